@@ -57,6 +57,15 @@ function* consecutiveNonces(seed: string): Generator<Nonce, never> {
   }
 }
 
+/** Endless keys, each far cheaper to make than a `throwawayKey`. */
+export function* throwawayKeys(seed: string): Generator<Key, never> {
+  const points = consecutiveNonces(`keys ${seed}`);
+  for (;;) {
+    const point = points.next().value;
+    yield { pubkey: hex(point.x), secret: evenScalar(point) };
+  }
+}
+
 export type Signer = (key: Key, template: EventTemplate) => NostrEvent;
 
 export function createSigner(seed: string): Signer {

@@ -15,6 +15,8 @@ const START_MS = 60_000;
 const KEPT_OUTPUT = 8192;
 
 export interface OwnRelay extends Relay {
+  /** What it printed while it started. */
+  greeting: string;
   /** Runs a `meridian` command on its database. */
   command(...args: string[]): PromiseWithChild<{ stdout: string }>;
 }
@@ -56,7 +58,7 @@ export async function startMeridian(dataDir?: string, settings: NodeJS.ProcessEn
     ...settings,
   };
   const command = (...args: string[]): PromiseWithChild<{ stdout: string }> =>
-    promisify(execFile)(process.execPath, [COMMAND, ...args], { env });
+    promisify(execFile)(process.execPath, [COMMAND, ...args], { env, maxBuffer: Number.POSITIVE_INFINITY });
   const child = spawn(process.execPath, [COMMAND, 'serve'], { stdio: ['ignore', 'pipe', 'pipe'], env });
   const exited = once(child, 'exit');
   let output = '';
@@ -84,6 +86,7 @@ export async function startMeridian(dataDir?: string, settings: NodeJS.ProcessEn
         transport,
         pids,
         fresh: true,
+        greeting: output,
         stop,
         command,
       };

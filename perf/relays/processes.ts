@@ -23,8 +23,8 @@ function sum(values: (string | number)[]): number {
   return values.reduce<number>((total, value) => total + Number(value), 0);
 }
 
-/** The CPU seconds that these processes and all their descendants have used, the ones that have ended included. */
-export function treeCpuSeconds(roots: number[]): number {
+/** These processes and all their descendants. */
+function treeOf(roots: number[]): { pid: number; ticks: number }[] {
   const processes = allPids().flatMap((pid) => {
     const stat = unlessGone(() => readFileSync(`/proc/${pid}/stat`, 'latin1'));
     if (!stat) return [];
@@ -34,7 +34,20 @@ export function treeCpuSeconds(roots: number[]): number {
   });
   const tree = new Set(roots);
   for (const member of tree) for (const { pid, parent } of processes) if (parent === member) tree.add(pid);
-  return sum(processes.filter(({ pid }) => tree.has(pid)).map(({ ticks }) => ticks)) / TICKS_PER_SECOND;
+  return processes.filter(({ pid }) => tree.has(pid));
+}
+
+/** The CPU seconds that these processes and all their descendants have used, the ones that have ended included. */
+export function treeCpuSeconds(roots: number[]): number {
+  return sum(treeOf(roots).map(({ ticks }) => ticks)) / TICKS_PER_SECOND;
+}
+
+/** The memory of these processes' descendants. A page that several of them share counts once. */
+export function descendantsKb(roots: number[], field: 'Pss_Anon' | 'Pss_Shmem'): number {
+  const pattern = new RegExp(`^${field}:\\s*(\\d+)`, 'm');
+  const kbOf = (pid: number): string | number =>
+    pattern.exec(unlessGone(() => readFileSync(`/proc/${pid}/smaps_rollup`, 'latin1')) ?? '')?.[1] ?? 0;
+  return sum(treeOf(roots).map(({ pid }) => (roots.includes(pid) ? 0 : kbOf(pid))));
 }
 
 function machineTicks(): { used: number; stolen: number } {

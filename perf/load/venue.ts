@@ -1,0 +1,79 @@
+// For harnesses that read and check their answers: the tests' plain client, with keys that sign quickly.
+import { deepStrictEqual, equal } from 'node:assert/strict';
+import { randomUUID } from 'node:crypto';
+import { Client } from '../../relay/test/support/client.ts';
+import { type CallOptions, call } from '../../relay/test/support/http.ts';
+import type { Key } from '../../relay/test/support/keys.ts';
+import { type NostrEvent, nowSeconds, type Tag } from '../../schema/event.ts';
+import type { OwnRelay } from '../relays/meridian.ts';
+import { createCommunity, OWNER } from '../workspace/community.ts';
+import { createSigner, type Key as Throwaway, throwawayKeys } from './signer.ts';
+
+/** Within what a relay holds for one connection. */
+const EVENTS_IN_FLIGHT = 1000;
+
+const sign = createSigner(randomUUID());
+const keys = throwawayKeys(randomUUID());
+
+function signing(key: Throwaway): Key {
+  return {
+    pubkey: key.pubkey,
+    secret: Buffer.from(key.secret.toString(16).padStart(64, '0'), 'hex'),
+    sign: (template) => sign(key, { kind: 1, created_at: nowSeconds(), tags: [], content: randomUUID(), ...template }),
+  };
+}
+
+export const owner = signing(OWNER);
+export const newcomer = (): Key => signing(keys.next().value);
+export const times = <Item>(count: number, make: (index: number) => Item): Item[] =>
+  Array.from({ length: count }, (_, index) => make(index));
+export const pTags = (people: readonly Key[]): Tag[] => people.map(({ pubkey }) => ['p', pubkey]);
+
+/** Sends events without waiting for each, and throws unless all are accepted as new. */
+export async function publish(client: Client, events: readonly NostrEvent[]): Promise<void> {
+  let sent = 0;
+  for (let answered = 0; answered < events.length; answered++) {
+    while (sent < Math.min(events.length, answered + EVENTS_IN_FLIGHT)) client.send('EVENT', events[sent++]);
+    const [, , ok, message] = await client.take(([verb]) => verb === 'OK');
+    if (!ok || message.startsWith('duplicate:')) throw new Error(`an event was answered with "${message}"`);
+  }
+}
+
+/** A community as its users reach it. The relay may be replaced by one on the same data. */
+export class Venue {
+  readonly host: string;
+  readonly #on: { relay: OwnRelay };
+
+  private constructor(on: { relay: OwnRelay }, host: string) {
+    this.#on = on;
+    this.host = host;
+  }
+
+  static async create(on: { relay: OwnRelay }, name: string, mode: 'open' | 'members'): Promise<Venue> {
+    return new Venue(on, (await createCommunity(on.relay, name, mode)).urls[0].hostname);
+  }
+
+  get port(): number {
+    return Number(this.#on.relay.urls[0].port);
+  }
+
+  async connect(as?: Key): Promise<Client> {
+    const client = await Client.connect(this.port, { host: this.host });
+    if (as) deepStrictEqual(await client.auth(as), { ok: true, message: '' });
+    return client;
+  }
+
+  /** The JSON of an HTTP call that must succeed. */
+  async call<Answer>(path: string, options: Omit<CallOptions, 'host'>): Promise<Answer> {
+    const { status = 0, text, json } = await call(this.port, path, { ...options, host: this.host });
+    if (status >= 300) throw new Error(`${path} answered ${status}: ${text}`);
+    return json;
+  }
+
+  /** Calls a NIP-86 method as the owner. */
+  async manage<Result>(method: string, ...params: unknown[]): Promise<Result> {
+    const answer = await this.call<{ result: Result; error?: string }>('/', { as: owner, body: { method, params } });
+    equal(answer.error, undefined);
+    return answer.result;
+  }
+}

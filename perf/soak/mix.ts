@@ -1,0 +1,187 @@
+import { deepStrictEqual, equal, ok } from 'node:assert/strict';
+import { hash, randomBytes, randomUUID } from 'node:crypto';
+import type { Client } from '../../relay/test/support/client.ts';
+import type { Key } from '../../relay/test/support/keys.ts';
+import { type NostrEvent, nowSeconds } from '../../schema/event.ts';
+import { Kind } from '../../schema/kinds.ts';
+import { seededRandom } from '../load/random.ts';
+import { OPEN_NOTES, writeNote } from '../load/traffic.ts';
+import { newcomer, owner, pTags, publish, times, type Venue } from '../load/venue.ts';
+
+const APP_DATA = 30_078;
+const TOPICS = 20;
+const CHANNELS = times(5, (index) => `room-${index}`);
+/** Longer than three unanswered pings take. */
+const SILENCE_MS = 130_000;
+
+const random = seededRandom('soak');
+const pick = <Item>(items: readonly Item[]): Item => items[random(items.length)];
+const topic = (): string => `topic-${random(TOPICS)}`;
+const members = times(100, newcomer);
+const follows = pTags(times(300, newcomer));
+const listeners: Client[] = [];
+
+function note(author: Key, about = topic()): NostrEvent {
+  return author.sign(writeNote(OPEN_NOTES, random, { topic: about, createdAt: nowSeconds() }));
+}
+
+/** The members take turns, so that each version is dated after the one that it replaces. */
+const inTurn = (round: number): Key => members[round % members.length];
+
+async function expectFound(client: Client, filter: object, events: NostrEvent[]): Promise<void> {
+  deepStrictEqual(await client.query(filter), events);
+}
+
+export interface Activity {
+  perSecond: number;
+  /** Throws if an answer is wrong. `client` is the activity's own, authenticated as the owner. */
+  act(client: Client, venue: Venue, round: number): Promise<unknown>;
+}
+
+/** New keys, ids and filter values keep coming, so that whatever the relay keeps for each of them shows. */
+export const MIX: Record<string, Activity> = {
+  'ten notes': {
+    perSecond: 3,
+    act: (client) => publish(client, [note(newcomer()), ...times(9, () => note(pick(members)))]),
+  },
+  'ten ephemeral events': {
+    perSecond: 3,
+    act: (client) =>
+      publish(client, [
+        ...times(3, () => pick(members).sign({ kind: Kind.presence })),
+        ...times(3, () => pick(members).sign({ kind: Kind.typing, tags: [['h', pick(CHANNELS)]] })),
+        ...times(4, () => newcomer().sign({ kind: 20_100, tags: [['t', topic()]] })),
+      ]),
+  },
+  'a follow list replaced': {
+    perSecond: 0.3,
+    async act(client, _, round) {
+      const list = inTurn(round).sign({ kind: 3, tags: [...follows, ...pTags([newcomer()])] });
+      await publish(client, [list]);
+      await expectFound(client, { kinds: [3], authors: [list.pubkey] }, [list]);
+    },
+  },
+  'a 100 KB document replaced': {
+    perSecond: 1,
+    act: (client, _, round) =>
+      publish(client, [inTurn(round).sign({ kind: APP_DATA, content: randomUUID().repeat(2800) })]),
+  },
+  'a note deleted, and one that expires': {
+    perSecond: 0.5,
+    async act(client) {
+      const [author, expiration] = [pick(members), String(nowSeconds() + 20)];
+      const doomed = author.sign();
+      await publish(client, [doomed, author.sign({ tags: [['expiration', expiration]] })]);
+      await publish(client, [author.sign({ kind: Kind.deletion, tags: [['e', doomed.id]] })]);
+      await expectFound(client, { ids: [doomed.id] }, []);
+    },
+  },
+  'a message with a reply and a reaction, heard live': {
+    perSecond: 1,
+    async act(client) {
+      const h = ['h', pick(CHANNELS)];
+      const root = pick(members).sign({ kind: Kind.message, tags: [h] });
+      const answers = [Kind.message, Kind.reaction].map((kind) =>
+        pick(members).sign({ kind, tags: [h, ['e', root.id, '', 'root']] }),
+      );
+      await client.subscribe('thread', { '#e': [root.id] });
+      await publish(client, [root, ...answers]);
+      deepStrictEqual([await client.next('thread'), await client.next('thread')], answers);
+    },
+  },
+  'a member joins a channel and leaves': {
+    perSecond: 0.2,
+    async act(client) {
+      const [member, channel] = [pick(members), pick(CHANNELS)];
+      for (const kind of [Kind.joinGroup, Kind.leaveGroup]) {
+        await publish(client, [member.sign({ kind, tags: [['h', channel]] })]);
+        const listed = await client.count({ kinds: [Kind.groupMembers], '#d': [channel], '#p': [member.pubkey] });
+        equal(listed, Number(kind === Kind.joinGroup));
+      }
+    },
+  },
+  'a subscription closed and another opened': {
+    perSecond: 6,
+    async act(_client, _venue, round) {
+      const listener = listeners[round % listeners.length];
+      const live = pick([
+        { '#t': [topic(), randomUUID()] },
+        { '#h': [pick(CHANNELS)] },
+        { authors: [newcomer().pubkey] },
+      ]);
+      listener.send('CLOSE', String(round - listeners.length));
+      equal((await listener.subscribe(String(round), { ...live, limit: 0 })).closed, undefined);
+      listener.frames.length = 0;
+    },
+  },
+  'a query and a count': {
+    perSecond: 2,
+    async act(client, _, round) {
+      const authors = times(20, () => pick(members).pubkey);
+      const filter = { ...(round % 2 ? { authors } : { '#t': [topic()] }), kinds: [1], since: nowSeconds() - 120 };
+      const { length } = await client.query({ ...filter, limit: 20 });
+      ok(length > 0 && (await client.count(filter)) >= length);
+    },
+  },
+  'a search': {
+    perSecond: 0.5,
+    async act(client) {
+      const word = randomBytes(6).toString('hex');
+      const event = pick(members).sign({ content: `coffee ${word}` });
+      await publish(client, [event]);
+      await expectFound(client, { search: `${word} coffee` }, [event]);
+    },
+  },
+  'HTTP: a post, a page and a management call': {
+    perSecond: 0.3,
+    async act(_, venue) {
+      const [as, channel] = [pick(members), pick(CHANNELS)];
+      const event = as.sign({ kind: Kind.message, tags: [['h', channel]] });
+      await venue.call('/events', { as, body: event });
+      const page = { '#h': [channel], top_level: true, include_summaries: true, include_aux: true, limit: 8 };
+      ok((await venue.call<NostrEvent[]>('/query', { as, body: [page] })).some(({ id }) => id === event.id));
+      ok((await venue.manage<{ allowed: boolean }>('can', as.pubkey, 'write', channel)).allowed);
+    },
+  },
+  'a 20 KB upload': {
+    perSecond: 0.2,
+    async act(_, venue) {
+      const body = randomBytes(10_000).toString('hex');
+      const x = hash('sha256', body);
+      const tags = Object.entries({ t: 'upload', x, expiration: String(nowSeconds() + 60) });
+      const authorization = `Nostr ${btoa(JSON.stringify(pick(members).sign({ kind: Kind.blossomAuth, tags })))}`;
+      const kept = await venue.call<{ sha256: string }>('/upload', { method: 'PUT', headers: { authorization }, body });
+      equal(kept.sha256, x);
+    },
+  },
+  'a visit with AUTH': {
+    perSecond: 4,
+    async act(_, venue, round) {
+      const key = round % 2 ? pick(members) : newcomer();
+      const visitor = await venue.connect(key);
+      const { events } = await visitor.subscribe('visit', { kinds: [1], limit: 5 }, { '#p': [key.pubkey], limit: 0 });
+      await visitor.close();
+      equal(events.length, 5);
+    },
+  },
+  'a reader that stops reading, then resets or falls silent': {
+    perSecond: 0.05,
+    async act(_, venue, round) {
+      const reader = await venue.connect(pick(members));
+      await reader.subscribe('live', { limit: 0 });
+      reader.socket.pause();
+      for (const id of ['a', 'b']) reader.send('REQ', id, { kinds: [APP_DATA] });
+      setTimeout(() => reader.close(), round % 2 ? SILENCE_MS : 10_000).unref();
+    },
+  },
+};
+
+/** Makes the members, channels, first notes and listeners that the mix counts on. */
+export async function furnish(venue: Venue): Promise<void> {
+  await publish(await venue.connect(owner), [
+    owner.sign({ kind: Kind.addMember, tags: pTags(members) }),
+    ...CHANNELS.map((id) => owner.sign({ kind: Kind.createGroup, tags: [['h', id]] })),
+    ...members.map((member, index) => note(member, `topic-${index % TOPICS}`)),
+  ]);
+  listeners.push(...(await Promise.all(members.slice(0, 50).map((member) => venue.connect(member)))));
+}
