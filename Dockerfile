@@ -9,7 +9,7 @@ RUN npm ci --ignore-scripts --no-audit --no-fund
 COPY . .
 RUN npm run build && npm prune --omit=dev --ignore-scripts --no-audit --no-fund \
   && rm -r dist/perf dist/relay/test node_modules/uws-pack \
-  && chmod +x dist/relay/cli/main.js
+  && chmod +x dist/bin/meridian.js
 # The makers' own build takes the place of uws-pack. Only the binary for this Node and processor is kept.
 ADD https://github.com/uNetworking/uWebSockets.js.git#v20.60.0 node_modules/uWebSockets.js
 RUN find node_modules/uWebSockets.js -name '*.node' \
@@ -19,7 +19,7 @@ RUN find node_modules/uWebSockets.js -name '*.node' \
 FROM base
 RUN apt-get update && apt-get install -y --no-install-recommends git tini && rm -r /var/lib/apt/lists/* \
   && install -d -o node -g node -m 700 /var/lib/meridian \
-  && ln -s /app/dist/relay/cli/main.js /usr/local/bin/meridian
+  && ln -s /app/dist/bin/meridian.js /usr/local/bin/meridian
 COPY --from=build /app/package.json /app/LICENSE /app/
 COPY --from=build /app/node_modules /app/node_modules
 COPY --from=build /app/migrations /app/migrations

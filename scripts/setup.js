@@ -19,6 +19,7 @@ import { fileURLToPath } from 'node:url';
 import { parseArgs } from 'node:util';
 
 const SOURCES = ['relay', 'schema', 'subsystems', 'perf'];
+const BUNDLERS = ['scripts/console.js', 'scripts/bundle.js'];
 const STAMP = 'dist/.sources';
 
 /**
@@ -83,7 +84,7 @@ function sourceDigest() {
     .flatMap((folder) => readdirSync(folder, { recursive: true, encoding: 'utf8' }).map((name) => join(folder, name)))
     .filter((path) => /(?<!\.test)\.(tsx?|json|css|html|svg)$/.test(path) && !/^relay\/test\/(?!support\/)/.test(path));
   const hash = createHash('sha256');
-  for (const path of [...sources.sort(), 'scripts/console.js', 'tsconfig.json', 'package-lock.json']) {
+  for (const path of [...sources.sort(), ...BUNDLERS, 'tsconfig.json', 'package-lock.json']) {
     hash.update(`${path} ${statSync(path).mtimeMs}\n`);
   }
   return hash.digest('hex');
@@ -95,10 +96,8 @@ function build() {
   if (existsSync(STAMP) && readFileSync(STAMP, 'utf8') === digest) return;
   console.error('Building...');
   rmSync(STAMP, { force: true });
-  if (
-    !run('tsc && tsc -p relay/apps && asc --config subsystems/verify/kernel/asconfig.json && node scripts/console.js')
-  )
-    fail('The build failed.', 1);
+  const compilers = ['tsc', 'tsc -p relay/apps', 'asc --config subsystems/verify/kernel/asconfig.json'];
+  if (![...compilers, ...BUNDLERS.map((script) => `node ${script}`)].every(run)) fail('The build failed.', 1);
   writeFileSync(STAMP, digest);
 }
 

@@ -11,7 +11,7 @@ import { Store } from '../../subsystems/store/index.ts';
 import { startMeridian } from '../relays/meridian.ts';
 import type { Relay } from '../relays/relay.ts';
 
-const COMMAND = fileURLToPath(new URL('../../relay/cli/main.js', import.meta.url));
+const COMMAND = fileURLToPath(new URL('../../bin/meridian.js', import.meta.url));
 const LOOK_MS = 20;
 
 /** A relay on a new embedded database, and a way into that database. */

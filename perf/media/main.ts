@@ -23,7 +23,7 @@ const BYTES = 50 * 2 ** 20;
 const CHAT_PER_SECOND = 200;
 const GOAL = { addedMb: 150, p99Ms: 50 };
 const HOST = 'media.test';
-const COMMAND = fileURLToPath(new URL('../../relay/cli/main.js', import.meta.url));
+const COMMAND = fileURLToPath(new URL('../../bin/meridian.js', import.meta.url));
 
 const key = throwawayKey('media');
 const sign = createSigner(randomBytes(8).toString('hex'));

@@ -8,7 +8,7 @@ import { encodeMessage } from '../load/frames.ts';
 import { createSigner, throwawayKey } from '../load/signer.ts';
 import type { Relay } from '../relays/relay.ts';
 
-const COMMAND = fileURLToPath(new URL('../../relay/cli/main.js', import.meta.url));
+const COMMAND = fileURLToPath(new URL('../../bin/meridian.js', import.meta.url));
 const IN_FLIGHT = 16;
 
 /** One member of a fresh relay's open community, who makes channels and workflows and writes in them. */

@@ -6,13 +6,10 @@ import { EXIT, Failure } from '../../schema/failure.ts';
 import { hostOfAddress, LOCAL_HOSTS } from '../../schema/hosts.ts';
 import { ROSTER_BEAT_MS } from '../../subsystems/store/index.ts';
 import { markFolder } from '../archive/folder.ts';
-import { startConsumers } from '../consumers/run.ts';
 import { refuseDrift } from '../drift.ts';
 import { every } from '../every.ts';
 import { createLog, logWarnings, tell } from '../log.ts';
 import { ownerCode } from '../members/first-owner.ts';
-import { withMetrics } from '../metrics/server.ts';
-import { startRelay } from '../relay.ts';
 import { createCommunity } from '../tenants/create.ts';
 import { openLedger, type Session, withSession } from './session.ts';
 import { type Stopped, stopSignal } from './stop.ts';
@@ -66,6 +63,7 @@ async function runPod(
   // V8 would collect a small heap whole after each 8 MB of growth, which is every few seconds, and delay deliveries.
   setFlagsFromString('--heap-growing-percent=200');
   await markFolder(settings, store);
+  const { startRelay } = await import('../relay.ts');
   const relay = await startRelay(withSecret(settings, database), store, log, cluster.isWorker);
   await listening({ port: relay.port, transport: relay.transport });
   // Ctrl-C means now. SIGTERM comes from a deployment, whose clients have other pods to go to.
@@ -78,6 +76,7 @@ async function runOnly(
   stopped: Stopped,
   names: string[],
 ): Promise<void> {
+  const { startConsumers } = await import('../consumers/run.ts');
   const stop = startConsumers(withSecret(settings, database), store, log, names);
   tell('info', `Meridian is running only: ${names.join(', ')}`);
   await stopped;
@@ -130,6 +129,7 @@ export function addServeCommand(program: Command): void {
       ),
     )
     .action(async (options: Options) => {
+      const { withMetrics } = await import('../metrics/server.ts');
       const serving = options.only === undefined;
       const work = (session: Session): Promise<void> =>
         withMetrics(session.settings, session.store, () => serve(session, options));

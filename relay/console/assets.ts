@@ -1,10 +1,10 @@
 import { readdirSync, readFileSync } from 'node:fs';
+import { createRequire } from 'node:module';
+import { dirname, join } from 'node:path';
 import { parseAccept } from 'hono/utils/accept';
 import { getMimeType } from 'hono/utils/mime';
 import type { Settings } from '../settings.ts';
 
-/** Where the build leaves the console. */
-const FOLDER = new URL('assets/', import.meta.url);
 const PAGE = 'index.html';
 /** The best first. */
 const ENCODINGS = [
@@ -14,8 +14,13 @@ const ENCODINGS = [
 
 let files: Map<string, Buffer<ArrayBuffer>> | undefined;
 
+function readBuild(): Map<string, Buffer<ArrayBuffer>> {
+  const folder = dirname(createRequire(import.meta.url).resolve(`#console/${PAGE}`));
+  return new Map(readdirSync(folder).map((each) => [each, readFileSync(join(folder, each))]));
+}
+
 function fileNamed(name: string): Buffer<ArrayBuffer> | undefined {
-  files ??= new Map(readdirSync(FOLDER).map((each) => [each, readFileSync(new URL(each, FOLDER))]));
+  files ??= readBuild();
   return files.get(name);
 }
 

@@ -117,7 +117,7 @@ test('the previous release works on, starts on, and still guards a newer schema'
   const d = await deployed();
   const env = { ...d.env, MERIDIAN_ADMIN_DATABASE_URL: adminUrl() };
   await withPatchedBuild(EAGER, async (main) => {
-    const root = join(main, '../../../..');
+    const root = join(main, '../../..');
     for (const name of ['migrations', 'schema']) {
       unlinkSync(join(root, name));
       cpSync(join(ROOT, name), join(root, name), { recursive: true });
@@ -236,11 +236,8 @@ test('an unhandled rejection is logged as JSON, without the rest of the error, a
   expect(await admin`select from pods`).toHaveLength(1);
   process.kill(relay.pid, 'SIGUSR2');
   expect(await relay.exited).toBe(75);
-  expect(logOf(relay).at(-1)).toMatchObject({
-    level: 'fatal',
-    origin: 'unhandledRejection',
-    msg: expect.stringContaining('a bug'),
-  });
-  expect(logOf(relay).at(-1)).not.toHaveProperty('detail');
+  const fatal = logOf(relay).filter(({ level }) => level === 'fatal');
+  expect(fatal).toMatchObject([{ origin: 'unhandledRejection', msg: expect.stringContaining('a bug') }]);
+  expect(fatal[0]).not.toHaveProperty('detail');
   expect(await admin`select from pods`).toHaveLength(0);
 });

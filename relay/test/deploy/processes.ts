@@ -39,7 +39,7 @@ function layOutImage(root: string) {
 export function useProcesses({ fromImage = false } = {}) {
   const home = mkdtempSync(join(tmpdir(), 'meridian-deploy-'));
   const app = fromImage ? layOutImage(home) : ROOT;
-  const command = `#!/bin/sh\nexec '${process.execPath}' '${join(app, 'dist/relay/cli/main.js')}' "$@"\n`;
+  const command = `#!/bin/sh\nexec '${process.execPath}' '${join(app, 'dist/bin/meridian.js')}' "$@"\n`;
   writeFileSync(join(home, 'meridian'), command, { mode: 0o755 });
   // .ci/install-helm-and-compose fills this.
   const tools = join(homedir(), '.cache/meridian/tools');

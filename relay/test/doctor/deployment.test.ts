@@ -164,7 +164,7 @@ test('files: a low limit fails, in the form for people', async () => {
     'ulimit -n 512; exec "$@"',
     'sh',
     process.execPath,
-    join(ROOT, 'dist/relay/cli/main.js'),
+    join(ROOT, 'dist/bin/meridian.js'),
     'doctor',
   ];
   const [status, stdout] = await new Promise<[unknown, string]>((resolve) => {

@@ -1,3 +1,4 @@
+import { execFileSync } from 'node:child_process';
 import { cpSync, mkdtempSync, readFileSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
@@ -20,7 +21,8 @@ export async function withPatchedBuild<T>({ file, from, to }: Patch, work: (main
     const source = readFileSync(path, 'utf8');
     if (!source.includes(from)) throw new Error(`dist/${file} no longer holds ${from}`);
     writeFileSync(path, source.replaceAll(from, to));
-    return await work(join(folder, 'dist/relay/cli/main.js'));
+    execFileSync(process.execPath, [join(ROOT, 'scripts/bundle.js')], { cwd: folder });
+    return await work(join(folder, 'dist/bin/meridian.js'));
   } finally {
     rmSync(folder, { recursive: true, force: true });
   }

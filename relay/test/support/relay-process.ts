@@ -31,7 +31,7 @@ export interface LaunchOptions extends Pick<SpawnOptions, 'uid' | 'gid' | 'detac
 
 /** The checkout, also when perf/ runs this file from dist/. */
 export const ROOT = dirname(createRequire(import.meta.url).resolve('meridian-relay/package.json'));
-const MAIN = join(ROOT, 'dist/relay/cli/main.js');
+const MAIN = join(ROOT, 'dist/bin/meridian.js');
 const LISTENING = /Meridian is listening on (ws:\/\/\S+:(\d+)) \(transport: ([^)]+)\)/;
 
 /** Spawns the built command, without the developer's own settings, so that no test can reach their data. */
