@@ -1,6 +1,7 @@
 import { randomUUID } from 'node:crypto';
-import { finalizeEvent, generateSecretKey, getPublicKey } from 'nostr-tools/pure';
+import { generateSecretKey, getPublicKey } from 'nostr-tools/pure';
 import { type EventTemplate, type NostrEvent, nowSeconds } from '../../../schema/event.ts';
+import { signEvent } from '../../../subsystems/verify/sign.ts';
 
 export interface Key {
   secret: Uint8Array;
@@ -9,14 +10,16 @@ export interface Key {
   sign(template?: Partial<EventTemplate>): NostrEvent;
 }
 
+/** Checking a signature costs several times what making it does, and the relay checks each anyway. */
+const unchecked = () => [true];
+
 export function newKey(secret: Uint8Array = generateSecretKey()): Key {
   return {
     secret,
     pubkey: getPublicKey(secret),
     sign(template = {}) {
       const full = { kind: 1, created_at: nowSeconds(), tags: [], content: randomUUID(), ...template };
-      // Without nostr-tools' own marks, so that it equals what the relay returns.
-      return JSON.parse(JSON.stringify(finalizeEvent(full, secret)));
+      return JSON.parse(JSON.stringify({ ...full, ...signEvent(full, secret, unchecked) }));
     },
   };
 }

@@ -1,8 +1,8 @@
 import { execFileSync } from 'node:child_process';
-import { randomBytes } from 'node:crypto';
+import { randomBytes, randomInt } from 'node:crypto';
 import { once } from 'node:events';
 import { existsSync, mkdirSync, mkdtempSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
-import { type AddressInfo, createServer } from 'node:net';
+import { createServer } from 'node:net';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
@@ -48,11 +48,16 @@ export interface TestPostgres extends ServerAddress {
   destroy(): Promise<void>;
 }
 
+/** From 1 in a test file, and 0 elsewhere. */
+const WORKER = Number(process.env.VITEST_POOL_ID ?? 0);
+const PORTS_EACH = 1000;
+let portsTried = randomInt(PORTS_EACH);
+
 const CACHE = join(ROOT, 'node_modules/.cache/meridian');
 
-/** The server that global-setup.ts started for this run. */
+/** The server that global-setup.ts started for this worker. No other file uses it meanwhile. */
 export function sharedServer(): ServerAddress {
-  return JSON.parse(process.env.MERIDIAN_TEST_POSTGRES as string);
+  return JSON.parse(process.env.MERIDIAN_TEST_POSTGRES as string)[WORKER - 1];
 }
 
 /** Logs in as a role with CREATEDB and CREATEROLE that is no superuser, as on managed Postgres. */
@@ -151,10 +156,16 @@ export function childrenOf(parent: number): number[] {
     .map(([pid]) => pid);
 }
 
+/** A port that stays free: it is in this worker's own range, below those that the system hands out. */
 export async function freePort(): Promise<number> {
-  const probe = createServer().listen(0, '127.0.0.1');
-  await once(probe, 'listening');
-  const { port } = probe.address() as AddressInfo;
+  const port = 12_000 + WORKER * PORTS_EACH + (portsTried++ % PORTS_EACH);
+  const probe = createServer().listen(port, '127.0.0.1');
+  try {
+    await once(probe, 'listening');
+  } catch (error) {
+    if ((error as NodeJS.ErrnoException).code === 'EADDRINUSE') return freePort();
+    throw error;
+  }
   await once(probe.close(), 'close');
   return port;
 }
