@@ -2,7 +2,6 @@ import { LRUCache } from 'lru-cache';
 import { Batcher } from '../../schema/batcher.ts';
 import { type NostrEvent, nowSeconds, readEvent, serializeEvent } from '../../schema/event.ts';
 import { matches } from '../../schema/filter.ts';
-import { Kind } from '../../schema/kinds.ts';
 import { Refusal } from '../../schema/reasons.ts';
 import { channelIdOf, checkPassedOn, targetsOf } from '../groups/placement.ts';
 import { asFiltered } from '../ingest/draft.ts';
@@ -91,9 +90,6 @@ export class Arrivals {
     const stray = !channel && targetsOf(event).some((id) => this.#keptOut.has(id));
     // An author who may add nothing here can still take back what they wrote.
     if (stray || !border.admits(event, channel)) return deletion ? 'unkept' : 'skipped';
-    // Clients trust that an edit is by its message's author, and the other relay may not have checked.
-    const aimed = event.kind === Kind.edit || event.kind === Kind.vote;
-    if (aimed && !references?.target(event)) return 'early';
     return channel && checkPassedOn(event, channel, ledger.view, references) ? 'skipped' : 'admitted';
   };
 

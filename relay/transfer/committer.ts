@@ -7,7 +7,7 @@ import { Refusal } from '../../schema/reasons.ts';
 import { type Draft, isDataError, isStaleEpoch, type Outcome } from '../../subsystems/store/index.ts';
 import { isUnstored } from '../commands/catalogue.ts';
 import { nextChannel } from '../groups/lifecycle.ts';
-import { channelIdOf, channelOf, NO_SUCH_CHANNEL } from '../groups/placement.ts';
+import { aimedInside, channelIdOf, channelOf, NO_SUCH_CHANNEL } from '../groups/placement.ts';
 import { needsReferences, References } from '../groups/references.ts';
 import { withEdits } from '../ingest/decide.ts';
 import { draftOf } from '../ingest/draft.ts';
@@ -33,7 +33,7 @@ export type Admission = (
   draft: Draft,
   channel: Channel | undefined,
   references: References | undefined,
-) => 'admitted' | 'unkept' | 'early' | 'skipped' | Refusal;
+) => 'admitted' | 'unkept' | 'skipped';
 
 const MOST_ATTEMPTS = 20;
 
@@ -68,7 +68,7 @@ export class Committer {
   /** Once no more targets can come, no event is early. */
   complete = false;
 
-  constructor(ledger: Ledger, admits: Admission) {
+  constructor(ledger: Ledger, admits: Admission = () => 'admitted') {
     this.#ledger = ledger;
     this.#admits = admits;
   }
@@ -120,14 +120,17 @@ export class Committer {
     const { view } = this.#ledger;
     const channel = noted === undefined ? channelOf(event, view, references) : (view.channel(noted) ?? NO_SUCH_CHANNEL);
     if (channel instanceof Refusal) return channel;
-    const target = event.kind === Kind.reaction ? targetOf(event) : undefined;
-    if (target && !channel && !this.complete && !references?.event(target)) return 'early';
+    const aimed = event.kind === Kind.reaction ? !channel : event.kind === Kind.edit || event.kind === Kind.vote;
+    const stray = aimed && !references?.target(event);
+    if (stray && targetOf(event) && !this.complete) return 'early';
     if (channel?.deleted) return 'deleted';
     const draft = draftOf(event, json, view, channel);
     const verdict = this.#admits(draft, channel, references);
-    if (verdict instanceof Refusal) return verdict;
     if (verdict === 'unkept') return { ...withEdits(draft, references), unkept: true };
-    if (verdict !== 'admitted') return this.complete ? 'skipped' : verdict;
+    if (verdict === 'skipped' || (stray && event.kind === Kind.edit)) return 'skipped';
+    // Clients trust that an edit is by its message's author, and the relay that it comes from may not have checked.
+    const forged = event.kind === Kind.edit && channel && references && aimedInside(event, channel, view, references);
+    if (forged) return forged;
     references?.add(draft);
     return withEdits(draft, references);
   }

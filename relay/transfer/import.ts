@@ -1,12 +1,10 @@
 import type { Readable } from 'node:stream';
 import { setImmediate as nextTurn, setTimeout as sleep } from 'node:timers/promises';
-import { Kind } from '../../schema/kinds.ts';
 import { Refusal } from '../../schema/reasons.ts';
-import { aimedInside } from '../groups/placement.ts';
 import { refusalOfVerdict } from '../ingest/verify-queue.ts';
 import { Ledger } from '../tenants/ledger.ts';
 import { BadLines } from './bad-lines.ts';
-import { type Admission, Committer, type Ending, reportCreated, type Signed } from './committer.ts';
+import { Committer, type Ending, reportCreated, type Signed } from './committer.ts';
 import { openDump } from './input.ts';
 import { checkAhead, type Job, readAccess } from './job.ts';
 import { type Line, readLines } from './lines.ts';
@@ -17,15 +15,6 @@ export type ImportCounts = Record<Ending | 'bad', number>;
 
 export function noImports(): ImportCounts {
   return { stored: 0, duplicate: 0, replaced: 0, deleted: 0, expired: 0, ephemeral: 0, skipped: 0, bad: 0 };
-}
-
-/** Clients trust that an edit is by its message's author, and the dump's relay may not have checked. */
-function checkingEdits({ view }: Ledger): Admission {
-  return ({ event }, channel, references) => {
-    if (event.kind !== Kind.edit || !channel) return 'admitted';
-    if (!references?.target(event)) return 'early';
-    return aimedInside(event, channel, view, references) ?? 'admitted';
-  };
 }
 
 interface Entry {
@@ -60,7 +49,7 @@ async function verifyLines({ verifier }: Job, lines: readonly Line[], maxBytes: 
 /** Imports a dump in the order of its lines, adding to `counts` as each batch is committed. */
 export async function importEvents(job: Job, source: Readable, counts: ImportCounts): Promise<void> {
   const ledger = new Ledger(job.store, await readAccess(job, 0), job.ceilings);
-  const committer = new Committer(ledger, checkingEdits(ledger));
+  const committer = new Committer(ledger);
   const maxBytes = LINE_SLACK * job.ceilings.maxMessageBytes;
   const batches = readLines(await openDump(source), maxBytes);
   const badLines = new BadLines(job.report);
