@@ -5,7 +5,7 @@ import { jsonResponse, refusalResponse } from '../http/responses.ts';
 import type { Tenant } from '../tenants/tenant.ts';
 import { consumerNames } from './catalogue.ts';
 
-/** Anyone may ask, so a community's callers share one look at Postgres. Numbers would show other communities' traffic. */
+/** Any reader may ask, so a community's callers share one look at Postgres. Numbers would show other communities' traffic. */
 const lags = new LRUCache<Tenant, object>({
   max: 1000,
   ttl: 100,
@@ -16,7 +16,10 @@ const lags = new LRUCache<Tenant, object>({
   },
 });
 
-export async function getLag({ tenant }: Caller): Promise<Response> {
-  const lag = await tenant.pod.trouble.guard(lags.forceFetch(tenant));
+/** It shows when the community is written to, so it is for those who may read there. */
+export async function getLag(caller: Caller): Promise<Response> {
+  const { tenant } = caller;
+  const refusal = await caller.decide(() => caller.reader.check([]));
+  const lag = refusal ?? (await tenant.pod.trouble.guard(lags.forceFetch(tenant)));
   return lag instanceof Refusal ? refusalResponse(lag) : jsonResponse(lag, 200, { 'cache-control': 'no-store' });
 }

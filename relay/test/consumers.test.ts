@@ -21,7 +21,9 @@ afterAll(() => d.stop());
 test('a stopped consumer shows its lag everywhere, and catches up in a process of its own', async () => {
   const c = await d.community('members');
   await (await c.connect(c.owner)).publish(c.owner.sign());
-  const lag = (await c.call('/lag')).json.audit;
+  expect((await c.call('/lag')).status).toBe(401);
+  const lagOf = async () => (await c.call('/lag', { as: c.owner })).json.audit;
+  const lag = await lagOf();
   expect(lag).toEqual({ state: 'stopped', lag_seconds: expect.any(Number) });
   expect(lag.lag_seconds).toBeGreaterThan(0);
   const before = await metrics(d.relay.output());
@@ -30,7 +32,7 @@ test('a stopped consumer shows its lag everywhere, and catches up in a process o
 
   const runner = await startOnly('audit', { ...d.env, ...DAY });
   onTestFinished(async () => void (await runner.kill()));
-  await eventually(async () => expect((await c.call('/lag')).json.audit).toEqual({ state: 'live', lag_seconds: 0 }));
+  await eventually(async () => expect(await lagOf()).toEqual({ state: 'live', lag_seconds: 0 }));
   expect(await metrics(runner.output())).toMatchObject({
     'meridian_consumer_lag_seconds{consumer="audit"}': 0,
     'meridian_consumer_cursor_seq{consumer="audit"}': 3,

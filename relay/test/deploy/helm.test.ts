@@ -7,6 +7,7 @@ import { VERSION } from '../../version.ts';
 import { blossom, someBytes } from '../media/blossom.ts';
 import { ACCEPTED } from '../support/acceptance.ts';
 import { Client } from '../support/client.ts';
+import { call } from '../support/http.ts';
 import { newKey } from '../support/keys.ts';
 import { adminUrl, freePort, newDatabaseEnv } from '../support/postgres.ts';
 import { startRedis } from '../support/redis.ts';
@@ -193,7 +194,7 @@ test('its commands and environment give a cluster, with backups', async () => {
   expect((await media.upload(owner, someBytes(2 ** 20), forwarded)).url).toContain(`https://${HOST}/`);
   expect((await media.put(owner, someBytes(2 ** 20 + 1))).status).toBe(413);
 
-  const states = async () => (await media.get('/lag')).json;
+  const states = async () => (await call(ports[0], '/lag', { host: HOST, as: owner })).json;
   await pods[0].until(async () => expect((await states()).audit.state).toBe('live'));
   expect((await states()).search.state).toBe('stopped');
   const consumer = await startContainer('consumer');
