@@ -42,6 +42,12 @@ function asObject(value: unknown): object {
 const objectArgument = (text: string): object => asObject(readJson(Buffer.from(text)));
 const inputArgument = (text: string): object => asObject(readInput(Buffer.from(text)));
 
+/** Its fields are text, as a hook's would be, but for the two built-in ones that are not. */
+function sampleArgument(text: string): object {
+  const typed = Object.entries(objectArgument(text)).filter(([name]) => name === 'timestamp' || name === 'is_reply');
+  return { ...inputArgument(text), ...Object.fromEntries(typed) };
+}
+
 const problemLines = (file: string, problems: readonly Problem[]): string =>
   table(problems.map(({ line, cause }) => [`${file}:${line}: ${cause}`]));
 
@@ -121,7 +127,7 @@ function addDefiningCommands(workflow: Command): void {
   placed('dry-run', 'show what a run would do, and touch nothing')
     .argument('[file]', 'YAML; without it, the workflow that --id names')
     .addOption(new Option('--event <id>', 'a stored event to set it off with').conflicts('sample'))
-    .option('--sample <json>', 'the fields of a trigger, such as {"text":"hello"}', objectArgument)
+    .option('--sample <json>', 'the fields of a trigger, such as {"text":"hello"}', sampleArgument)
     .option('--outputs <json>', 'what steps answer, such as {"call":{"status":404}}', objectArgument)
     .action(async (file: string | undefined, { host: _, ...options }: Options, command: Command) => {
       const source = file === undefined ? undefined : await checked(file);

@@ -25,10 +25,17 @@ const MOST_SECRETS = 32;
 
 const id = z.string().regex(WORKFLOW_ID, "a workflow's id is needed");
 const place = z.strictObject({ id, channel: z.string(), owner: key }).partial();
+const ROUNDED = 'a number of over 15 digits may have been rounded, so give it as a string';
+const isExact = (value: unknown): boolean =>
+  typeof value === 'number'
+    ? Math.abs(value) <= Number.MAX_SAFE_INTEGER
+    : typeof value !== 'object' || Object.values(value ?? {}).every(isExact);
+const input = z.record(z.string(), z.unknown()).refine(isExact, ROUNDED);
 const sample = z
   .looseObject({ text: z.string(), author: key, emoji: z.string(), timestamp: z.int(), is_reply: z.boolean() })
   .extend({ message_id: z.string(), channel_id: z.string() })
-  .partial();
+  .partial()
+  .refine(isExact, ROUNDED);
 const outputs = z.record(z.string(), z.record(z.string(), z.union([z.string(), z.int(), z.boolean()])));
 
 const isoDate = (ms: number | null): string | null => (ms === null ? null : new Date(ms).toISOString());
@@ -195,7 +202,7 @@ export const WORKFLOW_METHODS: Record<string, Method> = {
       }),
   ),
 
-  runworkflow: method(z.tuple([id, z.record(z.string(), z.unknown()).optional()]), (call, id, input) =>
+  runworkflow: method(z.tuple([id, input.optional()]), (call, id, input) =>
     call.act(() => withWorkflow(call, id, (workflow) => planManualRun(call.ledger, workflow, call.actor, input))),
   ),
 

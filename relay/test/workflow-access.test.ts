@@ -233,7 +233,7 @@ test('the command line checks, rehearses, applies and lists', async () => {
   const [sound, faulty, dry, first] = await Promise.all([
     meridian(['workflow', 'check', '-'], {}, `\ufeff${ECHO.replaceAll('\n', '\r\n')}`),
     meridian(['workflow', 'check', '-'], {}, ECHO.replace('text:', 'txet:')),
-    cli(['dry-run', ...place, '--sample', '{"text":"hi"}'], ECHO),
+    cli(['dry-run', ...place, '--sample', '{"text":12345678901234567891}'], ECHO),
     cli(['apply', ...place, '--json'], ECHO),
   ]);
   expect(sound).toMatchObject({ status: 0, stdout: expect.stringContaining('is sound') });
@@ -241,7 +241,7 @@ test('the command line checks, rehearses, applies and lists', async () => {
     status: 1,
     stdout: expect.stringContaining('-:7: steps[0].txet: there is no such key'),
   });
-  expect(dry.stdout).toMatch(/s0 +completed +send_message +{"text":"hi"}\nIt would complete/);
+  expect(dry.stdout).toMatch(/s0 +completed +send_message +{"text":"12345678901234567891"}\nIt would complete/);
   const { workflow_id: id } = JSON.parse(first.stdout);
   expect((await cli(['apply', ...place], ECHO)).stdout).toBe(`Workflow ${id} is at version 2.\n`);
   await r.post('hello');
