@@ -86,6 +86,7 @@ create index marks_by_seq on marks (community, type, seq);
 create table commands (
   community integer not null references communities on delete cascade,
   id bytea not null,
+  refused boolean not null,
   primary key (community, id)
 );
 
@@ -273,7 +274,7 @@ begin
   previous := claim(c, decided_in);
   moment := date_trunc('milliseconds', clock_timestamp());
   if command is not null then
-    insert into commands values (c, command) on conflict do nothing;
+    insert into commands values (c, command, what ? 'refused') on conflict do nothing;
     if not found then
       raise exception 'another pod has applied the command' using errcode = 'MR001';
     end if;

@@ -29,12 +29,25 @@ create table uploads (
   thumb_size integer,
   secret text not null,
   open boolean not null,
+  -- Of all its attachments, also those whose events are gone.
   audiences integer[] not null default '{}',
-  portrait boolean not null default false,
   uploaded timestamptz not null default clock_timestamp(),
   primary key (community, sha256, owner)
 );
 create index uploads_by_owner on uploads (community, owner, uploaded, sha256);
+
+-- The events in which an upload's owner has posted it, by their numbers. Each shares it for as long as it is stored.
+create table attachments (
+  community integer not null,
+  sha256 text collate "C" not null,
+  owner text collate "C" not null,
+  audience integer not null,
+  -- The event is its owner's profile.
+  portrait boolean not null,
+  seq bigint not null,
+  primary key (community, sha256, owner, audience, portrait, seq),
+  foreign key (community, sha256, owner) references uploads on delete cascade
+);
 
 -- The sum of each key's charges, and under '' the community's.
 create table upload_totals (
@@ -124,14 +137,16 @@ declare
   posted record;
 begin
   for posted in
-    select p.* from unnest(ids, hashes, owners, circles, kinds) p(id, hash, owner, audience, kind)
+    select p.*, (select e.seq from events e where e.id = p.id) as seq
+    from unnest(ids, hashes, owners, circles, kinds) p(id, hash, owner, audience, kind)
     where (select true from uploads u where u.community = c and u.sha256 = p.hash and u.owner = p.owner)
-      and (select true from events e where e.id = p.id)
   loop
-    update uploads set audiences = array_remove(audiences, posted.audience) || posted.audience,
-      portrait = portrait or posted.kind = 0
-    where community = c and sha256 = posted.hash and owner = posted.owner;
+    continue when posted.seq is null;
+    insert into attachments values (c, posted.hash, posted.owner, posted.audience, posted.kind = 0, posted.seq)
+    on conflict do nothing;
+    update uploads set audiences = audiences || posted.audience
+    where community = c and sha256 = posted.hash and owner = posted.owner and posted.audience <> all (audiences);
   end loop;
 end $$;
 
-grant select, insert, update, delete on uploads, upload_totals, unowned_objects to :runtime;
+grant select, insert, update, delete on uploads, attachments, upload_totals, unowned_objects to :runtime;

@@ -10,4 +10,13 @@ create table seats (
   unique (community, scope, peer_index)
 );
 
+-- Frees a seat, or fails as stale unless it is there and `last` says whether it is the room's only one.
+create function free_seat(c integer, room integer, seat bigint, last boolean) returns void language plpgsql as $$
+begin
+  delete from seats where id = seat;
+  if not found or last = exists (select from seats where community = c and scope = room) then
+    raise exception 'the roster has changed' using errcode = 'MR001';
+  end if;
+end $$;
+
 grant select, insert, update, delete on seats to :runtime;

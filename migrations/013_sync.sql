@@ -7,6 +7,8 @@ create table sync_cursors (
   pulled bigint not null default 0,
   -- The log up to this number has been offered to it.
   pushed bigint not null default 0,
+  -- When a pull last went all the way back, in Unix seconds.
+  walked bigint not null default 0,
   primary key (community, link)
 );
 

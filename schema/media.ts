@@ -20,9 +20,10 @@ export interface Upload extends Description {
   readonly secret: string;
   /** Whether it was anyone's to fetch before its owner posted it. */
   readonly open: boolean;
-  /** The audiences of the events in which its owner has posted it. */
+  /** Whether its owner has ever posted it, and the audiences of those of the events that are still there. */
+  readonly posted: boolean;
   readonly audiences: readonly number[];
-  /** Whether one of those was its owner's profile. */
+  /** Whether one of those is its owner's profile. */
   readonly portrait: boolean;
   /** In Unix seconds. */
   readonly uploaded: number;

@@ -11,13 +11,15 @@ declare
   posted record;
 begin
   for posted in
-    select p.* from unnest(ids, hashes, owners, circles, kinds) p(id, hash, owner, audience, kind)
+    select p.*, (select e.seq from events e where e.id = p.id) as seq
+    from unnest(ids, hashes, owners, circles, kinds) p(id, hash, owner, audience, kind)
     where (select true from uploads u where u.community = c and u.sha256 = p.hash and u.owner = p.owner)
-      and (select true from events e where e.id = p.id)
   loop
-    update uploads set audiences = array_remove(audiences, posted.audience) || posted.audience,
-      portrait = portrait or posted.kind = 0
-    where community = c and sha256 = posted.hash and owner = posted.owner;
+    continue when posted.seq is null;
+    insert into attachments values (c, posted.hash, posted.owner, posted.audience, posted.kind = 0, posted.seq)
+    on conflict do nothing;
+    update uploads set audiences = audiences || posted.audience
+    where community = c and sha256 = posted.hash and owner = posted.owner and posted.audience <> all (audiences);
   end loop;
 end $$;
 
@@ -310,6 +312,16 @@ begin
   return forgotten = most;
 end $$;
 
+CREATE FUNCTION public.free_seat(c integer, room integer, seat bigint, last boolean) RETURNS void
+    LANGUAGE plpgsql
+    AS $$
+begin
+  delete from seats where id = seat;
+  if not found or last = exists (select from seats where community = c and scope = room) then
+    raise exception 'the roster has changed' using errcode = 'MR001';
+  end if;
+end $$;
+
 CREATE FUNCTION public.hold_job(job bigint, given integer) RETURNS void
     LANGUAGE plpgsql
     SET enable_seqscan TO 'off'
@@ -599,7 +611,7 @@ begin
   previous := claim(c, decided_in);
   moment := date_trunc('milliseconds', clock_timestamp());
   if command is not null then
-    insert into commands values (c, command) on conflict do nothing;
+    insert into commands values (c, command, what ? 'refused') on conflict do nothing;
     if not found then
       raise exception 'another pod has applied the command' using errcode = 'MR001';
     end if;
@@ -1442,6 +1454,15 @@ CREATE TABLE public.archives (
 )
 WITH (fillfactor='50');
 
+CREATE TABLE public.attachments (
+    community integer NOT NULL,
+    sha256 text NOT NULL COLLATE pg_catalog."C",
+    owner text NOT NULL COLLATE pg_catalog."C",
+    audience integer NOT NULL,
+    portrait boolean NOT NULL,
+    seq bigint NOT NULL
+);
+
 CREATE TABLE public.audit_entries (
     entry bigint NOT NULL,
     through bigint NOT NULL,
@@ -1478,7 +1499,8 @@ CREATE TABLE public.channels (
 
 CREATE TABLE public.commands (
     community integer NOT NULL,
-    id bytea NOT NULL
+    id bytea NOT NULL,
+    refused boolean NOT NULL
 );
 
 CREATE TABLE public.communities (
@@ -1958,7 +1980,8 @@ CREATE TABLE public.sync_cursors (
     community integer NOT NULL,
     link text NOT NULL,
     pulled bigint DEFAULT 0 NOT NULL,
-    pushed bigint DEFAULT 0 NOT NULL
+    pushed bigint DEFAULT 0 NOT NULL,
+    walked bigint DEFAULT 0 NOT NULL
 );
 
 CREATE TABLE public.tombstones (
@@ -1995,7 +2018,6 @@ CREATE TABLE public.uploads (
     secret text NOT NULL,
     open boolean NOT NULL,
     audiences integer[] DEFAULT '{}'::integer[] NOT NULL,
-    portrait boolean DEFAULT false NOT NULL,
     uploaded timestamp with time zone DEFAULT clock_timestamp() NOT NULL
 );
 
@@ -2081,6 +2103,9 @@ ALTER TABLE ONLY public.archives
 
 ALTER TABLE ONLY public.arrivals
     ADD CONSTRAINT arrivals_pkey PRIMARY KEY (community);
+
+ALTER TABLE ONLY public.attachments
+    ADD CONSTRAINT attachments_pkey PRIMARY KEY (community, sha256, owner, audience, portrait, seq);
 
 ALTER TABLE ONLY public.audit_entries
     ADD CONSTRAINT audit_entries_pkey PRIMARY KEY (community, entry);
@@ -2370,6 +2395,8 @@ CREATE TRIGGER journalled AFTER INSERT OR DELETE OR UPDATE ON public.archived FO
 
 CREATE TRIGGER journalled AFTER INSERT OR DELETE OR UPDATE ON public.archives FOR EACH ROW WHEN (public.watches_moves()) EXECUTE FUNCTION public.journal_change('community');
 
+CREATE TRIGGER journalled AFTER INSERT OR DELETE OR UPDATE ON public.attachments FOR EACH ROW WHEN (public.watches_moves()) EXECUTE FUNCTION public.journal_change('community');
+
 CREATE TRIGGER journalled AFTER INSERT OR DELETE OR UPDATE ON public.audit_heads FOR EACH ROW WHEN (public.watches_moves()) EXECUTE FUNCTION public.journal_change('community');
 
 CREATE TRIGGER journalled AFTER INSERT OR DELETE OR UPDATE ON public.audit_unsigned FOR EACH ROW WHEN (public.watches_moves()) EXECUTE FUNCTION public.journal_change('community');
@@ -2451,6 +2478,9 @@ ALTER TABLE ONLY public.archives
 
 ALTER TABLE ONLY public.arrivals
     ADD CONSTRAINT arrivals_community_fkey FOREIGN KEY (community) REFERENCES public.communities(id) ON DELETE CASCADE;
+
+ALTER TABLE ONLY public.attachments
+    ADD CONSTRAINT attachments_community_sha256_owner_fkey FOREIGN KEY (community, sha256, owner) REFERENCES public.uploads(community, sha256, owner) ON DELETE CASCADE;
 
 ALTER TABLE ONLY public.audit_unsigned
     ADD CONSTRAINT audit_unsigned_community_fkey FOREIGN KEY (community) REFERENCES public.communities(id) ON DELETE CASCADE;
@@ -2580,6 +2610,8 @@ GRANT SELECT,INSERT,DELETE ON TABLE public.archive_litter TO meridian;
 GRANT SELECT,INSERT,DELETE ON TABLE public.archived TO meridian;
 
 GRANT SELECT,INSERT,UPDATE ON TABLE public.archives TO meridian;
+
+GRANT SELECT,INSERT,DELETE,UPDATE ON TABLE public.attachments TO meridian;
 
 GRANT SELECT,INSERT ON TABLE public.audit_entries TO meridian;
 

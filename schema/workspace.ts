@@ -86,4 +86,6 @@ export interface Change {
   readonly along?: Along;
   /** It changes nobody's access, and nothing that another act reads, so the epoch stays. */
   readonly quiet?: boolean;
+  /** Its command is only recorded, so that it cannot take effect later. */
+  readonly refused?: true;
 }

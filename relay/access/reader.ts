@@ -106,13 +106,15 @@ export class Reader implements Sight {
   }
 
   /**
-   * An upload is for its owner, and for the audiences that its owner has posted it to. Until it is first posted, it is
-   * also for a reader of the community who was given its link, as the recipient of an encrypted message is.
+   * An upload is for its owner, and for the audiences of the stored events that it was posted in. Until it is first
+   * posted, it is also for a reader of the community who was given its link, as in an encrypted message.
    */
-  seesUpload({ owner, open, audiences, portrait }: Upload, hasLink: boolean): boolean {
+  seesUpload({ owner, open, posted, audiences, portrait }: Upload, hasLink: boolean): boolean {
     const { state, settings } = this.#view.community;
-    if (this.keys.includes(owner) || (hasLink && settings.lastingLinks && state === 'active')) return true;
-    if (audiences.length === 0) return hasLink ? !this.#barred : open && this.#everyone;
+    if (this.keys.includes(owner)) return true;
+    if (posted && audiences.length === 0) return false;
+    if (hasLink && settings.lastingLinks && state === 'active') return true;
+    if (!posted) return hasLink ? !this.#barred : open && this.#everyone;
     if (audiences.some((audience) => !this.#refusalOf(audience))) return true;
     return portrait && this.keys.some((key) => shareChannel(this.#view, key, owner));
   }

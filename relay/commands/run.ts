@@ -70,6 +70,7 @@ const COMMANDS: Record<number, Command | undefined> = {
 /** These are for keys that have no place here yet, or want none. */
 const UNBARRED = new Set<number>([Kind.joinCommunity, Kind.leaveCommunity, Kind.joinGroup, Kind.leaveGroup]);
 const NIP43_SECONDS = 300;
+const REFUSED_BEFORE = new Refusal('blocked', 'this command was refused before; sign a new one');
 
 function checkTime({ event, view, actor }: Context): Refusal | undefined {
   if (event.kind === Kind.report || actor !== event.pubkey) return undefined;
@@ -88,7 +89,6 @@ async function plan(context: Context): Promise<Planned> {
   const { tenant, view, event, actor } = context;
   const command = COMMANDS[event.kind];
   if (!command) return new Refusal('unsupported', `kind ${event.kind} is no NIP-29 action`);
-  if (await tenant.store.workspace.wasApplied(event.id)) return replayed(event);
   const refusal = checkTime(context) ?? (UNBARRED.has(event.kind) ? undefined : barrier(view, actor, 'write')?.refusal);
   if (refusal) return refusal;
   const planned = await command(context);
@@ -99,10 +99,24 @@ async function plan(context: Context): Promise<Planned> {
   return unknown ?? { ...planned, drafts: [kept, ...(planned.drafts ?? [])] };
 }
 
+/**
+ * Whoever holds a refused change of access could send it again once it would pass, so that is recorded too. A key
+ * that never had a grant commands nothing, and must not make the relay write.
+ */
+async function planOnce(context: Context): Promise<Planned> {
+  const { tenant, view, event } = context;
+  const earlier = await tenant.store.workspace.earlier(event.id);
+  if (earlier) return earlier.refused ? REFUSED_BEFORE : replayed(event);
+  const planned = await plan(context);
+  const ofAccess = event.kind >= Kind.putUser && event.kind <= Kind.endTimeout;
+  const recorded = planned instanceof Refusal && ofAccess && view.rowsOf(event.pubkey).length > 0;
+  return recorded ? { quiet: true, refused: true, result: planned } : planned;
+}
+
 /** Carries out a verified command, once. By its answer, the short lists that it changed are signed and stored. */
 export function runCommand(tenant: Tenant, event: NostrEvent): Promise<Answer> {
   const { view } = tenant;
   const actor = (event.kind === Kind.editGroup && workflowOwner(event, view)) || event.pubkey;
   const context = { tenant, view, event, actor };
-  return tenant.act(actor, () => plan(context), event.id);
+  return tenant.act(actor, () => planOnce(context), event.id);
 }

@@ -38,7 +38,7 @@ export function channelOf(event: NostrEvent, view: AccessView, references?: Refe
   if (id === undefined && (event.kind === Kind.edit || event.kind === Kind.vote)) return NEEDS_CHANNEL;
   const named = id === undefined ? undefined : (view.channel(id) ?? NO_SUCH_CHANNEL);
   if (!references || named instanceof Refusal) return named;
-  const theirs = targetsOf(event).flatMap((target) => references.event(target)?.channel ?? []);
+  const theirs = targetsOf(event).flatMap((target) => references.channelOf(target) ?? []);
   if (theirs.length === 0 || !named) return theirs[0] ?? named;
   return theirs.some((channel) => channel.number === named.number) ? named : ELSEWHERE;
 }

@@ -3,7 +3,7 @@ import type { Channel } from '../../schema/channel.ts';
 import { isHex, type NostrEvent, tagValue } from '../../schema/event.ts';
 import { isEphemeral, Kind, targetOf } from '../../schema/kinds.ts';
 import { Refusal } from '../../schema/reasons.ts';
-import { threadOf } from '../../schema/threads.ts';
+import { takesTargetsChannel, threadOf } from '../../schema/threads.ts';
 import type { Draft, StoredEvent } from '../../subsystems/store/index.ts';
 import { membersOf } from '../access/can.ts';
 import type { AccessView } from '../access/view.ts';
@@ -62,6 +62,8 @@ export class References {
   readonly #view: AccessView;
   readonly #events = new Map<string, Known>();
   readonly #edits = new Map<string, Known[]>();
+  /** By the id of a reaction's or a deletion's target that has been removed. */
+  readonly #formerChannels = new Map<string, Channel | undefined>();
   #prefixes = new Set<string>();
   #blocks = new Map<string, Set<string>>();
 
@@ -90,6 +92,12 @@ export class References {
     references.#prefixes = known;
     references.#blocks = blocks;
     for (const event of [...found, ...edits]) references.add({ event, audience: event.card.audience });
+    const missing = events
+      .filter(takesTargetsChannel)
+      .flatMap(referredIds)
+      .filter((id) => isHex(id, 64) && !references.event(id));
+    for (const { id, audience } of missing.length > 0 ? await store.workspace.formerAudiences(missing) : [])
+      references.#formerChannels.set(id, view.channelAt(scopeOf(audience)));
     return references;
   }
 
@@ -103,6 +111,11 @@ export class References {
 
   event(id: string): Known | undefined {
     return this.#events.get(id);
+  }
+
+  /** The channel that an event is in, or was in until it was removed. */
+  channelOf(id: string): Channel | undefined {
+    return this.event(id)?.channel ?? this.#formerChannels.get(id);
   }
 
   /** What a reaction, an edit or a vote is aimed at, if that is here. */

@@ -35,21 +35,31 @@ function attach({ view, actor }: Context, channel: Channel, id: string): Channel
   return { ...parent, children: [...parent.children, channel.id] };
 }
 
+/** Whoever finds a parent sees these, and need not be able to find the others. */
+export function shownChildren(view: AccessView, { children }: Channel): string[] {
+  return children.filter((id) => !view.channel(id)?.hidden);
+}
+
 /** NIP-29 subgroups: the edited channel in its new place, and the parents that this changes. */
 export function placeInTree(context: Context, channel: Channel, whole: boolean): Channel[] | Refusal {
-  const parents = tagValues(context.event, 'parent');
-  const listed = [...new Set(tagValues(context.event, 'child'))];
+  const { view, event } = context;
+  const parents = tagValues(event, 'parent');
+  const listed = tagValues(event, 'child');
   if (parents.length > 1) return invalid('a group has one parent at most');
-  const children = whole || listed.length > 0 ? listed : channel.children;
-  const present = new Set(channel.children);
-  if (children.length !== present.size || !children.every((id) => present.has(id))) {
+  const named = new Set(whole || listed.length > 0 ? listed : channel.children);
+  const children = [...new Set([...named, ...channel.children])];
+  if (children.length > channel.children.length || !shownChildren(view, channel).every((id) => named.has(id))) {
     return invalid("the child tags must list this group's children, all of them and no others");
   }
   const parent: string | undefined = whole ? parents[0] : (parents[0] ?? channel.parent);
   const placed = { ...channel, parent, children };
-  if (parent === channel.parent) return [placed];
+  if (parent === channel.parent) {
+    // A new version of the parent has its list of children signed again.
+    const above = channel.hidden !== view.channel(channel.id)?.hidden && parentOf(view, channel);
+    return above ? [placed, above] : [placed];
+  }
   const adopter = parent === undefined ? [] : attach(context, channel, parent);
-  return adopter instanceof Refusal ? adopter : [placed, ...detach(context.view, channel)].concat(adopter);
+  return adopter instanceof Refusal ? adopter : [placed, ...detach(view, channel)].concat(adopter);
 }
 
 /** What deleting a channel does to its relatives: its children become roots. */

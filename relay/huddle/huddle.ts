@@ -68,7 +68,7 @@ export class Huddle {
     const { pod, huddles } = this.#tenant;
     if (seat) {
       this.silence(seat);
-      await pod.trouble.guard(vacate(this.#tenant, this.#scope, seat));
+      await vacate(this.#tenant, this.#scope, seat);
       await this.#rosterChanged();
     }
     if (--this.#users > 0) return;

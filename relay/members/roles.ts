@@ -173,3 +173,18 @@ export function removeLapsed(view: AccessView): NewGrant[] {
     .filter(lapsed)
     .map((subject) => row({ subject, justification: 'had lapsed when the community was opened' }, 'removed'));
 }
+
+/** Removals from the channels in which a lapsed key's rows sleep, if these rows bring it back as no more than a guest. */
+export function removeSleeping(view: AccessView, rows: readonly NewGrant[]): NewGrant[] {
+  if (view.community.mode !== 'members') return [];
+  const guests = rows.filter(({ scope, role, admits }) => (scope === COMMUNITY ? role === 'guest' : admits));
+  const given = new Set(rows.map(({ subject, scope }) => `${subject}:${scope}`));
+  return [...new Set(guests.map(({ subject }) => subject))]
+    .filter((subject) => view.standing(subject).class === 'visitor')
+    .flatMap((subject) =>
+      view
+        .scopesOf(subject)
+        .filter((scope) => held(view.holdingIn(subject, scope)) && !given.has(`${subject}:${scope}`))
+        .map((scope) => row({ subject, justification: 'had lapsed, and came back as a guest' }, 'removed', { scope })),
+    );
+}

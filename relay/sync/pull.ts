@@ -14,6 +14,8 @@ const LARGE_PAGE = 5000;
 const SMALLEST_CAP = 20;
 /** Paging goes this far behind its cursor: NIP-59 dates gift wraps up to two days back, and clocks differ. */
 const OVERLAP_SECONDS = 49 * 3600;
+/** Dates say nothing of when an event arrived, so this often it goes all the way back. */
+const WALK_SECONDS = 7 * 86_400;
 
 /** Downloads events by id. A relay may cut a page short, so the rest are asked for until none comes. */
 export async function pullIds(link: Link, peer: Peer, arrivals: Arrivals, lists: readonly Buffer[]): Promise<void> {
@@ -109,8 +111,10 @@ class Pager {
 /** Pulls what is newer than the cursor, and then moves it as far as is known to be here. */
 export async function pullPages(link: Link, peer: Peer, arrivals: Arrivals, full: boolean): Promise<void> {
   const { syncCursors } = link.ledger.store;
-  const pulled = full ? 0 : (await syncCursors.read(link.name)).pulled;
-  const since = Math.max(link.order.filter.since, pulled - OVERLAP_SECONDS);
+  const { pulled, walked } = await syncCursors.read(link.name);
+  const whole = full || nowSeconds() - walked > WALK_SECONDS;
+  const since = Math.max(link.order.filter.since, whole ? 0 : pulled - OVERLAP_SECONDS);
   const complete = await arrivals.during(() => new Pager(link, peer, arrivals).walk(since));
   await syncCursors.move(link.name, 'pulled', complete);
+  if (whole) await syncCursors.move(link.name, 'walked', nowSeconds());
 }

@@ -14,6 +14,7 @@ import {
   type Store,
 } from '../../subsystems/store/index.ts';
 import { AccessView } from '../access/view.ts';
+import { removeSleeping } from '../members/roles.ts';
 
 /** An act with the events that go in with it, and what its actor is told once it has. */
 export interface Plan<Result> extends Change {
@@ -101,8 +102,9 @@ export class Ledger {
       if (plan instanceof Refusal) return plan;
       if (plan.idle) return plan.result;
       const { drafts = [] } = plan;
+      const grants = plan.grants && [...removeSleeping(this.view, plan.grants), ...plan.grants];
       try {
-        const commit = await this.store.change(epoch, { ...plan, actor, command }, drafts);
+        const commit = await this.store.change(epoch, { ...plan, grants, actor, command }, drafts);
         if (!plan.quiet) await this.#refreshes.add();
         this.committed(drafts, commit);
         return plan.instead?.(commit) ?? plan.result;

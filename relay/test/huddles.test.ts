@@ -61,6 +61,18 @@ describe.each(TRANSPORTS)('huddles on %s', (transport) => {
     expect(await ann.client.count({ '#h': ['talk/1'], kinds: [9, 48_100, 48_101] })).toBe(0);
   });
 
+  test('a leave that cannot be told keeps its seat, and is told once it can be', async () => {
+    const { ann, community, join } = await start();
+    const { admin } = deployment.database;
+    const a = await join(ann);
+    await admin`alter table events add constraint untold check (kind <> 48103) not valid`;
+    a.socket.terminate();
+    await expect.poll(deployment.relay.output, EVENTUALLY).toContain('untold');
+    await admin`alter table events drop constraint untold`;
+    await admin`update seats set seen = '-infinity' where community = ${community.id}`;
+    await expect.poll(() => ann.client.count({ kinds: [48_102, 48_103] }), EVENTUALLY).toBe(2);
+  });
+
   test('who is refused, and why', async () => {
     const { ann, bob, cat, stranger, join } = await start();
     expect((await join(ann, { protocol_version: 3 })).first.code).toBe('unsupported_version');

@@ -1,4 +1,5 @@
 import { MOST_SEATS, type Seat } from '../../schema/huddle.ts';
+import type { Along } from '../../schema/jobs.ts';
 import { plainArray, type Sql } from './sql.ts';
 
 /** A room: a community, and a channel's number in it. */
@@ -41,15 +42,9 @@ export class Seats {
       where community = ${community} and scope = ${scope} order by id`;
   }
 
-  /** How many seats are left in the room, or nothing if another call has freed this one. */
-  async free({ community, scope }: RoomKey, id: number): Promise<number | undefined> {
-    const [, { count }, [{ remaining }]] = await this.#sql.batch([
-      this.#sql`select claim(${community}, null)`,
-      this.#sql`delete from seats where id = ${id}`,
-      this.#sql<{ remaining: number }[]>`
-        select count(*) as remaining from seats where community = ${community} and scope = ${scope}`,
-    ]);
-    return count === 1 ? remaining : undefined;
+  /** For an act of the community, which it fails as stale if the seat is gone, or `last` no longer holds. */
+  free({ community, scope }: RoomKey, id: number, last: boolean): Along {
+    return (sql) => [sql`select free_seat(${community}, ${scope}, ${id}, ${last})`];
   }
 
   abandoned(): Promise<(RoomKey & Pick<Seat, 'id' | 'pubkey'>)[]> {

@@ -5,6 +5,8 @@ export interface SyncCursor {
   readonly pulled: number;
   /** The log up to this number has been offered to it. */
   readonly pushed: number;
+  /** When a pull last went all the way back. */
+  readonly walked: number;
 }
 
 /** How far each of a community's links to other relays has come. */
@@ -19,8 +21,8 @@ export class SyncCursors {
 
   async read(link: string): Promise<SyncCursor> {
     const [cursor] = await this.#sql<SyncCursor[]>`
-      select pulled, pushed from sync_cursors where community = ${this.#community} and link = ${link}`;
-    return cursor ?? { pulled: 0, pushed: 0 };
+      select pulled, pushed, walked from sync_cursors where community = ${this.#community} and link = ${link}`;
+    return cursor ?? { pulled: 0, pushed: 0, walked: 0 };
   }
 
   async move(link: string, side: keyof SyncCursor, to: number): Promise<void> {

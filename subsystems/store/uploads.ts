@@ -12,7 +12,7 @@ export interface Quotas {
 /** The blob was taken down, the key has it already, or a quota has no room. */
 export type Obstacle = 'banned' | 'held' | keyof Quotas;
 
-export type NewUpload = Omit<Upload, 'audiences' | 'portrait' | 'uploaded'>;
+export type NewUpload = Omit<Upload, 'posted' | 'audiences' | 'portrait' | 'uploaded'>;
 
 export interface UploadPage {
   readonly limit: number;
@@ -39,7 +39,8 @@ export class UploadStore {
   /** The copies of a blob, but only one of those that would give this key and this link the same answer. */
   copies(sha256: string, key = '', secret = ''): Promise<Upload[]> {
     return this.#reads<Upload[]>`
-      select distinct on (audiences, open, portrait, owner = ${key}, secret = ${secret}) ${this.#columns} from uploads
+      select distinct on (posted, audiences, open, portrait, owner = ${key}, secret = ${secret}) ${this.#columns}
+      from uploads u
       where community = ${this.#id} and sha256 = ${sha256}
         and not exists (select from marks where community = ${this.#id} and type = 'banned-blob' and key = ${sha256})`;
   }
@@ -97,9 +98,18 @@ export class UploadStore {
   }
 
   get #columns(): postgres.Fragment {
-    return this.#reads`
-      sha256, owner, object, size, type, extension, dim, thumb_size as "thumbSize", secret, open, portrait,
-      to_jsonb(audiences) as audiences, floor(extract(epoch from uploaded))::bigint as uploaded`;
+    const sql = this.#reads;
+    const isAttached = (where: postgres.Fragment): postgres.Fragment => sql`(
+      select true from attachments a
+      where a.community = u.community and a.sha256 = u.sha256 and a.owner = u.owner and ${where} and (
+        select coalesce(e.expires_at > extract(epoch from now()), true) from stored e
+        where e.community = a.community and e.seq = a.seq limit 1)
+      order by a.portrait desc, a.seq desc limit 1) is not null`;
+    return sql`
+      sha256, owner, object, size, type, extension, dim, thumb_size as "thumbSize", secret, open,
+      floor(extract(epoch from uploaded))::bigint as uploaded, cardinality(u.audiences) > 0 as posted,
+      to_jsonb(array(select x from unnest(u.audiences) x where ${isAttached(sql`a.audience = x`)})) as audiences,
+      ${isAttached(sql`a.audience = 0 and a.portrait`)} as portrait`;
   }
 }
 

@@ -20,9 +20,11 @@ export class WorkspaceStore {
     this.#id = id;
   }
 
-  async wasApplied(command: string): Promise<boolean> {
-    const rows = await this.#sql`select from commands where community = ${this.#id} and id = decode(${command}, 'hex')`;
-    return rows.length > 0;
+  /** What became of a command that has come before. */
+  async earlier(command: string): Promise<{ refused: boolean } | undefined> {
+    const [row] = await this.#sql<{ refused: boolean }[]>`
+      select refused from commands where community = ${this.#id} and id = decode(${command}, 'hex')`;
+    return row;
   }
 
   async mark<Type extends MarkType>(type: Type, key: string): Promise<Marks[Type] | undefined> {
@@ -50,6 +52,16 @@ export class WorkspaceStore {
         or (select true from acts where substring(event_id for 4) = decode(prefix, 'hex') and event_id is not null
               and community + 0 = ${this.#id} limit 1)`;
     return new Set(rows.map(({ prefix }) => prefix));
+  }
+
+  /** The audiences that the events with these ids had, of those that were here and have been removed. */
+  formerAudiences(ids: readonly string[]): Promise<{ id: string; audience: number }[]> {
+    return this.#sql`
+      select id, audience from unnest(${plainArray(ids)}::text[]) id, lateral (
+        select event_audience as audience from acts
+        where substring(event_id for 4) = decode(left(id, 8), 'hex') and event_id = decode(id, 'hex')
+          and community + 0 = ${this.#id}
+        limit 1) removal`;
   }
 
   /** The scopes whose relay-signed state is outdated and may be signed again now. */

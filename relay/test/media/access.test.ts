@@ -34,12 +34,16 @@ test.each(['members', 'curated', 'open'])(
 
     await ann.postIn('secret', 9001, ['p', bob.pubkey]);
     await ann.postIn('secret', 9000, ['p', cat.pubkey]);
-    await ann.post(5, [['e', message.id]]);
     expect(await api.statuses(url, ...everyone)).toEqual([200, 404, 200, 404, 401]);
     expect((await api.get(url, bob.key, { 'if-none-match': `"${sha256(bytes)}"` })).status).toBe(404);
 
-    await ann.post(9, [['h', 'general']], `now for all: ${url}`);
+    const mistake = await ann.post(9, [['h', 'general']], `now for all: ${url}`);
     expect(await api.statuses(path, ...everyone)).toEqual([200, 200, 200, 200, mode === 'members' ? 401 : 200]);
+
+    await owner.postIn('general', 9005, ['e', mistake.id]);
+    expect(await api.statuses(url, ...everyone)).toEqual([200, 404, 200, 404, 401]);
+    await ann.post(5, [['e', message.id]]);
+    expect(await api.statuses(url, ...everyone)).toEqual([200, 404, 404, 404, 401]);
   },
 );
 

@@ -68,6 +68,7 @@ export class Model {
 
   grant(row: Row, byInvite = false): void {
     const letsIn = !byInvite && row.place !== AT_LARGE && this.mode === 'members' && !this.role(row.key);
+    if (!byInvite && (letsIn || (row.place === AT_LARGE && row.role === 'guest'))) this.#returnAsGuest(row.key, [row]);
     this.#rows.push({ ...row, since: row.since ?? this.now, order: ++this.#order, letsIn });
   }
 
@@ -100,6 +101,7 @@ export class Model {
       .map((place) => ({ place, role: 'member' }));
     if (height(invite.role) > height(this.role(key)) || prolongs(AT_LARGE, invite.role))
       rows.push({ place: AT_LARGE, role: invite.role });
+    if (rows.some(({ role }) => role === 'guest')) this.#returnAsGuest(key, rows);
     for (const row of rows) this.grant({ key, until: invite.until, ...row }, true);
     if (rows.length > 0) invite.uses--;
   }
@@ -152,6 +154,13 @@ export class Model {
     if (place !== AT_LARGE || !this.enters(key)) return false;
     const together = [...this.rooms.keys()].some((id) => this.roleIn(key, id) && this.roleIn(author, id));
     return key === author || (kind === 0 && together);
+  }
+
+  /** An outsider who is let in as a guest has only the channels that it is given now. */
+  #returnAsGuest(key: string, given: { place: string }[]): void {
+    if (this.mode !== 'members' || this.role(key) || this.#isGuest(key)) return;
+    for (const id of this.rooms.keys())
+      if (this.#current(key, id) && !given.some(({ place }) => place === id)) this.remove(key, id);
   }
 
   #lasts({ until }: { until?: number }): boolean {

@@ -119,6 +119,12 @@ describe('with paging', () => {
     await Promise.all([fill(there, [wrapped, ancient]), fill(here, [oldOfOurs])]);
     expect(await sync(here, ...both)).toMatchObject({ status: 0, stored: 1, sent: 1 });
     expect(await sync(here, stand.url, '--full')).toMatchObject({ status: 0, stored: 1 });
+    await fill(
+      there,
+      notes(1, () => start),
+    );
+    await deployment.store.writes`update sync_cursors set walked = walked - ${8 * DAY} where community = ${here.id}`;
+    expect(await sync(here, stand.url)).toMatchObject({ status: 0, stored: 1 });
     expect(await held(here)).toEqual(await held(there));
   });
 
@@ -246,12 +252,13 @@ describe('access', () => {
     await owner.call('banevent', banned.id);
     await owner.call('setretention', { keepDays: 30 });
     const [honest, forged] = [edit(ann, message), edit(bob, message)];
-    const removed = [bob.sign(7, [['e', moderated.id]]), moderated, banned, lapsed];
+    const reaction = bob.sign(7, [['e', moderated.id]]);
+    const removed = [moderated, banned, lapsed];
     const deletions = [bob.sign(5, [['e', regretted.id]]), cat.sign(5, [['e', takenBack.id]])];
     const { sealedKey, self } = await deployment.store.directory.get(here.id);
     const key = unseal(Buffer.from(deployment.env.MERIDIAN_SECRET, 'hex'), sealedKey, self);
     const ofCopy = finalizeEvent({ kind: 30_618, created_at: nowSeconds(), tags: [['d', 'code']], content: '' }, key);
-    const page = [honest, forged, message, ...removed, ...deletions, ofCopy];
+    const page = [honest, forged, message, reaction, ...removed, ...deletions, ofCopy];
     // A relay that checks only signatures.
     const stand = await far(deployment, await deployment.community(), {
       up(frame, answer) {
@@ -262,9 +269,10 @@ describe('access', () => {
     });
     const result = await sync(here, stand.url);
     expect(idsOf(await ann.client.query({ kinds: [1, 7, 9, 30_618, 40_003] })).sort()).toEqual(
-      idsOf([message, honest]).sort(),
+      idsOf([message, honest, reaction]).sort(),
     );
-    expect(result).toMatchObject({ status: 0, stored: 3, deleted: 1, skipped: 6 });
+    expect(await owner.client.query({ kinds: [7] })).toEqual([]);
+    expect(result).toMatchObject({ status: 0, stored: 4, deleted: 1, skipped: 5 });
   });
 
   test('it authenticates with a key that the other operator can let in', async () => {

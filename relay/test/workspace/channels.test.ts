@@ -123,6 +123,7 @@ describe('workspace channels', () => {
     await cat.client.subscribe('all', { kinds: [5, 7] });
     const [message, mistake] = [await ann.postIn('g', 9), await ann.postIn('g', 9)];
     const aimed = [await ann.post(7, [['e', message.id]], '+'), await ann.post(5, [['e', mistake.id]])];
+    aimed.push(await ann.post(7, [['e', mistake.id]], 'too late'));
     expect(await cat.try(7, [['e', message.id]], '+')).toEqual(refused('restricted'));
     expect(await cat.tryIn('other', 7, ['e', message.id])).toEqual(refused('invalid'));
     expect(await delivered(bob.client, 'g')).toEqual(aimed);

@@ -62,6 +62,19 @@ describe('dated grants', () => {
     expect(await mayRead()).toBe(false);
   });
 
+  test('a lapsed member gets their channels back by a renewal, and not as a guest of another', async () => {
+    const { owner, ann, bob, cat } = await team(deployment);
+    await ann.create('g', SEALED, bob, cat);
+    await ann.create('other');
+    const until = Date.now() / 1000 + 0.5;
+    for (const { pubkey } of [bob, cat]) await owner.call('addgrant', pubkey, 'member', { until });
+    const mayRead = async ({ pubkey }) => (await owner.call('can', pubkey, 'read', 'g')).allowed;
+    await expect.poll(() => mayRead(cat), EVENTUALLY).toBe(false);
+    await owner.call('addgrant', bob.pubkey, 'member');
+    await owner.call('addgrant', cat.pubkey, 'member', { channel: 'other' });
+    expect([await mayRead(bob), await mayRead(cat)]).toEqual([true, false]);
+  });
+
   test('grant, can, why and who: a guest for a week, and the proof afterwards', async () => {
     const { community, ann, stranger: guest } = await team(deployment);
     const run = (...args) => command(community, args);

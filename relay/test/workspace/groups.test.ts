@@ -201,6 +201,31 @@ describe('moderation', () => {
     expect(await bob.tryIn('g', 9)).toEqual(refused('restricted'));
   });
 
+  test('a command that was refused does not apply when it is sent again', async () => {
+    const { ann, bob, cat } = await team(deployment);
+    await ann.create('g', SEALED, bob);
+    const put = bob.sign(9000, [
+      ['h', 'g'],
+      ['p', cat.pubkey],
+    ]);
+    expect(await bob.client.publish(put)).toEqual(refused('restricted'));
+    await ann.postIn('g', 9000, ['p', bob.pubkey, 'moderator']);
+    expect(await bob.client.publish(put)).toEqual(refused('blocked', 'refused before'));
+    expect(await ann.roles('g')).not.toHaveProperty(cat.pubkey);
+  });
+
+  test('a parent does not name its hidden children, nor need them named', async () => {
+    const { ann, bob } = await team(deployment);
+    await ann.create('top');
+    for (const id of ['plain', 'secret']) await ann.create(id, [['parent', 'top']]);
+    const children = async () => valuesOf(await bob.state('top'), 'child');
+    await ann.postIn('secret', 9002, ['parent', 'top'], ['hidden']);
+    expect(await children()).toEqual(['plain']);
+    await ann.postIn('top', 9002, ['name', 'Top'], ['child', 'plain']);
+    await ann.postIn('secret', 9002, ['parent', 'top']);
+    expect(await children()).toEqual(['plain', 'secret']);
+  });
+
   test('9005 removes a message and its edits for good, only in its own channel', async () => {
     const { ann, bob, cat } = await team(deployment);
     await ann.create('g', [], bob);

@@ -66,7 +66,7 @@ export const TABLES: readonly Table[] = [
   ),
   table('channels', 'seq number actor justification recorded state', { log: 'seq' }),
   table('marks', 'type key seq detail'),
-  table('commands', 'id'),
+  table('commands', 'id refused'),
   table('publications', 'scope wanted done not_before'),
   table('acts', 'seq at action event_id event_seq event_kind event_audience event_terms detail', {
     log: 'seq',
@@ -117,10 +117,8 @@ export const TABLES: readonly Table[] = [
   table('workflow_runs', 'id workflow version seq status state created ended until approval decision', {
     refers: OF_WORKFLOW.refers,
   }),
-  table(
-    'uploads',
-    'sha256 owner object size charge type extension dim thumb_size secret open audiences portrait uploaded',
-  ),
+  table('uploads', 'sha256 owner object size charge type extension dim thumb_size secret open audiences uploaded'),
+  table('attachments', 'sha256 owner audience portrait seq'),
   table('upload_totals', 'owner bytes'),
   table('repositories', 'owner name manifest scope label stated_at abandoned bytes'),
   table('push_leases', 'id holder name generation event seq expires sealed pending quiet_until', {
@@ -128,7 +126,7 @@ export const TABLES: readonly Table[] = [
     sealed: { column: 'sealed', purpose: (row, { id }) => PURPOSES.pushDevice(id, row.text('event')) },
   }),
   table('push_terms', 'term lease kinds', { refers: { lease: 'push_leases' } }),
-  table('sync_cursors', 'link pulled pushed'),
+  table('sync_cursors', 'link pulled pushed walked'),
   table('jobs', 'type key payload due held attempt again outbox', { fresh: ['id', 'fence'], adjust: renumberWakeUp }),
 ];
 

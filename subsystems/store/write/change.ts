@@ -23,6 +23,7 @@ export function changeStatements(sql: Sql, { community, terms, epoch }: Target, 
   const what = {
     settings,
     mode: act.mode,
+    refused: act.refused,
     channels: act.channels?.map((channel) => ({
       number: channel.number,
       justification,
