@@ -2,24 +2,21 @@
 // than most commands take to run.
 import { readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { pathToFileURL } from 'node:url';
 import { build } from 'esbuild';
 
 const OUTPUT = 'dist/bin';
-/** The plain JavaScript that a start loads. Any other dependency is loaded from node_modules. */
-const BUNDLED = [
-  '@bufbuild/cel',
-  '@noble/curves',
-  '@scure/base',
-  'commander',
-  'croner',
-  'hono',
-  'ioredis',
-  'lru-cache',
-  'pino',
-  'postgres',
-  'prom-client',
-  'yaml',
-  'zod',
+/** Loaded from node_modules: they have files beside their code, or are big and not always needed. */
+const APART = [
+  '@aws-sdk/*',
+  'file-type',
+  'nostr-tools',
+  'openid-client',
+  'piscina',
+  'sharp',
+  'undici',
+  'web-push',
+  'ws',
 ];
 
 /** @type {import('esbuild').Plugin} Half of zod is translations, which nothing selects. */
@@ -40,24 +37,49 @@ function noticeOf(folder) {
   );
 }
 
-const { dependencies } = JSON.parse(readFileSync('package.json', 'utf8'));
+/**
+ * @param {import('esbuild').BuildOptions} options
+ * @returns {Promise<string[]>} The folders of the libraries that went in.
+ */
+async function bundle(options) {
+  const { metafile } = await build({
+    outdir: OUTPUT,
+    bundle: true,
+    platform: 'node',
+    external: APART,
+    plugins: [englishOnly],
+    ...options,
+    metafile: true,
+  });
+  return Object.keys(metafile.inputs).flatMap((path) => /.*node_modules\/(?:@[^/]+\/)?[^/]+/.exec(path) ?? []);
+}
+
 rmSync(OUTPUT, { recursive: true, force: true });
-const { metafile } = await build({
-  entryPoints: {
-    meridian: 'dist/relay/cli/main.js',
-    'verify-worker': 'dist/subsystems/verify/worker.js',
-    'workflow-worker': 'dist/subsystems/workflow/worker.js',
-  },
-  outdir: OUTPUT,
-  bundle: true,
-  splitting: true,
-  platform: 'node',
-  format: 'esm',
-  external: Object.keys(dependencies).filter((name) => !BUNDLED.includes(name)),
-  // The CommonJS libraries among them require Node's own modules.
-  banner: { js: "const require = process.getBuiltinModule('node:module').createRequire(import.meta.url);" },
-  plugins: [englishOnly],
-  metafile: true,
-});
-const libraries = Object.keys(metafile.inputs).flatMap((path) => /.*node_modules\/(?:@[^/]+\/)?[^/]+/.exec(path) ?? []);
-writeFileSync(join(OUTPUT, 'LICENSES.txt'), [...new Set(libraries)].sort().map(noticeOf).join('\n\n---\n\n'));
+const libraries = await Promise.all([
+  // V8's bytecode can be kept for a script, but not for a module. See relay/cli/load.ts.
+  bundle({
+    entryPoints: ['dist/relay/cli/program.js'],
+    format: 'cjs',
+    outExtension: { '.js': '.cjs' },
+    define: { 'import.meta.url': 'bundleUrl' },
+  }),
+  bundle({
+    entryPoints: {
+      meridian: 'dist/relay/cli/main.js',
+      'verify-worker': 'dist/subsystems/verify/worker.js',
+      'workflow-worker': 'dist/subsystems/workflow/worker.js',
+    },
+    format: 'esm',
+    // The CommonJS libraries among them require Node's own modules.
+    banner: { js: "const require = process.getBuiltinModule('node:module').createRequire(import.meta.url);" },
+  }),
+]);
+writeFileSync(join(OUTPUT, 'LICENSES.txt'), [...new Set(libraries.flat())].sort().map(noticeOf).join('\n\n---\n\n'));
+
+// Node refuses `import()` in a script that comes from bytecode, so the loader lends its own.
+const program = join(OUTPUT, 'program.cjs');
+writeFileSync(program, readFileSync(program, 'utf8').replace(/(?<=await |=> |return )import\(/g, 'importModule('));
+
+/** @type {typeof import('../relay/cli/load.ts')} */
+const { keepBytecode } = await import(pathToFileURL('dist/relay/cli/load.js').href);
+keepBytecode();

@@ -37,7 +37,7 @@ const LISTENING = /Meridian is listening on (ws:\/\/\S+:(\d+)) \(transport: ([^)
 /** Spawns the built command, without the developer's own settings, so that no test can reach their data. */
 export function launch(args: string[], env: Env, { main = MAIN, ...options }: LaunchOptions = {}) {
   const inherited = Object.entries(process.env).filter(
-    ([name]) => !/^(MERIDIAN_|DATABASE_URL|REDIS_URL|PG|AWS_(?!EC2_METADATA_DISABLED))/.test(name),
+    ([name]) => !/^(MERIDIAN_|DATABASE_URL|REDIS_URL|PG|NODE_EXTRA_CA_CERTS|AWS_(?!EC2_METADATA_DISABLED))/.test(name),
   );
   const base = { ...Object.fromEntries(inherited), MERIDIAN_PORT: '0', MERIDIAN_DATA_DIR: '/dev/null/meridian' };
   return spawn(process.execPath, [main, ...args], { ...options, env: { ...base, ...env } });
