@@ -209,7 +209,9 @@ export class AccessView {
   #add(grant: Grant): void {
     const scopes = this.#rows.get(grant.subject) ?? new Map<number, Grant[]>();
     const track = TRACKS[grant.role] ?? grant.scope;
-    this.#rows.set(grant.subject, scopes.set(track, [...(scopes.get(track) ?? []), grant]));
+    const rows = scopes.get(track);
+    if (rows) rows.push(grant);
+    else this.#rows.set(grant.subject, scopes.set(track, [grant]));
     addTo(this.#subjects, grant.scope, grant.subject);
     if (grant.sponsor) addTo(this.#agents, grant.sponsor, grant.subject);
     this.#timed.add(grant);
