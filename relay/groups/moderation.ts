@@ -63,9 +63,12 @@ export const removeUser: ChannelCommand = ({ view, event, actor }, channel) => {
   return membership(rows, subjects, channel);
 };
 
-/** A deletion in the name of the event's own author, so that it also stays out if it is sent again. */
+/**
+ * A deletion in the name of the event's own author, so that it also stays out if it is sent again. It takes nothing
+ * that the moderator wrote: that would be copied for each target, and count as the author's own post.
+ */
 function removalOf({ event }: Context, { event: { id, pubkey } }: Known): Draft {
-  const request = { ...event, pubkey };
+  const request = { ...event, pubkey, tags: [], content: '' };
   const deletion = { ids: [id], addresses: [], everything: false };
   return { event: request, json: serializeEvent(request), audience: 0, implied: [], deletion, unkept: true };
 }
@@ -73,7 +76,7 @@ function removalOf({ event }: Context, { event: { id, pubkey } }: Known): Draft 
 export const deleteEvents: ChannelCommand = async (context, channel) => {
   const { tenant, view, event, actor } = context;
   const references = await References.read(tenant, [event]);
-  const targets = tagValues(event, 'e').map((id) => references.event(id));
+  const targets = [...new Set(tagValues(event, 'e'))].map((id) => references.event(id));
   const own = targets.length > 0 && targets.every((target) => target?.event.pubkey === actor);
   const refusal = need(view, actor, own ? 'read' : 'moderate', channel);
   if (refusal) return refusal;

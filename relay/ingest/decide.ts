@@ -50,7 +50,7 @@ function deletesAnyway(
 export function withEdits(draft: Draft, references: References | undefined): Draft {
   const { deletion } = draft;
   if (!deletion || !references) return draft;
-  const edits = deletion.ids.flatMap((id) => references.editsOf(id).map(({ event }) => event.id));
+  const edits = [...new Set(deletion.ids)].flatMap((id) => references.editsOf(id).map(({ event }) => event.id));
   return { ...draft, deletion: { ...deletion, ids: [...deletion.ids, ...edits] } };
 }
 

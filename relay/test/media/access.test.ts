@@ -55,6 +55,9 @@ test('knowing a hash or a link neither gains nor widens access', async () => {
   await attach(cat, 'own', url);
   await attach(cat, 'general', url);
   await attach(bob, 'general', url);
+  // Nor does naming it while deleting a message of the uploader's.
+  await cat.create('trap');
+  await cat.postIn('trap', 9005, ['e', (await ann.postIn('trap', 9)).id], ['r', url]);
   // Nor does getting the uploader's client to repeat it.
   const bait = await cat.post(1, [], url);
   await ann.post(6, [['e', bait.id]], JSON.stringify(bait));

@@ -234,9 +234,10 @@ describe('moderation', () => {
     const edit = await bob.postIn('g', 40_003, ['e', message.id]);
     expect(await cat.tryIn('g', 9005, ['e', message.id])).toEqual(refused('restricted'));
     expect(await cat.tryIn('other', 9005, ['e', message.id])).toEqual(refused('invalid'));
-    await ann.postIn('g', 9005, ['e', message.id]);
+    const hers = await ann.postIn('g', 9);
+    await ann.postIn('g', 9005, ['e', message.id], ['e', hers.id], ['e', message.id]);
     await bob.postIn('g', 9005, ['e', own.id]);
-    expect(await bob.client.query({ ids: [message.id, edit.id, own.id] })).toEqual([]);
+    expect(await bob.client.query({ ids: [message.id, edit.id, hers.id, own.id] })).toEqual([]);
     expect(await bob.client.publish(message)).toEqual(refused('blocked', 'deleted'));
   });
 

@@ -16,7 +16,8 @@ export function splitIntoRuns(drafts: readonly Draft[]): Draft[][] {
       touched.has(event.id) ||
       (address !== undefined && touched.has(address)) ||
       (vanishing && (touched.has(event.pubkey) || isGiftWrap(event.kind)));
-    if (conflicts) {
+    // A run's deletions follow its events, so one that stores nothing can join any run.
+    if (conflicts && !draft.unkept) {
       runs.push([]);
       touched.clear();
       vanishing = false;
