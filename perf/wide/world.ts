@@ -1,6 +1,7 @@
 // The data that features share. Each part is made when it is first needed, once for each size.
 import { rmSync } from 'node:fs';
 import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { type NostrEvent, nowSeconds } from '../../schema/event.ts';
 import { Kind } from '../../schema/kinds.ts';
 import { seededRandom } from '../load/random.ts';
@@ -57,7 +58,10 @@ const START = nowSeconds() - 60;
 /** An open community for what is written and read only once. */
 export const scratch = lazy(({ stage, name }) => Venue.create(stage, `scratch-${name}`, 'open'));
 
-/** An open community of notes. A fifth of its authors wrote only the oldest fifth, and the first note has a rare word. */
+/**
+ * An open community of notes, which its consumers have caught up with. A fifth of its authors wrote only the oldest
+ * fifth, and the first note has a rare word.
+ */
 export const square = lazy(async ({ stage, name, scale }) => {
   const venue = await Venue.create(stage, `square-${name}`, 'open');
   const random = seededRandom(name);
@@ -71,7 +75,9 @@ export const square = lazy(async ({ stage, name, scale }) => {
     return writers[random(writers.length)].sign({ ...note, ...rare });
   });
   await publish(await venue.connect(), notes);
-  return { venue, authors, quiet, notes };
+  type Lags = Record<string, { lag_seconds: number }>;
+  while (Object.values(await venue.call<Lags>('/lag', {})).some((lag) => lag.lag_seconds > 0)) await sleep(200);
+  return { venue, quiet, notes };
 });
 
 export const office = lazy(({ stage, name }) => Venue.create(stage, `office-${name}`, 'members'));
