@@ -1,4 +1,4 @@
-import { EXIT, Failure } from '../schema/failure.ts';
+import { EXIT, Failure, STOP_SIGNALS } from '../schema/failure.ts';
 import type { Connection } from '../subsystems/store/admin/connection.ts';
 import { checkDatabase } from '../subsystems/store/admin/migrate.ts';
 import { type Embedded, openEmbedded } from '../subsystems/store/embedded/embedded.ts';
@@ -16,8 +16,6 @@ export interface Database {
   /** Call it after the last write: it may stop the embedded server. */
   close(): Promise<void>;
 }
-
-const STOP_SIGNALS = ['SIGINT', 'SIGTERM', 'SIGHUP'] as const;
 
 interface Opening {
   /** Only `serve` creates one. */

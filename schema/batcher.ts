@@ -61,3 +61,9 @@ export class Batcher<Job, Result> {
     this.#schedule();
   }
 }
+
+/** Runs `work` once at a time. Each call resolves after a run that began after it, which it may share with others. */
+export function coalesced(work: () => Promise<void>): () => Promise<void> {
+  const runs = new Batcher<void, void>(() => work().then(() => []), { concurrency: 1, maxWeight: 1, weigh: () => 0 });
+  return () => runs.add();
+}

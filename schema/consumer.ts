@@ -131,3 +131,16 @@ export interface Progress {
   readonly holder: string | null;
   readonly error: string | null;
 }
+
+/** Cuts events into runs whose bodies can be read at once. A run ends with the one that takes it to `bytes`. */
+export function* inPieces(
+  events: readonly LoggedEvent[],
+  bytes: number,
+  most = events.length,
+): Generator<LoggedEvent[]> {
+  for (let start = 0, end = 0; start < events.length; start = end) {
+    const last = Math.min(events.length, start + most);
+    for (let size = 0; end < last && size < bytes; end++) size += events[end].size;
+    yield events.slice(start, end);
+  }
+}

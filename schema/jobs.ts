@@ -1,11 +1,12 @@
 import type postgres from 'postgres';
 import type { NostrEvent } from './event.ts';
+import type { Statement } from './sql.ts';
 
 /** A pool or a transaction. */
 export type Queries = postgres.Sql | postgres.TransactionSql;
 
 /** Statements that commit with a job's progress, and only if its lease still holds. They are built, not awaited. */
-export type Along = (sql: Queries) => postgres.PendingQuery<postgres.Row[]>[];
+export type Along = (sql: Queries) => Statement[];
 
 export interface NewJob {
   readonly community: number;

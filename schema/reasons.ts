@@ -26,3 +26,5 @@ export class Refusal {
     return `${this.prefix}: ${this.cause}`;
   }
 }
+
+export const invalid = (cause: string): Refusal => new Refusal('invalid', cause);

@@ -1,5 +1,5 @@
 import { type Command, InvalidArgumentError } from 'commander';
-import { EXIT, Failure } from '../../schema/failure.ts';
+import { EXIT, Failure, STOP_SIGNALS } from '../../schema/failure.ts';
 import { refuse } from '../../subsystems/store/admin/faults.ts';
 import { init } from '../../subsystems/store/admin/init.ts';
 import { currentManifest } from '../../subsystems/store/admin/manifest.ts';
@@ -72,7 +72,7 @@ async function upgrade(options: { to?: number; force?: boolean }, command: Comma
     throw new Failure(EXIT.config, "DATABASE_URL is set. Upgrade an outside Postgres with its provider's own tools.");
   }
   const stopping = new AbortController();
-  for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP']) process.on(signal, () => stopping.abort());
+  for (const signal of STOP_SIGNALS) process.on(signal, () => stopping.abort());
   let bytes = 0;
   const copied = (more: number): void => {
     bytes += more;

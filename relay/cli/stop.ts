@@ -1,5 +1,5 @@
 import type { Logger } from 'pino';
-import { EXIT } from '../../schema/failure.ts';
+import { EXIT, STOP_SIGNALS } from '../../schema/failure.ts';
 import { loggable } from '../log.ts';
 
 export type Stopped = Promise<NodeJS.Signals>;
@@ -11,7 +11,7 @@ const LAST_WORDS_MS = 20_000;
 export function stopSignal(log: Logger): Stopped {
   // The listeners stay, since npm and the terminal may each pass on the same Ctrl-C.
   return new Promise((resolve) => {
-    for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP']) process.on(signal, resolve);
+    for (const signal of STOP_SIGNALS) process.on(signal, resolve);
     // Node brings unhandled rejections here too. Its own report would print a Postgres error whole, row and all.
     process.on('uncaughtException', (error, origin) => {
       const { code, message, stack } = loggable(error);

@@ -1,6 +1,6 @@
 import { CHANNEL_TYPES, type Channel, FLAGS, LABELS, SEALED, TEXTS } from '../../schema/channel.ts';
 import { hasTag, isKind, type NostrEvent, tagValue } from '../../schema/event.ts';
-import { Refusal } from '../../schema/reasons.ts';
+import { invalid, type Refusal } from '../../schema/reasons.ts';
 
 /** Sets one part of `next` from a 9007 or 9002. With `whole`, what the event leaves out is cleared. */
 type Field = (next: Channel, event: NostrEvent, whole: boolean) => Refusal | undefined;
@@ -19,8 +19,6 @@ const NIP29_TAGS = [
   'open',
   ...FLAGS,
 ];
-
-const invalid = (cause: string): Refusal => new Refusal('invalid', cause);
 
 const texts: Field = (next, event, whole) => {
   for (const name of TEXTS) {

@@ -1,14 +1,12 @@
 import type { Channel } from '../../schema/channel.ts';
 import { tagValues } from '../../schema/event.ts';
-import { Refusal } from '../../schema/reasons.ts';
+import { invalid, Refusal } from '../../schema/reasons.ts';
 import type { AccessView } from '../access/view.ts';
 import type { Context } from '../commands/command.ts';
 import { need } from '../members/roles.ts';
 
 const MOST_DEPTH = 100;
 const MOST_CHILDREN = 5000;
-
-const invalid = (cause: string): Refusal => new Refusal('invalid', cause);
 
 function parentOf(view: AccessView, { parent }: Channel): Channel | undefined {
   return parent === undefined ? undefined : view.channel(parent);

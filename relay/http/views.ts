@@ -2,7 +2,7 @@ import { Audience, audienceOfCircle, Circle } from '../../schema/audience.ts';
 import { isRecord } from '../../schema/event.ts';
 import { type Filter, readFilters, tagCondition } from '../../schema/filter.ts';
 import { Kind } from '../../schema/kinds.ts';
-import { Refusal } from '../../schema/reasons.ts';
+import { invalid, Refusal } from '../../schema/reasons.ts';
 import { NOT_AUTHENTICATED } from '../access/refusals.ts';
 import { mentionsOf, signedAnswer, topLevelPage } from '../groups/pages.ts';
 import { NO_SUCH_CHANNEL } from '../groups/placement.ts';
@@ -17,8 +17,6 @@ export interface Question {
 const PRESENCE_SNAPSHOT = 40_902;
 /** Each status is signed. */
 const MOST_STATUSES = 500;
-
-const invalid = (cause: string): Refusal => new Refusal('invalid', cause);
 
 function withLimit(filter: Filter, asked: unknown, usual: number, most: number): Filter {
   return { ...filter, limit: Math.min(asked === undefined || asked === null ? usual : filter.limit, most) };

@@ -1,5 +1,5 @@
 import { audienceOfCircle, Circle } from '../../schema/audience.ts';
-import { Batcher } from '../../schema/batcher.ts';
+import { coalesced } from '../../schema/batcher.ts';
 import type { Seat } from '../../schema/huddle.ts';
 import type { Topic } from '../../subsystems/bus/index.ts';
 import { type Ear, Room } from '../../subsystems/huddle/index.ts';
@@ -23,7 +23,7 @@ export class Huddle {
   readonly #topic: Topic;
   readonly #room = new Room();
   readonly #listeners = new Map<number, Listener>();
-  readonly #reads = new Batcher<void, void>(() => this.#readRoster(), { concurrency: 1, maxWeight: 1, weigh: () => 0 });
+  readonly #reread = coalesced(() => this.#readRoster());
   readonly #timer = setInterval(() => void this.#refresh(), RENEW_MS);
   /** Peers that are in the room or on their way in. */
   #users = 0;
@@ -117,14 +117,13 @@ export class Huddle {
   }
 
   #refresh(): Promise<unknown> {
-    return this.#tenant.pod.trouble.guard(this.#reads.add());
+    return this.#tenant.pod.trouble.guard(this.#reread());
   }
 
-  async #readRoster(): Promise<never[]> {
+  async #readRoster(): Promise<void> {
     const { pod, id } = this.#tenant;
     const held = this.#room.local;
     this.#room.update(await pod.store.seatsOf(id).roster({ community: id, scope: this.#scope }, held));
     for (const seat of held) if (!this.#room.seat(seat)) this.#listeners.get(seat)?.unseated();
-    return [];
   }
 }

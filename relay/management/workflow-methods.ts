@@ -3,14 +3,8 @@ import { z } from 'zod';
 import type { Channel } from '../../schema/channel.ts';
 import { OPERATOR } from '../../schema/grants.ts';
 import { Refusal } from '../../schema/reasons.ts';
-import {
-  Catalogue,
-  Runs,
-  readDefinition,
-  type Statement,
-  secretsIn,
-  type Workflow,
-} from '../../subsystems/workflow/index.ts';
+import type { Statement } from '../../schema/sql.ts';
+import { Catalogue, Runs, readDefinition, secretsIn, type Workflow } from '../../subsystems/workflow/index.ts';
 import type { AccessView } from '../access/view.ts';
 import { need } from '../members/roles.ts';
 import type { Plan } from '../tenants/ledger.ts';

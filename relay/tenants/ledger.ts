@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { Batcher } from '../../schema/batcher.ts';
+import { coalesced } from '../../schema/batcher.ts';
 import type { Queries } from '../../schema/jobs.ts';
 import type { Limits } from '../../schema/limits.ts';
 import { Refusal } from '../../schema/reasons.ts';
@@ -44,11 +44,7 @@ export class Ledger {
   confirmed: number;
   confirmedAt = Date.now();
   readonly #database: Store;
-  readonly #refreshes = new Batcher<void, void>(() => this.#refresh(), {
-    concurrency: 1,
-    maxWeight: 1,
-    weigh: () => 0,
-  });
+  readonly #refresh = coalesced(() => this.#readDelta());
   #changing: Promise<unknown> = Promise.resolve();
 
   constructor(database: Store, first: AccessDelta, ceilings: Limits) {
@@ -66,7 +62,7 @@ export class Ledger {
   async confirm(): Promise<void> {
     const asked = Date.now();
     const head = await this.place.head();
-    if (!head || head.epoch > this.view.epoch) await this.#refreshes.add();
+    if (!head || head.epoch > this.view.epoch) await this.#refresh();
     this.confirmed = Math.max(this.confirmed, head?.seq ?? 0);
     this.confirmedAt = Math.max(this.confirmedAt, asked);
   }
@@ -105,7 +101,7 @@ export class Ledger {
       const grants = plan.grants && [...removeSleeping(this.view, plan.grants), ...plan.grants];
       try {
         const commit = await this.store.change(epoch, { ...plan, grants, actor, command }, drafts);
-        if (!plan.quiet) await this.#refreshes.add();
+        if (!plan.quiet) await this.#refresh();
         this.committed(drafts, commit);
         return plan.instead?.(commit) ?? plan.result;
       } catch (error) {
@@ -115,7 +111,7 @@ export class Ledger {
     }
   }
 
-  async #refresh(): Promise<never[]> {
+  async #readDelta(): Promise<void> {
     const { view } = this;
     const delta = await this.#database.directory.access(this.id, view.seq);
     if (!delta) {
@@ -124,6 +120,5 @@ export class Ledger {
     } else if (delta.epoch > view.epoch) {
       this.accessChanged(view.apply(delta));
     }
-    return [];
   }
 }

@@ -3,12 +3,10 @@ import { createWriteStream } from 'node:fs';
 import { realpath, rename, rm, stat } from 'node:fs/promises';
 import { pipeline } from 'node:stream/promises';
 import { createGzip } from 'node:zlib';
-import { EXIT, Failure } from '../../schema/failure.ts';
+import { EXIT, Failure, STOP_SIGNALS } from '../../schema/failure.ts';
 
 /** Makes the export, and hands its lines to `write`. */
 export type Producer<Chunk = string> = (write: (lines: AsyncIterable<Chunk>) => Promise<void>) => Promise<void>;
-
-const STOP_SIGNALS = ['SIGINT', 'SIGTERM', 'SIGHUP'] as const;
 
 function cannotWrite(target: string, cause: unknown, what = 'export'): Failure {
   return new Failure(EXIT.failed, `The ${what} could not be written to ${target} (${(cause as Error).message}).`, {

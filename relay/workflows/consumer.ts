@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { scopeOf } from '../../schema/audience.ts';
-import type { Batch, Consumer, LoggedEvent } from '../../schema/consumer.ts';
+import { type Batch, type Consumer, inPieces, type LoggedEvent } from '../../schema/consumer.ts';
 import { deletionOf } from '../../schema/deletion.ts';
 import type { NostrEvent } from '../../schema/event.ts';
 import type { Queries } from '../../schema/jobs.ts';
@@ -33,14 +33,7 @@ interface Heard {
 }
 
 async function* bodiesOf(runs: Runs, entries: readonly LoggedEvent[]): AsyncGenerator<Heard[]> {
-  for (let at = 0; at < entries.length; ) {
-    const seqs: number[] = [];
-    for (let bytes = 0; at < entries.length && seqs.length < PAGE_EVENTS && bytes < PAGE_BYTES; at++) {
-      seqs.push(entries[at].seq);
-      bytes += entries[at].size;
-    }
-    yield await runs.events(seqs);
-  }
+  for (const piece of inPieces(entries, PAGE_BYTES, PAGE_EVENTS)) yield await runs.events(piece.map(({ seq }) => seq));
 }
 
 /** The runs that some events of one channel and trigger set off, a turn of the sandbox at a time. */

@@ -2,15 +2,9 @@ import { randomUUID } from 'node:crypto';
 import { nowSeconds } from '../../schema/event.ts';
 import type { Along, Queries } from '../../schema/jobs.ts';
 import { Refusal } from '../../schema/reasons.ts';
+import type { Statement } from '../../schema/sql.ts';
 import { enqueue } from '../../subsystems/store/index.ts';
-import {
-  fieldsOfInput,
-  type NewRun,
-  newState,
-  Runs,
-  type Statement,
-  type Workflow,
-} from '../../subsystems/workflow/index.ts';
+import { fieldsOfInput, type NewRun, newState, Runs, type Workflow } from '../../subsystems/workflow/index.ts';
 import type { Ledger, Plan } from '../tenants/ledger.ts';
 import { checkStarter, seatOf } from './access.ts';
 import { digestOf } from './define.ts';

@@ -1,4 +1,4 @@
-import type { LogEntry, LoggedEvent } from '../../schema/consumer.ts';
+import { inPieces, type LogEntry } from '../../schema/consumer.ts';
 import { type CheckEvents, type Entry, extend, type Head, headOf, linkOf, origin } from './format.ts';
 import { logOf, readStored, type Trail } from './trail.ts';
 
@@ -45,16 +45,12 @@ export interface Report {
 const ENTRIES_AT_ONCE = 200;
 const TEXT_BYTES = 1024 * 1024;
 
-function* inPieces(events: readonly LoggedEvent[]): Generator<LoggedEvent[]> {
-  for (let start = 0, end = 0; start < events.length; start = end) {
-    for (let bytes = 0; end < events.length && bytes < TEXT_BYTES; end++) bytes += events[end].size;
-    yield events.slice(start, end);
-  }
-}
-
 /** The chain holds ids, so this is what shows that each event is still the one with its id. */
 async function changedEvent({ texts, check }: Evidence, log: readonly LogEntry[]): Promise<number | undefined> {
-  for (const piece of inPieces(log.filter((logged) => logged.type === 'event'))) {
+  for (const piece of inPieces(
+    log.filter((logged) => logged.type === 'event'),
+    TEXT_BYTES,
+  )) {
     const rows = await texts(piece[0].seq - 1, piece[piece.length - 1].seq);
     const events = rows.map(({ body }) => readStored(body));
     const sound = events.filter((event) => event !== undefined);

@@ -1,6 +1,7 @@
 import type postgres from 'postgres';
 import type { BlobOwner } from '../../schema/blobs.ts';
 import type { Queries } from '../../schema/jobs.ts';
+import { plainArray, type Statement } from '../../schema/sql.ts';
 
 export interface RepositoryId {
   readonly community: number;
@@ -29,9 +30,6 @@ export interface Swap {
 
 const SWEPT_AT_ONCE = 50;
 
-/** Object names are made here, and need no quoting. */
-const arrayOf = (names: readonly string[]): string => `{${names.join()}}`;
-
 /**
  * The pointers, and the list of litter. An object is listed before it is written, and the swap that makes it part of a
  * repository takes it off the list, so whatever a failed push or a dead pod leaves is swept.
@@ -59,12 +57,12 @@ export class Catalogue {
   }
 
   /** The compare-and-swap, for the caller's transaction. */
-  swap(sql: Queries, { community, owner, name }: RepositoryId, swap: Swap): postgres.PendingQuery<postgres.Row[]> {
+  swap(sql: Queries, { community, owner, name }: RepositoryId, swap: Swap): Statement {
     const { manifest, scope, label, statedAt } = swap.to;
     return sql`
       select swap_manifest(${community}, ${swap.epoch}, ${swap.from?.manifest ?? null},
         row(${community}, ${owner}, ${name}, ${manifest}, ${scope}, ${label}, ${statedAt}, null, ${swap.bytes})::repositories,
-        ${arrayOf(swap.added)}, ${arrayOf(swap.dropped)})`;
+        ${plainArray(swap.added)}, ${plainArray(swap.dropped)})`;
   }
 
   /** Notes whether a repository is abandoned, and says for how many seconds it has been. */
@@ -84,17 +82,17 @@ export class Catalogue {
         where community = ${community} and owner = ${owner} and name = ${name} and manifest = ${pointer.manifest}
         returning community)
       insert into git_litter (community, name, due)
-      select community, unnest(${arrayOf(objects)}::text[]), now() from gone`;
+      select community, unnest(${plainArray(objects)}::text[]), now() from gone`;
   }
 
   async expect(community: number, names: readonly string[]): Promise<void> {
-    await this.#sql`insert into git_litter (community, name) select ${community}, unnest(${arrayOf(names)}::text[])`;
+    await this.#sql`insert into git_litter (community, name) select ${community}, unnest(${plainArray(names)}::text[])`;
   }
 
   /** Has the next sweep take those of these that no swap has. */
   async giveUp(community: number, names: readonly string[]): Promise<void> {
     await this.#sql`
-      update git_litter set due = now() where community = ${community} and name = any (${arrayOf(names)}::text[])`;
+      update git_litter set due = now() where community = ${community} and name = any (${plainArray(names)}::text[])`;
   }
 
   /** Deletes some litter that is due, and says whether there may be more. */

@@ -1,7 +1,8 @@
-import type { Consumer, LoggedEvent } from '../../schema/consumer.ts';
+import { type Consumer, inPieces, type LoggedEvent } from '../../schema/consumer.ts';
 import type { NostrEvent } from '../../schema/event.ts';
 import type { NewJob, Queries } from '../../schema/jobs.ts';
 import { Kind } from '../../schema/kinds.ts';
+import { plainArray } from '../../schema/sql.ts';
 import { Leases } from './leases.ts';
 import { termsOfEvent } from './terms.ts';
 
@@ -14,16 +15,6 @@ const SWEEP = 100;
 
 type Enqueue = (sql: Queries, jobs: readonly NewJob[]) => PromiseLike<unknown>;
 
-function* chunks(events: readonly LoggedEvent[]): Generator<LoggedEvent[]> {
-  let [from, bytes] = [0, 0];
-  for (const [at, { size }] of events.entries()) {
-    bytes += size;
-    if (bytes < CHUNK_BYTES && at < events.length - 1) continue;
-    yield events.slice(from, at + 1);
-    [from, bytes] = [at + 1, 0];
-  }
-}
-
 /** Adds to `found`, by lease, the numbers of the events that the index offers it. */
 async function match(
   sql: Queries,
@@ -34,7 +25,7 @@ async function match(
   const audiences = new Map(events.map(({ seq, audience }) => [seq, audience]));
   const bodies = await sql<{ seq: number; body: string }[]>`
     select seq, body from events
-    where community = ${community} and seq = any (${`{${[...audiences.keys()]}}`}::text::bigint[])`;
+    where community = ${community} and seq = any (${plainArray([...audiences.keys()])}::text::bigint[])`;
   const probes = bodies.flatMap(({ seq, body }) => {
     const event: NostrEvent = JSON.parse(body);
     const terms = termsOfEvent(event, audiences.get(seq) as number);
@@ -67,7 +58,7 @@ export function pushConsumer(enqueue: Enqueue): Consumer {
       if (!leased) return;
       const found = new Map<number, number[]>();
       const events = entries.filter((entry) => entry.type === 'event').filter(({ imported }) => !imported);
-      for (const chunk of chunks(events)) await match(sql, community, chunk, found);
+      for (const chunk of inPieces(events, CHUNK_BYTES)) await match(sql, community, chunk, found);
       if (found.size > 0) {
         // Jobs are locked before leases, as a job's holder does.
         await enqueue(

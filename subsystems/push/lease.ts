@@ -5,7 +5,7 @@ import { type Filter, type Matchable, matches, readFilters, tagCondition } from 
 import { readJson } from '../../schema/json.ts';
 import { expiryOf, isEphemeral } from '../../schema/kinds.ts';
 import { DEFAULT_LIMITS } from '../../schema/limits.ts';
-import { Refusal } from '../../schema/reasons.ts';
+import { invalid, Refusal } from '../../schema/reasons.ts';
 import type { PushKeys } from './keys.ts';
 
 /** Under the names that NIP-11 gives them. */
@@ -65,7 +65,6 @@ export interface Lease {
 }
 
 const FILTER_LIMITS = { ...DEFAULT_LIMITS, maxFilterValues: PUSH_LIMITS.max_filter_values };
-const invalid = (cause: string): Refusal => new Refusal('invalid', cause);
 
 function explain({ issues: [{ path, message }] }: z.ZodError): Refusal {
   return invalid(`${['lease', ...path].join('.')}: ${message.slice(0, 200)}`);

@@ -1,10 +1,8 @@
-import type postgres from 'postgres';
 import type { NostrEvent } from '../../schema/event.ts';
 import type { Queries } from '../../schema/jobs.ts';
+import { plainArray, type Statement } from '../../schema/sql.ts';
 import { type Lease, PUSH_LIMITS } from './lease.ts';
 import { digest, type Term } from './terms.ts';
-
-type Statement = postgres.PendingQuery<postgres.Row[]>;
 
 export interface LiveLease {
   readonly holder: string;
@@ -78,7 +76,7 @@ export class Leases {
     return this.#sql`
       with ended as (
         update push_leases set sealed = null, pending = '{}'
-        where community = ${this.#community} and ${this.#sql(by)} = any (${`{${values}}`}::text::bigint[]) returning id)
+        where community = ${this.#community} and ${this.#sql(by)} = any (${plainArray(values)}::text::bigint[]) returning id)
       delete from push_terms where lease = any (array(select id from ended))`;
   }
 }

@@ -1,5 +1,5 @@
-import type postgres from 'postgres';
 import type { Along, NewJob, Queries } from '../../schema/jobs.ts';
+import type { Statement } from '../../schema/sql.ts';
 import { hasSqlState, plainArray, type Sql } from './sql.ts';
 
 export interface Lease {
@@ -23,8 +23,6 @@ export interface Appetite {
   readonly share: number;
   readonly running: readonly number[];
 }
-
-type Statement = postgres.PendingQuery<postgres.Row[]>;
 
 export const LEASE_MS = 6000;
 

@@ -1,6 +1,8 @@
 import postgres from 'postgres';
 import type { Connection } from './admin/connection.ts';
 
+export { plainArray } from '../../schema/sql.ts';
+
 export type Sql = postgres.Sql;
 export type Transaction = postgres.TransactionSql;
 
@@ -21,11 +23,6 @@ export function openPool({ url, options }: Connection, size: number, patience = 
     types: { bigint: { to: 20, from: [20], serialize: String, parse: Number } },
   };
   return url ? postgres(url, all) : postgres(all);
-}
-
-/** An array parameter of numbers, hex or NULL. They need no quoting, which is most of the driver's cost for arrays. */
-export function plainArray(items: readonly (number | string)[]): string {
-  return `{${items.join()}}`;
 }
 
 export function hasSqlState(error: unknown, state: RegExp): boolean {

@@ -1,8 +1,6 @@
-import type postgres from 'postgres';
 import type { Queries } from '../../schema/jobs.ts';
+import { plainArray, type Statement } from '../../schema/sql.ts';
 import type { Definition, Trigger } from './definition.ts';
-
-export type Statement = postgres.PendingQuery<postgres.Row[]>;
 
 export interface Workflow {
   /** Never used twice, where an id may be after a deletion. */
@@ -41,9 +39,6 @@ export interface Search {
   readonly name?: string;
 }
 
-/** An array parameter of items that need no quoting. */
-export const list = (items: readonly (number | string)[]): string => `{${items.join()}}`;
-
 /** One community's workflows, their versions and their sealed secrets. Nothing here decides who may use them. */
 export class Catalogue {
   readonly #sql: Queries;
@@ -78,7 +73,7 @@ export class Catalogue {
   listeners(scopes: readonly number[]): Promise<Listener[]> {
     return this.#sql<Listener[]>`
       select number, scope, version, trigger::json, since, channel::json from workflows
-      where community = ${this.#community} and scope = any (${list(scopes)}::integer[]) and enabled and deleted is null`;
+      where community = ${this.#community} and scope = any (${plainArray(scopes)}::integer[]) and enabled and deleted is null`;
   }
 
   async version({ number, version }: Workflow): Promise<{ source: string; definition: Definition }> {
@@ -105,7 +100,7 @@ export class Catalogue {
   retireDefinedBy(seqs: readonly number[]): Statement {
     return this.#sql`
       select retire_workflow(number) from workflows
-      where community = ${this.#community} and deleted is null and event_seq = any (${list(seqs)}::bigint[])`;
+      where community = ${this.#community} and deleted is null and event_seq = any (${plainArray(seqs)}::bigint[])`;
   }
 
   /** Likewise for those of deleted channels. */
@@ -119,7 +114,7 @@ export class Catalogue {
   retireAddresses(ids: readonly string[], owner: string, seq: number): Statement {
     return this.#sql`
       select retire_workflow(number) from workflows
-      where community = ${this.#community} and deleted is null and id = any (${list(ids)}::text[]) and owner = ${owner}
+      where community = ${this.#community} and deleted is null and id = any (${plainArray(ids)}::text[]) and owner = ${owner}
         and event is null and since < ${seq}`;
   }
 

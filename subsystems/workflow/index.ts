@@ -1,4 +1,4 @@
-export { Catalogue, type Listener, type Statement, type Workflow } from './catalogue.ts';
+export { Catalogue, type Listener, type Workflow } from './catalogue.ts';
 export {
   BLANK_OUTPUTS,
   BLANK_TRIGGER,

@@ -1,6 +1,6 @@
 import type { NostrEvent } from '../../schema/event.ts';
 import type { Queries } from '../../schema/jobs.ts';
-import { list, type Statement } from './catalogue.ts';
+import { plainArray, type Statement } from '../../schema/sql.ts';
 import type { Definition } from './definition.ts';
 import type { Decision, Run, RunState, Status } from './run.ts';
 
@@ -81,7 +81,7 @@ export class Runs {
   /** The events of these numbers that are still there. */
   events(seqs: readonly number[]): Promise<{ seq: number; event: NostrEvent }[]> {
     return this.#sql`
-      select n as seq, e.body::json as event from unnest(${list(seqs)}::bigint[]) n,
+      select n as seq, e.body::json as event from unnest(${plainArray(seqs)}::bigint[]) n,
         lateral (select body from events where community = ${this.#community} and seq = n limit 1) e`;
   }
 

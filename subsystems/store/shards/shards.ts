@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { SegmentReader } from '../../../schema/archive.ts';
-import { Batcher } from '../../../schema/batcher.ts';
+import { coalesced } from '../../../schema/batcher.ts';
 import { EXIT, Failure } from '../../../schema/failure.ts';
 import type { ConnectionOptions } from '../admin/connection.ts';
 import type { BodyCache } from '../read/body-cache.ts';
@@ -25,11 +25,8 @@ export class Shards {
   readonly #cache: BodyCache;
   readonly #unseal: Unseal;
   readonly #segments: SegmentReader | undefined;
-  readonly #refreshes = new Batcher<void, void>(() => this.#readShards(), {
-    concurrency: 1,
-    maxWeight: 1,
-    weigh: () => 0,
-  });
+  /** Learns of the shards that were added. */
+  readonly refresh = coalesced(() => this.#readShards());
 
   constructor(home: Shard, cache: BodyCache, unseal: Unseal, segments?: SegmentReader) {
     this.home = home;
@@ -46,11 +43,6 @@ export class Shards {
 
   get others(): Shard[] {
     return this.all.slice(1);
-  }
-
-  /** Learns of the shards that were added. */
-  refresh(): Promise<void> {
-    return this.#refreshes.add();
   }
 
   async get(number: number): Promise<Shard> {
@@ -129,7 +121,7 @@ export class Shards {
     return next && this.#follow(id, next);
   }
 
-  async #readShards(): Promise<never[]> {
+  async #readShards(): Promise<void> {
     const rows = await this.home.control<(ShardName & { sealed: Buffer; options: ConnectionOptions })[]>`
       select number, name, sealed_url as sealed, options from shards
       union all select -number, null, null, null from shard_identity order by number`;
@@ -149,6 +141,5 @@ export class Shards {
       this.#known.set(row.number, shard);
       for (const watcher of this.#watchers) watcher(shard);
     }
-    return [];
   }
 }
