@@ -1,4 +1,5 @@
-import { createCipheriv, createDecipheriv, randomBytes } from 'node:crypto';
+import { createCipheriv, createDecipheriv, createHmac, randomBytes } from 'node:crypto';
+import type { Community } from '../schema/community.ts';
 import { EXIT, Failure } from '../schema/failure.ts';
 import { secretsOf } from '../schema/sealed.ts';
 
@@ -33,4 +34,15 @@ export function unseal(secret: Buffer, sealed: Uint8Array, purpose: string): Buf
   const plain = tryUnseal(secret, sealed, purpose);
   if (plain) return plain;
   throw new Failure(EXIT.config, 'MERIDIAN_SECRET is not the secret that sealed the keys in this database.');
+}
+
+type Keyed = Pick<Community, 'sealedKey' | 'self'>;
+
+export function signingKeyOf(secret: Buffer, { sealedKey, self }: Keyed): Buffer {
+  return unseal(secret, sealedKey, self);
+}
+
+/** A key for one purpose that follows from the community's own, and so goes along with a backup or a new secret. */
+export function derivedKeyOf(secret: Buffer, community: Keyed, purpose: string): Buffer {
+  return createHmac('sha256', signingKeyOf(secret, community)).update(purpose).digest();
 }

@@ -9,7 +9,7 @@ import { vaultsApart } from '../archive/vaults.ts';
 import { watchDrift } from '../drift.ts';
 import { every } from '../every.ts';
 import type { Pod } from '../pod.ts';
-import { unseal } from '../seal.ts';
+import { signingKeyOf } from '../seal.ts';
 import type { Settings } from '../settings.ts';
 import { Trouble } from '../trouble.ts';
 import { chooseConsumers, isChosen } from './catalogue.ts';
@@ -26,7 +26,7 @@ const SHARDS_MS = 2000;
 async function announce({ store, settings, verifier }: Host, id: number, template: EventTemplate): Promise<NostrEvent> {
   const community = await store.directory.get(id);
   if (!community) throw new Error('The community has been erased');
-  const event = await verifier.sign(template, unseal(settings.secret as Buffer, community.sealedKey, community.self));
+  const event = await verifier.sign(template, signingKeyOf(settings.secret as Buffer, community));
   const json = serializeEvent(event);
   await store
     .of(community)

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { isDeepStrictEqual } from 'node:util';
-import { nowSeconds, serializeEvent, type Tag } from '../../schema/event.ts';
+import { nowSeconds, type Tag } from '../../schema/event.ts';
 import { COMMUNITY } from '../../schema/grants.ts';
 import { Kind } from '../../schema/kinds.ts';
 import { Refusal } from '../../schema/reasons.ts';
@@ -18,7 +18,6 @@ import {
 } from '../../subsystems/git/index.ts';
 import { type Draft, enqueue, isStaleEpoch } from '../../subsystems/store/index.ts';
 import { FULL } from '../hosting/storage.ts';
-import { draftOf } from '../ingest/draft.ts';
 import type { Tenant } from '../tenants/tenant.ts';
 import { gitOf, type Repository } from './repository.ts';
 
@@ -65,7 +64,7 @@ function statedRefs({ head, refs }: Manifest): Tag[] {
   return [['HEAD', `ref: ${head}`], ...stated.map((ref) => [ref, refs[ref]])];
 }
 
-async function signState(tenant: Tenant, { repository, after, pusher }: Step, pointer: Pointer): Promise<Draft> {
+function signState(tenant: Tenant, { repository, after, pusher }: Step, pointer: Pointer): Promise<Draft> {
   const { owner, name, channel } = repository;
   const tags: Tag[] = [
     ['d', pointer.label],
@@ -74,8 +73,7 @@ async function signState(tenant: Tenant, { repository, after, pusher }: Step, po
     ...(pusher ? [['p', pusher]] : []),
     ...statedRefs(after),
   ];
-  const event = await tenant.sign({ kind: Kind.repositoryState, created_at: pointer.statedAt, tags, content: '' });
-  return draftOf(event, serializeEvent(event), tenant.view, channel);
+  return tenant.draft({ kind: Kind.repositoryState, created_at: pointer.statedAt, tags, content: '' }, channel);
 }
 
 /** Writes the manifest. One transaction then moves the pointer, stores the state event and books the next upkeep. */

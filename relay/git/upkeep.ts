@@ -1,4 +1,4 @@
-import { nowSeconds, serializeEvent } from '../../schema/event.ts';
+import { nowSeconds } from '../../schema/event.ts';
 import { type Job, TryAgain } from '../../schema/jobs.ts';
 import { Kind } from '../../schema/kinds.ts';
 import { Refusal } from '../../schema/reasons.ts';
@@ -10,7 +10,6 @@ import {
   type RepositoryId,
   type Session,
 } from '../../subsystems/git/index.ts';
-import { draftOf } from '../ingest/draft.ts';
 import type { Handler } from '../jobs/queue.ts';
 import type { Tenant } from '../tenants/tenant.ts';
 import type { Tenants } from '../tenants/tenants.ts';
@@ -84,9 +83,9 @@ async function retire(tenant: Tenant, id: RepositoryId, job: Job): Promise<void>
   const { view } = tenant;
   const tags = [['a', `${Kind.repositoryState}:${view.community.self}:${pointer.label}`]];
   const created_at = Math.max(nowSeconds(), pointer.statedAt);
-  const event = await tenant.sign({ kind: Kind.deletion, created_at, tags, content: '' });
+  const draft = await tenant.draft({ kind: Kind.deletion, created_at, tags, content: '' });
   // Not kept, since it would tell everyone the name of a private repository.
-  const drafts = [{ ...draftOf(event, serializeEvent(event), view, undefined), unkept: true }];
+  const drafts = [{ ...draft, unkept: true }];
   tenant.committed(drafts, await tenant.store.commit(view.epoch, drafts));
   const { packs } = await manifestOf(tenant, pointer);
   await catalogue.erase(id, pointer, [pointer.manifest, ...objectsOf(packs)]);

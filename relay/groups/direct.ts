@@ -1,14 +1,13 @@
 import { hash } from 'node:crypto';
 import { type Channel, SEALED } from '../../schema/channel.ts';
 import { splitSalt } from '../../schema/community.ts';
-import { nowSeconds, serializeEvent, tagValues } from '../../schema/event.ts';
+import { nowSeconds, tagValues } from '../../schema/event.ts';
 import { Kind } from '../../schema/kinds.ts';
 import { Refusal } from '../../schema/reasons.ts';
 import type { Draft } from '../../subsystems/store/index.ts';
 import { barrier, membersOf, roleIn, shareChannel } from '../access/can.ts';
 import type { AccessView } from '../access/view.ts';
 import { type ChannelCommand, type Command, type Context, type Planned, subjectsOf } from '../commands/command.ts';
-import { draftOf } from '../ingest/draft.ts';
 import { isBlockedByAny } from '../members/blocks.ts';
 import { need, row } from '../members/roles.ts';
 import { lookUp } from '../query/look-up.ts';
@@ -26,7 +25,7 @@ export function directId(view: AccessView, people: readonly string[]): string {
 }
 
 /** The viewer's relay-signed list of hidden direct channels, if this changes it. */
-async function setHidden({ tenant, view, actor }: Opener, id: string, hidden: boolean): Promise<Draft[]> {
+async function setHidden({ tenant, actor }: Opener, id: string, hidden: boolean): Promise<Draft[]> {
   const filter = { kinds: new Set([Kind.hiddenDirects]), tags: [{ name: 'd', values: new Set([actor]) }], limit: 1 };
   const [list] = await lookUp(tenant, filter, [actor]);
   const before = list ? tagValues(list, 'h') : [];
@@ -34,8 +33,7 @@ async function setHidden({ tenant, view, actor }: Opener, id: string, hidden: bo
   const ids = hidden ? [...before, id] : before.filter((other) => other !== id);
   const tags = [['d', actor], ['p', actor], ...ids.map((each) => ['h', each])];
   const created_at = Math.max(nowSeconds(), (list?.created_at ?? 0) + 1);
-  const event = await tenant.sign({ kind: Kind.hiddenDirects, created_at, tags, content: '' });
-  return [draftOf(event, serializeEvent(event), view, undefined)];
+  return [await tenant.draft({ kind: Kind.hiddenDirects, created_at, tags, content: '' })];
 }
 
 /** A guest knows only the people in their channels, and is put in touch with no others. */

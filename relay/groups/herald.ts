@@ -1,12 +1,11 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { Channel } from '../../schema/channel.ts';
-import { isHex, nowSeconds, serializeEvent } from '../../schema/event.ts';
+import { isHex, nowSeconds } from '../../schema/event.ts';
 import type { Grant } from '../../schema/grants.ts';
 import { Kind } from '../../schema/kinds.ts';
 import { type Draft, isStaleEpoch, type Publication, type StoredEvent } from '../../subsystems/store/index.ts';
 import { membersOf } from '../access/can.ts';
 import type { AccessView } from '../access/view.ts';
-import { draftOf } from '../ingest/draft.ts';
 import { lookUp } from '../query/look-up.ts';
 import type { Tenant } from '../tenants/tenant.ts';
 import {
@@ -108,10 +107,7 @@ export class Herald {
     const created_at = Math.max(nowSeconds(), ...[...published.values()].map((event) => event.created_at + 1));
     const drafts: Draft[] = [];
     // One at a time, so that clients' signatures are checked in between.
-    for (const template of templates) {
-      const event = await tenant.sign({ ...template, created_at });
-      drafts.push(draftOf(event, serializeEvent(event), view, channel));
-    }
+    for (const template of templates) drafts.push(await tenant.draft({ ...template, created_at }, channel));
     const pauseMs = this.#isLong(scope) || created_at > nowSeconds() + MOST_SECONDS_AHEAD ? PAUSE_MS : 0;
     const eraseChannel = channel?.deleted ? channel.id : undefined;
     const commit = await tenant.store.publish(epoch, { ...publication, pauseMs, eraseChannel }, drafts);

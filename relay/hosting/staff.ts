@@ -1,4 +1,3 @@
-import { createHmac } from 'node:crypto';
 import { z } from 'zod';
 import type { Community } from '../../schema/community.ts';
 import { COMMUNITY, type NewGrant } from '../../schema/grants.ts';
@@ -10,7 +9,7 @@ import type { AccessView } from '../access/view.ts';
 import { type Call, type Method, method } from '../management/params.ts';
 import { change } from '../management/standard-methods.ts';
 import { need, row } from '../members/roles.ts';
-import { seal, unseal } from '../seal.ts';
+import { derivedKeyOf, seal, unseal } from '../seal.ts';
 import type { Binding } from '../tenants/gate.ts';
 import type { Ledger, Plan } from '../tenants/ledger.ts';
 import { allowList, checkAllowed, issuerUrl, type Person } from './allow.ts';
@@ -22,15 +21,9 @@ const PURPOSE = 'staff issuer';
 const OFF = new Refusal('unsupported', 'this community has no staff sign-in');
 const OVERRULED = new Refusal('restricted', 'an admin has ended your membership, and only an admin can restore it');
 
-/** It follows from the community's own key, so the client's secret goes along with a backup or a new `MERIDIAN_SECRET`. */
-function sealingKey({ sealedKey, self }: Community, secret: Buffer): Buffer {
-  return createHmac('sha256', unseal(secret, sealedKey, self))
-    .update(PURPOSE)
-    .digest();
-}
-
 function clientOf({ issuer, clientId, sealedSecret }: StaffIssuer, community: Community, secret: Buffer): Client {
-  const plain = sealedSecret && unseal(sealingKey(community, secret), Buffer.from(sealedSecret, 'base64'), PURPOSE);
+  const plain =
+    sealedSecret && unseal(derivedKeyOf(secret, community, PURPOSE), Buffer.from(sealedSecret, 'base64'), PURPOSE);
   return { issuer, clientId, secret: plain?.toString() };
 }
 
@@ -124,7 +117,7 @@ async function setIssuer(call: Call, { clientSecret, ...given }: z.output<typeof
       before?.issuer === given.issuer && before.clientId === given.clientId ? before.sealedSecret : undefined;
     const sealed =
       clientSecret &&
-      seal(sealingKey(ledger.view.community, secret), Buffer.from(clientSecret), PURPOSE).toString('base64');
+      seal(derivedKeyOf(secret, ledger.view.community, PURPOSE), Buffer.from(clientSecret), PURPOSE).toString('base64');
     return {
       marks: [
         { type: 'staff-issuer', key: '', detail: { ...given, sealedSecret: (sealed ?? kept) || undefined, by: actor } },

@@ -1,8 +1,7 @@
-import { nowSeconds, serializeEvent } from '../../schema/event.ts';
+import { nowSeconds } from '../../schema/event.ts';
 import type { Seat } from '../../schema/huddle.ts';
 import { Kind } from '../../schema/kinds.ts';
 import type { Shard } from '../../subsystems/store/index.ts';
-import { draftOf } from '../ingest/draft.ts';
 import type { Plan } from '../tenants/ledger.ts';
 import type { Tenant } from '../tenants/tenant.ts';
 import type { Tenants } from '../tenants/tenants.ts';
@@ -27,8 +26,8 @@ async function telling(
     ['seat', String(id)],
   ];
   const content = JSON.stringify({ ephemeral_channel_id: channel.id });
-  const events = await Promise.all(kinds.map((kind) => tenant.sign({ kind, tags, content, created_at: nowSeconds() })));
-  const drafts = events.map((event) => draftOf(event, serializeEvent(event), view, parent));
+  const created_at = nowSeconds();
+  const drafts = await Promise.all(kinds.map((kind) => tenant.draft({ kind, tags, content, created_at }, parent)));
   const ends = kinds.includes(Kind.huddleEnded) && channel.huddleOf !== undefined && !channel.archived;
   const channels = ends ? [{ ...channel, archived: true }] : [];
   return { drafts, channels, justification: 'the huddle ended', quiet: !ends, result: undefined };

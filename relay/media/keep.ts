@@ -4,12 +4,10 @@ import type { Limits } from '../../schema/limits.ts';
 import { chargeOf, MB, thumbnailOf, type Upload } from '../../schema/media.ts';
 import { Refusal } from '../../schema/reasons.ts';
 import { describe, type Spool } from '../../subsystems/media/index.ts';
-import { isStaleEpoch, type NewUpload, type Obstacle, type Quotas, type Shard } from '../../subsystems/store/index.ts';
+import type { NewUpload, Obstacle, Quotas, Shard } from '../../subsystems/store/index.ts';
 import { canUpload, uploadsOpenly } from '../access/can.ts';
 import { hasRoomFor } from '../hosting/storage.ts';
 import { Denial, NO_SUCH_BLOB, type Visit } from './visit.ts';
-
-const MOST_ATTEMPTS = 10;
 
 const REFUSALS: Record<Exclude<Obstacle, 'held'>, Refusal> = {
   banned: new Refusal('blocked', 'this blob was taken down'),
@@ -37,19 +35,13 @@ function readObstacle(obstacle: Obstacle | null): boolean | Refusal {
 }
 
 /** An upload can take long, so it is decided again in the epoch in which it is recorded. */
-async function record({ tenant }: Visit, upload: Omit<NewUpload, 'open'>): Promise<boolean | Refusal> {
+function record({ tenant }: Visit, upload: Omit<NewUpload, 'open'>): Promise<boolean | Refusal> {
   const { view, store } = tenant;
-  for (let attempt = 1; ; attempt++) {
+  return tenant.inEpoch(async (epoch) => {
     const { refusal } = canUpload(view, upload.owner);
-    if (refusal) return refusal;
-    try {
-      const open = uploadsOpenly(view, upload.owner);
-      return readObstacle(await store.uploads.add(view.epoch, { ...upload, open }, quotasOf(view.limits)));
-    } catch (error) {
-      if (!isStaleEpoch(error) || attempt === MOST_ATTEMPTS) throw error;
-      await tenant.confirm();
-    }
-  }
+    const open = uploadsOpenly(view, upload.owner);
+    return refusal ?? readObstacle(await store.uploads.add(epoch, { ...upload, open }, quotasOf(view.limits)));
+  });
 }
 
 async function write(visit: Visit, owner: string, spool: Spool, type: string | undefined): Promise<boolean | Refusal> {

@@ -7,7 +7,7 @@ import {
   type PushKeys,
   TRANSPORTS,
 } from '../../subsystems/push/index.ts';
-import { seal, unseal } from '../seal.ts';
+import { seal, signingKeyOf, unseal } from '../seal.ts';
 import type { Tenant } from '../tenants/tenant.ts';
 
 const derived = new WeakMap<Tenant, PushKeys>();
@@ -15,8 +15,7 @@ const derived = new WeakMap<Tenant, PushKeys>();
 const secretOf = ({ pod }: Tenant): Buffer => pod.settings.secret as Buffer;
 
 export function pushKeysOf(tenant: Tenant): PushKeys {
-  const { sealedKey, self } = tenant.view.community;
-  const keys = derived.get(tenant) ?? derivePushKeys(unseal(secretOf(tenant), sealedKey, self));
+  const keys = derived.get(tenant) ?? derivePushKeys(signingKeyOf(secretOf(tenant), tenant.view.community));
   derived.set(tenant, keys);
   return keys;
 }

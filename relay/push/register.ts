@@ -3,7 +3,6 @@ import { serializeEvent } from '../../schema/event.ts';
 import { hostOfAddress } from '../../schema/hosts.ts';
 import { Refusal } from '../../schema/reasons.ts';
 import { type Lease, Leases, PUSH_LIMITS, readLease, termsOfLease } from '../../subsystems/push/index.ts';
-import { isStaleEpoch } from '../../subsystems/store/index.ts';
 import { canPush } from '../access/can.ts';
 import { Reader } from '../access/reader.ts';
 import type { Command, Context } from '../commands/command.ts';
@@ -13,8 +12,6 @@ import { checkKind } from '../ingest/rules.ts';
 import type { Answer } from '../ingest/submission.ts';
 import { mayDial } from '../outgoing/addresses.ts';
 import { pushKeysOf, sealDevice } from './keys.ts';
-
-const MOST_ATTEMPTS = 10;
 
 /** Refuses now what could never be sent. A name's addresses are judged when it is dialled. */
 function checkEndpoint(endpoint: string, listed: BlockList): Refusal | undefined {
@@ -35,9 +32,8 @@ function checkLease({ tenant, view, actor }: Context, { origin, device, filters 
   return checkEndpoint(device.endpoint, tenant.pod.settings.outgoingAllow) ?? new Reader(view, [actor]).check(filters);
 }
 
-async function register(context: Context, attempt: number): Promise<Answer> {
+async function register(context: Context, epoch: number): Promise<Answer> {
   const { tenant, view, event, actor } = context;
-  const { epoch } = view;
   const barred = canPush(view, actor).refusal ?? checkKind(event, view.community.settings);
   const lease = barred ?? (await readLease(event, pushKeysOf(tenant)));
   if (lease instanceof Refusal) return lease;
@@ -56,21 +52,15 @@ async function register(context: Context, attempt: number): Promise<Answer> {
   const drafts = [draftOf(event, serializeEvent(event), view, undefined)];
   const sealed = lease.device ? sealDevice(tenant, event.id, lease.device) : null;
   const terms = termsOfLease(lease.filters, (id) => view.channel(id)?.number);
-  try {
-    const commit = await tenant.store.commitAlong(epoch, drafts, (sql) => [
-      new Leases(sql, tenant.id).put(event, lease, sealed, terms),
-    ]);
-    tenant.committed(drafts, commit);
-    return answerOf(commit.outcomes[0]);
-  } catch (error) {
-    if (!isStaleEpoch(error) || attempt === MOST_ATTEMPTS) throw error;
-    await tenant.confirm();
-    return register(context, attempt + 1);
-  }
+  const commit = await tenant.store.commitAlong(epoch, drafts, (sql) => [
+    new Leases(sql, tenant.id).put(event, lease, sealed, terms),
+  ]);
+  tenant.committed(drafts, commit);
+  return answerOf(commit.outcomes[0]);
 }
 
 /** Kind 30350. It is no administrative act, so it commits by itself: the event and the lease, or neither. */
 export const registerLease: Command = async (context) => {
-  const result = await register(context, 1);
+  const result = await context.tenant.inEpoch((epoch) => register(context, epoch));
   return result instanceof Refusal ? result : { idle: true, result };
 };

@@ -67,6 +67,19 @@ export class Ledger {
     this.confirmedAt = Math.max(this.confirmedAt, asked);
   }
 
+  /** Runs work that decides and commits in the view's epoch, and again on a fresh view if Postgres finds it stale. */
+  async inEpoch<Result>(work: (epoch: number) => Promise<Result>): Promise<Result> {
+    for (let attempt = 1; ; attempt++) {
+      try {
+        return await work(this.view.epoch);
+      } catch (error) {
+        if (!isStaleEpoch(error) || attempt === MOST_ATTEMPTS) throw error;
+      }
+      await sleep(Math.random() * attempt * 5);
+      await this.confirm();
+    }
+  }
+
   /**
    * Plans an act on a fresh view and commits it, planning again if another came first. When this resolves, the act is
    * durable and this view shows it. `command` is the id of the event that asked for it.
@@ -91,24 +104,18 @@ export class Ledger {
   committed(_drafts: readonly Draft[], _commit: Commit): void {}
 
   async #change<Result>(actor: string, planner: Planner<Result>, command?: string): Promise<Result | Refusal> {
-    for (let attempt = 1; ; attempt++) {
-      await this.confirm();
-      const { epoch } = this.view;
+    await this.confirm();
+    return this.inEpoch(async (epoch) => {
       const plan = await planner();
       if (plan instanceof Refusal) return plan;
       if (plan.idle) return plan.result;
       const { drafts = [] } = plan;
       const grants = plan.grants && [...removeSleeping(this.view, plan.grants), ...plan.grants];
-      try {
-        const commit = await this.store.change(epoch, { ...plan, grants, actor, command }, drafts);
-        if (!plan.quiet) await this.#refresh();
-        this.committed(drafts, commit);
-        return plan.instead?.(commit) ?? plan.result;
-      } catch (error) {
-        if (!isStaleEpoch(error) || attempt === MOST_ATTEMPTS) throw error;
-        await sleep(Math.random() * attempt * 5);
-      }
-    }
+      const commit = await this.store.change(epoch, { ...plan, grants, actor, command }, drafts);
+      if (!plan.quiet) await this.#refresh();
+      this.committed(drafts, commit);
+      return plan.instead?.(commit) ?? plan.result;
+    });
   }
 
   async #readDelta(): Promise<void> {

@@ -1,4 +1,5 @@
-import type { EventTemplate, NostrEvent } from '../../schema/event.ts';
+import type { Channel } from '../../schema/channel.ts';
+import { type EventTemplate, type NostrEvent, serializeEvent } from '../../schema/event.ts';
 import { isEphemeral } from '../../schema/kinds.ts';
 import { toBody } from '../../schema/messages.ts';
 import type { Refusal } from '../../schema/reasons.ts';
@@ -11,13 +12,13 @@ import type { LiveEvent, Span } from '../fanout/live-event.ts';
 import { Herald } from '../groups/herald.ts';
 import { Allowance } from '../hosting/allowance.ts';
 import type { Huddle } from '../huddle/huddle.ts';
-import { asFiltered } from '../ingest/draft.ts';
+import { asFiltered, draftOf } from '../ingest/draft.ts';
 import { Intake } from '../ingest/intake.ts';
 import { Activity } from '../metrics/activity.ts';
 import type { Backlog } from '../metrics/pod.ts';
 import type { Pod } from '../pod.ts';
 import { Presence } from '../presence/presence.ts';
-import { unseal } from '../seal.ts';
+import { signingKeyOf } from '../seal.ts';
 import { Ledger, type Planner } from './ledger.ts';
 
 const UNSURE_MS = 1000;
@@ -102,9 +103,14 @@ export class Tenant extends Ledger {
 
   /** Signs as the community. */
   async sign(template: EventTemplate): Promise<NostrEvent> {
-    const { sealedKey, self } = this.view.community;
-    this.#key ??= unseal(this.pod.settings.secret as Buffer, sealedKey, self);
+    this.#key ??= signingKeyOf(this.pod.settings.secret as Buffer, this.view.community);
     return this.pod.verifier.sign(template, this.#key);
+  }
+
+  /** Signs an event to store, in a channel or with none, in the community at large. */
+  async draft(template: EventTemplate, channel?: Channel): Promise<Draft> {
+    const event = await this.sign(template);
+    return draftOf(event, serializeEvent(event), this.view, channel);
   }
 
   /** Fans out a batch that has taken effect. `commit` has an outcome for each draft that is not ephemeral. */
