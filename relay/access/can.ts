@@ -2,7 +2,7 @@ import type { Channel } from '../../schema/channel.ts';
 import type { Mode } from '../../schema/community.ts';
 import { type Capability, COMMUNITY, definitionOf, type Grant } from '../../schema/grants.ts';
 import { Refusal } from '../../schema/reasons.ts';
-import { ARCHIVED, BANNED, NOT_A_MEMBER, NOT_ACTIVE, NOT_AUTHENTICATED } from './refusals.ts';
+import { ARCHIVED, BANNED, NOT_A_MEMBER, NOT_ACTIVE, NOT_AUTHENTICATED, NOT_IN_CHANNEL } from './refusals.ts';
 import { type Holding, held } from './rows.ts';
 import type { AccessView } from './view.ts';
 
@@ -24,7 +24,6 @@ const BY_MODE: Record<Mode, readonly Action[]> = {
   members: [],
 };
 
-const NOT_IN_CHANNEL = new Refusal('restricted', 'not a channel member');
 const INSUFFICIENT = new Refusal('restricted', 'insufficient scope');
 const NO_UPLOADS = new Refusal('restricted', 'uploading needs a grant in this community');
 const NO_PUSH = new Refusal('restricted', 'push needs a grant in this community');

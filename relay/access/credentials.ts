@@ -46,6 +46,11 @@ export function readAuthorization(header: string): NostrEvent | Refusal {
     : event;
 }
 
+/** Over HTTP a faulty token is a 401, whatever its fault. */
+export function asUnauthorized(refusal: Refusal): Refusal {
+  return refusal.prefix === 'invalid' ? new Refusal('auth-required', refusal.cause) : refusal;
+}
+
 /** A spent token is kept a little past its end, in case a pod's clock is behind Postgres's. */
 export const spentUntil = (token: NostrEvent): number => token.created_at + TOKEN_SECONDS + 300;
 

@@ -4,6 +4,7 @@ import { Kind } from '../../schema/kinds.ts';
 import { Refusal } from '../../schema/reasons.ts';
 import { roleOfRule } from '../git/announcement.ts';
 import { can, roleIn } from './can.ts';
+import { NOT_IN_CHANNEL } from './refusals.ts';
 import type { AccessView } from './view.ts';
 import { checkAgentKind } from './writer.ts';
 
@@ -18,7 +19,6 @@ export interface Tenure {
 export type Move = 'create' | 'fast-forward' | 'rewrite' | 'delete';
 
 const NEEDS_GRANT = new Refusal('restricted', 'repositories need a grant');
-const NEEDS_ROLE = new Refusal('restricted', 'not a channel member');
 const { member, admin, owner } = CHANNEL_ROLES;
 
 /** Writing by a grant in that very scope. What a mode or an open channel lets anyone do does not count. */
@@ -28,7 +28,7 @@ function checkGranted(view: AccessView, key: string, channel?: Channel): Refusal
   // In a public community anyone can join a channel, and that is no grant in the community.
   if (view.standing(key).class === 'visitor') return NEEDS_GRANT;
   if (grant?.scope === (channel?.number ?? COMMUNITY)) return undefined;
-  return channel ? NEEDS_ROLE : NEEDS_GRANT;
+  return channel ? NOT_IN_CHANNEL : NEEDS_GRANT;
 }
 
 /** Whether a key's announcement creates a repository. */

@@ -12,6 +12,7 @@ import { NOT_AUTHENTICATED } from '../access/refusals.ts';
 import type { Caller } from '../http/caller.ts';
 import { jsonResponse, refusalResponse } from '../http/responses.ts';
 import type { Lifecycle } from '../lifecycle.ts';
+import { Counts } from '../limits/counts.ts';
 import type { Tenant } from '../tenants/tenant.ts';
 
 const PAGE_PLACES = 1000;
@@ -28,7 +29,7 @@ const TOO_MANY = new Refusal('rate-limited', `an app may have ${MOST_OPEN} reque
 
 const requestSchema = z.strictObject({ after: z.int().min(0).nullish(), wait: z.number().min(0).max(25).default(0) });
 
-const open = new Map<string, number>();
+const open = new Counts();
 
 function appGrant({ reader, tenant }: Caller): Grant | Refusal {
   const [key] = reader.authenticated;
@@ -123,14 +124,11 @@ export async function postFeed(caller: Caller, input: unknown, lifecycle: Lifecy
   if (!data) return refusalResponse(BAD_REQUEST);
   if (reader.authenticated.length === 0) return refusalResponse(NOT_AUTHENTICATED);
   const app = `${tenant.id}:${reader.authenticated[0]}`;
-  const others = open.get(app) ?? 0;
-  if (others === MOST_OPEN) return refusalResponse(TOO_MANY);
-  open.set(app, others + 1);
+  if (open.of(app) === MOST_OPEN) return refusalResponse(TOO_MANY);
+  open.add(app, 1);
   const until = Date.now() + data.wait * 1000;
   const patient = (): boolean => Date.now() < until && !caller.cancelled && !lifecycle.closedBecause;
   const page = await tenant.pod.trouble.guard(readFeed(caller, data.after ?? undefined, patient));
-  const left = (open.get(app) as number) - 1;
-  if (left > 0) open.set(app, left);
-  else open.delete(app);
+  open.add(app, -1);
   return page instanceof Refusal ? refusalResponse(page) : jsonResponse(page);
 }

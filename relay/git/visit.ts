@@ -5,7 +5,7 @@ import { readPubkey } from '../../schema/keys.ts';
 import { Refusal } from '../../schema/reasons.ts';
 import type { Session } from '../../subsystems/git/index.ts';
 import { isUnreachable } from '../../subsystems/store/index.ts';
-import { checkGitToken } from '../access/credentials.ts';
+import { asUnauthorized, checkGitToken } from '../access/credentials.ts';
 import { UNAVAILABLE } from '../access/refusals.ts';
 import { Sender } from '../ingest/sender.ts';
 import { Meter } from '../limits/meter.ts';
@@ -111,7 +111,7 @@ export class Visit {
     const refusal =
       checkGitToken(event, new URL(this.#root), tenant.view.community) ??
       (await new Sender(tenant, { answered: () => undefined }).verify(event));
-    if (refusal) throw refusal.prefix === 'invalid' ? new Refusal('auth-required', refusal.cause) : refusal;
+    if (refusal) throw asUnauthorized(refusal);
     return event.pubkey;
   }
 }

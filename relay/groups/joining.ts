@@ -4,6 +4,7 @@ import { expiryOf } from '../../schema/kinds.ts';
 import { Refusal } from '../../schema/reasons.ts';
 import type { Invite, Mark } from '../../schema/workspace.ts';
 import { barrier, roleIn } from '../access/can.ts';
+import { ARCHIVED, NOT_IN_CHANNEL } from '../access/refusals.ts';
 import { type ChannelCommand, type Context, type Planned, timeIn } from '../commands/command.ts';
 import { checkUsable, countUse, INVALID_INVITE, inviteId, isOverruled } from '../members/invites.ts';
 import { checkDates, need, planOf, revoke, row } from '../members/roles.ts';
@@ -93,7 +94,7 @@ export const joinGroup: ChannelCommand = (context, channel) => {
     : undefined;
   const barred = barrier(view, actor, 'write')?.refusal ?? refusal;
   if (barred) return barred;
-  if (channel.archived) return new Refusal('invalid', 'channel is archived');
+  if (channel.archived) return ARCHIVED;
   if (!channel.private && !channel.closed && !need(view, actor, 'write'))
     return admit(context, channel, 'joined an open channel');
   const detail = { channel: channel.number, pubkey: actor, event: event.id };
@@ -106,7 +107,7 @@ export const joinGroup: ChannelCommand = (context, channel) => {
 };
 
 export const leaveGroup: ChannelCommand = ({ view, event, actor }, channel) => {
-  if (view.holdingIn(actor, channel.number)?.state !== 'held') return new Refusal('restricted', 'not a channel member');
+  if (view.holdingIn(actor, channel.number)?.state !== 'held') return NOT_IN_CHANNEL;
   const plan = planOf([revoke({ view, actor, subject: actor, channel, justification: 'left' })], '');
   // Someone who is silenced may leave, but not with a parting message.
   return plan instanceof Refusal || (event.content && barrier(view, actor, 'write'))

@@ -5,6 +5,7 @@ import { Refusal } from '../../schema/reasons.ts';
 import type { Mark } from '../../schema/workspace.ts';
 import type { Draft } from '../../subsystems/store/index.ts';
 import { roleIn } from '../access/can.ts';
+import { NOT_IN_CHANNEL } from '../access/refusals.ts';
 import { type ChannelCommand, type Context, type Planned, subjectsOf, timeIn } from '../commands/command.ts';
 import { BLOCKED_BY_SUBJECT, readBlocks } from '../members/blocks.ts';
 import { grantRole, need, planOf, revoke } from '../members/roles.ts';
@@ -58,7 +59,7 @@ export const removeUser: ChannelCommand = ({ view, event, actor }, channel) => {
   const subjects = subjectsOf(event);
   if (subjects instanceof Refusal) return subjects;
   const stranger = subjects.includes(actor) && !roleIn(view, actor, channel.number);
-  if (stranger) return new Refusal('restricted', 'not a channel member');
+  if (stranger) return NOT_IN_CHANNEL;
   const rows = subjects.map((subject) => revoke({ view, actor, subject, channel, justification: event.content }));
   return membership(rows, subjects, channel);
 };

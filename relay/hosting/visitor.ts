@@ -6,7 +6,7 @@ import { hostOfUrl } from '../../schema/hosts.ts';
 import { readJson } from '../../schema/json.ts';
 import { Refusal } from '../../schema/reasons.ts';
 import { WINDOW_MS } from '../../subsystems/state/index.ts';
-import { checkToken, readAuthorization, spentUntil } from '../access/credentials.ts';
+import { asUnauthorized, checkToken, readAuthorization, spentUntil } from '../access/credentials.ts';
 import { NOT_AUTHENTICATED } from '../access/refusals.ts';
 import type { Environment } from '../http/app.ts';
 import { readBody } from '../http/body.ts';
@@ -48,7 +48,7 @@ async function authenticate(hosting: Hosting, header: string, url: URL, method: 
     (await new Promise<Refusal | undefined>((checked) =>
       pod.verifyQueue.add(SUSPECTS, { json: serializeEvent(token), checked }),
     ));
-  if (refusal) throw refusal.prefix === 'invalid' ? new Refusal('auth-required', refusal.cause) : refusal;
+  if (refusal) throw asUnauthorized(refusal);
   if (await registry.spendToken(token.sig, spentUntil(token))) return token.pubkey;
   throw new Refusal('auth-required', 'this token was already used');
 }

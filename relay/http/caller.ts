@@ -1,6 +1,12 @@
 import { hasTag, type NostrEvent } from '../../schema/event.ts';
 import { Refusal } from '../../schema/reasons.ts';
-import { checkToken, readAuthorization, type SignedRequest, spentUntil } from '../access/credentials.ts';
+import {
+  asUnauthorized,
+  checkToken,
+  readAuthorization,
+  type SignedRequest,
+  spentUntil,
+} from '../access/credentials.ts';
 import { Reader } from '../access/reader.ts';
 import { mayBeStale, UNAVAILABLE } from '../access/refusals.ts';
 import { type Answered, Sender } from '../ingest/sender.ts';
@@ -50,7 +56,7 @@ export class Caller implements Answered, Asker {
     const event = readAuthorization(header);
     if (event instanceof Refusal) return event;
     const refusal = check(event) ?? (await this.verify(event));
-    return refusal?.prefix === 'invalid' ? new Refusal('auth-required', refusal.cause) : (refusal ?? event);
+    return refusal ? asUnauthorized(refusal) : event;
   }
 
   verify(event: NostrEvent): Promise<Refusal | undefined> {

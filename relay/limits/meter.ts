@@ -7,6 +7,7 @@ import { type Counter, type Resource, WINDOW_MS } from '../../subsystems/state/i
 import type { ParticipantClass } from '../access/view.ts';
 import { isCommandKind } from '../commands/catalogue.ts';
 import type { Tenant } from '../tenants/tenant.ts';
+import { Counts } from './counts.ts';
 
 type Scope = 'key' | 'address' | 'community';
 
@@ -34,7 +35,7 @@ const ITEMS_PER_UNIT = 100;
 /** A call holds its body, or its answer's cards, for as long as its client cares to take. */
 const MOST_CALLS = 64;
 const TOO_MANY_CALLS = new Refusal('rate-limited', 'too many calls from this address are under way; retry in 1 s');
-const callsUnderWay = new Map<string, number>();
+const callsUnderWay = new Counts();
 
 const BEST_FIRST: ParticipantClass[] = ['agent', 'member', 'guest', 'visitor'];
 
@@ -108,16 +109,13 @@ export class Meter {
 
   /** Takes one of its address's places for HTTP calls, until `leave`. */
   enter(): Refusal | undefined {
-    const calls = callsUnderWay.get(this.#place) ?? 0;
-    if (calls === MOST_CALLS) return TOO_MANY_CALLS;
-    callsUnderWay.set(this.#place, calls + 1);
+    if (callsUnderWay.of(this.#place) === MOST_CALLS) return TOO_MANY_CALLS;
+    callsUnderWay.add(this.#place, 1);
     return undefined;
   }
 
   leave(): void {
-    const calls = (callsUnderWay.get(this.#place) as number) - 1;
-    if (calls === 0) callsUnderWay.delete(this.#place);
-    else callsUnderWay.set(this.#place, calls);
+    callsUnderWay.add(this.#place, -1);
   }
 
   get #place(): string {

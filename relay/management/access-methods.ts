@@ -3,6 +3,7 @@ import type { Channel } from '../../schema/channel.ts';
 import type { NewGrant } from '../../schema/grants.ts';
 import { Refusal } from '../../schema/reasons.ts';
 import { barrier, roleIn } from '../access/can.ts';
+import { NOT_A_MEMBER } from '../access/refusals.ts';
 import type { AccessView } from '../access/view.ts';
 import { BLOCKED_BY_SUBJECT, isBlockedByAny } from '../members/blocks.ts';
 import { explain, explainFully, listGrants, showGrant, whoCan } from '../members/explain.ts';
@@ -97,7 +98,7 @@ export const ACCESS_METHODS: Record<string, Method> = {
     (call, subject, options) =>
       putRow(call, subject, options, (request) => {
         const stranger = request.actor === subject && request.view.rowsOf(subject).length === 0;
-        return stranger ? new Refusal('restricted', 'not a relay member') : revoke(request);
+        return stranger ? NOT_A_MEMBER : revoke(request);
       }),
   ),
   listgrants: method(

@@ -1,9 +1,10 @@
-import { isIP, SocketAddress } from 'node:net';
+import { SocketAddress } from 'node:net';
 import { z } from 'zod';
 import type { Channel } from '../../schema/channel.ts';
 import { readPubkey } from '../../schema/keys.ts';
 import type { Outgoing } from '../../schema/outgoing.ts';
 import { Refusal } from '../../schema/reasons.ts';
+import { familyOf } from '../outgoing/addresses.ts';
 import type { Settings } from '../settings.ts';
 import type { Ledger, Planner } from '../tenants/ledger.ts';
 
@@ -45,7 +46,7 @@ export const kind = z.int().min(0).max(65_535);
 export const text = z.string().max(1000);
 export const address = z
   .union([z.ipv4(), z.ipv6()])
-  .transform((ip) => new SocketAddress({ address: ip, family: isIP(ip) === 6 ? 'ipv6' : 'ipv4' }).address);
+  .transform((ip) => new SocketAddress({ address: ip, family: familyOf(ip) }).address);
 
 const DATE = 'a date such as 2027-03-01 (midnight UTC) or 2027-03-01T17:00+01:00, or Unix seconds, is needed';
 

@@ -1,6 +1,6 @@
 import { BlockList, isIP } from 'node:net';
 
-const familyOf = (address: string): 'ipv4' | 'ipv6' => (isIP(address) === 6 ? 'ipv6' : 'ipv4');
+export const familyOf = (address: string): 'ipv4' | 'ipv6' => (isIP(address) === 6 ? 'ipv6' : 'ipv4');
 
 /** From addresses and CIDR ranges. */
 export function addressList(ranges: readonly string[]): BlockList {
@@ -11,6 +11,10 @@ export function addressList(ranges: readonly string[]): BlockList {
     else list.addAddress(network, familyOf(network));
   }
   return list;
+}
+
+export function isListed(list: BlockList, address: string): boolean {
+  return isIP(address) !== 0 && list.check(address, familyOf(address));
 }
 
 /** The rest of IPv6 is local, multicast, unassigned, or a wrapping of an IPv4 address. */

@@ -10,18 +10,18 @@ import { draftOf } from '../ingest/draft.ts';
 import { answerOf } from '../ingest/intake.ts';
 import { checkKind } from '../ingest/rules.ts';
 import type { Answer } from '../ingest/submission.ts';
-import { mayDial } from '../outgoing/addresses.ts';
+import { isListed, mayDial } from '../outgoing/addresses.ts';
 import { pushKeysOf, sealDevice } from './keys.ts';
 
 /** Refuses now what could never be sent. A name's addresses are judged when it is dialled. */
 function checkEndpoint(endpoint: string, listed: BlockList): Refusal | undefined {
   const { protocol, hostname, username, password } = new URL(endpoint);
   const address = hostname.replace(/^\[|\]$/g, '');
-  const family = isIP(address);
   if (username || password) return new Refusal('invalid', 'the endpoint may not hold a user name or password');
-  if (family && !mayDial(address, listed)) return new Refusal('invalid', "the endpoint's address is not public");
-  const trusted = family && listed.check(address, family === 6 ? 'ipv6' : 'ipv4');
-  return protocol === 'https:' || trusted ? undefined : new Refusal('invalid', 'the endpoint must be https');
+  if (isIP(address) && !mayDial(address, listed)) return new Refusal('invalid', "the endpoint's address is not public");
+  return protocol === 'https:' || isListed(listed, address)
+    ? undefined
+    : new Refusal('invalid', 'the endpoint must be https');
 }
 
 function checkLease({ tenant, view, actor }: Context, { origin, device, filters }: Lease): Refusal | undefined {

@@ -1,5 +1,6 @@
 import { type BlockList, isIP } from 'node:net';
 import { hostOfHeader } from '../../schema/hosts.ts';
+import { isListed } from '../outgoing/addresses.ts';
 import type { RequestHead } from '../transport/transport.ts';
 
 /** Where a request comes from, and how its client addressed the relay. */
@@ -14,11 +15,6 @@ export interface Origin {
 }
 
 const FORWARDING_HEADERS = ['x-forwarded-for', 'x-forwarded-proto', 'x-forwarded-host', 'x-real-ip', 'forwarded'];
-
-function isListed(proxies: BlockList, address: string): boolean {
-  const family = isIP(address);
-  return family !== 0 && proxies.check(address, family === 6 ? 'ipv6' : 'ipv4');
-}
 
 function entries(header: string | undefined): string[] {
   return header?.split(',').map((entry) => entry.trim()) ?? [];

@@ -3,6 +3,7 @@ import { OPERATOR } from '../../schema/grants.ts';
 import { Refusal } from '../../schema/reasons.ts';
 import type { Effect, Workflow } from '../../subsystems/workflow/index.ts';
 import { barrier, can, roleIn } from '../access/can.ts';
+import { NOT_IN_CHANNEL } from '../access/refusals.ts';
 import type { AccessView } from '../access/view.ts';
 import { need } from '../members/roles.ts';
 
@@ -29,7 +30,7 @@ export function checkGrant(view: AccessView, key: string): Refusal | undefined {
 }
 
 function checkMember(view: AccessView, key: string, channel: Channel): Refusal | undefined {
-  return roleIn(view, key, channel.number) ? undefined : new Refusal('restricted', 'not a channel member');
+  return roleIn(view, key, channel.number) ? undefined : NOT_IN_CHANNEL;
 }
 
 /** Whether the owner still belongs there, even if they cannot write just now. */
