@@ -1,16 +1,14 @@
 import { Refusal } from '../../schema/reasons.ts';
 import {
-  BRANCHES,
   type Commit,
-  chooseHead,
   type Found,
+  isBranchOrTag,
   readCommits,
   readPath,
-  TAGS,
   type Workspace,
 } from '../../subsystems/git/index.ts';
 import { jsonResponse } from '../http/responses.ts';
-import { headIn, manifestOf, type Repository, signedState } from './repository.ts';
+import { type Repository, shownManifest } from './repository.ts';
 import type { Visit } from './visit.ts';
 
 /** `found` is null until the repository has a branch. */
@@ -30,12 +28,9 @@ function browsing(read: Reader): (visit: Visit, repository: Repository) => Promi
   return async (visit, repository) => {
     const { tenant, request } = visit;
     const query = new URL(request.url).searchParams;
-    const [manifest, state] = await Promise.all([
-      manifestOf(tenant, repository.pointer),
-      signedState(tenant, repository),
-    ]);
-    const at = query.get('at') || chooseHead(manifest.refs, headIn(state), manifest.head);
-    const refs = Object.keys(manifest.refs).filter((ref) => ref.startsWith(BRANCHES) || ref.startsWith(TAGS));
+    const manifest = await shownManifest(tenant, repository);
+    const at = query.get('at') || manifest.head;
+    const refs = Object.keys(manifest.refs).filter(isBranchOrTag);
     const answer = (found: unknown): Response =>
       jsonResponse({ at, refs: refs.sort(), found }, 200, { 'cache-control': 'no-store' });
     const id = Object.hasOwn(manifest.refs, at) ? manifest.refs[at] : /^[0-9a-f]{40}$/.exec(at)?.[0];

@@ -1,16 +1,14 @@
 #!/usr/bin/env node
-// git-credential-meridian [--key-file FILE] get
-// Answers git's request for a password with a NIP-98 token for that repository.
-import { hash } from 'node:crypto';
 import { readFileSync } from 'node:fs';
 import { text } from 'node:stream/consumers';
 import { parseArgs } from 'node:util';
-import { schnorr } from '@noble/curves/secp256k1.js';
-import { hex } from '@scure/base';
 import { nowSeconds } from '../../schema/event.ts';
 import { EXIT } from '../../schema/failure.ts';
 import { readSecretKey } from '../../schema/keys.ts';
 import { Kind } from '../../schema/kinds.ts';
+// git-credential-meridian [--key-file FILE] get
+// Answers git's request for a password with a NIP-98 token for that repository.
+import { signEvent } from '../../subsystems/verify/sign.ts';
 
 /** No message quotes the key. */
 function readSecret(file: string | undefined): Uint8Array {
@@ -22,15 +20,12 @@ function readSecret(file: string | undefined): Uint8Array {
 }
 
 function tokenFor(url: string, secret: Uint8Array): string {
-  const pubkey = hex.encode(schnorr.getPublicKey(secret));
-  const [created_at, kind] = [nowSeconds(), Kind.httpAuth];
   const tags = [
     ['u', url],
     ['method', 'GET'],
   ];
-  const id = hash('sha256', JSON.stringify([0, pubkey, created_at, kind, tags, '']));
-  const sig = hex.encode(schnorr.sign(hex.decode(id), secret));
-  return Buffer.from(JSON.stringify({ id, pubkey, created_at, kind, tags, content: '', sig })).toString('base64');
+  const token = signEvent({ kind: Kind.httpAuth, created_at: nowSeconds(), tags, content: '' }, secret);
+  return Buffer.from(JSON.stringify(token)).toString('base64');
 }
 
 try {

@@ -2,13 +2,12 @@ import { isHex } from '../../schema/event.ts';
 import { Refusal } from '../../schema/reasons.ts';
 import {
   applyUpdates,
-  BRANCHES,
   checkRefName,
   clashesIn,
+  isBranchOrTag,
   type Manifest,
   NO_OBJECT,
   type RefUpdate,
-  TAGS,
 } from '../../subsystems/git/index.ts';
 import type { StoredEvent } from '../../subsystems/store/index.ts';
 import { checkMove, checkProposer, type Move, rankIn } from '../access/repositories.ts';
@@ -41,17 +40,14 @@ function moveOf(update: RefUpdate, rewrites: ReadonlySet<RefUpdate>): Move {
 
 /** GRASP-01: anyone may carry out what a maintainer has signed. Returns who answers for each update. */
 function sponsors({ state, manifest: { signedPush } }: Situation): (update: RefUpdate) => string | Refusal {
-  const listed = state?.tags.filter(([ref]) => ref.startsWith(BRANCHES) || ref.startsWith(TAGS)) ?? [];
+  const listed = state?.tags.filter(([ref]) => isBranchOrTag(ref)) ?? [];
   // NIP-34: a state without refs has stopped tracking them, and does not ask to delete them all.
   if (!state || listed.length === 0) return () => NO_STATE;
   // Or a stranger could wind the repository back to it.
   if (signedPush && (state.card.seq <= signedPush.seq || (state.created_at + 1) * 1000 <= signedPush.at))
     return () => OLD_STATE;
   const tips = new Map(listed.map(([ref, id]) => [ref, id]));
-  return ({ ref, to }) =>
-    (ref.startsWith(BRANCHES) || ref.startsWith(TAGS)) && (tips.get(ref) ?? NO_OBJECT) === to
-      ? state.pubkey
-      : OFF_STATE;
+  return ({ ref, to }) => (isBranchOrTag(ref) && (tips.get(ref) ?? NO_OBJECT) === to ? state.pubkey : OFF_STATE);
 }
 
 function checkProposal({ view, key, repository, proposed }: Situation, update: RefUpdate): Refusal | undefined {

@@ -4,7 +4,14 @@ import { tagValue } from '../../schema/event.ts';
 import { COMMUNITY } from '../../schema/grants.ts';
 import { Kind } from '../../schema/kinds.ts';
 import { Refusal } from '../../schema/reasons.ts';
-import { EMPTY, type GitStore, type Manifest, type Pointer, type RepositoryId } from '../../subsystems/git/index.ts';
+import {
+  chooseHead,
+  EMPTY,
+  type GitStore,
+  type Manifest,
+  type Pointer,
+  type RepositoryId,
+} from '../../subsystems/git/index.ts';
 import type { StoredEvent } from '../../subsystems/store/index.ts';
 import { Reader } from '../access/reader.ts';
 import { NOT_AUTHENTICATED } from '../access/refusals.ts';
@@ -96,4 +103,13 @@ export async function signedState(tenant: Tenant, repository: Repository): Promi
 
 export function headIn(state: StoredEvent | undefined): string | undefined {
   return state && tagValue(state, 'HEAD')?.replace(/^ref: /, '');
+}
+
+/** The manifest as readers get it: a maintainer's state may have chosen another HEAD since the last push. */
+export async function shownManifest(tenant: Tenant, repository: Repository): Promise<Manifest> {
+  const [manifest, state] = await Promise.all([
+    manifestOf(tenant, repository.pointer),
+    signedState(tenant, repository),
+  ]);
+  return { ...manifest, head: chooseHead(manifest.refs, headIn(state), manifest.head) };
 }

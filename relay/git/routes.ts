@@ -5,21 +5,14 @@ import { type Context, Hono } from 'hono';
 import { html } from 'hono/html';
 import { npubOf } from '../../schema/keys.ts';
 import { Refusal } from '../../schema/reasons.ts';
-import {
-  advertiseForPush,
-  chooseHead,
-  errorPacket,
-  PushBody,
-  report,
-  serviceHeader,
-} from '../../subsystems/git/index.ts';
+import { advertiseForPush, errorPacket, PushBody, report, serviceHeader } from '../../subsystems/git/index.ts';
 import { NOT_AUTHENTICATED } from '../access/refusals.ts';
 import { readBody } from '../http/body.ts';
 import { CORS_HEADERS, refusalResponse } from '../http/responses.ts';
 import type { Binding } from '../tenants/gate.ts';
 import { commits, files } from './browse.ts';
 import { Push } from './push.ts';
-import { headIn, manifestOf, NO_REPOSITORY, type Repository, signedState } from './repository.ts';
+import { manifestOf, NO_REPOSITORY, type Repository, shownManifest } from './repository.ts';
 import { Visit } from './visit.ts';
 
 type Environment = { Variables: Binding };
@@ -59,19 +52,12 @@ async function readFetch({ request }: Visit): Promise<Buffer> {
 }
 
 async function runUploadPack(visit: Visit, repository: Repository): Promise<ReadableStream> {
-  const { tenant } = visit;
-  const [manifest, state] = await Promise.all([
-    manifestOf(tenant, repository.pointer),
-    signedState(tenant, repository),
-  ]);
+  const manifest = await shownManifest(visit.tenant, repository);
   const session = await visit.session();
   try {
     // Only now, so that those who wait for a turn hold no memory.
     const request = visit.request.method === 'POST' ? await readFetch(visit) : undefined;
-    const workspace = await session.open({
-      ...manifest,
-      head: chooseHead(manifest.refs, headIn(state), manifest.head),
-    });
+    const workspace = await session.open(manifest);
     return workspace.serve(request, speaksVersion2(visit), () => void visit.close(session));
   } catch (error) {
     await visit.close(session);

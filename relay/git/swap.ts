@@ -5,8 +5,8 @@ import { COMMUNITY } from '../../schema/grants.ts';
 import { Kind } from '../../schema/kinds.ts';
 import { Refusal } from '../../schema/reasons.ts';
 import {
-  BRANCHES,
   bytesOf,
+  isBranchOrTag,
   type Manifest,
   objectsOf,
   type Pointer,
@@ -14,7 +14,6 @@ import {
   packsToMerge,
   type RepositoryId,
   type Session,
-  TAGS,
 } from '../../subsystems/git/index.ts';
 import { type Draft, enqueue, isStaleEpoch } from '../../subsystems/store/index.ts';
 import { FULL } from '../hosting/storage.ts';
@@ -59,7 +58,7 @@ async function firstPointer(tenant: Tenant, repository: Repository): Promise<Pic
 }
 
 function statedRefs({ head, refs }: Manifest): Tag[] {
-  const names = Object.keys(refs).filter((ref) => ref.startsWith(BRANCHES) || ref.startsWith(TAGS));
+  const names = Object.keys(refs).filter(isBranchOrTag);
   const stated = names.sort().slice(0, MOST_STATED_REFS);
   return [['HEAD', `ref: ${head}`], ...stated.map((ref) => [ref, refs[ref]])];
 }

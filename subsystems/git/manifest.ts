@@ -2,6 +2,8 @@ export const NO_OBJECT = '0'.repeat(40);
 export const BRANCHES = 'refs/heads/';
 export const TAGS = 'refs/tags/';
 
+export const isBranchOrTag = (ref: string): boolean => ref.startsWith(BRANCHES) || ref.startsWith(TAGS);
+
 export interface Pack {
   readonly id: string;
   /** The size of each of its files, by extension. */
