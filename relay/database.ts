@@ -1,8 +1,13 @@
+import type { SegmentReader } from '../schema/archive.ts';
 import { EXIT, Failure, STOP_SIGNALS } from '../schema/failure.ts';
+import { PURPOSES } from '../schema/sealed.ts';
 import type { Connection } from '../subsystems/store/admin/connection.ts';
 import { checkDatabase } from '../subsystems/store/admin/migrate.ts';
 import { type Embedded, openEmbedded } from '../subsystems/store/embedded/embedded.ts';
+import { Store } from '../subsystems/store/index.ts';
+import type { Unseal } from '../subsystems/store/shards/shards.ts';
 import { tell } from './log.ts';
+import { tryUnseal } from './seal.ts';
 import type { Settings } from './settings.ts';
 
 export interface Database {
@@ -72,4 +77,21 @@ function closeOnSignal(opening: () => Promise<Embedded>): () => Promise<void> {
   };
   for (const signal of STOP_SIGNALS) process.prependListener(signal, onSignal);
   return close;
+}
+
+export function shardUnsealer(database: Pick<Database, 'secret'>): Unseal {
+  return (sealed, name) => {
+    const url = tryUnseal(database.secret, sealed, PURPOSES.shardUrl(name));
+    if (url) return url.toString();
+    throw new Failure(EXIT.config, `MERIDIAN_SECRET is not the secret that sealed the address of shard ${name}.`);
+  };
+}
+
+/** A store that can reach every shard that this database lists. */
+export function openStore(
+  database: Pick<Database, 'connection' | 'secret'>,
+  cacheBytes = 0,
+  segments?: SegmentReader,
+): Store {
+  return new Store(database.connection, cacheBytes, shardUnsealer(database), segments);
 }

@@ -1,36 +1,13 @@
-import { Argument, type Command, InvalidArgumentError, Option } from 'commander';
+import { Argument, type Command, Option } from 'commander';
 import { EXIT } from '../../schema/failure.ts';
 import { readJson } from '../../schema/json.ts';
 import { Refusal } from '../../schema/reasons.ts';
 import type { ShownInvite } from '../management/invite-methods.ts';
-import { time } from '../management/params.ts';
 import type { Explanation, ShownGrant } from '../members/explain.ts';
 import { INVITE_CLASSES } from '../members/invites.ts';
-import { keyArgument } from './arguments.ts';
+import { dateArgument, durationArgument, keyArgument, keyOperand, kindsArgument, repeated } from './arguments.ts';
 import { type Options, onHost, run } from './methods.ts';
 import { table } from './output.ts';
-
-const UNITS: Record<string, number> = { s: 1, m: 60, h: 3600, d: 86_400, w: 604_800 };
-
-function durationArgument(text: string): number {
-  const [, count, unit] = /^([1-9]\d{0,7})([smhdw])$/.exec(text) ?? [];
-  if (!unit) throw new InvalidArgumentError('Give a length of time, such as 90m, 12h or 7d.');
-  return Number(count) * UNITS[unit];
-}
-
-/** In Unix seconds. */
-export function dateArgument(text: string): number {
-  if (/^\+?\d+[smhdw]$/.test(text)) return Date.now() / 1000 + durationArgument(text.replace('+', ''));
-  const parsed = time.safeParse(/^\d{9,11}$/.test(text) ? Number(text) : text.replace(' ', 'T'));
-  if (parsed.success) return parsed.data / 1000;
-  throw new InvalidArgumentError(
-    'Give 2027-03-01 (midnight UTC), 2027-03-01T17:00+01:00, Unix seconds, or a time from now such as 7d.',
-  );
-}
-
-export const kindsArgument = (text: string): number[] =>
-  text.split(',').map((kind) => (/^\s*\d+\s*$/.test(kind) ? Number(kind) : Number.NaN));
-export const repeated = (value: string, earlier: string[] = []): string[] => [...earlier, value];
 
 function grantTable(grants: readonly ShownGrant[]): string {
   const rows = grants.map((g) => [
@@ -64,7 +41,6 @@ function inviteTable(invites: readonly ShownInvite[]): string {
   return table([['ID', 'CLASS', 'CHANNELS', 'EXPIRES', 'USES LEFT', 'ACCESS UNTIL'], ...rows]);
 }
 
-export const keyOperand = (): Argument => new Argument('<key>', 'in hex or as an npub').argParser(keyArgument);
 const asOfOption = (): Option =>
   new Option('--as-of <date>', 'as things stood, or will stand, then').argParser(dateArgument);
 

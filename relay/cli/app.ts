@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
 import type { ShownGrant } from '../members/explain.ts';
-import { dateArgument, keyOperand, kindsArgument, repeated } from './access.ts';
+import { dateArgument, keyOperand, kindsArgument, repeated } from './arguments.ts';
 import { type Options, onHost, run } from './methods.ts';
 import { table } from './output.ts';
 

@@ -13,7 +13,7 @@ import {
 } from '../archive/retention.ts';
 import { takeTurn } from '../archive/upkeep.ts';
 import { type OwnBucket, vaultsApart } from '../archive/vaults.ts';
-import { hostArgument } from './arguments.ts';
+import { hostArgument, hostOption } from './arguments.ts';
 import { print, table } from './output.ts';
 import { Progress } from './progress.ts';
 import { findCommunity, type Session, withSession } from './session.ts';
@@ -180,7 +180,7 @@ export function addArchiveCommands(program: Command): void {
     group
       .command(name)
       .description(description)
-      .requiredOption('--host <host>', 'a host of the community', hostArgument)
+      .addOption(hostOption())
       .action((options: Options & { host: string }, command: Command) =>
         withSession(async (session) => {
           await act?.(session, await findCommunity(session, options.host), options);

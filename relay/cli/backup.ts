@@ -2,7 +2,7 @@ import type { Command } from 'commander';
 import { EXIT } from '../../schema/failure.ts';
 import type { Summary } from '../backup/commands.ts';
 import type { Rotation } from '../backup/rotate.ts';
-import { hostArgument } from './arguments.ts';
+import { hostArgument, hostOption } from './arguments.ts';
 import { print, table } from './output.ts';
 import { Progress } from './progress.ts';
 import { withSession } from './session.ts';
@@ -51,7 +51,7 @@ export function addBackupCommands(program: Command): void {
   backup
     .command('create', { isDefault: true })
     .description('write one; the word "create" can be left out')
-    .requiredOption('--host <host>', 'a host of the community', hostArgument)
+    .addOption(hostOption())
     .argument('<file>', 'where to write it')
     .action(async (file: string, { host }: { host: string }, command: Command) =>
       report(command, await (await commands()).backUp(file, host), 'Backed up'),

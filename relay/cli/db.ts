@@ -7,9 +7,8 @@ import { migrate } from '../../subsystems/store/admin/migrate.ts';
 import { repair } from '../../subsystems/store/admin/repair.ts';
 import { updateShards } from '../../subsystems/store/admin/shards.ts';
 import { upgradeEmbedded } from '../../subsystems/store/embedded/upgrade.ts';
-import { openDatabase } from '../database.ts';
+import { openDatabase, shardUnsealer } from '../database.ts';
 import { readSettings } from '../settings.ts';
-import { shardUnsealer } from '../shards/credentials.ts';
 import { print } from './output.ts';
 import { Progress } from './progress.ts';
 

@@ -4,6 +4,7 @@ import { type Command, InvalidArgumentError } from 'commander';
 import { EXIT, Failure } from '../../schema/failure.ts';
 import { readSecretKey } from '../../schema/keys.ts';
 import { type Finding, hasFailed } from '../doctor/finding.ts';
+import { readRelayUrl } from './arguments.ts';
 import { print, table } from './output.ts';
 
 interface Options {
@@ -16,8 +17,8 @@ const NAME_WIDTH = 10;
 
 /** Its own errors quote nothing, where commander's would quote a password. */
 function readUrl(text: string): URL {
-  const url = URL.parse(text.includes('://') ? text.trim().replace(/^http/i, 'ws') : `wss://${text.trim()}`);
-  if (url && /^wss?:$/.test(url.protocol) && !url.username && !url.password && !url.hash) return url;
+  const url = readRelayUrl(text);
+  if (url) return url;
   throw new Failure(EXIT.usage, "--url takes a relay's URL, such as wss://relay.example.com, without a password.");
 }
 

@@ -3,17 +3,14 @@ import { EXIT, Failure } from '../../schema/failure.ts';
 import { OPERATOR } from '../../schema/grants.ts';
 import { Refusal } from '../../schema/reasons.ts';
 import { callMethod } from '../management/methods.ts';
-import { hostArgument } from './arguments.ts';
+import { hostOption } from './arguments.ts';
 import { print } from './output.ts';
 import { openLedger, withSession } from './session.ts';
 
 export type Options = Record<string, unknown> & { host: string };
 
 export function onHost(parent: Command, name: string, description: string): Command {
-  return parent
-    .command(name)
-    .description(description)
-    .requiredOption('--host <host>', 'a host of the community', hostArgument);
+  return parent.command(name).description(description).addOption(hostOption());
 }
 
 /** Runs a management method as the operator, and prints its result. A refusal is a usage error unless it is listed. */

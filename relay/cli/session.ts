@@ -2,9 +2,8 @@ import type { Community } from '../../schema/community.ts';
 import { EXIT, Failure } from '../../schema/failure.ts';
 import type { Store } from '../../subsystems/store/index.ts';
 import { Vaults } from '../archive/vaults.ts';
-import { type Database, openDatabase } from '../database.ts';
+import { type Database, openDatabase, openStore } from '../database.ts';
 import { readSettings, type Settings } from '../settings.ts';
-import { openStore } from '../shards/credentials.ts';
 import { Ledger } from '../tenants/ledger.ts';
 
 export interface Session {

@@ -14,7 +14,7 @@ import type { Link, SyncCounts } from '../sync/link.ts';
 import type { Method } from '../sync/run.ts';
 import { readSyncFilter } from '../sync/sessions.ts';
 import { noImports } from '../transfer/import.ts';
-import { hostArgument } from './arguments.ts';
+import { hostOption, readRelayUrl } from './arguments.ts';
 import { print } from './output.ts';
 import { findCommunity, openLedger, withSession } from './session.ts';
 import { describe, withJob } from './transfer.ts';
@@ -30,8 +30,8 @@ interface Options {
 }
 
 function urlArgument(text: string): string {
-  const url = URL.parse(text.includes('://') ? text.trim().replace(/^http/i, 'ws') : `wss://${text.trim()}`);
-  if (url && /^wss?:$/.test(url.protocol) && !url.username && !url.password && !url.hash) return url.href;
+  const url = readRelayUrl(text);
+  if (url) return url.href;
   throw new InvalidArgumentError("Give a relay's URL, such as wss://relay.example.com, without a password.");
 }
 
@@ -113,7 +113,7 @@ export function addSyncCommand(program: Command): void {
   program
     .command('sync')
     .description("bring a community's events into step with another relay's")
-    .requiredOption('--host <host>', 'a host of the community', hostArgument)
+    .addOption(hostOption())
     .argument('[url]', 'the other relay', urlArgument)
     .addOption(
       new Option('--direction <direction>', 'which way events go').choices(['pull', 'push', 'both']).default('pull'),

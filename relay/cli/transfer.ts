@@ -8,7 +8,7 @@ import { importEvents, noImports } from '../transfer/import.ts';
 import { CHUNK_BYTES } from '../transfer/input.ts';
 import type { Job } from '../transfer/job.ts';
 import { type Producer, writeToFile, writeToStdout } from '../transfer/output.ts';
-import { hostArgument } from './arguments.ts';
+import { hostOption } from './arguments.ts';
 import { print } from './output.ts';
 import { Progress } from './progress.ts';
 import { findCommunity, type Session, withSession } from './session.ts';
@@ -86,11 +86,7 @@ async function runExport(file: string, { host }: Options, command: Command): Pro
 
 export function addTransferCommands(program: Command): void {
   const add = (name: string, description: string, file: string): Command =>
-    program
-      .command(name)
-      .description(description)
-      .requiredOption('--host <host>', 'a host of the community', hostArgument)
-      .argument('[file]', file, '-');
+    program.command(name).description(description).addOption(hostOption()).argument('[file]', file, '-');
   add('import', 'add events from JSON Lines', 'a dump, plain or gzipped; - is standard input').action(runImport);
   add('export', "write a community's events as JSON Lines", 'gzipped if it ends in .gz; - is standard output').action(
     runExport,

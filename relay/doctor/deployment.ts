@@ -1,9 +1,8 @@
 import { allowForPooler, type Connection, withSession } from '../../subsystems/store/admin/connection.ts';
 import { openPool, type Sql } from '../../subsystems/store/sql.ts';
 import { consumerNames } from '../consumers/catalogue.ts';
-import { type Database, openDatabase } from '../database.ts';
+import { type Database, openDatabase, openStore } from '../database.ts';
 import { readSettings, type Settings } from '../settings.ts';
-import { openStore } from '../shards/credentials.ts';
 import { checkClock, checkConsumers, checkDurability, checkMigrated, checkRoles, checkWatermark } from './database.ts';
 import { type Finding, fail, hasFailed, notChecked, pass, run, type Verdict, verdictOf } from './finding.ts';
 import { checkFileLimit, checkSettings } from './machine.ts';

@@ -1,6 +1,6 @@
 import { randomBytes } from 'node:crypto';
 import type { Mode } from '../../../schema/community.ts';
-import { openStore } from '../../shards/credentials.ts';
+import { openStore } from '../../database.ts';
 import { createCommunity } from '../../tenants/create.ts';
 import { Client } from './client.ts';
 import { type CallOptions, call } from './http.ts';

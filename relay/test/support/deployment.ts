@@ -3,7 +3,7 @@ import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import type { Mode } from '../../../schema/community.ts';
-import { openStore } from '../../shards/credentials.ts';
+import { openStore } from '../../database.ts';
 import { createCommunity } from '../../tenants/create.ts';
 import { Client, type ConnectOptions } from './client.ts';
 import { type CallOptions, call } from './http.ts';
