@@ -121,8 +121,8 @@ function readFilter(input: unknown, limits: Limits, searching: boolean): Filter 
     const expected = setCondition(filter, key, value);
     if (expected) return new Refusal('invalid', `${key} must be ${expected}`);
   }
-  if (filter.beforeId !== undefined && filter.until === Number.POSITIVE_INFINITY) {
-    return new Refusal('invalid', 'before_id needs until');
+  if (filter.beforeId !== undefined && !Number.isInteger(input.until)) {
+    return new Refusal('invalid', 'before_id needs until, in whole seconds');
   }
   filter.limit = Math.min(filter.limit, limits.maxLimit);
   return filter;

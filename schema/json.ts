@@ -31,9 +31,13 @@ function nestsTooDeep(bytes: Uint8Array): boolean {
 /** Parses a client's JSON, or returns a `Refusal`. A megabyte of brackets is refused before it can stall the thread. */
 export function readJson(bytes: Buffer): unknown {
   if (bytes.length > ALWAYS_CHEAP && nestsTooDeep(bytes)) return new Refusal('invalid', 'the JSON is nested too deep');
+  const text = bytes.toString();
+  // Each bad byte has become U+FFFD, and looking for that is free in a string of one-byte characters.
+  if (text.includes('\ufffd') && !bytes.equals(Buffer.from(text)))
+    return new Refusal('invalid', 'the text is not UTF-8');
   try {
-    return JSON.parse(bytes.toString());
+    return JSON.parse(text);
   } catch {
-    return new Refusal('invalid', 'the text is not valid JSON');
+    return new Refusal('invalid', `the text ${text[0] === '\ufeff' ? 'has a byte order mark' : 'is not valid JSON'}`);
   }
 }

@@ -13,15 +13,19 @@ export function readMessage(bytes: Buffer, maxBytes: number): Message | Refusal 
   return new Refusal('invalid', 'a message must be a JSON array that starts with a verb');
 }
 
+const OPENING =
+  // biome-ignore lint/suspicious/noControlCharactersInRegex: a JSON string has none, so what matches can be parsed.
+  /^\s*\[\s*"(EVENT|AUTH|REQ|COUNT|NEG-OPEN|NEG-MSG)"\s*,\s*("(?:[^"\\\x00-\x1f]|\\["\\/bfnrt]|\\u[\da-fA-F]{4})*")?/;
+/** Room for a subscription id of 256 bytes that is all escapes. */
+const OPENING_BYTES = 2048;
+
 /** Enough of a message that could not be read to answer it in kind: its verb, and its subscription or event id. */
 export function salvageMessage(bytes: Buffer): Message {
-  const opening = /^\s*\[\s*"(EVENT|AUTH|REQ|COUNT|NEG-OPEN|NEG-MSG)"\s*,\s*(?:"([^"\\]*)")?/.exec(
-    bytes.toString('utf8', 0, 1024),
-  );
+  const opening = OPENING.exec(bytes.toString('utf8', 0, OPENING_BYTES));
   if (!opening) return [''];
   const [, verb, subscription] = opening;
-  if (verb !== 'EVENT' && verb !== 'AUTH') return [verb, subscription];
-  return [verb, { id: /"id"\s?:\s?"([0-9a-f]{64})"/.exec(bytes.toString('latin1'))?.[1] }];
+  if (verb !== 'EVENT' && verb !== 'AUTH') return [verb, subscription && JSON.parse(subscription)];
+  return [verb, { id: /"id"\s*:\s*"([0-9a-f]{64})"/.exec(bytes.toString('latin1'))?.[1] }];
 }
 
 /** The refusal for this message: `OK false`, `CLOSED`, `NEG-ERR`, or a notice if there is no id to answer to. */

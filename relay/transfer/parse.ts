@@ -1,4 +1,3 @@
-import { isUtf8 } from 'node:buffer';
 import { isRecord, readEvent, serializeEvent } from '../../schema/event.ts';
 import { readJson } from '../../schema/json.ts';
 import { Refusal } from '../../schema/reasons.ts';
@@ -45,7 +44,6 @@ export function parseLine(line: Line, maxBytes: number): Signed | Refusal | unde
   const bytes = withoutByteOrderMark(line.bytes);
   if (line.tooLong) return new Unreadable(bytes, `the line is longer than ${maxBytes} bytes`);
   if (bytes.every((byte) => byte === 0x20 || byte === 0x09 || byte === 0x0d)) return undefined;
-  if (!isUtf8(bytes)) return new Unreadable(bytes, 'the text is not UTF-8');
   const value = readJson(bytes);
   if (value instanceof Refusal) return new Unreadable(bytes, value.cause);
   if (isRecord(value)) return readSigned(value, value.channel);
