@@ -21,7 +21,8 @@ const MOST_WORDS = 64;
 /** Each is tried against every live event. */
 export const MOST_SEARCHES = 32;
 
-const TERM = /(-?)(?:["“„]([^"“”]*)(["“”]?)|([^\s"“”„]+))/g;
+/** `\s` takes U+FEFF for a space, but in an event it is invisible and parts no words. */
+const TERM = /(-?)(?:["“”„]([^"“”]*)(["“”]?)|((?:[^\s"“”„]|\ufeff)+))/g;
 /** NIP-50 has relays ignore the extensions that they lack. A link is none. */
 const EXTENSION = /^(?!nostr:)[a-z_]+:[\w.-]+$/;
 
