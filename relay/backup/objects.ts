@@ -4,7 +4,7 @@ import type { Bucket } from '../../schema/blobs.ts';
 import { EXIT, Failure } from '../../schema/failure.ts';
 import type { Queries } from '../../schema/jobs.ts';
 import { thumbnailOf } from '../../schema/media.ts';
-import { type Manifest, objectName } from '../../subsystems/git/index.ts';
+import { objectName, readManifest } from '../../subsystems/git/index.ts';
 import { readSegments } from '../../subsystems/store/copy/index.ts';
 
 export interface Named {
@@ -44,7 +44,7 @@ async function* repositories(sql: Queries, community: number, bucket: () => Buck
     const stream = await bucket().get(manifest);
     const bytes = stream && (await buffer(stream));
     yield { name: manifest, size: bytes?.length ?? 0 };
-    for (const { id, files } of bytes ? (JSON.parse(bytes.toString()) as Manifest).packs : []) {
+    for (const { id, files } of bytes ? readManifest(bytes.toString()).packs : []) {
       for (const [extension, size] of Object.entries(files)) yield { name: objectName(id, extension), size };
     }
   }

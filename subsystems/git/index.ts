@@ -4,7 +4,7 @@ import type postgres from 'postgres';
 import type { BlobOwner, Blobs } from '../../schema/blobs.ts';
 import { Cache } from './cache.ts';
 import { Catalogue } from './catalogue.ts';
-import type { Manifest } from './manifest.ts';
+import { type Manifest, readManifest } from './manifest.ts';
 import { readObject, Session } from './session.ts';
 import { Slots } from './slots.ts';
 
@@ -52,7 +52,7 @@ export class GitStore {
     let manifest = this.#manifests.get(key);
     if (!manifest) {
       const json = await text(readObject(this.#blobs.of(community), name));
-      manifest = JSON.parse(json) as Manifest;
+      manifest = readManifest(json);
       this.#manifests.set(key, manifest, { size: json.length });
     }
     return manifest;

@@ -1,3 +1,5 @@
+import { z } from 'zod';
+
 export const NO_OBJECT = '0'.repeat(40);
 export const BRANCHES = 'refs/heads/';
 export const TAGS = 'refs/tags/';
@@ -36,7 +38,25 @@ export interface RefUpdate {
 const FORBIDDEN = /[\p{Cc} ~^:?*[\\\ufffd]|\.\.|@\{|\/[./]|\.lock(\/|$)|[./]$/u;
 
 export function isRefName(ref: string): boolean {
-  return /^refs\/[^/]+\/./.test(ref) && Buffer.byteLength(ref) <= 255 && !FORBIDDEN.test(ref);
+  return /^refs\/[^/]+\//.test(ref) && Buffer.byteLength(ref) <= 255 && !FORBIDDEN.test(ref);
+}
+
+const refName = z.string().refine(isRefName);
+const count = z.int().min(0);
+const manifestSchema = z.object({
+  head: refName,
+  refs: z.record(refName, z.string().regex(/^[0-9a-f]{40}$/)),
+  packs: z.array(z.object({ id: z.uuid(), files: z.record(z.string().regex(/^[a-z]+$/), count) })),
+  provisional: z.record(refName, count),
+  pruneAt: count.optional(),
+  signedPush: z.object({ at: count, seq: count }).optional(),
+});
+
+/** A backup may bring any manifest, and its names become paths and lines of git's files. Throws a `SyntaxError`. */
+export function readManifest(json: string): Manifest {
+  const { data, error } = manifestSchema.safeParse(JSON.parse(json));
+  if (error) throw new SyntaxError(`A repository's manifest is malformed at ${JSON.stringify(error.issues[0].path)}.`);
+  return data;
 }
 
 export function bytesOf(packs: readonly Pack[]): number {
