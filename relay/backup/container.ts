@@ -105,7 +105,10 @@ export class Container {
     feeding.catch(() => {});
     try {
       for await (const entry of guarded(tar)) {
-        yield { name: entry.header.name, size: entry.header.size, body: guarded(entry as AsyncIterable<Uint8Array>) };
+        const { name, size, type } = entry.header;
+        // The body of a folder, or of a size that is no number, never ends.
+        if (type !== 'file' || !Number.isSafeInteger(size)) throw new Damaged('it has an entry that is not a file');
+        yield { name, size, body: guarded(entry as AsyncIterable<Uint8Array>) };
       }
       await feeding.catch(damaged);
     } finally {

@@ -8,7 +8,7 @@ import { MODES } from '../../schema/community.ts';
 import { EXIT, Failure } from '../../schema/failure.ts';
 import { hostOfAddress } from '../../schema/hosts.ts';
 import { limitsSchema } from '../../schema/limits.ts';
-import { TABLES, type Table } from '../../subsystems/store/copy/index.ts';
+import { countRows, TABLES, type Table } from '../../subsystems/store/copy/index.ts';
 import { VERSION } from '../version.ts';
 import { type Container, Damaged, type Entry, entryOf } from './container.ts';
 
@@ -16,6 +16,8 @@ import { type Container, Damaged, type Entry, entryOf } from './container.ts';
 export const FORMAT = 1;
 /** A piece is a megabyte and one row. */
 const MOST_BYTES = 256 * 2 ** 20;
+/** A field takes four bytes at least, so this is several pieces' worth. In memory it takes far more. */
+const MOST_FIELDS = 2 ** 20;
 
 const count = z.int().min(0);
 const hex = z.string().regex(/^[0-9a-f]{64}$/);
@@ -68,7 +70,13 @@ export type End = z.infer<typeof endSchema>;
 export type Part =
   | { readonly type: 'start'; readonly start: Start }
   | { readonly type: 'object'; readonly object: Entry }
-  | { readonly type: 'rows'; readonly table: Table; readonly columns: string[]; readonly piece: Buffer }
+  | {
+      readonly type: 'rows';
+      readonly table: Table;
+      readonly columns: string[];
+      readonly piece: Buffer;
+      readonly count: number;
+    }
   | { readonly type: 'end'; readonly end: End };
 
 const jsonEntry = (name: string, value: unknown): Entry => entryOf(name, Buffer.from(JSON.stringify(value)));
@@ -129,7 +137,10 @@ async function readPiece(entry: Entry, { columns }: Start): Promise<Part> {
   }).catch(() => {
     throw new Damaged(`a piece of ${table.name} cannot be unpacked`);
   });
-  return { type: 'rows', table, columns: columns[table.name], piece };
+  const named = columns[table.name];
+  const count = countRows(piece, named);
+  if (count * named.length > MOST_FIELDS) throw new Damaged(`a piece of ${table.name} has too many rows`);
+  return { type: 'rows', table, columns: named, piece, count };
 }
 
 /** Names in the file only choose among this release's own tables and columns. Read each object to its end. */

@@ -1,4 +1,3 @@
-import { countRows } from '../../subsystems/store/copy/index.ts';
 import { publicKeyOf } from '../../subsystems/verify/index.ts';
 import { type Container, Damaged } from './container.ts';
 import { type End, readParts, type Start } from './format.ts';
@@ -23,9 +22,8 @@ export async function verifyBackup(container: Container, tally: Tally): Promise<
       for await (const _ of part.object.body);
       tally.objects++;
     } else if (part.type === 'rows') {
-      const count = countRows(part.piece, part.columns);
-      rows[part.table.name] = (rows[part.table.name] ?? 0) + count;
-      tally.rows += count;
+      rows[part.table.name] = (rows[part.table.name] ?? 0) + part.count;
+      tally.rows += part.count;
     } else {
       contents = { ...contents, ...(part.type === 'start' ? part.start : part.end) };
     }
