@@ -7,7 +7,7 @@ type Chunks = AsyncIterableIterator<Buffer>;
 /** What gathers while the importer is busy comes as one chunk: large batches from a file, and no wait on a trickle. */
 export const CHUNK_BYTES = 1024 * 1024;
 /** Enough to hold every signature below, and less than any event. */
-const HEAD_BYTES = 262;
+const HEAD_BYTES = 265;
 
 const GZIP = /^1f8b/;
 /** The first bytes, in hex, of what gets mistaken for a dump, and what to do about each. */
@@ -16,7 +16,7 @@ const OTHER_FORMATS: [RegExp, string][] = [
   [/^fd377a585a00/, 'compressed with xz. Pipe it through: xz -dc'],
   [/^425a683.314159/, 'compressed with bzip2. Pipe it through: bzip2 -dc'],
   [/^504b0304/, 'a zip archive. Pipe it through: funzip'],
-  [/^.{514}7573746172/, 'a tar archive. Unpack it, and import the files inside.'],
+  [/^.{514}7573746172(2020)?00/, 'a tar archive. Unpack it, and import the files inside.'],
   [/^(fffe0000|0000feff)/, 'UTF-32 text. Pipe it through: iconv -f UTF-32 -t UTF-8'],
   [/^(fffe|feff)/, 'UTF-16 text. Pipe it through: iconv -f UTF-16 -t UTF-8'],
   [/^([0-7][^0]00){2}/, 'UTF-16 text. Pipe it through: iconv -f UTF-16LE -t UTF-8'],

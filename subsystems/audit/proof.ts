@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { type NostrEvent, readEvent } from '../../schema/event.ts';
+import { readJson } from '../../schema/json.ts';
 import { Refusal } from '../../schema/reasons.ts';
 import { type CheckEvents, extend, type Head, headOf, type Link, leafHashes, leafOf, origin } from './format.ts';
 import { leafHash, pathOf, rootBy } from './merkle.ts';
@@ -36,6 +37,7 @@ const proofSchema = z.object({
   links: z.array(z.object({ through: count, size: count.max(2 ** 30), acts: count, root: digest })).min(1),
   head: z.unknown(),
 });
+const leafSchema = z.tuple([z.enum(['event', 'removal', 'act']), count, digest], z.unknown());
 
 function reaches({ leaf, index, path, before, links }: Omit<Proof, 'head'>, head: Head | undefined): boolean {
   const end = links.reduce<Head>(extend, before);
@@ -72,6 +74,9 @@ export async function checkProof(input: unknown, self: string, check: CheckEvent
   if (!proof || head instanceof Refusal || !reaches(proof, headOf(head, self)) || !(await check([head]))[0]) {
     return undefined;
   }
-  const [type, seq, id] = JSON.parse(proof.leaf);
+  // Whoever holds the key may have signed anything.
+  const { data: leaf } = leafSchema.safeParse(readJson(Buffer.from(proof.leaf)));
+  if (!leaf || Number.isNaN(new Date(head.created_at * 1000).getTime())) return undefined;
+  const [type, seq, id] = leaf;
   return { type, seq, id, entry: proof.before.entry + 1, signedAt: head.created_at };
 }

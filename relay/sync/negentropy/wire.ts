@@ -63,6 +63,10 @@ export function* readRanges(message: Buffer): Generator<Range> {
   };
   for (let time = 0; at < message.length; ) {
     const step = number();
+    // A rounded time would be answered as another bound, which may even lie before the last.
+    if (time < END.time && !Number.isSafeInteger(time + step)) {
+      throw new Malformed('a time in the negentropy message is too large');
+    }
     time = step === 0 ? END.time : time + step - 1;
     const length = number();
     if (length > ID_BYTES) throw new Malformed('a bound in the negentropy message is longer than an id');
