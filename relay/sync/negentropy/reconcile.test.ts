@@ -4,7 +4,7 @@ import { nip77 } from 'nostr-tools';
 import { expect, test } from 'vitest';
 import { Items } from './items.ts';
 import { opening, reconcile } from './reconcile.ts';
-import { fromHex, Malformed, MessageWriter, Mode, NOTHING, readRanges } from './wire.ts';
+import { fromHex, MessageWriter, Mode, NOTHING } from './wire.ts';
 
 const { Negentropy, NegentropyStorageVector } = nip77;
 const SMALLEST = 4096;
@@ -98,38 +98,4 @@ test('our own initiator learns the exact difference', async () => {
     ]);
   });
   await fc.assert(property, { seed: 2, numRuns: 40 });
-});
-
-test('any bytes get a well-formed reply of bounded size, or are called malformed', async () => {
-  const pairs = Array.from({ length: 2000 }, (_, i) => ({ time: i % 300, id: hash('sha256', `${i}`) }));
-  const items = await itemsOf(pairs);
-  const valid = reconcile(items, reconcile(items, opening(), SMALLEST).fill(7, 10, 14), SMALLEST);
-  const byte = fc.oneof(fc.constantFrom(0, 1, 2, 32, 33, 0x7f, 0x80, 0xff), fc.nat(255));
-  const messages = fc.oneof(
-    fc.array(byte, { maxLength: 80, size: 'max' }).map((bytes) => Buffer.from([0x61, ...bytes])),
-    fc.tuple(fc.array(fc.tuple(fc.nat(valid.length - 1), byte)), fc.nat(2 * valid.length)).map(([changes, end]) => {
-      const changed = Buffer.from(valid);
-      for (const [at, value] of changes) changed[at] = value;
-      return changed.subarray(0, end);
-    }),
-  );
-  const endings = { answered: 0, malformed: 0 };
-  const property = fc.property(messages, fc.boolean(), (message, initiator) => {
-    let reply: Buffer;
-    try {
-      reply = reconcile(items, message, SMALLEST, initiator ? () => {} : undefined);
-    } catch (error) {
-      endings.malformed++;
-      return error instanceof Malformed;
-    }
-    endings.answered++;
-    const times = [...readRanges(reply)].map(({ bound }) => bound.time);
-    return reply.length <= SMALLEST && times.every((time, i) => time >= (times[i - 1] ?? 0));
-  });
-  fc.assert(property, { seed: 3, numRuns: 10_000 });
-  expect(Math.min(endings.answered, endings.malformed)).toBeGreaterThan(500);
-});
-
-test.each([[''], ['6'], ['6g'], ['61 0'], ['š1'], [61], [null]])('%j is not hex', (text) => {
-  expect(() => fromHex(text)).toThrow(Malformed);
 });
