@@ -66,7 +66,7 @@ describe('dated grants', () => {
     const { owner, ann, bob, cat } = await team(deployment);
     await ann.create('g', SEALED, bob, cat);
     await ann.create('other');
-    const until = Date.now() / 1000 + 0.5;
+    const until = Date.now() / 1000 + 2;
     for (const { pubkey } of [bob, cat]) await owner.call('addgrant', pubkey, 'member', { until });
     const mayRead = async ({ pubkey }) => (await owner.call('can', pubkey, 'read', 'g')).allowed;
     await expect.poll(() => mayRead(cat), EVENTUALLY).toBe(false);
