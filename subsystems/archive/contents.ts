@@ -1,4 +1,5 @@
 import type { Entry, KeyRange, Place } from '../../schema/archive.ts';
+import { Column, Reader, Writer } from '../../schema/bytes.ts';
 
 /** Where a block ends: after this many of the segment's entries, and this many of its bytes. */
 export interface BlockEnd {
@@ -6,69 +7,92 @@ export interface BlockEnd {
   readonly bytes: number;
 }
 
-const HEAD_BYTES = 16;
-const PLACE_BYTES = 16;
+/** Five counts, and then the bounds of the entries' ranks and numbers. */
+const BOUNDS_AT = 20;
+const HEAD_BYTES = BOUNDS_AT + 32;
 const BLOCK_BYTES = 8;
 const DIGEST_BYTES = 16;
 const KEY_BYTES = DIGEST_BYTES + 4;
-const POSTING_BYTES = 2;
+
+function columnsOf(head: Buffer): { ranks: Column; seqs: Column } {
+  const [bottom, top, first, last] = [0, 8, 16, 24].map((at) => head.readDoubleLE(BOUNDS_AT + at));
+  return { ranks: new Column(bottom, top), seqs: new Column(first, last) };
+}
 
 /**
- * A segment's table of contents, which is searched as it lies. After four counts come each entry's rank and number,
- * highest rank first; each block's end; each index key, in order, with the end of its postings; and the postings,
- * which are positions among the entries.
+ * A segment's table of contents, which is searched as it lies. After its head come each entry's rank and number,
+ * highest rank first; each block's end; each index key, in order, with the end of its postings; the postings, which
+ * are distances between positions among the entries; and the values that the blocks share.
  */
 export class Contents {
   readonly bytes: Buffer;
   readonly count: number;
   readonly blocks: number;
+  readonly shared: Buffer;
   readonly #keys: number;
+  readonly #ranks: Column;
+  readonly #seqs: Column;
+  readonly #placeBytes: number;
   readonly #blocksAt: number;
   readonly #keysAt: number;
   readonly #postingsAt: number;
 
-  /** The entries are in order, and fewer than 2^16. */
-  static write(entries: readonly Omit<Entry, 'text'>[], blocks: readonly BlockEnd[]): Buffer {
-    const postings = new Map<string, number[]>();
-    let total = 0;
+  /** The entries are in order. */
+  static write(entries: readonly Omit<Entry, 'text'>[], blocks: readonly BlockEnd[], shared: Buffer): Buffer {
+    const positions = new Map<string, number[]>();
     for (const [position, { keys }] of entries.entries()) {
-      for (const key of keys) if (!postings.get(key)?.push(position)) postings.set(key, [position]);
-      total += keys.length;
+      for (const key of keys) if (!positions.get(key)?.push(position)) positions.set(key, [position]);
     }
-    const keysAt = HEAD_BYTES + entries.length * PLACE_BYTES + blocks.length * BLOCK_BYTES;
-    const postingsAt = keysAt + postings.size * KEY_BYTES;
-    const bytes = Buffer.alloc(postingsAt + total * POSTING_BYTES);
+    const keys = Buffer.alloc(positions.size * KEY_BYTES);
+    const postings = new Writer();
+    for (const [index, key] of [...positions.keys()].sort().entries()) {
+      const own = positions.get(key) as number[];
+      for (let i = 0; i < own.length; i++) postings.varint(i === 0 ? own[0] : own[i] - own[i - 1]);
+      keys.writeUInt32LE(postings.length, index * KEY_BYTES + keys.write(key, index * KEY_BYTES, 'hex'));
+    }
+
+    const head = Buffer.alloc(HEAD_BYTES);
+    const numbers = entries.map(({ seq }) => seq);
+    const counts = [entries.length, blocks.length, positions.size, postings.length, shared.length];
+    const bounds = [entries[entries.length - 1].rank, entries[0].rank, Math.min(...numbers), Math.max(...numbers)];
+    for (const [i, count] of counts.entries()) head.writeUInt32LE(count, 4 * i);
+    for (const [i, bound] of bounds.entries()) head.writeDoubleLE(bound, BOUNDS_AT + 8 * i);
+
+    const { ranks, seqs } = columnsOf(head);
+    const places = Buffer.alloc(entries.length * (ranks.width + seqs.width) + blocks.length * BLOCK_BYTES);
     let at = 0;
-    for (const count of [entries.length, blocks.length, postings.size, total]) at = bytes.writeUInt32LE(count, at);
-    for (const { rank, seq } of entries) at = bytes.writeDoubleLE(seq, bytes.writeDoubleLE(rank, at));
-    for (const end of blocks) at = bytes.writeUInt32LE(end.bytes, bytes.writeUInt32LE(end.entries, at));
-    let posted = 0;
-    for (const key of [...postings.keys()].sort()) {
-      for (const position of postings.get(key) as number[]) {
-        bytes.writeUInt16LE(position, postingsAt + POSTING_BYTES * posted++);
-      }
-      at = bytes.writeUInt32LE(posted, at + bytes.write(key, at, 'hex'));
-    }
-    return bytes;
+    for (const { rank, seq } of entries) at = seqs.write(places, ranks.write(places, at, rank), seq);
+    for (const end of blocks) at = places.writeUInt32LE(end.bytes, places.writeUInt32LE(end.entries, at));
+    return Buffer.concat([head, places, keys, postings.take(), shared]);
   }
 
   /** Throws a `RangeError` unless every count and end agrees with the others. */
   constructor(bytes: Buffer) {
-    this.bytes = bytes;
-    [this.count, this.blocks, this.#keys] = [0, 4, 8].map((at) => bytes.readUInt32LE(at));
-    const postings = bytes.readUInt32LE(12);
-    this.#blocksAt = HEAD_BYTES + this.count * PLACE_BYTES;
-    this.#keysAt = this.#blocksAt + this.blocks * BLOCK_BYTES;
-    this.#postingsAt = this.#keysAt + this.#keys * KEY_BYTES;
+    const [count, blocks, keys, postings, shared] = [0, 4, 8, 12, 16].map((at) => bytes.readUInt32LE(at));
+    const { ranks, seqs } = columnsOf(bytes);
+    [this.bytes, this.count, this.blocks, this.#keys, this.#ranks, this.#seqs] = [
+      bytes,
+      count,
+      blocks,
+      keys,
+      ranks,
+      seqs,
+    ];
+    this.#placeBytes = ranks.width + seqs.width;
+    this.#blocksAt = HEAD_BYTES + count * this.#placeBytes;
+    this.#keysAt = this.#blocksAt + blocks * BLOCK_BYTES;
+    this.#postingsAt = this.#keysAt + keys * KEY_BYTES;
+    this.shared = bytes.subarray(this.#postingsAt + postings);
     const sound =
-      this.#postingsAt + postings * POSTING_BYTES === bytes.length &&
-      rises(this.blocks, (block) => this.end(block).entries, this.count) &&
-      rises(this.#keys, (key) => this.#postingsEnd(key), postings);
+      this.#postingsAt + postings + shared === bytes.length &&
+      rises(blocks, (block) => this.end(block).entries, count) &&
+      rises(keys, (key) => this.#postingsEnd(key), postings);
     if (!sound) throw new RangeError('The table of contents does not add up.');
   }
 
   place(position: number): Place {
-    return { rank: this.#rank(position), seq: this.bytes.readDoubleLE(HEAD_BYTES + position * PLACE_BYTES + 8) };
+    const at = HEAD_BYTES + position * this.#placeBytes + this.#ranks.width;
+    return { rank: this.#rank(position), seq: this.#seqs.read(this.bytes, at) };
   }
 
   /** Block -1 ends where the first begins. */
@@ -121,7 +145,7 @@ export class Contents {
   }
 
   #rank(position: number): number {
-    return this.bytes.readDoubleLE(HEAD_BYTES + position * PLACE_BYTES);
+    return this.#ranks.read(this.bytes, HEAD_BYTES + position * this.#placeBytes);
   }
 
   #from(top: number): number {
@@ -139,8 +163,10 @@ export class Contents {
 
   #postings(index: number): number[] {
     const positions: number[] = [];
-    for (let at = this.#postingsEnd(index - 1), end = this.#postingsEnd(index); at < end; at++) {
-      positions.push(this.bytes.readUInt16LE(this.#postingsAt + at * POSTING_BYTES));
+    const reader = new Reader(this.bytes, this.#postingsAt + this.#postingsEnd(index - 1));
+    for (let position = 0, end = this.#postingsAt + this.#postingsEnd(index); reader.at < end; ) {
+      position += reader.varint();
+      positions.push(position);
     }
     return positions;
   }

@@ -29,9 +29,13 @@ const IDENTITY = {
 /** Pairs of them begin alike. */
 const KEYS = Array.from({ length: 8 }, (_, i) => hash('sha256', `${i >> 1}`).slice(0, 31) + (i & 1)).sort();
 const rank = fc.integer({ min: 0, max: 20 }).map((n) => n + 2 ** 52);
+/** Hex as ids and signatures have it, and nearly so. Some values come again. */
+const hex = fc
+  .tuple(fc.nat(60), fc.constantFrom(63, 64, 64, 65, 127, 128), fc.constantFrom('', '', 'A', 'é'))
+  .map(([n, length, end]) => `"${hash('sha512', `${n}`).slice(0, length)}${end}`);
 const text = fc
-  .tuple(fc.string(), fc.constantFrom(1, 1, 1, 3000))
-  .map(([word, times]) => Buffer.from(word.repeat(times)));
+  .tuple(fc.array(fc.oneof(fc.string(), hex), { maxLength: 3 }), fc.constantFrom(1, 1, 1, 300))
+  .map(([pieces, times]) => Buffer.from(pieces.join('').repeat(times)));
 const entries = fc
   .array(fc.record({ rank, keys: fc.subarray(KEYS), text }), { minLength: 1, maxLength: 40, size: 'max' })
   .map((all): Entry[] => all.map((entry, seq) => ({ ...entry, seq })).sort((a, b) => b.rank - a.rank));

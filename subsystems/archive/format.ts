@@ -1,9 +1,8 @@
-import { promisify } from 'node:util';
-import { deflateRaw, inflateRawSync } from 'node:zlib';
 import { DamagedSegment, type Entry, type Segment } from '../../schema/archive.ts';
+import { Packer, unpack } from './block.ts';
 import { type BlockEnd, Contents } from './contents.ts';
 
-// A segment is blocks of events, one to a line and deflated, and then its table of contents. Each of these parts is
+// A segment is blocks of compressed events, and then its table of contents. Each of these parts is
 // sealed by itself, so that one can be read without the others. Nothing in the object is in the clear but their nonces.
 
 /** AES-256-GCM under one generation's key. `unseal` throws unless it is given what `seal` made, for that purpose. */
@@ -15,14 +14,9 @@ export interface Cipher {
 /** What a segment is known by before it is written. */
 export type Identity = Omit<Segment, 'size' | 'indexSize'>;
 
-const SUITE = 'meridian-segment-1/AES-256-GCM/deflate';
-/** Deflate looks no further back, so a longer block would be no smaller, and slower to take one event from. */
+const SUITE = 'meridian-segment-2/AES-256-GCM/deflate';
+/** Of text. A longer block would be a little smaller, and slower to take one event from. */
 const BLOCK_BYTES = 32 * 1024;
-/** Most blocks fit one chunk, and none comes near the bound. */
-const INFLATING = { chunkSize: 1.125 * BLOCK_BYTES, maxOutputLength: 2 ** 27 };
-const NEWLINE = Buffer.from('\n');
-
-const deflate = promisify(deflateRaw);
 
 /** The object's name is new at each rewrite, so an earlier version of the same segment does not pass either. */
 function purposeOf({ self, generation, number, object }: Identity, part: number | 'contents'): string {
@@ -35,20 +29,19 @@ export async function encode(
   identity: Identity,
   entries: readonly Entry[],
 ): Promise<{ segment: Segment; bytes: Buffer }> {
+  const texts = entries.map(({ text }) => text.toString('latin1'));
+  const packer = new Packer(texts);
   const parts: Buffer[] = [];
   const ends: BlockEnd[] = [];
   for (let end = 0, bytes = 0; end < entries.length; ) {
-    const lines: Buffer[] = [];
-    for (let size = 0; end < entries.length && size < BLOCK_BYTES; end++) {
-      lines.push(entries[end].text, NEWLINE);
-      size += entries[end].text.length;
-    }
-    const part = cipher.seal(await deflate(Buffer.concat(lines)), purposeOf(identity, parts.length));
+    const start = end;
+    for (let size = 0; end < entries.length && size < BLOCK_BYTES; end++) size += entries[end].text.length;
+    const part = cipher.seal(await packer.pack(texts.slice(start, end)), purposeOf(identity, parts.length));
     parts.push(part);
     bytes += part.length;
     ends.push({ entries: end, bytes });
   }
-  const contents = cipher.seal(Contents.write(entries, ends), purposeOf(identity, 'contents'));
+  const contents = cipher.seal(Contents.write(entries, ends, packer.shared), purposeOf(identity, 'contents'));
   const bytes = Buffer.concat([...parts, contents]);
   return { segment: { ...identity, size: bytes.length, indexSize: contents.length }, bytes };
 }
@@ -77,11 +70,7 @@ export function decodeBlock(
   return unlessDamaged(segment, () => {
     const [from, to] = [contents.end(block - 1), contents.end(block)];
     const part = bytes.subarray(from.bytes - offset, to.bytes - offset);
-    const lines = inflateRawSync(cipher.unseal(part, purposeOf(segment, block)), INFLATING);
-    const texts: Buffer[] = [];
-    for (let at = 0, end = lines.indexOf(NEWLINE[0]); end >= 0; at = end + 1, end = lines.indexOf(NEWLINE[0], at)) {
-      texts.push(lines.subarray(at, end));
-    }
+    const texts = unpack(cipher.unseal(part, purposeOf(segment, block)), contents.shared);
     if (texts.length !== to.entries - from.entries) throw new RangeError('The block has another number of events.');
     return texts;
   });

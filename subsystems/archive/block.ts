@@ -1,0 +1,82 @@
+import { promisify } from 'node:util';
+import { deflateRaw, inflateRawSync } from 'node:zlib';
+
+/*
+ * Half of a short event is ids, keys and its signature, in hex, which deflate does badly. So each 64 digits give way to
+ * a byte that UTF-8 never has, and their value is kept beside the text. One that a segment has twice, as most authors'
+ * keys are, is kept once for all its blocks. A block is the length of its values, those, and its deflated lines.
+ */
+
+const HEX = /"([0-9a-f]{64})([0-9a-f]{64})?/g;
+const VALUE_BYTES = 32;
+const OWN = 0xff;
+const SHARED = 0xfe;
+const MOST_SHARED = 2 ** 12;
+const NEWLINE = 0x0a;
+const DIGITS = Buffer.from('0123456789abcdef');
+/** No block comes near it. */
+const MOST_BYTES = 2 ** 27;
+
+const deflate = promisify(deflateRaw);
+
+/** Packs the texts of one segment, which have a character for each of their bytes. */
+export class Packer {
+  readonly shared: Buffer;
+  /** Where each shared value is, as four hex digits. */
+  readonly #places: Map<string, string>;
+
+  constructor(texts: readonly string[]) {
+    const counts = new Map<string, number>();
+    for (const text of texts) {
+      for (const [, value, second] of text.matchAll(HEX)) if (!second) counts.set(value, (counts.get(value) ?? 0) + 1);
+    }
+    const repeated = [...counts].filter(([, count]) => count > 1).sort((a, b) => b[1] - a[1]);
+    const values = repeated.slice(0, MOST_SHARED).map(([value]) => value);
+    this.shared = Buffer.from(values.join(''), 'hex');
+    this.#places = new Map(values.map((value, place) => [value, place.toString(16).padStart(4, '0')]));
+  }
+
+  async pack(texts: readonly string[]): Promise<Buffer> {
+    let hex = '';
+    const mark = (value: string): string => {
+      const place = this.#places.get(value);
+      hex += place ?? value;
+      return String.fromCharCode(place ? SHARED : OWN);
+    };
+    const lines = `${texts.join('\n')}\n`.replace(HEX, (_, first: string, second: string | undefined) => {
+      return `"${mark(first)}${second ? mark(second) : ''}`;
+    });
+    const values = Buffer.from((hex.length / 2).toString(16).padStart(8, '0') + hex, 'hex');
+    return Buffer.concat([values, await deflate(Buffer.from(lines, 'latin1'))]);
+  }
+}
+
+/** A block's texts. Throws unless it is one. */
+export function unpack(block: Buffer, shared: Buffer): Buffer[] {
+  const valuesEnd = 4 + block.readUInt32BE(0);
+  const lines = inflateRawSync(block.subarray(valuesEnd), { maxOutputLength: MOST_BYTES });
+  let size = lines.length;
+  for (let i = 0; i < lines.length; i++) if (lines[i] >= SHARED) size += 2 * VALUE_BYTES - 1;
+  if (size > MOST_BYTES) throw new RangeError('The block is too long.');
+  const plain = Buffer.allocUnsafeSlow(size);
+  const texts: Buffer[] = [];
+  for (let i = 0, at = 0, start = 0, next = 4; i < lines.length; i++) {
+    const byte = lines[i];
+    if (byte < SHARED) {
+      plain[at++] = byte;
+      if (byte !== NEWLINE) continue;
+      texts.push(plain.subarray(start, at - 1));
+      start = at;
+      continue;
+    }
+    const values = byte === OWN ? block : shared;
+    const from = byte === OWN ? next : block.readUInt16BE(next) * VALUE_BYTES;
+    next += byte === OWN ? VALUE_BYTES : 2;
+    if (next > valuesEnd || from + VALUE_BYTES > values.length) throw new RangeError('The block lacks a value.');
+    for (let j = from; j < from + VALUE_BYTES; j++) {
+      plain[at++] = DIGITS[values[j] >> 4];
+      plain[at++] = DIGITS[values[j] & 15];
+    }
+  }
+  return texts;
+}
