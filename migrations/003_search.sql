@@ -1,74 +1,101 @@
--- A community's searchable events are cut into segments of bounded size, in the order of the log, and every lexeme
--- begins with its segment's number. One look-up in the GIN index therefore reads one segment at most, however common
--- its word is, and never another community's.
-create table search_segments (
-  id integer primary key generated always as identity,
+-- A community's searchable events are cut into parts, in the order of the log. A part is an inverted index that never
+-- changes: small ones are merged into a new one, and one with erased events is written again without them.
+create table search_parts (
+  id bigint generated always as identity,
   community integer not null references communities on delete cascade,
+  documents integer not null,
   weight integer not null,
-  -- Bounds on the ranks of its documents.
+  -- Bounds on the numbers and the ranks of its documents.
+  first bigint not null,
+  last bigint not null,
   bottom bigint not null,
-  top bigint not null
-) with (fillfactor = 50);
-create index search_segments_by_community on search_segments (community, id);
+  top bigint not null,
+  -- The numbers of the events that were erased after it was written, and when the first of them was.
+  erased bigint[] not null default '{}',
+  stale timestamptz,
+  primary key (community, id)
+);
+create index search_parts_stale on search_parts (stale) where stale is not null;
 
-create table search_documents (
-  seq bigint not null,
-  rank bigint not null,
+-- A part's terms from `low` to `high`, with the documents that have each and their places in those.
+create table search_pages (
+  part bigint not null,
   community integer not null,
-  lexemes tsvector not null,
-  primary key (community, seq)
-) with (autovacuum_vacuum_scale_factor = 0.05);
-alter table search_documents
-  alter lexemes set statistics 0, alter rank set statistics 0,
-  alter seq set statistics 10, alter community set statistics 10;
--- The indexer merges the pending list itself, long before it is this large.
-create index search_documents_by_lexeme on search_documents using gin (lexemes) with (gin_pending_list_limit = 32768);
+  low bytea not null,
+  high bytea not null,
+  terms bytea not null,
+  places bytea not null,
+  primary key (community, part, high)
+) with (autovacuum_vacuum_scale_factor = 0.01);
+alter table search_pages
+  alter terms set storage external, alter places set storage external, alter low set storage plain,
+  alter high set storage plain, alter terms set statistics 0, alter places set statistics 0,
+  alter low set statistics 0, alter high set statistics 0;
 
-insert into consumer_tables values ('search_documents', 'search'), ('search_segments', 'search');
+-- The rank, number and length of each of a part's documents, all of one width.
+create table search_documents (
+  part bigint not null,
+  community integer not null,
+  page integer not null,
+  records bytea not null,
+  primary key (community, part, page)
+) with (autovacuum_vacuum_scale_factor = 0.01);
+alter table search_documents alter records set storage plain, alter records set statistics 0;
 
--- More for a word that is repeated or in a title, and less in a long text. No other document bears on it.
-create function search_score(lexemes tsvector, words tsquery) returns real language sql immutable
-as $$ select ts_rank(lexemes, words, 1) $$;
+insert into consumer_tables values ('search_documents', 'search'), ('search_pages', 'search'), ('search_parts', 'search');
 
--- Reads segments in turn until it has `take` matches or has run for `patience`, and always at least one. From each it
--- takes the `take` highest ranks from `bottom` to that segment's top, and any that tie with the last: a rank, a number
--- and a score for each. `~` in a query stands for the segment's number. It reads nothing once a rebuild has begun.
-create function search_scan(
-  c integer, segments integer[], tops bigint[], bottom bigint, through bigint, take integer,
-  matching text, scoring text, patience interval
-) returns setof bytea language plpgsql stable
-set plan_cache_mode = force_generic_plan set enable_seqscan = off set jit = off set work_mem = '16MB'
+-- For each part and each range of terms, in hex, the pages that may have one of them.
+create function search_terms(c integer, parts bigint[], lows text[], highs text[], placed boolean)
+returns table (part bigint, span integer, terms bytea, places bytea) language plpgsql stable
+set plan_cache_mode = force_generic_plan set enable_seqscan = off set enable_bitmapscan = off
 as $$
-declare
-  deadline timestamptz := clock_timestamp() + patience;
-  wanted tsquery;
-  scored tsquery;
-  entries bytea;
-  total integer := 0;
 begin
-  if not exists (select from cursors where community = c and consumer = 'search' and not clearing)
-    or not exists (select from search_segments where id = segments[1] and community = c) then
-    return;
-  end if;
-  for n in 1 .. cardinality(segments) loop
-    wanted := replace(matching, '~', segments[n]::text)::tsquery;
-    scored := replace(scoring, '~', segments[n]::text)::tsquery;
-    -- Only addresses are sorted, and only the rows that are taken are scored. The sums keep the primary key out of it.
-    select coalesce(string_agg(int8send(rank) || int8send(seq) || float4send(search_score(lexemes, scored)), ''), '')
-    into entries from search_documents where ctid = any (array(
-      select ctid from search_documents
-      where lexemes @@ wanted and community + 0 = c and seq + 0 <= through and rank between bottom and tops[n]
-      order by rank desc fetch first (take) rows with ties));
-    return next entries;
-    total := total + length(entries) / 20;
-    exit when total >= take or clock_timestamp() > deadline;
-  end loop;
+  return query
+  select p.id, s.n, x.terms, case when placed then x.places end
+  from (
+    select n - 1 as n, decode(lows[n], 'hex') as low, decode(highs[n], 'hex') as high
+    from generate_series(1, cardinality(lows)) n offset 0) s,
+    unnest(parts) p(id), lateral (
+      (select * from search_pages g
+       where s.low < s.high and g.community = c and g.part = p.id and g.high >= s.low and g.high < s.high offset 0)
+      union all
+      (select * from search_pages g where g.community = c and g.part = p.id and g.high >= s.high order by g.high limit 1)
+    ) x
+  where x.low <= s.high;
 end $$;
 
--- Every look-up reads the index's whole pending list, and only the index's owner may merge it.
-create function search_merge() returns bigint language sql security definer
-set search_path = public, pg_temp set maintenance_work_mem = '64MB'
-as $$ select gin_clean_pending_list('search_documents_by_lexeme') $$;
+-- Runs of records, end to end, for those of the parts that are still there. `ends` says which runs are whose. No part
+-- is there once a rebuild has begun, since its rows go in any order.
+create function search_records(c integer, parts bigint[], ends integer[], pages integer[], starts integer[], sizes integer[])
+returns table (part bigint, erased json, records bytea) language plpgsql stable
+set plan_cache_mode = force_generic_plan set enable_seqscan = off set enable_bitmapscan = off
+as $$
+begin
+  return query
+  select p.id, to_json(p.erased), coalesce((
+    select string_agg((
+      select substring(d.records from starts[run] + 1 for sizes[run]) from search_documents d
+      where d.community = c and d.part = p.id and d.page = pages[run]), '')
+    from generate_series(coalesce(ends[n - 1], 0) + 1, ends[n]) run), '')
+  from generate_series(1, cardinality(parts)) n,
+    lateral (select * from search_parts where community = c and id = parts[n] limit 1) p
+  where exists (select from cursors where community = c and consumer = 'search' and not clearing);
+end $$;
+
+-- Deletes a part, and returns all that it held: its records in a first row, and then its pages in order.
+create function search_take(c integer, taken bigint)
+returns table (erased json, records bytea, terms bytea, places bytea) language plpgsql
+set plan_cache_mode = force_generic_plan set enable_seqscan = off set enable_bitmapscan = off
+as $$
+begin
+  return query
+  with p as (delete from search_parts where community = c and id = taken returning *),
+    d as (delete from search_documents where community = c and part = taken returning *)
+  select to_json(p.erased), (select string_agg(d.records, '' order by page) from d), null::bytea, null::bytea from p;
+  return query
+  with g as (delete from search_pages where community = c and part = taken returning *)
+  select null::json, null::bytea, g.terms, g.places from g order by high;
+end $$;
 
 -- For the store, which has the last word on candidates: the rank and card of each event that is still there, in order.
 create function read_cards(c integer, seqs bigint[]) returns bytea language plpgsql stable
@@ -80,7 +107,5 @@ begin
     from (select unnest(seqs) seq) q);
 end $$;
 
-revoke execute on function search_merge from public;
-grant execute on function search_merge to :runtime;
-grant select, insert, update, delete on search_segments to :runtime;
-grant select, insert, delete on search_documents to :runtime;
+grant select, insert, update, delete on search_parts to :runtime;
+grant select, insert, delete on search_pages, search_documents to :runtime;

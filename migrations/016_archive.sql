@@ -90,7 +90,7 @@ create table archived (
   terms uuid[],
   scope integer,
   expires_at bigint,
-  primary key (community, seq)
+  primary key (community, seq) with (fillfactor = 100)
 ) with (autovacuum_vacuum_insert_scale_factor = 0.02, autovacuum_vacuum_scale_factor = 0.05);
 alter table archived
   alter rank set statistics 0, alter accepted_at set statistics 0, alter author set statistics 0,
@@ -99,7 +99,7 @@ alter table archived
   alter seq set statistics 10, alter community set statistics 10, alter segment set statistics 10,
   alter scope set statistics 10, alter expires_at set statistics 10;
 create unique index archived_by_id on archived (id);
-create index archived_by_segment on archived (segment, community);
+create index archived_by_segment on archived (segment, community) with (fillfactor = 100);
 create index archived_by_author on archived (author);
 create index archived_by_keeper on archived (keeper) where keeper is not null;
 create index archived_by_scope on archived (scope, community) where scope is not null;
@@ -207,7 +207,7 @@ begin
   select seq, rank, accepted_at, c, n, id, by_author, imported, decode(hex, 'hex'), substring(card from 9),
     case when audience < 0 then keepers[array_position(seqs, seq)] end,
     case when audience < 0 then terms end, case when audience > 3 then audience >> 2 end, expires_at
-  from moved;
+  from moved order by seq;
   if last then
     update segments set stale = events > (select count(*) from archived where segment = n and community = c)
     where community = c and number = n;

@@ -511,7 +511,7 @@ begin
   select seq, rank, accepted_at, c, n, id, by_author, imported, decode(hex, 'hex'), substring(card from 9),
     case when audience < 0 then keepers[array_position(seqs, seq)] end,
     case when audience < 0 then terms end, case when audience > 3 then audience >> 2 end, expires_at
-  from moved;
+  from moved order by seq;
   if last then
     update segments set stale = events > (select count(*) from archived where segment = n and community = c)
     where community = c and number = n;
@@ -1191,48 +1191,60 @@ begin
   end case;
 end $$;
 
-CREATE FUNCTION public.search_merge() RETURNS bigint
-    LANGUAGE sql SECURITY DEFINER
-    SET search_path TO 'public', 'pg_temp'
-    SET maintenance_work_mem TO '64MB'
-    AS $$ select gin_clean_pending_list('search_documents_by_lexeme') $$;
-
-CREATE FUNCTION public.search_scan(c integer, segments integer[], tops bigint[], bottom bigint, through bigint, take integer, matching text, scoring text, patience interval) RETURNS SETOF bytea
+CREATE FUNCTION public.search_records(c integer, parts bigint[], ends integer[], pages integer[], starts integer[], sizes integer[]) RETURNS TABLE(part bigint, erased json, records bytea)
     LANGUAGE plpgsql STABLE
     SET plan_cache_mode TO 'force_generic_plan'
     SET enable_seqscan TO 'off'
-    SET jit TO 'off'
-    SET work_mem TO '16MB'
+    SET enable_bitmapscan TO 'off'
     AS $$
-declare
-  deadline timestamptz := clock_timestamp() + patience;
-  wanted tsquery;
-  scored tsquery;
-  entries bytea;
-  total integer := 0;
 begin
-  if not exists (select from cursors where community = c and consumer = 'search' and not clearing)
-    or not exists (select from search_segments where id = segments[1] and community = c) then
-    return;
-  end if;
-  for n in 1 .. cardinality(segments) loop
-    wanted := replace(matching, '~', segments[n]::text)::tsquery;
-    scored := replace(scoring, '~', segments[n]::text)::tsquery;
-    -- Only addresses are sorted, and only the rows that are taken are scored. The sums keep the primary key out of it.
-    select coalesce(string_agg(int8send(rank) || int8send(seq) || float4send(search_score(lexemes, scored)), ''), '')
-    into entries from search_documents where ctid = any (array(
-      select ctid from search_documents
-      where lexemes @@ wanted and community + 0 = c and seq + 0 <= through and rank between bottom and tops[n]
-      order by rank desc fetch first (take) rows with ties));
-    return next entries;
-    total := total + length(entries) / 20;
-    exit when total >= take or clock_timestamp() > deadline;
-  end loop;
+  return query
+  select p.id, to_json(p.erased), coalesce((
+    select string_agg((
+      select substring(d.records from starts[run] + 1 for sizes[run]) from search_documents d
+      where d.community = c and d.part = p.id and d.page = pages[run]), '')
+    from generate_series(coalesce(ends[n - 1], 0) + 1, ends[n]) run), '')
+  from generate_series(1, cardinality(parts)) n,
+    lateral (select * from search_parts where community = c and id = parts[n] limit 1) p
+  where exists (select from cursors where community = c and consumer = 'search' and not clearing);
 end $$;
 
-CREATE FUNCTION public.search_score(lexemes tsvector, words tsquery) RETURNS real
-    LANGUAGE sql IMMUTABLE
-    AS $$ select ts_rank(lexemes, words, 1) $$;
+CREATE FUNCTION public.search_take(c integer, taken bigint) RETURNS TABLE(erased json, records bytea, terms bytea, places bytea)
+    LANGUAGE plpgsql
+    SET plan_cache_mode TO 'force_generic_plan'
+    SET enable_seqscan TO 'off'
+    SET enable_bitmapscan TO 'off'
+    AS $$
+begin
+  return query
+  with p as (delete from search_parts where community = c and id = taken returning *),
+    d as (delete from search_documents where community = c and part = taken returning *)
+  select to_json(p.erased), (select string_agg(d.records, '' order by page) from d), null::bytea, null::bytea from p;
+  return query
+  with g as (delete from search_pages where community = c and part = taken returning *)
+  select null::json, null::bytea, g.terms, g.places from g order by high;
+end $$;
+
+CREATE FUNCTION public.search_terms(c integer, parts bigint[], lows text[], highs text[], placed boolean) RETURNS TABLE(part bigint, span integer, terms bytea, places bytea)
+    LANGUAGE plpgsql STABLE
+    SET plan_cache_mode TO 'force_generic_plan'
+    SET enable_seqscan TO 'off'
+    SET enable_bitmapscan TO 'off'
+    AS $$
+begin
+  return query
+  select p.id, s.n, x.terms, case when placed then x.places end
+  from (
+    select n - 1 as n, decode(lows[n], 'hex') as low, decode(highs[n], 'hex') as high
+    from generate_series(1, cardinality(lows)) n offset 0) s,
+    unnest(parts) p(id), lateral (
+      (select * from search_pages g
+       where s.low < s.high and g.community = c and g.part = p.id and g.high >= s.low and g.high < s.high offset 0)
+      union all
+      (select * from search_pages g where g.community = c and g.part = p.id and g.high >= s.high order by g.high limit 1)
+    ) x
+  where x.low <= s.high;
+end $$;
 
 CREATE FUNCTION public.spare_objects() RETURNS trigger
     LANGUAGE plpgsql
@@ -1877,28 +1889,48 @@ CREATE TABLE public.routes (
 );
 
 CREATE TABLE public.search_documents (
-    seq bigint NOT NULL,
-    rank bigint NOT NULL,
+    part bigint NOT NULL,
     community integer NOT NULL,
-    lexemes tsvector NOT NULL
+    page integer NOT NULL,
+    records bytea NOT NULL
 )
-WITH (autovacuum_vacuum_scale_factor='0.05');
-ALTER TABLE ONLY public.search_documents ALTER COLUMN seq SET STATISTICS 10;
-ALTER TABLE ONLY public.search_documents ALTER COLUMN rank SET STATISTICS 0;
-ALTER TABLE ONLY public.search_documents ALTER COLUMN community SET STATISTICS 10;
-ALTER TABLE ONLY public.search_documents ALTER COLUMN lexemes SET STATISTICS 0;
+WITH (autovacuum_vacuum_scale_factor='0.01');
+ALTER TABLE ONLY public.search_documents ALTER COLUMN records SET STATISTICS 0;
+ALTER TABLE ONLY public.search_documents ALTER COLUMN records SET STORAGE PLAIN;
 
-CREATE TABLE public.search_segments (
-    id integer NOT NULL,
+CREATE TABLE public.search_pages (
+    part bigint NOT NULL,
     community integer NOT NULL,
+    low bytea NOT NULL,
+    high bytea NOT NULL,
+    terms bytea NOT NULL,
+    places bytea NOT NULL
+)
+WITH (autovacuum_vacuum_scale_factor='0.01');
+ALTER TABLE ONLY public.search_pages ALTER COLUMN low SET STATISTICS 0;
+ALTER TABLE ONLY public.search_pages ALTER COLUMN low SET STORAGE PLAIN;
+ALTER TABLE ONLY public.search_pages ALTER COLUMN high SET STATISTICS 0;
+ALTER TABLE ONLY public.search_pages ALTER COLUMN high SET STORAGE PLAIN;
+ALTER TABLE ONLY public.search_pages ALTER COLUMN terms SET STATISTICS 0;
+ALTER TABLE ONLY public.search_pages ALTER COLUMN terms SET STORAGE EXTERNAL;
+ALTER TABLE ONLY public.search_pages ALTER COLUMN places SET STATISTICS 0;
+ALTER TABLE ONLY public.search_pages ALTER COLUMN places SET STORAGE EXTERNAL;
+
+CREATE TABLE public.search_parts (
+    id bigint NOT NULL,
+    community integer NOT NULL,
+    documents integer NOT NULL,
     weight integer NOT NULL,
+    first bigint NOT NULL,
+    last bigint NOT NULL,
     bottom bigint NOT NULL,
-    top bigint NOT NULL
-)
-WITH (fillfactor='50');
+    top bigint NOT NULL,
+    erased bigint[] DEFAULT '{}'::bigint[] NOT NULL,
+    stale timestamp with time zone
+);
 
-ALTER TABLE public.search_segments ALTER COLUMN id ADD GENERATED ALWAYS AS IDENTITY (
-    SEQUENCE NAME public.search_segments_id_seq
+ALTER TABLE public.search_parts ALTER COLUMN id ADD GENERATED ALWAYS AS IDENTITY (
+    SEQUENCE NAME public.search_parts_id_seq
     START WITH 1
     INCREMENT BY 1
     NO MINVALUE
@@ -2116,7 +2148,7 @@ ALTER TABLE ONLY public.archive_litter
     ADD CONSTRAINT archive_litter_pkey PRIMARY KEY (community, object);
 
 ALTER TABLE ONLY public.archived
-    ADD CONSTRAINT archived_pkey PRIMARY KEY (community, seq);
+    ADD CONSTRAINT archived_pkey PRIMARY KEY (community, seq) WITH (fillfactor='100');
 
 ALTER TABLE ONLY public.archives
     ADD CONSTRAINT archives_pkey PRIMARY KEY (community);
@@ -2230,10 +2262,13 @@ ALTER TABLE ONLY public.routes
     ADD CONSTRAINT routes_pkey PRIMARY KEY (host);
 
 ALTER TABLE ONLY public.search_documents
-    ADD CONSTRAINT search_documents_pkey PRIMARY KEY (community, seq);
+    ADD CONSTRAINT search_documents_pkey PRIMARY KEY (community, part, page);
 
-ALTER TABLE ONLY public.search_segments
-    ADD CONSTRAINT search_segments_pkey PRIMARY KEY (id);
+ALTER TABLE ONLY public.search_pages
+    ADD CONSTRAINT search_pages_pkey PRIMARY KEY (community, part, high);
+
+ALTER TABLE ONLY public.search_parts
+    ADD CONSTRAINT search_parts_pkey PRIMARY KEY (community, id);
 
 ALTER TABLE ONLY public.seats
     ADD CONSTRAINT seats_community_scope_peer_index_key UNIQUE (community, scope, peer_index);
@@ -2311,7 +2346,7 @@ CREATE INDEX archived_by_keeper ON public.archived USING btree (keeper) WHERE (k
 
 CREATE INDEX archived_by_scope ON public.archived USING btree (scope, community) WHERE (scope IS NOT NULL);
 
-CREATE INDEX archived_by_segment ON public.archived USING btree (segment, community);
+CREATE INDEX archived_by_segment ON public.archived USING btree (segment, community) WITH (fillfactor='100');
 
 CREATE INDEX audit_entries_by_seq ON public.audit_entries USING btree (community, through);
 
@@ -2369,9 +2404,7 @@ CREATE INDEX routes_by_community ON public.routes USING btree (community);
 
 CREATE INDEX routes_in_doubt ON public.routes USING btree (doubted) WHERE (doubted IS NOT NULL);
 
-CREATE INDEX search_documents_by_lexeme ON public.search_documents USING gin (lexemes) WITH (gin_pending_list_limit='32768');
-
-CREATE INDEX search_segments_by_community ON public.search_segments USING btree (community, id);
+CREATE INDEX search_parts_stale ON public.search_parts USING btree (stale) WHERE (stale IS NOT NULL);
 
 CREATE INDEX segment_keys_by_key ON public.segment_keys USING gin (keys) WITH (fastupdate=off);
 
@@ -2443,7 +2476,9 @@ CREATE TRIGGER journalled AFTER INSERT OR DELETE OR UPDATE ON public.repositorie
 
 CREATE TRIGGER journalled AFTER INSERT OR DELETE OR UPDATE ON public.search_documents FOR EACH ROW WHEN (public.watches_moves()) EXECUTE FUNCTION public.journal_change('community');
 
-CREATE TRIGGER journalled AFTER INSERT OR DELETE OR UPDATE ON public.search_segments FOR EACH ROW WHEN (public.watches_moves()) EXECUTE FUNCTION public.journal_change('community');
+CREATE TRIGGER journalled AFTER INSERT OR DELETE OR UPDATE ON public.search_pages FOR EACH ROW WHEN (public.watches_moves()) EXECUTE FUNCTION public.journal_change('community');
+
+CREATE TRIGGER journalled AFTER INSERT OR DELETE OR UPDATE ON public.search_parts FOR EACH ROW WHEN (public.watches_moves()) EXECUTE FUNCTION public.journal_change('community');
 
 CREATE TRIGGER journalled AFTER INSERT OR DELETE OR UPDATE ON public.seats FOR EACH ROW WHEN (public.watches_moves()) EXECUTE FUNCTION public.journal_change('community');
 
@@ -2550,8 +2585,8 @@ ALTER TABLE ONLY public.push_terms
 ALTER TABLE ONLY public.repositories
     ADD CONSTRAINT repositories_community_fkey FOREIGN KEY (community) REFERENCES public.communities(id) ON DELETE CASCADE;
 
-ALTER TABLE ONLY public.search_segments
-    ADD CONSTRAINT search_segments_community_fkey FOREIGN KEY (community) REFERENCES public.communities(id) ON DELETE CASCADE;
+ALTER TABLE ONLY public.search_parts
+    ADD CONSTRAINT search_parts_community_fkey FOREIGN KEY (community) REFERENCES public.communities(id) ON DELETE CASCADE;
 
 ALTER TABLE ONLY public.seats
     ADD CONSTRAINT seats_community_fkey FOREIGN KEY (community) REFERENCES public.communities(id) ON DELETE CASCADE;
@@ -2605,9 +2640,6 @@ GRANT ALL ON FUNCTION public.purge_community(c integer, most integer) TO meridia
 
 REVOKE ALL ON FUNCTION public.raise_ingest_seq(seq bigint) FROM PUBLIC;
 GRANT ALL ON FUNCTION public.raise_ingest_seq(seq bigint) TO meridian;
-
-REVOKE ALL ON FUNCTION public.search_merge() FROM PUBLIC;
-GRANT ALL ON FUNCTION public.search_merge() TO meridian;
 
 GRANT SELECT,INSERT,DELETE,UPDATE ON TABLE public.repositories TO meridian;
 
@@ -2709,7 +2741,9 @@ GRANT SELECT,INSERT,DELETE,UPDATE ON TABLE public.routes TO meridian;
 
 GRANT SELECT,INSERT,DELETE ON TABLE public.search_documents TO meridian;
 
-GRANT SELECT,INSERT,DELETE,UPDATE ON TABLE public.search_segments TO meridian;
+GRANT SELECT,INSERT,DELETE ON TABLE public.search_pages TO meridian;
+
+GRANT SELECT,INSERT,DELETE,UPDATE ON TABLE public.search_parts TO meridian;
 
 GRANT SELECT,INSERT,DELETE,UPDATE ON TABLE public.seats TO meridian;
 

@@ -9,8 +9,7 @@ import { CHUNK, type History, HOT_DAYS } from './history.ts';
 
 /** As in a community that grows old, Postgres holds only so many at once, and uses their room again. */
 const BACKLOG = 20_000;
-const LOOK_MS = 250;
-const STALL_SECONDS = 5;
+const LOOK_MS = 100;
 
 function draftOf(event: NostrEvent): Draft {
   return { event, json: serializeEvent(event), audience: 0, implied: [], deletion: undefined, unkept: false };
@@ -41,20 +40,24 @@ export function fill(relay: OwnRelay, dataDir: string, history: History, seconds
     let { events: moved } = await own.archive.status();
     // Whatever is stored twice is a duplicate.
     let stored = moved - (moved % CHUNK);
-    for (let movedAt = 0; moved < history.count && secondsSince(started) < seconds; ) {
-      if (stored < Math.min(history.count, moved + BACKLOG)) {
-        await own.commit(null, history.chunk(stored / CHUNK).map(draftOf));
-        stored += CHUNK;
-        continue;
-      }
-      await sleep(LOOK_MS);
+    let storing: Promise<unknown> | undefined;
+    while (moved < history.count && secondsSince(started) < seconds) {
+      const room = stored < Math.min(history.count, moved + BACKLOG);
+      // The next chunk is made while Postgres takes this one.
+      const drafts = room ? history.chunk(stored / CHUNK).map(draftOf) : [];
+      await storing;
+      storing = room ? own.commit(null, drafts) : sleep(LOOK_MS);
+      storing.catch(() => undefined);
+      stored += drafts.length;
       const { events, error } = await own.archive.status();
       if (error) throw new Error(error);
-      if (events === moved && secondsSince(movedAt) < STALL_SECONDS) continue;
-      // The relay has ended its pass, and would begin the next in some minutes.
-      if (events === moved) await own.archive.restart();
-      [moved, movedAt] = [events, performance.now()];
+      moved = events;
+      if (room) continue;
+      // A relay that has ended its pass would begin the next in some minutes.
+      const resting = await store.reads`select from archives where due > now() and held_until <= now()`;
+      if (resting.length > 0) await own.archive.restart();
     }
+    await storing;
     console.error(`${moved} of ${history.count} are archived after ${secondsSince(started).toFixed(0)} s`);
     return moved === history.count;
   });

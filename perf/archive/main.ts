@@ -13,6 +13,7 @@ import { catchUp } from '../relays/rest.ts';
 import { disturbances, figureOf, ratioOf } from '../report/result.ts';
 import { figureRow, row } from '../report/text.ts';
 import { spread } from '../search/ask.ts';
+import { WORDY_NOTES } from '../search/vocabulary.ts';
 import { profileOf } from '../suite.ts';
 import { byId, feed, replies, timeline } from '../workloads/queries.ts';
 import type { Workload } from '../workloads/workload.ts';
@@ -20,6 +21,7 @@ import { holding, ingest, load } from '../workloads/writes.ts';
 import { COLD_PAGES, coldPages } from './cold.ts';
 import { archive, fill, withStore } from './fill.ts';
 import { CHUNK, History } from './history.ts';
+import { COLD_SEARCHES, coldSearches } from './searches.ts';
 
 const INGESTED_PER_SECOND = 20_000;
 
@@ -32,15 +34,19 @@ const options = new Command('npm run perf:archive --')
     'only go on filling --data-dir; exits with 75 if there is more',
     numberIn(1, 86_400, 'number'),
   )
+  .option('--wordy', "draw on 200,000 words by Zipf's law, as a language does, and not on 70")
+  .option('--archive-only', 'report the disk, cold pages and searches, and compare nothing')
   .option('--consumers <names>', 'the consumers that run', 'audit,search,workflows,push,archive')
   .option('--rounds <count>', 'of each comparison', numberIn(1, 100, 'whole number'), 6)
   .option('--seconds <seconds>', 'the length of a round', numberIn(0.1, 600, 'number'), 1)
-  .option('--pages <count>', 'cold pages of each sort', numberIn(10, 100_000, 'whole number'), 200)
+  .option('--pages <count>', 'cold pages and searches of each sort', numberIn(10, 100_000, 'whole number'), 200)
   .parse()
   .opts<
     Record<'events' | 'rounds' | 'seconds' | 'pages', number> & {
       dataDir?: string;
       loadFor?: number;
+      wordy?: boolean;
+      archiveOnly?: boolean;
       consumers: string;
     }
   >();
@@ -69,6 +75,10 @@ async function reportCold(relay: OwnRelay, history: History): Promise<void> {
     for (const name of Object.keys(COLD_PAGES)) {
       console.log(`  ${name}: ${spread(await coldPages(reader, history, name, options.pages))}`);
     }
+    console.log('\nsearches for 50 archived notes');
+    for (const name of Object.keys(COLD_SEARCHES)) {
+      console.log(`  ${name}: ${spread(await coldSearches(reader, history, name, options.pages))}`);
+    }
   } finally {
     connections.close();
   }
@@ -83,10 +93,11 @@ async function compare(workload: Workload, plan: Plan): Promise<void> {
   if (ratio) console.log(row('ratio', ratio.value.toFixed(2), ratio, disturbances(workload, measurement)));
 }
 
+const traffic = options.wordy ? WORDY_NOTES : OPEN_NOTES;
 const folder = options.dataDir ?? temporaryFolder();
 mkdirSync(folder, { recursive: true });
-const hot = cachedDataset(OPEN_NOTES, Math.round(options.events / 10 / CHUNK) * CHUNK, console.error);
-const history = new History(hot, 9 * hot.count);
+const hot = cachedDataset(traffic, Math.round(options.events / 10 / CHUNK) * CHUNK, console.error);
+const history = new History(traffic, hot, 9 * hot.count);
 const relays: OwnRelay[] = [];
 const stop = (): Promise<unknown> => Promise.all(relays.splice(0).map((relay) => relay.stop()));
 for (const signal of ['SIGINT', 'SIGTERM']) process.once(signal, () => stop().finally(() => process.exit(1)));
@@ -103,22 +114,23 @@ async function run(): Promise<void> {
     process.exitCode = 75;
     return;
   }
-  await start('hot-only');
+  if (!options.archiveOnly) await start('hot-only');
   for (const relay of relays) {
-    if ((await holding(relay, OPEN_NOTES, hot)) !== 'all') await load(relay, OPEN_NOTES, hot);
+    if ((await holding(relay, traffic, hot)) !== 'all') await load(relay, traffic, hot);
   }
-  if (options.loadFor) return;
   for (const relay of relays) while ((await catchUp(relay)) > 1);
+  if (options.loadFor) return;
 
-  const plan = { relays, traffic: OPEN_NOTES, dataset: hot, rounds: options.rounds, seconds: options.seconds };
+  const plan = { relays, traffic, dataset: hot, rounds: options.rounds, seconds: options.seconds };
   const profile = profileOf(plan, history.count + hot.count);
   console.log(`${history.count} archived and ${hot.count} hot ${profile.class}; no authentication`);
   console.log(`consumers: ${options.consumers}; ${profile.hardware}`);
   await reportDisk(archived, archivedDir);
   await reportCold(archived, history);
+  if (options.archiveOnly) return;
   for (const workload of [timeline, feed, byId, replies]) await compare(workload, plan);
   const count = Math.ceil(INGESTED_PER_SECOND * options.seconds) * options.rounds;
-  await compare(ingest, { ...plan, dataset: generateDataset(OPEN_NOTES, randomUUID(), count, nowSeconds() - count) });
+  await compare(ingest, { ...plan, dataset: generateDataset(traffic, randomUUID(), count, nowSeconds() - count) });
 }
 
 try {

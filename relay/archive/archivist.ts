@@ -89,10 +89,9 @@ export class Archivist {
     const flushing = reached === undefined && pass.mayFlush;
     const { entries, cut } = await store.read(reached !== undefined || flushing ? moving : []);
     if (current && entries.length > 0) {
-      entries.reverse();
-      await store.move(await this.#write(current, entries), entries);
+      await store.move(await this.#write(current, entries.toReversed()), entries);
     }
-    const next = cut ? entries[0].rank - 1 : reached;
+    const next = cut ? entries[entries.length - 1].rank - 1 : reached;
     await store.advance(pass, next, next === undefined && entries.length > 0);
     return next !== undefined || lapsed.length > 0;
   }

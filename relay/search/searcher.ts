@@ -112,9 +112,7 @@ export class Searcher {
     const unindexed = filter.ids ? await this.#byId(filter) : await store.readLogEnd(snapshot.through, LONGEST_TAIL);
     const whole = filter.ids !== undefined || unindexed.length < LONGEST_TAIL;
     const scored: Candidate[] = [];
-    for await (const events of this.#judge(filter, unindexed)) {
-      scored.push(...(await this.#index.score(search, events)));
-    }
+    for await (const events of this.#judge(filter, unindexed)) scored.push(...this.#index.score(search, events));
     // The view is now as new as the snapshot, so it knows every channel that the index has.
     if (snapshot.through > this.#tenant.confirmed) await this.#tenant.confirm();
     const reach = reachOf(view, this.#asker.reader);

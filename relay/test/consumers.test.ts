@@ -91,8 +91,8 @@ test('killed at random points, with two processes competing, consumers end as on
       [...tables, 'cursors'].map(async (table) => {
         const [{ rows, digest }] = await admin`
           select count(*)::int as rows, md5(string_agg(line, '' order by line)) as digest
-          -- Search numbers its segments from a sequence, and begins each lexeme with that number.
-          from ${admin(table)} t, regexp_replace((to_jsonb(t) - 'id')::text, '''[0-9]+', '''', 'g') line
+          -- Search numbers its parts from a sequence, and takes its time over what was erased.
+          from ${admin(table)} t, cast(to_jsonb(t) - '{id,part,erased,stale}'::text[] as text) line
           where community in ${admin(communities.map(({ id }) => id))}`;
         return { table, rows, digest };
       }),

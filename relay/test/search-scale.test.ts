@@ -1,7 +1,11 @@
 import { hash } from 'node:crypto';
 import { afterAll, beforeAll, expect, test } from 'vitest';
+import { seededRandom } from '../../perf/load/random.ts';
 import { audienceOfCircle, Circle } from '../../schema/audience.ts';
 import { type NostrEvent, nowSeconds, serializeEvent } from '../../schema/event.ts';
+import { makeFilter, matches } from '../../schema/filter.ts';
+import { readSearch, type Search } from '../../schema/search/search.ts';
+import { SearchIndex } from '../../subsystems/search/index.ts';
 import { type Deployment, deploy } from './support/deployment.ts';
 import { idsOf, newKey } from './support/keys.ts';
 import { indexed, makeChannel } from './support/search.ts';
@@ -53,7 +57,7 @@ test('a reader of one small channel gets a full page, and a search far ahead of 
   );
 }, 90_000);
 
-test('ranks the newest 2,000 matches, in whatever order and segments they were stored', async () => {
+test('ranks the newest 2,000 matches, in whatever order and parts they were stored', async () => {
   const { id, connect } = await d.community();
   const order = Array.from({ length: 2400 }, (_, i) => (i * 997) % 2400);
   const content = (age: number) => (age === 1999 || age === 2000 ? 'word word' : 'word filler');
@@ -64,9 +68,9 @@ test('ranks the newest 2,000 matches, in whatever order and segments they were s
       .map((age) => ({ content: content(age), created_at: 9000 - age }));
     events.push(...(await store(id, 0, notes)));
     await indexed(d, id);
-    await d.database.admin`update search_segments set weight = 1e9 where community = ${id}`;
+    await d.database.admin`update search_parts set weight = 1e6 where community = ${id}`;
   }
-  expect(await d.database.admin`select from search_segments where community = ${id}`).toHaveLength(3);
+  expect(await d.database.admin`select from search_parts where community = ${id}`).toHaveLength(3);
   events.sort((a, b) => b.created_at - a.created_at);
   const client = await connect();
   const expected = idsOf([events[1999], ...events.slice(0, 1999)]);
@@ -80,4 +84,48 @@ test('ranks the newest 2,000 matches, in whatever order and segments they were s
   expect(idsOf(await client.query({ search: 'word', limit: 5 }))).toEqual(expected.slice(0, 5));
   await indexed(d, id);
   expect(idsOf(await client.query({ search: 'word', limit: 5 }))).toEqual(expected.slice(0, 5));
+}, 90_000);
+
+test('the index finds and scores what a plain scan does, also when its parts are merged during a search', async () => {
+  const { id } = await d.community();
+  const random = seededRandom('parts');
+  // From words in most notes to words in one, which fill many pages. Some sort otherwise in UTF-16 than in UTF-8.
+  const word = () =>
+    ['a', 'b', 'я', '\ufa0e', '\u{20000}'][random(5)] + Math.floor(3000 ** (random(1000) / 1000)).toString(7);
+  const text = (most: number) => Array.from({ length: 1 + random(most) }, word).join(' ');
+  const own = d.store.of((await d.store.directory.get(id)) as never);
+  const add = async (count: number) => {
+    await store(
+      id,
+      0,
+      Array.from({ length: count }, () => ({ content: text(30), created_at: random(1e6) })),
+    );
+    await indexed(d, id);
+  };
+  for (const count of [1500, 300, 40]) await add(count);
+  const index = new SearchIndex(d.store.searches);
+  const snapshot = await index.snapshot(id);
+  expect(snapshot.parts).toHaveLength(3);
+  const events = [];
+  for await (const page of own.open(await own.readLog(0, snapshot.through, 2000))) events.push(...page);
+
+  let total = 0;
+  for (const merged of [false, true]) {
+    if (merged) await add(1000);
+    for (let round = 0; round < 25; round++) {
+      const terms = Array.from({ length: 1 + random(2) }, () => `${random(4) ? '' : '-'}"${text(2)}"`);
+      const search = readSearch(terms.join(' ').slice(0, -1), random(2) ? 'prefix' : undefined, 1) as Search;
+      const authors = random(4) ? undefined : new Set(events.filter(() => random(2)).map(({ pubkey }) => pubkey));
+      const filter = { ...makeFilter({ authors, limit: 1 }), search };
+      const candidates = index.candidates(snapshot, filter, { except: [] }, { bottom: 0, top: 2 ** 53 });
+      const found = [];
+      do while (!candidates.holds(200)) expect(await candidates.advance(200)).toBe(true);
+      while (found.length < found.push(...candidates.take(200)));
+      const due = events.filter((event) => matches(filter, event)).sort((a, b) => b.card.rank - a.card.rank);
+      expect(found, terms.join(' ')).toEqual(index.score(search, due));
+      total += due.length;
+    }
+  }
+  expect((await index.snapshot(id)).parts).toHaveLength(2);
+  expect(total).toBeGreaterThan(5000);
 }, 90_000);

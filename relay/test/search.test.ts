@@ -3,7 +3,7 @@ import { nowSeconds } from '../../schema/event.ts';
 import type { Client } from './support/client.ts';
 import { type Deployment, deploy } from './support/deployment.ts';
 import { idsOf, newKey } from './support/keys.ts';
-import { indexed, makeChannel, publishAll, withIndexer } from './support/search.ts';
+import { indexed, indexHolds, makeChannel, publishAll, withIndexer } from './support/search.ts';
 
 /** Nothing is indexed unless a test says so, which puts the lag in its hands. */
 let d: Deployment;
@@ -106,7 +106,7 @@ describe('text', () => {
         await client.query(...absent, { search: 'zebra', kinds: [4, 1059] }, { search: 'zebra', ids: idsOf(others) }),
       ).toEqual([]);
     });
-    expect(await d.database.admin`select from search_documents where community = ${id}`).toHaveLength(3);
+    expect((await indexHolds(d, id)).documents).toBe(3);
   });
 
   test('indexes the largest and oddest events', async () => {
@@ -219,8 +219,8 @@ describe('change', () => {
       expect(await client.query({ search: 'secret' })).toEqual([]);
       expect(await client.count({ search: 'secret' })).toBe(0);
     });
-    const rows = await d.database.admin`select lexemes::text from search_documents where community = ${id}`;
-    expect(rows).toEqual([{ lexemes: expect.stringContaining('plain') }]);
+    const words = async () => (await indexHolds(d, id)).terms.filter((term) => /^[a-z]/.test(term));
+    await withIndexer(d, () => expect.poll(words, { timeout: 15_000 }).toEqual(['plain']));
   });
 
   test('loses and repeats nothing at the seam while the indexer runs', async () => {
@@ -247,8 +247,7 @@ describe('change', () => {
     try {
       const { id, connect } = await running.community();
       await publishAll(await connect(), [alice.sign()]);
-      const documents = () => running.database.admin`select from search_documents where community = ${id}`;
-      await vi.waitFor(async () => expect(await documents()).toHaveLength(1), { timeout: 15_000 });
+      await vi.waitFor(async () => expect((await indexHolds(running, id)).documents).toBe(1), { timeout: 15_000 });
     } finally {
       await running.stop();
     }

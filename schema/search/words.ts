@@ -10,7 +10,7 @@ export const SEARCHABLE_KINDS: ReadonlySet<number> = new Set([
   ...[Kind.edit, Kind.profile, ARTICLE, ISSUE],
 ]);
 
-/** With these bounds, any event's words fit the megabyte that a tsvector holds. */
+/** The index counts a text's words in 16 bits. */
 const MOST_CHARACTERS = 200_000;
 const MOST_WORDS = 40_000;
 

@@ -1,4 +1,6 @@
-import type { Sql } from 'postgres';
+import { FULL_WEIGHT, type Part, Records } from './part.ts';
+import type { Hits, Scan } from './scan.ts';
+import { scoreOf } from './score.ts';
 
 export interface Candidate {
   readonly seq: number;
@@ -6,42 +8,80 @@ export interface Candidate {
   readonly score: number;
 }
 
-export interface Segment {
-  readonly id: number;
-  readonly bottom: number;
+/** The documents of a part that are numbered from `first` to `last`. */
+export interface Stretch {
+  readonly part: Part;
+  readonly first: number;
+  readonly last: number;
   /** The highest rank that is not read yet. */
   top: number;
 }
 
-export interface Scan {
-  readonly community: number;
-  readonly through: number;
-  readonly bottom: number;
-  readonly matching: string;
-  readonly scoring: string;
-}
+/** Lists the parts as they are now, unless a rebuild has taken some of their documents away. */
+export type Relist = () => Promise<readonly Part[] | undefined>;
 
-const ENTRY_BYTES = 20;
-const SEGMENTS_AT_ONCE = 256;
-/** A statement gives up its connection after this, so that searches take turns. */
-const TURN = '10 ms';
+const PARTS_AT_ONCE = 32;
+/** A turn reads more parts than the last, until it takes about this long or is likely to find enough. */
+const TURN_MS = 25;
+const GROWTH = 4;
 
 export const newestFirst = (a: Candidate, b: Candidate): number => b.rank - a.rank || b.seq - a.seq;
 
-const numberAt = (bytes: Buffer, at: number): number => bytes.readUInt32BE(at) * 2 ** 32 + bytes.readUInt32BE(at + 4);
+/** What these parts have of a stretch. */
+export function stretchesOf(parts: readonly Part[], { first, last, top }: Omit<Stretch, 'part'>): Stretch[] {
+  return parts
+    .map((part) => ({
+      part,
+      first: Math.max(first, part.first),
+      last: Math.min(last, part.last),
+      top: Math.min(top, part.top),
+    }))
+    .filter((stretch) => stretch.first <= stretch.last);
+}
 
-/** One search's candidates, newest first. It reads only the segments that can hold one of the next. */
+/** Takes the stretch's `want` highest matches down to rank `floor`, and any that tie with the last. */
+function takeFrom(
+  stretch: Stretch,
+  { weights, offsets, bytes, erased }: Hits,
+  floor: number,
+  want: number,
+): Candidate[] {
+  const records = new Records(stretch.part);
+  const ranks = new Float64Array(offsets.length);
+  let count = 0;
+  for (let i = 0; i < offsets.length; i++) {
+    const [rank, seq] = [records.rank(bytes, offsets[i]), records.seq(bytes, offsets[i])];
+    const within = rank >= floor && rank <= stretch.top && seq >= stretch.first && seq <= stretch.last;
+    ranks[i] = within && !(erased.size > 0 && erased.has(seq)) ? rank : -1;
+    if (ranks[i] >= 0) count++;
+  }
+  const lowest = count > want ? ranks.toSorted()[ranks.length - want] : floor;
+  const taken: Candidate[] = [];
+  for (let i = ranks.length - 1; i >= 0; i--) {
+    if (ranks[i] < lowest) continue;
+    const { rank, seq, length } = records.read(bytes, offsets[i]);
+    taken.push({ rank, seq, score: scoreOf(weights[i], length) });
+  }
+  stretch.top = lowest - 1;
+  return taken;
+}
+
+/** One search's candidates, newest first. It reads only the parts that can hold one of the next. */
 export class Candidates {
-  readonly #sql: Sql;
   readonly #scan: Scan;
-  readonly #segments: Segment[];
+  readonly #relist: Relist;
+  readonly #bottom: number;
+  #stretches: Stretch[];
   /** Read and not yet taken, in order. */
   #read: Candidate[] = [];
+  /** The weight of the parts that the next turn may read. */
+  #room = FULL_WEIGHT / 2;
 
-  constructor(sql: Sql, scan: Scan, segments: Segment[]) {
-    this.#sql = sql;
+  constructor(scan: Scan, relist: Relist, stretches: Stretch[], bottom: number) {
     this.#scan = scan;
-    this.#segments = segments;
+    this.#relist = relist;
+    this.#stretches = stretches;
+    this.#bottom = bottom;
   }
 
   /** Adds candidates that the index does not have. */
@@ -58,36 +98,45 @@ export class Candidates {
     return this.#read.splice(0, want);
   }
 
-  /** One short statement towards holding `want`. It is false if a rebuild has taken the segments away. */
+  /** One short turn towards holding `want`. It is false if a rebuild has taken the parts away. */
   async advance(want: number): Promise<boolean> {
-    const { community, through, matching, scoring } = this.#scan;
+    const began = performance.now();
     const floor = this.#floor(want);
-    const segments = this.#behind(floor)
-      .sort((a, b) => b.top - a.top)
-      .slice(0, SEGMENTS_AT_ONCE);
-    const rows = await this.#sql<{ entries: Buffer }[]>`
-      select search_scan(
-        ${community}, ${`{${segments.map(({ id }) => id)}}`}, ${`{${segments.map(({ top }) => top)}}`},
-        ${floor}, ${through}, ${want}, ${matching}, ${scoring}, ${TURN}) as entries`;
-    const found: Candidate[] = [];
-    for (const [i, { entries }] of rows.entries()) {
-      let lowest = Number.POSITIVE_INFINITY;
-      for (let at = 0; at < entries.length; at += ENTRY_BYTES) {
-        const rank = numberAt(entries, at);
-        found.push({ rank, seq: numberAt(entries, at + 8), score: entries.readFloatBE(at + 16) });
-        lowest = Math.min(lowest, rank);
-      }
-      segments[i].top = (entries.length < want * ENTRY_BYTES ? floor : lowest) - 1;
+    const turn: Stretch[] = [];
+    let weight = 0;
+    for (const stretch of this.#behind(floor).sort((a, b) => b.top - a.top)) {
+      if (turn.length === PARTS_AT_ONCE || (turn.length > 0 && weight + stretch.part.weight > this.#room)) break;
+      turn.push(stretch);
+      weight += stretch.part.weight;
+    }
+    const hits = await this.#scan.hits([...new Set(turn.map(({ part }) => part))]);
+    const gone: Stretch[] = [];
+    let found: Candidate[] = [];
+    for (const stretch of turn) {
+      const own = hits.get(stretch.part.id);
+      if (own) found = found.concat(takeFrom(stretch, own, floor, want));
+      else gone.push(stretch);
     }
     this.include(found);
-    return rows.length > 0;
+    const missing = want - this.#read.length;
+    const enough = missing > 0 ? (1.5 * missing) / found.length : GROWTH;
+    this.#room = Math.max(FULL_WEIGHT, weight * Math.min(GROWTH, TURN_MS / (performance.now() - began), enough));
+    return gone.length === 0 || this.#replace(gone);
+  }
+
+  async #replace(gone: readonly Stretch[]): Promise<boolean> {
+    const parts = await this.#relist();
+    if (!parts) return false;
+    const left = this.#stretches.filter((stretch) => !gone.includes(stretch));
+    this.#stretches = left.concat(gone.flatMap((stretch) => stretchesOf(parts, stretch)));
+    return true;
   }
 
   #floor(want: number): number {
-    return this.#read[want - 1]?.rank ?? this.#scan.bottom;
+    return this.#read[want - 1]?.rank ?? this.#bottom;
   }
 
-  #behind(floor: number): Segment[] {
-    return this.#segments.filter(({ top, bottom }) => top >= Math.max(floor, bottom));
+  #behind(floor: number): Stretch[] {
+    return this.#stretches.filter(({ top, part }) => top >= Math.max(floor, part.bottom));
   }
 }

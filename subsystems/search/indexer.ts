@@ -1,75 +1,77 @@
-import { setTimeout as sleep } from 'node:timers/promises';
-import type { TransactionSql } from 'postgres';
+import type { Sql, TransactionSql } from 'postgres';
 import type { Batch, Consumer, LoggedEvent } from '../../schema/consumer.ts';
-import { SEARCHABLE_KINDS, textOf } from '../../schema/search/words.ts';
-import { vectorOf } from './lexemes.ts';
+import { SEARCHABLE_KINDS } from '../../schema/search/words.ts';
+import { merge } from './merge.ts';
+import { FULL_WEIGHT, type Part, SEARCH } from './part.ts';
+import { fromLog, fromPart, type Source } from './sources.ts';
 
-export const SEARCH = 'search';
+/** A part is merged once those after it weigh this many times as much, so a document is written only a few times. */
+const GROWTH = 3;
+/** That leaves fewer parts than this after the last full one. */
+const MOST_OPEN = 64;
+/** Erasing a word takes writing its part again. Between two such, it rests for this many times as long as one took. */
+const REST_FACTOR = 20;
 
-/** A document weighs its words and this, so a segment holds about 15,000 chat messages, or fewer articles. */
-const DOCUMENT_WEIGHT = 40;
-const SEGMENT_WEIGHT = 1_000_000;
-/** A batch goes in pieces. A live one is small, and so are its pieces, which clients' events then never wait long for. */
-const PIECES = 16;
-const SMALLEST_PIECE = 24;
-const BREATH_MS = 5;
-const MERGE_MS = 100;
+let restUntil = 0;
 
-async function openSegment(sql: TransactionSql, community: number): Promise<number> {
-  const [{ id, made }] = await sql<{ id: number; made: boolean }[]>`
-    with open as (select id from search_segments where community = ${community} and weight < ${SEGMENT_WEIGHT} limit 1),
-    made as (
-      insert into search_segments (community, weight, bottom, top)
-      select ${community}, 0, ${Number.MAX_SAFE_INTEGER}, -1 where not exists (select from open) returning id)
-    select id, false as made from open union all select id, true from made`;
-  // Inserting is faster than merging, which would otherwise never reach the end of the pending list.
-  if (made) await sql`select search_merge()`;
-  return id;
+/** Which of the latest parts, given newest first, are merged with new documents of this weight. Oldest first. */
+function toMerge(latest: readonly Part[], weight: number): Part[] {
+  let count = 0;
+  let after = weight;
+  let open = 0;
+  for (; open < latest.length && latest[open].weight < FULL_WEIGHT; after += latest[open++].weight) {
+    if (GROWTH * latest[open].weight <= after) count = open + 1;
+  }
+  return latest.slice(0, after >= FULL_WEIGHT ? open : count).reverse();
 }
 
 async function add(sql: TransactionSql, community: number, logged: readonly LoggedEvent[]): Promise<void> {
-  const segment = await openSegment(sql, community);
-  let weight = 0;
-  let inserting: Promise<unknown> | undefined;
-  const size = Math.max(SMALLEST_PIECE, Math.ceil(logged.length / PIECES));
-  for (let start = 0; start < logged.length; start += size) {
-    const piece = logged.slice(start, start + size);
-    const vectors = piece.map(({ event, audience }) => {
-      if (!event) throw new Error('The batch has no bodies');
-      const text = textOf(event);
-      weight += DOCUMENT_WEIGHT + text.words.length;
-      return vectorOf(segment, event, audience, text);
-    });
-    const earlier = inserting;
-    inserting = sql`
-      insert into search_documents (seq, rank, community, lexemes)
-      select unnest(${`{${piece.map(({ seq }) => seq)}}`}::bigint[]),
-        unnest(${`{${piece.map(({ rank }) => rank)}}`}::bigint[]), ${community},
-        unnest(string_to_array(${vectors.join('\n')}, e'\n'))::tsvector`;
-    // Postgres takes this piece while the next is made. Its failure is met by a later wait.
-    inserting.catch(() => undefined);
-    await Promise.all([earlier, sleep(size === SMALLEST_PIECE ? BREATH_MS : 0)]);
-  }
-  const ranks = logged.map(({ rank }) => rank);
-  const widening = sql`
-    update search_segments set weight = weight + ${weight},
-      bottom = least(bottom, ${Math.min(...ranks)}), top = greatest(top, ${Math.max(...ranks)})
-    where id = ${segment}`;
-  await Promise.all([inserting, widening]);
+  const [latest, fresh] = await Promise.all([
+    sql<Part[]>`
+      select id, documents, weight, first, last, bottom, top from search_parts
+      where community = ${community} order by last desc limit ${MOST_OPEN}`,
+    fromLog(logged),
+  ]);
+  const older: Source[] = [];
+  for (const part of toMerge(latest, fresh.weight)) older.push(await fromPart(sql, community, part));
+  await merge(sql, community, [...older, fresh]);
 }
 
 async function apply({ community, entries }: Batch, sql: TransactionSql): Promise<void> {
+  const gone = entries.flatMap((entry) => (entry.type === 'removal' ? entry.eventSeq : []));
+  if (gone.length > 0) {
+    await sql`
+      update search_parts p set erased = erased || own.seqs, stale = coalesce(stale, now())
+      from (
+        select id, array_agg(seq) as seqs from search_parts, unnest(${`{${gone}}`}::bigint[]) seq
+        where community = ${community.id} and seq between first and last group by id) own
+      where p.community = ${community.id} and p.id = own.id`;
+  }
   const logged = entries.filter((entry) => entry.type === 'event');
   if (logged.length > 0) await add(sql, community.id, logged);
-  const gone = entries.flatMap((entry) => (entry.type === 'removal' ? entry.eventSeq : []));
-  if (gone.length === 0) return;
-  await sql`
-    delete from search_documents where ctid = any (array(
-      select (select ctid from search_documents where community = ${community.id} and seq = gone.seq)
-      from unnest(${`{${gone}}`}::bigint[]) gone(seq)))`;
 }
 
-/** Keeps a document for each stored event of a searchable kind, edited or not, and removes it with its event. */
+/** Writes again, without its erased documents, the part that has waited longest. Says whether there was one. */
+async function scrub(pool: Sql): Promise<boolean> {
+  const [due] = await pool<{ community: number; id: number }[]>`
+    select community, id from search_parts p
+    where stale is not null and community not in (select community from moves union all select community from arrivals)
+      and (select not clearing from cursors where community = p.community and consumer = ${SEARCH})
+    order by stale limit 1`;
+  if (!due) return false;
+  await pool.begin(async (sql) => {
+    // A batch holds the cursor too, and so does whatever empties these tables.
+    const [cursor] = await sql`
+      select clearing from cursors where community = ${due.community} and consumer = ${SEARCH} for update`;
+    const [part] = await sql<Part[]>`
+      select id, documents, weight, first, last, bottom, top from search_parts
+      where community = ${due.community} and id = ${due.id}`;
+    if (part && cursor && !cursor.clearing) await merge(sql, due.community, [await fromPart(sql, due.community, part)]);
+  });
+  return true;
+}
+
+/** Keeps a document for each stored event of a searchable kind, edited or not, and removes it after its event. */
 export const searchIndexer: Consumer = {
   name: SEARCH,
   interest: { kinds: [...SEARCHABLE_KINDS], bodies: true, removals: true },
@@ -77,10 +79,12 @@ export const searchIndexer: Consumer = {
   batchSize: 4000,
   rebuildable: true,
   apply,
-  /** Merging is about half of the work of indexing, and here it runs beside the next batches. */
   async tend({ sql }): Promise<boolean> {
-    const [{ pages }] = await sql<{ pages: number }[]>`select search_merge() as pages`;
-    if (pages > 0) await sleep(MERGE_MS);
-    return pages > 0;
+    const began = performance.now();
+    if (began < restUntil || !(await scrub(sql))) return false;
+    const now = performance.now();
+    // It is called once a second, and one second's rest pays for several small parts.
+    restUntil = Math.max(restUntil, now - 1000) + REST_FACTOR * (now - began);
+    return true;
   },
 };

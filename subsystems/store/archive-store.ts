@@ -202,7 +202,9 @@ export class ArchiveStore {
   }
 
   /** Takes a new segment's events out of the hot tables, in transactions short enough for writers not to notice. */
-  async move({ number, object }: Segment, entries: readonly Moving[]): Promise<void> {
+  async move({ number, object }: Segment, moving: readonly Moving[]): Promise<void> {
+    // An index fills its pages only if its keys come in order.
+    const entries = moving.toSorted((a, b) => a.seq - b.seq);
     for (let start = 0, end = 0; start < entries.length; start = end) {
       for (let keys = 0; end < entries.length && keys < KEYS_AT_ONCE; end++) keys += entries[end].keys.length;
       const piece = entries.slice(start, end);

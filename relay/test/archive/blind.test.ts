@@ -99,6 +99,7 @@ test.concurrent('an altered, swapped or missing segment closes the queries that 
   for (const harm of damage) {
     harm();
     expect(await client.subscribe('all', BY_KEY)).toMatchObject({ events: [], closed: reason('error', 'archive') });
+    expect(await client.subscribe('all', { search: 'plain' })).toMatchObject({ closed: reason('error', 'archive') });
     expect((await c.call('/query', { body: [BY_KEY] })).status).toBeGreaterThanOrEqual(500);
     expect(await client.query({ ...BY_KEY, since: OLD + DAY }, { '#e': [hot.id] })).toEqual([hot]);
   }

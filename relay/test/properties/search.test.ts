@@ -1,15 +1,24 @@
 import fc from 'fast-check';
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { type NostrEvent, nowSeconds } from '../../../schema/event.ts';
+import { Archivist } from '../../archive/archivist.ts';
+import { archiveOf, countArchived, DAY, vaultsOf } from '../support/archive.ts';
+import { caughtUp, startOnly } from '../support/consumers.ts';
 import { type Deployment, deploy } from '../support/deployment.ts';
 import { idsOf, newKey } from '../support/keys.ts';
-import { indexed, makeChannel, publishAll } from '../support/search.ts';
+import { makeChannel, publishAll } from '../support/search.ts';
 
 let d: Deployment;
 beforeAll(async () => {
   d = await deploy({ MERIDIAN_CONSUMERS: 'none' });
 });
 afterAll(() => d.stop());
+
+/** In a process of its own, which can read what was archived before it was indexed. */
+async function indexed(id: number) {
+  const indexer = await startOnly('search', d.env);
+  await caughtUp(d, 'search', id).finally(indexer.stop);
+}
 
 /** Each word with the ways to write it, so that the model needs no tokeniser. */
 const SPELLINGS: Record<string, string[]> = {
@@ -20,6 +29,8 @@ const SPELLINGS: Record<string, string[]> = {
   试: ['试'],
   학: ['학', '학'.normalize('NFD')],
 };
+/** The seconds between two ages. A channel takes nothing that is over 900 seconds old. */
+const AGE = 150;
 const CHANNELS = ['a', 'b', 'c'];
 const writers = [newKey(), newKey()];
 
@@ -68,10 +79,11 @@ interface Post {
 }
 
 test.each(['members', 'open'] as const)(
-  'stored search, live search and a naive matcher agree: %s',
+  'stored search, live search and a naive matcher agree, whatever is indexed or archived: %s',
   async (mode) => {
     const [{ steps, questions, readers, indexedAt }] = fc.sample(world, { seed: mode.length, numRuns: 1 });
-    const { id, owner, connect } = await d.community(mode);
+    const c = await d.community(mode);
+    const { id, owner, connect } = c;
     const [admin, keys, now] = [await connect(owner), readers.map(() => newKey()), nowSeconds()];
     // The second reader is let in only by channels, which in a members' community makes a guest.
     const admit = ({ pubkey }: { pubkey: string }) => owner.sign({ kind: 9030, tags: [['p', pubkey]], content: '' });
@@ -100,7 +112,7 @@ test.each(['members', 'open'] as const)(
           ...(aim ? [['e', aim.event.id]] : []),
         ],
         content: words.map(({ spelt }) => spelt).join(joint),
-        created_at: now - age,
+        created_at: now - AGE * age,
       });
       posts.push({ event, words: words.map(({ plain }) => plain), channel: place, edits: aim });
       return event;
@@ -114,8 +126,8 @@ test.each(['members', 'open'] as const)(
         kinds,
         authors: author && [author.pubkey],
         '#t': topic && [topic],
-        since: since === undefined ? undefined : now - since,
-        until: until === undefined ? undefined : now - until,
+        since: since === undefined ? undefined : now - AGE * since,
+        until: until === undefined ? undefined : now - AGE * until,
         ids: someIds && idsOf(events.filter((_, i) => i % 2 === 0)),
       };
       const has = (text: string[], at: number) => {
@@ -139,10 +151,21 @@ test.each(['members', 'open'] as const)(
 
     const clients = await Promise.all(keys.map((key) => connect(key)));
     for (const client of clients) for (const [i, { filter }] of asked.entries()) await client.subscribe(`${i}`, filter);
+    const archive = await archiveOf(d, c);
+    await archive.addGeneration(vaultsOf(d).mint(c, 1, undefined));
+    const archiveFrom = async (age: number) => {
+      const community = { ...(await d.store.directory.get(id)), settings: { hotDays: (AGE * (age - 0.5)) / DAY } };
+      const before = await countArchived(d, c);
+      await archive.restart();
+      while ((await new Archivist(archive, vaultsOf(d).segments, community).turn()) !== 'done');
+      expect(await countArchived(d, c)).toBeGreaterThan(before);
+    };
     const writing = await connect(writers);
     for (const [i, event] of events.entries()) {
       await publishAll(writing, [event]);
-      if (i === indexedAt) await indexed(d, id);
+      if (i === indexedAt) await indexed(id);
+      // Later steps edit and delete what is archived.
+      if (i === 25) await archiveFrom(4);
     }
 
     const isCurrent = (post: Post) => {
@@ -151,8 +174,11 @@ test.each(['members', 'open'] as const)(
     };
     const sorted = (found: NostrEvent[]) => idsOf(found).sort();
     let total = 0;
-    for (const phase of ['live', 'lagging', 'indexed']) {
-      if (phase === 'indexed') await indexed(d, id);
+    const orders = new Map<string, string[]>();
+    for (const phase of ['live', 'lagging', 'indexed', 'archived', 'rebuilt']) {
+      if (phase === 'archived') await archiveFrom(2);
+      if (phase === 'rebuilt') await d.store.cursors.rewind('search', id);
+      if (phase === 'indexed' || phase === 'rebuilt') await indexed(id);
       for (const [r, client] of clients.entries()) {
         await client.settle();
         const readable = ({ channel }: Post) => (channel ? readers[r].includes(channel) : r === 0 || mode === 'open');
@@ -160,8 +186,11 @@ test.each(['members', 'open'] as const)(
           const due = posts.filter((post) => readable(post) && matches(post) && (phase === 'live' || isCurrent(post)));
           const found = phase === 'live' ? client.events(`${i}`) : await client.query(filter);
           expect(sorted(found), `${phase} ${JSON.stringify(filter)}`).toEqual(sorted(due.map(({ event }) => event)));
-          if (phase !== 'live') expect(await client.count(filter)).toBe(due.length);
           total += due.length;
+          if (phase === 'live') continue;
+          expect(await client.count(filter)).toBe(due.length);
+          expect(idsOf(found), `order when ${phase}`).toEqual(orders.get(`${r} ${i}`) ?? idsOf(found));
+          orders.set(`${r} ${i}`, idsOf(found));
         }
       }
     }

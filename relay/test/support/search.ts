@@ -2,6 +2,7 @@ import { pino } from 'pino';
 import { expect, vi } from 'vitest';
 import type { NostrEvent } from '../../../schema/event.ts';
 import { searchIndexer } from '../../../subsystems/search/index.ts';
+import { PageReader } from '../../../subsystems/search/pages.ts';
 import { Pace } from '../../consumers/pace.ts';
 import { runConsumer } from '../../consumers/runner.ts';
 import { Trouble } from '../../trouble.ts';
@@ -26,7 +27,7 @@ export function makeChannel(client: Client, maker: Key, id: string, members: Key
 export async function withIndexer<T>({ store }: Deployment, work: () => Promise<T>): Promise<T> {
   const stop = new AbortController();
   const place = { store, trouble: new Trouble(pino({ level: 'error' })), pace: new Pace() };
-  const running = runConsumer(place, searchIndexer, { sql: store.reads, announce: vi.fn() }, stop.signal);
+  const running = runConsumer(place, searchIndexer, { sql: store.cursors.sql, announce: vi.fn() }, stop.signal);
   try {
     return await work();
   } finally {
@@ -41,4 +42,15 @@ export function indexed(d: Deployment, ...ids: number[]) {
     for (const id of ids) expect(await d.store.cursors.progress(['search'], id)).toMatchObject([{ behind: 0 }]);
   };
   return withIndexer(d, () => vi.waitFor(caughtUp, { timeout: 30_000, interval: 25 }));
+}
+
+/** How many events the index holds, and every term in its pages. */
+export async function indexHolds({ database: { admin } }: Deployment, id: number) {
+  const parts = await admin`select documents from search_parts where community = ${id}`;
+  const terms: string[] = [];
+  for (const row of await admin`select terms, places from search_pages where community = ${id}`) {
+    for (const page = new PageReader({ terms: row.terms, places: row.places }); page.nextTerm(); )
+      terms.push(page.term);
+  }
+  return { documents: parts.reduce((sum, { documents }) => sum + documents, 0), terms };
 }

@@ -176,8 +176,6 @@ class Mover {
   async #switchOver(move: Move, replica: Replica): Promise<number> {
     for (let attempt = 0; attempt < MOST_PAUSES; attempt++) {
       this.#watcher.phase('catch-up');
-      // Or an insert might have to do it during the pause.
-      await this.#target`select search_merge()`;
       if ((await this.#catchUp(move, replica)) < LAST_ROUND_MS) {
         const began = performance.now();
         if (await this.#pause(move, replica)) return began;

@@ -1,0 +1,117 @@
+// What a new part is made from: events from the log, and parts that it takes the place of.
+import type { TransactionSql } from 'postgres';
+import type { LoggedEvent } from '../../schema/consumer.ts';
+import { GAP, textOf } from '../../schema/search/words.ts';
+import { Breath } from './breath.ts';
+import { PageReader, type PageWriter, type Streams } from './pages.ts';
+import { type Document, type Part, Records } from './part.ts';
+import { facetsOf, spelt } from './terms.ts';
+
+export interface Source {
+  readonly documents: readonly Document[];
+  readonly weight: number;
+  /** The lowest term that it has not given yet. */
+  readonly term: string | undefined;
+  /** Gives that term's documents, with its own first one numbered `base`, and goes on to the next term. */
+  give(writer: PageWriter, base: number): void;
+}
+
+const DOCUMENT_WEIGHT = 10;
+
+export async function fromLog(logged: readonly LoggedEvent[]): Promise<Source> {
+  /** By term: a document and a place for each use. */
+  const uses = new Map<string, number[]>();
+  const titles: number[] = [];
+  const documents: Document[] = [];
+  const breath = new Breath();
+  let weight = 0;
+  const use = (term: string, place: number): void => {
+    if (!uses.get(term)?.push(documents.length, place)) uses.set(term, [documents.length, place]);
+  };
+  for (const { event, audience, seq, rank } of logged) {
+    if (!event) throw new Error('The batch has no bodies');
+    const { words, titled } = textOf(event);
+    const facets = facetsOf(event, audience);
+    for (let place = 0; place < words.length; place++) if (words[place] !== GAP) use(words[place], place);
+    for (const facet of facets) use(facet, 0);
+    titles.push(titled);
+    documents.push({ seq, rank, length: words.length });
+    weight += DOCUMENT_WEIGHT + words.length + facets.length;
+    if (breath.due) await breath.take();
+  }
+  const lists = new Map<string, number[]>();
+  for (const [term, list] of uses) lists.set(spelt(term), list);
+  const terms = [...lists.keys()].sort();
+  const places: number[] = [];
+  let next = 0;
+  return {
+    documents,
+    weight,
+    get term() {
+      return terms[next];
+    },
+    give(writer, base) {
+      const list = lists.get(terms[next++]) as number[];
+      for (let at = 0; at < list.length; ) {
+        const document = list[at];
+        let [count, titled] = [0, 0];
+        for (; at < list.length && list[at] === document; at += 2) {
+          places[count++] = list[at + 1];
+          if (list[at + 1] < titles[document]) titled++;
+        }
+        writer.add(base + document, places, count, titled);
+      }
+    },
+  };
+}
+
+/** A part, without its erased documents and their terms. */
+class Taken implements Source {
+  readonly documents: Document[] = [];
+  readonly weight: number;
+  term: string | undefined;
+  /** For each document, its number among those that stay, or -1. */
+  readonly #numbers: Int32Array;
+  readonly #pages: Iterator<Streams, undefined>;
+  #page: PageReader | undefined;
+
+  constructor(part: Part, bytes: Buffer, erased: ReadonlySet<number>, pages: Streams[]) {
+    const records = new Records(part);
+    let [all, kept] = [0, 0];
+    this.#numbers = new Int32Array(part.documents);
+    for (let number = 0; number < part.documents; number++) {
+      const document = records.read(bytes, number * records.width);
+      const stays = !erased.has(document.seq);
+      this.#numbers[number] = stays ? this.documents.push(document) - 1 : -1;
+      all += DOCUMENT_WEIGHT + document.length;
+      if (stays) kept += DOCUMENT_WEIGHT + document.length;
+    }
+    this.weight = Math.ceil(part.weight * (kept / all));
+    this.#pages = pages.values();
+    this.#advance();
+  }
+
+  give(writer: PageWriter, base: number): void {
+    for (const page = this.#page as PageReader; page.nextDocument(); ) {
+      const number = this.#numbers[page.document];
+      if (number >= 0) writer.add(base + number, page.places, page.count, page.titled);
+    }
+    this.#advance();
+  }
+
+  #advance(): void {
+    if (!this.#page?.nextTerm()) {
+      const { value } = this.#pages.next();
+      this.#page = value && new PageReader(value);
+      this.#page?.nextTerm();
+    }
+    this.term = this.#page?.term;
+  }
+}
+
+/** Deletes the part. */
+export async function fromPart(sql: TransactionSql, community: number, part: Part): Promise<Source> {
+  const [{ records, erased }, ...pages] = await sql<(Streams & { records: Buffer; erased: number[] })[]>`
+    select * from search_take(${community}, ${part.id})`;
+  return new Taken(part, records, new Set(erased), pages);
+}
