@@ -606,6 +606,53 @@ begin
   end case;
 end $$;
 
+-- An event as a pod caches it: its rank, its card and every key that it is indexed under. The planner inlines these two.
+create function index_entry(e events) returns bytea language sql stable as $$
+  select int8send(e.rank) || e.card || array_send(array[e.id, e.by_time, e.by_kind, e.by_author] || e.terms)
+$$;
+create function index_weight(e events) returns integer language sql stable as $$
+  select 1 + pg_column_size(e.terms) / 128
+$$;
+
+-- For a cached index that has the events above rank `floor` as of number `after`: the entries and removals since then,
+-- up to number `through`. If that is the head, and with the keys of `events_by_time`, also the older entries down to
+-- rank `lowest`. Each part ends at a weight of `most`. With no `after`, the index begins at the head.
+create function read_index(
+  c integer, after bigint, floor bigint, most integer, time_keys uuid[],
+  out head bigint, out server text, out through bigint, out lowest bigint, out entries bytea, out removed bigint[],
+  out horizon json
+) language plpgsql stable
+set plan_cache_mode = force_generic_plan set enable_seqscan = off set enable_bitmapscan = off
+as $$
+begin
+  select seq, seq, floor + 1, '', '{}', pg_postmaster_start_time(),
+    (select json_build_array(a.horizon, a.xmin::text) from archives a where community = c and a.horizon >= 0)
+  into head, through, lowest, entries, removed, server, horizon from heads where community = c;
+
+  if head > after then
+    through := least(head,
+      (select seq from acts where community = c and seq > after order by seq offset most limit 1),
+      (select seq from (
+        select seq, sum(index_weight(e)) over (order by seq rows unbounded preceding) as weight
+        from events e where community = c and seq > after) running where weight >= most limit 1));
+    select coalesce(string_agg(index_entry(e), ''), '') into entries
+    from events e where community = c and seq > after and seq <= through and rank > floor;
+    removed := array(
+      select event_seq from acts where community = c and seq > after and seq <= through and event_seq is not null);
+  end if;
+
+  if time_keys is not null and through = head then
+    select coalesce(max((
+      select rank from (
+        select rank, sum(index_weight(e)) over (order by rank desc rows unbounded preceding) as weight
+        from events e where by_time = key and rank <= floor) running where weight >= most limit 1)), 0)
+    into lowest from unnest(time_keys) key;
+    entries := entries || coalesce((
+      select string_agg(index_entry(e), '') from events e where by_time = any (time_keys) and rank between lowest and floor
+    ), '');
+  end if;
+end $$;
+
 -- The text of each event, in order and each followed by "]". One that is gone leaves only its "]".
 create function read_bodies(cs integer[], seqs bigint[]) returns bytea language plpgsql stable
 set plan_cache_mode = force_generic_plan set enable_seqscan = off set enable_bitmapscan = off

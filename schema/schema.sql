@@ -333,6 +333,50 @@ begin
   end if;
 end $$;
 
+CREATE TABLE public.events (
+    seq bigint NOT NULL,
+    rank bigint NOT NULL,
+    accepted_at timestamp with time zone DEFAULT now() NOT NULL,
+    community integer NOT NULL,
+    kind integer NOT NULL,
+    id uuid NOT NULL,
+    by_time uuid NOT NULL,
+    by_kind uuid NOT NULL,
+    by_author uuid NOT NULL,
+    expires_at bigint,
+    imported boolean NOT NULL,
+    card bytea NOT NULL,
+    terms uuid[] NOT NULL,
+    body text NOT NULL
+)
+WITH (autovacuum_vacuum_insert_scale_factor='0.02', autovacuum_vacuum_scale_factor='0.05');
+ALTER TABLE ONLY public.events ALTER COLUMN seq SET STATISTICS 10;
+ALTER TABLE ONLY public.events ALTER COLUMN rank SET STATISTICS 0;
+ALTER TABLE ONLY public.events ALTER COLUMN accepted_at SET STATISTICS 0;
+ALTER TABLE ONLY public.events ALTER COLUMN community SET STATISTICS 10;
+ALTER TABLE ONLY public.events ALTER COLUMN kind SET STATISTICS 10;
+ALTER TABLE ONLY public.events ALTER COLUMN id SET STATISTICS 0;
+ALTER TABLE ONLY public.events ALTER COLUMN by_time SET STATISTICS 0;
+ALTER TABLE ONLY public.events ALTER COLUMN by_kind SET STATISTICS 0;
+ALTER TABLE ONLY public.events ALTER COLUMN by_author SET STATISTICS 0;
+ALTER TABLE ONLY public.events ALTER COLUMN expires_at SET STATISTICS 10;
+ALTER TABLE ONLY public.events ALTER COLUMN imported SET STATISTICS 0;
+ALTER TABLE ONLY public.events ALTER COLUMN card SET STATISTICS 0;
+ALTER TABLE ONLY public.events ALTER COLUMN terms SET STATISTICS 0;
+ALTER TABLE ONLY public.events ALTER COLUMN body SET STATISTICS 0;
+
+CREATE FUNCTION public.index_entry(e public.events) RETURNS bytea
+    LANGUAGE sql STABLE
+    AS $$
+  select int8send(e.rank) || e.card || array_send(array[e.id, e.by_time, e.by_kind, e.by_author] || e.terms)
+$$;
+
+CREATE FUNCTION public.index_weight(e public.events) RETURNS integer
+    LANGUAGE sql STABLE
+    AS $$
+  select 1 + pg_column_size(e.terms) / 128
+$$;
+
 CREATE FUNCTION public.join_deployment(given uuid, shard integer) RETURNS void
     LANGUAGE plpgsql SECURITY DEFINER
     SET search_path TO 'public', 'pg_temp'
@@ -1021,6 +1065,41 @@ begin
     offset 0) e;
 end $$;
 
+CREATE FUNCTION public.read_index(c integer, after bigint, floor bigint, most integer, time_keys uuid[], OUT head bigint, OUT server text, OUT through bigint, OUT lowest bigint, OUT entries bytea, OUT removed bigint[], OUT horizon json) RETURNS record
+    LANGUAGE plpgsql STABLE
+    SET plan_cache_mode TO 'force_generic_plan'
+    SET enable_seqscan TO 'off'
+    SET enable_bitmapscan TO 'off'
+    AS $$
+begin
+  select seq, seq, floor + 1, '', '{}', pg_postmaster_start_time(),
+    (select json_build_array(a.horizon, a.xmin::text) from archives a where community = c and a.horizon >= 0)
+  into head, through, lowest, entries, removed, server, horizon from heads where community = c;
+
+  if head > after then
+    through := least(head,
+      (select seq from acts where community = c and seq > after order by seq offset most limit 1),
+      (select seq from (
+        select seq, sum(index_weight(e)) over (order by seq rows unbounded preceding) as weight
+        from events e where community = c and seq > after) running where weight >= most limit 1));
+    select coalesce(string_agg(index_entry(e), ''), '') into entries
+    from events e where community = c and seq > after and seq <= through and rank > floor;
+    removed := array(
+      select event_seq from acts where community = c and seq > after and seq <= through and event_seq is not null);
+  end if;
+
+  if time_keys is not null and through = head then
+    select coalesce(max((
+      select rank from (
+        select rank, sum(index_weight(e)) over (order by rank desc rows unbounded preceding) as weight
+        from events e where by_time = key and rank <= floor) running where weight >= most limit 1)), 0)
+    into lowest from unnest(time_keys) key;
+    entries := entries || coalesce((
+      select string_agg(index_entry(e), '') from events e where by_time = any (time_keys) and rank between lowest and floor
+    ), '');
+  end if;
+end $$;
+
 CREATE FUNCTION public.read_log(c integer, after bigint, most integer, up_to bigint, kinds integer[], with_removals boolean, with_acts boolean, with_erased boolean, OUT through bigint, OUT events bytea, OUT others json) RETURNS record
     LANGUAGE plpgsql STABLE
     SET plan_cache_mode TO 'force_generic_plan'
@@ -1581,38 +1660,6 @@ CREATE TABLE public.erasures (
     scope integer,
     action text NOT NULL
 );
-
-CREATE TABLE public.events (
-    seq bigint NOT NULL,
-    rank bigint NOT NULL,
-    accepted_at timestamp with time zone DEFAULT now() NOT NULL,
-    community integer NOT NULL,
-    kind integer NOT NULL,
-    id uuid NOT NULL,
-    by_time uuid NOT NULL,
-    by_kind uuid NOT NULL,
-    by_author uuid NOT NULL,
-    expires_at bigint,
-    imported boolean NOT NULL,
-    card bytea NOT NULL,
-    terms uuid[] NOT NULL,
-    body text NOT NULL
-)
-WITH (autovacuum_vacuum_insert_scale_factor='0.02', autovacuum_vacuum_scale_factor='0.05');
-ALTER TABLE ONLY public.events ALTER COLUMN seq SET STATISTICS 10;
-ALTER TABLE ONLY public.events ALTER COLUMN rank SET STATISTICS 0;
-ALTER TABLE ONLY public.events ALTER COLUMN accepted_at SET STATISTICS 0;
-ALTER TABLE ONLY public.events ALTER COLUMN community SET STATISTICS 10;
-ALTER TABLE ONLY public.events ALTER COLUMN kind SET STATISTICS 10;
-ALTER TABLE ONLY public.events ALTER COLUMN id SET STATISTICS 0;
-ALTER TABLE ONLY public.events ALTER COLUMN by_time SET STATISTICS 0;
-ALTER TABLE ONLY public.events ALTER COLUMN by_kind SET STATISTICS 0;
-ALTER TABLE ONLY public.events ALTER COLUMN by_author SET STATISTICS 0;
-ALTER TABLE ONLY public.events ALTER COLUMN expires_at SET STATISTICS 10;
-ALTER TABLE ONLY public.events ALTER COLUMN imported SET STATISTICS 0;
-ALTER TABLE ONLY public.events ALTER COLUMN card SET STATISTICS 0;
-ALTER TABLE ONLY public.events ALTER COLUMN terms SET STATISTICS 0;
-ALTER TABLE ONLY public.events ALTER COLUMN body SET STATISTICS 0;
 
 CREATE VIEW public.generations AS
  SELECT community,
@@ -2627,6 +2674,8 @@ ALTER TABLE ONLY public.workflow_versions
 ALTER TABLE ONLY public.workflows
     ADD CONSTRAINT workflows_community_fkey FOREIGN KEY (community) REFERENCES public.communities(id) ON DELETE CASCADE;
 
+GRANT SELECT,INSERT,DELETE ON TABLE public.events TO meridian;
+
 REVOKE ALL ON FUNCTION public.join_deployment(given uuid, shard integer) FROM PUBLIC;
 GRANT ALL ON FUNCTION public.join_deployment(given uuid, shard integer) TO meridian;
 
@@ -2684,8 +2733,6 @@ GRANT SELECT ON TABLE public.consumer_tables TO meridian;
 GRANT SELECT,INSERT,UPDATE ON TABLE public.cursors TO meridian;
 
 GRANT SELECT,INSERT,DELETE,UPDATE ON TABLE public.erasures TO meridian;
-
-GRANT SELECT,INSERT,DELETE ON TABLE public.events TO meridian;
 
 GRANT SELECT ON TABLE public.generations TO meridian;
 

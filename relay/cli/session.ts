@@ -1,6 +1,7 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import type { Community } from '../../schema/community.ts';
 import { EXIT, Failure } from '../../schema/failure.ts';
-import type { Store } from '../../subsystems/store/index.ts';
+import { type Store, UNSEEN_MS } from '../../subsystems/store/index.ts';
 import { Vaults } from '../archive/vaults.ts';
 import { type Database, openDatabase, openStore } from '../database.ts';
 import { readSettings, type Settings } from '../settings.ts';
@@ -23,11 +24,13 @@ export async function withSession<T>(
   const vaults = new Vaults(settings, () => database.secret);
   // Only the relay reads a body twice.
   const store = openStore(database, serving ? settings.cacheBytes : 0, vaults.segments);
+  if (serving && !settings.redisUrl) store.indexCache.standAlone();
   try {
     await store.shards.refresh();
     return await work({ settings, database, store, vaults });
   } finally {
-    await store.close();
+    // Once the command has ended, a running relay's answers show what it did.
+    await Promise.all([store.close(), sleep(UNSEEN_MS)]);
     await database.close();
   }
 }

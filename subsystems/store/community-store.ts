@@ -8,7 +8,7 @@ import { readCards } from './read/archived.ts';
 import { type Bodies, type Loaded, pageOf } from './read/bodies.ts';
 import { type Channels, Cursor } from './read/cursor.ts';
 import type { IdReader, Ids } from './read/ids.ts';
-import type { Scanner } from './read/scanner.ts';
+import type { Scans } from './read/scanner.ts';
 import { StoredEvent } from './read/stored-event.ts';
 import type { Sql } from './sql.ts';
 import { SyncCursors } from './sync-cursors.ts';
@@ -23,7 +23,7 @@ import type { Commit, Draft } from './write/draft.ts';
 export interface Shard {
   readonly reads: Sql;
   readonly writes: Sql;
-  readonly scanner: Pick<Scanner, 'scan' | 'archived'>;
+  readonly scanner: Scans;
   readonly bodies: Pick<Bodies, 'load' | 'remember'>;
   readonly ids: Pick<IdReader, 'load'>;
 }

@@ -1,10 +1,12 @@
+import { getHeapStatistics } from 'node:v8';
 import type { SegmentReader } from '../../schema/archive.ts';
 import type { Community } from '../../schema/community.ts';
 import type { Connection } from './admin/connection.ts';
 import { CommunityStore } from './community-store.ts';
 import { Directory } from './directory.ts';
 import { JobStore } from './jobs.ts';
-import { BodyCache } from './read/body-cache.ts';
+import { BodyCache } from './read/cache/body-cache.ts';
+import { IndexCache } from './read/cache/index-cache.ts';
 import { Roster } from './roster.ts';
 import { Seats } from './seats.ts';
 import type { Place } from './shards/place.ts';
@@ -18,6 +20,7 @@ export { type Cursors, type Due, isFenced, type Lease } from './consumers/cursor
 export type { Allotment, CommunityChange, Directory } from './directory.ts';
 export { enqueue, isLostLease, type JobRow, type JobStore, LEASE_MS } from './jobs.ts';
 export { pageOf } from './read/bodies.ts';
+export { UNSEEN_MS } from './read/cache/index-cache.ts';
 export type { Block } from './read/cursor.ts';
 export { StoredEvent } from './read/stored-event.ts';
 export { ROSTER_BEAT_MS } from './roster.ts';
@@ -30,6 +33,8 @@ export type { NewUpload, Obstacle, Quotas } from './uploads.ts';
 export type { Listed, Publication } from './workspace-store.ts';
 export type { Commit, Draft, Outcome } from './write/draft.ts';
 
+const INDEX_SHARE = 1 / 4;
+
 const NO_SECRET: Unseal = () => {
   throw new Error('This store was opened without the secret, so it cannot reach other shards');
 };
@@ -41,11 +46,15 @@ const NO_SECRET: Unseal = () => {
 export class Store extends Shard {
   readonly shards: Shards;
   readonly directory: Directory;
+  readonly indexCache: IndexCache;
 
   constructor(connection: Connection, cacheBytes: number, unseal = NO_SECRET, segments?: SegmentReader) {
-    const cache = new BodyCache(cacheBytes);
-    super({ number: 0, name: 'main' }, connection, cache, segments);
-    this.shards = new Shards(this, cache, unseal, segments);
+    // Part of an index is on the heap.
+    const indexes = new IndexCache(Math.min(cacheBytes, getHeapStatistics().heap_size_limit) * INDEX_SHARE);
+    const caches = { bodies: new BodyCache(cacheBytes * (1 - INDEX_SHARE)), indexes };
+    super({ number: 0, name: 'main' }, connection, caches, segments);
+    this.indexCache = indexes;
+    this.shards = new Shards(this, caches, unseal, segments);
     this.directory = new Directory(this.shards);
   }
 

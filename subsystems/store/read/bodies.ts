@@ -2,7 +2,7 @@ import { Batcher } from '../../../schema/batcher.ts';
 import type { Card } from '../card.ts';
 import { plainArray, type Sql } from '../sql.ts';
 import type { Archived } from './archived.ts';
-import type { BodyCache } from './body-cache.ts';
+import type { BodyCache } from './cache/body-cache.ts';
 
 /** In the order asked for. An event that was erased since its card was read has none. */
 export type Loaded = (Uint8Array | undefined)[];

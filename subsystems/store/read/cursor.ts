@@ -2,7 +2,7 @@ import type { Filter } from '../../../schema/filter.ts';
 import { type Card, ranksOf } from '../card.ts';
 import type { Terms } from '../terms.ts';
 import { channelsPath, type Path, planPaths } from './plan.ts';
-import { KEY_COST, type Scanner } from './scanner.ts';
+import { KEY_COST, type Scans } from './scanner.ts';
 import { Union } from './union.ts';
 
 export interface Block {
@@ -21,7 +21,7 @@ export type Channels = () => readonly string[] | undefined;
  * with the same number of cards. So a query moves at the pace of its rarest condition.
  */
 export class Cursor {
-  readonly #scanner: Pick<Scanner, 'scan' | 'archived'>;
+  readonly #scanner: Scans;
   readonly #community: number;
   readonly #terms: Terms;
   readonly #filter: Filter;
@@ -34,7 +34,7 @@ export class Cursor {
   #racedAt = 0;
 
   constructor(
-    scanner: Pick<Scanner, 'scan' | 'archived'>,
+    scanner: Scans,
     community: number,
     terms: Terms,
     filter: Filter,

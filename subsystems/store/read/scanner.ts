@@ -1,8 +1,11 @@
 import { Batcher } from '../../../schema/batcher.ts';
 import { Card, viewOf } from '../card.ts';
 import { plainArray, type Sql } from '../sql.ts';
+import type { Terms } from '../terms.ts';
 import type { Archived } from './archived.ts';
 import type { Bodies } from './bodies.ts';
+import { IndexReader } from './cache/follower.ts';
+import type { Hit, IndexCache } from './cache/index-cache.ts';
 import { Sieve } from './sieve.ts';
 
 /** The indexes, as the `scan` function names them. */
@@ -11,6 +14,7 @@ export type Source = 'id' | 'time' | 'kind' | 'author' | 'postings';
 /** Asks each key for its `take` highest cards, from that key's top down to `bottom`, and any that tie with the last. */
 export interface Scan {
   readonly community: number;
+  readonly terms: Terms;
   readonly source: Source;
   readonly keys: readonly string[];
   readonly tops: readonly number[];
@@ -24,6 +28,15 @@ export interface Scanned {
   /** When they were read, no event of a higher rank had been archived under these keys. */
   horizon: number;
 }
+
+/** One community's way to a scanner. */
+export interface Scans {
+  scan(scan: Scan): Scanned | Promise<Scanned>;
+  readonly archived: Archived;
+}
+
+/** The highest rank that a community has archived, and the version of its archive. */
+export type Horizon = [horizon: number, version: string];
 
 /** Finding a key costs Postgres about as much as reading this many of its entries. */
 export const KEY_COST = 10;
@@ -41,7 +54,7 @@ function weigh({ source, keys, take }: Scan): number {
 interface Row {
   entries: Buffer | null;
   /** By community. */
-  horizons: Record<number, [horizon: number, version: string]> | null;
+  horizons: Record<number, Horizon> | null;
 }
 
 /** The arguments of one statement, which has a range for each key of each of its scans. */
@@ -75,17 +88,28 @@ export class Scanner {
   readonly #sql: Sql;
   readonly #bodies: Bodies;
   readonly #sieve: Sieve;
+  readonly #cache: IndexCache;
+  readonly #reader: IndexReader;
   readonly #light = this.#lane(2);
   readonly #heavy = this.#lane(1);
 
-  constructor(sql: Sql, bodies: Bodies, archived: Archived) {
+  constructor(sql: Sql, bodies: Bodies, archived: Archived, cache: IndexCache) {
     this.archived = archived;
     this.#sql = sql;
     this.#bodies = bodies;
     this.#sieve = new Sieve(sql);
+    this.#cache = cache;
+    this.#reader = new IndexReader(sql);
   }
 
-  scan(scan: Scan): Promise<Scanned> {
+  /** The answer shows every change up to `changedAt`, which is when this process last saw one. */
+  scan(scan: Scan, changedAt: number): Scanned | Promise<Scanned> {
+    const hit = this.#cache.scan(scan, this.#reader, changedAt);
+    return hit instanceof Promise ? hit.then((checked) => this.#answer(scan, checked)) : this.#answer(scan, hit);
+  }
+
+  #answer(scan: Scan, hit: Hit | undefined): Scanned | Promise<Scanned> {
+    if (hit) return { cards: hit.cards, horizon: this.#horizonOf(scan, hit.horizon) };
     return (weigh(scan) > HEAVY_WEIGHT ? this.#heavy : this.#light).add(scan);
   }
 
@@ -120,11 +144,13 @@ export class Scanner {
   #markHorizons(horizons: NonNullable<Row['horizons']>, { owners }: Ranges): void {
     for (let at = 0; at < owners.length; at += owners[at].scan.keys.length) {
       const { scan, scanned } = owners[at];
-      if (!horizons[scan.community]) continue;
-      const [horizon, version] = horizons[scan.community];
-      if (scan.source !== 'postings' || !this.#sieve.lacks(scan.community, version, scan.keys))
-        scanned.horizon = horizon;
+      scanned.horizon = this.#horizonOf(scan, horizons[scan.community]);
     }
+  }
+
+  #horizonOf({ community, source, keys }: Scan, horizon: Horizon | undefined): number {
+    if (!horizon || source === 'id') return -1;
+    return source === 'postings' && this.#sieve.lacks(community, horizon[1], keys) ? -1 : horizon[0];
   }
 
   #deal(entries: Buffer, { owners }: Ranges): void {

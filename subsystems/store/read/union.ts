@@ -1,6 +1,6 @@
 import type { Card } from '../card.ts';
 import type { Terms } from '../terms.ts';
-import { KEY_COST, type Scanned, type Scanner, type Source } from './scanner.ts';
+import { KEY_COST, type Scanned, type Scans, type Source } from './scanner.ts';
 
 /** The most cards that one scan asks for, over all its keys. */
 const MOST_PER_SCAN = 16_384;
@@ -21,7 +21,7 @@ function byRank(a: Card, b: Card): number {
  * from the keys that may still hold one of the highest, so 500 authors do not cost 500 full pages.
  */
 export class Union {
-  readonly #scanner: Pick<Scanner, 'scan' | 'archived'>;
+  readonly #scanner: Scans;
   readonly #community: number;
   readonly #terms: Terms;
   readonly #ranges: readonly Range[];
@@ -36,13 +36,7 @@ export class Union {
   /** What the reading has cost Postgres, in index entries. */
   work = 0;
 
-  constructor(
-    scanner: Pick<Scanner, 'scan' | 'archived'>,
-    community: number,
-    terms: Terms,
-    ranges: readonly Range[],
-    bottom: number,
-  ) {
+  constructor(scanner: Scans, community: number, terms: Terms, ranges: readonly Range[], bottom: number) {
     this.#scanner = scanner;
     this.#community = community;
     this.#terms = terms;
@@ -86,14 +80,14 @@ export class Union {
   }
 
   /** One scan for each index, which the scanner sends together. */
-  #scan(behind: readonly number[], top: number, bottom: number, take: number): Promise<Scanned> {
+  #scan(behind: readonly number[], top: number, bottom: number, take: number): Scanned | Promise<Scanned> {
     let end = 0;
     const scans = this.#ranges.flatMap(({ source, keys: { length } }) => {
       end += length;
       const own = behind.filter((i) => i >= end - length && i < end);
       if (own.length === 0) return [];
       const [keys, tops] = [own.map((i) => this.#keys[i]), own.map((i) => Math.min(top, this.#unread[i]))];
-      return this.#scanner.scan({ community: this.#community, source, keys, tops, bottom, take });
+      return this.#scanner.scan({ community: this.#community, terms: this.#terms, source, keys, tops, bottom, take });
     });
     if (scans.length === 1) return scans[0];
     return Promise.all(scans).then((all) => ({

@@ -2,6 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { Head } from '../../../schema/community.ts';
 import type { Shard as Pools } from '../community-store.ts';
 import type { Loaded } from '../read/bodies.ts';
+import type { Scanned } from '../read/scanner.ts';
 import { isFencedOff, isStaleEpoch, type Sql } from '../sql.ts';
 import { routedSql } from './routed.ts';
 import type { Shard, Standing } from './shard.ts';
@@ -36,6 +37,9 @@ export class Place implements Pools {
   /** Zero until it has been seen. */
   #recentUntil = 0;
   #trustedUntil = 0;
+  /** When this process last wrote here or saw the head move. A cached answer must be from later. */
+  #changedAt = 0;
+  #seq = 0;
   readonly reads = this.#reading((shard) => shard.reads);
   readonly searches = this.#reading((shard) => shard.searches);
   readonly writes = this.#writing((shard) => shard.writes);
@@ -44,7 +48,13 @@ export class Place implements Pools {
   readonly tables = this.#writing((shard) => shard.jobs.sql);
   readonly ids: Pools['ids'] = { load: (...args) => this.read((shard) => shard.ids.load(...args)) };
   readonly scanner: Pools['scanner'] = {
-    scan: (scan) => this.read((shard) => shard.scanner.scan(scan)),
+    scan: (scan) => {
+      const shard = this.#shard;
+      const work = async ({ scanner }: Shard): Promise<Scanned> => scanner.scan(scan, this.#changedAt);
+      if (!this.#trusted) return this.read(work);
+      const scanned = shard.scanner.scan(scan, this.#changedAt);
+      return scanned instanceof Promise ? this.#checked(shard, scanned, work) : scanned;
+    },
     archived: {
       reach: (...args) => this.read(({ scanner }) => scanner.archived.reach(...args)),
       texts: (...args) => this.read(({ scanner }) => scanner.archived.texts(...args)),
@@ -84,6 +94,8 @@ export class Place implements Pools {
     this.#recentUntil = asked + RECENT_MS;
     if (found.shard !== this.#shard) this.#trustedUntil = 0;
     this.#shard = found.shard;
+    if (found.standing.seq !== this.#seq) this.#changedAt = performance.now();
+    this.#seq = found.standing.seq;
     if (!found.standing.moving) this.#trustedUntil = Math.max(this.#trustedUntil, asked + TRUST_MS);
     return found.standing;
   }
@@ -105,6 +117,8 @@ export class Place implements Pools {
         } catch (error) {
           // To `claim`, a community that has left looks like an epoch that has ended.
           if (!isStaleEpoch(error) || (await this.#isOn(shard))) throw error;
+        } finally {
+          this.#changedAt = performance.now();
         }
       }
     });

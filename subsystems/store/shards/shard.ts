@@ -9,7 +9,8 @@ import { JobStore } from '../jobs.ts';
 import { sweepPurged } from '../purged.ts';
 import { Archives } from '../read/archived.ts';
 import { Bodies } from '../read/bodies.ts';
-import type { BodyCache } from '../read/body-cache.ts';
+import type { BodyCache } from '../read/cache/body-cache.ts';
+import type { IndexCache } from '../read/cache/index-cache.ts';
 import { IdReader } from '../read/ids.ts';
 import { Scanner } from '../read/scanner.ts';
 import { Seats } from '../seats.ts';
@@ -19,6 +20,12 @@ import { collectUnowned } from '../uploads.ts';
 export interface ShardName {
   readonly number: number;
   readonly name: string;
+}
+
+/** What all shards share. */
+export interface Caches {
+  readonly bodies: BodyCache;
+  readonly indexes: IndexCache;
 }
 
 /** The head of a community that lives on a shard, and whether a move away from there has begun. */
@@ -50,7 +57,7 @@ export class Shard implements ShardName {
     weigh: () => 1,
   });
 
-  constructor({ number, name }: ShardName, connection: Connection, cache: BodyCache, segments?: SegmentReader) {
+  constructor({ number, name }: ShardName, connection: Connection, caches: Caches, segments?: SegmentReader) {
     this.number = number;
     this.name = name;
     this.connection = connection;
@@ -60,8 +67,8 @@ export class Shard implements ShardName {
     this.searches = openPool(connection, 2);
     this.ids = new IdReader(this.reads);
     const archived = new Archives(this.reads, segments);
-    this.bodies = new Bodies(this.reads, archived, cache);
-    this.scanner = new Scanner(this.reads, this.bodies, archived);
+    this.bodies = new Bodies(this.reads, archived, caches.bodies);
+    this.scanner = new Scanner(this.reads, this.bodies, archived, caches.indexes);
     this.cursors = new Cursors(this.control, openPool(connection, 6), archived);
     this.jobs = new JobStore(openPool(connection, 4));
     this.seats = new Seats(this.writes);

@@ -3,11 +3,10 @@ import type { SegmentReader } from '../../../schema/archive.ts';
 import { coalesced } from '../../../schema/batcher.ts';
 import { EXIT, Failure } from '../../../schema/failure.ts';
 import type { ConnectionOptions } from '../admin/connection.ts';
-import type { BodyCache } from '../read/body-cache.ts';
 import { isStaleEpoch } from '../sql.ts';
 import { finishSwitch } from './handover.ts';
 import { type Found, Place } from './place.ts';
-import { Shard, type ShardName } from './shard.ts';
+import { type Caches, Shard, type ShardName } from './shard.ts';
 
 /** Opens the URL that is sealed in a shard's row. */
 export type Unseal = (sealed: Uint8Array, name: string) => string;
@@ -22,15 +21,15 @@ export class Shards {
   readonly #known = new Map<number, Shard>();
   readonly #places = new Map<number, Place>();
   readonly #watchers = new Set<(shard: Shard) => void>();
-  readonly #cache: BodyCache;
+  readonly #caches: Caches;
   readonly #unseal: Unseal;
   readonly #segments: SegmentReader | undefined;
   /** Learns of the shards that were added. */
   readonly refresh = coalesced(() => this.#readShards());
 
-  constructor(home: Shard, cache: BodyCache, unseal: Unseal, segments?: SegmentReader) {
+  constructor(home: Shard, caches: Caches, unseal: Unseal, segments?: SegmentReader) {
     this.home = home;
-    this.#cache = cache;
+    this.#caches = caches;
     this.#unseal = unseal;
     this.#segments = segments;
     this.#known.set(home.number, home);
@@ -135,7 +134,7 @@ export class Shards {
       const shard = new Shard(
         row,
         { url: this.#unseal(row.sealed, row.name), options: row.options },
-        this.#cache,
+        this.#caches,
         this.#segments,
       );
       this.#known.set(row.number, shard);

@@ -1,0 +1,133 @@
+import sortedBtree from 'sorted-btree';
+import { Card, viewOf } from '../../card.ts';
+import type { Scan, Scanned, Source } from '../scanner.ts';
+import { KeyTable } from './key-table.ts';
+
+const BTree = sortedBtree.default;
+type List = InstanceType<typeof BTree<number, undefined>>;
+
+/** The order of an entry's keys. All that follow are postings. */
+const OWN_KEYS: readonly Source[] = ['id', 'time', 'kind', 'author'];
+/** `array_send` writes a header with the count in it, and then a length before each element. */
+const COUNT_AT = 12;
+const HEADER_BYTES = 20;
+const ELEMENT_BYTES = 20;
+
+/** These two slots hold no event. They stand for the ends of the range that is being read. */
+const TOP = 0;
+const BOTTOM = 1;
+const STOP = { break: true };
+const NODE_SIZE = 64;
+
+/** What each takes on the heap, about. */
+const LIST_BYTES = 320;
+const LISTED_BYTES = 14;
+const REMOVED_BYTES = 40;
+
+const asked = Buffer.alloc(16);
+const askedView = viewOf(asked);
+
+/** A copy of a community's indexes, for every hot event above some rank, as they were at some number of its log. */
+export class CachedIndex {
+  #ranks = new Float64Array(8);
+  #cards = Buffer.alloc(8 * Card.BYTES);
+  #view = viewOf(this.#cards);
+  #slots = 2;
+  /** Most keys have one event, and their value is its slot. A negative value is the inverted number of a list. */
+  readonly #tables: Record<Source, KeyTable> = {
+    id: new KeyTable(),
+    time: new KeyTable(),
+    kind: new KeyTable(),
+    author: new KeyTable(),
+    postings: new KeyTable(),
+  };
+  readonly #lists: List[] = [];
+  #listed = 0;
+  /** The log gives no keys with a removal, so a list drops a removed event when a read meets it. */
+  readonly #removed = new Set<number>();
+  readonly #byRank = (a: number, b: number): number => this.#ranks[b] - this.#ranks[a] || a - b;
+
+  get bytes(): number {
+    const tables = Object.values(this.#tables).reduce((sum, table) => sum + table.bytes, 0);
+    const heap = this.#lists.length * LIST_BYTES + this.#listed * LISTED_BYTES + this.#removed.size * REMOVED_BYTES;
+    return this.#ranks.byteLength + this.#cards.length + tables + heap;
+  }
+
+  /** Takes entries as `read_index` writes them. */
+  add(entries: Buffer): void {
+    const view = viewOf(entries);
+    for (let at = 0; at < entries.length; ) {
+      if (this.#slots === this.#ranks.length) this.#grow();
+      const slot = this.#slots++;
+      entries.copy(this.#cards, slot * Card.BYTES, at, at + Card.BYTES);
+      this.#ranks[slot] = new Card(view, at).rank;
+      const count = view.getInt32(at + Card.BYTES + COUNT_AT);
+      at += Card.BYTES + HEADER_BYTES;
+      for (let i = 0; i < count; i++, at += ELEMENT_BYTES) {
+        this.#post(this.#tables[OWN_KEYS[i] ?? 'postings'], view, at + 4, slot);
+      }
+    }
+  }
+
+  remove(seqs: readonly number[]): void {
+    for (const seq of seqs) this.#removed.add(seq);
+  }
+
+  /** The scan's cards, unless an event of rank `floor` or below could be among them. */
+  read({ source, keys, tops, bottom, take }: Scan, floor: number): Scanned['cards'] | undefined {
+    const table = this.#tables[source];
+    const enough = source === 'id' ? 1 : take;
+    const found: Scanned['cards'] = new Array(keys.length);
+    for (let i = 0; i < keys.length; i++) {
+      asked.write(keys[i], 'hex');
+      const value = table.get(askedView, 0);
+      if (value < 0) found[i] = this.#readList(this.#lists[~value], tops[i], bottom, take);
+      else if (value > 0) found[i] = this.#readSlot(value, tops[i], bottom);
+      if (bottom <= floor && (found[i]?.length ?? 0) < enough) return undefined;
+    }
+    return found;
+  }
+
+  #readSlot(slot: number, top: number, bottom: number): Card[] | undefined {
+    const card = new Card(this.#view, slot * Card.BYTES);
+    return card.rank > top || card.rank < bottom || this.#removed.has(card.seq) ? undefined : [card];
+  }
+
+  #readList(list: List, top: number, bottom: number, take: number): Card[] {
+    const cards: Card[] = [];
+    const removed: number[] = [];
+    this.#ranks[TOP] = top;
+    this.#ranks[BOTTOM] = bottom - 1;
+    list.forRange(TOP, BOTTOM, false, (slot) => {
+      const card = new Card(this.#view, slot * Card.BYTES);
+      if (cards.length >= take && card.rank !== cards[take - 1].rank) return STOP;
+      if (this.#removed.has(card.seq)) removed.push(slot);
+      else cards.push(card);
+      return undefined;
+    });
+    list.deleteKeys(removed);
+    return cards;
+  }
+
+  #post(table: KeyTable, view: DataView, at: number, slot: number): void {
+    const value = table.get(view, at);
+    if (value === 0) {
+      table.set(view, at, slot);
+      return;
+    }
+    const list = value < 0 ? this.#lists[~value] : new BTree([[value, undefined]], this.#byRank, NODE_SIZE);
+    if (value > 0) table.set(view, at, ~(this.#lists.push(list) - 1));
+    list.set(slot, undefined);
+    this.#listed++;
+  }
+
+  #grow(): void {
+    const ranks = new Float64Array(2 * this.#slots);
+    ranks.set(this.#ranks);
+    this.#ranks = ranks;
+    const cards = Buffer.alloc(2 * this.#cards.length);
+    cards.set(this.#cards);
+    this.#cards = cards;
+    this.#view = viewOf(cards);
+  }
+}
