@@ -25,7 +25,9 @@ export function readSecretKey(text: string): Uint8Array | undefined {
 
 /** 28 bits of a key: enough to rule out nearly every other one without reading an event. */
 export function keyHint(key: string): number {
-  return Number.parseInt(key.slice(0, 7), 16);
+  let hint = 0;
+  for (let i = 0; i < 7; i++) hint = (hint << 4) | ((key.charCodeAt(i) & 15) + 9 * (key.charCodeAt(i) >> 6));
+  return hint;
 }
 
 export function npubOf(key: string): string {

@@ -42,7 +42,8 @@ function nameOf({ ids, authors, kinds, tags, since, until, beforeId, search }: F
 /** An inverted index of live filters: each is listed under its most telling condition, and equal ones share a place. */
 export class LiveIndex {
   readonly #members = new Map<Listener, Member>();
-  readonly #unlisted = new Set<Listener>();
+  /** A list, since a `Set` that changes all the time keeps its former members alive until a full collection. */
+  readonly #unlisted: Listener[] = [];
   readonly #named = new Map<string, Group>();
   readonly #byId: Table = new Map();
   readonly #byAuthor: Table = new Map();
@@ -53,7 +54,7 @@ export class LiveIndex {
   #round = 0;
 
   get size(): number {
-    return this.#members.size + this.#unlisted.size;
+    return this.#members.size + this.#unlisted.length;
   }
 
   /** Everything that it holds, which is nothing once every listener has gone. */
@@ -63,12 +64,13 @@ export class LiveIndex {
   }
 
   add(listener: Listener): void {
-    if (this.#unlisted.size === MOST_UNLISTED) this.#listAll();
-    this.#unlisted.add(listener);
+    if (this.#unlisted.length === MOST_UNLISTED) this.#listAll();
+    this.#unlisted.push(listener);
   }
 
   remove(listener: Listener): void {
-    if (this.#unlisted.delete(listener)) return;
+    const at = this.#unlisted.indexOf(listener);
+    if (at >= 0) this.#unlisted.splice(at, 1);
     const member = this.#members.get(listener);
     if (!member) return;
     this.#members.delete(listener);
@@ -78,7 +80,7 @@ export class LiveIndex {
   }
 
   deliver(live: LiveEvent): void {
-    if (this.#unlisted.size > 0) this.#listAll();
+    if (this.#unlisted.length > 0) this.#listAll();
     if (this.#members.size === 0) return;
     const { event } = live;
     this.#round++;
@@ -110,7 +112,7 @@ export class LiveIndex {
       for (const group of member.groups) group.members.add(member);
       this.#members.set(listener, member);
     }
-    this.#unlisted.clear();
+    this.#unlisted.length = 0;
   }
 
   #groupOf(filter: Filter): Group {

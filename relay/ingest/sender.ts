@@ -83,6 +83,8 @@ export class Sender {
   release(): void {
     for (let first = this.#first; first?.verdict; first = this.#first) {
       this.#first = first.next;
+      // Or one that has reached the old generation would keep all that follow alive.
+      first.next = undefined;
       if (!this.#first) this.#last = undefined;
       this.#learn(first.verdict === 'valid' ? undefined : first.verdict);
       if (first.verdict === 'valid') this.#tenant.intake.add(first);

@@ -37,7 +37,7 @@ export class Bodies {
 
   /** The caller bounds the total size. */
   load(community: number, cards: readonly Card[]): Loaded | Promise<Loaded> {
-    const bodies = cards.map((card) => this.#cache.get(community, card.seq, card.rank, card.size));
+    const bodies = this.#cache.getAll(community, cards);
     if (!bodies.includes(undefined)) return bodies;
     return this.#misses.add({ community, cards: cards.filter((_, i) => !bodies[i]) }).then((read) => {
       let next = 0;
@@ -54,8 +54,9 @@ export class Bodies {
   }
 
   /** Keeps a body that Postgres sent, unless it is already here. */
-  keep(community: number, { seq, rank, size }: Card, bytes: Buffer, at: number): Uint8Array {
-    const known = this.#cache.get(community, seq, rank, size);
+  keep(community: number, card: Card, bytes: Buffer, at: number): Uint8Array {
+    const { seq, rank, size } = card;
+    const known = this.#cache.get(community, card);
     if (known) return known;
     const body = this.#cache.reserve(community, seq, rank, size);
     body.set(new Uint8Array(bytes.buffer, bytes.byteOffset + at, size));

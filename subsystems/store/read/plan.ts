@@ -30,9 +30,9 @@ function joined(a: Path, b: Path): Path {
 /** The newest events of some kinds or of all, among those in channels, those outside them, or both. */
 function newestPath(kinds: Filter['kinds'], inChannel: readonly boolean[], terms: Terms): Path {
   if (!kinds) return pathOver('time', inChannel, (inside) => terms.time(inside));
-  const pairs = [...kinds].flatMap((kind) => inChannel.map((inside) => ({ kind, inside })));
-  const possible = pairs.filter(({ kind, inside }) => !inside || goesInChannels(kind));
-  return pathOver('kind', possible, ({ kind, inside }) => terms.kind(kind, inside));
+  const pairs: [kind: number, inside: boolean][] = [];
+  for (const kind of kinds) for (const inside of inChannel) if (!inside || goesInChannels(kind)) pairs.push([kind, inside]);
+  return pathOver('kind', pairs, ([kind, inside]) => terms.kind(kind, inside));
 }
 
 /** Reaches some channels and all that is in none. A filter that names its channels or events has a better path. */

@@ -56,7 +56,8 @@ export class Union {
       if (behind.length === 0) return floor > this.#horizon ? floor : this.#reachArchive(top, floor, want);
       const share = Math.max(take * 4, Math.ceil((2 * want) / behind.length));
       take = Math.min(want, Math.max(2, Math.min(share, Math.ceil(MOST_PER_SCAN / behind.length))));
-      await this.#read(behind, top, floor, take);
+      const scanned = this.#scan(behind, top, floor, take);
+      this.#merge(behind, scanned instanceof Promise ? await scanned : scanned, floor, take);
     }
   }
 
@@ -81,14 +82,19 @@ export class Union {
 
   /** One scan for each index, which the scanner sends together. */
   #scan(behind: readonly number[], top: number, bottom: number, take: number): Scanned | Promise<Scanned> {
+    const scans: (Scanned | Promise<Scanned>)[] = [];
+    let next = 0;
     let end = 0;
-    const scans = this.#ranges.flatMap(({ source, keys: { length } }) => {
-      end += length;
-      const own = behind.filter((i) => i >= end - length && i < end);
-      if (own.length === 0) return [];
-      const [keys, tops] = [own.map((i) => this.#keys[i]), own.map((i) => Math.min(top, this.#unread[i]))];
-      return this.#scanner.scan({ community: this.#community, terms: this.#terms, source, keys, tops, bottom, take });
-    });
+    for (const { source, keys: own } of this.#ranges) {
+      const keys: string[] = [];
+      const tops: number[] = [];
+      for (end += own.length; next < behind.length && behind[next] < end; next++) {
+        keys.push(this.#keys[behind[next]]);
+        tops.push(Math.min(top, this.#unread[behind[next]]));
+      }
+      const scan = { community: this.#community, terms: this.#terms, source, keys, tops, bottom, take };
+      if (keys.length > 0) scans.push(this.#scanner.scan(scan));
+    }
     if (scans.length === 1) return scans[0];
     return Promise.all(scans).then((all) => ({
       cards: ([] as Scanned['cards']).concat(...all.map(({ cards }) => cards)),
@@ -96,8 +102,7 @@ export class Union {
     }));
   }
 
-  async #read(behind: readonly number[], top: number, bottom: number, take: number): Promise<void> {
-    const scanned = await this.#scan(behind, top, bottom, take);
+  #merge(behind: readonly number[], scanned: Scanned, bottom: number, take: number): void {
     this.#horizon = Math.max(this.#horizon, scanned.horizon);
     const cards = this.#cards;
     behind.forEach((key, i) => {

@@ -31,7 +31,7 @@ test('through wrap-around and eviction, a body is the right one or is missing, a
     for (const [i, added] of list.entries()) {
       handedOut.push([cache.reserve(added.community, added.seq, added.rank, added.size).fill(i + 1), i]);
       for (const [n, { community, seq, rank, size }] of list.entries()) {
-        const body = cache.get(community, seq, rank, size);
+        const body = cache.get(community, { seq, rank, size });
         if (n === i) expect(body !== undefined).toBe(size <= 4 * MIB);
         if (n < i) seen[body ? 'hits' : 'misses']++;
         if (body) expectBody(body, n);

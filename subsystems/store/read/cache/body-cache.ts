@@ -1,14 +1,18 @@
+import type { Card } from '../../card.ts';
+
 const CHUNK_BYTES = 4 * 1024 * 1024;
 /** Slots are sized for events about this long. Shorter ones just turn over sooner. */
 const TYPICAL_BYTES = 384;
 
+type Place = Pick<Card, 'seq' | 'rank' | 'size'>;
+
 /**
- * Event bodies by `ingest_seq`, off the heap, oldest out first. A body never changes, and Postgres still says which
+ * Event bodies by `ingest_seq`, off the heap, oldest out first. A body never changes, and the indexes say which
  * events a query returns, so nothing here needs invalidating. Chunks are dropped and never overwritten, so a body
  * that was handed out stays whole.
  */
 export class BodyCache {
-  readonly #chunks: (Buffer | undefined)[];
+  readonly #chunks: (ArrayBufferLike | undefined)[];
   /** Four numbers a slot: seq, community, rank (a number can be used again after a failover) and position. */
   readonly #slots: Float64Array;
   readonly #slotCount: number;
@@ -21,15 +25,14 @@ export class BodyCache {
     this.#slots = new Float64Array(this.#slotCount * 4);
   }
 
-  get(community: number, seq: number, rank: number, size: number): Uint8Array | undefined {
-    const slots = this.#slots;
-    const slot = (seq % this.#slotCount) * 4;
-    if (slots[slot] !== seq || slots[slot + 1] !== community || slots[slot + 2] !== rank) return undefined;
-    const position = slots[slot + 3];
-    const index = Math.floor(position / CHUNK_BYTES);
-    if (index + this.#chunks.length < Math.ceil(this.#end / CHUNK_BYTES)) return undefined;
-    const chunk = this.#chunks[index % this.#chunks.length] as Buffer;
-    return new Uint8Array(chunk.buffer, position - index * CHUNK_BYTES, size);
+  get(community: number, place: Place): Uint8Array | undefined {
+    return this.#bodyAt(this.#positionOf(community, place), place.size);
+  }
+
+  /** Their slots are read first, in a loop so short that the processor waits for many of them at once. */
+  getAll(community: number, places: readonly Place[]): (Uint8Array | undefined)[] {
+    const positions = places.map((place) => this.#positionOf(community, place));
+    return positions.map((position, i) => this.#bodyAt(position, places[i].size));
   }
 
   /** Space for a body, which the caller fills at once. */
@@ -39,13 +42,25 @@ export class BodyCache {
     if (size > left) this.#end += left;
     const offset = this.#end % CHUNK_BYTES;
     const index = Math.floor(this.#end / CHUNK_BYTES) % this.#chunks.length;
-    if (offset === 0) this.#chunks[index] = Buffer.allocUnsafeSlow(CHUNK_BYTES);
+    if (offset === 0) this.#chunks[index] = Buffer.allocUnsafeSlow(CHUNK_BYTES).buffer;
     const slot = (seq % this.#slotCount) * 4;
     this.#slots[slot] = seq;
     this.#slots[slot + 1] = community;
     this.#slots[slot + 2] = rank;
     this.#slots[slot + 3] = this.#end;
     this.#end += size;
-    return Buffer.from((this.#chunks[index] as Buffer).buffer, offset, size);
+    return Buffer.from(this.#chunks[index] as ArrayBuffer, offset, size);
+  }
+
+  #positionOf(community: number, { seq, rank }: Place): number {
+    const slots = this.#slots;
+    const slot = (seq % this.#slotCount) * 4;
+    return slots[slot] === seq && slots[slot + 1] === community && slots[slot + 2] === rank ? slots[slot + 3] : -1;
+  }
+
+  #bodyAt(position: number, size: number): Uint8Array | undefined {
+    const index = Math.floor(position / CHUNK_BYTES);
+    if (position < 0 || index + this.#chunks.length < Math.ceil(this.#end / CHUNK_BYTES)) return undefined;
+    return new Uint8Array(this.#chunks[index % this.#chunks.length] as ArrayBuffer, position - index * CHUNK_BYTES, size);
   }
 }
