@@ -7,7 +7,6 @@ import type { Session } from '../../subsystems/git/index.ts';
 import { isUnreachable } from '../../subsystems/store/index.ts';
 import { asUnauthorized, checkGitToken } from '../access/credentials.ts';
 import { UNAVAILABLE } from '../access/refusals.ts';
-import { Sender } from '../ingest/sender.ts';
 import { Meter } from '../limits/meter.ts';
 import type { Binding } from '../tenants/gate.ts';
 import type { Origin } from '../tenants/origin.ts';
@@ -110,7 +109,7 @@ export class Visit {
       throw new Refusal('auth-required', 'the password must be a NIP-98 token, as git-credential-meridian makes');
     const refusal =
       checkGitToken(event, new URL(this.#root), tenant.view.community) ??
-      (await new Sender(tenant, { answered: () => undefined }).verify(event));
+      (await tenant.pod.verifyQueue.verify(tenant.id, event));
     if (refusal) throw asUnauthorized(refusal);
     return event.pubkey;
   }

@@ -9,7 +9,8 @@ import { Implied, isTopLevel } from '../../schema/threads.ts';
 import type { StoredEvent } from '../../subsystems/store/index.ts';
 import { readBlocks } from '../members/blocks.ts';
 import { lookUp } from '../query/look-up.ts';
-import { type Asker, Query } from '../query/query.ts';
+import { Query } from '../query/query.ts';
+import type { Asker } from '../query/walk.ts';
 import type { Tenant } from '../tenants/tenant.ts';
 
 export interface PageOptions {

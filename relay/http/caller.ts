@@ -12,7 +12,7 @@ import { mayBeStale, UNAVAILABLE } from '../access/refusals.ts';
 import { type Answered, Sender } from '../ingest/sender.ts';
 import type { Answer } from '../ingest/submission.ts';
 import { Meter, valuesCost } from '../limits/meter.ts';
-import type { Asker } from '../query/query.ts';
+import type { Asker } from '../query/walk.ts';
 import type { Binding } from '../tenants/gate.ts';
 import type { Origin } from '../tenants/origin.ts';
 import type { Tenant } from '../tenants/tenant.ts';

@@ -6,7 +6,6 @@ import { type ErrorCode, errorMessage, isAudioFrame, readHandshake } from '../..
 import { checkAuth } from '../access/credentials.ts';
 import { ARCHIVED, STOPPING, UNAVAILABLE } from '../access/refusals.ts';
 import { MISSED_PINGS } from '../connection/heartbeat.ts';
-import { Sender } from '../ingest/sender.ts';
 import { Meter } from '../limits/meter.ts';
 import { tally } from '../metrics/tally.ts';
 import { checkOrigin } from '../tenants/gate.ts';
@@ -135,7 +134,7 @@ export class HuddlePeer implements Peer, Attendee, Listener {
     if (event instanceof Refusal) return event;
     const channel =
       checkAuth(event, this.#challenge, view.community) ??
-      (await new Sender(tenant, { answered: () => undefined }).verify(event)) ??
+      (await tenant.pod.verifyQueue.verify(tenant.id, event)) ??
       Meter.of(tenant, this.#origin.address)?.spend([event.pubkey], 'events', JOIN_COST) ??
       (await tenant.act(view.community.self, () => admit(tenant, event.pubkey, this.#channel, parent)));
     if (channel instanceof Refusal) return channel;

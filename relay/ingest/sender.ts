@@ -68,15 +68,11 @@ export class Sender {
     return undefined;
   }
 
-  /** Checks the id and signature of an event that proves a key and is not published. */
-  verify(event: NostrEvent): Promise<Refusal | undefined> {
-    return new Promise((resolve) => {
-      const checked = (refusal: Refusal | undefined): void => {
-        this.#learn(refusal);
-        resolve(refusal);
-      };
-      this.#tenant.pod.verifyQueue.add(this.#lane, { json: serializeEvent(event), checked });
-    });
+  /** Checks an event that proves a key. A bad signature makes this sender a suspect, as one in a published event does. */
+  async verify(event: NostrEvent): Promise<Refusal | undefined> {
+    const refusal = await this.#tenant.pod.verifyQueue.verify(this.#lane, event);
+    this.#learn(refusal);
+    return refusal;
   }
 
   /** Passes on the checked events at the front of the line. */

@@ -1,4 +1,5 @@
 import type { Logger } from 'pino';
+import { type NostrEvent, serializeEvent } from '../../schema/event.ts';
 import { Refusal } from '../../schema/reasons.ts';
 import { MOST_AT_ONCE, Verdict, type Verifier } from '../../subsystems/verify/index.ts';
 import { logError } from '../log.ts';
@@ -55,6 +56,11 @@ export class VerifyQueue {
   /** Whether more than one lane has had work lately. */
   get shared(): boolean {
     return performance.now() < this.#sharedUntil;
+  }
+
+  /** Checks the id and signature of an event that is not published. */
+  verify(lane: number, event: NostrEvent): Promise<Refusal | undefined> {
+    return new Promise((checked) => this.add(lane, { json: serializeEvent(event), checked }));
   }
 
   add(lane: number, check: Check): void {

@@ -49,6 +49,17 @@ export function exposePod(pod: Pod, tenants: Tenants, lifecycle: Lifecycle): voi
   });
   expose({ name: 'meridian_outbox_bytes', help: 'Bytes that wait for their readers.', read: () => waiting('outbox') });
   expose({
+    name: 'meridian_scans_total',
+    help: 'Reads of index ranges, by what answered them.',
+    labelNames: ['by'],
+    read: () => pod.store.indexCache.answered,
+  });
+  expose({
+    name: 'meridian_index_cache_bytes',
+    help: 'Memory that the cached indexes of busy communities take.',
+    read: () => pod.store.indexCache.bytes,
+  });
+  expose({
     name: 'meridian_memory_limit_bytes',
     help: 'What the pod may use. It refuses new connections past 85% of this.',
     read: () => pod.settings.memoryBytes,

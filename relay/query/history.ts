@@ -4,7 +4,8 @@ import { Refusal } from '../../schema/reasons.ts';
 import { type Card, pageOf, StoredEvent } from '../../subsystems/store/index.ts';
 import { stages } from '../metrics/tally.ts';
 import type { Tenant } from '../tenants/tenant.ts';
-import { type Asker, Query } from './query.ts';
+import { Query } from './query.ts';
+import type { Asker } from './walk.ts';
 
 export interface Recipient extends Asker {
   /** Takes one page, in which an event that is gone has no body. It may hold the next page back with a promise. */

@@ -3,7 +3,8 @@ import { type Filter, makeFilter } from '../../schema/filter.ts';
 import { Refusal } from '../../schema/reasons.ts';
 import type { StoredEvent } from '../../subsystems/store/index.ts';
 import type { Ledger } from '../tenants/ledger.ts';
-import { type Asker, Query } from './query.ts';
+import { Query } from './query.ts';
+import type { Asker } from './walk.ts';
 
 type Conditions = Partial<Filter> & Pick<Filter, 'limit'>;
 

@@ -1,20 +1,10 @@
-import { isContents, scopeOf } from '../../schema/audience.ts';
-import { nowSeconds } from '../../schema/event.ts';
-import { type Filter, matches, passesOver, tagCondition } from '../../schema/filter.ts';
-import { keyHint } from '../../schema/keys.ts';
+import type { Filter } from '../../schema/filter.ts';
 import type { Hint } from '../../schema/messages.ts';
 import { Refusal } from '../../schema/reasons.ts';
-import type { Block, Card } from '../../subsystems/store/index.ts';
-import type { Sight } from '../access/reader.ts';
-import { asFiltered } from '../ingest/draft.ts';
+import type { Card } from '../../subsystems/store/index.ts';
 import { isSearch, type Ranked, Searcher } from '../search/searcher.ts';
 import type { Ledger } from '../tenants/ledger.ts';
-
-/** Whoever asks. Its reader follows changes of access, so each block is judged as things stand then. */
-export interface Asker {
-  readonly reader: Sight;
-  readonly cancelled: boolean;
-}
+import { type Asker, type Budget, Walk } from './walk.ts';
 
 export interface Selection {
   /** Each once: every search's matches, best first, and then the others, newest first. */
@@ -42,15 +32,10 @@ interface Page {
   readonly next: Card | undefined;
 }
 
-/** What one request may cost, in index entries. Reading up to `OPEN_BYTES` of an event counts as `OPEN_COST` of them. */
+/** What one request may cost, in index entries. */
 const BUDGET = 5_000_000;
-const OPEN_COST = 10;
-const OPEN_BYTES = 2048;
-const LARGEST_BLOCK = 4096;
 /** So that one request neither fills the store's queues nor hashes all its keys in one turn of the thread. */
 const FILTERS_AT_ONCE = 8;
-/** A channel has commands and notices among its messages, and a few of them should not cost a second round trip. */
-const SPARE_CARDS = 8;
 
 const TOO_BROAD = new Refusal('blocked', 'the filter reads too many events; narrow it, or page by since and until');
 
@@ -58,7 +43,7 @@ const TOO_BROAD = new Refusal('blocked', 'the filter reads too many events; narr
 export class Query {
   readonly #tenant: Ledger;
   readonly #asker: Asker;
-  #spent = 0;
+  readonly #budget: Budget = { left: BUDGET };
 
   constructor(tenant: Ledger, asker: Asker) {
     this.#tenant = tenant;
@@ -66,25 +51,8 @@ export class Query {
   }
 
   /** Each filter's newest matches, up to its limit. */
-  async select(filters: readonly Filter[]): Promise<Selection | Refusal> {
-    if (filters.some(isSearch)) return this.#selectWithSearches(filters);
-    if (filters.length === 1 && filters[0].limit > 0) {
-      const { cards, next } = await this.#selectOne(filters[0]);
-      return this.#spent > BUDGET ? TOO_BROAD : { cards, hint: next ? 'more' : 'finish' };
-    }
-    const wanted = filters.filter((filter) => filter.limit > 0);
-    const pages: Page[] = [];
-    for (let at = 0; at < wanted.length; at += FILTERS_AT_ONCE) {
-      const some = wanted.slice(at, at + FILTERS_AT_ONCE);
-      pages.push(...(await Promise.all(some.map((filter) => this.#selectOne(filter)))));
-    }
-    if (this.#spent > BUDGET) return TOO_BROAD;
-    const distinct = new Map(pages.flatMap(({ cards }) => cards.map((card) => [card.seq, card] as const)));
-    const cards = await this.#breakTies([...distinct.values()].sort((a, b) => b.rank - a.rank));
-    // One filter may have sent what another left out.
-    if (pages.some(({ next }) => next && !distinct.has(next.seq))) return { cards, hint: 'more' };
-    const complete = wanted.length === filters.length && pages.every(({ next }) => !next);
-    return { cards, hint: complete ? 'finish' : undefined };
+  select(filters: readonly Filter[]): Promise<Selection | Refusal> {
+    return filters.some(isSearch) ? this.#selectWithSearches(filters) : this.#selectPlain(filters);
   }
 
   /** The size of the filters' union, whatever their limits. */
@@ -104,17 +72,17 @@ export class Query {
     for (const filter of filters) {
       const refusal = await (isSearch(filter)
         ? searcher.count(filter, take)
-        : this.#walk(filter, Number.POSITIVE_INFINITY, take));
+        : this.#walk(filter).run(Number.POSITIVE_INFINITY, take));
       if (refusal) return refusal;
     }
-    return this.#spent > BUDGET ? TOO_BROAD : count;
+    return this.#budget.left < 0 ? TOO_BROAD : count;
   }
 
   /** The times and ids of a filter's matches, up to its limit, a block at a time. */
   async list(filter: Filter, lister: Lister): Promise<Refusal | undefined> {
     let left = filter.limit;
     let refusal: Refusal | undefined;
-    await this.#walk(filter, left, async (cards) => {
+    await this.#walk(filter).run(left, async (cards) => {
       refusal = await lister.admit(cards);
       if (refusal || cards.length === 0) return !refusal;
       const ids = await this.#tenant.store.idsOf(cards);
@@ -127,7 +95,7 @@ export class Query {
       lister.take({ times, ids: Buffer.from(order.map((i) => ids[i]).join(''), 'hex') });
       return true;
     });
-    return refusal ?? (this.#spent > BUDGET ? TOO_BROAD : undefined);
+    return refusal ?? (this.#budget.left < 0 ? TOO_BROAD : undefined);
   }
 
   /** Searches run one at a time, so that a request holds one place in the index's queue. */
@@ -139,7 +107,7 @@ export class Query {
       if (page instanceof Refusal) return page;
       pages.push(page);
     }
-    const plain = await this.select(filters.filter((filter) => !isSearch(filter)));
+    const plain = await this.#selectPlain(filters.filter((filter) => !isSearch(filter)));
     if (plain instanceof Refusal) return plain;
     const distinct = new Map([...pages, plain].flatMap(({ cards }) => cards.map((card) => [card.seq, card] as const)));
     const cards = [...distinct.values()];
@@ -147,10 +115,30 @@ export class Query {
     return { cards, hint: plain.hint === 'finish' && pages.every(({ complete }) => complete) ? 'finish' : undefined };
   }
 
+  async #selectPlain(filters: readonly Filter[]): Promise<Selection | Refusal> {
+    if (filters.length === 1 && filters[0].limit > 0) {
+      const { cards, next } = await this.#selectOne(filters[0]);
+      return this.#budget.left < 0 ? TOO_BROAD : { cards, hint: next ? 'more' : 'finish' };
+    }
+    const wanted = filters.filter((filter) => filter.limit > 0);
+    const pages: Page[] = [];
+    for (let at = 0; at < wanted.length; at += FILTERS_AT_ONCE) {
+      const some = wanted.slice(at, at + FILTERS_AT_ONCE);
+      pages.push(...(await Promise.all(some.map((filter) => this.#selectOne(filter)))));
+    }
+    if (this.#budget.left < 0) return TOO_BROAD;
+    const distinct = new Map(pages.flatMap(({ cards }) => cards.map((card) => [card.seq, card] as const)));
+    const cards = await this.#breakTies([...distinct.values()].sort((a, b) => b.rank - a.rank));
+    // One filter may have sent what another left out.
+    if (pages.some(({ next }) => next && !distinct.has(next.seq))) return { cards, hint: 'more' };
+    const complete = wanted.length === filters.length && pages.every(({ next }) => !next);
+    return { cards, hint: complete ? 'finish' : undefined };
+  }
+
   async #selectOne(filter: Filter): Promise<Page> {
     let found: Card[] = [];
     // One more than the limit tells whether any remain.
-    await this.#walk(filter, filter.limit + 1, (cards): undefined => {
+    await this.#walk(filter).run(filter.limit + 1, (cards): undefined => {
       found = found.length === 0 ? cards : found.concat(cards);
     });
     let end = Math.min(found.length, filter.limit + 1);
@@ -161,72 +149,8 @@ export class Query {
     return { cards: found, next };
   }
 
-  /** Hands the matches to `take`, newest first, until it has had at least `enough` or resolves to false. */
-  async #walk(filter: Filter, enough: number, take: (cards: Card[]) => Promise<boolean> | undefined): Promise<void> {
-    const tenant = this.#tenant;
-    if (Date.now() >= tenant.view.ends) await tenant.confirm();
-    const channels = (): string[] | undefined => this.#asker.reader.channels?.();
-    const cursor = tenant.store.cursor(
-      filter,
-      this.#asker.reader.keys,
-      tenant.view.channels.length > 0 ? channels : undefined,
-    );
-    const spare = filter.kinds && tagCondition(filter, 'h') ? SPARE_CARDS : 0;
-    let read = 0;
-    let found = 0;
-    while (found < enough && !cursor.done && !this.#asker.cancelled && this.#spent <= BUDGET) {
-      // What the yield so far calls for, with a margin, but never a leap.
-      const outlook = read === 0 ? enough + spare : (1.5 * (enough - found) * read) / Math.max(found, 1) + 8;
-      const needed = read === 0 ? outlook : Math.min(outlook, 4 * read);
-      const before = cursor.work;
-      const block = await cursor.next(Math.ceil(Math.min(needed, LARGEST_BLOCK)), outlook);
-      this.#spent += cursor.work - before;
-      // An event from beyond what the view is confirmed for may have followed a removal that it has not heard of.
-      if (block.cards.some((card) => card.seq > tenant.confirmed)) await tenant.confirm();
-      const { passed, doubtful } = this.#judgeCards(block, filter);
-      const cards = doubtful.size === 0 ? passed : await this.#judgeEvents(passed, doubtful, block.unsettled);
-      read += block.cards.length;
-      found += cards.length;
-      const going = take(cards);
-      if (going && !(await going)) return;
-    }
-  }
-
-  /** Rules out what it can from the cards. Of those that pass, the doubtful ones need their events read. */
-  #judgeCards({ cards, unsettled }: Block, filter: Filter): { passed: Card[]; doubtful: Set<Card> } {
-    const { reader } = this.#asker;
-    const { ids, authors, kinds, tags, beforeId, until } = unsettled;
-    const hints = authors && new Set(Array.from(authors, keyHint));
-    const { view } = this.#tenant;
-    const named = tagCondition(unsettled, 'h');
-    const settled = !ids && !authors && tags.length === 0;
-    const now = nowSeconds();
-    const doubtful = new Set<Card>();
-    const passed = cards.filter((card) => {
-      if (card.expiry <= now || (kinds && !kinds.has(card.kind)) || (hints && !hints.has(card.authorHint)))
-        return false;
-      if (named && isContents(card.audience) && !named.has(view.channelAt(scopeOf(card.audience))?.id ?? ''))
-        return false;
-      const readable = !passesOver(filter, card.kind) && reader.glance(card);
-      if (readable === false) return false;
-      if (!settled || !readable || (beforeId && card.createdAt === until)) doubtful.add(card);
-      return true;
-    });
-    return { passed, doubtful };
-  }
-
-  async #judgeEvents(passed: Card[], doubtful: Set<Card>, unsettled: Filter): Promise<Card[]> {
-    for (const { size } of doubtful) this.#spent += Math.ceil(size / OPEN_BYTES) * OPEN_COST;
-    if (this.#spent > BUDGET) return [];
-    for await (const page of this.#tenant.store.open([...doubtful])) {
-      const { reader } = this.#asker;
-      for (const event of page) {
-        const { audience } = event.card;
-        const filtered = unsettled.tags.length > 0 ? asFiltered(event, audience, this.#tenant.view) : event;
-        if (matches(unsettled, filtered) && reader.sees(event, audience)) doubtful.delete(event.card);
-      }
-    }
-    return doubtful.size === 0 ? passed : passed.filter((card) => !doubtful.has(card));
+  #walk(filter: Filter): Walk {
+    return new Walk(this.#tenant, this.#asker, filter, this.#budget);
   }
 
   /** Puts cards of equal rank in the order of their ids. */

@@ -9,7 +9,7 @@ import type { Candidate, Candidates, SearchIndex } from '../../subsystems/search
 import { type Card, ranksOf, type StoredEvent } from '../../subsystems/store/index.ts';
 import { asFiltered } from '../ingest/draft.ts';
 import { candidatesRejected } from '../metrics/consumers.ts';
-import type { Asker } from '../query/query.ts';
+import type { Asker } from '../query/walk.ts';
 import type { Ledger } from '../tenants/ledger.ts';
 import { Budget, Halt } from './budget.ts';
 import { current } from './edits.ts';

@@ -31,7 +31,8 @@ function joined(a: Path, b: Path): Path {
 function newestPath(kinds: Filter['kinds'], inChannel: readonly boolean[], terms: Terms): Path {
   if (!kinds) return pathOver('time', inChannel, (inside) => terms.time(inside));
   const pairs: [kind: number, inside: boolean][] = [];
-  for (const kind of kinds) for (const inside of inChannel) if (!inside || goesInChannels(kind)) pairs.push([kind, inside]);
+  for (const kind of kinds)
+    for (const inside of inChannel) if (!inside || goesInChannels(kind)) pairs.push([kind, inside]);
   return pathOver('kind', pairs, ([kind, inside]) => terms.kind(kind, inside));
 }
 

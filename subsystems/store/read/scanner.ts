@@ -109,6 +109,7 @@ export class Scanner {
   }
 
   #answer(scan: Scan, hit: Hit | undefined): Scanned | Promise<Scanned> {
+    this.#cache.answered[hit ? 'cache' : 'postgres']++;
     if (hit) return { cards: hit.cards, horizon: this.#horizonOf(scan, hit.horizon) };
     return (weigh(scan) > HEAVY_WEIGHT ? this.#heavy : this.#light).add(scan);
   }

@@ -48,6 +48,6 @@ export class StoredEvent implements Matchable {
   }
 
   #hexAt(at: number): string {
-    return bodyJson(this.body).toString('latin1', at, at + 64);
+    return Buffer.from(this.body.buffer, this.body.byteOffset + at, 64).toString('latin1');
   }
 }

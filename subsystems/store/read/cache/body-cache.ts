@@ -61,6 +61,10 @@ export class BodyCache {
   #bodyAt(position: number, size: number): Uint8Array | undefined {
     const index = Math.floor(position / CHUNK_BYTES);
     if (position < 0 || index + this.#chunks.length < Math.ceil(this.#end / CHUNK_BYTES)) return undefined;
-    return new Uint8Array(this.#chunks[index % this.#chunks.length] as ArrayBuffer, position - index * CHUNK_BYTES, size);
+    return new Uint8Array(
+      this.#chunks[index % this.#chunks.length] as ArrayBuffer,
+      position - index * CHUNK_BYTES,
+      size,
+    );
   }
 }

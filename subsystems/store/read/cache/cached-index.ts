@@ -1,10 +1,10 @@
-import sortedBtree from 'sorted-btree';
+import { BTreeEx as BTree } from 'sorted-btree/extended/index.js';
 import { Card, viewOf } from '../../card.ts';
 import type { Scan, Scanned, Source } from '../scanner.ts';
 import { KeyTable } from './key-table.ts';
 
-const BTree = sortedBtree.default;
-type List = InstanceType<typeof BTree<number, undefined>>;
+/** Slots, highest rank first. */
+type List = BTree<number, undefined>;
 
 /** The order of an entry's keys. All that follow are postings. */
 const OWN_KEYS: readonly Source[] = ['id', 'time', 'kind', 'author'];

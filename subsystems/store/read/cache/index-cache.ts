@@ -30,6 +30,8 @@ interface Held {
  * newest events, and grows back in time for as long as scans miss it and there is room. Past the bound, the largest goes.
  */
 export class IndexCache {
+  /** How many scans each has answered. */
+  readonly answered = { cache: 0, postgres: 0 };
   readonly #mostBytes: number;
   readonly #held = new Map<number, Held>();
   readonly #scans = new Map<number, number>();

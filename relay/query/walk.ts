@@ -1,0 +1,122 @@
+import { isContents, scopeOf } from '../../schema/audience.ts';
+import { nowSeconds } from '../../schema/event.ts';
+import { type Filter, matches, passesOver, tagCondition } from '../../schema/filter.ts';
+import { keyHint } from '../../schema/keys.ts';
+import type { Block, Card } from '../../subsystems/store/index.ts';
+import type { Sight } from '../access/reader.ts';
+import { asFiltered } from '../ingest/draft.ts';
+import type { Ledger } from '../tenants/ledger.ts';
+
+/** Whoever asks. Its reader follows changes of access, so each block is judged as things stand then. */
+export interface Asker {
+  readonly reader: Sight;
+  readonly cancelled: boolean;
+}
+
+/** What is left of one request's work, in index entries. Its walks share it, and stop when it is below 0. */
+export interface Budget {
+  left: number;
+}
+
+/** Reading up to `OPEN_BYTES` of an event counts as `OPEN_COST` index entries. */
+const OPEN_COST = 10;
+const OPEN_BYTES = 2048;
+const LARGEST_BLOCK = 4096;
+/** A channel has commands and notices among its messages, and a few of them should not cost a second round trip. */
+const SPARE_CARDS = 8;
+
+/** One filter's way through the indexes. The store offers candidates, and each is judged here before any limit applies. */
+export class Walk {
+  readonly #tenant: Ledger;
+  readonly #asker: Asker;
+  readonly #filter: Filter;
+  readonly #budget: Budget;
+  #authorHints: Set<number> | undefined;
+
+  constructor(tenant: Ledger, asker: Asker, filter: Filter, budget: Budget) {
+    this.#tenant = tenant;
+    this.#asker = asker;
+    this.#filter = filter;
+    this.#budget = budget;
+  }
+
+  /** Hands the matches to `take`, newest first, until it has had at least `enough` or resolves to false. */
+  async run(enough: number, take: (cards: Card[]) => Promise<boolean> | undefined): Promise<void> {
+    const tenant = this.#tenant;
+    const filter = this.#filter;
+    if (Date.now() >= tenant.view.ends) await tenant.confirm();
+    const channels = (): string[] | undefined => this.#asker.reader.channels?.();
+    const cursor = tenant.store.cursor(
+      filter,
+      this.#asker.reader.keys,
+      tenant.view.channels.length > 0 ? channels : undefined,
+    );
+    const spare = filter.kinds && tagCondition(filter, 'h') ? SPARE_CARDS : 0;
+    let read = 0;
+    let found = 0;
+    while (found < enough && !cursor.done && !this.#asker.cancelled && this.#budget.left >= 0) {
+      // What the yield so far calls for, with a margin, but never a leap.
+      const outlook = read === 0 ? enough + spare : (1.5 * (enough - found) * read) / Math.max(found, 1) + 8;
+      const needed = read === 0 ? outlook : Math.min(outlook, 4 * read);
+      const before = cursor.work;
+      const block = await cursor.next(Math.ceil(Math.min(needed, LARGEST_BLOCK)), outlook);
+      this.#budget.left -= cursor.work - before;
+      // An event from beyond what the view is confirmed for may have followed a removal that it has not heard of.
+      if (block.cards.some((card) => card.seq > tenant.confirmed)) await tenant.confirm();
+      const { passed, doubtful } = this.#judgeCards(block);
+      const cards = doubtful.length === 0 ? passed : await this.#judgeEvents(passed, doubtful, block.unsettled);
+      read += block.cards.length;
+      found += cards.length;
+      const going = take(cards);
+      if (going && !(await going)) return;
+    }
+  }
+
+  /** Rules out what it can from the cards. Of those that pass, the doubtful ones need their events read. */
+  #judgeCards({ cards, unsettled }: Block): { passed: Card[]; doubtful: Card[] } {
+    const { reader } = this.#asker;
+    const { ids, authors, kinds, tags, beforeId, until } = unsettled;
+    const hints = authors && this.#hintsOf(authors);
+    const { view } = this.#tenant;
+    const named = tagCondition(unsettled, 'h');
+    const settled = !ids && !authors && tags.length === 0;
+    const now = nowSeconds();
+    const doubtful: Card[] = [];
+    const passed = cards.filter((card) => {
+      if (card.expiry <= now || (kinds && !kinds.has(card.kind)) || (hints && !hints.has(card.authorHint)))
+        return false;
+      if (named && isContents(card.audience) && !named.has(view.channelAt(scopeOf(card.audience))?.id ?? ''))
+        return false;
+      const readable = !passesOver(this.#filter, card.kind) && reader.glance(card);
+      if (readable === false) return false;
+      if (!settled || !readable || (beforeId && card.createdAt === until)) doubtful.push(card);
+      return true;
+    });
+    return { passed, doubtful };
+  }
+
+  async #judgeEvents(passed: Card[], doubtful: Card[], unsettled: Filter): Promise<Card[]> {
+    for (const { size } of doubtful) this.#budget.left -= Math.ceil(size / OPEN_BYTES) * OPEN_COST;
+    if (this.#budget.left < 0) return [];
+    const cleared: Card[] = [];
+    for await (const page of this.#tenant.store.open(doubtful)) {
+      const { reader } = this.#asker;
+      for (const event of page) {
+        const { audience } = event.card;
+        const filtered = unsettled.tags.length > 0 ? asFiltered(event, audience, this.#tenant.view) : event;
+        if (matches(unsettled, filtered) && reader.sees(event, audience)) cleared.push(event.card);
+      }
+    }
+    if (cleared.length === doubtful.length) return passed;
+    const refused = new Set(doubtful);
+    for (const card of cleared) refused.delete(card);
+    return passed.filter((card) => !refused.has(card));
+  }
+
+  #hintsOf(authors: ReadonlySet<string>): Set<number> {
+    if (this.#authorHints) return this.#authorHints;
+    this.#authorHints = new Set();
+    for (const author of authors) this.#authorHints.add(keyHint(author));
+    return this.#authorHints;
+  }
+}

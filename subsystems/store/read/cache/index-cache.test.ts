@@ -1,0 +1,160 @@
+import { hash } from 'node:crypto';
+import { setTimeout as sleep } from 'node:timers/promises';
+import fc from 'fast-check';
+import { beforeAll, expect, onTestFinished, test, vi } from 'vitest';
+import { createCommunity } from '../../../../relay/tenants/create.ts';
+import { createDatabase, startPostgres, type TestDatabase } from '../../../../relay/test/support/postgres.ts';
+import { deletionOf } from '../../../../schema/deletion.ts';
+import { type NostrEvent, serializeEvent } from '../../../../schema/event.ts';
+import { type Filter, makeFilter } from '../../../../schema/filter.ts';
+import { type CommunityStore, Store, UNSEEN_MS } from '../../index.ts';
+
+const MIB = 2 ** 20;
+const SEED = 20_270_104;
+const hexOf = (text: string) => hash('sha256', text);
+const AUTHORS = Array.from({ length: 12 }, (_, i) => hexOf(`author ${i}`));
+/** Ids share their first digits, so many events of one second tie in rank. */
+const idOf = (n: number) => `0000${hexOf(`event ${n}`).slice(4)}`;
+
+let database: TestDatabase;
+let hosts = 0;
+
+function open(cacheBytes: number, { env } = database) {
+  const store = new Store({ url: env.DATABASE_URL, options: {} }, cacheBytes);
+  onTestFinished(() => store.close());
+  return store;
+}
+
+function newCommunity(store: Store, { env } = database) {
+  const community = { hosts: [`c${hosts++}.test`], mode: 'open' as const, owner: undefined };
+  return createCommunity(store.directory, Buffer.from(env.MERIDIAN_SECRET, 'hex'), community);
+}
+
+/** The store checks no signature. Some events replace others, some delete, and now and then an author vanishes. */
+function eventOf(n: number, removing = true): NostrEvent {
+  const [a, b, c, d] = hash('sha256', `dice ${n}`, 'buffer');
+  const kind = !removing ? 1 : a < 30 ? 5 : a < 60 ? 30_023 : a === 60 && b < 40 ? 62 : a < 90 ? 7 : 1;
+  const targets = Array.from({ length: kind === 5 ? 20 : c % 2 }, (_, i) => ['e', idOf(Math.max(0, n - d - i))]);
+  const tags = [['t', `${b % 5}`], ['d', `${c % 3}`], ['relay', 'ALL_RELAYS'], ...targets];
+  const pubkey = AUTHORS[b % AUTHORS.length];
+  return { id: idOf(n), pubkey, sig: '0'.repeat(128), created_at: 1000 + d, kind, tags, content: '' };
+}
+
+async function put(store: CommunityStore, events: NostrEvent[]) {
+  const draft = { audience: 0, implied: [], unkept: false };
+  await store.commit(
+    null,
+    events.map((event) => ({ ...draft, event, json: serializeEvent(event), deletion: deletionOf(event, []) })),
+  );
+  await store.finishErasures();
+}
+
+const notes = (from: number, count: number) => Array.from({ length: count }, (_, i) => eventOf(from + i, false));
+
+/** The numbers in a filter's first two blocks. */
+async function read(store: CommunityStore, filter: Filter) {
+  const cursor = store.cursor(filter, []);
+  const { cards } = await cursor.next(filter.limit);
+  if (!cursor.done) cards.push(...(await cursor.next(filter.limit)).cards);
+  return cards.map(({ seq }) => seq);
+}
+
+const NEWEST = makeFilter({ limit: 5 });
+const ABSENT = makeFilter({ tags: [{ name: 't', values: new Set(['absent']) }], limit: 5 });
+
+async function askUntilCached(store: Store, community: CommunityStore, filter: Filter) {
+  const { answered } = store.indexCache;
+  for (const before = answered.cache; answered.cache === before; ) await read(community, filter);
+}
+
+const setOf = <T>(item: fc.Arbitrary<T>) => fc.array(item, { minLength: 1, maxLength: 4 }).map((all) => new Set(all));
+const anyId = fc.nat(6000).map(idOf);
+const anySecond = fc.option(fc.integer({ min: 990, max: 1260 }), { nil: undefined, freq: 2 });
+const anyFilter = fc
+  .tuple(
+    fc.oneof(
+      fc.constant({}),
+      fc.record({ ids: setOf(anyId) }),
+      fc.record({ authors: setOf(fc.constantFrom(...AUTHORS)) }),
+      fc.record({ kinds: setOf(fc.constantFrom(1, 5, 7, 30_023, 9)) }),
+      setOf(fc.constantFrom('0', '1', '4', 'absent')).map((values) => ({ tags: [{ name: 't', values }] })),
+      setOf(anyId).map((values) => ({ tags: [{ name: 'e', values }] })),
+    ),
+    fc.record({ since: anySecond, until: anySecond, limit: fc.constantFrom(1, 3, 20, 200) }),
+  )
+  .map(([conditions, range]) => makeFilter({ ...conditions, ...range }));
+
+beforeAll(async () => {
+  database = await createDatabase();
+});
+
+test.each([
+  { name: 'alone, with room for all', alone: true, bytes: 64 * MIB },
+  { name: 'among other pods, with room for a part', alone: false, bytes: 4 * MIB },
+])('a pod $name reads what Postgres holds, whoever adds and removes events', async ({ alone, bytes }) => {
+  const [pod, other] = [open(bytes), open(0)];
+  if (alone) pod.indexCache.standAlone();
+  const community = await newCommunity(other);
+  const [cached, plain] = [pod.of(community), other.of(community)];
+  let next = 0;
+  // The largest writes take more than one statement to catch up on.
+  for (const [step, count] of [3000, 1, 40, 2, 1500, 3, 200, 1, 1200, 10].entries()) {
+    await put(
+      step % 2 ? cached : plain,
+      Array.from({ length: count }, () => eventOf(next++)),
+    );
+    if (alone && step % 2 === 0) await sleep(UNSEEN_MS);
+    const filters = fc.sample(anyFilter, { seed: SEED + step, numRuns: 80, unbiased: true });
+    for (const filter of filters) expect(await read(cached, filter)).toEqual(await read(plain, filter));
+    await askUntilCached(pod, cached, NEWEST);
+    expect(pod.indexCache.bytes).toBeLessThanOrEqual(bytes / 4);
+  }
+  expect(pod.indexCache.answered.cache).toBeGreaterThan(100);
+});
+
+test('a pod that is alone shows its own write at once, and what it has seen the head pass', async () => {
+  const [pod, other] = [open(64 * MIB), open(0)];
+  pod.indexCache.standAlone();
+  const community = await newCommunity(other);
+  const [cached, plain] = [pod.of(community), other.of(community)];
+  await askUntilCached(pod, cached, ABSENT);
+  for (let n = 0; n < 30; n++) {
+    await put(n % 2 ? cached : plain, [{ ...eventOf(n, false), created_at: n }]);
+    if (n % 2 === 0) await pod.place(community.id).head();
+    expect(await read(cached, makeFilter({ limit: 100 }))).toHaveLength(n + 1);
+  }
+});
+
+test('communities share the memory, and none reads the cards of another', async () => {
+  const pod = open(8 * MIB);
+  const stores = [];
+  for (let i = 0; i < 4; i++) {
+    stores.push(pod.of(await newCommunity(pod)));
+    await put(stores[i], notes(0, 3000));
+  }
+  const expected = await Promise.all(stores.map((store) => read(store, NEWEST)));
+  expect(new Set(expected.flat()).size).toBe(expected.flat().length);
+  for (const store of stores) await askUntilCached(pod, store, NEWEST);
+  for (let round = 0; round < 60; round++) {
+    await Promise.all(stores.map((store) => read(store, ABSENT)));
+    expect(await Promise.all(stores.map((store) => read(store, NEWEST)))).toEqual(expected);
+    expect(pod.indexCache.bytes).toBeLessThanOrEqual(2 * MIB);
+  }
+});
+
+test('after a restart of Postgres, events that it no longer has are not offered', async () => {
+  const server = await startPostgres();
+  onTestFinished(() => server.destroy());
+  const own = await createDatabase(server);
+  const pod = open(64 * MIB, own);
+  const cached = pod.of(await newCommunity(pod, own));
+  await put(cached, notes(0, 10));
+  await askUntilCached(pod, cached, NEWEST);
+  // As when a standby that lacks the last commits takes over: the log tells of no removal.
+  await own.admin`delete from events`;
+  expect(await read(cached, NEWEST)).not.toEqual([]);
+  await server.stop();
+  await server.start();
+  await vi.waitFor(() => askUntilCached(pod, cached, NEWEST), 15_000);
+  expect(await read(cached, NEWEST)).toEqual([]);
+});
