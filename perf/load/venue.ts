@@ -1,6 +1,7 @@
 // For harnesses that read and check their answers: the tests' plain client, with keys that sign quickly.
 import { deepStrictEqual, equal } from 'node:assert/strict';
 import { randomUUID } from 'node:crypto';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { Client } from '../../relay/test/support/client.ts';
 import { type CallOptions, call } from '../../relay/test/support/http.ts';
 import type { Key } from '../../relay/test/support/keys.ts';
@@ -68,6 +69,12 @@ export class Venue {
     const { status = 0, text, json } = await call(this.port, path, { ...options, host: this.host });
     if (status >= 300) throw new Error(`${path} answered ${status}: ${text}`);
     return json;
+  }
+
+  /** Consumers give way to a burst, so an idle moment after one does not mean that they are done. */
+  async caughtUp(): Promise<void> {
+    const lags = (): Promise<Record<string, { lag_seconds: number }>> => this.call('/lag', { as: owner });
+    while (Object.values(await lags()).some((lag) => lag.lag_seconds > 0)) await sleep(200);
   }
 
   /** Calls a NIP-86 method as the owner. */

@@ -38,6 +38,7 @@ export const COMMANDS: Feature[] = [
       writeFileSync(file, notes.map((note) => JSON.stringify(note)).join('\n'));
       await timeCommand(trial, 'import', '--host', venue.host, file);
       equal(await (await venue.connect()).count({ kinds: [1] }), trial.n);
+      await venue.caughtUp();
     },
   },
   {

@@ -1,7 +1,6 @@
 // The data that features share. Each part is made when it is first needed, once for each size.
 import { rmSync } from 'node:fs';
 import { join } from 'node:path';
-import { setTimeout as sleep } from 'node:timers/promises';
 import { type NostrEvent, nowSeconds } from '../../schema/event.ts';
 import { Kind } from '../../schema/kinds.ts';
 import { seededRandom } from '../load/random.ts';
@@ -58,10 +57,7 @@ const START = nowSeconds() - 60;
 /** An open community for what is written and read only once. */
 export const scratch = lazy(({ stage, name }) => Venue.create(stage, `scratch-${name}`, 'open'));
 
-/**
- * An open community of notes, which its consumers have caught up with. A fifth of its authors wrote only the oldest
- * fifth, and the first note has a rare word.
- */
+/** An open community of notes. A fifth of its authors wrote only the oldest fifth. The first note has a rare word. */
 export const square = lazy(async ({ stage, name, scale }) => {
   const venue = await Venue.create(stage, `square-${name}`, 'open');
   const random = seededRandom(name);
@@ -75,8 +71,7 @@ export const square = lazy(async ({ stage, name, scale }) => {
     return writers[random(writers.length)].sign({ ...note, ...rare });
   });
   await publish(await venue.connect(), notes);
-  type Lags = Record<string, { lag_seconds: number }>;
-  while (Object.values(await venue.call<Lags>('/lag', {})).some((lag) => lag.lag_seconds > 0)) await sleep(200);
+  await venue.caughtUp();
   return { venue, quiet, notes };
 });
 
@@ -124,6 +119,7 @@ export const chat = lazy(async (world) => {
     });
   });
   await publish(client, messages);
+  await (await office(world)).caughtUp();
   return messages;
 });
 
@@ -136,7 +132,8 @@ export const threads = lazy(async (world) => {
   const roots = times(60, post);
   const replies = times(count - 60, (index) => post(60 + index, ['e', roots[index % 60].id, '', 'root']));
   await publish(await (await office(world)).connect(owner), [...roots, ...replies]);
-  return { roots, replies };
+  await (await office(world)).caughtUp();
+  return { roots };
 });
 
 export const invites = lazy(async (world) => {

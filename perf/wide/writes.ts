@@ -1,5 +1,5 @@
 import { deepStrictEqual, equal } from 'node:assert/strict';
-import { type NostrEvent, nowSeconds } from '../../schema/event.ts';
+import type { NostrEvent } from '../../schema/event.ts';
 import { Kind } from '../../schema/kinds.ts';
 import { newcomer, owner, pTags, publish, times } from '../load/venue.ts';
 import { expectEvents, type Feature, type Trial } from './feature.ts';
@@ -134,7 +134,7 @@ export const WRITES: Feature[] = [
     async run({ world, n, time }) {
       const [venue, members] = [await office(world), await staff(world)];
       const speaker = await venue.connect(owner);
-      const message = owner.sign({ kind: 12, created_at: nowSeconds(), tags: [['h', LOBBY]] });
+      const message = owner.sign({ kind: 12, tags: [['h', LOBBY]] });
       const clients = await time(async () => {
         const joined = await Promise.all(
           members.slice(0, n).map(async (member) => {
