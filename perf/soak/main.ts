@@ -76,6 +76,7 @@ try {
     ...tallies.map(({ name, failures }) => failures.length > 0 && `${name} failed: ${failures[0]}`),
     ...tallies.map(({ name, done, planned }) => done < LEAST_SHARE_DONE * planned && `${name} fell behind`),
     counters.meridian_errors_total !== 0 && `the relay counted ${counters.meridian_errors_total} errors`,
+    !counters['meridian_scans_total{by="cache"}'] && 'no scan was answered from the cache',
     !counters['meridian_slow_reader_total{lane="history"}'] && 'no reader was slow',
   ].filter(Boolean);
   save({ cores, findings, faults, counters });

@@ -1,7 +1,15 @@
 import { expect, test } from 'vitest';
 import { judgeMemory } from './memory.ts';
 
-const STEADY = { rss: 200, heap: 60, liveHeap: 40, liveBuffers: 36, postgresPrivate: 50, postgresShared: 100 };
+const STEADY = {
+  rss: 200,
+  heap: 60,
+  liveHeap: 40,
+  liveBuffers: 36,
+  postgresPrivate: 50,
+  indexCache: 0,
+  postgresShared: 100,
+};
 
 function failing(liveHeapAt: (minute: number) => number): string[] {
   const samples = Array.from({ length: 30 }, (_, minute) => ({ ...STEADY, liveHeap: liveHeapAt(minute) }));

@@ -1,3 +1,4 @@
+import { metrics } from '../../relay/test/support/metrics.ts';
 import type { OwnRelay } from '../relays/meridian.ts';
 import { descendantsKb } from '../relays/processes.ts';
 import { quantile } from '../report/statistics.ts';
@@ -18,12 +19,13 @@ const ALLOWED = { rss: 32, liveHeap: 2, liveBuffers: 8, postgresPrivate: 16 };
 
 export const RULE =
   `The first third of the run is warm-up, in which the event cache (${CACHE_MB} MB) fills. Memory is flat if no ` +
-  'median of the last third exceeds that of the middle third by more than is allowed. Each sample forces a ' +
+  'median of the last third exceeds that of the middle third by more than is allowed, plus what the cached index ' +
+  'grew by, which fills and is dropped in turn. Each sample forces a ' +
   "collection, and `live` is what survives it. Postgres's shared buffers fill with data up to a fixed size, and are " +
   'not judged.';
 
 /** In megabytes. */
-export type Memory = Record<keyof typeof ALLOWED | 'heap' | 'postgresShared', number>;
+export type Memory = Record<keyof typeof ALLOWED | 'heap' | 'indexCache' | 'postgresShared', number>;
 
 export interface Finding {
   name: string;
@@ -42,6 +44,7 @@ export async function sampleMemory({ greeting, pids }: OwnRelay): Promise<Memory
     heap: mb(before.heapUsed),
     liveHeap: mb(collected.heapUsed),
     liveBuffers: mb(collected.external),
+    indexCache: mb((await metrics(greeting)).meridian_index_cache_bytes),
     postgresPrivate: mb(1024 * descendantsKb(pids, 'Pss_Anon')),
     postgresShared: mb(1024 * descendantsKb(pids, 'Pss_Shmem')),
   };
@@ -51,9 +54,12 @@ const median = (values: number[]): number => Number(quantile(values, 0.5).toFixe
 
 export function judgeMemory(samples: readonly Memory[]): Finding[] {
   const third = Math.floor(samples.length / 3);
-  return Object.entries(ALLOWED).map(([name, allowed]) => {
-    const values = samples.map((sample) => sample[name as keyof Memory]);
-    const [middle, last] = [values.slice(-2 * third, -third), values.slice(-third)].map(median);
+  const mediansOf = (name: keyof Memory): number[] =>
+    [samples.slice(-2 * third, -third), samples.slice(-third)].map((some) => median(some.map((each) => each[name])));
+  const [indexBefore, indexAfter] = mediansOf('indexCache');
+  return Object.entries(ALLOWED).map(([name, own]) => {
+    const [middle, last] = mediansOf(name as keyof Memory);
+    const allowed = own + (name === 'postgresPrivate' ? 0 : Math.max(0, indexAfter - indexBefore));
     // A figure of zero was not measured.
     return { name, middle, last, allowed, flat: middle > 0 && last - middle <= allowed };
   });

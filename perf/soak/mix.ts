@@ -123,6 +123,14 @@ export const MIX: Record<string, Activity> = {
       ok(length > 0 && (await client.count(filter)) >= length);
     },
   },
+  'forty queries at once, which the cached index answers': {
+    perSecond: 0.5,
+    async act(client) {
+      const filters = times(40, (index) => ({ '#t': [index % 4 ? topic() : randomUUID()], limit: 1 }));
+      const { length } = await client.query(...filters);
+      ok(length > 0 && length <= TOPICS);
+    },
+  },
   'a search': {
     perSecond: 0.5,
     async act(client) {
