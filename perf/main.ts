@@ -1,9 +1,12 @@
+import { writeFileSync } from 'node:fs';
 import { Command, InvalidArgumentError, Option } from 'commander';
+import { addBallast } from './load/ballast.ts';
 import { AUTHORS, cachedDataset, MAX_EVENTS } from './load/dataset.ts';
 import { OPEN_NOTES } from './load/traffic.ts';
 import { namesIn, numberIn } from './options.ts';
 import { startMeridian } from './relays/meridian.ts';
 import { type Relay, runningRelay } from './relays/relay.ts';
+import { chartOf } from './report/chart.ts';
 import { GOAL_EVENTS, type Result } from './report/result.ts';
 import { closingText, resultText } from './report/text.ts';
 import { type Outcome, runSuite, WORKLOADS } from './suite.ts';
@@ -13,6 +16,8 @@ import { workspaceCommand } from './workspace/command.ts';
 interface Options {
   only?: Workload[];
   events: number;
+  ballast: number;
+  chart?: string;
   rounds: number;
   seconds: number;
   against?: URL;
@@ -44,6 +49,8 @@ async function run(options: Options, relays: Relay[]): Promise<void> {
   if (options.against) relays.push(await runningRelay(options.against, options.againstPid));
   const dataset = cachedDataset(traffic, options.events, log);
   relays.unshift(options.url ? await runningRelay(options.url, options.pid) : await startMeridian(options.dataDir));
+  if (options.ballast > 0) log(`loading ${options.ballast} older events`);
+  await addBallast(relays, traffic, options.ballast, dataset.start);
 
   const outcomes: Outcome[] = [];
   const print = json ? log : console.log;
@@ -53,6 +60,7 @@ async function run(options: Options, relays: Relay[]): Promise<void> {
   }
   const results = outcomes.filter((outcome): outcome is Result => !('error' in outcome));
   if (results.length > 0) print(closingText(results));
+  if (options.chart) writeFileSync(options.chart, chartOf(results));
   if (json) console.log(JSON.stringify(outcomes, null, 2));
   if (results.length < outcomes.length) process.exitCode = 1;
 }
@@ -70,8 +78,10 @@ const program = new Command('npm run perf --')
   .addOption(new Option('--data-dir <folder>', "keep Meridian's data here for the next run").conflicts('url'))
   .option('--only <names>', `some of ${NAMES.join(',')}`, namesIn(WORKLOADS))
   .option('--events <count>', 'the size of the data set', numberIn(AUTHORS, MAX_EVENTS, 'whole number'), GOAL_EVENTS)
+  .option('--ballast <count>', 'older events to store first', numberIn(0, 1e9, 'whole number'), 0)
   .option('--rounds <count>', 'rounds for each relay', numberIn(1, 100, 'whole number'), 4)
   .option('--seconds <seconds>', 'the length of a round', numberIn(0.1, 10, 'number'), 1.5)
+  .option('--chart <file>', 'draw the ratios as SVG')
   .option('--json', 'print the results as JSON, and the text on standard error')
   .exitOverride((error) => process.exit(error.exitCode === 0 ? 0 : 2))
   .enablePositionalOptions()

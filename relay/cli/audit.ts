@@ -14,9 +14,9 @@ const STATUS = { valid: EXIT.done, invalid: EXIT.failed, indeterminate: EXIT.try
 
 function jsonFile(path: string): unknown {
   try {
-    return JSON.parse(readFileSync(path, 'utf8'));
+    return JSON.parse(new TextDecoder('utf-8', { fatal: true }).decode(readFileSync(path)));
   } catch (error) {
-    throw new InvalidArgumentError(`Give a file of JSON (${(error as Error).message}).`);
+    throw new InvalidArgumentError(`Give a file of JSON, saved as UTF-8 (${(error as Error).message}).`);
   }
 }
 
