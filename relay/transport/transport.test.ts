@@ -9,6 +9,7 @@ import fc from 'fast-check';
 import { Hono } from 'hono';
 import { afterEach, describe, expect, test, vi } from 'vitest';
 import { WebSocket } from 'ws';
+import { TRANSPORTS } from '../test/support/deployment.ts';
 import { loadTransport } from './index.ts';
 
 const MIB = 1024 * 1024;
@@ -44,7 +45,7 @@ function source(block, count) {
 }
 
 test('auto prefers uWebSockets.js, and no transport replaces the Fetch globals', async () => {
-  expect((await loadTransport('auto')).name).toMatch(/^uWebSockets\.js/);
+  expect((await loadTransport('auto')).name).toMatch(TRANSPORTS[0] === 'uws' ? /^uWebSockets\.js/ : /^ws$/);
   await (await (await loadTransport('ws')).listen({ bind: '127.0.0.1', port: 0, maxMessageBytes: 1 }, {})).close();
   expect([Request, Response]).toEqual(globals);
 });
@@ -56,7 +57,7 @@ test('where no binary loads, auto takes ws and uws is a configuration failure', 
   vi.doUnmock('./uws.ts');
 });
 
-describe.each(['uws', 'ws'])('%s', (choice) => {
+describe.each(TRANSPORTS)('%s', (choice) => {
   const cleanups = [];
   afterEach(() => Promise.all(cleanups.splice(0).map((cleanup) => cleanup())));
 

@@ -8,6 +8,7 @@ import { runningServer } from '../../../subsystems/store/embedded/cluster.ts';
 import { ACCEPTED, EVENTUALLY } from '../support/acceptance.ts';
 import { Client } from '../support/client.ts';
 import { type Cluster, startCluster } from '../support/cluster.ts';
+import { TRANSPORTS } from '../support/deployment.ts';
 import { idsOf, newKey } from '../support/keys.ts';
 import { childrenOf, createDatabase, createDataDir } from '../support/postgres.ts';
 import { startProxy } from '../support/proxy.ts';
@@ -99,7 +100,7 @@ test('replacing the pods one by one, under load and behind a round-robin balance
 
 describe('--pods', () => {
   test.each([
-    ['uws', 'embedded'],
+    [TRANSPORTS[0], 'embedded'],
     ['ws', 'outside'],
   ])('on %s with an %s database, they share a port, and one that dies is replaced', async (transport, database) => {
     const folder = database === 'embedded' ? await createDataDir() : undefined;

@@ -25,7 +25,7 @@ beforeAll(async () => {
 afterAll(() => Promise.all(Object.values(deployments).map((deployment) => deployment.stop())));
 
 type Owner = { id: number; self: string };
-const folderOf = ({ id, self }: Owner, { env } = deployments.uws) =>
+const folderOf = ({ id, self }: Owner, { env } = deployments[TRANSPORTS[0]]) =>
   join(env.MERIDIAN_DATA_DIR, 'blobs', `${id}-${self.slice(0, 16)}`);
 function objectsOf(community: Owner, deployment?: Deployment) {
   const folder = join(folderOf(community, deployment), 'git');
@@ -33,7 +33,7 @@ function objectsOf(community: Owner, deployment?: Deployment) {
 }
 
 async function manifestOf(community: Owner) {
-  const [{ manifest }] = await deployments.uws.store
+  const [{ manifest }] = await deployments[TRANSPORTS[0]].store
     .reads`select manifest from repositories where community = ${community.id}`;
   const path = join(folderOf(community), manifest);
   return { name: manifest, path, ...(JSON.parse(readFileSync(path, 'utf8')) as Manifest) };
@@ -44,7 +44,8 @@ async function age(community: Owner) {
   const { name, path, ...manifest } = await manifestOf(community);
   const provisional = Object.fromEntries(Object.keys(manifest.provisional).map((ref) => [ref, 1]));
   writeFileSync(`${path}.aged`, JSON.stringify({ ...manifest, provisional, pruneAt: manifest.pruneAt && 1 }));
-  await deployments.uws.store.reads`update repositories set manifest = ${`${name}.aged`} where manifest = ${name}`;
+  await deployments[TRANSPORTS[0]].store
+    .reads`update repositories set manifest = ${`${name}.aged`} where manifest = ${name}`;
 }
 
 describe.each(TRANSPORTS)('on %s', (transport) => {
@@ -132,7 +133,7 @@ describe.each(TRANSPORTS)('on %s', (transport) => {
 });
 
 test('shallow, partial and old-protocol clones work, and a shallow clone can push', async () => {
-  const { ann, announce, init, clone, folder } = await forge(deployments.uws, 'open');
+  const { ann, announce, init, clone, folder } = await forge(deployments[TRANSPORTS[0]], 'open');
   const { url } = await announce(ann, 'lib');
   await clone(url);
   const work = await init();
@@ -159,7 +160,7 @@ test('shallow, partial and old-protocol clones work, and a shallow clone can pus
 });
 
 test('a broken pack, missing objects and bad names are refused, and leave nothing', async () => {
-  const { ann, community, announce, init, rawPush, refs, outside } = await forge(deployments.uws);
+  const { ann, community, announce, init, rawPush, refs, outside } = await forge(deployments[TRANSPORTS[0]]);
   const { url, path } = await announce(ann, 'lib');
   const work = await init();
   const [, tip] = [await work.commit(), await work.commit()];
@@ -195,7 +196,7 @@ test('a broken pack, missing objects and bad names are refused, and leave nothin
 });
 
 test('packs are compacted as pushes go on, and what no ref reaches is dropped', async () => {
-  const { ann, community, announce, init, clone, sweep, wakeUpkeep } = await forge(deployments.uws);
+  const { ann, community, announce, init, clone, sweep, wakeUpkeep } = await forge(deployments[TRANSPORTS[0]]);
   const { url } = await announce(ann, 'busy');
   const work = await init();
   let tip = await work.commit(MIB);
@@ -223,7 +224,10 @@ test('packs are compacted as pushes go on, and what no ref reaches is dropped', 
 });
 
 test("anyone can push a pull request's commits, which stay only if its event comes", async () => {
-  const { ann, stranger, community, announce, init, refs, wakeUpkeep } = await forge(deployments.uws, 'open');
+  const { ann, stranger, community, announce, init, refs, wakeUpkeep } = await forge(
+    deployments[TRANSPORTS[0]],
+    'open',
+  );
   const { grasp } = await announce(ann, 'lib');
   const work = await init();
   const [first, second] = [await work.commit(), await work.commit()];
@@ -246,7 +250,7 @@ test("anyone can push a pull request's commits, which stay only if its event com
 });
 
 test('a deleted announcement hides its repository at once, and its bytes and state are erased', async () => {
-  const { ann, bob, community, announce, init, outside, sweep, wakeUpkeep } = await forge(deployments.uws);
+  const { ann, bob, community, announce, init, outside, sweep, wakeUpkeep } = await forge(deployments[TRANSPORTS[0]]);
   const [anns, bobs] = [await announce(ann, 'lib'), await announce(bob, 'lib')];
   const work = await init();
   await work.commit();

@@ -2,7 +2,7 @@ import { once } from 'node:events';
 import { type AddressInfo, connect, createServer, type Socket } from 'node:net';
 import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
 import { EVENTUALLY, reason } from '../support/acceptance.ts';
-import { type Deployment, deploy } from '../support/deployment.ts';
+import { type Deployment, deploy, TRANSPORTS } from '../support/deployment.ts';
 import { startRedis, type TestRedis } from '../support/redis.ts';
 import { type Env, startRelay } from '../support/relay-process.ts';
 import { createBucket, S3_START_MS } from '../support/s3.ts';
@@ -74,7 +74,7 @@ test('with a public endpoint, a reader is sent to the store, and a purge empties
   expect(await keysOf(community)).toEqual([]);
 });
 
-test.each(['uws', 'ws'])('on %s, a store that fails is a 503 and leaves nothing half-written', async (transport) => {
+test.each(TRANSPORTS)('on %s, a store that fails is a 503 and leaves nothing half-written', async (transport) => {
   // Stands between the pod and the store, and cuts each connection once it has carried this many bytes.
   let allowance = Number.POSITIVE_INFINITY;
   const proxy = createServer((client: Socket) => {
