@@ -18,6 +18,8 @@ const TOP = 0;
 const BOTTOM = 1;
 const STOP = { break: true };
 const NODE_SIZE = 64;
+/** A read that has dropped this many removed events gives up, so that a large erasure does not stall the thread. */
+const MOST_DROPPED = 4096;
 
 /** What each takes on the heap, about. */
 const LIST_BYTES = 320;
@@ -45,6 +47,8 @@ export class CachedIndex {
   #listed = 0;
   /** The log gives no keys with a removal, so a list drops a removed event when a read meets it. */
   readonly #removed = new Set<number>();
+  /** How many more the read under way may drop. */
+  #droppable = 0;
   readonly #byRank = (a: number, b: number): number => this.#ranks[b] - this.#ranks[a] || a - b;
 
   get bytes(): number {
@@ -73,17 +77,18 @@ export class CachedIndex {
     for (const seq of seqs) this.#removed.add(seq);
   }
 
-  /** The scan's cards, unless an event of rank `floor` or below could be among them. */
+  /** The scan's cards, unless an event of rank `floor` or below could be among them, or too many removed ones lie between. */
   read({ source, keys, tops, bottom, take }: Scan, floor: number): Scanned['cards'] | undefined {
     const table = this.#tables[source];
     const enough = source === 'id' ? 1 : take;
     const found: Scanned['cards'] = new Array(keys.length);
+    this.#droppable = MOST_DROPPED;
     for (let i = 0; i < keys.length; i++) {
       asked.write(keys[i], 'hex');
       const value = table.get(askedView, 0);
       if (value < 0) found[i] = this.#readList(this.#lists[~value], tops[i], bottom, take);
       else if (value > 0) found[i] = this.#readSlot(value, tops[i], bottom);
-      if (bottom <= floor && (found[i]?.length ?? 0) < enough) return undefined;
+      if (this.#droppable === 0 || (bottom <= floor && (found[i]?.length ?? 0) < enough)) return undefined;
     }
     return found;
   }
@@ -101,10 +106,11 @@ export class CachedIndex {
     list.forRange(TOP, BOTTOM, false, (slot) => {
       const card = new Card(this.#view, slot * Card.BYTES);
       if (cards.length >= take && card.rank !== cards[take - 1].rank) return STOP;
-      if (this.#removed.has(card.seq)) removed.push(slot);
-      else cards.push(card);
+      if (!this.#removed.has(card.seq)) cards.push(card);
+      else if (removed.push(slot) === this.#droppable) return STOP;
       return undefined;
     });
+    this.#droppable -= removed.length;
     list.deleteKeys(removed);
     return cards;
   }

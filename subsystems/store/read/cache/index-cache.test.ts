@@ -142,6 +142,35 @@ test('communities share the memory, and none reads the cards of another', async 
   }
 });
 
+test('an index that outgrew the memory is not read in and dropped again', async () => {
+  // Its tables double at 4,096 events, from under three quarters of this bound to over it.
+  const pod = open(3.75 * MIB);
+  const cached = pod.of(await newCommunity(pod));
+  await put(cached, notes(0, 6000));
+  const isDroppedByMisses = async () => {
+    await askUntilCached(pod, cached, NEWEST);
+    for (let n = 0; n < 200 && pod.indexCache.bytes > 0; n++) await read(cached, ABSENT);
+    return pod.indexCache.bytes === 0;
+  };
+  expect([await isDroppedByMisses(), await isDroppedByMisses()]).toEqual([true, false]);
+});
+
+test('a large erasure is cleared from the index a part at a time, while Postgres answers', async () => {
+  const pod = open(64 * MIB);
+  const cached = pod.of(await newCommunity(pod));
+  const theirs = notes(0, 5000).map((event) => ({ ...event, pubkey: AUTHORS[0], tags: [] }));
+  await put(cached, [...theirs, { ...eventOf(5000, false), pubkey: AUTHORS[1], created_at: 1 }]);
+  await askUntilCached(pod, cached, ABSENT);
+  await put(cached, [{ ...theirs[0], id: idOf(5001), kind: 62, created_at: 2000, tags: [['relay', 'ALL_RELAYS']] }]);
+  await askUntilCached(pod, cached, ABSENT);
+  const { answered } = pod.indexCache;
+  const { postgres, cache } = answered;
+  const left = makeFilter({ kinds: new Set([1]), limit: 5 });
+  for (let n = 0; n < 2; n++) expect(await read(cached, left)).toHaveLength(1);
+  expect(answered.postgres).toBeGreaterThan(postgres);
+  expect(answered.cache).toBeGreaterThan(cache);
+});
+
 test('after a restart of Postgres, events that it no longer has are not offered', async () => {
   const server = await startPostgres();
   onTestFinished(() => server.destroy());

@@ -37,6 +37,8 @@ export class IndexCache {
   readonly #scans = new Map<number, number>();
   #counting = 0;
   #unseenMs = 0;
+  /** For a while after one was too large, none grows back past half its size, or it would be read and dropped for ever. */
+  #ceiling = { bytes: 0, until: 0 };
 
   constructor(bytes: number) {
     this.#mostBytes = bytes;
@@ -122,11 +124,14 @@ export class IndexCache {
     await follower.reader.follow(follower);
     while (follower.bytes > before && this.bytes > this.#mostBytes) {
       const all = Array.from(this.#held.values(), (held) => held.follower);
-      this.#drop(all.reduce((a, b) => (b.bytes > a.bytes ? b : a)).community);
+      const largest = all.reduce((a, b) => (b.bytes > a.bytes ? b : a));
+      this.#drop(largest.community);
+      this.#ceiling = { bytes: largest.bytes / 2, until: performance.now() + FORGET_MS };
     }
   }
 
   #mayDeepen({ bytes }: Follower): boolean {
+    if (bytes >= this.#ceiling.bytes && performance.now() < this.#ceiling.until) return false;
     return bytes < this.#mostBytes * SMALL_SHARE || this.bytes < this.#mostBytes * OLDER_SHARE;
   }
 
