@@ -82,6 +82,21 @@ test('a refused or deleted event shares nothing', async () => {
   expect(await api.statuses(path, cat.key)).toEqual([404]);
 });
 
+test('an event that was replaced or has expired no longer shares its attachments', async () => {
+  const { api, community, ann, cat } = await setUp();
+  const [kept, dropped, brief] = await Promise.all([1, 2, 3].map(() => api.upload(ann.key)));
+  const statuses = () =>
+    Promise.all([kept, dropped, brief].map(async ({ url }) => (await api.get(url, cat.key)).status));
+  const profile = (created_at: number, fields: object) =>
+    ann.client.publish(ann.key.sign({ kind: 0, created_at, content: JSON.stringify(fields) }));
+  await profile(nowSeconds() - 1, { picture: kept.url, banner: dropped.url });
+  await ann.post(1, [['expiration', String(nowSeconds() + 600)]], brief.url);
+  expect(await statuses()).toEqual([200, 200, 200]);
+  await profile(nowSeconds(), { picture: kept.url });
+  await deployment.database.admin`update events set expires_at = expires_at - 1200 where community = ${community.id}`;
+  expect(await statuses()).toEqual([200, 404, 404]);
+});
+
 test('until it is posted, its link gives an upload to a reader, as in an encrypted message', async () => {
   const { api, ann, cat, stranger } = await setUp();
   const { path, url } = await api.upload(ann.key);
