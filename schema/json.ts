@@ -28,9 +28,13 @@ function nestsTooDeep(bytes: Uint8Array): boolean {
   return false;
 }
 
-/** Parses a client's JSON, or returns a `Refusal`. A megabyte of brackets is refused before it can stall the thread. */
-export function readJson(bytes: Buffer): unknown {
-  if (bytes.length > ALWAYS_CHEAP && nestsTooDeep(bytes)) return new Refusal('invalid', 'the JSON is nested too deep');
+/**
+ * Parses a client's JSON, or returns a `Refusal`. A megabyte of brackets is refused before it can stall the thread.
+ * Up to `uncheckedBytes` any nesting passes, which is too much for a caller that recurses.
+ */
+export function readJson(bytes: Buffer, uncheckedBytes = ALWAYS_CHEAP): unknown {
+  if (bytes.length > uncheckedBytes && nestsTooDeep(bytes))
+    return new Refusal('invalid', 'the JSON is nested too deep');
   const text = bytes.toString();
   // Each bad byte has become U+FFFD, and looking for that is free in a string of one-byte characters.
   if (text.includes('\ufffd') && !bytes.equals(Buffer.from(text)))

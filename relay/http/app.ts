@@ -44,7 +44,7 @@ function withCaller(handler: JsonHandler, optionalBody = false): (context: Conte
     // Checking a token costs a signature and a commit, so the address pays before the key is known.
     const refusal =
       spend() ?? (header === undefined ? undefined : ((await caller.authenticate(header, request)) ?? spend()));
-    const input = refusal ?? (body.length === 0 && optionalBody ? undefined : readJson(body));
+    const input = refusal ?? (body.length === 0 && optionalBody ? undefined : readJson(body, 0));
     return input instanceof Refusal ? refusalResponse(input) : handler(caller, input);
   };
   return async (context) => {

@@ -226,6 +226,20 @@ test("a sample's own fields are text, whatever they were", async () => {
   expect(result.steps[0].effect.text).toBe('1.5 {"a":1}');
 });
 
+test('a number that may have been rounded is refused, and so is nesting too deep to look through', async () => {
+  const r = await room(d);
+  const { id } = await r.define(ECHO);
+  const errorsOf = async (fields: object) => [
+    (await r.rpc(r.admin, 'runworkflow', id, fields)).error,
+    (await r.rpc(r.admin, 'dryrunworkflow', { id, sample: fields })).error,
+  ];
+  const rounded = expect.stringMatching(/^invalid: .*may have been rounded/);
+  for (const order of [2 ** 53, { lines: [-(2 ** 53)] }]) expect(await errorsOf({ order })).toEqual([rounded, rounded]);
+  expect(await errorsOf({ order: 2 ** 53 - 1, note: null })).toEqual([undefined, undefined]);
+  const body = `{"method":"runworkflow","params":["${id}",{"a":${'['.repeat(8000)}${']'.repeat(8000)}}]}`;
+  expect((await r.call('/', { as: r.admin, body })).text).toContain('nested too deep');
+});
+
 test('the command line checks, rehearses, applies and lists', async () => {
   const r = await room(d);
   const cli = (args: string[], stdin?: string) => d.meridian(['workflow', ...args, '--host', r.host], stdin);
