@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { ARCHIVE } from '../../relay/archive/upkeep.ts';
 import { openDatabase } from '../../relay/database.ts';
 import { readSettings } from '../../relay/settings.ts';
 import { type NostrEvent, serializeEvent } from '../../schema/event.ts';
@@ -60,5 +61,13 @@ export function fill(relay: OwnRelay, dataDir: string, history: History, seconds
     await storing;
     console.error(`${moved} of ${history.count} are archived after ${secondsSince(started).toFixed(0)} s`);
     return moved === history.count;
+  });
+}
+
+/** Waits for the consumers that follow the log, whose tables would otherwise be measured before they are whole. */
+export function consumed(dataDir: string, consumers: string[]): Promise<void> {
+  const following = consumers.filter((name) => name !== ARCHIVE);
+  return withStore(dataDir, async ({ cursors }) => {
+    while ((await cursors.progress(following, null)).some(({ behind }) => behind > 0)) await sleep(LOOK_MS);
   });
 }

@@ -19,7 +19,7 @@ import { byId, feed, replies, timeline } from '../workloads/queries.ts';
 import type { Workload } from '../workloads/workload.ts';
 import { holding, ingest, load } from '../workloads/writes.ts';
 import { COLD_PAGES, coldPages } from './cold.ts';
-import { archive, fill, withStore } from './fill.ts';
+import { archive, consumed, fill, withStore } from './fill.ts';
 import { CHUNK, History } from './history.ts';
 import { COLD_SEARCHES, coldSearches } from './searches.ts';
 
@@ -118,6 +118,7 @@ async function run(): Promise<void> {
   for (const relay of relays) {
     if ((await holding(relay, traffic, hot)) !== 'all') await load(relay, traffic, hot);
   }
+  for (const { name } of relays) await consumed(join(folder, name), options.consumers.split(','));
   for (const relay of relays) while ((await catchUp(relay)) > 1);
   if (options.loadFor) return;
 

@@ -33,22 +33,29 @@ function united({ documents, weights }: Matches, count: number): Matches {
   return all;
 }
 
-/** Which of `count` documents pass a step and, if the pages came with places, where its phrase would then start. */
-export function passing(
-  { spans, offset }: Step,
-  pages: readonly Found[],
-  count: number,
-): Matches & { starts: number[] } {
+export interface Passing extends Matches {
+  /** Where the step's phrase would start, if the pages came with places. */
+  readonly starts: number[];
+  /** How many documents had its terms, `among` the given ones or not. */
+  readonly seen: number;
+}
+
+/** Which of `count` documents pass a step. */
+export function passing({ spans, offset }: Step, pages: readonly Found[], count: number, among?: Matches): Passing {
+  const asked = among && new Uint8Array(count);
+  if (asked) for (const document of among.documents) asked[document] = 1;
   const documents: number[] = [];
   const weights: number[] = [];
   const starts: number[] = [];
   let terms = 0;
+  let seen = 0;
   for (const found of pages) {
     const { low, high, only } = spans[found.span];
     for (const page = new PageReader(found); page.nextTerm() && page.term <= high; ) {
       if (page.term < low || only?.has(page.term) === false) continue;
       terms++;
-      while (page.nextDocument()) {
+      for (; page.nextDocument(); seen++) {
+        if (asked && asked[page.document] === 0) continue;
         documents.push(page.document);
         weights.push(weightOf(page.count, page.titled));
         for (let i = 0; found.places && i < page.count; i++) {
@@ -57,8 +64,8 @@ export function passing(
       }
     }
   }
-  if (terms <= 1) return { documents, weights, starts };
-  return { ...united({ documents, weights }, count), starts: [...Float64Array.from(starts).sort()] };
+  if (terms <= 1) return { documents, weights, starts, seen };
+  return { ...united({ documents, weights }, count), starts: [...Float64Array.from(starts).sort()], seen };
 }
 
 export function common(a: readonly number[], b: readonly number[]): number[] {

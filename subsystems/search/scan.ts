@@ -56,8 +56,9 @@ export class Scan {
       const pages = await this.#pages(step, open, placed);
       let passed = 0;
       for (const each of open) {
-        const { documents, weights, starts } = passing(step, pages.get(each.part.id) ?? [], each.part.documents);
-        passed += documents.length / each.part.documents;
+        const { id, documents: count } = each.part;
+        const { documents, weights, starts, seen } = passing(step, pages.get(id) ?? [], count, each.matches);
+        passed += seen / count;
         each.starts = i > 0 && each.starts ? common(each.starts, starts) : starts;
         if (!negated) {
           each.matches = each.matches
@@ -67,7 +68,7 @@ export class Scan {
           if (placed && each.starts.length === 0) each.matches = everything(0);
         } else if (i === steps.length - 1) {
           const having = placed ? documentsAt(each.starts) : documents;
-          each.matches = narrowed(each.matches ?? everything(each.part.documents), having, { negated });
+          each.matches = narrowed(each.matches ?? everything(count), having, { negated });
         }
         if (breath.due) await breath.take();
       }

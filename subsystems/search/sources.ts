@@ -18,46 +18,72 @@ export interface Source {
 
 const DOCUMENT_WEIGHT = 10;
 
+/** The uses of terms in a batch. An array for each term would cost several times as much. */
+class Uses {
+  /** Terms are numbered as they are met. */
+  readonly numbers = new Map<string, number>();
+  /** A term, a document and a place for each use. */
+  readonly #all: number[] = [];
+
+  add(term: string, document: number, place: number): void {
+    const number = this.numbers.get(term) ?? this.numbers.size;
+    if (number === this.numbers.size) this.numbers.set(term, number);
+    this.#all.push(number, document, place);
+  }
+
+  /** A document and a place for each use, with those of term n from `starts[n]` up to the next. */
+  grouped(): { starts: Int32Array; pairs: Int32Array } {
+    const all = this.#all;
+    const starts = new Int32Array(this.numbers.size + 1);
+    for (let at = 0; at < all.length; at += 3) starts[all[at]] += 2;
+    for (let number = 1; number < starts.length; number++) starts[number] += starts[number - 1];
+    const pairs = new Int32Array(starts[this.numbers.size]);
+    for (let at = all.length - 3; at >= 0; at -= 3) {
+      pairs[--starts[all[at]]] = all[at + 2];
+      pairs[--starts[all[at]]] = all[at + 1];
+    }
+    return { starts, pairs };
+  }
+}
+
 export async function fromLog(logged: readonly LoggedEvent[]): Promise<Source> {
-  /** By term: a document and a place for each use. */
-  const uses = new Map<string, number[]>();
+  const uses = new Uses();
   const titles: number[] = [];
   const documents: Document[] = [];
   const breath = new Breath();
   let weight = 0;
-  const use = (term: string, place: number): void => {
-    if (!uses.get(term)?.push(documents.length, place)) uses.set(term, [documents.length, place]);
-  };
-  for (const { event, audience, seq, rank } of logged) {
+  for (const [document, { event, audience, seq, rank }] of logged.entries()) {
     if (!event) throw new Error('The batch has no bodies');
     const { words, titled } = textOf(event);
     const facets = facetsOf(event, audience);
-    for (let place = 0; place < words.length; place++) if (words[place] !== GAP) use(words[place], place);
-    for (const facet of facets) use(facet, 0);
+    for (let place = 0; place < words.length; place++)
+      if (words[place] !== GAP) uses.add(words[place], document, place);
+    for (const facet of facets) uses.add(facet, document, 0);
     titles.push(titled);
     documents.push({ seq, rank, length: words.length });
     weight += DOCUMENT_WEIGHT + words.length + facets.length;
     if (breath.due) await breath.take();
   }
-  const lists = new Map<string, number[]>();
-  for (const [term, list] of uses) lists.set(spelt(term), list);
-  const terms = [...lists.keys()].sort();
+  const { starts, pairs } = uses.grouped();
+  const terms = Array.from(uses.numbers.keys(), spelt);
+  const order = Array.from(terms.keys()).sort((a, b) => (terms[a] < terms[b] ? -1 : 1));
   const places: number[] = [];
   let next = 0;
   return {
     documents,
     weight,
     get term() {
-      return terms[next];
+      return next < order.length ? terms[order[next]] : undefined;
     },
     give(writer, base) {
-      const list = lists.get(terms[next++]) as number[];
-      for (let at = 0; at < list.length; ) {
-        const document = list[at];
-        let [count, titled] = [0, 0];
-        for (; at < list.length && list[at] === document; at += 2) {
-          places[count++] = list[at + 1];
-          if (list[at + 1] < titles[document]) titled++;
+      const number = order[next++];
+      for (let at = starts[number], end = starts[number + 1]; at < end; ) {
+        const document = pairs[at];
+        let count = 0;
+        let titled = 0;
+        for (; at < end && pairs[at] === document; at += 2) {
+          places[count++] = pairs[at + 1];
+          if (pairs[at + 1] < titles[document]) titled++;
         }
         writer.add(base + document, places, count, titled);
       }
