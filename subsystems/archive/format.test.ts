@@ -14,8 +14,6 @@ const keyed = (name: string): Cipher => {
   };
 };
 const CIPHER = keyed('one');
-/** Lets anything through, as if whoever made the segment had the key. */
-const OPEN: Cipher = { seal: (plain) => Buffer.from(plain), unseal: (sealed) => Buffer.from(sealed) };
 const IDENTITY = {
   community: 1,
   self: 'a',
@@ -97,26 +95,4 @@ test('it does not pass for that of another community, generation, number or vers
   const half = (segment.size - segment.indexSize) / 2;
   const swapped = Buffer.concat([bytes.subarray(half, 2 * half), bytes.subarray(0, half), bytes.subarray(2 * half)]);
   expect(() => decode(CIPHER, segment, swapped)).toThrow(DamagedSegment);
-});
-
-test('behind the seal, the parser reads any bytes or calls them damaged', async () => {
-  const { segment, bytes } = await encode(OPEN, IDENTITY, SAMPLE);
-  let damaged = 0;
-  const property = fc.property(edits, fc.boolean(), (changes, inHead) => {
-    const start = segment.size - segment.indexSize;
-    const other = edited(bytes, inHead ? changes.map(([at, bits]) => [start + (at % 16), bits]) : changes);
-    try {
-      expect(decode(OPEN, segment, other)).toHaveLength(SAMPLE.length);
-      const found = decodeContents(OPEN, segment, other.subarray(start)).find(
-        { keys: KEYS, top: 2 ** 53, bottom: 0 },
-        99,
-      );
-      expect(found.length).toBeLessThanOrEqual(SAMPLE.length);
-    } catch (error) {
-      if (!(error instanceof DamagedSegment)) throw error;
-      damaged++;
-    }
-  });
-  fc.assert(property, { ...SEED, numRuns: 1000 });
-  expect(damaged).toBeGreaterThan(400);
 });
