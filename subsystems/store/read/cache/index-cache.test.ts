@@ -1,11 +1,18 @@
 import { hash } from 'node:crypto';
+import { mkdtempSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import fc from 'fast-check';
 import { beforeAll, expect, onTestFinished, test, vi } from 'vitest';
+import { Archivist } from '../../../../relay/archive/archivist.ts';
+import { vaultsOf } from '../../../../relay/archive/vaults.ts';
+import { readSettings } from '../../../../relay/settings.ts';
 import { createCommunity } from '../../../../relay/tenants/create.ts';
 import { createDatabase, startPostgres, type TestDatabase } from '../../../../relay/test/support/postgres.ts';
+import type { SegmentReader } from '../../../../schema/archive.ts';
 import { deletionOf } from '../../../../schema/deletion.ts';
-import { type NostrEvent, serializeEvent } from '../../../../schema/event.ts';
+import { type NostrEvent, nowSeconds, serializeEvent } from '../../../../schema/event.ts';
 import { type Filter, makeFilter } from '../../../../schema/filter.ts';
 import { type CommunityStore, Store, UNSEEN_MS } from '../../index.ts';
 
@@ -19,8 +26,8 @@ const idOf = (n: number) => `0000${hexOf(`event ${n}`).slice(4)}`;
 let database: TestDatabase;
 let hosts = 0;
 
-function open(cacheBytes: number, { env } = database) {
-  const store = new Store({ url: env.DATABASE_URL, options: {} }, cacheBytes);
+function open(cacheBytes: number, { env } = database, segments?: SegmentReader) {
+  const store = new Store({ url: env.DATABASE_URL, options: {} }, cacheBytes, undefined, segments);
   onTestFinished(() => store.close());
   return store;
 }
@@ -110,6 +117,54 @@ test.each([
     expect(pod.indexCache.bytes).toBeLessThanOrEqual(bytes / 4);
   }
   expect(pod.indexCache.answered.cache).toBeGreaterThan(100);
+});
+
+test('an index reads what Postgres holds after events are archived, and archived ones are deleted', async () => {
+  const folder = mkdtempSync(join(tmpdir(), 'meridian-'));
+  onTestFinished(() => rmSync(folder, { recursive: true }));
+  const vaults = vaultsOf(readSettings({ ...database.env, MERIDIAN_DATA_DIR: folder }));
+  const [pod, other] = [open(64 * MIB, database, vaults.segments), open(0, database, vaults.segments)];
+  const community = await newCommunity(other);
+  const [cached, plain] = [pod.of(community), other.of(community)];
+  await plain.archive.addGeneration(vaults.mint(community, 1, undefined));
+  const archived = async () => (await plain.archive.status()).events;
+  const archiveBefore = async (second: number) => {
+    const settings = { hotDays: (nowSeconds() - second) / 86_400 };
+    const before = await archived();
+    await plain.archive.restart();
+    while ((await new Archivist(plain.archive, vaults.segments, { ...community, settings }).turn()) !== 'done');
+    expect(await archived()).toBeGreaterThan(before);
+  };
+  // To the end, since a block is shorter for each erased event that its segment still holds.
+  const readAll = async (store: CommunityStore, filter: Filter) => {
+    const seqs: number[] = [];
+    for (const cursor = store.cursor(filter, []); !cursor.done; ) {
+      seqs.push(...(await cursor.next(100)).cards.map(({ seq }) => seq));
+    }
+    return seqs;
+  };
+  const everyId = makeFilter({ ids: new Set(Array.from({ length: 700 }, (_, n) => idOf(n))), limit: 1 });
+  const filters = [NEWEST, everyId, ...fc.sample(anyFilter, { seed: SEED, numRuns: 25, unbiased: true })];
+  const compare = async () => {
+    await askUntilCached(pod, cached, ABSENT);
+    const before = pod.indexCache.answered.cache;
+    for (const filter of filters) expect(await readAll(cached, filter)).toEqual(await readAll(plain, filter));
+    expect(pod.indexCache.answered.cache - before).toBeGreaterThan(15);
+  };
+
+  await put(plain, notes(0, 400));
+  await compare();
+  await archiveBefore(1100);
+  await compare();
+  // The index has seen none of these while they were hot.
+  await put(plain, notes(400, 200));
+  await archiveBefore(1200);
+  await compare();
+  const before = await archived();
+  const tags = Array.from({ length: 600 }, (_, n) => ['e', idOf(n)]);
+  await put(plain, [{ ...eventOf(600, false), kind: 5, created_at: 2000, tags }]);
+  expect(await archived()).toBeLessThan(before);
+  await compare();
 });
 
 test('a pod that is alone shows its own write at once, and what it has seen the head pass', async () => {
