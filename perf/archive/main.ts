@@ -71,7 +71,7 @@ async function reportCold(relay: OwnRelay, history: History): Promise<void> {
   const connections = new Connections(relay.urls);
   try {
     const [reader] = await connections.open(1);
-    console.log('\ncold pages, for one reader, from a relay that has just started');
+    console.log('\ncold pages, for one reader');
     for (const name of Object.keys(COLD_PAGES)) {
       console.log(`  ${name}: ${spread(await coldPages(reader, history, name, options.pages))}`);
     }
