@@ -223,6 +223,19 @@ describe('change', () => {
     await withIndexer(d, () => expect.poll(words, { timeout: 15_000 }).toEqual(['plain']));
   });
 
+  test('a part that cannot be written again does not keep the erased words of another community', async () => {
+    const [damaged, sound] = [await filled(['secret', 'plain']), await filled(['secret', 'plain'])];
+    await indexed(d, damaged.id, sound.id);
+    await d.database.admin`update search_pages set terms = 'no page' where community = ${damaged.id}`;
+    for (const { id, client, events } of [damaged, sound]) {
+      await publishAll(client, [alice.sign({ kind: 5, tags: [['e', events[0].id]] })]);
+      await indexed(d, id);
+    }
+    const terms = async () => (await indexHolds(d, sound.id)).terms;
+    await withIndexer(d, () => expect.poll(terms, { timeout: 15_000 }).not.toContain('secret'));
+    await d.store.cursors.rewind('search', damaged.id);
+  });
+
   test('loses and repeats nothing at the seam while the indexer runs', async () => {
     const { client, connect } = await filled([]);
     const reader = await connect();

@@ -3,7 +3,7 @@ import type { Batch, Consumer, LoggedEvent } from '../../schema/consumer.ts';
 import { SEARCHABLE_KINDS } from '../../schema/search/words.ts';
 import { merge } from './merge.ts';
 import { FULL_WEIGHT, type Part, SEARCH } from './part.ts';
-import { fromLog, fromPart, type Source } from './sources.ts';
+import { fromLog, fromPart, type Source, weightOfAll } from './sources.ts';
 
 /** A part is merged once those after it weigh this many times as much, so a document is written only a few times. */
 const GROWTH = 3;
@@ -33,8 +33,8 @@ async function add(sql: TransactionSql, community: number, logged: readonly Logg
     fromLog(logged),
   ]);
   const older: Source[] = [];
-  for (const part of toMerge(latest, fresh.weight)) older.push(await fromPart(sql, community, part));
-  await merge(sql, community, [...older, fresh]);
+  for (const part of toMerge(latest, weightOfAll(fresh))) older.push(await fromPart(sql, community, part));
+  await merge(sql, community, [...older, ...fresh]);
 }
 
 async function apply({ community, entries }: Batch, sql: TransactionSql): Promise<void> {
@@ -51,7 +51,18 @@ async function apply({ community, entries }: Batch, sql: TransactionSql): Promis
   if (logged.length > 0) await add(sql, community.id, logged);
 }
 
-/** Writes again, without its erased documents, the part that has waited longest. Says whether there was one. */
+/** Writes a part again, without its erased documents. */
+async function rewrite(sql: TransactionSql, community: number, id: number): Promise<void> {
+  // A batch holds the cursor too, and so does whatever empties these tables.
+  const [cursor] = await sql`
+    select clearing from cursors where community = ${community} and consumer = ${SEARCH} for update`;
+  const [part] = await sql<Part[]>`
+    select id, documents, weight, first, last, bottom, top from search_parts
+    where community = ${community} and id = ${id}`;
+  if (part && cursor && !cursor.clearing) await merge(sql, community, [await fromPart(sql, community, part)]);
+}
+
+/** Rewrites the part that has waited longest, and says whether there was one. */
 async function scrub(pool: Sql): Promise<boolean> {
   const [due] = await pool<{ community: number; id: number }[]>`
     select community, id from search_parts p
@@ -59,15 +70,13 @@ async function scrub(pool: Sql): Promise<boolean> {
       and (select not clearing from cursors where community = p.community and consumer = ${SEARCH})
     order by stale limit 1`;
   if (!due) return false;
-  await pool.begin(async (sql) => {
-    // A batch holds the cursor too, and so does whatever empties these tables.
-    const [cursor] = await sql`
-      select clearing from cursors where community = ${due.community} and consumer = ${SEARCH} for update`;
-    const [part] = await sql<Part[]>`
-      select id, documents, weight, first, last, bottom, top from search_parts
-      where community = ${due.community} and id = ${due.id}`;
-    if (part && cursor && !cursor.clearing) await merge(sql, due.community, [await fromPart(sql, due.community, part)]);
-  });
+  try {
+    await pool.begin((sql) => rewrite(sql, due.community, due.id));
+  } catch (error) {
+    // It goes to the end of the line, or it would keep the erased words of every other part too.
+    await pool`update search_parts set stale = now() where community = ${due.community} and id = ${due.id}`;
+    throw error;
+  }
   return true;
 }
 

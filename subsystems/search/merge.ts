@@ -2,7 +2,7 @@ import type { TransactionSql } from 'postgres';
 import { Breath } from './breath.ts';
 import { type Page, PageWriter } from './pages.ts';
 import { Records } from './part.ts';
-import type { Source } from './sources.ts';
+import { type Source, weightOfAll } from './sources.ts';
 import { hexOf } from './terms.ts';
 
 const PAGES_AT_ONCE = 64;
@@ -22,7 +22,7 @@ async function insertPart(sql: TransactionSql, community: number, sources: reado
   const [{ id }] = await sql<{ id: number }[]>`
     with made as (
       insert into search_parts (community, documents, weight, first, last, bottom, top)
-      values (${community}, ${documents.length}, ${sources.reduce((sum, { weight }) => sum + weight, 0)},
+      values (${community}, ${documents.length}, ${weightOfAll(sources)},
         ${bounds.first}, ${bounds.last}, ${bounds.bottom}, ${bounds.top}) returning id
     ), recorded as (
       insert into search_documents select id, ${community}, page - 1, decode(hex, 'hex')

@@ -17,6 +17,8 @@ export interface Source {
 }
 
 const DOCUMENT_WEIGHT = 10;
+/** Sorting terms cannot stop for the pod's clients, so a source takes no further event once it has this many. */
+const MOST_TERMS = 20_000;
 
 /** The uses of terms in a batch. An array for each term would cost several times as much. */
 class Uses {
@@ -46,11 +48,11 @@ class Uses {
   }
 }
 
-export async function fromLog(logged: readonly LoggedEvent[]): Promise<Source> {
+/** A source for the first of these events, or for all. */
+async function fromFirst(logged: readonly LoggedEvent[], breath: Breath): Promise<Source> {
   const uses = new Uses();
   const titles: number[] = [];
   const documents: Document[] = [];
-  const breath = new Breath();
   let weight = 0;
   for (const [document, { event, audience, seq, rank }] of logged.entries()) {
     if (!event) throw new Error('The batch has no bodies');
@@ -63,6 +65,7 @@ export async function fromLog(logged: readonly LoggedEvent[]): Promise<Source> {
     documents.push({ seq, rank, length: words.length });
     weight += DOCUMENT_WEIGHT + words.length + facets.length;
     if (breath.due) await breath.take();
+    if (uses.numbers.size >= MOST_TERMS) break;
   }
   const { starts, pairs } = uses.grouped();
   const terms = Array.from(uses.numbers.keys(), spelt);
@@ -90,6 +93,18 @@ export async function fromLog(logged: readonly LoggedEvent[]): Promise<Source> {
     },
   };
 }
+
+export async function fromLog(logged: readonly LoggedEvent[]): Promise<Source[]> {
+  const sources: Source[] = [];
+  const breath = new Breath();
+  for (let taken = 0; taken < logged.length; taken += sources[sources.length - 1].documents.length) {
+    sources.push(await fromFirst(logged.slice(taken), breath));
+    await breath.take();
+  }
+  return sources;
+}
+
+export const weightOfAll = (sources: readonly Source[]): number => sources.reduce((sum, { weight }) => sum + weight, 0);
 
 /** A part, without its erased documents and their terms. */
 class Taken implements Source {
