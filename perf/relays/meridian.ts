@@ -69,9 +69,10 @@ export async function startMeridian(dataDir?: string, settings: NodeJS.ProcessEn
   }
   const hasEnded = (): boolean => child.exitCode !== null || child.signalCode !== null;
   const stop = async (): Promise<void> => {
-    if (hasEnded()) console.error(`Meridian ended by itself. Its last output:\n${output}`);
+    const early = hasEnded();
     child.kill('SIGINT');
-    await exited;
+    const [status, signal] = await exited;
+    if (early || status !== 0) console.error(`Meridian ended with ${signal ?? status}. Its last output:\n${output}`);
     if (!dataDir) rmSync(folder, { recursive: true, force: true });
   };
 
