@@ -205,7 +205,10 @@ export const WORKFLOW_METHODS: Record<string, Method> = {
     z.tuple([
       id,
       z.string().regex(/^\w{1,64}$/, 'a name is 1 to 64 letters, digits or underscores'),
-      z.string().min(4).max(8192).optional(),
+      z
+        .string()
+        .regex(/^.{4,8192}$/s, 'a secret is 4 to 8,192 characters')
+        .optional(),
     ]),
     (call, id, name, value) =>
       call.act(() =>
