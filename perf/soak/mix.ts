@@ -2,7 +2,7 @@ import { deepStrictEqual, equal, ok } from 'node:assert/strict';
 import { hash, randomBytes, randomUUID } from 'node:crypto';
 import type { Client } from '../../relay/test/support/client.ts';
 import type { Key } from '../../relay/test/support/keys.ts';
-import { type NostrEvent, nowSeconds } from '../../schema/event.ts';
+import { type NostrEvent, nowSeconds, tagValue } from '../../schema/event.ts';
 import { Kind } from '../../schema/kinds.ts';
 import { seededRandom } from '../load/random.ts';
 import { OPEN_NOTES, writeNote } from '../load/traffic.ts';
@@ -126,9 +126,10 @@ export const MIX: Record<string, Activity> = {
   'forty queries at once, which the cached index answers': {
     perSecond: 0.5,
     async act(client) {
-      const filters = times(40, (index) => ({ '#t': [index % 4 ? topic() : randomUUID()], limit: 1 }));
-      const { length } = await client.query(...filters);
-      ok(length > 0 && length <= TOPICS);
+      const asked = times(40, (index) => (index % 4 ? topic() : randomUUID()));
+      const found = await client.query(...asked.map((about) => ({ '#t': [about], limit: 1 })));
+      const known = asked.filter((about) => about.startsWith('topic-'));
+      deepStrictEqual(new Set(found.map((event) => tagValue(event, 't'))), new Set(known));
     },
   },
   'a search': {

@@ -4,8 +4,8 @@ import { plainArray, type Sql } from '../sql.ts';
 import type { Terms } from '../terms.ts';
 import type { Archived } from './archived.ts';
 import type { Bodies } from './bodies.ts';
-import { IndexReader } from './cache/follower.ts';
-import type { Hit, IndexCache } from './cache/index-cache.ts';
+import { type Hit, IndexReader } from './cache/follower.ts';
+import type { IndexCache } from './cache/index-cache.ts';
 import { Sieve } from './sieve.ts';
 
 /** The indexes, as the `scan` function names them. */
@@ -25,6 +25,8 @@ export interface Scan {
 export interface Scanned {
   /** For each key, its cards, or nothing if it has none. Only a scan of ids has archived events among them. */
   readonly cards: (Card[] | undefined)[];
+  /** A key with fewer than `take` cards may have more at this rank and below. */
+  readonly floor: number;
   /** When they were read, no event of a higher rank had been archived under these keys. */
   horizon: number;
 }
@@ -110,7 +112,7 @@ export class Scanner {
 
   #answer(scan: Scan, hit: Hit | undefined): Scanned | Promise<Scanned> {
     this.#cache.answered[hit ? 'cache' : 'postgres']++;
-    if (hit) return { cards: hit.cards, horizon: this.#horizonOf(scan, hit.horizon) };
+    if (hit) return { cards: hit.cards, floor: hit.floor, horizon: this.#horizonOf(scan, hit.horizon) };
     return (weigh(scan) > HEAVY_WEIGHT ? this.#heavy : this.#light).add(scan);
   }
 
@@ -119,7 +121,7 @@ export class Scanner {
   }
 
   async #run(scans: Scan[]): Promise<Scanned[]> {
-    const results = scans.map((scan): Scanned => ({ cards: new Array(scan.keys.length), horizon: -1 }));
+    const results = scans.map((scan): Scanned => ({ cards: new Array(scan.keys.length), floor: -1, horizon: -1 }));
     const groups = new Map<Source, Ranges>();
     scans.forEach((scan, i) => {
       const ranges = groups.get(scan.source) ?? new Ranges();

@@ -98,6 +98,7 @@ export class Union {
     if (scans.length === 1) return scans[0];
     return Promise.all(scans).then((all) => ({
       cards: ([] as Scanned['cards']).concat(...all.map(({ cards }) => cards)),
+      floor: Math.max(...all.map(({ floor }) => floor)),
       horizon: Math.max(...all.map(({ horizon }) => horizon)),
     }));
   }
@@ -112,7 +113,8 @@ export class Union {
         cards.push(card);
         if (card.rank < lowest) lowest = card.rank;
       }
-      this.#unread[key] = (read.length < take ? bottom : lowest) - 1;
+      const reached = read.length < take ? Math.min(lowest, Math.max(bottom, scanned.floor + 1)) : lowest;
+      this.#unread[key] = Math.min(this.#unread[key], reached - 1);
       this.work += KEY_COST + read.length;
     });
     // One key's cards nearly always come in order.

@@ -51,6 +51,11 @@ export class CachedIndex {
   #droppable = 0;
   readonly #byRank = (a: number, b: number): number => this.#ranks[b] - this.#ranks[a] || a - b;
 
+  /** How many events it has taken. */
+  get size(): number {
+    return this.#slots - 2;
+  }
+
   get bytes(): number {
     const tables = Object.values(this.#tables).reduce((sum, table) => sum + table.bytes, 0);
     const heap = this.#lists.length * LIST_BYTES + this.#listed * LISTED_BYTES + this.#removed.size * REMOVED_BYTES;
@@ -77,10 +82,9 @@ export class CachedIndex {
     for (const seq of seqs) this.#removed.add(seq);
   }
 
-  /** The scan's cards, unless an event of rank `floor` or below could be among them, or too many removed ones lie between. */
-  read({ source, keys, tops, bottom, take }: Scan, floor: number): Scanned['cards'] | undefined {
+  /** The scan's cards, unless too many removed ones lie between. */
+  read({ source, keys, tops, bottom, take }: Scan): Scanned['cards'] | undefined {
     const table = this.#tables[source];
-    const enough = source === 'id' ? 1 : take;
     const found: Scanned['cards'] = new Array(keys.length);
     this.#droppable = MOST_DROPPED;
     for (let i = 0; i < keys.length; i++) {
@@ -88,7 +92,7 @@ export class CachedIndex {
       const value = table.get(askedView, 0);
       if (value < 0) found[i] = this.#readList(this.#lists[~value], tops[i], bottom, take);
       else if (value > 0) found[i] = this.#readSlot(value, tops[i], bottom);
-      if (this.#droppable === 0 || (bottom <= floor && (found[i]?.length ?? 0) < enough)) return undefined;
+      if (this.#droppable === 0) return undefined;
     }
     return found;
   }

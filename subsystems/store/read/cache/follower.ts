@@ -7,6 +7,10 @@ import { CachedIndex } from './cached-index.ts';
 /** How many events one statement brings, newer or older: a few milliseconds of work. Long lists of tags count for more. */
 export const PAGE = 1024;
 
+export interface Hit extends Pick<Scanned, 'cards' | 'floor'> {
+  readonly horizon: Horizon | undefined;
+}
+
 interface Row {
   /** Null if the community does not live there. */
   head: number | null;
@@ -29,6 +33,8 @@ export class Follower {
   horizon: Horizon | undefined;
   /** It shows whatever was committed before this time. */
   trueAt = Number.NEGATIVE_INFINITY;
+  /** The last statement did not reach the head. */
+  behind = false;
   /** How many older events it is to take on. */
   owed = 0;
   bytes = 0;
@@ -41,16 +47,25 @@ export class Follower {
     this.reader = reader;
   }
 
-  read(scan: Scan): Scanned['cards'] | undefined {
-    // Any other scan leaves what is archived to its caller.
-    return this.#index.read(scan, scan.source === 'id' ? Math.max(this.floor, this.horizon?.[0] ?? -1) : this.floor);
+  /** Nothing, if the scan would most likely have to go on below the floor. */
+  read(scan: Scan): Hit | undefined {
+    const { floor, horizon } = this;
+    const cards = this.#index.read(scan);
+    if (!cards) return undefined;
+    if (scan.source === 'id') {
+      // Only a scan of ids answers for the archive too.
+      const settled = scan.bottom > Math.max(floor, horizon?.[0] ?? -1) || scan.keys.every((_, i) => cards[i]?.length);
+      return settled ? { cards, floor: -1, horizon } : undefined;
+    }
+    const useful = scan.bottom > floor || cards.some((own) => own && own.length >= scan.take);
+    return useful ? { cards, floor, horizon } : undefined;
   }
 
   /** Takes the answer to a statement that began after `began`. */
   advance(row: Row, began: number): void {
     this.trueAt = Number.NEGATIVE_INFINITY;
-    // A server that has taken over may have lost commits, and given their numbers to others.
-    if (row.head === null || (this.seq !== undefined && (row.server !== this.#server || row.head < this.seq))) {
+    this.behind = false;
+    if (this.#mustStartOver(row)) {
       this.#index = new CachedIndex();
       this.seq = undefined;
       this.floor = Number.MAX_SAFE_INTEGER;
@@ -62,10 +77,18 @@ export class Follower {
       this.seq = row.through;
       this.floor = row.lowest - 1;
       this.horizon = row.horizon ?? undefined;
-      if (this.floor < 0) this.owed = 0;
-      if (row.through === row.head) this.trueAt = began;
+      this.behind = row.through !== row.head;
+      if (!this.behind) this.trueAt = began;
     }
     this.bytes = this.#index.bytes;
+  }
+
+  #mustStartOver({ head, server, through }: Row): boolean {
+    if (head === null) return true;
+    // A server that has taken over may have lost commits, and given their numbers to others.
+    if (this.seq !== undefined && (server !== this.#server || head < this.seq)) return true;
+    // No scan is answered until it has caught up, and a new index has the newest events at once.
+    return head - through > this.#index.size / 4;
   }
 }
 

@@ -197,6 +197,40 @@ test('communities share the memory, and none reads the cards of another', async 
   }
 });
 
+test('a part of an index stops growing under a stream of misses, and answers though one key has nothing', async () => {
+  const pod = open(4 * MIB);
+  const cached = pod.of(await newCommunity(pod));
+  await put(cached, notes(0, 6000));
+  const sizes: number[] = [];
+  const miss = async () => {
+    for (let i = 0; i < 60; i++) sizes.push(await read(cached, ABSENT).then(() => pod.indexCache.bytes));
+  };
+  await Promise.all(Array.from({ length: 32 }, miss));
+  expect(sizes.at(-1)).toBeGreaterThan(MIB / 2);
+  expect(sizes).toEqual(sizes.toSorted((a, b) => a - b));
+  // The key of what is posted in channels is empty.
+  await askUntilCached(pod, cached, makeFilter({ kinds: new Set([1]), limit: 5 }));
+});
+
+test('an index catches up on a backlog that is small beside it, and otherwise starts over', async () => {
+  const pod = open(64 * MIB);
+  const cached = pod.of(await newCommunity(pod));
+  await put(cached, notes(0, 2500));
+  await askUntilCached(pod, cached, ABSENT);
+  const sizes = [pod.indexCache.bytes];
+  for (const [from, count] of [
+    [2500, 1100],
+    [3600, 3000],
+  ]) {
+    await put(cached, notes(from, count));
+    const expected = await read(cached, NEWEST);
+    await askUntilCached(pod, cached, NEWEST);
+    expect(await read(cached, NEWEST)).toEqual(expected);
+    sizes.push(pod.indexCache.bytes);
+  }
+  expect([sizes[1] > sizes[0], sizes[2] < sizes[1]]).toEqual([true, true]);
+});
+
 test('an index that outgrew the memory is not read in and dropped again', async () => {
   // Its tables double at 4,096 events, from under three quarters of this bound to over it.
   const pod = open(3.75 * MIB);

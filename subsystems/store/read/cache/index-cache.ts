@@ -1,5 +1,5 @@
-import type { Horizon, Scan, Scanned } from '../scanner.ts';
-import { Follower, type IndexReader, PAGE } from './follower.ts';
+import type { Scan } from '../scanner.ts';
+import { Follower, type Hit, type IndexReader, PAGE } from './follower.ts';
 
 /** A pod that is alone sees its own writes at once, and another process's after this long at most. */
 export const UNSEEN_MS = 20;
@@ -14,15 +14,12 @@ const EVENTS_PER_MISS = 256;
 const OLDER_SHARE = 3 / 4;
 const SMALL_SHARE = 1 / 16;
 
-export interface Hit {
-  readonly cards: Scanned['cards'];
-  readonly horizon: Horizon | undefined;
-}
-
 interface Held {
   readonly follower: Follower;
   readonly expiry: NodeJS.Timeout;
   reading: boolean;
+  /** Its size, as the total has it. */
+  counted: number;
 }
 
 /**
@@ -32,6 +29,7 @@ interface Held {
 export class IndexCache {
   /** How many scans each has answered. */
   readonly answered = { cache: 0, postgres: 0 };
+  bytes = 0;
   readonly #mostBytes: number;
   readonly #held = new Map<number, Held>();
   readonly #scans = new Map<number, number>();
@@ -42,12 +40,6 @@ export class IndexCache {
 
   constructor(bytes: number) {
     this.#mostBytes = bytes;
-  }
-
-  get bytes(): number {
-    let sum = 0;
-    for (const { follower } of this.#held.values()) sum += follower.bytes;
-    return sum;
   }
 
   /** Among other pods, every answer waits for a look at the log. A pod that is alone looks only after a change. */
@@ -63,25 +55,24 @@ export class IndexCache {
     if (held?.follower.reader !== reader) return undefined;
     const { follower } = held;
     const age = now - follower.trueAt;
-    const cards = age < WARM_MS ? follower.read(scan) : undefined;
-    if (!cards) {
+    const hit = age < WARM_MS ? follower.read(scan) : undefined;
+    if (!hit) {
       if (!busy) return undefined;
-      if (follower.floor >= 0) follower.owed += EVENTS_PER_MISS;
+      if (this.#mayDeepen(follower)) follower.owed += EVENTS_PER_MISS;
       if (age >= WARM_MS || follower.owed >= PAGE) this.#readAhead(held);
       return undefined;
     }
-    if (age >= this.#unseenMs || follower.trueAt <= changedAt) return this.#checked(scan, follower, cards, now);
+    if (age >= this.#unseenMs || follower.trueAt <= changedAt) return this.#checked(scan, held, hit, now);
     if (age > this.#unseenMs / 2) this.#readAhead(held);
-    return { cards, horizon: follower.horizon };
+    return hit;
   }
 
-  async #checked(scan: Scan, follower: Follower, former: Hit['cards'], asked: number): Promise<Hit | undefined> {
-    const { seq, horizon } = follower;
-    await this.#follow(follower);
+  async #checked(scan: Scan, held: Held, former: Hit, asked: number): Promise<Hit | undefined> {
+    const { follower } = held;
+    const { seq } = follower;
+    await this.#follow(held);
     if (follower.trueAt < asked) return undefined;
-    if (follower.seq === seq) return { cards: former, horizon };
-    const cards = follower.read(scan);
-    return cards && { cards, horizon: follower.horizon };
+    return follower.seq === seq ? former : follower.read(scan);
   }
 
   /** Whether the community is busy. One that has just become so gets an index, or keeps the one that it has. */
@@ -97,7 +88,7 @@ export class IndexCache {
       if (this.#held.get(community)?.follower.reader !== reader) {
         this.#drop(community);
         const expiry = setTimeout(() => this.#drop(community), FORGET_MS).unref();
-        this.#held.set(community, { follower: new Follower(scan, reader), expiry, reading: false });
+        this.#held.set(community, { follower: new Follower(scan, reader), expiry, reading: false, counted: 0 });
       }
       this.#held.get(community)?.expiry.refresh();
     }
@@ -109,8 +100,8 @@ export class IndexCache {
     held.reading = true;
     const { follower } = held;
     const read = async (): Promise<void> => {
-      do await this.#follow(follower);
-      while (follower.owed >= PAGE && this.#held.get(follower.community) === held);
+      do await this.#follow(held);
+      while ((follower.behind || follower.owed >= PAGE) && this.#held.get(follower.community) === held);
     };
     // Scans then go to Postgres, and report what is wrong with that.
     void read()
@@ -118,25 +109,31 @@ export class IndexCache {
       .then(() => (held.reading = false));
   }
 
-  async #follow(follower: Follower): Promise<void> {
-    const before = follower.bytes;
-    if (follower.owed >= PAGE && !this.#mayDeepen(follower)) follower.owed = 0;
+  async #follow(held: Held): Promise<void> {
+    const { follower } = held;
     await follower.reader.follow(follower);
-    while (follower.bytes > before && this.bytes > this.#mostBytes) {
-      const all = Array.from(this.#held.values(), (held) => held.follower);
+    if (this.#held.get(follower.community) !== held) return;
+    this.bytes += follower.bytes - held.counted;
+    held.counted = follower.bytes;
+    if (!this.#mayDeepen(follower)) follower.owed = 0;
+    while (this.bytes > this.#mostBytes) {
+      const all = Array.from(this.#held.values(), (each) => each.follower);
       const largest = all.reduce((a, b) => (b.bytes > a.bytes ? b : a));
       this.#drop(largest.community);
       this.#ceiling = { bytes: largest.bytes / 2, until: performance.now() + FORGET_MS };
     }
   }
 
-  #mayDeepen({ bytes }: Follower): boolean {
-    if (bytes >= this.#ceiling.bytes && performance.now() < this.#ceiling.until) return false;
+  #mayDeepen({ bytes, floor }: Follower): boolean {
+    if (floor < 0 || (bytes >= this.#ceiling.bytes && performance.now() < this.#ceiling.until)) return false;
     return bytes < this.#mostBytes * SMALL_SHARE || this.bytes < this.#mostBytes * OLDER_SHARE;
   }
 
   #drop(community: number): void {
-    clearTimeout(this.#held.get(community)?.expiry);
+    const held = this.#held.get(community);
+    if (!held) return;
+    clearTimeout(held.expiry);
+    this.bytes -= held.counted;
     this.#held.delete(community);
   }
 }
