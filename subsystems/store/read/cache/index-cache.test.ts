@@ -250,8 +250,12 @@ test('a large erasure is cleared from the index a part at a time, while Postgres
   const theirs = notes(0, 5000).map((event) => ({ ...event, pubkey: AUTHORS[0], tags: [] }));
   await put(cached, [...theirs, { ...eventOf(5000, false), pubkey: AUTHORS[1], created_at: 1 }]);
   await askUntilCached(pod, cached, ABSENT);
-  await put(cached, [{ ...theirs[0], id: idOf(5001), kind: 62, created_at: 2000, tags: [['relay', 'ALL_RELAYS']] }]);
-  await askUntilCached(pod, cached, ABSENT);
+  // In steps that the index can follow without starting over.
+  for (let step = 1; step <= 7; step++) {
+    const vanish = { id: idOf(5000 + step), kind: 62, created_at: 1000 + 40 * step, tags: [['relay', 'ALL_RELAYS']] };
+    await put(cached, [{ ...theirs[0], ...vanish }]);
+    await askUntilCached(pod, cached, ABSENT);
+  }
   const { answered } = pod.indexCache;
   const { postgres, cache } = answered;
   const left = makeFilter({ kinds: new Set([1]), limit: 5 });
