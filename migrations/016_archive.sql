@@ -49,11 +49,12 @@ create table segments (
 );
 create index segments_stale on segments (community) where stale;
 
--- The first 32 bits of every index key that a segment has, so that a query opens only the segments that it needs.
+-- The first 48 bits of every index key that a segment has, so that a query opens only the segments that it needs.
+-- With 32, one key in 3,000 would open a segment in vain in an archive of five million events.
 create table segment_keys (
   community integer not null references communities on delete cascade,
   number integer not null,
-  keys integer[] not null,
+  keys bigint[] not null,
   primary key (community, number)
 );
 alter table segment_keys alter keys set statistics 0, alter keys set storage external;
@@ -122,7 +123,7 @@ from archive_keys k;
 
 -- For each of some searches, the numbers of the segments that have one of its keys and reach into its ranks, the
 -- highest first. GIN's cost grows with the square of a look-up's keys, so they go a hundred at a time.
-create function find_segments(cs integer[], ends integer[], wanted integer[], tops bigint[], bottoms bigint[])
+create function find_segments(cs integer[], ends integer[], wanted bigint[], tops bigint[], bottoms bigint[])
 returns setof json language plpgsql stable
 set plan_cache_mode = force_generic_plan set enable_seqscan = off set enable_hashjoin = off set enable_mergejoin = off
 as $$
@@ -149,7 +150,7 @@ end $$;
 
 -- Points a segment's number at a new object that holds the events `held`, or with none, drops it. It fails unless the
 -- segment's object is still `former`, and the new one has every event that a row points to.
-create function put_segment(c integer, former text, given json, index_keys integer[], held bigint[])
+create function put_segment(c integer, former text, given json, index_keys bigint[], held bigint[])
 returns void language plpgsql
 set plan_cache_mode = force_generic_plan set enable_seqscan = off set enable_bitmapscan = off
 as $$

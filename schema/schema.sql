@@ -260,7 +260,7 @@ begin
   return true;
 end $$;
 
-CREATE FUNCTION public.find_segments(cs integer[], ends integer[], wanted integer[], tops bigint[], bottoms bigint[]) RETURNS SETOF json
+CREATE FUNCTION public.find_segments(cs integer[], ends integer[], wanted bigint[], tops bigint[], bottoms bigint[]) RETURNS SETOF json
     LANGUAGE plpgsql STABLE
     SET plan_cache_mode TO 'force_generic_plan'
     SET enable_seqscan TO 'off'
@@ -811,7 +811,7 @@ begin
     order by seq desc offset most));
 end $$;
 
-CREATE FUNCTION public.put_segment(c integer, former text, given json, index_keys integer[], held bigint[]) RETURNS void
+CREATE FUNCTION public.put_segment(c integer, former text, given json, index_keys bigint[], held bigint[]) RETURNS void
     LANGUAGE plpgsql
     SET plan_cache_mode TO 'force_generic_plan'
     SET enable_seqscan TO 'off'
@@ -2007,7 +2007,7 @@ ALTER TABLE public.seats ALTER COLUMN id ADD GENERATED ALWAYS AS IDENTITY (
 CREATE TABLE public.segment_keys (
     community integer NOT NULL,
     number integer NOT NULL,
-    keys integer[] NOT NULL
+    keys bigint[] NOT NULL
 );
 ALTER TABLE ONLY public.segment_keys ALTER COLUMN keys SET STATISTICS 0;
 ALTER TABLE ONLY public.segment_keys ALTER COLUMN keys SET STORAGE EXTERNAL;

@@ -128,6 +128,7 @@ export const MIX: Record<string, Activity> = {
     async act(client) {
       const asked = times(40, (index) => (index % 4 ? topic() : randomUUID()));
       const found = await client.query(...asked.map((about) => ({ '#t': [about], limit: 1 })));
+      equal(new Set(found.map(({ id }) => id)).size, found.length);
       const known = asked.filter((about) => about.startsWith('topic-'));
       deepStrictEqual(new Set(found.map((event) => tagValue(event, 't'))), new Set(known));
     },

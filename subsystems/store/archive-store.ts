@@ -192,7 +192,7 @@ export class ArchiveStore {
     const { number, generation, object, size, indexSize } = segment;
     const [top, bottom] = [entries[0].rank, entries[entries.length - 1].rank];
     const row = { number, generation, object, size, index_size: indexSize, bottom, top };
-    const keys = Int32Array.from(new Set(entries.flatMap((entry) => entry.keys.map(shortKey)))).sort();
+    const keys = Float64Array.from(new Set(entries.flatMap((entry) => entry.keys.map(shortKey)))).sort();
     await this.#put(former, row, [...keys], entries);
   }
 

@@ -32,8 +32,8 @@ const SEGMENT_COST = 200;
 
 const unattached = (): Promise<never> => Promise.reject(new ArchiveError('This process cannot read the archive.'));
 
-/** How `segment_keys` holds an index key. */
-export const shortKey = (key: string): number => Number.parseInt(key.slice(0, 8), 16) | 0;
+/** How `segment_keys` holds an index key, which must be without its mask. */
+export const shortKey = (key: string): number => Number.parseInt(key.slice(0, 12), 16);
 
 /** The cards of those of these numbers that are still stored, hot or archived, in the same order. */
 export async function readCards(sql: Sql, community: number, seqs: readonly number[]): Promise<Card[]> {

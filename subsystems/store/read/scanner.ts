@@ -151,9 +151,9 @@ export class Scanner {
     }
   }
 
-  #horizonOf({ community, source, keys }: Scan, horizon: Horizon | undefined): number {
-    if (!horizon || source === 'id') return -1;
-    return source === 'postings' && this.#sieve.lacks(community, horizon[1], keys) ? -1 : horizon[0];
+  #horizonOf(scan: Scan, horizon: Horizon | undefined): number {
+    if (!horizon || scan.source === 'id') return -1;
+    return scan.source === 'postings' && this.#sieve.lacks(scan, horizon[1]) ? -1 : horizon[0];
   }
 
   #deal(entries: Buffer, { owners }: Ranges): void {

@@ -1,13 +1,13 @@
 import { LRUCache } from 'lru-cache';
 import { plainArray, type Sql } from '../sql.ts';
 import { shortKey } from './archived.ts';
+import type { Scan } from './scanner.ts';
 
 /** All of a shard's filters together, and the largest. An archive with more keys is only asked more often. */
 const MOST_BYTES = 64 * 1024 * 1024;
 const LARGEST_BITS = 2 ** 27;
-const BITS_PER_KEY = 16;
-/** Odd multipliers, which spread a key that is already random over three places. */
-const PROBES = [1, 0x9e3779b1, 0x85ebca6b];
+const BITS_PER_KEY = 32;
+const PROBES = 6;
 const SEGMENTS_AT_ONCE = 16;
 const REFRESH_MS = 1000;
 /** `array_send` writes this much, and then a length and a value for each element. */
@@ -27,21 +27,23 @@ class Bloom {
   }
 
   add(key: number): void {
-    for (const probe of PROBES) {
+    for (let probe = 0; probe < PROBES; probe++) {
       const bit = this.#bit(key, probe);
       this.bytes[bit >>> 3] |= 1 << (bit & 7);
     }
   }
 
   mayHave(key: number): boolean {
-    return PROBES.every((probe) => {
+    for (let probe = 0; probe < PROBES; probe++) {
       const bit = this.#bit(key, probe);
-      return (this.bytes[bit >>> 3] & (1 << (bit & 7))) !== 0;
-    });
+      if ((this.bytes[bit >>> 3] & (1 << (bit & 7))) === 0) return false;
+    }
+    return true;
   }
 
+  /** The key is already random. Its high 32 bits give the first place, and its low 32 the step to the next. */
   #bit(key: number, probe: number): number {
-    return Math.imul(key, probe) >>> this.#shift;
+    return (((key / 2 ** 16) | 0) + Math.imul(probe, Math.imul(key, 0x9e3779b1))) >>> this.#shift;
   }
 }
 
@@ -61,10 +63,10 @@ export class Sieve {
     this.#sql = sql;
   }
 
-  /** Whether the archive, at the `version` that a scan saw, is known to have none of these keys. */
-  lacks(community: number, version: string, keys: readonly string[]): boolean {
+  /** Whether the archive, at the `version` that a scan saw, is known to have none of its keys. */
+  lacks({ community, terms, keys }: Scan, version: string): boolean {
     const filter = this.#filters.get(community);
-    if (filter?.version === version) return !keys.some((key) => filter.mayHave(shortKey(key)));
+    if (filter?.version === version) return !keys.some((key) => filter.mayHave(shortKey(terms.flipMask(key))));
     if (this.#refreshing.has(community)) return false;
     this.#refreshing.add(community);
     // Until it succeeds queries ask Postgres, and they report what is wrong with that.
@@ -76,7 +78,7 @@ export class Sieve {
 
   async #refresh(community: number, former: Bloom | undefined): Promise<void> {
     const segments = await this.#sql<{ version: string; number: number; object: string; count: number }[]>`
-      select a.xmin::text as version, number, object, pg_column_size(keys) / 4 as count
+      select a.xmin::text as version, number, object, pg_column_size(keys) / 8 as count
       from archives a join segments using (community) join segment_keys using (community, number)
       where community = ${community}`;
     const needed = segments.reduce((sum, { count }) => sum + count * BITS_PER_KEY, 1024);
@@ -89,7 +91,7 @@ export class Sieve {
         select array_send(keys) as keys from segment_keys
         where community = ${community} and number = any (${plainArray(some.map(({ number }) => number))})`;
       for (const { keys } of rows) {
-        for (let at = ARRAY_HEADER_BYTES + 4; at < keys.length; at += 8) filter.add(keys.readInt32BE(at));
+        for (let end = ARRAY_HEADER_BYTES + 12; end <= keys.length; end += 12) filter.add(keys.readUIntBE(end - 6, 6));
       }
     }
     filter.objects = new Set(segments.map(({ object }) => object));

@@ -199,7 +199,8 @@ test('communities share the memory, and none reads the cards of another', async 
 
 test('a part of an index stops growing under a stream of misses, and answers though one key has nothing', async () => {
   const pod = open(4 * MIB);
-  const cached = pod.of(await newCommunity(pod));
+  const community = await newCommunity(pod);
+  const cached = pod.of(community);
   await put(cached, notes(0, 6000));
   const sizes: number[] = [];
   const miss = async () => {
@@ -209,7 +210,17 @@ test('a part of an index stops growing under a stream of misses, and answers tho
   expect(sizes.at(-1)).toBeGreaterThan(MIB / 2);
   expect(sizes).toEqual(sizes.toSorted((a, b) => a - b));
   // The key of what is posted in channels is empty.
-  await askUntilCached(pod, cached, makeFilter({ kinds: new Set([1]), limit: 5 }));
+  const ofKind = (limit: number) => makeFilter({ kinds: new Set([1]), limit });
+  await askUntilCached(pod, cached, ofKind(5));
+  // Each of these begins in the index, and ends in Postgres.
+  const plain = open(0).of(community);
+  for (const filter of [ofKind(2500), makeFilter({ limit: 2500 })]) {
+    await askUntilCached(pod, cached, ofKind(5));
+    const before = { ...pod.indexCache.answered };
+    expect(await read(cached, filter)).toEqual(await read(plain, filter));
+    const { cache, postgres } = pod.indexCache.answered;
+    expect([cache > before.cache, postgres > before.postgres]).toEqual([true, true]);
+  }
 });
 
 test('an index catches up on a backlog that is small beside it, and otherwise starts over', async () => {
