@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
 import { nowSeconds } from '../../../schema/event.ts';
 import { Sieve } from '../../../subsystems/store/read/sieve.ts';
-import { Terms } from '../../../subsystems/store/terms.ts';
+import { remask, Terms } from '../../../subsystems/store/terms.ts';
 import {
   DUPLICATE,
   expectStored,
@@ -56,11 +56,12 @@ test.concurrent('old regular events leave Postgres, and are still duplicates, fo
 test.concurrent('a tag is ruled out of the archive only until a segment has it', async () => {
   const { community: c, client, key } = await openCommunity(d);
   const [first, second] = ['seal', 'orca'].map((tag) => key.sign({ tags: [['t', tag]], created_at: ago(9) }));
-  const terms = new Terms((await d.store.directory.get(c.id)).salt);
+  // With a mask, as a restored community has, where segments hold keys without it.
+  const terms = new Terms(remask((await d.store.directory.get(c.id)).salt).salt);
   const sieve = new Sieve(d.database.admin);
   const lacks = async (tag) => {
     const [{ xmin }] = await d.database.admin`select xmin::text from archives where community = ${c.id}`;
-    return sieve.lacks(c.id, xmin, [terms.tag('t', tag)]);
+    return sieve.lacks({ community: c.id, terms, keys: [terms.tag('t', tag)] }, xmin);
   };
   const loaded = () => expect.poll(() => lacks('absent'), { timeout: 30_000 }).toBe(true);
   await publishAll(client, first);

@@ -64,7 +64,7 @@ export class Sieve {
   }
 
   /** Whether the archive, at the `version` that a scan saw, is known to have none of its keys. */
-  lacks({ community, terms, keys }: Scan, version: string): boolean {
+  lacks({ community, terms, keys }: Pick<Scan, 'community' | 'terms' | 'keys'>, version: string): boolean {
     const filter = this.#filters.get(community);
     if (filter?.version === version) return !keys.some((key) => filter.mayHave(shortKey(terms.flipMask(key))));
     if (this.#refreshing.has(community)) return false;
