@@ -4,6 +4,7 @@ import { setImmediate } from 'node:timers/promises';
 import type { HttpRequest, HttpResponse } from 'uws-pack';
 import { declaredLength, dropsBody, pump, unmapped } from './http.ts';
 import type { Handlers, RequestHead } from './transport.ts';
+import type { Anchor } from './uws-anchor.ts';
 
 /** Once it reads, the library empties the socket whether paused or not. So it reads only when a chunk is asked for. */
 const UPLOAD_WINDOW_BYTES = 0;
@@ -75,13 +76,14 @@ export class Exchange {
    * Runs `write` corked, unless the exchange is over. It waits for a turn of its own: a promise may settle while the
    * library is parsing another socket, and an upgrade at that moment would be taken for that socket's.
    */
-  async corked(write: (res: HttpResponse) => void): Promise<void> {
+  async corked(write: (res: HttpResponse) => void, anchor?: Anchor): Promise<void> {
     await setImmediate();
     if (this.over) return;
     // Pausing stops all polling, and resuming restores it correctly only if nothing was written in between.
     const { paused } = this;
     this.pause(false);
-    this.res.cork(() => write(this.res));
+    if (anchor) anchor.corked(() => write(this.res));
+    else this.res.cork(() => write(this.res));
     this.pause(paused);
   }
 

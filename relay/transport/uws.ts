@@ -2,6 +2,7 @@ import { setImmediate } from 'node:timers/promises';
 import type * as Uws from 'uws-pack';
 import { answer, badRequest, cannotListen, MAX_HEADER_BYTES } from './http.ts';
 import type { Handlers, Listener, ListenOptions, Transport } from './transport.ts';
+import { type Anchor, dropAnchor } from './uws-anchor.ts';
 import { Exchange } from './uws-http.ts';
 import { UwsSocket } from './uws-socket.ts';
 
@@ -34,7 +35,12 @@ async function serve(exchange: Exchange, handlers: Handlers): Promise<void> {
   await exchange.respond(response, handlers);
 }
 
-async function upgrade(exchange: Exchange, context: Uws.us_socket_context_t, handlers: Handlers): Promise<void> {
+async function upgrade(
+  exchange: Exchange,
+  context: Uws.us_socket_context_t,
+  handlers: Handlers,
+  anchor: Anchor,
+): Promise<void> {
   const { head } = exchange;
   const verdict = await answer(head, handlers, () => handlers.upgrade(head));
   if (typeof verdict !== 'function') return exchange.respond(verdict, handlers);
@@ -47,13 +53,14 @@ async function upgrade(exchange: Exchange, context: Uws.us_socket_context_t, han
       '',
       context,
     );
-  });
-  // Not from `open`, where the socket is still inside its HTTP cork and a write can kill it.
+  }, anchor);
+  // Not from `open`, where the library is still in the middle of the upgrade.
   if (socket.native) socket.start(verdict, handlers);
 }
 
 async function listen(uws: typeof Uws, options: ListenOptions, handlers: Handlers): Promise<Listener> {
   const { maxMessageBytes } = options;
+  const anchor = await dropAnchor(uws);
   const app = uws.App();
   app.ws<{ socket: UwsSocket }>('/*', {
     // Past its own limit the library cuts with no close frame. The margin lets a client that overshot learn why.
@@ -61,7 +68,7 @@ async function listen(uws: typeof Uws, options: ListenOptions, handlers: Handler
     maxBackpressure: 0,
     idleTimeout: 0,
     sendPingsAutomatically: false,
-    upgrade: (res, req, context) => upgrade(new Exchange(res, req), context, handlers),
+    upgrade: (res, req, context) => upgrade(new Exchange(res, req), context, handlers, anchor),
     open: (native) => {
       native.getUserData().socket.native = native;
     },
@@ -86,7 +93,10 @@ async function listen(uws: typeof Uws, options: ListenOptions, handlers: Handler
       resolve,
     );
   });
-  if (!token) throw cannotListen(options);
+  if (!token) {
+    anchor.close();
+    throw cannotListen(options);
+  }
   const stopAccepting = (): void => {
     if (token) uws.us_listen_socket_close(token);
     token = false;
@@ -97,6 +107,7 @@ async function listen(uws: typeof Uws, options: ListenOptions, handlers: Handler
     async close(): Promise<void> {
       stopAccepting();
       app.close();
+      anchor.close();
       // Peers hear of it a turn later.
       await setImmediate();
     },
