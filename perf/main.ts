@@ -9,6 +9,7 @@ import { type Relay, runningRelay } from './relays/relay.ts';
 import { chartOf } from './report/chart.ts';
 import { GOAL_EVENTS, type Result } from './report/result.ts';
 import { closingText, resultText } from './report/text.ts';
+import { stopOnSignal } from './stop.ts';
 import { type Outcome, runSuite, WORKLOADS } from './suite.ts';
 import type { Workload } from './workloads/workload.ts';
 import { workspaceCommand } from './workspace/command.ts';
@@ -89,7 +90,7 @@ const program = new Command('npm run perf --')
 for (const command of [workspaceCommand(relays)]) program.addCommand(command.copyInheritedSettings(program));
 
 const stopRelays = (): Promise<unknown> => Promise.all(relays.map((relay) => relay.stop()));
-for (const signal of ['SIGINT', 'SIGTERM']) process.once(signal, () => stopRelays().finally(() => process.exit(1)));
+stopOnSignal(stopRelays);
 try {
   await program.parseAsync();
 } catch (error) {

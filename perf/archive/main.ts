@@ -14,6 +14,7 @@ import { disturbances, figureOf, ratioOf } from '../report/result.ts';
 import { figureRow, row } from '../report/text.ts';
 import { spread } from '../search/ask.ts';
 import { WORDY_NOTES } from '../search/vocabulary.ts';
+import { stopOnSignal } from '../stop.ts';
 import { profileOf } from '../suite.ts';
 import { byId, feed, replies, timeline } from '../workloads/queries.ts';
 import type { Workload } from '../workloads/workload.ts';
@@ -100,7 +101,7 @@ const hot = cachedDataset(traffic, Math.round(options.events / 10 / CHUNK) * CHU
 const history = new History(traffic, hot, 9 * hot.count);
 const relays: OwnRelay[] = [];
 const stop = (): Promise<unknown> => Promise.all(relays.splice(0).map((relay) => relay.stop()));
-for (const signal of ['SIGINT', 'SIGTERM']) process.once(signal, () => stop().finally(() => process.exit(1)));
+stopOnSignal(stop);
 
 async function start(name: string): Promise<OwnRelay> {
   const relay = { ...(await startMeridian(join(folder, name), { MERIDIAN_CONSUMERS: options.consumers })), name };

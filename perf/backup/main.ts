@@ -14,6 +14,7 @@ import { residentKb } from '../relays/processes.ts';
 import { catchUp } from '../relays/rest.ts';
 import { GOAL_EVENTS } from '../report/result.ts';
 import { quantile } from '../report/statistics.ts';
+import { stopOnSignal } from '../stop.ts';
 import { secondsSince } from '../workloads/workload.ts';
 import { holding, load } from '../workloads/writes.ts';
 
@@ -60,7 +61,7 @@ const options = new Command('npm run perf:backup --')
 
 const files = temporaryFolder();
 const relay = await startMeridian(options.dataDir, { MERIDIAN_BACKUP_PASSPHRASE: randomBytes(16).toString('hex') });
-for (const signal of ['SIGINT', 'SIGTERM']) process.once(signal, () => relay.stop().finally(() => process.exit(1)));
+stopOnSignal(() => relay.stop());
 try {
   const { events } = options;
   const dataset = cachedDataset(OPEN_NOTES, events, console.error);

@@ -4,14 +4,12 @@ import { chmodSync, mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { fileURLToPath } from 'node:url';
 import { openDatabase } from '../../relay/database.ts';
 import { readSettings } from '../../relay/settings.ts';
 import { Store } from '../../subsystems/store/index.ts';
-import { startMeridian } from '../relays/meridian.ts';
+import { COMMAND, startMeridian } from '../relays/meridian.ts';
 import type { Relay } from '../relays/relay.ts';
 
-const COMMAND = fileURLToPath(new URL('../../bin/meridian.js', import.meta.url));
 const LOOK_MS = 20;
 
 /** A relay on a new embedded database, and a way into that database. */

@@ -10,7 +10,7 @@ import { promisify } from 'node:util';
 import { HAS_PROC } from './processes.ts';
 import type { Relay } from './relay.ts';
 
-const COMMAND = fileURLToPath(new URL('../../bin/meridian.js', import.meta.url));
+export const COMMAND = fileURLToPath(new URL('../../bin/meridian.js', import.meta.url));
 const START_MS = 60_000;
 const KEPT_OUTPUT = 8192;
 

@@ -10,6 +10,7 @@ import { startMeridian } from '../relays/meridian.ts';
 import type { Relay } from '../relays/relay.ts';
 import { catchUp } from '../relays/rest.ts';
 import { GOAL_EVENTS } from '../report/result.ts';
+import { stopOnSignal } from '../stop.ts';
 import { secondsSince } from '../workloads/workload.ts';
 import { holding, load } from '../workloads/writes.ts';
 import { ask, spread } from './ask.ts';
@@ -88,7 +89,7 @@ const options = new Command('npm run perf:search --')
 const dataset = cachedDataset(WORDY_NOTES, options.events, console.error);
 const categories = categoriesOf(dataset);
 const relay = await startMeridian(options.dataDir);
-for (const signal of ['SIGINT', 'SIGTERM']) process.once(signal, () => relay.stop().finally(() => process.exit(1)));
+stopOnSignal(() => relay.stop());
 const connections = new Connections(relay.urls);
 try {
   console.log(`${dataset.count} ${WORDY_NOTES.profile.class}; no authentication; limit ${LIMIT}; one reader`);

@@ -8,6 +8,7 @@ import { owner, Venue } from '../load/venue.ts';
 import { numberIn } from '../options.ts';
 import { startMeridian } from '../relays/meridian.ts';
 import { treeCpuSeconds } from '../relays/processes.ts';
+import { stopOnSignal } from '../stop.ts';
 import { secondsSince } from '../workloads/workload.ts';
 import { judgeMemory, type Memory, RULE, SETTINGS, sampleMemory } from './memory.ts';
 import { type Activity, furnish, MIX } from './mix.ts';
@@ -44,7 +45,7 @@ async function play(venue: Venue, { perSecond, act }: Activity, tally: Tally, en
 }
 
 const relay = await startMeridian(undefined, SETTINGS);
-for (const signal of ['SIGINT', 'SIGTERM']) process.once(signal, () => relay.stop().finally(() => process.exit(1)));
+stopOnSignal(() => relay.stop());
 try {
   const venue = await Venue.create({ relay }, 'soak', 'open');
   await furnish(venue);

@@ -4,6 +4,7 @@ import { residentKb, treeCpuSeconds } from '../relays/processes.ts';
 import { catchUp } from '../relays/rest.ts';
 import { quantile } from '../report/statistics.ts';
 import { number } from '../report/text.ts';
+import { stopOnSignal } from '../stop.ts';
 import { COMMANDS } from './commands.ts';
 import { CONSOLE } from './console.ts';
 import type { Feature, Trial } from './feature.ts';
@@ -70,7 +71,7 @@ const { only = FEATURES } = new Command('npm run perf:wide --')
   .opts<{ only?: Feature[] }>();
 
 const stage = new Stage();
-for (const signal of ['SIGINT', 'SIGTERM']) process.once(signal, () => stage.stop().finally(() => process.exit(1)));
+stopOnSignal(() => stage.stop());
 try {
   await stage.start();
   // Most writes are timed once. Without a warm-up the small size would pay for compiling, and hide the growth.

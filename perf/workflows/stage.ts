@@ -1,14 +1,13 @@
 import { execFileSync } from 'node:child_process';
 import { randomUUID } from 'node:crypto';
-import { fileURLToPath } from 'node:url';
 import { nowSeconds, type Tag } from '../../schema/event.ts';
 import type { Client } from '../load/client.ts';
 import { Connections } from '../load/connections.ts';
 import { encodeMessage } from '../load/frames.ts';
 import { createSigner, throwawayKey } from '../load/signer.ts';
+import { COMMAND } from '../relays/meridian.ts';
 import type { Relay } from '../relays/relay.ts';
 
-const COMMAND = fileURLToPath(new URL('../../bin/meridian.js', import.meta.url));
 const IN_FLIGHT = 16;
 
 /** One member of a fresh relay's open community, who makes channels and workflows and writes in them. */

@@ -1,6 +1,6 @@
 import type { Context } from 'hono';
 import type { z } from 'zod';
-import { hasTag, serializeEvent } from '../../schema/event.ts';
+import { hasTag } from '../../schema/event.ts';
 import { OPERATOR } from '../../schema/grants.ts';
 import { hostOfUrl } from '../../schema/hosts.ts';
 import { readJson } from '../../schema/json.ts';
@@ -45,9 +45,7 @@ async function authenticate(hosting: Hosting, header: string, url: URL, method: 
     (body.length > 0 && !hasTag(token, 'payload')
       ? new Refusal('invalid', 'the token needs a payload tag')
       : undefined) ??
-    (await new Promise<Refusal | undefined>((checked) =>
-      pod.verifyQueue.add(SUSPECTS, { json: serializeEvent(token), checked }),
-    ));
+    (await pod.verifyQueue.verify(SUSPECTS, token));
   if (refusal) throw asUnauthorized(refusal);
   if (await registry.spendToken(token.sig, spentUntil(token))) return token.pubkey;
   throw new Refusal('auth-required', 'this token was already used');

@@ -1,6 +1,7 @@
 import type { Sql, TransactionSql } from 'postgres';
 import type { Batch, Consumer, LoggedEvent } from '../../schema/consumer.ts';
 import { SEARCHABLE_KINDS } from '../../schema/search/words.ts';
+import { plainArray } from '../../schema/sql.ts';
 import { merge } from './merge.ts';
 import { FULL_WEIGHT, type Part, SEARCH } from './part.ts';
 import { fromLog, fromPart, type Source, weightOfAll } from './sources.ts';
@@ -43,7 +44,7 @@ async function apply({ community, entries }: Batch, sql: TransactionSql): Promis
     await sql`
       update search_parts p set erased = erased || own.seqs, stale = coalesce(stale, now())
       from (
-        select id, array_agg(seq) as seqs from search_parts, unnest(${`{${gone}}`}::bigint[]) seq
+        select id, array_agg(seq) as seqs from search_parts, unnest(${plainArray(gone)}::bigint[]) seq
         where community = ${community.id} and seq between first and last group by id) own
       where p.community = ${community.id} and p.id = own.id`;
   }

@@ -1,4 +1,5 @@
 import type { TransactionSql } from 'postgres';
+import { plainArray } from '../../schema/sql.ts';
 import { Breath } from './breath.ts';
 import { type Page, PageWriter } from './pages.ts';
 import { Records } from './part.ts';
@@ -9,7 +10,7 @@ const PAGES_AT_ONCE = 64;
 /** Reading the clock costs more than most terms do. */
 const TERMS_AT_ONCE = 8;
 
-const hexes = (all: readonly Buffer[]): string => `{${all.map((bytes) => bytes.toString('hex'))}}`;
+const hexes = (all: readonly Buffer[]): string => plainArray(all.map((bytes) => bytes.toString('hex')));
 
 async function insertPart(sql: TransactionSql, community: number, sources: readonly Source[]): Promise<number> {
   const documents = sources.flatMap((source) => source.documents);
@@ -36,7 +37,7 @@ async function insertPages(sql: TransactionSql, community: number, part: number,
     insert into search_pages
     select ${part}, ${community}, decode(low, 'hex'), decode(high, 'hex'), decode(terms, 'hex'), decode(places, 'hex')
     from unnest(
-      ${`{${pages.map(({ low }) => hexOf(low))}}`}::text[], ${`{${pages.map(({ high }) => hexOf(high))}}`}::text[],
+      ${plainArray(pages.map(({ low }) => hexOf(low)))}::text[], ${plainArray(pages.map(({ high }) => hexOf(high)))}::text[],
       ${hexes(pages.map(({ terms }) => terms))}::text[], ${hexes(pages.map(({ places }) => places))}::text[]
     ) given(low, high, terms, places)`;
 }

@@ -1,4 +1,5 @@
 import type { Sql } from 'postgres';
+import { plainArray } from '../../schema/sql.ts';
 import { Breath } from './breath.ts';
 import type { Condition, Step } from './conditions.ts';
 import { common, documentsAt, everything, type Found, type Matches, narrowed, passing } from './matches.ts';
@@ -79,8 +80,8 @@ export class Scan {
 
   async #pages({ spans }: Step, parts: readonly Progress[], placed: boolean): Promise<Map<number, Found[]>> {
     const rows = await this.#sql<(Found & { part: number })[]>`
-      select * from search_terms(${this.#community}, ${`{${parts.map(({ part }) => part.id)}}`},
-        ${`{${spans.map(({ low }) => hexOf(low))}}`}, ${`{${spans.map(({ high }) => hexOf(high))}}`}, ${placed})`;
+      select * from search_terms(${this.#community}, ${plainArray(parts.map(({ part }) => part.id))},
+        ${plainArray(spans.map(({ low }) => hexOf(low)))}, ${plainArray(spans.map(({ high }) => hexOf(high)))}, ${placed})`;
     const pages = new Map<number, Found[]>();
     for (const row of rows) if (!pages.get(row.part)?.push(row)) pages.set(row.part, [row]);
     return pages;
@@ -110,8 +111,8 @@ export class Scan {
       asked.set(part.id, { weights, offsets });
     }
     const rows = await this.#sql<{ part: number; erased: number[]; records: Buffer }[]>`
-      select * from search_records(${this.#community}, ${`{${all.map(({ part }) => part.id)}}`}, ${`{${ends}}`},
-        ${`{${pages}}`}, ${`{${starts}}`}, ${`{${sizes}}`})`;
+      select * from search_records(${this.#community}, ${plainArray(all.map(({ part }) => part.id))}, ${plainArray(ends)},
+        ${plainArray(pages)}, ${plainArray(starts)}, ${plainArray(sizes)})`;
     return new Map(
       rows.map(({ part, erased, records }) => [
         part,

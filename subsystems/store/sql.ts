@@ -25,6 +25,9 @@ export function openPool({ url, options }: Connection, size: number, patience = 
   return url ? postgres(url, all) : postgres(all);
 }
 
+/** `array_send` writes this much, and then a length and a value for each element. */
+export const ARRAY_HEADER_BYTES = 20;
+
 export function hasSqlState(error: unknown, state: RegExp): boolean {
   return error instanceof postgres.PostgresError && state.test(error.code);
 }

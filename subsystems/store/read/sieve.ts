@@ -1,5 +1,5 @@
 import { LRUCache } from 'lru-cache';
-import { plainArray, type Sql } from '../sql.ts';
+import { ARRAY_HEADER_BYTES, plainArray, type Sql } from '../sql.ts';
 import { shortKey } from './archived.ts';
 import type { Scan } from './scanner.ts';
 
@@ -10,8 +10,6 @@ const BITS_PER_KEY = 32;
 const PROBES = 6;
 const SEGMENTS_AT_ONCE = 16;
 const REFRESH_MS = 1000;
-/** `array_send` writes this much, and then a length and a value for each element. */
-const ARRAY_HEADER_BYTES = 20;
 
 /** A Bloom filter of the index keys in some segments. */
 class Bloom {

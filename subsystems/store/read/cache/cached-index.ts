@@ -1,5 +1,6 @@
 import { BTreeEx as BTree } from 'sorted-btree/extended/index.js';
 import { Card, viewOf } from '../../card.ts';
+import { ARRAY_HEADER_BYTES } from '../../sql.ts';
 import type { Scan, Scanned, Source } from '../scanner.ts';
 import { KeyTable } from './key-table.ts';
 
@@ -8,9 +9,8 @@ type List = BTree<number, undefined>;
 
 /** The order of an entry's keys. All that follow are postings. */
 const OWN_KEYS: readonly Source[] = ['id', 'time', 'kind', 'author'];
-/** `array_send` writes a header with the count in it, and then a length before each element. */
+/** In what `array_send` writes: where the header has the count, and a key with its length. */
 const COUNT_AT = 12;
-const HEADER_BYTES = 20;
 const ELEMENT_BYTES = 20;
 
 /** These two slots hold no event. They stand for the ends of the range that is being read. */
@@ -71,7 +71,7 @@ export class CachedIndex {
       entries.copy(this.#cards, slot * Card.BYTES, at, at + Card.BYTES);
       this.#ranks[slot] = new Card(view, at).rank;
       const count = view.getInt32(at + Card.BYTES + COUNT_AT);
-      at += Card.BYTES + HEADER_BYTES;
+      at += Card.BYTES + ARRAY_HEADER_BYTES;
       for (let i = 0; i < count; i++, at += ELEMENT_BYTES) {
         this.#post(this.#tables[OWN_KEYS[i] ?? 'postings'], view, at + 4, slot);
       }

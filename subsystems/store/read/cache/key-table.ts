@@ -4,7 +4,7 @@ const VALUE = 4;
 const NEXT = 5;
 
 /**
- * Numbers by 128-bit index key, off the heap. A `Map` of a million such strings would take five times the memory, and
+ * Numbers by 128-bit index key, off the heap. A `Map` of a million such strings would be on it, and
  * every full garbage collection would walk it. Keys are salted digests, so their last word is the hash.
  */
 export class KeyTable {
