@@ -2,7 +2,7 @@ import type { Channel } from '../../schema/channel.ts';
 import { isHex, type NostrEvent, tagValues } from '../../schema/event.ts';
 import { Refusal } from '../../schema/reasons.ts';
 import type { AccessView } from '../access/view.ts';
-import type { Answer } from '../ingest/submission.ts';
+import type { Answer } from '../ingest/answer.ts';
 import type { Plan } from '../tenants/ledger.ts';
 import type { Tenant } from '../tenants/tenant.ts';
 

@@ -9,8 +9,8 @@ import { createGroup, deleteGroup, editGroup } from '../groups/lifecycle.ts';
 import { deleteEvents, putUser, removeUser, setPins } from '../groups/moderation.ts';
 import { channelIdOf, checkRecent, NEEDS_CHANNEL, NO_SUCH_CHANNEL } from '../groups/placement.ts';
 import { checkPrevious, References } from '../groups/references.ts';
+import type { Answer } from '../ingest/answer.ts';
 import { draftOf } from '../ingest/draft.ts';
-import type { Answer } from '../ingest/submission.ts';
 import {
   joinCommunity,
   leaveCommunity,

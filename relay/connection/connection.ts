@@ -5,8 +5,9 @@ import { Refusal } from '../../schema/reasons.ts';
 import { checkAuth } from '../access/credentials.ts';
 import { Reader } from '../access/reader.ts';
 import { mayBeStale, STOPPING, UNAVAILABLE } from '../access/refusals.ts';
+import type { Answer } from '../ingest/answer.ts';
 import { type Answered, Sender } from '../ingest/sender.ts';
-import type { Answer } from '../ingest/submission.ts';
+import { submit } from '../ingest/submission.ts';
 import { Meter } from '../limits/meter.ts';
 import { okFrame, refusalFrame } from '../metrics/frames.ts';
 import type { Backlog } from '../metrics/pod.ts';
@@ -73,6 +74,47 @@ export class Connection implements Peer, Attendee, Client, Answered {
     if (!this.#inbox.put(data)) this.#refuse(salvageMessage(data), TOO_FAST);
   }
 
+  get #blocked(): boolean {
+    return this.#paused || this.#sender?.full === true;
+  }
+
+  #read(data: Buffer): void {
+    const keys = this.reader.authenticated;
+    const message =
+      this.#meter?.spend(keys, 'bytes', data.length) ?? readMessage(data, this.tenant.view.limits.maxMessageBytes);
+    if (message instanceof Refusal) {
+      this.#refuse(salvageMessage(data), message);
+      return;
+    }
+    const refusal = this.#meter?.spendOn(keys, message) ?? this.#dispatch(message);
+    if (refusal && mayBeStale(refusal)) this.#pauseFor(this.#decideAgain(message));
+    else if (refusal) this.#refuse(message, refusal);
+  }
+
+  #dispatch(message: Message): Refusal | undefined {
+    const verb = message[0];
+    if (verb === 'EVENT' || verb === 'AUTH') {
+      const event = readEvent(message[1]);
+      if (event instanceof Refusal) return event;
+      if (this.#leaving) return STOPPING;
+      this.#sender ??= new Sender(this.tenant, this);
+      return verb === 'EVENT'
+        ? submit(this.#sender, event, this.reader.authenticated)
+        : this.#authenticate(event, this.#sender);
+    }
+    if (this.outbox.closed) return undefined;
+    if (verb === 'REQ') return this.#requests.subscribe(message);
+    if (verb === 'COUNT') return this.#requests.count(message);
+    if (isNegentropy(verb)) {
+      this.#syncs ??= new SyncSessions(this, this.#meter);
+      return this.#syncs.receive(message);
+    }
+    if (verb !== 'CLOSE') return new Refusal('unsupported', `unknown message ${JSON.stringify(verb.slice(0, 40))}`);
+    if (typeof message[1] !== 'string') return new Refusal('invalid', 'CLOSE needs a subscription id');
+    this.#requests.close(message[1]);
+    return undefined;
+  }
+
   answered(event: NostrEvent, answer: Answer): void {
     this.outbox.control(okFrame(event.id, this.tenant.activity.note(answer)));
     if (this.#inbox || this.#leaving) this.#resumeSoon();
@@ -130,47 +172,6 @@ export class Connection implements Peer, Attendee, Client, Answered {
     this.#requests.closeAll();
     this.#syncs?.closeAll();
     this.outbox.close(GOING_AWAY, reason);
-  }
-
-  get #blocked(): boolean {
-    return this.#paused || this.#sender?.full === true;
-  }
-
-  #read(data: Buffer): void {
-    const keys = this.reader.authenticated;
-    const message =
-      this.#meter?.spend(keys, 'bytes', data.length) ?? readMessage(data, this.tenant.view.limits.maxMessageBytes);
-    if (message instanceof Refusal) {
-      this.#refuse(salvageMessage(data), message);
-      return;
-    }
-    const refusal = this.#meter?.spendOn(keys, message) ?? this.#dispatch(message);
-    if (refusal && mayBeStale(refusal)) this.#pauseFor(this.#decideAgain(message));
-    else if (refusal) this.#refuse(message, refusal);
-  }
-
-  #dispatch(message: Message): Refusal | undefined {
-    const verb = message[0];
-    if (verb === 'EVENT' || verb === 'AUTH') {
-      const event = readEvent(message[1]);
-      if (event instanceof Refusal) return event;
-      if (this.#leaving) return STOPPING;
-      this.#sender ??= new Sender(this.tenant, this);
-      return verb === 'EVENT'
-        ? this.#sender.submit(event, this.reader.authenticated)
-        : this.#authenticate(event, this.#sender);
-    }
-    if (this.outbox.closed) return undefined;
-    if (verb === 'REQ') return this.#requests.subscribe(message);
-    if (verb === 'COUNT') return this.#requests.count(message);
-    if (isNegentropy(verb)) {
-      this.#syncs ??= new SyncSessions(this, this.#meter);
-      return this.#syncs.receive(message);
-    }
-    if (verb !== 'CLOSE') return new Refusal('unsupported', `unknown message ${JSON.stringify(verb.slice(0, 40))}`);
-    if (typeof message[1] !== 'string') return new Refusal('invalid', 'CLOSE needs a subscription id');
-    this.#requests.close(message[1]);
-    return undefined;
   }
 
   #refuse(message: Message, refusal: Refusal): void {

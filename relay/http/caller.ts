@@ -9,8 +9,9 @@ import {
 } from '../access/credentials.ts';
 import { Reader } from '../access/reader.ts';
 import { mayBeStale, UNAVAILABLE } from '../access/refusals.ts';
+import type { Answer } from '../ingest/answer.ts';
 import { type Answered, Sender } from '../ingest/sender.ts';
-import type { Answer } from '../ingest/submission.ts';
+import { submit } from '../ingest/submission.ts';
 import { Meter, valuesCost } from '../limits/meter.ts';
 import type { Asker } from '../query/walk.ts';
 import type { Binding } from '../tenants/gate.ts';
@@ -100,7 +101,7 @@ export class Caller implements Answered, Asker {
     });
     const keys = this.reader.authenticated;
     const limited = this.meter?.spendOn(keys, ['EVENT', event]);
-    return limited ?? (await this.decide(() => this.#sender.submit(event, keys))) ?? answer;
+    return limited ?? (await this.decide(() => submit(this.#sender, event, keys))) ?? answer;
   }
 
   answered(_event: NostrEvent, answer: Answer): void {

@@ -1,13 +1,35 @@
-import type { NostrEvent } from '../../schema/event.ts';
-import type { Refusal } from '../../schema/reasons.ts';
+// An event's way in, from top to bottom. It waits twice, each time in a queue that forms batches and takes the next step:
+//
+//   submit    cheap refusals, then it waits for its signature check (verify-queue.ts)
+//   checked   back in the order sent, then it waits for its commit (intake.ts, commit.ts)
+//   answer    its room is freed, and the OK goes out
+//
+// The steps are methods, since an async function would cost each event its promises.
+import { type NostrEvent, nowSeconds, serializeEvent } from '../../schema/event.ts';
+import { isEphemeral } from '../../schema/kinds.ts';
+import { Refusal } from '../../schema/reasons.ts';
 import type { Draft } from '../../subsystems/store/index.ts';
+import type { Answer } from './answer.ts';
+import { decide } from './decide.ts';
+import { checkEvent } from './rules.ts';
 import type { Sender } from './sender.ts';
 import type { Check } from './verify-queue.ts';
 
-/** A refusal, or the message of an `OK true`. */
-export type Answer = Refusal | string;
+/** Either refuses the event now, or answers it later, once, to the sender's client. */
+export function submit(sender: Sender, event: NostrEvent, keys: readonly string[]): Refusal | undefined {
+  const { view, intake, pod } = sender.tenant;
+  const draft = checkEvent(event, view, nowSeconds()) ?? decide(event, serializeEvent(event), view, keys);
+  if (draft instanceof Refusal) return draft;
+  const refusal = intake.admit(draft.json.length);
+  if (refusal) return refusal;
+  const submission = new Submission(sender, keys, draft, view.epoch);
+  sender.admit(submission);
+  // Typing has a lane of its own, so that a flood of it does not hold up the community's messages.
+  pod.verifyQueue.add(isEphemeral(event.kind) ? -sender.verifyLane : sender.verifyLane, submission);
+  return undefined;
+}
 
-/** One event on its way from a sender's cheap checks, through the pool and the commit, to its answer. */
+/** An event that has passed the cheap checks and awaits its answer. */
 export class Submission implements Check {
   readonly sender: Sender;
   /** The sender's keys when it was sent. */
@@ -16,7 +38,7 @@ export class Submission implements Check {
   /** The epoch in which `draft` was decided. */
   epoch: number;
   verdict: Refusal | 'valid' | undefined;
-  /** The sender's next submission that awaits its verdict. */
+  /** The one behind it in its sender's line. */
   next: Submission | undefined;
 
   constructor(sender: Sender, keys: readonly string[], draft: Draft, epoch: number) {
@@ -34,12 +56,20 @@ export class Submission implements Check {
     return this.draft.event;
   }
 
+  /** Verdicts come in any order, so this one may let none of its sender's events go on, or several. */
   checked(refusal: Refusal | undefined): void {
+    const { sender } = this;
     this.verdict = refusal ?? 'valid';
-    this.sender.release();
+    for (let first = sender.takeChecked(); first; first = sender.takeChecked()) {
+      if (first.verdict instanceof Refusal) first.answer(first.verdict);
+      else sender.tenant.intake.add(first);
+    }
   }
 
   answer(answer: Answer): void {
-    this.sender.finish(this, answer);
+    const { sender } = this;
+    sender.leave(this);
+    sender.tenant.intake.leave(this.json.length);
+    sender.client.answered(this.event, answer);
   }
 }

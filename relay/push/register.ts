@@ -6,10 +6,9 @@ import { type Lease, Leases, PUSH_LIMITS, readLease, termsOfLease } from '../../
 import { canPush } from '../access/can.ts';
 import { Reader } from '../access/reader.ts';
 import type { Command, Context } from '../commands/command.ts';
+import { type Answer, answerOf } from '../ingest/answer.ts';
 import { draftOf } from '../ingest/draft.ts';
-import { answerOf } from '../ingest/intake.ts';
 import { checkKind } from '../ingest/rules.ts';
-import type { Answer } from '../ingest/submission.ts';
 import { isListed, mayDial } from '../outgoing/addresses.ts';
 import { pushKeysOf, sealDevice } from './keys.ts';
 

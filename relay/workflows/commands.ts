@@ -4,7 +4,7 @@ import { Refusal } from '../../schema/reasons.ts';
 import { enqueue } from '../../subsystems/store/index.ts';
 import { Runs } from '../../subsystems/workflow/index.ts';
 import type { ChannelCommand, Command } from '../commands/command.ts';
-import { answerOf } from '../ingest/intake.ts';
+import { answerOf } from '../ingest/answer.ts';
 import { need } from '../members/roles.ts';
 import { checkApprover, NO_WORKFLOW, seatOf } from './access.ts';
 import { catalogueOf, planVersion, WORKFLOW_ID } from './define.ts';

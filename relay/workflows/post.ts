@@ -2,8 +2,9 @@ import { type EventTemplate, type NostrEvent, serializeEvent } from '../../schem
 import { type Job, TryAgain } from '../../schema/jobs.ts';
 import { Refusal } from '../../schema/reasons.ts';
 import { NOT_ACTIVE } from '../access/refusals.ts';
+import type { Answer } from '../ingest/answer.ts';
 import { Sender } from '../ingest/sender.ts';
-import type { Answer } from '../ingest/submission.ts';
+import { submit } from '../ingest/submission.ts';
 import type { Tenant } from '../tenants/tenant.ts';
 
 /** Throws for a refusal that says nothing about the work itself, so that the job tries again. */
@@ -14,13 +15,13 @@ export function lasting(refusal: Refusal): Refusal {
   return refusal;
 }
 
-function submit(tenant: Tenant, event: NostrEvent): Promise<Answer> {
+function publish(tenant: Tenant, event: NostrEvent): Promise<Answer> {
   return new Promise((resolve) => {
     const { community, limits } = tenant.view;
     const refusal =
       Buffer.byteLength(serializeEvent(event)) > limits.maxMessageBytes
         ? new Refusal('invalid', `an event may be ${limits.maxMessageBytes} bytes long`)
-        : new Sender(tenant, { answered: (_, answer) => resolve(answer) }).submit(event, [community.self]);
+        : submit(new Sender(tenant, { answered: (_, answer) => resolve(answer) }), event, [community.self]);
     if (refusal) resolve(refusal);
   });
 }
@@ -32,6 +33,6 @@ export async function post(
   templates: readonly EventTemplate[],
 ): Promise<(string | Refusal)[]> {
   const events = await job.outbox(() => Promise.all(templates.map((template) => tenant.sign(template))));
-  const answers = await Promise.all(events.map((event) => submit(tenant, event)));
+  const answers = await Promise.all(events.map((event) => publish(tenant, event)));
   return answers.map((answer, i) => (answer instanceof Refusal ? lasting(answer) : events[i].id));
 }
