@@ -18,7 +18,6 @@ import { checkOrigin } from '../tenants/gate.ts';
 import type { Origin } from '../tenants/origin.ts';
 import type { Attendee, Tenant } from '../tenants/tenant.ts';
 import type { Peer, Socket } from '../transport/transport.ts';
-import { MISSED_PINGS } from './heartbeat.ts';
 import { Inbox } from './inbox.ts';
 import { Outbox } from './outbox.ts';
 
@@ -46,7 +45,6 @@ export class Connection implements Peer, Attendee, Client, Answered {
   #paused = false;
   #resuming = false;
   #leaving = false;
-  #unansweredPings = 0;
 
   constructor(tenant: Tenant, socket: Socket, origin: Origin) {
     this.tenant = tenant;
@@ -56,7 +54,7 @@ export class Connection implements Peer, Attendee, Client, Answered {
     this.#origin = origin;
     this.#meter = Meter.of(tenant, origin.address);
     tenant.connections.add(this);
-    tenant.pod.heartbeat.add(this);
+    tenant.pod.heartbeat.add(socket);
     this.outbox.control(authFrame(this.#challenge));
     this.accessChanged();
   }
@@ -120,15 +118,6 @@ export class Connection implements Peer, Attendee, Client, Answered {
     if (this.#inbox || this.#leaving) this.#resumeSoon();
   }
 
-  pong(): void {
-    this.#unansweredPings = 0;
-  }
-
-  beat(): void {
-    if (this.#unansweredPings++ === MISSED_PINGS) this.#socket.terminate();
-    else this.#socket.ping();
-  }
-
   drain(): void {
     this.outbox.drained();
   }
@@ -139,7 +128,7 @@ export class Connection implements Peer, Attendee, Client, Answered {
     this.#requests.closeAll();
     this.#syncs?.closeAll();
     this.tenant.connections.delete(this);
-    this.tenant.pod.heartbeat.delete(this);
+    this.tenant.pod.heartbeat.delete(this.#socket);
   }
 
   isConcerned(keys: ReadonlySet<string>): boolean {

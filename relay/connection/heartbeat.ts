@@ -1,13 +1,10 @@
-interface Beating {
-  beat(): void;
-}
+import type { Socket } from '../transport/transport.ts';
 
-export const MISSED_PINGS = 3;
 const SLICES = 30;
 
-/** Pings every connection once a period, a slice of them at a time, so that ten thousand pings are never one stall. */
+/** Pings every socket once a period, a slice of them at a time, so that ten thousand pings are never one stall. */
 export class Heartbeat {
-  readonly #slices = Array.from({ length: SLICES }, () => new Set<Beating>());
+  readonly #slices = Array.from({ length: SLICES }, () => new Set<Socket>());
   readonly #timer: NodeJS.Timeout;
   #current = 0;
 
@@ -20,12 +17,12 @@ export class Heartbeat {
   }
 
   /** It joins the slice that has just had its turn, so its first ping comes a period from now. */
-  add(connection: Beating): void {
-    this.#slices[this.#current].add(connection);
+  add(socket: Socket): void {
+    this.#slices[this.#current].add(socket);
   }
 
-  delete(connection: Beating): void {
-    this.#slices.some((slice) => slice.delete(connection));
+  delete(socket: Socket): void {
+    this.#slices.some((slice) => slice.delete(socket));
   }
 
   stop(): void {
@@ -34,6 +31,6 @@ export class Heartbeat {
 
   #step(): void {
     this.#current = (this.#current + 1) % SLICES;
-    for (const connection of this.#slices[this.#current]) connection.beat();
+    for (const socket of this.#slices[this.#current]) socket.ping();
   }
 }

@@ -5,7 +5,6 @@ import { Refusal } from '../../schema/reasons.ts';
 import { type ErrorCode, errorMessage, isAudioFrame, readHandshake } from '../../subsystems/huddle/index.ts';
 import { checkAuth } from '../access/credentials.ts';
 import { ARCHIVED, STOPPING, UNAVAILABLE } from '../access/refusals.ts';
-import { MISSED_PINGS } from '../connection/heartbeat.ts';
 import { Meter } from '../limits/meter.ts';
 import { tally } from '../metrics/tally.ts';
 import { checkOrigin } from '../tenants/gate.ts';
@@ -44,7 +43,6 @@ export class HuddlePeer implements Peer, Attendee, Listener {
   #huddle: Huddle | undefined;
   #place: { seat: Seat; scope: number } | undefined;
   #ended = false;
-  #unansweredPings = 0;
   #second = 0;
   #frames = 0;
 
@@ -54,7 +52,7 @@ export class HuddlePeer implements Peer, Attendee, Listener {
     this.#origin = origin;
     this.#channel = channel;
     tenant.connections.add(this);
-    tenant.pod.heartbeat.add(this);
+    tenant.pod.heartbeat.add(socket);
     this.control(JSON.stringify({ type: 'challenge', challenge: this.#challenge }));
   }
 
@@ -84,15 +82,6 @@ export class HuddlePeer implements Peer, Attendee, Listener {
   audio(frames: Uint8Array[]): void {
     if (this.#socket.buffered() < QUEUE_FRAMES * frames[0].length) this.#socket.writeBinary(frames);
     else tally.volatileDropped += frames.length;
-  }
-
-  pong(): void {
-    this.#unansweredPings = 0;
-  }
-
-  beat(): void {
-    if (this.#unansweredPings++ === MISSED_PINGS) this.#socket.terminate();
-    else this.#socket.ping();
   }
 
   drain(): void {}
@@ -178,7 +167,7 @@ export class HuddlePeer implements Peer, Attendee, Listener {
       await this.#joining;
       await this.#huddle?.leave(this.#place?.seat);
       this.#tenant.connections.delete(this);
-      this.#tenant.pod.heartbeat.delete(this);
+      this.#tenant.pod.heartbeat.delete(this.#socket);
     });
   }
 }

@@ -4,6 +4,7 @@ export type Accept = (socket: Socket) => Peer;
 
 const CLOSE_GRACE_MS = 5000;
 const MAX_REASON_BYTES = 123;
+const MAX_UNANSWERED_PINGS = 3;
 /** Both libraries queue a pong for every ping, which a client that never reads could make them do for ever. */
 const MAX_UNREAD_PONGS = 10_000;
 
@@ -13,12 +14,13 @@ export abstract class BaseSocket implements Socket {
   protected open = true;
   private peer: Peer | undefined;
   private deadline: NodeJS.Timeout | undefined;
+  private unansweredPings = 0;
   private unreadPongs = 0;
 
   abstract writeBinary(messages: readonly Uint8Array[]): void;
   abstract write(frames: Frames): void;
   abstract buffered(): number;
-  abstract ping(): void;
+  protected abstract sendPing(): void;
   protected abstract sendClose(code: number, reason: string): void;
   protected abstract cut(): void;
 
@@ -33,6 +35,11 @@ export abstract class BaseSocket implements Socket {
   terminate(): void {
     this.open = false;
     this.cut();
+  }
+
+  ping(): void {
+    if (this.unansweredPings++ === MAX_UNANSWERED_PINGS) this.terminate();
+    else if (this.open) this.sendPing();
   }
 
   start(accept: Accept, handlers: Handlers): void {
@@ -54,7 +61,7 @@ export abstract class BaseSocket implements Socket {
   }
 
   ponged(): void {
-    if (this.open) this.peer?.pong();
+    if (this.open) this.unansweredPings = 0;
   }
 
   drained(): void {

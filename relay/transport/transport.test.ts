@@ -73,7 +73,6 @@ describe.each(TRANSPORTS)('%s', (choice) => {
           message?.(socket, text);
           peer.calls.push(text);
         },
-        pong: () => peer.calls.push('pong'),
         drain: () => peer.drains.push(socket.buffered()),
         closed: () => peer.calls.push('closed'),
       };
@@ -236,7 +235,20 @@ describe.each(TRANSPORTS)('%s', (choice) => {
       socket.ping();
       await once(client, 'ping');
       client.close();
-      await until(() => expect(peer.calls).toEqual([longest, 'frag', 'pong', 'closed']));
+      await until(() => expect(peer.calls).toEqual([longest, 'frag', 'closed']));
+    });
+
+    test('a pong starts the count of pings again, and three with none cut the connection', async () => {
+      const { client, peer, socket } = await connected();
+      for (let count = 0; count < 5; count++) {
+        socket.ping();
+        await once(client, 'ping');
+        // The message follows the pong.
+        client.send('here');
+        await until(() => expect(peer.calls).toHaveLength(count + 1));
+      }
+      for (let count = 0; count < 4; count++) socket.ping();
+      expect((await client.ended)[0]).toBe(1006);
     });
 
     test('an oversize message closes with 1009', async () => {

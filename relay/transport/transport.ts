@@ -20,6 +20,7 @@ export interface Socket {
   close(code: number, reason: string): void;
   /** Cuts the connection at once. */
   terminate(): void;
+  /** Sends a ping, or cuts the connection if the last three have had no pong. */
   ping(): void;
 }
 
@@ -27,7 +28,6 @@ export interface Socket {
 export interface Peer {
   /** `data` is valid UTF-8 if the frame was text, and is only valid until this returns. */
   message(data: Buffer, binary: boolean): void;
-  pong(): void;
   /** `buffered` has fallen. Called at least once when it returns to zero. */
   drain(): void;
   closed(): void;

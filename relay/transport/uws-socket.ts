@@ -88,8 +88,8 @@ export class UwsSocket extends BaseSocket {
     return this.native?.getBufferedAmount() ?? 0;
   }
 
-  ping(): void {
-    if (this.open) this.native?.ping();
+  protected sendPing(): void {
+    this.native?.ping();
   }
 
   /** `end` gives up the handle, and with it the means to cut a stalled reader, so it waits for the buffer to empty. */

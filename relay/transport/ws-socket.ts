@@ -106,14 +106,13 @@ export class WsSocket extends BaseSocket {
     return this.raw.destroyed ? 0 : this.raw.writableLength;
   }
 
-  ping(): void {
-    if (!this.open) return;
-    this.library.ping();
+  override pinged(): void {
+    super.pinged();
     this.watch();
   }
 
-  override pinged(): void {
-    super.pinged();
+  protected sendPing(): void {
+    this.library.ping();
     this.watch();
   }
 
