@@ -17,12 +17,11 @@ import { SyncSessions } from '../sync/sessions.ts';
 import { checkOrigin } from '../tenants/gate.ts';
 import type { Origin } from '../tenants/origin.ts';
 import type { Attendee, Tenant } from '../tenants/tenant.ts';
-import type { Peer, Socket } from '../transport/transport.ts';
+import { CloseCode, type Peer, type Socket } from '../transport/transport.ts';
 import { Inbox } from './inbox.ts';
 import { Outbox } from './outbox.ts';
 
 const MOST_KEYS = 64;
-const GOING_AWAY = 1001;
 
 const TOO_FAST = new Refusal('rate-limited', 'too many messages are waiting; retry in 1 s');
 
@@ -137,8 +136,6 @@ export class Connection implements Peer, Attendee, Client, Answered {
 
   accessChanged(): void {
     this.#readAs(this.reader.authenticated);
-    this.#requests.recheck();
-    this.#syncs?.recheck();
     const refusal = checkOrigin(this.tenant.view, this.#origin);
     if (refusal) this.#goAway(refusal.message);
   }
@@ -160,7 +157,7 @@ export class Connection implements Peer, Attendee, Client, Answered {
   #goAway(reason: string): void {
     this.#requests.closeAll();
     this.#syncs?.closeAll();
-    this.outbox.close(GOING_AWAY, reason);
+    this.outbox.close(CloseCode.goingAway, reason);
   }
 
   #refuse(message: Message, refusal: Refusal): void {
@@ -183,20 +180,18 @@ export class Connection implements Peer, Attendee, Client, Answered {
     if (refusal) return refusal;
     const verified = sender.verify(event).then((forged) => {
       const failure = forged ?? this.#meter?.spend([event.pubkey], 'connections');
-      if (!failure && !known) {
-        this.#readAs([...keys, event.pubkey]);
-        // A banned key takes away what the connection could read without one.
-        this.#requests.recheck();
-        this.#syncs?.recheck();
-      }
+      if (!failure && !known) this.#readAs([...keys, event.pubkey]);
       this.outbox.control(okFrame(event.id, this.tenant.activity.note(failure ?? '')));
     });
     this.#pauseFor(verified);
     return undefined;
   }
 
+  /** A new key can end what is open too: a banned one takes away what the connection could read without it. */
   #readAs(keys: readonly string[]): void {
     this.reader = keys.length === 0 ? this.tenant.anonymous : new Reader(this.tenant.view, keys);
+    this.#requests.recheck();
+    this.#syncs?.recheck();
   }
 
   #pauseFor(work: Promise<void>): void {

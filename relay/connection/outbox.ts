@@ -1,5 +1,5 @@
 import { slowLanes, tally } from '../metrics/tally.ts';
-import type { Frames, Socket } from '../transport/transport.ts';
+import { CloseCode, type Frames, type Socket } from '../transport/transport.ts';
 
 /** A reader that is further behind than this is cut off, since the alternative is a silent gap. */
 const MOST_BYTES = 16 * 1024 * 1024;
@@ -7,8 +7,6 @@ const MOST_BYTES = 16 * 1024 * 1024;
 const SLOW_BYTES = 512 * 1024;
 
 const MOST_CONFLATED_BYTES = 4 * 1024 * 1024;
-
-const POLICY_VIOLATION = 1008;
 
 let dirty: Outbox[] = [];
 
@@ -145,7 +143,7 @@ export class Outbox {
     if (this.#closed || this.unsent <= MOST_BYTES) return;
     slowLanes.stored++;
     this.abandon();
-    this.#socket.close(POLICY_VIOLATION, 'error: the client reads too slowly');
+    this.#socket.close(CloseCode.policyViolation, 'error: the client reads too slowly');
   }
 
   #wake(): void {

@@ -4,15 +4,11 @@ import { HuddlePeer } from '../huddle/peer.ts';
 import type { Lifecycle } from '../lifecycle.ts';
 import { Meter } from '../limits/meter.ts';
 import type { Gate } from '../tenants/gate.ts';
-import type { Handlers, RequestHead } from '../transport/transport.ts';
+import type { Accept, RequestHead } from '../transport/transport.ts';
 import { Connection } from './connection.ts';
 
 /** Decides whether a WebSocket may open, and for which community. */
-export async function acceptSocket(
-  head: RequestHead,
-  gate: Gate,
-  lifecycle: Lifecycle,
-): ReturnType<Handlers['upgrade']> {
+export async function acceptSocket(head: RequestHead, gate: Gate, lifecycle: Lifecycle): Promise<Response | Accept> {
   const cause = lifecycle.closedBecause;
   if (cause) return jsonResponse({ error: `error: ${cause}; connect again` }, 503, { 'retry-after': '1' });
   const binding = await gate.bind(head);

@@ -10,7 +10,7 @@ import { tally } from '../metrics/tally.ts';
 import { checkOrigin } from '../tenants/gate.ts';
 import type { Origin } from '../tenants/origin.ts';
 import type { Attendee, Tenant } from '../tenants/tenant.ts';
-import type { Peer, Socket } from '../transport/transport.ts';
+import { CloseCode, type Peer, type Socket } from '../transport/transport.ts';
 import { admit, checkSeat } from './admission.ts';
 import { Huddle, type Listener } from './huddle.ts';
 
@@ -24,9 +24,6 @@ const MOST_UNREAD_BYTES = 1024 * 1024;
 const MOST_FRAMES_A_SECOND = 400;
 /** A join is a grant, a seat and a signed event, so it is charged as this many events. */
 const JOIN_COST = 10;
-
-const NORMAL = 1000;
-const POLICY_VIOLATION = 1008;
 
 /** One client's audio socket: a challenge, then an AUTH, a seat, and frames until it leaves or loses its access. */
 export class HuddlePeer implements Peer, Attendee, Listener {
@@ -64,7 +61,7 @@ export class HuddlePeer implements Peer, Attendee, Listener {
       return;
     }
     const message = readHandshake(data);
-    if (message?.type === 'leave') this.#end(NORMAL);
+    if (message?.type === 'leave') this.#end(CloseCode.normal);
     else if (!message || this.#joining)
       this.#fail(new Refusal('invalid', 'send one auth message, then audio or leave'));
     else {
@@ -87,7 +84,7 @@ export class HuddlePeer implements Peer, Attendee, Listener {
   drain(): void {}
 
   closed(): void {
-    this.#end(NORMAL);
+    this.#end(CloseCode.normal);
   }
 
   /** Archiving its channel changes nobody's grants, so every epoch concerns it. */
@@ -152,7 +149,7 @@ export class HuddlePeer implements Peer, Attendee, Listener {
   #fail(refusal: Refusal, code?: ErrorCode): undefined {
     const known = refusal === ARCHIVED ? 'room_ended' : refusal.prefix === 'error' ? 'huddle_audio_unavailable' : code;
     if (!this.#ended) this.control(errorMessage(refusal.message, known));
-    this.#end(POLICY_VIOLATION);
+    this.#end(CloseCode.policyViolation);
     return undefined;
   }
 

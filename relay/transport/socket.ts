@@ -1,6 +1,4 @@
-import type { Frames, Handlers, Peer, Socket } from './transport.ts';
-
-export type Accept = (socket: Socket) => Peer;
+import { type Accept, CloseCode, type Frames, type Handlers, type Peer, type Socket } from './transport.ts';
 
 const CLOSE_GRACE_MS = 5000;
 const MAX_REASON_BYTES = 123;
@@ -47,7 +45,7 @@ export abstract class BaseSocket implements Socket {
       this.peer = accept(this);
     } catch (error) {
       handlers.failed?.(error);
-      this.close(1011, 'internal error');
+      this.close(CloseCode.internalError, 'internal error');
     }
   }
 

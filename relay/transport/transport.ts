@@ -4,6 +4,15 @@
  */
 export type Frames = (string | Uint8Array)[];
 
+/** RFC 6455, section 7.4.1. */
+export const CloseCode = {
+  normal: 1000,
+  goingAway: 1001,
+  policyViolation: 1008,
+  tooBig: 1009,
+  internalError: 1011,
+} as const;
+
 /** One WebSocket. Every method is safe to call after it has closed. */
 export interface Socket {
   /**
@@ -33,6 +42,8 @@ export interface Peer {
   closed(): void;
 }
 
+export type Accept = (socket: Socket) => Peer;
+
 export interface RequestHead {
   /** The path with its query. */
   readonly target: string;
@@ -49,7 +60,7 @@ export interface Handlers {
    * Refuses a WebSocket with a response, or accepts it with a function that may write to the socket at once.
    * That function is never called if the client has left by then.
    */
-  upgrade(head: RequestHead): Promise<Response | ((socket: Socket) => Peer)>;
+  upgrade(head: RequestHead): Promise<Response | Accept>;
   /** Hears of a handler or a response body that failed. The client gets 500, or is cut if its answer had begun. */
   failed?(error: unknown): void;
 }

@@ -3,7 +3,7 @@ import type { WebSocket } from 'uws-pack';
 import { BaseSocket } from './socket.ts';
 import type { Frames } from './transport.ts';
 
-export type NativeSocket = WebSocket<{ socket: UwsSocket }>;
+type NativeSocket = WebSocket<{ socket: UwsSocket }>;
 
 /**
  * The library's cork buffer, and so the most that one system call carries. Overflowing it saves no call, copies the

@@ -1,7 +1,7 @@
 import { setImmediate } from 'node:timers/promises';
 import type * as Uws from 'uws-pack';
 import { answer, badRequest, cannotListen, MAX_HEADER_BYTES } from './http.ts';
-import type { Handlers, Listener, ListenOptions, Transport } from './transport.ts';
+import { CloseCode, type Handlers, type Listener, type ListenOptions, type Transport } from './transport.ts';
 import { type Anchor, dropAnchor } from './uws-anchor.ts';
 import { Exchange } from './uws-http.ts';
 import { UwsSocket } from './uws-socket.ts';
@@ -74,7 +74,7 @@ async function listen(uws: typeof Uws, options: ListenOptions, handlers: Handler
     },
     message: (native, data, binary) => {
       const { socket } = native.getUserData();
-      if (data.byteLength > maxMessageBytes) socket.close(1009, '');
+      if (data.byteLength > maxMessageBytes) socket.close(CloseCode.tooBig, '');
       else socket.received(Buffer.from(data), binary);
     },
     ping: (native) => native.getUserData().socket.pinged(),
