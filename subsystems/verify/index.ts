@@ -1,6 +1,5 @@
 import { createRequire } from 'node:module';
 import { availableParallelism } from 'node:os';
-import { schnorr } from '@noble/curves/secp256k1.js';
 import { Piscina } from 'piscina';
 import type { EventTemplate, NostrEvent } from '../../schema/event.ts';
 import { createBatchEngine, loadKernel } from './batch.ts';
@@ -8,7 +7,8 @@ import type { Engine } from './claim.ts';
 import { judge } from './judge.ts';
 import type { SignTask, WorkerSettings } from './worker.ts';
 
-export { Verdict } from './verdict.ts';
+export { Verdict } from './judge.ts';
+export { generateSecretKey, publicKeyOf } from './keys.ts';
 
 /** Work that was in a crashed thread is rejected, and a new thread takes its place. The caller bounds what it queues. */
 export interface Verifier {
@@ -44,7 +44,7 @@ async function verifyInTasks(run: Run, texts: readonly string[]): Promise<Uint8A
   return verdicts;
 }
 
-export function createVerifier(options: { engine: 'batch' | 'noble'; threads?: number }): Verifier {
+export function createVerifier(options: WorkerSettings & { threads?: number }): Verifier {
   const threads = options.threads ?? Math.min(4, Math.max(1, availableParallelism() - 1));
   const pool = new Piscina({
     filename: createRequire(import.meta.url).resolve('#verify/worker.js'),
@@ -78,12 +78,4 @@ export function createVerifier(options: { engine: 'batch' | 'noble'; threads?: n
       return closing;
     },
   };
-}
-
-export function generateSecretKey(): Uint8Array {
-  return schnorr.utils.randomSecretKey();
-}
-
-export function publicKeyOf(secretKey: Uint8Array): string {
-  return Buffer.from(schnorr.getPublicKey(secretKey)).toString('hex');
 }

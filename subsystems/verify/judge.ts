@@ -1,5 +1,6 @@
 import { type Engine, readClaim } from './claim.ts';
-import { Verdict } from './verdict.ts';
+
+export const Verdict = { valid: 0, badId: 1, badSignature: 2 } as const;
 
 /** One `Verdict` for each event's text. */
 export function judge(engine: Engine, texts: readonly string[]): Uint8Array {

@@ -10,5 +10,5 @@ export { addAffine, double } from './point';
 export { invert } from './power';
 export { addWeighted, isBelowOrder, split } from './scalar';
 export { verify } from './search';
-export { ACCEPTED, checkAlone, checkTogether, INPUT, liftNonces, readSignatures, WEIGHTS } from './signatures';
+export { ACCEPTED, checkTogether, INPUT, liftNonces, readSignatures, WEIGHTS } from './signatures';
 export { sqrTriple } from './triple';

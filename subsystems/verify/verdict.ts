@@ -1,1 +1,0 @@
-export const Verdict = { valid: 0, badId: 1, badSignature: 2 } as const;
