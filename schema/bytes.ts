@@ -1,4 +1,14 @@
-// Compact numbers, for the search index and the archive's segments.
+// Compact numbers, for the indexes and the archive's segments.
+
+/** Up to eight lowercase hex digits from `at` on, as a signed 32-bit number. It is on the path of every query. */
+export function hexBits(text: string, at: number, digits: number): number {
+  let bits = 0;
+  for (let i = at; i < at + digits; i++) {
+    const code = text.charCodeAt(i);
+    bits = (bits << 4) | ((code & 15) + 9 * (code >> 6));
+  }
+  return bits;
+}
 
 /** Bytes that grow at their end. */
 export class Writer {

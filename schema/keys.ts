@@ -1,4 +1,5 @@
 import { bech32, hex } from '@scure/base';
+import { hexBits } from './bytes.ts';
 import { isHex } from './event.ts';
 
 function readKey(text: string, prefix: 'npub' | 'nsec'): Uint8Array | undefined {
@@ -25,9 +26,7 @@ export function readSecretKey(text: string): Uint8Array | undefined {
 
 /** 28 bits of a key: enough to rule out nearly every other one without reading an event. */
 export function keyHint(key: string): number {
-  let hint = 0;
-  for (let i = 0; i < 7; i++) hint = (hint << 4) | ((key.charCodeAt(i) & 15) + 9 * (key.charCodeAt(i) >> 6));
-  return hint;
+  return hexBits(key, 0, 7);
 }
 
 export function npubOf(key: string): string {

@@ -51,32 +51,58 @@ export class Packer {
   }
 }
 
-/** A block's texts. Throws unless it is one. */
-export function unpack(block: Buffer, shared: Buffer): Buffer[] {
-  const valuesEnd = 4 + block.readUInt32BE(0);
-  const lines = inflateRawSync(block.subarray(valuesEnd), { maxOutputLength: MOST_BYTES });
-  let size = lines.length;
-  for (let i = 0; i < lines.length; i++) if (lines[i] >= SHARED) size += 2 * VALUE_BYTES - 1;
-  if (size > MOST_BYTES) throw new RangeError('The block is too long.');
-  const plain = Buffer.allocUnsafeSlow(size);
-  const texts: Buffer[] = [];
-  for (let i = 0, at = 0, start = 0, next = 4; i < lines.length; i++) {
-    const byte = lines[i];
-    if (byte < SHARED) {
-      plain[at++] = byte;
-      if (byte !== NEWLINE) continue;
-      texts.push(plain.subarray(start, at - 1));
-      start = at;
-      continue;
+/** A block that has been inflated. A page wants few of its texts, so each gets its hex digits back when it is asked for. */
+export class Block {
+  readonly #values: Buffer;
+  readonly #lines: Buffer;
+  /** Three numbers for the start of each text, and for the end of the last: where it is in lines, in values and in full. */
+  readonly #starts = [0, 4, 0];
+
+  /** Throws unless it is a block, and its segment's shared values have all that it refers to. */
+  constructor(packed: Buffer, shared: Buffer) {
+    const valuesEnd = 4 + packed.readUInt32BE(0);
+    const lines = inflateRawSync(packed.subarray(valuesEnd), { maxOutputLength: MOST_BYTES });
+    let [next, added] = [4, 0];
+    for (let i = 0; i < lines.length; i++) {
+      const byte = lines[i];
+      if (byte === NEWLINE) this.#starts.push(i + 1, next, i + 1 + added);
+      if (byte < SHARED) continue;
+      const missing = byte === SHARED && (packed.readUInt16BE(next) + 1) * VALUE_BYTES > shared.length;
+      next += byte === OWN ? VALUE_BYTES : 2;
+      if (missing || next > valuesEnd) throw new RangeError('The block lacks a value.');
+      added += 2 * VALUE_BYTES - 1;
     }
-    const values = byte === OWN ? block : shared;
-    const from = byte === OWN ? next : block.readUInt16BE(next) * VALUE_BYTES;
-    next += byte === OWN ? VALUE_BYTES : 2;
-    if (next > valuesEnd || from + VALUE_BYTES > values.length) throw new RangeError('The block lacks a value.');
-    for (let j = from; j < from + VALUE_BYTES; j++) {
-      plain[at++] = DIGITS[values[j] >> 4];
-      plain[at++] = DIGITS[values[j] & 15];
-    }
+    if (lines.length + added > MOST_BYTES) throw new RangeError('The block is too long.');
+    this.#values = packed;
+    this.#lines = lines;
   }
-  return texts;
+
+  get count(): number {
+    return this.#starts.length / 3 - 1;
+  }
+
+  /** What it keeps in memory. */
+  get bytes(): number {
+    return this.#values.buffer.byteLength + this.#lines.buffer.byteLength + 8 * this.#starts.length;
+  }
+
+  text(index: number, shared: Buffer): Buffer {
+    const [lines, own, starts] = [this.#lines, this.#values, this.#starts];
+    const text = Buffer.allocUnsafe(starts[3 * index + 5] - starts[3 * index + 2] - 1);
+    for (let i = starts[3 * index], next = starts[3 * index + 1], at = 0; at < text.length; i++) {
+      const byte = lines[i];
+      if (byte < SHARED) {
+        text[at++] = byte;
+        continue;
+      }
+      const values = byte === OWN ? own : shared;
+      const from = byte === OWN ? next : own.readUInt16BE(next) * VALUE_BYTES;
+      next += byte === OWN ? VALUE_BYTES : 2;
+      for (let j = from; j < from + VALUE_BYTES; j++) {
+        text[at++] = DIGITS[values[j] >> 4];
+        text[at++] = DIGITS[values[j] & 15];
+      }
+    }
+    return text;
+  }
 }

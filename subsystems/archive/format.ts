@@ -1,5 +1,5 @@
 import { DamagedSegment, type Entry, type Segment } from '../../schema/archive.ts';
-import { Packer, unpack } from './block.ts';
+import { Block, Packer } from './block.ts';
 import { type BlockEnd, Contents } from './contents.ts';
 
 // A segment is blocks of compressed events, and then its table of contents. Each of these parts is
@@ -58,7 +58,7 @@ export function decodeContents(cipher: Cipher, segment: Segment, part: Buffer): 
   return unlessDamaged(segment, () => new Contents(cipher.unseal(part, purposeOf(segment, 'contents'))));
 }
 
-/** The texts of one block. `bytes` are the object's from `offset` on. */
+/** One block. `bytes` are the object's from `offset` on. */
 export function decodeBlock(
   cipher: Cipher,
   segment: Segment,
@@ -66,13 +66,13 @@ export function decodeBlock(
   block: number,
   bytes: Buffer,
   offset: number,
-): Buffer[] {
+): Block {
   return unlessDamaged(segment, () => {
     const [from, to] = [contents.end(block - 1), contents.end(block)];
     const part = bytes.subarray(from.bytes - offset, to.bytes - offset);
-    const texts = unpack(cipher.unseal(part, purposeOf(segment, block)), contents.shared);
-    if (texts.length !== to.entries - from.entries) throw new RangeError('The block has another number of events.');
-    return texts;
+    const opened = new Block(cipher.unseal(part, purposeOf(segment, block)), contents.shared);
+    if (opened.count !== to.entries - from.entries) throw new RangeError('The block has another number of events.');
+    return opened;
   });
 }
 
@@ -80,6 +80,7 @@ export function decodeBlock(
 export function decode(cipher: Cipher, segment: Segment, bytes: Buffer): Entry[] {
   const contents = decodeContents(cipher, segment, bytes.subarray(segment.size - segment.indexSize));
   const blocks = Array.from({ length: contents.blocks }, (_, n) => decodeBlock(cipher, segment, contents, n, bytes, 0));
+  const texts = blocks.flatMap((block) => Array.from({ length: block.count }, (_, i) => block.text(i, contents.shared)));
   const keys = contents.keys();
-  return blocks.flat().map((text, position) => ({ ...contents.place(position), keys: keys[position], text }));
+  return texts.map((text, position) => ({ ...contents.place(position), keys: keys[position], text }));
 }

@@ -10,6 +10,7 @@ import {
   segmentName,
 } from '../../schema/archive.ts';
 import type { Bucket } from '../../schema/blobs.ts';
+import type { Block } from './block.ts';
 import type { Contents } from './contents.ts';
 import { type Cipher, decode, decodeBlock, decodeContents, encode, type Identity } from './format.ts';
 import { failed, patiently, Ranges } from './requests.ts';
@@ -27,7 +28,7 @@ export class Segments implements SegmentReader {
   readonly #open: (generation: Generation) => Promise<Vault>;
   /** By object, and by object and block. An object never changes, so nothing here needs invalidating. */
   readonly #contents: LRUCache<string, Contents, { vault: Vault; segment: Segment }>;
-  readonly #blocks: LRUCache<string, Buffer[]>;
+  readonly #blocks: LRUCache<string, Block>;
   readonly #ranges = new Ranges();
 
   constructor(open: (generation: Generation) => Promise<Vault>, cacheBytes: number) {
@@ -40,7 +41,7 @@ export class Segments implements SegmentReader {
     });
     this.#blocks = new LRUCache({
       maxSize: Math.ceil(0.25 * cacheBytes),
-      sizeCalculation: (texts) => texts[0].buffer.byteLength + 100 * texts.length,
+      sizeCalculation: ({ bytes }) => bytes,
     });
   }
 
@@ -65,13 +66,13 @@ export class Segments implements SegmentReader {
       const start = contents.end(Math.min(...missing) - 1).bytes;
       const bytes = await this.#ranges.read(vault.bucket, segment, start, contents.end(Math.max(...missing)).bytes);
       for (const block of missing) {
-        const texts = decodeBlock(vault, segment, contents, block, bytes, start);
-        blocks.set(block, texts);
-        if (!fresh) this.#blocks.set(keyOf(block), texts);
+        const opened = decodeBlock(vault, segment, contents, block, bytes, start);
+        blocks.set(block, opened);
+        if (!fresh) this.#blocks.set(keyOf(block), opened);
       }
     }
     return positions.map(({ position, block }) => {
-      return (blocks.get(block) as Buffer[])[position - contents.end(block - 1).entries];
+      return (blocks.get(block) as Block).text(position - contents.end(block - 1).entries, contents.shared);
     });
   }
 

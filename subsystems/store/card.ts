@@ -1,3 +1,4 @@
+import { hexBits } from '../../schema/bytes.ts';
 import type { NostrEvent } from '../../schema/event.ts';
 import type { Filter } from '../../schema/filter.ts';
 import { keyHint } from '../../schema/keys.ts';
@@ -12,7 +13,7 @@ const NEVER = 2 ** 32 - 1;
  * bits of the id, so events that tie on it are put in order by their whole ids.
  */
 export function rankOf(createdAt: number, id: string): number {
-  return Math.min(createdAt, LAST_SECOND) * ID_SPAN + (ID_SPAN - 1 - Number.parseInt(id.slice(0, 5), 16));
+  return Math.min(createdAt, LAST_SECOND) * ID_SPAN + (ID_SPAN - 1 - hexBits(id, 0, 5));
 }
 
 export const highestRank = (second: number): number => rankOf(second, '00000');

@@ -7,6 +7,7 @@ import {
   type SegmentReader,
 } from '../../../schema/archive.ts';
 import { Batcher } from '../../../schema/batcher.ts';
+import { hexBits } from '../../../schema/bytes.ts';
 import type { Queries } from '../../../schema/jobs.ts';
 import { type Card, cardsIn } from '../card.ts';
 import { plainArray, type Sql } from '../sql.ts';
@@ -33,7 +34,7 @@ const SEGMENT_COST = 200;
 const unattached = (): Promise<never> => Promise.reject(new ArchiveError('This process cannot read the archive.'));
 
 /** How `segment_keys` holds an index key, which must be without its mask. */
-export const shortKey = (key: string): number => Number.parseInt(key.slice(0, 12), 16);
+export const shortKey = (key: string): number => hexBits(key, 0, 6) * 2 ** 24 + hexBits(key, 6, 6);
 
 /** The cards of those of these numbers that are still stored, hot or archived, in the same order. */
 export async function readCards(sql: Sql, community: number, seqs: readonly number[]): Promise<Card[]> {
