@@ -130,6 +130,10 @@ async function run(): Promise<void> {
   await reportDisk(archived, archivedDir);
   await reportCold(archived, history);
   if (options.archiveOnly) return;
+  // Code that has met more shapes of request is compiled to be slower, so both sides begin again from none.
+  const names = relays.map(({ name }) => name);
+  await stop();
+  for (const name of names) await catchUp(await start(name));
   for (const workload of [timeline, feed, byId, replies]) await compare(workload, plan);
   const count = Math.ceil(INGESTED_PER_SECOND * options.seconds) * options.rounds;
   await compare(ingest, { ...plan, dataset: generateDataset(traffic, randomUUID(), count, nowSeconds() - count) });

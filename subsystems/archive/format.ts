@@ -80,7 +80,9 @@ export function decodeBlock(
 export function decode(cipher: Cipher, segment: Segment, bytes: Buffer): Entry[] {
   const contents = decodeContents(cipher, segment, bytes.subarray(segment.size - segment.indexSize));
   const blocks = Array.from({ length: contents.blocks }, (_, n) => decodeBlock(cipher, segment, contents, n, bytes, 0));
-  const texts = blocks.flatMap((block) => Array.from({ length: block.count }, (_, i) => block.text(i, contents.shared)));
+  const texts = blocks.flatMap((block) =>
+    Array.from({ length: block.count }, (_, i) => block.text(i, contents.shared)),
+  );
   const keys = contents.keys();
   return texts.map((text, position) => ({ ...contents.place(position), keys: keys[position], text }));
 }

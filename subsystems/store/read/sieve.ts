@@ -7,11 +7,14 @@ import type { Scan } from './scanner.ts';
 const MOST_BYTES = 64 * 1024 * 1024;
 const LARGEST_BITS = 2 ** 27;
 const BITS_PER_KEY = 32;
-const PROBES = 6;
-const SEGMENTS_AT_ONCE = 16;
+const PROBES = 8;
+/** About a millisecond of the thread that serves clients. */
+const SEGMENTS_AT_ONCE = 4;
 const REFRESH_MS = 1000;
 
-/** A Bloom filter of the index keys in some segments. */
+const stir = (bits: number): number => Math.imul(bits, 0x9e3779b1);
+
+/** A Bloom filter of the index keys in some segments. A key's bits share 64 bytes, so it costs one read of memory. */
 class Bloom {
   readonly bytes: Uint8Array;
   objects = new Set<string>();
@@ -21,27 +24,29 @@ class Bloom {
 
   constructor(bits: number) {
     this.bytes = new Uint8Array(bits / 8);
-    this.#shift = 32 - Math.log2(bits);
+    this.#shift = 32 - Math.log2(bits / 512);
   }
 
   add(key: number): void {
-    for (let probe = 0; probe < PROBES; probe++) {
-      const bit = this.#bit(key, probe);
-      this.bytes[bit >>> 3] |= 1 << (bit & 7);
+    const line = this.#lineOf(key);
+    for (let probe = 0, bits = key | 0; probe < PROBES; probe++) {
+      bits = stir(bits);
+      this.bytes[line + (bits >>> 26)] |= 1 << ((bits >>> 23) & 7);
     }
   }
 
   mayHave(key: number): boolean {
-    for (let probe = 0; probe < PROBES; probe++) {
-      const bit = this.#bit(key, probe);
-      if ((this.bytes[bit >>> 3] & (1 << (bit & 7))) === 0) return false;
+    const line = this.#lineOf(key);
+    for (let probe = 0, bits = key | 0; probe < PROBES; probe++) {
+      bits = stir(bits);
+      if ((this.bytes[line + (bits >>> 26)] & (1 << ((bits >>> 23) & 7))) === 0) return false;
     }
     return true;
   }
 
-  /** The key is already random. Its high 32 bits give the first place, and its low 32 the step to the next. */
-  #bit(key: number, probe: number): number {
-    return (((key / 2 ** 16) | 0) + Math.imul(probe, Math.imul(key, 0x9e3779b1))) >>> this.#shift;
+  /** The key is already random. Its high bits give the line, and its low 32 the places in it. */
+  #lineOf(key: number): number {
+    return 64 * ((key / 2 ** 16) >>> this.#shift);
   }
 }
 
@@ -64,7 +69,10 @@ export class Sieve {
   /** Whether the archive, at the `version` that a scan saw, is known to have none of its keys. */
   lacks({ community, terms, keys }: Pick<Scan, 'community' | 'terms' | 'keys'>, version: string): boolean {
     const filter = this.#filters.get(community);
-    if (filter?.version === version) return !keys.some((key) => filter.mayHave(shortKey(terms.flipMask(key))));
+    if (filter?.version === version) {
+      // Two loops, so that the processor waits for many lines at once.
+      return !keys.map((key) => shortKey(terms.flipMask(key))).some((key) => filter.mayHave(key));
+    }
     if (this.#refreshing.has(community)) return false;
     this.#refreshing.add(community);
     // Until it succeeds queries ask Postgres, and they report what is wrong with that.

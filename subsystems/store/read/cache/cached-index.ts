@@ -26,9 +26,6 @@ const LIST_BYTES = 320;
 const LISTED_BYTES = 14;
 const REMOVED_BYTES = 40;
 
-const asked = Buffer.alloc(16);
-const askedView = viewOf(asked);
-
 /** A copy of a community's indexes, for every hot event above some rank, as they were at some number of its log. */
 export class CachedIndex {
   #ranks = new Float64Array(8);
@@ -84,12 +81,11 @@ export class CachedIndex {
 
   /** The scan's cards, unless too many removed ones lie between. */
   read({ source, keys, tops, bottom, take }: Scan): Scanned['cards'] | undefined {
-    const table = this.#tables[source];
+    const values = this.#tables[source].getAll(keys);
     const found: Scanned['cards'] = new Array(keys.length);
     this.#droppable = MOST_DROPPED;
     for (let i = 0; i < keys.length; i++) {
-      asked.write(keys[i], 'hex');
-      const value = table.get(askedView, 0);
+      const value = values[i];
       if (value < 0) found[i] = this.#readList(this.#lists[~value], tops[i], bottom, take);
       else if (value > 0) found[i] = this.#readSlot(value, tops[i], bottom);
       if (this.#droppable === 0) return undefined;

@@ -1,3 +1,5 @@
+import { hexBits } from '../../../../schema/bytes.ts';
+
 /** An entry is the key's four words, its value, and the next entry of its bucket. */
 const WORDS = 6;
 const VALUE = 4;
@@ -19,11 +21,24 @@ export class KeyTable {
 
   /** The value of the key whose 16 bytes are at `at`, or 0. */
   get(view: DataView, at: number): number {
-    return this.#entries[this.#find(view, at) + VALUE];
+    return this.#entries[this.#entryAt(view, at) + VALUE];
+  }
+
+  /** The same for keys in hex. The loops are so short that the processor waits for many buckets, and entries, at once. */
+  getAll(keys: readonly string[]): number[] {
+    const entries = this.#entries;
+    const lasts = keys.map((key) => hexBits(key, 24, 8));
+    const found = lasts.map((last) => this.#head(last));
+    for (let i = 0; i < found.length; i++) found[i] = this.#seek(found[i], lasts[i]);
+    return found.map((first, i) => {
+      const key = keys[i];
+      if (first === 0) return 0;
+      return entries[this.#match(first, hexBits(key, 0, 8), hexBits(key, 8, 8), hexBits(key, 16, 8), lasts[i]) + VALUE];
+    });
   }
 
   set(view: DataView, at: number, value: number): void {
-    let entry = this.#find(view, at);
+    let entry = this.#entryAt(view, at);
     if (entry === 0) {
       if (this.#count === this.#buckets.length) this.#grow();
       entry = this.#count++ * WORDS;
@@ -33,13 +48,27 @@ export class KeyTable {
     this.#entries[entry + VALUE] = value;
   }
 
-  #find(view: DataView, at: number): number {
-    const entries = this.#entries;
+  #entryAt(view: DataView, at: number): number {
     const last = view.getInt32(at + 12);
-    let entry = this.#buckets[last & (this.#buckets.length - 1)];
-    for (; entry !== 0; entry = entries[entry + NEXT]) {
-      if (entries[entry + 3] !== last || entries[entry + 2] !== view.getInt32(at + 8)) continue;
-      if (entries[entry + 1] === view.getInt32(at + 4) && entries[entry] === view.getInt32(at)) break;
+    return this.#match(this.#head(last), view.getInt32(at), view.getInt32(at + 4), view.getInt32(at + 8), last);
+  }
+
+  #head(last: number): number {
+    return this.#buckets[last & (this.#buckets.length - 1)];
+  }
+
+  /** The first entry of a chain, from `from` on, whose key ends in this word. */
+  #seek(from: number, last: number): number {
+    let entry = from;
+    while (entry !== 0 && this.#entries[entry + 3] !== last) entry = this.#entries[entry + NEXT];
+    return entry;
+  }
+
+  #match(from: number, a: number, b: number, c: number, last: number): number {
+    const entries = this.#entries;
+    let entry = this.#seek(from, last);
+    while (entry !== 0 && (entries[entry] !== a || entries[entry + 1] !== b || entries[entry + 2] !== c)) {
+      entry = this.#seek(entries[entry + NEXT], last);
     }
     return entry;
   }
