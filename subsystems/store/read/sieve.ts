@@ -1,53 +1,21 @@
 import { LRUCache } from 'lru-cache';
 import { ARRAY_HEADER_BYTES, plainArray, type Sql } from '../sql.ts';
-import { shortKey } from './archived.ts';
+import { Bloom } from './bloom.ts';
 import type { Scan } from './scanner.ts';
 
 /** All of a shard's filters together, and the largest. An archive with more keys is only asked more often. */
 const MOST_BYTES = 64 * 1024 * 1024;
 const LARGEST_BITS = 2 ** 27;
 const BITS_PER_KEY = 32;
-const PROBES = 8;
 /** About a millisecond of the thread that serves clients. */
 const SEGMENTS_AT_ONCE = 4;
 const REFRESH_MS = 1000;
 
-const stir = (bits: number): number => Math.imul(bits, 0x9e3779b1);
-
-/** A Bloom filter of the index keys in some segments. A key's bits share 64 bytes, so it costs one read of memory. */
-class Bloom {
-  readonly bytes: Uint8Array;
-  objects = new Set<string>();
+interface Filter {
+  readonly bloom: Bloom;
+  readonly objects: ReadonlySet<string>;
   /** It has every key of the archive as it was at this version. */
-  version = '';
-  readonly #shift: number;
-
-  constructor(bits: number) {
-    this.bytes = new Uint8Array(bits / 8);
-    this.#shift = 32 - Math.log2(bits / 512);
-  }
-
-  add(key: number): void {
-    const line = this.#lineOf(key);
-    for (let probe = 0, bits = key | 0; probe < PROBES; probe++) {
-      bits = stir(bits);
-      this.bytes[line + (bits >>> 26)] |= 1 << ((bits >>> 23) & 7);
-    }
-  }
-
-  mayHave(key: number): boolean {
-    const line = this.#lineOf(key);
-    for (let probe = 0, bits = key | 0; probe < PROBES; probe++) {
-      bits = stir(bits);
-      if ((this.bytes[line + (bits >>> 26)] & (1 << ((bits >>> 23) & 7))) === 0) return false;
-    }
-    return true;
-  }
-
-  /** The key is already random. Its high bits give the line, and its low 32 the places in it. */
-  #lineOf(key: number): number {
-    return 64 * ((key / 2 ** 16) >>> this.#shift);
-  }
+  readonly version: string;
 }
 
 /**
@@ -56,9 +24,9 @@ class Bloom {
  */
 export class Sieve {
   readonly #sql: Sql;
-  readonly #filters = new LRUCache<number, Bloom>({
+  readonly #filters = new LRUCache<number, Filter>({
     maxSize: MOST_BYTES,
-    sizeCalculation: ({ bytes }) => bytes.length,
+    sizeCalculation: ({ bloom }) => bloom.bits / 8,
   });
   readonly #refreshing = new Set<number>();
 
@@ -69,10 +37,7 @@ export class Sieve {
   /** Whether the archive, at the `version` that a scan saw, is known to have none of its keys. */
   lacks({ community, terms, keys }: Pick<Scan, 'community' | 'terms' | 'keys'>, version: string): boolean {
     const filter = this.#filters.get(community);
-    if (filter?.version === version) {
-      // Two loops, so that the processor waits for many lines at once.
-      return !keys.map((key) => shortKey(terms.flipMask(key))).some((key) => filter.mayHave(key));
-    }
+    if (filter?.version === version) return !filter.bloom.mayHaveAny(keys, terms);
     if (this.#refreshing.has(community)) return false;
     this.#refreshing.add(community);
     // Until it succeeds queries ask Postgres, and they report what is wrong with that.
@@ -82,26 +47,26 @@ export class Sieve {
     return false;
   }
 
-  async #refresh(community: number, former: Bloom | undefined): Promise<void> {
+  async #refresh(community: number, former: Filter | undefined): Promise<void> {
     const segments = await this.#sql<{ version: string; number: number; object: string; count: number }[]>`
       select a.xmin::text as version, number, object, pg_column_size(keys) / 8 as count
       from archives a join segments using (community) join segment_keys using (community, number)
       where community = ${community}`;
     const needed = segments.reduce((sum, { count }) => sum + count * BITS_PER_KEY, 1024);
     const bits = Math.min(2 ** Math.ceil(Math.log2(needed)), LARGEST_BITS);
-    const filter = former?.bytes.length === bits / 8 ? former : new Bloom(bits);
-    const unread = segments.filter(({ object }) => !filter.objects.has(object));
+    const kept = former?.bloom.bits === bits ? former : undefined;
+    const bloom = kept?.bloom ?? new Bloom(bits);
+    const unread = segments.filter(({ object }) => !kept?.objects.has(object));
     while (unread.length > 0) {
       const some = unread.splice(0, SEGMENTS_AT_ONCE);
       const rows = await this.#sql<{ keys: Buffer }[]>`
         select array_send(keys) as keys from segment_keys
         where community = ${community} and number = any (${plainArray(some.map(({ number }) => number))})`;
       for (const { keys } of rows) {
-        for (let end = ARRAY_HEADER_BYTES + 12; end <= keys.length; end += 12) filter.add(keys.readUIntBE(end - 6, 6));
+        for (let end = ARRAY_HEADER_BYTES + 12; end <= keys.length; end += 12) bloom.add(keys.readUIntBE(end - 6, 6));
       }
     }
-    filter.objects = new Set(segments.map(({ object }) => object));
-    filter.version = segments[0]?.version ?? '';
-    this.#filters.set(community, filter);
+    const objects = new Set(segments.map(({ object }) => object));
+    this.#filters.set(community, { bloom, objects, version: segments[0]?.version ?? '' });
   }
 }

@@ -28,10 +28,10 @@ export class KeyTable {
   getAll(keys: readonly string[]): number[] {
     const entries = this.#entries;
     const lasts = keys.map((key) => hexBits(key, 24, 8));
-    const found = lasts.map((last) => this.#head(last));
-    for (let i = 0; i < found.length; i++) found[i] = this.#seek(found[i], lasts[i]);
-    return found.map((first, i) => {
-      const key = keys[i];
+    const heads = lasts.map((last) => this.#head(last));
+    const found = heads.map((head, i) => (entries[head + 3] === lasts[i] ? head : entries[head + NEXT]));
+    return keys.map((key, i) => {
+      const first = this.#seek(found[i], lasts[i]);
       if (first === 0) return 0;
       return entries[this.#match(first, hexBits(key, 0, 8), hexBits(key, 8, 8), hexBits(key, 16, 8), lasts[i]) + VALUE];
     });

@@ -1,0 +1,19 @@
+import { expect, test } from 'vitest';
+import { Terms } from '../terms.ts';
+import { shortKey } from './archived.ts';
+import { Bloom } from './bloom.ts';
+
+test.each([
+  ['its own', 'salt'],
+  ["a copy's", `salt.${'5a'.repeat(12)}`],
+])('a filter has every key that it was given, and hardly any other, under %s salt', (_, salt) => {
+  const terms = new Terms(salt);
+  const keys = (name: string) => Array.from({ length: 2 ** 14 }, (_, n) => terms.tag(name, String(n)));
+  const bloom = new Bloom(32 * 2 ** 14);
+  const [given, others] = [keys('e'), keys('q')];
+  for (const key of given) bloom.add(shortKey(terms.flipMask(key)));
+
+  expect(given.filter((key) => !bloom.mayHaveAny([key], terms))).toEqual([]);
+  expect(others.filter((key) => bloom.mayHaveAny([key], terms)).length).toBeLessThan(5);
+  expect(bloom.mayHaveAny([...others.slice(0, 20), given[0]], terms)).toBe(true);
+});
