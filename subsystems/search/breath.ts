@@ -1,17 +1,32 @@
-import { setImmediate as nextTick } from 'node:timers/promises';
+import { setImmediate as nextTick, setTimeout as sleep } from 'node:timers/promises';
 
 const WORK_MS = 1;
+const UNHURRIED_WORK_MS = 0.3;
+const REST_MS = 1;
 
-/** The index is made and read on the thread that serves clients, so long work stops for them whenever it is `due`. */
+/**
+ * The index is made and read on the thread that serves clients, so long work stops for them whenever it is `due`.
+ * An event needs several turns of that thread and would wait at each, so work that is not `hurried` rests as well.
+ */
 export class Breath {
-  #next = performance.now() + WORK_MS;
+  readonly #hurried: boolean;
+  #next: number;
+
+  constructor(hurried: boolean) {
+    this.#hurried = hurried;
+    this.#next = this.#nextTime();
+  }
 
   get due(): boolean {
     return performance.now() > this.#next;
   }
 
   async take(): Promise<void> {
-    await nextTick();
-    this.#next = performance.now() + WORK_MS;
+    await (this.#hurried ? nextTick() : sleep(REST_MS));
+    this.#next = this.#nextTime();
+  }
+
+  #nextTime(): number {
+    return performance.now() + (this.#hurried ? WORK_MS : UNHURRIED_WORK_MS);
   }
 }

@@ -2,6 +2,7 @@ import type { Sql, TransactionSql } from 'postgres';
 import type { Batch, Consumer, LoggedEvent } from '../../schema/consumer.ts';
 import { SEARCHABLE_KINDS } from '../../schema/search/words.ts';
 import { plainArray } from '../../schema/sql.ts';
+import { Breath } from './breath.ts';
 import { merge } from './merge.ts';
 import { FULL_WEIGHT, type Part, SEARCH } from './part.ts';
 import { fromLog, fromPart, type Source, weightOfAll } from './sources.ts';
@@ -10,6 +11,8 @@ import { fromLog, fromPart, type Source, weightOfAll } from './sources.ts';
 const GROWTH = 3;
 /** That leaves fewer parts than this after the last full one. */
 const MOST_OPEN = 64;
+/** Until it is this far behind it is in no hurry, since searches read from the log what the index lacks. */
+const BEHIND_MS = 1000;
 /** Erasing a word takes writing its part again. Between two such, it rests for this many times as long as one took. */
 const REST_FACTOR = 20;
 
@@ -27,15 +30,16 @@ function toMerge(latest: readonly Part[], weight: number): Part[] {
 }
 
 async function add(sql: TransactionSql, community: number, logged: readonly LoggedEvent[]): Promise<void> {
+  const breath = new Breath(Date.now() - logged[0].acceptedAt > BEHIND_MS);
   const [latest, fresh] = await Promise.all([
     sql<Part[]>`
       select id, documents, weight, first, last, bottom, top from search_parts
       where community = ${community} order by last desc limit ${MOST_OPEN}`,
-    fromLog(logged),
+    fromLog(logged, breath),
   ]);
   const older: Source[] = [];
   for (const part of toMerge(latest, weightOfAll(fresh))) older.push(await fromPart(sql, community, part));
-  await merge(sql, community, [...older, ...fresh]);
+  await merge(sql, community, [...older, ...fresh], breath);
 }
 
 async function apply({ community, entries }: Batch, sql: TransactionSql): Promise<void> {
@@ -60,7 +64,8 @@ async function rewrite(sql: TransactionSql, community: number, id: number): Prom
   const [part] = await sql<Part[]>`
     select id, documents, weight, first, last, bottom, top from search_parts
     where community = ${community} and id = ${id}`;
-  if (part && cursor && !cursor.clearing) await merge(sql, community, [await fromPart(sql, community, part)]);
+  if (part && cursor && !cursor.clearing)
+    await merge(sql, community, [await fromPart(sql, community, part)], new Breath(true));
 }
 
 /** Rewrites the part that has waited longest, and says whether there was one. */

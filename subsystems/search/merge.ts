@@ -1,6 +1,6 @@
 import type { TransactionSql } from 'postgres';
 import { plainArray } from '../../schema/sql.ts';
-import { Breath } from './breath.ts';
+import type { Breath } from './breath.ts';
 import { type Page, PageWriter } from './pages.ts';
 import { Records } from './part.ts';
 import { type Source, weightOfAll } from './sources.ts';
@@ -49,12 +49,16 @@ function lowestTerm(sources: readonly Source[]): string | undefined {
 }
 
 /** Writes one part from sources that are in the order of the log, unless they have no document. */
-export async function merge(sql: TransactionSql, community: number, all: readonly Source[]): Promise<void> {
+export async function merge(
+  sql: TransactionSql,
+  community: number,
+  all: readonly Source[],
+  breath: Breath,
+): Promise<void> {
   const sources = all.filter(({ documents }) => documents.length > 0);
   if (sources.length === 0) return;
   const part = await insertPart(sql, community, sources);
   const writer = new PageWriter();
-  const breath = new Breath();
   let inserting: Promise<void> | undefined;
   for (let term = lowestTerm(sources), count = 1; term !== undefined; term = lowestTerm(sources), count++) {
     let base = 0;

@@ -2,7 +2,7 @@
 import type { TransactionSql } from 'postgres';
 import type { LoggedEvent } from '../../schema/consumer.ts';
 import { GAP, textOf } from '../../schema/search/words.ts';
-import { Breath } from './breath.ts';
+import type { Breath } from './breath.ts';
 import { PageReader, type PageWriter, type Streams } from './pages.ts';
 import { type Document, type Part, Records } from './part.ts';
 import { facetsOf, spelt } from './terms.ts';
@@ -94,9 +94,8 @@ async function fromFirst(logged: readonly LoggedEvent[], breath: Breath): Promis
   };
 }
 
-export async function fromLog(logged: readonly LoggedEvent[]): Promise<Source[]> {
+export async function fromLog(logged: readonly LoggedEvent[], breath: Breath): Promise<Source[]> {
   const sources: Source[] = [];
-  const breath = new Breath();
   for (let taken = 0; taken < logged.length; taken += sources[sources.length - 1].documents.length) {
     sources.push(await fromFirst(logged.slice(taken), breath));
     await breath.take();
