@@ -123,7 +123,9 @@ const variables = z.object({
     .transform((pairs) => Object.fromEntries<unknown>(pairs))
     .pipe(limitsSchema)
     .default({})
-    .describe(`name=value pairs with commas between them, each a positive whole number for ${LIMIT_NAMES.join(', ')}`),
+    .describe(
+      `name=value pairs with commas between them, each a whole number from 1 to ${2 ** 30} for ${LIMIT_NAMES.join(', ')}`,
+    ),
 });
 
 export const VARIABLE_NAMES = Object.keys(variables.shape);

@@ -19,7 +19,7 @@ export const DEFAULT_LIMITS = {
   maxKeyStorageMb: 2048,
   maxStorageMb: 51_200,
   maxRepositories: 1000,
-  maxRepositoryBytes: 1024 * 1024 * 1024,
+  maxRepositoryMb: 1024,
   maxPushBytes: 256 * 1024 * 1024,
   // For one member's key in ten seconds. Other classes, addresses and the whole community get multiples.
   rateConnections: 300,

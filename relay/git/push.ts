@@ -152,7 +152,7 @@ export class Push {
     }
 
     const share = this.#onlyProposes ? 0.5 : 1;
-    const [mostBytes, mostRefs] = [Math.floor(view.limits.maxRepositoryBytes * share), MOST_REFS * share];
+    const [mostBytes, mostRefs] = [view.limits.maxRepositoryMb * 2 ** 20 * share, MOST_REFS * share];
     if (packs !== manifest.packs && bytesOf(packs) > mostBytes)
       throw new Refusal('blocked', `this push would take the repository past ${mostBytes} bytes`);
     if (Object.keys(refs).length > Math.max(mostRefs, Object.keys(manifest.refs).length))

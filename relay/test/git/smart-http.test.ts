@@ -14,7 +14,7 @@ import { forge, HELPER, SOON, ZERO } from './forge.ts';
 const MIB = 1024 * 1024;
 const deployments = {} as Record<(typeof TRANSPORTS)[number], Deployment>;
 const SETTINGS = {
-  MERIDIAN_CEILINGS: `maxPushBytes=${4 * MIB},maxRepositoryBytes=${5 * MIB}`,
+  MERIDIAN_CEILINGS: `maxPushBytes=${4 * MIB},maxRepositoryMb=5`,
   MERIDIAN_DELETE_GRACE_DAYS: '0',
   // So that a turn which is never given back stops every later test.
   MERIDIAN_GIT_PROCESSES: '1',
