@@ -27,7 +27,7 @@ const LABELS: Record<keyof Limits, string> = {
   maxKeyStorageMb: "MB of one key's uploads",
   maxStorageMb: 'MB of all uploads',
   maxRepositories: 'Repositories',
-  maxRepositoryMb: 'Megabytes in a repository',
+  maxRepositoryMb: 'MB of a repository',
   maxPushBytes: 'Bytes in a push',
   rateConnections: 'Connections in 10 s',
   rateEvents: 'Events in 10 s',
