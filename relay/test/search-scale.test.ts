@@ -5,6 +5,7 @@ import { audienceOfCircle, Circle } from '../../schema/audience.ts';
 import { type NostrEvent, nowSeconds, serializeEvent } from '../../schema/event.ts';
 import { makeFilter, matches } from '../../schema/filter.ts';
 import { readSearch, type Search } from '../../schema/search/search.ts';
+import { Breath } from '../../subsystems/search/breath.ts';
 import { SearchIndex, searchIndexer } from '../../subsystems/search/index.ts';
 import { fromLog } from '../../subsystems/search/sources.ts';
 import { type Deployment, deploy } from './support/deployment.ts';
@@ -137,7 +138,10 @@ test('a batch with a huge vocabulary is sorted in pieces, and still makes one pa
   const notes = Array.from({ length: 7 }, (_, n) => ({ content: content(n), created_at: 100 - n }));
   const events = await store(id, 0, notes);
   const { entries } = await d.store.cursors.read(id, searchIndexer.interest, 0, 100);
-  const sources = await fromLog(entries.filter((entry) => entry.type === 'event'));
+  const sources = await fromLog(
+    entries.filter((entry) => entry.type === 'event'),
+    new Breath(),
+  );
   expect(sources.map(({ documents }) => documents.length)).toEqual([3, 3, 1]);
   await indexed(d, id);
   expect(await d.database.admin`select from search_parts where community = ${id}`).toHaveLength(1);

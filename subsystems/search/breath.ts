@@ -6,14 +6,14 @@ const REST_MS = 1;
 
 /**
  * The index is made and read on the thread that serves clients, so long work stops for them whenever it is `due`.
- * An event needs several turns of that thread and would wait at each, so work that is not `hurried` rests as well.
+ * An event needs several turns of that thread and would wait at each, so until the date `hurryAt` it rests as well.
  */
 export class Breath {
-  readonly #hurried: boolean;
+  readonly #hurryAt: number;
   #next: number;
 
-  constructor(hurried: boolean) {
-    this.#hurried = hurried;
+  constructor(hurryAt = 0) {
+    this.#hurryAt = hurryAt;
     this.#next = this.#nextTime();
   }
 
@@ -24,6 +24,10 @@ export class Breath {
   async take(): Promise<void> {
     await (this.#hurried ? nextTick() : sleep(REST_MS));
     this.#next = this.#nextTime();
+  }
+
+  get #hurried(): boolean {
+    return Date.now() >= this.#hurryAt;
   }
 
   #nextTime(): number {

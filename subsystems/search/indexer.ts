@@ -12,7 +12,7 @@ const GROWTH = 3;
 /** That leaves fewer parts than this after the last full one. */
 const MOST_OPEN = 64;
 /** Until it is this far behind it is in no hurry, since searches read from the log what the index lacks. */
-const BEHIND_MS = 1000;
+const BEHIND_MS = 700;
 /** Erasing a word takes writing its part again. Between two such, it rests for this many times as long as one took. */
 const REST_FACTOR = 20;
 
@@ -30,7 +30,7 @@ function toMerge(latest: readonly Part[], weight: number): Part[] {
 }
 
 async function add(sql: TransactionSql, community: number, logged: readonly LoggedEvent[]): Promise<void> {
-  const breath = new Breath(Date.now() - logged[0].acceptedAt > BEHIND_MS);
+  const breath = new Breath(Math.min(logged[0].acceptedAt, Date.now()) + BEHIND_MS);
   const [latest, fresh] = await Promise.all([
     sql<Part[]>`
       select id, documents, weight, first, last, bottom, top from search_parts
@@ -65,7 +65,7 @@ async function rewrite(sql: TransactionSql, community: number, id: number): Prom
     select id, documents, weight, first, last, bottom, top from search_parts
     where community = ${community} and id = ${id}`;
   if (part && cursor && !cursor.clearing)
-    await merge(sql, community, [await fromPart(sql, community, part)], new Breath(true));
+    await merge(sql, community, [await fromPart(sql, community, part)], new Breath());
 }
 
 /** Rewrites the part that has waited longest, and says whether there was one. */

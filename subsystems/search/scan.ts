@@ -50,7 +50,7 @@ export class Scan {
 
   async #meet({ steps, negated, scored }: Condition, parts: Progress[]): Promise<void> {
     const placed = steps.length > 1;
-    const breath = new Breath(true);
+    const breath = new Breath();
     let open = parts;
     for (const [i, step] of steps.sort((a, b) => a.share - b.share).entries()) {
       if (open.length === 0) return;
