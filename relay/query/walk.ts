@@ -1,11 +1,12 @@
+import { setImmediate as nextTick } from 'node:timers/promises';
 import { isContents, scopeOf } from '../../schema/audience.ts';
 import { nowSeconds } from '../../schema/event.ts';
 import { type Filter, matches, passesOver, tagCondition } from '../../schema/filter.ts';
-import { keyHint } from '../../schema/keys.ts';
 import type { Block, Card } from '../../subsystems/store/index.ts';
 import type { Sight } from '../access/reader.ts';
 import { asFiltered } from '../ingest/draft.ts';
 import type { Ledger } from '../tenants/ledger.ts';
+import { confirmFor, hintsOf, isRuledOut } from './cards.ts';
 
 /** Whoever asks. Its reader follows changes of access, so each block is judged as things stand then. */
 export interface Asker {
@@ -55,14 +56,16 @@ export class Walk {
     let read = 0;
     let found = 0;
     while (found < enough && !cursor.done && !this.#asker.cancelled && this.#budget.left >= 0) {
+      // Cached cards come without a wait, and other clients need their turn.
+      if (read >= LARGEST_BLOCK) await nextTick();
       // What the yield so far calls for, with a margin, but never a leap.
       const outlook = read === 0 ? enough + spare : (1.5 * (enough - found) * read) / Math.max(found, 1) + 8;
       const needed = read === 0 ? outlook : Math.min(outlook, 4 * read);
       const before = cursor.work;
       const block = await cursor.next(Math.ceil(Math.min(needed, LARGEST_BLOCK)), outlook);
       this.#budget.left -= cursor.work - before;
-      // An event from beyond what the view is confirmed for may have followed a removal that it has not heard of.
-      if (block.cards.some((card) => card.seq > tenant.confirmed)) await tenant.confirm();
+      const confirming = confirmFor(tenant, block.cards);
+      if (confirming) await confirming;
       const { passed, doubtful } = this.#judgeCards(block);
       const cards = doubtful.length === 0 ? passed : await this.#judgeEvents(passed, doubtful, block.unsettled);
       read += block.cards.length;
@@ -76,15 +79,15 @@ export class Walk {
   #judgeCards({ cards, unsettled }: Block): { passed: Card[]; doubtful: Card[] } {
     const { reader } = this.#asker;
     const { ids, authors, kinds, tags, beforeId, until } = unsettled;
-    const hints = authors && this.#hintsOf(authors);
+    if (authors) this.#authorHints ??= hintsOf(authors);
+    const hints = authors && this.#authorHints;
     const { view } = this.#tenant;
     const named = tagCondition(unsettled, 'h');
     const settled = !ids && !authors && tags.length === 0;
     const now = nowSeconds();
     const doubtful: Card[] = [];
     const passed = cards.filter((card) => {
-      if (card.expiry <= now || (kinds && !kinds.has(card.kind)) || (hints && !hints.has(card.authorHint)))
-        return false;
+      if (isRuledOut(card, kinds, hints, now)) return false;
       if (named && isContents(card.audience) && !named.has(view.channelAt(scopeOf(card.audience))?.id ?? ''))
         return false;
       const readable = !passesOver(this.#filter, card.kind) && reader.glance(card);
@@ -111,12 +114,5 @@ export class Walk {
     const refused = new Set(doubtful);
     for (const card of cleared) refused.delete(card);
     return passed.filter((card) => !refused.has(card));
-  }
-
-  #hintsOf(authors: ReadonlySet<string>): Set<number> {
-    if (this.#authorHints) return this.#authorHints;
-    this.#authorHints = new Set();
-    for (const author of authors) this.#authorHints.add(keyHint(author));
-    return this.#authorHints;
   }
 }

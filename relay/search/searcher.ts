@@ -1,7 +1,6 @@
 import { setImmediate as nextTick } from 'node:timers/promises';
 import { nowSeconds } from '../../schema/event.ts';
 import { type Filter, matches } from '../../schema/filter.ts';
-import { keyHint } from '../../schema/keys.ts';
 import { Refusal } from '../../schema/reasons.ts';
 import type { Search } from '../../schema/search/search.ts';
 import { SEARCHABLE_KINDS } from '../../schema/search/words.ts';
@@ -9,6 +8,7 @@ import type { Candidate, Candidates, SearchIndex } from '../../subsystems/search
 import { type Card, ranksOf, type StoredEvent } from '../../subsystems/store/index.ts';
 import { asFiltered } from '../ingest/draft.ts';
 import { candidatesRejected } from '../metrics/consumers.ts';
+import { confirmFor, hintsOf, isRuledOut } from '../query/cards.ts';
 import type { Asker } from '../query/walk.ts';
 import type { Ledger } from '../tenants/ledger.ts';
 import { Budget, Halt } from './budget.ts';
@@ -155,16 +155,13 @@ export class Searcher {
     const tenant = this.#tenant;
     const asker = this.#asker;
     this.#budget.read(cards.length);
-    // An event from beyond what the view is confirmed for may have followed a removal that it has not heard of.
-    if (cards.some((card) => card.seq > tenant.confirmed)) await tenant.confirm();
+    await confirmFor(tenant, cards);
     const now = nowSeconds();
-    const hints = filter.authors && new Set(Array.from(filter.authors, keyHint));
+    const hints = filter.authors && hintsOf(filter.authors);
     const likely = cards.filter(
       (card) =>
         SEARCHABLE_KINDS.has(card.kind) &&
-        card.expiry > now &&
-        (filter.kinds?.has(card.kind) ?? true) &&
-        (hints?.has(card.authorHint) ?? true) &&
+        !isRuledOut(card, filter.kinds, hints, now) &&
         asker.reader.glance(card) !== false,
     );
     for await (const page of tenant.store.open(likely)) {
