@@ -17,6 +17,8 @@ import { WRITES } from './writes.ts';
 const FEATURES = [...WRITES, ...READS, ...HTTP, ...COMMANDS, ...CONSOLE, COLD];
 /** How far growth may pass the job's before it is pointed out. Single timings are noisy. */
 const SLACK = 1.5;
+/** Resident memory moves by this much with the collector's timing alone. */
+const NOISE_MB = 8;
 const SAMPLE_MS = 20;
 
 interface Figure {
@@ -57,11 +59,9 @@ function row({ name, about, n, fixed }: Feature, small: Figure, large: Figure): 
   const growth = large.ms / small.ms;
   const figures = [number(n), number(small.ms), number(large.ms), `${growth.toFixed(1)}×`, number(large.cpuMs)];
   const memory = [`+${Math.round(small.addedMb)}`, `+${Math.round(large.addedMb)}`, `${Math.round(large.peakMb)}`];
-  return line(
-    name,
-    [...figures, ...memory],
-    `${growth > SLACK * (fixed ? 1 : 10) ? 'OUTGROWS ITS JOB: ' : ''}${about}`,
-  );
+  const allowed = SLACK * (fixed ? 1 : 10);
+  const outgrows = growth > allowed || large.addedMb > allowed * Math.max(small.addedMb, NOISE_MB);
+  return line(name, [...figures, ...memory], `${outgrows ? 'OUTGROWS ITS JOB: ' : ''}${about}`);
 }
 
 const { only = FEATURES } = new Command('npm run perf:wide --')

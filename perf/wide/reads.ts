@@ -1,4 +1,5 @@
 import { equal } from 'node:assert/strict';
+import type { Client } from '../../relay/test/support/client.ts';
 import { type NostrEvent, tagValue } from '../../schema/event.ts';
 import { Kind } from '../../schema/kinds.ts';
 import { owner, times } from '../load/venue.ts';
@@ -10,10 +11,17 @@ const REPEATS = 21;
 type Square = Awaited<ReturnType<typeof square>>;
 type Question = { filters: object[]; expected: NostrEvent[] };
 
+/** Each miss brings older events into the cached index. Until it has them all, the larger size would time that too. */
+async function connectWarm({ venue, notes }: Square): Promise<Client> {
+  const client = await venue.connect();
+  for (let i = 0; i < 100 + notes.length / 100; i++) await client.query({ '#t': ['nowhere'] });
+  return client;
+}
+
 function asking(question: (data: Square, n: number) => Question): Feature['run'] {
   return async ({ world, n, time }) => {
     const data = await square(world);
-    const [client, { filters, expected }] = [await data.venue.connect(), question(data, n)];
+    const [client, { filters, expected }] = [await connectWarm(data), question(data, n)];
     expectEvents(await time(() => client.query(...filters), REPEATS), expected);
   };
 }
@@ -67,8 +75,8 @@ export const READS: Feature[] = [
     about: 'COUNT of n notes',
     n: SIZE.notes,
     async run({ world, n, time }) {
-      const client = await (await square(world)).venue.connect();
-      equal(await time(() => client.count({ kinds: [1] }), 5), n);
+      const client = await connectWarm(await square(world));
+      equal(await time(() => client.count({ kinds: [1] }), 2 * REPEATS), n);
     },
   },
   {
