@@ -1,9 +1,12 @@
 import { hash } from 'node:crypto';
+import { Readable } from 'node:stream';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { seal, unseal } from '../../relay/seal.ts';
 import { DamagedSegment, type Entry } from '../../schema/archive.ts';
+import type { Bucket } from '../../schema/blobs.ts';
 import { type Cipher, decode, decodeContents, encode } from './format.ts';
+import { Segments } from './index.ts';
 
 const SEED = { seed: 16, numRuns: 300 };
 const keyed = (name: string): Cipher => {
@@ -95,4 +98,21 @@ test('it does not pass for that of another community, generation, number or vers
   const half = (segment.size - segment.indexSize) / 2;
   const swapped = Buffer.concat([bytes.subarray(half, 2 * half), bytes.subarray(0, half), bytes.subarray(2 * half)]);
   expect(() => decode(CIPHER, segment, swapped)).toThrow(DamagedSegment);
+});
+
+test('a segment counts as written only once its bucket has given it back whole', async () => {
+  const writeTo = (keep: (bytes: Buffer) => Buffer | undefined) => {
+    let kept: Buffer | undefined;
+    const bucket = {
+      async put(_name: string, bytes: Buffer) {
+        kept = keep(bytes);
+      },
+      get: async () => kept && Readable.from([kept]),
+    } as unknown as Bucket;
+    return new Segments(async () => ({ ...CIPHER, bucket }), 2 ** 20).write(IDENTITY, SAMPLE);
+  };
+  expect(await writeTo((bytes) => bytes)).toMatchObject(IDENTITY);
+  await expect(writeTo(() => undefined)).rejects.toThrow('is missing from its bucket');
+  await expect(writeTo((bytes) => bytes.subarray(1))).rejects.toThrow('has another length');
+  await expect(writeTo((bytes) => Buffer.from(bytes).fill(0, 20, 40))).rejects.toThrow('was altered');
 });

@@ -43,15 +43,18 @@ describe.each(LAYOUTS)('with history $name', ({ cuts, share }) => {
 
   beforeAll(async () => {
     community = await deployment.community();
-    clients = await Promise.all(READERS.map((keys) => community.connect(keys)));
+    const writer = await community.connect();
     const unsent = shuffled(POOL, SEED);
     for (const cut of cuts) {
-      await publishAll(clients[0], unsent.splice(0, Math.ceil(POOL.length / cuts.length)));
+      await publishAll(writer, unsent.splice(0, Math.ceil(POOL.length / cuts.length)));
       if (cut === undefined) continue;
       const before = await countArchived(deployment, community);
       await archiveBefore(deployment, community, cut);
       expect(await countArchived(deployment, community)).toBeGreaterThan(before + 20);
     }
+    // A relay keeps the text of what it has stored, and would read none from a segment.
+    if (cuts[0] !== undefined) await deployment.restart();
+    clients = await Promise.all(READERS.map((keys) => community.connect(keys)));
     held = model.stored(POOL, community.host);
   }, 120_000);
 

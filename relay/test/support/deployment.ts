@@ -25,7 +25,7 @@ export async function deploy(settings: Env = {}, given?: TestDatabase) {
   const database = given ?? (await createDatabase());
   const dataDir = mkdtempSync(join(tmpdir(), 'meridian-data-'));
   const env = { ...database.env, MERIDIAN_DATA_DIR: dataDir, MERIDIAN_RATE_LIMITS: 'off', ...settings };
-  const relay = await startRelay(env);
+  let relay = await startRelay(env);
   const store = openStore({
     connection: { url: database.env.DATABASE_URL, options: {} },
     secret: Buffer.from(env.MERIDIAN_SECRET, 'hex'),
@@ -58,7 +58,14 @@ export async function deploy(settings: Env = {}, given?: TestDatabase) {
   return {
     database,
     env,
-    relay,
+    get relay() {
+      return relay;
+    },
+    async restart() {
+      await Promise.all(clients.splice(0).map((client) => client.close()));
+      await relay.stop();
+      relay = await startRelay(env);
+    },
     store,
     community,
     meridian: (args: string[], stdin?: string | Uint8Array) => meridian(args, env, stdin),

@@ -9,8 +9,9 @@ import {
 import { Batcher } from '../../../schema/batcher.ts';
 import { hexBits } from '../../../schema/bytes.ts';
 import type { Queries } from '../../../schema/jobs.ts';
-import { type Card, cardsIn } from '../card.ts';
+import type { Card } from '../card.ts';
 import { plainArray, type Sql } from '../sql.ts';
+import { readCards } from './cards.ts';
 
 interface Search extends KeyRange {
   readonly community: number;
@@ -35,12 +36,6 @@ const unattached = (): Promise<never> => Promise.reject(new ArchiveError('This p
 
 /** How `segment_keys` holds an index key, which must be without its mask. */
 export const shortKey = (key: string): number => hexBits(key, 0, 6) * 2 ** 24 + hexBits(key, 6, 6);
-
-/** The cards of those of these numbers that are still stored, hot or archived, in the same order. */
-export async function readCards(sql: Sql, community: number, seqs: readonly number[]): Promise<Card[]> {
-  const [{ cards }] = await sql<{ cards: Buffer }[]>`select read_cards(${community}, ${plainArray(seqs)}) as cards`;
-  return cardsIn(cards);
-}
 
 export function readSegments(sql: Queries, community: number, numbers: readonly number[]): Promise<Segment[]> {
   return sql<Segment[]>`

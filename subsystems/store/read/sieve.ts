@@ -62,6 +62,7 @@ export class Sieve {
       const rows = await this.#sql<{ keys: Buffer }[]>`
         select array_send(keys) as keys from segment_keys
         where community = ${community} and number = any (${plainArray(some.map(({ number }) => number))})`;
+      if (rows.length < some.length) throw new Error('A segment has gone since it was listed.');
       for (const { keys } of rows) {
         for (let end = ARRAY_HEADER_BYTES + 12; end <= keys.length; end += 12) bloom.add(keys.readUIntBE(end - 6, 6));
       }

@@ -228,18 +228,23 @@ test('an index catches up on a backlog that is small beside it, and otherwise st
   const cached = pod.of(await newCommunity(pod));
   await put(cached, notes(0, 2500));
   await askUntilCached(pod, cached, ABSENT);
-  const sizes = [pod.indexCache.bytes];
+  const shrank: boolean[] = [];
   for (const [from, count] of [
     [2500, 1100],
     [3600, 3000],
   ]) {
+    const before = pod.indexCache.bytes;
     await put(cached, notes(from, count));
     const expected = await read(cached, NEWEST);
-    await askUntilCached(pod, cached, NEWEST);
-    expect(await read(cached, NEWEST)).toEqual(expected);
-    sizes.push(pod.indexCache.bytes);
+    // An index that has started over soon grows back, so its size is watched all the way.
+    const { answered } = pod.indexCache;
+    let least = pod.indexCache.bytes;
+    for (const hits = answered.cache; answered.cache === hits; least = Math.min(least, pod.indexCache.bytes)) {
+      expect(await read(cached, NEWEST)).toEqual(expected);
+    }
+    shrank.push(least < before);
   }
-  expect([sizes[1] > sizes[0], sizes[2] < sizes[1]]).toEqual([true, true]);
+  expect(shrank).toEqual([false, true]);
 });
 
 test('an index that outgrew the memory is not read in and dropped again', async () => {
