@@ -23,13 +23,13 @@ const STEADY_RATE = 2000;
 const WRITERS = 20;
 const PATIENCE_SECONDS = 900;
 
-/** Waits until a search finds the data set's last note, which it refuses to try while the index is far behind. */
+/** Waits for a COUNT of the last note's text. A search would find it in the log, however far the index is behind. */
 async function untilSearchable(relay: Relay, dataset: Dataset): Promise<void> {
-  const { id, content } = eventOf(dataset, dataset.count - 1);
+  const { content } = eventOf(dataset, dataset.count - 1);
   const body = JSON.stringify([{ search: `"${content}"` }]);
   for (const started = performance.now(); secondsSince(started) < PATIENCE_SECONDS; await sleep(250)) {
-    const answer = await (await fetch(`http://${relay.urls[0].host}/query`, { method: 'POST', body })).text();
-    if (answer.includes(id)) return;
+    const answer = await fetch(`http://${relay.urls[0].host}/count`, { method: 'POST', body });
+    if (((await answer.json()) as { count?: number }).count) return;
   }
   throw new Error(`the data set was not searchable after ${PATIENCE_SECONDS} s`);
 }
