@@ -100,7 +100,10 @@ interface Row {
 function entriesOf(rows: Row[]): Entries {
   const text = ({ definition, body }: Row): string =>
     body ? `${definition} #${hash('sha256', body).slice(0, 16)}` : definition;
-  return Object.fromEntries(rows.sort((a, b) => (a.name < b.name ? -1 : 1)).map((row) => [row.name, text(row)]));
+  // `Object.fromEntries` makes a hidden class for each name, and a pod does this on its clients' thread every minute.
+  const entries: Entries = Object.create(null);
+  for (const row of rows.sort((a, b) => (a.name < b.name ? -1 : 1))) entries[row.name] = text(row);
+  return entries;
 }
 
 /** Each object's definition, with a digest in place of a body. */

@@ -55,7 +55,7 @@ export async function checkMigrations(sql: Sql | TransactionSql): Promise<Databa
 }
 
 function compareObjects(found: Entries, expected: Entries): DatabaseFault[] {
-  const differences = Object.keys({ ...expected, ...found })
+  const differences = [...new Set([...Object.keys(expected), ...Object.keys(found)])]
     .filter((name) => found[name] !== expected[name])
     // A table's name says more than those of its columns.
     .sort((a, b) => Number(b.startsWith('table')) - Number(a.startsWith('table')))
