@@ -23,8 +23,9 @@ export interface Steady {
 export const HOST = '127.0.0.1';
 /** Each pod compiles its own hot code, as the one relay of the main harness has by the time that it is paced. */
 const FLOOD_SECONDS = 10;
-const WARM_UP_SECONDS = 40;
-const ROUNDS = 11;
+const WARM_UP_SECONDS = 20;
+/** A whole minute, so that what a pod and Postgres do once a minute weighs as it does in service. */
+const ROUNDS = 30;
 const ROUND_SECONDS = 2;
 
 /** Each connection's pod. Clients come in no order: in the workload's own, a room and its writer would share a pod. */
