@@ -67,4 +67,10 @@ test('carries everything over, keeps the old cluster, and survives a cut between
     expect(found).toEqual(expect.arrayContaining(notes));
     expect(idsOf(found).sort()).toEqual(idsOf([...notes, later]).sort());
   });
+
+  rmSync(inside('postgres'), { recursive: true });
+  renameSync(kept, inside('postgres'));
+  await withRelay(async (client) =>
+    expect(idsOf(await client.query({ kinds: [1] })).sort()).toEqual(idsOf(notes).sort()),
+  );
 });

@@ -57,11 +57,11 @@ export function runningServer(folder: string): { pid: number; ready: boolean } |
   return isServer(pid, folder) ? { pid, ready: lines[7]?.trim() === 'ready' } : undefined;
 }
 
-/** A fast shutdown: it ends the sessions, writes a checkpoint, and has finished when this resolves. */
-export async function stopServer(folder: string): Promise<void> {
+/** It has finished when this resolves. SIGINT ends the sessions and writes a checkpoint, and SIGQUIT writes nothing. */
+export async function stopServer(folder: string, signal: 'SIGINT' | 'SIGQUIT' = 'SIGINT'): Promise<void> {
   const server = runningServer(folder);
   if (!server) return;
-  process.kill(server.pid, 'SIGINT');
+  process.kill(server.pid, signal);
   while (isServer(server.pid, folder)) await sleep(10);
 }
 

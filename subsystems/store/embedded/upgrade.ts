@@ -59,10 +59,13 @@ export async function upgradeEmbedded(options: UpgradeOptions): Promise<Upgraded
     const draft = folder.newDraft();
     await initCluster(draft, binaries);
     const rows = await copy(folder, admin, draft, binaries, options);
+    // Postgres writes its control file by the path that it was started with, which is about to lead to the new cluster.
+    // So the old server writes its last checkpoint now, and none when it stops.
+    await withSession(admin, UNCHANGED, (sql) => sql`checkpoint`);
     options.signal.throwIfAborted();
     // The old server still holds the locks, so a command that has been waiting finds only the new cluster.
     folder.replaceCluster(draft, kept);
-    await stopServer(kept);
+    await stopServer(kept, 'SIGQUIT');
     return { from, to, kept, rows };
   } catch (error) {
     await folder.dropDrafts();
