@@ -75,8 +75,9 @@ function run(
 ): ChildProcess {
   const { uid, gid } = statSync(folder);
   const handle = openSync(folder, 'r');
-  // That user may be unable to walk to the folder, as under /root. On Linux it is handed the open folder instead.
-  const path = isRoot && isLinux ? '/proc/self/fd/3' : folder;
+  // That user may be unable to walk to the folder, as under /root, and an upgrade gives its path to another cluster.
+  // So on Linux it is handed the open folder.
+  const path = isLinux ? '/proc/self/fd/3' : folder;
   try {
     return spawn(program, ['-D', path, ...flags], {
       cwd: '/',
