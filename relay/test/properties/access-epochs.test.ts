@@ -102,6 +102,9 @@ describe('a removal by another process', () => {
   test('closes a subscription whose query is under way, with nothing sent', async () => {
     const { owner, admin, member, client, operate } = await workspace();
     await publishAll(admin, say(owner));
+    // A list that the relay was still to sign would stick at the lock too, and keep the removal from the community's.
+    const members = async () => JSON.stringify(await admin.query({ kinds: [39_002], '#d': ['room'] }));
+    await expect.poll(members, EVENTUALLY).toContain(member.pubkey);
     await holding('lock table postings', async (stuck) => {
       client.send('REQ', 'slow', { '#h': ['room'] });
       await stuck(1);
