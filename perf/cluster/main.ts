@@ -4,6 +4,7 @@ import type { Cluster } from '../../relay/test/support/cluster.ts';
 import { Connections } from '../load/connections.ts';
 import { OPEN_NOTES } from '../load/traffic.ts';
 import { judge, quantile } from '../report/statistics.ts';
+import { stopOnSignal } from '../stop.ts';
 import { idle } from '../workloads/idle.ts';
 import type { Context } from '../workloads/workload.ts';
 import { COMMUNITIES, INTAKE_GOAL, measureIntake } from './intake.ts';
@@ -84,5 +85,5 @@ const { args } = new Command('npm run perf:cluster --')
   .parse();
 
 // The servers are ended by `exit` listeners, which a signal would skip.
-for (const signal of ['SIGINT', 'SIGTERM']) process.once(signal, () => process.exit(1));
+stopOnSignal();
 for (const name of args.length > 0 ? args : Object.keys(PARTS)) await withCluster(PARTS[name]);

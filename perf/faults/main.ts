@@ -1,6 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import { Command } from 'commander';
 import { numberIn } from '../options.ts';
+import { stopOnSignal } from '../stop.ts';
 import { printReport } from './print.ts';
 import { runFaults } from './run.ts';
 
@@ -13,7 +14,7 @@ const { seed, seconds } = new Command('npm run perf:faults --')
   .opts<{ seed: string; seconds: number }>();
 
 // The servers are ended by `exit` listeners, which a signal would skip.
-for (const signal of ['SIGINT', 'SIGTERM']) process.once(signal, () => process.exit(1));
+stopOnSignal();
 console.log(`Seed ${seed}`);
 // The longest faults outlast the five seconds after which a pod closes gated subscriptions.
 const report = await runFaults({ seed, seconds, longestFaultMs: 6400, log: console.log });

@@ -7,6 +7,7 @@ import { printReport } from '../faults/print.ts';
 import { runFaults } from '../faults/run.ts';
 import { AUTHORS } from '../load/dataset.ts';
 import { numberIn } from '../options.ts';
+import { stopOnSignal } from '../stop.ts';
 import { measureIdle, populate } from './idle.ts';
 import { moveFaults } from './moves.ts';
 import { measurePause } from './pause.ts';
@@ -52,6 +53,6 @@ const { seed, events, communities, seconds } = program.opts<{
 }>();
 
 // The servers are ended by `exit` listeners, which a signal would skip.
-for (const signal of ['SIGINT', 'SIGTERM']) process.once(signal, () => process.exit(1));
+stopOnSignal();
 console.log(`${availableParallelism()} × ${cpus()[0]?.model} (${process.arch}), Node ${process.version}`);
 for (const part of program.processedArgs[0] as (keyof typeof PARTS)[]) await PARTS[part]();
