@@ -7,6 +7,7 @@ const LINE_MASK = 511;
 const FURTHER_PROBES = 7;
 
 const stir = (bits: number): number => Math.imul(bits, 0x9e3779b1);
+const inLineOf = (first: number, bits: number): number => (first & ~LINE_MASK) | (bits >>> 23);
 
 /**
  * A Bloom filter of index keys, of at most 2^28 bits. Keys are already random, so their first 28 bits, which no mask
@@ -27,7 +28,7 @@ export class Bloom {
     const first = (short / 2 ** 20) & (this.bits - 1);
     this.#set(first);
     for (let probe = 0, rest = stir(short); probe < FURTHER_PROBES; probe++, rest = stir(rest)) {
-      this.#set((first & ~LINE_MASK) | (rest >>> 23));
+      this.#set(inLineOf(first, rest));
     }
   }
 
@@ -40,7 +41,7 @@ export class Bloom {
 
   #hasRest(first: number, short: number): boolean {
     for (let probe = 0, rest = stir(short); probe < FURTHER_PROBES; probe++, rest = stir(rest)) {
-      if (this.#get((first & ~LINE_MASK) | (rest >>> 23)) === 0) return false;
+      if (this.#get(inLineOf(first, rest)) === 0) return false;
     }
     return true;
   }

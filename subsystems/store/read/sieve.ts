@@ -7,7 +7,7 @@ import type { Scan } from './scanner.ts';
 const MOST_BYTES = 64 * 1024 * 1024;
 const LARGEST_BITS = 2 ** 27;
 const BITS_PER_KEY = 32;
-/** About a millisecond of the thread that serves clients. */
+/** Few, since their keys are added on the thread that serves clients. */
 const SEGMENTS_AT_ONCE = 4;
 const REFRESH_MS = 1000;
 
