@@ -4,7 +4,7 @@ import { join, resolve } from 'node:path';
 import type { LevelWithSilent } from 'pino';
 import { z } from 'zod';
 import { EXIT, Failure } from '../schema/failure.ts';
-import { DEFAULT_LIMITS, LIMIT_NAMES, type Limits, limitsSchema } from '../schema/limits.ts';
+import { DEFAULT_LIMITS, HIGHEST_LIMIT, LIMIT_NAMES, type Limits, limitsSchema } from '../schema/limits.ts';
 import { readSecrets } from '../schema/sealed.ts';
 import type { BlobSettings } from '../subsystems/blobs/index.ts';
 import type { GitSettings } from '../subsystems/git/index.ts';
@@ -124,7 +124,7 @@ const variables = z.object({
     .pipe(limitsSchema)
     .default({})
     .describe(
-      `name=value pairs with commas between them, each a whole number from 1 to ${2 ** 30} for ${LIMIT_NAMES.join(', ')}`,
+      `name=value pairs with commas between them, each a whole number from 1 to ${HIGHEST_LIMIT} for ${LIMIT_NAMES.join(', ')}`,
     ),
 });
 

@@ -36,15 +36,10 @@ export type Ceilings = Partial<Limits> & { storedMb?: number };
 
 export const LIMIT_NAMES = Object.keys(DEFAULT_LIMITS) as (keyof Limits)[];
 
+export const HIGHEST_LIMIT = 2 ** 30;
+
 /** Some limits by name, as numbers or as the digits that an operator typed. */
-export const limitsSchema = z.partialRecord(
-  z.enum(LIMIT_NAMES),
-  z.coerce
-    .number()
-    .int()
-    .min(1)
-    .max(2 ** 30),
-);
+export const limitsSchema = z.partialRecord(z.enum(LIMIT_NAMES), z.coerce.number().int().min(1).max(HIGHEST_LIMIT));
 
 /** A community's own choices over the defaults, none above the operator's ceiling. */
 export function effectiveLimits(chosen: Partial<Limits>, ceilings: Limits): Limits {
