@@ -9,7 +9,7 @@ export const POLL_MS = 250;
 const PATIENCE_MS = 1000;
 /** A view that cannot be confirmed for this long is no ground for a gated subscription. */
 const CUT_OFF_MS = 5000 - 2 * POLL_MS;
-const FORGET_MS = 10 * 60_000;
+export const FORGET_MS = 10 * 60_000;
 
 /** The communities that this pod is serving, found by host and loaded on first use. */
 export class Tenants {
@@ -31,6 +31,8 @@ export class Tenants {
   /** The community that has this host, in whatever state. A known host is still bound while Postgres is away. */
   async bind(host: string): Promise<Tenant | undefined> {
     let tenant = this.#byHost.get(host);
+    // Before any wait: a community that is forgotten meanwhile would be handed out and never polled.
+    if (tenant) tenant.usedAt = Date.now();
     // Only a community with connections is polled.
     const stale = tenant && (tenant.connections.size === 0 || tenant.view.community.state !== 'active');
     if (stale) await Promise.race([tenant?.tryConfirm(), sleep(PATIENCE_MS)]);
@@ -40,7 +42,6 @@ export class Tenants {
     }
     if (!tenant) return undefined;
     this.#byHost.set(host, tenant);
-    tenant.usedAt = Date.now();
     return tenant;
   }
 
@@ -102,6 +103,7 @@ export class Tenants {
       tenant = this.#byId.get(id) ?? new Tenant(this.#pod, first);
       this.#byId.set(id, tenant);
     }
+    tenant.usedAt = Date.now();
     // A new view too: reading the head ends an epoch whose time ran out while no pod was looking.
     await tenant.confirm();
     return tenant;

@@ -35,9 +35,7 @@ export function handleWorkflowJobs(queue: JobQueue, tenants: Tenants): void {
     (work: (tenant: Tenant, job: Job, error?: unknown) => Promise<void>) =>
     async (job: Job, error?: unknown): Promise<void> => {
       const tenant = await tenants.load(job.community);
-      if (!tenant) return;
-      tenant.usedAt = Date.now();
-      await work(tenant, job, error);
+      if (tenant) await work(tenant, job, error);
     };
   queue.handle('run', {
     ...RETRIES,
