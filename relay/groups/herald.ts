@@ -16,7 +16,7 @@ import {
   type Move,
   rolesListed,
 } from './state-events.ts';
-import { shownChildren } from './subgroups.ts';
+import { withShownRelatives } from './subgroups.ts';
 
 /** A longer list is signed off the write path, once a second at most. */
 const LONGEST_SHORT_LIST = 200;
@@ -96,7 +96,7 @@ export class Herald {
     const members = channel?.deleted ? [] : membersOf(view, scope);
     const list = published.get(channel ? Kind.groupMembers : Kind.memberList);
     const moves = movesOf(view, scope, rolesListed(list?.tags ?? []), members);
-    const shown = channel && { ...channel, children: shownChildren(view, channel) };
+    const shown = channel && withShownRelatives(view, channel);
     const state = shown ? (shown.deleted ? [] : channelState(shown, members)) : communityState(members);
     const templates = [
       ...state.filter(({ kind, tags }) => !isDeepStrictEqual(tags, published.get(kind)?.tags)),

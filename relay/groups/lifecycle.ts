@@ -8,7 +8,7 @@ import type { AccessView } from '../access/view.ts';
 import type { ChannelCommand, Command, Context, Planned } from '../commands/command.ts';
 import { checkWork } from '../ingest/rules.ts';
 import { need, row } from '../members/roles.ts';
-import { applyMetadata, editsOnlyTopic, isWholeEdit, raisesSensitivity } from './metadata.ts';
+import { applyMetadata, editsOnlyTopic, isWholeEdit, keptFlags, raisesSensitivity } from './metadata.ts';
 import { channelIdOf, NEEDS_CHANNEL } from './placement.ts';
 import { placeInTree, removeFromTree } from './subgroups.ts';
 
@@ -41,9 +41,12 @@ function edit(context: Context, before: Channel, whole: boolean): Planned {
     return new Refusal('invalid', 'a restricted label needs a justification, in the content or a reason tag');
   }
   const unexplained = justification === '' && after.private && !before.private;
-  const result = unexplained
-    ? 'info: the channel is private now; give a justification in the content to have it recorded'
-    : '';
+  const kept = keptFlags(before, event, whole);
+  const notes = [
+    unexplained && 'the channel is private now; give a justification in the content to have it recorded',
+    kept.length > 0 && `the channel stays ${kept.join(', ')}; to lift that, send a public tag`,
+  ].filter(Boolean);
+  const result = notes.length > 0 ? `info: ${notes.join('; ')}` : '';
   return { channels, justification, keepIn: channels[0], result };
 }
 

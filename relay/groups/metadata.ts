@@ -1,4 +1,4 @@
-import { CHANNEL_TYPES, type Channel, FLAGS, LABELS, SEALED, TEXTS } from '../../schema/channel.ts';
+import { CHANNEL_TYPES, type Channel, FLAGS, type Flags, LABELS, TEXTS } from '../../schema/channel.ts';
 import { hasTag, isKind, type NostrEvent, tagValue } from '../../schema/event.ts';
 import { invalid, type Refusal } from '../../schema/reasons.ts';
 
@@ -31,15 +31,27 @@ const texts: Field = (next, event, whole) => {
 };
 
 /** `public` and `open` are from an earlier NIP-29, and clients still send them. */
+function restatesFlags(event: NostrEvent, whole: boolean): boolean {
+  return whole || [...FLAGS, 'public', 'open', 'visibility'].some((name) => hasTag(event, name));
+}
+
+/** The flags that an edit leaves out and that stay all the same, since an omission must not open a channel. */
+export function keptFlags(channel: Channel, event: NostrEvent, whole: boolean): (keyof Flags)[] {
+  if (!restatesFlags(event, whole) || hasTag(event, 'public') || tagValue(event, 'visibility') !== undefined) return [];
+  const isPrivate = channel.private || hasTag(event, 'private');
+  const lifted = (flag: keyof Flags): boolean => flag === 'closed' && hasTag(event, 'open');
+  return FLAGS.filter(
+    (flag) => channel[flag] && !hasTag(event, flag) && (isPrivate || flag === 'hidden') && !lifted(flag),
+  );
+}
+
 const flags: Field = (next, event, whole) => {
   const visibility = tagValue(event, 'visibility');
   if (visibility !== undefined && visibility !== 'open' && visibility !== 'private')
     return invalid('visibility is open or private');
-  const restated = whole || [...FLAGS, 'public', 'open'].some((name) => hasTag(event, name));
-  for (const flag of FLAGS) {
-    if (visibility !== undefined) next[flag] = hasTag(event, flag) || (visibility === 'private' && SEALED[flag]);
-    else if (restated) next[flag] = hasTag(event, flag);
-  }
+  if (!restatesFlags(event, whole)) return undefined;
+  const kept = keptFlags(next, event, whole);
+  for (const flag of FLAGS) next[flag] = hasTag(event, flag) || visibility === 'private' || kept.includes(flag);
   return undefined;
 };
 
@@ -89,7 +101,7 @@ const type: Field = (next, event) => {
 
 /**
  * NIP-29 restates everything in each edit, and a workspace client names only what it changes. A new name alone could
- * be either, so in a channel that a workspace client set up it is taken as the one that cannot open the channel.
+ * be either, so in a channel that a workspace client set up it is taken as the one that clears nothing.
  */
 export function isWholeEdit(event: NostrEvent, channel: Channel): boolean {
   const has = (names: readonly string[]): boolean => names.some((name) => hasTag(event, name));

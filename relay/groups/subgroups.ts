@@ -12,6 +12,10 @@ function parentOf(view: AccessView, { parent }: Channel): Channel | undefined {
   return parent === undefined ? undefined : view.channel(parent);
 }
 
+function childrenOf(view: AccessView, { children }: Channel): Channel[] {
+  return children.flatMap((id) => view.channel(id) ?? []);
+}
+
 /** The channel's parent, without it. */
 function detach(view: AccessView, channel: Channel): Channel[] {
   const parent = parentOf(view, channel);
@@ -33,9 +37,10 @@ function attach({ view, actor }: Context, channel: Channel, id: string): Channel
   return { ...parent, children: [...parent.children, channel.id] };
 }
 
-/** Whoever finds a parent sees these, and need not be able to find the others. */
-export function shownChildren(view: AccessView, { children }: Channel): string[] {
-  return children.filter((id) => !view.channel(id)?.hidden);
+/** The channel without its hidden relatives, which whoever finds it need not be able to find. */
+export function withShownRelatives(view: AccessView, channel: Channel): Channel {
+  const children = channel.children.filter((id) => !view.channel(id)?.hidden);
+  return { ...channel, parent: parentOf(view, channel)?.hidden ? undefined : channel.parent, children };
 }
 
 /** NIP-29 subgroups: the edited channel in its new place, and the parents that this changes. */
@@ -44,24 +49,28 @@ export function placeInTree(context: Context, channel: Channel, whole: boolean):
   const parents = tagValues(event, 'parent');
   const listed = tagValues(event, 'child');
   if (parents.length > 1) return invalid('a group has one parent at most');
+  const shown = withShownRelatives(view, channel);
   const named = new Set(whole || listed.length > 0 ? listed : channel.children);
   const children = [...new Set([...named, ...channel.children])];
-  if (children.length > channel.children.length || !shownChildren(view, channel).every((id) => named.has(id))) {
+  if (children.length > channel.children.length || !shown.children.every((id) => named.has(id))) {
     return invalid("the child tags must list this group's children, all of them and no others");
   }
-  const parent: string | undefined = whole ? parents[0] : (parents[0] ?? channel.parent);
+  // A client cannot restate a parent that it is not shown.
+  const unnamed = whole && shown.parent !== undefined ? undefined : channel.parent;
+  const parent = parents.length > 0 ? parents[0] || undefined : unnamed;
   const placed = { ...channel, parent, children };
+  // A new version of a relative has its state signed again, with or without this channel's id.
+  const showsOtherwise = channel.hidden !== view.channel(channel.id)?.hidden;
+  const below = showsOtherwise ? childrenOf(view, channel) : [];
   if (parent === channel.parent) {
-    // A new version of the parent has its list of children signed again.
-    const above = channel.hidden !== view.channel(channel.id)?.hidden && parentOf(view, channel);
-    return above ? [placed, above] : [placed];
+    const above = showsOtherwise && parentOf(view, channel);
+    return above ? [placed, above, ...below] : [placed, ...below];
   }
   const adopter = parent === undefined ? [] : attach(context, channel, parent);
-  return adopter instanceof Refusal ? adopter : [placed, ...detach(view, channel)].concat(adopter);
+  return adopter instanceof Refusal ? adopter : [placed, ...detach(view, channel), ...below].concat(adopter);
 }
 
 /** What deleting a channel does to its relatives: its children become roots. */
 export function removeFromTree(view: AccessView, channel: Channel): Channel[] {
-  const children = channel.children.flatMap((id) => view.channel(id) ?? []);
-  return [...detach(view, channel), ...children.map((child) => ({ ...child, parent: undefined }))];
+  return [...detach(view, channel), ...childrenOf(view, channel).map((child) => ({ ...child, parent: undefined }))];
 }

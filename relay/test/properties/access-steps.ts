@@ -163,7 +163,7 @@ export const ACTIONS = {
   async flags(world, { channel, dice }) {
     if (isGone(world, channel)) return;
     const flags = ['private', 'restricted', 'hidden'].filter((_, i) => dice[i] % 2);
-    await world.command(9002, [['h', channel], ['name', channel], ...flags.map((flag) => [flag])]);
+    await world.command(9002, [['h', channel], ['name', channel], ['public'], ...flags.map((flag) => [flag])]);
     world.model.rooms.set(channel, Object.fromEntries(flags.map((flag) => [flag, true])));
     return `${channel}: ${flags}`;
   },

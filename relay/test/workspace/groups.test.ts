@@ -138,7 +138,7 @@ describe('flags', () => {
     expect(await ann.tryIn('g', 9002, ['private'])).toEqual({ ok: true, message: reason('info', 'justification') });
     expect(await bob.closing('g')).toEqual(reason('restricted'));
     const message = await ann.postIn('g', 9);
-    expect(await ann.tryIn('g', 9002)).toEqual(ACCEPTED);
+    expect(await ann.tryIn('g', 9002, ['public'])).toEqual(ACCEPTED);
     expect(await bob.messages('g')).toEqual([message]);
   });
 
@@ -222,7 +222,7 @@ describe('moderation', () => {
     await ann.postIn('secret', 9002, ['parent', 'top'], ['hidden']);
     expect(await children()).toEqual(['plain']);
     await ann.postIn('top', 9002, ['name', 'Top'], ['child', 'plain']);
-    await ann.postIn('secret', 9002, ['parent', 'top']);
+    await ann.postIn('secret', 9002, ['parent', 'top'], ['public']);
     expect(await children()).toEqual(['plain', 'secret']);
   });
 
