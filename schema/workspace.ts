@@ -48,6 +48,8 @@ export interface Marks {
   'staff-issuer': StaffIssuer;
   /** The key with which a person last signed in. */
   staff: { pubkey: string };
+  /** The account that signed in with this key, before it took another. */
+  'former-staff-key': { account: string };
 }
 
 export type MarkType = keyof Marks;

@@ -1,12 +1,20 @@
 import { z } from 'zod';
+import { COMMUNITY } from '../../schema/grants.ts';
 import { Refusal } from '../../schema/reasons.ts';
 import { putRow } from '../management/access-methods.ts';
 import { key, kind, type Method, method, NO_CHANNEL, text, time } from '../management/params.ts';
 import { listGrants } from '../members/explain.ts';
-import { grantRole, need, type Request, revoke } from '../members/roles.ts';
+import { grantRole, need, type Request, revoke, type Terms } from '../members/roles.ts';
 
 const kinds = z.array(kind).max(1000);
-const interest = z.strictObject({ kinds: kinds.min(1), channels: z.array(z.string()).min(1).max(1000) }).partial();
+/** Null lifts a bound, since leaving it out keeps it. */
+const interest = z
+  .strictObject({ kinds: kinds.min(1).nullable(), channels: z.array(z.string()).min(1).max(1000).nullable() })
+  .partial();
+const installation = z
+  .strictObject({ interest, kinds, since: time, until: time.nullable(), justification: text })
+  .partial()
+  .default({});
 
 const NOT_AN_APP = new Refusal('invalid', 'that key is not an installed app');
 const A_PERSON = new Refusal('invalid', 'that key has another role here; an app needs a key of its own');
@@ -17,23 +25,26 @@ function isApp({ view, subject }: Request): boolean {
   );
 }
 
+/** What an install leaves out stays as the last one had it, also after that has expired. A removal clears it. */
+function termsOf({ view, subject }: Request, given: z.output<typeof installation>): Terms {
+  const last = view.rowsOf(subject).findLast(({ scope, role }) => scope === COMMUNITY && /^(app|removed)$/.test(role));
+  const before = last?.role === 'app' ? last : undefined;
+  const { since = before?.since, until = before?.until, kinds = before?.kinds ?? [] } = given;
+  const { kinds: reads = before?.interest?.kinds, channels = before?.interest?.channels } = given.interest ?? {};
+  return { since, until, kinds, interest: { kinds: reads ?? undefined, channels: channels ?? undefined } };
+}
+
 export const APP_METHODS: Record<string, Method> = {
-  installapp: method(
-    z.tuple([
-      key,
-      z.strictObject({ interest, kinds, since: time, until: time, justification: text }).partial().default({}),
-    ]),
-    (call, subject, options) =>
-      putRow(call, subject, options, (request) => {
-        const { view, actor } = request;
-        const { since, until, kinds = [], interest = {} } = options;
-        return (
-          need(view, actor, 'manage') ??
-          (view.standing(subject).role && !isApp(request) ? A_PERSON : undefined) ??
-          (interest.channels?.some((id) => !view.channel(id)) ? NO_CHANNEL : undefined) ??
-          grantRole(request, 'app', { since, until, kinds, interest })
-        );
-      }),
+  installapp: method(z.tuple([key, installation]), (call, subject, options) =>
+    putRow(call, subject, options, (request) => {
+      const { view, actor } = request;
+      return (
+        need(view, actor, 'manage') ??
+        (view.standing(subject).role && !isApp(request) ? A_PERSON : undefined) ??
+        (options.interest?.channels?.some((id) => !view.channel(id)) ? NO_CHANNEL : undefined) ??
+        grantRole(request, 'app', termsOf(request, options))
+      );
+    }),
   ),
   listapps: method(
     z.tuple([]),

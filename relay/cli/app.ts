@@ -1,4 +1,4 @@
-import type { Command } from 'commander';
+import { type Command, Option } from 'commander';
 import type { ShownGrant } from '../members/explain.ts';
 import { dateArgument, keyOperand, kindsArgument, repeated } from './arguments.ts';
 import { type Options, onHost, run } from './methods.ts';
@@ -17,6 +17,11 @@ function appTable(apps: readonly ShownGrant[]): string {
   return table([['KEY', 'READS', 'CHANNELS', 'WRITES', 'SINCE', 'UNTIL', 'JUSTIFICATION'], ...rows]);
 }
 
+/** Parses an argument, unless it is this word. */
+function unless(word: string, parse: (text: string) => unknown): (text: string) => unknown {
+  return (text) => (text === word ? word : parse(text));
+}
+
 export function addAppCommands(program: Command): void {
   const app = program.command('app').description('manage the programs that follow a community');
   const onKey = (name: string, description: string): Command =>
@@ -24,14 +29,30 @@ export function addAppCommands(program: Command): void {
       .addArgument(keyOperand())
       .option('--justification <text>', 'why; it is kept with the grant');
 
-  onKey('install', 'make a key an app, or give an app new terms')
-    .option('--reads <kinds>', 'the kinds in its feed, such as 9,7 (default: all)', kindsArgument)
+  onKey('install', 'make a key an app, or change the terms that are named')
+    .option(
+      '--reads <kinds>',
+      'the kinds in its feed, such as 9,7, or "all" (at first: all)',
+      unless('all', kindsArgument),
+    )
     .option('--channel <id>', 'keep its feed to this channel; may be repeated', repeated)
-    .option('--writes <kinds>', 'the kinds that it may write (default: none)', kindsArgument)
+    .addOption(new Option('--all-channels', 'do not keep its feed to some channels').conflicts('channel'))
+    .option(
+      '--writes <kinds>',
+      'the kinds that it may write, or "none" (at first: none)',
+      unless('none', kindsArgument),
+    )
     .option('--since <date>', 'when it starts', dateArgument)
-    .option('--until <date>', 'when it ends', dateArgument)
-    .action(async (key: string, { host: _, reads, channel, writes, ...terms }: Options, command: Command) => {
-      const options = { ...terms, kinds: writes, interest: { kinds: reads, channels: channel } };
+    .option('--until <date>', 'when it ends, or "never"', unless('never', dateArgument))
+    .action(async (key: string, given: Options, command: Command) => {
+      const { reads, channel, allChannels, writes, since, until, justification } = given;
+      const options = {
+        interest: { kinds: reads === 'all' ? null : reads, channels: allChannels ? null : channel },
+        kinds: writes === 'none' ? [] : writes,
+        since,
+        until: until === 'never' ? null : until,
+        justification,
+      };
       await run(command, 'installapp', [key, options], (grant: ShownGrant) => appTable([grant]));
     });
   onHost(app, 'list', 'list the apps that are installed or have yet to start').action(

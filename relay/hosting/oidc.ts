@@ -6,6 +6,7 @@ import { z } from 'zod';
 import { type Outgoing, OutgoingError } from '../../schema/outgoing.ts';
 import { Refusal } from '../../schema/reasons.ts';
 import type { Person } from './allow.ts';
+import { verifiedEmail } from './claims.ts';
 import { issueTicket, readTicket } from './tickets.ts';
 
 /** The relay as an issuer knows it. */
@@ -141,11 +142,9 @@ export async function finishSignIn(
     const tokens = await oidc.authorizationCodeGrant(configuration, returned, pending);
     const claims = tokens.claims() as NonNullable<ReturnType<typeof tokens.claims>>;
     const told = claims.email || !configuration.serverMetadata().userinfo_endpoint;
-    const { email, email_verified } = told
-      ? claims
-      : await oidc.fetchUserInfo(configuration, tokens.access_token, claims.sub);
-    const verified = String(email_verified) === 'true' && typeof email === 'string' && /^\P{C}{3,254}$/u.test(email);
-    return { account: hash('sha256', JSON.stringify([claims.iss, claims.sub])), email: verified ? email : undefined };
+    const profile = told ? claims : await oidc.fetchUserInfo(configuration, tokens.access_token, claims.sub);
+    const account = hash('sha256', JSON.stringify([claims.iss, claims.sub]));
+    return { account, email: verifiedEmail(claims.iss, profile) };
   } catch (error) {
     return explain(error);
   }

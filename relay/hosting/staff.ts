@@ -2,7 +2,7 @@ import { z } from 'zod';
 import type { Community } from '../../schema/community.ts';
 import { COMMUNITY, type NewGrant } from '../../schema/grants.ts';
 import { Refusal } from '../../schema/reasons.ts';
-import type { StaffIssuer } from '../../schema/workspace.ts';
+import type { Mark, StaffIssuer } from '../../schema/workspace.ts';
 import { barrier } from '../access/can.ts';
 import { BANNED } from '../access/refusals.ts';
 import type { AccessView } from '../access/view.ts';
@@ -86,9 +86,11 @@ export async function admit(
     : [row({ subject, justification: `signed in as ${who}` }, 'member', { until })];
   if (before !== subject && view.standing(before).role?.granter === self)
     grants.push(row({ subject: before, justification: `${who} signed in with another key` }, 'removed'));
+  const marks: Mark[] = [{ type: 'staff', key: person.account, detail: { pubkey: subject } }];
+  if (before !== subject) marks.push({ type: 'former-staff-key', key: before, detail: { account: person.account } });
   return {
     grants,
-    marks: [{ type: 'staff', key: person.account, detail: { pubkey: subject } }],
+    marks,
     result: outlasts ? { status: 'already_member' } : { status: 'admitted', until: new Date(until).toISOString() },
   };
 }
@@ -102,10 +104,10 @@ const issuerSchema = z.strictObject({
     .int()
     .min(1)
     .max(90 * DAY_SECONDS)
-    .default(DAY_SECONDS),
+    .optional(),
 });
 
-/** Without `clientSecret`, the one that is kept stays, unless it would go to another issuer or client. */
+/** What is left out stays, except a `clientSecret` that would go to another issuer or client. */
 async function setIssuer(call: Call, { clientSecret, ...given }: z.output<typeof issuerSchema>): Promise<unknown> {
   const { ledger, actor, secret, outgoing } = call;
   if (!secret || !outgoing) return new Refusal('unsupported', 'call this method over HTTP');
@@ -118,11 +120,9 @@ async function setIssuer(call: Call, { clientSecret, ...given }: z.output<typeof
     const sealed =
       clientSecret &&
       seal(derivedKeyOf(secret, ledger.view.community, PURPOSE), Buffer.from(clientSecret), PURPOSE).toString('base64');
-    return {
-      marks: [
-        { type: 'staff-issuer', key: '', detail: { ...given, sealedSecret: (sealed ?? kept) || undefined, by: actor } },
-      ],
-    };
+    const ttlSeconds = given.ttlSeconds ?? before?.ttlSeconds ?? DAY_SECONDS;
+    const detail = { ...given, ttlSeconds, sealedSecret: (sealed ?? kept) || undefined, by: actor };
+    return { marks: [{ type: 'staff-issuer', key: '', detail }] };
   });
 }
 

@@ -14,6 +14,7 @@ import {
   type Store,
 } from '../../subsystems/store/index.ts';
 import { AccessView } from '../access/view.ts';
+import { restrictPresentKeys } from '../members/accounts.ts';
 import { removeSleeping } from '../members/roles.ts';
 
 /** An act with the events that go in with it, and what its actor is told once it has. */
@@ -110,7 +111,11 @@ export class Ledger {
       if (plan instanceof Refusal) return plan;
       if (plan.idle) return plan.result;
       const { drafts = [] } = plan;
-      const grants = plan.grants && [...removeSleeping(this.view, plan.grants), ...plan.grants];
+      const grants = plan.grants && [
+        ...removeSleeping(this.view, plan.grants),
+        ...(await restrictPresentKeys(this, actor, plan.grants)),
+        ...plan.grants,
+      ];
       const commit = await this.store.change(epoch, { ...plan, grants, actor, command }, drafts);
       if (!plan.quiet) await this.#refresh();
       this.committed(drafts, commit);

@@ -62,6 +62,38 @@ async function workplace(terms: object) {
   return { c, app, send, channel, install, erase };
 }
 
+test('installing again changes only what is named', async () => {
+  const { c, app, channel } = await workplace({});
+  await channel('one');
+  const install = async (...flags: string[]) =>
+    JSON.parse((await d.meridian(['app', 'install', app.pubkey, ...flags, '--host', c.host, '--json'])).stdout);
+  const { until } = await install('--reads', '1,9', '--channel', 'one', '--until', '90d');
+  expect(until).toEqual(expect.any(String));
+  expect(await install('--writes', '7')).toMatchObject({
+    interest: { kinds: [1, 9], channels: ['one'] },
+    kinds: [7],
+    until,
+  });
+  const widened = await install('--reads', 'all', '--all-channels', '--until', 'never');
+  expect([widened.interest, widened.kinds, widened.until]).toEqual([{}, [7], null]);
+  expect((await install('--writes', 'none')).kinds).toEqual([]);
+
+  const again = async (terms: object) => (await manage(c, 'installapp', [app.pubkey, terms])).result;
+  const { since } = await again({ since: nowSeconds() + 1000, kinds: [1] });
+  expect(await again({ kinds: [9] })).toMatchObject({ since, inForce: false });
+  await manage(c, 'removeapp', [app.pubkey]);
+  expect(await again({})).toMatchObject({ kinds: [], inForce: true });
+});
+
+test('an app that has expired comes back only with a new end, and with its earlier interest', async () => {
+  const { c, app, install } = await workplace({ interest: { kinds: [1] }, until: nowSeconds() + 3 });
+  await install();
+  await expect.poll(async () => (await manage(c, 'listapps')).result).toEqual([]);
+  expect((await manage(c, 'installapp', [app.pubkey, { kinds: [1] }])).error).toMatch(/the end must be after/);
+  const { result } = await manage(c, 'installapp', [app.pubkey, { until: nowSeconds() + 1000 }]);
+  expect(result.interest).toEqual({ kinds: [1] });
+});
+
 test('is installed, listed and removed, and writes only its kinds', async () => {
   const [c, app] = [await d.community('members'), newKey()];
   const run = (...args: string[]) => d.meridian(['app', ...args, '--host', c.host]);

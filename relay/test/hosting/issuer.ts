@@ -18,13 +18,17 @@ export async function startIssuer() {
   const provider = new Provider(url, {
     jwks: { keys: [generateKeyPairSync('rsa', { modulusLength: 2048 }).privateKey.export({ format: 'jwk' })] },
     cookies: { keys: ['test'] },
-    claims: { email: ['email', 'email_verified'] },
+    claims: { email: ['email', 'email_verified', 'xms_edov'] },
     features: { devInteractions: { enabled: false }, registration: { enabled: true } },
     pkce: { required: () => true },
     ttl: { AccessToken: 600, Grant: 600, IdToken: 600, Interaction: 600, Session: 600 },
     findAccount: (_, sub) => ({
       accountId: sub,
-      claims: () => ({ sub, email: sub, email_verified: !sub.startsWith('unverified') }),
+      claims: () => ({
+        sub,
+        email: sub,
+        [sub.startsWith('entra') ? 'xms_edov' : 'email_verified']: !sub.includes('unverified'),
+      }),
     }),
   });
   const serve = provider.callback();

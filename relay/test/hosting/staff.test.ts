@@ -1,4 +1,5 @@
 import { expect, onTestFinished, test } from 'vitest';
+import { nowSeconds } from '../../../schema/event.ts';
 import { ACCEPTED, reason, refused, tablesHolding } from '../support/acceptance.ts';
 import { deploy } from '../support/deployment.ts';
 import { type Key, newKey } from '../support/keys.ts';
@@ -56,6 +57,38 @@ test.each(['unallowpubkey', 'banpubkey'])('after %s, signing in again does not h
     expect((await signIn(each, email)).status).toBe(403);
     expect(await writes(each)).toBe(false);
   }
+});
+
+test.each([
+  ['banpubkey', [], 'unbanpubkey'],
+  ['timeoutpubkey', [nowSeconds() + 3600], 'untimeoutpubkey'],
+  ['unallowpubkey', [], undefined],
+])('%s of a former key bars the account, and the key that it has now', async (method, more, undo) => {
+  const { host, owner, signIn, writes } = await workplace();
+  const [keys, email] = [[newKey(), newKey(), newKey()], anyEmail()];
+  for (const key of keys) await signIn(key, email);
+  expect(await writes(keys[2])).toBe(true);
+  expect(await s.rpc(host, owner, method, keys[0].pubkey, ...more)).toEqual({ result: true });
+  expect(await writes(keys[2])).toBe(false);
+  for (const key of [keys[2], keys[1], newKey()]) {
+    await signIn(key, email);
+    expect(await writes(key)).toBe(false);
+  }
+  if (!undo) return;
+  await s.rpc(host, owner, undo, keys[0].pubkey);
+  expect(await writes(keys[2])).toBe(true);
+});
+
+test("Entra's xms_edov stands for email_verified", async () => {
+  const { signIn } = await workplace();
+  expect((await signIn(newKey(), 'entra@example.com')).json).toMatchObject({ status: 'admitted' });
+  expect(await signIn(newKey(), 'entra-unverified@example.com')).toMatchObject(denied(403, 'restricted'));
+});
+
+test('setting the issuer again keeps the length of a sign-in', async () => {
+  const { host, owner, terms } = await workplace({ ttlSeconds: 600 });
+  await s.rpc(host, owner, 'setstaffissuer', { ...terms, ttlSeconds: undefined });
+  expect((await s.rpc(host, owner, 'getstaffissuer')).result.ttlSeconds).toBe(600);
 });
 
 test('only an owner sets it, its secret is never shown, and it ends with their authority', async () => {
