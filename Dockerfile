@@ -8,9 +8,9 @@ COPY package.json package-lock.json ./
 RUN npm ci --ignore-scripts --no-audit --no-fund
 COPY . .
 RUN npm run build && npm prune --omit=dev --ignore-scripts --no-audit --no-fund \
-  && rm -r dist/perf dist/relay/test node_modules/uws-pack \
+  && rm -r dist/perf dist/relay/test \
   && chmod +x dist/bin/meridian.js
-# The makers' own build takes the place of uws-pack. Only the binary for this Node and processor is kept.
+# The makers of uWebSockets.js publish only on GitHub. Only the binary for this Node and processor is kept.
 ADD https://github.com/uNetworking/uWebSockets.js.git#v20.60.0 node_modules/uWebSockets.js
 RUN find node_modules/uWebSockets.js -name '*.node' \
   ! -name "uws_linux_$(node -p 'process.arch + "_" + process.versions.modules').node" -delete \

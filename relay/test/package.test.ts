@@ -1,5 +1,15 @@
 import { execFile, execFileSync } from 'node:child_process';
-import { chmodSync, chownSync, cpSync, existsSync, mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import {
+  chmodSync,
+  chownSync,
+  cpSync,
+  existsSync,
+  mkdirSync,
+  mkdtempSync,
+  readdirSync,
+  rmSync,
+  writeFileSync,
+} from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
@@ -14,7 +24,7 @@ import { createDataDir } from './support/postgres.ts';
 import { type RelayProcess, startRelay } from './support/relay-process.ts';
 
 const CHECKOUT = fileURLToPath(new URL('../..', import.meta.url));
-const INSTALL = ['install', '--prefer-offline', '--no-audit', '--no-fund'];
+const INSTALL = ['install', '--prefer-offline', '--no-audit', '--no-fund', '--engine-strict'];
 const INSTALL_MS = 300_000;
 const PATIENT = { timeout: 20_000 };
 const NOBODY = 65534;
@@ -47,6 +57,11 @@ describe('installed from npm pack, and started for the first time by an ordinary
     relay = await startRelay(env, { main: join(project, 'node_modules/.bin/meridian'), cwd: home, ...user });
     return () => relay.stop();
   }, INSTALL_MS);
+
+  test('it serves with ws, and has no copy of uWebSockets.js', () => {
+    expect(relay.transport).toBe('ws');
+    expect(readdirSync(join(outside, 'project/node_modules')).filter((name) => /^uw/i.test(name))).toEqual([]);
+  });
 
   test("git finds the credential helper by name, and gets a token for the repository's address", () => {
     const key = generateSecretKey();

@@ -1,9 +1,10 @@
 import { expect, onTestFinished, test } from 'vitest';
-import { deploy } from './support/deployment.ts';
+import { deploy, TRANSPORTS } from './support/deployment.ts';
 
-test('a new connection stays open, whatever freed memory holds', async () => {
+test.each(TRANSPORTS)('on %s, a new connection stays open, whatever freed memory holds', async (transport) => {
   // glibc then fills all that is freed with the byte that uWebSockets.js reads as "Connection: close".
   const d = await deploy({
+    MERIDIAN_TRANSPORT: transport,
     GLIBC_TUNABLES: 'glibc.malloc.tcache_count=0:glibc.malloc.mxfast=0:glibc.malloc.perturb=16',
   });
   onTestFinished(() => d.stop());

@@ -11,6 +11,12 @@ import { afterEach, describe, expect, test, vi } from 'vitest';
 import { WebSocket } from 'ws';
 import { TRANSPORTS } from '../test/support/deployment.ts';
 import { loadTransport } from './index.ts';
+import { loadLibrary } from './uws-library.ts';
+import { UwsSocket } from './uws-socket.ts';
+
+vi.mock('./uws-library.ts', async (original) =>
+  (await import('../test/support/uws.ts')).withTestBuild(await original()),
+);
 
 const MIB = 1024 * 1024;
 const LIMIT = 100_000;
@@ -44,17 +50,32 @@ function source(block, count) {
   return state;
 }
 
-test('auto prefers uWebSockets.js, and no transport replaces the Fetch globals', async () => {
-  expect((await loadTransport('auto')).name).toMatch(TRANSPORTS[0] === 'uws' ? /^uWebSockets\.js/ : /^ws$/);
-  await (await (await loadTransport('ws')).listen({ bind: '127.0.0.1', port: 0, maxMessageBytes: 1 }, {})).close();
+test.each(TRANSPORTS)('%s leaves the Fetch globals alone', async (choice) => {
+  await (await (await loadTransport(choice)).listen({ bind: '127.0.0.1', port: 0, maxMessageBytes: 1 }, {})).close();
   expect([Request, Response]).toEqual(globals);
 });
 
-test('where no binary loads, auto takes ws and uws is a configuration failure', async () => {
-  vi.doMock('./uws.ts', () => ({ loadUws: () => Promise.reject(new Error('wrong ABI')) }));
+test('auto prefers uWebSockets.js, and takes ws where that does not load, which fails uws', async () => {
+  vi.mocked(loadLibrary).mockReturnValueOnce({});
+  expect((await loadTransport('auto')).name).toBe('uWebSockets.js');
+  const wrongAbi = () => {
+    throw new Error('wrong ABI');
+  };
+  vi.mocked(loadLibrary).mockImplementationOnce(wrongAbi).mockImplementationOnce(wrongAbi);
   expect((await loadTransport('auto')).name).toBe('ws');
   await expect(loadTransport('uws')).rejects.toMatchObject({ status: 78 });
-  vi.doUnmock('./uws.ts');
+});
+
+test('uWebSockets.js is given text as UTF-8 bytes, since some of its builds corrupt Latin-1 strings', () => {
+  const sent = [];
+  const native = {
+    cork: (write) => write(),
+    send: (data) => sent.push(data instanceof Uint8Array && Buffer.from(data)),
+  };
+  const [head, body] = pair('["EVENT","café",{}]');
+  const texts = ['café', 'é'.repeat(9000), '€'.repeat(5461), '€'.repeat(5462), ''];
+  Object.assign(new UwsSocket(), { native }).write([head, body, 'née', head, body, ...texts]);
+  expect(sent.map(String)).toEqual(['["EVENT","café",{}]', 'née', '["EVENT","café",{}]', ...texts]);
 });
 
 describe.each(TRANSPORTS)('%s', (choice) => {

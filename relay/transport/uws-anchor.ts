@@ -1,5 +1,5 @@
 import { connect } from 'node:net';
-import type * as Uws from 'uws-pack';
+import type { HttpResponse, Library } from './uws-library.ts';
 
 /** Runs a write in the cork of an exchange that is never answered. */
 export interface Anchor {
@@ -12,11 +12,11 @@ export interface Anchor {
  * close the new socket for what it finds there. Outside any cork it prints a warning each time. So upgrades borrow the
  * cork of a request that this process sends to itself.
  */
-export async function dropAnchor(uws: typeof Uws): Promise<Anchor> {
+export async function dropAnchor(uws: Library): Promise<Anchor> {
   const app = uws.App();
-  let held: Uws.HttpResponse | undefined;
+  let held: HttpResponse | undefined;
   await new Promise((resolve, reject) => {
-    app.listen('127.0.0.1', 0, (token) => {
+    app.listen('127.0.0.1', 0, 0, (token) => {
       if (!token) return reject(new Error('uWebSockets.js cannot listen on loopback'));
       app.get('/*', (res) => {
         if (held) return void res.close();

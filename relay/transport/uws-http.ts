@@ -1,10 +1,10 @@
 import { STATUS_CODES } from 'node:http';
 import { SocketAddress } from 'node:net';
 import { setImmediate } from 'node:timers/promises';
-import type { HttpRequest, HttpResponse } from 'uws-pack';
 import { declaredLength, dropsBody, pump, unmapped } from './http.ts';
 import type { Handlers, RequestHead } from './transport.ts';
 import type { Anchor } from './uws-anchor.ts';
+import type { HttpRequest, HttpResponse } from './uws-library.ts';
 
 /** Once it reads, the library empties the socket whether paused or not. So it reads only when a chunk is asked for. */
 const UPLOAD_WINDOW_BYTES = 0;
@@ -120,7 +120,7 @@ export class Exchange {
     await this.corked((res) => {
       begin(res);
       // Given the length, `endWithoutBody` would leave the request pending and the connection useless.
-      if (bodiless && length !== undefined) res.writeHeader('content-length', String(length));
+      if (bodiless && length !== undefined) res.writeHeader('content-length', Buffer.from(String(length)));
       if (bodiless) res.endWithoutBody();
       else res.end();
       this.finish();

@@ -1,7 +1,6 @@
-/// <reference lib="es2024.string" />
-import type { WebSocket } from 'uws-pack';
 import { BaseSocket } from './socket.ts';
 import type { Frames } from './transport.ts';
+import type { WebSocket } from './uws-library.ts';
 
 type NativeSocket = WebSocket<{ socket: UwsSocket }>;
 
@@ -11,6 +10,8 @@ type NativeSocket = WebSocket<{ socket: UwsSocket }>;
  */
 const CORK_BYTES = 16 * 1024;
 const FRAME_HEADER_BYTES = 4;
+/** For one UTF-16 code unit. */
+const MAX_UTF8_BYTES = 3;
 
 const scratch = Buffer.allocUnsafeSlow(CORK_BYTES);
 /** `send` takes no length, so a view of the scratch buffer is kept for each length that has been sent. */
@@ -41,8 +42,8 @@ function sendSome(): void {
     used += length + FRAME_HEADER_BYTES;
     if (used >= CORK_BYTES && at > next) break;
     if (text) {
-      // The library would send a lone surrogate as invalid UTF-8.
-      native.send(head.toWellFormed(), false);
+      stagedHead = undefined;
+      native.send(length * MAX_UTF8_BYTES > CORK_BYTES ? Buffer.from(head) : view(scratch.write(head)), false);
     } else if (length > CORK_BYTES) {
       native.send(Buffer.concat([head, frames[at + 1] as Uint8Array]), false);
     } else {

@@ -1,31 +1,18 @@
 import { setImmediate } from 'node:timers/promises';
-import type * as Uws from 'uws-pack';
-import { answer, badRequest, cannotListen, MAX_HEADER_BYTES } from './http.ts';
+import { answer, badRequest, cannotListen } from './http.ts';
 import { CloseCode, type Handlers, type Listener, type ListenOptions, type Transport } from './transport.ts';
 import { type Anchor, dropAnchor } from './uws-anchor.ts';
 import { Exchange } from './uws-http.ts';
+import { type Library, type ListenSocket, loadLibrary, type SocketContext } from './uws-library.ts';
 import { UwsSocket } from './uws-socket.ts';
 
 /** LIBUS_LISTEN_EXCLUSIVE_PORT. Without it, a taken port is shared. */
 const EXCLUSIVE_PORT = 1;
 
-/** An overload that the library has and its types lack. */
-type Listen = (
-  host: string,
-  port: number,
-  options: number,
-  done: (token: Uws.us_listen_socket | false) => void,
-) => void;
-
-/** Rejects unless the package `name` holds a build of uWebSockets.js that runs here. */
-export async function loadUws(name: string): Promise<Transport> {
-  // Read once, as the binary loads. Its default of 4 KB is too small for a signed event in a header.
-  process.env.UWS_HTTP_MAX_HEADERS_SIZE ??= String(MAX_HEADER_BYTES);
-  const uws: typeof Uws = await import(name);
-  return {
-    name: name === 'uWebSockets.js' ? name : `uWebSockets.js (${name})`,
-    listen: (options, handlers) => listen(uws, options, handlers),
-  };
+/** Throws unless a build of uWebSockets.js loads. */
+export function loadUws(): Transport {
+  const uws = loadLibrary();
+  return { name: 'uWebSockets.js', listen: (options, handlers) => listen(uws, options, handlers) };
 }
 
 async function serve(exchange: Exchange, handlers: Handlers): Promise<void> {
@@ -35,12 +22,7 @@ async function serve(exchange: Exchange, handlers: Handlers): Promise<void> {
   await exchange.respond(response, handlers);
 }
 
-async function upgrade(
-  exchange: Exchange,
-  context: Uws.us_socket_context_t,
-  handlers: Handlers,
-  anchor: Anchor,
-): Promise<void> {
+async function upgrade(exchange: Exchange, context: SocketContext, handlers: Handlers, anchor: Anchor): Promise<void> {
   const { head } = exchange;
   const verdict = await answer(head, handlers, () => handlers.upgrade(head));
   if (typeof verdict !== 'function') return exchange.respond(verdict, handlers);
@@ -48,8 +30,8 @@ async function upgrade(
   await exchange.corked((res) => {
     res.upgrade(
       { socket },
-      head.header('sec-websocket-key') ?? '',
-      head.header('sec-websocket-protocol') ?? '',
+      Buffer.from(head.header('sec-websocket-key') ?? ''),
+      Buffer.from(head.header('sec-websocket-protocol') ?? ''),
       '',
       context,
     );
@@ -58,7 +40,7 @@ async function upgrade(
   if (socket.native) socket.start(verdict, handlers);
 }
 
-async function listen(uws: typeof Uws, options: ListenOptions, handlers: Handlers): Promise<Listener> {
+async function listen(uws: Library, options: ListenOptions, handlers: Handlers): Promise<Listener> {
   const { maxMessageBytes } = options;
   const anchor = await dropAnchor(uws);
   const app = uws.App();
@@ -84,14 +66,8 @@ async function listen(uws: typeof Uws, options: ListenOptions, handlers: Handler
   });
   app.any('/*', (res, req) => serve(new Exchange(res, req), handlers));
 
-  let token = await new Promise<Uws.us_listen_socket | false>((resolve) => {
-    (app.listen as unknown as Listen).call(
-      app,
-      options.bind,
-      options.port,
-      options.sharedPort ? 0 : EXCLUSIVE_PORT,
-      resolve,
-    );
+  let token = await new Promise<ListenSocket | false>((resolve) => {
+    app.listen(options.bind, options.port, options.sharedPort ? 0 : EXCLUSIVE_PORT, resolve);
   });
   if (!token) {
     anchor.close();

@@ -100,7 +100,7 @@ test('replacing the pods one by one, under load and behind a round-robin balance
 
 describe('--pods', () => {
   test.each([
-    [TRANSPORTS[0], 'embedded'],
+    [TRANSPORTS.at(-1), 'embedded'],
     ['ws', 'outside'],
   ])('on %s with an %s database, they share a port, and one that dies is replaced', async (transport, database) => {
     const folder = database === 'embedded' ? await createDataDir() : undefined;

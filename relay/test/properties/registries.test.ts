@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { pino } from 'pino';
-import { expect, onTestFinished, test } from 'vitest';
+import { expect, onTestFinished, test, vi } from 'vitest';
 import { Store } from '../../../subsystems/store/index.ts';
 import { startRelay } from '../../relay.ts';
 import { readSettings } from '../../settings.ts';
@@ -9,6 +9,10 @@ import { Client } from '../support/client.ts';
 import { TRANSPORTS } from '../support/deployment.ts';
 import { createDatabase } from '../support/postgres.ts';
 import { KEYS, requestOver, SEED, signPool } from './pool.ts';
+
+vi.mock('../../transport/uws-library.ts', async (original) =>
+  (await import('../support/uws.ts')).withTestBuild(await original()),
+);
 
 const POOL = signPool(40, 0);
 const HOSTS = ['one.test', 'two.test'];

@@ -1,5 +1,5 @@
 import { randomBytes } from 'node:crypto';
-import { existsSync, mkdtempSync, rmSync } from 'node:fs';
+import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import type { Mode } from '../../../schema/community.ts';
@@ -9,13 +9,12 @@ import { Client, type ConnectOptions } from './client.ts';
 import { type CallOptions, call } from './http.ts';
 import { type Key, newKey } from './keys.ts';
 import { createDatabase, type TestDatabase } from './postgres.ts';
-import { type Env, meridian, ROOT, startRelay } from './relay-process.ts';
+import { type Env, meridian, startRelay } from './relay-process.ts';
+import { has } from './tools.ts';
 
-/** uws-pack has no binary after Node 22. This does not try one, so that a binary that stops loading fails the tests. */
-const HAS_UWS =
-  Number.parseInt(process.versions.node, 10) <= 22 || existsSync(join(ROOT, 'node_modules/uWebSockets.js'));
 /** The default comes first. */
-export const TRANSPORTS = HAS_UWS ? (['uws', 'ws'] as const) : (['ws'] as const);
+export const TRANSPORTS =
+  has('uWebSockets.js') || process.env.CI === 'true' ? (['ws', 'uws'] as const) : (['ws'] as const);
 
 export type Deployment = Awaited<ReturnType<typeof deploy>>;
 export type TestCommunity = Awaited<ReturnType<Deployment['community']>>;

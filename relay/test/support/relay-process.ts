@@ -3,6 +3,7 @@ import { once } from 'node:events';
 import { createRequire } from 'node:module';
 import { dirname, join } from 'node:path';
 import { text } from 'node:stream/consumers';
+import { UWS_STAND_IN } from './tools.ts';
 
 export type Env = Record<string, string | undefined>;
 
@@ -40,7 +41,8 @@ export function launch(args: string[], env: Env, { main = MAIN, ...options }: La
     ([name]) => !/^(MERIDIAN_|DATABASE_URL|REDIS_URL|PG|NODE_EXTRA_CA_CERTS|AWS_(?!EC2_METADATA_DISABLED))/.test(name),
   );
   const base = { ...Object.fromEntries(inherited), MERIDIAN_PORT: '0', MERIDIAN_DATA_DIR: '/dev/null/meridian' };
-  return spawn(process.execPath, [main, ...args], { ...options, env: { ...base, ...env } });
+  const NODE_PATH = env.MERIDIAN_TRANSPORT === 'uws' ? dirname(UWS_STAND_IN) : undefined;
+  return spawn(process.execPath, [main, ...args], { ...options, env: { ...base, NODE_PATH, ...env } });
 }
 
 /** Runs `meridian serve` on a free port, and resolves once it listens. */
