@@ -1,31 +1,45 @@
 import { scopeOf } from '../../schema/audience.ts';
 import { nowSeconds } from '../../schema/event.ts';
-import { makeFilter } from '../../schema/filter.ts';
+import { type Filter, makeFilter } from '../../schema/filter.ts';
 import { Kind, targetOf } from '../../schema/kinds.ts';
 import type { Card, CommunityStore, StoredEvent } from '../../subsystems/store/index.ts';
 import type { Budget } from './budget.ts';
 
-const EDITS_AT_ONCE = 500;
+const CARDS_AT_ONCE = 500;
 
-const messageOf = (event: StoredEvent): string => (event.kind === Kind.edit ? (targetOf(event) ?? '') : event.id);
+export const messageOf = (event: StoredEvent): string =>
+  event.kind === Kind.edit ? (targetOf(event) ?? '') : event.id;
 /** An edit counts only in its message's channel. */
-const lineOf = (event: StoredEvent): string => `${event.card.audience}:${messageOf(event)}`;
+export const lineOf = (event: StoredEvent): string => `${event.card.audience}:${messageOf(event)}`;
 /** Within one second, the edit that came last. */
 const isLater = (a: Card, b: Card): boolean => (a.createdAt - b.createdAt || a.seq - b.seq) > 0;
+
+/** The edits that may give a search's words to a message that meets its other conditions. */
+export function editsFor({ search, ids, tags }: Filter): Filter {
+  const aimed = ids ? [{ name: 'e', values: ids }] : [];
+  const channels = tags.filter(({ name }) => name === 'h');
+  return makeFilter({ search, kinds: new Set([Kind.edit]), tags: [...aimed, ...channels], limit: 0 });
+}
+
+/** The cards of a filter's candidates, from the store's own indexes, a block at a time. */
+export async function* cardsFor(store: CommunityStore, filter: Filter, budget: Budget): AsyncGenerator<Card[]> {
+  for (const cursor = store.cursor(filter, []); !cursor.done; ) {
+    const { cards } = await cursor.next(CARDS_AT_ONCE);
+    budget.read(cards.length);
+    yield cards;
+  }
+}
 
 /**
  * The events whose text is current: messages that have no edit, and each message's latest edit. It asks the store and
  * not the index, so it is right however far that lags, and right again when an edit is deleted.
  */
-export async function current(store: CommunityStore, events: StoredEvent[], budget: Budget): Promise<Card[]> {
+export async function current(store: CommunityStore, events: StoredEvent[], budget: Budget): Promise<StoredEvent[]> {
   const editable = events.filter(({ card }) => scopeOf(card.audience) > 0);
   const latest = new Map<string, Card>();
   const tags = [{ name: 'e', values: new Set(editable.map(messageOf)) }];
-  const cursor = store.cursor(makeFilter({ kinds: new Set([Kind.edit]), tags, limit: 0 }), []);
-  while (!cursor.done) {
-    const { cards } = await cursor.next(EDITS_AT_ONCE);
+  for await (const cards of cardsFor(store, makeFilter({ kinds: new Set([Kind.edit]), tags, limit: 0 }), budget)) {
     const edits = cards.filter((card) => card.kind === Kind.edit && card.expiry > nowSeconds());
-    budget.read(cards.length);
     budget.open(edits);
     for await (const page of store.open(edits)) {
       for (const edit of page) {
@@ -34,7 +48,5 @@ export async function current(store: CommunityStore, events: StoredEvent[], budg
       }
     }
   }
-  return events
-    .filter((event) => (latest.get(lineOf(event)) ?? event.card).seq === event.card.seq)
-    .map(({ card }) => card);
+  return events.filter((event) => (latest.get(lineOf(event)) ?? event.card).seq === event.card.seq);
 }

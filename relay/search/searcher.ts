@@ -1,6 +1,7 @@
 import { setImmediate as nextTick } from 'node:timers/promises';
 import { nowSeconds } from '../../schema/event.ts';
-import { type Filter, matches } from '../../schema/filter.ts';
+import { type Filter, makeFilter, matches } from '../../schema/filter.ts';
+import { Kind } from '../../schema/kinds.ts';
 import { Refusal } from '../../schema/reasons.ts';
 import type { Search } from '../../schema/search/search.ts';
 import { SEARCHABLE_KINDS } from '../../schema/search/words.ts';
@@ -12,7 +13,7 @@ import { confirmFor, hintsOf, isRuledOut } from '../query/cards.ts';
 import type { Asker } from '../query/walk.ts';
 import type { Ledger } from '../tenants/ledger.ts';
 import { Budget, Halt } from './budget.ts';
-import { current } from './edits.ts';
+import { cardsFor, current, editsFor, lineOf, messageOf } from './edits.ts';
 import { reachOf } from './reach.ts';
 
 export type SearchFilter = Filter & { readonly search: Search };
@@ -26,9 +27,9 @@ export interface Ranked {
   readonly complete: boolean;
 }
 
-/** How many of the newest matches are ranked. */
+/** Matches are ranked in runs of this many, newest run first. */
 const WINDOW = 2000;
-/** Of the events that the index has not reached, a search reads this many of the newest from the log. */
+/** A search reads from the log the events that the index has not reached, and is refused if there are this many. */
 const LONGEST_TAIL = 10_000;
 const JUDGED_AT_ONCE = 512;
 const COUNTED_AT_ONCE = 16_384;
@@ -37,6 +38,8 @@ const BEHIND = new Refusal('error', 'the search index is catching up; retry in a
 
 const rejected = candidatesRejected.labels('search');
 rejected.inc(0);
+
+const withEdits = (filter: Filter): Filter[] => [filter, editsFor(filter)];
 
 export const isSearch = (filter: Filter): filter is SearchFilter => filter.search !== undefined;
 
@@ -72,11 +75,11 @@ export class Searcher {
     if (filter.limit === 0) return { cards: [], next: undefined, complete: false };
     const start = (filter.search.page - 1) * filter.limit;
     const end = start + filter.limit;
-    const enough = Math.min(end + 1, WINDOW);
-    const { candidates, whole } = await this.#candidates(filter);
+    const enough = end + 1;
+    const candidates = await this.#candidates(filter);
     const found: Card[] = [];
     while (found.length < enough) {
-      const window = await this.#next(candidates, WINDOW - found.length);
+      const window = await this.#next(candidates, WINDOW - (found.length % WINDOW));
       if (window.length === 0) break;
       window.sort((a, b) => b.score - a.score);
       for (let least = 1; window.length > 0 && found.length < enough; least *= 4) {
@@ -87,14 +90,12 @@ export class Searcher {
         }
       }
     }
-    const complete = whole && start === 0 && found.length < enough;
+    const complete = start === 0 && found.length < enough;
     return { cards: found.slice(start, end), next: found[end], complete };
   }
 
   async #count(filter: SearchFilter, take: (cards: Card[]) => void): Promise<void> {
-    const { candidates, whole } = await this.#candidates(filter);
-    // A page can leave out its `finish`, but a count would just be wrong.
-    if (!whole) throw new Halt(BEHIND);
+    const candidates = await this.#candidates(filter);
     for (;;) {
       const block = await this.#next(candidates, COUNTED_AT_ONCE);
       if (block.length === 0) return;
@@ -104,26 +105,34 @@ export class Searcher {
     }
   }
 
-  /** They are `whole` unless some events lie between the index's cursor and the stretch of the log that was read. */
-  async #candidates(filter: SearchFilter): Promise<{ candidates: Candidates; whole: boolean }> {
+  async #candidates(filter: SearchFilter): Promise<Candidates> {
     const { id, view, store } = this.#tenant;
     const { search } = filter;
     const snapshot = await this.#index.snapshot(id);
     const unindexed = filter.ids ? await this.#byId(filter) : await store.readLogEnd(snapshot.through, LONGEST_TAIL);
-    const whole = filter.ids !== undefined || unindexed.length < LONGEST_TAIL;
+    if (!filter.ids && unindexed.length === LONGEST_TAIL) throw new Halt(BEHIND);
     const scored: Candidate[] = [];
-    for await (const events of this.#judge(filter, unindexed)) scored.push(...this.#index.score(search, events));
+    for await (const events of this.#judge(withEdits(filter), unindexed))
+      scored.push(...this.#index.score(search, events));
     // The view is now as new as the snapshot, so it knows every channel that the index has.
     if (snapshot.through > this.#tenant.confirmed) await this.#tenant.confirm();
     const reach = reachOf(view, this.#asker.reader);
-    const candidates = this.#index.candidates(snapshot, filter, reach, ranksOf(filter));
+    const edits = view.channels.length > 0 ? editsFor(filter) : undefined;
+    const candidates = this.#index.candidates(snapshot, filter, reach, ranksOf(filter), edits);
     candidates.include(scored);
-    return { candidates, whole };
+    return candidates;
   }
 
   async #byId(filter: Filter): Promise<Card[]> {
-    const cursor = this.#tenant.store.cursor(filter, []);
-    return cursor.done ? [] : (await cursor.next((filter.ids?.size ?? 0) + 1)).cards;
+    const found = new Map<number, Card>();
+    for (const each of withEdits(filter)) for (const card of await this.#cardsFor(each)) found.set(card.seq, card);
+    return [...found.values()];
+  }
+
+  async #cardsFor(filter: Filter): Promise<Card[]> {
+    const found: Card[] = [];
+    for await (const cards of cardsFor(this.#tenant.store, filter, this.#budget)) found.push(...cards);
+    return found;
   }
 
   async #next(candidates: Candidates, want: number): Promise<Candidate[]> {
@@ -143,33 +152,52 @@ export class Searcher {
     const cards = await store.cardsOf(candidates.map(({ seq }) => seq));
     this.#budget.read(candidates.length - cards.length);
     let left = candidates.length;
-    for await (const events of this.#judge(filter, cards)) {
-      const confirmed = await current(store, events, this.#budget);
+    for await (const events of this.#judge(withEdits(filter), cards)) {
+      const confirmed = await this.#results(filter, await current(store, events, this.#budget));
       left -= confirmed.length;
       yield confirmed;
     }
     rejected.inc(left);
   }
 
-  async *#judge(filter: Filter, cards: readonly Card[]): AsyncGenerator<StoredEvent[]> {
+  /** An event that meets the whole filter is a result. Any other is an edit, whose message is one if that meets the rest. */
+  async #results(filter: Filter, events: readonly StoredEvent[]): Promise<Card[]> {
+    const rest = { ...filter, search: undefined };
+    const edits = new Set(events.filter((event) => event.kind === Kind.edit && !this.#matches(rest, event)));
+    const messages = new Map<string, Card>();
+    if (edits.size > 0) {
+      const cards = await this.#cardsFor(makeFilter({ ids: new Set(Array.from(edits, messageOf)), limit: 0 }));
+      for await (const page of this.#judge([rest], cards)) {
+        for (const message of page) if (message.kind !== Kind.edit) messages.set(lineOf(message), message.card);
+      }
+    }
+    return events.flatMap((event) => (edits.has(event) ? (messages.get(lineOf(event)) ?? []) : event.card));
+  }
+
+  #matches(filter: Filter, event: StoredEvent): boolean {
+    return matches(filter, asFiltered(event, event.card.audience, this.#tenant.view));
+  }
+
+  /** The events of these cards that may be read and meet any of the filters. */
+  async *#judge(filters: readonly Filter[], cards: readonly Card[]): AsyncGenerator<StoredEvent[]> {
     const tenant = this.#tenant;
     const asker = this.#asker;
     this.#budget.read(cards.length);
     await confirmFor(tenant, cards);
     const now = nowSeconds();
-    const hints = filter.authors && hintsOf(filter.authors);
+    const hints = filters.map(({ authors }) => authors && hintsOf(authors));
     const likely = cards.filter(
       (card) =>
         SEARCHABLE_KINDS.has(card.kind) &&
-        !isRuledOut(card, filter.kinds, hints, now) &&
+        filters.some(({ kinds }, i) => !isRuledOut(card, kinds, hints[i], now)) &&
         asker.reader.glance(card) !== false,
     );
     for await (const page of tenant.store.open(likely)) {
       this.#budget.open(page.map(({ card }) => card));
-      yield page.filter((event) => {
-        const { audience } = event.card;
-        return asker.reader.sees(event, audience) && matches(filter, asFiltered(event, audience, tenant.view));
-      });
+      yield page.filter(
+        (event) =>
+          asker.reader.sees(event, event.card.audience) && filters.some((filter) => this.#matches(filter, event)),
+      );
       // Cached events come without a wait, and other clients need their turn.
       await nextTick();
     }

@@ -34,8 +34,8 @@ async function store(id: number, audience: number, notes: Pick<NostrEvent, 'cont
   return events;
 }
 
-test('a reader of one small channel gets a full page, and a search far ahead of the index answers in part', async () => {
-  const { id, owner, connect } = await d.community();
+test('a reader of one small channel gets a full page, and a search far ahead of the index is refused', async () => {
+  const { id, owner, connect, call } = await d.community();
   const [admin, member] = [await connect(owner), newKey()];
   await makeChannel(admin, owner, 'small', [member]);
   await makeChannel(admin, owner, 'large');
@@ -44,9 +44,16 @@ test('a reader of one small channel gets a full page, and a search far ahead of 
   const small = await store(id, audienceOfCircle(1, Circle.contents), notes(30, 100_000));
   const large = await store(id, audienceOfCircle(2, Circle.contents), notes(10_001, nowSeconds()));
   const reader = await connect(member);
-  expect(await reader.subscribe('gap', { search: 'word' })).toEqual({ events: [], hint: undefined });
-  expect(await admin.query({ search: 'word', limit: 2 })).toEqual(large.slice(1, 3));
+  const behind = expect.stringContaining('error: the search index is catching up');
+  expect(await reader.subscribe('gap', { search: 'word' })).toEqual({ events: [], closed: behind });
   await expect(reader.count({ search: 'word' })).rejects.toThrow('error: the search index is catching up');
+  for (const path of ['/query', '/count']) {
+    expect(await call(path, { as: member, body: [{ search: 'word' }] })).toMatchObject({
+      status: 503,
+      json: { error: behind },
+    });
+  }
+  expect(await admin.query({ search: 'word', ids: [large[0].id] })).toEqual([large[0]]);
   await indexed(d, id);
 
   expect(await reader.query({ search: 'word', limit: 20 })).toEqual(small.slice(0, 20));
@@ -59,7 +66,7 @@ test('a reader of one small channel gets a full page, and a search far ahead of 
   );
 }, 90_000);
 
-test('ranks the newest 2,000 matches, in whatever order and parts they were stored', async () => {
+test('ranks matches in runs of 2,000 and pages to the last, in whatever order and parts they were stored', async () => {
   const { id, connect } = await d.community();
   const order = Array.from({ length: 2400 }, (_, i) => (i * 997) % 2400);
   const content = (age: number) => (age === 1999 || age === 2000 ? 'word word' : 'word filler');
@@ -75,10 +82,11 @@ test('ranks the newest 2,000 matches, in whatever order and parts they were stor
   expect(await d.database.admin`select from search_parts where community = ${id}`).toHaveLength(3);
   events.sort((a, b) => b.created_at - a.created_at);
   const client = await connect();
-  const expected = idsOf([events[1999], ...events.slice(0, 1999)]);
+  const expected = idsOf([events[1999], ...events.slice(0, 1999), ...events.slice(2000)]);
   const { events: found, hint } = await client.subscribe('all', { search: 'word', limit: 2000 });
-  expect(idsOf(found)).toEqual(expected);
-  expect(hint).toBeUndefined();
+  expect(idsOf(found)).toEqual(expected.slice(0, 2000));
+  expect(hint).toBe('more');
+  expect(idsOf(await client.query({ search: 'word', limit: 100, page: 22 }))).toEqual(expected.slice(2100, 2200));
   expect(idsOf(await client.query({ search: 'word', limit: 1500, page: 2 }))).toEqual(expected.slice(1500));
   expect(await client.count({ search: 'word' })).toBe(2400);
 

@@ -201,8 +201,47 @@ describe('change', () => {
       await beforeAndAfterIndexing(id, async () => {
         expect(await contents(client, { search: 'note' })).toEqual(word ? [`note ${word}`] : []);
         expect(await client.count({ search: 'first' })).toBe(word === 'first' ? 1 : 0);
+        expect(await client.query({ search: word ?? 'note', kinds: [9] })).toEqual(word ? [message] : []);
+        expect(await client.count({ search: 'second', kinds: [9] })).toBe(word === 'second' ? 1 : 0);
       });
     }
+  });
+
+  test('finds an edited message by its current text, under any condition that the message meets', async () => {
+    const { id, connect, owner, call } = await d.community();
+    const client = await connect(owner);
+    await makeChannel(client, owner, 'room');
+    const [h, at] = [['h', 'room'], nowSeconds() - 100];
+    const tags = [h, ['t', 'plans'], ['p', alice.pubkey]];
+    const message = owner.sign({ kind: 9, tags, content: 'on monday', created_at: at });
+    const edit = owner.sign({ kind: 40003, tags: [h, ['e', message.id]], content: 'on friday', created_at: at - 50 });
+    const last = owner.sign({ kind: 40003, tags: edit.tags, content: 'on sunday', created_at: at + 50 });
+    const met = [
+      { kinds: [9] },
+      { ids: [message.id] },
+      { '#t': ['plans'] },
+      { '#p': [alice.pubkey] },
+      { since: at, until: at },
+    ];
+    const unmet = [{ kinds: [1] }, { '#t': ['other'] }, { authors: [alice.pubkey] }, { since: at + 1, kinds: [9] }];
+    await publishAll(client, [message]);
+    for (const [event, search] of [
+      [edit, 'friday'],
+      [last, 'sunday'],
+    ] as const) {
+      await publishAll(client, [event]);
+      await beforeAndAfterIndexing(id, async () => {
+        for (const condition of met) {
+          expect(await client.query({ search, ...condition })).toEqual([message]);
+          expect(await client.count({ search, ...condition })).toBe(1);
+          expect(await client.query({ search: 'monday', ...condition })).toEqual([]);
+        }
+        for (const condition of unmet) expect(await client.query({ search, ...condition })).toEqual([]);
+        expect(await client.query({ search, kinds: [9, 40003] })).toEqual([event]);
+        expect(await (await connect()).query({ search, kinds: [9] })).toEqual([]);
+      });
+    }
+    expect((await call('/query', { as: owner, body: [{ search: 'sunday', kinds: [9] }] })).json).toEqual([message]);
   });
 
   test('never shows what was deleted, replaced or has vanished, and then erases its words', async () => {

@@ -8,11 +8,13 @@ export interface Candidate {
   readonly score: number;
 }
 
-/** The documents of a part that are numbered from `first` to `last`. */
+/** The documents of a part that are numbered from `first` to `last`, and the scan that finds their candidates. */
 export interface Stretch {
   readonly part: Part;
+  readonly scan: Scan;
   readonly first: number;
   readonly last: number;
+  readonly bottom: number;
   /** The highest rank that is not read yet. */
   top: number;
 }
@@ -28,15 +30,20 @@ const GROWTH = 4;
 export const newestFirst = (a: Candidate, b: Candidate): number => b.rank - a.rank || b.seq - a.seq;
 
 /** What these parts have of a stretch. */
-export function stretchesOf(parts: readonly Part[], { first, last, top }: Omit<Stretch, 'part'>): Stretch[] {
+export function stretchesOf(
+  parts: readonly Part[],
+  { scan, first, last, bottom, top }: Omit<Stretch, 'part'>,
+): Stretch[] {
   return parts
     .map((part) => ({
       part,
+      scan,
       first: Math.max(first, part.first),
       last: Math.min(last, part.last),
+      bottom: Math.max(bottom, part.bottom),
       top: Math.min(top, part.top),
     }))
-    .filter((stretch) => stretch.first <= stretch.last);
+    .filter((stretch) => stretch.first <= stretch.last && stretch.bottom <= stretch.top);
 }
 
 /** Takes the stretch's `want` highest matches down to rank `floor`, and any that tie with the last. */
@@ -68,20 +75,16 @@ function takeFrom(
 
 /** One search's candidates, newest first. It reads only the parts that can hold one of the next. */
 export class Candidates {
-  readonly #scan: Scan;
   readonly #relist: Relist;
-  readonly #bottom: number;
   #stretches: Stretch[];
   /** Read and not yet taken, in order. */
   #read: Candidate[] = [];
   /** The weight of the parts that the next turn may read. */
   #room = FULL_WEIGHT / 2;
 
-  constructor(scan: Scan, relist: Relist, stretches: Stretch[], bottom: number) {
-    this.#scan = scan;
+  constructor(relist: Relist, stretches: Stretch[]) {
     this.#relist = relist;
     this.#stretches = stretches;
-    this.#bottom = bottom;
   }
 
   /** Adds candidates that the index does not have. */
@@ -104,17 +107,20 @@ export class Candidates {
     const floor = this.#floor(want);
     const turn: Stretch[] = [];
     let weight = 0;
-    for (const stretch of this.#behind(floor).sort((a, b) => b.top - a.top)) {
+    const behind = this.#behind(floor).sort((a, b) => b.top - a.top);
+    if (behind.length === 0) return true;
+    const [{ scan }] = behind;
+    for (const stretch of behind.filter((each) => each.scan === scan)) {
       if (turn.length === PARTS_AT_ONCE || (turn.length > 0 && weight + stretch.part.weight > this.#room)) break;
       turn.push(stretch);
       weight += stretch.part.weight;
     }
-    const hits = await this.#scan.hits([...new Set(turn.map(({ part }) => part))]);
+    const hits = await scan.hits([...new Set(turn.map(({ part }) => part))]);
     const gone: Stretch[] = [];
     let found: Candidate[] = [];
     for (const stretch of turn) {
       const own = hits.get(stretch.part.id);
-      if (own) found = found.concat(takeFrom(stretch, own, floor, want));
+      if (own) found = found.concat(takeFrom(stretch, own, Math.max(floor, stretch.bottom), want));
       else gone.push(stretch);
     }
     this.include(found);
@@ -133,10 +139,10 @@ export class Candidates {
   }
 
   #floor(want: number): number {
-    return this.#read[want - 1]?.rank ?? this.#bottom;
+    return this.#read[want - 1]?.rank ?? 0;
   }
 
   #behind(floor: number): Stretch[] {
-    return this.#stretches.filter(({ top, part }) => top >= Math.max(floor, part.bottom));
+    return this.#stretches.filter(({ top, bottom }) => top >= Math.max(floor, bottom));
   }
 }

@@ -1,4 +1,5 @@
 import type { Filter } from '../../schema/filter.ts';
+import { Kind } from '../../schema/kinds.ts';
 import type { Phrase, Search } from '../../schema/search/search.ts';
 import { Facet, spelt } from './terms.ts';
 
@@ -56,13 +57,19 @@ function anyOf(sorts: string[][], negated = false): Condition {
   return { steps: [{ spans: sorts.flatMap(spansOf), offset: 0, share: 0.5 }], negated, scored: false };
 }
 
-/** What a filter's candidates must pass. There are none if nothing can match. */
-export function conditionsOf(filter: Filter, search: Search, reach: Reach): Condition[] | undefined {
+/**
+ * What a filter's candidates must pass. There are none if nothing can match. With `edits`, an edit needs only the words
+ * and the channel, since the other conditions may hold of its message.
+ */
+export function conditionsOf(filter: Filter, search: Search, reach: Reach, edits: boolean): Condition[] | undefined {
   const { kinds, authors, tags } = filter;
   const needed = search.wanted.map((each) => phrase(each, false));
-  for (const { name, values } of tags) needed.push(anyOf([Array.from(values, (value) => Facet.tag(name, value))]));
-  if (kinds) needed.push(anyOf([Array.from(kinds, Facet.kind)]));
-  if (authors) needed.push(anyOf([Array.from(authors, Facet.author)]));
+  const edit = edits ? [Facet.kind(Kind.edit)] : [];
+  for (const { name, values } of tags) {
+    needed.push(anyOf([Array.from(values, (value) => Facet.tag(name, value)), name === 'h' ? [] : edit]));
+  }
+  if (kinds) needed.push(anyOf([[...new Set([...Array.from(kinds, Facet.kind), ...edit])]]));
+  if (authors) needed.push(anyOf([Array.from(authors, Facet.author), edit]));
   const excluded = search.excluded.map((each) => phrase(each, true));
   if ('audiences' in reach) {
     const sorts = [reach.audiences.map(Facet.audience), reach.kinds.map(Facet.kind), reach.authors.map(Facet.author)];

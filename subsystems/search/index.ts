@@ -2,7 +2,7 @@ import type { Sql } from 'postgres';
 import type { Filter } from '../../schema/filter.ts';
 import type { Search } from '../../schema/search/search.ts';
 import { textOf, type Worded } from '../../schema/search/words.ts';
-import { type Candidate, Candidates, type Relist, stretchesOf } from './candidates.ts';
+import { type Candidate, Candidates, type Relist, type Stretch, stretchesOf } from './candidates.ts';
 import { conditionsOf, type Reach } from './conditions.ts';
 import { type Part, SEARCH } from './part.ts';
 import { Scan } from './scan.ts';
@@ -39,20 +39,42 @@ export class SearchIndex {
     return { community, through: found?.through ?? 0, parts: found?.parts ?? [] };
   }
 
-  /** The candidates whose ranks lie from `bottom` to `top`. The index has no ids, so a filter that names some has none. */
+  /**
+   * The candidates whose ranks lie from `bottom` to `top`, and those of `edits` at any rank. The index has no ids, so a
+   * filter that names some has none.
+   */
   candidates(
     { community, through, parts }: Snapshot,
     filter: Filter & { readonly search: Search },
     reach: Reach,
     { bottom, top }: { bottom: number; top: number },
+    edits?: Filter,
   ): Candidates {
-    const conditions = filter.ids ? undefined : conditionsOf(filter, filter.search, reach);
-    const stretches = conditions ? stretchesOf(parts, { first: 0, last: through, top }) : [];
+    const between = (of: Filter | undefined, bottom: number, top: number): Stretch[] => {
+      const conditions = of && !filter.ids && conditionsOf(of, filter.search, reach, edits !== undefined);
+      if (!conditions) return [];
+      return stretchesOf(parts, {
+        scan: new Scan(this.#sql, community, conditions),
+        first: 0,
+        last: through,
+        bottom,
+        top,
+      });
+    };
+    // A filter's since may lie after its until.
+    const stretches =
+      bottom > top
+        ? []
+        : [
+            ...between(filter, bottom, top),
+            ...between(edits, top + 1, Number.POSITIVE_INFINITY),
+            ...between(edits, 0, bottom - 1),
+          ];
     const relist: Relist = async () => {
       const now = await this.snapshot(community);
       return now.through >= through ? now.parts : undefined;
     };
-    return new Candidates(new Scan(this.#sql, community, conditions ?? []), relist, stretches, bottom);
+    return new Candidates(relist, stretches);
   }
 
   /** Scores matches that were found some other way, as the index would. */

@@ -137,7 +137,7 @@ test.each(['members', 'open'] as const)(
           phrase.every((w, i) => (open(i) ? text[from + i]?.startsWith(w) : text[from + i] === w)),
         );
       };
-      const matches = ({ event, words }: Post) =>
+      const matches = ({ event }: Post, words: string[]) =>
         event.kind !== 1311 &&
         terms.every(({ not }, at) => has(words, at) !== not) &&
         (kinds?.includes(event.kind) ?? true) &&
@@ -183,7 +183,11 @@ test.each(['members', 'open'] as const)(
         await client.settle();
         const readable = ({ channel }: Post) => (channel ? readers[r].includes(channel) : r === 0 || mode === 'open');
         for (const [i, { filter, matches }] of asked.entries()) {
-          const due = posts.filter((post) => readable(post) && matches(post) && (phase === 'live' || isCurrent(post)));
+          // Stored search finds a message by its latest edit's words, as that edit if it meets the filter, or as itself.
+          const due = posts.filter(readable).flatMap((post) => {
+            const forms = phase === 'live' ? [post] : isCurrent(post) ? [post, post.edits ?? post] : [];
+            return forms.find((form) => matches(form, post.words)) ?? [];
+          });
           const found = phase === 'live' ? client.events(`${i}`) : await client.query(filter);
           expect(sorted(found), `${phase} ${JSON.stringify(filter)}`).toEqual(sorted(due.map(({ event }) => event)));
           total += due.length;
