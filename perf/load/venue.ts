@@ -16,7 +16,7 @@ const EVENTS_IN_FLIGHT = 1000;
 const sign = createSigner(randomUUID());
 const keys = throwawayKeys(randomUUID());
 
-function signing(key: Throwaway): Key {
+export function signing(key: Throwaway): Key {
   return {
     pubkey: key.pubkey,
     secret: Buffer.from(key.secret.toString(16).padStart(64, '0'), 'hex'),

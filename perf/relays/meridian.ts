@@ -36,7 +36,7 @@ export function temporaryFolder(): string {
   return folder;
 }
 
-async function isReady(port: number): Promise<boolean> {
+export async function isReady(port: number): Promise<boolean> {
   const response = await fetch(`http://127.0.0.1:${port}/readyz`).catch(() => undefined);
   await response?.body?.cancel();
   return response?.status === 200;

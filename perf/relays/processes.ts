@@ -7,7 +7,7 @@ const TICKS_PER_SECOND = 100;
 const TCP_LISTEN = '0A';
 
 /** A process can end, or be closed to us, between listing it and reading it. */
-function unlessGone<T>(read: () => T): T | undefined {
+export function unlessGone<T>(read: () => T): T | undefined {
   try {
     return read();
   } catch {

@@ -7,14 +7,14 @@ import type { Key } from './keys.ts';
 export interface CallOptions {
   host: string;
   method?: string;
-  /** Text is sent as it is, and anything else as JSON. */
+  /** Text and bytes are sent as they are, and anything else as JSON. */
   body?: unknown;
   /** Signs a NIP-98 token for the call. */
   as?: Key;
   headers?: Record<string, string>;
 }
 
-export function nip98(key: Key, url: string, method: string, body?: string): string {
+export function nip98(key: Key, url: string, method: string, body?: string | Buffer): string {
   const tags = [
     ['u', url],
     ['method', method],
@@ -26,7 +26,8 @@ export function nip98(key: Key, url: string, method: string, body?: string): str
 
 /** An HTTP call to loopback that names the community in the Host header, which `fetch` does not allow. */
 export async function call(port: number, path: string, { host, as, headers, ...options }: CallOptions) {
-  const body = typeof options.body === 'string' ? options.body : JSON.stringify(options.body);
+  const given = options.body;
+  const body = typeof given === 'string' || Buffer.isBuffer(given) ? given : JSON.stringify(given);
   const method = options.method ?? (body === undefined ? 'GET' : 'POST');
   const token = as && { authorization: nip98(as, `http://${host}${path}`, method, body) };
   const sent = request({

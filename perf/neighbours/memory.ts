@@ -1,0 +1,29 @@
+import { readdirSync, readFileSync } from 'node:fs';
+import { unlessGone } from '../relays/processes.ts';
+
+const SAMPLE_MS = 50;
+
+const read = (path: string): string => unlessGone(() => readFileSync(`/proc/${path}`, 'latin1')) ?? '';
+const kbIn = (status: string, field: string): number =>
+  Number(new RegExp(`^${field}:\\s*(\\d+)`, 'm').exec(status)?.[1] ?? 0);
+
+/** The resident memory of a process and its descendants, apart from an embedded Postgres. */
+function treeKb(pid: string): number {
+  const status = read(`${pid}/status`);
+  if (/^Name:\s+postgres/.test(status)) return 0;
+  const threads = unlessGone(() => readdirSync(`/proc/${pid}/task`)) ?? [];
+  const children = threads.flatMap((thread) => read(`${pid}/task/${thread}/children`).match(/\d+/g) ?? []);
+  return children.reduce((total, child) => total + treeKb(child), kbIn(status, 'VmRSS'));
+}
+
+/** Watches a pod with its git children. The function that it returns ends that, and gives the peak in MB. */
+export function watchMemory(pid: number): () => number {
+  let peakKb = 0;
+  const timer = setInterval(() => {
+    peakKb = Math.max(peakKb, treeKb(String(pid)));
+  }, SAMPLE_MS);
+  return () => {
+    clearInterval(timer);
+    return Math.max(peakKb, kbIn(read(`${pid}/status`), 'VmHWM')) / 1024;
+  };
+}
