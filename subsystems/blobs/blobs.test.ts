@@ -1,7 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import { once } from 'node:events';
 import { mkdirSync, mkdtempSync, readdirSync, rmSync, utimesSync, writeFileSync } from 'node:fs';
-import { createServer } from 'node:http';
+import { createServer, type Server } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
@@ -116,17 +116,33 @@ describe.each(['files', 's3'])('the blob contract on %s', (kind) => {
   });
 });
 
-test('an answer that is no object is not read without end', async () => {
-  const server = createServer((request, response) => {
-    response.writeHead(request.method === 'GET' ? 403 : 200).end(Buffer.alloc(9 * 2 ** 20, ' '));
-  });
+async function bucketOn(server: Server) {
   await once(server.listen(0, '127.0.0.1'), 'listening');
   onTestFinished(() => void server.close().closeAllConnections());
   const endpoint = `http://127.0.0.1:${(server.address() as AddressInfo).port}`;
   const credentials = { accessKeyId: 'a', secretAccessKey: 'b' };
-  const bucket = (await openBlobs({ bucket: 'odd', region: 'x', endpoint, credentials })).of(newCommunity());
+  return (await openBlobs({ bucket: 'odd', region: 'x', endpoint, credentials })).of(newCommunity());
+}
+
+test('an answer that is no object is not read without end', async () => {
+  const server = createServer((request, response) => {
+    response.writeHead(request.method === 'GET' ? 403 : 200).end(Buffer.alloc(9 * 2 ** 20, ' '));
+  });
+  const bucket = await bucketOn(server);
   await expect(bucket.get('a')).rejects.toThrow('too long');
   await expect(bucket.put('a', Buffer.from('a'), 1)).rejects.toThrow('too long');
+});
+
+test.each(['before', 'after'])('a streamed put is sent again after a SlowDown that comes %s its body', async (when) => {
+  const bodies: Buffer[] = [];
+  let attempts = 0;
+  const server = createServer(async (request, response) => {
+    const slow = ++attempts === 1;
+    if (!slow || when === 'after') bodies.push(await buffer(request));
+    response.writeHead(slow ? 503 : 200).end(slow ? '<Error><Code>SlowDown</Code></Error>' : '');
+  });
+  await (await bucketOn(server)).put('a', pieces(bytes), bytes.length);
+  expect([attempts, bodies.at(-1).equals(bytes)]).toEqual([2, true]);
 });
 
 test('the drafts of a process that died are cleared', async () => {

@@ -1,3 +1,7 @@
+import { randomUUID } from 'node:crypto';
+import { type FileHandle, open, unlink, writeFile } from 'node:fs/promises';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
 import { Readable } from 'node:stream';
 import { buffer } from 'node:stream/consumers';
 import {
@@ -29,6 +33,7 @@ process.env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED ??= 'true';
 /** A slow download holds a socket for as long as it lasts. */
 const MAX_SOCKETS = 2048;
 const DELETED_AT_ONCE = 16;
+const CHUNK_BYTES = 256 * 1024;
 /** Far more than a page of the longest names. */
 const MOST_ANSWER_BYTES = 8 * 1024 * 1024;
 
@@ -39,6 +44,14 @@ async function* bounded(body: AsyncIterable<Uint8Array>): AsyncGenerator<Uint8Ar
     seen += chunk.length;
     if (seen > MOST_ANSWER_BYTES) throw new Error('Its answer is too long.');
     yield chunk;
+  }
+}
+
+/** Unlike the file's own stream, it leaves the file open when it is given up. */
+async function* chunksOf(file: FileHandle, size: number): AsyncGenerator<Uint8Array> {
+  for (let position = 0; position < size; position += CHUNK_BYTES) {
+    const { buffer, bytesRead } = await file.read({ buffer: Buffer.allocUnsafe(CHUNK_BYTES), position });
+    yield buffer.subarray(0, bytesRead);
   }
 }
 
@@ -82,16 +95,36 @@ export class S3 implements Backend {
   }
 
   async put(key: string, body: Uint8Array | AsyncIterable<Uint8Array>, size: number): Promise<void> {
+    const input = { Bucket: this.#bucket, Key: key, ContentLength: size };
+    if (body instanceof Uint8Array) {
+      await this.#client.send(new PutObjectCommand({ ...input, Body: body }));
+      return;
+    }
+    // A stream can be read once, so it waits in a file that has no name, from which each attempt reads.
+    const path = join(tmpdir(), `meridian-put-${randomUUID()}`);
+    const file = await open(path, 'wx+', 0o600);
+    try {
+      await unlink(path);
+      await writeFile(file, body);
+      await this.#putFile(new PutObjectCommand(input), file, size);
+    } finally {
+      await file.close();
+    }
+  }
+
+  /** The SDK never retries a request whose body is a stream, so each attempt gets its body after that is decided. */
+  async #putFile(command: PutObjectCommand, file: FileHandle, size: number): Promise<void> {
     // The SDK does not watch its body for errors.
     const broken = new AbortController();
-    const stream =
-      body instanceof Uint8Array
-        ? undefined
-        : Readable.from(body, { objectMode: false }).on('error', () => broken.abort());
-    const input = { Bucket: this.#bucket, Key: key, Body: stream ?? (body as Uint8Array), ContentLength: size };
-    await this.#client
-      .send(new PutObjectCommand(input), { abortSignal: broken.signal })
-      .finally(() => stream?.destroy());
+    const addBody =
+      <Args extends { request: unknown }, Output>(next: (args: Args) => Promise<Output>) =>
+      async (args: Args): Promise<Output> => {
+        const body = Readable.from(chunksOf(file, size), { objectMode: false }).on('error', () => broken.abort());
+        const request = Object.assign(Object.create(args.request as object), args.request, { body });
+        return next({ ...args, request }).finally(() => body.destroy());
+      };
+    command.middlewareStack.addRelativeTo(addBody, { relation: 'after', toMiddleware: 'retryMiddleware' });
+    await this.#client.send(command, { abortSignal: broken.signal });
   }
 
   async get(key: string, range?: ByteRange): Promise<Readable | undefined> {
