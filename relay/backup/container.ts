@@ -20,6 +20,8 @@ export class Damaged extends Error {}
 const MAGIC = 'age-encryption.org/v1\n';
 /** With a passphrase, age's header is 150 bytes long. */
 const HEADER_BYTES = 1024;
+/** The base 2 logarithm of scrypt's work: 256 MB. A header could ask for 1 GB, before anything in it is checked. */
+const WORK_FACTOR = 18;
 const READ_BYTES = 256 * 1024;
 
 export function entryOf(name: string, bytes: Uint8Array): Entry {
@@ -33,6 +35,7 @@ export async function* packEntries(
 ): AsyncGenerator<Uint8Array> {
   const tar = pack();
   const encrypter = new Encrypter();
+  encrypter.setScryptWorkFactor(WORK_FACTOR);
   encrypter.setPassphrase(passphrase);
   const encrypted = await encrypter.encrypt(webStreamOf(tar as AsyncIterable<Uint8Array>));
   const add: AddEntry = async ({ name, size, body }) =>
@@ -76,6 +79,11 @@ export class Container {
           EXIT.failed,
           `${path} is not a backup, or was compressed or converted as text after it was made.`,
         );
+      }
+      const factors = buffer.toString('latin1').matchAll(/^-> scrypt \S+ (\d+)/gm);
+      if ([...factors].some(([, factor]) => Number(factor) > WORK_FACTOR)) {
+        const cause = `its scrypt work factor is over ${WORK_FACTOR}, which no backup has`;
+        throw new Failure(EXIT.failed, `${path} is damaged, or was encrypted again: ${cause}.`);
       }
       const decrypter = new Decrypter();
       decrypter.addPassphrase(await askPassphrase());

@@ -98,6 +98,12 @@ test('verify needs no deployment, and takes a passphrase as a file holds it', as
   expect(readFileSync(original).includes(community.host)).toBe(false);
 });
 
+test('a header that asks for more of scrypt than a backup does is refused before any is done', async () => {
+  const file = newFile();
+  writeFileSync(file, readFileSync(original, 'latin1').replace(/^(-> scrypt \S+) 18$/m, '$1 20'), 'latin1');
+  await expect(Container.open(file, () => expect.unreachable())).rejects.toThrow('work factor is over 18');
+});
+
 test('a file that is cut, altered or added to is refused, wherever that is', async () => {
   const bytes = readFileSync(await remade());
   const body = bytes.indexOf('\n', bytes.indexOf('\n---') + 1) + 1;
