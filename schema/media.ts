@@ -18,7 +18,7 @@ export interface Upload extends Description {
   readonly object: string;
   /** The unguessable part of its link. */
   readonly secret: string;
-  /** Whether it was anyone's to fetch before its owner posted it. */
+  /** Whether it is anyone's to fetch until it is posted. No new upload is, but stored ones' plain URLs are in use. */
   readonly open: boolean;
   /** Whether its owner has ever posted it, and the audiences of those of the events that are still there. */
   readonly posted: boolean;
@@ -30,6 +30,8 @@ export interface Upload extends Description {
 }
 
 export const MB = 2 ** 20;
+/** An image is decoded, and stripped of its metadata, in memory. */
+export const LARGEST_IMAGE = 64 * MB;
 
 /** What an upload counts for in a quota. The minimum bounds the number of files too. */
 export function chargeOf({ size, thumbSize }: Pick<Description, 'size' | 'thumbSize'>): number {

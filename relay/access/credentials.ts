@@ -83,7 +83,7 @@ export function checkToken(
     : undefined;
 }
 
-export type BlossomVerb = 'get' | 'upload' | 'list' | 'delete';
+export type BlossomVerb = 'get' | 'upload' | 'media' | 'list' | 'delete';
 
 /** BUD-11, apart from the signature and the `x` tags. A client's clock may be a little ahead. */
 export function checkBlossomToken(event: NostrEvent, verb: BlossomVerb, community: Community): Refusal | undefined {

@@ -6,7 +6,7 @@ import { presentation, THUMBNAIL_TYPE } from '../../subsystems/media/index.ts';
 import { bodyOf } from '../http/body.ts';
 import { CORS_HEADERS, jsonResponse } from '../http/responses.ts';
 import { makePass, readPass, urlsOf } from './links.ts';
-import { Denial, NEEDS_TOKEN, NO_SUCH_BLOB, type Visit } from './visit.ts';
+import { Denial, NO_SUCH_BLOB, type Visit } from './visit.ts';
 
 const REDIRECT_SECONDS = 300;
 /** Bounds how long a shared cache may go on serving what was taken down. */
@@ -45,7 +45,8 @@ async function findCopy(visit: Visit, sha256: string): Promise<Upload | Refusal>
     copy = readable.find((each) => each.secret === secret || each.owner === visit.key) ?? readable[0];
     return copy ? undefined : (reader.check([]) ?? (copies.length > 0 ? HIDDEN : NO_SUCH_BLOB));
   });
-  if (refusal === HIDDEN) return visit.key ? NO_SUCH_BLOB : NEEDS_TOKEN;
+  if (refusal === HIDDEN) return visit.key ? NO_SUCH_BLOB : visit.needsToken;
+  if (refusal?.prefix === 'auth-required' && visit.token) return visit.needsToken;
   return refusal ?? (copy as Upload);
 }
 
@@ -103,7 +104,7 @@ export async function shortLink(visit: Visit, sha256: string): Promise<Response 
   visit.query.delete('pass');
   const refusal = await identify(visit, sha256);
   const { key } = visit;
-  if (refusal || !key) return refusal ?? NEEDS_TOKEN;
+  if (refusal || !key) return refusal ?? visit.needsToken;
   const copy = await findCopy(visit, sha256);
   if (copy instanceof Refusal) return copy;
   const { pass, expires } = makePass(visit, sha256, key);

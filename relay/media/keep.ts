@@ -5,7 +5,7 @@ import { chargeOf, MB, thumbnailOf, type Upload } from '../../schema/media.ts';
 import { Refusal } from '../../schema/reasons.ts';
 import { describe, type Spool } from '../../subsystems/media/index.ts';
 import type { NewUpload, Obstacle, Quotas, Shard } from '../../subsystems/store/index.ts';
-import { canUpload, uploadsOpenly } from '../access/can.ts';
+import { canUpload } from '../access/can.ts';
 import { hasRoomFor } from '../hosting/storage.ts';
 import { Denial, NO_SUCH_BLOB, type Visit } from './visit.ts';
 
@@ -35,12 +35,11 @@ function readObstacle(obstacle: Obstacle | null): boolean | Refusal {
 }
 
 /** An upload can take long, so it is decided again in the epoch in which it is recorded. */
-function record({ tenant }: Visit, upload: Omit<NewUpload, 'open'>): Promise<boolean | Refusal> {
+function record({ tenant }: Visit, upload: NewUpload): Promise<boolean | Refusal> {
   const { view, store } = tenant;
   return tenant.inEpoch(async (epoch) => {
     const { refusal } = canUpload(view, upload.owner);
-    const open = uploadsOpenly(view, upload.owner);
-    return refusal ?? readObstacle(await store.uploads.add(epoch, { ...upload, open }, quotasOf(view.limits)));
+    return refusal ?? readObstacle(await store.uploads.add(epoch, upload, quotasOf(view.limits)));
   });
 }
 

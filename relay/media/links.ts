@@ -18,7 +18,7 @@ function seals({ tenant }: Visit, sha256: string, key: string, expires: string):
 
 /** A pass stands in for one key's token, for one blob and a short time. What that key may read is asked at each use. */
 export function makePass(visit: Visit, sha256: string, key: string): { pass: string; expires: number } {
-  const expires = nowSeconds() + PASS_SECONDS;
+  const expires = Math.min(nowSeconds() + PASS_SECONDS, visit.tokenEnd);
   return { pass: [key, expires, seals(visit, sha256, key, String(expires))[0].toString('hex')].join('.'), expires };
 }
 
@@ -41,11 +41,11 @@ export function urlsOf(
 }
 
 /** BUD-02's descriptor, with BUD-08's tags. Only the upload's owner may be given it, since it holds the link. */
-export function descriptorOf(visit: Visit, upload: Upload): object {
+export function descriptorOf(visit: Visit, upload: Upload, original = upload.sha256): object {
   const { sha256, size, type, uploaded, secret } = upload;
   const plain = upload.open && !visit.tenant.view.community.settings.lastingLinks;
   const { url, thumb } = urlsOf(visit, upload, plain ? {} : { k: secret });
   const dim = upload.dim ?? undefined;
-  const tags = { url, m: type, x: sha256, ox: sha256, size: String(size), dim, thumb };
+  const tags = { url, m: type, x: sha256, ox: original, size: String(size), dim, thumb };
   return { url, sha256, size, type, uploaded, dim, thumb, nip94: Object.entries(tags).filter(([, value]) => value) };
 }

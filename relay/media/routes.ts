@@ -13,7 +13,7 @@ type Handler = (visit: Visit, name: string) => Promise<Response | Refusal>;
 const BLOB_NAME = /^([0-9a-f]{64})((?:\.[\w+-]{1,20}){0,2})$/;
 /** At the root, only what starts like a hash is taken for one, so that other paths stay free. */
 const BLOB_PATHS = ['/:name{[0-9a-fA-F]{32}[^\\x2f]*}', '/media/:name'];
-const UPLOAD_PATHS = ['/upload', '/media/upload'];
+const UPLOAD_PATHS = { '/upload': 'upload', '/media/upload': 'upload', '/media': 'media' } as const;
 const BAD_NAME = new Denial(400, 'a blob is named by 64 lowercase hex digits, with or without an extension');
 
 function route(handler: Handler): (context: Context<Environment>) => Promise<Response> {
@@ -32,16 +32,16 @@ function named(handler: (visit: Visit, sha256: string, thumbnail: boolean) => Pr
 export function addMediaRoutes(app: Hono<Environment>): void {
   const slots = new Slots();
   const notGet = new Denial(405, 'upload with PUT, or ask first with HEAD');
-  app.on(
-    'PUT',
-    UPLOAD_PATHS,
-    route((visit) => upload(visit, slots)),
-  );
-  app.on(
-    'GET',
-    UPLOAD_PATHS,
-    route(async (visit) => (visit.request.method === 'HEAD' ? wouldAccept(visit) : notGet)),
-  );
+  for (const [path, verb] of Object.entries(UPLOAD_PATHS)) {
+    app.put(
+      path,
+      route((visit) => upload(visit, verb, slots)),
+    );
+    app.get(
+      path,
+      route(async (visit) => (visit.request.method === 'HEAD' ? wouldAccept(visit, verb) : notGet)),
+    );
+  }
   app.put(
     '/mirror',
     route((visit) => mirror(visit, slots)),

@@ -1,5 +1,5 @@
 import { BLOBS_DOWN, BLOBS_OFF, BlobStoreError, type Bucket } from '../../schema/blobs.ts';
-import { type NostrEvent, tagValues } from '../../schema/event.ts';
+import { type NostrEvent, nowSeconds, tagValues } from '../../schema/event.ts';
 import { Refusal } from '../../schema/reasons.ts';
 import { type BlossomVerb, checkBlossomToken } from '../access/credentials.ts';
 import { UNAVAILABLE } from '../access/refusals.ts';
@@ -18,7 +18,17 @@ export class Denial extends Refusal {
 }
 
 export const NO_SUCH_BLOB = new Denial(404, 'there is no such blob');
-export const NEEDS_TOKEN = new Refusal('auth-required', 'this needs a Blossom token, of kind 24242');
+const NEEDS_TOKEN = new Refusal('auth-required', 'this needs a Blossom token, of kind 24242');
+
+const UNSCOPED_SECONDS = 3600;
+const OLD_TOKEN = new Refusal('auth-required', 'a token with no server tag lasts an hour from its created_at');
+
+/** Any server that a token was shown to could use it here, unless it names its server or its blobs. */
+function endOf(token: NostrEvent, verb: BlossomVerb): number {
+  const named = (name: string): boolean => tagValues(token, name).length > 0;
+  const scoped = named('server') || (verb !== 'list' && named('x'));
+  return scoped ? Number.POSITIVE_INFINITY : token.created_at + UNSCOPED_SECONDS;
+}
 
 /** One Blossom request. */
 export class Visit extends Caller {
@@ -26,6 +36,8 @@ export class Visit extends Caller {
   readonly query: URLSearchParams;
   readonly bucket: Bucket;
   token: NostrEvent | undefined;
+  /** When its token stops standing for its key, whatever its expiration. It then opens only what is public. */
+  tokenEnd = Number.POSITIVE_INFINITY;
 
   constructor(binding: Binding, request: Request, bucket: Bucket) {
     super(binding, request.signal);
@@ -53,13 +65,20 @@ export class Visit extends Caller {
     const token = await this.readToken(header, (event) => checkBlossomToken(event, verb, this.tenant.view.community));
     if (token instanceof Refusal) return token;
     this.token = token;
+    this.tokenEnd = endOf(token, verb);
+    if (this.tokenEnd <= nowSeconds()) return undefined;
     this.actAs(token.pubkey);
     return this.spend('requests');
   }
 
   /** The key of a token that must be there. */
   async signer(verb: BlossomVerb): Promise<string | Refusal> {
-    return (await this.identify(verb)) ?? this.key ?? NEEDS_TOKEN;
+    return (await this.identify(verb)) ?? this.key ?? this.needsToken;
+  }
+
+  /** The answer to a request that needs a key and has none. */
+  get needsToken(): Refusal {
+    return this.token ? OLD_TOKEN : NEEDS_TOKEN;
   }
 
   /** The blobs that its token is for. */

@@ -1,4 +1,5 @@
 import sharp from 'sharp';
+import { STRIPPERS } from './metadata.ts';
 
 export interface Picture {
   readonly dim: string;
@@ -7,6 +8,7 @@ export interface Picture {
 
 const THUMBNAIL_PIXELS = 320;
 const DECODE_SECONDS = 10;
+const AVIF = { quality: 80, effort: 0 };
 
 // Chat has the other cores, and no image is seen twice.
 sharp.concurrency(1);
@@ -30,4 +32,18 @@ export async function readPicture(bytes: Buffer, maxPixels: number): Promise<Pic
     .toBuffer()
     .catch(() => undefined);
   return { dim: `${header.autoOrient.width}x${header.autoOrient.height}`, thumbnail };
+}
+
+/** The same image without its metadata. It rejects if the image is damaged, or cannot be encoded again. */
+export async function stripPicture(bytes: Buffer, maxPixels: number): Promise<Buffer> {
+  const { format, orientation = 1 } = await sharp(bytes, { limitInputPixels: false }).metadata();
+  const stripper = STRIPPERS[format];
+  if (stripper) return stripper(bytes, orientation);
+  // An AVIF's parts refer to each other by offset, so it is encoded again. That would keep one frame of a sequence.
+  if (bytes.subarray(0, bytes.readUInt32BE(0)).includes('avis')) throw new RangeError('The image is animated.');
+  return sharp(bytes, { limitInputPixels: maxPixels, autoOrient: true })
+    .keepIccProfile()
+    .avif(AVIF)
+    .timeout({ seconds: DECODE_SECONDS })
+    .toBuffer();
 }

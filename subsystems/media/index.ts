@@ -1,3 +1,3 @@
-export { describe } from './describe.ts';
+export { describe, strip } from './describe.ts';
 export { Spool, type SpoolFault } from './spool.ts';
-export { presentation, THUMBNAIL_TYPE } from './types.ts';
+export { declaredType, isRaster, presentation, THUMBNAIL_TYPE } from './types.ts';

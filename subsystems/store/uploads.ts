@@ -12,7 +12,7 @@ export interface Quotas {
 /** The blob was taken down, the key has it already, or a quota has no room. */
 export type Obstacle = 'banned' | 'held' | keyof Quotas;
 
-export type NewUpload = Omit<Upload, 'posted' | 'audiences' | 'portrait' | 'uploaded'>;
+export type NewUpload = Omit<Upload, 'open' | 'posted' | 'audiences' | 'portrait' | 'uploaded'>;
 
 export interface UploadPage {
   readonly limit: number;
@@ -84,7 +84,7 @@ export class UploadStore {
   /** Rejects with an error for which `isStaleEpoch` holds if `epoch` has ended. */
   async add(epoch: number, upload: NewUpload, quotas: Quotas): Promise<Obstacle | null> {
     const sql = this.#writes;
-    const row = sql.json({ ...upload, thumb_size: upload.thumbSize, charge: chargeOf(upload) });
+    const row = sql.json({ ...upload, open: false, thumb_size: upload.thumbSize, charge: chargeOf(upload) });
     const [{ obstacle }] = await sql<{ obstacle: Obstacle | null }[]>`
       select put_upload(${this.#id}, ${epoch}, ${row}, ${quotas.key}, ${quotas.community}) as obstacle`;
     return obstacle;

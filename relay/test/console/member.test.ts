@@ -50,9 +50,15 @@ test('two browsers: invite, join, talk, and remove', async () => {
   await follow(guest, '1 reply');
   await post(guest, 'Welcome aboard').waitFor();
 
-  const buffer = await picture();
+  const clip = { name: 'clip.mp4', mimeType: 'video/mp4', buffer: Buffer.from('a video') };
+  guest.once('dialog', (dialog) => dialog.dismiss());
+  await guest.locator('input[type=file]').setInputFiles(clip);
+  await guest.getByText('clip.mp4 was not shared.').waitFor();
+  const buffer = Buffer.concat([await picture(), Buffer.from('where it was taken')]);
+  const stored = guest.waitForResponse((response) => response.request().method() === 'PUT');
   await guest.locator('input[type=file]').setInputFiles({ name: 'desk.png', mimeType: 'image/png', buffer });
   await guest.getByRole('button', { name: 'Remove desk.png' }).waitFor();
+  expect((await (await stored).json()).size).toBe((await picture()).length);
   await press(guest, 'Send');
   await expect.poll(() => widthOf(post(host, 'desk.png').locator('img')), SOON).toBe(40);
 

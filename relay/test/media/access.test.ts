@@ -104,15 +104,47 @@ test('until it is posted, its link gives an upload to a reader, as in an encrypt
   expect(await api.statuses(`${path}?k=guess%00`, cat.key)).toEqual([404]);
 });
 
-test('in a public community, an upload by a key in no private channel is anyone’s at once', async () => {
+test('in a public community, an upload needs its link until it is posted, whoever its uploader is', async () => {
   const { api, cat } = await setUp('open');
-  const { path, url } = await api.upload(cat.key);
-  expect(url).not.toContain('?');
-  expect(await api.statuses(path, undefined)).toEqual([200]);
+  const [hidden, shown] = [await api.upload(cat.key), await api.upload(cat.key)];
+  const anonymously = ({ path, url }) => Promise.all([path, url].map(async (each) => (await api.get(each)).status));
+  expect(await anonymously(hidden)).toEqual([401, 200]);
+  expect((await api.get(hidden.url)).headers['cache-control']).toBe('private, no-cache');
   await cat.create('later', CLOSED_TO_OTHERS);
-  await attach(cat, 'later', url);
-  expect(await api.statuses(path, undefined)).toEqual([401]);
+  await attach(cat, 'later', hidden.url);
+  await cat.post(1, [], shown.url);
+  expect([await anonymously(hidden), await anonymously(shown)]).toEqual([
+    [401, 401],
+    [200, 200],
+  ]);
 });
+
+test.each(['open', 'members'])(
+  '%s: a token that names no server or blob opens gated blobs for an hour',
+  async (mode) => {
+    const { api, community, ann, bob } = await setUp(mode);
+    const [gated, posted] = [await api.upload(ann.key), await api.upload(ann.key)];
+    await attach(ann, 'secret', gated.url);
+    await ann.post(1, [], posted.url);
+    const get = (path: string, age: number, ...more: string[][]) => {
+      const tags = [['t', 'get'], ['t', 'list'], ['expiration', String(nowSeconds() + 600)], ...more];
+      const event = bob.key.sign({ kind: 24_242, tags, created_at: nowSeconds() - age });
+      return api.get(path, undefined, { authorization: `Nostr ${btoa(JSON.stringify(event))}` });
+    };
+    const [x, server, list] = [['x', gated.sha256], ['server', community.host], `/list/${bob.pubkey}`];
+    for (const old of [get(gated.path, 3600), get(`/media/link${gated.path}`, 3600), get(list, 3600, x)])
+      expect(await old).toMatchObject({ status: 401, reason: reason('auth-required', 'an hour') });
+    for (const good of [
+      get(gated.path, 3500),
+      get(gated.path, 9000, x),
+      get(gated.path, 9000, server),
+      get(list, 9000, server),
+    ])
+      expect((await good).status).toBe(200);
+    expect((await get(posted.path, 9000)).status).toBe(mode === 'open' ? 200 : 401);
+    expect((await get(`/media/link${gated.path}`, 3500)).json.expires).toBeLessThanOrEqual(nowSeconds() + 100);
+  },
+);
 
 test('a short-lived link stands in for one reader, for one blob, until it expires', async () => {
   const { api, community, ann, bob } = await setUp();
@@ -243,9 +275,9 @@ test('no community, and no key, learns what another holds', async () => {
   expect((await here.upload(one.bob.key, bytes)).type).toBe('application/octet-stream');
 
   await here.remove(one.ann.key, bytes);
-  expect((await here.get(path)).body).toEqual(bytes);
+  expect((await here.get(path, one.bob.key)).body).toEqual(bytes);
   await one.owner.call('banblob', sha256(bytes));
-  expect([(await here.get(path)).status, (await there.get(path)).status]).toEqual([404, 200]);
+  expect([(await here.get(path)).status, (await there.get(path, one.ann.key)).status]).toEqual([404, 200]);
 });
 
 test('a mirror does not reach this machine unless the operator lists it', async () => {

@@ -96,13 +96,13 @@ test.each(TRANSPORTS)('on %s, a store that fails is a 503 and leaves nothing hal
 
   const down = { status: 503, reason: reason('error', 'object store is unavailable') };
   for (allowance of [2 ** 20, 0]) expect(await api.put(key, bytes)).toMatchObject(down);
-  expect(await api.get(path)).toMatchObject(down);
+  expect(await api.get(path, key)).toMatchObject(down);
   expect((await api.list(key)).json).toHaveLength(1);
   expect(await keysOf(community)).toHaveLength(1);
   expect(pod.output()).toContain('The object store failed');
 
   allowance = Number.POSITIVE_INFINITY;
-  expect((await api.get((await api.upload(key, bytes)).path)).body.equals(bytes)).toBe(true);
+  expect((await api.get((await api.upload(key, bytes)).url)).body.equals(bytes)).toBe(true);
 });
 
 test('a cluster without a bucket says that media is off', async () => {

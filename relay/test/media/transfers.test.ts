@@ -51,10 +51,11 @@ describe.each(TRANSPORTS)('media on %s', (transport) => {
   });
 
   test('a video is fetched by range, and cached', async () => {
-    const { api, key } = await setUp();
+    const { api, community, key } = await setUp();
     const size = 4 * MB;
     const { path, bytes, url } = await api.upload(key, someBytes(size), { 'content-type': 'video/mp4' });
-    expect(url).toMatch(/[0-9a-f]{64}\.mp4$/);
+    expect(url).toMatch(/[0-9a-f]{64}\.mp4\?k=/);
+    await (await community.connect(key)).publish(key.sign({ content: url }));
     for (const [range, start, end] of [
       ['0-1', 0, 1],
       [`${MB}-`, MB, size - 1],
@@ -93,7 +94,7 @@ describe.each(TRANSPORTS)('media on %s', (transport) => {
     expect(first).toMatchObject({ status: 201, json: { size: MB, type: 'application/octet-stream' } });
     expect(await api.put(key, bytes)).toMatchObject({ status: 200, json: first.json });
     const { path } = await api.upload(key, Buffer.alloc(0));
-    expect(await api.get(path)).toMatchObject({ status: 200, headers: { 'content-length': '0' } });
+    expect(await api.get(path, key)).toMatchObject({ status: 200, headers: { 'content-length': '0' } });
 
     const raced = someBytes();
     const answers = await Promise.all([1, 2, 3, 4].map(() => api.put(key, raced)));

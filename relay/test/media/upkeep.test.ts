@@ -56,7 +56,7 @@ test('an image gets its dimensions and a thumbnail, under the pixel limit', asyn
     expect(small).toMatchObject({ type: `image/${format}`, dim: '40x20', thumb: expect.any(String) });
   }
   const large = await api.upload(ann.key, await picture(1000, 501).png().toBuffer());
-  expect([large.dim, large.thumb, (await api.get(`${large.path}.thumb.webp`)).status]).toEqual([
+  expect([large.dim, large.thumb, (await api.get(`${large.path}.thumb.webp`, ann.key)).status]).toEqual([
     '1000x501',
     undefined,
     404,
@@ -82,7 +82,7 @@ test.each([
   const page = Buffer.from('<svg xmlns="http://www.w3.org/2000/svg" width="9" height="9"><script>1</script></svg>');
   const { path, dim } = await api.upload(ann.key, page, { 'content-type': declared });
   expect(dim).toBeUndefined();
-  expect((await api.get(`${path}.html`)).headers).toMatchObject({
+  expect((await api.get(`${path}.html`, ann.key)).headers).toMatchObject({
     'content-type': type,
     'content-disposition': disposition,
     'x-content-type-options': 'nosniff',

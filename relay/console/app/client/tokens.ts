@@ -22,7 +22,7 @@ function reused(make: () => Promise<string>): () => Promise<Record<string, strin
   };
 }
 
-export function blossomToken(verb: 'get' | 'upload', ...more: string[][]): Promise<string> {
+export function blossomToken(verb: 'get' | 'upload' | 'media', ...more: string[][]): Promise<string> {
   const tags = [['t', verb], ['server', location.hostname], ['expiration', `${nowSeconds() + LIFE_SECONDS}`], ...more];
   return tokenOf({ kind: Kind.blossomAuth, content: verb === 'get' ? 'Show attachments' : 'Upload a file', tags });
 }

@@ -1,6 +1,7 @@
 import type { JSX } from 'preact';
 import type { NostrEvent } from '../../../../schema/event.ts';
-import { digestOf, request } from '../client/http.ts';
+import { LARGEST_IMAGE } from '../../../../schema/media.ts';
+import { digestOf, Refused, request } from '../client/http.ts';
 import { useLoad } from '../client/load.ts';
 import { me } from '../client/session.ts';
 import { blossomToken, downloadHeaders } from '../client/tokens.ts';
@@ -10,18 +11,35 @@ import { formatBytes } from '../ui/data.tsx';
 export type Attachment = Record<string, string | undefined> & { url: string };
 
 const RENEW_MS = 8 * 60_000;
+/** A file of no known type may be an image too. */
+const STRIPPED_TYPE = /^(image\/(jpeg|a?png|webp|gif|avif))?$/;
+const CANNOT_STRIP = [415, 422];
 
-export async function upload(file: File): Promise<Attachment> {
+async function send(file: File, verb: 'upload' | 'media'): Promise<Attachment> {
   const hash = digestOf(new Uint8Array(await file.arrayBuffer()));
-  const headers = { authorization: await blossomToken('upload', ['x', hash]), 'x-sha-256': hash };
+  const headers = { authorization: await blossomToken(verb, ['x', hash]), 'x-sha-256': hash };
   // A refusal of the upload itself may come as a broken connection, so ask first.
-  await request('/upload', { method: 'HEAD', headers: { ...headers, 'x-content-length': `${file.size}` } });
-  const { url, nip94 } = await request<{ url: string; nip94: [string, string][] }>('/upload', {
+  await request(`/${verb}`, { method: 'HEAD', headers: { ...headers, 'x-content-length': `${file.size}` } });
+  const { url, nip94 } = await request<{ url: string; nip94: [string, string][] }>(`/${verb}`, {
     method: 'PUT',
     body: file,
     headers,
   });
   return { ...Object.fromEntries(nip94), url, alt: file.name };
+}
+
+/** An image goes without its metadata. A photo or a video that would keep its own goes only if the user agrees. */
+export async function upload(file: File): Promise<Attachment> {
+  if (STRIPPED_TYPE.test(file.type) && file.size <= LARGEST_IMAGE) {
+    try {
+      return await send(file, 'media');
+    } catch (error) {
+      if (!(error instanceof Refused && CANNOT_STRIP.includes(error.status ?? 0))) throw error;
+    }
+  }
+  const warning = `${file.name} cannot have its metadata removed, and may say where it was taken. Share it as it is?`;
+  if (/^(image|video)\//.test(file.type) && !confirm(warning)) throw new Error(`${file.name} was not shared.`);
+  return send(file, 'upload');
 }
 
 export const tagOf = (attachment: Attachment): string[] => [
