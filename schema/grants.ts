@@ -66,6 +66,10 @@ export function rankOfRole(scope: number, role: string | undefined): number {
   return definitionOf(scope, role)?.rank ?? 0;
 }
 
+export function gives(grant: Pick<NewGrant, 'scope' | 'role'> | undefined, capability: Capability): boolean {
+  return grant !== undefined && definitionOf(grant.scope, grant.role)?.capabilities.includes(capability) === true;
+}
+
 /** Times are in milliseconds, by Postgres's clock. */
 export interface NewGrant {
   readonly subject: string;
@@ -77,8 +81,9 @@ export interface NewGrant {
   readonly until?: number | null;
   /** A channel row that also lets its subject into a members-only community, as a guest. */
   readonly admits?: boolean;
-  /** An agent's owner, and the kinds that an agent or an app may write. */
+  /** The key that the row rests on: an agent's owner, or in a channel, whoever took it by a role in the community. */
   readonly sponsor?: string | null;
+  /** The kinds that an agent or an app may write. */
   readonly kinds?: readonly number[] | null;
   readonly interest?: AppInterest | null;
 }

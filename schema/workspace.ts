@@ -1,5 +1,6 @@
 import type { Channel } from './channel.ts';
 import type { Community, CommunitySettings, Head, Mode } from './community.ts';
+import type { EventTemplate } from './event.ts';
 import type { CommunityRole, Grant, NewGrant } from './grants.ts';
 import type { Along } from './jobs.ts';
 
@@ -12,6 +13,10 @@ export interface Invite {
   readonly channels: readonly number[];
   /** For an agent. */
   readonly kinds?: readonly number[];
+  /** The agent's owner, if that is not the creator. */
+  readonly owner?: string;
+  /** The creator's reason, for the private channels that they are not in. */
+  readonly justification?: string;
   /** In milliseconds: when the code stops working, and when the grants that it makes end. */
   readonly expires: number | null;
   readonly until: number | null;
@@ -41,7 +46,7 @@ export interface Marks {
   quota: { bytes: number };
   invite: Invite;
   'join-request': { channel: number; pubkey: string; event: string };
-  report: { event: string };
+  report: { event: string; unnamed?: string[] };
   /** NIP-05, by name and by key. */
   name: { pubkey: string };
   'name-of': { name: string };
@@ -73,6 +78,12 @@ export interface AccessDelta extends Head {
   readonly marks: readonly Mark<(typeof VIEW_MARKS)[number]>[];
 }
 
+/** What the community, under its own key, tells a channel of an act. */
+export interface Notice {
+  readonly channel: Channel;
+  readonly template: Omit<EventTemplate, 'created_at'>;
+}
+
 /** An administrative act. It is applied whole or not at all, and only in the epoch in which it was decided. */
 export interface Change {
   readonly grants?: readonly NewGrant[];
@@ -80,6 +91,7 @@ export interface Change {
   /** Why, for the versions in `channels`. */
   readonly justification?: string;
   readonly marks?: readonly Mark[];
+  readonly notices?: readonly Notice[];
   readonly settings?: CommunitySettings;
   readonly mode?: Mode;
   /** Ids of events to remove. */

@@ -1,6 +1,6 @@
 import type { Channel } from '../../schema/channel.ts';
 import type { Mode } from '../../schema/community.ts';
-import { type Capability, COMMUNITY, definitionOf, type Grant } from '../../schema/grants.ts';
+import { type Capability, COMMUNITY, type Grant, gives } from '../../schema/grants.ts';
 import { Refusal } from '../../schema/reasons.ts';
 import { ARCHIVED, BANNED, NOT_A_MEMBER, NOT_ACTIVE, NOT_AUTHENTICATED, NOT_IN_CHANNEL } from './refusals.ts';
 import { type Holding, held } from './rows.ts';
@@ -24,6 +24,8 @@ const BY_MODE: Record<Mode, readonly Action[]> = {
   members: [],
 };
 
+const MOST_NESTED_HUDDLES = 10;
+
 const INSUFFICIENT = new Refusal('restricted', 'insufficient scope');
 const NO_UPLOADS = new Refusal('restricted', 'uploading needs a grant in this community');
 const NO_PUSH = new Refusal('restricted', 'push needs a grant in this community');
@@ -32,9 +34,8 @@ const DELETED = new Refusal('restricted', 'the channel was deleted');
 const allow = (reason: string, grant?: Grant): Ruling => ({ refusal: undefined, reason, grant });
 const deny = (refusal: Refusal, reason: string, grant?: Grant): Ruling => ({ refusal, reason, grant });
 
-function gives(grant: Grant | undefined, action: Action): grant is Grant {
-  const capabilities = grant && definitionOf(grant.scope, grant.role)?.capabilities;
-  return capabilities?.includes(action === 'find' ? 'read' : action) === true;
+function allows(grant: Grant | undefined, action: Action): grant is Grant {
+  return gives(grant, action === 'find' ? 'read' : action);
 }
 
 const LACKS: Record<Holding['state'], string> = {
@@ -65,7 +66,7 @@ export function barrier(view: AccessView, key: string | undefined, action: Actio
 
 function inCommunity(view: AccessView, key: string | undefined, action: Action): Ruling {
   const { role, holding } = view.standing(key);
-  if (gives(role, action)) return allow('its role in the community allows it', role);
+  if (allows(role, action)) return allow('its role in the community allows it', role);
   if (BY_MODE[view.community.mode].includes(action)) return allow("the community's mode lets anyone");
   return lacking(NOT_A_MEMBER, key, holding);
 }
@@ -77,20 +78,36 @@ const OPEN_TO: Partial<Record<Action, { flag: keyof Channel; needs: Action; reas
   write: { flag: 'restricted', needs: 'write', reason: 'the channel is not restricted' },
 };
 
+/** Huddles may be started in huddles, but a ring of them must not hold itself up. */
+function parentOfHuddle(view: AccessView, channel: Channel): Channel | undefined {
+  let above: Channel | undefined = channel;
+  for (let depth = 0; above && depth < MOST_NESTED_HUDDLES; depth++) above = view.channelAt(above.huddleOf ?? 0);
+  return above ? undefined : view.channelAt(channel.huddleOf ?? 0);
+}
+
+/** What a key holds in a channel. A place that came through a huddle's parent lasts while it can read the parent. */
+export function placeIn(view: AccessView, key: string, channel: Channel): Holding | undefined {
+  const holding = view.holdingIn(key, channel.number);
+  if (channel.huddleOf === undefined || holding?.state !== 'held' || holding.grant.granter !== view.community.self)
+    return holding;
+  const parent = parentOfHuddle(view, channel);
+  return parent && !inChannel(view, key, 'read', parent).refusal ? holding : { ...holding, state: 'expired' };
+}
+
 function inChannel(view: AccessView, key: string | undefined, action: Action, channel: Channel): Ruling {
   if (channel.deleted) return deny(DELETED, 'the channel was deleted');
   const standing = view.standing(key);
-  const holding = key === undefined || standing.fallen ? undefined : view.holdingIn(key, channel.number);
+  const holding = key === undefined || standing.fallen ? undefined : placeIn(view, key, channel);
   const role = held(holding);
   const open = OPEN_TO[action];
-  let ruling = gives(role, action) ? allow('its role in the channel allows it', role) : undefined;
+  let ruling = allows(role, action) ? allow('its role in the channel allows it', role) : undefined;
   if (!ruling && open && !role && !channel[open.flag]) {
     const wide = inCommunity(view, key, open.needs);
     if (!wide.refusal) ruling = allow(open.reason, wide.grant);
   }
   // The community's staff look after every channel but a direct one. That does not let them read it.
   const staff = standing.role;
-  if (!ruling && !open && channel.type !== 'dm' && gives(staff, action === 'own' ? 'manage' : action)) {
+  if (!ruling && !open && channel.type !== 'dm' && allows(staff, action === 'own' ? 'manage' : action)) {
     ruling = allow('its role in the community allows it', staff);
   }
   if (!ruling) return lacking(NOT_IN_CHANNEL, key, standing.fallen ? standing.holding : holding);
@@ -142,7 +159,9 @@ function channelsOf(view: AccessView, key: string): Channel[] {
 export function roleIn(view: AccessView, key: string, scope: number): Grant | undefined {
   if (barrier(view, key, 'read')) return undefined;
   const standing = view.standing(key);
-  return scope === COMMUNITY || standing.fallen ? standing.role : held(view.holdingIn(key, scope));
+  if (scope === COMMUNITY || standing.fallen) return standing.role;
+  const channel = view.channelAt(scope);
+  return channel && held(placeIn(view, key, channel));
 }
 
 /** The rows that make a scope's members now. */

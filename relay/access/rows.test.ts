@@ -5,7 +5,10 @@ import { held, holdingOf } from './rows.ts';
 type Terms = [role: Role, since: number, until?: number];
 
 const rowsOf = (...terms: Terms[]) =>
-  terms.map(([role, since, until = null], i) => ({ scope: 0, seq: 10 * (i + 1), role, since, until }) as Grant);
+  terms.map(
+    ([role, since, until = null], i) =>
+      ({ scope: 0, seq: 10 * (i + 1), subject: 'key', granter: 'owner', role, since, until }) as Grant,
+  );
 
 function at(rows: Grant[], times: number[], voided?: Grant) {
   return times.map((time) => holdingOf(rows, time, voided)).map((each) => `${each?.grant.role} ${each?.state}`);
@@ -22,8 +25,20 @@ test('a grant holds from its start up to, but not at, its end', () => {
 });
 
 test('the row that started last decides, and of two that start together, the one recorded last', () => {
-  expect(at(rowsOf(['admin', 20], ['guest', 10]), [15, 20])).toEqual(['guest held', 'admin held']);
+  expect(at(rowsOf(['guest', 10], ['admin', 20]), [15, 20])).toEqual(['guest held', 'admin held']);
   expect(at(rowsOf(['admin', 10], ['guest', 10]), [10])).toEqual(['guest held']);
+});
+
+test('a grant voids the earlier ones that would start after it, even once it has ended', () => {
+  expect(at(rowsOf(['admin', 20], ['guest', 10]), [15, 20])).toEqual(['guest held', 'guest held']);
+  expect(at(rowsOf(['admin', 20], ['member', 10, 15]), [20])).toEqual(['member expired']);
+});
+
+test('what a key takes for itself voids only what it took before', () => {
+  const [decided, taken] = rowsOf(['guest', 20], ['member', 10]);
+  const own = (row: Grant) => ({ ...row, granter: 'key' });
+  expect(at([decided, own(taken)], [15, 20])).toEqual(['member held', 'guest held']);
+  expect(at([own(decided), own(taken)], [20])).toEqual(['member held']);
 });
 
 test('a promotion that expires gives way to the lower role from before', () => {

@@ -1,9 +1,9 @@
 import type { Channel } from '../../schema/channel.ts';
 import type { Community } from '../../schema/community.ts';
-import { COMMUNITY, type Grant } from '../../schema/grants.ts';
+import { COMMUNITY, type Grant, gives, type Role } from '../../schema/grants.ts';
 import { effectiveLimits, type Limits } from '../../schema/limits.ts';
 import type { AccessDelta } from '../../schema/workspace.ts';
-import { type Holding, held, holdingOf } from './rows.ts';
+import { type Holding, held, holdingOf, type Surroundings, startedRows, validRows } from './rows.ts';
 
 export type ParticipantClass = 'visitor' | 'guest' | 'member' | 'agent';
 
@@ -34,6 +34,8 @@ const CLASSES: Record<string, ParticipantClass> = { guest: 'guest', agent: 'agen
 
 const VISITOR: Standing = { class: 'visitor', role: undefined, holding: undefined, ban: undefined, timeout: undefined };
 
+const NOBODY: ReadonlySet<string> = new Set();
+
 function addTo<Key, Value>(sets: Map<Key, Set<Value>>, key: Key, value: Value): void {
   sets.set(key, (sets.get(key) ?? new Set<Value>()).add(value));
 }
@@ -44,12 +46,16 @@ export class AccessView {
   /** By subject and then by scope, oldest first. */
   readonly #rows = new Map<string, Map<number, Grant[]>>();
   readonly #subjects = new Map<number, Set<string>>();
-  readonly #agents = new Map<string, Set<string>>();
+  /** By scope and role. */
+  readonly #holders = new Map<string, Set<string>>();
+  /** The keys with a row that rests on another key, by that key. */
+  readonly #dependents = new Map<string, Set<string>>();
+  readonly #around: Surroundings;
   /** Rows that have yet to start or to end. */
   readonly #timed = new Set<Grant>();
   readonly #standings = new Map<string, Standing>();
-  readonly #channelsById = new Map<string, Channel>();
-  readonly #channels: Channel[] = [];
+  #channelsById = new Map<string, Channel>();
+  #channels: Channel[] = [];
   readonly marks = { 'banned-event': new Map<string, string>(), 'blocked-address': new Map<string, string>() };
   community: Community;
   /** The deployment's, or the community's own where those are lower. */
@@ -67,6 +73,7 @@ export class AccessView {
     this.ceilings = ceilings;
     this.community = first.community;
     this.limits = ceilings;
+    this.#around = { self: first.community.self, hasLapsed: (grant) => this.#hasLapsed(grant) };
     this.apply(first);
   }
 
@@ -77,8 +84,9 @@ export class AccessView {
     let everyone = mode !== community.mode || state !== community.state || `${hosts}` !== `${community.hosts}`;
     const affected = new Set(delta.grants.map((grant) => grant.subject));
     for (const grant of delta.grants) this.#add(grant);
-    this.ends = Number.POSITIVE_INFINITY;
-    for (const grant of this.#timed) {
+    const due = delta.began >= this.ends;
+    if (due) this.ends = Number.POSITIVE_INFINITY;
+    for (const grant of due ? this.#timed : delta.grants) {
       const ahead = [grant.since, grant.until ?? 0].filter((time) => time > this.time);
       const still = ahead.filter((time) => time > delta.began);
       if (still.length < ahead.length) affected.add(grant.subject);
@@ -105,7 +113,7 @@ export class AccessView {
     this.epoch = delta.epoch;
     this.seq = delta.seq;
     this.time = delta.began;
-    for (const key of [...affected]) for (const agent of this.#agents.get(key) ?? []) affected.add(agent);
+    for (const key of [...affected]) for (const agent of this.#dependents.get(key) ?? []) affected.add(agent);
     for (const key of affected) this.#standings.delete(key);
     return everyone ? 'everyone' : affected;
   }
@@ -124,13 +132,45 @@ export class AccessView {
   }
 
   get owner(): string | undefined {
-    for (const key of this.subjectsOf(COMMUNITY)) if (this.standing(key).role?.role === 'owner') return key;
+    for (const key of this.holdersOf(COMMUNITY, 'owner')) if (this.standing(key).role?.role === 'owner') return key;
     return undefined;
   }
 
   /** Every key that ever had a row in the scope, or with no scope, anywhere. */
   subjectsOf(scope?: number): ReadonlySet<string> {
-    return scope === undefined ? new Set(this.#rows.keys()) : (this.#subjects.get(scope) ?? new Set());
+    return scope === undefined ? new Set(this.#rows.keys()) : (this.#subjects.get(scope) ?? NOBODY);
+  }
+
+  /** The keys with a row of this role in the scope, whether or not it is in force. */
+  holdersOf(scope: number, role: Role): ReadonlySet<string> {
+    return this.#holders.get(`${scope} ${role}`) ?? NOBODY;
+  }
+
+  /** A key's rows in a scope that have yet to start, and that nothing has overridden. */
+  upcoming(key: string, scope: number): Grant[] {
+    const rows = this.#rows.get(key)?.get(scope) ?? [];
+    return validRows(rows, this.removalOf(key, COMMUNITY), this.#around.self).filter(({ since }) => since > this.time);
+  }
+
+  /** A view of these rows alone, oldest first, beside this one's settings and channels. */
+  withRows(grants: readonly Grant[], time = this.time): AccessView {
+    const view = new AccessView(this.#deltaOf(grants, time), this.#deployment);
+    view.#channels = this.#channels;
+    view.#channelsById = this.#channelsById;
+    return view;
+  }
+
+  /** How these keys stand in the community and in one scope: now, and then whenever a row starts or ends. */
+  *forecast(keys: readonly string[], scope: number, planned: readonly Grant[] = []): Generator<AccessView> {
+    const tracks = [...new Set([COMMUNITY, BANS, TIMEOUTS, scope])];
+    const rowsOf = (key: string): Grant[] => tracks.flatMap((track) => this.#rows.get(key)?.get(track) ?? []);
+    const sponsors = [...keys.flatMap(rowsOf), ...planned].flatMap(({ sponsor }) => sponsor ?? []);
+    const view = this.withRows([...[...new Set([...keys, ...sponsors])].flatMap(rowsOf), ...planned]);
+    yield view;
+    while (view.ends < Number.POSITIVE_INFINITY) {
+      view.apply(this.#deltaOf([], view.ends));
+      yield view;
+    }
   }
 
   /** Every row of a key, oldest first. */
@@ -157,7 +197,7 @@ export class AccessView {
   /** What a key's own rows give it in a channel, whatever its standing. */
   holdingIn(key: string, scope: number): Holding | undefined {
     const rows = this.#rows.get(key)?.get(scope);
-    return rows && holdingOf(rows, this.time, this.removalOf(key, COMMUNITY));
+    return rows && holdingOf(rows, this.time, this.removalOf(key, COMMUNITY), this.#around);
   }
 
   standing(key: string | undefined): Standing {
@@ -171,9 +211,24 @@ export class AccessView {
     return standing;
   }
 
+  #deltaOf(grants: readonly Grant[], began: number): AccessDelta {
+    return { community: this.community, epoch: this.epoch, seq: this.seq, began, grants, channels: [], marks: [] };
+  }
+
+  #communityHolding(key: string): Holding | undefined {
+    return holdingOf(this.#rows.get(key)?.get(COMMUNITY), this.time, undefined, this.#around);
+  }
+
+  /** What was taken in a channel by a role in the community ends with that role, and no later one brings it back. */
+  #hasLapsed({ scope, sponsor, seq }: Grant): boolean {
+    if (scope === COMMUNITY || !sponsor) return false;
+    const role = held(this.#communityHolding(sponsor));
+    return !role || role.seq > seq || !gives(role, 'moderate');
+  }
+
   #ownStanding(key: string): Standing {
     const rows = this.#rows.get(key);
-    const holding = holdingOf(rows?.get(COMMUNITY), this.time);
+    const holding = this.#communityHolding(key);
     const role = held(holding);
     const [ban, timeout] = [BANS, TIMEOUTS].map((track) => held(holdingOf(rows?.get(track), this.time)));
     if (role) {
@@ -191,8 +246,8 @@ export class AccessView {
       .filter((each) => each?.grant.admits);
     const guest = admitting.find(held);
     if (guest) return { class: 'guest', role, holding: guest, ban, timeout };
-    const started = rows?.get(COMMUNITY)?.filter((row) => row.since <= this.time);
-    const fallen = holdingOf(started, this.time)?.grant.role === 'agent';
+    const [last] = startedRows(validRows(rows?.get(COMMUNITY) ?? [], undefined, this.#around.self), this.time);
+    const fallen = last?.role === 'agent';
     return { class: 'visitor', role, holding: holding ?? admitting.at(-1), ban, timeout, fallen };
   }
 
@@ -213,7 +268,8 @@ export class AccessView {
     if (rows) rows.push(grant);
     else this.#rows.set(grant.subject, scopes.set(track, [grant]));
     addTo(this.#subjects, grant.scope, grant.subject);
-    if (grant.sponsor) addTo(this.#agents, grant.sponsor, grant.subject);
+    addTo(this.#holders, `${grant.scope} ${grant.role}`, grant.subject);
+    if (grant.sponsor) addTo(this.#dependents, grant.sponsor, grant.subject);
     this.#timed.add(grant);
   }
 }

@@ -3,8 +3,9 @@ import { COMMUNITY } from '../../schema/grants.ts';
 import { Refusal } from '../../schema/reasons.ts';
 import { putRow } from '../management/access-methods.ts';
 import { key, kind, type Method, method, NO_CHANNEL, text, time } from '../management/params.ts';
+import type { Terms } from '../members/delegation.ts';
 import { listGrants } from '../members/explain.ts';
-import { grantRole, need, type Request, revoke, type Terms } from '../members/roles.ts';
+import { grantRole, need, type Request, revoke } from '../members/roles.ts';
 
 const kinds = z.array(kind).max(1000);
 /** Null lifts a bound, since leaving it out keeps it. */

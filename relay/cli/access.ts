@@ -127,13 +127,13 @@ function addQuestions(program: Command): void {
 function addInviteCommands(program: Command): void {
   const invite = program.command('invite').description('manage invite codes');
   onHost(invite, 'create', 'make a code')
-    .addOption(
-      new Option('--class <class>', 'what its users become').choices(INVITE_CLASSES.filter((name) => name !== 'agent')),
-    )
+    .addOption(new Option('--class <class>', 'what its users become').choices(INVITE_CLASSES))
     .option('--channel <id>', 'a channel that they join; can be repeated', repeated)
     .option('--expires <duration>', 'how long the code works (default: 72h)', durationArgument)
     .option('--max-uses <count>', 'how many keys can use it', Number)
     .option('--until <date>', 'when their access ends', dateArgument)
+    .option('--owner <key>', "an agent's owner", keyArgument)
+    .option('--kinds <list>', 'the kinds that an agent may write, such as 9,7', kindsArgument)
     .action(async (options: Options, command: Command) => {
       const terms = {
         class: options.class,
@@ -141,6 +141,8 @@ function addInviteCommands(program: Command): void {
         ttl_secs: options.expires,
         max_uses: options.maxUses,
         until: options.until,
+        owner: options.owner,
+        kinds: options.kinds,
       };
       await run(
         command,

@@ -1,5 +1,5 @@
 import type { Channel } from '../../schema/channel.ts';
-import { isHex, type NostrEvent, tagValues } from '../../schema/event.ts';
+import { isHex, type NostrEvent, tagValue, tagValues } from '../../schema/event.ts';
 import { Refusal } from '../../schema/reasons.ts';
 import type { AccessView } from '../access/view.ts';
 import type { Answer } from '../ingest/answer.ts';
@@ -34,6 +34,10 @@ export function subjectsOf(event: NostrEvent, most = MOST_SUBJECTS): string[] | 
   const keys = [...new Set(tagValues(event, 'p'))];
   const valid = keys.length > 0 && keys.length <= most && keys.every((key) => isHex(key, 64));
   return valid ? keys : new Refusal('invalid', `it needs from 1 to ${most} p tags, each with a key in hex`);
+}
+
+export function reasonOf(event: NostrEvent): string {
+  return tagValue(event, 'reason') ?? event.content;
 }
 
 /** A tag's value in seconds, as milliseconds. */

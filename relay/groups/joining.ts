@@ -5,8 +5,11 @@ import { Refusal } from '../../schema/reasons.ts';
 import type { Invite, Mark } from '../../schema/workspace.ts';
 import { barrier, roleIn } from '../access/can.ts';
 import { ARCHIVED, NOT_IN_CHANNEL } from '../access/refusals.ts';
-import { type ChannelCommand, type Context, type Planned, timeIn } from '../commands/command.ts';
-import { checkUsable, countUse, INVALID_INVITE, inviteId, isOverruled } from '../members/invites.ts';
+import type { AccessView } from '../access/view.ts';
+import { type ChannelCommand, type Context, type Planned, reasonOf, timeIn } from '../commands/command.ts';
+import { checkMayAdmit } from '../members/delegation.ts';
+import { checkUsable, countUse, INVALID_INVITE, invitedRow, inviteId, isOverruled } from '../members/invites.ts';
+import type { PlannedGrant } from '../members/notices.ts';
 import { checkDates, need, planOf, revoke, row } from '../members/roles.ts';
 import { lookUpIds } from '../query/look-up.ts';
 
@@ -16,6 +19,10 @@ export function joinRequestKey({ number }: Channel, pubkey: string): string {
   return `${number}-${pubkey}`;
 }
 
+function checkInviter(view: AccessView, actor: string, channel: Channel): Refusal | undefined {
+  return need(view, actor, 'moderate', channel) ?? checkMayAdmit({ view, actor, channel });
+}
+
 /** Besides its `code`, a 9009 may have `expiration`, `max_uses`, and `until` for the access that it gives. */
 export const createGroupInvite: ChannelCommand = ({ view, event, actor }, channel) => {
   const [code, maxUses, until] = [
@@ -23,7 +30,7 @@ export const createGroupInvite: ChannelCommand = ({ view, event, actor }, channe
     tagValue(event, 'max_uses'),
     timeIn(tagValue(event, 'until')),
   ];
-  const refusal = need(view, actor, 'moderate', channel) ?? (until instanceof Refusal ? until : checkDates({ until }));
+  const refusal = checkInviter(view, actor, channel) ?? (until instanceof Refusal ? until : checkDates({ until }));
   if (refusal) return refusal;
   if (!code) return new Refusal('invalid', 'it needs a code tag');
   if (maxUses !== undefined && !/^[1-9]\d{0,8}$/.test(maxUses))
@@ -47,38 +54,31 @@ export const createGroupInvite: ChannelCommand = ({ view, event, actor }, channe
   };
 };
 
-function admit(
-  { actor }: Context,
-  channel: Channel,
-  justification: string,
-  more: { until?: number | null; admits?: boolean } = {},
-): Planned {
+function admit({ actor }: Context, channel: Channel, grant: PlannedGrant | Refusal, ...marks: Mark[]): Planned {
   const settled: Mark = { type: 'join-request', key: joinRequestKey(channel, actor), detail: null };
-  return {
-    grants: [row({ subject: actor, channel, justification }, 'member', more)],
-    marks: [settled],
-    keepIn: channel,
-    result: '',
-  };
+  const plan = planOf([grant], '');
+  return plan instanceof Refusal ? plan : { ...plan, marks: [settled, ...marks], keepIn: channel };
 }
 
 /** A code from an admin of the community also lets an outsider in, as a guest. */
 async function joinWithCode(context: Context, channel: Channel, code: string): Promise<Planned> {
-  const { tenant, view, actor } = context;
+  const { tenant, view, event, actor } = context;
   const id = inviteId(code, channel.number);
   const invite = await tenant.store.workspace.mark('invite', id);
-  if (!invite || need(view, invite.creator, 'moderate', channel)) return INVALID_INVITE;
+  if (!invite || checkInviter(view, invite.creator, channel)) return INVALID_INVITE;
   const refusal = checkUsable(invite);
   if (refusal) return refusal;
-  if ((await lookUpIds(tenant, [invite.event ?? ''])).length === 0) return INVALID_INVITE;
+  const [made] = await lookUpIds(tenant, [invite.event ?? '']);
+  if (!made) return INVALID_INVITE;
   if (isOverruled(view, actor, channel.number, invite)) {
     return new Refusal('restricted', 'your access ended after that invite was made; ask for a new one');
   }
   const { role, ban, timeout } = view.standing(actor);
   const admits = view.community.mode === 'members' && !role && !need(view, invite.creator, 'manage');
   const barred = admits && !ban && !timeout ? undefined : barrier(view, actor, 'write')?.refusal;
-  const plan = barred ?? admit(context, channel, `invite ${id} by ${invite.creator}`, { until: invite.until, admits });
-  return plan instanceof Refusal ? plan : { ...plan, marks: [...(plan.marks ?? []), countUse(id, invite)] };
+  // Only moderators read a 9009, so its text is passed on only where it is its author's reason for coming in.
+  const claim = { view, subject: actor, channel, justification: reasonOf(event) || reasonOf(made.parse()) };
+  return barred ?? admit(context, channel, invitedRow(claim, id, invite, 'member', { admits }), countUse(id, invite));
 }
 
 /** Without a code, an open channel admits at once, and a private or closed one keeps the request for its moderators. */
@@ -96,7 +96,7 @@ export const joinGroup: ChannelCommand = (context, channel) => {
   if (barred) return barred;
   if (channel.archived) return ARCHIVED;
   if (!channel.private && !channel.closed && !need(view, actor, 'write'))
-    return admit(context, channel, 'joined an open channel');
+    return admit(context, channel, row({ subject: actor, channel, justification: 'joined an open channel' }, 'member'));
   const detail = { channel: channel.number, pubkey: actor, event: event.id };
   return {
     marks: [{ type: 'join-request', key: joinRequestKey(channel, actor), detail }],

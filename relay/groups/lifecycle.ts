@@ -1,12 +1,13 @@
 import { type Channel, newChannel } from '../../schema/channel.ts';
-import { tagValue } from '../../schema/event.ts';
 import type { Along } from '../../schema/jobs.ts';
 import { Refusal } from '../../schema/reasons.ts';
 import { Catalogue } from '../../subsystems/workflow/index.ts';
 import { roleIn } from '../access/can.ts';
 import type { AccessView } from '../access/view.ts';
-import type { ChannelCommand, Command, Context, Planned } from '../commands/command.ts';
+import { type ChannelCommand, type Command, type Context, type Planned, reasonOf } from '../commands/command.ts';
 import { checkWork } from '../ingest/rules.ts';
+import { NEEDS_REASON, ownRank } from '../members/delegation.ts';
+import { noticeOf } from '../members/notices.ts';
 import { need, row } from '../members/roles.ts';
 import { applyMetadata, editsOnlyTopic, isWholeEdit, keptFlags, raisesSensitivity } from './metadata.ts';
 import { channelIdOf, NEEDS_CHANNEL } from './placement.ts';
@@ -31,15 +32,19 @@ export function nextChannel(view: AccessView, id: string, details?: Partial<Chan
  * `private` flag is not, since ordinary clients have nowhere to type one; the answer asks instead.
  */
 function edit(context: Context, before: Channel, whole: boolean): Planned {
-  const { event } = context;
+  const { event, actor } = context;
   const after = applyMetadata(before, event, whole);
   if (after instanceof Refusal) return after;
   const channels = placeInTree(context, after, whole);
   if (channels instanceof Refusal) return channels;
-  const justification = (tagValue(event, 'reason') ?? event.content).trim().slice(0, LONGEST_JUSTIFICATION);
+  const justification = reasonOf(event).trim().slice(0, LONGEST_JUSTIFICATION);
   if (justification === '' && raisesSensitivity(before, after)) {
     return new Refusal('invalid', 'a restricted label needs a justification, in the content or a reason tag');
   }
+  const intrudes = before.private && !after.private && ownRank({ ...context, channel: before }) === 0;
+  if (intrudes && justification === '') return NEEDS_REASON;
+  const entry = { channel: channels[0], by: actor, reason: justification };
+  const notices = intrudes ? [noticeOf(entry, 'made this private channel and its history public')] : [];
   const unexplained = justification === '' && after.private && !before.private;
   const kept = keptFlags(before, event, whole);
   const notes = [
@@ -47,7 +52,7 @@ function edit(context: Context, before: Channel, whole: boolean): Planned {
     kept.length > 0 && `the channel stays ${kept.join(', ')}; to lift that, send a public tag`,
   ].filter(Boolean);
   const result = notes.length > 0 ? `info: ${notes.join('; ')}` : '';
-  return { channels, justification, keepIn: channels[0], result };
+  return { channels, justification, notices, keepIn: channels[0], result };
 }
 
 export const createGroup: Command = (context) => {

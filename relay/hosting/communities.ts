@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import type { Community } from '../../schema/community.ts';
-import { COMMUNITY, type Grant, OPERATOR } from '../../schema/grants.ts';
+import { COMMUNITY, type Grant, type NewGrant, OPERATOR, type Role } from '../../schema/grants.ts';
 import { Refusal } from '../../schema/reasons.ts';
 import type { CommunityChange } from '../../subsystems/store/index.ts';
 import type { AccessView } from '../access/view.ts';
@@ -34,12 +34,13 @@ function roleOf(view: AccessView, subject: string): Grant | undefined {
 }
 
 const ownersOf = (view: AccessView): string[] =>
-  [...view.subjectsOf(COMMUNITY)].filter((subject) => roleOf(view, subject)?.role === 'owner');
+  [...view.holdersOf(COMMUNITY, 'owner')].filter((subject) => roleOf(view, subject)?.role === 'owner');
 
 /** Whoever is an owner for a week cannot use that to give the community away, or to erase it. */
 export function hasSay(view: AccessView, actor: string): boolean {
   const role = roleOf(view, actor);
-  return actor === OPERATOR || (role?.role === 'owner' && role.until === null);
+  const stays = view.upcoming(actor, COMMUNITY).every((grant) => grant.role === 'owner' && grant.until === null);
+  return actor === OPERATOR || (role?.role === 'owner' && role.until === null && stays);
 }
 
 export async function hold(hosting: Hosting, actor: string, host: string): Promise<Held> {
@@ -137,6 +138,15 @@ export const handOverSchema = z.strictObject({
   keep: z.enum(['admin', 'member', 'removed']).default('admin'),
 });
 
+/** The rows that end a key's ownership, also one that is banned or has yet to start. They prolong nothing. */
+function stepDown(view: AccessView, subject: string, keep: Role, justification: string): NewGrant[] {
+  const { role } = view.standing(subject);
+  if (role?.role === 'owner')
+    return [row({ subject, justification }, keep, { until: keep === 'removed' ? null : role.until })];
+  if (!view.upcoming(subject, COMMUNITY).some((grant) => grant.role === 'owner')) return [];
+  return [row({ subject, justification }, role?.role ?? 'removed', { ...role, justification, since: undefined })];
+}
+
 /** One act makes the new owner and steps the caller down to `keep`. An operator steps every owner down. */
 export async function handOver({ tenant, actor }: Held, { to, keep }: z.output<typeof handOverSchema>): Promise<void> {
   const { view } = tenant;
@@ -144,10 +154,11 @@ export async function handOver({ tenant, actor }: Held, { to, keep }: z.output<t
     if (to === actor) return new Refusal('invalid', 'that is your own key');
     if (to === view.community.self || view.standing(to).ban)
       return new Refusal('invalid', 'that key is banned here, or is the community itself');
-    const leaving = actor === OPERATOR ? ownersOf(view).filter((owner) => owner !== to) : [actor];
+    const leaving =
+      actor === OPERATOR ? [...view.holdersOf(COMMUNITY, 'owner')].filter((owner) => owner !== to) : [actor];
     const justification = 'the community was handed over';
     const granted = grantRole({ view, actor, subject: to, justification }, 'owner');
-    return planOf([granted, ...leaving.map((subject) => row({ subject, justification }, keep))], undefined);
+    return planOf([granted, ...leaving.flatMap((subject) => stepDown(view, subject, keep, justification))], undefined);
   });
   if (refusal) throw refusal;
 }

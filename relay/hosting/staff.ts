@@ -8,6 +8,7 @@ import { BANNED } from '../access/refusals.ts';
 import type { AccessView } from '../access/view.ts';
 import { type Call, type Method, method } from '../management/params.ts';
 import { change } from '../management/standard-methods.ts';
+import { termOf } from '../members/delegation.ts';
 import { need, row } from '../members/roles.ts';
 import { derivedKeyOf, seal, unseal } from '../seal.ts';
 import type { Binding } from '../tenants/gate.ts';
@@ -78,7 +79,7 @@ export async function admit(
   if (participant === 'agent') return new Refusal('restricted', 'that key belongs to a program');
 
   const who = `${person.email ?? `account ${person.account.slice(0, 12)}`} at ${issuer}`;
-  const until = Date.now() + terms.ttlSeconds * 1000;
+  const until = Math.min(Date.now() + terms.ttlSeconds * 1000, termOf({ view, actor: terms.by, subject }, 'member'));
   const outlasts =
     participant === 'member' && role?.granter !== self && (role?.role !== 'member' || (role.until ?? until) >= until);
   const grants: NewGrant[] = outlasts

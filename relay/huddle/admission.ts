@@ -1,5 +1,6 @@
 import type { Channel } from '../../schema/channel.ts';
 import { isRecord } from '../../schema/event.ts';
+import { CHANNEL_ROLES } from '../../schema/grants.ts';
 import { readJson } from '../../schema/json.ts';
 import { Kind } from '../../schema/kinds.ts';
 import { Refusal } from '../../schema/reasons.ts';
@@ -7,6 +8,7 @@ import { barrier, can, type Ruling, roleIn } from '../access/can.ts';
 import { ARCHIVED } from '../access/refusals.ts';
 import type { AccessView } from '../access/view.ts';
 import { NO_SUCH_CHANNEL } from '../groups/placement.ts';
+import { ownRank } from '../members/delegation.ts';
 import { row } from '../members/roles.ts';
 import { lookUp } from '../query/look-up.ts';
 import type { Plan } from '../tenants/ledger.ts';
@@ -29,17 +31,21 @@ export function checkSeat(view: AccessView, key: string, scope: number): Refusal
   return refusal ?? (parent && canConverse(view, key, parent).refusal);
 }
 
-/** A client only claims a parent. What makes it one is a kind 48100 there, by someone who manages the huddle's channel. */
+/** The link lets people in for good, so it takes a lasting admin of the channel itself, and not of the community. */
+function mayLink(view: AccessView, actor: string, channel: Channel): boolean {
+  if (can(view, actor, 'manage', channel).refusal) return false;
+  for (const then of view.forecast([actor], channel.number))
+    if (ownRank({ view: then, actor, channel }) < CHANNEL_ROLES.admin.rank) return false;
+  return true;
+}
+
+/** A client only claims a parent. What makes it one is a kind 48100 there, by an admin of the huddle's channel. */
 async function wasStartedIn(tenant: Tenant, parent: Channel, channel: Channel): Promise<boolean> {
   const tags = [{ name: 'h', values: new Set([parent.id]) }];
   const starts = await lookUp(tenant, { kinds: new Set([Kind.huddleStarted]), tags, limit: RECENT_STARTS });
   return starts.some(({ content, pubkey }) => {
     const named = readJson(Buffer.from(content));
-    return (
-      isRecord(named) &&
-      named.ephemeral_channel_id === channel.id &&
-      !can(tenant.view, pubkey, 'manage', channel).refusal
-    );
+    return isRecord(named) && named.ephemeral_channel_id === channel.id && mayLink(tenant.view, pubkey, channel);
   });
 }
 

@@ -19,6 +19,8 @@ const inviteTerms = z
     max_uses: z.int().min(1).nullable(),
     until: time,
     kinds: z.array(kind).max(1000),
+    owner: key,
+    justification: text,
   })
   .partial()
   .default({});

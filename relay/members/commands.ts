@@ -3,7 +3,7 @@ import type { NewGrant, Restriction } from '../../schema/grants.ts';
 import { Kind } from '../../schema/kinds.ts';
 import { Refusal } from '../../schema/reasons.ts';
 import { NOT_A_MEMBER } from '../access/refusals.ts';
-import { type Command, type Context, type Planned, subjectsOf, timeIn } from '../commands/command.ts';
+import { type Command, type Context, type Planned, reasonOf, subjectsOf, timeIn } from '../commands/command.ts';
 import { claimInvite, INVALID_INVITE } from './invites.ts';
 import { grantRole, need, planOf, type Request, restrict, revoke } from './roles.ts';
 
@@ -12,7 +12,7 @@ const LONGEST_ICON = 1000;
 /** NIP-43. */
 export const joinCommunity: Command = async ({ tenant, event, actor }) => {
   const code = tagValue(event, 'claim');
-  const plan = code ? await claimInvite(tenant, actor, code) : INVALID_INVITE;
+  const plan = code ? await claimInvite(tenant, actor, code, reasonOf(event)) : INVALID_INVITE;
   if (plan instanceof Refusal) return plan;
   const welcome = `info: welcome to ${tenant.view.community.hosts[0]}`;
   return { ...plan, result: plan.result === 'joined' ? welcome : 'duplicate: you are already a member of this relay' };
@@ -27,7 +27,7 @@ export const leaveCommunity: Command = ({ view, actor }) =>
 function forEachSubject({ view, event, actor }: Context, act: (request: Request) => NewGrant | Refusal | []): Planned {
   const subjects = subjectsOf(event);
   if (subjects instanceof Refusal) return subjects;
-  const justification = tagValue(event, 'reason') ?? event.content;
+  const justification = reasonOf(event);
   return planOf(
     subjects.flatMap((subject) => act({ view, actor, subject, justification })),
     '',

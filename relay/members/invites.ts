@@ -1,12 +1,15 @@
 import { hash, randomBytes } from 'node:crypto';
 import type { Channel } from '../../schema/channel.ts';
-import { COMMUNITY, type Grant, type NewGrant, OPERATOR, rankOfRole } from '../../schema/grants.ts';
+import { COMMUNITY, type Grant, OPERATOR, type Role, rankOfRole } from '../../schema/grants.ts';
+import { agentCode } from '../../schema/invite-code.ts';
 import { Refusal } from '../../schema/reasons.ts';
 import type { Invite, Mark } from '../../schema/workspace.ts';
 import { roleIn } from '../access/can.ts';
 import type { AccessView } from '../access/view.ts';
 import type { Ledger, Plan } from '../tenants/ledger.ts';
-import { checkDates, need, row } from './roles.ts';
+import { delegate } from './delegation.ts';
+import type { PlannedGrant } from './notices.ts';
+import { checkAgentOwner, checkDates, need, planOf, type Request, row } from './roles.ts';
 
 export const INVITE_CLASSES = ['member', 'guest', 'agent'] as const;
 
@@ -18,6 +21,8 @@ export interface InviteTerms {
   /** When the access that it gives ends. */
   readonly until?: number;
   readonly kinds?: readonly number[];
+  readonly owner?: string;
+  readonly justification?: string;
 }
 
 export interface Issued {
@@ -45,14 +50,20 @@ export function createInvite(view: AccessView, actor: string, terms: InviteTerms
     return new Refusal('invalid', 'nobody can be invited to that channel');
   if ((role === 'agent') !== (kinds !== undefined))
     return new Refusal('invalid', 'an invite for an agent, and no other, lists kinds');
-  if (role === 'agent' && actor === OPERATOR)
-    return new Refusal('invalid', 'an agent is invited by the member who will own it');
-  const code = randomBytes(18).toString('base64url');
+  if (role !== 'agent' && terms.owner) return new Refusal('invalid', 'only an agent has an owner');
+  const owner = role === 'agent' ? (terms.owner ?? actor) : undefined;
+  if (owner === OPERATOR) return new Refusal('invalid', 'name the member who will own the agent');
+  const unfit = owner && checkAgentOwner(view, owner);
+  if (unfit) return unfit;
+  const secret = randomBytes(18).toString('base64url');
+  const code = owner ? agentCode(owner, secret) : secret;
   const invite: Invite = {
     creator: actor,
     epoch: view.epoch + 1,
     role,
     kinds,
+    owner: terms.owner,
+    justification: terms.justification,
     channels: channels.map(({ number }) => number),
     expires: Date.now() + ttlSeconds * 1000,
     until: until ?? null,
@@ -80,9 +91,24 @@ export function countUse(id: string, invite: Invite): Mark {
   return { type: 'invite', key: id, detail: { ...invite, uses: invite.uses + 1 } };
 }
 
-function rowsFor(view: AccessView, subject: string, id: string, invite: Invite): NewGrant[] {
-  const { role, until, kinds, creator } = invite;
-  const justification = `invite ${id} by ${creator}`;
+/** A row by an invite is bounded as if the invite's creator gave it now. */
+export function invitedRow(
+  claim: Omit<Request, 'actor'>,
+  id: string,
+  { creator, until, justification, role: wide, owner = creator }: Invite,
+  role: Role,
+  more: Partial<PlannedGrant> = {},
+): PlannedGrant | Refusal {
+  const reason = justification || (claim.subject === creator ? claim.justification : undefined);
+  const request = { ...claim, actor: creator, justification: reason };
+  const terms = delegate(request, role, { until, ...more }, wide === 'agent' ? owner : undefined);
+  const why = `invite ${id} by ${creator}${reason ? `: ${reason}` : ''}`;
+  return terms instanceof Refusal ? terms : row({ ...claim, justification: why }, role, terms);
+}
+
+function rowsFor(claim: Omit<Request, 'actor'>, id: string, invite: Invite): (PlannedGrant | Refusal)[] {
+  const { view, subject } = claim;
+  const { role, until, kinds, creator, owner = creator } = invite;
   const inChannels = role === 'agent' ? 'bot' : 'member';
   // A new invite also prolongs the same role, as when a guest is asked to stay another week.
   const prolongs = (held: Grant | undefined, given: string | null): boolean =>
@@ -92,15 +118,12 @@ function rowsFor(view: AccessView, subject: string, id: string, invite: Invite):
     .filter((scope) => gains(roleIn(view, subject, scope)) && !isOverruled(view, subject, scope, invite))
     .flatMap((scope) => view.channelAt(scope) ?? [])
     .filter((channel) => !channel.deleted)
-    .map((channel) => row({ subject, channel, justification }, inChannels, { until }));
+    .map((channel) => invitedRow({ ...claim, channel }, id, invite, inChannels));
   const current = view.standing(subject).role;
   const rises = rankOfRole(COMMUNITY, current?.role) < rankOfRole(COMMUNITY, role ?? undefined);
   if (!role || current?.role === 'agent' || current?.role === 'app' || !(rises || prolongs(current, role))) return rows;
   if (isOverruled(view, subject, COMMUNITY, invite)) return rises ? [] : rows;
-  return [
-    row({ subject, justification }, role, role === 'agent' ? { until, kinds, sponsor: creator } : { until }),
-    ...rows,
-  ];
+  return [invitedRow(claim, id, invite, role, role === 'agent' ? { kinds, sponsor: owner } : {}), ...rows];
 }
 
 /** NIP-43. An invite is only as good as its creator's right to make it now. */
@@ -108,6 +131,7 @@ export async function claimInvite(
   ledger: Ledger,
   key: string,
   code: string,
+  reason?: string,
 ): Promise<Plan<'joined' | 'already_member'> | Refusal> {
   const { view, store } = ledger;
   const standing = view.standing(key);
@@ -115,8 +139,11 @@ export async function claimInvite(
   const id = inviteId(code);
   const invite = await store.workspace.mark('invite', id);
   const unusable = !invite || need(view, invite.creator, 'manage') ? INVALID_INVITE : checkUsable(invite);
-  const grants = invite && !unusable ? rowsFor(view, key, id, invite) : [];
-  if (invite && grants.length > 0) return { grants, marks: [countUse(id, invite)], result: 'joined' };
+  const rows = invite && !unusable ? rowsFor({ view, subject: key, justification: reason }, id, invite) : [];
+  if (invite && rows.length > 0) {
+    const plan = planOf(rows, 'joined' as const);
+    return plan instanceof Refusal ? plan : { ...plan, marks: [countUse(id, invite)] };
+  }
   if (standing.class === 'member' || (standing.role && invite)) return { idle: true, result: 'already_member' };
   return unusable ?? new Refusal('restricted', 'your access ended after that invite was made; ask for a new one');
 }

@@ -11,9 +11,22 @@ import {
   rankOfRole,
 } from '../../schema/grants.ts';
 import { Refusal } from '../../schema/reasons.ts';
-import { type Action, can, membersOf, roleIn } from '../access/can.ts';
+import { type Action, can, roleIn } from '../access/can.ts';
 import { held } from '../access/rows.ts';
 import type { AccessView } from '../access/view.ts';
+import type { Plan } from '../tenants/ledger.ts';
+import {
+  beyondTerm,
+  capabilityToGive,
+  checkMayAdmit,
+  delegate,
+  isStaffRole,
+  scopeOf,
+  type Terms,
+  termOf,
+} from './delegation.ts';
+import { noticesOf, type PlannedGrant } from './notices.ts';
+import { checkKeepsOwners } from './ownership.ts';
 
 /** Who acts on whom, where, and why. The actor is a key, or the operator. */
 export interface Request {
@@ -24,18 +37,19 @@ export interface Request {
   readonly justification?: string;
 }
 
-export type Terms = Pick<NewGrant, 'since' | 'until' | 'sponsor' | 'kinds' | 'interest'>;
-
 const OWNER_RANK = COMMUNITY_ROLES.owner.rank;
 const LONGEST_JUSTIFICATION = 1000;
+const MOST_UPCOMING = 20;
 
+const NO_CONSENT = new Refusal(
+  'restricted',
+  'a key becomes an agent only with its own consent; have it claim an invite of the class agent',
+);
 const OUTRANKED = new Refusal('restricted', "insufficient scope: that key's role is not below yours");
 
 export function need(view: AccessView, actor: string, action: Action, channel?: Channel): Refusal | undefined {
   return actor === OPERATOR ? undefined : can(view, actor, action, channel).refusal;
 }
-
-const scopeOf = ({ channel }: Request): number => channel?.number ?? COMMUNITY;
 
 /** In a channel, the community's admins count as its owners, and its moderators as its moderators. */
 function actorRank(request: Request): number {
@@ -45,34 +59,33 @@ function actorRank(request: Request): number {
   return Math.max(...ranks);
 }
 
-/** The role on record, which a ban does not take away: an admin cannot get at a banned owner. */
-function recordedRole({ view, subject, channel }: Request): string | undefined {
-  return (channel ? held(view.holdingIn(subject, channel.number)) : view.standing(subject).role)?.role;
+/** The highest rank on record, now or from a later date. A ban does not lower it: an admin cannot get at a banned owner. */
+function recordedRank(request: Request): number {
+  const { view, subject, channel } = request;
+  const scope = scopeOf(request);
+  const current = channel ? held(view.holdingIn(subject, scope)) : view.standing(subject).role;
+  return Math.max(...[current, ...view.upcoming(subject, scope)].map((grant) => rankOfRole(scope, grant?.role)));
 }
 
 function checkOutranks(request: Request): Refusal | undefined {
   const rank = actorRank(request);
-  const above = rank === OWNER_RANK || rank > rankOfRole(scopeOf(request), recordedRole(request));
+  const above = rank === OWNER_RANK || rank > recordedRank(request);
   return above || request.actor === request.subject ? undefined : OUTRANKED;
 }
 
-function checkKeepsAnOwner(request: Request): Refusal | undefined {
-  const { view, actor, subject } = request;
-  if (actor === OPERATOR || recordedRole(request) !== 'owner') return undefined;
-  const another = membersOf(view, scopeOf(request)).some(
-    (grant) => grant.role === 'owner' && grant.subject !== subject,
-  );
-  return another ? undefined : new Refusal('invalid', 'the last owner cannot go; appoint another first');
+/** An ordinary client cannot name an end, so a plain member's role is cut to the granter's term instead. */
+function checkWithinTerm(request: Request, role: string, terms: Terms): Refusal | undefined {
+  if (!terms.until && request.actor !== request.subject && !isStaffRole(scopeOf(request), role)) return undefined;
+  const end = termOf(request, role, terms);
+  return (terms.until ?? Number.POSITIVE_INFINITY) <= end ? undefined : beyondTerm(end);
 }
 
-/** Whoever has authority for a week cannot use it to keep any, under their own key or another. */
-function checkWithinTerm({ view, actor, channel }: Request, { until }: Terms): Refusal | undefined {
-  const end = actor === OPERATOR ? undefined : can(view, actor, 'moderate', channel).grant?.until;
-  if (!end || (until ?? Number.POSITIVE_INFINITY) <= end) return undefined;
-  return new Refusal(
-    'restricted',
-    `insufficient scope: your own role ends at ${new Date(end).toISOString()}, and so must this`,
-  );
+/** Each of them stays in every pod's memory, and is read for each decision about the key. */
+function checkUpcoming(request: Request, { since = 0 }: Terms): Refusal | undefined {
+  const before = request.view.upcoming(request.subject, scopeOf(request)).filter((grant) => grant.since <= since);
+  return before.length < MOST_UPCOMING
+    ? undefined
+    : new Refusal('blocked', `a key may have ${MOST_UPCOMING} grants that have yet to start`);
 }
 
 function checkChannel({ channel }: Request): Refusal | undefined {
@@ -87,26 +100,47 @@ export function checkDates({ since, until }: Terms): Refusal | undefined {
     : new Refusal('invalid', 'the end must be after the start, and after now');
 }
 
-function checkAgent(
-  { view, subject, channel }: Request,
-  role: string,
-  { sponsor, kinds, interest }: Terms,
-): Refusal | undefined {
+export function checkAgentOwner(view: AccessView, owner: string): Refusal | undefined {
+  return view.standing(owner).class === 'member'
+    ? undefined
+    : new Refusal('invalid', "an agent's owner must be a member");
+}
+
+/** A key consents by claiming an agent's invite. After that its terms may change, and its owner may not. */
+function hasConsented({ view, subject }: Request, owner: string): boolean {
+  const last = view
+    .rowsOf(subject)
+    .findLast(({ scope, role }) => scope === COMMUNITY && (role === 'removed' || definitionOf(scope, role)));
+  return last?.role === 'agent' && last.sponsor === owner;
+}
+
+function checkAgent(request: Request, role: string, { sponsor, kinds, interest }: Terms): Refusal | undefined {
+  const { view, actor, subject, channel } = request;
   if (role === 'app') return interest ? undefined : new Refusal('invalid', 'an app is installed, with an interest');
   if (channel || role !== 'agent')
     return sponsor || kinds ? new Refusal('invalid', 'only an agent has an owner and kinds') : undefined;
   if (!sponsor || !kinds) return new Refusal('invalid', 'an agent needs an owner and a list of kinds');
-  const member = sponsor !== subject && view.standing(sponsor).class === 'member';
-  return member ? undefined : new Refusal('invalid', "an agent's owner must be a member");
+  if (sponsor === subject) return new Refusal('invalid', 'an agent cannot be its own owner');
+  return (
+    checkAgentOwner(view, sponsor) ?? (actor === OPERATOR || hasConsented(request, sponsor) ? undefined : NO_CONSENT)
+  );
 }
 
-export function row(request: Omit<Request, 'view' | 'actor'>, role: Role, more: Partial<NewGrant> = {}): NewGrant {
+export function row(
+  request: Omit<Request, 'view' | 'actor'>,
+  role: Role,
+  more: Partial<PlannedGrant> = {},
+): PlannedGrant {
   const justification = (request.justification ?? '').slice(0, LONGEST_JUSTIFICATION);
   return { subject: request.subject, scope: request.channel?.number ?? COMMUNITY, role, justification, ...more };
 }
 
+function keepingOwners({ view, actor }: Request, planned: PlannedGrant): PlannedGrant | Refusal {
+  return checkKeepsOwners(view, actor, [planned]) ?? planned;
+}
+
 /** The row that gives a role, if the actor may give it. */
-export function grantRole(request: Request, role: string, terms: Terms = {}): NewGrant | Refusal {
+export function grantRole(request: Request, role: string, given: Terms = {}): PlannedGrant | Refusal {
   const { view, actor, subject, channel } = request;
   const definition = definitionOf(scopeOf(request), role);
   if (!definition) {
@@ -115,26 +149,27 @@ export function grantRole(request: Request, role: string, terms: Terms = {}): Ne
       `the role must be one of ${Object.keys(channel ? CHANNEL_ROLES : COMMUNITY_ROLES).join(', ')}`,
     );
   }
-  const elevated = !channel || definition.capabilities.includes('moderate');
-  const staysOwner = role === 'owner' && !terms.until;
+  const standing = view.standing(subject);
+  const outsider = channel !== undefined && view.community.mode === 'members' && !standing.role;
+  // Anyone can make a channel, so only those who admit people to the community can bring an outsider in through one.
+  const terms = { ...given, admits: outsider && !need(view, actor, 'manage') };
   const refusal =
-    need(view, actor, elevated ? 'manage' : 'moderate', channel) ??
+    need(view, actor, capabilityToGive(scopeOf(request), role), channel) ??
     checkChannel(request) ??
     checkOutranks(request) ??
     (definition.rank > actorRank(request)
       ? new Refusal('restricted', 'insufficient scope: that role is above yours')
       : undefined) ??
-    (staysOwner ? undefined : checkKeepsAnOwner(request)) ??
+    checkMayAdmit(request) ??
     checkDates(terms) ??
-    (definition.capabilities.includes('moderate') || actor === subject ? checkWithinTerm(request, terms) : undefined) ??
+    checkUpcoming(request, terms) ??
+    checkWithinTerm(request, role, terms) ??
     checkAgent(request, role, terms);
   if (refusal) return refusal;
-  const standing = view.standing(subject);
-  if (!channel || view.community.mode !== 'members' || standing.role) return row(request, role as Role, terms);
-  // Anyone can make a channel, so only those who admit people to the community can bring an outsider in through one.
-  const admits = !need(view, actor, 'manage');
-  if (admits || standing.class === 'guest') return row(request, role as Role, { ...terms, admits });
-  return new Refusal('restricted', 'that key is not a relay member; an admin of the community has to admit it');
+  if (outsider && !terms.admits && standing.class !== 'guest')
+    return new Refusal('restricted', 'that key is not a relay member; an admin of the community has to admit it');
+  const bounded = delegate(request, role, terms);
+  return bounded instanceof Refusal ? bounded : keepingOwners(request, row(request, role as Role, bounded));
 }
 
 /** The row that takes a key out of a channel, or out of the community and all its channels. Anyone may leave. */
@@ -142,7 +177,7 @@ export function revoke(request: Request): NewGrant | Refusal {
   const { view, actor, subject, channel } = request;
   const authority = actor === subject ? undefined : need(view, actor, channel ? 'moderate' : 'manage', channel);
   const fixed = actor === OPERATOR ? undefined : checkChannel(request);
-  return authority ?? fixed ?? checkOutranks(request) ?? checkKeepsAnOwner(request) ?? row(request, 'removed');
+  return authority ?? fixed ?? checkOutranks(request) ?? keepingOwners(request, row(request, 'removed'));
 }
 
 /** The row that starts or ends a ban or a timeout. */
@@ -152,15 +187,13 @@ export function restrict(request: Request, role: Exclude<Restriction, 'removed'>
   if (refusal) return refusal;
   if (actor === subject) return new Refusal('invalid', 'that is your own key');
   if (role === 'timed-out' && until === undefined) return new Refusal('invalid', 'a timeout needs an end');
-  return row(request, role, { until });
+  return keepingOwners(request, row(request, role, { until }));
 }
 
 /** A plan of these rows, or the first refusal among them. */
-export function planOf<Result>(
-  rows: readonly (NewGrant | Refusal)[],
-  result: Result,
-): { grants: NewGrant[]; result: Result } | Refusal {
-  return rows.find((each) => each instanceof Refusal) ?? { grants: rows as NewGrant[], result };
+export function planOf<Result>(rows: readonly (PlannedGrant | Refusal)[], result: Result): Plan<Result> | Refusal {
+  const grants = rows as PlannedGrant[];
+  return rows.find((each) => each instanceof Refusal) ?? { grants, notices: noticesOf(grants), result };
 }
 
 /** Removals for the keys whose place in the community has ended, and whose channel rows only its mode keeps asleep. */

@@ -1,15 +1,11 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { nowSeconds } from '../../../schema/event.ts';
-import { OPERATOR } from '../../../schema/grants.ts';
-import { Refusal } from '../../../schema/reasons.ts';
 import { draftOf } from '../../ingest/draft.ts';
-import { callMethod } from '../../management/methods.ts';
-import { readSettings } from '../../settings.ts';
-import { Ledger } from '../../tenants/ledger.ts';
 import { delivered, EVENTUALLY, publishAll, reason, refused } from '../support/acceptance.ts';
 import { type Deployment, deploy } from '../support/deployment.ts';
 import { idsOf, type Key, newKey } from '../support/keys.ts';
+import { operatorOf } from '../support/operator.ts';
 import { startRelay } from '../support/relay-process.ts';
 
 let deployment: Deployment;
@@ -25,17 +21,7 @@ const say = (key: Key, more = {}) => key.sign({ kind: 9, tags: [['h', 'room']], 
 async function workspace(on = deployment, mode: 'members' | 'open' = 'members') {
   const community = await on.community(mode);
   const { owner } = community;
-  const first = await on.store.directory.access(community.id, 0);
-  const ledger = new Ledger(on.store, first as NonNullable<typeof first>, readSettings(on.env).ceilings);
-  async function operate(method: string, ...params: unknown[]) {
-    const result = await callMethod(
-      { ledger, actor: OPERATOR, act: (plan) => ledger.change(OPERATOR, plan) },
-      method,
-      params,
-    );
-    if (result instanceof Refusal) throw new Error(result.message);
-    return result;
-  }
+  const { ledger, operate } = await operatorOf(on, community);
   const admin = await community.connect(owner);
   await publishAll(admin, owner.sign({ kind: 9007, tags: [['h', 'room'], ['private'], ['restricted']] }));
   const member = newKey();

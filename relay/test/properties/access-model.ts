@@ -69,7 +69,10 @@ export class Model {
   grant(row: Row, byInvite = false): void {
     const letsIn = !byInvite && row.place !== AT_LARGE && this.mode === 'members' && !this.role(row.key);
     if (!byInvite && (letsIn || (row.place === AT_LARGE && row.role === 'guest'))) this.#returnAsGuest(row.key, [row]);
-    this.#rows.push({ ...row, since: row.since ?? this.now, order: ++this.#order, letsIn });
+    const since = row.since ?? this.now;
+    if (!byInvite)
+      this.#rows = this.#rows.filter((each) => each.key !== row.key || each.place !== row.place || each.since <= since);
+    this.#rows.push({ ...row, since, order: ++this.#order, letsIn });
   }
 
   remove(key: string, place: string): void {

@@ -2,6 +2,7 @@ import fc from 'fast-check';
 import { expect } from 'vitest';
 import { nowSeconds } from '../../../schema/event.ts';
 import type { Key } from '../support/keys.ts';
+import { operatorOf } from '../support/operator.ts';
 import { AT_LARGE, type Mode, type Post, type Row } from './access-model.ts';
 import { CHANNELS, type World } from './access-world.ts';
 
@@ -44,7 +45,11 @@ function victimOf(world: World, step: Step): string {
 async function grant(world: World, row: Row): Promise<string> {
   const { key, place, role, since, until, owner, kinds } = row;
   const terms = { channel: place || undefined, since: seconds(since), until: seconds(until), owner, kinds };
-  await world.manage('addgrant', key, role, terms);
+  if (owner) {
+    // Only the operator makes a key an agent without its consent. The relay hears of it before its next answer.
+    await (await operatorOf(world.deployment, world.community)).operate('addgrant', key, role, terms);
+    await world.manage('listbannedpubkeys');
+  } else await world.manage('addgrant', key, role, terms);
   world.model.grant(row);
   return JSON.stringify({ ...row, key: undefined, owner: owner && world.name(owner) });
 }

@@ -38,15 +38,15 @@ describe('dated grants', () => {
     await expect.poll(() => ann.roles('g'), EVENTUALLY).not.toHaveProperty(bob.pubkey);
   });
 
-  test('an admin for a day cannot make anyone, themselves included, an admin for longer', async () => {
+  test('an admin for a day cannot make anyone, themselves included, a moderator for longer', async () => {
     const { community, owner, bob, stranger } = await team(deployment);
     const until = Math.floor(Date.now() / 1000) + 86_400;
     await owner.call('addgrant', bob.pubkey, 'admin', { until });
     const grant = async (...params) =>
       (await community.call('/', { as: bob.key, body: { method: 'addgrant', params } })).json;
-    expect((await grant(bob.pubkey, 'admin')).error).toMatch(/your own role ends/);
-    expect((await grant(stranger.pubkey, 'admin', { until: until + 1 })).error).toMatch(/your own role ends/);
-    expect((await grant(stranger.pubkey, 'admin', { until })).result).toMatchObject({ role: 'admin' });
+    expect((await grant(bob.pubkey, 'moderator')).error).toMatch(/your own role ends/);
+    expect((await grant(stranger.pubkey, 'moderator', { until: until + 1 })).error).toMatch(/your own role ends/);
+    expect((await grant(stranger.pubkey, 'moderator', { until })).result).toMatchObject({ role: 'moderator' });
   });
 
   test('opening the community does not give a private channel back to a guest whose time ran out', async () => {

@@ -110,7 +110,8 @@ describe('NIP-43', () => {
     const { owner, ann, stranger: agent } = await team(deployment);
     await ann.create('g');
     expect((await owner.rpc('addgrant', agent.pubkey, 'agent')).error).toEqual(reason('invalid', 'owner'));
-    await owner.call('addgrant', agent.pubkey, 'agent', { owner: ann.pubkey, kinds: [9] });
+    const { code } = await owner.call('createinvite', { class: 'agent', owner: ann.pubkey, kinds: [9] });
+    await agent.post(28_934, [['claim', code]]);
     const message = await agent.postIn('g', 9);
     for (const kind of [1, 9007]) expect(await agent.tryIn('g', kind)).toEqual(refused('restricted', 'agent'));
     await ann.postIn('g', 40_003, ['e', message.id]);

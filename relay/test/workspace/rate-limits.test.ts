@@ -70,7 +70,7 @@ test('each class has its share, and fresh keys share their address', () =>
   inOneWindow({ rateEvents: 4 }, async ({ community, owner, person, ann }) => {
     const [guest, agent] = [await person(), await person()];
     await owner.call('addgrant', guest.pubkey, 'guest');
-    await owner.call('addgrant', agent.pubkey, 'agent', { owner: owner.pubkey, kinds: [1] });
+    await agent.http('/api/invites/claim', await owner.call('createinvite', { class: 'agent', kinds: [1] }));
     expect((await untilRefused(posting(guest.client, guest.key))).passed).toBe(2);
     expect((await untilRefused(posting(agent.client, agent.key))).passed).toBe(12);
     const freshKey = async () => {

@@ -11,7 +11,7 @@ import { me } from '../client/session.ts';
 import { publish } from '../client/socket.ts';
 import { href } from '../router.ts';
 import { KeyField } from '../ui/fields.tsx';
-import { Ask, Button, Form } from '../ui/forms.tsx';
+import { Ask, Button, Field, Form } from '../ui/forms.tsx';
 import { Page } from '../ui/page.tsx';
 import { Badge, Empty, Loading, Problem } from '../ui/states.tsx';
 import { Composer } from './composer.tsx';
@@ -56,6 +56,7 @@ export function Room({ channel, root }: { channel: Channel; root: string | undef
   });
   const obstacle = obstacleIn(channel);
   const moderates = may('moderate') || definitionOf(A_CHANNEL, role)?.capabilities.includes('moderate') === true;
+  const explains = channel.private && may('manage');
   const state = (): ComponentChildren => {
     if (error && channel.private && !role)
       return <Empty title="This channel is private">Only its members read it.</Empty>;
@@ -70,14 +71,17 @@ export function Room({ channel, root }: { channel: Channel; root: string | undef
   ) : (
     <>
       {channel.private && <Badge>Private</Badge>}
-      {moderates && channel.people.length === 0 && (
+      {moderates && (role || !channel.private || may('manage')) && channel.people.length === 0 && (
         <Ask
           button="Add someone"
           title={`Add someone to ${titleOf(channel)}`}
           submit="Add"
-          onSubmit={({ key }) => manage('addgrant', key, 'member', { channel: id })}
+          onSubmit={({ key, justification }) => manage('addgrant', key, 'member', { channel: id, justification })}
         >
           <KeyField />
+          {explains && (
+            <Field label="Reason" name="justification" hint="If you are not a member here, the channel is shown it." />
+          )}
         </Ask>
       )}
       <a class="narrow-only" href={href(['channels'], { all: '1' })}>

@@ -5,6 +5,7 @@ import type { Report } from '../../../members/reports.ts';
 import { nameIn, useChannels } from '../client/channels.ts';
 import { type Loaded, useLoad } from '../client/load.ts';
 import { nameOf } from '../client/profiles.ts';
+import { me } from '../client/session.ts';
 import { publish, query } from '../client/socket.ts';
 import { Person } from '../ui/data.tsx';
 import { Ask, Button, Field } from '../ui/forms.tsx';
@@ -31,9 +32,20 @@ function Requests(): JSX.Element {
         Channel: ({ channel }) => nameIn(channels, channel),
         Actions: ({ channel, pubkey }) => (
           <>
-            <Button tone="primary" onClick={() => requests.change('approvejoinrequest', channel, pubkey)}>
-              Approve
-            </Button>
+            {pubkey === me.value ? (
+              <Ask
+                button="Approve"
+                title="Let yourself in?"
+                submit="Approve"
+                onSubmit={({ reason }) => requests.change('approvejoinrequest', channel, pubkey, reason)}
+              >
+                <Field label="Reason" name="reason" hint="A private channel's members are shown it." />
+              </Ask>
+            ) : (
+              <Button tone="primary" onClick={() => requests.change('approvejoinrequest', channel, pubkey)}>
+                Approve
+              </Button>
+            )}
             <Button onClick={() => requests.change('denyjoinrequest', channel, pubkey)}>Deny</Button>
           </>
         ),

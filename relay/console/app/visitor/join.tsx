@@ -1,5 +1,7 @@
 import type { JSX } from 'preact';
 import { useEffect } from 'preact/hooks';
+import { ownerInCode } from '../../../../schema/invite-code.ts';
+import { npubOf } from '../../../../schema/keys.ts';
 import { information, mayEnter, refresh } from '../client/community.ts';
 import { manage, signed } from '../client/http.ts';
 import { me, signOut } from '../client/session.ts';
@@ -38,11 +40,18 @@ function Redeem({ title, lead, submit, take }: Offer): JSX.Element {
 }
 
 export function Invite(): JSX.Element {
+  const owner = ownerInCode(place.value.args[0] ?? '');
+  const asAgent = owner && {
+    title: 'This invite is for a program',
+    lead: `It makes your key an agent of ${npubOf(owner)}, who can then edit the messages that it writes.`,
+    submit: 'Make this key their agent',
+  };
   return (
     <Redeem
       title={`Join ${information.value?.name}`}
       lead={information.value?.description ?? 'You have been invited.'}
       submit="Accept the invite"
+      {...asAgent}
       take={(code) => signed('POST', '/api/invites/claim', { code })}
     />
   );
