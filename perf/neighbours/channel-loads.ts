@@ -27,7 +27,7 @@ trigger:
   on: webhook
 steps:
   - id: say
-    if: trigger_note.split('').all(letter, trigger_note.contains(letter))
+    if: "!trigger_note.matches('([0-9a-f]+[0-7]){30}x')"
     action: send_message
     text: "{{trigger.note | truncate(1000)}}"
 `;

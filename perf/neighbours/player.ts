@@ -1,6 +1,5 @@
 // Plays one load in a process of its own, so that its work does not delay the quiet clients' clocks.
 import { once } from 'node:events';
-import { constants, setPriority } from 'node:os';
 import type { Prepared } from './load.ts';
 import { LOADS } from './loads.ts';
 import { Noise, type Target } from './noise.ts';
@@ -11,8 +10,6 @@ export interface Order {
   readonly data: Prepared;
 }
 
-// Real clients have machines of their own, and take no processor from the pod.
-setPriority(constants.priority.PRIORITY_LOW);
 process.send?.('ready');
 const [{ name, target, data }] = (await once(process, 'message')) as [Order];
 const noise = new Noise(target);
