@@ -1799,7 +1799,8 @@ CREATE TABLE public.workflows (
     event_seq bigint,
     hook text,
     tick bigint,
-    deleted bigint
+    deleted bigint,
+    timeouts integer DEFAULT 0 NOT NULL
 );
 
 CREATE VIEW public.live_workflows AS
@@ -1992,7 +1993,8 @@ CREATE TABLE public.seats (
     peer_index smallint NOT NULL,
     version smallint NOT NULL,
     pubkey text NOT NULL,
-    seen timestamp with time zone DEFAULT now() NOT NULL
+    seen timestamp with time zone DEFAULT now() NOT NULL,
+    announced boolean DEFAULT true NOT NULL
 );
 
 ALTER TABLE public.seats ALTER COLUMN id ADD GENERATED ALWAYS AS IDENTITY (

@@ -34,10 +34,17 @@ async function telling(
 }
 
 export function announceJoin(tenant: Tenant, scope: number, seat: Holder): Promise<unknown> {
-  return tenant.act(tenant.view.community.self, () => telling(tenant, scope, seat, [Kind.huddleJoined]));
+  const seats = tenant.pod.store.seatsOf(tenant.id);
+  return tenant.act(tenant.view.community.self, async () => {
+    if (!(await seats.isUnannounced(seat.id))) return { idle: true, result: undefined };
+    return { ...(await telling(tenant, scope, seat, [Kind.huddleJoined])), along: seats.announce(seat.id) };
+  });
 }
 
-/** One transaction frees a seat and says that its holder has left, and if it was the last, that the huddle has ended. */
+/**
+ * One transaction frees a seat and says that its holder has left, and if it was the last, that the huddle has ended.
+ * It also tells of the arrival, if a crash came before that was stored.
+ */
 export function vacate(tenant: Tenant, scope: number, seat: Holder): Promise<unknown> {
   const seats = tenant.pod.store.seatsOf(tenant.id);
   const room = { community: tenant.id, scope };
@@ -45,7 +52,8 @@ export function vacate(tenant: Tenant, scope: number, seat: Holder): Promise<unk
     const roster = await seats.roster(room, []);
     if (!roster.some(({ id }) => id === seat.id)) return { idle: true, result: undefined };
     const last = roster.length === 1;
-    const plan = await telling(tenant, scope, seat, last ? [Kind.huddleLeft, Kind.huddleEnded] : [Kind.huddleLeft]);
+    const arrival = (await seats.isUnannounced(seat.id)) ? [Kind.huddleJoined] : [];
+    const plan = await telling(tenant, scope, seat, [...arrival, Kind.huddleLeft, ...(last ? [Kind.huddleEnded] : [])]);
     return { ...plan, along: seats.free(room, seat.id, last) };
   });
 }

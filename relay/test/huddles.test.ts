@@ -26,6 +26,16 @@ describe.each(TRANSPORTS)('huddles on %s', (transport) => {
     return { ...people, join };
   }
 
+  test('a pod that dies just after it gave a seat loses none of the events', async () => {
+    const { ann, bob, community } = await start();
+    const { store, database } = deployment;
+    await store.seatsOf(community.id).take({ community: community.id, scope: 1 }, bob.pubkey, 1);
+    await database.admin`update seats set seen = now() - interval '1 minute' where community = ${community.id}`;
+    const told = async () =>
+      (await ann.client.query({ kinds: [48_101, 48_102, 48_103], '#p': [bob.pubkey] })).map(({ kind }) => kind).sort();
+    await expect.poll(told, EVENTUALLY).toEqual([48_101, 48_102, 48_103]);
+  });
+
   test('from the first join to the archived channel, with audio forwarded as it came and never stored', async () => {
     const { ann, bob, community, join } = await start();
     const a = await join(ann);

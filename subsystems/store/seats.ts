@@ -24,8 +24,8 @@ export class Seats {
       this.#sql`select claim(${community}, null)`,
       this.#sql<Seat[]>`
         with room as (select * from seats where community = ${community} and scope = ${scope})
-        insert into seats (community, scope, peer_index, version, pubkey)
-        select ${community}, ${scope}, free, ${version}, ${pubkey} from generate_series(0, 254) free
+        insert into seats (community, scope, peer_index, version, pubkey, announced)
+        select ${community}, ${scope}, free, ${version}, ${pubkey}, false from generate_series(0, 254) free
         where free not in (select peer_index from room) and (select count(*) from room) < ${MOST_SEATS}
           and not exists (select from room where version <> ${version})
         order by free <= (select peer_index from room order by id desc limit 1), free limit 1
@@ -40,6 +40,16 @@ export class Seats {
       with renewal as (update seats set seen = now() where id = any (${plainArray(renewed)}))
       select id, pubkey, peer_index as index, version from seats
       where community = ${community} and scope = ${scope} order by id`;
+  }
+
+  /** Whether the seat is held, and its holder's arrival has yet to be stored. */
+  async isUnannounced(id: number): Promise<boolean> {
+    return (await this.#sql`select from seats where id = ${id} and not announced`).length > 0;
+  }
+
+  /** For the act that stores the arrival. */
+  announce(id: number): Along {
+    return (sql) => [sql`update seats set announced = true where id = ${id}`];
   }
 
   /** For an act of the community, which it fails as stale if the seat is gone, or `last` no longer holds. */
