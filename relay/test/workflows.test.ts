@@ -285,6 +285,22 @@ describe.concurrent('runs', () => {
     expect(await r.history(46006)).toMatchObject([{ error: 'the filter failed: it took over 100 ms' }]);
   });
 
+  test('a filter that runs out of time for ten events in a row is paused, and one that passes between is not', async () => {
+    const r = await room(d);
+    const loops = [...'abcdefghij'].reduce((inner, name) => `[0,1,2,3,4,5,6,7,8,9].all(${name}, ${inner})`, 'true');
+    const { id } = await r.define(yamlOf({ ...ON_MESSAGE, filter: `trigger_text != '' && ${loops}` }, [say('never')]));
+    const enabledAfter = async (...texts: string[]) => {
+      for (const text of texts) await r.post(text);
+      await r.settled();
+      return (await r.rpc(r.admin, 'getworkflow', id)).result.enabled;
+    };
+    expect(await enabledAfter('x', '', ...'123456789')).toBe(true);
+    expect(await enabledAfter('x', 'x')).toBe(false);
+    const errors = (await r.history(46006)).map(({ error }) => error).sort();
+    expect(errors).toHaveLength(11);
+    expect(errors[10]).toContain('the workflow is paused');
+  });
+
   test("a suspended community's runs wait, and a purge takes everything", async () => {
     const [r, other] = await Promise.all([room(d), room(d)]);
     const sql = d.database.admin;

@@ -17,8 +17,10 @@ import {
   newState,
   Runs,
   TRIGGER_KINDS,
+  type Verdict,
 } from '../../subsystems/workflow/index.ts';
 import { WORKFLOW_ID } from './define.ts';
+import { FilterTimeouts } from './filter-timeouts.ts';
 import { startRuns } from './start.ts';
 
 const PAGE_EVENTS = 256;
@@ -37,19 +39,23 @@ async function* bodiesOf(runs: Runs, entries: readonly LoggedEvent[]): AsyncGene
 }
 
 /** The runs that some events of one channel and trigger set off, a turn of the sandbox at a time. */
-async function* runsFor(page: Heard[], listeners: Listener[], channel: string): AsyncGenerator<NewRun[]> {
-  const conditions = listeners.map(({ trigger }) => ('filter' in trigger && trigger.filter) || 'true');
-  const always = conditions.every((condition) => condition === 'true') && conditions.map((_, i) => [i, true] as const);
+async function* runsFor(page: Heard[], listeners: Listener[], timeouts: FilterTimeouts): AsyncGenerator<NewRun[]> {
+  const [{ channel }] = listeners;
+  const filters = listeners.map(({ trigger }) => ('filter' in trigger && trigger.filter) || 'true');
+  const always = filters.every((filter) => filter === 'true') && filters.map((_, i) => [i, true] as const);
   const fields = page.map(({ event }) => fieldsOfEvent(event, channel));
   const subjects = fields.map((trigger) => flatten({ trigger, outputs: new Map() }));
   for (let at = 0; at < page.length; ) {
-    const turn = always ? [always] : await hear({ conditions, subjects: subjects.slice(at) });
+    const conditions = (): string[] => filters.map((filter, i) => (timeouts.isPaused(i) ? 'false' : filter));
+    const turn = always ? [always] : await hear({ conditions: conditions(), subjects: subjects.slice(at) });
     yield turn.flatMap((findings, i) => {
       const { seq, event } = page[at + i];
+      timeouts.note(new Map<number, Verdict>(findings));
       return findings.flatMap(([index, verdict]) => {
         const { number: workflow, version, since, trigger } = listeners[index];
         if (seq <= since || !fitsEmoji(trigger, fields[at + i].emoji)) return [];
-        const error = verdict === true ? undefined : `the filter failed: ${verdict}`;
+        const paused = timeouts.isPaused(index) ? '; the workflow is paused until it is applied again' : '';
+        const error = verdict === true ? undefined : `the filter failed: ${verdict}${paused}`;
         return { id: randomUUID(), workflow, version, seq, state: newState({ event: event.id, error }) };
       });
     });
@@ -78,9 +84,10 @@ async function trigger({ community }: Batch, entries: readonly LoggedEvent[], sq
   for (const [key, posted] of grouped(entries, (each) => `${scopeOf(each.audience)} ${TRIGGER_KINDS.get(each.kind)}`)) {
     const here = listeners.get(key);
     if (!here) continue;
+    const timeouts = new FilterTimeouts(here);
     for await (const page of bodiesOf(runs, posted)) {
       const fresh = page.filter(({ event }) => event.pubkey !== community.self && !isWorkflowOutput(event));
-      for await (const found of runsFor(fresh, here, here[0].channel)) {
+      for await (const found of runsFor(fresh, here, timeouts)) {
         started.push(...found);
         if (started.length > 0) room ??= await runs.room();
         // The log keeps the events until there is room, so none is lost.
@@ -88,6 +95,7 @@ async function trigger({ community }: Batch, entries: readonly LoggedEvent[], sq
         if (performance.now() > deadline && entries.length > 1) throw new Error("The workflows' filters are too slow");
       }
     }
+    for (const statement of timeouts.save(catalogue)) await statement;
   }
   if (started.length > 0) await sql.batch(startRuns(sql, community.id, started));
 }

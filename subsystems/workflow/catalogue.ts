@@ -25,6 +25,8 @@ export interface Workflow {
 export interface Listener extends Pick<Workflow, 'number' | 'scope' | 'version' | 'trigger'> {
   readonly since: number;
   readonly channel: string;
+  /** For how many events in a row its filter has run out of time. */
+  readonly timeouts: number;
 }
 
 export interface Revision extends Pick<Workflow, 'id' | 'owner' | 'scope' | 'version' | 'event' | 'hook' | 'tick'> {
@@ -72,7 +74,7 @@ export class Catalogue {
 
   listeners(scopes: readonly number[]): Promise<Listener[]> {
     return this.#sql<Listener[]>`
-      select number, scope, version, trigger::json, since, channel::json from workflows
+      select number, scope, version, trigger::json, since, channel::json, timeouts from workflows
       where community = ${this.#community} and scope = any (${plainArray(scopes)}::integer[]) and enabled and deleted is null`;
   }
 
@@ -123,8 +125,15 @@ export class Catalogue {
     return this.#sql`select record_act(${this.#community}, ${action}, ${JSON.stringify(detail)}::text::jsonb) as head`;
   }
 
-  pause(number: number): Statement {
-    return this.#sql`update workflows set enabled = false, tick = null where number = ${number}`;
+  /** With a `version`, only if it has not been applied again since. */
+  pause(number: number, version?: number): Statement {
+    return this.#sql`
+      update workflows set enabled = false, tick = null, timeouts = 0
+      where number = ${number} and version = coalesce(${version ?? null}, version)`;
+  }
+
+  setTimeouts({ number, version }: Listener, timeouts: number): Statement {
+    return this.#sql`update workflows set timeouts = ${timeouts} where number = ${number} and version = ${version}`;
   }
 
   setTick({ number, version }: Workflow, tick: number | undefined): Statement {

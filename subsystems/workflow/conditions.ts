@@ -2,9 +2,7 @@ import { createContext, Script } from 'node:vm';
 import { CelScalar, celEnv, celFunc, isCelError, parse, plan } from '@bufbuild/cel';
 import { LRUCache } from 'lru-cache';
 import type { Fields, Value } from './definition.ts';
-
-/** Whether a condition holds, or why it could not be told. */
-export type Verdict = boolean | string;
+import { LIMIT_MS, NOT_REACHED, TIMED_OUT, TOTAL_MS, type Verdict } from './verdicts.ts';
 
 type Bindings = Record<string, string | bigint | boolean>;
 type Expr = NonNullable<ReturnType<typeof parse>['expr']>;
@@ -16,11 +14,8 @@ interface Compiled {
   readonly run: (bindings: Bindings) => unknown;
 }
 
-const LIMIT_MS = 100;
 /** Arming the watchdog costs as much as a hundred plain conditions, so those that start within this time share one. */
 const SLICE_MS = 5;
-/** For all the filters that one event meets. */
-const TOTAL_MS = 2000;
 /** The watchdog cannot stop V8 inside one operation on a text, so no condition may build a huge one. */
 const MOST_SUMS = 8;
 
@@ -137,10 +132,10 @@ export function judge(sources: readonly string[], fields: Fields): Verdict[] {
   };
   let stopped = -1;
   while (verdicts.length < sources.length) {
-    if (performance.now() > deadline) verdicts.push(`the channel's filters took over ${TOTAL_MS} ms together`);
+    if (performance.now() > deadline) verdicts.push(NOT_REACHED);
     else if (within(LIMIT_MS, slice)) continue;
     // The first time, it may have been the machine that stalled.
-    else if (stopped === verdicts.length) verdicts.push(`it took over ${LIMIT_MS} ms`);
+    else if (stopped === verdicts.length) verdicts.push(TIMED_OUT);
     else stopped = verdicts.length;
   }
   return verdicts;

@@ -16,4 +16,5 @@ export { hear, holds, readDefinition } from './sandbox.ts';
 export { nextTick } from './schedule.ts';
 export { type Secrets, secretsIn } from './templates.ts';
 export { fieldsOfEvent, fieldsOfInput, fitsEmoji, TRIGGER_KINDS, type TriggerFields } from './triggers.ts';
+export { NOT_REACHED, TIMED_OUT, type Verdict } from './verdicts.ts';
 export { redact } from './webhook.ts';

@@ -1,6 +1,7 @@
-import { judge, needleOf, type Verdict } from './conditions.ts';
+import { judge, needleOf } from './conditions.ts';
 import type { Fields, Reading } from './definition.ts';
 import { readDefinition } from './read.ts';
+import type { Verdict } from './verdicts.ts';
 
 export interface Hearing {
   readonly conditions: readonly string[];
