@@ -109,6 +109,17 @@ describe('text', () => {
     expect((await indexHolds(d, id)).documents).toBe(3);
   });
 
+  test('finds the last words of the longest content', async () => {
+    const end = ' at last';
+    const texts = ['a '.repeat(131_068), '\u{20000}'.repeat(262_136)].map((text) => text + end);
+    const { id, client } = await filled([texts[0], texts[1].slice(4000)]);
+    await beforeAndAfterIndexing(id, async () => {
+      expect(await client.count({ search: '"at last"' })).toBe(2);
+      expect(await client.count({ search: '"a at"' })).toBe(1);
+      expect(await client.count({ search: '"last a"' })).toBe(0);
+    });
+  });
+
   test('indexes the largest and oddest events', async () => {
     const han = Array.from({ length: 60_000 }, (_, i) => String.fromCodePoint(0x20000 + (i % 42_000))).join('');
     const { id, client } = await filled([

@@ -10,9 +10,8 @@ export const SEARCHABLE_KINDS: ReadonlySet<number> = new Set([
   ...[Kind.edit, Kind.profile, ARTICLE, ISSUE],
 ]);
 
-/** The index counts a text's words in 16 bits. */
-const MOST_CHARACTERS = 200_000;
-const MOST_WORDS = 40_000;
+/** In UTF-16 units: a title, and the longest content that the default limits allow, at two units a character. */
+const MOST_CHARACTERS = 600_000;
 
 const ASCII = /^[\0-\x7f]*$/;
 const ASCII_WORD = /[a-z0-9]{1,128}/g;
@@ -81,7 +80,7 @@ export function textOf(event: Worded): Text {
   const title = titles.reduce(append, []);
   const words = rest.reduce(append, title);
   let end = 0;
-  for (let left = MOST_CHARACTERS; end < words.length && end < MOST_WORDS && words[end].length <= left; end++) {
+  for (let left = MOST_CHARACTERS; end < words.length && words[end].length <= left; end++) {
     left -= words[end].length;
   }
   return { words: end === words.length ? words : words.slice(0, end), titled: title.length };

@@ -14,7 +14,7 @@ export interface Found extends Streams {
 }
 
 /** A place in a part is a document's number times this, plus a place in that document. No text has as many words. */
-const PLACES = 65_536;
+const PLACES = 2 ** 20;
 
 export function everything(count: number): Matches {
   return { documents: Array.from({ length: count }, (_, i) => i), weights: new Array(count).fill(0) };

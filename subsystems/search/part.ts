@@ -5,7 +5,7 @@ export const SEARCH = 'search';
 
 /** An event as the index knows it. In a part, documents are numbered from zero in the order of the log. */
 export interface Document extends Place {
-  /** In words. */
+  /** In words, up to `LONGEST`. */
   readonly length: number;
 }
 
@@ -24,6 +24,9 @@ export interface Part extends Bounds {
 
 /** A document weighs its terms and a little more, so a full part holds about 25,000 chat messages, or fewer articles. */
 export const FULL_WEIGHT = 1_000_000;
+
+/** A document's length is stored in 16 bits. It bears only on scores. */
+export const LONGEST = 65_535;
 
 /** Four rows fill one of Postgres's pages. */
 const PAGE_BYTES = 1980;

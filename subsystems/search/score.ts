@@ -1,6 +1,7 @@
 // More for a word that is repeated or in a title, and less in a long text. No other document bears on a score.
 import type { Search } from '../../schema/search/search.ts';
 import type { Text } from '../../schema/search/words.ts';
+import { LONGEST } from './part.ts';
 
 const MOST_REPEATS = 255;
 const TITLE_FACTOR = 10;
@@ -34,5 +35,5 @@ export function scoreText({ wanted }: Search, text: Text): number {
       }
     }
   }
-  return scoreOf(weight, text.words.length);
+  return scoreOf(weight, Math.min(text.words.length, LONGEST));
 }

@@ -4,7 +4,7 @@ import type { LoggedEvent } from '../../schema/consumer.ts';
 import { GAP, textOf } from '../../schema/search/words.ts';
 import type { Breath } from './breath.ts';
 import { PageReader, type PageWriter, type Streams } from './pages.ts';
-import { type Document, type Part, Records } from './part.ts';
+import { type Document, LONGEST, type Part, Records } from './part.ts';
 import { facetsOf, spelt } from './terms.ts';
 
 export interface Source {
@@ -62,7 +62,7 @@ async function fromFirst(logged: readonly LoggedEvent[], breath: Breath): Promis
       if (words[place] !== GAP) uses.add(words[place], document, place);
     for (const facet of facets) uses.add(facet, document, 0);
     titles.push(titled);
-    documents.push({ seq, rank, length: words.length });
+    documents.push({ seq, rank, length: Math.min(words.length, LONGEST) });
     weight += DOCUMENT_WEIGHT + words.length + facets.length;
     if (breath.due) await breath.take();
     if (uses.numbers.size >= MOST_TERMS) break;
