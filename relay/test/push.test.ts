@@ -171,6 +171,20 @@ test.each([404, 410])('a %i drops the lease', async (status) => {
   expect(await rows()).toMatchObject([{ sealed: null }]);
 });
 
+test('a reaction that names no channel wakes a lease that is older than its channel', async () => {
+  const { c, lease, send, woken } = await scene();
+  await send(lease(only({ kinds: [7], '#h': ['later'] })));
+  const reactIn = async (id) => {
+    await send(c.owner.sign({ kind: 9007, tags: [['h', id]] }));
+    const message = await send(c.owner.sign({ kind: 9, tags: [['h', id]] }));
+    await send(c.owner.sign({ kind: 7, tags: [['e', message.id]] }));
+  };
+  await reactIn('other');
+  expect(await woken()).toBe(0);
+  await reactIn('later');
+  expect(await woken()).toBe(1);
+});
+
 test('retries end, and the endpoint is in neither the table nor the log', async () => {
   const { c, state, sql, lease, send, mention, rows, woken } = await scene();
   state.status = 500;

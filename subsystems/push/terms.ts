@@ -2,6 +2,7 @@ import { hash } from 'node:crypto';
 import { scopeOf } from '../../schema/audience.ts';
 import type { NostrEvent } from '../../schema/event.ts';
 import { type Filter, tagCondition } from '../../schema/filter.ts';
+import { takesTargetsChannel } from '../../schema/threads.ts';
 
 export interface Term {
   readonly term: string;
@@ -12,22 +13,27 @@ export interface Term {
 export const digest = (name: string, value: string | number): string =>
   hash('sha256', `${name}:${value}`, 'base64url').slice(0, 22);
 
+/** For a channel that has no number yet: any event that is in a channel without naming it is a candidate. */
+const UNNAMED = digest('scope', 'unnamed');
+
 /** Each filter is indexed by its narrowest condition. A reaction may name no channel, so one is also found by number. */
 export function termsOfLease(filters: readonly Filter[], scopeOfId: (id: string) => number | undefined): Term[] {
   const ofChannel = (id: string): string[] => {
     const scope = scopeOfId(id);
-    return scope ? [digest('h', id), digest('scope', scope)] : [digest('h', id)];
+    return [digest('h', id), scope ? digest('scope', scope) : UNNAMED];
   };
   const anchors = (filter: Filter): string[] => {
     const [recipients, channels] = [tagCondition(filter, 'p'), tagCondition(filter, 'h')];
     if (recipients) return [...recipients].map((key) => digest('p', key));
-    if (channels) return [...channels].flatMap(ofChannel);
+    if (channels) return [...new Set([...channels].flatMap(ofChannel))];
     return [...(filter.authors ?? [])].map((key) => digest('author', key));
   };
   return filters.flatMap((filter) => anchors(filter).map((term) => ({ term, kinds: [...(filter.kinds ?? [])] })));
 }
 
-export function termsOfEvent({ pubkey, tags }: NostrEvent, audience: number): string[] {
+export function termsOfEvent(event: NostrEvent, audience: number): string[] {
+  const { pubkey, tags } = event;
+  const unnamed = scopeOf(audience) > 0 && takesTargetsChannel(event) ? [UNNAMED] : [];
   const tagged = tags.flatMap(([name, value]) => (name === 'p' || name === 'h' ? digest(name, value) : []));
-  return [...new Set([digest('author', pubkey), digest('scope', scopeOf(audience)), ...tagged])];
+  return [...new Set([digest('author', pubkey), digest('scope', scopeOf(audience)), ...unnamed, ...tagged])];
 }
