@@ -100,8 +100,8 @@ async function plan(context: Context): Promise<Planned> {
 }
 
 /**
- * Whoever holds a refused change of access could send it again once it would pass, so that is recorded too. A key
- * that never had a grant commands nothing, and must not make the relay write.
+ * Whoever holds a refused change of access could send it again once it would pass, so that is recorded too. A
+ * `members` community takes a command only from its author, and a stranger there must not make the relay write.
  */
 async function planOnce(context: Context): Promise<Planned> {
   const { tenant, view, event } = context;
@@ -109,7 +109,8 @@ async function planOnce(context: Context): Promise<Planned> {
   if (earlier) return earlier.refused ? REFUSED_BEFORE : replayed(event);
   const planned = await plan(context);
   const ofAccess = event.kind >= Kind.putUser && event.kind <= Kind.endTimeout;
-  const recorded = planned instanceof Refusal && ofAccess && view.rowsOf(event.pubkey).length > 0;
+  const mayRecord = view.community.mode !== 'members' || view.rowsOf(event.pubkey).length > 0;
+  const recorded = planned instanceof Refusal && ofAccess && mayRecord;
   return recorded ? { quiet: true, refused: true, result: planned } : planned;
 }
 

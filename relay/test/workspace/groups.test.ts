@@ -214,6 +214,19 @@ describe('moderation', () => {
     expect(await ann.roles('g')).not.toHaveProperty(cat.pubkey);
   });
 
+  test('a command that was refused to a key with no grant cannot be played again once it has one', async () => {
+    const { community, ann, bob, stranger } = await team(deployment, 'open');
+    await ann.create('g', SEALED);
+    const put = stranger.sign(9000, [
+      ['h', 'g'],
+      ['p', bob.pubkey],
+    ]);
+    expect(await stranger.client.publish(put)).toEqual(refused('restricted'));
+    await ann.postIn('g', 9000, ['p', stranger.pubkey, 'moderator']);
+    expect(await (await community.connect()).publish(put)).toEqual(refused('blocked', 'refused before'));
+    expect(await ann.roles('g')).not.toHaveProperty(bob.pubkey);
+  });
+
   test('a parent does not name its hidden children, nor need them named', async () => {
     const { ann, bob } = await team(deployment);
     await ann.create('top');
