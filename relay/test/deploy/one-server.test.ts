@@ -7,6 +7,7 @@ import { eventually } from '../support/consumers.ts';
 import { nip98 } from '../support/http.ts';
 import { newKey } from '../support/keys.ts';
 import { createDataDir, freePort } from '../support/postgres.ts';
+import { startProxy as startLink } from '../support/proxy.ts';
 import { type Env, ROOT } from '../support/relay-process.ts';
 import { get, LONG_MS, useProcesses } from './processes.ts';
 import { CLIENT_ADDRESS, startCaddy, startNginx } from './tls.ts';
@@ -41,10 +42,31 @@ test('systemd finds no fault in the unit', async () => {
   expect([status, stderr]).toEqual([0, '']);
 });
 
-test.each([
-  ['caddy', (host) => startCaddy(processes, host, { RELAY_HOSTS: host, RELAY_PODS: `127.0.0.1:${port}` })],
-  ['nginx', (host) => startNginx(processes, host, port)],
-])("the unit's relay works behind %s with TLS", { timeout: LONG_MS }, async (name, startProxy) => {
+const PROXIES = [
+  ['caddy', (host, to = port) => startCaddy(processes, host, { RELAY_HOSTS: host, RELAY_PODS: `127.0.0.1:${to}` })],
+  ['nginx', (host, to = port) => startNginx(processes, host, to)],
+];
+
+test.each(PROXIES)(
+  '%s logs no secret of a request that it cannot pass on',
+  { timeout: LONG_MS },
+  async (name, startProxy) => {
+    let target = port;
+    const link = await startLink(() => target);
+    const proxy = await startProxy(`broken-${name}.test`, link.port);
+    target = undefined;
+    link.reset();
+    const headers = { 'x-webhook-secret': 'canary' };
+    expect(
+      (await proxy.send('/hooks/id?secret=canary', { method: 'POST', headers, body: '{}' })).status,
+    ).toBeGreaterThan(500);
+    const { stdout, stderr } = await proxy.stop();
+    link.close();
+    expect(stdout + stderr).not.toContain('canary');
+  },
+);
+
+test.each(PROXIES)("the unit's relay works behind %s with TLS", { timeout: LONG_MS }, async (name, startProxy) => {
   const [host, owner, member] = [`${name}.test`, newKey(), newKey()];
   await processes.run(['meridian', 'community', 'create', host, '--owner', owner.pubkey], { env });
   const proxy = await startProxy(host);

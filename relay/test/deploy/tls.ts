@@ -61,7 +61,7 @@ export async function startCaddy(processes: Processes, host: string, env: Env, f
   const caddy = processes.start(['caddy', 'run'], { cwd: folder, env });
   const client = overTls(host, port, join(folder, 'pki/authorities/local/root.crt'));
   await caddy.until(client.ready);
-  return client;
+  return { ...client, stop: caddy.stop };
 }
 
 export async function startNginx(processes: Processes, host: string, relayPort: number) {
@@ -79,6 +79,7 @@ export async function startNginx(processes: Processes, host: string, relayPort: 
   const file = join(folder, 'nginx.conf');
   writeFileSync(file, `daemon off; pid pid; events {}\nhttp { access_log off; ${paths.join(' ')}\n${site}}`);
   const client = overTls(host, port, ca);
-  await processes.start(['nginx', '-p', folder, '-e', 'stderr', '-c', file]).until(client.ready);
-  return client;
+  const nginx = processes.start(['nginx', '-p', folder, '-e', 'stderr', '-c', file]);
+  await nginx.until(client.ready);
+  return { ...client, stop: nginx.stop };
 }
