@@ -60,7 +60,8 @@ async function firstPointer(tenant: Tenant, repository: Repository): Promise<Pic
 function statedRefs({ head, refs }: Manifest): Tag[] {
   const names = Object.keys(refs).filter(isBranchOrTag);
   const stated = names.sort().slice(0, MOST_STATED_REFS);
-  return [['HEAD', `ref: ${head}`], ...stated.map((ref) => [ref, refs[ref]])];
+  const partial = stated.length < names.length ? [['partial']] : [];
+  return [['HEAD', `ref: ${head}`], ...partial, ...stated.map((ref) => [ref, refs[ref]])];
 }
 
 function signState(tenant: Tenant, { repository, after, pusher }: Step, pointer: Pointer): Promise<Draft> {

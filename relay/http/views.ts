@@ -47,7 +47,7 @@ function feed(caller: Caller, filter: Filter, types: unknown): Question | Refusa
 }
 
 /** Who of `authors` is present, or typing in the channel of `#h`: one relay-signed event each, with their key in `p`. */
-async function statuses(caller: Caller, filter: Filter, kind: number): Promise<Uint8Array[]> {
+async function statuses(caller: Caller, filter: Filter, kind: number): Promise<Uint8Array[] | Refusal> {
   const { tenant } = caller;
   const [id] = tagCondition(filter, 'h') ?? [];
   const channel = id === undefined ? undefined : tenant.view.channel(id);
@@ -57,8 +57,11 @@ async function statuses(caller: Caller, filter: Filter, kind: number): Promise<U
   const visible = found.filter(({ pubkey, at }) =>
     caller.reader.sees({ id: '', pubkey, kind, created_at: at, tags: [], content: '' }, audience),
   );
+  const asked = visible.slice(0, filter.limit);
+  if (asked.length > MOST_STATUSES)
+    return invalid(`an answer may hold ${MOST_STATUSES} statuses; ask for fewer authors`);
   const bodies: Uint8Array[] = [];
-  for (const { pubkey, status, at } of visible.slice(0, Math.min(filter.limit, MOST_STATUSES))) {
+  for (const { pubkey, status, at } of asked) {
     const tags = channel
       ? [
           ['p', pubkey],

@@ -249,6 +249,19 @@ test("anyone can push a pull request's commits, which stay only if its event com
   await expect.poll(() => wakeUpkeep().then(() => refs(grasp)), SOON).toEqual({ [kept]: first });
 });
 
+test('a state event that cannot hold every ref says so', async () => {
+  const { ann, announce, init } = await forge(deployments[TRANSPORTS[0]]);
+  const { url } = await announce(ann, 'tagged');
+  const work = await init();
+  const tip = await work.commit();
+  const input = Array.from({ length: 2000 }, (_, i) => `create refs/tags/v${i} ${tip}\n`).join('');
+  await work.git(['update-ref', '--stdin'], { input });
+  await work.git(['push', '-q', '--tags', url, 'main'], { as: ann });
+  const [{ tags }] = await ann.client.query({ kinds: [30_618] });
+  expect(tags).toContainEqual(['partial']);
+  expect(tags).toContainEqual(['refs/heads/main', tip]);
+});
+
 test('a deleted announcement hides its repository at once, and its bytes and state are erased', async () => {
   const { ann, bob, community, announce, init, outside, sweep, wakeUpkeep } = await forge(deployments[TRANSPORTS[0]]);
   const [anns, bobs] = [await announce(ann, 'lib'), await announce(bob, 'lib')];

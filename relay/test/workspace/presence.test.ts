@@ -1,5 +1,6 @@
 import { describe, expect, test } from 'vitest';
 import { delivered, EVENTUALLY, publishAll, refused, useDeployment } from '../support/acceptance.ts';
+import { newKey } from '../support/keys.ts';
 import { freePort } from '../support/postgres.ts';
 import { SEALED, team, valuesOf } from './team.ts';
 
@@ -21,6 +22,14 @@ describe('presence and typing', () => {
     expect(await bob.client.query({ kinds: [20_001] })).toEqual([]);
     await ann.post(20_001, [], 'offline');
     expect(await ask(bob)).toEqual([]);
+  });
+
+  test('an answer that would hold over 500 statuses is refused, and not cut short', async () => {
+    const { connect, call } = await deployment.community();
+    const keys = Array.from({ length: 501 }, () => newKey());
+    await publishAll(await connect(), ...keys.map((key) => key.sign({ kind: 20_001, content: 'online' })));
+    const body = [{ kinds: [20_001], authors: keys.map(({ pubkey }) => pubkey), limit: 501 }];
+    expect((await call('/query', { body })).json.error).toContain('invalid: an answer may hold 500 statuses');
   });
 
   test('typing stays in its channel, and a burst of it arrives as a few events that end with the newest', async () => {
