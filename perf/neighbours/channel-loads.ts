@@ -129,10 +129,10 @@ export const CHANNEL_LOADS: Load[] = [
     about: '30 clients call the hook of a workflow with a costly condition',
     async prepare(stage) {
       const venue = await withHall(stage, 0);
-      const { id, secret } = await venue.manage<{ id: string; secret: string }>('applyworkflow', WORKFLOW, {
+      const { workflow_id, webhook_secret } = await venue.manage<Record<string, string>>('applyworkflow', WORKFLOW, {
         channel: HALL[1],
       });
-      return { host: venue.host, path: `/hooks/${id}?secret=${secret}` };
+      return { host: venue.host, path: `/hooks/${workflow_id}?secret=${webhook_secret}` };
     },
     play(noise, { path }) {
       const body = JSON.stringify({ note: randomBytes(4000).toString('hex') });
