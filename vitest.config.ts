@@ -16,6 +16,7 @@ export default defineConfig({
   test: {
     include: ['{relay,schema,subsystems,perf}/**/*.test.ts'],
     globalSetup: 'relay/test/support/global-setup.ts',
+    runner: 'relay/test/support/runner.ts',
     // Tests spend much of their time waiting, so there is one more than there are cores.
     maxWorkers: Math.min(availableParallelism() + 1, 8),
     sequence: { sequencer: LongFirst },

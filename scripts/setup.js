@@ -1,6 +1,6 @@
 // Does whatever a checkout still lacks: packages, the build and PostgreSQL. It needs only Node, and is quiet and quick
 // when nothing is missing. `--postgres` asks for PostgreSQL; `--database` does so unless DATABASE_URL names a server.
-import { spawnSync } from 'node:child_process';
+// `--tests` asks for every tool of the tests, and goes on without those that it cannot get.
 import { createHash } from 'node:crypto';
 import {
   existsSync,
@@ -13,24 +13,15 @@ import {
   unlinkSync,
   writeFileSync,
 } from 'node:fs';
-import { delimiter, join } from 'node:path';
-import { createInterface } from 'node:readline/promises';
+import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { parseArgs } from 'node:util';
+import { agrees, installFromApt, isInstalled, run } from './commands.js';
+import { installTestTools } from './test-tools.js';
 
 const SOURCES = ['relay', 'schema', 'subsystems', 'perf'];
 const BUNDLERS = ['scripts/console.js', 'scripts/bundle.js'];
 const STAMP = 'dist/.sources';
-
-/**
- * Its output goes to stderr, which leaves stdout to the command that follows.
- * @param {string} command
- * @returns {boolean}
- */
-function run(command) {
-  const PATH = [join(process.cwd(), 'node_modules/.bin'), process.env.PATH].join(delimiter);
-  return spawnSync(command, { shell: true, stdio: [0, 2, 2], env: { ...process.env, PATH } }).status === 0;
-}
 
 /**
  * @param {string} message
@@ -102,36 +93,30 @@ function build() {
 }
 
 /**
- * Only a terminal is asked.
- * @param {string} question
- * @returns {Promise<boolean>}
+ * @param {boolean} required
+ * @returns {Promise<void>}
  */
-async function agrees(question) {
-  if (!process.stdin.isTTY) return true;
-  const terminal = createInterface({ input: process.stdin, output: process.stderr });
-  const answer = await terminal.question(`${question} [Y/n] `).catch(() => 'n');
-  terminal.close();
-  return /^(y|yes)?$/i.test(answer.trim());
-}
-
-/** @returns {Promise<void>} */
-async function installPostgres() {
+async function installPostgres(required) {
   /** @type {typeof import('../subsystems/store/embedded/binaries.ts')} */
   const { findBinaries, installCommand } = await import(
     new URL('../dist/subsystems/store/embedded/binaries.js', import.meta.url).href
   );
   if (findBinaries()) return;
+  console.error('Meridian needs PostgreSQL.');
   const command = installCommand();
-  const manager = process.platform === 'darwin' ? 'brew' : 'apt-get';
-  const sudo = process.stdin.isTTY ? 'command -v sudo' : 'sudo -n true';
-  const possible = run(`(command -v ${manager} && ${command.startsWith('sudo') ? sudo : 'true'}) >/dev/null 2>&1`);
-  if (possible && (await agrees(`Meridian needs PostgreSQL. Run \`${command}\`?`))) run(command);
-  if (!findBinaries()) fail(`Meridian needs PostgreSQL 15 to 18. Install it, then try again:\n  ${command}`, 78);
+  if (process.platform !== 'darwin') await installFromApt(['postgresql']);
+  else if (isInstalled('brew') && (await agrees(`Run \`${command}\`?`))) run(command);
+  if (required && !findBinaries())
+    fail(`Meridian needs PostgreSQL 15 to 18. Install it, then try again:\n  ${command}`, 78);
 }
 
-const { values } = parseArgs({ options: { postgres: { type: 'boolean' }, database: { type: 'boolean' } } });
+const { values } = parseArgs({
+  options: { postgres: { type: 'boolean' }, database: { type: 'boolean' }, tests: { type: 'boolean' } },
+});
 process.chdir(fileURLToPath(new URL('..', import.meta.url)));
 undoGlobalLink();
 installPackages();
 build();
-if (values.postgres || (values.database && !process.env.DATABASE_URL)) await installPostgres();
+const required = Boolean(values.postgres || (values.database && !process.env.DATABASE_URL));
+if (required || values.tests) await installPostgres(required);
+if (values.tests) await installTestTools();

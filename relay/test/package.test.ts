@@ -22,6 +22,7 @@ import WebSocket from 'ws';
 import { createKey, launchBrowser, OWNER_LINK, press } from './support/browser.ts';
 import { createDataDir } from './support/postgres.ts';
 import { type RelayProcess, startRelay } from './support/relay-process.ts';
+import { need } from './support/tools.ts';
 
 const CHECKOUT = fileURLToPath(new URL('../..', import.meta.url));
 const INSTALL = ['install', '--prefer-offline', '--no-audit', '--no-fund', '--engine-strict'];
@@ -46,6 +47,7 @@ afterAll(() => rmSync(outside, { recursive: true, force: true }));
 describe('installed from npm pack, and started for the first time by an ordinary user', () => {
   let relay: RelayProcess;
   beforeAll(async () => {
+    need('PostgreSQL');
     const [project, home] = [join(outside, 'project'), join(outside, 'home')];
     for (const folder of [project, home]) mkdirSync(folder);
     const tarball = await run(CHECKOUT, 'npm', 'pack', '--silent', '--ignore-scripts', '--pack-destination', outside);
@@ -64,6 +66,7 @@ describe('installed from npm pack, and started for the first time by an ordinary
   });
 
   test("git finds the credential helper by name, and gets a token for the repository's address", () => {
+    need('git');
     const key = generateSecretKey();
     const PATH = `${join(outside, 'project/node_modules/.bin')}:${process.env.PATH}`;
     writeFileSync(join(outside, 'key'), Buffer.from(key).toString('hex'));
@@ -140,6 +143,8 @@ describe('installed from npm pack, and started for the first time by an ordinary
 });
 
 test('installed globally from a git URL, it builds itself and serves', { timeout: INSTALL_MS }, async () => {
+  need('git');
+  need('PostgreSQL');
   // A repository of the working files, so that uncommitted changes are tested too.
   const [repository, prefix] = [join(outside, 'repository'), join(outside, 'global')];
   const files = await run(CHECKOUT, 'git', 'ls-files', '--cached', '--others', '--exclude-standard');

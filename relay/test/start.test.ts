@@ -3,7 +3,7 @@ import { existsSync, mkdtempSync, readdirSync, readFileSync, rmSync, statSync } 
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { finalizeEvent, generateSecretKey, getPublicKey, type NostrEvent } from 'nostr-tools/pure';
-import { expect, onTestFinished, test, vi } from 'vitest';
+import { beforeAll, expect, onTestFinished, test, vi } from 'vitest';
 import WebSocket from 'ws';
 import { runningServer } from '../../subsystems/store/embedded/cluster.ts';
 import { adminUrl, childrenOf, createDataDir, freePort, newDatabaseEnv } from './support/postgres.ts';
@@ -15,9 +15,12 @@ import {
   type RelayProcess,
   startRelay,
 } from './support/relay-process.ts';
+import { need } from './support/tools.ts';
 
 const PATIENT = { timeout: 30_000, interval: 20 };
 const key = generateSecretKey();
+
+beforeAll(() => need('PostgreSQL'));
 
 function embedded(dataDir: string) {
   onTestFinished(() => rmSync(dataDir, { recursive: true, force: true }));

@@ -1,7 +1,7 @@
 import { spawnSync } from 'node:child_process';
 import { dirname, join } from 'node:path';
 import fc from 'fast-check';
-import { expect, test } from 'vitest';
+import { beforeAll, describe, expect, test } from 'vitest';
 import {
   chunkSizes,
   damage,
@@ -13,6 +13,7 @@ import {
   plainJson,
   spoilt,
 } from '../../relay/test/properties/fuzz.ts';
+import { need } from '../../relay/test/support/tools.ts';
 import { Refusal } from '../../schema/reasons.ts';
 import { bytesOf, EMPTY, isRefName, readManifest } from './manifest.ts';
 import { advertiseForPush, PushBody, report } from './wire.ts';
@@ -81,15 +82,19 @@ const allowedByGit = (name: string) => spawnSync('git', ['check-ref-format', nam
 const harmless = fc.constantFrom(...'aé😀./@{-\u2028', 'lock', '.lock');
 const unit = fc.oneof({ arbitrary: harmless, weight: 8 }, fc.constantFrom(...' ~^:?*[\\\x01\x7f'));
 
-fuzz(
-  'a branch may have just the names that git allows',
-  { runs: 20, outcomes: ['true', 'false'] },
-  fc.string({ unit, maxLength: 4 }).map((name) => `refs/heads/${name}`),
-  (name) => {
-    expect(isRefName(name)).toBe(allowedByGit(name));
-    return String(isRefName(name));
-  },
-);
+describe('beside git itself', () => {
+  beforeAll(() => need('git'));
+
+  fuzz(
+    'a branch may have just the names that git allows',
+    { runs: 20, outcomes: ['true', 'false'] },
+    fc.string({ unit, maxLength: 4 }).map((name) => `refs/heads/${name}`),
+    (name) => {
+      expect(isRefName(name)).toBe(allowedByGit(name));
+      return String(isRefName(name));
+    },
+  );
+});
 
 test('a branch may begin with U+2028, as it may hold one', () => {
   expect(isRefName('refs/heads/\u2028')).toBe(true);

@@ -3,6 +3,7 @@ import { readFileSync } from 'node:fs';
 import { schnorr } from '@noble/curves/secp256k1.js';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
+import { need } from '../../relay/test/support/tools.ts';
 import { createBatchEngine, loadKernel } from './batch.ts';
 import { verifyWithNoble } from './noble.ts';
 
@@ -65,8 +66,8 @@ function holdTogether(claims, setWeights = () => {}) {
   return kernel.checkTogether(0, kept) === 1 && kept === claims.length;
 }
 
-test.runIf(process.env.BIP340_VECTORS || process.env.CI === 'true')('agrees with the published vectors', () => {
-  expect(process.env.BIP340_VECTORS, 'BIP340_VECTORS must name the test-vectors.csv of BIP-340').toBeTruthy();
+test('agrees with the published vectors', () => {
+  need('BIP-340 vectors');
   const rows = readFileSync(process.env.BIP340_VECTORS, 'utf8').trim().split('\n').slice(1);
   const vectors = rows.map((row) => row.split(','));
   const claims = vectors.map(([, , pubkey, , id, sig]) => ({ id, pubkey, sig }));

@@ -1,10 +1,11 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { cpSync, mkdirSync, mkdtempSync, readFileSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
-import { homedir, tmpdir } from 'node:os';
+import { tmpdir } from 'node:os';
 import { basename, dirname, join } from 'node:path';
 import { afterAll, expect, vi } from 'vitest';
 import { type Env, ROOT } from '../support/relay-process.ts';
+import { needProgram } from '../support/tools.ts';
 
 /** For a test that starts many processes in turn. */
 export const LONG_MS = 300_000;
@@ -41,9 +42,7 @@ export function useProcesses({ fromImage = false } = {}) {
   const app = fromImage ? layOutImage(home) : ROOT;
   const command = `#!/bin/sh\nexec '${process.execPath}' '${join(app, 'dist/bin/meridian.js')}' "$@"\n`;
   writeFileSync(join(home, 'meridian'), command, { mode: 0o755 });
-  // .ci/install-helm-and-compose fills this.
-  const tools = join(homedir(), '.cache/meridian/tools');
-  const PATH = [home, tools, dirname(process.execPath), process.env.PATH, '/usr/sbin'].join(':');
+  const PATH = [home, dirname(process.execPath), process.env.PATH].join(':');
   const base = { PATH, HOME: home, AWS_EC2_METADATA_DISABLED: 'true' };
   const stops: (() => Promise<unknown>)[] = [];
   afterAll(async () => {
@@ -52,6 +51,7 @@ export function useProcesses({ fromImage = false } = {}) {
   });
 
   function start([program, ...args]: string[], { env, cwd = home }: Options = {}) {
+    needProgram(program);
     const child = spawn(program, args, { cwd, env: { ...base, ...env }, stdio: ['ignore', 'pipe', 'pipe'] });
     const seen = { stdout: '', stderr: '' };
     for (const name of ['stdout', 'stderr'] as const)

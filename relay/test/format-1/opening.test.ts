@@ -14,6 +14,7 @@ import { call, nip98 } from '../support/http.ts';
 import { idsOf, newKey } from '../support/keys.ts';
 import { createDatabase, createDataDir } from '../support/postgres.ts';
 import { type Env, type RelayProcess, startRelay } from '../support/relay-process.ts';
+import { need } from '../support/tools.ts';
 
 const FIXTURES = join(import.meta.dirname, 'fixtures');
 const written = JSON.parse(readFileSync(join(FIXTURES, 'written.json'), 'utf8'));
@@ -134,6 +135,7 @@ describe.each([
   });
 
   test('serves the repository, and takes a push', () => {
+    need('git');
     const [work, url] = [newFile(), `http://${host}:${relay.port}/git/${keys.ann.pubkey}/code`];
     const settings = [
       `http.curloptResolve=${host}:${relay.port}:127.0.0.1`,

@@ -14,6 +14,7 @@ import { npubOf } from '../../../schema/keys.ts';
 import type { Deployment } from '../support/deployment.ts';
 import { nip98 } from '../support/http.ts';
 import type { Key } from '../support/keys.ts';
+import { need } from '../support/tools.ts';
 import { type Person, team } from '../workspace/team.ts';
 
 export const HELPER = fileURLToPath(new URL('../../../dist/relay/git/credential-helper.js', import.meta.url));
@@ -30,6 +31,7 @@ interface GitOptions {
 
 /** A community with its people, and the real git client pointed at the pods on these loopback ports. */
 export async function forge(deployment: Deployment, mode: Mode = 'members', ports = [deployment.relay.port]) {
+  need('git');
   const people = await team(deployment, mode);
   const { host, id } = people.community;
   const home = mkdtempSync(join(tmpdir(), 'meridian-git-'));

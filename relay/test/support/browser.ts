@@ -1,8 +1,7 @@
-import { existsSync } from 'node:fs';
-import { delimiter, join } from 'node:path';
 import { type BrowserContextOptions, chromium, type Page } from 'playwright-core';
 import { expect, onTestFinished } from 'vitest';
 import type { Key } from './keys.ts';
+import { findChromium, need } from './tools.ts';
 
 /** They keep it off the network, and send every name under `.test` to loopback. */
 const FLAGS = [
@@ -19,17 +18,11 @@ const FLAGS = [
 /** In what the first start prints. */
 export const OWNER_LINK = /It works once: (http\S+?[0-9a-f]{32})/;
 
-function findChromium(): string {
-  const folders = (process.env.PATH ?? '').split(delimiter);
-  const found = process.env.CHROMIUM ?? folders.map((folder) => join(folder, 'chromium')).find(existsSync);
-  if (!found) throw new Error('These tests need chromium on the PATH, or its path in CHROMIUM.');
-  return found;
-}
-
 export type TestBrowser = Awaited<ReturnType<typeof launchBrowser>>;
 
 /** One Chromium for a file's tests. */
 export async function launchBrowser() {
+  need('Chromium');
   const browser = await chromium.launch({ executablePath: findChromium(), args: FLAGS });
   return {
     /**

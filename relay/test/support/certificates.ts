@@ -1,9 +1,11 @@
 import { execFileSync } from 'node:child_process';
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { need } from './tools.ts';
 
 /** A private authority in `folder`, and a certificate that it signed for `names`, such as `DNS:localhost`. */
 export function issueCertificate(folder: string, names: string, days = 90) {
+  need('OpenSSL');
   const [ca, caKey, cert, key] = ['ca.pem', 'ca.key', 'server.crt', 'server.key'].map((name) => join(folder, name));
   const request = (...flags: string[]) =>
     execFileSync(

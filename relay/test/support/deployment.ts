@@ -13,8 +13,7 @@ import { type Env, meridian, startRelay } from './relay-process.ts';
 import { has } from './tools.ts';
 
 /** The default comes first. */
-export const TRANSPORTS =
-  has('uWebSockets.js') || process.env.CI === 'true' ? (['ws', 'uws'] as const) : (['ws'] as const);
+export const TRANSPORTS = has('uWebSockets.js') ? (['ws', 'uws'] as const) : (['ws'] as const);
 
 export type Deployment = Awaited<ReturnType<typeof deploy>>;
 export type TestCommunity = Awaited<ReturnType<Deployment['community']>>;

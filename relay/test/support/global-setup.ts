@@ -1,13 +1,42 @@
+import { spawn, spawnSync } from 'node:child_process';
+import { chmodSync, mkdtempSync, realpathSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
 import type { TestProject } from 'vitest/node';
 import { startPostgres } from './postgres.ts';
 import { offerS3 } from './radosgw.ts';
+import { ROOT } from './relay-process.ts';
+import { describeTools, has, missingTools, TOOLS_PATH } from './tools.ts';
 
 /** A test of durability starts its own server. Autovacuum would keep visiting the databases of finished tests. */
 const SETTINGS = { fsync: 'off', autovacuum: 'off' };
 
+/** Gives the run a temporary folder, by which its processes are found and ended, however the run itself ends. */
+function confineRun(): void {
+  const folder = realpathSync(mkdtempSync(join(tmpdir(), 'test-')));
+  // Some servers run as other users.
+  chmodSync(folder, 0o1777);
+  const args = [join(ROOT, 'scripts/end-test-run.js'), folder];
+  // The second is for a run that is killed, which closes the pipe.
+  process.on('exit', () => spawnSync(process.execPath, args, { env: {} }));
+  spawn(process.execPath, args, { env: {}, detached: true, stdio: ['pipe', 'ignore', 'ignore'] }).unref();
+  process.env.TMPDIR = folder;
+}
+
+function reportMissingTools(): void {
+  const missing = describeTools(missingTools());
+  if (!missing) return;
+  if (process.env.CI === 'true') throw new Error(`CI leaves no test out, and these tools are missing:\n${missing}`);
+  process.on('exit', () => console.log(`The tests that need these tools were left out:\n${missing}`));
+}
+
 /** One Postgres for each worker, since locks, snapshots and connection slots span a server's databases. */
 export default async function setup({ globalConfig }: TestProject): Promise<() => Promise<void>> {
-  const servers = await Promise.all(Array.from({ length: globalConfig.maxWorkers }, () => startPostgres(SETTINGS)));
+  process.env.PATH = TOOLS_PATH;
+  reportMissingTools();
+  confineRun();
+  const length = has('PostgreSQL') ? globalConfig.maxWorkers : 0;
+  const servers = await Promise.all(Array.from({ length }, () => startPostgres(SETTINGS)));
   process.env.MERIDIAN_TEST_POSTGRES = JSON.stringify(servers.map(({ port, cluster }) => ({ port, cluster })));
   const s3 = await offerS3();
   process.env.MERIDIAN_TEST_S3 = s3.url;

@@ -4,9 +4,11 @@ import { chmodSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { freePort } from './postgres.ts';
+import { need } from './tools.ts';
 
 /** PgBouncer in transaction mode before the server of these URLs, with few connections, so that they change hands. */
 export async function startPgBouncer(...urls: string[]) {
+  need('PgBouncer');
   const logins = urls.map((url) => new URL(url));
   const [folder, port] = [mkdtempSync(join(tmpdir(), 'meridian-pgbouncer-')), await freePort()];
   chmodSync(folder, 0o755);
@@ -22,8 +24,7 @@ export async function startPgBouncer(...urls: string[]) {
   ];
   writeFileSync(join(folder, 'pgbouncer.ini'), settings.join('\n'));
   const user = process.getuid?.() === 0 ? ['--user', 'nobody'] : [];
-  const env = { PATH: `${process.env.PATH}:/usr/sbin` };
-  const child = spawn('pgbouncer', [...user, join(folder, 'pgbouncer.ini')], { env });
+  const child = spawn('pgbouncer', [...user, join(folder, 'pgbouncer.ini')], { cwd: folder });
   const abandon = () => child.kill('SIGKILL');
   process.on('exit', abandon);
   await new Promise((resolve, reject) => {

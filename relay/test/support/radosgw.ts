@@ -104,7 +104,7 @@ export async function offerS3() {
     started ??= radosgw.start();
     started.then(
       (endpoint) => response.end(endpoint),
-      (error) => response.writeHead(500).end(`S3 did not start. It needs radosgw, ceph-mon and ceph-osd.\n${error}`),
+      (error) => response.writeHead(500).end(`S3 did not start.\n${error}`),
     );
   });
   await once(desk.listen(0, '127.0.0.1'), 'listening');

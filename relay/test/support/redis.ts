@@ -1,12 +1,15 @@
 import { type ChildProcess, spawn } from 'node:child_process';
 import { once } from 'node:events';
+import { tmpdir } from 'node:os';
 import { Redis } from 'ioredis';
 import { freePort } from './postgres.ts';
+import { need } from './tools.ts';
 
 export type TestRedis = Awaited<ReturnType<typeof startRedis>>;
 
 /** A real `redis-server` of the test's own, to kill, freeze and start again. */
 export async function startRedis() {
+  need('Redis');
   const port = await freePort();
   let child: ChildProcess;
   const abandon = () => child.kill('SIGKILL');
@@ -14,7 +17,7 @@ export async function startRedis() {
     port,
     url: `redis://127.0.0.1:${port}`,
     async start() {
-      child = spawn('redis-server', ['--port', String(port), '--bind', '127.0.0.1', '--save', '']);
+      child = spawn('redis-server', ['--port', String(port), '--bind', '127.0.0.1', '--save', ''], { cwd: tmpdir() });
       process.on('exit', abandon);
       await new Promise((resolve, reject) => {
         child.stdout?.on('data', (text) => String(text).includes('Ready to accept') && resolve(undefined));

@@ -1,12 +1,14 @@
 import { randomBytes } from 'node:crypto';
 import { CreateBucketCommand, paginateListObjectsV2, S3Client } from '@aws-sdk/client-s3';
 import { S3_KEYS } from './radosgw.ts';
+import { need } from './tools.ts';
 
 /** For the hook that calls `createBucket`: the first caller of a run waits for the server to start. */
 export const S3_START_MS = 240_000;
 
 /** An empty bucket on the run's real S3 server, which starts when it is first asked for. */
 export async function createBucket() {
+  need('Ceph');
   const answer = await fetch(process.env.MERIDIAN_TEST_S3 as string);
   const endpoint = await answer.text();
   if (!answer.ok) throw new Error(endpoint);

@@ -63,6 +63,7 @@ export const TOOLS = {
 } satisfies Record<string, Tool>;
 
 export type ToolName = keyof typeof TOOLS;
+const NAMES = Object.keys(TOOLS) as ToolName[];
 
 export function findProgram(program: string): string | undefined {
   const candidates = TOOLS_PATH.split(delimiter).map((folder) => join(folder, program));
@@ -79,5 +80,32 @@ export function has(name: ToolName): boolean {
 }
 
 export function missingTools(): ToolName[] {
-  return (Object.keys(TOOLS) as ToolName[]).filter((name) => !has(name));
+  return NAMES.filter((name) => !has(name));
+}
+
+export function aptPackages(names: ToolName[]): string[] {
+  return names.flatMap((name) => (TOOLS[name] as Tool).apt ?? []);
+}
+
+/** A line for each: what it tests, and how to get it. */
+export function describeTools(names: ToolName[]): string {
+  const lines = names.map((name) => {
+    const { tests, remedy = `apt-get install ${aptPackages([name]).join(' ')}` }: Tool = TOOLS[name];
+    return `  ${name} (for ${tests}): ${remedy}\n`;
+  });
+  return lines.join('');
+}
+
+export class MissingTool extends Error {
+  override name = 'MissingTool';
+}
+
+/** Call it before using a tool, in a test or a hook. Without the tool, runner.ts leaves those tests out. */
+export function need(name: ToolName): void {
+  if (!has(name)) throw new MissingTool(`${name} is not installed`);
+}
+
+/** The same, for a program that may be one of the tools. */
+export function needProgram(program: string): void {
+  for (const name of NAMES) if ((TOOLS[name] as Tool).programs?.includes(program)) need(name);
 }
