@@ -34,4 +34,6 @@ export interface FeedPage {
   readonly cursor: number;
   /** Whether the log already goes further. */
   readonly more: boolean;
+  /** The cursor that was asked for is lost, by a restore or a failover. `cursor` is the last that both histories have. */
+  readonly parted?: true;
 }

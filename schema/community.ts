@@ -59,4 +59,6 @@ export function splitSalt(salt: string): [secret: string, mask: string] {
 export interface Head {
   readonly seq: number;
   readonly epoch: number;
+  /** The first number of its database's present timeline. Lower numbers and epochs may have been given out and lost. */
+  readonly timeline: number;
 }

@@ -23,6 +23,36 @@ begin
   end loop;
 end $$;
 
+CREATE FUNCTION public.begin_timeline(used bigint) RETURNS bigint
+    LANGUAGE plpgsql SECURITY DEFINER
+    SET search_path TO 'public', 'pg_temp'
+    AS $$
+declare
+  present timeline;
+  highest bigint;
+  -- No shard gives out 250,000 numbers a second for long, so this is above the numbers that were lost too.
+  start bigint := floor(extract(epoch from clock_timestamp() - '2026-01-01Z') * 250000);
+begin
+  if used > 2 ^ 51 then
+    raise exception 'no deployment has numbers as high as %', used using errcode = '22003';
+  end if;
+  select * into present from timeline where only_row for no key update;
+  if present.server = server_identity() and present.first > used then
+    return present.first;
+  end if;
+  select greatest(used, present.first, max(seq), max(epoch), (select last_value from ingest_seq)) into highest from heads;
+  if start <= highest then
+    -- The clock is behind, or once was ahead. It still keeps two restores of one backup apart.
+    start := highest + (1::bigint << 32) + (start & 4294967295);
+  end if;
+  perform setval('ingest_seq', start);
+  update timeline set first = start, server = server_identity() where only_row;
+  -- What a consumer or a worker took from the timeline before must not be finished in this one.
+  update leases set term = start;
+  perform setval('jobs_id_seq', last_value + (1 << 20)) from jobs_id_seq;
+  return start;
+end $$;
+
 CREATE FUNCTION public.begin_wait(c integer, run uuid, seconds integer, asked text, most integer) RETURNS void
     LANGUAGE plpgsql
     SET plan_cache_mode TO 'force_generic_plan'
@@ -47,11 +77,15 @@ CREATE FUNCTION public.claim(c integer, decided_in bigint) RETURNS bigint
     LANGUAGE plpgsql
     AS $$
 declare
+  first bigint := current_timeline();
   head heads;
 begin
   select * into head from heads where community = c for no key update;
   if not found or (decided_in is not null and (head.epoch <> decided_in or head.ends <= clock_timestamp())) then
     raise exception 'the epoch has moved' using errcode = 'MR001';
+  end if;
+  if head.seq between 1 and first - 1 then
+    return record_act(c, 'timeline_began', jsonb_build_object('after', head.seq));
   end if;
   return head.seq;
 end $$;
@@ -125,6 +159,19 @@ begin
   events := coalesce(total.events, 0);
   bytes := coalesce(total.bytes, 0);
   counting := coalesce(head > total.seq, false);
+end $$;
+
+CREATE FUNCTION public.current_timeline() RETURNS bigint
+    LANGUAGE plpgsql
+    AS $$
+declare
+  present timeline;
+begin
+  select * into present from timeline where only_row;
+  if present.server = server_identity() or current_setting('transaction_read_only')::boolean then
+    return present.first;
+  end if;
+  return begin_timeline(-1);
 end $$;
 
 CREATE FUNCTION public.decide_run(c integer, asked text, answer text) RETURNS void
@@ -516,6 +563,8 @@ CREATE FUNCTION public.move_cursor(who text, held bigint, c integer, after bigin
     LANGUAGE plpgsql
     AS $$
 begin
+  -- A new timeline ends the term.
+  perform current_timeline();
   -- A crash loses the cursor and its effect together, and the batch is then taken again.
   set local synchronous_commit = off;
   insert into cursors (community, consumer) select id, who from communities where id = c and after = 0
@@ -1325,6 +1374,22 @@ begin
   where x.low <= s.high;
 end $$;
 
+CREATE FUNCTION public.server_identity() RETURNS text
+    LANGUAGE plpgsql STABLE
+    AS $$
+begin
+  return concat_ws(' ', extract(epoch from pg_postmaster_start_time()),
+    (select oid from pg_database where datname = current_database()), pg_relation_filenode('public.timeline'));
+end $$;
+
+CREATE FUNCTION public.skip_lost_epochs() RETURNS trigger
+    LANGUAGE plpgsql
+    AS $$
+begin
+  new.epoch := greatest(new.epoch, (select first from public.timeline where only_row));
+  return new;
+end $$;
+
 CREATE FUNCTION public.spare_objects() RETURNS trigger
     LANGUAGE plpgsql
     AS $_$
@@ -1477,6 +1542,7 @@ CREATE TABLE public.moves (
     touched timestamp with time zone DEFAULT now() NOT NULL,
     applied pg_snapshot,
     standing jsonb,
+    timeline bigint DEFAULT public.current_timeline(),
     CONSTRAINT moves_phase_check CHECK ((phase = ANY (ARRAY['leaving'::text, 'switched'::text, 'left'::text, 'arriving'::text, 'abandoned'::text])))
 );
 
@@ -2085,6 +2151,13 @@ CREATE TABLE public.sync_cursors (
     walked bigint DEFAULT 0 NOT NULL
 );
 
+CREATE TABLE public.timeline (
+    first bigint NOT NULL,
+    server text NOT NULL,
+    only_row boolean DEFAULT true NOT NULL,
+    CONSTRAINT timeline_only_row_check CHECK (only_row)
+);
+
 CREATE TABLE public.tombstones (
     until bigint NOT NULL,
     community integer NOT NULL,
@@ -2346,6 +2419,9 @@ ALTER TABLE ONLY public.spent_tokens
 ALTER TABLE ONLY public.sync_cursors
     ADD CONSTRAINT sync_cursors_pkey PRIMARY KEY (community, link);
 
+ALTER TABLE ONLY public.timeline
+    ADD CONSTRAINT timeline_pkey PRIMARY KEY (only_row);
+
 ALTER TABLE ONLY public.tombstones
     ADD CONSTRAINT tombstones_pkey PRIMARY KEY (author, target);
 
@@ -2565,6 +2641,8 @@ CREATE TRIGGER mirrored AFTER INSERT OR DELETE ON public.hosts FOR EACH ROW EXEC
 
 CREATE TRIGGER purged AFTER DELETE ON public.communities FOR EACH ROW EXECUTE FUNCTION public.note_purged_community();
 
+CREATE TRIGGER raised BEFORE UPDATE OF epoch ON public.heads FOR EACH ROW WHEN ((new.epoch > old.epoch)) EXECUTE FUNCTION public.skip_lost_epochs();
+
 CREATE TRIGGER revived BEFORE UPDATE OF state ON public.communities FOR EACH ROW WHEN (((new.state <> old.state) AND (new.state = ANY (ARRAY['active'::text, 'suspended'::text])))) EXECUTE FUNCTION public.refuse_revival();
 
 CREATE TRIGGER spared BEFORE INSERT ON public.purged_communities FOR EACH ROW EXECUTE FUNCTION public.spare_objects();
@@ -2675,6 +2753,9 @@ ALTER TABLE ONLY public.workflow_versions
 
 ALTER TABLE ONLY public.workflows
     ADD CONSTRAINT workflows_community_fkey FOREIGN KEY (community) REFERENCES public.communities(id) ON DELETE CASCADE;
+
+REVOKE ALL ON FUNCTION public.begin_timeline(used bigint) FROM PUBLIC;
+GRANT ALL ON FUNCTION public.begin_timeline(used bigint) TO meridian;
 
 GRANT SELECT,INSERT,DELETE ON TABLE public.events TO meridian;
 
@@ -2809,6 +2890,8 @@ GRANT SELECT,INSERT,DELETE ON TABLE public.spent_tokens TO meridian;
 GRANT SELECT ON TABLE public.stored TO meridian;
 
 GRANT SELECT,INSERT,UPDATE ON TABLE public.sync_cursors TO meridian;
+
+GRANT SELECT ON TABLE public.timeline TO meridian;
 
 GRANT SELECT,INSERT,UPDATE ON TABLE public.tombstones TO meridian;
 

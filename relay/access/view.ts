@@ -212,7 +212,8 @@ export class AccessView {
   }
 
   #deltaOf(grants: readonly Grant[], began: number): AccessDelta {
-    return { community: this.community, epoch: this.epoch, seq: this.seq, began, grants, channels: [], marks: [] };
+    const { community, epoch, seq } = this;
+    return { community, epoch, seq, timeline: 0, began, grants, channels: [], marks: [] };
   }
 
   #communityHolding(key: string): Holding | undefined {

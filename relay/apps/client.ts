@@ -19,6 +19,11 @@ export interface AppOptions {
   readonly signal?: AbortSignal;
   /** Told of each failure that will be retried. By default it is printed on standard error. */
   readonly onRetry?: (error: Error) => void;
+  /**
+   * Told that the relay has lost what came after this cursor, by a restore or a failover. The feed goes on from there
+   * once it has returned. By default that is printed on standard error.
+   */
+  readonly onParted?: (cursor: number) => unknown;
 }
 
 /** The relay's refusal. Its message begins with the cause, such as `restricted:`. */
@@ -43,12 +48,15 @@ export class App {
   readonly #key: Uint8Array;
   readonly #signal: AbortSignal | undefined;
   readonly #onRetry: (error: Error) => void;
+  readonly #onParted: (cursor: number) => unknown;
 
-  constructor({ url, secretKey, signal, onRetry }: AppOptions) {
+  constructor({ url, secretKey, signal, onRetry, onParted }: AppOptions) {
     this.#base = new URL(url.replace(/^ws/, 'http'));
     this.#key = typeof secretKey === 'string' ? Buffer.from(secretKey, 'hex') : secretKey;
     this.#signal = signal;
     this.#onRetry = onRetry ?? ((error): void => console.error(`Trying ${this.#base.host} again: ${error.message}`));
+    this.#onParted =
+      onParted ?? ((cursor): void => console.error(`${this.#base.host} has lost what came after cursor ${cursor}.`));
     this.pubkey = Buffer.from(schnorr.getPublicKey(this.#key)).toString('hex');
   }
 
@@ -57,6 +65,7 @@ export class App {
     try {
       for (let cursor = after; ; ) {
         const page = await this.page(cursor, WAIT_SECONDS);
+        if (page.parted) await this.#onParted(page.cursor);
         yield* page.items;
         cursor = page.cursor;
       }

@@ -95,6 +95,8 @@ async function readFeed(
   let grant = appGrant(caller);
   if (grant instanceof Refusal) return grant;
   let cursor = after ?? tenant.view.rowsOf(grant.subject).find(({ role }) => role === 'app')?.seq ?? 0;
+  const parting = cursor < tenant.timeline ? await tenant.store.records.partingBefore(cursor) : undefined;
+  if (parting !== undefined) return { items: [], cursor: parting, more: parting < tenant.confirmed, parted: true };
   if (cursor > tenant.confirmed) return AHEAD;
   for (let pages = 0; ; ) {
     const behind = cursor < tenant.confirmed;
@@ -126,8 +128,8 @@ export async function postFeed(caller: Caller, input: unknown, lifecycle: Lifecy
   const app = `${tenant.id}:${reader.authenticated[0]}`;
   if (open.of(app) === MOST_OPEN) return refusalResponse(TOO_MANY);
   open.add(app, 1);
-  const until = Date.now() + data.wait * 1000;
-  const patient = (): boolean => Date.now() < until && !caller.cancelled && !lifecycle.closedBecause;
+  const until = performance.now() + data.wait * 1000;
+  const patient = (): boolean => performance.now() < until && !caller.cancelled && !lifecycle.closedBecause;
   const page = await tenant.pod.trouble.guard(readFeed(caller, data.after ?? undefined, patient));
   open.add(app, -1);
   return page instanceof Refusal ? refusalResponse(page) : jsonResponse(page);

@@ -58,6 +58,7 @@ export class Link {
 
   /** The promise, if there is one, resolves when the bus has confirmed the topics or has been given up on. */
   hold(topics: readonly string[]): Promise<unknown> | undefined {
+    if (this.#tenant.lost) return undefined;
     const unconfirmed = topics.flatMap((name) => {
       const need = this.#needs.get(name) ?? { count: 0, idleSince: 0 };
       this.#needs.set(name, need);
@@ -70,7 +71,7 @@ export class Link {
   release(topics: readonly string[]): void {
     for (const name of topics) {
       const need = this.#needs.get(name);
-      if (need && --need.count === 0) need.idleSince = Date.now();
+      if (need && --need.count === 0) need.idleSince = performance.now();
     }
   }
 
@@ -81,6 +82,12 @@ export class Link {
       this.#needs.delete(name);
       this.#bus.release({ group: this.#tenant.name, name });
     }
+  }
+
+  /** Lets go of every topic, for the link that takes this one's place. */
+  close(): void {
+    for (const name of this.#needs.keys()) this.#bus.release({ group: this.#tenant.name, name });
+    this.#needs.clear();
   }
 
   /** Whether an event for this audience could match a subscription here. */
@@ -120,7 +127,7 @@ export class Link {
       if (this.#recent.size === 256) this.#recent.delete(this.#recent.values().next().value as string);
       this.#recent.add(envelope.batch);
     }
-    if (!this.#waiting && envelope.epoch <= this.#tenant.view.epoch) {
+    if (!this.#waiting && envelope.epoch === this.#tenant.view.epoch) {
       this.#deliver(envelope);
     } else if (this.#waitingBytes < MOST_WAITING_BYTES) {
       this.#waitingBytes += payload.length;
@@ -129,24 +136,31 @@ export class Link {
     }
   }
 
-  /** Access has changed on another pod. Nothing more is delivered until this one knows how. */
+  /** One of the two pods is behind, or holds an epoch that was lost. Nothing is delivered until it is not this one. */
   async #catchUp(first: Envelope[]): Promise<void> {
     const tenant = this.#tenant;
     for (let waiting = first; waiting.length > 0; waiting = this.#waiting) {
       this.#waiting = [];
       this.#waitingBytes = 0;
-      if (waiting.some(({ epoch }) => epoch > tenant.view.epoch)) await tenant.tryConfirm();
-      for (const envelope of waiting) if (envelope.epoch <= tenant.view.epoch) this.#deliver(envelope);
+      const confirmed = waiting.some(({ epoch }) => epoch !== tenant.view.epoch) && (await tenant.tryConfirm());
+      // An epoch of an earlier timeline may have been lost, and its channels' numbers given to others.
+      const least = confirmed ? Math.min(tenant.timeline, tenant.view.epoch) : tenant.view.epoch;
+      for (const envelope of waiting) {
+        if (envelope.epoch >= least && envelope.epoch <= tenant.view.epoch) this.#deliver(envelope);
+      }
     }
     this.#waiting = undefined;
   }
 
   #deliver({ events, span }: Envelope): void {
     const tenant = this.#tenant;
-    const fresh = events.filter(({ seq, audience }) => seq !== 0 || !tenant.isUnsureOf(audience));
+    // An event of an earlier timeline may have been lost. If it was not, the log brings it.
+    const fresh = events.filter(({ seq, audience }) =>
+      seq === 0 ? !tenant.isUnsureOf(audience) : seq >= tenant.timeline,
+    );
     tenant.feed.publish(
       fresh.map((live) => ({ ...live, event: asFiltered(live.event, live.audience, tenant.view) })),
-      span,
+      span && span.previous >= tenant.timeline ? span : undefined,
     );
   }
 }

@@ -4,7 +4,7 @@ import { authFrame, isNegentropy, type Message, readMessage, salvageMessage } fr
 import { Refusal } from '../../schema/reasons.ts';
 import { checkAuth } from '../access/credentials.ts';
 import { Reader } from '../access/reader.ts';
-import { mayBeStale, STOPPING, UNAVAILABLE } from '../access/refusals.ts';
+import { HISTORY_LOST, mayBeStale, STOPPING, UNAVAILABLE } from '../access/refusals.ts';
 import type { Answer } from '../ingest/answer.ts';
 import { type Answered, Sender } from '../ingest/sender.ts';
 import { submit } from '../ingest/submission.ts';
@@ -55,7 +55,8 @@ export class Connection implements Peer, Attendee, Client, Answered {
     tenant.connections.add(this);
     tenant.pod.heartbeat.add(socket);
     this.outbox.control(authFrame(this.#challenge));
-    this.accessChanged();
+    if (tenant.lost) this.historyLost();
+    else this.accessChanged();
   }
 
   get backlog(): Backlog {
@@ -146,6 +147,12 @@ export class Connection implements Peer, Attendee, Client, Answered {
     if (!granted || !this.tenant.gated) return;
     this.#requests.endAll(UNAVAILABLE);
     this.#syncs?.endAll(UNAVAILABLE);
+  }
+
+  historyLost(): void {
+    this.#requests.endAll(HISTORY_LOST);
+    this.#syncs?.endAll(HISTORY_LOST);
+    this.#goAway(HISTORY_LOST.message);
   }
 
   /** Takes no more events, and closes once those that it took are answered. */

@@ -46,6 +46,12 @@ export class Feed {
     return (this.#ahead?.size ?? 0) + this.#spans.size;
   }
 
+  /** The highest number below `limit` that it has passed or delivered. */
+  highestBelow(limit: number): number {
+    const numbers = [this.head, ...this.#spans.values(), ...(this.#ahead?.numbers ?? [])];
+    return numbers.reduce((highest, seq) => (seq < limit && seq > highest ? seq : highest), 0);
+  }
+
   /** The pod's view of access must be at least as new as the events. A span is given only with all its events. */
   publish(events: readonly LiveEvent[], span: Span | undefined): void {
     if (this.skipTo(span?.head ?? 0)) return;

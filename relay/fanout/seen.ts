@@ -40,6 +40,10 @@ export class Seen {
     return this.#seqs.size;
   }
 
+  get numbers(): Iterable<number> {
+    return this.#seqs;
+  }
+
   forget(through: number): void {
     for (const seq of this.#seqs) if (seq <= through) this.#seqs.delete(seq);
     for (const [key, endings] of this.#endings)

@@ -60,7 +60,7 @@ const counted = new WeakMap<Tenant, number>();
 
 function isDue(tenant: Tenant): boolean {
   const { settings, state } = tenant.view.community;
-  if (!settings.ceilings?.storedMb || state !== 'active' || Date.now() - tenant.usedAt > IN_USE_MS) return false;
+  if (!settings.ceilings?.storedMb || state !== 'active' || performance.now() - tenant.usedAt > IN_USE_MS) return false;
   // Deleting an upload leaves no record in the log, and only a community with connections has its watermark polled.
   return settings.full === true || tenant.connections.size === 0 || counted.get(tenant) !== tenant.confirmed;
 }

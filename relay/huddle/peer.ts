@@ -4,7 +4,7 @@ import type { Seat } from '../../schema/huddle.ts';
 import { Refusal } from '../../schema/reasons.ts';
 import { type ErrorCode, errorMessage, isAudioFrame, readHandshake } from '../../subsystems/huddle/index.ts';
 import { checkAuth } from '../access/credentials.ts';
-import { ARCHIVED, STOPPING, UNAVAILABLE } from '../access/refusals.ts';
+import { ARCHIVED, HISTORY_LOST, STOPPING, UNAVAILABLE } from '../access/refusals.ts';
 import { Meter } from '../limits/meter.ts';
 import { tally } from '../metrics/tally.ts';
 import { checkOrigin } from '../tenants/gate.ts';
@@ -101,6 +101,10 @@ export class HuddlePeer implements Peer, Attendee, Listener {
 
   accessUnknown(): void {
     this.#fail(UNAVAILABLE);
+  }
+
+  historyLost(): void {
+    this.#fail(HISTORY_LOST);
   }
 
   unseated(): void {

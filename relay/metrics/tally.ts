@@ -34,7 +34,7 @@ export const slowLanes = { stored: 0, history: 0, conflated: 0 };
 
 export const busBatches = { sent: 0, received: 0 };
 
-export const tally = { sentBytes: 0, volatileDropped: 0, repaired: 0, errors: 0 };
+export const tally = { sentBytes: 0, volatileDropped: 0, repaired: 0, errors: 0, historiesLost: 0 };
 
 const byPrefix = (): Record<Prefix, number> => ({
   'auth-required': 0,

@@ -73,6 +73,11 @@ export function exposeTraffic(): void {
     read: () => tally.repaired,
   });
   expose({
+    name: 'meridian_histories_lost_total',
+    help: 'Times that a community was found to have lost commits, by a failover or a restore.',
+    read: () => tally.historiesLost,
+  });
+  expose({
     name: 'meridian_errors_total',
     help: 'Failures in the process or in a server that it uses, including those that the log left out as repeats.',
     read: () => tally.errors,

@@ -1,5 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { coalesced } from '../../schema/batcher.ts';
+import type { Head } from '../../schema/community.ts';
+import { EXIT, Failure } from '../../schema/failure.ts';
 import type { Queries } from '../../schema/jobs.ts';
 import type { Limits } from '../../schema/limits.ts';
 import { Refusal } from '../../schema/reasons.ts';
@@ -31,6 +33,17 @@ export type Planner<Result> = () => Plan<Result> | Refusal | Promise<Plan<Result
 
 const MOST_ATTEMPTS = 30;
 
+/** The database has lost commits that a ledger had seen. Nothing can be decided by that ledger's view again. */
+export class HistoryLost extends Failure {
+  /** The highest number that it had seen. */
+  readonly seen: number;
+
+  constructor(seen: number) {
+    super(EXIT.tryLater, 'The database has lost recent commits, by a failover or a restore. Run this again.');
+    this.seen = seen;
+  }
+}
+
 /** A community's store with a view of its access that can be kept true, and the one way to change that access. */
 export class Ledger {
   readonly id: number;
@@ -43,7 +56,10 @@ export class Ledger {
   readonly view: AccessView;
   /** No change of access up to this number is missing from the view, as of this time. */
   confirmed: number;
-  confirmedAt = Date.now();
+  confirmedAt = performance.now();
+  /** The database's timeline in which all that this ledger has seen was last found to hold. */
+  timeline: number;
+  lost: HistoryLost | undefined;
   readonly #database: Store;
   readonly #refresh = coalesced(() => this.#readDelta());
   #changing: Promise<unknown> = Promise.resolve();
@@ -56,13 +72,19 @@ export class Ledger {
     this.tables = this.place.tables;
     this.view = new AccessView(first, ceilings);
     this.confirmed = first.seq;
+    this.timeline = first.timeline;
     this.#database = database;
   }
 
-  /** Brings the view up to a moment after this call. */
+  /** Brings the view up to a moment after this call. Rejects with `HistoryLost` once that cannot be done. */
   async confirm(): Promise<void> {
-    const asked = Date.now();
+    const asked = performance.now();
+    // Answers may overtake each other, so each is held against what was known before it was asked for.
+    const [seq, epoch] = [this.confirmed, this.view.epoch];
     const head = await this.place.head();
+    if (head && (head.seq < seq || head.epoch < epoch)) this.#lose(head);
+    if (head && head.timeline !== this.timeline) await this.#checkHistory(head);
+    if (this.lost) throw this.lost;
     if (!head || head.epoch > this.view.epoch) await this.#refresh();
     this.confirmed = Math.max(this.confirmed, head?.seq ?? 0);
     this.confirmedAt = Math.max(this.confirmedAt, asked);
@@ -101,6 +123,14 @@ export class Ledger {
   /** Called with each new epoch, before anything else can use it. */
   protected accessChanged(_affected: ReadonlySet<string> | 'everyone'): void {}
 
+  /** Called once, when `lost` has been set. */
+  protected historyLost(): void {}
+
+  /** The highest number below `limit` that has been acted on, apart from the view. */
+  protected deliveredBelow(_limit: number): number {
+    return 0;
+  }
+
   /** Called with the events of each act, once the view shows the act. */
   committed(_drafts: readonly Draft[], _commit: Commit): void {}
 
@@ -123,9 +153,30 @@ export class Ledger {
     });
   }
 
+  #highestSeen({ timeline }: Head): number {
+    return Math.max(this.confirmed, this.view.seq, this.deliveredBelow(timeline));
+  }
+
+  /** No number is given out twice, so a log that has the highest one that was seen has all before it too. */
+  async #checkHistory(head: Head): Promise<void> {
+    const seen = this.#highestSeen(head);
+    if ((await this.store.records.lastNumber(seen)) === seen) this.timeline = head.timeline;
+    else this.#lose(head);
+  }
+
+  #lose(head: Head): void {
+    if (this.lost) return;
+    this.lost = new HistoryLost(this.#highestSeen(head));
+    this.historyLost();
+  }
+
   async #readDelta(): Promise<void> {
     const { view } = this;
     const delta = await this.#database.directory.access(this.id, view.seq);
+    // A community that was restored into another database may have the number of its original.
+    if (delta && delta.community.salt !== view.community.salt) this.#lose(delta);
+    if (delta && delta.timeline !== this.timeline) await this.#checkHistory(delta);
+    if (this.lost) throw this.lost;
     if (!delta) {
       view.community = { ...view.community, state: 'deleted', hosts: [] };
       this.accessChanged('everyone');

@@ -32,6 +32,8 @@ export interface Attendee {
   accessChanged(): void;
   /** The pod can no longer tell whether a grant still holds. */
   accessUnknown(): void;
+  /** The database has lost commits that it may have been shown, so it ends at once. */
+  historyLost(): void;
   /** The pod is stopping. */
   leave(): void;
 }
@@ -53,7 +55,7 @@ export class Tenant extends Ledger {
   readonly huddles = new Map<number, Huddle>();
   /** The reader that every connection is until it authenticates. */
   anonymous: Reader;
-  usedAt = Date.now();
+  usedAt = performance.now();
   #key: Uint8Array | undefined;
 
   constructor(pod: Pod, first: AccessDelta) {
@@ -80,7 +82,7 @@ export class Tenant extends Ledger {
 
   /** Whether the view is too old to say who is in this audience. Ephemeral events carry no proof that it is not. */
   isUnsureOf(audience: number): boolean {
-    return this.isGated(audience) && Date.now() - this.confirmedAt > UNSURE_MS;
+    return this.isGated(audience) && performance.now() - this.confirmedAt > UNSURE_MS;
   }
 
   /** In a cluster, a gated read waits for a check of Postgres that began after it arrived. */
@@ -132,8 +134,18 @@ export class Tenant extends Ledger {
 
   /** Sends events that began on this pod to its own subscribers and to the other pods. */
   announce(events: readonly LiveEvent[], span: Span | undefined): void {
+    if (this.lost) return;
     this.link?.send(events, span);
     this.feed.publish(events, span);
+  }
+
+  protected override historyLost(): void {
+    for (const connection of this.connections) connection.historyLost();
+    this.link?.close();
+  }
+
+  protected override deliveredBelow(limit: number): number {
+    return this.feed.highestBelow(limit);
   }
 
   protected override accessChanged(affected: ReadonlySet<string> | 'everyone'): void {

@@ -1,7 +1,10 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Shard } from '../../subsystems/store/index.ts';
 import { archiveIdleChannels } from '../groups/idle.ts';
+import { tally } from '../metrics/tally.ts';
 import type { Pod } from '../pod.ts';
+import { type HistoryLost, Ledger } from './ledger.ts';
+import { reinstate } from './reinstate.ts';
 import { Tenant } from './tenant.ts';
 
 /** How often a pod looks for what other processes did. Twice this is how late such an event can be. */
@@ -19,6 +22,7 @@ export class Tenants {
   /** Those with a poll under way, and since when each one's polls have gone unanswered. */
   readonly #checking = new Set<Tenant>();
   readonly #doubted = new WeakMap<Tenant, number>();
+  readonly #replacing = new Map<Tenant, Promise<void>>();
 
   constructor(pod: Pod) {
     this.#pod = pod;
@@ -32,11 +36,11 @@ export class Tenants {
   async bind(host: string): Promise<Tenant | undefined> {
     let tenant = this.#byHost.get(host);
     // Before any wait: a community that is forgotten meanwhile would be handed out and never polled.
-    if (tenant) tenant.usedAt = Date.now();
+    if (tenant) tenant.usedAt = performance.now();
     // Only a community with connections is polled.
     const stale = tenant && (tenant.connections.size === 0 || tenant.view.community.state !== 'active');
     if (stale) await Promise.race([tenant?.tryConfirm(), sleep(PATIENCE_MS)]);
-    if (!tenant?.view.community.hosts.includes(host)) {
+    if (tenant?.lost || !tenant?.view.community.hosts.includes(host)) {
       this.#byHost.delete(host);
       tenant = await this.#lookUp(host);
     }
@@ -47,10 +51,12 @@ export class Tenants {
 
   /** Confirms the views that are in use, fills their feeds' gaps, and forgets communities that nobody has asked for. */
   poll(): void {
-    const now = Date.now();
+    const now = performance.now();
     for (const tenant of this.#byId.values()) {
       tenant.link?.tidy(now);
-      if (tenant.connections.size > 0 || !tenant.intake.idle) {
+      if (tenant.lost) {
+        void this.#pod.trouble.guard(this.#replace(tenant, tenant.lost));
+      } else if (tenant.connections.size > 0 || !tenant.intake.idle) {
         tenant.usedAt = now;
         this.#check(tenant, now);
       } else if (now - tenant.usedAt > FORGET_MS) {
@@ -88,6 +94,32 @@ export class Tenants {
     for (const [host, bound] of this.#byHost) if (bound === tenant) this.#byHost.delete(host);
   }
 
+  /** A community that has lost commits is not served here again until what its last view denied is denied again. */
+  #replace(tenant: Tenant, lost: HistoryLost): Promise<void> {
+    const replacing =
+      this.#replacing.get(tenant) ?? this.#recover(tenant, lost).finally(() => this.#replacing.delete(tenant));
+    this.#replacing.set(tenant, replacing);
+    return replacing;
+  }
+
+  async #recover(tenant: Tenant, { seen }: HistoryLost): Promise<void> {
+    const { store, settings, log } = this.#pod;
+    const { id, place, view } = tenant;
+    if (this.#byId.get(id) !== tenant) return;
+    // A server whose memory was restored too has not begun one by itself.
+    await place.shard.beginTimeline(Math.max(seen, view.epoch));
+    const first = await store.directory.access(id, 0);
+    const same = first?.community.self === view.community.self && first.community.state !== 'deleted';
+    const found = same && (await reinstate(new Ledger(store, first, settings.ceilings), view, seen));
+    tally.historiesLost++;
+    log.error(
+      { code: 'history-lost', community: id, seen, ...found },
+      `The database has lost commits of ${view.community.hosts[0] ?? 'a community'}, by a failover or a restore. ` +
+        'Check its access: a removal that no running pod had seen is undone.',
+    );
+    this.#forget(tenant);
+  }
+
   async #lookUp(host: string): Promise<Tenant | undefined> {
     const id = await this.#pod.store.directory.lead(host);
     const tenant = id === undefined ? undefined : await this.load(id);
@@ -103,9 +135,11 @@ export class Tenants {
       tenant = this.#byId.get(id) ?? new Tenant(this.#pod, first);
       this.#byId.set(id, tenant);
     }
-    tenant.usedAt = Date.now();
+    tenant.usedAt = performance.now();
     // A new view too: reading the head ends an epoch whose time ran out while no pod was looking.
-    await tenant.confirm();
-    return tenant;
+    await tenant.confirm().catch((error: unknown) => (tenant.lost ? undefined : Promise.reject(error)));
+    if (!tenant.lost) return tenant;
+    await this.#replace(tenant, tenant.lost);
+    return this.load(id);
   }
 }

@@ -56,6 +56,15 @@ export class Chain {
     return head;
   }
 
+  /** The number that the log had reached when it first went on in a new timeline, from this second on. */
+  async partingSince(second: number): Promise<number | undefined> {
+    const [act] = await this.#sql<{ after: number }[]>`
+      select (detail ->> 'after')::bigint as after from acts
+      where community = ${this.#community} and action = 'timeline_began' and at >= to_timestamp(${second})
+      order by seq limit 1`;
+    return act?.after;
+  }
+
   #select(rest: Fragment): Promise<Entry[]> {
     return this.#sql<Entry[]>`
       select entry, through, size, acts, encode(root, 'hex') as root, encode(hash, 'hex') as hash

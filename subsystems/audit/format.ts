@@ -72,9 +72,13 @@ export function headTemplate(head: Head): EventTemplate {
 /** Says of each event whether its id and signature are right. */
 export type CheckEvents = (events: readonly NostrEvent[]) => Promise<boolean[]>;
 
+export interface SignedHead extends Head {
+  readonly signedAt?: number;
+}
+
 /** What an event says, if it is a head by this key. Its signature is for the caller to check. */
-export function headOf(event: NostrEvent, self: string): Head | undefined {
+export function headOf(event: NostrEvent, self: string): SignedHead | undefined {
   const [entry, digest] = [Number(tagValue(event, 'entry')), tagValue(event, 'hash')];
   const fits = event.kind === Kind.auditHead && event.pubkey === self && Number.isSafeInteger(entry) && entry > 0;
-  return fits && isHex(digest, 64) ? { entry, hash: digest } : undefined;
+  return fits && isHex(digest, 64) ? { entry, hash: digest, signedAt: event.created_at } : undefined;
 }

@@ -1,5 +1,5 @@
 import { inPieces, type LogEntry } from '../../schema/consumer.ts';
-import { type CheckEvents, type Entry, extend, type Head, headOf, linkOf, origin } from './format.ts';
+import { type CheckEvents, type Entry, extend, type Head, headOf, linkOf, origin, type SignedHead } from './format.ts';
 import { logOf, readStored, type Trail } from './trail.ts';
 
 /** What a verification holds the chain against. The numbers were read before it began. */
@@ -12,7 +12,7 @@ export interface Evidence {
   /** The number of a row outside the log, which no entry would ever cover. */
   readonly stray: number | undefined;
   /** Heads from elsewhere, whose signatures have been checked. */
-  readonly kept: readonly Head[];
+  readonly kept: readonly SignedHead[];
   /** The stored texts of the events above `after` and up to `through`, past any cache. */
   texts(after: number, through: number): Promise<{ seq: number; body: string }[]>;
   readonly check: CheckEvents;
@@ -27,6 +27,8 @@ export interface Scope {
 export interface Fault {
   readonly entry: number;
   readonly cause: string;
+  /** The head may be of a history that was lost: after it was signed, a new timeline went on from this number. */
+  readonly partedAfter?: number;
 }
 
 export interface Report {
@@ -89,6 +91,14 @@ async function storedHeads({ chain, self }: Trail, { check }: Evidence, first: n
   return heads;
 }
 
+/** Whoever rewrites a chain can also add the act that explains it, so the chain stays invalid. */
+async function headFault({ chain }: Trail, fault: Fault, { signedAt }: SignedHead): Promise<Pick<Report, 'fault'>> {
+  const partedAfter = signedAt === undefined ? undefined : await chain.partingSince(signedAt);
+  if (partedAfter === undefined) return { fault };
+  const cause = `${fault.cause}; a failover or a restore may have lost what came after number ${partedAfter}`;
+  return { fault: { ...fault, cause, partedAfter } };
+}
+
 /** Walks the chain, and works out each entry again from the log. It holds one entry's log at a time. */
 export async function verify(trail: Trail, evidence: Evidence, { from, mostLeaves }: Scope): Promise<Report> {
   const { chain } = trail;
@@ -120,16 +130,21 @@ export async function verify(trail: Trail, evidence: Evidence, { from, mostLeave
       const own = heads.filter((head) => head.entry === entry.entry);
       const cause = await faultIn(trail, evidence, before, entry);
       if (cause) return invalid(cause);
-      if (own.some(({ hash }) => hash !== entry.hash)) {
+      const other = own.find(({ hash }) => hash !== entry.hash);
+      if (other) {
         const fault = { entry: signed + 1, cause: `the signed head of entry ${entry.entry} does not match the chain` };
-        return report('invalid', { fault });
+        return report('invalid', await headFault(trail, fault, other));
       }
       if (own.length > 0) signed = entry.entry;
       leaves += entry.size;
       before = entry;
     }
   }
-  if (lastSigned > before.entry) return invalid(`it is missing, and a head was signed for entry ${lastSigned}`);
+  if (lastSigned > before.entry) {
+    const fault = { entry: before.entry + 1, cause: `it is missing, and a head was signed for entry ${lastSigned}` };
+    const head = kept.find(({ entry }) => entry === lastSigned);
+    return report('invalid', head ? await headFault(trail, fault, head) : { fault });
+  }
   if (cursor > before.through) return invalid(`it is missing, and the chain had reached number ${cursor}`);
   if (unlogged !== undefined) return invalid(`the grant or channel numbered ${unlogged} has no act`);
   if (stray !== undefined) return invalid(`a row numbered ${stray} was inserted outside the log`);

@@ -146,6 +146,7 @@ export class Directory {
         insert into communities (id, mode, salt, self, sealed_key, settings) overriding system value
         values (${id}, ${mode}, ${randomBytes(16).toString('base64url')}, ${self}, ${sealedKey}, ${sql.json({ ...settings })})`;
       await sql`insert into heads (community) values (${id})`;
+      await sql`select claim(${id}, null)`;
       await putHosts(sql, id, hosts);
       await sql`select record_act(${id}, 'community_created', ${JSON.stringify({ hosts, mode, settings })}::text::jsonb)`;
       const grants = owner

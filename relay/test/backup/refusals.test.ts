@@ -223,7 +223,8 @@ test('a restore waits out a long commit, and the neighbours commit meanwhile', a
   const { admin } = target.database;
   const neighbour = await target.community();
   const writer = await visit(target.relay.port, neighbour.host, neighbour.owner);
-  const file = await remade(inJson('end.json', (json) => Object.assign(json.standing, { seq: 9_000_000 })));
+  const seq = 2 ** 49;
+  const file = await remade(inJson('end.json', (json) => Object.assign(json.standing, { seq })));
   const { restoring } = await admin.begin(async (slow) => {
     await slow`select nextval('ingest_seq')`;
     const restoring = run(target.env, 'restore', file, '--host', 'patient.test');
@@ -233,8 +234,8 @@ test('a restore waits out a long commit, and the neighbours commit meanwhile', a
     await writer.post(1);
     return { restoring };
   });
-  expect(await restoring).toMatchObject({ seq: 9_000_000 });
-  expect((await admin`select last_value > 9000000 as raised from ingest_seq`)[0].raised).toBe(true);
+  expect(await restoring).toMatchObject({ seq });
+  expect((await admin`select last_value > ${seq} as raised from ingest_seq`)[0].raised).toBe(true);
 });
 
 test('a backup that fails leaves the earlier file, and one that lacks a lost object says so', async () => {

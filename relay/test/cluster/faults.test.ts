@@ -27,7 +27,7 @@ test('without the repair, the checker finds gaps', SLOW, async () => {
 });
 
 test('without the epoch check, the checker finds a leak', SLOW, async () => {
-  const patch = { file: 'relay/cluster/link.js', from: 'envelope.epoch <= this.#tenant.view.epoch', to: 'true' };
+  const patch = { file: 'relay/cluster/link.js', from: 'envelope.epoch === this.#tenant.view.epoch', to: 'true' };
   const plan = { ...SHORT, faults: ['cut-pod-off'] as const, longestFaultMs: 4000 };
   expect(rulesOf(await withPatchedBuild(patch, (main) => runFaults({ ...plan, main })))).toEqual(['leak']);
 });

@@ -99,7 +99,13 @@ export async function acceptSchema({ env, admin }: TestDatabase): Promise<void> 
 
 /** A server of the test's own, to stop, kill and start again. */
 export async function startPostgres(settings: ServerSettings = {}): Promise<TestPostgres> {
-  const folder = await createDataDir();
+  const server = await serveFolder(await createDataDir(), settings);
+  await asSuperuser(server, `create role admin login createdb createrole password 'admin-password'`);
+  return server;
+}
+
+/** Starts a server on the cluster in a folder's `postgres`, and owns the folder from then on. */
+export async function serveFolder(folder: string, settings: ServerSettings = {}): Promise<TestPostgres> {
   const address = { port: await freePort(), cluster: join(folder, 'postgres') };
   const logFile = join(folder, 'postgres.log');
   const all = { listen_addresses: '127.0.0.1', port: address.port, max_connections: 300, ...settings };
@@ -136,7 +142,6 @@ export async function startPostgres(settings: ServerSettings = {}): Promise<Test
     },
   };
   await server.start();
-  await asSuperuser(address, `create role admin login createdb createrole password 'admin-password'`);
   return server;
 }
 
@@ -180,7 +185,7 @@ function superuser({ port, cluster }: ServerAddress, database: string) {
   return { path: join(cluster, `.s.PGSQL.${port}`), user: SUPERUSER, database };
 }
 
-function asSuperuser(server: ServerAddress, statement: string) {
+export function asSuperuser(server: ServerAddress, statement: string) {
   return withSession({ options: superuser(server, 'postgres') }, '', (sql) => sql.unsafe(statement));
 }
 

@@ -40,7 +40,8 @@ export class Cursors {
   /** Renews the holder's lease, or takes one that has run out. */
   async hold(consumer: string, holder: string, seconds: number): Promise<Lease | undefined> {
     const sql = this.#control;
-    const [[renewed], [first]] = await sql.batch([
+    const [, [renewed], [first]] = await sql.batch([
+      sql`select current_timeline()`,
       sql<Lease[]>`
         update leases set term = term + (holder <> ${holder})::integer, holder = ${holder},
           expires = now() + make_interval(secs => ${seconds})

@@ -1,3 +1,4 @@
+import type { Fragment } from 'postgres';
 import { DamagedSegment } from '../../../schema/archive.ts';
 import type { Channel } from '../../../schema/channel.ts';
 import type { Interest, LogPage, Removal } from '../../../schema/consumer.ts';
@@ -58,6 +59,30 @@ export class Records {
         where substring(event_id for 4) = decode(${id.slice(0, 8)}, 'hex') and community = ${this.#id}
           and event_id = decode(${id}, 'hex'))) as seq`;
     return seq ?? undefined;
+  }
+
+  /** The log's highest number up to `most`, which is `most` itself unless that was lost or never this log's. */
+  async lastNumber(most: number): Promise<number> {
+    const { sql } = this;
+    const last = (table: string, column: string): Fragment => sql`(
+      select ${sql(column)} from ${sql(table)} where community = ${this.#id} and ${sql(column)} <= ${most}
+      order by 1 desc limit 1)`;
+    const [{ seq }] = await sql<{ seq: number }[]>`
+      select greatest(0, ${last('events', 'seq')}, ${last('archived', 'seq')}, ${last('acts', 'seq')},
+        ${last('acts', 'event_seq')}) as seq`;
+    return seq;
+  }
+
+  /** If a number of an earlier timeline is not in the log, the last number before it that is. */
+  async partingBefore(number: number): Promise<number | undefined> {
+    const [parting] = await this.sql<{ seq: number }[]>`
+      select seq from (
+        select seq from heads where community = ${this.#id}
+        union all select (detail ->> 'after')::bigint from (
+          select action, detail from acts where community = ${this.#id} and seq > ${number} order by seq limit 1) next
+        where action = 'timeline_began') ends
+      where seq < ${number}`;
+    return parting?.seq;
   }
 
   /** Every grant and every version of a channel is written with its act. This is the first that has none. */

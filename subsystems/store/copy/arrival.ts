@@ -9,7 +9,7 @@ import { BadRows } from './rows.ts';
 import { TABLES } from './tables.ts';
 
 /** A community's own row and its head, as JSON can hold them. Times are Postgres's text. */
-export interface Standing extends Head, Pick<Community, 'mode' | 'settings'> {
+export interface Standing extends Omit<Head, 'timeline'>, Pick<Community, 'mode' | 'settings'> {
   readonly createdAt: string;
   readonly began: string;
   readonly ends: string;
@@ -79,6 +79,8 @@ export class Arrival {
     const { id } = this.community;
     const { mode, settings, createdAt, seq, epoch, began, ends } = standing;
     await this.#sql`select raise_ingest_seq(${seq})`;
+    // The original went on after the backup, and apps hold the numbers that it gave out.
+    await this.#sql`select begin_timeline(greatest(current_timeline(), ${seq}, ${epoch}))`;
     await this.step(async (sql) => {
       for (const { name, log } of TABLES.filter((table) => table.log)) {
         const beyond = await sql.unsafe(`select from ${name} where community = $1 and ${log} > $2 limit 1`, [id, seq]);
@@ -96,6 +98,7 @@ export class Arrival {
           created_at = ${createdAt}::text::timestamptz
         where id = ${id}`;
       await putHosts(sql, id, hosts);
+      await sql`select claim(${id}, null)`;
       await along(sql);
     });
     clearInterval(this.#timer);

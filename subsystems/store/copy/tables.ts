@@ -157,6 +157,7 @@ export const LEFT_OUT: Readonly<Record<string, string>> = {
   routes: "the deployment's own",
   shard_identity: "the deployment's own",
   shards: "the deployment's own",
+  timeline: "the deployment's own",
   pods: "the deployment's own",
   purges: "the deployment's own",
   purged_communities: "the deployment's own",

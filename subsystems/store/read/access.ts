@@ -38,7 +38,9 @@ export async function readAccess(
   const [[head], [community], grants, channels, marks] = await sql.begin(
     'isolation level repeatable read read only',
     (tx) => [
-      tx<(Head & { began: number })[]>`select seq, epoch, ${ms('began')} from heads where community = ${id}`,
+      tx<
+        (Head & { began: number })[]
+      >`select seq, epoch, current_timeline() as timeline, ${ms('began')} from heads where community = ${id}`,
       selectCommunities(tx, tx`id = ${id}`),
       tx<Grant[]>`
       select seq, epoch, subject, scope, role, granter, justification, ${ms('recorded')}, ${ms('since')}, ${ms('until')},

@@ -104,6 +104,12 @@ export class Scanner {
     this.#reader = new IndexReader(sql);
   }
 
+  /** Drops what is cached of a community, whose database may have lost commits. */
+  forget(community: number): void {
+    this.#cache.drop(community);
+    this.#sieve.forget(community);
+  }
+
   /** The answer shows every change up to `changedAt`, which is when this process last saw one. */
   scan(scan: Scan, changedAt: number): Scanned | Promise<Scanned> {
     const hit = this.#cache.scan(scan, this.#reader, changedAt);

@@ -47,6 +47,10 @@ export class Sieve {
     return false;
   }
 
+  forget(community: number): void {
+    this.#filters.delete(community);
+  }
+
   async #refresh(community: number, former: Filter | undefined): Promise<void> {
     const segments = await this.#sql<{ version: string; number: number; object: string; count: number }[]>`
       select a.xmin::text as version, number, object, pg_column_size(keys) / 8 as count

@@ -48,6 +48,19 @@ async function finishEarlier(shards: Shards, id: number): Promise<void> {
   if (move?.phase === 'switched') await finishMove(shards, shard, move);
 }
 
+/** A move that began in an earlier timeline of either shard has to begin again. */
+async function stopIfOutlived(from: Shard, to: Shard, id: number): Promise<void> {
+  const move = await moveOn(from, id);
+  if (move?.peer !== to.number) return;
+  const outlived = await Promise.all(
+    [from, to].map(
+      ({ control }) => control`
+        select from moves where community = ${id} and token = ${move.token} and timeline is distinct from current_timeline()`,
+    ),
+  );
+  if (outlived.flat().length > 0) await stopLeaving(from, move);
+}
+
 /** One attempt at a move, which takes it over from any earlier one. */
 class Mover {
   readonly #shards: Shards;
@@ -111,8 +124,10 @@ class Mover {
   async #leave(): Promise<Move> {
     const { id, hosts } = this.#community;
     const sql = this.#from.control;
-    const [, [move]] = await sql.batch([
+    const [, , [move]] = await sql.batch([
       sql`select claim(${id}, null)`,
+      // The new shard does not know which epochs this one may have lost.
+      sql`select raise_epoch(${id}) from heads where community = ${id} and epoch < current_timeline()`,
       sql<Move[]>`
         insert into moves as m (community, token, peer, phase) values (${id}, gen_random_uuid(), ${this.#to.number}, 'leaving')
         on conflict (community) do update set turn = m.turn + 1, touched = now() where m.peer = excluded.peer returning *`,
@@ -162,7 +177,8 @@ class Mover {
   async #touch({ token, turn }: Pick<Move, 'token' | 'turn'>, sql: Queries = this.#source): Promise<void> {
     const { count } = await sql`
       update moves set touched = now()
-      where community = ${this.#community.id} and token = ${token} and turn = ${turn} and phase = 'leaving'`;
+      where community = ${this.#community.id} and token = ${token} and turn = ${turn} and phase = 'leaving'
+        and timeline = current_timeline()`;
     if (count === 0) throw superseded();
   }
 
@@ -250,6 +266,7 @@ export async function moveCommunity(shards: Shards, community: Community, to: Sh
   await finishEarlier(shards, community.id);
   const from = await residence(shards, community.id);
   if (from === to) return { from: from.name, to: to.name, pausedMs: 0 };
+  await stopIfOutlived(from, to, community.id);
   const mover = new Mover(shards, community, from, to, watcher);
   return mover.run().finally(() => mover.close());
 }

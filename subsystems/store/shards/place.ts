@@ -40,6 +40,7 @@ export class Place implements Pools {
   /** When this process last wrote here or saw the head move. A cached answer must be from later. */
   #changedAt = 0;
   #seq = 0;
+  #timeline: number | undefined;
   readonly reads = this.#reading((shard) => shard.reads);
   readonly searches = this.#reading((shard) => shard.searches);
   readonly writes = this.#writing((shard) => shard.writes);
@@ -96,6 +97,8 @@ export class Place implements Pools {
     this.#shard = found.shard;
     if (found.standing.seq !== this.#seq) this.#changedAt = performance.now();
     this.#seq = found.standing.seq;
+    if (found.standing.timeline !== this.#timeline) found.shard.scanner.forget(this.#id);
+    this.#timeline = found.standing.timeline;
     if (!found.standing.moving) this.#trustedUntil = Math.max(this.#trustedUntil, asked + TRUST_MS);
     return found.standing;
   }

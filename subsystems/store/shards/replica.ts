@@ -7,7 +7,7 @@ import type { Move } from './handover.ts';
 import { type Journalled, replay } from './journal.ts';
 
 export const superseded = (): Failure =>
-  new Failure(EXIT.failed, 'The move was abandoned, or another command has taken it over.');
+  new Failure(EXIT.failed, 'The move was abandoned, another command has taken it over, or a shard has restarted.');
 
 export interface Ends {
   readonly source: Sql;
@@ -102,7 +102,8 @@ export class Replica {
             set_config('enable_mergejoin', 'off', true)`,
         sql<{ applied: string | null }[]>`
           select applied::text from moves
-          where community = ${community} and token = ${token} and turn = ${turn} and phase = 'arriving' for update`,
+          where community = ${community} and token = ${token} and turn = ${turn} and phase = 'arriving'
+            and timeline = current_timeline() for update`,
       ]);
       if (!mine) throw superseded();
       return work(sql, mine.applied);

@@ -79,6 +79,11 @@ export class Shard implements ShardName {
     return this.#standings.add(id);
   }
 
+  /** Makes sure that no number or epoch up to `used` is given out again. */
+  async beginTimeline(used: number): Promise<void> {
+    await this.control`select begin_timeline(${used})`;
+  }
+
   async ping(): Promise<void> {
     await this.control`select from heads limit 0`;
   }
@@ -118,7 +123,7 @@ export class Shard implements ShardName {
     const distinct = [...new Set(ids)];
     try {
       const rows = await this.control<(Standing & { community: number })[]>`
-        select h.*, m.community is not null as moving
+        select h.*, m.community is not null as moving, (select current_timeline()) as timeline
         from read_heads(${plainArray(distinct)}) h left join moves m using (community)`;
       const found = new Map(rows.map((row) => [row.community, row]));
       return ids.map((id) => found.get(id));

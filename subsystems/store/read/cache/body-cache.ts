@@ -7,13 +7,13 @@ const TYPICAL_BYTES = 384;
 type Place = Pick<Card, 'seq' | 'rank' | 'size'>;
 
 /**
- * Event bodies by `ingest_seq`, off the heap, oldest out first. A body never changes, and the indexes say which
- * events a query returns, so nothing here needs invalidating. Chunks are dropped and never overwritten, so a body
- * that was handed out stays whole.
+ * Event bodies by `ingest_seq`, off the heap, oldest out first. A body never changes, no number is given out twice,
+ * and the indexes say which events a query returns, so nothing here needs invalidating. Chunks are dropped and never
+ * overwritten, so a body that was handed out stays whole.
  */
 export class BodyCache {
   readonly #chunks: (ArrayBufferLike | undefined)[];
-  /** Four numbers a slot: seq, community, rank (a number can be used again after a failover) and position. */
+  /** Four numbers a slot: seq, community, rank and position. */
   readonly #slots: Float64Array;
   readonly #slotCount: number;
   /** How many bytes were ever taken. */

@@ -85,7 +85,7 @@ export class Follower {
 
   #mustStartOver({ head, server, through }: Row): boolean {
     if (head === null) return true;
-    // A server that has taken over may have lost commits, and given their numbers to others.
+    // A server that has taken over may have lost commits.
     if (this.seq !== undefined && (server !== this.#server || head < this.seq)) return true;
     // No scan is answered until it has caught up, and a new index has the newest events at once.
     return head - through > this.#index.size / 4;

@@ -86,8 +86,8 @@ export class IndexCache {
     this.#scans.set(community, scans);
     if (scans === BUSY_SCANS && this.#mostBytes > 0) {
       if (this.#held.get(community)?.follower.reader !== reader) {
-        this.#drop(community);
-        const expiry = setTimeout(() => this.#drop(community), FORGET_MS).unref();
+        this.drop(community);
+        const expiry = setTimeout(() => this.drop(community), FORGET_MS).unref();
         this.#held.set(community, { follower: new Follower(scan, reader), expiry, reading: false, counted: 0 });
       }
       this.#held.get(community)?.expiry.refresh();
@@ -119,7 +119,7 @@ export class IndexCache {
     while (this.bytes > this.#mostBytes) {
       const all = Array.from(this.#held.values(), (each) => each.follower);
       const largest = all.reduce((a, b) => (b.bytes > a.bytes ? b : a));
-      this.#drop(largest.community);
+      this.drop(largest.community);
       this.#ceiling = { bytes: largest.bytes / 2, until: performance.now() + FORGET_MS };
     }
   }
@@ -129,7 +129,7 @@ export class IndexCache {
     return bytes < this.#mostBytes * SMALL_SHARE || this.bytes < this.#mostBytes * OLDER_SHARE;
   }
 
-  #drop(community: number): void {
+  drop(community: number): void {
     const held = this.#held.get(community);
     if (!held) return;
     clearTimeout(held.expiry);
