@@ -1,4 +1,5 @@
 import { isHex, type NostrEvent, tagValues } from './event.ts';
+import { COMMUNITY } from './grants.ts';
 import { keyHint } from './keys.ts';
 
 /**
@@ -26,6 +27,7 @@ export const Circle = {
 export type Circle = (typeof Circle)[keyof typeof Circle];
 
 export const audienceOfCircle = (scope: number, circle: Circle): number => scope * 4 + circle;
+export const COMMUNITY_STAFF = audienceOfCircle(COMMUNITY, Circle.staff);
 export const scopeOf = (audience: number): number => Math.max(0, audience >> 2);
 export const circleOf = (audience: number): Circle => (audience & 3) as Circle;
 /** Whether it is the readers of some channel. */

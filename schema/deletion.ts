@@ -1,7 +1,7 @@
 import { isHex, tagValue, tagValues } from './event.ts';
 import type { Matchable } from './filter.ts';
 import { hostOfAddress } from './hosts.ts';
-import { isGiftWrap, Kind } from './kinds.ts';
+import { isGiftWrap, Kind, readAddress } from './kinds.ts';
 
 /** What a request removes, and bars from coming later. It reaches only its own author's events, and wraps to them. */
 export interface Deletion {
@@ -12,10 +12,9 @@ export interface Deletion {
   readonly everything: boolean;
 }
 
-/** An `a` tag in the form that `addressOf` gives, if the address is this key's. Some clients drop the last colon. */
 function ownAddress(value: string, pubkey: string): string[] {
-  const [, kind, owner, name = ''] = /^(\d{1,5}):([0-9a-f]{64})(?::(.*))?$/s.exec(value) ?? [];
-  return owner === pubkey ? [`${Number(kind)}:${owner}:${name}`] : [];
+  const read = readAddress(value);
+  return read?.pubkey === pubkey ? [read.address] : [];
 }
 
 /** What a NIP-09 or NIP-62 request asks the community with these hosts to remove. */

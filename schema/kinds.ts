@@ -109,6 +109,12 @@ export function isWorkflowOutput(event: Pick<NostrEvent, 'tags'>): boolean {
   return tagValue(event, 'buzz:workflow') === 'true';
 }
 
+/** The key that answers for an event. The community signs a workflow's posts, and they are its owner's. */
+export function authorOf(event: Pick<NostrEvent, 'kind' | 'pubkey' | 'tags'>, self: string | undefined): string {
+  const posted = event.pubkey === self && isWorkflowOutput(event) && !isRelayOnly(event.kind);
+  return (posted && tagValue(event, 'p')) || event.pubkey;
+}
+
 /** NIP-29's moderation events and requests. */
 export function isGroupCommand(kind: number): boolean {
   return kind >= Kind.putUser && kind <= Kind.leaveGroup;
@@ -140,6 +146,12 @@ export function addressOf(event: Pick<NostrEvent, 'kind' | 'pubkey' | 'tags'>): 
   if (isReplaceable(event.kind)) return `${event.kind}:${event.pubkey}:`;
   if (isAddressable(event.kind)) return `${event.kind}:${event.pubkey}:${tagValue(event, 'd') ?? ''}`;
   return event.kind === Kind.vote ? `${event.kind}:${event.pubkey}:${targetOf(event)}` : undefined;
+}
+
+/** An `a` tag's value in the form that `addressOf` gives, and its key. Some clients drop the last colon. */
+export function readAddress(value: string): { address: string; pubkey: string } | undefined {
+  const [, kind, pubkey, name = ''] = /^(\d{1,5}):([0-9a-f]{64})(?::(.*))?$/s.exec(value) ?? [];
+  return pubkey ? { address: `${Number(kind)}:${pubkey}:${name}`, pubkey } : undefined;
 }
 
 /** Who may read an event of a private kind: the keys in its `p` tags, its author, or both. */

@@ -1,5 +1,6 @@
-import { hasTag, isHex, type NostrEvent, type Tag, tagValue } from './event.ts';
+import { isHex, type NostrEvent, type Tag, tagValue } from './event.ts';
 import { Kind, MESSAGE_KINDS } from './kinds.ts';
+import { takesTargetsChannel } from './targets.ts';
 
 type Tagged = Pick<NostrEvent, 'kind' | 'tags'>;
 
@@ -22,23 +23,15 @@ export function threadOf(event: Tagged): Thread | undefined {
 /** Names for `impliedTags` that no client can write or ask for, since only one-letter tags are indexed. */
 export const Implied = { parent: 'parent', root: 'root' } as const;
 
-/** Whether only its target can say which channel an event is in. */
-export function takesTargetsChannel(event: Tagged): boolean {
-  return (event.kind === Kind.reaction || event.kind === Kind.deletion) && !hasTag(event, 'h');
-}
-
 /**
- * Tags that a channel event is found by without carrying them: the channel of a reaction or deletion, and a
+ * Tags that a channel event is found by without carrying them: the channel that it took from its target, and a
  * message's place in its thread. Counting replies is then an index scan, which no delete or race can put wrong.
  */
-export function impliedTags(event: Tagged, channel: string): Tag[] {
-  if (takesTargetsChannel(event)) return [['h', channel]];
+export function impliedTags(event: Tagged & Pick<NostrEvent, 'content'>, channel: string): Tag[] {
+  const place = takesTargetsChannel(event) ? [['h', channel]] : [];
   const thread = threadOf(event);
-  if (!thread) return [];
-  return [
-    [Implied.root, `${channel}:${thread.root}`],
-    [Implied.parent, `${channel}:${thread.parent}`],
-  ];
+  if (!thread) return place;
+  return [...place, [Implied.root, `${channel}:${thread.root}`], [Implied.parent, `${channel}:${thread.parent}`]];
 }
 
 /** Whether a message belongs on its channel's main page: it is no reply, or a direct one that was broadcast. */

@@ -1,5 +1,6 @@
 import { Audience, audienceOfCircle, audienceOfRecipient, Circle, circleOf, scopeOf } from '../../schema/audience.ts';
 import type { Channel } from '../../schema/channel.ts';
+import { hasTag, tagValues } from '../../schema/event.ts';
 import { type Filter, type Matchable, tagCondition } from '../../schema/filter.ts';
 import { keyHint } from '../../schema/keys.ts';
 import { goesInChannels, Kind, partiesOf, privacyOf } from '../../schema/kinds.ts';
@@ -7,6 +8,7 @@ import type { Upload } from '../../schema/media.ts';
 import { Refusal } from '../../schema/reasons.ts';
 import { type Action, barrier, can, shareChannel } from './can.ts';
 import { circleOfKind } from './circles.ts';
+import { isAmong, namedIn } from './oversight.ts';
 import type { AccessView } from './view.ts';
 
 /** What a card shows of an event. */
@@ -36,6 +38,15 @@ const NEEDS: Record<Circle, readonly Action[]> = {
 
 /** What a guest sees of the people in their channels: profiles, relay lists and presence. */
 const PEOPLE_KINDS = new Set<number>([Kind.profile, 10_002, 10_050, 30_315, Kind.presence]);
+
+/** The kinds of which an event can be withheld from some of its audience, for what its tags say. */
+const WITHHELD_KINDS = new Set<number>([
+  Kind.report,
+  Kind.createInvite,
+  Kind.joinGroup,
+  Kind.createGroup,
+  Kind.editGroup,
+]);
 
 /**
  * What a set of authenticated keys may read. Every way of reading asks this, and it asks `can` once for each
@@ -72,7 +83,8 @@ export class Reader implements Sight {
   }
 
   glance({ audience, kind, authorHint }: Glimpse): boolean | undefined {
-    if (audience === Audience.everyone ? this.#everyone : audience > 0 && !this.#refusalOf(audience)) return true;
+    if (audience === Audience.everyone && this.#everyone) return true;
+    if (audience > 0 && !this.#refusalOf(audience)) return WITHHELD_KINDS.has(kind) ? undefined : true;
     if (this.keys.length === 0) return false;
     if (audience === Audience.parties || (audience === Audience.everyone && PEOPLE_KINDS.has(kind))) return undefined;
     const involved = (key: string): boolean => authorHint === keyHint(key) || audience === audienceOfRecipient(key);
@@ -80,9 +92,9 @@ export class Reader implements Sight {
   }
 
   sees(event: Matchable, audience: number): boolean {
-    if (audience < 0) return partiesOf(event)?.some((party) => this.keys.includes(party)) ?? false;
+    if (audience < 0) return (partiesOf(event) ?? [event.pubkey]).some((party) => this.keys.includes(party));
     if (audience !== Audience.everyone) {
-      if (!this.#refusalOf(audience)) return true;
+      if (!this.#refusalOf(audience)) return !WITHHELD_KINDS.has(event.kind) || !this.#withholds(event, audience);
       const gone = this.#view.channelAt(scopeOf(audience))?.deleted;
       return circleOf(audience) === Circle.staff && !gone && this.keys.includes(event.pubkey);
     }
@@ -117,6 +129,20 @@ export class Reader implements Sight {
     if (!posted) return hasLink ? !this.#barred : open && this.#everyone;
     if (audiences.some((audience) => !this.#refusalOf(audience))) return true;
     return portrait && this.keys.some((key) => shareChannel(this.#view, key, owner));
+  }
+
+  /** A report is not for the accused, nor a code for those whom it would let in, nor an edit that names a hidden relative. */
+  #withholds(event: Matchable, audience: number): boolean {
+    const view = this.#view;
+    if (this.keys.includes(event.pubkey)) return false;
+    if (event.kind === Kind.report) return this.keys.some((key) => isAmong(view, key, namedIn(event)));
+    const isOutside = (scope: number, circle: Circle): boolean => !!this.#refusalOf(audienceOfCircle(scope, circle));
+    if (circleOf(audience) === Circle.staff)
+      return hasTag(event, 'code') && isOutside(scopeOf(audience), Circle.contents);
+    const relatives = ['parent', 'child'].flatMap((name) =>
+      tagValues(event, name).flatMap((id) => view.channel(id) ?? []),
+    );
+    return relatives.some(({ number }) => isOutside(number, Circle.listing));
   }
 
   /** Why this reader is not in an audience, if it is not. */

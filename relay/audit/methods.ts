@@ -24,6 +24,7 @@ import { type Call, eventId, type Method, method } from '../management/params.ts
 import { need } from '../members/roles.ts';
 import type { Ledger } from '../tenants/ledger.ts';
 import { withCheck } from './check.ts';
+import { Disclosure } from './disclosure.ts';
 
 export interface AuditLog {
   readonly head: NostrEvent | null;
@@ -37,7 +38,7 @@ const LEAVES_A_CALL = 50_000;
 
 export const NOT_SIGNED = new Refusal('error', 'no signed head covers it yet; try again later');
 export const BROKEN = new Refusal('blocked', 'the chain does not hold there; verify it');
-const ABSENT = new Refusal('invalid', 'the log has no such event or number');
+const ABSENT = new Refusal('invalid', 'the log has no such event or number that you may see');
 const NO_SUCH_ENTRY = new Refusal('invalid', 'the chain ends before that entry');
 const NOT_A_HEAD = new Refusal('invalid', "a head must be an audit head, signed by this community's key");
 const BUSY = new Refusal('rate-limited', 'another verification is running; retry in 5 s');
@@ -108,12 +109,16 @@ export const AUDIT_METHODS: Record<string, Method> = {
         .default({}),
     ]),
     forManagers(
-      async ({ ledger }, { before = Number.MAX_SAFE_INTEGER, limit = 20, acts = false }): Promise<AuditLog> => {
+      async ({ ledger, actor }, { before = Number.MAX_SAFE_INTEGER, limit = 20, acts = false }): Promise<AuditLog> => {
         const trail = trailOf(ledger);
         const signed = await trail.chain.lastHead();
+        const entries = await listEntries(trail, before, limit, acts);
+        // The entries may be of a channel that was made since this call began.
+        await ledger.confirm();
+        const disclosure = new Disclosure(ledger, actor);
         return {
           head: (signed && readStored(signed.event)) ?? null,
-          entries: await listEntries(trail, before, limit, acts),
+          entries: entries.map((entry) => ({ ...entry, log: entry.log.flatMap((act) => disclosure.show(act) ?? []) })),
         };
       },
     ),
@@ -136,9 +141,11 @@ export const AUDIT_METHODS: Record<string, Method> = {
   ),
   proveaudit: method(
     z.tuple([z.union([eventId, number], 'an event id or a number of the log is needed')]),
-    forManagers(async ({ ledger }, what): Promise<Proof | Refusal> => {
+    forManagers(async ({ ledger, actor }, what): Promise<Proof | Refusal> => {
       const seq = typeof what === 'number' ? what : await ledger.store.records.placeOf(what);
-      const proof = seq === undefined || seq > ledger.confirmed ? 'absent' : await prove(trailOf(ledger), seq);
+      const there = seq !== undefined && seq <= ledger.confirmed;
+      const shown = there && (await new Disclosure(ledger, actor).mayProve(seq, typeof what === 'string'));
+      const proof = shown ? await prove(trailOf(ledger), seq) : 'absent';
       return typeof proof === 'string' ? { absent: ABSENT, unsigned: NOT_SIGNED, broken: BROKEN }[proof] : proof;
     }),
   ),

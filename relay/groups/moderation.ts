@@ -1,6 +1,7 @@
 import type { Channel } from '../../schema/channel.ts';
 import { isHex, type NostrEvent, serializeEvent, tagValue, tagValues } from '../../schema/event.ts';
 import { definitionOf, type NewGrant, rankOfRole } from '../../schema/grants.ts';
+import { authorOf, Kind } from '../../schema/kinds.ts';
 import { Refusal } from '../../schema/reasons.ts';
 import type { Mark } from '../../schema/workspace.ts';
 import type { Draft } from '../../subsystems/store/index.ts';
@@ -9,6 +10,7 @@ import { NOT_IN_CHANNEL } from '../access/refusals.ts';
 import { type ChannelCommand, type Context, type Planned, subjectsOf, timeIn } from '../commands/command.ts';
 import { BLOCKED_BY_SUBJECT, readBlocks } from '../members/blocks.ts';
 import { grantRole, need, planOf, revoke } from '../members/roles.ts';
+import { checkErasable } from './erasable.ts';
 import { joinRequestKey } from './joining.ts';
 import { type Known, References } from './references.ts';
 
@@ -78,15 +80,20 @@ export const deleteEvents: ChannelCommand = async (context, channel) => {
   const { tenant, view, event, actor } = context;
   const references = await References.read(tenant, [event]);
   const targets = [...new Set(tagValues(event, 'e'))].map((id) => references.event(id));
-  const own = targets.length > 0 && targets.every((target) => target?.event.pubkey === actor);
+  const { self } = view.community;
+  const own = targets.length > 0 && targets.every((target) => target && authorOf(target.event, self) === actor);
   const refusal = need(view, actor, own ? 'read' : 'moderate', channel);
   if (refusal) return refusal;
   const inside = (target: Known | undefined): target is Known =>
-    target?.channel?.number === channel.number && target.event.pubkey !== view.community.self;
+    target?.channel?.number === channel.number && authorOf(target.event, self) !== self;
   if (targets.length === 0 || !targets.every(inside))
     return new Refusal('invalid', 'its e tags must name events in this channel');
+  const kept = (await Promise.all(targets.map((target) => checkErasable(tenant, actor, target)))).find(Boolean);
+  if (kept) return kept;
   const doomed = targets.flatMap((target) => [target, ...references.editsOf(target.event.id)]);
-  return { drafts: doomed.map((target) => removalOf(context, target)), keepIn: channel, quiet: true, result: '' };
+  // The channel is not told that there was a report.
+  const keepIn = targets.some((target) => target.event.kind === Kind.report) ? undefined : channel;
+  return { drafts: doomed.map((target) => removalOf(context, target)), keepIn, quiet: true, result: '' };
 };
 
 export const setPins: ChannelCommand = ({ view, event, actor }, channel) => {

@@ -2,7 +2,7 @@ import { LRUCache } from 'lru-cache';
 import type { Channel } from '../../schema/channel.ts';
 import { type EventTemplate, nowSeconds, serializeEvent } from '../../schema/event.ts';
 import { type Filter, makeFilter, type TagCondition } from '../../schema/filter.ts';
-import { Kind, MESSAGE_KINDS } from '../../schema/kinds.ts';
+import { authorOf, Kind, MESSAGE_KINDS } from '../../schema/kinds.ts';
 import { toBody } from '../../schema/messages.ts';
 import { Refusal } from '../../schema/reasons.ts';
 import { Implied, isTopLevel } from '../../schema/threads.ts';
@@ -151,6 +151,9 @@ export async function topLevelPage(
 export async function mentionsOf(tenant: Tenant, asker: Asker, key: string, filter: Filter): Promise<Uint8Array[]> {
   const blocked = (await readBlocks(tenant, [key])).get(key);
   const mentioning = { ...filter, kinds: filter.kinds ?? MESSAGE_KINDS, tags: [tagged('p', key), ...filter.tags] };
-  const events = await newestWhere(tenant, asker, mentioning, ({ pubkey }) => pubkey !== key && !blocked?.has(pubkey));
+  const events = await newestWhere(tenant, asker, mentioning, (event) => {
+    const author = authorOf(event, tenant.view.community.self);
+    return event.pubkey !== key && !blocked?.has(author);
+  });
   return events.map(({ body }) => body);
 }

@@ -1,15 +1,22 @@
 import type { Channel } from '../../schema/channel.ts';
 import { type NostrEvent, nowSeconds, tagValues } from '../../schema/event.ts';
-import { goesInChannels, isEphemeral, Kind, targetOf } from '../../schema/kinds.ts';
+import { goesInChannels, isEphemeral, isReplaceable, Kind } from '../../schema/kinds.ts';
 import { Refusal } from '../../schema/reasons.ts';
+import { followedTargetsOf, targetsOf } from '../../schema/targets.ts';
 import { threadOf } from '../../schema/threads.ts';
 import type { AccessView } from '../access/view.ts';
-import { checkPrevious, type References } from './references.ts';
+import { checkPrevious, isGated, type References } from './references.ts';
 
 /** It is `restricted`, so that it waits for a fresh view: the channel may have been made a moment ago on another pod. */
 export const NO_SUCH_CHANNEL = new Refusal('restricted', 'there is no such channel');
 export const NEEDS_CHANNEL = new Refusal('invalid', 'it needs an h tag');
 const ELSEWHERE = new Refusal('invalid', 'it refers to an event in another channel');
+const SEVERAL = new Refusal('invalid', 'it refers to events in several private channels');
+const ABOUT_REPORT = new Refusal('invalid', 'it refers to a report, which is for moderators alone');
+const NOT_FOR_CHANNELS = new Refusal(
+  'invalid',
+  'a replaceable kind cannot go in a private channel; leave out its h tag',
+);
 
 /** The id in an event's `h` tag, if that puts it in a channel. */
 export function channelIdOf(event: NostrEvent): string | Refusal | undefined {
@@ -23,24 +30,33 @@ export function channelIdOf(event: NostrEvent): string | Refusal | undefined {
   return id;
 }
 
-/** The events whose channel a reaction or a deletion takes. */
-export function targetsOf(event: NostrEvent): string[] {
-  if (event.kind === Kind.deletion) return tagValues(event, 'e');
-  const target = event.kind === Kind.reaction ? targetOf(event) : undefined;
-  return target === undefined ? [] : [target];
+/** A profile or a list is for the whole community, so one that was meant for a channel's members would be public. */
+function checkOutside(event: NostrEvent, view: AccessView): Refusal | undefined {
+  const closed = (channel?: Channel): boolean => channel !== undefined && (isGated(channel) || channel.hidden);
+  const meant = isReplaceable(event.kind) && tagValues(event, 'h').some((id) => closed(view.channel(id)));
+  return meant ? NOT_FOR_CHANNELS : undefined;
+}
+
+/** An event about a gated one is as gated as its target, so it goes in that channel or nowhere. */
+function channelOfTargets(event: NostrEvent, references: References, named?: Channel): Channel | Refusal | undefined {
+  const channelsOf = (targets: readonly string[]): Channel[] => targets.flatMap((id) => references.channelOf(id) ?? []);
+  const targets = targetsOf(event);
+  if (targets.some((id) => references.isConfidentialReport(id))) return ABOUT_REPORT;
+  const gated = channelsOf(targets).filter(isGated);
+  if (gated.some(({ number }) => number !== gated[0].number)) return SEVERAL;
+  const theirs = gated.length > 0 ? gated : channelsOf(followedTargetsOf(event));
+  if (theirs.length === 0 || !named) return theirs[0] ?? named;
+  return theirs.some((channel) => channel.number === named.number) ? named : ELSEWHERE;
 }
 
 /** The channel that an event goes in: its target's, or the one that it names. */
 export function channelOf(event: NostrEvent, view: AccessView, references?: References): Channel | Refusal | undefined {
-  const id = channelIdOf(event);
+  const id = channelIdOf(event) ?? checkOutside(event, view);
   if (id instanceof Refusal) return id;
   // Outside a channel nothing would check these, and an edit would show a private message's text to everyone.
   if (id === undefined && (event.kind === Kind.edit || event.kind === Kind.vote)) return NEEDS_CHANNEL;
   const named = id === undefined ? undefined : (view.channel(id) ?? NO_SUCH_CHANNEL);
-  if (!references || named instanceof Refusal) return named;
-  const theirs = targetsOf(event).flatMap((target) => references.channelOf(target) ?? []);
-  if (theirs.length === 0 || !named) return theirs[0] ?? named;
-  return theirs.some((channel) => channel.number === named.number) ? named : ELSEWHERE;
+  return !references || named instanceof Refusal ? named : channelOfTargets(event, references, named);
 }
 
 type Rule = (event: NostrEvent, channel: Channel, view: AccessView, references: References) => Refusal | undefined;

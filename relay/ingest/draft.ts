@@ -1,9 +1,8 @@
-import { Audience, audienceOfCircle, audienceOfPrivate, Circle, scopeOf } from '../../schema/audience.ts';
+import { Audience, audienceOfCircle, audienceOfPrivate, COMMUNITY_STAFF, scopeOf } from '../../schema/audience.ts';
 import type { Channel } from '../../schema/channel.ts';
 import { deletionOf } from '../../schema/deletion.ts';
 import type { NostrEvent } from '../../schema/event.ts';
 import type { Matchable } from '../../schema/filter.ts';
-import { COMMUNITY } from '../../schema/grants.ts';
 import { Kind, partiesOf } from '../../schema/kinds.ts';
 import { impliedTags } from '../../schema/threads.ts';
 import type { Draft } from '../../subsystems/store/index.ts';
@@ -17,7 +16,7 @@ function audienceOf(event: NostrEvent, view: AccessView, channel: Channel | unde
   if (channel) return audienceOfCircle(channel.number, circleOfKind(event.kind));
   // Among colleagues a report is for the moderators. In public it is a note like any other, as NIP-56 has it.
   const confidential = event.kind === Kind.report && view.community.mode === 'members';
-  return confidential ? audienceOfCircle(COMMUNITY, Circle.staff) : Audience.everyone;
+  return confidential ? COMMUNITY_STAFF : Audience.everyone;
 }
 
 /** How an event is stored, once it is allowed and its channel is known. */

@@ -1,11 +1,16 @@
 import { z } from 'zod';
+import { scopeOf } from '../../schema/audience.ts';
+import type { Channel } from '../../schema/channel.ts';
 import { OPERATOR } from '../../schema/grants.ts';
 import type { Limits } from '../../schema/limits.ts';
-import { MB, type Upload } from '../../schema/media.ts';
+import { chargeOf, MB, type Upload } from '../../schema/media.ts';
 import { Refusal } from '../../schema/reasons.ts';
 import type { Change } from '../../schema/workspace.ts';
+import { isOthersDirect } from '../access/oversight.ts';
+import { Reader } from '../access/reader.ts';
+import { UNREPORTED } from '../groups/erasable.ts';
 import { quotasOf } from '../media/keep.ts';
-import { settleReports } from '../members/reports.ts';
+import { isReportedFrom, settleReports } from '../members/reports.ts';
 import { need } from '../members/roles.ts';
 import { checkLimit } from './community-methods.ts';
 import { type Call, key, type Method, method, text } from './params.ts';
@@ -35,14 +40,51 @@ const megabytes = z
   .min(1)
   .max(2 ** 30);
 
+/** The channels of an upload that was posted only in other people's direct channels, and of any other upload none. */
+function directChannelsOf({ ledger: { view }, actor }: Call, { audiences }: Upload): Channel[] {
+  const channels = audiences.map((audience) => view.channelAt(scopeOf(audience)));
+  return channels.every((channel) => isOthersDirect(view, actor, channel)) ? (channels as Channel[]) : [];
+}
+
+async function checkBannable(call: Call, hash: string): Promise<Refusal | undefined> {
+  const places = (await call.ledger.store.uploads.copies(hash)).map((copy) => directChannelsOf(call, copy));
+  if (places.length === 0 || places.some((channels) => channels.length === 0)) return undefined;
+  const reported = await Promise.all(places.flat().map((channel) => isReportedFrom(call.ledger, channel, 'x', hash)));
+  return reported.includes(true) ? undefined : UNREPORTED;
+}
+
+/** A key's uploads, newest first. */
+async function* uploadsOf({ ledger }: Call, owner: string, after?: string): AsyncGenerator<Upload> {
+  for (let cursor = after; ; ) {
+    const page = await ledger.store.uploads.list(owner, { limit: PAGE, cursor });
+    yield* page;
+    if (page.length < PAGE) return;
+    cursor = page[PAGE - 1].sha256;
+  }
+}
+
+/** An upload that has been posted is listed only for those who may fetch it. */
+async function listBlobs(call: Call, owner: string, cursor: string | undefined): Promise<ShownBlob[]> {
+  const reader = new Reader(call.ledger.view, [call.actor]);
+  const listed: ShownBlob[] = [];
+  for await (const upload of uploadsOf(call, owner, cursor)) {
+    if (call.actor !== OPERATOR && upload.posted && !reader.seesUpload(upload, false)) continue;
+    const { sha256, size, type, uploaded } = upload;
+    if (listed.push({ sha256, size, type, uploaded }) === PAGE) break;
+  }
+  return listed;
+}
+
 /** Bans a blob, or with no reason, lifts its ban. Either settles the reports about it. */
 function decideBlob(call: Call, hash: string, reason: string | null): Promise<unknown> {
   const { ledger, actor } = call;
   return change(call, 'moderate', async () => {
     const ban = await ledger.store.workspace.mark('banned-blob', hash);
     if (ban?.by === OPERATOR && actor !== OPERATOR) return OPERATORS;
+    const refusal = reason === null ? undefined : await checkBannable(call, hash);
+    if (refusal) return refusal;
     const detail = reason === null ? null : { reason, by: actor };
-    return { marks: [{ type: 'banned-blob', key: hash, detail }, ...(await settleReports(ledger, hash))] };
+    return { marks: [{ type: 'banned-blob', key: hash, detail }, ...(await settleReports(ledger, actor, hash))] };
   });
 }
 
@@ -51,10 +93,17 @@ function setLimit(call: Call, name: keyof Limits, value: number): Change | Refus
   return checkLimit(call, name, value) ?? { settings: { ...settings, limits: { ...settings.limits, [name]: value } } };
 }
 
-async function usageOf({ ledger: { store, view } }: Call, owner: string | undefined): Promise<BlobUsage> {
+/** Of another key, it leaves out what went to direct channels alone. */
+async function usageOf(call: Call, owner: string | undefined): Promise<BlobUsage> {
+  const { store, view } = call.ledger;
   const quotas = quotasOf(view.limits);
   const quota = owner ? ((await store.workspace.mark('quota', owner))?.bytes ?? quotas.key) : quotas.community;
-  return { used: await store.uploads.usage(owner), quota };
+  let used = await store.uploads.usage(owner);
+  if (owner && owner !== call.actor && call.actor !== OPERATOR) {
+    for await (const upload of uploadsOf(call, owner))
+      if (directChannelsOf(call, upload).length > 0) used -= chargeOf(upload);
+  }
+  return { used, quota };
 }
 
 const asModerator = ({ ledger, actor }: Call): Refusal | undefined => need(ledger.view, actor, 'moderate');
@@ -77,11 +126,7 @@ export const MEDIA_METHODS: Record<string, Method> = {
   ),
   listblobs: method(
     z.tuple([key, sha256.optional()]),
-    async (call, owner, cursor) =>
-      asModerator(call) ??
-      (await call.ledger.store.uploads.list(owner, { limit: PAGE, cursor })).map(
-        ({ sha256, size, type, uploaded }): ShownBlob => ({ sha256, size, type, uploaded }),
-      ),
+    (call, owner, cursor) => asModerator(call) ?? listBlobs(call, owner, cursor),
   ),
   blobusage: method(
     z.tuple([key.optional()]),

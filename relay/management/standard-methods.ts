@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { scopeOf } from '../../schema/audience.ts';
 import type { CommunitySettings } from '../../schema/community.ts';
 import { COMMUNITY, type NewGrant } from '../../schema/grants.ts';
 import { targetOf } from '../../schema/kinds.ts';
@@ -6,9 +7,11 @@ import { Refusal } from '../../schema/reasons.ts';
 import type { Change } from '../../schema/workspace.ts';
 import { type Action, membersOf } from '../access/can.ts';
 import type { AccessView } from '../access/view.ts';
+import { checkErasable } from '../groups/erasable.ts';
 import { lookUpEdits } from '../groups/references.ts';
 import { openReports, settleReports } from '../members/reports.ts';
 import { grantRole, need, planOf, type Request, restrict, revoke } from '../members/roles.ts';
+import { lookUpIds } from '../query/look-up.ts';
 import { address, type Call, eventId, key, kind, type Method, method, text, time } from './params.ts';
 
 const reason = text.optional();
@@ -36,7 +39,7 @@ function aboutKey(
   const { ledger, actor } = call;
   return change(call, 'moderate', async () => {
     const plan = planOf([decide({ view: ledger.view, actor, subject, justification })].flat(), true);
-    return plan instanceof Refusal ? plan : { ...plan, marks: await settleReports(ledger, subject) };
+    return plan instanceof Refusal ? plan : { ...plan, marks: await settleReports(ledger, actor, subject) };
   });
 }
 
@@ -69,14 +72,22 @@ function mark(
   return { marks: [{ type, key: name, detail: why === null ? null : { reason: why ?? '' } }] };
 }
 
+async function checkBannable({ ledger, actor }: Call, id: string): Promise<Refusal | undefined> {
+  const [event] = await lookUpIds(ledger, [id]);
+  if (!event) return undefined;
+  const { audience } = event.card;
+  return checkErasable(ledger, actor, { event, audience, channel: ledger.view.channelAt(scopeOf(audience)) });
+}
+
 function decideEvent(ban: boolean): Method {
   return method(z.tuple([eventId, reason]), (call, id, why) =>
     change(call, 'moderate', async () => {
-      const marked = mark(call.ledger.view, 'banned-event', id, ban ? why : null);
+      const refusal = ban ? await checkBannable(call, id) : undefined;
+      const marked = refusal ?? mark(call.ledger.view, 'banned-event', id, ban ? why : null);
       if (marked instanceof Refusal) return marked;
       const edits = ban ? await lookUpEdits(call.ledger, new Set([id])) : [];
       const erase = ban ? [id, ...edits.filter((edit) => targetOf(edit) === id).map((edit) => edit.id)] : [];
-      return { marks: [...(marked.marks ?? []), ...(await settleReports(call.ledger, id))], erase };
+      return { marks: [...(marked.marks ?? []), ...(await settleReports(call.ledger, call.actor, id))], erase };
     }),
   );
 }
@@ -123,7 +134,7 @@ export const STANDARD_METHODS: Record<string, Method> = {
   listbannedevents: listing('moderate', (view) =>
     [...view.marks['banned-event']].map(([id, why]) => ({ id, reason: why })),
   ),
-  listeventsneedingmoderation: listing('moderate', (_view, { ledger }) => openReports(ledger)),
+  listeventsneedingmoderation: listing('moderate', (_view, { ledger, actor }) => openReports(ledger, actor)),
 
   changerelayname: setting(text, (name) => ({ name: name || undefined })),
   changerelaydescription: setting(z.string().max(10_000), (description) => ({ description: description || undefined })),

@@ -1,12 +1,29 @@
-import { isHex, type NostrEvent, tagValue, tagValues } from '../../schema/event.ts';
-import { Kind } from '../../schema/kinds.ts';
+import {
+  Audience,
+  audienceOfCircle,
+  audienceOfRecipient,
+  Circle,
+  COMMUNITY_STAFF,
+  scopeOf,
+} from '../../schema/audience.ts';
+import type { Channel } from '../../schema/channel.ts';
+import { isHex, type NostrEvent, serializeEvent, tagValue, tagValues } from '../../schema/event.ts';
+import { COMMUNITY } from '../../schema/grants.ts';
+import { authorOf, Kind } from '../../schema/kinds.ts';
+import type { Upload } from '../../schema/media.ts';
 import { Refusal } from '../../schema/reasons.ts';
 import type { Mark } from '../../schema/workspace.ts';
+import type { Draft, Listed, StoredEvent } from '../../subsystems/store/index.ts';
+import { isAmong, namedIn } from '../access/oversight.ts';
+import { Reader } from '../access/reader.ts';
+import type { AccessView } from '../access/view.ts';
 import { checkWrite } from '../access/writer.ts';
 import type { Command } from '../commands/command.ts';
 import { channelOf } from '../groups/placement.ts';
+import { References } from '../groups/references.ts';
+import { draftOf } from '../ingest/draft.ts';
 import { checkKind, checkWork } from '../ingest/rules.ts';
-import { lookUpIds } from '../query/look-up.ts';
+import { lookUp, lookUpIds } from '../query/look-up.ts';
 import type { Ledger } from '../tenants/ledger.ts';
 import { listLive, MOST_LISTED } from './live-marks.ts';
 import { need } from './roles.ts';
@@ -23,37 +40,102 @@ export interface Report {
   readonly blobs?: string[];
 }
 
-function reported({ tags }: Pick<NostrEvent, 'tags'>, name: 'x' | 'e' | 'p'): string[] | undefined {
+type Waiting = { event: string; unnamed?: string[] };
+type Filed = Pick<NostrEvent, 'id' | 'pubkey' | 'tags'>;
+
+/** Each costs a query. */
+const MOST_BLOBS_READ = 20;
+
+function reported({ tags }: Filed, name: 'x' | 'e' | 'p'): string[] | undefined {
   return tags.find((tag) => tag[0] === name && isHex(tag[1], 64));
 }
 
-function queueKey(report: Pick<NostrEvent, 'id' | 'tags'>): string | undefined {
+function queueKey(report: Filed): string | undefined {
   const target = reported(report, 'x') ?? reported(report, 'e') ?? reported(report, 'p');
   return target && `${target[1]}-${report.id}`;
 }
 
+async function uploadsIn({ store }: Ledger, report: Filed): Promise<Upload[]> {
+  const hashes = tagValues(report, 'x').filter((hash) => isHex(hash, 64));
+  return (await Promise.all(hashes.slice(0, MOST_BLOBS_READ).map((hash) => store.uploads.copies(hash)))).flat();
+}
+
+/** Those who wrote or uploaded what a report is about, and whom its tags leave out. */
+async function unnamedIn(ledger: Ledger, report: Filed, uploads?: Upload[]): Promise<string[]> {
+  const events = await lookUpIds(ledger, tagValues(report, 'e'));
+  const owners = (uploads ?? (await uploadsIn(ledger, report))).map(({ owner }) => owner);
+  const keys = new Set([...events.map((event) => authorOf(event, ledger.view.community.self)), ...owners]);
+  for (const key of [...namedIn(report), report.pubkey]) keys.delete(key);
+  return [...keys];
+}
+
+async function accuses(ledger: Ledger, key: string, report: Filed, unnamed: string[] | undefined): Promise<boolean> {
+  const accused = [...namedIn(report), ...(unnamed ?? (await unnamedIn(ledger, report)))];
+  return key !== report.pubkey && isAmong(ledger.view, key, accused);
+}
+
+export async function isAccused(ledger: Ledger, key: string, report: Filed): Promise<boolean> {
+  const mark = await ledger.store.workspace.mark('report', queueKey(report) ?? '');
+  return accuses(ledger, key, report, (mark as Waiting | undefined)?.unnamed);
+}
+
+/** Whether one of a channel's own people has reported an event or a blob. */
+export async function isReportedFrom(ledger: Ledger, channel: Channel, name: 'e' | 'x', id: string): Promise<boolean> {
+  const authors = new Set(ledger.view.subjectsOf(channel.number));
+  const filter = { kinds: new Set([Kind.report]), authors, tags: [{ name, values: new Set([id]) }], limit: 1 };
+  return (await lookUp(ledger, filter)).length > 0;
+}
+
+/**
+ * A reader withholds a report from the keys that it names. It cannot know of the others, so the report goes to the
+ * first circle of moderators that has none of them, or else to its author alone. The queue has it in any case.
+ */
+function confidentialDraft(view: AccessView, event: NostrEvent, unnamed: string[], channel?: Channel): Draft {
+  const isClear = (scope: number): boolean =>
+    !unnamed.some((key) => new Reader(view, [key]).isIn(audienceOfCircle(scope, Circle.staff), view.channelAt(scope)));
+  if (channel && !channel.deleted && isClear(channel.number))
+    return draftOf(event, serializeEvent(event), view, channel);
+  const audience = isClear(COMMUNITY) ? COMMUNITY_STAFF : audienceOfRecipient(event.pubkey);
+  return { ...draftOf(event, serializeEvent(event), view, undefined), audience };
+}
+
 /** NIP-56. The report is stored as an event, and waits in the queue under what it reports. */
-export const fileReport: Command = ({ view, event }) => {
+export const fileReport: Command = async ({ tenant, view, event }) => {
   const key = queueKey(event);
   if (!key) return new Refusal('invalid', 'a report needs a p, an e or an x tag');
-  const channel = channelOf(event, view);
-  if (channel instanceof Refusal) return channel;
   const { settings } = view.community;
   const refusal =
     checkWrite(view, [], event, undefined) ?? checkKind(event, settings) ?? checkWork(event, settings.minPow ?? 0);
-  const mark: Mark = { type: 'report', key, detail: { event: event.id } };
-  return refusal ?? { marks: [mark], keepIn: channel ?? null, quiet: true, result: '' };
+  const channel = refusal ?? channelOf(event, view, await References.read(tenant, [event]));
+  if (channel instanceof Refusal) return channel;
+  const uploads = await uploadsIn(tenant, event);
+  const unnamed = await unnamedIn(tenant, event, uploads);
+  const plain = draftOf(event, serializeEvent(event), view, channel);
+  const isPublic =
+    plain.audience === Audience.everyone && uploads.every((upload) => tenant.anonymous.seesUpload(upload, false));
+  const draft = isPublic ? plain : confidentialDraft(view, event, unnamed, channel);
+  const mark: Mark = { type: 'report', key, detail: { event: event.id, unnamed } as Waiting };
+  return { marks: [mark], drafts: [draft], quiet: true, result: '' };
 };
 
-/** The oldest reports that nobody has decided. One that its author deleted is left out. */
-export async function openReports(ledger: Ledger): Promise<Report[]> {
-  const events = await listLive(ledger, 'report', '', async (marks) => {
-    const found = await lookUpIds(
-      ledger,
-      marks.map(({ detail }) => detail.event),
-    );
-    return found.sort((a, b) => a.card.seq - b.card.seq);
-  });
+/** The reports behind some marks, oldest first. One that its author deleted is left out. */
+async function reportsOf(ledger: Ledger, marks: readonly Listed<'report'>[]): Promise<StoredEvent[]> {
+  const ids = marks.map(({ detail }) => detail.event);
+  const found = new Map((await lookUpIds(ledger, ids)).map((report) => [report.id, report]));
+  return ids.flatMap((id) => found.get(id) ?? []);
+}
+
+/** The marks of the reports that a moderator may see and decide: all but those that accuse him. */
+async function decidableBy(ledger: Ledger, actor: string, marks: Listed<'report'>[]): Promise<StoredEvent[]> {
+  const unnamed = new Map(marks.map(({ detail }) => [detail.event, (detail as Waiting).unnamed]));
+  const reports = await reportsOf(ledger, marks);
+  const accusing = await Promise.all(reports.map((report) => accuses(ledger, actor, report, unnamed.get(report.id))));
+  return reports.filter((_, i) => !accusing[i]);
+}
+
+/** The oldest reports that nobody has decided. */
+export async function openReports(ledger: Ledger, actor: string): Promise<Report[]> {
+  const events = await listLive(ledger, 'report', '', (marks) => decidableBy(ledger, actor, marks));
   return events.map((stored) => {
     const event = stored.parse();
     const [note, person] = [reported(event, 'x') ?? reported(event, 'e'), reported(event, 'p')];
@@ -70,19 +152,33 @@ export async function openReports(ledger: Ledger): Promise<Report[]> {
   });
 }
 
+/** Moves a channel's open reports to the community's moderators, so that deleting the channel does not erase them. */
+export async function moveReportsOut(ledger: Ledger, channel: Channel): Promise<{ erase: string[]; drafts: Draft[] }> {
+  const inside = { kinds: new Set([Kind.report]), tags: [{ name: 'h', values: new Set([channel.id]) }], limit: 1 };
+  if ((await lookUp(ledger, inside)).length === 0) return { erase: [], drafts: [] };
+  const reports = await listLive(ledger, 'report', '', async (marks) =>
+    (await reportsOf(ledger, marks)).filter(({ card }) => scopeOf(card.audience) === channel.number),
+  );
+  const drafts = await Promise.all(
+    reports.map(async (report) => confidentialDraft(ledger.view, report.parse(), await unnamedIn(ledger, report))),
+  );
+  return { erase: reports.map(({ id }) => id), drafts };
+}
+
 /** Takes one report out of the queue. A ban or a deletion that goes with it is a command of its own. */
 export const resolveReport: Command = async ({ tenant, view, event, actor }) => {
   const refusal = need(view, actor, 'moderate');
   if (refusal) return refusal;
   const [report] = await lookUpIds(tenant, [tagValue(event, 'report') ?? '']);
-  const key = report?.kind === Kind.report ? queueKey(report) : undefined;
+  const key = report?.kind === Kind.report && !(await isAccused(tenant, actor, report)) && queueKey(report);
   return key
     ? { marks: [{ type: 'report', key, detail: null }], quiet: true, result: '' }
-    : new Refusal('invalid', 'its report tag must name a report');
+    : new Refusal('invalid', 'its report tag must name a report that is yours to decide');
 };
 
-/** Takes the reports about a blob, an event or a key out of the queue. */
-export async function settleReports(ledger: Ledger, id: string): Promise<Mark[]> {
+/** Takes the reports about a blob, an event or a key out of the queue. Those that accuse the actor stay. */
+export async function settleReports(ledger: Ledger, actor: string, id: string): Promise<Mark[]> {
   const marks = await ledger.store.workspace.marks('report', `${id}-`, MOST_LISTED);
-  return marks.map(({ key }) => ({ type: 'report', key, detail: null }));
+  const reports = await decidableBy(ledger, actor, marks);
+  return reports.map((report) => ({ type: 'report', key: `${id}-${report.id}`, detail: null }));
 }

@@ -2,8 +2,10 @@ import { LRUCache } from 'lru-cache';
 import { Batcher } from '../../schema/batcher.ts';
 import { type NostrEvent, nowSeconds, readEvent, serializeEvent } from '../../schema/event.ts';
 import { matches } from '../../schema/filter.ts';
+import { addressOf } from '../../schema/kinds.ts';
 import { Refusal } from '../../schema/reasons.ts';
-import { channelIdOf, checkPassedOn, targetsOf } from '../groups/placement.ts';
+import { followedTargetsOf } from '../../schema/targets.ts';
+import { channelIdOf, checkPassedOn } from '../groups/placement.ts';
 import { asFiltered } from '../ingest/draft.ts';
 import { isUnwanted } from '../ingest/rules.ts';
 import { refusalOfVerdict } from '../ingest/verify-queue.ts';
@@ -85,13 +87,19 @@ export class Arrivals {
 
   readonly #admits: Admission = ({ event, audience, deletion }, channel, references) => {
     const { border, ledger, order } = this.#link;
-    if (channel) this.#keptOut.set(event.id, true);
+    if (channel) this.#keepOut(event);
     if (!matches(order.filter, asFiltered(event, audience, ledger.view))) return 'skipped';
-    const stray = !channel && targetsOf(event).some((id) => this.#keptOut.has(id));
+    const stray = !channel && followedTargetsOf(event).some((id) => this.#keptOut.has(id));
     // An author who may add nothing here can still take back what they wrote.
     if (stray || !border.admits(event, channel)) return deletion ? 'unkept' : 'skipped';
     return channel && checkPassedOn(event, channel, ledger.view, references) ? 'skipped' : 'admitted';
   };
+
+  #keepOut(event: NostrEvent): void {
+    this.#keptOut.set(event.id, true);
+    const address = addressOf(event);
+    if (address) this.#keptOut.set(address, true);
+  }
 
   async #take(batch: Signed[]): Promise<never[]> {
     const link = this.#link;
@@ -115,7 +123,7 @@ export class Arrivals {
     if (order.push) received.set(event.id, true);
     const id = channelIdOf(event);
     const placeless = typeof id === 'string' && !ledger.view.channel(id) && !border.names(id);
-    if (typeof id === 'string') this.#keptOut.set(event.id, true);
+    if (typeof id === 'string') this.#keepOut(event);
     if (!placeless && !isUnwanted(event, ledger.view, nowSeconds())) return true;
     counts.skipped++;
     return false;

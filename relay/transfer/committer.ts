@@ -1,9 +1,11 @@
+import { COMMUNITY_STAFF } from '../../schema/audience.ts';
 import { type Channel, SEALED } from '../../schema/channel.ts';
 import { type NostrEvent, nowSeconds } from '../../schema/event.ts';
 import { EXIT, Failure } from '../../schema/failure.ts';
 import { OPERATOR } from '../../schema/grants.ts';
 import { hasExpired, isEphemeral, isRelayOnly, Kind, targetOf } from '../../schema/kinds.ts';
 import { Refusal } from '../../schema/reasons.ts';
+import { targetsOf } from '../../schema/targets.ts';
 import { type Draft, isDataError, isStaleEpoch, type Outcome } from '../../subsystems/store/index.ts';
 import { isUnstored } from '../commands/catalogue.ts';
 import { nextChannel } from '../groups/lifecycle.ts';
@@ -18,8 +20,10 @@ import type { Job } from './job.ts';
 export interface Signed {
   readonly event: NostrEvent;
   readonly json: string;
-  /** Where an export found a reaction or a deletion that names no channel itself. Its target may be gone. */
+  /** Where an export found an event that names no channel itself. Its target may be gone. */
   readonly channel?: string;
+  /** An export found this report with the community's moderators, which its tags may not show. */
+  readonly confidential?: boolean;
 }
 
 /** `skipped` is the signed state of another relay, which says nothing about this one, or a command that is never kept. */
@@ -116,13 +120,19 @@ export class Committer {
     return checkEvent(event, view, now) ?? (isEphemeral(event.kind) ? 'ephemeral' : undefined);
   }
 
-  #place({ event, json, channel: noted }: Signed, references: References | undefined): Draft | Fate {
+  #place({ event, json, channel: noted, confidential }: Signed, references: References | undefined): Draft | Fate {
     const { view } = this.#ledger;
+    if (confidential && event.kind === Kind.report)
+      return { ...draftOf(event, json, view, undefined), audience: COMMUNITY_STAFF };
     const channel = noted === undefined ? channelOf(event, view, references) : (view.channel(noted) ?? NO_SUCH_CHANNEL);
-    if (channel instanceof Refusal) return channel;
-    const aimed = event.kind === Kind.reaction ? !channel : event.kind === Kind.edit || event.kind === Kind.vote;
-    const stray = aimed && !references?.target(event);
-    if (stray && targetOf(event) && !this.complete) return 'early';
+    if (channel instanceof Refusal) {
+      // A deletion that no one channel can keep still takes effect, as it does from a client.
+      if (event.kind !== Kind.deletion || channelIdOf(event) !== undefined) return channel;
+      return { ...withEdits(draftOf(event, json, view, undefined), references), unkept: true };
+    }
+    const stray = (event.kind === Kind.edit || event.kind === Kind.vote) && !references?.target(event);
+    const awaited = stray ? targetOf(event) !== undefined : !channel && this.#awaitsTarget(event, references);
+    if (awaited && !this.complete) return 'early';
     if (channel?.deleted) return 'deleted';
     const draft = draftOf(event, json, view, channel);
     const verdict = this.#admits(draft, channel, references);
@@ -133,6 +143,12 @@ export class Committer {
     if (forged) return forged;
     references?.add(draft);
     return withEdits(draft, references);
+  }
+
+  /** Whether a target that has yet to come could put an event in a channel. A deletion must not wait for what it keeps out. */
+  #awaitsTarget(event: NostrEvent, references: References | undefined): boolean {
+    if (event.kind === Kind.deletion || (!references && event.kind !== Kind.reaction)) return false;
+    return targetsOf(event).some((target) => !references?.has(target));
   }
 
   /** A dump does not say who could read a channel, so its history must not come in as public. */

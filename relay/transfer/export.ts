@@ -1,8 +1,8 @@
-import { scopeOf } from '../../schema/audience.ts';
+import { Audience, scopeOf } from '../../schema/audience.ts';
 import { nowSeconds } from '../../schema/event.ts';
 import { isAddressable, isReplaceable, Kind } from '../../schema/kinds.ts';
 import { bodyJson } from '../../schema/messages.ts';
-import { takesTargetsChannel } from '../../schema/threads.ts';
+import { takesTargetsChannel } from '../../schema/targets.ts';
 import type { Card, StoredEvent } from '../../subsystems/store/index.ts';
 import { refusalOfVerdict } from '../ingest/verify-queue.ts';
 import { Ledger } from '../tenants/ledger.ts';
@@ -44,9 +44,11 @@ async function* readLog(job: Job): AsyncGenerator<StoredEvent[]> {
   await readAccess(job, head);
 }
 
-/** A reaction or a deletion can outlive its target. Without this field, an import would then make it public. */
+/** An event about another can outlive its target. Without these fields, an import would then make it public. */
 function withChannel(text: string, event: StoredEvent, { view }: Ledger): string {
   const channel = view.channelAt(scopeOf(event.card.audience));
+  if (!channel && event.kind === Kind.report && event.card.audience !== Audience.everyone)
+    return `${text.slice(0, -1)},"confidential":true}`;
   return channel && takesTargetsChannel(event) ? `${text.slice(0, -1)},"channel":${JSON.stringify(channel.id)}}` : text;
 }
 

@@ -1,7 +1,7 @@
 import { isRecord, readEvent, serializeEvent } from '../../schema/event.ts';
 import { readJson } from '../../schema/json.ts';
 import { Refusal } from '../../schema/reasons.ts';
-import { takesTargetsChannel } from '../../schema/threads.ts';
+import { takesTargetsChannel } from '../../schema/targets.ts';
 import type { Signed } from './committer.ts';
 import type { Line } from './lines.ts';
 
@@ -31,11 +31,11 @@ function withoutByteOrderMark(bytes: Buffer): Buffer {
   return bytes[0] === 0xef && bytes[1] === 0xbb && bytes[2] === 0xbf ? bytes.subarray(3) : bytes;
 }
 
-function readSigned(value: unknown, noted?: unknown): Signed | Refusal {
+function readSigned(value: unknown, noted?: unknown, confidential?: unknown): Signed | Refusal {
   const event = readEvent(value);
   if (event instanceof Refusal) return event;
   const channel = typeof noted === 'string' && takesTargetsChannel(event) ? noted : undefined;
-  return { event, json: serializeEvent(event), channel };
+  return { event, json: serializeEvent(event), channel, confidential: confidential === true || undefined };
 }
 
 /** The event on a line, what is wrong with the line, or nothing if it is to be passed over. */
@@ -46,7 +46,7 @@ export function parseLine(line: Line, maxBytes: number): Signed | Refusal | unde
   if (bytes.every((byte) => byte === 0x20 || byte === 0x09 || byte === 0x0d)) return undefined;
   const value = readJson(bytes);
   if (value instanceof Refusal) return new Unreadable(bytes, value.cause);
-  if (isRecord(value)) return readSigned(value, value.channel);
+  if (isRecord(value)) return readSigned(value, value.channel, value.confidential);
   if (Array.isArray(value)) {
     if (PASSED_OVER.has(value[0])) return undefined;
     if (value[0] === 'EVENT' && value.length <= 3) return readSigned(value.at(-1));

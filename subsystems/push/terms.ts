@@ -2,7 +2,7 @@ import { hash } from 'node:crypto';
 import { scopeOf } from '../../schema/audience.ts';
 import type { NostrEvent } from '../../schema/event.ts';
 import { type Filter, tagCondition } from '../../schema/filter.ts';
-import { takesTargetsChannel } from '../../schema/threads.ts';
+import { takesTargetsChannel } from '../../schema/targets.ts';
 
 export interface Term {
   readonly term: string;

@@ -10,12 +10,18 @@ import { type Channels, Cursor } from './read/cursor.ts';
 import type { IdReader, Ids } from './read/ids.ts';
 import type { Scans } from './read/scanner.ts';
 import { StoredEvent } from './read/stored-event.ts';
-import type { Sql } from './sql.ts';
+import { plainArray, type Sql } from './sql.ts';
 import { SyncCursors } from './sync-cursors.ts';
 import { Terms } from './terms.ts';
 import { UploadStore } from './uploads.ts';
 import { WorkspaceStore } from './workspace-store.ts';
-import { type Act, changeStatements, type Publishing, publishingStatements } from './write/change.ts';
+import {
+  type Act,
+  changeStatements,
+  erasingStatements,
+  type Publishing,
+  publishingStatements,
+} from './write/change.ts';
 import { commit } from './write/commit.ts';
 import type { Commit, Draft } from './write/draft.ts';
 
@@ -73,7 +79,8 @@ export class CommunityStore {
   change(epoch: number, act: Act, drafts: readonly Draft[]): Promise<Commit> {
     const { writes } = this.#shard;
     const target = { community: this.#id, terms: this.#terms, epoch };
-    return commit(writes, target, drafts, { after: changeStatements(writes, target, act) });
+    const before = erasingStatements(writes, target, act);
+    return commit(writes, target, drafts, { before, after: changeStatements(writes, target, act) });
   }
 
   /** Commits a scope's relay-signed state as of `epoch`. It is stale if another pod has published that scope since. */
@@ -96,6 +103,15 @@ export class CommunityStore {
    */
   cursor(filter: Filter, parties: readonly string[], channels?: Channels): Cursor {
     return new Cursor(this.#shard.scanner, this.#id, this.#terms, filter, parties, channels);
+  }
+
+  /** The id of the newest version that each of these addresses has had, even if that is gone. */
+  async newestIds(addresses: readonly string[]): Promise<Map<string, string>> {
+    const keys = plainArray(addresses.map((address) => this.#terms.address(address)));
+    const rows = await this.#shard.reads<{ n: number; id: string }[]>`
+      select n::integer, id from unnest(${keys}::uuid[]) with ordinality wanted(key, n),
+        lateral (select event_id as id from versions where address = key limit 1) newest`;
+    return new Map(rows.map(({ n, id }) => [addresses[n - 1], id]));
   }
 
   /** The bodies of one page of cards (see `pageOf`). */

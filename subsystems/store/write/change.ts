@@ -18,8 +18,18 @@ function plainText(_key: string, value: unknown): unknown {
 const isoDate = (time: number | null | undefined): string | undefined =>
   time ? new Date(time).toISOString() : undefined;
 
-export function changeStatements(sql: Sql, { community, terms, epoch }: Target, act: Act): Statement[] {
-  const { actor, command, justification = '', settings, erase = [], quiet = false } = act;
+/** They come before the act's own events, so that it can store again for other readers what it erases. */
+export function erasingStatements(sql: Sql, { community, terms, epoch }: Target, { erase = [] }: Act): Statement[] {
+  if (erase.length === 0) return [];
+  const ids = plainArray(erase.map((id) => terms.id(id)));
+  return [
+    sql`select claim(${community}, ${epoch}) as previous`,
+    sql`select erase_events(${community}, ${ids}, 'moderated') as erased`,
+  ];
+}
+
+export function changeStatements(sql: Sql, { community, epoch }: Target, act: Act): Statement[] {
+  const { actor, command, justification = '', settings, quiet = false } = act;
   const what = {
     settings,
     mode: act.mode,
@@ -40,15 +50,7 @@ export function changeStatements(sql: Sql, { community, terms, epoch }: Target, 
   const put: Statement = sql`
     select * from put_change(${community}, ${epoch}, ${actor}, decode(${command ?? null}, 'hex'),
       ${JSON.stringify(what, plainText)}::text::jsonb, ${quiet})`;
-  const along = act.along?.(sql) ?? [];
-  if (erase.length === 0) return [put, ...along];
-  const ids = plainArray(erase.map((id) => terms.id(id)));
-  return [
-    put,
-    sql`select erase_events(${community}, ${ids}, 'moderated') as erased`,
-    sql`select seq as head from heads where community = ${community}`,
-    ...along,
-  ];
+  return [put, ...(act.along?.(sql) ?? [])];
 }
 
 export interface Publishing extends Publication {

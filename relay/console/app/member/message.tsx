@@ -2,7 +2,7 @@ import type { ComponentChildren, JSX } from 'preact';
 import { useState } from 'preact/hooks';
 import type { NostrEvent } from '../../../../schema/event.ts';
 import { npubOf } from '../../../../schema/keys.ts';
-import { Kind } from '../../../../schema/kinds.ts';
+import { authorOf, Kind } from '../../../../schema/kinds.ts';
 import { information } from '../client/community.ts';
 import { givenName, nameOf, shortKey } from '../client/profiles.ts';
 import { me } from '../client/session.ts';
@@ -32,14 +32,16 @@ function withLinks(text: string): ComponentChildren {
 export function Post({ event, edit, children }: Parent & { event: NostrEvent; edit?: NostrEvent }): JSX.Element {
   const attachments = attachmentsOf(event);
   const text = attachments.reduce((rest, { url }) => rest.replace(url, ''), (edit ?? event).content).trim();
-  const byRelay = event.pubkey === information.value?.self;
+  const self = information.value?.self;
+  const author = authorOf(event, self);
   return (
     <article class="post">
-      <Avatar of={event.pubkey} />
+      <Avatar of={author} />
       <div>
         <header>
-          <bdi title={npubOf(event.pubkey)}>{nameOf(event.pubkey)}</bdi>
-          {byRelay ? <Badge>relay</Badge> : givenName(event.pubkey) && <small>{shortKey(event.pubkey)}</small>}
+          <bdi title={npubOf(author)}>{nameOf(author)}</bdi>
+          {author !== self && givenName(author) && <small>{shortKey(author)}</small>}
+          {event.pubkey === self && <Badge>{author === self ? 'relay' : 'workflow'}</Badge>}
           <small>
             <Time at={event.created_at} brief />
             {edit && ' · edited'}
@@ -68,7 +70,8 @@ export function MessageView({ message, timeline, thread, writable, moderated }: 
   const { event, edit, root, reactions, replies } = message;
   const [choosing, setChoosing] = useState(false);
   const aim = ['e', event.id];
-  const own = event.pubkey === me.value;
+  const author = authorOf(event, information.value?.self);
+  const own = author === me.value;
   const toggle = async (emoji: string): Promise<void> => {
     const given = reactions.get(emoji)?.get(me.value ?? '');
     if (given) await timeline.post(Kind.deletion, '', ['e', given.id]);
@@ -76,7 +79,7 @@ export function MessageView({ message, timeline, thread, writable, moderated }: 
     setChoosing(false);
   };
   const report = ({ reason }: Record<string, string>): Promise<void> =>
-    timeline.post(Kind.report, reason, [...aim, 'other'], ['p', event.pubkey]);
+    timeline.post(Kind.report, reason, [...aim, 'other'], ['p', author]);
   return (
     <Post event={event} edit={edit}>
       <div class="row reactions">
@@ -110,7 +113,7 @@ export function MessageView({ message, timeline, thread, writable, moderated }: 
               title="Delete this message?"
               submit="Delete it"
               tone="danger"
-              onSubmit={() => timeline.post(own ? Kind.deletion : Kind.deleteEvent, '', aim)}
+              onSubmit={() => timeline.post(event.pubkey === me.value ? Kind.deletion : Kind.deleteEvent, '', aim)}
             />
           )}
         </div>
