@@ -2,10 +2,13 @@ import { once } from 'node:events';
 import { mkdtempSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { Readable } from 'node:stream';
 import { text } from 'node:stream/consumers';
+import { setTimeout } from 'node:timers/promises';
 import { constants, gunzipSync, gzipSync } from 'node:zlib';
 import { afterAll, beforeAll, describe, expect, test, vi } from 'vitest';
 import { nowSeconds } from '../../schema/event.ts';
+import { openDump } from '../transfer/input.ts';
 import { readLines } from '../transfer/lines.ts';
 import { type Deployment, deploy } from './support/deployment.ts';
 import { newKey } from './support/keys.ts';
@@ -114,6 +117,21 @@ describe('import', () => {
     const run = await load((await deployment.community()).host, cut);
     expect(run).toMatchObject({ status: 1, counts: { stored: 30, bad: 1 } });
     expect(run.stderr).toContain('line 31: the gzip file is cut short');
+  });
+
+  test('reads every member of a gzip file, however it is padded and split, and refuses what is no member', async () => {
+    const [a, b, zeros] = [gzipSync('a'.repeat(3 << 20)), gzipSync('b'), Buffer.alloc(300)];
+    const whole = Buffer.concat([a, zeros, b, zeros.subarray(0, 1), b, zeros]);
+    async function* apart(at: number) {
+      yield whole.subarray(0, at);
+      await setTimeout(20);
+      yield whole.subarray(at);
+    }
+    for (const at of [1, a.length, a.length + 1, a.length + 300, a.length + 301, whole.length - 1])
+      expect((await text(await openDump(Readable.from(apart(at))))).slice((3 << 20) - 1)).toBe('abb');
+    const mixed = Buffer.concat([gzipSync(jsonl([notes[0]])), zeros, Buffer.from(jsonl([notes[1]]))]);
+    const run = await load((await deployment.community()).host, mixed);
+    expect(run).toMatchObject({ status: 1, counts: { stored: 1 }, stderr: expect.stringContaining('is damaged') });
   });
 
   test('holds only the beginning of an enormous line', async () => {

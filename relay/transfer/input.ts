@@ -1,5 +1,5 @@
 import { PassThrough, pipeline, type Readable } from 'node:stream';
-import { createGunzip } from 'node:zlib';
+import { createGunzip, type Gunzip } from 'node:zlib';
 import { EXIT, Failure } from '../../schema/failure.ts';
 
 type Chunks = AsyncIterableIterator<Buffer>;
@@ -8,6 +8,8 @@ type Chunks = AsyncIterableIterator<Buffer>;
 export const CHUNK_BYTES = 1024 * 1024;
 /** Enough to hold every signature below, and less than any event. */
 const HEAD_BYTES = 265;
+
+const BUFFERED = { readableHighWaterMark: CHUNK_BYTES, chunkSize: CHUNK_BYTES / 4 };
 
 const GZIP = /^1f8b/;
 /** The first bytes, in hex, of what gets mistaken for a dump, and what to do about each. */
@@ -56,13 +58,43 @@ async function peek(chunks: Chunks): Promise<[head: string, all: Chunks]> {
   return [head.toString('hex', 0, HEAD_BYTES), all()];
 }
 
+/** The next bytes that do not begin with a zero, from `first` on. */
+async function afterPadding(first: Buffer | undefined, chunks: Chunks): Promise<Buffer | undefined> {
+  for (let chunk = first; chunk; chunk = (await chunks.next()).value) {
+    const start = chunk.findIndex((byte) => byte !== 0);
+    if (start >= 0) return chunk.subarray(start);
+  }
+  return undefined;
+}
+
+/** Writes chunks until zlib stops taking them, and returns what it left of the last. */
+async function feed(gunzip: Gunzip, first: Buffer, chunks: Chunks): Promise<Buffer | undefined> {
+  let written = 0;
+  for (let chunk: Buffer | undefined = first; chunk; chunk = (await chunks.next()).value) {
+    await new Promise((resolve) => gunzip.write(chunk, resolve));
+    written += chunk.length;
+    if (gunzip.bytesWritten < written) return chunk.subarray(gunzip.bytesWritten - written);
+  }
+  gunzip.end();
+  return undefined;
+}
+
+/** zlib takes a zero after a gzip member for the end of the file, and drops the members after it without a word. */
+async function* gunzipAll(chunks: Chunks): Chunks {
+  for (let first: Buffer | undefined = (await chunks.next()).value; first; ) {
+    const gunzip = createGunzip(BUFFERED);
+    const rest = feed(gunzip, first, chunks).catch((error: Error) => void gunzip.destroy(error));
+    yield* drain(gunzip);
+    first = await afterPadding(await rest, chunks);
+  }
+}
+
 /** The text of a dump, plain or gzipped. Fails at once on a file of another format. */
 export async function openDump(source: Readable): Promise<AsyncIterable<Buffer>> {
   // An error destroys the last stream of a pipeline, and reaches its reader that way.
   const ignore = (): void => {};
-  const buffered = { readableHighWaterMark: CHUNK_BYTES, chunkSize: CHUNK_BYTES / 4 };
-  let [head, chunks] = await peek(drain(pipeline(source, new PassThrough(buffered), ignore)));
-  if (GZIP.test(head)) [head, chunks] = await peek(drain(pipeline(chunks, createGunzip(buffered), ignore)));
+  let [head, chunks] = await peek(drain(pipeline(source, new PassThrough(BUFFERED), ignore)));
+  if (GZIP.test(head)) [head, chunks] = await peek(gunzipAll(chunks));
   const other = OTHER_FORMATS.find(([signature]) => signature.test(head));
   if (other) throw new Failure(EXIT.failed, `Nothing was imported: the input is ${other[1]}`);
   return chunks;

@@ -100,7 +100,7 @@ describe.each(TRANSPORTS)('media on %s', (transport) => {
     const answers = await Promise.all([1, 2, 3, 4].map(() => api.put(key, raced)));
     expect(answers.map(({ status }) => status).sort()).toEqual([200, 200, 200, 201]);
     await expect.poll(() => filesOf(deployment, community), EVENTUALLY).toHaveLength(3);
-    expect((await api.get(`/${sha256(raced)}`)).body).toEqual(raced);
+    expect((await api.get(`/${sha256(raced)}`, key)).body).toEqual(raced);
   });
 
   test('an oversize upload is refused before its end, with or without a length', async () => {
