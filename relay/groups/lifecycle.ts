@@ -8,6 +8,7 @@ import { type ChannelCommand, type Command, type Context, type Planned, reasonOf
 import { checkWork } from '../ingest/rules.ts';
 import { NEEDS_REASON, ownRank } from '../members/delegation.ts';
 import { noticeOf } from '../members/notices.ts';
+import { moveReportsOut } from '../members/reports.ts';
 import { need, row } from '../members/roles.ts';
 import { applyMetadata, editsOnlyTopic, isWholeEdit, keptFlags, raisesSensitivity } from './metadata.ts';
 import { channelIdOf, NEEDS_CHANNEL } from './placement.ts';
@@ -76,8 +77,11 @@ export const editGroup: ChannelCommand = (context, channel) => {
 };
 
 /** Its events are erased in the background, and nobody can read them meanwhile. */
-export const deleteGroup: ChannelCommand = ({ view, actor }, channel) => {
+export const deleteGroup: ChannelCommand = async ({ tenant, view, actor }, channel) => {
+  const refusal = need(view, actor, 'own', channel);
+  if (refusal) return refusal;
+  const reports = await moveReportsOut(tenant, channel);
   const gone = newChannel(channel.number, channel.id, { deleted: true });
   const along: Along = (sql) => [new Catalogue(sql, view.community.id).retireIn(channel.number)];
-  return need(view, actor, 'own', channel) ?? { channels: [gone, ...removeFromTree(view, channel)], along, result: '' };
+  return { ...reports, channels: [gone, ...removeFromTree(view, channel)], along, result: '' };
 };

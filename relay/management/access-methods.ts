@@ -1,14 +1,21 @@
 import { z } from 'zod';
-import type { Channel } from '../../schema/channel.ts';
 import type { NewGrant } from '../../schema/grants.ts';
 import { Refusal } from '../../schema/reasons.ts';
 import { barrier, roleIn } from '../access/can.ts';
+import { isOthersDirect } from '../access/oversight.ts';
 import { NOT_A_MEMBER } from '../access/refusals.ts';
-import type { AccessView } from '../access/view.ts';
 import { BLOCKED_BY_SUBJECT, isBlockedByAny } from '../members/blocks.ts';
-import { explain, explainFully, listGrants, showGrant, whoCan } from '../members/explain.ts';
+import {
+  disclosureTo,
+  explain,
+  explainFully,
+  type Inquiry,
+  listGrants,
+  showGrant,
+  whoCan,
+} from '../members/explain.ts';
 import { grantRole, need, planOf, type Request, revoke } from '../members/roles.ts';
-import { type Call, channelNamed, key, kind, type Method, method, text, time } from './params.ts';
+import { type Call, channelNamed, key, kind, type Method, method, NO_CHANNEL, text, time } from './params.ts';
 
 const channel = z.string().optional();
 const action = z.enum(['read', 'write']);
@@ -34,24 +41,18 @@ export async function putRow(
   return refusal ?? showGrant(view, row as NonNullable<typeof row>);
 }
 
-/** Anyone can make a channel and so ask about any key. Why the community admitted or banned it is not for them. */
-function withoutCommunityReasons(answer: unknown): unknown {
-  return JSON.parse(
-    JSON.stringify(answer, (_name, value) => (value?.channel === null ? { ...value, justification: '' } : value)),
-  );
-}
-
 /**
- * Answers from the view of now or of another time. The community's admins may ask anything, a channel's moderators
- * about their channel, and anyone about their own key in a channel that they can find.
+ * Answers from the view of now or of another time. The community's admins may ask about any channel but a direct one,
+ * a channel's moderators about theirs, and anyone about their own key in a channel that they can find.
  */
 async function consult(
   { ledger, actor }: Call,
   about: { key?: string; channel?: string; asOf?: number },
-  answer: (view: AccessView, channel: Channel | undefined) => unknown,
+  answer: (inquiry: Inquiry) => unknown,
 ): Promise<unknown> {
   const live = channelNamed(ledger, about.channel);
-  if (live instanceof Refusal) return need(ledger.view, actor, 'manage') ?? live;
+  if (live instanceof Refusal || isOthersDirect(ledger.view, actor, live))
+    return need(ledger.view, actor, 'manage') ?? NO_CHANNEL;
   const own = about.key === actor;
   // A guest cannot read the community at large, and may still ask what it holds there.
   const lesser =
@@ -62,8 +63,8 @@ async function consult(
   if (refusal) return refusal;
   const view = about.asOf === undefined ? ledger.view : await ledger.viewAt(new Date(about.asOf));
   // A channel that was not there yet was as closed as one that is gone.
-  const result = answer(view, live && (view.channelAt(live.number) ?? { ...live, deleted: true }));
-  return !own && need(ledger.view, actor, 'moderate') ? withoutCommunityReasons(result) : result;
+  const then = live && (view.channelAt(live.number) ?? { ...live, deleted: true });
+  return answer({ view, channel: then, disclose: disclosureTo(ledger.view, actor) });
 }
 
 export const ACCESS_METHODS: Record<string, Method> = {
@@ -103,15 +104,18 @@ export const ACCESS_METHODS: Record<string, Method> = {
   ),
   listgrants: method(
     z.tuple([z.strictObject({ key, channel, all: z.boolean(), asOf: time }).partial().default({})]),
-    (call, options) => consult(call, options, (view, named) => listGrants(view, { ...options, channel: named })),
+    (call, options) =>
+      consult(call, options, ({ view, channel: named, disclose }) =>
+        listGrants(view, { ...options, channel: named }, disclose),
+      ),
   ),
   can: method(z.tuple([key, action, channel, asOf]), (call, subject, verb, id, options) =>
-    consult(call, { key: subject, channel: id, ...options }, (view, named) => explain(view, subject, verb, named)),
+    consult(call, { key: subject, channel: id, ...options }, (inquiry) => explain(inquiry, subject, verb)),
   ),
   why: method(z.tuple([key, action, channel, asOf]), (call, subject, verb, id, options) =>
-    consult(call, { key: subject, channel: id, ...options }, (view, named) => explainFully(view, subject, verb, named)),
+    consult(call, { key: subject, channel: id, ...options }, (inquiry) => explainFully(inquiry, subject, verb)),
   ),
   who: method(z.tuple([action, channel, asOf]), (call, verb, id, options) =>
-    consult(call, { channel: id, ...options }, (view, named) => whoCan(view, verb, named)),
+    consult(call, { channel: id, ...options }, (inquiry) => whoCan(inquiry, verb)),
   ),
 };

@@ -12,7 +12,7 @@ import type { Call, Method } from './params.ts';
 import { STANDARD_METHODS } from './standard-methods.ts';
 import { WORKFLOW_METHODS } from './workflow-methods.ts';
 
-const METHODS = new Map<string, Method>(
+export const METHODS: ReadonlyMap<string, Method> = new Map(
   Object.entries({
     ...STANDARD_METHODS,
     ...ACCESS_METHODS,

@@ -23,14 +23,17 @@ export interface Call {
 }
 
 /** A NIP-86 method. It resolves to its result, or to a `Refusal`. */
-export type Method = (call: Call, params: unknown[]) => Promise<unknown>;
+export interface Method {
+  (call: Call, params: unknown[]): Promise<unknown>;
+  readonly params: z.ZodType<unknown[]>;
+}
 
 /** A method whose parameters have been checked. */
 export function method<Params extends z.ZodType<unknown[]>>(
   params: Params,
   run: (call: Call, ...params: z.output<Params>) => unknown,
 ): Method {
-  return async (call, given) => {
+  const checked = async (call: Call, given: unknown[]): Promise<unknown> => {
     // Clients write null for a parameter that they leave out.
     const parsed = params.safeParse(given.map((value) => value ?? undefined));
     if (parsed.success) return run(call, ...parsed.data);
@@ -38,6 +41,7 @@ export function method<Params extends z.ZodType<unknown[]>>(
     const name = path.length > 1 ? path.slice(1).join('.') : `parameter ${Number(path[0] ?? 0) + 1}`;
     return new Refusal('invalid', `${name}: ${message}`);
   };
+  return Object.assign(checked, { params });
 }
 
 export const key = z.string().transform(readPubkey).pipe(z.string('a public key, in hex or as an npub, is needed'));

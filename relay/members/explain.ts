@@ -2,6 +2,7 @@ import type { AppInterest } from '../../schema/apps.ts';
 import type { Channel } from '../../schema/channel.ts';
 import { COMMUNITY, type Grant } from '../../schema/grants.ts';
 import { type Action, can, roleIn } from '../access/can.ts';
+import { oversees } from '../access/oversight.ts';
 import type { AccessView, ParticipantClass } from '../access/view.ts';
 
 /** A grant as people and programs are shown it. `row` is its number in the log. */
@@ -50,47 +51,80 @@ export function showGrant(view: AccessView, grant: Grant): ShownGrant {
   };
 }
 
+/** A row as far as the caller may see it, if at all. */
+export type Disclose = (grant: Grant) => Grant | undefined;
+
+/**
+ * A caller sees the rows that it could list, by its access now. Anyone can make a channel and so ask about any key:
+ * such a caller learns where the key stands in the community, but not why.
+ */
+export function disclosureTo(view: AccessView, actor: string): Disclose {
+  const overseen = new Map<number, boolean>();
+  return (grant) => {
+    const { subject, scope } = grant;
+    if (!overseen.has(scope)) overseen.set(scope, oversees(view, actor, scope));
+    if (subject === actor || overseen.get(scope)) return grant;
+    return scope === COMMUNITY ? { ...grant, justification: '', interest: null } : undefined;
+  };
+}
+
+function showDisclosed(view: AccessView, grants: readonly Grant[], disclose: Disclose): ShownGrant[] {
+  return grants.flatMap((grant) => {
+    const disclosed = disclose(grant);
+    return disclosed ? { ...showGrant(view, disclosed), inForce: isInForce(view, grant) } : [];
+  });
+}
+
+/** The view that answers, the channel that is asked about, and what the caller may see. */
+export interface Inquiry {
+  readonly view: AccessView;
+  readonly channel: Channel | undefined;
+  readonly disclose: Disclose;
+}
+
 /** `can`: the ruling that the relay enforces, in words. */
-export function explain(view: AccessView, key: string | undefined, action: Action, channel?: Channel): Explanation {
+export function explain({ view, channel, disclose }: Inquiry, key: string | undefined, action: Action): Explanation {
   const { refusal, reason, grant } = can(view, key, action, channel);
   return {
     key: key ?? null,
     allowed: !refusal,
     class: view.standing(key).class,
     reason,
-    grant: grant ? showGrant(view, grant) : null,
+    grant: showDisclosed(view, grant ? [grant] : [], disclose)[0] ?? null,
   };
 }
 
 /** `why`: the ruling, with every row of the key that bears on it. */
-export function explainFully(
-  view: AccessView,
-  key: string,
-  action: Action,
-  channel?: Channel,
-): Explanation & { rows: ShownGrant[] } {
+export function explainFully(inquiry: Inquiry, key: string, action: Action): Explanation & { rows: ShownGrant[] } {
+  const { view, channel, disclose } = inquiry;
   const rows = view.rowsOf(key).filter(({ scope }) => scope === COMMUNITY || scope === channel?.number);
-  return { ...explain(view, key, action, channel), rows: rows.map((grant) => showGrant(view, grant)) };
+  return { ...explain(inquiry, key, action), rows: showDisclosed(view, rows, disclose) };
 }
 
-/** `who`: whether anyone at all may, and each key with a row that may. */
-export function whoCan(view: AccessView, action: Action, channel?: Channel): { anyone: boolean; keys: Explanation[] } {
+/** `who`: whether anyone at all may, and each key that may and has a row that the caller sees. */
+export function whoCan(inquiry: Inquiry, action: Action): { anyone: boolean; keys: Explanation[] } {
+  const { view, channel, disclose } = inquiry;
   const keys = [...view.subjectsOf()]
-    .map((key) => explain(view, key, action, channel))
+    .filter((key) => view.rowsOf(key).some(disclose))
+    .map((key) => explain(inquiry, key, action))
     .filter(({ allowed }) => allowed);
   return { anyone: !can(view, undefined, action, channel).refusal, keys };
 }
 
 /** The rows that are in force or have yet to start, or with `all`, every row that there has been. */
-export function listGrants(view: AccessView, of: { key?: string; channel?: Channel; all?: boolean }): ShownGrant[] {
+export function listGrants(
+  view: AccessView,
+  of: { key?: string; channel?: Channel; all?: boolean },
+  disclose: Disclose = (grant) => grant,
+): ShownGrant[] {
   const upcoming = (grant: Grant): boolean =>
     grant.since > view.time && grant.seq > (view.removalOf(grant.subject, grant.scope)?.seq ?? 0);
-  return (of.key ? [of.key] : [...view.subjectsOf(of.channel?.number)])
+  const rows = (of.key ? [of.key] : [...view.subjectsOf(of.channel?.number)])
     .flatMap((key) => view.rowsOf(key))
     .filter(
       (grant) =>
         (!of.channel || grant.scope === of.channel.number) && (of.all || isInForce(view, grant) || upcoming(grant)),
     )
-    .sort((a, b) => a.seq - b.seq)
-    .map((grant) => showGrant(view, grant));
+    .sort((a, b) => a.seq - b.seq);
+  return showDisclosed(view, rows, disclose);
 }

@@ -40,7 +40,6 @@ export interface Report {
   readonly blobs?: string[];
 }
 
-type Waiting = { event: string; unnamed?: string[] };
 type Filed = Pick<NostrEvent, 'id' | 'pubkey' | 'tags'>;
 
 /** Each costs a query. */
@@ -76,7 +75,7 @@ async function accuses(ledger: Ledger, key: string, report: Filed, unnamed: stri
 
 export async function isAccused(ledger: Ledger, key: string, report: Filed): Promise<boolean> {
   const mark = await ledger.store.workspace.mark('report', queueKey(report) ?? '');
-  return accuses(ledger, key, report, (mark as Waiting | undefined)?.unnamed);
+  return accuses(ledger, key, report, mark?.unnamed);
 }
 
 /** Whether one of a channel's own people has reported an event or a blob. */
@@ -114,7 +113,7 @@ export const fileReport: Command = async ({ tenant, view, event }) => {
   const isPublic =
     plain.audience === Audience.everyone && uploads.every((upload) => tenant.anonymous.seesUpload(upload, false));
   const draft = isPublic ? plain : confidentialDraft(view, event, unnamed, channel);
-  const mark: Mark = { type: 'report', key, detail: { event: event.id, unnamed } as Waiting };
+  const mark: Mark = { type: 'report', key, detail: { event: event.id, unnamed } };
   return { marks: [mark], drafts: [draft], quiet: true, result: '' };
 };
 
@@ -127,7 +126,7 @@ async function reportsOf(ledger: Ledger, marks: readonly Listed<'report'>[]): Pr
 
 /** The marks of the reports that a moderator may see and decide: all but those that accuse him. */
 async function decidableBy(ledger: Ledger, actor: string, marks: Listed<'report'>[]): Promise<StoredEvent[]> {
-  const unnamed = new Map(marks.map(({ detail }) => [detail.event, (detail as Waiting).unnamed]));
+  const unnamed = new Map(marks.map(({ detail }) => [detail.event, detail.unnamed]));
   const reports = await reportsOf(ledger, marks);
   const accusing = await Promise.all(reports.map((report) => accuses(ledger, actor, report, unnamed.get(report.id))));
   return reports.filter((_, i) => !accusing[i]);

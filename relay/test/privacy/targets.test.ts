@@ -79,7 +79,7 @@ test('an import keeps it private, in either order and without its target', async
   const about = [await bob.post(1985, [['e', message.id]]), await bob.post(1984, [['e', message.id]])];
   await ann.post(5, [['e', message.id]]);
   const exported = (await deployment.meridian(['export', '--host', community.host])).stdout;
-  const newestFirst = [...about, message].map((event) => JSON.stringify(event)).join('\n');
+  const newestFirst = [...about, message].map((event) => `${JSON.stringify(event)}\n`).join('');
   for (const dump of [exported, newestFirst]) {
     const copy = await deployment.community();
     expect(await deployment.meridian(['import', '--host', copy.host], dump)).toMatchObject({ status: 0 });
