@@ -144,12 +144,6 @@ export function canPush(view: AccessView, key: string): Ruling {
   return grant ? allow('it has a grant', grant) : lacking(NO_PUSH, key, holding);
 }
 
-/** Whether anyone may fetch a key's upload before it is posted. Not if it could be meant for a private channel. */
-export function uploadsOpenly(view: AccessView, key: string): boolean {
-  const closed = (channel?: Channel): boolean => can(view, undefined, 'read', channel).refusal !== undefined;
-  return !closed() && !channelsOf(view, key).some(closed);
-}
-
 function channelsOf(view: AccessView, key: string): Channel[] {
   const joined = view.scopesOf(key).filter((scope) => roleIn(view, key, scope));
   return joined.flatMap((scope) => view.channelAt(scope) ?? []).filter(({ deleted }) => !deleted);

@@ -1,11 +1,14 @@
 import type { Channel } from '../../schema/channel.ts';
 import { type NostrEvent, nowSeconds, tagValues } from '../../schema/event.ts';
+import { COMMUNITY, definitionOf } from '../../schema/grants.ts';
 import { goesInChannels, isEphemeral, isReplaceable, Kind } from '../../schema/kinds.ts';
 import { Refusal } from '../../schema/reasons.ts';
 import { followedTargetsOf, targetsOf } from '../../schema/targets.ts';
 import { threadOf } from '../../schema/threads.ts';
+import { StoredEvent } from '../../subsystems/store/index.ts';
+import { held, holdingOf } from '../access/rows.ts';
 import type { AccessView } from '../access/view.ts';
-import { checkPrevious, isGated, type References } from './references.ts';
+import { checkPrevious, isGated, type Known, type References } from './references.ts';
 
 /** It is `restricted`, so that it waits for a fresh view: the channel may have been made a moment ago on another pod. */
 export const NO_SUCH_CHANNEL = new Refusal('restricted', 'there is no such channel');
@@ -61,6 +64,24 @@ export function channelOf(event: NostrEvent, view: AccessView, references?: Refe
 
 type Rule = (event: NostrEvent, channel: Channel, view: AccessView, references: References) => Refusal | undefined;
 
+/** Whether its author is this key's agent, and was when the event came in. */
+function wroteAsAgentOf(view: AccessView, event: Known['event'], owner: string): boolean {
+  if (view.standing(event.pubkey).role?.sponsor !== owner) return false;
+  if (!(event instanceof StoredEvent)) return true;
+  const removed = view.removalOf(event.pubkey, COMMUNITY)?.seq ?? 0;
+  const before = view
+    .rowsOf(event.pubkey)
+    .filter(({ scope, seq }) => scope === COMMUNITY && seq > removed && seq < event.card.seq);
+  const then = Math.max(event.created_at * 1000, before.at(-1)?.recorded ?? 0);
+  const role = held(
+    holdingOf(
+      before.filter(({ scope, role }) => definitionOf(scope, role)),
+      then,
+    ),
+  );
+  return role?.sponsor === owner;
+}
+
 /** An edit or a vote means nothing without its target. An edit is for the author, or for an agent's owner. */
 export const aimedInside: Rule = (event, channel, view, references) => {
   if (event.kind !== Kind.edit && event.kind !== Kind.vote) return undefined;
@@ -70,8 +91,7 @@ export const aimedInside: Rule = (event, channel, view, references) => {
   if (event.kind === Kind.vote) {
     return event.content === '+' || event.content === '-' ? undefined : new Refusal('invalid', 'a vote is + or -');
   }
-  const { pubkey } = target.event;
-  return pubkey === event.pubkey || view.standing(pubkey).role?.sponsor === event.pubkey
+  return target.event.pubkey === event.pubkey || wroteAsAgentOf(view, target.event, event.pubkey)
     ? undefined
     : new Refusal('restricted', 'only its author may edit a message');
 };

@@ -1,8 +1,8 @@
 import type { Channel } from '../../schema/channel.ts';
-import { type EventTemplate, type NostrEvent, serializeEvent } from '../../schema/event.ts';
+import { type EventTemplate, type NostrEvent, nowSeconds, serializeEvent } from '../../schema/event.ts';
 import { isEphemeral } from '../../schema/kinds.ts';
 import { toBody } from '../../schema/messages.ts';
-import type { Refusal } from '../../schema/reasons.ts';
+import { Refusal } from '../../schema/reasons.ts';
 import type { AccessDelta } from '../../schema/workspace.ts';
 import type { Commit, Draft } from '../../subsystems/store/index.ts';
 import { Reader } from '../access/reader.ts';
@@ -19,7 +19,7 @@ import type { Backlog } from '../metrics/pod.ts';
 import type { Pod } from '../pod.ts';
 import { Presence } from '../presence/presence.ts';
 import { signingKeyOf } from '../seal.ts';
-import { Ledger, type Planner } from './ledger.ts';
+import { Ledger, type Plan, type Planner } from './ledger.ts';
 
 const UNSURE_MS = 1000;
 
@@ -97,10 +97,18 @@ export class Tenant extends Ledger {
   /** `change`, for a client: a failure is a refusal, and the short lists that it changed are signed before it returns. */
   async act<Result>(actor: string, planner: Planner<Result>, command?: string): Promise<Result | Refusal> {
     const { epoch } = this.view;
-    const result = await this.pod.trouble.guard(this.change(actor, planner, command));
+    const result = await this.pod.trouble.guard(this.change(actor, () => this.#withNotices(planner), command));
     // The act stands even if this fails, and the herald's next round makes up for it.
     if (this.view.epoch > epoch) await this.pod.trouble.guard(this.herald.announce(epoch));
     return result;
+  }
+
+  async #withNotices<Result>(planner: Planner<Result>): Promise<Plan<Result> | Refusal> {
+    const plan = await planner();
+    if (plan instanceof Refusal || !plan.notices?.length) return plan;
+    const created_at = nowSeconds();
+    const signed = plan.notices.map(({ template, channel }) => this.draft({ ...template, created_at }, channel));
+    return { ...plan, drafts: [...(plan.drafts ?? []), ...(await Promise.all(signed))] };
   }
 
   /** Signs as the community. */
