@@ -22,7 +22,7 @@ export async function refuseDrift({ shards }: Store): Promise<void> {
   refuse((await Promise.all([inspectShard(shards.home), ...others])).flat());
 }
 
-/** Checks each shard against the manifest every minute, until the signal. It tells `changed` of the first fault. */
+/** Checks each shard against the manifest every minute, until the signal. It tells `changed` of the first that matters. */
 export function watchDrift(
   store: Store,
   log: Logger,
@@ -32,7 +32,9 @@ export function watchDrift(
   const firsts = new Map<Shard, DatabaseFault | undefined>();
   return store.shards.each(signal, async (shard) => {
     let [seen, reported] = ['', ''];
-    while (await sleep(seen || reported ? RECHECK_MS : CHECK_MS, true, { signal }).catch(() => false)) {
+    while (
+      await sleep(seen !== reported || firsts.get(shard) ? RECHECK_MS : CHECK_MS, true, { signal }).catch(() => false)
+    ) {
       const faults = await inspectShard(shard).catch(({ code, message }: NodeJS.ErrnoException) =>
         log.warn({ code, shard: shard.name }, `The database could not be checked: ${message}`),
       );
@@ -42,9 +44,12 @@ export function watchDrift(
       // A migration that commits in the middle of a check looks like drift, once.
       if (seen === reported || (seen && !before)) continue;
       reported = seen;
-      for (const { code, message } of faults) log.error({ code }, message);
+      for (const { code, message, harmless } of faults) log[harmless ? 'warn' : 'error']({ code }, message);
       if (!seen) log.info({ shard: shard.name }, 'The database matches its manifest again.');
-      firsts.set(shard, faults[0]);
+      firsts.set(
+        shard,
+        faults.find(({ harmless }) => !harmless),
+      );
       changed([...firsts.values()].find(Boolean));
     }
   });

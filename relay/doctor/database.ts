@@ -15,7 +15,7 @@ const STALL_MS = 5000;
 const LAG_SECONDS = 60;
 
 function verdictsOf(faults: readonly DatabaseFault[]): Verdict[] {
-  return faults.map(({ code, finding, remedy }) => fail(`${code}: ${finding}.`, remedy));
+  return faults.map(({ code, finding, remedy, harmless }) => (harmless ? warn : fail)(`${code}: ${finding}.`, remedy));
 }
 
 export async function checkMigrated(sql: Sql): Promise<Verdict[]> {

@@ -26,7 +26,11 @@ const readiness = async ({ port }: RelayProcess) => {
 };
 const logOf = (relay: RelayProcess) => (relay.output().match(/^\{.*/gm) ?? []).map((line) => JSON.parse(line));
 /** A build that checks the database many times a second, and not once a minute. */
-const EAGER = { file: 'relay/drift.js', from: 'seen || reported ? RECHECK_MS : CHECK_MS', to: '50' };
+const EAGER = {
+  file: 'relay/drift.js',
+  from: 'seen !== reported || firsts.get(shard) ? RECHECK_MS : CHECK_MS',
+  to: '50',
+};
 
 async function deployed(...args: Parameters<typeof deploy>) {
   const d = await deploy(...args);
@@ -111,6 +115,24 @@ test('a running relay turns unready on drift, and ready again once `db init` has
       { code: 'rights-excess', msg: expect.stringMatching(/update on table audit_entries.*meridian db init/) },
     ]);
   });
+});
+
+test('an added index is only a warning, to a running relay, a starting one, `db init` and `doctor`', async () => {
+  const d = await deployed();
+  await d.relay.stop();
+  await d.database.admin`create index reports on events (kind)`;
+  await withPatchedBuild(EAGER, async (main) => {
+    const relay = await startRelay(d.env, { main });
+    onTestFinished(async () => void (await relay.stop()));
+    const warnings = () => logOf(relay).filter(({ code }) => code === 'schema-extra');
+    await expect.poll(warnings).toMatchObject([{ level: 'warn', msg: expect.stringContaining('index reports') }]);
+    expect(await readiness(relay)).toBe('200 ok');
+    await expectWorking(d, relay.port);
+  });
+  expect(await meridian(['db', 'init'], { ...d.env, MERIDIAN_ADMIN_DATABASE_URL: adminUrl() })).toMatchObject({
+    status: 0,
+  });
+  expect((await d.meridian(['doctor'])).stdout).toMatch(/warn .*schema-extra: .*index reports/);
 });
 
 test('the previous release works on, starts on, and still guards a newer schema', async () => {

@@ -201,7 +201,7 @@ test('roles, migrations, consumers and a sequence that is behind fail, and looki
   const { env, admin, role } = await idle(server);
   await admin.unsafe(`
     grant delete on audit_entries to ${role};
-    create table extra ();
+    create table extra () inherits (acts);
     alter role ${role} set synchronous_commit = off;
     select setval('ingest_seq', 1);
     update acts set at = at - interval '1 hour';

@@ -21,6 +21,7 @@ import {
 } from '../../../subsystems/store/embedded/cluster.ts';
 import type { ServerSettings } from '../../../subsystems/store/embedded/tuning.ts';
 import { ROOT } from './relay-process.ts';
+import { need } from './tools.ts';
 
 /** Where a test server listens: on a loopback port, with passwords, and on a socket in its folder. */
 export interface ServerAddress {
@@ -57,6 +58,7 @@ const CACHE = join(ROOT, 'node_modules/.cache/meridian');
 
 /** The server that global-setup.ts started for this worker. No other file uses it meanwhile. */
 export function sharedServer(): ServerAddress {
+  need('PostgreSQL');
   return JSON.parse(process.env.MERIDIAN_TEST_POSTGRES as string)[WORKER - 1];
 }
 
@@ -154,6 +156,7 @@ export async function createDataDir(): Promise<string> {
 }
 
 export function childrenOf(parent: number): number[] {
+  need('ps');
   return execFileSync('ps', ['-A', '-o', 'pid=,ppid='], { encoding: 'utf8' })
     .split('\n')
     .map((line) => line.trim().split(/\s+/).map(Number))
@@ -191,6 +194,7 @@ export function asSuperuser(server: ServerAddress, statement: string) {
 
 /** initdb takes seconds and a copy does not. The rename lets several runs fill the cache at once. */
 async function template(): Promise<string> {
+  need('PostgreSQL');
   const path = join(CACHE, `${process.getuid?.()}${requireBinaries().replaceAll('/', '-')}`);
   if (existsSync(path)) return path;
   mkdirSync(CACHE, { recursive: true });

@@ -5,15 +5,18 @@ import type { TransactionSql } from 'postgres';
 
 export type Entries = Record<string, string>;
 
-/** The tables, views, sequences and functions in `public` that belong to no extension, named as GRANT names them. */
+/**
+ * The tables, views, sequences and functions in `public` that belong to no extension, named as GRANT names them.
+ * $1 has the oids of objects to pass over.
+ */
 const OWN = `
-  with relations as (
+  with ignored as (select unnest(string_to_array($1::text, ',')::oid[])), relations as (
     select c.*, case relkind when 'S' then 'sequence ' else 'table ' end || c.oid::regclass as name from pg_class c
-    where relnamespace = to_regnamespace('public') and relkind in ('r', 'p', 'v', 'm', 'f', 'S')
+    where relnamespace = to_regnamespace('public') and relkind in ('r', 'p', 'v', 'm', 'f', 'S') and c.oid not in (table ignored)
       and not exists (select from pg_depend where classid = 'pg_class'::regclass and objid = c.oid and deptype = 'e')
   ), routines as (
     select p.*, 'routine ' || p.oid::regprocedure as name from pg_proc p
-    where pronamespace = to_regnamespace('public')
+    where pronamespace = to_regnamespace('public') and p.oid not in (table ignored)
       and not exists (select from pg_depend where classid = 'pg_proc'::regclass and objid = p.oid and deptype = 'e')
   )`;
 
@@ -43,7 +46,7 @@ const OBJECTS = `${OWN}
   union all
   -- REINDEX CONCURRENTLY keeps an invalid copy while it runs.
   select 'index ' || indexrelid::regclass, pg_get_indexdef(indexrelid, 0, true), null
-  from relations r join pg_index on indrelid = r.oid and indisvalid
+  from relations r join pg_index on indrelid = r.oid and indisvalid and indexrelid not in (table ignored)
   union all
   select format('trigger %I on %s', tgname, r.oid::regclass),
     pg_get_triggerdef(t.oid, true) || case when tgenabled <> 'O' then ' disabled' else '' end, null
@@ -57,8 +60,10 @@ const OBJECTS = `${OWN}
       prosrc, pg_get_function_sqlbody(oid))
   from routines`;
 
-/** What role $1 can do, whether by its own grants, by PUBLIC's, or as any role that it can become. */
-const RIGHTS = `${OWN}, selves as (select oid as self from pg_roles where pg_has_role($1::name, oid, 'member'))
+const SELVES = `selves as (select oid as self from pg_roles where pg_has_role($2::name, oid, 'member'))`;
+
+/** What role $2 can do, whether by its own grants, by PUBLIC's, or as any role that it can become. */
+const RIGHTS = `${OWN}, ${SELVES}
   select name, string_agg(distinct held collate "C", ', ' order by held collate "C") as definition from selves, lateral (
     select name, p as held from relations, unnest('{select,insert,update,delete,truncate,references,trigger}'::text[]) p
     where relkind <> 'S' and has_table_privilege(self, oid, p)
@@ -91,6 +96,36 @@ const STRAYS = `${OWN}
   where owner not in ((select datdba from pg_database where datname = current_database()), 'pg_database_owner'::regrole)
   order by name desc`;
 
+/** Of the added objects that $3 names, those that change neither what role $2 can do nor what its statements do. */
+const HARMLESS = `${OWN}, ${SELVES}, added as (select jsonb_array_elements_text($3::text::jsonb)),
+  kept as (select oid from relations where name not in (table added))
+  select oid::text, name from relations r
+  where name in (table added)
+    and not exists (select from pg_inherits where r.oid in (inhrelid, inhparent)
+      and (inhrelid in (table kept) or inhparent in (table kept)))
+    and not exists (select from pg_constraint where conrelid = r.oid and confrelid in (table kept))
+    -- Through a view or a trigger, a write could reach history.
+    and not exists (select from selves where has_table_privilege(self, r.oid, 'delete, truncate, trigger')
+      or has_any_column_privilege(self, r.oid, 'insert, update'))
+  union all
+  select indexrelid::text, 'index ' || indexrelid::regclass from pg_index
+  where 'index ' || indexrelid::regclass in (table added) and indrelid in (table kept)
+    and not (indisunique or indisexclusion)
+  union all
+  -- An overload could take the place of a function that the relay calls.
+  select oid::text, name from routines r
+  where name in (table added) and not prosecdef and not exists (select from pg_proc p where proname = r.proname
+    and pronamespace in ('pg_catalog'::regnamespace, r.pronamespace) and 'routine ' || p.oid::regprocedure not in (table added))
+  order by name`;
+
+/** An object that the manifest does not have, and that the relay can work beside. */
+export interface Extra {
+  oid: string;
+  name: string;
+}
+
+const oidsOf = (extras: readonly Extra[]): string => extras.map(({ oid }) => oid).join();
+
 interface Row {
   name: string;
   definition: string;
@@ -107,17 +142,25 @@ function entriesOf(rows: Row[]): Entries {
 }
 
 /** Each object's definition, with a digest in place of a body. */
-export async function readObjects(sql: TransactionSql): Promise<Entries> {
-  return entriesOf(await sql.unsafe<Row[]>(OBJECTS));
+export async function readObjects(sql: TransactionSql, ignored: readonly Extra[] = []): Promise<Entries> {
+  return entriesOf(await sql.unsafe<Row[]>(OBJECTS, [oidsOf(ignored)]));
 }
 
-export async function readRights(sql: TransactionSql, runtime: string): Promise<Entries> {
-  return entriesOf(await sql.unsafe<Row[]>(RIGHTS, [runtime]));
+export async function readRights(
+  sql: TransactionSql,
+  runtime: string,
+  ignored: readonly Extra[] = [],
+): Promise<Entries> {
+  return entriesOf(await sql.unsafe<Row[]>(RIGHTS, [oidsOf(ignored), runtime]));
 }
 
 /** The objects that are not the database owner's. Tables come before their sequences. */
-export async function readStrays(sql: TransactionSql): Promise<string[]> {
-  return (await sql.unsafe<Row[]>(STRAYS)).map(({ name }) => name);
+export async function readStrays(sql: TransactionSql, ignored: readonly Extra[] = []): Promise<string[]> {
+  return (await sql.unsafe<Row[]>(STRAYS, [oidsOf(ignored)])).map(({ name }) => name);
+}
+
+export async function readExtras(sql: TransactionSql, runtime: string, added: readonly string[]): Promise<Extra[]> {
+  return added.length === 0 ? [] : sql.unsafe<Extra[]>(HARMLESS, ['', runtime, JSON.stringify(added)]);
 }
 
 /** The rights in `held` that `allowed` lacks, by object. */

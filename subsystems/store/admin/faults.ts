@@ -1,6 +1,6 @@
 import { EXIT, Failure } from '../../../schema/failure.ts';
 
-/** Every reason not to serve from a database, with its remedy. The codes are stable: docs/database.md lists them. */
+/** Every fault of a database, with its remedy. The codes are stable: docs/database.md lists them. */
 const REMEDIES = {
   'db-unreachable': 'Check that the server is running and that its address is right, then try again.',
   'db-busy': 'Nothing was changed. Try again when the other transaction has ended.',
@@ -16,6 +16,7 @@ const REMEDIES = {
   'schema-behind': 'Run `meridian db migrate`.',
   'schema-ahead': 'Run the release that migrated the database, or a later one.',
   'schema-drift': 'Undo the change: schema/schema.sql has each definition. Keep your own objects in another schema.',
+  'schema-extra': 'Meridian works beside that. An added index slows writes, and a copy of rows escapes erasure.',
   'owner-drift': 'Run `meridian db init`, which gives them back to the owner role.',
   'rights-excess': 'Run `meridian db init`, which puts the rights back.',
   'rights-missing': 'Run `meridian db init`, which puts the rights back.',
@@ -38,6 +39,11 @@ export class DatabaseFault extends Failure {
     this.remedy = remedy;
   }
 
+  /** It is worth a warning, and no reason not to serve. */
+  get harmless(): boolean {
+    return this.code === 'schema-extra';
+  }
+
   onShard(name: string): DatabaseFault {
     // `db init` changes roles only for the database that DATABASE_URL names.
     const how = this.code === 'owner-powerful' ? " Give it the shard's URL as DATABASE_URL." : '';
@@ -45,7 +51,8 @@ export class DatabaseFault extends Failure {
   }
 }
 
-/** Ends a command with all the faults, if there are any. */
-export function refuse(faults: readonly DatabaseFault[]): void {
+/** Ends a command with all the faults that matter, if there are any. */
+export function refuse(all: readonly DatabaseFault[]): void {
+  const faults = all.filter(({ harmless }) => !harmless);
   if (faults.length > 0) throw new Failure(faults[0].status, faults.map(({ message }) => message).join('\n'));
 }

@@ -2,6 +2,7 @@ import type { Sql, TransactionSql } from 'postgres';
 import { EXIT, Failure } from '../../../schema/failure.ts';
 import { hasSqlState } from '../sql.ts';
 import { type Connection, withSession } from './connection.ts';
+import { DatabaseFault } from './faults.ts';
 import { changeSchema, migrate } from './migrate.ts';
 import { inDatabase, quoteName, type Target, targetOf } from './roles.ts';
 
@@ -19,16 +20,37 @@ export async function init(admin: Connection, relay: Connection): Promise<string
 /** The roles, and the database without its schema. */
 export async function prepare(admin: Connection, relay: Connection): Promise<void> {
   const target = targetOf(relay);
-  await withSession(admin, REMEDY, async (sql) => {
-    await changeSchema(sql, (transaction) => createRoles(transaction, target));
+  const altered = await withSession(admin, REMEDY, async (sql) => {
+    const done = await changeSchema(sql, (transaction) => createRoles(transaction, target));
     await createDatabase(sql, target);
+    return done;
   });
   await withSession(inDatabase(admin, target), REMEDY, (sql) =>
     changeSchema(sql, (transaction) => claimDatabase(transaction, target)),
   );
+  if (altered) return;
+  // Any role may set its own defaults, and its login shows that the password needs no change.
+  const remedy = `Put the role's present password in DATABASE_URL. ${askForAdminOption(target.runtime)}`;
+  await withSession(relay, remedy, (sql) => changeSchema(sql, (transaction) => setDefaults(transaction, target)));
 }
 
-async function createRoles(sql: TransactionSql, target: Target): Promise<void> {
+function askForAdminOption(role: string): string {
+  return `To let the admin change ${quoteName(role)}, its creator or a superuser must run: GRANT ${quoteName(role)} TO the_admin WITH ADMIN OPTION`;
+}
+
+/** False if Postgres refuses. From version 16, CREATEROLE covers only the roles on which the admin has ADMIN OPTION. */
+async function ifPermitted(sql: TransactionSql, work: (sql: TransactionSql) => Promise<unknown>): Promise<boolean> {
+  try {
+    await sql.savepoint(work);
+    return true;
+  } catch (error) {
+    if (hasSqlState(error, /^42501$/)) return false;
+    throw error;
+  }
+}
+
+/** False if the runtime role exists, and the admin may not alter it. */
+async function createRoles(sql: TransactionSql, target: Target): Promise<boolean> {
   const [owner, runtime] = [quoteName(target.owner), quoteName(target.runtime)];
   const roles = await sql<{ name: string; powerful: boolean; login: boolean }[]>`
     select rolname as name, rolcanlogin as login, rolsuper or rolcreaterole or rolcreatedb as powerful
@@ -41,21 +63,34 @@ async function createRoles(sql: TransactionSql, target: Target): Promise<void> {
     );
   }
   const owning = roles.find((role) => role.name === target.owner);
-  if (!owning || owning.login) await sql.unsafe(`${owning ? 'alter' : 'create'} role ${owner} nologin`);
+  if (!owning) await sql.unsafe(`create role ${owner} nologin`);
   if (!existing) await sql.unsafe(`create role ${runtime} login`);
   // An admin who is not a superuser can act for the owner only as its member.
+  const claim = `${owning?.login ? `alter role ${owner} nologin;` : ''} grant ${owner} to current_user`;
+  if (!(await ifPermitted(sql, (inner) => inner.unsafe(claim)))) {
+    const [{ member }] = await sql<{ member: boolean }[]>`select pg_has_role(${target.owner}::name, 'usage') as member`;
+    if (owning?.login || !member) {
+      const finding = `The admin has no ADMIN OPTION on the role ${owner}, which it did not create`;
+      throw new DatabaseFault('db-refused', finding, { remedy: askForAdminOption(target.owner) });
+    }
+  }
+  return ifPermitted(sql, async (inner) => {
+    await setDefaults(inner, target);
+    if (!target.password) return;
+    // The text of a statement is kept by pg_stat_statements and by a log of DDL, so the password goes as a parameter.
+    await inner`
+      select set_config('meridian.change', format('alter role %I password %L', ${target.runtime}::text, ${target.password}::text), true)`;
+    await inner`do $$ begin execute current_setting('meridian.change'); end $$`;
+  });
+}
+
+async function setDefaults(sql: TransactionSql, target: Target): Promise<void> {
+  const runtime = quoteName(target.runtime);
   await sql.unsafe(`
-    grant ${owner} to current_user;
     alter role ${runtime} set idle_in_transaction_session_timeout = '10s';
     alter role ${runtime} set jit = off;
     alter role ${runtime} set search_path = public;
     alter role ${runtime} set synchronous_commit = on`);
-  if (target.password) {
-    // The text of a statement is kept by pg_stat_statements and by a log of DDL, so the password goes as a parameter.
-    await sql`
-      select set_config('meridian.change', format('alter role %I password %L', ${target.runtime}::text, ${target.password}::text), true)`;
-    await sql`do $$ begin execute current_setting('meridian.change'); end $$`;
-  }
 }
 
 async function createDatabase(sql: Sql, { database, owner }: Target): Promise<void> {

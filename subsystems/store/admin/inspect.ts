@@ -1,6 +1,14 @@
 import type { Sql, TransactionSql } from 'postgres';
 import { hasSqlState } from '../sql.ts';
-import { type Entries, readObjects, readRights, readStrays, rightsBeyond } from './catalogue.ts';
+import {
+  type Entries,
+  type Extra,
+  readExtras,
+  readObjects,
+  readRights,
+  readStrays,
+  rightsBeyond,
+} from './catalogue.ts';
 import { DatabaseFault, type FaultCode } from './faults.ts';
 import { expectedManifest, inSnapshot, migrationFiles } from './manifest.ts';
 
@@ -29,11 +37,11 @@ async function checkRole(sql: TransactionSql, runtime: string): Promise<Database
   return [new DatabaseFault('role-powerful', `The relay's role "${runtime}" ${through}${found.power}`)];
 }
 
-async function checkOwner(sql: TransactionSql): Promise<DatabaseFault[]> {
+async function checkOwner(sql: TransactionSql, ignored: readonly Extra[] = []): Promise<DatabaseFault[]> {
   const [{ name, powerful }] = await sql<{ name: string; powerful: boolean }[]>`
     select rolname as name, rolcanlogin or rolsuper as powerful
     from pg_database join pg_roles on pg_roles.oid = datdba where datname = current_database()`;
-  if (!powerful) return fault('owner-drift', `A role other than "${name}" owns`, await readStrays(sql));
+  if (!powerful) return fault('owner-drift', `A role other than "${name}" owns`, await readStrays(sql, ignored));
   return [new DatabaseFault('owner-powerful', `The database's owner "${name}" can log in, or is a superuser`)];
 }
 
@@ -54,9 +62,12 @@ export async function checkMigrations(sql: Sql | TransactionSql): Promise<Databa
   ];
 }
 
+/** An index's definition, and that of its constraint, would show a change such as its fill factor. */
+const withoutStorage = (definition?: string): string | undefined => definition?.replace(/ WITH \(\w+=[^)]*\)/, '');
+
 function compareObjects(found: Entries, expected: Entries): DatabaseFault[] {
   const differences = [...new Set([...Object.keys(expected), ...Object.keys(found)])]
-    .filter((name) => found[name] !== expected[name])
+    .filter((name) => found[name] !== expected[name] && withoutStorage(found[name]) !== withoutStorage(expected[name]))
     // A table's name says more than those of its columns.
     .sort((a, b) => Number(b.startsWith('table')) - Number(a.startsWith('table')))
     .map((name) => `${name} ${name in found ? (name in expected ? 'was changed' : 'was added') : 'is missing'}`);
@@ -87,15 +98,25 @@ export function inspect(client: Sql, runtime?: string): Promise<DatabaseFault[]>
     const basic = powers.length > 0 ? powers : await checkMigrations(sql);
     if (basic.length > 0) return basic;
 
-    const owner = await checkOwner(sql);
     const manifest = await expectedManifest(sql);
-    if (!manifest) return owner;
-    const objects = await readObjects(sql);
+    if (!manifest) return checkOwner(sql);
+    const all = await readObjects(sql);
+    const extras = await readExtras(
+      sql,
+      role,
+      Object.keys(all).filter((name) => !(name in manifest.objects)),
+    );
+    const objects = extras.length > 0 ? await readObjects(sql, extras) : all;
     const drifted = (name: string): boolean => name in objects !== name in manifest.objects;
     return [
-      ...owner,
+      ...(await checkOwner(sql, extras)),
       ...compareObjects(objects, manifest.objects),
-      ...compareRights(await readRights(sql, role), manifest.rights, drifted),
+      ...compareRights(await readRights(sql, role, extras), manifest.rights, drifted),
+      ...fault(
+        'schema-extra',
+        'The manifest does not have',
+        extras.map(({ name }) => name),
+      ),
     ];
   });
   return inspecting.catch((error: Error) => {

@@ -17,7 +17,8 @@ export function repair(admin: Connection, relay: Connection): Promise<DatabaseFa
     await changeSchema(sql, (transaction) => restore(transaction, target));
     const faults = await inspect(sql, target.runtime);
     // A copy by logical replication leaves the sequence behind the log.
-    if (faults.length === 0) await sql`select public.raise_ingest_seq(max(seq)) from public.heads having max(seq) > 0`;
+    if (faults.every(({ harmless }) => harmless))
+      await sql`select public.raise_ingest_seq(max(seq)) from public.heads having max(seq) > 0`;
     return faults;
   });
 }
