@@ -1,6 +1,7 @@
+import { hash } from 'node:crypto';
 import type { Sql, TransactionSql } from 'postgres';
 import type { Community } from './community.ts';
-import type { EventTemplate, NostrEvent } from './event.ts';
+import { type EventTemplate, isRecord, type NostrEvent } from './event.ts';
 
 /** Which parts of the log a consumer takes. Its cursor passes over the rest. */
 export interface Interest {
@@ -67,6 +68,17 @@ export interface LoggedAct {
   readonly detail: Record<string, unknown> | null;
   /** The values of the grant, or of the version of a channel, that it wrote. */
   readonly row: readonly unknown[] | null;
+  /** If it has lost its text since, the digest that it had before. */
+  readonly digest: string | null;
+}
+
+function withSortedKeys(_key: string, value: unknown): unknown {
+  return isRecord(value) ? Object.fromEntries(Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1))) : value;
+}
+
+/** What the audit chain holds of an act. Others keep proofs for years, so this may not change. */
+export function digestOfAct({ detail, row, digest }: LoggedAct): string {
+  return digest ?? hash('sha256', JSON.stringify([detail, row], withSortedKeys));
 }
 
 export type LogEntry = LoggedEvent | ErasedEvent | Removal | LoggedAct;

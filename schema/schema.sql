@@ -1,5 +1,86 @@
 -- Generated from migrations/ by `npm run schema`. The runtime role is shown as "meridian".
 
+CREATE TABLE public.acts (
+    community integer NOT NULL,
+    seq bigint NOT NULL,
+    at timestamp with time zone DEFAULT now() NOT NULL,
+    action text NOT NULL,
+    event_id bytea,
+    event_seq bigint,
+    event_kind integer,
+    event_audience integer,
+    event_terms uuid[],
+    detail jsonb
+);
+
+CREATE FUNCTION public.act_entry(a public.acts) RETURNS json
+    LANGUAGE sql STABLE
+    AS $$
+  select json_build_object('type', 'act', 'seq', a.seq, 'at', floor(extract(epoch from a.at) * 1000),
+    'action', a.action, 'detail', a.detail, 'row', act_row(a), 'digest', (
+      select noted ->> 'digest' from (
+        select (select detail #> array['acts', a.seq::text] from acts where community = r.community and seq = r.act) as noted
+        from redactions r where r.community = a.community and r.seq = a.seq order by r.act desc limit 1) latest
+      where noted ->> 'left' = act_fingerprint(a)))
+$$;
+
+CREATE FUNCTION public.act_fingerprint(a public.acts) RETURNS text
+    LANGUAGE sql STABLE
+    AS $$
+  select encode(sha256(textsend(concat(a.detail, act_row(a)))), 'hex')
+$$;
+
+CREATE FUNCTION public.act_row(a public.acts) RETURNS json
+    LANGUAGE sql STABLE
+    AS $$
+  select coalesce(
+    (select json_build_array(g.epoch, g.subject, g.scope, g.role, g.granter, g.justification,
+       extract(epoch from g.recorded), extract(epoch from g.since), extract(epoch from g.until), g.admits,
+       g.sponsor, g.kinds, g.interest)
+     from grants g where g.community = a.community and g.seq = a.seq),
+    (select json_build_array(v.number, v.actor, v.justification, extract(epoch from v.recorded), v.state)
+     from channels v where v.community = a.community and v.seq = a.seq))
+$$;
+
+CREATE FUNCTION public.acts_with_text(c integer, target text, before timestamp with time zone, after bigint, OUT through bigint, OUT entries json) RETURNS record
+    LANGUAGE plpgsql STABLE
+    SET plan_cache_mode TO 'force_generic_plan'
+    SET enable_seqscan TO 'off'
+    SET enable_bitmapscan TO 'off'
+    AS $$
+declare
+  relay text := (select self from communities where id = c);
+  of_key boolean := length(target) = 64;
+begin
+  -- A key that never had a grant has done no act with text.
+  if of_key and not exists (select from grants where subject = target and community = c) then
+    entries := '[]';
+    return;
+  end if;
+  through := (select seq from acts where community = c and seq > after order by seq offset 20000 limit 1);
+  select coalesce(json_agg(entry), '[]'), case when count(*) = 100 then max(seq) else through end into entries, through
+  from (
+    select seq, act_entry(a) as entry from acts a
+    where community = c and seq > after and seq <= coalesce(through, 2 ^ 62)::bigint and case
+      when not coalesce(case when of_key then at <= before and (target in (detail ->> 'actor', detail ->> 'owner')
+        or (detail ->> 'actor' = relay and detail ->> 'subject' = target)) else detail ->> 'scope' = target end, false)
+        then false
+      when action = 'granted' then (select justification <> '' from grants g where g.community = c and g.seq = a.seq)
+      when action = 'channel_changed' then (
+        select justification <> '' or (not of_key and state <> without_texts(state))
+        from channels v where v.community = c and v.seq = a.seq)
+      when action = 'marked' then (
+        select m.detail ~ '"reason":"[^"]' from marks m where m.community = c and m.type = a.detail ->> 'type' and m.seq = a.seq)
+      else detail <> without_texts(detail) end
+    order by seq limit 100) found;
+end $$;
+
+CREATE FUNCTION public.applied_at(c integer, since bigint) RETURNS timestamp with time zone
+    LANGUAGE sql STABLE
+    AS $$
+  select at from acts where community = c and seq > since order by seq limit 1
+$$;
+
 CREATE FUNCTION public.attach_uploads(c integer, ids uuid[], hashes text[], owners text[], circles integer[], kinds integer[]) RETURNS void
     LANGUAGE plpgsql
     SET plan_cache_mode TO 'force_generic_plan'
@@ -21,6 +102,28 @@ begin
     update uploads set audiences = audiences || posted.audience
     where community = c and sha256 = posted.hash and owner = posted.owner and posted.audience <> all (audiences);
   end loop;
+end $$;
+
+CREATE FUNCTION public.bar_copies(c integer, decided_in bigint, copy_authors uuid[], copy_ids uuid[], hexes text[], ids uuid[], authors uuid[], addresses uuid[], ranks bigint[], needed boolean[], OUT previous bigint) RETURNS bigint
+    LANGUAGE plpgsql
+    SET plan_cache_mode TO 'force_generic_plan'
+    SET enable_seqscan TO 'off'
+    SET enable_bitmapscan TO 'off'
+    AS $$
+begin
+  previous := claim(c, decided_in);
+  insert into tombstones (until, community, author, target)
+  select 2 ^ 53 - 1, c, o.copy_author, o.copy_id
+  from unnest(copy_authors, copy_ids, hexes, ids, authors, addresses, ranks, needed)
+    o(copy_author, copy_id, hex, id, author, address, rank, needed)
+  where (select true from stored s where s.id = o.id limit 1) is null and (o.needed
+    or (select true from tombstones t
+        where t.author = o.author and t.until >= o.rank and t.target = any (array[o.author, o.address, o.id]) limit 1)
+    or (select true from marks where community = c and type = 'banned-event' and key = o.hex and detail is not null)
+    or (select true from acts
+        where substring(event_id for 4) = decode(left(o.hex, 8), 'hex') and event_id = decode(o.hex, 'hex')
+          and community + 0 = c and action <> 'replaced' limit 1))
+  on conflict do nothing;
 end $$;
 
 CREATE FUNCTION public.begin_timeline(used bigint) RETURNS bigint
@@ -185,6 +288,102 @@ begin
   end if;
 end $$;
 
+CREATE FUNCTION public.delete_detached(c integer) RETURNS boolean
+    LANGUAGE plpgsql
+    SET plan_cache_mode TO 'force_generic_plan'
+    SET enable_seqscan TO 'off'
+    SET enable_bitmapscan TO 'off'
+    AS $$
+declare
+  owner integer := coalesce(-c, (select min(community) from events));
+  ids uuid[];
+begin
+  if owner is null or owner > 0 then
+    return false;
+  elsif c is not null then
+    perform pg_advisory_xact_lock(19, owner);
+  elsif not pg_try_advisory_xact_lock(19, owner) then
+    return false;
+  end if;
+  ids := array(
+    select id from (
+      select id, sum(deletion_cost(e)) over (order by seq rows between unbounded preceding and 1 preceding) as cost
+      from events e where community = owner order by seq limit 500) running
+    where coalesce(cost, 0) < 20000);
+  perform delete_event_rows(ids);
+  return ids <> '{}';
+end $$;
+
+CREATE FUNCTION public.delete_event_rows(ids uuid[]) RETURNS void
+    LANGUAGE plpgsql
+    SET plan_cache_mode TO 'force_generic_plan'
+    SET enable_seqscan TO 'off'
+    SET enable_hashjoin TO 'off'
+    SET enable_mergejoin TO 'off'
+    AS $$
+begin
+  with gone as (delete from events e where e.id = any (ids) returning e.rank, e.card, e.terms)
+  delete from postings where ctid = any (array(
+    select (select p.ctid from postings p where p.term = t.term and p.rank = g.rank and p.card = g.card limit 1)
+    from gone g, unnest(g.terms) t(term)));
+end $$;
+
+CREATE TABLE public.events (
+    seq bigint NOT NULL,
+    rank bigint NOT NULL,
+    accepted_at timestamp with time zone DEFAULT now() NOT NULL,
+    community integer NOT NULL,
+    kind integer NOT NULL,
+    id uuid NOT NULL,
+    by_time uuid NOT NULL,
+    by_kind uuid NOT NULL,
+    by_author uuid NOT NULL,
+    expires_at bigint,
+    imported boolean NOT NULL,
+    card bytea NOT NULL,
+    terms uuid[] NOT NULL,
+    body text NOT NULL
+)
+WITH (autovacuum_vacuum_insert_scale_factor='0.02', autovacuum_vacuum_scale_factor='0.05');
+ALTER TABLE ONLY public.events ALTER COLUMN seq SET STATISTICS 10;
+ALTER TABLE ONLY public.events ALTER COLUMN rank SET STATISTICS 0;
+ALTER TABLE ONLY public.events ALTER COLUMN accepted_at SET STATISTICS 0;
+ALTER TABLE ONLY public.events ALTER COLUMN community SET STATISTICS 10;
+ALTER TABLE ONLY public.events ALTER COLUMN kind SET STATISTICS 10;
+ALTER TABLE ONLY public.events ALTER COLUMN id SET STATISTICS 0;
+ALTER TABLE ONLY public.events ALTER COLUMN by_time SET STATISTICS 0;
+ALTER TABLE ONLY public.events ALTER COLUMN by_kind SET STATISTICS 0;
+ALTER TABLE ONLY public.events ALTER COLUMN by_author SET STATISTICS 0;
+ALTER TABLE ONLY public.events ALTER COLUMN expires_at SET STATISTICS 10;
+ALTER TABLE ONLY public.events ALTER COLUMN imported SET STATISTICS 0;
+ALTER TABLE ONLY public.events ALTER COLUMN card SET STATISTICS 0;
+ALTER TABLE ONLY public.events ALTER COLUMN terms SET STATISTICS 0;
+ALTER TABLE ONLY public.events ALTER COLUMN body SET STATISTICS 0;
+
+CREATE FUNCTION public.deletion_cost(e public.events) RETURNS integer
+    LANGUAGE sql STABLE
+    AS $$
+  select pg_column_size(e.terms) / 16 + pg_column_size(e.body) / 1000
+$$;
+
+CREATE FUNCTION public.detach_events(c integer, ids uuid[]) RETURNS void
+    LANGUAGE plpgsql SECURITY DEFINER
+    SET search_path TO 'public', 'pg_temp'
+    SET plan_cache_mode TO 'force_generic_plan'
+    SET enable_seqscan TO 'off'
+    SET enable_bitmapscan TO 'off'
+    AS $$
+declare
+  nil uuid := '00000000000000000000000000000000';
+begin
+  with detached as (
+    update events set community = -c, id = gen_random_uuid(), by_time = nil, by_kind = nil, by_author = nil, expires_at = null
+    where id = any (ids) and community + 0 = c returning seq
+  )
+  insert into move_journal (community, name, before)
+  select c, 'events', seq from detached where exists (select from moves where community = c and phase = 'leaving');
+end $$;
+
 CREATE FUNCTION public.drop_uploads(c integer, hash text, who text, before timestamp with time zone DEFAULT 'infinity'::timestamp with time zone) RETURNS integer
     LANGUAGE plpgsql
     SET plan_cache_mode TO 'force_custom_plan'
@@ -235,6 +434,10 @@ CREATE FUNCTION public.epoch_ms(moment timestamp with time zone) RETURNS bigint
 $$;
 
 CREATE FUNCTION public.erase_events(c integer, ids uuid[], act text) RETURNS bigint[]
+    LANGUAGE sql
+    AS $$ select erase_events(c, ids, act, null) $$;
+
+CREATE FUNCTION public.erase_events(c integer, ids uuid[], act text, waiting uuid) RETURNS bigint[]
     LANGUAGE plpgsql
     SET plan_cache_mode TO 'force_generic_plan'
     SET enable_seqscan TO 'off'
@@ -244,33 +447,118 @@ CREATE FUNCTION public.erase_events(c integer, ids uuid[], act text) RETURNS big
 declare
   erased bigint[];
   last bigint;
+  light uuid[];
+  heavy uuid[];
 begin
-  with gone as (
-    delete from events e where e.id = any (ids) returning e.seq, e.rank, e.card, e.terms, substr(e.body, 8, 64) as hex,
-      e.kind, ('x' || encode(substring(e.card from 11 for 4), 'hex'))::bit(32)::integer as audience
-  ), unposted as (
-    delete from postings where ctid = any (array(
-      select (select p.ctid from postings p where p.term = t.term and p.rank = g.rank and p.card = g.card limit 1)
-      from gone g, unnest(g.terms) t(term)))
+  with hot as (
+    select e.id, e.seq, e.kind, e.by_author as author, e.terms, substr(e.body, 8, 64) as hex,
+      card_field(e.card, 11, 4)::bit(32)::integer as audience,
+      sum(deletion_cost(e)) over (rows unbounded preceding) > 5000 as deferred
+    from events e where e.id = any (ids)
   ), cold as (
     delete from archived a where a.id = any (ids) and exists (select from archives where community = c) returning a.*
   ), outdated as (
     update segments set stale = true
     where community = c and number = any (array(select distinct segment from cold)) and not stale
+  ), removed as (
+    select hex, seq, kind, audience, author, terms from hot
+    union all select encode(event_id, 'hex'), seq, card_field(card, 1, 2), card_field(card, 3, 4)::bit(32)::integer, author,
+      terms
+    from cold
   ), logged as (
     insert into acts (community, seq, action, event_id, event_seq, event_kind, event_audience, event_terms)
     select c, nextval('ingest_seq'), act, decode(hex, 'hex'), seq, kind, audience, case when audience < 0 then terms end
-    from (
-      select hex, seq, kind, audience, terms from gone
-      union all select encode(event_id, 'hex'), seq, card_field(card, 1, 2), card_field(card, 3, 4)::bit(32)::integer, terms
-      from cold) removed
-    returning seq, event_seq
+    from removed returning seq, event_seq
+  ), noted as (
+    -- A replaced event takes only its edits with it, and only a channel's contents have those.
+    insert into pending_removals (community, key, type, target, seq, action, requester)
+    select c, hex, 'event', hex, seq, act,
+      coalesce(waiting, case when act = 'moderated' then '00000000000000000000000000000000' else author end)
+    from removed where act <> 'purged' and (act <> 'replaced' or (audience > 0 and audience & 3 = 0))
+    on conflict (community, key) do update set seq = excluded.seq, action = excluded.action
   )
-  select array_agg(event_seq), max(seq) into erased, last from logged;
+  select array_agg(event_seq), max(seq), array(select id from hot where not deferred), array(select id from hot where deferred)
+  into erased, last, light, heavy from logged;
   if last is not null then
+    perform delete_event_rows(light);
+    perform detach_events(c, heavy) where heavy <> '{}';
     update heads set seq = last where community = c;
   end if;
   return erased;
+end $$;
+
+CREATE TABLE public.pending_removals (
+    community integer NOT NULL,
+    key text NOT NULL COLLATE pg_catalog."C",
+    type text NOT NULL,
+    target text NOT NULL,
+    author text,
+    seq bigint DEFAULT 0 NOT NULL,
+    until bigint DEFAULT 0 NOT NULL,
+    action text NOT NULL,
+    requester uuid,
+    due timestamp with time zone DEFAULT now() NOT NULL
+)
+WITH (autovacuum_vacuum_scale_factor='0', autovacuum_vacuum_threshold='5000');
+
+CREATE FUNCTION public.erase_from_workflows(c integer, removals public.pending_removals[], grace integer) RETURNS boolean
+    LANGUAGE plpgsql
+    SET plan_cache_mode TO 'force_generic_plan'
+    SET enable_seqscan TO 'off'
+    AS $$
+declare
+  seqs bigint[] := array(select seq from unnest(removals) where type = 'event' and action <> 'replaced');
+  ended_workflows bigint[];
+  disowned bigint[];
+  of_events uuid[];
+  of_authors uuid[];
+  of_ended uuid[];
+  of_disowned uuid[];
+begin
+  if not exists (select from workflows where community = c) then
+    return false;
+  end if;
+  ended_workflows := array(
+    select number from workflows where community = c and (event_seq = any (seqs)
+      or scope::text = any (array(select target from unnest(removals) where type = 'channel'))
+      or (event is null and exists (
+        select from unnest(removals) r where r.type = 'address' and r.target = format('30620:%s:%s', owner, id)
+          and applied_at(c, since) <= to_timestamp(r.until + 1)))));
+  disowned := array(
+    select w.number from unnest(removals) r, workflows w
+    where r.type = 'author' and w.community = c and w.owner = r.target
+      and applied_at(c, w.since) <= to_timestamp(r.until + grace));
+  of_events := array(select id from workflow_runs where community = c and seq = any (seqs) and status <> 'cancelled' limit 500);
+  of_authors := array(
+    select n.id from unnest(removals) r, lateral (
+      select id from workflow_runs
+      where r.type = 'author' and community = c and status <> 'cancelled' and created <= (r.until + grace) * 1000
+        and concat(state, decision) ~ format('("author"|"approved":(true|false),"approver"):"%s"', r.target) offset 0) n
+    limit 500);
+  of_ended := array(select id from workflow_runs where workflow = any (ended_workflows) and status <> 'cancelled' limit 500);
+  of_disowned := array(select id from workflow_runs where workflow = any (disowned) limit 500);
+  if cardinality(ended_workflows || disowned) + cardinality(of_events || of_authors) = 0 then
+    return false;
+  end if;
+
+  perform claim(c, null);
+  perform retire_workflow(n) from unnest(ended_workflows || disowned) n;
+  perform erase_runs(c, of_disowned, null);
+  perform erase_runs(c, array(select unnest(of_ended) except select unnest(of_disowned)), 'the workflow was deleted');
+  perform erase_runs(c, array(select unnest(of_events) except select unnest(of_ended)), 'the event that set it off was deleted');
+  perform erase_runs(c, array(select unnest(of_authors) except select unnest(of_ended || of_events)),
+    'what a key had given it was erased');
+  if cardinality(of_events || of_authors || of_ended || of_disowned) > 0 then
+    return true;
+  end if;
+  -- A run that is being started still needs a version to load.
+  update workflow_versions set source = '""', definition = '{"trigger":{},"steps":[]}' where workflow = any (ended_workflows);
+  update workflows set name = '', trigger = '{}' where number = any (ended_workflows);
+  delete from jobs j using workflows w
+  where w.number = any (disowned) and j.community = c and j.type = 'schedule' and j.key = w.id
+    and not exists (select from workflows where community = c and id = w.id and deleted is null);
+  delete from workflows where number = any (disowned);
+  return false;
 end $$;
 
 CREATE FUNCTION public.erase_piece(c integer, most integer) RETURNS boolean
@@ -307,6 +595,26 @@ begin
   return true;
 end $$;
 
+CREATE FUNCTION public.erase_runs(c integer, runs uuid[], cause text) RETURNS void
+    LANGUAGE plpgsql
+    SET plan_cache_mode TO 'force_generic_plan'
+    SET enable_seqscan TO 'off'
+    AS $$
+begin
+  update jobs set fence = fence + 1, held = false, due = now(), again = null, attempt = 0, outbox = null
+  where community = c and type = 'run' and key = any (runs::text[]);
+  delete from workflow_runs where community = c and id = any (runs) and (ended is not null or cause is null);
+  update workflow_runs set status = 'cancelled', ended = epoch_ms(now()), until = null, approval = null, decision = null,
+    state = (
+      select json_strip_nulls(json_build_object(
+        'event', substring(state from '^\{"event":"([0-9a-f]{64})"'), 'steps', '[]'::json, 'outputs', '[]'::json,
+        'noted', noted + 1, 'error', cause, 'notices', json_build_array(json_build_object(
+          'kind', 46007, 'created_at', epoch_ms(now()) / 1000, 'tags', '[]'::json,
+          'detail', json_build_object('order', noted, 'status', 'cancelled', 'error', cause, 'steps', '[]'::json)))))
+      from (select substring(state from '"noted":(\d+)')::integer as noted) n)
+  where community = c and id = any (runs);
+end $$;
+
 CREATE FUNCTION public.find_segments(cs integer[], ends integer[], wanted bigint[], tops bigint[], bottoms bigint[]) RETURNS SETOF json
     LANGUAGE plpgsql STABLE
     SET plan_cache_mode TO 'force_generic_plan'
@@ -336,6 +644,57 @@ begin
   if not found then
     update jobs set held = false, due = again, again = null, attempt = 0, outbox = null where id = job;
   end if;
+end $$;
+
+CREATE FUNCTION public.finish_removals(c integer, keys text[], untils bigint[], grace integer) RETURNS boolean
+    LANGUAGE plpgsql
+    SET plan_cache_mode TO 'force_generic_plan'
+    SET enable_seqscan TO 'off'
+    SET enable_hashjoin TO 'off'
+    SET enable_mergejoin TO 'off'
+    AS $$
+declare
+  removals pending_removals[] := array(
+    select (select r from pending_removals r where community = c and key = q.key and until = q.until)
+    from unnest(keys, untils) q(key, until));
+  seqs bigint[] := array(select seq from unnest(removals) where type = 'event' and action <> 'replaced');
+  posted record;
+begin
+  if erase_from_workflows(c, removals, grace) then
+    return true;
+  end if;
+
+  if exists (select from unnest(removals) where type = 'author')
+    or (select true from attachments where community = c and seq = any (seqs) limit 1) then
+    perform claim(c, null);
+    -- An upload goes with the last event in which its owner has posted it.
+    for posted in
+      with gone as (
+        delete from attachments where ctid = any (array(
+          select ctid from attachments where community = c and seq = any (seqs) limit 200)) returning sha256, owner)
+      select distinct * from gone
+    loop
+      perform drop_uploads(c, posted.sha256, posted.owner) where not exists (
+        select from attachments a where community = c and sha256 = posted.sha256 and owner = posted.owner
+          and (select true from stored s where s.community = c and s.seq = a.seq limit 1));
+    end loop;
+    if found then
+      return true;
+    end if;
+    with unnamed as (
+      delete from marks m using unnest(removals) r
+      where r.type = 'author' and m.community = c and m.type = 'name-of' and m.key = r.target
+        and (select at from acts a where a.community = c and a.seq = m.seq) <= to_timestamp(r.until + grace)
+      returning m.detail)
+    delete from marks where community = c and type = 'name' and key = any (array(select detail::json ->> 'name' from unnamed));
+  else
+    -- After a crash these are merely looked at again.
+    set local synchronous_commit = off;
+  end if;
+  delete from pending_removals where ctid = any (array(
+    select (select ctid from pending_removals where community = c and key = r.key and until = r.until and seq = r.seq)
+    from unnest(removals) r order by r.key));
+  return false;
 end $$;
 
 CREATE FUNCTION public.forget_workflow_past(most integer) RETURNS boolean
@@ -379,38 +738,6 @@ begin
     raise exception 'the lease on the job was lost' using errcode = 'MR005';
   end if;
 end $$;
-
-CREATE TABLE public.events (
-    seq bigint NOT NULL,
-    rank bigint NOT NULL,
-    accepted_at timestamp with time zone DEFAULT now() NOT NULL,
-    community integer NOT NULL,
-    kind integer NOT NULL,
-    id uuid NOT NULL,
-    by_time uuid NOT NULL,
-    by_kind uuid NOT NULL,
-    by_author uuid NOT NULL,
-    expires_at bigint,
-    imported boolean NOT NULL,
-    card bytea NOT NULL,
-    terms uuid[] NOT NULL,
-    body text NOT NULL
-)
-WITH (autovacuum_vacuum_insert_scale_factor='0.02', autovacuum_vacuum_scale_factor='0.05');
-ALTER TABLE ONLY public.events ALTER COLUMN seq SET STATISTICS 10;
-ALTER TABLE ONLY public.events ALTER COLUMN rank SET STATISTICS 0;
-ALTER TABLE ONLY public.events ALTER COLUMN accepted_at SET STATISTICS 0;
-ALTER TABLE ONLY public.events ALTER COLUMN community SET STATISTICS 10;
-ALTER TABLE ONLY public.events ALTER COLUMN kind SET STATISTICS 10;
-ALTER TABLE ONLY public.events ALTER COLUMN id SET STATISTICS 0;
-ALTER TABLE ONLY public.events ALTER COLUMN by_time SET STATISTICS 0;
-ALTER TABLE ONLY public.events ALTER COLUMN by_kind SET STATISTICS 0;
-ALTER TABLE ONLY public.events ALTER COLUMN by_author SET STATISTICS 0;
-ALTER TABLE ONLY public.events ALTER COLUMN expires_at SET STATISTICS 10;
-ALTER TABLE ONLY public.events ALTER COLUMN imported SET STATISTICS 0;
-ALTER TABLE ONLY public.events ALTER COLUMN card SET STATISTICS 0;
-ALTER TABLE ONLY public.events ALTER COLUMN terms SET STATISTICS 0;
-ALTER TABLE ONLY public.events ALTER COLUMN body SET STATISTICS 0;
 
 CREATE FUNCTION public.index_entry(e public.events) RETURNS bytea
     LANGUAGE sql STABLE
@@ -643,7 +970,7 @@ CREATE FUNCTION public.piece_of(ids uuid[]) RETURNS uuid[]
 begin
   return array(
     select id from (
-      select o.id, sum((select pg_column_size(e.terms) from events e where e.id = o.id))
+      select o.id, sum((select pg_column_size(e.terms) from events e where e.id = o.id and get_byte(e.card, 10) > 127))
         over (rows between unbounded preceding and 1 preceding) as bytes
       from unnest(ids) o(id)) running
     where coalesce(bytes, 0) < 320000);
@@ -1188,14 +1515,7 @@ begin
     from acts a where with_removals and a.community = c and a.seq > after and a.seq <= through
       and a.event_id is not null and (kinds is null or a.event_kind = any (kinds))
     union all
-    select json_build_object('type', 'act', 'seq', a.seq, 'at', floor(extract(epoch from a.at) * 1000),
-      'action', a.action, 'detail', a.detail, 'row', coalesce(
-        (select json_build_array(g.epoch, g.subject, g.scope, g.role, g.granter, g.justification,
-           extract(epoch from g.recorded), extract(epoch from g.since), extract(epoch from g.until), g.admits,
-           g.sponsor, g.kinds, g.interest)
-         from grants g where g.community = c and g.seq = a.seq),
-        (select json_build_array(v.number, v.actor, v.justification, extract(epoch from v.recorded), v.state)
-         from channels v where v.community = c and v.seq = a.seq)))
+    select act_entry(a)
     from acts a where with_acts and a.community = c and a.seq > after and a.seq <= through and a.event_id is null
   ) wanted;
 end $$;
@@ -1237,6 +1557,38 @@ CREATE FUNCTION public.record_act(c integer, act text, what jsonb) RETURNS bigin
   )
   update heads set seq = logged.seq from logged where community = c returning heads.seq
 $$;
+
+CREATE FUNCTION public.redact(c integer, seqs bigint[], digests text[], cause text) RETURNS void
+    LANGUAGE plpgsql SECURITY DEFINER
+    SET search_path TO 'public', 'pg_temp'
+    SET plan_cache_mode TO 'force_generic_plan'
+    SET enable_seqscan TO 'off'
+    SET enable_bitmapscan TO 'off'
+    AS $$
+declare
+  previous bigint := claim(c, null);
+  logged bigint;
+begin
+  -- A move copies each of these rows once.
+  if exists (select from moves where community = c) then
+    raise exception 'the community is being moved' using errcode = 'MR015';
+  end if;
+  update grants set justification = '' where community = c and seq = any (seqs);
+  update channels v set justification = '', state = case when cause = 'channel_deleted' and (
+      select state like '%"deleted":true%' from channels where community = c and number = v.number order by seq desc limit 1)
+    then without_texts(state) else state end
+  where community = c and seq = any (seqs);
+  update marks m set detail = regexp_replace(m.detail, '"reason":"([^"\\]|\\.)*"', '"reason":""') from acts a
+  where a.community = c and a.seq = any (seqs) and m.community = c and m.type = a.detail ->> 'type' and m.seq = a.seq;
+  update acts set detail = without_texts(detail) where community = c and seq = any (seqs) and detail <> without_texts(detail);
+  logged := record_act(c, 'redacted', jsonb_build_object('cause', cause, 'acts', (
+    select jsonb_object_agg(q.seq, jsonb_build_object('digest', q.digest, 'left', (
+      select act_fingerprint(a) from acts a where a.community = c and a.seq = q.seq)))
+    from unnest(seqs, digests) q(seq, digest))));
+  insert into redactions select c, logged, unnest(seqs);
+  -- Pods hold some of the text in their views.
+  perform raise_epoch(c, previous);
+end $$;
 
 CREATE FUNCTION public.refuse_revival() RETURNS trigger
     LANGUAGE plpgsql
@@ -1280,12 +1632,18 @@ CREATE FUNCTION public.scan(source text, keys uuid[], tops bigint[], bottoms big
     SET enable_seqscan TO 'off'
     SET enable_bitmapscan TO 'off'
     AS $$
+declare
+  negated integer[];
 begin
   -- In the entries' own snapshot, so that a reader knows where it may have missed an event that was moved.
   -- Each new segment updates its archive's row, so that row's xmin is a version of the archive.
   if source <> 'id' then
     select json_object_agg(community, json_build_array(horizon, xmin::text)) into horizons
     from archives where community = any (cs) and horizon >= 0;
+  end if;
+  if source = 'postings' then
+    negated := array(select -c from unnest(cs) c where (select true from events where community = -c limit 1));
+    source := case when negated = '{}' then source else 'attached postings' end;
   end if;
   case source
     when 'id' then entries := (
@@ -1300,6 +1658,16 @@ begin
       select string_agg(int4send(q.n) || int8send(x.rank) || x.card, '')
       from ranges(keys, tops, bottoms, takes) q, lateral (
         select rank, card from postings where term = q.key and rank between q.bottom and q.top
+        order by rank desc fetch first (q.take) rows with ties) x);
+    -- A restored copy has the numbers of its original, so a detached number may be a neighbour's.
+    when 'attached postings' then entries := (
+      select string_agg(int4send(q.n) || int8send(x.rank) || x.card, '')
+      from ranges(keys, tops, bottoms, takes) q, lateral (
+        select rank, card from postings p where term = q.key and rank between q.bottom and q.top and case
+          when (select true from events where community = any (negated) and seq = card_field(p.card, 1, 8) limit 1) then (
+            select true from events
+            where community = any (cs) and seq = card_field(p.card, 1, 8) and q.key = any (terms) limit 1)
+          else true end
         order by rank desc fetch first (q.take) rows with ties) x);
     when 'author' then entries := (
       select string_agg(int4send(q.n) || int8send(x.rank) || x.card, '')
@@ -1527,6 +1895,18 @@ begin
   return exists (select from moves) and current_setting('meridian.mover', true) is distinct from 'on';
 end $$;
 
+CREATE FUNCTION public.without_texts(detail jsonb) RETURNS jsonb
+    LANGUAGE sql IMMUTABLE
+    AS $$
+  select (detail - 'workflow') #- '{settings,name}' #- '{settings,description}' #- '{settings,icon}' #- '{settings,contact}'
+$$;
+
+CREATE FUNCTION public.without_texts(state text) RETURNS text
+    LANGUAGE sql IMMUTABLE
+    AS $$
+  select regexp_replace(state, ',"(name|about|picture|banner|topic|purpose)":"([^"\\]|\\.)*"', '', 'g')
+$$;
+
 CREATE TABLE public.arrivals (
     community integer NOT NULL,
     until timestamp with time zone NOT NULL
@@ -1553,19 +1933,6 @@ UNION ALL
  SELECT moves.community
    FROM public.moves
   WHERE (moves.phase <> 'leaving'::text);
-
-CREATE TABLE public.acts (
-    community integer NOT NULL,
-    seq bigint NOT NULL,
-    at timestamp with time zone DEFAULT now() NOT NULL,
-    action text NOT NULL,
-    event_id bytea,
-    event_seq bigint,
-    event_kind integer,
-    event_audience integer,
-    event_terms uuid[],
-    detail jsonb
-);
 
 CREATE TABLE public.archive_buckets (
     community integer NOT NULL,
@@ -1979,6 +2346,12 @@ CREATE TABLE public.push_terms (
     kinds integer[] NOT NULL
 );
 
+CREATE TABLE public.redactions (
+    community integer NOT NULL,
+    act bigint NOT NULL,
+    seq bigint NOT NULL
+);
+
 CREATE TABLE public.registrations (
     id integer NOT NULL,
     account text NOT NULL,
@@ -2347,6 +2720,9 @@ ALTER TABLE ONLY public.move_journal
 ALTER TABLE ONLY public.moves
     ADD CONSTRAINT moves_pkey PRIMARY KEY (community);
 
+ALTER TABLE ONLY public.pending_removals
+    ADD CONSTRAINT pending_removals_pkey PRIMARY KEY (community, key);
+
 ALTER TABLE ONLY public.placements
     ADD CONSTRAINT placements_pkey PRIMARY KEY (community);
 
@@ -2367,6 +2743,9 @@ ALTER TABLE ONLY public.push_leases
 
 ALTER TABLE ONLY public.push_leases
     ADD CONSTRAINT push_leases_pkey PRIMARY KEY (id);
+
+ALTER TABLE ONLY public.redactions
+    ADD CONSTRAINT redactions_pkey PRIMARY KEY (community, act, seq);
 
 ALTER TABLE ONLY public.registrations
     ADD CONSTRAINT registrations_community_key UNIQUE (community);
@@ -2473,6 +2852,8 @@ CREATE INDEX archived_by_scope ON public.archived USING btree (scope, community)
 
 CREATE INDEX archived_by_segment ON public.archived USING btree (segment, community) WITH (fillfactor='100');
 
+CREATE INDEX attachments_by_event ON public.attachments USING btree (community, seq);
+
 CREATE INDEX audit_entries_by_seq ON public.audit_entries USING btree (community, through);
 
 CREATE INDEX audit_entries_with_acts ON public.audit_entries USING btree (community, entry) WHERE (acts > 0);
@@ -2511,6 +2892,10 @@ CREATE INDEX jobs_by_due ON public.jobs USING btree (due);
 
 CREATE INDEX marks_by_seq ON public.marks USING btree (community, type, seq);
 
+CREATE INDEX pending_removals_by_due ON public.pending_removals USING btree (due);
+
+CREATE INDEX pending_removals_by_requester ON public.pending_removals USING btree (requester);
+
 CREATE INDEX postings_by_term ON public.postings USING btree (term, rank) INCLUDE (card);
 
 CREATE INDEX publications_due ON public.publications USING btree (community) WHERE (wanted > done);
@@ -2522,6 +2907,8 @@ CREATE INDEX push_leases_by_expiry ON public.push_leases USING btree (expires);
 CREATE INDEX push_terms_by_lease ON public.push_terms USING btree (lease);
 
 CREATE INDEX push_terms_by_term ON public.push_terms USING btree (community, term);
+
+CREATE INDEX redactions_by_seq ON public.redactions USING btree (community, seq, act);
 
 CREATE INDEX registrations_by_account ON public.registrations USING btree (account);
 
@@ -2550,6 +2937,8 @@ CREATE INDEX workflow_runs_active ON public.workflow_runs USING btree (community
 CREATE INDEX workflow_runs_by_approval ON public.workflow_runs USING btree (approval) WHERE (approval IS NOT NULL);
 
 CREATE INDEX workflow_runs_by_end ON public.workflow_runs USING btree (ended) WHERE (ended IS NOT NULL);
+
+CREATE INDEX workflow_runs_by_event ON public.workflow_runs USING btree (community, seq) WHERE (seq IS NOT NULL);
 
 CREATE INDEX workflow_runs_by_workflow ON public.workflow_runs USING btree (workflow, created);
 
@@ -2591,11 +2980,15 @@ CREATE TRIGGER journalled AFTER INSERT OR DELETE OR UPDATE ON public.jobs FOR EA
 
 CREATE TRIGGER journalled AFTER INSERT OR DELETE OR UPDATE ON public.marks FOR EACH ROW WHEN (public.watches_moves()) EXECUTE FUNCTION public.journal_change('community');
 
+CREATE TRIGGER journalled AFTER INSERT OR DELETE OR UPDATE ON public.pending_removals FOR EACH ROW WHEN (public.watches_moves()) EXECUTE FUNCTION public.journal_change('community');
+
 CREATE TRIGGER journalled AFTER INSERT OR DELETE OR UPDATE ON public.publications FOR EACH ROW WHEN (public.watches_moves()) EXECUTE FUNCTION public.journal_change('community');
 
 CREATE TRIGGER journalled AFTER INSERT OR DELETE OR UPDATE ON public.push_leases FOR EACH ROW WHEN (public.watches_moves()) EXECUTE FUNCTION public.journal_change('community');
 
 CREATE TRIGGER journalled AFTER INSERT OR DELETE OR UPDATE ON public.push_terms FOR EACH ROW WHEN (public.watches_moves()) EXECUTE FUNCTION public.journal_change('community');
+
+CREATE TRIGGER journalled AFTER INSERT OR DELETE OR UPDATE ON public.redactions FOR EACH ROW WHEN (public.watches_moves()) EXECUTE FUNCTION public.journal_change('community');
 
 CREATE TRIGGER journalled AFTER INSERT OR DELETE OR UPDATE ON public.repositories FOR EACH ROW WHEN (public.watches_moves()) EXECUTE FUNCTION public.journal_change('community');
 
@@ -2694,6 +3087,9 @@ ALTER TABLE ONLY public.jobs
 ALTER TABLE ONLY public.marks
     ADD CONSTRAINT marks_community_fkey FOREIGN KEY (community) REFERENCES public.communities(id) ON DELETE CASCADE;
 
+ALTER TABLE ONLY public.pending_removals
+    ADD CONSTRAINT pending_removals_community_fkey FOREIGN KEY (community) REFERENCES public.communities(id) ON DELETE CASCADE;
+
 ALTER TABLE ONLY public.placements
     ADD CONSTRAINT placements_shard_fkey FOREIGN KEY (shard) REFERENCES public.shards(number);
 
@@ -2708,6 +3104,9 @@ ALTER TABLE ONLY public.push_leases
 
 ALTER TABLE ONLY public.push_terms
     ADD CONSTRAINT push_terms_lease_fkey FOREIGN KEY (lease) REFERENCES public.push_leases(id) ON DELETE CASCADE;
+
+ALTER TABLE ONLY public.redactions
+    ADD CONSTRAINT redactions_community_fkey FOREIGN KEY (community) REFERENCES public.communities(id) ON DELETE CASCADE;
 
 ALTER TABLE ONLY public.repositories
     ADD CONSTRAINT repositories_community_fkey FOREIGN KEY (community) REFERENCES public.communities(id) ON DELETE CASCADE;
@@ -2754,10 +3153,17 @@ ALTER TABLE ONLY public.workflow_versions
 ALTER TABLE ONLY public.workflows
     ADD CONSTRAINT workflows_community_fkey FOREIGN KEY (community) REFERENCES public.communities(id) ON DELETE CASCADE;
 
+GRANT SELECT,INSERT ON TABLE public.acts TO meridian;
+
 REVOKE ALL ON FUNCTION public.begin_timeline(used bigint) FROM PUBLIC;
 GRANT ALL ON FUNCTION public.begin_timeline(used bigint) TO meridian;
 
 GRANT SELECT,INSERT,DELETE ON TABLE public.events TO meridian;
+
+REVOKE ALL ON FUNCTION public.detach_events(c integer, ids uuid[]) FROM PUBLIC;
+GRANT ALL ON FUNCTION public.detach_events(c integer, ids uuid[]) TO meridian;
+
+GRANT SELECT,INSERT,DELETE,UPDATE ON TABLE public.pending_removals TO meridian;
 
 REVOKE ALL ON FUNCTION public.join_deployment(given uuid, shard integer) FROM PUBLIC;
 GRANT ALL ON FUNCTION public.join_deployment(given uuid, shard integer) TO meridian;
@@ -2773,6 +3179,9 @@ GRANT ALL ON FUNCTION public.purge_community(c integer, most integer) TO meridia
 REVOKE ALL ON FUNCTION public.raise_ingest_seq(seq bigint) FROM PUBLIC;
 GRANT ALL ON FUNCTION public.raise_ingest_seq(seq bigint) TO meridian;
 
+REVOKE ALL ON FUNCTION public.redact(c integer, seqs bigint[], digests text[], cause text) FROM PUBLIC;
+GRANT ALL ON FUNCTION public.redact(c integer, seqs bigint[], digests text[], cause text) TO meridian;
+
 GRANT SELECT,INSERT,DELETE,UPDATE ON TABLE public.repositories TO meridian;
 
 GRANT SELECT,INSERT,DELETE,UPDATE ON TABLE public.jobs TO meridian;
@@ -2782,8 +3191,6 @@ GRANT SELECT,INSERT,DELETE,UPDATE ON TABLE public.arrivals TO meridian;
 GRANT SELECT,INSERT,DELETE,UPDATE ON TABLE public.moves TO meridian;
 
 GRANT SELECT ON TABLE public.absent TO meridian;
-
-GRANT SELECT,INSERT ON TABLE public.acts TO meridian;
 
 GRANT SELECT,INSERT,DELETE,UPDATE ON TABLE public.archive_buckets TO meridian;
 
@@ -2864,6 +3271,8 @@ GRANT SELECT ON TABLE public.purges TO meridian;
 GRANT USAGE ON SEQUENCE public.push_leases_id_seq TO meridian;
 
 GRANT SELECT,INSERT,DELETE ON TABLE public.push_terms TO meridian;
+
+GRANT SELECT,INSERT ON TABLE public.redactions TO meridian;
 
 GRANT SELECT,INSERT,DELETE,UPDATE ON TABLE public.registrations TO meridian;
 

@@ -84,6 +84,8 @@ export class AccessView {
     let everyone = mode !== community.mode || state !== community.state || `${hosts}` !== `${community.hosts}`;
     const affected = new Set(delta.grants.map((grant) => grant.subject));
     for (const grant of delta.grants) this.#add(grant);
+    for (const { subject, seq } of delta.redacted ?? [])
+      for (const row of this.rowsOf(subject)) if (row.seq === seq) Object.assign(row, { justification: '' });
     const due = delta.began >= this.ends;
     if (due) this.ends = Number.POSITIVE_INFINITY;
     for (const grant of due ? this.#timed : delta.grants) {

@@ -90,10 +90,9 @@ export const deleteEvents: ChannelCommand = async (context, channel) => {
     return new Refusal('invalid', 'its e tags must name events in this channel');
   const kept = (await Promise.all(targets.map((target) => checkErasable(tenant, actor, target)))).find(Boolean);
   if (kept) return kept;
-  const doomed = targets.flatMap((target) => [target, ...references.editsOf(target.event.id)]);
   // The channel is not told that there was a report.
   const keepIn = targets.some((target) => target.event.kind === Kind.report) ? undefined : channel;
-  return { drafts: doomed.map((target) => removalOf(context, target)), keepIn, quiet: true, result: '' };
+  return { drafts: targets.map((target) => removalOf(context, target)), keepIn, quiet: true, result: '' };
 };
 
 export const setPins: ChannelCommand = ({ view, event, actor }, channel) => {

@@ -1,15 +1,15 @@
 import { Audience, scopeOf } from '../../schema/audience.ts';
 import type { Channel } from '../../schema/channel.ts';
-import { isHex, type NostrEvent, tagValue } from '../../schema/event.ts';
+import { isHex, type NostrEvent, nowSeconds, tagValue } from '../../schema/event.ts';
 import { addressOf, isEphemeral, Kind, targetOf } from '../../schema/kinds.ts';
 import { Refusal } from '../../schema/reasons.ts';
 import { followedTargetsOf, takesTargetsChannel, targetsOf } from '../../schema/targets.ts';
 import { threadOf } from '../../schema/threads.ts';
-import type { Draft, StoredEvent } from '../../subsystems/store/index.ts';
+import type { Card, Draft, StoredEvent } from '../../subsystems/store/index.ts';
 import { membersOf } from '../access/can.ts';
 import type { AccessView } from '../access/view.ts';
 import { readBlocks } from '../members/blocks.ts';
-import { lookUp, lookUpIds } from '../query/look-up.ts';
+import { confirmFor } from '../query/cards.ts';
 import type { Ledger } from '../tenants/ledger.ts';
 
 export interface Known {
@@ -18,16 +18,19 @@ export interface Known {
   readonly audience: number;
 }
 
+/** Archived events by their numbers. One that has been erased has none. */
+export type Fetched = ReadonlyMap<number, StoredEvent | undefined>;
+
 const MOST_PREVIOUS = 50;
 
 function previousOf({ tags }: NostrEvent): string[] {
   return tags.flatMap((tag) => (tag[0] === 'previous' ? tag.slice(1) : []));
 }
 
+/** The events that deciding this one has to read. Of its other targets it takes only the kind and the audience. */
 function referredIds(event: NostrEvent): string[] {
   const { kind, tags } = event;
-  if (kind === Kind.deletion || kind === Kind.deleteEvent)
-    return tags.flatMap((tag) => (tag[0] === 'e' ? tag.slice(1, 2) : []));
+  if (kind === Kind.deleteEvent) return tags.flatMap((tag) => (tag[0] === 'e' ? tag.slice(1, 2) : []));
   if (kind === Kind.reaction || kind === Kind.edit || kind === Kind.vote) return [targetOf(event) ?? ''];
   const thread = tagValue(event, 'h') === undefined ? undefined : threadOf(event);
   return thread ? [thread.root, thread.parent] : [];
@@ -39,10 +42,6 @@ export const isGated = (channel: Channel): boolean => channel.private || channel
 function directChannelOf(event: NostrEvent, view: AccessView): Channel | undefined {
   const channel = view.channel(tagValue(event, 'h') ?? '');
   return channel?.type === 'dm' ? channel : undefined;
-}
-
-export function lookUpEdits(ledger: Ledger, ids: Set<string>): Promise<StoredEvent[]> {
-  return lookUp(ledger, { kinds: new Set([Kind.edit]), tags: [{ name: 'e', values: ids }], limit: 10_000 });
 }
 
 /** Whether deciding an event takes a look at others. A plain message, and anything where there are no channels, does not. */
@@ -69,7 +68,9 @@ export function checkPrevious(event: NostrEvent, references: References): Refusa
 export class References {
   readonly #view: AccessView;
   readonly #events = new Map<string, Known>();
-  readonly #edits = new Map<string, Known[]>();
+  /** Every stored target, whether it was read or not. */
+  readonly #stored = new Map<string, Pick<Card, 'kind' | 'audience'>>();
+  readonly #unfetched = new Map<string, Card>();
   /** The id of the newest version at each address, which may have been removed. */
   #versions = new Map<string, string>();
   /** By the id of a target that has been removed. */
@@ -81,21 +82,19 @@ export class References {
     this.#view = view;
   }
 
-  static async read(ledger: Ledger, events: readonly NostrEvent[]): Promise<References> {
+  /** With `fetched` it does not wait for the archive, and `unfetched` says which events cannot be decided yet. */
+  static async read(ledger: Ledger, events: readonly NostrEvent[], fetched?: Fetched): Promise<References> {
     const { view, store } = ledger;
     const references = new References(view);
     const prefixes = new Set(
       events.flatMap((event) => previousOf(event).slice(0, MOST_PREVIOUS)).filter((p) => isHex(p, 8)),
     );
     const directs = new Set(events.flatMap((event) => directChannelOf(event, view) ?? []));
-    const deletions = events.filter(({ kind }) => kind === Kind.deletion || kind === Kind.deleteEvent);
-    const deleted = new Set(deletions.flatMap(referredIds));
     const addresses = new Set(events.flatMap(targetsOf).filter((target) => !isHex(target, 64)));
     if (addresses.size > 0) references.#versions = await store.newestIds([...addresses]);
     const targetIds = (event: NostrEvent): string[] => targetsOf(event).map((target) => references.#idOf(target));
-    const [found, edits, known, blocks] = await Promise.all([
-      lookUpIds(ledger, [...events.flatMap(referredIds), ...events.flatMap(targetIds)]),
-      lookUpEdits(ledger, deleted),
+    const [, known, blocks] = await Promise.all([
+      references.#find(ledger, new Set(events.flatMap(referredIds)), events.flatMap(targetIds), fetched),
       prefixes.size > 0 ? store.workspace.knownPrefixes([...prefixes]) : prefixes,
       readBlocks(
         ledger,
@@ -104,11 +103,10 @@ export class References {
     ]);
     references.#prefixes = known;
     references.#blocks = blocks;
-    for (const event of [...found, ...edits]) references.add({ event, audience: event.card.audience });
     const missing = events
       .filter(takesTargetsChannel)
       .flatMap(targetIds)
-      .filter((id) => isHex(id, 64) && !references.event(id));
+      .filter((id) => isHex(id, 64) && !references.has(id));
     for (const { id, audience } of missing.length > 0 ? await store.workspace.formerAudiences(missing) : [])
       references.#formerChannels.set(id, view.channelAt(scopeOf(audience)));
     return references;
@@ -117,11 +115,14 @@ export class References {
   add({ event, audience }: { event: Known['event'] } & Pick<Draft, 'audience'>): void {
     const known = { event, audience, channel: this.#view.channelAt(scopeOf(audience)) };
     this.#events.set(event.id, known);
+    this.#stored.set(event.id, { kind: event.kind, audience });
     const address = addressOf(event);
     if (address) this.#versions.set(address, event.id);
     this.#prefixes.add(event.id.slice(0, 8));
-    const edited = event.kind === Kind.edit ? targetOf(event) : undefined;
-    if (edited) this.#edits.set(edited, [...this.editsOf(edited), known]);
+  }
+
+  unfetched(event: NostrEvent): Card[] {
+    return this.#unfetched.size === 0 ? [] : referredIds(event).flatMap((id) => this.#unfetched.get(id) ?? []);
   }
 
   event(id: string): Known | undefined {
@@ -131,26 +132,22 @@ export class References {
   /** The channel that the event with this id or address is in, or was in until it was removed. */
   channelOf(target: string): Channel | undefined {
     const id = this.#idOf(target);
-    return this.event(id)?.channel ?? this.#formerChannels.get(id);
+    const stored = this.#stored.get(id);
+    return stored ? this.#view.channelAt(scopeOf(stored.audience)) : this.#formerChannels.get(id);
   }
 
   has(target: string): boolean {
-    return this.#events.has(this.#idOf(target));
+    return this.#stored.has(this.#idOf(target));
   }
 
   isConfidentialReport(id: string): boolean {
-    const known = this.event(id);
-    return known?.event.kind === Kind.report && known.audience !== Audience.everyone;
+    const stored = this.#stored.get(id);
+    return stored?.kind === Kind.report && stored.audience !== Audience.everyone;
   }
 
   /** What a reaction, an edit or a vote is aimed at, if that is here. */
   target(event: NostrEvent): Known | undefined {
     return this.event(targetOf(event) ?? '');
-  }
-
-  /** An edit repeats its message's text, so it has to go when the message does. */
-  editsOf(id: string): Known[] {
-    return this.#edits.get(id) ?? [];
   }
 
   hasPrefix(prefix: string): boolean {
@@ -162,6 +159,27 @@ export class References {
     if (channel.type !== 'dm') return false;
     const others = membersOf(this.#view, channel.number).filter(({ subject }) => subject !== key);
     return others.length > 0 && others.every(({ subject }) => this.#blocks.get(subject)?.has(key));
+  }
+
+  async #find(ledger: Ledger, toRead: Set<string>, others: readonly string[], fetched?: Fetched): Promise<void> {
+    const located = await ledger.store.locate([...new Set([...toRead, ...others])].filter((id) => isHex(id, 64)));
+    await confirmFor(
+      ledger,
+      located.map(({ card }) => card),
+    );
+    const cards: Card[] = [];
+    const events: StoredEvent[] = [];
+    for (const { id, card, archived } of located) {
+      if (card.expiry <= nowSeconds()) continue;
+      this.#stored.set(id, card);
+      if (!toRead.has(id)) continue;
+      const event = fetched?.get(card.seq);
+      if (event) events.push(event);
+      else if (!archived || !fetched) cards.push(card);
+      else if (!fetched.has(card.seq)) this.#unfetched.set(id, card);
+    }
+    for await (const page of ledger.store.open(cards)) events.push(...page);
+    for (const event of events) this.add({ event, audience: event.card.audience });
   }
 
   #idOf(target: string): string {

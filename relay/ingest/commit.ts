@@ -1,14 +1,14 @@
-import { ARCHIVE_DOWN, ArchiveError } from '../../schema/archive.ts';
+import { ArchiveError } from '../../schema/archive.ts';
 import { isEphemeral, Kind } from '../../schema/kinds.ts';
 import { Refusal } from '../../schema/reasons.ts';
 import { type Commit, isDataError, isStaleEpoch } from '../../subsystems/store/index.ts';
-import { UNAVAILABLE } from '../access/refusals.ts';
 import { isCommand } from '../commands/catalogue.ts';
 import { needsReferences, References } from '../groups/references.ts';
 import { countOutcomes, stages } from '../metrics/tally.ts';
 import type { Tenant } from '../tenants/tenant.ts';
 import { type Answer, answerOf } from './answer.ts';
 import { decide } from './decide.ts';
+import { fail } from './failure.ts';
 import type { Submission } from './submission.ts';
 
 const MOST_ATTEMPTS = 20;
@@ -98,27 +98,50 @@ async function recover(tenant: Tenant, batch: readonly Submission[], attempt: nu
     await attemptCommit(tenant, batch.slice(0, batch.length >> 1), attempt);
     return attemptCommit(tenant, batch.slice(batch.length >> 1), attempt);
   }
-  tenant.pod.trouble.report(error);
-  for (const submission of batch) submission.answer(error instanceof ArchiveError ? ARCHIVE_DOWN : UNAVAILABLE);
+  fail(tenant, batch, error);
 }
 
 /** Answers a batch that has taken effect, and fans it out. */
 function announce(tenant: Tenant, batch: readonly Submission[], commit: Commit | undefined): void {
   countOutcomes(batch.length, commit?.outcomes);
   let next = 0;
+  const erasing = new Map<Submission, Answer>();
   for (const submission of batch) {
     const { event, deletion } = submission.draft;
     const answer = isEphemeral(event.kind) ? '' : answerOf((commit as Commit).outcomes[next++]);
-    if (deletion?.everything) void answerOnceErased(tenant, submission, answer);
+    if (deletion) erasing.set(submission, answer);
     else submission.answer(answer || (event.kind === Kind.vanish ? NOT_HERE : ''));
   }
   tenant.committed(
     batch.map(({ draft }) => draft),
     commit,
   );
+  if (erasing.size > 0) answerOnceErased(tenant, erasing);
 }
 
-/** A key's whole history goes in pieces, apart from the queue, and its `OK` says that the last piece is gone. */
-async function answerOnceErased({ store, pod }: Tenant, submission: Submission, answer: Answer): Promise<void> {
-  submission.answer(await pod.trouble.guard(store.finishErasures().then(() => answer)));
+/**
+ * Copies, and a key's whole history, go in pieces and apart from the queue. The `OK` says that the last is gone. A batch's
+ * requests are followed together, unless that has to wait for the archive.
+ */
+function answerOnceErased(tenant: Tenant, answers: ReadonlyMap<Submission, Answer>): void {
+  const follow = async (submissions: readonly Submission[]): Promise<void> => {
+    await tenant.store.eraser.follow(submissions.map(({ draft }) => draft));
+    // The view holds the justifications that a key gave.
+    if (submissions.some(({ draft }) => draft.deletion?.everything)) await tenant.confirm();
+  };
+  const apart = new Promise<boolean>((resolve, reject) => {
+    const together = tenant.store.watchingArchive(
+      () => follow([...answers.keys()]),
+      () => answers.size > 1 && resolve(true),
+    );
+    together.then(() => resolve(false), reject);
+  });
+  for (const [submission, answer] of answers) {
+    apart
+      .then((alone) => (alone ? follow([submission]) : undefined))
+      .then(
+        () => submission.answer(answer),
+        (error: unknown) => fail(tenant, [submission], error),
+      );
+  }
 }

@@ -47,13 +47,6 @@ function deletesAnyway(
   return mode !== 'members' || view.rowsOf(event.pubkey).length > 0;
 }
 
-export function withEdits(draft: Draft, references: References | undefined): Draft {
-  const { deletion } = draft;
-  if (!deletion || !references) return draft;
-  const edits = [...new Set(deletion.ids)].flatMap((id) => references.editsOf(id).map(({ event }) => event.id));
-  return { ...draft, deletion: { ...deletion, ids: [...deletion.ids, ...edits] } };
-}
-
 /**
  * A workflow's event is decided as if its owner sent it now: it may have waited in an outbox, and the relay does no
  * proof of work. A run's history needs only its channel, since it has to tell of an owner who was refused.
@@ -107,6 +100,6 @@ export function decide(
     refusal ??= barrier(view, event.pubkey, 'write')?.refusal;
   else if (placed instanceof Refusal) refusal ??= barrier(view, event.pubkey, 'write')?.refusal ?? placed;
   else refusal ??= checkPost(event, view, keys, channel, references);
-  if (!refusal) return withEdits(draft, references);
-  return deletesAnyway(draft, view, keys, refusal) ? { ...withEdits(draft, references), unkept: true } : refusal;
+  if (!refusal) return draft;
+  return deletesAnyway(draft, view, keys, refusal) ? { ...draft, unkept: true } : refusal;
 }

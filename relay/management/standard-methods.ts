@@ -2,13 +2,11 @@ import { z } from 'zod';
 import { scopeOf } from '../../schema/audience.ts';
 import type { CommunitySettings } from '../../schema/community.ts';
 import { COMMUNITY, type NewGrant } from '../../schema/grants.ts';
-import { targetOf } from '../../schema/kinds.ts';
 import { Refusal } from '../../schema/reasons.ts';
 import type { Change } from '../../schema/workspace.ts';
 import { type Action, membersOf } from '../access/can.ts';
 import type { AccessView } from '../access/view.ts';
 import { checkErasable } from '../groups/erasable.ts';
-import { lookUpEdits } from '../groups/references.ts';
 import { openReports, settleReports } from '../members/reports.ts';
 import { grantRole, need, planOf, type Request, restrict, revoke } from '../members/roles.ts';
 import { lookUpIds } from '../query/look-up.ts';
@@ -85,8 +83,7 @@ function decideEvent(ban: boolean): Method {
       const refusal = ban ? await checkBannable(call, id) : undefined;
       const marked = refusal ?? mark(call.ledger.view, 'banned-event', id, ban ? why : null);
       if (marked instanceof Refusal) return marked;
-      const edits = ban ? await lookUpEdits(call.ledger, new Set([id])) : [];
-      const erase = ban ? [id, ...edits.filter((edit) => targetOf(edit) === id).map((edit) => edit.id)] : [];
+      const erase = ban ? [id] : [];
       return { marks: [...(marked.marks ?? []), ...(await settleReports(call.ledger, call.actor, id))], erase };
     }),
   );

@@ -105,12 +105,21 @@ export class Ledger {
 
   /**
    * Plans an act on a fresh view and commits it, planning again if another came first. When this resolves, the act is
-   * durable and this view shows it. `command` is the id of the event that asked for it.
+   * durable, this view shows it, and what it erased has no copy. `command` is the id of the event that asked for it.
    */
-  change<Result>(actor: string, planner: Planner<Result>, command?: string): Promise<Result | Refusal> {
-    const done = this.#changing.then(() => this.#change(actor, planner, command));
-    this.#changing = done.catch(() => undefined);
-    return done;
+  async change<Result>(actor: string, planner: Planner<Result>, command?: string): Promise<Result | Refusal> {
+    // Turns only spare acts from crossing each other's epochs, so one that waits for the archive gives up its own.
+    const before = this.#changing;
+    let endTurn = (): void => {};
+    this.#changing = new Promise<void>((resolve) => {
+      endTurn = resolve;
+    });
+    await before;
+    try {
+      return await this.#change(actor, () => this.store.watchingArchive(planner, endTurn), command, endTurn);
+    } finally {
+      endTurn();
+    }
   }
 
   /** The view at some time, past or future. It is read by the same functions as the live one. */
@@ -134,7 +143,12 @@ export class Ledger {
   /** Called with the events of each act, once the view shows the act. */
   committed(_drafts: readonly Draft[], _commit: Commit): void {}
 
-  async #change<Result>(actor: string, planner: Planner<Result>, command?: string): Promise<Result | Refusal> {
+  async #change<Result>(
+    actor: string,
+    planner: Planner<Result>,
+    command: string | undefined,
+    endTurn: () => void,
+  ): Promise<Result | Refusal> {
     await this.confirm();
     return this.inEpoch(async (epoch) => {
       const plan = await planner();
@@ -149,6 +163,8 @@ export class Ledger {
       const commit = await this.store.change(epoch, { ...plan, grants, actor, command }, drafts);
       if (!plan.quiet) await this.#refresh();
       this.committed(drafts, commit);
+      endTurn();
+      await this.store.eraser.follow(drafts, Boolean(plan.erase?.length));
       return plan.instead?.(commit) ?? plan.result;
     });
   }

@@ -11,7 +11,6 @@ import { isUnstored } from '../commands/catalogue.ts';
 import { nextChannel } from '../groups/lifecycle.ts';
 import { aimedInside, channelIdOf, channelOf, NO_SUCH_CHANNEL } from '../groups/placement.ts';
 import { needsReferences, References } from '../groups/references.ts';
-import { withEdits } from '../ingest/decide.ts';
 import { draftOf } from '../ingest/draft.ts';
 import { checkEvent } from '../ingest/rules.ts';
 import type { Ledger } from '../tenants/ledger.ts';
@@ -103,7 +102,7 @@ export class Committer {
       await turn;
       return this.#recover(entries, attempt, error);
     }
-    if (drafts.some(({ deletion }) => deletion?.everything)) await store.finishErasures();
+    await store.eraser.follow(drafts);
     let next = 0;
     return decisions.map((decision) => (isDraft(decision) ? fateOf(outcomes[next++]) : decision));
   }
@@ -128,7 +127,7 @@ export class Committer {
     if (channel instanceof Refusal) {
       // A deletion that no one channel can keep still takes effect, as it does from a client.
       if (event.kind !== Kind.deletion || channelIdOf(event) !== undefined) return channel;
-      return { ...withEdits(draftOf(event, json, view, undefined), references), unkept: true };
+      return { ...draftOf(event, json, view, undefined), unkept: true };
     }
     const stray = (event.kind === Kind.edit || event.kind === Kind.vote) && !references?.target(event);
     const awaited = stray ? targetOf(event) !== undefined : !channel && this.#awaitsTarget(event, references);
@@ -136,13 +135,13 @@ export class Committer {
     if (channel?.deleted) return 'deleted';
     const draft = draftOf(event, json, view, channel);
     const verdict = this.#admits(draft, channel, references);
-    if (verdict === 'unkept') return { ...withEdits(draft, references), unkept: true };
+    if (verdict === 'unkept') return { ...draft, unkept: true };
     if (verdict === 'skipped' || (stray && event.kind === Kind.edit)) return 'skipped';
     // Clients trust that an edit is by its message's author, and the relay that it comes from may not have checked.
     const forged = event.kind === Kind.edit && channel && references && aimedInside(event, channel, view, references);
     if (forged) return forged;
     references?.add(draft);
-    return withEdits(draft, references);
+    return draft;
   }
 
   /** Whether a target that has yet to come could put an event in a channel. A deletion must not wait for what it keeps out. */

@@ -23,7 +23,7 @@ function supersedes({ kind }: Card): boolean {
  */
 async function* readLog(job: Job): AsyncGenerator<StoredEvent[]> {
   const store = job.store.of(job.community);
-  await store.finishErasures();
+  await store.eraser.finish();
   const { seq: head } = await readAccess(job, 0);
   for (let after = 0, whole = false; !whole; ) {
     const cards = await store.readLog(after, Number.MAX_SAFE_INTEGER, LOG_PAGE);

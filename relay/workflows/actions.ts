@@ -46,7 +46,13 @@ export function runTags({ owner, workflowId, run }: Acting, channel: string): Ta
 async function send(acting: Acting, effect: Posting, channel = acting.channel.id): Promise<Fields> {
   const { kind, content, tags: own } = partsOf(effect, acting.owner);
   const thread = effect.action === 'send_message' ? await threadTags(acting, effect.replyTo) : [];
-  const tags = [...runTags(acting, channel), ['step', acting.run.step.id], ...own, ...thread];
+  const tags = [
+    ...runTags(acting, channel),
+    ['step', acting.run.step.id],
+    ...acting.run.stepSourceTags,
+    ...own,
+    ...thread,
+  ];
   const [sent] = await post(acting.tenant, acting.job, [{ kind, created_at: nowSeconds(), tags, content }]);
   if (sent instanceof Refusal) throw failure(sent);
   return { sent: true, event_id: sent };

@@ -1,4 +1,5 @@
 import { type Along, type Job, TryAgain } from '../../schema/jobs.ts';
+import { Kind } from '../../schema/kinds.ts';
 import {
   Catalogue,
   type EffectOf,
@@ -184,7 +185,12 @@ export class Runner {
     const templates = state.notices.map(({ kind, created_at, tags, detail }) => ({
       kind,
       created_at,
-      tags: [...runTags(this.#acting, this.#seat.channel.id), ...(tags.length > 0 ? tags : [['d', workflowId]])],
+      tags: [
+        ...runTags(this.#acting, this.#seat.channel.id),
+        ...(tags.length > 0 ? tags : [['d', workflowId]]),
+        // A cancellation has no words of anyone's, and may have to tell that they were erased.
+        ...(kind === Kind.runCancelled ? [] : this.#run.sourceTags),
+      ],
       content: JSON.stringify({ ...about, ...detail }),
     }));
     await post(this.#tenant, this.#job, templates);

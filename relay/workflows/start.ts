@@ -38,7 +38,12 @@ export async function planRun(
   const digest = key && digestOf(`${ledger.view.community.salt} ${workflow.number} ${key}`);
   const id = digest ? digest.replace(/^(.{8})(.{4})(.{4})(.{4})(.{12}).*/, '$1-$2-$3-$4-$5') : randomUUID();
   const fields = fieldsOfInput(input, { author, timestamp, channel_id: seatOf(ledger.view, workflow).channel.id });
-  const run = { id, workflow: workflow.number, version: workflow.version, state: newState({ input: fields }) };
+  const run = {
+    id,
+    workflow: workflow.number,
+    version: workflow.version,
+    state: newState({ input: fields, author: author || undefined }),
+  };
   return { id, along: (sql) => startRuns(sql, ledger.id, [run]) };
 }
 

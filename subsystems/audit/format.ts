@@ -1,7 +1,7 @@
 // What is hashed and signed. Others keep heads and proofs for years, so none of this may change.
 import { hash } from 'node:crypto';
-import type { Interest, LogEntry } from '../../schema/consumer.ts';
-import { type EventTemplate, isHex, isRecord, type NostrEvent, nowSeconds, tagValue } from '../../schema/event.ts';
+import { digestOfAct, type Interest, type LogEntry } from '../../schema/consumer.ts';
+import { type EventTemplate, isHex, type NostrEvent, nowSeconds, tagValue } from '../../schema/event.ts';
 import { Kind } from '../../schema/kinds.ts';
 import { leafHash, rootOf } from './merkle.ts';
 
@@ -24,18 +24,13 @@ export interface Entry extends Link {
 
 export type Head = Pick<Entry, 'entry' | 'hash'>;
 
-function withSortedKeys(_key: string, value: unknown): unknown {
-  return isRecord(value) ? Object.fromEntries(Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1))) : value;
-}
-
 /** A leaf is JSON text with digests and no content. */
 export function leafOf(logged: LogEntry): string {
   const { seq } = logged;
   if (logged.type === 'event' || logged.type === 'erased') return `["event",${seq},"${logged.id}"]`;
   const { action, at } = logged;
   if (logged.type === 'removal') return JSON.stringify(['removal', seq, logged.id, logged.eventSeq, action, at]);
-  const digest = hash('sha256', JSON.stringify([logged.detail, logged.row], withSortedKeys));
-  return JSON.stringify(['act', seq, digest, action, at]);
+  return JSON.stringify(['act', seq, digestOfAct(logged), action, at]);
 }
 
 export function leafHashes(log: readonly LogEntry[]): string[] {

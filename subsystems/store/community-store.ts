@@ -4,6 +4,8 @@ import type { Along } from '../../schema/jobs.ts';
 import { ArchiveStore } from './archive-store.ts';
 import { Card, rankOf, viewOf } from './card.ts';
 import { Records } from './consumers/records.ts';
+import { Eraser } from './erasure/eraser.ts';
+import { segmentReads } from './read/archived.ts';
 import { type Bodies, type Loaded, pageOf } from './read/bodies.ts';
 import { readCards } from './read/cards.ts';
 import { type Channels, Cursor } from './read/cursor.ts';
@@ -40,8 +42,6 @@ interface Importing {
   readonly turn?: Promise<unknown>;
 }
 
-const ERASED_AT_ONCE = 500;
-
 /** One community's events. Nothing here decides who may see or write them. */
 export class CommunityStore {
   readonly workspace: WorkspaceStore;
@@ -49,6 +49,7 @@ export class CommunityStore {
   readonly uploads: UploadStore;
   readonly syncCursors: SyncCursors;
   readonly archive: ArchiveStore;
+  readonly eraser: Eraser;
   readonly #shard: Shard;
   readonly #id: number;
   readonly #terms: Terms;
@@ -62,6 +63,7 @@ export class CommunityStore {
     this.workspace = new WorkspaceStore(shard.reads, community.id);
     this.records = new Records(shard.reads, community.id, this.#terms, shard.scanner.archived);
     this.archive = new ArchiveStore(shard.writes, community.id, this.#terms);
+    this.eraser = new Eraser(shard.writes, community.id, this.#terms, this);
   }
 
   /** All or nothing, and durable. Rejects with an error for which `isStaleEpoch` holds if `epoch` has ended. */
@@ -114,9 +116,29 @@ export class CommunityStore {
     return new Map(rows.map(({ n, id }) => [addresses[n - 1], id]));
   }
 
+  /** Those of these events that are stored, with what Postgres alone can tell of each. */
+  async locate(ids: readonly string[]): Promise<{ id: string; card: Card; archived: boolean }[]> {
+    if (ids.length === 0) return [];
+    const rows = await this.#shard.reads<{ n: number; card: Buffer; archived: boolean }[]>`
+      select n::integer, found.* from unnest(${plainArray(ids.map((id) => this.#terms.id(id)))}::uuid[])
+        with ordinality wanted(key, n),
+        lateral (select int8send(rank) || card as card, body is null as archived from stored where id = key limit 1) found`;
+    return rows.map(({ n, card, archived }) => ({ id: ids[n - 1], card: new Card(viewOf(card), 0), archived }));
+  }
+
   /** The bodies of one page of cards (see `pageOf`). */
   bodies(cards: readonly Card[]): Loaded | Promise<Loaded> {
     return this.#shard.bodies.load(this.#id, cards);
+  }
+
+  /** Runs work, and tells `onRead` if this community's archive is read meanwhile, which may take as long as its bucket likes. */
+  async watchingArchive<Result>(work: () => Result | Promise<Result>, onRead: () => void): Promise<Result> {
+    segmentReads.once(String(this.#id), onRead);
+    try {
+      return await work();
+    } finally {
+      segmentReads.off(String(this.#id), onRead);
+    }
   }
 
   /** The ids behind a block of cards. */
@@ -153,15 +175,6 @@ export class CommunityStore {
   /** The cards of those of these numbers that are still stored, in the same order. */
   cardsOf(seqs: readonly number[]): Promise<Card[]> {
     return readCards(this.#shard.reads, this.#id, seqs);
-  }
-
-  /** Carries out the removals that were too large for their own commit, in short transactions. */
-  async finishErasures(): Promise<void> {
-    for (;;) {
-      const [{ more }] = await this.#shard.writes<{ more: boolean }[]>`
-        select erase_piece(${this.#id}, ${ERASED_AT_ONCE}) as more`;
-      if (!more) return;
-    }
   }
 
   /** Whether this is the first use of the token with this signature. */

@@ -4,13 +4,15 @@ import type { Community, Head } from '../../schema/community.ts';
 import { EXIT, Failure } from '../../schema/failure.ts';
 import { COMMUNITY, OPERATOR } from '../../schema/grants.ts';
 import type { AccessDelta } from '../../schema/workspace.ts';
+import { CommunityStore } from './community-store.ts';
+import { withPendingRemovals } from './erasure/eraser.ts';
 import { readAccess, selectCommunities } from './read/access.ts';
 import { hostTaken, Routes } from './shards/routes.ts';
 import type { Shard } from './shards/shard.ts';
 import type { Shards } from './shards/shards.ts';
 import { emptiest } from './shards/usage.ts';
 import { hasSqlState, type Transaction } from './sql.ts';
-import { purgePiece, sweep } from './sweep.ts';
+import { deleteDetached, purgePiece, sweep } from './sweep.ts';
 
 export interface NewCommunity extends Pick<Community, 'hosts' | 'mode' | 'self' | 'sealedKey'> {
   readonly owner: string | undefined;
@@ -166,8 +168,20 @@ export class Directory {
   }
 
   /** Does one short piece of each kind of erasing that is due on a shard, and says whether there was any. */
-  sweep(shard: Shard): Promise<boolean> {
-    return sweep(shard.control, (id) => this.#purgePiece(shard, id));
+  async sweep(shard: Shard): Promise<boolean> {
+    const worked = await sweep(shard.control, (id) => this.#purgePiece(shard, id));
+    return [worked, await this.sweepRemovals(shard), await this.sweepDetached(shard)].includes(true);
+  }
+
+  /** Likewise for the copies that nobody waits for, or whose pod has died. It may have to read an archive. */
+  async sweepRemovals({ control }: Shard): Promise<boolean> {
+    const community = await withPendingRemovals(control);
+    if (community) await new CommunityStore(this.#shards.place(community.id), community).eraser.sweep();
+    return community !== undefined;
+  }
+
+  sweepDetached({ control }: Shard): Promise<boolean> {
+    return deleteDetached(control);
   }
 
   /** Applies what `decide` makes of the community's current state, under its lock. */

@@ -5,7 +5,7 @@ const PIECE = 500;
 async function eraseExpired(sql: Sql): Promise<boolean> {
   const groups = await sql<{ community: number; ids: string[] }[]>`
     select community, array_agg(id::text) as ids
-    from (select community, id from stored where expires_at <= extract(epoch from now())::bigint
+    from (select community, id from stored where expires_at <= floor(extract(epoch from now()))::bigint
           and community not in (select community from absent) order by expires_at limit ${PIECE}) due
     group by community`;
   for (const { community, ids } of groups) {
@@ -25,9 +25,16 @@ async function eraseRequested(sql: Sql): Promise<boolean> {
   return job !== undefined;
 }
 
+/** Deletes the rows of events that were too large to delete when they were removed. */
+export async function deleteDetached(sql: Sql): Promise<boolean> {
+  const [{ more }] = await sql<{ more: boolean }[]>`select delete_detached(null) as more`;
+  return more;
+}
+
 /** Says whether more of the community is left. */
 export async function purgePiece(sql: Sql, community: number): Promise<boolean> {
-  const [{ more }] = await sql<{ more: boolean }[]>`select purge_community(${community}, ${PIECE}) as more`;
+  const [{ more }] = await sql<{ more: boolean }[]>`
+    select case when delete_detached(${community}) then true else purge_community(${community}, ${PIECE}) end as more`;
   return more;
 }
 

@@ -1,8 +1,10 @@
 import { hash } from 'node:crypto';
+import { quotesTag } from '../../schema/copies.ts';
 import { nowSeconds, type Tag } from '../../schema/event.ts';
 import { Kind } from '../../schema/kinds.ts';
 import type { Definition, Fields, Step } from './definition.ts';
 import type { EffectOf } from './effects.ts';
+import { quotesInput } from './templates.ts';
 
 export type Status = 'pending' | 'running' | 'waiting' | 'waiting_approval' | 'completed' | 'failed' | 'cancelled';
 type Ending = 'completed' | 'failed' | 'cancelled';
@@ -33,6 +35,8 @@ export interface RunState {
   input?: Fields;
   /** The id of that event. */
   event?: string;
+  /** The key that started it by hand. */
+  author?: string;
   steps: StepRecord[];
   outputs: [step: string, Fields][];
   notices: Notice[];
@@ -44,7 +48,7 @@ export interface RunState {
   error?: string;
 }
 
-export const newState = (start: Pick<RunState, 'input' | 'event' | 'error'>): RunState => ({
+export const newState = (start: Pick<RunState, 'input' | 'event' | 'author' | 'error'>): RunState => ({
   ...start,
   steps: [],
   outputs: [],
@@ -97,6 +101,21 @@ export class Run {
 
   get approval(): string {
     return hash('sha256', this.token);
+  }
+
+  /** Whose words it has been given. An event with these tags is erased when any of them are. */
+  get sourceTags(): Tag[] {
+    const { event, author, outputs } = this.state;
+    const keys = new Set([author, ...outputs.map(([, { approver }]) => approver)]);
+    return [
+      ...(event ? [quotesTag('e', event)] : []),
+      ...[...keys].flatMap((key) => (key ? [quotesTag('p', String(key))] : [])),
+    ];
+  }
+
+  /** Those for what the current step posts, if that may repeat any of the words. */
+  get stepSourceTags(): Tag[] {
+    return Object.values(this.step).some((value) => quotesInput(String(value))) ? this.sourceTags : [];
   }
 
   start(): void {

@@ -13,6 +13,14 @@ export function secretsIn(template: string): string[] {
   return [...template.matchAll(PLACEHOLDER)].flatMap((match) => match[4] ?? []);
 }
 
+/** The trigger's fields that hold nobody's words. */
+const PLAIN_FIELDS = new Set(['author', 'channel_id', 'timestamp', 'message_id', 'is_reply']);
+
+/** Whether it may repeat what its run was given. A step's output may echo any of that. */
+export function quotesInput(template: string): boolean {
+  return [...template.matchAll(PLACEHOLDER)].some(([, field, step]) => (field ? !PLAIN_FIELDS.has(field) : step));
+}
+
 function own(fields: Record<string, Value> | undefined, name: string): Value | undefined {
   return fields && Object.hasOwn(fields, name) ? fields[name] : undefined;
 }

@@ -43,7 +43,7 @@ test.each(['members', 'curated', 'open'])(
     await owner.postIn('general', 9005, ['e', mistake.id]);
     expect(await api.statuses(url, ...everyone)).toEqual([200, 404, 200, 404, 401]);
     await ann.post(5, [['e', message.id]]);
-    expect(await api.statuses(url, ...everyone)).toEqual([200, 404, 404, 404, 401]);
+    expect(await api.statuses(url, ...everyone)).toEqual([404, 404, 404, 404, mode === 'members' ? 401 : 404]);
   },
 );
 

@@ -9,7 +9,7 @@ import { Client, type ConnectOptions } from './client.ts';
 import { type CallOptions, call } from './http.ts';
 import { type Key, newKey } from './keys.ts';
 import { createDatabase, type TestDatabase } from './postgres.ts';
-import { type Env, meridian, startRelay } from './relay-process.ts';
+import { type Env, type LaunchOptions, meridian, startRelay } from './relay-process.ts';
 import { has } from './tools.ts';
 
 /** The default comes first. */
@@ -19,11 +19,11 @@ export type Deployment = Awaited<ReturnType<typeof deploy>>;
 export type TestCommunity = Awaited<ReturnType<Deployment['community']>>;
 
 /** A relay process on a database of its own. Tests share one, and each makes its own communities. */
-export async function deploy(settings: Env = {}, given?: TestDatabase) {
+export async function deploy(settings: Env = {}, given?: TestDatabase, options?: LaunchOptions) {
   const database = given ?? (await createDatabase());
   const dataDir = mkdtempSync(join(tmpdir(), 'meridian-data-'));
   const env = { ...database.env, MERIDIAN_DATA_DIR: dataDir, MERIDIAN_RATE_LIMITS: 'off', ...settings };
-  let relay = await startRelay(env);
+  let relay = await startRelay(env, options);
   const store = openStore({
     connection: { url: database.env.DATABASE_URL, options: {} },
     secret: Buffer.from(env.MERIDIAN_SECRET, 'hex'),
@@ -62,7 +62,7 @@ export async function deploy(settings: Env = {}, given?: TestDatabase) {
     async restart() {
       await Promise.all(clients.splice(0).map((client) => client.close()));
       await relay.stop();
-      relay = await startRelay(env);
+      relay = await startRelay(env, options);
     },
     store,
     community,

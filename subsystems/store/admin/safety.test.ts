@@ -27,7 +27,7 @@ const faults = async () => (await withSession(relay(), '', inspect)).map(({ mess
 const DENIED = { cause: { code: '42501' } };
 
 describe('the runtime role', () => {
-  const history = ['audit_entries', 'audit_heads', 'grants', 'channels', 'commands', 'acts'];
+  const history = ['audit_entries', 'audit_heads', 'grants', 'channels', 'commands', 'acts', 'redactions'];
   const counts = async (c: number) => {
     const each = ['audit_entries', 'grants', 'acts'].map(
       (t) => `(select count(*)::int from ${t} where community = ${c})`,
@@ -108,7 +108,23 @@ describe('the runtime role', () => {
         prosrc ~* '(delete from|update|truncate) +(${history.join('|')})\\M|clear_piece' as erases
       from pg_proc where prosecdef and pronamespace = 'public'::regnamespace`);
     expect(definers.filter(({ safe }) => !safe)).toEqual([]);
-    expect(definers.filter(({ erases }) => erases).map(({ proname }) => proname)).toEqual(['purge_community']);
+    const erasing = definers.filter(({ erases }) => erases).map(({ proname }) => proname);
+    expect(erasing.sort()).toEqual(['purge_community', 'redact']);
+  });
+
+  test('can take the text out of a grant, but only by a logged act, and nothing of who held what', async () => {
+    const id = await community();
+    await asSuperuser(`update grants set justification = 'words' where community = ${id}`);
+    const grants = () => asSuperuser(`select * from grants where community = ${id}`);
+    const [before] = await grants();
+    await asRelay(`select redact(${id}, '{${before.seq}}', '{digest}', 'vanished')`);
+    expect([...(await grants())]).toEqual([{ ...before, justification: '' }]);
+    expect([
+      ...(await asSuperuser(`select action, detail from acts where community = ${id} order by seq`)),
+    ]).toMatchObject([
+      { action: 'granted', detail: { actor: 'k', subject: 'k', scope: 0, role: 'owner' } },
+      { action: 'redacted' },
+    ]);
   });
 
   test('purges only a community whose time has come, and cannot bring it back with part of its history gone', async () => {
@@ -197,7 +213,6 @@ describe('drift', () => {
   const there = (change: string, back: string) => (statement: string) =>
     [statement.replace('%', change), statement.replace('%', back)] as const;
   test.each([
-    ['create table extra ()', 'drop table extra', 'table extra was added'],
     ['alter table pods rename to old_pods', 'alter table old_pods rename to pods', 'table pods is missing'],
     [...there('unlogged', 'logged')('alter table postings set %'), 'table postings was changed'],
     [...there('enable', 'disable')('alter table events % row level security'), 'table events was changed'],
@@ -220,11 +235,6 @@ describe('drift', () => {
       'trigger extra on grants was added',
     ],
     ['create rule extra as on insert to acts do instead nothing', 'drop rule extra on acts', 'rule extra on acts'],
-    [
-      `create function extra() returns integer language sql as 'select 1'`,
-      'drop function extra',
-      'routine extra() was added',
-    ],
     [
       ...there('definer', 'invoker')('alter function clear_piece security %'),
       'routine clear_piece(text,integer,integer) was',

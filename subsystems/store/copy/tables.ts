@@ -99,6 +99,11 @@ export const TABLES: readonly Table[] = [
   table('versions', 'rank address id event_id', { digests: ['address', 'id'] }),
   table('tombstones', 'until author target', { digests: ['author', 'target'] }),
   table('erasures', 'term until scope action', { digests: ['term'] }),
+  table('pending_removals', 'key type target author seq until action requester', {
+    fresh: ['due'],
+    digests: ['requester'],
+  }),
+  table('redactions', 'act seq'),
   table('spent_tokens', 'sig expires_at'),
   table('cursors', 'consumer seq clearing', { fresh: ['failures', 'error'], where: "consumer <> 'search'" }),
   table('audit_entries', 'entry through size acts root hash', { log: 'through' }),
@@ -107,7 +112,7 @@ export const TABLES: readonly Table[] = [
   table(
     'workflows',
     'number id name owner scope channel version enabled trigger since event event_seq hook tick deleted',
-    { number: 'number' },
+    { number: 'number', fresh: ['timeouts'] },
   ),
   table('workflow_versions', 'workflow version source definition replaced', OF_WORKFLOW),
   table('workflow_secrets', 'workflow name sealed', {

@@ -34,8 +34,10 @@ export async function readAccess(
   const ms = (column: string): postgres.Fragment =>
     sql`(extract(epoch from ${sql(column)}) * 1000)::bigint as ${sql(column)}`;
   const range = sql`community = ${id} and seq > ${after}`;
+  const lostText = sql`community = ${id} and seq = any (array(
+    select seq from redactions where community = ${id} and act > ${after} and ${after} > 0))`;
   const by = sql`recorded <= coalesce(${time}::timestamptz, 'infinity')`;
-  const [[head], [community], grants, channels, marks] = await sql.begin(
+  const [[head], [community], grants, channels, marks, redacted] = await sql.begin(
     'isolation level repeatable read read only',
     (tx) => [
       tx<
@@ -50,7 +52,9 @@ export async function readAccess(
         { state: string }[]
       >`select distinct on (number) state from channels where ${range} and ${by} order by number, seq desc`,
       tx<{ type: (typeof VIEW_MARKS)[number]; key: string; detail: string | null }[]>`
-      select type, key, detail from marks where ${range} and type = any (${plainArray(VIEW_MARKS)})`,
+      select type, key, detail from marks where ${range} and type = any (${plainArray(VIEW_MARKS)})
+      union select type, key, detail from marks where ${lostText} and type = any (${plainArray(VIEW_MARKS)})`,
+      tx<Pick<Grant, 'seq' | 'subject'>[]>`select seq, subject from grants where ${lostText}`,
     ],
   );
   if (!head) return undefined;
@@ -59,6 +63,7 @@ export async function readAccess(
     began: time?.getTime() ?? head.began,
     community: time ? { ...community, ...(await settingsAt(sql, id, time)) } : community,
     grants,
+    redacted,
     channels: channels.map(({ state }) => JSON.parse(state)),
     marks: marks.map((mark) => ({ ...mark, detail: JSON.parse(mark.detail ?? 'null') })),
   };

@@ -1,3 +1,4 @@
+import { EventEmitter } from 'node:events';
 import {
   ArchiveError,
   DamagedSegment,
@@ -33,6 +34,9 @@ const MOST_AT_ONCE = 16;
 const SEGMENT_COST = 200;
 
 const unattached = (): Promise<never> => Promise.reject(new ArchiveError('This process cannot read the archive.'));
+
+/** Emits a community's number whenever this process reads one of its segments. */
+export const segmentReads = new EventEmitter().setMaxListeners(0);
 
 /** How `segment_keys` holds an index key, which must be without its mask. */
 export const shortKey = (key: string): number => hexBits(key, 0, 6) * 2 ** 24 + hexBits(key, 6, 6);
@@ -130,6 +134,7 @@ export class Archives {
     read: (segment: Segment, again: boolean) => Promise<T[]>,
     failed?: Segment,
   ): Promise<T[]> {
+    segmentReads.emit(String(community));
     const segments = await readSegments(this.#sql, community, numbers);
     const reading = segments.map((segment) =>
       read(segment, failed !== undefined).catch((error: unknown) => {

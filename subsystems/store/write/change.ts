@@ -1,5 +1,6 @@
 import { type Change, VIEW_MARKS } from '../../../schema/workspace.ts';
 import { highestRank } from '../card.ts';
+import { noteChange } from '../erasure/statements.ts';
 import { plainArray, type Sql } from '../sql.ts';
 import type { Publication } from '../workspace-store.ts';
 import type { Statement, Target } from './commit.ts';
@@ -50,7 +51,8 @@ export function changeStatements(sql: Sql, { community, epoch }: Target, act: Ac
   const put: Statement = sql`
     select * from put_change(${community}, ${epoch}, ${actor}, decode(${command ?? null}, 'hex'),
       ${JSON.stringify(what, plainText)}::text::jsonb, ${quiet})`;
-  return [put, ...(act.along?.(sql) ?? [])];
+  const deleted = act.channels?.filter((channel) => channel.deleted).map(({ number }) => number) ?? [];
+  return [put, ...noteChange(sql, community, act.erase ?? [], deleted), ...(act.along?.(sql) ?? [])];
 }
 
 export interface Publishing extends Publication {

@@ -1,9 +1,11 @@
 import type postgres from 'postgres';
 import { isContents } from '../../../schema/audience.ts';
+import { COPY_OF, namesOf, originalsOf } from '../../../schema/copies.ts';
 import { keeperOf } from '../../../schema/deletion.ts';
 import { isIndexedTag } from '../../../schema/filter.ts';
 import { addressOf, expiryOf, partiesOf } from '../../../schema/kinds.ts';
 import { Card, highestRank, rankOf, viewOf } from '../card.ts';
+import { barCopies, noteDeletions } from '../erasure/statements.ts';
 import { plainArray, type Sql } from '../sql.ts';
 import type { Terms } from '../terms.ts';
 import { uploadStatements } from './attachments.ts';
@@ -48,6 +50,8 @@ function postingsOf(
   const postings = new Set<string>();
   for (const tag of event.tags) if (tag.length > 1 && isIndexedTag(tag[0])) postings.add(terms.tag(tag[0], tag[1]));
   for (const [name, value] of implied) postings.add(terms.tag(name, value));
+  for (const original of originalsOf(event))
+    for (const name of namesOf(original)) postings.add(terms.tag(COPY_OF, name));
   if (addressed) postings.add(terms.authorKind(event.pubkey, event.kind));
   if (keeper) postings.add(keeper);
   for (const party of partiesOf(event) ?? []) postings.add(terms.party(party));
@@ -127,8 +131,9 @@ export async function commit(sql: Sql, target: Target, drafts: readonly Draft[],
   const statements = [...(along.before ?? [])];
   for (const run of splitIntoRuns(drafts)) {
     const kept = run.filter((draft) => !draft.unkept);
-    if (kept.length > 0) statements.push(putEvents(sql, target, kept));
-    if (run.some((draft) => draft.deletion)) statements.push(putTombstones(sql, target, run));
+    if (kept.length > 0) statements.push(...barCopies(sql, target, kept), putEvents(sql, target, kept));
+    if (run.some((draft) => draft.deletion))
+      statements.push(putTombstones(sql, target, run), ...noteDeletions(sql, target, run));
   }
   statements.push(...uploadStatements(sql, target, drafts));
   if (along.turn) await along.turn;

@@ -1,9 +1,10 @@
+import { originalsOf } from '../../../schema/copies.ts';
 import { addressOf, isGiftWrap } from '../../../schema/kinds.ts';
 import type { Draft } from './draft.ts';
 
 /**
  * Cuts a batch into runs that each give the same outcomes in one statement as they would one by one: a run ends
- * before an event that an earlier one in it repeats, replaces or may delete. Nearly every batch is one run.
+ * before an event that an earlier one in it repeats, replaces, may delete or is the original of. Nearly every batch is one run.
  */
 export function splitIntoRuns(drafts: readonly Draft[]): Draft[][] {
   const runs: Draft[][] = [[]];
@@ -15,6 +16,7 @@ export function splitIntoRuns(drafts: readonly Draft[]): Draft[][] {
     const conflicts =
       touched.has(event.id) ||
       (address !== undefined && touched.has(address)) ||
+      originalsOf(event).some(({ id }) => id !== undefined && touched.has(id)) ||
       (vanishing && (touched.has(event.pubkey) || isGiftWrap(event.kind)));
     // A run's deletions follow its events, so one that stores nothing can join any run.
     if (conflicts && !draft.unkept) {

@@ -53,7 +53,7 @@ async function put(store: CommunityStore, events: NostrEvent[]) {
     null,
     events.map((event) => ({ ...draft, event, json: serializeEvent(event), deletion: deletionOf(event, []) })),
   );
-  await store.finishErasures();
+  await store.eraser.finish();
 }
 
 const notes = (from: number, count: number) => Array.from({ length: count }, (_, i) => eventOf(from + i, false));

@@ -1,0 +1,121 @@
+import { describe, expect, test } from 'vitest';
+import { nowSeconds } from '../../../schema/event.ts';
+import { sweep } from '../../../subsystems/store/sweep.ts';
+import { EVENTUALLY, openCommunity, publishAll, refused, useDeployment } from '../support/acceptance.ts';
+import { idsOf, newKey } from '../support/keys.ts';
+import { ON_MESSAGE, say, yamlOf } from '../support/workflows.ts';
+import { newWord, scene } from './planting.ts';
+import { inTables, placesWith } from './traces.ts';
+
+const d = useDeployment('auto');
+const other = newKey();
+const repostOf = (event, tags = [['e', event.id]]) => other.sign({ kind: 6, tags, content: JSON.stringify(event) });
+
+describe.concurrent('a repost', () => {
+  test.each([
+    ['its id', (event) => ({ kind: 5, tags: [['e', event.id]] })],
+    ['its address', (event) => ({ kind: 5, tags: [['a', `30023:${event.pubkey}:\0"é`]] })],
+    ['its author', () => ({ kind: 62, tags: [['relay', 'ALL_RELAYS']] })],
+  ])('of an event that was never here goes with %s, and stays out', async (_, request) => {
+    const { client, key } = await openCommunity(d);
+    const article = (created_at: number) => key.sign({ kind: 30_023, tags: [['d', '\0"é']], created_at });
+    const [original, later] = [article(nowSeconds() - 10), article(nowSeconds() + 10)];
+    const [repost, ofLater] = [repostOf(original), repostOf(later)];
+    await publishAll(client, repost, ofLater);
+    await publishAll(client, key.sign(request(original)));
+    expect(await client.query({ kinds: [6] })).toEqual([ofLater]);
+    for (const late of [repost, repostOf(original, [])])
+      expect(await client.publish(late)).toEqual(refused('blocked', 'deleted'));
+  });
+
+  test("stays if it holds no copy, if its original is only replaced, or if the deletion is a stranger's", async () => {
+    const { client, key } = await openCommunity(d);
+    const [note, deleted] = [key.sign(), key.sign()];
+    const profile = key.sign({ kind: 0, created_at: nowSeconds() - 1 });
+    const reposts = [
+      repostOf(note),
+      repostOf(profile),
+      other.sign({ kind: 6, tags: [['e', deleted.id]], content: '' }),
+    ];
+    await publishAll(client, note, deleted, profile, ...reposts);
+    await publishAll(client, key.sign({ kind: 0 }), key.sign({ kind: 5, tags: [['e', deleted.id]] }));
+    await publishAll(client, newKey().sign({ kind: 5, tags: [['e', note.id]] }));
+    expect(idsOf(await client.query({ kinds: [6] })).sort()).toEqual(idsOf(reposts).sort());
+  });
+
+  test('that the released version stored goes by its e tag', async () => {
+    const { community, client, key } = await openCommunity(d);
+    const note = key.sign();
+    await publishAll(client, note, repostOf(note));
+    await d.database.admin`
+      delete from postings where term in (select unnest(terms[2:]) from events where community = ${community.id} and kind = 6)`;
+    await publishAll(client, key.sign({ kind: 5, tags: [['e', note.id]] }));
+    expect(await client.query({ kinds: [6] })).toEqual([]);
+  });
+});
+
+test.concurrent('an import of an erased message brings back none of its copies, in any order', async () => {
+  const s = await scene(d);
+  const { author, message, word } = await s.plant('imported');
+  const { stdout } = await d.meridian(['export', '--host', s.community.host]);
+  await author.post(5, [['e', message.id]]);
+  const lines = stdout.trim().split('\n');
+  await d.meridian(['import', '--host', s.community.host], [...lines.toReversed(), ...lines].join('\n'));
+  expect(placesWith(await s.inAnswers([word]), word)).toEqual([]);
+});
+
+test.concurrent('an upload stays until the last message that has it goes', async () => {
+  const { ann, media } = await scene(d);
+  const { url, path } = await media.upload(ann.key);
+  const messages = [await ann.post(9, [['h', 'room']], url), await ann.post(1, [], url)];
+  const statuses: unknown[] = [];
+  for (const { id } of messages) {
+    await ann.post(5, [['e', id]]);
+    statuses.push(...(await media.statuses(path, ann.key)));
+  }
+  expect(statuses).toEqual([200, 404]);
+  expect(await ann.call('blobusage', ann.pubkey)).toMatchObject({ used: 0 });
+});
+
+test.concurrent("a workflow's post stays if it repeats nothing, and its source goes with its event", async () => {
+  const s = await scene(d);
+  const [thanks, unsaid] = [newWord('thanks'), newWord('unsaid')];
+  const source = yamlOf(ON_MESSAGE, [say(`${thanks} {{trigger.author}}`), say(unsaid, { if: 'false' })]);
+  const workflow = await s.owner.post(
+    30_620,
+    [
+      ['h', 'room'],
+      ['d', 'polite'],
+    ],
+    source,
+  );
+  const message = await s.ann.post(9, [['h', 'room']], 'Hello');
+  await s.posted(thanks, 9);
+  await s.ann.post(5, [['e', message.id]]);
+  await s.posted(thanks, 9);
+  expect(placesWith(await inTables(d), unsaid)).toContain('workflow_versions.source');
+  await s.owner.post(5, [['e', workflow.id]]);
+  expect(placesWith(await inTables(d), unsaid)).toEqual([]);
+});
+
+test.concurrent("a run's outbox goes with the message that set it off", async () => {
+  const s = await scene(d);
+  const { author, message, word } = await s.plant('outbox');
+  await d.database
+    .admin`update jobs set outbox = ${JSON.stringify([{ content: word }])} where community = ${s.community.id}`;
+  await author.post(5, [['e', message.id]]);
+  expect(placesWith(await inTables(d), word).filter((place) => !place.startsWith('search'))).toEqual([]);
+  await s.posted('the event that set it off was deleted', 46_007);
+});
+
+test.concurrent('an event is not erased before its second', async () => {
+  const { community, client, key } = await openCommunity(d);
+  const second = nowSeconds() + 3;
+  await publishAll(client, key.sign({ tags: [['expiration', String(second)]] }));
+  const removal = async () => {
+    await sweep(d.store.control, async () => false);
+    return d.database.admin`select at from acts where community = ${community.id} and action = 'expired'`;
+  };
+  await expect.poll(removal, EVENTUALLY).toHaveLength(1);
+  expect((await removal())[0].at.getTime()).toBeGreaterThanOrEqual(second * 1000);
+});

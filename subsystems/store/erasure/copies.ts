@@ -1,0 +1,94 @@
+import { isContents } from '../../../schema/audience.ts';
+import { COPY_OF, mayBeCopy, namesOf, type Original, originalsOf } from '../../../schema/copies.ts';
+import { tagValue } from '../../../schema/event.ts';
+import { type Filter, makeFilter } from '../../../schema/filter.ts';
+import { isWorkflowOutput, Kind, targetOf } from '../../../schema/kinds.ts';
+import type { Card } from '../card.ts';
+import type { Cursor } from '../read/cursor.ts';
+import type { StoredEvent } from '../read/stored-event.ts';
+import type { Removal } from './statements.ts';
+
+/** A community's events, hot and archived. */
+export interface Events {
+  cursor(filter: Filter, parties: readonly string[]): Cursor;
+  open(cards: readonly Card[]): AsyncGenerator<StoredEvent[]>;
+}
+
+export interface Found {
+  readonly id: string;
+  /** The removal that it follows. */
+  readonly removal: Removal;
+}
+
+const CARDS_AT_ONCE = 500;
+
+/** A copy that was stored before `COPY_OF` was indexed is found by the tag that its own NIP asks for. */
+const OWN_TAGS: Partial<Record<Removal['type'], string>> = { event: 'e', id: 'e', address: 'a', author: 'p' };
+
+async function* read(
+  events: Events,
+  conditions: Partial<Filter>,
+  wanted: (card: Card) => boolean,
+): AsyncGenerator<StoredEvent[]> {
+  const cursor = events.cursor(makeFilter({ ...conditions, limit: 0 }), []);
+  while (!cursor.done) yield* events.open((await cursor.next(CARDS_AT_ONCE)).cards.filter(wanted));
+}
+
+function reaches({ type, target, author, until, action }: Removal, original: Original, kind: number): boolean {
+  if (type === 'event' || type === 'id') {
+    const entitled = author === null || author === original.author;
+    return original.id === target && entitled && (action !== 'replaced' || kind === Kind.edit);
+  }
+  return original[type === 'address' ? 'address' : 'author'] === target && (original.since ?? 0) <= until;
+}
+
+/** Besides her own events, an author may delete her workflows' posts, and the edits that others made of her messages. */
+async function* madeForRequesters(events: Events, requests: readonly Removal[]): AsyncGenerator<Found[]> {
+  const askedBy = ({ id }: StoredEvent, author: string | undefined): Found | never[] => {
+    const removal = requests.find((request) => request.target === id && request.author === author);
+    return removal ? { id, removal } : [];
+  };
+  const ids = new Set(requests.map(({ target }) => target));
+  const wanted = ({ kind, audience }: Card): boolean =>
+    isContents(audience) && (kind === Kind.edit || kind === Kind.message || kind === Kind.reaction);
+  for await (const page of read(events, { ids }, wanted)) {
+    yield page.filter(isWorkflowOutput).flatMap((post) => askedBy(post, tagValue(post, 'p')));
+    const edits = page.filter(({ kind }) => kind === Kind.edit);
+    for await (const messages of read(
+      events,
+      { ids: new Set(edits.flatMap((edit) => targetOf(edit) ?? [])) },
+      () => true,
+    ))
+      yield edits.flatMap((edit) => askedBy(edit, messages.find(({ id }) => id === targetOf(edit))?.pubkey));
+  }
+}
+
+/** The stored events that restate what these removals took away, a page at a time. */
+export async function* copiesOf(events: Events, removals: readonly Removal[]): AsyncGenerator<Found[]> {
+  const byTarget = new Map<string, Removal[]>();
+  const tags = new Map<string, Set<string>>();
+  for (const removal of removals) {
+    const own = OWN_TAGS[removal.type];
+    if (!own) continue;
+    byTarget.set(removal.target, [...(byTarget.get(removal.target) ?? []), removal]);
+    for (const name of [COPY_OF, own]) tags.set(name, (tags.get(name) ?? new Set<string>()).add(removal.target));
+  }
+  for (const [name, values] of tags) {
+    // Under `e` are a message's replies and reactions, which need not be opened.
+    const wanted = ({ kind }: Card): boolean => mayBeCopy(kind, name === COPY_OF || name === 'p');
+    for await (const page of read(events, { tags: [{ name, values }] }, wanted)) {
+      yield page.flatMap((event) => {
+        const [removal] = originalsOf(event).flatMap((original) =>
+          namesOf(original).flatMap(
+            (each) => byTarget.get(each)?.filter((one) => reaches(one, original, event.kind)) ?? [],
+          ),
+        );
+        return removal ? { id: event.id, removal } : [];
+      });
+    }
+  }
+  yield* madeForRequesters(
+    events,
+    removals.filter(({ type, author }) => type === 'id' && author),
+  );
+}
