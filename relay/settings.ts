@@ -59,7 +59,11 @@ const ranges = commaList
   .pipe(z.array(z.union([address, z.cidrv4(), z.cidrv6()])))
   .default([])
   .describe('IP addresses and CIDR ranges with commas between them, such as 127.0.0.1,10.0.0.0/8');
-const postgresUrl = z.url({ protocol: /^postgres(ql)?$/ });
+/** Several hosts with commas between them make no URL, so it is tried with each alone. */
+const postgresUrl = z.string().refine((text) => {
+  const [, before, hosts, after] = /^(postgres(?:ql)?:\/\/(?:[^/?#]*@)?)([^/?#]*)(.*)$/s.exec(text) ?? [];
+  return hosts?.split(',').every((host) => URL.canParse(before + host + after));
+});
 const httpUrl = z
   .url({ protocol: /^https?$/ })
   .optional()

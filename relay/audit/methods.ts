@@ -79,7 +79,7 @@ async function verifyChain(
   if (scope.from > 1 && (await trail.chain.from(scope.from, 1)).length === 0) return NO_SUCH_ENTRY;
   const watermark = ledger.confirmed;
   let cursor = await records.cursorOf(AUDIT);
-  for (const end = Date.now() + PATIENCE_MS; cursor < watermark && Date.now() < end; ) {
+  for (const end = performance.now() + PATIENCE_MS; cursor < watermark && performance.now() < end; ) {
     await sleep(100);
     cursor = await records.cursorOf(AUDIT);
   }

@@ -34,7 +34,7 @@ async function add(name: string, given: string, _options: unknown, command: Comm
       seal(database.secret, Buffer.from(url), PURPOSES.shardUrl(name)),
     );
     print(command, { name, added }, () =>
-      added ? `Added the shard ${name}.` : `The shard ${name} has this address now. Pods use it once they restart.`,
+      added ? `Added the shard ${name}.` : `The shard ${name} has this address now. Pods use it within two seconds.`,
     );
   });
 }

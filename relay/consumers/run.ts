@@ -8,6 +8,7 @@ import { ARCHIVE, runArchives } from '../archive/upkeep.ts';
 import { vaultsApart } from '../archive/vaults.ts';
 import { watchDrift } from '../drift.ts';
 import { every } from '../every.ts';
+import { monitorShards } from '../outages.ts';
 import type { Pod } from '../pod.ts';
 import { signingKeyOf } from '../seal.ts';
 import type { Settings } from '../settings.ts';
@@ -17,7 +18,7 @@ import { Pace } from './pace.ts';
 import { runConsumer } from './runner.ts';
 import type { Workplace } from './term.ts';
 
-type Host = Workplace & Pick<Pod, 'store' | 'settings' | 'verifier'>;
+type Host = Workplace & Pick<Pod, 'store' | 'settings' | 'verifier' | 'log'>;
 
 /** How late a new shard's background work can start. */
 const SHARDS_MS = 2000;
@@ -34,10 +35,11 @@ async function announce({ store, settings, verifier }: Host, id: number, templat
   return event;
 }
 
-/** Runs consumers on every shard until the signal, and resolves once their last batches have ended. */
+/** Monitors every shard and runs consumers on it until the signal, and resolves once their last batches have ended. */
 export async function runConsumers(host: Host, consumers: readonly Consumer[], signal: AbortSignal): Promise<void> {
   const { shards } = host.store;
   await Promise.all([
+    monitorShards(host.store, host.log, signal),
     every(
       SHARDS_MS,
       signal,
@@ -56,7 +58,7 @@ export function startConsumers(settings: Settings, store: Store, log: Logger, na
   const consumers = chooseConsumers(settings, names);
   const verifier = createVerifier({ engine: settings.verify, threads: 1 });
   const stopping = new AbortController();
-  const host = { settings, store, verifier, trouble: new Trouble(log), pace: new Pace() };
+  const host = { settings, store, verifier, log, trouble: new Trouble(log), pace: new Pace() };
   const vaults = vaultsApart(settings, () => settings.secret as Buffer, store);
   const running = Promise.all([
     runConsumers(host, consumers, stopping.signal),

@@ -3,8 +3,15 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { DatabaseFault } from '../../subsystems/store/admin/faults.ts';
 import { checkMigrations, inspect } from '../../subsystems/store/admin/inspect.ts';
 import { Cursors } from '../../subsystems/store/consumers/cursors.ts';
-import { type Holder, readClockMs, readDurability, readHolders, readNumbers } from '../../subsystems/store/health.ts';
-import type { Sql } from '../../subsystems/store/sql.ts';
+import {
+  type Holder,
+  readClockMs,
+  readDurability,
+  readHolders,
+  readNumbers,
+  tryDisk,
+} from '../../subsystems/store/health.ts';
+import { isDiskFull, type Sql } from '../../subsystems/store/sql.ts';
 import { fail, pass, problemsOr, some, type Verdict, warn } from './finding.ts';
 
 const SKEW_WARN_MS = 2000;
@@ -29,6 +36,7 @@ export async function checkRoles(sql: Sql): Promise<Verdict[]> {
 
 export async function checkDurability(sql: Sql): Promise<Verdict[]> {
   const settings = await readDurability(sql);
+  const full = await tryDisk(sql).then(() => false, isDiskFull);
   const off = (
     name: keyof typeof settings,
     harm: string,
@@ -43,6 +51,7 @@ export async function checkDurability(sql: Sql): Promise<Verdict[]> {
       'lose events that were answered OK',
       "Run `meridian db init`, which turns it on for the relay's role, and do not turn it off in DATABASE_URL.",
     ),
+    full && fail('The disk of Postgres is full.', 'Make room there. Writes then go on.'),
     settings.transaction_read_only === 'on' &&
       fail('The database is read-only.', 'Name the primary in DATABASE_URL, and see that its disk is not full.'),
   );
@@ -64,7 +73,7 @@ export async function checkClock(sql: Sql): Promise<Verdict> {
 /** The transactions that hold up commits now, and still do after `STALL_MS`. */
 async function findStalled(sql: Sql): Promise<Holder[]> {
   let holders = await readHolders(sql);
-  for (const end = Date.now() + STALL_MS; holders.length > 0 && Date.now() < end; ) {
+  for (const end = performance.now() + STALL_MS; holders.length > 0 && performance.now() < end; ) {
     await sleep(100);
     const before = new Set(holders.map(({ transaction }) => transaction));
     holders = (await readHolders(sql)).filter(({ transaction }) => before.has(transaction));

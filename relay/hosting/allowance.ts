@@ -38,7 +38,7 @@ export class Allowance {
   async #take(bytes: number): Promise<number> {
     const ceiling = ceilingOf(this.#ledger.view.community.settings);
     const share = this.#share;
-    if (bytes <= share.bytes && ceiling === share.ceiling && Date.now() < share.until) {
+    if (bytes <= share.bytes && ceiling === share.ceiling && performance.now() < share.until) {
       share.bytes -= bytes;
       return bytes;
     }
@@ -46,7 +46,7 @@ export class Allowance {
     const usage = await usageOf(this.#ledger);
     await settle(this.#ledger, usage);
     const room = ceiling - usage.storedBytes;
-    this.#share = { bytes: room * SHARE - bytes, ceiling, until: Date.now() + LASTS_MS };
+    this.#share = { bytes: room * SHARE - bytes, ceiling, until: performance.now() + LASTS_MS };
     return room;
   }
 }

@@ -82,7 +82,7 @@ class Run {
     for (let first = true; ; first = false) {
       await this.catchUp(full && first);
       if (first) caughtUp();
-      for (const until = Date.now() + ROUND_MS; Date.now() < until; await sleep(POLL_MS)) {
+      for (const until = performance.now() + ROUND_MS; performance.now() < until; await sleep(POLL_MS)) {
         peer.ended.throwIfAborted();
         if (link.order.push) await this.#log?.catchUp();
       }

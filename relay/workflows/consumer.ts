@@ -137,9 +137,9 @@ export function workflowConsumer(): Consumer {
       if (posted.length > 0) await trigger(batch, posted, sql);
     },
     async tend({ sql }) {
-      if (Date.now() < forgetAt) return false;
+      if (performance.now() < forgetAt) return false;
       const more = await forgetOld(sql);
-      if (!more) forgetAt = Date.now() + FORGET_MS;
+      if (!more) forgetAt = performance.now() + FORGET_MS;
       return more;
     },
   };

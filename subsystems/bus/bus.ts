@@ -52,7 +52,7 @@ export class Bus {
   /** By the topic of the group's calls. */
   readonly #watches = new Map<string, Watch>();
   readonly #calls = new Map<string, () => void>();
-  readonly #sweeper = setInterval(() => this.#endWatches(Date.now() - WATCH_MS), WATCH_MS / 2);
+  readonly #sweeper = setInterval(() => this.#endWatches(performance.now() - WATCH_MS), WATCH_MS / 2);
   #callCount = 0;
 
   /** `changed` hears whenever the bus starts working, or with the cause, stops. */
@@ -175,7 +175,7 @@ export class Bus {
     const name = callsOf(group);
     const known = this.#watches.get(name);
     if (known) return known;
-    const watch: Watch = { unheard: new Set(), listening: false, calls: 0, since: Date.now() };
+    const watch: Watch = { unheard: new Set(), listening: false, calls: 0, since: performance.now() };
     this.#watches.set(name, watch);
     void this.#wire.subscribe(name).then((subscribed) => {
       watch.listening = subscribed;

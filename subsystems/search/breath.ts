@@ -13,7 +13,7 @@ export class Breath {
   #next: number;
 
   constructor(hurryAt = 0) {
-    this.#hurryAt = hurryAt;
+    this.#hurryAt = performance.now() + (hurryAt - Date.now());
     this.#next = this.#nextTime();
   }
 
@@ -27,7 +27,7 @@ export class Breath {
   }
 
   get #hurried(): boolean {
-    return Date.now() >= this.#hurryAt;
+    return performance.now() >= this.#hurryAt;
   }
 
   #nextTime(): number {

@@ -7,46 +7,34 @@ import type { Client } from '../support/client.ts';
 import { type Cluster, type ClusterCommunity, startCluster, type TestPod } from '../support/cluster.ts';
 import { eventually } from '../support/consumers.ts';
 import { type Key, newKey } from '../support/keys.ts';
-import { asSuperuser, startPostgres, type TestPostgres } from '../support/postgres.ts';
-import { startProxy, type TestProxy } from '../support/proxy.ts';
-import { runTool, startReplica } from '../support/replica.ts';
+import { asSuperuser } from '../support/postgres.ts';
+import { runTool, startPrimary, startReplica, type TestPrimary } from '../support/replica.ts';
 
 const QUICK = { fsync: 'off' };
 const LOST = 'error: the database has lost recent commits; connect again';
 
-let server: TestPostgres;
-/** The database's one address, which leads to whichever server is the primary. */
-let address: TestProxy;
+let primary: TestPrimary;
 let cluster: Cluster;
 let [a, b]: TestPod[] = [];
-let name: string;
 beforeAll(async () => {
-  server = await startPostgres(QUICK);
-  address = await startProxy(() => server.port);
-  const database = await server.createDatabase();
-  const url = Object.assign(new URL(database.env.DATABASE_URL), { port: address.port });
-  name = url.pathname.slice(1);
-  cluster = await startCluster({ ...database, env: { ...database.env, DATABASE_URL: url.href } });
+  primary = await startPrimary(QUICK);
+  cluster = await startCluster(primary.database);
   [a, b] = await cluster.addPods(2, { env: { MERIDIAN_AUDIT_SECONDS: '1' } });
 });
 afterAll(async () => {
   await cluster.stop();
-  address.close();
-  await server.destroy();
+  await primary.destroy();
 });
 
 /** Each keeps the database as it is now, and returns the step that goes back to that. */
 const WAYS_BACK = {
   async 'a failover to a replica that lags'() {
-    const replica = await startReplica(server, false, QUICK);
+    const replica = await startReplica(primary.server, false, QUICK);
     await replica.fallBehind();
-    return async () => {
-      await server.destroy();
-      await replica.promote();
-      server = replica;
-    };
+    return () => primary.failOver(replica);
   },
   async 'a restore of a snapshot of the files'() {
+    const { server } = primary;
     const snapshot = join(server.cluster, '../snapshot');
     await server.stop();
     execFileSync('cp', ['-Rp', server.cluster, snapshot]);
@@ -58,6 +46,7 @@ const WAYS_BACK = {
     };
   },
   async 'a restore of a dump into the running server'() {
+    const { server, name } = primary;
     const dump = newFile();
     await runTool('pg_dump', server, '-Fc', '-f', dump, name);
     return async () => {
@@ -223,15 +212,13 @@ test('a restart, and a failover that loses nothing, close no subscription and pa
     expect(page).toEqual({ items: [expect.objectContaining({ event })], cursor: expect.any(Number), more: false });
     cursor = page.cursor;
   };
-  await server.stop();
-  await server.start();
+  await primary.server.stop();
+  await primary.server.start();
   await carriesOn();
 
-  const replica = await startReplica(server, true, QUICK);
+  const replica = await startReplica(primary.server, true, QUICK);
   await carriesOn();
-  await server.destroy();
-  await replica.promote();
-  server = replica;
+  await primary.failOver(replica);
   await carriesOn();
   expect(a.process.output() + b.process.output()).not.toContain(c.host);
 });
@@ -239,7 +226,13 @@ test('a restart, and a failover that loses nothing, close no subscription and pa
 test('a step back on a server that seems unchanged is noticed too', async () => {
   const { c, member } = await community();
   const listener = await listen(c, b, member);
-  await runTool('psql', server, '-c', `update heads set epoch = epoch - 1 where community = ${c.id}`, name);
+  await runTool(
+    'psql',
+    primary.server,
+    '-c',
+    `update heads set epoch = epoch - 1 where community = ${c.id}`,
+    primary.name,
+  );
   expect(await closing(listener)).toEqual(['CLOSED', 'live', LOST]);
   await post(c, a, 9031, [['p', member.pubkey]]);
   expect(await refusalOf(c, b, member)).toMatch(/^restricted/);

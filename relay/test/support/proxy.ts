@@ -7,10 +7,19 @@ export type TestProxy = Awaited<ReturnType<typeof startProxy>>;
 export async function startProxy(target: () => number | undefined) {
   const sockets = new Set<Socket>();
   let held = false;
+  let cut: { text: string; short: number; done(): void } | undefined;
   const carry = (from: Socket, to: Socket) => {
+    let silent = false;
     sockets.add(from);
-    from.on('data', (bytes) => to.write(bytes)).on('error', () => {});
-    from.on('close', () => sockets.delete(from) && to.end());
+    from.on('error', () => {}).on('close', () => sockets.delete(from) && !silent && to.end());
+    from.on('data', (bytes) => {
+      if (silent) return;
+      if (!cut || !bytes.includes(cut.text)) return void to.write(bytes);
+      to.write(bytes.subarray(0, -cut.short));
+      silent = true;
+      cut.done();
+      cut = undefined;
+    });
     if (held) from.pause();
   };
   const server = createServer({ noDelay: true }, (client) => {
@@ -33,6 +42,8 @@ export async function startProxy(target: () => number | undefined) {
       held = true;
       for (const socket of sockets) socket.pause();
     },
+    /** The next write that holds this text stops so many bytes short, and its connection carries nothing more, not even its end. */
+    cutShort: (text: string, short: number) => new Promise<void>((done) => (cut = { text, short, done })),
     release() {
       held = false;
       for (const socket of sockets) socket.resume();

@@ -7,12 +7,39 @@ import { promisify } from 'node:util';
 import { requireBinaries } from '../../../subsystems/store/embedded/binaries.ts';
 import { SUPERUSER } from '../../../subsystems/store/embedded/cluster.ts';
 import type { ServerSettings } from '../../../subsystems/store/embedded/tuning.ts';
-import { asSuperuser, serveFolder, type TestPostgres } from './postgres.ts';
+import { asSuperuser, serveFolder, startPostgres, type TestPostgres } from './postgres.ts';
 import { startProxy } from './proxy.ts';
 
 const run = promisify(execFile);
 
 export type TestReplica = Awaited<ReturnType<typeof startReplica>>;
+
+export type TestPrimary = Awaited<ReturnType<typeof startPrimary>>;
+
+/** A database under one address, which leads to whichever server is its primary. */
+export async function startPrimary(settings: ServerSettings = {}) {
+  let server = await startPostgres(settings);
+  const address = await startProxy(() => server.port);
+  const { env, ...database } = await server.createDatabase();
+  const url = Object.assign(new URL(env.DATABASE_URL), { port: address.port });
+  return {
+    get server(): TestPostgres {
+      return server;
+    },
+    name: url.pathname.slice(1),
+    database: { ...database, env: { ...env, DATABASE_URL: url.href } },
+    /** The address moves before the promotion, so clients meet the replica while it only reads. */
+    async failOver(replica: TestReplica) {
+      await server.destroy();
+      server = replica;
+      await replica.promote();
+    },
+    destroy() {
+      address.close();
+      return server.destroy();
+    },
+  };
+}
 
 /** Runs one of Postgres's own programs as a server's superuser. */
 export function runTool(tool: string, { cluster, port }: TestPostgres, ...args: string[]) {

@@ -1,4 +1,5 @@
 // What the tests need besides the packages of package.json. scripts/test-tools.js installs from this list.
+import { spawnSync } from 'node:child_process';
 import { existsSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { delimiter, join } from 'node:path';
@@ -44,6 +45,11 @@ export const TOOLS = {
   git: { tests: 'repositories', programs: ['git'], apt: ['git'] },
   OpenSSL: { tests: 'TLS', programs: ['openssl'], apt: ['openssl'] },
   ps: { tests: 'killed processes', programs: ['ps'], apt: ['procps'] },
+  tmpfs: {
+    tests: 'a full disk',
+    found: () => spawnSync('unshare', ['--mount', 'true']).status === 0,
+    remedy: 'run the tests as root on Linux, with the right to mount',
+  },
   Caddy: { tests: 'the Caddyfiles', programs: ['caddy'], apt: ['caddy'] },
   nginx: { tests: 'nginx.conf', programs: ['nginx'], apt: ['nginx-light'] },
   Prometheus: { tests: 'alerts and the dashboard', programs: ['prometheus', 'promtool'], apt: ['prometheus'] },

@@ -1,5 +1,6 @@
 import postgres, { type Sql } from 'postgres';
 import { Failure } from '../../../schema/failure.ts';
+import { connectionError, type Dial, Sockets } from '../sockets.ts';
 import { DatabaseFault } from './faults.ts';
 
 export type ConnectionOptions = postgres.Options<Record<never, never>>;
@@ -12,11 +13,50 @@ export interface Connection {
 
 const POOLED = { prepare: false, max_pipeline: 1 };
 
+const SILENCE_SECONDS = 5;
+
+/** Of several hosts, it uses the one that takes writes. */
+export function openClient({ url }: Connection, options: postgres.Options<Record<string, postgres.PostgresType>>): Sql {
+  const sql = url ? postgres(url, options) : postgres(options);
+  if (sql.options.host.length > 1) sql.options.target_session_attrs ??= 'read-write';
+  return sql;
+}
+
+/** For statements that may take any time: a quiet socket is closed if its server does not answer a new session either. */
+export function dialWatched(connection: Connection): Dial {
+  const sockets = new Sockets();
+  return async (options, host, port) => {
+    const socket = await sockets.dial(options, host, port);
+    const check = async (): Promise<void> => {
+      const other = openSession(connection, {
+        host,
+        port,
+        connect_timeout: SILENCE_SECONDS,
+        target_session_attrs: 'any',
+      });
+      const end = (): Promise<void> => other.end({ timeout: 0 });
+      socket.once('close', end);
+      const failure: unknown = await other`select`.catch((error: unknown) => error);
+      socket.off('close', end);
+      await end();
+      if (isSilence(failure)) socket.destroy(connectionError('no answer', 'CONNECT_TIMEOUT'));
+      else socket.setTimeout(SILENCE_SECONDS * 1000, check);
+    };
+    return socket.setTimeout(SILENCE_SECONDS * 1000, check);
+  };
+}
+
+/** The server accepts or drops what is sent to it, and says nothing. */
+export function isSilence(error: unknown): boolean {
+  const { code, cause } = error as NodeJS.ErrnoException;
+  return code === 'CONNECT_TIMEOUT' || (cause !== undefined && isSilence(cause));
+}
+
 /** A client with a single session, so that its locks and settings last until it ends, unless a pooler is in between. */
-export function openSession({ url, options }: Connection, extra: ConnectionOptions = {}): Sql {
+export function openSession(connection: Connection, extra: ConnectionOptions = {}): Sql {
   const all = {
     connect_timeout: 10,
-    ...options,
+    ...connection.options,
     max: 1,
     max_lifetime: null,
     ...POOLED,
@@ -24,7 +64,7 @@ export function openSession({ url, options }: Connection, extra: ConnectionOptio
     ...extra,
   };
   try {
-    return url ? postgres(url, all) : postgres(all);
+    return openClient(connection, all);
   } catch (error) {
     // The client reads the URL's certificate files at once.
     const { path, code } = error as NodeJS.ErrnoException;
@@ -38,7 +78,7 @@ export async function withSession<T>(
   remedy: string,
   work: (sql: Sql) => Promise<T>,
 ): Promise<T> {
-  const sql = openSession(connection);
+  const sql = openSession(connection, { socket: dialWatched(connection) });
   try {
     return await work(sql);
   } catch (error) {
@@ -48,9 +88,11 @@ export async function withSession<T>(
   }
 }
 
-function faultOf(cause: unknown, remedy: string): DatabaseFault {
+export function faultOf(cause: unknown, remedy: string): DatabaseFault {
   const { message, code = '' } = cause as NodeJS.ErrnoException;
   const text = message || code;
+  if (isSilence(cause)) return new DatabaseFault('db-silent', 'Postgres does not answer', { cause });
+  if (code === '53100') return new DatabaseFault('db-full', `The disk of Postgres is full: ${text}`, { cause });
   if (mayPass(cause)) return new DatabaseFault('db-unreachable', `Postgres cannot be reached: ${text}`, { cause });
   if (/^(55P03|40P01)$/.test(code)) return new DatabaseFault('db-busy', `Postgres: ${text}`, { cause });
   if (/CERT|SSL|TLS|SIGNATURE/.test(code)) return new DatabaseFault('db-tls', `Postgres: ${text}`, { cause });

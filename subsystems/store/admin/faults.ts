@@ -3,6 +3,8 @@ import { EXIT, Failure } from '../../../schema/failure.ts';
 /** Every fault of a database, with its remedy. The codes are stable: docs/database.md lists them. */
 const REMEDIES = {
   'db-unreachable': 'Check that the server is running and that its address is right, then try again.',
+  'db-silent': 'It is frozen, or the network drops what is sent to it. Try again once it answers.',
+  'db-full': 'Make room there, and try again.',
   'db-busy': 'Nothing was changed. Try again when the other transaction has ended.',
   'db-tls':
     'Use the host name in the certificate, and name its authority in the URL: ?sslmode=verify-full&sslrootcert=/path/ca.pem',
@@ -24,7 +26,7 @@ const REMEDIES = {
 
 export type FaultCode = keyof typeof REMEDIES;
 
-const MAY_PASS: readonly FaultCode[] = ['db-unreachable', 'db-busy'];
+const MAY_PASS: readonly FaultCode[] = ['db-unreachable', 'db-silent', 'db-full', 'db-busy'];
 
 export class DatabaseFault extends Failure {
   readonly code: FaultCode;

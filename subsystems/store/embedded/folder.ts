@@ -3,11 +3,13 @@ import * as fs from 'node:fs';
 import { join } from 'node:path';
 import { EXIT, Failure } from '../../../schema/failure.ts';
 import { readSecrets, secretsOf } from '../../../schema/sealed.ts';
+import { DatabaseFault } from '../admin/faults.ts';
 import { requireBinaries } from './binaries.ts';
 import { initCluster, stopServer } from './cluster.ts';
 
 const DRAFT = 'draft-';
 const MAX_LOG_BYTES = 2 ** 20;
+const LEAST_FREE_BYTES = 8 * 2 ** 20;
 
 /** The files of the embedded database. Each appears whole or not at all, so a start may be killed at any point. */
 export class DataFolder {
@@ -101,6 +103,12 @@ export class DataFolder {
     if ((fs.statSync(this.logFile, { throwIfNoEntry: false })?.size ?? 0) < MAX_LOG_BYTES) return;
     fs.copyFileSync(this.logFile, `${this.logFile}.old`);
     fs.truncateSync(this.logFile);
+  }
+
+  /** Postgres stops, and does not start, without room for a few segments of its log. */
+  requireSpace(): void {
+    const { bavail, bsize } = fs.statfsSync(this.path);
+    if (bavail * bsize < LEAST_FREE_BYTES) throw new DatabaseFault('db-full', `The disk of ${this.path} is full`);
   }
 
   logTail(): string {

@@ -2,7 +2,8 @@ import type { ChildProcess } from 'node:child_process';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Sql } from 'postgres';
 import { EXIT, Failure } from '../../../schema/failure.ts';
-import { type Connection, mayPass, openSession } from '../admin/connection.ts';
+import { type Connection, faultOf, isSilence, mayPass, openSession } from '../admin/connection.ts';
+import { DatabaseFault } from '../admin/faults.ts';
 import { runningServer, spawnServer, stopServer } from './cluster.ts';
 import type { DataFolder } from './folder.ts';
 import { tunedSettings } from './tuning.ts';
@@ -15,6 +16,9 @@ const LOCK_NOT_AVAILABLE = '55P03';
 /** How long a start is retried, since the sessions of a killed server keep the cluster until they notice. */
 const START_RETRY_MS = 10_000;
 const WATCH_MS = 250;
+/** A start that takes longer is looked into. */
+const SLOW_START_MS = 3000;
+const LEAVE_SECONDS = 2;
 
 /**
  * Keeps the embedded server running while this process needs it.
@@ -59,14 +63,17 @@ export class Lease {
     this.#released.abort();
     await this.#watching;
     // Without a session there is no telling whether others use a server that is up.
-    if (!this.#session && runningServer(this.#folder.cluster)) await this.#join(false);
+    if (!this.#session && runningServer(this.#folder.cluster)) {
+      // One that is frozen or out of space is left as it is.
+      await this.#join(false).catch((error: unknown) => error instanceof DatabaseFault || Promise.reject(error));
+    }
     await this.#leave();
   }
 
   async #watch(onError: (error: unknown) => void): Promise<void> {
     while (await sleep(WATCH_MS, true, { signal: this.#released.signal }).catch(() => false)) {
       try {
-        if (!this.#session) await this.#join();
+        if (!this.#session) await this.#join(this.#serving, this.#released.signal);
         this.#folder.rotateLog();
       } catch (error) {
         onError(error);
@@ -74,18 +81,23 @@ export class Lease {
     }
   }
 
-  /** Waits for as long as a server is there, since recovery from a crash has no time limit. */
-  async #join(serving = this.#serving): Promise<void> {
+  /** Recovery from a crash has no time limit, so it waits for as long as a server answers and has space. */
+  async #join(serving = this.#serving, signal?: AbortSignal): Promise<void> {
     const { cluster, logFile } = this.#folder;
     let deadline: number | undefined;
-    for (;;) {
+    for (let checkAt = performance.now() + SLOW_START_MS; !signal?.aborted; ) {
       const server = runningServer(cluster);
-      if (server?.ready && (await this.#lock(serving))) return;
+      const slow = performance.now() > checkAt;
+      if ((server?.ready || (server && slow)) && (await this.#lock(serving))) return;
+      if (slow) {
+        this.#folder.requireSpace();
+        checkAt = performance.now() + SLOW_START_MS;
+      }
       const starting = this.#child?.exitCode === null && this.#child.signalCode === null;
       if (!server && !starting) {
         if (deadline) await sleep(WATCH_MS);
-        deadline ??= Date.now() + START_RETRY_MS;
-        if (Date.now() > deadline) {
+        deadline ??= performance.now() + START_RETRY_MS;
+        if (performance.now() > deadline) {
           throw new Failure(EXIT.config, `PostgreSQL does not start. ${logFile} ends:\n${this.#folder.logTail()}`);
         }
         this.#child = spawnServer(cluster, logFile, tunedSettings());
@@ -114,6 +126,7 @@ export class Lease {
           `Another relay is using ${this.#folder.path}. Stop it, or set MERIDIAN_DATA_DIR to another folder.`,
         );
       }
+      if (isSilence(error)) throw faultOf(error, '');
       if (!mayPass(error)) throw error;
     } finally {
       if (this.#session !== sql) await sql.end({ timeout: 0 });
@@ -125,14 +138,17 @@ export class Lease {
     const sql = this.#session;
     if (!sql) return;
     this.#session = undefined;
+    const silent = setTimeout(() => sql.end({ timeout: 0 }), LEAVE_SECONDS * 1000);
     try {
       // Unlock first, or two that leave together would each count the other.
       await sql`select pg_advisory_unlock_all()`;
       const [{ last }] = await sql<{ last: boolean }[]>`select pg_try_advisory_lock(${IN_USE}) as last`;
+      clearTimeout(silent);
       if (last) await stopServer(this.#folder.cluster);
     } catch (error) {
       if (!mayPass(error)) throw error;
     } finally {
+      clearTimeout(silent);
       await sql.end({ timeout: 0 });
     }
   }

@@ -118,6 +118,7 @@ export class Place implements Pools {
         try {
           return await work(shard);
         } catch (error) {
+          shard.monitor.noticed(error);
           // To `claim`, a community that has left looks like an epoch that has ended.
           if (!isStaleEpoch(error) || (await this.#isOn(shard))) throw error;
         } finally {

@@ -14,8 +14,10 @@ import type { IndexCache } from '../read/cache/index-cache.ts';
 import { IdReader } from '../read/ids.ts';
 import { Scanner } from '../read/scanner.ts';
 import { Seats } from '../seats.ts';
-import { isFencedOff, isStaleEpoch, openPool, plainArray, type Sql } from '../sql.ts';
+import { connectionError } from '../sockets.ts';
+import { isFencedOff, isStaleEpoch, plainArray, type Sql } from '../sql.ts';
 import { collectUnowned } from '../uploads.ts';
+import { Monitor, OUTAGES } from './monitor.ts';
 
 export interface ShardName {
   readonly number: number;
@@ -40,7 +42,7 @@ export interface Standing extends Head {
 export class Shard implements ShardName {
   readonly number: number;
   readonly name: string;
-  readonly connection: Connection;
+  readonly monitor: Monitor;
   readonly control: Sql;
   readonly reads: Sql;
   readonly writes: Sql;
@@ -60,18 +62,22 @@ export class Shard implements ShardName {
   constructor({ number, name }: ShardName, connection: Connection, caches: Caches, segments?: SegmentReader) {
     this.number = number;
     this.name = name;
-    this.connection = connection;
-    this.control = openPool(connection, 3);
-    this.reads = openPool(connection, 5);
-    this.writes = openPool(connection, 6);
-    this.searches = openPool(connection, 2);
+    this.monitor = new Monitor(connection);
+    this.control = this.monitor.openPool(3);
+    this.reads = this.monitor.openPool(5);
+    this.writes = this.monitor.openPool(6);
+    this.searches = this.monitor.openPool(4);
     this.ids = new IdReader(this.reads);
     const archived = new Archives(this.reads, segments);
     this.bodies = new Bodies(this.reads, archived, caches.bodies);
     this.scanner = new Scanner(this.reads, this.bodies, archived, caches.indexes);
-    this.cursors = new Cursors(this.control, openPool(connection, 6), archived);
-    this.jobs = new JobStore(openPool(connection, 4));
+    this.cursors = new Cursors(this.control, this.monitor.openPool(6), archived);
+    this.jobs = new JobStore(this.monitor.openPool(4));
     this.seats = new Seats(this.writes);
+  }
+
+  get connection(): Connection {
+    return this.monitor.connection;
   }
 
   /** Read in a statement that begins after the call. A community that does not live here has none. */
@@ -84,7 +90,9 @@ export class Shard implements ShardName {
     await this.control`select begin_timeline(${used})`;
   }
 
+  /** Rejects if it does not answer, or takes no writes. */
   async ping(): Promise<void> {
+    if (this.monitor.outage) throw connectionError(OUTAGES[this.monitor.outage]);
     await this.control`select from heads limit 0`;
   }
 
@@ -115,8 +123,7 @@ export class Shard implements ShardName {
   }
 
   async close(): Promise<void> {
-    const pools = [this.control, this.jobs.sql, this.cursors.sql, this.searches, this.reads, this.writes];
-    await Promise.all(pools.map((sql) => sql.end({ timeout: 2 })));
+    await this.monitor.close();
   }
 
   async #readStandings(ids: number[]): Promise<(Standing | Promise<Standing | undefined> | undefined)[]> {

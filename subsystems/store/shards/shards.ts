@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { isDeepStrictEqual } from 'node:util';
 import type { SegmentReader } from '../../../schema/archive.ts';
 import { coalesced } from '../../../schema/batcher.ts';
 import { EXIT, Failure } from '../../../schema/failure.ts';
@@ -19,12 +20,13 @@ export class Shards {
   /** Shard 0, which also holds the directory. */
   readonly home: Shard;
   readonly #known = new Map<number, Shard>();
+  readonly #sealed = new Map<number, Buffer>();
   readonly #places = new Map<number, Place>();
   readonly #watchers = new Set<(shard: Shard) => void>();
   readonly #caches: Caches;
   readonly #unseal: Unseal;
   readonly #segments: SegmentReader | undefined;
-  /** Learns of the shards that were added. */
+  /** Learns of the shards that were added, and of their new addresses. */
   readonly refresh = coalesced(() => this.#readShards());
 
   constructor(home: Shard, caches: Caches, unseal: Unseal, segments?: SegmentReader) {
@@ -130,13 +132,17 @@ export class Shards {
         'DATABASE_URL names an added shard. It must name the main one, which has the directory.',
       );
     }
-    for (const row of rows.filter(({ number }) => !this.#known.has(number))) {
-      const shard = new Shard(
-        row,
-        { url: this.#unseal(row.sealed, row.name), options: row.options },
-        this.#caches,
-        this.#segments,
-      );
+    for (const row of rows.slice(1)) {
+      if (this.#sealed.get(row.number)?.equals(row.sealed)) continue;
+      const connection = { url: this.#unseal(row.sealed, row.name), options: row.options };
+      this.#sealed.set(row.number, row.sealed);
+      const known = this.#known.get(row.number);
+      if (known) {
+        // A rotation of the secret seals the same URL again.
+        if (!isDeepStrictEqual(connection, known.connection)) known.monitor.repoint(connection);
+        continue;
+      }
+      const shard = new Shard(row, connection, this.#caches, this.#segments);
       this.#known.set(row.number, shard);
       for (const watcher of this.#watchers) watcher(shard);
     }
