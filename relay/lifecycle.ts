@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { getHeapStatistics } from 'node:v8';
 import type { Shard } from '../subsystems/store/index.ts';
+import { SOCKET_BYTES } from './budget/socket.ts';
 import type { Pod } from './pod.ts';
 import type { Tenants } from './tenants/tenants.ts';
 
@@ -8,8 +8,7 @@ const READY_MS = 1000;
 /** How long the events that were accepted get for their answers, and then the sockets to close. */
 const ANSWER_MS = 10_000;
 const CLOSE_MS = 1000;
-/** The share of its memory past which a pod takes no more connections. The rest is for those that it has. */
-const FULL = 0.85;
+const SHORT = 'the pod is short of memory';
 
 async function until(done: () => boolean, ms: number): Promise<void> {
   for (const end = Date.now() + ms; !done() && Date.now() < end; ) await sleep(10);
@@ -23,6 +22,7 @@ export class Lifecycle {
   readonly #tenants: Tenants;
   #draining = false;
   #full = false;
+  #crowded = false;
   #requests = 0;
   readonly #probes = new Map<Shard, Promise<unknown>>();
 
@@ -34,7 +34,7 @@ export class Lifecycle {
   /** Why a new connection is turned away, if it is. */
   get closedBecause(): string | undefined {
     if (this.#draining) return 'the pod is stopping';
-    return this.#full ? 'the pod is short of memory' : undefined;
+    return this.#full ? SHORT : undefined;
   }
 
   /**
@@ -43,6 +43,7 @@ export class Lifecycle {
    */
   async readiness(): Promise<{ ready: boolean; text: string }> {
     if (this.drift) return { ready: false, text: `not ready: ${this.drift}` };
+    if (this.#crowded) return { ready: false, text: `not ready: ${SHORT}` };
     const { store, bus } = this.#pod;
     const shards = store.shards.all;
     const answers = this.closedBecause ? [] : await Promise.all(shards.map((shard) => this.#answers(shard)));
@@ -65,14 +66,14 @@ export class Lifecycle {
     return Promise.race([probe.then((refusal) => !refusal), sleep(READY_MS, false)]);
   }
 
-  checkMemory(): void {
-    const { settings, log } = this.#pod;
-    const heap = getHeapStatistics();
-    const full =
-      process.memoryUsage.rss() > FULL * settings.memoryBytes || heap.used_heap_size > FULL * heap.heap_size_limit;
-    if (full && !this.#full)
+  /** What one client holds never counts here, since the budget closes that client instead. */
+  checkMemory(full: boolean): void {
+    const { budget, log, heartbeat } = this.#pod;
+    const crowded = budget.memory.isFilledBy(heartbeat.size * SOCKET_BYTES);
+    if ((full || crowded) && !this.#full && !this.#crowded)
       log.warn('Short of memory, so new connections are refused. Add pods, or raise MERIDIAN_MEMORY_MB.');
     this.#full = full;
+    this.#crowded = crowded;
   }
 
   /** Counts an HTTP request until its answer has begun. */

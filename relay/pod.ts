@@ -7,6 +7,7 @@ import type { GitStore } from '../subsystems/git/index.ts';
 import type { Board, Windows } from '../subsystems/state/index.ts';
 import type { Store } from '../subsystems/store/index.ts';
 import type { Verifier } from '../subsystems/verify/index.ts';
+import type { Budget } from './budget/budget.ts';
 import type { Heartbeat } from './connection/heartbeat.ts';
 import type { Pace } from './consumers/pace.ts';
 import type { VerifyQueue } from './ingest/verify-queue.ts';
@@ -21,6 +22,7 @@ export interface Pod {
   readonly log: Logger;
   readonly trouble: Trouble;
   readonly store: Store;
+  readonly budget: Budget;
   /** There is one when the pod is part of a cluster. */
   readonly bus: Bus | undefined;
   readonly outgoing: Outgoing;

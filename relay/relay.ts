@@ -8,6 +8,8 @@ import { MemoryBoard, SharedState, Windows } from '../subsystems/state/index.ts'
 import { type Shard, type Store, tendMoves } from '../subsystems/store/index.ts';
 import { createVerifier } from '../subsystems/verify/index.ts';
 import { ARCHIVE, purgeObjects, runArchives } from './archive/upkeep.ts';
+import { Budget, TEND_MS } from './budget/budget.ts';
+import { clientBytes, ProcessMemory } from './budget/process.ts';
 import { Heartbeat } from './connection/heartbeat.ts';
 import { acceptSocket } from './connection/upgrade.ts';
 import { chooseConsumers, isChosen } from './consumers/catalogue.ts';
@@ -21,7 +23,7 @@ import { RECHECK_MS, recheckDomains } from './hosting/domains.ts';
 import { openHosting } from './hosting/hosting.ts';
 import { hostingRoutes } from './hosting/routes.ts';
 import { MEASURE_MS, watchStorage } from './hosting/storage.ts';
-import { createApp } from './http/app.ts';
+import { createApp, serveCall } from './http/app.ts';
 import { vacateAbandoned } from './huddle/announcements.ts';
 import { VerifyQueue } from './ingest/verify-queue.ts';
 import { JobQueue } from './jobs/queue.ts';
@@ -71,11 +73,15 @@ export async function startRelay(settings: Settings, store: Store, log: Logger, 
   const blobs = settings.blobs && (await openBlobs(settings.blobs));
   if (!blobs) log.warn('Media and git are off: a cluster needs MERIDIAN_S3_BUCKET for them.');
   const git = blobs && new GitStore(settings.git, blobs, (id) => store.place(id).tables);
+  const memoryBytes = clientBytes(settings, verifier.threads);
+  const budget = new Budget({ memoryBytes, gitProcesses: settings.git.processes });
+  const processMemory = new ProcessMemory(budget.memory, settings.memoryBytes, verifier.threads);
   const pod: Pod = {
     settings,
     log,
     trouble: new Trouble(log),
     store,
+    budget,
     bus: redisUrl ? connectBus(redisUrl, log) : undefined,
     outgoing,
     jobs: new JobQueue(store, (error) => pod.trouble.report(error)),
@@ -100,7 +106,7 @@ export async function startRelay(settings: Settings, store: Store, log: Logger, 
   const hosting = openHosting(pod, tenants);
   const app = createApp(gate, lifecycle, hosting && hostingRoutes(hosting, gate));
   const handlers: Handlers = {
-    fetch: (request, head) => lifecycle.during(Promise.resolve(app.fetch(request, { head }))),
+    fetch: (request, call) => lifecycle.during(serveCall(app, request, call)),
     upgrade: (head) => acceptSocket(head, gate, lifecycle).then(countUpgrade),
     failed,
   };
@@ -138,7 +144,8 @@ export async function startRelay(settings: Settings, store: Store, log: Logger, 
   ];
   const background = [
     repeat(POLL_MS, () => tenants.poll()),
-    repeat(POLL_MS, () => lifecycle.checkMemory()),
+    repeat(TEND_MS, () => budget.tend()),
+    repeat(TEND_MS, () => lifecycle.checkMemory(processMemory.check())),
     repeat(SAMPLE_MS, () => pod.watch.sample(tenants)),
     store.shards.each(stopping.signal, (shard) => Promise.all(onShard(shard))),
     repeat(10 * SWEEP_MS, () => store.shards.others.length > 0 && store.directory.routes.sweep()),

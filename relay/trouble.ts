@@ -1,6 +1,6 @@
 import type { Logger } from 'pino';
 import { ARCHIVE_DOWN, ArchiveError } from '../schema/archive.ts';
-import type { Refusal } from '../schema/reasons.ts';
+import { Refusal } from '../schema/reasons.ts';
 import { isFencedOff } from '../subsystems/store/index.ts';
 import { UNAVAILABLE } from './access/refusals.ts';
 import { logError } from './log.ts';
@@ -30,6 +30,7 @@ export class Trouble {
 
   guard<T>(work: Promise<T>): Promise<T | Refusal> {
     return work.catch((error: unknown) => {
+      if (error instanceof Refusal) return error;
       this.report(error);
       return error instanceof ArchiveError ? ARCHIVE_DOWN : UNAVAILABLE;
     });

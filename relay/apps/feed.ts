@@ -12,24 +12,21 @@ import { NOT_AUTHENTICATED } from '../access/refusals.ts';
 import type { Caller } from '../http/caller.ts';
 import { jsonResponse, refusalResponse } from '../http/responses.ts';
 import type { Lifecycle } from '../lifecycle.ts';
-import { Counts } from '../limits/counts.ts';
+import { readInTurn } from '../query/asker.ts';
 import type { Tenant } from '../tenants/tenant.ts';
 
 const PAGE_PLACES = 1000;
+/** What reading a page with its bodies costs, in index entries. */
+const PAGE_ENTRIES = 8000;
 /** A request passes over this many pages with nothing for the app before it answers with the cursor alone. */
 const MOST_PAGES = 20;
 const LOOK_MS = 100;
-/** The requests that one app may have waiting on a pod. */
-const MOST_OPEN = 8;
 
 const NOT_AN_APP = new Refusal('restricted', 'this key is not an installed app');
 const BAD_REQUEST = new Refusal('invalid', 'the body must be {after, wait}: a cursor, and up to 25 seconds');
 const AHEAD = new Refusal('invalid', "the cursor is beyond the end of this community's log");
-const TOO_MANY = new Refusal('rate-limited', `an app may have ${MOST_OPEN} requests open; retry in 1 s`);
 
 const requestSchema = z.strictObject({ after: z.int().min(0).nullish(), wait: z.number().min(0).max(25).default(0) });
-
-const open = new Counts();
 
 function appGrant({ reader, tenant }: Caller): Grant | Refusal {
   const [key] = reader.authenticated;
@@ -103,7 +100,7 @@ async function readFeed(
     if (behind ? pages++ === MOST_PAGES : !patient()) return { items: [], cursor, more: behind };
     const interest = { kinds: grant.interest?.kinds, bodies: true, removals: true };
     const page = behind
-      ? await tenant.store.records.page(interest, cursor, PAGE_PLACES)
+      ? await readInTurn(caller, PAGE_ENTRIES, () => tenant.store.records.page(interest, cursor, PAGE_PLACES))
       : await sleep(LOOK_MS, undefined);
     // After the page, so that the view knows of any removal that came before one of its events.
     await tenant.confirm();
@@ -125,12 +122,8 @@ export async function postFeed(caller: Caller, input: unknown, lifecycle: Lifecy
   const { data } = requestSchema.safeParse(input ?? {});
   if (!data) return refusalResponse(BAD_REQUEST);
   if (reader.authenticated.length === 0) return refusalResponse(NOT_AUTHENTICATED);
-  const app = `${tenant.id}:${reader.authenticated[0]}`;
-  if (open.of(app) === MOST_OPEN) return refusalResponse(TOO_MANY);
-  open.add(app, 1);
   const until = performance.now() + data.wait * 1000;
   const patient = (): boolean => performance.now() < until && !caller.cancelled && !lifecycle.closedBecause;
   const page = await tenant.pod.trouble.guard(readFeed(caller, data.after ?? undefined, patient));
-  open.add(app, -1);
-  return page instanceof Refusal ? refusalResponse(page) : jsonResponse(page);
+  return page instanceof Refusal ? refusalResponse(page) : caller.holder.run(() => jsonResponse(page));
 }

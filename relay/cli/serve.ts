@@ -1,5 +1,4 @@
 import cluster from 'node:cluster';
-import { setFlagsFromString } from 'node:v8';
 import { type Command, InvalidArgumentError, Option } from 'commander';
 import type { Logger } from 'pino';
 import { EXIT, Failure } from '../../schema/failure.ts';
@@ -60,8 +59,6 @@ async function runPod(
   listening: (started: Started) => unknown,
 ): Promise<void> {
   const { settings, database, store } = session;
-  // V8 would collect a small heap whole after each 8 MB of growth, which is every few seconds, and delay deliveries.
-  setFlagsFromString('--heap-growing-percent=200');
   await markFolder(settings, store);
   const { startRelay } = await import('../relay.ts');
   const relay = await startRelay(withSecret(settings, database), store, log, cluster.isWorker);

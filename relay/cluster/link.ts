@@ -155,6 +155,8 @@ export class Link {
   #deliver({ events, span }: Envelope): void {
     const tenant = this.#tenant;
     // An event of an earlier timeline may have been lost. If it was not, the log brings it.
+    // As if the bus had lost it: stored events then come through the log, at the pace of the fan-out.
+    if (tenant.feed.fanout.overloaded) return;
     const fresh = events.filter(({ seq, audience }) =>
       seq === 0 ? !tenant.isUnsureOf(audience) : seq >= tenant.timeline,
     );

@@ -5,6 +5,10 @@ import { Refusal } from '../../schema/reasons.ts';
 import { checkAuth } from '../access/credentials.ts';
 import { Reader } from '../access/reader.ts';
 import { HISTORY_LOST, mayBeStale, STOPPING, UNAVAILABLE } from '../access/refusals.ts';
+import { clientName } from '../budget/client.ts';
+import { parsedBytes, parseMs } from '../budget/costs.ts';
+import type { Evictable } from '../budget/holder.ts';
+import { SocketHolder } from '../budget/socket.ts';
 import type { Answer } from '../ingest/answer.ts';
 import { type Answered, Sender } from '../ingest/sender.ts';
 import { submit } from '../ingest/submission.ts';
@@ -23,14 +27,18 @@ import { Outbox } from './outbox.ts';
 
 const MOST_KEYS = 64;
 
-const TOO_FAST = new Refusal('rate-limited', 'too many messages are waiting; retry in 1 s');
+/** A longer message is parsed in one step and acted on in another. */
+const LONG_BYTES = 128 * 1024;
+/** With this much in its inbox, a socket is not read while the pod is busy. */
+const BACKED_UP_BYTES = 64 * 1024;
 
 /**
  * One client's WebSocket. Messages take effect in the order sent: while one of them may change what the next is
- * allowed to do, or while too many events await their answers, later ones wait in the inbox.
+ * allowed to do, while too many events await their answers, or until its turn on the thread, later ones wait in the inbox.
  */
-export class Connection implements Peer, Attendee, Client, Answered {
+export class Connection implements Peer, Attendee, Client, Answered, Evictable {
   readonly tenant: Tenant;
+  readonly holder: SocketHolder;
   readonly outbox: Outbox;
   reader: Reader;
   readonly #socket: Socket;
@@ -44,10 +52,12 @@ export class Connection implements Peer, Attendee, Client, Answered {
   #paused = false;
   #resuming = false;
   #leaving = false;
+  #gone = false;
 
   constructor(tenant: Tenant, socket: Socket, origin: Origin) {
     this.tenant = tenant;
-    this.outbox = new Outbox(socket);
+    this.holder = new SocketHolder(tenant.holder, clientName(tenant.view, origin.address), socket, this);
+    this.outbox = new Outbox(socket, this.holder, tenant.feed.fanout);
     this.reader = tenant.anonymous;
     this.#socket = socket;
     this.#origin = origin;
@@ -64,12 +74,40 @@ export class Connection implements Peer, Attendee, Client, Answered {
   }
 
   message(data: Buffer): void {
-    if (!this.#inbox && !this.#blocked) {
+    const { holder } = this;
+    const { thread, memory } = holder.budget;
+    if (!this.#inbox && !this.#blocked && thread.mayRun(holder, parseMs(data.length))) {
+      const outer = thread.enter(holder);
       this.#read(data);
+      thread.enter(outer);
       return;
     }
-    this.#inbox ??= new Inbox();
-    if (!this.#inbox.put(data)) this.#refuse(salvageMessage(data), TOO_FAST);
+    this.#inbox ??= new Inbox(holder);
+    const refusal = this.#inbox.put(data);
+    if (refusal) this.#refuse(salvageMessage(data), refusal);
+    // Not otherwise, since a client that publishes and leaves at once would lose what was left unread.
+    const busy = thread.waiting > 0 || memory.isShort(memory.capacity / 2);
+    if (busy && this.#inbox.bytes > BACKED_UP_BYTES) holder.backUp(true);
+    if (!this.#blocked) this.#resumeSoon();
+  }
+
+  arriving(bytes: number): void {
+    this.holder.arriving(bytes);
+  }
+
+  get cancelled(): boolean {
+    return this.outbox.closed;
+  }
+
+  evicted(refusal: Refusal): void {
+    this.#inbox = undefined;
+    this.#requests.closeAll();
+    this.#syncs?.closeAll();
+    this.outbox.cutOff(CloseCode.policyViolation, this.tenant.activity.note(refusal).message);
+  }
+
+  endSubscriptions(refusal: Refusal): void {
+    this.#requests.endAll(refusal);
   }
 
   get #blocked(): boolean {
@@ -84,9 +122,30 @@ export class Connection implements Peer, Attendee, Client, Answered {
       this.#refuse(salvageMessage(data), message);
       return;
     }
-    const refusal = this.#meter?.spendOn(keys, message) ?? this.#dispatch(message);
+    const long = data.length > LONG_BYTES;
+    const limited =
+      this.#meter?.spendOn(keys, message) ?? (long ? this.holder.reserve(parsedBytes(data.length)) : undefined);
+    if (limited) this.#refuse(message, limited);
+    else if (long) this.#actLater(message, data.length);
+    else this.#act(message);
+  }
+
+  #act(message: Message): void {
+    const refusal = this.#dispatch(message);
     if (refusal && mayBeStale(refusal)) this.#pauseFor(this.#decideAgain(message));
     else if (refusal) this.#refuse(message, refusal);
+  }
+
+  #actLater(message: Message, bytes: number): void {
+    const { holder } = this;
+    const act = (): void => {
+      this.#paused = false;
+      holder.hold(-parsedBytes(bytes));
+      if (!holder.closed) this.#act(message);
+      this.#resumeSoon();
+    };
+    this.#paused = true;
+    holder.budget.thread.enqueue(holder, act, parseMs(bytes));
   }
 
   #dispatch(message: Message): Refusal | undefined {
@@ -115,7 +174,7 @@ export class Connection implements Peer, Attendee, Client, Answered {
 
   answered(event: NostrEvent, answer: Answer): void {
     this.outbox.control(okFrame(event.id, this.tenant.activity.note(answer)));
-    if (this.#inbox || this.#leaving) this.#resumeSoon();
+    if (this.#inbox || this.#leaving || this.#gone) this.#resumeSoon();
   }
 
   drain(): void {
@@ -129,6 +188,8 @@ export class Connection implements Peer, Attendee, Client, Answered {
     this.#syncs?.closeAll();
     this.tenant.connections.delete(this);
     this.tenant.pod.heartbeat.delete(this.#socket);
+    this.#gone = true;
+    this.#resumeSoon();
   }
 
   isConcerned(keys: ReadonlySet<string>): boolean {
@@ -197,6 +258,7 @@ export class Connection implements Peer, Attendee, Client, Answered {
   /** A new key can end what is open too: a banned one takes away what the connection could read without it. */
   #readAs(keys: readonly string[]): void {
     this.reader = keys.length === 0 ? this.tenant.anonymous : new Reader(this.tenant.view, keys);
+    this.holder.belongTo(clientName(this.tenant.view, this.#origin.address, keys));
     this.#requests.recheck();
     this.#syncs?.recheck();
   }
@@ -214,14 +276,26 @@ export class Connection implements Peer, Attendee, Client, Answered {
     if (this.#resuming) return;
     this.#resuming = true;
     queueMicrotask(() => {
-      this.#resuming = false;
-      while (this.#inbox && !this.#blocked) {
-        const data = this.#inbox.take();
-        if (data) this.#read(data);
-        else this.#inbox = undefined;
-      }
-      const answered = !this.#inbox && !this.#paused && this.#sender?.idle !== false;
-      if (this.#leaving && answered && !this.outbox.closed) this.#goAway('the relay is stopping');
+      const next = this.#blocked ? undefined : this.#inbox?.next;
+      if (next) void this.holder.run(() => this.#resume(), parseMs(next.length));
+      else this.#resume();
     });
+  }
+
+  /** Reads waiting messages for as long as its turn lasts. */
+  #resume(): void {
+    const { holder } = this;
+    this.#resuming = false;
+    for (let first = true; this.#inbox && !this.#blocked; first = false) {
+      const { next } = this.#inbox;
+      if (!next) this.#inbox = undefined;
+      else if (first || (next.length <= LONG_BYTES && !holder.budget.thread.due)) this.#read(this.#inbox.take());
+      else break;
+    }
+    if (this.#inbox && !this.#blocked) this.#resumeSoon();
+    if ((this.#inbox?.bytes ?? 0) < BACKED_UP_BYTES / 2) holder.backUp(false);
+    if (this.#inbox || this.#paused || this.#sender?.idle === false) return;
+    if (this.#gone) holder.close();
+    else if (this.#leaving && !this.outbox.closed) this.#goAway('the relay is stopping');
   }
 }

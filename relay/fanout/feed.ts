@@ -1,7 +1,9 @@
 import { nowSeconds } from '../../schema/event.ts';
 import type { Matchable } from '../../schema/filter.ts';
 import type { CommunityStore } from '../../subsystems/store/index.ts';
+import type { Holder } from '../budget/holder.ts';
 import { stages, tally } from '../metrics/tally.ts';
+import { Fanout } from './fanout.ts';
 import type { LiveEvent, Span } from './live-event.ts';
 import { LiveIndex } from './live-index.ts';
 import { Seen } from './seen.ts';
@@ -26,16 +28,18 @@ export const MOST_AHEAD = 200_000;
  */
 export class Feed {
   readonly index = new LiveIndex();
+  readonly fanout: Fanout;
   readonly #store: CommunityStore;
   readonly #placement: Placement;
-  /** Every stored event up to this number has been delivered. */
+  /** Every stored event up to this number has been delivered, or waits in the fan-out. */
   head: number;
   /** Spans beyond a gap, as `previous` to `head`, and their events. */
   readonly #spans = new Map<number, number>();
   #ahead: Seen | undefined;
   #repairing = false;
 
-  constructor(store: CommunityStore, head: number, placement = ANYWHERE) {
+  constructor(store: CommunityStore, head: number, holder: Holder, placement = ANYWHERE) {
+    this.fanout = new Fanout(this.index, holder);
     this.#placement = placement;
     this.#store = store;
     this.head = head;
@@ -58,17 +62,23 @@ export class Feed {
     const began = performance.now();
     const inOrder = span !== undefined && span.previous <= this.head;
     const full = !inOrder && this.ahead >= MOST_AHEAD;
+    const fresh: LiveEvent[] = [];
     for (const live of events) {
       if (live.seq !== 0) {
         if (full || live.seq <= this.head || this.#ahead?.covers(live.seq, live.event)) continue;
         if (!inOrder) this.#seenAhead().add(live.seq, live.event, this.#placement.hosts());
       }
-      this.index.deliver(live);
+      fresh.push(live);
     }
+    this.fanout.deliver(fresh);
     stages.fanout.record(events.length, began);
     if (!span || full) return;
     if (inOrder) this.#advance(span.head);
     else if (span.head > span.previous) this.#spans.set(span.previous, span.head);
+  }
+
+  hasDelivered(seq: number): boolean {
+    return seq <= this.head && this.fanout.idle;
   }
 
   /** With nobody listening, what is committed up to `through` needs no delivery: a later subscriber's history has it. */
@@ -96,6 +106,7 @@ export class Feed {
           });
           tally.repaired += events.length;
           this.publish(events, { previous: this.head, head: events.at(-1)?.seq ?? 0 });
+          await this.fanout.room();
         }
         this.#advance(cards.length < LOG_PAGE ? through : cards[LOG_PAGE - 1].seq);
       }

@@ -9,18 +9,20 @@ import { advertiseForPush, errorPacket, PushBody, report, serviceHeader } from '
 import { NOT_AUTHENTICATED } from '../access/refusals.ts';
 import { readBody } from '../http/body.ts';
 import { CORS_HEADERS, refusalResponse } from '../http/responses.ts';
-import type { Binding } from '../tenants/gate.ts';
+import type { CallBinding } from '../tenants/gate.ts';
 import { commits, files } from './browse.ts';
 import { Push } from './push.ts';
 import { manifestOf, NO_REPOSITORY, type Repository, shownManifest } from './repository.ts';
 import { Visit } from './visit.ts';
 
-type Environment = { Variables: Binding };
+type Environment = { Variables: CallBinding };
 type Handler = (visit: Visit, repository: Repository) => Promise<Response>;
 
 /** Room to ask for 200,000 objects by name, as the checkout of a partial clone does. */
 const MOST_FETCH_BYTES = 10 * 1024 * 1024;
 const FETCH_REQUEST_MS = 60_000;
+/** An update takes this many times its text, once it is read. */
+const UPDATE_FACTOR = 3;
 const HEADERS = { ...CORS_HEADERS, 'cache-control': 'no-store', 'x-content-type-options': 'nosniff' };
 
 function answer(type: string, body: string | ReadableStream<Uint8Array>): Response {
@@ -41,12 +43,13 @@ function refuse({ grasp, tenant }: Visit, cause: Refusal): Response {
 const speaksVersion2 = ({ request }: Visit): boolean =>
   request.headers.get('git-protocol')?.split(':').includes('version=2') ?? false;
 
-async function readFetch({ request }: Visit): Promise<Buffer> {
+async function readFetch({ request, holder }: Visit): Promise<Buffer> {
   const timer = new AbortController();
   const late = sleep(FETCH_REQUEST_MS, undefined, { signal: timer.signal });
-  let body = await Promise.race([readBody(request, MOST_FETCH_BYTES), late]).finally(() => timer.abort());
+  let body = await Promise.race([readBody(request, MOST_FETCH_BYTES, holder), late]).finally(() => timer.abort());
   if (body && request.headers.get('content-encoding') === 'gzip')
     body = await promisify(gunzip)(body, { maxOutputLength: MOST_FETCH_BYTES }).catch(() => undefined);
+  holder.hold(body?.length ?? 0);
   if (body) return body;
   throw new Refusal('invalid', `a fetch request has ${MOST_FETCH_BYTES} bytes at most, and a minute to arrive`);
 }
@@ -58,7 +61,7 @@ async function runUploadPack(visit: Visit, repository: Repository): Promise<Read
     // Only now, so that those who wait for a turn hold no memory.
     const request = visit.request.method === 'POST' ? await readFetch(visit) : undefined;
     const workspace = await session.open(manifest);
-    return workspace.serve(request, speaksVersion2(visit), () => void visit.close(session));
+    return await workspace.serve(request, speaksVersion2(visit), () => void visit.close(session));
   } catch (error) {
     await visit.close(session);
     throw error;
@@ -84,10 +87,23 @@ const uploadPack: Handler = async (visit, repository) => {
   return answer('upload-pack-result', output);
 };
 
-async function takePush(visit: Visit): Promise<Response> {
+async function receivePack(visit: Visit): Promise<Response> {
   if (visit.key === undefined && !visit.grasp) throw NOT_AUTHENTICATED;
-  const body = new PushBody(visit.request.body ?? new Blob([]).stream());
+  let updating = true;
+  // Its updates are kept, for as long as its client cares to take over them. Its pack goes straight to git.
+  async function* chunks(): AsyncGenerator<Uint8Array> {
+    let total = 0;
+    for await (const chunk of visit.request.body ?? []) {
+      total += chunk.length;
+      if (updating) visit.holder.hold(UPDATE_FACTOR * chunk.length);
+      await visit.holder.received(chunk.length, total);
+      visit.holder.signal.throwIfAborted();
+      yield chunk;
+    }
+  }
+  const body = new PushBody(chunks());
   const malformed = await body.readUpdates();
+  updating = false;
   if (malformed) throw malformed;
   if (body.updates.length === 0) return answer('receive-pack-result', '');
   visit.spendOnPush();
@@ -96,9 +112,6 @@ async function takePush(visit: Visit): Promise<Response> {
   if (push.refusals.size > 0) await body.skip(visit.tenant.pod.settings.ceilings.maxPushBytes);
   return answer('receive-pack-result', report(body.updates, push.refusals));
 }
-
-/** Its updates are read before it is judged or has a turn, for as long as its client cares to take. */
-const receivePack: Handler = (visit) => visit.occupying(() => takePush(visit));
 
 const page: Handler = async ({ origin }, { owner, name }) => {
   const npub = npubOf(owner);

@@ -15,6 +15,7 @@ import type { Tenant } from '../tenants/tenant.ts';
 import type { Tenants } from '../tenants/tenants.ts';
 import { proposedTips } from './proposals.ts';
 import { findRepository, gitOf, manifestOf, type Repository } from './repository.ts';
+import { openSession } from './session.ts';
 import { advance, DAY_MS, PRUNE_MS, upkeepIn } from './swap.ts';
 
 function revise(
@@ -99,7 +100,7 @@ async function keepUp(tenant: Tenant, job: Job): Promise<void> {
   await git.catalogue(tenant.id).noteAbandoned(id, false);
   const current = async (): Promise<Manifest> => manifestOf(tenant, await git.catalogue(tenant.id).find(id));
   if (upkeepIn(await current()) === 0) {
-    const session = await git.session(tenant.view.community, 'upkeep', job.signal);
+    const session = await openSession(tenant, 'upkeep', job.signal);
     try {
       await revise(tenant, session, id, (manifest, repository) => settleProposals(tenant, repository, manifest));
       await compact(tenant, session, id, await current());

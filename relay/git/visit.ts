@@ -7,12 +7,15 @@ import type { Session } from '../../subsystems/git/index.ts';
 import { isUnreachable } from '../../subsystems/store/index.ts';
 import { asUnauthorized, checkGitToken } from '../access/credentials.ts';
 import { UNAVAILABLE } from '../access/refusals.ts';
+import type { CallHolder } from '../budget/call.ts';
+import { clientName } from '../budget/client.ts';
 import { Meter } from '../limits/meter.ts';
-import type { Binding } from '../tenants/gate.ts';
+import type { CallBinding } from '../tenants/gate.ts';
 import type { Origin } from '../tenants/origin.ts';
 import type { Tenant } from '../tenants/tenant.ts';
 import { BAD_NAME, isRepositoryName } from './announcement.ts';
-import { findFor, gitOf, type Repository } from './repository.ts';
+import { findFor, type Repository } from './repository.ts';
+import { openSession } from './session.ts';
 
 /** Most git requests start a process, so each counts as this many. */
 const REQUEST_COST = 10;
@@ -29,6 +32,7 @@ function tokenIn(header: string): string | undefined {
 export class Visit {
   readonly tenant: Tenant;
   readonly origin: Origin;
+  readonly holder: CallHolder;
   readonly request: Request;
   readonly target: { readonly owner: string; readonly name: string };
   /** It came by the GRASP-01 path, where nobody is asked to sign in to a public community. */
@@ -37,9 +41,10 @@ export class Visit {
   readonly #root: string;
   readonly #meter: Meter | undefined;
 
-  constructor({ tenant, origin }: Binding, request: Request, owner: string, repo: string) {
+  constructor({ tenant, origin, holder }: CallBinding, request: Request, owner: string, repo: string) {
     this.tenant = tenant;
     this.origin = origin;
+    this.holder = holder;
     this.request = request;
     this.target = { owner: readPubkey(owner) ?? '', name: repo.replace(/\.git$/, '') };
     this.grasp = !new URL(request.url).pathname.startsWith('/git/');
@@ -57,6 +62,7 @@ export class Visit {
     if (header !== null) {
       this.#spend('requests', 1);
       this.key = await this.#authenticate(header);
+      this.holder.belongTo(clientName(tenant.view, this.origin.address, [this.key]));
     }
     this.#spend('requests', REQUEST_COST);
     await tenant.confirmForRead();
@@ -70,18 +76,8 @@ export class Visit {
     this.#spend('events', PUSH_COST);
   }
 
-  /** Holds one of its address's places for HTTP calls while `work` runs. */
-  async occupying<Result>(work: () => Promise<Result>): Promise<Result> {
-    const crowded = this.#meter?.enter();
-    if (crowded) throw crowded;
-    return work().finally(() => this.#meter?.leave());
-  }
-
   session(): Promise<Session> {
-    const { tenant, key, origin } = this;
-    // Keys cost nothing to make, so one without a grant shares its address's turns.
-    const client = key !== undefined && tenant.view.standing(key).class !== 'visitor' ? key : origin.address;
-    return gitOf(tenant).session(tenant.view.community, client, this.request.signal);
+    return openSession(this.tenant, this.holder.client.name, this.holder.signal);
   }
 
   /** Whatever fails here, the answer stands. */
@@ -92,7 +88,7 @@ export class Visit {
   /** What the client is told of a failure. The operator hears of the unexpected ones. */
   explain(error: unknown): Refusal {
     if (error instanceof Refusal) return error;
-    if (!this.request.signal.aborted) this.tenant.pod.trouble.report(error);
+    if (!this.holder.cancelled) this.tenant.pod.trouble.report(error);
     if (error instanceof BlobStoreError) return BLOBS_DOWN;
     return isUnreachable(error) ? UNAVAILABLE : new Refusal('error', 'the relay failed, and its log says why');
   }

@@ -8,10 +8,10 @@ import { Refusal } from '../../schema/reasons.ts';
 import { WINDOW_MS } from '../../subsystems/state/index.ts';
 import { asUnauthorized, checkToken, readAuthorization, spentUntil } from '../access/credentials.ts';
 import { NOT_AUTHENTICATED } from '../access/refusals.ts';
+import { networkOf } from '../budget/client.ts';
 import type { Environment } from '../http/app.ts';
 import { readBody } from '../http/body.ts';
 import { SUSPECTS } from '../ingest/verify-queue.ts';
-import { networkOf } from '../limits/meter.ts';
 import type { Hosting } from './hosting.ts';
 
 const MOST_BODY_BYTES = 64 * 1024;
@@ -61,7 +61,7 @@ export async function receive(hosting: Hosting, call: Context<Environment>): Pro
   if (pod.settings.rateLimits && counter.requests >= MOST_CALLS)
     throw new Refusal('rate-limited', `too many calls from this address; retry in ${left} s`);
   counter.requests++;
-  const body = await readBody(request, MOST_BODY_BYTES);
+  const body = await readBody(request, MOST_BODY_BYTES, call.var.holder);
   if (!body) throw new Refusal('invalid', `a body may be ${MOST_BODY_BYTES} bytes long`);
   const header = request.headers.get('authorization');
   const url = new URL((tenant ? origin.base : settings.origin) + call.env.head.target);

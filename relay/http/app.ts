@@ -2,6 +2,9 @@ import { type Context, Hono, type MiddlewareHandler } from 'hono';
 import { readJson } from '../../schema/json.ts';
 import { Refusal } from '../../schema/reasons.ts';
 import { postFeed } from '../apps/feed.ts';
+import { CALL_BYTES, CallHolder } from '../budget/call.ts';
+import { clientName } from '../budget/client.ts';
+import { parsedBytes, parseMs } from '../budget/costs.ts';
 import { assetResponse, pageResponse } from '../console/assets.ts';
 import { getLag } from '../consumers/lag.ts';
 import { gitRoutes } from '../git/routes.ts';
@@ -11,8 +14,8 @@ import { getStaff, postStaffAdmission, postStaffSignIn } from '../hosting/staff-
 import type { Lifecycle } from '../lifecycle.ts';
 import { addMediaRoutes } from '../media/routes.ts';
 import { countResponses } from '../metrics/http.ts';
-import type { Binding, Gate } from '../tenants/gate.ts';
-import type { RequestHead } from '../transport/transport.ts';
+import type { CallBinding, Gate } from '../tenants/gate.ts';
+import type { Call } from '../transport/transport.ts';
 import { postHook } from '../workflows/hooks.ts';
 import { readBody } from './body.ts';
 import { Caller } from './caller.ts';
@@ -22,18 +25,19 @@ import { postClaim, postInvite, postMethod } from './management.ts';
 import { CORS_HEADERS, errorResponse, jsonResponse, refusalResponse } from './responses.ts';
 
 export interface Environment {
-  Bindings: { head: RequestHead };
-  Variables: Binding;
+  Bindings: { head: Call; refuse(refusal: Refusal): void };
+  Variables: CallBinding;
 }
 
 type JsonHandler = (caller: Caller, input: unknown) => Promise<Response>;
 
 /** Reads the body, takes the NIP-98 token if there is one, and hands the body's JSON to the handler. */
 function withCaller(handler: JsonHandler, optionalBody = false): (context: Context<Environment>) => Promise<Response> {
-  const serve = async ({ req, env }: Context<Environment>, caller: Caller): Promise<Response> => {
-    const { tenant, origin } = caller;
+  return async ({ req, env, var: binding }) => {
+    const caller = new Caller(binding);
+    const { tenant, origin, holder } = binding;
     const { maxMessageBytes } = tenant.view.limits;
-    const body = await readBody(req.raw, maxMessageBytes);
+    const body = await readBody(req.raw, maxMessageBytes, holder);
     if (!body) return errorResponse(413, `invalid: a body may be ${maxMessageBytes} bytes long`);
     const header = req.header('authorization');
     const request = { url: new URL(origin.base + env.head.target), method: req.method, body };
@@ -44,16 +48,11 @@ function withCaller(handler: JsonHandler, optionalBody = false): (context: Conte
     // Checking a token costs a signature and a commit, so the address pays before the key is known.
     const refusal =
       spend() ?? (header === undefined ? undefined : ((await caller.authenticate(header, request)) ?? spend()));
-    const input = refusal ?? (body.length === 0 && optionalBody ? undefined : readJson(body, 0));
-    return input instanceof Refusal ? refusalResponse(input) : handler(caller, input);
-  };
-  return async (context) => {
-    const caller = new Caller(context.var, context.req.raw.signal);
-    const crowded = caller.meter?.enter();
-    if (crowded) return refusalResponse(crowded);
-    return serve(context, caller).finally(() => {
-      void Promise.resolve(caller.streaming).then(() => caller.meter?.leave());
-    });
+    const denied = refusal ?? holder.reserve(parsedBytes(body.length));
+    if (denied) return refusalResponse(denied);
+    const ms = parseMs(body.length);
+    const input = body.length === 0 && optionalBody ? undefined : await holder.run(() => readJson(body, 0), ms);
+    return input instanceof Refusal ? refusalResponse(input) : holder.run(() => handler(caller, input), ms);
   };
 }
 
@@ -63,8 +62,36 @@ export function bindCommunity(gate: Gate): MiddlewareHandler<Environment> {
     if (binding instanceof Response) return binding;
     c.set('tenant', binding.tenant);
     c.set('origin', binding.origin);
-    return next();
+    const { head, refuse } = c.env;
+    // The hosting routes may have bound it already.
+    if (head.watcher) return next();
+    const { tenant, origin } = binding;
+    const holder = new CallHolder(tenant.holder, clientName(tenant.view, origin.address), c.req.raw.signal, refuse);
+    head.watcher = holder;
+    c.set('holder', holder);
+    const refusal = holder.reserve(CALL_BYTES);
+    return refusal ? refusalResponse(refusal) : holder.run(next);
   };
+}
+
+/** The app's answer, or the cause if the budget evicts the call first. After that, eviction cuts the connection. */
+export function serveCall(app: Hono<Environment>, request: Request, call: Call): Promise<Response> {
+  return new Promise((resolve, reject) => {
+    let answered = false;
+    const refuse = (refusal: Refusal): void => {
+      if (answered) call.cut();
+      answered = true;
+      resolve(refusalResponse(refusal));
+    };
+    const answer = (response: Response): unknown => {
+      if (answered) return response.body?.cancel();
+      answered = true;
+      return resolve(response);
+    };
+    Promise.resolve(app.fetch(request, { head: call, refuse }))
+      .then(answer)
+      .catch((error: unknown) => (error instanceof Refusal ? resolve(refusalResponse(error)) : reject(error)));
+  });
 }
 
 /** The HTTP routes, for both transports. */

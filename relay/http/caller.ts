@@ -9,35 +9,38 @@ import {
 } from '../access/credentials.ts';
 import { Reader } from '../access/reader.ts';
 import { mayBeStale, UNAVAILABLE } from '../access/refusals.ts';
+import type { Budget } from '../budget/budget.ts';
+import type { CallHolder } from '../budget/call.ts';
+import { clientName } from '../budget/client.ts';
 import type { Answer } from '../ingest/answer.ts';
 import { type Answered, Sender } from '../ingest/sender.ts';
 import { submit } from '../ingest/submission.ts';
 import { Meter, valuesCost } from '../limits/meter.ts';
 import type { Asker } from '../query/walk.ts';
-import type { Binding } from '../tenants/gate.ts';
+import type { CallBinding } from '../tenants/gate.ts';
 import type { Origin } from '../tenants/origin.ts';
 import type { Tenant } from '../tenants/tenant.ts';
 
 /** The client of one HTTP request. It reads and writes through the same paths as a WebSocket. */
 export class Caller implements Answered, Asker {
   readonly tenant: Tenant;
-  /** Aborts when the client leaves. */
+  readonly holder: CallHolder;
+  /** Aborts when the client leaves, or the call is evicted. */
   readonly signal: AbortSignal;
   readonly origin: Origin;
   readonly meter: Meter | undefined;
   /** Whether its token has a `payload` tag. */
   signedBody = false;
-  /** Work that goes on after its response has begun. */
-  streaming: Promise<unknown> | undefined;
   readonly #sender: Sender;
   #reader: Reader;
   #answer: ((answer: Answer) => void) | undefined;
 
-  constructor({ tenant, origin }: Binding, signal: AbortSignal) {
+  constructor({ tenant, origin, holder }: CallBinding) {
     this.tenant = tenant;
     this.origin = origin;
     this.meter = Meter.of(tenant, origin.address);
-    this.signal = signal;
+    this.holder = holder;
+    this.signal = holder.signal;
     this.#sender = new Sender(tenant, this);
     this.#reader = tenant.anonymous;
   }
@@ -67,6 +70,7 @@ export class Caller implements Answered, Asker {
   /** Call it only for a key that the request has proved. */
   actAs(key: string): void {
     this.#reader = new Reader(this.tenant.view, [key]);
+    this.holder.belongTo(clientName(this.tenant.view, this.origin.address, [key]));
   }
 
   /** Takes a NIP-98 `Authorization` header, once. */
@@ -74,12 +78,17 @@ export class Caller implements Answered, Asker {
     const { store, pod, view } = this.tenant;
     const event = await this.readToken(header, (token) => checkToken(token, request, view.community));
     if (event instanceof Refusal) return event;
-    const fresh = await pod.trouble.guard(store.spendToken(event.sig, spentUntil(event)));
+    const spending = this.inTurn('writes', () => store.spendToken(event.sig, spentUntil(event)));
+    const fresh = await pod.trouble.guard(spending);
     if (fresh instanceof Refusal) return fresh;
     if (!fresh) return new Refusal('auth-required', 'this token was already used');
     this.actAs(event.pubkey);
     this.signedBody = request.body.length === 0 || hasTag(event, 'payload');
     return undefined;
+  }
+
+  inTurn<T>(pool: keyof Budget['pools'], work: () => Promise<T>): Promise<T> {
+    return this.holder.budget.pools[pool].during(this.holder, work);
   }
 
   spendOnValues(filters: readonly unknown[]): Refusal | undefined {
@@ -101,7 +110,11 @@ export class Caller implements Answered, Asker {
     });
     const keys = this.reader.authenticated;
     const limited = this.meter?.spendOn(keys, ['EVENT', event]);
-    return limited ?? (await this.decide(() => submit(this.#sender, event, keys))) ?? answer;
+    return (
+      limited ??
+      (await this.decide(() => this.holder.budget.thread.step(this.holder, () => submit(this.#sender, event, keys)))) ??
+      answer
+    );
   }
 
   answered(_event: NostrEvent, answer: Answer): void {

@@ -6,6 +6,7 @@ import { readFilters } from '../../schema/filter.ts';
 import { bodyJson } from '../../schema/messages.ts';
 import { Refusal } from '../../schema/reasons.ts';
 import type { Reader } from '../access/reader.ts';
+import type { Holder } from '../budget/holder.ts';
 import { type Recipient, sendHistory } from '../query/history.ts';
 import { Query } from '../query/query.ts';
 import type { Caller } from './caller.ts';
@@ -25,12 +26,14 @@ const NOT_A_LIST = new Refusal('invalid', 'the body must be a JSON array of filt
 
 /** Writes pages of events as one JSON array, at the pace of the client. */
 class ArrayWriter implements Recipient {
-  readonly stream = new PassThrough({ highWaterMark: 512 * 1024 });
+  readonly stream = new PassThrough({ highWaterMark: 32 * 1024 });
+  readonly holder: Holder;
   readonly #caller: Caller;
   #separator = '[';
 
   constructor(caller: Caller) {
     this.#caller = caller;
+    this.holder = caller.holder;
   }
 
   get reader(): Reader {
@@ -49,7 +52,9 @@ class ArrayWriter implements Recipient {
       this.#separator = ',';
     }
     if (this.stream.write(Buffer.concat(parts))) return undefined;
-    const settled = (): void => undefined;
+    const waiting = this.stream.writableLength + this.stream.readableLength;
+    this.holder.hold(waiting);
+    const settled = (): void => this.holder.hold(-waiting);
     return once(this.stream, 'drain', { signal: this.#caller.signal }).then(settled, settled);
   }
 
@@ -90,7 +95,6 @@ export async function postQuery(caller: Caller, input: unknown): Promise<Respons
   if (early instanceof Refusal) return refusalResponse(early);
   // Node 20's `Readable.toWeb` throws outside any promise if it is cancelled while it flows.
   const body = ReadableStream.from(writer.stream.on('error', () => undefined));
-  caller.streaming = outcome;
   void outcome.then((result) =>
     result instanceof Refusal ? writer.stream.destroy(new Error(result.message)) : writer.end(),
   );

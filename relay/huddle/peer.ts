@@ -5,6 +5,9 @@ import { Refusal } from '../../schema/reasons.ts';
 import { type ErrorCode, errorMessage, isAudioFrame, readHandshake } from '../../subsystems/huddle/index.ts';
 import { checkAuth } from '../access/credentials.ts';
 import { ARCHIVED, HISTORY_LOST, STOPPING, UNAVAILABLE } from '../access/refusals.ts';
+import { clientName } from '../budget/client.ts';
+import type { Evictable } from '../budget/holder.ts';
+import { SocketHolder } from '../budget/socket.ts';
 import { Meter } from '../limits/meter.ts';
 import { tally } from '../metrics/tally.ts';
 import { checkOrigin } from '../tenants/gate.ts';
@@ -26,9 +29,10 @@ const MOST_FRAMES_A_SECOND = 400;
 const JOIN_COST = 10;
 
 /** One client's audio socket: a challenge, then an AUTH, a seat, and frames until it leaves or loses its access. */
-export class HuddlePeer implements Peer, Attendee, Listener {
+export class HuddlePeer implements Peer, Attendee, Listener, Evictable {
   readonly #tenant: Tenant;
   readonly #socket: Socket;
+  readonly #holder: SocketHolder;
   readonly #origin: Origin;
   readonly #channel: string;
   readonly #challenge = randomUUID();
@@ -42,10 +46,12 @@ export class HuddlePeer implements Peer, Attendee, Listener {
   #ended = false;
   #second = 0;
   #frames = 0;
+  #unread = 0;
 
   constructor(tenant: Tenant, socket: Socket, origin: Origin, channel: string) {
     this.#tenant = tenant;
     this.#socket = socket;
+    this.#holder = new SocketHolder(tenant.holder, clientName(tenant.view, origin.address), socket, this);
     this.#origin = origin;
     this.#channel = channel;
     tenant.connections.add(this);
@@ -53,8 +59,21 @@ export class HuddlePeer implements Peer, Attendee, Listener {
     this.control(JSON.stringify({ type: 'challenge', challenge: this.#challenge }));
   }
 
+  /** Audio cannot wait for a turn, so a client that is over its share is read more slowly instead. */
   message(data: Buffer, binary: boolean): void {
-    if (this.#ended) return;
+    if (!this.#ended) this.#holder.budget.thread.step(this.#holder, () => this.#read(data, binary));
+    this.#holder.yieldIfBusy();
+  }
+
+  arriving(bytes: number): void {
+    this.#holder.arriving(bytes);
+  }
+
+  evicted(refusal: Refusal): void {
+    this.#fail(refusal);
+  }
+
+  #read(data: Buffer, binary: boolean): void {
     if (binary) {
       if (this.#place && isAudioFrame(data, this.#place.seat.version) && this.#withinRate())
         this.#huddle?.speak(this.#place.seat, data);
@@ -74,6 +93,7 @@ export class HuddlePeer implements Peer, Attendee, Listener {
   control(message: string): void {
     if (this.#socket.buffered() > MOST_UNREAD_BYTES) this.#socket.terminate();
     else this.#socket.write([message]);
+    this.drain();
   }
 
   audio(frames: Uint8Array[]): void {
@@ -81,7 +101,11 @@ export class HuddlePeer implements Peer, Attendee, Listener {
     else tally.volatileDropped += frames.length;
   }
 
-  drain(): void {}
+  drain(): void {
+    const unread = this.#socket.buffered();
+    this.#holder.hold(unread - this.#unread);
+    this.#unread = unread;
+  }
 
   closed(): void {
     this.#end(CloseCode.normal);
@@ -129,6 +153,7 @@ export class HuddlePeer implements Peer, Attendee, Listener {
       (await tenant.act(view.community.self, () => admit(tenant, event.pubkey, this.#channel, parent)));
     if (channel instanceof Refusal) return channel;
     if (this.#ended) return undefined;
+    this.#holder.belongTo(clientName(view, this.#origin.address, [event.pubkey]));
     this.#huddle = Huddle.enter(tenant, channel.number);
     const seat = await this.#huddle.takeSeat(event.pubkey, version);
     if (Array.isArray(seat)) {
@@ -164,6 +189,7 @@ export class HuddlePeer implements Peer, Attendee, Listener {
     clearTimeout(this.#deadline);
     if (this.#place) this.#huddle?.silence(this.#place.seat);
     this.#socket.close(code, '');
+    this.#holder.close();
     void Promise.resolve().then(async () => {
       await this.#joining;
       await this.#huddle?.leave(this.#place?.seat);

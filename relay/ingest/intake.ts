@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { Refusal } from '../../schema/reasons.ts';
+import type { Refusal } from '../../schema/reasons.ts';
 import { STOPPING } from '../access/refusals.ts';
 import { isCommand } from '../commands/catalogue.ts';
 import { runCommand } from '../commands/run.ts';
@@ -15,14 +15,10 @@ const LIGHT_LOAD = 64;
 /** Larger batches make the socket thread, the pool and Postgres wait for each other. */
 const BATCH_EVENTS = 768;
 const BATCH_BYTES = 4 * 1024 * 1024;
+const SHARED_BATCH_BYTES = 256 * 1024;
 /** A short tag can be a posting and a tombstone, so it weighs more than its text. */
 const TAG_BYTES = 200;
-/** What one community may have between the cheap checks and the answer. */
-const MOST_EVENTS = 32_768;
-const MOST_BYTES = 64 * 1024 * 1024;
 const LONGEST_REST_MS = 20;
-
-const BUSY = new Refusal('rate-limited', 'the relay is behind; retry in 1 s');
 
 interface Lane {
   readonly waiting: Submission[];
@@ -31,13 +27,12 @@ interface Lane {
   running: boolean;
 }
 
-/** One community's bounded queue for the commit. A transaction holds what was verified while its lane's last one ran. */
+/** One community's queue for the commit. A transaction holds what was verified while its lane's last one ran. */
 export class Intake {
   readonly #tenant: Tenant;
   readonly #lanes = Array.from({ length: LANES }, (): Lane => ({ waiting: [], load: 0, running: false }));
   #closed = false;
   #events = 0;
-  #bytes = 0;
 
   constructor(tenant: Tenant) {
     this.#tenant = tenant;
@@ -52,19 +47,18 @@ export class Intake {
   }
 
   /** Makes room for an event, until it leaves with its answer. */
-  admit(bytes: number): Refusal | undefined {
-    if (this.#closed) return STOPPING;
-    if (this.#events >= MOST_EVENTS || this.#bytes >= MOST_BYTES) return BUSY;
+  admit({ sender, bytes }: Submission): Refusal | undefined {
+    const refusal = this.#closed ? STOPPING : sender.client.holder.reserve(bytes);
+    if (refusal) return refusal;
     this.#events++;
     this.#tenant.pod.pace.waiting++;
-    this.#bytes += bytes;
     return undefined;
   }
 
-  leave(bytes: number): void {
+  leave({ sender, bytes }: Submission): void {
     this.#events--;
     this.#tenant.pod.pace.waiting--;
-    this.#bytes -= bytes;
+    sender.client.holder.hold(-bytes);
   }
 
   close(): void {
@@ -74,7 +68,7 @@ export class Intake {
   /** Takes a verified event. An ephemeral one skips the queue, unless that would pass its sender's earlier events. */
   add(submission: Submission): void {
     const { sender } = submission;
-    if (sender.committing === 0 && passAtOnce(this.#tenant, submission)) return;
+    if (sender.committing === 0 && !this.#tenant.feed.fanout.behind && passAtOnce(this.#tenant, submission)) return;
     if (sender.committing++ === 0) sender.commitLane = this.#laneForNewcomer();
     const lane = this.#lanes[sender.commitLane];
     lane.load++;
@@ -103,9 +97,12 @@ export class Intake {
   async #run(lane: Lane): Promise<void> {
     const { waiting } = lane;
     while (waiting.length > 0) {
-      const most = this.#tenant.pod.verifyQueue.shared ? SHARED_BATCH : BATCH_EVENTS;
+      const room = this.#tenant.feed.fanout.room();
+      if (room) await room;
+      const { shared } = this.#tenant.pod.verifyQueue;
+      const [most, mostBytes] = shared ? [SHARED_BATCH, SHARED_BATCH_BYTES] : [BATCH_EVENTS, BATCH_BYTES];
       let count = 0;
-      for (let bytes = 0; count < waiting.length && count < most && bytes < BATCH_BYTES; count++) {
+      for (let bytes = 0; count < waiting.length && count < most && bytes < mostBytes; count++) {
         bytes += waiting[count].json.length + waiting[count].event.tags.length * TAG_BYTES;
       }
       const batch = waiting.splice(0, count);

@@ -1,4 +1,5 @@
 import { expect, test } from 'vitest';
+import { Budget } from '../budget/budget.ts';
 import { Sender } from './sender.ts';
 import { Submission } from './submission.ts';
 import { BAD_SIGNATURE, SUSPECTS } from './verify-queue.ts';
@@ -9,7 +10,8 @@ function start() {
   const passed = [];
   const refused = [];
   const tenant = { id: COMMUNITY, intake: { add: (submission) => passed.push(submission), leave() {} } };
-  const sender = new Sender(tenant as never, { answered: (event, answer) => refused.push([event, answer]) });
+  const holder = new Budget({ memoryBytes: 2 ** 30, gitProcesses: 1 }).open('');
+  const sender = new Sender(tenant as never, { holder, answered: (event, answer) => refused.push([event, answer]) });
   const fill = () => {
     const sent = [];
     while (!sender.full) {

@@ -1,5 +1,6 @@
 import type { NostrEvent } from '../../schema/event.ts';
 import type { Refusal } from '../../schema/reasons.ts';
+import type { Holder } from '../budget/holder.ts';
 import { isCommand } from '../commands/catalogue.ts';
 import type { Tenant } from '../tenants/tenant.ts';
 import type { Answer } from './answer.ts';
@@ -12,6 +13,7 @@ const WIDEST_WINDOW = 1024;
 const MOST_BYTES = 2 * 1024 * 1024;
 
 export interface Answered {
+  readonly holder: Holder;
   answered(event: NostrEvent, answer: Answer): void;
 }
 
@@ -44,7 +46,9 @@ export class Sender {
 
   /** The client holds back further events until an answer makes room, and everything until a command has its answer. */
   get full(): boolean {
-    return this.#commanding || this.#inFlight >= this.#window || this.#bytes >= MOST_BYTES;
+    if (this.#commanding || this.#inFlight >= this.#window || this.#bytes >= MOST_BYTES) return true;
+    const { holder } = this.client;
+    return this.#inFlight > 0 && holder.budget.memory.denies(holder, this.#bytes);
   }
 
   get verifyLane(): number {

@@ -5,10 +5,12 @@
 //   answer    its room is freed, and the OK goes out
 //
 // The steps are methods, since an async function would cost each event its promises.
+
 import { type NostrEvent, nowSeconds, serializeEvent } from '../../schema/event.ts';
 import { isEphemeral } from '../../schema/kinds.ts';
 import { Refusal } from '../../schema/reasons.ts';
 import type { Draft } from '../../subsystems/store/index.ts';
+import { eventBytes } from '../budget/costs.ts';
 import type { Answer } from './answer.ts';
 import { decide } from './decide.ts';
 import { checkEvent } from './rules.ts';
@@ -20,9 +22,9 @@ export function submit(sender: Sender, event: NostrEvent, keys: readonly string[
   const { view, intake, pod } = sender.tenant;
   const draft = checkEvent(event, view, nowSeconds()) ?? decide(event, serializeEvent(event), view, keys);
   if (draft instanceof Refusal) return draft;
-  const refusal = intake.admit(draft.json.length);
-  if (refusal) return refusal;
   const submission = new Submission(sender, keys, draft, view.epoch);
+  const refusal = intake.admit(submission);
+  if (refusal) return refusal;
   sender.admit(submission);
   // Typing has a lane of its own, so that a flood of it does not hold up the community's messages.
   pod.verifyQueue.add(isEphemeral(event.kind) ? -sender.verifyLane : sender.verifyLane, submission);
@@ -34,6 +36,8 @@ export class Submission implements Check {
   readonly sender: Sender;
   /** The sender's keys when it was sent. */
   readonly keys: readonly string[];
+  /** The memory that it is charged. */
+  readonly bytes: number;
   draft: Draft;
   /** The epoch in which `draft` was decided. */
   epoch: number;
@@ -44,6 +48,7 @@ export class Submission implements Check {
   constructor(sender: Sender, keys: readonly string[], draft: Draft, epoch: number) {
     this.sender = sender;
     this.keys = keys;
+    this.bytes = eventBytes(draft.json, draft.event);
     this.draft = draft;
     this.epoch = epoch;
   }
@@ -69,7 +74,7 @@ export class Submission implements Check {
   answer(answer: Answer): void {
     const { sender } = this;
     sender.leave(this);
-    sender.tenant.intake.leave(this.json.length);
+    sender.tenant.intake.leave(this);
     sender.client.answered(this.event, answer);
   }
 }

@@ -1,13 +1,12 @@
-import { isIPv6 } from 'node:net';
 import { isRecord } from '../../schema/event.ts';
 import type { Limits } from '../../schema/limits.ts';
 import type { Message } from '../../schema/messages.ts';
 import { Refusal } from '../../schema/reasons.ts';
 import { type Counter, type Resource, WINDOW_MS } from '../../subsystems/state/index.ts';
 import type { ParticipantClass } from '../access/view.ts';
+import { networkOf } from '../budget/client.ts';
 import { isCommandKind } from '../commands/catalogue.ts';
 import type { Tenant } from '../tenants/tenant.ts';
-import { Counts } from './counts.ts';
 
 type Scope = 'key' | 'address' | 'community';
 
@@ -32,24 +31,12 @@ const COMMAND_COST = 5;
 /** Each tag is a row to write and each filter value a range to read, so this many count as one more event or request. */
 const ITEMS_PER_UNIT = 100;
 
-/** A call holds its body, or its answer's cards, for as long as its client cares to take. */
-const MOST_CALLS = 64;
-const TOO_MANY_CALLS = new Refusal('rate-limited', 'too many calls from this address are under way; retry in 1 s');
-const callsUnderWay = new Counts();
-
 const BEST_FIRST: ParticipantClass[] = ['agent', 'member', 'guest', 'visitor'];
 
 interface Account {
   readonly scope: Scope;
   readonly share: number;
   readonly counter: Counter;
-}
-
-/** One household has a whole /64 of IPv6 addresses. */
-export function networkOf(address: string): string {
-  if (!isIPv6(address)) return address;
-  const [head, tail = []] = address.split('::').map((part) => part.split(':').filter(Boolean));
-  return [...head, ...new Array(8 - head.length - tail.length).fill('0'), ...tail].slice(0, 4).join(':');
 }
 
 const lengthOf = (list: unknown): number => (Array.isArray(list) ? list.length : 0);
@@ -105,21 +92,6 @@ export class Meter {
     const { kind, tags } = isRecord(subject) ? subject : ({} as Record<string, unknown>);
     const cost = (isCommandKind(kind) ? COMMAND_COST : 1) + Math.floor(lengthOf(tags) / ITEMS_PER_UNIT);
     return this.spend(keys, 'events', cost);
-  }
-
-  /** Takes one of its address's places for HTTP calls, until `leave`. */
-  enter(): Refusal | undefined {
-    if (callsUnderWay.of(this.#place) === MOST_CALLS) return TOO_MANY_CALLS;
-    callsUnderWay.add(this.#place, 1);
-    return undefined;
-  }
-
-  leave(): void {
-    callsUnderWay.add(this.#place, -1);
-  }
-
-  get #place(): string {
-    return `${this.#tenant.name}:${networkOf(this.#address)}`;
   }
 
   #open(window: number, keys: readonly string[]): void {

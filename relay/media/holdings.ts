@@ -71,7 +71,7 @@ export async function remove(visit: Visit, sha256: string): Promise<Response | R
 
 /** BUD-09. The report's signature stands in for a token, and it goes the way of any other report. */
 export async function report(visit: Visit): Promise<Response | Refusal> {
-  const body = await readBody(visit.request, LONGEST_REPORT);
+  const body = await readBody(visit.request, LONGEST_REPORT, visit.holder);
   const event = body ? readEvent(readJson(body)) : new Denial(413, `a report may be ${LONGEST_REPORT} bytes long`);
   if (event instanceof Refusal) return event;
   if (event.kind !== Kind.report || !tagValues(event, 'x').some((hash) => isHex(hash, 64))) {

@@ -46,7 +46,9 @@ function record({ tenant }: Visit, upload: NewUpload): Promise<boolean | Refusal
 async function write(visit: Visit, owner: string, spool: Spool, type: string | undefined): Promise<boolean | Refusal> {
   const { bucket, tenant } = visit;
   const { uploads } = tenant.store;
-  const { description, thumbnail } = await describe(spool, type, tenant.view.limits.maxImagePixels);
+  const { description, thumbnail } = await describe(spool, type, tenant.view.limits.maxImagePixels, (work) =>
+    visit.inTurn('images', work),
+  );
   // No name is used twice, so collecting an old copy can never take a new one.
   const object = `media/${spool.sha256}.${randomBytes(8).toString('hex')}`;
   await uploads.expect(object);

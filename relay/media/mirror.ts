@@ -3,7 +3,6 @@ import { readJson } from '../../schema/json.ts';
 import { OutgoingError, type OutgoingFault, type OutgoingResponse } from '../../schema/outgoing.ts';
 import { Refusal } from '../../schema/reasons.ts';
 import { readBody } from '../http/body.ts';
-import type { Slots } from './slots.ts';
 import { receive, uploader } from './upload.ts';
 import { Denial, type Visit } from './visit.ts';
 
@@ -41,14 +40,14 @@ async function fetchBlob({ tenant, signal }: Visit, first: string): Promise<Outg
 }
 
 /** BUD-04. The bytes are always fetched: to name a hash that the community holds proves nothing. */
-export async function mirror(visit: Visit, slots: Slots): Promise<Response | Refusal> {
+export async function mirror(visit: Visit): Promise<Response | Refusal> {
   const owner = await uploader(visit);
   if (owner instanceof Refusal) return owner;
-  const body = await readBody(visit.request, LONGEST_BODY);
+  const body = await readBody(visit.request, LONGEST_BODY, visit.holder);
   const input = body && readJson(body);
   const { url } = isRecord(input) ? input : {};
   if (typeof url !== 'string') return new Denial(400, `the body must be {url}, in ${LONGEST_BODY} bytes at most`);
-  return slots.during(visit.tenant.id, owner, async () => {
+  return visit.inTurn('uploads', async () => {
     const answer = await fetchBlob(visit, url);
     if (answer instanceof Refusal) return answer;
     const [type, length] = ['content-type', 'content-length'].map((name) => answer.headers[name]?.toString());

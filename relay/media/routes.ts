@@ -4,7 +4,6 @@ import type { Environment } from '../http/app.ts';
 import { download, shortLink } from './download.ts';
 import { list, remove, report } from './holdings.ts';
 import { mirror } from './mirror.ts';
-import { Slots } from './slots.ts';
 import { upload, wouldAccept } from './upload.ts';
 import { Denial, serveVisit, type Visit } from './visit.ts';
 
@@ -17,8 +16,7 @@ const UPLOAD_PATHS = { '/upload': 'upload', '/media/upload': 'upload', '/media':
 const BAD_NAME = new Denial(400, 'a blob is named by 64 lowercase hex digits, with or without an extension');
 
 function route(handler: Handler): (context: Context<Environment>) => Promise<Response> {
-  return ({ req, var: { tenant, origin } }) =>
-    serveVisit({ tenant, origin }, req.raw, (visit) => handler(visit, req.param('name') ?? ''));
+  return ({ req, var: binding }) => serveVisit(binding, req.raw, (visit) => handler(visit, req.param('name') ?? ''));
 }
 
 function named(handler: (visit: Visit, sha256: string, thumbnail: boolean) => Promise<Response | Refusal>): Handler {
@@ -30,22 +28,18 @@ function named(handler: (visit: Visit, sha256: string, thumbnail: boolean) => Pr
 
 /** Blossom. The router answers a HEAD with the handler for GET. */
 export function addMediaRoutes(app: Hono<Environment>): void {
-  const slots = new Slots();
   const notGet = new Denial(405, 'upload with PUT, or ask first with HEAD');
   for (const [path, verb] of Object.entries(UPLOAD_PATHS)) {
     app.put(
       path,
-      route((visit) => upload(visit, verb, slots)),
+      route((visit) => upload(visit, verb)),
     );
     app.get(
       path,
       route(async (visit) => (visit.request.method === 'HEAD' ? wouldAccept(visit, verb) : notGet)),
     );
   }
-  app.put(
-    '/mirror',
-    route((visit) => mirror(visit, slots)),
-  );
+  app.put('/mirror', route(mirror));
   app.put('/report', route(report));
   app.get('/list/:name', route(list));
   app.get('/media/link/:name', route(named(shortLink)));

@@ -6,7 +6,6 @@ import { canUpload } from '../access/can.ts';
 import { CORS_HEADERS, jsonResponse } from '../http/responses.ts';
 import { checkRoom, keep } from './keep.ts';
 import { descriptorOf } from './links.ts';
-import type { Slots } from './slots.ts';
 import { Denial, type Visit } from './visit.ts';
 
 /** `upload` keeps the bytes, and `media` strips an image's metadata. */
@@ -76,10 +75,10 @@ function checkBytes(
 }
 
 async function withSpool(
-  { tenant }: Visit,
+  { tenant, holder }: Visit,
   work: (spool: Spool) => Promise<Response | Refusal>,
 ): Promise<Response | Refusal> {
-  const spool = await tenant.pod.trouble.guard(Spool.open());
+  const spool = await tenant.pod.trouble.guard(Spool.open(holder));
   return spool instanceof Refusal ? NO_DISK : work(spool).finally(() => spool.close());
 }
 
@@ -103,8 +102,10 @@ async function storeStripped(visit: Visit, owner: string, sent: Spool): Promise<
   const room = await checkRoom(visit, owner, sent.sha256, 0);
   if (room instanceof Refusal && room.prefix === 'blocked') return room;
   return withSpool(visit, async (stripped) => {
-    const fault = await pod.trouble.guard(strip(sent, stripped, view.limits.maxImagePixels));
-    if (fault instanceof Refusal) return NO_DISK;
+    const fault = await pod.trouble.guard(
+      strip(sent, stripped, view.limits.maxImagePixels, (work) => visit.inTurn('images', work)),
+    );
+    if (fault instanceof Refusal) return fault.prefix === 'error' ? NO_DISK : fault;
     if (fault) return fault === 'unsupported' ? UNSUPPORTED : fault === 'too-large' ? LARGE_IMAGE : DAMAGED;
     if (stripped.size > view.limits.maxBlobBytes) return tooLarge(visit);
     return store(visit, owner, stripped, undefined, sent.sha256);
@@ -129,11 +130,11 @@ export async function receive(visit: Visit, owner: string, source: Source): Prom
 }
 
 /** BUD-02 and BUD-05. */
-export async function upload(visit: Visit, verb: UploadVerb, slots: Slots): Promise<Response | Refusal> {
+export async function upload(visit: Visit, verb: UploadVerb): Promise<Response | Refusal> {
   const owner = await uploader(visit, verb);
   if (owner instanceof Refusal) return owner;
   const length = visit.header('content-length');
-  return slots.during(visit.tenant.id, owner, () =>
+  return visit.inTurn('uploads', () =>
     receive(visit, owner, {
       body: visit.request.body?.values({ preventCancel: true }) ?? [],
       type: visit.header('content-type'),

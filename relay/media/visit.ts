@@ -5,7 +5,7 @@ import { type BlossomVerb, checkBlossomToken } from '../access/credentials.ts';
 import { UNAVAILABLE } from '../access/refusals.ts';
 import { Caller } from '../http/caller.ts';
 import { errorResponse, refusalResponse } from '../http/responses.ts';
-import type { Binding } from '../tenants/gate.ts';
+import type { CallBinding } from '../tenants/gate.ts';
 
 /** A refusal for which Blossom has a status of its own. */
 export class Denial extends Refusal {
@@ -39,8 +39,8 @@ export class Visit extends Caller {
   /** When its token stops standing for its key, whatever its expiration. It then opens only what is public. */
   tokenEnd = Number.POSITIVE_INFINITY;
 
-  constructor(binding: Binding, request: Request, bucket: Bucket) {
-    super(binding, request.signal);
+  constructor(binding: CallBinding, request: Request, bucket: Bucket) {
+    super(binding);
     this.request = request;
     this.query = new URL(request.url).searchParams;
     this.bucket = bucket;
@@ -104,11 +104,12 @@ function refuse(refusal: Refusal): Response {
 }
 
 /** Runs a handler, and gives each refusal and failure its status and BUD-01's `X-Reason`. */
-export async function serveVisit(binding: Binding, request: Request, handler: Handler): Promise<Response> {
+export async function serveVisit(binding: CallBinding, request: Request, handler: Handler): Promise<Response> {
   const { pod, view } = binding.tenant;
   if (!pod.blobs) return refuse(BLOBS_OFF);
   const visit = new Visit(binding, request, pod.blobs.of(view.community));
   const failed = (error: unknown): Refusal => {
+    if (error instanceof Refusal) return error;
     pod.trouble.report(error);
     return error instanceof BlobStoreError ? BLOBS_DOWN : UNAVAILABLE;
   };

@@ -2,8 +2,10 @@ import type { Filter } from '../../schema/filter.ts';
 import type { Hint } from '../../schema/messages.ts';
 import { Refusal } from '../../schema/reasons.ts';
 import { type Card, pageOf, StoredEvent } from '../../subsystems/store/index.ts';
+import { CARD_BYTES } from '../budget/costs.ts';
 import { stages } from '../metrics/tally.ts';
 import type { Tenant } from '../tenants/tenant.ts';
+import { entriesOf, readInTurn } from './asker.ts';
 import { Query } from './query.ts';
 import type { Asker } from './walk.ts';
 
@@ -25,24 +27,33 @@ function stillReadable({ reader }: Asker, cards: readonly Card[], bodies: Bodies
 /** Sends the stored matches in pages of bounded size, and says whether a limit left any out. */
 export async function sendHistory(tenant: Tenant, filters: readonly Filter[], to: Recipient): Promise<Hint | Refusal> {
   const began = performance.now();
+  const load = (page: readonly Card[]): Bodies | Promise<Bodies> =>
+    page.length === 0 ? [] : readInTurn<Bodies>(to, entriesOf(page), () => tenant.store.bodies(page));
   for (let attempt = 1; ; attempt++) {
     const { epoch } = tenant.view;
     const selection = await new Query(tenant, to).select(filters);
     if (selection instanceof Refusal) return selection;
     const { cards, hint } = selection;
     let page = pageOf(cards, 0);
-    let bodies = await tenant.store.bodies(page);
+    let bodies = await load(page);
     // An event that went between the two reads was most likely replaced, and the reader must not be left with neither.
     if (bodies.includes(undefined) && attempt < MOST_ATTEMPTS) continue;
     stages.query.record(cards.length, began);
-    for (let sent = page.length; ; sent += page.length) {
-      // A slow reader's pages can wait for as long as it likes, and access may have changed meanwhile.
-      const readable = tenant.view.epoch === epoch ? bodies : stillReadable(to, page, bodies);
-      const pause = to.cancelled ? undefined : to.page(page, readable);
-      if (pause) await pause;
-      if (sent === cards.length || to.cancelled) return hint;
-      page = pageOf(cards, sent);
-      bodies = await tenant.store.bodies(page);
+    to.holder?.hold(cards.length * CARD_BYTES);
+    try {
+      for (let sent = page.length; ; sent += page.length) {
+        // A slow reader's pages can wait for as long as it likes, and access may have changed meanwhile.
+        if (tenant.view.epoch !== epoch) bodies = stillReadable(to, page, bodies);
+        const pause = to.cancelled ? undefined : to.page(page, bodies);
+        // A body keeps its whole chunk of the cache alive, so none is kept through the pause.
+        bodies = [];
+        if (pause) await pause;
+        if (sent === cards.length || to.cancelled) return hint;
+        page = pageOf(cards, sent);
+        bodies = await load(page);
+      }
+    } finally {
+      to.holder?.hold(-cards.length * CARD_BYTES);
     }
   }
 }

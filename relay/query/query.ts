@@ -1,10 +1,13 @@
-import type { Filter } from '../../schema/filter.ts';
+import { countValues, type Filter } from '../../schema/filter.ts';
 import type { Hint } from '../../schema/messages.ts';
 import { Refusal } from '../../schema/reasons.ts';
 import type { Card } from '../../subsystems/store/index.ts';
+import { CARD_BYTES } from '../budget/costs.ts';
 import { isSearch, type Ranked, Searcher } from '../search/searcher.ts';
 import type { Ledger } from '../tenants/ledger.ts';
-import { type Asker, type Budget, Walk } from './walk.ts';
+import { inTurn, openInTurn, readInTurn } from './asker.ts';
+import { type Asker, Walk } from './walk.ts';
+import { tooBroad, WorkLimit } from './work-limit.ts';
 
 export interface Selection {
   /** Each once: every search's matches, best first, and then the others, newest first. */
@@ -32,50 +35,61 @@ interface Page {
   readonly next: Card | undefined;
 }
 
-/** What one request may cost, in index entries. */
-const BUDGET = 5_000_000;
 /** So that one request neither fills the store's queues nor hashes all its keys in one turn of the thread. */
 const FILTERS_AT_ONCE = 8;
 
-const TOO_BROAD = new Refusal('blocked', 'the filter reads too many events; narrow it, or page by since and until');
+/** The memory of an index key that is being read, and of an entry in a count's map. */
+const KEY_BYTES = 200;
+const WORD_BYTES = 48;
+
+const TOO_BROAD = tooBroad('filter');
 
 /** The stored events that match some filters and may be read: the one answer behind REQ, COUNT, sync and HTTP. */
 export class Query {
   readonly #tenant: Ledger;
   readonly #asker: Asker;
-  readonly #budget: Budget = { left: BUDGET };
+  readonly #limit: WorkLimit;
+  /** What it has charged to its asker. */
+  #bytes = 0;
 
   constructor(tenant: Ledger, asker: Asker) {
     this.#tenant = tenant;
     this.#asker = asker;
+    this.#limit = new WorkLimit(asker);
   }
 
   /** Each filter's newest matches, up to its limit. */
   select(filters: readonly Filter[]): Promise<Selection | Refusal> {
-    return filters.some(isSearch) ? this.#selectWithSearches(filters) : this.#selectPlain(filters);
+    return this.#freeing(filters.some(isSearch) ? this.#selectWithSearches(filters) : this.#selectPlain(filters));
   }
 
   /** The size of the filters' union, whatever their limits. */
-  async count(filters: readonly Filter[]): Promise<number | Refusal> {
+  count(filters: readonly Filter[]): Promise<number | Refusal> {
+    return this.#freeing(this.#count(filters));
+  }
+
+  async #count(filters: readonly Filter[]): Promise<number | Refusal> {
     // A bit for each number, so that a million events take a megabyte.
     const counted = new Map<number, number>();
     let count = 0;
     const take = (cards: Card[]): undefined => {
+      const words = counted.size;
       for (const { seq } of cards) {
         const word = counted.get(Math.floor(seq / 30)) ?? 0;
         if (word & (1 << (seq % 30))) continue;
         counted.set(Math.floor(seq / 30), word | (1 << (seq % 30)));
         count++;
       }
+      this.#hold((counted.size - words) * WORD_BYTES);
     };
-    const searcher = new Searcher(this.#tenant, this.#asker);
+    const searcher = new Searcher(this.#tenant, this.#asker, this.#limit);
     for (const filter of filters) {
       const refusal = await (isSearch(filter)
         ? searcher.count(filter, take)
         : this.#walk(filter).run(Number.POSITIVE_INFINITY, take));
       if (refusal) return refusal;
     }
-    return this.#budget.left < 0 ? TOO_BROAD : count;
+    return this.#limit.left < 0 ? TOO_BROAD : count;
   }
 
   /** The times and ids of a filter's matches, up to its limit, a block at a time. */
@@ -85,7 +99,7 @@ export class Query {
     await this.#walk(filter).run(left, async (cards) => {
       refusal = await lister.admit(cards);
       if (refusal || cards.length === 0) return !refusal;
-      const ids = await this.#tenant.store.idsOf(cards);
+      const ids = await readInTurn(this.#asker, cards.length, () => this.#tenant.store.idsOf(cards));
       const order = [...cards.keys()].filter((i) => ids[i]);
       if (cards.some(tiesWithNext))
         order.sort((a, b) => cards[b].rank - cards[a].rank || ((ids[a] as string) < (ids[b] as string) ? -1 : 1));
@@ -95,12 +109,12 @@ export class Query {
       lister.take({ times, ids: Buffer.from(order.map((i) => ids[i]).join(''), 'hex') });
       return true;
     });
-    return refusal ?? (this.#budget.left < 0 ? TOO_BROAD : undefined);
+    return refusal ?? (this.#limit.left < 0 ? TOO_BROAD : undefined);
   }
 
   /** Searches run one at a time, so that a request holds one place in the index's queue. */
   async #selectWithSearches(filters: readonly Filter[]): Promise<Selection | Refusal> {
-    const searcher = new Searcher(this.#tenant, this.#asker);
+    const searcher = new Searcher(this.#tenant, this.#asker, this.#limit);
     const pages: Ranked[] = [];
     for (const filter of filters.filter(isSearch)) {
       const page = await searcher.select(filter);
@@ -118,7 +132,7 @@ export class Query {
   async #selectPlain(filters: readonly Filter[]): Promise<Selection | Refusal> {
     if (filters.length === 1 && filters[0].limit > 0) {
       const { cards, next } = await this.#selectOne(filters[0]);
-      return this.#budget.left < 0 ? TOO_BROAD : { cards, hint: next ? 'more' : 'finish' };
+      return this.#limit.left < 0 ? TOO_BROAD : { cards, hint: next ? 'more' : 'finish' };
     }
     const wanted = filters.filter((filter) => filter.limit > 0);
     const pages: Page[] = [];
@@ -126,9 +140,16 @@ export class Query {
       const some = wanted.slice(at, at + FILTERS_AT_ONCE);
       pages.push(...(await Promise.all(some.map((filter) => this.#selectOne(filter)))));
     }
-    if (this.#budget.left < 0) return TOO_BROAD;
-    const distinct = new Map(pages.flatMap(({ cards }) => cards.map((card) => [card.seq, card] as const)));
-    const cards = await this.#breakTies([...distinct.values()].sort((a, b) => b.rank - a.rank));
+    if (this.#limit.left < 0) return TOO_BROAD;
+    const distinct = new Map<number, Card>();
+    for (const page of pages) {
+      await inTurn(this.#asker, () => {
+        for (const card of page.cards) distinct.set(card.seq, card);
+      });
+    }
+    const cards = await inTurn(this.#asker, () =>
+      this.#breakTies([...distinct.values()].sort((a, b) => b.rank - a.rank)),
+    );
     // One filter may have sent what another left out.
     if (pages.some(({ next }) => next && !distinct.has(next.seq))) return { cards, hint: 'more' };
     const complete = wanted.length === filters.length && pages.every(({ next }) => !next);
@@ -137,10 +158,14 @@ export class Query {
 
   async #selectOne(filter: Filter): Promise<Page> {
     let found: Card[] = [];
+    const keyBytes = countValues([filter]) * KEY_BYTES;
+    this.#hold(keyBytes);
     // One more than the limit tells whether any remain.
     await this.#walk(filter).run(filter.limit + 1, (cards): undefined => {
       found = found.length === 0 ? cards : found.concat(cards);
+      this.#hold(cards.length * CARD_BYTES);
     });
+    this.#hold(-keyBytes);
     let end = Math.min(found.length, filter.limit + 1);
     while (end < found.length && found[end].rank === found[end - 1].rank) end++;
     found.length = end;
@@ -149,15 +174,30 @@ export class Query {
     return { cards: found, next };
   }
 
-  #walk(filter: Filter): Walk {
-    return new Walk(this.#tenant, this.#asker, filter, this.#budget);
+  #hold(bytes: number): void {
+    this.#bytes += bytes;
+    this.#asker.holder?.hold(bytes);
   }
 
-  /** Puts cards of equal rank in the order of their ids. */
+  async #freeing<T>(work: Promise<T>): Promise<T> {
+    try {
+      return await work;
+    } finally {
+      this.#hold(-this.#bytes);
+    }
+  }
+
+  #walk(filter: Filter): Walk {
+    return new Walk(this.#tenant, this.#asker, filter, this.#limit);
+  }
+
+  /** Of cards that are in order, puts those of equal rank in the order of their ids. */
   async #breakTies(cards: Card[]): Promise<Card[]> {
     const tied = cards.filter((card, i) => tiesWithNext(card, i, cards) || card.rank === cards[i - 1]?.rank);
+    if (tied.length === 0) return cards;
     const ids = new Map<Card, string>();
-    for await (const page of this.#tenant.store.open(tied)) for (const event of page) ids.set(event.card, event.id);
+    for await (const page of openInTurn(this.#tenant, this.#asker, tied))
+      for (const event of page) ids.set(event.card, event.id);
     return cards.sort((a, b) => b.rank - a.rank || ((ids.get(a) ?? '') < (ids.get(b) ?? '') ? -1 : 1));
   }
 }

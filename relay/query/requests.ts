@@ -3,6 +3,7 @@ import type { Limits } from '../../schema/limits.ts';
 import { countFrame, eoseFrame, eventHead, type Message } from '../../schema/messages.ts';
 import { Refusal } from '../../schema/reasons.ts';
 import { MOST_SEARCHES } from '../../schema/search/search.ts';
+import { requestBytes } from '../budget/costs.ts';
 import { asksForInvite, inviteOnRequest } from '../members/invite-request.ts';
 import { closedFrame } from '../metrics/frames.ts';
 import { Query } from './query.ts';
@@ -81,6 +82,7 @@ export class Requests {
     const full = this.#takeValues(request.filters);
     if (full) return full;
     const asker = {
+      holder: client.holder,
       get reader() {
         return client.reader;
       },
@@ -96,7 +98,7 @@ export class Requests {
       const count = await tenant.pod.trouble.guard(counting);
       const result = client.reader.check(request.filters) ?? count;
       this.#answering--;
-      this.#values -= countValues(request.filters);
+      this.#freeValues(request.filters);
       outbox.control(result instanceof Refusal ? this.#closed(request.id, result) : countFrame(request.id, result));
     });
     return undefined;
@@ -106,7 +108,7 @@ export class Requests {
     const subscription = this.#subscriptions.get(id as string);
     if (!subscription) return;
     subscription.close();
-    this.#values -= countValues(subscription.filters);
+    this.#freeValues(subscription.filters);
     this.#subscriptions.delete(subscription.id);
     this.#waiting?.delete(subscription);
   }
@@ -138,8 +140,14 @@ export class Requests {
     const most = Math.max(MOST_VALUES, maxFilters * maxFilterValues);
     const values = this.#values + countValues(filters);
     if (values > most) return new Refusal('blocked', `a connection's open requests may hold ${most} values`);
-    this.#values = values;
-    return undefined;
+    const refusal = this.#client.holder.reserve(requestBytes(filters));
+    if (!refusal) this.#values = values;
+    return refusal;
+  }
+
+  #freeValues(filters: readonly Filter[]): void {
+    this.#values -= countValues(filters);
+    this.#client.holder.hold(-requestBytes(filters));
   }
 
   #invite(id: string): Refusal | undefined {

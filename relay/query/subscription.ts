@@ -4,7 +4,9 @@ import { eoseFrame, eventHead } from '../../schema/messages.ts';
 import { Refusal } from '../../schema/reasons.ts';
 import { type Card, StoredEvent } from '../../subsystems/store/index.ts';
 import type { Reader } from '../access/reader.ts';
+import type { Holder } from '../budget/holder.ts';
 import type { Outbox } from '../connection/outbox.ts';
+import type { Subscriber } from '../fanout/fanout.ts';
 import type { LiveEvent } from '../fanout/live-event.ts';
 import type { Listener } from '../fanout/live-index.ts';
 import { Seen } from '../fanout/seen.ts';
@@ -12,7 +14,8 @@ import { tally } from '../metrics/tally.ts';
 import type { Tenant } from '../tenants/tenant.ts';
 import { type Recipient, sendHistory } from './history.ts';
 
-export interface Client {
+export interface Client extends Subscriber {
+  readonly holder: Holder;
   readonly tenant: Tenant;
   readonly outbox: Outbox;
   readonly reader: Reader;
@@ -52,6 +55,14 @@ export class Subscription implements Listener, Recipient {
     return this.#client.reader;
   }
 
+  get client(): Client {
+    return this.#client;
+  }
+
+  get holder(): Holder {
+    return this.#client.holder;
+  }
+
   get cancelled(): boolean {
     return this.#closed || this.#client.outbox.closed;
   }
@@ -85,12 +96,11 @@ export class Subscription implements Listener, Recipient {
   receive(live: LiveEvent): void {
     if ((live.seq !== 0 && live.seq <= this.#from) || !this.#client.reader.sees(live.event, live.audience)) return;
     if (!this.#held) {
-      if (this.#seen && this.#seen.highest <= this.#client.tenant.feed.head) this.#seen = undefined;
+      if (this.#seen && this.#client.tenant.feed.hasDelivered(this.#seen.highest)) this.#seen = undefined;
       this.#send(live);
       return;
     }
-    this.#held.push(live);
-    this.#client.outbox.hold(live.body.length);
+    this.#held.push({ ...live, body: this.#client.outbox.hold(live.body) });
   }
 
   close(): void {
@@ -104,9 +114,9 @@ export class Subscription implements Listener, Recipient {
   #send({ seq, event, audience, body }: LiveEvent): void {
     const { outbox } = this.#client;
     if (seq !== 0) {
-      if (!this.#seen?.covers(seq, event)) outbox.event(this.#head, body);
+      if (!this.#seen?.covers(seq, event)) outbox.live(this.#head, body);
     } else if (!outbox.lagging) {
-      outbox.event(this.#head, body);
+      outbox.live(this.#head, body);
     } else if (event.kind === Kind.presence || event.kind === Kind.typing) {
       outbox.conflate(this, `${event.kind}:${audience}:${event.pubkey}`, this.#head, body);
     } else {
@@ -117,7 +127,7 @@ export class Subscription implements Listener, Recipient {
   #releaseHeld(): LiveEvent[] {
     const held = this.#held ?? [];
     this.#held = undefined;
-    for (const { body } of held) this.#client.outbox.hold(-body.length);
+    for (const { body } of held) this.#client.outbox.free(body);
     return held;
   }
 }

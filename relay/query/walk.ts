@@ -1,27 +1,23 @@
 import { setImmediate as nextTick } from 'node:timers/promises';
 import { isContents, scopeOf } from '../../schema/audience.ts';
 import { nowSeconds } from '../../schema/event.ts';
-import { type Filter, matches, passesOver, tagCondition } from '../../schema/filter.ts';
+import { countValues, type Filter, matches, passesOver, tagCondition } from '../../schema/filter.ts';
 import type { Block, Card } from '../../subsystems/store/index.ts';
-import type { Sight } from '../access/reader.ts';
 import { asFiltered } from '../ingest/draft.ts';
 import type { Ledger } from '../tenants/ledger.ts';
+import { type Asker, inTurn, openInTurn, readInTurn } from './asker.ts';
 import { confirmFor, hintsOf, isRuledOut } from './cards.ts';
+import type { WorkLimit } from './work-limit.ts';
 
-/** Whoever asks. Its reader follows changes of access, so each block is judged as things stand then. */
-export interface Asker {
-  readonly reader: Sight;
-  readonly cancelled: boolean;
-}
-
-/** What is left of one request's work, in index entries. Its walks share it, and stop when it is below 0. */
-export interface Budget {
-  left: number;
-}
+export type { Asker };
 
 /** Reading up to `OPEN_BYTES` of an event counts as `OPEN_COST` index entries. */
 const OPEN_COST = 10;
 const OPEN_BYTES = 2048;
+/** Each of a filter's values may be a key to hash and a range to read. */
+const VALUE_COST = 4;
+const VALUE_MS = 0.001;
+const ENTRY_MS = 0.0002;
 const LARGEST_BLOCK = 4096;
 /** A channel has commands and notices among its messages, and a few of them should not cost a second round trip. */
 const SPARE_CARDS = 8;
@@ -31,14 +27,14 @@ export class Walk {
   readonly #tenant: Ledger;
   readonly #asker: Asker;
   readonly #filter: Filter;
-  readonly #budget: Budget;
+  readonly #limit: WorkLimit;
   #authorHints: Set<number> | undefined;
 
-  constructor(tenant: Ledger, asker: Asker, filter: Filter, budget: Budget) {
+  constructor(tenant: Ledger, asker: Asker, filter: Filter, limit: WorkLimit) {
     this.#tenant = tenant;
     this.#asker = asker;
     this.#filter = filter;
-    this.#budget = budget;
+    this.#limit = limit;
   }
 
   /** Hands the matches to `take`, newest first, until it has had at least `enough` or resolves to false. */
@@ -53,20 +49,27 @@ export class Walk {
       tenant.view.channels.length > 0 ? channels : undefined,
     );
     const spare = filter.kinds && tagCondition(filter, 'h') ? SPARE_CARDS : 0;
+    const values = countValues([filter]);
     let read = 0;
     let found = 0;
-    while (found < enough && !cursor.done && !this.#asker.cancelled && this.#budget.left >= 0) {
-      // Cached cards come without a wait, and other clients need their turn.
-      if (read >= LARGEST_BLOCK) await nextTick();
+    while (found < enough && !cursor.done && !this.#asker.cancelled && this.#limit.left >= 0) {
+      // Cached cards come without a wait, and the relay's own long walks must yield too.
+      if (read >= LARGEST_BLOCK && !this.#asker.holder) await nextTick();
       // What the yield so far calls for, with a margin, but never a leap.
       const outlook = read === 0 ? enough + spare : (1.5 * (enough - found) * read) / Math.max(found, 1) + 8;
       const needed = read === 0 ? outlook : Math.min(outlook, 4 * read);
       const before = cursor.work;
-      const block = await cursor.next(Math.ceil(Math.min(needed, LARGEST_BLOCK)), outlook);
-      this.#budget.left -= cursor.work - before;
+      const want = Math.ceil(Math.min(needed, LARGEST_BLOCK));
+      const next = (): Promise<Block> => cursor.next(want, outlook);
+      const block = await readInTurn(this.#asker, want + values * VALUE_COST, next, values * VALUE_MS);
+      this.#limit.left -= cursor.work - before;
       const confirming = confirmFor(tenant, block.cards);
       if (confirming) await confirming;
-      const { passed, doubtful } = this.#judgeCards(block);
+      const { passed, doubtful } = await inTurn(this.#asker, () => {
+        // Entries are sorted and merged as Postgres answers, where no step times them.
+        this.#asker.holder?.budget.thread.charge(this.#asker.holder, (cursor.work - before) * ENTRY_MS);
+        return this.#judgeCards(block);
+      });
       const cards = doubtful.length === 0 ? passed : await this.#judgeEvents(passed, doubtful, block.unsettled);
       read += block.cards.length;
       found += cards.length;
@@ -99,16 +102,18 @@ export class Walk {
   }
 
   async #judgeEvents(passed: Card[], doubtful: Card[], unsettled: Filter): Promise<Card[]> {
-    for (const { size } of doubtful) this.#budget.left -= Math.ceil(size / OPEN_BYTES) * OPEN_COST;
-    if (this.#budget.left < 0) return [];
+    for (const { size } of doubtful) this.#limit.left -= Math.ceil(size / OPEN_BYTES) * OPEN_COST;
+    if (this.#limit.left < 0) return [];
     const cleared: Card[] = [];
-    for await (const page of this.#tenant.store.open(doubtful)) {
-      const { reader } = this.#asker;
-      for (const event of page) {
-        const { audience } = event.card;
-        const filtered = unsettled.tags.length > 0 ? asFiltered(event, audience, this.#tenant.view) : event;
-        if (matches(unsettled, filtered) && reader.sees(event, audience)) cleared.push(event.card);
-      }
+    for await (const page of openInTurn(this.#tenant, this.#asker, doubtful)) {
+      await inTurn(this.#asker, () => {
+        const { reader } = this.#asker;
+        for (const event of page) {
+          const { audience } = event.card;
+          const filtered = unsettled.tags.length > 0 ? asFiltered(event, audience, this.#tenant.view) : event;
+          if (matches(unsettled, filtered) && reader.sees(event, audience)) cleared.push(event.card);
+        }
+      });
     }
     if (cleared.length === doubtful.length) return passed;
     const refused = new Set(doubtful);

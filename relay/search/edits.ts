@@ -3,7 +3,7 @@ import { nowSeconds } from '../../schema/event.ts';
 import { type Filter, makeFilter } from '../../schema/filter.ts';
 import { Kind, targetOf } from '../../schema/kinds.ts';
 import type { Card, CommunityStore, StoredEvent } from '../../subsystems/store/index.ts';
-import type { Budget } from './budget.ts';
+import type { WorkLimit } from '../query/work-limit.ts';
 
 const CARDS_AT_ONCE = 500;
 
@@ -22,10 +22,10 @@ export function editsFor({ search, ids, tags }: Filter): Filter {
 }
 
 /** The cards of a filter's candidates, from the store's own indexes, a block at a time. */
-export async function* cardsFor(store: CommunityStore, filter: Filter, budget: Budget): AsyncGenerator<Card[]> {
+export async function* cardsFor(store: CommunityStore, filter: Filter, limit: WorkLimit): AsyncGenerator<Card[]> {
   for (const cursor = store.cursor(filter, []); !cursor.done; ) {
     const { cards } = await cursor.next(CARDS_AT_ONCE);
-    budget.read(cards.length);
+    limit.read(cards.length);
     yield cards;
   }
 }
@@ -34,13 +34,13 @@ export async function* cardsFor(store: CommunityStore, filter: Filter, budget: B
  * The events whose text is current: messages that have no edit, and each message's latest edit. It asks the store and
  * not the index, so it is right however far that lags, and right again when an edit is deleted.
  */
-export async function current(store: CommunityStore, events: StoredEvent[], budget: Budget): Promise<StoredEvent[]> {
+export async function current(store: CommunityStore, events: StoredEvent[], limit: WorkLimit): Promise<StoredEvent[]> {
   const editable = events.filter(({ card }) => scopeOf(card.audience) > 0);
   const latest = new Map<string, Card>();
   const tags = [{ name: 'e', values: new Set(editable.map(messageOf)) }];
-  for await (const cards of cardsFor(store, makeFilter({ kinds: new Set([Kind.edit]), tags, limit: 0 }), budget)) {
+  for await (const cards of cardsFor(store, makeFilter({ kinds: new Set([Kind.edit]), tags, limit: 0 }), limit)) {
     const edits = cards.filter((card) => card.kind === Kind.edit && card.expiry > nowSeconds());
-    budget.open(edits);
+    limit.open(edits);
     for await (const page of store.open(edits)) {
       for (const edit of page) {
         const known = latest.get(lineOf(edit));

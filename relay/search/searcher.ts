@@ -1,4 +1,3 @@
-import { setImmediate as nextTick } from 'node:timers/promises';
 import { nowSeconds } from '../../schema/event.ts';
 import { type Filter, makeFilter, matches } from '../../schema/filter.ts';
 import { Kind } from '../../schema/kinds.ts';
@@ -9,10 +8,10 @@ import type { Candidate, Candidates, SearchIndex } from '../../subsystems/search
 import { type Card, ranksOf, type StoredEvent } from '../../subsystems/store/index.ts';
 import { asFiltered } from '../ingest/draft.ts';
 import { candidatesRejected } from '../metrics/consumers.ts';
+import { type Asker, inTurn, openInTurn, readInTurn } from '../query/asker.ts';
 import { confirmFor, hintsOf, isRuledOut } from '../query/cards.ts';
-import type { Asker } from '../query/walk.ts';
+import type { WorkLimit } from '../query/work-limit.ts';
 import type { Ledger } from '../tenants/ledger.ts';
-import { Budget, Halt } from './budget.ts';
 import { cardsFor, current, editsFor, lineOf, messageOf } from './edits.ts';
 import { reachOf } from './reach.ts';
 
@@ -33,6 +32,11 @@ const WINDOW = 2000;
 const LONGEST_TAIL = 10_000;
 const JUDGED_AT_ONCE = 512;
 const COUNTED_AT_ONCE = 16_384;
+/** What reading the log's end, and one card by its number, cost Postgres in index entries. */
+const TAIL_ENTRIES = 500;
+const CARD_ENTRIES = 10;
+/** The candidates and cards of a search under way. */
+const SEARCH_BYTES = 192 * 1024;
 
 const BEHIND = new Refusal('error', 'the search index is catching up; retry in a few seconds');
 
@@ -51,23 +55,40 @@ export class Searcher {
   readonly #tenant: Ledger;
   readonly #index: SearchIndex;
   readonly #asker: Asker;
-  readonly #budget: Budget;
+  readonly #limit: WorkLimit;
 
-  constructor(tenant: Ledger, asker: Asker) {
+  constructor(tenant: Ledger, asker: Asker, limit: WorkLimit) {
     this.#tenant = tenant;
     this.#index = tenant.search;
     this.#asker = asker;
-    this.#budget = new Budget(asker);
+    this.#limit = limit;
   }
 
   /** One page of the ranked matches. */
   select(filter: SearchFilter): Promise<Ranked | Refusal> {
-    return this.#select(filter).catch(refusalOf);
+    return this.#charged(this.#select(filter));
   }
 
   /** Hands every match to `take`. */
   count(filter: SearchFilter, take: (cards: Card[]) => void): Promise<Refusal | undefined> {
-    return this.#count(filter, take).then(() => undefined, refusalOf);
+    return this.#charged(this.#count(filter, take).then(() => undefined));
+  }
+
+  #charged<T>(search: Promise<T>): Promise<T | Refusal> {
+    const { holder } = this.#asker;
+    holder?.hold(SEARCH_BYTES);
+    return search.catch(refusalOf).finally(() => holder?.hold(-SEARCH_BYTES));
+  }
+
+  /** One short read of the index, in the asker's turn at its connections. */
+  #inIndex<T>(work: () => Promise<T>): Promise<T> {
+    const { holder } = this.#asker;
+    const read = (): Promise<T> => {
+      // Nobody may await the answer by now.
+      this.#limit.read(0);
+      return work();
+    };
+    return holder ? holder.budget.pools.searches.during<T>(holder, () => holder.run(read)) : read();
   }
 
   /** Only as many candidates are judged as the page needs. Older ones take the places of any that fail, at the end. */
@@ -85,7 +106,7 @@ export class Searcher {
       for (let least = 1; window.length > 0 && found.length < enough; least *= 4) {
         const count = Math.min(Math.max(enough - found.length, least), JUDGED_AT_ONCE);
         for await (const cards of this.#confirm(filter, window.splice(0, count))) {
-          this.#budget.sent(cards.slice(Math.max(0, start - found.length)));
+          this.#limit.sent(cards.slice(Math.max(0, start - found.length)));
           found.push(...cards);
         }
       }
@@ -108,12 +129,14 @@ export class Searcher {
   async #candidates(filter: SearchFilter): Promise<Candidates> {
     const { id, view, store } = this.#tenant;
     const { search } = filter;
-    const snapshot = await this.#index.snapshot(id);
-    const unindexed = filter.ids ? await this.#byId(filter) : await store.readLogEnd(snapshot.through, LONGEST_TAIL);
-    if (!filter.ids && unindexed.length === LONGEST_TAIL) throw new Halt(BEHIND);
+    const snapshot = await this.#inIndex(() => this.#index.snapshot(id));
+    const unindexed = filter.ids
+      ? await this.#byId(filter)
+      : await readInTurn(this.#asker, TAIL_ENTRIES, () => store.readLogEnd(snapshot.through, LONGEST_TAIL));
+    if (!filter.ids && unindexed.length === LONGEST_TAIL) throw BEHIND;
     const scored: Candidate[] = [];
     for await (const events of this.#judge(withEdits(filter), unindexed))
-      scored.push(...this.#index.score(search, events));
+      scored.push(...(await inTurn(this.#asker, () => this.#index.score(search, events))));
     // The view is now as new as the snapshot, so it knows every channel that the index has.
     if (snapshot.through > this.#tenant.confirmed) await this.#tenant.confirm();
     const reach = reachOf(view, this.#asker.reader);
@@ -131,7 +154,7 @@ export class Searcher {
 
   async #cardsFor(filter: Filter): Promise<Card[]> {
     const found: Card[] = [];
-    for await (const cards of cardsFor(this.#tenant.store, filter, this.#budget)) found.push(...cards);
+    for await (const cards of cardsFor(this.#tenant.store, filter, this.#limit)) found.push(...cards);
     return found;
   }
 
@@ -139,9 +162,7 @@ export class Searcher {
     // What a short window does not need is kept for the next, which spares reading its segment again.
     const ahead = Math.max(want, WINDOW);
     while (!candidates.holds(want)) {
-      const began = performance.now();
-      if (!(await candidates.advance(ahead))) throw new Halt(BEHIND);
-      this.#budget.wait(performance.now() - began);
+      if (!(await this.#inIndex(() => candidates.advance(ahead)))) throw BEHIND;
     }
     return candidates.take(want);
   }
@@ -149,11 +170,16 @@ export class Searcher {
   /** The cards of the candidates that are still stored, match, may be read and were not edited since, in their order. */
   async *#confirm(filter: Filter, candidates: readonly Candidate[]): AsyncGenerator<Card[]> {
     const { store } = this.#tenant;
-    const cards = await store.cardsOf(candidates.map(({ seq }) => seq));
-    this.#budget.read(candidates.length - cards.length);
+    const cards = await readInTurn(this.#asker, candidates.length * CARD_ENTRIES, () =>
+      store.cardsOf(candidates.map(({ seq }) => seq)),
+    );
+    this.#limit.read(candidates.length - cards.length);
     let left = candidates.length;
     for await (const events of this.#judge(withEdits(filter), cards)) {
-      const confirmed = await this.#results(filter, await current(store, events, this.#budget));
+      const confirmed = await this.#results(
+        filter,
+        await readInTurn(this.#asker, events.length * CARD_ENTRIES, () => current(store, events, this.#limit)),
+      );
       left -= confirmed.length;
       yield confirmed;
     }
@@ -182,7 +208,7 @@ export class Searcher {
   async *#judge(filters: readonly Filter[], cards: readonly Card[]): AsyncGenerator<StoredEvent[]> {
     const tenant = this.#tenant;
     const asker = this.#asker;
-    this.#budget.read(cards.length);
+    this.#limit.read(cards.length);
     await confirmFor(tenant, cards);
     const now = nowSeconds();
     const hints = filters.map(({ authors }) => authors && hintsOf(authors));
@@ -192,19 +218,19 @@ export class Searcher {
         filters.some(({ kinds }, i) => !isRuledOut(card, kinds, hints[i], now)) &&
         asker.reader.glance(card) !== false,
     );
-    for await (const page of tenant.store.open(likely)) {
-      this.#budget.open(page.map(({ card }) => card));
-      yield page.filter(
-        (event) =>
-          asker.reader.sees(event, event.card.audience) && filters.some((filter) => this.#matches(filter, event)),
+    for await (const page of openInTurn(tenant, asker, likely)) {
+      this.#limit.open(page.map(({ card }) => card));
+      yield inTurn(asker, () =>
+        page.filter(
+          (event) =>
+            asker.reader.sees(event, event.card.audience) && filters.some((filter) => this.#matches(filter, event)),
+        ),
       );
-      // Cached events come without a wait, and other clients need their turn.
-      await nextTick();
     }
   }
 }
 
 function refusalOf(error: unknown): Refusal {
-  if (error instanceof Halt) return error.refusal;
+  if (error instanceof Refusal) return error;
   throw error;
 }

@@ -4,23 +4,28 @@ import type { Limits } from '../../schema/limits.ts';
 import { type Message, negentropyFrame } from '../../schema/messages.ts';
 import { Refusal } from '../../schema/reasons.ts';
 import type { Reader } from '../access/reader.ts';
+import { requestBytes } from '../budget/costs.ts';
+import type { Holder } from '../budget/holder.ts';
 import type { Meter } from '../limits/meter.ts';
 import { refusalFrame } from '../metrics/frames.ts';
 import { type Listing, Query } from '../query/query.ts';
 import { readSubscriptionId } from '../query/requests.ts';
 import type { Client } from '../query/subscription.ts';
 import type { Asker } from '../query/walk.ts';
-import { Items } from './negentropy/items.ts';
+import { ITEM_BYTES, Items, MOST_ITEMS } from './negentropy/items.ts';
 import { reconcile } from './negentropy/reconcile.ts';
 import { fromHex, Malformed } from './negentropy/wire.ts';
-import { Room } from './room.ts';
 
 const MOST_SESSIONS = 8;
 const REPLY_BYTES = 250_000;
+const RECONCILE_MS = 1;
 const IDLE_MS = 60_000;
 const LIFE_MS = 600_000;
 /** Listing this many events counts as a request. */
 const ITEMS_PER_REQUEST = 500;
+
+/** A set that needs more of the pod's memory than this is refused for good, so that its client divides it. */
+const MEMORY_SHARE = 1 / 16;
 
 const NO_SESSION = new Refusal('closed', 'there is no such sync');
 const IDLE = new Refusal('closed', `the sync was idle for ${IDLE_MS / 1000} s`);
@@ -42,13 +47,14 @@ class Session implements Asker {
   readonly #meter: Meter | undefined;
   readonly #filter: Filter;
   readonly #end: (refusal: Refusal) => void;
-  readonly #room: Room;
   readonly #idle: NodeJS.Timeout;
   readonly #life: NodeJS.Timeout;
   readonly #audiences = new Set<number>();
   #keys: readonly string[];
   #items: Items | undefined;
   #answering = false;
+  #count = 0;
+  #bytes = 0;
 
   constructor(client: Client, meter: Meter | undefined, filter: Filter, end: (refusal: Refusal) => void) {
     this.#client = client;
@@ -56,8 +62,7 @@ class Session implements Asker {
     this.#filter = filter;
     this.#end = end;
     this.#keys = client.reader.keys;
-    const { tenant } = client;
-    this.#room = new Room(tenant.pod.settings.memoryBytes, client, tenant, tenant.pod);
+    this.#hold(requestBytes([filter]));
     this.#idle = setTimeout(end, IDLE_MS, IDLE);
     this.#life = setTimeout(end, LIFE_MS, TOO_LONG);
   }
@@ -66,11 +71,17 @@ class Session implements Asker {
     return this.#client.reader;
   }
 
+  get holder(): Holder {
+    return this.#client.holder;
+  }
+
   /** Sends the reply to a message, or ends the session. */
   async answer(id: string, message: Buffer): Promise<void> {
+    this.holder.hold(message.length);
     const refusal = this.#answering
       ? OUT_OF_TURN
       : await this.#client.tenant.pod.trouble.guard(this.#reply(id, message));
+    this.holder.hold(-message.length);
     if (refusal && !this.cancelled) this.#end(refusal);
   }
 
@@ -87,7 +98,7 @@ class Session implements Asker {
     this.cancelled = true;
     clearTimeout(this.#idle);
     clearTimeout(this.#life);
-    this.#room.release();
+    this.#hold(-this.#bytes);
     this.#items = undefined;
   }
 
@@ -98,12 +109,16 @@ class Session implements Asker {
     const items = this.#items ?? (await this.#list());
     if (items instanceof Refusal) return items;
     await outbox.room();
+    return this.holder.run(() => this.#reconcile(id, items, message), RECONCILE_MS);
+  }
+
+  #reconcile(id: string, items: Items, message: Buffer): Refusal | undefined {
     if (this.cancelled) return undefined;
     this.#items = items;
     this.#answering = false;
     this.#idle.refresh();
     try {
-      outbox.control(negentropyFrame(id, reconcile(items, message, REPLY_BYTES)));
+      this.#client.outbox.control(negentropyFrame(id, reconcile(items, message, REPLY_BYTES)));
       return undefined;
     } catch (error) {
       if (error instanceof Malformed) return new Refusal('invalid', error.message);
@@ -117,11 +132,28 @@ class Session implements Asker {
       admit: async (cards) => {
         if (this.cancelled) return NO_SESSION;
         for (const { audience } of cards) this.#audiences.add(Math.max(audience, -1));
-        return this.#room.reserve(cards.length) ?? this.#pay(Math.floor(cards.length / ITEMS_PER_REQUEST));
+        return this.#reserve(cards.length) ?? this.#pay(Math.floor(cards.length / ITEMS_PER_REQUEST));
       },
       take: (listing) => listings.push(listing),
     });
     return refusal ?? (this.cancelled ? NO_SESSION : Items.of(listings));
+  }
+
+  /** A set takes twice its size while it is built. */
+  #reserve(count: number): Refusal | undefined {
+    const { memoryBytes } = this.#client.tenant.pod.settings;
+    const most = Math.min(MOST_ITEMS, Math.floor((memoryBytes * MEMORY_SHARE) / (2 * ITEM_BYTES)));
+    this.#count += count;
+    if (this.#count > most)
+      return new Refusal('blocked', `a sync may cover ${most} events; narrow it, or divide it by since and until`);
+    const refusal = this.holder.reserve(count * 2 * ITEM_BYTES);
+    if (!refusal) this.#bytes += count * 2 * ITEM_BYTES;
+    return refusal;
+  }
+
+  #hold(bytes: number): void {
+    this.#bytes += bytes;
+    this.holder.hold(bytes);
   }
 
   /** A listing that outruns its rate limit waits, since a refusal would only make the client start it again. */

@@ -1,6 +1,7 @@
 import { LOCAL_HOSTS } from '../../schema/hosts.ts';
 import { Refusal } from '../../schema/reasons.ts';
 import type { AccessView } from '../access/view.ts';
+import type { CallHolder } from '../budget/call.ts';
 import { errorResponse, refusalResponse } from '../http/responses.ts';
 import type { Pod } from '../pod.ts';
 import type { RequestHead } from '../transport/transport.ts';
@@ -11,6 +12,11 @@ import type { Tenants } from './tenants.ts';
 export interface Binding {
   readonly tenant: Tenant;
   readonly origin: Origin;
+}
+
+/** An HTTP call's binding. */
+export interface CallBinding extends Binding {
+  readonly holder: CallHolder;
 }
 
 /** Past this many, a scanner is making names up and the log has said enough. */

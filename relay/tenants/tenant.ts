@@ -6,6 +6,7 @@ import { Refusal } from '../../schema/reasons.ts';
 import type { AccessDelta } from '../../schema/workspace.ts';
 import type { Commit, Draft } from '../../subsystems/store/index.ts';
 import { Reader } from '../access/reader.ts';
+import type { Holder } from '../budget/holder.ts';
 import { Link } from '../cluster/link.ts';
 import { Feed } from '../fanout/feed.ts';
 import type { LiveEvent, Span } from '../fanout/live-event.ts';
@@ -43,6 +44,8 @@ export class Tenant extends Ledger {
   readonly pod: Pod;
   /** Its name on the bus. The key tells it from a community of the same number in another deployment. */
   readonly name: string;
+  /** For the work that it does for all its clients. Their holders are opened beside it. */
+  readonly holder: Holder;
   readonly link: Link | undefined;
   readonly feed: Feed;
   readonly intake = new Intake(this);
@@ -62,8 +65,9 @@ export class Tenant extends Ledger {
     super(pod.store, first, pod.settings.ceilings);
     this.pod = pod;
     this.name = `${this.id}-${first.community.self.slice(0, 16)}`;
+    this.holder = pod.budget.open(first.community.hosts[0] ?? `community ${this.id}`);
     this.link = pod.bus && new Link(this, pod.bus);
-    this.feed = new Feed(this.store, first.seq, {
+    this.feed = new Feed(this.store, first.seq, this.holder, {
       asFiltered: (event, audience) => asFiltered(event, audience, this.view),
       wants: (audience) => this.link?.wants(audience) ?? true,
       hosts: () => this.view.community.hosts,

@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import { connect } from 'node:net';
 import { describe, expect, test } from 'vitest';
-import { EVENTUALLY, expectStored, openCommunity, publishAll, reason, useDeployment } from './support/acceptance.ts';
+import { expectStored, openCommunity, publishAll, reason, useDeployment } from './support/acceptance.ts';
 import { TRANSPORTS } from './support/deployment.ts';
 
 const values = (count) => Array.from({ length: count }, (_, i) => i.toString(36));
@@ -27,16 +27,6 @@ describe.each(TRANSPORTS)('what one client may hold, on %s', (transport) => {
       await once(socket, 'close');
     }
     await expectStored(community, [{}], [event]);
-  });
-
-  test('an address has 64 HTTP calls under way, and each that ends frees its place', async () => {
-    const { community, client } = await openCommunity(deployment);
-    const status = async () => (await community.call('/query', { body: [{}] })).status;
-    const unfinished = await Promise.all(Array.from({ length: 80 }, () => beginQuery(client, 1000)));
-    await expect.poll(status, EVENTUALLY).toBe(429);
-    for (const socket of unfinished) socket.destroy();
-    await expect.poll(status, EVENTUALLY).toBe(200);
-    for (let i = 0; i < 70; i++) expect(await status()).toBe(200);
   });
 });
 

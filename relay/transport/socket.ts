@@ -30,6 +30,8 @@ export abstract class BaseSocket implements Socket {
     this.sendClose(code, reason.slice(0, read));
   }
 
+  pause(_paused: boolean): void {}
+
   terminate(): void {
     this.open = false;
     this.cut();
@@ -51,6 +53,10 @@ export abstract class BaseSocket implements Socket {
 
   received(data: Buffer, binary: boolean): void {
     if (this.open) this.peer?.message(data, binary);
+  }
+
+  protected arriving(bytes: number): void {
+    if (this.open) this.peer?.arriving?.(bytes);
   }
 
   pinged(): void {

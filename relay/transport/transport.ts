@@ -25,6 +25,8 @@ export interface Socket {
   writeBinary(messages: readonly Uint8Array[]): void;
   /** Bytes that were written and that the kernel has not yet taken. */
   buffered(): number;
+  /** Stops reading, or goes on. uWebSockets.js cannot, so messages may still come. */
+  pause(paused: boolean): void;
   /** Sends a close frame after what was written, and cuts the connection if the peer has not left 5 s later. */
   close(code: number, reason: string): void;
   /** Cuts the connection at once. */
@@ -37,6 +39,8 @@ export interface Socket {
 export interface Peer {
   /** `data` is valid UTF-8 if the frame was text, and is only valid until this returns. */
   message(data: Buffer, binary: boolean): void;
+  /** This much has been read of a message that is not whole yet. uWebSockets.js does not tell. */
+  arriving?(bytes: number): void;
   /** `buffered` has fallen. Called at least once when it returns to zero. */
   drain(): void;
   closed(): void;
@@ -53,9 +57,21 @@ export interface RequestHead {
   header(name: string): string | undefined;
 }
 
+/** One HTTP request, until its answer has been sent or its client has left. */
+export interface Call extends RequestHead {
+  /** The handler may set it. */
+  watcher?: {
+    /** A chunk of the answer, which is kept until the client has taken it. */
+    sending(bytes: number): void;
+    ended(): void;
+  };
+  /** Cuts the connection at once. */
+  cut(): void;
+}
+
 export interface Handlers {
   /** Answers plain HTTP. Both bodies stream with backpressure, and `request.signal` aborts if the client leaves. */
-  fetch(request: Request, head: RequestHead): Promise<Response>;
+  fetch(request: Request, call: Call): Promise<Response>;
   /**
    * Refuses a WebSocket with a response, or accepts it with a function that may write to the socket at once.
    * That function is never called if the client has left by then.

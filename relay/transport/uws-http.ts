@@ -2,7 +2,7 @@ import { STATUS_CODES } from 'node:http';
 import { SocketAddress } from 'node:net';
 import { setImmediate } from 'node:timers/promises';
 import { declaredLength, dropsBody, pump, unmapped } from './http.ts';
-import type { Handlers, RequestHead } from './transport.ts';
+import type { Call, Handlers } from './transport.ts';
 import type { Anchor } from './uws-anchor.ts';
 import type { HttpRequest, HttpResponse } from './uws-library.ts';
 
@@ -22,7 +22,7 @@ function remoteAddress(res: HttpResponse): string {
 
 /** One HTTP request and its answer. The library's own objects throw once it is over, so every use goes through here. */
 export class Exchange {
-  readonly head: RequestHead;
+  readonly head: Call;
   private readonly method: string;
   private readonly headers = new Map<string, string>();
   private readonly res: HttpResponse;
@@ -46,6 +46,7 @@ export class Exchange {
       target: query ? `${req.getUrl()}?${query}` : req.getUrl(),
       remoteAddress: remoteAddress(res),
       header: headers.get.bind(headers),
+      cut: () => void this.cut(),
     };
     this.method = req.getCaseSensitiveMethod();
     this.res = res;
@@ -100,6 +101,7 @@ export class Exchange {
       }
     };
     const send = async (chunk: Uint8Array): Promise<void> => {
+      this.head.watcher?.sending(chunk.length);
       let rest = chunk;
       while (rest.length > 0 && !this.over) {
         let room: Promise<void> | undefined;
@@ -112,11 +114,7 @@ export class Exchange {
         await room;
       }
     };
-    if (!bodiless && !(await pump(response, this.left.signal, handlers, send))) {
-      await setImmediate();
-      if (!this.over) this.res.close();
-      return;
-    }
+    if (!bodiless && !(await pump(response, this.left.signal, handlers, send))) return this.cut();
     await this.corked((res) => {
       begin(res);
       // Given the length, `endWithoutBody` would leave the request pending and the connection useless.
@@ -125,6 +123,11 @@ export class Exchange {
       else res.end();
       this.finish();
     });
+  }
+
+  private async cut(): Promise<void> {
+    await setImmediate();
+    if (!this.over) this.res.close();
   }
 
   /** How many bytes the library took, and whether it has room for more. */

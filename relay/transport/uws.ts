@@ -19,7 +19,7 @@ async function serve(exchange: Exchange, handlers: Handlers): Promise<void> {
   const { head } = exchange;
   const request = exchange.request();
   const response = request ? await answer(head, handlers, () => handlers.fetch(request, head)) : badRequest();
-  await exchange.respond(response, handlers);
+  await exchange.respond(response, handlers).finally(() => head.watcher?.ended());
 }
 
 async function upgrade(exchange: Exchange, context: SocketContext, handlers: Handlers, anchor: Anchor): Promise<void> {

@@ -2,7 +2,7 @@ import type { Frames } from './transport.ts';
 
 const FINAL_TEXT = 0x81;
 
-function headerBytes(length: number): number {
+export function headerBytes(length: number): number {
   if (length < 126) return 2;
   return length < 65_536 ? 4 : 10;
 }

@@ -2,9 +2,10 @@ import type { Duplex } from 'node:stream';
 import { WebSocket } from 'ws';
 import { BaseSocket } from './socket.ts';
 import type { Frames } from './transport.ts';
-import { encode, encodedBytes } from './ws-frames.ts';
+import { encode, encodedBytes, headerBytes } from './ws-frames.ts';
 
 const SCRATCH_BYTES = 128 * 1024;
+const MASK_BYTES = 4;
 const NOTHING = Buffer.alloc(0);
 
 let scratch = Buffer.allocUnsafeSlow(SCRATCH_BYTES);
@@ -14,6 +15,8 @@ export class LibrarySocket extends WebSocket {
   owner: WsSocket | undefined;
 
   override emit(event: string | symbol, data?: unknown, binary?: unknown): boolean {
+    if (event === 'message' || event === 'ping' || event === 'pong')
+      this.owner?.parsed((data as Buffer).length, event === 'message');
     if (event === 'message') this.owner?.received(data as Buffer, binary === true);
     else if (event === 'ping') this.owner?.pinged();
     else if (event === 'pong') this.owner?.ponged();
@@ -28,12 +31,27 @@ export class WsSocket extends BaseSocket {
   private readonly library: LibrarySocket;
   private readonly raw: Duplex;
   private watching = false;
+  /** What the library has read and not yet handed over. */
+  private partial = 0;
+  private told = 0;
 
   constructor(library: LibrarySocket, raw: Duplex) {
     super();
     this.library = library;
     this.raw = raw;
     library.owner = this;
+    raw.on('data', this.read.bind(this));
+  }
+
+  parsed(length: number, message: boolean): void {
+    this.partial -= headerBytes(length) + MASK_BYTES + length;
+    // A message in fragments had more headers than one. All that came before this chunk was its own.
+    if (message) this.partial = Math.min(this.partial, 0);
+  }
+
+  override pause(paused: boolean): void {
+    if (paused && this.open) this.library.pause();
+    else this.library.resume();
   }
 
   write(frames: Frames): void {
@@ -72,11 +90,21 @@ export class WsSocket extends BaseSocket {
   }
 
   protected sendClose(code: number, reason: string): void {
+    // Or the client's close frame would never be read.
+    this.library.resume();
     this.library.close(code, reason);
   }
 
   protected cut(): void {
     this.library.terminate();
+  }
+
+  /** It follows the library's own listener, which has by then handed over each message that the chunk completed. */
+  private read(chunk: Buffer): void {
+    this.partial += chunk.length;
+    if (this.partial === this.told) return;
+    this.told = this.partial;
+    this.arriving(this.partial);
   }
 
   /** A stream's own `drain` follows only a backlog above its high-water mark. An empty write reports on any. */

@@ -7,7 +7,7 @@ import { getRequestListener, type HttpBindings } from '@hono/node-server';
 import { RESPONSE_ALREADY_SENT } from '@hono/node-server/utils/response';
 import { WebSocketServer } from 'ws';
 import { answer, cannotListen, dropsBody, MAX_HEADER_BYTES, pump, unmapped } from './http.ts';
-import type { Handlers, Listener, ListenOptions, RequestHead, Transport } from './transport.ts';
+import type { Call, Handlers, Listener, ListenOptions, RequestHead, Transport } from './transport.ts';
 import { LibrarySocket, WsSocket } from './ws-socket.ts';
 
 /** Long enough for the largest upload on a slow line. */
@@ -39,9 +39,16 @@ function headOf(incoming: IncomingMessage): RequestHead {
 }
 
 /** Hono's own writer ends a body that fails early as if it were whole, and never releases one whose client has left. */
-async function respond(response: Response, out: ServerResponse, left: AbortSignal, handlers: Handlers): Promise<void> {
+async function respond(
+  response: Response,
+  out: ServerResponse,
+  left: AbortSignal,
+  handlers: Handlers,
+  call?: Call,
+): Promise<void> {
   out.writeHead(response.status, [...response.headers].flat());
   const send = async (chunk: Uint8Array): Promise<void> => {
+    call?.watcher?.sending(chunk.length);
     // This must not reject: `pipeTo` skips cancelling its source if a write fails once the client has left.
     if (!out.write(chunk)) await once(out, 'drain', { signal: left }).catch(() => setImmediate());
   };
@@ -71,8 +78,9 @@ async function listen(options: ListenOptions, handlers: Handlers): Promise<Liste
       const { incoming, outgoing } = bindings as HttpBindings;
       // Made on first use, and only aborted by what happens after that.
       const { signal } = request;
-      const head = headOf(incoming);
-      await respond(await answer(head, handlers, () => handlers.fetch(request, head)), outgoing, signal, handlers);
+      const call: Call = { ...headOf(incoming), cut: () => void outgoing.destroy() };
+      const response = await answer(call, handlers, () => handlers.fetch(request, call));
+      await respond(response, outgoing, signal, handlers, call).finally(() => call.watcher?.ended());
       return RESPONSE_ALREADY_SENT;
     },
     { overrideGlobalObjects: false },

@@ -2,8 +2,7 @@ import { Refusal } from '../../schema/reasons.ts';
 import { readBody } from '../http/body.ts';
 import { errorResponse, jsonResponse, refusalResponse } from '../http/responses.ts';
 import { Meter } from '../limits/meter.ts';
-import type { Binding } from '../tenants/gate.ts';
-import type { Tenant } from '../tenants/tenant.ts';
+import type { CallBinding } from '../tenants/gate.ts';
 import { RUN_HEADER } from './actions.ts';
 import { catalogueOf, digestOf, WORKFLOW_ID } from './define.ts';
 import { readInput } from './input.ts';
@@ -15,32 +14,34 @@ function secretOf({ headers, url }: Request): string {
 }
 
 async function receive(
-  tenant: Tenant,
+  { tenant, holder }: CallBinding,
   id: string,
   request: Request,
   meter: Meter | undefined,
 ): Promise<Response | Refusal> {
-  const workflow = WORKFLOW_ID.test(id) ? await catalogueOf(tenant).find(id) : undefined;
+  const { writes } = holder.budget.pools;
+  const workflow = WORKFLOW_ID.test(id) ? await writes.during(holder, () => catalogueOf(tenant).find(id)) : undefined;
   if (workflow?.trigger.on !== 'webhook' || workflow.hook !== digestOf(secretOf(request))) {
     return errorResponse(403, 'restricted: no hook has this id and secret');
   }
-  const body = await readBody(request, LONGEST_INPUT);
+  const body = await readBody(request, LONGEST_INPUT, holder);
   if (!body) return errorResponse(413, `invalid: a body may be ${LONGEST_INPUT} bytes long`);
-  const input = meter?.spend([], 'bytes', body.length) ?? readInput(body);
+  const input = meter?.spend([], 'bytes', body.length) ?? (await holder.run(() => readInput(body)));
   if (input instanceof Refusal) return input;
 
   await tenant.confirm();
   const run = await planRun(tenant, workflow, { key: request.headers.get('idempotency-key') ?? undefined, input });
   if (run instanceof Refusal) return run;
-  await tenant.tables.batch(run.along(tenant.tables));
+  await writes.during(holder, () => tenant.tables.batch(run.along(tenant.tables)));
   tenant.pod.jobs.wake();
   return jsonResponse({ workflow_id: id, run_id: run.id }, 202);
 }
 
 /** `POST /hooks/{id}`. A 202 means that the run is on disk. */
-export async function postHook({ tenant, origin }: Binding, id: string, request: Request): Promise<Response> {
+export async function postHook(binding: CallBinding, id: string, request: Request): Promise<Response> {
+  const { tenant, origin } = binding;
   if (request.headers.has(RUN_HEADER)) return errorResponse(403, 'blocked: a workflow cannot set off a workflow');
   const meter = Meter.of(tenant, origin.address);
-  const answer = meter?.spend([], 'events') ?? (await tenant.pod.trouble.guard(receive(tenant, id, request, meter)));
+  const answer = meter?.spend([], 'events') ?? (await tenant.pod.trouble.guard(receive(binding, id, request, meter)));
   return answer instanceof Refusal ? refusalResponse(answer) : answer;
 }

@@ -21,7 +21,9 @@ function publish(tenant: Tenant, event: NostrEvent): Promise<Answer> {
     const refusal =
       Buffer.byteLength(serializeEvent(event)) > limits.maxMessageBytes
         ? new Refusal('invalid', `an event may be ${limits.maxMessageBytes} bytes long`)
-        : submit(new Sender(tenant, { answered: (_, answer) => resolve(answer) }), event, [community.self]);
+        : submit(new Sender(tenant, { holder: tenant.holder, answered: (_, answer) => resolve(answer) }), event, [
+            community.self,
+          ]);
     if (refusal) resolve(refusal);
   });
 }

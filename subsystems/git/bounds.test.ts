@@ -1,36 +1,10 @@
 import { execFileSync } from 'node:child_process';
-import { setMaxListeners } from 'node:events';
 import { existsSync, mkdirSync, mkdtempSync, readdirSync, rmSync } from 'node:fs';
 import { hostname, tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { setImmediate } from 'node:timers/promises';
 import { expect, onTestFinished, test } from 'vitest';
 import { Cache } from './cache.ts';
-import { Slots } from './slots.ts';
 import { MOST_REFS, PushBody } from './wire.ts';
-
-test('a client holds a quarter of the turns, a community half, and the rest wait in a bounded line', async () => {
-  const slots = new Slots(8);
-  const leaving = new AbortController();
-  setMaxListeners(0, leaving.signal);
-  const held: { who: string; release: () => void }[] = [];
-  const ask = (community: number, client: string) =>
-    slots.take({ community, client }, leaving.signal).then(
-      (release) => void held.push({ who: `${community}${client}`, release }),
-      (error) => error,
-    );
-  for (const community of [1, 2, 3]) for (const client of 'aaabbc') void ask(community, client);
-  await setImmediate();
-  expect(held.map(({ who }) => who).join()).toBe('1a,1a,1b,1b,2a,2a,2b,2b');
-  held[2].release();
-  await setImmediate();
-  expect(held.slice(8).map(({ who }) => who)).toEqual(['1c']);
-
-  const line = Array.from({ length: 64 }, () => ask(4, 'a'));
-  expect(await ask(4, 'a')).toMatchObject({ prefix: 'rate-limited' });
-  leaving.abort();
-  for (const error of await Promise.all(line)) expect(error.name).toBe('AbortError');
-});
 
 test('the cache fills once, drops the least recently used, forgets failures, and clears what the dead left', async () => {
   const root = mkdtempSync(join(tmpdir(), 'meridian-git-cache-'));
@@ -62,7 +36,8 @@ test('out of file descriptors, running git fails and the process lives', () => {
     import { runGit } from '${new URL('../../dist/subsystems/git/process.js', import.meta.url)}';
     const out = process.stdout;
     try { for (;;) openSync('/dev/null'); } catch {}
-    await runGit('.', new AbortController().signal, { args: ['version'] }).catch((error) => out.write(error.message));`;
+    const payer = { signal: new AbortController().signal, mostBytes: 2 ** 30, run: (work) => work() };
+    await runGit('.', payer, { args: ['version'] }).catch((error) => out.write(error.message));`;
   const command = 'ulimit -n 64 && exec "$0" --input-type=module -e "$1"';
   expect(String(execFileSync('sh', ['-c', command, process.execPath, script]))).toContain('too many open files');
 });

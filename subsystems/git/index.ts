@@ -2,11 +2,11 @@ import { text } from 'node:stream/consumers';
 import { LRUCache } from 'lru-cache';
 import type postgres from 'postgres';
 import type { BlobOwner, Blobs } from '../../schema/blobs.ts';
+import type { Payer } from '../../schema/budget.ts';
 import { Cache } from './cache.ts';
 import { Catalogue } from './catalogue.ts';
 import { type Manifest, readManifest } from './manifest.ts';
 import { readObject, Session } from './session.ts';
-import { Slots } from './slots.ts';
 
 export * from './browse.ts';
 export type { Pointer, RepositoryId } from './catalogue.ts';
@@ -32,7 +32,6 @@ export class GitStore {
   readonly #tables: (community: number) => postgres.Sql;
   readonly #blobs: Blobs;
   readonly #cache: Cache;
-  readonly #slots: Slots;
   readonly #manifests = new LRUCache<string, Manifest>({ maxSize: MANIFEST_CACHE_BYTES });
   readonly #turns = new Map<string, Promise<unknown>>();
 
@@ -40,7 +39,6 @@ export class GitStore {
     this.#tables = tables;
     this.#blobs = blobs;
     this.#cache = new Cache(settings.folder, settings.cacheBytes);
-    this.#slots = new Slots(settings.processes);
   }
 
   catalogue(community: number): Catalogue {
@@ -58,12 +56,11 @@ export class GitStore {
     return manifest;
   }
 
-  /** Waits for a turn. The caller closes the session. */
-  async session(community: BlobOwner, client: string, signal: AbortSignal): Promise<Session> {
-    const release = await this.#slots.take({ community: community.id, client }, signal);
+  /** The caller closes the session, which then calls `release`. */
+  session(community: BlobOwner, payer: Payer, release: () => void): Session {
     const bucket = this.#blobs.of(community);
     const catalogue = this.catalogue(community.id);
-    return new Session({ community: community.id, bucket, cache: this.#cache, catalogue, signal, release });
+    return new Session({ community: community.id, bucket, cache: this.#cache, catalogue, payer, release });
   }
 
   /** Runs this process's swaps of one repository one by one, so that they race only with other pods'. */

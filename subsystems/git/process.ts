@@ -1,12 +1,22 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
+import { setPriority } from 'node:os';
 import type { Readable } from 'node:stream';
 import { text } from 'node:stream/consumers';
+import type { Payer } from '../../schema/budget.ts';
+import { largestObject, residentBytes } from './memory.ts';
 
 /** A process that neither takes nor gives a byte for this long is ended, and so is one of this age. */
 const IDLE_MS = 120_000;
 const LONGEST_MS = 45 * 60_000;
 const KEPT_ERRORS = 2000;
+const MEASURE_MS = 25;
+/** What a process is charged until it is measured, or where it cannot be. */
+const LEAST_BYTES = 4 * 2 ** 20;
+/** Where cores are short, git waits for the socket thread and Postgres. */
+const NICENESS = 19;
+/** Forking the pod blocks its thread for about this long. */
+export const SPAWN_MS = 3;
 
 /** Nothing of the pod's own environment or of the machine's git configuration. */
 const ENVIRONMENT = {
@@ -16,8 +26,6 @@ const ENVIRONMENT = {
   GIT_CONFIG_NOSYSTEM: '1',
   GIT_CONFIG_GLOBAL: '/dev/null',
   GIT_NO_REPLACE_OBJECTS: '1',
-  // A few bytes of a pack can ask for an object of any size.
-  GIT_ALLOC_LIMIT: '512m',
 };
 
 export interface Invocation {
@@ -42,10 +50,15 @@ export interface Running {
   stop(): void;
 }
 
-export function startGit(folder: string, signal: AbortSignal, invocation: Invocation): Running {
+export function startGit(folder: string, payer: Payer, invocation: Invocation): Running {
+  const { signal } = payer;
   signal.throwIfAborted();
   const { args, input = [], protocol2, patient } = invocation;
-  const env = { ...ENVIRONMENT, GIT_PROTOCOL: protocol2 ? 'version=2' : undefined };
+  const env = {
+    ...ENVIRONMENT,
+    GIT_PROTOCOL: protocol2 ? 'version=2' : undefined,
+    GIT_ALLOC_LIMIT: String(largestObject(payer.mostBytes)),
+  };
   // In a group of its own, so that stopping it stops the processes that it started.
   const child = spawn('git', args, { cwd: folder, env, detached: true });
   // Out of file descriptors, Node gives a child no streams, and an error event that would end the process.
@@ -53,6 +66,15 @@ export function startGit(folder: string, signal: AbortSignal, invocation: Invoca
     child.on('error', () => undefined);
     throw new Error('git could not start: too many open files');
   }
+  let charged = 0;
+  const charge = (bytes: number): void => {
+    payer.hold(bytes - charged);
+    charged = bytes;
+  };
+  const { pid } = child;
+  if (pid) setPriority(pid, NICENESS);
+  charge(LEAST_BYTES);
+  const measuring = setInterval(() => charge(Math.max(LEAST_BYTES, residentBytes(pid ?? 0))), MEASURE_MS);
   let fault: unknown;
   let errors = '';
   const stop = (cause: unknown): void => {
@@ -90,6 +112,8 @@ export function startGit(folder: string, signal: AbortSignal, invocation: Invoca
     .finally(() => {
       clearTimeout(idle);
       clearTimeout(deadline);
+      clearInterval(measuring);
+      charge(0);
       signal.removeEventListener('abort', aborted);
     });
   return {
@@ -102,10 +126,10 @@ export function startGit(folder: string, signal: AbortSignal, invocation: Invoca
 
 export async function runGit(
   folder: string,
-  signal: AbortSignal,
+  payer: Payer,
   invocation: Invocation,
 ): Promise<Ending & { output: string }> {
-  const running = startGit(folder, signal, invocation);
+  const running = await payer.run(() => startGit(folder, payer, invocation), SPAWN_MS);
   const [output, ending] = await Promise.all([text(running.output).catch(() => ''), running.ended]);
   return { ...ending, output };
 }

@@ -3,6 +3,7 @@ import { createReadStream } from 'node:fs';
 import { link, stat, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { BlobStoreError, type Bucket } from '../../schema/blobs.ts';
+import type { Payer } from '../../schema/budget.ts';
 import { type Cache, remove } from './cache.ts';
 import type { Catalogue } from './catalogue.ts';
 import { bytesOf, type Manifest, objectName, objectsOf, type Pack } from './manifest.ts';
@@ -27,7 +28,7 @@ export interface SessionParts {
   readonly bucket: Bucket;
   readonly cache: Cache;
   readonly catalogue: Catalogue;
-  readonly signal: AbortSignal;
+  readonly payer: Payer;
   readonly release: () => void;
 }
 
@@ -45,10 +46,10 @@ export class Session {
   async open(manifest: Manifest): Promise<Workspace> {
     const folder = await this.#parts.cache.scratch();
     this.#folders.push(folder);
-    const workspace = new Workspace(folder, this.#parts.signal);
+    const workspace = new Workspace(folder, this.#parts.payer);
     await workspace.lay(manifest);
     for (const pack of manifest.packs) {
-      this.#parts.signal.throwIfAborted();
+      this.#parts.payer.signal.throwIfAborted();
       await this.#lend(
         pack,
         (extension, path) => this.#download(pack, extension, path),

@@ -1,19 +1,18 @@
 import { randomUUID } from 'node:crypto';
 import { mkdir, readdir, rename, stat, writeFile } from 'node:fs/promises';
 import { extname, join } from 'node:path';
+import type { Payer } from '../../schema/budget.ts';
 import { Refusal } from '../../schema/reasons.ts';
 import { BRANCHES, type Manifest, NO_OBJECT, type Pack, type RefUpdate } from './manifest.ts';
-import { type Invocation, runGit, startGit } from './process.ts';
+import { largestObject, memoryConfig } from './memory.ts';
+import { type Invocation, type Running, runGit, SPAWN_MS, startGit } from './process.ts';
 import { errorPacket } from './wire.ts';
 
 const CONFIG = `[core]
 bare = true
 hooksPath = /dev/null
-bigFileThreshold = 32m
 fsync = none
 [pack]
-threads = 2
-windowMemory = 64m
 writeReverseIndex = false
 [uploadpack]
 allowAnySHA1InWant = true
@@ -35,18 +34,18 @@ const lines = (items: readonly string[]): string[] => [items.map((item) => `${it
  */
 export class Workspace {
   readonly #folder: string;
-  readonly #signal: AbortSignal;
+  readonly #payer: Payer;
 
-  constructor(folder: string, signal: AbortSignal) {
+  constructor(folder: string, payer: Payer) {
     this.#folder = folder;
-    this.#signal = signal;
+    this.#payer = payer;
   }
 
   async lay({ head, refs }: Manifest): Promise<void> {
     const folder = this.#folder;
     await mkdir(join(folder, PACKS), { recursive: true });
     await mkdir(join(folder, 'refs'));
-    await writeFile(join(folder, 'config'), CONFIG);
+    await writeFile(join(folder, 'config'), CONFIG + memoryConfig(this.#payer.mostBytes));
     await writeFile(join(folder, 'HEAD'), `ref: ${head}\n`);
     await writeFile(join(folder, 'packed-refs'), lines(Object.entries(refs).map(([ref, id]) => `${id} ${ref}`)));
   }
@@ -56,9 +55,13 @@ export class Workspace {
   }
 
   /** Answers one request of a fetch, or with none, says what there is. `done` is called once git has ended. */
-  serve(request: Uint8Array | undefined, protocol2: boolean, done: () => void): ReadableStream<Uint8Array> {
+  async serve(
+    request: Uint8Array | undefined,
+    protocol2: boolean,
+    done: () => void,
+  ): Promise<ReadableStream<Uint8Array>> {
     const args = ['upload-pack', '--stateless-rpc', ...(request ? [] : ['--advertise-refs']), '.'];
-    const git = startGit(this.#folder, this.#signal, { args, input: request && [request], protocol2 });
+    const git = await this.#start({ args, input: request && [request], protocol2 });
     git.ended.then(done, done);
     const chunks = git.output[Symbol.asyncIterator]();
     let silent = true;
@@ -82,6 +85,13 @@ export class Workspace {
     const id = randomUUID();
     const args = ['index-pack', '--stdin', '--fix-thin', STRICT, `${PACKS}/pack-${id}.pack`];
     const { ok, errors } = await this.#run({ args, input, patient });
+    if (!ok && errors.includes('attempting to allocate')) {
+      const most = largestObject(this.#payer.mostBytes);
+      throw new Refusal(
+        'blocked',
+        `an object is too large for this relay's memory; one of over ${most} bytes must be a file, and no delta`,
+      );
+    }
     if (!ok) throw new Refusal('invalid', `the pack is broken or incomplete: ${errors}`);
     return this.#measure(id, ['pack', 'idx']);
   }
@@ -119,7 +129,7 @@ export class Workspace {
 
   /** Up to `most` bytes of a command's output. Git is stopped if it has more. */
   async read(invocation: Invocation, most: number): Promise<{ bytes: Buffer; more: boolean }> {
-    const git = startGit(this.#folder, this.#signal, invocation);
+    const git = await this.#start(invocation);
     const chunks: Buffer[] = [];
     let size = 0;
     git.output.on('data', (chunk: Buffer) => {
@@ -138,8 +148,12 @@ export class Workspace {
     return files.pack > EMPTY_PACK_BYTES ? { id, files } : undefined;
   }
 
+  #start(invocation: Invocation): Running | Promise<Running> {
+    return this.#payer.run(() => startGit(this.#folder, this.#payer, invocation), SPAWN_MS);
+  }
+
   #run(invocation: Invocation): ReturnType<typeof runGit> {
-    return runGit(this.#folder, this.#signal, invocation);
+    return runGit(this.#folder, this.#payer, invocation);
   }
 
   async #must(invocation: Invocation): Promise<string> {

@@ -1,4 +1,4 @@
-import sharp from 'sharp';
+import sharp, { type Metadata } from 'sharp';
 import { STRIPPERS } from './metadata.ts';
 
 export interface Picture {
@@ -19,11 +19,34 @@ sharp.unblock({
   operation: ['Jpeg', 'Png', 'Webp', 'Nsgif', 'Heif'].map((format) => `VipsForeignLoad${format}Buffer`),
 });
 
-/** An image's size as it is shown, and a thumbnail unless it is damaged or has more than `maxPixels`. */
-export async function readPicture(bytes: Buffer, maxPixels: number): Promise<Picture | undefined> {
-  const header = await sharp(bytes, { limitInputPixels: false })
+export type Purpose = 'thumbnail' | 'strip';
+
+/** Bytes for each pixel of the formats that are decoded whole, and of an AVIF that is encoded again too. */
+const PIXEL_BYTES: Record<string, number> = { gif: 9, webp: 5, heif: 20 };
+const ENCODED_PIXEL_BYTES = 80;
+/** Other images pass through this many lines at a time. */
+const LINES = 1024;
+
+/** About how much memory the work takes beside the file itself. */
+export async function bytesNeeded(bytes: Buffer, purpose: Purpose): Promise<number> {
+  const header = await headerOf(bytes);
+  if (!header) return 0;
+  const { format, width, height, channels, depth, isProgressive } = header;
+  if (purpose === 'strip') return STRIPPERS[format] ? bytes.length : width * height * ENCODED_PIXEL_BYTES;
+  if (format in PIXEL_BYTES) return width * height * PIXEL_BYTES[format];
+  // A progressive JPEG keeps two bytes for each coefficient.
+  const sample = depth !== 'uchar' || (format === 'jpeg' && isProgressive) ? 2 : 1;
+  return width * (Math.min(height, LINES) + (isProgressive ? height : 0)) * channels * sample;
+}
+
+const headerOf = (bytes: Buffer): Promise<Metadata | undefined> =>
+  sharp(bytes, { limitInputPixels: false })
     .metadata()
     .catch(() => undefined);
+
+/** An image's size as it is shown, and a thumbnail unless it is damaged or has more than `maxPixels`. */
+export async function readPicture(bytes: Buffer, maxPixels: number): Promise<Picture | undefined> {
+  const header = await headerOf(bytes);
   if (!header) return undefined;
   const thumbnail = await sharp(bytes, { limitInputPixels: maxPixels, autoOrient: true })
     .resize(THUMBNAIL_PIXELS, THUMBNAIL_PIXELS, { fit: 'inside', withoutEnlargement: true })

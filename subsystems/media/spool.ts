@@ -2,30 +2,33 @@ import { createHash, randomUUID } from 'node:crypto';
 import { type FileHandle, open, unlink } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { setTimeout as sleep } from 'node:timers/promises';
-import { Turns } from './turns.ts';
+import type { Payer } from '../../schema/budget.ts';
 
 /** Why a body was not taken whole. */
 export type SpoolFault = 'too-large' | 'stalled' | 'cut-off';
 
 const STALL_MS = 30_000;
-const FAST_CHUNK_BYTES = 32 * 1024;
-const GRACE_MS = 3;
 const CHUNK_BYTES = 256 * 1024;
 
-/**
- * One chunk at a time, the oldest upload's first. Chat then waits behind one chunk however many uploads there are, and
- * the bytes of those that must wait stay in their sockets. A slow client has no chunk ready, and holds nobody up.
- */
-const turns = new Turns();
-let spools = 0;
+/** Reading, hashing and writing a byte. Only the hashing can be timed. */
+const BYTE_MS = 4e-6;
 
-function nextOf(chunks: AsyncIterator<Uint8Array>): Promise<IteratorResult<Uint8Array> | SpoolFault> {
-  let timer: NodeJS.Timeout;
-  return new Promise<IteratorResult<Uint8Array> | SpoolFault>((resolve) => {
-    timer = setTimeout(resolve, STALL_MS, 'stalled');
-    chunks.next().then(resolve, () => resolve('cut-off'));
-  }).finally(() => clearTimeout(timer));
+function nextOf(
+  chunks: AsyncIterator<Uint8Array>,
+  signal: AbortSignal,
+): Promise<IteratorResult<Uint8Array> | SpoolFault> {
+  return new Promise((resolve) => {
+    const end = (next: IteratorResult<Uint8Array> | SpoolFault): void => {
+      clearTimeout(timer);
+      signal.removeEventListener('abort', cutOff);
+      resolve(next);
+    };
+    const cutOff = (): void => end('cut-off');
+    const timer = setTimeout(end, STALL_MS, 'stalled');
+    signal.addEventListener('abort', cutOff);
+    if (signal.aborted) cutOff();
+    else chunks.next().then(end, cutOff);
+  });
 }
 
 /**
@@ -36,18 +39,19 @@ export class Spool {
   size = 0;
   /** Known once `fill` has succeeded. */
   sha256 = '';
+  readonly payer: Payer;
   readonly #file: FileHandle;
-  readonly #ticket = spools++;
 
-  private constructor(file: FileHandle) {
+  private constructor(file: FileHandle, payer: Payer) {
+    this.payer = payer;
     this.#file = file;
   }
 
-  static async open(): Promise<Spool> {
+  static async open(payer: Payer): Promise<Spool> {
     const path = join(tmpdir(), `meridian-upload-${randomUUID()}`);
     const file = await open(path, 'wx+', 0o600);
     await unlink(path);
-    return new Spool(file);
+    return new Spool(file, payer);
   }
 
   /** Reads no further than `most` bytes, and leaves the body to its owner. It rejects only if the disk fails. */
@@ -56,19 +60,15 @@ export class Spool {
       yield* body;
     })();
     const hash = createHash('sha256');
-    for (let coming = nextOf(chunks); ; ) {
-      const next = await coming;
+    for (;;) {
+      const next = await nextOf(chunks, this.payer.signal);
       if (typeof next === 'string') return next;
       if (next.done) break;
       this.size += next.value.length;
       if (this.size > most) return 'too-large';
-      await turns.take(this.#ticket, async () => {
-        hash.update(next.value);
-        await this.#file.appendFile(next.value);
-        coming = nextOf(chunks);
-        // A fast client keeps its place between two reads, or the others would all begin to read.
-        if (next.value.length >= FAST_CHUNK_BYTES) await Promise.race([coming, sleep(GRACE_MS)]);
-      });
+      // The bytes of an upload that waits for its turn stay in its socket.
+      await this.payer.run(() => hash.update(next.value), next.value.length * BYTE_MS);
+      await this.#file.appendFile(next.value);
     }
     this.sha256 = hash.digest('hex');
     return undefined;

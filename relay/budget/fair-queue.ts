@@ -1,0 +1,105 @@
+import { HALF_LIFE_MS, type Resource, type Usage } from './account.ts';
+import type { Holder } from './holder.ts';
+
+export interface Waiter {
+  readonly holder: Holder;
+  /** What it is likely to use, in milliseconds. Of two that have used nothing, the cheaper goes first. */
+  readonly expected: number;
+}
+
+/** Those who wait under one account: in branches by the accounts below it, or for a holder, in order of arrival. */
+class Branch<T> {
+  readonly usage: Usage | undefined;
+  waiters: T[] = [];
+  /** The next to be served is last. */
+  order: Branch<T>[] = [];
+  readonly branches = new Map<Usage, Branch<T>>();
+  key = 0;
+  /** Its usage's total when `key` was worked out. */
+  keyedAt = 0;
+
+  constructor(usage?: Usage) {
+    this.usage = usage;
+  }
+}
+
+/** Serves the community that has used least lately, within it such a client, and within that such a holder. */
+export class FairQueue<T extends Waiter> {
+  size = 0;
+  readonly #resource: Resource;
+  readonly #root = new Branch<T>();
+
+  constructor(resource: Resource) {
+    this.#resource = resource;
+  }
+
+  add(waiter: T, now: number): void {
+    let parent = this.#root;
+    for (const usage of waiter.holder.usages(this.#resource)) {
+      let branch = parent.branches.get(usage);
+      if (!branch) {
+        branch = new Branch(usage);
+        parent.branches.set(usage, branch);
+        this.#place(parent, branch, waiter.expected, now);
+      }
+      parent = branch;
+    }
+    parent.waiters.push(waiter);
+    this.size++;
+  }
+
+  /** The next to be served. It stays until `take`. */
+  peek(now: number): T | undefined {
+    return this.size > 0 ? this.#first(this.#root, now) : undefined;
+  }
+
+  /** Removes what `peek` has just returned. */
+  take(): void {
+    const takeFrom = (parent: Branch<T>): boolean => {
+      const branch = parent.order.at(-1);
+      if (!branch) parent.waiters.shift();
+      else if (takeFrom(branch)) parent.branches.delete(parent.order.pop()?.usage as Usage);
+      return parent.order.length + parent.waiters.length === 0;
+    };
+    takeFrom(this.#root);
+    this.size--;
+  }
+
+  /** Removes and returns those that pass the test. */
+  remove(test: (waiter: T) => boolean): T[] {
+    const removed: T[] = [];
+    const prune = (branch: Branch<T>): boolean => {
+      branch.waiters = branch.waiters.filter((waiter) => !test(waiter) || !removed.push(waiter));
+      branch.order = branch.order.filter((each) => prune(each) || !branch.branches.delete(each.usage as Usage));
+      return branch.order.length + branch.waiters.length > 0;
+    };
+    prune(this.#root);
+    this.size -= removed.length;
+    return removed;
+  }
+
+  #first(parent: Branch<T>, now: number): T {
+    for (;;) {
+      const branch = parent.order.at(-1);
+      if (!branch) return parent.waiters[0];
+      const first = this.#first(branch, now);
+      if (branch.keyedAt === branch.usage?.total) return first;
+      parent.order.pop();
+      this.#place(parent, branch, first.expected, now);
+    }
+  }
+
+  /** Every usage decays at one rate, so in logarithms the order holds as time passes, and nobody waits for ever. */
+  #place({ order }: Branch<T>, branch: Branch<T>, expected: number, now: number): void {
+    const usage = branch.usage as Usage;
+    branch.key = Math.log2(usage.recent(now) + expected + 0.01) + now / HALF_LIFE_MS;
+    branch.keyedAt = usage.total;
+    let low = 0;
+    for (let high = order.length; low < high; ) {
+      const middle = (low + high) >> 1;
+      if (order[middle].key > branch.key) low = middle + 1;
+      else high = middle;
+    }
+    order.splice(low, 0, branch);
+  }
+}

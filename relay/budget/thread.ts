@@ -1,0 +1,144 @@
+import type { Clock } from './account.ts';
+import { FairQueue, type Waiter } from './fair-queue.ts';
+import type { Holder } from './holder.ts';
+
+/** How long clients' work runs before the sockets and Postgres's answers get a turn of the event loop. */
+const SLICE_MS = 2;
+/** Light users pass the queue, until this much of a turn is spent. */
+const LIGHT_SLICE_MS = 8;
+/** A user is light beside one that uses this many times as much. */
+const HEAVIER_COMMUNITY = 4;
+const HEAVIER_CLIENT = 16;
+/** A light user's request needs many turns of the loop, so for this long heavy ones rest twice as long as they work. */
+const LIGHT_REQUEST_MS = 100;
+const LONGEST_REST_MS = 25;
+/** A community's fan-out serves all its clients, so it gets the share of this many. */
+const SHARED_WORK_CLIENTS = 64;
+
+interface Step extends Waiter {
+  readonly work: () => void;
+}
+
+/**
+ * The socket thread's time. Work runs at once while a turn of the event loop has room. Beyond that it waits in a fair
+ * queue, which is served a slice in each turn.
+ */
+export class Thread {
+  /** Connections whose subscriptions were ended for the time that they took. */
+  ended = 0;
+  readonly #now: Clock;
+  readonly #queue = new FairQueue<Step>('thread');
+  /** In this turn of the loop. */
+  #spent = 0;
+  #running: Holder | undefined;
+  #since = 0;
+  /** The last to be served from the queue that was not light. Others are light or not beside it. */
+  #heavy: Holder | undefined;
+  #lightAt = Number.NEGATIVE_INFINITY;
+  #resting = false;
+  #scheduled = false;
+
+  constructor(now: Clock) {
+    this.#now = now;
+  }
+
+  get waiting(): number {
+    return this.#queue.size;
+  }
+
+  /** Whether the slice is used up. Work that loops asks this between its parts. */
+  get due(): boolean {
+    return this.#spent + (this.#running ? this.#now() - this.#since : 0) >= SLICE_MS;
+  }
+
+  /** Whether a step of about `expected` milliseconds may run now, without the queue. */
+  mayRun(holder: Holder, expected: number): boolean {
+    const spent = this.#spent + expected;
+    if (spent < SLICE_MS && this.#queue.size === 0 && !this.#resting) return true;
+    return spent < LIGHT_SLICE_MS && expected < SLICE_MS && this.#isLight(holder, this.#now());
+  }
+
+  /** Runs a step now, and charges its time. A step within it is charged to its own holder alone. */
+  step<T>(holder: Holder, work: () => T): T {
+    const outer = this.enter(holder);
+    try {
+      return work();
+    } finally {
+      this.enter(outer);
+    }
+  }
+
+  /** Charges the time from now on to this holder, or to nobody. Returns the one that it was charged to so far. */
+  enter(holder: Holder | undefined): Holder | undefined {
+    const outer = this.#running;
+    const now = this.#now();
+    if (outer) this.charge(outer, now - this.#since, now);
+    this.#running = holder;
+    this.#since = now;
+    return outer;
+  }
+
+  /** Also for an estimate of work that could not be timed. */
+  charge(holder: Holder, ms: number, now = this.#now()): void {
+    holder.community.usage('thread').add(ms, now);
+    holder.client.usage('thread').add(holder.shared ? ms / SHARED_WORK_CLIENTS : ms, now);
+    holder.usage('thread').add(ms, now);
+    if (this.#heavy && this.#isNeighbour(holder, this.#heavy) && this.#isLight(holder, now)) this.#lightAt = now;
+    this.#spent += ms;
+    this.#schedule();
+  }
+
+  /** Runs a step when it is this holder's turn. It must not throw. */
+  enqueue(holder: Holder, work: () => void, expected: number): void {
+    this.#queue.add({ holder, work, expected }, this.#now());
+    this.#schedule();
+  }
+
+  /** Nobody rests for their own other sockets, and a community's clients and its fan-out not for each other. */
+  #isNeighbour(a: Holder, b: Holder): boolean {
+    return a.community !== b.community || (a.client !== b.client && !a.shared && !b.shared);
+  }
+
+  #isLight(holder: Holder, now: number): boolean {
+    const heavy = this.#heavy;
+    if (!heavy) return false;
+    const level = holder.community !== heavy.community ? 0 : holder.client !== heavy.client ? 1 : 2;
+    const [own, other] = [holder, heavy].map((each) => each.usages('thread')[level].recent(now));
+    return own * (level === 0 ? HEAVIER_COMMUNITY : HEAVIER_CLIENT) < other;
+  }
+
+  #schedule(): void {
+    if (this.#scheduled) return;
+    this.#scheduled = true;
+    setImmediate(this.#serve);
+  }
+
+  readonly #serve = (): void => {
+    let heavyMs = 0;
+    this.#spent = 0;
+    while (!this.#resting && this.#spent < SLICE_MS) {
+      const now = this.#now();
+      const step = this.#queue.peek(now);
+      if (!step) break;
+      this.#queue.take();
+      const light = this.#isLight(step.holder, now);
+      if (!light) this.#heavy = step.holder;
+      const before = this.#spent;
+      this.step(step.holder, step.work);
+      if (!light) heavyMs += this.#spent - before;
+    }
+    this.#spent = 0;
+    this.#scheduled = false;
+    if (heavyMs >= SLICE_MS / 2 && this.#now() - this.#lightAt < LIGHT_REQUEST_MS) this.#rest(2 * heavyMs);
+    else if (this.#queue.size > 0 && !this.#resting) this.#schedule();
+  };
+
+  #rest(ms: number): void {
+    this.#resting = true;
+    const wake = (): void => {
+      this.#resting = false;
+      this.#schedule();
+    };
+    setTimeout(wake, Math.min(ms, LONGEST_REST_MS));
+  }
+}

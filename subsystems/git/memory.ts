@@ -1,0 +1,37 @@
+import { readFileSync } from 'node:fs';
+
+const MB = 2 ** 20;
+
+function read(path: string): string {
+  try {
+    return readFileSync(path, 'latin1');
+  } catch {
+    // The process has ended, or this is not Linux.
+    return '';
+  }
+}
+
+/** The resident memory of a process and its descendants, or 0 where the system does not tell. */
+export function residentBytes(pid: number | string): number {
+  const own = 1024 * Number(/^VmRSS:\s*(\d+)/m.exec(read(`/proc/${pid}/status`))?.[1] ?? 0);
+  const children = read(`/proc/${pid}/task/${pid}/children`).match(/\d+/g) ?? [];
+  return children.reduce((sum: number, child) => sum + residentBytes(child), own);
+}
+
+/** A few bytes of a pack can ask for an object of any size, and a delta needs its base beside it. */
+export const largestObject = (mostBytes: number): number => Math.floor(Math.min(512 * MB, 0.45 * mostBytes));
+
+/** Git's own defaults suit a machine to itself: it would map whole packs, and keep 96 MB of bases for each thread. */
+export function memoryConfig(mostBytes: number): string {
+  const mb = Math.floor(Math.min(96, Math.max(4, mostBytes / MB / 16)));
+  return `[core]
+packedGitWindowSize = ${Math.ceil(mb / 4)}m
+packedGitLimit = ${mb}m
+deltaBaseCacheLimit = ${mb}m
+bigFileThreshold = ${Math.min(32, mb)}m
+[pack]
+threads = ${mb < 32 ? 1 : 2}
+windowMemory = ${Math.min(64, mb)}m
+deltaCacheSize = ${mb}m
+`;
+}
