@@ -118,7 +118,9 @@ export function listGrants(
   disclose: Disclose = (grant) => grant,
 ): ShownGrant[] {
   const upcoming = (grant: Grant): boolean =>
-    grant.since > view.time && grant.seq > (view.removalOf(grant.subject, grant.scope)?.seq ?? 0);
+    grant.since > view.time &&
+    !view.channelAt(grant.scope)?.deleted &&
+    view.upcoming(grant.subject, grant.scope).includes(grant);
   const rows = (of.key ? [of.key] : [...view.subjectsOf(of.channel?.number)])
     .flatMap((key) => view.rowsOf(key))
     .filter(

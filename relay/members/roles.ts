@@ -26,7 +26,6 @@ import {
   termOf,
 } from './delegation.ts';
 import { noticesOf, type PlannedGrant } from './notices.ts';
-import { checkKeepsOwners } from './ownership.ts';
 
 /** Who acts on whom, where, and why. The actor is a key, or the operator. */
 export interface Request {
@@ -135,10 +134,6 @@ export function row(
   return { subject: request.subject, scope: request.channel?.number ?? COMMUNITY, role, justification, ...more };
 }
 
-function keepingOwners({ view, actor }: Request, planned: PlannedGrant): PlannedGrant | Refusal {
-  return checkKeepsOwners(view, actor, [planned]) ?? planned;
-}
-
 /** The row that gives a role, if the actor may give it. */
 export function grantRole(request: Request, role: string, given: Terms = {}): PlannedGrant | Refusal {
   const { view, actor, subject, channel } = request;
@@ -169,7 +164,7 @@ export function grantRole(request: Request, role: string, given: Terms = {}): Pl
   if (outsider && !terms.admits && standing.class !== 'guest')
     return new Refusal('restricted', 'that key is not a relay member; an admin of the community has to admit it');
   const bounded = delegate(request, role, terms);
-  return bounded instanceof Refusal ? bounded : keepingOwners(request, row(request, role as Role, bounded));
+  return bounded instanceof Refusal ? bounded : row(request, role as Role, bounded);
 }
 
 /** The row that takes a key out of a channel, or out of the community and all its channels. Anyone may leave. */
@@ -177,7 +172,7 @@ export function revoke(request: Request): NewGrant | Refusal {
   const { view, actor, subject, channel } = request;
   const authority = actor === subject ? undefined : need(view, actor, channel ? 'moderate' : 'manage', channel);
   const fixed = actor === OPERATOR ? undefined : checkChannel(request);
-  return authority ?? fixed ?? checkOutranks(request) ?? keepingOwners(request, row(request, 'removed'));
+  return authority ?? fixed ?? checkOutranks(request) ?? row(request, 'removed');
 }
 
 /** The row that starts or ends a ban or a timeout. */
@@ -187,7 +182,7 @@ export function restrict(request: Request, role: Exclude<Restriction, 'removed'>
   if (refusal) return refusal;
   if (actor === subject) return new Refusal('invalid', 'that is your own key');
   if (role === 'timed-out' && until === undefined) return new Refusal('invalid', 'a timeout needs an end');
-  return keepingOwners(request, row(request, role, { until }));
+  return row(request, role, { until });
 }
 
 /** A plan of these rows, or the first refusal among them. */

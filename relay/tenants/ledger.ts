@@ -17,6 +17,7 @@ import {
 } from '../../subsystems/store/index.ts';
 import { AccessView } from '../access/view.ts';
 import { restrictPresentKeys } from '../members/accounts.ts';
+import { checkKeepsOwners } from '../members/ownership.ts';
 import { removeSleeping } from '../members/roles.ts';
 
 /** An act with the events that go in with it, and what its actor is told once it has. */
@@ -151,22 +152,30 @@ export class Ledger {
   ): Promise<Result | Refusal> {
     await this.confirm();
     return this.inEpoch(async (epoch) => {
-      const plan = await planner();
+      const plan = await this.#complete(actor, await planner(), command);
       if (plan instanceof Refusal) return plan;
       if (plan.idle) return plan.result;
       const { drafts = [] } = plan;
-      const grants = plan.grants && [
-        ...removeSleeping(this.view, plan.grants),
-        ...(await restrictPresentKeys(this, actor, plan.grants)),
-        ...plan.grants,
-      ];
-      const commit = await this.store.change(epoch, { ...plan, grants, actor, command }, drafts);
+      const commit = await this.store.change(epoch, { ...plan, actor, command }, drafts);
       if (!plan.quiet) await this.#refresh();
       this.committed(drafts, commit);
       endTurn();
       await this.store.eraser.follow(drafts, Boolean(plan.erase?.length));
       return plan.instead?.(commit) ?? plan.result;
     });
+  }
+
+  /** Adds the rows that follow from a plan's own, and judges them together. A command that is refused here stays so. */
+  async #complete<Result>(
+    actor: string,
+    plan: Plan<Result> | Refusal,
+    command: string | undefined,
+  ): Promise<Plan<Result | Refusal> | Refusal> {
+    if (plan instanceof Refusal || !plan.grants) return plan;
+    const decided = [...(await restrictPresentKeys(this, actor, plan.grants)), ...plan.grants];
+    const refusal = checkKeepsOwners(this.view, actor, decided);
+    if (refusal) return command ? { quiet: true, refused: true, result: refusal } : refusal;
+    return { ...plan, grants: [...removeSleeping(this.view, plan.grants), ...decided] };
   }
 
   #highestSeen({ timeline }: Head): number {

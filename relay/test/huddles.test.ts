@@ -137,6 +137,23 @@ describe.each(TRANSPORTS)('huddles on %s', (transport) => {
     a.socket.terminate();
   });
 
+  test("the huddle's text closes to a member who is removed from its parent", async () => {
+    const { ann, bob, join } = await start();
+    const peers = [await join(ann), await join(bob)];
+    await bob.client.subscribe('text', { kinds: [9], '#h': ['talk/1'] });
+    await ann.postIn('parent', 9001, ['p', bob.pubkey]);
+    expect(await bob.closing('text')).toMatch(/^restricted: /);
+    expect(await bob.tryIn('talk/1', 9)).toMatchObject({ ok: false });
+    for (const { socket } of peers) socket.terminate();
+  });
+
+  test("the community's owner cannot enter a private channel by calling it a huddle", async () => {
+    const { owner, join } = await start();
+    await owner.create('door');
+    await owner.post(48_100, [['h', 'door']], JSON.stringify({ ephemeral_channel_id: 'talk/1' }));
+    expect((await join(owner, { parent_channel_id: 'door' })).first.type).toBe('error');
+  });
+
   test('a room holds 25, and a slow peer loses audio but no join or leave', async () => {
     const community = await deployment.community('open');
     const client = await community.connect();

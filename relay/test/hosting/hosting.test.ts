@@ -174,6 +174,26 @@ describe('owners', () => {
     expect(await tablesHolding(s.deployment, email)).toEqual([]);
   });
 
+  test("an operator's hand-over leaves no other owner, now or later, and prolongs nobody's role", async () => {
+    const [{ host, owner, path }, future, deputy, heir] = [await s.register(), newKey(), newKey(), newKey()];
+    const soon = Date.now() / 1000 + 3600;
+    await s.rpc(host, owner, 'addgrant', future.pubkey, 'owner', { since: soon });
+    await s.rpc(host, owner, 'addgrant', deputy.pubkey, 'owner', { until: soon });
+    await s.api('POST', `${path}/owner`, s.operator, { to: heir.pubkey });
+    expect((await s.rpc(host, heir, 'listgrants', { asOf: soon + 1 })).result).toMatchObject([
+      { subject: heir.pubkey, role: 'owner' },
+      { subject: owner.pubkey, role: 'admin' },
+    ]);
+  });
+
+  test('an owner whose demotion is scheduled cannot close it', async () => {
+    const [{ host, owner, path }, deputy] = [await s.register(), newKey()];
+    await s.rpc(host, owner, 'addgrant', deputy.pubkey, 'owner');
+    await s.rpc(host, owner, 'addgrant', deputy.pubkey, 'member', { since: Date.now() / 1000 + 3600 });
+    expect((await s.api('GET', path, owner)).json.owners).toContain(deputy.pubkey);
+    expect((await s.api('DELETE', path, deputy)).status).toBe(403);
+  });
+
   test('an owner for a time can neither hand over nor close', async () => {
     const [{ host, owner, path }, deputy] = [await s.register(), newKey()];
     const until = new Date(Date.now() + 3_600_000).toISOString();

@@ -14,13 +14,17 @@ export interface Row {
   until?: number;
   owner?: string;
   kinds?: number[];
+  /** It was given to an outsider, who is a guest while it lasts. */
+  letsIn?: boolean;
+  /** Its key gave it to itself. */
+  taken?: boolean;
+  /** It lasts only while this key keeps the role that it has in the community. */
+  restsOn?: string;
 }
 
 interface Kept extends Row {
   since: number;
   order: number;
-  /** It was given to an outsider, who is a guest while it lasts. */
-  letsIn: boolean;
   /** Its owner was removed. */
   orphaned?: boolean;
 }
@@ -33,7 +37,7 @@ export interface Room {
 }
 
 export interface Invite {
-  role: 'member' | 'guest';
+  role: 'member' | 'guest' | 'agent';
   places: string[];
   until?: number;
   uses: number;
@@ -47,8 +51,8 @@ export interface Post {
   place: string;
 }
 
-const LADDER = ['guest', 'bot', 'agent', 'member', 'moderator', 'owner'];
-const height = (role?: string) => LADDER.indexOf(role ?? '');
+const LADDER = ['guest', 'bot', 'member', 'moderator', 'admin', 'owner'];
+export const height = (role?: string) => LADDER.indexOf(role === 'agent' || role === 'app' ? 'bot' : (role ?? ''));
 
 export class Model {
   now = Date.now();
@@ -59,20 +63,41 @@ export class Model {
   readonly bans = new Map<string, number>();
   readonly timeouts = new Map<string, number>();
   #rows: Kept[] = [];
-  readonly #removals: { key: string; place: string; order: number }[] = [];
+  #removals: { key: string; place: string; order: number }[] = [];
   #order = 0;
 
   constructor(mode: Mode) {
     this.mode = mode;
   }
 
+  /** A copy that goes its own way. */
+  fork(): Model {
+    const copy = Object.assign(new Model(this.mode), structuredClone({ ...this }));
+    [copy.#rows, copy.#removals, copy.#order] = structuredClone([this.#rows, this.#removals, this.#order]);
+    return copy;
+  }
+
   grant(row: Row, byInvite = false): void {
-    const letsIn = !byInvite && row.place !== AT_LARGE && this.mode === 'members' && !this.role(row.key);
+    const outsider = !byInvite && row.place !== AT_LARGE && this.mode === 'members' && !this.role(row.key);
+    const { letsIn = outsider, since = this.now, taken = byInvite } = row;
     if (!byInvite && (letsIn || (row.place === AT_LARGE && row.role === 'guest'))) this.#returnAsGuest(row.key, [row]);
-    const since = row.since ?? this.now;
-    if (!byInvite)
-      this.#rows = this.#rows.filter((each) => each.key !== row.key || each.place !== row.place || each.since <= since);
-    this.#rows.push({ ...row, since, order: ++this.#order, letsIn });
+    const overridden = (each: Kept) =>
+      each.key === row.key && each.place === row.place && each.since > since && (!taken || each.taken);
+    this.#rows = [
+      ...this.#rows.filter((each) => !overridden(each)),
+      { ...row, since, taken, letsIn, order: ++this.#order },
+    ];
+  }
+
+  /** The rows that have yet to start. */
+  upcoming(key: string, place: string): Row[] {
+    return this.#rows.filter((row) => row.key === key && row.place === place && row.since > this.now);
+  }
+
+  removedAfter({ order }: Invite, key: string, place: string): boolean {
+    return this.#removals.some(
+      (each) => each.key === key && [place, AT_LARGE].includes(each.place) && each.order > order,
+    );
   }
 
   remove(key: string, place: string): void {
@@ -90,12 +115,12 @@ export class Model {
     return !this.#rows.some((row) => row.key === key && (row.order > invite.order || row.owner));
   }
 
-  claim(key: string, invite: Invite): void {
-    const removed = (place: string) =>
-      this.#removals.some((each) => each.key === key && each.place === place && each.order > invite.order);
-    if (this.#under(this.bans, key) || !this.#lasts(invite) || invite.uses === 0 || removed(AT_LARGE)) return;
+  /** `bound` gives each row as the invite's creator can give it. Returns false, and changes nothing, if one cannot be. */
+  claim(key: string, invite: Invite, bound = (row: Row): Row | undefined => row): boolean {
+    const removed = (place: string) => this.removedAfter(invite, key, place);
+    if (this.#under(this.bans, key) || !this.#lasts(invite) || invite.uses === 0 || removed(AT_LARGE)) return false;
     const prolongs = (place: string, role: string) => {
-      const row = this.#current(key, place);
+      const row = this.current(key, place);
       return row?.role === role && (row.until ?? Infinity) < (invite.until ?? Infinity);
     };
     const rows = invite.places
@@ -104,18 +129,21 @@ export class Model {
       .map((place) => ({ place, role: 'member' }));
     if (height(invite.role) > height(this.role(key)) || prolongs(AT_LARGE, invite.role))
       rows.push({ place: AT_LARGE, role: invite.role });
+    const given = rows.flatMap((row) => bound({ key, until: invite.until, ...row }) ?? []);
+    if (given.length === 0 || given.length < rows.length) return false;
     if (rows.some(({ role }) => role === 'guest')) this.#returnAsGuest(key, rows);
-    for (const row of rows) this.grant({ key, until: invite.until, ...row }, true);
-    if (rows.length > 0) invite.uses--;
+    for (const row of given) this.grant(row, true);
+    invite.uses--;
+    return true;
   }
 
   /** In the community. */
   role(key: string | undefined): string | undefined {
-    return this.#fallen(key) ? undefined : this.#current(key, AT_LARGE)?.role;
+    return this.#fallen(key) ? undefined : this.current(key, AT_LARGE)?.role;
   }
 
   isMember(key: string | undefined): boolean {
-    return height(this.#current(key, AT_LARGE)?.role) >= height('member');
+    return height(this.current(key, AT_LARGE)?.role) >= height('member');
   }
 
   ownsAgent(key: string): boolean {
@@ -124,11 +152,11 @@ export class Model {
 
   roleIn(key: string | undefined, place: string): string | undefined {
     const out = !this.enters(key) || this.#fallen(key) || this.rooms.get(place)?.deleted;
-    return out ? undefined : this.#current(key, place)?.role;
+    return out ? undefined : this.current(key, place)?.role;
   }
 
   enters(key: string | undefined): boolean {
-    return !this.#under(this.bans, key) && (this.mode !== 'members' || !!this.role(key) || this.#isGuest(key));
+    return !this.#under(this.bans, key) && (this.mode !== 'members' || !!this.role(key) || this.isGuest(key));
   }
 
   can(key: string | undefined, verb: Verb | 'find', place: string): boolean {
@@ -146,9 +174,9 @@ export class Model {
   }
 
   accepts({ author, kind, place }: Post): boolean {
-    const kinds = this.role(author) === 'agent' ? this.#current(author, AT_LARGE)?.kinds : undefined;
+    const kinds = this.role(author) === 'agent' ? this.current(author, AT_LARGE)?.kinds : undefined;
     if (kinds && kind !== 5 && !kinds.includes(kind)) return false;
-    const upkeep = place === AT_LARGE && (kind === 0 || kind === 5) && this.#isGuest(author);
+    const upkeep = place === AT_LARGE && (kind === 0 || kind === 5) && this.isGuest(author);
     return upkeep ? this.enters(author) && !this.#under(this.timeouts, author) : this.can(author, 'write', place);
   }
 
@@ -161,9 +189,9 @@ export class Model {
 
   /** An outsider who is let in as a guest has only the channels that it is given now. */
   #returnAsGuest(key: string, given: { place: string }[]): void {
-    if (this.mode !== 'members' || this.role(key) || this.#isGuest(key)) return;
+    if (this.mode !== 'members' || this.role(key) || this.isGuest(key)) return;
     for (const id of this.rooms.keys())
-      if (this.#current(key, id) && !given.some(({ place }) => place === id)) this.remove(key, id);
+      if (this.current(key, id) && !given.some(({ place }) => place === id)) this.remove(key, id);
   }
 
   #lasts({ until }: { until?: number }): boolean {
@@ -178,27 +206,37 @@ export class Model {
       .reduce<Kept[]>((pile, row) => [...pile.filter(({ role }) => height(role) < height(row.role)), row], []);
   }
 
-  #current(key: string | undefined, place: string): Kept | undefined {
-    return this.#pile(key, place).findLast((row) => this.#lasts(row));
+  current(key: string | undefined, place: string): Kept | undefined {
+    return this.#pile(key, place).findLast((row) => this.#lasts(row) && this.#stands(row));
+  }
+
+  #stands({ restsOn, order }: Kept): boolean {
+    if (!restsOn) return true;
+    const role = this.current(restsOn, AT_LARGE);
+    return role !== undefined && role.order < order && height(role.role) >= height('moderator');
   }
 
   #letIn(key: string | undefined): boolean {
-    return [...this.rooms].some(([id, { deleted }]) => !deleted && this.#current(key, id)?.letsIn);
+    return [...this.rooms].some(([id, { deleted }]) => !deleted && this.current(key, id)?.letsIn);
   }
 
-  #isGuest(key: string | undefined): boolean {
-    const row = this.#current(key, AT_LARGE);
+  isGuest(key: string | undefined): boolean {
+    const row = this.current(key, AT_LARGE);
     return row ? row.role === 'guest' : this.#letIn(key);
   }
 
   /** An agent without its owner, or past its end. */
   #fallen(key: string | undefined): boolean {
-    const row = this.#current(key, AT_LARGE);
+    const row = this.current(key, AT_LARGE);
     if (!row) return this.#pile(key, AT_LARGE).at(-1)?.role === 'agent' && !this.#letIn(key);
     return row.role === 'agent' && (row.orphaned === true || !this.isMember(row.owner));
   }
 
+  isSilenced(key: string): boolean {
+    return this.#under(this.bans, key) || this.#under(this.timeouts, key);
+  }
+
   #under(ends: Map<string, number>, key: string | undefined): boolean {
-    return [key, this.#current(key, AT_LARGE)?.owner].some((each) => this.now < (ends.get(each ?? '') ?? 0));
+    return [key, this.current(key, AT_LARGE)?.owner].some((each) => this.now < (ends.get(each ?? '') ?? 0));
   }
 }

@@ -20,8 +20,8 @@ export interface Step {
 /** `edge` is the moment at which this round's dated grants start or end. */
 type Action = (world: World, step: Step, edge: number) => Promise<string | undefined>;
 
-const pick = <T>(items: readonly T[], die: number): T => items[die % items.length];
-const seconds = (ms?: number) => ms && ms / 1000;
+export const pick = <T>(items: readonly T[], die: number): T => items[die % items.length];
+export const seconds = (ms?: number) => ms && ms / 1000;
 const isGone = ({ model }: World, place: string) => model.rooms.get(place)?.deleted;
 
 function datesOf(die: number, edge: number): Pick<Row, 'since' | 'until'> {
