@@ -19,6 +19,20 @@ const picture = () =>
     .toBuffer();
 const widthOf = (image: Locator) => image.evaluate((img: { naturalWidth: number }) => img.naturalWidth);
 
+test("a thread and its edits are read whole, whatever the relay's limit", async () => {
+  const { community, owner } = await team(world.deployment);
+  await owner.create('general');
+  const h = ['h', 'general'];
+  const root = await owner.post(9, [h], 'Question');
+  for (let n = 1; n <= 7; n++) {
+    const reply = await owner.post(9, [h, ['e', root.id, '', 'root']], 'Draft');
+    await owner.post(40_003, [h, ['e', reply.id]], `Answer ${n}`);
+  }
+  await owner.call('changesettings', { limits: { maxLimit: 3 } });
+  const page = await world.open(community, `channels/general/${root.id}`, owner.key);
+  await expect.poll(() => post(page, 'Answer').count(), SOON).toBe(7);
+});
+
 test('two browsers: invite, join, talk, and remove', async () => {
   const { community, owner, ann } = await team(world.deployment);
   await owner.create('general');

@@ -114,6 +114,8 @@ export function subscribe(filters: Filter[], listener: Listener): () => void {
   };
 }
 
+const LARGEST_PAGE = 2000;
+
 /** The stored events, in the relay's order. */
 export function query(...filters: Filter[]): Promise<{ events: NostrEvent[]; more: boolean }> {
   const found = new Map<string, NostrEvent>();
@@ -125,6 +127,18 @@ export function query(...filters: Filter[]): Promise<{ events: NostrEvent[]; mor
       closed: reject,
     });
   }).finally(() => stop());
+}
+
+/** Every stored match of a filter, in as many pages as the relay's limit takes. */
+export async function queryAll(filter: Filter): Promise<NostrEvent[]> {
+  const all: NostrEvent[] = [];
+  for (let cursor = {}; ; ) {
+    const { events, more } = await query({ ...filter, ...cursor, limit: LARGEST_PAGE });
+    all.push(...events);
+    const last = events.at(-1);
+    if (!more || !last) return all;
+    cursor = { until: last.created_at, before_id: last.id };
+  }
 }
 
 /** Resolves once the relay has it. If the connection drops first, it is sent again on the next. */

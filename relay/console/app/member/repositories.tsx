@@ -32,8 +32,10 @@ async function announce({ name, description, channel }: Values): Promise<void> {
   go(href(['repositories', owner, name]));
 }
 
+const MOST = 1000;
+
 function List(): JSX.Element {
-  const announcements = useEvents([{ kinds: [Kind.repository], limit: 1000 }]);
+  const announcements = useEvents([{ kinds: [Kind.repository], limit: MOST }]);
   const channels = useChannels().value;
   const create = may('write') && (
     <Ask button="New repository" title="New repository" submit="Create" onSubmit={announce} prominent>
@@ -45,7 +47,7 @@ function List(): JSX.Element {
   const nameOf = (event: NostrEvent): string => tagValue(event, 'd') ?? '';
   return (
     <Page title="Repositories" lead="Git repositories that this community hosts." actions={create}>
-      <Card title="All repositories">
+      <Card title={announcements.more ? 'The most recently announced repositories' : 'All repositories'}>
         <Await for={announcements}>
           {(events) => (
             <Table

@@ -2,11 +2,11 @@ import { signal } from '@preact/signals';
 import { type NostrEvent, nowSeconds } from '../../../../schema/event.ts';
 import { Kind, MESSAGE_KINDS } from '../../../../schema/kinds.ts';
 import { asError } from '../client/load.ts';
-import { type Filter, publish, query, subscribe } from '../client/socket.ts';
+import { type Filter, publish, query, queryAll, subscribe } from '../client/socket.ts';
 import { type Message, messagesOf } from './conversation.ts';
 
 const PAGE = 100;
-const MOST = 2000;
+const IDS_AT_ONCE = 1000;
 const kinds = [...MESSAGE_KINDS];
 const AIMED_KINDS = [Kind.reaction, Kind.edit, Kind.deletion, Kind.deleteEvent];
 
@@ -63,8 +63,8 @@ export class Timeline {
 
   async loadThread(root: string): Promise<true> {
     const parts: Filter[] = [{ ids: [root] }, { '#e': [root] }, { '#E': [root] }];
-    const { events } = await query(...parts.map((part) => ({ ...part, '#h': [this.#channel], kinds, limit: MOST })));
-    await this.#addWithAimed(events);
+    const found = await Promise.all(parts.map((part) => queryAll({ ...part, '#h': [this.#channel], kinds })));
+    await this.#addWithAimed(found.flat());
     return true;
   }
 
@@ -80,8 +80,12 @@ export class Timeline {
   }
 
   async #addWithAimed(events: NostrEvent[]): Promise<void> {
-    const aimed = { '#h': [this.#channel], kinds: AIMED_KINDS, '#e': events.map(({ id }) => id), limit: MOST };
-    this.#add([...events, ...(events.length > 0 ? (await query(aimed)).events : [])]);
+    const ids = [...new Set(events.map(({ id }) => id))];
+    const aimed: NostrEvent[][] = [];
+    for (let at = 0; at < ids.length; at += IDS_AT_ONCE) {
+      aimed.push(await queryAll({ '#h': [this.#channel], kinds: AIMED_KINDS, '#e': ids.slice(at, at + IDS_AT_ONCE) }));
+    }
+    this.#add([...events, ...aimed.flat()]);
   }
 
   #add(events: readonly NostrEvent[]): void {
