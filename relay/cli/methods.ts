@@ -3,6 +3,8 @@ import { EXIT, Failure } from '../../schema/failure.ts';
 import { OPERATOR } from '../../schema/grants.ts';
 import { Refusal } from '../../schema/reasons.ts';
 import { callMethod } from '../management/methods.ts';
+import { Page } from '../management/page.ts';
+import type { Call } from '../management/params.ts';
 import { hostOption } from './arguments.ts';
 import { print } from './output.ts';
 import { openLedger, withSession } from './session.ts';
@@ -11,6 +13,18 @@ export type Options = Record<string, unknown> & { host: string };
 
 export function onHost(parent: Command, name: string, description: string): Command {
   return parent.command(name).description(description).addOption(hostOption());
+}
+
+/** A method's result, or if that comes in pages, the items of them all. */
+async function callToEnd(call: Call, name: string, params: unknown[]): Promise<unknown> {
+  const pages: unknown[][] = [];
+  for (let after: string | undefined; pages.length === 0 || after !== undefined; ) {
+    const result = await callMethod({ ...call, after }, name, params);
+    if (!(result instanceof Page)) return result;
+    pages.push(result.items);
+    after = result.next;
+  }
+  return pages.flat();
 }
 
 /** Runs a management method as the operator, and prints its result. A refusal is a usage error unless it is listed. */
@@ -23,7 +37,7 @@ export function run<Result>(
 ): Promise<Result> {
   return withSession(async (session) => {
     const ledger = await openLedger(session, command.opts<Options>().host);
-    const result = await callMethod(
+    const result = await callToEnd(
       {
         ledger,
         actor: OPERATOR,

@@ -18,8 +18,9 @@ export interface PageOptions {
   readonly summaries: boolean;
 }
 
-const AUX_KINDS = new Set<number>([Kind.deletion, Kind.reaction, Kind.deleteEvent, Kind.edit, Kind.vote]);
 const DELETION_KINDS = new Set<number>([Kind.deletion, Kind.deleteEvent]);
+/** Anyone can send reactions and votes, so they have a bound of their own and crowd out no edit or deletion. */
+const AUX_KINDS = [new Set<number>([Kind.reaction, Kind.vote]), new Set<number>([Kind.edit, ...DELETION_KINDS])];
 const MOST_AUX = 5000;
 const PARTICIPANTS = 10;
 const RECENT_REPLIES = 100;
@@ -102,13 +103,23 @@ async function summaryOf(tenant: Tenant, asker: Asker, channel: Channel, root: s
   return [await signedAnswer(tenant, { kind: Kind.groupPins, tags, content })];
 }
 
-/** Reactions, edits and deletions aimed at these events, then the deletions of those. */
-async function auxOf(tenant: Tenant, asker: Asker, rows: readonly StoredEvent[]): Promise<StoredEvent[]> {
-  const aimedAt = (events: readonly StoredEvent[], kinds: Set<number>): Promise<StoredEvent[]> =>
-    lookUp(tenant, { kinds, tags: [tagged('e', ...events.map(({ id }) => id))], limit: MOST_AUX }, asker);
-  const first = await aimedAt(rows, AUX_KINDS);
+/** Reactions, edits and deletions aimed at these events, then the deletions of those. It is `partial` at a bound. */
+async function auxOf(
+  tenant: Tenant,
+  asker: Asker,
+  rows: readonly StoredEvent[],
+): Promise<{ events: StoredEvent[]; partial: boolean }> {
+  let partial = false;
+  const aimedAt = async (events: readonly StoredEvent[], kinds: Set<number>): Promise<StoredEvent[]> => {
+    const tags = [tagged('e', ...events.map(({ id }) => id))];
+    const found = await lookUp(tenant, { kinds, tags, limit: MOST_AUX + 1 }, asker);
+    partial ||= found.length > MOST_AUX;
+    return found.slice(0, MOST_AUX);
+  };
+  const found = await Promise.all(AUX_KINDS.map((kinds) => aimedAt(rows, kinds)));
+  const first = found.flat().sort((a, b) => b.card.rank - a.card.rank);
   const second = await aimedAt(first, DELETION_KINDS);
-  return [...new Map([...first, ...second].map((event) => [event.card.seq, event])).values()];
+  return { events: [...new Map([...first, ...second].map((event) => [event.card.seq, event])).values()], partial };
 }
 
 /** A page of a channel's top-level messages, what was asked for with it, and a signed end that says how to go on. */
@@ -128,6 +139,10 @@ export async function topLevelPage(
   const rows = found.slice(0, filter.limit);
   const last = found.length > rows.length ? rows.at(-1) : undefined;
   const place = filter.beforeId === undefined ? 'head' : `${filter.until}:${filter.beforeId}`;
+  const [aux, summaries] = await Promise.all([
+    options.aux ? auxOf(tenant, asker, rows) : undefined,
+    Promise.all(options.summaries ? rows.map(({ id }) => summaryOf(tenant, asker, channel, id)) : []),
+  ]);
   const end = {
     kind: Kind.pageEnd,
     tags: [
@@ -137,14 +152,11 @@ export async function topLevelPage(
     content: JSON.stringify({
       has_more: found.length > rows.length,
       next_cursor: last ? { created_at: last.created_at, id: last.id } : null,
+      aux_partial: aux?.partial || undefined,
     }),
   };
-  const [aux, summaries, signedEnd] = await Promise.all([
-    options.aux ? auxOf(tenant, asker, rows) : [],
-    Promise.all(options.summaries ? rows.map(({ id }) => summaryOf(tenant, asker, channel, id)) : []),
-    signedAnswer(tenant, end),
-  ]);
-  return [...[...rows, ...aux].map(({ body }) => body), ...summaries.flat(), signedEnd];
+  const bodies = [...rows, ...(aux?.events ?? [])].map(({ body }) => body);
+  return [...bodies, ...summaries.flat(), await signedAnswer(tenant, end)];
 }
 
 /** The messages that mention a key, apart from its own and those of people it has blocked. */

@@ -79,14 +79,14 @@ export const NAME_METHODS: Record<string, Method> = {
   ),
   listnames: method(
     z.tuple([]),
-    ({ ledger, actor }) =>
-      need(ledger.view, actor, 'moderate') ??
-      listLive(ledger, 'name', '', (marks) =>
+    (call) =>
+      need(call.ledger.view, call.actor, 'moderate') ??
+      listLive(call, 'name', '', (marks) =>
         marks.map(
           ({ key: name, detail: { pubkey } }): ShownName => ({
             name,
             pubkey,
-            inForce: mayHaveName(ledger.view, pubkey),
+            inForce: mayHaveName(call.ledger.view, pubkey),
           }),
         ),
       ),

@@ -2,6 +2,7 @@ import { isRecord } from '../../schema/event.ts';
 import { Refusal } from '../../schema/reasons.ts';
 import { NOT_AUTHENTICATED } from '../access/refusals.ts';
 import { callMethod } from '../management/methods.ts';
+import { Page } from '../management/page.ts';
 import { claimInvite, EXHAUSTED_INVITE, EXPIRED_INVITE } from '../members/invites.ts';
 import type { Caller } from './caller.ts';
 import { errorResponse, jsonResponse, refusalResponse } from './responses.ts';
@@ -13,7 +14,7 @@ export function signer({ reader, signedBody }: Caller): string | Refusal {
   return signedBody ? key : new Refusal('auth-required', 'the token needs a payload tag');
 }
 
-function call(caller: Caller, name: string, params: unknown[]): Promise<unknown> | Refusal {
+function call(caller: Caller, name: string, params: unknown[], after?: string): Promise<unknown> | Refusal {
   const { tenant } = caller;
   const actor = signer(caller);
   if (actor instanceof Refusal) return actor;
@@ -22,6 +23,7 @@ function call(caller: Caller, name: string, params: unknown[]): Promise<unknown>
       {
         ledger: tenant,
         actor,
+        after,
         secret: tenant.pod.settings.secret,
         outgoing: tenant.pod.outgoing,
         settings: tenant.pod.settings,
@@ -35,10 +37,13 @@ function call(caller: Caller, name: string, params: unknown[]): Promise<unknown>
 
 /** NIP-86. A method's own refusal is an answer like any other, with status 200. */
 export async function postMethod(caller: Caller, input: unknown): Promise<Response> {
-  const { method, params = [] } = isRecord(input) ? input : {};
+  const { method, params = [], after } = isRecord(input) ? input : {};
   if (typeof method !== 'string' || !Array.isArray(params))
     return errorResponse(400, 'invalid: the body must be {method, params}');
-  const result = await call(caller, method, params);
+  if (after !== undefined && typeof after !== 'string')
+    return errorResponse(400, "invalid: after must be an answer's next");
+  const result = await call(caller, method, params, after);
+  if (result instanceof Page) return jsonResponse({ result: result.items, next: result.next });
   if (!(result instanceof Refusal)) return jsonResponse({ result });
   if (result.prefix === 'auth-required' || result.prefix === 'error') return refusalResponse(result);
   return jsonResponse({ result: null, error: result.message });

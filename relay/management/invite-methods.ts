@@ -87,12 +87,12 @@ export const INVITE_METHODS: Record<string, Method> = {
   }),
   listinvites: method(
     z.tuple([]),
-    ({ ledger, actor }) =>
-      need(ledger.view, actor, 'manage') ??
-      listLive(ledger, 'invite', '', (marks) =>
+    (call) =>
+      need(call.ledger.view, call.actor, 'manage') ??
+      listLive(call, 'invite', '', (marks) =>
         marks
           .filter(({ detail }) => !checkUsable(detail))
-          .map(({ key: id, detail }) => showInvite(ledger.view, id, detail)),
+          .map(({ key: id, detail }) => showInvite(call.ledger.view, id, detail)),
       ),
   ),
   /** By its id or its code. */
@@ -105,13 +105,14 @@ export const INVITE_METHODS: Record<string, Method> = {
       return { marks: [{ type: 'invite', key: id, detail: null }], result: true };
     }),
   ),
-  listjoinrequests: method(z.tuple([z.string().optional()]), ({ ledger, actor }, id) => {
+  listjoinrequests: method(z.tuple([z.string().optional()]), (call, id) => {
+    const { ledger, actor } = call;
     const { view } = ledger;
     const channel = channelNamed(ledger, id);
     const refusal = channel instanceof Refusal ? channel : need(view, actor, 'moderate', channel);
     if (refusal) return refusal;
     const prefix = channel ? joinRequestKey(channel as Channel, '') : '';
-    return listLive(ledger, 'join-request', prefix, (marks) =>
+    return listLive(call, 'join-request', prefix, (marks) =>
       marks.flatMap(({ detail }) => {
         const asked = view.channelAt(detail.channel);
         const pending = asked && !asked.deleted && view.holdingIn(detail.pubkey, asked.number)?.state !== 'held';

@@ -10,6 +10,7 @@ import { isOthersDirect } from '../access/oversight.ts';
 import { Reader } from '../access/reader.ts';
 import { UNREPORTED } from '../groups/erasable.ts';
 import { quotasOf } from '../media/keep.ts';
+import { listLive } from '../members/live-marks.ts';
 import { isReportedFrom, settleReports } from '../members/reports.ts';
 import { need } from '../members/roles.ts';
 import { checkLimit } from './community-methods.ts';
@@ -31,7 +32,6 @@ export interface BlobUsage {
 }
 
 const PAGE = 1000;
-const MOST_BANS_LISTED = 100_000;
 const OPERATORS = new Refusal('restricted', 'the operator took this blob down');
 
 const sha256 = z.string().regex(/^[0-9a-f]{64}$/, 'the SHA-256 of a blob is needed');
@@ -120,8 +120,8 @@ export const MEDIA_METHODS: Record<string, Method> = {
     z.tuple([]),
     async (call) =>
       asModerator(call) ??
-      (await call.ledger.store.workspace.marks('banned-blob', '', MOST_BANS_LISTED)).map(
-        ({ key, detail }): BannedBlob => ({ sha256: key, ...detail }),
+      listLive(call, 'banned-blob', '', (marks) =>
+        marks.map(({ key, detail }): BannedBlob => ({ sha256: key, ...detail })),
       ),
   ),
   listblobs: method(

@@ -12,6 +12,8 @@ import type { Ledger, Planner } from '../tenants/ledger.ts';
 export interface Call {
   readonly ledger: Ledger;
   readonly actor: string;
+  /** The `next` of the page before, for a method that answers with a `Page`. */
+  readonly after?: string;
   /** The deployment's, for what a method seals. */
   readonly secret?: Buffer;
   /** A pod's, for a URL that a method checks. */

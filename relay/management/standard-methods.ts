@@ -131,7 +131,7 @@ export const STANDARD_METHODS: Record<string, Method> = {
   listbannedevents: listing('moderate', (view) =>
     [...view.marks['banned-event']].map(([id, why]) => ({ id, reason: why })),
   ),
-  listeventsneedingmoderation: listing('moderate', (_view, { ledger, actor }) => openReports(ledger, actor)),
+  listeventsneedingmoderation: listing('moderate', (_view, call) => openReports(call)),
 
   changerelayname: setting(text, (name) => ({ name: name || undefined })),
   changerelaydescription: setting(z.string().max(10_000), (description) => ({ description: description || undefined })),

@@ -23,9 +23,11 @@ import { channelOf } from '../groups/placement.ts';
 import { References } from '../groups/references.ts';
 import { draftOf } from '../ingest/draft.ts';
 import { checkKind, checkWork } from '../ingest/rules.ts';
+import type { Page } from '../management/page.ts';
+import type { Call } from '../management/params.ts';
 import { lookUp, lookUpIds } from '../query/look-up.ts';
 import type { Ledger } from '../tenants/ledger.ts';
-import { listLive, MOST_LISTED } from './live-marks.ts';
+import { allLive, listLive } from './live-marks.ts';
 import { need } from './roles.ts';
 
 export interface Report {
@@ -133,29 +135,32 @@ async function decidableBy(ledger: Ledger, actor: string, marks: Listed<'report'
 }
 
 /** The oldest reports that nobody has decided. */
-export async function openReports(ledger: Ledger, actor: string): Promise<Report[]> {
-  const events = await listLive(ledger, 'report', '', (marks) => decidableBy(ledger, actor, marks));
-  return events.map((stored) => {
-    const event = stored.parse();
-    const [note, person] = [reported(event, 'x') ?? reported(event, 'e'), reported(event, 'p')];
-    const [, id, type = person?.[2] ?? null] = (note ?? person) as string[];
-    return {
-      id,
-      reason: event.content || (type ?? ''),
-      type,
-      pubkey: person?.[1] ?? null,
-      reporter: event.pubkey,
-      report: event.id,
-      blobs: reported(event, 'x') && tagValues(event, 'x'),
-    };
-  });
+export function openReports(call: Call): Promise<Page<Report> | Refusal> {
+  return listLive(call, 'report', '', async (marks) =>
+    (await decidableBy(call.ledger, call.actor, marks)).map(showReport),
+  );
+}
+
+function showReport(stored: StoredEvent): Report {
+  const event = stored.parse();
+  const [note, person] = [reported(event, 'x') ?? reported(event, 'e'), reported(event, 'p')];
+  const [, id, type = person?.[2] ?? null] = (note ?? person) as string[];
+  return {
+    id,
+    reason: event.content || (type ?? ''),
+    type,
+    pubkey: person?.[1] ?? null,
+    reporter: event.pubkey,
+    report: event.id,
+    blobs: reported(event, 'x') && tagValues(event, 'x'),
+  };
 }
 
 /** Moves a channel's open reports to the community's moderators, so that deleting the channel does not erase them. */
 export async function moveReportsOut(ledger: Ledger, channel: Channel): Promise<{ erase: string[]; drafts: Draft[] }> {
   const inside = { kinds: new Set([Kind.report]), tags: [{ name: 'h', values: new Set([channel.id]) }], limit: 1 };
   if ((await lookUp(ledger, inside)).length === 0) return { erase: [], drafts: [] };
-  const reports = await listLive(ledger, 'report', '', async (marks) =>
+  const reports = await allLive(ledger, 'report', '', async (marks) =>
     (await reportsOf(ledger, marks)).filter(({ card }) => scopeOf(card.audience) === channel.number),
   );
   const drafts = await Promise.all(
@@ -177,7 +182,6 @@ export const resolveReport: Command = async ({ tenant, view, event, actor }) => 
 
 /** Takes the reports about a blob, an event or a key out of the queue. Those that accuse the actor stay. */
 export async function settleReports(ledger: Ledger, actor: string, id: string): Promise<Mark[]> {
-  const marks = await ledger.store.workspace.marks('report', `${id}-`, MOST_LISTED);
-  const reports = await decidableBy(ledger, actor, marks);
+  const reports = await allLive(ledger, 'report', `${id}-`, (marks) => decidableBy(ledger, actor, marks));
   return reports.map((report) => ({ type: 'report', key: `${id}-${report.id}`, detail: null }));
 }

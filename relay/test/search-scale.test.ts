@@ -2,7 +2,7 @@ import { hash } from 'node:crypto';
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { seededRandom } from '../../perf/load/random.ts';
 import { audienceOfCircle, Circle } from '../../schema/audience.ts';
-import { type NostrEvent, nowSeconds, serializeEvent } from '../../schema/event.ts';
+import { type NostrEvent, nowSeconds } from '../../schema/event.ts';
 import { makeFilter, matches } from '../../schema/filter.ts';
 import { readSearch, type Search } from '../../schema/search/search.ts';
 import { Breath } from '../../subsystems/search/breath.ts';
@@ -11,6 +11,7 @@ import { fromLog } from '../../subsystems/search/sources.ts';
 import { type Deployment, deploy } from './support/deployment.ts';
 import { idsOf, newKey } from './support/keys.ts';
 import { indexed, makeChannel } from './support/search.ts';
+import { storeUnsigned } from './support/unsigned.ts';
 
 let d: Deployment;
 beforeAll(async () => {
@@ -18,19 +19,12 @@ beforeAll(async () => {
 });
 afterAll(() => d.stop());
 
-/** Straight into the store and unsigned, since signing thousands would take longer than the test. */
 async function store(id: number, audience: number, notes: Pick<NostrEvent, 'content' | 'created_at'>[]) {
   const events = notes.map((note, i) => {
     const id = hash('sha256', `${audience} ${i} ${JSON.stringify(note)}`);
     return { id, pubkey: id, sig: id + id, kind: 9, tags: [], ...note };
   });
-  const community = d.store.of((await d.store.directory.get(id)) as never);
-  for (let at = 0; at < events.length; at += 1000) {
-    const drafts = events.slice(at, at + 1000).map((event) => {
-      return { event, json: serializeEvent(event), audience, implied: [], deletion: undefined, unkept: false };
-    });
-    await community.commit(null, drafts);
-  }
+  await storeUnsigned(d, { id }, audience, events);
   return events;
 }
 

@@ -1,8 +1,10 @@
 import { expect, test } from 'vitest';
+import { audienceOfCircle, Circle } from '../../../schema/audience.ts';
 import { nowSeconds } from '../../../schema/event.ts';
 import { newestFirst, publishAll, refused, useDeployment } from '../support/acceptance.ts';
 import { idsOf } from '../support/keys.ts';
-import { SEALED, team, valuesOf } from './team.ts';
+import { storeUnsigned } from '../support/unsigned.ts';
+import { anyId, SEALED, team, valuesOf } from './team.ts';
 
 const deployment = useDeployment('auto');
 
@@ -48,6 +50,50 @@ test('include_aux adds the reactions and edits of the rows, and no others', asyn
   await ann.post(7, [['e', older.id]]);
   const aux = [await ann.post(7, [['e', row.id]]), await ann.postIn('g', 40_003, ['e', row.id])];
   expect((await page(ann, { limit: 1, include_aux: true })).slice(0, -1)).toEqual([row, ...newestFirst(aux)]);
+});
+
+test('reactions beyond the bound crowd out no edit, and the page says that it lacks some', async () => {
+  const { community, ann } = await team(deployment);
+  await ann.create('g');
+  const row = await ann.postIn('g', 9);
+  const edit = await ann.post(
+    40_003,
+    [
+      ['h', 'g'],
+      ['e', row.id],
+    ],
+    '',
+    nowSeconds() - 5,
+  );
+  const endOf = (events) => JSON.parse(events.at(-1).content);
+  expect(endOf(await page(ann, { include_aux: true }))).toEqual({ has_more: false, next_cursor: null });
+  const reaction = ann.sign(7, edit.tags);
+  await storeUnsigned(
+    deployment,
+    community,
+    audienceOfCircle(1, Circle.contents),
+    Array.from({ length: 5001 }, () => ({ ...reaction, id: anyId() })),
+  );
+  await expect.poll(async () => endOf(await page(ann, { include_aux: true })).aux_partial).toBe(true);
+  expect(idsOf(await page(ann, { include_aux: true }))).toContain(edit.id);
+});
+
+test('a long list of a method comes in pages, and none of it is lost', async () => {
+  const { community, owner, ann } = await team(deployment);
+  await ann.create('g', [['closed']]);
+  const keys = Array.from({ length: 4001 }, anyId);
+  const marks = keys.map((pubkey) => ({
+    type: 'join-request',
+    key: `1-${pubkey}`,
+    detail: { channel: 1, pubkey, event: anyId() },
+  }));
+  const { epoch, community: found } = await deployment.store.directory.access(community.id, 0);
+  await deployment.store.of(found).change(epoch, { actor: 'operator', marks, quiet: true }, []);
+  const pages = await ann.pages('listjoinrequests', 'g');
+  expect(pages.map(({ length }) => length)).toEqual([2000, 2000, 1]);
+  expect(pages.flat().map(({ pubkey }) => pubkey)).toEqual(keys);
+  expect((await owner.http('/', { method: 'listinvites', after: 'x' })).json.error).toMatch(/^invalid: after/);
+  expect((await owner.http('/', { method: 'listinvites', after: 1 })).status).toBe(400);
 });
 
 test('reply counts stay right under concurrent replies and deletes, in both marker styles', async () => {

@@ -88,6 +88,17 @@ export class Person {
     return (await this.#community.call('/', { as: this.key, body: { method, params }, headers })).json;
   }
 
+  /** Each page of a method's list. */
+  async pages(method: string, ...params: unknown[]) {
+    const pages = [];
+    for (let after: string | undefined; pages.length === 0 || after; ) {
+      const { json } = await this.http('/', { method, params, after });
+      pages.push(json.result);
+      after = json.next;
+    }
+    return pages;
+  }
+
   /** Expects the method to succeed, and returns its result. */
   async call(method: string, ...params: unknown[]) {
     const { result, error } = await this.rpc(method, ...params);

@@ -61,9 +61,15 @@ export async function signed<Result>(method: string, path: string, input?: unkno
   return request(path, { method, body, headers: { authorization: await httpToken(path, method, body) } });
 }
 
-/** A NIP-86 method. */
+/** A NIP-86 method. A list that comes in pages is read to its end. */
 export async function manage<Result>(method: string, ...params: unknown[]): Promise<Result> {
-  const { result, error } = await signed<{ result: Result; error?: string }>('POST', '/', { method, params });
-  if (error) throw new Refused(error);
-  return result;
+  type Answer = { result: Result; error?: string; next?: string };
+  const pages: Result[] = [];
+  for (let after: string | undefined; pages.length === 0 || after !== undefined; ) {
+    const { result, error, next }: Answer = await signed<Answer>('POST', '/', { method, params, after });
+    if (error) throw new Refused(error);
+    pages.push(result);
+    after = next;
+  }
+  return pages.length === 1 ? pages[0] : (pages.flat() as Result);
 }
