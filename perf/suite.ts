@@ -18,7 +18,10 @@ const EXTRA_EVENTS_PER_SECOND = 25_000;
 
 export type Outcome = Result | { workload: string; error: string };
 
-export function profileOf({ relays, traffic }: Pick<Plan, 'relays' | 'traffic'>, eventsStored: number): Profile {
+export function profileOf(
+  { relays, traffic }: Pick<Plan, 'relays'> & { traffic: Pick<Plan['traffic'], 'profile'> },
+  eventsStored: number,
+): Profile {
   const memory = `${Math.round(totalmem() / 2 ** 30)} GiB`;
   return {
     ...traffic.profile,

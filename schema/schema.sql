@@ -1324,6 +1324,10 @@ CREATE FUNCTION public.raise_epoch(c integer, after bigint DEFAULT NULL::bigint)
 declare
   moment timestamptz := date_trunc('milliseconds', clock_timestamp());
   before heads;
+  own_key text := (select self from communities where id = c);
+  -- Each key costs up to two signatures, so a larger change, or a longer backlog, is not announced key by key.
+  most_at_once constant integer := 200;
+  most_waiting constant integer := 1000;
 begin
   select * into before from heads where community = c;
   update heads set epoch = epoch + 1, began = moment, ends = least(
@@ -1347,14 +1351,23 @@ begin
     union select g.subject from changed, lateral (
       select subject from grants where sponsor = changed.subject and community = c and changed.scope = 0 offset 0) g
   ), outdated as (
-    select scope from changed
-    union select g.scope from people, lateral (
-      select scope, bool_or(admits) over () as guest from grants where subject = people.subject and community + 0 = c) g
-      where g.guest or exists (select from changed where scope = 0)
-    union select number from channels where community = c and seq > after
+    select scope, subject from changed
+    union select g.scope, people.subject from people, lateral (
+      select scope, granter, bool_or(admits) over () as guest
+      from grants where subject = people.subject and community + 0 = c) g
+      -- The community grants places in huddles, and each depends on the huddle's parent.
+      where g.guest or g.granter = own_key or exists (select from changed where scope = 0)
+    union select number, null from channels where community = c and seq > after
   )
-  insert into publications as p (community, scope, wanted) select c, scope, before.epoch + 1 from outdated
-  on conflict (community, scope) do update set wanted = excluded.wanted;
+  insert into publications as p (community, scope, wanted, shown_at, moved)
+  select c, scope, before.epoch + 1, before.began,
+    case when count(subject) between 1 and most_at_once
+      then jsonb_object_agg(subject, before.epoch + 1) filter (where subject is not null) else '{}' end
+  from outdated group by scope
+  on conflict (community, scope) do update
+  set wanted = excluded.wanted, shown_at = coalesce(p.shown_at, excluded.shown_at),
+    moved = case when (select count(*) from jsonb_object_keys(p.moved)) < most_waiting
+      then p.moved || excluded.moved else excluded.moved end;
   return before.epoch + 1;
 end $$;
 
@@ -2316,7 +2329,9 @@ CREATE TABLE public.publications (
     scope integer NOT NULL,
     wanted bigint NOT NULL,
     done bigint DEFAULT 0 NOT NULL,
-    not_before timestamp with time zone DEFAULT '-infinity'::timestamp with time zone NOT NULL
+    not_before timestamp with time zone DEFAULT '-infinity'::timestamp with time zone NOT NULL,
+    moved jsonb DEFAULT '{}'::jsonb NOT NULL,
+    shown_at timestamp with time zone
 );
 
 CREATE TABLE public.purged_communities (

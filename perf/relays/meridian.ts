@@ -15,6 +15,7 @@ const START_MS = 60_000;
 const KEPT_OUTPUT = 8192;
 
 export interface OwnRelay extends Relay {
+  dataDir: string;
   /** What it printed while it started. */
   greeting: string;
   /** Runs a `meridian` command on its database. */
@@ -87,6 +88,7 @@ export async function startMeridian(dataDir?: string, settings: NodeJS.ProcessEn
         transport,
         pids,
         fresh: true,
+        dataDir: folder,
         greeting: output,
         stop,
         command,

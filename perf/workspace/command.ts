@@ -5,7 +5,7 @@ import { startMeridian } from '../relays/meridian.ts';
 import type { Relay } from '../relays/relay.ts';
 import { BACKDATING, createCommunity, Workspace } from './community.ts';
 import { floods } from './floods.ts';
-import { addMember, reach } from './large-channel.ts';
+import { addMember, join, reach } from './large-channel.ts';
 import { PAGES } from './pages.ts';
 import { PARITY } from './parity.ts';
 import { type Finding, findingText, runTrial, type Trial } from './trial.ts';
@@ -18,7 +18,7 @@ interface Options {
   json?: true;
 }
 
-const TRIALS = [...PARITY, floods, reach, addMember, ...PAGES];
+const TRIALS = [...PARITY, floods, reach, addMember, join, ...PAGES];
 
 async function run({ only = TRIALS, json, ...sizes }: Options, relays: Relay[]): Promise<void> {
   const relay = await startMeridian(undefined, { MERIDIAN_CEILINGS: BACKDATING });
@@ -28,7 +28,7 @@ async function run({ only = TRIALS, json, ...sizes }: Options, relays: Relay[]):
     createCommunity(relay, 'library', 'members'),
     createCommunity(relay, 'open', 'open'),
   ]);
-  const stage = { ...sizes, workspace: new Workspace(members), library: new Workspace(library), open };
+  const stage = { ...sizes, workspace: new Workspace(members), library: new Workspace(library), open, own: relay };
   const print = json ? console.error : console.log;
   const outcomes: (Finding | { name: string; error: string })[] = [];
   for (const trial of only) {

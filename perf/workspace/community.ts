@@ -24,18 +24,24 @@ export function person(index: number): Key {
   return people[index];
 }
 
-/** Makes a community as an operator would. It is the same relay under another name and address. */
+/** A community is the same relay under another name and address. */
+export function communityOf(relay: OwnRelay, name: string): Relay {
+  return { ...relay, name, urls: relay.urls.map(({ port }) => new URL(`ws://${name}.localhost:${port}`)) };
+}
+
+/** Makes a community as an operator would. */
 export async function createCommunity(relay: OwnRelay, name: string, mode: 'open' | 'members'): Promise<Relay> {
-  const host = `${name}.localhost`;
+  const community = communityOf(relay, name);
+  const host = community.urls[0].hostname;
   await relay.command('community', 'create', host, '--mode', mode, '--owner', OWNER.pubkey);
   if (mode === 'members') await relay.command('community', 'set', host, '--limit', BACKDATING);
-  return { ...relay, name, urls: relay.urls.map(({ port }) => new URL(`ws://${host}:${port}`)) };
+  return community;
 }
 
 export const OWNER = throwawayKey('owner');
 
-export function commandFrame(kind: number, tags: Tag[]): Buffer {
-  return encodeMessage('EVENT', sign(OWNER, { kind, tags, content: '', created_at: nowSeconds() }));
+export function commandFrame(kind: number, tags: Tag[], by = OWNER): Buffer {
+  return encodeMessage('EVENT', sign(by, { kind, tags, content: '', created_at: nowSeconds() }));
 }
 
 /** Sends frames over some connections, and waits until all are accepted. */
@@ -46,7 +52,7 @@ export async function sendAll(connections: Connections, clients: Client[], frame
   await connections.until('OK', () => waiting === 0);
 }
 
-function inPieces(kind: number, tags: Tag[], keys: string[]): Buffer[] {
+export function inPieces(kind: number, tags: Tag[], keys: string[]): Buffer[] {
   const size = Math.ceil(keys.length / Math.ceil(keys.length / KEYS_PER_COMMAND));
   const frames: Buffer[] = [];
   for (let at = 0; at < keys.length; at += size) {

@@ -1,18 +1,33 @@
+import { randomBytes } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Kind } from '../../schema/kinds.ts';
+import { withStore } from '../archive/fill.ts';
 import type { Connections } from '../load/connections.ts';
+import type { OwnRelay } from '../relays/meridian.ts';
 import { sum } from '../report/statistics.ts';
 import { Broadcast, gather } from '../workloads/audience.ts';
 import type { Play } from '../workloads/workload.ts';
-import { commandFrame, OWNER, person, type Workspace } from './community.ts';
+import {
+  commandFrame,
+  communityOf,
+  createCommunity,
+  inPieces,
+  OWNER,
+  person,
+  sendAll,
+  type Workspace,
+} from './community.ts';
 import type { Trial } from './trial.ts';
 
 const LARGE = 10_000;
+const HUGE = 250_000;
 const SMALL = 100;
 const MESSAGES = 3;
 /** Few, so that the small channel stays small. A round lasts long enough to meet the signing of a long list. */
 const ADDS = 8;
 const ADD_EVERY_MS = 140;
+/** State that is signed in the background follows within this time. */
+const SETTLE_MS = 1600;
 
 /** Every member is connected and listening. A round's figure is its slowest message. */
 async function prepareReach(traffic: Workspace, connections: Connections): Promise<Play> {
@@ -91,5 +106,50 @@ export const addMember: Trial = {
       name: `${size} members`,
       relay: workspace.relay,
       prepare: (connections) => prepareAdds(workspace, connections, size, rounds),
+    })),
+};
+
+/** How many bytes the relay's Postgres has written to its write-ahead log. */
+function walBytes({ dataDir }: OwnRelay): Promise<number> {
+  return withStore(dataDir, async ({ jobs: { sql } }) => {
+    const [{ bytes }] = await sql`select pg_wal_lsn_diff(pg_current_wal_insert_lsn(), '0/0')::float8 as bytes`;
+    return bytes;
+  });
+}
+
+/** Keys join an open channel, one at a time. It has a community of its own, so that the community's size counts too. */
+async function prepareJoins(own: OwnRelay, connections: Connections, name: string, size: number): Promise<Play> {
+  await createCommunity(own, name, 'open');
+  const clients = await connections.open(1);
+  const h = ['h', 'hall'];
+  const keys = Array.from({ length: size - 1 }, () => randomBytes(32).toString('hex'));
+  for (const frame of [commandFrame(Kind.createGroup, [h]), ...inPieces(Kind.putUser, [h], keys)]) {
+    await sendAll(connections, clients, [frame]);
+  }
+  let next = 0;
+  return async () => {
+    const before = await walBytes(own);
+    for (let sent = 0; sent < ADDS; sent++) {
+      await sendAll(connections, clients, [commandFrame(Kind.joinGroup, [h], person(next++))]);
+    }
+    await sleep(SETTLE_MS);
+    return { value: ((await walBytes(own)) - before) / ADDS, operations: ADDS };
+  };
+}
+
+const JOINS = { class: 'kind 9021 in an open channel', authentication: 'none', stored: true };
+
+export const join: Trial = {
+  name: 'join',
+  unit: 'bytes of write-ahead log',
+  operation: 'join',
+  better: 'lower',
+  bound: { ratio: 1 },
+  contenders: ({ own }) =>
+    [HUGE, SMALL].map((size) => ({
+      name: `${size} members`,
+      relay: communityOf(own, `hall-${size}`),
+      traffic: { profile: JOINS },
+      prepare: (connections) => prepareJoins(own, connections, `hall-${size}`, size),
     })),
 };

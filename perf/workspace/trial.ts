@@ -1,5 +1,6 @@
 import type { Traffic } from '../load/traffic.ts';
 import { alternate, type Plan, type Side } from '../measure.ts';
+import type { OwnRelay } from '../relays/meridian.ts';
 import type { Relay } from '../relays/relay.ts';
 import { disturbances, type Figure, figureOf, type Profile, ratioOf } from '../report/result.ts';
 import { judge, type Spread, type Verdict } from '../report/statistics.ts';
@@ -14,6 +15,8 @@ export interface Stage extends Pick<Plan, 'rounds' | 'seconds'> {
   /** A workspace that only the readers of many channels use. */
   library: Workspace;
   open: Relay;
+  /** For a trial that makes communities of its own. */
+  own: OwnRelay;
   /** The size of each community's data set. */
   events: number;
 }
@@ -21,7 +24,7 @@ export interface Stage extends Pick<Plan, 'rounds' | 'seconds'> {
 export interface Contender extends Side {
   name: string;
   /** The workspace's, if not given. */
-  traffic?: Traffic;
+  traffic?: Pick<Traffic, 'profile'>;
   /** The stored events that it reads from. */
   held?: number;
 }

@@ -1,19 +1,22 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { Channel } from '../../schema/channel.ts';
-import { isHex, nowSeconds } from '../../schema/event.ts';
-import type { Grant } from '../../schema/grants.ts';
+import { hasTag, nowSeconds } from '../../schema/event.ts';
+import type { Filter } from '../../schema/filter.ts';
 import { Kind } from '../../schema/kinds.ts';
 import { type Draft, isStaleEpoch, type Publication, type StoredEvent } from '../../subsystems/store/index.ts';
-import { membersOf } from '../access/can.ts';
-import type { AccessView } from '../access/view.ts';
-import { lookUp } from '../query/look-up.ts';
+import { lookUpCards } from '../query/look-up.ts';
+import type { Asker } from '../query/walk.ts';
 import type { Tenant } from '../tenants/tenant.ts';
+import { movesSinceEpoch, movesSinceList } from './moves.ts';
+import { asksWhoIsIn, type Substitute, substituteLists } from './partial-lists.ts';
+import { MOST_LISTED_MEMBERS, type Roster, rosterOf } from './roster.ts';
 import {
   channelNotices,
   channelState,
   communityNotices,
   communityState,
   type Move,
+  PARTIAL,
   rolesListed,
 } from './state-events.ts';
 import { withShownRelatives } from './subgroups.ts';
@@ -23,23 +26,14 @@ const LONGEST_SHORT_LIST = 200;
 const PAUSE_MS = 1000;
 /** Each version is dated after the last, so one that changes many times a second runs ahead of the clock. */
 const MOST_SECONDS_AHEAD = 60;
-/** A larger change at once is announced by the list alone: each notice costs a signature. */
-const MOST_NOTICES = 200;
 const MOST_AWAITED = 20;
+const LARGEST_LIST_BYTES = 128 * MOST_LISTED_MEMBERS;
 
 const STATE_KINDS = new Set([Kind.groupMetadata, Kind.groupAdmins, Kind.groupMembers, Kind.groupRoles, Kind.groupPins]);
+const LIST_KINDS = new Set<number>([Kind.groupAdmins, Kind.groupMembers, Kind.memberList]);
+const NOBODY: Roster = { members: { grants: [], partial: false }, staff: { grants: [], partial: false } };
 
-function movesOf(view: AccessView, scope: number, listed: Map<string, string>, members: readonly Grant[]): Move[] {
-  const present = new Map(members.map((grant) => [grant.subject, grant]));
-  const moved = [...new Set([...listed.keys(), ...present.keys()])].filter(
-    (key) => listed.get(key) !== present.get(key)?.role,
-  );
-  return moved.map((key) => {
-    const grant = present.get(key);
-    const actor = (grant ?? view.removalOf(key, scope))?.granter;
-    return { key, before: listed.get(key), grant, actor: isHex(actor, 64) ? actor : undefined };
-  });
-}
+const isLong = ({ members }: Roster): boolean => members.grants.length > LONGEST_SHORT_LIST;
 
 /**
  * Keeps the relay-signed state true. Every change of access marks its scopes as outdated, in its own transaction.
@@ -64,12 +58,14 @@ export class Herald {
   /** Publishes the short lists that changed after an epoch, so that whoever changed them can read them at once. */
   async announce(after: number): Promise<void> {
     const due = await this.#tenant.store.workspace.duePublications();
-    const short = due.filter(({ scope, wanted }) => wanted > after && !this.#isLong(scope));
-    await Promise.all(short.slice(0, MOST_AWAITED).map((publication) => this.#inTurn(publication, true)));
+    const first = due.filter(({ wanted }) => wanted > after).slice(0, MOST_AWAITED);
+    const short = first.filter(({ scope }) => !isLong(rosterOf(this.#tenant.view, scope)));
+    await Promise.all(short.map((publication) => this.#inTurn(publication, true)));
   }
 
-  #isLong(scope: number): boolean {
-    return this.#tenant.view.subjectsOf(scope).size > LONGEST_SHORT_LIST;
+  /** What these filters ask of the state and no stored event holds. Most ask nothing, and need not wait. */
+  substitutes(asker: Asker, filters: readonly Filter[]): Promise<Substitute[]> | undefined {
+    return filters.some(asksWhoIsIn) ? substituteLists(this.#tenant, asker, filters) : undefined;
   }
 
   /** One round at a time for each scope. With `insist`, losing the turn means trying again, until the change is out. */
@@ -90,37 +86,66 @@ export class Herald {
     const { view } = tenant;
     const { scope } = publication;
     if (view.epoch < publication.wanted) await tenant.confirm();
-    const published = await this.#published(view.channelAt(scope));
-    const { epoch } = view;
+    const { published, dates } = await this.#published(view.channelAt(scope));
+    const { epoch, time } = view;
     const channel = view.channelAt(scope);
-    const members = channel?.deleted ? [] : membersOf(view, scope);
-    const list = published.get(channel ? Kind.groupMembers : Kind.memberList);
-    const moves = movesOf(view, scope, rolesListed(list?.tags ?? []), members);
-    const shown = channel && withShownRelatives(view, channel);
-    const state = shown ? (shown.deleted ? [] : channelState(shown, members)) : communityState(members);
-    const templates = [
-      ...state.filter(({ kind, tags }) => !isDeepStrictEqual(tags, published.get(kind)?.tags)),
-      ...(moves.length > MOST_NOTICES
+    const roster = channel?.deleted ? NOBODY : rosterOf(view, scope);
+    const state = !channel
+      ? communityState(roster)
+      : channel.deleted
         ? []
-        : moves.flatMap((move) => (channel ? channelNotices(channel, move) : communityNotices(move)))),
-    ];
-    const created_at = Math.max(nowSeconds(), ...[...published.values()].map((event) => event.created_at + 1));
+        : channelState(withShownRelatives(view, channel), roster);
+    const listKind = channel ? Kind.groupMembers : Kind.memberList;
+    const list = published.get(listKind);
+    const wasWhole = list ? !hasTag(list, PARTIAL) : !dates.has(listKind);
+    const whole = wasWhole && !roster.members.partial;
+    const moves = whole
+      ? movesSinceList(view, scope, rolesListed(list?.tags ?? []), roster.members.grants)
+      : await movesSinceEpoch(tenant, publication);
+    const changed = state.filter(({ kind, tags }) => !isDeepStrictEqual(tags, published.get(kind)?.tags));
+    const notices = moves.flatMap((move) => (channel ? channelNotices(channel, move) : communityNotices(move)));
+    const earlier = [...dates.values(), whole ? 0 : await this.#lastNoticeOf(moves, channel)];
+    const created_at = Math.max(nowSeconds(), ...earlier.map((date) => date + 1));
     const drafts: Draft[] = [];
     // One at a time, so that clients' signatures are checked in between.
-    for (const template of templates) drafts.push(await tenant.draft({ ...template, created_at }, channel));
-    const pauseMs = this.#isLong(scope) || created_at > nowSeconds() + MOST_SECONDS_AHEAD ? PAUSE_MS : 0;
+    for (const template of [...changed, ...notices])
+      drafts.push(await tenant.draft({ ...template, created_at }, channel));
+    const pauseMs = isLong(roster) || created_at > nowSeconds() + MOST_SECONDS_AHEAD ? PAUSE_MS : 0;
     const eraseChannel = channel?.deleted ? channel.id : undefined;
-    const commit = await tenant.store.publish(epoch, { ...publication, pauseMs, eraseChannel }, drafts);
+    const commit = await tenant.store.publish(epoch, { ...publication, time, pauseMs, eraseChannel }, drafts);
     // This commit was not tied to an epoch, so a removal may have come before it.
     await tenant.confirm();
     tenant.committed(drafts, commit);
     return epoch;
   }
 
-  async #published(channel: Channel | undefined): Promise<Map<number, StoredEvent>> {
+  /** The stored state and its dates, by kind. A list that is longer than any signed today has only a date. */
+  async #published(
+    channel: Channel | undefined,
+  ): Promise<{ published: Map<number, StoredEvent>; dates: Map<number, number> }> {
     const filter = channel
       ? { kinds: STATE_KINDS, tags: [{ name: 'd', values: new Set([channel.id]) }], limit: STATE_KINDS.size }
       : { kinds: new Set([Kind.memberList]), limit: 1 };
-    return new Map((await lookUp(this.#tenant, filter)).map((event) => [event.kind, event]));
+    const cards = await lookUpCards(this.#tenant, filter);
+    const published = new Map<number, StoredEvent>();
+    const short = cards.filter(({ kind, size }) => !LIST_KINDS.has(kind) || size <= LARGEST_LIST_BYTES);
+    for await (const page of this.#tenant.store.open(short)) for (const event of page) published.set(event.kind, event);
+    return { published, dates: new Map(cards.map(({ kind, createdAt }) => [kind, createdAt])) };
+  }
+
+  /** A key's newest notice says whether it is a member. Where no new list keeps their dates apart, this one must. */
+  async #lastNoticeOf(moves: readonly Move[], channel: Channel | undefined): Promise<number> {
+    if (moves.length === 0) return 0;
+    const [last] = await lookUpCards(this.#tenant, {
+      kinds: new Set(channel ? [Kind.putUser, Kind.removeUser] : [Kind.memberAdded, Kind.memberRemoved]),
+      authors: new Set([this.#tenant.view.community.self]),
+      tags: [
+        { name: 'p', values: new Set(moves.map(({ key }) => key)) },
+        ...(channel ? [{ name: 'h', values: new Set([channel.id]) }] : []),
+      ],
+      since: nowSeconds(),
+      limit: 1,
+    });
+    return last?.createdAt ?? 0;
   }
 }

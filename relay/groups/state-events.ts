@@ -1,7 +1,11 @@
 import { type Channel, FLAGS, TEXTS } from '../../schema/channel.ts';
 import type { EventTemplate, Tag } from '../../schema/event.ts';
-import { CHANNEL_ROLES, definitionOf, type Grant } from '../../schema/grants.ts';
+import { CHANNEL_ROLES, type Grant } from '../../schema/grants.ts';
 import { Kind } from '../../schema/kinds.ts';
+import type { MemberList, Roster } from './roster.ts';
+
+/** The tag of a list that leaves someone out. */
+export const PARTIAL = 'partial';
 
 export type Undated = Omit<EventTemplate, 'created_at'>;
 
@@ -40,14 +44,22 @@ function metadataTags(channel: Channel, members: readonly Grant[]): Tag[] {
   ];
 }
 
-/** NIP-29's state of a channel. In the member list the role is the fourth element, where workspace clients read it. */
-export function channelState(channel: Channel, members: readonly Grant[]): Undated[] {
+function listTags({ grants, partial }: MemberList, tagOf: (grant: Grant) => Tag): Tag[] {
+  return [...when(partial, [PARTIAL]), ...grants.map(tagOf)];
+}
+
+/** NIP-29 lets this be a subset. The role is the fourth element, where workspace clients read it. */
+export function channelMembers({ id }: Channel, members: MemberList): Undated {
+  return undated(Kind.groupMembers, [['d', id], ...listTags(members, ({ subject, role }) => ['p', subject, '', role])]);
+}
+
+/** NIP-29's state of a channel. */
+export function channelState(channel: Channel, { members, staff }: Roster): Undated[] {
   const d = ['d', channel.id];
-  const staff = members.filter(({ scope, role }) => definitionOf(scope, role)?.capabilities.includes('moderate'));
   return [
-    undated(Kind.groupMetadata, [d, ...metadataTags(channel, members)]),
-    undated(Kind.groupAdmins, [d, ...staff.map(({ subject, role }) => ['p', subject, role])]),
-    undated(Kind.groupMembers, [d, ...members.map(({ subject, role }) => ['p', subject, '', role])]),
+    undated(Kind.groupMetadata, [d, ...metadataTags(channel, members.grants)]),
+    undated(Kind.groupAdmins, [d, ...listTags(staff, ({ subject, role }) => ['p', subject, role])]),
+    channelMembers(channel, members),
     undated(Kind.groupRoles, [
       d,
       ...Object.entries(CHANNEL_ROLES).map(([name, { description }]) => ['role', name, description]),
@@ -56,9 +68,9 @@ export function channelState(channel: Channel, members: readonly Grant[]): Undat
   ];
 }
 
-/** NIP-43's member list. */
-export function communityState(members: readonly Grant[]): Undated[] {
-  return [undated(Kind.memberList, [['-'], ...members.map(({ subject, role }) => ['member', subject, role])])];
+/** NIP-43's member list, which need not be exhaustive. */
+export function communityState({ members }: Roster): Undated[] {
+  return [undated(Kind.memberList, [['-'], ...listTags(members, ({ subject, role }) => ['member', subject, role])])];
 }
 
 /** Each listed key's role, from either kind of member list. */

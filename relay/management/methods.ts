@@ -2,6 +2,7 @@ import { Refusal } from '../../schema/reasons.ts';
 import { APP_METHODS } from '../apps/methods.ts';
 import { ARCHIVE_METHODS } from '../archive/methods.ts';
 import { AUDIT_METHODS } from '../audit/methods.ts';
+import { MEMBER_METHODS } from '../groups/member-methods.ts';
 import { NAME_METHODS } from '../hosting/names.ts';
 import { STAFF_METHODS } from '../hosting/staff.ts';
 import { ACCESS_METHODS } from './access-methods.ts';
@@ -18,6 +19,7 @@ export const METHODS: ReadonlyMap<string, Method> = new Map(
     ...ACCESS_METHODS,
     ...COMMUNITY_METHODS,
     ...INVITE_METHODS,
+    ...MEMBER_METHODS,
     ...NAME_METHODS,
     ...STAFF_METHODS,
     ...MEDIA_METHODS,

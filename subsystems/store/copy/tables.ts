@@ -67,7 +67,7 @@ export const TABLES: readonly Table[] = [
   table('channels', 'seq number actor justification recorded state', { log: 'seq' }),
   table('marks', 'type key seq detail'),
   table('commands', 'id refused'),
-  table('publications', 'scope wanted done not_before'),
+  table('publications', 'scope wanted done not_before moved shown_at'),
   table('acts', 'seq at action event_id event_seq event_kind event_audience event_terms detail', {
     log: 'seq',
     digests: ['event_terms'],

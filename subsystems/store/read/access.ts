@@ -14,6 +14,15 @@ export function selectCommunities(
     from communities where ${where} order by id`;
 }
 
+export function inMs(sql: Sql, column: string): postgres.Fragment {
+  return sql`(extract(epoch from ${sql(column)}) * 1000)::bigint as ${sql(column)}`;
+}
+
+export function grantColumns(sql: Sql): postgres.Fragment {
+  return sql`seq, epoch, subject, scope, role, granter, justification, ${inMs(sql, 'recorded')}, ${inMs(sql, 'since')},
+    ${inMs(sql, 'until')}, admits, sponsor, kinds, interest`;
+}
+
 /** The mode and the state that the log shows at some time. Before it was created, a community was as good as deleted. */
 async function settingsAt(sql: Sql, id: number, time: Date): Promise<Pick<Community, 'mode' | 'state'>> {
   const latest = (name: string): postgres.Fragment => sql`(
@@ -31,8 +40,6 @@ export async function readAccess(
   after: number,
   time: Date | null,
 ): Promise<AccessDelta | undefined> {
-  const ms = (column: string): postgres.Fragment =>
-    sql`(extract(epoch from ${sql(column)}) * 1000)::bigint as ${sql(column)}`;
   const range = sql`community = ${id} and seq > ${after}`;
   const lostText = sql`community = ${id} and seq = any (array(
     select seq from redactions where community = ${id} and act > ${after} and ${after} > 0))`;
@@ -42,12 +49,9 @@ export async function readAccess(
     (tx) => [
       tx<
         (Head & { began: number })[]
-      >`select seq, epoch, current_timeline() as timeline, ${ms('began')} from heads where community = ${id}`,
+      >`select seq, epoch, current_timeline() as timeline, ${inMs(sql, 'began')} from heads where community = ${id}`,
       selectCommunities(tx, tx`id = ${id}`),
-      tx<Grant[]>`
-      select seq, epoch, subject, scope, role, granter, justification, ${ms('recorded')}, ${ms('since')}, ${ms('until')},
-        admits, sponsor, kinds, interest
-      from grants where ${range} and ${by} order by seq`,
+      tx<Grant[]>`select ${grantColumns(sql)} from grants where ${range} and ${by} order by seq`,
       tx<
         { state: string }[]
       >`select distinct on (number) state from channels where ${range} and ${by} order by number, seq desc`,

@@ -56,6 +56,8 @@ export function changeStatements(sql: Sql, { community, epoch }: Target, act: Ac
 }
 
 export interface Publishing extends Publication {
+  /** The time at which its state read the grants. */
+  readonly time: number;
   /** How long until it may be signed again. */
   readonly pauseMs: number;
   /** The id of its channel, if that was deleted and its events are to go. */
@@ -67,13 +69,18 @@ export function publishingStatements(
   { community, terms, epoch }: Target,
   publishing: Publishing,
 ): Statement[] {
-  const { scope, done, pauseMs, eraseChannel } = publishing;
+  const { scope, done, time, pauseMs, eraseChannel } = publishing;
   const take: Statement = sql`
     select * from take_publication(${community}, ${scope}, ${done}, ${epoch}, ${pauseMs} * interval '1 millisecond')`;
-  if (eraseChannel === undefined) return [take];
+  const announced: Statement = sql`
+    update publications set shown_at = ${new Date(time)},
+      moved = (select coalesce(jsonb_object_agg(key, value), '{}') from jsonb_each(moved) where value::bigint > ${epoch})
+    where community = ${community} and scope = ${scope}`;
+  if (eraseChannel === undefined) return [take, announced];
   const keys = plainArray([terms.tag('h', eraseChannel), terms.tag('d', eraseChannel)]);
   return [
     take,
+    announced,
     sql`
       insert into erasures (community, term, until, scope, action)
       select ${community}, unnest(${keys}::uuid[]), ${highestRank(Number.POSITIVE_INFINITY)}, ${scope}, 'channel_deleted'
