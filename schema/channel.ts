@@ -33,6 +33,8 @@ export interface Channel extends Flags, Partial<Record<(typeof TEXTS)[number], s
   ttlFrom?: number;
   /** It was made for a huddle that was started in the channel of this number. */
   huddleOf?: number;
+  /** It was made by an import or a sync, from a channel for which this key spoke. It is empty if none did. */
+  source?: string;
   deleted: boolean;
 }
 

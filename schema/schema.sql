@@ -126,6 +126,28 @@ begin
   on conflict do nothing;
 end $$;
 
+CREATE FUNCTION public.bar_events(c integer, ids uuid[], hexes text[], after bigint, OUT erased integer, OUT spared integer) RETURNS record
+    LANGUAGE plpgsql
+    SET plan_cache_mode TO 'force_generic_plan'
+    SET enable_seqscan TO 'off'
+    SET enable_hashjoin TO 'off'
+    SET enable_mergejoin TO 'off'
+    AS $$
+declare
+  doomed uuid[];
+begin
+  perform claim(c, null);
+  with reached as (
+    select o.id, o.hex from unnest(ids, hexes) o(id, hex)
+    where after is null or coalesce((select s.imported and s.seq > after from stored s where s.id = o.id limit 1), true)
+  ), barred as (
+    insert into barred_events select c, decode(hex, 'hex') from reached on conflict do nothing
+  )
+  select array(select id from reached) into doomed;
+  erased := coalesce(cardinality(erase_events(c, doomed, 'deleted')), 0);
+  spared := cardinality(ids) - cardinality(doomed);
+end $$;
+
 CREATE FUNCTION public.begin_timeline(used bigint) RETURNS bigint
     LANGUAGE plpgsql SECURITY DEFINER
     SET search_path TO 'public', 'pg_temp'
@@ -1107,8 +1129,15 @@ declare
   bodies text[] := string_to_array(lines, e'\n');
   width integer := length(cards) / cardinality(ids);
   losers uuid[];
+  barred uuid[];
 begin
   previous := claim(c, decided_in);
+
+  if (select true from barred_events where community = c order by event_id limit 1) then
+    barred := array(
+      select o.id from unnest(ids, bodies) o(id, body)
+      where (select true from barred_events where community = c and event_id = decode(substr(o.body, 8, 64), 'hex')));
+  end if;
 
   if addresses is not null then
     with won as (
@@ -1133,6 +1162,7 @@ begin
       when (select true from events e where e.id = o.id) then 0
       when o.rank <= (select horizon from archives where community = c)
         and (select true from archived a where a.id = o.id) then 0
+      when o.id = any (barred) then -1
       when o.kind <> 62 and (select true from tombstones t where t.author = o.author limit 1) and (
         select true from tombstones t
         where t.author = o.author and t.until >= o.rank
@@ -2044,6 +2074,11 @@ CREATE TABLE public.audit_unsigned (
 )
 WITH (fillfactor='50');
 
+CREATE TABLE public.barred_events (
+    community integer NOT NULL,
+    event_id bytea NOT NULL
+);
+
 CREATE TABLE public.channels (
     community integer NOT NULL,
     seq bigint NOT NULL,
@@ -2678,6 +2713,9 @@ ALTER TABLE ONLY public.audit_heads
 ALTER TABLE ONLY public.audit_unsigned
     ADD CONSTRAINT audit_unsigned_pkey PRIMARY KEY (community);
 
+ALTER TABLE ONLY public.barred_events
+    ADD CONSTRAINT barred_events_pkey PRIMARY KEY (community, event_id);
+
 ALTER TABLE ONLY public.channels
     ADD CONSTRAINT channels_pkey PRIMARY KEY (community, seq);
 
@@ -2983,6 +3021,8 @@ CREATE TRIGGER journalled AFTER INSERT OR DELETE OR UPDATE ON public.audit_heads
 
 CREATE TRIGGER journalled AFTER INSERT OR DELETE OR UPDATE ON public.audit_unsigned FOR EACH ROW WHEN (public.watches_moves()) EXECUTE FUNCTION public.journal_change('community');
 
+CREATE TRIGGER journalled AFTER INSERT OR DELETE OR UPDATE ON public.barred_events FOR EACH ROW WHEN (public.watches_moves()) EXECUTE FUNCTION public.journal_change('community');
+
 CREATE TRIGGER journalled AFTER INSERT OR DELETE OR UPDATE ON public.commands FOR EACH ROW WHEN (public.watches_moves()) EXECUTE FUNCTION public.journal_change('community');
 
 CREATE TRIGGER journalled AFTER INSERT OR DELETE OR UPDATE ON public.cursors FOR EACH ROW WHEN (public.watches_moves()) EXECUTE FUNCTION public.journal_change('community');
@@ -3074,6 +3114,9 @@ ALTER TABLE ONLY public.attachments
 
 ALTER TABLE ONLY public.audit_unsigned
     ADD CONSTRAINT audit_unsigned_community_fkey FOREIGN KEY (community) REFERENCES public.communities(id) ON DELETE CASCADE;
+
+ALTER TABLE ONLY public.barred_events
+    ADD CONSTRAINT barred_events_community_fkey FOREIGN KEY (community) REFERENCES public.communities(id) ON DELETE CASCADE;
 
 ALTER TABLE ONLY public.channels
     ADD CONSTRAINT channels_community_fkey FOREIGN KEY (community) REFERENCES public.communities(id) ON DELETE CASCADE;
@@ -3224,6 +3267,8 @@ GRANT SELECT,INSERT ON TABLE public.audit_entries TO meridian;
 GRANT SELECT,INSERT ON TABLE public.audit_heads TO meridian;
 
 GRANT SELECT,INSERT,DELETE,UPDATE ON TABLE public.audit_unsigned TO meridian;
+
+GRANT SELECT,INSERT ON TABLE public.barred_events TO meridian;
 
 GRANT SELECT,INSERT ON TABLE public.channels TO meridian;
 

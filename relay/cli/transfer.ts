@@ -1,10 +1,12 @@
 import { open } from 'node:fs/promises';
 import type { Readable } from 'node:stream';
-import type { Command } from 'commander';
+import { type Command, InvalidArgumentError } from 'commander';
 import { EXIT, Failure } from '../../schema/failure.ts';
 import { createVerifier } from '../../subsystems/verify/index.ts';
+import { signingKeyOf } from '../seal.ts';
 import { type ExportCounts, exportEvents } from '../transfer/export.ts';
 import { importEvents, noImports } from '../transfer/import.ts';
+import type { ImportOptions } from '../transfer/importer.ts';
 import { CHUNK_BYTES } from '../transfer/input.ts';
 import type { Job } from '../transfer/job.ts';
 import { type Producer, writeToFile, writeToStdout } from '../transfer/output.ts';
@@ -53,13 +55,18 @@ async function openSource(file: string): Promise<Readable> {
   return handle.createReadStream({ highWaterMark: CHUNK_BYTES });
 }
 
-async function runImport(file: string, { host }: Options, command: Command): Promise<void> {
+function gatedArgument(text: string, earlier: string[] = []): string[] {
+  if (/^(community|channel:.+)$/s.test(text)) return [...earlier, text];
+  throw new InvalidArgumentError('Give community or channel:ID.');
+}
+
+async function runImport(file: string, { host, ...options }: Options & ImportOptions, command: Command): Promise<void> {
   const counts = noImports();
   try {
     await withJob(host, counts, async (job) => {
       const source = await openSource(file);
       if (source === process.stdin && process.stdin.isTTY) job.report('Reading events from the terminal.');
-      await importEvents(job, source, counts).finally(() => source.destroy());
+      await importEvents(job, source, counts, options).finally(() => source.destroy());
     });
   } catch (error) {
     if (Object.values(counts).some(Boolean))
@@ -68,12 +75,15 @@ async function runImport(file: string, { host }: Options, command: Command): Pro
   }
   if (!Object.values(counts).some(Boolean)) console.error('The input holds no events.');
   print(command, counts, describe);
-  if (counts.bad > 0) process.exitCode = EXIT.failed;
+  if (counts.bad > 0 || counts.spared) process.exitCode = EXIT.failed;
 }
 
 async function runExport(file: string, { host }: Options, command: Command): Promise<void> {
   const counts: ExportCounts = { exported: 0, bad: 0 };
-  const produce: Producer = (write) => withJob(host, counts, (job) => write(exportEvents(job, counts)));
+  const produce: Producer = (write) =>
+    withJob(host, counts, (job, { database }) =>
+      write(exportEvents(job, counts, () => signingKeyOf(database.secret, job.community))),
+    );
   if (file === '-') {
     await writeToStdout(produce);
     console.error(command.optsWithGlobals().json ? JSON.stringify(counts) : describe(counts));
@@ -87,7 +97,14 @@ async function runExport(file: string, { host }: Options, command: Command): Pro
 export function addTransferCommands(program: Command): void {
   const add = (name: string, description: string, file: string): Command =>
     program.command(name).description(description).addOption(hostOption()).argument('[file]', file, '-');
-  add('import', 'add events from JSON Lines', 'a dump, plain or gzipped; - is standard input').action(runImport);
+  add('import', 'add events from JSON Lines', 'a dump, plain or gzipped; - is standard input')
+    .option(
+      '--gated <name>',
+      'let community or channel:ID have more readers here than at the source; may be repeated',
+      gatedArgument,
+    )
+    .option('--trust-deletions', 'erase whatever the dump says was deleted, however it came here')
+    .action(runImport);
   add('export', "write a community's events as JSON Lines", 'gzipped if it ends in .gz; - is standard output').action(
     runExport,
   );

@@ -4,15 +4,17 @@ import { type NostrEvent, nowSeconds, readEvent, serializeEvent } from '../../sc
 import { matches } from '../../schema/filter.ts';
 import { addressOf } from '../../schema/kinds.ts';
 import { Refusal } from '../../schema/reasons.ts';
-import { followedTargetsOf } from '../../schema/targets.ts';
+import { followedTargetsOf, targetsOf } from '../../schema/targets.ts';
 import { channelIdOf, checkPassedOn } from '../groups/placement.ts';
 import { asFiltered } from '../ingest/draft.ts';
 import { isUnwanted } from '../ingest/rules.ts';
 import { refusalOfVerdict } from '../ingest/verify-queue.ts';
 import { type Admission, Committer, type Signed } from '../transfer/committer.ts';
+import { isWider } from '../transfer/readers.ts';
 import { Spool, type Waiting } from '../transfer/spool.ts';
 import type { Link } from './link.ts';
 import type { Peer } from './peer.ts';
+import { Survey } from './survey.ts';
 
 const BATCH_BYTES = 512 * 1024;
 /** The connection is not read while this much waits to be committed. */
@@ -24,14 +26,15 @@ export class Arrivals {
   readonly #link: Link;
   readonly #peer: Peer;
   readonly #committer: Committer;
+  readonly #survey: Survey;
   /** One batch is verified while another is committed. */
   readonly #batches = new Batcher<Signed, void>((batch) => this.#take(batch), {
     concurrency: 2,
     maxWeight: BATCH_BYTES,
     weigh: ({ json }) => json.length,
   });
-  /** Events of channels that have not gone in. A reaction to one names no channel, and would come in as public. */
-  readonly #keptOut = new LRUCache<string, true>({ max: REMEMBERED_IDS });
+  /** The channels of events that have not gone in. A reaction to one names no channel, and would come in as public. */
+  readonly #keptOut = new LRUCache<string, string>({ max: REMEMBERED_IDS });
   #spool = new Spool();
   #committing: Promise<void> = Promise.resolve();
   #last: Promise<void> | undefined;
@@ -40,7 +43,8 @@ export class Arrivals {
   constructor(link: Link, peer: Peer) {
     this.#link = link;
     this.#peer = peer;
-    this.#committer = new Committer(link.ledger, this.#admits);
+    this.#committer = new Committer(link.ledger, link.source, link.order.gated, this.#admits);
+    this.#survey = new Survey(link, peer);
     this.#committer.complete = true;
   }
 
@@ -87,18 +91,28 @@ export class Arrivals {
 
   readonly #admits: Admission = ({ event, audience, deletion }, channel, references) => {
     const { border, ledger, order } = this.#link;
-    if (channel) this.#keepOut(event);
+    if (channel) this.#keepOut(event, channel.id);
     if (!matches(order.filter, asFiltered(event, audience, ledger.view))) return 'skipped';
-    const stray = !channel && followedTargetsOf(event).some((id) => this.#keptOut.has(id));
+    const stray = !channel && this.#isStray(event);
     // An author who may add nothing here can still take back what they wrote.
     if (stray || !border.admits(event, channel)) return deletion ? 'unkept' : 'skipped';
     return channel && checkPassedOn(event, channel, ledger.view, references) ? 'skipped' : 'admitted';
   };
 
-  #keepOut(event: NostrEvent): void {
-    this.#keptOut.set(event.id, true);
+  /** Whether it was in the channel of a target that is not here. */
+  #isStray(event: NostrEvent): boolean {
+    const followed = followedTargetsOf(event);
+    return targetsOf(event).some((target) => {
+      const channel = this.#keptOut.get(target);
+      if (channel === undefined) return false;
+      return followed.includes(target) || !isWider(this.#link.source.readers({}, channel), 'channel');
+    });
+  }
+
+  #keepOut(event: NostrEvent, channel: string): void {
+    this.#keptOut.set(event.id, channel);
     const address = addressOf(event);
-    if (address) this.#keptOut.set(address, true);
+    if (address) this.#keptOut.set(address, channel);
   }
 
   async #take(batch: Signed[]): Promise<never[]> {
@@ -108,7 +122,9 @@ export class Arrivals {
     checked.catch(() => {});
     await this.#inTurn(async () => {
       const [verdicts] = await checked;
-      await this.#commit(batch.filter(({ event }, i) => this.#screen(event, refusalOfVerdict(verdicts[i]))));
+      await this.#survey.readState(batch);
+      const wanted = batch.filter(({ event }, i) => this.#screen(event, refusalOfVerdict(verdicts[i])));
+      await this.#commit(await this.#survey.mark(wanted));
     });
     return [];
   }
@@ -123,7 +139,7 @@ export class Arrivals {
     if (order.push) received.set(event.id, true);
     const id = channelIdOf(event);
     const placeless = typeof id === 'string' && !ledger.view.channel(id) && !border.names(id);
-    if (typeof id === 'string') this.#keepOut(event);
+    if (typeof id === 'string') this.#keepOut(event, id);
     if (!placeless && !isUnwanted(event, ledger.view, nowSeconds())) return true;
     counts.skipped++;
     return false;

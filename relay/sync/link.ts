@@ -5,10 +5,11 @@ import type { Filter } from '../../schema/filter.ts';
 import { npubOf } from '../../schema/keys.ts';
 import { publicKeyOf } from '../../subsystems/verify/index.ts';
 import type { Ledger } from '../tenants/ledger.ts';
-import type { ImportCounts } from '../transfer/import.ts';
+import type { ImportCounts } from '../transfer/importer.ts';
 import type { Job } from '../transfer/job.ts';
+import { Source } from '../transfer/source.ts';
 import { Border } from './border.ts';
-import type { Declined } from './peer.ts';
+import { type Declined, Peer } from './peer.ts';
 
 /** `missing` are events that the other relay listed and did not send, and `gaps` seconds that paging could not finish. */
 export type SyncCounts = ImportCounts & Record<'missing' | 'gaps' | 'sent' | 'refused', number>;
@@ -38,6 +39,7 @@ export class Link {
   readonly order: Order;
   readonly counts: SyncCounts;
   readonly border: Border;
+  readonly source: Source;
   /** Its cursor's key. A link that lets other events cross starts afresh. */
   readonly name: string;
   /** Ids that came from the other relay lately, and need not go back. */
@@ -51,9 +53,16 @@ export class Link {
     this.order = order;
     this.counts = counts;
     this.border = new Border(ledger.view, order.gated);
+    this.source = new Source(job.community.self);
     this.#pubkey = publicKeyOf(order.secretKey);
     const terms = [order.url, Object.entries(order.conditions).sort(), order.gated.toSorted(), this.#pubkey];
     this.name = hash('sha256', JSON.stringify(terms));
+  }
+
+  /** A connection that answers AUTH with the link's key. */
+  connect(stop: AbortSignal): Promise<Peer> {
+    const { url, secretKey } = this.order;
+    return Peer.connect(url, (template) => this.job.verifier.sign(template, secretKey), stop);
   }
 
   /** Brings the view of access up to now. In a community that is not active, nothing would be readable. */

@@ -47,7 +47,7 @@ export class Peer {
   readonly ended: AbortSignal;
   readonly #ending = new AbortController();
   readonly #socket: WebSocket;
-  readonly #sign: Signer;
+  readonly #sign: Signer | undefined;
   /** By subscription id or event id. */
   readonly #waiters = new Map<unknown, Waiter>();
   readonly #heartbeat: NodeJS.Timeout;
@@ -56,7 +56,7 @@ export class Peer {
   #heard = true;
   #serial = 0;
 
-  private constructor(url: string, sign: Signer) {
+  private constructor(url: string, sign: Signer | undefined) {
     this.url = url;
     this.ended = this.#ending.signal;
     // Each event of a batch may be waiting out a rate limit.
@@ -75,12 +75,18 @@ export class Peer {
     }, PATIENCE_MS / 2);
   }
 
-  static async connect(url: string, sign: Signer, stop: AbortSignal): Promise<Peer> {
+  /** Without `sign`, it stays a stranger. */
+  static async connect(url: string, sign: Signer | undefined, stop: AbortSignal): Promise<Peer> {
     stop.throwIfAborted();
     const peer = new Peer(url, sign);
     stop.addEventListener('abort', () => peer.close(stop.reason), { signal: peer.ended });
     await once(peer.#socket, 'open', { signal: peer.ended }).catch(() => peer.ended.throwIfAborted());
     return peer;
+  }
+
+  /** Whether it has been asked for AUTH, and so may be shown more than a stranger is. */
+  get authenticated(): boolean {
+    return this.#authenticated !== undefined;
   }
 
   /** The stored matches, and NIP-67's hint. With `stay`, later matches follow until the connection ends. */
@@ -169,12 +175,14 @@ export class Peer {
 
   /** At once, since a relay may give a stranger less without saying so. A refusal shows in the requests that follow. */
   #authenticate(challenge: string): void {
+    const sign = this.#sign;
+    if (!sign) return;
     const tags = [
       ['relay', this.url],
       ['challenge', challenge],
     ];
     const answered = (this.#authenticated ?? Promise.resolve()).then(async () => {
-      const event = await this.#sign({ kind: Kind.clientAuth, created_at: nowSeconds(), tags, content: '' });
+      const event = await sign({ kind: Kind.clientAuth, created_at: nowSeconds(), tags, content: '' });
       // Some relays never answer an AUTH.
       const timer = setTimeout(() => this.#waiters.get(event.id)?.hear(['OK'], 0), PROBE_MS);
       await this.#offer('AUTH', event.id, JSON.stringify(event)).finally(() => clearTimeout(timer));
@@ -200,6 +208,7 @@ export class Peer {
     for (let retries = 0; ; retries++) {
       await this.#authenticated;
       const answer = await attempt();
+      if (answer instanceof Declined && answer.prefix === 'auth-required' && !this.#sign) return answer;
       if (!(answer instanceof Declined) || retries >= (RETRIES.get(answer.prefix) ?? 0)) return answer;
       const advised = /retry in (\d+) s/.exec(answer.reason)?.[1];
       const ms = advised ? Number(advised) * 1000 : 100 * 2 ** retries;

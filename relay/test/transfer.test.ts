@@ -70,7 +70,7 @@ describe('import', () => {
     const file = join(folder(), 'dump');
     writeFileSync(file, Buffer.concat([gzipSync(`${input}\n`), gzipSync(input)]));
     expect(await load(host, '', file)).toMatchObject({ status: 0, counts: { ...NONE, duplicate: 8 } });
-    expect(await dump(host)).toEqual([a, b, c, d]);
+    expect(await dump(host)).toEqual([a, b, c, d].map((note) => ({ ...note, readers: 'community' })));
   });
 
   test('reports each bad line by number and cause, and goes on', async () => {
@@ -162,9 +162,10 @@ describe('import', () => {
     );
     expect(counts).toEqual({ ...NONE, stored: 5, replaced: 1, deleted: 1, expired: 1, ephemeral: 1 });
     const exported = await dump(from.host);
-    expect(exported).toEqual([newer, deletion, vanish, wrap]);
-    expect((await load(to.host, jsonl([...exported, ...unkept]))).counts).toEqual({ ...counts, stored: 4 });
-    expect(await dump(to.host)).toEqual(exported);
+    const kept = [newer, vanish, wrap, deletion];
+    expect(exported).toEqual([...kept, expect.objectContaining({ kind: 29_005, pubkey: from.self, record: true })]);
+    expect((await load(to.host, jsonl([...exported, ...unkept]))).counts).toEqual({ ...counts, stored: 4, skipped: 1 });
+    expect((await dump(to.host)).slice(0, -1)).toEqual(kept);
   });
 
   test("takes an edit only from its message's author, in whatever order they come", async () => {
@@ -175,7 +176,7 @@ describe('import', () => {
     const { counts, stderr } = await load(host, jsonl([honest, forged, orphan, message]));
     expect(counts).toEqual({ ...NONE, stored: 2, bad: 1, skipped: 1 });
     expect(reported(stderr)).toEqual([expect.stringMatching(/^line 2: .*only its author/)]);
-    expect((await dump(host)).filter(({ pubkey }) => pubkey === key.pubkey)).toEqual([message, honest]);
+    expect((await dump(host)).filter(({ pubkey }) => pubkey === key.pubkey)).toMatchObject([message, honest]);
   });
 
   test("a batch sees the one before it, though it is prepared during that one's commit", async () => {
@@ -183,8 +184,8 @@ describe('import', () => {
     const message = key.sign({ kind: 9, tags: [['h', 'hidden']] });
     const deletion = key.sign({ kind: 5, tags: [['e', message.id]] });
     const batches = [notes[0], message, deletion, notes[0]].map((event) => `${jsonl([event])}${'\n'.repeat(999)}`);
-    expect((await load(host, batches.join(''))).counts).toEqual({ ...NONE, stored: 3, duplicate: 1 });
-    expect(await dump(host)).toContainEqual({ ...deletion, channel: 'hidden' });
+    expect((await load(host, batches.join(''))).counts).toEqual({ ...NONE, stored: 2, deleted: 1, duplicate: 1 });
+    expect(await dump(host)).toContainEqual({ ...deletion, channel: 'hidden', readers: 'channel' });
   });
 
   test('reaches subscribers while its input is open, and follows a change of limits', async () => {

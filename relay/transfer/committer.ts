@@ -14,15 +14,20 @@ import { needsReferences, References } from '../groups/references.ts';
 import { draftOf } from '../ingest/draft.ts';
 import { checkEvent } from '../ingest/rules.ts';
 import type { Ledger } from '../tenants/ledger.ts';
+import { Gate } from './gate.ts';
 import type { Job } from './job.ts';
+import type { Readers } from './readers.ts';
+import { channelNamed, type Source } from './source.ts';
 
 export interface Signed {
   readonly event: NostrEvent;
   readonly json: string;
   /** Where an export found an event that names no channel itself. Its target may be gone. */
   readonly channel?: string;
-  /** An export found this report with the community's moderators, which its tags may not show. */
-  readonly confidential?: boolean;
+  /** Who could read it at its source. */
+  readonly readers?: Readers;
+  /** An export made it, to hold something that is no stored event. */
+  readonly record?: true;
 }
 
 /** `skipped` is the signed state of another relay, which says nothing about this one, or a command that is never kept. */
@@ -36,7 +41,7 @@ export type Admission = (
   draft: Draft,
   channel: Channel | undefined,
   references: References | undefined,
-) => 'admitted' | 'unkept' | 'skipped';
+) => 'admitted' | 'unkept' | 'skipped' | 'deleted';
 
 const MOST_ATTEMPTS = 20;
 
@@ -55,7 +60,7 @@ export function reportCreated({ community, report }: Job, created: readonly stri
   const names = created.slice(0, 10).map((id) => JSON.stringify(id));
   const remedy = `meridian grant add KEY --host ${community.hosts[0]} --role owner --channel ID`;
   report(
-    `Made ${created.length} channels that nobody can read yet (${names.join(', ')}). Give each an owner with: ${remedy}`,
+    `Made ${created.length} channels that nobody can read yet (${names.join(', ')}). Give each an owner with: ${remedy}\nFor a direct channel, give each of its people --role member.`,
   );
 }
 
@@ -65,13 +70,18 @@ export function reportCreated({ community, report }: Job, created: readonly stri
  */
 export class Committer {
   readonly #ledger: Ledger;
+  readonly #source: Source;
   readonly #admits: Admission;
+  readonly gate: Gate;
   /** Channels that events named and that were not here. Each was made with no members, and closed in every way. */
   readonly created: string[] = [];
   /** Once no more targets can come, no event is early. */
   complete = false;
 
-  constructor(ledger: Ledger, admits: Admission = () => 'admitted') {
+  /** `gated` is what `--gated` named. */
+  constructor(ledger: Ledger, source: Source, gated: readonly string[], admits: Admission) {
+    this.#source = source;
+    this.gate = new Gate(ledger.view, source, gated);
     this.#ledger = ledger;
     this.#admits = admits;
   }
@@ -85,7 +95,7 @@ export class Committer {
     }
     const screened = entries.map((entry) => (entry instanceof Refusal ? entry : (this.#screen(entry) ?? entry)));
     const signed = screened.filter((entry) => typeof entry === 'object' && 'json' in entry);
-    await this.#makeChannels(signed, turn);
+    await this.makeChannels(signed, turn);
     const referring = signed.map(({ event }) => event).filter((event) => needsReferences(event, view));
     if (referring.length > 0) await turn;
     const references = referring.length > 0 ? await References.read(this.#ledger, referring) : undefined;
@@ -119,10 +129,11 @@ export class Committer {
     return checkEvent(event, view, now) ?? (isEphemeral(event.kind) ? 'ephemeral' : undefined);
   }
 
-  #place({ event, json, channel: noted, confidential }: Signed, references: References | undefined): Draft | Fate {
+  #place(signed: Signed, references: References | undefined): Draft | Fate {
+    const { event, json, channel: noted } = signed;
     const { view } = this.#ledger;
-    if (confidential && event.kind === Kind.report)
-      return { ...draftOf(event, json, view, undefined), audience: COMMUNITY_STAFF };
+    const confidential = event.kind === Kind.report && signed.readers === 'moderators';
+    if (confidential) return { ...draftOf(event, json, view, undefined), audience: COMMUNITY_STAFF };
     const channel = noted === undefined ? channelOf(event, view, references) : (view.channel(noted) ?? NO_SUCH_CHANNEL);
     if (channel instanceof Refusal) {
       // A deletion that no one channel can keep still takes effect, as it does from a client.
@@ -136,7 +147,13 @@ export class Committer {
     const draft = draftOf(event, json, view, channel);
     const verdict = this.#admits(draft, channel, references);
     if (verdict === 'unkept') return { ...draft, unkept: true };
-    if (verdict === 'skipped' || (stray && event.kind === Kind.edit)) return 'skipped';
+    if (verdict !== 'admitted') return verdict;
+    const widening = this.gate.check(signed, channel);
+    if (widening) return draft.deletion ? { ...draft, unkept: true } : widening;
+    if (stray && event.kind === Kind.edit) return 'skipped';
+    // Where not everyone could read it, a report was for the moderators.
+    if (event.kind === Kind.report && !channel && this.#source.readers(signed, undefined) !== 'anyone')
+      return { ...draft, audience: COMMUNITY_STAFF };
     // Clients trust that an edit is by its message's author, and the relay that it comes from may not have checked.
     const forged = event.kind === Kind.edit && channel && references && aimedInside(event, channel, view, references);
     if (forged) return forged;
@@ -150,23 +167,26 @@ export class Committer {
     return targetsOf(event).some((target) => !references?.has(target));
   }
 
-  /** A dump does not say who could read a channel, so its history must not come in as public. */
-  async #makeChannels(entries: readonly Signed[], turn?: Promise<unknown>): Promise<void> {
+  /** A source's word gives nobody access, so each channel is made closed to all. A direct one is closed to staff too. */
+  async makeChannels(entries: readonly Signed[], turn?: Promise<unknown>): Promise<void> {
     const { view } = this.#ledger;
-    const ids = [...new Set(entries.map(({ event, channel }) => channel ?? channelIdOf(event)))].filter(
-      (id) => typeof id === 'string',
-    );
+    const ids = [...new Set(entries.flatMap((entry) => channelNamed(entry) ?? []))];
     if (ids.every((id) => view.channel(id))) return;
     await turn;
     const made = await this.#ledger.change(OPERATOR, () => {
       const channels: Channel[] = [];
       for (const id of ids) {
-        const channel = nextChannel(view, id, SEALED, channels.length);
+        const channel = nextChannel(view, id, this.#detailsOf(id), channels.length);
         if (!(channel instanceof Refusal)) channels.push(channel);
       }
       return { channels, justification: 'named by imported events', idle: channels.length === 0, result: channels };
     });
     if (!(made instanceof Refusal)) this.created.push(...made.map(({ id }) => id));
+  }
+
+  #detailsOf(id: string): Partial<Channel> {
+    const direct = this.#source.readers({}, id) === 'direct';
+    return { ...SEALED, ...(direct && { type: 'dm', workspace: true }), source: this.#source.authority(id) ?? '' };
   }
 
   async #recover(entries: readonly (Signed | Refusal)[], attempt: number, error: unknown): Promise<Fate[]> {

@@ -1,12 +1,17 @@
-import { Audience, scopeOf } from '../../schema/audience.ts';
-import { nowSeconds } from '../../schema/event.ts';
+import { scopeOf } from '../../schema/audience.ts';
+import { nowSeconds, serializeEvent } from '../../schema/event.ts';
 import { isAddressable, isReplaceable, Kind } from '../../schema/kinds.ts';
 import { bodyJson } from '../../schema/messages.ts';
 import { takesTargetsChannel } from '../../schema/targets.ts';
 import type { Card, StoredEvent } from '../../subsystems/store/index.ts';
+import type { AccessView } from '../access/view.ts';
 import { refusalOfVerdict } from '../ingest/verify-queue.ts';
 import { Ledger } from '../tenants/ledger.ts';
+import type { Signed } from './committer.ts';
 import { checkAhead, type Job, readAccess } from './job.ts';
+import { readersOfAudience } from './readers.ts';
+import { recordsOf } from './records.ts';
+import { MEMBERSHIP_KINDS } from './source.ts';
 
 export type ExportCounts = Record<'exported' | 'bad', number>;
 
@@ -44,22 +49,39 @@ async function* readLog(job: Job): AsyncGenerator<StoredEvent[]> {
   await readAccess(job, head);
 }
 
-/** An event about another can outlive its target. Without these fields, an import would then make it public. */
-function withChannel(text: string, event: StoredEvent, { view }: Ledger): string {
-  const channel = view.channelAt(scopeOf(event.card.audience));
-  if (!channel && event.kind === Kind.report && event.card.audience !== Audience.everyone)
-    return `${text.slice(0, -1)},"confidential":true}`;
-  return channel && takesTargetsChannel(event) ? `${text.slice(0, -1)},"channel":${JSON.stringify(channel.id)}}` : text;
+/** An event's line, with fields that an import needs to keep it as private as it is here. */
+function lineOf(json: string, notes: Pick<Signed, 'channel' | 'readers' | 'record'>): string {
+  const fields = JSON.stringify(notes);
+  return fields === '{}' ? json : `${json.slice(0, -1)},${fields.slice(1)}`;
+}
+
+function notesOn(event: StoredEvent, view: AccessView): Pick<Signed, 'channel' | 'readers'> {
+  const { audience } = event.card;
+  const channel = view.channelAt(scopeOf(audience));
+  const readers = readersOfAudience(view, audience);
+  return {
+    // An event about another can outlive its target.
+    channel: channel && takesTargetsChannel(event) ? channel.id : undefined,
+    // An import takes a list of members that says nothing for a sign that nobody else could read.
+    readers: readers !== 'anyone' || MEMBERSHIP_KINDS.has(event.kind) ? readers : undefined,
+  };
 }
 
 /** The community's events as JSON Lines, in pieces of whole lines. An event that fails its check is left out. */
-export async function* exportEvents(job: Job, counts: ExportCounts): AsyncGenerator<string> {
+export async function* exportEvents(
+  job: Job,
+  counts: ExportCounts,
+  signingKey: () => Uint8Array,
+): AsyncGenerator<string> {
   const ledger = new Ledger(job.store, await readAccess(job, 0), job.ceilings);
-  const pages = checkAhead(job, readLog(job), async (events) => {
+  const { view } = ledger;
+  const pages = checkAhead(job, readLog(job), async (page) => {
+    await ledger.confirm();
+    // A deleted channel's events are erased in the background.
+    const events = page.filter(({ card }) => !view.channelAt(scopeOf(card.audience))?.deleted);
     const texts = events.map(({ body }) => bodyJson(body).toString());
     const verdicts = await job.verifier.verify(texts);
-    if (events.some(({ card }) => scopeOf(card.audience) > ledger.view.channels.length)) await ledger.confirm();
-    return { events, texts: texts.map((text, i) => withChannel(text, events[i], ledger)), verdicts };
+    return { events, texts: texts.map((text, i) => lineOf(text, notesOn(events[i], view))), verdicts };
   });
   for await (const { events, texts, verdicts } of pages) {
     const good = texts.filter((_, i) => {
@@ -71,4 +93,11 @@ export async function* exportEvents(job: Job, counts: ExportCounts): AsyncGenera
     counts.bad += texts.length - good.length;
     if (good.length > 0) yield `${good.join('\n')}\n`;
   }
+  for await (const { template, readers } of recordsOf(ledger)) {
+    const event = await job.verifier.sign(template, signingKey());
+    counts.exported++;
+    yield `${lineOf(serializeEvent(event), { readers, record: true })}\n`;
+  }
+  // A purge would look like the end of the records.
+  await readAccess(job, view.seq);
 }

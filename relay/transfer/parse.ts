@@ -4,6 +4,8 @@ import { Refusal } from '../../schema/reasons.ts';
 import { takesTargetsChannel } from '../../schema/targets.ts';
 import type { Signed } from './committer.ts';
 import type { Line } from './lines.ts';
+import { READERS } from './readers.ts';
+import { isRecordKind } from './records.ts';
 
 /** The other messages of a recorded conversation with a relay. */
 const PASSED_OVER = new Set<unknown>(['EOSE', 'OK', 'NOTICE', 'CLOSED', 'AUTH', 'COUNT', 'REQ', 'CLOSE']);
@@ -31,11 +33,16 @@ function withoutByteOrderMark(bytes: Buffer): Buffer {
   return bytes[0] === 0xef && bytes[1] === 0xbb && bytes[2] === 0xbf ? bytes.subarray(3) : bytes;
 }
 
-function readSigned(value: unknown, noted?: unknown, confidential?: unknown): Signed | Refusal {
+/** `notes` are the fields that an export writes beside an event's own. */
+function readSigned(value: unknown, notes: Record<string, unknown> = {}): Signed | Refusal {
   const event = readEvent(value);
   if (event instanceof Refusal) return event;
-  const channel = typeof noted === 'string' && takesTargetsChannel(event) ? noted : undefined;
-  return { event, json: serializeEvent(event), channel, confidential: confidential === true || undefined };
+  const channel = typeof notes.channel === 'string' && takesTargetsChannel(event) ? notes.channel : undefined;
+  const readers = READERS.find((each) => each === notes.readers);
+  if (notes.readers !== undefined && !readers)
+    return new Refusal('invalid', `readers must be one of ${READERS.join(', ')}`);
+  const record = (notes.record === true && isRecordKind(event.kind)) || undefined;
+  return { event, json: serializeEvent(event), channel, readers, record };
 }
 
 /** The event on a line, what is wrong with the line, or nothing if it is to be passed over. */
@@ -46,7 +53,7 @@ export function parseLine(line: Line, maxBytes: number): Signed | Refusal | unde
   if (bytes.every((byte) => byte === 0x20 || byte === 0x09 || byte === 0x0d)) return undefined;
   const value = readJson(bytes);
   if (value instanceof Refusal) return new Unreadable(bytes, value.cause);
-  if (isRecord(value)) return readSigned(value, value.channel, value.confidential);
+  if (isRecord(value)) return readSigned(value, value);
   if (Array.isArray(value)) {
     if (PASSED_OVER.has(value[0])) return undefined;
     if (value[0] === 'EVENT' && value.length <= 3) return readSigned(value.at(-1));

@@ -21,7 +21,10 @@ export class Spool {
       this.#file = await open(path, 'ax+', 0o600);
       await unlink(path);
     }
-    await this.#file.appendFile(entries.map(({ number, found }) => `${number} ${found.json}\n`).join(''));
+    const lines = entries.map(
+      ({ number, found: { event: _, json, ...notes } }) => `${JSON.stringify([number, notes])}\t${json}\n`,
+    );
+    await this.#file.appendFile(lines.join(''));
   }
 
   async *batches(): AsyncGenerator<Waiting[]> {
@@ -30,9 +33,9 @@ export class Spool {
     for await (const lines of readLines(stream, Number.POSITIVE_INFINITY)) {
       yield lines.map(({ bytes, broken }) => {
         if (broken) throw new Error(broken);
-        const text = bytes.toString();
-        const json = text.slice(text.indexOf(' ') + 1);
-        return { number: Number.parseInt(text, 10), found: { event: JSON.parse(json), json } };
+        const [head, json] = bytes.toString().split('\t');
+        const [number, notes] = JSON.parse(head);
+        return { number, found: { ...notes, event: JSON.parse(json), json } };
       });
     }
   }

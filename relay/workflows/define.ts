@@ -15,6 +15,7 @@ import { checkAuthor, checkOwner, checkReach } from './access.ts';
 const MOST_WORKFLOWS = 2000;
 
 export const WORKFLOW_ID = /^[\w-]{1,64}$/;
+const BAD_ID = new Refusal('invalid', "a workflow's id is a UUID, or up to 64 letters, digits, - and _");
 
 export interface Applied {
   readonly workflow_id: string;
@@ -70,8 +71,7 @@ function tickOf({ enabled, trigger }: Definition, before: Workflow | undefined):
 /** A new workflow, or a new version of one. Runs that have begun keep the version that they began with. */
 export async function planVersion(ledger: Ledger, proposal: Proposal): Promise<Plan<Applied> | Refusal> {
   const { actor, id, owner, channel, source, event = null } = proposal;
-  if (!WORKFLOW_ID.test(id))
-    return new Refusal('invalid', "a workflow's id is a UUID, or up to 64 letters, digits, - and _");
+  if (!WORKFLOW_ID.test(id)) return BAD_ID;
   const seat = { view: ledger.view, owner, channel };
   const before = await catalogueOf(ledger).find(id);
   const definition =
@@ -96,5 +96,29 @@ export async function planVersion(ledger: Ledger, proposal: Proposal): Promise<P
       new Catalogue(sql, ledger.id).put(actor, { ...revision, hook: secret ? digestOf(secret) : null }),
     ],
     result: { workflow_id: id, version, webhook_secret: secret },
+  };
+}
+
+/** A workflow that does nothing until it is applied, which is when its owner's access is checked. It replaces none. */
+export async function planPaused(ledger: Ledger, proposal: Proposal): Promise<Plan<undefined> | Refusal> {
+  const { actor, id, owner, channel, source } = proposal;
+  if (!WORKFLOW_ID.test(id)) return BAD_ID;
+  const before = await catalogueOf(ledger).find(id);
+  if (before) {
+    const same = before.scope === channel.number && (await catalogueOf(ledger).version(before)).source === source;
+    return same
+      ? { idle: true, result: undefined }
+      : new Refusal('duplicate', `the workflow ${id} here differs, and stays`);
+  }
+  const definition = (await checkPlace(ledger, proposal, before)) ?? (await readOrRefuse(source, channel));
+  if (definition instanceof Refusal) return definition;
+  const place = { id, owner, scope: channel.number, channel: channel.id };
+  const revision = { ...place, version: 1, event: null, hook: null, tick: null, source };
+  return {
+    quiet: true,
+    along: (sql) => [
+      new Catalogue(sql, ledger.id).put(actor, { ...revision, definition: { ...definition, enabled: false } }),
+    ],
+    result: undefined,
   };
 }

@@ -4,6 +4,7 @@ import type { Along } from '../../schema/jobs.ts';
 import { ArchiveStore } from './archive-store.ts';
 import { Card, rankOf, viewOf } from './card.ts';
 import { Records } from './consumers/records.ts';
+import { DeletionStore } from './deletions.ts';
 import { Eraser } from './erasure/eraser.ts';
 import { segmentReads } from './read/archived.ts';
 import { type Bodies, type Loaded, pageOf } from './read/bodies.ts';
@@ -47,6 +48,7 @@ export class CommunityStore {
   readonly workspace: WorkspaceStore;
   readonly records: Records;
   readonly uploads: UploadStore;
+  readonly deletions: DeletionStore;
   readonly syncCursors: SyncCursors;
   readonly archive: ArchiveStore;
   readonly eraser: Eraser;
@@ -59,6 +61,7 @@ export class CommunityStore {
     this.#id = community.id;
     this.#terms = new Terms(community.salt);
     this.uploads = new UploadStore(shard, community.id);
+    this.deletions = new DeletionStore(shard, community.id, this.#terms);
     this.syncCursors = new SyncCursors(shard.writes, community.id);
     this.workspace = new WorkspaceStore(shard.reads, community.id);
     this.records = new Records(shard.reads, community.id, this.#terms, shard.scanner.archived);

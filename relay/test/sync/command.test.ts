@@ -135,7 +135,13 @@ describe('with paging', () => {
     let pages = 0;
     const stand = await far(deployment, there, {
       ...plain(50),
-      down: (frame) => (frame[0] === 'EOSE' && ++pages === 2 ? void stand.cut() : plain(50).down(frame)),
+      // Without AUTH there are no other connections, whose answers would count as pages.
+      down: (frame) =>
+        frame[0] === 'AUTH'
+          ? undefined
+          : frame[0] === 'EOSE' && ++pages === 2
+            ? void stand.cut()
+            : plain(50).down(frame),
     });
     expect(await sync(here, stand.url)).toMatchObject({
       status: 75,

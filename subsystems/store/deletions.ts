@@ -1,0 +1,59 @@
+import { isRelayOnly } from '../../schema/kinds.ts';
+import { plainArray, type Sql } from './sql.ts';
+import type { Terms } from './terms.ts';
+
+export interface Barring {
+  readonly erased: number;
+  /** Those that are here and out of reach. */
+  readonly spared: number;
+}
+
+const PAGE = 500;
+
+/** The ids of one community's deleted events, on their way to another or from one. */
+export class DeletionStore {
+  readonly #reads: Sql;
+  readonly #writes: Sql;
+  readonly #id: number;
+  readonly #terms: Terms;
+
+  constructor({ reads, writes }: { reads: Sql; writes: Sql }, id: number, terms: Terms) {
+    this.#reads = reads;
+    this.#writes = writes;
+    this.#id = id;
+    this.#terms = terms;
+  }
+
+  /** Erases events and keeps them out. With `after`, it spares any that is here unless it was imported above that number. */
+  async bar(ids: readonly string[], after?: number): Promise<Barring> {
+    const total = { erased: 0, spared: 0 };
+    for (const rest = [...new Set(ids)]; rest.length > 0; ) {
+      const page = rest.splice(0, PAGE);
+      const [{ erased, spared }] = await this.#writes<Barring[]>`
+        select * from bar_events(${this.#id}, ${plainArray(page.map((id) => this.#terms.id(id)))}, ${plainArray(page)},
+          ${after ?? null})`;
+      total.erased += erased;
+      total.spared += spared;
+    }
+    return total;
+  }
+
+  /** In pages, which may be empty and may repeat an id. A banned event is not among them, since a ban can be lifted. */
+  async *list(): AsyncGenerator<string[]> {
+    for (let after: number | undefined = 0; after !== undefined; ) {
+      const acts: { seq: number; id: string | null; kind: number }[] = await this.#reads`
+        select seq, event_kind as kind,
+          case when action in ('deleted', 'vanished', 'channel_deleted') then encode(event_id, 'hex') end as id
+        from acts where community = ${this.#id} and seq > ${after} order by seq limit ${PAGE}`;
+      yield acts.flatMap(({ id, kind }) => (id && !isRelayOnly(kind) ? id : []));
+      after = acts.at(-1)?.seq;
+    }
+    for (let after: string | undefined = ''; after !== undefined; ) {
+      const barred: { id: string }[] = await this.#reads`
+        select encode(event_id, 'hex') as id from barred_events
+        where community = ${this.#id} and event_id > decode(${after}, 'hex') order by event_id limit ${PAGE}`;
+      yield barred.map(({ id }) => id);
+      after = barred.at(-1)?.id;
+    }
+  }
+}
