@@ -42,7 +42,7 @@ export async function readAccess(
 ): Promise<AccessDelta | undefined> {
   const range = sql`community = ${id} and seq > ${after}`;
   const lostText = sql`community = ${id} and seq = any (array(
-    select seq from redactions where community = ${id} and act > ${after} and ${after} > 0))`;
+    select seq from redactions where community = ${id} and act > ${after} and ${after > 0}))`;
   const by = sql`recorded <= coalesce(${time}::timestamptz, 'infinity')`;
   const [[head], [community], grants, channels, marks, redacted] = await sql.begin(
     'isolation level repeatable read read only',
