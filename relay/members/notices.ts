@@ -16,28 +16,44 @@ export interface PlannedGrant extends NewGrant {
 }
 
 const LONGEST_REASON = 1000;
-const MOST_NAMED = 10;
+/** Each costs a signature. */
+const MOST_NOTICES = 200;
+/** Workspace clients show it in the channel's timeline. */
+const SYSTEM_MESSAGE = 40_099;
 
-const mention = (key: string): string => `nostr:${npubOf(key)}`;
-
-/** It is a chat message, since that is the one kind that every NIP-29 client shows. */
-export function noticeOf({ channel, by, reason }: Entry, deed: string): Notice {
-  const because = reason === '' ? '' : ` Reason: ${reason.slice(0, LONGEST_REASON)}`;
-  const content = `${mention(by)}, an admin of the community, ${deed}.${because}`;
-  const tags = [
-    ['h', channel.id],
-    ['actor', by],
-  ];
-  return { channel, template: { kind: Kind.message, tags, content } };
+function noticeIn({ channel, by }: Entry, kind: number, content: string): Notice {
+  return {
+    channel,
+    template: {
+      kind,
+      tags: [
+        ['h', channel.id],
+        ['actor', by],
+      ],
+      content,
+    },
+  };
 }
 
-/** One notice for each private channel that these rows let someone into from outside. */
+/** What an admin has to give a reason for is told in a chat message, the one kind that every NIP-29 client shows. */
+export function noticeOf(entry: Entry, deed: string): Notice {
+  const reason = entry.reason.slice(0, LONGEST_REASON);
+  return noticeIn(
+    entry,
+    Kind.message,
+    `nostr:${npubOf(entry.by)}, an admin of the community, ${deed}. Reason: ${reason}`,
+  );
+}
+
+/** Tells private channels who has been let in from outside. Beyond the first of a crowd, the member list does. */
 export function noticesOf(rows: readonly PlannedGrant[]): Notice[] {
-  const entries = new Map(rows.flatMap(({ scope, entry }) => (entry ? [[scope, entry] as const] : [])));
-  return [...entries].map(([scope, entry]) => {
-    const keys = rows.filter((row) => row.entry && row.scope === scope).map(({ subject }) => subject);
-    const names = keys.slice(0, MOST_NAMED).map((key) => (key === entry.by ? 'themselves' : mention(key)));
-    const more = keys.length > MOST_NAMED ? ` and ${keys.length - MOST_NAMED} more` : '';
-    return noticeOf(entry, `let ${names.join(', ')}${more} into this private channel`);
-  });
+  const entries = rows.flatMap(({ subject, entry }) => (entry ? { target: subject, entry } : []));
+  const own = entries.filter(({ target, entry }) => target === entry.by);
+  const others = entries.filter(({ target, entry }) => target !== entry.by).slice(0, MOST_NOTICES);
+  return [
+    ...own.map(({ entry }) => noticeOf(entry, 'let themselves into this private channel')),
+    ...others.map(({ target, entry }) =>
+      noticeIn(entry, SYSTEM_MESSAGE, JSON.stringify({ type: 'member_joined', actor: entry.by, target })),
+    ),
+  ];
 }
