@@ -7,8 +7,7 @@ import { bodyJson } from '../../schema/messages.ts';
 import { Refusal } from '../../schema/reasons.ts';
 import type { Reader } from '../access/reader.ts';
 import type { Holder } from '../budget/holder.ts';
-import { type Recipient, sendHistory } from '../query/history.ts';
-import { Query } from '../query/query.ts';
+import { countHistory, type Recipient, sendHistory } from '../query/history.ts';
 import type { Caller } from './caller.ts';
 import { CORS_HEADERS, jsonResponse, refusalResponse } from './responses.ts';
 import { type Question, readQuestions } from './views.ts';
@@ -109,7 +108,7 @@ export async function postCount(caller: Caller, input: unknown): Promise<Respons
   if (filters instanceof Refusal) return refusalResponse(filters);
   const refusal = await caller.decide(() => caller.reader.check(filters));
   if (refusal) return refusalResponse(refusal);
-  const count = await tenant.pod.trouble.guard(new Query(tenant, caller).count(filters));
+  const count = await tenant.pod.trouble.guard(countHistory(tenant, filters, caller));
   const result = caller.reader.check(filters) ?? count;
   return result instanceof Refusal ? refusalResponse(result) : jsonResponse({ count: result });
 }

@@ -24,8 +24,39 @@ function stillReadable({ reader }: Asker, cards: readonly Card[], bodies: Bodies
   );
 }
 
-/** Sends the stored matches in pages of bounded size, and says whether a limit left any out. */
+/** The size of the filters' union, as `sendHistory` would give it without limits. */
+export async function countHistory(
+  tenant: Tenant,
+  filters: readonly Filter[],
+  asker: Asker,
+): Promise<number | Refusal> {
+  const substitutes = (await tenant.herald.substitutes(asker, filters)) ?? [];
+  return new Query(tenant, asker).count(
+    filters,
+    substitutes.map(({ stored }) => stored.card),
+  );
+}
+
+/** Sends the stored matches, and then what the relay signs for these filters. It says whether a limit left any out. */
 export async function sendHistory(tenant: Tenant, filters: readonly Filter[], to: Recipient): Promise<Hint | Refusal> {
+  const hint = await sendStored(tenant, filters, to);
+  const substitutes =
+    hint instanceof Refusal
+      ? undefined
+      : tenant.herald.substitutes(
+          to,
+          filters.filter(({ limit }) => limit > 0),
+        );
+  for (const { stored, sign } of substitutes ? await substitutes : []) {
+    const body = await sign();
+    if (to.cancelled) break;
+    await to.page([stored.card], stillReadable(to, [stored.card], [body]));
+  }
+  return hint;
+}
+
+/** In pages of bounded size. */
+async function sendStored(tenant: Tenant, filters: readonly Filter[], to: Recipient): Promise<Hint | Refusal> {
   const began = performance.now();
   const load = (page: readonly Card[]): Bodies | Promise<Bodies> =>
     page.length === 0 ? [] : readInTurn<Bodies>(to, entriesOf(page), () => tenant.store.bodies(page));

@@ -63,12 +63,12 @@ export class Query {
     return this.#freeing(filters.some(isSearch) ? this.#selectWithSearches(filters) : this.#selectPlain(filters));
   }
 
-  /** The size of the filters' union, whatever their limits. */
-  count(filters: readonly Filter[]): Promise<number | Refusal> {
-    return this.#freeing(this.#count(filters));
+  /** The size of the union of some known cards and the filters' matches, whatever their limits. */
+  count(filters: readonly Filter[], known: Card[] = []): Promise<number | Refusal> {
+    return this.#freeing(this.#count(filters, known));
   }
 
-  async #count(filters: readonly Filter[]): Promise<number | Refusal> {
+  async #count(filters: readonly Filter[], known: Card[]): Promise<number | Refusal> {
     // A bit for each number, so that a million events take a megabyte.
     const counted = new Map<number, number>();
     let count = 0;
@@ -82,6 +82,7 @@ export class Query {
       }
       this.#hold((counted.size - words) * WORD_BYTES);
     };
+    take(known);
     const searcher = new Searcher(this.#tenant, this.#asker, this.#limit);
     for (const filter of filters) {
       const refusal = await (isSearch(filter)

@@ -6,7 +6,7 @@ import { MOST_SEARCHES } from '../../schema/search/search.ts';
 import { requestBytes } from '../budget/costs.ts';
 import { asksForInvite, inviteOnRequest } from '../members/invite-request.ts';
 import { closedFrame } from '../metrics/frames.ts';
-import { Query } from './query.ts';
+import { countHistory } from './history.ts';
 import { type Client, Subscription } from './subscription.ts';
 
 /** One connection's queries take turns beyond this, so that a thousand of them cannot crowd out another client. */
@@ -93,7 +93,7 @@ export class Requests {
     this.#answering++;
     this.#inTurn(request, async () => {
       const counting = Promise.resolve(tenant.confirmForRead()).then(() =>
-        new Query(tenant, asker).count(request.filters),
+        countHistory(tenant, request.filters, asker),
       );
       const count = await tenant.pod.trouble.guard(counting);
       const result = client.reader.check(request.filters) ?? count;
