@@ -1,0 +1,56 @@
+import fc from 'fast-check';
+import type { z } from 'zod';
+
+/** Values for parameters, in groups. A parameter gets the first group in which its type accepts anything. */
+export type Pool = unknown[][];
+
+const MOST_COMBINATIONS = 200;
+/** An object has many fields to combine. */
+const MOST_FOR_A_FIELD = 6;
+
+/** Every way to take one from each list, or of too many, the first and a seeded sample. */
+export function combinations<T>(lists: T[][]): T[][] {
+  const count = lists.reduce((product, list) => product * list.length, 1);
+  if (count <= MOST_COMBINATIONS)
+    return lists.reduce<T[][]>((made, list) => made.flatMap((start) => list.map((each) => [...start, each])), [[]]);
+  const any = fc.tuple(...lists.map((list) => fc.constantFrom(...list)));
+  return [lists.map(([first]) => first), ...fc.sample(any, { numRuns: MOST_COMBINATIONS, seed: 1, unbiased: true })];
+}
+
+function candidates(type, pool: Pool): unknown[] {
+  const { def } = type;
+  switch (def.type) {
+    case 'tuple':
+      return combinations(def.items.map((item) => valuesOf(item, pool)));
+    case 'object': {
+      const fields = Object.entries<z.ZodType>(def.shape).map(([name, field]) =>
+        valuesOf(field, pool)
+          .slice(0, MOST_FOR_A_FIELD)
+          .map((value) => [name, value]),
+      );
+      return combinations(fields).map((entries) =>
+        Object.fromEntries(entries.filter(([, value]) => value !== undefined)),
+      );
+    }
+    case 'optional':
+    case 'default':
+    case 'prefault':
+    case 'nullable':
+      return [undefined, ...valuesOf(def.innerType, pool).filter((value) => value !== undefined)];
+    case 'union':
+      return def.options.flatMap((option) => valuesOf(option, pool));
+    case 'array':
+      return [[], ...valuesOf(def.element, pool).map((value) => [value])];
+    case 'enum':
+      return type.options;
+    case 'literal':
+      return def.values;
+    default:
+      return pool.find((group) => group.some((value) => type.safeParse(value).success)) ?? [];
+  }
+}
+
+/** Values that pass a type's validation, made of the pool's. */
+export function valuesOf(type: z.ZodType, pool: Pool): unknown[] {
+  return candidates(type, pool).filter((value) => type.safeParse(value).success);
+}

@@ -1,0 +1,85 @@
+import { nowSeconds } from '../../../schema/event.ts';
+import { npubOf, readPubkey } from '../../../schema/keys.ts';
+import { Refusal } from '../../../schema/reasons.ts';
+import { METHODS } from '../../management/methods.ts';
+import { readSettings } from '../../settings.ts';
+import { Ledger } from '../../tenants/ledger.ts';
+import type { Deployment } from '../support/deployment.ts';
+import { call } from '../support/http.ts';
+import { say, yamlOf } from '../support/workflows.ts';
+import { type Pool, valuesOf } from './arguments.ts';
+import type { Asker, Planted } from './plant.ts';
+import type { Exchange } from './sweep.ts';
+
+const NOT_COMMITTED = new Refusal('blocked', 'the sweep changes nothing');
+const SOURCE = yamlOf({ on: 'message_posted' }, [say('{{trigger.text}}')]);
+/** More than one community's planting takes. */
+const LOG_NUMBERS = 200;
+
+/** Only a key's type accepts an npub, and only a time's a fraction. The one URL is the relay's own. */
+function poolFor({ known }: Planted, { key }: Asker, port: number): Pool {
+  return [
+    [...known.channels, 'member', SOURCE],
+    [key.pubkey, ...known.keys].map(npubOf),
+    known.ids,
+    [known.workflow, 'member', '0'.repeat(32), '192.0.2.1', `https://127.0.0.1:${port}`, '@example.com'],
+    [known.afterTerm + 0.5, nowSeconds() - 0.5],
+    [100, 1, ...Array.from({ length: LOG_NUMBERS }, (_, i) => known.lastSeq - i)],
+    [true, false],
+    [{}],
+  ];
+}
+
+/** With keys in hex, as answers repeat them. */
+const textOf = (params: unknown[]) => JSON.stringify(params).replace(/npub1\w+/g, readPubkey);
+
+async function openLedger({ store, env }: Deployment, { community }: Planted) {
+  return new Ledger(store, await store.directory.access(community.id, 0), readSettings(env).ceilings);
+}
+
+/**
+ * Calls every NIP-86 method with all that its parameters' types accept of the pool. That is thousands of calls, and
+ * many would change what the rest find, so they run in this process, where an act is planned and not committed.
+ * Each method's fullest answer is then asked for over HTTP: at once if it only reads, and otherwise by `changes`.
+ */
+export async function askMethods(deployment: Deployment, planted: Planted, asker: Asker, port: number) {
+  const exchanges: Exchange[] = [];
+  const changes: (() => Promise<Exchange>)[] = [];
+  const overHttp = async (method: string, params: unknown[]): Promise<Exchange> => {
+    const body = { method, params };
+    const { text } = await call(port, '/', { host: planted.community.host, as: asker.key, body });
+    return { way: method, request: textOf(params), answer: text };
+  };
+  if (!asker.key)
+    return { exchanges: await Promise.all([...METHODS.keys()].map((name) => overHttp(name, []))), changes };
+
+  const ledger = await openLedger(deployment, planted);
+  const caller = { ledger, actor: asker.key.pubkey, secret: Buffer.from(deployment.env.MERIDIAN_SECRET, 'hex') };
+  const pool = poolFor(planted, asker, port);
+  for (const [name, method] of METHODS) {
+    const calls = valuesOf(method.params, pool) as unknown[][];
+    if (calls.length === 0) throw new Error(`The pool has no valid parameters for ${name}`);
+    const outcomes = await Promise.all(
+      calls.map(async (params) => {
+        const planned = [];
+        const act = async (planner) => {
+          const plan = await planner();
+          if (plan instanceof Refusal) return plan;
+          planned.push(plan.result);
+          return NOT_COMMITTED;
+        };
+        const result = await method({ ...caller, act }, params);
+        const barred = result instanceof Refusal && ['restricted', 'blocked'].includes(result.prefix);
+        const answer = JSON.stringify([result instanceof Refusal ? result.message : result, planned]);
+        exchanges.push({ way: name, request: textOf(params), answer });
+        const weight = result instanceof Refusal ? Number(!barred) : answer.length;
+        return { params, writes: planned.length > 0, weight };
+      }),
+    );
+    const writing = outcomes.find(({ writes }) => writes);
+    const [fullest] = outcomes.sort((a, b) => b.weight - a.weight);
+    if (writing) changes.push(() => overHttp(name, writing.params));
+    else if (fullest.weight > 0) exchanges.push(await overHttp(name, fullest.params));
+  }
+  return { exchanges, changes };
+}

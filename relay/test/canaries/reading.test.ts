@@ -1,0 +1,63 @@
+import { afterAll, expect, test } from 'vitest';
+import { startDns } from '../hosting/dns.ts';
+import { useDeployment } from '../support/acceptance.ts';
+import { withPatchedBuild } from '../support/patched.ts';
+import { startRelay } from '../support/relay-process.ts';
+import { plant } from './plant.ts';
+import { allRoutes, findRequests, HOSTING_HOST } from './routes.ts';
+import { sweep } from './sweep.ts';
+
+const dns = await startDns();
+afterAll(dns.stop);
+const deployment = useDeployment('auto', {
+  MERIDIAN_AUDIT_SECONDS: '0',
+  MERIDIAN_HOSTING_URL: `http://${HOSTING_HOST}`,
+  MERIDIAN_HOSTING_DNS: dns.address,
+});
+
+/** These serve the console's own files, or need another service: an identity provider, or a server to mirror from. */
+const NOT_REACHED = [
+  'GET /console/:name',
+  'POST /api/hosting/sign-in',
+  'POST /api/hosting/sessions',
+  'POST /api/hosting/account',
+  'POST /api/hosting/communities',
+  'POST /api/staff/sign-in',
+  'POST /api/staff/admission',
+  'PUT /mirror',
+];
+
+test.each(['open', 'members'] as const)(
+  'in the mode %s, the insider finds every canary and no outsider finds any',
+  async (mode) => {
+    const planted = await plant(deployment, mode);
+    const requests = await findRequests(planted, deployment.relay.port);
+    const reached = [...requests.map(({ route }) => route), ...NOT_REACHED];
+    const routes = allRoutes().map(({ method, path }) => `${method} ${path}`);
+    expect(routes.filter((route) => !reached.includes(route))).toEqual([]);
+
+    const [inside, ...outside] = await Promise.all(
+      [planted.insider, ...planted.outsiders].map((asker) => sweep(deployment, planted, asker, requests)),
+    );
+    const found = new Set(inside.findings.map(({ canary }) => canary));
+    expect(planted.canaries.filter(({ name }) => !found.has(name))).toEqual([]);
+    const leaks = outside.flatMap(({ findings }) => findings);
+    // The least powerful come first, since the staff's changes ban people and delete channels.
+    for (const { change } of outside) leaks.push(...(await change()));
+    expect(leaks).toEqual([]);
+  },
+  180_000,
+);
+
+test('the sweep finds a direct channel in a build that shows those to staff', async () => {
+  const planted = await plant(deployment, 'members');
+  const patch = { file: 'relay/access/oversight.js', from: 'return direct && ', to: 'return false && ' };
+  await withPatchedBuild(patch, async (main) => {
+    // It takes the shared relay's place, so this test comes last.
+    await deployment.relay.stop();
+    const relay = await startRelay(deployment.env, { main });
+    const owner = planted.outsiders.find(({ name }) => name === 'owner');
+    const { findings } = await sweep(deployment, planted, owner, [], relay.port).finally(relay.stop);
+    expect(findings).toContainEqual({ canary: 'a direct channel', asker: 'owner', way: 'listgrants' });
+  });
+});
