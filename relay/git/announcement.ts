@@ -1,5 +1,6 @@
-import { isHex, type NostrEvent, tagValue } from '../../schema/event.ts';
+import { isHex, type NostrEvent, type Tag, tagValue } from '../../schema/event.ts';
 import { CHANNEL_ROLES, type ChannelRole } from '../../schema/grants.ts';
+import { Kind } from '../../schema/kinds.ts';
 import { Refusal } from '../../schema/reasons.ts';
 
 type Tagged = Pick<NostrEvent, 'tags'>;
@@ -14,6 +15,10 @@ export const BAD_NAME = new Refusal(
 
 export function isRepositoryName(name: string): boolean {
   return /^[\w-][\w.-]{0,63}$/.test(name) && !/\.\.|\.git$/.test(name);
+}
+
+export function announcementAddress({ owner, name }: { owner: string; name: string }): string {
+  return `${Kind.repository}:${owner}:${name}`;
 }
 
 /** Every value of the tags with this name, since NIP-34 puts several in one. */
@@ -36,7 +41,7 @@ export function roleOfRule(rule: string): ChannelRole | undefined {
   return role !== rule && Object.hasOwn(CHANNEL_ROLES, role) ? (role as ChannelRole) : undefined;
 }
 
-const protectionsOf = ({ tags }: Tagged): string[][] => tags.filter(([name]) => name === 'buzz-protect');
+export const protectionsOf = ({ tags }: Tagged): string[][] => tags.filter(([name]) => name === 'buzz-protect');
 
 /** `*` is one segment, and a last `**` is the rest. */
 function covers(pattern: string, ref: string): boolean {
@@ -46,8 +51,8 @@ function covers(pattern: string, ref: string): boolean {
   return wanted.every((segment, i) => segment === given[i] || segment === '*' || segment === '**');
 }
 
-export function rulesFor(announcement: Tagged, ref: string): string[] {
-  return protectionsOf(announcement).flatMap(([, pattern = '', ...rules]) => (covers(pattern, ref) ? rules : []));
+export function rulesFor(protections: readonly Tag[], ref: string): string[] {
+  return protections.flatMap(([, pattern = '', ...rules]) => (covers(pattern, ref) ? rules : []));
 }
 
 /** A protection that could not take effect is refused, so that nobody relies on it. */

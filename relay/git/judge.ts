@@ -74,7 +74,7 @@ export function judge(
     const sponsor = sponsorOf(update);
     const rank = sponsor instanceof Refusal ? sponsor : rankIn(view, sponsor, repository);
     if (rank instanceof Refusal) return rank;
-    return checkMove(rank, ref, moveOf(update, rewrites), rulesFor(repository.announcement, ref));
+    return checkMove(rank, ref, moveOf(update, rewrites), rulesFor(repository.protections, ref));
   };
   const refusals = new Map<string, Refusal>();
   for (const update of updates) {

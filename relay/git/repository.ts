@@ -1,6 +1,6 @@
 import { audienceOfCircle, Circle } from '../../schema/audience.ts';
 import { BLOBS_OFF } from '../../schema/blobs.ts';
-import { tagValue } from '../../schema/event.ts';
+import { type Tag, tagValue } from '../../schema/event.ts';
 import { COMMUNITY } from '../../schema/grants.ts';
 import { Kind } from '../../schema/kinds.ts';
 import { Refusal } from '../../schema/reasons.ts';
@@ -18,7 +18,7 @@ import { NOT_AUTHENTICATED } from '../access/refusals.ts';
 import { checkHosting, rankIn, type Tenure } from '../access/repositories.ts';
 import { lookUp } from '../query/look-up.ts';
 import type { Tenant } from '../tenants/tenant.ts';
-import { channelNamed, maintainersOf } from './announcement.ts';
+import { announcementAddress, channelNamed, maintainersOf, protectionsOf } from './announcement.ts';
 
 const MOST_MAINTAINERS = 100;
 
@@ -26,7 +26,9 @@ export const NO_REPOSITORY = new Refusal('restricted', 'there is no such reposit
 
 /** A repository as Postgres has it now. It is read from its announcement each time, so it exists once that is stored. */
 export interface Repository extends Tenure, RepositoryId {
-  readonly announcement: StoredEvent;
+  /** A channel's repository may have none. */
+  readonly announcement: StoredEvent | undefined;
+  readonly protections: readonly Tag[];
   /** None until its first push. */
   readonly pointer: Pointer | undefined;
 }
@@ -55,13 +57,23 @@ async function allMaintainers(tenant: Tenant, announcement: StoredEvent, name: s
   }
 }
 
+/** A channel keeps its repository when the announcement expires or its author vanishes. The commits are everyone's. */
+async function findUnannounced(tenant: Tenant, id: RepositoryId, pointer: Pointer): Promise<Repository | undefined> {
+  const channel = tenant.view.channelAt(pointer.scope);
+  if (!channel || channel.deleted) return undefined;
+  const [last] = (await tenant.store.newestIds([announcementAddress(id)])).values();
+  if (last && (await gitOf(tenant).catalogue(tenant.id).wasDeleted(tenant.id, last))) return undefined;
+  const { protections = [] } = await manifestOf(tenant, pointer);
+  return { ...id, announcement: undefined, pointer, channel, maintainers: new Set(), protections };
+}
+
 export async function findRepository(tenant: Tenant, owner: string, name: string): Promise<Repository | undefined> {
   const id = { community: tenant.id, owner, name };
   const [[announcement], pointer] = await Promise.all([
     lookUpNamed(tenant, Kind.repository, [owner], name),
     gitOf(tenant).catalogue(tenant.id).find(id),
   ]);
-  if (!announcement) return undefined;
+  if (!announcement) return pointer && findUnannounced(tenant, id, pointer);
   const maintainers = await allMaintainers(tenant, announcement, name);
   const { view } = tenant;
   const named = channelNamed(announcement);
@@ -73,7 +85,7 @@ export async function findRepository(tenant: Tenant, owner: string, name: string
       : view.channel(named);
   if ((pointer?.scope || named !== undefined) && (!channel || channel.deleted)) return undefined;
   if (!pointer && checkHosting(view, owner, channel)) return undefined;
-  return { ...id, announcement, pointer, channel, maintainers };
+  return { ...id, announcement, pointer, channel, maintainers, protections: protectionsOf(announcement) };
 }
 
 /** A repository for a key that may read it. To any other it is the same as one that is not there. */
@@ -86,8 +98,10 @@ export async function findFor(
   const reader = key === undefined ? tenant.anonymous : new Reader(tenant.view, [key]);
   const barred = reader.check([]);
   if (barred) return barred;
-  const audience = audienceOfCircle(repository?.channel?.number ?? COMMUNITY, Circle.contents);
-  if (repository && reader.sees(repository.announcement, audience)) return repository;
+  const { announcement, channel } = repository ?? {};
+  const audience = audienceOfCircle(channel?.number ?? COMMUNITY, Circle.contents);
+  if (repository && (announcement ? reader.sees(announcement, audience) : reader.isIn(audience, channel)))
+    return repository;
   return key === undefined && tenant.gated ? NOT_AUTHENTICATED : NO_REPOSITORY;
 }
 

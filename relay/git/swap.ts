@@ -18,6 +18,7 @@ import {
 import { type Draft, enqueue, isStaleEpoch } from '../../subsystems/store/index.ts';
 import { FULL } from '../hosting/storage.ts';
 import type { Tenant } from '../tenants/tenant.ts';
+import { announcementAddress } from './announcement.ts';
 import { gitOf, type Repository } from './repository.ts';
 
 export const UPKEEP = 'git';
@@ -65,10 +66,10 @@ function statedRefs({ head, refs }: Manifest): Tag[] {
 }
 
 function signState(tenant: Tenant, { repository, after, pusher }: Step, pointer: Pointer): Promise<Draft> {
-  const { owner, name, channel } = repository;
+  const { channel } = repository;
   const tags: Tag[] = [
     ['d', pointer.label],
-    ['a', `${Kind.repository}:${owner}:${name}`],
+    ['a', announcementAddress(repository)],
     ...(channel ? [['h', channel.id]] : []),
     ...(pusher ? [['p', pusher]] : []),
     ...statedRefs(after),
@@ -86,7 +87,12 @@ async function take(tenant: Tenant, session: Session, step: Step): Promise<void>
   const statedAt = quiet ? last : Math.max(nowSeconds(), last + 1);
   if (statedAt > nowSeconds() + MOST_SECONDS_AHEAD) await sleep(1000);
   const scope = repository.channel?.number ?? COMMUNITY;
-  const to = { manifest: await session.storeManifest(after), scope, label, statedAt };
+  const to = {
+    manifest: await session.storeManifest({ ...after, protections: repository.protections }),
+    scope,
+    label,
+    statedAt,
+  };
   const drafts = quiet ? [] : [await signState(tenant, step, to)];
   const added = [to.manifest, ...objectsOf(packsNotIn(after.packs, before.packs))];
   const dropped = from ? [from.manifest, ...objectsOf(packsNotIn(before.packs, after.packs))] : [];

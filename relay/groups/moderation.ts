@@ -8,6 +8,7 @@ import type { Draft } from '../../subsystems/store/index.ts';
 import { roleIn } from '../access/can.ts';
 import { NOT_IN_CHANNEL } from '../access/refusals.ts';
 import { type ChannelCommand, type Context, type Planned, subjectsOf, timeIn } from '../commands/command.ts';
+import { checkChannelRepositories } from '../git/channel-repositories.ts';
 import { BLOCKED_BY_SUBJECT, readBlocks } from '../members/blocks.ts';
 import { grantRole, need, planOf, revoke } from '../members/roles.ts';
 import { checkErasable } from './erasable.ts';
@@ -82,7 +83,9 @@ export const deleteEvents: ChannelCommand = async (context, channel) => {
   const targets = [...new Set(tagValues(event, 'e'))].map((id) => references.event(id));
   const { self } = view.community;
   const own = targets.length > 0 && targets.every((target) => target && authorOf(target.event, self) === actor);
-  const refusal = need(view, actor, own ? 'read' : 'moderate', channel);
+  const refusal =
+    need(view, actor, own ? 'read' : 'moderate', channel) ??
+    checkChannelRepositories(event, view, references.repositories);
   if (refusal) return refusal;
   const inside = (target: Known | undefined): target is Known =>
     target?.channel?.number === channel.number && authorOf(target.event, self) !== self;

@@ -8,6 +8,7 @@ import { threadOf } from '../../schema/threads.ts';
 import type { Card, Draft, StoredEvent } from '../../subsystems/store/index.ts';
 import { membersOf } from '../access/can.ts';
 import type { AccessView } from '../access/view.ts';
+import { type ChannelRepositories, readChannelRepositories } from '../git/channel-repositories.ts';
 import { readBlocks } from '../members/blocks.ts';
 import { confirmFor } from '../query/cards.ts';
 import type { Ledger } from '../tenants/ledger.ts';
@@ -49,7 +50,7 @@ export function needsReferences(event: NostrEvent, view: AccessView): boolean {
   // Where reports are confidential, so is taking one back.
   if (event.kind === Kind.deletion && view.community.mode === 'members') return true;
   if (view.channels.length === 0 || isEphemeral(event.kind)) return false;
-  if (referredIds(event).length > 0 || directChannelOf(event, view)) return true;
+  if (event.kind === Kind.repository || referredIds(event).length > 0 || directChannelOf(event, view)) return true;
   if (targetsOf(event).length > 0 && (followedTargetsOf(event).length > 0 || view.channels.some(isGated))) return true;
   return tagValue(event, 'previous') !== undefined && tagValue(event, 'h') !== undefined;
 }
@@ -66,6 +67,7 @@ export function checkPrevious(event: NostrEvent, references: References): Refusa
 
 /** What a batch's events refer to, read in one go. Each event that is then accepted is added, for those behind it. */
 export class References {
+  repositories: ChannelRepositories | undefined;
   readonly #view: AccessView;
   readonly #events = new Map<string, Known>();
   /** Every stored target, whether it was read or not. */
@@ -93,14 +95,16 @@ export class References {
     const addresses = new Set(events.flatMap(targetsOf).filter((target) => !isHex(target, 64)));
     if (addresses.size > 0) references.#versions = await store.newestIds([...addresses]);
     const targetIds = (event: NostrEvent): string[] => targetsOf(event).map((target) => references.#idOf(target));
-    const [, known, blocks] = await Promise.all([
+    const [, known, blocks, repositories] = await Promise.all([
       references.#find(ledger, new Set(events.flatMap(referredIds)), events.flatMap(targetIds), fetched),
       prefixes.size > 0 ? store.workspace.knownPrefixes([...prefixes]) : prefixes,
       readBlocks(
         ledger,
         [...directs].flatMap(({ number }) => [...view.subjectsOf(number)]),
       ),
+      readChannelRepositories(ledger, events),
     ]);
+    references.repositories = repositories;
     references.#prefixes = known;
     references.#blocks = blocks;
     const missing = events

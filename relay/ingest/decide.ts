@@ -8,6 +8,7 @@ import { NOT_ACTIVE } from '../access/refusals.ts';
 import type { AccessView } from '../access/view.ts';
 import { checkSender, checkWrite, workflowOwner } from '../access/writer.ts';
 import { isCommand } from '../commands/catalogue.ts';
+import { checkChannelRepositories } from '../git/channel-repositories.ts';
 import { checkAnnouncement } from '../git/ingest.ts';
 import { channelOf, checkInChannel, NO_SUCH_CHANNEL } from '../groups/placement.ts';
 import { needsReferences, type References } from '../groups/references.ts';
@@ -92,6 +93,8 @@ export function decide(
   if (owner) return decideForOwner(event, json, view, owner, references);
   if (isCommand(event))
     return checkSender(view, keys, event) ?? checkFullForCommand(event, view) ?? draftOf(event, json, view, undefined);
+  const disowned = checkChannelRepositories(event, view, references?.repositories);
+  if (disowned) return disowned;
   const placed = channelOf(event, view, references);
   const channel = placed instanceof Refusal ? undefined : placed;
   const draft = draftOf(event, json, view, channel);

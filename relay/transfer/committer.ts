@@ -8,6 +8,7 @@ import { Refusal } from '../../schema/reasons.ts';
 import { targetsOf } from '../../schema/targets.ts';
 import { type Draft, isDataError, isStaleEpoch, type Outcome } from '../../subsystems/store/index.ts';
 import { isUnstored } from '../commands/catalogue.ts';
+import { checkChannelRepositories } from '../git/channel-repositories.ts';
 import { nextChannel } from '../groups/lifecycle.ts';
 import { aimedInside, channelIdOf, channelOf, NO_SUCH_CHANNEL } from '../groups/placement.ts';
 import { needsReferences, References } from '../groups/references.ts';
@@ -132,6 +133,9 @@ export class Committer {
   #place(signed: Signed, references: References | undefined): Draft | Fate {
     const { event, json, channel: noted } = signed;
     const { view } = this.#ledger;
+    // The announcement that is here is a duplicate, and no change.
+    const changes = !references?.repositories?.has(event.id);
+    if (changes && checkChannelRepositories(event, view, references?.repositories)) return 'skipped';
     const confidential = event.kind === Kind.report && signed.readers === 'moderators';
     if (confidential) return { ...draftOf(event, json, view, undefined), audience: COMMUNITY_STAFF };
     const channel = noted === undefined ? channelOf(event, view, references) : (view.channel(noted) ?? NO_SUCH_CHANNEL);

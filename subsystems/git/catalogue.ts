@@ -48,6 +48,23 @@ export class Catalogue {
     return row;
   }
 
+  /** These keys' repositories that belong to a channel. */
+  inChannels(community: number, owners: readonly string[]): Promise<{ owner: string; name: string; scope: number }[]> {
+    return this.#sql`
+      select owner, name, scope from repositories
+      where community = ${community} and owner = any (${plainArray(owners)}::text[]) and scope > 0`;
+  }
+
+  /** Whether the log shows that someone deleted this announcement, and that it did not just expire or vanish. */
+  async wasDeleted(community: number, announcementId: string): Promise<boolean> {
+    const rows = await this.#sql`
+      select from acts
+      where substring(event_id for 4) = decode(left(${announcementId}, 8), 'hex')
+        and event_id = decode(${announcementId}, 'hex') and community + 0 = ${community}
+        and action in ('deleted', 'moderated')`;
+    return rows.length > 0;
+  }
+
   /** How many repositories a community has, and whether one has this label. */
   async census(community: number, label: string): Promise<{ count: number; taken: boolean }> {
     const [row] = await this.#sql<{ count: number; taken: boolean }[]>`

@@ -23,6 +23,8 @@ export interface Manifest {
   readonly pruneAt?: number;
   /** The time of the last push by a signed-in key, and how far the community's log had come. */
   readonly signedPush?: { readonly at: number; readonly seq: number };
+  /** The announcement's protections when this was written. They apply if the repository outlives it. */
+  readonly protections?: readonly string[][];
 }
 
 export const EMPTY: Manifest = { head: `${BRANCHES}main`, refs: {}, packs: [], provisional: {} };
@@ -50,6 +52,7 @@ const manifestSchema = z.object({
   provisional: z.record(refName, count),
   pruneAt: count.optional(),
   signedPush: z.object({ at: count, seq: count }).optional(),
+  protections: z.array(z.array(z.string())).optional(),
 });
 
 /** A backup may bring any manifest, and its names become paths and lines of git's files. Throws a `SyntaxError`. */

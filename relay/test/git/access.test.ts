@@ -41,9 +41,58 @@ test('a repository takes its roles from its channel, and cannot be announced out
   expect(await cat.client.query({ kinds: [30_618] })).toHaveLength(1);
 
   await owner.postIn('dev', 9001, ['p', ann.pubkey]);
-  await announce(ann, 'app');
+  expect((await ann.try(30_617, [['d', 'app']])).message).toMatch(/^restricted: that repository belongs to a channel/);
   expect(await outside.refusal(['ls-remote', url], { as: ann })).toContain('there is no such repository');
   await work.git(['push', url, 'main'], { as: bob });
+});
+
+test.each(['h', 'buzz-channel'])('one who has left changes nothing of a repository bound by %s', async (tag) => {
+  const { owner, ann, bob, announce, init, refs, community } = await forge(deployment, 'open');
+  await owner.create('dev', [], ann, bob);
+  const { url } = await announce(ann, 'app', [tag, 'dev'], ['buzz-protect', 'refs/heads/frozen', 'require-patch']);
+  const work = await init();
+  const tip = await work.commit();
+  await work.git(['push', url, 'main'], { as: bob });
+  const [{ id }] = await bob.client.query({ kinds: [30_617] });
+  const deletions = [
+    ['e', id],
+    ['a', `30617:${ann.pubkey}:app`],
+  ];
+  const isWhole = async () => {
+    expect(await refs(url, bob)).toEqual({ 'refs/heads/main': tip });
+    expect(await work.refusal(['push', url, 'main:frozen'], { as: bob })).toContain('protected by require-patch');
+  };
+
+  await owner.postIn('dev', 9001, ['p', ann.pubkey]);
+  expect((await ann.tryIn('dev', 9005, ['e', id])).ok).toBe(false);
+  for (const banned of [false, true]) {
+    if (banned) await owner.call('banpubkey', ann.pubkey);
+    for (const target of deletions) expect((await ann.try(5, [target])).ok).toBe(false);
+    expect((await ann.try(30_617, [['d', 'app']])).ok).toBe(false);
+  }
+  const dump = [ann.sign(5, deletions), ann.sign(30_617, [['d', 'app']])].map((event) => JSON.stringify(event));
+  await deployment.meridian(['import', '--host', community.host], dump.join('\n'));
+  expect(await bob.client.query({ kinds: [30_617] })).toMatchObject([{ id }]);
+  await isWhole();
+
+  await ann.post(62, [['relay', 'ALL_RELAYS']]);
+  expect(await bob.client.query({ kinds: [30_617] })).toEqual([]);
+  await isWhole();
+  await work.git(['push', url, 'main:next'], { as: bob });
+});
+
+test("an author who is still in the channel can delete its repository, and a vanished one's stays private", async () => {
+  const { owner, ann, bob, cat, announce, init, outside, refs } = await forge(deployment, 'open');
+  await owner.create('dev', SEALED, ann, bob);
+  const [deleted, kept] = [await announce(ann, 'one', ['h', 'dev']), await announce(ann, 'two', ['h', 'dev'])];
+  const work = await init();
+  await work.commit();
+  for (const { url } of [deleted, kept]) await work.git(['push', url, 'main'], { as: bob });
+  await ann.post(5, [['a', `30617:${ann.pubkey}:one`]]);
+  await ann.post(62, [['relay', 'ALL_RELAYS']]);
+  expect(await outside.refusal(['ls-remote', deleted.url], { as: bob })).toContain('there is no such repository');
+  expect(await refs(kept.url, bob)).toHaveProperty(['refs/heads/main']);
+  expect(await outside.refusal(['ls-remote', kept.url], { as: cat })).toContain('there is no such repository');
 });
 
 test('a stranger who joins an open channel cannot push to its repository', async () => {
