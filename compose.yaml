@@ -82,7 +82,8 @@ services:
   dragonfly:
     image: docker.dragonflydb.io/dragonflydb/dragonfly:v1.38.1
     # It holds nothing that must be kept, so it writes no snapshots.
-    command: [dragonfly, --logtostderr, --dbfilename=, --proactor_threads=2, --maxmemory=512mb]
+    # Without a send timeout, one frozen pod would block every other's messages.
+    command: [dragonfly, --logtostderr, --dbfilename=, --proactor_threads=2, --maxmemory=512mb, --send_timeout=5]
     environment:
       DFLY_requirepass: ${BUS_PASSWORD:?run deploy/new-env}
     restart: unless-stopped

@@ -12,6 +12,7 @@ credentials:
   # AWS_SECRET_ACCESS_KEY. No other key of it is read.
   existingSecret: ""
   databaseUrl: ""
+  # Run Dragonfly with --send_timeout=5, or one frozen pod blocks every other's messages.
   redisUrl: ""
   # Two, with a comma between them, during a rotation.
   secret: ""
@@ -62,8 +63,9 @@ ingress:
   domain: ""
   # The hosts of other communities.
   hosts: []
-  # The certificate for all of them. Leave it empty only if TLS ends before the controller.
+  # The certificate for all of them. Required, unless TLS ends before the controller.
   tlsSecret: ""
+  tlsEndsEarlier: false
   annotations: {}
 
 # Without autoscaling.
@@ -72,7 +74,7 @@ replicas: 2
 autoscaling:
   enabled: true
   minReplicas: 2
-  # Each pod opens up to 26 connections to Postgres.
+  # Each pod opens up to 29 connections to Postgres.
   maxReplicas: 6
   # Of the CPU that a pod requests.
   targetCpuPercent: 70
@@ -116,8 +118,10 @@ backup:
 
 networkPolicy:
   enabled: true
-  # The peers that may reach the relay's port. Any, if empty: name your ingress controller here.
+  # The peers that may reach the relay's port. Required with trustedProxies, since any of those that can reach it can
+  # claim a client's address. Otherwise any peer may, if it is empty.
   clientsFrom: []
+  #  - namespaceSelector: { matchLabels: { kubernetes.io/metadata.name: ingress-nginx } }
   # The peers that may read the metrics. By default, any pod in the cluster.
   metricsFrom:
     - namespaceSelector: {}

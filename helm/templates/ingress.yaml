@@ -3,6 +3,9 @@
 {{- if not $.Values.trustedProxies }}
 {{- fail "Set trustedProxies to the ingress controller's addresses. Without it all clients share one address, and tokens for https:// URLs are refused." }}
 {{- end }}
+{{- if not (or .tlsSecret .tlsEndsEarlier) }}
+{{- fail "Set ingress.tlsSecret, or messages and tokens travel in the clear. If TLS ends before the controller, set ingress.tlsEndsEarlier." }}
+{{- end }}
 {{- $domain := .domain }}
 {{- $named := .hosts }}
 {{- range $.Values.communities }}

@@ -1,5 +1,8 @@
 {{- with .Values.networkPolicy }}
 {{- if .enabled }}
+{{- if and $.Values.trustedProxies (not .clientsFrom) }}
+{{- fail "Name the ingress controller in networkPolicy.clientsFrom. Otherwise any pod within trustedProxies can claim a client's address, and pass rate limits and blocks." }}
+{{- end }}
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
 metadata:

@@ -3,6 +3,7 @@ import { once } from 'node:events';
 import { type AddressInfo, createServer } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { EXIT, Failure } from '../../schema/failure.ts';
+import { MOST_EMBEDDED_PODS } from '../../subsystems/store/embedded/tuning.ts';
 import { tell } from '../log.ts';
 import type { Settings } from '../settings.ts';
 import { cannotListen } from '../transport/http.ts';
@@ -31,6 +32,10 @@ export async function supervise(
   stopped: Promise<NodeJS.Signals>,
   listening: (started: Started) => void,
 ): Promise<void> {
+  if (!settings.databaseUrl && count > MOST_EMBEDDED_PODS) {
+    const limit = `On this machine the embedded database has connections for ${MOST_EMBEDDED_PODS} pods.`;
+    throw new Failure(EXIT.config, `${limit} Run fewer, or name an outside Postgres in DATABASE_URL.`);
+  }
   const port = await freePort(settings);
   const share = (bytes: number): string => String(Math.max(1, Math.floor(bytes / count / 2 ** 20)));
   const pods: Worker[] = [];

@@ -214,7 +214,7 @@ test('behind PgBouncer in transaction mode: init, ingest, queries, search, consu
 test('with verify-full and a private authority, it takes only that authority and that name', async () => {
   const [ours, theirs] = [1, 2].map(() => mkdtempSync(join(tmpdir(), 'meridian-tls-')));
   const [{ ca, cert, key }, other] = [ours, theirs].map((folder) => issueCertificate(folder, 'DNS:localhost'));
-  const server = await startPostgres({ fsync: 'off' });
+  const server = await startPostgres({ fsync: 'off', listen_addresses: '127.0.0.1,127.0.0.2' });
   onTestFinished(async () => {
     await server.destroy();
     for (const folder of [ours, theirs]) rmSync(folder, { recursive: true });
@@ -242,12 +242,16 @@ test('with verify-full and a private authority, it takes only that authority and
   const d = await deploy({}, { env } as Deployment['database']);
   await expectWorking(d).finally(d.stop);
 
+  // The server takes nothing but TLS, which a URL for another address gets unless it says otherwise.
+  const elsewhere = String(Object.assign(new URL(plain.DATABASE_URL), { hostname: '127.0.0.2' }));
+  const list = (DATABASE_URL: string) => meridian(['community', 'list'], { ...env, DATABASE_URL });
+  expect(await list(elsewhere)).toMatchObject({ status: 0 });
+  expect(await list(`${elsewhere}?sslmode=disable`)).toMatchObject(refusal(78, 'no encryption'));
+
   const urls = [[other.ca], [''], [join(ours, 'absent.pem')], [ca, '127.0.0.1']].map((rest) =>
     secure(plain.DATABASE_URL, ...rest),
   );
-  const starts = await Promise.all(
-    urls.map((DATABASE_URL) => meridian(['community', 'list'], { ...env, DATABASE_URL })),
-  );
+  const starts = await Promise.all(urls.map(list));
   expect(starts).toMatchObject(urls.map(() => refusal(78, '^db-tls: ', 'sslrootcert')));
 });
 

@@ -5,6 +5,16 @@ const BEAT_MS = 500;
 const MISSED_BEATS = 4;
 /** A bus that has not taken this much is stuck. What is dropped instead, pods find in the log. */
 const MOST_UNSENT_BYTES = 32 * 1024 * 1024;
+/** About what a publish holds besides its payload, until it is answered. */
+const PUBLISH_OVERHEAD_BYTES = 1024;
+const MOST_TOPICS_A_COMMAND = 1000;
+
+interface Change {
+  readonly command: 'subscribe' | 'unsubscribe';
+  readonly topics: Set<string>;
+  readonly confirmed: Promise<boolean>;
+  settle(confirmed: boolean): void;
+}
 
 export interface WireEvents {
   message(topic: string, payload: Buffer): void;
@@ -24,6 +34,7 @@ export class Wire {
   readonly #ownTopic: string;
   readonly #events: WireEvents;
   readonly #timer = setInterval(() => this.#beat(), BEAT_MS);
+  readonly #changes: Change[] = [];
   #missed = 0;
   #unsent = 0;
 
@@ -54,19 +65,20 @@ export class Wire {
   /** Resolves to how many connections it reached, or to nothing if that is not known. */
   async publish(topic: string, payload: Buffer): Promise<number | undefined> {
     if (!this.up || this.#unsent > MOST_UNSENT_BYTES) return undefined;
-    this.#unsent += payload.length;
+    const bytes = payload.length + PUBLISH_OVERHEAD_BYTES;
+    this.#unsent += bytes;
     const reached = await this.#publisher.publish(topic, payload).catch(() => undefined);
-    this.#unsent -= payload.length;
+    this.#unsent -= bytes;
     return reached;
   }
 
   /** Resolves to whether the server confirmed it. */
-  async subscribe(topic: string): Promise<boolean> {
-    return this.up && (await this.#subscriber.subscribe(topic).catch(() => undefined)) !== undefined;
+  subscribe(topic: string): Promise<boolean> {
+    return this.up ? this.#change('subscribe', topic) : Promise.resolve(false);
   }
 
   unsubscribe(topic: string): void {
-    this.#subscriber.unsubscribe(topic).catch(() => undefined);
+    void this.#change('unsubscribe', topic);
   }
 
   async close(): Promise<void> {
@@ -75,6 +87,32 @@ export class Wire {
     this.up = false;
     await Promise.race([flushed, new Promise((resolve) => setTimeout(resolve, BEAT_MS).unref())]);
     for (const connection of [this.#publisher, this.#subscriber]) connection.removeAllListeners('close').disconnect();
+  }
+
+  /** Dragonfly copies its map of topics for each command that adds or removes one, so a turn's changes share commands. */
+  #change(command: Change['command'], topic: string): Promise<boolean> {
+    if (this.#changes.length === 0) setImmediate(() => this.#sendChanges());
+    // Only changes to one topic must keep their order.
+    const last = this.#changes.findLast((change) => change.command === command || change.topics.has(topic));
+    if (last?.command === command && last.topics.size < MOST_TOPICS_A_COMMAND) {
+      last.topics.add(topic);
+      return last.confirmed;
+    }
+    let settle: Change['settle'] = () => {};
+    const confirmed = new Promise<boolean>((resolve) => {
+      settle = resolve;
+    });
+    this.#changes.push({ command, topics: new Set([topic]), confirmed, settle });
+    return confirmed;
+  }
+
+  #sendChanges(): void {
+    for (const { command, topics, settle } of this.#changes.splice(0)) {
+      this.#subscriber[command](...topics).then(
+        () => settle(true),
+        () => settle(false),
+      );
+    }
   }
 
   /** An empty message to its own topic, all the way round, is the only proof that the bus works. */

@@ -65,6 +65,10 @@ test("only the migration has the admin's password, and only the proxy is open to
   expect(services['pod-1'].environment.MERIDIAN_TRUSTED_PROXIES).toBe(services.proxy.networks.default.ipv4_address);
 });
 
+test('Dragonfly drops a subscriber that has stopped reading', () => {
+  expect(services.dragonfly.command).toContainEqual(expect.stringMatching(/^--send_timeout=[1-9]$/));
+});
+
 test('its commands and environment give a cluster behind TLS, which Prometheus watches', {
   timeout: LONG_MS,
 }, async () => {

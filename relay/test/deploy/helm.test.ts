@@ -23,11 +23,13 @@ const owner = newKey();
 // Under emulation, one run of Helm takes seconds.
 vi.setConfig({ testTimeout: LONG_MS });
 
+const CONTROLLER = [{ namespaceSelector: { matchLabels: { 'kubernetes.io/metadata.name': 'ingress-nginx' } } }];
 const LEAST = {
   image: { repository: 'example.test/meridian' },
   credentials: { existingSecret: 'mine' },
   migration: { existingSecret: 'my-admin' },
   trustedProxies: ['127.0.0.1'],
+  networkPolicy: { clientsFrom: CONTROLLER },
   ingress: { domain: 'relays.test', tlsSecret: 'wildcard' },
 };
 
@@ -96,10 +98,18 @@ test.each([
   ['owner', { communities: [{ host: HOST, owner: 'nsec1' }] }],
   ['MERIDIAN_ADMIN_DATABASE_URL', { settings: { MERIDIAN_ADMIN_DATABASE_URL: 'postgres://admin' } }],
   ['trustedProxies', { trustedProxies: [] }],
+  ['networkPolicy.clientsFrom', { networkPolicy: {} }],
+  ['ingress.tlsSecret', { ingress: { domain: 'relays.test' } }],
   ['credentials.databaseUrl', { credentials: {} }],
 ])('a fault in %s is refused by name', async (name, change) => {
   const { status, stderr } = await processes.attempt(helm(['template'], { ...LEAST, ...change }));
   expect([status, stderr]).toEqual([1, expect.stringContaining(name)]);
+});
+
+test('only the controller reaches the relay, and a balancer before it may end TLS', async () => {
+  const { find } = await render({ ...LEAST, ingress: { domain: 'relays.test', tlsEndsEarlier: true } });
+  expect(find('NetworkPolicy').spec.ingress[0]).toEqual({ ports: [{ port: 7447 }], from: CONTROLLER });
+  expect(find('Ingress').spec.tls).toBeUndefined();
 });
 
 test('the admin credential reaches one container, from an existing Secret too', async () => {

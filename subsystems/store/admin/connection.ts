@@ -14,10 +14,14 @@ export interface Connection {
 const POOLED = { prepare: false, max_pipeline: 1 };
 
 const SILENCE_SECONDS = 5;
+const LOOPBACK = ['localhost', '127.0.0.1', '::1'];
 
-/** Of several hosts, it uses the one that takes writes. */
+/** Like libpq, it prefers TLS, though not on loopback. Of several hosts, it uses the one that takes writes. */
 export function openClient({ url }: Connection, options: postgres.Options<Record<string, postgres.PostgresType>>): Sql {
   const sql = url ? postgres(url, options) : postgres(options);
+  const chosen = /[?&]ssl(mode)?=/.test(url ?? '') || process.env.PGSSLMODE || process.env.PGSSL;
+  const local = sql.options.path || sql.options.host.every((host) => LOOPBACK.includes(host));
+  if (!chosen && !local) sql.options.ssl ||= 'prefer';
   if (sql.options.host.length > 1) sql.options.target_session_attrs ??= 'read-write';
   return sql;
 }

@@ -1,6 +1,16 @@
-import { totalmem } from 'node:os';
+import { cpus, totalmem } from 'node:os';
+import { POD_CONNECTIONS } from '../pools.ts';
 
 export type ServerSettings = Record<string, string | number>;
+
+/** Any command may be the one that starts the server, so this follows from the machine alone. */
+export const MOST_EMBEDDED_PODS = Math.max(8, cpus().length);
+/** The pods' supervisor, and commands. */
+const OTHER_PROCESSES = 4;
+/** A process's lease on the server, and a session that checks the schema or a quiet socket. */
+const SESSIONS = 2;
+/** Postgres keeps these for superusers. */
+const RESERVED = 3;
 
 /** Settings for a write-heavy relay that shares the machine with its database. */
 export function tunedSettings(): ServerSettings {
@@ -10,6 +20,8 @@ export function tunedSettings(): ServerSettings {
   return {
     fsync: 'on',
     full_page_writes: 'on',
+
+    max_connections: (MOST_EMBEDDED_PODS + OTHER_PROCESSES) * (POD_CONNECTIONS + SESSIONS) + RESERVED,
 
     shared_buffers: share(1 / 4, 64, 8192),
     effective_cache_size: share(1 / 2, 128, 65_536),

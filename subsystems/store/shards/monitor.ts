@@ -2,6 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { type Connection, openSession } from '../admin/connection.ts';
 import { endAbandonedTransactions, tryDisk } from '../health.ts';
+import { POOL_SIZES } from '../pools.ts';
 import { connectionError, type Dial, Sockets } from '../sockets.ts';
 import { hasSqlState, isDiskFull, openPool, type Sql } from '../sql.ts';
 
@@ -62,7 +63,7 @@ export class Monitor {
 
   start(changed: (outage: Outage | undefined, cause?: unknown) => void): void {
     this.#changed = changed;
-    const probe = this.#open(1, PATIENCE_SECONDS + 0.5, (options, host, port) => {
+    const probe = this.#open(POOL_SIZES.probe, PATIENCE_SECONDS + 0.5, (options, host, port) => {
       this.#dialled = `${host}:${port}`;
       return this.#own.dial(options, host, port);
     });

@@ -6,6 +6,7 @@ import type { Connection } from '../admin/connection.ts';
 import { dueArchive, takeBuckets } from '../archive-store.ts';
 import { Cursors } from '../consumers/cursors.ts';
 import { JobStore } from '../jobs.ts';
+import { POOL_SIZES } from '../pools.ts';
 import { sweepPurged } from '../purged.ts';
 import { Archives } from '../read/archived.ts';
 import { Bodies } from '../read/bodies.ts';
@@ -63,16 +64,16 @@ export class Shard implements ShardName {
     this.number = number;
     this.name = name;
     this.monitor = new Monitor(connection);
-    this.control = this.monitor.openPool(3);
-    this.reads = this.monitor.openPool(5);
-    this.writes = this.monitor.openPool(6);
-    this.searches = this.monitor.openPool(4);
+    this.control = this.monitor.openPool(POOL_SIZES.control);
+    this.reads = this.monitor.openPool(POOL_SIZES.reads);
+    this.writes = this.monitor.openPool(POOL_SIZES.writes);
+    this.searches = this.monitor.openPool(POOL_SIZES.searches);
     this.ids = new IdReader(this.reads);
     const archived = new Archives(this.reads, segments);
     this.bodies = new Bodies(this.reads, archived, caches.bodies);
     this.scanner = new Scanner(this.reads, this.bodies, archived, caches.indexes);
-    this.cursors = new Cursors(this.control, this.monitor.openPool(6), archived);
-    this.jobs = new JobStore(this.monitor.openPool(4));
+    this.cursors = new Cursors(this.control, this.monitor.openPool(POOL_SIZES.cursors), archived);
+    this.jobs = new JobStore(this.monitor.openPool(POOL_SIZES.jobs));
     this.seats = new Seats(this.writes);
   }
 
