@@ -7,6 +7,7 @@ import { needsReferences, References } from '../groups/references.ts';
 import { countOutcomes, stages } from '../metrics/tally.ts';
 import type { Tenant } from '../tenants/tenant.ts';
 import { type Answer, answerOf } from './answer.ts';
+import type { ArchiveWaits } from './archive-waits.ts';
 import { decide } from './decide.ts';
 import { fail } from './failure.ts';
 import type { Submission } from './submission.ts';
@@ -17,7 +18,7 @@ const NOT_HERE = 'info: stored; no relay tag names this relay, so nothing was er
 
 /** Decides verified events again where needed, stores them, answers each and fans them out. A failure is an answer. */
 export function commitBatch(tenant: Tenant, batch: readonly Submission[]): Promise<void> {
-  return tenant.allowance.applies ? commitUnderCeiling(tenant, [...batch]) : attemptCommit(tenant, batch, 1);
+  return tenant.allowance.applies ? commitUnderCeiling(tenant, [...batch]) : beginCommit(tenant, batch);
 }
 
 /** The same on the spot, for an event that needs nothing of Postgres. For any other it does nothing, and says false. */
@@ -37,14 +38,25 @@ async function commitUnderCeiling(tenant: Tenant, rest: Submission[]): Promise<v
     const failure = await pod.trouble.guard(
       allowance.spend(total, (room) => {
         const last = room > 0 ? ends.findIndex((end) => end >= room) : -1;
-        return attemptCommit(tenant, rest.splice(0, last + 1 || rest.length), 1);
+        return beginCommit(tenant, rest.splice(0, last + 1 || rest.length));
       }),
     );
     if (failure) for (const submission of rest.splice(0)) submission.answer(failure);
   }
 }
 
-async function attemptCommit(tenant: Tenant, submissions: readonly Submission[], attempt: number): Promise<void> {
+/** Only a first attempt sets events aside for the archive. In a later one, they could be put behind their sender's later ones. */
+function beginCommit(tenant: Tenant, batch: readonly Submission[]): Promise<void> {
+  const waits = tenant.intake.archiveWaits;
+  return attemptCommit(tenant, waits.idle ? batch : batch.filter((each) => !waits.hold(each)), 1, waits);
+}
+
+async function attemptCommit(
+  tenant: Tenant,
+  submissions: readonly Submission[],
+  attempt: number,
+  waits?: ArchiveWaits,
+): Promise<void> {
   const { store, view } = tenant;
   let batch = submissions;
   let commit: Commit | undefined;
@@ -53,8 +65,10 @@ async function attemptCommit(tenant: Tenant, submissions: readonly Submission[],
     if (!storing && submissions.some((each) => needsProof(tenant, each))) await tenant.confirm();
     const referring = submissions.map(({ event }) => event).filter((event) => needsReferences(event, view));
     // With no channels nothing refers, so nothing is awaited and the first channel cannot appear in between.
-    const references = referring.length > 0 ? await References.read(tenant, referring) : undefined;
-    batch = submissions.filter((submission) => stillAllowed(tenant, submission, references));
+    const references =
+      referring.length > 0 ? await References.read(tenant, referring, waits?.fetchedFor(batch)) : undefined;
+    if (references && waits) batch = batch.filter((each) => !waits.hold(each, references.unfetched(each.event)));
+    batch = batch.filter((submission) => stillAllowed(tenant, submission, references));
     const drafts = batch.map(({ draft }) => draft).filter(({ event }) => !isEphemeral(event.kind));
     const began = performance.now();
     if (drafts.length > 0) commit = await store.commit(view.epoch, drafts);

@@ -5,7 +5,9 @@ import { isCommand } from '../commands/catalogue.ts';
 import { runCommand } from '../commands/run.ts';
 import { SATURATED } from '../consumers/pace.ts';
 import type { Tenant } from '../tenants/tenant.ts';
+import { ArchiveWaits } from './archive-waits.ts';
 import { commitBatch, passAtOnce } from './commit.ts';
+import type { Sender } from './sender.ts';
 import type { Submission } from './submission.ts';
 import { SHARED_BATCH } from './verify-queue.ts';
 
@@ -22,6 +24,8 @@ const LONGEST_REST_MS = 20;
 
 interface Lane {
   readonly waiting: Submission[];
+  /** Senders whose events have waited for the archive, and go first in the next batch. */
+  readonly resumed: Sender[];
   /** Events that wait or are being committed. */
   load: number;
   running: boolean;
@@ -29,13 +33,19 @@ interface Lane {
 
 /** One community's queue for the commit. A transaction holds what was verified while its lane's last one ran. */
 export class Intake {
+  readonly archiveWaits: ArchiveWaits;
   readonly #tenant: Tenant;
-  readonly #lanes = Array.from({ length: LANES }, (): Lane => ({ waiting: [], load: 0, running: false }));
+  readonly #lanes = Array.from({ length: LANES }, (): Lane => ({ waiting: [], resumed: [], load: 0, running: false }));
   #closed = false;
   #events = 0;
 
   constructor(tenant: Tenant) {
     this.#tenant = tenant;
+    this.archiveWaits = new ArchiveWaits(tenant, (sender) => {
+      const lane = this.#lanes[sender.commitLane];
+      lane.resumed.push(sender);
+      this.#start(lane);
+    });
   }
 
   get idle(): boolean {
@@ -73,6 +83,10 @@ export class Intake {
     const lane = this.#lanes[sender.commitLane];
     lane.load++;
     lane.waiting.push(submission);
+    this.#start(lane);
+  }
+
+  #start(lane: Lane): void {
     if (lane.running) return;
     lane.running = true;
     queueMicrotask(() => void this.#run(lane));
@@ -95,8 +109,14 @@ export class Intake {
   }
 
   async #run(lane: Lane): Promise<void> {
-    const { waiting } = lane;
-    while (waiting.length > 0) {
+    const { waiting, resumed } = lane;
+    while (waiting.length + resumed.length > 0) {
+      for (const sender of resumed.splice(0)) {
+        const held = this.archiveWaits.release(sender);
+        waiting.unshift(...held);
+        sender.committing += held.length;
+        lane.load += held.length;
+      }
       const room = this.#tenant.feed.fanout.room();
       if (room) await room;
       const { shared } = this.#tenant.pod.verifyQueue;
@@ -111,7 +131,7 @@ export class Intake {
       const plain = commands.length === 0 ? batch : batch.filter(({ event }) => !isCommand(event));
       await commitBatch(this.#tenant, plain);
       // A command's sender sends nothing until it is answered, so the lane need not wait for it.
-      for (const command of commands)
+      for (const command of commands.filter((each) => !this.archiveWaits.hold(each)))
         void runCommand(this.#tenant, command.event).then((answer) => command.answer(answer));
       for (const { sender } of batch) sender.committing--;
       lane.load -= batch.length;
