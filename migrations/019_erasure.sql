@@ -2,7 +2,8 @@
 -- `pending_removals`. The rows of events that were too large to delete in the commit go last, in pieces.
 
 -- Removals whose copies have yet to be erased. By `type`, `target` is:
---   event    the id of an event that was removed, whose number was `seq`
+--   event    the id of an event that was removed, whose number was `seq`. If a release that indexed no copies may have
+--            quoted it in a workflow, `until` is the second at which it was accepted.
 --   id       an id that `author` asked to delete, or with no author a moderator. It may never have been stored.
 --   address  an address that `author` deleted up to the second `until`
 --   author   a key that vanished at the second `until`
@@ -106,7 +107,7 @@ declare
   heavy uuid[];
 begin
   with hot as (
-    select e.id, e.seq, e.kind, e.by_author as author, e.terms, substr(e.body, 8, 64) as hex,
+    select e.id, e.seq, e.kind, e.by_author as author, e.terms, e.accepted_at, substr(e.body, 8, 64) as hex,
       card_field(e.card, 11, 4)::bit(32)::integer as audience,
       sum(deletion_cost(e)) over (rows unbounded preceding) > 5000 as deferred
     from events e where e.id = any (ids)
@@ -116,9 +117,9 @@ begin
     update segments set stale = true
     where community = c and number = any (array(select distinct segment from cold)) and not stale
   ), removed as (
-    select hex, seq, kind, audience, author, terms from hot
+    select hex, seq, kind, audience, author, terms, accepted_at from hot
     union all select encode(event_id, 'hex'), seq, card_field(card, 1, 2), card_field(card, 3, 4)::bit(32)::integer, author,
-      terms
+      terms, accepted_at
     from cold
   ), logged as (
     insert into acts (community, seq, action, event_id, event_seq, event_kind, event_audience, event_terms)
@@ -126,8 +127,10 @@ begin
     from removed returning seq, event_seq
   ), noted as (
     -- A replaced event takes only its edits with it, and only a channel's contents have those.
-    insert into pending_removals (community, key, type, target, seq, action, requester)
+    insert into pending_removals (community, key, type, target, seq, action, until, requester)
     select c, hex, 'event', hex, seq, act,
+      case when audience > 0 and accepted_at < (select applied_at + interval '1 day' from migrations where name = '019_erasure.sql')
+        then epoch_ms(accepted_at) / 1000 else 0 end,
       coalesce(waiting, case when act = 'moderated' then '00000000000000000000000000000000' else author end)
     from removed where act <> 'purged' and (act <> 'replaced' or (audience > 0 and audience & 3 = 0))
     on conflict (community, key) do update set seq = excluded.seq, action = excluded.action

@@ -1,4 +1,4 @@
-import { isHex, type NostrEvent, readEvent, type Tag, tagValue } from './event.ts';
+import { isHex, isRecord, type NostrEvent, readEvent, type Tag, tagValue } from './event.ts';
 import { readJson } from './json.ts';
 import { addressOf, isRunHistory, isWorkflowOutput, Kind, targetOf } from './kinds.ts';
 import { Refusal } from './reasons.ts';
@@ -40,7 +40,9 @@ export function embeddedIn(event: Pick<Copy, 'kind' | 'tags' | 'content'>): Nost
 /** Anyone can write these tags, and so makes only their own event go sooner. */
 function quotedByWorkflow(event: Copy): Original[] {
   const since = Math.max(0, event.created_at - VANISH_GRACE_SECONDS);
-  return [quotesTag('p', tagValue(event, 'p') ?? ''), ...event.tags]
+  const request = event.kind === Kind.approvalRequested && readJson(Buffer.from(event.content));
+  const trigger = isRecord(request) ? String(request.trigger_event) : '';
+  return [quotesTag('p', tagValue(event, 'p') ?? ''), quotesTag('e', trigger), ...event.tags]
     .filter(([name, , value]) => name === 'quotes' && isHex(value, 64))
     .map(([, type, value]) => (type === 'e' ? { id: value } : { author: value, since }));
 }

@@ -168,9 +168,8 @@ export class Directory {
   }
 
   /** Does one short piece of each kind of erasing that is due on a shard, and says whether there was any. */
-  async sweep(shard: Shard): Promise<boolean> {
-    const worked = await sweep(shard.control, (id) => this.#purgePiece(shard, id));
-    return [worked, await this.sweepRemovals(shard), await this.sweepDetached(shard)].includes(true);
+  sweep(shard: Shard): Promise<boolean> {
+    return sweep(shard.control, (id) => this.#purgePiece(shard, id));
   }
 
   /** Likewise for the copies that nobody waits for, or whose pod has died. It may have to read an archive. */
@@ -180,6 +179,7 @@ export class Directory {
     return community !== undefined;
   }
 
+  /** Likewise for the rows of events that were too large to delete when they were removed. */
   sweepDetached({ control }: Shard): Promise<boolean> {
     return deleteDetached(control);
   }

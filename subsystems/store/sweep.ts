@@ -25,7 +25,6 @@ async function eraseRequested(sql: Sql): Promise<boolean> {
   return job !== undefined;
 }
 
-/** Deletes the rows of events that were too large to delete when they were removed. */
 export async function deleteDetached(sql: Sql): Promise<boolean> {
   const [{ more }] = await sql<{ more: boolean }[]>`select delete_detached(null) as more`;
   return more;

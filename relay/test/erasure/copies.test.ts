@@ -98,6 +98,25 @@ test.concurrent("a workflow's post stays if it repeats nothing, and its source g
   expect(placesWith(await inTables(d), unsaid)).toEqual([]);
 });
 
+test.concurrent('a request for approval that the released version stored goes with its trigger', async () => {
+  const s = await scene(d);
+  const { author, message, word } = await s.plant('released');
+  await d.database.admin`
+    delete from postings where card in (select card from events where community = ${s.community.id} and kind = 46010)`;
+  await author.post(5, [['e', message.id]]);
+  expect(placesWith(await s.inAnswers([word]), word)).toEqual([]);
+});
+
+test.concurrent("an author may delete her workflow's post, and nobody else", async () => {
+  const s = await scene(d);
+  const { word } = await s.plant('posted');
+  const [post] = await s.owner.client.query({ kinds: [9], authors: [s.community.self] });
+  await s.bob.post(5, [['e', post.id]]);
+  await s.posted(word, 9);
+  await s.owner.post(5, [['e', post.id]]);
+  expect(await s.owner.client.count({ ids: [post.id] })).toBe(0);
+});
+
 test.concurrent("a run's outbox goes with the message that set it off", async () => {
   const s = await scene(d);
   const { author, message, word } = await s.plant('outbox');

@@ -21,6 +21,8 @@ export interface Found {
 }
 
 const CARDS_AT_ONCE = 500;
+/** How far a pod's clock may have been behind Postgres's. */
+const CLOCK_SECONDS = 300;
 
 /** A copy that was stored before `COPY_OF` was indexed is found by the tag that its own NIP asks for. */
 const OWN_TAGS: Partial<Record<Removal['type'], string>> = { event: 'e', id: 'e', address: 'a', author: 'p' };
@@ -32,6 +34,14 @@ async function* read(
 ): AsyncGenerator<StoredEvent[]> {
   const cursor = events.cursor(makeFilter({ ...conditions, limit: 0 }), []);
   while (!cursor.done) yield* events.open((await cursor.next(CARDS_AT_ONCE)).cards.filter(wanted));
+}
+
+/** A request for approval that was stored before `COPY_OF` was indexed names its trigger only in its content. */
+async function* earlierApprovalRequests(events: Events, removals: readonly Removal[]): AsyncGenerator<StoredEvent[]> {
+  const accepted = removals.flatMap(({ type, until }) => (type === 'event' && until > 0 ? until : []));
+  if (accepted.length === 0) return;
+  const conditions = { kinds: new Set([Kind.approvalRequested]), since: Math.min(...accepted) - CLOCK_SECONDS };
+  yield* read(events, conditions, () => true);
 }
 
 function reaches({ type, target, author, until, action }: Removal, original: Original, kind: number): boolean {
@@ -73,10 +83,12 @@ export async function* copiesOf(events: Events, removals: readonly Removal[]): A
     byTarget.set(removal.target, [...(byTarget.get(removal.target) ?? []), removal]);
     for (const name of [COPY_OF, own]) tags.set(name, (tags.get(name) ?? new Set<string>()).add(removal.target));
   }
-  for (const [name, values] of tags) {
+  const searches = Array.from(tags, ([name, values]) =>
     // Under `e` are a message's replies and reactions, which need not be opened.
-    const wanted = ({ kind }: Card): boolean => mayBeCopy(kind, name === COPY_OF || name === 'p');
-    for await (const page of read(events, { tags: [{ name, values }] }, wanted)) {
+    read(events, { tags: [{ name, values }] }, ({ kind }) => mayBeCopy(kind, name === COPY_OF || name === 'p')),
+  );
+  for (const search of [...searches, earlierApprovalRequests(events, removals)]) {
+    for await (const page of search) {
       yield page.flatMap((event) => {
         const [removal] = originalsOf(event).flatMap((original) =>
           namesOf(original).flatMap(

@@ -29,7 +29,16 @@ export function erasingStatements(sql: Sql, { community, terms, epoch }: Target,
   ];
 }
 
-export function changeStatements(sql: Sql, { community, epoch }: Target, act: Act): Statement[] {
+/** Has a deleted channel's events under these terms removed in pieces. */
+function eraseUnder(sql: Sql, community: number, scope: number, keys: readonly string[]): Statement {
+  return sql`
+    insert into erasures (community, term, until, scope, action)
+    select ${community}, unnest(${plainArray(keys)}::uuid[]), ${highestRank(Number.POSITIVE_INFINITY)}, ${scope},
+      'channel_deleted'
+    on conflict do nothing`;
+}
+
+export function changeStatements(sql: Sql, { community, terms, epoch }: Target, act: Act): Statement[] {
   const { actor, command, justification = '', settings, quiet = false } = act;
   const what = {
     settings,
@@ -51,8 +60,20 @@ export function changeStatements(sql: Sql, { community, epoch }: Target, act: Ac
   const put: Statement = sql`
     select * from put_change(${community}, ${epoch}, ${actor}, decode(${command ?? null}, 'hex'),
       ${JSON.stringify(what, plainText)}::text::jsonb, ${quiet})`;
-  const deleted = act.channels?.filter((channel) => channel.deleted).map(({ number }) => number) ?? [];
-  return [put, ...noteChange(sql, community, act.erase ?? [], deleted), ...(act.along?.(sql) ?? [])];
+  const deleted = act.channels?.filter((channel) => channel.deleted) ?? [];
+  // Their signed state goes once their members have been told.
+  const contents = deleted.map(({ number, id }) => eraseUnder(sql, community, number, [terms.tag('h', id)]));
+  return [
+    put,
+    ...contents,
+    ...noteChange(
+      sql,
+      community,
+      act.erase ?? [],
+      deleted.map(({ number }) => number),
+    ),
+    ...(act.along?.(sql) ?? []),
+  ];
 }
 
 export interface Publishing extends Publication {
@@ -77,13 +98,9 @@ export function publishingStatements(
       moved = (select coalesce(jsonb_object_agg(key, value), '{}') from jsonb_each(moved) where value::bigint > ${epoch})
     where community = ${community} and scope = ${scope}`;
   if (eraseChannel === undefined) return [take, announced];
-  const keys = plainArray([terms.tag('h', eraseChannel), terms.tag('d', eraseChannel)]);
   return [
     take,
     announced,
-    sql`
-      insert into erasures (community, term, until, scope, action)
-      select ${community}, unnest(${keys}::uuid[]), ${highestRank(Number.POSITIVE_INFINITY)}, ${scope}, 'channel_deleted'
-      on conflict do nothing`,
+    eraseUnder(sql, community, scope, [terms.tag('h', eraseChannel), terms.tag('d', eraseChannel)]),
   ];
 }
