@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Shard } from '../subsystems/store/index.ts';
 import { SOCKET_BYTES } from './budget/socket.ts';
+import { OUTAGES } from '../subsystems/store/shards/monitor.ts';
 import type { Pod } from './pod.ts';
 import type { Tenants } from './tenants/tenants.ts';
 
@@ -11,7 +12,7 @@ const CLOSE_MS = 1000;
 const SHORT = 'the pod is short of memory';
 
 async function until(done: () => boolean, ms: number): Promise<void> {
-  for (const end = Date.now() + ms; !done() && Date.now() < end; ) await sleep(10);
+  for (const end = performance.now() + ms; !done() && performance.now() < end; ) await sleep(10);
 }
 
 /** Whether a pod can take more clients, and how it lets go of the ones that it has. */
@@ -48,7 +49,7 @@ export class Lifecycle {
     const shards = store.shards.all;
     const answers = this.closedBecause ? [] : await Promise.all(shards.map((shard) => this.#answers(shard)));
     if (!answers.includes(true)) {
-      return { ready: false, text: `not ready: ${this.closedBecause ?? 'the database does not answer'}` };
+      return { ready: false, text: `not ready: ${this.closedBecause ?? OUTAGES[store.monitor.outage ?? 'db-unreachable']}` };
     }
     const away = answers.filter((answer) => !answer).length;
     if (away > 0) return { ready: true, text: `degraded: no answer from ${away} of ${shards.length} shards` };
@@ -90,11 +91,11 @@ export class Lifecycle {
   async drain(ms: number): Promise<void> {
     this.#draining = true;
     const tenants = [...this.#tenants];
-    const began = Date.now();
+    const began = performance.now();
     const connections = tenants.flatMap((tenant) => [...tenant.connections]);
     const open = (): boolean => this.#pod.heartbeat.size > 0;
     for (const [i, connection] of connections.entries()) {
-      const wait = began + (ms * (i + 0.5)) / connections.length - Date.now();
+      const wait = began + (ms * (i + 0.5)) / connections.length - performance.now();
       if (wait > 0) await until(() => !open(), wait);
       connection.leave();
     }

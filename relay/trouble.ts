@@ -22,8 +22,8 @@ export class Trouble {
     if (isFencedOff(error)) return;
     tally.errors++;
     const { code, name } = error as NodeJS.ErrnoException;
-    const now = Date.now();
-    if (now - (this.#loggedAt.get(code ?? name) ?? 0) < QUIET_MS) return;
+    const now = performance.now();
+    if (now - (this.#loggedAt.get(code ?? name) ?? -QUIET_MS) < QUIET_MS) return;
     this.#loggedAt.set(code ?? name, now);
     logError(this.#log, error);
   }

@@ -1,7 +1,7 @@
 import type { NostrEvent } from '../../schema/event.ts';
 import { addressOf } from '../../schema/kinds.ts';
 
-export type Rule = 'lost' | 'gap' | 'repeat' | 'leak' | 'replaceable';
+export type Rule = 'lost' | 'gap' | 'repeat' | 'leak' | 'replaceable' | 'phantom' | 'late';
 
 export interface Violation {
   readonly rule: Rule;
@@ -13,6 +13,9 @@ export interface Write {
   readonly event: NostrEvent;
   readonly sentAt: number;
   acknowledged: boolean;
+  answeredAt: number;
+  /** A replica that lagged took over, and may lack it. */
+  expendable: boolean;
   /** Some pod returned it. One whose answer was lost may be stored all the same. */
   stored: boolean;
 }
@@ -42,7 +45,9 @@ function replaces(a: NostrEvent, b: NostrEvent): boolean {
 export class Checker {
   readonly violations: Violation[] = [];
   readonly writes = new Map<string, Write>();
-  readonly counts = { deliveries: 0, subscriptions: 0, removals: 0 };
+  readonly counts = { deliveries: 0, subscriptions: 0, removals: 0, forfeited: 0 };
+  /** Expendable events that some pod has not returned. */
+  readonly #absent = new Set<string>();
   #watches: Watch[] = [];
   #clock = 0;
 
@@ -51,9 +56,26 @@ export class Checker {
   }
 
   sent(event: NostrEvent): Write {
-    const write = { event, sentAt: this.now(), acknowledged: false, stored: false };
+    const write = {
+      event,
+      sentAt: this.now(),
+      acknowledged: false,
+      answeredAt: Number.POSITIVE_INFINITY,
+      expendable: false,
+      stored: false,
+    };
     this.writes.set(event.id, write);
     return write;
+  }
+
+  /** The primary has died, and its replica has only what was acknowledged by tick `complete`. */
+  failedOver(complete: number): void {
+    for (const write of this.writes.values()) if (write.answeredAt > complete) write.expendable = true;
+  }
+
+  /** A time that the docs promise was not kept. */
+  late(detail: string): void {
+    this.#report('late', detail);
   }
 
   watch(name: string, matches: Watch['matches'], removal = { at: Number.POSITIVE_INFINITY }): Watch {
@@ -73,7 +95,8 @@ export class Checker {
     const address = addressOf(event);
     if (address === undefined) return;
     const before = watch.versions.get(address);
-    if (before && replaces(before, event)) this.#report('replaceable', `${what} after its successor`);
+    const succeeded = before && replaces(before, event) && !this.writes.get(before.id)?.expendable;
+    if (succeeded) this.#report('replaceable', `${what} after its successor`);
     else watch.versions.set(address, event);
   }
 
@@ -85,8 +108,14 @@ export class Checker {
   queried(pod: string, asked: readonly Write[], found: readonly NostrEvent[]): void {
     const ids = new Set(found.map(({ id }) => id));
     for (const write of asked) {
-      if (ids.has(write.event.id)) write.stored = true;
-      else if (write.acknowledged) this.#report('lost', `${pod} does not have ${write.event.id}`);
+      const { id } = write.event;
+      if (ids.has(id)) {
+        write.stored = true;
+        if (this.#absent.has(id)) this.#report('phantom', `${pod} has ${id}, which another pod has lost`);
+      } else if (write.expendable && !write.stored) {
+        if (write.acknowledged && !this.#absent.has(id)) this.counts.forfeited++;
+        this.#absent.add(id);
+      } else if (write.acknowledged) this.#report('lost', `${pod} does not have ${id}`);
     }
   }
 
@@ -101,25 +130,28 @@ export class Checker {
       if (address === undefined) continue;
       const winner = current.get(address);
       write.stored = winner?.id === write.event.id;
-      if (write.acknowledged && (!winner || replaces(write.event, winner)))
+      if (write.acknowledged && !write.expendable && (!winner || replaces(write.event, winner)))
         this.#report('replaceable', `${write.event.id} was acknowledged, and lost to an older version`);
     }
   }
 
-  /** The stored events that connected listeners are still owed. */
-  owed(): string[] {
+  /** What connected listeners are still owed: a stored event, or the end of a subscription that showed a lost one. */
+  owed(): Violation[] {
     this.#watches = this.#watches.filter(({ ended, removal }) => !ended && removal.at === Number.POSITIVE_INFINITY);
     const stored = [...this.writes.values()].filter((write) => write.stored);
-    return this.#watches.flatMap(({ name, liveAt, matches, received }) =>
-      stored
+    return this.#watches.flatMap(({ name, liveAt, matches, received }): Violation[] => [
+      ...stored
         .filter(({ event, sentAt }) => sentAt > liveAt && matches(event) && !received.has(event.id))
-        .map(({ event }) => `${name} never got ${event.id}`),
-    );
+        .map(({ event }): Violation => ({ rule: 'gap', detail: `${name} never got ${event.id}` })),
+      ...[...this.#absent]
+        .filter((id) => received.has(id))
+        .map((id): Violation => ({ rule: 'phantom', detail: `${name} got ${id}, which was lost, and goes on` })),
+    ]);
   }
 
   /** Call it once the pods have had their time to deliver. */
   closeGaps(): void {
-    for (const detail of this.owed()) this.#report('gap', detail);
+    for (const { rule, detail } of this.owed()) this.#report(rule, detail);
   }
 
   #report(rule: Rule, detail: string): void {

@@ -35,8 +35,8 @@ function quickKey(seed: string): Key {
 }
 
 export async function until(what: string, done: () => boolean | Promise<boolean>, ms = 60_000): Promise<void> {
-  for (const end = Date.now() + ms; !(await done()); await sleep(RETRY_MS)) {
-    if (Date.now() > end) throw new Error(`Waited ${ms / 1000} s in vain for ${what}.`);
+  for (const end = performance.now() + ms; !(await done()); await sleep(RETRY_MS)) {
+    if (performance.now() > end) throw new Error(`Waited ${ms / 1000} s in vain for ${what}.`);
   }
 }
 
@@ -81,10 +81,21 @@ export class Crowd {
   async command(door: Door, kind: number, tags: string[][], then?: () => void): Promise<void> {
     const { owner } = this.community;
     const event = owner.sign({ kind, tags });
-    const client = await this.community.connect(door, owner);
-    await until(`kind ${kind} to be accepted`, async () => (await client.publish(event)).ok);
-    then?.();
-    await client.close();
+    await this.#insist(`kind ${kind} to be accepted`, door, owner, async (client) => {
+      const { ok } = await client.publish(event);
+      if (ok) then?.();
+      return ok;
+    });
+  }
+
+  /** A pod that has just got its database back may turn a first attempt away. */
+  async connect(door: Door, key: Key): Promise<Client> {
+    let client: Client | undefined;
+    await until('a connection', async () => {
+      client = await this.community.connect(door, key).catch(() => undefined);
+      return client !== undefined;
+    });
+    return client as Client;
   }
 
   addWriter(door: Door): void {
@@ -141,6 +152,7 @@ export class Crowd {
       write.acknowledged = (await client.publish(event)).ok;
       if (write.acknowledged) this.acknowledged.set(door, (this.acknowledged.get(door) ?? 0) + 1);
     } finally {
+      write.answeredAt = this.checker.now();
       this.#writing--;
     }
   }
@@ -188,16 +200,23 @@ export class Crowd {
     await Promise.all(this.#loops);
   }
 
-  /** A pod that has just got its database back may refuse a first attempt. */
-  async #query(door: Door, filter: object): Promise<NostrEvent[]> {
-    const client = await this.community.connect(door, this.member);
-    let events: NostrEvent[] | undefined;
-    await until('an answer to a query', async () => {
-      events = await client.query(filter).catch(() => undefined);
-      return events !== undefined;
+  /** Tries on new connections until the attempt says that it worked. */
+  #insist(what: string, door: Door, key: Key, attempt: (client: Client) => Promise<boolean>): Promise<void> {
+    return until(what, async () => {
+      const client = await this.connect(door, key);
+      const worked = await attempt(client).catch(() => false);
+      await client.close();
+      return worked;
     });
-    await client.close();
-    return events ?? [];
+  }
+
+  async #query(door: Door, filter: object): Promise<NostrEvent[]> {
+    let events: NostrEvent[] = [];
+    await this.#insist('an answer to a query', door, this.member, async (client) => {
+      events = await client.query(filter);
+      return true;
+    });
+    return events;
   }
 
   #nextEvent(): NostrEvent {

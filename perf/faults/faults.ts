@@ -1,14 +1,16 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { moveClock } from '../../relay/test/support/clock.ts';
 import type { Cluster, TestPod } from '../../relay/test/support/cluster.ts';
-import type { TestPostgres } from '../../relay/test/support/postgres.ts';
-import type { Crowd } from './crowd.ts';
+import { startReplica, type TestPrimary } from '../../relay/test/support/replica.ts';
+import { type Crowd, until } from './crowd.ts';
 
 export interface Stage {
-  readonly postgres: TestPostgres;
+  readonly primary: TestPrimary;
   readonly cluster: Cluster;
   readonly crowd: Crowd;
   /** The pod that this fault is for, if it is for one. */
   readonly pod: TestPod;
+  readonly pods: readonly TestPod[];
   /** How long the fault lasts at the least. */
   readonly ms: number;
   /** Removes a member through another pod, and tests the removal. Call it at the worst moment that Postgres is up. */
@@ -19,6 +21,10 @@ export interface Stage {
 export type Fault = (stage: Stage) => Promise<void>;
 
 const lasting = ({ ms, remove }: Stage): Promise<unknown> => Promise.all([sleep(ms), remove()]);
+
+/** What docs/cluster.md promises, and for the cut-off a second more, since the pod shares its machine. */
+const LOCK_MS = 10_000;
+const CUT_OFF_MS = 6000;
 
 export const FAULTS = {
   async 'kill-pod'(stage) {
@@ -47,11 +53,67 @@ export const FAULTS = {
     await lasting(stage);
     stage.cluster.redis.thaw();
   },
-  async 'crash-postgres'({ postgres, ms, remove }) {
-    await postgres.kill();
+  async 'crash-postgres'({ primary, ms, remove }) {
+    await primary.server.kill();
     await sleep(ms);
-    await postgres.start();
+    await primary.server.start();
     await remove();
+  },
+  async 'promote-synchronous-replica'({ primary, crowd, pods, ms, remove }) {
+    const replica = await startReplica(primary.server, true);
+    await Promise.all([sleep(ms), crowd.progress(pods, 5)]);
+    await primary.failOver(replica);
+    await remove();
+  },
+  /** The pod is paused meanwhile, so the new history has passed the lost one before it looks. */
+  async 'promote-lagging-replica'({ primary, crowd, pod, pods, ms, remove }) {
+    const replica = await startReplica(primary.server);
+    const complete = crowd.checker.now();
+    await replica.fallBehind();
+    await Promise.all([sleep(ms), crowd.progress(pods, 5)]);
+    process.kill(pod.process.pid, 'SIGSTOP');
+    await primary.server.kill();
+    crowd.checker.failedOver(complete);
+    await primary.failOver(replica);
+    const others = pods.filter((other) => other !== pod);
+    await Promise.all([sleep(ms), crowd.progress(others, 20)]);
+    process.kill(pod.process.pid, 'SIGCONT');
+    await remove();
+  },
+  /** Postgres has run the first statement of a deletion, under the community's lock, and waits for the rest. */
+  async 'silence-mid-commit'({ crowd, pod, pods, remove }) {
+    const deletion = crowd.member.sign({ kind: 5, tags: [['e', '0'.repeat(64)]] });
+    const client = await crowd.connect(pod, crowd.member);
+    const cut = pod.database.cutShort(deletion.id, 100);
+    client.send('EVENT', deletion);
+    await cut;
+    const began = performance.now();
+    await pod.process.kill();
+    await Promise.race([
+      crowd
+        .progress(
+          pods.filter((other) => other !== pod),
+          10,
+        )
+        .catch(() => undefined),
+      sleep(LOCK_MS, undefined, { ref: false }),
+    ]);
+    if (performance.now() - began > LOCK_MS) crowd.checker.late("a dead pod's lock was not freed");
+    pod.database.reset();
+    await remove();
+    await pod.start();
+  },
+  /** An hour ahead and back, and then the pod loses Postgres. */
+  async 'jump-clock'({ crowd, pod, ms, remove }) {
+    const { watch } = crowd.listen(await crowd.connect(pod, crowd.member), 'a listener on that pod', 'channel');
+    await until('it to subscribe', () => Number.isFinite(watch.liveAt));
+    moveClock(pod.process.pid, 'ahead');
+    await sleep(Math.max(ms, 600));
+    moveClock(pod.process.pid, 'back');
+    pod.database.hold();
+    const cutOff = until('the cut-off', () => watch.ended, CUT_OFF_MS);
+    await Promise.all([remove(), cutOff.catch(() => crowd.checker.late('a gated subscription outlived its cut-off'))]);
+    pod.database.release();
   },
   /** From Postgres alone, so that the bus still brings it events which its view is too old for. */
   async 'cut-pod-off'(stage) {

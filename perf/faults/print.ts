@@ -4,7 +4,7 @@ import type { Report } from './run.ts';
 export function printReport(report: Report): void {
   for (const { rule, detail } of report.violations) console.log(`${rule}: ${detail}`);
   console.log(
-    `${report.faults.length} faults, ${report.acknowledged} acknowledged events, ${report.deliveries} deliveries to ` +
+    `${report.faults.length} faults, ${report.acknowledged} acknowledged events (${report.forfeited} lost with lagging replicas), ${report.deliveries} deliveries to ` +
       `${report.subscriptions} subscriptions, ${report.removals} removals: ${report.violations.length} violations`,
   );
   process.exitCode = report.violations.length > 0 ? 1 : 0;

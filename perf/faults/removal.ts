@@ -15,12 +15,12 @@ export async function prepareRemoval(
   doors: readonly Door[],
   from: 'community' | 'channel',
 ): Promise<Removal> {
-  const { community, checker } = crowd;
+  const { checker } = crowd;
   const key = newKey();
   const removal = { at: Number.POSITIVE_INFINITY };
   const interest = from === 'community' ? 'everything' : 'channel';
   await crowd.admit(doors[0], key);
-  const everywhere = (): Promise<Client[]> => Promise.all(doors.map((door) => community.connect(door, key)));
+  const everywhere = (): Promise<Client[]> => Promise.all(doors.map((door) => crowd.connect(door, key)));
   const [listeners, askers, writers] = await Promise.all([everywhere(), everywhere(), everywhere()]);
   const listen = (client: Client, index: number): ReturnType<Crowd['listen']> =>
     crowd.listen(client, `a removed key on pod ${index}`, interest, removal);
@@ -35,14 +35,21 @@ export async function prepareRemoval(
   };
   return {
     async carryOut(door) {
-      const colleague = await community.connect(door, crowd.member);
+      const colleague = await crowd.connect(door, crowd.member);
+      // A pod that has found commits lost has closed their connections.
+      for (const clients of [askers, writers]) {
+        for (const [i, { socket }] of clients.entries()) {
+          if (socket.readyState === socket.OPEN || doors[i].port === undefined) continue;
+          clients[i] = await crowd.connect(doors[i], key);
+        }
+      }
       const [kind, scope] = from === 'community' ? [9031, []] : [9001, [['h', CHANNEL]]];
       await crowd.command(door, kind, [...scope, ['p', key.pubkey]], () => {
         removal.at = checker.now();
         checker.counts.removals++;
         attempts.push(...writers.map(tryToWrite));
       });
-      await crowd.write(colleague, door, crowd.message());
+      await crowd.write(colleague, door, crowd.message()).catch(() => undefined);
       askers.forEach(listen);
       await colleague.close();
     },

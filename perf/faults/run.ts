@@ -1,5 +1,7 @@
+import { MOVABLE_CLOCK } from '../../relay/test/support/clock.ts';
 import { type Cluster, startCluster } from '../../relay/test/support/cluster.ts';
-import { startPostgres, type TestPostgres } from '../../relay/test/support/postgres.ts';
+import type { TestPostgres } from '../../relay/test/support/postgres.ts';
+import { startPrimary } from '../../relay/test/support/replica.ts';
 import { pickDistinct, seededRandom } from '../load/random.ts';
 import { Checker, type Violation } from './checker.ts';
 import { Crowd } from './crowd.ts';
@@ -29,6 +31,8 @@ export interface Report {
   deliveries: number;
   subscriptions: number;
   removals: number;
+  /** Acknowledged events that a lagging replica did not have. */
+  forfeited: number;
   violations: Violation[];
 }
 
@@ -41,14 +45,16 @@ export async function runFaults(plan: Plan): Promise<Report> {
   const checker = new Checker();
   const played: string[] = [];
   const cleanUps: (() => Promise<void>)[] = [];
+  let logs = (): string => '';
   try {
-    const postgres = await startPostgres();
-    cleanUps.unshift(postgres.destroy);
-    const cluster = await startCluster(await postgres.createDatabase());
+    const primary = await startPrimary();
+    cleanUps.unshift(primary.destroy);
+    const cluster = await startCluster(primary.database);
     cleanUps.unshift(cluster.stop);
-    const catalogue: Record<string, Fault> = (await plan.catalogue?.(postgres, cluster)) ?? FAULTS;
+    const catalogue: Record<string, Fault> = (await plan.catalogue?.(primary.server, cluster)) ?? FAULTS;
     const { faults = Object.keys(catalogue) } = plan;
-    const pods = await cluster.addPods(PODS, { main: plan.main });
+    const pods = await cluster.addPods(PODS, { main: plan.main, env: MOVABLE_CLOCK });
+    logs = () => pods.map((pod, index) => `Pod ${index}:\n${pod.process.output().slice(-2000)}`).join('\n');
     const crowd = new Crowd(await cluster.community('members'), checker, seededRandom(`${seed} writes`));
     cleanUps.unshift(() => crowd.stop());
     await crowd.prepare(pods[0]);
@@ -60,9 +66,9 @@ export async function runFaults(plan: Plan): Promise<Report> {
       crowd.addListener(pod, `a listener on pod ${index}`, 'channel');
     }
 
-    const end = Date.now() + plan.seconds * 1000;
+    const end = performance.now() + plan.seconds * 1000;
     let deck: number[] = [];
-    while (checker.violations.length === 0 && (played.length < faults.length || Date.now() < end)) {
+    while (checker.violations.length === 0 && (played.length < faults.length || performance.now() < end)) {
       if (deck.length === 0) deck = pickDistinct(random, faults.length, faults.length);
       const name = faults[deck.pop() as number];
       const [target, other] = pickDistinct(random, 2, PODS);
@@ -72,10 +78,11 @@ export async function runFaults(plan: Plan): Promise<Report> {
       await crowd.listening();
       const removal = await prepareRemoval(crowd, pods, random(2) === 0 ? 'community' : 'channel');
       await catalogue[name]({
-        postgres,
+        primary,
         cluster,
         crowd,
         pod: pods[target],
+        pods,
         ms,
         remove: () => removal.carryOut(pods[other]),
       });
@@ -86,6 +93,8 @@ export async function runFaults(plan: Plan): Promise<Report> {
     }
     // A later crash must not have taken what an earlier audit found.
     if (checker.violations.length === 0) await crowd.audit(pods, 0, patienceMs);
+  } catch (error) {
+    throw new Error(`${(error as Error).message}\n${logs()}`, { cause: error });
   } finally {
     for (const cleanUp of cleanUps) await cleanUp();
   }

@@ -43,7 +43,7 @@ export class Runner {
     this.#stored = stored;
     this.#run = new Run(stored.id, stored.definition, stored.status, stored.state);
     this.#acting = { ...seatOf(tenant.view, stored), tenant, job, run: this.#run, workflowId: stored.workflowId };
-    this.#wakeAt = Date.now() + (stored.until ?? 0) - stored.now;
+    this.#wakeAt = performance.now() + (stored.until ?? 0) - stored.now;
   }
 
   static async open(tenant: Tenant, job: Job): Promise<Runner | undefined> {
@@ -58,7 +58,7 @@ export class Runner {
     while (run.status === 'running') await this.#step();
     await this.#publishHistory();
     if (run.ended) await this.#job.finish(this.#save);
-    else await this.#job.sleep(this.#wakeAt - Date.now(), this.#save);
+    else await this.#job.sleep(this.#wakeAt - performance.now(), this.#save);
   }
 
   /** Fails the step that has used up its tries. A run whose history could not be published tries again later. */
@@ -173,7 +173,7 @@ export class Runner {
       Object.assign(run.state, before);
       throw new StepFailure(`${MOST_WAITING} runs of this workflow are waiting already`);
     }
-    this.#wakeAt = Date.now() + effect.seconds * 1000;
+    this.#wakeAt = performance.now() + effect.seconds * 1000;
   }
 
   /** Ingest refuses history for good only where nobody could read it, as in a deleted channel. */

@@ -12,6 +12,7 @@ test('no fault loses, repeats or leaks an event', SLOW, async () => {
   expect(report.violations).toEqual([]);
   expect(report.faults.toSorted()).toEqual(Object.keys(FAULTS).sort());
   expect(report.removals).toBe(report.faults.length);
+  expect(report.forfeited).toBeGreaterThan(0);
   expect(report.acknowledged).toBeGreaterThan(200);
   expect(report.deliveries).toBeGreaterThan(3 * report.acknowledged);
 });
@@ -24,6 +25,12 @@ test('without the repair, the checker finds gaps', SLOW, async () => {
   };
   const plan = { ...SHORT, faults: ['kill-pod-unpublished'] as const, patienceMs: 2000 };
   expect(rulesOf(await withPatchedBuild(patch, (main) => runFaults({ ...plan, main })))).toEqual(['gap']);
+});
+
+test('without the check for lost commits, the checker finds subscriptions that go on', SLOW, async () => {
+  const patch = { file: 'relay/tenants/ledger.js', from: 'this.#lose(head)', to: 'undefined' };
+  const plan = { ...SHORT, faults: ['promote-lagging-replica'] as const, patienceMs: 1000 };
+  expect(rulesOf(await withPatchedBuild(patch, (main) => runFaults({ ...plan, main })))).toContain('phantom');
 });
 
 test('without the epoch check, the checker finds a leak', SLOW, async () => {
