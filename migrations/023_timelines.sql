@@ -6,6 +6,8 @@ create table timeline (
   first bigint not null,
   -- The `server_identity()` under which it began.
   server text not null,
+  -- It has been held against the other shards, for the moves and the communities that it may have forgotten.
+  reconciled boolean not null default false,
   only_row boolean primary key default true check (only_row)
 );
 
@@ -42,7 +44,7 @@ begin
     start := highest + (1::bigint << 32) + (start & 4294967295);
   end if;
   perform setval('ingest_seq', start);
-  update timeline set first = start, server = server_identity() where only_row;
+  update timeline set first = start, server = server_identity(), reconciled = false where only_row;
   -- What a consumer or a worker took from the timeline before must not be finished in this one.
   update leases set term = start;
   perform setval('jobs_id_seq', last_value + (1 << 20)) from jobs_id_seq;
@@ -111,4 +113,4 @@ alter table moves alter timeline set default current_timeline();
 
 revoke execute on function begin_timeline from public;
 grant execute on function begin_timeline to :runtime;
-grant select on timeline to :runtime;
+grant select, update (reconciled) on timeline to :runtime;

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Shard } from '../subsystems/store/index.ts';
-import { SOCKET_BYTES } from './budget/socket.ts';
 import { OUTAGES } from '../subsystems/store/shards/monitor.ts';
+import { SOCKET_BYTES } from './budget/socket.ts';
 import type { Pod } from './pod.ts';
 import type { Tenants } from './tenants/tenants.ts';
 
@@ -49,7 +49,10 @@ export class Lifecycle {
     const shards = store.shards.all;
     const answers = this.closedBecause ? [] : await Promise.all(shards.map((shard) => this.#answers(shard)));
     if (!answers.includes(true)) {
-      return { ready: false, text: `not ready: ${this.closedBecause ?? OUTAGES[store.monitor.outage ?? 'db-unreachable']}` };
+      return {
+        ready: false,
+        text: `not ready: ${this.closedBecause ?? OUTAGES[store.monitor.outage ?? 'db-unreachable']}`,
+      };
     }
     const away = answers.filter((answer) => !answer).length;
     if (away > 0) return { ready: true, text: `degraded: no answer from ${away} of ${shards.length} shards` };

@@ -68,7 +68,7 @@ test.concurrent('sessions that only read are replaced, and the pod is not ready 
   const name = new URL(database.env.DATABASE_URL).username;
   await asSuperuser(server, `alter database ${name} set default_transaction_read_only = on`);
   await asSuperuser(server, `select pg_terminate_backend(pid) from pg_stat_activity where usename = '${name}'`);
-  await becomes(port, /^503 not ready: the database /);
+  await becomes(port, /^503 not ready: the database is read-only/);
   expect(await client.publish(note())).toEqual(REFUSED);
   await eventually(() => expect(d.relay.output()).toContain('Postgres is read-only'));
 
@@ -112,7 +112,7 @@ test.concurrent('a commit that no synchronous replica has confirmed is not ackno
     expect(await database.admin`select from pg_stat_activity where wait_event = 'SyncRep'`).not.toHaveLength(0),
   );
   expect(await client.publish(note())).toEqual(REFUSED);
-  await becomes(port, /^503 not ready: the database does/);
+  await becomes(port, /^503 not ready: the database does not finish its commits/);
   expect(d.relay.output()).toContain('synchronous replicas');
   await demand('');
   await accepts(client);

@@ -5,8 +5,9 @@ import { coalesced } from '../../../schema/batcher.ts';
 import { EXIT, Failure } from '../../../schema/failure.ts';
 import type { ConnectionOptions } from '../admin/connection.ts';
 import { isStaleEpoch } from '../sql.ts';
-import { finishSwitch } from './handover.ts';
+import { finishSwitch, tendMoves } from './handover.ts';
 import { type Found, Place } from './place.ts';
+import { reconcile } from './reconcile.ts';
 import { type Caches, Shard, type ShardName } from './shard.ts';
 
 /** Opens the URL that is sealed in a shard's row. */
@@ -14,6 +15,7 @@ export type Unseal = (sealed: Uint8Array, name: string) => string;
 
 /** When the directory has been silent for this long, the shards are asked directly. */
 const HEDGE_MS = 250;
+const RECONCILE_MS = 2000;
 
 /** The databases of a deployment, and where each community is among them. */
 export class Shards {
@@ -21,6 +23,7 @@ export class Shards {
   readonly home: Shard;
   readonly #known = new Map<number, Shard>();
   readonly #sealed = new Map<number, Buffer>();
+  readonly #timelines = new Map<Shard, { timeline: number; waiting?: Promise<true> }>();
   readonly #places = new Map<number, Place>();
   readonly #watchers = new Set<(shard: Shard) => void>();
   readonly #caches: Caches;
@@ -67,6 +70,13 @@ export class Shards {
     if (!signal.aborted) await new Promise((resolve) => signal.addEventListener('abort', resolve, { once: true }));
     this.#watchers.delete(watcher);
     await Promise.all(running);
+  }
+
+  /** Does what movers that died, a failover or a restore have left undone on a shard, and says whether there is more. */
+  async tend(shard: Shard): Promise<boolean> {
+    if (this.#known.size === 1) return false;
+    const [more] = await Promise.all([tendMoves(this, shard), reconcile(this, shard)]);
+    return more;
   }
 
   place(id: number): Place {
@@ -117,9 +127,24 @@ export class Shards {
     const standing = await shard.standing(id).catch((error: unknown) => {
       if (!isStaleEpoch(error)) throw error;
     });
-    if (standing) return { shard, standing };
+    if (standing)
+      return (await this.#reconciling(shard, standing.timeline)) ? this.#follow(id, shard) : { shard, standing };
     const next = await finishSwitch(this, shard, id);
     return next && this.#follow(id, next);
+  }
+
+  /** In a new timeline, a shard's answers wait a moment for `reconcile`. If that fails, a pod's tending tries again. */
+  #reconciling(shard: Shard, timeline: number): Promise<true> | undefined {
+    if (this.#known.size === 1) return undefined;
+    const known = this.#timelines.get(shard);
+    if (known?.timeline === timeline) return known.waiting;
+    const done = reconcile(this, shard).catch(() => undefined);
+    const waiting = Promise.race([done, sleep(RECONCILE_MS, undefined, { ref: false })]).then((): true => {
+      this.#timelines.set(shard, { timeline });
+      return true;
+    });
+    this.#timelines.set(shard, { timeline, waiting });
+    return waiting;
   }
 
   async #readShards(): Promise<void> {
