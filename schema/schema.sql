@@ -171,7 +171,7 @@ begin
     start := highest + (1::bigint << 32) + (start & 4294967295);
   end if;
   perform setval('ingest_seq', start);
-  update timeline set first = start, server = server_identity() where only_row;
+  update timeline set first = start, server = server_identity(), reconciled = false where only_row;
   -- What a consumer or a worker took from the timeline before must not be finished in this one.
   update leases set term = start;
   perform setval('jobs_id_seq', last_value + (1 << 20)) from jobs_id_seq;
@@ -2579,6 +2579,7 @@ CREATE TABLE public.sync_cursors (
 CREATE TABLE public.timeline (
     first bigint NOT NULL,
     server text NOT NULL,
+    reconciled boolean DEFAULT false NOT NULL,
     only_row boolean DEFAULT true NOT NULL,
     CONSTRAINT timeline_only_row_check CHECK (only_row)
 );
@@ -3363,6 +3364,8 @@ GRANT SELECT ON TABLE public.stored TO meridian;
 GRANT SELECT,INSERT,UPDATE ON TABLE public.sync_cursors TO meridian;
 
 GRANT SELECT ON TABLE public.timeline TO meridian;
+
+GRANT UPDATE(reconciled) ON TABLE public.timeline TO meridian;
 
 GRANT SELECT,INSERT,UPDATE ON TABLE public.tombstones TO meridian;
 

@@ -66,6 +66,19 @@ test('only an unused database becomes a shard, and no pod takes one for the main
   });
 });
 
+test("a running pod takes up a shard's new address", async () => {
+  const other = await startProxy(() => sharedServer().port);
+  onTestFinished(other.close);
+  await join('second', Object.assign(new URL(url), { port: other.port }).href);
+  way.hold();
+  await eventually(() => expectServed(on.second[0]));
+
+  way.reset();
+  await join('second', url);
+  other.close();
+  await eventually(() => expectServed(on.second[0]));
+});
+
 test('a host belongs to one community, whatever their shards', async () => {
   const { directory } = cluster.store;
   const alias = ({ id, host }: ClusterCommunity, ...more: string[]) =>
