@@ -2235,6 +2235,12 @@ CREATE TABLE public.leases (
 )
 WITH (fillfactor='20');
 
+CREATE TABLE public.live_grants (
+    community integer NOT NULL,
+    through bigint NOT NULL,
+    seqs bigint[] NOT NULL
+);
+
 CREATE TABLE public.push_leases (
     id bigint NOT NULL,
     community integer NOT NULL,
@@ -2764,6 +2770,9 @@ ALTER TABLE ONLY public.jobs
 ALTER TABLE ONLY public.leases
     ADD CONSTRAINT leases_pkey PRIMARY KEY (consumer);
 
+ALTER TABLE ONLY public.live_grants
+    ADD CONSTRAINT live_grants_pkey PRIMARY KEY (community);
+
 ALTER TABLE ONLY public.marks
     ADD CONSTRAINT marks_pkey PRIMARY KEY (community, type, key);
 
@@ -3036,6 +3045,8 @@ CREATE TRIGGER journalled AFTER INSERT OR DELETE OR UPDATE ON public.git_litter 
 
 CREATE TRIGGER journalled AFTER INSERT OR DELETE OR UPDATE ON public.jobs FOR EACH ROW WHEN (public.watches_moves()) EXECUTE FUNCTION public.journal_change('community');
 
+CREATE TRIGGER journalled AFTER INSERT OR DELETE OR UPDATE ON public.live_grants FOR EACH ROW WHEN (public.watches_moves()) EXECUTE FUNCTION public.journal_change('community');
+
 CREATE TRIGGER journalled AFTER INSERT OR DELETE OR UPDATE ON public.marks FOR EACH ROW WHEN (public.watches_moves()) EXECUTE FUNCTION public.journal_change('community');
 
 CREATE TRIGGER journalled AFTER INSERT OR DELETE OR UPDATE ON public.pending_removals FOR EACH ROW WHEN (public.watches_moves()) EXECUTE FUNCTION public.journal_change('community');
@@ -3144,6 +3155,9 @@ ALTER TABLE ONLY public.hosts
 
 ALTER TABLE ONLY public.jobs
     ADD CONSTRAINT jobs_community_fkey FOREIGN KEY (community) REFERENCES public.communities(id) ON DELETE CASCADE;
+
+ALTER TABLE ONLY public.live_grants
+    ADD CONSTRAINT live_grants_community_fkey FOREIGN KEY (community) REFERENCES public.communities(id) ON DELETE CASCADE;
 
 ALTER TABLE ONLY public.marks
     ADD CONSTRAINT marks_community_fkey FOREIGN KEY (community) REFERENCES public.communities(id) ON DELETE CASCADE;
@@ -3304,6 +3318,8 @@ GRANT USAGE ON SEQUENCE public.ingest_seq TO meridian;
 GRANT SELECT ON TABLE public.journalled_tables TO meridian;
 
 GRANT SELECT,INSERT,UPDATE ON TABLE public.leases TO meridian;
+
+GRANT SELECT,INSERT,DELETE,UPDATE ON TABLE public.live_grants TO meridian;
 
 GRANT SELECT,INSERT,DELETE,UPDATE ON TABLE public.push_leases TO meridian;
 

@@ -3,6 +3,8 @@ import type { Community } from '../../schema/community.ts';
 import { COMMUNITY, type Grant, gives, type Role } from '../../schema/grants.ts';
 import { effectiveLimits, type Limits } from '../../schema/limits.ts';
 import type { AccessDelta } from '../../schema/workspace.ts';
+import { BANS, GrantIndex, TIMEOUTS, trackOf } from './grant-index.ts';
+import { prune } from './pruning.ts';
 import { type Holding, held, holdingOf, type Surroundings, startedRows, validRows } from './rows.ts';
 
 export type ParticipantClass = 'visitor' | 'guest' | 'member' | 'agent';
@@ -20,36 +22,19 @@ export interface Standing {
   readonly fallen?: boolean;
 }
 
-/** Bans and timeouts run beside a key's role, so they are kept under scopes of their own. */
-const BANS = -1;
-const TIMEOUTS = -2;
-const TRACKS: Record<string, number> = {
-  banned: BANS,
-  unbanned: BANS,
-  'timed-out': TIMEOUTS,
-  'timeout-ended': TIMEOUTS,
-};
-
 const CLASSES: Record<string, ParticipantClass> = { guest: 'guest', agent: 'agent', app: 'agent' };
 
 const VISITOR: Standing = { class: 'visitor', role: undefined, holding: undefined, ban: undefined, timeout: undefined };
 
-const NOBODY: ReadonlySet<string> = new Set();
-
-function addTo<Key, Value>(sets: Map<Key, Set<Value>>, key: Key, value: Value): void {
-  sets.set(key, (sets.get(key) ?? new Set<Value>()).add(value));
-}
-
-/** A pod's picture of one community's settings, channels and grants, true for one epoch and moved on by deltas. */
+/**
+ * A pod's picture of one community's settings, channels and grants, true for one epoch and moved on by deltas. It
+ * forgets the rows that decide nothing, so it cannot tell a key that was removed from one that was never here. A view
+ * from `withRows` forgets none.
+ */
 export class AccessView {
   readonly #deployment: Limits;
-  /** By subject and then by scope, oldest first. */
-  readonly #rows = new Map<string, Map<number, Grant[]>>();
-  readonly #subjects = new Map<number, Set<string>>();
-  /** By scope and role. */
-  readonly #holders = new Map<string, Set<string>>();
-  /** The keys with a row that rests on another key, by that key. */
-  readonly #dependents = new Map<string, Set<string>>();
+  readonly #index = new GrantIndex();
+  readonly #forgets: boolean;
   readonly #around: Surroundings;
   /** Rows that have yet to start or to end. */
   readonly #timed = new Set<Grant>();
@@ -67,14 +52,18 @@ export class AccessView {
   time = 0;
   /** When the next grant starts or ends, and this view with it. */
   ends = Number.POSITIVE_INFINITY;
+  /** How many rows it has gained or forgotten since those that it holds were last saved for the next load. */
+  unsaved = 0;
 
-  constructor(first: AccessDelta, ceilings: Limits) {
+  constructor(first: AccessDelta, ceilings: Limits, forgets = true) {
+    this.#forgets = forgets;
     this.#deployment = ceilings;
     this.ceilings = ceilings;
     this.community = first.community;
     this.limits = ceilings;
     this.#around = { self: first.community.self, hasLapsed: (grant) => this.#hasLapsed(grant) };
     this.apply(first);
+    this.unsaved += (first.unsaved ?? 0) - first.grants.length;
   }
 
   /** Returns the keys whose access may have changed, or `everyone`. */
@@ -83,7 +72,12 @@ export class AccessView {
     const { community } = delta;
     let everyone = mode !== community.mode || state !== community.state || `${hosts}` !== `${community.hosts}`;
     const affected = new Set(delta.grants.map((grant) => grant.subject));
-    for (const grant of delta.grants) this.#add(grant);
+    const touched = [...delta.grants];
+    for (const grant of delta.grants) {
+      this.#index.add(grant);
+      this.#timed.add(grant);
+    }
+    this.unsaved += delta.grants.length;
     for (const { subject, seq } of delta.redacted ?? [])
       for (const row of this.rowsOf(subject)) if (row.seq === seq) Object.assign(row, { justification: '' });
     const due = delta.began >= this.ends;
@@ -92,6 +86,7 @@ export class AccessView {
       const ahead = [grant.since, grant.until ?? 0].filter((time) => time > this.time);
       const still = ahead.filter((time) => time > delta.began);
       if (still.length < ahead.length) affected.add(grant.subject);
+      if (still.length < ahead.length && grant.seq <= this.seq) touched.push(grant);
       if (still.length === 0) this.#timed.delete(grant);
       this.ends = Math.min(this.ends, ...still);
     }
@@ -99,7 +94,10 @@ export class AccessView {
       const before = this.channelAt(channel.number);
       everyone ||=
         before !== undefined && (['private', 'hidden', 'deleted'] as const).some((f) => before[f] !== channel[f]);
-      if (channel.deleted) for (const key of this.subjectsOf(channel.number)) affected.add(key);
+      for (const key of channel.deleted ? this.subjectsOf(channel.number) : []) {
+        affected.add(key);
+        touched.push(...(this.#index.rows(key, channel.number) ?? []).slice(0, 1));
+      }
       this.#channels[channel.number - 1] = channel;
       this.#channelsById.set(channel.id, channel);
     }
@@ -115,7 +113,8 @@ export class AccessView {
     this.epoch = delta.epoch;
     this.seq = delta.seq;
     this.time = delta.began;
-    for (const key of [...affected]) for (const agent of this.#dependents.get(key) ?? []) affected.add(agent);
+    for (const key of [...affected]) for (const agent of this.#index.dependentsOf(key)) affected.add(agent);
+    if (this.#forgets) this.#prune(touched);
     for (const key of affected) this.#standings.delete(key);
     return everyone ? 'everyone' : affected;
   }
@@ -138,25 +137,40 @@ export class AccessView {
     return undefined;
   }
 
-  /** Every key that ever had a row in the scope, or with no scope, anywhere. */
+  /** The keys with a row in the scope, or with no scope, anywhere. */
   subjectsOf(scope?: number): ReadonlySet<string> {
-    return scope === undefined ? new Set(this.#rows.keys()) : (this.#subjects.get(scope) ?? NOBODY);
+    return scope === undefined ? new Set(this.#index.keys()) : this.#index.subjectsOf(scope);
+  }
+
+  /** Whether the key has a row here. */
+  knows(key: string): boolean {
+    return this.#index.tracksOf(key) !== undefined;
+  }
+
+  /** How many rows it holds. */
+  get size(): number {
+    return this.#index.size;
+  }
+
+  /** Every row that it holds, in no order of keys. */
+  *rows(): Generator<Grant> {
+    for (const key of this.#index.keys()) for (const rows of this.#index.tracksOf(key)?.values() ?? []) yield* rows;
   }
 
   /** The keys with a row of this role in the scope, whether or not it is in force. */
   holdersOf(scope: number, role: Role): ReadonlySet<string> {
-    return this.#holders.get(`${scope} ${role}`) ?? NOBODY;
+    return this.#index.holdersOf(scope, role);
   }
 
   /** A key's rows in a scope that have yet to start, and that nothing has overridden. */
   upcoming(key: string, scope: number): Grant[] {
-    const rows = this.#rows.get(key)?.get(scope) ?? [];
+    const rows = this.#index.rows(key, scope) ?? [];
     return validRows(rows, this.removalOf(key, COMMUNITY), this.#around.self).filter(({ since }) => since > this.time);
   }
 
   /** A view of these rows alone, oldest first, beside this one's settings and channels. */
   withRows(grants: readonly Grant[], time = this.time): AccessView {
-    const view = new AccessView(this.#deltaOf(grants, time), this.#deployment);
+    const view = new AccessView(this.#deltaOf(grants, time), this.#deployment, false);
     view.#channels = this.#channels;
     view.#channelsById = this.#channelsById;
     return view;
@@ -165,7 +179,7 @@ export class AccessView {
   /** How these keys stand in the community and in one scope: now, and then whenever a row starts or ends. */
   *forecast(keys: readonly string[], scope: number, planned: readonly Grant[] = []): Generator<AccessView> {
     const tracks = [...new Set([COMMUNITY, BANS, TIMEOUTS, scope])];
-    const rowsOf = (key: string): Grant[] => tracks.flatMap((track) => this.#rows.get(key)?.get(track) ?? []);
+    const rowsOf = (key: string): Grant[] => tracks.flatMap((track) => this.#index.rows(key, track) ?? []);
     const sponsors = [...keys.flatMap(rowsOf), ...planned].flatMap(({ sponsor }) => sponsor ?? []);
     const view = this.withRows([...[...new Set([...keys, ...sponsors])].flatMap(rowsOf), ...planned]);
     yield view;
@@ -175,35 +189,32 @@ export class AccessView {
     }
   }
 
-  /** Every row of a key, oldest first. */
+  /** A key's rows, oldest first. */
   rowsOf(key: string): Grant[] {
-    return [...(this.#rows.get(key)?.values() ?? [])].flat().sort((a, b) => a.seq - b.seq);
+    return [...(this.#index.tracksOf(key)?.values() ?? [])].flat().sort((a, b) => a.seq - b.seq);
   }
 
-  /** The channels in which a key ever had a row. */
+  /** The channels in which a key has a row. */
   scopesOf(key: string): number[] {
-    return [...(this.#rows.get(key)?.keys() ?? [])].filter((scope) => scope > 0);
+    return [...(this.#index.tracksOf(key)?.keys() ?? [])].filter((scope) => scope > 0);
   }
 
   /** A key's latest removal from a scope, or from the community. */
   removalOf(key: string, scope: number): Grant | undefined {
     const last = (of: number): Grant | undefined =>
-      this.#rows
-        .get(key)
-        ?.get(of)
-        ?.findLast((row) => row.role === 'removed');
+      this.#index.rows(key, of)?.findLast((row) => row.role === 'removed');
     const [own, wide] = [last(scope), last(COMMUNITY)];
     return (own?.seq ?? 0) > (wide?.seq ?? 0) ? own : wide;
   }
 
   /** What a key's own rows give it in a channel, whatever its standing. */
   holdingIn(key: string, scope: number): Holding | undefined {
-    const rows = this.#rows.get(key)?.get(scope);
+    const rows = this.#index.rows(key, scope);
     return rows && holdingOf(rows, this.time, this.removalOf(key, COMMUNITY), this.#around);
   }
 
   standing(key: string | undefined): Standing {
-    if (key === undefined || !this.#rows.has(key)) return VISITOR;
+    if (key === undefined || !this.knows(key)) return VISITOR;
     let standing = this.#standings.get(key);
     if (!standing) {
       standing = this.#ownStanding(key);
@@ -219,7 +230,7 @@ export class AccessView {
   }
 
   #communityHolding(key: string): Holding | undefined {
-    return holdingOf(this.#rows.get(key)?.get(COMMUNITY), this.time, undefined, this.#around);
+    return holdingOf(this.#index.rows(key, COMMUNITY), this.time, undefined, this.#around);
   }
 
   /** What was taken in a channel by a role in the community ends with that role, and no later one brings it back. */
@@ -230,7 +241,7 @@ export class AccessView {
   }
 
   #ownStanding(key: string): Standing {
-    const rows = this.#rows.get(key);
+    const rows = this.#index.tracksOf(key);
     const holding = this.#communityHolding(key);
     const role = held(holding);
     const [ban, timeout] = [BANS, TIMEOUTS].map((track) => held(holdingOf(rows?.get(track), this.time)));
@@ -264,15 +275,20 @@ export class AccessView {
     return theirs.class === 'member' ? restricted : { ...fallen, holding: theirs.holding };
   }
 
-  #add(grant: Grant): void {
-    const scopes = this.#rows.get(grant.subject) ?? new Map<number, Grant[]>();
-    const track = TRACKS[grant.role] ?? grant.scope;
-    const rows = scopes.get(track);
-    if (rows) rows.push(grant);
-    else this.#rows.set(grant.subject, scopes.set(track, [grant]));
-    addTo(this.#subjects, grant.scope, grant.subject);
-    addTo(this.#holders, `${grant.scope} ${grant.role}`, grant.subject);
-    if (grant.sponsor) addTo(this.#dependents, grant.sponsor, grant.subject);
-    this.#timed.add(grant);
+  #prune(touched: readonly Grant[]): void {
+    const tracks = new Map<string, number[]>();
+    for (const row of touched) {
+      const known = tracks.get(row.subject);
+      if (known) known.push(trackOf(row));
+      else tracks.set(row.subject, [trackOf(row)]);
+    }
+    const isDeleted = (scope: number): boolean => this.channelAt(scope)?.deleted === true;
+    const pruning = { index: this.#index, time: this.time, self: this.#around.self, isDeleted };
+    for (const [key, own] of tracks) {
+      for (const row of prune(pruning, key, new Set(own))) {
+        this.#timed.delete(row);
+        this.unsaved++;
+      }
+    }
   }
 }

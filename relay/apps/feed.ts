@@ -8,7 +8,10 @@ import { type NostrEvent, nowSeconds } from '../../schema/event.ts';
 import { COMMUNITY, type Grant } from '../../schema/grants.ts';
 import { Kind } from '../../schema/kinds.ts';
 import { Refusal } from '../../schema/reasons.ts';
+import { historyOf } from '../access/history.ts';
+import { Reader } from '../access/reader.ts';
 import { NOT_AUTHENTICATED } from '../access/refusals.ts';
+import type { AccessView } from '../access/view.ts';
 import type { Caller } from '../http/caller.ts';
 import { jsonResponse, refusalResponse } from '../http/responses.ts';
 import type { Lifecycle } from '../lifecycle.ts';
@@ -37,17 +40,17 @@ function appGrant({ reader, tenant }: Caller): Grant | Refusal {
 
 /** It must be able to read the event's audience, and have been let in before the event went. */
 function couldHaveSeen(
-  { reader, tenant }: Caller,
+  { store }: Tenant,
+  view: AccessView,
   key: string,
   removal: Removal,
   channel: Channel | undefined,
 ): boolean {
-  const { view, store } = tenant;
   const { audience, seq } = removal;
   const heldBefore = (scope: number): boolean => view.rowsOf(key).some((row) => row.scope === scope && row.seq < seq);
   if (!heldBefore(COMMUNITY)) return false;
   if (audience < Audience.everyone) return store.records.wasPartyTo(removal, key);
-  return reader.isIn(audience, channel) && (!channel?.private || heldBefore(channel.number));
+  return new Reader(view, [key]).isIn(audience, channel) && (!channel?.private || heldBefore(channel.number));
 }
 
 /** The last versions of the deleted channels that a page has removals from, by number. */
@@ -66,6 +69,7 @@ function itemOf(
   { subject, interest }: Grant,
   logged: LogEntry,
   former: Map<number, Channel>,
+  history: AccessView,
 ): FeedItem | never[] {
   if (logged.type !== 'event' && logged.type !== 'removal') return [];
   const { seq: cursor, kind, audience } = logged;
@@ -74,7 +78,9 @@ function itemOf(
   if (kind === Kind.auditHead && !interest?.kinds) return [];
   if (logged.type === 'removal') {
     const { id, action: cause } = logged;
-    return couldHaveSeen(caller, subject, logged, channel) ? { type: 'removal', cursor, id, kind, cause } : [];
+    return couldHaveSeen(caller.tenant, history, subject, logged, channel)
+      ? { type: 'removal', cursor, id, kind, cause }
+      : [];
   }
   const event = logged.event as NostrEvent;
   const shown = logged.expiry > nowSeconds() && caller.reader.sees(event, audience);
@@ -91,7 +97,10 @@ async function readFeed(
   await tenant.confirm();
   let grant = appGrant(caller);
   if (grant instanceof Refusal) return grant;
-  let cursor = after ?? tenant.view.rowsOf(grant.subject).find(({ role }) => role === 'app')?.seq ?? 0;
+  let cursor =
+    after ??
+    (await historyOf(tenant, grant.subject)).rowsOf(grant.subject).find(({ role }) => role === 'app')?.seq ??
+    0;
   const parting = cursor < tenant.timeline ? await tenant.store.records.partingBefore(cursor) : undefined;
   if (parting !== undefined) return { items: [], cursor: parting, more: parting < tenant.confirmed, parted: true };
   if (cursor > tenant.confirmed) return AHEAD;
@@ -105,13 +114,15 @@ async function readFeed(
     // After the page, so that the view knows of any removal that came before one of its events.
     await tenant.confirm();
     const former = await formerChannels(tenant, page?.entries ?? []);
+    const removes = page?.entries.some(({ type }) => type === 'removal');
+    const history = removes ? await historyOf(tenant, grant.subject) : tenant.view;
     const current = appGrant(caller);
     if (current instanceof Refusal) return current;
     const unchanged = current === grant;
     grant = current;
     if (!page || !unchanged) continue;
     cursor = page.through;
-    const items = page.entries.flatMap((logged) => itemOf(caller, current, logged, former));
+    const items = page.entries.flatMap((logged) => itemOf(caller, current, logged, former, history));
     if (items.length > 0) return { items, cursor, more: cursor < tenant.confirmed };
   }
 }

@@ -22,7 +22,8 @@ const A_PERSON = new Refusal('invalid', 'that key has another role here; an app 
 
 function isApp({ view, subject }: Request): boolean {
   return (
-    view.standing(subject).role?.role === 'app' || listGrants(view, { key: subject }).some(({ role }) => role === 'app')
+    view.standing(subject).role?.role === 'app' ||
+    listGrants(view, { keys: [subject] }).some(({ role }) => role === 'app')
   );
 }
 

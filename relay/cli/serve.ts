@@ -84,7 +84,7 @@ async function runOnly(
 async function localOwnerCode(session: Session): Promise<string | undefined> {
   const [community] = await session.store.directory.find(['localhost']);
   if (community?.state !== 'active') return undefined;
-  return ownerCode((await openLedger(session, 'localhost')).view, session.database.secret);
+  return ownerCode(await openLedger(session, 'localhost'), session.database.secret);
 }
 
 async function serve(session: Session, { pods, only }: Options): Promise<void> {

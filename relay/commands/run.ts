@@ -2,6 +2,7 @@ import { type NostrEvent, nowSeconds, serializeEvent } from '../../schema/event.
 import { isGroupCommand, Kind } from '../../schema/kinds.ts';
 import { Refusal } from '../../schema/reasons.ts';
 import { barrier } from '../access/can.ts';
+import { everGranted } from '../access/history.ts';
 import { workflowOwner } from '../access/writer.ts';
 import { hideDirect, openDirect, widenDirect } from '../groups/direct.ts';
 import { createGroupInvite, joinGroup, leaveGroup } from '../groups/joining.ts';
@@ -109,8 +110,9 @@ async function planOnce(context: Context): Promise<Planned> {
   if (earlier) return earlier.refused ? REFUSED_BEFORE : replayed(event);
   const planned = await plan(context);
   const ofAccess = event.kind >= Kind.putUser && event.kind <= Kind.endTimeout;
-  const mayRecord = view.community.mode !== 'members' || view.rowsOf(event.pubkey).length > 0;
-  const recorded = planned instanceof Refusal && ofAccess && mayRecord;
+  const mayRecord = async (): Promise<boolean> =>
+    view.community.mode !== 'members' || (await everGranted(tenant, [event.pubkey])).has(event.pubkey);
+  const recorded = planned instanceof Refusal && ofAccess && (await mayRecord());
   return recorded ? { quiet: true, refused: true, result: planned } : planned;
 }
 

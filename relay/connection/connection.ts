@@ -204,7 +204,7 @@ export class Connection implements Peer, Attendee, Client, Answered, Evictable {
 
   accessUnknown(): void {
     const { view } = this.tenant;
-    const granted = view.community.mode === 'members' || this.reader.keys.some((key) => view.rowsOf(key).length > 0);
+    const granted = view.community.mode === 'members' || this.reader.keys.some((key) => view.knows(key));
     if (!granted || !this.tenant.gated) return;
     this.#requests.endAll(UNAVAILABLE);
     this.#syncs?.endAll(UNAVAILABLE);

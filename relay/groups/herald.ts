@@ -100,7 +100,7 @@ export class Herald {
     const wasWhole = list ? !hasTag(list, PARTIAL) : !dates.has(listKind);
     const whole = wasWhole && !roster.members.partial;
     const moves = whole
-      ? movesSinceList(view, scope, rolesListed(list?.tags ?? []), roster.members.grants)
+      ? await movesSinceList(tenant, scope, rolesListed(list?.tags ?? []), roster.members.grants)
       : await movesSinceEpoch(tenant, publication);
     const changed = state.filter(({ kind, tags }) => !isDeepStrictEqual(tags, published.get(kind)?.tags));
     const notices = moves.flatMap((move) => (channel ? channelNotices(channel, move) : communityNotices(move)));

@@ -8,7 +8,7 @@ import { ARCHIVED, NOT_IN_CHANNEL } from '../access/refusals.ts';
 import type { AccessView } from '../access/view.ts';
 import { type ChannelCommand, type Context, type Planned, reasonOf, timeIn } from '../commands/command.ts';
 import { checkMayAdmit } from '../members/delegation.ts';
-import { checkUsable, countUse, INVALID_INVITE, invitedRow, inviteId, isOverruled } from '../members/invites.ts';
+import { checkUsable, countUse, INVALID_INVITE, invitedRow, inviteId, overruledScopes } from '../members/invites.ts';
 import type { PlannedGrant } from '../members/notices.ts';
 import { checkDates, need, planOf, revoke, row } from '../members/roles.ts';
 import { lookUpIds } from '../query/look-up.ts';
@@ -70,7 +70,7 @@ async function joinWithCode(context: Context, channel: Channel, code: string): P
   if (refusal) return refusal;
   const [made] = await lookUpIds(tenant, [invite.event ?? '']);
   if (!made) return INVALID_INVITE;
-  if (isOverruled(view, actor, channel.number, invite)) {
+  if ((await overruledScopes(tenant, actor, invite)).has(channel.number)) {
     return new Refusal('restricted', 'your access ended after that invite was made; ask for a new one');
   }
   const { role, ban, timeout } = view.standing(actor);

@@ -7,6 +7,7 @@ import { followedTargetsOf, takesTargetsChannel, targetsOf } from '../../schema/
 import { threadOf } from '../../schema/threads.ts';
 import type { Card, Draft, StoredEvent } from '../../subsystems/store/index.ts';
 import { membersOf } from '../access/can.ts';
+import { everGranted } from '../access/history.ts';
 import type { AccessView } from '../access/view.ts';
 import { type ChannelRepositories, readChannelRepositories } from '../git/channel-repositories.ts';
 import { readBlocks } from '../members/blocks.ts';
@@ -77,6 +78,7 @@ export class References {
   #versions = new Map<string, string>();
   /** By the id of a target that has been removed. */
   readonly #formerChannels = new Map<string, Channel | undefined>();
+  #granted = new Set<string>();
   #prefixes = new Set<string>();
   #blocks = new Map<string, Set<string>>();
 
@@ -105,6 +107,8 @@ export class References {
       readChannelRepositories(ledger, events),
     ]);
     references.repositories = repositories;
+    const deleters = events.flatMap(({ kind, pubkey }) => (kind === Kind.deletion ? pubkey : []));
+    if (view.community.mode === 'members') references.#granted = await everGranted(ledger, deleters);
     references.#prefixes = known;
     references.#blocks = blocks;
     const missing = events
@@ -152,6 +156,11 @@ export class References {
   /** What a reaction, an edit or a vote is aimed at, if that is here. */
   target(event: NostrEvent): Known | undefined {
     return this.event(targetOf(event) ?? '');
+  }
+
+  /** In a `members` community, whether the author of one of the deletions has ever had a grant. */
+  wasGranted(key: string): boolean {
+    return this.#granted.has(key);
   }
 
   hasPrefix(prefix: string): boolean {

@@ -4,6 +4,7 @@ import { COMMUNITY, type NewGrant } from '../../schema/grants.ts';
 import { Refusal } from '../../schema/reasons.ts';
 import type { Mark, StaffIssuer } from '../../schema/workspace.ts';
 import { barrier } from '../access/can.ts';
+import { historyOf } from '../access/history.ts';
 import { BANNED } from '../access/refusals.ts';
 import type { AccessView } from '../access/view.ts';
 import { type Call, type Method, method } from '../management/params.ts';
@@ -49,7 +50,8 @@ export function staffDoor({ tenant, origin }: Binding, issuer: StaffIssuer): Doo
 }
 
 /** What an admin decided about a key outranks a sign-in. Leaving, and changing keys, do not. */
-function checkStanding(view: AccessView, subject: string): Refusal | undefined {
+async function checkStanding(ledger: Ledger, subject: string): Promise<Refusal | undefined> {
+  const view = await historyOf(ledger, subject);
   const { ban, holding, role } = view.standing(subject);
   if (ban) return BANNED;
   const { self } = view.community;
@@ -73,7 +75,10 @@ export async function admit(
   const before = (await store.workspace.mark('staff', person.account))?.pubkey ?? subject;
   const timedOut = before !== subject && view.standing(before).timeout && barrier(view, before, 'write')?.refusal;
   const refusal =
-    checkAllowed(person, terms.allow) ?? checkStanding(view, before) ?? checkStanding(view, subject) ?? timedOut;
+    checkAllowed(person, terms.allow) ??
+    (await checkStanding(ledger, before)) ??
+    (await checkStanding(ledger, subject)) ??
+    timedOut;
   if (refusal) return refusal;
   const { role, class: participant } = view.standing(subject);
   if (participant === 'agent') return new Refusal('restricted', 'that key belongs to a program');

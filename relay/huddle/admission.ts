@@ -67,9 +67,9 @@ export async function admit(
   const refusal = checkSeat(view, key, channel.number);
   if (!refusal) return { channels, idle: !linking, result: channel };
   const parent = view.channelAt(channel.huddleOf ?? 0);
+  if (!parent || channel.deleted || canConverse(view, key, parent).refusal) return refusal;
   // A role that is too low, or a removal, is a decision about this key that its parent's door must not undo.
-  const decided = roleIn(view, key, channel.number) ?? view.holdingIn(key, channel.number);
-  if (!parent || decided || channel.deleted || canConverse(view, key, parent).refusal) return refusal;
+  if ((await tenant.grants.latest([key], [channel.number])).length > 0) return refusal;
   if (channel.archived) return ARCHIVED;
   const { until } = roleIn(view, key, parent.number) ?? {};
   const grant = row({ subject: key, channel, justification: `joined a huddle from ${parent.id}` }, 'member', { until });

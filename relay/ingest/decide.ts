@@ -40,12 +40,14 @@ function deletesAnyway(
   view: AccessView,
   keys: readonly string[],
   refusal: Refusal,
+  references: References | undefined,
 ): boolean {
   const { state, mode } = view.community;
   if (!deletion || state !== 'active') return false;
   if (deletion.everything) return true;
   if (refusal.prefix === 'pow' || checkSender(view, keys, event)) return false;
-  return mode !== 'members' || view.rowsOf(event.pubkey).length > 0;
+  // The second decision knows whether the author was ever here.
+  return mode !== 'members' || (references?.wasGranted(event.pubkey) ?? true);
 }
 
 /**
@@ -104,5 +106,5 @@ export function decide(
   else if (placed instanceof Refusal) refusal ??= barrier(view, event.pubkey, 'write')?.refusal ?? placed;
   else refusal ??= checkPost(event, view, keys, channel, references);
   if (!refusal) return draft;
-  return deletesAnyway(draft, view, keys, refusal) ? { ...draft, unkept: true } : refusal;
+  return deletesAnyway(draft, view, keys, refusal, references) ? { ...draft, unkept: true } : refusal;
 }

@@ -1,7 +1,9 @@
 import { z } from 'zod';
-import type { NewGrant } from '../../schema/grants.ts';
+import type { Channel } from '../../schema/channel.ts';
+import { COMMUNITY, type Grant, type NewGrant } from '../../schema/grants.ts';
 import { Refusal } from '../../schema/reasons.ts';
 import { barrier, roleIn } from '../access/can.ts';
+import { everGranted, type HistoryPage, historyPages } from '../access/history.ts';
 import { isOthersDirect } from '../access/oversight.ts';
 import { NOT_A_MEMBER } from '../access/refusals.ts';
 import { BLOCKED_BY_SUBJECT, isBlockedByAny } from '../members/blocks.ts';
@@ -37,19 +39,48 @@ export async function putRow(
       undefined,
     );
   });
-  const row = view.rowsOf(subject).findLast(({ granter }) => granter === actor);
-  return refusal ?? showGrant(view, row as NonNullable<typeof row>);
+  if (refusal) return refusal;
+  const scope = options.channel === undefined ? COMMUNITY : (view.channel(options.channel) as Channel).number;
+  const row = (await ledger.grants.latest([subject], [scope])).findLast(({ granter }) => granter === actor) as Grant;
+  return showGrant(view, row);
+}
+
+interface Question {
+  readonly key?: string;
+  readonly channel?: string;
+  readonly asOf?: number;
+  /** Whether rows that have ended change nothing in the answer for now. */
+  isOfPresent?(channel: Channel | undefined): boolean;
+}
+
+/** The keys that a question is about, with their rows: from the pod's own view if that is enough, or else from Postgres. */
+async function* pagesFor(
+  { ledger, actor }: Call,
+  about: Question,
+  channel: Channel | undefined,
+): AsyncGenerator<HistoryPage> {
+  const { view, grants } = ledger;
+  const named = about.key === undefined ? undefined : [about.key];
+  if (about.asOf === undefined && about.isOfPresent?.(channel)) {
+    yield { view, keys: named ?? [...view.subjectsOf(channel?.number)] };
+    return;
+  }
+  const scopes = channel && need(view, actor, 'moderate') ? [COMMUNITY, channel.number] : undefined;
+  const asOf = about.asOf === undefined ? undefined : new Date(about.asOf);
+  yield* historyPages(ledger, named ?? (await grants.subjects({ scopes })), asOf);
 }
 
 /**
- * Answers from the view of now or of another time. The community's admins may ask about any channel but a direct one,
+ * Answers, in parts, as things stand now or at another time. The community's admins may ask about any channel but a direct one,
  * a channel's moderators about theirs, and anyone about their own key in a channel that they can find.
  */
-async function consult(
-  { ledger, actor }: Call,
-  about: { key?: string; channel?: string; asOf?: number },
-  answer: (inquiry: Inquiry) => unknown,
+async function consult<Part>(
+  call: Call,
+  about: Question,
+  answer: (inquiry: Inquiry) => Part,
+  join: (parts: Part[]) => unknown = ([only]) => only,
 ): Promise<unknown> {
+  const { ledger, actor } = call;
   const live = channelNamed(ledger, about.channel);
   if (live instanceof Refusal || isOthersDirect(ledger.view, actor, live))
     return need(ledger.view, actor, 'manage') ?? NO_CHANNEL;
@@ -61,10 +92,14 @@ async function consult(
       : need(ledger.view, actor, own ? 'find' : 'moderate', live);
   const refusal = lesser && need(ledger.view, actor, 'manage');
   if (refusal) return refusal;
-  const view = about.asOf === undefined ? ledger.view : await ledger.viewAt(new Date(about.asOf));
-  // A channel that was not there yet was as closed as one that is gone.
-  const then = live && (view.channelAt(live.number) ?? { ...live, deleted: true });
-  return answer({ view, channel: then, disclose: disclosureTo(ledger.view, actor) });
+  const disclose = disclosureTo(ledger.view, actor);
+  const parts: Part[] = [];
+  for await (const { view, keys } of pagesFor(call, about, live)) {
+    // A channel that was not there yet was as closed as one that is gone.
+    const then = live && (view.channelAt(live.number) ?? { ...live, deleted: true });
+    parts.push(answer({ view, keys, channel: then, disclose }));
+  }
+  return join(parts);
 }
 
 export const ACCESS_METHODS: Record<string, Method> = {
@@ -97,16 +132,20 @@ export const ACCESS_METHODS: Record<string, Method> = {
   revokegrant: method(
     z.tuple([key, z.strictObject({ channel, justification: text.optional() }).default({})]),
     (call, subject, options) =>
-      putRow(call, subject, options, (request) => {
-        const stranger = request.actor === subject && request.view.rowsOf(subject).length === 0;
+      putRow(call, subject, options, async (request) => {
+        const stranger = request.actor === subject && !(await everGranted(call.ledger, [subject])).has(subject);
         return stranger ? NOT_A_MEMBER : revoke(request);
       }),
   ),
   listgrants: method(
     z.tuple([z.strictObject({ key, channel, all: z.boolean(), asOf: time }).partial().default({})]),
     (call, options) =>
-      consult(call, options, ({ view, channel: named, disclose }) =>
-        listGrants(view, { ...options, channel: named }, disclose),
+      consult(
+        call,
+        { ...options, isOfPresent: () => !options.all },
+        ({ view, keys, channel: named, disclose }) =>
+          listGrants(view, { keys, all: options.all, channel: named }, disclose),
+        (parts) => parts.flat().sort((a, b) => a.row - b.row),
       ),
   ),
   can: method(z.tuple([key, action, channel, asOf]), (call, subject, verb, id, options) =>
@@ -116,6 +155,15 @@ export const ACCESS_METHODS: Record<string, Method> = {
     consult(call, { key: subject, channel: id, ...options }, (inquiry) => explainFully(inquiry, subject, verb)),
   ),
   who: method(z.tuple([action, channel, asOf]), (call, verb, id, options) =>
-    consult(call, { channel: id, ...options }, (inquiry) => whoCan(inquiry, verb)),
+    consult(
+      call,
+      {
+        channel: id,
+        ...options,
+        isOfPresent: (named) => (verb === 'read' ? named?.private : named?.restricted) === true,
+      },
+      (inquiry) => whoCan(inquiry, verb),
+      (parts) => ({ anyone: parts[0].anyone, keys: parts.flatMap(({ keys }) => keys) }),
+    ),
   ),
 };

@@ -29,7 +29,9 @@ export interface Explanation {
 function isInForce(view: AccessView, grant: Grant): boolean {
   const { ban, timeout } = view.standing(grant.subject);
   const removed = view.channelAt(grant.scope)?.deleted;
-  return grant === ban || grant === timeout || (!removed && grant === roleIn(view, grant.subject, grant.scope));
+  return [ban, timeout, removed ? undefined : roleIn(view, grant.subject, grant.scope)].some(
+    (each) => each?.seq === grant.seq,
+  );
 }
 
 export function showGrant(view: AccessView, grant: Grant): ShownGrant {
@@ -44,7 +46,7 @@ export function showGrant(view: AccessView, grant: Grant): ShownGrant {
     since: new Date(since).toISOString(),
     until: until === null ? null : new Date(until).toISOString(),
     epoch,
-    owner: sponsor ?? undefined,
+    owner: (role === 'agent' && sponsor) || undefined,
     kinds: kinds ?? undefined,
     interest: grant.interest ?? undefined,
     inForce: isInForce(view, grant),
@@ -78,6 +80,8 @@ function showDisclosed(view: AccessView, grants: readonly Grant[], disclose: Dis
 /** The view that answers, the channel that is asked about, and what the caller may see. */
 export interface Inquiry {
   readonly view: AccessView;
+  /** The keys to answer for. The view may also have those that they rest on. */
+  readonly keys: readonly string[];
   readonly channel: Channel | undefined;
   readonly disclose: Disclose;
 }
@@ -104,7 +108,7 @@ export function explainFully(inquiry: Inquiry, key: string, action: Action): Exp
 /** `who`: whether anyone at all may, and each key that may and has a row that the caller sees. */
 export function whoCan(inquiry: Inquiry, action: Action): { anyone: boolean; keys: Explanation[] } {
   const { view, channel, disclose } = inquiry;
-  const keys = [...view.subjectsOf()]
+  const keys = inquiry.keys
     .filter((key) => view.rowsOf(key).some(disclose))
     .map((key) => explain(inquiry, key, action))
     .filter(({ allowed }) => allowed);
@@ -114,14 +118,14 @@ export function whoCan(inquiry: Inquiry, action: Action): { anyone: boolean; key
 /** The rows that are in force or have yet to start, or with `all`, every row that there has been. */
 export function listGrants(
   view: AccessView,
-  of: { key?: string; channel?: Channel; all?: boolean },
+  of: { keys?: readonly string[]; channel?: Channel; all?: boolean },
   disclose: Disclose = (grant) => grant,
 ): ShownGrant[] {
   const upcoming = (grant: Grant): boolean =>
     grant.since > view.time &&
     !view.channelAt(grant.scope)?.deleted &&
     view.upcoming(grant.subject, grant.scope).includes(grant);
-  const rows = (of.key ? [of.key] : [...view.subjectsOf(of.channel?.number)])
+  const rows = (of.keys ?? [...view.subjectsOf(of.channel?.number)])
     .flatMap((key) => view.rowsOf(key))
     .filter(
       (grant) =>

@@ -5,6 +5,7 @@ import { agentCode } from '../../schema/invite-code.ts';
 import { Refusal } from '../../schema/reasons.ts';
 import type { Invite, Mark } from '../../schema/workspace.ts';
 import { roleIn } from '../access/can.ts';
+import { trackOf } from '../access/grant-index.ts';
 import type { AccessView } from '../access/view.ts';
 import type { Ledger, Plan } from '../tenants/ledger.ts';
 import { delegate } from './delegation.ts';
@@ -79,12 +80,21 @@ export function checkUsable({ expires, until, uses, maxUses }: Invite): Refusal 
   return maxUses !== null && uses >= maxUses ? EXHAUSTED_INVITE : undefined;
 }
 
-/** Revocation is absorbing: what was decided about a key after an invite was made outranks the invite. */
-export function isOverruled(view: AccessView, key: string, scope: number, { epoch }: Invite): boolean {
-  const latest = scope === COMMUNITY ? view.standing(key).holding?.grant : view.holdingIn(key, scope)?.grant;
-  return [latest?.scope === scope ? latest : undefined, view.removalOf(key, scope)].some(
-    (grant) => grant && grant.epoch > epoch,
+/**
+ * Revocation is absorbing: what was decided about a key after an invite was made outranks the invite. Returns the scopes
+ * in which it does. A pod forgets removals, so this asks Postgres.
+ */
+export async function overruledScopes(
+  { grants }: Ledger,
+  key: string,
+  { epoch, channels }: Invite,
+): Promise<Set<number>> {
+  const scopes = [COMMUNITY, ...channels];
+  const since = (await grants.latest([key], scopes)).filter(
+    (grant) => grant.epoch > epoch && trackOf(grant) >= COMMUNITY,
   );
+  const removed = since.some(({ scope, role }) => scope === COMMUNITY && role === 'removed');
+  return new Set(removed ? scopes : since.map(({ scope }) => scope));
 }
 
 export function countUse(id: string, invite: Invite): Mark {
@@ -106,7 +116,12 @@ export function invitedRow(
   return terms instanceof Refusal ? terms : row({ ...claim, justification: why }, role, terms);
 }
 
-function rowsFor(claim: Omit<Request, 'actor'>, id: string, invite: Invite): (PlannedGrant | Refusal)[] {
+function rowsFor(
+  claim: Omit<Request, 'actor'>,
+  id: string,
+  invite: Invite,
+  overruled: ReadonlySet<number>,
+): (PlannedGrant | Refusal)[] {
   const { view, subject } = claim;
   const { role, until, kinds, creator, owner = creator } = invite;
   const inChannels = role === 'agent' ? 'bot' : 'member';
@@ -115,14 +130,14 @@ function rowsFor(claim: Omit<Request, 'actor'>, id: string, invite: Invite): (Pl
     held?.role === given && held.until !== null && held.until < (until ?? Number.POSITIVE_INFINITY);
   const gains = (held: Grant | undefined): boolean => !held || prolongs(held, inChannels);
   const rows = invite.channels
-    .filter((scope) => gains(roleIn(view, subject, scope)) && !isOverruled(view, subject, scope, invite))
+    .filter((scope) => gains(roleIn(view, subject, scope)) && !overruled.has(scope))
     .flatMap((scope) => view.channelAt(scope) ?? [])
     .filter((channel) => !channel.deleted)
     .map((channel) => invitedRow({ ...claim, channel }, id, invite, inChannels));
   const current = view.standing(subject).role;
   const rises = rankOfRole(COMMUNITY, current?.role) < rankOfRole(COMMUNITY, role ?? undefined);
   if (!role || current?.role === 'agent' || current?.role === 'app' || !(rises || prolongs(current, role))) return rows;
-  if (isOverruled(view, subject, COMMUNITY, invite)) return rises ? [] : rows;
+  if (overruled.has(COMMUNITY)) return rises ? [] : rows;
   return [invitedRow(claim, id, invite, role, role === 'agent' ? { kinds, sponsor: owner } : {}), ...rows];
 }
 
@@ -139,7 +154,8 @@ export async function claimInvite(
   const id = inviteId(code);
   const invite = await store.workspace.mark('invite', id);
   const unusable = !invite || need(view, invite.creator, 'manage') ? INVALID_INVITE : checkUsable(invite);
-  const rows = invite && !unusable ? rowsFor({ view, subject: key, justification: reason }, id, invite) : [];
+  const claim = { view, subject: key, justification: reason };
+  const rows = invite && !unusable ? rowsFor(claim, id, invite, await overruledScopes(ledger, key, invite)) : [];
   if (invite && rows.length > 0) {
     const plan = planOf(rows, 'joined' as const);
     return plan instanceof Refusal ? plan : { ...plan, marks: [countUse(id, invite)] };

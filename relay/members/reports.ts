@@ -82,7 +82,7 @@ export async function isAccused(ledger: Ledger, key: string, report: Filed): Pro
 
 /** Whether one of a channel's own people has reported an event or a blob. */
 export async function isReportedFrom(ledger: Ledger, channel: Channel, name: 'e' | 'x', id: string): Promise<boolean> {
-  const authors = new Set(ledger.view.subjectsOf(channel.number));
+  const authors = new Set(await ledger.grants.subjects({ scopes: [channel.number] }));
   const filter = { kinds: new Set([Kind.report]), authors, tags: [{ name, values: new Set([id]) }], limit: 1 };
   return (await lookUp(ledger, filter)).length > 0;
 }

@@ -87,8 +87,10 @@ function checkUpcoming(request: Request, { since = 0 }: Terms): Refusal | undefi
     : new Refusal('blocked', `a key may have ${MOST_UPCOMING} grants that have yet to start`);
 }
 
-function checkChannel({ channel }: Request): Refusal | undefined {
+function checkChannel({ actor, channel }: Request): Refusal | undefined {
   if (channel?.deleted) return new Refusal('invalid', 'the channel was deleted');
+  // An import makes a direct channel without its people, whom only the operator can let back in.
+  if (actor === OPERATOR && channel && 'source' in channel) return undefined;
   return channel?.type === 'dm' ? new Refusal('invalid', 'the people in a direct channel are fixed') : undefined;
 }
 

@@ -11,6 +11,7 @@ import {
   type Commit,
   type CommunityStore,
   type Draft,
+  GrantHistory,
   isStaleEpoch,
   type Place,
   type Store,
@@ -33,6 +34,7 @@ export interface Plan<Result> extends Change {
 export type Planner<Result> = () => Plan<Result> | Refusal | Promise<Plan<Result> | Refusal>;
 
 const MOST_ATTEMPTS = 30;
+const FEWEST_UNSAVED = 200;
 
 /** The database has lost commits that a ledger had seen. Nothing can be decided by that ledger's view again. */
 export class HistoryLost extends Failure {
@@ -55,6 +57,7 @@ export class Ledger {
   /** For the tables that are kept beside the job queue. */
   readonly tables: Queries;
   readonly view: AccessView;
+  readonly grants: GrantHistory;
   /** No change of access up to this number is missing from the view, as of this time. */
   confirmed: number;
   confirmedAt = performance.now();
@@ -71,6 +74,7 @@ export class Ledger {
     this.place = database.place(this.id);
     this.search = new SearchIndex(this.place.searches);
     this.tables = this.place.tables;
+    this.grants = new GrantHistory(this.place, this.id);
     this.view = new AccessView(first, ceilings);
     this.confirmed = first.seq;
     this.timeline = first.timeline;
@@ -123,7 +127,20 @@ export class Ledger {
     }
   }
 
-  /** The view at some time, past or future. It is read by the same functions as the live one. */
+  /** Spares the next load the rows that the view has forgotten. A long list is saved seldom, so each row costs alike. */
+  async saveLiveGrants(): Promise<void> {
+    const { view } = this;
+    const { unsaved } = view;
+    if (this.lost || unsaved < Math.max(FEWEST_UNSAVED, view.size / 4)) return;
+    await this.grants.saveLive(
+      Array.from(view.rows(), ({ seq }) => seq),
+      view.seq,
+      this.timeline,
+    );
+    view.unsaved -= unsaved;
+  }
+
+  /** The settings and channels at some time, past or future, with no grants. */
   async viewAt(time: Date): Promise<AccessView> {
     const access = await this.#database.directory.accessAt(this.id, time);
     if (!access) throw new Error('The community has been erased');

@@ -24,13 +24,14 @@ function narrowed(present: Grant, former: Grant | undefined): NewGrant | undefin
 }
 
 /** A key that has been decided on since the loss is left as it is, and so is the community's only owner. */
-function lostRestrictions(former: AccessView, view: AccessView, kept: number): NewGrant[] {
-  const changedIn = (some: AccessView, key: string): boolean => some.rowsOf(key).some(({ seq }) => seq > kept);
-  const keys = [...former.subjectsOf()].filter((key) => changedIn(former, key) && !changedIn(view, key));
-  return keys.flatMap((key) => {
+async function lostRestrictions(last: AccessView, { view, grants }: Ledger, kept: number): Promise<NewGrant[]> {
+  const former = last.withRows([...last.rows()], Math.max(last.time, view.time));
+  const isSame = (scope: number): boolean =>
+    view.channelAt(scope)?.id === former.channelAt(scope)?.id && !former.channelAt(scope)?.deleted;
+  const lost = [...new Set([...view.subjectsOf(), ...former.subjectsOf()])].flatMap((key) => {
     const [was, is] = [former.standing(key), view.standing(key)];
     if (key === view.owner) return [];
-    const scopes = view.scopesOf(key).filter((scope) => view.channelAt(scope)?.id === former.channelAt(scope)?.id);
+    const scopes = view.scopesOf(key).filter(isSame);
     const roles = [...scopes, COMMUNITY].flatMap((scope) => {
       const present = roleIn(view, key, scope);
       return (present && narrowed(present, roleIn(former, key, scope))) ?? [];
@@ -38,6 +39,9 @@ function lostRestrictions(former: AccessView, view: AccessView, kept: number): N
     const bars = [is.ban ? undefined : was.ban, is.timeout ? undefined : was.timeout];
     return [...roles, ...bars.flatMap((bar) => (bar?.subject === key ? { ...bar, justification: JUSTIFICATION } : []))];
   });
+  const rows = await grants.rowsOf([...new Set(lost.map(({ subject }) => subject))], { seq: view.seq });
+  const decided = new Set(rows.filter(({ seq }) => seq > kept).map(({ subject }) => subject));
+  return lost.filter(({ subject }) => !decided.has(subject));
 }
 
 /** A deleted channel has every flag, so one that has come back is sealed, and nothing of it is erased. */
@@ -48,10 +52,11 @@ function lostFlags(former: AccessView, channel: Channel): Channel[] {
 }
 
 /** What `former` denied and `view` allows. Nothing that `former` allowed is given back. */
-function lostDenials(former: AccessView, view: AccessView, kept: number): Change {
+async function lostDenials(former: AccessView, ledger: Ledger, kept: number): Promise<Change> {
+  const { view } = ledger;
   const { mode } = former.community;
   return {
-    grants: lostRestrictions(former, view, kept),
+    grants: await lostRestrictions(former, ledger, kept),
     channels: view.channels.flatMap((channel) => lostFlags(former, channel)),
     marks: VIEW_MARKS.flatMap((type) =>
       [...former.marks[type]].flatMap(([key, reason]) =>
@@ -72,12 +77,12 @@ export async function reinstate(
   former: AccessView,
   seen: number,
 ): Promise<{ kept: number; reinstated: number }> {
-  const { id, view, store } = ledger;
+  const { id, store } = ledger;
   const kept = await store.records.lastNumber(seen);
   let reinstated = 0;
-  await ledger.change(OPERATOR, () => {
+  await ledger.change(OPERATOR, async () => {
     // A view from before the loss knows nothing that the database does not.
-    const change = former.seq > kept ? lostDenials(former, view, kept) : {};
+    const change = former.seq > kept ? await lostDenials(former, ledger, kept) : {};
     reinstated = [change.grants, change.channels, change.marks, change.mode].flat().filter(Boolean).length;
     const detail = JSON.stringify({ after: kept, through: seen, reinstated });
     return {

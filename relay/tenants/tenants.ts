@@ -65,12 +65,16 @@ export class Tenants {
     }
   }
 
-  /** Signs the state that the command line, a crash or the passing of time has outdated, and archives idle channels. */
+  /** Signs the state that the command line, a crash or the passing of time has outdated, and does each one's upkeep. */
   async tend(shard: Shard): Promise<void> {
     const { trouble } = this.#pod;
     const due = await shard.withDuePublications();
     await Promise.all(due.map((id) => trouble.guard(this.load(id).then((tenant) => tenant?.herald.catchUp()))));
-    for (const tenant of this.#byId.values()) if (tenant.place.shard === shard) await archiveIdleChannels(tenant);
+    for (const tenant of this.#byId.values()) {
+      if (tenant.place.shard !== shard) continue;
+      await archiveIdleChannels(tenant);
+      await trouble.guard(tenant.saveLiveGrants());
+    }
   }
 
   /** The repair stops at the watermark from before this poll: commits since then are most likely being announced. */

@@ -18,6 +18,7 @@ export { type Card, lowestRank, ranksOf } from './card.ts';
 export type { CommunityStore } from './community-store.ts';
 export { type Cursors, type Due, isFenced, type Lease } from './consumers/cursors.ts';
 export type { Allotment, CommunityChange, Directory } from './directory.ts';
+export { GrantHistory } from './grant-history.ts';
 export { enqueue, isLostLease, type JobRow, type JobStore, LEASE_MS } from './jobs.ts';
 export { pageOf } from './read/bodies.ts';
 export { UNSEEN_MS } from './read/cache/index-cache.ts';

@@ -1,6 +1,5 @@
-import type { Grant } from '../../schema/grants.ts';
 import type { Mark, Marks, MarkType } from '../../schema/workspace.ts';
-import { grantColumns, inMs } from './read/access.ts';
+import { inMs } from './read/access.ts';
 import { plainArray, type Sql } from './sql.ts';
 
 export interface Publication {
@@ -13,8 +12,6 @@ export interface Publication {
 /** The keys whose place in a scope may have changed since it was last published. */
 export interface Unannounced {
   readonly keys: string[];
-  /** Every row of those keys and of the keys that they rest on, oldest first. */
-  readonly grants: Grant[];
   /** The time at which the published state read the grants. */
   readonly shownAt: number;
 }
@@ -80,20 +77,7 @@ export class WorkspaceStore {
     const [{ keys, shown_at: shownAt }] = await sql<{ keys: string[]; shown_at: number }[]>`
       select to_json(array(select jsonb_object_keys(moved))) as keys, ${inMs(sql, 'shown_at')}
       from publications where community = ${this.#id} and scope = ${scope}`;
-    const own = await this.grantsOf(keys);
-    const sponsors = new Set(own.flatMap(({ sponsor }) => sponsor ?? []));
-    for (const key of keys) sponsors.delete(key);
-    const grants = own.concat(await this.grantsOf([...sponsors])).sort((a, b) => a.seq - b.seq);
-    return { keys, grants, shownAt };
-  }
-
-  /** Every row of these keys, in no order. */
-  async grantsOf(keys: readonly string[]): Promise<Grant[]> {
-    if (keys.length === 0) return [];
-    // The sum keeps the planner from the primary key, by which it would read all of the community's rows.
-    return this.#sql<Grant[]>`
-      select g.* from unnest(${plainArray(keys)}::text[]) key, lateral (
-        select ${grantColumns(this.#sql)} from grants where subject = key and community + 0 = ${this.#id} offset 0) g`;
+    return { keys, shownAt };
   }
 
   /** The scopes whose relay-signed state is outdated and may be signed again now. */

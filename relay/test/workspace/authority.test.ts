@@ -251,7 +251,8 @@ describe("the community's staff and a private channel that they are not in", () 
   test('the channel sees whom else an admin lets in, and why he makes it public', async () => {
     const { bob, cat, notices } = await withStaff('admin');
     await bob.postIn('g', 9000, ['p', cat.pubkey]);
-    expect(await notices()).toHaveLength(1);
+    const [{ content }] = await cat.client.query({ kinds: [40_099], '#h': ['g'] });
+    expect(JSON.parse(content)).toEqual({ type: 'member_joined', actor: bob.pubkey, target: cat.pubkey });
     expect(await bob.tryIn('g', 9002, ['public'])).toEqual(refused('invalid', 'give a reason'));
     await bob.postIn('g', 9002, ['public'], ['reason', 'the project is over']);
     expect((await notices()).map(({ content }) => content)).toContainEqual(expect.stringMatching(/public.*is over$/));

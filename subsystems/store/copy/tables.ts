@@ -98,6 +98,7 @@ export const TABLES: readonly Table[] = [
   table('segment_keys', 'number keys'),
   table('versions', 'rank address id event_id', { digests: ['address', 'id'] }),
   table('tombstones', 'until author target', { digests: ['author', 'target'] }),
+  table('barred_events', 'event_id'),
   table('erasures', 'term until scope action', { digests: ['term'] }),
   table('pending_removals', 'key type target author seq until action requester', {
     fresh: ['due'],
@@ -141,6 +142,7 @@ export const LEFT_OUT: Readonly<Record<string, string>> = {
   heads: 'carried by `Standing`',
   hosts: 'given when the copy is whole',
   postings: 'derived from `events`',
+  live_grants: 'a pod works it out again',
   search_documents: 'its consumer builds it again',
   search_pages: 'its consumer builds it again',
   search_parts: 'its consumer builds it again',

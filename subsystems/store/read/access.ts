@@ -14,11 +14,11 @@ export function selectCommunities(
     from communities where ${where} order by id`;
 }
 
-export function inMs(sql: Sql, column: string): postgres.Fragment {
+export function inMs(sql: Sql | Transaction, column: string): postgres.Fragment {
   return sql`(extract(epoch from ${sql(column)}) * 1000)::bigint as ${sql(column)}`;
 }
 
-export function grantColumns(sql: Sql): postgres.Fragment {
+export function grantColumns(sql: Sql | Transaction): postgres.Fragment {
   return sql`seq, epoch, subject, scope, role, granter, justification, ${inMs(sql, 'recorded')}, ${inMs(sql, 'since')},
     ${inMs(sql, 'until')}, admits, sponsor, kinds, interest`;
 }
@@ -33,7 +33,28 @@ async function settingsAt(sql: Sql, id: number, time: Date): Promise<Pick<Commun
   return mode ? { mode, state: state ?? 'active' } : { mode: 'members', state: 'deleted' };
 }
 
-/** What was recorded after number `after`, in one snapshot. With a `time`, only what was recorded by then. */
+/**
+ * The rows that a load needs: those last saved as live and all since, without the channel rows that a removal voids
+ * and those removals themselves. The view forgets whatever else decides nothing.
+ */
+function selectLiveGrants(tx: Transaction, id: number): postgres.PendingQuery<Grant[]> {
+  const saved = tx`live_grants where community = ${id}`;
+  return tx`
+    with candidates as (
+      select g.* from unnest((select seqs from ${saved})) live(number), lateral (
+        select seq, subject, scope, role from grants where community = ${id} and seq = live.number offset 0) g
+      union all select seq, subject, scope, role from grants
+      where community = ${id} and seq > coalesce((select through from ${saved}), 0)
+    ), judged as (
+      select seq as number, scope = 0
+        or seq > coalesce(max(seq) filter (where role = 'removed') over (partition by scope, subject collate "C"), 0) as live
+      from candidates)
+    select g.* from judged, lateral (
+      select ${grantColumns(tx)} from grants where community = ${id} and seq = judged.number offset 0) g
+    where live order by seq`;
+}
+
+/** What was recorded after number `after`, in one snapshot. With a `time`, what was recorded by then, but no grants. */
 export async function readAccess(
   sql: Sql,
   id: number,
@@ -44,14 +65,19 @@ export async function readAccess(
   const lostText = sql`community = ${id} and seq = any (array(
     select seq from redactions where community = ${id} and act > ${after} and ${after > 0}))`;
   const by = sql`recorded <= coalesce(${time}::timestamptz, 'infinity')`;
+  const loading = after === 0 && !time;
+  const unsaved = sql`(select count(*) from grants where ${loading} and community = ${id}
+    and seq > coalesce((select through from live_grants where community = ${id}), 0)) as unsaved`;
   const [[head], [community], grants, channels, marks, redacted] = await sql.begin(
     'isolation level repeatable read read only',
     (tx) => [
       tx<
-        (Head & { began: number })[]
-      >`select seq, epoch, current_timeline() as timeline, ${inMs(sql, 'began')} from heads where community = ${id}`,
+        (Head & { began: number; unsaved: number })[]
+      >`select seq, epoch, current_timeline() as timeline, ${inMs(sql, 'began')}, ${unsaved} from heads where community = ${id}`,
       selectCommunities(tx, tx`id = ${id}`),
-      tx<Grant[]>`select ${grantColumns(sql)} from grants where ${range} and ${by} order by seq`,
+      loading
+        ? selectLiveGrants(tx, id)
+        : tx<Grant[]>`select ${grantColumns(sql)} from grants where ${range} and ${time === null} order by seq`,
       tx<
         { state: string }[]
       >`select distinct on (number) state from channels where ${range} and ${by} order by number, seq desc`,
