@@ -7,13 +7,16 @@ const read = (path: string): string => unlessGone(() => readFileSync(`/proc/${pa
 const kbIn = (status: string, field: string): number =>
   Number(new RegExp(`^${field}:\\s*(\\d+)`, 'm').exec(status)?.[1] ?? 0);
 
-/** The resident memory of a process and its descendants, apart from an embedded Postgres. */
-function treeKb(pid: string): number {
+/**
+ * The resident memory of a process and its git descendants. A child that has not yet become git is left out, since it
+ * shows all the pod's pages as its own.
+ */
+function treeKb(pid: string, child = false): number {
   const status = read(`${pid}/status`);
-  if (/^Name:\s+postgres/.test(status)) return 0;
+  if (child && !/^Name:\s+git/.test(status)) return 0;
   const threads = unlessGone(() => readdirSync(`/proc/${pid}/task`)) ?? [];
   const children = threads.flatMap((thread) => read(`${pid}/task/${thread}/children`).match(/\d+/g) ?? []);
-  return children.reduce((total, child) => total + treeKb(child), kbIn(status, 'VmRSS'));
+  return children.reduce((total, each) => total + treeKb(each, true), kbIn(status, 'VmRSS'));
 }
 
 /** Watches a pod with its git children. The function that it returns ends that, and gives the peak in MB. */

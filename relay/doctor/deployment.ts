@@ -8,6 +8,7 @@ import { type Finding, fail, hasFailed, notChecked, pass, run, type Verdict, ver
 import { checkFileLimit, checkSettings } from './machine.ts';
 import { checkKeys, checkSecret } from './secret.ts';
 import { checkBus, checkObjects } from './services.ts';
+import { checkUsage } from './usage.ts';
 
 const OF_TABLES = ['roles', 'secret', 'watermark', 'consumers'];
 const OF_DATABASE = ['durability', 'clock', 'migrations', ...OF_TABLES];
@@ -40,6 +41,8 @@ class Round {
       if (this.#readable.length > 0) yield* this.#examineShards();
       yield* await run('bus', () => checkBus(settings, this.#readable[0]), BUS_REMEDY);
       yield* await run('objects', () => checkObjects(settings, this.#readable), OBJECTS_REMEDY);
+      const database = this.#database;
+      if (database) yield* await run('usage', () => checkUsage(settings, database.secret), SETTINGS_REMEDY);
     } finally {
       await Promise.all(this.#pools.map((sql) => sql.end({ timeout: 1 })));
       await this.#database?.close();

@@ -57,3 +57,28 @@ test('each event reaches exactly the listeners that match, once, and nothing sta
   fc.assert(property, { seed: SEED, numRuns: 100, endOnFailure: true });
   expect(deliveries).toBeGreaterThan(1000);
 });
+
+test('filters that are too long to list still match, and take no keys', () => {
+  const index = new LiveIndex();
+  const wire = [0, 1, 2].map((n) => ({ '#t': Array.from({ length: 5000 }, (_, i) => `${n}-${i}`) }));
+  const reached = [];
+  index.add({ filters: readFilters(wire, DEFAULT_LIMITS), receive: ({ event }) => reached.push(event.tags[0][1]) });
+  for (const value of ['0-1', '1-4999', '2-0', '3-0'])
+    index.deliver({
+      event: { ...POOL[0], kind: 1, tags: [['t', value]] },
+      seq: 1,
+      audience: 0,
+      body: new Uint8Array(),
+    });
+  expect(reached).toEqual(['0-1', '1-4999', '2-0']);
+  expect(index.entries).toBeLessThan(5010);
+});
+
+test('filters that end before an event cost it nothing', () => {
+  const index = new LiveIndex();
+  const wire = Array.from({ length: 50 }, (_, until) => ({ until }));
+  for (let i = 0; i < 1024; i++) index.add({ filters: readFilters(wire, DEFAULT_LIMITS), receive() {} });
+  const work = (created_at) => index.deliver({ event: { ...POOL[0], created_at }, seq: 1, audience: 0, body: null });
+  expect(work(50)).toBe(1);
+  expect(work(49)).toBeGreaterThan(1024);
+});

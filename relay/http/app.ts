@@ -5,6 +5,7 @@ import { postFeed } from '../apps/feed.ts';
 import { CALL_BYTES, CallHolder } from '../budget/call.ts';
 import { clientName } from '../budget/client.ts';
 import { parsedBytes, parseMs } from '../budget/costs.ts';
+import { isUsageToken, reportUsage, USAGE_PATH } from '../budget/report.ts';
 import { assetResponse, pageResponse } from '../console/assets.ts';
 import { getLag } from '../consumers/lag.ts';
 import { gitRoutes } from '../git/routes.ts';
@@ -104,6 +105,13 @@ export function createApp(gate: Gate, lifecycle: Lifecycle, hosting?: Hono<Envir
   app.get('/readyz', async (c) => {
     const { ready, text } = await lifecycle.readiness();
     return c.text(`${text}\n`, ready ? 200 : 503);
+  });
+
+  // To anyone without the deployment's secret, it is a path like any other.
+  app.get(USAGE_PATH, async ({ req }, next) => {
+    const { settings, budget } = gate.pod;
+    const token = /^Bearer (\S+)$/.exec(req.header('authorization') ?? '')?.[1];
+    return token && isUsageToken(settings.secret as Buffer, token) ? Response.json(reportUsage(budget)) : next();
   });
 
   app.use(countResponses);

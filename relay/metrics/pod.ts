@@ -1,3 +1,4 @@
+import { exposeBudget } from '../budget/report.ts';
 import type { Lifecycle } from '../lifecycle.ts';
 import type { Pod } from '../pod.ts';
 import type { Tenant } from '../tenants/tenant.ts';
@@ -23,6 +24,7 @@ export function exposePod(pod: Pod, tenants: Tenants, lifecycle: Lifecycle): voi
   const waiting = (queue: keyof Backlog): number =>
     overTenants(({ connections }) => sum(connections, ({ backlog }) => backlog?.[queue] ?? 0));
   const { bus } = pod;
+  exposeBudget(pod.budget);
 
   expose({ name: 'meridian_connections', help: 'Open WebSockets.', read: () => pod.heartbeat.size });
   expose({
@@ -61,7 +63,7 @@ export function exposePod(pod: Pod, tenants: Tenants, lifecycle: Lifecycle): voi
   });
   expose({
     name: 'meridian_memory_limit_bytes',
-    help: 'What the pod may use. It refuses new connections past 85% of this.',
+    help: 'What the pod and its git processes may use.',
     read: () => pod.settings.memoryBytes,
   });
   expose({

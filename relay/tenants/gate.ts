@@ -32,17 +32,17 @@ export function checkOrigin({ community, marks }: AccessView, { host, address }:
 
 /** Binds every request to the community of its Host before any handler runs. There is no default community. */
 export class Gate {
-  readonly #pod: Pod;
+  readonly pod: Pod;
   readonly #tenants: Tenants;
   readonly #hinted = new Set<string>();
 
   constructor(pod: Pod, tenants: Tenants) {
-    this.#pod = pod;
+    this.pod = pod;
     this.#tenants = tenants;
   }
 
   async bind(head: RequestHead): Promise<Binding | Response> {
-    const origin = readOrigin(head, this.#pod.settings.trustedProxies);
+    const origin = readOrigin(head, this.pod.settings.trustedProxies);
     if (!origin) return errorResponse(400, 'the Host header is missing or malformed');
     const { host, proxy } = origin;
     if (proxy === 'unlisted') {
@@ -57,7 +57,7 @@ export class Gate {
       );
       return errorResponse(404, 'no community has this host');
     }
-    const tenant = await this.#pod.trouble.guard(this.#tenants.bind(host));
+    const tenant = await this.pod.trouble.guard(this.#tenants.bind(host));
     if (tenant instanceof Refusal) return refusalResponse(tenant);
     if (!tenant)
       this.#hint(`No community has the host ${host}. Make one with: meridian community create ${host} --owner PUBKEY`);
@@ -70,6 +70,6 @@ export class Gate {
   #hint(text: string): void {
     if (this.#hinted.has(text) || this.#hinted.size === MOST_HINTS) return;
     this.#hinted.add(text);
-    this.#pod.log.warn(text);
+    this.pod.log.warn(text);
   }
 }

@@ -4,6 +4,7 @@ import { hostname, tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
 import { Cache } from './cache.ts';
+import { runGit } from './process.ts';
 import { MOST_REFS, PushBody } from './wire.ts';
 
 test('the cache fills once, drops the least recently used, forgets failures, and clears what the dead left', async () => {
@@ -41,6 +42,27 @@ test('out of file descriptors, running git fails and the process lives', () => {
   const command = 'ulimit -n 64 && exec "$0" --input-type=module -e "$1"';
   expect(String(execFileSync('sh', ['-c', command, process.execPath, script]))).toContain('too many open files');
 });
+
+test.runIf(process.platform === 'linux')(
+  'git is charged what it takes, and ends with the cause when it is evicted',
+  async () => {
+    const evicted = new AbortController();
+    let held = 0;
+    const hold = (bytes) => {
+      held += bytes;
+      if (held > 30 * 2 ** 20) evicted.abort('too much');
+    };
+    async function* input() {
+      yield Buffer.alloc(32 * 2 ** 20);
+      await new Promise(() => {});
+    }
+    const payer = { signal: evicted.signal, mostBytes: 2 ** 30, hold, run: (work) => work() };
+    await expect(runGit(tmpdir(), payer, { args: ['hash-object', '--stdin'], input: input() })).rejects.toBe(
+      'too much',
+    );
+    expect(held).toBe(0);
+  },
+);
 
 test('a push may name the most refs at their longest, and is not read far past that', async () => {
   async function* updates(length: number) {

@@ -52,21 +52,10 @@ test('on SIGTERM a pod turns unready, answers what it took, and closes connectio
   expect(await stopped).toBe(0);
 });
 
-test('a pod that is short of memory turns new connections away, and serves those that it has', async () => {
-  const pod = await cluster.addPod({ env: { MERIDIAN_MEMORY_MB: '300', MERIDIAN_CACHE_MB: '512' }, direct: true });
-  const community = await cluster.community();
-  const client = await community.connect(pod);
-  // Filters are the cheapest way to make it hold memory.
-  const filter = (n: number) => ({
-    '#t': Array.from({ length: 100 }, (_, i) => `${n}-${i}`.padEnd(8000, 'x')),
-    limit: 0,
-  });
-  for (let n = 0; (await readyz(pod.port)) === '200 ok'; n++) {
-    expect((await client.subscribe(`big-${n}`, filter(n))).closed).toBeUndefined();
-  }
-  expect(await readyz(pod.port)).toBe('503 not ready: the pod is short of memory');
-  await expect(community.connect(pod)).rejects.toThrow('503');
-  await send(client, community.owner, 1);
+test('a pod that needs more memory than it may use turns new connections away, and says so', async () => {
+  const pod = await cluster.addPod({ env: { MERIDIAN_MEMORY_MB: '64' }, direct: true });
+  await expect.poll(() => readyz(pod.port), { timeout: 15_000 }).toBe('503 not ready: the pod is short of memory');
+  await expect((await cluster.community()).connect(pod)).rejects.toThrow('503');
   expect(pod.process.output()).toContain('MERIDIAN_MEMORY_MB');
   await pod.process.kill();
 });

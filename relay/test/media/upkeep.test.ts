@@ -190,14 +190,14 @@ test('bytes go with a key that vanishes, an upload that never finished, and a pu
   expect(await tablesHolding(deployment, kept.sha256)).toEqual([]);
 });
 
-test('one key cannot take all of a pod’s upload slots', async () => {
+test('one key cannot take all of a pod’s turns at uploading', async () => {
   const { api, ann, bob } = await setUp();
   const headers = { ...api.signed(ann.key, 'upload', someBytes()), 'content-length': 1000 };
-  const waiting = Array.from({ length: 24 }, () => api.open('PUT', '/upload', headers).on('error', () => {}));
+  const waiting = Array.from({ length: 150 }, () => api.open('PUT', '/upload', headers).on('error', () => {}));
   for (const sent of waiting) sent.write('x');
-  await expect.poll(() => spoolsOf(deployment), EVENTUALLY).toBe(24);
-  expect(await api.put(ann.key, someBytes())).toMatchObject({ status: 429, headers: { 'retry-after': '5' } });
+  await expect.poll(() => spoolsOf(deployment), EVENTUALLY).toBe(128);
   await api.upload(bob.key);
+  expect(spoolsOf(deployment)).toBeLessThan(130);
   for (const sent of waiting) sent.destroy();
   await expect.poll(async () => (await api.put(ann.key, someBytes())).status, EVENTUALLY).toBe(201);
 });
