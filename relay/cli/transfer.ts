@@ -1,4 +1,5 @@
-import { open } from 'node:fs/promises';
+import { createReadStream } from 'node:fs';
+import { open, stat } from 'node:fs/promises';
 import type { Readable } from 'node:stream';
 import { type Command, InvalidArgumentError } from 'commander';
 import { EXIT, Failure } from '../../schema/failure.ts';
@@ -66,7 +67,9 @@ async function runImport(file: string, { host, ...options }: Options & ImportOpt
     await withJob(host, counts, async (job) => {
       const source = await openSource(file);
       if (source === process.stdin && process.stdin.isTTY) job.report('Reading events from the terminal.');
-      await importEvents(job, source, counts, options).finally(() => source.destroy());
+      const regular = file !== '-' && (await stat(file)).isFile();
+      const again = regular ? () => createReadStream(file, { highWaterMark: CHUNK_BYTES }) : undefined;
+      await importEvents(job, source, counts, { ...options, again }).finally(() => source.destroy());
     });
   } catch (error) {
     if (Object.values(counts).some(Boolean))

@@ -6,7 +6,7 @@ import { Arrivals } from './arrivals.ts';
 import { compare } from './compare.ts';
 import type { Link } from './link.ts';
 import { opening } from './negentropy/reconcile.ts';
-import { Declined, Peer } from './peer.ts';
+import { Declined, type Peer } from './peer.ts';
 import { pullIds, pullPages } from './pull.ts';
 import { LogPusher, pushIds } from './push.ts';
 
@@ -33,13 +33,10 @@ class Run {
   }
 
   static async with<T>(link: Link, stop: AbortSignal, work: (run: Run) => Promise<T>): Promise<T> {
-    const { url, secretKey } = link.order;
-    const connect = (): Promise<Peer> =>
-      Peer.connect(url, (template) => link.job.verifier.sign(template, secretKey), stop);
     await link.confirm();
-    let peer = await connect();
+    let peer = await link.connect(stop);
     const method = (await peer.probe(opening())) ? 'negentropy' : 'paging';
-    if (peer.ended.aborted) peer = await connect();
+    if (peer.ended.aborted) peer = await link.connect(stop);
     const run = new Run(link, peer, method);
     try {
       return await work(run);

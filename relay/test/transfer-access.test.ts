@@ -1,4 +1,7 @@
-import { describe, expect, test } from 'vitest';
+import { mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { describe, expect, onTestFinished, test } from 'vitest';
 import { useDeployment } from './support/acceptance.ts';
 import { idsOf, newKey } from './support/keys.ts';
 import { far } from './sync/far.ts';
@@ -99,6 +102,20 @@ describe('who may read', () => {
     expect(await visible()).toEqual([]);
     expect(await load(copy.community, lines, '--gated', 'community')).toMatchObject({ status: 0 });
     await expect.poll(visible).toEqual(idsOf(events.slice(0, 2)).sort());
+  });
+
+  test('an export of format 1 shows nothing in an open community, though its lists of members come last', async () => {
+    const fixture = (name: string) => readFileSync(new URL(`format-1/fixtures/${name}`, import.meta.url), 'utf8');
+    const { events } = JSON.parse(fixture('written.json'));
+    const folder = mkdtempSync(join(tmpdir(), 'meridian-import-'));
+    onTestFinished(() => rmSync(folder, { recursive: true }));
+    const file = join(folder, 'export.jsonl');
+    writeFileSync(file, `${jsonl([events.note])}${'\n'.repeat(3000)}${fixture('export.jsonl')}`);
+    const copy = await deployment.community();
+    expect(await run(copy, ['import', file])).toMatchObject({ status: 1 });
+    expect(await (await copy.connect()).query({ ids: idsOf(Object.values(events)) })).toEqual([]);
+    expect(await run(copy, ['import', file, '--gated', 'community'])).toMatchObject({ status: 0 });
+    expect(await dump(copy)).toEqual(expect.arrayContaining([events.note, { ...events.inDirect, readers: 'direct' }]));
   });
 
   test("an open community's export needs no flag, and can be imported again once its channels have owners", async () => {
@@ -215,6 +232,17 @@ describe('deletions', () => {
     await load(community, [late]);
     expect(await held(community, [early, spared, late])).toEqual([spared]);
     for (const event of [early, late]) expect((await bob.client.publish(event)).ok).toBe(false);
+  });
+
+  test('a deletion that the dump carries out by its own request is not reported as spared', async () => {
+    const { community, ann } = await team(deployment, 'open');
+    const copy = await team(deployment, 'open');
+    for (const person of [ann, copy.ann]) await person.create('room');
+    const message = await ann.postIn('room', 9);
+    await load(copy.community, [message]);
+    await ann.postIn('room', 5, ['e', message.id]);
+    expect(await load(copy.community, await dump(community))).toMatchObject({ status: 0 });
+    expect(await held(copy.community, [message])).toEqual([]);
   });
 
   test('what was deleted with no kept request stays deleted through exports and imports', async () => {

@@ -41,13 +41,19 @@ export class Deletions {
     this.#start = ledger.confirmed;
   }
 
-  async applyRecord(record: NostrEvent): Promise<void> {
-    const ids = new Set(idsIn(record));
+  /** Applies a record as it is read. What it spares is counted when it is applied again, after all other deletions. */
+  async applyRecord(record: NostrEvent, again: boolean): Promise<void> {
+    const { view } = this.#ledger;
+    const { spared } = this.counts;
+    // A ban here can be lifted, and a bar cannot.
+    const ids = new Set(idsIn(record).filter((id) => !view.marks['banned-event'].has(id)));
     const here = await lookUpIds(this.#ledger, [...ids]);
     const copied = here.filter(({ card }) => this.#channelOf(card)?.source === record.pubkey).map(({ id }) => id);
     for (const id of copied) ids.delete(id);
     await this.#bar(copied, 0);
-    await this.#bar([...ids], this.#start);
+    // A community that was restored from an older backup still has the key that signed it.
+    await this.#bar([...ids], record.pubkey === view.community.self ? undefined : this.#start);
+    if (!again) this.counts.spared = spared;
   }
 
   /** Carries out 9005s on the events that are here. */

@@ -2,11 +2,13 @@ import type { Readable } from 'node:stream';
 import { setImmediate as nextTurn, setTimeout as sleep } from 'node:timers/promises';
 import { refusalOfVerdict } from '../ingest/verify-queue.ts';
 import { Ledger } from '../tenants/ledger.ts';
+import type { Signed } from './committer.ts';
 import { type Entry, type ImportCounts, Importer, type ImportOptions } from './importer.ts';
 import { openDump } from './input.ts';
 import { checkAhead, type Job, readAccess } from './job.ts';
 import { type Line, readLines } from './lines.ts';
 import { parseLine } from './parse.ts';
+import { MEMBERSHIP_KINDS } from './source.ts';
 
 export function noImports(): ImportCounts {
   return { stored: 0, duplicate: 0, replaced: 0, deleted: 0, expired: 0, ephemeral: 0, skipped: 0, bad: 0 };
@@ -36,17 +38,32 @@ async function verifyLines({ verifier }: Job, lines: readonly Line[], maxBytes: 
   return entries;
 }
 
-/** Imports a dump, adding to `counts` as each batch is committed. */
+const MEMBERSHIP_LINE = new RegExp(`"kind"\\s*:\\s*(${[...MEMBERSHIP_KINDS].join('|')})\\b`);
+
+/** A dump's first membership event, which may be its only sign that the lines before it were for members. */
+async function findMembership(job: Job, source: Readable, maxBytes: number): Promise<Signed | undefined> {
+  for await (const lines of readLines(await openDump(source), maxBytes)) {
+    const likely = lines.filter(({ bytes }) => MEMBERSHIP_LINE.test(bytes.toString('latin1')));
+    for (const { found } of await verifyLines(job, likely, maxBytes))
+      if ('event' in found && MEMBERSHIP_KINDS.has(found.event.kind)) return found;
+  }
+  return undefined;
+}
+
+/** Imports a dump, adding to `counts` as each batch is committed. `again` opens it anew, if it is a file. */
 export async function importEvents(
   job: Job,
   source: Readable,
   counts: ImportCounts,
-  options: ImportOptions,
+  { again, ...options }: ImportOptions & { again?: () => Readable },
 ): Promise<void> {
   const ledger = new Ledger(job.store, await readAccess(job, 0), job.ceilings);
   const maxBytes = LINE_SLACK * job.ceilings.maxMessageBytes;
   const batches = readLines(await openDump(source), maxBytes);
   const importer = new Importer(job, ledger, counts, options);
+  const ahead = ledger.view.community.mode === 'members' ? undefined : again?.();
+  const membership = ahead && (await findMembership(job, ahead, maxBytes).finally(() => ahead.destroy()));
+  if (membership) importer.note(membership);
   let last = Promise.resolve();
   // Each batch is prepared while Postgres works on the one before.
   const overlap = (entries: Entry[]): Promise<void> => {

@@ -30,13 +30,13 @@ export interface Entry {
  * Any later line may say who could read a channel, or that a moderator deleted a message. So a channel's events, and
  * those that could follow a target into one, wait for the end of the input. They then go in by these stages.
  */
-const STAGES = ['moderation', 'channels', 'workflows', 'referring', 'last'] as const;
+const STAGES = ['moderation', 'channels', 'workflows', 'referring', 'last', 'records'] as const;
 
 type Stage = (typeof STAGES)[number];
 
 function stageOf(signed: Signed): Stage | undefined {
   const { event } = signed;
-  if (signed.record) return event.kind === Kind.workflow ? 'workflows' : undefined;
+  if (signed.record) return event.kind === Kind.workflow ? 'workflows' : 'records';
   if (channelNamed(signed) !== undefined) return event.kind === Kind.deleteEvent ? 'moderation' : 'channels';
   if (event.kind === Kind.deletion) return 'last';
   return takesTargetsChannel(event) ? 'referring' : undefined;
@@ -71,6 +71,11 @@ export class Importer {
     this.#badLines = new BadLines(job.report);
   }
 
+  /** Takes what a line that is still to come says about the source. */
+  note(signed: Signed): void {
+    this.#source.note(signed);
+  }
+
   /** Takes the next batch of the input. `turn` is the call before it. */
   async add(entries: readonly Entry[], turn: Promise<void>): Promise<void> {
     const waiting = new Map<Stage | undefined, Waiting[]>(STAGES.map((stage) => [stage, []]));
@@ -81,7 +86,7 @@ export class Importer {
       const stage = found instanceof Refusal ? undefined : stageOf(found);
       waiting.get(stage)?.push({ number, found: found as Signed });
       // A deletion takes effect at once, and only its own event waits.
-      if (stage === undefined || stage === 'last') now.push({ number, found });
+      if (stage === undefined || stage === 'last' || stage === 'records') now.push({ number, found });
     }
     const fates = await this.#committer.commit(
       now.map(({ found }) => found),
@@ -90,7 +95,7 @@ export class Importer {
     for (const [i, { number, found }] of now.entries()) {
       const signed = found instanceof Refusal ? undefined : found;
       if (signed?.record && signed.event.kind === DELETED_KIND) {
-        await this.#deletions.applyRecord(signed.event);
+        await this.#deletions.applyRecord(signed.event, false);
         this.#count(number, 'skipped');
       } else if (signed && fates[i] === 'early') waiting.get('last')?.push({ number, found: signed });
       else if (signed?.event.kind !== Kind.deletion) this.#count(number, fates[i] as Ending | Refusal);
@@ -106,7 +111,8 @@ export class Importer {
       for await (const batch of this.#spools[stage].batches()) {
         const entries = batch.map((entry) => this.#follow(entry)).filter((entry) => this.#isDescribed(entry));
         if (stage === 'workflows') await this.#addWorkflows(entries);
-        else await this.#commit(entries, stage);
+        else if (stage !== 'records') await this.#commit(entries, stage);
+        else for (const { found } of entries) await this.#deletions.applyRecord(found.event, true);
       }
     }
     await this.#ledger.store.eraser.finish();
@@ -171,7 +177,7 @@ export class Importer {
 
   /** Puts an event in the channel of a target that did not go in. */
   #follow({ number, found }: Waiting): Waiting {
-    const targets = channelNamed(found) === undefined ? targetsOf(found.event) : [];
+    const targets = channelNamed(found) === undefined && !found.record ? targetsOf(found.event) : [];
     const [channel = found.channel] = targets.flatMap((target) => this.#absent.get(target) ?? []);
     return { number, found: { ...found, channel } };
   }

@@ -145,6 +145,7 @@ writeFileSync(join(OUTPUT, 'written.json'), `${JSON.stringify(written, null, 2)}
 const dump = postgres('pg_dumpall').replace(/^(CREATE ROLE postgres;|\\(un)?restrict .*)\n/gm, '');
 writeFileSync(join(OUTPUT, 'cluster.sql.gz'), gzipSync(dump, { level: 9 }));
 await run('backup', '--host', host, join(OUTPUT, 'backup.age'));
+await run('export', '--host', host, join(OUTPUT, 'export.jsonl'));
 await relay.stop();
 rmSync(work, { recursive: true });
 console.log(`The data folder itself is in ${data}.`);
