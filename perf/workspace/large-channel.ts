@@ -26,8 +26,8 @@ const MESSAGES = 3;
 /** Few, so that the small channel stays small. A round lasts long enough to meet the signing of a long list. */
 const ADDS = 8;
 const ADD_EVERY_MS = 140;
-/** State that is signed in the background follows within this time. */
-const SETTLE_MS = 1600;
+/** Each version of a list is dated a second after the last, and one that gets a minute ahead is held back. */
+const VISITORS = 25;
 
 /** Every member is connected and listening. A round's figure is its slowest message. */
 async function prepareReach(traffic: Workspace, connections: Connections): Promise<Play> {
@@ -109,15 +109,21 @@ export const addMember: Trial = {
     })),
 };
 
-/** How many bytes the relay's Postgres has written to its write-ahead log. */
-function walBytes({ dataDir }: OwnRelay): Promise<number> {
+/** How many bytes the relay's Postgres writes to its write-ahead log for some work, and for the state that it outdates. */
+function walBytesOf({ dataDir }: OwnRelay, work: () => Promise<void>): Promise<number> {
   return withStore(dataDir, async ({ jobs: { sql } }) => {
-    const [{ bytes }] = await sql`select pg_wal_lsn_diff(pg_current_wal_insert_lsn(), '0/0')::float8 as bytes`;
-    return bytes;
+    const settled = async (): Promise<number> => {
+      while ((await sql`select from publications where wanted > done limit 1`).length > 0) await sleep(100);
+      const [{ bytes }] = await sql`select pg_wal_lsn_diff(pg_current_wal_insert_lsn(), '0/0')::float8 as bytes`;
+      return bytes;
+    };
+    const before = await settled();
+    await work();
+    return (await settled()) - before;
   });
 }
 
-/** Keys join an open channel, one at a time. It has a community of its own, so that the community's size counts too. */
+/** Keys join an open channel and leave it. It has a community of its own, so that the community's size counts too. */
 async function prepareJoins(own: OwnRelay, connections: Connections, name: string, size: number): Promise<Play> {
   await createCommunity(own, name, 'open');
   const clients = await connections.open(1);
@@ -127,22 +133,22 @@ async function prepareJoins(own: OwnRelay, connections: Connections, name: strin
     await sendAll(connections, clients, [frame]);
   }
   let next = 0;
-  return async () => {
-    const before = await walBytes(own);
-    for (let sent = 0; sent < ADDS; sent++) {
-      await sendAll(connections, clients, [commandFrame(Kind.joinGroup, [h], person(next++))]);
+  const visit = async (): Promise<void> => {
+    for (let visitor = 0; visitor < VISITORS; visitor++) {
+      const key = person(next++);
+      for (const kind of [Kind.joinGroup, Kind.leaveGroup])
+        await sendAll(connections, clients, [commandFrame(kind, [h], key)]);
     }
-    await sleep(SETTLE_MS);
-    return { value: ((await walBytes(own)) - before) / ADDS, operations: ADDS };
   };
+  return async () => ({ value: (await walBytesOf(own, visit)) / (2 * VISITORS), operations: 2 * VISITORS });
 }
 
-const JOINS = { class: 'kind 9021 in an open channel', authentication: 'none', stored: true };
+const JOINS = { class: 'kinds 9021 and 9022 in an open channel', authentication: 'none', stored: true };
 
 export const join: Trial = {
   name: 'join',
   unit: 'bytes of write-ahead log',
-  operation: 'join',
+  operation: 'join or leave',
   better: 'lower',
   bound: { ratio: 1 },
   contenders: ({ own }) =>

@@ -73,6 +73,26 @@ test('a join, a leave and a removal store as much in a channel of 20,000 as in o
   expect(huge.keys).toBeLessThan(small.keys);
 });
 
+test('recording a join reads no more rows in a channel of 5,000 than in one of 100', async () => {
+  const { admin } = deployment.database;
+  const reads = [];
+  for (const size of [100, 5000]) {
+    const { id } = (await hall(size, 'open')).community;
+    await admin`analyze grants`;
+    const what = JSON.stringify({ grants: [{ subject: anyId(), scope: 1, role: 'member', justification: '' }] });
+    const rowsRead = (sql) =>
+      sql`select sum(pg_stat_get_xact_tuples_returned(oid))::integer as rows from pg_class where relname like 'grants%'`;
+    const [[before], , [after]] = await admin.begin((sql) => [
+      rowsRead(sql),
+      sql`select put_change(${id}, (select epoch from heads where community = ${id}), 'operator', null, ${what}::text::jsonb, false)`,
+      rowsRead(sql),
+    ]);
+    reads.push(after.rows - before.rows);
+  }
+  expect(reads[0]).toBeGreaterThan(0);
+  expect(reads[1]).toBeLessThanOrEqual(reads[0]);
+});
+
 test('a list is whole up to 2,000 members and partial beyond, and each move is told once across that line', async () => {
   const { community, ann, bob, cat } = await hall(1998, 'open');
   const listed = async () => {
