@@ -1,6 +1,8 @@
+import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { FLAGS } from '../../../schema/channel.ts';
-import { useDeployment } from '../support/acceptance.ts';
+import { EVENTUALLY, useDeployment } from '../support/acceptance.ts';
+import { ROOT } from '../support/relay-process.ts';
 import { SEALED, team, valuesOf } from '../workspace/team.ts';
 
 const deployment = useDeployment('auto');
@@ -60,4 +62,18 @@ test('a channel does not name its hidden parent, nor lose it by leaving it out',
   expect(await parent()).toEqual([]);
   await ann.postIn('g', 9002, ['parent', '']);
   expect(valuesOf(await ann.state('top'), 'child')).toEqual([]);
+});
+
+test('the upgrade signs again a state that names a hidden parent', async () => {
+  const { community, ann, bob } = await team(deployment);
+  await ann.create('top');
+  await ann.create('g', [['parent', 'top']]);
+  // As the released version hides a parent: without a new version of its children.
+  const access = await deployment.store.directory.access(community.id, 0);
+  const channels = [{ ...access.channels.find(({ id }) => id === 'top'), hidden: true }];
+  await deployment.store.of(access.community).change(access.epoch, { actor: ann.pubkey, channels }, []);
+  const parent = async () => valuesOf(await bob.state('g'), 'parent');
+  expect(await parent()).toEqual(['top']);
+  await deployment.database.admin.file(join(ROOT, 'migrations/018_hidden_parents.sql'));
+  await expect.poll(parent, EVENTUALLY).toEqual([]);
 });
