@@ -276,6 +276,10 @@ describe('deletions', () => {
     });
     expect(await load(stepwise, after, '--trust-deletions')).toMatchObject({ status: 0 });
     for (const copy of [joined, next, stepwise]) expect(await held(copy, events)).toEqual([kept]);
+
+    await owner.call('allowevent', banned.id);
+    await load(community, [...before, ...after]);
+    expect(await held(community, events)).toEqual([banned, kept]);
   });
 });
 

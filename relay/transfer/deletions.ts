@@ -5,6 +5,7 @@ import { authorOf, Kind } from '../../schema/kinds.ts';
 import { can } from '../access/can.ts';
 import { lookUp, lookUpIds } from '../query/look-up.ts';
 import type { Ledger } from '../tenants/ledger.ts';
+import { BANNED } from './records.ts';
 import type { Source } from './source.ts';
 
 type Request = Pick<NostrEvent, 'id' | 'pubkey' | 'tags'>;
@@ -45,14 +46,18 @@ export class Deletions {
   async applyRecord(record: NostrEvent, again: boolean): Promise<void> {
     const { view } = this.#ledger;
     const { spared } = this.counts;
-    // A ban here can be lifted, and a bar cannot.
-    const ids = new Set(idsIn(record).filter((id) => !view.marks['banned-event'].has(id)));
+    const own = record.pubkey === view.community.self;
+    // A ban of this community's own can be lifted, and may have been since.
+    const tags = record.tags.filter(
+      ([, id, , marker]) => !view.marks['banned-event'].has(id) && !(own && marker === BANNED),
+    );
+    const ids = new Set(idsIn({ ...record, tags }));
     const here = await lookUpIds(this.#ledger, [...ids]);
     const copied = here.filter(({ card }) => this.#channelOf(card)?.source === record.pubkey).map(({ id }) => id);
     for (const id of copied) ids.delete(id);
     await this.#bar(copied, 0);
     // A community that was restored from an older backup still has the key that signed it.
-    await this.#bar([...ids], record.pubkey === view.community.self ? undefined : this.#start);
+    await this.#bar([...ids], own ? undefined : this.#start);
     if (!again) this.counts.spared = spared;
   }
 

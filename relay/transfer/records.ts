@@ -11,6 +11,9 @@ import { type Readers, readersIn } from './readers.ts';
 /** Its `e` tags name events that were deleted. It is ephemeral, so that other relays do not keep it. */
 export const DELETED_KIND = 29_005;
 
+/** The marker of an `e` tag whose event was banned. */
+export const BANNED = 'banned';
+
 export const isRecordKind = (kind: number): boolean => kind === DELETED_KIND || kind === Kind.workflow;
 
 const IDS_IN_A_RECORD = 500;
@@ -38,18 +41,13 @@ async function* workflowRecords(ledger: Ledger): AsyncGenerator<Unsigned> {
 
 /** A request to delete may not have been kept, or may name only this community, so the ids themselves go. */
 async function* deletionRecords({ store, view }: Ledger): AsyncGenerator<Unsigned> {
-  const ids = [...view.marks['banned-event'].keys()];
-  const next = (): Unsigned => ({
-    template: templateOf(
-      DELETED_KIND,
-      ids.splice(0, IDS_IN_A_RECORD).map((id) => ['e', id]),
-    ),
-  });
+  const tags = [...view.marks['banned-event'].keys()].map((id) => ['e', id, '', BANNED]);
+  const next = (): Unsigned => ({ template: templateOf(DELETED_KIND, tags.splice(0, IDS_IN_A_RECORD)) });
   for await (const page of store.deletions.list()) {
-    ids.push(...page);
-    while (ids.length >= IDS_IN_A_RECORD) yield next();
+    tags.push(...page.map((id) => ['e', id]));
+    while (tags.length >= IDS_IN_A_RECORD) yield next();
   }
-  while (ids.length > 0) yield next();
+  while (tags.length > 0) yield next();
 }
 
 export async function* recordsOf(ledger: Ledger): AsyncGenerator<Unsigned> {
