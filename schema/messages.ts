@@ -7,7 +7,10 @@ export type Message = readonly [verb: string, ...rest: unknown[]];
 
 export function readMessage(bytes: Buffer, maxBytes: number): Message | Refusal {
   if (bytes.length > maxBytes) return new Refusal('invalid', `a message may be ${maxBytes} bytes long`);
-  const value = readJson(bytes);
+  return asMessage(readJson(bytes));
+}
+
+export function asMessage(value: unknown): Message | Refusal {
   if (value instanceof Refusal) return value;
   if (Array.isArray(value) && typeof value[0] === 'string') return value as unknown as Message;
   return new Refusal('invalid', 'a message must be a JSON array that starts with a verb');

@@ -112,47 +112,58 @@ describe('the socket thread', () => {
     return { ...pod, order, work };
   }
 
-  test('work runs at once until a slice is spent, and then waits', () => {
+  test('work runs at once until a slice is spent, and then waits', async () => {
     const { open, order, work } = working();
     const holder = open('a/x');
     for (let i = 0; i < 10; i++) work(holder, i, 0.5);
     expect(order).toEqual([0, 1, 2, 3]);
-    vi.runAllTimers();
+    await vi.runAllTimersAsync();
     expect(order).toEqual([0, 1, 2, 3, 4, 5, 6, 7, 8, 9]);
   });
 
-  test("communities share it equally whatever their number of clients, and so do one community's clients", () => {
+  test("communities share it equally whatever their number of clients, and so do one community's clients", async () => {
     const { open, order, work } = working();
     const holders = [['p', open('b/p')], ['y', open('a/y')], ...[1, 2, 3, 4].map((i) => ['x', open(`a/x/${i}`)])];
     for (const [name, holder] of holders) for (let i = 0; i < 100; i++) work(holder, name, 3, 3);
-    vi.runAllTimers();
+    await vi.runAllTimersAsync();
     const share = (name) => order.slice(0, 100).filter((each) => each === name).length / 100;
     for (const [name, fair] of Object.entries({ p: 0.5, x: 0.25, y: 0.25 })) expect(share(name)).toBeCloseTo(fair, 1);
   });
 
   test.each(['b/y', 'a/y'])(
     'a light user %s passes the queue, and the heavy one then rests between its steps',
-    (name) => {
+    async (name) => {
       const { open, order, work } = working();
       const heavy = open('a/x');
       for (let i = 0; i < 10; i++) work(heavy, 'heavy', 5, 5);
       const timers = vi.spyOn(globalThis, 'setTimeout');
-      vi.runAllTimers();
+      await vi.runAllTimersAsync();
       expect(timers).not.toHaveBeenCalled();
       for (let i = 0; i < 6; i++) work(heavy, 'heavy', 5, 5);
       work(open(name), 'light', 0.1);
       expect(order.at(-1)).toBe('light');
-      vi.runAllTimers();
+      await vi.runAllTimersAsync();
       expect(timers.mock.calls.map(([, ms]) => Math.round(ms))).toEqual(Array(6).fill(10));
       timers.mockRestore();
     },
   );
 
+  test('what follows a wait for its turn is charged to the holder', async () => {
+    const { open, clock } = working();
+    const holder = open('a/x');
+    void holder
+      .queue(0)
+      .then(() => null)
+      .then(() => (clock.now += 7));
+    await vi.runAllTimersAsync();
+    expect(holder.usages('thread').map(({ total }) => total)).toEqual([7, 7, 7]);
+  });
+
   test('a step that throws in its turn rejects, and the next still runs', async () => {
     const { open } = working();
     const holder = open('a/x');
     const results = Promise.allSettled([holder.run(() => JSON.parse('{'), 5), holder.run(() => 'next', 5)]);
-    vi.runAllTimers();
+    await vi.runAllTimersAsync();
     expect(await results).toMatchObject([{ status: 'rejected' }, { value: 'next' }]);
   });
 });

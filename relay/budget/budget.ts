@@ -38,6 +38,7 @@ export class Budget {
     const git = Math.min(gitProcesses, Math.max(3, Math.floor(memoryBytes / GIT_BYTES)));
     const spareGit = git < 3 ? 0 : Math.ceil(git / 8);
     this.pools = {
+      parsing: pool('parsing', { size: 1, spare: 1 }),
       // In index entries, since reads share statements.
       reads: pool('reads', { size: 24_000, spare: 8000 }),
       writes: pool('writes', { size: 2, spare: 1 }),

@@ -5,8 +5,6 @@ import { HOLDS_MOST } from './memory.ts';
 
 /** What the budget can close. */
 export interface Evictable {
-  /** Whether its client has left, so that nothing is worth waiting for. */
-  readonly cancelled?: boolean;
   /** Lets go of all that it holds, and tells its client why. */
   evicted(refusal: Refusal): void;
 }
@@ -40,8 +38,9 @@ export class Holder {
     this.client.children.add(this);
   }
 
+  /** Whether nothing is worth waiting for any more. */
   get cancelled(): boolean {
-    return this.closed || this.#owner?.cancelled === true;
+    return this.closed;
   }
 
   /** Whether it is the community's own work, such as fan-out, and no one client's. */
@@ -106,8 +105,12 @@ export class Holder {
 
   /** A promise for its turn, or nothing if the thread has time for it now. For work that no step can time. */
   turn(expectedMs: number): Promise<void> | undefined {
-    const { thread } = this.budget;
-    return thread.mayRun(this, 0) ? undefined : new Promise((resolve) => thread.enqueue(this, resolve, expectedMs));
+    return this.budget.thread.mayRun(this, 0) ? undefined : this.queue(expectedMs);
+  }
+
+  /** Waits for its turn. What follows is charged to it, up to its next wait for something outside the thread. */
+  queue(expectedMs: number): Promise<void> {
+    return new Promise((resolve) => this.budget.thread.enqueue(this, resolve, expectedMs));
   }
 
   /** Moves what it holds to another client of its community, as when a member signs in. */

@@ -9,6 +9,8 @@ const LIGHT_SLICE_MS = 8;
 /** A user is light beside one that uses this many times as much. */
 const HEAVIER_COMMUNITY = 4;
 const HEAVIER_CLIENT = 16;
+/** With less recent time than this, nobody is heavy any more. */
+const IDLE_MS = 1;
 /** A light user's request needs many turns of the loop, so for this long heavy ones rest twice as long as they work. */
 const LIGHT_REQUEST_MS = 100;
 const LONGEST_REST_MS = 25;
@@ -18,6 +20,9 @@ const SHARED_WORK_CLIENTS = 64;
 interface Step extends Waiter {
   readonly work: () => void;
 }
+
+/** Node runs a tick that a microtask asked for only after all microtasks, so a step includes the promises that it resolves. */
+const promisesSettled = (): Promise<void> => new Promise((resolve) => queueMicrotask(() => process.nextTick(resolve)));
 
 /**
  * The socket thread's time. Work runs at once while a turn of the event loop has room. Beyond that it waits in a fair
@@ -55,7 +60,7 @@ export class Thread {
   mayRun(holder: Holder, expected: number): boolean {
     const spent = this.#spent + expected;
     if (spent < SLICE_MS && this.#queue.size === 0 && !this.#resting) return true;
-    return spent < LIGHT_SLICE_MS && expected < SLICE_MS && this.#isLight(holder, this.#now());
+    return spent < LIGHT_SLICE_MS && expected < SLICE_MS && this.isLight(holder, this.#now());
   }
 
   /** Runs a step now, and charges its time. A step within it is charged to its own holder alone. */
@@ -83,7 +88,7 @@ export class Thread {
     holder.community.usage('thread').add(ms, now);
     holder.client.usage('thread').add(holder.shared ? ms / SHARED_WORK_CLIENTS : ms, now);
     holder.usage('thread').add(ms, now);
-    if (this.#heavy && this.#isNeighbour(holder, this.#heavy) && this.#isLight(holder, now)) this.#lightAt = now;
+    if (this.#heavy && this.#isNeighbour(holder, this.#heavy) && this.isLight(holder, now)) this.#lightAt = now;
     this.#spent += ms;
     this.#schedule();
   }
@@ -99,9 +104,14 @@ export class Thread {
     return a.community !== b.community || (a.client !== b.client && !a.shared && !b.shared);
   }
 
-  #isLight(holder: Holder, now: number): boolean {
+  /** Whether it has used far less lately than whoever keeps the thread busy. */
+  isLight(holder: Holder, now = this.#now()): boolean {
     const heavy = this.#heavy;
     if (!heavy) return false;
+    if (heavy.community.usage('thread').recent(now) < IDLE_MS) {
+      this.#heavy = undefined;
+      return false;
+    }
     const level = holder.community !== heavy.community ? 0 : holder.client !== heavy.client ? 1 : 2;
     const [own, other] = [holder, heavy].map((each) => each.usages('thread')[level].recent(now));
     return own * (level === 0 ? HEAVIER_COMMUNITY : HEAVIER_CLIENT) < other;
@@ -113,7 +123,7 @@ export class Thread {
     setImmediate(this.#serve);
   }
 
-  readonly #serve = (): void => {
+  readonly #serve = async (): Promise<void> => {
     let heavyMs = 0;
     this.#spent = 0;
     while (!this.#resting && this.#spent < SLICE_MS) {
@@ -121,10 +131,13 @@ export class Thread {
       const step = this.#queue.peek(now);
       if (!step) break;
       this.#queue.take();
-      const light = this.#isLight(step.holder, now);
+      const light = this.isLight(step.holder, now);
       if (!light) this.#heavy = step.holder;
       const before = this.#spent;
-      this.step(step.holder, step.work);
+      this.enter(step.holder);
+      step.work();
+      await promisesSettled();
+      this.enter(undefined);
       if (!light) heavyMs += this.#spent - before;
     }
     this.#spent = 0;

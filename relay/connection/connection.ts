@@ -1,13 +1,21 @@
 import { randomUUID } from 'node:crypto';
 import { type NostrEvent, readEvent } from '../../schema/event.ts';
-import { authFrame, isNegentropy, type Message, readMessage, salvageMessage } from '../../schema/messages.ts';
+import {
+  asMessage,
+  authFrame,
+  isNegentropy,
+  type Message,
+  readMessage,
+  salvageMessage,
+} from '../../schema/messages.ts';
 import { Refusal } from '../../schema/reasons.ts';
 import { checkAuth } from '../access/credentials.ts';
 import { Reader } from '../access/reader.ts';
 import { HISTORY_LOST, mayBeStale, STOPPING, UNAVAILABLE } from '../access/refusals.ts';
 import { clientName } from '../budget/client.ts';
-import { parsedBytes, parseMs } from '../budget/costs.ts';
+import { parseMs } from '../budget/costs.ts';
 import type { Evictable } from '../budget/holder.ts';
+import { LONG_JSON_BYTES, parseInTurns } from '../budget/json.ts';
 import { SocketHolder } from '../budget/socket.ts';
 import type { Answer } from '../ingest/answer.ts';
 import { type Answered, Sender } from '../ingest/sender.ts';
@@ -27,8 +35,6 @@ import { Outbox } from './outbox.ts';
 
 const MOST_KEYS = 64;
 
-/** A longer message is parsed in one step and acted on in another. */
-const LONG_BYTES = 128 * 1024;
 /** With this much in its inbox, a socket is not read while the pod is busy. */
 const BACKED_UP_BYTES = 64 * 1024;
 
@@ -49,7 +55,8 @@ export class Connection implements Peer, Attendee, Client, Answered, Evictable {
   #sender: Sender | undefined;
   #syncs: SyncSessions | undefined;
   #inbox: Inbox | undefined;
-  #paused = false;
+  /** How many things later messages are waiting for. */
+  #pauses = 0;
   #resuming = false;
   #leaving = false;
   #gone = false;
@@ -76,7 +83,13 @@ export class Connection implements Peer, Attendee, Client, Answered, Evictable {
   message(data: Buffer): void {
     const { holder } = this;
     const { thread, memory } = holder.budget;
-    if (!this.#inbox && !this.#blocked && thread.mayRun(holder, parseMs(data.length))) {
+    // A long message outlasts this call, so it needs the copy that the inbox makes.
+    if (
+      !this.#inbox &&
+      !this.#blocked &&
+      data.length <= LONG_JSON_BYTES &&
+      thread.mayRun(holder, parseMs(data.length))
+    ) {
       const outer = thread.enter(holder);
       this.#read(data);
       thread.enter(outer);
@@ -95,10 +108,6 @@ export class Connection implements Peer, Attendee, Client, Answered, Evictable {
     this.holder.arriving(bytes);
   }
 
-  get cancelled(): boolean {
-    return this.outbox.closed;
-  }
-
   evicted(refusal: Refusal): void {
     this.#inbox = undefined;
     this.#requests.closeAll();
@@ -111,41 +120,34 @@ export class Connection implements Peer, Attendee, Client, Answered, Evictable {
   }
 
   get #blocked(): boolean {
-    return this.#paused || this.#sender?.full === true;
+    return this.#pauses > 0 || this.#sender?.full === true;
   }
 
   #read(data: Buffer): void {
-    const keys = this.reader.authenticated;
-    const message =
-      this.#meter?.spend(keys, 'bytes', data.length) ?? readMessage(data, this.tenant.view.limits.maxMessageBytes);
+    const { maxMessageBytes } = this.tenant.view.limits;
+    const limited = this.#meter?.spend(this.reader.authenticated, 'bytes', data.length);
+    if (!limited && data.length > LONG_JSON_BYTES && data.length <= maxMessageBytes)
+      this.#pauseFor(this.#readLong(data));
+    else this.#act(limited ?? readMessage(data, maxMessageBytes), data);
+  }
+
+  async #readLong(data: Buffer): Promise<void> {
+    const { holder } = this;
+    const act = (value: unknown): unknown => holder.closed || this.#act(asMessage(value), data);
+    holder.hold(data.length);
+    const failure = await this.tenant.pod.trouble.guard(parseInTurns(holder, data, act));
+    holder.hold(-data.length);
+    if (failure instanceof Refusal) this.#act(failure, data);
+  }
+
+  #act(message: Message | Refusal, data: Buffer): void {
     if (message instanceof Refusal) {
       this.#refuse(salvageMessage(data), message);
       return;
     }
-    const long = data.length > LONG_BYTES;
-    const limited =
-      this.#meter?.spendOn(keys, message) ?? (long ? this.holder.reserve(parsedBytes(data.length)) : undefined);
-    if (limited) this.#refuse(message, limited);
-    else if (long) this.#actLater(message, data.length);
-    else this.#act(message);
-  }
-
-  #act(message: Message): void {
-    const refusal = this.#dispatch(message);
+    const refusal = this.#meter?.spendOn(this.reader.authenticated, message) ?? this.#dispatch(message);
     if (refusal && mayBeStale(refusal)) this.#pauseFor(this.#decideAgain(message));
     else if (refusal) this.#refuse(message, refusal);
-  }
-
-  #actLater(message: Message, bytes: number): void {
-    const { holder } = this;
-    const act = (): void => {
-      this.#paused = false;
-      holder.hold(-parsedBytes(bytes));
-      if (!holder.closed) this.#act(message);
-      this.#resumeSoon();
-    };
-    this.#paused = true;
-    holder.budget.thread.enqueue(holder, act, parseMs(bytes));
   }
 
   #dispatch(message: Message): Refusal | undefined {
@@ -264,9 +266,9 @@ export class Connection implements Peer, Attendee, Client, Answered, Evictable {
   }
 
   #pauseFor(work: Promise<void>): void {
-    this.#paused = true;
+    this.#pauses++;
     void work.then(() => {
-      this.#paused = false;
+      this.#pauses--;
       this.#resumeSoon();
     });
   }
@@ -277,7 +279,7 @@ export class Connection implements Peer, Attendee, Client, Answered, Evictable {
     this.#resuming = true;
     queueMicrotask(() => {
       const next = this.#blocked ? undefined : this.#inbox?.next;
-      if (next) void this.holder.run(() => this.#resume(), parseMs(next.length));
+      if (next) void this.holder.run(() => this.#resume(), parseMs(Math.min(next.length, LONG_JSON_BYTES)));
       else this.#resume();
     });
   }
@@ -289,12 +291,12 @@ export class Connection implements Peer, Attendee, Client, Answered, Evictable {
     for (let first = true; this.#inbox && !this.#blocked; first = false) {
       const { next } = this.#inbox;
       if (!next) this.#inbox = undefined;
-      else if (first || (next.length <= LONG_BYTES && !holder.budget.thread.due)) this.#read(this.#inbox.take());
+      else if (first || !holder.budget.thread.due) this.#read(this.#inbox.take());
       else break;
     }
     if (this.#inbox && !this.#blocked) this.#resumeSoon();
     if ((this.#inbox?.bytes ?? 0) < BACKED_UP_BYTES / 2) holder.backUp(false);
-    if (this.#inbox || this.#paused || this.#sender?.idle === false) return;
+    if (this.#inbox || this.#pauses > 0 || this.#sender?.idle === false) return;
     if (this.#gone) holder.close();
     else if (this.#leaving && !this.outbox.closed) this.#goAway('the relay is stopping');
   }

@@ -9,8 +9,8 @@ const MOST_BYTES = 16 * 1024 * 1024;
 /** History waits, and volatile events are dropped, while this much is unsent. */
 const SLOW_BYTES = 512 * 1024;
 /** A write copies its bytes, so a socket gets the next one only when the kernel has taken the last. */
-const WRITE_BYTES = 120 * 1024;
-const WRITES_AT_ONCE = 4;
+const WRITE_BYTES = 60 * 1024;
+const WRITES_AT_ONCE = 8;
 /** So short a reply is not worth timing. */
 const SHORT_BYTES = 16 * 1024;
 const STRING_BYTES = 32;
@@ -42,6 +42,8 @@ export class Outbox implements Sink {
   #keptBytes = 0;
   /** In the socket, when it was last asked. */
   #buffered = 0;
+  /** A long body that the socket is sending without a copy of its own. */
+  #lent: Uint8Array | undefined;
   /** Live events that subscriptions keep until their history is out. */
   #held = 0;
   #conflated: Map<object, Map<string, [head: Uint8Array, body: Uint8Array]>> | undefined;
@@ -181,6 +183,7 @@ export class Outbox implements Sink {
     if (this.#frames) this.#letGo(this.#frames);
     this.#frames = undefined;
     this.#queued = 0;
+    this.#takeBack();
     for (const owner of this.#conflated?.keys() ?? []) this.forget(owner);
     this.#wake();
   }
@@ -213,13 +216,25 @@ export class Outbox implements Sink {
     const before = this.#queued - this.#keptBytes;
     for (let i = 0; i < WRITES_AT_ONCE && this.#frames && this.#buffered === 0; i++) {
       const frames = this.#takeWrite(this.#frames);
-      this.#socket.write(frames);
+      const [head, body] = frames;
+      if (typeof head === 'string' || body.length <= WRITE_BYTES) this.#socket.write(frames);
+      else this.#writeLong(head, retain(this.#holder, body as Uint8Array));
       if (this.#kept > 0) this.#letGo(frames);
       this.#measure();
     }
     if (this.#frames && this.#buffered > 0) this.#keep(this.#frames);
     this.#moveOn();
     return Math.max(0, before - this.#queued + this.#keptBytes);
+  }
+
+  #writeLong(head: Uint8Array, body: Uint8Array): void {
+    if (this.#socket.writeLong(head, body) && this.#socket.buffered() > 0) this.#lent = body;
+    else release(this.#holder, body);
+  }
+
+  #takeBack(): void {
+    if (this.#lent) release(this.#holder, this.#lent);
+    this.#lent = undefined;
   }
 
   #takeWrite(frames: Frames): Frames {
@@ -271,9 +286,10 @@ export class Outbox implements Sink {
     const buffered = this.#socket.buffered();
     if (buffered === this.#buffered) return;
     // A write that the kernel took only part of keeps its whole buffer.
-    const charge = (bytes: number): number => (bytes > 0 ? Math.max(bytes, WRITE_BYTES) : 0);
+    const charge = (bytes: number): number => (bytes > 0 && !this.#lent ? Math.max(bytes, WRITE_BYTES) : 0);
     this.#holder.hold(charge(buffered) - charge(this.#buffered));
     this.#buffered = buffered;
+    if (buffered === 0) this.#takeBack();
   }
 
   #moveOn(): void {

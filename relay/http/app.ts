@@ -5,6 +5,7 @@ import { postFeed } from '../apps/feed.ts';
 import { CALL_BYTES, CallHolder } from '../budget/call.ts';
 import { clientName } from '../budget/client.ts';
 import { parsedBytes, parseMs } from '../budget/costs.ts';
+import { LONG_JSON_BYTES, parseInTurns } from '../budget/json.ts';
 import { isUsageToken, reportUsage, USAGE_PATH } from '../budget/report.ts';
 import { assetResponse, pageResponse } from '../console/assets.ts';
 import { getLag } from '../consumers/lag.ts';
@@ -51,9 +52,14 @@ function withCaller(handler: JsonHandler, optionalBody = false): (context: Conte
       spend() ?? (header === undefined ? undefined : ((await caller.authenticate(header, request)) ?? spend()));
     const denied = refusal ?? holder.reserve(parsedBytes(body.length));
     if (denied) return refusalResponse(denied);
-    const ms = parseMs(body.length);
-    const input = body.length === 0 && optionalBody ? undefined : await holder.run(() => readJson(body, 0), ms);
-    return input instanceof Refusal ? refusalResponse(input) : holder.run(() => handler(caller, input), ms);
+    const act = (input: unknown): Promise<Response> | Response =>
+      input instanceof Refusal ? refusalResponse(input) : handler(caller, input);
+    // In a list, so that the turn at parsing does not last as long as the answer takes.
+    if (body.length > LONG_JSON_BYTES) return (await parseInTurns(holder, body, (input) => [act(input)]))[0];
+    return holder.run(
+      () => act(body.length === 0 && optionalBody ? undefined : readJson(body, 0)),
+      parseMs(body.length),
+    );
   };
 }
 

@@ -1,11 +1,12 @@
 import { isRecord } from '../../schema/event.ts';
 import { Refusal } from '../../schema/reasons.ts';
 import { NOT_AUTHENTICATED } from '../access/refusals.ts';
+import { HOLDS_MOST } from '../budget/memory.ts';
 import { callMethod } from '../management/methods.ts';
 import { Page } from '../management/page.ts';
 import { claimInvite, EXHAUSTED_INVITE, EXPIRED_INVITE } from '../members/invites.ts';
 import type { Caller } from './caller.ts';
-import { errorResponse, jsonResponse, refusalResponse } from './responses.ts';
+import { errorResponse, jsonResponse, longJsonResponse, refusalResponse } from './responses.ts';
 
 /** The key behind a token that covers the body, so that the token cannot be spent on another request. */
 export function signer({ reader, signedBody }: Caller): string | Refusal {
@@ -24,6 +25,7 @@ function call(caller: Caller, name: string, params: unknown[], after?: string): 
         ledger: tenant,
         actor,
         after,
+        holder: caller.holder,
         secret: tenant.pod.settings.secret,
         outgoing: tenant.pod.outgoing,
         settings: tenant.pod.settings,
@@ -43,9 +45,10 @@ export async function postMethod(caller: Caller, input: unknown): Promise<Respon
   if (after !== undefined && typeof after !== 'string')
     return errorResponse(400, "invalid: after must be an answer's next");
   const result = await call(caller, method, params, after);
-  if (result instanceof Page) return jsonResponse({ result: result.items, next: result.next });
-  if (!(result instanceof Refusal)) return jsonResponse({ result });
-  if (result.prefix === 'auth-required' || result.prefix === 'error') return refusalResponse(result);
+  if (result instanceof Page) return longJsonResponse(caller.holder, { result: result.items, next: result.next });
+  if (!(result instanceof Refusal)) return longJsonResponse(caller.holder, { result });
+  if (result.prefix === 'auth-required' || result.prefix === 'error' || result === HOLDS_MOST)
+    return refusalResponse(result);
   return jsonResponse({ result: null, error: result.message });
 }
 

@@ -1,5 +1,8 @@
+import { hasLongArray } from '../../schema/json-parts.ts';
 import type { Prefix, Refusal } from '../../schema/reasons.ts';
 import { NOT_A_MEMBER } from '../access/refusals.ts';
+import type { Holder } from '../budget/holder.ts';
+import { jsonStream } from '../budget/json.ts';
 
 /** Identity comes from signed tokens and never from cookies, so any origin may call. */
 export const CORS_HEADERS = {
@@ -24,6 +27,12 @@ const STATUS: Record<Prefix, number> = {
 
 export function jsonResponse(value: unknown, status = 200, headers: Record<string, string> = {}): Response {
   return Response.json(value, { status, headers: { ...CORS_HEADERS, ...headers } });
+}
+
+/** For an answer that may hold a list of any length. */
+export function longJsonResponse(holder: Holder, value: object): Response {
+  if (!hasLongArray(value)) return jsonResponse(value);
+  return new Response(jsonStream(holder, value), { headers: { ...CORS_HEADERS, 'content-type': 'application/json' } });
 }
 
 export function errorResponse(status: number, error: string): Response {

@@ -20,6 +20,8 @@ const BATCH_BYTES = 4 * 1024 * 1024;
 const SHARED_BATCH_BYTES = 256 * 1024;
 /** A short tag can be a posting and a tombstone, so it weighs more than its text. */
 const TAG_BYTES = 200;
+/** Hashing the keys of a batch takes the thread about this long for each such byte. */
+const BYTE_MS = 5e-6;
 const LONGEST_REST_MS = 20;
 
 interface Lane {
@@ -28,6 +30,8 @@ interface Lane {
   readonly resumed: Sender[];
   /** Events that wait or are being committed. */
   load: number;
+  /** How many at the front of `waiting` are light senders', which have passed the others. */
+  ahead: number;
   running: boolean;
 }
 
@@ -35,7 +39,10 @@ interface Lane {
 export class Intake {
   readonly archiveWaits: ArchiveWaits;
   readonly #tenant: Tenant;
-  readonly #lanes = Array.from({ length: LANES }, (): Lane => ({ waiting: [], resumed: [], load: 0, running: false }));
+  readonly #lanes = Array.from(
+    { length: LANES },
+    (): Lane => ({ waiting: [], resumed: [], load: 0, ahead: 0, running: false }),
+  );
   #closed = false;
   #events = 0;
 
@@ -82,7 +89,9 @@ export class Intake {
     if (sender.committing++ === 0) sender.commitLane = this.#laneForNewcomer();
     const lane = this.#lanes[sender.commitLane];
     lane.load++;
-    lane.waiting.push(submission);
+    const { waiting } = lane;
+    if (sender.committing === 1 && waiting.length > 0 && sender.isLight) waiting.splice(lane.ahead++, 0, submission);
+    else waiting.push(submission);
     this.#start(lane);
   }
 
@@ -110,7 +119,7 @@ export class Intake {
 
   async #run(lane: Lane): Promise<void> {
     const { waiting, resumed } = lane;
-    while (waiting.length + resumed.length > 0) {
+    for (let alone = false; waiting.length + resumed.length > 0; ) {
       for (const sender of resumed.splice(0)) {
         const held = this.archiveWaits.release(sender);
         waiting.unshift(...held);
@@ -121,15 +130,20 @@ export class Intake {
       if (room) await room;
       const { shared } = this.#tenant.pod.verifyQueue;
       const [most, mostBytes] = shared ? [SHARED_BATCH, SHARED_BATCH_BYTES] : [BATCH_EVENTS, BATCH_BYTES];
-      let count = 0;
-      for (let bytes = 0; count < waiting.length && count < most && bytes < mostBytes; count++) {
+      // Light senders have every other commit to themselves, so that theirs do not wait for a long one.
+      alone = !alone && lane.ahead > 0;
+      const end = Math.min(alone ? lane.ahead : waiting.length, most);
+      let [count, bytes] = [0, 0];
+      for (; count < end && bytes < mostBytes; count++) {
         bytes += waiting[count].json.length + waiting[count].event.tags.length * TAG_BYTES;
       }
       const batch = waiting.splice(0, count);
+      lane.ahead = Math.max(0, lane.ahead - count);
       const began = performance.now();
       const commands = batch.filter(({ event }) => isCommand(event));
       const plain = commands.length === 0 ? batch : batch.filter(({ event }) => !isCommand(event));
-      await commitBatch(this.#tenant, plain);
+      const { holder } = batch.at(-1)?.sender.client ?? this.#tenant;
+      await holder.run(() => commitBatch(this.#tenant, plain), bytes * BYTE_MS);
       // A command's sender sends nothing until it is answered, so the lane need not wait for it.
       for (const command of commands.filter((each) => !this.archiveWaits.hold(each)))
         void runCommand(this.#tenant, command.event).then((answer) => command.answer(answer));

@@ -51,6 +51,12 @@ export class Sender {
     return this.#inFlight > 0 && holder.budget.memory.denies(holder, this.#bytes);
   }
 
+  /** Whether its client uses little while another keeps the pod busy. Its events then pass that one's in the queues. */
+  get isLight(): boolean {
+    const { holder } = this.client;
+    return holder.budget.thread.isLight(holder);
+  }
+
   get verifyLane(): number {
     return this.#suspect ? SUSPECTS : this.tenant.id;
   }

@@ -15,7 +15,7 @@ import type { Answer } from './answer.ts';
 import { decide } from './decide.ts';
 import { checkEvent } from './rules.ts';
 import type { Sender } from './sender.ts';
-import type { Check } from './verify-queue.ts';
+import { type Check, lightLane } from './verify-queue.ts';
 
 /** Either refuses the event now, or answers it later, once, to the sender's client. */
 export function submit(sender: Sender, event: NostrEvent, keys: readonly string[]): Refusal | undefined {
@@ -25,9 +25,10 @@ export function submit(sender: Sender, event: NostrEvent, keys: readonly string[
   const submission = new Submission(sender, keys, draft, view.epoch);
   const refusal = intake.admit(submission);
   if (refusal) return refusal;
+  const lane = sender.idle && sender.isLight ? lightLane(sender.verifyLane) : sender.verifyLane;
   sender.admit(submission);
   // Typing has a lane of its own, so that a flood of it does not hold up the community's messages.
-  pod.verifyQueue.add(isEphemeral(event.kind) ? -sender.verifyLane : sender.verifyLane, submission);
+  pod.verifyQueue.add(isEphemeral(event.kind) ? -lane : lane, submission);
   return undefined;
 }
 

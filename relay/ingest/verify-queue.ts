@@ -22,6 +22,9 @@ export interface Check {
 /** The lane of the connections that have sent a bad signature. Other lanes are community ids. */
 export const SUSPECTS = 0;
 
+/** A community's light senders have a lane beside its own, which does not count as a competitor. */
+export const lightLane = (lane: number): number => (lane === SUSPECTS ? lane : lane + 0.5);
+
 const BATCH = 1024;
 /** While lanes compete, a batch is how long one waits for another, so it is kept to a few milliseconds. */
 export const SHARED_BATCH = 128;
@@ -64,8 +67,9 @@ export class VerifyQueue {
   }
 
   add(lane: number, check: Check): void {
-    if (lane !== (this.#lastAdded ?? lane)) this.#sharedUntil = performance.now() + SHARED_MS;
-    this.#lastAdded = lane;
+    const own = Math.trunc(lane);
+    if (own !== (this.#lastAdded ?? own)) this.#sharedUntil = performance.now() + SHARED_MS;
+    this.#lastAdded = own;
     const waiting = this.#lanes.get(lane);
     if (waiting) waiting.push(check);
     else this.#lanes.set(lane, [check]);

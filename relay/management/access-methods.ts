@@ -45,6 +45,10 @@ export async function putRow(
   return showGrant(view, row);
 }
 
+/** A list of keys is answered in steps of this many, and each takes about this much memory until the answer is sent. */
+const KEYS_PER_STEP = 250;
+const KEY_BYTES = 500;
+
 interface Question {
   readonly key?: string;
   readonly channel?: string;
@@ -55,19 +59,26 @@ interface Question {
 
 /** The keys that a question is about, with their rows: from the pod's own view if that is enough, or else from Postgres. */
 async function* pagesFor(
-  { ledger, actor }: Call,
+  { ledger, actor, holder }: Call,
   about: Question,
   channel: Channel | undefined,
 ): AsyncGenerator<HistoryPage> {
   const { view, grants } = ledger;
+  const charged = (keys: string[]): string[] => {
+    const refusal = holder?.reserve(keys.length * KEY_BYTES);
+    if (refusal) throw refusal;
+    return keys;
+  };
   const named = about.key === undefined ? undefined : [about.key];
   if (about.asOf === undefined && about.isOfPresent?.(channel)) {
-    yield { view, keys: named ?? [...view.subjectsOf(channel?.number)] };
+    const keys = charged(named ?? [...view.subjectsOf(channel?.number)]);
+    for (let at = 0; at === 0 || at < keys.length; at += KEYS_PER_STEP)
+      yield { view, keys: keys.slice(at, at + KEYS_PER_STEP) };
     return;
   }
   const scopes = channel && need(view, actor, 'moderate') ? [COMMUNITY, channel.number] : undefined;
   const asOf = about.asOf === undefined ? undefined : new Date(about.asOf);
-  yield* historyPages(ledger, named ?? (await grants.subjects({ scopes })), asOf);
+  yield* historyPages(ledger, charged(named ?? (await grants.subjects({ scopes }))), asOf);
 }
 
 /**
@@ -95,6 +106,7 @@ async function consult<Part>(
   const disclose = disclosureTo(ledger.view, actor);
   const parts: Part[] = [];
   for await (const { view, keys } of pagesFor(call, about, live)) {
+    if (parts.length > 0) await call.holder?.queue(1);
     // A channel that was not there yet was as closed as one that is gone.
     const then = live && (view.channelAt(live.number) ?? { ...live, deleted: true });
     parts.push(answer({ view, keys, channel: then, disclose }));

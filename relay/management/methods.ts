@@ -36,5 +36,6 @@ export async function callMethod(call: Call, name: string, params: unknown[]): P
   const found = METHODS.get(name);
   if (!found) return new Refusal('unsupported', `unknown method ${JSON.stringify(name.slice(0, 40))}`);
   await call.ledger.confirm();
+  await call.holder?.queue(1);
   return found(call, params);
 }

@@ -4,6 +4,7 @@ import type { Channel } from '../../schema/channel.ts';
 import { readPubkey } from '../../schema/keys.ts';
 import type { Outgoing } from '../../schema/outgoing.ts';
 import { Refusal } from '../../schema/reasons.ts';
+import type { Holder } from '../budget/holder.ts';
 import { familyOf } from '../outgoing/addresses.ts';
 import type { Settings } from '../settings.ts';
 import type { Ledger, Planner } from '../tenants/ledger.ts';
@@ -20,6 +21,8 @@ export interface Call {
   readonly outgoing?: Outgoing;
   /** For the object store that an archive begins in. */
   readonly settings?: Settings;
+  /** Whom a long answer is charged to, on a pod. */
+  readonly holder?: Holder;
   /** Plans and commits an act as the caller. */
   act<Result>(planner: Planner<Result>): Promise<Result | Refusal>;
 }

@@ -30,6 +30,11 @@ export abstract class BaseSocket implements Socket {
     this.sendClose(code, reason.slice(0, read));
   }
 
+  writeLong(head: Uint8Array, body: Uint8Array): boolean {
+    this.write([head, body]);
+    return false;
+  }
+
   pause(_paused: boolean): void {}
 
   terminate(): void {

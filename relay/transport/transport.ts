@@ -21,7 +21,9 @@ export interface Socket {
    * delivers one socket's message, and in the microtasks after it, a write to another costs a system call a message.
    */
   write(frames: Frames): void;
-  /** The same, for whole binary messages. */
+  /** The same for one long message. It says true if it keeps `body` itself and no copy, until `buffered` is zero. */
+  writeLong(head: Uint8Array, body: Uint8Array): boolean;
+  /** Like `write`, for whole binary messages. */
   writeBinary(messages: readonly Uint8Array[]): void;
   /** Bytes that were written and that the kernel has not yet taken. */
   buffered(): number;

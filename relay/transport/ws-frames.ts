@@ -21,22 +21,35 @@ export function encodedBytes(frames: Frames): number {
   return total;
 }
 
+/** Returns where the message's own bytes go. */
+function encodeHeader(length: number, out: Buffer, offset: number): number {
+  const header = headerBytes(length);
+  out[offset] = FINAL_TEXT;
+  if (header === 2) out[offset + 1] = length;
+  else if (header === 4) {
+    out[offset + 1] = 126;
+    out.writeUInt16BE(length, offset + 2);
+  } else {
+    out[offset + 1] = 127;
+    out.writeBigUInt64BE(BigInt(length), offset + 2);
+  }
+  return offset + header;
+}
+
+/** A frame up to where its body begins. */
+export function encodeStart(head: Uint8Array, body: Uint8Array): Buffer {
+  const length = head.length + body.length;
+  const out = Buffer.allocUnsafe(headerBytes(length) + head.length);
+  out.set(head, encodeHeader(length, out, 0));
+  return out;
+}
+
 /** Lays the messages out as unmasked text frames (RFC 6455, section 5.2). */
 export function encode(frames: Frames, out: Buffer): void {
   let offset = 0;
   for (let at = 0; at < frames.length; at++) {
     const length = messageBytes(frames, at);
-    const header = headerBytes(length);
-    out[offset] = FINAL_TEXT;
-    if (header === 2) out[offset + 1] = length;
-    else if (header === 4) {
-      out[offset + 1] = 126;
-      out.writeUInt16BE(length, offset + 2);
-    } else {
-      out[offset + 1] = 127;
-      out.writeBigUInt64BE(BigInt(length), offset + 2);
-    }
-    offset += header;
+    offset = encodeHeader(length, out, offset);
     const head = frames[at] as string | Uint8Array;
     if (typeof head === 'string') out.write(head, offset);
     else {

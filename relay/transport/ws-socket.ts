@@ -2,9 +2,9 @@ import type { Duplex } from 'node:stream';
 import { WebSocket } from 'ws';
 import { BaseSocket } from './socket.ts';
 import type { Frames } from './transport.ts';
-import { encode, encodedBytes, headerBytes } from './ws-frames.ts';
+import { encode, encodedBytes, encodeStart, headerBytes } from './ws-frames.ts';
 
-const SCRATCH_BYTES = 128 * 1024;
+const SCRATCH_BYTES = 64 * 1024;
 const MASK_BYTES = 4;
 const NOTHING = Buffer.alloc(0);
 
@@ -65,6 +65,16 @@ export class WsSocket extends BaseSocket {
     // What the kernel did not take at once is still read from the buffer, so the socket keeps it.
     if (borrowed && raw.writableLength > 0) scratch = Buffer.allocUnsafeSlow(SCRATCH_BYTES);
     this.watch();
+  }
+
+  override writeLong(head: Uint8Array, body: Uint8Array): boolean {
+    if (!this.open || this.library.readyState !== WebSocket.OPEN) return false;
+    this.raw.cork();
+    this.raw.write(encodeStart(head, body));
+    this.raw.write(body);
+    this.raw.uncork();
+    this.watch();
+    return true;
   }
 
   writeBinary(messages: readonly Uint8Array[]): void {

@@ -149,6 +149,8 @@ export class Runner {
     const key = tenant.pod.settings.secret as Buffer;
     const secrets =
       run.step.action === 'call_webhook' ? await openSecrets(key, catalogueOf(tenant), workflow) : NO_SECRETS;
+    // Its condition and templates take the socket thread's time.
+    await tenant.holder.queue(1);
     const effect = await effectOf(run.definition.steps, steps.length, scope, secrets);
     if (!effect) return run.pass();
     const refusal = checkReach(this.#seat, effect);
