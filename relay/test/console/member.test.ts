@@ -33,6 +33,22 @@ test("a thread and its edits are read whole, whatever the relay's limit", async 
   await expect.poll(() => post(page, 'Answer').count(), SOON).toBe(7);
 });
 
+test('an owner enters a private channel with a reason, and an invite for an agent says what it is', async () => {
+  const { community, owner, ann, stranger } = await team(world.deployment);
+  await ann.create('audit', CLOSED_TO_OTHERS);
+  const page = await world.open(community, 'channels/audit', owner.key);
+  await press(page, 'Add someone');
+  const dialog = page.getByRole('dialog');
+  await dialog.getByLabel('Public key').fill(owner.pubkey);
+  await dialog.getByLabel('Reason').fill('A complaint');
+  await dialog.locator('[type=submit]').click();
+  await sees(page, /let themselves into this private channel\. Reason: A complaint/);
+
+  const { code } = await owner.call('createinvite', { class: 'agent', kinds: [9] });
+  await press(await world.open(community, `invite/${code}`, stranger.key), 'Make this key their agent');
+  await expect.poll(() => owner.call('listgrants', { key: stranger.pubkey }), SOON).toMatchObject([{ role: 'agent' }]);
+});
+
 test('two browsers: invite, join, talk, and remove', async () => {
   const { community, owner, ann } = await team(world.deployment);
   await owner.create('general');

@@ -36,6 +36,14 @@ test('a sign-in is a grant that ends unless it is repeated', async () => {
   expect(result).toMatchObject([row]);
 });
 
+test("a temporary owner's issuer admits nobody for longer than that owner stays", async () => {
+  const { host, owner, terms, signIn } = await workplace();
+  const [deputy, until] = [newKey(), new Date(Date.now() + 600_000).toISOString()];
+  await s.rpc(host, owner, 'addgrant', deputy.pubkey, 'owner', { until });
+  await s.rpc(host, deputy, 'setstaffissuer', terms);
+  expect((await signIn(newKey(), anyEmail())).json).toEqual({ status: 'admitted', until });
+});
+
 test('it admits only those on the list, each with one key at a time', async () => {
   const { owner, signIn, writes } = await workplace();
   const [first, second, email] = [newKey(), newKey(), anyEmail()];

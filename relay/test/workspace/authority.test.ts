@@ -123,7 +123,13 @@ describe('agents', () => {
     const since = await cat.postIn('open', 9);
     await bob.call('addgrant', cat.pubkey, 'agent', { ...terms, kinds: [9, 7] });
     expect(await bob.tryIn('open', 40_003, ['e', earlier.id])).toEqual(refused('restricted', 'only its author'));
-    await bob.postIn('open', 40_003, ['e', since.id]);
+    const edits = () => bob.client.query({ kinds: [40_003] });
+    for (const named of ['edit', 'message']) {
+      const edit = await bob.postIn('open', 40_003, ['e', since.id]);
+      expect(await edits()).toEqual([edit]);
+      await cat.post(5, [['e', named === 'edit' ? edit.id : since.id]]);
+      expect(await edits(), `after the agent deletes the ${named}`).toEqual([]);
+    }
     const another = { ...terms, owner: owner.pubkey };
     expect((await owner.rpc('addgrant', cat.pubkey, 'agent', another)).error).toEqual(reason('restricted', 'consent'));
   });
