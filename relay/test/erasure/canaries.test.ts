@@ -1,5 +1,8 @@
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { nowSeconds } from '../../../schema/event.ts';
+import { plant } from '../canaries/plant.ts';
+import { findRequests } from '../canaries/routes.ts';
+import { sweep } from '../canaries/sweep.ts';
 import { useDeployment } from '../support/acceptance.ts';
 import { archive, archiveBefore, DAY } from '../support/archive.ts';
 import { caughtUp } from '../support/consumers.ts';
@@ -12,7 +15,7 @@ import { inBackup, inExport, inObjects, inTables, type Places, placesWith } from
 
 vi.setConfig({ testTimeout: 180_000 });
 
-const d = useDeployment('auto', { MERIDIAN_CEILINGS: 'maxChannelPastSeconds=100000000' });
+const d = useDeployment('auto', { MERIDIAN_AUDIT_SECONDS: '0', MERIDIAN_CEILINGS: 'maxChannelPastSeconds=100000000' });
 
 const VANISH = [['relay', 'ALL_RELAYS']];
 const deletionOf = ({ author, message }: Planted) => author.sign(5, [['e', message.id]]);
@@ -190,6 +193,24 @@ test('an author who vanishes leaves none of her words, and her workflows stop', 
   // The chain still vouches for all that a redacted grant says.
   await d.database.admin`update grants set role = 'owner' where granter = ${ann.pubkey} and subject = ${cat.pubkey}`;
   expect(await owner.call('verifyaudit', {})).toMatchObject({ status: 'invalid' });
+});
+
+test('no method, route or filter gives an insider back what she had written before she vanished', async () => {
+  const planted = await plant(d, 'members');
+  const { insider } = planted;
+  const requests = await findRequests(planted, d.relay.port);
+  const found = async () => {
+    const { findings } = await sweep(d, planted, insider, requests);
+    return [...new Set(findings.map(({ canary }) => canary))].sort();
+  };
+  expect(await found()).toEqual(expect.arrayContaining(['a message', 'an edit', 'a file', "a run's input"]));
+  expect(await insider.client.publish(insider.key.sign({ kind: 62, tags: VANISH }))).toMatchObject({ ok: true });
+  // What her live subscription was sent before.
+  insider.client.frames.length = 0;
+  const ofChannels = ['a hidden channel', 'a direct channel', 'its name', 'its topic'];
+  const ofRepository = ['a repository', 'a branch', 'a commit', "a repository's file"];
+  const ofOthers = ['a justification', 'a reaction', 'the id of a reaction', 'the id of a message'];
+  expect(await found()).toEqual([...ofChannels, ...ofRepository, ...ofOthers].sort());
 });
 
 test('the sweep finds what a build that forgets reposts leaves', async () => {

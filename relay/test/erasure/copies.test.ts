@@ -117,6 +117,24 @@ test.concurrent("an author may delete her workflow's post, and nobody else", asy
   expect(await s.owner.client.count({ ids: [post.id] })).toBe(0);
 });
 
+test.concurrent("an agent's deletion takes its owner's edit, whether it names the message or the edit", async () => {
+  const { owner, person, bob } = await scene(d);
+  const [agent, h] = [await person(), ['h', 'room']];
+  const { code } = await owner.call('createinvite', { class: 'agent', kinds: [9] });
+  await agent.post(28_934, [['claim', code]]);
+  await owner.postIn('room', 9000, ['p', agent.pubkey]);
+  const messages = [await agent.post(9, [h]), await agent.post(9, [h])];
+  const edits = await Promise.all(messages.map(({ id }) => owner.post(40_003, [h, ['e', id]])));
+  const request = [
+    ['e', messages[0].id],
+    ['e', edits[1].id],
+  ];
+  await bob.post(5, request);
+  expect(await owner.client.count({ kinds: [40_003] })).toBe(2);
+  await agent.post(5, request);
+  expect(await owner.client.query({ ids: idsOf([...messages, ...edits]) })).toEqual([messages[1]]);
+});
+
 test.concurrent("a run's outbox goes with the message that set it off", async () => {
   const s = await scene(d);
   const { author, message, word } = await s.plant('outbox');

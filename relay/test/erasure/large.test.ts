@@ -2,7 +2,8 @@ import { expect, onTestFinished, test, vi } from 'vitest';
 import { type NostrEvent, nowSeconds, type Tag } from '../../../schema/event.ts';
 import { ACCEPTED, EVENTUALLY, expectStored, publishAll, useDeployment } from '../support/acceptance.ts';
 import { newKey } from '../support/keys.ts';
-import { startRelay } from '../support/relay-process.ts';
+import { createDatabase } from '../support/postgres.ts';
+import { joinShard, move } from '../support/shards.ts';
 import { team } from '../workspace/team.ts';
 
 vi.setConfig({ testTimeout: 120_000 });
@@ -75,8 +76,7 @@ test('each large erasure takes effect at once, holds up no writer, and is finish
 
   await d.relay.kill();
   await release();
-  const next = await startRelay(d.env);
-  onTestFinished(async () => void (await next.stop()));
+  await d.restart();
   await expect.poll(() => d.database.admin`select from events where community < 0`, EVENTUALLY).toHaveLength(0);
   const [{ postings, terms }] = await d.database.admin`
     select (select count(*)::int from postings) as postings, (select sum(cardinality(terms))::int from events) as terms`;
@@ -84,7 +84,6 @@ test('each large erasure takes effect at once, holds up no writer, and is finish
 });
 
 test('copies go even if the pod dies right after the commit that removed their original', async () => {
-  await d.restart();
   const community = await d.community();
   const [key, client] = [newKey(), await community.connect()];
   const note = key.sign();
@@ -93,4 +92,35 @@ test('copies go even if the pod dies right after the commit that removed their o
   await d.database
     .admin`select erase_events(community, array[id], 'deleted') from events where strpos(body, ${note.id}) = 8`;
   await expect.poll(() => client.count({ kinds: [6] }), EVENTUALLY).toBe(0);
+});
+
+test('a key that vanishes while its community moves is erased on the new shard', async () => {
+  const { community, owner, ann, bob } = await team(d);
+  const second = await createDatabase();
+  await joinShard(d, 'second', second);
+  await ann.create('g');
+  await ann.post(
+    9000,
+    [
+      ['h', 'g'],
+      ['p', bob.pubkey],
+    ],
+    'her reason',
+  );
+  await ann.post(1, MANY);
+  const stop = new Error('stopped');
+  const phase = (reached: string) => {
+    if (reached === 'compare') throw stop;
+  };
+  await expect(move(d.store, community.id, 'second', { phase })).rejects.toBe(stop);
+  const copies = () => second.admin`
+    select from events where community = ${community.id} and kind = 1
+    union all select from grants where justification = 'her reason'`;
+  expect(await copies()).toHaveLength(2);
+
+  await ann.post(62, [['relay', 'ALL_RELAYS']]);
+  await move(d.store, community.id, 'second');
+  await expect.poll(copies, EVENTUALLY).toHaveLength(0);
+  expect(await owner.client.count(LAST_TAG)).toBe(0);
+  await expect.poll(() => owner.call('verifyaudit', {}), EVENTUALLY).toMatchObject({ status: 'valid' });
 });
