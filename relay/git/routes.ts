@@ -5,7 +5,7 @@ import { type Context, Hono } from 'hono';
 import { html } from 'hono/html';
 import { npubOf } from '../../schema/keys.ts';
 import { Refusal } from '../../schema/reasons.ts';
-import { advertiseForPush, errorPacket, PushBody, report, serviceHeader } from '../../subsystems/git/index.ts';
+import { advertiseForPush, PushBody, report, serviceHeader } from '../../subsystems/git/index.ts';
 import { NOT_AUTHENTICATED } from '../access/refusals.ts';
 import { readBody } from '../http/body.ts';
 import { CORS_HEADERS, refusalResponse } from '../http/responses.ts';
@@ -81,36 +81,52 @@ const advertise: Handler = async (visit, repository) => {
   return answer('upload-pack-advertisement', (speaksVersion2(visit) ? '' : serviceHeader(service)) + refs);
 };
 
-const uploadPack: Handler = async (visit, repository) => {
-  // Git shows no body of a failed POST, but does show an error in its own protocol.
-  const output = await runUploadPack(visit, repository).catch((error) => errorPacket(visit.explain(error)));
-  return answer('upload-pack-result', output);
-};
+const uploadPack: Handler = async (visit, repository) =>
+  answer('upload-pack-result', await runUploadPack(visit, repository));
+
+/** What is left of a request's body, at the pace that its client may send. Leaving off early does not end it. */
+async function* bodyOf({ request, holder }: Visit): AsyncGenerator<Uint8Array> {
+  let total = 0;
+  for await (const chunk of request.body?.values({ preventCancel: true }) ?? []) {
+    total += chunk.length;
+    await holder.received(chunk.length, total);
+    holder.signal.throwIfAborted();
+    yield chunk;
+  }
+}
+
+/** Git reads no answer until it has sent everything, so a refused push is heard out. */
+async function discard(chunks: AsyncIterable<Uint8Array>): Promise<void> {
+  try {
+    for await (const _ of chunks);
+  } catch {}
+}
 
 async function receivePack(visit: Visit): Promise<Response> {
   if (visit.key === undefined && !visit.grasp) throw NOT_AUTHENTICATED;
   let updating = true;
   // Its updates are kept, for as long as its client cares to take over them. Its pack goes straight to git.
   async function* chunks(): AsyncGenerator<Uint8Array> {
-    let total = 0;
-    for await (const chunk of visit.request.body ?? []) {
-      total += chunk.length;
+    for await (const chunk of bodyOf(visit)) {
       if (updating) visit.holder.hold(UPDATE_FACTOR * chunk.length);
-      await visit.holder.received(chunk.length, total);
-      visit.holder.signal.throwIfAborted();
       yield chunk;
     }
   }
-  const body = new PushBody(chunks());
-  const malformed = await body.readUpdates();
-  updating = false;
-  if (malformed) throw malformed;
-  if (body.updates.length === 0) return answer('receive-pack-result', '');
-  visit.spendOnPush();
-  const push = new Push(visit, body);
-  await push.run();
-  if (push.refusals.size > 0) await body.skip(visit.tenant.pod.settings.ceilings.maxPushBytes);
-  return answer('receive-pack-result', report(body.updates, push.refusals));
+  const source = chunks();
+  const body = new PushBody(source);
+  try {
+    const malformed = await body.readUpdates();
+    if (malformed) throw malformed;
+    updating = false;
+    if (body.updates.length === 0) return answer('receive-pack-result', '');
+    visit.spendOnPush();
+    const push = new Push(visit, body);
+    await push.run();
+    return answer('receive-pack-result', report(body.updates, push.refusals));
+  } finally {
+    updating = false;
+    await discard(source);
+  }
 }
 
 const page: Handler = async ({ origin }, { owner, name }) => {
@@ -129,7 +145,9 @@ function route(handler: Handler): (context: Context<Environment>) => Promise<Res
     try {
       return await handler(visit, await visit.enter());
     } catch (error) {
-      return refuse(visit, visit.explain(error));
+      const refusal = visit.explain(error);
+      if (handler === receivePack) await discard(bodyOf(visit));
+      return refuse(visit, refusal);
     }
   };
 }

@@ -9,6 +9,7 @@ import { LONG_JSON_BYTES, parseInTurns } from '../budget/json.ts';
 import { isUsageToken, reportUsage, USAGE_PATH } from '../budget/report.ts';
 import { assetResponse, pageResponse } from '../console/assets.ts';
 import { getLag } from '../consumers/lag.ts';
+import { showRefusalToGit } from '../git/refusals.ts';
 import { gitRoutes } from '../git/routes.ts';
 import { getName } from '../hosting/names.ts';
 import { CALLBACK_PATH, callbackResponse } from '../hosting/oidc.ts';
@@ -83,7 +84,7 @@ export function bindCommunity(gate: Gate): MiddlewareHandler<Environment> {
 
 /** The app's answer, or the cause if the budget evicts the call first. After that, eviction cuts the connection. */
 export function serveCall(app: Hono<Environment>, request: Request, call: Call): Promise<Response> {
-  return new Promise((resolve, reject) => {
+  return new Promise<Response>((resolve, reject) => {
     let answered = false;
     const refuse = (refusal: Refusal): void => {
       if (answered) call.cut();
@@ -98,7 +99,7 @@ export function serveCall(app: Hono<Environment>, request: Request, call: Call):
     Promise.resolve(app.fetch(request, { head: call, refuse }))
       .then(answer)
       .catch((error: unknown) => (error instanceof Refusal ? resolve(refusalResponse(error)) : reject(error)));
-  });
+  }).then((response) => showRefusalToGit(request, response));
 }
 
 /** The HTTP routes, for both transports. */

@@ -6,6 +6,7 @@ const FLUSH = '0000';
 
 const CAPABILITIES = 'report-status delete-refs atomic ofs-delta object-format=sha1';
 const MALFORMED = new Refusal('invalid', 'this is not a git push');
+const BAD_NAME = new Refusal('invalid', 'a ref needs a name that git allows, of 255 bytes at most');
 const LONGEST_LINE = 2048;
 /** Room for the most refs with the longest names. The updates stay in memory for as long as their push lasts. */
 const MOST_UPDATE_BYTES = 4 * 1024 * 1024;
@@ -37,9 +38,7 @@ export function report(updates: readonly RefUpdate[], refusals: ReadonlyMap<stri
 }
 
 export function checkRefName({ ref }: RefUpdate): Refusal | undefined {
-  return isRefName(ref)
-    ? undefined
-    : new Refusal('invalid', 'a ref needs a name that git allows, of 255 bytes at most');
+  return isRefName(ref) ? undefined : BAD_NAME;
 }
 
 /** The body of a push: its updates, and then its pack. Leaving off early does not end the source. */
@@ -60,7 +59,8 @@ export class PushBody {
       const prefix = (await this.#take(4)) ?? '';
       if (prefix === FLUSH) return undefined;
       const length = /^[0-9a-f]{4}$/i.test(prefix) ? Number.parseInt(prefix, 16) - 4 : 0;
-      const line = length > 0 && length <= LONGEST_LINE ? await this.#take(length) : undefined;
+      if (length > LONGEST_LINE) return BAD_NAME;
+      const line = length > 0 ? await this.#take(length) : undefined;
       bytes += length;
       // Where a shallow clone's history stops. The check of connectivity asks for the rest of it here.
       if (line?.startsWith('shallow ')) continue;
@@ -85,13 +85,6 @@ export class PushBody {
     }
   }
 
-  /** Git reads no answer until it has sent everything, so a refused push is heard out, up to a point. */
-  async skip(most: number): Promise<void> {
-    try {
-      for await (const _ of this.rest(most));
-    } catch {}
-  }
-
   async #take(length: number): Promise<string | undefined> {
     while (this.#held.length < length) if (!(await this.#more())) return undefined;
     const text = this.#held.toString('utf8', 0, length);
@@ -106,7 +99,7 @@ export class PushBody {
   }
 }
 
-/** Ends a fetch with a message that git prints. */
-export function errorPacket({ message }: Refusal): string {
+/** Ends a fetch or a push with a message that git prints. */
+export function errorPacket({ message }: Pick<Refusal, 'message'>): string {
   return packet(`ERR ${message}\n`);
 }
