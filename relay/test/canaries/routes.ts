@@ -17,6 +17,8 @@ export interface RouteRequest {
   body: string | undefined;
   /** The place of its kind of token among `tokensOf`. */
   scheme: number;
+  /** No request got past the route's validation, so this one shows only what a refusal says. */
+  invalid?: true;
 }
 
 export const HOSTING_HOST = 'hosting.test';
@@ -24,7 +26,7 @@ export const HOSTING_HOST = 'hosting.test';
 const PARAMETER = /:(\w+)(?:\{(.*)\})?/;
 
 /** Routes are only registered here, so nothing behind them is needed. */
-export function allRoutes() {
+function allRoutes() {
   const absent = {} as never;
   const { routes } = createApp(absent, absent, hostingRoutes({ pod: { settings: {} }, settings: {} } as never, absent));
   const served = routes.filter(({ method }) => method !== 'ALL' && method !== 'OPTIONS');
@@ -106,11 +108,16 @@ export async function findRequests(planted: Planted, port: number): Promise<Rout
     return [];
   }
   const found = allRoutes().map(async (route) => {
-    const valid = [];
-    for (const path of pathsOf(planted, route.path)) if (valid.length === 0) valid.push(...(await tryOut(route, path)));
-    return valid;
+    const paths = pathsOf(planted, route.path);
+    for (const path of paths) {
+      const [valid] = await tryOut(route, path);
+      if (valid) return valid;
+    }
+    const [{ method }, { host }] = [route, planted.community];
+    const request = { route: `${method} ${route.path}`, host, method, path: paths[0], body: undefined };
+    return { ...request, scheme: 0, invalid: true as const };
   });
-  return (await Promise.all(found)).flat();
+  return Promise.all(found);
 }
 
 export function askRoutes(planted: Planted, asker: Asker, requests: RouteRequest[], port: number): Promise<Exchange[]> {
