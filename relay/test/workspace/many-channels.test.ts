@@ -20,7 +20,7 @@ async function buried() {
     ann.sign(9, [], '', old + 2),
     ann.sign(7, [['e', message.id]], '+', old + 3),
     ann.sign(7, [['h'], ['e', message.id]], '+', old + 4),
-    ann.sign(10_002, [['h', 'quiet']], '', old + 5),
+    ann.sign(10_002, [['h', 'lobby']], '', old + 5),
   ];
   const busy = Array.from({ length: 600 }, (_, n) => ann.sign(n % 2 ? 9 : 7, [['h', 'busy']], '', old + 10 + n));
   await publishAll(ann.client, ...readable, ...busy);
@@ -39,6 +39,9 @@ test('a page is whole, whether it is read through the newest events or through t
   await expectPage(bob, { kinds: [9, 7] }, readable.slice(0, 5));
   await expectPage(ann, {}, busy);
   await expectPage(ann, many('busy', 'quiet'), busy);
-  for (const person of [ann, bob]) await expectPage(person, many('quiet'), [readable[0], readable[3], readable[5]]);
+  for (const person of [ann, bob]) {
+    await expectPage(person, many('quiet'), [readable[0], readable[3]]);
+    await expectPage(person, many('lobby'), [readable[1], readable[5]]);
+  }
   expect(await bob.client.count({ since })).toBe(readable.length);
 });
