@@ -124,18 +124,29 @@ function walBytesOf({ dataDir }: OwnRelay, work: () => Promise<void>): Promise<n
 }
 
 /** Keys join an open channel and leave it. It has a community of its own, so that the community's size counts too. */
-async function prepareJoins(own: OwnRelay, connections: Connections, name: string, size: number): Promise<Play> {
+async function prepareJoins(
+  own: OwnRelay,
+  connections: Connections,
+  name: string,
+  size: number,
+  rounds: number,
+): Promise<Play> {
   await createCommunity(own, name, 'open');
   const clients = await connections.open(1);
-  const h = ['h', 'hall'];
+  // A small channel's list runs ahead of the clock with each change, so it has a new channel for each round.
+  const halls = Array.from({ length: size === SMALL ? rounds + 1 : 1 }, (_, n) => ['h', `hall-${n}`]);
   const keys = Array.from({ length: size - 1 }, () => randomBytes(32).toString('hex'));
-  for (const frame of [commandFrame(Kind.createGroup, [h]), ...inPieces(Kind.putUser, [h], keys)]) {
+  for (const frame of halls.flatMap((h) => [
+    commandFrame(Kind.createGroup, [h]),
+    ...inPieces(Kind.putUser, [h], keys),
+  ])) {
     await sendAll(connections, clients, [frame]);
   }
-  let next = 0;
+  let round = 0;
   const visit = async (): Promise<void> => {
+    const h = halls[round++ % halls.length];
     for (let visitor = 0; visitor < VISITORS; visitor++) {
-      const key = person(next++);
+      const key = person(round * VISITORS + visitor);
       for (const kind of [Kind.joinGroup, Kind.leaveGroup])
         await sendAll(connections, clients, [commandFrame(kind, [h], key)]);
     }
@@ -151,11 +162,11 @@ export const join: Trial = {
   operation: 'join or leave',
   better: 'lower',
   bound: { ratio: 1 },
-  contenders: ({ own }) =>
+  contenders: ({ own, rounds }) =>
     [HUGE, SMALL].map((size) => ({
       name: `${size} members`,
       relay: communityOf(own, `hall-${size}`),
       traffic: { profile: JOINS },
-      prepare: (connections) => prepareJoins(own, connections, `hall-${size}`, size),
+      prepare: (connections) => prepareJoins(own, connections, `hall-${size}`, size, rounds),
     })),
 };

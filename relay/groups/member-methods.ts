@@ -8,7 +8,7 @@ import { MOST_LISTED_MEMBERS, membersAfter } from './roster.ts';
 
 export const MEMBER_METHODS: Record<string, Method> = {
   /** For whoever may read the signed list, which in a large scope is partial. */
-  listmembers: method(z.tuple([z.string().optional()]), ({ ledger, actor, after = '' }, id) => {
+  listmembers: method(z.tuple([z.string().optional()]), async ({ ledger, actor, after = '' }, id) => {
     const { view } = ledger;
     const channel = channelNamed(ledger, id);
     if (channel instanceof Refusal || (channel && need(view, actor, 'find', channel))) return NO_CHANNEL;
@@ -16,7 +16,7 @@ export const MEMBER_METHODS: Record<string, Method> = {
     if (refusal) return refusal;
     const found = channel?.deleted
       ? []
-      : membersAfter(view, channel?.number ?? COMMUNITY, after, MOST_LISTED_MEMBERS + 1);
+      : await membersAfter(view, channel?.number ?? COMMUNITY, after, MOST_LISTED_MEMBERS + 1);
     const items = found.slice(0, MOST_LISTED_MEMBERS).map(({ subject, role }) => ({ pubkey: subject, role }));
     return new Page(items, found.length > items.length ? items.at(-1)?.pubkey : undefined);
   }),

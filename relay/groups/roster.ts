@@ -1,9 +1,13 @@
+import { setImmediate as nextTick } from 'node:timers/promises';
 import { CHANNEL_ROLES, type ChannelRole, COMMUNITY, type Grant, gives } from '../../schema/grants.ts';
 import { roleIn } from '../access/can.ts';
 import type { AccessView } from '../access/view.ts';
 
 /** The most keys in a signed list, so that signing and storing one takes a bounded time. */
 export const MOST_LISTED_MEMBERS = 2000;
+
+/** Other clients get their turn after this many keys of a listing. */
+const KEYS_AT_ONCE = 10_000;
 
 /** Some of a scope's members, by the rows that make them so. */
 export interface MemberList {
@@ -59,11 +63,14 @@ export function rosterOf(view: AccessView, scope: number): Roster {
 }
 
 /** The members with the lowest keys above `after`, in order. It keeps few at a time, so it never sorts them all. */
-export function membersAfter(view: AccessView, scope: number, after: string, count: number): Grant[] {
+export async function membersAfter(view: AccessView, scope: number, after: string, count: number): Promise<Grant[]> {
   const lowest = (grants: Grant[]): Grant[] => grants.sort((a, b) => (a.subject < b.subject ? -1 : 1)).slice(0, count);
   let kept: Grant[] = [];
   let bound: string | undefined;
-  for (const key of view.subjectsOf(scope)) {
+  let seen = 0;
+  // A copy, since a key that leaves and returns during a pause would come twice.
+  for (const key of [...view.subjectsOf(scope)]) {
+    if (++seen % KEYS_AT_ONCE === 0) await nextTick();
     const grant = key > after && (bound === undefined || key < bound) && roleIn(view, key, scope);
     if (!grant || kept.push(grant) < 2 * count) continue;
     kept = lowest(kept);
