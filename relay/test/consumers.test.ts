@@ -26,20 +26,21 @@ test('a stopped consumer shows its lag everywhere, and catches up in a process o
   const lag = await lagOf();
   expect(lag).toEqual({ state: 'stopped', lag_seconds: expect.any(Number) });
   expect(lag.lag_seconds).toBeGreaterThan(0);
+  const [{ seq }] = await d.database.admin`select seq::float8 from heads where community = ${c.id}`;
   const before = await metrics(d.relay.output());
   expect(before['meridian_consumer_lag_seconds{consumer="audit"}']).toBeGreaterThan(0);
-  expect(before).toMatchObject({ 'meridian_consumer_cursor_seq{consumer="audit"}': 0, meridian_ingest_watermark: 3 });
+  expect(before).toMatchObject({ 'meridian_consumer_cursor_seq{consumer="audit"}': 0, meridian_ingest_watermark: seq });
 
   const runner = await startOnly('audit', { ...d.env, ...DAY });
   onTestFinished(async () => void (await runner.kill()));
   await eventually(async () => expect(await lagOf()).toEqual({ state: 'live', lag_seconds: 0 }));
   expect(await metrics(runner.output())).toMatchObject({
     'meridian_consumer_lag_seconds{consumer="audit"}': 0,
-    'meridian_consumer_cursor_seq{consumer="audit"}': 3,
+    'meridian_consumer_cursor_seq{consumer="audit"}': seq,
     'meridian_consumer_backfill_total{consumer="audit"}': 3,
   });
   const { stdout } = await d.meridian(['consumer', 'list', '--host', c.host]);
-  expect(stdout).toMatch(new RegExp(`^audit +live +0 s +3 +3 +0 +0 +\\S+:${runner.pid}:`, 'm'));
+  expect(stdout).toMatch(new RegExp(`^audit +live +0 s +${seq} +${seq} +0 +0 +\\S+:${runner.pid}:`, 'm'));
   expect(await runner.stop()).toBe(0);
   expect((await d.store.cursors.progress(['audit'], null))[0].state).toBe('stopped');
 });

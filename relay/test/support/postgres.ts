@@ -82,6 +82,8 @@ export async function createDatabase(server = sharedServer()): Promise<TestDatab
   const name = new URL(env.DATABASE_URL).pathname.slice(1);
   await init({ url: adminUrl(server), options: {} }, { url: env.DATABASE_URL, options: {} });
   const admin = postgres({ ...superuser(server, name), idle_timeout: 1, onnotice: () => {} });
+  // As after a first restart: its numbers and epochs no longer fit in 32 bits.
+  await admin`select begin_timeline(0)`;
   const drop = async () => {
     await admin.end({ timeout: 0 });
     await asSuperuser(server, `drop database ${name} with (force)`);
