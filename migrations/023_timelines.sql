@@ -107,6 +107,14 @@ begin
   end if;
 end $$;
 
+-- A head that was stored for an entry which the database has lost since it was read would break the chain for good.
+create function require_audit_entry(c integer, number bigint, digest bytea) returns void language plpgsql as $$
+begin
+  if not exists (select from audit_entries where community = c and entry = number and hash = digest) then
+    raise exception 'the entry that was signed is no longer in the chain' using errcode = 'MR002';
+  end if;
+end $$;
+
 -- A move cannot outlast the timeline of either shard: the copy may have what the original lost, or lack what it was sent.
 alter table moves add column timeline bigint;
 alter table moves alter timeline set default current_timeline();

@@ -2,6 +2,7 @@ import type { Logger } from 'pino';
 import { Audience } from '../../schema/audience.ts';
 import type { Consumer, Services } from '../../schema/consumer.ts';
 import { type EventTemplate, type NostrEvent, serializeEvent } from '../../schema/event.ts';
+import type { Along } from '../../schema/jobs.ts';
 import type { Store } from '../../subsystems/store/index.ts';
 import { createVerifier } from '../../subsystems/verify/index.ts';
 import { ARCHIVE, runArchives } from '../archive/upkeep.ts';
@@ -24,14 +25,23 @@ type Host = Workplace & Pick<Pod, 'store' | 'settings' | 'verifier' | 'log'>;
 const SHARDS_MS = 2000;
 
 /** Pods deliver the event from the log, as they do an import's, so this needs no bus. */
-async function announce({ store, settings, verifier }: Host, id: number, template: EventTemplate): Promise<NostrEvent> {
+async function announce(
+  { store, settings, verifier }: Host,
+  id: number,
+  template: EventTemplate,
+  along: Along,
+): Promise<NostrEvent> {
   const community = await store.directory.get(id);
   if (!community) throw new Error('The community has been erased');
   const event = await verifier.sign(template, signingKeyOf(settings.secret as Buffer, community));
   const json = serializeEvent(event);
   await store
     .of(community)
-    .commit(null, [{ event, json, audience: Audience.everyone, implied: [], deletion: undefined, unkept: false }]);
+    .commitAlong(
+      null,
+      [{ event, json, audience: Audience.everyone, implied: [], deletion: undefined, unkept: false }],
+      along,
+    );
   return event;
 }
 
@@ -47,7 +57,7 @@ export async function runConsumers(host: Host, consumers: readonly Consumer[], s
       (error) => host.trouble.report(error),
     ),
     shards.each(signal, (store) => {
-      const services: Services = { sql: store.cursors.sql, announce: (id, template) => announce(host, id, template) };
+      const services: Services = { sql: store.cursors.sql, announce: (...args) => announce(host, ...args) };
       return Promise.all(consumers.map((consumer) => runConsumer({ ...host, store }, consumer, services, signal)));
     }),
   ]);

@@ -66,6 +66,20 @@ describe('a running chain', () => {
     }
   });
 
+  test('stores no head for an entry that was lost while it was being signed', async () => {
+    const c = await d.community();
+    const head = await signed(d, c);
+    await d.database.admin.begin(async (sql) => {
+      await sql`select from heads where community = ${c.id} for no key update`;
+      await d.database.admin`insert into audit_unsigned values (${c.id}, 1, 1)`;
+      await eventually(async () => expect(await sql`select from pg_locks where not granted`).toHaveLength(1));
+      await sql`update audit_entries set hash = sha256(hash) where community = ${c.id}`;
+      await sql`delete from audit_unsigned where community = ${c.id}`;
+    });
+    await eventually(() => expect(d.relay.output()).toContain('no longer in the chain'));
+    expect(await (await c.connect()).query({ kinds: [HEAD] })).toEqual([head]);
+  });
+
   test('publishes its head only to filters that name it, and a head calls for no other', async () => {
     const c = await d.community();
     const client = await c.connect(c.owner);
@@ -289,6 +303,8 @@ describe('tampering', () => {
   test('a tail cut without a trace is found by a head that someone kept', async () => {
     const c = prepared.pop() as (typeof prepared)[0];
     expect(await verify(c, { heads: [c.head] })).toMatchObject({ status: 'valid', through: 4, signed: 3, leaves: 15 });
+    // A pod that had seen the tail would record its loss.
+    await d.restart();
     await tamper(
       c,
       `delete from events where community = $c and seq > ${inSecond}; ${cut}; ${rewind}; ${unsign};

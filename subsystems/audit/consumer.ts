@@ -17,7 +17,9 @@ const isHead = (logged: LogEntry): boolean => logged.type === 'event' && logged.
 async function signHead({ sql, announce }: Services, community: number): Promise<void> {
   const last = await new Chain(sql, community).last();
   if (!last) throw new Error('An audit chain has lost its entries');
-  const event = await announce(community, headTemplate(last));
+  const event = await announce(community, headTemplate(last), (writes) => [
+    writes`select require_audit_entry(${community}, ${last.entry}, decode(${last.hash}, 'hex'))`,
+  ]);
   await sql.batch([
     // The lock on the cursor keeps a purge from passing this row.
     sql`
