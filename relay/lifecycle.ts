@@ -39,7 +39,7 @@ export class Lifecycle {
   }
 
   /**
-   * A pod without its bus is ready: it takes writes, and stored events reach it through the log. So is one that
+   * A pod that cannot write is not ready. One without its bus is: it takes writes, and stored events reach it through the log. So is one that
    * reaches only some shards, since it serves their communities.
    */
   async readiness(): Promise<{ ready: boolean; text: string }> {

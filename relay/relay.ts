@@ -5,7 +5,7 @@ import { Bus } from '../subsystems/bus/index.ts';
 import { GitStore } from '../subsystems/git/index.ts';
 import { WAKE } from '../subsystems/push/index.ts';
 import { MemoryBoard, SharedState, Windows } from '../subsystems/state/index.ts';
-import { type Shard, type Store, tendMoves } from '../subsystems/store/index.ts';
+import type { Shard, Store } from '../subsystems/store/index.ts';
 import { createVerifier } from '../subsystems/verify/index.ts';
 import { ARCHIVE, purgeObjects, runArchives } from './archive/upkeep.ts';
 import { Budget, TEND_MS } from './budget/budget.ts';
@@ -138,7 +138,7 @@ export async function startRelay(settings: Settings, store: Store, log: Logger, 
     repeat(SWEEP_MS, () => store.directory.sweep(shard)),
     repeat(SWEEP_MS, () => store.directory.sweepRemovals(shard)),
     repeat(SWEEP_MS, () => store.directory.sweepDetached(shard)),
-    repeat(2 * SWEEP_MS, () => store.shards.others.length > 0 && tendMoves(store.shards, shard)),
+    repeat(2 * SWEEP_MS, () => store.shards.tend(shard)),
     repeat(2 * SWEEP_MS, () => vacateAbandoned(shard, tenants)),
     repeat(SWEEP_MS, () => shard.sweepPurged((community) => purgeObjects(pod, shard, community))),
     blobs && repeat(SWEEP_MS, () => collectMedia(shard, blobs)),

@@ -91,7 +91,7 @@ async function serve(session: Session, { pods, only }: Options): Promise<void> {
   const { settings, database, store } = session;
   const log = createLog(settings.logLevel);
   logWarnings(log);
-  const stopped = stopSignal(log);
+  const stopped = stopSignal(log, settings.drainSeconds);
   await refuseDrift(store);
   if (only !== undefined) return runOnly(session, log, stopped, only.split(','));
   if (cluster.isWorker)

@@ -61,6 +61,12 @@ export class Tenants {
         this.#check(tenant, now);
       } else if (now - tenant.usedAt > FORGET_MS) {
         this.#forget(tenant);
+      } else if (
+        tenant.view.community.state !== 'deleted' &&
+        tenant.timeline < (tenant.place.shard.monitor.timeline ?? 0)
+      ) {
+        // Its view may be the only one that knows of a removal that was lost.
+        this.#check(tenant, now);
       }
     }
   }

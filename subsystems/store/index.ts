@@ -25,7 +25,6 @@ export { UNSEEN_MS } from './read/cache/index-cache.ts';
 export type { Block } from './read/cursor.ts';
 export { StoredEvent } from './read/stored-event.ts';
 export { ROSTER_BEAT_MS } from './roster.ts';
-export { tendMoves } from './shards/handover.ts';
 export type { Place } from './shards/place.ts';
 export { mergeProgress } from './shards/progress.ts';
 export type { Shard } from './shards/shard.ts';
