@@ -1645,6 +1645,15 @@ begin
   return new;
 end $$;
 
+CREATE FUNCTION public.require_audit_entry(c integer, number bigint, digest bytea) RETURNS void
+    LANGUAGE plpgsql
+    AS $$
+begin
+  if not exists (select from audit_entries where community = c and entry = number and hash = digest) then
+    raise exception 'the entry that was signed is no longer in the chain' using errcode = 'MR002';
+  end if;
+end $$;
+
 CREATE FUNCTION public.retire_workflow(n bigint) RETURNS void
     LANGUAGE plpgsql
     AS $$

@@ -24,6 +24,12 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} has events waiting and commits none."
           runbook: docs/monitoring.md#meridiancommitsstalled
+      - alert: MeridianHistoryLost
+        expr: increase(meridian_histories_lost_total{job="meridian"}[1h]) > 0
+        labels: { severity: critical }
+        annotations:
+          summary: "{{ $labels.instance }} has found that Postgres lost commits."
+          runbook: docs/monitoring.md#meridianhistorylost
       - alert: MeridianProcessDown
         expr: up{job="meridian"} == 0
         for: 5m
