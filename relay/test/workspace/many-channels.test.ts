@@ -40,7 +40,7 @@ test('a page is whole, whether it is read through the newest events or through t
   await expectPage(ann, {}, busy);
   await expectPage(ann, many('busy', 'quiet'), busy);
   for (const person of [ann, bob]) {
-    await expectPage(person, many('quiet'), [readable[0], readable[3]]);
+    await expectPage(person, many('quiet'), [readable[0], readable[3], readable[4]]);
     await expectPage(person, many('lobby'), [readable[1], readable[5]]);
   }
   expect(await bob.client.count({ since })).toBe(readable.length);
