@@ -130,23 +130,20 @@ describe('the socket thread', () => {
     for (const [name, fair] of Object.entries({ p: 0.5, x: 0.25, y: 0.25 })) expect(share(name)).toBeCloseTo(fair, 1);
   });
 
-  test.each(['b/y', 'a/y'])(
-    'a light user %s passes the queue, and the heavy one then rests between its steps',
-    async (name) => {
-      const { open, order, work } = working();
-      const heavy = open('a/x');
-      for (let i = 0; i < 10; i++) work(heavy, 'heavy', 5, 5);
-      const timers = vi.spyOn(globalThis, 'setTimeout');
-      await vi.runAllTimersAsync();
-      expect(timers).not.toHaveBeenCalled();
-      for (let i = 0; i < 6; i++) work(heavy, 'heavy', 5, 5);
-      work(open(name), 'light', 0.1);
-      expect(order.at(-1)).toBe('light');
-      await vi.runAllTimersAsync();
-      expect(timers.mock.calls.map(([, ms]) => Math.round(ms))).toEqual(Array(6).fill(10));
-      timers.mockRestore();
-    },
-  );
+  test.each(['b/y', 'a/y'])('a light user %s passes the queue, and the heavy one rests for a moment', async (name) => {
+    const { open, order, work } = working();
+    const heavy = open('a/x');
+    for (let i = 0; i < 40; i++) work(heavy, 'heavy', 5, 5);
+    const timers = vi.spyOn(globalThis, 'setTimeout');
+    await vi.runAllTimersAsync();
+    expect(timers).not.toHaveBeenCalled();
+    for (let i = 0; i < 6; i++) work(heavy, 'heavy', 5, 5);
+    work(open(name), 'light', 0.1);
+    expect(order.at(-1)).toBe('light');
+    await vi.runAllTimersAsync();
+    expect(timers.mock.calls.map(([, ms]) => Math.round(ms))).toEqual([10, 10]);
+    timers.mockRestore();
+  });
 
   test('what follows a wait for its turn is charged to the holder', async () => {
     const { open, clock } = working();

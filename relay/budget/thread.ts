@@ -7,12 +7,14 @@ const SLICE_MS = 2;
 /** Light users pass the queue, until this much of a turn is spent. */
 const LIGHT_SLICE_MS = 8;
 /** A user is light beside one that uses this many times as much. */
-const HEAVIER_COMMUNITY = 4;
+const HEAVIER_COMMUNITY = 2;
 const HEAVIER_CLIENT = 16;
 /** With less recent time than this, nobody is heavy any more. */
 const IDLE_MS = 1;
 /** A light user's request needs many turns of the loop, so for this long heavy ones rest twice as long as they work. */
-const LIGHT_REQUEST_MS = 100;
+const LIGHT_REQUEST_MS = 15;
+/** Only a user with this much recent time rests, which is a fifth of the thread. */
+const BUSY_MS = 144;
 const LONGEST_REST_MS = 25;
 /** A community's fan-out serves all its clients, so it gets the share of this many. */
 const SHARED_WORK_CLIENTS = 64;
@@ -88,7 +90,7 @@ export class Thread {
     holder.community.usage('thread').add(ms, now);
     holder.client.usage('thread').add(holder.shared ? ms / SHARED_WORK_CLIENTS : ms, now);
     holder.usage('thread').add(ms, now);
-    if (this.#heavy && this.#isNeighbour(holder, this.#heavy) && this.isLight(holder, now)) this.#lightAt = now;
+    if (this.#heavy && this.#restsFor(this.#heavy, holder, now) && this.isLight(holder, now)) this.#lightAt = now;
     this.#spent += ms;
     this.#schedule();
   }
@@ -100,8 +102,10 @@ export class Thread {
   }
 
   /** Nobody rests for their own other sockets, and a community's clients and its fan-out not for each other. */
-  #isNeighbour(a: Holder, b: Holder): boolean {
-    return a.community !== b.community || (a.client !== b.client && !a.shared && !b.shared);
+  #restsFor(heavy: Holder, other: Holder, now: number): boolean {
+    if (heavy.community !== other.community) return heavy.community.usage('thread').recent(now) > BUSY_MS;
+    if (heavy.client === other.client || heavy.shared || other.shared) return false;
+    return heavy.client.usage('thread').recent(now) > BUSY_MS;
   }
 
   /** Whether it has used far less lately than whoever keeps the thread busy. */
@@ -125,13 +129,16 @@ export class Thread {
 
   readonly #serve = async (): Promise<void> => {
     let heavyMs = 0;
+    let blocked = false;
     this.#spent = 0;
-    while (!this.#resting && this.#spent < SLICE_MS) {
+    while (this.#spent < SLICE_MS) {
       const now = this.#now();
       const step = this.#queue.peek(now);
       if (!step) break;
-      this.#queue.take();
       const light = this.isLight(step.holder, now);
+      blocked = this.#resting && !light;
+      if (blocked) break;
+      this.#queue.take();
       if (!light) this.#heavy = step.holder;
       const before = this.#spent;
       this.enter(step.holder);
@@ -143,7 +150,7 @@ export class Thread {
     this.#spent = 0;
     this.#scheduled = false;
     if (heavyMs >= SLICE_MS / 2 && this.#now() - this.#lightAt < LIGHT_REQUEST_MS) this.#rest(2 * heavyMs);
-    else if (this.#queue.size > 0 && !this.#resting) this.#schedule();
+    if (this.#queue.size > 0 && !blocked) this.#schedule();
   };
 
   #rest(ms: number): void {
