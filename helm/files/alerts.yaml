@@ -98,7 +98,7 @@ groups:
         for: 10m
         labels: { severity: warning }
         annotations:
-          summary: "{{ $labels.instance }} is near the memory at which it refuses connections."
+          summary: "{{ $labels.instance }} is near its limit of memory."
           runbook: docs/monitoring.md#meridianmemory
       - alert: MeridianOpenFiles
         expr: process_open_fds{job="meridian"} / process_max_fds > 0.8

@@ -28,7 +28,10 @@ const NO_DISK = new Refusal('error', "the relay's temporary folder could not be 
 const KEEP_IT = 'PUT /upload stores it as it is';
 const UNSUPPORTED = new Denial(415, `metadata is stripped only from JPEG, PNG, WebP, GIF and AVIF; ${KEEP_IT}`);
 const DAMAGED = new Denial(422, `the image is damaged, or is an AVIF that is animated or too large; ${KEEP_IT}`);
-const LARGE_IMAGE = new Denial(413, `metadata is stripped from images of up to ${LARGEST_IMAGE} bytes; ${KEEP_IT}`);
+const LARGE_IMAGE = new Denial(
+  413,
+  `metadata is stripped from images of up to ${LARGEST_IMAGE} bytes that fit the relay's memory; ${KEEP_IT}`,
+);
 
 export function tooLarge({ tenant }: Visit): Refusal {
   return new Denial(413, `a blob may be ${tenant.view.limits.maxBlobBytes} bytes long`);

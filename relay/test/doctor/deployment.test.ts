@@ -74,7 +74,7 @@ test('a sound cluster passes each check', async () => {
       .with('pass')
       .filter((check) => check !== 'files')
       .join(' '),
-  ).toBe('settings database durability clock migrations roles secret watermark consumers bus objects');
+  ).toBe('settings database durability clock migrations roles secret watermark consumers bus objects usage');
   expect(report.of('bus')).toContain('listen on it: 1');
 });
 
