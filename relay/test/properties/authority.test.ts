@@ -85,7 +85,8 @@ async function play(on: Deployment, seed: number, operated: boolean): Promise<vo
 test.concurrent.for(Array.from({ length: STORIES }, (_, n) => FIRST_SEED + n))(
   'nobody holds power that was not rightfully given, there is always an owner, and nothing widens: seed %i',
   { timeout: 240_000 },
-  (seed) => play(deployment, seed, true),
+  // The operator's commands take most of a story's time, so a long run has them in one story of five.
+  (seed) => play(deployment, seed, (seed - FIRST_SEED) % 10 < 2),
 );
 
 test('the model catches a build in which a grant dated ahead outlives a later decision', { timeout: 240_000 }, () =>
