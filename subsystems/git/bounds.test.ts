@@ -3,6 +3,7 @@ import { existsSync, mkdirSync, mkdtempSync, readdirSync, rmSync } from 'node:fs
 import { hostname, tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
+import { need } from '../../relay/test/support/tools.ts';
 import { Cache } from './cache.ts';
 import { runGit } from './process.ts';
 import { MOST_REFS, PushBody } from './wire.ts';
@@ -46,6 +47,7 @@ test('out of file descriptors, running git fails and the process lives', () => {
 test.runIf(process.platform === 'linux')(
   'git is charged what it takes, and ends with the cause when it is evicted',
   async () => {
+    need('git');
     const evicted = new AbortController();
     let held = 0;
     const hold = (bytes) => {
