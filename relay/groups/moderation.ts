@@ -1,3 +1,4 @@
+import { scopeOf } from '../../schema/audience.ts';
 import type { Channel } from '../../schema/channel.ts';
 import { isHex, type NostrEvent, serializeEvent, tagValue, tagValues } from '../../schema/event.ts';
 import { definitionOf, type NewGrant, rankOfRole } from '../../schema/grants.ts';
@@ -8,12 +9,12 @@ import type { Draft } from '../../subsystems/store/index.ts';
 import { roleIn } from '../access/can.ts';
 import { NOT_IN_CHANNEL } from '../access/refusals.ts';
 import { type ChannelCommand, type Context, type Planned, subjectsOf, timeIn } from '../commands/command.ts';
-import { checkChannelRepositories } from '../git/channel-repositories.ts';
+import { checkChannelRepositories, readChannelRepositories } from '../git/channel-repositories.ts';
 import { BLOCKED_BY_SUBJECT, readBlocks } from '../members/blocks.ts';
 import { grantRole, need, planOf, revoke } from '../members/roles.ts';
+import { lookUpCards } from '../query/look-up.ts';
 import { checkErasable } from './erasable.ts';
 import { joinRequestKey } from './joining.ts';
-import { type Known, References } from './references.ts';
 
 const MOST_PINS = 200;
 
@@ -71,7 +72,7 @@ export const removeUser: ChannelCommand = ({ view, event, actor }, channel) => {
  * A deletion in the name of the event's own author, so that it also stays out if it is sent again. It takes nothing
  * that the moderator wrote: that would be copied for each target, and count as the author's own post.
  */
-function removalOf({ event }: Context, { event: { id, pubkey } }: Known): Draft {
+function removalOf({ event }: Context, { id, pubkey }: Pick<NostrEvent, 'id' | 'pubkey'>): Draft {
   const request = { ...event, pubkey, tags: [], content: '' };
   const deletion = { ids: [id], addresses: [], everything: false };
   return { event: request, json: serializeEvent(request), audience: 0, implied: [], deletion, unkept: true };
@@ -79,23 +80,32 @@ function removalOf({ event }: Context, { event: { id, pubkey } }: Known): Draft 
 
 export const deleteEvents: ChannelCommand = async (context, channel) => {
   const { tenant, view, event, actor } = context;
-  const references = await References.read(tenant, [event]);
-  const targets = [...new Set(tagValues(event, 'e'))].map((id) => references.event(id));
   const { self } = view.community;
-  const own = targets.length > 0 && targets.every((target) => target && authorOf(target.event, self) === actor);
+  const ids = new Set(tagValues(event, 'e'));
+  const cards = await lookUpCards(tenant, { ids: new Set([...ids].filter((id) => isHex(id, 64))), limit: ids.size });
+  const inside = cards.filter(({ audience }) => scopeOf(audience) === channel.number);
+  const drafts: Draft[] = [];
+  let own = 0;
+  let kept: Refusal | undefined;
+  // No body outlives its page, since there may be thousands of large ones.
+  for await (const page of tenant.store.open(inside)) {
+    for (const target of page) {
+      const author = authorOf(target, self);
+      if (author === self) continue;
+      if (author === actor) own++;
+      kept ??= await checkErasable(tenant, actor, { event: target, channel, audience: target.card.audience });
+      drafts.push(removalOf(context, target));
+    }
+  }
   const refusal =
-    need(view, actor, own ? 'read' : 'moderate', channel) ??
-    checkChannelRepositories(event, view, references.repositories);
+    need(view, actor, own > 0 && own === ids.size ? 'read' : 'moderate', channel) ??
+    checkChannelRepositories(event, view, await readChannelRepositories(tenant, [event]));
   if (refusal) return refusal;
-  const inside = (target: Known | undefined): target is Known =>
-    target?.channel?.number === channel.number && authorOf(target.event, self) !== self;
-  if (targets.length === 0 || !targets.every(inside))
+  if (ids.size === 0 || drafts.length < ids.size)
     return new Refusal('invalid', 'its e tags must name events in this channel');
-  const kept = (await Promise.all(targets.map((target) => checkErasable(tenant, actor, target)))).find(Boolean);
-  if (kept) return kept;
   // The channel is not told that there was a report.
-  const keepIn = targets.some((target) => target.event.kind === Kind.report) ? undefined : channel;
-  return { drafts: targets.map((target) => removalOf(context, target)), keepIn, quiet: true, result: '' };
+  const keepIn = inside.some(({ kind }) => kind === Kind.report) ? undefined : channel;
+  return kept ?? { drafts, keepIn, quiet: true, result: '' };
 };
 
 export const setPins: ChannelCommand = ({ view, event, actor }, channel) => {

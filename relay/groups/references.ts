@@ -31,8 +31,7 @@ function previousOf({ tags }: NostrEvent): string[] {
 
 /** The events that deciding this one has to read. Of its other targets it takes only the kind and the audience. */
 function referredIds(event: NostrEvent): string[] {
-  const { kind, tags } = event;
-  if (kind === Kind.deleteEvent) return tags.flatMap((tag) => (tag[0] === 'e' ? tag.slice(1, 2) : []));
+  const { kind } = event;
   if (kind === Kind.reaction || kind === Kind.edit || kind === Kind.vote) return [targetOf(event) ?? ''];
   const thread = tagValue(event, 'h') === undefined ? undefined : threadOf(event);
   return thread ? [thread.root, thread.parent] : [];
@@ -51,7 +50,8 @@ export function needsReferences(event: NostrEvent, view: AccessView): boolean {
   // Where reports are confidential, so is taking one back.
   if (event.kind === Kind.deletion && view.community.mode === 'members') return true;
   if (view.channels.length === 0 || isEphemeral(event.kind)) return false;
-  if (event.kind === Kind.repository || referredIds(event).length > 0 || directChannelOf(event, view)) return true;
+  if (event.kind === Kind.repository || event.kind === Kind.deleteEvent) return true;
+  if (referredIds(event).length > 0 || directChannelOf(event, view)) return true;
   if (targetsOf(event).length > 0 && (followedTargetsOf(event).length > 0 || view.channels.some(isGated))) return true;
   return tagValue(event, 'previous') !== undefined && tagValue(event, 'h') !== undefined;
 }
@@ -86,8 +86,13 @@ export class References {
     this.#view = view;
   }
 
-  /** With `fetched` it does not wait for the archive, and `unfetched` says which events cannot be decided yet. */
-  static async read(ledger: Ledger, events: readonly NostrEvent[], fetched?: Fetched): Promise<References> {
+  /** What was `fetched` is not read again. With `hotOnly`, `unfetched` says which events still need the archive. */
+  static async read(
+    ledger: Ledger,
+    events: readonly NostrEvent[],
+    fetched?: Fetched,
+    hotOnly = false,
+  ): Promise<References> {
     const { view, store } = ledger;
     const references = new References(view);
     const prefixes = new Set(
@@ -98,7 +103,7 @@ export class References {
     if (addresses.size > 0) references.#versions = await store.newestIds([...addresses]);
     const targetIds = (event: NostrEvent): string[] => targetsOf(event).map((target) => references.#idOf(target));
     const [, known, blocks, repositories] = await Promise.all([
-      references.#find(ledger, new Set(events.flatMap(referredIds)), events.flatMap(targetIds), fetched),
+      references.#find(ledger, new Set(events.flatMap(referredIds)), events.flatMap(targetIds), fetched, hotOnly),
       prefixes.size > 0 ? store.workspace.knownPrefixes([...prefixes]) : prefixes,
       readBlocks(
         ledger,
@@ -174,7 +179,13 @@ export class References {
     return others.length > 0 && others.every(({ subject }) => this.#blocks.get(subject)?.has(key));
   }
 
-  async #find(ledger: Ledger, toRead: Set<string>, others: readonly string[], fetched?: Fetched): Promise<void> {
+  async #find(
+    ledger: Ledger,
+    toRead: Set<string>,
+    others: readonly string[],
+    fetched: Fetched | undefined,
+    hotOnly: boolean,
+  ): Promise<void> {
     const located = await ledger.store.locate([...new Set([...toRead, ...others])].filter((id) => isHex(id, 64)));
     await confirmFor(
       ledger,
@@ -188,8 +199,8 @@ export class References {
       if (!toRead.has(id)) continue;
       const event = fetched?.get(card.seq);
       if (event) events.push(event);
-      else if (!archived || !fetched) cards.push(card);
-      else if (!fetched.has(card.seq)) this.#unfetched.set(id, card);
+      else if (!archived || !hotOnly) cards.push(card);
+      else if (!fetched?.has(card.seq)) this.#unfetched.set(id, card);
     }
     for await (const page of ledger.store.open(cards)) events.push(...page);
     for (const event of events) this.add({ event, audience: event.card.audience });

@@ -7,7 +7,6 @@ import { needsReferences, References } from '../groups/references.ts';
 import { countOutcomes, stages } from '../metrics/tally.ts';
 import type { Tenant } from '../tenants/tenant.ts';
 import { type Answer, answerOf } from './answer.ts';
-import type { ArchiveWaits } from './archive-waits.ts';
 import { decide } from './decide.ts';
 import { fail } from './failure.ts';
 import type { Submission } from './submission.ts';
@@ -48,16 +47,17 @@ async function commitUnderCeiling(tenant: Tenant, rest: Submission[]): Promise<v
 /** Only a first attempt sets events aside for the archive. In a later one, they could be put behind their sender's later ones. */
 function beginCommit(tenant: Tenant, batch: readonly Submission[]): Promise<void> {
   const waits = tenant.intake.archiveWaits;
-  return attemptCommit(tenant, waits.idle ? batch : batch.filter((each) => !waits.hold(each)), 1, waits);
+  return attemptCommit(tenant, waits.idle ? batch : batch.filter((each) => !waits.hold(each)), 1, true);
 }
 
 async function attemptCommit(
   tenant: Tenant,
   submissions: readonly Submission[],
   attempt: number,
-  waits?: ArchiveWaits,
+  mayHold = false,
 ): Promise<void> {
   const { store, view } = tenant;
+  const waits = tenant.intake.archiveWaits;
   let batch = submissions;
   let commit: Commit | undefined;
   try {
@@ -66,8 +66,8 @@ async function attemptCommit(
     const referring = submissions.map(({ event }) => event).filter((event) => needsReferences(event, view));
     // With no channels nothing refers, so nothing is awaited and the first channel cannot appear in between.
     const references =
-      referring.length > 0 ? await References.read(tenant, referring, waits?.fetchedFor(batch)) : undefined;
-    if (references && waits) batch = batch.filter((each) => !waits.hold(each, references.unfetched(each.event)));
+      referring.length > 0 ? await References.read(tenant, referring, waits.fetchedFor(batch), mayHold) : undefined;
+    if (references && mayHold) batch = batch.filter((each) => !waits.hold(each, references.unfetched(each.event)));
     batch = batch.filter((submission) => stillAllowed(tenant, submission, references));
     const drafts = batch.map(({ draft }) => draft).filter(({ event }) => !isEphemeral(event.kind));
     const began = performance.now();
