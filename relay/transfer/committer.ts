@@ -5,7 +5,7 @@ import { EXIT, Failure } from '../../schema/failure.ts';
 import { OPERATOR } from '../../schema/grants.ts';
 import { hasExpired, isEphemeral, isRelayOnly, Kind, targetOf } from '../../schema/kinds.ts';
 import { Refusal } from '../../schema/reasons.ts';
-import { targetsOf } from '../../schema/targets.ts';
+import { takesTargetsChannel, targetsOf } from '../../schema/targets.ts';
 import { type Draft, isDataError, isStaleEpoch, type Outcome } from '../../subsystems/store/index.ts';
 import { isUnstored } from '../commands/catalogue.ts';
 import { checkChannelRepositories } from '../git/channel-repositories.ts';
@@ -17,7 +17,7 @@ import { checkEvent } from '../ingest/rules.ts';
 import type { Ledger } from '../tenants/ledger.ts';
 import { Gate } from './gate.ts';
 import type { Job } from './job.ts';
-import type { Readers } from './readers.ts';
+import { isWider, type Readers } from './readers.ts';
 import { channelNamed, type Source } from './source.ts';
 
 export interface Signed {
@@ -48,6 +48,11 @@ const MOST_ATTEMPTS = 20;
 
 function isDraft(decision: Draft | Fate): decision is Draft {
   return typeof decision === 'object' && !(decision instanceof Refusal);
+}
+
+/** Whether its source kept it from the community's members, and only its targets can say where it belongs. */
+function owesPrivacyToTarget({ event, channel, readers = 'anyone' }: Signed): boolean {
+  return channel === undefined && isWider('community', readers) && takesTargetsChannel(event);
 }
 
 function fateOf(outcome: Outcome): Fate {
@@ -97,7 +102,9 @@ export class Committer {
     const screened = entries.map((entry) => (entry instanceof Refusal ? entry : (this.#screen(entry) ?? entry)));
     const signed = screened.filter((entry) => typeof entry === 'object' && 'json' in entry);
     await this.makeChannels(signed, turn);
-    const referring = signed.map(({ event }) => event).filter((event) => needsReferences(event, view));
+    const referring = signed
+      .filter((each) => needsReferences(each.event, view) || owesPrivacyToTarget(each))
+      .map(({ event }) => event);
     if (referring.length > 0) await turn;
     const references = referring.length > 0 ? await References.read(this.#ledger, referring) : undefined;
     const decisions = screened.map((entry) =>
@@ -152,6 +159,9 @@ export class Committer {
     const verdict = this.#admits(draft, channel, references);
     if (verdict === 'unkept') return { ...draft, unkept: true };
     if (verdict !== 'admitted') return verdict;
+    // It was as private as a target that is not here.
+    if (!channel && owesPrivacyToTarget(signed) && targetsOf(event).some((target) => !references?.has(target)))
+      return draft.deletion ? { ...draft, unkept: true } : 'skipped';
     const widening = this.gate.check(signed, channel);
     if (widening) return draft.deletion ? { ...draft, unkept: true } : widening;
     if (stray && event.kind === Kind.edit) return 'skipped';

@@ -8,7 +8,7 @@ import { openDump } from './input.ts';
 import { checkAhead, type Job, readAccess } from './job.ts';
 import { type Line, readLines } from './lines.ts';
 import { parseLine } from './parse.ts';
-import { MEMBERSHIP_KINDS } from './source.ts';
+import { isMembership, MEMBERSHIP_KINDS } from './source.ts';
 
 export function noImports(): ImportCounts {
   return { stored: 0, duplicate: 0, replaced: 0, deleted: 0, expired: 0, ephemeral: 0, skipped: 0, bad: 0 };
@@ -45,7 +45,7 @@ async function findMembership(job: Job, source: Readable, maxBytes: number): Pro
   for await (const lines of readLines(await openDump(source), maxBytes)) {
     const likely = lines.filter(({ bytes }) => MEMBERSHIP_LINE.test(bytes.toString('latin1')));
     for (const { found } of await verifyLines(job, likely, maxBytes))
-      if ('event' in found && MEMBERSHIP_KINDS.has(found.event.kind)) return found;
+      if ('event' in found && isMembership(found.event)) return found;
   }
   return undefined;
 }

@@ -57,11 +57,16 @@ export async function* recordsOf(ledger: Ledger): AsyncGenerator<Unsigned> {
 }
 
 /** Makes the workflow that a record holds. It is paused, since nobody here has asked for it to act as its owner. */
-export async function importWorkflow(ledger: Ledger, event: NostrEvent): Promise<'stored' | 'duplicate' | Refusal> {
+export async function importWorkflow(
+  ledger: Ledger,
+  event: NostrEvent,
+): Promise<'stored' | 'duplicate' | 'deleted' | Refusal> {
   const [id = '', owner, channelId = ''] = ['d', 'p', 'h'].map((name) => tagValue(event, name));
-  return ledger.change<'stored' | 'duplicate'>(OPERATOR, async () => {
+  return ledger.change<'stored' | 'duplicate' | 'deleted'>(OPERATOR, async () => {
     const channel = ledger.view.channel(channelId);
     if (!channel || !isHex(owner, 64)) return new Refusal('invalid', "a workflow's record needs an h and a p tag");
+    if (await ledger.store.deletions.hasErased(owner, `${Kind.workflow}:${owner}:${id}`, event.created_at))
+      return { idle: true, result: 'deleted' };
     const plan = await planPaused(ledger, { actor: OPERATOR, id, owner, channel, source: event.content });
     return plan instanceof Refusal ? plan : { ...plan, result: plan.idle ? 'duplicate' : 'stored' };
   });

@@ -4,7 +4,7 @@ import { Kind } from '../../schema/kinds.ts';
 import { channelIdOf } from '../groups/placement.ts';
 import { rolesListed } from '../groups/state-events.ts';
 import type { Signed } from './committer.ts';
-import { narrower, type Readers } from './readers.ts';
+import { isWider, narrower, type Readers } from './readers.ts';
 
 interface Evidence {
   /** By its metadata or an export's word, and by its owner's commands, which count only without those. */
@@ -24,6 +24,9 @@ const STAFF_ROLES = new Set(['owner', 'admin', 'moderator']);
 
 /** NIP-43's, which a relay with members signs. */
 export const MEMBERSHIP_KINDS: ReadonlySet<number> = new Set([Kind.memberList, Kind.memberAdded, Kind.memberRemoved]);
+
+/** NIP-43 has them protected. Most relays refuse such an event from others, so one without the tag is anyone's. */
+export const isMembership = (event: NostrEvent): boolean => MEMBERSHIP_KINDS.has(event.kind) && hasTag(event, '-');
 
 /** The channel that an event names, or that an export found it in. */
 export function channelNamed({ event, channel }: Signed): string | undefined {
@@ -62,7 +65,7 @@ export class Source {
   note(signed: Signed): void {
     const { event, readers } = signed;
     const { kind, pubkey } = event;
-    if (MEMBERSHIP_KINDS.has(kind)) this.#closed ||= readers === undefined && pubkey !== this.#self;
+    if (isMembership(event)) this.#closed ||= readers === undefined && pubkey !== this.#self;
     if (kind === Kind.memberList) keepNewest(this.#memberLists, pubkey, event);
     const id = STATE_KINDS.has(kind) ? tagValue(event, 'd') : channelNamed(signed);
     if (id === undefined) return;
@@ -88,6 +91,11 @@ export class Source {
   /** Whether it has said who could read a channel. */
   describes(id: string): boolean {
     return this.#channels.get(id)?.stated !== undefined;
+  }
+
+  /** The ids of the channels that it has said were private or direct. */
+  privateChannels(): string[] {
+    return [...this.#channels.keys()].filter((id) => isWider('community', this.readers({}, id)));
   }
 
   /** The key that speaks for a channel: its relay's, or where that has signed nothing, its creator's. */

@@ -1,4 +1,5 @@
 import { isRelayOnly } from '../../schema/kinds.ts';
+import { lowestRank } from './card.ts';
 import { plainArray, type Sql } from './sql.ts';
 import type { Terms } from './terms.ts';
 
@@ -36,6 +37,15 @@ export class DeletionStore {
       total.spared += spared;
     }
     return total;
+  }
+
+  /** Whether a key has vanished, or has deleted this address of its own, at or after a second. */
+  async hasErased(author: string, address: string, second: number): Promise<boolean> {
+    const term = this.#terms.author(author);
+    const rows = await this.#reads`
+      select from tombstones
+      where author = ${term} and target in (${term}, ${this.#terms.address(address)}) and until >= ${lowestRank(second)}`;
+    return rows.length > 0;
   }
 
   /** In pages, which may be empty and may repeat an id. A banned event is not among them, since a ban can be lifted. */
