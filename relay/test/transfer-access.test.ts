@@ -4,6 +4,8 @@ import { join } from 'node:path';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { useDeployment } from './support/acceptance.ts';
 import { idsOf, newKey } from './support/keys.ts';
+import { exportText, importText } from './support/transfer.ts';
+import { ON_MESSAGE, say as reply, yamlOf } from './support/workflows.ts';
 import { far } from './sync/far.ts';
 import { CLOSED_TO_OTHERS, team } from './workspace/team.ts';
 
@@ -15,11 +17,12 @@ async function run({ host }, args: string[], input?: string) {
   const { status, stdout, stderr } = await deployment.meridian([...args, '--json', '--host', host], input);
   return { status, stderr, ...(stdout && JSON.parse(stdout)) };
 }
-const load = (community, lines, ...args: string[]) => run(community, ['import', ...args], jsonl(lines));
+const load = (community, lines, ...gated: string[]) => importText(deployment, community, jsonl(lines), { gated });
+/** What makes the command exit with 0. */
+const CLEAN = { bad: 0, spared: 0 };
 
-async function dump({ host }) {
-  const { stdout } = await deployment.meridian(['export', '--host', host]);
-  return stdout
+async function dump(community) {
+  return (await exportText(deployment, community))
     .trimEnd()
     .split('\n')
     .filter(Boolean)
@@ -49,7 +52,7 @@ describe('who may read', () => {
     const id = await openDirect(ann, bob);
     const message = await ann.postIn(id, 9);
     const copy = await team(deployment);
-    expect(await load(copy.community, format(await dump(community)))).toMatchObject({ status: 0 });
+    expect(await load(copy.community, format(await dump(community)))).toMatchObject(CLEAN);
     const letIn = [
       ['h', id],
       ['p', copy.owner.pubkey],
@@ -79,12 +82,12 @@ describe('who may read', () => {
       .map(({ channel: _, ...line }) => line)
       .sort((a, b) => a.kind - b.kind);
     const refused = await load(copy.community, lines);
-    expect(refused.status).toBe(1);
-    expect(refused.stderr).toMatch(/is not\..* --gated channel:public\n/);
-    expect(refused.stderr).toMatch(/has other members\..* --gated 'channel:some one'\\''s'\n/);
+    expect(refused.bad).toBeGreaterThanOrEqual(history.length);
+    expect(refused.told).toMatch(/is not\..* --gated channel:public\n/);
+    expect(refused.told).toMatch(/has other members\..* --gated 'channel:some one'\\''s'\n/);
     expect(await held(copy.community, history)).toEqual([]);
-    const named = await load(copy.community, lines, '--gated', 'channel:public', '--gated', "channel:some one's");
-    expect([named.status, await held(copy.community, history)]).toEqual([0, history]);
+    const named = await load(copy.community, lines, 'channel:public', "channel:some one's");
+    expect([named.bad, await held(copy.community, history)]).toEqual([0, history]);
   });
 
   test.each(FORMATS)("a members' history in %s enters an open community only if that is named", async (_, format) => {
@@ -96,11 +99,11 @@ describe('who may read', () => {
     const lines = format(await dump(community));
     const visible = async () => idsOf(await copy.stranger.client.query({ ids: idsOf(events) })).sort();
     expect(await load(copy.community, lines)).toMatchObject({
-      status: 1,
-      stderr: expect.stringContaining('--gated community'),
+      bad: expect.toSatisfy((count) => count >= 2),
+      told: expect.stringContaining('--gated community'),
     });
     expect(await visible()).toEqual([]);
-    expect(await load(copy.community, lines, '--gated', 'community')).toMatchObject({ status: 0 });
+    expect(await load(copy.community, lines, 'community')).toMatchObject(CLEAN);
     await expect.poll(visible).toEqual(idsOf(events.slice(0, 2)).sort());
   });
 
@@ -123,9 +126,28 @@ describe('who may read', () => {
     await ann.create('secret', CLOSED_TO_OTHERS);
     await ann.post(1);
     const [copy, lines] = [await deployment.community(), await dump(community)];
-    expect(await load(copy, lines)).toMatchObject({ status: 0 });
+    expect(await load(copy, lines)).toMatchObject(CLEAN);
     await run(copy, ['grant', 'add', newKey().pubkey, '--role', 'owner', '--channel', 'secret']);
-    expect(await load(copy, lines)).toMatchObject({ status: 0, stored: 0 });
+    expect(await load(copy, lines)).toMatchObject({ ...CLEAN, stored: 0 });
+  });
+
+  test("a public relay's dump needs no flag for a stranger's event of a membership kind", async () => {
+    const lines = [newKey().sign({ kind: 8000 }), newKey().sign()];
+    expect(await load(await deployment.community(), lines)).toMatchObject({ ...CLEAN, stored: 1 });
+  });
+
+  test('a pull leaves out an event of a private channel that names none and has outlived its target', async () => {
+    const [there, here] = [await team(deployment), await team(deployment)];
+    const { pubkey } = await run(here.community, ['sync', '--show-key']);
+    await there.owner.post(9030, [['p', pubkey]]);
+    await there.ann.create('plans', CLOSED_TO_OTHERS, { pubkey });
+    await there.ann.create('others', CLOSED_TO_OTHERS);
+    const [message, note] = [await there.ann.postIn('plans', 9), await there.ann.post(1)];
+    const about = async ({ id }) => [await there.ann.post(1985, [['e', id]]), await there.ann.post(5, [['e', id]])];
+    const [hidden, shown] = [await about(message), await about(note)];
+    const { url } = await far(deployment, there.community);
+    expect(await run(here.community, ['sync', url, '--filter', '{"kinds":[5,1985]}'])).toMatchObject({ status: 0 });
+    expect(await held(here.community, [...hidden, ...shown])).toEqual(shown);
   });
 
   test('a dump that breaks off before it describes a channel leaves that channel out', async () => {
@@ -203,7 +225,7 @@ describe('deletions', () => {
     const lines = [...authority, ...messages, reaction, ...requests];
     for (const order of [lines, lines.toReversed()]) {
       const community = await deployment.community();
-      expect(await load(community, order)).toMatchObject({ status: 0, deleted: 2 });
+      expect(await load(community, order)).toMatchObject({ ...CLEAN, deleted: 2 });
       expect(await held(community, messages)).toEqual([innocent, elsewhere]);
       expect(await (await community.connect()).query({ kinds: [7] })).toEqual([]);
     }
@@ -215,7 +237,7 @@ describe('deletions', () => {
     const edit = author.sign({ kind: 40_003, tags: [h, ['e', messages[0].id]] });
     await load(community, [admins(relay, moderator), ...messages, edit]);
     const forged = [admins(stranger, stranger), remove(stranger, messages[1])];
-    expect(await load(community, forged)).toMatchObject({ status: 1, spared: 1 });
+    expect(await load(community, forged)).toMatchObject({ spared: 1 });
     await load(community, [admins(relay, moderator), ...forged]);
     await load(community, [admins(relay, moderator), remove(moderator, messages[0])]);
     expect(await held(community, [...messages, edit])).toEqual([messages[1]]);
@@ -241,7 +263,7 @@ describe('deletions', () => {
     const message = await ann.postIn('room', 9);
     await load(copy.community, [message]);
     await ann.postIn('room', 5, ['e', message.id]);
-    expect(await load(copy.community, await dump(community))).toMatchObject({ status: 0 });
+    expect(await load(copy.community, await dump(community))).toMatchObject(CLEAN);
     expect(await held(copy.community, [message])).toEqual([]);
   });
 
@@ -263,18 +285,18 @@ describe('deletions', () => {
     expect([after.filter(({ kind }) => kind === 5), await held(community, events)]).toEqual([[], [kept]]);
 
     const [joined, next, stepwise] = await Promise.all([1, 2, 3].map(() => deployment.community()));
-    expect(await load(joined, [...before, ...after])).toMatchObject({ status: 0 });
+    expect(await load(joined, [...before, ...after])).toMatchObject(CLEAN);
     await load(next, await dump(joined));
-    expect(await load(next, before)).toMatchObject({ status: 0, deleted: 3 });
+    expect(await load(next, before)).toMatchObject({ ...CLEAN, deleted: 3 });
     expect((await (await next.connect()).publish(taken)).ok).toBe(false);
     // Anyone can write a record, so it erases what was here before only on the operator's word.
     await load(stepwise, before);
-    expect(await load(stepwise, after)).toMatchObject({
+    expect(await run(stepwise, ['import'], jsonl(after))).toMatchObject({
       status: 1,
       spared: 3,
       stderr: expect.stringContaining('--trust-deletions'),
     });
-    expect(await load(stepwise, after, '--trust-deletions')).toMatchObject({ status: 0 });
+    expect(await run(stepwise, ['import', '--trust-deletions'], jsonl(after))).toMatchObject({ status: 0 });
     for (const copy of [joined, next, stepwise]) expect(await held(copy, events)).toEqual([kept]);
 
     await owner.call('allowevent', banned.id);
@@ -294,10 +316,10 @@ test('a workflow that was applied by method is exported, and arrives paused', as
   const owner = await copy.person(ann.key);
   await owner.create('ops');
   expect(await load(copy.community, lines)).toMatchObject({
-    status: 0,
-    stderr: expect.stringContaining('1 workflows, which are paused'),
+    ...CLEAN,
+    told: expect.stringContaining('1 workflows, which are paused'),
   });
-  expect(await load(copy.community, lines)).toMatchObject({ status: 0, stored: 0 });
+  expect(await load(copy.community, lines)).toMatchObject({ ...CLEAN, stored: 0 });
   expect(await owner.call('getworkflow', id)).toMatchObject({ source, owner: ann.pubkey, enabled: false });
   expect((await owner.rpc('runworkflow', id, {})).error).toMatch(/not enabled/);
   await owner.call('applyworkflow', source, { id });
@@ -305,4 +327,17 @@ test('a workflow that was applied by method is exported, and arrives paused', as
   await expect
     .poll(async () => (await owner.messages('ops')).filter(({ content }) => content === 'heard'), { timeout: 10_000 })
     .toHaveLength(1);
+});
+
+test('an old export brings back no workflow that its owner has erased', async () => {
+  const { community, ann, bob } = await team(deployment);
+  for (const [id, person] of Object.entries({ ann, bob })) {
+    await person.create(id);
+    await person.call('applyworkflow', yamlOf(ON_MESSAGE, [reply('heard')]), { id, channel: id });
+  }
+  const records = (await dump(community)).filter(({ record }) => record);
+  await ann.post(5, [['a', `30620:${ann.pubkey}:ann`]]);
+  await bob.post(62, [['relay', 'ALL_RELAYS']]);
+  expect(await load(community, records)).toMatchObject({ ...CLEAN, stored: 0, deleted: 2 });
+  expect((await dump(community)).filter(({ kind }) => kind === 30_620)).toEqual([]);
 });

@@ -8,6 +8,7 @@ import { archive, archiveBefore, DAY } from '../support/archive.ts';
 import { caughtUp } from '../support/consumers.ts';
 import { type Deployment, deploy } from '../support/deployment.ts';
 import { withPatchedBuild } from '../support/patched.ts';
+import { importText } from '../support/transfer.ts';
 import { eventually, ON_MESSAGE, say, yamlOf } from '../support/workflows.ts';
 import { far, fill } from '../sync/far.ts';
 import { newWord, type Planted, type Scene, scene } from './planting.ts';
@@ -17,6 +18,8 @@ vi.setConfig({ testTimeout: 180_000 });
 
 const d = useDeployment('auto', { MERIDIAN_AUDIT_SECONDS: '0', MERIDIAN_CEILINGS: 'maxChannelPastSeconds=100000000' });
 
+/** For a look at every table, or a check of the whole chain. */
+const SELDOM = { timeout: 45_000, interval: 500 };
 const VANISH = [['relay', 'ALL_RELAYS']];
 const deletionOf = ({ author, message }: Planted) => author.sign(5, [['e', message.id]]);
 
@@ -51,11 +54,11 @@ async function expectFound(s: Scene, expected: Record<string, string[]>) {
 
 /** Objects and the search index follow within seconds. The chain must hold after it all. */
 async function expectGone(s: Scene, words: string[], kept: string) {
-  await eventually(async () => expect(finds(await stored(d, s, words), words)).toEqual([]));
+  await expect.poll(async () => finds(await stored(d, s, words), words), SELDOM).toEqual([]);
   const places = await everywhere(d, s, [...words, kept]);
   expect(finds(places, words)).toEqual([]);
   expect(placesWith(places, kept)).toEqual(expect.arrayContaining(['query', 'search', 'download', 'export', 'object']));
-  await eventually(async () => expect(await s.owner.call('verifyaudit', {})).toMatchObject({ status: 'valid' }));
+  await expect.poll(() => s.owner.call('verifyaudit', {}), SELDOM).toMatchObject({ status: 'valid' });
 }
 
 async function eraseByRequests(s: Scene, planted: Planted[]) {
@@ -97,10 +100,10 @@ test('however a message is erased, no copy of it is left anywhere', async () => 
   const there = await d.community();
   await fill(there, [deletionOf(synced)]);
   const commands = await Promise.all([
-    d.meridian(['import', '--host', community.host], JSON.stringify(deletionOf(imported))),
+    importText(d, community, JSON.stringify(deletionOf(imported))),
     d.meridian(['sync', '--host', community.host, (await far(d, there)).url]),
   ]);
-  expect(commands).toMatchObject([{ status: 0 }, { status: 0 }]);
+  expect(commands).toMatchObject([{ stored: 1, bad: 0 }, { status: 0 }]);
   expect(finds(await s.inAnswers([imported.word, synced.word]), [imported.word, synced.word])).toEqual([]);
   await archive(d, community, 'set', '--keep', '10d');
   await expectGone(s, [...words, topic], kept.word);

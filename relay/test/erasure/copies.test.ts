@@ -3,6 +3,7 @@ import { nowSeconds } from '../../../schema/event.ts';
 import { sweep } from '../../../subsystems/store/sweep.ts';
 import { EVENTUALLY, openCommunity, publishAll, refused, useDeployment } from '../support/acceptance.ts';
 import { idsOf, newKey } from '../support/keys.ts';
+import { exportText, importText } from '../support/transfer.ts';
 import { ON_MESSAGE, say, yamlOf } from '../support/workflows.ts';
 import { newWord, scene } from './planting.ts';
 import { inTables, placesWith } from './traces.ts';
@@ -57,10 +58,10 @@ describe.concurrent('a repost', () => {
 test.concurrent('an import of an erased message brings back none of its copies, in any order', async () => {
   const s = await scene(d);
   const { author, message, word } = await s.plant('imported');
-  const { stdout } = await d.meridian(['export', '--host', s.community.host]);
+  const before = await exportText(d, s.community);
   await author.post(5, [['e', message.id]]);
-  const lines = stdout.trim().split('\n');
-  await d.meridian(['import', '--host', s.community.host], [...lines.toReversed(), ...lines].join('\n'));
+  const lines = before.trim().split('\n');
+  await importText(d, s.community, [...lines.toReversed(), ...lines].join('\n'));
   expect(placesWith(await s.inAnswers([word]), word)).toEqual([]);
 });
 

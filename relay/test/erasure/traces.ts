@@ -1,15 +1,23 @@
 // Everywhere that a community's text could be. Tables, columns and objects are listed by their stores, so that a new one
 // is searched without anyone adding it.
 import { readdirSync, readFileSync } from 'node:fs';
+import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { buffer } from 'node:stream/consumers';
+import { Encrypter } from 'age-encryption';
+import { vi } from 'vitest';
+import { openBlobs } from '../../../subsystems/blobs/index.ts';
 import { PageReader } from '../../../subsystems/search/pages.ts';
 import { readSegments } from '../../../subsystems/store/read/archived.ts';
-import { Container } from '../../backup/container.ts';
+import { openPool } from '../../../subsystems/store/sql.ts';
+import { Backup } from '../../backup/backup.ts';
+import { Container, packEntries } from '../../backup/container.ts';
 import { readParts } from '../../backup/format.ts';
-import { newFile, PASSPHRASE, run } from '../backup/support.ts';
+import { readSettings } from '../../settings.ts';
+import { newFile, PASSPHRASE } from '../backup/support.ts';
 import { vaultsOf } from '../support/archive.ts';
 import type { Deployment, TestCommunity } from '../support/deployment.ts';
+import { exportText, secretOf } from '../support/transfer.ts';
 
 /** What each place holds, by its name. */
 export type Places = [name: string, content: string | Buffer][];
@@ -52,16 +60,36 @@ export async function inObjects(d: Deployment, { id, self }: TestCommunity, word
   return places;
 }
 
-export async function inExport(d: Deployment, { host }: TestCommunity): Promise<Places> {
-  const { status, stdout, stderr } = await d.meridian(['export', '--host', host]);
-  if (status !== 0) throw new Error(stderr);
-  return [['export', stdout]];
+export async function inExport(d: Deployment, community: TestCommunity): Promise<Places> {
+  return [['export', await exportText(d, community)]];
+}
+
+/** Made here with a cheap key, since the command's scrypt takes seconds each way. */
+async function backUp(d: Deployment, { id }: TestCommunity, file: string) {
+  const { setScryptWorkFactor } = Encrypter.prototype;
+  const cheap = vi.spyOn(Encrypter.prototype, 'setScryptWorkFactor').mockImplementation(function (this: Encrypter) {
+    setScryptWorkFactor.call(this, 1);
+  });
+  const blobs = await openBlobs(readSettings(d.env).blobs);
+  const sql = openPool(d.store.place(id).shard.connection, 2);
+  const job = { sql, blobs, segments: vaultsOf(d).segments, tally: { rows: 0, objects: 0 }, secret: () => secretOf(d) };
+  const community = await d.store.directory.get(id);
+  try {
+    await writeFile(
+      file,
+      packEntries(PASSPHRASE, async (add) => void (await new Backup(job, community, add).run())),
+    );
+  } finally {
+    cheap.mockRestore();
+    blobs.close();
+    await sql.end();
+  }
 }
 
 /** Its segments are the object store's, byte for byte. */
-export async function inBackup(d: Deployment, { host }: TestCommunity): Promise<Places> {
+export async function inBackup(d: Deployment, community: TestCommunity): Promise<Places> {
   const file = newFile();
-  await run({ ...d.env, MERIDIAN_BACKUP_PASSPHRASE: PASSPHRASE }, 'backup', '--host', host, file);
+  await backUp(d, community, file);
   const container = await Container.open(file, async () => PASSPHRASE);
   const places: Places = [];
   for await (const part of readParts(container)) {
