@@ -23,8 +23,12 @@ export class Usage {
 
   add(ms: number, now: number): void {
     this.total += ms;
-    this.#recent = this.recent(now) + ms;
-    this.#at = now;
+    // Many steps end within a millisecond, and so short a decay is not worth working out.
+    if (now - this.#at >= 1) {
+      this.#recent = this.recent(now);
+      this.#at = now;
+    }
+    this.#recent += ms;
   }
 }
 
