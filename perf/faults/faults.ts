@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { moveClock } from '../../relay/test/support/clock.ts';
 import type { Cluster, TestPod } from '../../relay/test/support/cluster.ts';
+import { asSuperuser } from '../../relay/test/support/postgres.ts';
 import { startReplica, type TestPrimary } from '../../relay/test/support/replica.ts';
 import { type Crowd, until } from './crowd.ts';
 
@@ -25,6 +26,9 @@ const lasting = ({ ms, remove }: Stage): Promise<unknown> => Promise.all([sleep(
 /** What docs/cluster.md promises, and for the cut-off a second more, since the pod shares its machine. */
 const LOCK_MS = 10_000;
 const CUT_OFF_MS = 6000;
+
+const MID_MESSAGE = `
+  select from pg_stat_activity where state = 'active' and wait_event = 'ClientRead' and backend_xid is not null`;
 
 export const FAULTS = {
   async 'kill-pod'(stage) {
@@ -81,12 +85,16 @@ export const FAULTS = {
     await remove();
   },
   /** Postgres has run the first statement of a deletion, under the community's lock, and waits for the rest. */
-  async 'silence-mid-commit'({ crowd, pod, pods, remove }) {
+  async 'silence-mid-commit'({ primary, crowd, pod, pods, remove }) {
     const deletion = crowd.member.sign({ kind: 5, tags: [['e', '0'.repeat(64)]] });
     const client = await crowd.connect(pod, crowd.member);
     const cut = pod.database.cutShort(deletion.id, 100);
     client.send('EVENT', deletion);
     await cut;
+    await until(
+      'Postgres to wait for the rest',
+      async () => (await asSuperuser(primary.server, MID_MESSAGE)).length > 0,
+    );
     const began = performance.now();
     await pod.process.kill();
     await Promise.race([
