@@ -41,6 +41,7 @@ export class AccessView {
   readonly #standings = new Map<string, Standing>();
   #channelsById = new Map<string, Channel>();
   #channels: Channel[] = [];
+  readonly #gated = new Set<number>();
   readonly marks = { 'banned-event': new Map<string, string>(), 'blocked-address': new Map<string, string>() };
   community: Community;
   /** The deployment's, or the community's own where those are lower. */
@@ -100,6 +101,8 @@ export class AccessView {
       }
       this.#channels[channel.number - 1] = channel;
       this.#channelsById.set(channel.id, channel);
+      if (channel.private || channel.deleted) this.#gated.add(channel.number);
+      else this.#gated.delete(channel.number);
     }
     for (const { type, key, detail } of delta.marks) {
       if (detail) this.marks[type].set(key, detail.reason);
@@ -122,6 +125,11 @@ export class AccessView {
   /** Deleted ones too, in the order of their numbers. */
   get channels(): readonly Channel[] {
     return this.#channels;
+  }
+
+  /** Whether any channel is private, or was deleted and may have been. */
+  get hasGatedChannels(): boolean {
+    return this.#gated.size > 0;
   }
 
   channel(id: string): Channel | undefined {

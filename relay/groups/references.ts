@@ -52,7 +52,7 @@ export function needsReferences(event: NostrEvent, view: AccessView): boolean {
   if (view.channels.length === 0 || isEphemeral(event.kind)) return false;
   if (event.kind === Kind.repository || event.kind === Kind.deleteEvent) return true;
   if (referredIds(event).length > 0 || directChannelOf(event, view)) return true;
-  if (targetsOf(event).length > 0 && (followedTargetsOf(event).length > 0 || view.channels.some(isGated))) return true;
+  if (targetsOf(event).length > 0 && (followedTargetsOf(event).length > 0 || view.hasGatedChannels)) return true;
   return tagValue(event, 'previous') !== undefined && tagValue(event, 'h') !== undefined;
 }
 

@@ -16,6 +16,17 @@ import { checkFull, checkFullForCommand } from '../hosting/storage.ts';
 import { draftOf } from './draft.ts';
 import { checkKind, checkWork } from './rules.ts';
 
+/** The rules that do not depend on an event's channel, and so refuse it before its targets are looked up. */
+function checkAnywhere(event: NostrEvent, view: AccessView): Refusal | undefined {
+  const { settings } = view.community;
+  return (
+    checkKind(event, settings) ??
+    checkFull(event, view) ??
+    checkAnnouncement(event, view) ??
+    checkWork(event, settings.minPow ?? 0)
+  );
+}
+
 function checkPost(
   event: NostrEvent,
   view: AccessView,
@@ -23,13 +34,9 @@ function checkPost(
   channel: Channel | undefined,
   references: References | undefined,
 ): Refusal | undefined {
-  const { settings } = view.community;
   return (
     checkWrite(view, keys, event, channel) ??
-    checkKind(event, settings) ??
-    checkFull(event, view) ??
-    checkAnnouncement(event, view) ??
-    checkWork(event, settings.minPow ?? 0) ??
+    checkAnywhere(event, view) ??
     (channel && checkInChannel(event, channel, view, references))
   );
 }
@@ -102,7 +109,7 @@ export function decide(
   const draft = draftOf(event, json, view, channel);
   let refusal = checkSender(view, keys, event);
   if (!channel && !references && needsReferences(event, view))
-    refusal ??= barrier(view, event.pubkey, 'write')?.refusal;
+    refusal ??= barrier(view, event.pubkey, 'write')?.refusal ?? checkAnywhere(event, view);
   else if (placed instanceof Refusal) refusal ??= barrier(view, event.pubkey, 'write')?.refusal ?? placed;
   else refusal ??= checkPost(event, view, keys, channel, references);
   if (!refusal) return draft;
