@@ -61,9 +61,15 @@ export async function askFilters(planted: Planted, { key, client: listener }: As
   const post = async (path: string, body: unknown) => (await call(port, path, { host, as: key, body })).json;
   const allowed = [];
   const shown = new Set<string>();
-  for (const filter of filtersOf(planted)) {
-    const { events, closed } = await client.subscribe('stored', filter);
-    const count = await client.count(filter).catch(() => 0);
+  const filters = filtersOf(planted);
+  // Requests that come together share their round trips to Postgres.
+  const answers = await Promise.all(
+    filters.map((filter, i) =>
+      Promise.all([client.subscribe(`stored${i}`, filter), client.count(filter).catch((error) => error.message)]),
+    ),
+  );
+  for (const [i, filter] of filters.entries()) {
+    const [{ events, closed }, count] = answers[i];
     client.send('NEG-OPEN', 'sync', filter, NO_IDS);
     note('REQ', filter, [events, closed]);
     note('COUNT', filter, count, count > events.length);

@@ -2,10 +2,12 @@ import { nowSeconds } from '../../../schema/event.ts';
 import { npubOf, readPubkey } from '../../../schema/keys.ts';
 import { Refusal } from '../../../schema/reasons.ts';
 import { METHODS } from '../../management/methods.ts';
+import type { Method } from '../../management/params.ts';
 import { readSettings } from '../../settings.ts';
 import { Ledger } from '../../tenants/ledger.ts';
 import type { Deployment } from '../support/deployment.ts';
 import { call } from '../support/http.ts';
+import { newKey } from '../support/keys.ts';
 import { say, yamlOf } from '../support/workflows.ts';
 import { type Pool, valuesOf } from './arguments.ts';
 import type { Asker, Planted } from './plant.ts';
@@ -15,12 +17,14 @@ const NOT_COMMITTED = new Refusal('blocked', 'the sweep changes nothing');
 const SOURCE = yamlOf({ on: 'message_posted' }, [say('{{trigger.text}}')]);
 /** More than one community's planting takes. */
 const LOG_NUMBERS = 200;
+/** Stands for the key of whoever asks. */
+const OWN_KEY = newKey().pubkey;
 
 /** Only a key's type accepts an npub, and only a time's a fraction. The one URL is the relay's own. */
-function poolFor({ known }: Planted, { key }: Asker, port: number): Pool {
+function poolFor({ known }: Planted, port: number): Pool {
   return [
     [...known.channels, 'member', SOURCE],
-    [key.pubkey, ...known.keys].map(npubOf),
+    [OWN_KEY, ...known.keys].map(npubOf),
     known.ids,
     [known.workflow, 'member', '0'.repeat(32), '192.0.2.1', `https://127.0.0.1:${port}`, '@example.com'],
     [known.afterTerm + 0.5, nowSeconds() - 0.5],
@@ -30,8 +34,24 @@ function poolFor({ known }: Planted, { key }: Asker, port: number): Pool {
   ];
 }
 
-/** With keys in hex, as answers repeat them. */
-const textOf = (params: unknown[]) => JSON.stringify(params).replace(/npub1\w+/g, readPubkey);
+const made = new WeakMap<Planted, Map<string, string[]>>();
+
+/** Each method's parameters as JSON, with keys in hex, as answers repeat them. They are made once for all who ask. */
+function requestsFor(planted: Planted, port: number): Map<string, string[]> {
+  if (made.has(planted)) return made.get(planted);
+  const pool = poolFor(planted, port);
+  const requests = new Map<string, string[]>();
+  for (const [name, method] of METHODS) {
+    const calls = valuesOf(method.params, pool);
+    if (calls.length === 0) throw new Error(`The pool has no valid parameters for ${name}`);
+    requests.set(
+      name,
+      calls.map((params) => JSON.stringify(params).replace(/npub1\w+/g, readPubkey)),
+    );
+  }
+  made.set(planted, requests);
+  return requests;
+}
 
 async function openLedger({ store, env }: Deployment, { community }: Planted) {
   return new Ledger(store, await store.directory.access(community.id, 0), readSettings(env).ceilings);
@@ -44,23 +64,22 @@ async function openLedger({ store, env }: Deployment, { community }: Planted) {
  */
 export async function askMethods(deployment: Deployment, planted: Planted, asker: Asker, port: number) {
   const exchanges: Exchange[] = [];
-  const changes: (() => Promise<Exchange>)[] = [];
   const overHttp = async (method: string, params: unknown[]): Promise<Exchange> => {
     const body = { method, params };
     const { text } = await call(port, '/', { host: planted.community.host, as: asker.key, body });
-    return { way: method, request: textOf(params), answer: text };
+    return { way: method, request: JSON.stringify(params), answer: text };
   };
   if (!asker.key)
-    return { exchanges: await Promise.all([...METHODS.keys()].map((name) => overHttp(name, []))), changes };
+    return { exchanges: await Promise.all([...METHODS.keys()].map((name) => overHttp(name, []))), changes: [] };
 
   const ledger = await openLedger(deployment, planted);
   const caller = { ledger, actor: asker.key.pubkey, secret: Buffer.from(deployment.env.MERIDIAN_SECRET, 'hex') };
-  const pool = poolFor(planted, asker, port);
-  for (const [name, method] of METHODS) {
-    const calls = valuesOf(method.params, pool) as unknown[][];
-    if (calls.length === 0) throw new Error(`The pool has no valid parameters for ${name}`);
+  const requests = requestsFor(planted, port);
+  async function ask([name, method]: [string, Method]) {
     const outcomes = await Promise.all(
-      calls.map(async (params) => {
+      requests.get(name).map(async (template) => {
+        const request = template.replaceAll(OWN_KEY, caller.actor);
+        const params = JSON.parse(request);
         const planned = [];
         const act = async (planner) => {
           const plan = await planner();
@@ -71,15 +90,17 @@ export async function askMethods(deployment: Deployment, planted: Planted, asker
         const result = await method({ ...caller, act }, params);
         const barred = result instanceof Refusal && ['restricted', 'blocked'].includes(result.prefix);
         const answer = JSON.stringify([result instanceof Refusal ? result.message : result, planned]);
-        exchanges.push({ way: name, request: textOf(params), answer });
+        exchanges.push({ way: name, request, answer });
         const weight = result instanceof Refusal ? Number(!barred) : answer.length;
         return { params, writes: planned.length > 0, weight };
       }),
     );
     const writing = outcomes.find(({ writes }) => writes);
     const [fullest] = outcomes.sort((a, b) => b.weight - a.weight);
-    if (writing) changes.push(() => overHttp(name, writing.params));
-    else if (fullest.weight > 0) exchanges.push(await overHttp(name, fullest.params));
+    if (writing) return [() => overHttp(name, writing.params)];
+    if (fullest.weight > 0) exchanges.push(await overHttp(name, fullest.params));
+    return [];
   }
+  const changes = (await Promise.all([...METHODS].map(ask))).flat();
   return { exchanges, changes };
 }

@@ -102,6 +102,13 @@ export async function plant(deployment: Deployment, mode: Mode) {
   await post('a repost', 16, [e]);
   await post('a label', 1985, [e]);
   await post('an encrypted message', 4, [['p', bob.pubkey]]);
+  const received = [
+    ['e', (await bob.post(4, [['p', ann.pubkey]])).id],
+    ['p', bob.pubkey],
+    ['k', '4'],
+  ];
+  await post('a reaction to a kind 4', 7, received);
+  await post('a report about a kind 4', 1984, received, STAFF);
   await ann.post(20_002, [h], canary('typing'));
   const slug = canary("an article's address");
   const address = `30023:${ann.pubkey}:${slug}`;

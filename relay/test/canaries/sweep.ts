@@ -1,3 +1,4 @@
+import { expect } from 'vitest';
 import type { Deployment } from '../support/deployment.ts';
 import { askFilters } from './filters.ts';
 import { askMethods } from './methods.ts';
@@ -22,6 +23,9 @@ export interface Finding {
 
 /** The canaries in some answers that are not the asker's to know, each once for each way. */
 export function findingsIn({ canaries }: Planted, { name: asker }: Asker, exchanges: Exchange[]): Finding[] {
+  // Only one verification runs at a time. Any other such answer would pass for one that shows nothing.
+  const unanswered = exchanges.filter(({ way, answer }) => way !== 'verifyaudit' && answer.includes('rate-limited:'));
+  expect(unanswered).toEqual([]);
   const secret = canaries.filter(({ knownTo }) => !knownTo.includes(asker));
   const anyWord = new RegExp(secret.map(({ word }) => word).join('|'));
   const findings = exchanges.flatMap(({ way, request, answer, excess }) => {
