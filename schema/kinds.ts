@@ -180,10 +180,18 @@ export function privacyOf(kind: number): Privacy | undefined {
   return PRIVATE_KINDS.get(kind);
 }
 
+const RESPONSE_KINDS = new Set<number>([Kind.reaction, Kind.genericRepost, Kind.comment]);
+
+/** A response to a private event would tell who got it. Its `k` tag says so without a look at the target. */
+function isPrivateResponse(event: Pick<NostrEvent, 'kind' | 'tags'>): boolean {
+  if (!RESPONSE_KINDS.has(event.kind) || tagValue(event, 'h') !== undefined) return false;
+  return PRIVATE_KINDS.has(Number(tagValue(event, 'k')));
+}
+
 /** The only keys that may read the event, or undefined if it is not private. */
 export function partiesOf(event: Pick<NostrEvent, 'kind' | 'pubkey' | 'tags'>): string[] | undefined {
   if (SHAREABLE_KINDS.has(event.kind)) return tagValue(event, 'shared') === 'true' ? undefined : [event.pubkey];
-  const privacy = privacyOf(event.kind);
+  const privacy = isPrivateResponse(event) ? 'both' : privacyOf(event.kind);
   if (!privacy) return undefined;
   const recipients = privacy === 'author' ? [] : tagValues(event, 'p');
   return privacy === 'recipients' ? recipients : [event.pubkey, ...recipients];

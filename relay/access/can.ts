@@ -85,6 +85,16 @@ function parentOfHuddle(view: AccessView, channel: Channel): Channel | undefined
   return above ? undefined : view.channelAt(channel.huddleOf ?? 0);
 }
 
+/** A huddle's channel counts as its direct parent does while it is private and holds nobody else. */
+export function isDirect(view: AccessView, channel: Channel): boolean {
+  if (channel.type === 'dm') return true;
+  const parent = (channel.private || channel.deleted) && parentOfHuddle(view, channel);
+  if (!parent || !isDirect(view, parent)) return false;
+  for (const key of view.subjectsOf(channel.number))
+    if (held(view.holdingIn(key, channel.number)) && !held(view.holdingIn(key, parent.number))) return false;
+  return true;
+}
+
 /** What a key holds in a channel. A place that came through a huddle's parent lasts while it can read the parent. */
 export function placeIn(view: AccessView, key: string, channel: Channel): Holding | undefined {
   const holding = view.holdingIn(key, channel.number);
@@ -107,7 +117,7 @@ function inChannel(view: AccessView, key: string | undefined, action: Action, ch
   }
   // The community's staff look after every channel but a direct one. That does not let them read it.
   const staff = standing.role;
-  if (!ruling && !open && channel.type !== 'dm' && allows(staff, action === 'own' ? 'manage' : action)) {
+  if (!ruling && !open && allows(staff, action === 'own' ? 'manage' : action) && !isDirect(view, channel)) {
     ruling = allow('its role in the community allows it', staff);
   }
   if (!ruling) return lacking(NOT_IN_CHANNEL, key, standing.fallen ? standing.holding : holding);

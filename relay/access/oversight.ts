@@ -1,14 +1,14 @@
 import type { Channel } from '../../schema/channel.ts';
 import { type NostrEvent, tagValues } from '../../schema/event.ts';
-import { COMMUNITY, OPERATOR } from '../../schema/grants.ts';
+import { OPERATOR } from '../../schema/grants.ts';
 import { readAddress } from '../../schema/kinds.ts';
-import { can, roleIn } from './can.ts';
+import { can, isDirect, roleIn } from './can.ts';
 import type { AccessView } from './view.ts';
 
 /** Whether this is other people's direct channel, or their huddle's. Staff learn nothing of it, not even that it is there. */
 export function isOthersDirect(view: AccessView, actor: string, channel: Channel | undefined): boolean {
   if (!channel || actor === OPERATOR) return false;
-  const direct = [channel, view.channelAt(channel.huddleOf ?? COMMUNITY)].some((each) => each?.type === 'dm');
+  const direct = isDirect(view, channel);
   return direct && !roleIn(view, actor, channel.number);
 }
 
@@ -22,6 +22,14 @@ export function oversees(view: AccessView, actor: string, scope: number): boolea
 /** The keys that a report's own tags accuse. */
 export function namedIn(report: Pick<NostrEvent, 'tags'>): string[] {
   return [...tagValues(report, 'p'), ...tagValues(report, 'a').flatMap((value) => readAddress(value)?.pubkey ?? [])];
+}
+
+/** Whether a key has moderated a scope, in its present role, since this time or earlier. */
+export function moderatesSince(view: AccessView, key: string, scope: number, time: number): boolean {
+  return [undefined, view.channelAt(scope)].some((where) => {
+    const { refusal, grant } = can(view, key, 'moderate', where);
+    return !refusal && grant !== undefined && grant.since <= time;
+  });
 }
 
 /** An agent and its owner answer for each other. */

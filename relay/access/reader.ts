@@ -8,7 +8,7 @@ import type { Upload } from '../../schema/media.ts';
 import { Refusal } from '../../schema/reasons.ts';
 import { type Action, barrier, can, shareChannel } from './can.ts';
 import { circleOfKind } from './circles.ts';
-import { isAmong, namedIn } from './oversight.ts';
+import { isAmong, moderatesSince, namedIn } from './oversight.ts';
 import type { AccessView } from './view.ts';
 
 /** What a card shows of an event. */
@@ -135,7 +135,7 @@ export class Reader implements Sight {
   #withholds(event: Matchable, audience: number): boolean {
     const view = this.#view;
     if (this.keys.includes(event.pubkey)) return false;
-    if (event.kind === Kind.report) return this.keys.some((key) => isAmong(view, key, namedIn(event)));
+    if (event.kind === Kind.report) return this.#mayBeAccused(event, scopeOf(audience));
     const isOutside = (scope: number, circle: Circle): boolean => !!this.#refusalOf(audienceOfCircle(scope, circle));
     if (circleOf(audience) === Circle.staff)
       return hasTag(event, 'code') && isOutside(scopeOf(audience), Circle.contents);
@@ -143,6 +143,14 @@ export class Reader implements Sight {
       tagValues(event, name).flatMap((id) => view.channel(id) ?? []),
     );
     return relatives.some(({ number }) => isOutside(number, Circle.listing));
+  }
+
+  /** A report that names nobody was kept from the accused who moderated when it was filed, so it is for no later ones. */
+  #mayBeAccused(report: Matchable, scope: number): boolean {
+    const view = this.#view;
+    const named = namedIn(report).filter((key) => key !== view.community.self);
+    if (named.length > 0) return this.keys.some((key) => isAmong(view, key, named));
+    return !this.keys.some((key) => moderatesSince(view, key, scope, (report.created_at + 1) * 1000));
   }
 
   /** Why this reader is not in an audience, if it is not. */

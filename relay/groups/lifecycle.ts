@@ -2,7 +2,7 @@ import { type Channel, newChannel } from '../../schema/channel.ts';
 import type { Along } from '../../schema/jobs.ts';
 import { Refusal } from '../../schema/reasons.ts';
 import { Catalogue } from '../../subsystems/workflow/index.ts';
-import { roleIn } from '../access/can.ts';
+import { isDirect, roleIn } from '../access/can.ts';
 import type { AccessView } from '../access/view.ts';
 import { type ChannelCommand, type Command, type Context, type Planned, reasonOf } from '../commands/command.ts';
 import { checkWork } from '../ingest/rules.ts';
@@ -81,7 +81,9 @@ export const deleteGroup: ChannelCommand = async ({ tenant, view, actor }, chann
   const refusal = need(view, actor, 'own', channel);
   if (refusal) return refusal;
   const reports = await moveReportsOut(tenant, channel);
-  const gone = newChannel(channel.number, channel.id, { deleted: true });
+  // Its grants stay on record, and would tell staff who is in the parent.
+  const huddleOf = isDirect(view, channel) ? channel.huddleOf : undefined;
+  const gone = newChannel(channel.number, channel.id, { deleted: true, huddleOf });
   const along: Along = (sql) => [new Catalogue(sql, view.community.id).retireIn(channel.number)];
   return { ...reports, channels: [gone, ...removeFromTree(view, channel)], along, result: '' };
 };

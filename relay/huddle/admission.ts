@@ -72,6 +72,6 @@ export async function admit(
   if ((await tenant.grants.latest([key], [channel.number])).length > 0) return refusal;
   if (channel.archived) return ARCHIVED;
   const { until } = roleIn(view, key, parent.number) ?? {};
-  const grant = row({ subject: key, channel, justification: `joined a huddle from ${parent.id}` }, 'member', { until });
+  const grant = row({ subject: key, channel, justification: 'joined a huddle from its parent' }, 'member', { until });
   return { channels, grants: [grant], result: channel };
 }

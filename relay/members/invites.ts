@@ -6,6 +6,7 @@ import { Refusal } from '../../schema/reasons.ts';
 import type { Invite, Mark } from '../../schema/workspace.ts';
 import { roleIn } from '../access/can.ts';
 import { trackOf } from '../access/grant-index.ts';
+import { isOthersDirect } from '../access/oversight.ts';
 import type { AccessView } from '../access/view.ts';
 import type { Ledger, Plan } from '../tenants/ledger.ts';
 import { delegate } from './delegation.ts';
@@ -47,7 +48,7 @@ export function createInvite(view: AccessView, actor: string, terms: InviteTerms
   const { class: role = 'member', channels = [], ttlSeconds = DEFAULT_TTL_SECONDS, maxUses, until, kinds } = terms;
   const refusal = need(view, actor, 'manage') ?? checkDates({ until });
   if (refusal) return refusal;
-  if (channels.some(({ type, deleted }) => type === 'dm' || deleted))
+  if (channels.some((channel) => channel.type === 'dm' || channel.deleted || isOthersDirect(view, actor, channel)))
     return new Refusal('invalid', 'nobody can be invited to that channel');
   if ((role === 'agent') !== (kinds !== undefined))
     return new Refusal('invalid', 'an invite for an agent, and no other, lists kinds');
@@ -132,7 +133,7 @@ function rowsFor(
   const rows = invite.channels
     .filter((scope) => gains(roleIn(view, subject, scope)) && !overruled.has(scope))
     .flatMap((scope) => view.channelAt(scope) ?? [])
-    .filter((channel) => !channel.deleted)
+    .filter((channel) => !channel.deleted && !isOthersDirect(view, creator, channel))
     .map((channel) => invitedRow({ ...claim, channel }, id, invite, inChannels));
   const current = view.standing(subject).role;
   const rises = rankOfRole(COMMUNITY, current?.role) < rankOfRole(COMMUNITY, role ?? undefined);

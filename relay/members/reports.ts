@@ -44,6 +44,11 @@ export interface Report {
 
 type Filed = Pick<NostrEvent, 'id' | 'pubkey' | 'tags'>;
 
+interface Targets {
+  readonly events: StoredEvent[];
+  readonly uploads: Upload[];
+}
+
 /** Each costs a query. */
 const MOST_BLOBS_READ = 20;
 
@@ -56,15 +61,16 @@ function queueKey(report: Filed): string | undefined {
   return target && `${target[1]}-${report.id}`;
 }
 
-async function uploadsIn({ store }: Ledger, report: Filed): Promise<Upload[]> {
+async function targetsIn(ledger: Ledger, report: Filed): Promise<Targets> {
   const hashes = tagValues(report, 'x').filter((hash) => isHex(hash, 64));
-  return (await Promise.all(hashes.slice(0, MOST_BLOBS_READ).map((hash) => store.uploads.copies(hash)))).flat();
+  const copies = await Promise.all(hashes.slice(0, MOST_BLOBS_READ).map((hash) => ledger.store.uploads.copies(hash)));
+  return { events: await lookUpIds(ledger, tagValues(report, 'e')), uploads: copies.flat() };
 }
 
 /** Those who wrote or uploaded what a report is about, and whom its tags leave out. */
-async function unnamedIn(ledger: Ledger, report: Filed, uploads?: Upload[]): Promise<string[]> {
-  const events = await lookUpIds(ledger, tagValues(report, 'e'));
-  const owners = (uploads ?? (await uploadsIn(ledger, report))).map(({ owner }) => owner);
+async function unnamedIn(ledger: Ledger, report: Filed, targets?: Targets): Promise<string[]> {
+  const { events, uploads } = targets ?? (await targetsIn(ledger, report));
+  const owners = uploads.map(({ owner }) => owner);
   const keys = new Set([...events.map((event) => authorOf(event, ledger.view.community.self)), ...owners]);
   for (const key of [...namedIn(report), report.pubkey]) keys.delete(key);
   return [...keys];
@@ -109,11 +115,13 @@ export const fileReport: Command = async ({ tenant, view, event }) => {
     checkWrite(view, [], event, undefined) ?? checkKind(event, settings) ?? checkWork(event, settings.minPow ?? 0);
   const channel = refusal ?? channelOf(event, view, await References.read(tenant, [event]));
   if (channel instanceof Refusal) return channel;
-  const uploads = await uploadsIn(tenant, event);
-  const unnamed = await unnamedIn(tenant, event, uploads);
+  const targets = await targetsIn(tenant, event);
+  const unnamed = await unnamedIn(tenant, event, targets);
   const plain = draftOf(event, serializeEvent(event), view, channel);
   const isPublic =
-    plain.audience === Audience.everyone && uploads.every((upload) => tenant.anonymous.seesUpload(upload, false));
+    plain.audience === Audience.everyone &&
+    targets.events.every(({ card }) => card.audience >= Audience.everyone) &&
+    targets.uploads.every((upload) => tenant.anonymous.seesUpload(upload, false));
   const draft = isPublic ? plain : confidentialDraft(view, event, unnamed, channel);
   const mark: Mark = { type: 'report', key, detail: { event: event.id, unnamed } };
   return { marks: [mark], drafts: [draft], quiet: true, result: '' };

@@ -1,8 +1,9 @@
-import { describe, expect, test } from 'vitest';
+import { describe, expect, onTestFinished, test } from 'vitest';
 import { nowSeconds } from '../../../schema/event.ts';
 import { blossom } from '../media/blossom.ts';
 import { delivered, EVENTUALLY, reason, refused, useDeployment } from '../support/acceptance.ts';
 import { caughtUp } from '../support/consumers.ts';
+import { joinHuddle } from '../support/huddle.ts';
 import { say, yamlOf } from '../support/workflows.ts';
 import { type Person, SEALED, team, valuesOf } from '../workspace/team.ts';
 
@@ -35,6 +36,17 @@ describe('a report', () => {
     expect(await owner.call('listeventsneedingmoderation')).toMatchObject([{ report: report.id, reason: 'rude' }]);
     for (const reader of [owner, bob]) expect(await reader.client.query({ kinds: [1984] })).toEqual([report]);
     expect(await ann.client.query({ kinds: [1984] })).toEqual([]);
+  });
+
+  test('that names nobody is not for an accused who is promoted later', async () => {
+    const { owner, ann, bob } = await team(deployment);
+    await ann.create('g', [], bob);
+    const report = await ann.post(1984, [['h', 'g'], ...about((await bob.postIn('g', 9)).id)]);
+    await expect.poll(nowSeconds, EVENTUALLY).toBeGreaterThan(report.created_at + 1);
+    await ann.postIn('g', 9000, ['p', bob.pubkey, 'moderator']);
+    await owner.call('assignrole', bob.pubkey, 'moderator');
+    expect(await bob.client.query({ kinds: [1984] })).toEqual([]);
+    expect(await owner.client.query({ kinds: [1984] })).toEqual([report]);
   });
 
   test('is not removed by a moderator whom the accused appoints, and its withdrawal is not shown', async () => {
@@ -140,6 +152,43 @@ describe('a direct channel', () => {
     expect(await owner.call('verifyaudit')).toMatchObject({ status: 'valid' });
     const operator = await deployment.meridian(['audit', 'log', '--host', community.host, '--acts']);
     expect(operator.stdout).toContain(stranger.pubkey);
+  });
+
+  async function huddle(tags = SEALED) {
+    const people = await talk();
+    const { community, ann, stranger, id } = people;
+    await ann.create('talk', tags);
+    await ann.post(48_100, [['h', id]], JSON.stringify({ ephemeral_channel_id: 'talk' }));
+    const { first, socket } = await joinHuddle(deployment.relay.port, community.host, 'talk', stranger.key, {
+      parent_channel_id: id,
+    });
+    onTestFinished(() => socket.terminate());
+    expect(first.type).toBe('joined');
+    return people;
+  }
+
+  test("keeps staff out of its huddle's channel, and out of that channel's grants once it is deleted", async () => {
+    const { owner, ann, stranger } = await huddle();
+    for (const [kind, tag] of [
+      [9000, ['p', owner.pubkey]],
+      [9002, ['public']],
+      [9009, ['code', 'x']],
+    ] as const)
+      expect(await owner.try(kind, [['h', 'talk'], [...tag]], 'an audit')).toEqual(refused('restricted'));
+    expect(await errorOf(owner, 'createinvite', { channels: ['talk'] })).toEqual(reason('invalid'));
+    await ann.postIn('talk', 9008);
+    expect(await owner.call('listgrants', { key: stranger.pubkey, all: true })).toEqual([]);
+  });
+
+  test.each([
+    ['is public', [], false],
+    ['has other people', SEALED, true],
+  ])('does not take a channel that %s from staff by calling it a huddle', async (_, tags, others) => {
+    const { owner, ann, bob, id } = await huddle(tags);
+    if (others) await ann.postIn('talk', 9000, ['p', bob.pubkey]);
+    await owner.call('banevent', (await ann.postIn('talk', 9)).id);
+    expect(await ann.messages('talk')).toEqual([]);
+    expect(JSON.stringify(await owner.call('listgrants', { channel: 'talk' }))).not.toContain(id);
   });
 
   test('has a message or a file erased by staff only when a party has reported it', async () => {

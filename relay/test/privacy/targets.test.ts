@@ -46,6 +46,20 @@ test('a report about a private message, and a deletion by address, stay private 
   expect(await owner.client.query({ ids: [report.id] })).toEqual([report]);
 });
 
+test('a reaction to an encrypted message is for its parties, and a report about one for the moderators', async () => {
+  const { community, owner, ann, bob, cat } = await team(deployment, 'open');
+  const message = await ann.post(4, [['p', bob.pubkey]]);
+  const tags = [
+    ['e', message.id],
+    ['p', ann.pubkey],
+    ['k', '4'],
+  ];
+  const [reaction, report] = [await bob.post(7, tags), await bob.post(1984, tags)];
+  const shown = (client) => client.query({ kinds: [7, 1984] });
+  for (const outsider of [await community.connect(), cat.client]) expect(await shown(outsider)).toEqual([]);
+  expect([await shown(ann.client), await shown(owner.client)]).toEqual([[reaction], [report]]);
+});
+
 test('an event about a public one stays public', async () => {
   const { ann, bob, isPublic } = await setUp();
   await ann.create('open', [['restricted']]);
