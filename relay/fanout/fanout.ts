@@ -55,8 +55,8 @@ export class Fanout {
   #writing: Sink[] = [];
   #roundWork = 0;
   #unlooked = 0;
-  /** The most work that one event took since the clients' shares were last looked at. */
-  #peakWork = 0;
+  /** Events have waited too long, so the clients' shares of the next costly one are looked at. */
+  #late = false;
   #scheduled = false;
   #waiters: (() => void)[] = [];
 
@@ -108,8 +108,7 @@ export class Fanout {
       const work = this.#index.deliver(events[at++]);
       this.#roundWork += work;
       this.#unlooked += work;
-      this.#peakWork = Math.max(this.#peakWork, work);
-      if (work > LONG_WORK) this.#endCostliest();
+      if (work > (this.#late ? COSTLY_WORK : LONG_WORK)) this.#endCostliest();
     }
     return at;
   }
@@ -148,7 +147,7 @@ export class Fanout {
     const now = this.#holder.budget.now();
     if (now - this.#waitingSince > LATE_MS) {
       this.#waitingSince = now;
-      this.#endCostliest();
+      this.#late = true;
     }
     const end = this.#match(this.#events, this.#next);
     for (; this.#next < end; this.#next++) this.#hold(-bytesOf(this.#events[this.#next]));
@@ -156,6 +155,7 @@ export class Fanout {
       this.#events = this.#events.slice(end);
       this.#next = 0;
     }
+    if (this.idle) this.#late = false;
     if (!this.behind) for (const wake of this.#waiters.splice(0)) wake();
   }
 
@@ -164,16 +164,14 @@ export class Fanout {
     this.#holder.hold(bytes);
   }
 
-  /** Ends the costliest connections' subscriptions, until those that are left cost no more than the ordinary ones. */
+  /** Ends the costliest connections' subscriptions, until the rest cost the last event no more than the ordinary ones. */
   #endCostliest(): void {
-    const shares = [...this.#index.takeWork()];
+    const shares = [...this.#index.lastWork()];
     const total = shares.reduce((sum, [, work]) => sum + work, 0);
-    // As shares of the costliest event, so that cheap events between costly ones hide nothing.
-    const scale = this.#peakWork / total;
-    const costly = shares.filter(([, work]) => work * scale > ORDINARY_WORK).sort((a, b) => b[1] - a[1]);
+    const costly = shares.filter(([, work]) => work > ORDINARY_WORK).sort((a, b) => b[1] - a[1]);
     let left = costly.reduce((sum, [, work]) => sum + work, 0);
-    const allowed = Math.max(total - left, COSTLY_WORK / scale);
-    this.#peakWork = 0;
+    const allowed = Math.max(total - left, COSTLY_WORK);
+    this.#late = false;
     for (const [client, work] of costly) {
       if (left <= allowed) return;
       left -= work;

@@ -141,17 +141,14 @@ export class LiveIndex {
     return this.#work;
   }
 
-  /** The work that each client has caused since the last call. Listeners that share a filter share its work. */
-  takeWork(): Map<object, number> {
+  /** The work that each client caused in the last delivery. Listeners that share a filter share its work. */
+  lastWork(): Map<object, number> {
     const byClient = new Map<object, number>();
-    for (const { listener, groups, work } of this.#members.values()) {
-      const client = listener.client ?? listener;
-      const own = groups.reduce((sum, group) => sum + group.work / group.members.size, work);
-      if (own > 0) byClient.set(client, (byClient.get(client) ?? 0) + own);
-    }
+    const last = ({ round, work }: Group | Member): number => (round === this.#round ? work : 0);
     for (const member of this.#members.values()) {
-      member.work = 0;
-      for (const group of member.groups) group.work = 0;
+      const client = member.listener.client ?? member.listener;
+      const own = member.groups.reduce((sum, group) => sum + last(group) / group.members.size, last(member));
+      if (own > 0) byClient.set(client, (byClient.get(client) ?? 0) + own);
     }
     return byClient;
   }
@@ -164,7 +161,7 @@ export class LiveIndex {
   #try(group: Group, live: LiveEvent): void {
     const round = this.#round;
     const { event } = live;
-    group.work++;
+    group.work = group.round === round ? group.work + 1 : 1;
     this.#work++;
     if (group.round === round) return;
     group.round = round;
@@ -176,7 +173,7 @@ export class LiveIndex {
       return;
     this.#work += group.members.size;
     for (const member of group.members) {
-      member.work++;
+      member.work = member.round === round ? member.work + 1 : 1;
       if (member.round === round) continue;
       member.round = round;
       member.listener.receive(live);
