@@ -1,3 +1,4 @@
+import { once } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { promisify } from 'node:util';
 import { gunzip } from 'node:zlib';
@@ -5,7 +6,7 @@ import { type Context, Hono } from 'hono';
 import { html } from 'hono/html';
 import { npubOf } from '../../schema/keys.ts';
 import { Refusal } from '../../schema/reasons.ts';
-import { advertiseForPush, PushBody, report, serviceHeader } from '../../subsystems/git/index.ts';
+import { advertiseForPush, PushBody, report, type Session, serviceHeader } from '../../subsystems/git/index.ts';
 import { NOT_AUTHENTICATED } from '../access/refusals.ts';
 import { readBody } from '../http/body.ts';
 import { CORS_HEADERS, refusalResponse } from '../http/responses.ts';
@@ -43,10 +44,14 @@ function refuse({ grasp, tenant }: Visit, cause: Refusal): Response {
 const speaksVersion2 = ({ request }: Visit): boolean =>
   request.headers.get('git-protocol')?.split(':').includes('version=2') ?? false;
 
-async function readFetch({ request, holder }: Visit): Promise<Buffer> {
+/** It gives up when the session's turn is taken back, so that a client which sends nothing cannot keep that. */
+async function readFetch({ request, holder }: Visit, { signal }: Session): Promise<Buffer> {
+  signal.throwIfAborted();
   const timer = new AbortController();
   const late = sleep(FETCH_REQUEST_MS, undefined, { signal: timer.signal });
-  let body = await Promise.race([readBody(request, MOST_FETCH_BYTES, holder), late]).finally(() => timer.abort());
+  const stopped = once(signal, 'abort', { signal: timer.signal }).then(() => Promise.reject(signal.reason));
+  const reading = readBody(request, MOST_FETCH_BYTES, holder);
+  let body = await Promise.race([reading, late, stopped]).finally(() => timer.abort());
   if (body && request.headers.get('content-encoding') === 'gzip')
     body = await promisify(gunzip)(body, { maxOutputLength: MOST_FETCH_BYTES }).catch(() => undefined);
   holder.hold(body?.length ?? 0);
@@ -59,7 +64,7 @@ async function runUploadPack(visit: Visit, repository: Repository): Promise<Read
   const session = await visit.session();
   try {
     // Only now, so that those who wait for a turn hold no memory.
-    const request = visit.request.method === 'POST' ? await readFetch(visit) : undefined;
+    const request = visit.request.method === 'POST' ? await readFetch(visit, session) : undefined;
     const workspace = await session.open(manifest);
     return await workspace.serve(request, speaksVersion2(visit), () => void visit.close(session));
   } catch (error) {

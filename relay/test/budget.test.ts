@@ -183,23 +183,28 @@ describe.runIf(process.platform === 'linux')('a pod of 512 MB', () => {
     await work.git(['push', url, 'main'], { as: ann });
   });
 
-  test('takes a turn at git back from clones that are not read, for a newcomer', async () => {
+  test.each([
+    ['are not read', 12_000_000, 'end'],
+    ['never finish asking', 10, 'write'],
+  ])('takes a turn at git back from clones that %s, for a newcomer', async (_, bytes, send) => {
     const { ann, announce, init, community, refs } = await forge(d, 'open');
     const { path, url } = await announce(ann, 'slow');
     const work = await init();
-    const tip = await work.commit(12_000_000);
+    const tip = await work.commit(bytes);
     await work.git(['push', url, 'main'], { as: ann });
+    const revoked = async () => (await scrape())['meridian_budget_actions_total{action="revoked"}'];
+    const before = await revoked();
     const places = await gauge('capacity', 'git')();
     for (let i = 0; i < places; i++) {
       post(community.host, `${path}/git-upload-pack`, { localAddress: `127.0.0.${2 + i}` })
         .on('response', (response) => response.on('error', () => {}))
-        .end(`0032want ${tip}\n00000009done\n`);
+        [send](`0032want ${tip}\n00000009done\n`);
     }
     // The last place is kept for another community.
     await expect.poll(gauge('waiting', 'git'), EVENTUALLY).toBe(1);
     expect(await gauge('used', 'git')()).toBe(places - 1);
     expect(await refs(url)).toEqual({ 'refs/heads/main': tip });
-    expect((await scrape())['meridian_budget_actions_total{action="revoked"}']).toBeGreaterThan(0);
+    expect(await revoked()).toBeGreaterThan(before);
   });
 });
 

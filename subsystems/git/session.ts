@@ -42,6 +42,11 @@ export class Session {
     this.#parts = parts;
   }
 
+  /** Aborts when its client leaves, or its turn is taken back. */
+  get signal(): AbortSignal {
+    return this.#parts.payer.signal;
+  }
+
   /** Its packs are hard links into the cache, which may therefore drop them while they are in use. */
   async open(manifest: Manifest): Promise<Workspace> {
     const folder = await this.#parts.cache.scratch();
