@@ -1,8 +1,9 @@
 import { type Context, Hono, type MiddlewareHandler } from 'hono';
 import { hostOfHeader } from '../../schema/hosts.ts';
 import { Refusal } from '../../schema/reasons.ts';
+import { networkOf } from '../budget/client.ts';
 import { assetResponse, pageResponse } from '../console/assets.ts';
-import { bindCommunity, type Environment } from '../http/app.ts';
+import { bindCommunity, chargeCall, type Environment } from '../http/app.ts';
 import { CORS_HEADERS, errorResponse, jsonResponse, refusalResponse } from '../http/responses.ts';
 import type { Gate } from '../tenants/gate.ts';
 import { type Origin, readOrigin } from '../tenants/origin.ts';
@@ -31,11 +32,14 @@ export function hostingRoutes(hosting: Hosting, gate: Gate): Hono<Environment> {
     const origin = readOrigin(env.head, pod.settings.trustedProxies);
     return origin?.host === settings.host ? origin : undefined;
   };
+  // Its visitors are in no community, so they have an account of their own.
+  const holder = pod.budget.open('the hosting API');
   const atHome: MiddlewareHandler<Environment> = async (c, next) => {
     const origin = homeOf(c);
     if (!origin) return c.notFound();
     c.set('origin', origin);
-    return c.req.method === 'OPTIONS' ? c.body(null, 204, CORS_HEADERS) : next();
+    if (c.req.method === 'OPTIONS') return c.body(null, 204, CORS_HEADERS);
+    return chargeCall(c, holder, networkOf(origin.address), next);
   };
   const pages: Record<string, (c: Context<Environment>) => Response | undefined | Promise<Response | undefined>> = {
     '/console/': ({ req }) => pageResponse(req.raw, pod.settings),

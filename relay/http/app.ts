@@ -1,10 +1,11 @@
-import { type Context, Hono, type MiddlewareHandler } from 'hono';
+import { type Context, Hono, type MiddlewareHandler, type Next } from 'hono';
 import { readJson } from '../../schema/json.ts';
 import { Refusal } from '../../schema/reasons.ts';
 import { postFeed } from '../apps/feed.ts';
 import { CALL_BYTES, CallHolder } from '../budget/call.ts';
 import { clientName } from '../budget/client.ts';
 import { parsedBytes, parseMs } from '../budget/costs.ts';
+import type { Holder } from '../budget/holder.ts';
 import { LONG_JSON_BYTES, parseInTurns } from '../budget/json.ts';
 import { isUsageToken, reportUsage, USAGE_PATH } from '../budget/report.ts';
 import { assetResponse, pageResponse } from '../console/assets.ts';
@@ -64,21 +65,30 @@ function withCaller(handler: JsonHandler, optionalBody = false): (context: Conte
   };
 }
 
+/** Charges the rest of a call to a client in the account of `beside`, unless an earlier route has charged it. */
+export async function chargeCall(
+  c: Context<Environment>,
+  beside: Holder,
+  client: string,
+  next: Next,
+): Promise<Response | undefined> {
+  const { head, refuse } = c.env;
+  if (head.watcher) return void (await next());
+  const holder = new CallHolder(beside, client, c.req.raw.signal, refuse);
+  head.watcher = holder;
+  c.set('holder', holder);
+  const refusal = holder.reserve(CALL_BYTES);
+  return refusal ? refusalResponse(refusal) : void (await holder.run(next));
+}
+
 export function bindCommunity(gate: Gate): MiddlewareHandler<Environment> {
   return async (c, next) => {
     const binding = await gate.bind(c.env.head);
     if (binding instanceof Response) return binding;
-    c.set('tenant', binding.tenant);
-    c.set('origin', binding.origin);
-    const { head, refuse } = c.env;
-    // The hosting routes may have bound it already.
-    if (head.watcher) return next();
     const { tenant, origin } = binding;
-    const holder = new CallHolder(tenant.holder, clientName(tenant.view, origin.address), c.req.raw.signal, refuse);
-    head.watcher = holder;
-    c.set('holder', holder);
-    const refusal = holder.reserve(CALL_BYTES);
-    return refusal ? refusalResponse(refusal) : holder.run(next);
+    c.set('tenant', tenant);
+    c.set('origin', origin);
+    return chargeCall(c, tenant.holder, clientName(tenant.view, origin.address), next);
   };
 }
 

@@ -7,25 +7,21 @@ const CHUNK_BYTES = 256;
  * The whole body, or nothing as soon as it proves longer than `most` bytes. It is charged to the call for as long as
  * that lasts, and throws the cause if the call is evicted meanwhile.
  */
-export async function readBody(
-  request: Request,
-  most: number,
-  holder: CallHolder | undefined,
-): Promise<Buffer | undefined> {
+export async function readBody(request: Request, most: number, holder: CallHolder): Promise<Buffer | undefined> {
   if (Number(request.headers.get('content-length')) > most) return undefined;
   const chunks: Uint8Array[] = [];
   // A client that has stalled may never send the chunk that would end the loop.
-  holder?.signal.addEventListener('abort', () => holder.closed && chunks.splice(0));
+  holder.signal.addEventListener('abort', () => holder.closed && chunks.splice(0));
   let size = 0;
   for await (const chunk of request.body?.values({ preventCancel: true }) ?? []) {
     size += chunk.length;
     if (size > most) return undefined;
-    if (holder?.closed) break;
+    if (holder.closed) break;
     chunks.push(chunk);
-    holder?.hold(chunk.length + CHUNK_BYTES);
-    await holder?.received(chunk.length, size);
+    holder.hold(chunk.length + CHUNK_BYTES);
+    await holder.received(chunk.length, size);
   }
-  if (holder?.closed) throw holder.signal.reason;
+  if (holder.closed) throw holder.signal.reason;
   return Buffer.concat(chunks.splice(0));
 }
 

@@ -1,3 +1,4 @@
+import { request } from 'node:http';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { nowSeconds } from '../../../schema/event.ts';
 import { npubOf } from '../../../schema/keys.ts';
@@ -9,9 +10,20 @@ import { archiveBefore, countArchived, DAY } from '../support/archive.ts';
 import { deploy } from '../support/deployment.ts';
 import { nip98 } from '../support/http.ts';
 import { newKey } from '../support/keys.ts';
+import { meridian } from '../support/relay-process.ts';
 import { anyEmail, anyName, denied, HOME, startService, useService } from './service.ts';
 
 const s = useService({ MERIDIAN_HOSTING_QUOTA: '2', MERIDIAN_HOSTING_RESERVED: 'Acme' });
+
+test("a call to the hosting API is charged to its address in the pod's budget", async () => {
+  const { env, relay } = s.deployment;
+  const headers = { host: HOME, 'content-length': 2 };
+  const call = request({ host: '127.0.0.1', port: relay.port, path: '/api/hosting/sessions', method: 'POST', headers });
+  onTestFinished(() => void call.destroy());
+  call.on('error', () => {}).write('{');
+  const { stdout } = await meridian(['doctor'], { ...env, MERIDIAN_PORT: String(relay.port) });
+  expect(stdout).toMatch(/usage +the hosting API \(.*127\.0\.0\.1/);
+});
 
 describe('registration', () => {
   test('a claimed name answers at once, and its owner is a grant like any other', async () => {
