@@ -139,7 +139,9 @@ export class Query {
     const pages: Page[] = [];
     for (let at = 0; at < wanted.length; at += FILTERS_AT_ONCE) {
       const some = wanted.slice(at, at + FILTERS_AT_ONCE);
-      pages.push(...(await Promise.all(some.map((filter) => this.#selectOne(filter)))));
+      const reading = some.map((filter) => this.#selectOne(filter));
+      // If one fails, the others must have ended before what they hold is freed.
+      pages.push(...(await Promise.all(reading).finally(() => Promise.allSettled(reading))));
     }
     if (this.#limit.left < 0) return TOO_BROAD;
     const distinct = new Map<number, Card>();
