@@ -101,7 +101,9 @@ async function readFeed(
     after ??
     (await historyOf(tenant, grant.subject)).rowsOf(grant.subject).find(({ role }) => role === 'app')?.seq ??
     0;
-  const parting = cursor < tenant.timeline ? await tenant.store.records.partingBefore(cursor) : undefined;
+  // After a move, the shard's timeline may be older than the one in which the cursor was lost.
+  const passed = cursor < Math.max(tenant.timeline, tenant.confirmed);
+  const parting = passed ? await tenant.store.records.partingBefore(cursor) : undefined;
   if (parting !== undefined) return { items: [], cursor: parting, more: parting < tenant.confirmed, parted: true };
   if (cursor > tenant.confirmed) return AHEAD;
   for (let pages = 0; ; ) {

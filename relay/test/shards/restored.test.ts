@@ -67,3 +67,21 @@ test('a move begins again if its old shard may have lost what the copy has', asy
   expect(before).toHaveLength(1);
   expect(await tokens()).not.toEqual(before);
 });
+
+test('an app is told that its cursor was lost, even after a move to a shard with an older timeline', async () => {
+  const [community, app, pod] = [await cluster.community(), newKey(), await cluster.addPod()];
+  const { id, owner } = community;
+  const { shards } = cluster.store;
+  const restartMain = () => shards.home.control`select begin_timeline(current_timeline())`;
+  const feed = async (after?: number) => (await community.call(pod, '/feed', { as: app, body: { after } })).json;
+  await move(cluster.store, id, 'main');
+  await restartMain();
+  await community.call(pod, '/', { as: owner, body: { method: 'installapp', params: [app.pubkey, {}] } });
+  const { cursor } = await feed();
+  const lost = cursor + 1000;
+  await restartMain();
+  await move(cluster.store, id, 'second');
+  expect((await cluster.store.place(id).head()).timeline).toBeLessThan(lost);
+  expect(await feed(lost)).toMatchObject({ items: [], parted: true });
+  expect((await feed(cursor)).parted).toBeUndefined();
+});
