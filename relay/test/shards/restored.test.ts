@@ -1,5 +1,5 @@
 import { afterAll, beforeAll, expect, test } from 'vitest';
-import { type Cluster, startCluster } from '../support/cluster.ts';
+import { type Cluster, type ClusterCommunity, startCluster } from '../support/cluster.ts';
 import { eventually } from '../support/consumers.ts';
 import { idsOf, newKey } from '../support/keys.ts';
 import { createDatabase, type TestDatabase } from '../support/postgres.ts';
@@ -11,9 +11,11 @@ const QUICK = { fsync: 'off' };
 let primary: TestPrimary;
 let cluster: Cluster;
 let second: TestDatabase;
+let onMain: ClusterCommunity;
 beforeAll(async () => {
   [primary, second] = await Promise.all([startPrimary(QUICK), createDatabase()]);
   cluster = await startCluster(primary.database);
+  onMain = await cluster.community();
 });
 afterAll(async () => {
   await cluster.stop();
@@ -69,12 +71,11 @@ test('a move begins again if its old shard may have lost what the copy has', asy
 });
 
 test('an app is told that its cursor was lost, even after a move to a shard with an older timeline', async () => {
-  const [community, app, pod] = [await cluster.community(), newKey(), await cluster.addPod()];
+  const [community, app, pod] = [onMain, newKey(), await cluster.addPod()];
   const { id, owner } = community;
   const { shards } = cluster.store;
   const restartMain = () => shards.home.control`select begin_timeline(current_timeline())`;
   const feed = async (after?: number) => (await community.call(pod, '/feed', { as: app, body: { after } })).json;
-  await move(cluster.store, id, 'main');
   await restartMain();
   await community.call(pod, '/', { as: owner, body: { method: 'installapp', params: [app.pubkey, {}] } });
   const { cursor } = await feed();
