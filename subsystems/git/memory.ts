@@ -11,11 +11,16 @@ function read(path: string): string {
   }
 }
 
-/** The resident memory of a process and its descendants, or 0 where the system does not tell. */
-export function residentBytes(pid: number | string): number {
-  const own = 1024 * Number(/^VmRSS:\s*(\d+)/m.exec(read(`/proc/${pid}/status`))?.[1] ?? 0);
+/** A process, and its descendants where the system tells of them. */
+export function treeOf(pid: number): number[] {
   const children = read(`/proc/${pid}/task/${pid}/children`).match(/\d+/g) ?? [];
-  return children.reduce((sum: number, child) => sum + residentBytes(child), own);
+  return [pid, ...children.map(Number).flatMap(treeOf)];
+}
+
+/** The resident memory of a process and its descendants, or 0 where the system does not tell. */
+export function residentBytes(pid: number): number {
+  const kbOf = (each: number): number => Number(/^VmRSS:\s*(\d+)/m.exec(read(`/proc/${each}/status`))?.[1] ?? 0);
+  return treeOf(pid).reduce((sum, each) => sum + 1024 * kbOf(each), 0);
 }
 
 /** A few bytes of a pack can ask for an object of any size, and a delta needs its base beside it. */

@@ -4,7 +4,7 @@ import { setPriority } from 'node:os';
 import type { Readable } from 'node:stream';
 import { text } from 'node:stream/consumers';
 import type { Payer } from '../../schema/budget.ts';
-import { largestObject, residentBytes } from './memory.ts';
+import { largestObject, residentBytes, treeOf } from './memory.ts';
 
 /** A process that neither takes nor gives a byte for this long is ended, and so is one of this age. */
 const IDLE_MS = 120_000;
@@ -50,6 +50,16 @@ export interface Running {
   stop(): void;
 }
 
+function killTree(root: number): void {
+  for (const pid of treeOf(root)) {
+    try {
+      process.kill(pid, 'SIGKILL');
+    } catch {
+      // It has just ended.
+    }
+  }
+}
+
 export function startGit(folder: string, payer: Payer, invocation: Invocation): Running {
   const { signal } = payer;
   signal.throwIfAborted();
@@ -59,8 +69,8 @@ export function startGit(folder: string, payer: Payer, invocation: Invocation): 
     GIT_PROTOCOL: protocol2 ? 'version=2' : undefined,
     GIT_ALLOC_LIMIT: String(largestObject(payer.mostBytes)),
   };
-  // In a group of its own, so that stopping it stops the processes that it started.
-  const child = spawn('git', args, { cwd: folder, env, detached: true });
+  // Not detached, since Linux may give each session an equal share of the processors, whatever its niceness.
+  const child = spawn('git', args, { cwd: folder, env });
   // Out of file descriptors, Node gives a child no streams, and an error event that would end the process.
   if (!child.stdout) {
     child.on('error', () => undefined);
@@ -80,11 +90,7 @@ export function startGit(folder: string, payer: Payer, invocation: Invocation): 
   const stop = (cause: unknown): void => {
     fault ??= cause;
     child.stdout.destroy();
-    try {
-      if (child.pid && child.exitCode === null && child.signalCode === null) process.kill(-child.pid, 'SIGKILL');
-    } catch {
-      // It has ended, and Node is about to say so.
-    }
+    if (pid && child.exitCode === null && child.signalCode === null) killTree(pid);
   };
   const aborted = (): void => stop(signal.reason);
   const late = (): void => stop(new Error(`git ${args[0]} ran out of time`));
