@@ -98,9 +98,10 @@ export class Holder {
    * if the next part must wait for the client's turn.
    */
   received(bytes: number, total: number): Promise<void> | undefined {
+    const { memory, thread } = this.budget;
     if (total < SHORT_MESSAGE_BYTES) return undefined;
-    this.budget.thread.charge(this, bytes * READ_MS);
-    return this.turn(total * READ_MS);
+    thread.charge(this, bytes * READ_MS);
+    return memory.denies(this, 0) ? memory.slowDown(bytes) : this.turn(total * READ_MS);
   }
 
   /** A promise for its turn, or nothing if the thread has time for it now. For work that no step can time. */

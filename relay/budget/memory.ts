@@ -7,6 +7,8 @@ const PRESSURE = 0.75;
 const IDLE_SHARE = 0.5;
 const LARGE_SHARE = 1 / 16;
 const SURVEY_MS = 50;
+/** What is read from the largest holders soon becomes garbage, and must not come faster than it is collected. */
+const SLOW_BYTES_PER_MS = 16 * 1024;
 
 export const HOLDS_MOST = new Refusal(
   'rate-limited',
@@ -33,6 +35,7 @@ export class Memory {
   readonly #clients: ReadonlyMap<string, ReadonlyMap<CommunityAccount, ClientAccount>>;
   #survey: { at: number; top: Largest; client: ClientAccount | undefined; holderBytes: number } | undefined;
   #relieving = false;
+  #slowUntil = 0;
 
   constructor(
     capacity: number,
@@ -82,6 +85,13 @@ export class Memory {
     if (2 * (holder.client.bytes + bytes) < (client?.bytes ?? 0)) return false;
     // An address may be an office, whose other sockets are neighbours too.
     return holder.client !== client || 2 * (holder.bytes + bytes) >= holderBytes;
+  }
+
+  /** The wait that these bytes cost one of the largest holders. They share one rate. */
+  slowDown(bytes: number): Promise<void> {
+    const now = this.#now();
+    this.#slowUntil = Math.max(now, this.#slowUntil) + bytes / SLOW_BYTES_PER_MS;
+    return new Promise((resolve) => setTimeout(resolve, this.#slowUntil - now));
   }
 
   /** Closes the largest holders until the rest fit. It is deferred, so that none is closed in the middle of its work. */

@@ -103,6 +103,12 @@ export class WsSocket extends BaseSocket {
     // Or the client's close frame would never be read.
     this.library.resume();
     this.library.close(code, reason);
+    this.dropLongMessage();
+  }
+
+  /** Nobody is charged for what a closing socket holds, so it does not wait for the client with much of a message. */
+  private dropLongMessage(): void {
+    if (this.partial > SCRATCH_BYTES) this.cut();
   }
 
   protected cut(): void {
@@ -112,6 +118,7 @@ export class WsSocket extends BaseSocket {
   /** It follows the library's own listener, which has by then handed over each message that the chunk completed. */
   private read(chunk: Buffer): void {
     this.partial += chunk.length;
+    if (!this.open) this.dropLongMessage();
     if (this.partial === this.told) return;
     this.told = this.partial;
     this.arriving(this.partial);

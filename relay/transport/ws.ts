@@ -13,6 +13,7 @@ import { LibrarySocket, WsSocket } from './ws-socket.ts';
 /** Long enough for the largest upload on a slow line. */
 const REQUEST_TIMEOUT_MS = 3_600_000;
 const UPLOAD_WINDOW_CHUNKS = 4;
+const LONG_BODY_BYTES = 256 * 1024;
 
 class Incoming extends IncomingMessage {
   declare private offersUpgrade: boolean;
@@ -68,6 +69,12 @@ async function refuse(response: Response, incoming: IncomingMessage, handlers: H
   raw.destroySoon();
 }
 
+/** Reading a long body only to drop it would cost as much as serving it. Hono ends the connection in half a second. */
+function leaveUnread({ complete, headers, socket }: IncomingMessage): void {
+  if (!complete && Number(headers['content-length']) > LONG_BODY_BYTES)
+    socket.on('resume', () => socket.pause()).pause();
+}
+
 function destroy(this: Duplex): void {
   this.destroy();
 }
@@ -80,6 +87,7 @@ async function listen(options: ListenOptions, handlers: Handlers): Promise<Liste
       const { signal } = request;
       const call: Call = { ...headOf(incoming), cut: () => void outgoing.destroy() };
       const response = await answer(call, handlers, () => handlers.fetch(request, call));
+      if (response.status === 429) leaveUnread(incoming);
       await respond(response, outgoing, signal, handlers, call).finally(() => call.watcher?.ended());
       return RESPONSE_ALREADY_SENT;
     },
