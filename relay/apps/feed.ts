@@ -13,9 +13,9 @@ import { Reader } from '../access/reader.ts';
 import { NOT_AUTHENTICATED } from '../access/refusals.ts';
 import type { AccessView } from '../access/view.ts';
 import type { Caller } from '../http/caller.ts';
-import { jsonResponse, refusalResponse } from '../http/responses.ts';
+import { longJsonResponse, refusalResponse } from '../http/responses.ts';
 import type { Lifecycle } from '../lifecycle.ts';
-import { readInTurn } from '../query/asker.ts';
+import { inTurn, readInTurn } from '../query/asker.ts';
 import type { Tenant } from '../tenants/tenant.ts';
 
 const PAGE_PLACES = 1000;
@@ -27,6 +27,8 @@ const LOOK_MS = 100;
 
 const NOT_AN_APP = new Refusal('restricted', 'this key is not an installed app');
 const BAD_REQUEST = new Refusal('invalid', 'the body must be {after, wait}: a cursor, and up to 25 seconds');
+const JUDGED_AT_ONCE = 100;
+
 const AHEAD = new Refusal('invalid', "the cursor is beyond the end of this community's log");
 
 const requestSchema = z.strictObject({ after: z.int().min(0).nullish(), wait: z.number().min(0).max(25).default(0) });
@@ -124,7 +126,13 @@ async function readFeed(
     grant = current;
     if (!page || !unchanged) continue;
     cursor = page.through;
-    const items = page.entries.flatMap((logged) => itemOf(caller, current, logged, former, history));
+    const items: FeedItem[] = [];
+    for (let at = 0; at < page.entries.length; at += JUDGED_AT_ONCE) {
+      const some = page.entries.slice(at, at + JUDGED_AT_ONCE);
+      items.push(
+        ...(await inTurn(caller, () => some.flatMap((each) => itemOf(caller, current, each, former, history)))),
+      );
+    }
     if (items.length > 0) return { items, cursor, more: cursor < tenant.confirmed };
   }
 }
@@ -138,5 +146,5 @@ export async function postFeed(caller: Caller, input: unknown, lifecycle: Lifecy
   const until = performance.now() + data.wait * 1000;
   const patient = (): boolean => performance.now() < until && !caller.cancelled && !lifecycle.closedBecause;
   const page = await tenant.pod.trouble.guard(readFeed(caller, data.after ?? undefined, patient));
-  return page instanceof Refusal ? refusalResponse(page) : caller.holder.run(() => jsonResponse(page));
+  return page instanceof Refusal ? refusalResponse(page) : longJsonResponse(caller.holder, page);
 }

@@ -10,8 +10,12 @@ afterEach(() => void vi.useRealTimers());
 
 /** A pod whose clock moves only when the test says. A holder is named `community/client`, or `community/client/socket`. */
 function start(memoryBytes = 1000) {
-  const clock = { now: 0 };
-  const budget = new Budget({ memoryBytes, gitProcesses: 6 }, () => clock.now);
+  const clock = { now: 0, idle: 0 };
+  const budget = new Budget(
+    { memoryBytes, gitProcesses: 6 },
+    () => clock.now,
+    () => clock.idle,
+  );
   const communities = new Map();
   const evicted = [];
   const open = (name: string, bytes = 0) => {
@@ -34,6 +38,18 @@ describe('memory', () => {
     expect(only.reserve(750)).toBeUndefined();
     only.hold(250);
     expect(await names()).toEqual([]);
+  });
+
+  test('when it is short the largest holder is read slowly, and its neighbour at once', async () => {
+    const { open } = start();
+    const [large, small] = [open('a/x', 800), open('b/y', 10)];
+    const read = vi.fn();
+    void large.received(65_536, 65_536).then(read);
+    expect(small.received(65_536, 65_536)).toBeUndefined();
+    await vi.advanceTimersByTimeAsync(3);
+    expect(read).not.toHaveBeenCalled();
+    await vi.advanceTimersByTimeAsync(1);
+    expect(read).toHaveBeenCalled();
   });
 
   test('when it is short the largest holder gets no more, and each kind of neighbour does', () => {
@@ -130,19 +146,32 @@ describe('the socket thread', () => {
     for (const [name, fair] of Object.entries({ p: 0.5, x: 0.25, y: 0.25 })) expect(share(name)).toBeCloseTo(fair, 1);
   });
 
-  test.each(['b/y', 'a/y'])('a light user %s passes the queue, and the heavy one rests for a moment', async (name) => {
-    const { open, order, work } = working();
+  test.each(['b/y', 'a/y'])('a light user %s passes the queue, and the heavy one rests for a while', async (name) => {
+    const { open, order, work, clock } = working();
     const heavy = open('a/x');
-    for (let i = 0; i < 40; i++) work(heavy, 'heavy', 5, 5);
-    const timers = vi.spyOn(globalThis, 'setTimeout');
-    await vi.runAllTimersAsync();
-    expect(timers).not.toHaveBeenCalled();
-    for (let i = 0; i < 6; i++) work(heavy, 'heavy', 5, 5);
-    work(open(name), 'light', 0.1);
-    expect(order.at(-1)).toBe('light');
-    await vi.runAllTimersAsync();
-    expect(timers.mock.calls.map(([, ms]) => Math.round(ms))).toEqual([10, 10]);
-    timers.mockRestore();
+    /** Runs steps of 5 ms, and returns how long the thread was idle before each. */
+    const rests = async (steps, first = () => {}) => {
+      const idle = [clock.idle];
+      const step = () => {
+        idle.push(clock.idle);
+        clock.now += 5;
+      };
+      for (let i = 0; i < steps; i++) void heavy.queue(5).then(step);
+      first();
+      for (await vi.advanceTimersByTimeAsync(0); idle.length <= steps; await vi.advanceTimersByTimeAsync(1)) {
+        clock.now++;
+        clock.idle++;
+      }
+      return idle.slice(1).map((total, i) => total - idle[i]);
+    };
+    expect(Math.max(...(await rests(40)))).toBeLessThanOrEqual(1);
+    const after = await rests(60, () => {
+      work(open(name), 'light', 0.1);
+      expect(order).toEqual(['light']);
+    });
+    expect(Math.min(...after.slice(1, 10))).toBeGreaterThanOrEqual(4);
+    expect(Math.max(...after)).toBeLessThanOrEqual(26);
+    expect(Math.max(...after.slice(-20))).toBeLessThanOrEqual(1);
   });
 
   test('what follows a wait for its turn is charged to the holder', async () => {

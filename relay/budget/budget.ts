@@ -30,10 +30,10 @@ export class Budget {
   readonly #clients = new Map<string, Map<CommunityAccount, ClientAccount>>();
   #sweptAt = 0;
 
-  constructor({ memoryBytes, gitProcesses }: BudgetOptions, now: Clock = () => performance.now()) {
+  constructor({ memoryBytes, gitProcesses }: BudgetOptions, now: Clock = () => performance.now(), idle?: Clock) {
     this.now = now;
     this.memory = new Memory(memoryBytes, now, this.communities, this.#clients);
-    this.thread = new Thread(now);
+    this.thread = new Thread(now, idle);
     const pool = (resource: Pooled, options: PoolOptions): Pool => new Pool(resource, options, now);
     const git = Math.min(gitProcesses, Math.max(3, Math.floor(memoryBytes / GIT_BYTES)));
     const spareGit = git < 3 ? 0 : Math.ceil(git / 8);

@@ -11,10 +11,17 @@ const HEAVIER_COMMUNITY = 2;
 const HEAVIER_CLIENT = 16;
 /** With less recent time than this, nobody is heavy any more. */
 const IDLE_MS = 1;
-/** A light user's request needs many turns of the loop, so for this long heavy ones rest twice as long as they work. */
-const LIGHT_REQUEST_MS = 15;
-/** Only a user with this much recent time rests, which is a fifth of the thread. */
-const BUSY_MS = 144;
+/**
+ * A request needs many turns of the loop, and the processors for Postgres. So for this long after a light user's step,
+ * heavy ones rest for as long as the thread was busy. That counts what no step is charged for, such as collecting garbage.
+ */
+const LIGHT_USE_MS = 200;
+/** They also wait this long after each such step, in which Postgres answers it and the next one can run. */
+const LIGHT_STEP_MS = 4;
+/** Only a user with this much recent time rests, which is a twentieth of the thread. */
+const BUSY_MS = 36;
+/** A rest is at most this many times as long as the work before it. */
+const MOST_REST = 5;
 const LONGEST_REST_MS = 25;
 /** A community's fan-out serves all its clients, so it gets the share of this many. */
 const SHARED_WORK_CLIENTS = 64;
@@ -34,6 +41,7 @@ export class Thread {
   /** Connections whose subscriptions were ended for the time that they took. */
   ended = 0;
   readonly #now: Clock;
+  readonly #idle: Clock;
   readonly #queue = new FairQueue<Step>('thread');
   /** In this turn of the loop. */
   #spent = 0;
@@ -42,11 +50,16 @@ export class Thread {
   /** The last to be served from the queue that was not light. Others are light or not beside it. */
   #heavy: Holder | undefined;
   #lightAt = Number.NEGATIVE_INFINITY;
-  #resting = false;
+  /** What heavy users have been charged since their last slice was noted. */
+  #heavyMs = 0;
+  /** That slice: its end and length, the thread's total idle time then, and by how much it had been more busy than idle. */
+  #slice = { at: 0, ms: 0, idle: 0, excess: 0 };
+  #waking: NodeJS.Timeout | undefined;
   #scheduled = false;
 
-  constructor(now: Clock) {
+  constructor(now: Clock, idle: Clock = () => performance.nodeTiming.idleTime) {
     this.#now = now;
+    this.#idle = idle;
   }
 
   get waiting(): number {
@@ -61,8 +74,8 @@ export class Thread {
   /** Whether a step of about `expected` milliseconds may run now, without the queue. */
   mayRun(holder: Holder, expected: number): boolean {
     const spent = this.#spent + expected;
-    if (spent < SLICE_MS && this.#queue.size === 0 && !this.#resting) return true;
-    return spent < LIGHT_SLICE_MS && expected < SLICE_MS && this.isLight(holder, this.#now());
+    if (spent < SLICE_MS && this.#queue.size === 0 && (!this.#heavy || this.#restLeft(this.#now()) < 1)) return true;
+    return spent < LIGHT_SLICE_MS && expected < SLICE_MS && this.isLight(holder);
   }
 
   /** Runs a step now, and charges its time. A step within it is charged to its own holder alone. */
@@ -90,7 +103,10 @@ export class Thread {
     holder.community.usage('thread').add(ms, now);
     holder.client.usage('thread').add(holder.shared ? ms / SHARED_WORK_CLIENTS : ms, now);
     holder.usage('thread').add(ms, now);
-    if (this.#heavy && this.#restsFor(this.#heavy, holder, now) && this.isLight(holder, now)) this.#lightAt = now;
+    if (!this.isLight(holder, now)) {
+      if (holder.community.usage('thread').recent(now) > BUSY_MS) this.#heavy = holder;
+      this.#heavyMs += ms;
+    } else if (this.#heavy && this.#restsFor(this.#heavy, holder, now)) this.#lightAt = now;
     this.#spent += ms;
     this.#schedule();
   }
@@ -128,37 +144,50 @@ export class Thread {
   }
 
   readonly #serve = async (): Promise<void> => {
-    let heavyMs = 0;
-    let blocked = false;
+    let rest = 0;
     this.#spent = 0;
     while (this.#spent < SLICE_MS) {
       const now = this.#now();
       const step = this.#queue.peek(now);
       if (!step) break;
       const light = this.isLight(step.holder, now);
-      blocked = this.#resting && !light;
-      if (blocked) break;
+      rest = light ? 0 : this.#restLeft(now);
+      if (rest >= 1) break;
       this.#queue.take();
       if (!light) this.#heavy = step.holder;
-      const before = this.#spent;
       this.enter(step.holder);
       step.work();
       await promisesSettled();
       this.enter(undefined);
-      if (!light) heavyMs += this.#spent - before;
     }
     this.#spent = 0;
     this.#scheduled = false;
-    if (heavyMs >= SLICE_MS / 2 && this.#now() - this.#lightAt < LIGHT_REQUEST_MS) this.#rest(2 * heavyMs);
-    if (this.#queue.size > 0 && !blocked) this.#schedule();
+    if (this.#heavyMs >= SLICE_MS / 2) this.#noteSlice();
+    if (rest >= 1) this.#wakeIn(rest);
+    else if (this.#queue.size > 0) this.#schedule();
   };
 
-  #rest(ms: number): void {
-    this.#resting = true;
-    const wake = (): void => {
-      this.#resting = false;
+  #noteSlice(): void {
+    const [now, idle, before] = [this.#now(), this.#idle(), this.#slice];
+    const idled = idle - before.idle;
+    const busied = now - before.at - idled;
+    const excess = Math.max(0, Math.min(LONGEST_REST_MS, before.excess + busied - idled));
+    this.#slice = { at: now, ms: this.#heavyMs, idle, excess };
+    this.#heavyMs = 0;
+  }
+
+  /** How much longer heavy users have to wait. */
+  #restLeft(now: number): number {
+    if (now - this.#lightAt > LIGHT_USE_MS) return 0;
+    const { at, ms, excess } = this.#slice;
+    const wanted = Math.max(excess, this.#lightAt + LIGHT_STEP_MS - at);
+    return at + Math.min(wanted, MOST_REST * ms, LONGEST_REST_MS) - now;
+  }
+
+  #wakeIn(ms: number): void {
+    this.#waking ??= setTimeout(() => {
+      this.#waking = undefined;
       this.#schedule();
-    };
-    setTimeout(wake, Math.min(ms, LONGEST_REST_MS));
+    }, ms);
   }
 }

@@ -60,6 +60,11 @@ export class Query {
 
   /** Each filter's newest matches, up to its limit. */
   select(filters: readonly Filter[]): Promise<Selection | Refusal> {
+    // Asked for at the start, since refusing a request then costs less than closing its connection halfway.
+    const bytes = filters.reduce((sum, { limit, ids }) => sum + Math.min(limit, ids?.size ?? limit), 0) * CARD_BYTES;
+    const refusal = this.#asker.holder?.reserve(bytes);
+    if (refusal) return Promise.resolve(refusal);
+    this.#bytes += bytes;
     return this.#freeing(filters.some(isSearch) ? this.#selectWithSearches(filters) : this.#selectPlain(filters));
   }
 
@@ -166,7 +171,6 @@ export class Query {
     // One more than the limit tells whether any remain.
     await this.#walk(filter).run(filter.limit + 1, (cards): undefined => {
       found = found.length === 0 ? cards : found.concat(cards);
-      this.#hold(cards.length * CARD_BYTES);
     });
     this.#hold(-keyBytes);
     let end = Math.min(found.length, filter.limit + 1);

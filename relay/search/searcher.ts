@@ -130,15 +130,17 @@ export class Searcher {
     const { id, view, store } = this.#tenant;
     const { search } = filter;
     const snapshot = await this.#inIndex(() => this.#index.snapshot(id));
-    const unindexed = filter.ids
-      ? await this.#byId(filter)
-      : await readInTurn(this.#asker, TAIL_ENTRIES, () => store.readLogEnd(snapshot.through, LONGEST_TAIL));
+    const [unindexed] = await Promise.all([
+      filter.ids
+        ? this.#byId(filter)
+        : readInTurn(this.#asker, TAIL_ENTRIES, () => store.readLogEnd(snapshot.through, LONGEST_TAIL)),
+      // The view must be as new as the snapshot, so that it knows every channel that the index has.
+      snapshot.through > this.#tenant.confirmed && this.#tenant.confirm(),
+    ]);
     if (!filter.ids && unindexed.length === LONGEST_TAIL) throw BEHIND;
     const scored: Candidate[] = [];
     for await (const events of this.#judge(withEdits(filter), unindexed))
       scored.push(...(await inTurn(this.#asker, () => this.#index.score(search, events))));
-    // The view is now as new as the snapshot, so it knows every channel that the index has.
-    if (snapshot.through > this.#tenant.confirmed) await this.#tenant.confirm();
     const reach = reachOf(view, this.#asker.reader);
     const edits = view.channels.length > 0 ? editsFor(filter) : undefined;
     const candidates = this.#index.candidates(snapshot, filter, reach, ranksOf(filter), edits);
