@@ -1,8 +1,12 @@
 // Plays one load in a process of its own, so that its work does not delay the quiet clients' clocks.
 import { once } from 'node:events';
+import { existsSync, writeFileSync } from 'node:fs';
+import { constants, setPriority } from 'node:os';
 import type { Prepared } from './load.ts';
 import { LOADS } from './loads.ts';
 import { Noise, type Target } from './noise.ts';
+
+const AUTOGROUP = '/proc/self/autogroup';
 
 export interface Order {
   readonly name: string;
@@ -10,6 +14,10 @@ export interface Order {
   readonly data: Prepared;
 }
 
+// Real clients have machines of their own, and take no processor from the pod.
+setPriority(constants.priority.PRIORITY_LOW);
+// Linux may share the processors between sessions first.
+if (existsSync(AUTOGROUP)) writeFileSync(AUTOGROUP, String(constants.priority.PRIORITY_LOW));
 process.send?.('ready');
 const [{ name, target, data }] = (await once(process, 'message')) as [Order];
 const noise = new Noise(target);

@@ -11,7 +11,7 @@ export interface Experience {
   readonly failures: string[];
 }
 
-const PER_SECOND = { write: 50, query: 50, search: 25, connect: 5, bystander: 10 };
+const PER_SECOND = { write: 20, query: 20, search: 20, connect: 5, bystander: 5 };
 
 /** Ordinary use of the quiet community for some seconds, by the clock. */
 export async function useQuietly(

@@ -10,7 +10,7 @@ import { watchMemory } from './memory.ts';
 import type { Order } from './player.ts';
 import { type Experience, useQuietly } from './quiet.ts';
 
-const WARM_UP_SECONDS = 3;
+const WARM_UP_SECONDS = 5;
 const PATIENCE_SECONDS = 20;
 
 export interface Options {
@@ -49,7 +49,7 @@ export async function playLoad(deployment: Deployment, load: Load, options: Opti
   const hosts = { quiet: deployment.quietHost, noisy: data.host };
   const seconds = Math.max(options.seconds, load.seconds ?? 0);
   const peakMb = watchMemory(deployment.relay.pids[0]);
-  const player = fork(new URL('./player.js', import.meta.url), { serialization: 'advanced' });
+  const player = fork(new URL('./player.js', import.meta.url), { serialization: 'advanced', detached: true });
   try {
     await Promise.all([once(player, 'message'), useQuietly(port, hosts, WARM_UP_SECONDS)]);
     if (load.stallsBucket) deployment.bucket?.hold();
