@@ -46,11 +46,11 @@ const progress = async (name: string, id: number) => (await d.store.cursors.prog
 const caughtUp = (name: string, id: number) =>
   eventually(async () => expect((await progress(name, id)).behind).toBe(0));
 const seen = async (name: string, id: number) =>
-  (await d.database.admin`select seq::int from seen where consumer = ${name} and community = ${id} order by 1`).map(
+  (await d.database.admin`select seq::float8 from seen where consumer = ${name} and community = ${id} order by 1`).map(
     (row) => row.seq,
   );
 const stored = async (id: number) =>
-  (await d.database.admin`select seq::int from events where community = ${id} order by 1`).map((row) => row.seq);
+  (await d.database.admin`select seq::float8 from events where community = ${id} order by 1`).map((row) => row.seq);
 
 async function filled(count: number, content?: string) {
   const community = await d.community();

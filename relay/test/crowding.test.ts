@@ -56,15 +56,15 @@ describe('long lists', () => {
     expect(await thrice(async () => (await community.call('/count', { body })).status)).toContain(429);
   });
 
-  test('a key with many tags vanishes whole, in several transactions', async () => {
-    const { community, client, key } = await openCommunity(deployment);
+  test('a key with many tags vanishes at once, and its postings follow', async () => {
+    const { client, key } = await openCommunity(deployment);
     const tags = values(10_000).map((value) => ['t', value]);
     await publishAll(client, ...[1, 2, 3].map((created_at) => key.sign({ created_at, tags })));
+    const postings = async () => (await deployment.database.admin`select count(*)::int from postings`)[0].count;
+    const stored = await postings();
     await publishAll(client, key.sign({ kind: 62, tags: [['relay', 'ALL_RELAYS']] }));
     expect(await client.count({ kinds: [1] })).toBe(0);
-    const pieces = await deployment.database.admin`
-      select distinct xmin::text from acts where community = ${community.id} and action = 'vanished'`;
-    expect(pieces).toHaveLength(2);
+    await expect.poll(postings).toBeLessThan(stored - 29_990);
   });
 
   test('fifty filters each bring their own events', async () => {
