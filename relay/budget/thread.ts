@@ -1,3 +1,4 @@
+import { performance } from 'node:perf_hooks';
 import type { Clock } from './account.ts';
 import { FairQueue, type Waiter } from './fair-queue.ts';
 import type { Holder } from './holder.ts';
