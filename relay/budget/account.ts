@@ -18,12 +18,12 @@ export class Usage {
   #at = 0;
 
   recent(now: number): number {
-    return this.#recent * 2 ** ((this.#at - now) / HALF_LIFE_MS);
+    // Many steps end within a millisecond, and so short a decay is not worth working out.
+    return now - this.#at < 1 ? this.#recent : this.#recent * 2 ** ((this.#at - now) / HALF_LIFE_MS);
   }
 
   add(ms: number, now: number): void {
     this.total += ms;
-    // Many steps end within a millisecond, and so short a decay is not worth working out.
     if (now - this.#at >= 1) {
       this.#recent = this.recent(now);
       this.#at = now;
@@ -40,7 +40,8 @@ export class Account<Child = unknown> {
   bytes = 0;
   /** When its last child left. */
   emptiedAt = 0;
-  readonly #usage: Partial<Record<Resource, Usage>> = {};
+  readonly thread = new Usage();
+  readonly #usage: Partial<Record<Resource, Usage>> = { thread: this.thread };
 
   constructor(name: string) {
     this.name = name;

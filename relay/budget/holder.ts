@@ -24,8 +24,8 @@ export class Holder {
   /** Its own memory, and what it shares with others. */
   bytes = 0;
   closed = false;
+  readonly thread = new Usage();
   readonly #owner: Evictable | undefined;
-  readonly #thread = new Usage();
   #others: Partial<Record<Resource, Usage>> | undefined;
   #own = 0;
 
@@ -49,7 +49,7 @@ export class Holder {
   }
 
   usage(resource: Resource): Usage {
-    if (resource === 'thread') return this.#thread;
+    if (resource === 'thread') return this.thread;
     this.#others ??= {};
     this.#others[resource] ??= new Usage();
     return this.#others[resource];
@@ -86,6 +86,7 @@ export class Holder {
   /** Runs a step on the socket thread: now if there is time, and otherwise in its turn. */
   run<T>(work: () => T, expectedMs = 0): T | Promise<Awaited<T>> {
     const { thread } = this.budget;
+    if (thread.mayContinue(this, expectedMs)) return work();
     if (thread.mayRun(this, expectedMs)) return thread.step(this, work);
     return new Promise((resolve) => {
       const attempt = async (): Promise<Awaited<T>> => await work();

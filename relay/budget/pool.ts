@@ -63,6 +63,18 @@ export class Pool {
     });
   }
 
+  /** The same as `during`, for work that often needs no turn because its answer is cached. */
+  ifNeeded<T>(holder: Holder, work: () => T | Promise<T>, wanted: number): T | Promise<T> {
+    const weight = Math.min(wanted, this.options.spare || 1);
+    if (this.#queue.size > 0 || this.used + weight > this.options.size) return this.during(holder, work, wanted);
+    const result = work();
+    if (result instanceof Promise) {
+      const release = this.#start(holder, weight);
+      result.then(release, release);
+    }
+    return result;
+  }
+
   async during<T>(holder: Holder, work: () => T | PromiseLike<T>, weight?: number): Promise<T> {
     const turn = this.take(holder, weight);
     const release = turn instanceof Promise ? await turn : turn;
@@ -115,19 +127,21 @@ export class Pool {
   #start(holder: Holder, weight: number): () => void {
     const usages = holder.usages(this.#resource);
     // A millisecond in advance, so that the turns that begin together go to different holders.
-    const taken: Taken = { holder, usages, weight, chargedAt: this.#now() - 1 };
-    const change = (held: number): void => {
-      this.#charge(taken, this.#now());
-      this.used += held;
-      for (const usage of usages) usage.held += held;
-    };
+    const now = this.#now();
+    const taken: Taken = { holder, usages, weight, chargedAt: now - 1 };
     this.#taken.add(taken);
-    change(weight);
+    this.#change(taken, weight, now);
     return () => {
       if (!this.#taken.delete(taken)) return;
-      change(-weight);
+      this.#change(taken, -weight, this.#now());
       this.#admit();
     };
+  }
+
+  #change(taken: Taken, held: number, now: number): void {
+    this.#charge(taken, now);
+    this.used += held;
+    for (const usage of taken.usages) usage.held += held;
   }
 
   #charge(taken: Taken, now: number): void {

@@ -72,10 +72,15 @@ export class Thread {
     return this.#spent + (this.#running ? this.#now() - this.#since : 0) >= SLICE_MS;
   }
 
+  /** Whether this holder's turn is under way and has room. A request that waited between its steps would only age its garbage. */
+  mayContinue(holder: Holder, expected: number): boolean {
+    return this.#running === holder && this.#spent + this.#now() - this.#since + expected < SLICE_MS;
+  }
+
   /** Whether a step of about `expected` milliseconds may run now, without the queue. */
   mayRun(holder: Holder, expected: number): boolean {
     const spent = this.#spent + expected;
-    if (spent < SLICE_MS && this.#queue.size === 0 && (!this.#heavy || this.#restLeft(this.#now()) < 1)) return true;
+    if (spent < SLICE_MS && this.#queue.size === 0 && !this.#resting) return true;
     return spent < LIGHT_SLICE_MS && expected < SLICE_MS && this.isLight(holder);
   }
 
@@ -101,11 +106,11 @@ export class Thread {
 
   /** Also for an estimate of work that could not be timed. */
   charge(holder: Holder, ms: number, now = this.#now()): void {
-    holder.community.usage('thread').add(ms, now);
-    holder.client.usage('thread').add(holder.shared ? ms / SHARED_WORK_CLIENTS : ms, now);
-    holder.usage('thread').add(ms, now);
+    holder.community.thread.add(ms, now);
+    holder.client.thread.add(holder.shared ? ms / SHARED_WORK_CLIENTS : ms, now);
+    holder.thread.add(ms, now);
     if (!this.isLight(holder, now)) {
-      if (holder.community.usage('thread').recent(now) > BUSY_MS) this.#heavy = holder;
+      if (holder.community.thread.recent(now) > BUSY_MS) this.#heavy = holder;
       this.#heavyMs += ms;
     } else if (this.#heavy && this.#restsFor(this.#heavy, holder, now)) this.#lightAt = now;
     this.#spent += ms;
@@ -120,22 +125,24 @@ export class Thread {
 
   /** Nobody rests for their own other sockets, and a community's clients and its fan-out not for each other. */
   #restsFor(heavy: Holder, other: Holder, now: number): boolean {
-    if (heavy.community !== other.community) return heavy.community.usage('thread').recent(now) > BUSY_MS;
+    if (heavy.community !== other.community) return heavy.community.thread.recent(now) > BUSY_MS;
     if (heavy.client === other.client || heavy.shared || other.shared) return false;
-    return heavy.client.usage('thread').recent(now) > BUSY_MS;
+    return heavy.client.thread.recent(now) > BUSY_MS;
   }
 
   /** Whether it has used far less lately than whoever keeps the thread busy. */
   isLight(holder: Holder, now = this.#now()): boolean {
     const heavy = this.#heavy;
     if (!heavy) return false;
-    if (heavy.community.usage('thread').recent(now) < IDLE_MS) {
+    if (heavy.community.thread.recent(now) < IDLE_MS) {
       this.#heavy = undefined;
       return false;
     }
-    const level = holder.community !== heavy.community ? 0 : holder.client !== heavy.client ? 1 : 2;
-    const [own, other] = [holder, heavy].map((each) => each.usages('thread')[level].recent(now));
-    return own * (level === 0 ? HEAVIER_COMMUNITY : HEAVIER_CLIENT) < other;
+    if (holder.community !== heavy.community)
+      return holder.community.thread.recent(now) * HEAVIER_COMMUNITY < heavy.community.thread.recent(now);
+    if (holder.client !== heavy.client)
+      return holder.client.thread.recent(now) * HEAVIER_CLIENT < heavy.client.thread.recent(now);
+    return holder.thread.recent(now) * HEAVIER_CLIENT < heavy.thread.recent(now);
   }
 
   #schedule(): void {
@@ -175,6 +182,10 @@ export class Thread {
     const excess = Math.max(0, Math.min(LONGEST_REST_MS, before.excess + busied - idled));
     this.#slice = { at: now, ms: this.#heavyMs, idle, excess };
     this.#heavyMs = 0;
+  }
+
+  get #resting(): boolean {
+    return this.#since - this.#lightAt <= LIGHT_USE_MS && this.#restLeft(this.#now()) >= 1;
   }
 
   /** How much longer heavy users have to wait. */

@@ -30,7 +30,7 @@ export function readInTurn<T>(
   expectedMs?: number,
 ): T | Promise<T> {
   const { holder } = asker;
-  return holder ? holder.budget.pools.reads.during<T>(holder, () => holder.run(work, expectedMs), entries) : work();
+  return holder ? holder.budget.pools.reads.ifNeeded<T>(holder, () => holder.run(work, expectedMs), entries) : work();
 }
 
 /** The events behind some cards, a page in each turn. */
