@@ -1,4 +1,5 @@
 import { npubOf } from '../../../schema/keys.ts';
+import { Budget } from '../../budget/budget.ts';
 import { hostingRoutes } from '../../hosting/routes.ts';
 import { createApp } from '../../http/app.ts';
 import { token } from '../media/blossom.ts';
@@ -28,7 +29,8 @@ const PARAMETER = /:(\w+)(?:\{(.*)\})?/;
 /** Routes are only registered here, so nothing behind them is needed. */
 function allRoutes() {
   const absent = {} as never;
-  const { routes } = createApp(absent, absent, hostingRoutes({ pod: { settings: {} }, settings: {} } as never, absent));
+  const pod = { settings: {}, budget: new Budget({ memoryBytes: 1, gitProcesses: 1 }) };
+  const { routes } = createApp(absent, absent, hostingRoutes({ pod, settings: {} } as never, absent));
   const served = routes.filter(({ method }) => method !== 'ALL' && method !== 'OPTIONS');
   return [...new Map(served.map(({ method, path }) => [`${method} ${path}`, { method, path }])).values()];
 }
