@@ -213,7 +213,9 @@ test('no method, route or filter gives an insider back what she had written befo
   const ofChannels = ['a hidden channel', 'a direct channel', 'its name', 'its topic'];
   const ofRepository = ['a repository', 'a branch', 'a commit', "a repository's file"];
   const ofOthers = ['a justification', 'a reaction', 'the id of a reaction', 'the id of a message'];
-  expect(await found()).toEqual([...ofChannels, ...ofRepository, ...ofOthers].sort());
+  // Her typing is stored nowhere, and lapses by itself.
+  const left = [...ofChannels, ...ofRepository, ...ofOthers].sort();
+  await expect.poll(found, { timeout: 45_000 }).toEqual(left);
 });
 
 test('the sweep finds what a build that forgets reposts leaves', async () => {
