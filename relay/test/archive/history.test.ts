@@ -65,7 +65,9 @@ test.concurrent('a tag is ruled out of the archive only until a segment has it',
   };
   const loaded = () => expect.poll(() => lacks('absent'), { timeout: 30_000 }).toBe(true);
   await publishAll(client, first);
-  await archiveBefore(d, c, ago(1));
+  // A pass may leave a new community's event for the next one, and there is no filter without a segment.
+  const archived = () => archiveBefore(d, c, ago(1)).then(() => countArchived(d, c));
+  await expect.poll(archived, { timeout: 30_000 }).toBe(1);
   await loaded();
   expect(await lacks('seal')).toBe(false);
   expect(await client.query({ '#t': ['orca'] })).toEqual([]);
