@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { ARCHIVE } from '../../relay/archive/upkeep.ts';
-import { openDatabase } from '../../relay/database.ts';
-import { readSettings } from '../../relay/settings.ts';
+import { ARCHIVE } from '../../relay/features/archive/upkeep.ts';
+import { openDatabase } from '../../relay/runtime/database.ts';
+import { readSettings } from '../../relay/runtime/settings.ts';
 import { type NostrEvent, serializeEvent } from '../../schema/event.ts';
 import { type ArchiveStatus, type Draft, Store } from '../../subsystems/store/index.ts';
 import type { OwnRelay } from '../relays/meridian.ts';

@@ -1,7 +1,7 @@
 import { availableParallelism, cpus } from 'node:os';
 import { Command, InvalidArgumentError, Option } from 'commander';
-import { consumerNames } from '../../relay/consumers/catalogue.ts';
-import { readSettings } from '../../relay/settings.ts';
+import { consumerNames } from '../../relay/runtime/consumers/catalogue.ts';
+import { readSettings } from '../../relay/runtime/settings.ts';
 import { AUTHORS, cachedDataset, MAX_EVENTS } from '../load/dataset.ts';
 import { OPEN_NOTES } from '../load/traffic.ts';
 import { GOAL_EVENTS } from '../report/result.ts';

@@ -1,10 +1,10 @@
 // What a community's past costs a pod: the rows that a load reads, its time and its memory, after many joins and leaves.
 import { randomBytes } from 'node:crypto';
 import { rmSync } from 'node:fs';
-import { AccessView } from '../../relay/access/view.ts';
-import { type Session, withSession } from '../../relay/cli/session.ts';
-import { createCommunity } from '../../relay/tenants/create.ts';
-import { Ledger } from '../../relay/tenants/ledger.ts';
+import { AccessView } from '../../relay/core/access/view.ts';
+import { type Session, withSession } from '../../relay/core/command-line/session.ts';
+import { createCommunity } from '../../relay/core/tenants/create.ts';
+import { Ledger } from '../../relay/core/tenants/ledger.ts';
 import { newChannel } from '../../schema/channel.ts';
 import { OPERATOR, type Role } from '../../schema/grants.ts';
 import type { AccessDelta } from '../../schema/workspace.ts';

@@ -1,5 +1,5 @@
 // Moves a community, and dies by SIGKILL at a given point. Arguments: the community's id, the shard and the point.
-import { withSession } from '../../relay/cli/session.ts';
+import { withSession } from '../../relay/core/command-line/session.ts';
 import { move } from '../../relay/test/support/shards.ts';
 
 const [id, to, point] = process.argv.slice(2);

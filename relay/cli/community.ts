@@ -5,14 +5,14 @@ import { OPERATOR } from '../../schema/grants.ts';
 import { LIMIT_NAMES, type Limits, limitsSchema } from '../../schema/limits.ts';
 import { openBlobs } from '../../subsystems/blobs/index.ts';
 import type { CommunityChange } from '../../subsystems/store/index.ts';
-import { AccessView } from '../access/view.ts';
-import { removeLapsed } from '../members/roles.ts';
-import { addHost, close, erase, removeHost, resume, suspend } from '../tenants/changes.ts';
-import { createCommunity } from '../tenants/create.ts';
-import { hostArgument, keyArgument } from './arguments.ts';
-import { print, table } from './output.ts';
-import { findCommunity, openLedger, type Session, withSession } from './session.ts';
-import { addMoveOptions } from './shard.ts';
+import { AccessView } from '../core/access/view.ts';
+import { hostArgument, keyArgument } from '../core/command-line/arguments.ts';
+import { print, table } from '../core/command-line/output.ts';
+import { findCommunity, openLedger, type Session, withSession } from '../core/command-line/session.ts';
+import { addHost, close, erase, removeHost, resume, suspend } from '../core/tenants/changes.ts';
+import { createCommunity } from '../core/tenants/create.ts';
+import { removeLapsed } from '../features/members/roles.ts';
+import { addMoveOptions } from '../ops/shards/cli.ts';
 
 interface SetOptions extends Omit<CommunitySettings, 'limits'> {
   mode?: Mode;

@@ -2,10 +2,10 @@ import type { Command } from 'commander';
 import type { Progress } from '../../schema/consumer.ts';
 import { EXIT, Failure } from '../../schema/failure.ts';
 import { type Cursors, mergeProgress } from '../../subsystems/store/index.ts';
-import { chooseConsumers, consumerNames } from '../consumers/catalogue.ts';
-import { hostArgument } from './arguments.ts';
-import { print, table } from './output.ts';
-import { findCommunity, type Session, withSession } from './session.ts';
+import { hostArgument } from '../core/command-line/arguments.ts';
+import { print, table } from '../core/command-line/output.ts';
+import { findCommunity, type Session, withSession } from '../core/command-line/session.ts';
+import { chooseConsumers, consumerNames } from '../runtime/consumers/catalogue.ts';
 
 interface Options {
   host?: string;

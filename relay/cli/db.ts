@@ -7,10 +7,10 @@ import { migrate } from '../../subsystems/store/admin/migrate.ts';
 import { repair } from '../../subsystems/store/admin/repair.ts';
 import { updateShards } from '../../subsystems/store/admin/shards.ts';
 import { upgradeEmbedded } from '../../subsystems/store/embedded/upgrade.ts';
-import { openDatabase, shardUnsealer } from '../database.ts';
-import { readSettings } from '../settings.ts';
-import { print } from './output.ts';
-import { Progress } from './progress.ts';
+import { print } from '../core/command-line/output.ts';
+import { Progress } from '../core/command-line/progress.ts';
+import { openDatabase, shardUnsealer } from '../runtime/database.ts';
+import { readSettings } from '../runtime/settings.ts';
 
 function majorArgument(text: string): number {
   if (/^1[5-8]$/.test(text)) return Number(text);

@@ -2,22 +2,22 @@ import { Command, CommanderError } from 'commander';
 import { ArchiveError, DamagedSegment } from '../../schema/archive.ts';
 import { EXIT, Failure } from '../../schema/failure.ts';
 import { isUnreachable } from '../../subsystems/store/index.ts';
-import { VERSION } from '../version.ts';
-import { addAccessCommands } from './access.ts';
-import { addAppCommands } from './app.ts';
-import { addArchiveCommands } from './archive.ts';
-import { addAuditCommands } from './audit.ts';
-import { addBackupCommands } from './backup.ts';
+import { addAppCommands } from '../features/apps/cli.ts';
+import { addArchiveCommands } from '../features/archive/cli.ts';
+import { addAuditCommands } from '../features/audit/cli.ts';
+import { addMediaCommands } from '../features/media/cli.ts';
+import { addAccessCommands } from '../features/members/cli.ts';
+import { addSyncCommand } from '../features/sync/cli.ts';
+import { addWorkflowCommands } from '../features/workflows/cli.ts';
+import { addBackupCommands } from '../ops/backup/cli.ts';
+import { addDoctorCommand } from '../ops/doctor/cli.ts';
+import { addShardCommands } from '../ops/shards/cli.ts';
+import { addTransferCommands } from '../ops/transfer/cli.ts';
+import { VERSION } from '../runtime/version.ts';
 import { addCommunityCommands } from './community.ts';
 import { addConsumerCommands } from './consumer.ts';
 import { addDbCommands } from './db.ts';
-import { addDoctorCommand } from './doctor.ts';
-import { addMediaCommands } from './media.ts';
 import { addServeCommand } from './serve.ts';
-import { addShardCommands } from './shard.ts';
-import { addSyncCommand } from './sync.ts';
-import { addTransferCommands } from './transfer.ts';
-import { addWorkflowCommands } from './workflow.ts';
 
 const program = new Command('meridian')
   .description('A multi-tenant Nostr relay')

@@ -4,14 +4,14 @@ import type { Logger } from 'pino';
 import { EXIT, Failure } from '../../schema/failure.ts';
 import { hostOfAddress, LOCAL_HOSTS } from '../../schema/hosts.ts';
 import { ROSTER_BEAT_MS } from '../../subsystems/store/index.ts';
-import { markFolder } from '../archive/folder.ts';
-import { refuseDrift } from '../drift.ts';
-import { every } from '../every.ts';
-import { createLog, logWarnings, tell } from '../log.ts';
-import { ownerCode } from '../members/first-owner.ts';
-import { createCommunity } from '../tenants/create.ts';
-import { openLedger, type Session, withSession } from './session.ts';
-import { type Stopped, stopSignal } from './stop.ts';
+import { openLedger, type Session, withSession } from '../core/command-line/session.ts';
+import { type Stopped, stopSignal } from '../core/command-line/stop.ts';
+import { createCommunity } from '../core/tenants/create.ts';
+import { markFolder } from '../features/archive/folder.ts';
+import { ownerCode } from '../features/members/first-owner.ts';
+import { refuseDrift } from '../runtime/drift.ts';
+import { every } from '../runtime/every.ts';
+import { createLog, logWarnings, tell } from '../runtime/log.ts';
 import { type Started, supervise } from './supervisor.ts';
 
 interface Options {
@@ -73,7 +73,7 @@ async function runOnly(
   stopped: Stopped,
   names: string[],
 ): Promise<void> {
-  const { startConsumers } = await import('../consumers/run.ts');
+  const { startConsumers } = await import('../runtime/consumers/run.ts');
   const stop = startConsumers(withSecret(settings, database), store, log, names);
   tell('info', `Meridian is running only: ${names.join(', ')}`);
   await stopped;
@@ -126,7 +126,7 @@ export function addServeCommand(program: Command): void {
       ),
     )
     .action(async (options: Options) => {
-      const { withMetrics } = await import('../metrics/server.ts');
+      const { withMetrics } = await import('../runtime/metrics/server.ts');
       const serving = options.only === undefined;
       const work = (session: Session): Promise<void> =>
         withMetrics(session.settings, session.store, () => serve(session, options));

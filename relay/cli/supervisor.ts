@@ -4,9 +4,9 @@ import { type AddressInfo, createServer } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { EXIT, Failure } from '../../schema/failure.ts';
 import { MOST_EMBEDDED_PODS } from '../../subsystems/store/embedded/tuning.ts';
-import { tell } from '../log.ts';
-import type { Settings } from '../settings.ts';
-import { cannotListen } from '../transport/http.ts';
+import { cannotListen } from '../core/transport/http.ts';
+import { tell } from '../runtime/log.ts';
+import type { Settings } from '../runtime/settings.ts';
 
 /** What a pod tells its supervisor once it is listening. */
 export interface Started {

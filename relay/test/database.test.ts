@@ -4,7 +4,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { PURPOSES } from '../../schema/sealed.ts';
-import { seal } from '../seal.ts';
+import { seal } from '../runtime/seal.ts';
 import { issueCertificate } from './support/certificates.ts';
 import { type Deployment, deploy } from './support/deployment.ts';
 import { call } from './support/http.ts';
@@ -27,7 +27,7 @@ const readiness = async ({ port }: RelayProcess) => {
 const logOf = (relay: RelayProcess) => (relay.output().match(/^\{.*/gm) ?? []).map((line) => JSON.parse(line));
 /** A build that checks the database many times a second, and not once a minute. */
 const EAGER = {
-  file: 'relay/drift.js',
+  file: 'relay/runtime/drift.js',
   from: 'seen !== reported || firsts.get(shard) ? RECHECK_MS : CHECK_MS',
   to: '50',
 };

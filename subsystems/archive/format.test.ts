@@ -2,7 +2,7 @@ import { hash } from 'node:crypto';
 import { Readable } from 'node:stream';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { seal, unseal } from '../../relay/seal.ts';
+import { seal, unseal } from '../../relay/runtime/seal.ts';
 import { DamagedSegment, type Entry } from '../../schema/archive.ts';
 import type { Bucket } from '../../schema/blobs.ts';
 import { type Cipher, decode, decodeContents, encode } from './format.ts';

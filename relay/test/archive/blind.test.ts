@@ -4,7 +4,7 @@ import { constants, inflateRawSync } from 'node:zlib';
 import { expect, test } from 'vitest';
 import { nowSeconds } from '../../../schema/event.ts';
 import { Terms } from '../../../subsystems/store/terms.ts';
-import { checkConsumers } from '../../doctor/database.ts';
+import { checkConsumers } from '../../ops/doctor/database.ts';
 import { ACCEPTED, expectStored, publishAll, reason, refused, useDeployment } from '../support/acceptance.ts';
 import {
   archive,

@@ -1,10 +1,10 @@
 import { nowSeconds } from '../../../schema/event.ts';
 import { npubOf, readPubkey } from '../../../schema/keys.ts';
 import { Refusal } from '../../../schema/reasons.ts';
-import { METHODS } from '../../management/methods.ts';
-import type { Method } from '../../management/params.ts';
-import { readSettings } from '../../settings.ts';
-import { Ledger } from '../../tenants/ledger.ts';
+import { METHODS } from '../../core/management/methods.ts';
+import type { Method } from '../../core/management/params.ts';
+import { Ledger } from '../../core/tenants/ledger.ts';
+import { readSettings } from '../../runtime/settings.ts';
 import type { Deployment } from '../support/deployment.ts';
 import { call } from '../support/http.ts';
 import { newKey } from '../support/keys.ts';

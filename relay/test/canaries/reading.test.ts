@@ -50,7 +50,7 @@ test.each(['open', 'members'] as const)(
 
 test('the sweep finds a direct channel in a build that shows those to staff', async () => {
   const planted = await plant(deployment, 'members');
-  const patch = { file: 'relay/access/oversight.js', from: 'return direct && ', to: 'return false && ' };
+  const patch = { file: 'relay/core/access/oversight.js', from: 'return direct && ', to: 'return false && ' };
   await withPatchedBuild(patch, async (main) => {
     // It takes the shared relay's place, so this test comes last.
     await deployment.relay.stop();

@@ -1,7 +1,7 @@
 import { npubOf } from '../../../schema/keys.ts';
-import { Budget } from '../../budget/budget.ts';
-import { hostingRoutes } from '../../hosting/routes.ts';
-import { createApp } from '../../http/app.ts';
+import { createApp } from '../../core/http/app.ts';
+import { hostingRoutes } from '../../features/hosting/routes.ts';
+import { Budget } from '../../runtime/budget/budget.ts';
 import { token } from '../media/blossom.ts';
 import { call, nip98 } from '../support/http.ts';
 import type { Key } from '../support/keys.ts';

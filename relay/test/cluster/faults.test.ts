@@ -19,7 +19,7 @@ test('no fault loses, repeats or leaks an event', SLOW, async () => {
 
 test('without the repair, the checker finds gaps', SLOW, async () => {
   const patch = {
-    file: 'relay/tenants/tenants.js',
+    file: 'relay/core/tenants/tenants.js',
     from: 'tenant.feed.repair(tenant.confirmed)',
     to: 'Promise.resolve()',
   };
@@ -28,13 +28,13 @@ test('without the repair, the checker finds gaps', SLOW, async () => {
 });
 
 test('without the check for lost commits, the checker finds subscriptions that go on', SLOW, async () => {
-  const patch = { file: 'relay/tenants/ledger.js', from: 'this.#lose(head)', to: 'undefined' };
+  const patch = { file: 'relay/core/tenants/ledger.js', from: 'this.#lose(head)', to: 'undefined' };
   const plan = { ...SHORT, faults: ['promote-lagging-replica'] as const, patienceMs: 1000 };
   expect(rulesOf(await withPatchedBuild(patch, (main) => runFaults({ ...plan, main })))).toContain('phantom');
 });
 
 test('without the epoch check, the checker finds a leak', SLOW, async () => {
-  const patch = { file: 'relay/cluster/link.js', from: 'envelope.epoch === this.#tenant.view.epoch', to: 'true' };
+  const patch = { file: 'relay/core/cluster/link.js', from: 'envelope.epoch === this.#tenant.view.epoch', to: 'true' };
   const plan = { ...SHORT, faults: ['cut-pod-off'] as const, longestFaultMs: 4000 };
   expect(rulesOf(await withPatchedBuild(patch, (main) => runFaults({ ...plan, main })))).toEqual(['leak']);
 });

@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { beforeAll, expect, onTestFinished, test, vi } from 'vitest';
 import { parseAllDocuments } from 'yaml';
 import { withSession } from '../../../subsystems/store/admin/connection.ts';
-import { VERSION } from '../../version.ts';
+import { VERSION } from '../../runtime/version.ts';
 import { blossom, someBytes } from '../media/blossom.ts';
 import { ACCEPTED } from '../support/acceptance.ts';
 import { Client } from '../support/client.ts';

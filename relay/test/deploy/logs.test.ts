@@ -1,6 +1,6 @@
 import { pino } from 'pino';
 import { expect, onTestFinished, test } from 'vitest';
-import { logError } from '../../log.ts';
+import { logError } from '../../runtime/log.ts';
 import { blossom, token } from '../media/blossom.ts';
 import { eventually } from '../support/consumers.ts';
 import { deploy } from '../support/deployment.ts';

@@ -4,7 +4,7 @@ import { chmodSync, readdirSync, readFileSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
 import { PURPOSES } from '../../../schema/sealed.ts';
-import { seal } from '../../seal.ts';
+import { seal } from '../../runtime/seal.ts';
 import { blossom } from '../media/blossom.ts';
 import { caughtUp, eventually } from '../support/consumers.ts';
 import { type Deployment, deploy, type TestCommunity } from '../support/deployment.ts';

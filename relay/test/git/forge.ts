@@ -17,7 +17,7 @@ import type { Key } from '../support/keys.ts';
 import { need } from '../support/tools.ts';
 import { type Person, team } from '../workspace/team.ts';
 
-export const HELPER = fileURLToPath(new URL('../../../dist/relay/git/credential-helper.js', import.meta.url));
+export const HELPER = fileURLToPath(new URL('../../../dist/relay/features/git/credential-helper.js', import.meta.url));
 export const ZERO = '0'.repeat(40);
 export const SOON = { timeout: 45_000, interval: 200 };
 

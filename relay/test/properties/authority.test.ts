@@ -90,12 +90,15 @@ test.concurrent.for(Array.from({ length: STORIES }, (_, n) => FIRST_SEED + n))(
 );
 
 test('the model catches a build in which a grant dated ahead outlives a later decision', { timeout: 240_000 }, () =>
-  withPatchedBuild({ file: 'relay/access/rows.js', from: 'since <= earliest.decided', to: 'true' }, async (main) => {
-    await deployment.relay.stop();
-    const relay = await startRelay(deployment.env, { main });
-    const stories = async () => {
-      for (let n = 0; n < 10; n++) await play({ ...deployment, relay }, SEED + n, false);
-    };
-    await expect(stories().finally(() => relay.stop())).rejects.toThrow(/the roles on day [1-3]/);
-  }),
+  withPatchedBuild(
+    { file: 'relay/core/access/rows.js', from: 'since <= earliest.decided', to: 'true' },
+    async (main) => {
+      await deployment.relay.stop();
+      const relay = await startRelay(deployment.env, { main });
+      const stories = async () => {
+        for (let n = 0; n < 10; n++) await play({ ...deployment, relay }, SEED + n, false);
+      };
+      await expect(stories().finally(() => relay.stop())).rejects.toThrow(/the roles on day [1-3]/);
+    },
+  ),
 );

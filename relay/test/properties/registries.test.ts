@@ -2,15 +2,15 @@ import fc from 'fast-check';
 import { pino } from 'pino';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { Store } from '../../../subsystems/store/index.ts';
+import { createCommunity } from '../../core/tenants/create.ts';
 import { startRelay } from '../../relay.ts';
-import { readSettings } from '../../settings.ts';
-import { createCommunity } from '../../tenants/create.ts';
+import { readSettings } from '../../runtime/settings.ts';
 import { Client } from '../support/client.ts';
 import { TRANSPORTS } from '../support/deployment.ts';
 import { createDatabase } from '../support/postgres.ts';
 import { KEYS, requestOver, SEED, signPool } from './pool.ts';
 
-vi.mock('../../transport/uws-library.ts', async (original) =>
+vi.mock('../../core/transport/uws-library.ts', async (original) =>
   (await import('../support/uws.ts')).withTestBuild(await original()),
 );
 

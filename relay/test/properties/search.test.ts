@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { type NostrEvent, nowSeconds } from '../../../schema/event.ts';
-import { Archivist } from '../../archive/archivist.ts';
+import { Archivist } from '../../features/archive/archivist.ts';
 import { archiveOf, countArchived, DAY, vaultsOf } from '../support/archive.ts';
 import { caughtUp, startOnly } from '../support/consumers.ts';
 import { type Deployment, deploy } from '../support/deployment.ts';

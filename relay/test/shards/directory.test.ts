@@ -1,5 +1,5 @@
 import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
-import { openStore } from '../../database.ts';
+import { openStore } from '../../runtime/database.ts';
 import { Client } from '../support/client.ts';
 import { type Cluster, type ClusterCommunity, startCluster, type TestPod } from '../support/cluster.ts';
 import { eventually } from '../support/consumers.ts';

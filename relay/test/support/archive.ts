@@ -4,8 +4,8 @@ import { expect, vi } from 'vitest';
 import type { Community } from '../../../schema/community.ts';
 import { type NostrEvent, nowSeconds, serializeEvent } from '../../../schema/event.ts';
 import { readSegments } from '../../../subsystems/store/read/archived.ts';
-import { vaultsOf as vaultsFor } from '../../archive/vaults.ts';
-import { readSettings } from '../../settings.ts';
+import { vaultsOf as vaultsFor } from '../../features/archive/vaults.ts';
+import { readSettings } from '../../runtime/settings.ts';
 import type { Deployment, TestCommunity } from './deployment.ts';
 
 export const DAY = 86_400;

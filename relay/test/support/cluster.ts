@@ -1,7 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import type { Mode } from '../../../schema/community.ts';
-import { openStore } from '../../database.ts';
-import { createCommunity } from '../../tenants/create.ts';
+import { createCommunity } from '../../core/tenants/create.ts';
+import { openStore } from '../../runtime/database.ts';
 import { Client } from './client.ts';
 import { type CallOptions, call } from './http.ts';
 import { type Key, newKey } from './keys.ts';

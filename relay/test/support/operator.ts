@@ -1,8 +1,8 @@
 import { OPERATOR } from '../../../schema/grants.ts';
 import { Refusal } from '../../../schema/reasons.ts';
-import { callMethod } from '../../management/methods.ts';
-import { readSettings } from '../../settings.ts';
-import { Ledger } from '../../tenants/ledger.ts';
+import { callMethod } from '../../core/management/methods.ts';
+import { Ledger } from '../../core/tenants/ledger.ts';
+import { readSettings } from '../../runtime/settings.ts';
 import type { Deployment } from './deployment.ts';
 
 /** The operator's hold on a community, in this process. The relay is not told what `operate` does. */

@@ -3,7 +3,7 @@ import { PURPOSES } from '../../../schema/sealed.ts';
 import type { Store } from '../../../subsystems/store/index.ts';
 import { addShard } from '../../../subsystems/store/shards/add.ts';
 import { type Moved, moveCommunity, type Watcher } from '../../../subsystems/store/shards/mover.ts';
-import { seal } from '../../seal.ts';
+import { seal } from '../../runtime/seal.ts';
 import type { TestDatabase } from './postgres.ts';
 
 /** `meridian shard add`, in this process. */

@@ -2,7 +2,7 @@ import { once } from 'node:events';
 import { finalizeEvent } from 'nostr-tools/pure';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from 'vitest';
 import { nowSeconds } from '../../../schema/event.ts';
-import { unseal } from '../../seal.ts';
+import { unseal } from '../../runtime/seal.ts';
 import { type Deployment, deploy } from '../support/deployment.ts';
 import { idsOf, newKey } from '../support/keys.ts';
 import { launch } from '../support/relay-process.ts';

@@ -2,7 +2,7 @@ import { computed, signal } from '@preact/signals';
 import type { Mode } from '../../../../schema/community.ts';
 import { type Capability, COMMUNITY, definitionOf } from '../../../../schema/grants.ts';
 import { Kind } from '../../../../schema/kinds.ts';
-import type { ShownGrant } from '../../../members/explain.ts';
+import type { ShownGrant } from '../../../features/members/explain.ts';
 import { manage, Refused, request } from './http.ts';
 import { me } from './session.ts';
 import { subscribe } from './socket.ts';

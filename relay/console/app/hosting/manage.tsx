@@ -1,6 +1,6 @@
 import { Fragment, type JSX } from 'preact';
 import { useState } from 'preact/hooks';
-import type { ShownCommunity } from '../../../hosting/shown.ts';
+import type { ShownCommunity } from '../../../features/hosting/shown.ts';
 import { refresh } from '../client/community.ts';
 import { signed } from '../client/http.ts';
 import { type Loaded, useLoad } from '../client/load.ts';

@@ -1,5 +1,5 @@
 import type { JSX } from 'preact';
-import type { ShownName } from '../../../hosting/shown.ts';
+import type { ShownName } from '../../../features/hosting/shown.ts';
 import { may } from '../client/community.ts';
 import { manage } from '../client/http.ts';
 import { useLoad } from '../client/load.ts';

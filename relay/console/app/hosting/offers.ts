@@ -1,5 +1,5 @@
 import { signal } from '@preact/signals';
-import type { StaffOffer } from '../../../hosting/shown.ts';
+import type { StaffOffer } from '../../../features/hosting/shown.ts';
 import { request } from '../client/http.ts';
 
 const known = signal<StaffOffer>({});

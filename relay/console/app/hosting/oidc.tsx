@@ -1,5 +1,5 @@
 import type { JSX } from 'preact';
-import type { Session } from '../../../hosting/shown.ts';
+import type { Session } from '../../../features/hosting/shown.ts';
 import { request, signed } from '../client/http.ts';
 import { useLoad } from '../client/load.ts';
 import { place, redirect } from '../router.ts';

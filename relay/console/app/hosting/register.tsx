@@ -1,6 +1,6 @@
 import type { JSX } from 'preact';
 import { useState } from 'preact/hooks';
-import type { Offer, ShownAccount, ShownCommunity } from '../../../hosting/shown.ts';
+import type { Offer, ShownAccount, ShownCommunity } from '../../../features/hosting/shown.ts';
 import { request, signed } from '../client/http.ts';
 import { useLoad } from '../client/load.ts';
 import { shortKey } from '../client/profiles.ts';

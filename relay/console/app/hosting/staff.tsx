@@ -1,5 +1,5 @@
 import type { JSX } from 'preact';
-import type { ShownIssuer } from '../../../hosting/shown.ts';
+import type { ShownIssuer } from '../../../features/hosting/shown.ts';
 import { manage } from '../client/http.ts';
 import { useLoad } from '../client/load.ts';
 import { me, signOut } from '../client/session.ts';

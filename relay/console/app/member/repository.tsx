@@ -1,6 +1,6 @@
 import type { JSX } from 'preact';
 import { npubOf } from '../../../../schema/keys.ts';
-import type { Files, History } from '../../../git/browse.ts';
+import type { Files, History } from '../../../features/git/browse.ts';
 import { request } from '../client/http.ts';
 import { useLoad } from '../client/load.ts';
 import { gitHeaders } from '../client/tokens.ts';

@@ -1,6 +1,6 @@
 import type { JSX } from 'preact';
 import { useMemo } from 'preact/hooks';
-import type { Explanation, ShownGrant } from '../../../members/explain.ts';
+import type { Explanation, ShownGrant } from '../../../features/members/explain.ts';
 import { type Channel, nameIn, optionsOf, useChannels } from '../client/channels.ts';
 import { nameOf } from '../client/profiles.ts';
 import { go, href, place } from '../router.ts';

@@ -1,7 +1,7 @@
 import type { ComponentChildren, JSX } from 'preact';
 import { useEffect } from 'preact/hooks';
 import type { ListedEntry, Report } from '../../../../subsystems/audit/index.ts';
-import type { AuditLog } from '../../../audit/methods.ts';
+import type { AuditLog } from '../../../features/audit/methods.ts';
 import { nameOf } from '../client/profiles.ts';
 import { href, place } from '../router.ts';
 import { counted, formatNumber, Person, Time } from '../ui/data.tsx';

@@ -1,6 +1,6 @@
 import type { JSX } from 'preact';
 import { useState } from 'preact/hooks';
-import type { ShownInvite } from '../../../management/invite-methods.ts';
+import type { ShownInvite } from '../../../features/members/invite-methods.ts';
 import { nameIn, useChannels } from '../client/channels.ts';
 import { Copy, Person, Qr } from '../ui/data.tsx';
 import { ChannelField, dateOf } from '../ui/fields.tsx';

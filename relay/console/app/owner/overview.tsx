@@ -1,5 +1,5 @@
 import type { JSX } from 'preact';
-import type { Stats } from '../../../metrics/activity.ts';
+import type { Stats } from '../../../runtime/metrics/activity.ts';
 import { manage } from '../client/http.ts';
 import { useLag } from '../client/lag.ts';
 import { useLoad } from '../client/load.ts';

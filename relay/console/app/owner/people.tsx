@@ -1,6 +1,6 @@
 import type { JSX } from 'preact';
 import { COMMUNITY, definitionOf } from '../../../../schema/grants.ts';
-import type { ShownGrant } from '../../../members/explain.ts';
+import type { ShownGrant } from '../../../features/members/explain.ts';
 import { nameIn, useChannels } from '../client/channels.ts';
 import { may, refresh } from '../client/community.ts';
 import { nameOf } from '../client/profiles.ts';

@@ -1,7 +1,7 @@
 import type { JSX } from 'preact';
 import type { NostrEvent } from '../../../../schema/event.ts';
 import { Kind } from '../../../../schema/kinds.ts';
-import type { Report } from '../../../members/reports.ts';
+import type { Report } from '../../../features/members/reports.ts';
 import { nameIn, useChannels } from '../client/channels.ts';
 import { type Loaded, useLoad } from '../client/load.ts';
 import { nameOf } from '../client/profiles.ts';

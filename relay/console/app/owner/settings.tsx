@@ -1,6 +1,6 @@
 import type { JSX } from 'preact';
 import type { Limits } from '../../../../schema/limits.ts';
-import type { ShownSettings } from '../../../management/community-methods.ts';
+import type { ShownSettings } from '../../../core/management/community-methods.ts';
 import { may, refresh } from '../client/community.ts';
 import { formatNumber } from '../ui/data.tsx';
 import { Field, Form, type Values } from '../ui/forms.tsx';

@@ -1,5 +1,5 @@
 import { COMMUNITY, rankOfRole } from '../../../../schema/grants.ts';
-import type { ShownGrant } from '../../../members/explain.ts';
+import type { ShownGrant } from '../../../features/members/explain.ts';
 
 /** When a row held, in milliseconds. */
 export interface Span {

@@ -1,6 +1,6 @@
 import { Fragment, type JSX } from 'preact';
 import { useMemo } from 'preact/hooks';
-import type { ShownGrant } from '../../../members/explain.ts';
+import type { ShownGrant } from '../../../features/members/explain.ts';
 import { type Channel, nameIn } from '../client/channels.ts';
 import { nameOf } from '../client/profiles.ts';
 import { Time, usePaged } from '../ui/data.tsx';

@@ -1,9 +1,9 @@
 import { signal } from '@preact/signals';
 import type { JSX } from 'preact';
 import { useRef, useState } from 'preact/hooks';
-import type { ShownRun, ShownWorkflow } from '../../../management/workflow-methods.ts';
-import type { Applied } from '../../../workflows/define.ts';
-import type { Rehearsed } from '../../../workflows/dry-run.ts';
+import type { Applied } from '../../../features/workflows/define.ts';
+import type { Rehearsed } from '../../../features/workflows/dry-run.ts';
+import type { ShownRun, ShownWorkflow } from '../../../features/workflows/methods.ts';
 import { myRoleIn, nameIn, useChannels } from '../client/channels.ts';
 import { manage, randomHex } from '../client/http.ts';
 import { useLoad } from '../client/load.ts';

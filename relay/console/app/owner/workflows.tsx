@@ -1,5 +1,5 @@
 import type { JSX } from 'preact';
-import type { ShownWorkflow } from '../../../management/workflow-methods.ts';
+import type { ShownWorkflow } from '../../../features/workflows/methods.ts';
 import { nameIn, useChannels } from '../client/channels.ts';
 import { href, place } from '../router.ts';
 import { Person } from '../ui/data.tsx';

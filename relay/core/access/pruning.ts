@@ -1,0 +1,52 @@
+// Which rows a pod can forget. Whatever is recorded later, a view without them allows and refuses what a full one does.
+import { COMMUNITY, type Grant, rankOfRole } from '../../../schema/grants.ts';
+import type { GrantIndex } from './grant-index.ts';
+import { startedRows, validRows } from './rows.ts';
+
+export interface Pruning {
+  readonly index: GrantIndex;
+  readonly time: number;
+  /** The community's own key. */
+  readonly self: string;
+  isDeleted(scope: number): boolean;
+}
+
+/** An agent's history says what it wrote as one and why it has fallen, and an app's what a new install keeps. */
+const isProgram = ({ scope, role }: Grant): boolean => scope === COMMUNITY && (role === 'agent' || role === 'app');
+
+const isOver = ({ until }: Grant, time: number): boolean => until !== null && until <= time;
+
+/** Of valid rows, those that decide, that may come back or start, or that say why a key's channel rows sleep. */
+function decidingRows(valid: Grant[], time: number): Grant[] {
+  if (valid.some(isProgram)) return valid;
+  const kept = new Set<Grant>();
+  let ceiling = Number.POSITIVE_INFINITY;
+  for (const row of startedRows(valid, time)) {
+    const rank = rankOfRole(row.scope, row.role);
+    if (rank >= ceiling) continue;
+    const letIn = row.admits || (row.scope === COMMUNITY && rank > 0);
+    if (!isOver(row, time) || letIn) kept.add(row);
+    ceiling = rank;
+  }
+  return valid.filter((row) => row.since > time || kept.has(row));
+}
+
+/** Forgets what decides nothing in these tracks of a key, and the key itself once all is over. Returns those rows. */
+export function prune({ index, time, self, isDeleted }: Pruning, key: string, touched: Iterable<number>): Grant[] {
+  const tracks = index.tracksOf(key);
+  if (!tracks) return [];
+  const removal = tracks.get(COMMUNITY)?.findLast(({ role }) => role === 'removed');
+  const dropped: Grant[][] = [];
+  for (const track of removal ? [...tracks.keys()] : touched) {
+    if (track === COMMUNITY) continue;
+    const valid = isDeleted(track) ? [] : validRows(tracks.get(track) ?? [], track > 0 ? removal : undefined, self);
+    dropped.push(index.keep(key, track, decidingRows(valid, time)));
+  }
+  // An owner's removal is what keeps their agents fallen.
+  const felling = removal && index.dependentsOf(key).size > 0 ? [removal] : [];
+  const own = decidingRows(validRows(tracks.get(COMMUNITY) ?? [], undefined, self), time);
+  dropped.push(index.keep(key, COMMUNITY, [...felling, ...own]));
+  for (const rows of tracks.values())
+    if (rows.some((row) => !isOver(row, time) || isProgram(row))) return dropped.flat();
+  return dropped.concat([...tracks.keys()].map((track) => index.keep(key, track, []))).flat();
+}

@@ -1,0 +1,225 @@
+import {
+  Audience,
+  audienceOfCircle,
+  audienceOfRecipient,
+  Circle,
+  circleOf,
+  scopeOf,
+} from '../../../schema/audience.ts';
+import type { Channel } from '../../../schema/channel.ts';
+import { hasTag, tagValues } from '../../../schema/event.ts';
+import { type Filter, type Matchable, tagCondition } from '../../../schema/filter.ts';
+import { keyHint } from '../../../schema/keys.ts';
+import { goesInChannels, Kind, partiesOf, privacyOf } from '../../../schema/kinds.ts';
+import type { Upload } from '../../../schema/media.ts';
+import { Refusal } from '../../../schema/reasons.ts';
+import { type Action, barrier, can, shareChannel } from './can.ts';
+import { circleOfKind } from './circles.ts';
+import { isAmong, moderatesSince, namedIn } from './oversight.ts';
+import type { AccessView } from './view.ts';
+
+/** What a card shows of an event. */
+export interface Glimpse {
+  readonly audience: number;
+  readonly kind: number;
+  readonly authorHint: number;
+}
+
+/** What a query asks about each candidate. */
+export interface Sight {
+  /** The keys whose private events it may be shown. */
+  readonly keys: readonly string[];
+  /** Judges an event by its card: `undefined` means that the event itself must be shown to `sees`. */
+  glance(card: Glimpse): boolean | undefined;
+  sees(event: Matchable, audience: number): boolean;
+  /** The ids of the channels whose contents it may read, if that is not all of them. */
+  channels?(): string[];
+}
+
+const NEEDS: Record<Circle, readonly Action[]> = {
+  [Circle.contents]: ['read'],
+  [Circle.listing]: ['find'],
+  [Circle.roster]: ['find', 'read'],
+  [Circle.staff]: ['moderate'],
+};
+
+/** What a guest sees of the people in their channels: profiles, relay lists and presence. */
+const PEOPLE_KINDS = new Set<number>([Kind.profile, 10_002, 10_050, 30_315, Kind.presence]);
+
+/** The kinds of which an event can be withheld from some of its audience, for what its tags say. */
+const WITHHELD_KINDS = new Set<number>([
+  Kind.report,
+  Kind.createInvite,
+  Kind.joinGroup,
+  Kind.createGroup,
+  Kind.editGroup,
+]);
+
+/**
+ * What a set of authenticated keys may read. Every way of reading asks this, and it asks `can` once for each
+ * audience. A connection takes a new one whenever an epoch may have changed those answers.
+ */
+export class Reader implements Sight {
+  /** As authenticated, and without those that are banned or have no place here. */
+  readonly authenticated: readonly string[];
+  readonly keys: readonly string[];
+  readonly epoch: number;
+  readonly #view: AccessView;
+  readonly #barred: Refusal | undefined;
+  readonly #everyone: boolean;
+  #decided: Map<number, Refusal | null> | undefined;
+
+  constructor(view: AccessView, authenticated: readonly string[]) {
+    this.authenticated = authenticated;
+    this.epoch = view.epoch;
+    this.#view = view;
+    const keys = authenticated.filter((key) => !barrier(view, key, 'read'));
+    this.keys = keys.length === authenticated.length ? authenticated : keys;
+    this.#barred = keys.length > 0 ? undefined : barrier(view, authenticated[0], 'read')?.refusal;
+    this.#everyone = !this.#barred && !this.#decide(Audience.everyone);
+  }
+
+  /** Refuses filters that name something this reader may not see. A broad one passes, and gets what `sees` allows. */
+  check(filters: readonly Filter[]): Refusal | undefined {
+    if (this.#barred) return this.#barred;
+    for (const filter of filters) {
+      const refusal = this.#checkKinds(filter) ?? this.#checkChannels(filter, 'h') ?? this.#checkChannels(filter, 'd');
+      if (refusal) return refusal;
+    }
+    return undefined;
+  }
+
+  glance({ audience, kind, authorHint }: Glimpse): boolean | undefined {
+    if (audience === Audience.everyone && this.#everyone) return true;
+    if (audience > 0 && !this.#refusalOf(audience)) return WITHHELD_KINDS.has(kind) ? undefined : true;
+    if (this.keys.length === 0) return false;
+    if (audience === Audience.parties || (audience === Audience.everyone && PEOPLE_KINDS.has(kind))) return undefined;
+    const involved = (key: string): boolean => authorHint === keyHint(key) || audience === audienceOfRecipient(key);
+    return this.keys.some(involved) ? undefined : false;
+  }
+
+  sees(event: Matchable, audience: number): boolean {
+    if (audience < 0) return (partiesOf(event) ?? [event.pubkey]).some((party) => this.keys.includes(party));
+    if (audience !== Audience.everyone) {
+      if (!this.#refusalOf(audience)) return !WITHHELD_KINDS.has(event.kind) || !this.#withholds(event, audience);
+      const gone = this.#view.channelAt(scopeOf(audience))?.deleted;
+      return circleOf(audience) === Circle.staff && !gone && this.keys.includes(event.pubkey);
+    }
+    if (this.#everyone || this.keys.includes(event.pubkey)) return true;
+    return PEOPLE_KINDS.has(event.kind) && this.keys.some((key) => shareChannel(this.#view, key, event.pubkey));
+  }
+
+  channels(): string[] {
+    const granted = new Set(this.keys.flatMap((key) => this.#view.scopesOf(key)));
+    // It takes a row to read a private channel, and there may be a great many of those.
+    const possible = this.#view.channels.filter((channel) => !channel.private || granted.has(channel.number));
+    return possible
+      .filter(({ number }) => !this.#refusalOf(audienceOfCircle(number, Circle.contents)))
+      .map(({ id }) => id);
+  }
+
+  /** Whether it is in an audience, or with a deleted channel's last version, would still be. */
+  isIn(audience: number, channel: Channel | undefined): boolean {
+    if (channel === this.#view.channelAt(scopeOf(audience))) return !this.#refusalOf(audience);
+    return !this.#barred && !this.#decide(audience, channel);
+  }
+
+  /**
+   * An upload is for its owner, and for the audiences of the stored events that it was posted in. Until it is first
+   * posted, it is also for a reader of the community who was given its link, as in an encrypted message.
+   */
+  seesUpload({ owner, open, posted, audiences, portrait }: Upload, hasLink: boolean): boolean {
+    const { state, settings } = this.#view.community;
+    if (this.keys.includes(owner)) return true;
+    if (posted && audiences.length === 0) return false;
+    if (hasLink && settings.lastingLinks && state === 'active') return true;
+    if (!posted) return hasLink ? !this.#barred : open && this.#everyone;
+    if (audiences.some((audience) => !this.#refusalOf(audience))) return true;
+    return portrait && this.keys.some((key) => shareChannel(this.#view, key, owner));
+  }
+
+  /** A report is not for the accused, nor a code for those whom it would let in, nor an edit that names a hidden relative. */
+  #withholds(event: Matchable, audience: number): boolean {
+    const view = this.#view;
+    if (this.keys.includes(event.pubkey)) return false;
+    if (event.kind === Kind.report) return this.#mayBeAccused(event, scopeOf(audience));
+    const isOutside = (scope: number, circle: Circle): boolean => !!this.#refusalOf(audienceOfCircle(scope, circle));
+    if (circleOf(audience) === Circle.staff)
+      return hasTag(event, 'code') && isOutside(scopeOf(audience), Circle.contents);
+    const relatives = ['parent', 'child'].flatMap((name) =>
+      tagValues(event, name).flatMap((id) => view.channel(id) ?? []),
+    );
+    return relatives.some(({ number }) => isOutside(number, Circle.listing));
+  }
+
+  /** A report that names nobody was kept from the accused who moderated when it was filed, so it is for no later ones. */
+  #mayBeAccused(report: Matchable, scope: number): boolean {
+    const view = this.#view;
+    const named = namedIn(report).filter((key) => key !== view.community.self);
+    if (named.length > 0) return this.keys.some((key) => isAmong(view, key, named));
+    return !this.keys.some((key) => moderatesSince(view, key, scope, (report.created_at + 1) * 1000));
+  }
+
+  /** Why this reader is not in an audience, if it is not. */
+  #refusalOf(audience: number): Refusal | undefined {
+    let refusal = this.#decided?.get(audience);
+    if (refusal === undefined) {
+      refusal = this.#barred ?? this.#decide(audience) ?? null;
+      this.#decided ??= new Map();
+      this.#decided.set(audience, refusal);
+    }
+    return refusal ?? undefined;
+  }
+
+  #decide(audience: number, channel = this.#view.channelAt(scopeOf(audience))): Refusal | undefined {
+    if (!channel && scopeOf(audience) > 0) return new Refusal('restricted', 'there is no such channel');
+    const refusals = (this.keys.length > 0 ? this.keys : [undefined]).map((key) =>
+      NEEDS[circleOf(audience)].map((action) => can(this.#view, key, action, channel).refusal).find(Boolean),
+    );
+    return refusals.every(Boolean) ? refusals[0] : undefined;
+  }
+
+  /** A channel is named by `#h`, or by `#d` together with kinds of its state. */
+  #checkChannels(filter: Filter, name: 'h' | 'd'): Refusal | undefined {
+    const ids = tagCondition(filter, name);
+    if (!ids) return undefined;
+    const kinds = [...(filter.kinds ?? [])];
+    const isState = (kind: number): boolean => kind >= Kind.groupMetadata && kind <= Kind.groupPins;
+    if (name === 'd' ? kinds.length === 0 || !kinds.every(isState) : kinds.length > 0 && !kinds.some(goesInChannels)) {
+      return undefined;
+    }
+    const circles = kinds.length > 0 ? [...new Set(kinds.map(circleOfKind))] : [Circle.contents];
+    for (const id of ids) {
+      const channel = this.#view.channel(id);
+      const refusal = channel && this.#checkCircles(channel, circles);
+      if (refusal) return refusal;
+    }
+    return undefined;
+  }
+
+  /** One readable circle is enough, so that a private channel can still be found. Anyone may ask for their own requests. */
+  #checkCircles({ number }: Channel, circles: readonly Circle[]): Refusal | undefined {
+    let refusal: Refusal | undefined;
+    for (const circle of circles) {
+      refusal = this.#refusalOf(audienceOfCircle(number, circle));
+      if (refusal && circle === Circle.staff) refusal = this.#refusalOf(audienceOfCircle(number, Circle.listing));
+      if (!refusal) return undefined;
+    }
+    return refusal;
+  }
+
+  #checkKinds(filter: Filter): Refusal | undefined {
+    const admits = (named: ReadonlySet<string> | undefined): boolean =>
+      !named || named.size === 0 || this.keys.some((key) => named.has(key));
+    for (const kind of filter.kinds ?? []) {
+      const privacy = privacyOf(kind);
+      if (!privacy) continue;
+      const cause = `kind ${kind} is only for the people in it`;
+      if (this.keys.length === 0) return new Refusal('auth-required', cause);
+      const asRecipient = privacy !== 'author' && admits(tagCondition(filter, 'p'));
+      if (!asRecipient && !(privacy !== 'recipients' && admits(filter.authors)))
+        return new Refusal('restricted', cause);
+    }
+    return undefined;
+  }
+}

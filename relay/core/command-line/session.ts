@@ -1,0 +1,49 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { Community } from '../../../schema/community.ts';
+import { EXIT, Failure } from '../../../schema/failure.ts';
+import { type Store, UNSEEN_MS } from '../../../subsystems/store/index.ts';
+import { Vaults } from '../../features/archive/vaults.ts';
+import { type Database, openDatabase, openStore } from '../../runtime/database.ts';
+import { readSettings, type Settings } from '../../runtime/settings.ts';
+import { Ledger } from '../tenants/ledger.ts';
+
+export interface Session {
+  readonly settings: Settings;
+  readonly database: Database;
+  readonly store: Store;
+  readonly vaults: Vaults;
+}
+
+/** Runs a command with the settings read and the database open. */
+export async function withSession<T>(
+  work: (session: Session) => Promise<T>,
+  { create, serving } = { create: false, serving: false },
+): Promise<T> {
+  const settings = readSettings(process.env);
+  const database = await openDatabase(settings, { create });
+  const vaults = new Vaults(settings, () => database.secret);
+  // Only the relay reads a body twice.
+  const store = openStore(database, serving ? settings.cacheBytes : 0, vaults.segments);
+  if (serving && !settings.redisUrl) store.indexCache.standAlone();
+  try {
+    await store.shards.refresh();
+    return await work({ settings, database, store, vaults });
+  } finally {
+    // Once the command has ended, a running relay's answers show what it did.
+    await Promise.all([store.close(), sleep(UNSEEN_MS)]);
+    await database.close();
+  }
+}
+
+export async function findCommunity({ store }: Session, host: string): Promise<Community> {
+  const [community] = await store.directory.find([host]);
+  if (community) return community;
+  throw new Failure(EXIT.failed, `No community has the host ${host}. See them with: meridian community list`);
+}
+
+export async function openLedger(session: Session, host: string): Promise<Ledger> {
+  const { store, settings } = session;
+  const access = await store.directory.access((await findCommunity(session, host)).id, 0);
+  if (!access) throw new Failure(EXIT.failed, 'The community has been erased.');
+  return new Ledger(store, access, settings.ceilings);
+}

@@ -1,0 +1,175 @@
+import { type Context, Hono, type MiddlewareHandler, type Next } from 'hono';
+import { readJson } from '../../../schema/json.ts';
+import { Refusal } from '../../../schema/reasons.ts';
+import { assetResponse, pageResponse } from '../../console/assets.ts';
+import { postFeed } from '../../features/apps/feed.ts';
+import { showRefusalToGit } from '../../features/git/refusals.ts';
+import { gitRoutes } from '../../features/git/routes.ts';
+import { getName } from '../../features/hosting/names.ts';
+import { CALLBACK_PATH, callbackResponse } from '../../features/hosting/oidc.ts';
+import { getStaff, postStaffAdmission, postStaffSignIn } from '../../features/hosting/staff-routes.ts';
+import { addMediaRoutes } from '../../features/media/routes.ts';
+import { postHook } from '../../features/workflows/hooks.ts';
+import { CALL_BYTES, CallHolder } from '../../runtime/budget/call.ts';
+import { clientName } from '../../runtime/budget/client.ts';
+import { parsedBytes, parseMs } from '../../runtime/budget/costs.ts';
+import type { Holder } from '../../runtime/budget/holder.ts';
+import { LONG_JSON_BYTES, parseInTurns } from '../../runtime/budget/json.ts';
+import { isUsageToken, reportUsage, USAGE_PATH } from '../../runtime/budget/report.ts';
+import { getLag } from '../../runtime/consumers/lag.ts';
+import { countResponses } from '../../runtime/metrics/http.ts';
+import type { Lifecycle } from '../lifecycle.ts';
+import type { CallBinding, Gate } from '../tenants/gate.ts';
+import type { Call } from '../transport/transport.ts';
+import { readBody } from './body.ts';
+import { Caller } from './caller.ts';
+import { postCount, postEvent, postQuery } from './events.ts';
+import { relayInformation } from './info.ts';
+import { postClaim, postInvite, postMethod } from './management.ts';
+import { CORS_HEADERS, errorResponse, jsonResponse, refusalResponse } from './responses.ts';
+
+export interface Environment {
+  Bindings: { head: Call; refuse(refusal: Refusal): void };
+  Variables: CallBinding;
+}
+
+type JsonHandler = (caller: Caller, input: unknown) => Promise<Response>;
+
+/** Reads the body, takes the NIP-98 token if there is one, and hands the body's JSON to the handler. */
+function withCaller(handler: JsonHandler, optionalBody = false): (context: Context<Environment>) => Promise<Response> {
+  return async ({ req, env, var: binding }) => {
+    const caller = new Caller(binding);
+    const { tenant, origin, holder } = binding;
+    const { maxMessageBytes } = tenant.view.limits;
+    const body = await readBody(req.raw, maxMessageBytes, holder);
+    if (!body) return errorResponse(413, `invalid: a body may be ${maxMessageBytes} bytes long`);
+    const header = req.header('authorization');
+    const request = { url: new URL(origin.base + env.head.target), method: req.method, body };
+    const spend = (): Refusal | undefined => {
+      const keys = caller.reader.authenticated;
+      return caller.meter?.spend(keys, 'requests') ?? caller.meter?.spend(keys, 'bytes', body.length);
+    };
+    // Checking a token costs a signature and a commit, so the address pays before the key is known.
+    const refusal =
+      spend() ?? (header === undefined ? undefined : ((await caller.authenticate(header, request)) ?? spend()));
+    const denied = refusal ?? holder.reserve(parsedBytes(body.length));
+    if (denied) return refusalResponse(denied);
+    const act = (input: unknown): Promise<Response> | Response =>
+      input instanceof Refusal ? refusalResponse(input) : handler(caller, input);
+    // In a list, so that the turn at parsing does not last as long as the answer takes.
+    if (body.length > LONG_JSON_BYTES) return (await parseInTurns(holder, body, (input) => [act(input)]))[0];
+    return holder.run(
+      () => act(body.length === 0 && optionalBody ? undefined : readJson(body, 0)),
+      parseMs(body.length),
+    );
+  };
+}
+
+/** Charges the rest of a call to a client in the account of `beside`, unless an earlier route has charged it. */
+export async function chargeCall(
+  c: Context<Environment>,
+  beside: Holder,
+  client: string,
+  next: Next,
+): Promise<Response | undefined> {
+  const { head, refuse } = c.env;
+  if (head.watcher) return void (await next());
+  const holder = new CallHolder(beside, client, c.req.raw.signal, refuse);
+  head.watcher = holder;
+  c.set('holder', holder);
+  const refusal = holder.reserve(CALL_BYTES);
+  return refusal ? refusalResponse(refusal) : void (await holder.run(next));
+}
+
+export function bindCommunity(gate: Gate): MiddlewareHandler<Environment> {
+  return async (c, next) => {
+    const binding = await gate.bind(c.env.head);
+    if (binding instanceof Response) return binding;
+    const { tenant, origin } = binding;
+    c.set('tenant', tenant);
+    c.set('origin', origin);
+    return chargeCall(c, tenant.holder, clientName(tenant.view, origin.address), next);
+  };
+}
+
+/** The app's answer, or the cause if the budget evicts the call first. After that, eviction cuts the connection. */
+export function serveCall(app: Hono<Environment>, request: Request, call: Call): Promise<Response> {
+  return new Promise<Response>((resolve, reject) => {
+    let answered = false;
+    const refuse = (refusal: Refusal): void => {
+      if (answered) call.cut();
+      answered = true;
+      resolve(refusalResponse(refusal));
+    };
+    const answer = (response: Response): unknown => {
+      if (answered) return response.body?.cancel();
+      answered = true;
+      return resolve(response);
+    };
+    Promise.resolve(app.fetch(request, { head: call, refuse }))
+      .then(answer)
+      .catch((error: unknown) => (error instanceof Refusal ? resolve(refusalResponse(error)) : reject(error)));
+  }).then((response) => showRefusalToGit(request, response));
+}
+
+/** The HTTP routes, for both transports. */
+export function createApp(gate: Gate, lifecycle: Lifecycle, hosting?: Hono<Environment>): Hono<Environment> {
+  const app = new Hono<Environment>();
+  app.onError((error) => Promise.reject(error));
+  app.notFound(() => errorResponse(404, 'there is nothing at this path'));
+
+  app.get('/livez', (c) => c.text('ok\n'));
+  app.get('/readyz', async (c) => {
+    const { ready, text } = await lifecycle.readiness();
+    return c.text(`${text}\n`, ready ? 200 : 503);
+  });
+
+  // To anyone without the deployment's secret, it is a path like any other.
+  app.get(USAGE_PATH, async ({ req }, next) => {
+    const { settings, budget } = gate.pod;
+    const token = /^Bearer (\S+)$/.exec(req.header('authorization') ?? '')?.[1];
+    return token && isUsageToken(settings.secret as Buffer, token) ? Response.json(reportUsage(budget)) : next();
+  });
+
+  app.use(countResponses);
+  if (hosting) app.route('/', hosting);
+  app.use(bindCommunity(gate));
+  app.options(
+    '*',
+    () => new Response(null, { status: 204, headers: { ...CORS_HEADERS, 'access-control-max-age': '86400' } }),
+  );
+
+  app.get('/', ({ req, var: { tenant, origin } }) => {
+    if (req.header('accept')?.includes('application/nostr+json')) {
+      return jsonResponse(relayInformation(tenant), 200, {
+        'content-type': 'application/nostr+json',
+        vary: 'Accept',
+      });
+    }
+    if (req.header('accept')?.includes('text/html')) return pageResponse(req.raw, tenant.pod.settings);
+    const text = `This is a Nostr relay. Add ${origin.base.replace(/^http/, 'ws')} to your client.\n`;
+    return new Response(text, { headers: { ...CORS_HEADERS, vary: 'Accept' } });
+  });
+  app.get('/console/:name', (c) => assetResponse(c.req.raw, c.req.param('name')) ?? c.notFound());
+  app.get('/info', (c) => jsonResponse(relayInformation(c.var.tenant)));
+  app.post('/events', withCaller(postEvent));
+  app.post('/query', withCaller(postQuery));
+  app.post('/count', withCaller(postCount));
+  app.post(
+    '/feed',
+    withCaller((caller, input) => postFeed(caller, input, lifecycle), true),
+  );
+  app.get('/lag', withCaller(getLag, true));
+  app.post('/', withCaller(postMethod));
+  app.post('/hooks/:id', (c) => postHook(c.var, c.req.param('id'), c.req.raw));
+  app.post('/api/invites', withCaller(postInvite, true));
+  app.post('/api/invites/claim', withCaller(postClaim));
+  app.get('/.well-known/nostr.json', (c) => getName(c.var, c.req.query('name')));
+  app.get(CALLBACK_PATH, (c) => callbackResponse(c.req.url));
+  app.get('/api/staff', withCaller(getStaff, true));
+  app.post('/api/staff/sign-in', withCaller(postStaffSignIn, true));
+  app.post('/api/staff/admission', withCaller(postStaffAdmission));
+  addMediaRoutes(app);
+  app.route('/', gitRoutes());
+  return app;
+}

@@ -1,0 +1,123 @@
+import { hasTag, type NostrEvent } from '../../../schema/event.ts';
+import { Refusal } from '../../../schema/reasons.ts';
+import type { Budget } from '../../runtime/budget/budget.ts';
+import type { CallHolder } from '../../runtime/budget/call.ts';
+import { clientName } from '../../runtime/budget/client.ts';
+import {
+  asUnauthorized,
+  checkToken,
+  readAuthorization,
+  type SignedRequest,
+  spentUntil,
+} from '../access/credentials.ts';
+import { Reader } from '../access/reader.ts';
+import { mayBeStale, UNAVAILABLE } from '../access/refusals.ts';
+import type { Answer } from '../admission/answer.ts';
+import { type Answered, Sender } from '../ingest/sender.ts';
+import { submit } from '../ingest/submission.ts';
+import { Meter, valuesCost } from '../limits/meter.ts';
+import type { Asker } from '../query/walk.ts';
+import type { CallBinding } from '../tenants/gate.ts';
+import type { Origin } from '../tenants/origin.ts';
+import type { Tenant } from '../tenants/tenant.ts';
+
+/** The client of one HTTP request. It reads and writes through the same paths as a WebSocket. */
+export class Caller implements Answered, Asker {
+  readonly tenant: Tenant;
+  readonly holder: CallHolder;
+  /** Aborts when the client leaves, or the call is evicted. */
+  readonly signal: AbortSignal;
+  readonly origin: Origin;
+  readonly meter: Meter | undefined;
+  /** Whether its token has a `payload` tag. */
+  signedBody = false;
+  readonly #sender: Sender;
+  #reader: Reader;
+  #answer: ((answer: Answer) => void) | undefined;
+
+  constructor({ tenant, origin, holder }: CallBinding) {
+    this.tenant = tenant;
+    this.origin = origin;
+    this.meter = Meter.of(tenant, origin.address);
+    this.holder = holder;
+    this.signal = holder.signal;
+    this.#sender = new Sender(tenant, this);
+    this.#reader = tenant.anonymous;
+  }
+
+  get cancelled(): boolean {
+    return this.signal.aborted;
+  }
+
+  get reader(): Reader {
+    const { view } = this.tenant;
+    if (this.#reader.epoch !== view.epoch) this.#reader = new Reader(view, this.#reader.authenticated);
+    return this.#reader;
+  }
+
+  /** The event in an `Authorization` header, if it passes `check` and its signature is good. */
+  async readToken(header: string, check: (event: NostrEvent) => Refusal | undefined): Promise<NostrEvent | Refusal> {
+    const event = readAuthorization(header);
+    if (event instanceof Refusal) return event;
+    const refusal = check(event) ?? (await this.verify(event));
+    return refusal ? asUnauthorized(refusal) : event;
+  }
+
+  verify(event: NostrEvent): Promise<Refusal | undefined> {
+    return this.#sender.verify(event);
+  }
+
+  /** Call it only for a key that the request has proved. */
+  actAs(key: string): void {
+    this.#reader = new Reader(this.tenant.view, [key]);
+    this.holder.belongTo(clientName(this.tenant.view, this.origin.address, [key]));
+  }
+
+  /** Takes a NIP-98 `Authorization` header, once. */
+  async authenticate(header: string, request: SignedRequest): Promise<Refusal | undefined> {
+    const { store, pod, view } = this.tenant;
+    const event = await this.readToken(header, (token) => checkToken(token, request, view.community));
+    if (event instanceof Refusal) return event;
+    const spending = this.inTurn('writes', () => store.spendToken(event.sig, spentUntil(event)));
+    const fresh = await pod.trouble.guard(spending);
+    if (fresh instanceof Refusal) return fresh;
+    if (!fresh) return new Refusal('auth-required', 'this token was already used');
+    this.actAs(event.pubkey);
+    this.signedBody = request.body.length === 0 || hasTag(event, 'payload');
+    return undefined;
+  }
+
+  inTurn<T>(pool: keyof Budget['pools'], work: () => Promise<T>): Promise<T> {
+    return this.holder.budget.pools[pool].during(this.holder, work);
+  }
+
+  spendOnValues(filters: readonly unknown[]): Refusal | undefined {
+    const cost = valuesCost(filters);
+    return cost > 0 ? this.meter?.spend(this.reader.authenticated, 'requests', cost) : undefined;
+  }
+
+  /** Runs a decision, and once more on a fresh view if it refused for lack of access. */
+  async decide(decision: () => Refusal | undefined): Promise<Refusal | undefined> {
+    const failure = await this.tenant.pod.trouble.guard(Promise.resolve(this.tenant.confirmForRead()));
+    const refusal = failure ?? decision();
+    if (!refusal || !mayBeStale(refusal)) return refusal;
+    return (await this.tenant.tryConfirm()) ? decision() : UNAVAILABLE;
+  }
+
+  async publish(event: NostrEvent): Promise<Answer> {
+    const answer = new Promise<Answer>((resolve) => {
+      this.#answer = resolve;
+    });
+    const keys = this.reader.authenticated;
+    const limited = this.meter?.spendOn(keys, ['EVENT', event]);
+    return (
+      limited ??
+      (await this.decide(() => this.holder.budget.thread.step(this.holder, () => submit(this.#sender, event, keys)))) ??
+      answer
+    );
+  }
+
+  answered(_event: NostrEvent, answer: Answer): void {
+    this.#answer?.(answer);
+  }
+}

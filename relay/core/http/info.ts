@@ -1,0 +1,46 @@
+import { npubOf } from '../../../schema/keys.ts';
+import { graspInformation } from '../../features/git/ingest.ts';
+import { pushInformation } from '../../features/push/keys.ts';
+import { VERSION } from '../../runtime/version.ts';
+import type { Tenant } from '../tenants/tenant.ts';
+
+const SUPPORTED_NIPS = [1, 9, 11, 13, 17, 29, 40, 42, 43, 45, 50, 56, 59, 62, 67, 70, 77, 86, 98];
+
+/** NIP-11. Every limit in it is read from the same place as the check that enforces it. */
+export function relayInformation(tenant: Tenant): object {
+  const { view, pod } = tenant;
+  const { community, limits, owner } = view;
+  const { name, description, icon, contact, minPow } = community.settings;
+  return {
+    name: name ?? community.hosts[0],
+    description,
+    icon,
+    contact: contact ?? (owner && `nostr:${npubOf(owner)}`),
+    // NIP-29 clients, nostr-tools among them, look here for the key that signs group state.
+    pubkey: community.self,
+    self: community.self,
+    software: 'meridian-relay',
+    version: VERSION,
+    supported_nips: pod.git ? [...SUPPORTED_NIPS, 34].sort((a, b) => a - b) : SUPPORTED_NIPS,
+    ...(pod.git && graspInformation(view)),
+    supported_extensions: ['http-events', 'http-query', 'http-count', 'before-id', 'top-level', 'mentions', 'invites'],
+    push: pushInformation(tenant),
+    nip29: { subgroups: true },
+    limitation: {
+      max_message_length: limits.maxMessageBytes,
+      max_subscriptions: limits.maxSubscriptions,
+      max_filters: limits.maxFilters,
+      max_filter_values: limits.maxFilterValues,
+      max_limit: limits.maxLimit,
+      default_limit: limits.defaultLimit,
+      max_subid_length: limits.maxSubidLength,
+      max_event_tags: limits.maxTags,
+      max_content_length: limits.maxContentLength,
+      min_pow_difficulty: minPow ?? 0,
+      created_at_upper_limit: limits.maxFutureSeconds,
+      auth_required: community.mode === 'members',
+      restricted_writes: community.mode !== 'open',
+      payment_required: false,
+    },
+  };
+}

@@ -1,0 +1,65 @@
+import type { Card, StoredEvent } from '../../../subsystems/store/index.ts';
+import type { Fetched } from '../../features/groups/references.ts';
+import type { Tenant } from '../tenants/tenant.ts';
+import { fail } from './failure.ts';
+import type { Sender } from './sender.ts';
+import type { Submission } from './submission.ts';
+
+/**
+ * Keeps the archive's reads out of the commit's queue. An event that refers to an archived one is held here while that
+ * is fetched, and with it whatever its sender sent after it. They then go back to the front of the queue.
+ */
+export class ArchiveWaits {
+  readonly #tenant: Tenant;
+  readonly #ready: (sender: Sender) => void;
+  readonly #held = new Map<Sender, Submission[]>();
+  readonly #fetched = new WeakMap<Submission, Fetched>();
+
+  /** `ready` is told when a sender's events can be released. */
+  constructor(tenant: Tenant, ready: (sender: Sender) => void) {
+    this.#tenant = tenant;
+    this.#ready = ready;
+  }
+
+  get idle(): boolean {
+    return this.#held.size === 0;
+  }
+
+  /** Holds an event if it needs these archived ones, or comes after one that is held. Says whether it did. */
+  hold(submission: Submission, needed: readonly Card[] = []): boolean {
+    const { sender } = submission;
+    if (this.#held.get(sender)?.push(submission)) return true;
+    if (needed.length === 0) return false;
+    this.#held.set(sender, [submission]);
+    // So that its later events come by the same lane, and none skips the queue.
+    sender.committing++;
+    void this.#fetch(submission, needed).then(() => this.#ready(sender));
+    return true;
+  }
+
+  /** A sender's events in their order. Call it between two batches of their lane. */
+  release(sender: Sender): Submission[] {
+    const held = this.#held.get(sender) ?? [];
+    this.#held.delete(sender);
+    sender.committing--;
+    return held;
+  }
+
+  /** What has been fetched for any of these. */
+  fetchedFor(submissions: readonly Submission[]): Fetched {
+    return new Map(submissions.flatMap((submission) => [...(this.#fetched.get(submission) ?? [])]));
+  }
+
+  async #fetch(submission: Submission, cards: readonly Card[]): Promise<void> {
+    const fetched = new Map<number, StoredEvent | undefined>(this.#fetched.get(submission));
+    for (const { seq } of cards) fetched.set(seq, undefined);
+    try {
+      for await (const page of this.#tenant.store.open(cards))
+        for (const event of page) fetched.set(event.card.seq, event);
+      this.#fetched.set(submission, fetched);
+    } catch (error) {
+      this.#held.get(submission.sender)?.shift();
+      fail(this.#tenant, [submission], error);
+    }
+  }
+}

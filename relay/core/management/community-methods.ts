@@ -1,0 +1,70 @@
+import { z } from 'zod';
+import { type CommunitySettings, MODES, type Mode } from '../../../schema/community.ts';
+import { OPERATOR } from '../../../schema/grants.ts';
+import { LIMIT_NAMES, type Limits, limitsSchema } from '../../../schema/limits.ts';
+import { Refusal } from '../../../schema/reasons.ts';
+import { claimOwner } from '../../features/members/first-owner.ts';
+import { need, removeLapsed } from '../../features/members/roles.ts';
+import type { Tenant } from '../tenants/tenant.ts';
+import { type Call, type Method, method, text } from './params.ts';
+import { change } from './standard-methods.ts';
+
+export interface ShownSettings extends Pick<CommunitySettings, 'name' | 'description' | 'contact' | 'minPow'> {
+  readonly hosts: readonly string[];
+  readonly mode: Mode;
+  readonly limits: Limits;
+  readonly ceilings: Limits;
+}
+
+/** Below these, the call that would raise them again could not get through. */
+const FLOORS: Partial<Limits> = { maxMessageBytes: 16_384, rateRequests: 100, rateBytes: 65_536 };
+const NO_RELAY = new Refusal('unsupported', 'only a running relay knows its activity, so ask it over HTTP');
+
+/** The operator pays for the bytes, so within the ceilings only the operator can give the community more. */
+export function checkLimit({ ledger: { view }, actor }: Call, name: keyof Limits, value: number): Refusal | undefined {
+  if (value > view.ceilings[name]) return new Refusal('invalid', `${name} may be ${view.ceilings[name]} at most`);
+  if (actor === OPERATOR) return undefined;
+  if (value < (FLOORS[name] ?? 0)) return new Refusal('invalid', `${name} must be ${FLOORS[name]} at least`);
+  const raised = name === 'maxStorageMb' && value > view.limits[name];
+  return raised ? new Refusal('restricted', "only the operator can raise the community's quota") : undefined;
+}
+
+const settingsChange = z
+  .strictObject({
+    name: text,
+    description: z.string().max(10_000),
+    contact: text,
+    mode: z.enum(MODES),
+    minPow: z.int().min(0).max(256),
+    limits: limitsSchema,
+  })
+  .partial();
+
+export const COMMUNITY_METHODS: Record<string, Method> = {
+  claimowner: claimOwner,
+  getstats: method(z.tuple([]), ({ ledger, actor }) => {
+    const tenant = 'pod' in ledger ? (ledger as Tenant) : undefined;
+    return need(ledger.view, actor, 'manage') ?? tenant?.pod.watch.stats(tenant) ?? NO_RELAY;
+  }),
+  getsettings: method(z.tuple([]), ({ ledger: { view }, actor }): ShownSettings | Refusal => {
+    const { community, limits, ceilings } = view;
+    const { hosts, mode } = community;
+    const { name, description, contact, minPow } = community.settings;
+    return need(view, actor, 'manage') ?? { hosts, mode, name, description, contact, minPow, limits, ceilings };
+  }),
+  changesettings: method(z.tuple([settingsChange]), (call, { mode, limits = {}, ...rest }) =>
+    change(call, mode ? 'own' : 'manage', () => {
+      const { view } = call.ledger;
+      const { settings, mode: before } = view.community;
+      const refusal = LIMIT_NAMES.map((name) => limits[name] && checkLimit(call, name, limits[name])).find(Boolean);
+      if (refusal) return refusal;
+      const all = Object.entries({ ...settings, ...rest, limits: { ...settings.limits, ...limits } });
+      return {
+        settings: Object.fromEntries(all.filter(([, value]) => value !== '')),
+        mode: mode === before ? undefined : mode,
+        // Opening a community must not hand its private channels back to a guest whose time ran out.
+        grants: mode && mode !== before && before === 'members' ? removeLapsed(view) : [],
+      };
+    }),
+  ),
+};

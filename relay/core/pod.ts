@@ -1,0 +1,41 @@
+import type { Logger } from 'pino';
+import type { Blobs } from '../../schema/blobs.ts';
+import type { Outgoing } from '../../schema/outgoing.ts';
+
+import type { Bus } from '../../subsystems/bus/index.ts';
+import type { GitStore } from '../../subsystems/git/index.ts';
+import type { Board, Windows } from '../../subsystems/state/index.ts';
+import type { Store } from '../../subsystems/store/index.ts';
+import type { Verifier } from '../../subsystems/verify/index.ts';
+import type { Budget } from '../runtime/budget/budget.ts';
+import type { Pace } from '../runtime/consumers/pace.ts';
+import type { JobQueue } from '../runtime/jobs/queue.ts';
+import type { Watch } from '../runtime/metrics/watch.ts';
+import type { Settings } from '../runtime/settings.ts';
+import type { Trouble } from '../runtime/trouble.ts';
+import type { Heartbeat } from './connection/heartbeat.ts';
+import type { VerifyQueue } from './ingest/verify-queue.ts';
+
+/** What the communities of one process share. `relay.ts` builds it. */
+export interface Pod {
+  readonly settings: Settings;
+  readonly log: Logger;
+  readonly trouble: Trouble;
+  readonly store: Store;
+  readonly budget: Budget;
+  /** There is one when the pod is part of a cluster. */
+  readonly bus: Bus | undefined;
+  readonly outgoing: Outgoing;
+  readonly jobs: JobQueue;
+  /** None in a cluster without a bucket: answer `BLOBS_OFF`. */
+  readonly blobs: Blobs | undefined;
+  /** None without `blobs`. */
+  readonly git: GitStore | undefined;
+  readonly board: Board;
+  readonly windows: Windows;
+  readonly verifier: Verifier;
+  readonly verifyQueue: VerifyQueue;
+  readonly heartbeat: Heartbeat;
+  readonly pace: Pace;
+  readonly watch: Watch;
+}

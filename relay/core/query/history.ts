@@ -1,0 +1,90 @@
+import type { Filter } from '../../../schema/filter.ts';
+import type { Hint } from '../../../schema/messages.ts';
+import { Refusal } from '../../../schema/reasons.ts';
+import { type Card, pageOf, StoredEvent } from '../../../subsystems/store/index.ts';
+import { CARD_BYTES } from '../../runtime/budget/costs.ts';
+import { stages } from '../../runtime/metrics/tally.ts';
+import type { Tenant } from '../tenants/tenant.ts';
+import { entriesOf, readInTurn } from './asker.ts';
+import { Query } from './query.ts';
+import type { Asker } from './walk.ts';
+
+export interface Recipient extends Asker {
+  /** Takes one page, in which an event that is gone has no body. It may hold the next page back with a promise. */
+  page(cards: readonly Card[], bodies: readonly (Uint8Array | undefined)[]): Promise<void> | undefined;
+}
+
+const MOST_ATTEMPTS = 3;
+
+type Bodies = readonly (Uint8Array | undefined)[];
+
+function stillReadable({ reader }: Asker, cards: readonly Card[], bodies: Bodies): Bodies {
+  return bodies.map((body, i) =>
+    body && reader.sees(new StoredEvent(cards[i], body), cards[i].audience) ? body : undefined,
+  );
+}
+
+/** The size of the filters' union, as `sendHistory` would give it without limits. */
+export async function countHistory(
+  tenant: Tenant,
+  filters: readonly Filter[],
+  asker: Asker,
+): Promise<number | Refusal> {
+  const substitutes = (await tenant.herald.substitutes(asker, filters)) ?? [];
+  return new Query(tenant, asker).count(
+    filters,
+    substitutes.map(({ stored }) => stored.card),
+  );
+}
+
+/** Sends the stored matches, and then what the relay signs for these filters. It says whether a limit left any out. */
+export async function sendHistory(tenant: Tenant, filters: readonly Filter[], to: Recipient): Promise<Hint | Refusal> {
+  const hint = await sendStored(tenant, filters, to);
+  const substitutes =
+    hint instanceof Refusal
+      ? undefined
+      : tenant.herald.substitutes(
+          to,
+          filters.filter(({ limit }) => limit > 0),
+        );
+  for (const { stored, sign } of substitutes ? await substitutes : []) {
+    const body = await sign();
+    if (to.cancelled) break;
+    await to.page([stored.card], stillReadable(to, [stored.card], [body]));
+  }
+  return hint;
+}
+
+/** In pages of bounded size. */
+async function sendStored(tenant: Tenant, filters: readonly Filter[], to: Recipient): Promise<Hint | Refusal> {
+  const began = performance.now();
+  const load = (page: readonly Card[]): Bodies | Promise<Bodies> =>
+    page.length === 0 ? [] : readInTurn<Bodies>(to, entriesOf(page), () => tenant.store.bodies(page));
+  for (let attempt = 1; ; attempt++) {
+    const { epoch } = tenant.view;
+    const selection = await new Query(tenant, to).select(filters);
+    if (selection instanceof Refusal) return selection;
+    const { cards, hint } = selection;
+    let page = pageOf(cards, 0);
+    let bodies = await load(page);
+    // An event that went between the two reads was most likely replaced, and the reader must not be left with neither.
+    if (bodies.includes(undefined) && attempt < MOST_ATTEMPTS) continue;
+    stages.query.record(cards.length, began);
+    to.holder?.hold(cards.length * CARD_BYTES);
+    try {
+      for (let sent = page.length; ; sent += page.length) {
+        // A slow reader's pages can wait for as long as it likes, and access may have changed meanwhile.
+        if (tenant.view.epoch !== epoch) bodies = stillReadable(to, page, bodies);
+        const pause = to.cancelled ? undefined : to.page(page, bodies);
+        // A body keeps its whole chunk of the cache alive, so none is kept through the pause.
+        bodies = [];
+        if (pause) await pause;
+        if (sent === cards.length || to.cancelled) return hint;
+        page = pageOf(cards, sent);
+        bodies = await load(page);
+      }
+    } finally {
+      to.holder?.hold(-cards.length * CARD_BYTES);
+    }
+  }
+}

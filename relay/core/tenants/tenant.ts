@@ -1,0 +1,171 @@
+import type { Channel } from '../../../schema/channel.ts';
+import { type EventTemplate, type NostrEvent, nowSeconds, serializeEvent } from '../../../schema/event.ts';
+import { isEphemeral } from '../../../schema/kinds.ts';
+import { toBody } from '../../../schema/messages.ts';
+import { Refusal } from '../../../schema/reasons.ts';
+import type { AccessDelta } from '../../../schema/workspace.ts';
+import type { Commit, Draft } from '../../../subsystems/store/index.ts';
+import { Herald } from '../../features/groups/herald.ts';
+import { Allowance } from '../../features/hosting/allowance.ts';
+import type { Huddle } from '../../features/huddles/huddle.ts';
+import { Presence } from '../../features/presence/presence.ts';
+import type { Holder } from '../../runtime/budget/holder.ts';
+import { Activity } from '../../runtime/metrics/activity.ts';
+import type { Backlog } from '../../runtime/metrics/pod.ts';
+import { signingKeyOf } from '../../runtime/seal.ts';
+import { Reader } from '../access/reader.ts';
+import { asFiltered, draftOf } from '../admission/draft.ts';
+import { Link } from '../cluster/link.ts';
+import { Feed } from '../fanout/feed.ts';
+import type { LiveEvent, Span } from '../fanout/live-event.ts';
+import { Intake } from '../ingest/intake.ts';
+import type { Pod } from '../pod.ts';
+import { Ledger, type Plan, type Planner } from './ledger.ts';
+
+const UNSURE_MS = 1000;
+
+/** An open socket of a community: a Nostr connection, or a peer in a huddle. */
+export interface Attendee {
+  readonly backlog?: Backlog;
+  /** Whether an epoch that changed only these keys' access may have changed its own. */
+  isConcerned(keys: ReadonlySet<string>): boolean;
+  /** Called with such an epoch, before anything of that epoch is delivered. */
+  accessChanged(): void;
+  /** The pod can no longer tell whether a grant still holds. */
+  accessUnknown(): void;
+  /** The database has lost commits that it may have been shown, so it ends at once. */
+  historyLost(): void;
+  /** The pod is stopping. */
+  leave(): void;
+}
+
+/** One community on this pod: its ledger, with its connections, its commit queue and its live feed. */
+export class Tenant extends Ledger {
+  readonly pod: Pod;
+  /** Its name on the bus. The key tells it from a community of the same number in another deployment. */
+  readonly name: string;
+  /** For the work that it does for all its clients. Their holders are opened beside it. */
+  readonly holder: Holder;
+  readonly link: Link | undefined;
+  readonly feed: Feed;
+  readonly intake = new Intake(this);
+  readonly allowance = new Allowance(this);
+  readonly herald = new Herald(this);
+  readonly presence = new Presence(this);
+  readonly activity = new Activity();
+  readonly connections = new Set<Attendee>();
+  /** The audio rooms with a peer on this pod, by channel number. */
+  readonly huddles = new Map<number, Huddle>();
+  /** The reader that every connection is until it authenticates. */
+  anonymous: Reader;
+  usedAt = performance.now();
+  #key: Uint8Array | undefined;
+
+  constructor(pod: Pod, first: AccessDelta) {
+    super(pod.store, first, pod.settings.ceilings);
+    this.pod = pod;
+    this.name = `${this.id}-${first.community.self.slice(0, 16)}`;
+    this.holder = pod.budget.open(first.community.hosts[0] ?? `community ${this.id}`);
+    this.link = pod.bus && new Link(this, pod.bus);
+    this.feed = new Feed(this.store, first.seq, this.holder, {
+      asFiltered: (event, audience) => asFiltered(event, audience, this.view),
+      wants: (audience) => this.link?.wants(audience) ?? true,
+      hosts: () => this.view.community.hosts,
+    });
+    this.anonymous = new Reader(this.view, []);
+  }
+
+  /** Whether some of its events are for some readers only, by a grant that another pod could take away. */
+  get gated(): boolean {
+    return this.view.community.mode === 'members' || this.view.channels.length > 0;
+  }
+
+  isGated(audience: number): boolean {
+    return audience > 0 || this.view.community.mode === 'members';
+  }
+
+  /** Whether the view is too old to say who is in this audience. Ephemeral events carry no proof that it is not. */
+  isUnsureOf(audience: number): boolean {
+    return this.isGated(audience) && performance.now() - this.confirmedAt > UNSURE_MS;
+  }
+
+  /** In a cluster, a gated read waits for a check of Postgres that began after it arrived. */
+  confirmForRead(): Promise<void> | undefined {
+    return this.link && this.gated ? this.confirm() : undefined;
+  }
+
+  async tryConfirm(): Promise<boolean> {
+    return (await this.pod.trouble.guard(this.confirm())) === undefined;
+  }
+
+  /** `change`, for a client: a failure is a refusal, and the short lists that it changed are signed before it returns. */
+  async act<Result>(actor: string, planner: Planner<Result>, command?: string): Promise<Result | Refusal> {
+    const { epoch } = this.view;
+    const result = await this.pod.trouble.guard(this.change(actor, () => this.#withNotices(planner), command));
+    // The act stands even if this fails, and the herald's next round makes up for it.
+    if (this.view.epoch > epoch) await this.pod.trouble.guard(this.herald.announce(epoch));
+    return result;
+  }
+
+  async #withNotices<Result>(planner: Planner<Result>): Promise<Plan<Result> | Refusal> {
+    const plan = await planner();
+    if (plan instanceof Refusal || !plan.notices?.length) return plan;
+    const created_at = nowSeconds();
+    const signed = plan.notices.map(({ template, channel }) => this.draft({ ...template, created_at }, channel));
+    return { ...plan, drafts: [...(plan.drafts ?? []), ...(await Promise.all(signed))] };
+  }
+
+  /** Signs as the community. */
+  async sign(template: EventTemplate): Promise<NostrEvent> {
+    this.#key ??= signingKeyOf(this.pod.settings.secret as Buffer, this.view.community);
+    return this.pod.verifier.sign(template, this.#key);
+  }
+
+  /** Signs an event to store, in a channel or with none, in the community at large. */
+  async draft(template: EventTemplate, channel?: Channel): Promise<Draft> {
+    const event = await this.sign(template);
+    return draftOf(event, serializeEvent(event), this.view, channel);
+  }
+
+  /** Fans out a batch that has taken effect. `commit` has an outcome for each draft that is not ephemeral. */
+  override committed(drafts: readonly Draft[], commit: Commit | undefined): void {
+    const events: LiveEvent[] = [];
+    let next = 0;
+    for (const draft of drafts) {
+      const { audience, implied } = draft;
+      const seq = isEphemeral(draft.event.kind) && !draft.unkept ? 0 : (commit as Commit).outcomes[next++];
+      if (typeof seq !== 'number' || commit?.erased.has(seq)) continue;
+      const event = implied.length > 0 ? asFiltered(draft.event, audience, this.view) : draft.event;
+      const live = { event, seq, audience, body: seq === 0 ? toBody(draft.json) : this.store.remember(draft, seq) };
+      if (seq !== 0 || this.presence.pass(draft, live)) events.push(live);
+    }
+    this.activity.events += events.length;
+    this.announce(events, commit);
+    if (commit) this.pod.pace.commits++;
+  }
+
+  /** Sends events that began on this pod to its own subscribers and to the other pods. */
+  announce(events: readonly LiveEvent[], span: Span | undefined): void {
+    if (this.lost) return;
+    this.link?.send(events, span);
+    this.feed.publish(events, span);
+  }
+
+  protected override historyLost(): void {
+    for (const connection of this.connections) connection.historyLost();
+    this.link?.close();
+  }
+
+  protected override deliveredBelow(limit: number): number {
+    return this.feed.highestBelow(limit);
+  }
+
+  protected override accessChanged(affected: ReadonlySet<string> | 'everyone'): void {
+    if (affected === 'everyone') this.anonymous = new Reader(this.view, []);
+    for (const connection of this.connections) {
+      if (affected === 'everyone' || connection.isConcerned(affected)) {
+        connection.accessChanged();
+      }
+    }
+  }
+}

@@ -1,0 +1,70 @@
+import { pino } from 'pino';
+import { afterAll, afterEach, beforeAll, beforeEach, expect, test, vi } from 'vitest';
+import { Store } from '../../../subsystems/store/index.ts';
+import { type Relay, startRelay } from '../../relay.ts';
+import { readSettings } from '../../runtime/settings.ts';
+import { Client } from '../../test/support/client.ts';
+import { newKey } from '../../test/support/keys.ts';
+import { createDatabase } from '../../test/support/postgres.ts';
+import { meridian } from '../../test/support/relay-process.ts';
+import { createCommunity } from './create.ts';
+import { FORGET_MS } from './tenants.ts';
+
+let env: Awaited<ReturnType<typeof createDatabase>>['env'];
+let store: Store;
+let relay: Relay;
+
+beforeAll(async () => {
+  ({ env } = await createDatabase());
+  store = new Store({ url: env.DATABASE_URL, options: {} }, 0);
+  relay = await startRelay(readSettings({ ...env, MERIDIAN_PORT: '0' }), store, pino({ level: 'silent' }));
+});
+afterAll(async () => {
+  await relay.stop();
+  await store.close();
+});
+beforeEach(() => void vi.useFakeTimers({ toFake: ['Date', 'performance'] }));
+afterEach(() => void vi.useRealTimers());
+
+/** A community that the pod has loaded, and whose first state is signed, so that nothing else asks for it. */
+async function loaded(...hosts: string[]) {
+  const community = { hosts, mode: 'open' as const, owner: newKey().pubkey };
+  await createCommunity(store.directory, Buffer.from(env.MERIDIAN_SECRET, 'hex'), community);
+  const tenant = await relay.tenants.bind(hosts[0]);
+  await tenant?.herald.catchUp();
+  return tenant;
+}
+
+test('an idle community is unloaded, and loaded again on its next use', async () => {
+  const tenant = await loaded('idle.test');
+  vi.advanceTimersByTime(FORGET_MS - 1);
+  relay.tenants.poll();
+  expect([...relay.tenants].includes(tenant as never)).toBe(true);
+  vi.advanceTimersByTime(2);
+  relay.tenants.poll();
+  expect([...relay.tenants].includes(tenant as never)).toBe(false);
+  expect((await relay.tenants.bind('idle.test'))?.id).toBe(tenant?.id);
+});
+
+test('a client that connects just as its idle community is due to be unloaded gets what only the log brings', async () => {
+  await loaded('due.test');
+  vi.advanceTimersByTime(FORGET_MS + 1);
+  const binding = relay.tenants.bind('due.test');
+  relay.tenants.poll();
+  await binding;
+
+  const client = await Client.connect(relay.port, { host: 'due.test' });
+  await client.subscribe('notes', { kinds: [1] });
+  const note = newKey().sign({ kind: 1, tags: [], content: 'imported', created_at: 1_700_000_000 });
+  await meridian(['import', '--host', 'due.test'], env, JSON.stringify(note));
+  expect((await client.next('notes')).id).toBe(note.id);
+  await client.close();
+});
+
+test('a community that is due to be unloaded stays while a job loads it', async () => {
+  const tenant = await loaded('job.test');
+  vi.advanceTimersByTime(FORGET_MS + 1);
+  const loading = relay.tenants.load(tenant?.id as number);
+  relay.tenants.poll();
+  expect([...relay.tenants].includes((await loading) as never)).toBe(true);
+});

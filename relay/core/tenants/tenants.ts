@@ -1,0 +1,156 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { Shard } from '../../../subsystems/store/index.ts';
+import { archiveIdleChannels } from '../../features/groups/idle.ts';
+import { tally } from '../../runtime/metrics/tally.ts';
+import type { Pod } from '../pod.ts';
+import { type HistoryLost, Ledger } from './ledger.ts';
+import { reinstate } from './reinstate.ts';
+import { Tenant } from './tenant.ts';
+
+/** How often a pod looks for what other processes did. Twice this is how late such an event can be. */
+export const POLL_MS = 250;
+const PATIENCE_MS = 1000;
+/** A view that cannot be confirmed for this long is no ground for a gated subscription. */
+const CUT_OFF_MS = 5000 - 2 * POLL_MS;
+export const FORGET_MS = 10 * 60_000;
+
+/** The communities that this pod is serving, found by host and loaded on first use. */
+export class Tenants {
+  readonly #pod: Pod;
+  readonly #byId = new Map<number, Tenant>();
+  readonly #byHost = new Map<string, Tenant>();
+  /** Those with a poll under way, and since when each one's polls have gone unanswered. */
+  readonly #checking = new Set<Tenant>();
+  readonly #doubted = new WeakMap<Tenant, number>();
+  readonly #replacing = new Map<Tenant, Promise<void>>();
+
+  constructor(pod: Pod) {
+    this.#pod = pod;
+  }
+
+  [Symbol.iterator](): Iterator<Tenant> {
+    return this.#byId.values();
+  }
+
+  /** The community that has this host, in whatever state. A known host is still bound while Postgres is away. */
+  async bind(host: string): Promise<Tenant | undefined> {
+    let tenant = this.#byHost.get(host);
+    // Before any wait: a community that is forgotten meanwhile would be handed out and never polled.
+    if (tenant) tenant.usedAt = performance.now();
+    // Only a community with connections is polled.
+    const stale = tenant && (tenant.connections.size === 0 || tenant.view.community.state !== 'active');
+    if (stale) await Promise.race([tenant?.tryConfirm(), sleep(PATIENCE_MS)]);
+    if (tenant?.lost || !tenant?.view.community.hosts.includes(host)) {
+      this.#byHost.delete(host);
+      tenant = await this.#lookUp(host);
+    }
+    if (!tenant) return undefined;
+    this.#byHost.set(host, tenant);
+    return tenant;
+  }
+
+  /** Confirms the views that are in use, fills their feeds' gaps, and forgets communities that nobody has asked for. */
+  poll(): void {
+    const now = performance.now();
+    for (const tenant of this.#byId.values()) {
+      tenant.link?.tidy(now);
+      if (tenant.lost) {
+        void this.#pod.trouble.guard(this.#replace(tenant, tenant.lost));
+      } else if (tenant.connections.size > 0 || !tenant.intake.idle) {
+        tenant.usedAt = now;
+        this.#check(tenant, now);
+      } else if (now - tenant.usedAt > FORGET_MS) {
+        this.#forget(tenant);
+      } else if (
+        tenant.view.community.state !== 'deleted' &&
+        tenant.timeline < (tenant.place.shard.monitor.timeline ?? 0)
+      ) {
+        // Its view may be the only one that knows of a removal that was lost.
+        this.#check(tenant, now);
+      }
+    }
+  }
+
+  /** Signs the state that the command line, a crash or the passing of time has outdated, and does each one's upkeep. */
+  async tend(shard: Shard): Promise<void> {
+    const { trouble } = this.#pod;
+    const due = await shard.withDuePublications();
+    await Promise.all(due.map((id) => trouble.guard(this.load(id).then((tenant) => tenant?.herald.catchUp()))));
+    for (const tenant of this.#byId.values()) {
+      if (tenant.place.shard !== shard) continue;
+      await archiveIdleChannels(tenant);
+      await trouble.guard(tenant.saveLiveGrants());
+    }
+  }
+
+  /** The repair stops at the watermark from before this poll: commits since then are most likely being announced. */
+  #check(tenant: Tenant, now: number): void {
+    void this.#pod.trouble.guard(tenant.feed.repair(tenant.confirmed));
+    const doubtedSince = this.#doubted.get(tenant);
+    if (doubtedSince !== undefined && now - Math.max(doubtedSince, tenant.confirmedAt) > CUT_OFF_MS) {
+      for (const connection of tenant.connections) connection.accessUnknown();
+    }
+    if (this.#checking.has(tenant)) return;
+    this.#checking.add(tenant);
+    this.#doubted.set(tenant, doubtedSince ?? now);
+    void tenant.tryConfirm().then((confirmed) => {
+      this.#checking.delete(tenant);
+      if (confirmed) this.#doubted.delete(tenant);
+    });
+  }
+
+  #forget(tenant: Tenant): void {
+    this.#byId.delete(tenant.id);
+    tenant.holder.close();
+    for (const [host, bound] of this.#byHost) if (bound === tenant) this.#byHost.delete(host);
+  }
+
+  /** A community that has lost commits is not served here again until what its last view denied is denied again. */
+  #replace(tenant: Tenant, lost: HistoryLost): Promise<void> {
+    const replacing =
+      this.#replacing.get(tenant) ?? this.#recover(tenant, lost).finally(() => this.#replacing.delete(tenant));
+    this.#replacing.set(tenant, replacing);
+    return replacing;
+  }
+
+  async #recover(tenant: Tenant, { seen }: HistoryLost): Promise<void> {
+    const { store, settings, log } = this.#pod;
+    const { id, place, view } = tenant;
+    if (this.#byId.get(id) !== tenant) return;
+    // A server whose memory was restored too has not begun one by itself.
+    await place.shard.beginTimeline(Math.max(seen, view.epoch));
+    const first = await store.directory.access(id, 0);
+    const same = first?.community.self === view.community.self && first.community.state !== 'deleted';
+    const found = same && (await reinstate(new Ledger(store, first, settings.ceilings), view, seen));
+    tally.historiesLost++;
+    log.error(
+      { code: 'history-lost', community: id, seen, ...found },
+      `The database has lost commits of ${view.community.hosts[0] ?? 'a community'}, by a failover or a restore. ` +
+        'Check its access: a removal that no running pod had seen is undone.',
+    );
+    this.#forget(tenant);
+  }
+
+  async #lookUp(host: string): Promise<Tenant | undefined> {
+    const id = await this.#pod.store.directory.lead(host);
+    const tenant = id === undefined ? undefined : await this.load(id);
+    return tenant?.view.community.hosts.includes(host) ? tenant : undefined;
+  }
+
+  /** The community with this number, in whatever state, with a view that is true as of this call. */
+  async load(id: number): Promise<Tenant | undefined> {
+    let tenant = this.#byId.get(id);
+    if (!tenant) {
+      const first = await this.#pod.store.directory.access(id, 0);
+      if (!first) return undefined;
+      tenant = this.#byId.get(id) ?? new Tenant(this.#pod, first);
+      this.#byId.set(id, tenant);
+    }
+    tenant.usedAt = performance.now();
+    // A new view too: reading the head ends an epoch whose time ran out while no pod was looking.
+    await tenant.confirm().catch((error: unknown) => (tenant.lost ? undefined : Promise.reject(error)));
+    if (!tenant.lost) return tenant;
+    await this.#replace(tenant, tenant.lost);
+    return this.load(id);
+  }
+}

@@ -1,0 +1,150 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { z } from 'zod';
+import type { FeedItem, FeedPage } from '../../../schema/apps.ts';
+import { Audience, scopeOf } from '../../../schema/audience.ts';
+import type { Channel } from '../../../schema/channel.ts';
+import type { LogEntry, Removal } from '../../../schema/consumer.ts';
+import { type NostrEvent, nowSeconds } from '../../../schema/event.ts';
+import { COMMUNITY, type Grant } from '../../../schema/grants.ts';
+import { Kind } from '../../../schema/kinds.ts';
+import { Refusal } from '../../../schema/reasons.ts';
+import { historyOf } from '../../core/access/history.ts';
+import { Reader } from '../../core/access/reader.ts';
+import { NOT_AUTHENTICATED } from '../../core/access/refusals.ts';
+import type { AccessView } from '../../core/access/view.ts';
+import type { Caller } from '../../core/http/caller.ts';
+import { longJsonResponse, refusalResponse } from '../../core/http/responses.ts';
+import type { Lifecycle } from '../../core/lifecycle.ts';
+import { inTurn, readInTurn } from '../../core/query/asker.ts';
+import type { Tenant } from '../../core/tenants/tenant.ts';
+
+const PAGE_PLACES = 1000;
+/** What reading a page with its bodies costs, in index entries. */
+const PAGE_ENTRIES = 8000;
+/** A request passes over this many pages with nothing for the app before it answers with the cursor alone. */
+const MOST_PAGES = 20;
+const LOOK_MS = 100;
+
+const NOT_AN_APP = new Refusal('restricted', 'this key is not an installed app');
+const BAD_REQUEST = new Refusal('invalid', 'the body must be {after, wait}: a cursor, and up to 25 seconds');
+const JUDGED_AT_ONCE = 100;
+
+const AHEAD = new Refusal('invalid', "the cursor is beyond the end of this community's log");
+
+const requestSchema = z.strictObject({ after: z.int().min(0).nullish(), wait: z.number().min(0).max(25).default(0) });
+
+function appGrant({ reader, tenant }: Caller): Grant | Refusal {
+  const [key] = reader.authenticated;
+  if (key === undefined) return NOT_AUTHENTICATED;
+  const { role } = tenant.view.standing(key);
+  return reader.check([]) ?? (role?.role === 'app' ? role : NOT_AN_APP);
+}
+
+/** It must be able to read the event's audience, and have been let in before the event went. */
+function couldHaveSeen(
+  { store }: Tenant,
+  view: AccessView,
+  key: string,
+  removal: Removal,
+  channel: Channel | undefined,
+): boolean {
+  const { audience, seq } = removal;
+  const heldBefore = (scope: number): boolean => view.rowsOf(key).some((row) => row.scope === scope && row.seq < seq);
+  if (!heldBefore(COMMUNITY)) return false;
+  if (audience < Audience.everyone) return store.records.wasPartyTo(removal, key);
+  return new Reader(view, [key]).isIn(audience, channel) && (!channel?.private || heldBefore(channel.number));
+}
+
+/** The last versions of the deleted channels that a page has removals from, by number. */
+async function formerChannels({ view, store }: Tenant, entries: readonly LogEntry[]): Promise<Map<number, Channel>> {
+  const former = new Map<number, Channel>();
+  for (const logged of entries) {
+    const scope = logged.type === 'removal' ? scopeOf(logged.audience) : COMMUNITY;
+    if (view.channelAt(scope)?.deleted && !former.has(scope))
+      former.set(scope, await store.records.beforeDeletion(scope));
+  }
+  return former;
+}
+
+function itemOf(
+  caller: Caller,
+  { subject, interest }: Grant,
+  logged: LogEntry,
+  former: Map<number, Channel>,
+  history: AccessView,
+): FeedItem | never[] {
+  if (logged.type !== 'event' && logged.type !== 'removal') return [];
+  const { seq: cursor, kind, audience } = logged;
+  const channel = former.get(scopeOf(audience)) ?? caller.tenant.view.channelAt(scopeOf(audience));
+  if (interest?.channels && !(channel && interest.channels.includes(channel.id))) return [];
+  if (kind === Kind.auditHead && !interest?.kinds) return [];
+  if (logged.type === 'removal') {
+    const { id, action: cause } = logged;
+    return couldHaveSeen(caller.tenant, history, subject, logged, channel)
+      ? { type: 'removal', cursor, id, kind, cause }
+      : [];
+  }
+  const event = logged.event as NostrEvent;
+  const shown = logged.expiry > nowSeconds() && caller.reader.sees(event, audience);
+  return shown ? { type: 'event', cursor, event, imported: logged.imported } : [];
+}
+
+/** Reads on from the cursor until it has items. At the end of the log it waits for more, as long as `patient` says. */
+async function readFeed(
+  caller: Caller,
+  after: number | undefined,
+  patient: () => boolean,
+): Promise<FeedPage | Refusal> {
+  const { tenant } = caller;
+  await tenant.confirm();
+  let grant = appGrant(caller);
+  if (grant instanceof Refusal) return grant;
+  let cursor =
+    after ??
+    (await historyOf(tenant, grant.subject)).rowsOf(grant.subject).find(({ role }) => role === 'app')?.seq ??
+    0;
+  // After a move, the shard's timeline may be older than the one in which the cursor was lost.
+  const passed = cursor < Math.max(tenant.timeline, tenant.confirmed);
+  const parting = passed ? await tenant.store.records.partingBefore(cursor) : undefined;
+  if (parting !== undefined) return { items: [], cursor: parting, more: parting < tenant.confirmed, parted: true };
+  if (cursor > tenant.confirmed) return AHEAD;
+  for (let pages = 0; ; ) {
+    const behind = cursor < tenant.confirmed;
+    if (behind ? pages++ === MOST_PAGES : !patient()) return { items: [], cursor, more: behind };
+    const interest = { kinds: grant.interest?.kinds, bodies: true, removals: true };
+    const page = behind
+      ? await readInTurn(caller, PAGE_ENTRIES, () => tenant.store.records.page(interest, cursor, PAGE_PLACES))
+      : await sleep(LOOK_MS, undefined);
+    // After the page, so that the view knows of any removal that came before one of its events.
+    await tenant.confirm();
+    const former = await formerChannels(tenant, page?.entries ?? []);
+    const removes = page?.entries.some(({ type }) => type === 'removal');
+    const history = removes ? await historyOf(tenant, grant.subject) : tenant.view;
+    const current = appGrant(caller);
+    if (current instanceof Refusal) return current;
+    const unchanged = current === grant;
+    grant = current;
+    if (!page || !unchanged) continue;
+    cursor = page.through;
+    const items: FeedItem[] = [];
+    for (let at = 0; at < page.entries.length; at += JUDGED_AT_ONCE) {
+      const some = page.entries.slice(at, at + JUDGED_AT_ONCE);
+      items.push(
+        ...(await inTurn(caller, () => some.flatMap((each) => itemOf(caller, current, each, former, history)))),
+      );
+    }
+    if (items.length > 0) return { items, cursor, more: cursor < tenant.confirmed };
+  }
+}
+
+/** An app's events and removals in the order of the log, from a cursor that the app keeps. */
+export async function postFeed(caller: Caller, input: unknown, lifecycle: Lifecycle): Promise<Response> {
+  const { tenant, reader } = caller;
+  const { data } = requestSchema.safeParse(input ?? {});
+  if (!data) return refusalResponse(BAD_REQUEST);
+  if (reader.authenticated.length === 0) return refusalResponse(NOT_AUTHENTICATED);
+  const until = performance.now() + data.wait * 1000;
+  const patient = (): boolean => performance.now() < until && !caller.cancelled && !lifecycle.closedBecause;
+  const page = await tenant.pod.trouble.guard(readFeed(caller, data.after ?? undefined, patient));
+  return page instanceof Refusal ? refusalResponse(page) : longJsonResponse(caller.holder, page);
+}

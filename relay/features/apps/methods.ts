@@ -1,0 +1,66 @@
+import { z } from 'zod';
+import { COMMUNITY } from '../../../schema/grants.ts';
+import { Refusal } from '../../../schema/reasons.ts';
+import { key, kind, type Method, method, NO_CHANNEL, text, time } from '../../core/management/params.ts';
+import { putRow } from '../members/access-methods.ts';
+import type { Terms } from '../members/delegation.ts';
+import { listGrants } from '../members/explain.ts';
+import { grantRole, need, type Request, revoke } from '../members/roles.ts';
+
+const kinds = z.array(kind).max(1000);
+/** Null lifts a bound, since leaving it out keeps it. */
+const interest = z
+  .strictObject({ kinds: kinds.min(1).nullable(), channels: z.array(z.string()).min(1).max(1000).nullable() })
+  .partial();
+const installation = z
+  .strictObject({ interest, kinds, since: time, until: time.nullable(), justification: text })
+  .partial()
+  .default({});
+
+const NOT_AN_APP = new Refusal('invalid', 'that key is not an installed app');
+const A_PERSON = new Refusal('invalid', 'that key has another role here; an app needs a key of its own');
+
+function isApp({ view, subject }: Request): boolean {
+  return (
+    view.standing(subject).role?.role === 'app' ||
+    listGrants(view, { keys: [subject] }).some(({ role }) => role === 'app')
+  );
+}
+
+/** What an install leaves out stays as the last one had it, also after that has expired. A removal clears it. */
+function termsOf({ view, subject }: Request, given: z.output<typeof installation>): Terms {
+  const last = view.rowsOf(subject).findLast(({ scope, role }) => scope === COMMUNITY && /^(app|removed)$/.test(role));
+  const before = last?.role === 'app' ? last : undefined;
+  const { since = before?.since, until = before?.until, kinds = before?.kinds ?? [] } = given;
+  const { kinds: reads = before?.interest?.kinds, channels = before?.interest?.channels } = given.interest ?? {};
+  return { since, until, kinds, interest: { kinds: reads ?? undefined, channels: channels ?? undefined } };
+}
+
+export const APP_METHODS: Record<string, Method> = {
+  installapp: method(z.tuple([key, installation]), (call, subject, options) =>
+    putRow(call, subject, options, (request) => {
+      const { view, actor } = request;
+      return (
+        need(view, actor, 'manage') ??
+        (view.standing(subject).role && !isApp(request) ? A_PERSON : undefined) ??
+        (options.interest?.channels?.some((id) => !view.channel(id)) ? NO_CHANNEL : undefined) ??
+        grantRole(request, 'app', termsOf(request, options))
+      );
+    }),
+  ),
+  listapps: method(
+    z.tuple([]),
+    ({ ledger: { view }, actor }) =>
+      need(view, actor, 'manage') ?? listGrants(view, {}).filter(({ role }) => role === 'app'),
+  ),
+  removeapp: method(
+    z.tuple([key, z.strictObject({ justification: text }).partial().default({})]),
+    (call, subject, options) =>
+      putRow(
+        call,
+        subject,
+        options,
+        (request) => need(request.view, request.actor, 'manage') ?? (isApp(request) ? revoke(request) : NOT_AN_APP),
+      ),
+  ),
+};

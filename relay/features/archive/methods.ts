@@ -1,0 +1,43 @@
+import { z } from 'zod';
+import { BLOBS_OFF } from '../../../schema/blobs.ts';
+import { Refusal } from '../../../schema/reasons.ts';
+import { type Call, type Method, method } from '../../core/management/params.ts';
+import { hasSay } from '../hosting/communities.ts';
+import { need } from '../members/roles.ts';
+import { needsFirstKey, type Retention, restarting, retentionOf, startGeneration, withRetention } from './retention.ts';
+import { Vaults } from './vaults.ts';
+
+const days = z.union(
+  [z.number().positive().max(1_000_000), z.literal('forever')],
+  'days above 0, or "forever", are needed',
+);
+
+const NO_SAY = new Refusal('restricted', 'only an owner whose role has no end can change what is kept');
+
+async function setRetention(
+  { ledger, actor, act, secret, settings }: Call,
+  given: Partial<Retention>,
+): Promise<unknown> {
+  const { archive } = ledger.store;
+  if (!hasSay(ledger.view, actor)) return NO_SAY;
+  if (await needsFirstKey(archive, given.hotDays)) {
+    if (!settings?.blobs || !secret) return BLOBS_OFF;
+    await startGeneration(new Vaults(settings, () => secret), archive, ledger.view.community, undefined);
+  }
+  return restarting(archive, () =>
+    act(() =>
+      hasSay(ledger.view, actor)
+        ? { settings: withRetention(ledger.view.community.settings, given), result: true }
+        : NO_SAY,
+    ),
+  );
+}
+
+/** Buckets and keys are the operator's, since the relay connects to wherever a bucket is said to be. */
+export const ARCHIVE_METHODS: Record<string, Method> = {
+  getretention: method(
+    z.tuple([]),
+    ({ ledger: { view }, actor }) => need(view, actor, 'manage') ?? retentionOf(view.community.settings),
+  ),
+  setretention: method(z.tuple([z.strictObject({ hotDays: days, keepDays: days }).partial()]), setRetention),
+};

@@ -1,0 +1,152 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { z } from 'zod';
+import { type NostrEvent, readEvent } from '../../../schema/event.ts';
+import { OPERATOR } from '../../../schema/grants.ts';
+import { Kind } from '../../../schema/kinds.ts';
+import { Refusal } from '../../../schema/reasons.ts';
+import {
+  AUDIT,
+  Chain,
+  type CheckEvents,
+  type Head,
+  headOf,
+  type ListedEntry,
+  listEntries,
+  type Proof,
+  prove,
+  type Report,
+  readStored,
+  type Scope,
+  type Trail,
+  verify,
+} from '../../../subsystems/audit/index.ts';
+import { type Call, eventId, type Method, method } from '../../core/management/params.ts';
+import type { Ledger } from '../../core/tenants/ledger.ts';
+import { need } from '../members/roles.ts';
+import { withCheck } from './check.ts';
+import { Disclosure } from './disclosure.ts';
+
+export interface AuditLog {
+  readonly head: NostrEvent | null;
+  readonly entries: ListedEntry[];
+}
+
+/** A running consumer reaches the watermark well within this, unless it has a backlog. */
+const PATIENCE_MS = 3000;
+/** What one call over HTTP checks, which takes a few seconds. */
+const LEAVES_A_CALL = 50_000;
+
+export const NOT_SIGNED = new Refusal('error', 'no signed head covers it yet; try again later');
+export const BROKEN = new Refusal('blocked', 'the chain does not hold there; verify it');
+const ABSENT = new Refusal('invalid', 'the log has no such event or number that you may see');
+const NO_SUCH_ENTRY = new Refusal('invalid', 'the chain ends before that entry');
+const NOT_A_HEAD = new Refusal('invalid', "a head must be an audit head, signed by this community's key");
+const BUSY = new Refusal('rate-limited', 'another verification is running; retry in 5 s');
+
+let verifying = false;
+
+function trailOf({ id, view, store: { records } }: Ledger): Trail {
+  return { self: view.community.self, chain: new Chain(records.sql, id), page: (...range) => records.page(...range) };
+}
+
+async function readHead(input: unknown, self: string, check: CheckEvents): Promise<Head | undefined> {
+  const event = readEvent(input);
+  return event instanceof Refusal || !(await check([event]))[0] ? undefined : headOf(event, self);
+}
+
+/** The newest published head. If it is not sound, the walk finds that out when it comes to the event. */
+async function publishedHead({ store, view }: Ledger, check: CheckEvents): Promise<Head[]> {
+  const text = await store.records.newestOfKind(Kind.auditHead);
+  const head = await readHead(text && readStored(text), view.community.self, check);
+  return head ? [head] : [];
+}
+
+async function verifyChain(
+  ledger: Ledger,
+  given: unknown[],
+  scope: Scope,
+  check: CheckEvents,
+): Promise<Report | Refusal> {
+  const { records } = ledger.store;
+  const trail = trailOf(ledger);
+  const kept = await publishedHead(ledger, check);
+  for (const input of given) {
+    const head = await readHead(input, trail.self, check);
+    if (!head) return NOT_A_HEAD;
+    if (head.entry < scope.from) return new Refusal('invalid', `a head is of entry ${head.entry}, before the start`);
+    kept.push(head);
+  }
+  if (scope.from > 1 && (await trail.chain.from(scope.from, 1)).length === 0) return NO_SUCH_ENTRY;
+  const watermark = ledger.confirmed;
+  let cursor = await records.cursorOf(AUDIT);
+  for (const end = performance.now() + PATIENCE_MS; cursor < watermark && performance.now() < end; ) {
+    await sleep(100);
+    cursor = await records.cursorOf(AUDIT);
+  }
+  const [unlogged, stray] = await Promise.all([records.firstUnlogged(), records.stray()]);
+  return verify(
+    trail,
+    { watermark, cursor, unlogged, stray, kept, check, texts: (...range) => records.texts(...range) },
+    scope,
+  );
+}
+
+/** The chain covers every channel, so it is for those who manage the whole community. */
+function forManagers<Params extends unknown[]>(
+  run: (call: Call, ...params: Params) => unknown,
+): (call: Call, ...params: Params) => unknown {
+  return (call, ...params) => need(call.ledger.view, call.actor, 'manage') ?? run(call, ...params);
+}
+
+const number = z.int().min(1);
+
+export const AUDIT_METHODS: Record<string, Method> = {
+  listaudit: method(
+    z.tuple([
+      z
+        .strictObject({ before: number, limit: number.max(100), acts: z.boolean() })
+        .partial()
+        .default({}),
+    ]),
+    forManagers(
+      async ({ ledger, actor }, { before = Number.MAX_SAFE_INTEGER, limit = 20, acts = false }): Promise<AuditLog> => {
+        const trail = trailOf(ledger);
+        const signed = await trail.chain.lastHead();
+        const entries = await listEntries(trail, before, limit, acts);
+        // The entries may be of a channel that was made since this call began.
+        await ledger.confirm();
+        const disclosure = new Disclosure(ledger, actor);
+        return {
+          head: (signed && readStored(signed.event)) ?? null,
+          entries: entries.map((entry) => ({ ...entry, log: entry.log.flatMap((act) => disclosure.show(act) ?? []) })),
+        };
+      },
+    ),
+  ),
+  verifyaudit: method(
+    z.tuple([
+      z
+        .strictObject({ heads: z.array(z.unknown()).max(1000), from: number })
+        .partial()
+        .default({}),
+    ]),
+    forManagers(async ({ ledger, actor }, { heads = [], from = 1 }) => {
+      if (verifying) return BUSY;
+      verifying = true;
+      const scope = { from, mostLeaves: actor === OPERATOR ? Number.POSITIVE_INFINITY : LEAVES_A_CALL };
+      return withCheck((check) => verifyChain(ledger, heads, scope, check)).finally(() => {
+        verifying = false;
+      });
+    }),
+  ),
+  proveaudit: method(
+    z.tuple([z.union([eventId, number], 'an event id or a number of the log is needed')]),
+    forManagers(async ({ ledger, actor }, what): Promise<Proof | Refusal> => {
+      const seq = typeof what === 'number' ? what : await ledger.store.records.placeOf(what);
+      const there = seq !== undefined && seq <= ledger.confirmed;
+      const shown = there && (await new Disclosure(ledger, actor).mayProve(seq, typeof what === 'string'));
+      const proof = shown ? await prove(trailOf(ledger), seq) : 'absent';
+      return typeof proof === 'string' ? { absent: ABSENT, unsigned: NOT_SIGNED, broken: BROKEN }[proof] : proof;
+    }),
+  ),
+};

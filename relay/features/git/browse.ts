@@ -1,0 +1,54 @@
+import { Refusal } from '../../../schema/reasons.ts';
+import {
+  type Commit,
+  type Found,
+  isBranchOrTag,
+  readCommits,
+  readPath,
+  type Workspace,
+} from '../../../subsystems/git/index.ts';
+import { jsonResponse } from '../../core/http/responses.ts';
+import { type Repository, shownManifest } from './repository.ts';
+import type { Visit } from './visit.ts';
+
+/** `found` is null until the repository has a branch. */
+export interface Browsed<Part> {
+  readonly at: string;
+  readonly refs: string[];
+  readonly found: Part | null;
+}
+
+export type Files = Browsed<Found>;
+export type History = Browsed<{ commits: Commit[]; more: boolean }>;
+
+type Reader = (workspace: Workspace, id: string, query: URLSearchParams) => Promise<unknown>;
+
+/** Answers with a part of the repository at `?at=`: a ref's full name, a commit's id, or without it, HEAD. */
+function browsing(read: Reader): (visit: Visit, repository: Repository) => Promise<Response> {
+  return async (visit, repository) => {
+    const { tenant, request } = visit;
+    const query = new URL(request.url).searchParams;
+    const manifest = await shownManifest(tenant, repository);
+    const at = query.get('at') || manifest.head;
+    const refs = Object.keys(manifest.refs).filter(isBranchOrTag);
+    const answer = (found: unknown): Response =>
+      jsonResponse({ at, refs: refs.sort(), found }, 200, { 'cache-control': 'no-store' });
+    const id = Object.hasOwn(manifest.refs, at) ? manifest.refs[at] : /^[0-9a-f]{40}$/.exec(at)?.[0];
+    if (!id && query.get('at')) throw new Refusal('invalid', 'the repository has no such branch or tag');
+    if (!id) return answer(null);
+    const session = await visit.session();
+    try {
+      return answer(await read(await session.open(manifest), id, query));
+    } finally {
+      await visit.close(session);
+    }
+  };
+}
+
+export const files = browsing((workspace, id, query) => readPath(workspace, id, query.get('path') ?? ''));
+
+export const commits = browsing((workspace, id, query) => {
+  const skip = query.get('skip') ?? '0';
+  if (!/^\d{1,9}$/.test(skip)) throw new Refusal('invalid', 'skip must be a whole number');
+  return readCommits(workspace, id, Number(skip));
+});

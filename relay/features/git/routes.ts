@@ -1,0 +1,172 @@
+import { once } from 'node:events';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { promisify } from 'node:util';
+import { gunzip } from 'node:zlib';
+import { type Context, Hono } from 'hono';
+import { html } from 'hono/html';
+import { npubOf } from '../../../schema/keys.ts';
+import { Refusal } from '../../../schema/reasons.ts';
+import { advertiseForPush, PushBody, report, type Session, serviceHeader } from '../../../subsystems/git/index.ts';
+import { NOT_AUTHENTICATED } from '../../core/access/refusals.ts';
+import { readBody } from '../../core/http/body.ts';
+import { CORS_HEADERS, refusalResponse } from '../../core/http/responses.ts';
+import type { CallBinding } from '../../core/tenants/gate.ts';
+import { commits, files } from './browse.ts';
+import { Push } from './push.ts';
+import { manifestOf, NO_REPOSITORY, type Repository, shownManifest } from './repository.ts';
+import { Visit } from './visit.ts';
+
+type Environment = { Variables: CallBinding };
+type Handler = (visit: Visit, repository: Repository) => Promise<Response>;
+
+/** Room to ask for 200,000 objects by name, as the checkout of a partial clone does. */
+const MOST_FETCH_BYTES = 10 * 1024 * 1024;
+const FETCH_REQUEST_MS = 60_000;
+/** An update takes this many times its text, once it is read. */
+const UPDATE_FACTOR = 3;
+const HEADERS = { ...CORS_HEADERS, 'cache-control': 'no-store', 'x-content-type-options': 'nosniff' };
+
+function answer(type: string, body: string | ReadableStream<Uint8Array>): Response {
+  return new Response(body, { headers: { ...HEADERS, 'content-type': `application/x-git-${type}` } });
+}
+
+/** In plain text, which git prints. */
+function refuse({ grasp, tenant }: Visit, cause: Refusal): Response {
+  const hidden = cause === NOT_AUTHENTICATED && grasp && tenant.view.community.mode !== 'members';
+  const refusal = hidden ? NO_REPOSITORY : cause;
+  const { status, headers } = refusalResponse(refusal);
+  for (const [name, value] of Object.entries(HEADERS)) headers.set(name, value);
+  headers.set('content-type', 'text/plain; charset=utf-8');
+  if (status === 401) headers.set('www-authenticate', 'Basic realm="Meridian", Nostr');
+  return new Response(`${refusal.message}\n`, { status: refusal === NO_REPOSITORY ? 404 : status, headers });
+}
+
+const speaksVersion2 = ({ request }: Visit): boolean =>
+  request.headers.get('git-protocol')?.split(':').includes('version=2') ?? false;
+
+/** It gives up when the session's turn is taken back, so that a client which sends nothing cannot keep that. */
+async function readFetch({ request, holder }: Visit, { signal }: Session): Promise<Buffer> {
+  signal.throwIfAborted();
+  const timer = new AbortController();
+  const late = sleep(FETCH_REQUEST_MS, undefined, { signal: timer.signal });
+  const stopped = once(signal, 'abort', { signal: timer.signal }).then(() => Promise.reject(signal.reason));
+  const reading = readBody(request, MOST_FETCH_BYTES, holder);
+  let body = await Promise.race([reading, late, stopped]).finally(() => timer.abort());
+  if (body && request.headers.get('content-encoding') === 'gzip')
+    body = await promisify(gunzip)(body, { maxOutputLength: MOST_FETCH_BYTES }).catch(() => undefined);
+  holder.hold(body?.length ?? 0);
+  if (body) return body;
+  throw new Refusal('invalid', `a fetch request has ${MOST_FETCH_BYTES} bytes at most, and a minute to arrive`);
+}
+
+async function runUploadPack(visit: Visit, repository: Repository): Promise<ReadableStream> {
+  const manifest = await shownManifest(visit.tenant, repository);
+  const session = await visit.session();
+  try {
+    // Only now, so that those who wait for a turn hold no memory.
+    const request = visit.request.method === 'POST' ? await readFetch(visit, session) : undefined;
+    const workspace = await session.open(manifest);
+    return await workspace.serve(request, speaksVersion2(visit), () => void visit.close(session));
+  } catch (error) {
+    await visit.close(session);
+    throw error;
+  }
+}
+
+const advertise: Handler = async (visit, repository) => {
+  const service = new URL(visit.request.url).searchParams.get('service');
+  if (service === 'git-receive-pack') {
+    // Git asks for a password only when it is refused, and this is the cheap moment.
+    if (visit.key === undefined && !visit.grasp) throw NOT_AUTHENTICATED;
+    return answer('receive-pack-advertisement', advertiseForPush(await manifestOf(visit.tenant, repository.pointer)));
+  }
+  if (service !== 'git-upload-pack') throw new Refusal('unsupported', 'only the smart HTTP protocol is served');
+  // Read whole, so that git ends even if nobody reads the answer, as with HEAD.
+  const refs = await new Response(await runUploadPack(visit, repository)).text();
+  return answer('upload-pack-advertisement', (speaksVersion2(visit) ? '' : serviceHeader(service)) + refs);
+};
+
+const uploadPack: Handler = async (visit, repository) =>
+  answer('upload-pack-result', await runUploadPack(visit, repository));
+
+/** What is left of a request's body, at the pace that its client may send. Leaving off early does not end it. */
+async function* bodyOf({ request, holder }: Visit): AsyncGenerator<Uint8Array> {
+  let total = 0;
+  for await (const chunk of request.body?.values({ preventCancel: true }) ?? []) {
+    total += chunk.length;
+    await holder.received(chunk.length, total);
+    holder.signal.throwIfAborted();
+    yield chunk;
+  }
+}
+
+/** Git reads no answer until it has sent everything, so a refused push is heard out. */
+async function discard(chunks: AsyncIterable<Uint8Array>): Promise<void> {
+  try {
+    for await (const _ of chunks);
+  } catch {}
+}
+
+async function receivePack(visit: Visit): Promise<Response> {
+  if (visit.key === undefined && !visit.grasp) throw NOT_AUTHENTICATED;
+  let updating = true;
+  // Its updates are kept, for as long as its client cares to take over them. Its pack goes straight to git.
+  async function* chunks(): AsyncGenerator<Uint8Array> {
+    for await (const chunk of bodyOf(visit)) {
+      if (updating) visit.holder.hold(UPDATE_FACTOR * chunk.length);
+      yield chunk;
+    }
+  }
+  const source = chunks();
+  const body = new PushBody(source);
+  try {
+    const malformed = await body.readUpdates();
+    if (malformed) throw malformed;
+    updating = false;
+    if (body.updates.length === 0) return answer('receive-pack-result', '');
+    visit.spendOnPush();
+    const push = new Push(visit, body);
+    await push.run();
+    return answer('receive-pack-result', report(body.updates, push.refusals));
+  } finally {
+    updating = false;
+    await discard(source);
+  }
+}
+
+const page: Handler = async ({ origin }, { owner, name }) => {
+  const npub = npubOf(owner);
+  const text = await html`<!doctype html><title>${name}</title><h1>${name}</h1>
+<pre>git clone ${origin.base}/git/${npub}/${name}</pre>
+<p>Browse it <a href="/#/repositories/${owner}/${name}">here</a>, or
+<a href="https://gitworkshop.dev/${npub}/${origin.host}/${name}">on gitworkshop.dev</a>.</p>
+`;
+  return new Response(String(text), { headers: { ...HEADERS, 'content-type': 'text/html; charset=utf-8' } });
+};
+
+function route(handler: Handler): (context: Context<Environment>) => Promise<Response> {
+  return async ({ req, var: binding }) => {
+    const visit = new Visit(binding, req.raw, req.param('owner') ?? '', req.param('repo') ?? '');
+    try {
+      return await handler(visit, await visit.enter());
+    } catch (error) {
+      const refusal = visit.explain(error);
+      if (handler === receivePack) await discard(bodyOf(visit));
+      return refuse(visit, refusal);
+    }
+  };
+}
+
+/** Smart HTTP, at Meridian's own path and at GRASP-01's. */
+export function gitRoutes(): Hono<Environment> {
+  const app = new Hono<Environment>();
+  for (const root of ['/git/:owner/:repo', '/:owner{npub1[a-z0-9]+}/:repo']) {
+    app.get(root, route(page));
+    app.get(`${root}/files`, route(files));
+    app.get(`${root}/commits`, route(commits));
+    app.get(`${root}/info/refs`, route(advertise));
+    app.post(`${root}/git-upload-pack`, route(uploadPack));
+    app.post(`${root}/git-receive-pack`, route(receivePack));
+  }
+  return app;
+}

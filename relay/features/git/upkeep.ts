@@ -1,0 +1,127 @@
+import { nowSeconds } from '../../../schema/event.ts';
+import { type Job, TryAgain } from '../../../schema/jobs.ts';
+import { Kind } from '../../../schema/kinds.ts';
+import { Refusal } from '../../../schema/reasons.ts';
+import {
+  type Manifest,
+  objectsOf,
+  packsNotIn,
+  packsToMerge,
+  type RepositoryId,
+  type Session,
+} from '../../../subsystems/git/index.ts';
+import type { Tenant } from '../../core/tenants/tenant.ts';
+import type { Tenants } from '../../core/tenants/tenants.ts';
+import type { Handler } from '../../runtime/jobs/queue.ts';
+import { proposedTips } from './proposals.ts';
+import { findRepository, gitOf, manifestOf, type Repository } from './repository.ts';
+import { openSession } from './session.ts';
+import { advance, DAY_MS, PRUNE_MS, upkeepIn } from './swap.ts';
+
+function revise(
+  tenant: Tenant,
+  session: Session,
+  id: RepositoryId,
+  change: (manifest: Manifest, repository: Repository) => Promise<Manifest | undefined>,
+): Promise<void> {
+  return advance(tenant, session, id, async () => {
+    const repository = await findRepository(tenant, id.owner, id.name);
+    if (!repository?.pointer) return undefined;
+    const before = await manifestOf(tenant, repository.pointer);
+    const after = await change(before, repository);
+    return after && { repository, before, after, epoch: null };
+  });
+}
+
+/** Keeps each provisional ref whose time is up if its pull request has come, and drops it if not. */
+async function settleProposals(
+  tenant: Tenant,
+  repository: Repository,
+  manifest: Manifest,
+): Promise<Manifest | undefined> {
+  const due = Object.keys(manifest.provisional).filter((ref) => manifest.provisional[ref] <= Date.now());
+  if (due.length === 0) return undefined;
+  const tips = await proposedTips(tenant, repository, due);
+  const [refs, provisional] = [{ ...manifest.refs }, { ...manifest.provisional }];
+  let { pruneAt } = manifest;
+  for (const ref of due) {
+    delete provisional[ref];
+    if (tips.get(ref) === refs[ref]) continue;
+    delete refs[ref];
+    pruneAt ??= Date.now() + PRUNE_MS;
+  }
+  return { ...manifest, refs, provisional, pruneAt };
+}
+
+/** Merges packs while pushes go on, and then swaps the result in for the packs that it was made from. */
+async function compact(tenant: Tenant, session: Session, id: RepositoryId, base: Manifest): Promise<void> {
+  const prune = (base.pruneAt ?? Number.POSITIVE_INFINITY) <= Date.now();
+  const merged = prune ? base.packs : packsToMerge(base);
+  if (!prune && merged.length === 0) return;
+  const whole = merged.length === base.packs.length;
+  const workspace = await session.open(base);
+  const pack = await workspace.repack(whole ? undefined : merged);
+  if (pack) await session.storePack(workspace, pack);
+  await revise(tenant, session, id, async (now) => {
+    if (packsNotIn(merged, now.packs).length > 0) return undefined;
+    const packs = [...(pack ? [pack] : []), ...packsNotIn(now.packs, merged)];
+    if (!whole) return { ...now, packs };
+    // A push since may count on an object that no ref reached then.
+    const tips = Object.keys(now.refs).flatMap((ref) => (now.refs[ref] === base.refs[ref] ? [] : now.refs[ref]));
+    if (tips.length > 0 && !(await (await session.open({ ...base, packs })).isConnected(tips))) return undefined;
+    const moved = tips.length > 0 || Object.keys(now.refs).length !== Object.keys(base.refs).length;
+    return { ...now, packs, pruneAt: moved && now.pruneAt !== undefined ? Date.now() + PRUNE_MS : undefined };
+  });
+}
+
+/** Erases a repository that has been without its announcement or its channel for the grace period. */
+async function retire(tenant: Tenant, id: RepositoryId, job: Job): Promise<void> {
+  const catalogue = gitOf(tenant).catalogue(tenant.id);
+  const pointer = await catalogue.find(id);
+  if (!pointer) return;
+  const left = tenant.pod.settings.deleteGraceSeconds - (await catalogue.noteAbandoned(id, true));
+  if (left > 0) return job.sleep(Math.min(left * 1000, DAY_MS));
+  const { view } = tenant;
+  const tags = [['a', `${Kind.repositoryState}:${view.community.self}:${pointer.label}`]];
+  const created_at = Math.max(nowSeconds(), pointer.statedAt);
+  const draft = await tenant.draft({ kind: Kind.deletion, created_at, tags, content: '' });
+  // Not kept, since it would tell everyone the name of a private repository.
+  const drafts = [{ ...draft, unkept: true }];
+  tenant.committed(drafts, await tenant.store.commit(view.epoch, drafts));
+  const { packs } = await manifestOf(tenant, pointer);
+  await catalogue.erase(id, pointer, [pointer.manifest, ...objectsOf(packs)]);
+}
+
+async function keepUp(tenant: Tenant, job: Job): Promise<void> {
+  const [owner, name] = job.key.split('/');
+  const id = { community: tenant.id, owner, name };
+  if (!(await findRepository(tenant, owner, name))?.pointer) return retire(tenant, id, job);
+  const git = gitOf(tenant);
+  await git.catalogue(tenant.id).noteAbandoned(id, false);
+  const current = async (): Promise<Manifest> => manifestOf(tenant, await git.catalogue(tenant.id).find(id));
+  if (upkeepIn(await current()) === 0) {
+    const session = await openSession(tenant, 'upkeep', job.signal);
+    try {
+      await revise(tenant, session, id, (manifest, repository) => settleProposals(tenant, repository, manifest));
+      await compact(tenant, session, id, await current());
+    } finally {
+      await session.close();
+    }
+  }
+  await job.sleep(upkeepIn(await current()));
+}
+
+/** Each repository has one job for as long as it exists. A push brings it forward when there is work for it. */
+export function upkeep(tenants: Tenants): Handler {
+  return {
+    attempts: 1_000_000,
+    backoffMs: 2000,
+    async run(job) {
+      const tenant = await tenants.load(job.community);
+      if (!tenant) return;
+      await keepUp(tenant, job).catch((error: unknown) => {
+        throw error instanceof Refusal ? new TryAgain(error.cause) : error;
+      });
+    },
+  };
+}

@@ -1,0 +1,29 @@
+import { OPERATOR } from '../../../schema/grants.ts';
+import { authorOf, Kind } from '../../../schema/kinds.ts';
+import { Refusal } from '../../../schema/reasons.ts';
+import { isOthersDirect } from '../../core/access/oversight.ts';
+import type { Ledger } from '../../core/tenants/ledger.ts';
+import { isAccused, isReportedFrom } from '../members/reports.ts';
+import { need } from '../members/roles.ts';
+import type { Known } from './references.ts';
+
+const RELAYS_OWN = new Refusal('restricted', "the relay's own records cannot be erased");
+const FOR_OTHERS = new Refusal('restricted', 'another moderator of the community has to decide that report');
+export const UNREPORTED = new Refusal('restricted', 'staff act on that only when a party to it has reported it');
+
+/** Why someone who moderates an event's place may still not erase it, by whichever command or method. */
+export async function checkErasable(
+  ledger: Ledger,
+  actor: string,
+  { event, channel }: Known,
+): Promise<Refusal | undefined> {
+  const { view } = ledger;
+  const author = authorOf(event, view.community.self);
+  if (actor === OPERATOR || actor === author) return undefined;
+  if (author === view.community.self) return RELAYS_OWN;
+  // It waits in the community's queue, and the accused can appoint whom he likes in a channel of his own.
+  if (event.kind === Kind.report)
+    return need(view, actor, 'moderate') || (await isAccused(ledger, actor, event)) ? FOR_OTHERS : undefined;
+  if (!channel || !isOthersDirect(view, actor, channel)) return undefined;
+  return (await isReportedFrom(ledger, channel, 'e', event.id)) ? undefined : UNREPORTED;
+}

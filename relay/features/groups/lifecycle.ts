@@ -1,0 +1,95 @@
+import { type Channel, newChannel } from '../../../schema/channel.ts';
+import type { Along } from '../../../schema/jobs.ts';
+import { Refusal } from '../../../schema/reasons.ts';
+import { Catalogue } from '../../../subsystems/workflow/index.ts';
+import { isDirect, roleIn } from '../../core/access/can.ts';
+import type { AccessView } from '../../core/access/view.ts';
+import { checkWork } from '../../core/admission/rules.ts';
+import {
+  type ChannelCommand,
+  type Command,
+  type Context,
+  type Planned,
+  reasonOf,
+} from '../../core/commands/command.ts';
+import { NEEDS_REASON, ownRank } from '../members/delegation.ts';
+import { noticeOf } from '../members/notices.ts';
+import { moveReportsOut } from '../members/reports.ts';
+import { need, row } from '../members/roles.ts';
+import { applyMetadata, editsOnlyTopic, isWholeEdit, keptFlags, raisesSensitivity } from './metadata.ts';
+import { channelIdOf, NEEDS_CHANNEL } from './placement.ts';
+import { placeInTree, removeFromTree } from './subgroups.ts';
+
+const LONGEST_ID = 1024;
+const LONGEST_JUSTIFICATION = 1000;
+
+/** The next channel of the community, if there is room for it. An id is never used twice, even after a deletion. */
+export function nextChannel(view: AccessView, id: string, details?: Partial<Channel>, ahead = 0): Channel | Refusal {
+  const number = view.channels.length + ahead + 1;
+  if (view.channel(id)) return new Refusal('duplicate', 'channel already exists');
+  if (id === '' || id.length > LONGEST_ID)
+    return new Refusal('invalid', `a channel id is 1 to ${LONGEST_ID} characters long`);
+  if (number > view.limits.maxChannels)
+    return new Refusal('blocked', `a community may have ${view.limits.maxChannels} channels`);
+  return newChannel(number, id, details);
+}
+
+/**
+ * Restricting asks for a justification, and opening does not. A restricted label is refused without one. The
+ * `private` flag is not, since ordinary clients have nowhere to type one; the answer asks instead.
+ */
+function edit(context: Context, before: Channel, whole: boolean): Planned {
+  const { event, actor } = context;
+  const after = applyMetadata(before, event, whole);
+  if (after instanceof Refusal) return after;
+  const channels = placeInTree(context, after, whole);
+  if (channels instanceof Refusal) return channels;
+  const justification = reasonOf(event).trim().slice(0, LONGEST_JUSTIFICATION);
+  if (justification === '' && raisesSensitivity(before, after)) {
+    return new Refusal('invalid', 'a restricted label needs a justification, in the content or a reason tag');
+  }
+  const intrudes = before.private && !after.private && ownRank({ ...context, channel: before }) === 0;
+  if (intrudes && justification === '') return NEEDS_REASON;
+  const entry = { channel: channels[0], by: actor, reason: justification };
+  const notices = intrudes ? [noticeOf(entry, 'made this private channel and its history public')] : [];
+  const unexplained = justification === '' && after.private && !before.private;
+  const kept = keptFlags(before, event, whole);
+  const notes = [
+    unexplained && 'the channel is private now; give a justification in the content to have it recorded',
+    kept.length > 0 && `the channel stays ${kept.join(', ')}; to lift that, send a public tag`,
+  ].filter(Boolean);
+  const result = notes.length > 0 ? `info: ${notes.join('; ')}` : '';
+  return { channels, justification, notices, keepIn: channels[0], result };
+}
+
+export const createGroup: Command = (context) => {
+  const { view, event, actor } = context;
+  const id = channelIdOf(event) ?? NEEDS_CHANNEL;
+  if (id instanceof Refusal) return id;
+  const refusal = need(view, actor, 'create-channel') ?? checkWork(event, view.community.settings.minPow ?? 0);
+  const channel = refusal ?? nextChannel(view, id);
+  if (channel instanceof Refusal) return channel;
+  const plan = edit(context, channel, true);
+  if (plan instanceof Refusal) return plan;
+  return { ...plan, grants: [row({ subject: actor, channel, justification: 'created the channel' }, 'owner')] };
+};
+
+export const editGroup: ChannelCommand = (context, channel) => {
+  const { view, event, actor } = context;
+  const asMember = editsOnlyTopic(event) && roleIn(view, actor, channel.number) !== undefined;
+  return (
+    need(view, actor, asMember ? 'write' : 'manage', channel) ?? edit(context, channel, isWholeEdit(event, channel))
+  );
+};
+
+/** Its events are erased in the background, and nobody can read them meanwhile. */
+export const deleteGroup: ChannelCommand = async ({ tenant, view, actor }, channel) => {
+  const refusal = need(view, actor, 'own', channel);
+  if (refusal) return refusal;
+  const reports = await moveReportsOut(tenant, channel);
+  // Its grants stay on record, and would tell staff who is in the parent.
+  const huddleOf = isDirect(view, channel) ? channel.huddleOf : undefined;
+  const gone = newChannel(channel.number, channel.id, { deleted: true, huddleOf });
+  const along: Along = (sql) => [new Catalogue(sql, view.community.id).retireIn(channel.number)];
+  return { ...reports, channels: [gone, ...removeFromTree(view, channel)], along, result: '' };
+};

@@ -1,0 +1,123 @@
+import { scopeOf } from '../../../schema/audience.ts';
+import type { Channel } from '../../../schema/channel.ts';
+import { isHex, type NostrEvent, serializeEvent, tagValue, tagValues } from '../../../schema/event.ts';
+import { definitionOf, type NewGrant, rankOfRole } from '../../../schema/grants.ts';
+import { authorOf, Kind } from '../../../schema/kinds.ts';
+import { Refusal } from '../../../schema/reasons.ts';
+import type { Mark } from '../../../schema/workspace.ts';
+import type { Draft } from '../../../subsystems/store/index.ts';
+import { roleIn } from '../../core/access/can.ts';
+import { NOT_IN_CHANNEL } from '../../core/access/refusals.ts';
+import { type ChannelCommand, type Context, type Planned, subjectsOf, timeIn } from '../../core/commands/command.ts';
+import { lookUpCards } from '../../core/query/look-up.ts';
+import { checkChannelRepositories, readChannelRepositories } from '../git/channel-repositories.ts';
+import { BLOCKED_BY_SUBJECT, readBlocks } from '../members/blocks.ts';
+import { grantRole, need, planOf, revoke } from '../members/roles.ts';
+import { checkErasable } from './erasable.ts';
+import { joinRequestKey } from './joining.ts';
+
+const MOST_PINS = 200;
+
+/** Adding or removing someone settles their request to join. */
+function membership(rows: (NewGrant | Refusal)[], subjects: readonly string[], channel: Channel): Planned {
+  const plan = planOf(rows, '');
+  const marks = subjects.map(
+    (key): Mark => ({ type: 'join-request', key: joinRequestKey(channel, key), detail: null }),
+  );
+  return plan instanceof Refusal ? plan : { ...plan, marks, keepIn: channel };
+}
+
+/** Roles come after the key in `p`, or in a `role` tag. Names that mean nothing here are passed over, as NIP-29 allows. */
+function namedRoles(event: NostrEvent, { number }: Channel): Map<string, string | undefined> {
+  const shared = tagValues(event, 'role');
+  const highest = (names: string[]): string | undefined =>
+    names.filter((name) => definitionOf(number, name)).sort((a, b) => rankOfRole(number, b) - rankOfRole(number, a))[0];
+  return new Map(
+    event.tags.filter(([name]) => name === 'p').map(([, key, ...names]) => [key, highest([...names, ...shared])]),
+  );
+}
+
+export const putUser: ChannelCommand = async ({ tenant, view, event, actor }, channel) => {
+  const subjects = need(view, actor, 'moderate', channel) ?? subjectsOf(event);
+  if (subjects instanceof Refusal) return subjects;
+  const until = timeIn(tagValue(event, 'until'));
+  if (until instanceof Refusal) return until;
+  const roles = namedRoles(event, channel);
+  const blocks = await readBlocks(tenant, subjects);
+  const rows = subjects.flatMap((subject) => {
+    const [role, current] = [roles.get(subject), roleIn(view, subject, channel.number)];
+    if (!current && blocks.get(subject)?.has(actor)) return BLOCKED_BY_SUBJECT;
+    // Inviting someone again must not demote them, nor lift their end date.
+    const redates = current?.role === 'member' && until !== undefined;
+    if (current && role === undefined && !redates) {
+      return current.role === 'member'
+        ? []
+        : new Refusal('invalid', `that key is ${current.role} here; name a role to change it`);
+    }
+    return grantRole({ view, actor, subject, channel, justification: event.content }, role ?? 'member', { until });
+  });
+  return membership(rows, subjects, channel);
+};
+
+export const removeUser: ChannelCommand = ({ view, event, actor }, channel) => {
+  const subjects = subjectsOf(event);
+  if (subjects instanceof Refusal) return subjects;
+  const stranger = subjects.includes(actor) && !roleIn(view, actor, channel.number);
+  if (stranger) return NOT_IN_CHANNEL;
+  const rows = subjects.map((subject) => revoke({ view, actor, subject, channel, justification: event.content }));
+  return membership(rows, subjects, channel);
+};
+
+/**
+ * A deletion in the name of the event's own author, so that it also stays out if it is sent again. It takes nothing
+ * that the moderator wrote: that would be copied for each target, and count as the author's own post.
+ */
+function removalOf({ event }: Context, { id, pubkey }: Pick<NostrEvent, 'id' | 'pubkey'>): Draft {
+  const request = { ...event, pubkey, tags: [], content: '' };
+  const deletion = { ids: [id], addresses: [], everything: false };
+  return { event: request, json: serializeEvent(request), audience: 0, implied: [], deletion, unkept: true };
+}
+
+export const deleteEvents: ChannelCommand = async (context, channel) => {
+  const { tenant, view, event, actor } = context;
+  const { self } = view.community;
+  const ids = new Set(tagValues(event, 'e'));
+  const cards = await lookUpCards(tenant, { ids: new Set([...ids].filter((id) => isHex(id, 64))), limit: ids.size });
+  const inside = cards.filter(({ audience }) => scopeOf(audience) === channel.number);
+  const drafts: Draft[] = [];
+  let own = 0;
+  let kept: Refusal | undefined;
+  // No body outlives its page, since there may be thousands of large ones.
+  for await (const page of tenant.store.open(inside)) {
+    for (const target of page) {
+      const author = authorOf(target, self);
+      if (author === self) continue;
+      if (author === actor) own++;
+      kept ??= await checkErasable(tenant, actor, { event: target, channel, audience: target.card.audience });
+      drafts.push(removalOf(context, target));
+    }
+  }
+  const refusal =
+    need(view, actor, own > 0 && own === ids.size ? 'read' : 'moderate', channel) ??
+    checkChannelRepositories(event, view, await readChannelRepositories(tenant, [event]));
+  if (refusal) return refusal;
+  if (ids.size === 0 || drafts.length < ids.size)
+    return new Refusal('invalid', 'its e tags must name events in this channel');
+  // The channel is not told that there was a report.
+  const keepIn = inside.some(({ kind }) => kind === Kind.report) ? undefined : channel;
+  return kept ?? { drafts, keepIn, quiet: true, result: '' };
+};
+
+export const setPins: ChannelCommand = ({ view, event, actor }, channel) => {
+  const pins = event.tags.filter(([name]) => name === 'e' || name === 'a').map((tag) => tag.slice(0, 2));
+  const valid =
+    pins.length <= MOST_PINS &&
+    pins.every(([name, value]) => (name === 'e' ? isHex(value, 64) : /^\d+:[0-9a-f]{64}:.{0,1024}$/s.test(value)));
+  const refusal = valid
+    ? undefined
+    : new Refusal('invalid', `pins are up to ${MOST_PINS} e and a tags, each with an id or an address`);
+  return (
+    need(view, actor, 'moderate', channel) ??
+    refusal ?? { channels: [{ ...channel, pins }], keepIn: channel, result: '' }
+  );
+};

@@ -1,0 +1,171 @@
+import { LRUCache } from 'lru-cache';
+import type { Channel } from '../../../schema/channel.ts';
+import { type EventTemplate, nowSeconds, serializeEvent } from '../../../schema/event.ts';
+import { type Filter, makeFilter, type TagCondition } from '../../../schema/filter.ts';
+import { authorOf, Kind, MESSAGE_KINDS } from '../../../schema/kinds.ts';
+import { toBody } from '../../../schema/messages.ts';
+import { Refusal } from '../../../schema/reasons.ts';
+import { Implied, isTopLevel } from '../../../schema/threads.ts';
+import type { StoredEvent } from '../../../subsystems/store/index.ts';
+import { lookUp } from '../../core/query/look-up.ts';
+import { Query } from '../../core/query/query.ts';
+import type { Asker } from '../../core/query/walk.ts';
+import type { Tenant } from '../../core/tenants/tenant.ts';
+import { readBlocks } from '../members/blocks.ts';
+
+export interface PageOptions {
+  readonly aux: boolean;
+  readonly summaries: boolean;
+}
+
+const DELETION_KINDS = new Set<number>([Kind.deletion, Kind.deleteEvent]);
+/** Anyone can send reactions and votes, so they have a bound of their own and crowd out no edit or deletion. */
+const AUX_KINDS = [new Set<number>([Kind.reaction, Kind.vote]), new Set<number>([Kind.edit, ...DELETION_KINDS])];
+const MOST_AUX = 5000;
+const PARTICIPANTS = 10;
+const RECENT_REPLIES = 100;
+const MOST_PASSED_OVER = 200_000;
+const MOST_SECONDS_AHEAD = 60;
+
+/** Signing is slow, and most of a page's summaries are as they were on its last reading. */
+const signed = new LRUCache<string, { content: string; created_at: number; body: Buffer }>({
+  maxSize: 16 * 1024 * 1024,
+  sizeCalculation: ({ body }) => 2 * body.length,
+});
+
+/**
+ * A relay-signed answer that is not stored. Without `at`, each change is dated after the last answer with the same
+ * tags, since a client keeps the newest, and a count can go down.
+ */
+export async function signedAnswer(
+  tenant: Tenant,
+  template: Omit<EventTemplate, 'created_at'>,
+  at?: number,
+): Promise<Buffer> {
+  const name = JSON.stringify([tenant.view.community.self, template.kind, template.tags, at]);
+  const last = signed.get(name);
+  if (last?.content === template.content) return last.body;
+  const now = nowSeconds();
+  const created_at = at ?? Math.min(Math.max(now, (last?.created_at ?? 0) + 1), now + MOST_SECONDS_AHEAD);
+  const body = toBody(serializeEvent(await tenant.sign({ ...template, created_at })));
+  signed.set(name, { content: template.content, created_at, body });
+  return body;
+}
+
+const tagged = (name: string, ...values: string[]): TagCondition => ({ name, values: new Set(values) });
+
+/** The newest `limit` matches that pass a test which no filter can express. */
+async function newestWhere(
+  tenant: Tenant,
+  asker: Asker,
+  filter: Filter,
+  test: (event: StoredEvent) => boolean,
+): Promise<StoredEvent[]> {
+  const kept: StoredEvent[] = [];
+  let { until, beforeId } = filter;
+  for (
+    let limit = 2 * filter.limit, read = 0;
+    kept.length < filter.limit && !asker.cancelled;
+    limit = Math.min(2 * limit, 1000)
+  ) {
+    const events = await lookUp(tenant, { ...filter, until, beforeId, limit }, asker);
+    kept.push(...events.filter(test));
+    const last = events.at(-1);
+    if (!last) break;
+    [until, beforeId] = [last.created_at, last.id];
+    read += events.length;
+    if (read > MOST_PASSED_OVER) throw new Error('A page passed over too many events');
+  }
+  return kept.slice(0, filter.limit);
+}
+
+/** Counted from the index as it is now, so it cannot drift from the replies themselves. */
+async function summaryOf(tenant: Tenant, asker: Asker, channel: Channel, root: string): Promise<Buffer[]> {
+  const within = (name: string): Filter =>
+    makeFilter({ tags: [tagged(name, `${channel.id}:${root}`)], limit: RECENT_REPLIES });
+  const recent = await lookUp(tenant, within(Implied.root), asker);
+  if (recent.length === 0) return [];
+  const counts = await Promise.all(
+    [Implied.parent, Implied.root].map((name) => new Query(tenant, asker).count([within(name)])),
+  );
+  if (counts.some((count) => count instanceof Refusal)) throw new Error('A thread is too large to count');
+  const content = JSON.stringify({
+    reply_count: counts[0],
+    descendant_count: counts[1],
+    last_reply_at: recent[0].created_at,
+    participants: [...new Set(recent.map(({ pubkey }) => pubkey))].slice(0, PARTICIPANTS),
+  });
+  const tags = [
+    ['e', root],
+    ['d', root],
+    ['h', channel.id],
+  ];
+  return [await signedAnswer(tenant, { kind: Kind.groupPins, tags, content })];
+}
+
+/** Reactions, edits and deletions aimed at these events, then the deletions of those. It is `partial` at a bound. */
+async function auxOf(
+  tenant: Tenant,
+  asker: Asker,
+  rows: readonly StoredEvent[],
+): Promise<{ events: StoredEvent[]; partial: boolean }> {
+  let partial = false;
+  const aimedAt = async (events: readonly StoredEvent[], kinds: Set<number>): Promise<StoredEvent[]> => {
+    const tags = [tagged('e', ...events.map(({ id }) => id))];
+    const found = await lookUp(tenant, { kinds, tags, limit: MOST_AUX + 1 }, asker);
+    partial ||= found.length > MOST_AUX;
+    return found.slice(0, MOST_AUX);
+  };
+  const found = await Promise.all(AUX_KINDS.map((kinds) => aimedAt(rows, kinds)));
+  const first = found.flat().sort((a, b) => b.card.rank - a.card.rank);
+  const second = await aimedAt(first, DELETION_KINDS);
+  return { events: [...new Map([...first, ...second].map((event) => [event.card.seq, event])).values()], partial };
+}
+
+/** A page of a channel's top-level messages, what was asked for with it, and a signed end that says how to go on. */
+export async function topLevelPage(
+  tenant: Tenant,
+  asker: Asker,
+  channel: Channel,
+  filter: Filter,
+  options: PageOptions,
+): Promise<Uint8Array[]> {
+  const found = await newestWhere(
+    tenant,
+    asker,
+    { ...filter, kinds: filter.kinds ?? MESSAGE_KINDS, limit: filter.limit + 1 },
+    isTopLevel,
+  );
+  const rows = found.slice(0, filter.limit);
+  const last = found.length > rows.length ? rows.at(-1) : undefined;
+  const place = filter.beforeId === undefined ? 'head' : `${filter.until}:${filter.beforeId}`;
+  const [aux, summaries] = await Promise.all([
+    options.aux ? auxOf(tenant, asker, rows) : undefined,
+    Promise.all(options.summaries ? rows.map(({ id }) => summaryOf(tenant, asker, channel, id)) : []),
+  ]);
+  const end = {
+    kind: Kind.pageEnd,
+    tags: [
+      ['h', channel.id],
+      ['d', `${channel.id}:${place}`],
+    ],
+    content: JSON.stringify({
+      has_more: found.length > rows.length,
+      next_cursor: last ? { created_at: last.created_at, id: last.id } : null,
+      aux_partial: aux?.partial || undefined,
+    }),
+  };
+  const bodies = [...rows, ...(aux?.events ?? [])].map(({ body }) => body);
+  return [...bodies, ...summaries.flat(), await signedAnswer(tenant, end)];
+}
+
+/** The messages that mention a key, apart from its own and those of people it has blocked. */
+export async function mentionsOf(tenant: Tenant, asker: Asker, key: string, filter: Filter): Promise<Uint8Array[]> {
+  const blocked = (await readBlocks(tenant, [key])).get(key);
+  const mentioning = { ...filter, kinds: filter.kinds ?? MESSAGE_KINDS, tags: [tagged('p', key), ...filter.tags] };
+  const events = await newestWhere(tenant, asker, mentioning, (event) => {
+    const author = authorOf(event, tenant.view.community.self);
+    return event.pubkey !== key && !blocked?.has(author);
+  });
+  return events.map(({ body }) => body);
+}

@@ -1,0 +1,60 @@
+import { scopeOf } from '../../../schema/audience.ts';
+import { hasTag, tagValues } from '../../../schema/event.ts';
+import { type Filter, matches, tagCondition } from '../../../schema/filter.ts';
+import type { Grant } from '../../../schema/grants.ts';
+import { Kind } from '../../../schema/kinds.ts';
+import type { StoredEvent } from '../../../subsystems/store/index.ts';
+import { roleIn } from '../../core/access/can.ts';
+import type { AccessView } from '../../core/access/view.ts';
+import { lookUp } from '../../core/query/look-up.ts';
+import type { Asker } from '../../core/query/walk.ts';
+import type { Tenant } from '../../core/tenants/tenant.ts';
+import { signedAnswer } from './pages.ts';
+import { MOST_LISTED_MEMBERS } from './roster.ts';
+import { channelMembers, PARTIAL } from './state-events.ts';
+
+/** An unstored event that answers for a stored one, which lacks what the filter asks for. */
+export interface Substitute {
+  readonly stored: StoredEvent;
+  sign(): Promise<Uint8Array>;
+}
+
+export const asksWhoIsIn = (filter: Filter): boolean =>
+  filter.kinds?.has(Kind.groupMembers) === true && tagCondition(filter, 'p') !== undefined;
+
+/** These keys' places in the channels that may be too large to list, by the channel's number. */
+function placesOf(view: AccessView, keys: Iterable<string>): Map<number, Grant[]> {
+  const places = new Map<number, Grant[]>();
+  for (const key of keys) {
+    for (const scope of view.scopesOf(key)) {
+      const grant = view.subjectsOf(scope).size > MOST_LISTED_MEMBERS && roleIn(view, key, scope);
+      if (grant && !places.get(scope)?.push(grant)) places.set(scope, [grant]);
+    }
+  }
+  return places;
+}
+
+/**
+ * Clients find their channels by a kind 39002 with their key in `p`. Where the stored list is partial, they get one
+ * with the members that they asked about, if they may read the stored one.
+ */
+export async function substituteLists(tenant: Tenant, asker: Asker, filters: readonly Filter[]): Promise<Substitute[]> {
+  const { view } = tenant;
+  const asking = filters.filter(asksWhoIsIn);
+  const places = placesOf(view, new Set(asking.flatMap((filter) => [...(tagCondition(filter, 'p') ?? [])])));
+  if (places.size === 0) return [];
+  const ids = new Set([...places.keys()].flatMap((scope) => view.channelAt(scope)?.id ?? []));
+  const named = { kinds: new Set([Kind.groupMembers]), tags: [{ name: 'd', values: ids }], limit: ids.size };
+  return (await lookUp(tenant, named, asker)).flatMap((stored) => {
+    const scope = scopeOf(stored.card.audience);
+    const [channel, grants = []] = [view.channelAt(scope), places.get(scope)];
+    const listed = new Set(tagValues(stored, 'p'));
+    if (!channel || !hasTag(stored, PARTIAL) || grants.every(({ subject }) => listed.has(subject))) return [];
+    const list = channelMembers(channel, { grants, partial: true });
+    // A client keeps the newest version, so it is dated after the stored one, and again with each new role.
+    const created_at = grants.reduce((at, { since }) => Math.max(at, Math.floor(since / 1000)), stored.created_at + 1);
+    const unsigned = { ...list, created_at, id: '', pubkey: stored.pubkey };
+    if (!asking.some((filter) => matches(filter, unsigned))) return [];
+    return { stored, sign: () => signedAnswer(tenant, list, created_at) };
+  });
+}

@@ -1,0 +1,23 @@
+import { z } from 'zod';
+import { type Ceilings, LIMIT_NAMES } from '../../../schema/limits.ts';
+import { Refusal } from '../../../schema/reasons.ts';
+import type { Pod } from '../../core/pod.ts';
+
+/** Some ceilings by name. Null lifts one. */
+export const ceilingsSchema = z.partialRecord(
+  z.enum(['storedMb', ...LIMIT_NAMES]),
+  z
+    .int()
+    .min(1)
+    .max(2 ** 30)
+    .nullable(),
+);
+
+export type CeilingChanges = z.output<typeof ceilingsSchema>;
+
+export function mergeCeilings({ settings }: Pod, before: Ceilings | undefined, changes: CeilingChanges): Ceilings {
+  const above = LIMIT_NAMES.find((name) => (changes[name] ?? 0) > settings.ceilings[name]);
+  if (above)
+    throw new Refusal('invalid', `${above} may be ${settings.ceilings[above]} at most; MERIDIAN_CEILINGS raises that`);
+  return Object.fromEntries(Object.entries({ ...before, ...changes }).filter(([, value]) => value !== null));
+}

@@ -1,0 +1,172 @@
+import { z } from 'zod';
+import type { Community } from '../../../schema/community.ts';
+import { COMMUNITY, type Grant, type NewGrant, OPERATOR, type Role } from '../../../schema/grants.ts';
+import { Refusal } from '../../../schema/reasons.ts';
+import type { CommunityChange } from '../../../subsystems/store/index.ts';
+import type { AccessView } from '../../core/access/view.ts';
+import { key } from '../../core/management/params.ts';
+import { close, resume } from '../../core/tenants/changes.ts';
+import type { Tenant } from '../../core/tenants/tenant.ts';
+import { grantRole, planOf, row } from '../members/roles.ts';
+import { type CeilingChanges, mergeCeilings } from './ceilings.ts';
+import { domainsOf, proofOf } from './dns.ts';
+import type { Hosting } from './hosting.ts';
+import { charge, personOf } from './register.ts';
+import type { ShownCommunity } from './shown.ts';
+import { settle } from './storage.ts';
+import { usageOf } from './usage.ts';
+
+/** A community, and the owner's key or `OPERATOR` that has been found to have a say over it. */
+export interface Held {
+  readonly hosting: Hosting;
+  readonly tenant: Tenant;
+  readonly actor: string;
+}
+
+export const NO_COMMUNITY = new Refusal('invalid', 'no community has this host');
+
+const PAGE = 100;
+
+/** Unlike `can`, this holds for a community that is closed or suspended too. */
+function roleOf(view: AccessView, subject: string): Grant | undefined {
+  const { role, ban } = view.standing(subject);
+  return ban ? undefined : role;
+}
+
+const ownersOf = (view: AccessView): string[] =>
+  [...view.holdersOf(COMMUNITY, 'owner')].filter((subject) => roleOf(view, subject)?.role === 'owner');
+
+/** Whoever is an owner for a week cannot use that to give the community away, or to erase it. */
+export function hasSay(view: AccessView, actor: string): boolean {
+  const role = roleOf(view, actor);
+  const stays = view.upcoming(actor, COMMUNITY).every((grant) => grant.role === 'owner' && grant.until === null);
+  return actor === OPERATOR || (role?.role === 'owner' && role.until === null && stays);
+}
+
+export async function hold(hosting: Hosting, actor: string, host: string): Promise<Held> {
+  const [community] = await hosting.pod.store.directory.find([host]);
+  const tenant = community && (await hosting.tenants.load(community.id));
+  if (!tenant) throw NO_COMMUNITY;
+  if (!hasSay(tenant.view, actor))
+    throw new Refusal('restricted', 'only an owner of this community, whose role has no end, can do that');
+  return { hosting, tenant, actor };
+}
+
+export async function show({ hosting, tenant }: Omit<Held, 'actor'>): Promise<ShownCommunity> {
+  const { view } = tenant;
+  const { id, hosts, mode, state, self, createdAt, eraseAt, settings } = view.community;
+  const [usage, payer] = await Promise.all([usageOf(tenant), hosting.registry.payerOf(id)]);
+  const members = [...view.subjectsOf(COMMUNITY)].filter((subject) => roleOf(view, subject)).length;
+  return {
+    id,
+    host: hosts[0],
+    url: Object.assign(new URL(hosting.settings.origin), { hostname: hosts[0] }).origin,
+    hosts,
+    domains: domainsOf(view.community),
+    lapsing: settings.lapsing ?? {},
+    proof: proofOf(view.community),
+    title: settings.name,
+    mode,
+    state,
+    self,
+    createdAt: createdAt.toISOString(),
+    eraseAt: eraseAt?.toISOString(),
+    closedBy: settings.closedBy,
+    owners: ownersOf(view),
+    registeredBy: payer && { email: payer.email },
+    ceilings: settings.ceilings ?? {},
+    full: settings.full === true,
+    usage: { ...usage, members, channels: view.channels.filter(({ deleted }) => !deleted).length },
+  };
+}
+
+/** A page of the communities that a key owns, or for an operator, of all. `next` is the `after` of the next page. */
+export async function list(
+  hosting: Hosting,
+  actor: string,
+  after: number,
+): Promise<{ communities: ShownCommunity[]; next?: number }> {
+  const { pod, registry, tenants } = hosting;
+  const all =
+    actor === OPERATOR
+      ? (await pod.store.directory.list()).map(({ id }) => id)
+      : await registry.everOwnedBy(actor, after, PAGE + 1);
+  const ids = all.filter((id) => id > after);
+  const communities: ShownCommunity[] = [];
+  for (const id of ids.slice(0, PAGE)) {
+    const tenant = await tenants.load(id);
+    const erasing = (tenant?.view.community.eraseAt?.getTime() ?? Number.POSITIVE_INFINITY) <= Date.now();
+    if (tenant && !erasing && hasSay(tenant.view, actor)) communities.push(await show({ hosting, tenant }));
+  }
+  return { communities, next: ids.length > PAGE ? ids[PAGE - 1] : undefined };
+}
+
+/** An owner cannot get out from under a suspension, nor undo what the operator closed. */
+export async function change(held: Held, decide: (community: Community) => CommunityChange): Promise<void> {
+  const { hosting, tenant, actor } = held;
+  await hosting.pod.store.directory.change(tenant.id, (community) => {
+    const { state, settings } = community;
+    if (actor !== OPERATOR && state !== 'active' && !settings.closedBy)
+      throw new Refusal('blocked', `the operator has ${state === 'deleted' ? 'closed' : state} this community`);
+    const logged = { ...decide(community), actor };
+    return logged;
+  });
+  await tenant.confirm();
+}
+
+/** A relay's sweep erases it once the time has come, which with `now` is at once. */
+export function closeCommunity(held: Held, now: boolean): Promise<void> {
+  const { actor, hosting } = held;
+  return change(held, (community) => ({
+    ...close(community, hosting.pod.settings.deleteGraceSeconds),
+    ...(now && { eraseAt: new Date(0) }),
+    ...(actor !== OPERATOR && { settings: { ...community.settings, closedBy: actor } }),
+  }));
+}
+
+export const reopen = (held: Held): Promise<void> => change(held, resume);
+
+export async function setCeilings(held: Held, changes: CeilingChanges): Promise<void> {
+  await change(held, ({ settings }) => ({
+    settings: { ...settings, ceilings: mergeCeilings(held.hosting.pod, settings.ceilings, changes) },
+  }));
+  await settle(held.tenant, await usageOf(held.tenant));
+}
+
+export const handOverSchema = z.strictObject({
+  to: key,
+  keep: z.enum(['admin', 'member', 'removed']).default('admin'),
+});
+
+/** The rows that end a key's ownership, also one that is banned or has yet to start. They prolong nothing. */
+function stepDown(view: AccessView, subject: string, keep: Role, justification: string): NewGrant[] {
+  const { role } = view.standing(subject);
+  if (role?.role === 'owner')
+    return [row({ subject, justification }, keep, { until: keep === 'removed' ? null : role.until })];
+  if (!view.upcoming(subject, COMMUNITY).some((grant) => grant.role === 'owner')) return [];
+  return [row({ subject, justification }, role?.role ?? 'removed', { ...role, justification, since: undefined })];
+}
+
+/** One act makes the new owner and steps the caller down to `keep`. An operator steps every owner down. */
+export async function handOver({ tenant, actor }: Held, { to, keep }: z.output<typeof handOverSchema>): Promise<void> {
+  const { view } = tenant;
+  const refusal = await tenant.act(actor, () => {
+    if (to === actor) return new Refusal('invalid', 'that is your own key');
+    if (to === view.community.self || view.standing(to).ban)
+      return new Refusal('invalid', 'that key is banned here, or is the community itself');
+    const leaving =
+      actor === OPERATOR ? [...view.holdersOf(COMMUNITY, 'owner')].filter((owner) => owner !== to) : [actor];
+    const justification = 'the community was handed over';
+    const granted = grantRole({ view, actor, subject: to, justification }, 'owner');
+    return planOf([granted, ...leaving.flatMap((subject) => stepDown(view, subject, keep, justification))], undefined);
+  });
+  if (refusal) throw refusal;
+}
+
+/** A community counts against the account that registered it until an owner takes that on, or quotas would mean nothing. */
+export async function adopt({ hosting, tenant }: Held, session: string): Promise<void> {
+  const person = personOf(hosting, session);
+  const payer = await hosting.registry.payerOf(tenant.id);
+  if (!payer) throw new Refusal('invalid', 'the operator made this community, so it counts against no account');
+  if (payer.account !== person.account) await charge(hosting, person, async () => tenant.view.community);
+}

@@ -1,0 +1,28 @@
+import { Resolver } from 'node:dns/promises';
+import type { Community } from '../../../schema/community.ts';
+import { Refusal } from '../../../schema/reasons.ts';
+import type { Proof } from './shown.ts';
+
+const LABEL = '_meridian';
+const NO_RECORDS = ['ENOTFOUND', 'ENODATA', 'EBADNAME'];
+
+/** It names the community's key, so a record that was left behind gives nothing to the next holder of its name. */
+export const proofOf = ({ self }: Community): Proof => ({ label: LABEL, value: `meridian-community=${self}` });
+
+/** Those of its hosts that its owners proved. */
+export function domainsOf({ hosts, settings }: Community): string[] {
+  return hosts.filter((host) => settings.domains?.includes(host));
+}
+
+export async function readProofs(domain: string, servers: readonly string[] | undefined): Promise<string[]> {
+  const resolver = new Resolver({ timeout: 2000, tries: 2 });
+  if (servers) resolver.setServers(servers);
+  try {
+    // Some DNS panels keep the quotes that are typed into them.
+    return (await resolver.resolveTxt(`${LABEL}.${domain}`)).map((parts) => parts.join('').replace(/["\s]/g, ''));
+  } catch (error) {
+    const { code = '' } = error as NodeJS.ErrnoException;
+    if (NO_RECORDS.includes(code)) return [];
+    throw new Refusal('error', `DNS gave no answer for ${LABEL}.${domain} (${code}); try again`);
+  }
+}

@@ -1,0 +1,18 @@
+import type { Pod } from '../../core/pod.ts';
+import type { Tenants } from '../../core/tenants/tenants.ts';
+import { Registry } from './registry.ts';
+import type { HostingSettings } from './settings.ts';
+
+/** What the hosting API works with. Its operations throw a `Refusal`, or the `Failure` that the command line would give. */
+export interface Hosting {
+  readonly pod: Pod;
+  readonly tenants: Tenants;
+  readonly settings: HostingSettings;
+  readonly registry: Registry;
+  readonly secret: Buffer;
+}
+
+export function openHosting(pod: Pod, tenants: Tenants): Hosting | undefined {
+  const { hosting: settings, secret } = pod.settings;
+  return settings && { pod, tenants, settings, registry: new Registry(pod.store), secret: secret as Buffer };
+}

@@ -1,0 +1,112 @@
+import { z } from 'zod';
+import { Refusal } from '../../../schema/reasons.ts';
+import type { Mark } from '../../../schema/workspace.ts';
+import { barrier } from '../../core/access/can.ts';
+import type { AccessView } from '../../core/access/view.ts';
+import { jsonResponse, refusalResponse } from '../../core/http/responses.ts';
+import { Meter } from '../../core/limits/meter.ts';
+import { key, type Method, method } from '../../core/management/params.ts';
+import type { Binding } from '../../core/tenants/gate.ts';
+import type { Ledger, Plan } from '../../core/tenants/ledger.ts';
+import { listLive } from '../members/live-marks.ts';
+import { need } from '../members/roles.ts';
+import type { ShownName } from './shown.ts';
+
+export const nameSchema = z
+  .string()
+  .trim()
+  .toLowerCase()
+  .regex(/^[a-z0-9._-]{1,64}$/, 'a name of up to 64 of a-z, 0-9, dots, hyphens and underscores is needed');
+
+/** They speak for the community, so only its admins give them out. Clients show `_` as the bare domain. */
+const OFFICIAL =
+  /^([._-]+|abuse|admins?|administrator|help|mods?|moderators?|official|owner|root|security|staff|support)$/;
+
+function mayHaveName(view: AccessView, subject: string): boolean {
+  return ['member', 'agent'].includes(view.standing(subject).class) && !view.standing(subject).ban;
+}
+
+/** A key has one name. That of a former member stays theirs until an admin frees it, so nobody can step into it. */
+export async function assignName(
+  ledger: Ledger,
+  actor: string,
+  name: string,
+  subject: string,
+): Promise<Plan<true> | Refusal> {
+  const { view, store } = ledger;
+  const own = subject === actor && !OFFICIAL.test(name);
+  const refusal = own ? barrier(view, actor, 'write')?.refusal : need(view, actor, 'manage');
+  if (refusal)
+    return subject === actor && !own ? new Refusal('restricted', 'only an admin can give out that name') : refusal;
+  if (!mayHaveName(view, subject)) return new Refusal('restricted', 'only a member can have a name');
+  const [holder, before] = await Promise.all([
+    store.workspace.mark('name', name),
+    store.workspace.mark('name-of', subject),
+  ]);
+  if (holder)
+    return holder.pubkey === subject
+      ? { idle: true, result: true }
+      : new Refusal('duplicate', `the name ${name} is taken`);
+  const marks: Mark[] = [
+    { type: 'name', key: name, detail: { pubkey: subject } },
+    { type: 'name-of', key: subject, detail: { name } },
+  ];
+  if (before) marks.push({ type: 'name', key: before.name, detail: null });
+  return { marks, result: true };
+}
+
+export async function releaseName({ view, store }: Ledger, actor: string, name: string): Promise<Plan<true> | Refusal> {
+  const holder = await store.workspace.mark('name', name);
+  const refusal = holder?.pubkey === actor ? undefined : need(view, actor, 'manage');
+  if (refusal || !holder) return refusal ?? new Refusal('invalid', 'nobody has that name');
+  const marks: Mark[] = [
+    { type: 'name', key: name, detail: null },
+    { type: 'name-of', key: holder.pubkey, detail: null },
+  ];
+  return { marks, result: true };
+}
+
+export const NAME_METHODS: Record<string, Method> = {
+  setname: method(z.tuple([nameSchema, key.optional()]), ({ ledger, actor, act }, name, subject = actor) =>
+    act(() => assignName(ledger, actor, name, subject)),
+  ),
+  removename: method(z.tuple([nameSchema]), ({ ledger, actor, act }, name) =>
+    act(() => releaseName(ledger, actor, name)),
+  ),
+  myname: method(
+    z.tuple([]),
+    async ({ ledger, actor }) => (await ledger.store.workspace.mark('name-of', actor))?.name ?? null,
+  ),
+  listnames: method(
+    z.tuple([]),
+    (call) =>
+      need(call.ledger.view, call.actor, 'moderate') ??
+      listLive(call, 'name', '', (marks) =>
+        marks.map(
+          ({ key: name, detail: { pubkey } }): ShownName => ({
+            name,
+            pubkey,
+            inForce: mayHaveName(call.ledger.view, pubkey),
+          }),
+        ),
+      ),
+  ),
+};
+
+async function resolve({ tenant, origin }: Binding, name: string): Promise<object> {
+  const [holder] = await Promise.all([tenant.store.workspace.mark('name', name), tenant.confirm()]);
+  if (!holder || !mayHaveName(tenant.view, holder.pubkey)) return { names: {} };
+  return { names: { [name]: holder.pubkey }, relays: { [holder.pubkey]: [origin.base.replace(/^http/, 'ws')] } };
+}
+
+/** NIP-05. It answers for one name at a time, and never lists the members. */
+export async function getName(binding: Binding, asked: string | undefined): Promise<Response> {
+  const { tenant, origin } = binding;
+  const name = nameSchema.safeParse(asked).data;
+  const answer =
+    Meter.of(tenant, origin.address)?.spend([], 'requests') ??
+    (name ? await tenant.pod.trouble.guard(resolve(binding, name)) : { names: {} });
+  return answer instanceof Refusal
+    ? refusalResponse(answer)
+    : jsonResponse(answer, 200, { 'cache-control': 'no-cache' });
+}

@@ -1,0 +1,151 @@
+import { hash } from 'node:crypto';
+import { buffer } from 'node:stream/consumers';
+import { LRUCache } from 'lru-cache';
+import type { ClientAuth, Configuration, CustomFetch } from 'openid-client';
+import { z } from 'zod';
+import { type Outgoing, OutgoingError } from '../../../schema/outgoing.ts';
+import { Refusal } from '../../../schema/reasons.ts';
+import type { Person } from './allow.ts';
+import { verifiedEmail } from './claims.ts';
+import { issueTicket, readTicket } from './tickets.ts';
+
+/** The relay as an issuer knows it. */
+export interface Client {
+  readonly issuer: string;
+  readonly clientId: string;
+  readonly secret?: string;
+}
+
+/** One place where people sign in. */
+export interface Door {
+  readonly client: Client;
+  /** The only way to an issuer that an owner named. The operator's own may be on a private network. */
+  readonly through: Outgoing | 'direct';
+  /** The origin that the browser is to come back to. */
+  readonly origin: string;
+  /** Tells this door's tickets from another's. */
+  readonly name: string;
+  readonly secret: Buffer;
+}
+
+interface Pending {
+  readonly expectedState: string;
+  readonly expectedNonce: string;
+  readonly pkceCodeVerifier: string;
+}
+
+export const CALLBACK_PATH = '/oidc/callback';
+
+/** The ticket from the start, and the query that the issuer sent the browser back with. */
+export const returnSchema = z.object({ ticket: z.string(), query: z.string().max(16_384) });
+
+const TIMEOUT_SECONDS = 10;
+const MOST_BYTES = 256 * 1024;
+const TICKET_SECONDS = 900;
+
+const library = () => import('openid-client');
+const configurations = new LRUCache<string, Configuration>({ max: 100, ttl: 300_000 });
+
+function fetchThrough(outgoing: Outgoing): CustomFetch {
+  return async (url, { method, headers, body, signal }) => {
+    const bounds = { timeoutMs: TIMEOUT_SECONDS * 1000, maxBytes: MOST_BYTES };
+    const answer = await outgoing.request({ url, method, headers, body: body?.toString(), signal, ...bounds });
+    const bytes = await buffer(answer.body);
+    return new Response(bytes.length > 0 ? bytes : null, {
+      status: answer.status,
+      headers: Object.entries(answer.headers).map(([name, value]) => [name, String(value)]),
+    });
+  };
+}
+
+async function discover({ client, through }: Pick<Door, 'client' | 'through'>): Promise<Configuration> {
+  const key = JSON.stringify([client, through === 'direct']);
+  const known = configurations.get(key);
+  if (known) return known;
+  const oidc = await library();
+  const { issuer, clientId, secret } = client;
+  const authenticate: ClientAuth = (server, ...rest) => {
+    const posts = server.token_endpoint_auth_methods_supported?.includes('client_secret_post');
+    return (secret ? (posts ? oidc.ClientSecretPost : oidc.ClientSecretBasic)(secret) : oidc.None())(server, ...rest);
+  };
+  const configuration = await oidc.discovery(new URL(issuer), clientId, undefined, authenticate, {
+    timeout: TIMEOUT_SECONDS,
+    // Only an issuer on loopback can have such a URL.
+    execute: issuer.startsWith('http:') ? [oidc.allowInsecureRequests] : [],
+    [oidc.customFetch]: through === 'direct' ? undefined : fetchThrough(through),
+  });
+  configurations.set(key, configuration);
+  return configuration;
+}
+
+/** Of the issuer's answer it quotes only the OAuth error code. */
+function explain(thrown: unknown): Refusal {
+  const { error, message, cause } = thrown as Error & { error?: unknown };
+  if (typeof error === 'string') return new Refusal('restricted', `the issuer answered ${error.slice(0, 60)}`);
+  if (cause instanceof OutgoingError)
+    return new Refusal(cause.temporary ? 'error' : 'invalid', `the issuer cannot be reached: ${cause.message}`);
+  if (/fetch failed|timed out/.test(message)) return new Refusal('error', 'the issuer cannot be reached; try again');
+  return new Refusal(
+    'invalid',
+    `the issuer's answer cannot be used: ${cause instanceof Error ? cause.message : message}`,
+  );
+}
+
+export function checkIssuer(door: Pick<Door, 'client' | 'through'>): Promise<Refusal | undefined> {
+  return discover(door).then(() => undefined, explain);
+}
+
+/**
+ * Where to send the browser, and a ticket for it to keep. The code that comes back is worthless without the ticket, so
+ * nobody gains by luring another person through a sign-in that they began.
+ */
+export async function beginSignIn(door: Door): Promise<{ url: string; ticket: string } | Refusal> {
+  const oidc = await library();
+  const pending: Pending = {
+    expectedState: oidc.randomState(),
+    expectedNonce: oidc.randomNonce(),
+    pkceCodeVerifier: oidc.randomPKCECodeVerifier(),
+  };
+  try {
+    const url = oidc.buildAuthorizationUrl(await discover(door), {
+      redirect_uri: door.origin + CALLBACK_PATH,
+      scope: 'openid email',
+      state: pending.expectedState,
+      nonce: pending.expectedNonce,
+      code_challenge: await oidc.calculatePKCECodeChallenge(pending.pkceCodeVerifier),
+      code_challenge_method: 'S256',
+    });
+    return { url: url.href, ticket: issueTicket(door.secret, purposeOf(door), TICKET_SECONDS, pending) };
+  } catch (error) {
+    return explain(error);
+  }
+}
+
+/** Hands the issuer's answer to the console at `page`, which holds the ticket. */
+export function callbackResponse(url: string, page = '/'): Response {
+  const headers = { location: `${page}#/oidc${new URL(url).search}`, 'cache-control': 'no-store' };
+  return new Response(null, { status: 303, headers });
+}
+
+const purposeOf = ({ name, client }: Door): string => `sign-in ${name} ${client.issuer}`;
+
+export async function finishSignIn(
+  door: Door,
+  { ticket, query }: z.output<typeof returnSchema>,
+): Promise<Person | Refusal> {
+  const pending = readTicket<Pending>(door.secret, purposeOf(door), ticket);
+  if (!pending) return new Refusal('invalid', 'this sign-in has expired; start again');
+  const oidc = await library();
+  try {
+    const configuration = await discover(door);
+    const returned = Object.assign(new URL(door.origin + CALLBACK_PATH), { search: query });
+    const tokens = await oidc.authorizationCodeGrant(configuration, returned, pending);
+    const claims = tokens.claims() as NonNullable<ReturnType<typeof tokens.claims>>;
+    const told = claims.email || !configuration.serverMetadata().userinfo_endpoint;
+    const profile = told ? claims : await oidc.fetchUserInfo(configuration, tokens.access_token, claims.sub);
+    const account = hash('sha256', JSON.stringify([claims.iss, claims.sub]));
+    return { account, email: verifiedEmail(claims.iss, profile) };
+  } catch (error) {
+    return explain(error);
+  }
+}

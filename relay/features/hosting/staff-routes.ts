@@ -1,0 +1,53 @@
+import { Refusal } from '../../../schema/reasons.ts';
+import type { StaffIssuer } from '../../../schema/workspace.ts';
+import type { Caller } from '../../core/http/caller.ts';
+import { signer } from '../../core/http/management.ts';
+import { jsonResponse, refusalResponse } from '../../core/http/responses.ts';
+import { beginSignIn, finishSignIn, returnSchema } from './oidc.ts';
+import type { StaffOffer } from './shown.ts';
+import { admit, staffDoor, staffIssuerOf } from './staff.ts';
+import { parse } from './visitor.ts';
+
+/** A sign-in has the relay call the issuer, so it costs as much as this many requests. */
+const COST = 100;
+
+function respond(result: unknown): Response {
+  return result instanceof Refusal
+    ? refusalResponse(result)
+    : jsonResponse(result, 200, { 'cache-control': 'no-store' });
+}
+
+async function withIssuer(caller: Caller, work: (issuer: StaffIssuer) => Promise<unknown>): Promise<Response> {
+  const { tenant, meter, reader } = caller;
+  const found = async (): Promise<StaffIssuer | Refusal> => tenant.confirm().then(() => staffIssuerOf(tenant));
+  const issuer = meter?.spend(reader.authenticated, 'requests', COST) ?? (await tenant.pod.trouble.guard(found()));
+  return respond(issuer instanceof Refusal ? issuer : await work(issuer));
+}
+
+export async function getStaff({ tenant }: Caller): Promise<Response> {
+  const issuer = await tenant.pod.trouble.guard(staffIssuerOf(tenant));
+  if (issuer instanceof Refusal && issuer.prefix === 'error') return respond(issuer);
+  const offer: StaffOffer = {
+    issuer: issuer instanceof Refusal ? undefined : new URL(issuer.issuer).host,
+    hosting: tenant.pod.settings.hosting?.origin,
+  };
+  return respond(offer);
+}
+
+export function postStaffSignIn(caller: Caller): Promise<Response> {
+  return withIssuer(caller, (issuer) => beginSignIn(staffDoor(caller, issuer)));
+}
+
+/** Admits the key that signs the call. */
+export async function postStaffAdmission(caller: Caller, input: unknown): Promise<Response> {
+  const { tenant } = caller;
+  const key = signer(caller);
+  if (key instanceof Refusal) return respond(key);
+  const returned = parse(returnSchema, input);
+  if (returned instanceof Refusal) return respond(returned);
+  return withIssuer(caller, async (issuer) => {
+    const person = await finishSignIn(staffDoor(caller, issuer), returned);
+    if (person instanceof Refusal) return person;
+    return tenant.act(tenant.view.community.self, () => admit(tenant, issuer.issuer, person, key));
+  });
+}

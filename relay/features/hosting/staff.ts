@@ -1,0 +1,148 @@
+import { z } from 'zod';
+import type { Community } from '../../../schema/community.ts';
+import { COMMUNITY, type NewGrant } from '../../../schema/grants.ts';
+import { Refusal } from '../../../schema/reasons.ts';
+import type { Mark, StaffIssuer } from '../../../schema/workspace.ts';
+import { barrier } from '../../core/access/can.ts';
+import { historyOf } from '../../core/access/history.ts';
+import { BANNED } from '../../core/access/refusals.ts';
+import type { AccessView } from '../../core/access/view.ts';
+import { type Call, type Method, method } from '../../core/management/params.ts';
+import { change } from '../../core/management/standard-methods.ts';
+import type { Binding } from '../../core/tenants/gate.ts';
+import type { Ledger, Plan } from '../../core/tenants/ledger.ts';
+import { derivedKeyOf, seal, unseal } from '../../runtime/seal.ts';
+import { termOf } from '../members/delegation.ts';
+import { need, row } from '../members/roles.ts';
+import { allowList, checkAllowed, issuerUrl, type Person } from './allow.ts';
+import { type Client, checkIssuer, type Door } from './oidc.ts';
+import type { Admission, ShownIssuer } from './shown.ts';
+
+const DAY_SECONDS = 86_400;
+const PURPOSE = 'staff issuer';
+const OFF = new Refusal('unsupported', 'this community has no staff sign-in');
+const OVERRULED = new Refusal('restricted', 'an admin has ended your membership, and only an admin can restore it');
+
+function clientOf({ issuer, clientId, sealedSecret }: StaffIssuer, community: Community, secret: Buffer): Client {
+  const plain =
+    sealedSecret && unseal(derivedKeyOf(secret, community, PURPOSE), Buffer.from(sealedSecret, 'base64'), PURPOSE);
+  return { issuer, clientId, secret: plain?.toString() };
+}
+
+const stored = ({ store }: Ledger): Promise<StaffIssuer | undefined> => store.workspace.mark('staff-issuer', '');
+
+/** Like an invite, it is only as good as the right of whoever set it to admit people now. */
+const isInForce = (view: AccessView, { by }: StaffIssuer): boolean => !need(view, by, 'manage');
+
+export async function staffIssuerOf(ledger: Ledger): Promise<StaffIssuer | Refusal> {
+  const issuer = await stored(ledger);
+  if (!issuer) return OFF;
+  return isInForce(ledger.view, issuer)
+    ? issuer
+    : new Refusal('unsupported', 'an owner has to set up staff sign-in again');
+}
+
+export function staffDoor({ tenant, origin }: Binding, issuer: StaffIssuer): Door {
+  const { community } = tenant.view;
+  const secret = tenant.pod.settings.secret as Buffer;
+  const client = clientOf(issuer, community, secret);
+  return { client, through: tenant.pod.outgoing, origin: origin.base, name: community.self, secret };
+}
+
+/** What an admin decided about a key outranks a sign-in. Leaving, and changing keys, do not. */
+async function checkStanding(ledger: Ledger, subject: string): Promise<Refusal | undefined> {
+  const view = await historyOf(ledger, subject);
+  const { ban, holding, role } = view.standing(subject);
+  if (ban) return BANNED;
+  const { self } = view.community;
+  const demoted =
+    role?.role === 'guest' && view.rowsOf(subject).some(({ granter, seq }) => granter === self && seq < role.seq);
+  const ended = holding?.grant.scope === COMMUNITY && (holding.state === 'removed' || demoted);
+  return ended && ![subject, self].includes(holding.grant.granter) ? OVERRULED : undefined;
+}
+
+/** The community itself is the granter. A person has one key at a time, so an account cannot let a crowd in. */
+export async function admit(
+  ledger: Ledger,
+  issuer: string,
+  person: Person,
+  subject: string,
+): Promise<Plan<Admission> | Refusal> {
+  const { view, store } = ledger;
+  const { self } = view.community;
+  const terms = await staffIssuerOf(ledger);
+  if (terms instanceof Refusal || terms.issuer !== issuer) return OFF;
+  const before = (await store.workspace.mark('staff', person.account))?.pubkey ?? subject;
+  const timedOut = before !== subject && view.standing(before).timeout && barrier(view, before, 'write')?.refusal;
+  const refusal =
+    checkAllowed(person, terms.allow) ??
+    (await checkStanding(ledger, before)) ??
+    (await checkStanding(ledger, subject)) ??
+    timedOut;
+  if (refusal) return refusal;
+  const { role, class: participant } = view.standing(subject);
+  if (participant === 'agent') return new Refusal('restricted', 'that key belongs to a program');
+
+  const who = `${person.email ?? `account ${person.account.slice(0, 12)}`} at ${issuer}`;
+  const until = Math.min(Date.now() + terms.ttlSeconds * 1000, termOf({ view, actor: terms.by, subject }, 'member'));
+  const outlasts =
+    participant === 'member' && role?.granter !== self && (role?.role !== 'member' || (role.until ?? until) >= until);
+  const grants: NewGrant[] = outlasts
+    ? []
+    : [row({ subject, justification: `signed in as ${who}` }, 'member', { until })];
+  if (before !== subject && view.standing(before).role?.granter === self)
+    grants.push(row({ subject: before, justification: `${who} signed in with another key` }, 'removed'));
+  const marks: Mark[] = [{ type: 'staff', key: person.account, detail: { pubkey: subject } }];
+  if (before !== subject) marks.push({ type: 'former-staff-key', key: before, detail: { account: person.account } });
+  return {
+    grants,
+    marks,
+    result: outlasts ? { status: 'already_member' } : { status: 'admitted', until: new Date(until).toISOString() },
+  };
+}
+
+const issuerSchema = z.strictObject({
+  issuer: issuerUrl,
+  clientId: z.string().trim().min(1).max(1000),
+  clientSecret: z.string().trim().max(4000).optional(),
+  allow: allowList,
+  ttlSeconds: z
+    .int()
+    .min(1)
+    .max(90 * DAY_SECONDS)
+    .optional(),
+});
+
+/** What is left out stays, except a `clientSecret` that would go to another issuer or client. */
+async function setIssuer(call: Call, { clientSecret, ...given }: z.output<typeof issuerSchema>): Promise<unknown> {
+  const { ledger, actor, secret, outgoing } = call;
+  if (!secret || !outgoing) return new Refusal('unsupported', 'call this method over HTTP');
+  const refusal = need(ledger.view, actor, 'own') ?? (await checkIssuer({ client: given, through: outgoing }));
+  if (refusal) return refusal;
+  return change(call, 'own', async () => {
+    const before = await stored(ledger);
+    const kept =
+      before?.issuer === given.issuer && before.clientId === given.clientId ? before.sealedSecret : undefined;
+    const sealed =
+      clientSecret &&
+      seal(derivedKeyOf(secret, ledger.view.community, PURPOSE), Buffer.from(clientSecret), PURPOSE).toString('base64');
+    const ttlSeconds = given.ttlSeconds ?? before?.ttlSeconds ?? DAY_SECONDS;
+    const detail = { ...given, ttlSeconds, sealedSecret: (sealed ?? kept) || undefined, by: actor };
+    return { marks: [{ type: 'staff-issuer', key: '', detail }] };
+  });
+}
+
+async function showIssuer(ledger: Ledger): Promise<ShownIssuer | null> {
+  const issuer = await stored(ledger);
+  if (!issuer) return null;
+  const { sealedSecret, ...shown } = issuer;
+  return { ...shown, hasSecret: sealedSecret !== undefined, inForce: isInForce(ledger.view, issuer) };
+}
+
+export const STAFF_METHODS: Record<string, Method> = {
+  setstaffissuer: method(z.tuple([issuerSchema]), setIssuer),
+  getstaffissuer: method(z.tuple([]), ({ ledger, actor }) => need(ledger.view, actor, 'manage') ?? showIssuer(ledger)),
+  removestaffissuer: method(z.tuple([]), (call) =>
+    change(call, 'own', () => ({ marks: [{ type: 'staff-issuer', key: '', detail: null }] })),
+  ),
+};

@@ -1,0 +1,67 @@
+import { nowSeconds } from '../../../schema/event.ts';
+import type { Seat } from '../../../schema/huddle.ts';
+import { Kind } from '../../../schema/kinds.ts';
+import type { Shard } from '../../../subsystems/store/index.ts';
+import type { Plan } from '../../core/tenants/ledger.ts';
+import type { Tenant } from '../../core/tenants/tenant.ts';
+import type { Tenants } from '../../core/tenants/tenants.ts';
+
+type Holder = Pick<Seat, 'id' | 'pubkey'>;
+
+/** Life-cycle events go in the huddle's parent, or with none in its own channel. A channel made for it ends with it. */
+async function telling(
+  tenant: Tenant,
+  scope: number,
+  { id, pubkey }: Holder,
+  kinds: readonly number[],
+): Promise<Plan<void>> {
+  const { view } = tenant;
+  const channel = view.channelAt(scope);
+  const parent = view.channelAt(channel?.huddleOf ?? scope);
+  if (!channel || !parent || channel.deleted || parent.deleted) return { quiet: true, result: undefined };
+  // The seat tells two joins within a second apart.
+  const tags = [
+    ['h', parent.id],
+    ['p', pubkey],
+    ['seat', String(id)],
+  ];
+  const content = JSON.stringify({ ephemeral_channel_id: channel.id });
+  const created_at = nowSeconds();
+  const drafts = await Promise.all(kinds.map((kind) => tenant.draft({ kind, tags, content, created_at }, parent)));
+  const ends = kinds.includes(Kind.huddleEnded) && channel.huddleOf !== undefined && !channel.archived;
+  const channels = ends ? [{ ...channel, archived: true }] : [];
+  return { drafts, channels, justification: 'the huddle ended', quiet: !ends, result: undefined };
+}
+
+export function announceJoin(tenant: Tenant, scope: number, seat: Holder): Promise<unknown> {
+  const seats = tenant.pod.store.seatsOf(tenant.id);
+  return tenant.act(tenant.view.community.self, async () => {
+    if (!(await seats.isUnannounced(seat.id))) return { idle: true, result: undefined };
+    return { ...(await telling(tenant, scope, seat, [Kind.huddleJoined])), along: seats.announce(seat.id) };
+  });
+}
+
+/**
+ * One transaction frees a seat and says that its holder has left, and if it was the last, that the huddle has ended.
+ * It also tells of the arrival, if a crash came before that was stored.
+ */
+export function vacate(tenant: Tenant, scope: number, seat: Holder): Promise<unknown> {
+  const seats = tenant.pod.store.seatsOf(tenant.id);
+  const room = { community: tenant.id, scope };
+  return tenant.act(tenant.view.community.self, async () => {
+    const roster = await seats.roster(room, []);
+    if (!roster.some(({ id }) => id === seat.id)) return { idle: true, result: undefined };
+    const last = roster.length === 1;
+    const arrival = (await seats.isUnannounced(seat.id)) ? [Kind.huddleJoined] : [];
+    const plan = await telling(tenant, scope, seat, [...arrival, Kind.huddleLeft, ...(last ? [Kind.huddleEnded] : [])]);
+    return { ...plan, along: seats.free(room, seat.id, last) };
+  });
+}
+
+/** Frees the seats of pods that died. Any pod does it. */
+export async function vacateAbandoned(shard: Shard, tenants: Tenants): Promise<void> {
+  for (const seat of await shard.seats.abandoned()) {
+    const tenant = await tenants.load(seat.community);
+    if (tenant) await vacate(tenant, seat.scope, seat);
+  }
+}

@@ -1,0 +1,129 @@
+import { audienceOfCircle, Circle } from '../../../schema/audience.ts';
+import { coalesced } from '../../../schema/batcher.ts';
+import type { Seat } from '../../../schema/huddle.ts';
+import type { Topic } from '../../../subsystems/bus/index.ts';
+import { type Ear, Room } from '../../../subsystems/huddle/index.ts';
+import type { Tenant } from '../../core/tenants/tenant.ts';
+import { checkSeat } from './admission.ts';
+import { announceJoin, vacate } from './announcements.ts';
+
+export interface Listener extends Ear {
+  /** Its seat was taken away, because this pod had not renewed it. */
+  unseated(): void;
+}
+
+const RENEW_MS = 1000;
+/** On the bus: the sender's epoch and seat as two doubles, then the frame. With no frame, the roster has changed. */
+const PREFIX_BYTES = 16;
+
+/** An audio room as one pod holds it. Postgres has the roster; the bus carries audio, and word to read the roster now. */
+export class Huddle {
+  readonly #tenant: Tenant;
+  readonly #scope: number;
+  readonly #topic: Topic;
+  readonly #room = new Room();
+  readonly #listeners = new Map<number, Listener>();
+  readonly #reread = coalesced(() => this.#readRoster());
+  readonly #timer = setInterval(() => void this.#refresh(), RENEW_MS);
+  /** Peers that are in the room or on their way in. */
+  #users = 0;
+
+  private constructor(tenant: Tenant, scope: number) {
+    this.#tenant = tenant;
+    this.#scope = scope;
+    this.#topic = { group: tenant.name, name: `huddle:${scope}` };
+  }
+
+  /** Each call is matched by one of `leave`. */
+  static enter(tenant: Tenant, scope: number): Huddle {
+    const huddle = tenant.huddles.get(scope) ?? new Huddle(tenant, scope);
+    tenant.huddles.set(scope, huddle);
+    huddle.#users++;
+    return huddle;
+  }
+
+  /** A seat, or the roster that had none to give. */
+  async takeSeat(pubkey: string, version: number): Promise<Seat | Seat[]> {
+    const { pod, id } = this.#tenant;
+    await pod.bus?.hold(this.#topic, (payload) => this.#receive(payload));
+    const key = { community: id, scope: this.#scope };
+    const seats = pod.store.seatsOf(id);
+    return (await seats.take(key, pubkey, version)) ?? seats.roster(key, []);
+  }
+
+  async sit(seat: Seat, listener: Listener): Promise<void> {
+    this.#listeners.set(seat.id, listener);
+    this.#room.attach(seat, listener);
+    await this.#rosterChanged();
+    await announceJoin(this.#tenant, this.#scope, seat);
+  }
+
+  /** Stops the audio to a seat at once. */
+  silence(seat: Seat): void {
+    this.#listeners.delete(seat.id);
+    this.#room.detach(seat);
+  }
+
+  async leave(seat: Seat | undefined): Promise<void> {
+    const { pod, huddles } = this.#tenant;
+    if (seat) {
+      this.silence(seat);
+      await vacate(this.#tenant, this.#scope, seat);
+      await this.#rosterChanged();
+    }
+    if (--this.#users > 0) return;
+    clearInterval(this.#timer);
+    huddles.delete(this.#scope);
+    pod.bus?.release(this.#topic);
+  }
+
+  speak(seat: Seat, frame: Buffer): void {
+    if (this.#unsure || !this.#room.seat(seat.id)) return;
+    this.#room.speak(seat, frame);
+    this.#send(seat.id, frame);
+  }
+
+  get #unsure(): boolean {
+    return this.#tenant.isUnsureOf(audienceOfCircle(this.#scope, Circle.contents));
+  }
+
+  #send(seat: number, frame: Uint8Array): void {
+    const { pod, view } = this.#tenant;
+    pod.bus?.publish(this.#topic, () => {
+      const prefix = Buffer.allocUnsafe(PREFIX_BYTES);
+      prefix.writeDoubleBE(view.epoch, 0);
+      prefix.writeDoubleBE(seat, 8);
+      return [prefix, frame];
+    });
+  }
+
+  #receive(payload: Buffer): void {
+    const { view } = this.#tenant;
+    if (payload.length <= PREFIX_BYTES) {
+      void this.#refresh();
+    } else if (payload.readDoubleBE(0) > view.epoch) {
+      // Someone here may have been removed. Audio is not worth keeping until that is known.
+      void this.#tenant.tryConfirm();
+    } else {
+      const seat = this.#room.seat(payload.readDoubleBE(8));
+      if (seat && !this.#unsure && !checkSeat(view, seat.pubkey, this.#scope))
+        this.#room.speak(seat, payload.subarray(PREFIX_BYTES));
+    }
+  }
+
+  #rosterChanged(): Promise<unknown> {
+    this.#send(0, new Uint8Array());
+    return this.#refresh();
+  }
+
+  #refresh(): Promise<unknown> {
+    return this.#tenant.pod.trouble.guard(this.#reread());
+  }
+
+  async #readRoster(): Promise<void> {
+    const { pod, id } = this.#tenant;
+    const held = this.#room.local;
+    this.#room.update(await pod.store.seatsOf(id).roster({ community: id, scope: this.#scope }, held));
+    for (const seat of held) if (!this.#room.seat(seat)) this.#listeners.get(seat)?.unseated();
+  }
+}

@@ -1,0 +1,85 @@
+import { z } from 'zod';
+import { isHex, readEvent, tagValues } from '../../../schema/event.ts';
+import { readJson } from '../../../schema/json.ts';
+import { Kind } from '../../../schema/kinds.ts';
+import { Refusal } from '../../../schema/reasons.ts';
+import { readBody } from '../../core/http/body.ts';
+import { CORS_HEADERS, jsonResponse } from '../../core/http/responses.ts';
+import { descriptorOf } from './links.ts';
+import { Denial, NO_SUCH_BLOB, type Visit } from './visit.ts';
+
+const LONGEST_PAGE = 1000;
+const LONGEST_REPORT = 64 * 1024;
+
+const seconds = z.coerce
+  .number()
+  .int()
+  .min(0)
+  .max(2 ** 33)
+  .optional();
+const pageSchema = z.object({
+  limit: z.coerce
+    .number()
+    .int()
+    .min(1)
+    .default(LONGEST_PAGE)
+    .transform((limit) => Math.min(limit, LONGEST_PAGE)),
+  cursor: z
+    .string()
+    .regex(/^[0-9a-f]{64}$/)
+    .optional(),
+  since: seconds,
+  until: seconds,
+});
+
+async function holds({ tenant, key }: Visit, sha256: string): Promise<boolean> {
+  return (await tenant.store.uploads.copies(sha256, key)).some(({ owner }) => owner === key);
+}
+
+/** BUD-12. A list holds links to private attachments, so it is for its own key alone. */
+export async function list(visit: Visit, pubkey: string): Promise<Response | Refusal> {
+  if (!isHex(pubkey, 64)) return new Denial(400, 'a public key is 64 lowercase hex digits');
+  const page = pageSchema.safeParse(Object.fromEntries(visit.query));
+  if (!page.success) return new Denial(400, `${String(page.error.issues[0].path[0])} is not valid`);
+  const key = await visit.signer('list');
+  if (key instanceof Refusal) return key;
+  if (key !== pubkey) return new Refusal('restricted', 'a key can list only its own blobs');
+  const refusal = await visit.decide(() => visit.reader.check([]));
+  if (refusal) return refusal;
+  const uploads = await visit.tenant.store.uploads.list(key, page.data);
+  // Or a client that deletes as it pages would take an empty page for the end.
+  const { cursor } = page.data;
+  if (cursor && uploads.length === 0 && !(await holds(visit, cursor)))
+    return new Denial(400, 'the cursor names no blob of this key; list again from the start');
+  return jsonResponse(
+    uploads.map((upload) => descriptorOf(visit, upload)),
+    200,
+    { 'cache-control': 'no-store' },
+  );
+}
+
+/** BUD-12. It takes no grant, since a key that has lost its place may still take back what it left. */
+export async function remove(visit: Visit, sha256: string): Promise<Response | Refusal> {
+  const key = await visit.signer('delete');
+  const refusal = key instanceof Refusal ? key : visit.checkCovers(sha256);
+  if (refusal) return refusal;
+  // Looking first keeps a stranger's request away from the community's lock.
+  if (!(await holds(visit, sha256))) return NO_SUCH_BLOB;
+  await visit.tenant.store.uploads.drop(sha256, visit.key);
+  return new Response(null, { status: 204, headers: CORS_HEADERS });
+}
+
+/** BUD-09. The report's signature stands in for a token, and it goes the way of any other report. */
+export async function report(visit: Visit): Promise<Response | Refusal> {
+  const body = await readBody(visit.request, LONGEST_REPORT, visit.holder);
+  const event = body ? readEvent(readJson(body)) : new Denial(413, `a report may be ${LONGEST_REPORT} bytes long`);
+  if (event instanceof Refusal) return event;
+  if (event.kind !== Kind.report || !tagValues(event, 'x').some((hash) => isHex(hash, 64))) {
+    return new Denial(400, `the body must be an event of kind ${Kind.report} with an x tag`);
+  }
+  const forged = await visit.verify(event);
+  if (forged) return forged;
+  visit.actAs(event.pubkey);
+  const answer = await visit.publish(event);
+  return answer instanceof Refusal ? answer : jsonResponse({ event_id: event.id, accepted: true, message: answer });
+}

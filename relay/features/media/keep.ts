@@ -1,0 +1,88 @@
+import { randomBytes } from 'node:crypto';
+import type { Blobs } from '../../../schema/blobs.ts';
+import type { Limits } from '../../../schema/limits.ts';
+import { chargeOf, MB, thumbnailOf, type Upload } from '../../../schema/media.ts';
+import { Refusal } from '../../../schema/reasons.ts';
+import { describe, type Spool } from '../../../subsystems/media/index.ts';
+import type { NewUpload, Obstacle, Quotas, Shard } from '../../../subsystems/store/index.ts';
+import { canUpload } from '../../core/access/can.ts';
+import { hasRoomFor } from '../hosting/storage.ts';
+import { Denial, NO_SUCH_BLOB, type Visit } from './visit.ts';
+
+const REFUSALS: Record<Exclude<Obstacle, 'held'>, Refusal> = {
+  banned: new Refusal('blocked', 'this blob was taken down'),
+  key: new Denial(413, 'this would exceed your storage quota; delete some blobs', 'restricted'),
+  community: new Denial(413, "this would exceed the community's storage quota", 'restricted'),
+};
+
+export function quotasOf(limits: Limits): Quotas {
+  return { key: limits.maxKeyStorageMb * MB, community: limits.maxStorageMb * MB };
+}
+
+/** Whether the key has this blob already, or why it could not add it. */
+export async function checkRoom(
+  { tenant }: Visit,
+  owner: string,
+  sha256: string | undefined,
+  size: number,
+): Promise<boolean | Refusal> {
+  const obstacle = await tenant.store.uploads.obstacle(owner, sha256, size, quotasOf(tenant.view.limits));
+  return readObstacle(obstacle ?? ((await hasRoomFor(tenant, size)) ? null : 'community'));
+}
+
+function readObstacle(obstacle: Obstacle | null): boolean | Refusal {
+  return obstacle === 'held' || (obstacle !== null && REFUSALS[obstacle]);
+}
+
+/** An upload can take long, so it is decided again in the epoch in which it is recorded. */
+function record({ tenant }: Visit, upload: NewUpload): Promise<boolean | Refusal> {
+  const { view, store } = tenant;
+  return tenant.inEpoch(async (epoch) => {
+    const { refusal } = canUpload(view, upload.owner);
+    return refusal ?? readObstacle(await store.uploads.add(epoch, upload, quotasOf(view.limits)));
+  });
+}
+
+async function write(visit: Visit, owner: string, spool: Spool, type: string | undefined): Promise<boolean | Refusal> {
+  const { bucket, tenant } = visit;
+  const { uploads } = tenant.store;
+  const { description, thumbnail } = await describe(spool, type, tenant.view.limits.maxImagePixels, (work) =>
+    visit.inTurn('images', work),
+  );
+  // No name is used twice, so collecting an old copy can never take a new one.
+  const object = `media/${spool.sha256}.${randomBytes(8).toString('hex')}`;
+  await uploads.expect(object);
+  let held: boolean | Refusal | undefined;
+  try {
+    await bucket.put(object, spool, spool.size);
+    if (thumbnail) await bucket.put(thumbnailOf(object), thumbnail, thumbnail.length);
+    const upload = { ...description, owner, object, secret: randomBytes(16).toString('base64url') };
+    const bytes = chargeOf(upload);
+    held = await tenant.allowance.spend(bytes, async (room) =>
+      bytes > room ? REFUSALS.community : record(visit, upload),
+    );
+    return held;
+  } finally {
+    if (held !== false) await tenant.pod.trouble.guard(uploads.abandon(object));
+  }
+}
+
+/** Makes verified bytes the key's upload. They are durable in the store before any row names them. */
+export async function keep(
+  visit: Visit,
+  owner: string,
+  spool: Spool,
+  type: string | undefined,
+): Promise<{ upload: Upload; known: boolean } | Refusal> {
+  const known = (await checkRoom(visit, owner, spool.sha256, spool.size)) || (await write(visit, owner, spool, type));
+  if (known instanceof Refusal) return known;
+  const upload = (await visit.tenant.store.uploads.copies(spool.sha256, owner)).find((copy) => copy.owner === owner);
+  return upload ? { upload, known } : NO_SUCH_BLOB;
+}
+
+/** Deletes some of the objects that no upload owns, and says whether there were any. */
+export function collectMedia(shard: Shard, blobs: Blobs): Promise<boolean> {
+  return shard.collectUnowned((community, object) =>
+    Promise.all([object, thumbnailOf(object)].map((name) => blobs.of(community).delete(name))),
+  );
+}

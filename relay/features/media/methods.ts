@@ -1,0 +1,161 @@
+import { z } from 'zod';
+import { scopeOf } from '../../../schema/audience.ts';
+import type { Channel } from '../../../schema/channel.ts';
+import { OPERATOR } from '../../../schema/grants.ts';
+import type { Limits } from '../../../schema/limits.ts';
+import { chargeOf, MB, type Upload } from '../../../schema/media.ts';
+import { Refusal } from '../../../schema/reasons.ts';
+import type { Change } from '../../../schema/workspace.ts';
+import { isOthersDirect } from '../../core/access/oversight.ts';
+import { Reader } from '../../core/access/reader.ts';
+import { checkLimit } from '../../core/management/community-methods.ts';
+import { type Call, key, type Method, method, text } from '../../core/management/params.ts';
+import { change } from '../../core/management/standard-methods.ts';
+import { UNREPORTED } from '../groups/erasable.ts';
+import { listLive } from '../members/live-marks.ts';
+import { isReportedFrom, settleReports } from '../members/reports.ts';
+import { need } from '../members/roles.ts';
+import { quotasOf } from './keep.ts';
+
+export type ShownBlob = Pick<Upload, 'sha256' | 'size' | 'type' | 'uploaded'>;
+
+export interface BannedBlob {
+  readonly sha256: string;
+  readonly reason: string;
+  readonly by: string;
+}
+
+/** In bytes. */
+export interface BlobUsage {
+  readonly used: number;
+  readonly quota: number;
+}
+
+const PAGE = 1000;
+const OPERATORS = new Refusal('restricted', 'the operator took this blob down');
+
+const sha256 = z.string().regex(/^[0-9a-f]{64}$/, 'the SHA-256 of a blob is needed');
+const megabytes = z
+  .int()
+  .min(1)
+  .max(2 ** 30);
+
+/** The channels of an upload that was posted only in other people's direct channels, and of any other upload none. */
+function directChannelsOf({ ledger: { view }, actor }: Call, { audiences }: Upload): Channel[] {
+  const channels = audiences.map((audience) => view.channelAt(scopeOf(audience)));
+  return channels.every((channel) => isOthersDirect(view, actor, channel)) ? (channels as Channel[]) : [];
+}
+
+async function checkBannable(call: Call, hash: string): Promise<Refusal | undefined> {
+  const places = (await call.ledger.store.uploads.copies(hash)).map((copy) => directChannelsOf(call, copy));
+  if (places.length === 0 || places.some((channels) => channels.length === 0)) return undefined;
+  const reported = await Promise.all(places.flat().map((channel) => isReportedFrom(call.ledger, channel, 'x', hash)));
+  return reported.includes(true) ? undefined : UNREPORTED;
+}
+
+/** A key's uploads, newest first. */
+async function* uploadsOf({ ledger }: Call, owner: string, after?: string): AsyncGenerator<Upload> {
+  for (let cursor = after; ; ) {
+    const page = await ledger.store.uploads.list(owner, { limit: PAGE, cursor });
+    yield* page;
+    if (page.length < PAGE) return;
+    cursor = page[PAGE - 1].sha256;
+  }
+}
+
+/** An upload that has been posted is listed only for those who may fetch it. */
+async function listBlobs(call: Call, owner: string, cursor: string | undefined): Promise<ShownBlob[]> {
+  const reader = new Reader(call.ledger.view, [call.actor]);
+  const listed: ShownBlob[] = [];
+  for await (const upload of uploadsOf(call, owner, cursor)) {
+    if (call.actor !== OPERATOR && upload.posted && !reader.seesUpload(upload, false)) continue;
+    const { sha256, size, type, uploaded } = upload;
+    if (listed.push({ sha256, size, type, uploaded }) === PAGE) break;
+  }
+  return listed;
+}
+
+/** Bans a blob, or with no reason, lifts its ban. Either settles the reports about it. */
+function decideBlob(call: Call, hash: string, reason: string | null): Promise<unknown> {
+  const { ledger, actor } = call;
+  return change(call, 'moderate', async () => {
+    const ban = await ledger.store.workspace.mark('banned-blob', hash);
+    if (ban?.by === OPERATOR && actor !== OPERATOR) return OPERATORS;
+    const refusal = reason === null ? undefined : await checkBannable(call, hash);
+    if (refusal) return refusal;
+    const detail = reason === null ? null : { reason, by: actor };
+    return { marks: [{ type: 'banned-blob', key: hash, detail }, ...(await settleReports(ledger, actor, hash))] };
+  });
+}
+
+function setLimit(call: Call, name: keyof Limits, value: number): Change | Refusal {
+  const { settings } = call.ledger.view.community;
+  return checkLimit(call, name, value) ?? { settings: { ...settings, limits: { ...settings.limits, [name]: value } } };
+}
+
+/** Of another key, it leaves out what went to direct channels alone. */
+async function usageOf(call: Call, owner: string | undefined): Promise<BlobUsage> {
+  const { store, view } = call.ledger;
+  const quotas = quotasOf(view.limits);
+  const quota = owner ? ((await store.workspace.mark('quota', owner))?.bytes ?? quotas.key) : quotas.community;
+  let used = await store.uploads.usage(owner);
+  if (owner && owner !== call.actor && call.actor !== OPERATOR) {
+    for await (const upload of uploadsOf(call, owner))
+      if (directChannelsOf(call, upload).length > 0) used -= chargeOf(upload);
+  }
+  return { used, quota };
+}
+
+const asModerator = ({ ledger, actor }: Call): Refusal | undefined => need(ledger.view, actor, 'moderate');
+
+export const MEDIA_METHODS: Record<string, Method> = {
+  // The ban alone hides the blob and bars it, so a failure before the copies are dropped only delays that.
+  banblob: method(z.tuple([sha256, text.optional()]), async (call, hash, reason = '') => {
+    const result = await decideBlob(call, hash, reason);
+    if (result === true) await call.ledger.store.uploads.drop(hash);
+    return result;
+  }),
+  allowblob: method(z.tuple([sha256, text.optional()]), (call, hash) => decideBlob(call, hash, null)),
+  listbannedblobs: method(
+    z.tuple([]),
+    async (call) =>
+      asModerator(call) ??
+      listLive(call, 'banned-blob', '', (marks) =>
+        marks.map(({ key, detail }): BannedBlob => ({ sha256: key, ...detail })),
+      ),
+  ),
+  listblobs: method(
+    z.tuple([key, sha256.optional()]),
+    (call, owner, cursor) => asModerator(call) ?? listBlobs(call, owner, cursor),
+  ),
+  blobusage: method(
+    z.tuple([key.optional()]),
+    (call, owner) =>
+      (owner === call.actor ? need(call.ledger.view, owner, 'read') : asModerator(call)) ?? usageOf(call, owner),
+  ),
+  setkeyquota: method(
+    z.tuple([
+      key,
+      z
+        .int()
+        .min(0)
+        .max(2 ** 30)
+        .optional(),
+    ]),
+    (call, owner, mb) =>
+      change(call, 'manage', () => ({
+        marks: [{ type: 'quota', key: owner, detail: mb === undefined ? null : { bytes: mb * MB } }],
+      })),
+  ),
+  setdefaultkeyquota: method(z.tuple([megabytes]), (call, mb) =>
+    change(call, 'manage', () => setLimit(call, 'maxKeyStorageMb', mb)),
+  ),
+  setcommunityquota: method(z.tuple([megabytes]), (call, mb) =>
+    change(call, 'manage', () => setLimit(call, 'maxStorageMb', mb)),
+  ),
+  setlastinglinks: method(z.tuple([z.boolean()]), (call, lasting) =>
+    change(call, 'own', () => ({
+      settings: { ...call.ledger.view.community.settings, lastingLinks: lasting || undefined },
+    })),
+  ),
+};

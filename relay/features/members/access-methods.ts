@@ -1,0 +1,183 @@
+import { z } from 'zod';
+import type { Channel } from '../../../schema/channel.ts';
+import { COMMUNITY, type Grant, type NewGrant } from '../../../schema/grants.ts';
+import { Refusal } from '../../../schema/reasons.ts';
+import { barrier, roleIn } from '../../core/access/can.ts';
+import { everGranted, type HistoryPage, historyPages } from '../../core/access/history.ts';
+import { isOthersDirect } from '../../core/access/oversight.ts';
+import { NOT_A_MEMBER } from '../../core/access/refusals.ts';
+import {
+  type Call,
+  channelNamed,
+  key,
+  kind,
+  type Method,
+  method,
+  NO_CHANNEL,
+  text,
+  time,
+} from '../../core/management/params.ts';
+import { BLOCKED_BY_SUBJECT, isBlockedByAny } from './blocks.ts';
+import { disclosureTo, explain, explainFully, type Inquiry, listGrants, showGrant, whoCan } from './explain.ts';
+import { grantRole, need, planOf, type Request, revoke } from './roles.ts';
+
+const channel = z.string().optional();
+const action = z.enum(['read', 'write']);
+const asOf = z.strictObject({ asOf: time.optional() }).default({});
+
+/** Commits one row about a key, and answers with that row. */
+export async function putRow(
+  { ledger, actor, act }: Call,
+  subject: string,
+  options: { channel?: string; justification?: string },
+  decide: (request: Request) => NewGrant | Refusal | Promise<NewGrant | Refusal>,
+): Promise<object | Refusal> {
+  const { view } = ledger;
+  const refusal = await act(async () => {
+    const named = channelNamed(ledger, options.channel);
+    if (named instanceof Refusal) return named;
+    return planOf(
+      [await decide({ view, actor, subject, channel: named, justification: options.justification })],
+      undefined,
+    );
+  });
+  if (refusal) return refusal;
+  const scope = options.channel === undefined ? COMMUNITY : (view.channel(options.channel) as Channel).number;
+  const row = (await ledger.grants.latest([subject], [scope])).findLast(({ granter }) => granter === actor) as Grant;
+  return showGrant(view, row);
+}
+
+/** A list of keys is answered in steps of this many, and each takes about this much memory until the answer is sent. */
+const KEYS_PER_STEP = 250;
+const KEY_BYTES = 500;
+
+interface Question {
+  readonly key?: string;
+  readonly channel?: string;
+  readonly asOf?: number;
+  /** Whether rows that have ended change nothing in the answer for now. */
+  isOfPresent?(channel: Channel | undefined): boolean;
+}
+
+/** The keys that a question is about, with their rows: from the pod's own view if that is enough, or else from Postgres. */
+async function* pagesFor(
+  { ledger, actor, holder }: Call,
+  about: Question,
+  channel: Channel | undefined,
+): AsyncGenerator<HistoryPage> {
+  const { view, grants } = ledger;
+  const charged = (keys: string[]): string[] => {
+    const refusal = holder?.reserve(keys.length * KEY_BYTES);
+    if (refusal) throw refusal;
+    return keys;
+  };
+  const named = about.key === undefined ? undefined : [about.key];
+  if (about.asOf === undefined && about.isOfPresent?.(channel)) {
+    const keys = charged(named ?? [...view.subjectsOf(channel?.number)]);
+    for (let at = 0; at === 0 || at < keys.length; at += KEYS_PER_STEP)
+      yield { view, keys: keys.slice(at, at + KEYS_PER_STEP) };
+    return;
+  }
+  const scopes = channel && need(view, actor, 'moderate') ? [COMMUNITY, channel.number] : undefined;
+  const asOf = about.asOf === undefined ? undefined : new Date(about.asOf);
+  yield* historyPages(ledger, charged(named ?? (await grants.subjects({ scopes }))), asOf);
+}
+
+/**
+ * Answers, in parts, as things stand now or at another time. The community's admins may ask about any channel but a direct one,
+ * a channel's moderators about theirs, and anyone about their own key in a channel that they can find.
+ */
+async function consult<Part>(
+  call: Call,
+  about: Question,
+  answer: (inquiry: Inquiry) => Part,
+  join: (parts: Part[]) => unknown = ([only]) => only,
+): Promise<unknown> {
+  const { ledger, actor } = call;
+  const live = channelNamed(ledger, about.channel);
+  if (live instanceof Refusal || isOthersDirect(ledger.view, actor, live))
+    return need(ledger.view, actor, 'manage') ?? NO_CHANNEL;
+  const own = about.key === actor;
+  // A guest cannot read the community at large, and may still ask what it holds there.
+  const lesser =
+    own && !live
+      ? barrier(ledger.view, actor, 'read')?.refusal
+      : need(ledger.view, actor, own ? 'find' : 'moderate', live);
+  const refusal = lesser && need(ledger.view, actor, 'manage');
+  if (refusal) return refusal;
+  const disclose = disclosureTo(ledger.view, actor);
+  const parts: Part[] = [];
+  for await (const { view, keys } of pagesFor(call, about, live)) {
+    if (parts.length > 0) await call.holder?.queue(1);
+    // A channel that was not there yet was as closed as one that is gone.
+    const then = live && (view.channelAt(live.number) ?? { ...live, deleted: true });
+    parts.push(answer({ view, keys, channel: then, disclose }));
+  }
+  return join(parts);
+}
+
+export const ACCESS_METHODS: Record<string, Method> = {
+  addgrant: method(
+    z.tuple([
+      key,
+      z.string(),
+      z
+        .strictObject({
+          channel,
+          since: time,
+          until: time,
+          justification: text,
+          owner: key,
+          kinds: z.array(kind).max(1000),
+        })
+        .partial()
+        .default({}),
+    ]),
+    (call, subject, role, options) => {
+      const { since, until, owner: sponsor, kinds } = options;
+      return putRow(call, subject, options, async (request) => {
+        const granted = grantRole(request, role, { since, until, sponsor, kinds });
+        const { view, actor, channel: named } = request;
+        const adds = named && !(granted instanceof Refusal) && !roleIn(view, subject, named.number);
+        return adds && (await isBlockedByAny(call.ledger, actor, [subject])) ? BLOCKED_BY_SUBJECT : granted;
+      });
+    },
+  ),
+  revokegrant: method(
+    z.tuple([key, z.strictObject({ channel, justification: text.optional() }).default({})]),
+    (call, subject, options) =>
+      putRow(call, subject, options, async (request) => {
+        const stranger = request.actor === subject && !(await everGranted(call.ledger, [subject])).has(subject);
+        return stranger ? NOT_A_MEMBER : revoke(request);
+      }),
+  ),
+  listgrants: method(
+    z.tuple([z.strictObject({ key, channel, all: z.boolean(), asOf: time }).partial().default({})]),
+    (call, options) =>
+      consult(
+        call,
+        { ...options, isOfPresent: () => !options.all },
+        ({ view, keys, channel: named, disclose }) =>
+          listGrants(view, { keys, all: options.all, channel: named }, disclose),
+        (parts) => parts.flat().sort((a, b) => a.row - b.row),
+      ),
+  ),
+  can: method(z.tuple([key, action, channel, asOf]), (call, subject, verb, id, options) =>
+    consult(call, { key: subject, channel: id, ...options }, (inquiry) => explain(inquiry, subject, verb)),
+  ),
+  why: method(z.tuple([key, action, channel, asOf]), (call, subject, verb, id, options) =>
+    consult(call, { key: subject, channel: id, ...options }, (inquiry) => explainFully(inquiry, subject, verb)),
+  ),
+  who: method(z.tuple([action, channel, asOf]), (call, verb, id, options) =>
+    consult(
+      call,
+      {
+        channel: id,
+        ...options,
+        isOfPresent: (named) => (verb === 'read' ? named?.private : named?.restricted) === true,
+      },
+      (inquiry) => whoCan(inquiry, verb),
+      (parts) => ({ anyone: parts[0].anyone, keys: parts.flatMap(({ keys }) => keys) }),
+    ),
+  ),
+};

@@ -1,0 +1,18 @@
+import { tagValues } from '../../../schema/event.ts';
+import { Kind } from '../../../schema/kinds.ts';
+import { Refusal } from '../../../schema/reasons.ts';
+import { lookUp } from '../../core/query/look-up.ts';
+import type { Ledger } from '../../core/tenants/ledger.ts';
+
+/** Adding someone to a channel sends them a notice. */
+export const BLOCKED_BY_SUBJECT = new Refusal('blocked', 'that key has blocked you');
+
+/** For each of these keys, whom it has blocked: the public part of its kind 10000 list. */
+export async function readBlocks(ledger: Ledger, keys: readonly string[]): Promise<Map<string, Set<string>>> {
+  const lists = await lookUp(ledger, { authors: new Set(keys), kinds: new Set([Kind.muteList]), limit: keys.length });
+  return new Map(lists.map((list) => [list.pubkey, new Set(tagValues(list, 'p'))]));
+}
+
+export async function isBlockedByAny(ledger: Ledger, key: string, others: readonly string[]): Promise<boolean> {
+  return [...(await readBlocks(ledger, others)).values()].some((blocked) => blocked.has(key));
+}

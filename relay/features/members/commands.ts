@@ -1,0 +1,60 @@
+import { tagValue } from '../../../schema/event.ts';
+import type { NewGrant, Restriction } from '../../../schema/grants.ts';
+import { Kind } from '../../../schema/kinds.ts';
+import { Refusal } from '../../../schema/reasons.ts';
+import { NOT_A_MEMBER } from '../../core/access/refusals.ts';
+import { type Command, type Context, type Planned, reasonOf, subjectsOf, timeIn } from '../../core/commands/command.ts';
+import { claimInvite, INVALID_INVITE } from './invites.ts';
+import { grantRole, need, planOf, type Request, restrict, revoke } from './roles.ts';
+
+const LONGEST_ICON = 1000;
+
+/** NIP-43. */
+export const joinCommunity: Command = async ({ tenant, event, actor }) => {
+  const code = tagValue(event, 'claim');
+  const plan = code ? await claimInvite(tenant, actor, code, reasonOf(event)) : INVALID_INVITE;
+  if (plan instanceof Refusal) return plan;
+  const welcome = `info: welcome to ${tenant.view.community.hosts[0]}`;
+  return { ...plan, result: plan.result === 'joined' ? welcome : 'duplicate: you are already a member of this relay' };
+};
+
+export const leaveCommunity: Command = ({ view, actor }) =>
+  view.standing(actor).class === 'visitor'
+    ? NOT_A_MEMBER
+    : planOf([revoke({ view, actor, subject: actor, justification: 'left' })], '');
+
+/** The workspace commands name people in `p` tags, and are carried out without being stored. */
+function forEachSubject({ view, event, actor }: Context, act: (request: Request) => NewGrant | Refusal | []): Planned {
+  const subjects = subjectsOf(event);
+  if (subjects instanceof Refusal) return subjects;
+  const justification = reasonOf(event);
+  return planOf(
+    subjects.flatMap((subject) => act({ view, actor, subject, justification })),
+    '',
+  );
+}
+
+/** Adding someone who is already in changes nothing. Only setting their role does. */
+export const setMember: Command = (context) => {
+  const { view, event, actor } = context;
+  return forEachSubject(context, (request) => {
+    const already = event.kind === Kind.addMember && view.standing(request.subject).class === 'member';
+    return already ? (need(view, actor, 'manage') ?? []) : grantRole(request, tagValue(event, 'role') ?? 'member');
+  });
+};
+
+export const removeMember: Command = (context) =>
+  need(context.view, context.actor, 'manage') ?? forEachSubject(context, revoke);
+
+export function restrictMember(role: Exclude<Restriction, 'removed'>): Command {
+  return (context) => {
+    const until = role === 'banned' || role === 'timed-out' ? timeIn(tagValue(context.event, 'expiration')) : undefined;
+    return until instanceof Refusal ? until : forEachSubject(context, (request) => restrict(request, role, until));
+  };
+}
+
+export const setIcon: Command = ({ view, event, actor }) => {
+  const icon = tagValue(event, 'icon') || undefined;
+  if (icon && icon.length > LONGEST_ICON) return new Refusal('invalid', `icon may be ${LONGEST_ICON} characters long`);
+  return need(view, actor, 'manage') ?? { settings: { ...view.community.settings, icon }, result: '' };
+};

@@ -1,0 +1,136 @@
+import type { AppInterest } from '../../../schema/apps.ts';
+import type { Channel } from '../../../schema/channel.ts';
+import { COMMUNITY, type Grant } from '../../../schema/grants.ts';
+import { type Action, can, roleIn } from '../../core/access/can.ts';
+import { oversees } from '../../core/access/oversight.ts';
+import type { AccessView, ParticipantClass } from '../../core/access/view.ts';
+
+/** A grant as people and programs are shown it. `row` is its number in the log. */
+export interface ShownGrant extends Pick<Grant, 'subject' | 'role' | 'granter' | 'justification' | 'epoch'> {
+  readonly row: number;
+  readonly channel: string | null;
+  readonly since: string;
+  readonly until: string | null;
+  readonly owner?: string;
+  readonly kinds?: readonly number[];
+  readonly interest?: AppInterest;
+  readonly inForce: boolean;
+}
+
+export interface Explanation {
+  readonly key: string | null;
+  readonly allowed: boolean;
+  readonly class: ParticipantClass;
+  readonly reason: string;
+  /** The row that decided, if one did. */
+  readonly grant: ShownGrant | null;
+}
+
+function isInForce(view: AccessView, grant: Grant): boolean {
+  const { ban, timeout } = view.standing(grant.subject);
+  const removed = view.channelAt(grant.scope)?.deleted;
+  return [ban, timeout, removed ? undefined : roleIn(view, grant.subject, grant.scope)].some(
+    (each) => each?.seq === grant.seq,
+  );
+}
+
+export function showGrant(view: AccessView, grant: Grant): ShownGrant {
+  const { seq, subject, scope, role, granter, justification, since, until, epoch, sponsor, kinds } = grant;
+  return {
+    row: seq,
+    subject,
+    channel: view.channelAt(scope)?.id ?? null,
+    role,
+    granter,
+    justification,
+    since: new Date(since).toISOString(),
+    until: until === null ? null : new Date(until).toISOString(),
+    epoch,
+    owner: (role === 'agent' && sponsor) || undefined,
+    kinds: kinds ?? undefined,
+    interest: grant.interest ?? undefined,
+    inForce: isInForce(view, grant),
+  };
+}
+
+/** A row as far as the caller may see it, if at all. */
+export type Disclose = (grant: Grant) => Grant | undefined;
+
+/**
+ * A caller sees the rows that it could list, by its access now. Anyone can make a channel and so ask about any key:
+ * such a caller learns where the key stands in the community, but not why.
+ */
+export function disclosureTo(view: AccessView, actor: string): Disclose {
+  const overseen = new Map<number, boolean>();
+  return (grant) => {
+    const { subject, scope } = grant;
+    if (!overseen.has(scope)) overseen.set(scope, oversees(view, actor, scope));
+    if (subject === actor || overseen.get(scope)) return grant;
+    return scope === COMMUNITY ? { ...grant, justification: '', interest: null } : undefined;
+  };
+}
+
+function showDisclosed(view: AccessView, grants: readonly Grant[], disclose: Disclose): ShownGrant[] {
+  return grants.flatMap((grant) => {
+    const disclosed = disclose(grant);
+    return disclosed ? { ...showGrant(view, disclosed), inForce: isInForce(view, grant) } : [];
+  });
+}
+
+/** The view that answers, the channel that is asked about, and what the caller may see. */
+export interface Inquiry {
+  readonly view: AccessView;
+  /** The keys to answer for. The view may also have those that they rest on. */
+  readonly keys: readonly string[];
+  readonly channel: Channel | undefined;
+  readonly disclose: Disclose;
+}
+
+/** `can`: the ruling that the relay enforces, in words. */
+export function explain({ view, channel, disclose }: Inquiry, key: string | undefined, action: Action): Explanation {
+  const { refusal, reason, grant } = can(view, key, action, channel);
+  return {
+    key: key ?? null,
+    allowed: !refusal,
+    class: view.standing(key).class,
+    reason,
+    grant: showDisclosed(view, grant ? [grant] : [], disclose)[0] ?? null,
+  };
+}
+
+/** `why`: the ruling, with every row of the key that bears on it. */
+export function explainFully(inquiry: Inquiry, key: string, action: Action): Explanation & { rows: ShownGrant[] } {
+  const { view, channel, disclose } = inquiry;
+  const rows = view.rowsOf(key).filter(({ scope }) => scope === COMMUNITY || scope === channel?.number);
+  return { ...explain(inquiry, key, action), rows: showDisclosed(view, rows, disclose) };
+}
+
+/** `who`: whether anyone at all may, and each key that may and has a row that the caller sees. */
+export function whoCan(inquiry: Inquiry, action: Action): { anyone: boolean; keys: Explanation[] } {
+  const { view, channel, disclose } = inquiry;
+  const keys = inquiry.keys
+    .filter((key) => view.rowsOf(key).some(disclose))
+    .map((key) => explain(inquiry, key, action))
+    .filter(({ allowed }) => allowed);
+  return { anyone: !can(view, undefined, action, channel).refusal, keys };
+}
+
+/** The rows that are in force or have yet to start, or with `all`, every row that there has been. */
+export function listGrants(
+  view: AccessView,
+  of: { keys?: readonly string[]; channel?: Channel; all?: boolean },
+  disclose: Disclose = (grant) => grant,
+): ShownGrant[] {
+  const upcoming = (grant: Grant): boolean =>
+    grant.since > view.time &&
+    !view.channelAt(grant.scope)?.deleted &&
+    view.upcoming(grant.subject, grant.scope).includes(grant);
+  const rows = (of.keys ?? [...view.subjectsOf(of.channel?.number)])
+    .flatMap((key) => view.rowsOf(key))
+    .filter(
+      (grant) =>
+        (!of.channel || grant.scope === of.channel.number) && (of.all || isInForce(view, grant) || upcoming(grant)),
+    )
+    .sort((a, b) => a.seq - b.seq);
+  return showDisclosed(view, rows, disclose);
+}

@@ -1,0 +1,166 @@
+import { hash, randomBytes } from 'node:crypto';
+import type { Channel } from '../../../schema/channel.ts';
+import { COMMUNITY, type Grant, OPERATOR, type Role, rankOfRole } from '../../../schema/grants.ts';
+import { agentCode } from '../../../schema/invite-code.ts';
+import { Refusal } from '../../../schema/reasons.ts';
+import type { Invite, Mark } from '../../../schema/workspace.ts';
+import { roleIn } from '../../core/access/can.ts';
+import { trackOf } from '../../core/access/grant-index.ts';
+import { isOthersDirect } from '../../core/access/oversight.ts';
+import type { AccessView } from '../../core/access/view.ts';
+import type { Ledger, Plan } from '../../core/tenants/ledger.ts';
+import { delegate } from './delegation.ts';
+import type { PlannedGrant } from './notices.ts';
+import { checkAgentOwner, checkDates, need, planOf, type Request, row } from './roles.ts';
+
+export const INVITE_CLASSES = ['member', 'guest', 'agent'] as const;
+
+export interface InviteTerms {
+  readonly class?: (typeof INVITE_CLASSES)[number];
+  readonly channels?: readonly Channel[];
+  readonly ttlSeconds?: number;
+  readonly maxUses?: number;
+  /** When the access that it gives ends. */
+  readonly until?: number;
+  readonly kinds?: readonly number[];
+  readonly owner?: string;
+  readonly justification?: string;
+}
+
+export interface Issued {
+  readonly code: string;
+  readonly id: string;
+  readonly invite: Invite;
+}
+
+const DEFAULT_TTL_SECONDS = 72 * 3600;
+
+export const INVALID_INVITE = new Refusal('restricted', 'that is an invalid invite code');
+export const EXPIRED_INVITE = new Refusal('restricted', 'that invite code is expired');
+export const EXHAUSTED_INVITE = new Refusal('restricted', 'that invite code is used up');
+
+/** Only a code's hash is stored. A channel's own codes are chosen by clients, so they are kept apart by channel. */
+export function inviteId(code: string, scope = COMMUNITY): string {
+  return `${scope}-${hash('sha256', JSON.stringify(code), 'hex').slice(0, 32)}`;
+}
+
+export function createInvite(view: AccessView, actor: string, terms: InviteTerms): Plan<Issued> | Refusal {
+  const { class: role = 'member', channels = [], ttlSeconds = DEFAULT_TTL_SECONDS, maxUses, until, kinds } = terms;
+  const refusal = need(view, actor, 'manage') ?? checkDates({ until });
+  if (refusal) return refusal;
+  if (channels.some((channel) => channel.type === 'dm' || channel.deleted || isOthersDirect(view, actor, channel)))
+    return new Refusal('invalid', 'nobody can be invited to that channel');
+  if ((role === 'agent') !== (kinds !== undefined))
+    return new Refusal('invalid', 'an invite for an agent, and no other, lists kinds');
+  if (role !== 'agent' && terms.owner) return new Refusal('invalid', 'only an agent has an owner');
+  const owner = role === 'agent' ? (terms.owner ?? actor) : undefined;
+  if (owner === OPERATOR) return new Refusal('invalid', 'name the member who will own the agent');
+  const unfit = owner && checkAgentOwner(view, owner);
+  if (unfit) return unfit;
+  const secret = randomBytes(18).toString('base64url');
+  const code = owner ? agentCode(owner, secret) : secret;
+  const invite: Invite = {
+    creator: actor,
+    epoch: view.epoch + 1,
+    role,
+    kinds,
+    owner: terms.owner,
+    justification: terms.justification,
+    channels: channels.map(({ number }) => number),
+    expires: Date.now() + ttlSeconds * 1000,
+    until: until ?? null,
+    maxUses: maxUses ?? null,
+    uses: 0,
+  };
+  const id = inviteId(code);
+  return { marks: [{ type: 'invite', key: id, detail: invite }], result: { code, id, invite } };
+}
+
+export function checkUsable({ expires, until, uses, maxUses }: Invite): Refusal | undefined {
+  if ([expires, until].some((time) => time !== null && time <= Date.now())) return EXPIRED_INVITE;
+  return maxUses !== null && uses >= maxUses ? EXHAUSTED_INVITE : undefined;
+}
+
+/**
+ * Revocation is absorbing: what was decided about a key after an invite was made outranks the invite. Returns the scopes
+ * in which it does. A pod forgets removals, so this asks Postgres.
+ */
+export async function overruledScopes(
+  { grants }: Ledger,
+  key: string,
+  { epoch, channels }: Invite,
+): Promise<Set<number>> {
+  const scopes = [COMMUNITY, ...channels];
+  const since = (await grants.latest([key], scopes)).filter(
+    (grant) => grant.epoch > epoch && trackOf(grant) >= COMMUNITY,
+  );
+  const removed = since.some(({ scope, role }) => scope === COMMUNITY && role === 'removed');
+  return new Set(removed ? scopes : since.map(({ scope }) => scope));
+}
+
+export function countUse(id: string, invite: Invite): Mark {
+  return { type: 'invite', key: id, detail: { ...invite, uses: invite.uses + 1 } };
+}
+
+/** A row by an invite is bounded as if the invite's creator gave it now. */
+export function invitedRow(
+  claim: Omit<Request, 'actor'>,
+  id: string,
+  { creator, until, justification, role: wide, owner = creator }: Invite,
+  role: Role,
+  more: Partial<PlannedGrant> = {},
+): PlannedGrant | Refusal {
+  const reason = justification || (claim.subject === creator ? claim.justification : undefined);
+  const request = { ...claim, actor: creator, justification: reason };
+  const terms = delegate(request, role, { until, ...more }, wide === 'agent' ? owner : undefined);
+  const why = `invite ${id} by ${creator}${reason ? `: ${reason}` : ''}`;
+  return terms instanceof Refusal ? terms : row({ ...claim, justification: why }, role, terms);
+}
+
+function rowsFor(
+  claim: Omit<Request, 'actor'>,
+  id: string,
+  invite: Invite,
+  overruled: ReadonlySet<number>,
+): (PlannedGrant | Refusal)[] {
+  const { view, subject } = claim;
+  const { role, until, kinds, creator, owner = creator } = invite;
+  const inChannels = role === 'agent' ? 'bot' : 'member';
+  // A new invite also prolongs the same role, as when a guest is asked to stay another week.
+  const prolongs = (held: Grant | undefined, given: string | null): boolean =>
+    held?.role === given && held.until !== null && held.until < (until ?? Number.POSITIVE_INFINITY);
+  const gains = (held: Grant | undefined): boolean => !held || prolongs(held, inChannels);
+  const rows = invite.channels
+    .filter((scope) => gains(roleIn(view, subject, scope)) && !overruled.has(scope))
+    .flatMap((scope) => view.channelAt(scope) ?? [])
+    .filter((channel) => !channel.deleted && !isOthersDirect(view, creator, channel))
+    .map((channel) => invitedRow({ ...claim, channel }, id, invite, inChannels));
+  const current = view.standing(subject).role;
+  const rises = rankOfRole(COMMUNITY, current?.role) < rankOfRole(COMMUNITY, role ?? undefined);
+  if (!role || current?.role === 'agent' || current?.role === 'app' || !(rises || prolongs(current, role))) return rows;
+  if (overruled.has(COMMUNITY)) return rises ? [] : rows;
+  return [invitedRow(claim, id, invite, role, role === 'agent' ? { kinds, sponsor: owner } : {}), ...rows];
+}
+
+/** NIP-43. An invite is only as good as its creator's right to make it now. */
+export async function claimInvite(
+  ledger: Ledger,
+  key: string,
+  code: string,
+  reason?: string,
+): Promise<Plan<'joined' | 'already_member'> | Refusal> {
+  const { view, store } = ledger;
+  const standing = view.standing(key);
+  if (standing.ban) return need(view, key, 'read') as Refusal;
+  const id = inviteId(code);
+  const invite = await store.workspace.mark('invite', id);
+  const unusable = !invite || need(view, invite.creator, 'manage') ? INVALID_INVITE : checkUsable(invite);
+  const claim = { view, subject: key, justification: reason };
+  const rows = invite && !unusable ? rowsFor(claim, id, invite, await overruledScopes(ledger, key, invite)) : [];
+  if (invite && rows.length > 0) {
+    const plan = planOf(rows, 'joined' as const);
+    return plan instanceof Refusal ? plan : { ...plan, marks: [countUse(id, invite)] };
+  }
+  if (standing.class === 'member' || (standing.role && invite)) return { idle: true, result: 'already_member' };
+  return unusable ?? new Refusal('restricted', 'your access ended after that invite was made; ask for a new one');
+}

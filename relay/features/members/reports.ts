@@ -1,0 +1,195 @@
+import {
+  Audience,
+  audienceOfCircle,
+  audienceOfRecipient,
+  Circle,
+  COMMUNITY_STAFF,
+  scopeOf,
+} from '../../../schema/audience.ts';
+import type { Channel } from '../../../schema/channel.ts';
+import { isHex, type NostrEvent, serializeEvent, tagValue, tagValues } from '../../../schema/event.ts';
+import { COMMUNITY } from '../../../schema/grants.ts';
+import { authorOf, Kind } from '../../../schema/kinds.ts';
+import type { Upload } from '../../../schema/media.ts';
+import { Refusal } from '../../../schema/reasons.ts';
+import type { Mark } from '../../../schema/workspace.ts';
+import type { Draft, Listed, StoredEvent } from '../../../subsystems/store/index.ts';
+import { isAmong, namedIn } from '../../core/access/oversight.ts';
+import { Reader } from '../../core/access/reader.ts';
+import type { AccessView } from '../../core/access/view.ts';
+import { checkWrite } from '../../core/access/writer.ts';
+import { draftOf } from '../../core/admission/draft.ts';
+import { checkKind, checkWork } from '../../core/admission/rules.ts';
+import type { Command } from '../../core/commands/command.ts';
+import type { Page } from '../../core/management/page.ts';
+import type { Call } from '../../core/management/params.ts';
+import { lookUp, lookUpIds } from '../../core/query/look-up.ts';
+import type { Ledger } from '../../core/tenants/ledger.ts';
+import { channelOf } from '../groups/placement.ts';
+import { References } from '../groups/references.ts';
+import { allLive, listLive } from './live-marks.ts';
+import { need } from './roles.ts';
+
+export interface Report {
+  /** What is reported: a blob's hash, or else an event's id, or else a key. */
+  readonly id: string;
+  readonly reason: string;
+  readonly type: string | null;
+  readonly pubkey: string | null;
+  readonly reporter: string;
+  readonly report: string;
+  /** Every blob that it names, if it names any. */
+  readonly blobs?: string[];
+}
+
+type Filed = Pick<NostrEvent, 'id' | 'pubkey' | 'tags'>;
+
+interface Targets {
+  readonly events: StoredEvent[];
+  readonly uploads: Upload[];
+}
+
+/** Each costs a query. */
+const MOST_BLOBS_READ = 20;
+
+function reported({ tags }: Filed, name: 'x' | 'e' | 'p'): string[] | undefined {
+  return tags.find((tag) => tag[0] === name && isHex(tag[1], 64));
+}
+
+function queueKey(report: Filed): string | undefined {
+  const target = reported(report, 'x') ?? reported(report, 'e') ?? reported(report, 'p');
+  return target && `${target[1]}-${report.id}`;
+}
+
+async function targetsIn(ledger: Ledger, report: Filed): Promise<Targets> {
+  const hashes = tagValues(report, 'x').filter((hash) => isHex(hash, 64));
+  const copies = await Promise.all(hashes.slice(0, MOST_BLOBS_READ).map((hash) => ledger.store.uploads.copies(hash)));
+  return { events: await lookUpIds(ledger, tagValues(report, 'e')), uploads: copies.flat() };
+}
+
+/** Those who wrote or uploaded what a report is about, and whom its tags leave out. */
+async function unnamedIn(ledger: Ledger, report: Filed, targets?: Targets): Promise<string[]> {
+  const { events, uploads } = targets ?? (await targetsIn(ledger, report));
+  const owners = uploads.map(({ owner }) => owner);
+  const keys = new Set([...events.map((event) => authorOf(event, ledger.view.community.self)), ...owners]);
+  for (const key of [...namedIn(report), report.pubkey]) keys.delete(key);
+  return [...keys];
+}
+
+async function accuses(ledger: Ledger, key: string, report: Filed, unnamed: string[] | undefined): Promise<boolean> {
+  const accused = [...namedIn(report), ...(unnamed ?? (await unnamedIn(ledger, report)))];
+  return key !== report.pubkey && isAmong(ledger.view, key, accused);
+}
+
+export async function isAccused(ledger: Ledger, key: string, report: Filed): Promise<boolean> {
+  const mark = await ledger.store.workspace.mark('report', queueKey(report) ?? '');
+  return accuses(ledger, key, report, mark?.unnamed);
+}
+
+/** Whether one of a channel's own people has reported an event or a blob. */
+export async function isReportedFrom(ledger: Ledger, channel: Channel, name: 'e' | 'x', id: string): Promise<boolean> {
+  const authors = new Set(await ledger.grants.subjects({ scopes: [channel.number] }));
+  const filter = { kinds: new Set([Kind.report]), authors, tags: [{ name, values: new Set([id]) }], limit: 1 };
+  return (await lookUp(ledger, filter)).length > 0;
+}
+
+/**
+ * A reader withholds a report from the keys that it names. It cannot know of the others, so the report goes to the
+ * first circle of moderators that has none of them, or else to its author alone. The queue has it in any case.
+ */
+function confidentialDraft(view: AccessView, event: NostrEvent, unnamed: string[], channel?: Channel): Draft {
+  const isClear = (scope: number): boolean =>
+    !unnamed.some((key) => new Reader(view, [key]).isIn(audienceOfCircle(scope, Circle.staff), view.channelAt(scope)));
+  if (channel && !channel.deleted && isClear(channel.number))
+    return draftOf(event, serializeEvent(event), view, channel);
+  const audience = isClear(COMMUNITY) ? COMMUNITY_STAFF : audienceOfRecipient(event.pubkey);
+  return { ...draftOf(event, serializeEvent(event), view, undefined), audience };
+}
+
+/** NIP-56. The report is stored as an event, and waits in the queue under what it reports. */
+export const fileReport: Command = async ({ tenant, view, event }) => {
+  const key = queueKey(event);
+  if (!key) return new Refusal('invalid', 'a report needs a p, an e or an x tag');
+  const { settings } = view.community;
+  const refusal =
+    checkWrite(view, [], event, undefined) ?? checkKind(event, settings) ?? checkWork(event, settings.minPow ?? 0);
+  const channel = refusal ?? channelOf(event, view, await References.read(tenant, [event]));
+  if (channel instanceof Refusal) return channel;
+  const targets = await targetsIn(tenant, event);
+  const unnamed = await unnamedIn(tenant, event, targets);
+  const plain = draftOf(event, serializeEvent(event), view, channel);
+  const isPublic =
+    plain.audience === Audience.everyone &&
+    targets.events.every(({ card }) => card.audience >= Audience.everyone) &&
+    targets.uploads.every((upload) => tenant.anonymous.seesUpload(upload, false));
+  const draft = isPublic ? plain : confidentialDraft(view, event, unnamed, channel);
+  const mark: Mark = { type: 'report', key, detail: { event: event.id, unnamed } };
+  return { marks: [mark], drafts: [draft], quiet: true, result: '' };
+};
+
+/** The reports behind some marks, oldest first. One that its author deleted is left out. */
+async function reportsOf(ledger: Ledger, marks: readonly Listed<'report'>[]): Promise<StoredEvent[]> {
+  const ids = marks.map(({ detail }) => detail.event);
+  const found = new Map((await lookUpIds(ledger, ids)).map((report) => [report.id, report]));
+  return ids.flatMap((id) => found.get(id) ?? []);
+}
+
+/** The marks of the reports that a moderator may see and decide: all but those that accuse him. */
+async function decidableBy(ledger: Ledger, actor: string, marks: Listed<'report'>[]): Promise<StoredEvent[]> {
+  const unnamed = new Map(marks.map(({ detail }) => [detail.event, detail.unnamed]));
+  const reports = await reportsOf(ledger, marks);
+  const accusing = await Promise.all(reports.map((report) => accuses(ledger, actor, report, unnamed.get(report.id))));
+  return reports.filter((_, i) => !accusing[i]);
+}
+
+/** The oldest reports that nobody has decided. */
+export function openReports(call: Call): Promise<Page<Report> | Refusal> {
+  return listLive(call, 'report', '', async (marks) =>
+    (await decidableBy(call.ledger, call.actor, marks)).map(showReport),
+  );
+}
+
+function showReport(stored: StoredEvent): Report {
+  const event = stored.parse();
+  const [note, person] = [reported(event, 'x') ?? reported(event, 'e'), reported(event, 'p')];
+  const [, id, type = person?.[2] ?? null] = (note ?? person) as string[];
+  return {
+    id,
+    reason: event.content || (type ?? ''),
+    type,
+    pubkey: person?.[1] ?? null,
+    reporter: event.pubkey,
+    report: event.id,
+    blobs: reported(event, 'x') && tagValues(event, 'x'),
+  };
+}
+
+/** Moves a channel's open reports to the community's moderators, so that deleting the channel does not erase them. */
+export async function moveReportsOut(ledger: Ledger, channel: Channel): Promise<{ erase: string[]; drafts: Draft[] }> {
+  const inside = { kinds: new Set([Kind.report]), tags: [{ name: 'h', values: new Set([channel.id]) }], limit: 1 };
+  if ((await lookUp(ledger, inside)).length === 0) return { erase: [], drafts: [] };
+  const reports = await allLive(ledger, 'report', '', async (marks) =>
+    (await reportsOf(ledger, marks)).filter(({ card }) => scopeOf(card.audience) === channel.number),
+  );
+  const drafts = await Promise.all(
+    reports.map(async (report) => confidentialDraft(ledger.view, report.parse(), await unnamedIn(ledger, report))),
+  );
+  return { erase: reports.map(({ id }) => id), drafts };
+}
+
+/** Takes one report out of the queue. A ban or a deletion that goes with it is a command of its own. */
+export const resolveReport: Command = async ({ tenant, view, event, actor }) => {
+  const refusal = need(view, actor, 'moderate');
+  if (refusal) return refusal;
+  const [report] = await lookUpIds(tenant, [tagValue(event, 'report') ?? '']);
+  const key = report?.kind === Kind.report && !(await isAccused(tenant, actor, report)) && queueKey(report);
+  return key
+    ? { marks: [{ type: 'report', key, detail: null }], quiet: true, result: '' }
+    : new Refusal('invalid', 'its report tag must name a report that is yours to decide');
+};
+
+/** Takes the reports about a blob, an event or a key out of the queue. Those that accuse the actor stay. */
+export async function settleReports(ledger: Ledger, actor: string, id: string): Promise<Mark[]> {
+  const reports = await allLive(ledger, 'report', `${id}-`, (marks) => decidableBy(ledger, actor, marks));
+  return reports.map((report) => ({ type: 'report', key: `${id}-${report.id}`, detail: null }));
+}

@@ -1,0 +1,220 @@
+import type { Channel } from '../../../schema/channel.ts';
+import {
+  CHANNEL_ROLES,
+  COMMUNITY,
+  COMMUNITY_ROLES,
+  definitionOf,
+  type NewGrant,
+  OPERATOR,
+  type Restriction,
+  type Role,
+  rankOfRole,
+} from '../../../schema/grants.ts';
+import { Refusal } from '../../../schema/reasons.ts';
+import { type Action, can, roleIn } from '../../core/access/can.ts';
+import { held } from '../../core/access/rows.ts';
+import type { AccessView } from '../../core/access/view.ts';
+import type { Plan } from '../../core/tenants/ledger.ts';
+import {
+  beyondTerm,
+  capabilityToGive,
+  checkMayAdmit,
+  delegate,
+  isStaffRole,
+  scopeOf,
+  type Terms,
+  termOf,
+} from './delegation.ts';
+import { noticesOf, type PlannedGrant } from './notices.ts';
+
+/** Who acts on whom, where, and why. The actor is a key, or the operator. */
+export interface Request {
+  readonly view: AccessView;
+  readonly actor: string;
+  readonly subject: string;
+  readonly channel?: Channel;
+  readonly justification?: string;
+}
+
+const OWNER_RANK = COMMUNITY_ROLES.owner.rank;
+const LONGEST_JUSTIFICATION = 1000;
+const MOST_UPCOMING = 20;
+
+const NO_CONSENT = new Refusal(
+  'restricted',
+  'a key becomes an agent only with its own consent; have it claim an invite of the class agent',
+);
+const OUTRANKED = new Refusal('restricted', "insufficient scope: that key's role is not below yours");
+
+export function need(view: AccessView, actor: string, action: Action, channel?: Channel): Refusal | undefined {
+  return actor === OPERATOR ? undefined : can(view, actor, action, channel).refusal;
+}
+
+/** In a channel, the community's admins count as its owners, and its moderators as its moderators. */
+function actorRank(request: Request): number {
+  const { view, actor, channel } = request;
+  if (!need(view, actor, 'own', channel)) return OWNER_RANK;
+  const ranks = [COMMUNITY, scopeOf(request)].map((scope) => rankOfRole(scope, roleIn(view, actor, scope)?.role));
+  return Math.max(...ranks);
+}
+
+/** The highest rank on record, now or from a later date. A ban does not lower it: an admin cannot get at a banned owner. */
+function recordedRank(request: Request): number {
+  const { view, subject, channel } = request;
+  const scope = scopeOf(request);
+  const current = channel ? held(view.holdingIn(subject, scope)) : view.standing(subject).role;
+  return Math.max(...[current, ...view.upcoming(subject, scope)].map((grant) => rankOfRole(scope, grant?.role)));
+}
+
+function checkOutranks(request: Request): Refusal | undefined {
+  const rank = actorRank(request);
+  const above = rank === OWNER_RANK || rank > recordedRank(request);
+  return above || request.actor === request.subject ? undefined : OUTRANKED;
+}
+
+/** An ordinary client cannot name an end, so a plain member's role is cut to the granter's term instead. */
+function checkWithinTerm(request: Request, role: string, terms: Terms): Refusal | undefined {
+  if (!terms.until && request.actor !== request.subject && !isStaffRole(scopeOf(request), role)) return undefined;
+  const end = termOf(request, role, terms);
+  return (terms.until ?? Number.POSITIVE_INFINITY) <= end ? undefined : beyondTerm(end);
+}
+
+/** Each of them stays in every pod's memory, and is read for each decision about the key. */
+function checkUpcoming(request: Request, { since = 0 }: Terms): Refusal | undefined {
+  const before = request.view.upcoming(request.subject, scopeOf(request)).filter((grant) => grant.since <= since);
+  return before.length < MOST_UPCOMING
+    ? undefined
+    : new Refusal('blocked', `a key may have ${MOST_UPCOMING} grants that have yet to start`);
+}
+
+function checkChannel({ actor, channel }: Request): Refusal | undefined {
+  if (channel?.deleted) return new Refusal('invalid', 'the channel was deleted');
+  // An import makes a direct channel without its people, whom only the operator can let back in.
+  if (actor === OPERATOR && channel && 'source' in channel) return undefined;
+  return channel?.type === 'dm' ? new Refusal('invalid', 'the people in a direct channel are fixed') : undefined;
+}
+
+export function checkDates({ since, until }: Terms): Refusal | undefined {
+  const ends = until ?? Number.POSITIVE_INFINITY;
+  return ends > Math.max(Date.now(), since ?? 0)
+    ? undefined
+    : new Refusal('invalid', 'the end must be after the start, and after now');
+}
+
+export function checkAgentOwner(view: AccessView, owner: string): Refusal | undefined {
+  return view.standing(owner).class === 'member'
+    ? undefined
+    : new Refusal('invalid', "an agent's owner must be a member");
+}
+
+/** A key consents by claiming an agent's invite. After that its terms may change, and its owner may not. */
+function hasConsented({ view, subject }: Request, owner: string): boolean {
+  const last = view
+    .rowsOf(subject)
+    .findLast(({ scope, role }) => scope === COMMUNITY && (role === 'removed' || definitionOf(scope, role)));
+  return last?.role === 'agent' && last.sponsor === owner;
+}
+
+function checkAgent(request: Request, role: string, { sponsor, kinds, interest }: Terms): Refusal | undefined {
+  const { view, actor, subject, channel } = request;
+  if (role === 'app') return interest ? undefined : new Refusal('invalid', 'an app is installed, with an interest');
+  if (channel || role !== 'agent')
+    return sponsor || kinds ? new Refusal('invalid', 'only an agent has an owner and kinds') : undefined;
+  if (!sponsor || !kinds) return new Refusal('invalid', 'an agent needs an owner and a list of kinds');
+  if (sponsor === subject) return new Refusal('invalid', 'an agent cannot be its own owner');
+  return (
+    checkAgentOwner(view, sponsor) ?? (actor === OPERATOR || hasConsented(request, sponsor) ? undefined : NO_CONSENT)
+  );
+}
+
+export function row(
+  request: Omit<Request, 'view' | 'actor'>,
+  role: Role,
+  more: Partial<PlannedGrant> = {},
+): PlannedGrant {
+  const justification = (request.justification ?? '').slice(0, LONGEST_JUSTIFICATION);
+  return { subject: request.subject, scope: request.channel?.number ?? COMMUNITY, role, justification, ...more };
+}
+
+/** The row that gives a role, if the actor may give it. */
+export function grantRole(request: Request, role: string, given: Terms = {}): PlannedGrant | Refusal {
+  const { view, actor, subject, channel } = request;
+  const definition = definitionOf(scopeOf(request), role);
+  if (!definition) {
+    return new Refusal(
+      'invalid',
+      `the role must be one of ${Object.keys(channel ? CHANNEL_ROLES : COMMUNITY_ROLES).join(', ')}`,
+    );
+  }
+  const standing = view.standing(subject);
+  const outsider = channel !== undefined && view.community.mode === 'members' && !standing.role;
+  // Anyone can make a channel, so only those who admit people to the community can bring an outsider in through one.
+  const terms = { ...given, admits: outsider && !need(view, actor, 'manage') };
+  const refusal =
+    need(view, actor, capabilityToGive(scopeOf(request), role), channel) ??
+    checkChannel(request) ??
+    checkOutranks(request) ??
+    (definition.rank > actorRank(request)
+      ? new Refusal('restricted', 'insufficient scope: that role is above yours')
+      : undefined) ??
+    checkMayAdmit(request) ??
+    checkDates(terms) ??
+    checkUpcoming(request, terms) ??
+    checkWithinTerm(request, role, terms) ??
+    checkAgent(request, role, terms);
+  if (refusal) return refusal;
+  if (outsider && !terms.admits && standing.class !== 'guest')
+    return new Refusal('restricted', 'that key is not a relay member; an admin of the community has to admit it');
+  const bounded = delegate(request, role, terms);
+  return bounded instanceof Refusal ? bounded : row(request, role as Role, bounded);
+}
+
+/** The row that takes a key out of a channel, or out of the community and all its channels. Anyone may leave. */
+export function revoke(request: Request): NewGrant | Refusal {
+  const { view, actor, subject, channel } = request;
+  const authority = actor === subject ? undefined : need(view, actor, channel ? 'moderate' : 'manage', channel);
+  const fixed = actor === OPERATOR ? undefined : checkChannel(request);
+  return authority ?? fixed ?? checkOutranks(request) ?? row(request, 'removed');
+}
+
+/** The row that starts or ends a ban or a timeout. */
+export function restrict(request: Request, role: Exclude<Restriction, 'removed'>, until?: number): NewGrant | Refusal {
+  const { view, actor, subject } = request;
+  const refusal = need(view, actor, 'moderate') ?? checkOutranks(request) ?? checkDates({ until });
+  if (refusal) return refusal;
+  if (actor === subject) return new Refusal('invalid', 'that is your own key');
+  if (role === 'timed-out' && until === undefined) return new Refusal('invalid', 'a timeout needs an end');
+  return row(request, role, { until });
+}
+
+/** A plan of these rows, or the first refusal among them. */
+export function planOf<Result>(rows: readonly (PlannedGrant | Refusal)[], result: Result): Plan<Result> | Refusal {
+  const grants = rows as PlannedGrant[];
+  return rows.find((each) => each instanceof Refusal) ?? { grants, notices: noticesOf(grants), result };
+}
+
+/** Removals for the keys whose place in the community has ended, and whose channel rows only its mode keeps asleep. */
+export function removeLapsed(view: AccessView): NewGrant[] {
+  const lapsed = (key: string): boolean =>
+    view.standing(key).class === 'visitor' &&
+    view.standing(key).holding?.state === 'expired' &&
+    view.scopesOf(key).some((scope) => held(view.holdingIn(key, scope)));
+  return [...view.subjectsOf()]
+    .filter(lapsed)
+    .map((subject) => row({ subject, justification: 'had lapsed when the community was opened' }, 'removed'));
+}
+
+/** Removals from the channels in which a lapsed key's rows sleep, if these rows bring it back as no more than a guest. */
+export function removeSleeping(view: AccessView, rows: readonly NewGrant[]): NewGrant[] {
+  if (view.community.mode !== 'members') return [];
+  const guests = rows.filter(({ scope, role, admits }) => (scope === COMMUNITY ? role === 'guest' : admits));
+  const given = new Set(rows.map(({ subject, scope }) => `${subject}:${scope}`));
+  return [...new Set(guests.map(({ subject }) => subject))]
+    .filter((subject) => view.standing(subject).class === 'visitor')
+    .flatMap((subject) =>
+      view
+        .scopesOf(subject)
+        .filter((scope) => held(view.holdingIn(subject, scope)) && !given.has(`${subject}:${scope}`))
+        .map((scope) => row({ subject, justification: 'had lapsed, and came back as a guest' }, 'removed', { scope })),
+    );
+}

@@ -1,0 +1,76 @@
+import { nowSeconds } from '../../../schema/event.ts';
+import { Kind } from '../../../schema/kinds.ts';
+import type { Draft } from '../../../subsystems/store/index.ts';
+import type { LiveEvent } from '../../core/fanout/live-event.ts';
+import type { Tenant } from '../../core/tenants/tenant.ts';
+
+const PRESENT_MS = 90_000;
+const TYPING_MS = 5000;
+/** A typist's repeats within about this time reach readers as one. */
+const TYPING_BEAT_MS = 500;
+const LONGEST_STATUS = 64;
+
+export interface Status {
+  readonly pubkey: string;
+  readonly status: string;
+  readonly at: number;
+}
+
+interface Typed {
+  readonly draft: Draft;
+  readonly live: LiveEvent;
+}
+
+/** Who is present in a community, and who is typing where. */
+export class Presence {
+  readonly #tenant: Tenant;
+  /** By audience: those who typed in its current beat, each with the newest event that is still to go out. */
+  readonly #beats = new Map<number, Map<string, Typed | undefined>>();
+
+  constructor(tenant: Tenant) {
+    this.#tenant = tenant;
+  }
+
+  /** Notes an ephemeral event, and says whether it goes out now. */
+  pass(draft: Draft, live: LiveEvent): boolean {
+    const { event, audience } = draft;
+    if (event.kind === Kind.presence) this.#note(draft, event.content === 'offline' ? 0 : PRESENT_MS);
+    if (event.kind !== Kind.typing) return true;
+    const typists = this.#beats.get(audience) ?? this.#beginBeat(audience);
+    const first = !typists.has(event.pubkey);
+    typists.set(event.pubkey, first ? undefined : { draft, live });
+    if (first) this.#note(draft, TYPING_MS);
+    return first;
+  }
+
+  /** The statuses that these keys have now, among the events of one kind and audience. */
+  async of(kind: number, audience: number, keys: readonly string[]): Promise<Status[]> {
+    const values = await this.#tenant.pod.board.get(keys.map((key) => this.#name(kind, audience, key)));
+    return values.flatMap((value) => (value === undefined ? [] : JSON.parse(value)));
+  }
+
+  #note({ event: { kind, pubkey, content }, audience }: Draft, ttlMs: number): void {
+    const status: Status = { pubkey, status: content.slice(0, LONGEST_STATUS), at: nowSeconds() };
+    this.#tenant.pod.board.put(this.#name(kind, audience, pubkey), ttlMs === 0 ? null : JSON.stringify(status), ttlMs);
+  }
+
+  #name(kind: number, audience: number, key: string): string {
+    return `${this.#tenant.name}:status:${kind}:${audience}:${key}`;
+  }
+
+  /** Beats vary in length, so that busy channels do not all write to their readers in the same turn. */
+  #beginBeat(audience: number): Map<string, Typed | undefined> {
+    const typists = new Map<string, Typed | undefined>();
+    this.#beats.set(audience, typists);
+    setTimeout(() => this.#endBeat(audience), TYPING_BEAT_MS * (0.5 + Math.random())).unref();
+    return typists;
+  }
+
+  /** What waited goes out as the first of the next beat. */
+  #endBeat(audience: number): void {
+    const waiting = [...(this.#beats.get(audience)?.values() ?? [])].filter((typed) => typed !== undefined);
+    this.#beats.delete(audience);
+    const events = waiting.filter(({ draft, live }) => this.pass(draft, live)).map(({ live }) => live);
+    this.#tenant.announce(events, undefined);
+  }
+}

@@ -1,0 +1,70 @@
+import { nowSeconds } from '../../../schema/event.ts';
+import type { Job } from '../../../schema/jobs.ts';
+import { hasExpired } from '../../../schema/kinds.ts';
+import { CLASSES, classOf, type Device, Leases, type LiveLease, sendWakeUp } from '../../../subsystems/push/index.ts';
+import { canPush } from '../../core/access/can.ts';
+import { Reader } from '../../core/access/reader.ts';
+import { workflowOwner } from '../../core/access/writer.ts';
+import { asFiltered } from '../../core/admission/draft.ts';
+import type { Tenant } from '../../core/tenants/tenant.ts';
+import type { Tenants } from '../../core/tenants/tenants.ts';
+import type { Handler } from '../../runtime/jobs/queue.ts';
+import { readBlocks } from '../members/blocks.ts';
+import { pushKeysOf, unsealDevice } from './keys.ts';
+
+/** What comes this soon after a wake-up shares the next one. */
+const QUIET_MS = 3000;
+
+/** The class that the pending events call for, counting only those that are still there and that the holder may hear of now. */
+async function judge(
+  tenant: Tenant,
+  { holder, pending }: LiveLease,
+  device: Device,
+): Promise<ReturnType<typeof classOf>> {
+  const { store, view } = tenant;
+  await tenant.confirm();
+  if (canPush(view, holder).refusal) return undefined;
+  const reader = new Reader(view, [holder]);
+  const blocked = (await readBlocks(tenant, [holder])).get(holder);
+  const classes = new Set<ReturnType<typeof classOf>>();
+  for await (const page of store.open(await store.cardsOf(pending))) {
+    const audible = page
+      .filter((event) => reader.sees(event, event.card.audience))
+      .filter(
+        (event) =>
+          !blocked?.has(workflowOwner(event.parse(), view) ?? event.pubkey) && !hasExpired(event, nowSeconds()),
+      )
+      .map((event) => asFiltered(event, event.card.audience, view));
+    classes.add(classOf(device, audible));
+  }
+  return CLASSES.findLast((name) => classes.has(name));
+}
+
+async function deliver(tenant: Tenant, job: Job): Promise<void> {
+  const id = Number(job.key);
+  const lease = await new Leases(tenant.tables, tenant.id).live(id);
+  if (!lease?.pending.length) return;
+  if (lease.quietMs > 0) return job.sleep(lease.quietMs);
+  const device = unsealDevice(tenant, lease.event, lease.sealed);
+  const level = await judge(tenant, lease, device);
+  const vapid = { ...pushKeysOf(tenant).vapid, subject: `https://${tenant.view.community.hosts[0]}` };
+  const sender = { outgoing: tenant.pod.outgoing, vapid, signal: job.signal };
+  const outcome = level && (await sendWakeUp(sender, device, level));
+  await job.finish((sql) => {
+    const leases = new Leases(sql, tenant.id);
+    if (outcome === 'gone') return [leases.end('id', [id])];
+    return [leases.settle(id, Math.max(...lease.pending), outcome ? QUIET_MS : 0)];
+  });
+}
+
+/** Each try judges afresh. When the tries are used up the lease stays, and its next event starts them again. */
+export function wakeUps(tenants: Tenants): Handler {
+  return {
+    attempts: 8,
+    backoffMs: 2000,
+    async run(job) {
+      const tenant = await tenants.load(job.community);
+      if (tenant) await deliver(tenant, job);
+    },
+  };
+}

@@ -1,0 +1,42 @@
+import { PURPOSES } from '../../../schema/sealed.ts';
+import {
+  CLASSES,
+  type Device,
+  derivePushKeys,
+  PUSH_LIMITS,
+  type PushKeys,
+  TRANSPORTS,
+} from '../../../subsystems/push/index.ts';
+import type { Tenant } from '../../core/tenants/tenant.ts';
+import { seal, signingKeyOf, unseal } from '../../runtime/seal.ts';
+
+const derived = new WeakMap<Tenant, PushKeys>();
+
+const secretOf = ({ pod }: Tenant): Buffer => pod.settings.secret as Buffer;
+
+export function pushKeysOf(tenant: Tenant): PushKeys {
+  const keys = derived.get(tenant) ?? derivePushKeys(signingKeyOf(secretOf(tenant), tenant.view.community));
+  derived.set(tenant, keys);
+  return keys;
+}
+
+/** NIP-11's `push`. */
+export function pushInformation(tenant: Tenant): object {
+  const { pubkey, id, vapid } = pushKeysOf(tenant);
+  return {
+    pubkey,
+    key_id: id,
+    vapid_public_key: vapid.publicKey,
+    transports: TRANSPORTS,
+    classes: CLASSES,
+    limitation: PUSH_LIMITS,
+  };
+}
+
+export function sealDevice(tenant: Tenant, event: string, device: Device): Buffer {
+  return seal(secretOf(tenant), Buffer.from(JSON.stringify(device)), PURPOSES.pushDevice(tenant.id, event));
+}
+
+export function unsealDevice(tenant: Tenant, event: string, sealed: Buffer): Device {
+  return JSON.parse(unseal(secretOf(tenant), sealed, PURPOSES.pushDevice(tenant.id, event)).toString());
+}

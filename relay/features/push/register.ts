@@ -1,0 +1,65 @@
+import { type BlockList, isIP } from 'node:net';
+import { serializeEvent } from '../../../schema/event.ts';
+import { hostOfAddress } from '../../../schema/hosts.ts';
+import { Refusal } from '../../../schema/reasons.ts';
+import { type Lease, Leases, PUSH_LIMITS, readLease, termsOfLease } from '../../../subsystems/push/index.ts';
+import { canPush } from '../../core/access/can.ts';
+import { Reader } from '../../core/access/reader.ts';
+import { type Answer, answerOf } from '../../core/admission/answer.ts';
+import { draftOf } from '../../core/admission/draft.ts';
+import { checkKind } from '../../core/admission/rules.ts';
+import type { Command, Context } from '../../core/commands/command.ts';
+import { isListed, mayDial } from '../../runtime/outgoing/addresses.ts';
+import { pushKeysOf, sealDevice } from './keys.ts';
+
+/** Refuses now what could never be sent. A name's addresses are judged when it is dialled. */
+function checkEndpoint(endpoint: string, listed: BlockList): Refusal | undefined {
+  const { protocol, hostname, username, password } = new URL(endpoint);
+  const address = hostname.replace(/^\[|\]$/g, '');
+  if (username || password) return new Refusal('invalid', 'the endpoint may not hold a user name or password');
+  if (isIP(address) && !mayDial(address, listed)) return new Refusal('invalid', "the endpoint's address is not public");
+  return protocol === 'https:' || isListed(listed, address)
+    ? undefined
+    : new Refusal('invalid', 'the endpoint must be https');
+}
+
+function checkLease({ tenant, view, actor }: Context, { origin, device, filters }: Lease): Refusal | undefined {
+  if (!view.community.hosts.includes(hostOfAddress(origin) ?? '')) {
+    return new Refusal('invalid', "the lease's origin is not this community");
+  }
+  if (!device) return undefined;
+  return checkEndpoint(device.endpoint, tenant.pod.settings.outgoingAllow) ?? new Reader(view, [actor]).check(filters);
+}
+
+async function register(context: Context, epoch: number): Promise<Answer> {
+  const { tenant, view, event, actor } = context;
+  const barred = canPush(view, actor).refusal ?? checkKind(event, view.community.settings);
+  const lease = barred ?? (await readLease(event, pushKeysOf(tenant)));
+  if (lease instanceof Refusal) return lease;
+  const refusal = checkLease(context, lease);
+  if (refusal) return refusal;
+
+  const last = await new Leases(tenant.place.reads, tenant.id).standing(actor, lease.name);
+  if (last.event === event.id) return answerOf('duplicate');
+  if (lease.generation <= (last.generation ?? -1)) {
+    return new Refusal('invalid', `generation must be above ${last.generation}`);
+  }
+  if (lease.device && last.others >= PUSH_LIMITS.max_leases) {
+    return new Refusal('restricted', `a key may hold ${PUSH_LIMITS.max_leases} leases`);
+  }
+
+  const drafts = [draftOf(event, serializeEvent(event), view, undefined)];
+  const sealed = lease.device ? sealDevice(tenant, event.id, lease.device) : null;
+  const terms = termsOfLease(lease.filters, (id) => view.channel(id)?.number);
+  const commit = await tenant.store.commitAlong(epoch, drafts, (sql) => [
+    new Leases(sql, tenant.id).put(event, lease, sealed, terms),
+  ]);
+  tenant.committed(drafts, commit);
+  return answerOf(commit.outcomes[0]);
+}
+
+/** Kind 30350. It is no administrative act, so it commits by itself: the event and the lease, or neither. */
+export const registerLease: Command = async (context) => {
+  const result = await context.tenant.inEpoch((epoch) => register(context, epoch));
+  return result instanceof Refusal ? result : { idle: true, result };
+};

@@ -1,0 +1,52 @@
+import { scopeOf } from '../../../schema/audience.ts';
+import { nowSeconds } from '../../../schema/event.ts';
+import { type Filter, makeFilter } from '../../../schema/filter.ts';
+import { Kind, targetOf } from '../../../schema/kinds.ts';
+import type { Card, CommunityStore, StoredEvent } from '../../../subsystems/store/index.ts';
+import type { WorkLimit } from '../../core/query/work-limit.ts';
+
+const CARDS_AT_ONCE = 500;
+
+export const messageOf = (event: StoredEvent): string =>
+  event.kind === Kind.edit ? (targetOf(event) ?? '') : event.id;
+/** An edit counts only in its message's channel. */
+export const lineOf = (event: StoredEvent): string => `${event.card.audience}:${messageOf(event)}`;
+/** Within one second, the edit that came last. */
+const isLater = (a: Card, b: Card): boolean => (a.createdAt - b.createdAt || a.seq - b.seq) > 0;
+
+/** The edits that may give a search's words to a message that meets its other conditions. */
+export function editsFor({ search, ids, tags }: Filter): Filter {
+  const aimed = ids ? [{ name: 'e', values: ids }] : [];
+  const channels = tags.filter(({ name }) => name === 'h');
+  return makeFilter({ search, kinds: new Set([Kind.edit]), tags: [...aimed, ...channels], limit: 0 });
+}
+
+/** The cards of a filter's candidates, from the store's own indexes, a block at a time. */
+export async function* cardsFor(store: CommunityStore, filter: Filter, limit: WorkLimit): AsyncGenerator<Card[]> {
+  for (const cursor = store.cursor(filter, []); !cursor.done; ) {
+    const { cards } = await cursor.next(CARDS_AT_ONCE);
+    limit.read(cards.length);
+    yield cards;
+  }
+}
+
+/**
+ * The events whose text is current: messages that have no edit, and each message's latest edit. It asks the store and
+ * not the index, so it is right however far that lags, and right again when an edit is deleted.
+ */
+export async function current(store: CommunityStore, events: StoredEvent[], limit: WorkLimit): Promise<StoredEvent[]> {
+  const editable = events.filter(({ card }) => scopeOf(card.audience) > 0);
+  const latest = new Map<string, Card>();
+  const tags = [{ name: 'e', values: new Set(editable.map(messageOf)) }];
+  for await (const cards of cardsFor(store, makeFilter({ kinds: new Set([Kind.edit]), tags, limit: 0 }), limit)) {
+    const edits = cards.filter((card) => card.kind === Kind.edit && card.expiry > nowSeconds());
+    limit.open(edits);
+    for await (const page of store.open(edits)) {
+      for (const edit of page) {
+        const known = latest.get(lineOf(edit));
+        if (!known || isLater(edit.card, known)) latest.set(lineOf(edit), edit.card);
+      }
+    }
+  }
+  return events.filter((event) => (latest.get(lineOf(event)) ?? event.card).seq === event.card.seq);
+}

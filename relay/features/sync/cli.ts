@@ -1,0 +1,131 @@
+import { type Command, InvalidArgumentError, Option } from 'commander';
+import { isRecord } from '../../../schema/event.ts';
+import { EXIT, Failure } from '../../../schema/failure.ts';
+import { tagCondition } from '../../../schema/filter.ts';
+import { readJson } from '../../../schema/json.ts';
+import { npubOf } from '../../../schema/keys.ts';
+import { privacyOf } from '../../../schema/kinds.ts';
+import { Refusal } from '../../../schema/reasons.ts';
+import { publicKeyOf } from '../../../subsystems/verify/index.ts';
+import { can } from '../../core/access/can.ts';
+import { hostOption, readRelayUrl } from '../../core/command-line/arguments.ts';
+import { print } from '../../core/command-line/output.ts';
+import { findCommunity, openLedger, withSession } from '../../core/command-line/session.ts';
+import { describe, withJob } from '../../ops/transfer/cli.ts';
+import { noImports } from '../../ops/transfer/import.ts';
+import { GATED_NAME } from './border.ts';
+import { syncKeyOf } from './key.ts';
+import type { Link, SyncCounts } from './link.ts';
+import type { Method } from './run.ts';
+import { readSyncFilter } from './sessions.ts';
+
+interface Options {
+  host: string;
+  direction: 'pull' | 'push' | 'both';
+  filter?: Record<string, unknown>;
+  gated?: string[];
+  follow?: boolean;
+  full?: boolean;
+  showKey?: boolean;
+}
+
+function urlArgument(text: string): string {
+  const url = readRelayUrl(text);
+  if (url) return url.href;
+  throw new InvalidArgumentError("Give a relay's URL, such as wss://relay.example.com, without a password.");
+}
+
+function filterArgument(text: string): Record<string, unknown> {
+  const value = readJson(Buffer.from(text.trim()));
+  if (value instanceof Refusal || !isRecord(value))
+    throw new InvalidArgumentError(`Give one filter as a JSON object, such as '{"kinds":[0,1]}'.`);
+  if ('limit' in value || 'before_id' in value)
+    throw new InvalidArgumentError('A sync takes every match. Bound it with since and until.');
+  return Object.fromEntries(Object.entries(value).filter(([, condition]) => condition !== null));
+}
+
+function gatedArgument(text: string, earlier: string[] = []): string[] {
+  if (GATED_NAME.test(text)) return [...earlier, text];
+  throw new InvalidArgumentError('Give community, private, channels or channel:ID.');
+}
+
+/** A sync that is aimed at something gated would otherwise move nothing, and seem to have worked. */
+function checkNamed({ order: { filter, gated, pull, push }, ledger: { view }, border }: Link): void {
+  const need = (what: string, name: string): never => {
+    throw new Failure(EXIT.usage, `${what} To sync it all the same, add: --gated ${name}`);
+  };
+  for (const id of tagCondition(filter, 'h') ?? []) {
+    const channel = view.channel(id);
+    const closed = channel ? push && can(view, undefined, 'read', channel).refusal : pull;
+    if (closed && !border.names(id)) need(`The channel ${JSON.stringify(id)} is not a public one here.`, 'channel:ID');
+  }
+  if (!push) return;
+  const unknown = gated.find((name) => name.startsWith('channel:') && !view.channel(name.slice('channel:'.length)));
+  if (unknown && !pull) throw new Failure(EXIT.usage, `--gated ${unknown} names no channel here.`);
+  const kind = [...(filter.kinds ?? [])].find(privacyOf);
+  if (kind !== undefined && !gated.includes('private')) need(`Kind ${kind} is private.`, 'private');
+  if (view.community.mode === 'members' && gated.length === 0) need('This community is for its members.', 'community');
+}
+
+async function showKey(host: string, command: Command): Promise<void> {
+  const pubkey = await withSession(async (session) =>
+    publicKeyOf(syncKeyOf(session.database.secret, await findCommunity(session, host))),
+  );
+  print(command, { pubkey, npub: npubOf(pubkey) }, ({ npub }) => npub);
+}
+
+async function runSync(url: string | undefined, options: Options, command: Command): Promise<void> {
+  const { host, direction, filter: conditions = {}, gated = [], full = false } = options;
+  if (options.showKey) return showKey(host, command);
+  if (!url) throw new Failure(EXIT.usage, "Give the other relay's URL, such as wss://relay.example.com.");
+  const [{ Link }, { follow, syncOnce }] = await Promise.all([import('./link.ts'), import('./run.ts')]);
+  const counts: SyncCounts = { ...noImports(), missing: 0, gaps: 0, sent: 0, refused: 0 };
+  const summary = (): string => describe(Object.fromEntries(Object.entries(counts).filter(([, count]) => count > 0)));
+  let method: Method | undefined;
+  await withJob(host, counts, async (job, session, progress) => {
+    const ledger = await openLedger(session, host);
+    const filter = readSyncFilter(conditions, ledger.view.limits);
+    if (filter instanceof Refusal) throw new Failure(EXIT.usage, `The filter cannot be used: ${filter.cause}.`);
+    const secretKey = syncKeyOf(session.database.secret, job.community);
+    const [pull, push] = [direction !== 'push', direction !== 'pull'];
+    const link = new Link(job, ledger, { url, pull, push, conditions, filter, gated, secretKey, full }, counts);
+    checkNamed(link);
+    if (!options.follow) {
+      method = await syncOnce(link);
+      return;
+    }
+    const stop = new AbortController();
+    for (const signal of ['SIGINT', 'SIGTERM']) process.once(signal, () => stop.abort());
+    await follow(link, stop.signal, (used) => {
+      method = used;
+      progress.stop();
+      job.report(`Caught up by ${used} (${summary() || 'nothing to move'}). Following ${url}`);
+    });
+  }).catch((error: unknown) => {
+    if (summary()) console.error(`Stopped after ${summary()}. It is safe to run again.`);
+    throw error;
+  });
+  print(command, { method, ...counts }, () => `${summary() || 'Nothing to move'}${method ? `, by ${method}` : ''}`);
+  if (!options.follow && counts.bad + counts.missing + counts.gaps + counts.refused > 0) process.exitCode = EXIT.failed;
+}
+
+export function addSyncCommand(program: Command): void {
+  program
+    .command('sync')
+    .description("bring a community's events into step with another relay's")
+    .addOption(hostOption())
+    .argument('[url]', 'the other relay', urlArgument)
+    .addOption(
+      new Option('--direction <direction>', 'which way events go').choices(['pull', 'push', 'both']).default('pull'),
+    )
+    .option('--filter <json>', 'only the events that match this NIP-01 filter', filterArgument)
+    .option(
+      '--gated <name>',
+      'let this cross too: community, private, channels or channel:ID; may be repeated',
+      gatedArgument,
+    )
+    .option('--follow', 'stay connected, and pass on new events as they come')
+    .option('--full', 'with a relay that has no negentropy, go through everything again')
+    .option('--show-key', 'print the key that this community authenticates with, and sync nothing')
+    .action(runSync);
+}

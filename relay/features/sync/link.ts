@@ -1,0 +1,89 @@
+import { hash } from 'node:crypto';
+import { LRUCache } from 'lru-cache';
+import { EXIT, Failure } from '../../../schema/failure.ts';
+import type { Filter } from '../../../schema/filter.ts';
+import { npubOf } from '../../../schema/keys.ts';
+import { publicKeyOf } from '../../../subsystems/verify/index.ts';
+import type { Ledger } from '../../core/tenants/ledger.ts';
+import type { ImportCounts } from '../../ops/transfer/importer.ts';
+import type { Job } from '../../ops/transfer/job.ts';
+import { Source } from '../../ops/transfer/source.ts';
+import { Border } from './border.ts';
+import { type Declined, Peer } from './peer.ts';
+
+/** `missing` are events that the other relay listed and did not send, and `gaps` seconds that paging could not finish. */
+export type SyncCounts = ImportCounts & Record<'missing' | 'gaps' | 'sent' | 'refused', number>;
+
+/** What the operator asked for. */
+export interface Order {
+  readonly url: string;
+  readonly pull: boolean;
+  readonly push: boolean;
+  /** As it is sent to the other relay, and as it is read here. */
+  readonly conditions: Record<string, unknown>;
+  readonly filter: Filter;
+  readonly gated: readonly string[];
+  /** Answers the other relay's AUTH. */
+  readonly secretKey: Uint8Array;
+  /** Whether to start without the cursor. */
+  readonly full: boolean;
+}
+
+const MOST_COMPLAINTS = 100;
+const REMEMBERED_IDS = 200_000;
+
+/** A community's link to another relay, which outlives any one connection. */
+export class Link {
+  readonly job: Job;
+  readonly ledger: Ledger;
+  readonly order: Order;
+  readonly counts: SyncCounts;
+  readonly border: Border;
+  readonly source: Source;
+  /** Its cursor's key. A link that lets other events cross starts afresh. */
+  readonly name: string;
+  /** Ids that came from the other relay lately, and need not go back. */
+  readonly received = new LRUCache<string, true>({ max: REMEMBERED_IDS });
+  readonly #pubkey: string;
+  readonly #complaints = new Set<string>();
+
+  constructor(job: Job, ledger: Ledger, order: Order, counts: SyncCounts) {
+    this.job = job;
+    this.ledger = ledger;
+    this.order = order;
+    this.counts = counts;
+    this.border = new Border(ledger.view, order.gated);
+    this.source = new Source(job.community.self);
+    this.#pubkey = publicKeyOf(order.secretKey);
+    const terms = [order.url, Object.entries(order.conditions).sort(), order.gated.toSorted(), this.#pubkey];
+    this.name = hash('sha256', JSON.stringify(terms));
+  }
+
+  /** A connection that answers AUTH with the link's key. */
+  connect(stop: AbortSignal): Promise<Peer> {
+    const { url, secretKey } = this.order;
+    return Peer.connect(url, (template) => this.job.verifier.sign(template, secretKey), stop);
+  }
+
+  /** Brings the view of access up to now. In a community that is not active, nothing would be readable. */
+  async confirm(): Promise<void> {
+    await this.ledger.confirm();
+    const { state } = this.ledger.view.community;
+    if (state !== 'active') throw new Failure(EXIT.failed, `The community is ${state}, so it does not sync.`);
+  }
+
+  /** Tells the operator of the first event that meets each cause. */
+  complain(subject: string, cause: string): void {
+    if (this.#complaints.has(cause) || this.#complaints.size === MOST_COMPLAINTS) return;
+    this.#complaints.add(cause);
+    this.job.report(`${subject}: ${cause}`);
+  }
+
+  /** For a request that the sync cannot go on without. */
+  failure({ prefix, reason }: Declined): Failure {
+    const forAccess = prefix === 'auth-required' || prefix === 'restricted';
+    const remedy = forAccess ? ` Ask its operator to let ${npubOf(this.#pubkey)} read.` : '';
+    const status = ['rate-limited', 'error', 'closed'].includes(prefix) ? EXIT.tryLater : EXIT.failed;
+    return new Failure(status, `${this.order.url} refused the sync (${reason}).${remedy}`);
+  }
+}

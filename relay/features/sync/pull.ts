@@ -1,0 +1,120 @@
+import { nowSeconds } from '../../../schema/event.ts';
+import { EXIT, Failure } from '../../../schema/failure.ts';
+import type { Hint } from '../../../schema/messages.ts';
+import { lookUpIds } from '../../core/query/look-up.ts';
+import type { Arrivals } from './arrivals.ts';
+import { inBatches } from './compare.ts';
+import type { Link } from './link.ts';
+import { Declined, type Peer } from './peer.ts';
+
+const PAGE = 500;
+/** For a second that fills a page. */
+const LARGE_PAGE = 5000;
+/** No relay is taken to cut its pages shorter than this, unless it is seen to. */
+const SMALLEST_CAP = 20;
+/** Paging goes this far behind its cursor: NIP-59 dates gift wraps up to two days back, and clocks differ. */
+const OVERLAP_SECONDS = 49 * 3600;
+/** Dates say nothing of when an event arrived, so this often it goes all the way back. */
+const WALK_SECONDS = 7 * 86_400;
+
+/** Downloads events by id. A relay may cut a page short, so the rest are asked for until none comes. */
+export async function pullIds(link: Link, peer: Peer, arrivals: Arrivals, lists: readonly Buffer[]): Promise<void> {
+  for (const wanted of inBatches(lists, PAGE)) {
+    // Gated events were not listed, and may be here all the same.
+    for (const { id } of await lookUpIds(link.ledger, [...wanted])) wanted.delete(id);
+    for (let before = Infinity; wanted.size > 0 && wanted.size < before; ) {
+      before = wanted.size;
+      const answer = await peer.request({ ids: [...wanted], limit: wanted.size }, (value, bytes) => {
+        wanted.delete(arrivals.add(value, bytes)?.id ?? '');
+      });
+      if (answer instanceof Declined) throw link.failure(answer);
+    }
+    link.counts.missing += wanted.size;
+    for (const id of wanted) link.complain(`event ${id}`, 'the other relay listed it and did not send it');
+  }
+}
+
+interface Page {
+  readonly size: number;
+  readonly oldest: number;
+  readonly hint: Hint;
+}
+
+/**
+ * Walks a relay's events from newest to oldest. A page may end within a second, so the next begins with that second
+ * again. Only an empty page or NIP-67's word ends the walk, since a relay's own cap on a page is not known.
+ */
+class Pager {
+  readonly #link: Link;
+  readonly #peer: Peer;
+  readonly #arrivals: Arrivals;
+  #largest = 0;
+
+  constructor(link: Link, peer: Peer, arrivals: Arrivals) {
+    this.#link = link;
+    this.#peer = peer;
+    this.#arrivals = arrivals;
+  }
+
+  /** Returns the time up to which it has seen everything. */
+  async walk(since: number): Promise<number> {
+    let complete = nowSeconds();
+    for (let { until } = this.#link.order.filter; until >= since; ) {
+      const page = await this.#read(since, until, PAGE);
+      if (page.size === 0 || page.hint === 'finish') break;
+      if (page.oldest === until && !(await this.#finishSecond(page))) {
+        complete = Math.min(complete, until - 1);
+        this.#link.counts.gaps++;
+        this.#link.job.report(`${this.#peer.url} may have more events dated ${until} than it sends at once.`);
+      }
+      until = Math.min(page.oldest, until - 1);
+    }
+    return complete;
+  }
+
+  /** A page held one second alone. Gets what it can of that second, and says whether that is all of it. */
+  async #finishSecond({ oldest: second, size, hint }: Page): Promise<boolean> {
+    if (hint !== 'more' && size < this.#largest) return true;
+    const whole = await this.#read(second, second, size < PAGE ? PAGE : LARGE_PAGE);
+    if (whole.hint) return whole.hint === 'finish';
+    if (whole.size >= LARGE_PAGE) return false;
+    // A relay that sends a longer page when there is more to send has not cut this one.
+    const longer = await this.#read(0, second, whole.size + 1);
+    if (longer.size > whole.size) return true;
+    const older = second > 0 && (await this.#read(0, second - 1, 1)).size > 0;
+    return !older && whole.size < SMALLEST_CAP;
+  }
+
+  async #read(since: number, until: number, limit: number): Promise<Page> {
+    const filter = { ...this.#link.order.conditions, since, until: until < Infinity ? until : undefined, limit };
+    const ids = new Set<string>();
+    let oldest = Infinity;
+    let strays = 0;
+    const answer = await this.#peer.request(filter, (value, bytes) => {
+      const event = this.#arrivals.add(value, bytes);
+      if (!event || event.created_at < since || event.created_at > until) {
+        strays++;
+        return;
+      }
+      if (ids.size < LARGE_PAGE) ids.add(event.id);
+      oldest = Math.min(oldest, event.created_at);
+    });
+    if (answer instanceof Declined) throw this.#link.failure(answer);
+    if (ids.size === 0 && (strays > 0 || answer.hint === 'more')) {
+      throw new Failure(EXIT.failed, `${this.#peer.url} cannot be paged: it does not keep to since and until.`);
+    }
+    this.#largest = Math.max(this.#largest, Math.min(ids.size, PAGE));
+    return { size: ids.size, oldest, hint: answer.hint };
+  }
+}
+
+/** Pulls what is newer than the cursor, and then moves it as far as is known to be here. */
+export async function pullPages(link: Link, peer: Peer, arrivals: Arrivals, full: boolean): Promise<void> {
+  const { syncCursors } = link.ledger.store;
+  const { pulled, walked } = await syncCursors.read(link.name);
+  const whole = full || nowSeconds() - walked > WALK_SECONDS;
+  const since = Math.max(link.order.filter.since, whole ? 0 : pulled - OVERLAP_SECONDS);
+  const complete = await arrivals.during(() => new Pager(link, peer, arrivals).walk(since));
+  await syncCursors.move(link.name, 'pulled', complete);
+  if (whole) await syncCursors.move(link.name, 'walked', nowSeconds());
+}

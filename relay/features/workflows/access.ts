@@ -1,0 +1,89 @@
+import type { Channel } from '../../../schema/channel.ts';
+import { OPERATOR } from '../../../schema/grants.ts';
+import { Refusal } from '../../../schema/reasons.ts';
+import type { Effect, Workflow } from '../../../subsystems/workflow/index.ts';
+import { barrier, can, roleIn } from '../../core/access/can.ts';
+import { NOT_IN_CHANNEL } from '../../core/access/refusals.ts';
+import type { AccessView } from '../../core/access/view.ts';
+import { need } from '../members/roles.ts';
+
+/** Whose access a workflow acts with, and where. */
+export interface Seat {
+  readonly view: AccessView;
+  readonly owner: string;
+  readonly channel: Channel;
+}
+
+export const NO_WORKFLOW = new Refusal('restricted', 'there is no such workflow');
+
+export function seatOf(view: AccessView, { owner, scope }: Pick<Workflow, 'owner' | 'scope'>): Seat {
+  return { view, owner, channel: view.channelAt(scope) as Channel };
+}
+
+/** In every mode. */
+export function checkGrant(view: AccessView, key: string): Refusal | undefined {
+  if (key === OPERATOR) return undefined;
+  const granted = ['member', 'agent'].includes(view.standing(key).class);
+  return (
+    barrier(view, key, 'read')?.refusal ?? (granted ? undefined : new Refusal('restricted', 'workflows need a grant'))
+  );
+}
+
+function checkMember(view: AccessView, key: string, channel: Channel): Refusal | undefined {
+  return roleIn(view, key, channel.number) ? undefined : NOT_IN_CHANNEL;
+}
+
+/** Whether the owner still belongs there, even if they cannot write just now. */
+export function checkBelongs({ view, owner, channel }: Seat): Refusal | undefined {
+  return checkGrant(view, owner) ?? checkMember(view, owner, channel);
+}
+
+/** What it takes to define a workflow, and for it to take any step. */
+export function checkOwner(seat: Seat): Refusal | undefined {
+  return checkBelongs(seat) ?? can(seat.view, seat.owner, 'write', seat.channel).refusal;
+}
+
+type Reach = Pick<Effect, 'action'> & { to?: string };
+
+function reachesOutside({ view, channel }: Seat, { action, to }: Reach): string | undefined {
+  if (action === 'call_webhook') return 'call a webhook';
+  if (to && can(view, to, 'read', channel).refusal) return 'write to someone who cannot read the channel';
+  // Whoever can find a channel sees its topic.
+  if (action === 'set_channel_topic' && channel.private && !channel.hidden)
+    return "set a listed private channel's topic";
+  return undefined;
+}
+
+/** Any value may hold the channel's text, so whatever goes to a wider audience takes an admin of the channel. */
+export function checkReach(seat: Seat, effect: Reach): Refusal | undefined {
+  const deed = reachesOutside(seat, effect);
+  return deed && can(seat.view, seat.owner, 'manage', seat.channel).refusal
+    ? new Refusal('restricted', `only an admin of the channel may have a workflow ${deed}`)
+    : undefined;
+}
+
+/** A workflow acts as its owner, so not even an admin may put words in it. */
+export function checkAuthor(actor: string, { owner }: Pick<Workflow, 'owner'>): Refusal | undefined {
+  return actor === owner || actor === OPERATOR
+    ? undefined
+    : new Refusal('restricted', 'only its owner may change a workflow');
+}
+
+/** A run by hand passes no filter and needs no secret. */
+export function checkStarter({ view, owner, channel }: Seat, actor: string): Refusal | undefined {
+  return need(view, actor, 'write', channel) ?? (actor === owner ? undefined : need(view, actor, 'manage', channel));
+}
+
+/** `any` is any member of the channel who may write in it. */
+export function checkApprover(
+  view: AccessView,
+  key: string,
+  channel: Channel,
+  rule: string | undefined,
+): Refusal | undefined {
+  const refusal = can(view, key, 'write', channel).refusal;
+  if (refusal || rule === key) return refusal;
+  return rule === 'any'
+    ? checkMember(view, key, channel)
+    : new Refusal('restricted', 'another key must decide this approval');
+}

@@ -1,0 +1,112 @@
+import { text as readText } from 'node:stream/consumers';
+import { nowSeconds, type Tag } from '../../../schema/event.ts';
+import { type Job, TryAgain } from '../../../schema/jobs.ts';
+import { OutgoingError, retryAfterMs } from '../../../schema/outgoing.ts';
+import { Refusal } from '../../../schema/reasons.ts';
+import { threadOf } from '../../../schema/threads.ts';
+import {
+  type Effect,
+  type EffectOf,
+  type Fields,
+  type Run,
+  redact,
+  type Secrets,
+  StepFailure,
+} from '../../../subsystems/workflow/index.ts';
+import { lookUpIds } from '../../core/query/look-up.ts';
+import type { Tenant } from '../../core/tenants/tenant.ts';
+import { directId, openWith } from '../groups/direct.ts';
+import type { Seat } from './access.ts';
+import { lasting, post } from './post.ts';
+import { ownerTags, type Posting, partsOf } from './postings.ts';
+
+/** A hook refuses a request that has it, so that no workflow can set itself off. */
+export const RUN_HEADER = 'meridian-run';
+
+const LONGEST_ANSWER = 1024 * 1024;
+/** How much of an answer later steps see. */
+const KEPT_ANSWER = 65_536;
+
+export interface Acting extends Seat {
+  readonly tenant: Tenant;
+  readonly job: Job;
+  readonly run: Run;
+  readonly workflowId: string;
+}
+
+export function failure(refusal: Refusal): StepFailure {
+  return new StepFailure(lasting(refusal).message);
+}
+
+/** What all of a run's events carry. */
+export function runTags({ owner, workflowId, run }: Acting, channel: string): Tag[] {
+  return [...ownerTags(owner, channel), ['workflow', workflowId], ['run', run.id]];
+}
+
+async function send(acting: Acting, effect: Posting, channel = acting.channel.id): Promise<Fields> {
+  const { kind, content, tags: own } = partsOf(effect, acting.owner);
+  const thread = effect.action === 'send_message' ? await threadTags(acting, effect.replyTo) : [];
+  const tags = [
+    ...runTags(acting, channel),
+    ['step', acting.run.step.id],
+    ...acting.run.stepSourceTags,
+    ...own,
+    ...thread,
+  ];
+  const [sent] = await post(acting.tenant, acting.job, [{ kind, created_at: nowSeconds(), tags, content }]);
+  if (sent instanceof Refusal) throw failure(sent);
+  return { sent: true, event_id: sent };
+}
+
+async function threadTags({ tenant }: Acting, parent: string | undefined): Promise<Tag[]> {
+  if (parent === undefined) return [];
+  const [message] = await lookUpIds(tenant, [parent]);
+  if (!message) throw new StepFailure('the message to reply to is gone');
+  const root = threadOf(message)?.root;
+  return [...(root ? [['e', root, '', 'root']] : []), ['e', parent, '', 'reply']];
+}
+
+/** It goes in the owner's direct channel with the recipient, which is opened as the owner would open it. */
+async function sendDirect(acting: Acting, effect: EffectOf<'send_dm'>): Promise<Fields> {
+  const { tenant, view, owner } = acting;
+  const opened = await tenant.act(owner, () => openWith({ tenant, view, actor: owner }, [effect.to]));
+  if (opened instanceof Refusal) throw failure(opened);
+  return send(acting, effect, directId(view, [...new Set([owner, effect.to])]));
+}
+
+async function callWebhook(
+  { tenant, job, run }: Acting,
+  call: EffectOf<'call_webhook'>,
+  secrets: Secrets,
+): Promise<Fields> {
+  const headers = { ...call.headers, 'idempotency-key': run.token, [RUN_HEADER]: run.id };
+  try {
+    const answer = await tenant.pod.outgoing.request({
+      ...call,
+      headers,
+      maxBytes: LONGEST_ANSWER,
+      signal: job.signal,
+    });
+    const { status } = answer;
+    if (status < 300 || call.accept.includes(status)) {
+      return { status, body: redact(await readText(answer.body), secrets).slice(0, KEPT_ANSWER) };
+    }
+    answer.discard();
+    const cause = `the webhook answered ${status}`;
+    const passing = status >= 500 || status === 408 || status === 429;
+    throw passing ? new TryAgain(cause, retryAfterMs(answer)) : new StepFailure(cause);
+  } catch (error) {
+    if (!(error instanceof OutgoingError)) throw error;
+    throw error.temporary ? new TryAgain(error.message) : new StepFailure(error.message);
+  }
+}
+
+/** Carries out a step that does not wait, and returns its output. Doing so again posts nothing twice. */
+export async function perform(
+  acting: Acting,
+  effect: Exclude<Effect, { seconds: number }>,
+  secrets: Secrets,
+): Promise<Fields> {
+  if (effect.action === 'call_webhook') return callWebhook(acting, effect, secrets);
+  return effect.action === 'send_dm' ? sendDirect(acting, effect) : send(acting, effect);
+}

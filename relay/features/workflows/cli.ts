@@ -1,0 +1,186 @@
+import { createReadStream } from 'node:fs';
+import { type Command, InvalidArgumentError, Option } from 'commander';
+import { isRecord } from '../../../schema/event.ts';
+import { EXIT, Failure } from '../../../schema/failure.ts';
+import { readJson } from '../../../schema/json.ts';
+import { Refusal } from '../../../schema/reasons.ts';
+import { type Problem, readDefinition } from '../../../subsystems/workflow/index.ts';
+import { keyArgument } from '../../core/command-line/arguments.ts';
+import { onHost, run } from '../../core/command-line/methods.ts';
+import { print, table } from '../../core/command-line/output.ts';
+import type { Applied } from './define.ts';
+import type { Rehearsed } from './dry-run.ts';
+import { readInput } from './input.ts';
+import type { ShownRun, ShownWorkflow } from './methods.ts';
+
+type Options = Record<string, unknown>;
+
+const MOST_BYTES = 2 ** 20;
+
+/** From a file, or with `-`, from standard input. */
+async function readText(file: string): Promise<string> {
+  const chunks: Buffer[] = [];
+  try {
+    let bytes = 0;
+    for await (const chunk of file === '-' ? process.stdin : createReadStream(file)) {
+      bytes += chunk.length;
+      if (bytes > MOST_BYTES) throw new Error('it is over 1 MiB');
+      chunks.push(chunk);
+    }
+    return new TextDecoder('utf-8', { fatal: true }).decode(Buffer.concat(chunks));
+  } catch (error) {
+    const cause = error instanceof TypeError ? 'save it as UTF-8' : (error as Error).message;
+    throw new Failure(EXIT.usage, `Cannot read ${file}: ${cause}.`);
+  }
+}
+
+function asObject(value: unknown): object {
+  if (isRecord(value) && !(value instanceof Refusal)) return value;
+  throw new InvalidArgumentError('Give a JSON object, such as {"text":"hello"}.');
+}
+
+const objectArgument = (text: string): object => asObject(readJson(Buffer.from(text)));
+const inputArgument = (text: string): object => asObject(readInput(Buffer.from(text)));
+
+/** Its fields are text, as a hook's would be, but for the two built-in ones that are not. */
+function sampleArgument(text: string): object {
+  const typed = Object.entries(objectArgument(text)).filter(([name]) => name === 'timestamp' || name === 'is_reply');
+  return { ...inputArgument(text), ...Object.fromEntries(typed) };
+}
+
+const problemLines = (file: string, problems: readonly Problem[]): string =>
+  table(problems.map(({ line, cause }) => [`${file}:${line}: ${cause}`]));
+
+/** The text of a sound definition. */
+async function checked(file: string): Promise<string> {
+  const source = await readText(file);
+  const { problems } = await readDefinition(source);
+  if (problems) throw new Failure(EXIT.failed, problemLines(file, problems));
+  return source;
+}
+
+const showSecret = (secret: string): string => `Its hook's secret, which is shown only now: ${secret}`;
+
+function describeRehearsal({ status, error, steps }: Rehearsed): string {
+  const rows = steps.map(({ id, status, effect, error }) => {
+    const { action, ...fields } = effect ?? {};
+    return [id, status, action, error ?? (effect && JSON.stringify(fields))];
+  });
+  const verdict = { completed: 'It would complete', failed: 'It would fail', not_triggered: 'It would not start' }[
+    status
+  ];
+  const lines = rows.length > 0 ? [table([['STEP', 'STATUS', 'ACTION', 'DETAIL'], ...rows])] : [];
+  return [...lines, table([[`${verdict}${error ? `: ${error}` : ''}.`]])].join('\n');
+}
+
+function workflowTable(workflows: readonly ShownWorkflow[]): string {
+  const rows = workflows.map((w) => [
+    w.id,
+    w.name,
+    w.channel,
+    w.trigger.on,
+    w.version,
+    w.enabled ? 'yes' : 'no',
+    w.next_tick,
+    w.owner,
+  ]);
+  return table([['ID', 'NAME', 'CHANNEL', 'TRIGGER', 'VERSION', 'ENABLED', 'NEXT TICK', 'OWNER'], ...rows]);
+}
+
+function runTable(runs: readonly ShownRun[]): string {
+  const rows = runs.map((r) => [r.id, r.created, r.version, r.status, r.waits_until, r.error]);
+  return table([['RUN', 'STARTED', 'VERSION', 'STATUS', 'WAITS UNTIL', 'CAUSE'], ...rows]);
+}
+
+function addDefiningCommands(workflow: Command): void {
+  const placed = (name: string, description: string): Command =>
+    onHost(workflow, name, description)
+      .option('--channel <id>', 'the channel that it is for')
+      .option('--owner <key>', 'whose access it acts with', keyArgument)
+      .option('--id <id>', "the workflow's id; an existing one brings its channel and owner");
+
+  workflow
+    .command('check')
+    .description('check a definition; needs no database')
+    .argument('<file>', 'YAML, or - for standard input')
+    .action(async (file: string, _options: Options, command: Command) => {
+      const reading = await readDefinition(await readText(file));
+      print(command, { problems: [], ...reading }, () => {
+        if (reading.problems) return problemLines(file, reading.problems);
+        const { name, trigger, steps } = reading.definition;
+        return `${name} is sound. On ${trigger.on}: ${steps.map(({ action }) => action).join(', ')}.`;
+      });
+      if (reading.problems) process.exitCode = EXIT.failed;
+    });
+
+  placed('apply', "make a workflow, or a new version of the one with this id or of the owner's with this name")
+    .argument('<file>', 'YAML, or - for standard input')
+    .action(async (file: string, { id, channel, owner }: Options, command: Command) => {
+      await run(command, 'applyworkflow', [await checked(file), { id, channel, owner }], (applied: Applied) => {
+        const { workflow_id, version, webhook_secret: secret } = applied;
+        return [`Workflow ${workflow_id} is at version ${version}.`, ...(secret ? [showSecret(secret)] : [])].join(
+          '\n',
+        );
+      });
+    });
+
+  placed('dry-run', 'show what a run would do, and touch nothing')
+    .argument('[file]', 'YAML; without it, the workflow that --id names')
+    .addOption(new Option('--event <id>', 'a stored event to set it off with').conflicts('sample'))
+    .option('--sample <json>', 'the fields of a trigger, such as {"text":"hello"}', sampleArgument)
+    .option('--outputs <json>', 'what steps answer, such as {"call":{"status":404}}', objectArgument)
+    .action(async (file: string | undefined, { host: _, ...options }: Options, command: Command) => {
+      const source = file === undefined ? undefined : await checked(file);
+      const { status } = await run(command, 'dryrunworkflow', [{ ...options, source }], describeRehearsal);
+      if (status === 'failed') process.exitCode = EXIT.failed;
+    });
+}
+
+export function addWorkflowCommands(program: Command): void {
+  const workflow = program.command('workflow').description('manage workflows');
+  const onOne = (name: string, description: string): Command =>
+    onHost(workflow, name, description).argument('<id>', "the workflow's id");
+  addDefiningCommands(workflow);
+
+  onHost(workflow, 'list', 'list the workflows')
+    .option('--channel <id>', 'of this channel only')
+    .action(async ({ channel }: Options, command: Command) => {
+      await run(command, 'listworkflows', [{ channel }], workflowTable);
+    });
+
+  onOne('show', 'print its definition').action(async (id: string, _options: Options, command: Command) => {
+    await run(command, 'getworkflow', [id], ({ source }: { source: string }) =>
+      source.trimEnd().replace(/[^\P{Cc}\n\r\t]/gu, '\ufffd'),
+    );
+  });
+
+  onOne('runs', 'list its newest runs')
+    .option('--limit <count>', 'up to 500', Number, 20)
+    .action(async (id: string, { limit }: Options, command: Command) => {
+      await run(command, 'listworkflowruns', [id, { limit }], runTable);
+    });
+
+  onOne('run', 'start a run by hand')
+    .option('--input <json>', 'fields for its trigger', inputArgument)
+    .action(async (id: string, { input }: Options, command: Command) => {
+      await run(command, 'runworkflow', [id, input], ({ run_id }: { run_id: string }) => `Started run ${run_id}.`);
+    });
+
+  onOne('secret', 'set a secret to the text on standard input')
+    .argument('<name>', 'as in {{secrets.NAME}}')
+    .option('--remove', 'remove it instead')
+    .action(async (id: string, name: string, { remove }: Options, command: Command) => {
+      const value = remove ? undefined : (await readText('-')).trim();
+      await run(command, 'setworkflowsecret', [id, name, value], () => `${remove ? 'Removed' : 'Set'} ${name}.`);
+    });
+
+  onOne('rotate', "replace its hook's secret").action(async (id: string, _options: Options, command: Command) => {
+    await run(command, 'rotateworkflowhook', [id], (made: { webhook_secret: string }) =>
+      showSecret(made.webhook_secret),
+    );
+  });
+
+  onOne('delete', 'delete it, and cancel its runs').action(async (id: string, _options: Options, command: Command) => {
+    await run(command, 'deleteworkflow', [id], () => `Deleted ${id}.`);
+  });
+}

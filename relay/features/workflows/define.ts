@@ -1,0 +1,124 @@
+import { hash, randomBytes } from 'node:crypto';
+import type { Channel } from '../../../schema/channel.ts';
+import { Refusal } from '../../../schema/reasons.ts';
+import { enqueue } from '../../../subsystems/store/index.ts';
+import {
+  Catalogue,
+  type Definition,
+  nextTick,
+  readDefinition,
+  type Workflow,
+} from '../../../subsystems/workflow/index.ts';
+import type { Ledger, Plan } from '../../core/tenants/ledger.ts';
+import { checkAuthor, checkOwner, checkReach } from './access.ts';
+
+const MOST_WORKFLOWS = 2000;
+
+export const WORKFLOW_ID = /^[\w-]{1,64}$/;
+const BAD_ID = new Refusal('invalid', "a workflow's id is a UUID, or up to 64 letters, digits, - and _");
+
+export interface Applied {
+  readonly workflow_id: string;
+  readonly version: number;
+  /** Given once, since only its digest is kept. */
+  readonly webhook_secret?: string;
+}
+
+interface Proposal {
+  readonly actor: string;
+  readonly id: string;
+  readonly owner: string;
+  readonly channel: Channel;
+  readonly source: string;
+  /** The id of the kind 30620 that carries it. */
+  readonly event?: string;
+}
+
+export const catalogueOf = (ledger: Ledger): Catalogue => new Catalogue(ledger.tables, ledger.id);
+
+export const digestOf = (secret: string): string => hash('sha256', secret);
+
+export const newHookSecret = (): string => randomBytes(32).toString('base64url');
+
+export async function readOrRefuse(source: string, channel: Channel): Promise<Definition | Refusal> {
+  const reading = await readDefinition(source, channel.id);
+  if (!reading.problems) return reading.definition;
+  return new Refusal('invalid', reading.problems.map(({ line, cause }) => `line ${line}: ${cause}`).join('; '));
+}
+
+async function checkPlace(
+  ledger: Ledger,
+  proposal: Proposal,
+  before: Workflow | undefined,
+): Promise<Refusal | undefined> {
+  if (!before) {
+    const full = (await catalogueOf(ledger).count()) >= MOST_WORKFLOWS;
+    return full ? new Refusal('blocked', `a community may have ${MOST_WORKFLOWS} workflows`) : undefined;
+  }
+  const moved = before.scope !== proposal.channel.number;
+  return (
+    checkAuthor(proposal.owner, before) ?? (moved ? new Refusal('invalid', "a workflow's channel is fixed") : undefined)
+  );
+}
+
+/** An edit that leaves the schedule as it was does not move the next tick. */
+function tickOf({ enabled, trigger }: Definition, before: Workflow | undefined): number | null {
+  if (!enabled) return null;
+  const kept = JSON.stringify(trigger) === JSON.stringify(before?.trigger) ? before?.tick : null;
+  return kept ?? nextTick(trigger, Date.now()) ?? null;
+}
+
+/** A new workflow, or a new version of one. Runs that have begun keep the version that they began with. */
+export async function planVersion(ledger: Ledger, proposal: Proposal): Promise<Plan<Applied> | Refusal> {
+  const { actor, id, owner, channel, source, event = null } = proposal;
+  if (!WORKFLOW_ID.test(id)) return BAD_ID;
+  const seat = { view: ledger.view, owner, channel };
+  const before = await catalogueOf(ledger).find(id);
+  const definition =
+    checkAuthor(actor, proposal) ??
+    checkOwner(seat) ??
+    (await checkPlace(ledger, proposal, before)) ??
+    (await readOrRefuse(source, channel));
+  if (definition instanceof Refusal) return definition;
+  const refusal = definition.steps.map(({ action }) => checkReach(seat, { action })).find(Boolean);
+  if (refusal) return refusal;
+
+  const version = (before?.version ?? 0) + 1;
+  const secret = definition.trigger.on === 'webhook' && !before?.hook ? newHookSecret() : undefined;
+  const tick = tickOf(definition, before);
+  const revision = { id, owner, scope: channel.number, channel: channel.id, version, event, tick, source, definition };
+  return {
+    quiet: true,
+    // An event that no longer says what runs would mislead its readers.
+    erase: !event && before?.event ? [before.event] : [],
+    along: (sql) => [
+      ...(tick === null ? [] : [enqueue(sql, [{ community: ledger.id, type: 'schedule', key: id }])]),
+      new Catalogue(sql, ledger.id).put(actor, { ...revision, hook: secret ? digestOf(secret) : null }),
+    ],
+    result: { workflow_id: id, version, webhook_secret: secret },
+  };
+}
+
+/** A workflow that does nothing until it is applied, which is when its owner's access is checked. It replaces none. */
+export async function planPaused(ledger: Ledger, proposal: Proposal): Promise<Plan<undefined> | Refusal> {
+  const { actor, id, owner, channel, source } = proposal;
+  if (!WORKFLOW_ID.test(id)) return BAD_ID;
+  const before = await catalogueOf(ledger).find(id);
+  if (before) {
+    const same = before.scope === channel.number && (await catalogueOf(ledger).version(before)).source === source;
+    return same
+      ? { idle: true, result: undefined }
+      : new Refusal('duplicate', `the workflow ${id} here differs, and stays`);
+  }
+  const definition = (await checkPlace(ledger, proposal, before)) ?? (await readOrRefuse(source, channel));
+  if (definition instanceof Refusal) return definition;
+  const place = { id, owner, scope: channel.number, channel: channel.id };
+  const revision = { ...place, version: 1, event: null, hook: null, tick: null, source };
+  return {
+    quiet: true,
+    along: (sql) => [
+      new Catalogue(sql, ledger.id).put(actor, { ...revision, definition: { ...definition, enabled: false } }),
+    ],
+    result: undefined,
+  };
+}

@@ -1,0 +1,46 @@
+import type { Job } from '../../../schema/jobs.ts';
+import { Refusal } from '../../../schema/reasons.ts';
+import { Catalogue, nextTick } from '../../../subsystems/workflow/index.ts';
+import type { Tenant } from '../../core/tenants/tenant.ts';
+import type { Tenants } from '../../core/tenants/tenants.ts';
+import type { JobQueue } from '../../runtime/jobs/queue.ts';
+import { catalogueOf } from './define.ts';
+import { lasting } from './post.ts';
+import { Runner } from './runner.ts';
+import { planRun } from './start.ts';
+
+/** About two minutes of trying. */
+const RETRIES = { attempts: 8, backoffMs: 1000 };
+
+/** A tick's run and the next tick's time commit under the job's fence, so it fires once. Missed ticks fire as one. */
+async function tick(tenant: Tenant, job: Job): Promise<void> {
+  const workflow = await catalogueOf(tenant).find(job.key);
+  if (!workflow?.tick) return;
+  const { trigger, now, tick: due } = workflow;
+  if (due > now) return job.sleep(due - now);
+  // An edit that crosses with a tick puts its time back, so the time names the run.
+  const run = await planRun(tenant, workflow, { key: `tick ${due}`, timestamp: Math.floor(due / 1000) });
+  if (run instanceof Refusal) return void lasting(run);
+  const next = nextTick(trigger, now, due);
+  await job.sleep((next ?? now) - now, (sql) => [
+    new Catalogue(sql, tenant.id).setTick(workflow, next),
+    ...run.along(sql),
+  ]);
+  tenant.pod.jobs.wake();
+}
+
+/** Any pod takes any community's runs and ticks, whether or not a client of it is connected there. */
+export function handleWorkflowJobs(queue: JobQueue, tenants: Tenants): void {
+  const withTenant =
+    (work: (tenant: Tenant, job: Job, error?: unknown) => Promise<void>) =>
+    async (job: Job, error?: unknown): Promise<void> => {
+      const tenant = await tenants.load(job.community);
+      if (tenant) await work(tenant, job, error);
+    };
+  queue.handle('run', {
+    ...RETRIES,
+    run: withTenant(async (tenant, job) => (await Runner.open(tenant, job))?.work()),
+    giveUp: withTenant(async (tenant, job, error) => (await Runner.open(tenant, job))?.giveUp(error)),
+  });
+  queue.handle('schedule', { ...RETRIES, run: withTenant(tick), giveUp: (job) => job.sleep(60_000) });
+}

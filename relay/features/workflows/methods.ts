@@ -1,0 +1,257 @@
+import { randomUUID } from 'node:crypto';
+import { z } from 'zod';
+import type { Channel } from '../../../schema/channel.ts';
+import { OPERATOR } from '../../../schema/grants.ts';
+import { Refusal } from '../../../schema/reasons.ts';
+import type { Statement } from '../../../schema/sql.ts';
+import { Catalogue, Runs, readDefinition, secretsIn, type Workflow } from '../../../subsystems/workflow/index.ts';
+import type { AccessView } from '../../core/access/view.ts';
+import { type Call, eventId, key, type Method, method, NO_CHANNEL } from '../../core/management/params.ts';
+import type { Plan } from '../../core/tenants/ledger.ts';
+import { need } from '../members/roles.ts';
+import { checkAuthor, checkGrant, checkOwner, NO_WORKFLOW, type Seat, seatOf } from './access.ts';
+import { catalogueOf, digestOf, newHookSecret, planVersion, readOrRefuse, WORKFLOW_ID } from './define.ts';
+import { dryRun, type Rehearsal } from './dry-run.ts';
+import { sealSecret } from './secrets.ts';
+import { planManualRun } from './start.ts';
+
+const MOST_SECRETS = 32;
+
+const id = z.string().regex(WORKFLOW_ID, "a workflow's id is needed");
+const place = z.strictObject({ id, channel: z.string(), owner: key }).partial();
+const ROUNDED = 'a number of over 15 digits may have been rounded, so give it as a string';
+const isExact = (value: unknown): boolean =>
+  typeof value === 'number'
+    ? Math.abs(value) <= Number.MAX_SAFE_INTEGER
+    : typeof value !== 'object' || Object.values(value ?? {}).every(isExact);
+const input = z.record(z.string(), z.unknown()).refine(isExact, ROUNDED);
+const sample = z
+  .looseObject({ text: z.string(), author: key, emoji: z.string(), timestamp: z.int(), is_reply: z.boolean() })
+  .extend({ message_id: z.string(), channel_id: z.string() })
+  .partial()
+  .refine(isExact, ROUNDED);
+const outputs = z.record(z.string(), z.record(z.string(), z.union([z.string(), z.int(), z.boolean()])));
+
+const isoDate = (ms: number | null): string | null => (ms === null ? null : new Date(ms).toISOString());
+
+export interface ShownWorkflow extends Pick<Workflow, 'id' | 'name' | 'owner' | 'version' | 'enabled' | 'trigger'> {
+  readonly channel: string;
+  readonly next_tick: string | null;
+}
+
+export interface ShownRun {
+  readonly id: string;
+  readonly version: number;
+  readonly status: string;
+  readonly error: string | null;
+  readonly steps: readonly { id: string; status: string }[];
+  readonly trigger_event: string | null;
+  readonly approval: string | null;
+  readonly created: string | null;
+  readonly waits_until: string | null;
+  readonly ended: string | null;
+}
+
+function show(view: AccessView, workflow: Workflow): ShownWorkflow {
+  const { id, name, owner, version, enabled, trigger, tick } = workflow;
+  return {
+    id,
+    name,
+    channel: seatOf(view, workflow).channel.id,
+    owner,
+    version,
+    enabled,
+    trigger,
+    next_tick: isoDate(tick),
+  };
+}
+
+const mayRead = ({ ledger: { view }, actor }: Call, workflow: Workflow): boolean =>
+  !need(view, actor, 'read', seatOf(view, workflow).channel);
+
+/** To someone who cannot read its channel, a workflow is not there. */
+async function withWorkflow<Result>(
+  call: Call,
+  id: string,
+  work: (workflow: Workflow) => Result,
+): Promise<Awaited<Result> | Refusal> {
+  const workflow = await catalogueOf(call.ledger).find(id);
+  return workflow && mayRead(call, workflow) ? await work(workflow) : NO_WORKFLOW;
+}
+
+/** An act that changes one workflow, and leaves a record of who did so. */
+function logged<Result>(
+  { ledger, actor }: Call,
+  workflow: Workflow,
+  action: string,
+  result: Result,
+  change: (catalogue: Catalogue) => Statement,
+): Plan<Result> {
+  return {
+    quiet: true,
+    along(sql) {
+      const catalogue = new Catalogue(sql, ledger.id);
+      return [change(catalogue), catalogue.record(action, { actor, workflow: workflow.id })];
+    },
+    result,
+  };
+}
+
+/** Where a definition goes: where the caller says, or where the workflow that they name is. */
+async function locate(call: Call, given: z.output<typeof place>): Promise<(Seat & { before?: Workflow }) | Refusal> {
+  const { view } = call.ledger;
+  const found = given.id === undefined ? undefined : await catalogueOf(call.ledger).find(given.id);
+  const before = found && mayRead(call, found) ? found : undefined;
+  if (!before && given.channel === undefined)
+    return given.id ? NO_WORKFLOW : new Refusal('invalid', 'it needs a channel');
+  const channel = given.channel === undefined ? view.channelAt(before?.scope ?? 0) : view.channel(given.channel);
+  if (!channel || channel.deleted || need(view, call.actor, 'find', channel)) return NO_CHANNEL;
+  const owner = given.owner ?? before?.owner ?? call.actor;
+  return owner === OPERATOR ? new Refusal('invalid', 'it needs an owner') : { view, owner, channel, before };
+}
+
+/** Without an id, a definition updates its owner's workflow of the same name in that channel. */
+async function idByName(call: Call, source: string, owner: string, channel: Channel): Promise<string | Refusal> {
+  const definition = await readOrRefuse(source, channel);
+  if (definition instanceof Refusal) return definition;
+  const named = await catalogueOf(call.ledger).search({ scope: channel.number, name: definition.name });
+  return named.find((workflow) => workflow.owner === owner)?.id ?? randomUUID();
+}
+
+export const WORKFLOW_METHODS: Record<string, Method> = {
+  checkworkflow: method(z.tuple([z.string()]), async ({ ledger, actor }, source) => {
+    return checkGrant(ledger.view, actor) ?? { problems: (await readDefinition(source)).problems ?? [] };
+  }),
+
+  applyworkflow: method(z.tuple([z.string(), place]), (call, source, given) =>
+    call.act(async () => {
+      const seat = checkGrant(call.ledger.view, call.actor) ?? (await locate(call, given));
+      if (seat instanceof Refusal) return seat;
+      const id = given.id ?? (await idByName(call, source, seat.owner, seat.channel));
+      return id instanceof Refusal ? id : planVersion(call.ledger, { ...seat, actor: call.actor, id, source });
+    }),
+  ),
+
+  dryrunworkflow: method(
+    z.tuple([place.extend({ source: z.string(), event: eventId, sample, outputs }).partial()]),
+    async (call, given) => {
+      const { ledger, actor } = call;
+      const seat = await locate(call, given);
+      if (seat instanceof Refusal) return seat;
+      const { before, channel } = seat;
+      const refusal =
+        actor === OPERATOR
+          ? undefined
+          : (checkOwner({ ...seat, owner: actor }) ?? checkAuthor(actor, { owner: given.owner ?? actor }));
+      if (refusal) return refusal;
+      const catalogue = catalogueOf(ledger);
+      const source = given.source ?? (before && (await catalogue.version(before)).source);
+      if (source === undefined) return new Refusal('invalid', 'it needs a definition, or the id of a workflow');
+      const definition = await readOrRefuse(source, channel);
+      if (definition instanceof Refusal) return definition;
+      // A workflow that is not there yet can have no secrets, so they are taken as set.
+      const secrets = before
+        ? (await catalogue.secrets(before.number)).map(({ name }) => name)
+        : secretsIn(JSON.stringify(definition));
+      return dryRun(ledger, seat, { ...given, definition, secrets } as Rehearsal);
+    },
+  ),
+
+  listworkflows: method(
+    z.tuple([z.strictObject({ channel: z.string().optional() }).default({})]),
+    async (call, given) => {
+      const { view } = call.ledger;
+      const channel = given.channel === undefined ? undefined : view.channel(given.channel);
+      if (given.channel !== undefined && (!channel || need(view, call.actor, 'find', channel))) return NO_CHANNEL;
+      const refusal = channel ? need(view, call.actor, 'read', channel) : checkGrant(view, call.actor);
+      if (refusal) return refusal;
+      const all = await catalogueOf(call.ledger).search({ scope: channel?.number });
+      return all.filter((workflow) => mayRead(call, workflow)).map((workflow) => show(view, workflow));
+    },
+  ),
+
+  getworkflow: method(z.tuple([id]), (call, id) =>
+    withWorkflow(call, id, async (workflow) => {
+      const catalogue = catalogueOf(call.ledger);
+      const [{ source }, secrets] = await Promise.all([
+        catalogue.version(workflow),
+        catalogue.secrets(workflow.number),
+      ]);
+      return { ...show(call.ledger.view, workflow), source, secrets: secrets.map(({ name }) => name) };
+    }),
+  ),
+
+  listworkflowruns: method(
+    z.tuple([id, z.strictObject({ limit: z.int().min(1).max(500).default(20) }).prefault({})]),
+    (call, id, { limit }) =>
+      withWorkflow(call, id, async ({ number }) => {
+        const runs = await new Runs(call.ledger.tables, call.ledger.id).newest(number, limit);
+        return runs.map(
+          ({ id, version, status, state, approval, created, until, ended }): ShownRun => ({
+            ...{ id, version, status, error: state.error ?? null, steps: state.steps },
+            ...{ trigger_event: state.event ?? null, approval },
+            ...{ created: isoDate(created), waits_until: isoDate(until), ended: isoDate(ended) },
+          }),
+        );
+      }),
+  ),
+
+  runworkflow: method(z.tuple([id, input.optional()]), (call, id, input) =>
+    call.act(() => withWorkflow(call, id, (workflow) => planManualRun(call.ledger, workflow, call.actor, input))),
+  ),
+
+  /** Without a value, it removes the secret. */
+  setworkflowsecret: method(
+    z.tuple([
+      id,
+      z.string().regex(/^\w{1,64}$/, 'a name is 1 to 64 letters, digits or underscores'),
+      z
+        .string()
+        .regex(/^.{4,8192}$/s, 'a secret is 4 to 8,192 characters')
+        .optional(),
+    ]),
+    (call, id, name, value) =>
+      call.act(() =>
+        withWorkflow(call, id, async (workflow) => {
+          const { number } = workflow;
+          const refusal = checkAuthor(call.actor, workflow);
+          if (refusal) return refusal;
+          const others = (await catalogueOf(call.ledger).secrets(number)).filter((each) => each.name !== name);
+          if (value && others.length >= MOST_SECRETS)
+            return new Refusal('blocked', `a workflow may have ${MOST_SECRETS} secrets`);
+          const sealed = value === undefined ? undefined : sealSecret(call.secret as Buffer, number, name, value);
+          return logged(call, workflow, 'workflow_secret_changed', true, (catalogue) =>
+            catalogue.setSecret(number, name, sealed),
+          );
+        }),
+      ),
+  ),
+
+  rotateworkflowhook: method(z.tuple([id]), (call, id) =>
+    call.act(() =>
+      withWorkflow(call, id, (workflow) => {
+        if (workflow.trigger.on !== 'webhook') return new Refusal('invalid', 'the workflow has no webhook trigger');
+        const secret = newHookSecret();
+        const rotate = (catalogue: Catalogue): Statement => catalogue.setHook(workflow.number, digestOf(secret));
+        return (
+          checkAuthor(call.actor, workflow) ??
+          logged(call, workflow, 'workflow_hook_rotated', { webhook_secret: secret }, rotate)
+        );
+      }),
+    ),
+  ),
+
+  /** For its owner, and for the channel's moderators, who need not be able to read the channel. */
+  deleteworkflow: method(z.tuple([id]), (call, id) =>
+    call.act(async () => {
+      const { view } = call.ledger;
+      const workflow = await catalogueOf(call.ledger).find(id);
+      if (!workflow) return NO_WORKFLOW;
+      const refusal =
+        call.actor === workflow.owner ? undefined : need(view, call.actor, 'moderate', seatOf(view, workflow).channel);
+      if (refusal) return mayRead(call, workflow) ? refusal : NO_WORKFLOW;
+      const plan = logged(call, workflow, 'workflow_deleted', true, (catalogue) => catalogue.retire(workflow.number));
+      return { ...plan, erase: workflow.event ? [workflow.event] : [] };
+    }),
+  ),
+};

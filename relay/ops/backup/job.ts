@@ -1,0 +1,18 @@
+import type { Blobs } from '../../../schema/blobs.ts';
+import type { Segments } from '../../../subsystems/archive/index.ts';
+import type { Sql } from '../../../subsystems/store/sql.ts';
+
+/** How much has been done so far. */
+export interface Tally {
+  rows: number;
+  objects: number;
+}
+
+/** What a backup or a restore works with. */
+export interface Job {
+  readonly sql: Sql;
+  readonly blobs: Blobs | undefined;
+  readonly segments: Segments;
+  readonly tally: Tally;
+  secret(): Buffer;
+}

@@ -1,0 +1,127 @@
+import { buffer } from 'node:stream/consumers';
+import type { BlobOwner, Bucket } from '../../../schema/blobs.ts';
+import { Arrival, RowWriter, remask } from '../../../subsystems/store/copy/index.ts';
+import type { Allotment } from '../../../subsystems/store/index.ts';
+import type { Transaction } from '../../../subsystems/store/sql.ts';
+import { seal } from '../../runtime/seal.ts';
+import { type Container, Damaged } from './container.ts';
+import { readParts } from './format.ts';
+import type { Job } from './job.ts';
+import { AT_ONCE, namedObjects, noBucket, SMALL_BYTES } from './objects.ts';
+import type { Contents } from './verify.ts';
+
+export interface Paused {
+  readonly pausedWorkflows: number;
+  readonly cancelledRuns: number;
+}
+
+/** The original may be running still, or may have finished these runs since, and no webhook should be called twice. */
+async function pauseWorkflows(sql: Transaction, community: number): Promise<Paused> {
+  const paused = await sql`
+    update workflows set enabled = false, tick = null where community = ${community} and enabled and deleted is null`;
+  const cancelled = await sql`
+    update workflow_runs set status = 'cancelled', ended = epoch_ms(now()), until = null, approval = null, decision = null,
+      state = left(state, -1) || ',"error":"the community was restored from a backup"}'
+    where community = ${community} and ended is null`;
+  await sql`delete from jobs where community = ${community} and type in ('run', 'schedule')`;
+  return { pausedWorkflows: paused.count, cancelledRuns: cancelled.count };
+}
+
+/** Writes the rows and the objects, and returns the size of each object by its name. */
+async function load(
+  job: Job,
+  container: Container,
+  arrival: Arrival,
+  writer: RowWriter,
+  bucket: () => Bucket,
+): Promise<Map<string, number>> {
+  const objects = new Map<string, number>();
+  const puts: Promise<void>[] = [];
+  // The next piece is unpacked while Postgres takes this one.
+  let writing = Promise.resolve();
+  const later = (work: Promise<void>): Promise<void> => {
+    work.catch(() => {});
+    return work;
+  };
+  try {
+    for await (const part of readParts(container)) {
+      if (part.type === 'object') {
+        const { name, size } = part.object;
+        const body = part.object.body as AsyncIterable<Uint8Array>;
+        if (puts.length === AT_ONCE) await puts.shift();
+        if (size > SMALL_BYTES) await bucket().put(name, body, size);
+        else puts.push(later(bucket().put(name, await buffer(body), size)));
+        job.tally.objects = objects.set(name, size).size;
+      } else if (part.type === 'rows' && !part.table.moveOnly) {
+        await writing;
+        writing = later(
+          arrival.step(async (sql) => {
+            job.tally.rows += await writer.write(sql, part.table, part.piece, part.columns);
+          }),
+        );
+      }
+    }
+    await Promise.all([writing, ...puts]);
+  } finally {
+    await Promise.allSettled([writing, ...puts]);
+  }
+  return objects;
+}
+
+/** Checks that each object that a row names has come, and deletes those that went while the backup was being made. */
+async function matchObjects(
+  { sql }: Job,
+  { id }: BlobOwner,
+  bucket: () => Bucket,
+  objects: Map<string, number>,
+  lost: Set<string>,
+): Promise<void> {
+  const unnamed = new Set(objects.keys());
+  for await (const { name, size } of namedObjects(sql, id, bucket)) {
+    if (objects.get(name) !== size && !lost.has(name)) throw new Damaged('it lacks an object that its rows name');
+    unnamed.delete(name);
+  }
+  for (const name of unnamed) await bucket().delete(name);
+}
+
+/** Makes a new community of a verified backup. No host leads to it until the last transaction. */
+export async function restoreBackup(
+  job: Job,
+  container: Container,
+  contents: Contents,
+  hosts: readonly string[],
+  { id, admit }: Allotment,
+): Promise<Paused> {
+  const { self, key, standing, takenAt, lost } = contents;
+  if (contents.objects > 0 && !job.blobs) noBucket();
+  const { salt, mask } = remask(contents.salt);
+  const sealed = (value: Buffer, purpose: string): Buffer => seal(job.secret(), value, purpose);
+  const arrival = await Arrival.begin(job.sql, { id, salt, self, sealedKey: sealed(Buffer.from(key, 'hex'), self) });
+  const { community } = arrival;
+  const bucket = (): Bucket => job.blobs?.of(community) ?? noBucket();
+  try {
+    const objects = await load(job, container, arrival, new RowWriter({ community, seal: sealed, mask }), bucket);
+    await matchObjects(job, community, bucket, objects, new Set(lost));
+    const paused = await arrival.step((sql) => pauseWorkflows(sql, community.id));
+    await admit(hosts, () =>
+      arrival.finish(standing, hosts, (sql) => {
+        const detail = sql.json({ hosts: [...hosts], state: 'active', takenAt });
+        return sql`select record_act(${community.id}, 'community_restored', ${detail})`;
+      }),
+    );
+    return paused;
+  } catch (error) {
+    // What this cannot clear away, a relay will.
+    await clearAway(job, arrival).catch(() => {});
+    // Only the names and the manifests in the file can cause these.
+    throw error instanceof RangeError || error instanceof SyntaxError
+      ? new Damaged('an object is malformed', { cause: error })
+      : error;
+  }
+}
+
+async function clearAway({ blobs }: Job, arrival: Arrival): Promise<void> {
+  if (!(await arrival.giveUp())) return;
+  await arrival.purge();
+  await blobs?.purge(arrival.community);
+}

@@ -1,0 +1,37 @@
+import { publicKeyOf } from '../../../subsystems/verify/index.ts';
+import { type Container, Damaged } from './container.ts';
+import { type End, readParts, type Start } from './format.ts';
+import type { Tally } from './job.ts';
+
+export type Contents = Start & End;
+
+function isKeyOf({ key, self }: Start): boolean {
+  try {
+    return publicKeyOf(Buffer.from(key, 'hex')) === self;
+  } catch {
+    return false;
+  }
+}
+
+/** Reads every byte, and needs no deployment. Rejects with `Damaged` or `BadRows`. */
+export async function verifyBackup(container: Container, tally: Tally): Promise<Contents> {
+  const rows: End['rows'] = {};
+  let contents = {} as Contents;
+  for await (const part of readParts(container)) {
+    if (part.type === 'object') {
+      for await (const _ of part.object.body);
+      tally.objects++;
+    } else if (part.type === 'rows') {
+      rows[part.table.name] = (rows[part.table.name] ?? 0) + part.count;
+      tally.rows += part.count;
+    } else {
+      contents = { ...contents, ...(part.type === 'start' ? part.start : part.end) };
+    }
+  }
+  if (!isKeyOf(contents)) throw new Damaged("its key is not the community's");
+  if (contents.objects !== tally.objects) throw new Damaged('it does not hold the objects that it counts');
+  if (Object.keys({ ...rows, ...contents.rows }).some((table) => (rows[table] ?? 0) !== contents.rows[table])) {
+    throw new Damaged('it does not hold the rows that it counts');
+  }
+  return contents;
+}

@@ -1,0 +1,107 @@
+import { allowForPooler, type Connection, withSession } from '../../../subsystems/store/admin/connection.ts';
+import { openPool, type Sql } from '../../../subsystems/store/sql.ts';
+import { consumerNames } from '../../runtime/consumers/catalogue.ts';
+import { type Database, openDatabase, openStore } from '../../runtime/database.ts';
+import { readSettings, type Settings } from '../../runtime/settings.ts';
+import { checkClock, checkConsumers, checkDurability, checkMigrated, checkRoles, checkWatermark } from './database.ts';
+import { type Finding, fail, hasFailed, notChecked, pass, run, type Verdict, verdictOf } from './finding.ts';
+import { checkFileLimit, checkSettings } from './machine.ts';
+import { checkKeys, checkSecret } from './secret.ts';
+import { checkBus, checkObjects } from './services.ts';
+import { checkUsage } from './usage.ts';
+
+const OF_TABLES = ['roles', 'secret', 'watermark', 'consumers'];
+const OF_DATABASE = ['durability', 'clock', 'migrations', ...OF_TABLES];
+
+const SETTINGS_REMEDY = 'See docs/settings.md.';
+const DATABASE_REMEDY = 'Put the other failures right first. Then see that Postgres is running, and not overloaded.';
+const BUS_REMEDY = 'Check REDIS_URL, that its server is running, and that its user may publish and subscribe.';
+const OBJECTS_REMEDY =
+  'Check MERIDIAN_S3_BUCKET, MERIDIAN_S3_ENDPOINT and AWS_*, or without a bucket, the data folder.';
+
+/** Goes through the databases and then the services, and holds the connections in between. */
+class Round {
+  readonly #settings: Settings;
+  readonly #pools: Sql[] = [];
+  /** The databases whose tables can be read, shard 0 first. */
+  readonly #readable: Sql[] = [];
+  #database: Database | undefined;
+
+  constructor(settings: Settings) {
+    this.#settings = settings;
+  }
+
+  async *run(): AsyncGenerator<Finding> {
+    const settings = this.#settings;
+    try {
+      yield* this.#examine(async () => {
+        this.#database = await openDatabase(settings, { create: false, asItIs: true });
+        return this.#database.connection;
+      });
+      if (this.#readable.length > 0) yield* this.#examineShards();
+      yield* await run('bus', () => checkBus(settings, this.#readable[0]), BUS_REMEDY);
+      yield* await run('objects', () => checkObjects(settings, this.#readable), OBJECTS_REMEDY);
+      const database = this.#database;
+      if (database) yield* await run('usage', () => checkUsage(settings, database.secret), SETTINGS_REMEDY);
+    } finally {
+      await Promise.all(this.#pools.map((sql) => sql.end({ timeout: 1 })));
+      await this.#database?.close();
+    }
+  }
+
+  async *#examineShards(): AsyncGenerator<Finding> {
+    const store = openStore(this.#database as Database);
+    try {
+      await store.shards.refresh();
+    } catch (error) {
+      yield { check: 'shards', ...verdictOf(error, 'Put "secret" and "roles" right first.') };
+    } finally {
+      await store.close();
+    }
+    for (const { name, connection } of store.shards.others) {
+      for await (const finding of this.#examine(async () => connection)) yield { ...finding, shard: name };
+    }
+  }
+
+  async *#examine(find: () => Promise<Connection>): AsyncGenerator<Finding> {
+    let sql: Sql;
+    try {
+      const connection = await find();
+      sql = openPool(await withSession(connection, '', (first) => allowForPooler(connection, first)), 1);
+      this.#pools.push(sql);
+    } catch (error) {
+      yield { check: 'database', ...verdictOf(error, DATABASE_REMEDY) };
+      return yield* notChecked(OF_DATABASE, 'database');
+    }
+    const check = (name: string, work: (sql: Sql) => Promise<Verdict | Verdict[]>): Promise<Finding[]> =>
+      run(name, () => work(sql), DATABASE_REMEDY);
+    yield { check: 'database', ...pass("Postgres lets the relay's role in.") };
+    yield* await check('durability', checkDurability);
+    yield* await check('clock', checkClock);
+    const migrations = await check('migrations', checkMigrated);
+    yield* migrations;
+    if (hasFailed(migrations)) return yield* notChecked(OF_TABLES, 'migrations');
+    const [database, home] = [this.#database as Database, this.#readable.push(sql) === 1];
+    yield* await check('roles', checkRoles);
+    yield* await check('secret', () =>
+      checkKeys(sql, database.secret, home ? checkSecret(database, this.#settings.dataDir) : []),
+    );
+    yield* await check('watermark', checkWatermark);
+    yield* await check('consumers', () => checkConsumers(sql, consumerNames(this.#settings)));
+  }
+}
+
+/** Looks at the deployment that the environment names, with the rights of a relay. It only reads. */
+export async function* examineDeployment(env: NodeJS.ProcessEnv): AsyncGenerator<Finding> {
+  yield { check: 'files', ...checkFileLimit() };
+  let settings: Settings;
+  try {
+    settings = readSettings(env);
+  } catch (error) {
+    for (const line of (error as Error).message.split('\n'))
+      yield { check: 'settings', ...fail(line, SETTINGS_REMEDY) };
+    return yield* notChecked(['database', ...OF_DATABASE, 'bus', 'objects'], 'settings');
+  }
+  yield* await run('settings', () => checkSettings(settings, env), SETTINGS_REMEDY);
+  yield* new Round(settings).run();
+}

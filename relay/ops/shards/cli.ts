@@ -1,0 +1,113 @@
+import { text } from 'node:stream/consumers';
+import { type Command, InvalidArgumentError, Option } from 'commander';
+import { EXIT, Failure } from '../../../schema/failure.ts';
+import { PURPOSES } from '../../../schema/sealed.ts';
+import type { Shard, Store } from '../../../subsystems/store/index.ts';
+import { addShard } from '../../../subsystems/store/shards/add.ts';
+import { abandonMove, moveCommunity, type Phase } from '../../../subsystems/store/shards/mover.ts';
+import { usageOf } from '../../../subsystems/store/shards/usage.ts';
+import { print, table } from '../../core/command-line/output.ts';
+import { Progress } from '../../core/command-line/progress.ts';
+import { findCommunity, withSession } from '../../core/command-line/session.ts';
+import { seal } from '../../runtime/seal.ts';
+
+const NOTES: Partial<Record<Phase, string>> = {
+  copy: 'Copying.',
+  compare: 'Comparing the copy with its original.',
+  'catch-up': 'Catching up.',
+};
+
+function nameArgument(name: string): string {
+  if (/^[a-z0-9][a-z0-9-]{0,39}$/.test(name)) return name;
+  throw new InvalidArgumentError('Give up to 40 lower-case letters, digits and hyphens.');
+}
+
+async function add(name: string, given: string, _options: unknown, command: Command): Promise<void> {
+  const url = (given === '-' ? await text(process.stdin) : given).trim();
+  // The text is not repeated, since it may hold a password.
+  if (!/^postgres(ql)?:\/\//.test(url)) throw new Failure(EXIT.usage, 'Give a URL that begins with postgres://.');
+  await withSession(async ({ store, database }) => {
+    const added = await addShard(
+      store.shards,
+      name,
+      url,
+      seal(database.secret, Buffer.from(url), PURPOSES.shardUrl(name)),
+    );
+    print(command, { name, added }, () =>
+      added ? `Added the shard ${name}.` : `The shard ${name} has this address now. Pods use it within two seconds.`,
+    );
+  });
+}
+
+interface Listed {
+  readonly name: string;
+  readonly state: 'up' | 'away';
+  readonly communities?: number;
+  readonly events?: number;
+  readonly leaving: { host: string; to: string }[];
+}
+
+async function describe({ shards }: Store, shard: Shard): Promise<Listed> {
+  const usage = await usageOf(shard);
+  if (!usage) return { name: shard.name, state: 'away', leaving: [] };
+  const moves = await shard.control<{ host: string; peer: number }[]>`
+    select host, peer from moves join hosts using (community) where phase = 'leaving' and canonical order by host`;
+  const leaving = await Promise.all(moves.map(async ({ host, peer }) => ({ host, to: (await shards.get(peer)).name })));
+  return { name: shard.name, state: 'up', communities: usage.communities, events: usage.events, leaving };
+}
+
+function list(_options: unknown, command: Command): Promise<void> {
+  return withSession(async ({ store }) => {
+    const all = await Promise.all(store.shards.all.map((shard) => describe(store, shard)));
+    const rows = all.map(({ name, state, communities, events, leaving }) => [
+      name,
+      state,
+      communities,
+      events,
+      leaving.map(({ host, to }) => `${host} to ${to}`).join(', '),
+    ]);
+    print(command, all, () => table([['NAME', 'STATE', 'COMMUNITIES', 'EVENTS', 'LEAVING'], ...rows]));
+  });
+}
+
+function move(host: string, { to, abandon }: { to?: string; abandon?: true }, command: Command): Promise<void> {
+  if (!to && !abandon) throw new Failure(EXIT.usage, 'Give --to SHARD, or --abandon.');
+  return withSession(async (session) => {
+    const { shards } = session.store;
+    const community = await findCommunity(session, host);
+    if (!to) {
+      const { name } = await abandonMove(shards, community.id);
+      return print(command, { host, shard: name }, () => `Abandoned the move. ${host} stays on ${name}.`);
+    }
+    const target = shards.named(to);
+    let rows = 0;
+    const progress = new Progress(() => rows, 'rows copied');
+    const moved = await moveCommunity(shards, community, target, {
+      phase: (phase) => NOTES[phase] && progress.note(NOTES[phase]),
+      copied: (more) => {
+        rows += more;
+      },
+    }).finally(() => progress.stop());
+    print(command, { host, ...moved, rows }, ({ from, pausedMs }) =>
+      from === to ? `${host} is on ${to}.` : `Moved ${host} from ${from} to ${to}. Its writes waited ${pausedMs} ms.`,
+    );
+  });
+}
+
+export function addMoveOptions(command: Command): void {
+  command
+    .option('--to <shard>', 'where it goes; the same command resumes a move that was cut short', nameArgument)
+    .addOption(new Option('--abandon', 'give up its move, and have the copy erased').conflicts('to'))
+    .action(move);
+}
+
+export function addShardCommands(program: Command): void {
+  const group = program.command('shard').description('spread communities over several Postgres databases');
+  group
+    .command('add')
+    .description('add a database that `meridian db init` has prepared, or change the URL of a shard')
+    .argument('<name>', 'what to call it', nameArgument)
+    .argument('<url>', 'as the runtime role; - reads it from standard input')
+    .action(add);
+  group.command('list').description('list the shards, and the moves that are under way').action(list);
+}

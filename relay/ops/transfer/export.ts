@@ -1,0 +1,103 @@
+import { scopeOf } from '../../../schema/audience.ts';
+import { nowSeconds, serializeEvent } from '../../../schema/event.ts';
+import { isAddressable, isReplaceable, Kind } from '../../../schema/kinds.ts';
+import { bodyJson } from '../../../schema/messages.ts';
+import { takesTargetsChannel } from '../../../schema/targets.ts';
+import type { Card, StoredEvent } from '../../../subsystems/store/index.ts';
+import type { AccessView } from '../../core/access/view.ts';
+import { refusalOfVerdict } from '../../core/ingest/verify-queue.ts';
+import { Ledger } from '../../core/tenants/ledger.ts';
+import type { Signed } from './committer.ts';
+import { checkAhead, type Job, readAccess } from './job.ts';
+import { readersOfAudience } from './readers.ts';
+import { recordsOf } from './records.ts';
+import { MEMBERSHIP_KINDS } from './source.ts';
+
+export type ExportCounts = Record<'exported' | 'bad', number>;
+
+const LOG_PAGE = 2000;
+
+/** Whether an event of this kind can take an earlier one out of the log. */
+function supersedes({ kind }: Card): boolean {
+  return isReplaceable(kind) || isAddressable(kind) || kind === Kind.deletion || kind === Kind.vanish;
+}
+
+/**
+ * The log up to its head at the start. An event that is replaced before its turn has its successor beyond that head,
+ * so the log is then followed to its end for such kinds alone. No snapshot is held, so a slow reader costs nothing.
+ */
+async function* readLog(job: Job): AsyncGenerator<StoredEvent[]> {
+  const store = job.store.of(job.community);
+  await store.eraser.finish();
+  const { seq: head } = await readAccess(job, 0);
+  for (let after = 0, whole = false; !whole; ) {
+    const cards = await store.readLog(after, Number.MAX_SAFE_INTEGER, LOG_PAGE);
+    const now = nowSeconds();
+    const wanted = cards.filter(
+      (card) => card.expiry > now && card.kind !== Kind.auditHead && (card.seq <= head || supersedes(card)),
+    );
+    let found = 0;
+    for await (const page of store.open(wanted)) {
+      found += page.length;
+      yield page;
+    }
+    // An event that went between its card and its body has a successor further on.
+    whole = cards.length < LOG_PAGE && found === wanted.length;
+    after = cards.at(-1)?.seq ?? after;
+  }
+  // A purge would look like the end of the log.
+  await readAccess(job, head);
+}
+
+/** An event's line, with fields that an import needs to keep it as private as it is here. */
+function lineOf(json: string, notes: Pick<Signed, 'channel' | 'readers' | 'record'>): string {
+  const fields = JSON.stringify(notes);
+  return fields === '{}' ? json : `${json.slice(0, -1)},${fields.slice(1)}`;
+}
+
+function notesOn(event: StoredEvent, view: AccessView): Pick<Signed, 'channel' | 'readers'> {
+  const { audience } = event.card;
+  const channel = view.channelAt(scopeOf(audience));
+  const readers = readersOfAudience(view, audience);
+  return {
+    // An event about another can outlive its target.
+    channel: channel && takesTargetsChannel(event) ? channel.id : undefined,
+    // An import takes a list of members that says nothing for a sign that nobody else could read.
+    readers: readers !== 'anyone' || MEMBERSHIP_KINDS.has(event.kind) ? readers : undefined,
+  };
+}
+
+/** The community's events as JSON Lines, in pieces of whole lines. An event that fails its check is left out. */
+export async function* exportEvents(
+  job: Job,
+  counts: ExportCounts,
+  signingKey: () => Uint8Array,
+): AsyncGenerator<string> {
+  const ledger = new Ledger(job.store, await readAccess(job, 0), job.ceilings);
+  const { view } = ledger;
+  const pages = checkAhead(job, readLog(job), async (page) => {
+    await ledger.confirm();
+    // A deleted channel's events are erased in the background.
+    const events = page.filter(({ card }) => !view.channelAt(scopeOf(card.audience))?.deleted);
+    const texts = events.map(({ body }) => bodyJson(body).toString());
+    const verdicts = await job.verifier.verify(texts);
+    return { events, texts: texts.map((text, i) => lineOf(text, notesOn(events[i], view))), verdicts };
+  });
+  for await (const { events, texts, verdicts } of pages) {
+    const good = texts.filter((_, i) => {
+      const refusal = refusalOfVerdict(verdicts[i]);
+      if (refusal) job.report(`stored event ${events[i].id} is left out: ${refusal.cause}`);
+      return !refusal;
+    });
+    counts.exported += good.length;
+    counts.bad += texts.length - good.length;
+    if (good.length > 0) yield `${good.join('\n')}\n`;
+  }
+  for await (const { template, readers } of recordsOf(ledger)) {
+    const event = await job.verifier.sign(template, signingKey());
+    counts.exported++;
+    yield `${lineOf(serializeEvent(event), { readers, record: true })}\n`;
+  }
+  // A purge would look like the end of the records.
+  await readAccess(job, view.seq);
+}

@@ -1,0 +1,82 @@
+import type { Readable } from 'node:stream';
+import { setImmediate as nextTurn, setTimeout as sleep } from 'node:timers/promises';
+import { refusalOfVerdict } from '../../core/ingest/verify-queue.ts';
+import { Ledger } from '../../core/tenants/ledger.ts';
+import type { Signed } from './committer.ts';
+import { type Entry, type ImportCounts, Importer, type ImportOptions } from './importer.ts';
+import { openDump } from './input.ts';
+import { checkAhead, type Job, readAccess } from './job.ts';
+import { type Line, readLines } from './lines.ts';
+import { parseLine } from './parse.ts';
+import { isMembership, MEMBERSHIP_KINDS } from './source.ts';
+
+export function noImports(): ImportCounts {
+  return { stored: 0, duplicate: 0, replaced: 0, deleted: 0, expired: 0, ephemeral: 0, skipped: 0, bad: 0 };
+}
+
+/** A line may outgrow the largest message by this factor, through escapes, spaces and fields such as `fried`. */
+const LINE_SLACK = 4;
+const LINES_PER_TURN = 50;
+/** Preparing a batch blocks the event loop, so the one before it gets this long to be sent. */
+const SEND_MS = 4;
+
+async function verifyLines({ verifier }: Job, lines: readonly Line[], maxBytes: number): Promise<Entry[]> {
+  const entries: Entry[] = [];
+  const texts: string[] = [];
+  for (const [i, line] of lines.entries()) {
+    // A commit takes several turns of the event loop to send, and Postgres idles until it has all of it.
+    if (i % LINES_PER_TURN === 0) await nextTurn();
+    const found = parseLine(line, maxBytes);
+    if (!found) continue;
+    entries.push({ number: line.number, found });
+    if ('json' in found) texts.push(found.json);
+  }
+  const verdicts = await verifier.verify(texts);
+  let next = 0;
+  for (const entry of entries)
+    if ('json' in entry.found) entry.found = refusalOfVerdict(verdicts[next++]) ?? entry.found;
+  return entries;
+}
+
+const MEMBERSHIP_LINE = new RegExp(`"kind"\\s*:\\s*(${[...MEMBERSHIP_KINDS].join('|')})\\b`);
+
+/** A dump's first membership event, which may be its only sign that the lines before it were for members. */
+async function findMembership(job: Job, source: Readable, maxBytes: number): Promise<Signed | undefined> {
+  for await (const lines of readLines(await openDump(source), maxBytes)) {
+    const likely = lines.filter(({ bytes }) => MEMBERSHIP_LINE.test(bytes.toString('latin1')));
+    for (const { found } of await verifyLines(job, likely, maxBytes))
+      if ('event' in found && isMembership(found.event)) return found;
+  }
+  return undefined;
+}
+
+/** Imports a dump, adding to `counts` as each batch is committed. `again` opens it anew, if it is a file. */
+export async function importEvents(
+  job: Job,
+  source: Readable,
+  counts: ImportCounts,
+  { again, ...options }: ImportOptions & { again?: () => Readable },
+): Promise<void> {
+  const ledger = new Ledger(job.store, await readAccess(job, 0), job.ceilings);
+  const maxBytes = LINE_SLACK * job.ceilings.maxMessageBytes;
+  const batches = readLines(await openDump(source), maxBytes);
+  const importer = new Importer(job, ledger, counts, options);
+  const ahead = ledger.view.community.mode === 'members' ? undefined : again?.();
+  const membership = ahead && (await findMembership(job, ahead, maxBytes).finally(() => ahead.destroy()));
+  if (membership) importer.note(membership);
+  let last = Promise.resolve();
+  // Each batch is prepared while Postgres works on the one before.
+  const overlap = (entries: Entry[]): Promise<void> => {
+    const turn = last;
+    last = sleep(SEND_MS).then(() => importer.add(entries, turn));
+    return last;
+  };
+  try {
+    const verified = checkAhead(job, batches, (lines) => verifyLines(job, lines, maxBytes));
+    await verified.forEach(overlap, { concurrency: 2 });
+    await importer.finish();
+  } finally {
+    await Promise.allSettled([last]);
+    await importer.close();
+  }
+}

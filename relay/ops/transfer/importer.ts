@@ -1,0 +1,199 @@
+import { addressOf, Kind } from '../../../schema/kinds.ts';
+import { Refusal } from '../../../schema/reasons.ts';
+import { takesTargetsChannel, targetsOf } from '../../../schema/targets.ts';
+import type { Ledger } from '../../core/tenants/ledger.ts';
+import { BadLines } from './bad-lines.ts';
+import { type Admission, Committer, type Ending, type Fate, reportCreated, type Signed } from './committer.ts';
+import { Deletions } from './deletions.ts';
+import { Widening } from './gate.ts';
+import type { Job } from './job.ts';
+import { Unreadable } from './parse.ts';
+import { DELETED_KIND, importWorkflow } from './records.ts';
+import { channelNamed, Source } from './source.ts';
+import { Spool, type Waiting } from './spool.ts';
+
+/** `spared` events are here, and stay although the dump says that they were deleted. */
+export type ImportCounts = Record<Ending | 'bad', number> & { spared?: number };
+
+export interface ImportOptions {
+  /** The places that may have more readers here than at the source. */
+  readonly gated?: readonly string[];
+  readonly trustDeletions?: boolean;
+}
+
+export interface Entry {
+  readonly number: number;
+  found: Signed | Refusal;
+}
+
+/**
+ * Any later line may say who could read a channel, or that a moderator deleted a message. So a channel's events, and
+ * those that could follow a target into one, wait for the end of the input. They then go in by these stages.
+ */
+const STAGES = ['moderation', 'channels', 'workflows', 'referring', 'last', 'records'] as const;
+
+type Stage = (typeof STAGES)[number];
+
+function stageOf(signed: Signed): Stage | undefined {
+  const { event } = signed;
+  if (signed.record) return event.kind === Kind.workflow ? 'workflows' : 'records';
+  if (channelNamed(signed) !== undefined) return event.kind === Kind.deleteEvent ? 'moderation' : 'channels';
+  if (event.kind === Kind.deletion) return 'last';
+  return takesTargetsChannel(event) ? 'referring' : undefined;
+}
+
+/** Commits one dump's verified lines, and counts what becomes of each. */
+export class Importer {
+  readonly #job: Job;
+  readonly #ledger: Ledger;
+  readonly #counts: ImportCounts;
+  readonly #source: Source;
+  readonly #committer: Committer;
+  readonly #deletions: Deletions;
+  readonly #badLines: BadLines;
+  readonly #spools = Object.fromEntries(STAGES.map((stage) => [stage, new Spool()])) as Record<Stage, Spool>;
+  /** By id and address, the channel of each event that did not go in. What refers to it must not come in as public. */
+  readonly #absent = new Map<string, string>();
+  /** How many events each cause kept from a wider audience. */
+  readonly #withheld = new Map<string, number>();
+  #workflows = 0;
+  #reading = true;
+  /** The input broke off, and may have had more to say about its channels. */
+  #cut = false;
+
+  constructor(job: Job, ledger: Ledger, counts: ImportCounts, { gated = [], trustDeletions = false }: ImportOptions) {
+    this.#job = job;
+    this.#ledger = ledger;
+    this.#counts = counts;
+    this.#source = new Source(job.community.self);
+    this.#committer = new Committer(ledger, this.#source, gated, this.#admits);
+    this.#deletions = new Deletions(ledger, this.#source, trustDeletions);
+    this.#badLines = new BadLines(job.report);
+  }
+
+  /** Takes what a line that is still to come says about the source. */
+  note(signed: Signed): void {
+    this.#source.note(signed);
+  }
+
+  /** Takes the next batch of the input. `turn` is the call before it. */
+  async add(entries: readonly Entry[], turn: Promise<void>): Promise<void> {
+    const waiting = new Map<Stage | undefined, Waiting[]>(STAGES.map((stage) => [stage, []]));
+    const now: Entry[] = [];
+    for (const { number, found } of entries) {
+      this.#cut = found instanceof Unreadable || (found instanceof Refusal && found.prefix === 'error');
+      if (!(found instanceof Refusal)) this.#source.note(found);
+      const stage = found instanceof Refusal ? undefined : stageOf(found);
+      waiting.get(stage)?.push({ number, found: found as Signed });
+      // A deletion takes effect at once, and only its own event waits.
+      if (stage === undefined || stage === 'last' || stage === 'records') now.push({ number, found });
+    }
+    const fates = await this.#committer.commit(
+      now.map(({ found }) => found),
+      turn,
+    );
+    for (const [i, { number, found }] of now.entries()) {
+      const signed = found instanceof Refusal ? undefined : found;
+      if (signed?.record && signed.event.kind === DELETED_KIND) {
+        await this.#deletions.applyRecord(signed.event, false);
+        this.#count(number, 'skipped');
+      } else if (signed && fates[i] === 'early') waiting.get('last')?.push({ number, found: signed });
+      else if (signed?.event.kind !== Kind.deletion) this.#count(number, fates[i] as Ending | Refusal);
+    }
+    for (const stage of STAGES) await this.#spools[stage].add(waiting.get(stage) ?? []);
+  }
+
+  /** Commits what has waited for the end of the input. */
+  async finish(): Promise<void> {
+    this.#reading = false;
+    for (const stage of STAGES) {
+      this.#committer.complete = stage === 'last';
+      for await (const batch of this.#spools[stage].batches()) {
+        const entries = batch.map((entry) => this.#follow(entry)).filter((entry) => this.#isDescribed(entry));
+        if (stage === 'workflows') await this.#addWorkflows(entries);
+        else if (stage !== 'records') await this.#commit(entries, stage);
+        else for (const { found } of entries) await this.#deletions.applyRecord(found.event, true);
+      }
+    }
+    await this.#ledger.store.eraser.finish();
+  }
+
+  /** Tells the operator what is left to do. */
+  async close(): Promise<void> {
+    for (const stage of STAGES) await this.#spools[stage].close();
+    this.#badLines.endRun();
+    const { report, community } = this.#job;
+    reportCreated(this.#job, this.#committer.created);
+    for (const [cause, count] of this.#withheld) report(`Left out ${count} events: ${cause}`);
+    if (this.#workflows > 0)
+      report(
+        `Made ${this.#workflows} workflows, which are paused. See: meridian workflow list --host ${community.hosts[0]}`,
+      );
+    const { erased, spared } = this.#deletions.counts;
+    if (erased > 0) report(`Erased ${erased} events that the dump says were deleted.`);
+    if (spared === 0) return;
+    this.#counts.spared = spared;
+    report(
+      `Kept ${spared} events that were here before, though the dump says that they were deleted. To erase them, add: --trust-deletions`,
+    );
+  }
+
+  readonly #admits: Admission = ({ event }, channel) => {
+    if (this.#reading) return event.kind === Kind.deletion ? 'unkept' : 'admitted';
+    return channel && this.#deletions.forbids(event, channel) ? 'deleted' : 'admitted';
+  };
+
+  async #commit(entries: readonly Waiting[], stage: Stage): Promise<void> {
+    if (entries.length === 0) return;
+    const events = entries.map(({ found }) => found.event);
+    if (stage !== 'moderation') await this.#deletions.prepare(events);
+    const fates = await this.#committer.commit(entries.map(({ found }) => found));
+    await this.#deletions.flush();
+    if (stage === 'moderation') await this.#deletions.applyRequests(events);
+    for (const [i, fate] of fates.entries()) if (fate !== 'early') this.#settle(entries[i], fate);
+    await this.#spools.last.add(entries.filter((_, i) => fates[i] === 'early'));
+  }
+
+  async #addWorkflows(entries: readonly Waiting[]): Promise<void> {
+    await this.#committer.makeChannels(entries.map(({ found }) => found));
+    for (const { number, found } of entries) {
+      const channel = this.#ledger.view.channel(channelNamed(found) ?? '');
+      const fate = channel?.deleted
+        ? 'deleted'
+        : (this.#committer.gate.check(found, channel) ?? (await importWorkflow(this.#ledger, found.event)));
+      if (fate === 'stored') this.#workflows++;
+      this.#count(number, fate);
+    }
+  }
+
+  /** Whether enough was read to tell who may read an event. If not, it is left out. */
+  #isDescribed(entry: Waiting): boolean {
+    const id = channelNamed(entry.found);
+    if (!this.#cut || id === undefined || this.#source.describes(id) || this.#committer.gate.names(id)) return true;
+    const cause = `the input breaks off without saying who could read the channel ${JSON.stringify(id)}`;
+    this.#settle(entry, new Widening(cause, `channel:${id}`));
+    return false;
+  }
+
+  /** Puts an event in the channel of a target that did not go in. */
+  #follow({ number, found }: Waiting): Waiting {
+    const targets = channelNamed(found) === undefined && !found.record ? targetsOf(found.event) : [];
+    const [channel = found.channel] = targets.flatMap((target) => this.#absent.get(target) ?? []);
+    return { number, found: { ...found, channel } };
+  }
+
+  #settle({ number, found }: Waiting, fate: Exclude<Fate, 'early'>): void {
+    const id = channelNamed(found);
+    if (id !== undefined && fate !== 'stored' && fate !== 'duplicate') {
+      for (const target of [found.event.id, addressOf(found.event)]) if (target) this.#absent.set(target, id);
+    }
+    this.#count(number, fate);
+  }
+
+  #count(number: number, fate: Exclude<Fate, 'early'>): void {
+    if (fate instanceof Widening) this.#withheld.set(fate.cause, (this.#withheld.get(fate.cause) ?? 0) + 1);
+    else if (fate instanceof Refusal) this.#badLines.add(number, fate);
+    else this.#badLines.endRun();
+    this.#counts[fate instanceof Refusal ? 'bad' : fate]++;
+  }
+}

@@ -1,0 +1,34 @@
+import { Readable } from 'node:stream';
+import type { Community } from '../../../schema/community.ts';
+import { EXIT, Failure } from '../../../schema/failure.ts';
+import type { Limits } from '../../../schema/limits.ts';
+import type { AccessDelta } from '../../../schema/workspace.ts';
+import type { Store } from '../../../subsystems/store/index.ts';
+import type { Verifier } from '../../../subsystems/verify/index.ts';
+
+/** What an import or an export works with. */
+export interface Job {
+  readonly store: Store;
+  readonly community: Community;
+  readonly ceilings: Limits;
+  readonly verifier: Verifier;
+  /** Tells the operator of a line or an event that is left out. */
+  report(message: string): void;
+}
+
+/** The community as it is now, with the grants after number `after`. */
+export async function readAccess({ store, community }: Job, after: number): Promise<AccessDelta> {
+  const access = await store.directory.access(community.id, after);
+  // Its hosts go with the first piece that is purged.
+  if (!access?.community.hosts.length) throw new Failure(EXIT.failed, 'The community has been erased.');
+  return access;
+}
+
+/** Yields `check` of each batch in order, and keeps the pool busy with the next few while the caller works. */
+export function checkAhead<Batch, Checked>(
+  { verifier }: Job,
+  batches: AsyncIterable<Batch>,
+  check: (batch: Batch) => Promise<Checked>,
+): Readable & AsyncIterable<Checked> {
+  return Readable.from(batches, { highWaterMark: 1 }).map(check, { concurrency: verifier.threads + 1 });
+}

@@ -1,0 +1,73 @@
+// What an export holds beside the stored events. Each record is an event that the community's key signs, so that every
+// line is one. Its line has a `record` field, which no author of an event can put in a dump.
+import { type EventTemplate, isHex, type NostrEvent, nowSeconds, tagValue } from '../../../schema/event.ts';
+import { OPERATOR } from '../../../schema/grants.ts';
+import { Kind } from '../../../schema/kinds.ts';
+import { Refusal } from '../../../schema/reasons.ts';
+import type { Ledger } from '../../core/tenants/ledger.ts';
+import { catalogueOf, planPaused } from '../../features/workflows/define.ts';
+import { type Readers, readersIn } from './readers.ts';
+
+/** Its `e` tags name events that were deleted. It is ephemeral, so that other relays do not keep it. */
+export const DELETED_KIND = 29_005;
+
+/** The marker of an `e` tag whose event was banned. */
+export const BANNED = 'banned';
+
+export const isRecordKind = (kind: number): boolean => kind === DELETED_KIND || kind === Kind.workflow;
+
+const IDS_IN_A_RECORD = 500;
+
+interface Unsigned {
+  readonly template: EventTemplate;
+  readonly readers?: Readers;
+}
+
+function templateOf(kind: number, tags: string[][], content = ''): EventTemplate {
+  return { kind, created_at: nowSeconds(), tags: [['-'], ...tags], content };
+}
+
+/** The workflows that were applied by a method, and so have no event. */
+async function* workflowRecords(ledger: Ledger): AsyncGenerator<Unsigned> {
+  const catalogue = catalogueOf(ledger);
+  for (const workflow of await catalogue.search({})) {
+    const channel = ledger.view.channelAt(workflow.scope);
+    if (workflow.event || !channel) continue;
+    const tags = Object.entries({ d: workflow.id, h: channel.id, p: workflow.owner });
+    const { source } = await catalogue.version(workflow);
+    yield { template: templateOf(Kind.workflow, tags, source), readers: readersIn(ledger.view, channel) };
+  }
+}
+
+/** A request to delete may not have been kept, or may name only this community, so the ids themselves go. */
+async function* deletionRecords({ store, view }: Ledger): AsyncGenerator<Unsigned> {
+  const tags = [...view.marks['banned-event'].keys()].map((id) => ['e', id, '', BANNED]);
+  const next = (): Unsigned => ({ template: templateOf(DELETED_KIND, tags.splice(0, IDS_IN_A_RECORD)) });
+  for await (const page of store.deletions.list()) {
+    tags.push(...page.map((id) => ['e', id]));
+    while (tags.length >= IDS_IN_A_RECORD) yield next();
+  }
+  while (tags.length > 0) yield next();
+}
+
+export async function* recordsOf(ledger: Ledger): AsyncGenerator<Unsigned> {
+  await ledger.confirm();
+  yield* workflowRecords(ledger);
+  yield* deletionRecords(ledger);
+}
+
+/** Makes the workflow that a record holds. It is paused, since nobody here has asked for it to act as its owner. */
+export async function importWorkflow(
+  ledger: Ledger,
+  event: NostrEvent,
+): Promise<'stored' | 'duplicate' | 'deleted' | Refusal> {
+  const [id = '', owner, channelId = ''] = ['d', 'p', 'h'].map((name) => tagValue(event, name));
+  return ledger.change<'stored' | 'duplicate' | 'deleted'>(OPERATOR, async () => {
+    const channel = ledger.view.channel(channelId);
+    if (!channel || !isHex(owner, 64)) return new Refusal('invalid', "a workflow's record needs an h and a p tag");
+    if (await ledger.store.deletions.hasErased(owner, `${Kind.workflow}:${owner}:${id}`, event.created_at))
+      return { idle: true, result: 'deleted' };
+    const plan = await planPaused(ledger, { actor: OPERATOR, id, owner, channel, source: event.content });
+    return plan instanceof Refusal ? plan : { ...plan, result: plan.idle ? 'duplicate' : 'stored' };
+  });
+}

@@ -1,0 +1,25 @@
+import { LRUCache } from 'lru-cache';
+import { Refusal } from '../../../schema/reasons.ts';
+import type { Caller } from '../../core/http/caller.ts';
+import { jsonResponse, refusalResponse } from '../../core/http/responses.ts';
+import type { Tenant } from '../../core/tenants/tenant.ts';
+import { consumerNames } from './catalogue.ts';
+
+/** Any reader may ask, so a community's callers share one look at Postgres. Numbers would show other communities' traffic. */
+const lags = new LRUCache<Tenant, object>({
+  max: 1000,
+  ttl: 100,
+  ignoreFetchAbort: true,
+  fetchMethod: async ({ id, pod, place }) => {
+    const consumers = await place.read(({ cursors }) => cursors.progress(consumerNames(pod.settings), id));
+    return Object.fromEntries(consumers.map((c) => [c.consumer, { state: c.state, lag_seconds: c.lagSeconds }]));
+  },
+});
+
+/** It shows when the community is written to, so it is for those who may read there. */
+export async function getLag(caller: Caller): Promise<Response> {
+  const { tenant } = caller;
+  const refusal = await caller.decide(() => caller.reader.check([]));
+  const lag = refusal ?? (await tenant.pod.trouble.guard(lags.forceFetch(tenant)));
+  return lag instanceof Refusal ? refusalResponse(lag) : jsonResponse(lag, 200, { 'cache-control': 'no-store' });
+}

@@ -1,0 +1,83 @@
+import type { Logger } from 'pino';
+import { Audience } from '../../../schema/audience.ts';
+import type { Consumer, Services } from '../../../schema/consumer.ts';
+import { type EventTemplate, type NostrEvent, serializeEvent } from '../../../schema/event.ts';
+import type { Along } from '../../../schema/jobs.ts';
+import type { Store } from '../../../subsystems/store/index.ts';
+import { createVerifier } from '../../../subsystems/verify/index.ts';
+import type { Pod } from '../../core/pod.ts';
+import { ARCHIVE, runArchives } from '../../features/archive/upkeep.ts';
+import { vaultsApart } from '../../features/archive/vaults.ts';
+import { watchDrift } from '../drift.ts';
+import { every } from '../every.ts';
+import { monitorShards } from '../outages.ts';
+import { signingKeyOf } from '../seal.ts';
+import type { Settings } from '../settings.ts';
+import { Trouble } from '../trouble.ts';
+import { chooseConsumers, isChosen } from './catalogue.ts';
+import { Pace } from './pace.ts';
+import { runConsumer } from './runner.ts';
+import type { Workplace } from './term.ts';
+
+type Host = Workplace & Pick<Pod, 'store' | 'settings' | 'verifier' | 'log'>;
+
+/** How late a new shard's background work can start. */
+const SHARDS_MS = 2000;
+
+/** Pods deliver the event from the log, as they do an import's, so this needs no bus. */
+async function announce(
+  { store, settings, verifier }: Host,
+  id: number,
+  template: EventTemplate,
+  along: Along,
+): Promise<NostrEvent> {
+  const community = await store.directory.get(id);
+  if (!community) throw new Error('The community has been erased');
+  const event = await verifier.sign(template, signingKeyOf(settings.secret as Buffer, community));
+  const json = serializeEvent(event);
+  await store
+    .of(community)
+    .commitAlong(
+      null,
+      [{ event, json, audience: Audience.everyone, implied: [], deletion: undefined, unkept: false }],
+      along,
+    );
+  return event;
+}
+
+/** Monitors every shard and runs consumers on it until the signal, and resolves once their last batches have ended. */
+export async function runConsumers(host: Host, consumers: readonly Consumer[], signal: AbortSignal): Promise<void> {
+  const { shards } = host.store;
+  await Promise.all([
+    monitorShards(host.store, host.log, signal),
+    every(
+      SHARDS_MS,
+      signal,
+      () => shards.refresh(),
+      (error) => host.trouble.report(error),
+    ),
+    shards.each(signal, (store) => {
+      const services: Services = { sql: store.cursors.sql, announce: (...args) => announce(host, ...args) };
+      return Promise.all(consumers.map((consumer) => runConsumer({ ...host, store }, consumer, services, signal)));
+    }),
+  ]);
+}
+
+/** Runs consumers in a process that is no pod, and returns the way to stop them. */
+export function startConsumers(settings: Settings, store: Store, log: Logger, names: string[]): () => Promise<void> {
+  const consumers = chooseConsumers(settings, names);
+  const verifier = createVerifier({ engine: settings.verify, threads: 1 });
+  const stopping = new AbortController();
+  const host = { settings, store, verifier, log, trouble: new Trouble(log), pace: new Pace() };
+  const vaults = vaultsApart(settings, () => settings.secret as Buffer, store);
+  const running = Promise.all([
+    runConsumers(host, consumers, stopping.signal),
+    watchDrift(store, log, stopping.signal),
+    isChosen(ARCHIVE, names) && runArchives(host, stopping.signal, vaults),
+  ]);
+  return async () => {
+    stopping.abort();
+    await running;
+    await verifier.close();
+  };
+}

@@ -1,0 +1,78 @@
+import type { Lifecycle } from '../../core/lifecycle.ts';
+import type { Pod } from '../../core/pod.ts';
+import type { Tenant } from '../../core/tenants/tenant.ts';
+import type { Tenants } from '../../core/tenants/tenants.ts';
+import { exposeBudget } from '../budget/report.ts';
+import { expose } from './registry.ts';
+
+/** What a connection has waiting: messages to read, requests to answer and bytes to send. */
+export interface Backlog {
+  readonly inbox: number;
+  readonly query: number;
+  readonly outbox: number;
+}
+
+function sum<T>(items: Iterable<T>, size: (item: T) => number): number {
+  let total = 0;
+  for (const item of items) total += size(item);
+  return total;
+}
+
+/** Registers the gauges of a running pod. They walk its state when they are scraped, and cost nothing in between. */
+export function exposePod(pod: Pod, tenants: Tenants, lifecycle: Lifecycle): void {
+  const overTenants = (size: (tenant: Tenant) => number): number => sum(tenants, size);
+  const waiting = (queue: keyof Backlog): number =>
+    overTenants(({ connections }) => sum(connections, ({ backlog }) => backlog?.[queue] ?? 0));
+  const { bus } = pod;
+  exposeBudget(pod.budget);
+
+  expose({ name: 'meridian_connections', help: 'Open WebSockets.', read: () => pod.heartbeat.size });
+  expose({
+    name: 'meridian_subscriptions',
+    help: 'Open subscriptions.',
+    read: () => overTenants(({ feed }) => feed.index.size),
+  });
+  expose({
+    name: 'meridian_communities_loaded',
+    help: 'Communities that the pod holds in memory.',
+    read: () => overTenants(() => 1),
+  });
+  expose({
+    name: 'meridian_queue_depth',
+    help: 'Messages, events, requests or jobs that are in a queue or being worked on.',
+    labelNames: ['queue'],
+    read: () => ({
+      inbox: waiting('inbox'),
+      verify: pod.verifyQueue.depth,
+      commit: overTenants(({ intake }) => intake.depth),
+      query: waiting('query'),
+      jobs: pod.jobs.depth,
+    }),
+  });
+  expose({ name: 'meridian_outbox_bytes', help: 'Bytes that wait for their readers.', read: () => waiting('outbox') });
+  expose({
+    name: 'meridian_scans_total',
+    help: 'Reads of index ranges, by what answered them.',
+    labelNames: ['by'],
+    read: () => pod.store.indexCache.answered,
+  });
+  expose({
+    name: 'meridian_index_cache_bytes',
+    help: 'Memory that the cached indexes of busy communities take.',
+    read: () => pod.store.indexCache.bytes,
+  });
+  expose({
+    name: 'meridian_memory_limit_bytes',
+    help: 'What the pod and its git processes may use.',
+    read: () => pod.settings.memoryBytes,
+  });
+  expose({
+    name: 'meridian_ready',
+    help: '1 if /readyz answers 200.',
+    aggregator: 'min',
+    read: async () => Number((await lifecycle.readiness()).ready),
+  });
+  if (bus) {
+    expose({ name: 'meridian_bus_up', help: '1 if the bus answers.', aggregator: 'min', read: () => Number(bus.up) });
+  }
+}

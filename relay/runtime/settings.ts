@@ -1,0 +1,206 @@
+import type { BlockList } from 'node:net';
+import { homedir, totalmem } from 'node:os';
+import { join, resolve } from 'node:path';
+import type { LevelWithSilent } from 'pino';
+import { z } from 'zod';
+import { EXIT, Failure } from '../../schema/failure.ts';
+import { DEFAULT_LIMITS, HIGHEST_LIMIT, LIMIT_NAMES, type Limits, limitsSchema } from '../../schema/limits.ts';
+import { readSecrets } from '../../schema/sealed.ts';
+import type { BlobSettings } from '../../subsystems/blobs/index.ts';
+import type { GitSettings } from '../../subsystems/git/index.ts';
+import { HOSTING_VARIABLES, type HostingSettings, hostingSettings } from '../features/hosting/settings.ts';
+import { addressList } from './outgoing/addresses.ts';
+
+export interface Settings {
+  bind: string;
+  /** 0 asks the system for a free port. */
+  port: number;
+  dataDir: string;
+  databaseUrl?: string;
+  /** The first is for `databaseUrl`, and the others for shards on other servers. */
+  adminDatabaseUrls: string[];
+  /** Always there with `databaseUrl`. The embedded database otherwise keeps one in `dataDir`. */
+  secret?: Buffer;
+  redisUrl?: string;
+  /** None in a cluster without a bucket. */
+  blobs?: BlobSettings;
+  git: GitSettings;
+  rateLimits: boolean;
+  verify: 'batch' | 'noble';
+  transport: 'auto' | 'uws' | 'ws';
+  trustedProxies: BlockList;
+  /** What outgoing requests may reach besides public addresses. */
+  outgoingAllow: BlockList;
+  logLevel: LevelWithSilent;
+  pingSeconds: number;
+  drainSeconds: number;
+  /** What the pod may use in all. */
+  memoryBytes: number;
+  cacheBytes: number;
+  deleteGraceSeconds: number;
+  ceilings: Limits;
+  /** None unless hosting is turned on. */
+  hosting?: HostingSettings;
+  metricsPort?: number;
+  /** The consumers that a pod runs. All of them, if not given. */
+  consumers?: string[];
+  auditSeconds: number;
+}
+
+type Environment = Record<string, string | undefined>;
+
+const address = z.union([z.ipv4(), z.ipv6()]);
+const decimal = z
+  .string()
+  .regex(/^\d*\.?\d+$/)
+  .transform(Number);
+const commaList = z.string().transform((text) => text.split(',').map((item) => item.trim()));
+const ranges = commaList
+  .pipe(z.array(z.union([address, z.cidrv4(), z.cidrv6()])))
+  .default([])
+  .describe('IP addresses and CIDR ranges with commas between them, such as 127.0.0.1,10.0.0.0/8');
+/** Several hosts with commas between them make no URL, so it is tried with each alone. */
+const postgresUrl = z.string().refine((text) => {
+  const [, before, hosts, after] = /^(postgres(?:ql)?:\/\/(?:[^/?#]*@)?)([^/?#]*)(.*)$/s.exec(text) ?? [];
+  return hosts?.split(',').every((host) => URL.canParse(before + host + after));
+});
+const httpUrl = z
+  .url({ protocol: /^https?$/ })
+  .optional()
+  .describe('an http:// or https:// URL');
+const POSTGRES_URL = 'a URL such as postgres://USER:PASSWORD@HOST/DATABASE, with special characters percent-encoded';
+
+/** Each description completes the sentence "NAME must be ...". No message quotes a value, since it may be a secret. */
+const variables = z.object({
+  MERIDIAN_BIND: z.union([address, z.hostname()]).default('127.0.0.1').describe('an IP address or a host name'),
+  MERIDIAN_PORT: decimal.pipe(z.int().max(65535)).default(7447).describe('a whole number from 0 to 65535'),
+  MERIDIAN_DATA_DIR: z.string().optional(),
+  DATABASE_URL: postgresUrl.optional().describe(POSTGRES_URL),
+  MERIDIAN_ADMIN_DATABASE_URL: z
+    .string()
+    .transform((text) => text.trim().split(/[\s,]+(?=postgres(?:ql)?:\/\/)/))
+    .pipe(z.array(postgresUrl))
+    .default([])
+    .describe(`${POSTGRES_URL}, or several with spaces between them`),
+  MERIDIAN_SECRET: z
+    .string()
+    .refine(readSecrets)
+    .optional()
+    .describe('64 hex digits, as `openssl rand -hex 32` prints, or two such with a comma between them'),
+  REDIS_URL: z
+    .url({ protocol: /^rediss?$/ })
+    .optional()
+    .describe('a redis:// or rediss:// URL'),
+  MERIDIAN_S3_BUCKET: z
+    .string()
+    .regex(/^[\w.-]{3,255}$/)
+    .optional()
+    .describe('the name of a bucket'),
+  MERIDIAN_S3_ENDPOINT: httpUrl,
+  MERIDIAN_S3_PUBLIC_ENDPOINT: httpUrl,
+  MERIDIAN_GIT_CACHE_MB: decimal.pipe(z.int().min(1)).default(4096).describe('a positive whole number'),
+  MERIDIAN_GIT_PROCESSES: decimal.pipe(z.int().min(1).max(1024)).default(16).describe('a whole number from 1 to 1024'),
+  MERIDIAN_RATE_LIMITS: z.enum(['on', 'off']).default('on').describe('on or off'),
+  MERIDIAN_VERIFY: z.enum(['batch', 'noble']).default('batch').describe('batch or noble'),
+  MERIDIAN_TRANSPORT: z.enum(['auto', 'uws', 'ws']).default('auto').describe('auto, uws or ws'),
+  MERIDIAN_TRUSTED_PROXIES: ranges,
+  MERIDIAN_OUTGOING_ALLOW: ranges,
+  MERIDIAN_LOG_LEVEL: z
+    .enum(['trace', 'debug', 'info', 'warn', 'error', 'fatal', 'silent'])
+    .default('info')
+    .describe('trace, debug, info, warn, error, fatal or silent'),
+  MERIDIAN_PING_SECONDS: decimal
+    .pipe(z.number().positive().max(3600))
+    .default(30)
+    .describe('a number above 0, up to 3600'),
+  MERIDIAN_DRAIN_SECONDS: decimal.pipe(z.number().max(3600)).optional().describe('a number from 0 to 3600'),
+  MERIDIAN_MEMORY_MB: decimal.pipe(z.int().min(1)).default(machineMb).describe('a positive whole number'),
+  MERIDIAN_CACHE_MB: decimal.pipe(z.int().min(1).max(65536)).optional().describe('a whole number from 1 to 65536'),
+  MERIDIAN_DELETE_GRACE_DAYS: decimal.pipe(z.number().max(3650)).default(7).describe('a number from 0 to 3650'),
+  MERIDIAN_METRICS_PORT: decimal.pipe(z.int().max(65535)).optional().describe('a whole number from 0 to 65535'),
+  MERIDIAN_CONSUMERS: commaList.transform((names) => names.filter((name) => name !== 'none')).optional(),
+  MERIDIAN_AUDIT_SECONDS: decimal.pipe(z.number().max(86_400)).default(60).describe('a number from 0 to 86400'),
+  ...HOSTING_VARIABLES,
+  MERIDIAN_CEILINGS: commaList
+    .transform((pairs) => pairs.map((pair) => pair.split(/\s*=\s*/)))
+    .pipe(z.array(z.tuple([z.string(), z.string()])))
+    .transform((pairs) => Object.fromEntries<unknown>(pairs))
+    .pipe(limitsSchema)
+    .default({})
+    .describe(
+      `name=value pairs with commas between them, each a whole number from 1 to ${HIGHEST_LIMIT} for ${LIMIT_NAMES.join(', ')}`,
+    ),
+});
+
+export const VARIABLE_NAMES = Object.keys(variables.shape);
+
+export function readSettings(env: Environment): Settings {
+  const result = variables.safeParse(Object.fromEntries(Object.entries(env).filter(([, value]) => value)));
+  if (!result.success) {
+    const names = new Set(result.error.issues.map((issue) => issue.path[0] as keyof typeof variables.shape));
+    const lines = [...names].map((name) => `${name} must be ${variables.shape[name].description}.`);
+    throw new Failure(EXIT.config, lines.join('\n'));
+  }
+  const given = result.data;
+  if (given.DATABASE_URL && !given.MERIDIAN_SECRET) {
+    throw new Failure(
+      EXIT.config,
+      'MERIDIAN_SECRET must be set with DATABASE_URL. Make one with `openssl rand -hex 32` and keep it: it seals the community keys.',
+    );
+  }
+  const {
+    MERIDIAN_S3_BUCKET: bucket,
+    MERIDIAN_S3_ENDPOINT: endpoint,
+    MERIDIAN_S3_PUBLIC_ENDPOINT: publicEndpoint,
+  } = given;
+  if (!bucket && (endpoint || publicEndpoint))
+    throw new Failure(EXIT.config, 'MERIDIAN_S3_BUCKET must be set with an S3 endpoint.');
+  const dataDir = resolve(given.MERIDIAN_DATA_DIR ?? defaultDataDir(env));
+  const files = given.REDIS_URL ? undefined : { folder: join(dataDir, 'blobs') };
+  return {
+    bind: given.MERIDIAN_BIND,
+    port: given.MERIDIAN_PORT,
+    dataDir,
+    databaseUrl: given.DATABASE_URL,
+    adminDatabaseUrls: given.MERIDIAN_ADMIN_DATABASE_URL,
+    secret: given.MERIDIAN_SECRET ? readSecrets(given.MERIDIAN_SECRET) : undefined,
+    redisUrl: given.REDIS_URL,
+    blobs: bucket
+      ? { bucket, endpoint, publicEndpoint, region: env.AWS_REGION || env.AWS_DEFAULT_REGION || 'us-east-1' }
+      : files,
+    git: {
+      folder: join(dataDir, 'git-cache'),
+      cacheBytes: given.MERIDIAN_GIT_CACHE_MB * 2 ** 20,
+      processes: given.MERIDIAN_GIT_PROCESSES,
+    },
+    rateLimits: given.MERIDIAN_RATE_LIMITS === 'on',
+    verify: given.MERIDIAN_VERIFY,
+    transport: given.MERIDIAN_TRANSPORT,
+    trustedProxies: addressList(given.MERIDIAN_TRUSTED_PROXIES),
+    outgoingAllow: addressList(given.MERIDIAN_OUTGOING_ALLOW),
+    logLevel: given.MERIDIAN_LOG_LEVEL,
+    pingSeconds: given.MERIDIAN_PING_SECONDS,
+    // A lone pod's clients have nowhere else to go, so it keeps them waiting no longer than it must.
+    drainSeconds: given.MERIDIAN_DRAIN_SECONDS ?? (given.REDIS_URL ? 10 : 0),
+    memoryBytes: given.MERIDIAN_MEMORY_MB * 2 ** 20,
+    // The cache takes its share only as it fills.
+    cacheBytes:
+      (given.MERIDIAN_CACHE_MB ?? Math.round(Math.min(Math.max(given.MERIDIAN_MEMORY_MB / 16, 32), 4096))) * 2 ** 20,
+    deleteGraceSeconds: Math.round(given.MERIDIAN_DELETE_GRACE_DAYS * 86_400),
+    ceilings: { ...DEFAULT_LIMITS, ...given.MERIDIAN_CEILINGS },
+    hosting: hostingSettings(given),
+    metricsPort: given.MERIDIAN_METRICS_PORT,
+    consumers: given.MERIDIAN_CONSUMERS,
+    auditSeconds: given.MERIDIAN_AUDIT_SECONDS,
+  };
+}
+
+function machineMb(): number {
+  return Math.floor(Math.min(totalmem(), process.constrainedMemory() || Infinity) / 2 ** 20);
+}
+
+function defaultDataDir(env: Environment): string {
+  if (process.getuid?.() === 0) return '/var/lib/meridian';
+  if (process.platform === 'darwin') return join(homedir(), 'Library/Application Support/meridian');
+  return join(env.XDG_DATA_HOME || join(homedir(), '.local/share'), 'meridian');
+}
