@@ -4,7 +4,7 @@ import { openBlobs } from '../subsystems/blobs/index.ts';
 import { Bus } from '../subsystems/bus/index.ts';
 import { GitStore } from '../subsystems/git/index.ts';
 import { WAKE } from '../subsystems/push/index.ts';
-import { MemoryBoard, SharedState, Windows } from '../subsystems/state/index.ts';
+import { MemoryTtlStore, RateWindows, SharedState } from '../subsystems/state/index.ts';
 import type { Shard, Store } from '../subsystems/store/index.ts';
 import { createVerifier } from '../subsystems/verify/index.ts';
 import { Heartbeat } from './core/connection/heartbeat.ts';
@@ -13,7 +13,7 @@ import { createApp, serveCall } from './core/http/app.ts';
 import { VerifyQueue } from './core/ingest/verify-queue.ts';
 import { Lifecycle } from './core/lifecycle.ts';
 import type { Pod } from './core/pod.ts';
-import { Gate } from './core/tenants/gate.ts';
+import { HostBinder } from './core/tenants/host-binder.ts';
 import { POLL_MS, Tenants } from './core/tenants/tenants.ts';
 import { loadTransport } from './core/transport/index.ts';
 import type { Handlers } from './core/transport/transport.ts';
@@ -31,17 +31,17 @@ import { handleWorkflowJobs } from './features/workflows/jobs.ts';
 import { Budget, TEND_MS } from './runtime/budget/budget.ts';
 import { clientBytes, ProcessMemory } from './runtime/budget/process.ts';
 import { chooseConsumers, isChosen } from './runtime/consumers/catalogue.ts';
-import { Pace } from './runtime/consumers/pace.ts';
 import { runConsumers } from './runtime/consumers/run.ts';
+import { ConsumerThrottle } from './runtime/consumers/throttle.ts';
 import { watchDrift } from './runtime/drift.ts';
+import { ErrorReporter } from './runtime/error-reporter.ts';
 import { every } from './runtime/every.ts';
 import { JobQueue } from './runtime/jobs/queue.ts';
+import { ClusterActivity, SAMPLE_MS } from './runtime/metrics/cluster-activity.ts';
 import { countUpgrade } from './runtime/metrics/http.ts';
 import { exposePod } from './runtime/metrics/pod.ts';
-import { SAMPLE_MS, Watch } from './runtime/metrics/watch.ts';
 import { OutgoingClient } from './runtime/outgoing/client.ts';
 import type { Settings } from './runtime/settings.ts';
-import { Trouble } from './runtime/trouble.ts';
 
 export interface Relay {
   readonly port: number;
@@ -79,29 +79,29 @@ export async function startRelay(settings: Settings, store: Store, log: Logger, 
   const pod: Pod = {
     settings,
     log,
-    trouble: new Trouble(log),
+    errors: new ErrorReporter(log),
     store,
     budget,
     bus: redisUrl ? connectBus(redisUrl, log) : undefined,
     outgoing,
-    jobs: new JobQueue(store, (error) => pod.trouble.report(error)),
+    jobs: new JobQueue(store, (error) => pod.errors.report(error)),
     blobs,
     git,
-    board: shared ?? new MemoryBoard(),
-    windows: new Windows(),
+    ttlStore: shared ?? new MemoryTtlStore(),
+    windows: new RateWindows(),
     verifier,
     verifyQueue: new VerifyQueue(verifier, log),
     heartbeat: new Heartbeat(settings.pingSeconds),
-    pace: new Pace(),
-    watch: new Watch(shared),
+    pace: new ConsumerThrottle(),
+    watch: new ClusterActivity(shared),
   };
   const tenants = new Tenants(pod);
   if (git) pod.jobs.handle(UPKEEP, upkeep(tenants));
   pod.jobs.handle(WAKE, wakeUps(tenants));
-  const gate = new Gate(pod, tenants);
+  const gate = new HostBinder(pod, tenants);
   const lifecycle = new Lifecycle(pod, tenants);
   if (settings.metricsPort !== undefined) exposePod(pod, tenants, lifecycle);
-  const failed = (error: unknown): void => pod.trouble.report(error);
+  const failed = (error: unknown): void => pod.errors.report(error);
 
   const hosting = openHosting(pod, tenants);
   const app = createApp(gate, lifecycle, hosting && hostingRoutes(hosting, gate));

@@ -22,13 +22,13 @@ export interface Segment extends Generation {
 
 export const segmentName = (object: string): string => `archive/${object}`;
 
-export interface Place {
+export interface SegmentPosition {
   readonly rank: number;
   readonly seq: number;
 }
 
 /** An event as a segment holds it. */
-export interface Entry extends Place {
+export interface Entry extends SegmentPosition {
   /** The keys of the store's indexes that it is found under, 32 hex digits each. */
   readonly keys: readonly string[];
   readonly text: Buffer;
@@ -44,9 +44,9 @@ export interface KeyRange {
 /** How the store reads segments. They offer candidates, which may have been erased since. It throws `ArchiveError`. */
 export interface SegmentReader {
   /** The `take` highest places in the range, and any that tie with the last. */
-  find(segment: Segment, range: KeyRange, take: number): Promise<Place[]>;
+  find(segment: Segment, range: KeyRange, take: number): Promise<SegmentPosition[]>;
   /** The texts at these places, in order. With `fresh`, nothing comes from a cache. */
-  texts(segment: Segment, places: readonly Place[], fresh: boolean): Promise<Buffer[]>;
+  texts(segment: Segment, places: readonly SegmentPosition[], fresh: boolean): Promise<Buffer[]>;
 }
 
 /** The archive could not be read or written. */

@@ -14,7 +14,7 @@ export const Audience = {
   parties: -1,
 } as const;
 
-export const Circle = {
+export const Visibility = {
   contents: 0,
   /** What it takes to find a channel and ask for it. */
   listing: 1,
@@ -24,14 +24,14 @@ export const Circle = {
   staff: 3,
 } as const;
 
-export type Circle = (typeof Circle)[keyof typeof Circle];
+export type Visibility = (typeof Visibility)[keyof typeof Visibility];
 
-export const audienceOfCircle = (scope: number, circle: Circle): number => scope * 4 + circle;
-export const COMMUNITY_STAFF = audienceOfCircle(COMMUNITY, Circle.staff);
+export const audienceIn = (scope: number, circle: Visibility): number => scope * 4 + circle;
+export const COMMUNITY_STAFF = audienceIn(COMMUNITY, Visibility.staff);
 export const scopeOf = (audience: number): number => Math.max(0, audience >> 2);
-export const circleOf = (audience: number): Circle => (audience & 3) as Circle;
+export const visibilityOf = (audience: number): Visibility => (audience & 3) as Visibility;
 /** Whether it is the readers of some channel. */
-export const isContents = (audience: number): boolean => audience > 0 && circleOf(audience) === Circle.contents;
+export const isContents = (audience: number): boolean => audience > 0 && visibilityOf(audience) === Visibility.contents;
 
 /** The audience of a private event with this one recipient. It is a hint: the event itself decides. */
 export function audienceOfRecipient(key: string): number {

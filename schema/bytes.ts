@@ -11,7 +11,7 @@ export function hexBits(text: string, at: number, digits: number): number {
 }
 
 /** Bytes that grow at their end. */
-export class Writer {
+export class ByteWriter {
   length = 0;
   #bytes = Buffer.allocUnsafe(1024);
 
@@ -33,7 +33,7 @@ export class Writer {
   }
 
   /** Moves the other's bytes here, after their length. */
-  drain(other: Writer): void {
+  drain(other: ByteWriter): void {
     this.varint(other.length);
     if (this.length + other.length > this.#bytes.length) this.#grow(other.length);
     for (let i = 0; i < other.length; i++) this.#bytes[this.length++] = other.#bytes[i];
@@ -52,7 +52,7 @@ export class Writer {
   }
 }
 
-export class Reader {
+export class ByteReader {
   readonly bytes: Buffer;
   at: number;
 

@@ -2,7 +2,7 @@ import { hash } from 'node:crypto';
 import type { Sql, TransactionSql } from 'postgres';
 import type { Community } from './community.ts';
 import { type EventTemplate, isRecord, type NostrEvent } from './event.ts';
-import type { Along } from './jobs.ts';
+import type { ExtraStatements } from './jobs.ts';
 
 /** Which parts of the log a consumer takes. Its cursor passes over the rest. */
 export interface Interest {
@@ -99,7 +99,7 @@ export interface Batch extends LogPage {
 export interface Services {
   readonly sql: Sql;
   /** Signs as the community and stores the event, for all who may read the community, unless `along` fails. */
-  announce(community: number, template: EventTemplate, along: Along): Promise<NostrEvent>;
+  announce(community: number, template: EventTemplate, along: ExtraStatements): Promise<NostrEvent>;
 }
 
 /**

@@ -6,7 +6,7 @@ import type { Statement } from './sql.ts';
 export type Queries = postgres.Sql | postgres.TransactionSql;
 
 /** Statements that commit with a job's progress, and only if its lease still holds. They are built, not awaited. */
-export type Along = (sql: Queries) => Statement[];
+export type ExtraStatements = (sql: Queries) => Statement[];
 
 export interface NewJob {
   readonly community: number;
@@ -33,11 +33,11 @@ export interface Job<Payload = unknown> {
   /** The events of the work in hand. They are kept before they are returned, so every try sends the same bytes. */
   outbox(sign: () => Promise<NostrEvent[]>): Promise<NostrEvent[]>;
   /** Records progress and goes on: the tries start again and the outbox is emptied. */
-  advance(along?: Along): Promise<void>;
+  advance(along?: ExtraStatements): Promise<void>;
   /** Records progress, and lets go of the job until later. */
-  sleep(ms: number, along?: Along): Promise<void>;
+  sleep(ms: number, along?: ExtraStatements): Promise<void>;
   /** Ends the job. A handler that just returns has the same effect. */
-  finish(along?: Along): Promise<void>;
+  finish(along?: ExtraStatements): Promise<void>;
 }
 
 /** An expected failure of one try, which is not logged. `afterMs` is the least time until the next. */

@@ -2,7 +2,7 @@ import type { Channel } from './channel.ts';
 import type { Community, CommunitySettings, Head, Mode } from './community.ts';
 import type { EventTemplate } from './event.ts';
 import type { CommunityRole, Grant, NewGrant } from './grants.ts';
-import type { Along } from './jobs.ts';
+import type { ExtraStatements } from './jobs.ts';
 
 export interface Invite {
   readonly creator: string;
@@ -101,7 +101,7 @@ export interface Change {
   /** Ids of events to remove. */
   readonly erase?: readonly string[];
   /** Statements on other tables, which run last. One that logs an act returns its number as `head`. */
-  readonly along?: Along;
+  readonly along?: ExtraStatements;
   /** It changes nobody's access, and nothing that another act reads, so the epoch stays. */
   readonly quiet?: boolean;
   /** Its command is only recorded, so that it cannot take effect later. */

@@ -3,7 +3,7 @@ import { ARCHIVE } from '../../relay/features/archive/upkeep.ts';
 import { openDatabase } from '../../relay/runtime/database.ts';
 import { readSettings } from '../../relay/runtime/settings.ts';
 import { type NostrEvent, serializeEvent } from '../../schema/event.ts';
-import { type ArchiveStatus, type Draft, Store } from '../../subsystems/store/index.ts';
+import { type AcceptedEvent, type ArchiveStatus, Store } from '../../subsystems/store/index.ts';
 import type { OwnRelay } from '../relays/meridian.ts';
 import { secondsSince } from '../workloads/workload.ts';
 import { CHUNK, type History, HOT_DAYS } from './history.ts';
@@ -12,7 +12,7 @@ import { CHUNK, type History, HOT_DAYS } from './history.ts';
 const BACKLOG = 20_000;
 const LOOK_MS = 100;
 
-function draftOf(event: NostrEvent): Draft {
+function draftOf(event: NostrEvent): AcceptedEvent {
   return { event, json: serializeEvent(event), audience: 0, implied: [], deletion: undefined, unkept: false };
 }
 

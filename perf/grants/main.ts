@@ -3,8 +3,8 @@ import { randomBytes } from 'node:crypto';
 import { rmSync } from 'node:fs';
 import { AccessView } from '../../relay/core/access/view.ts';
 import { type Session, withSession } from '../../relay/core/command-line/session.ts';
+import { CommunityAccess } from '../../relay/core/tenants/community-access.ts';
 import { createCommunity } from '../../relay/core/tenants/create.ts';
-import { Ledger } from '../../relay/core/tenants/ledger.ts';
 import { newChannel } from '../../schema/channel.ts';
 import { OPERATOR, type Role } from '../../schema/grants.ts';
 import type { AccessDelta } from '../../schema/workspace.ts';
@@ -38,13 +38,13 @@ async function run({ store: { directory }, store, database, settings: { ceilings
   });
   const read = (after: number): Promise<AccessDelta> => directory.access(id, after) as Promise<AccessDelta>;
   const first = await read(0);
-  const ledger = new Ledger(store, first, ceilings);
+  const access = new CommunityAccess(store, first, ceilings);
   const give = (keys: readonly string[], role: Role): Promise<unknown> => {
     const grants = keys.map((subject, n) => ({ subject, scope: 1 + (n % CHANNELS), role, justification: role }));
-    return ledger.change(OPERATOR, () => ({ grants, result: undefined }));
+    return access.change(OPERATOR, () => ({ grants, result: undefined }));
   };
   const channels = Array.from({ length: CHANNELS }, (_, n) => newChannel(n + 1, `channel-${n}`));
-  await ledger.change(OPERATOR, () => ({ channels, result: undefined }));
+  await access.change(OPERATOR, () => ({ channels, result: undefined }));
   await give(newKeys(STAYING), 'member');
   await measure(`running through ${STRANGERS} joins and leaves`, async () => {
     for (let done = 0; done < STRANGERS; done += KEYS_AT_ONCE) {
@@ -52,14 +52,14 @@ async function run({ store: { directory }, store, database, settings: { ceilings
       await give(keys, 'member');
       await give(keys, 'removed');
     }
-    return [2 * STRANGERS, ledger.view];
+    return [2 * STRANGERS, access.view];
   });
   const load = async (after = 0): Promise<[number, AccessView]> => {
     const delta = await read(after);
     return [delta.grants.length, new AccessView(delta, ceilings, after === 0)];
   };
   await measure('a first load', load);
-  await ledger.saveLiveGrants();
+  await access.saveLiveGrants();
   await measure('a load once the live rows are saved', load);
   await measure('for comparison, keeping every row', () => load(first.seq));
 }

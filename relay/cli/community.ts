@@ -8,7 +8,7 @@ import type { CommunityChange } from '../../subsystems/store/index.ts';
 import { AccessView } from '../core/access/view.ts';
 import { hostArgument, keyArgument } from '../core/command-line/arguments.ts';
 import { print, table } from '../core/command-line/output.ts';
-import { findCommunity, openLedger, type Session, withSession } from '../core/command-line/session.ts';
+import { findCommunity, openAccess, type Session, withSession } from '../core/command-line/session.ts';
 import { addHost, close, erase, removeHost, resume, suspend } from '../core/tenants/changes.ts';
 import { createCommunity } from '../core/tenants/create.ts';
 import { removeLapsed } from '../features/members/roles.ts';
@@ -82,9 +82,9 @@ function set({ mode, limit, ...texts }: SetOptions, community: Community, { sett
 /** Opening a community must not hand its private channels back to a guest whose time ran out. */
 function beforeOpening(host: string): Promise<unknown> {
   return withSession(async (session) => {
-    const ledger = await openLedger(session, host);
-    return ledger.change(OPERATOR, () => {
-      const grants = ledger.view.community.mode === 'members' ? removeLapsed(ledger.view) : [];
+    const access = await openAccess(session, host);
+    return access.change(OPERATOR, () => {
+      const grants = access.view.community.mode === 'members' ? removeLapsed(access.view) : [];
       return { grants, idle: grants.length === 0, result: undefined };
     });
   });

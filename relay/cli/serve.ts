@@ -4,7 +4,7 @@ import type { Logger } from 'pino';
 import { EXIT, Failure } from '../../schema/failure.ts';
 import { hostOfAddress, LOCAL_HOSTS } from '../../schema/hosts.ts';
 import { ROSTER_BEAT_MS } from '../../subsystems/store/index.ts';
-import { openLedger, type Session, withSession } from '../core/command-line/session.ts';
+import { openAccess, type Session, withSession } from '../core/command-line/session.ts';
 import { type Stopped, stopSignal } from '../core/command-line/stop.ts';
 import { createCommunity } from '../core/tenants/create.ts';
 import { markFolder } from '../features/archive/folder.ts';
@@ -84,7 +84,7 @@ async function runOnly(
 async function localOwnerCode(session: Session): Promise<string | undefined> {
   const [community] = await session.store.directory.find(['localhost']);
   if (community?.state !== 'active') return undefined;
-  return ownerCode(await openLedger(session, 'localhost'), session.database.secret);
+  return ownerCode(await openAccess(session, 'localhost'), session.database.secret);
 }
 
 async function serve(session: Session, { pods, only }: Options): Promise<void> {

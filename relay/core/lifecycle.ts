@@ -65,7 +65,7 @@ export class Lifecycle {
   /** Anyone may ask, so callers share one probe: they must not queue ahead of the checks of access. */
   #answers(shard: Shard): Promise<boolean> {
     const probe =
-      this.#probes.get(shard) ?? this.#pod.trouble.guard(shard.ping()).finally(() => this.#probes.delete(shard));
+      this.#probes.get(shard) ?? this.#pod.errors.guard(shard.ping()).finally(() => this.#probes.delete(shard));
     this.#probes.set(shard, probe);
     return Promise.race([probe.then((refusal) => !refusal), sleep(READY_MS, false)]);
   }
@@ -102,9 +102,9 @@ export class Lifecycle {
       if (wait > 0) await until(() => !open(), wait);
       connection.leave();
     }
-    const idle = (): boolean => this.#requests === 0 && [...this.#tenants].every(({ intake }) => intake.idle);
+    const idle = (): boolean => this.#requests === 0 && [...this.#tenants].every(({ commitQueue }) => commitQueue.idle);
     for (const tenant of this.#tenants) {
-      tenant.intake.close();
+      tenant.commitQueue.close();
       for (const connection of tenant.connections) connection.leave();
     }
     await until(idle, ANSWER_MS);

@@ -4,15 +4,15 @@ import type { Outgoing } from '../../schema/outgoing.ts';
 
 import type { Bus } from '../../subsystems/bus/index.ts';
 import type { GitStore } from '../../subsystems/git/index.ts';
-import type { Board, Windows } from '../../subsystems/state/index.ts';
+import type { RateWindows, TtlStore } from '../../subsystems/state/index.ts';
 import type { Store } from '../../subsystems/store/index.ts';
 import type { Verifier } from '../../subsystems/verify/index.ts';
 import type { Budget } from '../runtime/budget/budget.ts';
-import type { Pace } from '../runtime/consumers/pace.ts';
+import type { ConsumerThrottle } from '../runtime/consumers/throttle.ts';
+import type { ErrorReporter } from '../runtime/error-reporter.ts';
 import type { JobQueue } from '../runtime/jobs/queue.ts';
-import type { Watch } from '../runtime/metrics/watch.ts';
+import type { ClusterActivity } from '../runtime/metrics/cluster-activity.ts';
 import type { Settings } from '../runtime/settings.ts';
-import type { Trouble } from '../runtime/trouble.ts';
 import type { Heartbeat } from './connection/heartbeat.ts';
 import type { VerifyQueue } from './ingest/verify-queue.ts';
 
@@ -20,7 +20,7 @@ import type { VerifyQueue } from './ingest/verify-queue.ts';
 export interface Pod {
   readonly settings: Settings;
   readonly log: Logger;
-  readonly trouble: Trouble;
+  readonly errors: ErrorReporter;
   readonly store: Store;
   readonly budget: Budget;
   /** There is one when the pod is part of a cluster. */
@@ -31,11 +31,11 @@ export interface Pod {
   readonly blobs: Blobs | undefined;
   /** None without `blobs`. */
   readonly git: GitStore | undefined;
-  readonly board: Board;
-  readonly windows: Windows;
+  readonly ttlStore: TtlStore;
+  readonly windows: RateWindows;
   readonly verifier: Verifier;
   readonly verifyQueue: VerifyQueue;
   readonly heartbeat: Heartbeat;
-  readonly pace: Pace;
-  readonly watch: Watch;
+  readonly pace: ConsumerThrottle;
+  readonly watch: ClusterActivity;
 }

@@ -1,13 +1,13 @@
 import { hash } from 'node:crypto';
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { seededRandom } from '../../perf/load/random.ts';
-import { audienceOfCircle, Circle } from '../../schema/audience.ts';
+import { audienceIn, Visibility } from '../../schema/audience.ts';
 import { type NostrEvent, nowSeconds } from '../../schema/event.ts';
 import { makeFilter, matches } from '../../schema/filter.ts';
 import { readSearch, type Search } from '../../schema/search/search.ts';
-import { Breath } from '../../subsystems/search/breath.ts';
 import { SearchIndex, searchIndexer } from '../../subsystems/search/index.ts';
 import { fromLog } from '../../subsystems/search/sources.ts';
+import { TimeSlicer } from '../../subsystems/search/time-slicer.ts';
 import { type Deployment, deploy } from './support/deployment.ts';
 import { idsOf, newKey } from './support/keys.ts';
 import { indexed, makeChannel } from './support/search.ts';
@@ -35,8 +35,8 @@ test('a reader of one small channel gets a full page, and a search far ahead of 
   await makeChannel(admin, owner, 'large');
   const notes = (count: number, from: number) =>
     Array.from({ length: count }, (_, i) => ({ content: 'word', created_at: from - i }));
-  const small = await store(id, audienceOfCircle(1, Circle.contents), notes(30, 100_000));
-  const large = await store(id, audienceOfCircle(2, Circle.contents), notes(10_001, nowSeconds()));
+  const small = await store(id, audienceIn(1, Visibility.contents), notes(30, 100_000));
+  const large = await store(id, audienceIn(2, Visibility.contents), notes(10_001, nowSeconds()));
   const reader = await connect(member);
   const behind = expect.stringContaining('error: the search index is catching up');
   expect(await reader.subscribe('gap', { search: 'word' })).toEqual({ events: [], closed: behind });
@@ -142,7 +142,7 @@ test('a batch with a huge vocabulary is sorted in pieces, and still makes one pa
   const { entries } = await d.store.cursors.read(id, searchIndexer.interest, 0, 100);
   const sources = await fromLog(
     entries.filter((entry) => entry.type === 'event'),
-    new Breath(),
+    new TimeSlicer(),
   );
   expect(sources.map(({ documents }) => documents.length)).toEqual([3, 3, 1]);
   await indexed(d, id);

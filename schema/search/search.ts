@@ -1,5 +1,5 @@
 import { Refusal } from '../reasons.ts';
-import { SEARCHABLE_KINDS, textOf, type Worded, wordsOf } from './words.ts';
+import { SEARCHABLE_KINDS, type SearchableEvent, textOf, wordsOf } from './words.ts';
 
 /** Words that follow each other. */
 export interface Phrase {
@@ -58,9 +58,9 @@ export function readSearch(text: unknown, mode: unknown, page: unknown): Search 
 }
 
 /** A live event meets every subscriber's search in a row, and is taken apart once. */
-let last: { event: Worded; line: string } | undefined;
+let last: { event: SearchableEvent; line: string } | undefined;
 
-export function matchesSearch({ wanted, excluded }: Search, event: Worded): boolean {
+export function matchesSearch({ wanted, excluded }: Search, event: SearchableEvent): boolean {
   if (!SEARCHABLE_KINDS.has(event.kind)) return false;
   if (last?.event !== event) last = { event, line: ` ${textOf(event).words.join(' ')} ` };
   const { line } = last;

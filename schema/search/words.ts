@@ -47,7 +47,7 @@ export interface Text {
   readonly titled: number;
 }
 
-export type Worded = Pick<NostrEvent, 'kind' | 'tags' | 'content'>;
+export type SearchableEvent = Pick<NostrEvent, 'kind' | 'tags' | 'content'>;
 
 function profileOf(content: string): Record<string, unknown> {
   try {
@@ -58,7 +58,7 @@ function profileOf(content: string): Record<string, unknown> {
   }
 }
 
-function fieldsOf(event: Worded): { titles: unknown[]; rest: unknown[] } {
+function fieldsOf(event: SearchableEvent): { titles: unknown[]; rest: unknown[] } {
   if (event.kind === Kind.profile) {
     const { name, display_name, nip05, about } = profileOf(event.content);
     return { titles: [name, display_name], rest: [nip05, about] };
@@ -75,7 +75,7 @@ function append(words: string[], field: unknown): string[] {
 }
 
 /** What an event of a searchable kind is found by. The index and live matching both read it. */
-export function textOf(event: Worded): Text {
+export function textOf(event: SearchableEvent): Text {
   const { titles, rest } = fieldsOf(event);
   const title = titles.reduce(append, []);
   const words = rest.reduce(append, title);

@@ -1,5 +1,5 @@
-import type { Entry, KeyRange, Place } from '../../schema/archive.ts';
-import { Column, Reader, Writer } from '../../schema/bytes.ts';
+import type { Entry, KeyRange, SegmentPosition } from '../../schema/archive.ts';
+import { ByteReader, ByteWriter, Column } from '../../schema/bytes.ts';
 
 /** Where a block ends: after this many of the segment's entries, and this many of its bytes. */
 export interface BlockEnd {
@@ -44,7 +44,7 @@ export class Contents {
       for (const key of keys) if (!positions.get(key)?.push(position)) positions.set(key, [position]);
     }
     const keys = Buffer.alloc(positions.size * KEY_BYTES);
-    const postings = new Writer();
+    const postings = new ByteWriter();
     for (const [index, key] of [...positions.keys()].sort().entries()) {
       const own = positions.get(key) as number[];
       for (let i = 0; i < own.length; i++) postings.varint(i === 0 ? own[0] : own[i] - own[i - 1]);
@@ -90,7 +90,7 @@ export class Contents {
     if (!sound) throw new RangeError('The table of contents does not add up.');
   }
 
-  place(position: number): Place {
+  place(position: number): SegmentPosition {
     const at = HEAD_BYTES + position * this.#placeBytes + this.#ranks.width;
     return { rank: this.#rank(position), seq: this.#seqs.read(this.bytes, at) };
   }
@@ -106,7 +106,7 @@ export class Contents {
     return firstWhere(this.blocks, (block) => this.end(block).entries > position);
   }
 
-  positionOf({ rank, seq }: Place): number | undefined {
+  positionOf({ rank, seq }: SegmentPosition): number | undefined {
     for (let at = this.#from(rank); at < this.count && this.#rank(at) === rank; at++) {
       if (this.place(at).seq === seq) return at;
     }
@@ -114,7 +114,7 @@ export class Contents {
   }
 
   /** The `take` highest places in the range, and any that tie with the last. */
-  find({ keys, top, bottom }: KeyRange, take: number): Place[] {
+  find({ keys, top, bottom }: KeyRange, take: number): SegmentPosition[] {
     const { bytes } = this;
     const marked = new Uint8Array(this.count);
     for (const key of keys) {
@@ -125,7 +125,7 @@ export class Contents {
         if (this.#key(index) === key) for (const position of this.#postings(index)) marked[position] = 1;
       }
     }
-    const places: Place[] = [];
+    const places: SegmentPosition[] = [];
     for (let at = marked.indexOf(1, this.#from(top)); at >= 0; at = marked.indexOf(1, at + 1)) {
       const place = this.place(at);
       if (place.rank < bottom || (places.length >= take && place.rank !== places[places.length - 1].rank)) break;
@@ -163,7 +163,7 @@ export class Contents {
 
   #postings(index: number): number[] {
     const positions: number[] = [];
-    const reader = new Reader(this.bytes, this.#postingsAt + this.#postingsEnd(index - 1));
+    const reader = new ByteReader(this.bytes, this.#postingsAt + this.#postingsEnd(index - 1));
     for (let position = 0, end = this.#postingsAt + this.#postingsEnd(index); reader.at < end; ) {
       position += reader.varint();
       positions.push(position);

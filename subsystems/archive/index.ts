@@ -4,8 +4,8 @@ import {
   type Entry,
   type Generation,
   type KeyRange,
-  type Place,
   type Segment,
+  type SegmentPosition,
   type SegmentReader,
   segmentName,
 } from '../../schema/archive.ts';
@@ -16,7 +16,7 @@ import { type Cipher, decode, decodeBlock, decodeContents, encode, type Identity
 import { failed, patiently, Ranges } from './requests.ts';
 
 /** A generation, unsealed. */
-export interface Vault extends Cipher {
+export interface UnsealedGeneration extends Cipher {
   readonly bucket: Bucket;
 }
 
@@ -25,13 +25,13 @@ const cacheKey = ({ community, object }: Segment): string => `${community}/${obj
 
 /** Reads and writes segments. It trusts a bucket with nothing, and keeps what it has unsealed only in memory. */
 export class Segments implements SegmentReader {
-  readonly #open: (generation: Generation) => Promise<Vault>;
+  readonly #open: (generation: Generation) => Promise<UnsealedGeneration>;
   /** By object, and by object and block. An object never changes, so nothing here needs invalidating. */
-  readonly #contents: LRUCache<string, Contents, { vault: Vault; segment: Segment }>;
+  readonly #contents: LRUCache<string, Contents, { vault: UnsealedGeneration; segment: Segment }>;
   readonly #blocks: LRUCache<string, Block>;
   readonly #ranges = new Ranges();
 
-  constructor(open: (generation: Generation) => Promise<Vault>, cacheBytes: number) {
+  constructor(open: (generation: Generation) => Promise<UnsealedGeneration>, cacheBytes: number) {
     this.#open = open;
     this.#contents = new LRUCache({
       maxSize: Math.ceil(0.75 * cacheBytes),
@@ -45,12 +45,12 @@ export class Segments implements SegmentReader {
     });
   }
 
-  async find(segment: Segment, range: KeyRange, take: number): Promise<Place[]> {
+  async find(segment: Segment, range: KeyRange, take: number): Promise<SegmentPosition[]> {
     const contents = this.#contents.get(cacheKey(segment)) ?? (await this.#load(await this.#vault(segment), segment));
     return contents.find(range, take);
   }
 
-  async texts(segment: Segment, places: readonly Place[], fresh: boolean): Promise<Buffer[]> {
+  async texts(segment: Segment, places: readonly SegmentPosition[], fresh: boolean): Promise<Buffer[]> {
     const vault = await this.#vault(segment);
     const contents = await (fresh ? this.#readContents(vault, segment) : this.#load(vault, segment));
     const positions = places.map((place) => {
@@ -105,15 +105,15 @@ export class Segments implements SegmentReader {
     await patiently(() => bucket.delete(segmentName(object)));
   }
 
-  #vault(generation: Generation): Promise<Vault> {
+  #vault(generation: Generation): Promise<UnsealedGeneration> {
     return this.#open(generation).catch(failed);
   }
 
-  #load(vault: Vault, segment: Segment): Promise<Contents> {
+  #load(vault: UnsealedGeneration, segment: Segment): Promise<Contents> {
     return this.#contents.forceFetch(cacheKey(segment), { context: { vault, segment } });
   }
 
-  async #readContents(vault: Vault, segment: Segment): Promise<Contents> {
+  async #readContents(vault: UnsealedGeneration, segment: Segment): Promise<Contents> {
     const { size, indexSize } = segment;
     return decodeContents(vault, segment, await this.#ranges.read(vault.bucket, segment, size - indexSize, size));
   }

@@ -2,5 +2,5 @@ export { Chain } from './chain.ts';
 export { AUDIT, auditConsumer } from './consumer.ts';
 export { type CheckEvents, type Head, headOf } from './format.ts';
 export { checkProof, type Proof, type Proven, prove } from './proof.ts';
-export { type ListedEntry, listEntries, readStored, type Trail } from './trail.ts';
+export { type AuditReader, type ListedEntry, listEntries, readStored } from './reader.ts';
 export { type Report, type Scope, verify } from './verify.ts';

@@ -4,7 +4,7 @@ import { readJson } from '../../schema/json.ts';
 import { Refusal } from '../../schema/reasons.ts';
 import { type CheckEvents, extend, type Head, headOf, type Link, leafHashes, leafOf, origin } from './format.ts';
 import { leafHash, pathOf, rootBy } from './merkle.ts';
-import { logOf, readStored, type Trail } from './trail.ts';
+import { type AuditReader, logOf, readStored } from './reader.ts';
 
 /** From a leaf to the root of its entry, and from there along the chain to a signed head. */
 export interface Proof {
@@ -46,7 +46,7 @@ function reaches({ leaf, index, path, before, links }: Omit<Proof, 'head'>, head
 }
 
 /** Proves the place with this number. It is `unsigned` until a head covers it, and `broken` if the chain does not hold. */
-export async function prove(trail: Trail, seq: number): Promise<Proof | 'unsigned' | 'absent' | 'broken'> {
+export async function prove(trail: AuditReader, seq: number): Promise<Proof | 'unsigned' | 'absent' | 'broken'> {
   const { chain, self } = trail;
   const entry = await chain.covering(seq);
   const [signed] = entry ? await chain.heads(entry.entry, 1) : [];

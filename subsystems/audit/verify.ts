@@ -1,6 +1,6 @@
 import { inPieces, type LogEntry } from '../../schema/consumer.ts';
 import { type CheckEvents, type Entry, extend, type Head, headOf, linkOf, origin, type SignedHead } from './format.ts';
-import { logOf, readStored, type Trail } from './trail.ts';
+import { type AuditReader, logOf, readStored } from './reader.ts';
 
 /** What a verification holds the chain against. The numbers were read before it began. */
 export interface Evidence {
@@ -63,7 +63,7 @@ async function changedEvent({ texts, check }: Evidence, log: readonly LogEntry[]
 }
 
 async function faultIn(
-  trail: Trail,
+  trail: AuditReader,
   evidence: Evidence,
   before: Head & Pick<Entry, 'through'>,
   entry: Entry,
@@ -81,7 +81,7 @@ async function faultIn(
 }
 
 /** The stored heads from some entry on, by entry. One that is not the community's has no hash. */
-async function storedHeads({ chain, self }: Trail, { check }: Evidence, first: number): Promise<Head[]> {
+async function storedHeads({ chain, self }: AuditReader, { check }: Evidence, first: number): Promise<Head[]> {
   const heads: Head[] = [];
   for (const { entry, event: text } of await chain.heads(first, ENTRIES_AT_ONCE)) {
     const event = readStored(text);
@@ -92,7 +92,11 @@ async function storedHeads({ chain, self }: Trail, { check }: Evidence, first: n
 }
 
 /** Whoever rewrites a chain can also add the act that explains it, so the chain stays invalid. */
-async function headFault({ chain }: Trail, fault: Fault, { signedAt }: SignedHead): Promise<Pick<Report, 'fault'>> {
+async function headFault(
+  { chain }: AuditReader,
+  fault: Fault,
+  { signedAt }: SignedHead,
+): Promise<Pick<Report, 'fault'>> {
   const partedAfter = signedAt === undefined ? undefined : await chain.partingSince(signedAt);
   if (partedAfter === undefined) return { fault };
   const cause = `${fault.cause}; a failover or a restore may have lost what came after number ${partedAfter}`;
@@ -100,7 +104,7 @@ async function headFault({ chain }: Trail, fault: Fault, { signedAt }: SignedHea
 }
 
 /** Walks the chain, and works out each entry again from the log. It holds one entry's log at a time. */
-export async function verify(trail: Trail, evidence: Evidence, { from, mostLeaves }: Scope): Promise<Report> {
+export async function verify(trail: AuditReader, evidence: Evidence, { from, mostLeaves }: Scope): Promise<Report> {
   const { chain } = trail;
   const { watermark, cursor, unlogged, stray, kept } = evidence;
   // In this order, since a running chain only grows: the last entry is then at least the last head's.

@@ -1,5 +1,5 @@
 import { randomBytes } from 'node:crypto';
-import { Wire } from './wire.ts';
+import { RedisConnections } from './wire.ts';
 
 /** Topics come in groups, one for each community, and a topic's full name is `meridian:{group}:{name}`. */
 export interface Topic {
@@ -47,7 +47,7 @@ export class Bus {
   readonly started: Promise<void>;
   readonly #pod = randomBytes(POD_BYTES / 2).toString('hex');
   readonly #signature = Buffer.from(this.#pod);
-  readonly #wire: Wire;
+  readonly #wire: RedisConnections;
   readonly #holds = new Map<string, Hold>();
   /** By the topic of the group's calls. */
   readonly #watches = new Map<string, Watch>();
@@ -62,7 +62,7 @@ export class Bus {
     this.started = new Promise((resolve) => {
       known = resolve;
     });
-    this.#wire = new Wire(url, inboxOf(this.#pod), {
+    this.#wire = new RedisConnections(url, inboxOf(this.#pod), {
       message: (topic, payload) => this.#receive(topic, payload),
       up: () => {
         wasUp = true;

@@ -1,6 +1,6 @@
 import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
 import { startRedis, type TestRedis } from '../../relay/test/support/redis.ts';
-import { Wire } from './wire.ts';
+import { RedisConnections } from './wire.ts';
 
 let redis: TestRedis;
 beforeAll(async () => {
@@ -9,7 +9,7 @@ beforeAll(async () => {
 afterAll(() => redis.kill());
 
 async function connected() {
-  const wire = new Wire(redis.url, 'own', { message() {}, up() {}, down() {} });
+  const wire = new RedisConnections(redis.url, 'own', { message() {}, up() {}, down() {} });
   onTestFinished(() => wire.close());
   await expect.poll(() => wire.up).toBe(true);
   return wire;

@@ -27,7 +27,7 @@ export interface WireEvents {
  * Two Redis connections, one to publish and one to listen, that are either known to work or down. Nothing is queued
  * or sent again across a reconnect, and no subscription is trusted that this side has not seen confirmed.
  */
-export class Wire {
+export class RedisConnections {
   up = false;
   readonly #publisher: Redis;
   readonly #subscriber: Redis;

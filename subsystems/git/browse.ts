@@ -1,5 +1,5 @@
 import { Refusal } from '../../schema/reasons.ts';
-import type { Workspace } from './workspace.ts';
+import type { BareRepository } from './workspace.ts';
 
 export interface TreeEntry {
   readonly name: string;
@@ -24,7 +24,7 @@ export const MOST_SHOWN_BYTES = 1024 * 1024;
 const COMMITS_AT_ONCE = 50;
 
 /** What a user typed goes to git as input, and only the id that comes back is ever an argument. */
-async function locate(workspace: Workspace, name: string): Promise<{ id: string; type: string; size: number }> {
+async function locate(workspace: BareRepository, name: string): Promise<{ id: string; type: string; size: number }> {
   const { bytes } = await workspace.read({ args: ['cat-file', '--batch-check', '-z'], input: [`${name}\0`] }, 100);
   const [, id, type, size] = /^([0-9a-f]{40}) (\w+) (\d+)\n$/.exec(bytes.toString()) ?? [];
   if (!id) throw new Refusal('invalid', 'the repository has no such commit or path');
@@ -32,7 +32,7 @@ async function locate(workspace: Workspace, name: string): Promise<{ id: string;
 }
 
 /** The folder or the file at a path of a commit. */
-export async function readPath(workspace: Workspace, at: string, path: string): Promise<Found> {
+export async function readPath(workspace: BareRepository, at: string, path: string): Promise<Found> {
   const parts = path.split('/').filter(Boolean);
   if (path.includes('\0') || parts.some((part) => part === '.' || part === '..'))
     throw new Refusal('invalid', 'a path goes from the top of the repository, without . or ..');
@@ -52,7 +52,7 @@ export async function readPath(workspace: Workspace, at: string, path: string): 
 
 /** A page of the history behind a commit, newest first. */
 export async function readCommits(
-  workspace: Workspace,
+  workspace: BareRepository,
   at: string,
   skip: number,
 ): Promise<{ commits: Commit[]; more: boolean }> {

@@ -34,7 +34,7 @@ const SWEPT_AT_ONCE = 50;
  * The pointers, and the list of litter. An object is listed before it is written, and the swap that makes it part of a
  * repository takes it off the list, so whatever a failed push or a dead pod leaves is swept.
  */
-export class Catalogue {
+export class RepositoryStore {
   readonly #sql: postgres.Sql;
 
   constructor(sql: postgres.Sql) {

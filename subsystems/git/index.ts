@@ -4,16 +4,16 @@ import type postgres from 'postgres';
 import type { BlobOwner, Blobs } from '../../schema/blobs.ts';
 import type { Payer } from '../../schema/budget.ts';
 import { Cache } from './cache.ts';
-import { Catalogue } from './catalogue.ts';
+import { RepositoryStore } from './catalogue.ts';
 import { type Manifest, readManifest } from './manifest.ts';
-import { readObject, Session } from './session.ts';
+import { GitSession, readObject } from './session.ts';
 
 export * from './browse.ts';
 export type { Pointer, RepositoryId } from './catalogue.ts';
 export * from './manifest.ts';
-export type { Session } from './session.ts';
+export type { GitSession } from './session.ts';
 export * from './wire.ts';
-export type { Workspace } from './workspace.ts';
+export type { BareRepository } from './workspace.ts';
 
 export interface GitSettings {
   readonly folder: string;
@@ -41,8 +41,8 @@ export class GitStore {
     this.#cache = new Cache(settings.folder, settings.cacheBytes);
   }
 
-  catalogue(community: number): Catalogue {
-    return new Catalogue(this.#tables(community));
+  catalogue(community: number): RepositoryStore {
+    return new RepositoryStore(this.#tables(community));
   }
 
   async manifest(community: BlobOwner, name: string): Promise<Manifest> {
@@ -57,10 +57,10 @@ export class GitStore {
   }
 
   /** The caller closes the session, which then calls `release`. */
-  session(community: BlobOwner, payer: Payer, release: () => void): Session {
+  session(community: BlobOwner, payer: Payer, release: () => void): GitSession {
     const bucket = this.#blobs.of(community);
     const catalogue = this.catalogue(community.id);
-    return new Session({ community: community.id, bucket, cache: this.#cache, catalogue, payer, release });
+    return new GitSession({ community: community.id, bucket, cache: this.#cache, catalogue, payer, release });
   }
 
   /** Runs this process's swaps of one repository one by one, so that they race only with other pods'. */
@@ -72,7 +72,7 @@ export class GitStore {
 
   /** Sweeps the litter that one database lists. */
   sweep(sql: postgres.Sql): Promise<boolean> {
-    return new Catalogue(sql).sweep((community, name) => this.#blobs.of(community).delete(name));
+    return new RepositoryStore(sql).sweep((community, name) => this.#blobs.of(community).delete(name));
   }
 
   close(): Promise<void> {

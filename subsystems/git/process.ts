@@ -36,7 +36,7 @@ export interface Invocation {
   readonly patient?: boolean;
 }
 
-export interface Ending {
+export interface GitExit {
   readonly ok: boolean;
   readonly errors: string;
 }
@@ -44,7 +44,7 @@ export interface Ending {
 export interface Running {
   readonly output: Readable;
   /** Rejects if git could not start, was stopped, or its input threw. */
-  readonly ended: Promise<Ending>;
+  readonly ended: Promise<GitExit>;
   /** Says that its output is being taken. */
   progress(): void;
   stop(): void;
@@ -134,7 +134,7 @@ export async function runGit(
   folder: string,
   payer: Payer,
   invocation: Invocation,
-): Promise<Ending & { output: string }> {
+): Promise<GitExit & { output: string }> {
   const running = await payer.run(() => startGit(folder, payer, invocation), SPAWN_MS);
   const [output, ending] = await Promise.all([text(running.output).catch(() => ''), running.ended]);
   return { ...ending, output };

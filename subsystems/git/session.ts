@@ -5,9 +5,9 @@ import { join } from 'node:path';
 import { BlobStoreError, type Bucket } from '../../schema/blobs.ts';
 import type { Payer } from '../../schema/budget.ts';
 import { type Cache, remove } from './cache.ts';
-import type { Catalogue } from './catalogue.ts';
+import type { RepositoryStore } from './catalogue.ts';
 import { bytesOf, type Manifest, objectName, objectsOf, type Pack } from './manifest.ts';
-import { Workspace } from './workspace.ts';
+import { BareRepository } from './workspace.ts';
 
 /** What a pack costs the cache at least, so that the number of its files is bounded too. */
 const LEAST_BYTES = 16 * 1024;
@@ -27,13 +27,13 @@ export interface SessionParts {
   readonly community: number;
   readonly bucket: Bucket;
   readonly cache: Cache;
-  readonly catalogue: Catalogue;
+  readonly catalogue: RepositoryStore;
   readonly payer: Payer;
   readonly release: () => void;
 }
 
 /** One turn at running git, one command at a time, with the folders that it makes and the objects that it writes. */
-export class Session {
+export class GitSession {
   readonly #parts: SessionParts;
   readonly #folders: string[] = [];
   readonly #written: string[] = [];
@@ -48,10 +48,10 @@ export class Session {
   }
 
   /** Its packs are hard links into the cache, which may therefore drop them while they are in use. */
-  async open(manifest: Manifest): Promise<Workspace> {
+  async open(manifest: Manifest): Promise<BareRepository> {
     const folder = await this.#parts.cache.scratch();
     this.#folders.push(folder);
-    const workspace = new Workspace(folder, this.#parts.payer);
+    const workspace = new BareRepository(folder, this.#parts.payer);
     await workspace.lay(manifest);
     for (const pack of manifest.packs) {
       this.#parts.payer.signal.throwIfAborted();
@@ -65,7 +65,7 @@ export class Session {
   }
 
   /** Puts a workspace's new pack in the object store, and in the cache. */
-  async storePack(workspace: Workspace, pack: Pack): Promise<void> {
+  async storePack(workspace: BareRepository, pack: Pack): Promise<void> {
     await this.#expect(objectsOf([pack]));
     for (const [extension, size] of Object.entries(pack.files)) {
       const file = createReadStream(workspace.pathOf(pack.id, extension));

@@ -32,7 +32,7 @@ const lines = (items: readonly string[]): string[] => [items.map((item) => `${it
  * A bare repository that shows one manifest, for one request. Every file in it is written here or is a pack. Ref names
  * are only ever the contents of files, and git's arguments are constants, random ids and object ids.
  */
-export class Workspace {
+export class BareRepository {
   readonly #folder: string;
   readonly #payer: Payer;
 

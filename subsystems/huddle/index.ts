@@ -1,2 +1,2 @@
 export { type ErrorCode, errorMessage, isAudioFrame, readHandshake } from './protocol.ts';
-export { type Ear, Room } from './room.ts';
+export { type LocalPeer, Room } from './room.ts';

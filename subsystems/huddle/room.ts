@@ -1,7 +1,7 @@
 import type { Seat } from '../../schema/huddle.ts';
 
 /** A peer on this pod. */
-export interface Ear {
+export interface LocalPeer {
   /** Never dropped. */
   control(message: string): void;
   /** May be dropped if the peer is slow. */
@@ -13,7 +13,7 @@ const shown = ({ pubkey, index }: Seat): object => ({ pubkey, peer_index: index 
 /** One pod's part of an audio room: it tells its own peers of every change in the roster, and mixes nothing. */
 export class Room {
   #roster = new Map<number, Seat>();
-  readonly #ears = new Map<number, Ear>();
+  readonly #ears = new Map<number, LocalPeer>();
   #spoken: { from: number; frame: Uint8Array }[] = [];
 
   /** The seats of the peers on this pod. */
@@ -26,7 +26,7 @@ export class Room {
   }
 
   /** A peer hears nothing until a roster with its seat arrives, and then first of its own joining. */
-  attach(seat: Seat, ear: Ear): void {
+  attach(seat: Seat, ear: LocalPeer): void {
     this.#ears.set(seat.id, ear);
     if (this.#roster.has(seat.id)) ear.control(this.#joined(seat));
   }

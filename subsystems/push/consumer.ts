@@ -3,7 +3,7 @@ import type { NostrEvent } from '../../schema/event.ts';
 import type { NewJob, Queries } from '../../schema/jobs.ts';
 import { Kind } from '../../schema/kinds.ts';
 import { plainArray } from '../../schema/sql.ts';
-import { Leases } from './leases.ts';
+import { PushLeaseStore } from './leases.ts';
 import { termsOfEvent } from './terms.ts';
 
 /** The type of the job that delivers. Its key is the lease's id, so a burst makes one job. */
@@ -75,7 +75,7 @@ export function pushConsumer(enqueue: Enqueue): Consumer {
       const gone = entries.flatMap((each) =>
         each.type === 'removal' && each.kind === Kind.pushLease ? each.eventSeq : [],
       );
-      if (gone.length > 0) await new Leases(sql, community).end('seq', gone);
+      if (gone.length > 0) await new PushLeaseStore(sql, community).end('seq', gone);
     },
     async tend({ sql }) {
       const { count } = await sql`

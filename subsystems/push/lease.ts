@@ -54,7 +54,7 @@ const deviceSchema = z.object({
 export type Device = z.infer<typeof deviceSchema>;
 export type Class = (typeof CLASSES)[number];
 
-export interface Lease {
+export interface PushLease {
   readonly name: string;
   readonly origin: string;
   readonly generation: number;
@@ -94,7 +94,7 @@ async function decrypt({ content, pubkey }: NostrEvent, keys: PushKeys): Promise
 }
 
 /** Reads a kind 30350, or says what is wrong with it. */
-export async function readLease(event: NostrEvent, keys: PushKeys): Promise<Lease | Refusal> {
+export async function readLease(event: NostrEvent, keys: PushKeys): Promise<PushLease | Refusal> {
   const [name, expires] = [tagValue(event, 'd'), expiryOf(event)];
   if (!name) return invalid('a lease needs a d tag');
   if (!expires || expires > nowSeconds() + PUSH_LIMITS.max_lease_seconds) {

@@ -1,7 +1,7 @@
 import type { NostrEvent } from '../../schema/event.ts';
 import type { Queries } from '../../schema/jobs.ts';
 import { plainArray, type Statement } from '../../schema/sql.ts';
-import { type Lease, PUSH_LIMITS } from './lease.ts';
+import { PUSH_LIMITS, type PushLease } from './lease.ts';
 import { digest, type Term } from './terms.ts';
 
 export interface LiveLease {
@@ -22,7 +22,7 @@ interface Standing {
 }
 
 /** One community's leases. What writes is returned as a statement, to go in another's transaction. */
-export class Leases {
+export class PushLeaseStore {
   readonly #sql: Queries;
   readonly #community: number;
 
@@ -42,7 +42,7 @@ export class Leases {
   }
 
   /** Follows its event's commit, and fails that as stale if `standing` no longer allows it. */
-  put(event: NostrEvent, lease: Lease, sealed: Buffer | null, terms: readonly Term[]): Statement {
+  put(event: NostrEvent, lease: PushLease, sealed: Buffer | null, terms: readonly Term[]): Statement {
     const given = {
       community: this.#community,
       holder: event.pubkey,

@@ -9,7 +9,7 @@ export interface Candidate {
 }
 
 /** The documents of a part that are numbered from `first` to `last`, and the scan that finds their candidates. */
-export interface Stretch {
+export interface DocumentRange {
   readonly part: Part;
   readonly scan: Scan;
   readonly first: number;
@@ -32,8 +32,8 @@ export const newestFirst = (a: Candidate, b: Candidate): number => b.rank - a.ra
 /** What these parts have of a stretch. */
 export function stretchesOf(
   parts: readonly Part[],
-  { scan, first, last, bottom, top }: Omit<Stretch, 'part'>,
-): Stretch[] {
+  { scan, first, last, bottom, top }: Omit<DocumentRange, 'part'>,
+): DocumentRange[] {
   return parts
     .map((part) => ({
       part,
@@ -48,7 +48,7 @@ export function stretchesOf(
 
 /** Takes the stretch's `want` highest matches down to rank `floor`, and any that tie with the last. */
 function takeFrom(
-  stretch: Stretch,
+  stretch: DocumentRange,
   { weights, offsets, bytes, erased }: Hits,
   floor: number,
   want: number,
@@ -76,13 +76,13 @@ function takeFrom(
 /** One search's candidates, newest first. It reads only the parts that can hold one of the next. */
 export class Candidates {
   readonly #relist: Relist;
-  #stretches: Stretch[];
+  #stretches: DocumentRange[];
   /** Read and not yet taken, in order. */
   #read: Candidate[] = [];
   /** The weight of the parts that the next turn may read. */
   #room = FULL_WEIGHT / 2;
 
-  constructor(relist: Relist, stretches: Stretch[]) {
+  constructor(relist: Relist, stretches: DocumentRange[]) {
     this.#relist = relist;
     this.#stretches = stretches;
   }
@@ -105,7 +105,7 @@ export class Candidates {
   async advance(want: number): Promise<boolean> {
     const began = performance.now();
     const floor = this.#floor(want);
-    const turn: Stretch[] = [];
+    const turn: DocumentRange[] = [];
     let weight = 0;
     const behind = this.#behind(floor).sort((a, b) => b.top - a.top);
     if (behind.length === 0) return true;
@@ -116,7 +116,7 @@ export class Candidates {
       weight += stretch.part.weight;
     }
     const hits = await scan.hits([...new Set(turn.map(({ part }) => part))]);
-    const gone: Stretch[] = [];
+    const gone: DocumentRange[] = [];
     let found: Candidate[] = [];
     for (const stretch of turn) {
       const own = hits.get(stretch.part.id);
@@ -130,7 +130,7 @@ export class Candidates {
     return gone.length === 0 || this.#replace(gone);
   }
 
-  async #replace(gone: readonly Stretch[]): Promise<boolean> {
+  async #replace(gone: readonly DocumentRange[]): Promise<boolean> {
     const parts = await this.#relist();
     if (!parts) return false;
     const left = this.#stretches.filter((stretch) => !gone.includes(stretch));
@@ -142,7 +142,7 @@ export class Candidates {
     return this.#read[want - 1]?.rank ?? 0;
   }
 
-  #behind(floor: number): Stretch[] {
+  #behind(floor: number): DocumentRange[] {
     return this.#stretches.filter(({ top, bottom }) => top >= Math.max(floor, bottom));
   }
 }

@@ -4,7 +4,7 @@ import type { Phrase, Search } from '../../schema/search/search.ts';
 import { Facet, spelt } from './terms.ts';
 
 /** Where the matches that a reader may see can be. It only saves work: the relay judges every candidate. */
-export type Reach =
+export type SearchScope =
   | { readonly except: readonly number[] }
   | { readonly audiences: readonly number[]; readonly kinds: readonly number[]; readonly authors: readonly string[] };
 
@@ -61,7 +61,12 @@ function anyOf(sorts: string[][], negated = false): Condition {
  * What a filter's candidates must pass. There are none if nothing can match. With `edits`, an edit needs only the words
  * and the channel, since the other conditions may hold of its message.
  */
-export function conditionsOf(filter: Filter, search: Search, reach: Reach, edits: boolean): Condition[] | undefined {
+export function conditionsOf(
+  filter: Filter,
+  search: Search,
+  reach: SearchScope,
+  edits: boolean,
+): Condition[] | undefined {
   const { kinds, authors, tags } = filter;
   const needed = search.wanted.map((each) => phrase(each, false));
   const edit = edits ? [Facet.kind(Kind.edit)] : [];

@@ -1,15 +1,15 @@
 import type { Sql } from 'postgres';
 import type { Filter } from '../../schema/filter.ts';
 import type { Search } from '../../schema/search/search.ts';
-import { textOf, type Worded } from '../../schema/search/words.ts';
-import { type Candidate, Candidates, type Relist, type Stretch, stretchesOf } from './candidates.ts';
-import { conditionsOf, type Reach } from './conditions.ts';
+import { type SearchableEvent, textOf } from '../../schema/search/words.ts';
+import { type Candidate, Candidates, type DocumentRange, type Relist, stretchesOf } from './candidates.ts';
+import { conditionsOf, type SearchScope } from './conditions.ts';
 import { type Part, SEARCH } from './part.ts';
 import { Scan } from './scan.ts';
 import { scoreText } from './score.ts';
 
 export type { Candidate, Candidates } from './candidates.ts';
-export type { Reach } from './conditions.ts';
+export type { SearchScope } from './conditions.ts';
 export { searchIndexer } from './indexer.ts';
 
 /** What the index held of a community at one moment: every searchable event numbered up to `through`. */
@@ -19,7 +19,7 @@ export interface Snapshot {
   readonly parts: readonly Part[];
 }
 
-type Unindexed = Worded & { readonly card: { readonly seq: number; readonly rank: number } };
+type Unindexed = SearchableEvent & { readonly card: { readonly seq: number; readonly rank: number } };
 
 /** Reads what `searchIndexer` wrote. It returns candidates, which may be gone, edited or unreadable, and no text. */
 export class SearchIndex {
@@ -46,11 +46,11 @@ export class SearchIndex {
   candidates(
     { community, through, parts }: Snapshot,
     filter: Filter & { readonly search: Search },
-    reach: Reach,
+    reach: SearchScope,
     { bottom, top }: { bottom: number; top: number },
     edits?: Filter,
   ): Candidates {
-    const between = (of: Filter | undefined, bottom: number, top: number): Stretch[] => {
+    const between = (of: Filter | undefined, bottom: number, top: number): DocumentRange[] => {
       const conditions = of && !filter.ids && conditionsOf(of, filter.search, reach, edits !== undefined);
       if (!conditions) return [];
       return stretchesOf(parts, {

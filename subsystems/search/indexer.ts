@@ -2,10 +2,10 @@ import type { Sql, TransactionSql } from 'postgres';
 import type { Batch, Consumer, LoggedEvent } from '../../schema/consumer.ts';
 import { SEARCHABLE_KINDS } from '../../schema/search/words.ts';
 import { plainArray } from '../../schema/sql.ts';
-import { Breath } from './breath.ts';
 import { merge } from './merge.ts';
 import { FULL_WEIGHT, type Part, SEARCH } from './part.ts';
 import { fromLog, fromPart, type Source, weightOfAll } from './sources.ts';
+import { TimeSlicer } from './time-slicer.ts';
 
 /** A part is merged once those after it weigh this many times as much, so a document is written only a few times. */
 const GROWTH = 3;
@@ -30,16 +30,16 @@ function toMerge(latest: readonly Part[], weight: number): Part[] {
 }
 
 async function add(sql: TransactionSql, community: number, logged: readonly LoggedEvent[]): Promise<void> {
-  const breath = new Breath(Math.min(logged[0].acceptedAt, Date.now()) + BEHIND_MS);
+  const slicer = new TimeSlicer(Math.min(logged[0].acceptedAt, Date.now()) + BEHIND_MS);
   const [latest, fresh] = await Promise.all([
     sql<Part[]>`
       select id, documents, weight, first, last, bottom, top from search_parts
       where community = ${community} order by last desc limit ${MOST_OPEN}`,
-    fromLog(logged, breath),
+    fromLog(logged, slicer),
   ]);
   const older: Source[] = [];
   for (const part of toMerge(latest, weightOfAll(fresh))) older.push(await fromPart(sql, community, part));
-  await merge(sql, community, [...older, ...fresh], breath);
+  await merge(sql, community, [...older, ...fresh], slicer);
 }
 
 async function apply({ community, entries }: Batch, sql: TransactionSql): Promise<void> {
@@ -65,7 +65,7 @@ async function rewrite(sql: TransactionSql, community: number, id: number): Prom
     select id, documents, weight, first, last, bottom, top from search_parts
     where community = ${community} and id = ${id}`;
   if (part && cursor && !cursor.clearing)
-    await merge(sql, community, [await fromPart(sql, community, part)], new Breath());
+    await merge(sql, community, [await fromPart(sql, community, part)], new TimeSlicer());
 }
 
 /** Rewrites the part that has waited longest, and says whether there was one. */

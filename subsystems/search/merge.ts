@@ -1,10 +1,10 @@
 import type { TransactionSql } from 'postgres';
 import { plainArray } from '../../schema/sql.ts';
-import type { Breath } from './breath.ts';
 import { type Page, PageWriter } from './pages.ts';
 import { Records } from './part.ts';
 import { type Source, weightOfAll } from './sources.ts';
 import { hexOf } from './terms.ts';
+import type { TimeSlicer } from './time-slicer.ts';
 
 const PAGES_AT_ONCE = 64;
 /** Reading the clock costs more than most terms do. */
@@ -53,7 +53,7 @@ export async function merge(
   sql: TransactionSql,
   community: number,
   all: readonly Source[],
-  breath: Breath,
+  slicer: TimeSlicer,
 ): Promise<void> {
   const sources = all.filter(({ documents }) => documents.length > 0);
   if (sources.length === 0) return;
@@ -67,7 +67,7 @@ export async function merge(
       base += source.documents.length;
     }
     writer.endTerm(term);
-    if (count % TERMS_AT_ONCE === 0 && breath.due) await breath.take();
+    if (count % TERMS_AT_ONCE === 0 && slicer.due) await slicer.take();
     if (writer.pages.length < PAGES_AT_ONCE) continue;
     await inserting;
     // Postgres takes these pages while the next are made. Its failure is met by a later wait.

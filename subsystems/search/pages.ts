@@ -1,5 +1,5 @@
 import { constants, deflateRawSync, inflateRawSync } from 'node:zlib';
-import { Reader, Writer } from '../../schema/bytes.ts';
+import { ByteReader, ByteWriter } from '../../schema/bytes.ts';
 
 /*
  * A page holds a run of a part's terms, in two deflated streams. In `terms`, each is the length that it shares with the
@@ -27,10 +27,10 @@ const DEFLATING = { strategy: constants.Z_RLE, windowBits: 9, memLevel: 7 };
 /** Takes terms in order, each after its documents. */
 export class PageWriter {
   readonly pages: Page[] = [];
-  readonly #terms = new Writer();
-  readonly #places = new Writer();
-  readonly #termsDocuments = new Writer();
-  readonly #termsPlaces = new Writer();
+  readonly #terms = new ByteWriter();
+  readonly #places = new ByteWriter();
+  readonly #termsDocuments = new ByteWriter();
+  readonly #termsPlaces = new ByteWriter();
   #document = -1;
   #low = '';
   #high = '';
@@ -79,16 +79,16 @@ export class PageReader {
   titled = 0;
   /** The first `count` are the document's, if the page came with its places. */
   readonly places: number[] = [];
-  readonly #terms: Reader;
+  readonly #terms: ByteReader;
   readonly #text: string;
-  readonly #places: Reader | undefined;
+  readonly #places: ByteReader | undefined;
   #termEnd = 0;
   #placesEnd = 0;
 
   constructor({ terms, places }: Streams) {
-    this.#terms = new Reader(inflateRawSync(terms));
+    this.#terms = new ByteReader(inflateRawSync(terms));
     this.#text = this.#terms.bytes.toString('latin1');
-    this.#places = places ? new Reader(inflateRawSync(places)) : undefined;
+    this.#places = places ? new ByteReader(inflateRawSync(places)) : undefined;
   }
 
   nextTerm(): boolean {

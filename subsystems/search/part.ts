@@ -1,10 +1,10 @@
-import type { Place } from '../../schema/archive.ts';
+import type { SegmentPosition } from '../../schema/archive.ts';
 import { Column } from '../../schema/bytes.ts';
 
 export const SEARCH = 'search';
 
 /** An event as the index knows it. In a part, documents are numbered from zero in the order of the log. */
-export interface Document extends Place {
+export interface Document extends SegmentPosition {
   /** In words, up to `LONGEST`. */
   readonly length: number;
 }

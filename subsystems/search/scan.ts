@@ -1,10 +1,10 @@
 import type { Sql } from 'postgres';
 import { plainArray } from '../../schema/sql.ts';
-import { Breath } from './breath.ts';
 import type { Condition, Step } from './conditions.ts';
 import { common, documentsAt, everything, type Found, type Matches, narrowed, passing } from './matches.ts';
 import { type Part, Records } from './part.ts';
 import { hexOf } from './terms.ts';
+import { TimeSlicer } from './time-slicer.ts';
 
 /** A part's matches. Each has its weight, and its record at an offset in `bytes`. */
 export interface Hits {
@@ -50,7 +50,7 @@ export class Scan {
 
   async #meet({ steps, negated, scored }: Condition, parts: Progress[]): Promise<void> {
     const placed = steps.length > 1;
-    const breath = new Breath();
+    const slicer = new TimeSlicer();
     let open = parts;
     for (const [i, step] of steps.sort((a, b) => a.share - b.share).entries()) {
       if (open.length === 0) return;
@@ -71,7 +71,7 @@ export class Scan {
           const having = placed ? documentsAt(each.starts) : documents;
           each.matches = narrowed(each.matches ?? everything(count), having, { negated });
         }
-        if (breath.due) await breath.take();
+        if (slicer.due) await slicer.take();
       }
       step.share = passed / open.length;
       open = open.filter((each) => isOpen(each) && each.starts?.length !== 0);

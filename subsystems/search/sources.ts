@@ -2,10 +2,10 @@
 import type { TransactionSql } from 'postgres';
 import type { LoggedEvent } from '../../schema/consumer.ts';
 import { GAP, textOf } from '../../schema/search/words.ts';
-import type { Breath } from './breath.ts';
 import { PageReader, type PageWriter, type Streams } from './pages.ts';
 import { type Document, LONGEST, type Part, Records } from './part.ts';
 import { facetsOf, spelt } from './terms.ts';
+import type { TimeSlicer } from './time-slicer.ts';
 
 export interface Source {
   readonly documents: readonly Document[];
@@ -49,7 +49,7 @@ class Uses {
 }
 
 /** A source for the first of these events, or for all. */
-async function fromFirst(logged: readonly LoggedEvent[], breath: Breath): Promise<Source> {
+async function fromFirst(logged: readonly LoggedEvent[], slicer: TimeSlicer): Promise<Source> {
   const uses = new Uses();
   const titles: number[] = [];
   const documents: Document[] = [];
@@ -64,7 +64,7 @@ async function fromFirst(logged: readonly LoggedEvent[], breath: Breath): Promis
     titles.push(titled);
     documents.push({ seq, rank, length: Math.min(words.length, LONGEST) });
     weight += DOCUMENT_WEIGHT + words.length + facets.length;
-    if (breath.due) await breath.take();
+    if (slicer.due) await slicer.take();
     if (uses.numbers.size >= MOST_TERMS) break;
   }
   const { starts, pairs } = uses.grouped();
@@ -94,11 +94,11 @@ async function fromFirst(logged: readonly LoggedEvent[], breath: Breath): Promis
   };
 }
 
-export async function fromLog(logged: readonly LoggedEvent[], breath: Breath): Promise<Source[]> {
+export async function fromLog(logged: readonly LoggedEvent[], slicer: TimeSlicer): Promise<Source[]> {
   const sources: Source[] = [];
   for (let taken = 0; taken < logged.length; taken += sources[sources.length - 1].documents.length) {
-    sources.push(await fromFirst(logged.slice(taken), breath));
-    await breath.take();
+    sources.push(await fromFirst(logged.slice(taken), slicer));
+    await slicer.take();
   }
   return sources;
 }

@@ -1,3 +1,3 @@
-export { type Board, MemoryBoard } from './board.ts';
 export { SharedState } from './shared.ts';
-export { Counter, RESOURCES, type Resource, WINDOW_MS, Windows } from './windows.ts';
+export { MemoryTtlStore, type TtlStore } from './ttl-store.ts';
+export { Counter, RateWindows, RESOURCES, type Resource, WINDOW_MS } from './windows.ts';

@@ -1,6 +1,6 @@
 import { Redis } from 'ioredis';
-import { type Board, MemoryBoard } from './board.ts';
-import { RESOURCES, WINDOW_MS, type Windows } from './windows.ts';
+import { MemoryTtlStore, type TtlStore } from './ttl-store.ts';
+import { type RateWindows, RESOURCES, WINDOW_MS } from './windows.ts';
 
 const TIMEOUT_MS = 500;
 const COUNTERS_AT_ONCE = 200;
@@ -18,9 +18,9 @@ const ADD_COUNTS = `
   return totals`;
 
 /** State that the pods share through Redis. Each keeps its own too, and goes by that while Redis is away. */
-export class SharedState implements Board {
+export class SharedState implements TtlStore {
   readonly #redis: Redis;
-  readonly #own = new MemoryBoard();
+  readonly #own = new MemoryTtlStore();
   #pendingPuts = 0;
 
   constructor(url: string) {
@@ -72,7 +72,7 @@ export class SharedState implements Board {
   }
 
   /** Tells the other pods what this one has counted since the last call, and adds what they have counted. */
-  async share(windows: Windows): Promise<void> {
+  async share(windows: RateWindows): Promise<void> {
     const window = windows.at(Date.now());
     const changed = windows.unshared();
     for (let start = 0; start < changed.length && this.#redis.status === 'ready'; start += COUNTERS_AT_ONCE) {

@@ -39,7 +39,7 @@ export class Counter {
 }
 
 /** Rate windows: counters by name, which all start again every ten seconds. They belong to no connection. */
-export class Windows {
+export class RateWindows {
   #counters = new Map<string, Counter>();
   #current = 0;
 

@@ -1,10 +1,10 @@
 import type { Entry, Generation, Segment } from '../../schema/archive.ts';
 import { keeperOf } from '../../schema/deletion.ts';
 import { isGiftWrap } from '../../schema/kinds.ts';
-import { type Card, cardsIn } from './card.ts';
+import { entriesIn, type IndexEntry } from './index-entry.ts';
+import type { IndexKeys } from './index-keys.ts';
 import { readSegments, shortKey } from './read/archived.ts';
 import { plainArray, type Sql } from './sql.ts';
-import type { Terms } from './terms.ts';
 
 /** Where the walk over a community's old hot events stands. */
 export interface Pass {
@@ -60,9 +60,9 @@ export function takeBuckets(sql: Sql, community: number): Promise<{ generation: 
 export class ArchiveStore {
   readonly #sql: Sql;
   readonly #id: number;
-  readonly #terms: Terms;
+  readonly #terms: IndexKeys;
 
-  constructor(sql: Sql, community: number, terms: Terms) {
+  constructor(sql: Sql, community: number, terms: IndexKeys) {
     this.#sql = sql;
     this.#id = community;
     this.#terms = terms;
@@ -145,15 +145,15 @@ export class ArchiveStore {
   }
 
   /** Hot events above rank `after` and below `before`, lowest first: `most`, and any that tie with the last. */
-  async oldest(after: number, before: number, most: number): Promise<Card[]> {
+  async oldest(after: number, before: number, most: number): Promise<IndexEntry[]> {
     const keys = plainArray([this.#terms.time(false), this.#terms.time(true)]);
     const [{ cards }] = await this.#sql<{ cards: Buffer }[]>`
       select oldest_events(${keys}, ${after}, ${before}, ${most}) as cards`;
-    return cardsIn(cards);
+    return entriesIn(cards);
   }
 
   /** The first of these events that fit one segment. It passes over those that are gone, or that must stay hot for now. */
-  async read(cards: readonly Card[]): Promise<{ entries: Moving[]; cut: boolean }> {
+  async read(cards: readonly IndexEntry[]): Promise<{ entries: Moving[]; cut: boolean }> {
     if (cards.length === 0) return { entries: [], cut: false };
     const rows = await this.#sql<{ seq: number; rank: number; kind: number; keys: string; text: Buffer }[]>`
       select * from read_moving(${this.#id}, ${plainArray(cards.map(({ seq }) => seq))})`;

@@ -1,23 +1,24 @@
 import type { Community } from '../../schema/community.ts';
 import type { Filter } from '../../schema/filter.ts';
-import type { Along } from '../../schema/jobs.ts';
+import type { ExtraStatements } from '../../schema/jobs.ts';
 import { ArchiveStore } from './archive-store.ts';
-import { Card, rankOf, viewOf } from './card.ts';
 import { Records } from './consumers/records.ts';
 import { DeletionStore } from './deletions.ts';
 import { Eraser } from './erasure/eraser.ts';
+import { IndexEntry, sortKeyOf, viewOf } from './index-entry.ts';
+import { IndexKeys } from './index-keys.ts';
 import { segmentReads } from './read/archived.ts';
 import { type Bodies, type Loaded, pageOf } from './read/bodies.ts';
-import { readCards } from './read/cards.ts';
 import { type Channels, Cursor } from './read/cursor.ts';
 import type { IdReader, Ids } from './read/ids.ts';
+import { readIndexEntries } from './read/index-entries.ts';
 import type { Scans } from './read/scanner.ts';
 import { StoredEvent } from './read/stored-event.ts';
 import { plainArray, type Sql } from './sql.ts';
 import { SyncCursors } from './sync-cursors.ts';
-import { Terms } from './terms.ts';
 import { UploadStore } from './uploads.ts';
 import { WorkspaceStore } from './workspace-store.ts';
+import type { AcceptedEvent, Commit } from './write/accepted-event.ts';
 import {
   type Act,
   changeStatements,
@@ -26,10 +27,9 @@ import {
   publishingStatements,
 } from './write/change.ts';
 import { commit } from './write/commit.ts';
-import type { Commit, Draft } from './write/draft.ts';
 
 /** A community's way to its database, whichever that is at the time. */
-export interface Shard {
+export interface CommunityConnections {
   readonly reads: Sql;
   readonly writes: Sql;
   readonly scanner: Scans;
@@ -52,14 +52,14 @@ export class CommunityStore {
   readonly syncCursors: SyncCursors;
   readonly archive: ArchiveStore;
   readonly eraser: Eraser;
-  readonly #shard: Shard;
+  readonly #shard: CommunityConnections;
   readonly #id: number;
-  readonly #terms: Terms;
+  readonly #terms: IndexKeys;
 
-  constructor(shard: Shard, community: Pick<Community, 'id' | 'salt'>) {
+  constructor(shard: CommunityConnections, community: Pick<Community, 'id' | 'salt'>) {
     this.#shard = shard;
     this.#id = community.id;
-    this.#terms = new Terms(community.salt);
+    this.#terms = new IndexKeys(community.salt);
     this.uploads = new UploadStore(shard, community.id);
     this.deletions = new DeletionStore(shard, community.id, this.#terms);
     this.syncCursors = new SyncCursors(shard.writes, community.id);
@@ -70,18 +70,18 @@ export class CommunityStore {
   }
 
   /** All or nothing, and durable. Rejects with an error for which `isStaleEpoch` holds if `epoch` has ended. */
-  commit(epoch: number | null, drafts: readonly Draft[], { imported, turn }: Importing = {}): Promise<Commit> {
+  commit(epoch: number | null, drafts: readonly AcceptedEvent[], { imported, turn }: Importing = {}): Promise<Commit> {
     return commit(this.#shard.writes, { community: this.#id, terms: this.#terms, epoch, imported }, drafts, { turn });
   }
 
   /** `commit`, with other statements after it in the same transaction. */
-  commitAlong(epoch: number | null, drafts: readonly Draft[], along: Along): Promise<Commit> {
+  commitAlong(epoch: number | null, drafts: readonly AcceptedEvent[], along: ExtraStatements): Promise<Commit> {
     const { writes } = this.#shard;
     return commit(writes, { community: this.#id, terms: this.#terms, epoch }, drafts, { after: along(writes) });
   }
 
   /** Commits an administrative act and its events together, under the same condition as `commit`. */
-  change(epoch: number, act: Act, drafts: readonly Draft[]): Promise<Commit> {
+  change(epoch: number, act: Act, drafts: readonly AcceptedEvent[]): Promise<Commit> {
     const { writes } = this.#shard;
     const target = { community: this.#id, terms: this.#terms, epoch };
     const before = erasingStatements(writes, target, act);
@@ -89,7 +89,7 @@ export class CommunityStore {
   }
 
   /** Commits a scope's relay-signed state as of `epoch`. It is stale if another pod has published that scope since. */
-  publish(epoch: number, publishing: Publishing, drafts: readonly Draft[]): Promise<Commit> {
+  publish(epoch: number, publishing: Publishing, drafts: readonly AcceptedEvent[]): Promise<Commit> {
     const { writes } = this.#shard;
     const target = { community: this.#id, terms: this.#terms, epoch };
     return commit(writes, { ...target, epoch: null }, drafts, {
@@ -98,8 +98,8 @@ export class CommunityStore {
   }
 
   /** The body of a draft that was committed as `seq`. */
-  remember({ event, json }: Draft, seq: number): Uint8Array {
-    return this.#shard.bodies.remember(this.#id, seq, rankOf(event.created_at, event.id), json);
+  remember({ event, json }: AcceptedEvent, seq: number): Uint8Array {
+    return this.#shard.bodies.remember(this.#id, seq, sortKeyOf(event.created_at, event.id), json);
   }
 
   /**
@@ -120,17 +120,17 @@ export class CommunityStore {
   }
 
   /** Those of these events that are stored, with what Postgres alone can tell of each. */
-  async locate(ids: readonly string[]): Promise<{ id: string; card: Card; archived: boolean }[]> {
+  async locate(ids: readonly string[]): Promise<{ id: string; card: IndexEntry; archived: boolean }[]> {
     if (ids.length === 0) return [];
     const rows = await this.#shard.reads<{ n: number; card: Buffer; archived: boolean }[]>`
       select n::integer, found.* from unnest(${plainArray(ids.map((id) => this.#terms.id(id)))}::uuid[])
         with ordinality wanted(key, n),
         lateral (select int8send(rank) || card as card, body is null as archived from stored where id = key limit 1) found`;
-    return rows.map(({ n, card, archived }) => ({ id: ids[n - 1], card: new Card(viewOf(card), 0), archived }));
+    return rows.map(({ n, card, archived }) => ({ id: ids[n - 1], card: new IndexEntry(viewOf(card), 0), archived }));
   }
 
   /** The bodies of one page of cards (see `pageOf`). */
-  bodies(cards: readonly Card[]): Loaded | Promise<Loaded> {
+  bodies(cards: readonly IndexEntry[]): Loaded | Promise<Loaded> {
     return this.#shard.bodies.load(this.#id, cards);
   }
 
@@ -145,12 +145,12 @@ export class CommunityStore {
   }
 
   /** The ids behind a block of cards. */
-  idsOf(cards: readonly Card[]): Promise<Ids> {
+  idsOf(cards: readonly IndexEntry[]): Promise<Ids> {
     return this.#shard.ids.load(this.#id, cards);
   }
 
   /** The events behind any number of cards, a page at a time, without those that are gone. */
-  async *open(cards: readonly Card[]): AsyncGenerator<StoredEvent[]> {
+  async *open(cards: readonly IndexEntry[]): AsyncGenerator<StoredEvent[]> {
     for (let start = 0; start < cards.length; ) {
       const page = pageOf(cards, start);
       start += page.length;
@@ -160,24 +160,24 @@ export class CommunityStore {
   }
 
   /** The first `limit` events numbered above `after` and up to `through`, in the order of their commits. */
-  async readLog(after: number, through: number, limit: number): Promise<Card[]> {
+  async readLog(after: number, through: number, limit: number): Promise<IndexEntry[]> {
     const rows = await this.#shard.reads<{ card: Buffer }[]>`
       select int8send(rank) || card as card from stored
       where community = ${this.#id} and seq > ${after} and seq <= ${through} order by seq limit ${limit}`;
-    return rows.map(({ card }) => new Card(viewOf(card), 0));
+    return rows.map(({ card }) => new IndexEntry(viewOf(card), 0));
   }
 
   /** The last `limit` events numbered above `after`, the latest commit first. */
-  async readLogEnd(after: number, limit: number): Promise<Card[]> {
+  async readLogEnd(after: number, limit: number): Promise<IndexEntry[]> {
     const rows = await this.#shard.reads<{ card: Buffer }[]>`
       select int8send(rank) || card as card from stored
       where community = ${this.#id} and seq > ${after} order by seq desc limit ${limit}`;
-    return rows.map(({ card }) => new Card(viewOf(card), 0));
+    return rows.map(({ card }) => new IndexEntry(viewOf(card), 0));
   }
 
   /** The cards of those of these numbers that are still stored, in the same order. */
-  cardsOf(seqs: readonly number[]): Promise<Card[]> {
-    return readCards(this.#shard.reads, this.#id, seqs);
+  indexEntriesOf(seqs: readonly number[]): Promise<IndexEntry[]> {
+    return readIndexEntries(this.#shard.reads, this.#id, seqs);
   }
 
   /** Whether this is the first use of the token with this signature. */

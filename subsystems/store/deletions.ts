@@ -1,9 +1,9 @@
 import { isRelayOnly } from '../../schema/kinds.ts';
-import { lowestRank } from './card.ts';
+import { lowestSortKey } from './index-entry.ts';
+import type { IndexKeys } from './index-keys.ts';
 import { plainArray, type Sql } from './sql.ts';
-import type { Terms } from './terms.ts';
 
-export interface Barring {
+export interface DeletionBar {
   readonly erased: number;
   /** Those that are here and out of reach. */
   readonly spared: number;
@@ -16,9 +16,9 @@ export class DeletionStore {
   readonly #reads: Sql;
   readonly #writes: Sql;
   readonly #id: number;
-  readonly #terms: Terms;
+  readonly #terms: IndexKeys;
 
-  constructor({ reads, writes }: { reads: Sql; writes: Sql }, id: number, terms: Terms) {
+  constructor({ reads, writes }: { reads: Sql; writes: Sql }, id: number, terms: IndexKeys) {
     this.#reads = reads;
     this.#writes = writes;
     this.#id = id;
@@ -26,11 +26,11 @@ export class DeletionStore {
   }
 
   /** Erases events and keeps them out. With `after`, it spares any that is here unless it was imported above that number. */
-  async bar(ids: readonly string[], after?: number): Promise<Barring> {
+  async bar(ids: readonly string[], after?: number): Promise<DeletionBar> {
     const total = { erased: 0, spared: 0 };
     for (const rest = [...new Set(ids)]; rest.length > 0; ) {
       const page = rest.splice(0, PAGE);
-      const [{ erased, spared }] = await this.#writes<Barring[]>`
+      const [{ erased, spared }] = await this.#writes<DeletionBar[]>`
         select * from bar_events(${this.#id}, ${plainArray(page.map((id) => this.#terms.id(id)))}, ${plainArray(page)},
           ${after ?? null})`;
       total.erased += erased;
@@ -44,7 +44,7 @@ export class DeletionStore {
     const term = this.#terms.author(author);
     const rows = await this.#reads`
       select from tombstones
-      where author = ${term} and target in (${term}, ${this.#terms.address(address)}) and until >= ${lowestRank(second)}`;
+      where author = ${term} and target in (${term}, ${this.#terms.address(address)}) and until >= ${lowestSortKey(second)}`;
     return rows.length > 0;
   }
 

@@ -20,7 +20,7 @@ export interface NewCommunity extends Pick<Community, 'hosts' | 'mode' | 'self' 
 }
 
 /** A number that no community has had on any shard, and a shard for it. */
-export interface Allotment {
+export interface NewCommunityId {
   readonly id: number;
   readonly shard: Shard;
   /** Runs the transaction that makes the community live under these hosts, and has the directory lead to it. */
@@ -118,14 +118,14 @@ export class Directory {
   }
 
   /** A place for a new community, on the emptiest shard that answers. */
-  async allot(): Promise<Allotment> {
+  async allot(): Promise<NewCommunityId> {
     const { home } = this.#shards;
     const [[{ id }]] = await Promise.all([
       home.control<{ id: number }[]>`select nextval('communities_id_seq') as id`,
       this.#shards.refresh(),
     ]);
     const shard = await emptiest(this.#shards.all);
-    const admit: Allotment['admit'] = async (hosts, put) => {
+    const admit: NewCommunityId['admit'] = async (hosts, put) => {
       if (shard === home) return put();
       await this.routes.take(id, shard, hosts);
       return put().finally(() => this.#settle(id));

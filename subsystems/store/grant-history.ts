@@ -1,6 +1,6 @@
 import type { Grant } from '../../schema/grants.ts';
 import { grantColumns } from './read/access.ts';
-import type { Place } from './shards/place.ts';
+import type { ShardRouter } from './shards/router.ts';
 import { plainArray } from './sql.ts';
 
 /** The rows that count: those up to a number, and with a time, only those that were recorded by then. */
@@ -11,10 +11,10 @@ export interface Moment {
 
 /** Every grant that a community has had. A pod's view has only those that still decide something. */
 export class GrantHistory {
-  readonly #place: Place;
+  readonly #place: ShardRouter;
   readonly #id: number;
 
-  constructor(place: Place, id: number) {
+  constructor(place: ShardRouter, id: number) {
     this.#place = place;
     this.#id = id;
   }

@@ -1,7 +1,7 @@
 // What `meridian doctor` and a pod's monitor ask a database. None writes, or takes a lock that a writer waits for.
 import { segmentName } from '../../schema/archive.ts';
 import type { BlobOwner } from '../../schema/blobs.ts';
-import { SILENCE_MS } from './roster.ts';
+import { SILENCE_MS } from './pod-registration.ts';
 import type { Sql } from './sql.ts';
 
 /** As they apply to the session's role. */
@@ -42,7 +42,7 @@ export async function readClockMs(sql: Sql): Promise<number> {
 }
 
 /** A transaction that commits have to wait for. */
-export interface Holder {
+export interface BlockingTransaction {
   readonly transaction: string;
   /** None for a prepared transaction. */
   readonly pid: number | null;
@@ -50,8 +50,8 @@ export interface Holder {
 }
 
 /** Tables come first and alone, since a lock on `heads` would keep the second statement waiting. */
-export async function readHolders(sql: Sql): Promise<Holder[]> {
-  const tables = await sql<Holder[]>`
+export async function readHolders(sql: Sql): Promise<BlockingTransaction[]> {
+  const tables = await sql<BlockingTransaction[]>`
     select distinct virtualtransaction as transaction, pid, 'the table ' || relname as holds
     from pg_locks join pg_class on oid = relation
     where granted and locktype = 'relation'
@@ -60,7 +60,7 @@ export async function readHolders(sql: Sql): Promise<Holder[]> {
       and mode in ('ShareLock', 'ShareRowExclusiveLock', 'ExclusiveLock', 'AccessExclusiveLock')`;
   if (tables.length > 0) return tables;
   // Whoever locks or changes a row leaves its id in xmax, and holds a lock on that id until it ends.
-  return sql<Holder[]>`
+  return sql<BlockingTransaction[]>`
     select virtualtransaction as transaction, pid, 'the log of ' || host as holds
     from heads join pg_locks on transactionid = heads.xmax and granted and mode = 'ExclusiveLock'
       join hosts on hosts.community = heads.community and canonical`;

@@ -5,33 +5,33 @@ import type { Connection } from './admin/connection.ts';
 import { CommunityStore } from './community-store.ts';
 import { Directory } from './directory.ts';
 import { JobStore } from './jobs.ts';
+import { PodRegistration } from './pod-registration.ts';
 import { BodyCache } from './read/cache/body-cache.ts';
 import { IndexCache } from './read/cache/index-cache.ts';
-import { Roster } from './roster.ts';
 import { Seats } from './seats.ts';
-import type { Place } from './shards/place.ts';
+import type { ShardRouter } from './shards/router.ts';
 import { Shard } from './shards/shard.ts';
 import { Shards, type Unseal } from './shards/shards.ts';
 
 export type { ArchiveStatus, ArchiveStore, Pass } from './archive-store.ts';
-export { type Card, lowestRank, ranksOf } from './card.ts';
 export type { CommunityStore } from './community-store.ts';
-export { type Cursors, type Due, isFenced, type Lease } from './consumers/cursors.ts';
-export type { Allotment, CommunityChange, Directory } from './directory.ts';
+export { type ConsumerLease, type Cursors, type Due, isFenced } from './consumers/cursors.ts';
+export type { CommunityChange, Directory, NewCommunityId } from './directory.ts';
 export { GrantHistory } from './grant-history.ts';
+export { type IndexEntry, lowestSortKey, sortKeysOf } from './index-entry.ts';
 export { enqueue, isLostLease, type JobRow, type JobStore, LEASE_MS } from './jobs.ts';
+export { ROSTER_BEAT_MS } from './pod-registration.ts';
 export { pageOf } from './read/bodies.ts';
 export { UNSEEN_MS } from './read/cache/index-cache.ts';
 export type { Block } from './read/cursor.ts';
 export { StoredEvent } from './read/stored-event.ts';
-export { ROSTER_BEAT_MS } from './roster.ts';
-export type { Place } from './shards/place.ts';
 export { mergeProgress } from './shards/progress.ts';
+export type { ShardRouter } from './shards/router.ts';
 export type { Shard } from './shards/shard.ts';
 export { isDataError, isFencedOff, isStaleEpoch, isUnreachable } from './sql.ts';
 export type { NewUpload, Obstacle, Quotas } from './uploads.ts';
 export type { Listed, Publication } from './workspace-store.ts';
-export type { Commit, Draft, Outcome } from './write/draft.ts';
+export type { AcceptedEvent, Commit, Outcome } from './write/accepted-event.ts';
 
 const INDEX_SHARE = 1 / 4;
 
@@ -63,7 +63,7 @@ export class Store extends Shard {
   }
 
   /** A community's connections, for the tables that a subsystem keeps. */
-  place(id: number): Place {
+  place(id: number): ShardRouter {
     return this.shards.place(id);
   }
 
@@ -81,8 +81,8 @@ export class Store extends Shard {
     return deployment;
   }
 
-  roster(clustered: boolean): Roster {
-    return new Roster(this.control, clustered);
+  roster(clustered: boolean): PodRegistration {
+    return new PodRegistration(this.control, clustered);
   }
 
   override async close(): Promise<void> {

@@ -1,13 +1,13 @@
-import type { Along, NewJob, Queries } from '../../schema/jobs.ts';
+import type { ExtraStatements, NewJob, Queries } from '../../schema/jobs.ts';
 import type { Statement } from '../../schema/sql.ts';
 import { hasSqlState, plainArray, type Sql } from './sql.ts';
 
-export interface Lease {
+export interface JobLease {
   readonly id: number;
   readonly fence: number;
 }
 
-export interface JobRow extends Lease {
+export interface JobRow extends JobLease {
   readonly community: number;
   readonly type: string;
   readonly key: string;
@@ -16,7 +16,7 @@ export interface JobRow extends Lease {
   readonly outbox: string | null;
 }
 
-export interface Appetite {
+export interface JobCapacity {
   readonly types: readonly string[];
   readonly most: number;
   /** The most that one community may have running, and the community of each job that is. */
@@ -52,14 +52,14 @@ export class JobStore {
     this.sql = sql;
   }
 
-  take({ types, most, share, running }: Appetite): Promise<JobRow[]> {
+  take({ types, most, share, running }: JobCapacity): Promise<JobRow[]> {
     return this.sql<JobRow[]>`
       select id, fence, community, type, key, payload, attempt, outbox
       from take_jobs(${plainArray(types)}, ${most}, ${share}, ${plainArray(running)}, ${`${LEASE_MS} ms`}::text::interval)`;
   }
 
   /** Returns the ids of those that have gone to another holder. One that is being written to waits for the next round. */
-  async renew(leases: readonly Lease[]): Promise<Set<number>> {
+  async renew(leases: readonly JobLease[]): Promise<Set<number>> {
     const [ids, fences] = [plainArray(leases.map(({ id }) => id)), plainArray(leases.map(({ fence }) => fence))];
     const lost = await this.sql<{ id: number }[]>`
       with mine as (select * from unnest(${ids}::bigint[], ${fences}::integer[]) l(id, fence)),
@@ -78,15 +78,15 @@ export class JobStore {
     return oldest?.seconds ?? 0;
   }
 
-  keep(lease: Lease, outbox: string): Promise<void> {
+  keep(lease: JobLease, outbox: string): Promise<void> {
     return this.#fenced(lease, this.sql`update jobs set outbox = ${outbox} where id = ${lease.id}`);
   }
 
-  advance(lease: Lease, along?: Along): Promise<void> {
+  advance(lease: JobLease, along?: ExtraStatements): Promise<void> {
     return this.#fenced(lease, this.sql`update jobs set attempt = 1, outbox = null where id = ${lease.id}`, along);
   }
 
-  sleep(lease: Lease, ms: number, along?: Along): Promise<void> {
+  sleep(lease: JobLease, ms: number, along?: ExtraStatements): Promise<void> {
     const statement = this.sql`
       update jobs set held = false, due = least(again, now() + ${ms}::float8 * interval '1 ms'), again = null,
         attempt = 0, outbox = null
@@ -95,18 +95,18 @@ export class JobStore {
   }
 
   /** Lets go of a job whose work is unfinished, as having had `attempt` tries. Its outbox stays. */
-  retry(lease: Lease, ms: number, attempt: number): Promise<void> {
+  retry(lease: JobLease, ms: number, attempt: number): Promise<void> {
     const statement = this.sql`
       update jobs set held = false, due = now() + ${ms}::float8 * interval '1 ms', again = null, attempt = ${attempt}
       where id = ${lease.id}`;
     return this.#fenced(lease, statement);
   }
 
-  finish(lease: Lease, along?: Along): Promise<void> {
+  finish(lease: JobLease, along?: ExtraStatements): Promise<void> {
     return this.#fenced(lease, this.sql`select finish_job(${lease.id})`, along);
   }
 
-  async #fenced({ id, fence }: Lease, statement: Statement, along?: Along): Promise<void> {
+  async #fenced({ id, fence }: JobLease, statement: Statement, along?: ExtraStatements): Promise<void> {
     const { sql } = this;
     await sql.batch([sql`select hold_job(${id}, ${fence})`, statement, ...(along?.(sql) ?? [])]);
   }

@@ -1,5 +1,5 @@
 import { MOST_SEATS, type Seat } from '../../schema/huddle.ts';
-import type { Along } from '../../schema/jobs.ts';
+import type { ExtraStatements } from '../../schema/jobs.ts';
 import { plainArray, type Sql } from './sql.ts';
 
 /** A room: a community, and a channel's number in it. */
@@ -48,12 +48,12 @@ export class Seats {
   }
 
   /** For the act that stores the arrival. */
-  announce(id: number): Along {
+  announce(id: number): ExtraStatements {
     return (sql) => [sql`update seats set announced = true where id = ${id}`];
   }
 
   /** For an act of the community, which it fails as stale if the seat is gone, or `last` no longer holds. */
-  free({ community, scope }: RoomKey, id: number, last: boolean): Along {
+  free({ community, scope }: RoomKey, id: number, last: boolean): ExtraStatements {
     return (sql) => [sql`select free_seat(${community}, ${scope}, ${id}, ${last})`];
   }
 

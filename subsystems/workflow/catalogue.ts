@@ -42,7 +42,7 @@ export interface Search {
 }
 
 /** One community's workflows, their versions and their sealed secrets. Nothing here decides who may use them. */
-export class Catalogue {
+export class WorkflowStore {
   readonly #sql: Queries;
   readonly #community: number;
 

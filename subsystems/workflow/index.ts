@@ -1,4 +1,4 @@
-export { Catalogue, type Listener, type Workflow } from './catalogue.ts';
+export { type Listener, type Workflow, WorkflowStore } from './catalogue.ts';
 export {
   BLANK_OUTPUTS,
   BLANK_TRIGGER,

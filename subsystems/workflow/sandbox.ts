@@ -1,7 +1,7 @@
 import { createRequire } from 'node:module';
 import { Piscina } from 'piscina';
 import { type Fields, LONGEST_SOURCE, type Reading, StepFailure } from './definition.ts';
-import type { Findings, Hearing } from './worker.ts';
+import type { ConditionBatch, Findings } from './worker.ts';
 
 let pool: Piscina | undefined;
 
@@ -24,7 +24,7 @@ export async function readDefinition(source: string, channel?: string): Promise<
 }
 
 /** Judges the first subject, and as many more as fit in one turn. */
-export function hear(hearing: Hearing): Promise<Findings[]> {
+export function hear(hearing: ConditionBatch): Promise<Findings[]> {
   return run('hear', hearing);
 }
 

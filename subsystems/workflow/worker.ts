@@ -3,7 +3,7 @@ import type { Fields, Reading } from './definition.ts';
 import { readDefinition } from './read.ts';
 import type { Verdict } from './verdicts.ts';
 
-export interface Hearing {
+export interface ConditionBatch {
   readonly conditions: readonly string[];
   readonly subjects: readonly Fields[];
 }
@@ -24,7 +24,7 @@ export function read({ source, channel }: { source: string; channel?: string }):
 }
 
 /** The findings for the first subject, and for as many more as there is time for. */
-export function hear({ conditions, subjects }: Hearing): Findings[] {
+export function hear({ conditions, subjects }: ConditionBatch): Findings[] {
   const end = performance.now() + TURN_MS;
   const needles = conditions.map(needleOf);
   const all: Findings[] = [];

@@ -4,7 +4,7 @@ import { information, mayEnter, myRole, refresh, watchStanding } from './client/
 import { useLoad } from './client/load.ts';
 import { introduce, refetchProfiles } from './client/profiles.ts';
 import { approvalUrl, me, signOut } from './client/session.ts';
-import { reconnect, trouble } from './client/socket.ts';
+import { errors, reconnect } from './client/socket.ts';
 import { admits, Menu } from './menu.tsx';
 import { PAGES, type PageEntry } from './pages.ts';
 import { place } from './router.ts';
@@ -42,9 +42,9 @@ function Content({ entry }: { entry: PageEntry | undefined }): JSX.Element {
 function Banners(): JSX.Element {
   return (
     <div class="banners">
-      {trouble.value && (
+      {errors.value && (
         <Notice tone="warn">
-          <span>{trouble.value}</span>
+          <span>{errors.value}</span>
           <Button onClick={reconnect}>Try now</Button>
         </Notice>
       )}

@@ -3,14 +3,14 @@ import type { Mode } from '../../../schema/community.ts';
 import { type Capability, COMMUNITY, type Grant, gives } from '../../../schema/grants.ts';
 import { Refusal } from '../../../schema/reasons.ts';
 import { ARCHIVED, BANNED, NOT_A_MEMBER, NOT_ACTIVE, NOT_AUTHENTICATED, NOT_IN_CHANNEL } from './refusals.ts';
-import { type Holding, held } from './rows.ts';
+import { type EffectiveGrant, held } from './rows.ts';
 import type { AccessView } from './view.ts';
 
 /** `find` is to see that a channel is there, with its name, admins and labels. */
 export type Action = Capability | 'find';
 
 /** An answer with its cause. The relay enforces these, and `can`, `why` and `who` print them. */
-export interface Ruling {
+export interface AccessDecision {
   /** None if it is allowed. */
   readonly refusal: Refusal | undefined;
   readonly reason: string;
@@ -31,21 +31,21 @@ const NO_UPLOADS = new Refusal('restricted', 'uploading needs a grant in this co
 const NO_PUSH = new Refusal('restricted', 'push needs a grant in this community');
 const DELETED = new Refusal('restricted', 'the channel was deleted');
 
-const allow = (reason: string, grant?: Grant): Ruling => ({ refusal: undefined, reason, grant });
-const deny = (refusal: Refusal, reason: string, grant?: Grant): Ruling => ({ refusal, reason, grant });
+const allow = (reason: string, grant?: Grant): AccessDecision => ({ refusal: undefined, reason, grant });
+const deny = (refusal: Refusal, reason: string, grant?: Grant): AccessDecision => ({ refusal, reason, grant });
 
 function allows(grant: Grant | undefined, action: Action): grant is Grant {
   return gives(grant, action === 'find' ? 'read' : action);
 }
 
-const LACKS: Record<Holding['state'], string> = {
+const LACKS: Record<EffectiveGrant['state'], string> = {
   held: 'its role does not allow it',
   'not yet': 'its grant has not started',
   expired: 'its grant has expired',
   removed: 'it was removed',
 };
 
-function lacking(refusal: Refusal, key: string | undefined, holding: Holding | undefined): Ruling {
+function lacking(refusal: Refusal, key: string | undefined, holding: EffectiveGrant | undefined): AccessDecision {
   if (key === undefined) return deny(NOT_AUTHENTICATED, 'it needs a grant');
   if (!holding) return deny(refusal, 'it has no grant');
   if (holding.grant.subject !== key) return deny(refusal, "the agent's owner is no longer a member", holding.grant);
@@ -53,7 +53,7 @@ function lacking(refusal: Refusal, key: string | undefined, holding: Holding | u
 }
 
 /** What stops a key from doing this anywhere in the community, whatever its roles. */
-export function barrier(view: AccessView, key: string | undefined, action: Action): Ruling | undefined {
+export function barrier(view: AccessView, key: string | undefined, action: Action): AccessDecision | undefined {
   const { state, mode } = view.community;
   if (state !== 'active') return deny(NOT_ACTIVE, 'the community is not active');
   const { ban, timeout, holding, class: participant } = view.standing(key);
@@ -64,7 +64,7 @@ export function barrier(view: AccessView, key: string | undefined, action: Actio
   return deny(new Refusal('restricted', `you are timed out until ${end}`), 'it is timed out', timeout);
 }
 
-function inCommunity(view: AccessView, key: string | undefined, action: Action): Ruling {
+function inCommunity(view: AccessView, key: string | undefined, action: Action): AccessDecision {
   const { role, holding } = view.standing(key);
   if (allows(role, action)) return allow('its role in the community allows it', role);
   if (BY_MODE[view.community.mode].includes(action)) return allow("the community's mode lets anyone");
@@ -96,7 +96,7 @@ export function isDirect(view: AccessView, channel: Channel): boolean {
 }
 
 /** What a key holds in a channel. A place that came through a huddle's parent lasts while it can read the parent. */
-export function placeIn(view: AccessView, key: string, channel: Channel): Holding | undefined {
+export function placeIn(view: AccessView, key: string, channel: Channel): EffectiveGrant | undefined {
   const holding = view.holdingIn(key, channel.number);
   if (channel.huddleOf === undefined || holding?.state !== 'held' || holding.grant.granter !== view.community.self)
     return holding;
@@ -104,7 +104,7 @@ export function placeIn(view: AccessView, key: string, channel: Channel): Holdin
   return parent && !inChannel(view, key, 'read', parent).refusal ? holding : { ...holding, state: 'expired' };
 }
 
-function inChannel(view: AccessView, key: string | undefined, action: Action, channel: Channel): Ruling {
+function inChannel(view: AccessView, key: string | undefined, action: Action, channel: Channel): AccessDecision {
   if (channel.deleted) return deny(DELETED, 'the channel was deleted');
   const standing = view.standing(key);
   const holding = key === undefined || standing.fallen ? undefined : placeIn(view, key, channel);
@@ -125,7 +125,7 @@ function inChannel(view: AccessView, key: string | undefined, action: Action, ch
 }
 
 /** Whether a key, or with none an anonymous client, may do something in a channel or in the community at large. */
-export function can(view: AccessView, key: string | undefined, action: Action, channel?: Channel): Ruling {
+export function can(view: AccessView, key: string | undefined, action: Action, channel?: Channel): AccessDecision {
   const barred = barrier(view, key, action);
   if (!barred) return channel ? inChannel(view, key, action, channel) : inCommunity(view, key, action);
   if (!key || !channel || barred.refusal !== NOT_A_MEMBER || barred.grant?.scope === COMMUNITY) return barred;
@@ -135,7 +135,7 @@ export function can(view: AccessView, key: string | undefined, action: Action, c
 }
 
 /** Uploading needs a grant in every mode: a role that writes in the community, or a guest's that writes in a channel. */
-export function canUpload(view: AccessView, key: string): Ruling {
+export function canUpload(view: AccessView, key: string): AccessDecision {
   const barred = barrier(view, key, 'write');
   if (barred) return barred;
   const { role, holding, class: participant } = view.standing(key);
@@ -145,7 +145,7 @@ export function canUpload(view: AccessView, key: string): Ruling {
 }
 
 /** Push needs a grant in every mode: any role in the community, or a guest's in a channel. */
-export function canPush(view: AccessView, key: string): Ruling {
+export function canPush(view: AccessView, key: string): AccessDecision {
   const barred = barrier(view, key, 'read');
   if (barred) return barred;
   const { role, holding, class: participant } = view.standing(key);

@@ -1,4 +1,4 @@
-import type { Ledger } from '../tenants/ledger.ts';
+import type { CommunityAccess } from '../tenants/community-access.ts';
 import type { AccessView } from './view.ts';
 
 const PAGE_KEYS = 1000;
@@ -10,23 +10,27 @@ export interface HistoryPage {
 }
 
 /** Reads these keys' whole histories a page at a time, as they are now or were recorded by some other time. */
-export async function* historyPages(ledger: Ledger, keys: readonly string[], asOf?: Date): AsyncGenerator<HistoryPage> {
-  const base = asOf ? await ledger.viewAt(asOf) : ledger.view;
+export async function* historyPages(
+  access: CommunityAccess,
+  keys: readonly string[],
+  asOf?: Date,
+): AsyncGenerator<HistoryPage> {
+  const base = asOf ? await access.viewAt(asOf) : access.view;
   const { seq, time } = base;
   for (let at = 0; at === 0 || at < keys.length; at += PAGE_KEYS) {
     const page = keys.slice(at, at + PAGE_KEYS);
-    yield { keys: page, view: base.withRows(await ledger.grants.rowsOf(page, { seq, time: asOf }), time) };
+    yield { keys: page, view: base.withRows(await access.grants.rowsOf(page, { seq, time: asOf }), time) };
   }
 }
 
 /** The present view, with every row that this key has had and no other key's. */
-export async function historyOf({ view, grants }: Ledger, key: string): Promise<AccessView> {
+export async function historyOf({ view, grants }: CommunityAccess, key: string): Promise<AccessView> {
   const { seq, time } = view;
   return view.withRows(await grants.rowsOf([key], { seq }), time);
 }
 
 /** Of these keys, those that have ever had a grant here. Postgres is asked only about those that have none left. */
-export async function everGranted({ view, grants }: Ledger, keys: readonly string[]): Promise<Set<string>> {
+export async function everGranted({ view, grants }: CommunityAccess, keys: readonly string[]): Promise<Set<string>> {
   const gone = [...new Set(keys.filter((key) => !view.knows(key)))];
   const former = gone.length > 0 ? await grants.known(gone) : undefined;
   return new Set(keys.filter((key) => !gone.includes(key) || former?.has(key)));

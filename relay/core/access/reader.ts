@@ -1,10 +1,10 @@
 import {
   Audience,
-  audienceOfCircle,
+  audienceIn,
   audienceOfRecipient,
-  Circle,
-  circleOf,
   scopeOf,
+  Visibility,
+  visibilityOf,
 } from '../../../schema/audience.ts';
 import type { Channel } from '../../../schema/channel.ts';
 import { hasTag, tagValues } from '../../../schema/event.ts';
@@ -14,33 +14,33 @@ import { goesInChannels, Kind, partiesOf, privacyOf } from '../../../schema/kind
 import type { Upload } from '../../../schema/media.ts';
 import { Refusal } from '../../../schema/reasons.ts';
 import { type Action, barrier, can, shareChannel } from './can.ts';
-import { circleOfKind } from './circles.ts';
 import { isAmong, moderatesSince, namedIn } from './oversight.ts';
 import type { AccessView } from './view.ts';
+import { visibilityOfKind } from './visibility.ts';
 
 /** What a card shows of an event. */
-export interface Glimpse {
+export interface EntryMeta {
   readonly audience: number;
   readonly kind: number;
   readonly authorHint: number;
 }
 
 /** What a query asks about each candidate. */
-export interface Sight {
+export interface ReadPolicy {
   /** The keys whose private events it may be shown. */
   readonly keys: readonly string[];
   /** Judges an event by its card: `undefined` means that the event itself must be shown to `sees`. */
-  glance(card: Glimpse): boolean | undefined;
+  precheck(card: EntryMeta): boolean | undefined;
   sees(event: Matchable, audience: number): boolean;
   /** The ids of the channels whose contents it may read, if that is not all of them. */
   channels?(): string[];
 }
 
-const NEEDS: Record<Circle, readonly Action[]> = {
-  [Circle.contents]: ['read'],
-  [Circle.listing]: ['find'],
-  [Circle.roster]: ['find', 'read'],
-  [Circle.staff]: ['moderate'],
+const NEEDS: Record<Visibility, readonly Action[]> = {
+  [Visibility.contents]: ['read'],
+  [Visibility.listing]: ['find'],
+  [Visibility.roster]: ['find', 'read'],
+  [Visibility.staff]: ['moderate'],
 };
 
 /** What a guest sees of the people in their channels: profiles, relay lists and presence. */
@@ -59,7 +59,7 @@ const WITHHELD_KINDS = new Set<number>([
  * What a set of authenticated keys may read. Every way of reading asks this, and it asks `can` once for each
  * audience. A connection takes a new one whenever an epoch may have changed those answers.
  */
-export class Reader implements Sight {
+export class Reader implements ReadPolicy {
   /** As authenticated, and without those that are banned or have no place here. */
   readonly authenticated: readonly string[];
   readonly keys: readonly string[];
@@ -89,7 +89,7 @@ export class Reader implements Sight {
     return undefined;
   }
 
-  glance({ audience, kind, authorHint }: Glimpse): boolean | undefined {
+  precheck({ audience, kind, authorHint }: EntryMeta): boolean | undefined {
     if (audience === Audience.everyone && this.#everyone) return true;
     if (audience > 0 && !this.#refusalOf(audience)) return WITHHELD_KINDS.has(kind) ? undefined : true;
     if (this.keys.length === 0) return false;
@@ -103,7 +103,7 @@ export class Reader implements Sight {
     if (audience !== Audience.everyone) {
       if (!this.#refusalOf(audience)) return !WITHHELD_KINDS.has(event.kind) || !this.#withholds(event, audience);
       const gone = this.#view.channelAt(scopeOf(audience))?.deleted;
-      return circleOf(audience) === Circle.staff && !gone && this.keys.includes(event.pubkey);
+      return visibilityOf(audience) === Visibility.staff && !gone && this.keys.includes(event.pubkey);
     }
     if (this.#everyone || this.keys.includes(event.pubkey)) return true;
     return PEOPLE_KINDS.has(event.kind) && this.keys.some((key) => shareChannel(this.#view, key, event.pubkey));
@@ -114,7 +114,7 @@ export class Reader implements Sight {
     // It takes a row to read a private channel, and there may be a great many of those.
     const possible = this.#view.channels.filter((channel) => !channel.private || granted.has(channel.number));
     return possible
-      .filter(({ number }) => !this.#refusalOf(audienceOfCircle(number, Circle.contents)))
+      .filter(({ number }) => !this.#refusalOf(audienceIn(number, Visibility.contents)))
       .map(({ id }) => id);
   }
 
@@ -143,13 +143,14 @@ export class Reader implements Sight {
     const view = this.#view;
     if (this.keys.includes(event.pubkey)) return false;
     if (event.kind === Kind.report) return this.#mayBeAccused(event, scopeOf(audience));
-    const isOutside = (scope: number, circle: Circle): boolean => !!this.#refusalOf(audienceOfCircle(scope, circle));
-    if (circleOf(audience) === Circle.staff)
-      return hasTag(event, 'code') && isOutside(scopeOf(audience), Circle.contents);
+    const isOutside = (scope: number, visibility: Visibility): boolean =>
+      !!this.#refusalOf(audienceIn(scope, visibility));
+    if (visibilityOf(audience) === Visibility.staff)
+      return hasTag(event, 'code') && isOutside(scopeOf(audience), Visibility.contents);
     const relatives = ['parent', 'child'].flatMap((name) =>
       tagValues(event, name).flatMap((id) => view.channel(id) ?? []),
     );
-    return relatives.some(({ number }) => isOutside(number, Circle.listing));
+    return relatives.some(({ number }) => isOutside(number, Visibility.listing));
   }
 
   /** A report that names nobody was kept from the accused who moderated when it was filed, so it is for no later ones. */
@@ -174,7 +175,7 @@ export class Reader implements Sight {
   #decide(audience: number, channel = this.#view.channelAt(scopeOf(audience))): Refusal | undefined {
     if (!channel && scopeOf(audience) > 0) return new Refusal('restricted', 'there is no such channel');
     const refusals = (this.keys.length > 0 ? this.keys : [undefined]).map((key) =>
-      NEEDS[circleOf(audience)].map((action) => can(this.#view, key, action, channel).refusal).find(Boolean),
+      NEEDS[visibilityOf(audience)].map((action) => can(this.#view, key, action, channel).refusal).find(Boolean),
     );
     return refusals.every(Boolean) ? refusals[0] : undefined;
   }
@@ -188,21 +189,21 @@ export class Reader implements Sight {
     if (name === 'd' ? kinds.length === 0 || !kinds.every(isState) : kinds.length > 0 && !kinds.some(goesInChannels)) {
       return undefined;
     }
-    const circles = kinds.length > 0 ? [...new Set(kinds.map(circleOfKind))] : [Circle.contents];
+    const visibilities = kinds.length > 0 ? [...new Set(kinds.map(visibilityOfKind))] : [Visibility.contents];
     for (const id of ids) {
       const channel = this.#view.channel(id);
-      const refusal = channel && this.#checkCircles(channel, circles);
+      const refusal = channel && this.#checkCircles(channel, visibilities);
       if (refusal) return refusal;
     }
     return undefined;
   }
 
   /** One readable circle is enough, so that a private channel can still be found. Anyone may ask for their own requests. */
-  #checkCircles({ number }: Channel, circles: readonly Circle[]): Refusal | undefined {
+  #checkCircles({ number }: Channel, visibilities: readonly Visibility[]): Refusal | undefined {
     let refusal: Refusal | undefined;
-    for (const circle of circles) {
-      refusal = this.#refusalOf(audienceOfCircle(number, circle));
-      if (refusal && circle === Circle.staff) refusal = this.#refusalOf(audienceOfCircle(number, Circle.listing));
+    for (const visibility of visibilities) {
+      refusal = this.#refusalOf(audienceIn(number, visibility));
+      if (refusal && visibility === Visibility.staff) refusal = this.#refusalOf(audienceIn(number, Visibility.listing));
       if (!refusal) return undefined;
     }
     return refusal;

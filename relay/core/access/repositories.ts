@@ -9,14 +9,14 @@ import type { AccessView } from './view.ts';
 import { checkAgentKind } from './writer.ts';
 
 /** Whose a repository is. */
-export interface Tenure {
+export interface RepositoryOwnership {
   readonly owner: string;
   readonly channel: Channel | undefined;
   /** They count only where there is no channel. */
   readonly maintainers: ReadonlySet<string>;
 }
 
-export type Move = 'create' | 'fast-forward' | 'rewrite' | 'delete';
+export type RefChange = 'create' | 'fast-forward' | 'rewrite' | 'delete';
 
 const NEEDS_GRANT = new Refusal('restricted', 'repositories need a grant');
 const { member, admin, owner } = CHANNEL_ROLES;
@@ -37,7 +37,7 @@ export function checkHosting(view: AccessView, key: string, channel: Channel | u
 }
 
 /** A key's rank in a repository, on the scale of channel roles, or why it may push nothing. */
-export function rankIn(view: AccessView, key: string, tenure: Tenure): number | Refusal {
+export function rankIn(view: AccessView, key: string, tenure: RepositoryOwnership): number | Refusal {
   const { channel } = tenure;
   const refusal = checkGranted(view, key, channel) ?? checkAgentKind(view, key, Kind.repositoryState);
   if (refusal) return refusal;
@@ -49,7 +49,7 @@ export function rankIn(view: AccessView, key: string, tenure: Tenure): number | 
 }
 
 /** Members create branches and tags and fast-forward branches, and admins do the rest. Rules only ever tighten that. */
-export function checkMove(rank: number, ref: string, move: Move, rules: readonly string[]): Refusal | undefined {
+export function checkMove(rank: number, ref: string, move: RefChange, rules: readonly string[]): Refusal | undefined {
   const branch = ref.startsWith('refs/heads/');
   const everyday = move === 'create' ? branch || ref.startsWith('refs/tags/') : move === 'fast-forward' && branch;
   if (!everyday && rank < admin.rank) return new Refusal('restricted', `only an admin may ${move} this ref`);
@@ -65,6 +65,10 @@ export function checkMove(rank: number, ref: string, move: Move, rules: readonly
 }
 
 /** Whether a key, or with none anyone, may offer commits for a pull request. */
-export function checkProposer(view: AccessView, key: string | undefined, tenure: Tenure): Refusal | undefined {
+export function checkProposer(
+  view: AccessView,
+  key: string | undefined,
+  tenure: RepositoryOwnership,
+): Refusal | undefined {
   return can(view, key, key === undefined && !tenure.channel ? 'read' : 'write', tenure.channel).refusal;
 }

@@ -1,13 +1,13 @@
 import { type Grant, rankOfRole } from '../../../schema/grants.ts';
 
 /** What a key's rows in one scope come to at some time: the row that decides, and whether it gives anything. */
-export interface Holding {
+export interface EffectiveGrant {
   readonly grant: Grant;
   readonly state: 'held' | 'not yet' | 'expired' | 'removed';
 }
 
 /** What the rows of one scope cannot tell by themselves. */
-export interface Surroundings {
+export interface GrantContext {
   /** The community's own key, which is the granter of a sign-in. */
   readonly self: string;
   /** Whether a row has ended with the role that it rests on. */
@@ -53,8 +53,8 @@ export function holdingOf(
   rows: readonly Grant[] | undefined,
   time: number,
   voided?: Grant,
-  around?: Surroundings,
-): Holding | undefined {
+  around?: GrantContext,
+): EffectiveGrant | undefined {
   if (!rows) return undefined;
   const valid = validRows(rows, voided, around?.self);
   const started = startedRows(valid, time);
@@ -72,6 +72,6 @@ export function holdingOf(
   return removal && { grant: removal, state: 'removed' };
 }
 
-export function held(holding: Holding | undefined): Grant | undefined {
+export function held(holding: EffectiveGrant | undefined): Grant | undefined {
   return holding?.state === 'held' ? holding.grant : undefined;
 }

@@ -5,17 +5,17 @@ import { effectiveLimits, type Limits } from '../../../schema/limits.ts';
 import type { AccessDelta } from '../../../schema/workspace.ts';
 import { BANS, GrantIndex, TIMEOUTS, trackOf } from './grant-index.ts';
 import { prune } from './pruning.ts';
-import { type Holding, held, holdingOf, type Surroundings, startedRows, validRows } from './rows.ts';
+import { type EffectiveGrant, type GrantContext, held, holdingOf, startedRows, validRows } from './rows.ts';
 
 export type ParticipantClass = 'visitor' | 'guest' | 'member' | 'agent';
 
 /** Where a key stands in the community as a whole. */
-export interface Standing {
+export interface CommunityStatus {
   readonly class: ParticipantClass;
   /** The community row that it holds. A guest may have only channel rows. */
   readonly role: Grant | undefined;
   /** The row that explains the class: what it holds, or what ended it. */
-  readonly holding: Holding | undefined;
+  readonly holding: EffectiveGrant | undefined;
   readonly ban: Grant | undefined;
   readonly timeout: Grant | undefined;
   /** An agent past its end, or without its owner. Its channel rows give nothing, in any mode. */
@@ -24,7 +24,13 @@ export interface Standing {
 
 const CLASSES: Record<string, ParticipantClass> = { guest: 'guest', agent: 'agent', app: 'agent' };
 
-const VISITOR: Standing = { class: 'visitor', role: undefined, holding: undefined, ban: undefined, timeout: undefined };
+const VISITOR: CommunityStatus = {
+  class: 'visitor',
+  role: undefined,
+  holding: undefined,
+  ban: undefined,
+  timeout: undefined,
+};
 
 /**
  * A pod's picture of one community's settings, channels and grants, true for one epoch and moved on by deltas. It
@@ -35,10 +41,10 @@ export class AccessView {
   readonly #deployment: Limits;
   readonly #index = new GrantIndex();
   readonly #forgets: boolean;
-  readonly #around: Surroundings;
+  readonly #around: GrantContext;
   /** Rows that have yet to start or to end. */
   readonly #timed = new Set<Grant>();
-  readonly #standings = new Map<string, Standing>();
+  readonly #standings = new Map<string, CommunityStatus>();
   #channelsById = new Map<string, Channel>();
   #channels: Channel[] = [];
   readonly #gated = new Set<number>();
@@ -216,12 +222,12 @@ export class AccessView {
   }
 
   /** What a key's own rows give it in a channel, whatever its standing. */
-  holdingIn(key: string, scope: number): Holding | undefined {
+  holdingIn(key: string, scope: number): EffectiveGrant | undefined {
     const rows = this.#index.rows(key, scope);
     return rows && holdingOf(rows, this.time, this.removalOf(key, COMMUNITY), this.#around);
   }
 
-  standing(key: string | undefined): Standing {
+  standing(key: string | undefined): CommunityStatus {
     if (key === undefined || !this.knows(key)) return VISITOR;
     let standing = this.#standings.get(key);
     if (!standing) {
@@ -237,7 +243,7 @@ export class AccessView {
     return { community, epoch, seq, timeline: 0, began, grants, channels: [], marks: [] };
   }
 
-  #communityHolding(key: string): Holding | undefined {
+  #communityHolding(key: string): EffectiveGrant | undefined {
     return holdingOf(this.#index.rows(key, COMMUNITY), this.time, undefined, this.#around);
   }
 
@@ -248,7 +254,7 @@ export class AccessView {
     return !role || role.seq > seq || !gives(role, 'moderate');
   }
 
-  #ownStanding(key: string): Standing {
+  #ownStanding(key: string): CommunityStatus {
     const rows = this.#index.tracksOf(key);
     const holding = this.#communityHolding(key);
     const role = held(holding);
@@ -274,7 +280,7 @@ export class AccessView {
   }
 
   /** An agent shares its owner's bans, and falls with its owner for good. */
-  #underSponsor(own: Standing, role: Grant, sponsor: string): Standing {
+  #underSponsor(own: CommunityStatus, role: Grant, sponsor: string): CommunityStatus {
     const theirs = this.#ownStanding(sponsor);
     const restricted = { ...own, ban: own.ban ?? theirs.ban, timeout: own.timeout ?? theirs.timeout };
     const removal = this.removalOf(sponsor, COMMUNITY);

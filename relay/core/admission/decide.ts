@@ -2,7 +2,7 @@ import type { Channel } from '../../../schema/channel.ts';
 import { type NostrEvent, nowSeconds } from '../../../schema/event.ts';
 import { isRunHistory } from '../../../schema/kinds.ts';
 import { Refusal } from '../../../schema/reasons.ts';
-import type { Draft } from '../../../subsystems/store/index.ts';
+import type { AcceptedEvent } from '../../../subsystems/store/index.ts';
 import { checkChannelRepositories } from '../../features/git/channel-repositories.ts';
 import { checkAnnouncement } from '../../features/git/ingest.ts';
 import { channelOf, checkInChannel, NO_SUCH_CHANNEL } from '../../features/groups/placement.ts';
@@ -13,7 +13,7 @@ import { NOT_ACTIVE } from '../access/refusals.ts';
 import type { AccessView } from '../access/view.ts';
 import { checkSender, checkWrite, workflowOwner } from '../access/writer.ts';
 import { isCommand } from '../commands/catalogue.ts';
-import { draftOf } from './draft.ts';
+import { asAccepted } from './accepted-event.ts';
 import { checkKind, checkWork } from './rules.ts';
 
 /** The rules that do not depend on an event's channel, and so refuse it before its targets are looked up. */
@@ -43,7 +43,7 @@ function checkPost(
 
 /** Whether a refused deletion is still carried out: its author may have left events here that they could not add to now. */
 function deletesAnyway(
-  { event, deletion }: Draft,
+  { event, deletion }: AcceptedEvent,
   view: AccessView,
   keys: readonly string[],
   refusal: Refusal,
@@ -67,12 +67,12 @@ function decideForOwner(
   view: AccessView,
   owner: string,
   references?: References,
-): Draft | Refusal {
+): AcceptedEvent | Refusal {
   const channel = channelOf(event, view, references);
   if (view.community.state !== 'active') return NOT_ACTIVE;
   if (channel instanceof Refusal) return channel;
   if (!channel || channel.deleted) return NO_SUCH_CHANNEL;
-  const draft = draftOf(event, json, view, channel);
+  const draft = asAccepted(event, json, view, channel);
   if (isRunHistory(event.kind)) return draft;
   const theirs = { ...event, pubkey: owner, created_at: nowSeconds() };
   const refusal = checkSender(view, [owner], theirs);
@@ -96,17 +96,19 @@ export function decide(
   view: AccessView,
   keys: readonly string[],
   references?: References,
-): Draft | Refusal {
+): AcceptedEvent | Refusal {
   // No client can authenticate as the community.
   const owner = keys[0] === view.community.self ? workflowOwner(event, view) : undefined;
   if (owner) return decideForOwner(event, json, view, owner, references);
   if (isCommand(event))
-    return checkSender(view, keys, event) ?? checkFullForCommand(event, view) ?? draftOf(event, json, view, undefined);
+    return (
+      checkSender(view, keys, event) ?? checkFullForCommand(event, view) ?? asAccepted(event, json, view, undefined)
+    );
   const disowned = checkChannelRepositories(event, view, references?.repositories);
   if (disowned) return disowned;
   const placed = channelOf(event, view, references);
   const channel = placed instanceof Refusal ? undefined : placed;
-  const draft = draftOf(event, json, view, channel);
+  const draft = asAccepted(event, json, view, channel);
   let refusal = checkSender(view, keys, event);
   if (!channel && !references && needsReferences(event, view))
     refusal ??= barrier(view, event.pubkey, 'write')?.refusal ?? checkAnywhere(event, view);

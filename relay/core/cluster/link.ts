@@ -4,7 +4,7 @@ import { type Filter, tagCondition } from '../../../schema/filter.ts';
 import { goesInChannels } from '../../../schema/kinds.ts';
 import type { Bus } from '../../../subsystems/bus/index.ts';
 import { busBatches } from '../../runtime/metrics/tally.ts';
-import { asFiltered } from '../admission/draft.ts';
+import { asFiltered } from '../admission/accepted-event.ts';
 import type { LiveEvent, Span } from '../fanout/live-event.ts';
 import type { Tenant } from '../tenants/tenant.ts';
 import { type Envelope, openEnvelope, sealEnvelope } from './envelope.ts';
@@ -25,7 +25,7 @@ const BATCH_PREFIX = randomBytes(6).toString('base64url');
 let batches = 0;
 
 /** One community's end of the bus: which topics this pod needs, what it sends, and what it takes in. */
-export class Link {
+export class BusLink {
   readonly #tenant: Tenant;
   readonly #bus: Bus;
   /** For each held topic: how many subscriptions need it, and since when none has. */

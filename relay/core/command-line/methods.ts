@@ -4,10 +4,10 @@ import { OPERATOR } from '../../../schema/grants.ts';
 import { Refusal } from '../../../schema/reasons.ts';
 import { callMethod } from '../management/methods.ts';
 import { Page } from '../management/page.ts';
-import type { Call } from '../management/params.ts';
+import type { MethodCall } from '../management/params.ts';
 import { hostOption } from './arguments.ts';
 import { print } from './output.ts';
-import { openLedger, withSession } from './session.ts';
+import { openAccess, withSession } from './session.ts';
 
 export type Options = Record<string, unknown> & { host: string };
 
@@ -16,7 +16,7 @@ export function onHost(parent: Command, name: string, description: string): Comm
 }
 
 /** A method's result, or if that comes in pages, the items of them all. */
-async function callToEnd(call: Call, name: string, params: unknown[]): Promise<unknown> {
+async function callToEnd(call: MethodCall, name: string, params: unknown[]): Promise<unknown> {
   const pages: unknown[][] = [];
   for (let after: string | undefined; pages.length === 0 || after !== undefined; ) {
     const result = await callMethod({ ...call, after }, name, params);
@@ -36,14 +36,14 @@ export function run<Result>(
   statuses?: ReadonlyMap<Refusal, Failure['status']>,
 ): Promise<Result> {
   return withSession(async (session) => {
-    const ledger = await openLedger(session, command.opts<Options>().host);
+    const access = await openAccess(session, command.opts<Options>().host);
     const result = await callToEnd(
       {
-        ledger,
+        access,
         actor: OPERATOR,
         secret: session.database.secret,
         settings: session.settings,
-        act: (planner) => ledger.change(OPERATOR, planner),
+        act: (planner) => access.change(OPERATOR, planner),
       },
       name,
       params,

@@ -2,16 +2,16 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { Community } from '../../../schema/community.ts';
 import { EXIT, Failure } from '../../../schema/failure.ts';
 import { type Store, UNSEEN_MS } from '../../../subsystems/store/index.ts';
-import { Vaults } from '../../features/archive/vaults.ts';
+import { ArchiveKeyring } from '../../features/archive/keyring.ts';
 import { type Database, openDatabase, openStore } from '../../runtime/database.ts';
 import { readSettings, type Settings } from '../../runtime/settings.ts';
-import { Ledger } from '../tenants/ledger.ts';
+import { CommunityAccess } from '../tenants/community-access.ts';
 
 export interface Session {
   readonly settings: Settings;
   readonly database: Database;
   readonly store: Store;
-  readonly vaults: Vaults;
+  readonly vaults: ArchiveKeyring;
 }
 
 /** Runs a command with the settings read and the database open. */
@@ -21,7 +21,7 @@ export async function withSession<T>(
 ): Promise<T> {
   const settings = readSettings(process.env);
   const database = await openDatabase(settings, { create });
-  const vaults = new Vaults(settings, () => database.secret);
+  const vaults = new ArchiveKeyring(settings, () => database.secret);
   // Only the relay reads a body twice.
   const store = openStore(database, serving ? settings.cacheBytes : 0, vaults.segments);
   if (serving && !settings.redisUrl) store.indexCache.standAlone();
@@ -41,9 +41,9 @@ export async function findCommunity({ store }: Session, host: string): Promise<C
   throw new Failure(EXIT.failed, `No community has the host ${host}. See them with: meridian community list`);
 }
 
-export async function openLedger(session: Session, host: string): Promise<Ledger> {
+export async function openAccess(session: Session, host: string): Promise<CommunityAccess> {
   const { store, settings } = session;
   const access = await store.directory.access((await findCommunity(session, host)).id, 0);
   if (!access) throw new Failure(EXIT.failed, 'The community has been erased.');
-  return new Ledger(store, access, settings.ceilings);
+  return new CommunityAccess(store, access, settings.ceilings);
 }

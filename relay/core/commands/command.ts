@@ -3,10 +3,10 @@ import { isHex, type NostrEvent, tagValue, tagValues } from '../../../schema/eve
 import { Refusal } from '../../../schema/reasons.ts';
 import type { AccessView } from '../access/view.ts';
 import type { Answer } from '../admission/answer.ts';
-import type { Plan } from '../tenants/ledger.ts';
+import type { Plan } from '../tenants/community-access.ts';
 import type { Tenant } from '../tenants/tenant.ts';
 
-export interface Context {
+export interface CommandContext {
   readonly tenant: Tenant;
   readonly view: AccessView;
   readonly event: NostrEvent;
@@ -22,10 +22,10 @@ export interface CommandPlan extends Plan<Answer> {
 export type Planned = CommandPlan | Refusal;
 
 /** Says what an event asks to change, if its author may. It may be called again, and changes nothing itself. */
-export type Command = (context: Context) => Planned | Promise<Planned>;
+export type Command = (context: CommandContext) => Planned | Promise<Planned>;
 
 /** A command about the existing channel in its `h` tag. */
-export type ChannelCommand = (context: Context, channel: Channel) => Planned | Promise<Planned>;
+export type ChannelCommand = (context: CommandContext, channel: Channel) => Planned | Promise<Planned>;
 
 const MOST_SUBJECTS = 1000;
 

@@ -21,10 +21,10 @@ import { decideApproval, defineWorkflow, runWorkflow } from '../../features/work
 import { barrier } from '../access/can.ts';
 import { everGranted } from '../access/history.ts';
 import { workflowOwner } from '../access/writer.ts';
+import { asAccepted } from '../admission/accepted-event.ts';
 import type { Answer } from '../admission/answer.ts';
-import { draftOf } from '../admission/draft.ts';
 import type { Tenant } from '../tenants/tenant.ts';
-import type { ChannelCommand, Command, Context, Planned } from './command.ts';
+import type { ChannelCommand, Command, CommandContext, Planned } from './command.ts';
 
 function inChannel(command: ChannelCommand): Command {
   return (context) => {
@@ -73,7 +73,7 @@ const UNBARRED = new Set<number>([Kind.joinCommunity, Kind.leaveCommunity, Kind.
 const NIP43_SECONDS = 300;
 const REFUSED_BEFORE = new Refusal('blocked', 'this command was refused before; sign a new one');
 
-function checkTime({ event, view, actor }: Context): Refusal | undefined {
+function checkTime({ event, view, actor }: CommandContext): Refusal | undefined {
   if (event.kind === Kind.report || actor !== event.pubkey) return undefined;
   if (event.kind !== Kind.joinCommunity && event.kind !== Kind.leaveCommunity) return checkRecent(event, view);
   const recent = Math.abs(event.created_at - nowSeconds()) <= NIP43_SECONDS;
@@ -86,7 +86,7 @@ function replayed({ kind }: NostrEvent): Planned {
   return { idle: true, result: 'duplicate: already processed' };
 }
 
-async function plan(context: Context): Promise<Planned> {
+async function plan(context: CommandContext): Promise<Planned> {
   const { tenant, view, event, actor } = context;
   const command = COMMANDS[event.kind];
   if (!command) return new Refusal('unsupported', `kind ${event.kind} is no NIP-29 action`);
@@ -96,7 +96,7 @@ async function plan(context: Context): Promise<Planned> {
   if (planned instanceof Refusal || planned.keepIn === undefined) return planned;
   const cites = isGroupCommand(event.kind) && event.tags.some(([name]) => name === 'previous');
   const unknown = cites ? checkPrevious(event, await References.read(tenant, [event])) : undefined;
-  const kept = draftOf(event, serializeEvent(event), view, planned.keepIn ?? undefined);
+  const kept = asAccepted(event, serializeEvent(event), view, planned.keepIn ?? undefined);
   return unknown ?? { ...planned, drafts: [kept, ...(planned.drafts ?? [])] };
 }
 
@@ -104,7 +104,7 @@ async function plan(context: Context): Promise<Planned> {
  * Whoever holds a refused change of access could send it again once it would pass, so that is recorded too. A
  * `members` community takes a command only from its author, and a stranger there must not make the relay write.
  */
-async function planOnce(context: Context): Promise<Planned> {
+async function planOnce(context: CommandContext): Promise<Planned> {
   const { tenant, view, event } = context;
   const earlier = await tenant.store.workspace.earlier(event.id);
   if (earlier) return earlier.refused ? REFUSED_BEFORE : replayed(event);

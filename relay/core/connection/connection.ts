@@ -23,13 +23,13 @@ import { HISTORY_LOST, mayBeStale, STOPPING, UNAVAILABLE } from '../access/refus
 import type { Answer } from '../admission/answer.ts';
 import { type Answered, Sender } from '../ingest/sender.ts';
 import { submit } from '../ingest/submission.ts';
-import { Meter } from '../limits/meter.ts';
+import { RateLimiter } from '../limits/rate-limiter.ts';
 import { Requests } from '../query/requests.ts';
 import type { Client } from '../query/subscription.ts';
-import { checkOrigin } from '../tenants/gate.ts';
+import { checkOrigin } from '../tenants/host-binder.ts';
 import type { Origin } from '../tenants/origin.ts';
-import type { Attendee, Tenant } from '../tenants/tenant.ts';
-import { CloseCode, type Peer, type Socket } from '../transport/transport.ts';
+import type { OpenSocket, Tenant } from '../tenants/tenant.ts';
+import { CloseCode, type Socket, type SocketHandlers } from '../transport/transport.ts';
 import { Inbox } from './inbox.ts';
 import { Outbox } from './outbox.ts';
 
@@ -42,14 +42,14 @@ const BACKED_UP_BYTES = 64 * 1024;
  * One client's WebSocket. Messages take effect in the order sent: while one of them may change what the next is
  * allowed to do, while too many events await their answers, or until its turn on the thread, later ones wait in the inbox.
  */
-export class Connection implements Peer, Attendee, Client, Answered, Evictable {
+export class Connection implements SocketHandlers, OpenSocket, Client, Answered, Evictable {
   readonly tenant: Tenant;
   readonly holder: SocketHolder;
   readonly outbox: Outbox;
   reader: Reader;
   readonly #socket: Socket;
   readonly #origin: Origin;
-  readonly #meter: Meter | undefined;
+  readonly #meter: RateLimiter | undefined;
   readonly #challenge = randomUUID();
   readonly #requests = new Requests(this);
   #sender: Sender | undefined;
@@ -68,7 +68,7 @@ export class Connection implements Peer, Attendee, Client, Answered, Evictable {
     this.reader = tenant.anonymous;
     this.#socket = socket;
     this.#origin = origin;
-    this.#meter = Meter.of(tenant, origin.address);
+    this.#meter = RateLimiter.of(tenant, origin.address);
     tenant.connections.add(this);
     tenant.pod.heartbeat.add(socket);
     this.outbox.control(authFrame(this.#challenge));
@@ -135,7 +135,7 @@ export class Connection implements Peer, Attendee, Client, Answered, Evictable {
     const { holder } = this;
     const act = (value: unknown): unknown => holder.closed || this.#act(asMessage(value), data);
     holder.hold(data.length);
-    const failure = await this.tenant.pod.trouble.guard(parseInTurns(holder, data, act));
+    const failure = await this.tenant.pod.errors.guard(parseInTurns(holder, data, act));
     holder.hold(-data.length);
     if (failure instanceof Refusal) this.#act(failure, data);
   }

@@ -6,8 +6,8 @@ import { Holder } from '../../runtime/budget/holder.ts';
 import { SOCKET_BYTES } from '../../runtime/budget/socket.ts';
 import { errorResponse, jsonResponse, refusalResponse } from '../http/responses.ts';
 import type { Lifecycle } from '../lifecycle.ts';
-import { Meter } from '../limits/meter.ts';
-import type { Gate } from '../tenants/gate.ts';
+import { RateLimiter } from '../limits/rate-limiter.ts';
+import type { HostBinder } from '../tenants/host-binder.ts';
 import type { Tenant } from '../tenants/tenant.ts';
 import type { Accept, RequestHead } from '../transport/transport.ts';
 import { Connection } from './connection.ts';
@@ -23,7 +23,11 @@ function checkRoom({ holder, view }: Tenant, address: string): Refusal | undefin
 }
 
 /** Decides whether a WebSocket may open, and for which community. */
-export async function acceptSocket(head: RequestHead, gate: Gate, lifecycle: Lifecycle): Promise<Response | Accept> {
+export async function acceptSocket(
+  head: RequestHead,
+  gate: HostBinder,
+  lifecycle: Lifecycle,
+): Promise<Response | Accept> {
   const cause = lifecycle.closedBecause;
   if (cause) return jsonResponse({ error: `error: ${cause}; connect again` }, 503, { 'retry-after': '1' });
   const binding = await gate.bind(head);
@@ -31,7 +35,7 @@ export async function acceptSocket(head: RequestHead, gate: Gate, lifecycle: Lif
   const room = /^\/huddle\/([^/?]+)\/audio(\?|$)/.exec(head.target)?.[1];
   if (!room && !/^\/+(\?|$)/.test(head.target)) return errorResponse(404, 'the relay is at the path /');
   const { tenant, origin } = binding;
-  const refusal = Meter.of(tenant, origin.address)?.spend([], 'connections') ?? checkRoom(tenant, origin.address);
+  const refusal = RateLimiter.of(tenant, origin.address)?.spend([], 'connections') ?? checkRoom(tenant, origin.address);
   if (refusal) return refusalResponse(refusal);
   return (socket) =>
     room ? new HuddlePeer(tenant, socket, origin, decodePath(room)) : new Connection(tenant, socket, origin);

@@ -5,7 +5,7 @@ import { makeFilter } from '../../../schema/filter.ts';
 import { Budget } from '../../runtime/budget/budget.ts';
 import { removes, replaces } from '../../test/properties/model.ts';
 import { SEED } from '../../test/properties/pool.ts';
-import { Feed, MOST_AHEAD } from './feed.ts';
+import { LiveFeed, MOST_AHEAD } from './feed.ts';
 
 // Its clock stands still, so that every event is delivered at once.
 const newHolder = () => new Budget({ memoryBytes: 2 ** 30, gitProcesses: 1 }, () => 0).open('');
@@ -44,7 +44,7 @@ function world() {
       }
     },
   };
-  const feed = new Feed(store, 0, newHolder());
+  const feed = new LiveFeed(store, 0, newHolder());
   feed.index.add({ filters: [makeFilter({ limit: 0 })], receive: (live) => delivered.push(live) });
 
   function commit(drafts) {
@@ -136,7 +136,7 @@ test('a repair reads a gap of several pages to its end', async () => {
 
 /** A feed that hears only the even numbers, as on a pod that holds one channel of several. */
 function partialFeed() {
-  const feed = new Feed({ readLog: async () => [], async *open() {} }, 0, newHolder());
+  const feed = new LiveFeed({ readLog: async () => [], async *open() {} }, 0, newHolder());
   const delivered = [];
   feed.index.add({ filters: [makeFilter({ limit: 0 })], receive: ({ seq }) => delivered.push(seq) });
   const event = { id: idOf(1), pubkey: KEYS[0], created_at: 1, kind: 1, tags: [] };

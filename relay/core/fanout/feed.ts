@@ -3,10 +3,10 @@ import type { Matchable } from '../../../schema/filter.ts';
 import type { CommunityStore } from '../../../subsystems/store/index.ts';
 import type { Holder } from '../../runtime/budget/holder.ts';
 import { stages, tally } from '../../runtime/metrics/tally.ts';
+import { DeliveredSet } from './delivered-set.ts';
 import { Fanout } from './fanout.ts';
 import type { LiveEvent, Span } from './live-event.ts';
 import { LiveIndex } from './live-index.ts';
-import { Seen } from './seen.ts';
 
 /** What a feed needs to know about events that it reads from the log. */
 interface Placement {
@@ -26,7 +26,7 @@ export const MOST_AHEAD = 200_000;
  * Brings each of a community's events to this pod's subscribers once. Commits are announced as spans of the log;
  * whatever no announcement covered, such as an import or what the bus lost, is read from the log.
  */
-export class Feed {
+export class LiveFeed {
   readonly index = new LiveIndex();
   readonly fanout: Fanout;
   readonly #store: CommunityStore;
@@ -35,7 +35,7 @@ export class Feed {
   head: number;
   /** Spans beyond a gap, as `previous` to `head`, and their events. */
   readonly #spans = new Map<number, number>();
-  #ahead: Seen | undefined;
+  #ahead: DeliveredSet | undefined;
   #repairing = false;
 
   constructor(store: CommunityStore, head: number, holder: Holder, placement = ANYWHERE) {
@@ -117,8 +117,8 @@ export class Feed {
     }
   }
 
-  #seenAhead(): Seen {
-    this.#ahead ??= new Seen();
+  #seenAhead(): DeliveredSet {
+    this.#ahead ??= new DeliveredSet();
     return this.#ahead;
   }
 

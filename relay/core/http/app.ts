@@ -19,8 +19,8 @@ import { isUsageToken, reportUsage, USAGE_PATH } from '../../runtime/budget/repo
 import { getLag } from '../../runtime/consumers/lag.ts';
 import { countResponses } from '../../runtime/metrics/http.ts';
 import type { Lifecycle } from '../lifecycle.ts';
-import type { CallBinding, Gate } from '../tenants/gate.ts';
-import type { Call } from '../transport/transport.ts';
+import type { CallBinding, HostBinder } from '../tenants/host-binder.ts';
+import type { HttpCall } from '../transport/transport.ts';
 import { readBody } from './body.ts';
 import { Caller } from './caller.ts';
 import { postCount, postEvent, postQuery } from './events.ts';
@@ -29,7 +29,7 @@ import { postClaim, postInvite, postMethod } from './management.ts';
 import { CORS_HEADERS, errorResponse, jsonResponse, refusalResponse } from './responses.ts';
 
 export interface Environment {
-  Bindings: { head: Call; refuse(refusal: Refusal): void };
+  Bindings: { head: HttpCall; refuse(refusal: Refusal): void };
   Variables: CallBinding;
 }
 
@@ -81,7 +81,7 @@ export async function chargeCall(
   return refusal ? refusalResponse(refusal) : void (await holder.run(next));
 }
 
-export function bindCommunity(gate: Gate): MiddlewareHandler<Environment> {
+export function bindCommunity(gate: HostBinder): MiddlewareHandler<Environment> {
   return async (c, next) => {
     const binding = await gate.bind(c.env.head);
     if (binding instanceof Response) return binding;
@@ -93,7 +93,7 @@ export function bindCommunity(gate: Gate): MiddlewareHandler<Environment> {
 }
 
 /** The app's answer, or the cause if the budget evicts the call first. After that, eviction cuts the connection. */
-export function serveCall(app: Hono<Environment>, request: Request, call: Call): Promise<Response> {
+export function serveCall(app: Hono<Environment>, request: Request, call: HttpCall): Promise<Response> {
   return new Promise<Response>((resolve, reject) => {
     let answered = false;
     const refuse = (refusal: Refusal): void => {
@@ -113,7 +113,7 @@ export function serveCall(app: Hono<Environment>, request: Request, call: Call):
 }
 
 /** The HTTP routes, for both transports. */
-export function createApp(gate: Gate, lifecycle: Lifecycle, hosting?: Hono<Environment>): Hono<Environment> {
+export function createApp(gate: HostBinder, lifecycle: Lifecycle, hosting?: Hono<Environment>): Hono<Environment> {
   const app = new Hono<Environment>();
   app.onError((error) => Promise.reject(error));
   app.notFound(() => errorResponse(404, 'there is nothing at this path'));

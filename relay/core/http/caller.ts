@@ -15,20 +15,20 @@ import { mayBeStale, UNAVAILABLE } from '../access/refusals.ts';
 import type { Answer } from '../admission/answer.ts';
 import { type Answered, Sender } from '../ingest/sender.ts';
 import { submit } from '../ingest/submission.ts';
-import { Meter, valuesCost } from '../limits/meter.ts';
-import type { Asker } from '../query/walk.ts';
-import type { CallBinding } from '../tenants/gate.ts';
+import { RateLimiter, valuesCost } from '../limits/rate-limiter.ts';
+import type { Requester } from '../query/filter-scan.ts';
+import type { CallBinding } from '../tenants/host-binder.ts';
 import type { Origin } from '../tenants/origin.ts';
 import type { Tenant } from '../tenants/tenant.ts';
 
 /** The client of one HTTP request. It reads and writes through the same paths as a WebSocket. */
-export class Caller implements Answered, Asker {
+export class Caller implements Answered, Requester {
   readonly tenant: Tenant;
   readonly holder: CallHolder;
   /** Aborts when the client leaves, or the call is evicted. */
   readonly signal: AbortSignal;
   readonly origin: Origin;
-  readonly meter: Meter | undefined;
+  readonly meter: RateLimiter | undefined;
   /** Whether its token has a `payload` tag. */
   signedBody = false;
   readonly #sender: Sender;
@@ -38,7 +38,7 @@ export class Caller implements Answered, Asker {
   constructor({ tenant, origin, holder }: CallBinding) {
     this.tenant = tenant;
     this.origin = origin;
-    this.meter = Meter.of(tenant, origin.address);
+    this.meter = RateLimiter.of(tenant, origin.address);
     this.holder = holder;
     this.signal = holder.signal;
     this.#sender = new Sender(tenant, this);
@@ -79,7 +79,7 @@ export class Caller implements Answered, Asker {
     const event = await this.readToken(header, (token) => checkToken(token, request, view.community));
     if (event instanceof Refusal) return event;
     const spending = this.inTurn('writes', () => store.spendToken(event.sig, spentUntil(event)));
-    const fresh = await pod.trouble.guard(spending);
+    const fresh = await pod.errors.guard(spending);
     if (fresh instanceof Refusal) return fresh;
     if (!fresh) return new Refusal('auth-required', 'this token was already used');
     this.actAs(event.pubkey);
@@ -98,7 +98,7 @@ export class Caller implements Answered, Asker {
 
   /** Runs a decision, and once more on a fresh view if it refused for lack of access. */
   async decide(decision: () => Refusal | undefined): Promise<Refusal | undefined> {
-    const failure = await this.tenant.pod.trouble.guard(Promise.resolve(this.tenant.confirmForRead()));
+    const failure = await this.tenant.pod.errors.guard(Promise.resolve(this.tenant.confirmForRead()));
     const refusal = failure ?? decision();
     if (!refusal || !mayBeStale(refusal)) return refusal;
     return (await this.tenant.tryConfirm()) ? decision() : UNAVAILABLE;

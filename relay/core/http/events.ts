@@ -10,7 +10,7 @@ import type { Reader } from '../access/reader.ts';
 import { countHistory, type Recipient, sendHistory } from '../query/history.ts';
 import type { Caller } from './caller.ts';
 import { CORS_HEADERS, jsonResponse, refusalResponse } from './responses.ts';
-import { type Question, readQuestions } from './views.ts';
+import { type QueryItem, readQuestions } from './views.ts';
 
 export async function postEvent(caller: Caller, input: unknown): Promise<Response> {
   const event = readEvent(input);
@@ -65,7 +65,7 @@ class ArrayWriter implements Recipient {
 /** The events of the plain filters, newest first, and then each view's. */
 async function answer(
   caller: Caller,
-  questions: readonly Question[],
+  questions: readonly QueryItem[],
   writer: ArrayWriter,
 ): Promise<Refusal | undefined> {
   const plain = questions.filter(({ view }) => !view).map(({ filter }) => filter);
@@ -86,9 +86,7 @@ export async function postQuery(caller: Caller, input: unknown): Promise<Respons
   const refusal = await caller.decide(check);
   if (refusal) return refusalResponse(refusal);
   const writer = new ArrayWriter(caller);
-  const outcome = caller.tenant.pod.trouble
-    .guard(answer(caller, questions, writer))
-    .then((result) => check() ?? result);
+  const outcome = caller.tenant.pod.errors.guard(answer(caller, questions, writer)).then((result) => check() ?? result);
   // A failure gets its own status if nothing was ready before it. Later, it cuts the array short of its bracket.
   const early = await Promise.race([outcome, once(writer.stream, 'readable')]);
   if (early instanceof Refusal) return refusalResponse(early);
@@ -108,7 +106,7 @@ export async function postCount(caller: Caller, input: unknown): Promise<Respons
   if (filters instanceof Refusal) return refusalResponse(filters);
   const refusal = await caller.decide(() => caller.reader.check(filters));
   if (refusal) return refusalResponse(refusal);
-  const count = await tenant.pod.trouble.guard(countHistory(tenant, filters, caller));
+  const count = await tenant.pod.errors.guard(countHistory(tenant, filters, caller));
   const result = caller.reader.check(filters) ?? count;
   return result instanceof Refusal ? refusalResponse(result) : jsonResponse({ count: result });
 }

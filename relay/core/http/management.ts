@@ -19,10 +19,10 @@ function call(caller: Caller, name: string, params: unknown[], after?: string): 
   const { tenant } = caller;
   const actor = signer(caller);
   if (actor instanceof Refusal) return actor;
-  return tenant.pod.trouble.guard(
+  return tenant.pod.errors.guard(
     callMethod(
       {
-        ledger: tenant,
+        access: tenant,
         actor,
         after,
         holder: caller.holder,

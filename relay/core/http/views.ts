@@ -1,4 +1,4 @@
-import { Audience, audienceOfCircle, Circle } from '../../../schema/audience.ts';
+import { Audience, audienceIn, Visibility } from '../../../schema/audience.ts';
 import { isRecord } from '../../../schema/event.ts';
 import { type Filter, readFilters, tagCondition } from '../../../schema/filter.ts';
 import { Kind } from '../../../schema/kinds.ts';
@@ -9,7 +9,7 @@ import { NOT_AUTHENTICATED } from '../access/refusals.ts';
 import type { Caller } from './caller.ts';
 
 /** One filter of `POST /query`. With a `view`, it asks for something that only HTTP offers, as bodies. */
-export interface Question {
+export interface QueryItem {
   readonly filter: Filter;
   readonly view?: () => Promise<Uint8Array[] | Refusal>;
 }
@@ -22,7 +22,7 @@ function withLimit(filter: Filter, asked: unknown, usual: number, most: number):
   return { ...filter, limit: Math.min(asked === undefined || asked === null ? usual : filter.limit, most) };
 }
 
-function topLevel(caller: Caller, filter: Filter, options: { aux: boolean; summaries: boolean }): Question | Refusal {
+function topLevel(caller: Caller, filter: Filter, options: { aux: boolean; summaries: boolean }): QueryItem | Refusal {
   const [id, ...more] = tagCondition(filter, 'h') ?? [];
   if (id === undefined || more.length > 0) return invalid('top_level needs one #h');
   if (Number.isFinite(filter.until) && filter.beforeId === undefined)
@@ -38,7 +38,7 @@ function topLevel(caller: Caller, filter: Filter, options: { aux: boolean; summa
   return { filter, view };
 }
 
-function feed(caller: Caller, filter: Filter, types: unknown): Question | Refusal {
+function feed(caller: Caller, filter: Filter, types: unknown): QueryItem | Refusal {
   if (!Array.isArray(types) || types.length === 0 || types.some((type) => type !== 'mentions')) {
     return new Refusal('unsupported', 'the only feed type is mentions');
   }
@@ -52,7 +52,7 @@ async function statuses(caller: Caller, filter: Filter, kind: number): Promise<U
   const [id] = tagCondition(filter, 'h') ?? [];
   const channel = id === undefined ? undefined : tenant.view.channel(id);
   if (id !== undefined && !channel) return [];
-  const audience = channel ? audienceOfCircle(channel.number, Circle.contents) : Audience.everyone;
+  const audience = channel ? audienceIn(channel.number, Visibility.contents) : Audience.everyone;
   const found = await tenant.presence.of(kind, audience, [...(filter.authors ?? [])]);
   const visible = found.filter(({ pubkey, at }) =>
     caller.reader.sees({ id: '', pubkey, kind, created_at: at, tags: [], content: '' }, audience),
@@ -78,7 +78,7 @@ function statusKindOf({ kinds, authors, search }: Filter): number | undefined {
   return kinds.has(PRESENCE_SNAPSHOT) ? Kind.presence : [Kind.presence, Kind.typing].find((kind) => kinds.has(kind));
 }
 
-export function readQuestions(caller: Caller, inputs: readonly unknown[]): Question[] | Refusal {
+export function readQuestions(caller: Caller, inputs: readonly unknown[]): QueryItem[] | Refusal {
   const parts = inputs.map((input) => {
     if (!isRecord(input)) return { plain: input };
     const { top_level, include_aux, include_summaries, feed_types, ...plain } = input;
@@ -90,7 +90,7 @@ export function readQuestions(caller: Caller, inputs: readonly unknown[]): Quest
     true,
   );
   if (filters instanceof Refusal) return filters;
-  const questions = filters.map((filter, i): Question | Refusal => {
+  const questions = filters.map((filter, i): QueryItem | Refusal => {
     const { limit, top_level, include_aux, include_summaries, feed_types } = parts[i];
     const options = { aux: include_aux === true, summaries: include_summaries === true };
     if (filter.search && (top_level === true || feed_types !== undefined)) {
@@ -102,5 +102,5 @@ export function readQuestions(caller: Caller, inputs: readonly unknown[]): Quest
     const kind = statusKindOf(filter);
     return kind === undefined ? { filter } : { filter, view: () => statuses(caller, filter, kind) };
   });
-  return questions.find((question) => question instanceof Refusal) ?? (questions as Question[]);
+  return questions.find((question) => question instanceof Refusal) ?? (questions as QueryItem[]);
 }

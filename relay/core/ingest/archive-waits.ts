@@ -1,4 +1,4 @@
-import type { Card, StoredEvent } from '../../../subsystems/store/index.ts';
+import type { IndexEntry, StoredEvent } from '../../../subsystems/store/index.ts';
 import type { Fetched } from '../../features/groups/references.ts';
 import type { Tenant } from '../tenants/tenant.ts';
 import { fail } from './failure.ts';
@@ -26,7 +26,7 @@ export class ArchiveWaits {
   }
 
   /** Holds an event if it needs these archived ones, or comes after one that is held. Says whether it did. */
-  hold(submission: Submission, needed: readonly Card[] = []): boolean {
+  hold(submission: Submission, needed: readonly IndexEntry[] = []): boolean {
     const { sender } = submission;
     if (this.#held.get(sender)?.push(submission)) return true;
     if (needed.length === 0) return false;
@@ -50,7 +50,7 @@ export class ArchiveWaits {
     return new Map(submissions.flatMap((submission) => [...(this.#fetched.get(submission) ?? [])]));
   }
 
-  async #fetch(submission: Submission, cards: readonly Card[]): Promise<void> {
+  async #fetch(submission: Submission, cards: readonly IndexEntry[]): Promise<void> {
     const fetched = new Map<number, StoredEvent | undefined>(this.#fetched.get(submission));
     for (const { seq } of cards) fetched.set(seq, undefined);
     try {

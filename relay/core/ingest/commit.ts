@@ -34,7 +34,7 @@ async function commitUnderCeiling(tenant: Tenant, rest: Submission[]): Promise<v
   while (rest.length > 0) {
     let total = 0;
     const ends = rest.map(({ event, json }) => (total += isEphemeral(event.kind) ? 0 : Buffer.byteLength(json)));
-    const failure = await pod.trouble.guard(
+    const failure = await pod.errors.guard(
       allowance.spend(total, (room) => {
         const last = room > 0 ? ends.findIndex((end) => end >= room) : -1;
         return beginCommit(tenant, rest.splice(0, last + 1 || rest.length));
@@ -46,7 +46,7 @@ async function commitUnderCeiling(tenant: Tenant, rest: Submission[]): Promise<v
 
 /** Only a first attempt sets events aside for the archive. In a later one, they could be put behind their sender's later ones. */
 function beginCommit(tenant: Tenant, batch: readonly Submission[]): Promise<void> {
-  const waits = tenant.intake.archiveWaits;
+  const waits = tenant.commitQueue.archiveWaits;
   return attemptCommit(tenant, waits.idle ? batch : batch.filter((each) => !waits.hold(each)), 1, true);
 }
 
@@ -57,7 +57,7 @@ async function attemptCommit(
   mayHold = false,
 ): Promise<void> {
   const { store, view } = tenant;
-  const waits = tenant.intake.archiveWaits;
+  const waits = tenant.commitQueue.archiveWaits;
   let batch = submissions;
   let commit: Commit | undefined;
   try {

@@ -5,6 +5,6 @@ import type { Submission } from './submission.ts';
 
 /** Reports an error, and answers the events that it has stopped. */
 export function fail({ pod }: Tenant, submissions: readonly Submission[], error: unknown): void {
-  pod.trouble.report(error);
+  pod.errors.report(error);
   for (const submission of submissions) submission.answer(error instanceof ArchiveError ? ARCHIVE_DOWN : UNAVAILABLE);
 }

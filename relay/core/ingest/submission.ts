@@ -1,7 +1,7 @@
 // An event's way in, from top to bottom. It waits twice, each time in a queue that forms batches and takes the next step:
 //
 //   submit    cheap refusals, then it waits for its signature check (verify-queue.ts)
-//   checked   back in the order sent, then it waits for its commit (intake.ts, commit.ts)
+//   checked   back in the order sent, then it waits for its commit (commit-queue.ts, commit.ts)
 //   answer    its room is freed, and the OK goes out
 //
 // The steps are methods, since an async function would cost each event its promises.
@@ -9,7 +9,7 @@
 import { type NostrEvent, nowSeconds, serializeEvent } from '../../../schema/event.ts';
 import { isEphemeral } from '../../../schema/kinds.ts';
 import { Refusal } from '../../../schema/reasons.ts';
-import type { Draft } from '../../../subsystems/store/index.ts';
+import type { AcceptedEvent } from '../../../subsystems/store/index.ts';
 import { eventBytes } from '../../runtime/budget/costs.ts';
 import type { Answer } from '../admission/answer.ts';
 import { decide } from '../admission/decide.ts';
@@ -19,11 +19,11 @@ import { type Check, lightLane } from './verify-queue.ts';
 
 /** Either refuses the event now, or answers it later, once, to the sender's client. */
 export function submit(sender: Sender, event: NostrEvent, keys: readonly string[]): Refusal | undefined {
-  const { view, intake, pod } = sender.tenant;
+  const { view, commitQueue, pod } = sender.tenant;
   const draft = checkEvent(event, view, nowSeconds()) ?? decide(event, serializeEvent(event), view, keys);
   if (draft instanceof Refusal) return draft;
   const submission = new Submission(sender, keys, draft, view.epoch);
-  const refusal = intake.admit(submission);
+  const refusal = commitQueue.admit(submission);
   if (refusal) return refusal;
   const lane = sender.idle && sender.isLight ? lightLane(sender.verifyLane) : sender.verifyLane;
   sender.admit(submission);
@@ -39,14 +39,14 @@ export class Submission implements Check {
   readonly keys: readonly string[];
   /** The memory that it is charged. */
   readonly bytes: number;
-  draft: Draft;
+  draft: AcceptedEvent;
   /** The epoch in which `draft` was decided. */
   epoch: number;
   verdict: Refusal | 'valid' | undefined;
   /** The one behind it in its sender's line. */
   next: Submission | undefined;
 
-  constructor(sender: Sender, keys: readonly string[], draft: Draft, epoch: number) {
+  constructor(sender: Sender, keys: readonly string[], draft: AcceptedEvent, epoch: number) {
     this.sender = sender;
     this.keys = keys;
     this.bytes = eventBytes(draft.json, draft.event);
@@ -68,14 +68,14 @@ export class Submission implements Check {
     this.verdict = refusal ?? 'valid';
     for (let first = sender.takeChecked(); first; first = sender.takeChecked()) {
       if (first.verdict instanceof Refusal) first.answer(first.verdict);
-      else sender.tenant.intake.add(first);
+      else sender.tenant.commitQueue.add(first);
     }
   }
 
   answer(answer: Answer): void {
     const { sender } = this;
     sender.leave(this);
-    sender.tenant.intake.leave(this);
+    sender.tenant.commitQueue.leave(this);
     sender.client.answered(this.event, answer);
   }
 }

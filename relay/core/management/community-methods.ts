@@ -6,7 +6,7 @@ import { Refusal } from '../../../schema/reasons.ts';
 import { claimOwner } from '../../features/members/first-owner.ts';
 import { need, removeLapsed } from '../../features/members/roles.ts';
 import type { Tenant } from '../tenants/tenant.ts';
-import { type Call, type Method, method, text } from './params.ts';
+import { type Method, type MethodCall, method, text } from './params.ts';
 import { change } from './standard-methods.ts';
 
 export interface ShownSettings extends Pick<CommunitySettings, 'name' | 'description' | 'contact' | 'minPow'> {
@@ -21,7 +21,11 @@ const FLOORS: Partial<Limits> = { maxMessageBytes: 16_384, rateRequests: 100, ra
 const NO_RELAY = new Refusal('unsupported', 'only a running relay knows its activity, so ask it over HTTP');
 
 /** The operator pays for the bytes, so within the ceilings only the operator can give the community more. */
-export function checkLimit({ ledger: { view }, actor }: Call, name: keyof Limits, value: number): Refusal | undefined {
+export function checkLimit(
+  { access: { view }, actor }: MethodCall,
+  name: keyof Limits,
+  value: number,
+): Refusal | undefined {
   if (value > view.ceilings[name]) return new Refusal('invalid', `${name} may be ${view.ceilings[name]} at most`);
   if (actor === OPERATOR) return undefined;
   if (value < (FLOORS[name] ?? 0)) return new Refusal('invalid', `${name} must be ${FLOORS[name]} at least`);
@@ -42,11 +46,11 @@ const settingsChange = z
 
 export const COMMUNITY_METHODS: Record<string, Method> = {
   claimowner: claimOwner,
-  getstats: method(z.tuple([]), ({ ledger, actor }) => {
-    const tenant = 'pod' in ledger ? (ledger as Tenant) : undefined;
-    return need(ledger.view, actor, 'manage') ?? tenant?.pod.watch.stats(tenant) ?? NO_RELAY;
+  getstats: method(z.tuple([]), ({ access, actor }) => {
+    const tenant = 'pod' in access ? (access as Tenant) : undefined;
+    return need(access.view, actor, 'manage') ?? tenant?.pod.watch.stats(tenant) ?? NO_RELAY;
   }),
-  getsettings: method(z.tuple([]), ({ ledger: { view }, actor }): ShownSettings | Refusal => {
+  getsettings: method(z.tuple([]), ({ access: { view }, actor }): ShownSettings | Refusal => {
     const { community, limits, ceilings } = view;
     const { hosts, mode } = community;
     const { name, description, contact, minPow } = community.settings;
@@ -54,7 +58,7 @@ export const COMMUNITY_METHODS: Record<string, Method> = {
   }),
   changesettings: method(z.tuple([settingsChange]), (call, { mode, limits = {}, ...rest }) =>
     change(call, mode ? 'own' : 'manage', () => {
-      const { view } = call.ledger;
+      const { view } = call.access;
       const { settings, mode: before } = view.community;
       const refusal = LIMIT_NAMES.map((name) => limits[name] && checkLimit(call, name, limits[name])).find(Boolean);
       if (refusal) return refusal;

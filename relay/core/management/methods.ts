@@ -10,7 +10,7 @@ import { ACCESS_METHODS } from '../../features/members/access-methods.ts';
 import { INVITE_METHODS } from '../../features/members/invite-methods.ts';
 import { WORKFLOW_METHODS } from '../../features/workflows/methods.ts';
 import { COMMUNITY_METHODS } from './community-methods.ts';
-import type { Call, Method } from './params.ts';
+import type { Method, MethodCall } from './params.ts';
 import { STANDARD_METHODS } from './standard-methods.ts';
 
 export const METHODS: ReadonlyMap<string, Method> = new Map(
@@ -31,11 +31,11 @@ export const METHODS: ReadonlyMap<string, Method> = new Map(
 );
 
 /** Runs a management method on a fresh view. It resolves to the method's result, or to a `Refusal`. */
-export async function callMethod(call: Call, name: string, params: unknown[]): Promise<unknown> {
+export async function callMethod(call: MethodCall, name: string, params: unknown[]): Promise<unknown> {
   if (name === 'supportedmethods') return [...METHODS.keys()];
   const found = METHODS.get(name);
   if (!found) return new Refusal('unsupported', `unknown method ${JSON.stringify(name.slice(0, 40))}`);
-  await call.ledger.confirm();
+  await call.access.confirm();
   await call.holder?.queue(1);
   return found(call, params);
 }

@@ -7,11 +7,11 @@ import { Refusal } from '../../../schema/reasons.ts';
 import type { Holder } from '../../runtime/budget/holder.ts';
 import { familyOf } from '../../runtime/outgoing/addresses.ts';
 import type { Settings } from '../../runtime/settings.ts';
-import type { Ledger, Planner } from '../tenants/ledger.ts';
+import type { CommunityAccess, Planner } from '../tenants/community-access.ts';
 
 /** Who calls a method, and on which community. The command line calls the same ones, as the operator. */
-export interface Call {
-  readonly ledger: Ledger;
+export interface MethodCall {
+  readonly access: CommunityAccess;
   readonly actor: string;
   /** The `next` of the page before, for a method that answers with a `Page`. */
   readonly after?: string;
@@ -29,16 +29,16 @@ export interface Call {
 
 /** A NIP-86 method. It resolves to its result, or to a `Refusal`. */
 export interface Method {
-  (call: Call, params: unknown[]): Promise<unknown>;
+  (call: MethodCall, params: unknown[]): Promise<unknown>;
   readonly params: z.ZodType<unknown[]>;
 }
 
 /** A method whose parameters have been checked. */
 export function method<Params extends z.ZodType<unknown[]>>(
   params: Params,
-  run: (call: Call, ...params: z.output<Params>) => unknown,
+  run: (call: MethodCall, ...params: z.output<Params>) => unknown,
 ): Method {
-  const checked = async (call: Call, given: unknown[]): Promise<unknown> => {
+  const checked = async (call: MethodCall, given: unknown[]): Promise<unknown> => {
     // Clients write null for a parameter that they leave out.
     const parsed = params.safeParse(given.map((value) => value ?? undefined));
     if (parsed.success) return run(call, ...parsed.data);
@@ -77,6 +77,9 @@ export const time = z.union(
 export const NO_CHANNEL = new Refusal('invalid', 'there is no such channel');
 
 /** No id means the community at large. */
-export function channelNamed({ view }: Pick<Ledger, 'view'>, id: string | undefined): Channel | undefined | Refusal {
+export function channelNamed(
+  { view }: Pick<CommunityAccess, 'view'>,
+  id: string | undefined,
+): Channel | undefined | Refusal {
   return id === undefined ? undefined : (view.channel(id) ?? NO_CHANNEL);
 }

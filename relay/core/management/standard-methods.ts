@@ -6,46 +6,46 @@ import { Refusal } from '../../../schema/reasons.ts';
 import type { Change } from '../../../schema/workspace.ts';
 import { checkErasable } from '../../features/groups/erasable.ts';
 import { openReports, settleReports } from '../../features/members/reports.ts';
-import { grantRole, need, planOf, type Request, restrict, revoke } from '../../features/members/roles.ts';
+import { grantRole, need, planOf, type RoleChange, restrict, revoke } from '../../features/members/roles.ts';
 import { type Action, membersOf } from '../access/can.ts';
 import type { AccessView } from '../access/view.ts';
 import { lookUpIds } from '../query/look-up.ts';
-import { address, type Call, eventId, key, kind, type Method, method, text, time } from './params.ts';
+import { address, eventId, key, kind, type Method, type MethodCall, method, text, time } from './params.ts';
 
 const reason = text.optional();
 /** Each pod keeps these lists in memory. */
 const MOST_MARKS = 100_000;
 
 export function change(
-  { ledger, actor, act }: Call,
+  { access, actor, act }: MethodCall,
   needs: Action,
   plan: () => Change | Refusal | Promise<Change | Refusal>,
 ): Promise<unknown> {
   return act(async () => {
-    const planned = need(ledger.view, actor, needs) ?? (await plan());
+    const planned = need(access.view, actor, needs) ?? (await plan());
     return planned instanceof Refusal ? planned : { ...planned, result: true };
   });
 }
 
 /** A decision about a key also settles the reports about it. */
 function aboutKey(
-  call: Call,
+  call: MethodCall,
   subject: string,
   justification: string | undefined,
-  decide: (request: Request) => NewGrant | Refusal | [],
+  decide: (request: RoleChange) => NewGrant | Refusal | [],
 ): Promise<unknown> {
-  const { ledger, actor } = call;
+  const { access, actor } = call;
   return change(call, 'moderate', async () => {
-    const plan = planOf([decide({ view: ledger.view, actor, subject, justification })].flat(), true);
-    return plan instanceof Refusal ? plan : { ...plan, marks: await settleReports(ledger, actor, subject) };
+    const plan = planOf([decide({ view: access.view, actor, subject, justification })].flat(), true);
+    return plan instanceof Refusal ? plan : { ...plan, marks: await settleReports(access, actor, subject) };
   });
 }
 
-const onKey = (decide: (request: Request) => NewGrant | Refusal | []): Method =>
+const onKey = (decide: (request: RoleChange) => NewGrant | Refusal | []): Method =>
   method(z.tuple([key, reason]), (call, subject, why) => aboutKey(call, subject, why, decide));
 
-const listing = (needs: Action, list: (view: AccessView, call: Call) => unknown): Method =>
-  method(z.tuple([]), (call) => need(call.ledger.view, call.actor, needs) ?? list(call.ledger.view, call));
+const listing = (needs: Action, list: (view: AccessView, call: MethodCall) => unknown): Method =>
+  method(z.tuple([]), (call) => need(call.access.view, call.actor, needs) ?? list(call.access.view, call));
 
 function setting<Value>(
   value: z.ZodType<Value>,
@@ -53,7 +53,7 @@ function setting<Value>(
 ): Method {
   return method(z.tuple([value]), (call, given) =>
     change(call, 'manage', () => {
-      const { settings } = call.ledger.view.community;
+      const { settings } = call.access.view.community;
       return { settings: { ...settings, ...apply(given, settings) } };
     }),
   );
@@ -70,21 +70,21 @@ function mark(
   return { marks: [{ type, key: name, detail: why === null ? null : { reason: why ?? '' } }] };
 }
 
-async function checkBannable({ ledger, actor }: Call, id: string): Promise<Refusal | undefined> {
-  const [event] = await lookUpIds(ledger, [id]);
+async function checkBannable({ access, actor }: MethodCall, id: string): Promise<Refusal | undefined> {
+  const [event] = await lookUpIds(access, [id]);
   if (!event) return undefined;
   const { audience } = event.card;
-  return checkErasable(ledger, actor, { event, audience, channel: ledger.view.channelAt(scopeOf(audience)) });
+  return checkErasable(access, actor, { event, audience, channel: access.view.channelAt(scopeOf(audience)) });
 }
 
 function decideEvent(ban: boolean): Method {
   return method(z.tuple([eventId, reason]), (call, id, why) =>
     change(call, 'moderate', async () => {
       const refusal = ban ? await checkBannable(call, id) : undefined;
-      const marked = refusal ?? mark(call.ledger.view, 'banned-event', id, ban ? why : null);
+      const marked = refusal ?? mark(call.access.view, 'banned-event', id, ban ? why : null);
       if (marked instanceof Refusal) return marked;
       const erase = ban ? [id] : [];
-      return { marks: [...(marked.marks ?? []), ...(await settleReports(call.ledger, call.actor, id))], erase };
+      return { marks: [...(marked.marks ?? []), ...(await settleReports(call.access, call.actor, id))], erase };
     }),
   );
 }
@@ -152,10 +152,10 @@ export const STANDARD_METHODS: Record<string, Method> = {
   listallowedkinds: listing('moderate', (view) => view.community.settings.allowedKinds ?? []),
 
   blockip: method(z.tuple([address, reason]), (call, ip, why) =>
-    change(call, 'manage', () => mark(call.ledger.view, 'blocked-address', ip, why)),
+    change(call, 'manage', () => mark(call.access.view, 'blocked-address', ip, why)),
   ),
   unblockip: method(z.tuple([address, reason]), (call, ip) =>
-    change(call, 'manage', () => mark(call.ledger.view, 'blocked-address', ip, null)),
+    change(call, 'manage', () => mark(call.access.view, 'blocked-address', ip, null)),
   ),
   listblockedips: listing('manage', (view) =>
     [...view.marks['blocked-address']].map(([ip, why]) => ({ ip, reason: why })),

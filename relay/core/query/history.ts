@@ -1,24 +1,24 @@
 import type { Filter } from '../../../schema/filter.ts';
 import type { Hint } from '../../../schema/messages.ts';
 import { Refusal } from '../../../schema/reasons.ts';
-import { type Card, pageOf, StoredEvent } from '../../../subsystems/store/index.ts';
+import { type IndexEntry, pageOf, StoredEvent } from '../../../subsystems/store/index.ts';
 import { CARD_BYTES } from '../../runtime/budget/costs.ts';
 import { stages } from '../../runtime/metrics/tally.ts';
 import type { Tenant } from '../tenants/tenant.ts';
-import { entriesOf, readInTurn } from './asker.ts';
+import type { Requester } from './filter-scan.ts';
 import { Query } from './query.ts';
-import type { Asker } from './walk.ts';
+import { entriesOf, readInTurn } from './requester.ts';
 
-export interface Recipient extends Asker {
+export interface Recipient extends Requester {
   /** Takes one page, in which an event that is gone has no body. It may hold the next page back with a promise. */
-  page(cards: readonly Card[], bodies: readonly (Uint8Array | undefined)[]): Promise<void> | undefined;
+  page(cards: readonly IndexEntry[], bodies: readonly (Uint8Array | undefined)[]): Promise<void> | undefined;
 }
 
 const MOST_ATTEMPTS = 3;
 
 type Bodies = readonly (Uint8Array | undefined)[];
 
-function stillReadable({ reader }: Asker, cards: readonly Card[], bodies: Bodies): Bodies {
+function stillReadable({ reader }: Requester, cards: readonly IndexEntry[], bodies: Bodies): Bodies {
   return bodies.map((body, i) =>
     body && reader.sees(new StoredEvent(cards[i], body), cards[i].audience) ? body : undefined,
   );
@@ -28,9 +28,9 @@ function stillReadable({ reader }: Asker, cards: readonly Card[], bodies: Bodies
 export async function countHistory(
   tenant: Tenant,
   filters: readonly Filter[],
-  asker: Asker,
+  asker: Requester,
 ): Promise<number | Refusal> {
-  const substitutes = (await tenant.herald.substitutes(asker, filters)) ?? [];
+  const substitutes = (await tenant.groupState.substitutes(asker, filters)) ?? [];
   return new Query(tenant, asker).count(
     filters,
     substitutes.map(({ stored }) => stored.card),
@@ -43,7 +43,7 @@ export async function sendHistory(tenant: Tenant, filters: readonly Filter[], to
   const substitutes =
     hint instanceof Refusal
       ? undefined
-      : tenant.herald.substitutes(
+      : tenant.groupState.substitutes(
           to,
           filters.filter(({ limit }) => limit > 0),
         );
@@ -58,7 +58,7 @@ export async function sendHistory(tenant: Tenant, filters: readonly Filter[], to
 /** In pages of bounded size. */
 async function sendStored(tenant: Tenant, filters: readonly Filter[], to: Recipient): Promise<Hint | Refusal> {
   const began = performance.now();
-  const load = (page: readonly Card[]): Bodies | Promise<Bodies> =>
+  const load = (page: readonly IndexEntry[]): Bodies | Promise<Bodies> =>
     page.length === 0 ? [] : readInTurn<Bodies>(to, entriesOf(page), () => tenant.store.bodies(page));
   for (let attempt = 1; ; attempt++) {
     const { epoch } = tenant.view;

@@ -1,34 +1,42 @@
 import { isHex } from '../../../schema/event.ts';
 import { type Filter, makeFilter } from '../../../schema/filter.ts';
 import { Refusal } from '../../../schema/reasons.ts';
-import type { Card, StoredEvent } from '../../../subsystems/store/index.ts';
-import type { Ledger } from '../tenants/ledger.ts';
+import type { IndexEntry, StoredEvent } from '../../../subsystems/store/index.ts';
+import type { CommunityAccess } from '../tenants/community-access.ts';
+import type { Requester } from './filter-scan.ts';
 import { Query } from './query.ts';
-import type { Asker } from './walk.ts';
 
 type Conditions = Partial<Filter> & Pick<Filter, 'limit'>;
 
 /** The relay itself, which sees everything. */
-const relay = (keys: readonly string[]): Asker => ({
+const relay = (keys: readonly string[]): Requester => ({
   cancelled: false,
-  reader: { keys, glance: () => true, sees: () => true },
+  reader: { keys, precheck: () => true, sees: () => true },
 });
 
 /** Stored events for the relay's own use, or for a reader's. A filter of private kinds needs `keys` or a reader. */
-export async function lookUp(ledger: Ledger, conditions: Conditions, by?: Asker | string[]): Promise<StoredEvent[]> {
+export async function lookUp(
+  access: CommunityAccess,
+  conditions: Conditions,
+  by?: Requester | string[],
+): Promise<StoredEvent[]> {
   const events: StoredEvent[] = [];
-  for await (const page of ledger.store.open(await lookUpCards(ledger, conditions, by))) events.push(...page);
+  for await (const page of access.store.open(await lookUpEntries(access, conditions, by))) events.push(...page);
   return events;
 }
 
 /** The same, without reading the events. */
-export async function lookUpCards(ledger: Ledger, conditions: Conditions, by: Asker | string[] = []): Promise<Card[]> {
-  const selection = await new Query(ledger, Array.isArray(by) ? relay(by) : by).select([makeFilter(conditions)]);
+export async function lookUpEntries(
+  access: CommunityAccess,
+  conditions: Conditions,
+  by: Requester | string[] = [],
+): Promise<IndexEntry[]> {
+  const selection = await new Query(access, Array.isArray(by) ? relay(by) : by).select([makeFilter(conditions)]);
   if (selection instanceof Refusal) throw new Error(selection.message);
   return selection.cards;
 }
 
-export function lookUpIds(ledger: Ledger, ids: readonly string[]): Promise<StoredEvent[]> {
+export function lookUpIds(access: CommunityAccess, ids: readonly string[]): Promise<StoredEvent[]> {
   const valid = new Set(ids.filter((id) => isHex(id, 64)));
-  return lookUp(ledger, { ids: valid, limit: valid.size });
+  return lookUp(access, { ids: valid, limit: valid.size });
 }

@@ -17,9 +17,9 @@ test('a query whose first filter fails while its second is read leaves its charg
       return { cards: [], unsettled: { tags: [] } };
     },
   });
-  const ledger = { store: { cursor }, view: { channels: [] } };
+  const access = { store: { cursor }, view: { channels: [] } };
   const filters = [1, 2].map((kind) => makeFilter({ kinds: new Set([kind]), limit: 1 }));
-  const query = new Query(ledger, { reader: { keys: [] }, cancelled: false, holder });
+  const query = new Query(access, { reader: { keys: [] }, cancelled: false, holder });
   await expect(query.select(filters)).rejects.toBe(failure);
   for (let i = 0; i < 10; i++) await tick();
   expect(holder.bytes).toBe(0);

@@ -1,17 +1,17 @@
 import { countValues, type Filter } from '../../../schema/filter.ts';
 import type { Hint } from '../../../schema/messages.ts';
 import { Refusal } from '../../../schema/reasons.ts';
-import type { Card } from '../../../subsystems/store/index.ts';
+import type { IndexEntry } from '../../../subsystems/store/index.ts';
 import { isSearch, type Ranked, Searcher } from '../../features/search/searcher.ts';
 import { CARD_BYTES } from '../../runtime/budget/costs.ts';
-import type { Ledger } from '../tenants/ledger.ts';
-import { inTurn, openInTurn, readInTurn } from './asker.ts';
-import { type Asker, Walk } from './walk.ts';
+import type { CommunityAccess } from '../tenants/community-access.ts';
+import { FilterScan, type Requester } from './filter-scan.ts';
+import { inTurn, openInTurn, readInTurn } from './requester.ts';
 import { tooBroad, WorkLimit } from './work-limit.ts';
 
 export interface Selection {
   /** Each once: every search's matches, best first, and then the others, newest first. */
-  readonly cards: Card[];
+  readonly cards: IndexEntry[];
   /** NIP-67: whether a limit left matches out. There is none when that is not known. */
   readonly hint: Hint;
 }
@@ -25,14 +25,14 @@ export interface Listing {
 
 export interface Lister {
   /** Sees each block as soon as it is judged, and may hold the walk back or end it. */
-  admit(cards: readonly Card[]): Promise<Refusal | undefined>;
+  admit(cards: readonly IndexEntry[]): Promise<Refusal | undefined>;
   take(listing: Listing): void;
 }
 
 interface Page {
-  readonly cards: Card[];
+  readonly cards: IndexEntry[];
   /** A match that the limit left out. */
-  readonly next: Card | undefined;
+  readonly next: IndexEntry | undefined;
 }
 
 /** So that one request neither fills the store's queues nor hashes all its keys in one turn of the thread. */
@@ -46,13 +46,13 @@ const TOO_BROAD = tooBroad('filter');
 
 /** The stored events that match some filters and may be read: the one answer behind REQ, COUNT, sync and HTTP. */
 export class Query {
-  readonly #tenant: Ledger;
-  readonly #asker: Asker;
+  readonly #tenant: CommunityAccess;
+  readonly #asker: Requester;
   readonly #limit: WorkLimit;
   /** What it has charged to its asker. */
   #bytes = 0;
 
-  constructor(tenant: Ledger, asker: Asker) {
+  constructor(tenant: CommunityAccess, asker: Requester) {
     this.#tenant = tenant;
     this.#asker = asker;
     this.#limit = new WorkLimit(asker);
@@ -69,15 +69,15 @@ export class Query {
   }
 
   /** The size of the union of some known cards and the filters' matches, whatever their limits. */
-  count(filters: readonly Filter[], known: Card[] = []): Promise<number | Refusal> {
+  count(filters: readonly Filter[], known: IndexEntry[] = []): Promise<number | Refusal> {
     return this.#freeing(this.#count(filters, known));
   }
 
-  async #count(filters: readonly Filter[], known: Card[]): Promise<number | Refusal> {
+  async #count(filters: readonly Filter[], known: IndexEntry[]): Promise<number | Refusal> {
     // A bit for each number, so that a million events take a megabyte.
     const counted = new Map<number, number>();
     let count = 0;
-    const take = (cards: Card[]): undefined => {
+    const take = (cards: IndexEntry[]): undefined => {
       const words = counted.size;
       for (const { seq } of cards) {
         const word = counted.get(Math.floor(seq / 30)) ?? 0;
@@ -149,7 +149,7 @@ export class Query {
       pages.push(...(await Promise.all(reading).finally(() => Promise.allSettled(reading))));
     }
     if (this.#limit.left < 0) return TOO_BROAD;
-    const distinct = new Map<number, Card>();
+    const distinct = new Map<number, IndexEntry>();
     for (const page of pages) {
       await inTurn(this.#asker, () => {
         for (const card of page.cards) distinct.set(card.seq, card);
@@ -165,7 +165,7 @@ export class Query {
   }
 
   async #selectOne(filter: Filter): Promise<Page> {
-    let found: Card[] = [];
+    let found: IndexEntry[] = [];
     const keyBytes = countValues([filter]) * KEY_BYTES;
     this.#hold(keyBytes);
     // One more than the limit tells whether any remain.
@@ -194,21 +194,21 @@ export class Query {
     }
   }
 
-  #walk(filter: Filter): Walk {
-    return new Walk(this.#tenant, this.#asker, filter, this.#limit);
+  #walk(filter: Filter): FilterScan {
+    return new FilterScan(this.#tenant, this.#asker, filter, this.#limit);
   }
 
   /** Of cards that are in order, puts those of equal rank in the order of their ids. */
-  async #breakTies(cards: Card[]): Promise<Card[]> {
+  async #breakTies(cards: IndexEntry[]): Promise<IndexEntry[]> {
     const tied = cards.filter((card, i) => tiesWithNext(card, i, cards) || card.rank === cards[i - 1]?.rank);
     if (tied.length === 0) return cards;
-    const ids = new Map<Card, string>();
+    const ids = new Map<IndexEntry, string>();
     for await (const page of openInTurn(this.#tenant, this.#asker, tied))
       for (const event of page) ids.set(event.card, event.id);
     return cards.sort((a, b) => b.rank - a.rank || ((ids.get(a) ?? '') < (ids.get(b) ?? '') ? -1 : 1));
   }
 }
 
-function tiesWithNext(card: Card, i: number, cards: readonly Card[]): boolean {
+function tiesWithNext(card: IndexEntry, i: number, cards: readonly IndexEntry[]): boolean {
   return i + 1 < cards.length && card.rank === cards[i + 1].rank;
 }

@@ -67,7 +67,7 @@ export class Requests {
     const subscription = new Subscription(this.#client, request.id, request.filters);
     this.#subscriptions.set(request.id, subscription);
     this.#inTurn(subscription, async () => {
-      const refusal = await pod.trouble.guard(subscription.run());
+      const refusal = await pod.errors.guard(subscription.run());
       if (refusal && !subscription.cancelled) this.#end(subscription, refusal);
     });
     return undefined;
@@ -95,7 +95,7 @@ export class Requests {
       const counting = Promise.resolve(tenant.confirmForRead()).then(() =>
         countHistory(tenant, request.filters, asker),
       );
-      const count = await tenant.pod.trouble.guard(counting);
+      const count = await tenant.pod.errors.guard(counting);
       const result = client.reader.check(request.filters) ?? count;
       this.#answering--;
       this.#freeValues(request.filters);
@@ -155,7 +155,7 @@ export class Requests {
     if (this.#answering >= tenant.view.limits.maxSubscriptions) return TOO_MANY;
     this.#answering++;
     this.#inTurn({}, async () => {
-      const json = await tenant.pod.trouble.guard(inviteOnRequest(tenant, reader.keys));
+      const json = await tenant.pod.errors.guard(inviteOnRequest(tenant, reader.keys));
       this.#answering--;
       const frames =
         json instanceof Refusal ? [this.#closed(id, json)] : [`${eventHead(id)}${json}]`, eoseFrame(id, undefined)];

@@ -2,15 +2,15 @@ import type { Filter } from '../../../schema/filter.ts';
 import { Kind } from '../../../schema/kinds.ts';
 import { eoseFrame, eventHead } from '../../../schema/messages.ts';
 import { Refusal } from '../../../schema/reasons.ts';
-import { type Card, StoredEvent } from '../../../subsystems/store/index.ts';
+import { type IndexEntry, StoredEvent } from '../../../subsystems/store/index.ts';
 import type { Holder } from '../../runtime/budget/holder.ts';
 import { tally } from '../../runtime/metrics/tally.ts';
 import type { Reader } from '../access/reader.ts';
 import type { Outbox } from '../connection/outbox.ts';
+import { DeliveredSet } from '../fanout/delivered-set.ts';
 import type { Subscriber } from '../fanout/fanout.ts';
 import type { LiveEvent } from '../fanout/live-event.ts';
 import type { Listener } from '../fanout/live-index.ts';
-import { Seen } from '../fanout/seen.ts';
 import type { Tenant } from '../tenants/tenant.ts';
 import { type Recipient, sendHistory } from './history.ts';
 
@@ -35,7 +35,7 @@ export class Subscription implements Listener, Recipient {
   readonly #topics: readonly string[] | undefined;
   #listening: Promise<unknown> | undefined;
   #held: LiveEvent[] | undefined = [];
-  #seen: Seen | undefined;
+  #seen: DeliveredSet | undefined;
   #closed = false;
 
   constructor(client: Client, id: string, filters: readonly Filter[]) {
@@ -80,14 +80,14 @@ export class Subscription implements Listener, Recipient {
     return undefined;
   }
 
-  page(cards: readonly Card[], bodies: readonly (Uint8Array | undefined)[]): Promise<void> | undefined {
+  page(cards: readonly IndexEntry[], bodies: readonly (Uint8Array | undefined)[]): Promise<void> | undefined {
     const { outbox } = this.#client;
     for (let i = 0; i < cards.length; i++) {
       const body = bodies[i];
       if (!body) continue;
       outbox.event(this.#head, body);
       if (cards[i].seq <= this.#from) continue;
-      this.#seen ??= new Seen();
+      this.#seen ??= new DeliveredSet();
       this.#seen.add(cards[i].seq, new StoredEvent(cards[i], body), this.#client.tenant.view.community.hosts);
     }
     return outbox.room();

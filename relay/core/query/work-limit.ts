@@ -1,5 +1,5 @@
 import { Refusal } from '../../../schema/reasons.ts';
-import type { Card } from '../../../subsystems/store/index.ts';
+import type { IndexEntry } from '../../../subsystems/store/index.ts';
 
 /** What one request may read, in index entries. For a search that is so many cards, or bytes of events. */
 const MOST_ENTRIES = 5_000_000;
@@ -9,7 +9,8 @@ const BYTE_ENTRIES = MOST_ENTRIES / (64 * 1024 * 1024);
 export const tooBroad = (what: 'filter' | 'search'): Refusal =>
   new Refusal('blocked', `the ${what} reads too many events; narrow it, or page by since and until`);
 
-const entriesOf = (cards: readonly Card[]): number => cards.reduce((sum, card) => sum + card.size, 0) * BYTE_ENTRIES;
+const entriesOf = (cards: readonly IndexEntry[]): number =>
+  cards.reduce((sum, card) => sum + card.size, 0) * BYTE_ENTRIES;
 
 /**
  * What is left of one request's work. It counts what is read and never time, so no load on the pod makes a request too
@@ -27,12 +28,12 @@ export class WorkLimit {
     this.#spend(cards * CARD_ENTRIES);
   }
 
-  open(cards: readonly Card[]): void {
+  open(cards: readonly IndexEntry[]): void {
     this.#spend(entriesOf(cards));
   }
 
   /** An event that is sent costs what it would in any query, so a page of long articles is not refused. */
-  sent(cards: readonly Card[]): void {
+  sent(cards: readonly IndexEntry[]): void {
     this.left += entriesOf(cards);
   }
 

@@ -3,7 +3,7 @@ import { COMMUNITY, type Grant, type NewGrant, OPERATOR, rankOfRole } from '../.
 import { type Change, VIEW_MARKS } from '../../../schema/workspace.ts';
 import { held } from '../access/rows.ts';
 import type { AccessView } from '../access/view.ts';
-import type { Ledger } from './ledger.ts';
+import type { CommunityAccess } from './community-access.ts';
 
 const JUSTIFICATION = 'the database lost this in a failover or a restore';
 const STRICTEST_FIRST = ['members', 'curated', 'open'];
@@ -24,7 +24,11 @@ function narrowed(present: Grant, former: Grant | undefined): NewGrant | undefin
 }
 
 /** A key that has been decided on since the loss is left as it is, and so is the community's only owner. */
-async function lostRestrictions(last: AccessView, { view, grants }: Ledger, kept: number): Promise<NewGrant[]> {
+async function lostRestrictions(
+  last: AccessView,
+  { view, grants }: CommunityAccess,
+  kept: number,
+): Promise<NewGrant[]> {
   const former = last.withRows([...last.rows()], Math.max(last.time, view.time));
   const isSame = (scope: number): boolean =>
     view.channelAt(scope)?.id === former.channelAt(scope)?.id && !former.channelAt(scope)?.deleted;
@@ -52,11 +56,11 @@ function lostFlags(former: AccessView, channel: Channel): Channel[] {
 }
 
 /** What `former` denied and `view` allows. Nothing that `former` allowed is given back. */
-async function lostDenials(former: AccessView, ledger: Ledger, kept: number): Promise<Change> {
-  const { view } = ledger;
+async function lostDenials(former: AccessView, access: CommunityAccess, kept: number): Promise<Change> {
+  const { view } = access;
   const { mode } = former.community;
   return {
-    grants: await lostRestrictions(former, ledger, kept),
+    grants: await lostRestrictions(former, access, kept),
     channels: view.channels.flatMap((channel) => lostFlags(former, channel)),
     marks: VIEW_MARKS.flatMap((type) =>
       [...former.marks[type]].flatMap(([key, reason]) =>
@@ -73,16 +77,16 @@ async function lostDenials(former: AccessView, ledger: Ledger, kept: number): Pr
  * taken away, as the view of that time shows it. Returns the last number that survived, and how much it took away.
  */
 export async function reinstate(
-  ledger: Ledger,
+  access: CommunityAccess,
   former: AccessView,
   seen: number,
 ): Promise<{ kept: number; reinstated: number }> {
-  const { id, store } = ledger;
+  const { id, store } = access;
   const kept = await store.records.lastNumber(seen);
   let reinstated = 0;
-  await ledger.change(OPERATOR, async () => {
+  await access.change(OPERATOR, async () => {
     // A view from before the loss knows nothing that the database does not.
-    const change = former.seq > kept ? await lostDenials(former, ledger, kept) : {};
+    const change = former.seq > kept ? await lostDenials(former, access, kept) : {};
     reinstated = [change.grants, change.channels, change.marks, change.mode].flat().filter(Boolean).length;
     const detail = JSON.stringify({ after: kept, through: seen, reinstated });
     return {

@@ -4,9 +4,9 @@ import { isEphemeral } from '../../../schema/kinds.ts';
 import { toBody } from '../../../schema/messages.ts';
 import { Refusal } from '../../../schema/reasons.ts';
 import type { AccessDelta } from '../../../schema/workspace.ts';
-import type { Commit, Draft } from '../../../subsystems/store/index.ts';
-import { Herald } from '../../features/groups/herald.ts';
-import { Allowance } from '../../features/hosting/allowance.ts';
+import type { AcceptedEvent, Commit } from '../../../subsystems/store/index.ts';
+import { GroupStatePublisher } from '../../features/groups/state-publisher.ts';
+import { StorageAllowance } from '../../features/hosting/allowance.ts';
 import type { Huddle } from '../../features/huddles/huddle.ts';
 import { Presence } from '../../features/presence/presence.ts';
 import type { Holder } from '../../runtime/budget/holder.ts';
@@ -14,18 +14,18 @@ import { Activity } from '../../runtime/metrics/activity.ts';
 import type { Backlog } from '../../runtime/metrics/pod.ts';
 import { signingKeyOf } from '../../runtime/seal.ts';
 import { Reader } from '../access/reader.ts';
-import { asFiltered, draftOf } from '../admission/draft.ts';
-import { Link } from '../cluster/link.ts';
-import { Feed } from '../fanout/feed.ts';
+import { asAccepted, asFiltered } from '../admission/accepted-event.ts';
+import { BusLink } from '../cluster/link.ts';
+import { LiveFeed } from '../fanout/feed.ts';
 import type { LiveEvent, Span } from '../fanout/live-event.ts';
-import { Intake } from '../ingest/intake.ts';
+import { CommitQueue } from '../ingest/commit-queue.ts';
 import type { Pod } from '../pod.ts';
-import { Ledger, type Plan, type Planner } from './ledger.ts';
+import { CommunityAccess, type Plan, type Planner } from './community-access.ts';
 
 const UNSURE_MS = 1000;
 
 /** An open socket of a community: a Nostr connection, or a peer in a huddle. */
-export interface Attendee {
+export interface OpenSocket {
   readonly backlog?: Backlog;
   /** Whether an epoch that changed only these keys' access may have changed its own. */
   isConcerned(keys: ReadonlySet<string>): boolean;
@@ -40,20 +40,20 @@ export interface Attendee {
 }
 
 /** One community on this pod: its ledger, with its connections, its commit queue and its live feed. */
-export class Tenant extends Ledger {
+export class Tenant extends CommunityAccess {
   readonly pod: Pod;
   /** Its name on the bus. The key tells it from a community of the same number in another deployment. */
   readonly name: string;
   /** For the work that it does for all its clients. Their holders are opened beside it. */
   readonly holder: Holder;
-  readonly link: Link | undefined;
-  readonly feed: Feed;
-  readonly intake = new Intake(this);
-  readonly allowance = new Allowance(this);
-  readonly herald = new Herald(this);
+  readonly link: BusLink | undefined;
+  readonly feed: LiveFeed;
+  readonly commitQueue = new CommitQueue(this);
+  readonly allowance = new StorageAllowance(this);
+  readonly groupState = new GroupStatePublisher(this);
   readonly presence = new Presence(this);
   readonly activity = new Activity();
-  readonly connections = new Set<Attendee>();
+  readonly connections = new Set<OpenSocket>();
   /** The audio rooms with a peer on this pod, by channel number. */
   readonly huddles = new Map<number, Huddle>();
   /** The reader that every connection is until it authenticates. */
@@ -66,8 +66,8 @@ export class Tenant extends Ledger {
     this.pod = pod;
     this.name = `${this.id}-${first.community.self.slice(0, 16)}`;
     this.holder = pod.budget.open(first.community.hosts[0] ?? `community ${this.id}`);
-    this.link = pod.bus && new Link(this, pod.bus);
-    this.feed = new Feed(this.store, first.seq, this.holder, {
+    this.link = pod.bus && new BusLink(this, pod.bus);
+    this.feed = new LiveFeed(this.store, first.seq, this.holder, {
       asFiltered: (event, audience) => asFiltered(event, audience, this.view),
       wants: (audience) => this.link?.wants(audience) ?? true,
       hosts: () => this.view.community.hosts,
@@ -95,15 +95,15 @@ export class Tenant extends Ledger {
   }
 
   async tryConfirm(): Promise<boolean> {
-    return (await this.pod.trouble.guard(this.confirm())) === undefined;
+    return (await this.pod.errors.guard(this.confirm())) === undefined;
   }
 
   /** `change`, for a client: a failure is a refusal, and the short lists that it changed are signed before it returns. */
   async act<Result>(actor: string, planner: Planner<Result>, command?: string): Promise<Result | Refusal> {
     const { epoch } = this.view;
-    const result = await this.pod.trouble.guard(this.change(actor, () => this.#withNotices(planner), command));
+    const result = await this.pod.errors.guard(this.change(actor, () => this.#withNotices(planner), command));
     // The act stands even if this fails, and the herald's next round makes up for it.
-    if (this.view.epoch > epoch) await this.pod.trouble.guard(this.herald.announce(epoch));
+    if (this.view.epoch > epoch) await this.pod.errors.guard(this.groupState.announce(epoch));
     return result;
   }
 
@@ -122,13 +122,13 @@ export class Tenant extends Ledger {
   }
 
   /** Signs an event to store, in a channel or with none, in the community at large. */
-  async draft(template: EventTemplate, channel?: Channel): Promise<Draft> {
+  async draft(template: EventTemplate, channel?: Channel): Promise<AcceptedEvent> {
     const event = await this.sign(template);
-    return draftOf(event, serializeEvent(event), this.view, channel);
+    return asAccepted(event, serializeEvent(event), this.view, channel);
   }
 
   /** Fans out a batch that has taken effect. `commit` has an outcome for each draft that is not ephemeral. */
-  override committed(drafts: readonly Draft[], commit: Commit | undefined): void {
+  override committed(drafts: readonly AcceptedEvent[], commit: Commit | undefined): void {
     const events: LiveEvent[] = [];
     let next = 0;
     for (const draft of drafts) {

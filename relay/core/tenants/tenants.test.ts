@@ -31,7 +31,7 @@ async function loaded(...hosts: string[]) {
   const community = { hosts, mode: 'open' as const, owner: newKey().pubkey };
   await createCommunity(store.directory, Buffer.from(env.MERIDIAN_SECRET, 'hex'), community);
   const tenant = await relay.tenants.bind(hosts[0]);
-  await tenant?.herald.catchUp();
+  await tenant?.groupState.catchUp();
   return tenant;
 }
 

@@ -3,7 +3,7 @@ import type { Shard } from '../../../subsystems/store/index.ts';
 import { archiveIdleChannels } from '../../features/groups/idle.ts';
 import { tally } from '../../runtime/metrics/tally.ts';
 import type { Pod } from '../pod.ts';
-import { type HistoryLost, Ledger } from './ledger.ts';
+import { CommunityAccess, type HistoryLost } from './community-access.ts';
 import { reinstate } from './reinstate.ts';
 import { Tenant } from './tenant.ts';
 
@@ -55,8 +55,8 @@ export class Tenants {
     for (const tenant of this.#byId.values()) {
       tenant.link?.tidy(now);
       if (tenant.lost) {
-        void this.#pod.trouble.guard(this.#replace(tenant, tenant.lost));
-      } else if (tenant.connections.size > 0 || !tenant.intake.idle) {
+        void this.#pod.errors.guard(this.#replace(tenant, tenant.lost));
+      } else if (tenant.connections.size > 0 || !tenant.commitQueue.idle) {
         tenant.usedAt = now;
         this.#check(tenant, now);
       } else if (now - tenant.usedAt > FORGET_MS) {
@@ -73,19 +73,19 @@ export class Tenants {
 
   /** Signs the state that the command line, a crash or the passing of time has outdated, and does each one's upkeep. */
   async tend(shard: Shard): Promise<void> {
-    const { trouble } = this.#pod;
+    const { errors } = this.#pod;
     const due = await shard.withDuePublications();
-    await Promise.all(due.map((id) => trouble.guard(this.load(id).then((tenant) => tenant?.herald.catchUp()))));
+    await Promise.all(due.map((id) => errors.guard(this.load(id).then((tenant) => tenant?.groupState.catchUp()))));
     for (const tenant of this.#byId.values()) {
       if (tenant.place.shard !== shard) continue;
       await archiveIdleChannels(tenant);
-      await trouble.guard(tenant.saveLiveGrants());
+      await errors.guard(tenant.saveLiveGrants());
     }
   }
 
   /** The repair stops at the watermark from before this poll: commits since then are most likely being announced. */
   #check(tenant: Tenant, now: number): void {
-    void this.#pod.trouble.guard(tenant.feed.repair(tenant.confirmed));
+    void this.#pod.errors.guard(tenant.feed.repair(tenant.confirmed));
     const doubtedSince = this.#doubted.get(tenant);
     if (doubtedSince !== undefined && now - Math.max(doubtedSince, tenant.confirmedAt) > CUT_OFF_MS) {
       for (const connection of tenant.connections) connection.accessUnknown();
@@ -121,7 +121,7 @@ export class Tenants {
     await place.shard.beginTimeline(Math.max(seen, view.epoch));
     const first = await store.directory.access(id, 0);
     const same = first?.community.self === view.community.self && first.community.state !== 'deleted';
-    const found = same && (await reinstate(new Ledger(store, first, settings.ceilings), view, seen));
+    const found = same && (await reinstate(new CommunityAccess(store, first, settings.ceilings), view, seen));
     tally.historiesLost++;
     log.error(
       { code: 'history-lost', community: id, seen, ...found },

@@ -1,4 +1,4 @@
-import { type Accept, CloseCode, type Frames, type Handlers, type Peer, type Socket } from './transport.ts';
+import { type Accept, CloseCode, type Frames, type Handlers, type Socket, type SocketHandlers } from './transport.ts';
 
 const CLOSE_GRACE_MS = 5000;
 const MAX_REASON_BYTES = 123;
@@ -10,7 +10,7 @@ const MAX_UNREAD_PONGS = 10_000;
 export abstract class BaseSocket implements Socket {
   /** False from the first of `close`, `terminate` and `gone`. Nothing is written or delivered afterwards. */
   protected open = true;
-  private peer: Peer | undefined;
+  private peer: SocketHandlers | undefined;
   private deadline: NodeJS.Timeout | undefined;
   private unansweredPings = 0;
   private unreadPongs = 0;

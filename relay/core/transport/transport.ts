@@ -38,7 +38,7 @@ export interface Socket {
 }
 
 /** What the relay does with one WebSocket. Calls never overlap, and none follows `closed`. */
-export interface Peer {
+export interface SocketHandlers {
   /** `data` is valid UTF-8 if the frame was text, and is only valid until this returns. */
   message(data: Buffer, binary: boolean): void;
   /** This much has been read of a message that is not whole yet. uWebSockets.js does not tell. */
@@ -48,7 +48,7 @@ export interface Peer {
   closed(): void;
 }
 
-export type Accept = (socket: Socket) => Peer;
+export type Accept = (socket: Socket) => SocketHandlers;
 
 export interface RequestHead {
   /** The path with its query. */
@@ -60,7 +60,7 @@ export interface RequestHead {
 }
 
 /** One HTTP request, until its answer has been sent or its client has left. */
-export interface Call extends RequestHead {
+export interface HttpCall extends RequestHead {
   /** The handler may set it. */
   watcher?: {
     /** A chunk of the answer, which is kept until the client has taken it. */
@@ -73,7 +73,7 @@ export interface Call extends RequestHead {
 
 export interface Handlers {
   /** Answers plain HTTP. Both bodies stream with backpressure, and `request.signal` aborts if the client leaves. */
-  fetch(request: Request, call: Call): Promise<Response>;
+  fetch(request: Request, call: HttpCall): Promise<Response>;
   /**
    * Refuses a WebSocket with a response, or accepts it with a function that may write to the socket at once.
    * That function is never called if the client has left by then.

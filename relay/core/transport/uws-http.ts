@@ -2,8 +2,8 @@ import { STATUS_CODES } from 'node:http';
 import { SocketAddress } from 'node:net';
 import { setImmediate } from 'node:timers/promises';
 import { declaredLength, dropsBody, pump, unmapped } from './http.ts';
-import type { Call, Handlers } from './transport.ts';
-import type { Anchor } from './uws-anchor.ts';
+import type { Handlers, HttpCall } from './transport.ts';
+import type { CorkHolder } from './uws-cork.ts';
 import type { HttpRequest, HttpResponse } from './uws-library.ts';
 
 /** Once it reads, the library empties the socket whether paused or not. So it reads only when a chunk is asked for. */
@@ -22,7 +22,7 @@ function remoteAddress(res: HttpResponse): string {
 
 /** One HTTP request and its answer. The library's own objects throw once it is over, so every use goes through here. */
 export class Exchange {
-  readonly head: Call;
+  readonly head: HttpCall;
   private readonly method: string;
   private readonly headers = new Map<string, string>();
   private readonly res: HttpResponse;
@@ -77,7 +77,7 @@ export class Exchange {
    * Runs `write` corked, unless the exchange is over. It waits for a turn of its own: a promise may settle while the
    * library is parsing another socket, and an upgrade at that moment would be taken for that socket's.
    */
-  async corked(write: (res: HttpResponse) => void, anchor?: Anchor): Promise<void> {
+  async corked(write: (res: HttpResponse) => void, anchor?: CorkHolder): Promise<void> {
     await setImmediate();
     if (this.over) return;
     // Pausing stops all polling, and resuming restores it correctly only if nothing was written in between.

@@ -1,7 +1,7 @@
 import { setImmediate } from 'node:timers/promises';
 import { answer, badRequest, cannotListen } from './http.ts';
 import { CloseCode, type Handlers, type Listener, type ListenOptions, type Transport } from './transport.ts';
-import { type Anchor, dropAnchor } from './uws-anchor.ts';
+import { type CorkHolder, dropAnchor } from './uws-cork.ts';
 import { Exchange } from './uws-http.ts';
 import { type Library, type ListenSocket, loadLibrary, type SocketContext } from './uws-library.ts';
 import { UwsSocket } from './uws-socket.ts';
@@ -22,7 +22,12 @@ async function serve(exchange: Exchange, handlers: Handlers): Promise<void> {
   await exchange.respond(response, handlers).finally(() => head.watcher?.ended());
 }
 
-async function upgrade(exchange: Exchange, context: SocketContext, handlers: Handlers, anchor: Anchor): Promise<void> {
+async function upgrade(
+  exchange: Exchange,
+  context: SocketContext,
+  handlers: Handlers,
+  anchor: CorkHolder,
+): Promise<void> {
   const { head } = exchange;
   const verdict = await answer(head, handlers, () => handlers.upgrade(head));
   if (typeof verdict !== 'function') return exchange.respond(verdict, handlers);

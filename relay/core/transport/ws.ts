@@ -7,7 +7,7 @@ import { getRequestListener, type HttpBindings } from '@hono/node-server';
 import { RESPONSE_ALREADY_SENT } from '@hono/node-server/utils/response';
 import { WebSocketServer } from 'ws';
 import { answer, cannotListen, dropsBody, MAX_HEADER_BYTES, pump, unmapped } from './http.ts';
-import type { Call, Handlers, Listener, ListenOptions, RequestHead, Transport } from './transport.ts';
+import type { Handlers, HttpCall, Listener, ListenOptions, RequestHead, Transport } from './transport.ts';
 import { LibrarySocket, WsSocket } from './ws-socket.ts';
 
 /** Long enough for the largest upload on a slow line. */
@@ -45,7 +45,7 @@ async function respond(
   out: ServerResponse,
   left: AbortSignal,
   handlers: Handlers,
-  call?: Call,
+  call?: HttpCall,
 ): Promise<void> {
   out.writeHead(response.status, [...response.headers].flat());
   const send = async (chunk: Uint8Array): Promise<void> => {
@@ -85,7 +85,7 @@ async function listen(options: ListenOptions, handlers: Handlers): Promise<Liste
       const { incoming, outgoing } = bindings as HttpBindings;
       // Made on first use, and only aborted by what happens after that.
       const { signal } = request;
-      const call: Call = { ...headOf(incoming), cut: () => void outgoing.destroy() };
+      const call: HttpCall = { ...headOf(incoming), cut: () => void outgoing.destroy() };
       const response = await answer(call, handlers, () => handlers.fetch(request, call));
       if (response.status === 429) leaveUnread(incoming);
       await respond(response, outgoing, signal, handlers, call).finally(() => call.watcher?.ended());

@@ -15,7 +15,7 @@ import type { AccessView } from '../../core/access/view.ts';
 import type { Caller } from '../../core/http/caller.ts';
 import { longJsonResponse, refusalResponse } from '../../core/http/responses.ts';
 import type { Lifecycle } from '../../core/lifecycle.ts';
-import { inTurn, readInTurn } from '../../core/query/asker.ts';
+import { inTurn, readInTurn } from '../../core/query/requester.ts';
 import type { Tenant } from '../../core/tenants/tenant.ts';
 
 const PAGE_PLACES = 1000;
@@ -145,6 +145,6 @@ export async function postFeed(caller: Caller, input: unknown, lifecycle: Lifecy
   if (reader.authenticated.length === 0) return refusalResponse(NOT_AUTHENTICATED);
   const until = performance.now() + data.wait * 1000;
   const patient = (): boolean => performance.now() < until && !caller.cancelled && !lifecycle.closedBecause;
-  const page = await tenant.pod.trouble.guard(readFeed(caller, data.after ?? undefined, patient));
+  const page = await tenant.pod.errors.guard(readFeed(caller, data.after ?? undefined, patient));
   return page instanceof Refusal ? refusalResponse(page) : longJsonResponse(caller.holder, page);
 }

@@ -3,9 +3,9 @@ import { COMMUNITY } from '../../../schema/grants.ts';
 import { Refusal } from '../../../schema/reasons.ts';
 import { key, kind, type Method, method, NO_CHANNEL, text, time } from '../../core/management/params.ts';
 import { putRow } from '../members/access-methods.ts';
-import type { Terms } from '../members/delegation.ts';
+import type { GrantTerms } from '../members/delegation.ts';
 import { listGrants } from '../members/explain.ts';
-import { grantRole, need, type Request, revoke } from '../members/roles.ts';
+import { grantRole, need, type RoleChange, revoke } from '../members/roles.ts';
 
 const kinds = z.array(kind).max(1000);
 /** Null lifts a bound, since leaving it out keeps it. */
@@ -20,7 +20,7 @@ const installation = z
 const NOT_AN_APP = new Refusal('invalid', 'that key is not an installed app');
 const A_PERSON = new Refusal('invalid', 'that key has another role here; an app needs a key of its own');
 
-function isApp({ view, subject }: Request): boolean {
+function isApp({ view, subject }: RoleChange): boolean {
   return (
     view.standing(subject).role?.role === 'app' ||
     listGrants(view, { keys: [subject] }).some(({ role }) => role === 'app')
@@ -28,7 +28,7 @@ function isApp({ view, subject }: Request): boolean {
 }
 
 /** What an install leaves out stays as the last one had it, also after that has expired. A removal clears it. */
-function termsOf({ view, subject }: Request, given: z.output<typeof installation>): Terms {
+function termsOf({ view, subject }: RoleChange, given: z.output<typeof installation>): GrantTerms {
   const last = view.rowsOf(subject).findLast(({ scope, role }) => scope === COMMUNITY && /^(app|removed)$/.test(role));
   const before = last?.role === 'app' ? last : undefined;
   const { since = before?.since, until = before?.until, kinds = before?.kinds ?? [] } = given;
@@ -50,7 +50,7 @@ export const APP_METHODS: Record<string, Method> = {
   ),
   listapps: method(
     z.tuple([]),
-    ({ ledger: { view }, actor }) =>
+    ({ access: { view }, actor }) =>
       need(view, actor, 'manage') ?? listGrants(view, {}).filter(({ role }) => role === 'app'),
   ),
   removeapp: method(

@@ -1,11 +1,11 @@
 import { z } from 'zod';
 import { BLOBS_OFF } from '../../../schema/blobs.ts';
 import { Refusal } from '../../../schema/reasons.ts';
-import { type Call, type Method, method } from '../../core/management/params.ts';
+import { type Method, type MethodCall, method } from '../../core/management/params.ts';
 import { hasSay } from '../hosting/communities.ts';
 import { need } from '../members/roles.ts';
+import { ArchiveKeyring } from './keyring.ts';
 import { needsFirstKey, type Retention, restarting, retentionOf, startGeneration, withRetention } from './retention.ts';
-import { Vaults } from './vaults.ts';
 
 const days = z.union(
   [z.number().positive().max(1_000_000), z.literal('forever')],
@@ -15,19 +15,19 @@ const days = z.union(
 const NO_SAY = new Refusal('restricted', 'only an owner whose role has no end can change what is kept');
 
 async function setRetention(
-  { ledger, actor, act, secret, settings }: Call,
+  { access, actor, act, secret, settings }: MethodCall,
   given: Partial<Retention>,
 ): Promise<unknown> {
-  const { archive } = ledger.store;
-  if (!hasSay(ledger.view, actor)) return NO_SAY;
+  const { archive } = access.store;
+  if (!hasSay(access.view, actor)) return NO_SAY;
   if (await needsFirstKey(archive, given.hotDays)) {
     if (!settings?.blobs || !secret) return BLOBS_OFF;
-    await startGeneration(new Vaults(settings, () => secret), archive, ledger.view.community, undefined);
+    await startGeneration(new ArchiveKeyring(settings, () => secret), archive, access.view.community, undefined);
   }
   return restarting(archive, () =>
     act(() =>
-      hasSay(ledger.view, actor)
-        ? { settings: withRetention(ledger.view.community.settings, given), result: true }
+      hasSay(access.view, actor)
+        ? { settings: withRetention(access.view.community.settings, given), result: true }
         : NO_SAY,
     ),
   );
@@ -37,7 +37,7 @@ async function setRetention(
 export const ARCHIVE_METHODS: Record<string, Method> = {
   getretention: method(
     z.tuple([]),
-    ({ ledger: { view }, actor }) => need(view, actor, 'manage') ?? retentionOf(view.community.settings),
+    ({ access: { view }, actor }) => need(view, actor, 'manage') ?? retentionOf(view.community.settings),
   ),
   setretention: method(z.tuple([z.strictObject({ hotDays: days, keepDays: days }).partial()]), setRetention),
 };

@@ -2,7 +2,7 @@ import { randomBytes } from 'node:crypto';
 import type { BlobOwner } from '../../../schema/blobs.ts';
 import type { CommunitySettings } from '../../../schema/community.ts';
 import type { ArchiveStore } from '../../../subsystems/store/index.ts';
-import type { OwnBucket, Vaults } from './vaults.ts';
+import type { ArchiveKeyring, OwnBucket } from './keyring.ts';
 
 export type Days = number | 'forever';
 
@@ -36,7 +36,7 @@ const addressOf = ({ endpoint, bucket }: OwnBucket): string => `${endpoint ? new
  * unless another process took that first. Older ones in that bucket take its credentials, since theirs may be revoked.
  */
 export async function startGeneration(
-  vaults: Vaults,
+  vaults: ArchiveKeyring,
   archive: ArchiveStore,
   community: BlobOwner,
   bucket: OwnBucket | undefined,

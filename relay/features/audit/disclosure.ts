@@ -1,21 +1,21 @@
-import { audienceOfCircle, Circle, scopeOf } from '../../../schema/audience.ts';
+import { audienceIn, scopeOf, Visibility } from '../../../schema/audience.ts';
 import type { LogEntry, LoggedAct } from '../../../schema/consumer.ts';
 import { OPERATOR } from '../../../schema/grants.ts';
 import { Kind } from '../../../schema/kinds.ts';
 import { isOthersDirect } from '../../core/access/oversight.ts';
 import { Reader } from '../../core/access/reader.ts';
-import type { Ledger } from '../../core/tenants/ledger.ts';
+import type { CommunityAccess } from '../../core/tenants/community-access.ts';
 
 /** What an admin is shown of the log. The chain covers the rest too, and the relay verifies all of it for them. */
 export class Disclosure {
-  readonly #ledger: Ledger;
+  readonly #access: CommunityAccess;
   readonly #actor: string;
   readonly #reader: Reader;
 
-  constructor(ledger: Ledger, actor: string) {
-    this.#ledger = ledger;
+  constructor(access: CommunityAccess, actor: string) {
+    this.#access = access;
     this.#actor = actor;
-    this.#reader = new Reader(ledger.view, [actor]);
+    this.#reader = new Reader(access.view, [actor]);
   }
 
   /** An administrative act or a removal, as far as it may be shown. */
@@ -29,7 +29,7 @@ export class Disclosure {
   /** Whether a place may be proven. A proof holds an event's id, which whoever asks by that id has already. */
   async mayProve(seq: number, byId: boolean): Promise<boolean> {
     if (this.#actor === OPERATOR) return true;
-    const { records, workspace } = this.#ledger.store;
+    const { records, workspace } = this.#access.store;
     const everything = { removals: true, acts: true, erased: true, bodies: true };
     const [logged] = (await records.page(everything, seq - 1, 1, seq)).entries;
     if (logged?.type === 'erased') {
@@ -47,13 +47,13 @@ export class Disclosure {
     // It would tell the accused who reported him.
     if (act.action === 'marked' && type === 'report' && actor !== this.#actor) return undefined;
     if (act.action !== 'channel_changed') return act;
-    const channel = this.#ledger.view.channelAt(Number(scope));
-    const readable = this.#reader.isIn(audienceOfCircle(Number(scope), Circle.roster), channel);
+    const channel = this.#access.view.channelAt(Number(scope));
+    const readable = this.#reader.isIn(audienceIn(Number(scope), Visibility.roster), channel);
     return readable ? act : { ...act, row: null };
   }
 
   #isDirect(scope: number): boolean {
-    const { view } = this.#ledger;
+    const { view } = this.#access;
     return isOthersDirect(view, this.#actor, view.channelAt(scope));
   }
 }

@@ -6,6 +6,7 @@ import { Kind } from '../../../schema/kinds.ts';
 import { Refusal } from '../../../schema/reasons.ts';
 import {
   AUDIT,
+  type AuditReader,
   Chain,
   type CheckEvents,
   type Head,
@@ -17,11 +18,10 @@ import {
   type Report,
   readStored,
   type Scope,
-  type Trail,
   verify,
 } from '../../../subsystems/audit/index.ts';
-import { type Call, eventId, type Method, method } from '../../core/management/params.ts';
-import type { Ledger } from '../../core/tenants/ledger.ts';
+import { eventId, type Method, type MethodCall, method } from '../../core/management/params.ts';
+import type { CommunityAccess } from '../../core/tenants/community-access.ts';
 import { need } from '../members/roles.ts';
 import { withCheck } from './check.ts';
 import { Disclosure } from './disclosure.ts';
@@ -45,7 +45,7 @@ const BUSY = new Refusal('rate-limited', 'another verification is running; retry
 
 let verifying = false;
 
-function trailOf({ id, view, store: { records } }: Ledger): Trail {
+function trailOf({ id, view, store: { records } }: CommunityAccess): AuditReader {
   return { self: view.community.self, chain: new Chain(records.sql, id), page: (...range) => records.page(...range) };
 }
 
@@ -55,21 +55,21 @@ async function readHead(input: unknown, self: string, check: CheckEvents): Promi
 }
 
 /** The newest published head. If it is not sound, the walk finds that out when it comes to the event. */
-async function publishedHead({ store, view }: Ledger, check: CheckEvents): Promise<Head[]> {
+async function publishedHead({ store, view }: CommunityAccess, check: CheckEvents): Promise<Head[]> {
   const text = await store.records.newestOfKind(Kind.auditHead);
   const head = await readHead(text && readStored(text), view.community.self, check);
   return head ? [head] : [];
 }
 
 async function verifyChain(
-  ledger: Ledger,
+  access: CommunityAccess,
   given: unknown[],
   scope: Scope,
   check: CheckEvents,
 ): Promise<Report | Refusal> {
-  const { records } = ledger.store;
-  const trail = trailOf(ledger);
-  const kept = await publishedHead(ledger, check);
+  const { records } = access.store;
+  const trail = trailOf(access);
+  const kept = await publishedHead(access, check);
   for (const input of given) {
     const head = await readHead(input, trail.self, check);
     if (!head) return NOT_A_HEAD;
@@ -77,7 +77,7 @@ async function verifyChain(
     kept.push(head);
   }
   if (scope.from > 1 && (await trail.chain.from(scope.from, 1)).length === 0) return NO_SUCH_ENTRY;
-  const watermark = ledger.confirmed;
+  const watermark = access.confirmed;
   let cursor = await records.cursorOf(AUDIT);
   for (const end = performance.now() + PATIENCE_MS; cursor < watermark && performance.now() < end; ) {
     await sleep(100);
@@ -93,9 +93,9 @@ async function verifyChain(
 
 /** The chain covers every channel, so it is for those who manage the whole community. */
 function forManagers<Params extends unknown[]>(
-  run: (call: Call, ...params: Params) => unknown,
-): (call: Call, ...params: Params) => unknown {
-  return (call, ...params) => need(call.ledger.view, call.actor, 'manage') ?? run(call, ...params);
+  run: (call: MethodCall, ...params: Params) => unknown,
+): (call: MethodCall, ...params: Params) => unknown {
+  return (call, ...params) => need(call.access.view, call.actor, 'manage') ?? run(call, ...params);
 }
 
 const number = z.int().min(1);
@@ -109,13 +109,13 @@ export const AUDIT_METHODS: Record<string, Method> = {
         .default({}),
     ]),
     forManagers(
-      async ({ ledger, actor }, { before = Number.MAX_SAFE_INTEGER, limit = 20, acts = false }): Promise<AuditLog> => {
-        const trail = trailOf(ledger);
+      async ({ access, actor }, { before = Number.MAX_SAFE_INTEGER, limit = 20, acts = false }): Promise<AuditLog> => {
+        const trail = trailOf(access);
         const signed = await trail.chain.lastHead();
         const entries = await listEntries(trail, before, limit, acts);
         // The entries may be of a channel that was made since this call began.
-        await ledger.confirm();
-        const disclosure = new Disclosure(ledger, actor);
+        await access.confirm();
+        const disclosure = new Disclosure(access, actor);
         return {
           head: (signed && readStored(signed.event)) ?? null,
           entries: entries.map((entry) => ({ ...entry, log: entry.log.flatMap((act) => disclosure.show(act) ?? []) })),
@@ -130,22 +130,22 @@ export const AUDIT_METHODS: Record<string, Method> = {
         .partial()
         .default({}),
     ]),
-    forManagers(async ({ ledger, actor }, { heads = [], from = 1 }) => {
+    forManagers(async ({ access, actor }, { heads = [], from = 1 }) => {
       if (verifying) return BUSY;
       verifying = true;
       const scope = { from, mostLeaves: actor === OPERATOR ? Number.POSITIVE_INFINITY : LEAVES_A_CALL };
-      return withCheck((check) => verifyChain(ledger, heads, scope, check)).finally(() => {
+      return withCheck((check) => verifyChain(access, heads, scope, check)).finally(() => {
         verifying = false;
       });
     }),
   ),
   proveaudit: method(
     z.tuple([z.union([eventId, number], 'an event id or a number of the log is needed')]),
-    forManagers(async ({ ledger, actor }, what): Promise<Proof | Refusal> => {
-      const seq = typeof what === 'number' ? what : await ledger.store.records.placeOf(what);
-      const there = seq !== undefined && seq <= ledger.confirmed;
-      const shown = there && (await new Disclosure(ledger, actor).mayProve(seq, typeof what === 'string'));
-      const proof = shown ? await prove(trailOf(ledger), seq) : 'absent';
+    forManagers(async ({ access, actor }, what): Promise<Proof | Refusal> => {
+      const seq = typeof what === 'number' ? what : await access.store.records.placeOf(what);
+      const there = seq !== undefined && seq <= access.confirmed;
+      const shown = there && (await new Disclosure(access, actor).mayProve(seq, typeof what === 'string'));
+      const proof = shown ? await prove(trailOf(access), seq) : 'absent';
       return typeof proof === 'string' ? { absent: ABSENT, unsigned: NOT_SIGNED, broken: BROKEN }[proof] : proof;
     }),
   ),

@@ -1,15 +1,15 @@
 import { Refusal } from '../../../schema/reasons.ts';
 import {
+  type BareRepository,
   type Commit,
   type Found,
   isBranchOrTag,
   readCommits,
   readPath,
-  type Workspace,
 } from '../../../subsystems/git/index.ts';
 import { jsonResponse } from '../../core/http/responses.ts';
 import { type Repository, shownManifest } from './repository.ts';
-import type { Visit } from './visit.ts';
+import type { GitRequest } from './request.ts';
 
 /** `found` is null until the repository has a branch. */
 export interface Browsed<Part> {
@@ -21,10 +21,10 @@ export interface Browsed<Part> {
 export type Files = Browsed<Found>;
 export type History = Browsed<{ commits: Commit[]; more: boolean }>;
 
-type Reader = (workspace: Workspace, id: string, query: URLSearchParams) => Promise<unknown>;
+type Reader = (workspace: BareRepository, id: string, query: URLSearchParams) => Promise<unknown>;
 
 /** Answers with a part of the repository at `?at=`: a ref's full name, a commit's id, or without it, HEAD. */
-function browsing(read: Reader): (visit: Visit, repository: Repository) => Promise<Response> {
+function browsing(read: Reader): (visit: GitRequest, repository: Repository) => Promise<Response> {
   return async (visit, repository) => {
     const { tenant, request } = visit;
     const query = new URL(request.url).searchParams;

@@ -3,10 +3,10 @@ import { type NostrEvent, tagValues } from '../../../schema/event.ts';
 import { addressOf, Kind } from '../../../schema/kinds.ts';
 import { Refusal } from '../../../schema/reasons.ts';
 import { targetsOf } from '../../../schema/targets.ts';
-import { Catalogue } from '../../../subsystems/git/catalogue.ts';
+import { RepositoryStore } from '../../../subsystems/git/catalogue.ts';
 import { checkHosting } from '../../core/access/repositories.ts';
 import type { AccessView } from '../../core/access/view.ts';
-import type { Ledger } from '../../core/tenants/ledger.ts';
+import type { CommunityAccess } from '../../core/tenants/community-access.ts';
 import { announcementAddress } from './announcement.ts';
 
 /** The repositories that belong to channels, under both the address and the id of each one's announcement. */
@@ -23,15 +23,15 @@ function changedBy(event: NostrEvent): readonly string[] {
 
 /** Those that these events' authors announced. */
 export async function readChannelRepositories(
-  ledger: Ledger,
+  access: CommunityAccess,
   events: readonly NostrEvent[],
 ): Promise<ChannelRepositories> {
   const owners = new Set(events.filter((event) => changedBy(event).length > 0).map(({ pubkey }) => pubkey));
-  const rows = owners.size > 0 ? await new Catalogue(ledger.place.reads).inChannels(ledger.id, [...owners]) : [];
+  const rows = owners.size > 0 ? await new RepositoryStore(access.place.reads).inChannels(access.id, [...owners]) : [];
   const found = new Map<string, { owner: string; channel: Channel }>();
-  const ids = rows.length > 0 ? await ledger.store.newestIds(rows.map(announcementAddress)) : undefined;
+  const ids = rows.length > 0 ? await access.store.newestIds(rows.map(announcementAddress)) : undefined;
   for (const row of rows) {
-    const [address, channel] = [announcementAddress(row), ledger.view.channelAt(row.scope)];
+    const [address, channel] = [announcementAddress(row), access.view.channelAt(row.scope)];
     if (!channel || channel.deleted) continue;
     for (const key of [address, ids?.get(address) ?? address]) found.set(key, { owner: row.owner, channel });
   }

@@ -10,14 +10,14 @@ import {
   type RefUpdate,
 } from '../../../subsystems/git/index.ts';
 import type { StoredEvent } from '../../../subsystems/store/index.ts';
-import { checkMove, checkProposer, type Move, rankIn } from '../../core/access/repositories.ts';
+import { checkMove, checkProposer, type RefChange, rankIn } from '../../core/access/repositories.ts';
 import type { AccessView } from '../../core/access/view.ts';
 import { rulesFor } from './announcement.ts';
 import { isProposal, PROPOSALS } from './proposals.ts';
 import type { Repository } from './repository.ts';
 
 /** All that a push is judged by, as of one moment. */
-export interface Situation {
+export interface PushContext {
   readonly view: AccessView;
   readonly key: string | undefined;
   readonly repository: Repository;
@@ -32,14 +32,14 @@ const OLD_STATE = new Refusal('auth-required', 'the newest kind 30618 state is o
 const OFF_STATE = new Refusal('restricted', "it does not match the maintainers' newest kind 30618 state");
 
 /** An update that is not among `rewrites` is taken for a fast-forward. */
-function moveOf(update: RefUpdate, rewrites: ReadonlySet<RefUpdate>): Move {
+function moveOf(update: RefUpdate, rewrites: ReadonlySet<RefUpdate>): RefChange {
   if (update.to === NO_OBJECT) return 'delete';
   if (update.from === NO_OBJECT) return 'create';
   return rewrites.has(update) ? 'rewrite' : 'fast-forward';
 }
 
 /** GRASP-01: anyone may carry out what a maintainer has signed. Returns who answers for each update. */
-function sponsors({ state, manifest: { signedPush } }: Situation): (update: RefUpdate) => string | Refusal {
+function sponsors({ state, manifest: { signedPush } }: PushContext): (update: RefUpdate) => string | Refusal {
   const listed = state?.tags.filter(([ref]) => isBranchOrTag(ref)) ?? [];
   // NIP-34: a state without refs has stopped tracking them, and does not ask to delete them all.
   if (!state || listed.length === 0) return () => NO_STATE;
@@ -50,7 +50,7 @@ function sponsors({ state, manifest: { signedPush } }: Situation): (update: RefU
   return ({ ref, to }) => (isBranchOrTag(ref) && (tips.get(ref) ?? NO_OBJECT) === to ? state.pubkey : OFF_STATE);
 }
 
-function checkProposal({ view, key, repository, proposed }: Situation, update: RefUpdate): Refusal | undefined {
+function checkProposal({ view, key, repository, proposed }: PushContext, update: RefUpdate): Refusal | undefined {
   const { ref, from, to } = update;
   if (!isHex(ref.slice(PROPOSALS.length), 64)) return new Refusal('invalid', `${PROPOSALS} takes the id of an event`);
   const refusal = checkProposer(view, key, repository);
@@ -62,7 +62,7 @@ function checkProposal({ view, key, repository, proposed }: Situation, update: R
 
 /** The updates that may not be made, by ref. */
 export function judge(
-  situation: Situation,
+  situation: PushContext,
   updates: readonly RefUpdate[],
   rewrites: ReadonlySet<RefUpdate>,
 ): Map<string, Refusal> {

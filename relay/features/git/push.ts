@@ -1,8 +1,10 @@
 import { Refusal } from '../../../schema/reasons.ts';
 import {
   applyUpdates,
+  type BareRepository,
   bytesOf,
   chooseHead,
+  type GitSession,
   type Manifest,
   MOST_REFS,
   NO_OBJECT,
@@ -10,14 +12,12 @@ import {
   type PushBody,
   packsNotIn,
   type RefUpdate,
-  type Session,
-  type Workspace,
 } from '../../../subsystems/git/index.ts';
-import { judge, type Situation } from './judge.ts';
+import { judge, type PushContext } from './judge.ts';
 import { isProposal, PROPOSAL_WAIT_MS, proposedTips } from './proposals.ts';
 import { findFor, headIn, manifestOf, signedState } from './repository.ts';
+import type { GitRequest } from './request.ts';
 import { advance, PRUNE_MS, type Step } from './swap.ts';
-import type { Visit } from './visit.ts';
 
 /** Pull requests come from anyone, so they get a small pack, a short line, and half of a repository's room. */
 const MOST_PROPOSAL_BYTES = 16 * 1024 * 1024;
@@ -34,11 +34,11 @@ const WITH_THE_REST = new Refusal('invalid', 'another ref of this atomic push wa
  */
 export class Push {
   readonly refusals = new Map<string, Refusal>();
-  readonly #visit: Visit;
+  readonly #visit: GitRequest;
   readonly #body: PushBody;
   readonly #rewrites = new Set<RefUpdate>();
 
-  constructor(visit: Visit, body: PushBody) {
+  constructor(visit: GitRequest, body: PushBody) {
     this.#visit = visit;
     this.#body = body;
   }
@@ -79,7 +79,7 @@ export class Push {
   }
 
   /** Judges what is pending by how things stand now. */
-  async #look(): Promise<Situation & { epoch: number; seq: number }> {
+  async #look(): Promise<PushContext & { epoch: number; seq: number }> {
     const { tenant, key, target } = this.#visit;
     await tenant.confirm();
     // Taken first: if access changes during what follows, the swap fails and this runs again.
@@ -99,7 +99,7 @@ export class Push {
     return situation;
   }
 
-  async #carryOut(session: Session, first: Situation): Promise<void> {
+  async #carryOut(session: GitSession, first: PushContext): Promise<void> {
     const { tenant } = this.#visit;
     let checked = first.manifest;
     const workspace = await session.open(checked);
@@ -124,7 +124,7 @@ export class Push {
     });
   }
 
-  async #receive(workspace: Workspace): Promise<Pack | undefined> {
+  async #receive(workspace: BareRepository): Promise<Pack | undefined> {
     const { maxPushBytes } = this.#visit.tenant.view.limits;
     const most = this.#onlyProposes ? Math.min(maxPushBytes, MOST_PROPOSAL_BYTES) : maxPushBytes;
     const pack = await workspace.receive(this.#body.rest(most), !this.#onlyProposes);
@@ -140,7 +140,10 @@ export class Push {
   }
 
   /** The manifest after this push. It throws a refusal if that is past a limit. */
-  #next({ manifest, state, proposed, key, view, seq }: Situation & { seq: number }, pack: Pack | undefined): Manifest {
+  #next(
+    { manifest, state, proposed, key, view, seq }: PushContext & { seq: number },
+    pack: Pack | undefined,
+  ): Manifest {
     const now = Date.now();
     const changes = this.#changes;
     const refs = applyUpdates(manifest.refs, changes);

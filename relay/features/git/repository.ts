@@ -1,4 +1,4 @@
-import { audienceOfCircle, Circle } from '../../../schema/audience.ts';
+import { audienceIn, Visibility } from '../../../schema/audience.ts';
 import { BLOBS_OFF } from '../../../schema/blobs.ts';
 import { type Tag, tagValue } from '../../../schema/event.ts';
 import { COMMUNITY } from '../../../schema/grants.ts';
@@ -15,7 +15,7 @@ import {
 import type { StoredEvent } from '../../../subsystems/store/index.ts';
 import { Reader } from '../../core/access/reader.ts';
 import { NOT_AUTHENTICATED } from '../../core/access/refusals.ts';
-import { checkHosting, rankIn, type Tenure } from '../../core/access/repositories.ts';
+import { checkHosting, type RepositoryOwnership, rankIn } from '../../core/access/repositories.ts';
 import { lookUp } from '../../core/query/look-up.ts';
 import type { Tenant } from '../../core/tenants/tenant.ts';
 import { announcementAddress, channelNamed, maintainersOf, protectionsOf } from './announcement.ts';
@@ -25,7 +25,7 @@ const MOST_MAINTAINERS = 100;
 export const NO_REPOSITORY = new Refusal('restricted', 'there is no such repository, or you may not read it');
 
 /** A repository as Postgres has it now. It is read from its announcement each time, so it exists once that is stored. */
-export interface Repository extends Tenure, RepositoryId {
+export interface Repository extends RepositoryOwnership, RepositoryId {
   /** A channel's repository may have none. */
   readonly announcement: StoredEvent | undefined;
   readonly protections: readonly Tag[];
@@ -99,7 +99,7 @@ export async function findFor(
   const barred = reader.check([]);
   if (barred) return barred;
   const { announcement, channel } = repository ?? {};
-  const audience = audienceOfCircle(channel?.number ?? COMMUNITY, Circle.contents);
+  const audience = audienceIn(channel?.number ?? COMMUNITY, Visibility.contents);
   if (repository && (announcement ? reader.sees(announcement, audience) : reader.isIn(audience, channel)))
     return repository;
   return key === undefined && tenant.gated ? NOT_AUTHENTICATED : NO_REPOSITORY;

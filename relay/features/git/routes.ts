@@ -6,18 +6,18 @@ import { type Context, Hono } from 'hono';
 import { html } from 'hono/html';
 import { npubOf } from '../../../schema/keys.ts';
 import { Refusal } from '../../../schema/reasons.ts';
-import { advertiseForPush, PushBody, report, type Session, serviceHeader } from '../../../subsystems/git/index.ts';
+import { advertiseForPush, type GitSession, PushBody, report, serviceHeader } from '../../../subsystems/git/index.ts';
 import { NOT_AUTHENTICATED } from '../../core/access/refusals.ts';
 import { readBody } from '../../core/http/body.ts';
 import { CORS_HEADERS, refusalResponse } from '../../core/http/responses.ts';
-import type { CallBinding } from '../../core/tenants/gate.ts';
+import type { CallBinding } from '../../core/tenants/host-binder.ts';
 import { commits, files } from './browse.ts';
 import { Push } from './push.ts';
 import { manifestOf, NO_REPOSITORY, type Repository, shownManifest } from './repository.ts';
-import { Visit } from './visit.ts';
+import { GitRequest } from './request.ts';
 
 type Environment = { Variables: CallBinding };
-type Handler = (visit: Visit, repository: Repository) => Promise<Response>;
+type Handler = (visit: GitRequest, repository: Repository) => Promise<Response>;
 
 /** Room to ask for 200,000 objects by name, as the checkout of a partial clone does. */
 const MOST_FETCH_BYTES = 10 * 1024 * 1024;
@@ -31,7 +31,7 @@ function answer(type: string, body: string | ReadableStream<Uint8Array>): Respon
 }
 
 /** In plain text, which git prints. */
-function refuse({ grasp, tenant }: Visit, cause: Refusal): Response {
+function refuse({ grasp, tenant }: GitRequest, cause: Refusal): Response {
   const hidden = cause === NOT_AUTHENTICATED && grasp && tenant.view.community.mode !== 'members';
   const refusal = hidden ? NO_REPOSITORY : cause;
   const { status, headers } = refusalResponse(refusal);
@@ -41,11 +41,11 @@ function refuse({ grasp, tenant }: Visit, cause: Refusal): Response {
   return new Response(`${refusal.message}\n`, { status: refusal === NO_REPOSITORY ? 404 : status, headers });
 }
 
-const speaksVersion2 = ({ request }: Visit): boolean =>
+const speaksVersion2 = ({ request }: GitRequest): boolean =>
   request.headers.get('git-protocol')?.split(':').includes('version=2') ?? false;
 
 /** It gives up when the session's turn is taken back, so that a client which sends nothing cannot keep that. */
-async function readFetch({ request, holder }: Visit, { signal }: Session): Promise<Buffer> {
+async function readFetch({ request, holder }: GitRequest, { signal }: GitSession): Promise<Buffer> {
   signal.throwIfAborted();
   const timer = new AbortController();
   const late = sleep(FETCH_REQUEST_MS, undefined, { signal: timer.signal });
@@ -59,7 +59,7 @@ async function readFetch({ request, holder }: Visit, { signal }: Session): Promi
   throw new Refusal('invalid', `a fetch request has ${MOST_FETCH_BYTES} bytes at most, and a minute to arrive`);
 }
 
-async function runUploadPack(visit: Visit, repository: Repository): Promise<ReadableStream> {
+async function runUploadPack(visit: GitRequest, repository: Repository): Promise<ReadableStream> {
   const manifest = await shownManifest(visit.tenant, repository);
   const session = await visit.session();
   try {
@@ -90,7 +90,7 @@ const uploadPack: Handler = async (visit, repository) =>
   answer('upload-pack-result', await runUploadPack(visit, repository));
 
 /** What is left of a request's body, at the pace that its client may send. Leaving off early does not end it. */
-async function* bodyOf({ request, holder }: Visit): AsyncGenerator<Uint8Array> {
+async function* bodyOf({ request, holder }: GitRequest): AsyncGenerator<Uint8Array> {
   let total = 0;
   for await (const chunk of request.body?.values({ preventCancel: true }) ?? []) {
     total += chunk.length;
@@ -107,7 +107,7 @@ async function discard(chunks: AsyncIterable<Uint8Array>): Promise<void> {
   } catch {}
 }
 
-async function receivePack(visit: Visit): Promise<Response> {
+async function receivePack(visit: GitRequest): Promise<Response> {
   if (visit.key === undefined && !visit.grasp) throw NOT_AUTHENTICATED;
   let updating = true;
   // Its updates are kept, for as long as its client cares to take over them. Its pack goes straight to git.
@@ -146,7 +146,7 @@ const page: Handler = async ({ origin }, { owner, name }) => {
 
 function route(handler: Handler): (context: Context<Environment>) => Promise<Response> {
   return async ({ req, var: binding }) => {
-    const visit = new Visit(binding, req.raw, req.param('owner') ?? '', req.param('repo') ?? '');
+    const visit = new GitRequest(binding, req.raw, req.param('owner') ?? '', req.param('repo') ?? '');
     try {
       return await handler(visit, await visit.enter());
     } catch (error) {

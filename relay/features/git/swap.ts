@@ -6,6 +6,7 @@ import { Kind } from '../../../schema/kinds.ts';
 import { Refusal } from '../../../schema/reasons.ts';
 import {
   bytesOf,
+  type GitSession,
   isBranchOrTag,
   type Manifest,
   objectsOf,
@@ -13,9 +14,8 @@ import {
   packsNotIn,
   packsToMerge,
   type RepositoryId,
-  type Session,
 } from '../../../subsystems/git/index.ts';
-import { type Draft, enqueue, isStaleEpoch } from '../../../subsystems/store/index.ts';
+import { type AcceptedEvent, enqueue, isStaleEpoch } from '../../../subsystems/store/index.ts';
 import type { Tenant } from '../../core/tenants/tenant.ts';
 import { FULL } from '../hosting/storage.ts';
 import { announcementAddress } from './announcement.ts';
@@ -65,7 +65,7 @@ function statedRefs({ head, refs }: Manifest): Tag[] {
   return [['HEAD', `ref: ${head}`], ...partial, ...stated.map((ref) => [ref, refs[ref]])];
 }
 
-function signState(tenant: Tenant, { repository, after, pusher }: Step, pointer: Pointer): Promise<Draft> {
+function signState(tenant: Tenant, { repository, after, pusher }: Step, pointer: Pointer): Promise<AcceptedEvent> {
   const { channel } = repository;
   const tags: Tag[] = [
     ['d', pointer.label],
@@ -78,7 +78,7 @@ function signState(tenant: Tenant, { repository, after, pusher }: Step, pointer:
 }
 
 /** Writes the manifest. One transaction then moves the pointer, stores the state event and books the next upkeep. */
-async function take(tenant: Tenant, session: Session, step: Step): Promise<void> {
+async function take(tenant: Tenant, session: GitSession, step: Step): Promise<void> {
   const { repository, before, after, epoch } = step;
   const from = repository.pointer;
   const bytes = bytesOf(after.packs);
@@ -111,7 +111,7 @@ async function take(tenant: Tenant, session: Session, step: Step): Promise<void>
 /** Takes the step that `plan` makes from a fresh look, planning again if another pod or a change of access came first. */
 export function advance(
   tenant: Tenant,
-  session: Session,
+  session: GitSession,
   id: RepositoryId,
   plan: () => Promise<Step | undefined>,
 ): Promise<void> {

@@ -3,12 +3,12 @@ import { type Job, TryAgain } from '../../../schema/jobs.ts';
 import { Kind } from '../../../schema/kinds.ts';
 import { Refusal } from '../../../schema/reasons.ts';
 import {
+  type GitSession,
   type Manifest,
   objectsOf,
   packsNotIn,
   packsToMerge,
   type RepositoryId,
-  type Session,
 } from '../../../subsystems/git/index.ts';
 import type { Tenant } from '../../core/tenants/tenant.ts';
 import type { Tenants } from '../../core/tenants/tenants.ts';
@@ -20,7 +20,7 @@ import { advance, DAY_MS, PRUNE_MS, upkeepIn } from './swap.ts';
 
 function revise(
   tenant: Tenant,
-  session: Session,
+  session: GitSession,
   id: RepositoryId,
   change: (manifest: Manifest, repository: Repository) => Promise<Manifest | undefined>,
 ): Promise<void> {
@@ -54,7 +54,7 @@ async function settleProposals(
 }
 
 /** Merges packs while pushes go on, and then swaps the result in for the packs that it was made from. */
-async function compact(tenant: Tenant, session: Session, id: RepositoryId, base: Manifest): Promise<void> {
+async function compact(tenant: Tenant, session: GitSession, id: RepositoryId, base: Manifest): Promise<void> {
   const prune = (base.pruneAt ?? Number.POSITIVE_INFINITY) <= Date.now();
   const merged = prune ? base.packs : packsToMerge(base);
   if (!prune && merged.length === 0) return;

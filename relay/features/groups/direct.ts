@@ -4,23 +4,23 @@ import { splitSalt } from '../../../schema/community.ts';
 import { nowSeconds, tagValues } from '../../../schema/event.ts';
 import { Kind } from '../../../schema/kinds.ts';
 import { Refusal } from '../../../schema/reasons.ts';
-import type { Draft } from '../../../subsystems/store/index.ts';
+import type { AcceptedEvent } from '../../../subsystems/store/index.ts';
 import { barrier, membersOf, roleIn, shareChannel } from '../../core/access/can.ts';
 import type { AccessView } from '../../core/access/view.ts';
 import {
   type ChannelCommand,
   type Command,
-  type Context,
+  type CommandContext,
   type Planned,
   subjectsOf,
 } from '../../core/commands/command.ts';
 import { lookUp } from '../../core/query/look-up.ts';
-import type { Ledger } from '../../core/tenants/ledger.ts';
+import type { CommunityAccess } from '../../core/tenants/community-access.ts';
 import { isBlockedByAny } from '../members/blocks.ts';
 import { need, row } from '../members/roles.ts';
 import { nextChannel } from './lifecycle.ts';
 
-type Opener = Omit<Context, 'event'>;
+type Opener = Omit<CommandContext, 'event'>;
 
 const MOST_OTHERS = 8;
 
@@ -31,7 +31,7 @@ export function directId(view: AccessView, people: readonly string[]): string {
 }
 
 /** The viewer's relay-signed list of hidden direct channels, if this changes it. */
-async function setHidden({ tenant, actor }: Opener, id: string, hidden: boolean): Promise<Draft[]> {
+async function setHidden({ tenant, actor }: Opener, id: string, hidden: boolean): Promise<AcceptedEvent[]> {
   const filter = { kinds: new Set([Kind.hiddenDirects]), tags: [{ name: 'd', values: new Set([actor]) }], limit: 1 };
   const [list] = await lookUp(tenant, filter, [actor]);
   const before = list ? tagValues(list, 'h') : [];
@@ -57,12 +57,12 @@ function checkReachable(view: AccessView, actor: string, others: readonly string
 
 /** Whether a key may open a direct channel with these others. */
 export async function checkDirect(
-  ledger: Ledger,
+  access: CommunityAccess,
   actor: string,
   others: readonly string[],
 ): Promise<Refusal | undefined> {
-  const refusal = checkReachable(ledger.view, actor, others);
-  if (refusal || !(await isBlockedByAny(ledger, actor, others))) return refusal;
+  const refusal = checkReachable(access.view, actor, others);
+  if (refusal || !(await isBlockedByAny(access, actor, others))) return refusal;
   return new Refusal('blocked', 'one of those keys has blocked you');
 }
 
@@ -85,7 +85,7 @@ export async function openWith(context: Opener, named: readonly string[]): Promi
   return { channels: existing ? [] : [channel], grants, drafts, quiet: grants.length + drafts.length === 0, result };
 }
 
-function checkInside({ view, actor }: Context, channel: Channel): Refusal | undefined {
+function checkInside({ view, actor }: CommandContext, channel: Channel): Refusal | undefined {
   return (
     need(view, actor, 'read', channel) ??
     (channel.type === 'dm' ? undefined : new Refusal('invalid', 'that is no direct channel'))

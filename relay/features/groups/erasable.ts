@@ -2,7 +2,7 @@ import { OPERATOR } from '../../../schema/grants.ts';
 import { authorOf, Kind } from '../../../schema/kinds.ts';
 import { Refusal } from '../../../schema/reasons.ts';
 import { isOthersDirect } from '../../core/access/oversight.ts';
-import type { Ledger } from '../../core/tenants/ledger.ts';
+import type { CommunityAccess } from '../../core/tenants/community-access.ts';
 import { isAccused, isReportedFrom } from '../members/reports.ts';
 import { need } from '../members/roles.ts';
 import type { Known } from './references.ts';
@@ -13,17 +13,17 @@ export const UNREPORTED = new Refusal('restricted', 'staff act on that only when
 
 /** Why someone who moderates an event's place may still not erase it, by whichever command or method. */
 export async function checkErasable(
-  ledger: Ledger,
+  access: CommunityAccess,
   actor: string,
   { event, channel }: Known,
 ): Promise<Refusal | undefined> {
-  const { view } = ledger;
+  const { view } = access;
   const author = authorOf(event, view.community.self);
   if (actor === OPERATOR || actor === author) return undefined;
   if (author === view.community.self) return RELAYS_OWN;
   // It waits in the community's queue, and the accused can appoint whom he likes in a channel of his own.
   if (event.kind === Kind.report)
-    return need(view, actor, 'moderate') || (await isAccused(ledger, actor, event)) ? FOR_OTHERS : undefined;
+    return need(view, actor, 'moderate') || (await isAccused(access, actor, event)) ? FOR_OTHERS : undefined;
   if (!channel || !isOthersDirect(view, actor, channel)) return undefined;
-  return (await isReportedFrom(ledger, channel, 'e', event.id)) ? undefined : UNREPORTED;
+  return (await isReportedFrom(access, channel, 'e', event.id)) ? undefined : UNREPORTED;
 }

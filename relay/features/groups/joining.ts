@@ -6,7 +6,13 @@ import type { Invite, Mark } from '../../../schema/workspace.ts';
 import { barrier, roleIn } from '../../core/access/can.ts';
 import { ARCHIVED, NOT_IN_CHANNEL } from '../../core/access/refusals.ts';
 import type { AccessView } from '../../core/access/view.ts';
-import { type ChannelCommand, type Context, type Planned, reasonOf, timeIn } from '../../core/commands/command.ts';
+import {
+  type ChannelCommand,
+  type CommandContext,
+  type Planned,
+  reasonOf,
+  timeIn,
+} from '../../core/commands/command.ts';
 import { lookUpIds } from '../../core/query/look-up.ts';
 import { checkMayAdmit } from '../members/delegation.ts';
 import { checkUsable, countUse, INVALID_INVITE, invitedRow, inviteId, overruledScopes } from '../members/invites.ts';
@@ -54,14 +60,14 @@ export const createGroupInvite: ChannelCommand = ({ view, event, actor }, channe
   };
 };
 
-function admit({ actor }: Context, channel: Channel, grant: PlannedGrant | Refusal, ...marks: Mark[]): Planned {
+function admit({ actor }: CommandContext, channel: Channel, grant: PlannedGrant | Refusal, ...marks: Mark[]): Planned {
   const settled: Mark = { type: 'join-request', key: joinRequestKey(channel, actor), detail: null };
   const plan = planOf([grant], '');
   return plan instanceof Refusal ? plan : { ...plan, marks: [settled, ...marks], keepIn: channel };
 }
 
 /** A code from an admin of the community also lets an outsider in, as a guest. */
-async function joinWithCode(context: Context, channel: Channel, code: string): Promise<Planned> {
+async function joinWithCode(context: CommandContext, channel: Channel, code: string): Promise<Planned> {
   const { tenant, view, event, actor } = context;
   const id = inviteId(code, channel.number);
   const invite = await tenant.store.workspace.mark('invite', id);

@@ -1,14 +1,14 @@
 import { type Channel, newChannel } from '../../../schema/channel.ts';
-import type { Along } from '../../../schema/jobs.ts';
+import type { ExtraStatements } from '../../../schema/jobs.ts';
 import { Refusal } from '../../../schema/reasons.ts';
-import { Catalogue } from '../../../subsystems/workflow/index.ts';
+import { WorkflowStore } from '../../../subsystems/workflow/index.ts';
 import { isDirect, roleIn } from '../../core/access/can.ts';
 import type { AccessView } from '../../core/access/view.ts';
 import { checkWork } from '../../core/admission/rules.ts';
 import {
   type ChannelCommand,
   type Command,
-  type Context,
+  type CommandContext,
   type Planned,
   reasonOf,
 } from '../../core/commands/command.ts';
@@ -38,7 +38,7 @@ export function nextChannel(view: AccessView, id: string, details?: Partial<Chan
  * Restricting asks for a justification, and opening does not. A restricted label is refused without one. The
  * `private` flag is not, since ordinary clients have nowhere to type one; the answer asks instead.
  */
-function edit(context: Context, before: Channel, whole: boolean): Planned {
+function edit(context: CommandContext, before: Channel, whole: boolean): Planned {
   const { event, actor } = context;
   const after = applyMetadata(before, event, whole);
   if (after instanceof Refusal) return after;
@@ -90,6 +90,6 @@ export const deleteGroup: ChannelCommand = async ({ tenant, view, actor }, chann
   // Its grants stay on record, and would tell staff who is in the parent.
   const huddleOf = isDirect(view, channel) ? channel.huddleOf : undefined;
   const gone = newChannel(channel.number, channel.id, { deleted: true, huddleOf });
-  const along: Along = (sql) => [new Catalogue(sql, view.community.id).retireIn(channel.number)];
+  const along: ExtraStatements = (sql) => [new WorkflowStore(sql, view.community.id).retireIn(channel.number)];
   return { ...reports, channels: [gone, ...removeFromTree(view, channel)], along, result: '' };
 };

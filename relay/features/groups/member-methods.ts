@@ -4,13 +4,13 @@ import { Refusal } from '../../../schema/reasons.ts';
 import { Page } from '../../core/management/page.ts';
 import { channelNamed, type Method, method, NO_CHANNEL } from '../../core/management/params.ts';
 import { need } from '../members/roles.ts';
-import { MOST_LISTED_MEMBERS, membersAfter } from './roster.ts';
+import { MOST_LISTED_MEMBERS, membersAfter } from './member-lists.ts';
 
 export const MEMBER_METHODS: Record<string, Method> = {
   /** For whoever may read the signed list, which in a large scope is partial. */
-  listmembers: method(z.tuple([z.string().optional()]), async ({ ledger, actor, after = '' }, id) => {
-    const { view } = ledger;
-    const channel = channelNamed(ledger, id);
+  listmembers: method(z.tuple([z.string().optional()]), async ({ access, actor, after = '' }, id) => {
+    const { view } = access;
+    const channel = channelNamed(access, id);
     if (channel instanceof Refusal || (channel && need(view, actor, 'find', channel))) return NO_CHANNEL;
     const refusal = need(view, actor, 'read', channel);
     if (refusal) return refusal;

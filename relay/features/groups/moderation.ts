@@ -5,11 +5,17 @@ import { definitionOf, type NewGrant, rankOfRole } from '../../../schema/grants.
 import { authorOf, Kind } from '../../../schema/kinds.ts';
 import { Refusal } from '../../../schema/reasons.ts';
 import type { Mark } from '../../../schema/workspace.ts';
-import type { Draft } from '../../../subsystems/store/index.ts';
+import type { AcceptedEvent } from '../../../subsystems/store/index.ts';
 import { roleIn } from '../../core/access/can.ts';
 import { NOT_IN_CHANNEL } from '../../core/access/refusals.ts';
-import { type ChannelCommand, type Context, type Planned, subjectsOf, timeIn } from '../../core/commands/command.ts';
-import { lookUpCards } from '../../core/query/look-up.ts';
+import {
+  type ChannelCommand,
+  type CommandContext,
+  type Planned,
+  subjectsOf,
+  timeIn,
+} from '../../core/commands/command.ts';
+import { lookUpEntries } from '../../core/query/look-up.ts';
 import { checkChannelRepositories, readChannelRepositories } from '../git/channel-repositories.ts';
 import { BLOCKED_BY_SUBJECT, readBlocks } from '../members/blocks.ts';
 import { grantRole, need, planOf, revoke } from '../members/roles.ts';
@@ -72,7 +78,7 @@ export const removeUser: ChannelCommand = ({ view, event, actor }, channel) => {
  * A deletion in the name of the event's own author, so that it also stays out if it is sent again. It takes nothing
  * that the moderator wrote: that would be copied for each target, and count as the author's own post.
  */
-function removalOf({ event }: Context, { id, pubkey }: Pick<NostrEvent, 'id' | 'pubkey'>): Draft {
+function removalOf({ event }: CommandContext, { id, pubkey }: Pick<NostrEvent, 'id' | 'pubkey'>): AcceptedEvent {
   const request = { ...event, pubkey, tags: [], content: '' };
   const deletion = { ids: [id], addresses: [], everything: false };
   return { event: request, json: serializeEvent(request), audience: 0, implied: [], deletion, unkept: true };
@@ -82,9 +88,9 @@ export const deleteEvents: ChannelCommand = async (context, channel) => {
   const { tenant, view, event, actor } = context;
   const { self } = view.community;
   const ids = new Set(tagValues(event, 'e'));
-  const cards = await lookUpCards(tenant, { ids: new Set([...ids].filter((id) => isHex(id, 64))), limit: ids.size });
+  const cards = await lookUpEntries(tenant, { ids: new Set([...ids].filter((id) => isHex(id, 64))), limit: ids.size });
   const inside = cards.filter(({ audience }) => scopeOf(audience) === channel.number);
-  const drafts: Draft[] = [];
+  const drafts: AcceptedEvent[] = [];
   let own = 0;
   let kept: Refusal | undefined;
   // No body outlives its page, since there may be thousands of large ones.

@@ -4,15 +4,15 @@ import { COMMUNITY, type Grant } from '../../../schema/grants.ts';
 import type { Publication } from '../../../subsystems/store/index.ts';
 import { roleIn } from '../../core/access/can.ts';
 import type { AccessView } from '../../core/access/view.ts';
-import type { Ledger } from '../../core/tenants/ledger.ts';
-import type { Move } from './state-events.ts';
+import type { CommunityAccess } from '../../core/tenants/community-access.ts';
+import type { MembershipChange } from './state-events.ts';
 
 /** A larger change at once is announced by the list alone: each notice costs a signature. */
 const MOST_NOTICES = 200;
 
 const actorOf = (row: Grant | undefined): string | undefined => (isHex(row?.granter, 64) ? row?.granter : undefined);
 
-function moveOf(view: AccessView, scope: number, key: string, before: string | undefined): Move[] {
+function moveOf(view: AccessView, scope: number, key: string, before: string | undefined): MembershipChange[] {
   const grant = roleIn(view, key, scope);
   if (grant?.role === before) return [];
   return [{ key, before, grant, actor: actorOf(grant ?? view.removalOf(key, scope)) }];
@@ -20,11 +20,11 @@ function moveOf(view: AccessView, scope: number, key: string, before: string | u
 
 /** From a published list that had every member's role, to the members of the view. */
 export async function movesSinceList(
-  { view, grants }: Ledger,
+  { view, grants }: CommunityAccess,
   scope: number,
   listed: ReadonlyMap<string, string>,
   members: readonly Grant[],
-): Promise<Move[]> {
+): Promise<MembershipChange[]> {
   const keys = new Set([...listed.keys(), ...members.map(({ subject }) => subject)]);
   const moves = [...keys].flatMap((key) => moveOf(view, scope, key, listed.get(key)));
   if (moves.length > MOST_NOTICES) return [];
@@ -38,7 +38,10 @@ export async function movesSinceList(
  * For a scope too large to list. Each change of access notes the keys that it touched, and their rows tell how they
  * stood at the last publication and how they stand in the view as it is at this call.
  */
-export async function movesSinceEpoch({ view, store, grants }: Ledger, { scope, done }: Publication): Promise<Move[]> {
+export async function movesSinceEpoch(
+  { view, store, grants }: CommunityAccess,
+  { scope, done }: Publication,
+): Promise<MembershipChange[]> {
   const { epoch, seq, time } = view;
   const { keys, shownAt } = await store.workspace.unannounced(scope);
   const rows = await grants.rowsOf(keys, { seq });

@@ -7,9 +7,9 @@ import { toBody } from '../../../schema/messages.ts';
 import { Refusal } from '../../../schema/reasons.ts';
 import { Implied, isTopLevel } from '../../../schema/threads.ts';
 import type { StoredEvent } from '../../../subsystems/store/index.ts';
+import type { Requester } from '../../core/query/filter-scan.ts';
 import { lookUp } from '../../core/query/look-up.ts';
 import { Query } from '../../core/query/query.ts';
-import type { Asker } from '../../core/query/walk.ts';
 import type { Tenant } from '../../core/tenants/tenant.ts';
 import { readBlocks } from '../members/blocks.ts';
 
@@ -57,7 +57,7 @@ const tagged = (name: string, ...values: string[]): TagCondition => ({ name, val
 /** The newest `limit` matches that pass a test which no filter can express. */
 async function newestWhere(
   tenant: Tenant,
-  asker: Asker,
+  asker: Requester,
   filter: Filter,
   test: (event: StoredEvent) => boolean,
 ): Promise<StoredEvent[]> {
@@ -80,7 +80,7 @@ async function newestWhere(
 }
 
 /** Counted from the index as it is now, so it cannot drift from the replies themselves. */
-async function summaryOf(tenant: Tenant, asker: Asker, channel: Channel, root: string): Promise<Buffer[]> {
+async function summaryOf(tenant: Tenant, asker: Requester, channel: Channel, root: string): Promise<Buffer[]> {
   const within = (name: string): Filter =>
     makeFilter({ tags: [tagged(name, `${channel.id}:${root}`)], limit: RECENT_REPLIES });
   const recent = await lookUp(tenant, within(Implied.root), asker);
@@ -106,7 +106,7 @@ async function summaryOf(tenant: Tenant, asker: Asker, channel: Channel, root: s
 /** Reactions, edits and deletions aimed at these events, then the deletions of those. It is `partial` at a bound. */
 async function auxOf(
   tenant: Tenant,
-  asker: Asker,
+  asker: Requester,
   rows: readonly StoredEvent[],
 ): Promise<{ events: StoredEvent[]; partial: boolean }> {
   let partial = false;
@@ -125,7 +125,7 @@ async function auxOf(
 /** A page of a channel's top-level messages, what was asked for with it, and a signed end that says how to go on. */
 export async function topLevelPage(
   tenant: Tenant,
-  asker: Asker,
+  asker: Requester,
   channel: Channel,
   filter: Filter,
   options: PageOptions,
@@ -160,7 +160,7 @@ export async function topLevelPage(
 }
 
 /** The messages that mention a key, apart from its own and those of people it has blocked. */
-export async function mentionsOf(tenant: Tenant, asker: Asker, key: string, filter: Filter): Promise<Uint8Array[]> {
+export async function mentionsOf(tenant: Tenant, asker: Requester, key: string, filter: Filter): Promise<Uint8Array[]> {
   const blocked = (await readBlocks(tenant, [key])).get(key);
   const mentioning = { ...filter, kinds: filter.kinds ?? MESSAGE_KINDS, tags: [tagged('p', key), ...filter.tags] };
   const events = await newestWhere(tenant, asker, mentioning, (event) => {

@@ -6,11 +6,11 @@ import { Kind } from '../../../schema/kinds.ts';
 import type { StoredEvent } from '../../../subsystems/store/index.ts';
 import { roleIn } from '../../core/access/can.ts';
 import type { AccessView } from '../../core/access/view.ts';
+import type { Requester } from '../../core/query/filter-scan.ts';
 import { lookUp } from '../../core/query/look-up.ts';
-import type { Asker } from '../../core/query/walk.ts';
 import type { Tenant } from '../../core/tenants/tenant.ts';
+import { MOST_LISTED_MEMBERS } from './member-lists.ts';
 import { signedAnswer } from './pages.ts';
-import { MOST_LISTED_MEMBERS } from './roster.ts';
 import { channelMembers, PARTIAL } from './state-events.ts';
 
 /** An unstored event that answers for a stored one, which lacks what the filter asks for. */
@@ -38,7 +38,11 @@ function placesOf(view: AccessView, keys: Iterable<string>): Map<number, Grant[]
  * Clients find their channels by a kind 39002 with their key in `p`. Where the stored list is partial, they get one
  * with the members that they asked about, if they may read the stored one.
  */
-export async function substituteLists(tenant: Tenant, asker: Asker, filters: readonly Filter[]): Promise<Substitute[]> {
+export async function substituteLists(
+  tenant: Tenant,
+  asker: Requester,
+  filters: readonly Filter[],
+): Promise<Substitute[]> {
   const { view } = tenant;
   const asking = filters.filter(asksWhoIsIn);
   const places = placesOf(view, new Set(asking.flatMap((filter) => [...(tagCondition(filter, 'p') ?? [])])));

@@ -5,12 +5,12 @@ import { addressOf, isEphemeral, Kind, targetOf } from '../../../schema/kinds.ts
 import { Refusal } from '../../../schema/reasons.ts';
 import { followedTargetsOf, takesTargetsChannel, targetsOf } from '../../../schema/targets.ts';
 import { threadOf } from '../../../schema/threads.ts';
-import type { Card, Draft, StoredEvent } from '../../../subsystems/store/index.ts';
+import type { AcceptedEvent, IndexEntry, StoredEvent } from '../../../subsystems/store/index.ts';
 import { membersOf } from '../../core/access/can.ts';
 import { everGranted } from '../../core/access/history.ts';
 import type { AccessView } from '../../core/access/view.ts';
-import { confirmFor } from '../../core/query/cards.ts';
-import type { Ledger } from '../../core/tenants/ledger.ts';
+import { confirmFor } from '../../core/query/index-entries.ts';
+import type { CommunityAccess } from '../../core/tenants/community-access.ts';
 import { type ChannelRepositories, readChannelRepositories } from '../git/channel-repositories.ts';
 import { readBlocks } from '../members/blocks.ts';
 
@@ -72,8 +72,8 @@ export class References {
   readonly #view: AccessView;
   readonly #events = new Map<string, Known>();
   /** Every stored target, whether it was read or not. */
-  readonly #stored = new Map<string, Pick<Card, 'kind' | 'audience'>>();
-  readonly #unfetched = new Map<string, Card>();
+  readonly #stored = new Map<string, Pick<IndexEntry, 'kind' | 'audience'>>();
+  readonly #unfetched = new Map<string, IndexEntry>();
   /** The id of the newest version at each address, which may have been removed. */
   #versions = new Map<string, string>();
   /** By the id of a target that has been removed. */
@@ -88,12 +88,12 @@ export class References {
 
   /** What was `fetched` is not read again. With `hotOnly`, `unfetched` says which events still need the archive. */
   static async read(
-    ledger: Ledger,
+    access: CommunityAccess,
     events: readonly NostrEvent[],
     fetched?: Fetched,
     hotOnly = false,
   ): Promise<References> {
-    const { view, store } = ledger;
+    const { view, store } = access;
     const references = new References(view);
     const prefixes = new Set(
       events.flatMap((event) => previousOf(event).slice(0, MOST_PREVIOUS)).filter((p) => isHex(p, 8)),
@@ -103,17 +103,17 @@ export class References {
     if (addresses.size > 0) references.#versions = await store.newestIds([...addresses]);
     const targetIds = (event: NostrEvent): string[] => targetsOf(event).map((target) => references.#idOf(target));
     const [, known, blocks, repositories] = await Promise.all([
-      references.#find(ledger, new Set(events.flatMap(referredIds)), events.flatMap(targetIds), fetched, hotOnly),
+      references.#find(access, new Set(events.flatMap(referredIds)), events.flatMap(targetIds), fetched, hotOnly),
       prefixes.size > 0 ? store.workspace.knownPrefixes([...prefixes]) : prefixes,
       readBlocks(
-        ledger,
+        access,
         [...directs].flatMap(({ number }) => [...view.subjectsOf(number)]),
       ),
-      readChannelRepositories(ledger, events),
+      readChannelRepositories(access, events),
     ]);
     references.repositories = repositories;
     const deleters = events.flatMap(({ kind, pubkey }) => (kind === Kind.deletion ? pubkey : []));
-    if (view.community.mode === 'members') references.#granted = await everGranted(ledger, deleters);
+    if (view.community.mode === 'members') references.#granted = await everGranted(access, deleters);
     references.#prefixes = known;
     references.#blocks = blocks;
     const missing = events
@@ -125,7 +125,7 @@ export class References {
     return references;
   }
 
-  add({ event, audience }: { event: Known['event'] } & Pick<Draft, 'audience'>): void {
+  add({ event, audience }: { event: Known['event'] } & Pick<AcceptedEvent, 'audience'>): void {
     const known = { event, audience, channel: this.#view.channelAt(scopeOf(audience)) };
     this.#events.set(event.id, known);
     this.#stored.set(event.id, { kind: event.kind, audience });
@@ -134,7 +134,7 @@ export class References {
     this.#prefixes.add(event.id.slice(0, 8));
   }
 
-  unfetched(event: NostrEvent): Card[] {
+  unfetched(event: NostrEvent): IndexEntry[] {
     return this.#unfetched.size === 0 ? [] : referredIds(event).flatMap((id) => this.#unfetched.get(id) ?? []);
   }
 
@@ -180,18 +180,18 @@ export class References {
   }
 
   async #find(
-    ledger: Ledger,
+    access: CommunityAccess,
     toRead: Set<string>,
     others: readonly string[],
     fetched: Fetched | undefined,
     hotOnly: boolean,
   ): Promise<void> {
-    const located = await ledger.store.locate([...new Set([...toRead, ...others])].filter((id) => isHex(id, 64)));
+    const located = await access.store.locate([...new Set([...toRead, ...others])].filter((id) => isHex(id, 64)));
     await confirmFor(
-      ledger,
+      access,
       located.map(({ card }) => card),
     );
-    const cards: Card[] = [];
+    const cards: IndexEntry[] = [];
     const events: StoredEvent[] = [];
     for (const { id, card, archived } of located) {
       if (card.expiry <= nowSeconds()) continue;
@@ -202,7 +202,7 @@ export class References {
       else if (!archived || !hotOnly) cards.push(card);
       else if (!fetched?.has(card.seq)) this.#unfetched.set(id, card);
     }
-    for await (const page of ledger.store.open(cards)) events.push(...page);
+    for await (const page of access.store.open(cards)) events.push(...page);
     for (const event of events) this.add({ event, audience: event.card.audience });
   }
 

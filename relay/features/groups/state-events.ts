@@ -2,15 +2,15 @@ import { type Channel, FLAGS, TEXTS } from '../../../schema/channel.ts';
 import type { EventTemplate, Tag } from '../../../schema/event.ts';
 import { CHANNEL_ROLES, type Grant } from '../../../schema/grants.ts';
 import { Kind } from '../../../schema/kinds.ts';
-import type { MemberList, Roster } from './roster.ts';
+import type { MemberList, MemberLists } from './member-lists.ts';
 
 /** The tag of a list that leaves someone out. */
 export const PARTIAL = 'partial';
 
-export type Undated = Omit<EventTemplate, 'created_at'>;
+export type UndatedEvent = Omit<EventTemplate, 'created_at'>;
 
 /** Someone who came, went or got another role, between a published list and the present. */
-export interface Move {
+export interface MembershipChange {
   readonly key: string;
   readonly before: string | undefined;
   readonly grant: Grant | undefined;
@@ -18,7 +18,7 @@ export interface Move {
   readonly actor: string | undefined;
 }
 
-const undated = (kind: number, tags: Tag[], content = ''): Undated => ({ kind, tags, content });
+const undated = (kind: number, tags: Tag[], content = ''): UndatedEvent => ({ kind, tags, content });
 const when = (condition: unknown, ...tags: Tag[]): Tag[] => (condition ? tags : []);
 
 function metadataTags(channel: Channel, members: readonly Grant[]): Tag[] {
@@ -49,12 +49,12 @@ function listTags({ grants, partial }: MemberList, tagOf: (grant: Grant) => Tag)
 }
 
 /** NIP-29 lets this be a subset. The role is the fourth element, where workspace clients read it. */
-export function channelMembers({ id }: Channel, members: MemberList): Undated {
+export function channelMembers({ id }: Channel, members: MemberList): UndatedEvent {
   return undated(Kind.groupMembers, [['d', id], ...listTags(members, ({ subject, role }) => ['p', subject, '', role])]);
 }
 
 /** NIP-29's state of a channel. */
-export function channelState(channel: Channel, { members, staff }: Roster): Undated[] {
+export function channelState(channel: Channel, { members, staff }: MemberLists): UndatedEvent[] {
   const d = ['d', channel.id];
   return [
     undated(Kind.groupMetadata, [d, ...metadataTags(channel, members.grants)]),
@@ -69,7 +69,7 @@ export function channelState(channel: Channel, { members, staff }: Roster): Unda
 }
 
 /** NIP-43's member list, which need not be exhaustive. */
-export function communityState({ members }: Roster): Undated[] {
+export function communityState({ members }: MemberLists): UndatedEvent[] {
   return [undated(Kind.memberList, [['-'], ...listTags(members, ({ subject, role }) => ['member', subject, role])])];
 }
 
@@ -81,7 +81,7 @@ export function rolesListed(tags: readonly Tag[]): Map<string, string> {
 }
 
 /** NIP-29 clients learn of their membership from the newest 9000 or 9001, and workspace clients from a private notice. */
-export function channelNotices(channel: Channel, { key, before, grant, actor }: Move): Undated[] {
+export function channelNotices(channel: Channel, { key, before, grant, actor }: MembershipChange): UndatedEvent[] {
   const h = ['h', channel.id];
   const record = grant ? undated(Kind.putUser, [h, ['p', key, grant.role]]) : undated(Kind.removeUser, [h, ['p', key]]);
   const content = JSON.stringify({ type: grant ? 'member_added' : 'member_removed', channel_id: channel.id, actor });
@@ -89,6 +89,6 @@ export function channelNotices(channel: Channel, { key, before, grant, actor }: 
   return [...(channel.deleted ? [] : [record]), ...(grant && before ? [] : [notice])];
 }
 
-export function communityNotices({ key, before, grant }: Move): Undated[] {
+export function communityNotices({ key, before, grant }: MembershipChange): UndatedEvent[] {
   return grant && before ? [] : [undated(grant ? Kind.memberAdded : Kind.memberRemoved, [['-'], ['p', key]])];
 }

@@ -2,7 +2,7 @@ import type { Channel } from '../../../schema/channel.ts';
 import { tagValues } from '../../../schema/event.ts';
 import { invalid, Refusal } from '../../../schema/reasons.ts';
 import type { AccessView } from '../../core/access/view.ts';
-import type { Context } from '../../core/commands/command.ts';
+import type { CommandContext } from '../../core/commands/command.ts';
 import { need } from '../members/roles.ts';
 
 const MOST_DEPTH = 100;
@@ -22,7 +22,7 @@ function detach(view: AccessView, channel: Channel): Channel[] {
   return parent ? [{ ...parent, children: parent.children.filter((id) => id !== channel.id) }] : [];
 }
 
-function attach({ view, actor }: Context, channel: Channel, id: string): Channel | Refusal {
+function attach({ view, actor }: CommandContext, channel: Channel, id: string): Channel | Refusal {
   const parent = view.channel(id);
   if (id === channel.id) return invalid('a group cannot be its own ancestor');
   if (!parent || parent.deleted || parent.type === 'dm') return invalid('the parent does not exist');
@@ -44,7 +44,7 @@ export function withShownRelatives(view: AccessView, channel: Channel): Channel 
 }
 
 /** NIP-29 subgroups: the edited channel in its new place, and the parents that this changes. */
-export function placeInTree(context: Context, channel: Channel, whole: boolean): Channel[] | Refusal {
+export function placeInTree(context: CommandContext, channel: Channel, whole: boolean): Channel[] | Refusal {
   const { view, event } = context;
   const parents = tagValues(event, 'parent');
   const listed = tagValues(event, 'child');

@@ -2,7 +2,7 @@ import { z } from 'zod';
 import { Refusal } from '../../../schema/reasons.ts';
 
 /** Someone whom an issuer has vouched for. */
-export interface Person {
+export interface VerifiedIdentity {
   /** A digest of the issuer and its `sub`, which outlasts a change of address. */
   readonly account: string;
   /** Only if the issuer has verified it. */
@@ -24,7 +24,7 @@ export const allowList = z
   .min(1, RULE)
   .max(10_000);
 
-export function checkAllowed({ email }: Person, rules: readonly string[]): Refusal | undefined {
+export function checkAllowed({ email }: VerifiedIdentity, rules: readonly string[]): Refusal | undefined {
   if (rules.includes('*')) return undefined;
   if (!email) return new Refusal('restricted', 'the issuer gave no verified email address for your account');
   // Only ASCII is folded, since the Kelvin sign's lowercase is a plain k.

@@ -1,4 +1,4 @@
-import type { Ledger } from '../../core/tenants/ledger.ts';
+import type { CommunityAccess } from '../../core/tenants/community-access.ts';
 import { ceilingOf, settle } from './storage.ts';
 import { usageOf } from './usage.ts';
 
@@ -7,18 +7,18 @@ const SHARE = 1 / 16;
 const LASTS_MS = 1000;
 
 /** What one pod may store for a community with a ceiling. Near the ceiling, each write waits for an exact count. */
-export class Allowance {
-  readonly #ledger: Ledger;
+export class StorageAllowance {
+  readonly #access: CommunityAccess;
   readonly #writing = new Set<Promise<unknown>>();
   #turn: Promise<unknown> = Promise.resolve();
   #share = { bytes: 0, ceiling: 0, until: 0 };
 
-  constructor(ledger: Ledger) {
-    this.#ledger = ledger;
+  constructor(access: CommunityAccess) {
+    this.#access = access;
   }
 
   get applies(): boolean {
-    return Number.isFinite(ceilingOf(this.#ledger.view.community.settings));
+    return Number.isFinite(ceilingOf(this.#access.view.community.settings));
   }
 
   /** Runs a write of up to `bytes`, and tells it how many there is room for. If that is none, the view says `full`. */
@@ -36,15 +36,15 @@ export class Allowance {
   }
 
   async #take(bytes: number): Promise<number> {
-    const ceiling = ceilingOf(this.#ledger.view.community.settings);
+    const ceiling = ceilingOf(this.#access.view.community.settings);
     const share = this.#share;
     if (bytes <= share.bytes && ceiling === share.ceiling && performance.now() < share.until) {
       share.bytes -= bytes;
       return bytes;
     }
     await Promise.all(this.#writing);
-    const usage = await usageOf(this.#ledger);
-    await settle(this.#ledger, usage);
+    const usage = await usageOf(this.#access);
+    await settle(this.#access, usage);
     const room = ceiling - usage.storedBytes;
     this.#share = { bytes: room * SHARE - bytes, ceiling, until: performance.now() + LASTS_MS };
     return room;

@@ -9,6 +9,7 @@ import type { Environment } from '../../core/http/app.ts';
 import { errorResponse, jsonResponse, refusalResponse } from '../../core/http/responses.ts';
 import { key as pubkey } from '../../core/management/params.ts';
 import { suspend } from '../../core/tenants/changes.ts';
+import { actorOf, type HostingCaller, parse, receive } from './caller.ts';
 import { ceilingsSchema } from './ceilings.ts';
 import * as communities from './communities.ts';
 import { addDomain, removeDomain } from './domains.ts';
@@ -17,7 +18,6 @@ import { assignName, nameSchema, releaseName } from './names.ts';
 import { beginSignIn, returnSchema } from './oidc.ts';
 import { claim, claimSchema, create, createSchema, doorOf, host, openSession, personOf } from './register.ts';
 import type { Offer, ShownAccount, ShownCommunity } from './shown.ts';
-import { actorOf, parse, receive, type Visitor } from './visitor.ts';
 
 type Call = Context<Environment>;
 type Handler = (call: Call) => Promise<Response>;
@@ -38,7 +38,7 @@ function failureResponse({ pod }: Hosting, error: unknown): Response {
   if (error instanceof Failure && error.status === EXIT.failed) return errorResponse(409, `invalid: ${error.message}`);
   if (error instanceof Refusal)
     return error.prefix === 'duplicate' ? errorResponse(409, error.message) : refusalResponse(error);
-  pod.trouble.report(error);
+  pod.errors.report(error);
   return refusalResponse(UNAVAILABLE);
 }
 
@@ -47,7 +47,7 @@ export function hostingApi(hosting: Hosting): Hono<Environment> {
   const { settings, pod, registry } = hosting;
 
   const route =
-    (work: (visitor: Visitor, call: Call) => unknown, status = 200): Handler =>
+    (work: (visitor: HostingCaller, call: Call) => unknown, status = 200): Handler =>
     async (call) => {
       try {
         const visitor = await receive(hosting, call);
@@ -58,7 +58,7 @@ export function hostingApi(hosting: Hosting): Hono<Environment> {
     };
 
   /** Answers with the community as it is afterwards. */
-  const onCommunity = (work: (held: communities.Held, input: unknown, call: Call) => unknown): Handler =>
+  const onCommunity = (work: (held: communities.OwnedCommunity, input: unknown, call: Call) => unknown): Handler =>
     route(async (visitor, call) => {
       const held = await communities.hold(
         hosting,
@@ -82,13 +82,13 @@ export function hostingApi(hosting: Hosting): Hono<Environment> {
     graceSeconds: pod.settings.deleteGraceSeconds,
   };
 
-  const account = async ({ input }: Visitor): Promise<ShownAccount> => {
+  const account = async ({ input }: HostingCaller): Promise<ShownAccount> => {
     const person = personOf(hosting, read(sessionSchema, input).session);
     const charged = await registry.chargedTo(person.account);
     return { email: person.email, quota: settings.quota, hosts: charged.map(({ hosts }) => hosts[0]) };
   };
 
-  const register = async (visitor: Visitor): Promise<ShownCommunity> => {
+  const register = async (visitor: HostingCaller): Promise<ShownCommunity> => {
     const { key, input } = visitor;
     const { hosts } = await (actorOf(visitor) === OPERATOR && !(isRecord(input) && 'session' in input)
       ? create(hosting, read(createSchema, input))

@@ -17,7 +17,7 @@ import { settle } from './storage.ts';
 import { usageOf } from './usage.ts';
 
 /** A community, and the owner's key or `OPERATOR` that has been found to have a say over it. */
-export interface Held {
+export interface OwnedCommunity {
   readonly hosting: Hosting;
   readonly tenant: Tenant;
   readonly actor: string;
@@ -43,7 +43,7 @@ export function hasSay(view: AccessView, actor: string): boolean {
   return actor === OPERATOR || (role?.role === 'owner' && role.until === null && stays);
 }
 
-export async function hold(hosting: Hosting, actor: string, host: string): Promise<Held> {
+export async function hold(hosting: Hosting, actor: string, host: string): Promise<OwnedCommunity> {
   const [community] = await hosting.pod.store.directory.find([host]);
   const tenant = community && (await hosting.tenants.load(community.id));
   if (!tenant) throw NO_COMMUNITY;
@@ -52,7 +52,7 @@ export async function hold(hosting: Hosting, actor: string, host: string): Promi
   return { hosting, tenant, actor };
 }
 
-export async function show({ hosting, tenant }: Omit<Held, 'actor'>): Promise<ShownCommunity> {
+export async function show({ hosting, tenant }: Omit<OwnedCommunity, 'actor'>): Promise<ShownCommunity> {
   const { view } = tenant;
   const { id, hosts, mode, state, self, createdAt, eraseAt, settings } = view.community;
   const [usage, payer] = await Promise.all([usageOf(tenant), hosting.registry.payerOf(id)]);
@@ -102,7 +102,7 @@ export async function list(
 }
 
 /** An owner cannot get out from under a suspension, nor undo what the operator closed. */
-export async function change(held: Held, decide: (community: Community) => CommunityChange): Promise<void> {
+export async function change(held: OwnedCommunity, decide: (community: Community) => CommunityChange): Promise<void> {
   const { hosting, tenant, actor } = held;
   await hosting.pod.store.directory.change(tenant.id, (community) => {
     const { state, settings } = community;
@@ -115,7 +115,7 @@ export async function change(held: Held, decide: (community: Community) => Commu
 }
 
 /** A relay's sweep erases it once the time has come, which with `now` is at once. */
-export function closeCommunity(held: Held, now: boolean): Promise<void> {
+export function closeCommunity(held: OwnedCommunity, now: boolean): Promise<void> {
   const { actor, hosting } = held;
   return change(held, (community) => ({
     ...close(community, hosting.pod.settings.deleteGraceSeconds),
@@ -124,9 +124,9 @@ export function closeCommunity(held: Held, now: boolean): Promise<void> {
   }));
 }
 
-export const reopen = (held: Held): Promise<void> => change(held, resume);
+export const reopen = (held: OwnedCommunity): Promise<void> => change(held, resume);
 
-export async function setCeilings(held: Held, changes: CeilingChanges): Promise<void> {
+export async function setCeilings(held: OwnedCommunity, changes: CeilingChanges): Promise<void> {
   await change(held, ({ settings }) => ({
     settings: { ...settings, ceilings: mergeCeilings(held.hosting.pod, settings.ceilings, changes) },
   }));
@@ -148,7 +148,10 @@ function stepDown(view: AccessView, subject: string, keep: Role, justification: 
 }
 
 /** One act makes the new owner and steps the caller down to `keep`. An operator steps every owner down. */
-export async function handOver({ tenant, actor }: Held, { to, keep }: z.output<typeof handOverSchema>): Promise<void> {
+export async function handOver(
+  { tenant, actor }: OwnedCommunity,
+  { to, keep }: z.output<typeof handOverSchema>,
+): Promise<void> {
   const { view } = tenant;
   const refusal = await tenant.act(actor, () => {
     if (to === actor) return new Refusal('invalid', 'that is your own key');
@@ -164,7 +167,7 @@ export async function handOver({ tenant, actor }: Held, { to, keep }: z.output<t
 }
 
 /** A community counts against the account that registered it until an owner takes that on, or quotas would mean nothing. */
-export async function adopt({ hosting, tenant }: Held, session: string): Promise<void> {
+export async function adopt({ hosting, tenant }: OwnedCommunity, session: string): Promise<void> {
   const person = personOf(hosting, session);
   const payer = await hosting.registry.payerOf(tenant.id);
   if (!payer) throw new Refusal('invalid', 'the operator made this community, so it counts against no account');

@@ -4,7 +4,7 @@ import { LOCAL_HOSTS } from '../../../schema/hosts.ts';
 import { Refusal } from '../../../schema/reasons.ts';
 import type { CommunityChange } from '../../../subsystems/store/index.ts';
 import { addHost, removeHost } from '../../core/tenants/changes.ts';
-import { change, type Held } from './communities.ts';
+import { change, type OwnedCommunity } from './communities.ts';
 import { domainsOf, proofOf, readProofs } from './dns.ts';
 import type { Hosting } from './hosting.ts';
 
@@ -28,7 +28,7 @@ async function release({ pod }: Hosting, domain: string, proofs: readonly string
 }
 
 /** An operator needs no proof, as with `meridian community alias`. Adding a domain again ends its lapse. */
-export async function addDomain(held: Held, domain: string): Promise<void> {
+export async function addDomain(held: OwnedCommunity, domain: string): Promise<void> {
   const { hosting, tenant, actor } = held;
   const { community } = tenant.view;
   if (actor === OPERATOR) return change(held, (now) => addHost(now, domain));
@@ -79,12 +79,12 @@ export async function recheckDomains({ pod, settings }: Hosting, signal: AbortSi
       if (!proofs) continue;
       const decide = (now: Community): CommunityChange | undefined =>
         review(now, domain, proofs.includes(proofOf(now).value), pod.settings.deleteGraceSeconds);
-      if (decide(community)) await pod.trouble.guard(directory.change(community.id, (now) => decide(now) ?? {}));
+      if (decide(community)) await pod.errors.guard(directory.change(community.id, (now) => decide(now) ?? {}));
     }
   }
 }
 
-export function removeDomain(held: Held, domain: string): Promise<void> {
+export function removeDomain(held: OwnedCommunity, domain: string): Promise<void> {
   return change(held, (community) => {
     if (held.actor === OPERATOR || domainsOf(community).includes(domain)) return removeHost(community, domain);
     throw new Refusal('restricted', `the host ${domain} is not a domain that an owner added`);

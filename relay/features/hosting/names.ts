@@ -4,10 +4,10 @@ import type { Mark } from '../../../schema/workspace.ts';
 import { barrier } from '../../core/access/can.ts';
 import type { AccessView } from '../../core/access/view.ts';
 import { jsonResponse, refusalResponse } from '../../core/http/responses.ts';
-import { Meter } from '../../core/limits/meter.ts';
+import { RateLimiter } from '../../core/limits/rate-limiter.ts';
 import { key, type Method, method } from '../../core/management/params.ts';
-import type { Binding } from '../../core/tenants/gate.ts';
-import type { Ledger, Plan } from '../../core/tenants/ledger.ts';
+import type { CommunityAccess, Plan } from '../../core/tenants/community-access.ts';
+import type { Binding } from '../../core/tenants/host-binder.ts';
 import { listLive } from '../members/live-marks.ts';
 import { need } from '../members/roles.ts';
 import type { ShownName } from './shown.ts';
@@ -28,12 +28,12 @@ function mayHaveName(view: AccessView, subject: string): boolean {
 
 /** A key has one name. That of a former member stays theirs until an admin frees it, so nobody can step into it. */
 export async function assignName(
-  ledger: Ledger,
+  access: CommunityAccess,
   actor: string,
   name: string,
   subject: string,
 ): Promise<Plan<true> | Refusal> {
-  const { view, store } = ledger;
+  const { view, store } = access;
   const own = subject === actor && !OFFICIAL.test(name);
   const refusal = own ? barrier(view, actor, 'write')?.refusal : need(view, actor, 'manage');
   if (refusal)
@@ -55,7 +55,11 @@ export async function assignName(
   return { marks, result: true };
 }
 
-export async function releaseName({ view, store }: Ledger, actor: string, name: string): Promise<Plan<true> | Refusal> {
+export async function releaseName(
+  { view, store }: CommunityAccess,
+  actor: string,
+  name: string,
+): Promise<Plan<true> | Refusal> {
   const holder = await store.workspace.mark('name', name);
   const refusal = holder?.pubkey === actor ? undefined : need(view, actor, 'manage');
   if (refusal || !holder) return refusal ?? new Refusal('invalid', 'nobody has that name');
@@ -67,26 +71,26 @@ export async function releaseName({ view, store }: Ledger, actor: string, name: 
 }
 
 export const NAME_METHODS: Record<string, Method> = {
-  setname: method(z.tuple([nameSchema, key.optional()]), ({ ledger, actor, act }, name, subject = actor) =>
-    act(() => assignName(ledger, actor, name, subject)),
+  setname: method(z.tuple([nameSchema, key.optional()]), ({ access, actor, act }, name, subject = actor) =>
+    act(() => assignName(access, actor, name, subject)),
   ),
-  removename: method(z.tuple([nameSchema]), ({ ledger, actor, act }, name) =>
-    act(() => releaseName(ledger, actor, name)),
+  removename: method(z.tuple([nameSchema]), ({ access, actor, act }, name) =>
+    act(() => releaseName(access, actor, name)),
   ),
   myname: method(
     z.tuple([]),
-    async ({ ledger, actor }) => (await ledger.store.workspace.mark('name-of', actor))?.name ?? null,
+    async ({ access, actor }) => (await access.store.workspace.mark('name-of', actor))?.name ?? null,
   ),
   listnames: method(
     z.tuple([]),
     (call) =>
-      need(call.ledger.view, call.actor, 'moderate') ??
+      need(call.access.view, call.actor, 'moderate') ??
       listLive(call, 'name', '', (marks) =>
         marks.map(
           ({ key: name, detail: { pubkey } }): ShownName => ({
             name,
             pubkey,
-            inForce: mayHaveName(call.ledger.view, pubkey),
+            inForce: mayHaveName(call.access.view, pubkey),
           }),
         ),
       ),
@@ -104,8 +108,8 @@ export async function getName(binding: Binding, asked: string | undefined): Prom
   const { tenant, origin } = binding;
   const name = nameSchema.safeParse(asked).data;
   const answer =
-    Meter.of(tenant, origin.address)?.spend([], 'requests') ??
-    (name ? await tenant.pod.trouble.guard(resolve(binding, name)) : { names: {} });
+    RateLimiter.of(tenant, origin.address)?.spend([], 'requests') ??
+    (name ? await tenant.pod.errors.guard(resolve(binding, name)) : { names: {} });
   return answer instanceof Refusal
     ? refusalResponse(answer)
     : jsonResponse(answer, 200, { 'cache-control': 'no-cache' });

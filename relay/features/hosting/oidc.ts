@@ -5,20 +5,20 @@ import type { ClientAuth, Configuration, CustomFetch } from 'openid-client';
 import { z } from 'zod';
 import { type Outgoing, OutgoingError } from '../../../schema/outgoing.ts';
 import { Refusal } from '../../../schema/reasons.ts';
-import type { Person } from './allow.ts';
+import type { VerifiedIdentity } from './allow.ts';
 import { verifiedEmail } from './claims.ts';
 import { issueTicket, readTicket } from './tickets.ts';
 
 /** The relay as an issuer knows it. */
-export interface Client {
+export interface OidcClient {
   readonly issuer: string;
   readonly clientId: string;
   readonly secret?: string;
 }
 
 /** One place where people sign in. */
-export interface Door {
-  readonly client: Client;
+export interface SignInEndpoint {
+  readonly client: OidcClient;
   /** The only way to an issuer that an owner named. The operator's own may be on a private network. */
   readonly through: Outgoing | 'direct';
   /** The origin that the browser is to come back to. */
@@ -58,7 +58,7 @@ function fetchThrough(outgoing: Outgoing): CustomFetch {
   };
 }
 
-async function discover({ client, through }: Pick<Door, 'client' | 'through'>): Promise<Configuration> {
+async function discover({ client, through }: Pick<SignInEndpoint, 'client' | 'through'>): Promise<Configuration> {
   const key = JSON.stringify([client, through === 'direct']);
   const known = configurations.get(key);
   if (known) return known;
@@ -91,7 +91,7 @@ function explain(thrown: unknown): Refusal {
   );
 }
 
-export function checkIssuer(door: Pick<Door, 'client' | 'through'>): Promise<Refusal | undefined> {
+export function checkIssuer(door: Pick<SignInEndpoint, 'client' | 'through'>): Promise<Refusal | undefined> {
   return discover(door).then(() => undefined, explain);
 }
 
@@ -99,7 +99,7 @@ export function checkIssuer(door: Pick<Door, 'client' | 'through'>): Promise<Ref
  * Where to send the browser, and a ticket for it to keep. The code that comes back is worthless without the ticket, so
  * nobody gains by luring another person through a sign-in that they began.
  */
-export async function beginSignIn(door: Door): Promise<{ url: string; ticket: string } | Refusal> {
+export async function beginSignIn(door: SignInEndpoint): Promise<{ url: string; ticket: string } | Refusal> {
   const oidc = await library();
   const pending: Pending = {
     expectedState: oidc.randomState(),
@@ -127,12 +127,12 @@ export function callbackResponse(url: string, page = '/'): Response {
   return new Response(null, { status: 303, headers });
 }
 
-const purposeOf = ({ name, client }: Door): string => `sign-in ${name} ${client.issuer}`;
+const purposeOf = ({ name, client }: SignInEndpoint): string => `sign-in ${name} ${client.issuer}`;
 
 export async function finishSignIn(
-  door: Door,
+  door: SignInEndpoint,
   { ticket, query }: z.output<typeof returnSchema>,
-): Promise<Person | Refusal> {
+): Promise<VerifiedIdentity | Refusal> {
   const pending = readTicket<Pending>(door.secret, purposeOf(door), ticket);
   if (!pending) return new Refusal('invalid', 'this sign-in has expired; start again');
   const oidc = await library();

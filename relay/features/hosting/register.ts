@@ -4,10 +4,10 @@ import { hostOfAddress } from '../../../schema/hosts.ts';
 import { Refusal } from '../../../schema/reasons.ts';
 import { key, text } from '../../core/management/params.ts';
 import { createCommunity } from '../../core/tenants/create.ts';
-import { checkAllowed, type Person } from './allow.ts';
+import { checkAllowed, type VerifiedIdentity } from './allow.ts';
 import { ceilingsSchema, mergeCeilings } from './ceilings.ts';
 import type { Hosting } from './hosting.ts';
-import { type Door, finishSignIn, type returnSchema } from './oidc.ts';
+import { finishSignIn, type returnSchema, type SignInEndpoint } from './oidc.ts';
 import type { Session } from './shown.ts';
 import { issueTicket, readTicket } from './tickets.ts';
 
@@ -47,15 +47,15 @@ export const createSchema = z
   })
   .refine((given) => !given.name !== !given.host, 'either name or host is needed');
 
-export function doorOf({ settings: { client, origin }, secret }: Hosting): Door {
+export function doorOf({ settings: { client, origin }, secret }: Hosting): SignInEndpoint {
   if (!client) throw new Refusal('unsupported', 'this deployment takes no registrations');
   return { client, through: 'direct', origin, name: 'hosting', secret };
 }
 
-function allowed({ settings }: Hosting, person: Person | Refusal): Person {
+function allowed({ settings }: Hosting, person: VerifiedIdentity | Refusal): VerifiedIdentity {
   const refusal = person instanceof Refusal ? person : checkAllowed(person, settings.allow);
   if (refusal) throw refusal;
-  return person as Person;
+  return person as VerifiedIdentity;
 }
 
 export async function openSession(hosting: Hosting, returned: z.output<typeof returnSchema>): Promise<Session> {
@@ -64,14 +64,18 @@ export async function openSession(hosting: Hosting, returned: z.output<typeof re
   return { session, email: person.email, expires: Date.now() + SESSION_SECONDS * 1000 };
 }
 
-export function personOf(hosting: Hosting, session: string): Person {
+export function personOf(hosting: Hosting, session: string): VerifiedIdentity {
   doorOf(hosting);
-  const person = readTicket<Person>(hosting.secret, 'session', session);
+  const person = readTicket<VerifiedIdentity>(hosting.secret, 'session', session);
   return allowed(hosting, person ?? new Refusal('auth-required', 'your sign-in has expired; sign in again'));
 }
 
 /** Counts the community that `make` returns against the person's quota, in place of anyone else's. */
-export async function charge(hosting: Hosting, person: Person, make: () => Promise<Community>): Promise<Community> {
+export async function charge(
+  hosting: Hosting,
+  person: VerifiedIdentity,
+  make: () => Promise<Community>,
+): Promise<Community> {
   const { quota } = hosting.settings;
   const community = await hosting.registry.charge(person, quota, make);
   if (community) return community;

@@ -2,7 +2,7 @@ import type { Sql } from 'postgres';
 import type { Community } from '../../../schema/community.ts';
 import { COMMUNITY } from '../../../schema/grants.ts';
 import type { Store } from '../../../subsystems/store/index.ts';
-import type { Person } from './allow.ts';
+import type { VerifiedIdentity } from './allow.ts';
 
 /** What hosting keeps in the deployment's directory. Who owns a community is not here, but among its grants. */
 export class Registry {
@@ -26,7 +26,11 @@ export class Registry {
    * Takes a place in the account's quota for the community that `make` returns, or returns nothing if none is left.
    * A community may be on another database, so the place is held first. That of a pod that dies is free in a minute.
    */
-  async charge(person: Person, quota: number, make: () => Promise<Community>): Promise<Community | undefined> {
+  async charge(
+    person: VerifiedIdentity,
+    quota: number,
+    make: () => Promise<Community>,
+  ): Promise<Community | undefined> {
     const { account, email = null } = person;
     await this.chargedTo(account);
     const [, , [place]] = await this.#sql.begin((sql) => [
@@ -65,7 +69,7 @@ export class Registry {
     return undefined;
   }
 
-  async payerOf(community: number): Promise<Person | undefined> {
+  async payerOf(community: number): Promise<VerifiedIdentity | undefined> {
     const [row] = await this.#sql<{ account: string; email: string | null }[]>`
       select account, email from registrations where community = ${community}`;
     return row && { account: row.account, email: row.email ?? undefined };

@@ -4,7 +4,7 @@ import { Refusal } from '../../../schema/reasons.ts';
 import { assetResponse, pageResponse } from '../../console/assets.ts';
 import { bindCommunity, chargeCall, type Environment } from '../../core/http/app.ts';
 import { CORS_HEADERS, errorResponse, jsonResponse, refusalResponse } from '../../core/http/responses.ts';
-import type { Gate } from '../../core/tenants/gate.ts';
+import type { HostBinder } from '../../core/tenants/host-binder.ts';
 import { type Origin, readOrigin } from '../../core/tenants/origin.ts';
 import { networkOf } from '../../runtime/budget/client.ts';
 import { hostingApi } from './api.ts';
@@ -15,7 +15,7 @@ import { CALLBACK_PATH, callbackResponse } from './oidc.ts';
 const REGISTER = '/console/#/register';
 
 /** They come before the gate, since the hosting host need not be a community's. */
-export function hostingRoutes(hosting: Hosting, gate: Gate): Hono<Environment> {
+export function hostingRoutes(hosting: Hosting, gate: HostBinder): Hono<Environment> {
   const { pod, settings } = hosting;
   const app = new Hono<Environment>();
   app.onError((error) => Promise.reject(error));
@@ -23,7 +23,7 @@ export function hostingRoutes(hosting: Hosting, gate: Gate): Hono<Environment> {
   // The proxy asks at the pod's own address, so this answers for any Host. A request to the host would tell as much.
   app.get('/tls/ask', async ({ req }) => {
     const host = hostOfHeader(req.query('domain') ?? '');
-    const approved = host !== undefined && (await pod.trouble.guard(deservesCertificate(hosting, host)));
+    const approved = host !== undefined && (await pod.errors.guard(deservesCertificate(hosting, host)));
     if (approved instanceof Refusal) return refusalResponse(approved);
     return approved ? jsonResponse({ host }) : errorResponse(404, 'no community has this host');
   });
@@ -48,7 +48,7 @@ export function hostingRoutes(hosting: Hosting, gate: Gate): Hono<Environment> {
     [CALLBACK_PATH]: ({ req }) => callbackResponse(req.url, '/console/'),
     '/': async (c) => {
       if (!c.req.header('accept')?.includes('text/html')) return undefined;
-      return (await pod.trouble.guard(hosting.tenants.bind(settings.host))) ? undefined : c.redirect(REGISTER);
+      return (await pod.errors.guard(hosting.tenants.bind(settings.host))) ? undefined : c.redirect(REGISTER);
     },
   };
   for (const [path, page] of Object.entries(pages))

@@ -4,7 +4,7 @@ import { EXIT, Failure } from '../../../schema/failure.ts';
 import { hostOfAddress, hostOfUrl } from '../../../schema/hosts.ts';
 import { readPubkey } from '../../../schema/keys.ts';
 import { allowList, issuerUrl } from './allow.ts';
-import type { Client } from './oidc.ts';
+import type { OidcClient } from './oidc.ts';
 
 export interface HostingSettings {
   /** Where the registration page and the API are: a scheme, a host and perhaps a port. */
@@ -14,7 +14,7 @@ export interface HostingSettings {
   readonly domain: string;
   readonly operators: readonly string[];
   /** Without it, only operators create communities. */
-  readonly client?: Client;
+  readonly client?: OidcClient;
   readonly allow: readonly string[];
   readonly quota: number;
   readonly reserved: readonly string[];

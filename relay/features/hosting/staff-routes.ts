@@ -3,10 +3,10 @@ import type { StaffIssuer } from '../../../schema/workspace.ts';
 import type { Caller } from '../../core/http/caller.ts';
 import { signer } from '../../core/http/management.ts';
 import { jsonResponse, refusalResponse } from '../../core/http/responses.ts';
+import { parse } from './caller.ts';
 import { beginSignIn, finishSignIn, returnSchema } from './oidc.ts';
 import type { StaffOffer } from './shown.ts';
 import { admit, staffDoor, staffIssuerOf } from './staff.ts';
-import { parse } from './visitor.ts';
 
 /** A sign-in has the relay call the issuer, so it costs as much as this many requests. */
 const COST = 100;
@@ -20,12 +20,12 @@ function respond(result: unknown): Response {
 async function withIssuer(caller: Caller, work: (issuer: StaffIssuer) => Promise<unknown>): Promise<Response> {
   const { tenant, meter, reader } = caller;
   const found = async (): Promise<StaffIssuer | Refusal> => tenant.confirm().then(() => staffIssuerOf(tenant));
-  const issuer = meter?.spend(reader.authenticated, 'requests', COST) ?? (await tenant.pod.trouble.guard(found()));
+  const issuer = meter?.spend(reader.authenticated, 'requests', COST) ?? (await tenant.pod.errors.guard(found()));
   return respond(issuer instanceof Refusal ? issuer : await work(issuer));
 }
 
 export async function getStaff({ tenant }: Caller): Promise<Response> {
-  const issuer = await tenant.pod.trouble.guard(staffIssuerOf(tenant));
+  const issuer = await tenant.pod.errors.guard(staffIssuerOf(tenant));
   if (issuer instanceof Refusal && issuer.prefix === 'error') return respond(issuer);
   const offer: StaffOffer = {
     issuer: issuer instanceof Refusal ? undefined : new URL(issuer.issuer).host,

@@ -7,15 +7,15 @@ import { barrier } from '../../core/access/can.ts';
 import { historyOf } from '../../core/access/history.ts';
 import { BANNED } from '../../core/access/refusals.ts';
 import type { AccessView } from '../../core/access/view.ts';
-import { type Call, type Method, method } from '../../core/management/params.ts';
+import { type Method, type MethodCall, method } from '../../core/management/params.ts';
 import { change } from '../../core/management/standard-methods.ts';
-import type { Binding } from '../../core/tenants/gate.ts';
-import type { Ledger, Plan } from '../../core/tenants/ledger.ts';
+import type { CommunityAccess, Plan } from '../../core/tenants/community-access.ts';
+import type { Binding } from '../../core/tenants/host-binder.ts';
 import { derivedKeyOf, seal, unseal } from '../../runtime/seal.ts';
 import { termOf } from '../members/delegation.ts';
 import { need, row } from '../members/roles.ts';
-import { allowList, checkAllowed, issuerUrl, type Person } from './allow.ts';
-import { type Client, checkIssuer, type Door } from './oidc.ts';
+import { allowList, checkAllowed, issuerUrl, type VerifiedIdentity } from './allow.ts';
+import { checkIssuer, type OidcClient, type SignInEndpoint } from './oidc.ts';
 import type { Admission, ShownIssuer } from './shown.ts';
 
 const DAY_SECONDS = 86_400;
@@ -23,26 +23,27 @@ const PURPOSE = 'staff issuer';
 const OFF = new Refusal('unsupported', 'this community has no staff sign-in');
 const OVERRULED = new Refusal('restricted', 'an admin has ended your membership, and only an admin can restore it');
 
-function clientOf({ issuer, clientId, sealedSecret }: StaffIssuer, community: Community, secret: Buffer): Client {
+function clientOf({ issuer, clientId, sealedSecret }: StaffIssuer, community: Community, secret: Buffer): OidcClient {
   const plain =
     sealedSecret && unseal(derivedKeyOf(secret, community, PURPOSE), Buffer.from(sealedSecret, 'base64'), PURPOSE);
   return { issuer, clientId, secret: plain?.toString() };
 }
 
-const stored = ({ store }: Ledger): Promise<StaffIssuer | undefined> => store.workspace.mark('staff-issuer', '');
+const stored = ({ store }: CommunityAccess): Promise<StaffIssuer | undefined> =>
+  store.workspace.mark('staff-issuer', '');
 
 /** Like an invite, it is only as good as the right of whoever set it to admit people now. */
 const isInForce = (view: AccessView, { by }: StaffIssuer): boolean => !need(view, by, 'manage');
 
-export async function staffIssuerOf(ledger: Ledger): Promise<StaffIssuer | Refusal> {
-  const issuer = await stored(ledger);
+export async function staffIssuerOf(access: CommunityAccess): Promise<StaffIssuer | Refusal> {
+  const issuer = await stored(access);
   if (!issuer) return OFF;
-  return isInForce(ledger.view, issuer)
+  return isInForce(access.view, issuer)
     ? issuer
     : new Refusal('unsupported', 'an owner has to set up staff sign-in again');
 }
 
-export function staffDoor({ tenant, origin }: Binding, issuer: StaffIssuer): Door {
+export function staffDoor({ tenant, origin }: Binding, issuer: StaffIssuer): SignInEndpoint {
   const { community } = tenant.view;
   const secret = tenant.pod.settings.secret as Buffer;
   const client = clientOf(issuer, community, secret);
@@ -50,8 +51,8 @@ export function staffDoor({ tenant, origin }: Binding, issuer: StaffIssuer): Doo
 }
 
 /** What an admin decided about a key outranks a sign-in. Leaving, and changing keys, do not. */
-async function checkStanding(ledger: Ledger, subject: string): Promise<Refusal | undefined> {
-  const view = await historyOf(ledger, subject);
+async function checkStanding(access: CommunityAccess, subject: string): Promise<Refusal | undefined> {
+  const view = await historyOf(access, subject);
   const { ban, holding, role } = view.standing(subject);
   if (ban) return BANNED;
   const { self } = view.community;
@@ -63,21 +64,21 @@ async function checkStanding(ledger: Ledger, subject: string): Promise<Refusal |
 
 /** The community itself is the granter. A person has one key at a time, so an account cannot let a crowd in. */
 export async function admit(
-  ledger: Ledger,
+  access: CommunityAccess,
   issuer: string,
-  person: Person,
+  person: VerifiedIdentity,
   subject: string,
 ): Promise<Plan<Admission> | Refusal> {
-  const { view, store } = ledger;
+  const { view, store } = access;
   const { self } = view.community;
-  const terms = await staffIssuerOf(ledger);
+  const terms = await staffIssuerOf(access);
   if (terms instanceof Refusal || terms.issuer !== issuer) return OFF;
   const before = (await store.workspace.mark('staff', person.account))?.pubkey ?? subject;
   const timedOut = before !== subject && view.standing(before).timeout && barrier(view, before, 'write')?.refusal;
   const refusal =
     checkAllowed(person, terms.allow) ??
-    (await checkStanding(ledger, before)) ??
-    (await checkStanding(ledger, subject)) ??
+    (await checkStanding(access, before)) ??
+    (await checkStanding(access, subject)) ??
     timedOut;
   if (refusal) return refusal;
   const { role, class: participant } = view.standing(subject);
@@ -114,34 +115,37 @@ const issuerSchema = z.strictObject({
 });
 
 /** What is left out stays, except a `clientSecret` that would go to another issuer or client. */
-async function setIssuer(call: Call, { clientSecret, ...given }: z.output<typeof issuerSchema>): Promise<unknown> {
-  const { ledger, actor, secret, outgoing } = call;
+async function setIssuer(
+  call: MethodCall,
+  { clientSecret, ...given }: z.output<typeof issuerSchema>,
+): Promise<unknown> {
+  const { access, actor, secret, outgoing } = call;
   if (!secret || !outgoing) return new Refusal('unsupported', 'call this method over HTTP');
-  const refusal = need(ledger.view, actor, 'own') ?? (await checkIssuer({ client: given, through: outgoing }));
+  const refusal = need(access.view, actor, 'own') ?? (await checkIssuer({ client: given, through: outgoing }));
   if (refusal) return refusal;
   return change(call, 'own', async () => {
-    const before = await stored(ledger);
+    const before = await stored(access);
     const kept =
       before?.issuer === given.issuer && before.clientId === given.clientId ? before.sealedSecret : undefined;
     const sealed =
       clientSecret &&
-      seal(derivedKeyOf(secret, ledger.view.community, PURPOSE), Buffer.from(clientSecret), PURPOSE).toString('base64');
+      seal(derivedKeyOf(secret, access.view.community, PURPOSE), Buffer.from(clientSecret), PURPOSE).toString('base64');
     const ttlSeconds = given.ttlSeconds ?? before?.ttlSeconds ?? DAY_SECONDS;
     const detail = { ...given, ttlSeconds, sealedSecret: (sealed ?? kept) || undefined, by: actor };
     return { marks: [{ type: 'staff-issuer', key: '', detail }] };
   });
 }
 
-async function showIssuer(ledger: Ledger): Promise<ShownIssuer | null> {
-  const issuer = await stored(ledger);
+async function showIssuer(access: CommunityAccess): Promise<ShownIssuer | null> {
+  const issuer = await stored(access);
   if (!issuer) return null;
   const { sealedSecret, ...shown } = issuer;
-  return { ...shown, hasSecret: sealedSecret !== undefined, inForce: isInForce(ledger.view, issuer) };
+  return { ...shown, hasSecret: sealedSecret !== undefined, inForce: isInForce(access.view, issuer) };
 }
 
 export const STAFF_METHODS: Record<string, Method> = {
   setstaffissuer: method(z.tuple([issuerSchema]), setIssuer),
-  getstaffissuer: method(z.tuple([]), ({ ledger, actor }) => need(ledger.view, actor, 'manage') ?? showIssuer(ledger)),
+  getstaffissuer: method(z.tuple([]), ({ access, actor }) => need(access.view, actor, 'manage') ?? showIssuer(access)),
   removestaffissuer: method(z.tuple([]), (call) =>
     change(call, 'own', () => ({ marks: [{ type: 'staff-issuer', key: '', detail: null }] })),
   ),

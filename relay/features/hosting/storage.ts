@@ -6,7 +6,7 @@ import { MB } from '../../../schema/media.ts';
 import { Refusal } from '../../../schema/reasons.ts';
 import { can } from '../../core/access/can.ts';
 import type { AccessView } from '../../core/access/view.ts';
-import type { Ledger } from '../../core/tenants/ledger.ts';
+import type { CommunityAccess } from '../../core/tenants/community-access.ts';
 import type { Tenant } from '../../core/tenants/tenant.ts';
 import { type Usage, usageOf } from './usage.ts';
 
@@ -36,20 +36,20 @@ export function checkFullForCommand(event: NostrEvent, view: AccessView): Refusa
 }
 
 /** For refusing a large write before its bytes are taken in. */
-export async function hasRoomFor(ledger: Ledger, bytes: number): Promise<boolean> {
-  const ceiling = ceilingOf(ledger.view.community.settings);
-  return ceiling === Number.POSITIVE_INFINITY || (await usageOf(ledger)).storedBytes + bytes <= ceiling;
+export async function hasRoomFor(access: CommunityAccess, bytes: number): Promise<boolean> {
+  const ceiling = ceilingOf(access.view.community.settings);
+  return ceiling === Number.POSITIVE_INFINITY || (await usageOf(access)).storedBytes + bytes <= ceiling;
 }
 
 /** Records whether this much fills the community. */
-export async function settle(ledger: Ledger, { storedBytes }: Usage): Promise<void> {
+export async function settle(access: CommunityAccess, { storedBytes }: Usage): Promise<void> {
   const changed = (): CommunitySettings | undefined => {
-    const { settings } = ledger.view.community;
+    const { settings } = access.view.community;
     const full = storedBytes >= ceilingOf(settings) || undefined;
     return full === settings.full ? undefined : { ...settings, full };
   };
   if (!changed()) return;
-  await ledger.change(OPERATOR, () => {
+  await access.change(OPERATOR, () => {
     const settings = changed();
     return { settings, idle: !settings, result: undefined };
   });
@@ -77,7 +77,7 @@ async function watch(tenant: Tenant): Promise<boolean> {
 export async function watchStorage(tenants: Iterable<Tenant>): Promise<boolean> {
   let more = false;
   for (const tenant of [...tenants].filter(isDue)) {
-    if ((await tenant.pod.trouble.guard(watch(tenant))) === true) more = true;
+    if ((await tenant.pod.errors.guard(watch(tenant))) === true) more = true;
   }
   return more;
 }

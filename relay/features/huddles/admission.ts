@@ -4,11 +4,11 @@ import { CHANNEL_ROLES } from '../../../schema/grants.ts';
 import { readJson } from '../../../schema/json.ts';
 import { Kind } from '../../../schema/kinds.ts';
 import { Refusal } from '../../../schema/reasons.ts';
-import { barrier, can, type Ruling, roleIn } from '../../core/access/can.ts';
+import { type AccessDecision, barrier, can, roleIn } from '../../core/access/can.ts';
 import { ARCHIVED } from '../../core/access/refusals.ts';
 import type { AccessView } from '../../core/access/view.ts';
 import { lookUp } from '../../core/query/look-up.ts';
-import type { Plan } from '../../core/tenants/ledger.ts';
+import type { Plan } from '../../core/tenants/community-access.ts';
 import type { Tenant } from '../../core/tenants/tenant.ts';
 import { NO_SUCH_CHANNEL } from '../groups/placement.ts';
 import { ownRank } from '../members/delegation.ts';
@@ -17,7 +17,7 @@ import { row } from '../members/roles.ts';
 const RECENT_STARTS = 200;
 
 /** A peer hears as well as talks, and a private channel may take posts from people who cannot read it. */
-function canConverse(view: AccessView, key: string, channel: Channel): Ruling {
+function canConverse(view: AccessView, key: string, channel: Channel): AccessDecision {
   const writing = can(view, key, 'write', channel);
   return writing.refusal ? writing : can(view, key, 'read', channel);
 }

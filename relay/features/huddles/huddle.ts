@@ -1,13 +1,13 @@
-import { audienceOfCircle, Circle } from '../../../schema/audience.ts';
+import { audienceIn, Visibility } from '../../../schema/audience.ts';
 import { coalesced } from '../../../schema/batcher.ts';
 import type { Seat } from '../../../schema/huddle.ts';
 import type { Topic } from '../../../subsystems/bus/index.ts';
-import { type Ear, Room } from '../../../subsystems/huddle/index.ts';
+import { type LocalPeer, Room } from '../../../subsystems/huddle/index.ts';
 import type { Tenant } from '../../core/tenants/tenant.ts';
 import { checkSeat } from './admission.ts';
 import { announceJoin, vacate } from './announcements.ts';
 
-export interface Listener extends Ear {
+export interface Listener extends LocalPeer {
   /** Its seat was taken away, because this pod had not renewed it. */
   unseated(): void;
 }
@@ -84,7 +84,7 @@ export class Huddle {
   }
 
   get #unsure(): boolean {
-    return this.#tenant.isUnsureOf(audienceOfCircle(this.#scope, Circle.contents));
+    return this.#tenant.isUnsureOf(audienceIn(this.#scope, Visibility.contents));
   }
 
   #send(seat: number, frame: Uint8Array): void {
@@ -117,7 +117,7 @@ export class Huddle {
   }
 
   #refresh(): Promise<unknown> {
-    return this.#tenant.pod.trouble.guard(this.#reread());
+    return this.#tenant.pod.errors.guard(this.#reread());
   }
 
   async #readRoster(): Promise<void> {

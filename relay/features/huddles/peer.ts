@@ -5,11 +5,11 @@ import { Refusal } from '../../../schema/reasons.ts';
 import { type ErrorCode, errorMessage, isAudioFrame, readHandshake } from '../../../subsystems/huddle/index.ts';
 import { checkAuth } from '../../core/access/credentials.ts';
 import { ARCHIVED, HISTORY_LOST, STOPPING, UNAVAILABLE } from '../../core/access/refusals.ts';
-import { Meter } from '../../core/limits/meter.ts';
-import { checkOrigin } from '../../core/tenants/gate.ts';
+import { RateLimiter } from '../../core/limits/rate-limiter.ts';
+import { checkOrigin } from '../../core/tenants/host-binder.ts';
 import type { Origin } from '../../core/tenants/origin.ts';
-import type { Attendee, Tenant } from '../../core/tenants/tenant.ts';
-import { CloseCode, type Peer, type Socket } from '../../core/transport/transport.ts';
+import type { OpenSocket, Tenant } from '../../core/tenants/tenant.ts';
+import { CloseCode, type Socket, type SocketHandlers } from '../../core/transport/transport.ts';
 import { clientName } from '../../runtime/budget/client.ts';
 import type { Evictable } from '../../runtime/budget/holder.ts';
 import { SocketHolder } from '../../runtime/budget/socket.ts';
@@ -29,7 +29,7 @@ const MOST_FRAMES_A_SECOND = 400;
 const JOIN_COST = 10;
 
 /** One client's audio socket: a challenge, then an AUTH, a seat, and frames until it leaves or loses its access. */
-export class HuddlePeer implements Peer, Attendee, Listener, Evictable {
+export class HuddlePeer implements SocketHandlers, OpenSocket, Listener, Evictable {
   readonly #tenant: Tenant;
   readonly #socket: Socket;
   readonly #holder: SocketHolder;
@@ -86,7 +86,7 @@ export class HuddlePeer implements Peer, Attendee, Listener, Evictable {
     else {
       clearTimeout(this.#deadline);
       const joining = this.#join(message.event, message.parent_channel_id ?? undefined, message.protocol_version ?? 1);
-      this.#joining = this.#tenant.pod.trouble.guard(joining).then((refusal) => refusal && this.#fail(refusal));
+      this.#joining = this.#tenant.pod.errors.guard(joining).then((refusal) => refusal && this.#fail(refusal));
     }
   }
 
@@ -149,7 +149,7 @@ export class HuddlePeer implements Peer, Attendee, Listener, Evictable {
     const channel =
       checkAuth(event, this.#challenge, view.community) ??
       (await tenant.pod.verifyQueue.verify(tenant.id, event)) ??
-      Meter.of(tenant, this.#origin.address)?.spend([event.pubkey], 'events', JOIN_COST) ??
+      RateLimiter.of(tenant, this.#origin.address)?.spend([event.pubkey], 'events', JOIN_COST) ??
       (await tenant.act(view.community.self, () => admit(tenant, event.pubkey, this.#channel, parent)));
     if (channel instanceof Refusal) return channel;
     if (this.#ended) return undefined;

@@ -6,7 +6,7 @@ import { presentation, THUMBNAIL_TYPE } from '../../../subsystems/media/index.ts
 import { bodyOf } from '../../core/http/body.ts';
 import { CORS_HEADERS, jsonResponse } from '../../core/http/responses.ts';
 import { makePass, readPass, urlsOf } from './links.ts';
-import { Denial, NO_SUCH_BLOB, type Visit } from './visit.ts';
+import { BlossomRefusal, type BlossomRequest, NO_SUCH_BLOB } from './request.ts';
 
 const REDIRECT_SECONDS = 300;
 /** Bounds how long a shared cache may go on serving what was taken down. */
@@ -24,7 +24,7 @@ const INERT = {
   'cross-origin-resource-policy': 'cross-origin',
 };
 
-async function identify(visit: Visit, sha256: string): Promise<Refusal | undefined> {
+async function identify(visit: BlossomRequest, sha256: string): Promise<Refusal | undefined> {
   const pass = visit.query.get('pass');
   if (pass === null)
     return (await visit.identify('get')) ?? (visit.hashes.length > 0 ? visit.checkCovers(sha256) : undefined);
@@ -35,7 +35,7 @@ async function identify(visit: Visit, sha256: string): Promise<Refusal | undefin
 }
 
 /** A copy that the visitor may fetch. To a key, one that it may not fetch is the same as none. */
-async function findCopy(visit: Visit, sha256: string): Promise<Upload | Refusal> {
+async function findCopy(visit: BlossomRequest, sha256: string): Promise<Upload | Refusal> {
   const secret = visit.query.get('k')?.replace(/[^\w-]/g, '');
   const copies = await visit.tenant.store.uploads.copies(sha256, visit.key, secret);
   let copy: Upload | undefined;
@@ -51,7 +51,7 @@ async function findCopy(visit: Visit, sha256: string): Promise<Upload | Refusal>
 }
 
 /** Nothing means the whole blob, which is also a fair answer to several ranges or a malformed header. */
-function rangeOf(visit: Visit, size: number, etag: string): ByteRange | undefined | 'unsatisfiable' {
+function rangeOf(visit: BlossomRequest, size: number, etag: string): ByteRange | undefined | 'unsatisfiable' {
   const header = visit.header('range');
   if (!header?.startsWith('bytes=') || (visit.header('if-range') ?? etag) !== etag) return undefined;
   // A suffix longer than the blob means all of it, which the parser would call unsatisfiable.
@@ -62,13 +62,13 @@ function rangeOf(visit: Visit, size: number, etag: string): ByteRange | undefine
 }
 
 /** BUD-01's GET and HEAD, for a blob or its thumbnail. */
-export async function download(visit: Visit, sha256: string, thumbnail: boolean): Promise<Response | Refusal> {
+export async function download(visit: BlossomRequest, sha256: string, thumbnail: boolean): Promise<Response | Refusal> {
   const copy = (await identify(visit, sha256)) ?? (await findCopy(visit, sha256));
   if (copy instanceof Refusal) return copy;
   const [object, size, type] = thumbnail
     ? [thumbnailOf(copy.object), copy.thumbSize, THUMBNAIL_TYPE]
     : [copy.object, copy.size, copy.type];
-  if (size === null) return new Denial(404, 'this blob has no thumbnail');
+  if (size === null) return new BlossomRefusal(404, 'this blob has no thumbnail');
 
   const etag = `"${sha256}${thumbnail ? '.thumb' : ''}"`;
   const shown = presentation(type);
@@ -99,7 +99,7 @@ export async function download(visit: Visit, sha256: string, thumbnail: boolean)
 }
 
 /** Trades a reader's token for a short-lived link, which an `<img>` or a `<video>` can use. */
-export async function shortLink(visit: Visit, sha256: string): Promise<Response | Refusal> {
+export async function shortLink(visit: BlossomRequest, sha256: string): Promise<Response | Refusal> {
   // A pass must not buy its own successor.
   visit.query.delete('pass');
   const refusal = await identify(visit, sha256);

@@ -6,7 +6,7 @@ import { Refusal } from '../../../schema/reasons.ts';
 import { readBody } from '../../core/http/body.ts';
 import { CORS_HEADERS, jsonResponse } from '../../core/http/responses.ts';
 import { descriptorOf } from './links.ts';
-import { Denial, NO_SUCH_BLOB, type Visit } from './visit.ts';
+import { BlossomRefusal, type BlossomRequest, NO_SUCH_BLOB } from './request.ts';
 
 const LONGEST_PAGE = 1000;
 const LONGEST_REPORT = 64 * 1024;
@@ -32,15 +32,15 @@ const pageSchema = z.object({
   until: seconds,
 });
 
-async function holds({ tenant, key }: Visit, sha256: string): Promise<boolean> {
+async function holds({ tenant, key }: BlossomRequest, sha256: string): Promise<boolean> {
   return (await tenant.store.uploads.copies(sha256, key)).some(({ owner }) => owner === key);
 }
 
 /** BUD-12. A list holds links to private attachments, so it is for its own key alone. */
-export async function list(visit: Visit, pubkey: string): Promise<Response | Refusal> {
-  if (!isHex(pubkey, 64)) return new Denial(400, 'a public key is 64 lowercase hex digits');
+export async function list(visit: BlossomRequest, pubkey: string): Promise<Response | Refusal> {
+  if (!isHex(pubkey, 64)) return new BlossomRefusal(400, 'a public key is 64 lowercase hex digits');
   const page = pageSchema.safeParse(Object.fromEntries(visit.query));
-  if (!page.success) return new Denial(400, `${String(page.error.issues[0].path[0])} is not valid`);
+  if (!page.success) return new BlossomRefusal(400, `${String(page.error.issues[0].path[0])} is not valid`);
   const key = await visit.signer('list');
   if (key instanceof Refusal) return key;
   if (key !== pubkey) return new Refusal('restricted', 'a key can list only its own blobs');
@@ -50,7 +50,7 @@ export async function list(visit: Visit, pubkey: string): Promise<Response | Ref
   // Or a client that deletes as it pages would take an empty page for the end.
   const { cursor } = page.data;
   if (cursor && uploads.length === 0 && !(await holds(visit, cursor)))
-    return new Denial(400, 'the cursor names no blob of this key; list again from the start');
+    return new BlossomRefusal(400, 'the cursor names no blob of this key; list again from the start');
   return jsonResponse(
     uploads.map((upload) => descriptorOf(visit, upload)),
     200,
@@ -59,7 +59,7 @@ export async function list(visit: Visit, pubkey: string): Promise<Response | Ref
 }
 
 /** BUD-12. It takes no grant, since a key that has lost its place may still take back what it left. */
-export async function remove(visit: Visit, sha256: string): Promise<Response | Refusal> {
+export async function remove(visit: BlossomRequest, sha256: string): Promise<Response | Refusal> {
   const key = await visit.signer('delete');
   const refusal = key instanceof Refusal ? key : visit.checkCovers(sha256);
   if (refusal) return refusal;
@@ -70,12 +70,14 @@ export async function remove(visit: Visit, sha256: string): Promise<Response | R
 }
 
 /** BUD-09. The report's signature stands in for a token, and it goes the way of any other report. */
-export async function report(visit: Visit): Promise<Response | Refusal> {
+export async function report(visit: BlossomRequest): Promise<Response | Refusal> {
   const body = await readBody(visit.request, LONGEST_REPORT, visit.holder);
-  const event = body ? readEvent(readJson(body)) : new Denial(413, `a report may be ${LONGEST_REPORT} bytes long`);
+  const event = body
+    ? readEvent(readJson(body))
+    : new BlossomRefusal(413, `a report may be ${LONGEST_REPORT} bytes long`);
   if (event instanceof Refusal) return event;
   if (event.kind !== Kind.report || !tagValues(event, 'x').some((hash) => isHex(hash, 64))) {
-    return new Denial(400, `the body must be an event of kind ${Kind.report} with an x tag`);
+    return new BlossomRefusal(400, `the body must be an event of kind ${Kind.report} with an x tag`);
   }
   const forged = await visit.verify(event);
   if (forged) return forged;

@@ -7,12 +7,12 @@ import { describe, type Spool } from '../../../subsystems/media/index.ts';
 import type { NewUpload, Obstacle, Quotas, Shard } from '../../../subsystems/store/index.ts';
 import { canUpload } from '../../core/access/can.ts';
 import { hasRoomFor } from '../hosting/storage.ts';
-import { Denial, NO_SUCH_BLOB, type Visit } from './visit.ts';
+import { BlossomRefusal, type BlossomRequest, NO_SUCH_BLOB } from './request.ts';
 
 const REFUSALS: Record<Exclude<Obstacle, 'held'>, Refusal> = {
   banned: new Refusal('blocked', 'this blob was taken down'),
-  key: new Denial(413, 'this would exceed your storage quota; delete some blobs', 'restricted'),
-  community: new Denial(413, "this would exceed the community's storage quota", 'restricted'),
+  key: new BlossomRefusal(413, 'this would exceed your storage quota; delete some blobs', 'restricted'),
+  community: new BlossomRefusal(413, "this would exceed the community's storage quota", 'restricted'),
 };
 
 export function quotasOf(limits: Limits): Quotas {
@@ -21,7 +21,7 @@ export function quotasOf(limits: Limits): Quotas {
 
 /** Whether the key has this blob already, or why it could not add it. */
 export async function checkRoom(
-  { tenant }: Visit,
+  { tenant }: BlossomRequest,
   owner: string,
   sha256: string | undefined,
   size: number,
@@ -35,7 +35,7 @@ function readObstacle(obstacle: Obstacle | null): boolean | Refusal {
 }
 
 /** An upload can take long, so it is decided again in the epoch in which it is recorded. */
-function record({ tenant }: Visit, upload: NewUpload): Promise<boolean | Refusal> {
+function record({ tenant }: BlossomRequest, upload: NewUpload): Promise<boolean | Refusal> {
   const { view, store } = tenant;
   return tenant.inEpoch(async (epoch) => {
     const { refusal } = canUpload(view, upload.owner);
@@ -43,7 +43,12 @@ function record({ tenant }: Visit, upload: NewUpload): Promise<boolean | Refusal
   });
 }
 
-async function write(visit: Visit, owner: string, spool: Spool, type: string | undefined): Promise<boolean | Refusal> {
+async function write(
+  visit: BlossomRequest,
+  owner: string,
+  spool: Spool,
+  type: string | undefined,
+): Promise<boolean | Refusal> {
   const { bucket, tenant } = visit;
   const { uploads } = tenant.store;
   const { description, thumbnail } = await describe(spool, type, tenant.view.limits.maxImagePixels, (work) =>
@@ -63,13 +68,13 @@ async function write(visit: Visit, owner: string, spool: Spool, type: string | u
     );
     return held;
   } finally {
-    if (held !== false) await tenant.pod.trouble.guard(uploads.abandon(object));
+    if (held !== false) await tenant.pod.errors.guard(uploads.abandon(object));
   }
 }
 
 /** Makes verified bytes the key's upload. They are durable in the store before any row names them. */
 export async function keep(
-  visit: Visit,
+  visit: BlossomRequest,
   owner: string,
   spool: Spool,
   type: string | undefined,

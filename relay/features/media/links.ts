@@ -3,13 +3,13 @@ import { nowSeconds } from '../../../schema/event.ts';
 import type { Upload } from '../../../schema/media.ts';
 import { Refusal } from '../../../schema/reasons.ts';
 import { secretsOf } from '../../../schema/sealed.ts';
-import type { Visit } from './visit.ts';
+import type { BlossomRequest } from './request.ts';
 
 const PASS_SECONDS = 600;
 const BAD_PASS = new Refusal('auth-required', 'this link has expired, or is not valid');
 
 /** One for each of the deployment's secrets. */
-function seals({ tenant }: Visit, sha256: string, key: string, expires: string): Buffer[] {
+function seals({ tenant }: BlossomRequest, sha256: string, key: string, expires: string): Buffer[] {
   const text = JSON.stringify(['media pass', tenant.name, sha256, key, expires]);
   return secretsOf(tenant.pod.settings.secret as Buffer).map((secret) =>
     createHmac('sha256', secret).update(text).digest(),
@@ -17,13 +17,13 @@ function seals({ tenant }: Visit, sha256: string, key: string, expires: string):
 }
 
 /** A pass stands in for one key's token, for one blob and a short time. What that key may read is asked at each use. */
-export function makePass(visit: Visit, sha256: string, key: string): { pass: string; expires: number } {
+export function makePass(visit: BlossomRequest, sha256: string, key: string): { pass: string; expires: number } {
   const expires = Math.min(nowSeconds() + PASS_SECONDS, visit.tokenEnd);
   return { pass: [key, expires, seals(visit, sha256, key, String(expires))[0].toString('hex')].join('.'), expires };
 }
 
 /** The key that a pass stands in for. */
-export function readPass(visit: Visit, sha256: string, pass: string): string | Refusal {
+export function readPass(visit: BlossomRequest, sha256: string, pass: string): string | Refusal {
   const [, key, expires, mac] = /^([0-9a-f]{64})\.(\d{1,12})\.([0-9a-f]{64})$/.exec(pass) ?? [];
   const good = mac && seals(visit, sha256, key, expires).some((seal) => timingSafeEqual(Buffer.from(mac, 'hex'), seal));
   return good && Number(expires) > nowSeconds() ? key : BAD_PASS;
@@ -31,7 +31,7 @@ export function readPass(visit: Visit, sha256: string, pass: string): string | R
 
 /** The URLs of a blob and of its thumbnail. */
 export function urlsOf(
-  { origin }: Visit,
+  { origin }: BlossomRequest,
   upload: Upload,
   query: Record<string, string>,
 ): { url: string; thumb?: string } {
@@ -41,7 +41,7 @@ export function urlsOf(
 }
 
 /** BUD-02's descriptor, with BUD-08's tags. Only the upload's owner may be given it, since it holds the link. */
-export function descriptorOf(visit: Visit, upload: Upload, original = upload.sha256): object {
+export function descriptorOf(visit: BlossomRequest, upload: Upload, original = upload.sha256): object {
   const { sha256, size, type, uploaded, secret } = upload;
   const plain = upload.open && !visit.tenant.view.community.settings.lastingLinks;
   const { url, thumb } = urlsOf(visit, upload, plain ? {} : { k: secret });

@@ -9,7 +9,7 @@ import type { Change } from '../../../schema/workspace.ts';
 import { isOthersDirect } from '../../core/access/oversight.ts';
 import { Reader } from '../../core/access/reader.ts';
 import { checkLimit } from '../../core/management/community-methods.ts';
-import { type Call, key, type Method, method, text } from '../../core/management/params.ts';
+import { key, type Method, type MethodCall, method, text } from '../../core/management/params.ts';
 import { change } from '../../core/management/standard-methods.ts';
 import { UNREPORTED } from '../groups/erasable.ts';
 import { listLive } from '../members/live-marks.ts';
@@ -41,22 +41,22 @@ const megabytes = z
   .max(2 ** 30);
 
 /** The channels of an upload that was posted only in other people's direct channels, and of any other upload none. */
-function directChannelsOf({ ledger: { view }, actor }: Call, { audiences }: Upload): Channel[] {
+function directChannelsOf({ access: { view }, actor }: MethodCall, { audiences }: Upload): Channel[] {
   const channels = audiences.map((audience) => view.channelAt(scopeOf(audience)));
   return channels.every((channel) => isOthersDirect(view, actor, channel)) ? (channels as Channel[]) : [];
 }
 
-async function checkBannable(call: Call, hash: string): Promise<Refusal | undefined> {
-  const places = (await call.ledger.store.uploads.copies(hash)).map((copy) => directChannelsOf(call, copy));
+async function checkBannable(call: MethodCall, hash: string): Promise<Refusal | undefined> {
+  const places = (await call.access.store.uploads.copies(hash)).map((copy) => directChannelsOf(call, copy));
   if (places.length === 0 || places.some((channels) => channels.length === 0)) return undefined;
-  const reported = await Promise.all(places.flat().map((channel) => isReportedFrom(call.ledger, channel, 'x', hash)));
+  const reported = await Promise.all(places.flat().map((channel) => isReportedFrom(call.access, channel, 'x', hash)));
   return reported.includes(true) ? undefined : UNREPORTED;
 }
 
 /** A key's uploads, newest first. */
-async function* uploadsOf({ ledger }: Call, owner: string, after?: string): AsyncGenerator<Upload> {
+async function* uploadsOf({ access }: MethodCall, owner: string, after?: string): AsyncGenerator<Upload> {
   for (let cursor = after; ; ) {
-    const page = await ledger.store.uploads.list(owner, { limit: PAGE, cursor });
+    const page = await access.store.uploads.list(owner, { limit: PAGE, cursor });
     yield* page;
     if (page.length < PAGE) return;
     cursor = page[PAGE - 1].sha256;
@@ -64,8 +64,8 @@ async function* uploadsOf({ ledger }: Call, owner: string, after?: string): Asyn
 }
 
 /** An upload that has been posted is listed only for those who may fetch it. */
-async function listBlobs(call: Call, owner: string, cursor: string | undefined): Promise<ShownBlob[]> {
-  const reader = new Reader(call.ledger.view, [call.actor]);
+async function listBlobs(call: MethodCall, owner: string, cursor: string | undefined): Promise<ShownBlob[]> {
+  const reader = new Reader(call.access.view, [call.actor]);
   const listed: ShownBlob[] = [];
   for await (const upload of uploadsOf(call, owner, cursor)) {
     if (call.actor !== OPERATOR && upload.posted && !reader.seesUpload(upload, false)) continue;
@@ -76,26 +76,26 @@ async function listBlobs(call: Call, owner: string, cursor: string | undefined):
 }
 
 /** Bans a blob, or with no reason, lifts its ban. Either settles the reports about it. */
-function decideBlob(call: Call, hash: string, reason: string | null): Promise<unknown> {
-  const { ledger, actor } = call;
+function decideBlob(call: MethodCall, hash: string, reason: string | null): Promise<unknown> {
+  const { access, actor } = call;
   return change(call, 'moderate', async () => {
-    const ban = await ledger.store.workspace.mark('banned-blob', hash);
+    const ban = await access.store.workspace.mark('banned-blob', hash);
     if (ban?.by === OPERATOR && actor !== OPERATOR) return OPERATORS;
     const refusal = reason === null ? undefined : await checkBannable(call, hash);
     if (refusal) return refusal;
     const detail = reason === null ? null : { reason, by: actor };
-    return { marks: [{ type: 'banned-blob', key: hash, detail }, ...(await settleReports(ledger, actor, hash))] };
+    return { marks: [{ type: 'banned-blob', key: hash, detail }, ...(await settleReports(access, actor, hash))] };
   });
 }
 
-function setLimit(call: Call, name: keyof Limits, value: number): Change | Refusal {
-  const { settings } = call.ledger.view.community;
+function setLimit(call: MethodCall, name: keyof Limits, value: number): Change | Refusal {
+  const { settings } = call.access.view.community;
   return checkLimit(call, name, value) ?? { settings: { ...settings, limits: { ...settings.limits, [name]: value } } };
 }
 
 /** Of another key, it leaves out what went to direct channels alone. */
-async function usageOf(call: Call, owner: string | undefined): Promise<BlobUsage> {
-  const { store, view } = call.ledger;
+async function usageOf(call: MethodCall, owner: string | undefined): Promise<BlobUsage> {
+  const { store, view } = call.access;
   const quotas = quotasOf(view.limits);
   const quota = owner ? ((await store.workspace.mark('quota', owner))?.bytes ?? quotas.key) : quotas.community;
   let used = await store.uploads.usage(owner);
@@ -106,13 +106,13 @@ async function usageOf(call: Call, owner: string | undefined): Promise<BlobUsage
   return { used, quota };
 }
 
-const asModerator = ({ ledger, actor }: Call): Refusal | undefined => need(ledger.view, actor, 'moderate');
+const asModerator = ({ access, actor }: MethodCall): Refusal | undefined => need(access.view, actor, 'moderate');
 
 export const MEDIA_METHODS: Record<string, Method> = {
   // The ban alone hides the blob and bars it, so a failure before the copies are dropped only delays that.
   banblob: method(z.tuple([sha256, text.optional()]), async (call, hash, reason = '') => {
     const result = await decideBlob(call, hash, reason);
-    if (result === true) await call.ledger.store.uploads.drop(hash);
+    if (result === true) await call.access.store.uploads.drop(hash);
     return result;
   }),
   allowblob: method(z.tuple([sha256, text.optional()]), (call, hash) => decideBlob(call, hash, null)),
@@ -131,7 +131,7 @@ export const MEDIA_METHODS: Record<string, Method> = {
   blobusage: method(
     z.tuple([key.optional()]),
     (call, owner) =>
-      (owner === call.actor ? need(call.ledger.view, owner, 'read') : asModerator(call)) ?? usageOf(call, owner),
+      (owner === call.actor ? need(call.access.view, owner, 'read') : asModerator(call)) ?? usageOf(call, owner),
   ),
   setkeyquota: method(
     z.tuple([
@@ -155,7 +155,7 @@ export const MEDIA_METHODS: Record<string, Method> = {
   ),
   setlastinglinks: method(z.tuple([z.boolean()]), (call, lasting) =>
     change(call, 'own', () => ({
-      settings: { ...call.ledger.view.community.settings, lastingLinks: lasting || undefined },
+      settings: { ...call.access.view.community.settings, lastingLinks: lasting || undefined },
     })),
   ),
 };

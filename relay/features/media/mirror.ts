@@ -3,8 +3,8 @@ import { readJson } from '../../../schema/json.ts';
 import { OutgoingError, type OutgoingFault, type OutgoingResponse } from '../../../schema/outgoing.ts';
 import { Refusal } from '../../../schema/reasons.ts';
 import { readBody } from '../../core/http/body.ts';
+import { BlossomRefusal, type BlossomRequest } from './request.ts';
 import { receive, uploader } from './upload.ts';
-import { Denial, type Visit } from './visit.ts';
 
 const LONGEST_BODY = 8192;
 const FETCH_MS = 300_000;
@@ -18,35 +18,41 @@ const STATUS: Record<OutgoingFault, number> = {
   timeout: 502,
   network: 502,
 };
-const BROKEN = new Denial(502, 'the other server stopped before the end of the blob', 'error');
+const BROKEN = new BlossomRefusal(502, 'the other server stopped before the end of the blob', 'error');
 
 /** Each hop is a request of its own, so the outgoing client judges every address. */
-async function fetchBlob({ tenant, signal }: Visit, first: string): Promise<OutgoingResponse | Refusal> {
+async function fetchBlob({ tenant, signal }: BlossomRequest, first: string): Promise<OutgoingResponse | Refusal> {
   // `receive` holds the body to the limit, and refuses it as it would an upload.
   const terms = { timeoutMs: FETCH_MS, maxBytes: Number.MAX_SAFE_INTEGER, signal };
   for (let url = first, hops = 0; ; hops++) {
     const answer = await tenant.pod.outgoing.request({ url, ...terms }).catch((error: OutgoingError) => error);
     if (answer instanceof OutgoingError) {
       const status = STATUS[answer.fault];
-      return new Denial(status, `the blob was not fetched: ${answer.message}`, status === 502 ? 'error' : 'invalid');
+      return new BlossomRefusal(
+        status,
+        `the blob was not fetched: ${answer.message}`,
+        status === 502 ? 'error' : 'invalid',
+      );
     }
     const { status, headers } = answer;
     if (status === 200) return answer;
     answer.discard();
     const next = REDIRECTS.includes(status) && headers.location && URL.parse(String(headers.location), url);
-    if (!next || hops === MOST_REDIRECTS) return new Denial(502, `the other server answered ${status}`, 'error');
+    if (!next || hops === MOST_REDIRECTS)
+      return new BlossomRefusal(502, `the other server answered ${status}`, 'error');
     url = next.href;
   }
 }
 
 /** BUD-04. The bytes are always fetched: to name a hash that the community holds proves nothing. */
-export async function mirror(visit: Visit): Promise<Response | Refusal> {
+export async function mirror(visit: BlossomRequest): Promise<Response | Refusal> {
   const owner = await uploader(visit);
   if (owner instanceof Refusal) return owner;
   const body = await readBody(visit.request, LONGEST_BODY, visit.holder);
   const input = body && readJson(body);
   const { url } = isRecord(input) ? input : {};
-  if (typeof url !== 'string') return new Denial(400, `the body must be {url}, in ${LONGEST_BODY} bytes at most`);
+  if (typeof url !== 'string')
+    return new BlossomRefusal(400, `the body must be {url}, in ${LONGEST_BODY} bytes at most`);
   return visit.inTurn('uploads', async () => {
     const answer = await fetchBlob(visit, url);
     if (answer instanceof Refusal) return answer;

@@ -4,22 +4,24 @@ import type { Environment } from '../../core/http/app.ts';
 import { download, shortLink } from './download.ts';
 import { list, remove, report } from './holdings.ts';
 import { mirror } from './mirror.ts';
+import { BlossomRefusal, type BlossomRequest, serveVisit } from './request.ts';
 import { upload, wouldAccept } from './upload.ts';
-import { Denial, serveVisit, type Visit } from './visit.ts';
 
-type Handler = (visit: Visit, name: string) => Promise<Response | Refusal>;
+type Handler = (visit: BlossomRequest, name: string) => Promise<Response | Refusal>;
 
 const BLOB_NAME = /^([0-9a-f]{64})((?:\.[\w+-]{1,20}){0,2})$/;
 /** At the root, only what starts like a hash is taken for one, so that other paths stay free. */
 const BLOB_PATHS = ['/:name{[0-9a-fA-F]{32}[^\\x2f]*}', '/media/:name'];
 const UPLOAD_PATHS = { '/upload': 'upload', '/media/upload': 'upload', '/media': 'media' } as const;
-const BAD_NAME = new Denial(400, 'a blob is named by 64 lowercase hex digits, with or without an extension');
+const BAD_NAME = new BlossomRefusal(400, 'a blob is named by 64 lowercase hex digits, with or without an extension');
 
 function route(handler: Handler): (context: Context<Environment>) => Promise<Response> {
   return ({ req, var: binding }) => serveVisit(binding, req.raw, (visit) => handler(visit, req.param('name') ?? ''));
 }
 
-function named(handler: (visit: Visit, sha256: string, thumbnail: boolean) => Promise<Response | Refusal>): Handler {
+function named(
+  handler: (visit: BlossomRequest, sha256: string, thumbnail: boolean) => Promise<Response | Refusal>,
+): Handler {
   return async (visit, name) => {
     const [, sha256, extension] = BLOB_NAME.exec(name) ?? [];
     return sha256 ? handler(visit, sha256, extension.startsWith('.thumb.')) : BAD_NAME;
@@ -28,7 +30,7 @@ function named(handler: (visit: Visit, sha256: string, thumbnail: boolean) => Pr
 
 /** Blossom. The router answers a HEAD with the handler for GET. */
 export function addMediaRoutes(app: Hono<Environment>): void {
-  const notGet = new Denial(405, 'upload with PUT, or ask first with HEAD');
+  const notGet = new BlossomRefusal(405, 'upload with PUT, or ask first with HEAD');
   for (const [path, verb] of Object.entries(UPLOAD_PATHS)) {
     app.put(
       path,

@@ -6,7 +6,7 @@ import { canUpload } from '../../core/access/can.ts';
 import { CORS_HEADERS, jsonResponse } from '../../core/http/responses.ts';
 import { checkRoom, keep } from './keep.ts';
 import { descriptorOf } from './links.ts';
-import { Denial, type Visit } from './visit.ts';
+import { BlossomRefusal, type BlossomRequest } from './request.ts';
 
 /** `upload` keeps the bytes, and `media` strips an image's metadata. */
 type UploadVerb = 'upload' | 'media';
@@ -23,22 +23,25 @@ export interface Source {
   readonly verb?: UploadVerb;
 }
 
-const CUT_OFF = new Denial(400, 'the upload stopped before its end');
+const CUT_OFF = new BlossomRefusal(400, 'the upload stopped before its end');
 const NO_DISK = new Refusal('error', "the relay's temporary folder could not be used; try again");
 const KEEP_IT = 'PUT /upload stores it as it is';
-const UNSUPPORTED = new Denial(415, `metadata is stripped only from JPEG, PNG, WebP, GIF and AVIF; ${KEEP_IT}`);
-const DAMAGED = new Denial(422, `the image is damaged, or is an AVIF that is animated or too large; ${KEEP_IT}`);
-const LARGE_IMAGE = new Denial(
+const UNSUPPORTED = new BlossomRefusal(415, `metadata is stripped only from JPEG, PNG, WebP, GIF and AVIF; ${KEEP_IT}`);
+const DAMAGED = new BlossomRefusal(
+  422,
+  `the image is damaged, or is an AVIF that is animated or too large; ${KEEP_IT}`,
+);
+const LARGE_IMAGE = new BlossomRefusal(
   413,
   `metadata is stripped from images of up to ${LARGEST_IMAGE} bytes that fit the relay's memory; ${KEEP_IT}`,
 );
 
-export function tooLarge({ tenant }: Visit): Refusal {
-  return new Denial(413, `a blob may be ${tenant.view.limits.maxBlobBytes} bytes long`);
+export function tooLarge({ tenant }: BlossomRequest): Refusal {
+  return new BlossomRefusal(413, `a blob may be ${tenant.view.limits.maxBlobBytes} bytes long`);
 }
 
 /** The key behind an upload token, if it may upload here. */
-export async function uploader(visit: Visit, verb: UploadVerb = 'upload'): Promise<string | Refusal> {
+export async function uploader(visit: BlossomRequest, verb: UploadVerb = 'upload'): Promise<string | Refusal> {
   const key = await visit.signer(verb);
   if (key instanceof Refusal) return key;
   if (visit.hashes.length === 0)
@@ -48,11 +51,12 @@ export async function uploader(visit: Visit, verb: UploadVerb = 'upload'): Promi
 
 /** Whatever can be refused before the first byte. */
 async function admit(
-  visit: Visit,
+  visit: BlossomRequest,
   owner: string,
   { size = 0, sha256, type, verb }: Omit<Source, 'body' | 'broken'>,
 ): Promise<Refusal | undefined> {
-  if (sha256 !== undefined && !isHex(sha256, 64)) return new Denial(400, 'X-SHA-256 must be 64 lowercase hex digits');
+  if (sha256 !== undefined && !isHex(sha256, 64))
+    return new BlossomRefusal(400, 'X-SHA-256 must be 64 lowercase hex digits');
   if (size > visit.tenant.view.limits.maxBlobBytes) return tooLarge(visit);
   if (verb === 'media') {
     const declared = declaredType(type);
@@ -66,28 +70,32 @@ async function admit(
 }
 
 function checkBytes(
-  visit: Visit,
+  visit: BlossomRequest,
   { size, sha256 }: Spool,
   source: Source,
   fault: SpoolFault | undefined,
 ): Refusal | undefined {
   if (fault === 'too-large') return tooLarge(visit);
   if (fault || size !== (source.size ?? size)) return source.broken;
-  if (sha256 !== (source.sha256 ?? sha256)) return new Denial(409, `the bytes hash to ${sha256}, not to X-SHA-256`);
-  return visit.checkCovers(sha256) && new Denial(409, `the bytes hash to ${sha256}, which no x tag of the token names`);
+  if (sha256 !== (source.sha256 ?? sha256))
+    return new BlossomRefusal(409, `the bytes hash to ${sha256}, not to X-SHA-256`);
+  return (
+    visit.checkCovers(sha256) &&
+    new BlossomRefusal(409, `the bytes hash to ${sha256}, which no x tag of the token names`)
+  );
 }
 
 async function withSpool(
-  { tenant, holder }: Visit,
+  { tenant, holder }: BlossomRequest,
   work: (spool: Spool) => Promise<Response | Refusal>,
 ): Promise<Response | Refusal> {
-  const spool = await tenant.pod.trouble.guard(Spool.open(holder));
+  const spool = await tenant.pod.errors.guard(Spool.open(holder));
   return spool instanceof Refusal ? NO_DISK : work(spool).finally(() => spool.close());
 }
 
 /** `original` is the hash of what was sent. */
 async function store(
-  visit: Visit,
+  visit: BlossomRequest,
   owner: string,
   spool: Spool,
   type?: string,
@@ -99,13 +107,13 @@ async function store(
 }
 
 /** BUD-05. What was sent is never stored. */
-async function storeStripped(visit: Visit, owner: string, sent: Spool): Promise<Response | Refusal> {
+async function storeStripped(visit: BlossomRequest, owner: string, sent: Spool): Promise<Response | Refusal> {
   const { pod, view } = visit.tenant;
   // A blob that was taken down must not come back under another hash.
   const room = await checkRoom(visit, owner, sent.sha256, 0);
   if (room instanceof Refusal && room.prefix === 'blocked') return room;
   return withSpool(visit, async (stripped) => {
-    const fault = await pod.trouble.guard(
+    const fault = await pod.errors.guard(
       strip(sent, stripped, view.limits.maxImagePixels, (work) => visit.inTurn('images', work)),
     );
     if (fault instanceof Refusal) return fault.prefix === 'error' ? NO_DISK : fault;
@@ -116,14 +124,14 @@ async function storeStripped(visit: Visit, owner: string, sent: Spool): Promise<
 }
 
 /** Reads a source to its end, checks it against the token, and keeps it. */
-export async function receive(visit: Visit, owner: string, source: Source): Promise<Response | Refusal> {
+export async function receive(visit: BlossomRequest, owner: string, source: Source): Promise<Response | Refusal> {
   const { pod, view } = visit.tenant;
   const most = view.limits.maxBlobBytes;
   // What does not say how long it is pays for the longest that it may be.
   const refusal = (await admit(visit, owner, source)) ?? visit.spend('media', source.size ?? most);
   if (refusal) return refusal;
   return withSpool(visit, async (spool) => {
-    const fault = await pod.trouble.guard(spool.fill(source.body, most));
+    const fault = await pod.errors.guard(spool.fill(source.body, most));
     if (fault instanceof Refusal) return NO_DISK;
     return (
       checkBytes(visit, spool, source, fault) ??
@@ -133,7 +141,7 @@ export async function receive(visit: Visit, owner: string, source: Source): Prom
 }
 
 /** BUD-02 and BUD-05. */
-export async function upload(visit: Visit, verb: UploadVerb): Promise<Response | Refusal> {
+export async function upload(visit: BlossomRequest, verb: UploadVerb): Promise<Response | Refusal> {
   const owner = await uploader(visit, verb);
   if (owner instanceof Refusal) return owner;
   const length = visit.header('content-length');
@@ -150,12 +158,12 @@ export async function upload(visit: Visit, verb: UploadVerb): Promise<Response |
 }
 
 /** BUD-06 and BUD-05. */
-export async function wouldAccept(visit: Visit, verb: UploadVerb): Promise<Response | Refusal> {
+export async function wouldAccept(visit: BlossomRequest, verb: UploadVerb): Promise<Response | Refusal> {
   const owner = await uploader(visit, verb);
   if (owner instanceof Refusal) return owner;
   const length = visit.header('x-content-length');
-  if (length === undefined) return new Denial(411, 'X-Content-Length is needed');
-  if (!/^\d+$/.test(length)) return new Denial(400, 'X-Content-Length must be a whole number');
+  if (length === undefined) return new BlossomRefusal(411, 'X-Content-Length is needed');
+  if (!/^\d+$/.test(length)) return new BlossomRefusal(400, 'X-Content-Length must be a whole number');
   const [sha256, type] = [visit.header('x-sha-256'), visit.header('x-content-type')];
   const refusal = await admit(visit, owner, { size: Number(length), sha256, type, verb });
   return refusal ?? new Response(null, { headers: CORS_HEADERS });

@@ -7,19 +7,19 @@ import { everGranted, type HistoryPage, historyPages } from '../../core/access/h
 import { isOthersDirect } from '../../core/access/oversight.ts';
 import { NOT_A_MEMBER } from '../../core/access/refusals.ts';
 import {
-  type Call,
   channelNamed,
   key,
   kind,
   type Method,
+  type MethodCall,
   method,
   NO_CHANNEL,
   text,
   time,
 } from '../../core/management/params.ts';
 import { BLOCKED_BY_SUBJECT, isBlockedByAny } from './blocks.ts';
-import { disclosureTo, explain, explainFully, type Inquiry, listGrants, showGrant, whoCan } from './explain.ts';
-import { grantRole, need, planOf, type Request, revoke } from './roles.ts';
+import { type AccessQuestion, disclosureTo, explain, explainFully, listGrants, showGrant, whoCan } from './explain.ts';
+import { grantRole, need, planOf, type RoleChange, revoke } from './roles.ts';
 
 const channel = z.string().optional();
 const action = z.enum(['read', 'write']);
@@ -27,14 +27,14 @@ const asOf = z.strictObject({ asOf: time.optional() }).default({});
 
 /** Commits one row about a key, and answers with that row. */
 export async function putRow(
-  { ledger, actor, act }: Call,
+  { access, actor, act }: MethodCall,
   subject: string,
   options: { channel?: string; justification?: string },
-  decide: (request: Request) => NewGrant | Refusal | Promise<NewGrant | Refusal>,
+  decide: (request: RoleChange) => NewGrant | Refusal | Promise<NewGrant | Refusal>,
 ): Promise<object | Refusal> {
-  const { view } = ledger;
+  const { view } = access;
   const refusal = await act(async () => {
-    const named = channelNamed(ledger, options.channel);
+    const named = channelNamed(access, options.channel);
     if (named instanceof Refusal) return named;
     return planOf(
       [await decide({ view, actor, subject, channel: named, justification: options.justification })],
@@ -43,7 +43,7 @@ export async function putRow(
   });
   if (refusal) return refusal;
   const scope = options.channel === undefined ? COMMUNITY : (view.channel(options.channel) as Channel).number;
-  const row = (await ledger.grants.latest([subject], [scope])).findLast(({ granter }) => granter === actor) as Grant;
+  const row = (await access.grants.latest([subject], [scope])).findLast(({ granter }) => granter === actor) as Grant;
   return showGrant(view, row);
 }
 
@@ -61,11 +61,11 @@ interface Question {
 
 /** The keys that a question is about, with their rows: from the pod's own view if that is enough, or else from Postgres. */
 async function* pagesFor(
-  { ledger, actor, holder }: Call,
+  { access, actor, holder }: MethodCall,
   about: Question,
   channel: Channel | undefined,
 ): AsyncGenerator<HistoryPage> {
-  const { view, grants } = ledger;
+  const { view, grants } = access;
   const charged = (keys: string[]): string[] => {
     const refusal = holder?.reserve(keys.length * KEY_BYTES);
     if (refusal) throw refusal;
@@ -80,7 +80,7 @@ async function* pagesFor(
   }
   const scopes = channel && need(view, actor, 'moderate') ? [COMMUNITY, channel.number] : undefined;
   const asOf = about.asOf === undefined ? undefined : new Date(about.asOf);
-  yield* historyPages(ledger, charged(named ?? (await grants.subjects({ scopes }))), asOf);
+  yield* historyPages(access, charged(named ?? (await grants.subjects({ scopes }))), asOf);
 }
 
 /**
@@ -88,24 +88,24 @@ async function* pagesFor(
  * a channel's moderators about theirs, and anyone about their own key in a channel that they can find.
  */
 async function consult<Part>(
-  call: Call,
+  call: MethodCall,
   about: Question,
-  answer: (inquiry: Inquiry) => Part,
+  answer: (inquiry: AccessQuestion) => Part,
   join: (parts: Part[]) => unknown = ([only]) => only,
 ): Promise<unknown> {
-  const { ledger, actor } = call;
-  const live = channelNamed(ledger, about.channel);
-  if (live instanceof Refusal || isOthersDirect(ledger.view, actor, live))
-    return need(ledger.view, actor, 'manage') ?? NO_CHANNEL;
+  const { access, actor } = call;
+  const live = channelNamed(access, about.channel);
+  if (live instanceof Refusal || isOthersDirect(access.view, actor, live))
+    return need(access.view, actor, 'manage') ?? NO_CHANNEL;
   const own = about.key === actor;
   // A guest cannot read the community at large, and may still ask what it holds there.
   const lesser =
     own && !live
-      ? barrier(ledger.view, actor, 'read')?.refusal
-      : need(ledger.view, actor, own ? 'find' : 'moderate', live);
-  const refusal = lesser && need(ledger.view, actor, 'manage');
+      ? barrier(access.view, actor, 'read')?.refusal
+      : need(access.view, actor, own ? 'find' : 'moderate', live);
+  const refusal = lesser && need(access.view, actor, 'manage');
   if (refusal) return refusal;
-  const disclose = disclosureTo(ledger.view, actor);
+  const disclose = disclosureTo(access.view, actor);
   const parts: Part[] = [];
   for await (const { view, keys } of pagesFor(call, about, live)) {
     if (parts.length > 0) await call.holder?.queue(1);
@@ -139,7 +139,7 @@ export const ACCESS_METHODS: Record<string, Method> = {
         const granted = grantRole(request, role, { since, until, sponsor, kinds });
         const { view, actor, channel: named } = request;
         const adds = named && !(granted instanceof Refusal) && !roleIn(view, subject, named.number);
-        return adds && (await isBlockedByAny(call.ledger, actor, [subject])) ? BLOCKED_BY_SUBJECT : granted;
+        return adds && (await isBlockedByAny(call.access, actor, [subject])) ? BLOCKED_BY_SUBJECT : granted;
       });
     },
   ),
@@ -147,7 +147,7 @@ export const ACCESS_METHODS: Record<string, Method> = {
     z.tuple([key, z.strictObject({ channel, justification: text.optional() }).default({})]),
     (call, subject, options) =>
       putRow(call, subject, options, async (request) => {
-        const stranger = request.actor === subject && !(await everGranted(call.ledger, [subject])).has(subject);
+        const stranger = request.actor === subject && !(await everGranted(call.access, [subject])).has(subject);
         return stranger ? NOT_A_MEMBER : revoke(request);
       }),
   ),

@@ -1,5 +1,5 @@
 import { COMMUNITY, COMMUNITY_ROLES, type NewGrant, type Role, rankOfRole } from '../../../schema/grants.ts';
-import type { Ledger } from '../../core/tenants/ledger.ts';
+import type { CommunityAccess } from '../../core/tenants/community-access.ts';
 
 const RESTRICTIONS: readonly Role[] = ['removed', 'banned', 'unbanned', 'timed-out', 'timeout-ended'];
 
@@ -8,7 +8,7 @@ const RESTRICTIONS: readonly Role[] = ['removed', 'banned', 'unbanned', 'timed-o
  * to the account's present one. A key that has since been appointed to the staff answers for itself alone.
  */
 export async function restrictPresentKeys(
-  { view, store }: Pick<Ledger, 'view' | 'store'>,
+  { view, store }: Pick<CommunityAccess, 'view' | 'store'>,
   actor: string,
   rows: readonly NewGrant[],
 ): Promise<NewGrant[]> {

@@ -3,9 +3,16 @@ import type { NewGrant, Restriction } from '../../../schema/grants.ts';
 import { Kind } from '../../../schema/kinds.ts';
 import { Refusal } from '../../../schema/reasons.ts';
 import { NOT_A_MEMBER } from '../../core/access/refusals.ts';
-import { type Command, type Context, type Planned, reasonOf, subjectsOf, timeIn } from '../../core/commands/command.ts';
+import {
+  type Command,
+  type CommandContext,
+  type Planned,
+  reasonOf,
+  subjectsOf,
+  timeIn,
+} from '../../core/commands/command.ts';
 import { claimInvite, INVALID_INVITE } from './invites.ts';
-import { grantRole, need, planOf, type Request, restrict, revoke } from './roles.ts';
+import { grantRole, need, planOf, type RoleChange, restrict, revoke } from './roles.ts';
 
 const LONGEST_ICON = 1000;
 
@@ -24,7 +31,10 @@ export const leaveCommunity: Command = ({ view, actor }) =>
     : planOf([revoke({ view, actor, subject: actor, justification: 'left' })], '');
 
 /** The workspace commands name people in `p` tags, and are carried out without being stored. */
-function forEachSubject({ view, event, actor }: Context, act: (request: Request) => NewGrant | Refusal | []): Planned {
+function forEachSubject(
+  { view, event, actor }: CommandContext,
+  act: (request: RoleChange) => NewGrant | Refusal | [],
+): Planned {
   const subjects = subjectsOf(event);
   if (subjects instanceof Refusal) return subjects;
   const justification = reasonOf(event);

@@ -5,12 +5,12 @@ import { placeIn } from '../../core/access/can.ts';
 import { held } from '../../core/access/rows.ts';
 import type { AccessView } from '../../core/access/view.ts';
 import type { Entry } from './notices.ts';
-import type { Request } from './roles.ts';
+import type { RoleChange } from './roles.ts';
 
-export type Terms = Pick<NewGrant, 'since' | 'until' | 'sponsor' | 'kinds' | 'interest' | 'admits'>;
+export type GrantTerms = Pick<NewGrant, 'since' | 'until' | 'sponsor' | 'kinds' | 'interest' | 'admits'>;
 
 /** A row's terms as its granter can give them, with what its channel is to be told. */
-export interface Delegated extends Terms {
+export interface Delegated extends GrantTerms {
   readonly entry?: Entry;
 }
 
@@ -24,7 +24,7 @@ export const NEEDS_REASON = new Refusal(
   'you are not a member of this private channel, so give a reason; its members will see it',
 );
 
-export const scopeOf = ({ channel }: Pick<Request, 'channel'>): number => channel?.number ?? COMMUNITY;
+export const scopeOf = ({ channel }: Pick<RoleChange, 'channel'>): number => channel?.number ?? COMMUNITY;
 
 export function isStaffRole(scope: number, role: string): boolean {
   return definitionOf(scope, role)?.capabilities.includes('moderate') === true;
@@ -41,17 +41,17 @@ function rankIn(view: AccessView, key: string, scope: number): number {
 }
 
 /** A key's rank in a channel, unless it is only there by its role in the community. */
-export function ownRank({ view, actor, channel }: Omit<Request, 'subject'>): number {
+export function ownRank({ view, actor, channel }: Omit<RoleChange, 'subject'>): number {
   const grant = channel && held(placeIn(view, actor, channel));
   return grant && !grant.sponsor ? rankOfRole(grant.scope, grant.role) : 0;
 }
 
-function isOpenToAll({ channel }: Request, role: string): boolean {
+function isOpenToAll({ channel }: RoleChange, role: string): boolean {
   return channel !== undefined && !channel.private && !channel.closed && !isStaffRole(channel.number, role);
 }
 
 /** Whether the actor, at the view's time, has the access that this role gives, or could take it. */
-function hasAccess(request: Request, role: string, { admits }: Terms): boolean {
+function hasAccess(request: RoleChange, role: string, { admits }: GrantTerms): boolean {
   const { view, actor, channel } = request;
   const scope = scopeOf(request);
   const wide = view.standing(actor).role;
@@ -63,14 +63,14 @@ function hasAccess(request: Request, role: string, { admits }: Terms): boolean {
 }
 
 /** The first time, from now on, at which something does not hold of the actor and the subject. */
-function firstTimeWithout(request: Request, holds: (then: Request) => boolean): number {
+function firstTimeWithout(request: RoleChange, holds: (then: RoleChange) => boolean): number {
   for (const view of request.view.forecast([request.actor, request.subject], scopeOf(request)))
     if (!holds({ ...request, view })) return view.time;
   return Number.POSITIVE_INFINITY;
 }
 
 /** When the actor's own access ends, unless the subject would have the role even then. */
-export function termOf(request: Request, role: string, terms: Terms = {}): number {
+export function termOf(request: RoleChange, role: string, terms: GrantTerms = {}): number {
   if (request.actor === OPERATOR) return Number.POSITIVE_INFINITY;
   const scope = scopeOf(request);
   return firstTimeWithout(
@@ -87,7 +87,7 @@ export function beyondTerm(end: number): Refusal {
 }
 
 /** The community's moderators look after a private channel from outside, and only its admins may open the door. */
-export function checkMayAdmit(request: Omit<Request, 'subject'>): Refusal | undefined {
+export function checkMayAdmit(request: Omit<RoleChange, 'subject'>): Refusal | undefined {
   const { view, actor, channel } = request;
   const outside = actor !== OPERATOR && channel?.private && ownRank(request) === 0;
   return outside && !gives(view.standing(actor).role, 'manage') ? NOT_INSIDE : undefined;
@@ -99,9 +99,9 @@ export function checkMayAdmit(request: Omit<Request, 'subject'>): Refusal | unde
  * is an agent or is about to be.
  */
 export function delegate(
-  request: Request,
+  request: RoleChange,
   role: string,
-  terms: Terms,
+  terms: GrantTerms,
   owner = request.view.standing(request.subject).role?.sponsor,
 ): Delegated | Refusal {
   const { actor, subject, channel, justification = '' } = request;

@@ -78,7 +78,7 @@ function showDisclosed(view: AccessView, grants: readonly Grant[], disclose: Dis
 }
 
 /** The view that answers, the channel that is asked about, and what the caller may see. */
-export interface Inquiry {
+export interface AccessQuestion {
   readonly view: AccessView;
   /** The keys to answer for. The view may also have those that they rest on. */
   readonly keys: readonly string[];
@@ -87,7 +87,11 @@ export interface Inquiry {
 }
 
 /** `can`: the ruling that the relay enforces, in words. */
-export function explain({ view, channel, disclose }: Inquiry, key: string | undefined, action: Action): Explanation {
+export function explain(
+  { view, channel, disclose }: AccessQuestion,
+  key: string | undefined,
+  action: Action,
+): Explanation {
   const { refusal, reason, grant } = can(view, key, action, channel);
   return {
     key: key ?? null,
@@ -99,14 +103,18 @@ export function explain({ view, channel, disclose }: Inquiry, key: string | unde
 }
 
 /** `why`: the ruling, with every row of the key that bears on it. */
-export function explainFully(inquiry: Inquiry, key: string, action: Action): Explanation & { rows: ShownGrant[] } {
+export function explainFully(
+  inquiry: AccessQuestion,
+  key: string,
+  action: Action,
+): Explanation & { rows: ShownGrant[] } {
   const { view, channel, disclose } = inquiry;
   const rows = view.rowsOf(key).filter(({ scope }) => scope === COMMUNITY || scope === channel?.number);
   return { ...explain(inquiry, key, action), rows: showDisclosed(view, rows, disclose) };
 }
 
 /** `who`: whether anyone at all may, and each key that may and has a row that the caller sees. */
-export function whoCan(inquiry: Inquiry, action: Action): { anyone: boolean; keys: Explanation[] } {
+export function whoCan(inquiry: AccessQuestion, action: Action): { anyone: boolean; keys: Explanation[] } {
   const { view, channel, disclose } = inquiry;
   const keys = inquiry.keys
     .filter((key) => view.rowsOf(key).some(disclose))

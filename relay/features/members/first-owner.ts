@@ -4,7 +4,7 @@ import { COMMUNITY } from '../../../schema/grants.ts';
 import { Refusal } from '../../../schema/reasons.ts';
 import type { AccessView } from '../../core/access/view.ts';
 import { type Method, method } from '../../core/management/params.ts';
-import type { Ledger } from '../../core/tenants/ledger.ts';
+import type { CommunityAccess } from '../../core/tenants/community-access.ts';
 import { row } from './roles.ts';
 
 const SPENT = new Refusal('restricted', 'this link is not valid, or it has been used');
@@ -14,17 +14,17 @@ function codeOf(view: AccessView, secret: Buffer): string {
 }
 
 /** The code that makes its holder the owner of a community that has never had one. Grants last, so it works once. */
-export async function ownerCode({ view, grants }: Ledger, secret: Buffer): Promise<string | undefined> {
+export async function ownerCode({ view, grants }: CommunityAccess, secret: Buffer): Promise<string | undefined> {
   const owned = view.owner !== undefined || (await grants.subjects({ scopes: [COMMUNITY], role: 'owner' })).length > 0;
   return owned ? undefined : codeOf(view, secret);
 }
 
 export const claimOwner: Method = method(
   z.tuple([z.string().regex(/^[0-9a-f]{32}$/, 'the whole code from the link is needed')]),
-  ({ ledger, actor, secret, act }, given) =>
+  ({ access, actor, secret, act }, given) =>
     act(async () => {
-      const right = timingSafeEqual(Buffer.from(codeOf(ledger.view, secret as Buffer)), Buffer.from(given));
-      if (!right || !(await ownerCode(ledger, secret as Buffer))) return SPENT;
+      const right = timingSafeEqual(Buffer.from(codeOf(access.view, secret as Buffer)), Buffer.from(given));
+      if (!right || !(await ownerCode(access, secret as Buffer))) return SPENT;
       return { grants: [row({ subject: actor, justification: 'opened the one-time link' }, 'owner')], result: true };
     }),
 );

@@ -56,9 +56,9 @@ function showInvite(
 }
 
 function decideJoin(approve: boolean): Method {
-  return method(z.tuple([z.string(), key, text.optional()]), ({ ledger, actor, act }, id, subject, justification) =>
+  return method(z.tuple([z.string(), key, text.optional()]), ({ access, actor, act }, id, subject, justification) =>
     act(async () => {
-      const { view, store } = ledger;
+      const { view, store } = access;
       const channel = view.channel(id);
       if (!channel) return NO_CHANNEL;
       const request = joinRequestKey(channel, subject);
@@ -75,8 +75,8 @@ function decideJoin(approve: boolean): Method {
 }
 
 export const INVITE_METHODS: Record<string, Method> = {
-  createinvite: method(z.tuple([inviteTerms]), async ({ ledger, actor, act }, terms) => {
-    const { view } = ledger;
+  createinvite: method(z.tuple([inviteTerms]), async ({ access, actor, act }, terms) => {
+    const { view } = access;
     const issued = await act(() => {
       const channels = (terms.channels ?? []).map((id) => view.channel(id));
       if (channels.includes(undefined)) return need(view, actor, 'manage') ?? NO_CHANNEL;
@@ -88,15 +88,15 @@ export const INVITE_METHODS: Record<string, Method> = {
   listinvites: method(
     z.tuple([]),
     (call) =>
-      need(call.ledger.view, call.actor, 'manage') ??
+      need(call.access.view, call.actor, 'manage') ??
       listLive(call, 'invite', '', (marks) =>
         marks
           .filter(({ detail }) => !checkUsable(detail))
-          .map(({ key: id, detail }) => showInvite(call.ledger.view, id, detail)),
+          .map(({ key: id, detail }) => showInvite(call.access.view, id, detail)),
       ),
   ),
   /** By its id or its code. */
-  revokeinvite: method(z.tuple([z.string().max(200)]), ({ ledger: { view, store }, actor, act }, named) =>
+  revokeinvite: method(z.tuple([z.string().max(200)]), ({ access: { view, store }, actor, act }, named) =>
     act(async () => {
       const id = /^\d+-[0-9a-f]{32}$/.test(named) ? named : inviteId(named);
       const refusal = need(view, actor, 'manage');
@@ -106,9 +106,9 @@ export const INVITE_METHODS: Record<string, Method> = {
     }),
   ),
   listjoinrequests: method(z.tuple([z.string().optional()]), (call, id) => {
-    const { ledger, actor } = call;
-    const { view } = ledger;
-    const channel = channelNamed(ledger, id);
+    const { access, actor } = call;
+    const { view } = access;
+    const channel = channelNamed(access, id);
     const refusal = channel instanceof Refusal ? channel : need(view, actor, 'moderate', channel);
     if (refusal) return refusal;
     const prefix = channel ? joinRequestKey(channel as Channel, '') : '';

@@ -8,10 +8,10 @@ import { roleIn } from '../../core/access/can.ts';
 import { trackOf } from '../../core/access/grant-index.ts';
 import { isOthersDirect } from '../../core/access/oversight.ts';
 import type { AccessView } from '../../core/access/view.ts';
-import type { Ledger, Plan } from '../../core/tenants/ledger.ts';
+import type { CommunityAccess, Plan } from '../../core/tenants/community-access.ts';
 import { delegate } from './delegation.ts';
 import type { PlannedGrant } from './notices.ts';
-import { checkAgentOwner, checkDates, need, planOf, type Request, row } from './roles.ts';
+import { checkAgentOwner, checkDates, need, planOf, type RoleChange, row } from './roles.ts';
 
 export const INVITE_CLASSES = ['member', 'guest', 'agent'] as const;
 
@@ -86,7 +86,7 @@ export function checkUsable({ expires, until, uses, maxUses }: Invite): Refusal 
  * in which it does. A pod forgets removals, so this asks Postgres.
  */
 export async function overruledScopes(
-  { grants }: Ledger,
+  { grants }: CommunityAccess,
   key: string,
   { epoch, channels }: Invite,
 ): Promise<Set<number>> {
@@ -104,7 +104,7 @@ export function countUse(id: string, invite: Invite): Mark {
 
 /** A row by an invite is bounded as if the invite's creator gave it now. */
 export function invitedRow(
-  claim: Omit<Request, 'actor'>,
+  claim: Omit<RoleChange, 'actor'>,
   id: string,
   { creator, until, justification, role: wide, owner = creator }: Invite,
   role: Role,
@@ -118,7 +118,7 @@ export function invitedRow(
 }
 
 function rowsFor(
-  claim: Omit<Request, 'actor'>,
+  claim: Omit<RoleChange, 'actor'>,
   id: string,
   invite: Invite,
   overruled: ReadonlySet<number>,
@@ -144,19 +144,19 @@ function rowsFor(
 
 /** NIP-43. An invite is only as good as its creator's right to make it now. */
 export async function claimInvite(
-  ledger: Ledger,
+  access: CommunityAccess,
   key: string,
   code: string,
   reason?: string,
 ): Promise<Plan<'joined' | 'already_member'> | Refusal> {
-  const { view, store } = ledger;
+  const { view, store } = access;
   const standing = view.standing(key);
   if (standing.ban) return need(view, key, 'read') as Refusal;
   const id = inviteId(code);
   const invite = await store.workspace.mark('invite', id);
   const unusable = !invite || need(view, invite.creator, 'manage') ? INVALID_INVITE : checkUsable(invite);
   const claim = { view, subject: key, justification: reason };
-  const rows = invite && !unusable ? rowsFor(claim, id, invite, await overruledScopes(ledger, key, invite)) : [];
+  const rows = invite && !unusable ? rowsFor(claim, id, invite, await overruledScopes(access, key, invite)) : [];
   if (invite && rows.length > 0) {
     const plan = planOf(rows, 'joined' as const);
     return plan instanceof Refusal ? plan : { ...plan, marks: [countUse(id, invite)] };

@@ -2,8 +2,8 @@ import { invalid, type Refusal } from '../../../schema/reasons.ts';
 import type { MarkType } from '../../../schema/workspace.ts';
 import type { Listed } from '../../../subsystems/store/index.ts';
 import { Page } from '../../core/management/page.ts';
-import type { Call } from '../../core/management/params.ts';
-import type { Ledger } from '../../core/tenants/ledger.ts';
+import type { MethodCall } from '../../core/management/params.ts';
+import type { CommunityAccess } from '../../core/tenants/community-access.ts';
 
 /** How many marks are read at once. A page ends with the reading that brings it to this many items. */
 const MOST_LISTED = 2000;
@@ -12,7 +12,7 @@ const MOST_LISTED = 2000;
 type Show<Type extends MarkType, Shown> = (marks: Listed<Type>[]) => Shown[] | Promise<Shown[]>;
 
 async function readLive<Type extends MarkType, Shown>(
-  { store }: Ledger,
+  { store }: CommunityAccess,
   type: Type,
   prefix: string,
   show: Show<Type, Shown>,
@@ -30,21 +30,21 @@ async function readLive<Type extends MarkType, Shown>(
 
 /** A page of the marks whose keys begin with `prefix`, oldest first. */
 export async function listLive<Type extends MarkType, Shown>(
-  { ledger, after = '0' }: Call,
+  { access, after = '0' }: MethodCall,
   type: Type,
   prefix: string,
   show: Show<Type, Shown>,
 ): Promise<Page<Shown> | Refusal> {
   if (!/^\d{1,15}$/.test(after)) return invalid("after must be an answer's next");
-  return readLive(ledger, type, prefix, show, { after: Number(after), enough: MOST_LISTED });
+  return readLive(access, type, prefix, show, { after: Number(after), enough: MOST_LISTED });
 }
 
 /** All of them, for an act that must miss none. */
 export async function allLive<Type extends MarkType, Shown>(
-  ledger: Ledger,
+  access: CommunityAccess,
   type: Type,
   prefix: string,
   show: Show<Type, Shown>,
 ): Promise<Shown[]> {
-  return (await readLive(ledger, type, prefix, show, { after: 0, enough: Number.POSITIVE_INFINITY })).items;
+  return (await readLive(access, type, prefix, show, { after: 0, enough: Number.POSITIVE_INFINITY })).items;
 }

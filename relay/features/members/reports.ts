@@ -1,10 +1,10 @@
 import {
   Audience,
-  audienceOfCircle,
+  audienceIn,
   audienceOfRecipient,
-  Circle,
   COMMUNITY_STAFF,
   scopeOf,
+  Visibility,
 } from '../../../schema/audience.ts';
 import type { Channel } from '../../../schema/channel.ts';
 import { isHex, type NostrEvent, serializeEvent, tagValue, tagValues } from '../../../schema/event.ts';
@@ -13,18 +13,18 @@ import { authorOf, Kind } from '../../../schema/kinds.ts';
 import type { Upload } from '../../../schema/media.ts';
 import { Refusal } from '../../../schema/reasons.ts';
 import type { Mark } from '../../../schema/workspace.ts';
-import type { Draft, Listed, StoredEvent } from '../../../subsystems/store/index.ts';
+import type { AcceptedEvent, Listed, StoredEvent } from '../../../subsystems/store/index.ts';
 import { isAmong, namedIn } from '../../core/access/oversight.ts';
 import { Reader } from '../../core/access/reader.ts';
 import type { AccessView } from '../../core/access/view.ts';
 import { checkWrite } from '../../core/access/writer.ts';
-import { draftOf } from '../../core/admission/draft.ts';
+import { asAccepted } from '../../core/admission/accepted-event.ts';
 import { checkKind, checkWork } from '../../core/admission/rules.ts';
 import type { Command } from '../../core/commands/command.ts';
 import type { Page } from '../../core/management/page.ts';
-import type { Call } from '../../core/management/params.ts';
+import type { MethodCall } from '../../core/management/params.ts';
 import { lookUp, lookUpIds } from '../../core/query/look-up.ts';
-import type { Ledger } from '../../core/tenants/ledger.ts';
+import type { CommunityAccess } from '../../core/tenants/community-access.ts';
 import { channelOf } from '../groups/placement.ts';
 import { References } from '../groups/references.ts';
 import { allLive, listLive } from './live-marks.ts';
@@ -61,49 +61,59 @@ function queueKey(report: Filed): string | undefined {
   return target && `${target[1]}-${report.id}`;
 }
 
-async function targetsIn(ledger: Ledger, report: Filed): Promise<Targets> {
+async function targetsIn(access: CommunityAccess, report: Filed): Promise<Targets> {
   const hashes = tagValues(report, 'x').filter((hash) => isHex(hash, 64));
-  const copies = await Promise.all(hashes.slice(0, MOST_BLOBS_READ).map((hash) => ledger.store.uploads.copies(hash)));
-  return { events: await lookUpIds(ledger, tagValues(report, 'e')), uploads: copies.flat() };
+  const copies = await Promise.all(hashes.slice(0, MOST_BLOBS_READ).map((hash) => access.store.uploads.copies(hash)));
+  return { events: await lookUpIds(access, tagValues(report, 'e')), uploads: copies.flat() };
 }
 
 /** Those who wrote or uploaded what a report is about, and whom its tags leave out. */
-async function unnamedIn(ledger: Ledger, report: Filed, targets?: Targets): Promise<string[]> {
-  const { events, uploads } = targets ?? (await targetsIn(ledger, report));
+async function unnamedIn(access: CommunityAccess, report: Filed, targets?: Targets): Promise<string[]> {
+  const { events, uploads } = targets ?? (await targetsIn(access, report));
   const owners = uploads.map(({ owner }) => owner);
-  const keys = new Set([...events.map((event) => authorOf(event, ledger.view.community.self)), ...owners]);
+  const keys = new Set([...events.map((event) => authorOf(event, access.view.community.self)), ...owners]);
   for (const key of [...namedIn(report), report.pubkey]) keys.delete(key);
   return [...keys];
 }
 
-async function accuses(ledger: Ledger, key: string, report: Filed, unnamed: string[] | undefined): Promise<boolean> {
-  const accused = [...namedIn(report), ...(unnamed ?? (await unnamedIn(ledger, report)))];
-  return key !== report.pubkey && isAmong(ledger.view, key, accused);
+async function accuses(
+  access: CommunityAccess,
+  key: string,
+  report: Filed,
+  unnamed: string[] | undefined,
+): Promise<boolean> {
+  const accused = [...namedIn(report), ...(unnamed ?? (await unnamedIn(access, report)))];
+  return key !== report.pubkey && isAmong(access.view, key, accused);
 }
 
-export async function isAccused(ledger: Ledger, key: string, report: Filed): Promise<boolean> {
-  const mark = await ledger.store.workspace.mark('report', queueKey(report) ?? '');
-  return accuses(ledger, key, report, mark?.unnamed);
+export async function isAccused(access: CommunityAccess, key: string, report: Filed): Promise<boolean> {
+  const mark = await access.store.workspace.mark('report', queueKey(report) ?? '');
+  return accuses(access, key, report, mark?.unnamed);
 }
 
 /** Whether one of a channel's own people has reported an event or a blob. */
-export async function isReportedFrom(ledger: Ledger, channel: Channel, name: 'e' | 'x', id: string): Promise<boolean> {
-  const authors = new Set(await ledger.grants.subjects({ scopes: [channel.number] }));
+export async function isReportedFrom(
+  access: CommunityAccess,
+  channel: Channel,
+  name: 'e' | 'x',
+  id: string,
+): Promise<boolean> {
+  const authors = new Set(await access.grants.subjects({ scopes: [channel.number] }));
   const filter = { kinds: new Set([Kind.report]), authors, tags: [{ name, values: new Set([id]) }], limit: 1 };
-  return (await lookUp(ledger, filter)).length > 0;
+  return (await lookUp(access, filter)).length > 0;
 }
 
 /**
  * A reader withholds a report from the keys that it names. It cannot know of the others, so the report goes to the
  * first circle of moderators that has none of them, or else to its author alone. The queue has it in any case.
  */
-function confidentialDraft(view: AccessView, event: NostrEvent, unnamed: string[], channel?: Channel): Draft {
+function confidentialDraft(view: AccessView, event: NostrEvent, unnamed: string[], channel?: Channel): AcceptedEvent {
   const isClear = (scope: number): boolean =>
-    !unnamed.some((key) => new Reader(view, [key]).isIn(audienceOfCircle(scope, Circle.staff), view.channelAt(scope)));
+    !unnamed.some((key) => new Reader(view, [key]).isIn(audienceIn(scope, Visibility.staff), view.channelAt(scope)));
   if (channel && !channel.deleted && isClear(channel.number))
-    return draftOf(event, serializeEvent(event), view, channel);
+    return asAccepted(event, serializeEvent(event), view, channel);
   const audience = isClear(COMMUNITY) ? COMMUNITY_STAFF : audienceOfRecipient(event.pubkey);
-  return { ...draftOf(event, serializeEvent(event), view, undefined), audience };
+  return { ...asAccepted(event, serializeEvent(event), view, undefined), audience };
 }
 
 /** NIP-56. The report is stored as an event, and waits in the queue under what it reports. */
@@ -117,7 +127,7 @@ export const fileReport: Command = async ({ tenant, view, event }) => {
   if (channel instanceof Refusal) return channel;
   const targets = await targetsIn(tenant, event);
   const unnamed = await unnamedIn(tenant, event, targets);
-  const plain = draftOf(event, serializeEvent(event), view, channel);
+  const plain = asAccepted(event, serializeEvent(event), view, channel);
   const isPublic =
     plain.audience === Audience.everyone &&
     targets.events.every(({ card }) => card.audience >= Audience.everyone) &&
@@ -128,24 +138,24 @@ export const fileReport: Command = async ({ tenant, view, event }) => {
 };
 
 /** The reports behind some marks, oldest first. One that its author deleted is left out. */
-async function reportsOf(ledger: Ledger, marks: readonly Listed<'report'>[]): Promise<StoredEvent[]> {
+async function reportsOf(access: CommunityAccess, marks: readonly Listed<'report'>[]): Promise<StoredEvent[]> {
   const ids = marks.map(({ detail }) => detail.event);
-  const found = new Map((await lookUpIds(ledger, ids)).map((report) => [report.id, report]));
+  const found = new Map((await lookUpIds(access, ids)).map((report) => [report.id, report]));
   return ids.flatMap((id) => found.get(id) ?? []);
 }
 
 /** The marks of the reports that a moderator may see and decide: all but those that accuse him. */
-async function decidableBy(ledger: Ledger, actor: string, marks: Listed<'report'>[]): Promise<StoredEvent[]> {
+async function decidableBy(access: CommunityAccess, actor: string, marks: Listed<'report'>[]): Promise<StoredEvent[]> {
   const unnamed = new Map(marks.map(({ detail }) => [detail.event, detail.unnamed]));
-  const reports = await reportsOf(ledger, marks);
-  const accusing = await Promise.all(reports.map((report) => accuses(ledger, actor, report, unnamed.get(report.id))));
+  const reports = await reportsOf(access, marks);
+  const accusing = await Promise.all(reports.map((report) => accuses(access, actor, report, unnamed.get(report.id))));
   return reports.filter((_, i) => !accusing[i]);
 }
 
 /** The oldest reports that nobody has decided. */
-export function openReports(call: Call): Promise<Page<Report> | Refusal> {
+export function openReports(call: MethodCall): Promise<Page<Report> | Refusal> {
   return listLive(call, 'report', '', async (marks) =>
-    (await decidableBy(call.ledger, call.actor, marks)).map(showReport),
+    (await decidableBy(call.access, call.actor, marks)).map(showReport),
   );
 }
 
@@ -165,14 +175,17 @@ function showReport(stored: StoredEvent): Report {
 }
 
 /** Moves a channel's open reports to the community's moderators, so that deleting the channel does not erase them. */
-export async function moveReportsOut(ledger: Ledger, channel: Channel): Promise<{ erase: string[]; drafts: Draft[] }> {
+export async function moveReportsOut(
+  access: CommunityAccess,
+  channel: Channel,
+): Promise<{ erase: string[]; drafts: AcceptedEvent[] }> {
   const inside = { kinds: new Set([Kind.report]), tags: [{ name: 'h', values: new Set([channel.id]) }], limit: 1 };
-  if ((await lookUp(ledger, inside)).length === 0) return { erase: [], drafts: [] };
-  const reports = await allLive(ledger, 'report', '', async (marks) =>
-    (await reportsOf(ledger, marks)).filter(({ card }) => scopeOf(card.audience) === channel.number),
+  if ((await lookUp(access, inside)).length === 0) return { erase: [], drafts: [] };
+  const reports = await allLive(access, 'report', '', async (marks) =>
+    (await reportsOf(access, marks)).filter(({ card }) => scopeOf(card.audience) === channel.number),
   );
   const drafts = await Promise.all(
-    reports.map(async (report) => confidentialDraft(ledger.view, report.parse(), await unnamedIn(ledger, report))),
+    reports.map(async (report) => confidentialDraft(access.view, report.parse(), await unnamedIn(access, report))),
   );
   return { erase: reports.map(({ id }) => id), drafts };
 }
@@ -189,7 +202,7 @@ export const resolveReport: Command = async ({ tenant, view, event, actor }) => 
 };
 
 /** Takes the reports about a blob, an event or a key out of the queue. Those that accuse the actor stay. */
-export async function settleReports(ledger: Ledger, actor: string, id: string): Promise<Mark[]> {
-  const reports = await allLive(ledger, 'report', `${id}-`, (marks) => decidableBy(ledger, actor, marks));
+export async function settleReports(access: CommunityAccess, actor: string, id: string): Promise<Mark[]> {
+  const reports = await allLive(access, 'report', `${id}-`, (marks) => decidableBy(access, actor, marks));
   return reports.map((report) => ({ type: 'report', key: `${id}-${report.id}`, detail: null }));
 }

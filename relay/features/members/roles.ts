@@ -14,21 +14,21 @@ import { Refusal } from '../../../schema/reasons.ts';
 import { type Action, can, roleIn } from '../../core/access/can.ts';
 import { held } from '../../core/access/rows.ts';
 import type { AccessView } from '../../core/access/view.ts';
-import type { Plan } from '../../core/tenants/ledger.ts';
+import type { Plan } from '../../core/tenants/community-access.ts';
 import {
   beyondTerm,
   capabilityToGive,
   checkMayAdmit,
   delegate,
+  type GrantTerms,
   isStaffRole,
   scopeOf,
-  type Terms,
   termOf,
 } from './delegation.ts';
 import { noticesOf, type PlannedGrant } from './notices.ts';
 
 /** Who acts on whom, where, and why. The actor is a key, or the operator. */
-export interface Request {
+export interface RoleChange {
   readonly view: AccessView;
   readonly actor: string;
   readonly subject: string;
@@ -51,7 +51,7 @@ export function need(view: AccessView, actor: string, action: Action, channel?: 
 }
 
 /** In a channel, the community's admins count as its owners, and its moderators as its moderators. */
-function actorRank(request: Request): number {
+function actorRank(request: RoleChange): number {
   const { view, actor, channel } = request;
   if (!need(view, actor, 'own', channel)) return OWNER_RANK;
   const ranks = [COMMUNITY, scopeOf(request)].map((scope) => rankOfRole(scope, roleIn(view, actor, scope)?.role));
@@ -59,42 +59,42 @@ function actorRank(request: Request): number {
 }
 
 /** The highest rank on record, now or from a later date. A ban does not lower it: an admin cannot get at a banned owner. */
-function recordedRank(request: Request): number {
+function recordedRank(request: RoleChange): number {
   const { view, subject, channel } = request;
   const scope = scopeOf(request);
   const current = channel ? held(view.holdingIn(subject, scope)) : view.standing(subject).role;
   return Math.max(...[current, ...view.upcoming(subject, scope)].map((grant) => rankOfRole(scope, grant?.role)));
 }
 
-function checkOutranks(request: Request): Refusal | undefined {
+function checkOutranks(request: RoleChange): Refusal | undefined {
   const rank = actorRank(request);
   const above = rank === OWNER_RANK || rank > recordedRank(request);
   return above || request.actor === request.subject ? undefined : OUTRANKED;
 }
 
 /** An ordinary client cannot name an end, so a plain member's role is cut to the granter's term instead. */
-function checkWithinTerm(request: Request, role: string, terms: Terms): Refusal | undefined {
+function checkWithinTerm(request: RoleChange, role: string, terms: GrantTerms): Refusal | undefined {
   if (!terms.until && request.actor !== request.subject && !isStaffRole(scopeOf(request), role)) return undefined;
   const end = termOf(request, role, terms);
   return (terms.until ?? Number.POSITIVE_INFINITY) <= end ? undefined : beyondTerm(end);
 }
 
 /** Each of them stays in every pod's memory, and is read for each decision about the key. */
-function checkUpcoming(request: Request, { since = 0 }: Terms): Refusal | undefined {
+function checkUpcoming(request: RoleChange, { since = 0 }: GrantTerms): Refusal | undefined {
   const before = request.view.upcoming(request.subject, scopeOf(request)).filter((grant) => grant.since <= since);
   return before.length < MOST_UPCOMING
     ? undefined
     : new Refusal('blocked', `a key may have ${MOST_UPCOMING} grants that have yet to start`);
 }
 
-function checkChannel({ actor, channel }: Request): Refusal | undefined {
+function checkChannel({ actor, channel }: RoleChange): Refusal | undefined {
   if (channel?.deleted) return new Refusal('invalid', 'the channel was deleted');
   // An import makes a direct channel without its people, whom only the operator can let back in.
   if (actor === OPERATOR && channel && 'source' in channel) return undefined;
   return channel?.type === 'dm' ? new Refusal('invalid', 'the people in a direct channel are fixed') : undefined;
 }
 
-export function checkDates({ since, until }: Terms): Refusal | undefined {
+export function checkDates({ since, until }: GrantTerms): Refusal | undefined {
   const ends = until ?? Number.POSITIVE_INFINITY;
   return ends > Math.max(Date.now(), since ?? 0)
     ? undefined
@@ -108,14 +108,14 @@ export function checkAgentOwner(view: AccessView, owner: string): Refusal | unde
 }
 
 /** A key consents by claiming an agent's invite. After that its terms may change, and its owner may not. */
-function hasConsented({ view, subject }: Request, owner: string): boolean {
+function hasConsented({ view, subject }: RoleChange, owner: string): boolean {
   const last = view
     .rowsOf(subject)
     .findLast(({ scope, role }) => scope === COMMUNITY && (role === 'removed' || definitionOf(scope, role)));
   return last?.role === 'agent' && last.sponsor === owner;
 }
 
-function checkAgent(request: Request, role: string, { sponsor, kinds, interest }: Terms): Refusal | undefined {
+function checkAgent(request: RoleChange, role: string, { sponsor, kinds, interest }: GrantTerms): Refusal | undefined {
   const { view, actor, subject, channel } = request;
   if (role === 'app') return interest ? undefined : new Refusal('invalid', 'an app is installed, with an interest');
   if (channel || role !== 'agent')
@@ -128,7 +128,7 @@ function checkAgent(request: Request, role: string, { sponsor, kinds, interest }
 }
 
 export function row(
-  request: Omit<Request, 'view' | 'actor'>,
+  request: Omit<RoleChange, 'view' | 'actor'>,
   role: Role,
   more: Partial<PlannedGrant> = {},
 ): PlannedGrant {
@@ -137,7 +137,7 @@ export function row(
 }
 
 /** The row that gives a role, if the actor may give it. */
-export function grantRole(request: Request, role: string, given: Terms = {}): PlannedGrant | Refusal {
+export function grantRole(request: RoleChange, role: string, given: GrantTerms = {}): PlannedGrant | Refusal {
   const { view, actor, subject, channel } = request;
   const definition = definitionOf(scopeOf(request), role);
   if (!definition) {
@@ -170,7 +170,7 @@ export function grantRole(request: Request, role: string, given: Terms = {}): Pl
 }
 
 /** The row that takes a key out of a channel, or out of the community and all its channels. Anyone may leave. */
-export function revoke(request: Request): NewGrant | Refusal {
+export function revoke(request: RoleChange): NewGrant | Refusal {
   const { view, actor, subject, channel } = request;
   const authority = actor === subject ? undefined : need(view, actor, channel ? 'moderate' : 'manage', channel);
   const fixed = actor === OPERATOR ? undefined : checkChannel(request);
@@ -178,7 +178,11 @@ export function revoke(request: Request): NewGrant | Refusal {
 }
 
 /** The row that starts or ends a ban or a timeout. */
-export function restrict(request: Request, role: Exclude<Restriction, 'removed'>, until?: number): NewGrant | Refusal {
+export function restrict(
+  request: RoleChange,
+  role: Exclude<Restriction, 'removed'>,
+  until?: number,
+): NewGrant | Refusal {
   const { view, actor, subject } = request;
   const refusal = need(view, actor, 'moderate') ?? checkOutranks(request) ?? checkDates({ until });
   if (refusal) return refusal;

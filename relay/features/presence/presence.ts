@@ -1,6 +1,6 @@
 import { nowSeconds } from '../../../schema/event.ts';
 import { Kind } from '../../../schema/kinds.ts';
-import type { Draft } from '../../../subsystems/store/index.ts';
+import type { AcceptedEvent } from '../../../subsystems/store/index.ts';
 import type { LiveEvent } from '../../core/fanout/live-event.ts';
 import type { Tenant } from '../../core/tenants/tenant.ts';
 
@@ -17,7 +17,7 @@ export interface Status {
 }
 
 interface Typed {
-  readonly draft: Draft;
+  readonly draft: AcceptedEvent;
   readonly live: LiveEvent;
 }
 
@@ -32,7 +32,7 @@ export class Presence {
   }
 
   /** Notes an ephemeral event, and says whether it goes out now. */
-  pass(draft: Draft, live: LiveEvent): boolean {
+  pass(draft: AcceptedEvent, live: LiveEvent): boolean {
     const { event, audience } = draft;
     if (event.kind === Kind.presence) this.#note(draft, event.content === 'offline' ? 0 : PRESENT_MS);
     if (event.kind !== Kind.typing) return true;
@@ -45,13 +45,17 @@ export class Presence {
 
   /** The statuses that these keys have now, among the events of one kind and audience. */
   async of(kind: number, audience: number, keys: readonly string[]): Promise<Status[]> {
-    const values = await this.#tenant.pod.board.get(keys.map((key) => this.#name(kind, audience, key)));
+    const values = await this.#tenant.pod.ttlStore.get(keys.map((key) => this.#name(kind, audience, key)));
     return values.flatMap((value) => (value === undefined ? [] : JSON.parse(value)));
   }
 
-  #note({ event: { kind, pubkey, content }, audience }: Draft, ttlMs: number): void {
+  #note({ event: { kind, pubkey, content }, audience }: AcceptedEvent, ttlMs: number): void {
     const status: Status = { pubkey, status: content.slice(0, LONGEST_STATUS), at: nowSeconds() };
-    this.#tenant.pod.board.put(this.#name(kind, audience, pubkey), ttlMs === 0 ? null : JSON.stringify(status), ttlMs);
+    this.#tenant.pod.ttlStore.put(
+      this.#name(kind, audience, pubkey),
+      ttlMs === 0 ? null : JSON.stringify(status),
+      ttlMs,
+    );
   }
 
   #name(kind: number, audience: number, key: string): string {

@@ -1,11 +1,18 @@
 import { nowSeconds } from '../../../schema/event.ts';
 import type { Job } from '../../../schema/jobs.ts';
 import { hasExpired } from '../../../schema/kinds.ts';
-import { CLASSES, classOf, type Device, Leases, type LiveLease, sendWakeUp } from '../../../subsystems/push/index.ts';
+import {
+  CLASSES,
+  classOf,
+  type Device,
+  type LiveLease,
+  PushLeaseStore,
+  sendWakeUp,
+} from '../../../subsystems/push/index.ts';
 import { canPush } from '../../core/access/can.ts';
 import { Reader } from '../../core/access/reader.ts';
 import { workflowOwner } from '../../core/access/writer.ts';
-import { asFiltered } from '../../core/admission/draft.ts';
+import { asFiltered } from '../../core/admission/accepted-event.ts';
 import type { Tenant } from '../../core/tenants/tenant.ts';
 import type { Tenants } from '../../core/tenants/tenants.ts';
 import type { Handler } from '../../runtime/jobs/queue.ts';
@@ -27,7 +34,7 @@ async function judge(
   const reader = new Reader(view, [holder]);
   const blocked = (await readBlocks(tenant, [holder])).get(holder);
   const classes = new Set<ReturnType<typeof classOf>>();
-  for await (const page of store.open(await store.cardsOf(pending))) {
+  for await (const page of store.open(await store.indexEntriesOf(pending))) {
     const audible = page
       .filter((event) => reader.sees(event, event.card.audience))
       .filter(
@@ -42,7 +49,7 @@ async function judge(
 
 async function deliver(tenant: Tenant, job: Job): Promise<void> {
   const id = Number(job.key);
-  const lease = await new Leases(tenant.tables, tenant.id).live(id);
+  const lease = await new PushLeaseStore(tenant.tables, tenant.id).live(id);
   if (!lease?.pending.length) return;
   if (lease.quietMs > 0) return job.sleep(lease.quietMs);
   const device = unsealDevice(tenant, lease.event, lease.sealed);
@@ -51,7 +58,7 @@ async function deliver(tenant: Tenant, job: Job): Promise<void> {
   const sender = { outgoing: tenant.pod.outgoing, vapid, signal: job.signal };
   const outcome = level && (await sendWakeUp(sender, device, level));
   await job.finish((sql) => {
-    const leases = new Leases(sql, tenant.id);
+    const leases = new PushLeaseStore(sql, tenant.id);
     if (outcome === 'gone') return [leases.end('id', [id])];
     return [leases.settle(id, Math.max(...lease.pending), outcome ? QUIET_MS : 0)];
   });

@@ -2,13 +2,19 @@ import { type BlockList, isIP } from 'node:net';
 import { serializeEvent } from '../../../schema/event.ts';
 import { hostOfAddress } from '../../../schema/hosts.ts';
 import { Refusal } from '../../../schema/reasons.ts';
-import { type Lease, Leases, PUSH_LIMITS, readLease, termsOfLease } from '../../../subsystems/push/index.ts';
+import {
+  PUSH_LIMITS,
+  type PushLease,
+  PushLeaseStore,
+  readLease,
+  termsOfLease,
+} from '../../../subsystems/push/index.ts';
 import { canPush } from '../../core/access/can.ts';
 import { Reader } from '../../core/access/reader.ts';
+import { asAccepted } from '../../core/admission/accepted-event.ts';
 import { type Answer, answerOf } from '../../core/admission/answer.ts';
-import { draftOf } from '../../core/admission/draft.ts';
 import { checkKind } from '../../core/admission/rules.ts';
-import type { Command, Context } from '../../core/commands/command.ts';
+import type { Command, CommandContext } from '../../core/commands/command.ts';
 import { isListed, mayDial } from '../../runtime/outgoing/addresses.ts';
 import { pushKeysOf, sealDevice } from './keys.ts';
 
@@ -23,7 +29,10 @@ function checkEndpoint(endpoint: string, listed: BlockList): Refusal | undefined
     : new Refusal('invalid', 'the endpoint must be https');
 }
 
-function checkLease({ tenant, view, actor }: Context, { origin, device, filters }: Lease): Refusal | undefined {
+function checkLease(
+  { tenant, view, actor }: CommandContext,
+  { origin, device, filters }: PushLease,
+): Refusal | undefined {
   if (!view.community.hosts.includes(hostOfAddress(origin) ?? '')) {
     return new Refusal('invalid', "the lease's origin is not this community");
   }
@@ -31,7 +40,7 @@ function checkLease({ tenant, view, actor }: Context, { origin, device, filters 
   return checkEndpoint(device.endpoint, tenant.pod.settings.outgoingAllow) ?? new Reader(view, [actor]).check(filters);
 }
 
-async function register(context: Context, epoch: number): Promise<Answer> {
+async function register(context: CommandContext, epoch: number): Promise<Answer> {
   const { tenant, view, event, actor } = context;
   const barred = canPush(view, actor).refusal ?? checkKind(event, view.community.settings);
   const lease = barred ?? (await readLease(event, pushKeysOf(tenant)));
@@ -39,7 +48,7 @@ async function register(context: Context, epoch: number): Promise<Answer> {
   const refusal = checkLease(context, lease);
   if (refusal) return refusal;
 
-  const last = await new Leases(tenant.place.reads, tenant.id).standing(actor, lease.name);
+  const last = await new PushLeaseStore(tenant.place.reads, tenant.id).standing(actor, lease.name);
   if (last.event === event.id) return answerOf('duplicate');
   if (lease.generation <= (last.generation ?? -1)) {
     return new Refusal('invalid', `generation must be above ${last.generation}`);
@@ -48,11 +57,11 @@ async function register(context: Context, epoch: number): Promise<Answer> {
     return new Refusal('restricted', `a key may hold ${PUSH_LIMITS.max_leases} leases`);
   }
 
-  const drafts = [draftOf(event, serializeEvent(event), view, undefined)];
+  const drafts = [asAccepted(event, serializeEvent(event), view, undefined)];
   const sealed = lease.device ? sealDevice(tenant, event.id, lease.device) : null;
   const terms = termsOfLease(lease.filters, (id) => view.channel(id)?.number);
   const commit = await tenant.store.commitAlong(epoch, drafts, (sql) => [
-    new Leases(sql, tenant.id).put(event, lease, sealed, terms),
+    new PushLeaseStore(sql, tenant.id).put(event, lease, sealed, terms),
   ]);
   tenant.committed(drafts, commit);
   return answerOf(commit.outcomes[0]);

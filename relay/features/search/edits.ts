@@ -2,7 +2,7 @@ import { scopeOf } from '../../../schema/audience.ts';
 import { nowSeconds } from '../../../schema/event.ts';
 import { type Filter, makeFilter } from '../../../schema/filter.ts';
 import { Kind, targetOf } from '../../../schema/kinds.ts';
-import type { Card, CommunityStore, StoredEvent } from '../../../subsystems/store/index.ts';
+import type { CommunityStore, IndexEntry, StoredEvent } from '../../../subsystems/store/index.ts';
 import type { WorkLimit } from '../../core/query/work-limit.ts';
 
 const CARDS_AT_ONCE = 500;
@@ -12,7 +12,7 @@ export const messageOf = (event: StoredEvent): string =>
 /** An edit counts only in its message's channel. */
 export const lineOf = (event: StoredEvent): string => `${event.card.audience}:${messageOf(event)}`;
 /** Within one second, the edit that came last. */
-const isLater = (a: Card, b: Card): boolean => (a.createdAt - b.createdAt || a.seq - b.seq) > 0;
+const isLater = (a: IndexEntry, b: IndexEntry): boolean => (a.createdAt - b.createdAt || a.seq - b.seq) > 0;
 
 /** The edits that may give a search's words to a message that meets its other conditions. */
 export function editsFor({ search, ids, tags }: Filter): Filter {
@@ -22,7 +22,11 @@ export function editsFor({ search, ids, tags }: Filter): Filter {
 }
 
 /** The cards of a filter's candidates, from the store's own indexes, a block at a time. */
-export async function* cardsFor(store: CommunityStore, filter: Filter, limit: WorkLimit): AsyncGenerator<Card[]> {
+export async function* entriesFor(
+  store: CommunityStore,
+  filter: Filter,
+  limit: WorkLimit,
+): AsyncGenerator<IndexEntry[]> {
   for (const cursor = store.cursor(filter, []); !cursor.done; ) {
     const { cards } = await cursor.next(CARDS_AT_ONCE);
     limit.read(cards.length);
@@ -36,9 +40,9 @@ export async function* cardsFor(store: CommunityStore, filter: Filter, limit: Wo
  */
 export async function current(store: CommunityStore, events: StoredEvent[], limit: WorkLimit): Promise<StoredEvent[]> {
   const editable = events.filter(({ card }) => scopeOf(card.audience) > 0);
-  const latest = new Map<string, Card>();
+  const latest = new Map<string, IndexEntry>();
   const tags = [{ name: 'e', values: new Set(editable.map(messageOf)) }];
-  for await (const cards of cardsFor(store, makeFilter({ kinds: new Set([Kind.edit]), tags, limit: 0 }), limit)) {
+  for await (const cards of entriesFor(store, makeFilter({ kinds: new Set([Kind.edit]), tags, limit: 0 }), limit)) {
     const edits = cards.filter((card) => card.kind === Kind.edit && card.expiry > nowSeconds());
     limit.open(edits);
     for await (const page of store.open(edits)) {

@@ -1,13 +1,14 @@
-import { Audience, audienceOfCircle, Circle } from '../../../schema/audience.ts';
+import { Audience, audienceIn, Visibility } from '../../../schema/audience.ts';
 import { Kind } from '../../../schema/kinds.ts';
-import type { Reach } from '../../../subsystems/search/index.ts';
-import type { Sight } from '../../core/access/reader.ts';
+import type { SearchScope } from '../../../subsystems/search/index.ts';
+import type { ReadPolicy } from '../../core/access/reader.ts';
 import type { AccessView } from '../../core/access/view.ts';
 
 /** Tells the index where not to look, so that a reader of one small channel does not pay for everyone else's. */
-export function reachOf(view: AccessView, reader: Sight): Reach {
-  const sees = (audience: number): boolean => reader.glance({ audience, kind: Kind.comment, authorHint: -1 }) === true;
-  const channels = view.channels.map(({ number }) => audienceOfCircle(number, Circle.contents));
+export function reachOf(view: AccessView, reader: ReadPolicy): SearchScope {
+  const sees = (audience: number): boolean =>
+    reader.precheck({ audience, kind: Kind.comment, authorHint: -1 }) === true;
+  const channels = view.channels.map(({ number }) => audienceIn(number, Visibility.contents));
   const audiences = channels.filter(sees);
   // Outside their channels, guests see what they wrote themselves and some profiles.
   if (!sees(Audience.everyone)) return { audiences, kinds: [Kind.profile], authors: reader.keys };

@@ -5,23 +5,23 @@ import { Refusal } from '../../../schema/reasons.ts';
 import type { Search } from '../../../schema/search/search.ts';
 import { SEARCHABLE_KINDS } from '../../../schema/search/words.ts';
 import type { Candidate, Candidates, SearchIndex } from '../../../subsystems/search/index.ts';
-import { type Card, ranksOf, type StoredEvent } from '../../../subsystems/store/index.ts';
-import { asFiltered } from '../../core/admission/draft.ts';
-import { type Asker, inTurn, openInTurn, readInTurn } from '../../core/query/asker.ts';
-import { confirmFor, hintsOf, isRuledOut } from '../../core/query/cards.ts';
+import { type IndexEntry, type StoredEvent, sortKeysOf } from '../../../subsystems/store/index.ts';
+import { asFiltered } from '../../core/admission/accepted-event.ts';
+import { confirmFor, hintsOf, isRuledOut } from '../../core/query/index-entries.ts';
+import { inTurn, openInTurn, type Requester, readInTurn } from '../../core/query/requester.ts';
 import type { WorkLimit } from '../../core/query/work-limit.ts';
-import type { Ledger } from '../../core/tenants/ledger.ts';
+import type { CommunityAccess } from '../../core/tenants/community-access.ts';
 import { candidatesRejected } from '../../runtime/metrics/consumers.ts';
-import { cardsFor, current, editsFor, lineOf, messageOf } from './edits.ts';
+import { current, editsFor, entriesFor, lineOf, messageOf } from './edits.ts';
 import { reachOf } from './reach.ts';
 
 export type SearchFilter = Filter & { readonly search: Search };
 
 export interface Ranked {
   /** Best first. */
-  readonly cards: Card[];
+  readonly cards: IndexEntry[];
   /** A match that the limit left out. */
-  readonly next: Card | undefined;
+  readonly next: IndexEntry | undefined;
   /** Whether it is known that there is no other match, on any page. */
   readonly complete: boolean;
 }
@@ -52,12 +52,12 @@ export const isSearch = (filter: Filter): filter is SearchFilter => filter.searc
  * judged as the event that the store holds now, by the same `matches` and `sees` as a live one.
  */
 export class Searcher {
-  readonly #tenant: Ledger;
+  readonly #tenant: CommunityAccess;
   readonly #index: SearchIndex;
-  readonly #asker: Asker;
+  readonly #asker: Requester;
   readonly #limit: WorkLimit;
 
-  constructor(tenant: Ledger, asker: Asker, limit: WorkLimit) {
+  constructor(tenant: CommunityAccess, asker: Requester, limit: WorkLimit) {
     this.#tenant = tenant;
     this.#index = tenant.search;
     this.#asker = asker;
@@ -70,7 +70,7 @@ export class Searcher {
   }
 
   /** Hands every match to `take`. */
-  count(filter: SearchFilter, take: (cards: Card[]) => void): Promise<Refusal | undefined> {
+  count(filter: SearchFilter, take: (cards: IndexEntry[]) => void): Promise<Refusal | undefined> {
     return this.#charged(this.#count(filter, take).then(() => undefined));
   }
 
@@ -98,7 +98,7 @@ export class Searcher {
     const end = start + filter.limit;
     const enough = end + 1;
     const candidates = await this.#candidates(filter);
-    const found: Card[] = [];
+    const found: IndexEntry[] = [];
     while (found.length < enough) {
       const window = await this.#next(candidates, WINDOW - (found.length % WINDOW));
       if (window.length === 0) break;
@@ -115,7 +115,7 @@ export class Searcher {
     return { cards: found.slice(start, end), next: found[end], complete };
   }
 
-  async #count(filter: SearchFilter, take: (cards: Card[]) => void): Promise<void> {
+  async #count(filter: SearchFilter, take: (cards: IndexEntry[]) => void): Promise<void> {
     const candidates = await this.#candidates(filter);
     for (;;) {
       const block = await this.#next(candidates, COUNTED_AT_ONCE);
@@ -143,20 +143,20 @@ export class Searcher {
       scored.push(...(await inTurn(this.#asker, () => this.#index.score(search, events))));
     const reach = reachOf(view, this.#asker.reader);
     const edits = view.channels.length > 0 ? editsFor(filter) : undefined;
-    const candidates = this.#index.candidates(snapshot, filter, reach, ranksOf(filter), edits);
+    const candidates = this.#index.candidates(snapshot, filter, reach, sortKeysOf(filter), edits);
     candidates.include(scored);
     return candidates;
   }
 
-  async #byId(filter: Filter): Promise<Card[]> {
-    const found = new Map<number, Card>();
+  async #byId(filter: Filter): Promise<IndexEntry[]> {
+    const found = new Map<number, IndexEntry>();
     for (const each of withEdits(filter)) for (const card of await this.#cardsFor(each)) found.set(card.seq, card);
     return [...found.values()];
   }
 
-  async #cardsFor(filter: Filter): Promise<Card[]> {
-    const found: Card[] = [];
-    for await (const cards of cardsFor(this.#tenant.store, filter, this.#limit)) found.push(...cards);
+  async #cardsFor(filter: Filter): Promise<IndexEntry[]> {
+    const found: IndexEntry[] = [];
+    for await (const cards of entriesFor(this.#tenant.store, filter, this.#limit)) found.push(...cards);
     return found;
   }
 
@@ -170,10 +170,10 @@ export class Searcher {
   }
 
   /** The cards of the candidates that are still stored, match, may be read and were not edited since, in their order. */
-  async *#confirm(filter: Filter, candidates: readonly Candidate[]): AsyncGenerator<Card[]> {
+  async *#confirm(filter: Filter, candidates: readonly Candidate[]): AsyncGenerator<IndexEntry[]> {
     const { store } = this.#tenant;
     const cards = await readInTurn(this.#asker, candidates.length * CARD_ENTRIES, () =>
-      store.cardsOf(candidates.map(({ seq }) => seq)),
+      store.indexEntriesOf(candidates.map(({ seq }) => seq)),
     );
     this.#limit.read(candidates.length - cards.length);
     let left = candidates.length;
@@ -189,10 +189,10 @@ export class Searcher {
   }
 
   /** An event that meets the whole filter is a result. Any other is an edit, whose message is one if that meets the rest. */
-  async #results(filter: Filter, events: readonly StoredEvent[]): Promise<Card[]> {
+  async #results(filter: Filter, events: readonly StoredEvent[]): Promise<IndexEntry[]> {
     const rest = { ...filter, search: undefined };
     const edits = new Set(events.filter((event) => event.kind === Kind.edit && !this.#matches(rest, event)));
-    const messages = new Map<string, Card>();
+    const messages = new Map<string, IndexEntry>();
     if (edits.size > 0) {
       const cards = await this.#cardsFor(makeFilter({ ids: new Set(Array.from(edits, messageOf)), limit: 0 }));
       for await (const page of this.#judge([rest], cards)) {
@@ -207,7 +207,7 @@ export class Searcher {
   }
 
   /** The events of these cards that may be read and meet any of the filters. */
-  async *#judge(filters: readonly Filter[], cards: readonly Card[]): AsyncGenerator<StoredEvent[]> {
+  async *#judge(filters: readonly Filter[], cards: readonly IndexEntry[]): AsyncGenerator<StoredEvent[]> {
     const tenant = this.#tenant;
     const asker = this.#asker;
     this.#limit.read(cards.length);
@@ -218,7 +218,7 @@ export class Searcher {
       (card) =>
         SEARCHABLE_KINDS.has(card.kind) &&
         filters.some(({ kinds }, i) => !isRuledOut(card, kinds, hints[i], now)) &&
-        asker.reader.glance(card) !== false,
+        asker.reader.precheck(card) !== false,
     );
     for await (const page of openInTurn(tenant, asker, likely)) {
       this.#limit.open(page.map(({ card }) => card));

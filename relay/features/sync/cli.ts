@@ -10,12 +10,12 @@ import { publicKeyOf } from '../../../subsystems/verify/index.ts';
 import { can } from '../../core/access/can.ts';
 import { hostOption, readRelayUrl } from '../../core/command-line/arguments.ts';
 import { print } from '../../core/command-line/output.ts';
-import { findCommunity, openLedger, withSession } from '../../core/command-line/session.ts';
+import { findCommunity, openAccess, withSession } from '../../core/command-line/session.ts';
 import { describe, withJob } from '../../ops/transfer/cli.ts';
 import { noImports } from '../../ops/transfer/import.ts';
-import { GATED_NAME } from './border.ts';
 import { syncKeyOf } from './key.ts';
-import type { Link, SyncCounts } from './link.ts';
+import type { SyncCounts, SyncLink } from './link.ts';
+import { GATED_NAME } from './policy.ts';
 import type { Method } from './run.ts';
 import { readSyncFilter } from './sessions.ts';
 
@@ -50,14 +50,14 @@ function gatedArgument(text: string, earlier: string[] = []): string[] {
 }
 
 /** A sync that is aimed at something gated would otherwise move nothing, and seem to have worked. */
-function checkNamed({ order: { filter, gated, pull, push }, ledger: { view }, border }: Link): void {
+function checkNamed({ order: { filter, gated, pull, push }, access: { view }, policy }: SyncLink): void {
   const need = (what: string, name: string): never => {
     throw new Failure(EXIT.usage, `${what} To sync it all the same, add: --gated ${name}`);
   };
   for (const id of tagCondition(filter, 'h') ?? []) {
     const channel = view.channel(id);
     const closed = channel ? push && can(view, undefined, 'read', channel).refusal : pull;
-    if (closed && !border.names(id)) need(`The channel ${JSON.stringify(id)} is not a public one here.`, 'channel:ID');
+    if (closed && !policy.names(id)) need(`The channel ${JSON.stringify(id)} is not a public one here.`, 'channel:ID');
   }
   if (!push) return;
   const unknown = gated.find((name) => name.startsWith('channel:') && !view.channel(name.slice('channel:'.length)));
@@ -78,17 +78,17 @@ async function runSync(url: string | undefined, options: Options, command: Comma
   const { host, direction, filter: conditions = {}, gated = [], full = false } = options;
   if (options.showKey) return showKey(host, command);
   if (!url) throw new Failure(EXIT.usage, "Give the other relay's URL, such as wss://relay.example.com.");
-  const [{ Link }, { follow, syncOnce }] = await Promise.all([import('./link.ts'), import('./run.ts')]);
+  const [{ SyncLink }, { follow, syncOnce }] = await Promise.all([import('./link.ts'), import('./run.ts')]);
   const counts: SyncCounts = { ...noImports(), missing: 0, gaps: 0, sent: 0, refused: 0 };
   const summary = (): string => describe(Object.fromEntries(Object.entries(counts).filter(([, count]) => count > 0)));
   let method: Method | undefined;
   await withJob(host, counts, async (job, session, progress) => {
-    const ledger = await openLedger(session, host);
-    const filter = readSyncFilter(conditions, ledger.view.limits);
+    const access = await openAccess(session, host);
+    const filter = readSyncFilter(conditions, access.view.limits);
     if (filter instanceof Refusal) throw new Failure(EXIT.usage, `The filter cannot be used: ${filter.cause}.`);
     const secretKey = syncKeyOf(session.database.secret, job.community);
     const [pull, push] = [direction !== 'push', direction !== 'pull'];
-    const link = new Link(job, ledger, { url, pull, push, conditions, filter, gated, secretKey, full }, counts);
+    const link = new SyncLink(job, access, { url, pull, push, conditions, filter, gated, secretKey, full }, counts);
     checkNamed(link);
     if (!options.follow) {
       method = await syncOnce(link);

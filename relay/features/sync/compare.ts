@@ -4,11 +4,11 @@ import type { Filter } from '../../../schema/filter.ts';
 import { Kind } from '../../../schema/kinds.ts';
 import { Refusal } from '../../../schema/reasons.ts';
 import { type Listing, Query } from '../../core/query/query.ts';
-import type { Link } from './link.ts';
+import type { SyncLink } from './link.ts';
 import { Items, MOST_ITEMS } from './negentropy/items.ts';
 import { opening, reconcile } from './negentropy/reconcile.ts';
 import { fromHex, ID_BYTES, Malformed } from './negentropy/wire.ts';
-import { Declined, type Peer } from './peer.ts';
+import { type Peer, PeerRefusal } from './peer.ts';
 
 /** In hex it fits the 128 KiB that is strfry's default limit for a message. */
 const MESSAGE_BYTES = 60_000;
@@ -54,13 +54,13 @@ function without(ids: readonly string[], others: readonly string[]): Buffer {
 }
 
 /** Only what may leave is listed, since the other relay learns ids and times from the messages. */
-async function listOwn({ ledger, border, order }: Link, span: Span, stop: AbortSignal): Promise<Items | undefined> {
+async function listOwn({ access, policy, order }: SyncLink, span: Span, stop: AbortSignal): Promise<Items | undefined> {
   // Private kinds alone would be looked for among a reader's own. A kind that is never stored makes it look at all.
   const kinds = order.filter.kinds && new Set([...order.filter.kinds, Kind.clientAuth]);
   const filter: Filter = { ...order.filter, ...span, kinds };
   const listings: Listing[] = [];
   let count = 0;
-  const refusal = await new Query(ledger, { reader: border, cancelled: false }).list(filter, {
+  const refusal = await new Query(access, { reader: policy, cancelled: false }).list(filter, {
     admit: async ({ length }) => {
       count += length;
       return count > MOST_ITEMS || stop.aborted ? TOO_MANY : undefined;
@@ -71,7 +71,7 @@ async function listOwn({ ledger, border, order }: Link, span: Span, stop: AbortS
 }
 
 /** One session. It gives nothing if the span holds more events than either side takes at once. */
-async function compareSpan(link: Link, peer: Peer, span: Span): Promise<Difference | Declined | undefined> {
+async function compareSpan(link: SyncLink, peer: Peer, span: Span): Promise<Difference | PeerRefusal | undefined> {
   const id = peer.newId();
   const { since, until } = span;
   const conditions = {
@@ -82,7 +82,7 @@ async function compareSpan(link: Link, peer: Peer, span: Span): Promise<Differen
   const stop = new AbortController();
   const opened = peer.open(id, conditions, opening());
   opened.then(
-    (answer) => answer instanceof Declined && stop.abort(),
+    (answer) => answer instanceof PeerRefusal && stop.abort(),
     () => stop.abort(),
   );
   try {
@@ -91,7 +91,7 @@ async function compareSpan(link: Link, peer: Peer, span: Span): Promise<Differen
     let bytes = 0;
     let answer = await opened;
     for (let round = 0; round < MOST_ROUNDS; round++) {
-      if (answer instanceof Declined) return answer;
+      if (answer instanceof PeerRefusal) return answer;
       if (!items || bytes > MOST_ITEMS * ID_BYTES) return undefined;
       const message = reconcile(items, fromHex(answer.reply), MESSAGE_BYTES, (ours, theirs) => {
         if (ours.equals(theirs)) return;
@@ -104,7 +104,8 @@ async function compareSpan(link: Link, peer: Peer, span: Span): Promise<Differen
       if (message.length === 1) return difference;
       answer = await peer.exchange('NEG-MSG', id, message.toString('hex'));
       // An error ends the session. A relay keeps nothing but its set, so a new one can go on from the same message.
-      if (answer instanceof Declined && RESUMABLE.has(answer.prefix)) answer = await peer.open(id, conditions, message);
+      if (answer instanceof PeerRefusal && RESUMABLE.has(answer.prefix))
+        answer = await peer.open(id, conditions, message);
     }
     throw new Malformed('the exchange does not end');
   } catch (error) {
@@ -124,11 +125,11 @@ function middleOf({ since, until }: Span): number {
 }
 
 /** How the two relays differ, oldest first, in as many spans of time as their limits call for. */
-export async function* compare(link: Link, peer: Peer, span: Span = link.order.filter): AsyncGenerator<Difference> {
+export async function* compare(link: SyncLink, peer: Peer, span: Span = link.order.filter): AsyncGenerator<Difference> {
   const { since, until } = span;
   await link.confirm();
   const result = await compareSpan(link, peer, { since, until });
-  if (result && !(result instanceof Declined)) {
+  if (result && !(result instanceof PeerRefusal)) {
     yield result;
     return;
   }

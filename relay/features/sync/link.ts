@@ -4,18 +4,18 @@ import { EXIT, Failure } from '../../../schema/failure.ts';
 import type { Filter } from '../../../schema/filter.ts';
 import { npubOf } from '../../../schema/keys.ts';
 import { publicKeyOf } from '../../../subsystems/verify/index.ts';
-import type { Ledger } from '../../core/tenants/ledger.ts';
+import type { CommunityAccess } from '../../core/tenants/community-access.ts';
 import type { ImportCounts } from '../../ops/transfer/importer.ts';
-import type { Job } from '../../ops/transfer/job.ts';
+import type { TransferContext } from '../../ops/transfer/job.ts';
 import { Source } from '../../ops/transfer/source.ts';
-import { Border } from './border.ts';
-import { type Declined, Peer } from './peer.ts';
+import { Peer, type PeerRefusal } from './peer.ts';
+import { SyncPolicy } from './policy.ts';
 
 /** `missing` are events that the other relay listed and did not send, and `gaps` seconds that paging could not finish. */
 export type SyncCounts = ImportCounts & Record<'missing' | 'gaps' | 'sent' | 'refused', number>;
 
 /** What the operator asked for. */
-export interface Order {
+export interface SyncOptions {
   readonly url: string;
   readonly pull: boolean;
   readonly push: boolean;
@@ -33,12 +33,12 @@ const MOST_COMPLAINTS = 100;
 const REMEMBERED_IDS = 200_000;
 
 /** A community's link to another relay, which outlives any one connection. */
-export class Link {
-  readonly job: Job;
-  readonly ledger: Ledger;
-  readonly order: Order;
+export class SyncLink {
+  readonly job: TransferContext;
+  readonly access: CommunityAccess;
+  readonly order: SyncOptions;
   readonly counts: SyncCounts;
-  readonly border: Border;
+  readonly policy: SyncPolicy;
   readonly source: Source;
   /** Its cursor's key. A link that lets other events cross starts afresh. */
   readonly name: string;
@@ -47,12 +47,12 @@ export class Link {
   readonly #pubkey: string;
   readonly #complaints = new Set<string>();
 
-  constructor(job: Job, ledger: Ledger, order: Order, counts: SyncCounts) {
+  constructor(job: TransferContext, access: CommunityAccess, order: SyncOptions, counts: SyncCounts) {
     this.job = job;
-    this.ledger = ledger;
+    this.access = access;
     this.order = order;
     this.counts = counts;
-    this.border = new Border(ledger.view, order.gated);
+    this.policy = new SyncPolicy(access.view, order.gated);
     this.source = new Source(job.community.self);
     this.#pubkey = publicKeyOf(order.secretKey);
     const terms = [order.url, Object.entries(order.conditions).sort(), order.gated.toSorted(), this.#pubkey];
@@ -67,8 +67,8 @@ export class Link {
 
   /** Brings the view of access up to now. In a community that is not active, nothing would be readable. */
   async confirm(): Promise<void> {
-    await this.ledger.confirm();
-    const { state } = this.ledger.view.community;
+    await this.access.confirm();
+    const { state } = this.access.view.community;
     if (state !== 'active') throw new Failure(EXIT.failed, `The community is ${state}, so it does not sync.`);
   }
 
@@ -80,7 +80,7 @@ export class Link {
   }
 
   /** For a request that the sync cannot go on without. */
-  failure({ prefix, reason }: Declined): Failure {
+  failure({ prefix, reason }: PeerRefusal): Failure {
     const forAccess = prefix === 'auth-required' || prefix === 'restricted';
     const remedy = forAccess ? ` Ask its operator to let ${npubOf(this.#pubkey)} read.` : '';
     const status = ['rate-limited', 'error', 'closed'].includes(prefix) ? EXIT.tryLater : EXIT.failed;

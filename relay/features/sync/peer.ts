@@ -22,7 +22,7 @@ const RETRIES = new Map([
 ]);
 
 /** The other relay's "no". Its text is safe to print. */
-export class Declined {
+export class PeerRefusal {
   readonly prefix: string;
   readonly reason: string;
 
@@ -67,7 +67,7 @@ export class Peer {
       .on('message', (data) => this.#read(data as Buffer))
       .on('pong', () => (this.#heard = true))
       .on('error', (error) => this.#lose(`failed (${error.message || (error as NodeJS.ErrnoException).code})`))
-      .on('close', (code, reason) => this.#lose(`was closed (${new Declined(`${reason}` || `${code}`).reason})`));
+      .on('close', (code, reason) => this.#lose(`was closed (${new PeerRefusal(`${reason}` || `${code}`).reason})`));
     this.#heartbeat = setInterval(() => {
       if (!this.#heard && !this.#socket.isPaused) return this.#lose('has gone silent');
       this.#heard = false;
@@ -90,12 +90,12 @@ export class Peer {
   }
 
   /** The stored matches, and NIP-67's hint. With `stay`, later matches follow until the connection ends. */
-  request(filter: object, receive: Receiver, stay = false): Promise<{ hint: Hint } | Declined> {
+  request(filter: object, receive: Receiver, stay = false): Promise<{ hint: Hint } | PeerRefusal> {
     return this.#insist(async () => {
       const id = this.newId();
       const end = await this.#ask(id, JSON.stringify(['REQ', id, filter]), ([verb, , detail], bytes) => {
         if (verb === 'EVENT') receive(detail, bytes);
-        if (verb === 'CLOSED') return new Declined(detail);
+        if (verb === 'CLOSED') return new PeerRefusal(detail);
         if (verb !== 'EOSE') return undefined;
         if (stay) this.#stay(id, receive);
         return { hint: (['finish', 'more'] as const).find((hint) => Array.isArray(detail) && detail.includes(hint)) };
@@ -106,20 +106,20 @@ export class Peer {
   }
 
   /** Resolves with nothing if the relay now has the event. */
-  async publish(id: string, json: string): Promise<Declined | undefined> {
+  async publish(id: string, json: string): Promise<PeerRefusal | undefined> {
     const answer = await this.#insist(() => this.#offer('EVENT', id, json));
-    return answer instanceof Declined && answer.prefix !== 'duplicate' ? answer : undefined;
+    return answer instanceof PeerRefusal && answer.prefix !== 'duplicate' ? answer : undefined;
   }
 
   /** Opens a NIP-77 session, and resolves with the payload of the first reply. */
-  open(id: string, filter: object, message: Buffer): Promise<{ reply: unknown } | Declined> {
+  open(id: string, filter: object, message: Buffer): Promise<{ reply: unknown } | PeerRefusal> {
     return this.#insist(() => this.exchange('NEG-OPEN', id, filter, message.toString('hex')));
   }
 
-  exchange(verb: 'NEG-OPEN' | 'NEG-MSG', id: string, ...rest: unknown[]): Promise<{ reply: unknown } | Declined> {
+  exchange(verb: 'NEG-OPEN' | 'NEG-MSG', id: string, ...rest: unknown[]): Promise<{ reply: unknown } | PeerRefusal> {
     return this.#ask(id, JSON.stringify([verb, id, ...rest]), ([answer, , detail]) => {
       if (answer === 'NEG-MSG') return { reply: detail };
-      return answer === 'NEG-ERR' || answer === 'CLOSED' ? new Declined(detail) : undefined;
+      return answer === 'NEG-ERR' || answer === 'CLOSED' ? new PeerRefusal(detail) : undefined;
     });
   }
 
@@ -133,7 +133,7 @@ export class Peer {
     const answer = await this.open(id, { since: now, until: now }, message).catch(() => undefined);
     this.#onNotice = undefined;
     for (const timer of timers) clearTimeout(timer);
-    const answered = answer !== undefined && !(answer instanceof Declined);
+    const answered = answer !== undefined && !(answer instanceof PeerRefusal);
     if (answered) this.send('NEG-CLOSE', id);
     return answered;
   }
@@ -190,26 +190,26 @@ export class Peer {
     this.#authenticated = answered.catch((error: unknown) => this.close(error));
   }
 
-  #offer(verb: string, id: string, json: string): Promise<true | Declined> {
+  #offer(verb: string, id: string, json: string): Promise<true | PeerRefusal> {
     return this.#ask(id, `["${verb}",${json}]`, ([answer, , ok, reason]) =>
-      answer === 'OK' ? ok === true || new Declined(reason) : undefined,
+      answer === 'OK' ? ok === true || new PeerRefusal(reason) : undefined,
     );
   }
 
   #stay(id: string, receive: Receiver): void {
     const hear: Waiter['hear'] = ([verb, , detail], bytes) => {
       if (verb === 'EVENT') receive(detail, bytes);
-      if (verb === 'CLOSED') this.#lose(`lost its subscription (${new Declined(detail).reason})`);
+      if (verb === 'CLOSED') this.#lose(`lost its subscription (${new PeerRefusal(detail).reason})`);
     };
     this.#waiters.set(id, { hear, fail: () => {} });
   }
 
-  async #insist<T>(attempt: () => Promise<T | Declined>): Promise<T | Declined> {
+  async #insist<T>(attempt: () => Promise<T | PeerRefusal>): Promise<T | PeerRefusal> {
     for (let retries = 0; ; retries++) {
       await this.#authenticated;
       const answer = await attempt();
-      if (answer instanceof Declined && answer.prefix === 'auth-required' && !this.#sign) return answer;
-      if (!(answer instanceof Declined) || retries >= (RETRIES.get(answer.prefix) ?? 0)) return answer;
+      if (answer instanceof PeerRefusal && answer.prefix === 'auth-required' && !this.#sign) return answer;
+      if (!(answer instanceof PeerRefusal) || retries >= (RETRIES.get(answer.prefix) ?? 0)) return answer;
       const advised = /retry in (\d+) s/.exec(answer.reason)?.[1];
       const ms = advised ? Number(advised) * 1000 : 100 * 2 ** retries;
       await sleep(Math.min(ms, PATIENCE_MS / 2), undefined, { signal: this.ended }).catch(() => {});

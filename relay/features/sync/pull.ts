@@ -2,10 +2,10 @@ import { nowSeconds } from '../../../schema/event.ts';
 import { EXIT, Failure } from '../../../schema/failure.ts';
 import type { Hint } from '../../../schema/messages.ts';
 import { lookUpIds } from '../../core/query/look-up.ts';
-import type { Arrivals } from './arrivals.ts';
 import { inBatches } from './compare.ts';
-import type { Link } from './link.ts';
-import { Declined, type Peer } from './peer.ts';
+import type { IncomingEvents } from './incoming-events.ts';
+import type { SyncLink } from './link.ts';
+import { type Peer, PeerRefusal } from './peer.ts';
 
 const PAGE = 500;
 /** For a second that fills a page. */
@@ -18,16 +18,21 @@ const OVERLAP_SECONDS = 49 * 3600;
 const WALK_SECONDS = 7 * 86_400;
 
 /** Downloads events by id. A relay may cut a page short, so the rest are asked for until none comes. */
-export async function pullIds(link: Link, peer: Peer, arrivals: Arrivals, lists: readonly Buffer[]): Promise<void> {
+export async function pullIds(
+  link: SyncLink,
+  peer: Peer,
+  arrivals: IncomingEvents,
+  lists: readonly Buffer[],
+): Promise<void> {
   for (const wanted of inBatches(lists, PAGE)) {
     // Gated events were not listed, and may be here all the same.
-    for (const { id } of await lookUpIds(link.ledger, [...wanted])) wanted.delete(id);
+    for (const { id } of await lookUpIds(link.access, [...wanted])) wanted.delete(id);
     for (let before = Infinity; wanted.size > 0 && wanted.size < before; ) {
       before = wanted.size;
       const answer = await peer.request({ ids: [...wanted], limit: wanted.size }, (value, bytes) => {
         wanted.delete(arrivals.add(value, bytes)?.id ?? '');
       });
-      if (answer instanceof Declined) throw link.failure(answer);
+      if (answer instanceof PeerRefusal) throw link.failure(answer);
     }
     link.counts.missing += wanted.size;
     for (const id of wanted) link.complain(`event ${id}`, 'the other relay listed it and did not send it');
@@ -45,12 +50,12 @@ interface Page {
  * again. Only an empty page or NIP-67's word ends the walk, since a relay's own cap on a page is not known.
  */
 class Pager {
-  readonly #link: Link;
+  readonly #link: SyncLink;
   readonly #peer: Peer;
-  readonly #arrivals: Arrivals;
+  readonly #arrivals: IncomingEvents;
   #largest = 0;
 
-  constructor(link: Link, peer: Peer, arrivals: Arrivals) {
+  constructor(link: SyncLink, peer: Peer, arrivals: IncomingEvents) {
     this.#link = link;
     this.#peer = peer;
     this.#arrivals = arrivals;
@@ -99,7 +104,7 @@ class Pager {
       if (ids.size < LARGE_PAGE) ids.add(event.id);
       oldest = Math.min(oldest, event.created_at);
     });
-    if (answer instanceof Declined) throw this.#link.failure(answer);
+    if (answer instanceof PeerRefusal) throw this.#link.failure(answer);
     if (ids.size === 0 && (strays > 0 || answer.hint === 'more')) {
       throw new Failure(EXIT.failed, `${this.#peer.url} cannot be paged: it does not keep to since and until.`);
     }
@@ -109,8 +114,8 @@ class Pager {
 }
 
 /** Pulls what is newer than the cursor, and then moves it as far as is known to be here. */
-export async function pullPages(link: Link, peer: Peer, arrivals: Arrivals, full: boolean): Promise<void> {
-  const { syncCursors } = link.ledger.store;
+export async function pullPages(link: SyncLink, peer: Peer, arrivals: IncomingEvents, full: boolean): Promise<void> {
+  const { syncCursors } = link.access.store;
   const { pulled, walked } = await syncCursors.read(link.name);
   const whole = full || nowSeconds() - walked > WALK_SECONDS;
   const since = Math.max(link.order.filter.since, whole ? 0 : pulled - OVERLAP_SECONDS);

@@ -2,22 +2,22 @@ import { nowSeconds } from '../../../schema/event.ts';
 import { matches } from '../../../schema/filter.ts';
 import { bodyJson } from '../../../schema/messages.ts';
 import type { StoredEvent } from '../../../subsystems/store/index.ts';
-import { asFiltered } from '../../core/admission/draft.ts';
+import { asFiltered } from '../../core/admission/accepted-event.ts';
 import { lookUp } from '../../core/query/look-up.ts';
-import { isProtected } from './border.ts';
 import { inBatches } from './compare.ts';
-import type { Link } from './link.ts';
+import type { SyncLink } from './link.ts';
 import type { Peer } from './peer.ts';
+import { isProtected } from './policy.ts';
 
 const BATCH = 200;
 /** Refusals that are about the event itself. After any other, the same event may be taken later. */
 const FINAL = new Set(['invalid', 'blocked', 'pow', 'mute', 'unsupported']);
 
 /** Offers the events that may leave as of now, and returns those that are still owed. */
-async function offer(link: Link, peer: Peer, events: readonly StoredEvent[]): Promise<StoredEvent[]> {
-  const { border, counts } = link;
+async function offer(link: SyncLink, peer: Peer, events: readonly StoredEvent[]): Promise<StoredEvent[]> {
+  const { policy, counts } = link;
   await link.confirm();
-  const leaving = events.filter((event) => border.sees(event, event.card.audience) && !isProtected(event));
+  const leaving = events.filter((event) => policy.sees(event, event.card.audience) && !isProtected(event));
   const answers = await Promise.all(leaving.map(({ id, body }) => peer.publish(id, bodyJson(body).toString())));
   return leaving.filter(({ id }, i) => {
     const declined = answers[i];
@@ -27,23 +27,23 @@ async function offer(link: Link, peer: Peer, events: readonly StoredEvent[]): Pr
   });
 }
 
-export async function pushIds(link: Link, peer: Peer, lists: readonly Buffer[]): Promise<void> {
+export async function pushIds(link: SyncLink, peer: Peer, lists: readonly Buffer[]): Promise<void> {
   for (const ids of inBatches(lists, BATCH)) {
-    const events = await lookUp(link.ledger, { ids, limit: ids.size }, { reader: link.border, cancelled: false });
+    const events = await lookUp(link.access, { ids, limit: ids.size }, { reader: link.policy, cancelled: false });
     await offer(link, peer, events.reverse());
   }
 }
 
 /** Pushes the community's log in the order of its commits, so that no event is passed over for its date. */
 export class LogPusher {
-  readonly #link: Link;
+  readonly #link: SyncLink;
   readonly #peer: Peer;
   #after: number;
   /** The cursor stays before the first event that is still owed. */
   #saving: boolean;
 
   /** Only a walk that began at the cursor may `save` its progress there. */
-  constructor(link: Link, peer: Peer, after: number, save: boolean) {
+  constructor(link: SyncLink, peer: Peer, after: number, save: boolean) {
     this.#link = link;
     this.#peer = peer;
     this.#after = after;
@@ -53,13 +53,13 @@ export class LogPusher {
   /** Pushes up to the log's present end. */
   async catchUp(): Promise<void> {
     const link = this.#link;
-    const { store } = link.ledger;
+    const { store } = link.access;
     await link.confirm();
-    for (const head = link.ledger.confirmed; this.#after < head; ) {
+    for (const head = link.access.confirmed; this.#after < head; ) {
       this.#peer.ended.throwIfAborted();
       const cards = await store.readLog(this.#after, head, BATCH);
       const now = nowSeconds();
-      const shown = cards.filter((card) => card.expiry > now && link.border.glance(card));
+      const shown = cards.filter((card) => card.expiry > now && link.policy.precheck(card));
       const owed: StoredEvent[] = [];
       for await (const page of store.open(shown))
         owed.push(...(await offer(link, this.#peer, page.filter(this.#isDue))));
@@ -70,7 +70,7 @@ export class LogPusher {
   }
 
   readonly #isDue = (event: StoredEvent): boolean => {
-    const { order, ledger, received } = this.#link;
-    return !received.has(event.id) && matches(order.filter, asFiltered(event, event.card.audience, ledger.view));
+    const { order, access, received } = this.#link;
+    return !received.has(event.id) && matches(order.filter, asFiltered(event, event.card.audience, access.view));
   };
 }

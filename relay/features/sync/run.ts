@@ -2,11 +2,11 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { EXIT, Failure } from '../../../schema/failure.ts';
 import { isUnreachable } from '../../../subsystems/store/index.ts';
 import { reportCreated } from '../../ops/transfer/committer.ts';
-import { Arrivals } from './arrivals.ts';
 import { compare } from './compare.ts';
-import type { Link } from './link.ts';
+import { IncomingEvents } from './incoming-events.ts';
+import type { SyncLink } from './link.ts';
 import { opening } from './negentropy/reconcile.ts';
-import { Declined, type Peer } from './peer.ts';
+import { type Peer, PeerRefusal } from './peer.ts';
 import { pullIds, pullPages } from './pull.ts';
 import { LogPusher, pushIds } from './push.ts';
 
@@ -20,19 +20,19 @@ const LONGEST_PAUSE_MS = 60_000;
 /** One connection's work. */
 class Run {
   readonly method: Method;
-  readonly #link: Link;
+  readonly #link: SyncLink;
   readonly #peer: Peer;
-  readonly #arrivals: Arrivals;
+  readonly #arrivals: IncomingEvents;
   #log: LogPusher | undefined;
 
-  private constructor(link: Link, peer: Peer, method: Method) {
+  private constructor(link: SyncLink, peer: Peer, method: Method) {
     this.method = method;
     this.#link = link;
     this.#peer = peer;
-    this.#arrivals = new Arrivals(link, peer);
+    this.#arrivals = new IncomingEvents(link, peer);
   }
 
-  static async with<T>(link: Link, stop: AbortSignal, work: (run: Run) => Promise<T>): Promise<T> {
+  static async with<T>(link: SyncLink, stop: AbortSignal, work: (run: Run) => Promise<T>): Promise<T> {
     await link.confirm();
     let peer = await link.connect(stop);
     const method = (await peer.probe(opening())) ? 'negentropy' : 'paging';
@@ -49,17 +49,17 @@ class Run {
   /** Pulls before it pushes, so that what the other relay has deleted or replaced is not offered to it. */
   async catchUp(full: boolean): Promise<void> {
     const [link, peer, arrivals] = [this.#link, this.#peer, this.#arrivals];
-    const { order, ledger } = link;
+    const { order, access } = link;
     await link.confirm();
     try {
       if (this.method === 'paging') {
         if (order.pull) await pullPages(link, peer, arrivals, full);
-        const after = full ? 0 : (await ledger.store.syncCursors.read(link.name)).pushed;
+        const after = full ? 0 : (await access.store.syncCursors.read(link.name)).pushed;
         this.#log ??= new LogPusher(link, peer, after, true);
         if (order.push) await this.#log.catchUp();
         return;
       }
-      this.#log = new LogPusher(link, peer, ledger.confirmed, false);
+      this.#log = new LogPusher(link, peer, access.confirmed, false);
       for await (const { ours, theirs } of compare(link, peer)) {
         if (order.pull) await arrivals.during(() => pullIds(link, peer, arrivals, theirs));
         if (order.push) await pushIds(link, peer, ours);
@@ -75,7 +75,7 @@ class Run {
     // Some relays take a limit of 0 for none.
     const live =
       link.order.pull && (await peer.request({ ...link.order.conditions, limit: 1 }, this.#arrivals.add, true));
-    if (live instanceof Declined) throw link.failure(live);
+    if (live instanceof PeerRefusal) throw link.failure(live);
     for (let first = true; ; first = false) {
       await this.catchUp(full && first);
       if (first) caughtUp();
@@ -88,7 +88,7 @@ class Run {
 }
 
 /** Brings the two relays into step once, and says how. */
-export function syncOnce(link: Link): Promise<Method> {
+export function syncOnce(link: SyncLink): Promise<Method> {
   return Run.with(link, new AbortController().signal, async (run) => {
     await run.catchUp(link.order.full);
     return run.method;
@@ -96,7 +96,7 @@ export function syncOnce(link: Link): Promise<Method> {
 }
 
 /** Keeps them in step until `stop`, through whatever may pass. `caughtUp` is called once for each connection. */
-export async function follow(link: Link, stop: AbortSignal, caughtUp: (method: Method) => void): Promise<void> {
+export async function follow(link: SyncLink, stop: AbortSignal, caughtUp: (method: Method) => void): Promise<void> {
   let { full } = link.order;
   for (let failures = 0; !stop.aborted; failures++) {
     try {

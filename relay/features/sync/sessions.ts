@@ -4,11 +4,11 @@ import type { Limits } from '../../../schema/limits.ts';
 import { type Message, negentropyFrame } from '../../../schema/messages.ts';
 import { Refusal } from '../../../schema/reasons.ts';
 import type { Reader } from '../../core/access/reader.ts';
-import type { Meter } from '../../core/limits/meter.ts';
+import type { RateLimiter } from '../../core/limits/rate-limiter.ts';
+import type { Requester } from '../../core/query/filter-scan.ts';
 import { type Listing, Query } from '../../core/query/query.ts';
 import { readSubscriptionId } from '../../core/query/requests.ts';
 import type { Client } from '../../core/query/subscription.ts';
-import type { Asker } from '../../core/query/walk.ts';
 import { requestBytes } from '../../runtime/budget/costs.ts';
 import type { Holder } from '../../runtime/budget/holder.ts';
 import { refusalFrame } from '../../runtime/metrics/frames.ts';
@@ -41,10 +41,10 @@ export function readSyncFilter(input: unknown, limits: Limits): Filter | Refusal
 }
 
 /** One reconciliation, over the events that its reader could read when it opened. */
-class Session implements Asker {
+class Session implements Requester {
   cancelled = false;
   readonly #client: Client;
-  readonly #meter: Meter | undefined;
+  readonly #meter: RateLimiter | undefined;
   readonly #filter: Filter;
   readonly #end: (refusal: Refusal) => void;
   readonly #idle: NodeJS.Timeout;
@@ -56,7 +56,7 @@ class Session implements Asker {
   #count = 0;
   #bytes = 0;
 
-  constructor(client: Client, meter: Meter | undefined, filter: Filter, end: (refusal: Refusal) => void) {
+  constructor(client: Client, meter: RateLimiter | undefined, filter: Filter, end: (refusal: Refusal) => void) {
     this.#client = client;
     this.#meter = meter;
     this.#filter = filter;
@@ -80,7 +80,7 @@ class Session implements Asker {
     this.holder.hold(message.length);
     const refusal = this.#answering
       ? OUT_OF_TURN
-      : await this.#client.tenant.pod.trouble.guard(this.#reply(id, message));
+      : await this.#client.tenant.pod.errors.guard(this.#reply(id, message));
     this.holder.hold(-message.length);
     if (refusal && !this.cancelled) this.#end(refusal);
   }
@@ -88,7 +88,7 @@ class Session implements Asker {
   /** Why its reader may no longer have the set. Events shown one by one, as to a guest, outlast no change. */
   recheck(): Refusal | undefined {
     const { reader } = this;
-    const isIn = (audience: number): boolean => audience < 0 || !!reader.glance({ audience, kind: 1, authorHint: 0 });
+    const isIn = (audience: number): boolean => audience < 0 || !!reader.precheck({ audience, kind: 1, authorHint: 0 });
     const kept = this.#keys.every((key) => reader.keys.includes(key)) && [...this.#audiences].every(isIn);
     this.#keys = reader.keys;
     return reader.check([this.#filter]) ?? (kept ? undefined : ACCESS_CHANGED);
@@ -169,10 +169,10 @@ class Session implements Asker {
 /** NIP-77 on one connection. */
 export class SyncSessions {
   readonly #client: Client;
-  readonly #meter: Meter | undefined;
+  readonly #meter: RateLimiter | undefined;
   readonly #sessions = new Map<unknown, Session>();
 
-  constructor(client: Client, meter: Meter | undefined) {
+  constructor(client: Client, meter: RateLimiter | undefined) {
     this.#client = client;
     this.#meter = meter;
   }

@@ -8,7 +8,7 @@ import type { AccessView } from '../../core/access/view.ts';
 import { need } from '../members/roles.ts';
 
 /** Whose access a workflow acts with, and where. */
-export interface Seat {
+export interface WorkflowIdentity {
   readonly view: AccessView;
   readonly owner: string;
   readonly channel: Channel;
@@ -16,7 +16,7 @@ export interface Seat {
 
 export const NO_WORKFLOW = new Refusal('restricted', 'there is no such workflow');
 
-export function seatOf(view: AccessView, { owner, scope }: Pick<Workflow, 'owner' | 'scope'>): Seat {
+export function seatOf(view: AccessView, { owner, scope }: Pick<Workflow, 'owner' | 'scope'>): WorkflowIdentity {
   return { view, owner, channel: view.channelAt(scope) as Channel };
 }
 
@@ -34,18 +34,18 @@ function checkMember(view: AccessView, key: string, channel: Channel): Refusal |
 }
 
 /** Whether the owner still belongs there, even if they cannot write just now. */
-export function checkBelongs({ view, owner, channel }: Seat): Refusal | undefined {
+export function checkBelongs({ view, owner, channel }: WorkflowIdentity): Refusal | undefined {
   return checkGrant(view, owner) ?? checkMember(view, owner, channel);
 }
 
 /** What it takes to define a workflow, and for it to take any step. */
-export function checkOwner(seat: Seat): Refusal | undefined {
+export function checkOwner(seat: WorkflowIdentity): Refusal | undefined {
   return checkBelongs(seat) ?? can(seat.view, seat.owner, 'write', seat.channel).refusal;
 }
 
 type Reach = Pick<Effect, 'action'> & { to?: string };
 
-function reachesOutside({ view, channel }: Seat, { action, to }: Reach): string | undefined {
+function reachesOutside({ view, channel }: WorkflowIdentity, { action, to }: Reach): string | undefined {
   if (action === 'call_webhook') return 'call a webhook';
   if (to && can(view, to, 'read', channel).refusal) return 'write to someone who cannot read the channel';
   // Whoever can find a channel sees its topic.
@@ -55,7 +55,7 @@ function reachesOutside({ view, channel }: Seat, { action, to }: Reach): string 
 }
 
 /** Any value may hold the channel's text, so whatever goes to a wider audience takes an admin of the channel. */
-export function checkReach(seat: Seat, effect: Reach): Refusal | undefined {
+export function checkReach(seat: WorkflowIdentity, effect: Reach): Refusal | undefined {
   const deed = reachesOutside(seat, effect);
   return deed && can(seat.view, seat.owner, 'manage', seat.channel).refusal
     ? new Refusal('restricted', `only an admin of the channel may have a workflow ${deed}`)
@@ -70,7 +70,7 @@ export function checkAuthor(actor: string, { owner }: Pick<Workflow, 'owner'>): 
 }
 
 /** A run by hand passes no filter and needs no secret. */
-export function checkStarter({ view, owner, channel }: Seat, actor: string): Refusal | undefined {
+export function checkStarter({ view, owner, channel }: WorkflowIdentity, actor: string): Refusal | undefined {
   return need(view, actor, 'write', channel) ?? (actor === owner ? undefined : need(view, actor, 'manage', channel));
 }
 

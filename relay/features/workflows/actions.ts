@@ -16,7 +16,7 @@ import {
 import { lookUpIds } from '../../core/query/look-up.ts';
 import type { Tenant } from '../../core/tenants/tenant.ts';
 import { directId, openWith } from '../groups/direct.ts';
-import type { Seat } from './access.ts';
+import type { WorkflowIdentity } from './access.ts';
 import { lasting, post } from './post.ts';
 import { ownerTags, type Posting, partsOf } from './postings.ts';
 
@@ -27,7 +27,7 @@ const LONGEST_ANSWER = 1024 * 1024;
 /** How much of an answer later steps see. */
 const KEPT_ANSWER = 65_536;
 
-export interface Acting extends Seat {
+export interface ActionContext extends WorkflowIdentity {
   readonly tenant: Tenant;
   readonly job: Job;
   readonly run: Run;
@@ -39,11 +39,11 @@ export function failure(refusal: Refusal): StepFailure {
 }
 
 /** What all of a run's events carry. */
-export function runTags({ owner, workflowId, run }: Acting, channel: string): Tag[] {
+export function runTags({ owner, workflowId, run }: ActionContext, channel: string): Tag[] {
   return [...ownerTags(owner, channel), ['workflow', workflowId], ['run', run.id]];
 }
 
-async function send(acting: Acting, effect: Posting, channel = acting.channel.id): Promise<Fields> {
+async function send(acting: ActionContext, effect: Posting, channel = acting.channel.id): Promise<Fields> {
   const { kind, content, tags: own } = partsOf(effect, acting.owner);
   const thread = effect.action === 'send_message' ? await threadTags(acting, effect.replyTo) : [];
   const tags = [
@@ -58,7 +58,7 @@ async function send(acting: Acting, effect: Posting, channel = acting.channel.id
   return { sent: true, event_id: sent };
 }
 
-async function threadTags({ tenant }: Acting, parent: string | undefined): Promise<Tag[]> {
+async function threadTags({ tenant }: ActionContext, parent: string | undefined): Promise<Tag[]> {
   if (parent === undefined) return [];
   const [message] = await lookUpIds(tenant, [parent]);
   if (!message) throw new StepFailure('the message to reply to is gone');
@@ -67,7 +67,7 @@ async function threadTags({ tenant }: Acting, parent: string | undefined): Promi
 }
 
 /** It goes in the owner's direct channel with the recipient, which is opened as the owner would open it. */
-async function sendDirect(acting: Acting, effect: EffectOf<'send_dm'>): Promise<Fields> {
+async function sendDirect(acting: ActionContext, effect: EffectOf<'send_dm'>): Promise<Fields> {
   const { tenant, view, owner } = acting;
   const opened = await tenant.act(owner, () => openWith({ tenant, view, actor: owner }, [effect.to]));
   if (opened instanceof Refusal) throw failure(opened);
@@ -75,7 +75,7 @@ async function sendDirect(acting: Acting, effect: EffectOf<'send_dm'>): Promise<
 }
 
 async function callWebhook(
-  { tenant, job, run }: Acting,
+  { tenant, job, run }: ActionContext,
   call: EffectOf<'call_webhook'>,
   secrets: Secrets,
 ): Promise<Fields> {
@@ -103,7 +103,7 @@ async function callWebhook(
 
 /** Carries out a step that does not wait, and returns its output. Doing so again posts nothing twice. */
 export async function perform(
-  acting: Acting,
+  acting: ActionContext,
   effect: Exclude<Effect, { seconds: number }>,
   secrets: Secrets,
 ): Promise<Fields> {

@@ -9,7 +9,7 @@ import { keyArgument } from '../../core/command-line/arguments.ts';
 import { onHost, run } from '../../core/command-line/methods.ts';
 import { print, table } from '../../core/command-line/output.ts';
 import type { Applied } from './define.ts';
-import type { Rehearsed } from './dry-run.ts';
+import type { DryRunStep } from './dry-run.ts';
 import { readInput } from './input.ts';
 import type { ShownRun, ShownWorkflow } from './methods.ts';
 
@@ -61,7 +61,7 @@ async function checked(file: string): Promise<string> {
 
 const showSecret = (secret: string): string => `Its hook's secret, which is shown only now: ${secret}`;
 
-function describeRehearsal({ status, error, steps }: Rehearsed): string {
+function describeRehearsal({ status, error, steps }: DryRunStep): string {
   const rows = steps.map(({ id, status, effect, error }) => {
     const { action, ...fields } = effect ?? {};
     return [id, status, action, error ?? (effect && JSON.stringify(fields))];

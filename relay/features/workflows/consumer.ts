@@ -6,7 +6,6 @@ import type { NostrEvent } from '../../../schema/event.ts';
 import type { Queries } from '../../../schema/jobs.ts';
 import { isWorkflowOutput, Kind } from '../../../schema/kinds.ts';
 import {
-  Catalogue,
   fieldsOfEvent,
   fitsEmoji,
   flatten,
@@ -18,6 +17,7 @@ import {
   Runs,
   TRIGGER_KINDS,
   type Verdict,
+  WorkflowStore,
 } from '../../../subsystems/workflow/index.ts';
 import { WORKFLOW_ID } from './define.ts';
 import { FilterTimeouts } from './filter-timeouts.ts';
@@ -74,7 +74,7 @@ function grouped<Item>(items: readonly Item[], keyOf: (item: Item) => string): M
 
 /** Bodies are read only in channels where a workflow listens for their kind. */
 async function trigger({ community }: Batch, entries: readonly LoggedEvent[], sql: Queries): Promise<void> {
-  const catalogue = new Catalogue(sql, community.id);
+  const catalogue = new WorkflowStore(sql, community.id);
   const runs = new Runs(sql, community.id);
   const listening = await catalogue.listeners([...new Set(entries.map(({ audience }) => scopeOf(audience)))]);
   const listeners = grouped(listening, ({ scope, trigger }) => `${scope} ${trigger.on}`);
@@ -101,7 +101,7 @@ async function trigger({ community }: Batch, entries: readonly LoggedEvent[], sq
 }
 
 async function retire({ community, entries }: Batch, deletions: readonly LoggedEvent[], sql: Queries): Promise<void> {
-  const catalogue = new Catalogue(sql, community.id);
+  const catalogue = new WorkflowStore(sql, community.id);
   const removed = entries.flatMap((entry) =>
     entry.type === 'removal' && entry.kind === Kind.workflow ? entry.eventSeq : [],
   );

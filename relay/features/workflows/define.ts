@@ -3,13 +3,13 @@ import type { Channel } from '../../../schema/channel.ts';
 import { Refusal } from '../../../schema/reasons.ts';
 import { enqueue } from '../../../subsystems/store/index.ts';
 import {
-  Catalogue,
   type Definition,
   nextTick,
   readDefinition,
   type Workflow,
+  WorkflowStore,
 } from '../../../subsystems/workflow/index.ts';
-import type { Ledger, Plan } from '../../core/tenants/ledger.ts';
+import type { CommunityAccess, Plan } from '../../core/tenants/community-access.ts';
 import { checkAuthor, checkOwner, checkReach } from './access.ts';
 
 const MOST_WORKFLOWS = 2000;
@@ -34,7 +34,7 @@ interface Proposal {
   readonly event?: string;
 }
 
-export const catalogueOf = (ledger: Ledger): Catalogue => new Catalogue(ledger.tables, ledger.id);
+export const catalogueOf = (access: CommunityAccess): WorkflowStore => new WorkflowStore(access.tables, access.id);
 
 export const digestOf = (secret: string): string => hash('sha256', secret);
 
@@ -47,12 +47,12 @@ export async function readOrRefuse(source: string, channel: Channel): Promise<De
 }
 
 async function checkPlace(
-  ledger: Ledger,
+  access: CommunityAccess,
   proposal: Proposal,
   before: Workflow | undefined,
 ): Promise<Refusal | undefined> {
   if (!before) {
-    const full = (await catalogueOf(ledger).count()) >= MOST_WORKFLOWS;
+    const full = (await catalogueOf(access).count()) >= MOST_WORKFLOWS;
     return full ? new Refusal('blocked', `a community may have ${MOST_WORKFLOWS} workflows`) : undefined;
   }
   const moved = before.scope !== proposal.channel.number;
@@ -69,15 +69,15 @@ function tickOf({ enabled, trigger }: Definition, before: Workflow | undefined):
 }
 
 /** A new workflow, or a new version of one. Runs that have begun keep the version that they began with. */
-export async function planVersion(ledger: Ledger, proposal: Proposal): Promise<Plan<Applied> | Refusal> {
+export async function planVersion(access: CommunityAccess, proposal: Proposal): Promise<Plan<Applied> | Refusal> {
   const { actor, id, owner, channel, source, event = null } = proposal;
   if (!WORKFLOW_ID.test(id)) return BAD_ID;
-  const seat = { view: ledger.view, owner, channel };
-  const before = await catalogueOf(ledger).find(id);
+  const seat = { view: access.view, owner, channel };
+  const before = await catalogueOf(access).find(id);
   const definition =
     checkAuthor(actor, proposal) ??
     checkOwner(seat) ??
-    (await checkPlace(ledger, proposal, before)) ??
+    (await checkPlace(access, proposal, before)) ??
     (await readOrRefuse(source, channel));
   if (definition instanceof Refusal) return definition;
   const refusal = definition.steps.map(({ action }) => checkReach(seat, { action })).find(Boolean);
@@ -92,32 +92,32 @@ export async function planVersion(ledger: Ledger, proposal: Proposal): Promise<P
     // An event that no longer says what runs would mislead its readers.
     erase: !event && before?.event ? [before.event] : [],
     along: (sql) => [
-      ...(tick === null ? [] : [enqueue(sql, [{ community: ledger.id, type: 'schedule', key: id }])]),
-      new Catalogue(sql, ledger.id).put(actor, { ...revision, hook: secret ? digestOf(secret) : null }),
+      ...(tick === null ? [] : [enqueue(sql, [{ community: access.id, type: 'schedule', key: id }])]),
+      new WorkflowStore(sql, access.id).put(actor, { ...revision, hook: secret ? digestOf(secret) : null }),
     ],
     result: { workflow_id: id, version, webhook_secret: secret },
   };
 }
 
 /** A workflow that does nothing until it is applied, which is when its owner's access is checked. It replaces none. */
-export async function planPaused(ledger: Ledger, proposal: Proposal): Promise<Plan<undefined> | Refusal> {
+export async function planPaused(access: CommunityAccess, proposal: Proposal): Promise<Plan<undefined> | Refusal> {
   const { actor, id, owner, channel, source } = proposal;
   if (!WORKFLOW_ID.test(id)) return BAD_ID;
-  const before = await catalogueOf(ledger).find(id);
+  const before = await catalogueOf(access).find(id);
   if (before) {
-    const same = before.scope === channel.number && (await catalogueOf(ledger).version(before)).source === source;
+    const same = before.scope === channel.number && (await catalogueOf(access).version(before)).source === source;
     return same
       ? { idle: true, result: undefined }
       : new Refusal('duplicate', `the workflow ${id} here differs, and stays`);
   }
-  const definition = (await checkPlace(ledger, proposal, before)) ?? (await readOrRefuse(source, channel));
+  const definition = (await checkPlace(access, proposal, before)) ?? (await readOrRefuse(source, channel));
   if (definition instanceof Refusal) return definition;
   const place = { id, owner, scope: channel.number, channel: channel.id };
   const revision = { ...place, version: 1, event: null, hook: null, tick: null, source };
   return {
     quiet: true,
     along: (sql) => [
-      new Catalogue(sql, ledger.id).put(actor, { ...revision, definition: { ...definition, enabled: false } }),
+      new WorkflowStore(sql, access.id).put(actor, { ...revision, definition: { ...definition, enabled: false } }),
     ],
     result: undefined,
   };

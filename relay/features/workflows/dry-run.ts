@@ -20,11 +20,11 @@ import {
   type TriggerFields,
 } from '../../../subsystems/workflow/index.ts';
 import { lookUpIds } from '../../core/query/look-up.ts';
-import type { Ledger } from '../../core/tenants/ledger.ts';
-import { checkOwner, checkReach, type Seat } from './access.ts';
+import type { CommunityAccess } from '../../core/tenants/community-access.ts';
+import { checkOwner, checkReach, type WorkflowIdentity } from './access.ts';
 import { checkPosting } from './postings.ts';
 
-export interface Rehearsal {
+export interface DryRun {
   readonly definition: Definition;
   /** The names of those that are set. Their values are never read. */
   readonly secrets: readonly string[];
@@ -35,7 +35,7 @@ export interface Rehearsal {
   readonly outputs?: Record<string, Fields>;
 }
 
-export interface Rehearsed {
+export interface DryRunStep {
   readonly status: 'completed' | 'failed' | 'not_triggered';
   readonly error?: string;
   readonly trigger: Fields;
@@ -45,9 +45,9 @@ export interface Rehearsed {
 const PRETENDED: Fields = { sent: true, event_id: '0'.repeat(64), status: 200, approved: true };
 
 async function triggerOf(
-  ledger: Ledger,
-  { owner, channel }: Seat,
-  { definition, event, sample = {} }: Rehearsal,
+  access: CommunityAccess,
+  { owner, channel }: WorkflowIdentity,
+  { definition, event, sample = {} }: DryRun,
 ): Promise<{ fields: TriggerFields; unfit?: string } | Refusal> {
   const { on } = definition.trigger;
   if (event === undefined) {
@@ -60,7 +60,7 @@ async function triggerOf(
     const builtIn = Object.entries(sample).filter(([name]) => prompted && Object.hasOwn(BLANK_TRIGGER, name));
     return { fields: fieldsOfInput(sample, { ...usual, ...Object.fromEntries(builtIn) }) };
   }
-  const [found] = await lookUpIds(ledger, [event]);
+  const [found] = await lookUpIds(access, [event]);
   // Staff events of the channel are of other kinds, and are not for all of its readers.
   if (!found || scopeOf(found.card.audience) !== channel.number || !TRIGGER_KINDS.has(found.kind)) {
     return new Refusal('invalid', 'the channel has no message or reaction with that id');
@@ -78,22 +78,30 @@ async function whyNot({ trigger }: Definition, fields: TriggerFields): Promise<s
     : 'the filter is false';
 }
 
-async function checkEffect(ledger: Ledger, seat: Seat, effect: Effect): Promise<Refusal | undefined> {
+async function checkEffect(
+  access: CommunityAccess,
+  seat: WorkflowIdentity,
+  effect: Effect,
+): Promise<Refusal | undefined> {
   const refusal = checkReach(seat, effect);
   if (refusal) return refusal;
   if ('seconds' in effect || effect.action === 'call_webhook') return undefined;
-  return checkPosting(ledger, seat, effect);
+  return checkPosting(access, seat, effect);
 }
 
 /** Goes through a run with the conditions, templates and access of a real one. It writes nothing and calls nobody. */
-export async function dryRun(ledger: Ledger, seat: Seat, rehearsal: Rehearsal): Promise<Rehearsed | Refusal> {
+export async function dryRun(
+  access: CommunityAccess,
+  seat: WorkflowIdentity,
+  rehearsal: DryRun,
+): Promise<DryRunStep | Refusal> {
   const { definition } = rehearsal;
-  const found = await triggerOf(ledger, seat, rehearsal);
+  const found = await triggerOf(access, seat, rehearsal);
   if (found instanceof Refusal) return found;
   const scope = { trigger: found.fields, outputs: new Map<string, Fields>() };
   const answers = new Map(Object.entries(rehearsal.outputs ?? {}));
   const secrets: Secrets = new Map(rehearsal.secrets.map((name) => [name, `[secret ${name}]`]));
-  const shown: Pick<Rehearsed, 'trigger' | 'steps'> = { trigger: found.fields, steps: [] };
+  const shown: Pick<DryRunStep, 'trigger' | 'steps'> = { trigger: found.fields, steps: [] };
   let current: string | undefined;
   try {
     const unfit = found.unfit ?? (await whyNot(definition, found.fields));
@@ -101,7 +109,7 @@ export async function dryRun(ledger: Ledger, seat: Seat, rehearsal: Rehearsal): 
     for (const [at, { id, action }] of definition.steps.entries()) {
       current = id;
       const effect = await effectOf(definition.steps, at, scope, secrets);
-      const refusal = checkOwner(seat) ?? (effect && (await checkEffect(ledger, seat, effect)));
+      const refusal = checkOwner(seat) ?? (effect && (await checkEffect(access, seat, effect)));
       if (refusal) throw new StepFailure(refusal.message);
       shown.steps.push({ id, status: effect ? 'completed' : 'skipped', effect });
       const output = Object.entries(BLANK_OUTPUTS[action]).map(([name, blank]) => [name, PRETENDED[name] ?? blank]);

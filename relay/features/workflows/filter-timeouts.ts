@@ -1,10 +1,10 @@
 import type { Statement } from '../../../schema/sql.ts';
 import {
-  type Catalogue,
   type Listener,
   NOT_REACHED,
   TIMED_OUT,
   type Verdict,
+  type WorkflowStore,
 } from '../../../subsystems/workflow/index.ts';
 
 /** More than one, since a single long message must not let its author pause another's workflow. */
@@ -38,7 +38,7 @@ export class FilterTimeouts {
     }
   }
 
-  save(catalogue: Catalogue): Statement[] {
+  save(catalogue: WorkflowStore): Statement[] {
     return this.#listeners.flatMap((listener, index) => {
       const count = this.#counts.get(index) ?? 0;
       if (this.isPaused(index)) return [catalogue.pause(listener.number, listener.version)];

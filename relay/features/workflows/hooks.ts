@@ -1,8 +1,8 @@
 import { Refusal } from '../../../schema/reasons.ts';
 import { readBody } from '../../core/http/body.ts';
 import { errorResponse, jsonResponse, refusalResponse } from '../../core/http/responses.ts';
-import { Meter } from '../../core/limits/meter.ts';
-import type { CallBinding } from '../../core/tenants/gate.ts';
+import { RateLimiter } from '../../core/limits/rate-limiter.ts';
+import type { CallBinding } from '../../core/tenants/host-binder.ts';
 import { RUN_HEADER } from './actions.ts';
 import { catalogueOf, digestOf, WORKFLOW_ID } from './define.ts';
 import { readInput } from './input.ts';
@@ -17,7 +17,7 @@ async function receive(
   { tenant, holder }: CallBinding,
   id: string,
   request: Request,
-  meter: Meter | undefined,
+  meter: RateLimiter | undefined,
 ): Promise<Response | Refusal> {
   const { writes } = holder.budget.pools;
   const workflow = WORKFLOW_ID.test(id) ? await writes.during(holder, () => catalogueOf(tenant).find(id)) : undefined;
@@ -41,7 +41,7 @@ async function receive(
 export async function postHook(binding: CallBinding, id: string, request: Request): Promise<Response> {
   const { tenant, origin } = binding;
   if (request.headers.has(RUN_HEADER)) return errorResponse(403, 'blocked: a workflow cannot set off a workflow');
-  const meter = Meter.of(tenant, origin.address);
-  const answer = meter?.spend([], 'events') ?? (await tenant.pod.trouble.guard(receive(binding, id, request, meter)));
+  const meter = RateLimiter.of(tenant, origin.address);
+  const answer = meter?.spend([], 'events') ?? (await tenant.pod.errors.guard(receive(binding, id, request, meter)));
   return answer instanceof Refusal ? refusalResponse(answer) : answer;
 }

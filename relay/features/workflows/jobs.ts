@@ -1,6 +1,6 @@
 import type { Job } from '../../../schema/jobs.ts';
 import { Refusal } from '../../../schema/reasons.ts';
-import { Catalogue, nextTick } from '../../../subsystems/workflow/index.ts';
+import { nextTick, WorkflowStore } from '../../../subsystems/workflow/index.ts';
 import type { Tenant } from '../../core/tenants/tenant.ts';
 import type { Tenants } from '../../core/tenants/tenants.ts';
 import type { JobQueue } from '../../runtime/jobs/queue.ts';
@@ -23,7 +23,7 @@ async function tick(tenant: Tenant, job: Job): Promise<void> {
   if (run instanceof Refusal) return void lasting(run);
   const next = nextTick(trigger, now, due);
   await job.sleep((next ?? now) - now, (sql) => [
-    new Catalogue(sql, tenant.id).setTick(workflow, next),
+    new WorkflowStore(sql, tenant.id).setTick(workflow, next),
     ...run.along(sql),
   ]);
   tenant.pod.jobs.wake();

@@ -4,14 +4,14 @@ import type { Channel } from '../../../schema/channel.ts';
 import { OPERATOR } from '../../../schema/grants.ts';
 import { Refusal } from '../../../schema/reasons.ts';
 import type { Statement } from '../../../schema/sql.ts';
-import { Catalogue, Runs, readDefinition, secretsIn, type Workflow } from '../../../subsystems/workflow/index.ts';
+import { Runs, readDefinition, secretsIn, type Workflow, WorkflowStore } from '../../../subsystems/workflow/index.ts';
 import type { AccessView } from '../../core/access/view.ts';
-import { type Call, eventId, key, type Method, method, NO_CHANNEL } from '../../core/management/params.ts';
-import type { Plan } from '../../core/tenants/ledger.ts';
+import { eventId, key, type Method, type MethodCall, method, NO_CHANNEL } from '../../core/management/params.ts';
+import type { Plan } from '../../core/tenants/community-access.ts';
 import { need } from '../members/roles.ts';
-import { checkAuthor, checkGrant, checkOwner, NO_WORKFLOW, type Seat, seatOf } from './access.ts';
+import { checkAuthor, checkGrant, checkOwner, NO_WORKFLOW, seatOf, type WorkflowIdentity } from './access.ts';
 import { catalogueOf, digestOf, newHookSecret, planVersion, readOrRefuse, WORKFLOW_ID } from './define.ts';
-import { dryRun, type Rehearsal } from './dry-run.ts';
+import { type DryRun, dryRun } from './dry-run.ts';
 import { sealSecret } from './secrets.ts';
 import { planManualRun } from './start.ts';
 
@@ -66,31 +66,31 @@ function show(view: AccessView, workflow: Workflow): ShownWorkflow {
   };
 }
 
-const mayRead = ({ ledger: { view }, actor }: Call, workflow: Workflow): boolean =>
+const mayRead = ({ access: { view }, actor }: MethodCall, workflow: Workflow): boolean =>
   !need(view, actor, 'read', seatOf(view, workflow).channel);
 
 /** To someone who cannot read its channel, a workflow is not there. */
 async function withWorkflow<Result>(
-  call: Call,
+  call: MethodCall,
   id: string,
   work: (workflow: Workflow) => Result,
 ): Promise<Awaited<Result> | Refusal> {
-  const workflow = await catalogueOf(call.ledger).find(id);
+  const workflow = await catalogueOf(call.access).find(id);
   return workflow && mayRead(call, workflow) ? await work(workflow) : NO_WORKFLOW;
 }
 
 /** An act that changes one workflow, and leaves a record of who did so. */
 function logged<Result>(
-  { ledger, actor }: Call,
+  { access, actor }: MethodCall,
   workflow: Workflow,
   action: string,
   result: Result,
-  change: (catalogue: Catalogue) => Statement,
+  change: (catalogue: WorkflowStore) => Statement,
 ): Plan<Result> {
   return {
     quiet: true,
     along(sql) {
-      const catalogue = new Catalogue(sql, ledger.id);
+      const catalogue = new WorkflowStore(sql, access.id);
       return [change(catalogue), catalogue.record(action, { actor, workflow: workflow.id })];
     },
     result,
@@ -98,9 +98,12 @@ function logged<Result>(
 }
 
 /** Where a definition goes: where the caller says, or where the workflow that they name is. */
-async function locate(call: Call, given: z.output<typeof place>): Promise<(Seat & { before?: Workflow }) | Refusal> {
-  const { view } = call.ledger;
-  const found = given.id === undefined ? undefined : await catalogueOf(call.ledger).find(given.id);
+async function locate(
+  call: MethodCall,
+  given: z.output<typeof place>,
+): Promise<(WorkflowIdentity & { before?: Workflow }) | Refusal> {
+  const { view } = call.access;
+  const found = given.id === undefined ? undefined : await catalogueOf(call.access).find(given.id);
   const before = found && mayRead(call, found) ? found : undefined;
   if (!before && given.channel === undefined)
     return given.id ? NO_WORKFLOW : new Refusal('invalid', 'it needs a channel');
@@ -111,31 +114,31 @@ async function locate(call: Call, given: z.output<typeof place>): Promise<(Seat 
 }
 
 /** Without an id, a definition updates its owner's workflow of the same name in that channel. */
-async function idByName(call: Call, source: string, owner: string, channel: Channel): Promise<string | Refusal> {
+async function idByName(call: MethodCall, source: string, owner: string, channel: Channel): Promise<string | Refusal> {
   const definition = await readOrRefuse(source, channel);
   if (definition instanceof Refusal) return definition;
-  const named = await catalogueOf(call.ledger).search({ scope: channel.number, name: definition.name });
+  const named = await catalogueOf(call.access).search({ scope: channel.number, name: definition.name });
   return named.find((workflow) => workflow.owner === owner)?.id ?? randomUUID();
 }
 
 export const WORKFLOW_METHODS: Record<string, Method> = {
-  checkworkflow: method(z.tuple([z.string()]), async ({ ledger, actor }, source) => {
-    return checkGrant(ledger.view, actor) ?? { problems: (await readDefinition(source)).problems ?? [] };
+  checkworkflow: method(z.tuple([z.string()]), async ({ access, actor }, source) => {
+    return checkGrant(access.view, actor) ?? { problems: (await readDefinition(source)).problems ?? [] };
   }),
 
   applyworkflow: method(z.tuple([z.string(), place]), (call, source, given) =>
     call.act(async () => {
-      const seat = checkGrant(call.ledger.view, call.actor) ?? (await locate(call, given));
+      const seat = checkGrant(call.access.view, call.actor) ?? (await locate(call, given));
       if (seat instanceof Refusal) return seat;
       const id = given.id ?? (await idByName(call, source, seat.owner, seat.channel));
-      return id instanceof Refusal ? id : planVersion(call.ledger, { ...seat, actor: call.actor, id, source });
+      return id instanceof Refusal ? id : planVersion(call.access, { ...seat, actor: call.actor, id, source });
     }),
   ),
 
   dryrunworkflow: method(
     z.tuple([place.extend({ source: z.string(), event: eventId, sample, outputs }).partial()]),
     async (call, given) => {
-      const { ledger, actor } = call;
+      const { access, actor } = call;
       const seat = await locate(call, given);
       if (seat instanceof Refusal) return seat;
       const { before, channel } = seat;
@@ -144,7 +147,7 @@ export const WORKFLOW_METHODS: Record<string, Method> = {
           ? undefined
           : (checkOwner({ ...seat, owner: actor }) ?? checkAuthor(actor, { owner: given.owner ?? actor }));
       if (refusal) return refusal;
-      const catalogue = catalogueOf(ledger);
+      const catalogue = catalogueOf(access);
       const source = given.source ?? (before && (await catalogue.version(before)).source);
       if (source === undefined) return new Refusal('invalid', 'it needs a definition, or the id of a workflow');
       const definition = await readOrRefuse(source, channel);
@@ -153,31 +156,31 @@ export const WORKFLOW_METHODS: Record<string, Method> = {
       const secrets = before
         ? (await catalogue.secrets(before.number)).map(({ name }) => name)
         : secretsIn(JSON.stringify(definition));
-      return dryRun(ledger, seat, { ...given, definition, secrets } as Rehearsal);
+      return dryRun(access, seat, { ...given, definition, secrets } as DryRun);
     },
   ),
 
   listworkflows: method(
     z.tuple([z.strictObject({ channel: z.string().optional() }).default({})]),
     async (call, given) => {
-      const { view } = call.ledger;
+      const { view } = call.access;
       const channel = given.channel === undefined ? undefined : view.channel(given.channel);
       if (given.channel !== undefined && (!channel || need(view, call.actor, 'find', channel))) return NO_CHANNEL;
       const refusal = channel ? need(view, call.actor, 'read', channel) : checkGrant(view, call.actor);
       if (refusal) return refusal;
-      const all = await catalogueOf(call.ledger).search({ scope: channel?.number });
+      const all = await catalogueOf(call.access).search({ scope: channel?.number });
       return all.filter((workflow) => mayRead(call, workflow)).map((workflow) => show(view, workflow));
     },
   ),
 
   getworkflow: method(z.tuple([id]), (call, id) =>
     withWorkflow(call, id, async (workflow) => {
-      const catalogue = catalogueOf(call.ledger);
+      const catalogue = catalogueOf(call.access);
       const [{ source }, secrets] = await Promise.all([
         catalogue.version(workflow),
         catalogue.secrets(workflow.number),
       ]);
-      return { ...show(call.ledger.view, workflow), source, secrets: secrets.map(({ name }) => name) };
+      return { ...show(call.access.view, workflow), source, secrets: secrets.map(({ name }) => name) };
     }),
   ),
 
@@ -185,7 +188,7 @@ export const WORKFLOW_METHODS: Record<string, Method> = {
     z.tuple([id, z.strictObject({ limit: z.int().min(1).max(500).default(20) }).prefault({})]),
     (call, id, { limit }) =>
       withWorkflow(call, id, async ({ number }) => {
-        const runs = await new Runs(call.ledger.tables, call.ledger.id).newest(number, limit);
+        const runs = await new Runs(call.access.tables, call.access.id).newest(number, limit);
         return runs.map(
           ({ id, version, status, state, approval, created, until, ended }): ShownRun => ({
             ...{ id, version, status, error: state.error ?? null, steps: state.steps },
@@ -197,7 +200,7 @@ export const WORKFLOW_METHODS: Record<string, Method> = {
   ),
 
   runworkflow: method(z.tuple([id, input.optional()]), (call, id, input) =>
-    call.act(() => withWorkflow(call, id, (workflow) => planManualRun(call.ledger, workflow, call.actor, input))),
+    call.act(() => withWorkflow(call, id, (workflow) => planManualRun(call.access, workflow, call.actor, input))),
   ),
 
   /** Without a value, it removes the secret. */
@@ -216,7 +219,7 @@ export const WORKFLOW_METHODS: Record<string, Method> = {
           const { number } = workflow;
           const refusal = checkAuthor(call.actor, workflow);
           if (refusal) return refusal;
-          const others = (await catalogueOf(call.ledger).secrets(number)).filter((each) => each.name !== name);
+          const others = (await catalogueOf(call.access).secrets(number)).filter((each) => each.name !== name);
           if (value && others.length >= MOST_SECRETS)
             return new Refusal('blocked', `a workflow may have ${MOST_SECRETS} secrets`);
           const sealed = value === undefined ? undefined : sealSecret(call.secret as Buffer, number, name, value);
@@ -232,7 +235,7 @@ export const WORKFLOW_METHODS: Record<string, Method> = {
       withWorkflow(call, id, (workflow) => {
         if (workflow.trigger.on !== 'webhook') return new Refusal('invalid', 'the workflow has no webhook trigger');
         const secret = newHookSecret();
-        const rotate = (catalogue: Catalogue): Statement => catalogue.setHook(workflow.number, digestOf(secret));
+        const rotate = (catalogue: WorkflowStore): Statement => catalogue.setHook(workflow.number, digestOf(secret));
         return (
           checkAuthor(call.actor, workflow) ??
           logged(call, workflow, 'workflow_hook_rotated', { webhook_secret: secret }, rotate)
@@ -244,8 +247,8 @@ export const WORKFLOW_METHODS: Record<string, Method> = {
   /** For its owner, and for the channel's moderators, who need not be able to read the channel. */
   deleteworkflow: method(z.tuple([id]), (call, id) =>
     call.act(async () => {
-      const { view } = call.ledger;
-      const workflow = await catalogueOf(call.ledger).find(id);
+      const { view } = call.access;
+      const workflow = await catalogueOf(call.access).find(id);
       if (!workflow) return NO_WORKFLOW;
       const refusal =
         call.actor === workflow.owner ? undefined : need(view, call.actor, 'moderate', seatOf(view, workflow).channel);

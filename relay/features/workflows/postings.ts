@@ -5,10 +5,10 @@ import type { Effect } from '../../../subsystems/workflow/index.ts';
 import { checkAgentKind } from '../../core/access/writer.ts';
 import { decide } from '../../core/admission/decide.ts';
 import { checkEvent, checkKind } from '../../core/admission/rules.ts';
-import type { Ledger } from '../../core/tenants/ledger.ts';
+import type { CommunityAccess } from '../../core/tenants/community-access.ts';
 import { checkDirect } from '../groups/direct.ts';
 import { applyMetadata } from '../groups/metadata.ts';
-import type { Seat } from './access.ts';
+import type { WorkflowIdentity } from './access.ts';
 
 /** An effect that comes to an event. */
 export type Posting = Exclude<Effect, { seconds: number } | { action: 'call_webhook' }>;
@@ -35,8 +35,8 @@ export function partsOf(effect: Posting, owner: string): Omit<EventTemplate, 'cr
 
 /** What ingest would refuse it for, found without signing or storing it. */
 export async function checkPosting(
-  ledger: Ledger,
-  { view, owner, channel }: Seat,
+  access: CommunityAccess,
+  { view, owner, channel }: WorkflowIdentity,
   effect: Posting,
 ): Promise<Refusal | undefined> {
   const { self, settings } = view.community;
@@ -57,7 +57,7 @@ export async function checkPosting(
   if (effect.action === 'send_dm') {
     const others = effect.to === owner ? [] : [effect.to];
     return (
-      (await checkDirect(ledger, owner, others)) ?? checkAgentKind(view, owner, kind) ?? checkKind(event, settings)
+      (await checkDirect(access, owner, others)) ?? checkAgentKind(view, owner, kind) ?? checkKind(event, settings)
     );
   }
   const draft = decide(event, serializeEvent(event), view, [self]);

@@ -1,7 +1,6 @@
-import { type Along, type Job, TryAgain } from '../../../schema/jobs.ts';
+import { type ExtraStatements, type Job, TryAgain } from '../../../schema/jobs.ts';
 import { Kind } from '../../../schema/kinds.ts';
 import {
-  Catalogue,
   type EffectOf,
   effectOf,
   fieldsOfEvent,
@@ -12,10 +11,11 @@ import {
   Runs,
   type Secrets,
   StepFailure,
+  WorkflowStore,
 } from '../../../subsystems/workflow/index.ts';
 import type { Tenant } from '../../core/tenants/tenant.ts';
 import { checkBelongs, checkOwner, checkReach, seatOf } from './access.ts';
-import { type Acting, failure, perform, runTags } from './actions.ts';
+import { type ActionContext, failure, perform, runTags } from './actions.ts';
 import { catalogueOf } from './define.ts';
 import { post } from './post.ts';
 import { openSecrets } from './secrets.ts';
@@ -31,7 +31,7 @@ export class Runner {
   readonly #job: Job;
   readonly #stored: LoadedRun;
   readonly #run: Run;
-  readonly #acting: Acting;
+  readonly #acting: ActionContext;
   /** By this pod's clock. */
   #wakeAt: number;
   /** Whether the view and the workflow were read since the last effect. */
@@ -69,7 +69,7 @@ export class Runner {
     await this.#job.sleep(0, this.#save);
   }
 
-  readonly #save: Along = (sql) => [new Runs(sql, this.#tenant.id).save(this.#run)];
+  readonly #save: ExtraStatements = (sql) => [new Runs(sql, this.#tenant.id).save(this.#run)];
 
   /** Why the run must not go on, if it must not. */
   #obsolete(): string | undefined {
@@ -90,11 +90,11 @@ export class Runner {
   }
 
   /** A failure's cause, and what saves it. That also pauses a workflow whose owner is gone. */
-  #failing({ message }: StepFailure): { cause: string; save: Along } {
+  #failing({ message }: StepFailure): { cause: string; save: ExtraStatements } {
     if (!checkBelongs(this.#seat)) return { cause: message, save: this.#save };
     return {
       cause: `${message}; the workflow is paused until it is applied again`,
-      save: (sql) => [...this.#save(sql), new Catalogue(sql, this.#tenant.id).pause(this.#stored.workflow)],
+      save: (sql) => [...this.#save(sql), new WorkflowStore(sql, this.#tenant.id).pause(this.#stored.workflow)],
     };
   }
 

@@ -1,12 +1,12 @@
 import { PURPOSES } from '../../../schema/sealed.ts';
-import type { Catalogue, Secrets } from '../../../subsystems/workflow/index.ts';
+import type { Secrets, WorkflowStore } from '../../../subsystems/workflow/index.ts';
 import { seal, unseal } from '../../runtime/seal.ts';
 
 export function sealSecret(key: Buffer, workflow: number, name: string, value: string): Buffer {
   return seal(key, Buffer.from(value), PURPOSES.workflowSecret(workflow, name));
 }
 
-export async function openSecrets(key: Buffer, catalogue: Catalogue, workflow: number): Promise<Secrets> {
+export async function openSecrets(key: Buffer, catalogue: WorkflowStore, workflow: number): Promise<Secrets> {
   const rows = await catalogue.secrets(workflow);
   return new Map(
     rows.map(({ name, sealed }) => [name, unseal(key, sealed, PURPOSES.workflowSecret(workflow, name)).toString()]),

@@ -1,11 +1,11 @@
 import { randomUUID } from 'node:crypto';
 import { nowSeconds } from '../../../schema/event.ts';
-import type { Along, Queries } from '../../../schema/jobs.ts';
+import type { ExtraStatements, Queries } from '../../../schema/jobs.ts';
 import { Refusal } from '../../../schema/reasons.ts';
 import type { Statement } from '../../../schema/sql.ts';
 import { enqueue } from '../../../subsystems/store/index.ts';
 import { fieldsOfInput, type NewRun, newState, Runs, type Workflow } from '../../../subsystems/workflow/index.ts';
-import type { Ledger, Plan } from '../../core/tenants/ledger.ts';
+import type { CommunityAccess, Plan } from '../../core/tenants/community-access.ts';
 import { checkStarter, seatOf } from './access.ts';
 import { digestOf } from './define.ts';
 
@@ -27,28 +27,28 @@ interface Start {
 
 /** A run that no event sets off: by hook, by schedule or by hand. */
 export async function planRun(
-  ledger: Ledger,
+  access: CommunityAccess,
   workflow: Workflow,
   { key, input = {}, author = '', timestamp = nowSeconds() }: Start,
-): Promise<{ id: string; along: Along } | Refusal> {
+): Promise<{ id: string; along: ExtraStatements } | Refusal> {
   if (!workflow.enabled) return new Refusal('blocked', 'the workflow is not enabled');
-  if ((await new Runs(ledger.tables, ledger.id).room()) <= 0) {
+  if ((await new Runs(access.tables, access.id).room()) <= 0) {
     return new Refusal('rate-limited', 'too many runs are under way; retry in 5 s');
   }
-  const digest = key && digestOf(`${ledger.view.community.salt} ${workflow.number} ${key}`);
+  const digest = key && digestOf(`${access.view.community.salt} ${workflow.number} ${key}`);
   const id = digest ? digest.replace(/^(.{8})(.{4})(.{4})(.{4})(.{12}).*/, '$1-$2-$3-$4-$5') : randomUUID();
-  const fields = fieldsOfInput(input, { author, timestamp, channel_id: seatOf(ledger.view, workflow).channel.id });
+  const fields = fieldsOfInput(input, { author, timestamp, channel_id: seatOf(access.view, workflow).channel.id });
   const run = {
     id,
     workflow: workflow.number,
     version: workflow.version,
     state: newState({ input: fields, author: author || undefined }),
   };
-  return { id, along: (sql) => startRuns(sql, ledger.id, [run]) };
+  return { id, along: (sql) => startRuns(sql, access.id, [run]) };
 }
 
 export async function planManualRun(
-  ledger: Ledger,
+  access: CommunityAccess,
   workflow: Workflow,
   actor: string,
   input: Start['input'],
@@ -56,6 +56,6 @@ export async function planManualRun(
   if (JSON.stringify(input ?? {}).length > LONGEST_INPUT)
     return new Refusal('invalid', `the input may be ${LONGEST_INPUT} characters long`);
   const run =
-    checkStarter(seatOf(ledger.view, workflow), actor) ?? (await planRun(ledger, workflow, { input, author: actor }));
+    checkStarter(seatOf(access.view, workflow), actor) ?? (await planRun(access, workflow, { input, author: actor }));
   return run instanceof Refusal ? run : { quiet: true, along: run.along, result: { run_id: run.id } };
 }

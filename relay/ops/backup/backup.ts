@@ -9,7 +9,7 @@ import { countRows, inSnapshot, readRows, readStanding, TABLES } from '../../../
 import { unseal } from '../../runtime/seal.ts';
 import { type AddEntry, type Entry, entryOf } from './container.ts';
 import { type End, endEntry, objectEntry, rowsEntry, startEntry } from './format.ts';
-import type { Job } from './job.ts';
+import type { BackupContext } from './job.ts';
 import { AT_ONCE, type Named, namedObjects, noBucket, SMALL_BYTES } from './objects.ts';
 
 const MOST_SNAPSHOTS = 20;
@@ -20,7 +20,7 @@ const MOST_SNAPSHOTS = 20;
  * gone already, a later snapshot either no longer names it, or shows that the store has lost it.
  */
 export class Backup {
-  readonly #job: Job;
+  readonly #job: BackupContext;
   readonly #community: Community;
   readonly #add: AddEntry;
   readonly #copied = new Set<string>();
@@ -28,7 +28,7 @@ export class Backup {
   readonly #bucket = (): Bucket => this.#job.blobs?.of(this.#community) ?? noBucket();
   readonly #open = (sealed: Uint8Array, purpose: string): Buffer => unseal(this.#job.secret(), sealed, purpose);
 
-  constructor(job: Job, community: Community, add: AddEntry) {
+  constructor(job: BackupContext, community: Community, add: AddEntry) {
     this.#job = job;
     this.#community = community;
     this.#add = add;

@@ -8,9 +8,9 @@ import { Progress } from '../../core/command-line/progress.ts';
 import { findCommunity, type Session, withSession } from '../../core/command-line/session.ts';
 import { writeToFile } from '../transfer/output.ts';
 import { Backup } from './backup.ts';
-import { Container, Damaged, packEntries } from './container.ts';
+import { Container, DamagedBackup, packEntries } from './container.ts';
 import type { End } from './format.ts';
-import type { Job, Tally } from './job.ts';
+import type { BackupContext, BackupProgress } from './job.ts';
 import { readPassphrase } from './passphrase.ts';
 import { type Paused, restoreBackup } from './restore.ts';
 import { type Contents, verifyBackup } from './verify.ts';
@@ -33,7 +33,7 @@ function summaryOf({ hosts, takenAt, standing, rows, objects, lost }: End): Summ
   };
 }
 
-async function withTally<Result>(verb: string, work: (tally: Tally) => Promise<Result>): Promise<Result> {
+async function withTally<Result>(verb: string, work: (tally: BackupProgress) => Promise<Result>): Promise<Result> {
   const tally = { rows: 0, objects: 0 };
   const progress = new Progress(() => tally.rows + tally.objects, `rows and objects ${verb}`);
   return work(tally).finally(() => progress.stop());
@@ -43,7 +43,7 @@ async function withJob<Result>(
   { settings, database, vaults: { segments } }: Session,
   shard: Shard,
   verb: string,
-  work: (job: Job) => Promise<Result>,
+  work: (job: BackupContext) => Promise<Result>,
 ): Promise<Result> {
   const blobs = settings.blobs && (await openBlobs(settings.blobs));
   const sql = openPool(shard.connection, 2);
@@ -62,7 +62,7 @@ async function withContainer<Result>(file: string, work: (container: Container) 
   try {
     return await work(container);
   } catch (error) {
-    if (!(error instanceof Damaged || error instanceof BadRows || isDataError(error))) throw error;
+    if (!(error instanceof DamagedBackup || error instanceof BadRows || isDataError(error))) throw error;
     throw new Failure(EXIT.failed, `${file} is damaged: ${(error as Error).message}.`, { cause: error });
   } finally {
     await container.close();

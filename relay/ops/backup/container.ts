@@ -15,7 +15,7 @@ export interface Entry {
 export type AddEntry = (entry: Entry) => Promise<void>;
 
 /** The file is not as a backup wrote it. */
-export class Damaged extends Error {}
+export class DamagedBackup extends Error {}
 
 const MAGIC = 'age-encryption.org/v1\n';
 /** With a passphrase, age's header is 150 bytes long. */
@@ -115,7 +115,8 @@ export class Container {
       for await (const entry of guarded(tar)) {
         const { name, size, type } = entry.header;
         // The body of a folder, or of a size that is no number, never ends.
-        if (type !== 'file' || !Number.isSafeInteger(size)) throw new Damaged('it has an entry that is not a file');
+        if (type !== 'file' || !Number.isSafeInteger(size))
+          throw new DamagedBackup('it has an entry that is not a file');
         yield { name, size, body: guarded(entry as AsyncIterable<Uint8Array>) };
       }
       await feeding.catch(damaged);
@@ -139,7 +140,7 @@ export class Container {
 }
 
 function damaged(cause: NodeJS.ErrnoException): never {
-  throw new Damaged(cause.syscall ? cause.message : 'it was cut short or altered', { cause });
+  throw new DamagedBackup(cause.syscall ? cause.message : 'it was cut short or altered', { cause });
 }
 
 async function* guarded<Item>(items: AsyncIterable<Item>): AsyncGenerator<Item> {

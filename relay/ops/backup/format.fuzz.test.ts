@@ -11,7 +11,7 @@ import { afterAll, expect, test } from 'vitest';
 import { Failure } from '../../../schema/failure.ts';
 import { BadRows, countRows, decodeRows, encodeRows, maskDigests, Row } from '../../../subsystems/store/copy/rows.ts';
 import { damage, fuzz, JSON_TOKENS, mutated, spoilt } from '../../test/properties/fuzz.ts';
-import { Container, Damaged } from './container.ts';
+import { Container, DamagedBackup } from './container.ts';
 import { verifyBackup } from './verify.ts';
 
 const folder = mkdtempSync(join(tmpdir(), 'meridian-fuzz-'));
@@ -78,7 +78,7 @@ function outcomeOf(verifying: Promise<unknown>): Promise<string> {
   return verifying.then(
     () => 'sound',
     (error) => {
-      if ([Damaged, BadRows, Failure].some((type) => error instanceof type)) return 'refused';
+      if ([DamagedBackup, BadRows, Failure].some((type) => error instanceof type)) return 'refused';
       throw error;
     },
   );
@@ -137,7 +137,7 @@ fuzz(
 );
 
 test('a folder with a size is refused, and its bytes are not waited for', { timeout: 5000 }, async () => {
-  await expect(verify(withHeader(HEADERS[1], 156, '5'))).rejects.toThrow(Damaged);
+  await expect(verify(withHeader(HEADERS[1], 156, '5'))).rejects.toThrow(DamagedBackup);
 });
 
 test('a few kilobytes that unpack to 600,000 rows are refused before anything is made of them', async () => {

@@ -10,7 +10,7 @@ import { hostOfAddress } from '../../../schema/hosts.ts';
 import { limitsSchema } from '../../../schema/limits.ts';
 import { countRows, TABLES, type Table } from '../../../subsystems/store/copy/index.ts';
 import { VERSION } from '../../runtime/version.ts';
-import { type Container, Damaged, type Entry, entryOf } from './container.ts';
+import { type Container, DamagedBackup, type Entry, entryOf } from './container.ts';
 
 /** Raise it when an older release would misread a backup. New tables and columns need no rise: they are named. */
 export const FORMAT = 1;
@@ -95,7 +95,7 @@ export async function rowsEntry({ name }: Table, number: number, piece: Buffer):
 export const endEntry = (end: object): Entry => jsonEntry('end.json', end);
 
 function bytesOf({ size, body }: Entry): Promise<Buffer> {
-  if (size > MOST_BYTES) throw new Damaged('an entry is too large');
+  if (size > MOST_BYTES) throw new DamagedBackup('an entry is too large');
   return buffer(body as AsyncIterable<Uint8Array>);
 }
 
@@ -104,18 +104,18 @@ async function jsonOf(entry: Entry): Promise<unknown> {
   try {
     return JSON.parse(text);
   } catch {
-    throw new Damaged(`${entry.name} is not JSON`);
+    throw new DamagedBackup(`${entry.name} is not JSON`);
   }
 }
 
 function parse<Value>(schema: z.ZodType<Value>, json: unknown, name: string): Value {
   const { data, error } = schema.safeParse(json);
-  if (error) throw new Damaged(`${name} is malformed at ${JSON.stringify(error.issues[0].path.join('.'))}`);
+  if (error) throw new DamagedBackup(`${name} is malformed at ${JSON.stringify(error.issues[0].path.join('.'))}`);
   return data;
 }
 
 async function readStart(entry: Entry): Promise<Start> {
-  if (entry.name !== 'meridian.json') throw new Damaged('it does not begin with meridian.json');
+  if (entry.name !== 'meridian.json') throw new DamagedBackup('it does not begin with meridian.json');
   const json = await jsonOf(entry);
   const newer = new Failure(EXIT.failed, 'The backup was made by a newer release of Meridian. Upgrade this one.');
   if (z.object({ format: z.number().gt(FORMAT) }).safeParse(json).success) throw newer;
@@ -123,23 +123,23 @@ async function readStart(entry: Entry): Promise<Start> {
   for (const [name, columns] of Object.entries(start.columns)) {
     const known = TABLES.find((table) => table.name === name)?.columns;
     if (!known || !columns.every((column) => known.includes(column))) throw newer;
-    if (new Set(columns).size < columns.length) throw new Damaged(`a column of ${name} comes twice`);
+    if (new Set(columns).size < columns.length) throw new DamagedBackup(`a column of ${name} comes twice`);
   }
   return start;
 }
 
 async function readPiece(entry: Entry, { columns }: Start): Promise<Part> {
   const table = TABLES.find(({ name }) => entry.name.startsWith(`rows/${name}/`));
-  if (!table || !columns[table.name]) throw new Damaged('it has an entry that no backup has');
+  if (!table || !columns[table.name]) throw new DamagedBackup('it has an entry that no backup has');
   const piece = await promisify(gunzip)(await bytesOf(entry), {
     maxOutputLength: MOST_BYTES,
     chunkSize: 512 * 1024,
   }).catch(() => {
-    throw new Damaged(`a piece of ${table.name} cannot be unpacked`);
+    throw new DamagedBackup(`a piece of ${table.name} cannot be unpacked`);
   });
   const named = columns[table.name];
   const count = countRows(piece, named);
-  if (count * named.length > MOST_FIELDS) throw new Damaged(`a piece of ${table.name} has too many rows`);
+  if (count * named.length > MOST_FIELDS) throw new DamagedBackup(`a piece of ${table.name} has too many rows`);
   return { type: 'rows', table, columns: named, piece, count };
 }
 
@@ -148,7 +148,7 @@ export async function* readParts(container: Container): AsyncGenerator<Part> {
   let start: Start | undefined;
   let end: End | undefined;
   for await (const entry of container.entries()) {
-    if (end) throw new Damaged('it goes on after its end');
+    if (end) throw new DamagedBackup('it goes on after its end');
     if (!start) {
       start = await readStart(entry);
       yield { type: 'start', start };
@@ -160,6 +160,6 @@ export async function* readParts(container: Container): AsyncGenerator<Part> {
       yield await readPiece(entry, start);
     }
   }
-  if (!end) throw new Damaged('it has no end');
+  if (!end) throw new DamagedBackup('it has no end');
   yield { type: 'end', end };
 }

@@ -3,16 +3,16 @@ import type { Segments } from '../../../subsystems/archive/index.ts';
 import type { Sql } from '../../../subsystems/store/sql.ts';
 
 /** How much has been done so far. */
-export interface Tally {
+export interface BackupProgress {
   rows: number;
   objects: number;
 }
 
 /** What a backup or a restore works with. */
-export interface Job {
+export interface BackupContext {
   readonly sql: Sql;
   readonly blobs: Blobs | undefined;
   readonly segments: Segments;
-  readonly tally: Tally;
+  readonly tally: BackupProgress;
   secret(): Buffer;
 }

@@ -1,12 +1,12 @@
 import { buffer } from 'node:stream/consumers';
 import type { BlobOwner, Bucket } from '../../../schema/blobs.ts';
-import { Arrival, RowWriter, remask } from '../../../subsystems/store/copy/index.ts';
-import type { Allotment } from '../../../subsystems/store/index.ts';
+import { IncomingCommunity, RowWriter, remask } from '../../../subsystems/store/copy/index.ts';
+import type { NewCommunityId } from '../../../subsystems/store/index.ts';
 import type { Transaction } from '../../../subsystems/store/sql.ts';
 import { seal } from '../../runtime/seal.ts';
-import { type Container, Damaged } from './container.ts';
+import { type Container, DamagedBackup } from './container.ts';
 import { readParts } from './format.ts';
-import type { Job } from './job.ts';
+import type { BackupContext } from './job.ts';
 import { AT_ONCE, namedObjects, noBucket, SMALL_BYTES } from './objects.ts';
 import type { Contents } from './verify.ts';
 
@@ -29,9 +29,9 @@ async function pauseWorkflows(sql: Transaction, community: number): Promise<Paus
 
 /** Writes the rows and the objects, and returns the size of each object by its name. */
 async function load(
-  job: Job,
+  job: BackupContext,
   container: Container,
-  arrival: Arrival,
+  arrival: IncomingCommunity,
   writer: RowWriter,
   bucket: () => Bucket,
 ): Promise<Map<string, number>> {
@@ -70,7 +70,7 @@ async function load(
 
 /** Checks that each object that a row names has come, and deletes those that went while the backup was being made. */
 async function matchObjects(
-  { sql }: Job,
+  { sql }: BackupContext,
   { id }: BlobOwner,
   bucket: () => Bucket,
   objects: Map<string, number>,
@@ -78,7 +78,7 @@ async function matchObjects(
 ): Promise<void> {
   const unnamed = new Set(objects.keys());
   for await (const { name, size } of namedObjects(sql, id, bucket)) {
-    if (objects.get(name) !== size && !lost.has(name)) throw new Damaged('it lacks an object that its rows name');
+    if (objects.get(name) !== size && !lost.has(name)) throw new DamagedBackup('it lacks an object that its rows name');
     unnamed.delete(name);
   }
   for (const name of unnamed) await bucket().delete(name);
@@ -86,17 +86,22 @@ async function matchObjects(
 
 /** Makes a new community of a verified backup. No host leads to it until the last transaction. */
 export async function restoreBackup(
-  job: Job,
+  job: BackupContext,
   container: Container,
   contents: Contents,
   hosts: readonly string[],
-  { id, admit }: Allotment,
+  { id, admit }: NewCommunityId,
 ): Promise<Paused> {
   const { self, key, standing, takenAt, lost } = contents;
   if (contents.objects > 0 && !job.blobs) noBucket();
   const { salt, mask } = remask(contents.salt);
   const sealed = (value: Buffer, purpose: string): Buffer => seal(job.secret(), value, purpose);
-  const arrival = await Arrival.begin(job.sql, { id, salt, self, sealedKey: sealed(Buffer.from(key, 'hex'), self) });
+  const arrival = await IncomingCommunity.begin(job.sql, {
+    id,
+    salt,
+    self,
+    sealedKey: sealed(Buffer.from(key, 'hex'), self),
+  });
   const { community } = arrival;
   const bucket = (): Bucket => job.blobs?.of(community) ?? noBucket();
   try {
@@ -115,12 +120,12 @@ export async function restoreBackup(
     await clearAway(job, arrival).catch(() => {});
     // Only the names and the manifests in the file can cause these.
     throw error instanceof RangeError || error instanceof SyntaxError
-      ? new Damaged('an object is malformed', { cause: error })
+      ? new DamagedBackup('an object is malformed', { cause: error })
       : error;
   }
 }
 
-async function clearAway({ blobs }: Job, arrival: Arrival): Promise<void> {
+async function clearAway({ blobs }: BackupContext, arrival: IncomingCommunity): Promise<void> {
   if (!(await arrival.giveUp())) return;
   await arrival.purge();
   await blobs?.purge(arrival.community);

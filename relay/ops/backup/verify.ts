@@ -1,7 +1,7 @@
 import { publicKeyOf } from '../../../subsystems/verify/index.ts';
-import { type Container, Damaged } from './container.ts';
+import { type Container, DamagedBackup } from './container.ts';
 import { type End, readParts, type Start } from './format.ts';
-import type { Tally } from './job.ts';
+import type { BackupProgress } from './job.ts';
 
 export type Contents = Start & End;
 
@@ -14,7 +14,7 @@ function isKeyOf({ key, self }: Start): boolean {
 }
 
 /** Reads every byte, and needs no deployment. Rejects with `Damaged` or `BadRows`. */
-export async function verifyBackup(container: Container, tally: Tally): Promise<Contents> {
+export async function verifyBackup(container: Container, tally: BackupProgress): Promise<Contents> {
   const rows: End['rows'] = {};
   let contents = {} as Contents;
   for await (const part of readParts(container)) {
@@ -28,10 +28,10 @@ export async function verifyBackup(container: Container, tally: Tally): Promise<
       contents = { ...contents, ...(part.type === 'start' ? part.start : part.end) };
     }
   }
-  if (!isKeyOf(contents)) throw new Damaged("its key is not the community's");
-  if (contents.objects !== tally.objects) throw new Damaged('it does not hold the objects that it counts');
+  if (!isKeyOf(contents)) throw new DamagedBackup("its key is not the community's");
+  if (contents.objects !== tally.objects) throw new DamagedBackup('it does not hold the objects that it counts');
   if (Object.keys({ ...rows, ...contents.rows }).some((table) => (rows[table] ?? 0) !== contents.rows[table])) {
-    throw new Damaged('it does not hold the rows that it counts');
+    throw new DamagedBackup('it does not hold the rows that it counts');
   }
   return contents;
 }

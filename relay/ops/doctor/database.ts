@@ -4,7 +4,7 @@ import type { DatabaseFault } from '../../../subsystems/store/admin/faults.ts';
 import { checkMigrations, inspect } from '../../../subsystems/store/admin/inspect.ts';
 import { Cursors } from '../../../subsystems/store/consumers/cursors.ts';
 import {
-  type Holder,
+  type BlockingTransaction,
   readClockMs,
   readDurability,
   readHolders,
@@ -71,7 +71,7 @@ export async function checkClock(sql: Sql): Promise<Verdict> {
 }
 
 /** The transactions that hold up commits now, and still do after `STALL_MS`. */
-async function findStalled(sql: Sql): Promise<Holder[]> {
+async function findStalled(sql: Sql): Promise<BlockingTransaction[]> {
   let holders = await readHolders(sql);
   for (const end = performance.now() + STALL_MS; holders.length > 0 && performance.now() < end; ) {
     await sleep(100);

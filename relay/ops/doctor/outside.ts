@@ -7,7 +7,7 @@ import { Kind } from '../../../schema/kinds.ts';
 import { generateSecretKey } from '../../../subsystems/verify/index.ts';
 import { signEvent } from '../../../subsystems/verify/sign.ts';
 import { type Check, type Finding, fail, hasFailed, notChecked, pass, run, type Verdict, warn } from './finding.ts';
-import { getPage, isSecure, type Page, shakeHands, type Target, Visitor } from './visitor.ts';
+import { getPage, HttpProbe, isSecure, type Page, shakeHands, type Target } from './http-probe.ts';
 
 const RENEW_DAYS = 7;
 /** Behind a balancer, some are likely to be on another pod than the sender. */
@@ -67,7 +67,7 @@ class Party {
   readonly #target: Target;
   readonly #key: Uint8Array;
   readonly #given: boolean;
-  readonly #visitors: Visitor[];
+  readonly #visitors: HttpProbe[];
 
   constructor(target: Target, key: Uint8Array | undefined) {
     this.#target = target;
@@ -78,7 +78,7 @@ class Party {
 
   async authenticate(): Promise<Verdict> {
     while (this.#visitors.length <= LISTENERS) {
-      const visitor = new Visitor(this.#target);
+      const visitor = new HttpProbe(this.#target);
       this.#visitors.push(visitor);
       const [challenge] = (await visitor.next('AUTH')).rest;
       const answer = (text: unknown): Promise<string | undefined> =>

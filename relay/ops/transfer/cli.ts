@@ -13,7 +13,7 @@ import { type ExportCounts, exportEvents } from './export.ts';
 import { importEvents, noImports } from './import.ts';
 import type { ImportOptions } from './importer.ts';
 import { CHUNK_BYTES } from './input.ts';
-import type { Job } from './job.ts';
+import type { TransferContext } from './job.ts';
 import { type Producer, writeToFile, writeToStdout } from './output.ts';
 
 type Counts = Record<string, number>;
@@ -25,7 +25,7 @@ interface Options {
 export function withJob(
   host: string,
   counts: Counts,
-  work: (job: Job, session: Session, progress: Progress) => Promise<void>,
+  work: (job: TransferContext, session: Session, progress: Progress) => Promise<void>,
 ): Promise<void> {
   return withSession(async (session) => {
     const { store, settings } = session;

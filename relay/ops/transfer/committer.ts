@@ -6,19 +6,19 @@ import { OPERATOR } from '../../../schema/grants.ts';
 import { hasExpired, isEphemeral, isRelayOnly, Kind, targetOf } from '../../../schema/kinds.ts';
 import { Refusal } from '../../../schema/reasons.ts';
 import { takesTargetsChannel, targetsOf } from '../../../schema/targets.ts';
-import { type Draft, isDataError, isStaleEpoch, type Outcome } from '../../../subsystems/store/index.ts';
-import { draftOf } from '../../core/admission/draft.ts';
+import { type AcceptedEvent, isDataError, isStaleEpoch, type Outcome } from '../../../subsystems/store/index.ts';
+import { asAccepted } from '../../core/admission/accepted-event.ts';
 import { checkEvent } from '../../core/admission/rules.ts';
 import { isUnstored } from '../../core/commands/catalogue.ts';
-import type { Ledger } from '../../core/tenants/ledger.ts';
+import type { CommunityAccess } from '../../core/tenants/community-access.ts';
 import { checkChannelRepositories } from '../../features/git/channel-repositories.ts';
 import { nextChannel } from '../../features/groups/lifecycle.ts';
 import { aimedInside, channelIdOf, channelOf, NO_SUCH_CHANNEL } from '../../features/groups/placement.ts';
 import { needsReferences, References } from '../../features/groups/references.ts';
-import { Gate } from './gate.ts';
-import type { Job } from './job.ts';
+import type { TransferContext } from './job.ts';
 import { isWider, type Readers } from './readers.ts';
 import { channelNamed, type Source } from './source.ts';
+import { VisibilityGuard } from './visibility-guard.ts';
 
 export interface Signed {
   readonly event: NostrEvent;
@@ -32,21 +32,21 @@ export interface Signed {
 }
 
 /** `skipped` is the signed state of another relay, which says nothing about this one, or a command that is never kept. */
-export type Ending = 'stored' | 'duplicate' | 'replaced' | 'deleted' | 'expired' | 'ephemeral' | 'skipped';
+export type ImportResult = 'stored' | 'duplicate' | 'replaced' | 'deleted' | 'expired' | 'ephemeral' | 'skipped';
 
 /** `early` is an event whose target is not here yet, and may turn out to be private, or someone else's. */
-export type Fate = Ending | 'early' | Refusal;
+export type ImportOutcome = ImportResult | 'early' | Refusal;
 
 /** Whether an event may go in, once its channel is known. An `unkept` deletion takes effect and is not stored. */
 export type Admission = (
-  draft: Draft,
+  draft: AcceptedEvent,
   channel: Channel | undefined,
   references: References | undefined,
 ) => 'admitted' | 'unkept' | 'skipped' | 'deleted';
 
 const MOST_ATTEMPTS = 20;
 
-function isDraft(decision: Draft | Fate): decision is Draft {
+function isDraft(decision: AcceptedEvent | ImportOutcome): decision is AcceptedEvent {
   return typeof decision === 'object' && !(decision instanceof Refusal);
 }
 
@@ -55,13 +55,13 @@ function owesPrivacyToTarget({ event, channel, readers = 'anyone' }: Signed): bo
   return channel === undefined && isWider('community', readers) && takesTargetsChannel(event);
 }
 
-function fateOf(outcome: Outcome): Fate {
+function fateOf(outcome: Outcome): ImportOutcome {
   if (outcome === 'unkept') return 'skipped';
   return typeof outcome === 'number' ? 'stored' : outcome;
 }
 
 /** Tells the operator of the channels that a committer made. */
-export function reportCreated({ community, report }: Job, created: readonly string[]): void {
+export function reportCreated({ community, report }: TransferContext, created: readonly string[]): void {
   if (created.length === 0) return;
   const names = created.slice(0, 10).map((id) => JSON.stringify(id));
   const remedy = `meridian grant add KEY --host ${community.hosts[0]} --role owner --channel ID`;
@@ -75,26 +75,26 @@ export function reportCreated({ community, report }: Job, created: readonly stri
  * a moderation event among them is only history.
  */
 export class Committer {
-  readonly #ledger: Ledger;
+  readonly #access: CommunityAccess;
   readonly #source: Source;
   readonly #admits: Admission;
-  readonly gate: Gate;
+  readonly gate: VisibilityGuard;
   /** Channels that events named and that were not here. Each was made with no members, and closed in every way. */
   readonly created: string[] = [];
   /** Once no more targets can come, no event is early. */
   complete = false;
 
   /** `gated` is what `--gated` named. */
-  constructor(ledger: Ledger, source: Source, gated: readonly string[], admits: Admission) {
+  constructor(access: CommunityAccess, source: Source, gated: readonly string[], admits: Admission) {
     this.#source = source;
-    this.gate = new Gate(ledger.view, source, gated);
-    this.#ledger = ledger;
+    this.gate = new VisibilityGuard(access.view, source, gated);
+    this.#access = access;
     this.#admits = admits;
   }
 
   /** The fate of each entry. Until `turn`, which is the commit before it, it does only what cannot depend on that. */
-  async commit(entries: readonly (Signed | Refusal)[], turn?: Promise<unknown>, attempt = 1): Promise<Fate[]> {
-    const { view, store } = this.#ledger;
+  async commit(entries: readonly (Signed | Refusal)[], turn?: Promise<unknown>, attempt = 1): Promise<ImportOutcome[]> {
+    const { view, store } = this.#access;
     if (view.community.state === 'deleted') {
       const remedy = `meridian community resume ${view.community.hosts[0]}`;
       throw new Failure(EXIT.failed, `The community is deleted. Bring it back with: ${remedy}`);
@@ -106,7 +106,7 @@ export class Committer {
       .filter((each) => needsReferences(each.event, view) || owesPrivacyToTarget(each))
       .map(({ event }) => event);
     if (referring.length > 0) await turn;
-    const references = referring.length > 0 ? await References.read(this.#ledger, referring) : undefined;
+    const references = referring.length > 0 ? await References.read(this.#access, referring) : undefined;
     const decisions = screened.map((entry) =>
       typeof entry === 'object' && 'json' in entry ? this.#place(entry, references) : entry,
     );
@@ -126,8 +126,8 @@ export class Committer {
   }
 
   /** Why an event is not stored, wherever it would go. */
-  #screen({ event, json }: Signed): Fate | undefined {
-    const { view } = this.#ledger;
+  #screen({ event, json }: Signed): ImportOutcome | undefined {
+    const { view } = this.#access;
     const now = nowSeconds();
     if (hasExpired(event, now)) return 'expired';
     if (isRelayOnly(event.kind) || isUnstored(event)) return 'skipped';
@@ -137,25 +137,25 @@ export class Committer {
     return checkEvent(event, view, now) ?? (isEphemeral(event.kind) ? 'ephemeral' : undefined);
   }
 
-  #place(signed: Signed, references: References | undefined): Draft | Fate {
+  #place(signed: Signed, references: References | undefined): AcceptedEvent | ImportOutcome {
     const { event, json, channel: noted } = signed;
-    const { view } = this.#ledger;
+    const { view } = this.#access;
     // The announcement that is here is a duplicate, and no change.
     const changes = !references?.repositories?.has(event.id);
     if (changes && checkChannelRepositories(event, view, references?.repositories)) return 'skipped';
     const confidential = event.kind === Kind.report && signed.readers === 'moderators';
-    if (confidential) return { ...draftOf(event, json, view, undefined), audience: COMMUNITY_STAFF };
+    if (confidential) return { ...asAccepted(event, json, view, undefined), audience: COMMUNITY_STAFF };
     const channel = noted === undefined ? channelOf(event, view, references) : (view.channel(noted) ?? NO_SUCH_CHANNEL);
     if (channel instanceof Refusal) {
       // A deletion that no one channel can keep still takes effect, as it does from a client.
       if (event.kind !== Kind.deletion || channelIdOf(event) !== undefined) return channel;
-      return { ...draftOf(event, json, view, undefined), unkept: true };
+      return { ...asAccepted(event, json, view, undefined), unkept: true };
     }
     const stray = (event.kind === Kind.edit || event.kind === Kind.vote) && !references?.target(event);
     const awaited = stray ? targetOf(event) !== undefined : !channel && this.#awaitsTarget(event, references);
     if (awaited && !this.complete) return 'early';
     if (channel?.deleted) return 'deleted';
-    const draft = draftOf(event, json, view, channel);
+    const draft = asAccepted(event, json, view, channel);
     const verdict = this.#admits(draft, channel, references);
     if (verdict === 'unkept') return { ...draft, unkept: true };
     if (verdict !== 'admitted') return verdict;
@@ -183,11 +183,11 @@ export class Committer {
 
   /** A source's word gives nobody access, so each channel is made closed to all. A direct one is closed to staff too. */
   async makeChannels(entries: readonly Signed[], turn?: Promise<unknown>): Promise<void> {
-    const { view } = this.#ledger;
+    const { view } = this.#access;
     const ids = [...new Set(entries.flatMap((entry) => channelNamed(entry) ?? []))];
     if (ids.every((id) => view.channel(id))) return;
     await turn;
-    const made = await this.#ledger.change(OPERATOR, () => {
+    const made = await this.#access.change(OPERATOR, () => {
       const channels: Channel[] = [];
       for (const id of ids) {
         const channel = nextChannel(view, id, this.#detailsOf(id), channels.length);
@@ -203,10 +203,10 @@ export class Committer {
     return { ...SEALED, ...(direct && { type: 'dm', workspace: true }), source: this.#source.authority(id) ?? '' };
   }
 
-  async #recover(entries: readonly (Signed | Refusal)[], attempt: number, error: unknown): Promise<Fate[]> {
+  async #recover(entries: readonly (Signed | Refusal)[], attempt: number, error: unknown): Promise<ImportOutcome[]> {
     if (isStaleEpoch(error)) {
       if (attempt === MOST_ATTEMPTS) throw new Failure(EXIT.tryLater, 'The community keeps changing. Try again.');
-      await this.#ledger.confirm();
+      await this.#access.confirm();
       return this.commit(entries, undefined, attempt + 1);
     }
     if (!isDataError(error)) throw error;

@@ -4,7 +4,7 @@ import { isHex, type NostrEvent, tagValue, tagValues } from '../../../schema/eve
 import { authorOf, Kind } from '../../../schema/kinds.ts';
 import { can } from '../../core/access/can.ts';
 import { lookUp, lookUpIds } from '../../core/query/look-up.ts';
-import type { Ledger } from '../../core/tenants/ledger.ts';
+import type { CommunityAccess } from '../../core/tenants/community-access.ts';
 import { BANNED } from './records.ts';
 import type { Source } from './source.ts';
 
@@ -23,7 +23,7 @@ const idsIn = (event: Request): string[] => tagValues(event, 'e').filter((id) =>
 export class Deletions {
   /** Events that were here and are erased, and those that stay although the source has deleted them. */
   readonly counts = { erased: 0, spared: 0 };
-  readonly #ledger: Ledger;
+  readonly #access: CommunityAccess;
   readonly #source: Source;
   readonly #trusted: boolean;
   /** The log's head when the import began. */
@@ -35,16 +35,16 @@ export class Deletions {
   readonly #barred: string[] = [];
 
   /** With `trusted`, the source's word reaches every event. */
-  constructor(ledger: Ledger, source: Source, trusted: boolean) {
-    this.#ledger = ledger;
+  constructor(access: CommunityAccess, source: Source, trusted: boolean) {
+    this.#access = access;
     this.#source = source;
     this.#trusted = trusted;
-    this.#start = ledger.confirmed;
+    this.#start = access.confirmed;
   }
 
   /** Applies a record as it is read. What it spares is counted when it is applied again, after all other deletions. */
   async applyRecord(record: NostrEvent, again: boolean): Promise<void> {
-    const { view } = this.#ledger;
+    const { view } = this.#access;
     const { spared } = this.counts;
     const own = record.pubkey === view.community.self;
     // A ban of this community's own can be lifted, and may have been since.
@@ -52,7 +52,7 @@ export class Deletions {
       ([, id, , marker]) => !view.marks['banned-event'].has(id) && !(own && marker === BANNED),
     );
     const ids = new Set(idsIn({ ...record, tags }));
-    const here = await lookUpIds(this.#ledger, [...ids]);
+    const here = await lookUpIds(this.#access, [...ids]);
     const copied = here.filter(({ card }) => this.#channelOf(card)?.source === record.pubkey).map(({ id }) => id);
     for (const id of copied) ids.delete(id);
     await this.#bar(copied, 0);
@@ -65,7 +65,7 @@ export class Deletions {
   async applyRequests(events: readonly NostrEvent[]): Promise<void> {
     const requests = await this.#byTarget(events);
     const [entitled, copied, others]: string[][] = [[], [], []];
-    for (const target of await lookUpIds(this.#ledger, [...requests.keys()])) {
+    for (const target of await lookUpIds(this.#access, [...requests.keys()])) {
       const channel = this.#channelOf(target.card);
       const right = channel && this.#rightOver(target, channel, requests);
       if (right) (right === 'here' ? entitled : this.#isCopy(channel) ? copied : others).push(target.id);
@@ -78,10 +78,10 @@ export class Deletions {
   /** Reads what `forbids` needs to know about these events. Call it once the dump's 9005s are stored. */
   async prepare(events: readonly NostrEvent[]): Promise<void> {
     const kinds = new Set([Kind.deleteEvent]);
-    this.#anyRequests ??= (await lookUp(this.#ledger, { kinds, limit: 1 })).length > 0;
+    this.#anyRequests ??= (await lookUp(this.#access, { kinds, limit: 1 })).length > 0;
     if (!this.#anyRequests) return;
     const tags = [{ name: 'e', values: new Set(events.map(({ id }) => id)) }];
-    this.#requests = await this.#byTarget(await lookUp(this.#ledger, { kinds, tags, limit: MOST_REQUESTS }));
+    this.#requests = await this.#byTarget(await lookUp(this.#access, { kinds, tags, limit: MOST_REQUESTS }));
   }
 
   /** Whether a 9005 keeps an event out. */
@@ -92,14 +92,14 @@ export class Deletions {
   }
 
   async flush(): Promise<void> {
-    await this.#ledger.store.deletions.bar(this.#barred.splice(0), this.#start);
+    await this.#access.store.deletions.bar(this.#barred.splice(0), this.#start);
   }
 
   /** A command that this community has refused stays refused. */
   async #byTarget(events: readonly Request[]): Promise<Map<string, Request[]>> {
     const requests = new Map<string, Request[]>();
     for (const request of events) {
-      if ((await this.#ledger.store.workspace.earlier(request.id))?.refused) continue;
+      if ((await this.#access.store.workspace.earlier(request.id))?.refused) continue;
       for (const id of idsIn(request)) requests.set(id, [...(requests.get(id) ?? []), request]);
     }
     return requests;
@@ -107,7 +107,7 @@ export class Deletions {
 
   /** Where the sender of a request for this event has the right to it, if anywhere. */
   #rightOver(target: Target, channel: Channel, requests: Map<string, Request[]>): 'here' | 'source' | undefined {
-    const { view } = this.#ledger;
+    const { view } = this.#access;
     const inside = requests.get(target.id)?.filter((request) => tagValue(request, 'h') === channel.id) ?? [];
     const senders = inside.map(({ pubkey }) => pubkey);
     if (senders.length === 0) return undefined;
@@ -124,11 +124,11 @@ export class Deletions {
   }
 
   #channelOf({ audience }: { audience: number }): Channel | undefined {
-    return this.#ledger.view.channelAt(scopeOf(audience));
+    return this.#access.view.channelAt(scopeOf(audience));
   }
 
   async #bar(ids: readonly string[], after?: number): Promise<void> {
-    const { erased, spared } = await this.#ledger.store.deletions.bar(ids, this.#trusted ? undefined : after);
+    const { erased, spared } = await this.#access.store.deletions.bar(ids, this.#trusted ? undefined : after);
     this.counts.erased += erased;
     this.counts.spared += spared;
   }

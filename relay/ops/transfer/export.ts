@@ -3,12 +3,12 @@ import { nowSeconds, serializeEvent } from '../../../schema/event.ts';
 import { isAddressable, isReplaceable, Kind } from '../../../schema/kinds.ts';
 import { bodyJson } from '../../../schema/messages.ts';
 import { takesTargetsChannel } from '../../../schema/targets.ts';
-import type { Card, StoredEvent } from '../../../subsystems/store/index.ts';
+import type { IndexEntry, StoredEvent } from '../../../subsystems/store/index.ts';
 import type { AccessView } from '../../core/access/view.ts';
 import { refusalOfVerdict } from '../../core/ingest/verify-queue.ts';
-import { Ledger } from '../../core/tenants/ledger.ts';
+import { CommunityAccess } from '../../core/tenants/community-access.ts';
 import type { Signed } from './committer.ts';
-import { checkAhead, type Job, readAccess } from './job.ts';
+import { checkAhead, readAccess, type TransferContext } from './job.ts';
 import { readersOfAudience } from './readers.ts';
 import { recordsOf } from './records.ts';
 import { MEMBERSHIP_KINDS } from './source.ts';
@@ -18,7 +18,7 @@ export type ExportCounts = Record<'exported' | 'bad', number>;
 const LOG_PAGE = 2000;
 
 /** Whether an event of this kind can take an earlier one out of the log. */
-function supersedes({ kind }: Card): boolean {
+function supersedes({ kind }: IndexEntry): boolean {
   return isReplaceable(kind) || isAddressable(kind) || kind === Kind.deletion || kind === Kind.vanish;
 }
 
@@ -26,7 +26,7 @@ function supersedes({ kind }: Card): boolean {
  * The log up to its head at the start. An event that is replaced before its turn has its successor beyond that head,
  * so the log is then followed to its end for such kinds alone. No snapshot is held, so a slow reader costs nothing.
  */
-async function* readLog(job: Job): AsyncGenerator<StoredEvent[]> {
+async function* readLog(job: TransferContext): AsyncGenerator<StoredEvent[]> {
   const store = job.store.of(job.community);
   await store.eraser.finish();
   const { seq: head } = await readAccess(job, 0);
@@ -69,14 +69,14 @@ function notesOn(event: StoredEvent, view: AccessView): Pick<Signed, 'channel' |
 
 /** The community's events as JSON Lines, in pieces of whole lines. An event that fails its check is left out. */
 export async function* exportEvents(
-  job: Job,
+  job: TransferContext,
   counts: ExportCounts,
   signingKey: () => Uint8Array,
 ): AsyncGenerator<string> {
-  const ledger = new Ledger(job.store, await readAccess(job, 0), job.ceilings);
-  const { view } = ledger;
+  const access = new CommunityAccess(job.store, await readAccess(job, 0), job.ceilings);
+  const { view } = access;
   const pages = checkAhead(job, readLog(job), async (page) => {
-    await ledger.confirm();
+    await access.confirm();
     // A deleted channel's events are erased in the background.
     const events = page.filter(({ card }) => !view.channelAt(scopeOf(card.audience))?.deleted);
     const texts = events.map(({ body }) => bodyJson(body).toString());
@@ -93,7 +93,7 @@ export async function* exportEvents(
     counts.bad += texts.length - good.length;
     if (good.length > 0) yield `${good.join('\n')}\n`;
   }
-  for await (const { template, readers } of recordsOf(ledger)) {
+  for await (const { template, readers } of recordsOf(access)) {
     const event = await job.verifier.sign(template, signingKey());
     counts.exported++;
     yield `${lineOf(serializeEvent(event), { readers, record: true })}\n`;

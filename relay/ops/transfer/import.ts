@@ -1,11 +1,11 @@
 import type { Readable } from 'node:stream';
 import { setImmediate as nextTurn, setTimeout as sleep } from 'node:timers/promises';
 import { refusalOfVerdict } from '../../core/ingest/verify-queue.ts';
-import { Ledger } from '../../core/tenants/ledger.ts';
+import { CommunityAccess } from '../../core/tenants/community-access.ts';
 import type { Signed } from './committer.ts';
 import { type Entry, type ImportCounts, Importer, type ImportOptions } from './importer.ts';
 import { openDump } from './input.ts';
-import { checkAhead, type Job, readAccess } from './job.ts';
+import { checkAhead, readAccess, type TransferContext } from './job.ts';
 import { type Line, readLines } from './lines.ts';
 import { parseLine } from './parse.ts';
 import { isMembership, MEMBERSHIP_KINDS } from './source.ts';
@@ -20,7 +20,7 @@ const LINES_PER_TURN = 50;
 /** Preparing a batch blocks the event loop, so the one before it gets this long to be sent. */
 const SEND_MS = 4;
 
-async function verifyLines({ verifier }: Job, lines: readonly Line[], maxBytes: number): Promise<Entry[]> {
+async function verifyLines({ verifier }: TransferContext, lines: readonly Line[], maxBytes: number): Promise<Entry[]> {
   const entries: Entry[] = [];
   const texts: string[] = [];
   for (const [i, line] of lines.entries()) {
@@ -41,7 +41,7 @@ async function verifyLines({ verifier }: Job, lines: readonly Line[], maxBytes: 
 const MEMBERSHIP_LINE = new RegExp(`"kind"\\s*:\\s*(${[...MEMBERSHIP_KINDS].join('|')})\\b`);
 
 /** A dump's first membership event, which may be its only sign that the lines before it were for members. */
-async function findMembership(job: Job, source: Readable, maxBytes: number): Promise<Signed | undefined> {
+async function findMembership(job: TransferContext, source: Readable, maxBytes: number): Promise<Signed | undefined> {
   for await (const lines of readLines(await openDump(source), maxBytes)) {
     const likely = lines.filter(({ bytes }) => MEMBERSHIP_LINE.test(bytes.toString('latin1')));
     for (const { found } of await verifyLines(job, likely, maxBytes))
@@ -52,16 +52,16 @@ async function findMembership(job: Job, source: Readable, maxBytes: number): Pro
 
 /** Imports a dump, adding to `counts` as each batch is committed. `again` opens it anew, if it is a file. */
 export async function importEvents(
-  job: Job,
+  job: TransferContext,
   source: Readable,
   counts: ImportCounts,
   { again, ...options }: ImportOptions & { again?: () => Readable },
 ): Promise<void> {
-  const ledger = new Ledger(job.store, await readAccess(job, 0), job.ceilings);
+  const access = new CommunityAccess(job.store, await readAccess(job, 0), job.ceilings);
   const maxBytes = LINE_SLACK * job.ceilings.maxMessageBytes;
   const batches = readLines(await openDump(source), maxBytes);
-  const importer = new Importer(job, ledger, counts, options);
-  const ahead = ledger.view.community.mode === 'members' ? undefined : again?.();
+  const importer = new Importer(job, access, counts, options);
+  const ahead = access.view.community.mode === 'members' ? undefined : again?.();
   const membership = ahead && (await findMembership(job, ahead, maxBytes).finally(() => ahead.destroy()));
   if (membership) importer.note(membership);
   let last = Promise.resolve();

@@ -1,19 +1,26 @@
 import { addressOf, Kind } from '../../../schema/kinds.ts';
 import { Refusal } from '../../../schema/reasons.ts';
 import { takesTargetsChannel, targetsOf } from '../../../schema/targets.ts';
-import type { Ledger } from '../../core/tenants/ledger.ts';
+import type { CommunityAccess } from '../../core/tenants/community-access.ts';
 import { BadLines } from './bad-lines.ts';
-import { type Admission, Committer, type Ending, type Fate, reportCreated, type Signed } from './committer.ts';
+import {
+  type Admission,
+  Committer,
+  type ImportOutcome,
+  type ImportResult,
+  reportCreated,
+  type Signed,
+} from './committer.ts';
 import { Deletions } from './deletions.ts';
-import { Widening } from './gate.ts';
-import type { Job } from './job.ts';
+import type { TransferContext } from './job.ts';
 import { Unreadable } from './parse.ts';
 import { DELETED_KIND, importWorkflow } from './records.ts';
 import { channelNamed, Source } from './source.ts';
 import { Spool, type Waiting } from './spool.ts';
+import { Widening } from './visibility-guard.ts';
 
 /** `spared` events are here, and stay although the dump says that they were deleted. */
-export type ImportCounts = Record<Ending | 'bad', number> & { spared?: number };
+export type ImportCounts = Record<ImportResult | 'bad', number> & { spared?: number };
 
 export interface ImportOptions {
   /** The places that may have more readers here than at the source. */
@@ -44,8 +51,8 @@ function stageOf(signed: Signed): Stage | undefined {
 
 /** Commits one dump's verified lines, and counts what becomes of each. */
 export class Importer {
-  readonly #job: Job;
-  readonly #ledger: Ledger;
+  readonly #job: TransferContext;
+  readonly #access: CommunityAccess;
   readonly #counts: ImportCounts;
   readonly #source: Source;
   readonly #committer: Committer;
@@ -61,13 +68,18 @@ export class Importer {
   /** The input broke off, and may have had more to say about its channels. */
   #cut = false;
 
-  constructor(job: Job, ledger: Ledger, counts: ImportCounts, { gated = [], trustDeletions = false }: ImportOptions) {
+  constructor(
+    job: TransferContext,
+    access: CommunityAccess,
+    counts: ImportCounts,
+    { gated = [], trustDeletions = false }: ImportOptions,
+  ) {
     this.#job = job;
-    this.#ledger = ledger;
+    this.#access = access;
     this.#counts = counts;
     this.#source = new Source(job.community.self);
-    this.#committer = new Committer(ledger, this.#source, gated, this.#admits);
-    this.#deletions = new Deletions(ledger, this.#source, trustDeletions);
+    this.#committer = new Committer(access, this.#source, gated, this.#admits);
+    this.#deletions = new Deletions(access, this.#source, trustDeletions);
     this.#badLines = new BadLines(job.report);
   }
 
@@ -98,7 +110,7 @@ export class Importer {
         await this.#deletions.applyRecord(signed.event, false);
         this.#count(number, 'skipped');
       } else if (signed && fates[i] === 'early') waiting.get('last')?.push({ number, found: signed });
-      else if (signed?.event.kind !== Kind.deletion) this.#count(number, fates[i] as Ending | Refusal);
+      else if (signed?.event.kind !== Kind.deletion) this.#count(number, fates[i] as ImportResult | Refusal);
     }
     for (const stage of STAGES) await this.#spools[stage].add(waiting.get(stage) ?? []);
   }
@@ -115,7 +127,7 @@ export class Importer {
         else for (const { found } of entries) await this.#deletions.applyRecord(found.event, true);
       }
     }
-    await this.#ledger.store.eraser.finish();
+    await this.#access.store.eraser.finish();
   }
 
   /** Tells the operator what is left to do. */
@@ -157,10 +169,10 @@ export class Importer {
   async #addWorkflows(entries: readonly Waiting[]): Promise<void> {
     await this.#committer.makeChannels(entries.map(({ found }) => found));
     for (const { number, found } of entries) {
-      const channel = this.#ledger.view.channel(channelNamed(found) ?? '');
+      const channel = this.#access.view.channel(channelNamed(found) ?? '');
       const fate = channel?.deleted
         ? 'deleted'
-        : (this.#committer.gate.check(found, channel) ?? (await importWorkflow(this.#ledger, found.event)));
+        : (this.#committer.gate.check(found, channel) ?? (await importWorkflow(this.#access, found.event)));
       if (fate === 'stored') this.#workflows++;
       this.#count(number, fate);
     }
@@ -182,7 +194,7 @@ export class Importer {
     return { number, found: { ...found, channel } };
   }
 
-  #settle({ number, found }: Waiting, fate: Exclude<Fate, 'early'>): void {
+  #settle({ number, found }: Waiting, fate: Exclude<ImportOutcome, 'early'>): void {
     const id = channelNamed(found);
     if (id !== undefined && fate !== 'stored' && fate !== 'duplicate') {
       for (const target of [found.event.id, addressOf(found.event)]) if (target) this.#absent.set(target, id);
@@ -190,7 +202,7 @@ export class Importer {
     this.#count(number, fate);
   }
 
-  #count(number: number, fate: Exclude<Fate, 'early'>): void {
+  #count(number: number, fate: Exclude<ImportOutcome, 'early'>): void {
     if (fate instanceof Widening) this.#withheld.set(fate.cause, (this.#withheld.get(fate.cause) ?? 0) + 1);
     else if (fate instanceof Refusal) this.#badLines.add(number, fate);
     else this.#badLines.endRun();

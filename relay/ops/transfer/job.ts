@@ -7,7 +7,7 @@ import type { Store } from '../../../subsystems/store/index.ts';
 import type { Verifier } from '../../../subsystems/verify/index.ts';
 
 /** What an import or an export works with. */
-export interface Job {
+export interface TransferContext {
   readonly store: Store;
   readonly community: Community;
   readonly ceilings: Limits;
@@ -17,7 +17,7 @@ export interface Job {
 }
 
 /** The community as it is now, with the grants after number `after`. */
-export async function readAccess({ store, community }: Job, after: number): Promise<AccessDelta> {
+export async function readAccess({ store, community }: TransferContext, after: number): Promise<AccessDelta> {
   const access = await store.directory.access(community.id, after);
   // Its hosts go with the first piece that is purged.
   if (!access?.community.hosts.length) throw new Failure(EXIT.failed, 'The community has been erased.');
@@ -26,7 +26,7 @@ export async function readAccess({ store, community }: Job, after: number): Prom
 
 /** Yields `check` of each batch in order, and keeps the pool busy with the next few while the caller works. */
 export function checkAhead<Batch, Checked>(
-  { verifier }: Job,
+  { verifier }: TransferContext,
   batches: AsyncIterable<Batch>,
   check: (batch: Batch) => Promise<Checked>,
 ): Readable & AsyncIterable<Checked> {

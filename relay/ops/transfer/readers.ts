@@ -1,4 +1,4 @@
-import { Circle, circleOf, scopeOf } from '../../../schema/audience.ts';
+import { scopeOf, Visibility, visibilityOf } from '../../../schema/audience.ts';
 import type { Channel } from '../../../schema/channel.ts';
 import type { AccessView } from '../../core/access/view.ts';
 
@@ -22,5 +22,5 @@ export function readersIn(view: AccessView, channel: Channel | undefined): Reade
 export function readersOfAudience(view: AccessView, audience: number): Readers | undefined {
   if (audience < 0) return undefined;
   const channel = view.channelAt(scopeOf(audience));
-  return !channel && circleOf(audience) === Circle.staff ? 'moderators' : readersIn(view, channel);
+  return !channel && visibilityOf(audience) === Visibility.staff ? 'moderators' : readersIn(view, channel);
 }

@@ -4,7 +4,7 @@ import { type EventTemplate, isHex, type NostrEvent, nowSeconds, tagValue } from
 import { OPERATOR } from '../../../schema/grants.ts';
 import { Kind } from '../../../schema/kinds.ts';
 import { Refusal } from '../../../schema/reasons.ts';
-import type { Ledger } from '../../core/tenants/ledger.ts';
+import type { CommunityAccess } from '../../core/tenants/community-access.ts';
 import { catalogueOf, planPaused } from '../../features/workflows/define.ts';
 import { type Readers, readersIn } from './readers.ts';
 
@@ -28,19 +28,19 @@ function templateOf(kind: number, tags: string[][], content = ''): EventTemplate
 }
 
 /** The workflows that were applied by a method, and so have no event. */
-async function* workflowRecords(ledger: Ledger): AsyncGenerator<Unsigned> {
-  const catalogue = catalogueOf(ledger);
+async function* workflowRecords(access: CommunityAccess): AsyncGenerator<Unsigned> {
+  const catalogue = catalogueOf(access);
   for (const workflow of await catalogue.search({})) {
-    const channel = ledger.view.channelAt(workflow.scope);
+    const channel = access.view.channelAt(workflow.scope);
     if (workflow.event || !channel) continue;
     const tags = Object.entries({ d: workflow.id, h: channel.id, p: workflow.owner });
     const { source } = await catalogue.version(workflow);
-    yield { template: templateOf(Kind.workflow, tags, source), readers: readersIn(ledger.view, channel) };
+    yield { template: templateOf(Kind.workflow, tags, source), readers: readersIn(access.view, channel) };
   }
 }
 
 /** A request to delete may not have been kept, or may name only this community, so the ids themselves go. */
-async function* deletionRecords({ store, view }: Ledger): AsyncGenerator<Unsigned> {
+async function* deletionRecords({ store, view }: CommunityAccess): AsyncGenerator<Unsigned> {
   const tags = [...view.marks['banned-event'].keys()].map((id) => ['e', id, '', BANNED]);
   const next = (): Unsigned => ({ template: templateOf(DELETED_KIND, tags.splice(0, IDS_IN_A_RECORD)) });
   for await (const page of store.deletions.list()) {
@@ -50,24 +50,24 @@ async function* deletionRecords({ store, view }: Ledger): AsyncGenerator<Unsigne
   while (tags.length > 0) yield next();
 }
 
-export async function* recordsOf(ledger: Ledger): AsyncGenerator<Unsigned> {
-  await ledger.confirm();
-  yield* workflowRecords(ledger);
-  yield* deletionRecords(ledger);
+export async function* recordsOf(access: CommunityAccess): AsyncGenerator<Unsigned> {
+  await access.confirm();
+  yield* workflowRecords(access);
+  yield* deletionRecords(access);
 }
 
 /** Makes the workflow that a record holds. It is paused, since nobody here has asked for it to act as its owner. */
 export async function importWorkflow(
-  ledger: Ledger,
+  access: CommunityAccess,
   event: NostrEvent,
 ): Promise<'stored' | 'duplicate' | 'deleted' | Refusal> {
   const [id = '', owner, channelId = ''] = ['d', 'p', 'h'].map((name) => tagValue(event, name));
-  return ledger.change<'stored' | 'duplicate' | 'deleted'>(OPERATOR, async () => {
-    const channel = ledger.view.channel(channelId);
+  return access.change<'stored' | 'duplicate' | 'deleted'>(OPERATOR, async () => {
+    const channel = access.view.channel(channelId);
     if (!channel || !isHex(owner, 64)) return new Refusal('invalid', "a workflow's record needs an h and a p tag");
-    if (await ledger.store.deletions.hasErased(owner, `${Kind.workflow}:${owner}:${id}`, event.created_at))
+    if (await access.store.deletions.hasErased(owner, `${Kind.workflow}:${owner}:${id}`, event.created_at))
       return { idle: true, result: 'deleted' };
-    const plan = await planPaused(ledger, { actor: OPERATOR, id, owner, channel, source: event.content });
+    const plan = await planPaused(access, { actor: OPERATOR, id, owner, channel, source: event.content });
     return plan instanceof Refusal ? plan : { ...plan, result: plan.idle ? 'duplicate' : 'stored' };
   });
 }

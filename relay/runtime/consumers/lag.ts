@@ -20,6 +20,6 @@ const lags = new LRUCache<Tenant, object>({
 export async function getLag(caller: Caller): Promise<Response> {
   const { tenant } = caller;
   const refusal = await caller.decide(() => caller.reader.check([]));
-  const lag = refusal ?? (await tenant.pod.trouble.guard(lags.forceFetch(tenant)));
+  const lag = refusal ?? (await tenant.pod.errors.guard(lags.forceFetch(tenant)));
   return lag instanceof Refusal ? refusalResponse(lag) : jsonResponse(lag, 200, { 'cache-control': 'no-store' });
 }

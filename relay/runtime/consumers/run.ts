@@ -2,24 +2,24 @@ import type { Logger } from 'pino';
 import { Audience } from '../../../schema/audience.ts';
 import type { Consumer, Services } from '../../../schema/consumer.ts';
 import { type EventTemplate, type NostrEvent, serializeEvent } from '../../../schema/event.ts';
-import type { Along } from '../../../schema/jobs.ts';
+import type { ExtraStatements } from '../../../schema/jobs.ts';
 import type { Store } from '../../../subsystems/store/index.ts';
 import { createVerifier } from '../../../subsystems/verify/index.ts';
 import type { Pod } from '../../core/pod.ts';
+import { vaultsApart } from '../../features/archive/keyring.ts';
 import { ARCHIVE, runArchives } from '../../features/archive/upkeep.ts';
-import { vaultsApart } from '../../features/archive/vaults.ts';
 import { watchDrift } from '../drift.ts';
+import { ErrorReporter } from '../error-reporter.ts';
 import { every } from '../every.ts';
 import { monitorShards } from '../outages.ts';
 import { signingKeyOf } from '../seal.ts';
 import type { Settings } from '../settings.ts';
-import { Trouble } from '../trouble.ts';
 import { chooseConsumers, isChosen } from './catalogue.ts';
-import { Pace } from './pace.ts';
 import { runConsumer } from './runner.ts';
-import type { Workplace } from './term.ts';
+import type { ConsumerContext } from './session.ts';
+import { ConsumerThrottle } from './throttle.ts';
 
-type Host = Workplace & Pick<Pod, 'store' | 'settings' | 'verifier' | 'log'>;
+type Host = ConsumerContext & Pick<Pod, 'store' | 'settings' | 'verifier' | 'log'>;
 
 /** How late a new shard's background work can start. */
 const SHARDS_MS = 2000;
@@ -29,7 +29,7 @@ async function announce(
   { store, settings, verifier }: Host,
   id: number,
   template: EventTemplate,
-  along: Along,
+  along: ExtraStatements,
 ): Promise<NostrEvent> {
   const community = await store.directory.get(id);
   if (!community) throw new Error('The community has been erased');
@@ -54,7 +54,7 @@ export async function runConsumers(host: Host, consumers: readonly Consumer[], s
       SHARDS_MS,
       signal,
       () => shards.refresh(),
-      (error) => host.trouble.report(error),
+      (error) => host.errors.report(error),
     ),
     shards.each(signal, (store) => {
       const services: Services = { sql: store.cursors.sql, announce: (...args) => announce(host, ...args) };
@@ -68,7 +68,7 @@ export function startConsumers(settings: Settings, store: Store, log: Logger, na
   const consumers = chooseConsumers(settings, names);
   const verifier = createVerifier({ engine: settings.verify, threads: 1 });
   const stopping = new AbortController();
-  const host = { settings, store, verifier, log, trouble: new Trouble(log), pace: new Pace() };
+  const host = { settings, store, verifier, log, errors: new ErrorReporter(log), pace: new ConsumerThrottle() };
   const vaults = vaultsApart(settings, () => settings.secret as Buffer, store);
   const running = Promise.all([
     runConsumers(host, consumers, stopping.signal),

@@ -6,9 +6,9 @@ import { serializeEvent } from '../../../schema/event.ts';
 import { eventually } from '../../test/support/consumers.ts';
 import { type Deployment, deploy } from '../../test/support/deployment.ts';
 import { newKey } from '../../test/support/keys.ts';
-import { Trouble } from '../trouble.ts';
-import { Pace } from './pace.ts';
+import { ErrorReporter } from '../error-reporter.ts';
 import { runConsumer } from './runner.ts';
+import { ConsumerThrottle } from './throttle.ts';
 
 let d: Deployment;
 beforeAll(async () => {
@@ -21,7 +21,12 @@ beforeAll(async () => {
 afterAll(() => d.stop());
 
 /** A consumer that notes each entry in a table, and hands its batch to `also` before it commits. */
-function follow(name: string, interest: Interest, also: (batch: Batch) => unknown = () => {}, pace = new Pace()) {
+function follow(
+  name: string,
+  interest: Interest,
+  also: (batch: Batch) => unknown = () => {},
+  pace = new ConsumerThrottle(),
+) {
   const consumer: Consumer = {
     name,
     interest,
@@ -34,7 +39,7 @@ function follow(name: string, interest: Interest, also: (batch: Batch) => unknow
     },
   };
   const stop = new AbortController();
-  const place = { store: d.store, trouble: new Trouble(pino({ level: 'silent' })), pace };
+  const place = { store: d.store, errors: new ErrorReporter(pino({ level: 'silent' })), pace };
   const running = runConsumer(place, consumer, { sql: d.store.reads, announce: vi.fn() }, stop.signal);
   onTestFinished(() => {
     stop.abort();
@@ -130,7 +135,7 @@ test('fences off a holder whose lease was taken, and a batch that was already ta
 
 test('still advances while the intake stays saturated', async () => {
   const { id } = await filled(40);
-  follow('patient', { kinds: [1] }, undefined, Object.assign(new Pace(), { waiting: 10_000 }));
+  follow('patient', { kinds: [1] }, undefined, Object.assign(new ConsumerThrottle(), { waiting: 10_000 }));
   await caughtUp('patient', id);
   expect(await seen('patient', id)).toEqual(await stored(id));
 });

@@ -2,7 +2,7 @@ import { randomBytes } from 'node:crypto';
 import { hostname } from 'node:os';
 import type { Consumer, Services } from '../../../schema/consumer.ts';
 import { every } from '../every.ts';
-import { Term, type Workplace } from './term.ts';
+import { type ConsumerContext, ConsumerSession } from './session.ts';
 
 const LEASE_SECONDS = 5;
 const RENEW_MS = 1000;
@@ -10,16 +10,16 @@ const TEND_MS = 1000;
 
 /** Competes for a consumer's lease until the signal, and does its work whenever it holds it. */
 export async function runConsumer(
-  place: Workplace,
+  place: ConsumerContext,
   consumer: Consumer,
   services: Services,
   signal: AbortSignal,
 ): Promise<void> {
   const { cursors } = place.store;
   const holder = `${hostname()}:${process.pid}:${randomBytes(3).toString('hex')}`;
-  const failed = (error: unknown): void => place.trouble.report(error);
+  const failed = (error: unknown): void => place.errors.report(error);
   const ending = new Set<Promise<void>>();
-  let term: Term | undefined;
+  let term: ConsumerSession | undefined;
 
   const endTerm = (): void => {
     const ended: Promise<void> | undefined = term?.end().finally(() => ending.delete(ended as Promise<void>));
@@ -30,7 +30,7 @@ export async function runConsumer(
     const lease = await cursors.hold(consumer.name, holder, LEASE_SECONDS);
     if (lease?.term === term?.lease.term) return;
     endTerm();
-    if (lease) term = new Term(place, consumer, lease);
+    if (lease) term = new ConsumerSession(place, consumer, lease);
   };
 
   await Promise.all([

@@ -1,5 +1,5 @@
 import type { NostrEvent } from '../../../schema/event.ts';
-import type { Along, Job } from '../../../schema/jobs.ts';
+import type { ExtraStatements, Job } from '../../../schema/jobs.ts';
 import type { JobRow, JobStore } from '../../../subsystems/store/index.ts';
 
 /** One lease on a job, from its taking until it is let go or lost. */
@@ -34,18 +34,18 @@ export class HeldJob implements Job {
     return JSON.parse(this.#outbox);
   }
 
-  async advance(along?: Along): Promise<void> {
+  async advance(along?: ExtraStatements): Promise<void> {
     await this.#store.advance(this.row, along);
     this.attempt = 1;
     this.#outbox = null;
   }
 
-  async sleep(ms: number, along?: Along): Promise<void> {
+  async sleep(ms: number, along?: ExtraStatements): Promise<void> {
     await this.#store.sleep(this.row, ms, along);
     this.released = true;
   }
 
-  async finish(along?: Along): Promise<void> {
+  async finish(along?: ExtraStatements): Promise<void> {
     await this.#store.finish(this.row, along);
     this.released = true;
   }

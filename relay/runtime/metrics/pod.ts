@@ -44,7 +44,7 @@ export function exposePod(pod: Pod, tenants: Tenants, lifecycle: Lifecycle): voi
     read: () => ({
       inbox: waiting('inbox'),
       verify: pod.verifyQueue.depth,
-      commit: overTenants(({ intake }) => intake.depth),
+      commit: overTenants(({ commitQueue }) => commitQueue.depth),
       query: waiting('query'),
       jobs: pod.jobs.depth,
     }),

@@ -3,7 +3,7 @@ import { dirname } from 'node:path';
 import { constants, inflateRawSync } from 'node:zlib';
 import { expect, test } from 'vitest';
 import { nowSeconds } from '../../../schema/event.ts';
-import { Terms } from '../../../subsystems/store/terms.ts';
+import { IndexKeys } from '../../../subsystems/store/index-keys.ts';
 import { checkConsumers } from '../../ops/doctor/database.ts';
 import { ACCEPTED, expectStored, publishAll, reason, refused, useDeployment } from '../support/acceptance.ts';
 import {
@@ -52,7 +52,7 @@ test.concurrent('a bucket sees no content, key, id or tag; a new key takes over;
   const held = Buffer.concat(
     files.flatMap((file) => [readFileSync(file), Buffer.from(file.slice(dirname(file).length))]),
   );
-  const terms = new Terms((await d.store.directory.get(c.id))?.salt as string);
+  const terms = new IndexKeys((await d.store.directory.get(c.id))?.salt as string);
   const hexes = [
     key.pubkey,
     terms.author(key.pubkey),

@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
 import { nowSeconds } from '../../../schema/event.ts';
-import { Sieve } from '../../../subsystems/store/read/sieve.ts';
-import { remask, Terms } from '../../../subsystems/store/terms.ts';
+import { IndexKeys, remask } from '../../../subsystems/store/index-keys.ts';
+import { ArchiveBloomCache } from '../../../subsystems/store/read/bloom-cache.ts';
 import {
   DUPLICATE,
   expectStored,
@@ -57,11 +57,11 @@ test.concurrent('a tag is ruled out of the archive only until a segment has it',
   const { community: c, client, key } = await openCommunity(d);
   const [first, second] = ['seal', 'orca'].map((tag) => key.sign({ tags: [['t', tag]], created_at: ago(9) }));
   // With a mask, as a restored community has, where segments hold keys without it.
-  const terms = new Terms(remask((await d.store.directory.get(c.id)).salt).salt);
-  const sieve = new Sieve(d.database.admin);
+  const terms = new IndexKeys(remask((await d.store.directory.get(c.id)).salt).salt);
+  const blooms = new ArchiveBloomCache(d.database.admin);
   const lacks = async (tag) => {
     const [{ xmin }] = await d.database.admin`select xmin::text from archives where community = ${c.id}`;
-    return sieve.lacks({ community: c.id, terms, keys: [terms.tag('t', tag)] }, xmin);
+    return blooms.lacks({ community: c.id, terms, keys: [terms.tag('t', tag)] }, xmin);
   };
   const loaded = () => expect.poll(() => lacks('absent'), { timeout: 30_000 }).toBe(true);
   await publishAll(client, first);

@@ -7,7 +7,7 @@ import { pack } from 'tar-stream';
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { decodeRows, encodeRows, type Row } from '../../../subsystems/store/copy/rows.ts';
 import { TABLES } from '../../../subsystems/store/copy/tables.ts';
-import { Container, Damaged } from '../../ops/backup/container.ts';
+import { Container, DamagedBackup } from '../../ops/backup/container.ts';
 import { verifyBackup } from '../../ops/backup/verify.ts';
 import { blossom, filesOf, someBytes } from '../media/blossom.ts';
 import { caughtUp, eventually } from '../support/consumers.ts';
@@ -114,7 +114,7 @@ test('a file that is cut, altered or added to is refused, wherever that is', asy
     ...places.flatMap((at) => [bytes.subarray(0, at), flipped(at)]),
     Buffer.concat([bytes, Buffer.from('\n')]),
   ]) {
-    await expect(verify(saved(spoilt))).rejects.toThrow(Damaged);
+    await expect(verify(saved(spoilt))).rejects.toThrow(DamagedBackup);
   }
   for (const spoilt of [bytes.subarray(0, 60), flipped(60), flipped(body - 9)]) {
     await expect(verify(saved(spoilt))).rejects.toThrow('start is damaged');

@@ -3,7 +3,7 @@ import { npubOf, readPubkey } from '../../../schema/keys.ts';
 import { Refusal } from '../../../schema/reasons.ts';
 import { METHODS } from '../../core/management/methods.ts';
 import type { Method } from '../../core/management/params.ts';
-import { Ledger } from '../../core/tenants/ledger.ts';
+import { CommunityAccess } from '../../core/tenants/community-access.ts';
 import { readSettings } from '../../runtime/settings.ts';
 import type { Deployment } from '../support/deployment.ts';
 import { call } from '../support/http.ts';
@@ -54,7 +54,7 @@ function requestsFor(planted: Planted, port: number): Map<string, string[]> {
 }
 
 async function openLedger({ store, env }: Deployment, { community }: Planted) {
-  return new Ledger(store, await store.directory.access(community.id, 0), readSettings(env).ceilings);
+  return new CommunityAccess(store, await store.directory.access(community.id, 0), readSettings(env).ceilings);
 }
 
 /**
@@ -72,8 +72,12 @@ export async function askMethods(deployment: Deployment, planted: Planted, asker
   if (!asker.key)
     return { exchanges: await Promise.all([...METHODS.keys()].map((name) => overHttp(name, []))), changes: [] };
 
-  const ledger = await openLedger(deployment, planted);
-  const caller = { ledger, actor: asker.key.pubkey, secret: Buffer.from(deployment.env.MERIDIAN_SECRET, 'hex') };
+  const access = await openLedger(deployment, planted);
+  const caller = {
+    access,
+    actor: asker.key.pubkey,
+    secret: Buffer.from(deployment.env.MERIDIAN_SECRET, 'hex'),
+  };
   const requests = requestsFor(planted, port);
   async function ask([name, method]: [string, Method]) {
     const outcomes = await Promise.all(

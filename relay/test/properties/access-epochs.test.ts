@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { nowSeconds } from '../../../schema/event.ts';
-import { draftOf } from '../../core/admission/draft.ts';
+import { asAccepted } from '../../core/admission/accepted-event.ts';
 import { delivered, EVENTUALLY, publishAll, reason, refused } from '../support/acceptance.ts';
 import { type Deployment, deploy } from '../support/deployment.ts';
 import { idsOf, type Key, newKey } from '../support/keys.ts';
@@ -21,7 +21,7 @@ const say = (key: Key, more = {}) => key.sign({ kind: 9, tags: [['h', 'room']], 
 async function workspace(on = deployment, mode: 'members' | 'open' = 'members') {
   const community = await on.community(mode);
   const { owner } = community;
-  const { ledger, operate } = await operatorOf(on, community);
+  const { access, operate } = await operatorOf(on, community);
   const admin = await community.connect(owner);
   await publishAll(admin, owner.sign({ kind: 9007, tags: [['h', 'room'], ['private'], ['restricted']] }));
   const member = newKey();
@@ -29,7 +29,7 @@ async function workspace(on = deployment, mode: 'members' | 'open' = 'members') 
   await operate('addgrant', member.pubkey, 'member', ROOM);
   const client = await community.connect(member);
   await client.query({ '#h': ['room'] });
-  return { community, owner, admin, member, client, ledger, operate };
+  return { community, owner, admin, member, client, access, operate };
 }
 
 /** Runs `work` while a lock is held, and lets it wait until some of the relay's statements are stuck behind that lock. */
@@ -65,7 +65,7 @@ describe('a removal by another process', () => {
   });
 
   test('keeps later events from every way of reading, before the relay has polled', async () => {
-    const { community, owner, member, client, ledger, operate } = await workspace();
+    const { community, owner, member, client, access, operate } = await workspace();
     const ways = {
       req: async () => (await client.query({ kinds: [9] })).length,
       count: () => client.count({ kinds: [9] }),
@@ -77,8 +77,8 @@ describe('a removal by another process', () => {
       await operate('addgrant', member.pubkey, 'member', ROOM);
       await client.query({ '#h': ['room'] });
       await operate('revokegrant', member.pubkey, ROOM);
-      const { view, store } = ledger;
-      await store.commit(view.epoch, [draftOf(event, JSON.stringify(event), view, view.channel('room'))]);
+      const { view, store } = access;
+      await store.commit(view.epoch, [asAccepted(event, JSON.stringify(event), view, view.channel('room'))]);
       const seen = await read();
       expect(seen, way).toBe(0);
       expect(idsOf(await delivered(client, 'live'))).not.toContain(event.id);

@@ -52,7 +52,7 @@ test.each(TRANSPORTS)('every registry is empty after its connections close (%s)'
     return {
       connections: tenants.reduce((sum, tenant) => sum + tenant.connections.size, 0),
       entries: tenants.reduce((sum, tenant) => sum + tenant.feed.index.entries, 0),
-      intakes: tenants.filter((tenant) => !tenant.intake.idle).length,
+      intakes: tenants.filter((tenant) => !tenant.commitQueue.idle).length,
       heartbeats: relay.pod.heartbeat.size,
     };
   };

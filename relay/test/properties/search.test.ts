@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { type NostrEvent, nowSeconds } from '../../../schema/event.ts';
-import { Archivist } from '../../features/archive/archivist.ts';
+import { Archiver } from '../../features/archive/archiver.ts';
 import { archiveOf, countArchived, DAY, vaultsOf } from '../support/archive.ts';
 import { caughtUp, startOnly } from '../support/consumers.ts';
 import { type Deployment, deploy } from '../support/deployment.ts';
@@ -157,7 +157,7 @@ test.each(['members', 'open'] as const)(
       const community = { ...(await d.store.directory.get(id)), settings: { hotDays: (AGE * (age - 0.5)) / DAY } };
       const before = await countArchived(d, c);
       await archive.restart();
-      while ((await new Archivist(archive, vaultsOf(d).segments, community).turn()) !== 'done');
+      while ((await new Archiver(archive, vaultsOf(d).segments, community).turn()) !== 'done');
       expect(await countArchived(d, c)).toBeGreaterThan(before);
     };
     const writing = await connect(writers);

@@ -1,22 +1,22 @@
 import { OPERATOR } from '../../../schema/grants.ts';
 import { Refusal } from '../../../schema/reasons.ts';
 import { callMethod } from '../../core/management/methods.ts';
-import { Ledger } from '../../core/tenants/ledger.ts';
+import { CommunityAccess } from '../../core/tenants/community-access.ts';
 import { readSettings } from '../../runtime/settings.ts';
 import type { Deployment } from './deployment.ts';
 
 /** The operator's hold on a community, in this process. The relay is not told what `operate` does. */
 export async function operatorOf({ store, env }: Deployment, { id }: { id: number }) {
   const first = await store.directory.access(id, 0);
-  const ledger = new Ledger(store, first as NonNullable<typeof first>, readSettings(env).ceilings);
+  const access = new CommunityAccess(store, first as NonNullable<typeof first>, readSettings(env).ceilings);
   async function operate(method: string, ...params: unknown[]) {
     const result = await callMethod(
-      { ledger, actor: OPERATOR, act: (plan) => ledger.change(OPERATOR, plan) },
+      { access, actor: OPERATOR, act: (plan) => access.change(OPERATOR, plan) },
       method,
       params,
     );
     if (result instanceof Refusal) throw new Error(result.message);
     return result;
   }
-  return { ledger, operate };
+  return { access, operate };
 }

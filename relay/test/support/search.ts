@@ -3,9 +3,9 @@ import { expect, vi } from 'vitest';
 import type { NostrEvent } from '../../../schema/event.ts';
 import { searchIndexer } from '../../../subsystems/search/index.ts';
 import { PageReader } from '../../../subsystems/search/pages.ts';
-import { Pace } from '../../runtime/consumers/pace.ts';
 import { runConsumer } from '../../runtime/consumers/runner.ts';
-import { Trouble } from '../../runtime/trouble.ts';
+import { ConsumerThrottle } from '../../runtime/consumers/throttle.ts';
+import { ErrorReporter } from '../../runtime/error-reporter.ts';
 import type { Client } from './client.ts';
 import type { Deployment } from './deployment.ts';
 import type { Key } from './keys.ts';
@@ -26,7 +26,7 @@ export function makeChannel(client: Client, maker: Key, id: string, members: Key
 /** Runs the indexer for as long as `work` takes, beside a relay that runs none. */
 export async function withIndexer<T>({ store }: Deployment, work: () => Promise<T>): Promise<T> {
   const stop = new AbortController();
-  const place = { store, trouble: new Trouble(pino({ level: 'error' })), pace: new Pace() };
+  const place = { store, errors: new ErrorReporter(pino({ level: 'error' })), pace: new ConsumerThrottle() };
   const running = runConsumer(place, searchIndexer, { sql: store.cursors.sql, announce: vi.fn() }, stop.signal);
   try {
     return await work();

@@ -7,7 +7,7 @@ import { createVerifier, type Verifier } from '../../../subsystems/verify/index.
 import { exportEvents } from '../../ops/transfer/export.ts';
 import { importEvents, noImports } from '../../ops/transfer/import.ts';
 import type { ImportOptions } from '../../ops/transfer/importer.ts';
-import type { Job } from '../../ops/transfer/job.ts';
+import type { TransferContext } from '../../ops/transfer/job.ts';
 import { openStore } from '../../runtime/database.ts';
 import { signingKeyOf } from '../../runtime/seal.ts';
 import { readSettings } from '../../runtime/settings.ts';
@@ -19,7 +19,12 @@ afterAll(() => verifier?.close());
 
 export const secretOf = ({ env }: Deployment) => Buffer.from(env.MERIDIAN_SECRET, 'hex');
 
-async function withJob<T>(d: Deployment, id: number, report: Job['report'], work: (job: Job) => Promise<T>) {
+async function withJob<T>(
+  d: Deployment,
+  id: number,
+  report: TransferContext['report'],
+  work: (job: TransferContext) => Promise<T>,
+) {
   const { verify, ceilings } = readSettings(d.env);
   verifier ??= createVerifier({ engine: verify, threads: 1 });
   const connection = { url: d.database.env.DATABASE_URL, options: {} };

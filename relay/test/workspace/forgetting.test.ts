@@ -9,10 +9,10 @@ const deployment = useDeployment('auto');
 test('a load reads only the rows that decide, and every answer about the others still comes', async () => {
   const { community, owner, ann, bob } = await team(deployment, 'open');
   await ann.create('g', [], bob);
-  const { ledger } = await operatorOf(deployment, community);
+  const { access } = await operatorOf(deployment, community);
   const crowd = Array.from({ length: 1100 }, anyId);
   const give = (role: 'member' | 'removed', scope: number, keys = crowd) =>
-    ledger.change(OPERATOR, () => ({
+    access.change(OPERATOR, () => ({
       grants: keys.map((subject) => ({ subject, scope, role, justification: '' })),
       result: 0,
     }));
@@ -21,13 +21,13 @@ test('a load reads only the rows that decide, and every answer about the others 
   await give('member', 1);
   const during = new Date().toISOString();
   await give('removed', 1);
-  expect([ledger.view.size, await loaded()]).toEqual([live, live]);
+  expect([access.view.size, await loaded()]).toEqual([live, live]);
   await give('member', 0);
   await give('removed', 0);
   await owner.call('listbannedpubkeys');
   await expect.poll(loaded, EVENTUALLY).toBe(live);
   await give('removed', 1, [bob.pubkey]);
-  expect((await operatorOf(deployment, community)).ledger.view.scopesOf(bob.pubkey)).toEqual([]);
+  expect((await operatorOf(deployment, community)).access.view.scopesOf(bob.pubkey)).toEqual([]);
 
   const G = { channel: 'g' };
   expect(await ann.call('listgrants', { ...G, all: true })).toHaveLength(2 * crowd.length + 3);

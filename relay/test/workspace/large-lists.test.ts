@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { audienceOfCircle, Circle } from '../../../schema/audience.ts';
+import { audienceIn, Visibility } from '../../../schema/audience.ts';
 import { nowSeconds } from '../../../schema/event.ts';
 import { EVENTUALLY, useDeployment } from '../support/acceptance.ts';
 import { storeUnsigned } from '../support/unsigned.ts';
@@ -206,7 +206,7 @@ test('a stored list of every member is replaced by the next change, which alone 
   const { community, ann, bob, keys } = await hall(3000, 'open');
   const tags = [['d', 'g'], ['p', ann.pubkey, '', 'owner'], ...keys.map((key) => ['p', key, '', 'member'])];
   const event = { ...(await ann.state('g', 39_002)), id: anyId(), tags, created_at: nowSeconds() + 10 };
-  await storeUnsigned(deployment, community, audienceOfCircle(1, Circle.roster), [event]);
+  await storeUnsigned(deployment, community, audienceIn(1, Visibility.roster), [event]);
   await expect.poll(async () => (await ann.state('g', 39_002)).id, EVENTUALLY).toBe(event.id);
   await bob.postIn('g', 9021);
   expect((await ann.state('g', 39_002)).tags).toEqual([['d', 'g'], ['partial'], ['p', ann.pubkey, '', 'owner']]);

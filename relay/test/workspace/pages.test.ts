@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { audienceOfCircle, Circle } from '../../../schema/audience.ts';
+import { audienceIn, Visibility } from '../../../schema/audience.ts';
 import { nowSeconds } from '../../../schema/event.ts';
 import { newestFirst, publishAll, refused, useDeployment } from '../support/acceptance.ts';
 import { idsOf } from '../support/keys.ts';
@@ -71,7 +71,7 @@ test('reactions beyond the bound crowd out no edit, and the page says that it la
   await storeUnsigned(
     deployment,
     community,
-    audienceOfCircle(1, Circle.contents),
+    audienceIn(1, Visibility.contents),
     Array.from({ length: 5001 }, () => ({ ...reaction, id: anyId() })),
   );
   await expect.poll(async () => endOf(await page(ann, { include_aux: true })).aux_partial).toBe(true);

@@ -3,7 +3,7 @@ import { type Archived, Archives } from '../read/archived.ts';
 import { hasSqlState, type Sql, type Transaction } from '../sql.ts';
 import { readLogPage } from './log.ts';
 
-export interface Lease {
+export interface ConsumerLease {
   readonly consumer: string;
   readonly term: number;
 }
@@ -38,15 +38,15 @@ export class Cursors {
   }
 
   /** Renews the holder's lease, or takes one that has run out. */
-  async hold(consumer: string, holder: string, seconds: number): Promise<Lease | undefined> {
+  async hold(consumer: string, holder: string, seconds: number): Promise<ConsumerLease | undefined> {
     const sql = this.#control;
     const [, [renewed], [first]] = await sql.batch([
       sql`select current_timeline()`,
-      sql<Lease[]>`
+      sql<ConsumerLease[]>`
         update leases set term = term + (holder <> ${holder})::integer, holder = ${holder},
           expires = now() + make_interval(secs => ${seconds})
         where consumer = ${consumer} and (holder = ${holder} or expires <= now()) returning consumer, term`,
-      sql<Lease[]>`
+      sql<ConsumerLease[]>`
         insert into leases (consumer, holder, expires)
         values (${consumer}, ${holder}, now() + make_interval(secs => ${seconds}))
         on conflict do nothing returning consumer, term`,
@@ -91,7 +91,7 @@ export class Cursors {
   }
 
   /** Moves the cursor over a batch and commits `effect` with it. Rejects with an error for which `isFenced` may hold. */
-  async advance(lease: Lease, batch: Batch, effect: (sql: Transaction) => Promise<void>): Promise<void> {
+  async advance(lease: ConsumerLease, batch: Batch, effect: (sql: Transaction) => Promise<void>): Promise<void> {
     const { community, after, through, entries } = batch;
     const move = (sql: Sql | Transaction): Promise<unknown> =>
       sql`select move_cursor(${lease.consumer}, ${lease.term}, ${community.id}, ${after}, ${through}, false)`;
@@ -100,7 +100,7 @@ export class Cursors {
   }
 
   /** Empties one piece of the consumer's tables for a rebuild, and says whether there may be more. */
-  async clear({ consumer, term }: Lease, community: number): Promise<boolean> {
+  async clear({ consumer, term }: ConsumerLease, community: number): Promise<boolean> {
     const { sql } = this;
     const [, [{ clearing }]] = await sql.batch([
       sql`select move_cursor(${consumer}, ${term}, ${community}, 0, 0, true)`,
@@ -111,7 +111,7 @@ export class Cursors {
     return clearing;
   }
 
-  async fail({ consumer, term }: Lease, community: number, error: string): Promise<void> {
+  async fail({ consumer, term }: ConsumerLease, community: number, error: string): Promise<void> {
     await this.sql`
       insert into cursors as k (community, consumer, failures, error)
       select id, consumer, 1, ${error.replaceAll('\0', '')} from communities, leases

@@ -1,6 +1,6 @@
 import type { Interest, LogEntry, LoggedEvent, LogPage } from '../../../schema/consumer.ts';
 import type { NostrEvent } from '../../../schema/event.ts';
-import { Card, viewOf } from '../card.ts';
+import { IndexEntry, viewOf } from '../index-entry.ts';
 import type { Archived } from '../read/archived.ts';
 import { plainArray, type Sql } from '../sql.ts';
 
@@ -9,12 +9,12 @@ const MOST_BODY_BYTES = 2 * 1024 * 1024;
 const POSTGRES_EPOCH_MS = Date.UTC(2000, 0, 1);
 
 /** Where `read_log` puts them. */
-const ACCEPTED_AT = Card.BYTES;
+const ACCEPTED_AT = IndexEntry.BYTES;
 const IMPORTED_AT = ACCEPTED_AT + 8;
 const ID_AT = IMPORTED_AT + 1;
 const ENTRY_BYTES = ID_AT + 64;
 
-class LoggedCard extends Card implements LoggedEvent {
+class LoggedEntry extends IndexEntry implements LoggedEvent {
   readonly type = 'event';
   json: string | undefined;
   #event: NostrEvent | undefined;
@@ -34,7 +34,7 @@ class LoggedCard extends Card implements LoggedEvent {
   }
 
   get card(): Uint8Array {
-    return this.#page.subarray(this.#at, this.#at + Card.BYTES);
+    return this.#page.subarray(this.#at, this.#at + IndexEntry.BYTES);
   }
 
   get acceptedAt(): number {
@@ -50,15 +50,15 @@ class LoggedCard extends Card implements LoggedEvent {
   }
 }
 
-function cardsOf(page: Buffer): LoggedCard[] {
+function indexEntriesOf(page: Buffer): LoggedEntry[] {
   const view = viewOf(page);
-  const cards: LoggedCard[] = [];
-  for (let at = 0; at < page.length; at += ENTRY_BYTES) cards.push(new LoggedCard(page, view, at));
+  const cards: LoggedEntry[] = [];
+  for (let at = 0; at < page.length; at += ENTRY_BYTES) cards.push(new LoggedEntry(page, view, at));
   return cards;
 }
 
 /** The number of the last event whose body still fits, if some do not. */
-function lastThatFits(cards: readonly Card[]): number | undefined {
+function lastThatFits(cards: readonly IndexEntry[]): number | undefined {
   let bytes = 0;
   for (const [i, card] of cards.entries()) {
     bytes += card.size;
@@ -90,7 +90,7 @@ export async function readLogPage(
   const kinds = interest.kinds ? plainArray(interest.kinds) : null;
   const [page] = await sql<{ through: number | null; events: Buffer | null; others: LogEntry[] | null }[]>`
     select * from read_log(${community}, ${after}, ${most}, ${until}, ${kinds}, ${removals}, ${acts}, ${erased})`;
-  const cards = page.events ? cardsOf(page.events) : [];
+  const cards = page.events ? indexEntriesOf(page.events) : [];
   const through = (bodies ? lastThatFits(cards) : undefined) ?? Math.max(after, page.through ?? 0);
   let entries: LogEntry[] = cards;
   if (bodies && cards.length > 0) {

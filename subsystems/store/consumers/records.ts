@@ -2,10 +2,10 @@ import type { Fragment } from 'postgres';
 import { DamagedSegment } from '../../../schema/archive.ts';
 import type { Channel } from '../../../schema/channel.ts';
 import type { Interest, LogPage, Removal } from '../../../schema/consumer.ts';
-import { Card, viewOf } from '../card.ts';
+import { IndexEntry, viewOf } from '../index-entry.ts';
+import type { IndexKeys } from '../index-keys.ts';
 import type { Archived } from '../read/archived.ts';
 import type { Sql } from '../sql.ts';
-import type { Terms } from '../terms.ts';
 import { readLogPage } from './log.ts';
 
 /** One community's log as it is on disk, for those who read it from a place of their own. Nothing here is cached. */
@@ -13,10 +13,10 @@ export class Records {
   /** For a subsystem to read the tables that its consumer keeps. */
   readonly sql: Sql;
   readonly #id: number;
-  readonly #terms: Terms;
+  readonly #terms: IndexKeys;
   readonly #archived: Archived;
 
-  constructor(sql: Sql, community: number, terms: Terms, archived: Archived) {
+  constructor(sql: Sql, community: number, terms: IndexKeys, archived: Archived) {
     this.sql = sql;
     this.#id = community;
     this.#terms = terms;
@@ -33,7 +33,7 @@ export class Records {
     const rows = await this.sql<{ seq: number; body: string | null; card: Buffer }[]>`
       select seq, body, case when body is null then int8send(rank) || card end as card from stored
       where community = ${this.#id} and seq > ${after} and seq <= ${through} order by seq`;
-    const cards = rows.flatMap(({ card }) => (card ? new Card(viewOf(card), 0) : []));
+    const cards = rows.flatMap(({ card }) => (card ? new IndexEntry(viewOf(card), 0) : []));
     const texts = await this.#archived.texts(this.#id, cards, { fresh: true }).catch((error: unknown) => {
       if (error instanceof DamagedSegment) return new Map(cards.map(({ seq }) => [seq, '']));
       throw error;

@@ -9,7 +9,7 @@ import { BadRows } from './rows.ts';
 import { TABLES } from './tables.ts';
 
 /** A community's own row and its head, as JSON can hold them. Times are Postgres's text. */
-export interface Standing extends Omit<Head, 'timeline'>, Pick<Community, 'mode' | 'settings'> {
+export interface CommunityRow extends Omit<Head, 'timeline'>, Pick<Community, 'mode' | 'settings'> {
   readonly createdAt: string;
   readonly began: string;
   readonly ends: string;
@@ -26,8 +26,8 @@ export async function isRestoring(sql: Queries): Promise<boolean> {
 }
 
 /** Nothing once the community is due to be purged, or has left this shard. */
-export async function readStanding(sql: Queries, community: number): Promise<Standing | undefined> {
-  const [standing] = await sql<Standing[]>`
+export async function readStanding(sql: Queries, community: number): Promise<CommunityRow | undefined> {
+  const [standing] = await sql<CommunityRow[]>`
     select mode, settings, to_json(created_at) as "createdAt", seq, epoch, to_json(began) as began, to_json(ends) as ends
     from communities join heads on community = id
     where id = ${community} and coalesce(erase_at > now(), true)`;
@@ -35,7 +35,7 @@ export async function readStanding(sql: Queries, community: number): Promise<Sta
 }
 
 /** A community that is being copied in. Nothing serves, lists or consumes it until `finish`. */
-export class Arrival {
+export class IncomingCommunity {
   readonly community: BlobOwner;
   readonly #sql: Sql;
   readonly #timer: NodeJS.Timeout;
@@ -51,14 +51,14 @@ export class Arrival {
   static async begin(
     sql: Sql,
     { id, salt, self, sealedKey }: Pick<Community, 'id' | 'salt' | 'self' | 'sealedKey'>,
-  ): Promise<Arrival> {
+  ): Promise<IncomingCommunity> {
     await sql`
       with made as (
         insert into communities (id, state, erase_at, mode, salt, self, sealed_key) overriding system value
         values (${id}, 'deleted', 'epoch', 'members', ${salt}, ${self}, ${sealedKey}) returning id
       ), headed as (insert into heads (community) select id from made)
       insert into arrivals select id, now() + make_interval(secs => ${LEASE_SECONDS}) from made`;
-    return new Arrival(sql, { id, self });
+    return new IncomingCommunity(sql, { id, self });
   }
 
   /** One short transaction. It fails if the purge has taken the copy. */
@@ -72,7 +72,7 @@ export class Arrival {
 
   /** Brings the community up in one transaction, with whatever `along` does. */
   async finish(
-    standing: Standing,
+    standing: CommunityRow,
     hosts: readonly string[],
     along: (sql: Transaction) => Promise<unknown>,
   ): Promise<void> {

@@ -4,7 +4,7 @@ import { createDatabase, type TestDatabase } from '../../../relay/test/support/p
 import { serializeEvent } from '../../../schema/event.ts';
 import { Store } from '../index.ts';
 import { openPool, type Sql } from '../sql.ts';
-import { Arrival, BadRows, inSnapshot, RowWriter, readRows, readStanding, remask } from './index.ts';
+import { BadRows, IncomingCommunity, inSnapshot, RowWriter, readRows, readStanding, remask } from './index.ts';
 import { decodeRows, encodeRows, type Row } from './rows.ts';
 import { LEFT_OUT, TABLES } from './tables.ts';
 
@@ -92,7 +92,7 @@ async function begin(host: string) {
   events.push(key.sign({ kind: 0 }), key.sign({ tags: [['expiration', '1']] }));
   await store.of(from).commit(null, events.map(draft));
   const { salt, mask } = remask(from.salt);
-  const arrival = await Arrival.begin(sql, { ...from, salt, id: (await store.directory.allot()).id });
+  const arrival = await IncomingCommunity.begin(sql, { ...from, salt, id: (await store.directory.allot()).id });
   const writer = new RowWriter({ community: arrival.community, seal: asItIs, mask });
   const copy = (spoil = (_table: string, _rows: Row[]) => {}) =>
     inSnapshot(sql, async (snapshot) => {

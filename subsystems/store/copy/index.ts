@@ -1,6 +1,6 @@
+export { remask } from '../index-keys.ts';
 export { readSegments } from '../read/archived.ts';
-export { remask } from '../terms.ts';
-export { Arrival, isRestoring, readStanding, type Standing } from './arrival.ts';
+export { type CommunityRow, IncomingCommunity, isRestoring, readStanding } from './arrival.ts';
 export { type Cipher, inSnapshot, type Range, readRows, readStored } from './reader.ts';
 export { reseal, resealShards } from './reseal.ts';
 export { BadRows, countRows, decodeRows } from './rows.ts';

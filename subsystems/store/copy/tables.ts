@@ -2,7 +2,7 @@
 // when the schema has a table or a column that is not accounted for here.
 import type { BlobOwner } from '../../../schema/blobs.ts';
 import { PURPOSES } from '../../../schema/sealed.ts';
-import { Card } from '../card.ts';
+import { IndexEntry } from '../index-entry.ts';
 import type { Row } from './rows.ts';
 
 /** The number that a row of `table` has in the copy, if it has been copied. */
@@ -76,14 +76,14 @@ export const TABLES: readonly Table[] = [
     log: 'seq',
     digests: ['id', 'by_time', 'by_kind', 'by_author', 'terms'],
     // Communities share the statements that read cards and bodies, and a wrong size would shift a neighbour's.
-    check: `length(card) = ${Card.BYTES - 8} and substring(card for 8) = int8send(seq)
+    check: `length(card) = ${IndexEntry.BYTES - 8} and substring(card for 8) = int8send(seq)
       and substring(card from 19 for 4) = int4send(octet_length(body) + 1) and starts_with(body, '{"id":"')`,
     derive: 'insert into postings (rank, term, card) select rank, unnest(terms), card from piece',
   }),
   table('archived', 'seq rank accepted_at segment id author imported event_id card keeper terms scope expires_at', {
     log: 'seq',
     digests: ['id', 'author', 'keeper', 'terms'],
-    check: `length(card) = ${Card.WRITTEN_BYTES} and length(event_id) = 32`,
+    check: `length(card) = ${IndexEntry.WRITTEN_BYTES} and length(event_id) = 32`,
   }),
   table('archives', 'horizon last_segment flushed', { fresh: ['reached', 'due', 'held_until', 'unfinished', 'error'] }),
   table('archive_keys', 'generation sealed', {

@@ -6,7 +6,7 @@ import { init } from '../admin/init.ts';
 import { checkDatabase } from '../admin/migrate.ts';
 import { SOCKET, SUPERUSER } from './cluster.ts';
 import { DataFolder } from './folder.ts';
-import { Lease } from './lease.ts';
+import { ServerLock } from './lease.ts';
 
 export interface EmbeddedOptions {
   dataDir: string;
@@ -40,7 +40,7 @@ export async function openEmbedded(options: EmbeddedOptions): Promise<Embedded> 
   if (!folder.hasCluster()) await folder.create(!options.secret);
   const secret = folder.secret(options.secret);
   const { admin, runtime: connection } = connectionsTo(folder.cluster);
-  const lease = new Lease(folder, admin, options.serving);
+  const lease = new ServerLock(folder, admin, options.serving);
   await lease.acquire(options.onError);
   try {
     if (options.serving) await folder.dropDrafts();

@@ -27,7 +27,7 @@ const LEAVE_SECONDS = 2;
  * Whoever finds no server starts one, and Postgres's lock file settles a race. Whoever leaves and can then take IN_USE
  * exclusively was the last, and stops the server. The locks end with their process, so kill -9 leaves none stale.
  */
-export class Lease {
+export class ServerLock {
   readonly #folder: DataFolder;
   readonly #admin: Connection;
   readonly #serving: boolean;

@@ -12,7 +12,7 @@ import { majorOf, requireBinaries } from './binaries.ts';
 import { initCluster, runningServer, SUPERUSER, spawnServer, stopServer, versionOf } from './cluster.ts';
 import { connectionsTo, DATABASE, requireFolder } from './embedded.ts';
 import type { DataFolder } from './folder.ts';
-import { Lease } from './lease.ts';
+import { ServerLock } from './lease.ts';
 import { tunedSettings } from './tuning.ts';
 
 export interface UpgradeOptions {
@@ -50,7 +50,7 @@ export async function upgradeEmbedded(options: UpgradeOptions): Promise<Upgraded
   if (fs.existsSync(kept)) throw new Failure(EXIT.config, `${kept} is in the way. Move or remove it.`);
 
   const { admin } = connectionsTo(folder.cluster);
-  const lease = new Lease(folder, admin, true);
+  const lease = new ServerLock(folder, admin, true);
   await lease.acquire(() => undefined);
   try {
     await lease.exclude();

@@ -3,7 +3,7 @@ import { COPY_OF, mayBeCopy, namesOf, type Original, originalsOf } from '../../.
 import { tagValue } from '../../../schema/event.ts';
 import { type Filter, makeFilter } from '../../../schema/filter.ts';
 import { isWorkflowOutput, Kind, targetOf } from '../../../schema/kinds.ts';
-import type { Card } from '../card.ts';
+import type { IndexEntry } from '../index-entry.ts';
 import type { Cursor } from '../read/cursor.ts';
 import type { StoredEvent } from '../read/stored-event.ts';
 import type { Removal } from './statements.ts';
@@ -11,7 +11,7 @@ import type { Removal } from './statements.ts';
 /** A community's events, hot and archived. */
 export interface Events {
   cursor(filter: Filter, parties: readonly string[]): Cursor;
-  open(cards: readonly Card[]): AsyncGenerator<StoredEvent[]>;
+  open(cards: readonly IndexEntry[]): AsyncGenerator<StoredEvent[]>;
 }
 
 export interface Found {
@@ -30,7 +30,7 @@ const OWN_TAGS: Partial<Record<Removal['type'], string>> = { event: 'e', id: 'e'
 async function* read(
   events: Events,
   conditions: Partial<Filter>,
-  wanted: (card: Card) => boolean,
+  wanted: (card: IndexEntry) => boolean,
 ): AsyncGenerator<StoredEvent[]> {
   const cursor = events.cursor(makeFilter({ ...conditions, limit: 0 }), []);
   while (!cursor.done) yield* events.open((await cursor.next(CARDS_AT_ONCE)).cards.filter(wanted));
@@ -59,7 +59,7 @@ async function* madeForRequesters(events: Events, requests: readonly Removal[]):
     return removal ? { id, removal } : [];
   };
   const ids = new Set(requests.map(({ target }) => target));
-  const wanted = ({ kind, audience }: Card): boolean =>
+  const wanted = ({ kind, audience }: IndexEntry): boolean =>
     isContents(audience) && (kind === Kind.edit || kind === Kind.message || kind === Kind.reaction);
   for await (const page of read(events, { ids }, wanted)) {
     yield page.filter(isWorkflowOutput).flatMap((post) => askedBy(post, tagValue(post, 'p')));

@@ -1,8 +1,8 @@
 import { digestOfAct, type LoggedAct } from '../../../schema/consumer.ts';
 import { VANISH_GRACE_SECONDS } from '../../../schema/copies.ts';
+import type { IndexKeys } from '../index-keys.ts';
 import { plainArray, type Sql } from '../sql.ts';
-import type { Terms } from '../terms.ts';
-import type { Draft } from '../write/draft.ts';
+import type { AcceptedEvent } from '../write/accepted-event.ts';
 import { copiesOf, type Events, type Found } from './copies.ts';
 import { MODERATORS, type Removal } from './statements.ts';
 
@@ -25,10 +25,10 @@ export async function withPendingRemovals(sql: Sql): Promise<{ id: number; salt:
 export class Eraser {
   readonly #sql: Sql;
   readonly #id: number;
-  readonly #terms: Terms;
+  readonly #terms: IndexKeys;
   readonly #events: Events;
 
-  constructor(sql: Sql, community: number, terms: Terms, events: Events) {
+  constructor(sql: Sql, community: number, terms: IndexKeys, events: Events) {
     this.#sql = sql;
     this.#id = community;
     this.#terms = terms;
@@ -36,7 +36,7 @@ export class Eraser {
   }
 
   /** Resolves once no reader can find what these committed requests, or a moderator, asked to erase, nor a copy of it. */
-  async follow(drafts: readonly Pick<Draft, 'event' | 'deletion'>[], moderated = false): Promise<void> {
+  async follow(drafts: readonly Pick<AcceptedEvent, 'event' | 'deletion'>[], moderated = false): Promise<void> {
     const authors = new Set(
       drafts.flatMap(({ event, deletion }) => (deletion ? this.#terms.author(event.pubkey) : [])),
     );

@@ -2,10 +2,10 @@
 import { hash } from 'node:crypto';
 import { originalsOf } from '../../../schema/copies.ts';
 import { Kind } from '../../../schema/kinds.ts';
-import { lowestRank } from '../card.ts';
+import { lowestSortKey } from '../index-entry.ts';
 import { plainArray, type Sql } from '../sql.ts';
+import type { AcceptedEvent } from '../write/accepted-event.ts';
 import type { Statement, Target } from '../write/commit.ts';
-import type { Draft } from '../write/draft.ts';
 
 /** A row of `pending_removals`, whose migration says what each type means. */
 export interface Removal {
@@ -25,7 +25,11 @@ type Request = Pick<Removal, 'type' | 'target' | 'action'> & Partial<Pick<Remova
 export const MODERATORS = '0'.repeat(32);
 
 /** It goes before the events' own statement, which then finds them deleted. */
-export function barCopies(sql: Sql, { community, terms, epoch }: Target, drafts: readonly Draft[]): Statement[] {
+export function barCopies(
+  sql: Sql,
+  { community, terms, epoch }: Target,
+  drafts: readonly AcceptedEvent[],
+): Statement[] {
   const pairs = drafts.flatMap(({ event }) => originalsOf(event).map((original) => ({ event, ...original })));
   if (pairs.length === 0) return [];
   const column = (pick: (pair: (typeof pairs)[number]) => string | number | undefined): string =>
@@ -35,7 +39,7 @@ export function barCopies(sql: Sql, { community, terms, epoch }: Target, drafts:
       select * from bar_copies(${community}, ${epoch}, ${column(({ event }) => terms.author(event.pubkey))},
         ${column(({ event }) => terms.id(event.id))}, ${column(({ id }) => id)}, ${column(({ id }) => id && terms.id(id))},
         ${column(({ author }) => author && terms.author(author))},
-        ${column(({ address }) => address && terms.address(address))}, ${column(({ since = 0 }) => lowestRank(since))},
+        ${column(({ address }) => address && terms.address(address))}, ${column(({ since = 0 }) => lowestSortKey(since))},
         ${column(({ event }) => String(event.kind === Kind.edit))})`,
   ];
 }
@@ -60,7 +64,7 @@ function note(sql: Sql, community: number, requests: readonly Request[]): Statem
 }
 
 /** It goes after the tombstones. */
-export function noteDeletions(sql: Sql, { community, terms }: Target, drafts: readonly Draft[]): Statement[] {
+export function noteDeletions(sql: Sql, { community, terms }: Target, drafts: readonly AcceptedEvent[]): Statement[] {
   const requests = drafts.flatMap(({ event: { pubkey: author, created_at: until }, deletion }): Request[] => {
     if (!deletion) return [];
     const requester = terms.author(author);

@@ -3,16 +3,16 @@ import {
   ArchiveError,
   DamagedSegment,
   type KeyRange,
-  type Place,
   type Segment,
+  type SegmentPosition,
   type SegmentReader,
 } from '../../../schema/archive.ts';
 import { Batcher } from '../../../schema/batcher.ts';
 import { hexBits } from '../../../schema/bytes.ts';
 import type { Queries } from '../../../schema/jobs.ts';
-import type { Card } from '../card.ts';
+import type { IndexEntry } from '../index-entry.ts';
 import { plainArray, type Sql } from '../sql.ts';
-import { readCards } from './cards.ts';
+import { readIndexEntries } from './index-entries.ts';
 
 interface Search extends KeyRange {
   readonly community: number;
@@ -21,7 +21,7 @@ interface Search extends KeyRange {
 type Listed = readonly [number: number, top: number];
 
 export interface Reached {
-  readonly cards: Card[];
+  readonly cards: IndexEntry[];
   /** With the cards that the caller had, these are all of this rank and above. */
   readonly floor: number;
   readonly work: number;
@@ -69,7 +69,7 @@ export class Archives {
   }
 
   /** What the archive adds to the `want` highest of a range, given its `hot` cards in order. */
-  async reach(search: Search, hot: readonly Card[], want: number): Promise<Reached> {
+  async reach(search: Search, hot: readonly IndexEntry[], want: number): Promise<Reached> {
     const { community } = search;
     const listed = await this.#searches.add(search);
     let floor = search.bottom;
@@ -78,7 +78,7 @@ export class Archives {
 
     const known = new Set(hot.map(({ seq }) => seq));
     let ranks = hot.map(({ rank }) => rank);
-    let places: Place[] = [];
+    let places: SegmentPosition[] = [];
     for (let at = 0, most = 1; at < listed.length && listed[at][1] >= floor; most = Math.min(2 * most, MOST_AT_ONCE)) {
       const range = { ...search, bottom: floor };
       const numbers = listed.slice(at, at + most).flatMap(([number, top]) => (top >= floor ? number : []));
@@ -92,11 +92,11 @@ export class Archives {
       places = places.concat(added).filter(({ rank }) => rank >= floor);
     }
     const seqs = places.map(({ seq }) => seq);
-    return { cards: seqs.length > 0 ? await readCards(this.#sql, community, seqs) : [], floor, work };
+    return { cards: seqs.length > 0 ? await readIndexEntries(this.#sql, community, seqs) : [], floor, work };
   }
 
   /** The texts of those of these events that are archived, by number. */
-  async texts(community: number, places: readonly Card[], { fresh = false } = {}): Promise<Map<number, Buffer>> {
+  async texts(community: number, places: readonly IndexEntry[], { fresh = false } = {}): Promise<Map<number, Buffer>> {
     const numbers = await this.#locate(community, places);
     const read = async (segment: Segment, again: boolean): Promise<[number, Buffer][]> => {
       let own = places.filter((_, i) => numbers[i] === segment.number);
@@ -117,7 +117,7 @@ export class Archives {
   }
 
   /** For each event, its segment's number if it is archived. */
-  async #locate(community: number, places: readonly Place[]): Promise<(number | null)[]> {
+  async #locate(community: number, places: readonly SegmentPosition[]): Promise<(number | null)[]> {
     if (places.length === 0) return [];
     const [{ numbers }] = await this.#sql<{ numbers: (number | null)[] }[]>`
       select locate_archived(${community}, ${plainArray(places.map(({ seq }) => seq))}) as numbers`;

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { Terms } from '../terms.ts';
+import { IndexKeys } from '../index-keys.ts';
 import { shortKey } from './archived.ts';
 import { Bloom } from './bloom.ts';
 
@@ -7,7 +7,7 @@ test.each([
   ['its own', 'salt'],
   ["a copy's", `salt.${'5a'.repeat(12)}`],
 ])('a filter has every key that it was given, and hardly any other, under %s salt', (_, salt) => {
-  const terms = new Terms(salt);
+  const terms = new IndexKeys(salt);
   const keys = (name: string) => Array.from({ length: 2 ** 14 }, (_, n) => terms.tag(name, String(n)));
   const bloom = new Bloom(32 * 2 ** 14);
   const [given, others] = [keys('e'), keys('q')];

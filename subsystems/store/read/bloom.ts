@@ -1,5 +1,5 @@
 import { hexBits } from '../../../schema/bytes.ts';
-import type { Terms } from '../terms.ts';
+import type { IndexKeys } from '../index-keys.ts';
 import { shortKey } from './archived.ts';
 
 /** A key's bits share a line of 512, so it costs one read of memory. */
@@ -33,7 +33,7 @@ export class Bloom {
   }
 
   /** The first probes have a loop of their own, so that the processor waits for many of their lines at once. */
-  mayHaveAny(keys: readonly string[], terms: Terms): boolean {
+  mayHaveAny(keys: readonly string[], terms: IndexKeys): boolean {
     const firsts = keys.map((key) => hexBits(key, 0, 7) & (this.bits - 1));
     const found = firsts.map((first) => this.#get(first));
     return keys.some((key, i) => found[i] === 1 && this.#hasRest(firsts[i], shortKey(terms.flipMask(key))));

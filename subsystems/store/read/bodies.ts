@@ -1,5 +1,5 @@
 import { Batcher } from '../../../schema/batcher.ts';
-import type { Card } from '../card.ts';
+import type { IndexEntry } from '../index-entry.ts';
 import { plainArray, type Sql } from '../sql.ts';
 import type { Archived } from './archived.ts';
 import type { BodyCache } from './cache/body-cache.ts';
@@ -9,12 +9,12 @@ export type Loaded = (Uint8Array | undefined)[];
 
 interface Job {
   readonly community: number;
-  readonly cards: readonly Card[];
+  readonly cards: readonly IndexEntry[];
 }
 
 const CLOSING_BRACKET = 0x5d;
 
-function bytesOf(cards: readonly Card[]): number {
+function bytesOf(cards: readonly IndexEntry[]): number {
   return cards.reduce((sum, card) => sum + card.size, 0);
 }
 
@@ -36,7 +36,7 @@ export class Bodies {
   }
 
   /** The caller bounds the total size. */
-  load(community: number, cards: readonly Card[]): Loaded | Promise<Loaded> {
+  load(community: number, cards: readonly IndexEntry[]): Loaded | Promise<Loaded> {
     const bodies = this.#cache.getAll(community, cards);
     if (!bodies.includes(undefined)) return bodies;
     return this.#misses.add({ community, cards: cards.filter((_, i) => !bodies[i]) }).then((read) => {
@@ -54,7 +54,7 @@ export class Bodies {
   }
 
   /** Keeps a body that Postgres sent, unless it is already here. */
-  keep(community: number, card: Card, bytes: Buffer, at: number): Uint8Array {
+  keep(community: number, card: IndexEntry, bytes: Buffer, at: number): Uint8Array {
     const { seq, rank, size } = card;
     const known = this.#cache.get(community, card);
     if (known) return known;
@@ -64,7 +64,7 @@ export class Bodies {
   }
 
   /** Events move only from hot to archived, so one that this later look does not find either was erased. */
-  async #withArchived(community: number, cards: readonly Card[], hot: Loaded): Promise<Loaded> {
+  async #withArchived(community: number, cards: readonly IndexEntry[], hot: Loaded): Promise<Loaded> {
     const texts = await this.#archived.texts(
       community,
       cards.filter((_, i) => !hot[i]),
@@ -100,7 +100,7 @@ export class Bodies {
 const PAGE_BYTES = 256 * 1024;
 
 /** The cards from `start` on whose bodies fit in one page, and at least one. */
-export function pageOf(cards: readonly Card[], start: number): Card[] {
+export function pageOf(cards: readonly IndexEntry[], start: number): IndexEntry[] {
   let end = start;
   for (let bytes = 0; end < cards.length && bytes < PAGE_BYTES; end++) bytes += cards[end].size;
   return cards.slice(start, end);

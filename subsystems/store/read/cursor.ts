@@ -1,13 +1,13 @@
 import type { Filter } from '../../../schema/filter.ts';
-import { type Card, ranksOf } from '../card.ts';
-import type { Terms } from '../terms.ts';
+import { type IndexEntry, sortKeysOf } from '../index-entry.ts';
+import type { IndexKeys } from '../index-keys.ts';
 import { channelsPath, type Path, planPaths } from './plan.ts';
 import { KEY_COST, type Scans } from './scanner.ts';
 import { Union } from './union.ts';
 
 export interface Block {
   /** Highest rank first. Events of equal rank are never split between blocks. */
-  readonly cards: Card[];
+  readonly cards: IndexEntry[];
   /** The filter's conditions that these cards are not already known to meet. */
   readonly unsettled: Filter;
 }
@@ -23,7 +23,7 @@ export type Channels = () => readonly string[] | undefined;
 export class Cursor {
   readonly #scanner: Scans;
   readonly #community: number;
-  readonly #terms: Terms;
+  readonly #terms: IndexKeys;
   readonly #filter: Filter;
   readonly #paths: Path[];
   readonly #unions: (Union | undefined)[] = [];
@@ -36,7 +36,7 @@ export class Cursor {
   constructor(
     scanner: Scans,
     community: number,
-    terms: Terms,
+    terms: IndexKeys,
     filter: Filter,
     parties: readonly string[],
     channels?: Channels,
@@ -47,7 +47,7 @@ export class Cursor {
     this.#filter = filter;
     this.#paths = planPaths(filter, parties, terms);
     this.#lastPath = channels && (() => channelsPath(filter, channels, terms));
-    const { bottom, top } = ranksOf(filter);
+    const { bottom, top } = sortKeysOf(filter);
     this.#bottom = bottom;
     this.#top = top;
     const hopeless = this.#paths.some((path) => path.keyCount === 0);

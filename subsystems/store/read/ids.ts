@@ -1,5 +1,5 @@
 import { Batcher } from '../../../schema/batcher.ts';
-import { type Card, viewOf } from '../card.ts';
+import { type IndexEntry, viewOf } from '../index-entry.ts';
 import { plainArray, type Sql } from '../sql.ts';
 
 /** In the order asked for. An event that was erased since its card was read has none. */
@@ -7,7 +7,7 @@ export type Ids = (string | undefined)[];
 
 interface Job {
   readonly community: number;
-  readonly cards: readonly Card[];
+  readonly cards: readonly IndexEntry[];
 }
 
 /** Passing over this many rows costs Postgres about as much as finding the next one afresh. */
@@ -27,7 +27,7 @@ export class IdReader {
   }
 
   /** The caller bounds the number of cards. */
-  load(community: number, cards: readonly Card[]): Promise<Ids> {
+  load(community: number, cards: readonly IndexEntry[]): Promise<Ids> {
     return this.#turns.add({ community, cards });
   }
 

@@ -1,6 +1,6 @@
 import { type Filter, type TagCondition, tagCondition } from '../../../schema/filter.ts';
 import { goesInChannels, isAddressable, isReplaceable, privacyOf } from '../../../schema/kinds.ts';
-import type { Terms } from '../terms.ts';
+import type { IndexKeys } from '../index-keys.ts';
 import type { Source } from './scanner.ts';
 import type { Range } from './union.ts';
 
@@ -28,7 +28,7 @@ function joined(a: Path, b: Path): Path {
 }
 
 /** The newest events of some kinds or of all, among those in channels, those outside them, or both. */
-function newestPath(kinds: Filter['kinds'], inChannel: readonly boolean[], terms: Terms): Path {
+function newestPath(kinds: Filter['kinds'], inChannel: readonly boolean[], terms: IndexKeys): Path {
   if (!kinds) return pathOver('time', inChannel, (inside) => terms.time(inside));
   const pairs: [kind: number, inside: boolean][] = [];
   for (const kind of kinds)
@@ -40,7 +40,7 @@ function newestPath(kinds: Filter['kinds'], inChannel: readonly boolean[], terms
 export function channelsPath(
   filter: Filter,
   channels: () => readonly string[] | undefined,
-  terms: Terms,
+  terms: IndexKeys,
 ): Path | undefined {
   const ids = filter.ids || tagCondition(filter, 'h') ? undefined : channels();
   return (
@@ -53,7 +53,7 @@ export function channelsPath(
 }
 
 /** Asking for profiles must not read the same authors' notes, nor everyone else's profiles. */
-function authorKindPath({ authors, kinds }: Filter, terms: Terms): Path | undefined {
+function authorKindPath({ authors, kinds }: Filter, terms: IndexKeys): Path | undefined {
   if (!authors || !kinds || authors.size * kinds.size > MOST_PAIRS) return undefined;
   if (![...kinds].every((kind) => isReplaceable(kind) || isAddressable(kind))) return undefined;
   const pairs = [...authors].flatMap((author) => [...kinds].map((kind) => ({ author, kind })));
@@ -65,7 +65,7 @@ function authorKindPath({ authors, kinds }: Filter, terms: Terms): Path | undefi
  * A card shows its kind and channel and hints at its author, so a long list of those is first tried against the
  * newest events: where they are the active ones, that fills the page with one range.
  */
-export function planPaths(filter: Filter, parties: readonly string[], terms: Terms): Path[] {
+export function planPaths(filter: Filter, parties: readonly string[], terms: IndexKeys): Path[] {
   const { ids, authors, kinds, tags } = filter;
   if (ids) return [pathOver('id', ids, (id) => terms.id(id), 'ids')];
 

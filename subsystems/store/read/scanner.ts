@@ -1,12 +1,12 @@
 import { Batcher } from '../../../schema/batcher.ts';
-import { Card, viewOf } from '../card.ts';
+import { IndexEntry, viewOf } from '../index-entry.ts';
+import type { IndexKeys } from '../index-keys.ts';
 import { plainArray, type Sql } from '../sql.ts';
-import type { Terms } from '../terms.ts';
 import type { Archived } from './archived.ts';
+import { ArchiveBloomCache } from './bloom-cache.ts';
 import type { Bodies } from './bodies.ts';
 import { type Hit, IndexReader } from './cache/follower.ts';
 import type { IndexCache } from './cache/index-cache.ts';
-import { Sieve } from './sieve.ts';
 
 /** The indexes, as the `scan` function names them. */
 export type Source = 'id' | 'time' | 'kind' | 'author' | 'postings';
@@ -14,7 +14,7 @@ export type Source = 'id' | 'time' | 'kind' | 'author' | 'postings';
 /** Asks each key for its `take` highest cards, from that key's top down to `bottom`, and any that tie with the last. */
 export interface Scan {
   readonly community: number;
-  readonly terms: Terms;
+  readonly terms: IndexKeys;
   readonly source: Source;
   readonly keys: readonly string[];
   readonly tops: readonly number[];
@@ -24,7 +24,7 @@ export interface Scan {
 
 export interface Scanned {
   /** For each key, its cards, or nothing if it has none. Only a scan of ids has archived events among them. */
-  readonly cards: (Card[] | undefined)[];
+  readonly cards: (IndexEntry[] | undefined)[];
   /** A key with fewer than `take` cards may have more at this rank and below. */
   readonly floor: number;
   /** When they were read, no event of a higher rank had been archived under these keys. */
@@ -89,7 +89,7 @@ export class Scanner {
   readonly archived: Archived;
   readonly #sql: Sql;
   readonly #bodies: Bodies;
-  readonly #sieve: Sieve;
+  readonly #blooms: ArchiveBloomCache;
   readonly #cache: IndexCache;
   readonly #reader: IndexReader;
   readonly #light = this.#lane(2);
@@ -99,7 +99,7 @@ export class Scanner {
     this.archived = archived;
     this.#sql = sql;
     this.#bodies = bodies;
-    this.#sieve = new Sieve(sql);
+    this.#blooms = new ArchiveBloomCache(sql);
     this.#cache = cache;
     this.#reader = new IndexReader(sql);
   }
@@ -107,7 +107,7 @@ export class Scanner {
   /** Drops what is cached of a community, whose database may have lost commits. */
   forget(community: number): void {
     this.#cache.drop(community);
-    this.#sieve.forget(community);
+    this.#blooms.forget(community);
   }
 
   /** The answer shows every change up to `changedAt`, which is when this process last saw one. */
@@ -159,7 +159,7 @@ export class Scanner {
 
   #horizonOf(scan: Scan, horizon: Horizon | undefined): number {
     if (!horizon || scan.source === 'id') return -1;
-    return scan.source === 'postings' && this.#sieve.lacks(scan, horizon[1]) ? -1 : horizon[0];
+    return scan.source === 'postings' && this.#blooms.lacks(scan, horizon[1]) ? -1 : horizon[0];
   }
 
   #deal(entries: Buffer, { owners }: Ranges): void {
@@ -168,8 +168,8 @@ export class Scanner {
       const number = view.getInt32(at);
       const range = number < 0 ? ~number : number;
       const { scan, scanned, first } = owners[range];
-      const card = new Card(view, at + 4);
-      at += 4 + Card.BYTES;
+      const card = new IndexEntry(view, at + 4);
+      at += 4 + IndexEntry.BYTES;
       if (scan.source === 'id' && number >= 0 && card.size <= INLINE_BYTES) {
         this.#bodies.keep(scan.community, card, entries, at);
         at += card.size;

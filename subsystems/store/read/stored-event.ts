@@ -1,7 +1,7 @@
 import type { NostrEvent, Tag } from '../../../schema/event.ts';
 import type { Matchable } from '../../../schema/filter.ts';
 import { bodyJson } from '../../../schema/messages.ts';
-import type { Card } from '../card.ts';
+import type { IndexEntry } from '../index-entry.ts';
 
 /** Where `serializeEvent` puts them. */
 const ID_AT = 7;
@@ -9,11 +9,11 @@ const PUBKEY_AT = 83;
 
 /** An event read through its card and body, which is parsed only if its tags or content are asked for. */
 export class StoredEvent implements Matchable {
-  readonly card: Card;
+  readonly card: IndexEntry;
   readonly body: Uint8Array;
   #parsed: NostrEvent | undefined;
 
-  constructor(card: Card, body: Uint8Array) {
+  constructor(card: IndexEntry, body: Uint8Array) {
     this.card = card;
     this.body = body;
   }

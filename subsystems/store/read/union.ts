@@ -1,5 +1,5 @@
-import type { Card } from '../card.ts';
-import type { Terms } from '../terms.ts';
+import type { IndexEntry } from '../index-entry.ts';
+import type { IndexKeys } from '../index-keys.ts';
 import { KEY_COST, type Scanned, type Scans, type Source } from './scanner.ts';
 
 /** The most cards that one scan asks for, over all its keys. */
@@ -11,7 +11,7 @@ export interface Range {
   readonly keys: readonly string[];
 }
 
-function byRank(a: Card, b: Card): number {
+function byRank(a: IndexEntry, b: IndexEntry): number {
   if (a.rank !== b.rank) return a.rank < b.rank ? 1 : -1;
   return a.seq - b.seq;
 }
@@ -23,20 +23,20 @@ function byRank(a: Card, b: Card): number {
 export class Union {
   readonly #scanner: Scans;
   readonly #community: number;
-  readonly #terms: Terms;
+  readonly #terms: IndexKeys;
   readonly #ranges: readonly Range[];
   readonly #keys: readonly string[];
   readonly #bottom: number;
   /** For each key, the highest rank that is not read yet. */
   readonly #unread: number[];
   /** Read and not yet taken, in order. */
-  #cards: Card[] = [];
+  #cards: IndexEntry[] = [];
   /** The scans so far have missed no archived event above this rank. */
   #horizon = -1;
   /** What the reading has cost Postgres, in index entries. */
   work = 0;
 
-  constructor(scanner: Scans, community: number, terms: Terms, ranges: readonly Range[], bottom: number) {
+  constructor(scanner: Scans, community: number, terms: IndexKeys, ranges: readonly Range[], bottom: number) {
     this.#scanner = scanner;
     this.#community = community;
     this.#terms = terms;
@@ -62,7 +62,7 @@ export class Union {
   }
 
   /** Removes and returns the cards of rank `floor` and above. */
-  take(floor: number): Card[] {
+  take(floor: number): IndexEntry[] {
     const end = this.#cards.findIndex((card) => card.rank < floor);
     return this.#cards.splice(0, end < 0 ? this.#cards.length : end);
   }

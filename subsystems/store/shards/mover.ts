@@ -6,8 +6,8 @@ import { hasSqlState, isUnreachable, openPool, type Sql } from '../sql.ts';
 import { purgePiece } from '../sweep.ts';
 import { discardIfStopped, finishMove, type Move, moveOn, stopLeaving } from './handover.ts';
 import { journalledTables } from './journal.ts';
-import { TRUST_MS } from './place.ts';
 import { Replica, superseded } from './replica.ts';
+import { TRUST_MS } from './router.ts';
 import type { Shard } from './shard.ts';
 import type { Shards } from './shards.ts';
 

@@ -32,7 +32,7 @@ export interface Caches {
 }
 
 /** The head of a community that lives on a shard, and whether a move away from there has begun. */
-export interface Standing extends Head {
+export interface CommunityHead extends Head {
   readonly moving: boolean;
 }
 
@@ -82,7 +82,7 @@ export class Shard implements ShardName {
   }
 
   /** Read in a statement that begins after the call. A community that does not live here has none. */
-  async standing(id: number): Promise<Standing | undefined> {
+  async standing(id: number): Promise<CommunityHead | undefined> {
     return this.#standings.add(id);
   }
 
@@ -127,10 +127,10 @@ export class Shard implements ShardName {
     await this.monitor.close();
   }
 
-  async #readStandings(ids: number[]): Promise<(Standing | Promise<Standing | undefined> | undefined)[]> {
+  async #readStandings(ids: number[]): Promise<(CommunityHead | Promise<CommunityHead | undefined> | undefined)[]> {
     const distinct = [...new Set(ids)];
     try {
-      const rows = await this.control<(Standing & { community: number })[]>`
+      const rows = await this.control<(CommunityHead & { community: number })[]>`
         select h.*, m.community is not null as moving, (select current_timeline()) as timeline
         from read_heads(${plainArray(distinct)}) h left join moves m using (community)`;
       const found = new Map(rows.map((row) => [row.community, row]));

@@ -6,8 +6,8 @@ import { EXIT, Failure } from '../../../schema/failure.ts';
 import type { ConnectionOptions } from '../admin/connection.ts';
 import { isStaleEpoch } from '../sql.ts';
 import { finishSwitch, tendMoves } from './handover.ts';
-import { type Found, Place } from './place.ts';
 import { reconcile } from './reconcile.ts';
+import { type Found, ShardRouter } from './router.ts';
 import { type Caches, Shard, type ShardName } from './shard.ts';
 
 /** Opens the URL that is sealed in a shard's row. */
@@ -24,7 +24,7 @@ export class Shards {
   readonly #known = new Map<number, Shard>();
   readonly #sealed = new Map<number, Buffer>();
   readonly #timelines = new Map<Shard, { timeline: number; waiting?: Promise<true> }>();
-  readonly #places = new Map<number, Place>();
+  readonly #places = new Map<number, ShardRouter>();
   readonly #watchers = new Set<(shard: Shard) => void>();
   readonly #caches: Caches;
   readonly #unseal: Unseal;
@@ -79,10 +79,10 @@ export class Shards {
     return more;
   }
 
-  place(id: number): Place {
+  place(id: number): ShardRouter {
     let place = this.#places.get(id);
     if (!place) {
-      place = new Place(id, this.home, (community, last) => this.#locate(community, last));
+      place = new ShardRouter(id, this.home, (community, last) => this.#locate(community, last));
       this.#places.set(id, place);
     }
     return place;

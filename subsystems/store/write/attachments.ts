@@ -1,15 +1,19 @@
 import { attachmentsOf } from '../../../schema/media.ts';
 import { plainArray, type Sql } from '../sql.ts';
+import type { AcceptedEvent } from './accepted-event.ts';
 import type { Statement, Target } from './commit.ts';
-import type { Draft } from './draft.ts';
 
 /**
  * What events do to their authors' uploads, in the events' own transaction: posting one shares it with the event's
  * audience, and a request to vanish removes them. Most batches need no statement.
  */
-export function uploadStatements(sql: Sql, { community, terms }: Target, drafts: readonly Draft[]): Statement[] {
+export function uploadStatements(
+  sql: Sql,
+  { community, terms }: Target,
+  drafts: readonly AcceptedEvent[],
+): Statement[] {
   const statements: Statement[] = [];
-  const posted: (Pick<Draft, 'event' | 'audience'> & { hash: string })[] = [];
+  const posted: (Pick<AcceptedEvent, 'event' | 'audience'> & { hash: string })[] = [];
   for (const { event, json, audience, deletion } of drafts) {
     if (audience >= 0) for (const hash of attachmentsOf(event, json)) posted.push({ event, audience, hash });
     if (deletion?.everything) {

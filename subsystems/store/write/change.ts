@@ -1,6 +1,6 @@
 import { type Change, VIEW_MARKS } from '../../../schema/workspace.ts';
-import { highestRank } from '../card.ts';
 import { noteChange } from '../erasure/statements.ts';
+import { highestSortKey } from '../index-entry.ts';
 import { plainArray, type Sql } from '../sql.ts';
 import type { Publication } from '../workspace-store.ts';
 import type { Statement, Target } from './commit.ts';
@@ -33,7 +33,7 @@ export function erasingStatements(sql: Sql, { community, terms, epoch }: Target,
 function eraseUnder(sql: Sql, community: number, scope: number, keys: readonly string[]): Statement {
   return sql`
     insert into erasures (community, term, until, scope, action)
-    select ${community}, unnest(${plainArray(keys)}::uuid[]), ${highestRank(Number.POSITIVE_INFINITY)}, ${scope},
+    select ${community}, unnest(${plainArray(keys)}::uuid[]), ${highestSortKey(Number.POSITIVE_INFINITY)}, ${scope},
       'channel_deleted'
     on conflict do nothing`;
 }

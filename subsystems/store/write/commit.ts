@@ -4,18 +4,18 @@ import { COPY_OF, namesOf, originalsOf } from '../../../schema/copies.ts';
 import { keeperOf } from '../../../schema/deletion.ts';
 import { isIndexedTag } from '../../../schema/filter.ts';
 import { addressOf, expiryOf, partiesOf } from '../../../schema/kinds.ts';
-import { Card, highestRank, rankOf, viewOf } from '../card.ts';
 import { barCopies, noteDeletions } from '../erasure/statements.ts';
+import { highestSortKey, IndexEntry, sortKeyOf, viewOf } from '../index-entry.ts';
+import type { IndexKeys } from '../index-keys.ts';
 import { plainArray, type Sql } from '../sql.ts';
-import type { Terms } from '../terms.ts';
+import type { AcceptedEvent, Commit, Outcome } from './accepted-event.ts';
 import { uploadStatements } from './attachments.ts';
-import type { Commit, Draft, Outcome } from './draft.ts';
 import { splitIntoRuns } from './runs.ts';
 
 /** The community that is written to, and the epoch in which the write was decided. */
 export interface Target {
   readonly community: number;
-  readonly terms: Terms;
+  readonly terms: IndexKeys;
   /** Null for the relay's own state, which no change of access can forbid. */
   readonly epoch: number | null;
   readonly imported?: boolean;
@@ -42,8 +42,8 @@ const REFUSALS = ['duplicate', 'deleted', 'replaced'] as const;
 
 /** The terms that an event is posted under, apart from its id, time, kind and author. */
 function postingsOf(
-  { event, implied }: Draft,
-  terms: Terms,
+  { event, implied }: AcceptedEvent,
+  terms: IndexKeys,
   addressed: boolean,
   keeper: string | undefined,
 ): Set<string> {
@@ -59,7 +59,7 @@ function postingsOf(
 }
 
 /** Whether it is for a channel's readers alone, and is found under that channel's `h`. */
-function isInChannel({ event, audience, implied }: Draft): boolean {
+function isInChannel({ event, audience, implied }: AcceptedEvent): boolean {
   return (
     isContents(audience) && [event.tags, implied].some((tags) => tags.some((tag) => tag[0] === 'h' && tag.length > 1))
   );
@@ -73,21 +73,21 @@ function sparseArray(items: readonly (string | number | undefined)[]): string | 
 function putEvents(
   sql: Sql,
   { community, terms, epoch, imported = false }: Target,
-  drafts: readonly Draft[],
+  drafts: readonly AcceptedEvent[],
 ): Statement {
   const events = drafts.map((draft) => draft.event);
   const addresses = events.map(addressOf);
   const keepers = events.map(keeperOf).map((keeper) => keeper && terms.author(keeper));
   const expiries = events.map(expiryOf);
   const inChannel = drafts.map(isInChannel);
-  const cards = Buffer.allocUnsafe(drafts.length * Card.WRITTEN_BYTES);
+  const cards = Buffer.allocUnsafe(drafts.length * IndexEntry.WRITTEN_BYTES);
   const view = viewOf(cards);
   const postings: string[] = [];
   const owners: number[] = [];
   const ends: number[] = [];
   drafts.forEach((draft, i) => {
     const { event, json, audience } = draft;
-    Card.write(view, i * Card.WRITTEN_BYTES, event, audience, Buffer.byteLength(json) + 1, expiries[i]);
+    IndexEntry.write(view, i * IndexEntry.WRITTEN_BYTES, event, audience, Buffer.byteLength(json) + 1, expiries[i]);
     for (const term of postingsOf(draft, terms, addresses[i] !== undefined, keepers[i])) {
       postings.push(term);
       owners.push(i + 1);
@@ -100,20 +100,20 @@ function putEvents(
       ${plainArray(events.map((event, i) => terms.kind(event.kind, inChannel[i])))},
       ${plainArray(events.map((event) => terms.author(event.pubkey)))},
       ${plainArray(events.map((event) => event.kind))},
-      ${plainArray(events.map((event) => rankOf(event.created_at, event.id)))},
+      ${plainArray(events.map((event) => sortKeyOf(event.created_at, event.id)))},
       ${cards}, ${plainArray(ends)}, ${plainArray(postings)}, ${plainArray(owners)},
       ${drafts.map((draft) => draft.json).join('\n')},
       ${sparseArray(addresses.map((address) => address && terms.address(address)))},
       ${sparseArray(keepers)}, ${sparseArray(expiries)}, ${imported})`;
 }
 
-function putTombstones(sql: Sql, { community, terms, epoch }: Target, drafts: readonly Draft[]): Statement {
+function putTombstones(sql: Sql, { community, terms, epoch }: Target, drafts: readonly AcceptedEvent[]): Statement {
   const stones = drafts.flatMap(({ event, deletion }) => {
     if (!deletion) return [];
     const author = terms.author(event.pubkey);
-    const until = highestRank(event.created_at);
+    const until = highestSortKey(event.created_at);
     return [
-      ...deletion.ids.map((id) => ({ author, target: terms.id(id), until: highestRank(Number.POSITIVE_INFINITY) })),
+      ...deletion.ids.map((id) => ({ author, target: terms.id(id), until: highestSortKey(Number.POSITIVE_INFINITY) })),
       ...deletion.addresses.map((address) => ({ author, target: terms.address(address), until })),
       ...(deletion.everything ? [{ author, target: author, until }] : []),
     ];
@@ -127,7 +127,12 @@ function putTombstones(sql: Sql, { community, terms, epoch }: Target, drafts: re
  * Stores the drafts in one transaction and one round trip, with the outcomes that they would have one by one. It is
  * durable once this resolves. Postgres arbitrates replacement and deletion under the community's lock.
  */
-export async function commit(sql: Sql, target: Target, drafts: readonly Draft[], along: Along = {}): Promise<Commit> {
+export async function commit(
+  sql: Sql,
+  target: Target,
+  drafts: readonly AcceptedEvent[],
+  along: Along = {},
+): Promise<Commit> {
   const statements = [...(along.before ?? [])];
   for (const run of splitIntoRuns(drafts)) {
     const kept = run.filter((draft) => !draft.unkept);

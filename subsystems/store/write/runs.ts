@@ -1,13 +1,13 @@
 import { originalsOf } from '../../../schema/copies.ts';
 import { addressOf, isGiftWrap } from '../../../schema/kinds.ts';
-import type { Draft } from './draft.ts';
+import type { AcceptedEvent } from './accepted-event.ts';
 
 /**
  * Cuts a batch into runs that each give the same outcomes in one statement as they would one by one: a run ends
  * before an event that an earlier one in it repeats, replaces, may delete or is the original of. Nearly every batch is one run.
  */
-export function splitIntoRuns(drafts: readonly Draft[]): Draft[][] {
-  const runs: Draft[][] = [[]];
+export function splitIntoRuns(drafts: readonly AcceptedEvent[]): AcceptedEvent[][] {
+  const runs: AcceptedEvent[][] = [[]];
   const touched = new Set<string>();
   let vanishing = false;
   for (const draft of drafts) {

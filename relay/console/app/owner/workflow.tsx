@@ -2,7 +2,7 @@ import { signal } from '@preact/signals';
 import type { JSX } from 'preact';
 import { useRef, useState } from 'preact/hooks';
 import type { Applied } from '../../../features/workflows/define.ts';
-import type { Rehearsed } from '../../../features/workflows/dry-run.ts';
+import type { DryRunStep } from '../../../features/workflows/dry-run.ts';
 import type { ShownRun, ShownWorkflow } from '../../../features/workflows/methods.ts';
 import { myRoleIn, nameIn, useChannels } from '../client/channels.ts';
 import { manage, randomHex } from '../client/http.ts';
@@ -51,7 +51,7 @@ function Editor({
   children,
 }: Parent & { id?: string; source: string; saved?(): void }): JSX.Element {
   const editor = useRef<HTMLDivElement>(null);
-  const [rehearsed, setRehearsed] = useState<Rehearsed>();
+  const [rehearsed, setRehearsed] = useState<DryRunStep>();
   // The text goes as it is typed, since YAML's indentation and line numbers depend on its first lines.
   const typed = (): { source: string; channel?: string } => ({
     source: editor.current?.querySelector('textarea')?.value ?? '',

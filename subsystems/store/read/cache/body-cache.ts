@@ -1,10 +1,10 @@
-import type { Card } from '../../card.ts';
+import type { IndexEntry } from '../../index-entry.ts';
 
 const CHUNK_BYTES = 4 * 1024 * 1024;
 /** Slots are sized for events about this long. Shorter ones just turn over sooner. */
 const TYPICAL_BYTES = 384;
 
-type Place = Pick<Card, 'seq' | 'rank' | 'size'>;
+type Place = Pick<IndexEntry, 'seq' | 'rank' | 'size'>;
 
 /**
  * Event bodies by `ingest_seq`, off the heap, oldest out first. A body never changes, no number is given out twice,

@@ -1,5 +1,5 @@
 import { BTreeEx as BTree } from 'sorted-btree/extended/index.js';
-import { Card, viewOf } from '../../card.ts';
+import { IndexEntry, viewOf } from '../../index-entry.ts';
 import { ARRAY_HEADER_BYTES } from '../../sql.ts';
 import type { Scan, Scanned, Source } from '../scanner.ts';
 import { KeyTable } from './key-table.ts';
@@ -29,7 +29,7 @@ const REMOVED_BYTES = 40;
 /** A copy of a community's indexes, for every hot event above some rank, as they were at some number of its log. */
 export class CachedIndex {
   #ranks = new Float64Array(8);
-  #cards = Buffer.alloc(8 * Card.BYTES);
+  #cards = Buffer.alloc(8 * IndexEntry.BYTES);
   #view = viewOf(this.#cards);
   #slots = 2;
   /** Most keys have one event, and their value is its slot. A negative value is the inverted number of a list. */
@@ -65,10 +65,10 @@ export class CachedIndex {
     for (let at = 0; at < entries.length; ) {
       if (this.#slots === this.#ranks.length) this.#grow();
       const slot = this.#slots++;
-      entries.copy(this.#cards, slot * Card.BYTES, at, at + Card.BYTES);
-      this.#ranks[slot] = new Card(view, at).rank;
-      const count = view.getInt32(at + Card.BYTES + COUNT_AT);
-      at += Card.BYTES + ARRAY_HEADER_BYTES;
+      entries.copy(this.#cards, slot * IndexEntry.BYTES, at, at + IndexEntry.BYTES);
+      this.#ranks[slot] = new IndexEntry(view, at).rank;
+      const count = view.getInt32(at + IndexEntry.BYTES + COUNT_AT);
+      at += IndexEntry.BYTES + ARRAY_HEADER_BYTES;
       for (let i = 0; i < count; i++, at += ELEMENT_BYTES) {
         this.#post(this.#tables[OWN_KEYS[i] ?? 'postings'], view, at + 4, slot);
       }
@@ -93,18 +93,18 @@ export class CachedIndex {
     return found;
   }
 
-  #readSlot(slot: number, top: number, bottom: number): Card[] | undefined {
-    const card = new Card(this.#view, slot * Card.BYTES);
+  #readSlot(slot: number, top: number, bottom: number): IndexEntry[] | undefined {
+    const card = new IndexEntry(this.#view, slot * IndexEntry.BYTES);
     return card.rank > top || card.rank < bottom || this.#removed.has(card.seq) ? undefined : [card];
   }
 
-  #readList(list: List, top: number, bottom: number, take: number): Card[] {
-    const cards: Card[] = [];
+  #readList(list: List, top: number, bottom: number, take: number): IndexEntry[] {
+    const cards: IndexEntry[] = [];
     const removed: number[] = [];
     this.#ranks[TOP] = top;
     this.#ranks[BOTTOM] = bottom - 1;
     list.forRange(TOP, BOTTOM, false, (slot) => {
-      const card = new Card(this.#view, slot * Card.BYTES);
+      const card = new IndexEntry(this.#view, slot * IndexEntry.BYTES);
       if (cards.length >= take && card.rank !== cards[take - 1].rank) return STOP;
       if (!this.#removed.has(card.seq)) cards.push(card);
       else if (removed.push(slot) === this.#droppable) return STOP;

@@ -1,6 +1,6 @@
 import { Batcher } from '../../../../schema/batcher.ts';
+import type { IndexKeys } from '../../index-keys.ts';
 import { plainArray, type Sql } from '../../sql.ts';
-import type { Terms } from '../../terms.ts';
 import type { Horizon, Scan, Scanned } from '../scanner.ts';
 import { CachedIndex } from './cached-index.ts';
 
@@ -23,9 +23,9 @@ interface Row {
 }
 
 /** Keeps one community's cached index true, by following its log on one shard. */
-export class Follower {
+export class IndexUpdater {
   readonly community: number;
-  readonly terms: Terms;
+  readonly terms: IndexKeys;
   readonly reader: IndexReader;
   /** The index has every hot event above rank `floor`, as of number `seq`. */
   seq: number | undefined;
@@ -95,7 +95,7 @@ export class Follower {
 /** Brings one shard's followers up to date. Those that ask together share a statement. */
 export class IndexReader {
   readonly #sql: Sql;
-  readonly #turns = new Batcher<Follower, void>((followers) => this.#read([...new Set(followers)]), {
+  readonly #turns = new Batcher<IndexUpdater, void>((followers) => this.#read([...new Set(followers)]), {
     concurrency: 1,
     maxWeight: 1,
     weigh: () => 0,
@@ -106,14 +106,14 @@ export class IndexReader {
   }
 
   /** Resolves after a statement that began after the call. It reads a page at most, so the follower may still be behind. */
-  follow(follower: Follower): Promise<void> {
+  follow(follower: IndexUpdater): Promise<void> {
     return this.#turns.add(follower);
   }
 
-  async #read(followers: Follower[]): Promise<undefined[]> {
+  async #read(followers: IndexUpdater[]): Promise<undefined[]> {
     const began = performance.now();
     const deepening = followers.find(({ owed }) => owed >= PAGE);
-    const column = (pick: (follower: Follower) => number | string): string => plainArray(followers.map(pick));
+    const column = (pick: (follower: IndexUpdater) => number | string): string => plainArray(followers.map(pick));
     const rows = await this.#sql<Row[]>`
       select r.* from unnest(${column(({ community }) => community)}::integer[], ${column(({ seq }) => seq ?? 'NULL')}::bigint[],
         ${column(({ floor }) => floor)}::bigint[]) with ordinality q(c, after, floor, n),

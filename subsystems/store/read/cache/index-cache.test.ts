@@ -6,8 +6,8 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import fc from 'fast-check';
 import { beforeAll, expect, onTestFinished, test, vi } from 'vitest';
 import { createCommunity } from '../../../../relay/core/tenants/create.ts';
-import { Archivist } from '../../../../relay/features/archive/archivist.ts';
-import { vaultsOf } from '../../../../relay/features/archive/vaults.ts';
+import { Archiver } from '../../../../relay/features/archive/archiver.ts';
+import { vaultsOf } from '../../../../relay/features/archive/keyring.ts';
 import { readSettings } from '../../../../relay/runtime/settings.ts';
 import { createDatabase, startPostgres, type TestDatabase } from '../../../../relay/test/support/postgres.ts';
 import type { SegmentReader } from '../../../../schema/archive.ts';
@@ -132,7 +132,7 @@ test('an index reads what Postgres holds after events are archived, and archived
     const settings = { hotDays: (nowSeconds() - second) / 86_400 };
     const before = await archived();
     await plain.archive.restart();
-    while ((await new Archivist(plain.archive, vaults.segments, { ...community, settings }).turn()) !== 'done');
+    while ((await new Archiver(plain.archive, vaults.segments, { ...community, settings }).turn()) !== 'done');
     expect(await archived()).toBeGreaterThan(before);
   };
   // To the end, since a block is shorter for each erased event that its segment still holds.

@@ -1,5 +1,5 @@
 import type { Scan } from '../scanner.ts';
-import { Follower, type Hit, type IndexReader, PAGE } from './follower.ts';
+import { type Hit, type IndexReader, IndexUpdater, PAGE } from './follower.ts';
 
 /** A pod that is alone sees its own writes at once, and another process's after this long at most. */
 export const UNSEEN_MS = 20;
@@ -15,7 +15,7 @@ const OLDER_SHARE = 3 / 4;
 const SMALL_SHARE = 1 / 16;
 
 interface Held {
-  readonly follower: Follower;
+  readonly follower: IndexUpdater;
   readonly expiry: NodeJS.Timeout;
   reading: boolean;
   /** Its size, as the total has it. */
@@ -88,7 +88,7 @@ export class IndexCache {
       if (this.#held.get(community)?.follower.reader !== reader) {
         this.drop(community);
         const expiry = setTimeout(() => this.drop(community), FORGET_MS).unref();
-        this.#held.set(community, { follower: new Follower(scan, reader), expiry, reading: false, counted: 0 });
+        this.#held.set(community, { follower: new IndexUpdater(scan, reader), expiry, reading: false, counted: 0 });
       }
       this.#held.get(community)?.expiry.refresh();
     }
@@ -124,7 +124,7 @@ export class IndexCache {
     }
   }
 
-  #mayDeepen({ bytes, floor }: Follower): boolean {
+  #mayDeepen({ bytes, floor }: IndexUpdater): boolean {
     if (floor < 0 || (bytes >= this.#ceiling.bytes && performance.now() < this.#ceiling.until)) return false;
     return bytes < this.#mostBytes * SMALL_SHARE || this.bytes < this.#mostBytes * OLDER_SHARE;
   }

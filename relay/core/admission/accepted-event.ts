@@ -1,0 +1,47 @@
+import { Audience, audienceIn, audienceOfPrivate, COMMUNITY_STAFF, scopeOf } from '../../../schema/audience.ts';
+import type { Channel } from '../../../schema/channel.ts';
+import { deletionOf } from '../../../schema/deletion.ts';
+import type { NostrEvent } from '../../../schema/event.ts';
+import type { Matchable } from '../../../schema/filter.ts';
+import { Kind, partiesOf } from '../../../schema/kinds.ts';
+import { impliedTags } from '../../../schema/threads.ts';
+import type { AcceptedEvent } from '../../../subsystems/store/index.ts';
+import type { AccessView } from '../access/view.ts';
+import { visibilityOfKind } from '../access/visibility.ts';
+
+const NONE: readonly never[] = [];
+
+function audienceOf(event: NostrEvent, view: AccessView, channel: Channel | undefined): number {
+  if (partiesOf(event)) return audienceOfPrivate(event);
+  if (channel) return audienceIn(channel.number, visibilityOfKind(event.kind));
+  // Among colleagues a report is for the moderators. In public it is a note like any other, as NIP-56 has it.
+  const confidential = event.kind === Kind.report && view.community.mode === 'members';
+  return confidential ? COMMUNITY_STAFF : Audience.everyone;
+}
+
+/** How an event is stored, once it is allowed and its channel is known. */
+export function asAccepted(
+  event: NostrEvent,
+  json: string,
+  view: AccessView,
+  channel: Channel | undefined,
+): AcceptedEvent {
+  return {
+    event,
+    json,
+    audience: audienceOf(event, view, channel),
+    implied: channel ? impliedTags(event, channel.id) : NONE,
+    deletion: deletionOf(event, view.community.hosts),
+    unkept: false,
+  };
+}
+
+/** An event as filters see it: with the tags that its channel implies. */
+export function asFiltered(event: Matchable, audience: number, view: AccessView): Matchable {
+  const channel = view.channelAt(scopeOf(audience));
+  if (!channel) return event;
+  const implied = impliedTags(event, channel.id);
+  if (implied.length === 0) return event;
+  const { id, pubkey, kind, created_at, tags, content } = event;
+  return { id, pubkey, kind, created_at, content, tags: [...tags, ...implied] };
+}

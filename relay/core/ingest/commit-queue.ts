@@ -1,0 +1,156 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { Refusal } from '../../../schema/reasons.ts';
+import { SATURATED } from '../../runtime/consumers/throttle.ts';
+import { STOPPING } from '../access/refusals.ts';
+import { isCommand } from '../commands/catalogue.ts';
+import { runCommand } from '../commands/run.ts';
+import type { Tenant } from '../tenants/tenant.ts';
+import { ArchiveWaits } from './archive-waits.ts';
+import { commitBatch, passAtOnce } from './commit.ts';
+import type { Sender } from './sender.ts';
+import type { Submission } from './submission.ts';
+import { SHARED_BATCH } from './verify-queue.ts';
+
+/** Postgres takes a community's commits one at a time. Other lanes have the next one ready when it does. */
+const LANES = 3;
+const LIGHT_LOAD = 64;
+/** Larger batches make the socket thread, the pool and Postgres wait for each other. */
+const BATCH_EVENTS = 768;
+const BATCH_BYTES = 4 * 1024 * 1024;
+const SHARED_BATCH_BYTES = 256 * 1024;
+/** A short tag can be a posting and a tombstone, so it weighs more than its text. */
+const TAG_BYTES = 200;
+/** Hashing the keys of a batch takes the thread about this long for each such byte. */
+const BYTE_MS = 5e-6;
+const LONGEST_REST_MS = 20;
+
+interface Lane {
+  readonly waiting: Submission[];
+  /** Senders whose events have waited for the archive, and go first in the next batch. */
+  readonly resumed: Sender[];
+  /** Events that wait or are being committed. */
+  load: number;
+  /** How many at the front of `waiting` are light senders', which have passed the others. */
+  ahead: number;
+  running: boolean;
+}
+
+/** One community's queue for the commit. A transaction holds what was verified while its lane's last one ran. */
+export class CommitQueue {
+  readonly archiveWaits: ArchiveWaits;
+  readonly #tenant: Tenant;
+  readonly #lanes = Array.from(
+    { length: LANES },
+    (): Lane => ({ waiting: [], resumed: [], load: 0, ahead: 0, running: false }),
+  );
+  #closed = false;
+  #events = 0;
+
+  constructor(tenant: Tenant) {
+    this.#tenant = tenant;
+    this.archiveWaits = new ArchiveWaits(tenant, (sender) => {
+      const lane = this.#lanes[sender.commitLane];
+      lane.resumed.push(sender);
+      this.#start(lane);
+    });
+  }
+
+  get idle(): boolean {
+    return this.#events === 0;
+  }
+
+  get depth(): number {
+    return this.#lanes.reduce((sum, { load }) => sum + load, 0);
+  }
+
+  /** Makes room for an event, until it leaves with its answer. */
+  admit({ sender, bytes }: Submission): Refusal | undefined {
+    const refusal = this.#closed ? STOPPING : sender.client.holder.reserve(bytes);
+    if (refusal) return refusal;
+    this.#events++;
+    this.#tenant.pod.pace.waiting++;
+    return undefined;
+  }
+
+  leave({ sender, bytes }: Submission): void {
+    this.#events--;
+    this.#tenant.pod.pace.waiting--;
+    sender.client.holder.hold(-bytes);
+  }
+
+  close(): void {
+    this.#closed = true;
+  }
+
+  /** Takes a verified event. An ephemeral one skips the queue, unless that would pass its sender's earlier events. */
+  add(submission: Submission): void {
+    const { sender } = submission;
+    if (sender.committing === 0 && !this.#tenant.feed.fanout.behind && passAtOnce(this.#tenant, submission)) return;
+    if (sender.committing++ === 0) sender.commitLane = this.#laneForNewcomer();
+    const lane = this.#lanes[sender.commitLane];
+    lane.load++;
+    const { waiting } = lane;
+    if (sender.committing === 1 && waiting.length > 0 && sender.isLight) waiting.splice(lane.ahead++, 0, submission);
+    else waiting.push(submission);
+    this.#start(lane);
+  }
+
+  #start(lane: Lane): void {
+    if (lane.running) return;
+    lane.running = true;
+    queueMicrotask(() => void this.#run(lane));
+  }
+
+  /**
+   * Under light load one lane is faster, since commits that wait for each other may as well be one. A community that
+   * has active neighbours keeps to one too, so that a flood holds one connection and brings one batch to each turn.
+   */
+  #laneForNewcomer(): number {
+    if (this.#tenant.pod.verifyQueue.shared) return 0;
+    const loads = this.#lanes.map(({ load }) => Math.max(load, LIGHT_LOAD - 1));
+    return loads.indexOf(Math.min(...loads));
+  }
+
+  /** A flood that fills the cores delays every step of a quiet neighbour's events, so it then works half of the time. */
+  get #crowdsOthers(): boolean {
+    const others = this.#tenant.pod.pace.waiting - this.#events;
+    return this.#events >= SATURATED && others > 0 && others < SATURATED;
+  }
+
+  async #run(lane: Lane): Promise<void> {
+    const { waiting, resumed } = lane;
+    for (let alone = false; waiting.length + resumed.length > 0; ) {
+      for (const sender of resumed.splice(0)) {
+        const held = this.archiveWaits.release(sender);
+        waiting.unshift(...held);
+        sender.committing += held.length;
+        lane.load += held.length;
+      }
+      const room = this.#tenant.feed.fanout.room();
+      if (room) await room;
+      const { shared } = this.#tenant.pod.verifyQueue;
+      const [most, mostBytes] = shared ? [SHARED_BATCH, SHARED_BATCH_BYTES] : [BATCH_EVENTS, BATCH_BYTES];
+      // Light senders have every other commit to themselves, so that theirs do not wait for a long one.
+      alone = !alone && lane.ahead > 0;
+      const end = Math.min(alone ? lane.ahead : waiting.length, most);
+      let [count, bytes] = [0, 0];
+      for (; count < end && bytes < mostBytes; count++) {
+        bytes += waiting[count].json.length + waiting[count].event.tags.length * TAG_BYTES;
+      }
+      const batch = waiting.splice(0, count);
+      lane.ahead = Math.max(0, lane.ahead - count);
+      const began = performance.now();
+      const commands = batch.filter(({ event }) => isCommand(event));
+      const plain = commands.length === 0 ? batch : batch.filter(({ event }) => !isCommand(event));
+      const { holder } = batch.at(-1)?.sender.client ?? this.#tenant;
+      await holder.run(() => commitBatch(this.#tenant, plain), bytes * BYTE_MS);
+      // A command's sender sends nothing until it is answered, so the lane need not wait for it.
+      for (const command of commands.filter((each) => !this.archiveWaits.hold(each)))
+        void runCommand(this.#tenant, command.event).then((answer) => command.answer(answer));
+      for (const { sender } of batch) sender.committing--;
+      lane.load -= batch.length;
+      if (this.#crowdsOthers) await sleep(Math.min(performance.now() - began, LONGEST_REST_MS));
+    }
+    lane.running = false;
+  }
+}

@@ -1,0 +1,123 @@
+import { setImmediate as nextTick } from 'node:timers/promises';
+import { isContents, scopeOf } from '../../../schema/audience.ts';
+import { nowSeconds } from '../../../schema/event.ts';
+import { countValues, type Filter, matches, passesOver, tagCondition } from '../../../schema/filter.ts';
+import type { Block, IndexEntry } from '../../../subsystems/store/index.ts';
+import { asFiltered } from '../admission/accepted-event.ts';
+import type { CommunityAccess } from '../tenants/community-access.ts';
+import { confirmFor, hintsOf, isRuledOut } from './index-entries.ts';
+import { inTurn, openInTurn, type Requester, readInTurn } from './requester.ts';
+import type { WorkLimit } from './work-limit.ts';
+
+export type { Requester };
+
+/** Reading up to `OPEN_BYTES` of an event counts as `OPEN_COST` index entries. */
+const OPEN_COST = 10;
+const OPEN_BYTES = 2048;
+/** Each of a filter's values may be a key to hash and a range to read. */
+const VALUE_COST = 4;
+const VALUE_MS = 0.001;
+const ENTRY_MS = 0.0002;
+const LARGEST_BLOCK = 4096;
+/** A channel has commands and notices among its messages, and a few of them should not cost a second round trip. */
+const SPARE_CARDS = 8;
+
+/** One filter's way through the indexes. The store offers candidates, and each is judged here before any limit applies. */
+export class FilterScan {
+  readonly #tenant: CommunityAccess;
+  readonly #asker: Requester;
+  readonly #filter: Filter;
+  readonly #limit: WorkLimit;
+  #authorHints: Set<number> | undefined;
+
+  constructor(tenant: CommunityAccess, asker: Requester, filter: Filter, limit: WorkLimit) {
+    this.#tenant = tenant;
+    this.#asker = asker;
+    this.#filter = filter;
+    this.#limit = limit;
+  }
+
+  /** Hands the matches to `take`, newest first, until it has had at least `enough` or resolves to false. */
+  async run(enough: number, take: (cards: IndexEntry[]) => Promise<boolean> | undefined): Promise<void> {
+    const tenant = this.#tenant;
+    const filter = this.#filter;
+    if (Date.now() >= tenant.view.ends) await tenant.confirm();
+    const channels = (): string[] | undefined => this.#asker.reader.channels?.();
+    const cursor = tenant.store.cursor(
+      filter,
+      this.#asker.reader.keys,
+      tenant.view.channels.length > 0 ? channels : undefined,
+    );
+    const spare = filter.kinds && tagCondition(filter, 'h') ? SPARE_CARDS : 0;
+    const values = countValues([filter]);
+    let read = 0;
+    let found = 0;
+    while (found < enough && !cursor.done && !this.#asker.cancelled && this.#limit.left >= 0) {
+      // Cached cards come without a wait, and the relay's own long walks must yield too.
+      if (read >= LARGEST_BLOCK && !this.#asker.holder) await nextTick();
+      // What the yield so far calls for, with a margin, but never a leap.
+      const outlook = read === 0 ? enough + spare : (1.5 * (enough - found) * read) / Math.max(found, 1) + 8;
+      const needed = read === 0 ? outlook : Math.min(outlook, 4 * read);
+      const before = cursor.work;
+      const want = Math.ceil(Math.min(needed, LARGEST_BLOCK));
+      const next = (): Promise<Block> => cursor.next(want, outlook);
+      const block = await readInTurn(this.#asker, want + values * VALUE_COST, next, values * VALUE_MS);
+      this.#limit.left -= cursor.work - before;
+      const confirming = confirmFor(tenant, block.cards);
+      if (confirming) await confirming;
+      const { passed, doubtful } = await inTurn(this.#asker, () => {
+        // Entries are sorted and merged as Postgres answers, where no step times them.
+        this.#asker.holder?.budget.thread.charge(this.#asker.holder, (cursor.work - before) * ENTRY_MS);
+        return this.#judgeCards(block);
+      });
+      const cards = doubtful.length === 0 ? passed : await this.#judgeEvents(passed, doubtful, block.unsettled);
+      read += block.cards.length;
+      found += cards.length;
+      const going = take(cards);
+      if (going && !(await going)) return;
+    }
+  }
+
+  /** Rules out what it can from the cards. Of those that pass, the doubtful ones need their events read. */
+  #judgeCards({ cards, unsettled }: Block): { passed: IndexEntry[]; doubtful: IndexEntry[] } {
+    const { reader } = this.#asker;
+    const { ids, authors, kinds, tags, beforeId, until } = unsettled;
+    if (authors) this.#authorHints ??= hintsOf(authors);
+    const hints = authors && this.#authorHints;
+    const { view } = this.#tenant;
+    const named = tagCondition(unsettled, 'h');
+    const settled = !ids && !authors && tags.length === 0;
+    const now = nowSeconds();
+    const doubtful: IndexEntry[] = [];
+    const passed = cards.filter((card) => {
+      if (isRuledOut(card, kinds, hints, now)) return false;
+      if (named && isContents(card.audience) && !named.has(view.channelAt(scopeOf(card.audience))?.id ?? ''))
+        return false;
+      const readable = !passesOver(this.#filter, card.kind) && reader.precheck(card);
+      if (readable === false) return false;
+      if (!settled || !readable || (beforeId && card.createdAt === until)) doubtful.push(card);
+      return true;
+    });
+    return { passed, doubtful };
+  }
+
+  async #judgeEvents(passed: IndexEntry[], doubtful: IndexEntry[], unsettled: Filter): Promise<IndexEntry[]> {
+    for (const { size } of doubtful) this.#limit.left -= Math.ceil(size / OPEN_BYTES) * OPEN_COST;
+    if (this.#limit.left < 0) return [];
+    const cleared: IndexEntry[] = [];
+    for await (const page of openInTurn(this.#tenant, this.#asker, doubtful)) {
+      await inTurn(this.#asker, () => {
+        const { reader } = this.#asker;
+        for (const event of page) {
+          const { audience } = event.card;
+          const filtered = unsettled.tags.length > 0 ? asFiltered(event, audience, this.#tenant.view) : event;
+          if (matches(unsettled, filtered) && reader.sees(event, audience)) cleared.push(event.card);
+        }
+      });
+    }
+    if (cleared.length === doubtful.length) return passed;
+    const refused = new Set(doubtful);
+    for (const card of cleared) refused.delete(card);
+    return passed.filter((card) => !refused.has(card));
+  }
+}

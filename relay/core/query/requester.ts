@@ -1,0 +1,48 @@
+import { type IndexEntry, pageOf, type StoredEvent } from '../../../subsystems/store/index.ts';
+import type { Holder } from '../../runtime/budget/holder.ts';
+import type { ReadPolicy } from '../access/reader.ts';
+import type { CommunityAccess } from '../tenants/community-access.ts';
+
+/** Whoever asks. Its reader follows changes of access, so each block is judged as things stand then. */
+export interface Requester {
+  readonly reader: ReadPolicy;
+  readonly cancelled: boolean;
+  /** Whom the work is charged to. The relay's own look-ups and the command line have none, and wait for no turn. */
+  readonly holder?: Holder;
+}
+
+/** Reading this much of an event costs Postgres about as much as an index entry. */
+const ENTRY_BYTES = 64;
+
+export const entriesOf = (cards: readonly IndexEntry[]): number =>
+  Math.ceil(cards.reduce((sum, { size }) => sum + size, 0) / ENTRY_BYTES);
+
+/** Runs a step on the socket thread in the asker's turn. */
+export function inTurn<T>({ holder }: Requester, work: () => T, expectedMs?: number): T | Promise<Awaited<T>> {
+  return holder ? holder.run(work, expectedMs) : work();
+}
+
+/** The same for a step that reads about so many index entries, which waits for its turn at Postgres too. */
+export function readInTurn<T>(
+  asker: Requester,
+  entries: number,
+  work: () => T | Promise<T>,
+  expectedMs?: number,
+): T | Promise<T> {
+  const { holder } = asker;
+  return holder ? holder.budget.pools.reads.ifNeeded<T>(holder, () => holder.run(work, expectedMs), entries) : work();
+}
+
+/** The events behind some cards, a page in each turn. */
+export async function* openInTurn(
+  { store }: CommunityAccess,
+  asker: Requester,
+  cards: readonly IndexEntry[],
+): AsyncGenerator<StoredEvent[]> {
+  for (let start = 0; start < cards.length; ) {
+    const page = pageOf(cards, start);
+    start += page.length;
+    const { value } = await readInTurn(asker, entriesOf(page), () => store.open(page).next());
+    yield value;
+  }
+}

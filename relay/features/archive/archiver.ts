@@ -1,0 +1,148 @@
+import { randomBytes } from 'node:crypto';
+import {
+  daysBefore,
+  type Entry,
+  type Generation,
+  isArchivable,
+  lapses,
+  type Segment,
+} from '../../../schema/archive.ts';
+import type { Community } from '../../../schema/community.ts';
+import { nowSeconds } from '../../../schema/event.ts';
+import type { Segments } from '../../../subsystems/archive/index.ts';
+import { type ArchiveStore, type IndexEntry, lowestSortKey, type Pass } from '../../../subsystems/store/index.ts';
+
+export type ArchiveStep = 'more' | 'done' | 'taken';
+
+const SEGMENT_EVENTS = 4096;
+const SEGMENT_BYTES = 4 * 1024 * 1024;
+/** One turn erases about this many events for their age, and passes over at most that many that stay hot. */
+const MOST_LAPSED = 4096;
+const MOST_PASSED_OVER = 500_000;
+
+interface Gathered {
+  /** Lowest rank first. */
+  readonly moving: IndexEntry[];
+  readonly lapsed: IndexEntry[];
+  /** Where to go on from, unless that was all. */
+  readonly reached: number | undefined;
+}
+
+/**
+ * Brings one community's archive in line with its settings, a short turn at a time. An object is listed, written and
+ * read back; then Postgres records it; and only then do its events leave the hot tables. A crash at any point leaves
+ * every event readable, and at worst a listed object to delete or a stale segment to rewrite.
+ */
+export class Archiver {
+  readonly #store: ArchiveStore;
+  readonly #segments: Segments;
+  readonly #community: Community;
+
+  constructor(store: ArchiveStore, segments: Segments, community: Community) {
+    this.#store = store;
+    this.#segments = segments;
+    this.#community = community;
+  }
+
+  /** Does a piece of each chore. One that fails does not keep the others from theirs. */
+  async turn(): Promise<ArchiveStep> {
+    const store = this.#store;
+    const pass = await store.hold();
+    if (!pass) return 'taken';
+    const generations = await store.generations();
+    const current = generations.at(-1);
+    const chores = [
+      () => current && this.#rewrite(current),
+      () => pass.due && this.#walk(pass, current),
+      () => this.#collect(generations),
+    ];
+    const failures: Error[] = [];
+    let more = false;
+    for (const chore of chores) {
+      try {
+        if (await chore()) more = true;
+      } catch (error) {
+        failures.push(error as Error);
+      }
+    }
+    await store.release(more, failures[0]?.message.slice(0, 300) ?? null);
+    if (failures.length > 0) throw failures[0];
+    return more ? 'more' : 'done';
+  }
+
+  /** Writes a segment again, under the current key and without what was erased. */
+  async #rewrite(current: Generation): Promise<boolean> {
+    const store = this.#store;
+    const former = await store.outdated(current.generation);
+    if (!former) return false;
+    const kept = await store.keptIn(former);
+    if (kept.size === 0) {
+      await store.drop(former);
+    } else {
+      const entries = (await this.#segments.entries(former)).filter(({ seq }) => kept.has(seq));
+      await this.#write(current, entries, former);
+    }
+    return true;
+  }
+
+  async #walk(pass: Pass, current: Generation | undefined): Promise<boolean> {
+    const store = this.#store;
+    const { hotDays, keepDays } = this.#community.settings;
+    const [hot, keep] = [current && hotDays, keepDays].map((days) => lowestSortKey(daysBefore(days, nowSeconds())));
+    if (await store.lapseArchived(keep)) return true;
+    const { moving, lapsed, reached } = await this.#gather(pass.reached, hot, keep);
+    await store.lapse(lapsed.map(({ seq }) => seq));
+    // What does not fill a segment waits for company, so that a quiet community does not make one for each event.
+    const flushing = reached === undefined && pass.mayFlush;
+    const { entries, cut } = await store.read(reached !== undefined || flushing ? moving : []);
+    if (current && entries.length > 0) {
+      await store.move(await this.#write(current, entries.toReversed()), entries);
+    }
+    const next = cut ? entries[entries.length - 1].rank - 1 : reached;
+    await store.advance(pass, next, next === undefined && entries.length > 0);
+    return next !== undefined || lapsed.length > 0;
+  }
+
+  /** The next hot events that are below rank `keep` and to be erased, or below `hot` and to be moved. */
+  async #gather(from: number, hot: number, keep: number): Promise<Gathered> {
+    const moving: IndexEntry[] = [];
+    const lapsed: IndexEntry[] = [];
+    for (let reached = from, bytes = 0, seen = 0; ; ) {
+      const cards = await this.#store.oldest(reached, Math.max(hot, keep), SEGMENT_EVENTS);
+      if (cards.length === 0) return { moving, lapsed, reached: undefined };
+      for (const card of cards) {
+        const full = moving.length === SEGMENT_EVENTS || bytes >= SEGMENT_BYTES || lapsed.length === MOST_LAPSED;
+        // The next turn begins with all of this rank, of which those that were taken now will be gone.
+        if (full || seen++ >= MOST_PASSED_OVER) return { moving, lapsed, reached: card.rank - 1 };
+        if (card.rank < keep) {
+          if (lapses(card.kind)) lapsed.push(card);
+        } else if (isArchivable(card.kind)) {
+          moving.push(card);
+          bytes += card.size;
+        }
+        reached = card.rank;
+      }
+    }
+  }
+
+  async #write(generation: Generation, entries: readonly Entry[], former?: Segment): Promise<Segment> {
+    const object = randomBytes(16).toString('hex');
+    const number = await this.#store.reserve(generation, object, former?.number);
+    const segment = await this.#segments.write({ ...generation, number, object }, entries);
+    await this.#store.put(segment, entries, former);
+    return segment;
+  }
+
+  /** Deletes the objects that no segment owns, and then the older keys that no object needs. */
+  async #collect(generations: readonly Generation[]): Promise<boolean> {
+    const store = this.#store;
+    const litter = await store.litter();
+    for (const { object, generation } of litter) {
+      const under = generations.find((each) => each.generation === generation);
+      if (under) await this.#segments.delete(under, object);
+      await store.forget(object);
+    }
+    if (generations.length > 1) await store.dropUnusedKeys();
+    return litter.length > 0;
+  }
+}

@@ -1,0 +1,112 @@
+import { BLOBS_DOWN, BlobStoreError } from '../../../schema/blobs.ts';
+import { readEvent } from '../../../schema/event.ts';
+import { readJson } from '../../../schema/json.ts';
+import { readPubkey } from '../../../schema/keys.ts';
+import { Refusal } from '../../../schema/reasons.ts';
+import type { GitSession } from '../../../subsystems/git/index.ts';
+import { isUnreachable } from '../../../subsystems/store/index.ts';
+import { asUnauthorized, checkGitToken } from '../../core/access/credentials.ts';
+import { UNAVAILABLE } from '../../core/access/refusals.ts';
+import { RateLimiter } from '../../core/limits/rate-limiter.ts';
+import type { CallBinding } from '../../core/tenants/host-binder.ts';
+import type { Origin } from '../../core/tenants/origin.ts';
+import type { Tenant } from '../../core/tenants/tenant.ts';
+import type { CallHolder } from '../../runtime/budget/call.ts';
+import { clientName } from '../../runtime/budget/client.ts';
+import { BAD_NAME, isRepositoryName } from './announcement.ts';
+import { findFor, type Repository } from './repository.ts';
+import { openSession } from './session.ts';
+
+/** Most git requests start a process, so each counts as this many. */
+const REQUEST_COST = 10;
+/** A push is a transaction and a signature of its own, as a command is. */
+const PUSH_COST = 5;
+
+/** Git before 2.46 can send only a name and a password, so the token may come as the password. */
+function tokenIn(header: string): string | undefined {
+  const [, scheme, value] = /^(Nostr|Basic)\s+(\S+)$/i.exec(header) ?? [];
+  return scheme?.toLowerCase() === 'basic' ? Buffer.from(value, 'base64').toString().split(':')[1] : value;
+}
+
+/** One HTTP request to a repository, and who makes it. Its methods throw refusals. */
+export class GitRequest {
+  readonly tenant: Tenant;
+  readonly origin: Origin;
+  readonly holder: CallHolder;
+  readonly request: Request;
+  readonly target: { readonly owner: string; readonly name: string };
+  /** It came by the GRASP-01 path, where nobody is asked to sign in to a public community. */
+  readonly grasp: boolean;
+  key: string | undefined;
+  readonly #root: string;
+  readonly #meter: RateLimiter | undefined;
+
+  constructor({ tenant, origin, holder }: CallBinding, request: Request, owner: string, repo: string) {
+    this.tenant = tenant;
+    this.origin = origin;
+    this.holder = holder;
+    this.request = request;
+    this.target = { owner: readPubkey(owner) ?? '', name: repo.replace(/\.git$/, '') };
+    this.grasp = !new URL(request.url).pathname.startsWith('/git/');
+    this.#root = `${origin.base}${this.grasp ? '' : '/git'}/${owner}/${repo}`;
+    this.#meter = RateLimiter.of(tenant, origin.address);
+  }
+
+  /** Takes the token if there is one, and finds the repository if the visitor may read it. */
+  async enter(): Promise<Repository> {
+    const { tenant, target } = this;
+    if (!target.owner) throw new Refusal('invalid', 'an owner is a public key, in hex or as an npub');
+    if (!isRepositoryName(target.name)) throw BAD_NAME;
+    const header = this.request.headers.get('authorization');
+    // Checking a token costs a signature, so the address pays before the key is known.
+    if (header !== null) {
+      this.#spend('requests', 1);
+      this.key = await this.#authenticate(header);
+      this.holder.belongTo(clientName(tenant.view, this.origin.address, [this.key]));
+    }
+    this.#spend('requests', REQUEST_COST);
+    await tenant.confirmForRead();
+    let found = await findFor(tenant, this.key, target);
+    if (found instanceof Refusal) found = await tenant.confirm().then(() => findFor(tenant, this.key, target));
+    if (found instanceof Refusal) throw found;
+    return found;
+  }
+
+  spendOnPush(): void {
+    this.#spend('events', PUSH_COST);
+  }
+
+  session(): Promise<GitSession> {
+    return openSession(this.tenant, this.holder.client.name, this.holder.signal);
+  }
+
+  /** Whatever fails here, the answer stands. */
+  async close(session: GitSession): Promise<void> {
+    await this.tenant.pod.errors.guard(session.close());
+  }
+
+  /** What the client is told of a failure. The operator hears of the unexpected ones. */
+  explain(error: unknown): Refusal {
+    if (error instanceof Refusal) return error;
+    if (!this.holder.cancelled) this.tenant.pod.errors.report(error);
+    if (error instanceof BlobStoreError) return BLOBS_DOWN;
+    return isUnreachable(error) ? UNAVAILABLE : new Refusal('error', 'the relay failed, and its log says why');
+  }
+
+  #spend(resource: 'requests' | 'events', amount: number): void {
+    const refusal = this.#meter?.spend(this.key === undefined ? [] : [this.key], resource, amount);
+    if (refusal) throw refusal;
+  }
+
+  async #authenticate(header: string): Promise<string> {
+    const { tenant } = this;
+    const event = readEvent(readJson(Buffer.from(tokenIn(header) ?? '', 'base64')));
+    if (event instanceof Refusal)
+      throw new Refusal('auth-required', 'the password must be a NIP-98 token, as git-credential-meridian makes');
+    const refusal =
+      checkGitToken(event, new URL(this.#root), tenant.view.community) ??
+      (await tenant.pod.verifyQueue.verify(tenant.id, event));
+    if (refusal) throw asUnauthorized(refusal);
+    return event.pubkey;
+  }
+}

@@ -1,0 +1,156 @@
+import { isDeepStrictEqual } from 'node:util';
+import type { Channel } from '../../../schema/channel.ts';
+import { hasTag, nowSeconds } from '../../../schema/event.ts';
+import type { Filter } from '../../../schema/filter.ts';
+import { Kind } from '../../../schema/kinds.ts';
+import {
+  type AcceptedEvent,
+  isStaleEpoch,
+  type Publication,
+  type StoredEvent,
+} from '../../../subsystems/store/index.ts';
+import type { Requester } from '../../core/query/filter-scan.ts';
+import { lookUpEntries } from '../../core/query/look-up.ts';
+import type { Tenant } from '../../core/tenants/tenant.ts';
+import { type MemberLists, MOST_LISTED_MEMBERS, rosterOf } from './member-lists.ts';
+import { movesSinceEpoch, movesSinceList } from './moves.ts';
+import { asksWhoIsIn, type Substitute, substituteLists } from './partial-lists.ts';
+import {
+  channelNotices,
+  channelState,
+  communityNotices,
+  communityState,
+  type MembershipChange,
+  PARTIAL,
+  rolesListed,
+} from './state-events.ts';
+import { withShownRelatives } from './subgroups.ts';
+
+/** A longer list is signed off the write path, once a second at most. */
+const LONGEST_SHORT_LIST = 200;
+const PAUSE_MS = 1000;
+/** Each version is dated after the last, so one that changes many times a second runs ahead of the clock. */
+const MOST_SECONDS_AHEAD = 60;
+const MOST_AWAITED = 20;
+const LARGEST_LIST_BYTES = 128 * MOST_LISTED_MEMBERS;
+
+const STATE_KINDS = new Set([Kind.groupMetadata, Kind.groupAdmins, Kind.groupMembers, Kind.groupRoles, Kind.groupPins]);
+const LIST_KINDS = new Set<number>([Kind.groupAdmins, Kind.groupMembers, Kind.memberList]);
+const NOBODY: MemberLists = { members: { grants: [], partial: false }, staff: { grants: [], partial: false } };
+
+const isLong = ({ members }: MemberLists): boolean => members.grants.length > LONGEST_SHORT_LIST;
+
+/**
+ * Keeps the relay-signed state true. Every change of access marks its scopes as outdated, in its own transaction.
+ * The herald compares what is published with the view and signs the difference, so a command, the command line, an
+ * expiry and a crash all come out the same way.
+ */
+export class GroupStatePublisher {
+  readonly #tenant: Tenant;
+  readonly #publishing = new Map<number, Promise<number>>();
+
+  constructor(tenant: Tenant) {
+    this.#tenant = tenant;
+  }
+
+  /** Publishes all that is due. */
+  async catchUp(): Promise<void> {
+    await this.#tenant.confirm();
+    for (const publication of await this.#tenant.store.workspace.duePublications())
+      await this.#inTurn(publication, false);
+  }
+
+  /** Publishes the short lists that changed after an epoch, so that whoever changed them can read them at once. */
+  async announce(after: number): Promise<void> {
+    const due = await this.#tenant.store.workspace.duePublications();
+    const first = due.filter(({ wanted }) => wanted > after).slice(0, MOST_AWAITED);
+    const short = first.filter(({ scope }) => !isLong(rosterOf(this.#tenant.view, scope)));
+    await Promise.all(short.map((publication) => this.#inTurn(publication, true)));
+  }
+
+  /** What these filters ask of the state and no stored event holds. Most ask nothing, and need not wait. */
+  substitutes(asker: Requester, filters: readonly Filter[]): Promise<Substitute[]> | undefined {
+    return filters.some(asksWhoIsIn) ? substituteLists(this.#tenant, asker, filters) : undefined;
+  }
+
+  /** One round at a time for each scope. With `insist`, losing the turn means trying again, until the change is out. */
+  async #inTurn(first: Publication, insist: boolean): Promise<void> {
+    const { scope, wanted } = first;
+    for (let due: Publication | undefined = first; due && due.done < wanted; ) {
+      const running = this.#publishing.get(scope) ?? this.#publish(due).finally(() => this.#publishing.delete(scope));
+      this.#publishing.set(scope, running);
+      const shown = await running.catch((error: unknown) => (isStaleEpoch(error) ? 0 : Promise.reject(error)));
+      if (!insist || shown >= wanted) return;
+      due = (await this.#tenant.store.workspace.duePublications()).find((each) => each.scope === scope);
+    }
+  }
+
+  /** Returns the epoch that the scope's state now shows. */
+  async #publish(publication: Publication): Promise<number> {
+    const tenant = this.#tenant;
+    const { view } = tenant;
+    const { scope } = publication;
+    if (view.epoch < publication.wanted) await tenant.confirm();
+    const { published, dates } = await this.#published(view.channelAt(scope));
+    const { epoch, time } = view;
+    const channel = view.channelAt(scope);
+    const roster = channel?.deleted ? NOBODY : rosterOf(view, scope);
+    const state = !channel
+      ? communityState(roster)
+      : channel.deleted
+        ? []
+        : channelState(withShownRelatives(view, channel), roster);
+    const listKind = channel ? Kind.groupMembers : Kind.memberList;
+    const list = published.get(listKind);
+    const wasWhole = list ? !hasTag(list, PARTIAL) : !dates.has(listKind);
+    const whole = wasWhole && !roster.members.partial;
+    const moves = whole
+      ? await movesSinceList(tenant, scope, rolesListed(list?.tags ?? []), roster.members.grants)
+      : await movesSinceEpoch(tenant, publication);
+    const changed = state.filter(({ kind, tags }) => !isDeepStrictEqual(tags, published.get(kind)?.tags));
+    const notices = moves.flatMap((move) => (channel ? channelNotices(channel, move) : communityNotices(move)));
+    const earlier = [...dates.values(), whole ? 0 : await this.#lastNoticeOf(moves, channel)];
+    const created_at = Math.max(nowSeconds(), ...earlier.map((date) => date + 1));
+    const drafts: AcceptedEvent[] = [];
+    // One at a time, so that clients' signatures are checked in between.
+    for (const template of [...changed, ...notices])
+      drafts.push(await tenant.draft({ ...template, created_at }, channel));
+    const pauseMs = isLong(roster) || created_at > nowSeconds() + MOST_SECONDS_AHEAD ? PAUSE_MS : 0;
+    const eraseChannel = channel?.deleted ? channel.id : undefined;
+    const commit = await tenant.store.publish(epoch, { ...publication, time, pauseMs, eraseChannel }, drafts);
+    // This commit was not tied to an epoch, so a removal may have come before it.
+    await tenant.confirm();
+    tenant.committed(drafts, commit);
+    return epoch;
+  }
+
+  /** The stored state and its dates, by kind. A list that is longer than any signed today has only a date. */
+  async #published(
+    channel: Channel | undefined,
+  ): Promise<{ published: Map<number, StoredEvent>; dates: Map<number, number> }> {
+    const filter = channel
+      ? { kinds: STATE_KINDS, tags: [{ name: 'd', values: new Set([channel.id]) }], limit: STATE_KINDS.size }
+      : { kinds: new Set([Kind.memberList]), limit: 1 };
+    const cards = await lookUpEntries(this.#tenant, filter);
+    const published = new Map<number, StoredEvent>();
+    const short = cards.filter(({ kind, size }) => !LIST_KINDS.has(kind) || size <= LARGEST_LIST_BYTES);
+    for await (const page of this.#tenant.store.open(short)) for (const event of page) published.set(event.kind, event);
+    return { published, dates: new Map(cards.map(({ kind, createdAt }) => [kind, createdAt])) };
+  }
+
+  /** A key's newest notice says whether it is a member. Where no new list keeps their dates apart, this one must. */
+  async #lastNoticeOf(moves: readonly MembershipChange[], channel: Channel | undefined): Promise<number> {
+    if (moves.length === 0) return 0;
+    const [last] = await lookUpEntries(this.#tenant, {
+      kinds: new Set(channel ? [Kind.putUser, Kind.removeUser] : [Kind.memberAdded, Kind.memberRemoved]),
+      authors: new Set([this.#tenant.view.community.self]),
+      tags: [
+        { name: 'p', values: new Set(moves.map(({ key }) => key)) },
+        ...(channel ? [{ name: 'h', values: new Set([channel.id]) }] : []),
+      ],
+      since: nowSeconds(),
+      limit: 1,
+    });
+    return last?.createdAt ?? 0;
+  }
+}

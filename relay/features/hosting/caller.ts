@@ -1,0 +1,80 @@
+import type { Context } from 'hono';
+import type { z } from 'zod';
+import { hasTag } from '../../../schema/event.ts';
+import { OPERATOR } from '../../../schema/grants.ts';
+import { hostOfUrl } from '../../../schema/hosts.ts';
+import { readJson } from '../../../schema/json.ts';
+import { Refusal } from '../../../schema/reasons.ts';
+import { WINDOW_MS } from '../../../subsystems/state/index.ts';
+import { asUnauthorized, checkToken, readAuthorization, spentUntil } from '../../core/access/credentials.ts';
+import { NOT_AUTHENTICATED } from '../../core/access/refusals.ts';
+import type { Environment } from '../../core/http/app.ts';
+import { readBody } from '../../core/http/body.ts';
+import { SUSPECTS } from '../../core/ingest/verify-queue.ts';
+import { networkOf } from '../../runtime/budget/client.ts';
+import type { Hosting } from './hosting.ts';
+
+const MOST_BODY_BYTES = 64 * 1024;
+/** For one address in a window. A call that an operator's key signed is given back. */
+const MOST_CALLS = 100;
+
+/** The client of one call to the hosting API. */
+export interface HostingCaller {
+  /** The key that signed the call, if one did. */
+  readonly key: string | undefined;
+  /** Only at the hosting host, since the owner of any other could have an operator sign for it unawares. */
+  readonly operator: boolean;
+  /** The body's JSON. */
+  readonly input: unknown;
+}
+
+export function parse<Schema extends z.ZodType>(schema: Schema, input: unknown): z.output<Schema> | Refusal {
+  const parsed = schema.safeParse(input);
+  if (parsed.success) return parsed.data;
+  const [{ path, message }] = parsed.error.issues;
+  return new Refusal('invalid', path.length > 0 ? `${path.join('.')}: ${message}` : message);
+}
+
+/** NIP-98. The token must cover the body, and works once. */
+async function authenticate(hosting: Hosting, header: string, url: URL, method: string, body: Buffer): Promise<string> {
+  const { pod, registry } = hosting;
+  const token = readAuthorization(header);
+  if (token instanceof Refusal) throw token;
+  const refusal =
+    checkToken(token, { url, method, body }, { hosts: [hostOfUrl(url.href) as string] }) ??
+    (body.length > 0 && !hasTag(token, 'payload')
+      ? new Refusal('invalid', 'the token needs a payload tag')
+      : undefined) ??
+    (await pod.verifyQueue.verify(SUSPECTS, token));
+  if (refusal) throw asUnauthorized(refusal);
+  if (await registry.spendToken(token.sig, spentUntil(token))) return token.pubkey;
+  throw new Refusal('auth-required', 'this token was already used');
+}
+
+export async function receive(hosting: Hosting, call: Context<Environment>): Promise<HostingCaller> {
+  const { origin, tenant } = call.var;
+  const request = call.req.raw;
+  const { pod, settings } = hosting;
+  const now = Date.now();
+  const left = Math.ceil(((pod.windows.at(now) + 1) * WINDOW_MS - now) / 1000);
+  const counter = pod.windows.counter(`hosting:rate:${networkOf(origin.address)}`);
+  if (pod.settings.rateLimits && counter.requests >= MOST_CALLS)
+    throw new Refusal('rate-limited', `too many calls from this address; retry in ${left} s`);
+  counter.requests++;
+  const body = await readBody(request, MOST_BODY_BYTES, call.var.holder);
+  if (!body) throw new Refusal('invalid', `a body may be ${MOST_BODY_BYTES} bytes long`);
+  const header = request.headers.get('authorization');
+  const url = new URL((tenant ? origin.base : settings.origin) + call.env.head.target);
+  const key = header === null ? undefined : await authenticate(hosting, header, url, request.method, body);
+  const operator = !tenant && settings.operators.includes(key ?? '');
+  if (operator) counter.requests--;
+  const input = body.length === 0 ? {} : readJson(body);
+  if (input instanceof Refusal) throw input;
+  return { key, operator, input };
+}
+
+/** The signer's key, or `OPERATOR` for one of the operator's. */
+export function actorOf({ key, operator }: HostingCaller): string {
+  if (key === undefined) throw NOT_AUTHENTICATED;
+  return operator ? OPERATOR : key;
+}

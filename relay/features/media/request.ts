@@ -1,0 +1,119 @@
+import { BLOBS_DOWN, BLOBS_OFF, BlobStoreError, type Bucket } from '../../../schema/blobs.ts';
+import { type NostrEvent, nowSeconds, tagValues } from '../../../schema/event.ts';
+import { Refusal } from '../../../schema/reasons.ts';
+import { type BlossomVerb, checkBlossomToken } from '../../core/access/credentials.ts';
+import { UNAVAILABLE } from '../../core/access/refusals.ts';
+import { Caller } from '../../core/http/caller.ts';
+import { errorResponse, refusalResponse } from '../../core/http/responses.ts';
+import type { CallBinding } from '../../core/tenants/host-binder.ts';
+
+/** A refusal for which Blossom has a status of its own. */
+export class BlossomRefusal extends Refusal {
+  readonly status: number;
+
+  constructor(status: number, cause: string, prefix: Refusal['prefix'] = 'invalid') {
+    super(prefix, cause);
+    this.status = status;
+  }
+}
+
+export const NO_SUCH_BLOB = new BlossomRefusal(404, 'there is no such blob');
+const NEEDS_TOKEN = new Refusal('auth-required', 'this needs a Blossom token, of kind 24242');
+
+const UNSCOPED_SECONDS = 3600;
+const OLD_TOKEN = new Refusal('auth-required', 'a token with no server tag lasts an hour from its created_at');
+
+/** Any server that a token was shown to could use it here, unless it names its server or its blobs. */
+function endOf(token: NostrEvent, verb: BlossomVerb): number {
+  const named = (name: string): boolean => tagValues(token, name).length > 0;
+  const scoped = named('server') || (verb !== 'list' && named('x'));
+  return scoped ? Number.POSITIVE_INFINITY : token.created_at + UNSCOPED_SECONDS;
+}
+
+/** One Blossom request. */
+export class BlossomRequest extends Caller {
+  readonly request: Request;
+  readonly query: URLSearchParams;
+  readonly bucket: Bucket;
+  token: NostrEvent | undefined;
+  /** When its token stops standing for its key, whatever its expiration. It then opens only what is public. */
+  tokenEnd = Number.POSITIVE_INFINITY;
+
+  constructor(binding: CallBinding, request: Request, bucket: Bucket) {
+    super(binding);
+    this.request = request;
+    this.query = new URL(request.url).searchParams;
+    this.bucket = bucket;
+  }
+
+  get key(): string | undefined {
+    return this.reader.authenticated[0];
+  }
+
+  header(name: string): string | undefined {
+    return this.request.headers.get(name) ?? undefined;
+  }
+
+  spend(resource: 'requests' | 'media', amount?: number): Refusal | undefined {
+    return this.meter?.spend(this.reader.authenticated, resource, amount);
+  }
+
+  /** Takes the request's token, if it has one. */
+  async identify(verb: BlossomVerb): Promise<Refusal | undefined> {
+    const header = this.header('authorization');
+    if (header === undefined) return undefined;
+    const token = await this.readToken(header, (event) => checkBlossomToken(event, verb, this.tenant.view.community));
+    if (token instanceof Refusal) return token;
+    this.token = token;
+    this.tokenEnd = endOf(token, verb);
+    if (this.tokenEnd <= nowSeconds()) return undefined;
+    this.actAs(token.pubkey);
+    return this.spend('requests');
+  }
+
+  /** The key of a token that must be there. */
+  async signer(verb: BlossomVerb): Promise<string | Refusal> {
+    return (await this.identify(verb)) ?? this.key ?? this.needsToken;
+  }
+
+  /** The answer to a request that needs a key and has none. */
+  get needsToken(): Refusal {
+    return this.token ? OLD_TOKEN : NEEDS_TOKEN;
+  }
+
+  /** The blobs that its token is for. */
+  get hashes(): string[] {
+    return this.token ? tagValues(this.token, 'x') : [];
+  }
+
+  checkCovers(sha256: string): Refusal | undefined {
+    return this.hashes.includes(sha256)
+      ? undefined
+      : new Refusal('auth-required', `the token needs an x tag of ${sha256}`);
+  }
+}
+
+type Handler = (visit: BlossomRequest) => Promise<Response | Refusal>;
+
+function refuse(refusal: Refusal): Response {
+  const status = refusal === BLOBS_OFF ? 501 : refusal instanceof BlossomRefusal ? refusal.status : undefined;
+  const response = status ? errorResponse(status, refusal.message) : refusalResponse(refusal);
+  response.headers.set('x-reason', refusal.message.replace(/[^ -~]/g, '?'));
+  response.headers.set('cache-control', 'no-store');
+  return response;
+}
+
+/** Runs a handler, and gives each refusal and failure its status and BUD-01's `X-Reason`. */
+export async function serveVisit(binding: CallBinding, request: Request, handler: Handler): Promise<Response> {
+  const { pod, view } = binding.tenant;
+  if (!pod.blobs) return refuse(BLOBS_OFF);
+  const visit = new BlossomRequest(binding, request, pod.blobs.of(view.community));
+  const failed = (error: unknown): Refusal => {
+    if (error instanceof Refusal) return error;
+    pod.errors.report(error);
+    return error instanceof BlobStoreError ? BLOBS_DOWN : UNAVAILABLE;
+  };
+  // Checking a token costs a signature, so the address pays before the key is known.
+  const answer = visit.spend('requests') ?? (await handler(visit).catch(failed));
+  return answer instanceof Refusal ? refuse(answer) : answer;
+}

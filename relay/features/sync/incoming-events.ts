@@ -1,0 +1,174 @@
+import { LRUCache } from 'lru-cache';
+import { Batcher } from '../../../schema/batcher.ts';
+import { type NostrEvent, nowSeconds, readEvent, serializeEvent } from '../../../schema/event.ts';
+import { matches } from '../../../schema/filter.ts';
+import { addressOf } from '../../../schema/kinds.ts';
+import { Refusal } from '../../../schema/reasons.ts';
+import { followedTargetsOf, targetsOf } from '../../../schema/targets.ts';
+import { asFiltered } from '../../core/admission/accepted-event.ts';
+import { isUnwanted } from '../../core/admission/rules.ts';
+import { refusalOfVerdict } from '../../core/ingest/verify-queue.ts';
+import { type Admission, Committer, type Signed } from '../../ops/transfer/committer.ts';
+import { isWider } from '../../ops/transfer/readers.ts';
+import { Spool, type Waiting } from '../../ops/transfer/spool.ts';
+import { channelIdOf, checkPassedOn } from '../groups/placement.ts';
+import type { SyncLink } from './link.ts';
+import type { Peer } from './peer.ts';
+import { VisibilityProbe } from './visibility-probe.ts';
+
+const BATCH_BYTES = 512 * 1024;
+/** The connection is not read while this much waits to be committed. */
+const MOST_BYTES = 4 * BATCH_BYTES;
+const REMEMBERED_IDS = 100_000;
+
+/** Verifies and commits what one connection brings. A failure to do so ends the connection. */
+export class IncomingEvents {
+  readonly #link: SyncLink;
+  readonly #peer: Peer;
+  readonly #committer: Committer;
+  readonly #survey: VisibilityProbe;
+  /** One batch is verified while another is committed. */
+  readonly #batches = new Batcher<Signed, void>((batch) => this.#take(batch), {
+    concurrency: 2,
+    maxWeight: BATCH_BYTES,
+    weigh: ({ json }) => json.length,
+  });
+  /** The channels of events that have not gone in. A reaction to one names no channel, and would come in as public. */
+  readonly #keptOut = new LRUCache<string, string>({ max: REMEMBERED_IDS });
+  #spool = new Spool();
+  #committing: Promise<void> = Promise.resolve();
+  #last: Promise<void> | undefined;
+  #bytes = 0;
+
+  constructor(link: SyncLink, peer: Peer) {
+    this.#link = link;
+    this.#peer = peer;
+    this.#committer = new Committer(link.access, link.source, link.order.gated, this.#admits);
+    this.#survey = new VisibilityProbe(link, peer);
+    this.#committer.complete = true;
+  }
+
+  /** Takes whatever the other relay sent as an event, and returns it if it has the shape of one. */
+  readonly add = (value: unknown, bytes: number): NostrEvent | undefined => {
+    const event = readEvent(value);
+    if (event instanceof Refusal) return void this.#refuse('an event', event);
+    this.#count(bytes);
+    this.#last = this.#batches.add({ event, json: serializeEvent(event) }).then(
+      () => this.#count(-bytes),
+      (error: unknown) => this.#peer.close(error),
+    );
+    return event;
+  };
+
+  /** Runs a download, and resolves when all of it is committed. What came before its target goes in last. */
+  async during<T>(download: () => Promise<T>): Promise<T> {
+    this.#committer.complete = false;
+    try {
+      const result = await download();
+      await this.#last;
+      this.#peer.ended.throwIfAborted();
+      await this.#inTurn(async () => {
+        this.#committer.complete = true;
+        for await (const early of this.#spool.batches()) await this.#commit(early.map(({ found }) => found));
+      });
+      return result;
+    } finally {
+      await this.settled();
+      await this.#spool.close();
+      this.#spool = new Spool();
+    }
+  }
+
+  /** Resolves once what has arrived is committed, or has failed. */
+  async settled(): Promise<void> {
+    await this.#last;
+  }
+
+  /** The channels that named events have made. */
+  get created(): string[] {
+    return this.#committer.created;
+  }
+
+  readonly #admits: Admission = ({ event, audience, deletion }, channel, references) => {
+    const { policy, access, order } = this.#link;
+    if (channel) this.#keepOut(event, channel.id);
+    if (!matches(order.filter, asFiltered(event, audience, access.view))) return 'skipped';
+    const stray = !channel && this.#isStray(event);
+    // An author who may add nothing here can still take back what they wrote.
+    if (stray || !policy.admits(event, channel)) return deletion ? 'unkept' : 'skipped';
+    return channel && checkPassedOn(event, channel, access.view, references) ? 'skipped' : 'admitted';
+  };
+
+  /** Whether it was in the channel of a target that is not here. */
+  #isStray(event: NostrEvent): boolean {
+    const followed = followedTargetsOf(event);
+    return targetsOf(event).some((target) => {
+      const channel = this.#keptOut.get(target);
+      if (channel === undefined) return false;
+      return followed.includes(target) || !isWider(this.#link.source.readers({}, channel), 'channel');
+    });
+  }
+
+  #keepOut(event: NostrEvent, channel: string): void {
+    this.#keptOut.set(event.id, channel);
+    const address = addressOf(event);
+    if (address) this.#keptOut.set(address, channel);
+  }
+
+  async #take(batch: Signed[]): Promise<never[]> {
+    const link = this.#link;
+    const checked = Promise.all([link.job.verifier.verify(batch.map(({ json }) => json)), link.confirm()]);
+    // Its failure is met in its turn.
+    checked.catch(() => {});
+    await this.#inTurn(async () => {
+      const [verdicts] = await checked;
+      await this.#survey.readState(batch);
+      const wanted = batch.filter(({ event }, i) => this.#screen(event, refusalOfVerdict(verdicts[i])));
+      await this.#commit(await this.#survey.mark(wanted));
+    });
+    return [];
+  }
+
+  /** Whether an event goes on to the committer, which would make any channel that it names. */
+  #screen(event: NostrEvent, forged: Refusal | undefined): boolean {
+    const { policy, counts, access, order, received } = this.#link;
+    if (forged) {
+      this.#refuse(`event ${event.id}`, forged);
+      return false;
+    }
+    if (order.push) received.set(event.id, true);
+    const id = channelIdOf(event);
+    const placeless = typeof id === 'string' && !access.view.channel(id) && !policy.names(id);
+    if (typeof id === 'string') this.#keepOut(event, id);
+    if (!placeless && !isUnwanted(event, access.view, nowSeconds())) return true;
+    counts.skipped++;
+    return false;
+  }
+
+  async #commit(batch: readonly Signed[]): Promise<void> {
+    const early: Waiting[] = [];
+    for (const [i, fate] of (await this.#committer.commit(batch)).entries()) {
+      if (fate === 'stored' || fate === 'duplicate') this.#keptOut.delete(batch[i].event.id);
+      if (fate instanceof Refusal) this.#refuse(`event ${batch[i].event.id}`, fate);
+      else if (fate === 'early') early.push({ number: 0, found: batch[i] });
+      else this.#link.counts[fate]++;
+    }
+    await this.#spool.add(early);
+  }
+
+  /** After a failure every later turn fails too, so no cursor passes a batch that was lost. */
+  #inTurn(work: () => Promise<void>): Promise<void> {
+    this.#committing = this.#committing.then(work);
+    return this.#committing;
+  }
+
+  #refuse(subject: string, { cause }: Refusal): void {
+    this.#link.counts.bad++;
+    this.#link.complain(`${subject} is left out`, cause);
+  }
+
+  #count(bytes: number): void {
+    this.#bytes += bytes;
+    this.#peer.hold(this.#bytes > MOST_BYTES);
+  }
+}

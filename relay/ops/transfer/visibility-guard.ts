@@ -1,0 +1,75 @@
+import type { Channel } from '../../../schema/channel.ts';
+import { Refusal } from '../../../schema/reasons.ts';
+import { membersOf } from '../../core/access/can.ts';
+import type { AccessView } from '../../core/access/view.ts';
+import type { Signed } from './committer.ts';
+import { isWider, type Readers, readersIn } from './readers.ts';
+import type { Source } from './source.ts';
+
+/** An event that more people would read here than could at its source. */
+export class Widening extends Refusal {
+  constructor(cause: string, name: string) {
+    // The id is a stranger's text, and the operator may paste the flag into a shell.
+    const word = /^[\w:.-]+$/.test(name) ? name : `'${name.replace(/\p{Cc}/gu, '?').replaceAll("'", "'\\''")}'`;
+    super('restricted', `${cause}. To bring them in all the same, add: --gated ${word}`);
+  }
+}
+
+const COMMUNITY = new Widening(
+  'the source was, or may have been, for its members only, and anyone can read this community',
+  'community',
+);
+
+/** Keeps what was gated at its source from a wider audience here, unless the operator has named the place. */
+export class VisibilityGuard {
+  readonly #view: AccessView;
+  readonly #source: Source;
+  readonly #named: ReadonlySet<string>;
+  /** By channel, whether it has members that it did not have at the source. It holds for one epoch. */
+  readonly #strangers = new Map<string, boolean>();
+  #epoch = 0;
+
+  /** `gated` is what `--gated` named. */
+  constructor(view: AccessView, source: Source, gated: readonly string[]) {
+    this.#view = view;
+    this.#source = source;
+    this.#named = new Set(gated);
+  }
+
+  names(id: string): boolean {
+    return this.#named.has(`channel:${id}`);
+  }
+
+  check(signed: Signed, channel: Channel | undefined): Widening | undefined {
+    const there = this.#source.readers(signed, channel?.id);
+    if (there === 'anyone' || (channel && this.names(channel.id))) return undefined;
+    const here = readersIn(this.#view, channel);
+    if (there === 'community' || !channel)
+      return here === 'anyone' && !this.#named.has('community') ? COMMUNITY : undefined;
+    const fault = this.#faultOf(channel, here, there);
+    if (!fault) return undefined;
+    const was = there === 'direct' ? 'direct' : 'private';
+    const cause = `the channel ${JSON.stringify(channel.id)} was ${was} at the source, and the one here ${fault}`;
+    return new Widening(cause, `channel:${channel.id}`);
+  }
+
+  #faultOf(channel: Channel, here: Readers, there: Readers): string | undefined {
+    if (isWider(here, there)) return 'is not';
+    // Whoever has let people into a copy of that same channel has chosen its readers.
+    const authority = this.#source.authority(channel.id);
+    if (authority && [channel.source, this.#view.community.self].includes(authority)) return undefined;
+    return this.#hasStrangers(channel) ? 'has other members' : undefined;
+  }
+
+  #hasStrangers({ id, number }: Channel): boolean {
+    if (this.#epoch !== this.#view.epoch) this.#strangers.clear();
+    this.#epoch = this.#view.epoch;
+    let found = this.#strangers.get(id);
+    if (found === undefined) {
+      const listed = this.#source.members(id);
+      found = membersOf(this.#view, number).some(({ subject }) => !listed.has(subject));
+      this.#strangers.set(id, found);
+    }
+    return found;
+  }
+}

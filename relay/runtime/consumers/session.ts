@@ -1,0 +1,165 @@
+import type { Consumer, LogPage } from '../../../schema/consumer.ts';
+import { type ConsumerLease, type Due, isFenced, isFencedOff, type Shard } from '../../../subsystems/store/index.ts';
+import type { Pod } from '../../core/pod.ts';
+import { every } from '../every.ts';
+import { backfilled } from '../metrics/consumers.ts';
+import { restFor, SATURATED } from './throttle.ts';
+
+/** A consumer has a lease of its own on each shard, and `store` is that shard. */
+export type ConsumerContext = { readonly store: Shard } & Pick<Pod, 'errors' | 'pace'> & Partial<Pick<Pod, 'jobs'>>;
+
+/** It looks for work this soon after its own pod commits, and otherwise at the longer interval. */
+const TICK_MS = 25;
+const POLL_MS = 200;
+/** How often it looks at every community, and not only at those that were written to lately. */
+const SURVEY_MS = 20_000;
+/** What "lately" means. A commit that takes longer than this may have to wait for a survey. */
+const FLOOR_MS = 3000;
+/** Communities that are worked on at once. Those that are failing share one of the lanes. */
+const LANES = 3;
+const FIRST_RETRY_MS = 250;
+const LONGEST_RETRY_MS = 30_000;
+
+/** `ahead` is the page after the cursor, if it was read while the last one was applied. */
+type Job = { -readonly [Key in keyof Due]: Due[Key] } & { ahead?: LogPage };
+
+/**
+ * The work of one consumer under one lease. Communities with a backlog take turns, a batch each. One that fails
+ * leaves the line, and joins it again after a pause that doubles.
+ */
+export class ConsumerSession {
+  readonly lease: ConsumerLease;
+  readonly #place: ConsumerContext;
+  readonly #consumer: Consumer;
+  readonly #ended = new AbortController();
+  readonly #looking: Promise<void>;
+  /** By community: waiting for a lane, in one, or resting until some time. */
+  readonly #line = new Map<number, Job>();
+  readonly #running = new Map<number, { failing: boolean; done: Promise<void> }>();
+  readonly #resting = new Map<number, { until: number; job: Job; forImport?: boolean }>();
+  /** Two earlier watermarks. Whatever was still committing at the older one has since been seen. */
+  #floors = [0, 0];
+  #floorAt = 0;
+  /** The lowest cursor among the communities that have left the line since the last look, and may have more by now. */
+  #left = Number.POSITIVE_INFINITY;
+  #surveyAt = 0;
+  #pollAt = 0;
+  #commits = 0;
+
+  constructor(place: ConsumerContext, consumer: Consumer, lease: ConsumerLease) {
+    this.lease = lease;
+    this.#place = place;
+    this.#consumer = consumer;
+    backfilled.inc({ consumer: consumer.name }, 0);
+    this.#looking = every(
+      TICK_MS,
+      this.#ended.signal,
+      () => this.#look(),
+      (error) => place.errors.report(error),
+    );
+  }
+
+  async end(): Promise<void> {
+    this.#ended.abort();
+    await Promise.all([this.#looking, ...[...this.#running.values()].map(({ done }) => done)]);
+  }
+
+  async #look(): Promise<void> {
+    const { store, pace } = this.#place;
+    const now = performance.now();
+    const busy = this.#running.size > 0 || this.#consumer.lingerMs !== undefined;
+    if (now < this.#pollAt && (busy || pace.commits === this.#commits)) return;
+    this.#pollAt = now + POLL_MS;
+    this.#commits = pace.commits;
+    for (const [id, { until, job, forImport }] of this.#resting) {
+      if (until > now && (!forImport || (await store.cursors.isImporting(id, SATURATED)))) continue;
+      this.#resting.delete(id);
+      if (job.failures > 0) this.#line.set(id, job);
+      else this.#left = Math.min(this.#left, job.cursor);
+    }
+    const survey = now >= this.#surveyAt;
+    const watermark = now >= this.#floorAt ? await store.cursors.watermark() : undefined;
+    const floor = survey ? 0 : Math.min(this.#floors[0], this.#left);
+    this.#left = Number.POSITIVE_INFINITY;
+    if (survey) this.#surveyAt = now + SURVEY_MS;
+    // What is read about a community that is being worked on may be out of date by the time it arrives.
+    const known = new Set([...this.#line.keys(), ...this.#running.keys(), ...this.#resting.keys()]);
+    for (const due of await store.cursors.due(this.lease.consumer, floor)) {
+      if (!known.has(due.community.id)) this.#line.set(due.community.id, { ...due });
+    }
+    if (watermark !== undefined) {
+      this.#floors = [this.#floors[1], watermark];
+      this.#floorAt = now + FLOOR_MS;
+    }
+    this.#fillLanes();
+  }
+
+  #fillLanes(): void {
+    for (const [id, job] of this.#line) {
+      if (this.#running.size === LANES || this.#ended.signal.aborted) return;
+      const failing = job.failures > 0;
+      if (failing && [...this.#running.values()].some((lane) => lane.failing)) continue;
+      this.#line.delete(id);
+      const done = this.#attempt(job).then((more) => {
+        this.#running.delete(id);
+        if (more) this.#line.set(id, job);
+        else this.#left = Math.min(this.#left, job.cursor);
+        this.#fillLanes();
+      });
+      this.#running.set(id, { failing, done });
+    }
+  }
+
+  /** Says whether the community goes straight back in line. */
+  async #attempt(job: Job): Promise<boolean> {
+    const { store, pace, errors } = this.#place;
+    const { id } = job.community;
+    try {
+      const owedMs = await pace.turn(this.#ended.signal, (shrink) => this.#step(job, shrink));
+      job.failures = 0;
+      if (job.cursor < job.head && !owedMs) return true;
+      const restMs = owedMs || this.#consumer.lingerMs;
+      if (restMs) this.#resting.set(id, { until: performance.now() + restMs, job, forImport: owedMs > 0 });
+    } catch (error) {
+      if (isFenced(error) || isFencedOff(error)) {
+        // A commit whose answer was lost may have moved the cursor, so it is read again.
+        this.#surveyAt = 0;
+        return false;
+      }
+      errors.report(error);
+      const pause = Math.min(FIRST_RETRY_MS * 2 ** job.failures++, LONGEST_RETRY_MS) * (0.75 + Math.random() / 2);
+      await errors.guard(store.cursors.fail(this.lease, id, (error as Error).message.slice(0, 200)));
+      this.#resting.set(id, { until: performance.now() + pause, job });
+    }
+    return false;
+  }
+
+  /** Returns how long to leave the community alone. An import is in another process, so `Pace` does not see it. */
+  async #step(job: Job, shrink: number): Promise<number> {
+    const began = performance.now();
+    const { cursors } = this.#place.store;
+    const consumer = this.#consumer;
+    const { community } = job;
+    if (job.clearing) {
+      job.clearing = await cursors.clear(this.lease, community.id);
+      return 0;
+    }
+    // A smaller batch may pass where a whole one timed out, and gets as near as it can to an entry that always fails.
+    const most = Math.ceil(consumer.batchSize / shrink / 2 ** Math.min(job.failures, 30));
+    const read = (after: number): Promise<LogPage> => cursors.read(community.id, consumer.interest, after, most);
+    const batch = { ...(job.ahead ?? (await read(job.cursor))), community };
+    job.ahead = undefined;
+    const imported = batch.entries.some((entry) => entry.type === 'event' && entry.imported);
+    const importing = imported && (await cursors.isImporting(community.id, SATURATED));
+    // Only while no community waits for a lane, which bounds the pages held. A failed read is made again.
+    const readsAhead = batch.through < job.head && job.failures === 0 && this.#line.size === 0 && !importing;
+    const ahead = readsAhead ? read(batch.through).catch(() => undefined) : undefined;
+    await cursors.advance(this.lease, batch, (sql) => consumer.apply(batch, sql));
+    if (consumer.enqueues && batch.entries.length > 0) this.#place.jobs?.wake();
+    job.ahead = await ahead;
+    if (batch.through < job.head || batch.after === 0)
+      backfilled.inc({ consumer: consumer.name }, batch.entries.length);
+    job.cursor = batch.through;
+    return importing ? restFor(performance.now() - began) : 0;
+  }
+}

@@ -1,0 +1,172 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { Head } from '../../../schema/community.ts';
+import type { CommunityConnections as Pools } from '../community-store.ts';
+import type { Loaded } from '../read/bodies.ts';
+import type { Scanned } from '../read/scanner.ts';
+import { isFencedOff, isStaleEpoch, type Sql } from '../sql.ts';
+import { routedSql } from './routed.ts';
+import type { CommunityHead, Shard } from './shard.ts';
+
+/** A move switches no sooner than this after it began, so a shard that says none has begun is right for this long. */
+export const TRUST_MS = 1000;
+/** After this long without news the directory is asked first, since the community may have left a shard that is now away. */
+const RECENT_MS = 5000;
+/** How long a write waits for a move's pause to end, and how often it tries. */
+const PATIENCE_MS = 15_000;
+const RETRY_MS = 25;
+
+export interface Found {
+  readonly shard: Shard;
+  readonly standing: CommunityHead;
+}
+
+/** Finds a community, asking first where it was last seen. One that was purged is nowhere. */
+export type Locate = (id: number, last: Shard | undefined) => Promise<Found | undefined>;
+
+type Work<T> = (shard: Shard) => PromiseLike<T>;
+
+/**
+ * One community's connections, which follow it from shard to shard. Pods read the heads of their communities several
+ * times a second, and that keeps the place trusted at no cost. Without trust, as during a move, a read counts only
+ * if the community is still there afterwards, and a write that the old shard fences off is made again on the new one.
+ */
+export class ShardRouter implements Pools {
+  readonly #id: number;
+  readonly #locate: Locate;
+  #shard: Shard;
+  /** Zero until it has been seen. */
+  #recentUntil = 0;
+  #trustedUntil = 0;
+  /** When this process last wrote here or saw the head move. A cached answer must be from later. */
+  #changedAt = 0;
+  #seq = 0;
+  #timeline: number | undefined;
+  readonly reads = this.#reading((shard) => shard.reads);
+  readonly searches = this.#reading((shard) => shard.searches);
+  readonly writes = this.#writing((shard) => shard.writes);
+  readonly control = this.#writing((shard) => shard.control);
+  /** For the tables that are kept beside the job queue. */
+  readonly tables = this.#writing((shard) => shard.jobs.sql);
+  readonly ids: Pools['ids'] = { load: (...args) => this.read((shard) => shard.ids.load(...args)) };
+  readonly scanner: Pools['scanner'] = {
+    scan: (scan) => {
+      const shard = this.#shard;
+      const work = async ({ scanner }: Shard): Promise<Scanned> => scanner.scan(scan, this.#changedAt);
+      if (!this.#trusted) return this.read(work);
+      const scanned = shard.scanner.scan(scan, this.#changedAt);
+      return scanned instanceof Promise ? this.#checked(shard, scanned, work) : scanned;
+    },
+    archived: {
+      reach: (...args) => this.read(({ scanner }) => scanner.archived.reach(...args)),
+      texts: (...args) => this.read(({ scanner }) => scanner.archived.texts(...args)),
+    },
+  };
+  readonly bodies: Pools['bodies'] = {
+    remember: (...args) => this.#shard.bodies.remember(...args),
+    load: (community, cards): Loaded | Promise<Loaded> => {
+      const shard = this.#shard;
+      const loaded = shard.bodies.load(community, cards);
+      if (!(loaded instanceof Promise)) return loaded;
+      return this.#checked(shard, loaded, async (next) => next.bodies.load(community, cards));
+    },
+  };
+
+  constructor(id: number, first: Shard, locate: Locate) {
+    this.#id = id;
+    this.#shard = first;
+    this.#locate = locate;
+  }
+
+  /** Where it was last seen. */
+  get shard(): Shard {
+    return this.#shard;
+  }
+
+  /** Read in a statement that begins after the call, wherever the community now lives. */
+  async head(): Promise<Head | undefined> {
+    const asked = performance.now();
+    const last = this.#recent ? this.#shard : undefined;
+    const found = await this.#patiently(() => this.#locate(this.#id, last)).catch((error: unknown) => {
+      // Or every poll for the communities of a lost shard would go to the directory.
+      if (!last && this.#recentUntil > 0) this.#recentUntil = performance.now() + RECENT_MS;
+      throw error;
+    });
+    if (!found) return undefined;
+    this.#recentUntil = asked + RECENT_MS;
+    if (found.shard !== this.#shard) this.#trustedUntil = 0;
+    this.#shard = found.shard;
+    if (found.standing.seq !== this.#seq) this.#changedAt = performance.now();
+    this.#seq = found.standing.seq;
+    if (found.standing.timeline !== this.#timeline) found.shard.scanner.forget(this.#id);
+    this.#timeline = found.standing.timeline;
+    if (!found.standing.moving) this.#trustedUntil = Math.max(this.#trustedUntil, asked + TRUST_MS);
+    return found.standing;
+  }
+
+  /** Runs work that changes nothing, and may run it again. */
+  read<T>(work: Work<T>): Promise<T> {
+    const run = (): Promise<T> => this.#checked(this.#shard, work(this.#shard), work);
+    return this.#recent ? run() : this.head().then(run);
+  }
+
+  /** Runs one transaction, and again only if Postgres refused it because of a move. */
+  write<T>(work: Work<T>): Promise<T> {
+    return this.#patiently(async () => {
+      if (!this.#trusted) await this.head();
+      for (;;) {
+        const shard = this.#shard;
+        try {
+          return await work(shard);
+        } catch (error) {
+          shard.monitor.noticed(error);
+          // To `claim`, a community that has left looks like an epoch that has ended.
+          if (!isStaleEpoch(error) || (await this.#isOn(shard))) throw error;
+        } finally {
+          this.#changedAt = performance.now();
+        }
+      }
+    });
+  }
+
+  get #recent(): boolean {
+    return performance.now() < this.#recentUntil;
+  }
+
+  get #trusted(): boolean {
+    return performance.now() < this.#trustedUntil;
+  }
+
+  async #isOn(shard: Shard): Promise<boolean> {
+    if (!this.#trusted) await this.head();
+    return shard === this.#shard;
+  }
+
+  async #checked<T>(shard: Shard, reading: PromiseLike<T>, again: Work<T>): Promise<T> {
+    const result = await reading;
+    return (this.#trusted && shard === this.#shard) || (await this.#isOn(shard)) ? result : this.read(again);
+  }
+
+  async #patiently<T>(work: () => Promise<T>): Promise<T> {
+    for (const end = performance.now() + PATIENCE_MS; ; await sleep(RETRY_MS)) {
+      try {
+        return await work();
+      } catch (error) {
+        if (!isFencedOff(error) || performance.now() > end) throw error;
+      }
+    }
+  }
+
+  #reading(pool: (shard: Shard) => Sql): Sql {
+    return routedSql(
+      () => pool(this.#shard),
+      (work) => this.read((shard) => work(pool(shard))),
+    );
+  }
+
+  #writing(pool: (shard: Shard) => Sql): Sql {
+    return routedSql(
+      () => pool(this.#shard),
+      (work) => this.write((shard) => work(pool(shard))),
+    );
+  }
+}
