@@ -1,7 +1,6 @@
 import type { Logger } from 'pino';
 import type { Blobs } from '../../schema/blobs.ts';
 import type { Outgoing } from '../../schema/outgoing.ts';
-
 import type { Bus } from '../../subsystems/bus/index.ts';
 import type { GitStore } from '../../subsystems/git/index.ts';
 import type { RateWindows, TtlStore } from '../../subsystems/state/index.ts';
@@ -14,10 +13,12 @@ import type { JobQueue } from '../runtime/jobs/queue.ts';
 import type { ClusterActivity } from '../runtime/metrics/cluster-activity.ts';
 import type { Settings } from '../runtime/settings.ts';
 import type { Heartbeat } from './connection/heartbeat.ts';
+import type { Feature } from './feature.ts';
 import type { VerifyQueue } from './ingest/verify-queue.ts';
 
 /** What the communities of one process share. `relay.ts` builds it. */
 export interface Pod {
+  readonly features: readonly Feature[];
   readonly settings: Settings;
   readonly log: Logger;
   readonly errors: ErrorReporter;
