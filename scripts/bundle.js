@@ -2,7 +2,6 @@
 // than most commands take to run.
 import { readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { pathToFileURL } from 'node:url';
 import { build } from 'esbuild';
 
 const OUTPUT = 'dist/bin';
@@ -37,49 +36,24 @@ function noticeOf(folder) {
   );
 }
 
-/**
- * @param {import('esbuild').BuildOptions} options
- * @returns {Promise<string[]>} The folders of the libraries that went in.
- */
-async function bundle(options) {
-  const { metafile } = await build({
-    outdir: OUTPUT,
-    bundle: true,
-    platform: 'node',
-    external: APART,
-    plugins: [englishOnly],
-    ...options,
-    metafile: true,
-  });
-  return Object.keys(metafile.inputs).flatMap((path) => /.*node_modules\/(?:@[^/]+\/)?[^/]+/.exec(path) ?? []);
-}
-
 rmSync(OUTPUT, { recursive: true, force: true });
-const libraries = await Promise.all([
-  // V8's bytecode can be kept for a script, but not for a module. See relay/cli/load.ts.
-  bundle({
-    entryPoints: ['dist/relay/cli/program.js'],
-    format: 'cjs',
-    outExtension: { '.js': '.cjs' },
-    define: { 'import.meta.url': 'bundleUrl' },
-  }),
-  bundle({
-    entryPoints: {
-      meridian: 'dist/relay/cli/main.js',
-      'verify-worker': 'dist/subsystems/verify/worker.js',
-      'workflow-worker': 'dist/subsystems/workflow/worker.js',
-    },
-    format: 'esm',
-    // The CommonJS libraries among them require Node's own modules.
-    banner: { js: "const require = process.getBuiltinModule('node:module').createRequire(import.meta.url);" },
-  }),
-]);
-writeFileSync(join(OUTPUT, 'LICENSES.txt'), [...new Set(libraries.flat())].sort().map(noticeOf).join('\n\n---\n\n'));
-
-// Node refuses `import()` in a script that comes from bytecode, so the loader lends its own.
-const program = join(OUTPUT, 'program.cjs');
-writeFileSync(program, readFileSync(program, 'utf8').replace(/(?<=await |=> |return )import\(/g, 'importModule('));
-
-/** @type {typeof import('../relay/cli/load.ts')} */
-const { keepBytecode } = await import(pathToFileURL('dist/relay/cli/load.js').href);
-keepBytecode();
+const { metafile } = await build({
+  entryPoints: {
+    meridian: 'dist/relay/cli/program.js',
+    'verify-worker': 'dist/subsystems/verify/worker.js',
+    'workflow-worker': 'dist/subsystems/workflow/worker.js',
+  },
+  outdir: OUTPUT,
+  bundle: true,
+  // What is behind an `import()` goes into a file of its own, which only the commands that need it load.
+  splitting: true,
+  format: 'esm',
+  platform: 'node',
+  external: APART,
+  plugins: [englishOnly],
+  // The CommonJS libraries in the bundle require Node's own modules.
+  banner: { js: "const require = process.getBuiltinModule('node:module').createRequire(import.meta.url);" },
+  metafile: true,
+});
+const libraries = Object.keys(metafile.inputs).flatMap((path) => /.*node_modules\/(?:@[^/]+\/)?[^/]+/.exec(path) ?? []);
+writeFileSync(join(OUTPUT, 'LICENSES.txt'), [...new Set(libraries)].sort().map(noticeOf).join('\n\n---\n\n'));

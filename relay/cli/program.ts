@@ -1,3 +1,4 @@
+#!/usr/bin/env node
 import { Command, CommanderError } from 'commander';
 import { ArchiveError, DamagedSegment } from '../../schema/archive.ts';
 import { EXIT, Failure } from '../../schema/failure.ts';
@@ -62,6 +63,4 @@ function report(error: unknown): void {
   }
 }
 
-export async function run(): Promise<void> {
-  await program.parseAsync().catch(report);
-}
+await program.parseAsync().catch(report);

@@ -1,4 +1,0 @@
-#!/usr/bin/env node
-import { loadProgram } from './load.ts';
-
-await loadProgram().run();
