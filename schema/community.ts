@@ -8,7 +8,14 @@ export interface CommunitySettings {
   name?: string;
   description?: string;
   icon?: string;
+  banner?: string;
   contact?: string;
+  /** NIP-11's `pubkey`: whom people write to. */
+  adminKey?: string;
+  termsOfService?: string;
+  privacyPolicy?: string;
+  /** Every connection gets NIP-67's hints, and not only one that asks. */
+  eoseHints?: boolean;
   /** NIP-13: the leading zero bits that an event's id needs. */
   minPow?: number;
   /** If there are any, only these kinds are accepted. */

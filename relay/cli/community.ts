@@ -9,6 +9,7 @@ import { AccessView } from '../core/access/view.ts';
 import { hostArgument, keyArgument } from '../core/command-line/arguments.ts';
 import { print, table } from '../core/command-line/output.ts';
 import { findCommunity, openAccess, type Session, withSession } from '../core/command-line/session.ts';
+import { link } from '../core/management/community-methods.ts';
 import { addHost, close, erase, removeHost, resume, suspend } from '../core/tenants/changes.ts';
 import { createCommunity } from '../core/tenants/create.ts';
 import { removeLapsed } from '../features/members/roles.ts';
@@ -29,6 +30,11 @@ function limitArgument(text: string, earlier: Partial<Limits> | undefined): Part
 function bitsArgument(text: string): number {
   if (/^\d+$/.test(text) && Number(text) <= 256) return Number(text);
   throw new InvalidArgumentError('Give a whole number from 0 to 256.');
+}
+
+function linkArgument(text: string): string {
+  if (link.safeParse(text).success) return text;
+  throw new InvalidArgumentError('Give an http or https URL.');
 }
 
 function summary({ hosts: [host, ...aliases], mode, state, self, createdAt, eraseAt }: Community): object {
@@ -151,7 +157,13 @@ export function addCommunityCommands(program: Command): void {
     .option('--name <text>', 'the name in NIP-11')
     .option('--description <text>', 'the description in NIP-11')
     .option('--icon <url>', 'the icon in NIP-11')
+    .option('--banner <url>', 'the banner in NIP-11', linkArgument)
     .option('--contact <uri>', 'the contact in NIP-11')
+    .option('--admin-key <pubkey>', 'the pubkey in NIP-11', (text) => text && keyArgument(text))
+    .option('--terms-of-service <url>', 'the terms of service in NIP-11', linkArgument)
+    .option('--privacy-policy <url>', 'the privacy policy in NIP-11', linkArgument)
+    .option('--eose-hints', "send NIP-67's hints to every client")
+    .option('--no-eose-hints', 'send them only to a client that asks')
     .option('--min-pow <bits>', 'the NIP-13 difficulty that events need', bitsArgument)
     .option('--limit <name=number>', 'a limit; can be repeated', limitArgument)
     .action(async (host: string, options: SetOptions, command: Command) => {

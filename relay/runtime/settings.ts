@@ -31,6 +31,8 @@ export interface Settings {
   trustedProxies: BlockList;
   /** What outgoing requests may reach besides public addresses. */
   outgoingAllow: BlockList;
+  /** NIP-11's `software`. */
+  softwareUrl?: string;
   logLevel: LevelWithSilent;
   pingSeconds: number;
   drainSeconds: number;
@@ -105,6 +107,7 @@ const variables = z.object({
   MERIDIAN_TRANSPORT: z.enum(['auto', 'uws', 'ws']).default('auto').describe('auto, uws or ws'),
   MERIDIAN_TRUSTED_PROXIES: ranges,
   MERIDIAN_OUTGOING_ALLOW: ranges,
+  MERIDIAN_SOFTWARE_URL: httpUrl,
   MERIDIAN_LOG_LEVEL: z
     .enum(['trace', 'debug', 'info', 'warn', 'error', 'fatal', 'silent'])
     .default('info')
@@ -178,6 +181,7 @@ export function readSettings(env: Environment): Settings {
     transport: given.MERIDIAN_TRANSPORT,
     trustedProxies: addressList(given.MERIDIAN_TRUSTED_PROXIES),
     outgoingAllow: addressList(given.MERIDIAN_OUTGOING_ALLOW),
+    softwareUrl: given.MERIDIAN_SOFTWARE_URL,
     logLevel: given.MERIDIAN_LOG_LEVEL,
     pingSeconds: given.MERIDIAN_PING_SECONDS,
     // A lone pod's clients have nowhere else to go, so it keeps them waiting no longer than it must.

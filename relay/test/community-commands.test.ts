@@ -37,7 +37,7 @@ describe('meridian community, beside a running relay', () => {
     expect(created).toMatchObject({ host: 'new.test', aliases: [], mode: 'members', state: 'active', owner: pubkey });
     expect((await info()).json).toMatchObject({
       self: created.self,
-      pubkey: created.self,
+      pubkey,
       contact: `nostr:${npubEncode(pubkey)}`,
     });
     const other = await json('create', 'wss://other.test/', '--owner', pubkey, '--mode', 'curated');

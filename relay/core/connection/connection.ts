@@ -49,6 +49,7 @@ export class Connection implements SocketHandlers, OpenSocket, Client, Answered,
   reader: Reader;
   readonly #socket: Socket;
   readonly #origin: Origin;
+  readonly #hints: boolean;
   readonly #meter: RateLimiter | undefined;
   readonly #challenge = randomUUID();
   readonly #requests = new Requests(this);
@@ -61,19 +62,24 @@ export class Connection implements SocketHandlers, OpenSocket, Client, Answered,
   #leaving = false;
   #gone = false;
 
-  constructor(tenant: Tenant, socket: Socket, origin: Origin) {
+  constructor(tenant: Tenant, socket: Socket, origin: Origin, hints: boolean) {
     this.tenant = tenant;
     this.holder = new SocketHolder(tenant.holder, clientName(tenant.view, origin.address), socket, this);
     this.outbox = new Outbox(socket, this.holder, tenant.feed.fanout);
     this.reader = tenant.anonymous;
     this.#socket = socket;
     this.#origin = origin;
+    this.#hints = hints;
     this.#meter = RateLimiter.of(tenant, origin.address);
     tenant.connections.add(this);
     tenant.pod.heartbeat.add(socket);
     this.outbox.control(authFrame(this.#challenge));
     if (tenant.lost) this.historyLost();
     else this.accessChanged();
+  }
+
+  get takesHints(): boolean {
+    return this.#hints || this.tenant.view.community.settings.eoseHints === true;
   }
 
   get backlog(): Backlog {

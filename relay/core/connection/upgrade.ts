@@ -37,6 +37,7 @@ export async function acceptSocket(
   const { tenant, origin } = binding;
   const refusal = RateLimiter.of(tenant, origin.address)?.spend([], 'connections') ?? checkRoom(tenant, origin.address);
   if (refusal) return refusalResponse(refusal);
+  const hints = /[?&]hints=(1|true)(&|$)/.test(head.target);
   return (socket) =>
-    room ? new HuddlePeer(tenant, socket, origin, decodePath(room)) : new Connection(tenant, socket, origin);
+    room ? new HuddlePeer(tenant, socket, origin, decodePath(room)) : new Connection(tenant, socket, origin, hints);
 }

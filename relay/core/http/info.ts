@@ -2,24 +2,38 @@ import { npubOf } from '../../../schema/keys.ts';
 import { graspInformation } from '../../features/git/ingest.ts';
 import { pushInformation } from '../../features/push/keys.ts';
 import { VERSION } from '../../runtime/version.ts';
+import { can } from '../access/can.ts';
+import type { AccessView } from '../access/view.ts';
 import type { Tenant } from '../tenants/tenant.ts';
 
 const SUPPORTED_NIPS = [1, 9, 11, 13, 17, 29, 40, 42, 43, 45, 50, 56, 59, 62, 67, 70, 77, 86, 98];
+
+/** NIP-11's `pubkey`, which names the administrator. */
+function adminKeyOf(view: AccessView): string | undefined {
+  const { settings, mode, self } = view.community;
+  if (settings.adminKey) return settings.adminKey;
+  // Strangers learn who owns a members' community only while it gives them no other contact.
+  if (mode === 'members') return settings.contact ? undefined : view.owner;
+  // nostr-tools' NIP-29 helpers take `pubkey` for the key that signs group state, and find no group under any other.
+  return view.channels.some((channel) => !can(view, undefined, 'find', channel).refusal) ? self : view.owner;
+}
 
 /** NIP-11. Every limit in it is read from the same place as the check that enforces it. */
 export function relayInformation(tenant: Tenant): object {
   const { view, pod } = tenant;
   const { community, limits, owner } = view;
-  const { name, description, icon, contact, minPow } = community.settings;
+  const { name, description, icon, banner, contact, termsOfService, privacyPolicy, minPow = 0 } = community.settings;
   return {
     name: name ?? community.hosts[0],
     description,
     icon,
+    banner,
     contact: contact ?? (owner && `nostr:${npubOf(owner)}`),
-    // NIP-29 clients, nostr-tools among them, look here for the key that signs group state.
-    pubkey: community.self,
+    pubkey: adminKeyOf(view),
     self: community.self,
-    software: 'meridian-relay',
+    terms_of_service: termsOfService,
+    privacy_policy: privacyPolicy,
+    software: pod.settings.softwareUrl,
     version: VERSION,
     supported_nips: pod.git ? [...SUPPORTED_NIPS, 34].sort((a, b) => a - b) : SUPPORTED_NIPS,
     ...(pod.git && graspInformation(view)),
@@ -36,10 +50,10 @@ export function relayInformation(tenant: Tenant): object {
       max_subid_length: limits.maxSubidLength,
       max_event_tags: limits.maxTags,
       max_content_length: limits.maxContentLength,
-      min_pow_difficulty: minPow ?? 0,
+      min_pow_difficulty: minPow,
       created_at_upper_limit: limits.maxFutureSeconds,
       auth_required: community.mode === 'members',
-      restricted_writes: community.mode !== 'open',
+      restricted_writes: community.mode !== 'open' || minPow > 0 || !!community.settings.allowedKinds?.length,
       payment_required: false,
     },
   };

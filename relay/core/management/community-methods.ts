@@ -6,10 +6,29 @@ import { Refusal } from '../../../schema/reasons.ts';
 import { claimOwner } from '../../features/members/first-owner.ts';
 import { need, removeLapsed } from '../../features/members/roles.ts';
 import type { Tenant } from '../tenants/tenant.ts';
-import { type Method, type MethodCall, method, text } from './params.ts';
+import { key, type Method, type MethodCall, method, text } from './params.ts';
 import { change } from './standard-methods.ts';
 
-export interface ShownSettings extends Pick<CommunitySettings, 'name' | 'description' | 'contact' | 'minPow'> {
+export const link = z.union(
+  [z.literal(''), text.pipe(z.url({ protocol: /^https?$/ }))],
+  'an http or https URL is needed',
+);
+
+/** The settings that an admin reads and changes as they are stored. An empty text clears one. */
+const plainSettings = z.object({
+  name: text,
+  description: z.string().max(10_000),
+  icon: text,
+  banner: link,
+  contact: text,
+  adminKey: z.union([z.literal(''), key], 'a public key, in hex or as an npub, is needed'),
+  termsOfService: link,
+  privacyPolicy: link,
+  minPow: z.int().min(0).max(256),
+  eoseHints: z.boolean(),
+});
+
+export interface ShownSettings extends Pick<CommunitySettings, keyof typeof plainSettings.shape> {
   readonly hosts: readonly string[];
   readonly mode: Mode;
   readonly limits: Limits;
@@ -33,16 +52,7 @@ export function checkLimit(
   return raised ? new Refusal('restricted', "only the operator can raise the community's quota") : undefined;
 }
 
-const settingsChange = z
-  .strictObject({
-    name: text,
-    description: z.string().max(10_000),
-    contact: text,
-    mode: z.enum(MODES),
-    minPow: z.int().min(0).max(256),
-    limits: limitsSchema,
-  })
-  .partial();
+const settingsChange = z.strictObject({ ...plainSettings.shape, mode: z.enum(MODES), limits: limitsSchema }).partial();
 
 export const COMMUNITY_METHODS: Record<string, Method> = {
   claimowner: claimOwner,
@@ -53,8 +63,8 @@ export const COMMUNITY_METHODS: Record<string, Method> = {
   getsettings: method(z.tuple([]), ({ access: { view }, actor }): ShownSettings | Refusal => {
     const { community, limits, ceilings } = view;
     const { hosts, mode } = community;
-    const { name, description, contact, minPow } = community.settings;
-    return need(view, actor, 'manage') ?? { hosts, mode, name, description, contact, minPow, limits, ceilings };
+    const shown = Object.entries(community.settings).filter(([name]) => name in plainSettings.shape);
+    return need(view, actor, 'manage') ?? { hosts, mode, ...Object.fromEntries(shown), limits, ceilings };
   }),
   changesettings: method(z.tuple([settingsChange]), (call, { mode, limits = {}, ...rest }) =>
     change(call, mode ? 'own' : 'manage', () => {

@@ -19,6 +19,8 @@ export interface Client extends Subscriber {
   readonly tenant: Tenant;
   readonly outbox: Outbox;
   readonly reader: Reader;
+  /** Whether its EOSE carries NIP-67's hint. Some libraries drop an EOSE that does, and wait for ever. */
+  readonly takesHints: boolean;
 }
 
 /**
@@ -75,7 +77,7 @@ export class Subscription implements Listener, Recipient {
     const hint = await sendHistory(this.#client.tenant, this.filters, this);
     if (hint instanceof Refusal) return hint;
     if (this.#closed) return undefined;
-    this.#client.outbox.control(eoseFrame(this.id, hint));
+    this.#client.outbox.control(eoseFrame(this.id, this.#client.takesHints ? hint : undefined));
     for (const live of this.#releaseHeld()) if (this.reader.sees(live.event, live.audience)) this.#send(live);
     return undefined;
   }

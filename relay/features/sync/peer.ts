@@ -63,7 +63,9 @@ export class Peer {
     setMaxListeners(0, this.ended);
     this.#sign = sign;
     const headers = { 'user-agent': `meridian-relay/${VERSION}` };
-    this.#socket = new WebSocket(url, { handshakeTimeout: CONNECT_MS, maxPayload: MESSAGE_BYTES, headers })
+    // Another Meridian sends NIP-67's hints only to a connection that asks.
+    const address = `${url}${url.includes('?') ? '&' : '?'}hints=1`;
+    this.#socket = new WebSocket(address, { handshakeTimeout: CONNECT_MS, maxPayload: MESSAGE_BYTES, headers })
       .on('message', (data) => this.#read(data as Buffer))
       .on('pong', () => (this.#heard = true))
       .on('error', (error) => this.#lose(`failed (${error.message || (error as NodeJS.ErrnoException).code})`))

@@ -8,6 +8,7 @@ export type Frame = any[];
 
 export interface ConnectOptions extends WebSocket.ClientOptions {
   host?: string;
+  /** By default it asks for EOSE's hints. */
   path?: string;
 }
 
@@ -24,7 +25,7 @@ export class Client {
   #wakers = new Set<() => void>();
   #requests = 0;
 
-  private constructor(port: number, { host = 'localhost', path = '/', ...options }: ConnectOptions) {
+  private constructor(port: number, { host = 'localhost', path = '/?hints=1', ...options }: ConnectOptions) {
     this.host = host;
     this.socket = new WebSocket(`ws://127.0.0.1:${port}${path}`, { ...options, headers: { host, ...options.headers } });
     const wake = () => {

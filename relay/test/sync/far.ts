@@ -56,8 +56,8 @@ export async function far(deployment: Deployment, community: TestCommunity, habi
   };
   const url = `ws://${host}:${(server.address() as AddressInfo).port}`;
   const stand = { url, habits, cut, sent: [] as Frame[] };
-  server.on('connection', (socket) => {
-    const relay = new WebSocket(`ws://127.0.0.1:${deployment.relay.port}`, { headers: { host } });
+  server.on('connection', (socket, request) => {
+    const relay = new WebSocket(`ws://127.0.0.1:${deployment.relay.port}${request.url}`, { headers: { host } });
     const answer: Send = (...frame) => socket.send(JSON.stringify(frame));
     const pass = (way: keyof Habits, frame: Frame, to: WebSocket) => {
       const passed = stand.habits[way] ? stand.habits[way](frame, answer) : frame;

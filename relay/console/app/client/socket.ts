@@ -84,7 +84,7 @@ export function reconnect(): void {
   clearTimeout(retry);
   socket?.close();
   ready = false;
-  const own = new WebSocket(ADDRESS);
+  const own = new WebSocket(`${ADDRESS}/?hints=1`);
   socket = own;
   own.onmessage = ({ data }) => socket === own && receive(own, JSON.parse(data));
   own.onclose = () => {

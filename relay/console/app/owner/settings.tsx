@@ -44,7 +44,8 @@ export function Settings(): JSX.Element {
     await settings.change('changesettings', change);
     await refresh();
   };
-  const forms = ({ name, description, contact, hosts, mode, minPow, limits, ceilings }: ShownSettings): JSX.Element => {
+  const forms = (shown: ShownSettings): JSX.Element => {
+    const { name, description, contact, hosts, mode, minPow, limits, ceilings } = shown;
     // A limit that was left alone goes on following the operator's.
     const changed = (values: Values): [string, number][] =>
       NAMES.flatMap((each) => (Number(values[each]) === limits[each] ? [] : [[each, Number(values[each])]]));
@@ -56,6 +57,14 @@ export function Settings(): JSX.Element {
               <Field label="Name" name="name" initial={name} placeholder={hosts[0]} />
               <Field label="Description" name="description" rows={2} initial={description} />
               <Field label="Contact" name="contact" initial={contact} placeholder="mailto:you@example.com" />
+              <Field label="Banner" name="banner" initial={shown.banner} placeholder="https://" />
+              <Field
+                label="Terms of service"
+                name="termsOfService"
+                initial={shown.termsOfService}
+                placeholder="https://"
+              />
+              <Field label="Privacy policy" name="privacyPolicy" initial={shown.privacyPolicy} placeholder="https://" />
             </Form>
           </Card>
           <Card title="Admission" lead={MODE_WORDS[mode].meaning}>
