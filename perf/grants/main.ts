@@ -1,9 +1,9 @@
 // What a community's past costs a pod: the rows that a load reads, its time and its memory, after many joins and leaves.
 import { randomBytes } from 'node:crypto';
 import { rmSync } from 'node:fs';
+import { CommunityAccess } from '../../relay/core/access/community-access.ts';
 import { AccessView } from '../../relay/core/access/view.ts';
 import { type Session, withSession } from '../../relay/core/command-line/session.ts';
-import { CommunityAccess } from '../../relay/core/tenants/community-access.ts';
 import { createCommunity } from '../../relay/core/tenants/create.ts';
 import { newChannel } from '../../schema/channel.ts';
 import { OPERATOR, type Role } from '../../schema/grants.ts';

@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { Shard } from '../../subsystems/store/index.ts';
 import { OUTAGES } from '../../subsystems/store/shards/monitor.ts';
 import { SOCKET_BYTES } from '../runtime/budget/socket.ts';
-import type { Pod } from './pod.ts';
+import type { Pod } from './tenants/pod.ts';
 import type { Tenants } from './tenants/tenants.ts';
 
 const READY_MS = 1000;

@@ -4,12 +4,12 @@ import { join, resolve } from 'node:path';
 import type { LevelWithSilent } from 'pino';
 import { z } from 'zod';
 import { EXIT, Failure } from '../../schema/failure.ts';
+import { HOSTING_VARIABLES, type HostingSettings, hostingSettings } from '../../schema/hosting/settings.ts';
 import { DEFAULT_LIMITS, HIGHEST_LIMIT, LIMIT_NAMES, type Limits, limitsSchema } from '../../schema/limits.ts';
 import { readSecrets } from '../../schema/sealed.ts';
 import type { BlobSettings } from '../../subsystems/blobs/index.ts';
 import type { GitSettings } from '../../subsystems/git/index.ts';
-import { HOSTING_VARIABLES, type HostingSettings, hostingSettings } from '../features/hosting/settings.ts';
-import { addressList } from './outgoing/addresses.ts';
+import { addressList } from './addresses.ts';
 
 export interface Settings {
   bind: string;

@@ -1,4 +1,4 @@
-import type { CommunityAccess } from '../tenants/community-access.ts';
+import type { CommunityAccess } from './community-access.ts';
 import type { AccessView } from './view.ts';
 
 const PAGE_KEYS = 1000;

@@ -8,12 +8,12 @@ import { checkAnnouncement } from '../../features/git/ingest.ts';
 import { channelOf, checkInChannel, NO_SUCH_CHANNEL } from '../../features/groups/placement.ts';
 import { needsReferences, type References } from '../../features/groups/references.ts';
 import { checkFull, checkFullForCommand } from '../../features/hosting/storage.ts';
+import { asAccepted } from '../access/accepted-event.ts';
 import { barrier } from '../access/can.ts';
 import { NOT_ACTIVE } from '../access/refusals.ts';
 import type { AccessView } from '../access/view.ts';
 import { checkSender, checkWrite, workflowOwner } from '../access/writer.ts';
 import { isCommand } from '../commands/catalogue.ts';
-import { asAccepted } from './accepted-event.ts';
 import { checkKind, checkWork } from './rules.ts';
 
 /** The rules that do not depend on an event's channel, and so refuse it before its targets are looked up. */

@@ -4,7 +4,7 @@ import { type Filter, tagCondition } from '../../../schema/filter.ts';
 import { goesInChannels } from '../../../schema/kinds.ts';
 import type { Bus } from '../../../subsystems/bus/index.ts';
 import { busBatches } from '../../runtime/metrics/tally.ts';
-import { asFiltered } from '../admission/accepted-event.ts';
+import { asFiltered } from '../access/accepted-event.ts';
 import type { LiveEvent, Span } from '../fanout/live-event.ts';
 import type { Tenant } from '../tenants/tenant.ts';
 import { type Envelope, openEnvelope, sealEnvelope } from './envelope.ts';

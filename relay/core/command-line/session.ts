@@ -5,7 +5,7 @@ import { type Store, UNSEEN_MS } from '../../../subsystems/store/index.ts';
 import { ArchiveKeyring } from '../../features/archive/keyring.ts';
 import { type Database, openDatabase, openStore } from '../../runtime/database.ts';
 import { readSettings, type Settings } from '../../runtime/settings.ts';
-import { CommunityAccess } from '../tenants/community-access.ts';
+import { CommunityAccess } from '../access/community-access.ts';
 
 export interface Session {
   readonly settings: Settings;

@@ -1,9 +1,9 @@
 import type { Channel } from '../../../schema/channel.ts';
 import { isHex, type NostrEvent, tagValue, tagValues } from '../../../schema/event.ts';
 import { Refusal } from '../../../schema/reasons.ts';
+import type { Plan } from '../access/community-access.ts';
 import type { AccessView } from '../access/view.ts';
 import type { Answer } from '../admission/answer.ts';
-import type { Plan } from '../tenants/community-access.ts';
 import type { Tenant } from '../tenants/tenant.ts';
 
 export interface CommandContext {

@@ -18,10 +18,10 @@ import {
 import { fileReport, resolveReport } from '../../features/members/reports.ts';
 import { registerLease } from '../../features/push/register.ts';
 import { decideApproval, defineWorkflow, runWorkflow } from '../../features/workflows/commands.ts';
+import { asAccepted } from '../access/accepted-event.ts';
 import { barrier } from '../access/can.ts';
 import { everGranted } from '../access/history.ts';
 import { workflowOwner } from '../access/writer.ts';
-import { asAccepted } from '../admission/accepted-event.ts';
 import type { Answer } from '../admission/answer.ts';
 import type { Tenant } from '../tenants/tenant.ts';
 import type { ChannelCommand, Command, CommandContext, Planned } from './command.ts';

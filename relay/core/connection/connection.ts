@@ -10,20 +10,21 @@ import {
 } from '../../../schema/messages.ts';
 import { Refusal } from '../../../schema/reasons.ts';
 import { SyncSessions } from '../../features/sync/sessions.ts';
-import { clientName } from '../../runtime/budget/client.ts';
 import { parseMs } from '../../runtime/budget/costs.ts';
 import type { Evictable } from '../../runtime/budget/holder.ts';
 import { LONG_JSON_BYTES, parseInTurns } from '../../runtime/budget/json.ts';
 import { SocketHolder } from '../../runtime/budget/socket.ts';
 import { okFrame, refusalFrame } from '../../runtime/metrics/frames.ts';
-import type { Backlog } from '../../runtime/metrics/pod.ts';
+import { clientName } from '../access/client-name.ts';
 import { checkAuth } from '../access/credentials.ts';
 import { Reader } from '../access/reader.ts';
 import { HISTORY_LOST, mayBeStale, STOPPING, UNAVAILABLE } from '../access/refusals.ts';
 import type { Answer } from '../admission/answer.ts';
+import { Outbox } from '../fanout/outbox.ts';
 import { type Answered, Sender } from '../ingest/sender.ts';
 import { submit } from '../ingest/submission.ts';
 import { RateLimiter } from '../limits/rate-limiter.ts';
+import type { Backlog } from '../metrics.ts';
 import { Requests } from '../query/requests.ts';
 import type { Client } from '../query/subscription.ts';
 import { checkOrigin } from '../tenants/host-binder.ts';
@@ -31,7 +32,6 @@ import type { Origin } from '../tenants/origin.ts';
 import type { OpenSocket, Tenant } from '../tenants/tenant.ts';
 import { CloseCode, type Socket, type SocketHandlers } from '../transport/transport.ts';
 import { Inbox } from './inbox.ts';
-import { Outbox } from './outbox.ts';
 
 const MOST_KEYS = 64;
 

@@ -1,14 +1,14 @@
 import { unescape as decodePath } from 'node:querystring';
 import type { Refusal } from '../../../schema/reasons.ts';
 import { HuddlePeer } from '../../features/huddles/peer.ts';
-import { clientName } from '../../runtime/budget/client.ts';
 import { Holder } from '../../runtime/budget/holder.ts';
 import { SOCKET_BYTES } from '../../runtime/budget/socket.ts';
-import { errorResponse, jsonResponse, refusalResponse } from '../http/responses.ts';
+import { clientName } from '../access/client-name.ts';
 import type { Lifecycle } from '../lifecycle.ts';
 import { RateLimiter } from '../limits/rate-limiter.ts';
 import type { HostBinder } from '../tenants/host-binder.ts';
 import type { Tenant } from '../tenants/tenant.ts';
+import { errorResponse, jsonResponse, refusalResponse } from '../transport/responses.ts';
 import type { Accept, RequestHead } from '../transport/transport.ts';
 import { Connection } from './connection.ts';
 

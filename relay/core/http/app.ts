@@ -11,22 +11,22 @@ import { getStaff, postStaffAdmission, postStaffSignIn } from '../../features/ho
 import { addMediaRoutes } from '../../features/media/routes.ts';
 import { postHook } from '../../features/workflows/hooks.ts';
 import { CALL_BYTES, CallHolder } from '../../runtime/budget/call.ts';
-import { clientName } from '../../runtime/budget/client.ts';
 import { parsedBytes, parseMs } from '../../runtime/budget/costs.ts';
 import type { Holder } from '../../runtime/budget/holder.ts';
 import { LONG_JSON_BYTES, parseInTurns } from '../../runtime/budget/json.ts';
 import { isUsageToken, reportUsage, USAGE_PATH } from '../../runtime/budget/report.ts';
-import { getLag } from '../../runtime/consumers/lag.ts';
 import { countResponses } from '../../runtime/metrics/http.ts';
+import { clientName } from '../access/client-name.ts';
 import type { Lifecycle } from '../lifecycle.ts';
 import type { CallBinding, HostBinder } from '../tenants/host-binder.ts';
+import { CORS_HEADERS, errorResponse, jsonResponse, refusalResponse } from '../transport/responses.ts';
 import type { HttpCall } from '../transport/transport.ts';
 import { readBody } from './body.ts';
 import { Caller } from './caller.ts';
 import { postCount, postEvent, postQuery } from './events.ts';
 import { relayInformation } from './info.ts';
+import { getLag } from './lag.ts';
 import { postClaim, postInvite, postMethod } from './management.ts';
-import { CORS_HEADERS, errorResponse, jsonResponse, refusalResponse } from './responses.ts';
 
 export interface Environment {
   Bindings: { head: HttpCall; refuse(refusal: Refusal): void };

@@ -2,7 +2,7 @@ import { hasTag, type NostrEvent } from '../../../schema/event.ts';
 import { Refusal } from '../../../schema/reasons.ts';
 import type { Budget } from '../../runtime/budget/budget.ts';
 import type { CallHolder } from '../../runtime/budget/call.ts';
-import { clientName } from '../../runtime/budget/client.ts';
+import { clientName } from '../access/client-name.ts';
 import {
   asUnauthorized,
   checkToken,

@@ -8,8 +8,8 @@ import { Refusal } from '../../../schema/reasons.ts';
 import type { Holder } from '../../runtime/budget/holder.ts';
 import type { Reader } from '../access/reader.ts';
 import { countHistory, type Recipient, sendHistory } from '../query/history.ts';
+import { CORS_HEADERS, jsonResponse, refusalResponse } from '../transport/responses.ts';
 import type { Caller } from './caller.ts';
-import { CORS_HEADERS, jsonResponse, refusalResponse } from './responses.ts';
 import { type QueryItem, readQuestions } from './views.ts';
 
 export async function postEvent(caller: Caller, input: unknown): Promise<Response> {

@@ -5,8 +5,8 @@ import { HOLDS_MOST } from '../../runtime/budget/memory.ts';
 import { NOT_AUTHENTICATED } from '../access/refusals.ts';
 import { callMethod } from '../management/methods.ts';
 import { Page } from '../management/page.ts';
+import { errorResponse, jsonResponse, longJsonResponse, refusalResponse } from '../transport/responses.ts';
 import type { Caller } from './caller.ts';
-import { errorResponse, jsonResponse, longJsonResponse, refusalResponse } from './responses.ts';
 
 /** The key behind a token that covers the body, so that the token cannot be spent on another request. */
 export function signer({ reader, signedBody }: Caller): string | Refusal {

@@ -3,7 +3,7 @@ import type { Limits } from '../../../schema/limits.ts';
 import type { Message } from '../../../schema/messages.ts';
 import { Refusal } from '../../../schema/reasons.ts';
 import { type Counter, type Resource, WINDOW_MS } from '../../../subsystems/state/index.ts';
-import { networkOf } from '../../runtime/budget/client.ts';
+import { networkOf } from '../access/client-name.ts';
 import type { ParticipantClass } from '../access/view.ts';
 import { isCommandKind } from '../commands/catalogue.ts';
 import type { Tenant } from '../tenants/tenant.ts';

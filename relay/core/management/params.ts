@@ -4,10 +4,10 @@ import type { Channel } from '../../../schema/channel.ts';
 import { readPubkey } from '../../../schema/keys.ts';
 import type { Outgoing } from '../../../schema/outgoing.ts';
 import { Refusal } from '../../../schema/reasons.ts';
+import { familyOf } from '../../runtime/addresses.ts';
 import type { Holder } from '../../runtime/budget/holder.ts';
-import { familyOf } from '../../runtime/outgoing/addresses.ts';
 import type { Settings } from '../../runtime/settings.ts';
-import type { CommunityAccess, Planner } from '../tenants/community-access.ts';
+import type { CommunityAccess, Planner } from '../access/community-access.ts';
 
 /** Who calls a method, and on which community. The command line calls the same ones, as the operator. */
 export interface MethodCall {

@@ -2,7 +2,7 @@
 import type { Filter } from '../../../schema/filter.ts';
 import { keyHint } from '../../../schema/keys.ts';
 import type { IndexEntry } from '../../../subsystems/store/index.ts';
-import type { CommunityAccess } from '../tenants/community-access.ts';
+import type { CommunityAccess } from '../access/community-access.ts';
 
 /** An event from beyond what the view is confirmed for may have followed a removal that it has not heard of. */
 export function confirmFor(tenant: CommunityAccess, cards: readonly IndexEntry[]): Promise<void> | undefined {

@@ -2,7 +2,7 @@ import { isHex } from '../../../schema/event.ts';
 import { type Filter, makeFilter } from '../../../schema/filter.ts';
 import { Refusal } from '../../../schema/reasons.ts';
 import type { IndexEntry, StoredEvent } from '../../../subsystems/store/index.ts';
-import type { CommunityAccess } from '../tenants/community-access.ts';
+import type { CommunityAccess } from '../access/community-access.ts';
 import type { Requester } from './filter-scan.ts';
 import { Query } from './query.ts';
 

@@ -4,7 +4,7 @@ import { Refusal } from '../../../schema/reasons.ts';
 import type { IndexEntry } from '../../../subsystems/store/index.ts';
 import { isSearch, type Ranked, Searcher } from '../../features/search/searcher.ts';
 import { CARD_BYTES } from '../../runtime/budget/costs.ts';
-import type { CommunityAccess } from '../tenants/community-access.ts';
+import type { CommunityAccess } from '../access/community-access.ts';
 import { FilterScan, type Requester } from './filter-scan.ts';
 import { inTurn, openInTurn, readInTurn } from './requester.ts';
 import { tooBroad, WorkLimit } from './work-limit.ts';

@@ -1,7 +1,7 @@
 import { type IndexEntry, pageOf, type StoredEvent } from '../../../subsystems/store/index.ts';
 import type { Holder } from '../../runtime/budget/holder.ts';
+import type { CommunityAccess } from '../access/community-access.ts';
 import type { ReadPolicy } from '../access/reader.ts';
-import type { CommunityAccess } from '../tenants/community-access.ts';
 
 /** Whoever asks. Its reader follows changes of access, so each block is judged as things stand then. */
 export interface Requester {

@@ -6,11 +6,11 @@ import { type IndexEntry, StoredEvent } from '../../../subsystems/store/index.ts
 import type { Holder } from '../../runtime/budget/holder.ts';
 import { tally } from '../../runtime/metrics/tally.ts';
 import type { Reader } from '../access/reader.ts';
-import type { Outbox } from '../connection/outbox.ts';
 import { DeliveredSet } from '../fanout/delivered-set.ts';
 import type { Subscriber } from '../fanout/fanout.ts';
 import type { LiveEvent } from '../fanout/live-event.ts';
 import type { Listener } from '../fanout/live-index.ts';
+import type { Outbox } from '../fanout/outbox.ts';
 import type { Tenant } from '../tenants/tenant.ts';
 import { type Recipient, sendHistory } from './history.ts';
 

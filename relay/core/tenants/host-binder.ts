@@ -2,10 +2,10 @@ import { LOCAL_HOSTS } from '../../../schema/hosts.ts';
 import { Refusal } from '../../../schema/reasons.ts';
 import type { CallHolder } from '../../runtime/budget/call.ts';
 import type { AccessView } from '../access/view.ts';
-import { errorResponse, refusalResponse } from '../http/responses.ts';
-import type { Pod } from '../pod.ts';
+import { errorResponse, refusalResponse } from '../transport/responses.ts';
 import type { RequestHead } from '../transport/transport.ts';
 import { type Origin, readOrigin } from './origin.ts';
+import type { Pod } from './pod.ts';
 import type { Tenant } from './tenant.ts';
 import type { Tenants } from './tenants.ts';
 

@@ -1,6 +1,6 @@
 import { type BlockList, isIP } from 'node:net';
 import { hostOfHeader } from '../../../schema/hosts.ts';
-import { isListed } from '../../runtime/outgoing/addresses.ts';
+import { isListed } from '../../runtime/addresses.ts';
 import type { RequestHead } from '../transport/transport.ts';
 
 /** Where a request comes from, and how its client addressed the relay. */

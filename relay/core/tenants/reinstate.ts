@@ -1,9 +1,9 @@
 import { type Channel, FLAGS } from '../../../schema/channel.ts';
 import { COMMUNITY, type Grant, type NewGrant, OPERATOR, rankOfRole } from '../../../schema/grants.ts';
 import { type Change, VIEW_MARKS } from '../../../schema/workspace.ts';
+import type { CommunityAccess } from '../access/community-access.ts';
 import { held } from '../access/rows.ts';
 import type { AccessView } from '../access/view.ts';
-import type { CommunityAccess } from './community-access.ts';
 
 const JUSTIFICATION = 'the database lost this in a failover or a restore';
 const STRICTEST_FIRST = ['members', 'curated', 'open'];

@@ -11,16 +11,16 @@ import type { Huddle } from '../../features/huddles/huddle.ts';
 import { Presence } from '../../features/presence/presence.ts';
 import type { Holder } from '../../runtime/budget/holder.ts';
 import { Activity } from '../../runtime/metrics/activity.ts';
-import type { Backlog } from '../../runtime/metrics/pod.ts';
 import { signingKeyOf } from '../../runtime/seal.ts';
+import { asAccepted, asFiltered } from '../access/accepted-event.ts';
+import { CommunityAccess, type Plan, type Planner } from '../access/community-access.ts';
 import { Reader } from '../access/reader.ts';
-import { asAccepted, asFiltered } from '../admission/accepted-event.ts';
 import { BusLink } from '../cluster/link.ts';
 import { LiveFeed } from '../fanout/feed.ts';
 import type { LiveEvent, Span } from '../fanout/live-event.ts';
 import { CommitQueue } from '../ingest/commit-queue.ts';
-import type { Pod } from '../pod.ts';
-import { CommunityAccess, type Plan, type Planner } from './community-access.ts';
+import type { Backlog } from '../metrics.ts';
+import type { Pod } from './pod.ts';
 
 const UNSURE_MS = 1000;
 

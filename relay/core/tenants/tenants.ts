@@ -2,8 +2,8 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { Shard } from '../../../subsystems/store/index.ts';
 import { archiveIdleChannels } from '../../features/groups/idle.ts';
 import { tally } from '../../runtime/metrics/tally.ts';
-import type { Pod } from '../pod.ts';
-import { CommunityAccess, type HistoryLost } from './community-access.ts';
+import { CommunityAccess, type HistoryLost } from '../access/community-access.ts';
+import type { Pod } from './pod.ts';
 import { reinstate } from './reinstate.ts';
 import { Tenant } from './tenant.ts';
 

@@ -13,10 +13,10 @@ import { Reader } from '../../core/access/reader.ts';
 import { NOT_AUTHENTICATED } from '../../core/access/refusals.ts';
 import type { AccessView } from '../../core/access/view.ts';
 import type { Caller } from '../../core/http/caller.ts';
-import { longJsonResponse, refusalResponse } from '../../core/http/responses.ts';
 import type { Lifecycle } from '../../core/lifecycle.ts';
 import { inTurn, readInTurn } from '../../core/query/requester.ts';
 import type { Tenant } from '../../core/tenants/tenant.ts';
+import { longJsonResponse, refusalResponse } from '../../core/transport/responses.ts';
 
 const PAGE_PLACES = 1000;
 /** What reading a page with its bodies costs, in index entries. */

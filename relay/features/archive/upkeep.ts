@@ -1,6 +1,6 @@
 import type { BlobOwner } from '../../../schema/blobs.ts';
 import type { Shard, Store } from '../../../subsystems/store/index.ts';
-import type { Pod } from '../../core/pod.ts';
+import type { Pod } from '../../core/tenants/pod.ts';
 import { every } from '../../runtime/every.ts';
 import { Archiver, type ArchiveStep } from './archiver.ts';
 import { type ArchiveKeyring, vaultsOf } from './keyring.ts';

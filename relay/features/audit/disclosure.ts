@@ -2,9 +2,9 @@ import { audienceIn, scopeOf, Visibility } from '../../../schema/audience.ts';
 import type { LogEntry, LoggedAct } from '../../../schema/consumer.ts';
 import { OPERATOR } from '../../../schema/grants.ts';
 import { Kind } from '../../../schema/kinds.ts';
+import type { CommunityAccess } from '../../core/access/community-access.ts';
 import { isOthersDirect } from '../../core/access/oversight.ts';
 import { Reader } from '../../core/access/reader.ts';
-import type { CommunityAccess } from '../../core/tenants/community-access.ts';
 
 /** What an admin is shown of the log. The chain covers the rest too, and the relay verifies all of it for them. */
 export class Disclosure {

@@ -20,8 +20,8 @@ import {
   type Scope,
   verify,
 } from '../../../subsystems/audit/index.ts';
+import type { CommunityAccess } from '../../core/access/community-access.ts';
 import { eventId, type Method, type MethodCall, method } from '../../core/management/params.ts';
-import type { CommunityAccess } from '../../core/tenants/community-access.ts';
 import { need } from '../members/roles.ts';
 import { withCheck } from './check.ts';
 import { Disclosure } from './disclosure.ts';

@@ -7,7 +7,7 @@ import {
   readCommits,
   readPath,
 } from '../../../subsystems/git/index.ts';
-import { jsonResponse } from '../../core/http/responses.ts';
+import { jsonResponse } from '../../core/transport/responses.ts';
 import { type Repository, shownManifest } from './repository.ts';
 import type { GitRequest } from './request.ts';
 

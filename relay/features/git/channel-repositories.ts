@@ -4,9 +4,9 @@ import { addressOf, Kind } from '../../../schema/kinds.ts';
 import { Refusal } from '../../../schema/reasons.ts';
 import { targetsOf } from '../../../schema/targets.ts';
 import { RepositoryStore } from '../../../subsystems/git/catalogue.ts';
+import type { CommunityAccess } from '../../core/access/community-access.ts';
 import { checkHosting } from '../../core/access/repositories.ts';
 import type { AccessView } from '../../core/access/view.ts';
-import type { CommunityAccess } from '../../core/tenants/community-access.ts';
 import { announcementAddress } from './announcement.ts';
 
 /** The repositories that belong to channels, under both the address and the id of each one's announcement. */

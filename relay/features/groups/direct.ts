@@ -6,6 +6,7 @@ import { Kind } from '../../../schema/kinds.ts';
 import { Refusal } from '../../../schema/reasons.ts';
 import type { AcceptedEvent } from '../../../subsystems/store/index.ts';
 import { barrier, membersOf, roleIn, shareChannel } from '../../core/access/can.ts';
+import type { CommunityAccess } from '../../core/access/community-access.ts';
 import type { AccessView } from '../../core/access/view.ts';
 import {
   type ChannelCommand,
@@ -15,7 +16,6 @@ import {
   subjectsOf,
 } from '../../core/commands/command.ts';
 import { lookUp } from '../../core/query/look-up.ts';
-import type { CommunityAccess } from '../../core/tenants/community-access.ts';
 import { isBlockedByAny } from '../members/blocks.ts';
 import { need, row } from '../members/roles.ts';
 import { nextChannel } from './lifecycle.ts';

@@ -1,8 +1,8 @@
 import { OPERATOR } from '../../../schema/grants.ts';
 import { authorOf, Kind } from '../../../schema/kinds.ts';
 import { Refusal } from '../../../schema/reasons.ts';
+import type { CommunityAccess } from '../../core/access/community-access.ts';
 import { isOthersDirect } from '../../core/access/oversight.ts';
-import type { CommunityAccess } from '../../core/tenants/community-access.ts';
 import { isAccused, isReportedFrom } from '../members/reports.ts';
 import { need } from '../members/roles.ts';
 import type { Known } from './references.ts';

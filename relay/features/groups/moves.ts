@@ -3,8 +3,8 @@ import { isHex } from '../../../schema/event.ts';
 import { COMMUNITY, type Grant } from '../../../schema/grants.ts';
 import type { Publication } from '../../../subsystems/store/index.ts';
 import { roleIn } from '../../core/access/can.ts';
+import type { CommunityAccess } from '../../core/access/community-access.ts';
 import type { AccessView } from '../../core/access/view.ts';
-import type { CommunityAccess } from '../../core/tenants/community-access.ts';
 import type { MembershipChange } from './state-events.ts';
 
 /** A larger change at once is announced by the list alone: each notice costs a signature. */

@@ -7,10 +7,10 @@ import { followedTargetsOf, takesTargetsChannel, targetsOf } from '../../../sche
 import { threadOf } from '../../../schema/threads.ts';
 import type { AcceptedEvent, IndexEntry, StoredEvent } from '../../../subsystems/store/index.ts';
 import { membersOf } from '../../core/access/can.ts';
+import type { CommunityAccess } from '../../core/access/community-access.ts';
 import { everGranted } from '../../core/access/history.ts';
 import type { AccessView } from '../../core/access/view.ts';
 import { confirmFor } from '../../core/query/index-entries.ts';
-import type { CommunityAccess } from '../../core/tenants/community-access.ts';
 import { type ChannelRepositories, readChannelRepositories } from '../git/channel-repositories.ts';
 import { readBlocks } from '../members/blocks.ts';
 

@@ -1,4 +1,4 @@
-import type { CommunityAccess } from '../../core/tenants/community-access.ts';
+import type { CommunityAccess } from '../../core/access/community-access.ts';
 import { ceilingOf, settle } from './storage.ts';
 import { usageOf } from './usage.ts';
 

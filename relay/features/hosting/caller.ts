@@ -6,12 +6,12 @@ import { hostOfUrl } from '../../../schema/hosts.ts';
 import { readJson } from '../../../schema/json.ts';
 import { Refusal } from '../../../schema/reasons.ts';
 import { WINDOW_MS } from '../../../subsystems/state/index.ts';
+import { networkOf } from '../../core/access/client-name.ts';
 import { asUnauthorized, checkToken, readAuthorization, spentUntil } from '../../core/access/credentials.ts';
 import { NOT_AUTHENTICATED } from '../../core/access/refusals.ts';
 import type { Environment } from '../../core/http/app.ts';
 import { readBody } from '../../core/http/body.ts';
 import { SUSPECTS } from '../../core/ingest/verify-queue.ts';
-import { networkOf } from '../../runtime/budget/client.ts';
 import type { Hosting } from './hosting.ts';
 
 const MOST_BODY_BYTES = 64 * 1024;

@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { type Ceilings, LIMIT_NAMES } from '../../../schema/limits.ts';
 import { Refusal } from '../../../schema/reasons.ts';
-import type { Pod } from '../../core/pod.ts';
+import type { Pod } from '../../core/tenants/pod.ts';
 
 /** Some ceilings by name. Null lifts one. */
 export const ceilingsSchema = z.partialRecord(

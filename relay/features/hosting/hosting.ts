@@ -1,7 +1,7 @@
-import type { Pod } from '../../core/pod.ts';
+import type { HostingSettings } from '../../../schema/hosting/settings.ts';
+import type { Pod } from '../../core/tenants/pod.ts';
 import type { Tenants } from '../../core/tenants/tenants.ts';
 import { Registry } from './registry.ts';
-import type { HostingSettings } from './settings.ts';
 
 /** What the hosting API works with. Its operations throw a `Refusal`, or the `Failure` that the command line would give. */
 export interface Hosting {

@@ -3,18 +3,12 @@ import { buffer } from 'node:stream/consumers';
 import { LRUCache } from 'lru-cache';
 import type { ClientAuth, Configuration, CustomFetch } from 'openid-client';
 import { z } from 'zod';
+import type { VerifiedIdentity } from '../../../schema/hosting/allow.ts';
+import type { OidcClient } from '../../../schema/hosting/settings.ts';
 import { type Outgoing, OutgoingError } from '../../../schema/outgoing.ts';
 import { Refusal } from '../../../schema/reasons.ts';
-import type { VerifiedIdentity } from './allow.ts';
 import { verifiedEmail } from './claims.ts';
 import { issueTicket, readTicket } from './tickets.ts';
-
-/** The relay as an issuer knows it. */
-export interface OidcClient {
-  readonly issuer: string;
-  readonly clientId: string;
-  readonly secret?: string;
-}
 
 /** One place where people sign in. */
 export interface SignInEndpoint {

@@ -1,10 +1,10 @@
 import { z } from 'zod';
 import { type Community, MODES } from '../../../schema/community.ts';
+import { checkAllowed, type VerifiedIdentity } from '../../../schema/hosting/allow.ts';
 import { hostOfAddress } from '../../../schema/hosts.ts';
 import { Refusal } from '../../../schema/reasons.ts';
 import { key, text } from '../../core/management/params.ts';
 import { createCommunity } from '../../core/tenants/create.ts';
-import { checkAllowed, type VerifiedIdentity } from './allow.ts';
 import { ceilingsSchema, mergeCeilings } from './ceilings.ts';
 import type { Hosting } from './hosting.ts';
 import { finishSignIn, type returnSchema, type SignInEndpoint } from './oidc.ts';

@@ -1,8 +1,8 @@
 import type { Sql } from 'postgres';
 import type { Community } from '../../../schema/community.ts';
 import { COMMUNITY } from '../../../schema/grants.ts';
+import type { VerifiedIdentity } from '../../../schema/hosting/allow.ts';
 import type { Store } from '../../../subsystems/store/index.ts';
-import type { VerifiedIdentity } from './allow.ts';
 
 /** What hosting keeps in the deployment's directory. Who owns a community is not here, but among its grants. */
 export class Registry {

@@ -2,7 +2,7 @@ import { Refusal } from '../../../schema/reasons.ts';
 import type { StaffIssuer } from '../../../schema/workspace.ts';
 import type { Caller } from '../../core/http/caller.ts';
 import { signer } from '../../core/http/management.ts';
-import { jsonResponse, refusalResponse } from '../../core/http/responses.ts';
+import { jsonResponse, refusalResponse } from '../../core/transport/responses.ts';
 import { parse } from './caller.ts';
 import { beginSignIn, finishSignIn, returnSchema } from './oidc.ts';
 import type { StaffOffer } from './shown.ts';

@@ -1,21 +1,22 @@
 import { z } from 'zod';
 import type { Community } from '../../../schema/community.ts';
 import { COMMUNITY, type NewGrant } from '../../../schema/grants.ts';
+import { allowList, checkAllowed, issuerUrl, type VerifiedIdentity } from '../../../schema/hosting/allow.ts';
+import type { OidcClient } from '../../../schema/hosting/settings.ts';
 import { Refusal } from '../../../schema/reasons.ts';
 import type { Mark, StaffIssuer } from '../../../schema/workspace.ts';
 import { barrier } from '../../core/access/can.ts';
+import type { CommunityAccess, Plan } from '../../core/access/community-access.ts';
 import { historyOf } from '../../core/access/history.ts';
 import { BANNED } from '../../core/access/refusals.ts';
 import type { AccessView } from '../../core/access/view.ts';
 import { type Method, type MethodCall, method } from '../../core/management/params.ts';
 import { change } from '../../core/management/standard-methods.ts';
-import type { CommunityAccess, Plan } from '../../core/tenants/community-access.ts';
 import type { Binding } from '../../core/tenants/host-binder.ts';
 import { derivedKeyOf, seal, unseal } from '../../runtime/seal.ts';
 import { termOf } from '../members/delegation.ts';
 import { need, row } from '../members/roles.ts';
-import { allowList, checkAllowed, issuerUrl, type VerifiedIdentity } from './allow.ts';
-import { checkIssuer, type OidcClient, type SignInEndpoint } from './oidc.ts';
+import { checkIssuer, type SignInEndpoint } from './oidc.ts';
 import type { Admission, ShownIssuer } from './shown.ts';
 
 const DAY_SECONDS = 86_400;

@@ -5,8 +5,8 @@ import { isEphemeral, Kind } from '../../../schema/kinds.ts';
 import { MB } from '../../../schema/media.ts';
 import { Refusal } from '../../../schema/reasons.ts';
 import { can } from '../../core/access/can.ts';
+import type { CommunityAccess } from '../../core/access/community-access.ts';
 import type { AccessView } from '../../core/access/view.ts';
-import type { CommunityAccess } from '../../core/tenants/community-access.ts';
 import type { Tenant } from '../../core/tenants/tenant.ts';
 import { type Usage, usageOf } from './usage.ts';
 

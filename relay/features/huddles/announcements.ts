@@ -2,7 +2,7 @@ import { nowSeconds } from '../../../schema/event.ts';
 import type { Seat } from '../../../schema/huddle.ts';
 import { Kind } from '../../../schema/kinds.ts';
 import type { Shard } from '../../../subsystems/store/index.ts';
-import type { Plan } from '../../core/tenants/community-access.ts';
+import type { Plan } from '../../core/access/community-access.ts';
 import type { Tenant } from '../../core/tenants/tenant.ts';
 import type { Tenants } from '../../core/tenants/tenants.ts';
 

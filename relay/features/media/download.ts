@@ -4,7 +4,7 @@ import { thumbnailOf, type Upload } from '../../../schema/media.ts';
 import { Refusal } from '../../../schema/reasons.ts';
 import { presentation, THUMBNAIL_TYPE } from '../../../subsystems/media/index.ts';
 import { bodyOf } from '../../core/http/body.ts';
-import { CORS_HEADERS, jsonResponse } from '../../core/http/responses.ts';
+import { CORS_HEADERS, jsonResponse } from '../../core/transport/responses.ts';
 import { makePass, readPass, urlsOf } from './links.ts';
 import { BlossomRefusal, type BlossomRequest, NO_SUCH_BLOB } from './request.ts';
 

@@ -4,7 +4,7 @@ import { readJson } from '../../../schema/json.ts';
 import { Kind } from '../../../schema/kinds.ts';
 import { Refusal } from '../../../schema/reasons.ts';
 import { readBody } from '../../core/http/body.ts';
-import { CORS_HEADERS, jsonResponse } from '../../core/http/responses.ts';
+import { CORS_HEADERS, jsonResponse } from '../../core/transport/responses.ts';
 import { descriptorOf } from './links.ts';
 import { BlossomRefusal, type BlossomRequest, NO_SUCH_BLOB } from './request.ts';
 

@@ -4,8 +4,8 @@ import { Refusal } from '../../../schema/reasons.ts';
 import { type BlossomVerb, checkBlossomToken } from '../../core/access/credentials.ts';
 import { UNAVAILABLE } from '../../core/access/refusals.ts';
 import { Caller } from '../../core/http/caller.ts';
-import { errorResponse, refusalResponse } from '../../core/http/responses.ts';
 import type { CallBinding } from '../../core/tenants/host-binder.ts';
+import { errorResponse, refusalResponse } from '../../core/transport/responses.ts';
 
 /** A refusal for which Blossom has a status of its own. */
 export class BlossomRefusal extends Refusal {

@@ -3,7 +3,7 @@ import { LARGEST_IMAGE } from '../../../schema/media.ts';
 import { Refusal } from '../../../schema/reasons.ts';
 import { declaredType, isRaster, Spool, type SpoolFault, strip } from '../../../subsystems/media/index.ts';
 import { canUpload } from '../../core/access/can.ts';
-import { CORS_HEADERS, jsonResponse } from '../../core/http/responses.ts';
+import { CORS_HEADERS, jsonResponse } from '../../core/transport/responses.ts';
 import { checkRoom, keep } from './keep.ts';
 import { descriptorOf } from './links.ts';
 import { BlossomRefusal, type BlossomRequest } from './request.ts';

@@ -1,8 +1,8 @@
 import { tagValues } from '../../../schema/event.ts';
 import { Kind } from '../../../schema/kinds.ts';
 import { Refusal } from '../../../schema/reasons.ts';
+import type { CommunityAccess } from '../../core/access/community-access.ts';
 import { lookUp } from '../../core/query/look-up.ts';
-import type { CommunityAccess } from '../../core/tenants/community-access.ts';
 
 /** Adding someone to a channel sends them a notice. */
 export const BLOCKED_BY_SUBJECT = new Refusal('blocked', 'that key has blocked you');

@@ -12,9 +12,9 @@ import {
 } from '../../../schema/grants.ts';
 import { Refusal } from '../../../schema/reasons.ts';
 import { type Action, can, roleIn } from '../../core/access/can.ts';
+import type { Plan } from '../../core/access/community-access.ts';
 import { held } from '../../core/access/rows.ts';
 import type { AccessView } from '../../core/access/view.ts';
-import type { Plan } from '../../core/tenants/community-access.ts';
 import {
   beyondTerm,
   capabilityToGive,

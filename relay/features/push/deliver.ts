@@ -9,10 +9,10 @@ import {
   PushLeaseStore,
   sendWakeUp,
 } from '../../../subsystems/push/index.ts';
+import { asFiltered } from '../../core/access/accepted-event.ts';
 import { canPush } from '../../core/access/can.ts';
 import { Reader } from '../../core/access/reader.ts';
 import { workflowOwner } from '../../core/access/writer.ts';
-import { asFiltered } from '../../core/admission/accepted-event.ts';
 import type { Tenant } from '../../core/tenants/tenant.ts';
 import type { Tenants } from '../../core/tenants/tenants.ts';
 import type { Handler } from '../../runtime/jobs/queue.ts';

@@ -9,13 +9,13 @@ import {
   readLease,
   termsOfLease,
 } from '../../../subsystems/push/index.ts';
+import { asAccepted } from '../../core/access/accepted-event.ts';
 import { canPush } from '../../core/access/can.ts';
 import { Reader } from '../../core/access/reader.ts';
-import { asAccepted } from '../../core/admission/accepted-event.ts';
 import { type Answer, answerOf } from '../../core/admission/answer.ts';
 import { checkKind } from '../../core/admission/rules.ts';
 import type { Command, CommandContext } from '../../core/commands/command.ts';
-import { isListed, mayDial } from '../../runtime/outgoing/addresses.ts';
+import { isListed, mayDial } from '../../runtime/addresses.ts';
 import { pushKeysOf, sealDevice } from './keys.ts';
 
 /** Refuses now what could never be sent. A name's addresses are judged when it is dialled. */

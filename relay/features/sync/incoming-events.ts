@@ -5,7 +5,7 @@ import { matches } from '../../../schema/filter.ts';
 import { addressOf } from '../../../schema/kinds.ts';
 import { Refusal } from '../../../schema/reasons.ts';
 import { followedTargetsOf, targetsOf } from '../../../schema/targets.ts';
-import { asFiltered } from '../../core/admission/accepted-event.ts';
+import { asFiltered } from '../../core/access/accepted-event.ts';
 import { isUnwanted } from '../../core/admission/rules.ts';
 import { refusalOfVerdict } from '../../core/ingest/verify-queue.ts';
 import { type Admission, Committer, type Signed } from '../../ops/transfer/committer.ts';

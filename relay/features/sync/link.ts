@@ -4,7 +4,7 @@ import { EXIT, Failure } from '../../../schema/failure.ts';
 import type { Filter } from '../../../schema/filter.ts';
 import { npubOf } from '../../../schema/keys.ts';
 import { publicKeyOf } from '../../../subsystems/verify/index.ts';
-import type { CommunityAccess } from '../../core/tenants/community-access.ts';
+import type { CommunityAccess } from '../../core/access/community-access.ts';
 import type { ImportCounts } from '../../ops/transfer/importer.ts';
 import type { TransferContext } from '../../ops/transfer/job.ts';
 import { Source } from '../../ops/transfer/source.ts';

@@ -2,7 +2,7 @@ import { nowSeconds } from '../../../schema/event.ts';
 import { matches } from '../../../schema/filter.ts';
 import { bodyJson } from '../../../schema/messages.ts';
 import type { StoredEvent } from '../../../subsystems/store/index.ts';
-import { asFiltered } from '../../core/admission/accepted-event.ts';
+import { asFiltered } from '../../core/access/accepted-event.ts';
 import { lookUp } from '../../core/query/look-up.ts';
 import { inBatches } from './compare.ts';
 import type { SyncLink } from './link.ts';

@@ -9,7 +9,7 @@ import {
   type Workflow,
   WorkflowStore,
 } from '../../../subsystems/workflow/index.ts';
-import type { CommunityAccess, Plan } from '../../core/tenants/community-access.ts';
+import type { CommunityAccess, Plan } from '../../core/access/community-access.ts';
 import { checkAuthor, checkOwner, checkReach } from './access.ts';
 
 const MOST_WORKFLOWS = 2000;

@@ -19,8 +19,8 @@ import {
   TRIGGER_KINDS,
   type TriggerFields,
 } from '../../../subsystems/workflow/index.ts';
+import type { CommunityAccess } from '../../core/access/community-access.ts';
 import { lookUpIds } from '../../core/query/look-up.ts';
-import type { CommunityAccess } from '../../core/tenants/community-access.ts';
 import { checkOwner, checkReach, type WorkflowIdentity } from './access.ts';
 import { checkPosting } from './postings.ts';
 

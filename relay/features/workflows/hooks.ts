@@ -1,8 +1,8 @@
 import { Refusal } from '../../../schema/reasons.ts';
 import { readBody } from '../../core/http/body.ts';
-import { errorResponse, jsonResponse, refusalResponse } from '../../core/http/responses.ts';
 import { RateLimiter } from '../../core/limits/rate-limiter.ts';
 import type { CallBinding } from '../../core/tenants/host-binder.ts';
+import { errorResponse, jsonResponse, refusalResponse } from '../../core/transport/responses.ts';
 import { RUN_HEADER } from './actions.ts';
 import { catalogueOf, digestOf, WORKFLOW_ID } from './define.ts';
 import { readInput } from './input.ts';

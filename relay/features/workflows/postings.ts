@@ -2,10 +2,10 @@ import { type EventTemplate, nowSeconds, serializeEvent, type Tag } from '../../
 import { Kind } from '../../../schema/kinds.ts';
 import { Refusal } from '../../../schema/reasons.ts';
 import type { Effect } from '../../../subsystems/workflow/index.ts';
+import type { CommunityAccess } from '../../core/access/community-access.ts';
 import { checkAgentKind } from '../../core/access/writer.ts';
 import { decide } from '../../core/admission/decide.ts';
 import { checkEvent, checkKind } from '../../core/admission/rules.ts';
-import type { CommunityAccess } from '../../core/tenants/community-access.ts';
 import { checkDirect } from '../groups/direct.ts';
 import { applyMetadata } from '../groups/metadata.ts';
 import type { WorkflowIdentity } from './access.ts';

@@ -5,7 +5,7 @@ import { Refusal } from '../../../schema/reasons.ts';
 import type { Statement } from '../../../schema/sql.ts';
 import { enqueue } from '../../../subsystems/store/index.ts';
 import { fieldsOfInput, type NewRun, newState, Runs, type Workflow } from '../../../subsystems/workflow/index.ts';
-import type { CommunityAccess, Plan } from '../../core/tenants/community-access.ts';
+import type { CommunityAccess, Plan } from '../../core/access/community-access.ts';
 import { checkStarter, seatOf } from './access.ts';
 import { digestOf } from './define.ts';
 

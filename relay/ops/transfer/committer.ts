@@ -7,10 +7,10 @@ import { hasExpired, isEphemeral, isRelayOnly, Kind, targetOf } from '../../../s
 import { Refusal } from '../../../schema/reasons.ts';
 import { takesTargetsChannel, targetsOf } from '../../../schema/targets.ts';
 import { type AcceptedEvent, isDataError, isStaleEpoch, type Outcome } from '../../../subsystems/store/index.ts';
-import { asAccepted } from '../../core/admission/accepted-event.ts';
+import { asAccepted } from '../../core/access/accepted-event.ts';
+import type { CommunityAccess } from '../../core/access/community-access.ts';
 import { checkEvent } from '../../core/admission/rules.ts';
 import { isUnstored } from '../../core/commands/catalogue.ts';
-import type { CommunityAccess } from '../../core/tenants/community-access.ts';
 import { checkChannelRepositories } from '../../features/git/channel-repositories.ts';
 import { nextChannel } from '../../features/groups/lifecycle.ts';
 import { aimedInside, channelIdOf, channelOf, NO_SUCH_CHANNEL } from '../../features/groups/placement.ts';

@@ -3,8 +3,8 @@ import type { Channel } from '../../../schema/channel.ts';
 import { isHex, type NostrEvent, tagValue, tagValues } from '../../../schema/event.ts';
 import { authorOf, Kind } from '../../../schema/kinds.ts';
 import { can } from '../../core/access/can.ts';
+import type { CommunityAccess } from '../../core/access/community-access.ts';
 import { lookUp, lookUpIds } from '../../core/query/look-up.ts';
-import type { CommunityAccess } from '../../core/tenants/community-access.ts';
 import { BANNED } from './records.ts';
 import type { Source } from './source.ts';
 

@@ -1,7 +1,7 @@
 import type { Readable } from 'node:stream';
 import { setImmediate as nextTurn, setTimeout as sleep } from 'node:timers/promises';
+import { CommunityAccess } from '../../core/access/community-access.ts';
 import { refusalOfVerdict } from '../../core/ingest/verify-queue.ts';
-import { CommunityAccess } from '../../core/tenants/community-access.ts';
 import type { Signed } from './committer.ts';
 import { type Entry, type ImportCounts, Importer, type ImportOptions } from './importer.ts';
 import { openDump } from './input.ts';

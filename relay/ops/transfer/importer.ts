@@ -1,7 +1,7 @@
 import { addressOf, Kind } from '../../../schema/kinds.ts';
 import { Refusal } from '../../../schema/reasons.ts';
 import { takesTargetsChannel, targetsOf } from '../../../schema/targets.ts';
-import type { CommunityAccess } from '../../core/tenants/community-access.ts';
+import type { CommunityAccess } from '../../core/access/community-access.ts';
 import { BadLines } from './bad-lines.ts';
 import {
   type Admission,

@@ -4,7 +4,7 @@ import { type EventTemplate, isHex, type NostrEvent, nowSeconds, tagValue } from
 import { OPERATOR } from '../../../schema/grants.ts';
 import { Kind } from '../../../schema/kinds.ts';
 import { Refusal } from '../../../schema/reasons.ts';
-import type { CommunityAccess } from '../../core/tenants/community-access.ts';
+import type { CommunityAccess } from '../../core/access/community-access.ts';
 import { catalogueOf, planPaused } from '../../features/workflows/define.ts';
 import { type Readers, readersIn } from './readers.ts';
 

@@ -1,6 +1,6 @@
 import { afterEach, beforeEach, describe, expect, test, vi } from 'vitest';
+import { networkOf } from '../../core/access/client-name.ts';
 import { Budget } from './budget.ts';
-import { networkOf } from './client.ts';
 import { Holder } from './holder.ts';
 import { HOLDS_MOST } from './memory.ts';
 import { release, retain } from './shared-bytes.ts';

@@ -5,12 +5,12 @@ import { type EventTemplate, type NostrEvent, serializeEvent } from '../../../sc
 import type { ExtraStatements } from '../../../schema/jobs.ts';
 import type { Store } from '../../../subsystems/store/index.ts';
 import { createVerifier } from '../../../subsystems/verify/index.ts';
-import type { Pod } from '../../core/pod.ts';
+import type { Pod } from '../../core/tenants/pod.ts';
 import { vaultsApart } from '../../features/archive/keyring.ts';
 import { ARCHIVE, runArchives } from '../../features/archive/upkeep.ts';
 import { watchDrift } from '../drift.ts';
-import { ErrorReporter } from '../error-reporter.ts';
 import { every } from '../every.ts';
+import { ErrorReporter } from '../metrics/error-reporter.ts';
 import { monitorShards } from '../outages.ts';
 import { signingKeyOf } from '../seal.ts';
 import type { Settings } from '../settings.ts';

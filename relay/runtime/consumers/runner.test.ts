@@ -6,7 +6,7 @@ import { serializeEvent } from '../../../schema/event.ts';
 import { eventually } from '../../test/support/consumers.ts';
 import { type Deployment, deploy } from '../../test/support/deployment.ts';
 import { newKey } from '../../test/support/keys.ts';
-import { ErrorReporter } from '../error-reporter.ts';
+import { ErrorReporter } from '../metrics/error-reporter.ts';
 import { runConsumer } from './runner.ts';
 import { ConsumerThrottle } from './throttle.ts';
 

@@ -1,6 +1,6 @@
 import type { Consumer, LogPage } from '../../../schema/consumer.ts';
 import { type ConsumerLease, type Due, isFenced, isFencedOff, type Shard } from '../../../subsystems/store/index.ts';
-import type { Pod } from '../../core/pod.ts';
+import type { Pod } from '../../core/tenants/pod.ts';
 import { every } from '../every.ts';
 import { backfilled } from '../metrics/consumers.ts';
 import { restFor, SATURATED } from './throttle.ts';

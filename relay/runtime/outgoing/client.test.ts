@@ -1,7 +1,7 @@
 import { text } from 'node:stream/consumers';
 import { expect, onTestFinished, test } from 'vitest';
 import { startEndpoint } from '../../test/support/endpoint.ts';
-import { addressList } from './addresses.ts';
+import { addressList } from '../addresses.ts';
 import { OutgoingClient, type Resolver } from './client.ts';
 
 // Every name resolves to the test's own server, so no request can go anywhere else.

@@ -4,7 +4,7 @@ import { type BlockList, isIP, type LookupFunction } from 'node:net';
 import { Readable } from 'node:stream';
 import type { Agent } from 'undici';
 import { type Outgoing, OutgoingError, type OutgoingRequest, type OutgoingResponse } from '../../../schema/outgoing.ts';
-import { mayDial } from './addresses.ts';
+import { mayDial } from '../addresses.ts';
 
 export type Resolver = (host: string) => Promise<LookupAddress[]>;
 

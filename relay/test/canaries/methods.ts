@@ -1,9 +1,9 @@
 import { nowSeconds } from '../../../schema/event.ts';
 import { npubOf, readPubkey } from '../../../schema/keys.ts';
 import { Refusal } from '../../../schema/reasons.ts';
+import { CommunityAccess } from '../../core/access/community-access.ts';
 import { METHODS } from '../../core/management/methods.ts';
 import type { Method } from '../../core/management/params.ts';
-import { CommunityAccess } from '../../core/tenants/community-access.ts';
 import { readSettings } from '../../runtime/settings.ts';
 import type { Deployment } from '../support/deployment.ts';
 import { call } from '../support/http.ts';

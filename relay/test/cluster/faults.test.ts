@@ -28,7 +28,7 @@ test('without the repair, the checker finds gaps', SLOW, async () => {
 });
 
 test('without the check for lost commits, the checker finds subscriptions that go on', SLOW, async () => {
-  const patch = { file: 'relay/core/tenants/community-access.js', from: 'this.#lose(head)', to: 'undefined' };
+  const patch = { file: 'relay/core/access/community-access.js', from: 'this.#lose(head)', to: 'undefined' };
   const plan = { ...SHORT, faults: ['promote-lagging-replica'] as const, patienceMs: 1000 };
   expect(rulesOf(await withPatchedBuild(patch, (main) => runFaults({ ...plan, main })))).toContain('phantom');
 });

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { nowSeconds } from '../../../schema/event.ts';
-import { asAccepted } from '../../core/admission/accepted-event.ts';
+import { asAccepted } from '../../core/access/accepted-event.ts';
 import { delivered, EVENTUALLY, publishAll, reason, refused } from '../support/acceptance.ts';
 import { type Deployment, deploy } from '../support/deployment.ts';
 import { idsOf, type Key, newKey } from '../support/keys.ts';

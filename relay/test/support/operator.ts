@@ -1,7 +1,7 @@
 import { OPERATOR } from '../../../schema/grants.ts';
 import { Refusal } from '../../../schema/reasons.ts';
+import { CommunityAccess } from '../../core/access/community-access.ts';
 import { callMethod } from '../../core/management/methods.ts';
-import { CommunityAccess } from '../../core/tenants/community-access.ts';
 import { readSettings } from '../../runtime/settings.ts';
 import type { Deployment } from './deployment.ts';
 

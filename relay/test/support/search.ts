@@ -5,7 +5,7 @@ import { searchIndexer } from '../../../subsystems/search/index.ts';
 import { PageReader } from '../../../subsystems/search/pages.ts';
 import { runConsumer } from '../../runtime/consumers/runner.ts';
 import { ConsumerThrottle } from '../../runtime/consumers/throttle.ts';
-import { ErrorReporter } from '../../runtime/error-reporter.ts';
+import { ErrorReporter } from '../../runtime/metrics/error-reporter.ts';
 import type { Client } from './client.ts';
 import type { Deployment } from './deployment.ts';
 import type { Key } from './keys.ts';

@@ -1,8 +1,8 @@
 import type { Holder } from '../../runtime/budget/holder.ts';
 import { release, retain } from '../../runtime/budget/shared-bytes.ts';
 import { slowLanes, tally } from '../../runtime/metrics/tally.ts';
-import type { Fanout, Sink } from '../fanout/fanout.ts';
 import { CloseCode, type Frames, type Socket } from '../transport/transport.ts';
+import type { Fanout, Sink } from './fanout.ts';
 
 /** A reader that is further behind than this is cut off, since the alternative is a silent gap. */
 const MOST_BYTES = 16 * 1024 * 1024;

@@ -1,9 +1,9 @@
-import type { Lifecycle } from '../../core/lifecycle.ts';
-import type { Pod } from '../../core/pod.ts';
-import type { Tenant } from '../../core/tenants/tenant.ts';
-import type { Tenants } from '../../core/tenants/tenants.ts';
-import { exposeBudget } from '../budget/report.ts';
-import { expose } from './registry.ts';
+import { exposeBudget } from '../runtime/budget/report.ts';
+import { expose } from '../runtime/metrics/registry.ts';
+import type { Lifecycle } from './lifecycle.ts';
+import type { Pod } from './tenants/pod.ts';
+import type { Tenant } from './tenants/tenant.ts';
+import type { Tenants } from './tenants/tenants.ts';
 
 /** What a connection has waiting: messages to read, requests to answer and bytes to send. */
 export interface Backlog {

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { Refusal } from '../../../schema/reasons.ts';
+import { Refusal } from '../reasons.ts';
 
 /** Someone whom an issuer has vouched for. */
 export interface VerifiedIdentity {

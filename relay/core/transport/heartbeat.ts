@@ -1,4 +1,4 @@
-import type { Socket } from '../transport/transport.ts';
+import type { Socket } from './transport.ts';
 
 const SLICES = 30;
 

@@ -1,5 +1,5 @@
 import { isIPv6 } from 'node:net';
-import type { AccessView } from '../../core/access/view.ts';
+import type { AccessView } from './view.ts';
 
 /** One household has a whole /64 of IPv6 addresses. */
 export function networkOf(address: string): string {

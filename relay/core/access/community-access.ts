@@ -16,10 +16,10 @@ import {
   type ShardRouter,
   type Store,
 } from '../../../subsystems/store/index.ts';
-import { restrictPresentKeys } from '../../features/members/accounts.ts';
-import { checkKeepsOwners } from '../../features/members/ownership.ts';
 import { removeSleeping } from '../../features/members/roles.ts';
-import { AccessView } from '../access/view.ts';
+import { restrictPresentKeys } from './accounts.ts';
+import { checkKeepsOwners } from './ownership.ts';
+import { AccessView } from './view.ts';
 
 /** An act with the events that go in with it, and what its actor is told once it has. */
 export interface Plan<Result> extends Change {

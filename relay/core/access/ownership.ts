@@ -1,8 +1,8 @@
 import { COMMUNITY, type Grant, type NewGrant, OPERATOR } from '../../../schema/grants.ts';
 import { Refusal } from '../../../schema/reasons.ts';
-import { barrier } from '../../core/access/can.ts';
-import { held } from '../../core/access/rows.ts';
-import type { AccessView } from '../../core/access/view.ts';
+import { barrier } from './can.ts';
+import { held } from './rows.ts';
+import type { AccessView } from './view.ts';
 
 function actsAsOwner(view: AccessView, key: string, scope: number): boolean {
   const { role, ban, timeout } = view.standing(key);

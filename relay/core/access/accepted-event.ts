@@ -6,8 +6,8 @@ import type { Matchable } from '../../../schema/filter.ts';
 import { Kind, partiesOf } from '../../../schema/kinds.ts';
 import { impliedTags } from '../../../schema/threads.ts';
 import type { AcceptedEvent } from '../../../subsystems/store/index.ts';
-import type { AccessView } from '../access/view.ts';
-import { visibilityOfKind } from '../access/visibility.ts';
+import type { AccessView } from './view.ts';
+import { visibilityOfKind } from './visibility.ts';
 
 const NONE: readonly never[] = [];
 

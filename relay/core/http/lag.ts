@@ -1,9 +1,9 @@
 import { LRUCache } from 'lru-cache';
 import { Refusal } from '../../../schema/reasons.ts';
-import type { Caller } from '../../core/http/caller.ts';
-import { jsonResponse, refusalResponse } from '../../core/http/responses.ts';
-import type { Tenant } from '../../core/tenants/tenant.ts';
-import { consumerNames } from './catalogue.ts';
+import { consumerNames } from '../../runtime/consumers/catalogue.ts';
+import type { Tenant } from '../tenants/tenant.ts';
+import { jsonResponse, refusalResponse } from '../transport/responses.ts';
+import type { Caller } from './caller.ts';
 
 /** Any reader may ask, so a community's callers share one look at Postgres. Numbers would show other communities' traffic. */
 const lags = new LRUCache<Tenant, object>({

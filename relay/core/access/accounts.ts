@@ -1,5 +1,5 @@
 import { COMMUNITY, COMMUNITY_ROLES, type NewGrant, type Role, rankOfRole } from '../../../schema/grants.ts';
-import type { CommunityAccess } from '../../core/tenants/community-access.ts';
+import type { CommunityAccess } from './community-access.ts';
 
 const RESTRICTIONS: readonly Role[] = ['removed', 'banned', 'unbanned', 'timed-out', 'timeout-ended'];
 

@@ -1,10 +1,16 @@
 import { isIP } from 'node:net';
 import { z } from 'zod';
-import { EXIT, Failure } from '../../../schema/failure.ts';
-import { hostOfAddress, hostOfUrl } from '../../../schema/hosts.ts';
-import { readPubkey } from '../../../schema/keys.ts';
+import { EXIT, Failure } from '../failure.ts';
+import { hostOfAddress, hostOfUrl } from '../hosts.ts';
+import { readPubkey } from '../keys.ts';
 import { allowList, issuerUrl } from './allow.ts';
-import type { OidcClient } from './oidc.ts';
+
+/** The relay as an issuer knows it. */
+export interface OidcClient {
+  readonly issuer: string;
+  readonly clientId: string;
+  readonly secret?: string;
+}
 
 export interface HostingSettings {
   /** Where the registration page and the API are: a scheme, a host and perhaps a port. */
