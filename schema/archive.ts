@@ -23,7 +23,7 @@ export interface Segment extends Generation {
 export const segmentName = (object: string): string => `archive/${object}`;
 
 export interface SegmentPosition {
-  readonly rank: number;
+  readonly sortKey: number;
   readonly seq: number;
 }
 
@@ -34,7 +34,7 @@ export interface Entry extends SegmentPosition {
   readonly text: Buffer;
 }
 
-/** Ranks from `bottom` to `top` under any of some index keys. */
+/** Sort keys from `bottom` to `top` under any of some index keys. */
 export interface KeyRange {
   readonly keys: readonly string[];
   readonly top: number;

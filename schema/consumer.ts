@@ -16,20 +16,20 @@ export interface Interest {
   readonly erased?: boolean;
 }
 
-/** A stored event. All but `event` comes from its card. */
+/** A stored event. All but `event` comes from its index entry. */
 export interface LoggedEvent {
   readonly type: 'event';
   readonly seq: number;
   readonly id: string;
   readonly kind: number;
-  readonly rank: number;
+  readonly sortKey: number;
   readonly createdAt: number;
   readonly audience: number;
   readonly authorHint: number;
   readonly size: number;
   readonly expiry: number;
-  /** The card as the indexes hold it, for a queryable to keep and to return as a candidate. */
-  readonly card: Uint8Array;
+  /** Its index entry as stored, for a queryable to keep and to return as a candidate. */
+  readonly entry: Uint8Array;
   /** In milliseconds, by Postgres's clock. */
   readonly acceptedAt: number;
   /** It came by import or sync, so it is history and must set nothing off. */

@@ -17,8 +17,8 @@ export async function moveFaults(postgres: TestPostgres, cluster: Cluster): Prom
   const second = await postgres.createDatabase();
   await joinShard(cluster, 'second', second);
   const shardOf = async (id: number): Promise<string> => {
-    await store.place(id).head();
-    return store.place(id).shard.name;
+    await store.router(id).head();
+    return store.router(id).shard.name;
   };
 
   const fault =

@@ -20,7 +20,7 @@ async function inScope<T>(
   const { store } = session;
   if (host === undefined) return Promise.all(store.shards.all.map(({ cursors }) => work(cursors, null)));
   const { id } = await findCommunity(session, host);
-  return [await store.place(id).write(({ cursors }) => work(cursors, id))];
+  return [await store.router(id).write(({ cursors }) => work(cursors, id))];
 }
 
 function describe(consumers: readonly Progress[]): string {

@@ -125,7 +125,7 @@ test('the index finds and scores what a plain scan does, also when its parts are
       const found = [];
       do while (!candidates.holds(200)) expect(await candidates.advance(200)).toBe(true);
       while (found.length < found.push(...candidates.take(200)));
-      const due = events.filter((event) => matches(filter, event)).sort((a, b) => b.card.rank - a.card.rank);
+      const due = events.filter((event) => matches(filter, event)).sort((a, b) => b.entry.sortKey - a.entry.sortKey);
       expect(found, terms.join(' ')).toEqual(index.score(search, due));
       total += due.length;
     }

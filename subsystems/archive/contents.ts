@@ -7,21 +7,21 @@ export interface BlockEnd {
   readonly bytes: number;
 }
 
-/** Five counts, and then the bounds of the entries' ranks and numbers. */
+/** Five counts, and then the bounds of the entries' sort keys and numbers. */
 const BOUNDS_AT = 20;
 const HEAD_BYTES = BOUNDS_AT + 32;
 const BLOCK_BYTES = 8;
 const DIGEST_BYTES = 16;
 const KEY_BYTES = DIGEST_BYTES + 4;
 
-function columnsOf(head: Buffer): { ranks: Column; seqs: Column } {
+function columnsOf(head: Buffer): { sortKeys: Column; seqs: Column } {
   const [bottom, top, first, last] = [0, 8, 16, 24].map((at) => head.readDoubleLE(BOUNDS_AT + at));
-  return { ranks: new Column(bottom, top), seqs: new Column(first, last) };
+  return { sortKeys: new Column(bottom, top), seqs: new Column(first, last) };
 }
 
 /**
- * A segment's table of contents, which is searched as it lies. After its head come each entry's rank and number,
- * highest rank first; each block's end; each index key, in order, with the end of its postings; the postings, which
+ * A segment's table of contents, which is searched as it lies. After its head come each entry's sort key and number,
+ * highest sort key first; each block's end; each index key, in order, with the end of its postings; the postings, which
  * are distances between positions among the entries; and the values that the blocks share.
  */
 export class Contents {
@@ -30,7 +30,7 @@ export class Contents {
   readonly blocks: number;
   readonly shared: Buffer;
   readonly #keys: number;
-  readonly #ranks: Column;
+  readonly #sortKeys: Column;
   readonly #seqs: Column;
   readonly #placeBytes: number;
   readonly #blocksAt: number;
@@ -54,14 +54,19 @@ export class Contents {
     const head = Buffer.alloc(HEAD_BYTES);
     const numbers = entries.map(({ seq }) => seq);
     const counts = [entries.length, blocks.length, positions.size, postings.length, shared.length];
-    const bounds = [entries[entries.length - 1].rank, entries[0].rank, Math.min(...numbers), Math.max(...numbers)];
+    const bounds = [
+      entries[entries.length - 1].sortKey,
+      entries[0].sortKey,
+      Math.min(...numbers),
+      Math.max(...numbers),
+    ];
     for (const [i, count] of counts.entries()) head.writeUInt32LE(count, 4 * i);
     for (const [i, bound] of bounds.entries()) head.writeDoubleLE(bound, BOUNDS_AT + 8 * i);
 
-    const { ranks, seqs } = columnsOf(head);
-    const places = Buffer.alloc(entries.length * (ranks.width + seqs.width) + blocks.length * BLOCK_BYTES);
+    const { sortKeys, seqs } = columnsOf(head);
+    const places = Buffer.alloc(entries.length * (sortKeys.width + seqs.width) + blocks.length * BLOCK_BYTES);
     let at = 0;
-    for (const { rank, seq } of entries) at = seqs.write(places, ranks.write(places, at, rank), seq);
+    for (const { sortKey, seq } of entries) at = seqs.write(places, sortKeys.write(places, at, sortKey), seq);
     for (const end of blocks) at = places.writeUInt32LE(end.bytes, places.writeUInt32LE(end.entries, at));
     return Buffer.concat([head, places, keys, postings.take(), shared]);
   }
@@ -69,16 +74,16 @@ export class Contents {
   /** Throws a `RangeError` unless every count and end agrees with the others. */
   constructor(bytes: Buffer) {
     const [count, blocks, keys, postings, shared] = [0, 4, 8, 12, 16].map((at) => bytes.readUInt32LE(at));
-    const { ranks, seqs } = columnsOf(bytes);
-    [this.bytes, this.count, this.blocks, this.#keys, this.#ranks, this.#seqs] = [
+    const { sortKeys, seqs } = columnsOf(bytes);
+    [this.bytes, this.count, this.blocks, this.#keys, this.#sortKeys, this.#seqs] = [
       bytes,
       count,
       blocks,
       keys,
-      ranks,
+      sortKeys,
       seqs,
     ];
-    this.#placeBytes = ranks.width + seqs.width;
+    this.#placeBytes = sortKeys.width + seqs.width;
     this.#blocksAt = HEAD_BYTES + count * this.#placeBytes;
     this.#keysAt = this.#blocksAt + blocks * BLOCK_BYTES;
     this.#postingsAt = this.#keysAt + keys * KEY_BYTES;
@@ -91,8 +96,8 @@ export class Contents {
   }
 
   place(position: number): SegmentPosition {
-    const at = HEAD_BYTES + position * this.#placeBytes + this.#ranks.width;
-    return { rank: this.#rank(position), seq: this.#seqs.read(this.bytes, at) };
+    const at = HEAD_BYTES + position * this.#placeBytes + this.#sortKeys.width;
+    return { sortKey: this.#sortKey(position), seq: this.#seqs.read(this.bytes, at) };
   }
 
   /** Block -1 ends where the first begins. */
@@ -106,8 +111,8 @@ export class Contents {
     return firstWhere(this.blocks, (block) => this.end(block).entries > position);
   }
 
-  positionOf({ rank, seq }: SegmentPosition): number | undefined {
-    for (let at = this.#from(rank); at < this.count && this.#rank(at) === rank; at++) {
+  positionOf({ sortKey, seq }: SegmentPosition): number | undefined {
+    for (let at = this.#from(sortKey); at < this.count && this.#sortKey(at) === sortKey; at++) {
       if (this.place(at).seq === seq) return at;
     }
     return undefined;
@@ -128,7 +133,8 @@ export class Contents {
     const places: SegmentPosition[] = [];
     for (let at = marked.indexOf(1, this.#from(top)); at >= 0; at = marked.indexOf(1, at + 1)) {
       const place = this.place(at);
-      if (place.rank < bottom || (places.length >= take && place.rank !== places[places.length - 1].rank)) break;
+      if (place.sortKey < bottom || (places.length >= take && place.sortKey !== places[places.length - 1].sortKey))
+        break;
       places.push(place);
     }
     return places;
@@ -144,12 +150,12 @@ export class Contents {
     return keys;
   }
 
-  #rank(position: number): number {
-    return this.#ranks.read(this.bytes, HEAD_BYTES + position * this.#placeBytes);
+  #sortKey(position: number): number {
+    return this.#sortKeys.read(this.bytes, HEAD_BYTES + position * this.#placeBytes);
   }
 
   #from(top: number): number {
-    return firstWhere(this.count, (position) => this.#rank(position) <= top);
+    return firstWhere(this.count, (position) => this.#sortKey(position) <= top);
   }
 
   #key(index: number): string {

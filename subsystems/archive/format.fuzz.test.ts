@@ -15,11 +15,11 @@ const TEXTS = fc
   .sample(event, { seed: 1, numRuns: 6 })
   .map((each, i) => Buffer.from(serializeEvent(i < 5 ? each : { ...each, content: 'long '.repeat(7000) })));
 const entries = fc
-  .array(fc.record({ rank: fc.maxSafeNat(), keys: fc.subarray(KEYS), text: fc.constantFrom(...TEXTS) }), {
+  .array(fc.record({ sortKey: fc.maxSafeNat(), keys: fc.subarray(KEYS), text: fc.constantFrom(...TEXTS) }), {
     minLength: 1,
     maxLength: 5,
   })
-  .map((all): Entry[] => all.map((entry, seq) => ({ ...entry, seq })).sort((a, b) => b.rank - a.rank));
+  .map((all): Entry[] => all.map((entry, seq) => ({ ...entry, seq })).sort((a, b) => b.sortKey - a.sortKey));
 
 /** Seals nothing, as if whoever made the segment had the key, and spoils the parts that `where` names. */
 function spoiling(where: string, spoil: (plain: Buffer) => Buffer): Cipher {
@@ -30,7 +30,7 @@ function spoiling(where: string, spoil: (plain: Buffer) => Buffer): Cipher {
   };
 }
 
-const shown = (all: Entry[]) => all.map(({ rank, seq, keys, text }) => `${rank} ${seq} ${keys} ${text}`);
+const shown = (all: Entry[]) => all.map(({ sortKey, seq, keys, text }) => `${sortKey} ${seq} ${keys} ${text}`);
 
 fuzz(
   'beneath its seal, a segment is called damaged, or has an event for each place that its contents give',

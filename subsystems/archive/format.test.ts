@@ -29,7 +29,7 @@ const IDENTITY = {
 
 /** Pairs of them begin alike. */
 const KEYS = Array.from({ length: 8 }, (_, i) => hash('sha256', `${i >> 1}`).slice(0, 31) + (i & 1)).sort();
-const rank = fc.integer({ min: 0, max: 20 }).map((n) => n + 2 ** 52);
+const sortKey = fc.integer({ min: 0, max: 20 }).map((n) => n + 2 ** 52);
 /** Hex as ids and signatures have it, and nearly so. Some values come again. */
 const hex = fc
   .tuple(fc.nat(60), fc.constantFrom(63, 64, 64, 65, 127, 128), fc.constantFrom('', '', 'A', 'é'))
@@ -38,8 +38,8 @@ const text = fc
   .tuple(fc.array(fc.oneof(fc.string(), hex), { maxLength: 3 }), fc.constantFrom(1, 1, 1, 300))
   .map(([pieces, times]) => Buffer.from(pieces.join('').repeat(times)));
 const entries = fc
-  .array(fc.record({ rank, keys: fc.subarray(KEYS), text }), { minLength: 1, maxLength: 40, size: 'max' })
-  .map((all): Entry[] => all.map((entry, seq) => ({ ...entry, seq })).sort((a, b) => b.rank - a.rank));
+  .array(fc.record({ sortKey, keys: fc.subarray(KEYS), text }), { minLength: 1, maxLength: 40, size: 'max' })
+  .map((all): Entry[] => all.map((entry, seq) => ({ ...entry, seq })).sort((a, b) => b.sortKey - a.sortKey));
 const [SAMPLE] = fc.sample(
   entries.filter(({ length }) => length > 30),
   { seed: 1, numRuns: 1 },
@@ -55,7 +55,7 @@ function edited(bytes: Buffer, changes: [number, number][]) {
 }
 
 test('a segment gives back its entries, and finds what a plain scan finds', async () => {
-  const range = fc.record({ keys: fc.subarray(KEYS), top: rank, bottom: rank });
+  const range = fc.record({ keys: fc.subarray(KEYS), top: sortKey, bottom: sortKey });
   const property = fc.asyncProperty(
     entries,
     range,
@@ -63,10 +63,14 @@ test('a segment gives back its entries, and finds what a plain scan finds', asyn
     async (all, { keys, top, bottom }, take) => {
       const { segment, bytes } = await encode(CIPHER, IDENTITY, all);
       expect(plain(decode(CIPHER, segment, bytes))).toEqual(plain(all));
-      const within = all.filter((e) => e.rank <= top && e.rank >= bottom && e.keys.some((key) => keys.includes(key)));
-      const expected = within.filter(({ rank }, i) => i < take || rank === within[take - 1].rank);
+      const within = all.filter(
+        (e) => e.sortKey <= top && e.sortKey >= bottom && e.keys.some((key) => keys.includes(key)),
+      );
+      const expected = within.filter(({ sortKey }, i) => i < take || sortKey === within[take - 1].sortKey);
       const contents = decodeContents(CIPHER, segment, bytes.subarray(-segment.indexSize));
-      expect(contents.find({ keys, top, bottom }, take)).toEqual(expected.map(({ rank, seq }) => ({ rank, seq })));
+      expect(contents.find({ keys, top, bottom }, take)).toEqual(
+        expected.map(({ sortKey, seq }) => ({ sortKey, seq })),
+      );
     },
   );
   await fc.assert(property, SEED);
@@ -86,7 +90,7 @@ test('any change of its bytes is detected', async () => {
 });
 
 test('it does not pass for that of another community, generation, number or version, nor a block for another', async () => {
-  const twin = { rank: 1, keys: [], text: Buffer.alloc(40_000, 'a') };
+  const twin = { sortKey: 1, keys: [], text: Buffer.alloc(40_000, 'a') };
   const { segment, bytes } = await encode(CIPHER, IDENTITY, [
     { ...twin, seq: 1 },
     { ...twin, seq: 2 },

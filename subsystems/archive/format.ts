@@ -23,7 +23,7 @@ function purposeOf({ self, generation, number, object }: Identity, part: number 
   return JSON.stringify([SUITE, self, generation, number, object, part]);
 }
 
-/** The entries are highest rank first. */
+/** The entries are highest sort key first. */
 export async function encode(
   cipher: Cipher,
   identity: Identity,

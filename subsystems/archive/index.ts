@@ -90,7 +90,7 @@ export class Segments implements SegmentReader {
     return bytes;
   }
 
-  /** Stores entries, highest rank first. It resolves only once the bucket has given each of them back as it was. */
+  /** Stores entries, highest sort key first. It resolves only once the bucket has given each of them back as it was. */
   async write(identity: Identity, entries: readonly Entry[]): Promise<Segment> {
     const vault = await this.#vault(identity);
     const { segment, bytes } = await encode(vault, identity, entries);
@@ -120,6 +120,6 @@ export class Segments implements SegmentReader {
 }
 
 function isSame(read: Entry, written: Entry): boolean {
-  const placed = read.seq === written.seq && read.rank === written.rank;
+  const placed = read.seq === written.seq && read.sortKey === written.sortKey;
   return placed && read.text.equals(written.text) && read.keys.join() === [...written.keys].sort().join();
 }

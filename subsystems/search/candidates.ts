@@ -4,7 +4,7 @@ import { scoreOf } from './score.ts';
 
 export interface Candidate {
   readonly seq: number;
-  readonly rank: number;
+  readonly sortKey: number;
   readonly score: number;
 }
 
@@ -15,7 +15,7 @@ export interface DocumentRange {
   readonly first: number;
   readonly last: number;
   readonly bottom: number;
-  /** The highest rank that is not read yet. */
+  /** The highest sort key that is not read yet. */
   top: number;
 }
 
@@ -27,7 +27,7 @@ const PARTS_AT_ONCE = 32;
 const TURN_MS = 25;
 const GROWTH = 4;
 
-export const newestFirst = (a: Candidate, b: Candidate): number => b.rank - a.rank || b.seq - a.seq;
+export const newestFirst = (a: Candidate, b: Candidate): number => b.sortKey - a.sortKey || b.seq - a.seq;
 
 /** What these parts have of a stretch. */
 export function stretchesOf(
@@ -46,7 +46,7 @@ export function stretchesOf(
     .filter((stretch) => stretch.first <= stretch.last && stretch.bottom <= stretch.top);
 }
 
-/** Takes the stretch's `want` highest matches down to rank `floor`, and any that tie with the last. */
+/** Takes the stretch's `want` highest matches down to sort key `floor`, and any that tie with the last. */
 function takeFrom(
   stretch: DocumentRange,
   { weights, offsets, bytes, erased }: Hits,
@@ -54,20 +54,20 @@ function takeFrom(
   want: number,
 ): Candidate[] {
   const records = new Records(stretch.part);
-  const ranks = new Float64Array(offsets.length);
+  const sortKeys = new Float64Array(offsets.length);
   let count = 0;
   for (let i = 0; i < offsets.length; i++) {
-    const [rank, seq] = [records.rank(bytes, offsets[i]), records.seq(bytes, offsets[i])];
-    const within = rank >= floor && rank <= stretch.top && seq >= stretch.first && seq <= stretch.last;
-    ranks[i] = within && !(erased.size > 0 && erased.has(seq)) ? rank : -1;
-    if (ranks[i] >= 0) count++;
+    const [sortKey, seq] = [records.sortKey(bytes, offsets[i]), records.seq(bytes, offsets[i])];
+    const within = sortKey >= floor && sortKey <= stretch.top && seq >= stretch.first && seq <= stretch.last;
+    sortKeys[i] = within && !(erased.size > 0 && erased.has(seq)) ? sortKey : -1;
+    if (sortKeys[i] >= 0) count++;
   }
-  const lowest = count > want ? ranks.toSorted()[ranks.length - want] : floor;
+  const lowest = count > want ? sortKeys.toSorted()[sortKeys.length - want] : floor;
   const taken: Candidate[] = [];
-  for (let i = ranks.length - 1; i >= 0; i--) {
-    if (ranks[i] < lowest) continue;
-    const { rank, seq, length } = records.read(bytes, offsets[i]);
-    taken.push({ rank, seq, score: scoreOf(weights[i], length) });
+  for (let i = sortKeys.length - 1; i >= 0; i--) {
+    if (sortKeys[i] < lowest) continue;
+    const { sortKey, seq, length } = records.read(bytes, offsets[i]);
+    taken.push({ sortKey, seq, score: scoreOf(weights[i], length) });
   }
   stretch.top = lowest - 1;
   return taken;
@@ -139,7 +139,7 @@ export class Candidates {
   }
 
   #floor(want: number): number {
-    return this.#read[want - 1]?.rank ?? 0;
+    return this.#read[want - 1]?.sortKey ?? 0;
   }
 
   #behind(floor: number): DocumentRange[] {

@@ -19,7 +19,7 @@ export interface Snapshot {
   readonly parts: readonly Part[];
 }
 
-type Unindexed = SearchableEvent & { readonly card: { readonly seq: number; readonly rank: number } };
+type Unindexed = SearchableEvent & { readonly entry: { readonly seq: number; readonly sortKey: number } };
 
 /** Reads what `searchIndexer` wrote. It returns candidates, which may be gone, edited or unreadable, and no text. */
 export class SearchIndex {
@@ -40,7 +40,7 @@ export class SearchIndex {
   }
 
   /**
-   * The candidates whose ranks lie from `bottom` to `top`, and those of `edits` at any rank. The index has no ids, so a
+   * The candidates whose sort keys lie from `bottom` to `top`, and those of `edits` at any sort key. The index has no ids, so a
    * filter that names some has none.
    */
   candidates(
@@ -80,8 +80,8 @@ export class SearchIndex {
   /** Scores matches that were found some other way, as the index would. */
   score(search: Search, events: readonly Unindexed[]): Candidate[] {
     return events.map((event) => ({
-      seq: event.card.seq,
-      rank: event.card.rank,
+      seq: event.entry.seq,
+      sortKey: event.entry.sortKey,
       score: scoreText(search, textOf(event)),
     }));
   }

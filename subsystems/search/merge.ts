@@ -17,8 +17,8 @@ async function insertPart(sql: TransactionSql, community: number, sources: reado
   const bounds = {
     first: documents[0].seq,
     last: documents[documents.length - 1].seq,
-    bottom: documents.reduce((least, { rank }) => Math.min(least, rank), Number.POSITIVE_INFINITY),
-    top: documents.reduce((most, { rank }) => Math.max(most, rank), 0),
+    bottom: documents.reduce((least, { sortKey }) => Math.min(least, sortKey), Number.POSITIVE_INFINITY),
+    top: documents.reduce((most, { sortKey }) => Math.max(most, sortKey), 0),
   };
   const [{ id }] = await sql<{ id: number }[]>`
     with made as (

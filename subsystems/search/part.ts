@@ -35,13 +35,13 @@ const PAGE_BYTES = 1980;
 export class Records {
   readonly width: number;
   readonly perPage: number;
-  readonly #ranks: Column;
+  readonly #sortKeys: Column;
   readonly #seqs: Column;
 
   constructor({ first, last, bottom, top }: Bounds) {
-    this.#ranks = new Column(bottom, top);
+    this.#sortKeys = new Column(bottom, top);
     this.#seqs = new Column(first, last);
-    this.width = this.#ranks.width + this.#seqs.width + 2;
+    this.width = this.#sortKeys.width + this.#seqs.width + 2;
     this.perPage = Math.floor(PAGE_BYTES / this.width);
   }
 
@@ -50,22 +50,26 @@ export class Records {
       const own = documents.slice(page * this.perPage, (page + 1) * this.perPage);
       const bytes = Buffer.alloc(own.length * this.width);
       let at = 0;
-      for (const { rank, seq, length } of own) {
-        at = bytes.writeUInt16BE(length, this.#seqs.write(bytes, this.#ranks.write(bytes, at, rank), seq));
+      for (const { sortKey, seq, length } of own) {
+        at = bytes.writeUInt16BE(length, this.#seqs.write(bytes, this.#sortKeys.write(bytes, at, sortKey), seq));
       }
       return bytes;
     });
   }
 
-  rank(bytes: Buffer, at: number): number {
-    return this.#ranks.read(bytes, at);
+  sortKey(bytes: Buffer, at: number): number {
+    return this.#sortKeys.read(bytes, at);
   }
 
   seq(bytes: Buffer, at: number): number {
-    return this.#seqs.read(bytes, at + this.#ranks.width);
+    return this.#seqs.read(bytes, at + this.#sortKeys.width);
   }
 
   read(bytes: Buffer, at: number): Document {
-    return { rank: this.rank(bytes, at), seq: this.seq(bytes, at), length: bytes.readUInt16BE(at + this.width - 2) };
+    return {
+      sortKey: this.sortKey(bytes, at),
+      seq: this.seq(bytes, at),
+      length: bytes.readUInt16BE(at + this.width - 2),
+    };
   }
 }

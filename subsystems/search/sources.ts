@@ -54,7 +54,7 @@ async function fromFirst(logged: readonly LoggedEvent[], slicer: TimeSlicer): Pr
   const titles: number[] = [];
   const documents: Document[] = [];
   let weight = 0;
-  for (const [document, { event, audience, seq, rank }] of logged.entries()) {
+  for (const [document, { event, audience, seq, sortKey }] of logged.entries()) {
     if (!event) throw new Error('The batch has no bodies');
     const { words, titled } = textOf(event);
     const facets = facetsOf(event, audience);
@@ -62,7 +62,7 @@ async function fromFirst(logged: readonly LoggedEvent[], slicer: TimeSlicer): Pr
       if (words[place] !== GAP) uses.add(words[place], document, place);
     for (const facet of facets) uses.add(facet, document, 0);
     titles.push(titled);
-    documents.push({ seq, rank, length: Math.min(words.length, LONGEST) });
+    documents.push({ seq, sortKey, length: Math.min(words.length, LONGEST) });
     weight += DOCUMENT_WEIGHT + words.length + facets.length;
     if (slicer.due) await slicer.take();
     if (uses.numbers.size >= MOST_TERMS) break;

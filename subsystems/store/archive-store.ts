@@ -60,12 +60,12 @@ export function takeBuckets(sql: Sql, community: number): Promise<{ generation: 
 export class ArchiveStore {
   readonly #sql: Sql;
   readonly #id: number;
-  readonly #terms: IndexKeys;
+  readonly #indexKeys: IndexKeys;
 
-  constructor(sql: Sql, community: number, terms: IndexKeys) {
+  constructor(sql: Sql, community: number, indexKeys: IndexKeys) {
     this.#sql = sql;
     this.#id = community;
-    this.#terms = terms;
+    this.#indexKeys = indexKeys;
   }
 
   /** Oldest first. The last is the one in use. */
@@ -136,7 +136,7 @@ export class ArchiveStore {
       where community = ${this.#id}`;
   }
 
-  /** Moves the pass on to a rank, or with none ends it. A `restart` since the turn began is not undone. */
+  /** Moves the pass on to a sort key, or with none ends it. A `restart` since the turn began is not undone. */
   async advance(from: Pass, reached: number | undefined, flushed: boolean): Promise<void> {
     await this.#sql`
       update archives set reached = ${reached ?? -1}, flushed = case when ${flushed} then now() else flushed end,
@@ -144,28 +144,34 @@ export class ArchiveStore {
       where community = ${this.#id} and reached = ${from.reached} and due <= held_until - ${HOLD}::interval`;
   }
 
-  /** Hot events above rank `after` and below `before`, lowest first: `most`, and any that tie with the last. */
+  /** Hot events above sort key `after` and below `before`, lowest first: `most`, and any that tie with the last. */
   async oldest(after: number, before: number, most: number): Promise<IndexEntry[]> {
-    const keys = plainArray([this.#terms.time(false), this.#terms.time(true)]);
-    const [{ cards }] = await this.#sql<{ cards: Buffer }[]>`
-      select oldest_events(${keys}, ${after}, ${before}, ${most}) as cards`;
-    return entriesIn(cards);
+    const keys = plainArray([this.#indexKeys.time(false), this.#indexKeys.time(true)]);
+    const [{ entries }] = await this.#sql<{ entries: Buffer }[]>`
+      select oldest_events(${keys}, ${after}, ${before}, ${most}) as entries`;
+    return entriesIn(entries);
   }
 
   /** The first of these events that fit one segment. It passes over those that are gone, or that must stay hot for now. */
-  async read(cards: readonly IndexEntry[]): Promise<{ entries: Moving[]; cut: boolean }> {
-    if (cards.length === 0) return { entries: [], cut: false };
-    const rows = await this.#sql<{ seq: number; rank: number; kind: number; keys: string; text: Buffer }[]>`
-      select * from read_moving(${this.#id}, ${plainArray(cards.map(({ seq }) => seq))})`;
+  async read(candidates: readonly IndexEntry[]): Promise<{ entries: Moving[]; cut: boolean }> {
+    if (candidates.length === 0) return { entries: [], cut: false };
+    const rows = await this.#sql<{ seq: number; sortKey: number; kind: number; keys: string; text: Buffer }[]>`
+      select seq, rank as "sortKey", kind, keys, text from read_moving(${this.#id}, ${plainArray(candidates.map(({ seq }) => seq))})`;
     const entries: Moving[] = [];
     let total = 0;
-    for (const { seq, rank, kind, keys, text } of rows) {
+    for (const { seq, sortKey, kind, keys, text } of rows) {
       if (total >= MOST_KEYS) break;
       const recipient = isGiftWrap(kind) ? keeperOf(JSON.parse(text.toString())) : undefined;
-      const keeper = recipient && this.#terms.author(recipient);
+      const keeper = recipient && this.#indexKeys.author(recipient);
       // A wrap is posted under its recipient's key as an author, which in a segment would pass for having written it.
       const own = keys.split(' ').filter((key, i) => i < 3 || key !== keeper);
-      entries.push({ seq, rank, keys: Array.from(new Set(own), (key) => this.#terms.flipMask(key)), text, keeper });
+      entries.push({
+        seq,
+        sortKey,
+        keys: Array.from(new Set(own), (key) => this.#indexKeys.flipMask(key)),
+        text,
+        keeper,
+      });
       total += own.length;
     }
     return { entries, cut: entries.length < rows.length };
@@ -190,7 +196,7 @@ export class ArchiveStore {
   /** Records a segment's new object, whose entries are in order. Rejects with an error for which `isFenced` may hold. */
   async put(segment: Segment, entries: readonly Entry[], former?: Segment): Promise<void> {
     const { number, generation, object, size, indexSize } = segment;
-    const [top, bottom] = [entries[0].rank, entries[entries.length - 1].rank];
+    const [top, bottom] = [entries[0].sortKey, entries[entries.length - 1].sortKey];
     const row = { number, generation, object, size, index_size: indexSize, bottom, top };
     const keys = Float64Array.from(new Set(entries.flatMap((entry) => entry.keys.map(shortKey)))).sort();
     await this.#put(former, row, [...keys], entries);
@@ -243,7 +249,7 @@ export class ArchiveStore {
     }
   }
 
-  /** Erases one segment's events below a rank, and says whether there were any. */
+  /** Erases one segment's events below a sort key, and says whether there were any. */
   async lapseArchived(before: number): Promise<boolean> {
     const rows = await this.#sql<{ seq: number }[]>`
       select seq from archived where community = ${this.#id} and rank < ${before} and segment = (

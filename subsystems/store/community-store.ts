@@ -54,36 +54,38 @@ export class CommunityStore {
   readonly eraser: Eraser;
   readonly #shard: CommunityConnections;
   readonly #id: number;
-  readonly #terms: IndexKeys;
+  readonly #indexKeys: IndexKeys;
 
   constructor(shard: CommunityConnections, community: Pick<Community, 'id' | 'salt'>) {
     this.#shard = shard;
     this.#id = community.id;
-    this.#terms = new IndexKeys(community.salt);
+    this.#indexKeys = new IndexKeys(community.salt);
     this.uploads = new UploadStore(shard, community.id);
-    this.deletions = new DeletionStore(shard, community.id, this.#terms);
+    this.deletions = new DeletionStore(shard, community.id, this.#indexKeys);
     this.syncCursors = new SyncCursors(shard.writes, community.id);
     this.workspace = new WorkspaceStore(shard.reads, community.id);
-    this.records = new Records(shard.reads, community.id, this.#terms, shard.scanner.archived);
-    this.archive = new ArchiveStore(shard.writes, community.id, this.#terms);
-    this.eraser = new Eraser(shard.writes, community.id, this.#terms, this);
+    this.records = new Records(shard.reads, community.id, this.#indexKeys, shard.scanner.archived);
+    this.archive = new ArchiveStore(shard.writes, community.id, this.#indexKeys);
+    this.eraser = new Eraser(shard.writes, community.id, this.#indexKeys, this);
   }
 
   /** All or nothing, and durable. Rejects with an error for which `isStaleEpoch` holds if `epoch` has ended. */
   commit(epoch: number | null, drafts: readonly AcceptedEvent[], { imported, turn }: Importing = {}): Promise<Commit> {
-    return commit(this.#shard.writes, { community: this.#id, terms: this.#terms, epoch, imported }, drafts, { turn });
+    return commit(this.#shard.writes, { community: this.#id, indexKeys: this.#indexKeys, epoch, imported }, drafts, {
+      turn,
+    });
   }
 
   /** `commit`, with other statements after it in the same transaction. */
   commitAlong(epoch: number | null, drafts: readonly AcceptedEvent[], along: ExtraStatements): Promise<Commit> {
     const { writes } = this.#shard;
-    return commit(writes, { community: this.#id, terms: this.#terms, epoch }, drafts, { after: along(writes) });
+    return commit(writes, { community: this.#id, indexKeys: this.#indexKeys, epoch }, drafts, { after: along(writes) });
   }
 
   /** Commits an administrative act and its events together, under the same condition as `commit`. */
   change(epoch: number, act: Act, drafts: readonly AcceptedEvent[]): Promise<Commit> {
     const { writes } = this.#shard;
-    const target = { community: this.#id, terms: this.#terms, epoch };
+    const target = { community: this.#id, indexKeys: this.#indexKeys, epoch };
     const before = erasingStatements(writes, target, act);
     return commit(writes, target, drafts, { before, after: changeStatements(writes, target, act) });
   }
@@ -91,7 +93,7 @@ export class CommunityStore {
   /** Commits a scope's relay-signed state as of `epoch`. It is stale if another pod has published that scope since. */
   publish(epoch: number, publishing: Publishing, drafts: readonly AcceptedEvent[]): Promise<Commit> {
     const { writes } = this.#shard;
-    const target = { community: this.#id, terms: this.#terms, epoch };
+    const target = { community: this.#id, indexKeys: this.#indexKeys, epoch };
     return commit(writes, { ...target, epoch: null }, drafts, {
       before: publishingStatements(writes, target, publishing),
     });
@@ -107,12 +109,12 @@ export class CommunityStore {
    * among what is posted in channels, all but that of `channels`.
    */
   cursor(filter: Filter, parties: readonly string[], channels?: Channels): Cursor {
-    return new Cursor(this.#shard.scanner, this.#id, this.#terms, filter, parties, channels);
+    return new Cursor(this.#shard.scanner, this.#id, this.#indexKeys, filter, parties, channels);
   }
 
   /** The id of the newest version that each of these addresses has had, even if that is gone. */
   async newestIds(addresses: readonly string[]): Promise<Map<string, string>> {
-    const keys = plainArray(addresses.map((address) => this.#terms.address(address)));
+    const keys = plainArray(addresses.map((address) => this.#indexKeys.address(address)));
     const rows = await this.#shard.reads<{ n: number; id: string }[]>`
       select n::integer, id from unnest(${keys}::uuid[]) with ordinality wanted(key, n),
         lateral (select event_id as id from versions where address = key limit 1) newest`;
@@ -120,18 +122,22 @@ export class CommunityStore {
   }
 
   /** Those of these events that are stored, with what Postgres alone can tell of each. */
-  async locate(ids: readonly string[]): Promise<{ id: string; card: IndexEntry; archived: boolean }[]> {
+  async locate(ids: readonly string[]): Promise<{ id: string; entry: IndexEntry; archived: boolean }[]> {
     if (ids.length === 0) return [];
-    const rows = await this.#shard.reads<{ n: number; card: Buffer; archived: boolean }[]>`
-      select n::integer, found.* from unnest(${plainArray(ids.map((id) => this.#terms.id(id)))}::uuid[])
+    const rows = await this.#shard.reads<{ n: number; entry: Buffer; archived: boolean }[]>`
+      select n::integer, found.* from unnest(${plainArray(ids.map((id) => this.#indexKeys.id(id)))}::uuid[])
         with ordinality wanted(key, n),
-        lateral (select int8send(rank) || card as card, body is null as archived from stored where id = key limit 1) found`;
-    return rows.map(({ n, card, archived }) => ({ id: ids[n - 1], card: new IndexEntry(viewOf(card), 0), archived }));
+        lateral (select int8send(rank) || card as entry, body is null as archived from stored where id = key limit 1) found`;
+    return rows.map(({ n, entry, archived }) => ({
+      id: ids[n - 1],
+      entry: new IndexEntry(viewOf(entry), 0),
+      archived,
+    }));
   }
 
-  /** The bodies of one page of cards (see `pageOf`). */
-  bodies(cards: readonly IndexEntry[]): Loaded | Promise<Loaded> {
-    return this.#shard.bodies.load(this.#id, cards);
+  /** The bodies of one page of entries (see `pageOf`). */
+  bodies(entries: readonly IndexEntry[]): Loaded | Promise<Loaded> {
+    return this.#shard.bodies.load(this.#id, entries);
   }
 
   /** Runs work, and tells `onRead` if this community's archive is read meanwhile, which may take as long as its bucket likes. */
@@ -144,38 +150,40 @@ export class CommunityStore {
     }
   }
 
-  /** The ids behind a block of cards. */
-  idsOf(cards: readonly IndexEntry[]): Promise<Ids> {
-    return this.#shard.ids.load(this.#id, cards);
+  /** The ids behind a block of entries. */
+  idsOf(entries: readonly IndexEntry[]): Promise<Ids> {
+    return this.#shard.ids.load(this.#id, entries);
   }
 
-  /** The events behind any number of cards, a page at a time, without those that are gone. */
-  async *open(cards: readonly IndexEntry[]): AsyncGenerator<StoredEvent[]> {
-    for (let start = 0; start < cards.length; ) {
-      const page = pageOf(cards, start);
+  /** The events behind any number of entries, a page at a time, without those that are gone. */
+  async *open(entries: readonly IndexEntry[]): AsyncGenerator<StoredEvent[]> {
+    for (let start = 0; start < entries.length; ) {
+      const page = pageOf(entries, start);
       start += page.length;
       const bodies = await this.bodies(page);
-      yield page.map((card, i) => bodies[i] && new StoredEvent(card, bodies[i])).filter((event) => event !== undefined);
+      yield page
+        .map((entry, i) => bodies[i] && new StoredEvent(entry, bodies[i]))
+        .filter((event) => event !== undefined);
     }
   }
 
   /** The first `limit` events numbered above `after` and up to `through`, in the order of their commits. */
   async readLog(after: number, through: number, limit: number): Promise<IndexEntry[]> {
-    const rows = await this.#shard.reads<{ card: Buffer }[]>`
-      select int8send(rank) || card as card from stored
+    const rows = await this.#shard.reads<{ entry: Buffer }[]>`
+      select int8send(rank) || card as entry from stored
       where community = ${this.#id} and seq > ${after} and seq <= ${through} order by seq limit ${limit}`;
-    return rows.map(({ card }) => new IndexEntry(viewOf(card), 0));
+    return rows.map(({ entry }) => new IndexEntry(viewOf(entry), 0));
   }
 
   /** The last `limit` events numbered above `after`, the latest commit first. */
   async readLogEnd(after: number, limit: number): Promise<IndexEntry[]> {
-    const rows = await this.#shard.reads<{ card: Buffer }[]>`
-      select int8send(rank) || card as card from stored
+    const rows = await this.#shard.reads<{ entry: Buffer }[]>`
+      select int8send(rank) || card as entry from stored
       where community = ${this.#id} and seq > ${after} order by seq desc limit ${limit}`;
-    return rows.map(({ card }) => new IndexEntry(viewOf(card), 0));
+    return rows.map(({ entry }) => new IndexEntry(viewOf(entry), 0));
   }
 
-  /** The cards of those of these numbers that are still stored, in the same order. */
+  /** The entries of those of these numbers that are still stored, in the same order. */
   indexEntriesOf(seqs: readonly number[]): Promise<IndexEntry[]> {
     return readIndexEntries(this.#shard.reads, this.#id, seqs);
   }

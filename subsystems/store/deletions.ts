@@ -16,13 +16,13 @@ export class DeletionStore {
   readonly #reads: Sql;
   readonly #writes: Sql;
   readonly #id: number;
-  readonly #terms: IndexKeys;
+  readonly #indexKeys: IndexKeys;
 
-  constructor({ reads, writes }: { reads: Sql; writes: Sql }, id: number, terms: IndexKeys) {
+  constructor({ reads, writes }: { reads: Sql; writes: Sql }, id: number, indexKeys: IndexKeys) {
     this.#reads = reads;
     this.#writes = writes;
     this.#id = id;
-    this.#terms = terms;
+    this.#indexKeys = indexKeys;
   }
 
   /** Erases events and keeps them out. With `after`, it spares any that is here unless it was imported above that number. */
@@ -31,7 +31,7 @@ export class DeletionStore {
     for (const rest = [...new Set(ids)]; rest.length > 0; ) {
       const page = rest.splice(0, PAGE);
       const [{ erased, spared }] = await this.#writes<DeletionBar[]>`
-        select * from bar_events(${this.#id}, ${plainArray(page.map((id) => this.#terms.id(id)))}, ${plainArray(page)},
+        select * from bar_events(${this.#id}, ${plainArray(page.map((id) => this.#indexKeys.id(id)))}, ${plainArray(page)},
           ${after ?? null})`;
       total.erased += erased;
       total.spared += spared;
@@ -41,10 +41,10 @@ export class DeletionStore {
 
   /** Whether a key has vanished, or has deleted this address of its own, at or after a second. */
   async hasErased(author: string, address: string, second: number): Promise<boolean> {
-    const term = this.#terms.author(author);
+    const term = this.#indexKeys.author(author);
     const rows = await this.#reads`
       select from tombstones
-      where author = ${term} and target in (${term}, ${this.#terms.address(address)}) and until >= ${lowestSortKey(second)}`;
+      where author = ${term} and target in (${term}, ${this.#indexKeys.address(address)}) and until >= ${lowestSortKey(second)}`;
     return rows.length > 0;
   }
 

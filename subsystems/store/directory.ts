@@ -74,7 +74,7 @@ export class Directory {
 
   async get(id: number): Promise<Community | undefined> {
     const [community] = await this.#shards
-      .place(id)
+      .router(id)
       .read(({ control: sql }) =>
         selectCommunities(sql, sql`id = ${id} and exists (select from heads where community = id)`),
       );
@@ -103,18 +103,18 @@ export class Directory {
 
   /** A community that was purged has none. */
   async heads(ids: readonly number[]): Promise<Map<number, Head>> {
-    const heads = await Promise.all(ids.map((id) => this.#shards.place(id).head()));
+    const heads = await Promise.all(ids.map((id) => this.#shards.router(id).head()));
     return new Map(heads.flatMap((head, i) => (head ? [[ids[i], head]] : [])));
   }
 
   /** The community as it is now, with what was recorded after number `after`. */
   access(id: number, after: number): Promise<AccessDelta | undefined> {
-    return this.#shards.place(id).read(({ control }) => readAccess(control, id, after, null));
+    return this.#shards.router(id).read(({ control }) => readAccess(control, id, after, null));
   }
 
   /** The community as it was, or as its dated grants will make it, at some time. */
   accessAt(id: number, time: Date): Promise<AccessDelta | undefined> {
-    return this.#shards.place(id).read(({ control }) => readAccess(control, id, 0, time));
+    return this.#shards.router(id).read(({ control }) => readAccess(control, id, 0, time));
   }
 
   /** A place for a new community, on the emptiest shard that answers. */
@@ -163,7 +163,7 @@ export class Directory {
 
   /** Erases a deleted community whose grace period is over, in short transactions. */
   async purge(id: number): Promise<void> {
-    const place = this.#shards.place(id);
+    const place = this.#shards.router(id);
     if (await place.head()) while (await this.#purgePiece(place.shard, id));
   }
 
@@ -175,7 +175,7 @@ export class Directory {
   /** Likewise for the copies that nobody waits for, or whose pod has died. It may have to read an archive. */
   async sweepRemovals({ control }: Shard): Promise<boolean> {
     const community = await withPendingRemovals(control);
-    if (community) await new CommunityStore(this.#shards.place(community.id), community).eraser.sweep();
+    if (community) await new CommunityStore(this.#shards.router(community.id), community).eraser.sweep();
     return community !== undefined;
   }
 
@@ -210,7 +210,7 @@ export class Directory {
       return after;
     };
     try {
-      return await this.#shards.place(id).write((shard) => shard.control.begin((sql) => apply(shard, sql)));
+      return await this.#shards.router(id).write((shard) => shard.control.begin((sql) => apply(shard, sql)));
     } finally {
       if (rerouted) await this.#settle(id);
     }

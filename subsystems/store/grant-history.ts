@@ -11,17 +11,17 @@ export interface Moment {
 
 /** Every grant that a community has had. A pod's view has only those that still decide something. */
 export class GrantHistory {
-  readonly #place: ShardRouter;
+  readonly #router: ShardRouter;
   readonly #id: number;
 
-  constructor(place: ShardRouter, id: number) {
-    this.#place = place;
+  constructor(router: ShardRouter, id: number) {
+    this.#router = router;
     this.#id = id;
   }
 
   /** All rows of these keys, and of the keys that those rest on, oldest first. */
   rowsOf(keys: readonly string[], { seq, time }: Moment): Promise<Grant[]> {
-    return this.#place.read(
+    return this.#router.read(
       ({ reads: sql }) => sql<Grant[]>`
         with named as (select unnest(${plainArray(keys)}::text[]) as key), people as (
           select key from named union select sponsor from named, lateral (
@@ -34,7 +34,7 @@ export class GrantHistory {
 
   /** Of these keys' rows in these scopes, the latest that each granter gave of each role, oldest first. */
   latest(keys: readonly string[], scopes: readonly number[]): Promise<Grant[]> {
-    return this.#place.read(
+    return this.#router.read(
       ({ reads: sql }) => sql<Grant[]>`
         select ${grantColumns(sql)} from unnest(${plainArray(keys)}::text[]) key, lateral (
           select distinct on (scope, role, granter) * from grants
@@ -46,7 +46,7 @@ export class GrantHistory {
 
   /** Those of these keys that have ever had a row. */
   async known(keys: readonly string[]): Promise<Set<string>> {
-    const rows = await this.#place.read(
+    const rows = await this.#router.read(
       ({ reads: sql }) => sql<{ key: string }[]>`
         select key from unnest(${plainArray(keys)}::text[]) key
         where (select true from grants where subject = key and community + 0 = ${this.#id} limit 1)`,
@@ -56,7 +56,7 @@ export class GrantHistory {
 
   /** The keys that have ever had a row, in one of the scopes or of the role if those are given, by their first. */
   async subjects({ scopes, role }: { scopes?: readonly number[]; role?: string }): Promise<string[]> {
-    const rows = await this.#place.read(
+    const rows = await this.#router.read(
       ({ reads: sql }) => sql<{ subject: string }[]>`
         select subject from grants where community = ${this.#id}
           and ${scopes ? sql`scope = any (${plainArray(scopes)}::integer[])` : sql`true`}
@@ -68,7 +68,7 @@ export class GrantHistory {
 
   /** Notes which rows up to a number are worth loading, unless the database has lost commits since `timeline`. */
   async saveLive(seqs: readonly number[], through: number, timeline: number): Promise<void> {
-    await this.#place.write(
+    await this.#router.write(
       ({ control: sql }) => sql`
         insert into live_grants as l (community, through, seqs)
         select community, ${through}, ${plainArray(seqs)}::bigint[] from heads

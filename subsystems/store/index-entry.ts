@@ -4,12 +4,12 @@ import type { Filter } from '../../schema/filter.ts';
 import { keyHint } from '../../schema/keys.ts';
 
 const ID_SPAN = 2 ** 20;
-/** The latest time that a rank can hold, in the year 2242. */
+/** The latest time that a sort key can hold, in the year 2242. */
 const LAST_SECOND = 2 ** 33 - 1;
 const NEVER = 2 ** 32 - 1;
 
 /**
- * One number that sorts as NIP-01 does: a higher rank is newer or, within a second, has a lower id. It holds only 20
+ * One number that sorts as NIP-01 does: a higher sort key is newer or, within a second, has a lower id. It holds only 20
  * bits of the id, so events that tie on it are put in order by their whole ids.
  */
 export function sortKeyOf(createdAt: number, id: string): number {
@@ -19,18 +19,18 @@ export function sortKeyOf(createdAt: number, id: string): number {
 export const highestSortKey = (second: number): number => sortKeyOf(second, '00000');
 export const lowestSortKey = (second: number): number => sortKeyOf(second, 'fffff');
 
-/** The ranks between which a filter's matches lie. */
+/** The sort keys between which a filter's matches lie. */
 export function sortKeysOf({ since, until, beforeId }: Filter): { bottom: number; top: number } {
   return { bottom: lowestSortKey(since), top: beforeId ? sortKeyOf(until, beforeId) : highestSortKey(until) };
 }
 
 /** What the indexes hold about an event: enough to order it and to rule it out, without its text. */
 export class IndexEntry {
-  /** The bytes that the relay writes. Postgres puts the rank and the number before them. */
+  /** The bytes that the relay writes. Postgres puts the sort key and the number before them. */
   static readonly WRITTEN_BYTES = 18;
   static readonly BYTES = 16 + IndexEntry.WRITTEN_BYTES;
 
-  readonly rank: number;
+  readonly sortKey: number;
   readonly seq: number;
   readonly kind: number;
   readonly audience: number;
@@ -40,7 +40,7 @@ export class IndexEntry {
   readonly expiry: number;
 
   constructor(view: DataView, at: number) {
-    this.rank = view.getUint32(at) * 2 ** 32 + view.getUint32(at + 4);
+    this.sortKey = view.getUint32(at) * 2 ** 32 + view.getUint32(at + 4);
     this.seq = view.getUint32(at + 8) * 2 ** 32 + view.getUint32(at + 12);
     this.kind = view.getUint16(at + 16);
     this.audience = view.getInt32(at + 18);
@@ -64,12 +64,17 @@ export class IndexEntry {
     view.setUint32(at + 14, Math.min(expiry ?? NEVER, NEVER));
   }
 
+  /** @deprecated Use `sortKey`. */
+  get rank(): number {
+    return this.sortKey;
+  }
+
   get createdAt(): number {
-    return Math.floor(this.rank / ID_SPAN);
+    return Math.floor(this.sortKey / ID_SPAN);
   }
 }
 
-/** Cards that lie end to end, each after its rank. */
+/** Index entries that lie end to end, each after its sort key. */
 export function entriesIn(bytes: Uint8Array): IndexEntry[] {
   const view = viewOf(bytes);
   return Array.from({ length: bytes.length / IndexEntry.BYTES }, (_, i) => new IndexEntry(view, i * IndexEntry.BYTES));

@@ -3,7 +3,7 @@ import { splitSalt } from '../../schema/community.ts';
 import { quote } from '../../schema/json.ts';
 
 /** Authors and topics come again and again, and a look-up is far cheaper than a hash. */
-const RECENT_TERMS = 4096;
+const RECENT_KEYS = 4096;
 /** A mask spares the first four bytes of a key, which in the key of an id are the id's own. */
 const MASK_BYTES = 12;
 const masked = Buffer.alloc(16);
@@ -84,7 +84,7 @@ export class IndexKeys {
     let term = this.#recent.get(text);
     if (term === undefined) {
       term = this.#digest(text);
-      if (this.#recent.size === RECENT_TERMS) this.#recent.clear();
+      if (this.#recent.size === RECENT_KEYS) this.#recent.clear();
       this.#recent.set(text, term);
     }
     return term;

@@ -59,20 +59,25 @@ export class Store extends Shard {
   }
 
   of(community: Pick<Community, 'id' | 'salt'>): CommunityStore {
-    return new CommunityStore(this.place(community.id), community);
+    return new CommunityStore(this.router(community.id), community);
   }
 
   /** A community's connections, for the tables that a subsystem keeps. */
+  router(id: number): ShardRouter {
+    return this.shards.router(id);
+  }
+
+  /** @deprecated Use `router`. */
   place(id: number): ShardRouter {
-    return this.shards.place(id);
+    return this.router(id);
   }
 
   jobsOf(id: number): JobStore {
-    return new JobStore(this.place(id).tables);
+    return new JobStore(this.router(id).tables);
   }
 
   seatsOf(id: number): Seats {
-    return new Seats(this.place(id).writes);
+    return new Seats(this.router(id).writes);
   }
 
   /** The id that all its shards share. */

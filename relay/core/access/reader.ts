@@ -18,7 +18,7 @@ import { isAmong, moderatesSince, namedIn } from './oversight.ts';
 import type { AccessView } from './view.ts';
 import { visibilityOfKind } from './visibility.ts';
 
-/** What a card shows of an event. */
+/** What an index entry shows of an event. */
 export interface EntryMeta {
   readonly audience: number;
   readonly kind: number;
@@ -29,8 +29,8 @@ export interface EntryMeta {
 export interface ReadPolicy {
   /** The keys whose private events it may be shown. */
   readonly keys: readonly string[];
-  /** Judges an event by its card: `undefined` means that the event itself must be shown to `sees`. */
-  precheck(card: EntryMeta): boolean | undefined;
+  /** Judges an event by its index entry: `undefined` means that the event itself must be shown to `sees`. */
+  precheck(entry: EntryMeta): boolean | undefined;
   sees(event: Matchable, audience: number): boolean;
   /** The ids of the channels whose contents it may read, if that is not all of them. */
   channels?(): string[];

@@ -37,10 +37,10 @@ function world() {
       return rows.map(({ seq }) => ({ seq, audience: 0, expiry: Number.POSITIVE_INFINITY }));
     },
     // As from the cache, which still has the bodies of erased events.
-    async *open(cards) {
-      for (let at = 0; at < cards.length; at += 3) {
+    async *open(entries) {
+      for (let at = 0; at < entries.length; at += 3) {
         await pause();
-        yield cards.slice(at, at + 3).map((card) => ({ ...log.find(({ seq }) => seq === card.seq).event, card }));
+        yield entries.slice(at, at + 3).map((entry) => ({ ...log.find(({ seq }) => seq === entry.seq).event, entry }));
       }
     },
   };

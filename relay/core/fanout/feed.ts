@@ -94,21 +94,21 @@ export class LiveFeed {
     try {
       while (this.head < through) {
         if (this.skipTo(through)) return;
-        const cards = await this.#store.readLog(this.head, through, LOG_PAGE);
+        const entries = await this.#store.readLog(this.head, through, LOG_PAGE);
         const now = nowSeconds();
-        const missing = cards.filter(
+        const missing = entries.filter(
           ({ seq, audience, expiry }) => expiry > now && !this.#ahead?.has(seq) && this.#placement.wants(audience),
         );
         for await (const page of this.#store.open(missing)) {
           const events = page.map((stored) => {
-            const { seq, audience } = stored.card;
+            const { seq, audience } = stored.entry;
             return { event: this.#placement.asFiltered(stored, audience), seq, audience, body: stored.body };
           });
           tally.repaired += events.length;
           this.publish(events, { previous: this.head, head: events.at(-1)?.seq ?? 0 });
           await this.fanout.room();
         }
-        this.#advance(cards.length < LOG_PAGE ? through : cards[LOG_PAGE - 1].seq);
+        this.#advance(entries.length < LOG_PAGE ? through : entries[LOG_PAGE - 1].seq);
       }
     } finally {
       // Under steady traffic something is always ahead, so the record is never dropped whole.

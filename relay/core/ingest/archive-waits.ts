@@ -50,12 +50,12 @@ export class ArchiveWaits {
     return new Map(submissions.flatMap((submission) => [...(this.#fetched.get(submission) ?? [])]));
   }
 
-  async #fetch(submission: Submission, cards: readonly IndexEntry[]): Promise<void> {
+  async #fetch(submission: Submission, entries: readonly IndexEntry[]): Promise<void> {
     const fetched = new Map<number, StoredEvent | undefined>(this.#fetched.get(submission));
-    for (const { seq } of cards) fetched.set(seq, undefined);
+    for (const { seq } of entries) fetched.set(seq, undefined);
     try {
-      for await (const page of this.#tenant.store.open(cards))
-        for (const event of page) fetched.set(event.card.seq, event);
+      for await (const page of this.#tenant.store.open(entries))
+        for (const event of page) fetched.set(event.entry.seq, event);
       this.#fetched.set(submission, fetched);
     } catch (error) {
       this.#held.get(submission.sender)?.shift();

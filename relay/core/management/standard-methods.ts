@@ -73,7 +73,7 @@ function mark(
 async function checkBannable({ access, actor }: MethodCall, id: string): Promise<Refusal | undefined> {
   const [event] = await lookUpIds(access, [id]);
   if (!event) return undefined;
-  const { audience } = event.card;
+  const { audience } = event.entry;
   return checkErasable(access, actor, { event, audience, channel: access.view.channelAt(scopeOf(audience)) });
 }
 

@@ -20,7 +20,7 @@ const VALUE_MS = 0.001;
 const ENTRY_MS = 0.0002;
 const LARGEST_BLOCK = 4096;
 /** A channel has commands and notices among its messages, and a few of them should not cost a second round trip. */
-const SPARE_CARDS = 8;
+const SPARE_ENTRIES = 8;
 
 /** One filter's way through the indexes. The store offers candidates, and each is judged here before any limit applies. */
 export class FilterScan {
@@ -38,7 +38,7 @@ export class FilterScan {
   }
 
   /** Hands the matches to `take`, newest first, until it has had at least `enough` or resolves to false. */
-  async run(enough: number, take: (cards: IndexEntry[]) => Promise<boolean> | undefined): Promise<void> {
+  async run(enough: number, take: (entries: IndexEntry[]) => Promise<boolean> | undefined): Promise<void> {
     const tenant = this.#tenant;
     const filter = this.#filter;
     if (Date.now() >= tenant.view.ends) await tenant.confirm();
@@ -48,12 +48,12 @@ export class FilterScan {
       this.#asker.reader.keys,
       tenant.view.channels.length > 0 ? channels : undefined,
     );
-    const spare = filter.kinds && tagCondition(filter, 'h') ? SPARE_CARDS : 0;
+    const spare = filter.kinds && tagCondition(filter, 'h') ? SPARE_ENTRIES : 0;
     const values = countValues([filter]);
     let read = 0;
     let found = 0;
     while (found < enough && !cursor.done && !this.#asker.cancelled && this.#limit.left >= 0) {
-      // Cached cards come without a wait, and the relay's own long walks must yield too.
+      // Cached entries come without a wait, and the relay's own long walks must yield too.
       if (read >= LARGEST_BLOCK && !this.#asker.holder) await nextTick();
       // What the yield so far calls for, with a margin, but never a leap.
       const outlook = read === 0 ? enough + spare : (1.5 * (enough - found) * read) / Math.max(found, 1) + 8;
@@ -63,23 +63,23 @@ export class FilterScan {
       const next = (): Promise<Block> => cursor.next(want, outlook);
       const block = await readInTurn(this.#asker, want + values * VALUE_COST, next, values * VALUE_MS);
       this.#limit.left -= cursor.work - before;
-      const confirming = confirmFor(tenant, block.cards);
+      const confirming = confirmFor(tenant, block.entries);
       if (confirming) await confirming;
       const { passed, doubtful } = await inTurn(this.#asker, () => {
         // Entries are sorted and merged as Postgres answers, where no step times them.
         this.#asker.holder?.budget.thread.charge(this.#asker.holder, (cursor.work - before) * ENTRY_MS);
         return this.#judgeCards(block);
       });
-      const cards = doubtful.length === 0 ? passed : await this.#judgeEvents(passed, doubtful, block.unsettled);
-      read += block.cards.length;
-      found += cards.length;
-      const going = take(cards);
+      const entries = doubtful.length === 0 ? passed : await this.#judgeEvents(passed, doubtful, block.unsettled);
+      read += block.entries.length;
+      found += entries.length;
+      const going = take(entries);
       if (going && !(await going)) return;
     }
   }
 
-  /** Rules out what it can from the cards. Of those that pass, the doubtful ones need their events read. */
-  #judgeCards({ cards, unsettled }: Block): { passed: IndexEntry[]; doubtful: IndexEntry[] } {
+  /** Rules out what it can from the entries. Of those that pass, the doubtful ones need their events read. */
+  #judgeCards({ entries, unsettled }: Block): { passed: IndexEntry[]; doubtful: IndexEntry[] } {
     const { reader } = this.#asker;
     const { ids, authors, kinds, tags, beforeId, until } = unsettled;
     if (authors) this.#authorHints ??= hintsOf(authors);
@@ -89,13 +89,13 @@ export class FilterScan {
     const settled = !ids && !authors && tags.length === 0;
     const now = nowSeconds();
     const doubtful: IndexEntry[] = [];
-    const passed = cards.filter((card) => {
-      if (isRuledOut(card, kinds, hints, now)) return false;
-      if (named && isContents(card.audience) && !named.has(view.channelAt(scopeOf(card.audience))?.id ?? ''))
+    const passed = entries.filter((entry) => {
+      if (isRuledOut(entry, kinds, hints, now)) return false;
+      if (named && isContents(entry.audience) && !named.has(view.channelAt(scopeOf(entry.audience))?.id ?? ''))
         return false;
-      const readable = !passesOver(this.#filter, card.kind) && reader.precheck(card);
+      const readable = !passesOver(this.#filter, entry.kind) && reader.precheck(entry);
       if (readable === false) return false;
-      if (!settled || !readable || (beforeId && card.createdAt === until)) doubtful.push(card);
+      if (!settled || !readable || (beforeId && entry.createdAt === until)) doubtful.push(entry);
       return true;
     });
     return { passed, doubtful };
@@ -109,15 +109,15 @@ export class FilterScan {
       await inTurn(this.#asker, () => {
         const { reader } = this.#asker;
         for (const event of page) {
-          const { audience } = event.card;
+          const { audience } = event.entry;
           const filtered = unsettled.tags.length > 0 ? asFiltered(event, audience, this.#tenant.view) : event;
-          if (matches(unsettled, filtered) && reader.sees(event, audience)) cleared.push(event.card);
+          if (matches(unsettled, filtered) && reader.sees(event, audience)) cleared.push(event.entry);
         }
       });
     }
     if (cleared.length === doubtful.length) return passed;
     const refused = new Set(doubtful);
-    for (const card of cleared) refused.delete(card);
-    return passed.filter((card) => !refused.has(card));
+    for (const entry of cleared) refused.delete(entry);
+    return passed.filter((entry) => !refused.has(entry));
   }
 }

@@ -5,8 +5,8 @@ import type { IndexEntry } from '../../../subsystems/store/index.ts';
 import type { CommunityAccess } from '../access/community-access.ts';
 
 /** An event from beyond what the view is confirmed for may have followed a removal that it has not heard of. */
-export function confirmFor(tenant: CommunityAccess, cards: readonly IndexEntry[]): Promise<void> | undefined {
-  return cards.some((card) => card.seq > tenant.confirmed) ? tenant.confirm() : undefined;
+export function confirmFor(tenant: CommunityAccess, entries: readonly IndexEntry[]): Promise<void> | undefined {
+  return entries.some((entry) => entry.seq > tenant.confirmed) ? tenant.confirm() : undefined;
 }
 
 export function hintsOf(authors: ReadonlySet<string>): Set<number> {
@@ -15,12 +15,12 @@ export function hintsOf(authors: ReadonlySet<string>): Set<number> {
   return hints;
 }
 
-/** Whether a card shows that its event has expired, or is of another kind or author. */
+/** Whether an index entry shows that its event has expired, or is of another kind or author. */
 export function isRuledOut(
-  card: IndexEntry,
+  entry: IndexEntry,
   kinds: Filter['kinds'],
   hints: Set<number> | undefined,
   now: number,
 ): boolean {
-  return card.expiry <= now || kinds?.has(card.kind) === false || hints?.has(card.authorHint) === false;
+  return entry.expiry <= now || kinds?.has(entry.kind) === false || hints?.has(entry.authorHint) === false;
 }

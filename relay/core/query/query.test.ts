@@ -14,7 +14,7 @@ test('a query whose first filter fails while its second is read leaves its charg
       if (kinds.has(1)) throw failure;
       await tick();
       this.done = true;
-      return { cards: [], unsettled: { tags: [] } };
+      return { entries: [], unsettled: { tags: [] } };
     },
   });
   const access = { store: { cursor }, view: { channels: [] } };

@@ -14,8 +14,8 @@ export interface Requester {
 /** Reading this much of an event costs Postgres about as much as an index entry. */
 const ENTRY_BYTES = 64;
 
-export const entriesOf = (cards: readonly IndexEntry[]): number =>
-  Math.ceil(cards.reduce((sum, { size }) => sum + size, 0) / ENTRY_BYTES);
+export const entriesOf = (entries: readonly IndexEntry[]): number =>
+  Math.ceil(entries.reduce((sum, { size }) => sum + size, 0) / ENTRY_BYTES);
 
 /** Runs a step on the socket thread in the asker's turn. */
 export function inTurn<T>({ holder }: Requester, work: () => T, expectedMs?: number): T | Promise<Awaited<T>> {
@@ -33,14 +33,14 @@ export function readInTurn<T>(
   return holder ? holder.budget.pools.reads.ifNeeded<T>(holder, () => holder.run(work, expectedMs), entries) : work();
 }
 
-/** The events behind some cards, a page in each turn. */
+/** The events behind some entries, a page in each turn. */
 export async function* openInTurn(
   { store }: CommunityAccess,
   asker: Requester,
-  cards: readonly IndexEntry[],
+  entries: readonly IndexEntry[],
 ): AsyncGenerator<StoredEvent[]> {
-  for (let start = 0; start < cards.length; ) {
-    const page = pageOf(cards, start);
+  for (let start = 0; start < entries.length; ) {
+    const page = pageOf(entries, start);
     start += page.length;
     const { value } = await readInTurn(asker, entriesOf(page), () => store.open(page).next());
     yield value;

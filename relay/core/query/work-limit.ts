@@ -1,16 +1,16 @@
 import { Refusal } from '../../../schema/reasons.ts';
 import type { IndexEntry } from '../../../subsystems/store/index.ts';
 
-/** What one request may read, in index entries. For a search that is so many cards, or bytes of events. */
+/** What one request may read, in index entries. For a search that is so many entries, or bytes of events. */
 const MOST_ENTRIES = 5_000_000;
-const CARD_ENTRIES = MOST_ENTRIES / 200_000;
+const INDEX_ENTRY_WORK = MOST_ENTRIES / 200_000;
 const BYTE_ENTRIES = MOST_ENTRIES / (64 * 1024 * 1024);
 
 export const tooBroad = (what: 'filter' | 'search'): Refusal =>
   new Refusal('blocked', `the ${what} reads too many events; narrow it, or page by since and until`);
 
-const entriesOf = (cards: readonly IndexEntry[]): number =>
-  cards.reduce((sum, card) => sum + card.size, 0) * BYTE_ENTRIES;
+const entriesOf = (entries: readonly IndexEntry[]): number =>
+  entries.reduce((sum, entry) => sum + entry.size, 0) * BYTE_ENTRIES;
 
 /**
  * What is left of one request's work. It counts what is read and never time, so no load on the pod makes a request too
@@ -24,17 +24,17 @@ export class WorkLimit {
     this.#asker = asker;
   }
 
-  read(cards: number): void {
-    this.#spend(cards * CARD_ENTRIES);
+  read(entries: number): void {
+    this.#spend(entries * INDEX_ENTRY_WORK);
   }
 
-  open(cards: readonly IndexEntry[]): void {
-    this.#spend(entriesOf(cards));
+  open(entries: readonly IndexEntry[]): void {
+    this.#spend(entriesOf(entries));
   }
 
   /** An event that is sent costs what it would in any query, so a page of long articles is not refused. */
-  sent(cards: readonly IndexEntry[]): void {
-    this.left += entriesOf(cards);
+  sent(entries: readonly IndexEntry[]): void {
+    this.left += entriesOf(entries);
   }
 
   #spend(entries: number): void {

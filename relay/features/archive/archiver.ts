@@ -21,7 +21,7 @@ const MOST_LAPSED = 4096;
 const MOST_PASSED_OVER = 500_000;
 
 interface Gathered {
-  /** Lowest rank first. */
+  /** Lowest sort key first. */
   readonly moving: IndexEntry[];
   readonly lapsed: IndexEntry[];
   /** Where to go on from, unless that was all. */
@@ -98,29 +98,29 @@ export class Archiver {
     if (current && entries.length > 0) {
       await store.move(await this.#write(current, entries.toReversed()), entries);
     }
-    const next = cut ? entries[entries.length - 1].rank - 1 : reached;
+    const next = cut ? entries[entries.length - 1].sortKey - 1 : reached;
     await store.advance(pass, next, next === undefined && entries.length > 0);
     return next !== undefined || lapsed.length > 0;
   }
 
-  /** The next hot events that are below rank `keep` and to be erased, or below `hot` and to be moved. */
+  /** The next hot events that are below sort key `keep` and to be erased, or below `hot` and to be moved. */
   async #gather(from: number, hot: number, keep: number): Promise<Gathered> {
     const moving: IndexEntry[] = [];
     const lapsed: IndexEntry[] = [];
     for (let reached = from, bytes = 0, seen = 0; ; ) {
-      const cards = await this.#store.oldest(reached, Math.max(hot, keep), SEGMENT_EVENTS);
-      if (cards.length === 0) return { moving, lapsed, reached: undefined };
-      for (const card of cards) {
+      const entries = await this.#store.oldest(reached, Math.max(hot, keep), SEGMENT_EVENTS);
+      if (entries.length === 0) return { moving, lapsed, reached: undefined };
+      for (const entry of entries) {
         const full = moving.length === SEGMENT_EVENTS || bytes >= SEGMENT_BYTES || lapsed.length === MOST_LAPSED;
-        // The next turn begins with all of this rank, of which those that were taken now will be gone.
-        if (full || seen++ >= MOST_PASSED_OVER) return { moving, lapsed, reached: card.rank - 1 };
-        if (card.rank < keep) {
-          if (lapses(card.kind)) lapsed.push(card);
-        } else if (isArchivable(card.kind)) {
-          moving.push(card);
-          bytes += card.size;
+        // The next turn begins with all of this sort key, of which those that were taken now will be gone.
+        if (full || seen++ >= MOST_PASSED_OVER) return { moving, lapsed, reached: entry.sortKey - 1 };
+        if (entry.sortKey < keep) {
+          if (lapses(entry.kind)) lapsed.push(entry);
+        } else if (isArchivable(entry.kind)) {
+          moving.push(entry);
+          bytes += entry.size;
         }
-        reached = card.rank;
+        reached = entry.sortKey;
       }
     }
   }

@@ -44,7 +44,9 @@ export async function startGeneration(
   const older = await archive.generations();
   const next = vaults.mint(community, (older.at(-1)?.generation ?? 0) + 1, bucket);
   const object = randomBytes(16).toString('hex');
-  await vaults.segments.write({ ...next, number: 0, object }, [{ rank: 0, seq: 0, keys: [], text: Buffer.from('{}') }]);
+  await vaults.segments.write({ ...next, number: 0, object }, [
+    { sortKey: 0, seq: 0, keys: [], text: Buffer.from('{}') },
+  ]);
   await vaults.segments.delete(next, object);
   for (const each of older) {
     const was = vaults.bucketOf(each);

@@ -44,7 +44,7 @@ function sponsors({ state, manifest: { signedPush } }: PushContext): (update: Re
   // NIP-34: a state without refs has stopped tracking them, and does not ask to delete them all.
   if (!state || listed.length === 0) return () => NO_STATE;
   // Or a stranger could wind the repository back to it.
-  if (signedPush && (state.card.seq <= signedPush.seq || (state.created_at + 1) * 1000 <= signedPush.at))
+  if (signedPush && (state.entry.seq <= signedPush.seq || (state.created_at + 1) * 1000 <= signedPush.at))
     return () => OLD_STATE;
   const tips = new Map(listed.map(([ref, id]) => [ref, id]));
   return ({ ref, to }) => (isBranchOrTag(ref) && (tips.get(ref) ?? NO_OBJECT) === to ? state.pubkey : OFF_STATE);

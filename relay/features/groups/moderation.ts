@@ -88,8 +88,11 @@ export const deleteEvents: ChannelCommand = async (context, channel) => {
   const { tenant, view, event, actor } = context;
   const { self } = view.community;
   const ids = new Set(tagValues(event, 'e'));
-  const cards = await lookUpEntries(tenant, { ids: new Set([...ids].filter((id) => isHex(id, 64))), limit: ids.size });
-  const inside = cards.filter(({ audience }) => scopeOf(audience) === channel.number);
+  const entries = await lookUpEntries(tenant, {
+    ids: new Set([...ids].filter((id) => isHex(id, 64))),
+    limit: ids.size,
+  });
+  const inside = entries.filter(({ audience }) => scopeOf(audience) === channel.number);
   const drafts: AcceptedEvent[] = [];
   let own = 0;
   let kept: Refusal | undefined;
@@ -99,7 +102,7 @@ export const deleteEvents: ChannelCommand = async (context, channel) => {
       const author = authorOf(target, self);
       if (author === self) continue;
       if (author === actor) own++;
-      kept ??= await checkErasable(tenant, actor, { event: target, channel, audience: target.card.audience });
+      kept ??= await checkErasable(tenant, actor, { event: target, channel, audience: target.entry.audience });
       drafts.push(removalOf(context, target));
     }
   }

@@ -117,9 +117,9 @@ async function auxOf(
     return found.slice(0, MOST_AUX);
   };
   const found = await Promise.all(AUX_KINDS.map((kinds) => aimedAt(rows, kinds)));
-  const first = found.flat().sort((a, b) => b.card.rank - a.card.rank);
+  const first = found.flat().sort((a, b) => b.entry.sortKey - a.entry.sortKey);
   const second = await aimedAt(first, DELETION_KINDS);
-  return { events: [...new Map([...first, ...second].map((event) => [event.card.seq, event])).values()], partial };
+  return { events: [...new Map([...first, ...second].map((event) => [event.entry.seq, event])).values()], partial };
 }
 
 /** A page of a channel's top-level messages, what was asked for with it, and a signed end that says how to go on. */

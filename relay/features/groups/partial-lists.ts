@@ -50,7 +50,7 @@ export async function substituteLists(
   const ids = new Set([...places.keys()].flatMap((scope) => view.channelAt(scope)?.id ?? []));
   const named = { kinds: new Set([Kind.groupMembers]), tags: [{ name: 'd', values: ids }], limit: ids.size };
   return (await lookUp(tenant, named, asker)).flatMap((stored) => {
-    const scope = scopeOf(stored.card.audience);
+    const scope = scopeOf(stored.entry.audience);
     const [channel, grants = []] = [view.channelAt(scope), places.get(scope)];
     const listed = new Set(tagValues(stored, 'p'));
     if (!channel || !hasTag(stored, PARTIAL) || grants.every(({ subject }) => listed.has(subject))) return [];

@@ -71,7 +71,7 @@ function wroteAsAgentOf(view: AccessView, event: Known['event'], owner: string):
   const removed = view.removalOf(event.pubkey, COMMUNITY)?.seq ?? 0;
   const before = view
     .rowsOf(event.pubkey)
-    .filter(({ scope, seq }) => scope === COMMUNITY && seq > removed && seq < event.card.seq);
+    .filter(({ scope, seq }) => scope === COMMUNITY && seq > removed && seq < event.entry.seq);
   const then = Math.max(event.created_at * 1000, before.at(-1)?.recorded ?? 0);
   const role = held(
     holdingOf(

@@ -189,21 +189,21 @@ export class References {
     const located = await access.store.locate([...new Set([...toRead, ...others])].filter((id) => isHex(id, 64)));
     await confirmFor(
       access,
-      located.map(({ card }) => card),
+      located.map(({ entry }) => entry),
     );
-    const cards: IndexEntry[] = [];
+    const entries: IndexEntry[] = [];
     const events: StoredEvent[] = [];
-    for (const { id, card, archived } of located) {
-      if (card.expiry <= nowSeconds()) continue;
-      this.#stored.set(id, card);
+    for (const { id, entry, archived } of located) {
+      if (entry.expiry <= nowSeconds()) continue;
+      this.#stored.set(id, entry);
       if (!toRead.has(id)) continue;
-      const event = fetched?.get(card.seq);
+      const event = fetched?.get(entry.seq);
       if (event) events.push(event);
-      else if (!archived || !hotOnly) cards.push(card);
-      else if (!fetched?.has(card.seq)) this.#unfetched.set(id, card);
+      else if (!archived || !hotOnly) entries.push(entry);
+      else if (!fetched?.has(entry.seq)) this.#unfetched.set(id, entry);
     }
-    for await (const page of access.store.open(cards)) events.push(...page);
-    for (const event of events) this.add({ event, audience: event.card.audience });
+    for await (const page of access.store.open(entries)) events.push(...page);
+    for (const event of events) this.add({ event, audience: event.entry.audience });
   }
 
   #idOf(target: string): string {

@@ -131,11 +131,11 @@ export class GroupStatePublisher {
     const filter = channel
       ? { kinds: STATE_KINDS, tags: [{ name: 'd', values: new Set([channel.id]) }], limit: STATE_KINDS.size }
       : { kinds: new Set([Kind.memberList]), limit: 1 };
-    const cards = await lookUpEntries(this.#tenant, filter);
+    const entries = await lookUpEntries(this.#tenant, filter);
     const published = new Map<number, StoredEvent>();
-    const short = cards.filter(({ kind, size }) => !LIST_KINDS.has(kind) || size <= LARGEST_LIST_BYTES);
+    const short = entries.filter(({ kind, size }) => !LIST_KINDS.has(kind) || size <= LARGEST_LIST_BYTES);
     for await (const page of this.#tenant.store.open(short)) for (const event of page) published.set(event.kind, event);
-    return { published, dates: new Map(cards.map(({ kind, createdAt }) => [kind, createdAt])) };
+    return { published, dates: new Map(entries.map(({ kind, createdAt }) => [kind, createdAt])) };
   }
 
   /** A key's newest notice says whether it is a member. Where no new list keeps their dates apart, this one must. */

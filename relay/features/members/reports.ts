@@ -130,7 +130,7 @@ export const fileReport: Command = async ({ tenant, view, event }) => {
   const plain = asAccepted(event, serializeEvent(event), view, channel);
   const isPublic =
     plain.audience === Audience.everyone &&
-    targets.events.every(({ card }) => card.audience >= Audience.everyone) &&
+    targets.events.every(({ entry }) => entry.audience >= Audience.everyone) &&
     targets.uploads.every((upload) => tenant.anonymous.seesUpload(upload, false));
   const draft = isPublic ? plain : confidentialDraft(view, event, unnamed, channel);
   const mark: Mark = { type: 'report', key, detail: { event: event.id, unnamed } };
@@ -182,7 +182,7 @@ export async function moveReportsOut(
   const inside = { kinds: new Set([Kind.report]), tags: [{ name: 'h', values: new Set([channel.id]) }], limit: 1 };
   if ((await lookUp(access, inside)).length === 0) return { erase: [], drafts: [] };
   const reports = await allLive(access, 'report', '', async (marks) =>
-    (await reportsOf(access, marks)).filter(({ card }) => scopeOf(card.audience) === channel.number),
+    (await reportsOf(access, marks)).filter(({ entry }) => scopeOf(entry.audience) === channel.number),
   );
   const drafts = await Promise.all(
     reports.map(async (report) => confidentialDraft(access.view, report.parse(), await unnamedIn(access, report))),

@@ -36,12 +36,12 @@ async function judge(
   const classes = new Set<ReturnType<typeof classOf>>();
   for await (const page of store.open(await store.indexEntriesOf(pending))) {
     const audible = page
-      .filter((event) => reader.sees(event, event.card.audience))
+      .filter((event) => reader.sees(event, event.entry.audience))
       .filter(
         (event) =>
           !blocked?.has(workflowOwner(event.parse(), view) ?? event.pubkey) && !hasExpired(event, nowSeconds()),
       )
-      .map((event) => asFiltered(event, event.card.audience, view));
+      .map((event) => asFiltered(event, event.entry.audience, view));
     classes.add(classOf(device, audible));
   }
   return CLASSES.findLast((name) => classes.has(name));

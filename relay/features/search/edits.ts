@@ -5,12 +5,12 @@ import { Kind, targetOf } from '../../../schema/kinds.ts';
 import type { CommunityStore, IndexEntry, StoredEvent } from '../../../subsystems/store/index.ts';
 import type { WorkLimit } from '../../core/query/work-limit.ts';
 
-const CARDS_AT_ONCE = 500;
+const ENTRIES_AT_ONCE = 500;
 
 export const messageOf = (event: StoredEvent): string =>
   event.kind === Kind.edit ? (targetOf(event) ?? '') : event.id;
 /** An edit counts only in its message's channel. */
-export const lineOf = (event: StoredEvent): string => `${event.card.audience}:${messageOf(event)}`;
+export const lineOf = (event: StoredEvent): string => `${event.entry.audience}:${messageOf(event)}`;
 /** Within one second, the edit that came last. */
 const isLater = (a: IndexEntry, b: IndexEntry): boolean => (a.createdAt - b.createdAt || a.seq - b.seq) > 0;
 
@@ -21,16 +21,16 @@ export function editsFor({ search, ids, tags }: Filter): Filter {
   return makeFilter({ search, kinds: new Set([Kind.edit]), tags: [...aimed, ...channels], limit: 0 });
 }
 
-/** The cards of a filter's candidates, from the store's own indexes, a block at a time. */
+/** The entries of a filter's candidates, from the store's own indexes, a block at a time. */
 export async function* entriesFor(
   store: CommunityStore,
   filter: Filter,
   limit: WorkLimit,
 ): AsyncGenerator<IndexEntry[]> {
   for (const cursor = store.cursor(filter, []); !cursor.done; ) {
-    const { cards } = await cursor.next(CARDS_AT_ONCE);
-    limit.read(cards.length);
-    yield cards;
+    const { entries } = await cursor.next(ENTRIES_AT_ONCE);
+    limit.read(entries.length);
+    yield entries;
   }
 }
 
@@ -39,18 +39,18 @@ export async function* entriesFor(
  * not the index, so it is right however far that lags, and right again when an edit is deleted.
  */
 export async function current(store: CommunityStore, events: StoredEvent[], limit: WorkLimit): Promise<StoredEvent[]> {
-  const editable = events.filter(({ card }) => scopeOf(card.audience) > 0);
+  const editable = events.filter(({ entry }) => scopeOf(entry.audience) > 0);
   const latest = new Map<string, IndexEntry>();
   const tags = [{ name: 'e', values: new Set(editable.map(messageOf)) }];
-  for await (const cards of entriesFor(store, makeFilter({ kinds: new Set([Kind.edit]), tags, limit: 0 }), limit)) {
-    const edits = cards.filter((card) => card.kind === Kind.edit && card.expiry > nowSeconds());
+  for await (const entries of entriesFor(store, makeFilter({ kinds: new Set([Kind.edit]), tags, limit: 0 }), limit)) {
+    const edits = entries.filter((entry) => entry.kind === Kind.edit && entry.expiry > nowSeconds());
     limit.open(edits);
     for await (const page of store.open(edits)) {
       for (const edit of page) {
         const known = latest.get(lineOf(edit));
-        if (!known || isLater(edit.card, known)) latest.set(lineOf(edit), edit.card);
+        if (!known || isLater(edit.entry, known)) latest.set(lineOf(edit), edit.entry);
       }
     }
   }
-  return events.filter((event) => (latest.get(lineOf(event)) ?? event.card).seq === event.card.seq);
+  return events.filter((event) => (latest.get(lineOf(event)) ?? event.entry).seq === event.entry.seq);
 }

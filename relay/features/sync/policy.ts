@@ -36,13 +36,13 @@ export class SyncPolicy implements ReadPolicy {
     this.#anyone = new Reader(view, []);
   }
 
-  precheck(card: EntryMeta): boolean {
+  precheck(entry: EntryMeta): boolean {
     const view = this.#view;
-    const { audience, kind } = card;
+    const { audience, kind } = entry;
     if (staysHome(kind)) return false;
     if (audience < 0) return this.#named.has('private');
     if (this.#anyone.epoch !== view.epoch) this.#anyone = new Reader(view, []);
-    if (this.#anyone.precheck(card)) return true;
+    if (this.#anyone.precheck(entry)) return true;
     if (audience === Audience.everyone) return this.#named.has('community');
     const channel = view.channelAt(scopeOf(audience));
     return channel !== undefined && !channel.deleted && isContents(audience) && this.names(channel.id);

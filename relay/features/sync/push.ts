@@ -17,7 +17,7 @@ const FINAL = new Set(['invalid', 'blocked', 'pow', 'mute', 'unsupported']);
 async function offer(link: SyncLink, peer: Peer, events: readonly StoredEvent[]): Promise<StoredEvent[]> {
   const { policy, counts } = link;
   await link.confirm();
-  const leaving = events.filter((event) => policy.sees(event, event.card.audience) && !isProtected(event));
+  const leaving = events.filter((event) => policy.sees(event, event.entry.audience) && !isProtected(event));
   const answers = await Promise.all(leaving.map(({ id, body }) => peer.publish(id, bodyJson(body).toString())));
   return leaving.filter(({ id }, i) => {
     const declined = answers[i];
@@ -57,20 +57,21 @@ export class LogPusher {
     await link.confirm();
     for (const head = link.access.confirmed; this.#after < head; ) {
       this.#peer.ended.throwIfAborted();
-      const cards = await store.readLog(this.#after, head, BATCH);
+      const entries = await store.readLog(this.#after, head, BATCH);
       const now = nowSeconds();
-      const shown = cards.filter((card) => card.expiry > now && link.policy.precheck(card));
+      const shown = entries.filter((entry) => entry.expiry > now && link.policy.precheck(entry));
       const owed: StoredEvent[] = [];
       for await (const page of store.open(shown))
         owed.push(...(await offer(link, this.#peer, page.filter(this.#isDue))));
-      this.#after = cards.length < BATCH ? head : cards[BATCH - 1].seq;
-      if (this.#saving) await store.syncCursors.move(link.name, 'pushed', owed[0] ? owed[0].card.seq - 1 : this.#after);
+      this.#after = entries.length < BATCH ? head : entries[BATCH - 1].seq;
+      if (this.#saving)
+        await store.syncCursors.move(link.name, 'pushed', owed[0] ? owed[0].entry.seq - 1 : this.#after);
       this.#saving &&= owed.length === 0;
     }
   }
 
   readonly #isDue = (event: StoredEvent): boolean => {
     const { order, access, received } = this.#link;
-    return !received.has(event.id) && matches(order.filter, asFiltered(event, event.card.audience, access.view));
+    return !received.has(event.id) && matches(order.filter, asFiltered(event, event.entry.audience, access.view));
   };
 }

@@ -129,10 +129,10 @@ class Session implements Requester {
   async #list(): Promise<Items | Refusal> {
     const listings: Listing[] = [];
     const refusal = await new Query(this.#client.tenant, this).list(this.#filter, {
-      admit: async (cards) => {
+      admit: async (entries) => {
         if (this.cancelled) return NO_SESSION;
-        for (const { audience } of cards) this.#audiences.add(Math.max(audience, -1));
-        return this.#reserve(cards.length) ?? this.#pay(Math.floor(cards.length / ITEMS_PER_REQUEST));
+        for (const { audience } of entries) this.#audiences.add(Math.max(audience, -1));
+        return this.#reserve(entries.length) ?? this.#pay(Math.floor(entries.length / ITEMS_PER_REQUEST));
       },
       take: (listing) => listings.push(listing),
     });

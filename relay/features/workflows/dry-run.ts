@@ -62,7 +62,7 @@ async function triggerOf(
   }
   const [found] = await lookUpIds(access, [event]);
   // Staff events of the channel are of other kinds, and are not for all of its readers.
-  if (!found || scopeOf(found.card.audience) !== channel.number || !TRIGGER_KINDS.has(found.kind)) {
+  if (!found || scopeOf(found.entry.audience) !== channel.number || !TRIGGER_KINDS.has(found.kind)) {
     return new Refusal('invalid', 'the channel has no message or reaction with that id');
   }
   const fields = fieldsOfEvent(found.parse(), channel.id);

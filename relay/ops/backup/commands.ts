@@ -80,7 +80,7 @@ export async function backUp(file: string, host: string): Promise<Summary> {
     (write) =>
       withSession(async (session) => {
         const community = await findCommunity(session, host);
-        await withJob(session, session.store.place(community.id).shard, 'written', (job) =>
+        await withJob(session, session.store.router(community.id).shard, 'written', (job) =>
           write(
             packEntries(passphrase, async (add) => {
               end = await new Backup(job, community, add).run();

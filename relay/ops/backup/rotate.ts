@@ -40,12 +40,12 @@ async function resealAll({ database, store }: Session, rotation: Rotation): Prom
   }
   await resealShards(store.control, replaceIn(undefined));
   for (const community of await store.directory.list()) {
-    const place = store.place(community.id);
-    await place
+    const router = store.router(community.id);
+    await router
       .write(({ writes }) => reseal(writes, community, replaceIn(community.hosts[0])))
       .catch(async (error: unknown) => {
         // One that was erased meanwhile needs no key.
-        if (!isStaleEpoch(error) || (await place.head())) throw error;
+        if (!isStaleEpoch(error) || (await router.head())) throw error;
       });
   }
 }

@@ -53,7 +53,7 @@ export class Deletions {
     );
     const ids = new Set(idsIn({ ...record, tags }));
     const here = await lookUpIds(this.#access, [...ids]);
-    const copied = here.filter(({ card }) => this.#channelOf(card)?.source === record.pubkey).map(({ id }) => id);
+    const copied = here.filter(({ entry }) => this.#channelOf(entry)?.source === record.pubkey).map(({ id }) => id);
     for (const id of copied) ids.delete(id);
     await this.#bar(copied, 0);
     // A community that was restored from an older backup still has the key that signed it.
@@ -66,7 +66,7 @@ export class Deletions {
     const requests = await this.#byTarget(events);
     const [entitled, copied, others]: string[][] = [[], [], []];
     for (const target of await lookUpIds(this.#access, [...requests.keys()])) {
-      const channel = this.#channelOf(target.card);
+      const channel = this.#channelOf(target.entry);
       const right = channel && this.#rightOver(target, channel, requests);
       if (right) (right === 'here' ? entitled : this.#isCopy(channel) ? copied : others).push(target.id);
     }

@@ -31,19 +31,19 @@ async function* readLog(job: TransferContext): AsyncGenerator<StoredEvent[]> {
   await store.eraser.finish();
   const { seq: head } = await readAccess(job, 0);
   for (let after = 0, whole = false; !whole; ) {
-    const cards = await store.readLog(after, Number.MAX_SAFE_INTEGER, LOG_PAGE);
+    const entries = await store.readLog(after, Number.MAX_SAFE_INTEGER, LOG_PAGE);
     const now = nowSeconds();
-    const wanted = cards.filter(
-      (card) => card.expiry > now && card.kind !== Kind.auditHead && (card.seq <= head || supersedes(card)),
+    const wanted = entries.filter(
+      (entry) => entry.expiry > now && entry.kind !== Kind.auditHead && (entry.seq <= head || supersedes(entry)),
     );
     let found = 0;
     for await (const page of store.open(wanted)) {
       found += page.length;
       yield page;
     }
-    // An event that went between its card and its body has a successor further on.
-    whole = cards.length < LOG_PAGE && found === wanted.length;
-    after = cards.at(-1)?.seq ?? after;
+    // An event that went between its index entry and its body has a successor further on.
+    whole = entries.length < LOG_PAGE && found === wanted.length;
+    after = entries.at(-1)?.seq ?? after;
   }
   // A purge would look like the end of the log.
   await readAccess(job, head);
@@ -56,7 +56,7 @@ function lineOf(json: string, notes: Pick<Signed, 'channel' | 'readers' | 'recor
 }
 
 function notesOn(event: StoredEvent, view: AccessView): Pick<Signed, 'channel' | 'readers'> {
-  const { audience } = event.card;
+  const { audience } = event.entry;
   const channel = view.channelAt(scopeOf(audience));
   const readers = readersOfAudience(view, audience);
   return {
@@ -78,7 +78,7 @@ export async function* exportEvents(
   const pages = checkAhead(job, readLog(job), async (page) => {
     await access.confirm();
     // A deleted channel's events are erased in the background.
-    const events = page.filter(({ card }) => !view.channelAt(scopeOf(card.audience))?.deleted);
+    const events = page.filter(({ entry }) => !view.channelAt(scopeOf(entry.audience))?.deleted);
     const texts = events.map(({ body }) => bodyJson(body).toString());
     const verdicts = await job.verifier.verify(texts);
     return { events, texts: texts.map((text, i) => lineOf(text, notesOn(events[i], view))), verdicts };

@@ -130,7 +130,7 @@ export class JobQueue {
   }
 
   async #renew(shard: Shard): Promise<void> {
-    const jobs = [...this.#running.keys()].filter((job) => this.#store.place(job.community).shard === shard);
+    const jobs = [...this.#running.keys()].filter((job) => this.#store.router(job.community).shard === shard);
     if (jobs.length === 0) return;
     const lost = await shard.jobs.renew(jobs.map((job) => job.row)).catch(async (error: unknown) => {
       // Nothing else may be looking for where a community has gone, and its jobs' leases went along.

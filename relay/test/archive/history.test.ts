@@ -61,7 +61,7 @@ test.concurrent('a tag is ruled out of the archive only until a segment has it',
   const blooms = new ArchiveBloomCache(d.database.admin);
   const lacks = async (tag) => {
     const [{ xmin }] = await d.database.admin`select xmin::text from archives where community = ${c.id}`;
-    return blooms.lacks({ community: c.id, terms, keys: [terms.tag('t', tag)] }, xmin);
+    return blooms.lacks({ community: c.id, indexKeys: terms, keys: [terms.tag('t', tag)] }, xmin);
   };
   const loaded = () => expect.poll(() => lacks('absent'), { timeout: 30_000 }).toBe(true);
   await publishAll(client, first);

@@ -49,7 +49,7 @@ export async function inTables({ database: { admin: sql } }: Deployment): Promis
 export async function inObjects(d: Deployment, { id, self }: TestCommunity, words: string[]): Promise<Places> {
   const folder = join(d.env.MERIDIAN_DATA_DIR, 'blobs', `${id}-${self.slice(0, 16)}`);
   const numbers = await d.database.admin`select number from segments where community = ${id}`.values();
-  const segments = await readSegments(d.store.place(id).reads, id, numbers.flat());
+  const segments = await readSegments(d.store.router(id).reads, id, numbers.flat());
   const places: Places = [];
   for (const file of readdirSync(folder, { recursive: true, withFileTypes: true }).filter((each) => each.isFile())) {
     const segment = segments.find(({ object }) => object === file.name);
@@ -71,7 +71,7 @@ async function backUp(d: Deployment, { id }: TestCommunity, file: string) {
     setScryptWorkFactor.call(this, 1);
   });
   const blobs = await openBlobs(readSettings(d.env).blobs);
-  const sql = openPool(d.store.place(id).shard.connection, 2);
+  const sql = openPool(d.store.router(id).shard.connection, 2);
   const job = { sql, blobs, segments: vaultsOf(d).segments, tally: { rows: 0, objects: 0 }, secret: () => secretOf(d) };
   const community = await d.store.directory.get(id);
   try {

@@ -118,7 +118,7 @@ test('a community that has left a shard outlives it, for a process that last saw
   const idle = openStore({ connection, secret: Buffer.from(cluster.env.MERIDIAN_SECRET, 'hex') });
   onTestFinished(() => idle.close());
   await idle.shards.refresh();
-  await idle.place(id).head();
+  await idle.router(id).head();
   await move(cluster.store, id, 'main');
   way.close();
   await eventually(async () => expect(await idle.directory.get(id)).toMatchObject({ id }));

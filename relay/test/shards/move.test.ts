@@ -21,8 +21,8 @@ beforeAll(async () => {
 afterAll(() => d.stop());
 
 async function ends(id: number) {
-  await d.store.place(id).head();
-  const onMain = d.store.place(id).shard.name === 'main';
+  await d.store.router(id).head();
+  const onMain = d.store.router(id).shard.name === 'main';
   return onMain ? { from: d.database, to: second, name: 'second' } : { from: second, to: d.database, name: 'main' };
 }
 
@@ -177,7 +177,7 @@ test('a mover that stalls in the pause loses it, and a community that is erased 
 test('a backup or a rotation that a move overtakes does not take the community for erased', async () => {
   const { id } = await d.community();
   const { name } = await ends(id);
-  const [community, old] = [await d.store.directory.get(id), d.store.place(id).shard];
+  const [community, old] = [await d.store.directory.get(id), d.store.router(id).shard];
   await move(d.store, id, name);
   const secret = () => Buffer.from(d.env.MERIDIAN_SECRET, 'hex');
   const job = { sql: old.control, blobs: undefined, segments: undefined, tally: { rows: 0, objects: 0 }, secret };

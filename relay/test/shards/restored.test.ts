@@ -55,8 +55,8 @@ test('a main shard that has gone back to before a move serves no old copy, and f
 test('a move begins again if its old shard may have lost what the copy has', async () => {
   const community = await cluster.community();
   const [id, stop] = [community.id, new Error('stopped')];
-  await cluster.store.place(id).head();
-  const from = cluster.store.place(id).shard;
+  await cluster.store.router(id).head();
+  const from = cluster.store.router(id).shard;
   const to = from.name === 'main' ? 'second' : 'main';
   const tokens = async () => (await from.control`select token from moves where community = ${id}`.values()).flat();
   const phase = (name: string) => {
@@ -82,7 +82,7 @@ test('an app is told that its cursor was lost, even after a move to a shard with
   const lost = cursor + 1000;
   await restartMain();
   await move(cluster.store, id, 'second');
-  expect((await cluster.store.place(id).head()).timeline).toBeLessThan(lost);
+  expect((await cluster.store.router(id).head()).timeline).toBeLessThan(lost);
   expect(await feed(lost)).toMatchObject({ items: [], parted: true });
   expect((await feed(cursor)).parted).toBeUndefined();
 });

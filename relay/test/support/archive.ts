@@ -79,7 +79,7 @@ export async function archivedTexts(d: Deployment, c: TestCommunity): Promise<No
   );
   expect(segmentFiles(d, c)).toHaveLength(numbers.length);
   const entries = await Promise.all(
-    (await readSegments(d.store.place(c.id).reads, c.id, numbers)).map((one) => segments.entries(one)),
+    (await readSegments(d.store.router(c.id).reads, c.id, numbers)).map((one) => segments.entries(one)),
   );
   return entries.flat().map(({ text }) => JSON.parse(text.toString()));
 }

@@ -9,7 +9,7 @@ export const eventually = <T>(check: () => T | Promise<T>) => vi.waitFor(check, 
 export function caughtUp({ store }: Pick<Deployment, 'store'>, consumer: string, community: number) {
   return eventually(async () =>
     expect(
-      (await store.place(community).read(({ cursors }) => cursors.progress([consumer], community)))[0].behind,
+      (await store.router(community).read(({ cursors }) => cursors.progress([consumer], community)))[0].behind,
     ).toBe(0),
   );
 }

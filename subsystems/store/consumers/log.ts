@@ -33,7 +33,7 @@ class LoggedEntry extends IndexEntry implements LoggedEvent {
     return this.#event;
   }
 
-  get card(): Uint8Array {
+  get entry(): Uint8Array {
     return this.#page.subarray(this.#at, this.#at + IndexEntry.BYTES);
   }
 
@@ -52,17 +52,17 @@ class LoggedEntry extends IndexEntry implements LoggedEvent {
 
 function indexEntriesOf(page: Buffer): LoggedEntry[] {
   const view = viewOf(page);
-  const cards: LoggedEntry[] = [];
-  for (let at = 0; at < page.length; at += ENTRY_BYTES) cards.push(new LoggedEntry(page, view, at));
-  return cards;
+  const entries: LoggedEntry[] = [];
+  for (let at = 0; at < page.length; at += ENTRY_BYTES) entries.push(new LoggedEntry(page, view, at));
+  return entries;
 }
 
 /** The number of the last event whose body still fits, if some do not. */
-function lastThatFits(cards: readonly IndexEntry[]): number | undefined {
+function lastThatFits(entries: readonly IndexEntry[]): number | undefined {
   let bytes = 0;
-  for (const [i, card] of cards.entries()) {
-    bytes += card.size;
-    if (bytes > MOST_BODY_BYTES && i > 0) return cards[i - 1].seq;
+  for (const [i, entry] of entries.entries()) {
+    bytes += entry.size;
+    if (bytes > MOST_BODY_BYTES && i > 0) return entries[i - 1].seq;
   }
   return undefined;
 }
@@ -76,7 +76,7 @@ function bodiesBySeq(lines: string | null): Map<number, string> {
   return bodies;
 }
 
-/** The cards come from one snapshot. An event that is erased before its body is read is left out, or shown as erased. */
+/** The entries come from one snapshot. An event that is erased before its body is read is left out, or shown as erased. */
 export async function readLogPage(
   sql: Sql,
   archived: Archived,
@@ -90,18 +90,18 @@ export async function readLogPage(
   const kinds = interest.kinds ? plainArray(interest.kinds) : null;
   const [page] = await sql<{ through: number | null; events: Buffer | null; others: LogEntry[] | null }[]>`
     select * from read_log(${community}, ${after}, ${most}, ${until}, ${kinds}, ${removals}, ${acts}, ${erased})`;
-  const cards = page.events ? indexEntriesOf(page.events) : [];
-  const through = (bodies ? lastThatFits(cards) : undefined) ?? Math.max(after, page.through ?? 0);
-  let entries: LogEntry[] = cards;
-  if (bodies && cards.length > 0) {
+  const logged = page.events ? indexEntriesOf(page.events) : [];
+  const through = (bodies ? lastThatFits(logged) : undefined) ?? Math.max(after, page.through ?? 0);
+  let entries: LogEntry[] = logged;
+  if (bodies && logged.length > 0) {
     const [{ lines }] = await sql<{ lines: string | null }[]>`
       select read_log_bodies(${community}, ${after}, ${through}, ${kinds}) as lines`;
     const texts = bodiesBySeq(lines);
-    const missing = cards.filter(({ seq }) => seq <= through && !texts.has(seq));
+    const missing = logged.filter(({ seq }) => seq <= through && !texts.has(seq));
     for (const [seq, text] of await archived.texts(community, missing)) texts.set(seq, text.toString());
-    entries = cards.flatMap((card): LogEntry | never[] => {
-      card.json = texts.get(card.seq);
-      return card.json ? card : erased ? { type: 'erased', seq: card.seq, id: card.id } : [];
+    entries = logged.flatMap((entry): LogEntry | never[] => {
+      entry.json = texts.get(entry.seq);
+      return entry.json ? entry : erased ? { type: 'erased', seq: entry.seq, id: entry.id } : [];
     });
   }
   if (page.others) entries = entries.concat(page.others).sort((a, b) => a.seq - b.seq);

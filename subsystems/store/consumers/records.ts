@@ -13,13 +13,13 @@ export class Records {
   /** For a subsystem to read the tables that its consumer keeps. */
   readonly sql: Sql;
   readonly #id: number;
-  readonly #terms: IndexKeys;
+  readonly #indexKeys: IndexKeys;
   readonly #archived: Archived;
 
-  constructor(sql: Sql, community: number, terms: IndexKeys, archived: Archived) {
+  constructor(sql: Sql, community: number, indexKeys: IndexKeys, archived: Archived) {
     this.sql = sql;
     this.#id = community;
-    this.#terms = terms;
+    this.#indexKeys = indexKeys;
     this.#archived = archived;
   }
 
@@ -30,12 +30,12 @@ export class Records {
 
   /** The caller bounds their size. An event whose segment is damaged has an empty text. */
   async texts(after: number, through: number): Promise<{ seq: number; body: string }[]> {
-    const rows = await this.sql<{ seq: number; body: string | null; card: Buffer }[]>`
-      select seq, body, case when body is null then int8send(rank) || card end as card from stored
+    const rows = await this.sql<{ seq: number; body: string | null; entry: Buffer }[]>`
+      select seq, body, case when body is null then int8send(rank) || card end as entry from stored
       where community = ${this.#id} and seq > ${after} and seq <= ${through} order by seq`;
-    const cards = rows.flatMap(({ card }) => (card ? new IndexEntry(viewOf(card), 0) : []));
-    const texts = await this.#archived.texts(this.#id, cards, { fresh: true }).catch((error: unknown) => {
-      if (error instanceof DamagedSegment) return new Map(cards.map(({ seq }) => [seq, '']));
+    const entries = rows.flatMap(({ entry }) => (entry ? new IndexEntry(viewOf(entry), 0) : []));
+    const texts = await this.#archived.texts(this.#id, entries, { fresh: true }).catch((error: unknown) => {
+      if (error instanceof DamagedSegment) return new Map(entries.map(({ seq }) => [seq, '']));
       throw error;
     });
     return rows.flatMap(({ seq, body }) => {
@@ -47,14 +47,14 @@ export class Records {
   /** Among the events outside channels. */
   async newestOfKind(kind: number): Promise<string | undefined> {
     const [newest] = await this.sql<{ body: string }[]>`
-      select body from events where by_kind = ${this.#terms.kind(kind, false)} order by rank desc limit 1`;
+      select body from events where by_kind = ${this.#indexKeys.kind(kind, false)} order by rank desc limit 1`;
     return newest?.body;
   }
 
   /** The number of an event, or the one that it had before it was erased. */
   async placeOf(id: string): Promise<number | undefined> {
     const [{ seq }] = await this.sql<{ seq: number | null }[]>`
-      select coalesce((select seq from stored where id = ${this.#terms.id(id)}), (
+      select coalesce((select seq from stored where id = ${this.#indexKeys.id(id)}), (
         select min(event_seq + 0) from acts
         where substring(event_id for 4) = decode(${id.slice(0, 8)}, 'hex') and community = ${this.#id}
           and event_id = decode(${id}, 'hex'))) as seq`;
@@ -121,7 +121,7 @@ export class Records {
   }
 
   /** Whether a key was among the parties to a private event that has been removed. */
-  wasPartyTo({ terms }: Removal, key: string): boolean {
-    return terms?.includes(this.#terms.party(key)) ?? false;
+  wasPartyTo({ terms: indexKeys }: Removal, key: string): boolean {
+    return indexKeys?.includes(this.#indexKeys.party(key)) ?? false;
   }
 }

@@ -75,7 +75,7 @@ export const TABLES: readonly Table[] = [
   table('events', 'seq rank accepted_at kind id by_time by_kind by_author expires_at imported card terms body', {
     log: 'seq',
     digests: ['id', 'by_time', 'by_kind', 'by_author', 'terms'],
-    // Communities share the statements that read cards and bodies, and a wrong size would shift a neighbour's.
+    // Communities share the statements that read entries and bodies, and a wrong size would shift a neighbour's.
     check: `length(card) = ${IndexEntry.BYTES - 8} and substring(card for 8) = int8send(seq)
       and substring(card from 19 for 4) = int4send(octet_length(body) + 1) and starts_with(body, '{"id":"')`,
     derive: 'insert into postings (rank, term, card) select rank, unnest(terms), card from piece',

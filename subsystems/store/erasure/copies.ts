@@ -11,7 +11,7 @@ import type { Removal } from './statements.ts';
 /** A community's events, hot and archived. */
 export interface Events {
   cursor(filter: Filter, parties: readonly string[]): Cursor;
-  open(cards: readonly IndexEntry[]): AsyncGenerator<StoredEvent[]>;
+  open(entries: readonly IndexEntry[]): AsyncGenerator<StoredEvent[]>;
 }
 
 export interface Found {
@@ -20,7 +20,7 @@ export interface Found {
   readonly removal: Removal;
 }
 
-const CARDS_AT_ONCE = 500;
+const ENTRIES_AT_ONCE = 500;
 /** How far a pod's clock may have been behind Postgres's. */
 const CLOCK_SECONDS = 300;
 
@@ -30,10 +30,10 @@ const OWN_TAGS: Partial<Record<Removal['type'], string>> = { event: 'e', id: 'e'
 async function* read(
   events: Events,
   conditions: Partial<Filter>,
-  wanted: (card: IndexEntry) => boolean,
+  wanted: (entry: IndexEntry) => boolean,
 ): AsyncGenerator<StoredEvent[]> {
   const cursor = events.cursor(makeFilter({ ...conditions, limit: 0 }), []);
-  while (!cursor.done) yield* events.open((await cursor.next(CARDS_AT_ONCE)).cards.filter(wanted));
+  while (!cursor.done) yield* events.open((await cursor.next(ENTRIES_AT_ONCE)).entries.filter(wanted));
 }
 
 /** A request for approval that was stored before `COPY_OF` was indexed names its trigger only in its content. */

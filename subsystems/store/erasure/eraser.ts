@@ -25,20 +25,20 @@ export async function withPendingRemovals(sql: Sql): Promise<{ id: number; salt:
 export class Eraser {
   readonly #sql: Sql;
   readonly #id: number;
-  readonly #terms: IndexKeys;
+  readonly #indexKeys: IndexKeys;
   readonly #events: Events;
 
-  constructor(sql: Sql, community: number, terms: IndexKeys, events: Events) {
+  constructor(sql: Sql, community: number, indexKeys: IndexKeys, events: Events) {
     this.#sql = sql;
     this.#id = community;
-    this.#terms = terms;
+    this.#indexKeys = indexKeys;
     this.#events = events;
   }
 
   /** Resolves once no reader can find what these committed requests, or a moderator, asked to erase, nor a copy of it. */
   async follow(drafts: readonly Pick<AcceptedEvent, 'event' | 'deletion'>[], moderated = false): Promise<void> {
     const authors = new Set(
-      drafts.flatMap(({ event, deletion }) => (deletion ? this.#terms.author(event.pubkey) : [])),
+      drafts.flatMap(({ event, deletion }) => (deletion ? this.#indexKeys.author(event.pubkey) : [])),
     );
     const requesters = moderated ? [...authors, MODERATORS] : [...authors];
     if (requesters.length === 0) return;
@@ -102,7 +102,11 @@ export class Eraser {
   /** Each becomes a pending removal in its turn, which is how copies of copies go. */
   async #erase(found: readonly Found[]): Promise<void> {
     const sql = this.#sql;
-    const rows = found.map(({ id, removal: { action, requester } }) => ({ id: this.#terms.id(id), action, requester }));
+    const rows = found.map(({ id, removal: { action, requester } }) => ({
+      id: this.#indexKeys.id(id),
+      action,
+      requester,
+    }));
     await sql.batch([
       sql`select claim(${this.#id}, null)`,
       sql`

@@ -27,7 +27,7 @@ export const MODERATORS = '0'.repeat(32);
 /** It goes before the events' own statement, which then finds them deleted. */
 export function barCopies(
   sql: Sql,
-  { community, terms, epoch }: Target,
+  { community, indexKeys, epoch }: Target,
   drafts: readonly AcceptedEvent[],
 ): Statement[] {
   const pairs = drafts.flatMap(({ event }) => originalsOf(event).map((original) => ({ event, ...original })));
@@ -36,10 +36,10 @@ export function barCopies(
     plainArray(pairs.map((pair) => pick(pair) ?? 'NULL'));
   return [
     sql`
-      select * from bar_copies(${community}, ${epoch}, ${column(({ event }) => terms.author(event.pubkey))},
-        ${column(({ event }) => terms.id(event.id))}, ${column(({ id }) => id)}, ${column(({ id }) => id && terms.id(id))},
-        ${column(({ author }) => author && terms.author(author))},
-        ${column(({ address }) => address && terms.address(address))}, ${column(({ since = 0 }) => lowestSortKey(since))},
+      select * from bar_copies(${community}, ${epoch}, ${column(({ event }) => indexKeys.author(event.pubkey))},
+        ${column(({ event }) => indexKeys.id(event.id))}, ${column(({ id }) => id)}, ${column(({ id }) => id && indexKeys.id(id))},
+        ${column(({ author }) => author && indexKeys.author(author))},
+        ${column(({ address }) => address && indexKeys.address(address))}, ${column(({ since = 0 }) => lowestSortKey(since))},
         ${column(({ event }) => String(event.kind === Kind.edit))})`,
   ];
 }
@@ -64,10 +64,14 @@ function note(sql: Sql, community: number, requests: readonly Request[]): Statem
 }
 
 /** It goes after the tombstones. */
-export function noteDeletions(sql: Sql, { community, terms }: Target, drafts: readonly AcceptedEvent[]): Statement[] {
+export function noteDeletions(
+  sql: Sql,
+  { community, indexKeys }: Target,
+  drafts: readonly AcceptedEvent[],
+): Statement[] {
   const requests = drafts.flatMap(({ event: { pubkey: author, created_at: until }, deletion }): Request[] => {
     if (!deletion) return [];
-    const requester = terms.author(author);
+    const requester = indexKeys.author(author);
     const deleted = { author, requester, action: 'deleted' };
     const vanished = { target: author, until, requester, action: 'vanished' };
     return [

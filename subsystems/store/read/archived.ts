@@ -21,8 +21,8 @@ interface Search extends KeyRange {
 type Listed = readonly [number: number, top: number];
 
 export interface Reached {
-  readonly cards: IndexEntry[];
-  /** With the cards that the caller had, these are all of this rank and above. */
+  readonly entries: IndexEntry[];
+  /** With the entries that the caller had, these are all of this sort key and above. */
   readonly floor: number;
   readonly work: number;
 }
@@ -68,16 +68,16 @@ export class Archives {
     this.#reader = reader;
   }
 
-  /** What the archive adds to the `want` highest of a range, given its `hot` cards in order. */
+  /** What the archive adds to the `want` highest of a range, given its `hot` entries in order. */
   async reach(search: Search, hot: readonly IndexEntry[], want: number): Promise<Reached> {
     const { community } = search;
     const listed = await this.#searches.add(search);
     let floor = search.bottom;
     let work = search.keys.length;
-    if (listed.length === 0) return { cards: [], floor, work };
+    if (listed.length === 0) return { entries: [], floor, work };
 
     const known = new Set(hot.map(({ seq }) => seq));
-    let ranks = hot.map(({ rank }) => rank);
+    let sortKeys = hot.map(({ sortKey }) => sortKey);
     let places: SegmentPosition[] = [];
     for (let at = 0, most = 1; at < listed.length && listed[at][1] >= floor; most = Math.min(2 * most, MOST_AT_ONCE)) {
       const range = { ...search, bottom: floor };
@@ -86,13 +86,13 @@ export class Archives {
       const found = await this.#inEach(community, numbers, (segment) => this.#reader.find(segment, range, want));
       const added = found.filter(({ seq }) => !known.has(seq) && known.add(seq));
       work += numbers.length * SEGMENT_COST + added.length;
-      ranks = ranks.concat(added.map(({ rank }) => rank)).sort((a, b) => b - a);
-      floor = Math.max(floor, ranks[want - 1] ?? floor);
-      ranks.length = Math.min(ranks.length, want);
-      places = places.concat(added).filter(({ rank }) => rank >= floor);
+      sortKeys = sortKeys.concat(added.map(({ sortKey }) => sortKey)).sort((a, b) => b - a);
+      floor = Math.max(floor, sortKeys[want - 1] ?? floor);
+      sortKeys.length = Math.min(sortKeys.length, want);
+      places = places.concat(added).filter(({ sortKey }) => sortKey >= floor);
     }
     const seqs = places.map(({ seq }) => seq);
-    return { cards: seqs.length > 0 ? await readIndexEntries(this.#sql, community, seqs) : [], floor, work };
+    return { entries: seqs.length > 0 ? await readIndexEntries(this.#sql, community, seqs) : [], floor, work };
   }
 
   /** The texts of those of these events that are archived, by number. */

@@ -35,9 +35,9 @@ export class ArchiveBloomCache {
   }
 
   /** Whether the archive, at the `version` that a scan saw, is known to have none of its keys. */
-  lacks({ community, terms, keys }: Pick<Scan, 'community' | 'terms' | 'keys'>, version: string): boolean {
+  lacks({ community, indexKeys, keys }: Pick<Scan, 'community' | 'indexKeys' | 'keys'>, version: string): boolean {
     const filter = this.#filters.get(community);
-    if (filter?.version === version) return !filter.bloom.mayHaveAny(keys, terms);
+    if (filter?.version === version) return !filter.bloom.mayHaveAny(keys, indexKeys);
     if (this.#refreshing.has(community)) return false;
     this.#refreshing.add(community);
     // Until it succeeds queries ask Postgres, and they report what is wrong with that.

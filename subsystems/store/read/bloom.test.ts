@@ -7,13 +7,13 @@ test.each([
   ['its own', 'salt'],
   ["a copy's", `salt.${'5a'.repeat(12)}`],
 ])('a filter has every key that it was given, and hardly any other, under %s salt', (_, salt) => {
-  const terms = new IndexKeys(salt);
-  const keys = (name: string) => Array.from({ length: 2 ** 14 }, (_, n) => terms.tag(name, String(n)));
+  const indexKeys = new IndexKeys(salt);
+  const keys = (name: string) => Array.from({ length: 2 ** 14 }, (_, n) => indexKeys.tag(name, String(n)));
   const bloom = new Bloom(32 * 2 ** 14);
   const [given, others] = [keys('e'), keys('q')];
-  for (const key of given) bloom.add(shortKey(terms.flipMask(key)));
+  for (const key of given) bloom.add(shortKey(indexKeys.flipMask(key)));
 
-  expect(given.filter((key) => !bloom.mayHaveAny([key], terms))).toEqual([]);
-  expect(others.filter((key) => bloom.mayHaveAny([key], terms)).length).toBeLessThan(5);
-  expect(bloom.mayHaveAny([...others.slice(0, 20), given[0]], terms)).toBe(true);
+  expect(given.filter((key) => !bloom.mayHaveAny([key], indexKeys))).toEqual([]);
+  expect(others.filter((key) => bloom.mayHaveAny([key], indexKeys)).length).toBeLessThan(5);
+  expect(bloom.mayHaveAny([...others.slice(0, 20), given[0]], indexKeys)).toBe(true);
 });

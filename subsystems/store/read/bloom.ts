@@ -33,10 +33,10 @@ export class Bloom {
   }
 
   /** The first probes have a loop of their own, so that the processor waits for many of their lines at once. */
-  mayHaveAny(keys: readonly string[], terms: IndexKeys): boolean {
+  mayHaveAny(keys: readonly string[], indexKeys: IndexKeys): boolean {
     const firsts = keys.map((key) => hexBits(key, 0, 7) & (this.bits - 1));
     const found = firsts.map((first) => this.#get(first));
-    return keys.some((key, i) => found[i] === 1 && this.#hasRest(firsts[i], shortKey(terms.flipMask(key))));
+    return keys.some((key, i) => found[i] === 1 && this.#hasRest(firsts[i], shortKey(indexKeys.flipMask(key))));
   }
 
   #hasRest(first: number, short: number): boolean {

@@ -4,18 +4,18 @@ import { plainArray, type Sql } from '../sql.ts';
 import type { Archived } from './archived.ts';
 import type { BodyCache } from './cache/body-cache.ts';
 
-/** In the order asked for. An event that was erased since its card was read has none. */
+/** In the order asked for. An event that was erased since its index entry was read has none. */
 export type Loaded = (Uint8Array | undefined)[];
 
 interface Job {
   readonly community: number;
-  readonly cards: readonly IndexEntry[];
+  readonly entries: readonly IndexEntry[];
 }
 
 const CLOSING_BRACKET = 0x5d;
 
-function bytesOf(cards: readonly IndexEntry[]): number {
-  return cards.reduce((sum, card) => sum + card.size, 0);
+function bytesOf(entries: readonly IndexEntry[]): number {
+  return entries.reduce((sum, entry) => sum + entry.size, 0);
 }
 
 /** Reads event bodies through the cache. Concurrent misses share a statement. */
@@ -26,7 +26,7 @@ export class Bodies {
   readonly #misses = new Batcher((jobs: Job[]) => this.#read(jobs), {
     concurrency: 2,
     maxWeight: 512 * 1024,
-    weigh: (job) => bytesOf(job.cards),
+    weigh: (job) => bytesOf(job.entries),
   });
 
   constructor(sql: Sql, archived: Archived, cache: BodyCache) {
@@ -36,62 +36,62 @@ export class Bodies {
   }
 
   /** The caller bounds the total size. */
-  load(community: number, cards: readonly IndexEntry[]): Loaded | Promise<Loaded> {
-    const bodies = this.#cache.getAll(community, cards);
+  load(community: number, entries: readonly IndexEntry[]): Loaded | Promise<Loaded> {
+    const bodies = this.#cache.getAll(community, entries);
     if (!bodies.includes(undefined)) return bodies;
-    return this.#misses.add({ community, cards: cards.filter((_, i) => !bodies[i]) }).then((read) => {
+    return this.#misses.add({ community, entries: entries.filter((_, i) => !bodies[i]) }).then((read) => {
       let next = 0;
       const loaded = bodies.map((body) => body ?? read[next++]);
-      return read.includes(undefined) ? this.#withArchived(community, cards, loaded) : loaded;
+      return read.includes(undefined) ? this.#withArchived(community, entries, loaded) : loaded;
     });
   }
 
   /** Makes the body of an event that was just committed, and keeps it for the readers that will follow. */
-  remember(community: number, seq: number, rank: number, json: string): Uint8Array {
-    const body = this.#cache.reserve(community, seq, rank, Buffer.byteLength(json) + 1);
+  remember(community: number, seq: number, sortKey: number, json: string): Uint8Array {
+    const body = this.#cache.reserve(community, seq, sortKey, Buffer.byteLength(json) + 1);
     body[body.write(json)] = CLOSING_BRACKET;
     return body;
   }
 
   /** Keeps a body that Postgres sent, unless it is already here. */
-  keep(community: number, card: IndexEntry, bytes: Buffer, at: number): Uint8Array {
-    const { seq, rank, size } = card;
-    const known = this.#cache.get(community, card);
+  keep(community: number, entry: IndexEntry, bytes: Buffer, at: number): Uint8Array {
+    const { seq, sortKey, size } = entry;
+    const known = this.#cache.get(community, entry);
     if (known) return known;
-    const body = this.#cache.reserve(community, seq, rank, size);
+    const body = this.#cache.reserve(community, seq, sortKey, size);
     body.set(new Uint8Array(bytes.buffer, bytes.byteOffset + at, size));
     return body;
   }
 
   /** Events move only from hot to archived, so one that this later look does not find either was erased. */
-  async #withArchived(community: number, cards: readonly IndexEntry[], hot: Loaded): Promise<Loaded> {
+  async #withArchived(community: number, entries: readonly IndexEntry[], hot: Loaded): Promise<Loaded> {
     const texts = await this.#archived.texts(
       community,
-      cards.filter((_, i) => !hot[i]),
+      entries.filter((_, i) => !hot[i]),
     );
-    return cards.map(({ seq, rank }, i) => {
+    return entries.map(({ seq, sortKey }, i) => {
       const text = texts.get(seq);
       if (!text) return hot[i];
-      const body = this.#cache.reserve(community, seq, rank, text.length + 1);
+      const body = this.#cache.reserve(community, seq, sortKey, text.length + 1);
       body[text.copy(body)] = CLOSING_BRACKET;
       return body;
     });
   }
 
   async #read(jobs: Job[]): Promise<Loaded[]> {
-    const communities = jobs.map((job) => `${job.community},`.repeat(job.cards.length - 1) + job.community);
-    const seqs = jobs.map((job) => job.cards.map((card) => card.seq).join());
+    const communities = jobs.map((job) => `${job.community},`.repeat(job.entries.length - 1) + job.community);
+    const seqs = jobs.map((job) => job.entries.map((entry) => entry.seq).join());
     const [{ text }] = await this.#sql<{ text: Buffer }[]>`
       select read_bodies(${plainArray(communities)}, ${plainArray(seqs)}) as text`;
     let at = 0;
-    return jobs.map(({ community, cards }) =>
-      cards.map((card) => {
+    return jobs.map(({ community, entries }) =>
+      entries.map((entry) => {
         if (text[at] === CLOSING_BRACKET) {
           at++;
           return undefined;
         }
-        at += card.size;
-        return this.keep(community, card, text, at - card.size);
+        at += entry.size;
+        return this.keep(community, entry, text, at - entry.size);
       }),
     );
   }
@@ -99,9 +99,9 @@ export class Bodies {
 
 const PAGE_BYTES = 256 * 1024;
 
-/** The cards from `start` on whose bodies fit in one page, and at least one. */
-export function pageOf(cards: readonly IndexEntry[], start: number): IndexEntry[] {
+/** The entries from `start` on whose bodies fit in one page, and at least one. */
+export function pageOf(entries: readonly IndexEntry[], start: number): IndexEntry[] {
   let end = start;
-  for (let bytes = 0; end < cards.length && bytes < PAGE_BYTES; end++) bytes += cards[end].size;
-  return cards.slice(start, end);
+  for (let bytes = 0; end < entries.length && bytes < PAGE_BYTES; end++) bytes += entries[end].size;
+  return entries.slice(start, end);
 }

@@ -6,9 +6,9 @@ import { KEY_COST, type Scans } from './scanner.ts';
 import { Union } from './union.ts';
 
 export interface Block {
-  /** Highest rank first. Events of equal rank are never split between blocks. */
-  readonly cards: IndexEntry[];
-  /** The filter's conditions that these cards are not already known to meet. */
+  /** Highest sort key first. Events of equal sort key are never split between blocks. */
+  readonly entries: IndexEntry[];
+  /** The filter's conditions that these entries are not already known to meet. */
   readonly unsettled: Filter;
 }
 
@@ -18,12 +18,12 @@ export type Channels = () => readonly string[] | undefined;
 /**
  * Walks the candidates for one filter from newest to oldest, a block at a time. No statistics choose its index:
  * when the first guess does not finish the job, the paths race, and it follows the one that reaches furthest back
- * with the same number of cards. So a query moves at the pace of its rarest condition.
+ * with the same number of entries. So a query moves at the pace of its rarest condition.
  */
 export class Cursor {
   readonly #scanner: Scans;
   readonly #community: number;
-  readonly #terms: IndexKeys;
+  readonly #indexKeys: IndexKeys;
   readonly #filter: Filter;
   readonly #paths: Path[];
   readonly #unions: (Union | undefined)[] = [];
@@ -36,17 +36,17 @@ export class Cursor {
   constructor(
     scanner: Scans,
     community: number,
-    terms: IndexKeys,
+    indexKeys: IndexKeys,
     filter: Filter,
     parties: readonly string[],
     channels?: Channels,
   ) {
     this.#scanner = scanner;
     this.#community = community;
-    this.#terms = terms;
+    this.#indexKeys = indexKeys;
     this.#filter = filter;
-    this.#paths = planPaths(filter, parties, terms);
-    this.#lastPath = channels && (() => channelsPath(filter, channels, terms));
+    this.#paths = planPaths(filter, parties, indexKeys);
+    this.#lastPath = channels && (() => channelsPath(filter, channels, indexKeys));
     const { bottom, top } = sortKeysOf(filter);
     this.#bottom = bottom;
     this.#top = top;
@@ -63,7 +63,7 @@ export class Cursor {
     return this.#unions.reduce((sum, union) => sum + (union?.work ?? 0), 0);
   }
 
-  /** About `want` more cards, or all that are left. `outlook` is how many more the caller expects to need on this path. */
+  /** About `want` more entries, or all that are left. `outlook` is how many more the caller expects to need on this path. */
   async next(want: number, outlook = want): Promise<Block> {
     const racers = this.#racers(outlook);
     let floor: number;
@@ -75,7 +75,7 @@ export class Cursor {
       floor = await this.#union(this.#leader).reach(this.#top, want);
     }
     this.#top = floor - 1;
-    return { cards: this.#union(this.#leader).take(floor), unsettled: this.#unsettled(this.#paths[this.#leader]) };
+    return { entries: this.#union(this.#leader).take(floor), unsettled: this.#unsettled(this.#paths[this.#leader]) };
   }
 
   /** A race is run each time that the walk's cost has doubled, among the paths that cost less to try than finishing would. */
@@ -95,7 +95,7 @@ export class Cursor {
     this.#unions[index] ??= new Union(
       this.#scanner,
       this.#community,
-      this.#terms,
+      this.#indexKeys,
       this.#paths[index].ranges(),
       this.#bottom,
     );

@@ -2,12 +2,12 @@ import { Batcher } from '../../../schema/batcher.ts';
 import { type IndexEntry, viewOf } from '../index-entry.ts';
 import { plainArray, type Sql } from '../sql.ts';
 
-/** In the order asked for. An event that was erased since its card was read has none. */
+/** In the order asked for. An event that was erased since its index entry was read has none. */
 export type Ids = (string | undefined)[];
 
 interface Job {
   readonly community: number;
-  readonly cards: readonly IndexEntry[];
+  readonly entries: readonly IndexEntry[];
 }
 
 /** Passing over this many rows costs Postgres about as much as finding the next one afresh. */
@@ -26,16 +26,16 @@ export class IdReader {
     this.#sql = sql;
   }
 
-  /** The caller bounds the number of cards. */
-  load(community: number, cards: readonly IndexEntry[]): Promise<Ids> {
-    return this.#turns.add({ community, cards });
+  /** The caller bounds the number of entries. */
+  load(community: number, entries: readonly IndexEntry[]): Promise<Ids> {
+    return this.#turns.add({ community, entries });
   }
 
   /** Events of one time mostly have neighbouring numbers, so they are read as ranges of the log. */
-  async #read({ community, cards }: Job): Promise<Ids> {
+  async #read({ community, entries }: Job): Promise<Ids> {
     const firsts: number[] = [];
     const lasts: number[] = [];
-    for (const seq of new Float64Array(cards.map((card) => card.seq)).sort()) {
+    for (const seq of new Float64Array(entries.map((entry) => entry.seq)).sort()) {
       if (firsts.length === 0 || seq - lasts[firsts.length - 1] > WIDEST_GAP) firsts.push(seq);
       lasts[firsts.length - 1] = seq;
     }
@@ -45,7 +45,7 @@ export class IdReader {
     const places = new Map<number, number>();
     for (let at = 0; at < seqs.length; at += 8)
       places.set(view.getUint32(at) * 2 ** 32 + view.getUint32(at + 4), at * 8);
-    return cards.map(({ seq }) => {
+    return entries.map(({ seq }) => {
       const at = places.get(seq);
       return at === undefined ? undefined : ids.slice(at, at + 64);
     });

@@ -11,10 +11,10 @@ import type { IndexCache } from './cache/index-cache.ts';
 /** The indexes, as the `scan` function names them. */
 export type Source = 'id' | 'time' | 'kind' | 'author' | 'postings';
 
-/** Asks each key for its `take` highest cards, from that key's top down to `bottom`, and any that tie with the last. */
+/** Asks each key for its `take` highest entries, from that key's top down to `bottom`, and any that tie with the last. */
 export interface Scan {
   readonly community: number;
-  readonly terms: IndexKeys;
+  readonly indexKeys: IndexKeys;
   readonly source: Source;
   readonly keys: readonly string[];
   readonly tops: readonly number[];
@@ -23,11 +23,11 @@ export interface Scan {
 }
 
 export interface Scanned {
-  /** For each key, its cards, or nothing if it has none. Only a scan of ids has archived events among them. */
-  readonly cards: (IndexEntry[] | undefined)[];
-  /** A key with fewer than `take` cards may have more at this rank and below. */
+  /** For each key, its entries, or nothing if it has none. Only a scan of ids has archived events among them. */
+  readonly entries: (IndexEntry[] | undefined)[];
+  /** A key with fewer than `take` entries may have more at this sort key and below. */
   readonly floor: number;
-  /** When they were read, no event of a higher rank had been archived under these keys. */
+  /** When they were read, no event of a higher sort key had been archived under these keys. */
   horizon: number;
 }
 
@@ -37,7 +37,7 @@ export interface Scans {
   readonly archived: Archived;
 }
 
-/** The highest rank that a community has archived, and the version of its archive. */
+/** The highest sort key that a community has archived, and the version of its archive. */
 export type Horizon = [horizon: number, version: string];
 
 /** Finding a key costs Postgres about as much as reading this many of its entries. */
@@ -66,7 +66,7 @@ class Ranges {
   readonly bottoms: string[] = [];
   readonly takes: string[] = [];
   readonly communities = new Set<number>();
-  /** For each range: its scan, where that scan's cards go, and the number of that scan's first range. */
+  /** For each range: its scan, where that scan's entries go, and the number of that scan's first range. */
   readonly owners: { scan: Scan; scanned: Scanned; first: number }[] = [];
 
   add(scan: Scan, scanned: Scanned): void {
@@ -118,7 +118,7 @@ export class Scanner {
 
   #answer(scan: Scan, hit: Hit | undefined): Scanned | Promise<Scanned> {
     this.#cache.answered[hit ? 'cache' : 'postgres']++;
-    if (hit) return { cards: hit.cards, floor: hit.floor, horizon: this.#horizonOf(scan, hit.horizon) };
+    if (hit) return { entries: hit.entries, floor: hit.floor, horizon: this.#horizonOf(scan, hit.horizon) };
     return (weigh(scan) > HEAVY_WEIGHT ? this.#heavy : this.#light).add(scan);
   }
 
@@ -127,7 +127,7 @@ export class Scanner {
   }
 
   async #run(scans: Scan[]): Promise<Scanned[]> {
-    const results = scans.map((scan): Scanned => ({ cards: new Array(scan.keys.length), floor: -1, horizon: -1 }));
+    const results = scans.map((scan): Scanned => ({ entries: new Array(scan.keys.length), floor: -1, horizon: -1 }));
     const groups = new Map<Source, Ranges>();
     scans.forEach((scan, i) => {
       const ranges = groups.get(scan.source) ?? new Ranges();
@@ -168,15 +168,15 @@ export class Scanner {
       const number = view.getInt32(at);
       const range = number < 0 ? ~number : number;
       const { scan, scanned, first } = owners[range];
-      const card = new IndexEntry(view, at + 4);
+      const entry = new IndexEntry(view, at + 4);
       at += 4 + IndexEntry.BYTES;
-      if (scan.source === 'id' && number >= 0 && card.size <= INLINE_BYTES) {
-        this.#bodies.keep(scan.community, card, entries, at);
-        at += card.size;
+      if (scan.source === 'id' && number >= 0 && entry.size <= INLINE_BYTES) {
+        this.#bodies.keep(scan.community, entry, entries, at);
+        at += entry.size;
       }
-      const cards = scanned.cards[range - first];
-      if (cards) cards.push(card);
-      else scanned.cards[range - first] = [card];
+      const ofKey = scanned.entries[range - first];
+      if (ofKey) ofKey.push(entry);
+      else scanned.entries[range - first] = [entry];
     }
   }
 }

@@ -7,15 +7,20 @@ import type { IndexEntry } from '../index-entry.ts';
 const ID_AT = 7;
 const PUBKEY_AT = 83;
 
-/** An event read through its card and body, which is parsed only if its tags or content are asked for. */
+/** An event read through its index entry and body, which is parsed only if its tags or content are asked for. */
 export class StoredEvent implements Matchable {
-  readonly card: IndexEntry;
+  readonly entry: IndexEntry;
   readonly body: Uint8Array;
   #parsed: NostrEvent | undefined;
 
-  constructor(card: IndexEntry, body: Uint8Array) {
-    this.card = card;
+  constructor(entry: IndexEntry, body: Uint8Array) {
+    this.entry = entry;
     this.body = body;
+  }
+
+  /** @deprecated Use `entry`. */
+  get card(): IndexEntry {
+    return this.entry;
   }
 
   get id(): string {
@@ -27,11 +32,11 @@ export class StoredEvent implements Matchable {
   }
 
   get kind(): number {
-    return this.card.kind;
+    return this.entry.kind;
   }
 
   get created_at(): number {
-    return this.card.createdAt;
+    return this.entry.createdAt;
   }
 
   get tags(): Tag[] {

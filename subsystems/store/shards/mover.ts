@@ -35,9 +35,9 @@ const MOST_PAUSES = 20;
 const REST_MS = 1000;
 
 async function residence(shards: Shards, id: number): Promise<Shard> {
-  const place = shards.place(id);
-  if (!(await place.head())) throw new Failure(EXIT.failed, 'The community has been erased.');
-  return place.shard;
+  const router = shards.router(id);
+  if (!(await router.head())) throw new Failure(EXIT.failed, 'The community has been erased.');
+  return router.shard;
 }
 
 /** Finishes the moves of this community that have switched. A shard that is away is left to the pods. */

@@ -63,11 +63,11 @@ export class ShardRouter implements Pools {
   };
   readonly bodies: Pools['bodies'] = {
     remember: (...args) => this.#shard.bodies.remember(...args),
-    load: (community, cards): Loaded | Promise<Loaded> => {
+    load: (community, entries): Loaded | Promise<Loaded> => {
       const shard = this.#shard;
-      const loaded = shard.bodies.load(community, cards);
+      const loaded = shard.bodies.load(community, entries);
       if (!(loaded instanceof Promise)) return loaded;
-      return this.#checked(shard, loaded, async (next) => next.bodies.load(community, cards));
+      return this.#checked(shard, loaded, async (next) => next.bodies.load(community, entries));
     },
   };
 

@@ -60,8 +60,8 @@ export class Routes {
   /** Lets go of the hosts that the community does not have, and of its place if it is gone. */
   async settle(id: number): Promise<void> {
     const sql = this.#sql;
-    const place = this.#shards.place(id);
-    if (!(await place.head())) {
+    const router = this.#shards.router(id);
+    if (!(await router.head())) {
       await sql.batch([
         sql`delete from routes where community = ${id}`,
         sql`delete from placements where community = ${id}`,
@@ -69,7 +69,7 @@ export class Routes {
       return;
     }
     // Under its lock, so that no change is between taking a host and committing it.
-    await place.control.begin(async (shard) => {
+    await router.control.begin(async (shard) => {
       await shard`select claim(${id}, null)`;
       const hosts = (await shard<Route[]>`select host from hosts where community = ${id}`).map(({ host }) => host);
       await sql.batch([

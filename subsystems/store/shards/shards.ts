@@ -24,7 +24,7 @@ export class Shards {
   readonly #known = new Map<number, Shard>();
   readonly #sealed = new Map<number, Buffer>();
   readonly #timelines = new Map<Shard, { timeline: number; waiting?: Promise<true> }>();
-  readonly #places = new Map<number, ShardRouter>();
+  readonly #routers = new Map<number, ShardRouter>();
   readonly #watchers = new Set<(shard: Shard) => void>();
   readonly #caches: Caches;
   readonly #unseal: Unseal;
@@ -79,13 +79,13 @@ export class Shards {
     return more;
   }
 
-  place(id: number): ShardRouter {
-    let place = this.#places.get(id);
-    if (!place) {
-      place = new ShardRouter(id, this.home, (community, last) => this.#locate(community, last));
-      this.#places.set(id, place);
+  router(id: number): ShardRouter {
+    let router = this.#routers.get(id);
+    if (!router) {
+      router = new ShardRouter(id, this.home, (community, last) => this.#locate(community, last));
+      this.#routers.set(id, router);
     }
-    return place;
+    return router;
   }
 
   /**
@@ -110,7 +110,7 @@ export class Shards {
     const found =
       (first && (await this.#follow(id, first))) ??
       (await this.ask(this.#lookUp(id), (shard) => this.#follow(id, shard)));
-    if (!found) this.#places.delete(id);
+    if (!found) this.#routers.delete(id);
     return found;
   }
 

@@ -9,7 +9,7 @@ import type { Statement, Target } from './commit.ts';
  */
 export function uploadStatements(
   sql: Sql,
-  { community, terms }: Target,
+  { community, indexKeys }: Target,
   drafts: readonly AcceptedEvent[],
 ): Statement[] {
   const statements: Statement[] = [];
@@ -25,7 +25,7 @@ export function uploadStatements(
   if (posted.length === 0) return statements;
   const column = (pick: (each: (typeof posted)[number]) => string | number): string => plainArray(posted.map(pick));
   statements.push(sql`
-    select attach_uploads(${community}, ${column(({ event }) => terms.id(event.id))}, ${column(({ hash }) => hash)},
+    select attach_uploads(${community}, ${column(({ event }) => indexKeys.id(event.id))}, ${column(({ hash }) => hash)},
       ${column(({ event }) => event.pubkey)}, ${column(({ audience }) => audience)}, ${column(({ event }) => event.kind)})`);
   return statements;
 }

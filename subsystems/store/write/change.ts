@@ -20,9 +20,9 @@ const isoDate = (time: number | null | undefined): string | undefined =>
   time ? new Date(time).toISOString() : undefined;
 
 /** They come before the act's own events, so that it can store again for other readers what it erases. */
-export function erasingStatements(sql: Sql, { community, terms, epoch }: Target, { erase = [] }: Act): Statement[] {
+export function erasingStatements(sql: Sql, { community, indexKeys, epoch }: Target, { erase = [] }: Act): Statement[] {
   if (erase.length === 0) return [];
-  const ids = plainArray(erase.map((id) => terms.id(id)));
+  const ids = plainArray(erase.map((id) => indexKeys.id(id)));
   return [
     sql`select claim(${community}, ${epoch}) as previous`,
     sql`select erase_events(${community}, ${ids}, 'moderated') as erased`,
@@ -38,7 +38,7 @@ function eraseUnder(sql: Sql, community: number, scope: number, keys: readonly s
     on conflict do nothing`;
 }
 
-export function changeStatements(sql: Sql, { community, terms, epoch }: Target, act: Act): Statement[] {
+export function changeStatements(sql: Sql, { community, indexKeys, epoch }: Target, act: Act): Statement[] {
   const { actor, command, justification = '', settings, quiet = false } = act;
   const what = {
     settings,
@@ -62,7 +62,7 @@ export function changeStatements(sql: Sql, { community, terms, epoch }: Target, 
       ${JSON.stringify(what, plainText)}::text::jsonb, ${quiet})`;
   const deleted = act.channels?.filter((channel) => channel.deleted) ?? [];
   // Their signed state goes once their members have been told.
-  const contents = deleted.map(({ number, id }) => eraseUnder(sql, community, number, [terms.tag('h', id)]));
+  const contents = deleted.map(({ number, id }) => eraseUnder(sql, community, number, [indexKeys.tag('h', id)]));
   return [
     put,
     ...contents,
@@ -87,7 +87,7 @@ export interface Publishing extends Publication {
 
 export function publishingStatements(
   sql: Sql,
-  { community, terms, epoch }: Target,
+  { community, indexKeys, epoch }: Target,
   publishing: Publishing,
 ): Statement[] {
   const { scope, done, time, pauseMs, eraseChannel } = publishing;
@@ -101,6 +101,6 @@ export function publishingStatements(
   return [
     take,
     announced,
-    eraseUnder(sql, community, scope, [terms.tag('h', eraseChannel), terms.tag('d', eraseChannel)]),
+    eraseUnder(sql, community, scope, [indexKeys.tag('h', eraseChannel), indexKeys.tag('d', eraseChannel)]),
   ];
 }

@@ -15,7 +15,7 @@ import { splitIntoRuns } from './runs.ts';
 /** The community that is written to, and the epoch in which the write was decided. */
 export interface Target {
   readonly community: number;
-  readonly terms: IndexKeys;
+  readonly indexKeys: IndexKeys;
   /** Null for the relay's own state, which no change of access can forbid. */
   readonly epoch: number | null;
   readonly imported?: boolean;
@@ -43,18 +43,18 @@ const REFUSALS = ['duplicate', 'deleted', 'replaced'] as const;
 /** The terms that an event is posted under, apart from its id, time, kind and author. */
 function postingsOf(
   { event, implied }: AcceptedEvent,
-  terms: IndexKeys,
+  indexKeys: IndexKeys,
   addressed: boolean,
   keeper: string | undefined,
 ): Set<string> {
   const postings = new Set<string>();
-  for (const tag of event.tags) if (tag.length > 1 && isIndexedTag(tag[0])) postings.add(terms.tag(tag[0], tag[1]));
-  for (const [name, value] of implied) postings.add(terms.tag(name, value));
+  for (const tag of event.tags) if (tag.length > 1 && isIndexedTag(tag[0])) postings.add(indexKeys.tag(tag[0], tag[1]));
+  for (const [name, value] of implied) postings.add(indexKeys.tag(name, value));
   for (const original of originalsOf(event))
-    for (const name of namesOf(original)) postings.add(terms.tag(COPY_OF, name));
-  if (addressed) postings.add(terms.authorKind(event.pubkey, event.kind));
+    for (const name of namesOf(original)) postings.add(indexKeys.tag(COPY_OF, name));
+  if (addressed) postings.add(indexKeys.authorKind(event.pubkey, event.kind));
   if (keeper) postings.add(keeper);
-  for (const party of partiesOf(event) ?? []) postings.add(terms.party(party));
+  for (const party of partiesOf(event) ?? []) postings.add(indexKeys.party(party));
   return postings;
 }
 
@@ -72,49 +72,53 @@ function sparseArray(items: readonly (string | number | undefined)[]): string | 
 
 function putEvents(
   sql: Sql,
-  { community, terms, epoch, imported = false }: Target,
+  { community, indexKeys, epoch, imported = false }: Target,
   drafts: readonly AcceptedEvent[],
 ): Statement {
   const events = drafts.map((draft) => draft.event);
   const addresses = events.map(addressOf);
-  const keepers = events.map(keeperOf).map((keeper) => keeper && terms.author(keeper));
+  const keepers = events.map(keeperOf).map((keeper) => keeper && indexKeys.author(keeper));
   const expiries = events.map(expiryOf);
   const inChannel = drafts.map(isInChannel);
-  const cards = Buffer.allocUnsafe(drafts.length * IndexEntry.WRITTEN_BYTES);
-  const view = viewOf(cards);
+  const entries = Buffer.allocUnsafe(drafts.length * IndexEntry.WRITTEN_BYTES);
+  const view = viewOf(entries);
   const postings: string[] = [];
   const owners: number[] = [];
   const ends: number[] = [];
   drafts.forEach((draft, i) => {
     const { event, json, audience } = draft;
     IndexEntry.write(view, i * IndexEntry.WRITTEN_BYTES, event, audience, Buffer.byteLength(json) + 1, expiries[i]);
-    for (const term of postingsOf(draft, terms, addresses[i] !== undefined, keepers[i])) {
+    for (const term of postingsOf(draft, indexKeys, addresses[i] !== undefined, keepers[i])) {
       postings.push(term);
       owners.push(i + 1);
     }
     ends.push(postings.length);
   });
   return sql`
-    select * from put_events(${community}, ${epoch}, ${plainArray(inChannel.map((inside) => terms.time(inside)))},
-      ${plainArray(events.map((event) => terms.id(event.id)))},
-      ${plainArray(events.map((event, i) => terms.kind(event.kind, inChannel[i])))},
-      ${plainArray(events.map((event) => terms.author(event.pubkey)))},
+    select * from put_events(${community}, ${epoch}, ${plainArray(inChannel.map((inside) => indexKeys.time(inside)))},
+      ${plainArray(events.map((event) => indexKeys.id(event.id)))},
+      ${plainArray(events.map((event, i) => indexKeys.kind(event.kind, inChannel[i])))},
+      ${plainArray(events.map((event) => indexKeys.author(event.pubkey)))},
       ${plainArray(events.map((event) => event.kind))},
       ${plainArray(events.map((event) => sortKeyOf(event.created_at, event.id)))},
-      ${cards}, ${plainArray(ends)}, ${plainArray(postings)}, ${plainArray(owners)},
+      ${entries}, ${plainArray(ends)}, ${plainArray(postings)}, ${plainArray(owners)},
       ${drafts.map((draft) => draft.json).join('\n')},
-      ${sparseArray(addresses.map((address) => address && terms.address(address)))},
+      ${sparseArray(addresses.map((address) => address && indexKeys.address(address)))},
       ${sparseArray(keepers)}, ${sparseArray(expiries)}, ${imported})`;
 }
 
-function putTombstones(sql: Sql, { community, terms, epoch }: Target, drafts: readonly AcceptedEvent[]): Statement {
+function putTombstones(sql: Sql, { community, indexKeys, epoch }: Target, drafts: readonly AcceptedEvent[]): Statement {
   const stones = drafts.flatMap(({ event, deletion }) => {
     if (!deletion) return [];
-    const author = terms.author(event.pubkey);
+    const author = indexKeys.author(event.pubkey);
     const until = highestSortKey(event.created_at);
     return [
-      ...deletion.ids.map((id) => ({ author, target: terms.id(id), until: highestSortKey(Number.POSITIVE_INFINITY) })),
-      ...deletion.addresses.map((address) => ({ author, target: terms.address(address), until })),
+      ...deletion.ids.map((id) => ({
+        author,
+        target: indexKeys.id(id),
+        until: highestSortKey(Number.POSITIVE_INFINITY),
+      })),
+      ...deletion.addresses.map((address) => ({ author, target: indexKeys.address(address), until })),
       ...(deletion.everything ? [{ author, target: author, until }] : []),
     ];
   });

@@ -4,7 +4,7 @@ const CHUNK_BYTES = 4 * 1024 * 1024;
 /** Slots are sized for events about this long. Shorter ones just turn over sooner. */
 const TYPICAL_BYTES = 384;
 
-type Place = Pick<IndexEntry, 'seq' | 'rank' | 'size'>;
+type Place = Pick<IndexEntry, 'seq' | 'sortKey' | 'size'>;
 
 /**
  * Event bodies by `ingest_seq`, off the heap, oldest out first. A body never changes, no number is given out twice,
@@ -13,7 +13,7 @@ type Place = Pick<IndexEntry, 'seq' | 'rank' | 'size'>;
  */
 export class BodyCache {
   readonly #chunks: (ArrayBufferLike | undefined)[];
-  /** Four numbers a slot: seq, community, rank and position. */
+  /** Four numbers a slot: seq, community, sort key and position. */
   readonly #slots: Float64Array;
   readonly #slotCount: number;
   /** How many bytes were ever taken. */
@@ -36,7 +36,7 @@ export class BodyCache {
   }
 
   /** Space for a body, which the caller fills at once. */
-  reserve(community: number, seq: number, rank: number, size: number): Buffer {
+  reserve(community: number, seq: number, sortKey: number, size: number): Buffer {
     if (size > CHUNK_BYTES) return Buffer.allocUnsafeSlow(size);
     const left = CHUNK_BYTES - (this.#end % CHUNK_BYTES);
     if (size > left) this.#end += left;
@@ -46,16 +46,16 @@ export class BodyCache {
     const slot = (seq % this.#slotCount) * 4;
     this.#slots[slot] = seq;
     this.#slots[slot + 1] = community;
-    this.#slots[slot + 2] = rank;
+    this.#slots[slot + 2] = sortKey;
     this.#slots[slot + 3] = this.#end;
     this.#end += size;
     return Buffer.from(this.#chunks[index] as ArrayBuffer, offset, size);
   }
 
-  #positionOf(community: number, { seq, rank }: Place): number {
+  #positionOf(community: number, { seq, sortKey }: Place): number {
     const slots = this.#slots;
     const slot = (seq % this.#slotCount) * 4;
-    return slots[slot] === seq && slots[slot + 1] === community && slots[slot + 2] === rank ? slots[slot + 3] : -1;
+    return slots[slot] === seq && slots[slot + 1] === community && slots[slot + 2] === sortKey ? slots[slot + 3] : -1;
   }
 
   #bodyAt(position: number, size: number): Uint8Array | undefined {

@@ -4,7 +4,7 @@ import { ARRAY_HEADER_BYTES } from '../../sql.ts';
 import type { Scan, Scanned, Source } from '../scanner.ts';
 import { KeyTable } from './key-table.ts';
 
-/** Slots, highest rank first. */
+/** Slots, highest sort key first. */
 type List = BTree<number, undefined>;
 
 /** The order of an entry's keys. All that follow are postings. */
@@ -26,11 +26,11 @@ const LIST_BYTES = 320;
 const LISTED_BYTES = 14;
 const REMOVED_BYTES = 40;
 
-/** A copy of a community's indexes, for every hot event above some rank, as they were at some number of its log. */
+/** A copy of a community's indexes, for every hot event above some sort key, as they were at some number of its log. */
 export class CachedIndex {
-  #ranks = new Float64Array(8);
-  #cards = Buffer.alloc(8 * IndexEntry.BYTES);
-  #view = viewOf(this.#cards);
+  #sortKeys = new Float64Array(8);
+  #entries = Buffer.alloc(8 * IndexEntry.BYTES);
+  #view = viewOf(this.#entries);
   #slots = 2;
   /** Most keys have one event, and their value is its slot. A negative value is the inverted number of a list. */
   readonly #tables: Record<Source, KeyTable> = {
@@ -46,7 +46,7 @@ export class CachedIndex {
   readonly #removed = new Set<number>();
   /** How many more the read under way may drop. */
   #droppable = 0;
-  readonly #byRank = (a: number, b: number): number => this.#ranks[b] - this.#ranks[a] || a - b;
+  readonly #bySortKey = (a: number, b: number): number => this.#sortKeys[b] - this.#sortKeys[a] || a - b;
 
   /** How many events it has taken. */
   get size(): number {
@@ -56,17 +56,17 @@ export class CachedIndex {
   get bytes(): number {
     const tables = Object.values(this.#tables).reduce((sum, table) => sum + table.bytes, 0);
     const heap = this.#lists.length * LIST_BYTES + this.#listed * LISTED_BYTES + this.#removed.size * REMOVED_BYTES;
-    return this.#ranks.byteLength + this.#cards.length + tables + heap;
+    return this.#sortKeys.byteLength + this.#entries.length + tables + heap;
   }
 
   /** Takes entries as `read_index` writes them. */
   add(entries: Buffer): void {
     const view = viewOf(entries);
     for (let at = 0; at < entries.length; ) {
-      if (this.#slots === this.#ranks.length) this.#grow();
+      if (this.#slots === this.#sortKeys.length) this.#grow();
       const slot = this.#slots++;
-      entries.copy(this.#cards, slot * IndexEntry.BYTES, at, at + IndexEntry.BYTES);
-      this.#ranks[slot] = new IndexEntry(view, at).rank;
+      entries.copy(this.#entries, slot * IndexEntry.BYTES, at, at + IndexEntry.BYTES);
+      this.#sortKeys[slot] = new IndexEntry(view, at).sortKey;
       const count = view.getInt32(at + IndexEntry.BYTES + COUNT_AT);
       at += IndexEntry.BYTES + ARRAY_HEADER_BYTES;
       for (let i = 0; i < count; i++, at += ELEMENT_BYTES) {
@@ -79,10 +79,10 @@ export class CachedIndex {
     for (const seq of seqs) this.#removed.add(seq);
   }
 
-  /** The scan's cards, unless too many removed ones lie between. */
-  read({ source, keys, tops, bottom, take }: Scan): Scanned['cards'] | undefined {
+  /** The scan's entries, unless too many removed ones lie between. */
+  read({ source, keys, tops, bottom, take }: Scan): Scanned['entries'] | undefined {
     const values = this.#tables[source].getAll(keys);
-    const found: Scanned['cards'] = new Array(keys.length);
+    const found: Scanned['entries'] = new Array(keys.length);
     this.#droppable = MOST_DROPPED;
     for (let i = 0; i < keys.length; i++) {
       const value = values[i];
@@ -94,25 +94,25 @@ export class CachedIndex {
   }
 
   #readSlot(slot: number, top: number, bottom: number): IndexEntry[] | undefined {
-    const card = new IndexEntry(this.#view, slot * IndexEntry.BYTES);
-    return card.rank > top || card.rank < bottom || this.#removed.has(card.seq) ? undefined : [card];
+    const entry = new IndexEntry(this.#view, slot * IndexEntry.BYTES);
+    return entry.sortKey > top || entry.sortKey < bottom || this.#removed.has(entry.seq) ? undefined : [entry];
   }
 
   #readList(list: List, top: number, bottom: number, take: number): IndexEntry[] {
-    const cards: IndexEntry[] = [];
+    const entries: IndexEntry[] = [];
     const removed: number[] = [];
-    this.#ranks[TOP] = top;
-    this.#ranks[BOTTOM] = bottom - 1;
+    this.#sortKeys[TOP] = top;
+    this.#sortKeys[BOTTOM] = bottom - 1;
     list.forRange(TOP, BOTTOM, false, (slot) => {
-      const card = new IndexEntry(this.#view, slot * IndexEntry.BYTES);
-      if (cards.length >= take && card.rank !== cards[take - 1].rank) return STOP;
-      if (!this.#removed.has(card.seq)) cards.push(card);
+      const entry = new IndexEntry(this.#view, slot * IndexEntry.BYTES);
+      if (entries.length >= take && entry.sortKey !== entries[take - 1].sortKey) return STOP;
+      if (!this.#removed.has(entry.seq)) entries.push(entry);
       else if (removed.push(slot) === this.#droppable) return STOP;
       return undefined;
     });
     this.#droppable -= removed.length;
     list.deleteKeys(removed);
-    return cards;
+    return entries;
   }
 
   #post(table: KeyTable, view: DataView, at: number, slot: number): void {
@@ -121,19 +121,19 @@ export class CachedIndex {
       table.set(view, at, slot);
       return;
     }
-    const list = value < 0 ? this.#lists[~value] : new BTree([[value, undefined]], this.#byRank, NODE_SIZE);
+    const list = value < 0 ? this.#lists[~value] : new BTree([[value, undefined]], this.#bySortKey, NODE_SIZE);
     if (value > 0) table.set(view, at, ~(this.#lists.push(list) - 1));
     list.set(slot, undefined);
     this.#listed++;
   }
 
   #grow(): void {
-    const ranks = new Float64Array(2 * this.#slots);
-    ranks.set(this.#ranks);
-    this.#ranks = ranks;
-    const cards = Buffer.alloc(2 * this.#cards.length);
-    cards.set(this.#cards);
-    this.#cards = cards;
-    this.#view = viewOf(cards);
+    const sortKeys = new Float64Array(2 * this.#slots);
+    sortKeys.set(this.#sortKeys);
+    this.#sortKeys = sortKeys;
+    const entries = Buffer.alloc(2 * this.#entries.length);
+    entries.set(this.#entries);
+    this.#entries = entries;
+    this.#view = viewOf(entries);
   }
 }

@@ -7,7 +7,7 @@ import { CachedIndex } from './cached-index.ts';
 /** How many events one statement brings, newer or older: a few milliseconds of work. Long lists of tags count for more. */
 export const PAGE = 1024;
 
-export interface Hit extends Pick<Scanned, 'cards' | 'floor'> {
+export interface Hit extends Pick<Scanned, 'entries' | 'floor'> {
   readonly horizon: Horizon | undefined;
 }
 
@@ -25,9 +25,9 @@ interface Row {
 /** Keeps one community's cached index true, by following its log on one shard. */
 export class IndexUpdater {
   readonly community: number;
-  readonly terms: IndexKeys;
+  readonly indexKeys: IndexKeys;
   readonly reader: IndexReader;
-  /** The index has every hot event above rank `floor`, as of number `seq`. */
+  /** The index has every hot event above sort key `floor`, as of number `seq`. */
   seq: number | undefined;
   floor = Number.MAX_SAFE_INTEGER;
   horizon: Horizon | undefined;
@@ -41,24 +41,25 @@ export class IndexUpdater {
   #index = new CachedIndex();
   #server = '';
 
-  constructor({ community, terms }: Scan, reader: IndexReader) {
+  constructor({ community, indexKeys }: Scan, reader: IndexReader) {
     this.community = community;
-    this.terms = terms;
+    this.indexKeys = indexKeys;
     this.reader = reader;
   }
 
   /** Nothing, if the scan would most likely have to go on below the floor. */
   read(scan: Scan): Hit | undefined {
     const { floor, horizon } = this;
-    const cards = this.#index.read(scan);
-    if (!cards) return undefined;
+    const entries = this.#index.read(scan);
+    if (!entries) return undefined;
     if (scan.source === 'id') {
       // Only a scan of ids answers for the archive too.
-      const settled = scan.bottom > Math.max(floor, horizon?.[0] ?? -1) || scan.keys.every((_, i) => cards[i]?.length);
-      return settled ? { cards, floor: -1, horizon } : undefined;
+      const settled =
+        scan.bottom > Math.max(floor, horizon?.[0] ?? -1) || scan.keys.every((_, i) => entries[i]?.length);
+      return settled ? { entries, floor: -1, horizon } : undefined;
     }
-    const useful = scan.bottom > floor || cards.some((own) => own && own.length >= scan.take);
-    return useful ? { cards, floor, horizon } : undefined;
+    const useful = scan.bottom > floor || entries.some((own) => own && own.length >= scan.take);
+    return useful ? { entries, floor, horizon } : undefined;
   }
 
   /** Takes the answer to a statement that began after `began`. */
@@ -118,7 +119,7 @@ export class IndexReader {
       select r.* from unnest(${column(({ community }) => community)}::integer[], ${column(({ seq }) => seq ?? 'NULL')}::bigint[],
         ${column(({ floor }) => floor)}::bigint[]) with ordinality q(c, after, floor, n),
         read_index(c, after, floor, ${PAGE}, case when c = ${deepening?.community ?? null}::integer
-          then ${deepening ? plainArray([false, true].map((inside) => deepening.terms.time(inside))) : null}::uuid[] end) r
+          then ${deepening ? plainArray([false, true].map((inside) => deepening.indexKeys.time(inside))) : null}::uuid[] end) r
       order by n`;
     if (deepening) deepening.owed -= PAGE;
     for (const [i, follower] of followers.entries()) follower.advance(rows[i], began);

@@ -20,7 +20,7 @@ const MIB = 2 ** 20;
 const SEED = 20_270_104;
 const hexOf = (text: string) => hash('sha256', text);
 const AUTHORS = Array.from({ length: 12 }, (_, i) => hexOf(`author ${i}`));
-/** Ids share their first digits, so many events of one second tie in rank. */
+/** Ids share their first digits, so many events of one second tie in sort key. */
 const idOf = (n: number) => `0000${hexOf(`event ${n}`).slice(4)}`;
 
 let database: TestDatabase;
@@ -61,9 +61,9 @@ const notes = (from: number, count: number) => Array.from({ length: count }, (_,
 /** The numbers in a filter's first two blocks. */
 async function read(store: CommunityStore, filter: Filter) {
   const cursor = store.cursor(filter, []);
-  const { cards } = await cursor.next(filter.limit);
-  if (!cursor.done) cards.push(...(await cursor.next(filter.limit)).cards);
-  return cards.map(({ seq }) => seq);
+  const { entries } = await cursor.next(filter.limit);
+  if (!cursor.done) entries.push(...(await cursor.next(filter.limit)).entries);
+  return entries.map(({ seq }) => seq);
 }
 
 const NEWEST = makeFilter({ limit: 5 });
@@ -139,7 +139,7 @@ test('an index reads what Postgres holds after events are archived, and archived
   const readAll = async (store: CommunityStore, filter: Filter) => {
     const seqs: number[] = [];
     for (const cursor = store.cursor(filter, []); !cursor.done; ) {
-      seqs.push(...(await cursor.next(100)).cards.map(({ seq }) => seq));
+      seqs.push(...(await cursor.next(100)).entries.map(({ seq }) => seq));
     }
     return seqs;
   };
@@ -175,7 +175,7 @@ test('a pod that is alone shows its own write at once, and what it has seen the 
   await askUntilCached(pod, cached, ABSENT);
   for (let n = 0; n < 30; n++) {
     await put(n % 2 ? cached : plain, [{ ...eventOf(n, false), created_at: n }]);
-    if (n % 2 === 0) await pod.place(community.id).head();
+    if (n % 2 === 0) await pod.router(community.id).head();
     expect(await read(cached, makeFilter({ limit: 100 }))).toHaveLength(n + 1);
   }
 });
