@@ -4,7 +4,7 @@ import { addBallast } from './load/ballast.ts';
 import { AUTHORS, cachedDataset, MAX_EVENTS } from './load/dataset.ts';
 import { OPEN_NOTES } from './load/traffic.ts';
 import { namesIn, numberIn } from './options.ts';
-import { startMeridian } from './relays/meridian.ts';
+import { startPod } from './relays/cluster-pod.ts';
 import { type Relay, runningRelay } from './relays/relay.ts';
 import { chartOf } from './report/chart.ts';
 import { GOAL_EVENTS, type Result } from './report/result.ts';
@@ -26,6 +26,7 @@ interface Options {
   url?: URL;
   pid?: number[];
   dataDir?: string;
+  single?: true;
   json?: true;
 }
 
@@ -49,7 +50,9 @@ async function run(options: Options, relays: Relay[]): Promise<void> {
   const traffic = OPEN_NOTES;
   if (options.against) relays.push(await runningRelay(options.against, options.againstPid));
   const dataset = cachedDataset(traffic, options.events, log);
-  relays.unshift(options.url ? await runningRelay(options.url, options.pid) : await startMeridian(options.dataDir));
+  relays.unshift(
+    await (options.url ? runningRelay(options.url, options.pid) : startPod(options.dataDir, !!options.single)),
+  );
   if (options.ballast > 0) log(`loading ${options.ballast} older events`);
   await addBallast(relays, traffic, options.ballast, dataset.start);
 
@@ -77,10 +80,11 @@ const program = new Command('npm run perf --')
   .option('--url <ws-url>', 'measure this running relay instead of starting Meridian', parseUrl)
   .option('--pid <pids>', 'its processes (default: those that listen on its port)', parsePids)
   .addOption(new Option('--data-dir <folder>', "keep Meridian's data here for the next run").conflicts('url'))
+  .addOption(new Option('--single', 'start a single pod, and not a pod of a cluster').conflicts('url'))
   .option('--only <names>', `some of ${NAMES.join(',')}`, namesIn(WORKLOADS))
   .option('--events <count>', 'the size of the data set', numberIn(AUTHORS, MAX_EVENTS, 'whole number'), GOAL_EVENTS)
   .option('--ballast <count>', 'older events to store first', numberIn(0, 1e9, 'whole number'), 0)
-  .option('--rounds <count>', 'rounds for each relay', numberIn(1, 100, 'whole number'), 4)
+  .option('--rounds <count>', 'rounds for each relay', numberIn(1, 100, 'whole number'), 5)
   .option('--seconds <seconds>', 'the length of a round', numberIn(0.1, 10, 'number'), 1.5)
   .option('--chart <file>', 'draw the ratios as SVG')
   .option('--json', 'print the results as JSON, and the text on standard error')

@@ -3,7 +3,8 @@ import { availableParallelism } from 'node:os';
 import { Connections } from './load/connections.ts';
 import type { Dataset } from './load/dataset.ts';
 import type { Traffic } from './load/traffic.ts';
-import { machineCpuSeconds, stolenSeconds, treeCpuSeconds } from './relays/processes.ts';
+import { type Cpu, cpuOf, mapCpu, NO_CPU } from './relays/cpu.ts';
+import { machineCpuSeconds, stolenSeconds } from './relays/processes.ts';
 import type { Relay } from './relays/relay.ts';
 import { catchUp } from './relays/rest.ts';
 import { sum } from './report/statistics.ts';
@@ -23,7 +24,7 @@ export interface Series {
   relay: Relay;
   samples: Sample[];
   /** Over all the rounds, its peer's too, so that work which it put off is still charged to it. */
-  cpuSeconds: number;
+  cpuSeconds: Cpu;
   /** The longest that it stayed busy after a round. */
   catchUpSeconds: number;
 }
@@ -79,8 +80,14 @@ export async function alternate(
       await catchUp(relay);
     }
 
-    const series = relays.map((relay): Series => ({ relay, samples: [], cpuSeconds: 0, catchUpSeconds: 0 }));
-    const cpuMarks = relays.map((relay) => treeCpuSeconds(relay.pids));
+    const series = relays.map((relay): Series => ({ relay, samples: [], cpuSeconds: NO_CPU, catchUpSeconds: 0 }));
+    const cpuMarks = relays.map(cpuOf);
+    const charge = (side: Series, turn: number): void => {
+      const mark = cpuOf(side.relay);
+      side.cpuSeconds = mapCpu((part) => side.cpuSeconds[part] + mark[part] - cpuMarks[turn][part]);
+      if (oneRelay) cpuMarks.fill(mark);
+      else cpuMarks[turn] = mark;
+    };
     const [othersBefore, stolenBefore, started] = [othersCpuSeconds(), stolenSeconds(), performance.now()];
     let compared = 0;
     for (let index = 0; index < of; index++) {
@@ -89,18 +96,14 @@ export async function alternate(
         const turn = series.indexOf(side);
         side.samples.push(await blame(side.relay, plays[turn](round)));
         side.catchUpSeconds = Math.max(side.catchUpSeconds, await catchUp(side.relay));
-        const mark = treeCpuSeconds(side.relay.pids);
-        side.cpuSeconds += mark - cpuMarks[turn];
-        if (oneRelay) cpuMarks.fill(mark);
-        else cpuMarks[turn] = mark;
+        charge(side, turn);
       }
       const [ours, theirs] = series.map(({ samples }) => samples[index].answers);
       if (ours && theirs && !oneRelay) compared += compareAnswers(ours, theirs);
     }
-    if (!oneRelay)
-      for (const [turn, side] of series.entries()) side.cpuSeconds += treeCpuSeconds(side.relay.pids) - cpuMarks[turn];
+    if (!oneRelay) series.forEach(charge);
     const capacity = secondsSince(started) * availableParallelism();
-    const foreign = othersCpuSeconds() - othersBefore - sum(series.map((side) => side.cpuSeconds));
+    const foreign = othersCpuSeconds() - othersBefore - sum(series.flatMap((side) => Object.values(side.cpuSeconds)));
     const stolen = (stolenSeconds() - stolenBefore) / capacity;
     return { series, compared, foreignLoad: Math.max(0, foreign) / capacity, stolen };
   } finally {

@@ -1,17 +1,39 @@
 import { randomUUID } from 'node:crypto';
 import { availableParallelism, cpus, totalmem } from 'node:os';
 import { nowSeconds } from '../schema/event.ts';
-import { generateDataset } from './load/dataset.ts';
+import { cachedDataset, type Dataset, generateDataset } from './load/dataset.ts';
 import { measure, type Plan } from './measure.ts';
+import type { Relay } from './relays/relay.ts';
 import { type Profile, type Result, summarize } from './report/result.ts';
+import { busy } from './workloads/busy.ts';
 import { crowd, rooms, steady } from './workloads/fanout.ts';
 import { idle } from './workloads/idle.ts';
+import { publicMix } from './workloads/public.ts';
 import { byId, feed, replies, scrollback, timeline } from './workloads/queries.ts';
 import type { Workload } from './workloads/workload.ts';
-import { holding, ingest, load, lone } from './workloads/writes.ts';
+import { holding, ingest, load, lone, SPREAD_COMMUNITIES, spread } from './workloads/writes.ts';
 
 /** In the order of play: memory while the relays are fresh, and queries before anything adds to the data set. */
-export const WORKLOADS = [idle, ingest, timeline, scrollback, feed, replies, byId, lone, steady, rooms, crowd];
+export const WORKLOADS = [
+  idle,
+  ingest,
+  timeline,
+  scrollback,
+  feed,
+  replies,
+  byId,
+  busy(timeline, { floor: 2.5, target: 4 }),
+  busy(scrollback, { floor: 2, target: 3 }),
+  busy(feed, { floor: 2, target: 3 }),
+  busy(replies, { floor: 1.3, target: 2 }),
+  busy(byId, { floor: 1.1, target: 1.5 }),
+  lone,
+  steady,
+  rooms,
+  crowd,
+  publicMix,
+  spread,
+];
 
 /** For each second of a round, when ingest cannot use the data set because a relay already has it. */
 const EXTRA_EVENTS_PER_SECOND = 25_000;
@@ -40,6 +62,16 @@ async function play(workload: Workload, plan: Plan, eventsStored: number): Promi
   }
 }
 
+function extraDataset({ traffic, seconds, rounds }: Plan, log: (line: string) => void): Dataset {
+  const count = Math.ceil(EXTRA_EVENTS_PER_SECOND * seconds) * rounds;
+  log(`signing ${count} events to add on top of the data set`);
+  return generateDataset(traffic, randomUUID(), count, nowSeconds() - count);
+}
+
+async function inCommunities(relay: Relay): Promise<Relay> {
+  return { ...relay, urls: (await relay.communities?.(SPREAD_COMMUNITIES)) ?? relay.urls };
+}
+
 /** Plays the chosen workloads. A relay gets the data set only if it lacks it, so a second run is short. */
 export async function* runSuite(chosen: Workload[], plan: Plan, log: (line: string) => void): AsyncGenerator<Outcome> {
   const { relays, traffic, dataset } = plan;
@@ -60,14 +92,14 @@ export async function* runSuite(chosen: Workload[], plan: Plan, log: (line: stri
       log(`loading ${dataset.count} events into ${relay.name}`);
       await load(relay, traffic, dataset);
     }
-    if (chosen.includes(ingest)) {
-      const count = Math.ceil(EXTRA_EVENTS_PER_SECOND * plan.seconds) * plan.rounds;
-      log(`ingest: adding ${count} events on top of the data set`);
-      const extra = generateDataset(traffic, randomUUID(), count, nowSeconds() - count);
-      yield await play(ingest, { ...plan, dataset: extra }, dataset.count);
-    }
+    if (chosen.includes(ingest)) yield await play(ingest, { ...plan, dataset: extraDataset(plan, log) }, dataset.count);
   }
   for (const workload of chosen) {
-    if (workload !== idle && workload !== ingest) yield await play(workload, plan, dataset.count);
+    if (workload === spread) {
+      const whole = held.every((share) => share === 'none');
+      const notes = whole ? cachedDataset(traffic, dataset.count, log, 1) : extraDataset(plan, log);
+      const spreadOut = await Promise.all(relays.map(inCommunities));
+      yield await play(spread, { ...plan, relays: spreadOut, dataset: notes }, dataset.count);
+    } else if (workload !== idle && workload !== ingest) yield await play(workload, plan, dataset.count);
   }
 }

@@ -81,21 +81,25 @@ export function generateDataset(traffic: Traffic, seed: string, count: number, s
 }
 
 /** Whether relays will still take its dates, and today's generator would begin it the same way. */
-function isCurrent(traffic: Traffic, { seed, count, start, ids }: Dataset): boolean {
+function isCurrent(traffic: Traffic, { seed, count, start, ids }: Dataset, before: number): boolean {
   const opening = generateDataset(traffic, seed, AUTHORS, start).ids;
-  return nowSeconds() - (start + count) < CACHE_DAYS * DAY && opening.equals(ids.subarray(0, opening.length));
+  const age = nowSeconds() - (start + count * (before + 1));
+  return age < CACHE_DAYS * DAY && opening.equals(ids.subarray(0, opening.length));
 }
 
-/** The data set of this size, which ends at a midnight. It is kept in the temp folder, since signing it is slow. */
-export function cachedDataset(traffic: Traffic, count: number, log: (line: string) => void): Dataset {
-  const name = `kind${traffic.kind}${traffic.vocabulary?.name ?? ''}`;
+/**
+ * The data set of this size, which ends at a midnight, or another that lies `before` it by so many of its lengths. It is
+ * kept in the temp folder, since signing it is slow.
+ */
+export function cachedDataset(traffic: Traffic, count: number, log: (line: string) => void, before = 0): Dataset {
+  const name = `kind${traffic.kind}${traffic.vocabulary?.name ?? ''}${before > 0 ? `-before${before}` : ''}`;
   const file = join(tmpdir(), `meridian-perf-${userInfo().uid}-${name}-${count}.dataset`);
   if (existsSync(file)) {
     const cached: Dataset = deserialize(readFileSync(file));
-    if (isCurrent(traffic, cached)) return cached;
+    if (isCurrent(traffic, cached, before)) return cached;
   }
   log(`signing ${count} events into ${file}`);
-  const start = Math.floor(nowSeconds() / DAY) * DAY - count;
+  const start = Math.floor(nowSeconds() / DAY) * DAY - count * (before + 1);
   const dataset = generateDataset(traffic, `${count} from ${start}`, count, start);
   // Flushed now, or the kernel would write it out in the middle of a round.
   writeFileSync(`${file}.${process.pid}`, serialize(dataset), { flag: 'wx', flush: true });

@@ -23,14 +23,24 @@ function sum(values: (string | number)[]): number {
   return values.reduce<number>((total, value) => total + Number(value), 0);
 }
 
+/** proc_pid_stat(5), from the field after the name: state, ppid, and at 11 utime, stime, cutime and cstime. */
+function statOf(path: string): string[] | undefined {
+  const stat = unlessGone(() => readFileSync(`/proc/${path}/stat`, 'latin1'));
+  return stat?.slice(stat.lastIndexOf(')') + 2).split(' ');
+}
+
+/** The CPU seconds that these processes have used themselves. */
+export function ownCpuSeconds(pids: number[]): { mainThread: number; allThreads: number } {
+  const seconds = (pathOf: (pid: number) => string): number =>
+    sum(pids.flatMap((pid) => statOf(pathOf(pid))?.slice(11, 13) ?? [])) / TICKS_PER_SECOND;
+  return { mainThread: seconds((pid) => `${pid}/task/${pid}`), allThreads: seconds(String) };
+}
+
 /** These processes and all their descendants. */
 function treeOf(roots: number[]): { pid: number; ticks: number }[] {
   const processes = allPids().flatMap((pid) => {
-    const stat = unlessGone(() => readFileSync(`/proc/${pid}/stat`, 'latin1'));
-    if (!stat) return [];
-    // proc_pid_stat(5), from the field after the name: state, ppid, and at 11 utime, stime, cutime and cstime.
-    const fields = stat.slice(stat.lastIndexOf(')') + 2).split(' ');
-    return [{ pid, parent: Number(fields[1]), ticks: sum(fields.slice(11, 15)) }];
+    const fields = statOf(String(pid));
+    return fields ? [{ pid, parent: Number(fields[1]), ticks: sum(fields.slice(11, 15)) }] : [];
   });
   const tree = new Set(roots);
   for (const member of tree) for (const { pid, parent } of processes) if (parent === member) tree.add(pid);

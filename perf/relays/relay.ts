@@ -8,6 +8,12 @@ export interface Relay {
   transport: string;
   /** The relay's own processes. Its memory is theirs, and its CPU time is theirs and their descendants'. */
   pids: number[];
+  /** The processes of its bus, whose CPU time is its own too. */
+  busPids?: number[];
+  /** The addresses of so many open communities. A relay without this takes them as one. */
+  communities?(count: number): Promise<URL[]>;
+  /** Whether it has work left that it has put off. Without this, a relay at rest has none. */
+  isBehind?(): Promise<boolean>;
   /** Whether it has served nothing yet, and so has no freed memory in which to hide new connections. */
   fresh: boolean;
   stop(): Promise<void>;

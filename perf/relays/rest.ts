@@ -3,20 +3,26 @@ import { residentKb, treeCpuSeconds } from './processes.ts';
 import type { Relay } from './relay.ts';
 
 const CPU_WINDOW_MS = 100;
+const ASK_AGAIN_MS = 300;
 const RESTING_CPU_SHARE = 0.15;
 /** V8 looks for idleness every eight seconds, and after a burst it gives memory back only at the second look or later. */
 const MEMORY_STILL_MS = 20_000;
 const MEMORY_PATIENCE_MS = 90_000;
 const MEMORY_NOISE_KB = 512;
-const PATIENCE_MS = 30_000;
+const PATIENCE_MS = 120_000;
 
 /** Waits out the work that a round left behind, so that it cannot slow the other relay's. Returns the seconds. */
-export async function catchUp({ pids }: Relay): Promise<number> {
+export async function catchUp({ pids, isBehind }: Relay): Promise<number> {
   let waited = 0;
   for (; waited < PATIENCE_MS; waited += CPU_WINDOW_MS) {
     const before = treeCpuSeconds(pids);
     await sleep(CPU_WINDOW_MS);
-    if ((treeCpuSeconds(pids) - before) * 1000 < RESTING_CPU_SHARE * CPU_WINDOW_MS) break;
+    const resting = (treeCpuSeconds(pids) - before) * 1000 < RESTING_CPU_SHARE * CPU_WINDOW_MS;
+    if (!resting) continue;
+    if (!(await isBehind?.())) break;
+    // Asking costs the relay something too.
+    await sleep(ASK_AGAIN_MS);
+    waited += ASK_AGAIN_MS;
   }
   return waited / 1000;
 }

@@ -2,7 +2,7 @@ import type { Result } from './result.ts';
 
 const WIDTH = 720;
 const ROW = 26;
-const [LEFT, RIGHT, TOP, BOTTOM] = [96, 24, 44, 30];
+const [LEFT, RIGHT, TOP, BOTTOM] = [120, 24, 44, 30];
 const TICKS = [0.25, 0.5, 1, 2, 4, 8, 16, 32];
 
 /** On a scale of doublings, so that half and twice are as far from equal. */
@@ -24,7 +24,7 @@ function rowOf({ workload, target }: Result, ratio: number, y: number): string[]
     text(LEFT - 12, y + 17, 'end', workload),
     `<rect x="${from}" y="${y + 5}" width="${to - from}" height="16" fill="${ratio < 1 ? '#c2571a' : '#2563a8'}"/>`,
     ratio < 1 ? text(to + 6, y + 17, 'start', label) : text(from - 6, y + 17, 'end', label),
-    target.absolute ? '' : upright(xOf(target.bar), y + 2, y + ROW - 2, '#111', 3),
+    !target || target.absolute ? '' : upright(xOf(target.bar), y + 2, y + ROW - 2, '#111', 3),
   ];
 }
 

@@ -1,5 +1,6 @@
 import type { Traffic } from '../load/traffic.ts';
 import type { Measurement, Series } from '../measure.ts';
+import { type Cpu, mapCpu } from '../relays/cpu.ts';
 import type { Workload } from '../workloads/workload.ts';
 import { harmonicMean, judge, quantile, type Spread, spreadOf, sum, type Verdict } from './statistics.ts';
 
@@ -23,6 +24,7 @@ export interface Figure extends Spread {
   rounds: number[];
   /** For each operation, in all of the relay's processes. */
   cpuMicroseconds?: number;
+  cpuParts?: Cpu;
   catchUpSeconds: number;
   restingMb?: number;
   flood?: number;
@@ -43,8 +45,8 @@ export interface Result {
   figures: Figure[];
   /** How many times better than the peer, with the least and most that a pair of rounds gave. */
   ratio?: Spread;
-  floor: Goal;
-  target: Goal;
+  floor?: Goal;
+  target?: Goal;
   compared: number;
   /** Why the figures may not tell what they seem to. */
   doubts: string[];
@@ -57,11 +59,13 @@ export function figureOf(
 ): Figure {
   const rounds = samples.map((sample) => sample.value);
   const operations = sum(samples.map((sample) => sample.operations));
+  const cpuParts = relay.pids.length > 0 ? mapCpu((part) => (cpuSeconds[part] * 1e6) / operations) : undefined;
   return {
     relay: relay.name,
     ...spreadOf(workload.schedule === 'sliced' ? harmonicMean(rounds) : quantile(rounds, 0.5), rounds),
     rounds,
-    cpuMicroseconds: relay.pids.length > 0 ? (cpuSeconds * 1e6) / operations : undefined,
+    cpuMicroseconds: cpuParts && sum(Object.values(cpuParts)),
+    cpuParts,
     catchUpSeconds,
     restingMb: samples[0].restingMb,
     flood:
@@ -104,7 +108,7 @@ export function summarize(workload: Workload, measurement: Measurement, profile:
   const ratio = figures.length > 1 ? ratioOf(workload, figures[0], figures[1]) : undefined;
   const disturbed = disturbances(workload, measurement);
   const doubts = [...disturbed];
-  const absolute = workload.goal.absolute === true;
+  const absolute = workload.goal?.absolute === true;
   const goalAt = (name: string, bar: number): Goal => {
     const spread = absolute ? figures[0] : ratio;
     if (!spread) return { bar, absolute };
@@ -113,7 +117,9 @@ export function summarize(workload: Workload, measurement: Measurement, profile:
     if (verdict === 'unclear') doubts.push(`too noisy to tell: rounds fell on both sides of the ${name}`);
     return { bar, absolute, verdict };
   };
-  const [floor, target] = [goalAt('Floor', workload.goal.floor), goalAt('Target', workload.goal.target)];
+  const [floor, target] = workload.goal
+    ? [goalAt('Floor', workload.goal.floor), goalAt('Target', workload.goal.target)]
+    : [];
   if (ratio && ratio.low < 1 && ratio.high > 1) doubts.push('too noisy to tell which relay is ahead');
   for (const { relay } of measurement.series) {
     if (workload.schedule === 'once' && !relay.fresh) doubts.push(`holds only if ${relay.name} was just started`);
@@ -129,6 +135,6 @@ export function summarize(workload: Workload, measurement: Measurement, profile:
     target,
     compared: measurement.compared,
     doubts,
-    profile,
+    profile: { ...profile, class: workload.class ?? profile.class },
   };
 }

@@ -17,10 +17,15 @@ export function row(label: string, value: string, spread: Spread, remarks: (stri
   return `  ${label.padEnd(20)} ${value.padStart(10)} ${range(spread).padEnd(25)} ${remarks.filter(Boolean).join(', ')}`;
 }
 
+function cpuText(total: number, operation: string, { cpuParts }: Figure): string {
+  const parts = Object.entries(cpuParts ?? {}).filter(([, part]) => part >= total / 200);
+  return `${number(total)} µs CPU/${operation} (${parts.map(([name, part]) => `${name} ${number(part)}`).join(', ')})`;
+}
+
 export function figureRow(figure: Figure, operation: string): string {
   const { relay, value, cpuMicroseconds, catchUpSeconds, restingMb, flood, checked } = figure;
   return row(relay, number(value), figure, [
-    cpuMicroseconds === undefined ? 'CPU unknown' : `${number(cpuMicroseconds)} µs CPU/${operation}`,
+    cpuMicroseconds === undefined ? 'CPU unknown' : cpuText(cpuMicroseconds, operation, figure),
     catchUpSeconds >= 0.5 && `${number(catchUpSeconds)} s to catch up`,
     restingMb !== undefined && `${number(restingMb)} MB resident at rest, apart from its child processes`,
     flood !== undefined && `flooded at ${number(flood)} events/s`,
@@ -29,8 +34,8 @@ export function figureRow(figure: Figure, operation: string): string {
 }
 
 export function resultText(result: Result): string {
-  const { workload, unit, operation, figures, ratio, compared, doubts, profile } = result;
-  const goals = [goalText('Floor', result.floor), goalText('Target', result.target)];
+  const { workload, unit, operation, figures, ratio, floor, target, compared, doubts, profile } = result;
+  const goals = floor && target ? [goalText('Floor', floor), goalText('Target', target)] : ['no goal'];
   return [
     `${workload}, ${unit} [${profile.class}; authentication: ${profile.authentication}; ` +
       `${profile.stored ? 'stored' : 'not stored'}; ${profile.eventsStored.toLocaleString('en-US')} events held]`,
@@ -50,7 +55,7 @@ export function closingText(results: Result[]): string {
   const { hardware, transport, command } = results[0].profile;
   const tally = (goal: 'floor' | 'target'): string =>
     (['met', 'missed', 'unclear'] as const)
-      .map((verdict) => [verdict, results.filter((result) => result[goal].verdict === verdict)] as const)
+      .map((verdict) => [verdict, results.filter((result) => result[goal]?.verdict === verdict)] as const)
       .filter(([, found]) => found.length > 0)
       .map(([verdict, found]) => `${verdict}: ${found.map((result) => result.workload).join(' ')}`)
       .join('; ') || 'none judged';

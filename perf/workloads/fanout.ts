@@ -39,8 +39,8 @@ function flood(name: string, goal: Workload['goal'], topicCount: number): Worklo
   return { name, unit: 'frames/s', operation: 'frame', better: 'higher', goal, schedule: 'timed', prepare };
 }
 
-export const crowd = flood('crowd', { floor: 4, target: 8 }, 1);
-export const rooms = flood('rooms', { floor: 2, target: 4 }, ROOMS);
+export const crowd = flood('crowd', { floor: 7, target: 10 }, 1);
+export const rooms = flood('rooms', { floor: 2.5, target: 4 }, ROOMS);
 
 /** Publishes by the clock, however far behind the relay is, and times the deliveries that are `timed`. */
 export function paced(
@@ -79,7 +79,7 @@ export const steady: Workload = {
   unit: 'ms p99',
   operation: 'frame',
   better: 'lower',
-  goal: { floor: 8, target: 20 },
+  goal: { floor: 12, target: 25 },
   schedule: 'timed',
   prepare: async (context) => paced(await gather(context, ROOMS), context.connections),
 };

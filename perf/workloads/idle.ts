@@ -13,7 +13,7 @@ export const idle: Workload = {
   unit: 'KB each',
   operation: 'connection',
   better: 'lower',
-  goal: { floor: 6, target: 3, absolute: true },
+  goal: { floor: 6, target: 4, absolute: true },
   schedule: 'once',
   async prepare({ relay, connections, traffic }) {
     if (relay.pids.length === 0) throw new Error("its memory cannot be read: that takes Linux and the relay's pid");

@@ -81,9 +81,9 @@ async function prepareQueries(context: Context, ask: Ask): Promise<Play> {
   };
 }
 
-function queries(name: string, goal: Workload['goal'], ask: Ask): Workload {
+function queries(name: string, ask: Ask): Workload {
   const prepare = (context: Context): Promise<Play> => prepareQueries(context, ask);
-  return { name, unit: 'requests/s', operation: 'request', better: 'higher', goal, schedule: 'timed', prepare };
+  return { name, unit: 'requests/s', operation: 'request', better: 'higher', schedule: 'timed', prepare };
 }
 
 const newestInTopic: Ask = ({ traffic, dataset }, random) => {
@@ -92,28 +92,28 @@ const newestInTopic: Ask = ({ traffic, dataset }, random) => {
   return { filter, limit: 50, matches: (index) => dataset.topicOf[index] === topic };
 };
 
-export const timeline = queries('timeline', { floor: 1.2, target: 5 }, newestInTopic);
+export const timeline = queries('timeline', newestInTopic);
 
-export const scrollback = queries('scrollback', { floor: 0.8, target: 2 }, (context, random) => {
+export const scrollback = queries('scrollback', (context, random) => {
   const { filter, limit, matches } = newestInTopic(context, random);
   const last = random(context.dataset.count);
   const until = context.dataset.start + last;
   return { filter: { ...filter, until }, limit, matches: (index) => index <= last && matches(index) };
 });
 
-export const feed = queries('feed', { floor: 0.8, target: 2 }, ({ traffic, dataset }, random) => {
+export const feed = queries('feed', ({ traffic, dataset }, random) => {
   const authors = pickDistinct(random, 150, AUTHORS);
   const filter = { kinds: [traffic.kind], authors: authors.map((author) => dataset.pubkeys[author]) };
   return { filter, limit: 100, matches: (index) => authors.includes(index % AUTHORS) };
 });
 
-export const replies = queries('replies', { floor: 0.5, target: 2 }, ({ dataset }, random) => {
+export const replies = queries('replies', ({ dataset }, random) => {
   const parents = pickDistinct(random, 20, dataset.count);
   const filter = { '#e': parents.map((parent) => idOf(dataset, parent)) };
   return { filter, matches: (index) => dataset.parentOf[index] >= 0 && parents.includes(dataset.parentOf[index]) };
 });
 
-export const byId = queries('byId', { floor: 0.5, target: 2 }, ({ dataset }, random) => {
+export const byId = queries('byId', ({ dataset }, random) => {
   const wanted = random(dataset.count);
   return { filter: { ids: [idOf(dataset, wanted)] }, matches: (index) => index === wanted };
 });

@@ -38,12 +38,14 @@ export type Play = (round: Round) => Promise<Sample>;
 
 export interface Workload {
   name: string;
+  /** What its traffic is, where that is not the run's. */
+  class?: string;
   unit: string;
   /** What CPU time is divided by. */
   operation: string;
   better: 'higher' | 'lower';
   /** How many times better than strfry it must be or, if `absolute`, the most that it may be. */
-  goal: { floor: number; target: number; absolute?: true };
+  goal?: { floor: number; target: number; absolute?: true };
   /**
    * `timed`: a warm-up, then rounds of a set length; the figure is their median.
    * `sliced`: one job cut into equal rounds; the figure is the rate of the whole.

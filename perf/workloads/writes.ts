@@ -47,9 +47,18 @@ export const ingest: Workload = {
   unit: 'events/s',
   operation: 'event',
   better: 'higher',
-  goal: { floor: 1.2, target: 2 },
+  goal: { floor: 1.5, target: 2 },
   schedule: 'sliced',
   prepare: (context) => prepareIngest(context, false),
+};
+
+export const SPREAD_COMMUNITIES = 100;
+
+/** Played on relays whose addresses are those of their communities. */
+export const spread: Workload = {
+  ...ingest,
+  name: 'spread',
+  class: `kind 1 notes in ${SPREAD_COMMUNITIES} open communities, where the relay has communities`,
 };
 
 /** Publishes the whole data set unmeasured, whatever part of it the relay has. */
@@ -84,7 +93,7 @@ export const lone: Workload = {
   unit: 'ms p50',
   operation: 'event',
   better: 'lower',
-  goal: { floor: 0.5, target: 1 },
+  goal: { floor: 1.5, target: 2 },
   schedule: 'timed',
   async prepare({ connections, traffic }) {
     const [client] = await traffic.connect(connections, 1);
