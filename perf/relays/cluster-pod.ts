@@ -39,8 +39,6 @@ export async function startPod(dataDir: string | undefined, single: boolean): Pr
     REDIS_URL: redis?.url,
     MERIDIAN_METRICS_PORT: String(metricsPort),
     MERIDIAN_DRAIN_SECONDS: '0',
-    // By default the audit chain would do a round's work a minute later, and be charged to another workload.
-    MERIDIAN_AUDIT_SECONDS: '1',
   }).catch(async (error: unknown) => {
     await redis?.kill();
     throw error;
