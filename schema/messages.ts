@@ -64,7 +64,7 @@ export function countFrame(subscription: string, count: number): string {
   return JSON.stringify(['COUNT', subscription, { count }]);
 }
 
-export function isNegentropy(verb: string): boolean {
+function isNegentropy(verb: string): boolean {
   return verb === 'NEG-OPEN' || verb === 'NEG-MSG' || verb === 'NEG-CLOSE';
 }
 

@@ -1,5 +1,4 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { ARCHIVE } from '../../relay/features/archive/upkeep.ts';
 import { openDatabase } from '../../relay/runtime/database.ts';
 import { readSettings } from '../../relay/runtime/settings.ts';
 import { type NostrEvent, serializeEvent } from '../../schema/event.ts';
@@ -66,7 +65,7 @@ export function fill(relay: OwnRelay, dataDir: string, history: History, seconds
 
 /** Waits for the consumers that follow the log, whose tables would otherwise be measured before they are whole. */
 export function consumed(dataDir: string, consumers: string[]): Promise<void> {
-  const following = consumers.filter((name) => name !== ARCHIVE);
+  const following = consumers.filter((name) => name !== 'archive');
   return withStore(dataDir, async ({ cursors }) => {
     while ((await cursors.progress(following, null)).some(({ behind }) => behind > 0)) await sleep(LOOK_MS);
   });

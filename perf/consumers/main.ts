@@ -1,5 +1,6 @@
 import { availableParallelism, cpus } from 'node:os';
 import { Command, InvalidArgumentError, Option } from 'commander';
+import { FEATURES } from '../../relay/relay.ts';
 import { consumerNames } from '../../relay/runtime/consumers/catalogue.ts';
 import { readSettings } from '../../relay/runtime/settings.ts';
 import { AUTHORS, cachedDataset, MAX_EVENTS } from '../load/dataset.ts';
@@ -8,7 +9,7 @@ import { GOAL_EVENTS } from '../report/result.ts';
 import { IDLE_COMMUNITIES, idleLoad, ingestRate, STEADY_RATE, steadyDelays } from './parts.ts';
 import { secondsToCatchUp, withOnly, withRig } from './rig.ts';
 
-const names = consumerNames(readSettings({}));
+const names = consumerNames(FEATURES, readSettings({}));
 const whole = (value: number): string => Math.round(value).toLocaleString('en');
 
 async function ingest(events: number): Promise<void> {

@@ -5,6 +5,7 @@ import { type Cursors, mergeProgress } from '../../subsystems/store/index.ts';
 import { hostArgument } from '../core/command-line/arguments.ts';
 import { print, table } from '../core/command-line/output.ts';
 import { findCommunity, type Session, withSession } from '../core/command-line/session.ts';
+import { FEATURES } from '../relay.ts';
 import { chooseConsumers, consumerNames } from '../runtime/consumers/catalogue.ts';
 
 interface Options {
@@ -45,7 +46,7 @@ export function addConsumerCommands(program: Command): void {
 
   command('list', 'show where each consumer stands').action((options: Options, self: Command) =>
     withSession(async (session) => {
-      const names = consumerNames(session.settings);
+      const names = consumerNames(FEATURES, session.settings);
       print(
         self,
         mergeProgress(await inScope(session, options, (cursors, id) => cursors.progress(names, id))),
@@ -57,7 +58,7 @@ export function addConsumerCommands(program: Command): void {
     .argument('<name>')
     .action((name: string, options: Options, self: Command) =>
       withSession(async (session) => {
-        const [chosen] = chooseConsumers(session.settings, [name]);
+        const [chosen] = chooseConsumers(FEATURES, session.settings, [name]).consumers;
         if (!chosen?.rebuildable)
           throw new Failure(EXIT.usage, `${name} is never rebuilt: others rely on what it has done.`);
         const counts = await inScope(session, options, (cursors, id) => cursors.rewind(name, id));

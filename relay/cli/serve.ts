@@ -9,6 +9,8 @@ import { type Stopped, stopSignal } from '../core/command-line/stop.ts';
 import { createCommunity } from '../core/tenants/create.ts';
 import { markFolder } from '../features/archive/folder.ts';
 import { ownerCode } from '../features/members/first-owner.ts';
+import { FEATURES, startRelay } from '../relay.ts';
+import { chooseConsumers, consumerNames } from '../runtime/consumers/catalogue.ts';
 import { refuseDrift } from '../runtime/drift.ts';
 import { every } from '../runtime/every.ts';
 import { createLog, logWarnings, tell } from '../runtime/log.ts';
@@ -60,7 +62,6 @@ async function runPod(
 ): Promise<void> {
   const { settings, database, store } = session;
   await markFolder(settings, store);
-  const { startRelay } = await import('../relay.ts');
   const relay = await startRelay(withSecret(settings, database), store, log, cluster.isWorker);
   await listening({ port: relay.port, transport: relay.transport });
   // Ctrl-C means now. SIGTERM comes from a deployment, whose clients have other pods to go to.
@@ -74,7 +75,7 @@ async function runOnly(
   names: string[],
 ): Promise<void> {
   const { startConsumers } = await import('../runtime/consumers/run.ts');
-  const stop = startConsumers(withSecret(settings, database), store, log, names);
+  const stop = startConsumers(withSecret(settings, database), store, log, chooseConsumers(FEATURES, settings, names));
   tell('info', `Meridian is running only: ${names.join(', ')}`);
   await stopped;
   await stop();
@@ -129,7 +130,9 @@ export function addServeCommand(program: Command): void {
       const { withMetrics } = await import('../runtime/metrics/server.ts');
       const serving = options.only === undefined;
       const work = (session: Session): Promise<void> =>
-        withMetrics(session.settings, session.store, () => serve(session, options));
+        withMetrics(session.settings, session.store, consumerNames(FEATURES, session.settings), () =>
+          serve(session, options),
+        );
       // The channel to the supervisor would keep a pod alive after its work is done.
       await withSession(work, { serving, create: serving && cluster.isPrimary }).finally(() =>
         process.channel?.unref(),

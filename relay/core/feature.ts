@@ -1,4 +1,32 @@
-/** All that one folder under `features/` adds to the relay. `relay.ts` lists them, and the core knows no other way to one. */
-export interface Feature {
-  readonly name: string;
+import type { BlobOwner } from '../../schema/blobs.ts';
+import type { Shard } from '../../subsystems/store/index.ts';
+import type { ConsumerSlots } from '../runtime/consumers/catalogue.ts';
+import type { Handler } from '../runtime/jobs/queue.ts';
+import type { SocketSlots } from './connection/slots.ts';
+import type { QuerySlots } from './query/slots.ts';
+import type { Pod } from './tenants/pod.ts';
+import type { TenantSlots } from './tenants/tenant.ts';
+import type { Tenants } from './tenants/tenants.ts';
+
+/**
+ * Work that every pod repeats, with a pause between runs unless a run resolves to true. `onShard` has a loop for each
+ * shard, so that one that is away holds up no other.
+ */
+export type Task = { readonly everyMs: number } & (
+  | { run(stopping: AbortSignal): unknown }
+  | { onShard(shard: Shard): unknown }
+);
+
+/**
+ * All that one folder under `features/` adds to the relay. `relay.ts` lists them, and the core knows no other way to one.
+ * Each folder of the core declares the slots that it runs. A feature keeps its state with `attached`.
+ */
+export interface Feature extends ConsumerSlots, TenantSlots, QuerySlots, SocketSlots {
+  /** The handlers of its durable jobs, by type. */
+  jobs?(tenants: Tenants): Record<string, Handler> | undefined;
+  tasks?(tenants: Tenants): Task[];
+  /** Deletes what it keeps of a purged community outside Postgres and the deployment's own bucket. */
+  purge?(pod: Pod, shard: Shard, community: BlobOwner): Promise<void>;
+  /** Closes what it has attached to the pod, once all work has ended. */
+  close?(pod: Pod): Promise<void> | undefined;
 }

@@ -2,6 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { Shard } from '../../subsystems/store/index.ts';
 import { OUTAGES } from '../../subsystems/store/shards/monitor.ts';
 import { SOCKET_BYTES } from '../runtime/budget/socket.ts';
+import { commitQueueOf } from './ingest/commit-queue.ts';
 import type { Pod } from './tenants/pod.ts';
 import type { Tenants } from './tenants/tenants.ts';
 
@@ -102,9 +103,10 @@ export class Lifecycle {
       if (wait > 0) await until(() => !open(), wait);
       connection.leave();
     }
-    const idle = (): boolean => this.#requests === 0 && [...this.#tenants].every(({ commitQueue }) => commitQueue.idle);
+    const idle = (): boolean =>
+      this.#requests === 0 && [...this.#tenants].every((tenant) => commitQueueOf(tenant).idle);
     for (const tenant of this.#tenants) {
-      tenant.commitQueue.close();
+      commitQueueOf(tenant).close();
       for (const connection of tenant.connections) connection.leave();
     }
     await until(idle, ANSWER_MS);

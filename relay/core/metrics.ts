@@ -1,16 +1,11 @@
 import { exposeBudget } from '../runtime/budget/report.ts';
 import { expose } from '../runtime/metrics/registry.ts';
+import { commitQueueOf } from './ingest/commit-queue.ts';
+import { verifyQueueOf } from './ingest/verify-queue.ts';
 import type { Lifecycle } from './lifecycle.ts';
 import type { Pod } from './tenants/pod.ts';
-import type { Tenant } from './tenants/tenant.ts';
+import type { Backlog, Tenant } from './tenants/tenant.ts';
 import type { Tenants } from './tenants/tenants.ts';
-
-/** What a connection has waiting: messages to read, requests to answer and bytes to send. */
-export interface Backlog {
-  readonly inbox: number;
-  readonly query: number;
-  readonly outbox: number;
-}
 
 function sum<T>(items: Iterable<T>, size: (item: T) => number): number {
   let total = 0;
@@ -43,8 +38,8 @@ export function exposePod(pod: Pod, tenants: Tenants, lifecycle: Lifecycle): voi
     labelNames: ['queue'],
     read: () => ({
       inbox: waiting('inbox'),
-      verify: pod.verifyQueue.depth,
-      commit: overTenants(({ commitQueue }) => commitQueue.depth),
+      verify: verifyQueueOf(pod).depth,
+      commit: overTenants((tenant) => commitQueueOf(tenant).depth),
       query: waiting('query'),
       jobs: pod.jobs.depth,
     }),

@@ -1,26 +1,16 @@
 import { setMaxListeners } from 'node:events';
 import type { Logger } from 'pino';
+import type { BlobOwner } from '../../schema/blobs.ts';
 import { openBlobs } from '../../subsystems/blobs/index.ts';
 import { Bus } from '../../subsystems/bus/index.ts';
-import { GitStore } from '../../subsystems/git/index.ts';
-import { WAKE } from '../../subsystems/push/index.ts';
 import { MemoryTtlStore, RateWindows, SharedState } from '../../subsystems/state/index.ts';
 import type { Shard, Store } from '../../subsystems/store/index.ts';
 import { createVerifier } from '../../subsystems/verify/index.ts';
-import { ARCHIVE, purgeObjects, runArchives } from '../features/archive/upkeep.ts';
-import { UPKEEP } from '../features/git/swap.ts';
-import { upkeep } from '../features/git/upkeep.ts';
-import { RECHECK_MS, recheckDomains } from '../features/hosting/domains.ts';
-import { openHosting } from '../features/hosting/hosting.ts';
+import { hostingOf } from '../features/hosting/hosting.ts';
 import { hostingRoutes } from '../features/hosting/routes.ts';
-import { MEASURE_MS, watchStorage } from '../features/hosting/storage.ts';
-import { vacateAbandoned } from '../features/huddles/announcements.ts';
-import { collectMedia } from '../features/media/keep.ts';
-import { wakeUps } from '../features/push/deliver.ts';
-import { handleWorkflowJobs } from '../features/workflows/jobs.ts';
 import { Budget, TEND_MS } from '../runtime/budget/budget.ts';
 import { clientBytes, ProcessMemory } from '../runtime/budget/process.ts';
-import { chooseConsumers, isChosen } from '../runtime/consumers/catalogue.ts';
+import { chooseConsumers } from '../runtime/consumers/catalogue.ts';
 import { runConsumers } from '../runtime/consumers/run.ts';
 import { ConsumerThrottle } from '../runtime/consumers/throttle.ts';
 import { watchDrift } from '../runtime/drift.ts';
@@ -32,9 +22,9 @@ import { countUpgrade } from '../runtime/metrics/http.ts';
 import { OutgoingClient } from '../runtime/outgoing/client.ts';
 import type { Settings } from '../runtime/settings.ts';
 import { acceptSocket } from './connection/upgrade.ts';
-import type { Feature } from './feature.ts';
+import type { Feature, Task } from './feature.ts';
 import { createApp, serveCall } from './http/app.ts';
-import { VerifyQueue } from './ingest/verify-queue.ts';
+import { commitQueueOf } from './ingest/commit-queue.ts';
 import { Lifecycle } from './lifecycle.ts';
 import { exposePod } from './metrics.ts';
 import { HostBinder } from './tenants/host-binder.ts';
@@ -63,6 +53,37 @@ function connectBus(url: string, log: Logger): Bus {
   });
 }
 
+/** The core's own upkeep of the communities and their stored data. */
+function upkeepTasks(features: readonly Feature[], tenants: Tenants): Task[] {
+  const { pod } = tenants;
+  const { store, blobs, errors } = pod;
+  const saveLiveGrants = async (shard: Shard): Promise<void> => {
+    for (const tenant of tenants.on(shard)) await errors.guard(tenant.saveLiveGrants());
+  };
+  const purge = async (shard: Shard, community: BlobOwner): Promise<void> => {
+    await Promise.all([blobs?.purge(community), ...features.map((feature) => feature.purge?.(pod, shard, community))]);
+  };
+  return [
+    { everyMs: POLL_MS, run: () => tenants.poll() },
+    { everyMs: 2 * POLL_MS, onShard: saveLiveGrants },
+    { everyMs: SAMPLE_MS, run: () => pod.watch.sample(tenants) },
+    { everyMs: SWEEP_MS, onShard: (shard) => store.directory.sweep(shard) },
+    { everyMs: SWEEP_MS, onShard: (shard) => store.directory.sweepRemovals(shard) },
+    { everyMs: SWEEP_MS, onShard: (shard) => store.directory.sweepDetached(shard) },
+    { everyMs: SWEEP_MS, onShard: (shard) => shard.sweepPurged((community) => purge(shard, community)) },
+    { everyMs: 2 * SWEEP_MS, onShard: (shard) => store.shards.tend(shard) },
+    { everyMs: 10 * SWEEP_MS, run: () => store.shards.others.length > 0 && store.directory.routes.sweep() },
+    { everyMs: TIDY_MS, run: () => blobs?.tidy() },
+  ];
+}
+
+function runTask({ store, errors }: Pod, task: Task, signal: AbortSignal): Promise<void> {
+  const failed = (error: unknown): void => errors.report(error);
+  const repeat = (step: () => unknown): Promise<void> => every(task.everyMs, signal, async () => step(), failed);
+  if ('run' in task) return repeat(() => task.run(signal));
+  return store.shards.each(signal, (shard) => repeat(() => task.onShard(shard)));
+}
+
 /** Wires one pod together and starts listening. The caller owns the store. */
 export async function startPod(
   features: readonly Feature[],
@@ -72,14 +93,13 @@ export async function startPod(
   sharedPort: boolean,
 ): Promise<Relay> {
   const { bind, port, redisUrl } = settings;
-  const consumers = chooseConsumers(settings, settings.consumers);
+  const consumers = chooseConsumers(features, settings, settings.consumers);
   const transport = await loadTransport(settings.transport);
   const verifier = createVerifier({ engine: settings.verify, threads: sharedPort ? 1 : undefined });
   const shared = redisUrl ? new SharedState(redisUrl) : undefined;
   const outgoing = new OutgoingClient(settings.outgoingAllow);
   const blobs = settings.blobs && (await openBlobs(settings.blobs));
   if (!blobs) log.warn('Media and git are off: a cluster needs MERIDIAN_S3_BUCKET for them.');
-  const git = blobs && new GitStore(settings.git, blobs, (id) => store.place(id).tables);
   const memoryBytes = clientBytes(settings, verifier.threads);
   const budget = new Budget({ memoryBytes, gitProcesses: settings.git.processes });
   const processMemory = new ProcessMemory(budget.memory, settings.memoryBytes, verifier.threads);
@@ -94,36 +114,31 @@ export async function startPod(
     outgoing,
     jobs: new JobQueue(store, (error) => pod.errors.report(error)),
     blobs,
-    git,
     ttlStore: shared ?? new MemoryTtlStore(),
     windows: new RateWindows(),
     verifier,
-    verifyQueue: new VerifyQueue(verifier, log),
     heartbeat: new Heartbeat(settings.pingSeconds),
     pace: new ConsumerThrottle(),
     watch: new ClusterActivity(shared),
   };
-  const tenants = new Tenants(pod);
-  if (git) pod.jobs.handle(UPKEEP, upkeep(tenants));
-  pod.jobs.handle(WAKE, wakeUps(tenants));
+  const tenants = new Tenants(pod, (tenant) => !commitQueueOf(tenant).idle);
   const gate = new HostBinder(pod, tenants);
   const lifecycle = new Lifecycle(pod, tenants);
   if (settings.metricsPort !== undefined) exposePod(pod, tenants, lifecycle);
-  const failed = (error: unknown): void => pod.errors.report(error);
 
-  const hosting = openHosting(pod, tenants);
+  const hosting = hostingOf(tenants);
   const app = createApp(gate, lifecycle, hosting && hostingRoutes(hosting, gate));
   const handlers: Handlers = {
     fetch: (request, call) => lifecycle.during(serveCall(app, request, call)),
-    upgrade: (head) => acceptSocket(head, gate, lifecycle).then(countUpgrade),
-    failed,
+    upgrade: (head) => acceptSocket(head, gate, lifecycle.closedBecause).then(countUpgrade),
+    failed: (error) => pod.errors.report(error),
   };
 
   const release = async (): Promise<void> => {
     pod.heartbeat.stop();
     shared?.close();
     await Promise.all([verifier.close(), outgoing.close(), pod.bus?.close()]);
-    await git?.close();
+    await Promise.all(features.map((feature) => feature.close?.(pod)));
     blobs?.close();
   };
   await pod.bus?.started;
@@ -137,40 +152,23 @@ export async function startPod(
   const stopping = new AbortController();
   // Every loop waits on it, and Node warns of a leak past ten.
   setMaxListeners(0, stopping.signal);
-  const repeat = (ms: number, step: () => unknown): Promise<void> =>
-    every(ms, stopping.signal, async () => step(), failed);
-  // Each shard has loops of its own, so that one that is away holds up no other.
-  const onShard = (shard: Shard): unknown[] => [
-    repeat(2 * POLL_MS, () => tenants.tend(shard)),
-    repeat(MEASURE_MS, () => watchStorage([...tenants].filter(({ place }) => place.shard === shard))),
-    repeat(SWEEP_MS, () => store.directory.sweep(shard)),
-    repeat(SWEEP_MS, () => store.directory.sweepRemovals(shard)),
-    repeat(SWEEP_MS, () => store.directory.sweepDetached(shard)),
-    repeat(2 * SWEEP_MS, () => store.shards.tend(shard)),
-    repeat(2 * SWEEP_MS, () => vacateAbandoned(shard, tenants)),
-    repeat(SWEEP_MS, () => shard.sweepPurged((community) => purgeObjects(pod, shard, community))),
-    blobs && repeat(SWEEP_MS, () => collectMedia(shard, blobs)),
-    git && repeat(SWEEP_MS, () => git.sweep(shard.jobs.sql)),
+  const tasks: Task[] = [
+    ...upkeepTasks(features, tenants),
+    { everyMs: TEND_MS, run: () => budget.tend() },
+    { everyMs: TEND_MS, run: () => lifecycle.checkMemory(processMemory.check()) },
+    { everyMs: POLL_MS, run: () => settings.rateLimits && shared?.share(pod.windows) },
+    ...features.flatMap((feature) => feature.tasks?.(tenants) ?? []),
   ];
   const background = [
-    repeat(POLL_MS, () => tenants.poll()),
-    repeat(TEND_MS, () => budget.tend()),
-    repeat(TEND_MS, () => lifecycle.checkMemory(processMemory.check())),
-    repeat(SAMPLE_MS, () => pod.watch.sample(tenants)),
-    store.shards.each(stopping.signal, (shard) => Promise.all(onShard(shard))),
-    repeat(10 * SWEEP_MS, () => store.shards.others.length > 0 && store.directory.routes.sweep()),
+    ...tasks.map((task) => runTask(pod, task, stopping.signal)),
     watchDrift(store, log, stopping.signal, (fault) => {
       lifecycle.drift = fault?.code;
     }),
     runConsumers(pod, consumers, stopping.signal),
-    isChosen(ARCHIVE, settings.consumers) && runArchives(pod, stopping.signal),
-    blobs && repeat(TIDY_MS, blobs.tidy),
-    hosting && repeat(TIDY_MS, () => hosting.registry.forgetErased()),
-    hosting && repeat(RECHECK_MS, () => recheckDomains(hosting, stopping.signal)),
-    shared && settings.rateLimits && repeat(POLL_MS, () => shared.share(pod.windows)),
   ];
 
-  handleWorkflowJobs(pod.jobs, tenants);
+  for (const [type, handler] of features.flatMap((feature) => Object.entries(feature.jobs?.(tenants) ?? {})))
+    pod.jobs.handle(type, handler);
   const stoppingJobs = new AbortController();
   const working = pod.jobs.run(stoppingJobs.signal);
 

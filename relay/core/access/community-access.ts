@@ -6,7 +6,6 @@ import type { Queries } from '../../../schema/jobs.ts';
 import type { Limits } from '../../../schema/limits.ts';
 import { Refusal } from '../../../schema/reasons.ts';
 import type { AccessDelta, Change } from '../../../schema/workspace.ts';
-import { SearchIndex } from '../../../subsystems/search/index.ts';
 import {
   type AcceptedEvent,
   type Commit,
@@ -36,7 +35,7 @@ export type Planner<Result> = () => Plan<Result> | Refusal | Promise<Plan<Result
 const MOST_ATTEMPTS = 30;
 const FEWEST_UNSAVED = 200;
 
-/** The database has lost commits that a ledger had seen. Nothing can be decided by that ledger's view again. */
+/** The database has lost commits that a view had seen. Nothing can be decided by that view again. */
 export class HistoryLost extends Failure {
   /** The highest number that it had seen. */
   readonly seen: number;
@@ -53,7 +52,6 @@ export class CommunityAccess {
   readonly store: CommunityStore;
   /** Its connections, on whichever shard it is. */
   readonly place: ShardRouter;
-  readonly search: SearchIndex;
   /** For the tables that are kept beside the job queue. */
   readonly tables: Queries;
   readonly view: AccessView;
@@ -61,7 +59,7 @@ export class CommunityAccess {
   /** No change of access up to this number is missing from the view, as of this time. */
   confirmed: number;
   confirmedAt = performance.now();
-  /** The database's timeline in which all that this ledger has seen was last found to hold. */
+  /** The database's timeline in which all that the view has seen was last found to hold. */
   timeline: number;
   lost: HistoryLost | undefined;
   readonly #database: Store;
@@ -72,7 +70,6 @@ export class CommunityAccess {
     this.id = first.community.id;
     this.store = database.of(first.community);
     this.place = database.place(this.id);
-    this.search = new SearchIndex(this.place.searches);
     this.tables = this.place.tables;
     this.grants = new GrantHistory(this.place, this.id);
     this.view = new AccessView(first, ceilings);

@@ -5,8 +5,9 @@ import { goesInChannels } from '../../../schema/kinds.ts';
 import type { Bus } from '../../../subsystems/bus/index.ts';
 import { busBatches } from '../../runtime/metrics/tally.ts';
 import { asFiltered } from '../access/accepted-event.ts';
+import type { CommunityAccess } from '../access/community-access.ts';
+import type { LiveFeed } from '../fanout/feed.ts';
 import type { LiveEvent, Span } from '../fanout/live-event.ts';
-import type { Tenant } from '../tenants/tenant.ts';
 import { type Envelope, openEnvelope, sealEnvelope } from './envelope.ts';
 
 /** The community's events that are in no channel, and for subscriptions that name none, those of every channel. */
@@ -24,9 +25,17 @@ const MOST_WAITING_BYTES = 32 * 1024 * 1024;
 const BATCH_PREFIX = randomBytes(6).toString('base64url');
 let batches = 0;
 
+/** What a link uses of its community. `Tenant` explains each. */
+interface LinkedCommunity extends Pick<CommunityAccess, 'view' | 'timeline' | 'lost'> {
+  readonly name: string;
+  readonly feed: LiveFeed;
+  isUnsureOf(audience: number): boolean;
+  tryConfirm(): Promise<boolean>;
+}
+
 /** One community's end of the bus: which topics this pod needs, what it sends, and what it takes in. */
 export class BusLink {
-  readonly #tenant: Tenant;
+  readonly #tenant: LinkedCommunity;
   readonly #bus: Bus;
   /** For each held topic: how many subscriptions need it, and since when none has. */
   readonly #needs = new Map<string, { count: number; idleSince: number }>();
@@ -35,7 +44,7 @@ export class BusLink {
   #waiting: Envelope[] | undefined;
   #waitingBytes = 0;
 
-  constructor(tenant: Tenant, bus: Bus) {
+  constructor(tenant: LinkedCommunity, bus: Bus) {
     this.#tenant = tenant;
     this.#bus = bus;
   }
@@ -154,9 +163,9 @@ export class BusLink {
 
   #deliver({ events, span }: Envelope): void {
     const tenant = this.#tenant;
-    // An event of an earlier timeline may have been lost. If it was not, the log brings it.
     // As if the bus had lost it: stored events then come through the log, at the pace of the fan-out.
     if (tenant.feed.fanout.overloaded) return;
+    // An event of an earlier timeline may have been lost. If it was not, the log brings it.
     const fresh = events.filter(({ seq, audience }) =>
       seq === 0 ? !tenant.isUnsureOf(audience) : seq >= tenant.timeline,
     );

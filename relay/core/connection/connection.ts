@@ -1,15 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { type NostrEvent, readEvent } from '../../../schema/event.ts';
-import {
-  asMessage,
-  authFrame,
-  isNegentropy,
-  type Message,
-  readMessage,
-  salvageMessage,
-} from '../../../schema/messages.ts';
+import { asMessage, authFrame, type Message, readMessage, salvageMessage } from '../../../schema/messages.ts';
 import { Refusal } from '../../../schema/reasons.ts';
-import { SyncSessions } from '../../features/sync/sessions.ts';
 import { parseMs } from '../../runtime/budget/costs.ts';
 import type { Evictable } from '../../runtime/budget/holder.ts';
 import { LONG_JSON_BYTES, parseInTurns } from '../../runtime/budget/json.ts';
@@ -24,14 +16,14 @@ import { Outbox } from '../fanout/outbox.ts';
 import { type Answered, Sender } from '../ingest/sender.ts';
 import { submit } from '../ingest/submission.ts';
 import { RateLimiter } from '../limits/rate-limiter.ts';
-import type { Backlog } from '../metrics.ts';
 import { Requests } from '../query/requests.ts';
 import type { Client } from '../query/subscription.ts';
 import { checkOrigin } from '../tenants/host-binder.ts';
 import type { Origin } from '../tenants/origin.ts';
-import type { OpenSocket, Tenant } from '../tenants/tenant.ts';
+import type { Backlog, OpenSocket, Tenant } from '../tenants/tenant.ts';
 import { CloseCode, type Socket, type SocketHandlers } from '../transport/transport.ts';
 import { Inbox } from './inbox.ts';
+import type { SocketSlots, VerbSessions } from './slots.ts';
 
 const MOST_KEYS = 64;
 
@@ -54,7 +46,8 @@ export class Connection implements SocketHandlers, OpenSocket, Client, Answered,
   readonly #challenge = randomUUID();
   readonly #requests = new Requests(this);
   #sender: Sender | undefined;
-  #syncs: SyncSessions | undefined;
+  /** By verb. */
+  #sessions: Map<string, VerbSessions> | undefined;
   #inbox: Inbox | undefined;
   /** How many things later messages are waiting for. */
   #pauses = 0;
@@ -116,13 +109,16 @@ export class Connection implements SocketHandlers, OpenSocket, Client, Answered,
 
   evicted(refusal: Refusal): void {
     this.#inbox = undefined;
-    this.#requests.closeAll();
-    this.#syncs?.closeAll();
+    for (const open of this.#open) open.closeAll();
     this.outbox.cutOff(CloseCode.policyViolation, this.tenant.activity.note(refusal).message);
   }
 
   endSubscriptions(refusal: Refusal): void {
     this.#requests.endAll(refusal);
+  }
+
+  get #open(): (Requests | VerbSessions)[] {
+    return this.#sessions ? [this.#requests, ...new Set(this.#sessions.values())] : [this.#requests];
   }
 
   get #blocked(): boolean {
@@ -170,14 +166,26 @@ export class Connection implements SocketHandlers, OpenSocket, Client, Answered,
     if (this.outbox.closed) return undefined;
     if (verb === 'REQ') return this.#requests.subscribe(message);
     if (verb === 'COUNT') return this.#requests.count(message);
-    if (isNegentropy(verb)) {
-      this.#syncs ??= new SyncSessions(this, this.#meter);
-      return this.#syncs.receive(message);
+    if (verb !== 'CLOSE') {
+      const sessions = this.#sessionsFor(verb);
+      return sessions
+        ? sessions.receive(message)
+        : new Refusal('unsupported', `unknown message ${JSON.stringify(verb.slice(0, 40))}`);
     }
-    if (verb !== 'CLOSE') return new Refusal('unsupported', `unknown message ${JSON.stringify(verb.slice(0, 40))}`);
     if (typeof message[1] !== 'string') return new Refusal('invalid', 'CLOSE needs a subscription id');
     this.#requests.close(message[1]);
     return undefined;
+  }
+
+  #sessionsFor(verb: string): VerbSessions | undefined {
+    const features: readonly SocketSlots[] = this.tenant.pod.features;
+    const verbs = !this.#sessions?.has(verb) && features.find(({ verbs }) => verbs?.names.includes(verb))?.verbs;
+    if (verbs) {
+      const sessions = verbs.open(this, this.#meter);
+      this.#sessions ??= new Map();
+      for (const name of verbs.names) this.#sessions.set(name, sessions);
+    }
+    return this.#sessions?.get(verb);
   }
 
   answered(event: NostrEvent, answer: Answer): void {
@@ -192,8 +200,7 @@ export class Connection implements SocketHandlers, OpenSocket, Client, Answered,
   /** Events in the inbox still go in: a client may publish and leave without waiting. */
   closed(): void {
     this.outbox.abandon();
-    this.#requests.closeAll();
-    this.#syncs?.closeAll();
+    for (const open of this.#open) open.closeAll();
     this.tenant.connections.delete(this);
     this.tenant.pod.heartbeat.delete(this.#socket);
     this.#gone = true;
@@ -214,13 +221,11 @@ export class Connection implements SocketHandlers, OpenSocket, Client, Answered,
     const { view } = this.tenant;
     const granted = view.community.mode === 'members' || this.reader.keys.some((key) => view.knows(key));
     if (!granted || !this.tenant.gated) return;
-    this.#requests.endAll(UNAVAILABLE);
-    this.#syncs?.endAll(UNAVAILABLE);
+    for (const open of this.#open) open.endAll(UNAVAILABLE);
   }
 
   historyLost(): void {
-    this.#requests.endAll(HISTORY_LOST);
-    this.#syncs?.endAll(HISTORY_LOST);
+    for (const open of this.#open) open.endAll(HISTORY_LOST);
     this.#goAway(HISTORY_LOST.message);
   }
 
@@ -231,14 +236,12 @@ export class Connection implements SocketHandlers, OpenSocket, Client, Answered,
   }
 
   #goAway(reason: string): void {
-    this.#requests.closeAll();
-    this.#syncs?.closeAll();
+    for (const open of this.#open) open.closeAll();
     this.outbox.close(CloseCode.goingAway, reason);
   }
 
   #refuse(message: Message, refusal: Refusal): void {
-    // NIP-77: an error closes its session.
-    if (isNegentropy(message[0])) this.#syncs?.close(message[1]);
+    this.#sessions?.get(message[0])?.close(message[1]);
     this.outbox.control(refusalFrame(message, this.tenant.activity.note(refusal)));
   }
 
@@ -267,8 +270,7 @@ export class Connection implements SocketHandlers, OpenSocket, Client, Answered,
   #readAs(keys: readonly string[]): void {
     this.reader = keys.length === 0 ? this.tenant.anonymous : new Reader(this.tenant.view, keys);
     this.holder.belongTo(clientName(this.tenant.view, this.#origin.address, keys));
-    this.#requests.recheck();
-    this.#syncs?.recheck();
+    for (const open of this.#open) open.recheck();
   }
 
   #pauseFor(work: Promise<void>): void {

@@ -1,16 +1,14 @@
-import { unescape as decodePath } from 'node:querystring';
 import type { Refusal } from '../../../schema/reasons.ts';
-import { HuddlePeer } from '../../features/huddles/peer.ts';
 import { Holder } from '../../runtime/budget/holder.ts';
 import { SOCKET_BYTES } from '../../runtime/budget/socket.ts';
 import { clientName } from '../access/client-name.ts';
-import type { Lifecycle } from '../lifecycle.ts';
 import { RateLimiter } from '../limits/rate-limiter.ts';
-import type { HostBinder } from '../tenants/host-binder.ts';
+import type { Binding, HostBinder } from '../tenants/host-binder.ts';
 import type { Tenant } from '../tenants/tenant.ts';
 import { errorResponse, jsonResponse, refusalResponse } from '../transport/responses.ts';
 import type { Accept, RequestHead } from '../transport/transport.ts';
 import { Connection } from './connection.ts';
+import type { SocketSlots } from './slots.ts';
 
 /** The largest holder is told now, where it would otherwise be closed later. */
 function checkRoom({ holder, view }: Tenant, address: string): Refusal | undefined {
@@ -22,22 +20,33 @@ function checkRoom({ holder, view }: Tenant, address: string): Refusal | undefin
   return refusal;
 }
 
+function routeSocket(target: string, binding: Binding): Accept | undefined {
+  const { tenant, origin } = binding;
+  if (/^\/+(\?|$)/.test(target)) {
+    const hints = /[?&]hints=(1|true)(&|$)/.test(target);
+    return (socket) => new Connection(tenant, socket, origin, hints);
+  }
+  const features: readonly SocketSlots[] = tenant.pod.features;
+  for (const { socket: route } of features) {
+    const match = route?.path.exec(target);
+    if (route && match) return (socket) => route.accept(socket, binding, match);
+  }
+  return undefined;
+}
+
 /** Decides whether a WebSocket may open, and for which community. */
 export async function acceptSocket(
   head: RequestHead,
   gate: HostBinder,
-  lifecycle: Lifecycle,
+  closedBecause: string | undefined,
 ): Promise<Response | Accept> {
-  const cause = lifecycle.closedBecause;
-  if (cause) return jsonResponse({ error: `error: ${cause}; connect again` }, 503, { 'retry-after': '1' });
+  if (closedBecause)
+    return jsonResponse({ error: `error: ${closedBecause}; connect again` }, 503, { 'retry-after': '1' });
   const binding = await gate.bind(head);
   if (binding instanceof Response) return binding;
-  const room = /^\/huddle\/([^/?]+)\/audio(\?|$)/.exec(head.target)?.[1];
-  if (!room && !/^\/+(\?|$)/.test(head.target)) return errorResponse(404, 'the relay is at the path /');
+  const accept = routeSocket(head.target, binding);
+  if (!accept) return errorResponse(404, 'the relay is at the path /');
   const { tenant, origin } = binding;
   const refusal = RateLimiter.of(tenant, origin.address)?.spend([], 'connections') ?? checkRoom(tenant, origin.address);
-  if (refusal) return refusalResponse(refusal);
-  const hints = /[?&]hints=(1|true)(&|$)/.test(head.target);
-  return (socket) =>
-    room ? new HuddlePeer(tenant, socket, origin, decodePath(room)) : new Connection(tenant, socket, origin, hints);
+  return refusal ? refusalResponse(refusal) : accept;
 }

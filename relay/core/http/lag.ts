@@ -11,7 +11,9 @@ const lags = new LRUCache<Tenant, object>({
   ttl: 100,
   ignoreFetchAbort: true,
   fetchMethod: async ({ id, pod, place }) => {
-    const consumers = await place.read(({ cursors }) => cursors.progress(consumerNames(pod.settings), id));
+    const consumers = await place.read(({ cursors }) =>
+      cursors.progress(consumerNames(pod.features, pod.settings), id),
+    );
     return Object.fromEntries(consumers.map((c) => [c.consumer, { state: c.state, lag_seconds: c.lagSeconds }]));
   },
 });

@@ -5,6 +5,7 @@ import { Kind } from '../../../schema/kinds.ts';
 import { invalid, Refusal } from '../../../schema/reasons.ts';
 import { mentionsOf, signedAnswer, topLevelPage } from '../../features/groups/pages.ts';
 import { NO_SUCH_CHANNEL } from '../../features/groups/placement.ts';
+import { presenceOf } from '../../features/presence/presence.ts';
 import { NOT_AUTHENTICATED } from '../access/refusals.ts';
 import type { Caller } from './caller.ts';
 
@@ -53,7 +54,7 @@ async function statuses(caller: Caller, filter: Filter, kind: number): Promise<U
   const channel = id === undefined ? undefined : tenant.view.channel(id);
   if (id !== undefined && !channel) return [];
   const audience = channel ? audienceIn(channel.number, Visibility.contents) : Audience.everyone;
-  const found = await tenant.presence.of(kind, audience, [...(filter.authors ?? [])]);
+  const found = await presenceOf(tenant).of(kind, audience, [...(filter.authors ?? [])]);
   const visible = found.filter(({ pubkey, at }) =>
     caller.reader.sees({ id: '', pubkey, kind, created_at: at, tags: [], content: '' }, audience),
   );

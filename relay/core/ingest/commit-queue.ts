@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Refusal } from '../../../schema/reasons.ts';
+import { attached } from '../../runtime/attached.ts';
 import { SATURATED } from '../../runtime/consumers/throttle.ts';
 import { STOPPING } from '../access/refusals.ts';
 import { isCommand } from '../commands/catalogue.ts';
@@ -9,7 +10,7 @@ import { ArchiveWaits } from './archive-waits.ts';
 import { commitBatch, passAtOnce } from './commit.ts';
 import type { Sender } from './sender.ts';
 import type { Submission } from './submission.ts';
-import { SHARED_BATCH } from './verify-queue.ts';
+import { SHARED_BATCH, verifyQueueOf } from './verify-queue.ts';
 
 /** Postgres takes a community's commits one at a time. Other lanes have the next one ready when it does. */
 const LANES = 3;
@@ -106,7 +107,7 @@ export class CommitQueue {
    * has active neighbours keeps to one too, so that a flood holds one connection and brings one batch to each turn.
    */
   #laneForNewcomer(): number {
-    if (this.#tenant.pod.verifyQueue.shared) return 0;
+    if (verifyQueueOf(this.#tenant.pod).shared) return 0;
     const loads = this.#lanes.map(({ load }) => Math.max(load, LIGHT_LOAD - 1));
     return loads.indexOf(Math.min(...loads));
   }
@@ -128,7 +129,7 @@ export class CommitQueue {
       }
       const room = this.#tenant.feed.fanout.room();
       if (room) await room;
-      const { shared } = this.#tenant.pod.verifyQueue;
+      const { shared } = verifyQueueOf(this.#tenant.pod);
       const [most, mostBytes] = shared ? [SHARED_BATCH, SHARED_BATCH_BYTES] : [BATCH_EVENTS, BATCH_BYTES];
       // Light senders have every other commit to themselves, so that theirs do not wait for a long one.
       alone = !alone && lane.ahead > 0;
@@ -154,3 +155,5 @@ export class CommitQueue {
     lane.running = false;
   }
 }
+
+export const commitQueueOf = attached((tenant: Tenant) => new CommitQueue(tenant));

@@ -3,11 +3,13 @@ import { isEphemeral, Kind } from '../../../schema/kinds.ts';
 import { Refusal } from '../../../schema/reasons.ts';
 import { type Commit, isDataError, isStaleEpoch } from '../../../subsystems/store/index.ts';
 import { needsReferences, References } from '../../features/groups/references.ts';
+import { allowanceOf } from '../../features/hosting/allowance.ts';
 import { countOutcomes, stages } from '../../runtime/metrics/tally.ts';
 import { type Answer, answerOf } from '../admission/answer.ts';
 import { decide } from '../admission/decide.ts';
 import { isCommand } from '../commands/catalogue.ts';
 import type { Tenant } from '../tenants/tenant.ts';
+import { commitQueueOf } from './commit-queue.ts';
 import { fail } from './failure.ts';
 import type { Submission } from './submission.ts';
 
@@ -17,7 +19,7 @@ const NOT_HERE = 'info: stored; no relay tag names this relay, so nothing was er
 
 /** Decides verified events again where needed, stores them, answers each and fans them out. A failure is an answer. */
 export function commitBatch(tenant: Tenant, batch: readonly Submission[]): Promise<void> {
-  return tenant.allowance.applies ? commitUnderCeiling(tenant, [...batch]) : beginCommit(tenant, batch);
+  return allowanceOf(tenant).applies ? commitUnderCeiling(tenant, [...batch]) : beginCommit(tenant, batch);
 }
 
 /** The same on the spot, for an event that needs nothing of Postgres. For any other it does nothing, and says false. */
@@ -30,11 +32,11 @@ export function passAtOnce(tenant: Tenant, submission: Submission): boolean {
 
 /** The event that reaches the ceiling ends a commit. The rest are decided again, as those of a full community. */
 async function commitUnderCeiling(tenant: Tenant, rest: Submission[]): Promise<void> {
-  const { allowance, pod } = tenant;
+  const allowance = allowanceOf(tenant);
   while (rest.length > 0) {
     let total = 0;
     const ends = rest.map(({ event, json }) => (total += isEphemeral(event.kind) ? 0 : Buffer.byteLength(json)));
-    const failure = await pod.errors.guard(
+    const failure = await tenant.pod.errors.guard(
       allowance.spend(total, (room) => {
         const last = room > 0 ? ends.findIndex((end) => end >= room) : -1;
         return beginCommit(tenant, rest.splice(0, last + 1 || rest.length));
@@ -46,7 +48,7 @@ async function commitUnderCeiling(tenant: Tenant, rest: Submission[]): Promise<v
 
 /** Only a first attempt sets events aside for the archive. In a later one, they could be put behind their sender's later ones. */
 function beginCommit(tenant: Tenant, batch: readonly Submission[]): Promise<void> {
-  const waits = tenant.commitQueue.archiveWaits;
+  const waits = commitQueueOf(tenant).archiveWaits;
   return attemptCommit(tenant, waits.idle ? batch : batch.filter((each) => !waits.hold(each)), 1, true);
 }
 
@@ -57,7 +59,7 @@ async function attemptCommit(
   mayHold = false,
 ): Promise<void> {
   const { store, view } = tenant;
-  const waits = tenant.commitQueue.archiveWaits;
+  const waits = commitQueueOf(tenant).archiveWaits;
   let batch = submissions;
   let commit: Commit | undefined;
   try {

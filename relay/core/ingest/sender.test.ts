@@ -1,5 +1,6 @@
 import { expect, test } from 'vitest';
 import { Budget } from '../../runtime/budget/budget.ts';
+import { commitQueueOf } from './commit-queue.ts';
 import { Sender } from './sender.ts';
 import { Submission } from './submission.ts';
 import { BAD_SIGNATURE, SUSPECTS } from './verify-queue.ts';
@@ -9,7 +10,8 @@ const COMMUNITY = 7;
 function start() {
   const passed = [];
   const refused = [];
-  const tenant = { id: COMMUNITY, commitQueue: { add: (submission) => passed.push(submission), leave() {} } };
+  const tenant = { id: COMMUNITY };
+  Object.assign(commitQueueOf(tenant), { add: (submission) => passed.push(submission), leave() {} });
   const holder = new Budget({ memoryBytes: 2 ** 30, gitProcesses: 1 }).open('');
   const sender = new Sender(tenant as never, { holder, answered: (event, answer) => refused.push([event, answer]) });
   const fill = () => {

@@ -4,8 +4,9 @@ import type { Holder } from '../../runtime/budget/holder.ts';
 import type { Answer } from '../admission/answer.ts';
 import { isCommand } from '../commands/catalogue.ts';
 import type { Tenant } from '../tenants/tenant.ts';
+import { type CommitQueue, commitQueueOf } from './commit-queue.ts';
 import type { Submission } from './submission.ts';
-import { BAD_SIGNATURE, SUSPECTS } from './verify-queue.ts';
+import { BAD_SIGNATURE, SUSPECTS, verifyQueueOf } from './verify-queue.ts';
 
 /** The window opens as signatures prove good, so a new connection can spoil little of a batch. */
 const FIRST_WINDOW = 16;
@@ -23,6 +24,7 @@ export interface Answered {
  */
 export class Sender {
   readonly tenant: Tenant;
+  readonly commitQueue: CommitQueue;
   readonly client: Answered;
   #window = FIRST_WINDOW;
   #suspect = false;
@@ -37,6 +39,7 @@ export class Sender {
 
   constructor(tenant: Tenant, client: Answered) {
     this.tenant = tenant;
+    this.commitQueue = commitQueueOf(tenant);
     this.client = client;
   }
 
@@ -91,7 +94,7 @@ export class Sender {
 
   /** Checks an event that proves a key. A bad signature makes this sender a suspect, as one in a published event does. */
   async verify(event: NostrEvent): Promise<Refusal | undefined> {
-    const refusal = await this.tenant.pod.verifyQueue.verify(this.verifyLane, event);
+    const refusal = await verifyQueueOf(this.tenant.pod).verify(this.verifyLane, event);
     this.#learn(refusal);
     return refusal;
   }

@@ -15,20 +15,20 @@ import type { Answer } from '../admission/answer.ts';
 import { decide } from '../admission/decide.ts';
 import { checkEvent } from '../admission/rules.ts';
 import type { Sender } from './sender.ts';
-import { type Check, lightLane } from './verify-queue.ts';
+import { type Check, lightLane, verifyQueueOf } from './verify-queue.ts';
 
 /** Either refuses the event now, or answers it later, once, to the sender's client. */
 export function submit(sender: Sender, event: NostrEvent, keys: readonly string[]): Refusal | undefined {
-  const { view, commitQueue, pod } = sender.tenant;
+  const { view, pod } = sender.tenant;
   const draft = checkEvent(event, view, nowSeconds()) ?? decide(event, serializeEvent(event), view, keys);
   if (draft instanceof Refusal) return draft;
   const submission = new Submission(sender, keys, draft, view.epoch);
-  const refusal = commitQueue.admit(submission);
+  const refusal = sender.commitQueue.admit(submission);
   if (refusal) return refusal;
   const lane = sender.idle && sender.isLight ? lightLane(sender.verifyLane) : sender.verifyLane;
   sender.admit(submission);
   // Typing has a lane of its own, so that a flood of it does not hold up the community's messages.
-  pod.verifyQueue.add(isEphemeral(event.kind) ? -lane : lane, submission);
+  verifyQueueOf(pod).add(isEphemeral(event.kind) ? -lane : lane, submission);
   return undefined;
 }
 
@@ -68,14 +68,14 @@ export class Submission implements Check {
     this.verdict = refusal ?? 'valid';
     for (let first = sender.takeChecked(); first; first = sender.takeChecked()) {
       if (first.verdict instanceof Refusal) first.answer(first.verdict);
-      else sender.tenant.commitQueue.add(first);
+      else sender.commitQueue.add(first);
     }
   }
 
   answer(answer: Answer): void {
     const { sender } = this;
     sender.leave(this);
-    sender.tenant.commitQueue.leave(this);
+    sender.commitQueue.leave(this);
     sender.client.answered(this.event, answer);
   }
 }

@@ -2,6 +2,7 @@ import type { Logger } from 'pino';
 import { type NostrEvent, serializeEvent } from '../../../schema/event.ts';
 import { Refusal } from '../../../schema/reasons.ts';
 import { MOST_AT_ONCE, Verdict, type Verifier } from '../../../subsystems/verify/index.ts';
+import { attached } from '../../runtime/attached.ts';
 import { logError } from '../../runtime/log.ts';
 import { stages } from '../../runtime/metrics/tally.ts';
 
@@ -138,3 +139,7 @@ export class VerifyQueue {
     for (let i = 0; i < batch.length; i++) batch[i].checked(verdicts ? refusalOfVerdict(verdicts[i]) : POOL_FAILED);
   }
 }
+
+export const verifyQueueOf = attached(
+  ({ verifier, log }: { verifier: Verifier; log: Logger }) => new VerifyQueue(verifier, log),
+);

@@ -8,6 +8,7 @@ import type { Tenant } from '../tenants/tenant.ts';
 import type { Requester } from './filter-scan.ts';
 import { Query } from './query.ts';
 import { entriesOf, readInTurn } from './requester.ts';
+import { querySlotsOf } from './slots.ts';
 
 export interface Recipient extends Requester {
   /** Takes one page, in which an event that is gone has no body. It may hold the next page back with a promise. */
@@ -30,23 +31,17 @@ export async function countHistory(
   filters: readonly Filter[],
   asker: Requester,
 ): Promise<number | Refusal> {
-  const substitutes = (await tenant.groupState.substitutes(asker, filters)) ?? [];
-  return new Query(tenant, asker).count(
-    filters,
-    substitutes.map(({ stored }) => stored.card),
-  );
+  const { searcher, substitutes } = querySlotsOf(tenant.pod);
+  const known = (await substitutes?.(tenant, asker, filters))?.map(({ stored }) => stored.card);
+  return new Query(tenant, asker, searcher).count(filters, known);
 }
 
 /** Sends the stored matches, and then what the relay signs for these filters. It says whether a limit left any out. */
 export async function sendHistory(tenant: Tenant, filters: readonly Filter[], to: Recipient): Promise<Hint | Refusal> {
   const hint = await sendStored(tenant, filters, to);
-  const substitutes =
-    hint instanceof Refusal
-      ? undefined
-      : tenant.groupState.substitutes(
-          to,
-          filters.filter(({ limit }) => limit > 0),
-        );
+  if (hint instanceof Refusal) return hint;
+  const wanted = filters.filter(({ limit }) => limit > 0);
+  const substitutes = querySlotsOf(tenant.pod).substitutes?.(tenant, to, wanted);
   for (const { stored, sign } of substitutes ? await substitutes : []) {
     const body = await sign();
     if (to.cancelled) break;
@@ -62,7 +57,7 @@ async function sendStored(tenant: Tenant, filters: readonly Filter[], to: Recipi
     page.length === 0 ? [] : readInTurn<Bodies>(to, entriesOf(page), () => tenant.store.bodies(page));
   for (let attempt = 1; ; attempt++) {
     const { epoch } = tenant.view;
-    const selection = await new Query(tenant, to).select(filters);
+    const selection = await new Query(tenant, to, querySlotsOf(tenant.pod).searcher).select(filters);
     if (selection instanceof Refusal) return selection;
     const { cards, hint } = selection;
     let page = pageOf(cards, 0);

@@ -1,8 +1,8 @@
 import { countValues, type Filter } from '../../../schema/filter.ts';
 import type { Hint } from '../../../schema/messages.ts';
 import { Refusal } from '../../../schema/reasons.ts';
+import type { Search } from '../../../schema/search/search.ts';
 import type { IndexEntry } from '../../../subsystems/store/index.ts';
-import { isSearch, type Ranked, Searcher } from '../../features/search/searcher.ts';
 import { CARD_BYTES } from '../../runtime/budget/costs.ts';
 import type { CommunityAccess } from '../access/community-access.ts';
 import { FilterScan, type Requester } from './filter-scan.ts';
@@ -29,6 +29,27 @@ export interface Lister {
   take(listing: Listing): void;
 }
 
+export type SearchFilter = Filter & { readonly search: Search };
+
+export interface Ranked {
+  /** Best first. */
+  readonly cards: IndexEntry[];
+  /** A match that the limit left out. */
+  readonly next: IndexEntry | undefined;
+  /** Whether it is known that there is no other match, on any page. */
+  readonly complete: boolean;
+}
+
+/** The searches of one request. */
+export interface Searcher {
+  /** One page of the ranked matches. */
+  select(filter: SearchFilter): Promise<Ranked | Refusal>;
+  /** Hands every match to `take`. */
+  count(filter: SearchFilter, take: (cards: IndexEntry[]) => void): Promise<Refusal | undefined>;
+}
+
+export type OpenSearcher = (access: CommunityAccess, requester: Requester, limit: WorkLimit) => Searcher;
+
 interface Page {
   readonly cards: IndexEntry[];
   /** A match that the limit left out. */
@@ -43,16 +64,21 @@ const KEY_BYTES = 200;
 const WORD_BYTES = 48;
 
 const TOO_BROAD = tooBroad('filter');
+const NO_SEARCH = new Refusal('unsupported', 'this relay has no search');
+
+const isSearch = (filter: Filter): filter is SearchFilter => filter.search !== undefined;
 
 /** The stored events that match some filters and may be read: the one answer behind REQ, COUNT, sync and HTTP. */
 export class Query {
   readonly #tenant: CommunityAccess;
   readonly #asker: Requester;
   readonly #limit: WorkLimit;
+  readonly #openSearcher: OpenSearcher | undefined;
   /** What it has charged to its asker. */
   #bytes = 0;
 
-  constructor(tenant: CommunityAccess, asker: Requester) {
+  constructor(tenant: CommunityAccess, asker: Requester, openSearcher?: OpenSearcher) {
+    this.#openSearcher = openSearcher;
     this.#tenant = tenant;
     this.#asker = asker;
     this.#limit = new WorkLimit(asker);
@@ -88,10 +114,9 @@ export class Query {
       this.#hold((counted.size - words) * WORD_BYTES);
     };
     take(known);
-    const searcher = new Searcher(this.#tenant, this.#asker, this.#limit);
     for (const filter of filters) {
       const refusal = await (isSearch(filter)
-        ? searcher.count(filter, take)
+        ? (this.#searcher()?.count(filter, take) ?? NO_SEARCH)
         : this.#walk(filter).run(Number.POSITIVE_INFINITY, take));
       if (refusal) return refusal;
     }
@@ -120,10 +145,9 @@ export class Query {
 
   /** Searches run one at a time, so that a request holds one place in the index's queue. */
   async #selectWithSearches(filters: readonly Filter[]): Promise<Selection | Refusal> {
-    const searcher = new Searcher(this.#tenant, this.#asker, this.#limit);
     const pages: Ranked[] = [];
     for (const filter of filters.filter(isSearch)) {
-      const page = await searcher.select(filter);
+      const page = (await this.#searcher()?.select(filter)) ?? NO_SEARCH;
       if (page instanceof Refusal) return page;
       pages.push(page);
     }
@@ -192,6 +216,10 @@ export class Query {
     } finally {
       this.#hold(-this.#bytes);
     }
+  }
+
+  #searcher(): Searcher | undefined {
+    return this.#openSearcher?.(this.#tenant, this.#asker, this.#limit);
   }
 
   #walk(filter: Filter): FilterScan {

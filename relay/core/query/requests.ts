@@ -3,10 +3,10 @@ import type { Limits } from '../../../schema/limits.ts';
 import { countFrame, eoseFrame, eventHead, type Message } from '../../../schema/messages.ts';
 import { Refusal } from '../../../schema/reasons.ts';
 import { MOST_SEARCHES } from '../../../schema/search/search.ts';
-import { asksForInvite, inviteOnRequest } from '../../features/members/invite-request.ts';
 import { requestBytes } from '../../runtime/budget/costs.ts';
 import { closedFrame } from '../../runtime/metrics/frames.ts';
 import { countHistory } from './history.ts';
+import { querySlotsOf } from './slots.ts';
 import { type Client, Subscription } from './subscription.ts';
 
 /** One connection's queries take turns beyond this, so that a thousand of them cannot crowd out another client. */
@@ -53,7 +53,8 @@ export class Requests {
     this.close(message[1]);
     const request = readRequest(message, this.#client);
     if (request instanceof Refusal) return request;
-    const { view, pod } = this.#client.tenant;
+    const { tenant, reader } = this.#client;
+    const { view, pod } = tenant;
     if (this.#subscriptions.size >= view.limits.maxSubscriptions) {
       return new Refusal('blocked', `a connection may have ${view.limits.maxSubscriptions} subscriptions`);
     }
@@ -61,7 +62,10 @@ export class Requests {
     if (searches > 0 && this.#searches + searches > MOST_SEARCHES) {
       return new Refusal('blocked', `a connection may have ${MOST_SEARCHES} open searches`);
     }
-    if (asksForInvite(request.filters)) return this.#invite(request.id);
+    const [{ kinds, limit }] = request.filters;
+    const alone = request.filters.length === 1 && kinds?.size === 1 && limit > 0;
+    const make = alone && querySlotsOf(pod).onRequest.get([...kinds][0]);
+    if (make) return this.#answerWith(request.id, () => make(tenant, reader.keys));
     const full = this.#takeValues(request.filters);
     if (full) return full;
     const subscription = new Subscription(this.#client, request.id, request.filters);
@@ -150,12 +154,12 @@ export class Requests {
     this.#client.holder.hold(-requestBytes(filters));
   }
 
-  #invite(id: string): Refusal | undefined {
-    const { tenant, outbox, reader } = this.#client;
+  #answerWith(id: string, make: () => Promise<string | Refusal>): Refusal | undefined {
+    const { tenant, outbox } = this.#client;
     if (this.#answering >= tenant.view.limits.maxSubscriptions) return TOO_MANY;
     this.#answering++;
     this.#inTurn({}, async () => {
-      const json = await tenant.pod.errors.guard(inviteOnRequest(tenant, reader.keys));
+      const json = await tenant.pod.errors.guard(make());
       this.#answering--;
       const frames =
         json instanceof Refusal ? [this.#closed(id, json)] : [`${eventHead(id)}${json}]`, eoseFrame(id, undefined)];

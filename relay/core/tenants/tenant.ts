@@ -5,10 +5,6 @@ import { toBody } from '../../../schema/messages.ts';
 import { Refusal } from '../../../schema/reasons.ts';
 import type { AccessDelta } from '../../../schema/workspace.ts';
 import type { AcceptedEvent, Commit } from '../../../subsystems/store/index.ts';
-import { GroupStatePublisher } from '../../features/groups/state-publisher.ts';
-import { StorageAllowance } from '../../features/hosting/allowance.ts';
-import type { Huddle } from '../../features/huddles/huddle.ts';
-import { Presence } from '../../features/presence/presence.ts';
 import type { Holder } from '../../runtime/budget/holder.ts';
 import { Activity } from '../../runtime/metrics/activity.ts';
 import { signingKeyOf } from '../../runtime/seal.ts';
@@ -18,11 +14,24 @@ import { Reader } from '../access/reader.ts';
 import { BusLink } from '../cluster/link.ts';
 import { LiveFeed } from '../fanout/feed.ts';
 import type { LiveEvent, Span } from '../fanout/live-event.ts';
-import { CommitQueue } from '../ingest/commit-queue.ts';
-import type { Backlog } from '../metrics.ts';
 import type { Pod } from './pod.ts';
 
 const UNSURE_MS = 1000;
+
+export interface TenantSlots {
+  readonly name: string;
+  /** Runs when a client's act has moved access on from `epoch`, before the client is answered. The act stands if it fails. */
+  readonly afterAct?: (tenant: Tenant, epoch: number) => Promise<void>;
+  /** Sees each ephemeral event that began on this pod. False holds it back, and the feature may `announce` it later. */
+  readonly onEphemeral?: (tenant: Tenant, accepted: AcceptedEvent, live: LiveEvent) => boolean;
+}
+
+/** What a connection has waiting: messages to read, requests to answer and bytes to send. */
+export interface Backlog {
+  readonly inbox: number;
+  readonly query: number;
+  readonly outbox: number;
+}
 
 /** An open socket of a community: a Nostr connection, or a peer in a huddle. */
 export interface OpenSocket {
@@ -39,7 +48,7 @@ export interface OpenSocket {
   leave(): void;
 }
 
-/** One community on this pod: its ledger, with its connections, its commit queue and its live feed. */
+/** One community on this pod: its access, with its connections, its live feed and its signing key. */
 export class Tenant extends CommunityAccess {
   readonly pod: Pod;
   /** Its name on the bus. The key tells it from a community of the same number in another deployment. */
@@ -48,22 +57,18 @@ export class Tenant extends CommunityAccess {
   readonly holder: Holder;
   readonly link: BusLink | undefined;
   readonly feed: LiveFeed;
-  readonly commitQueue = new CommitQueue(this);
-  readonly allowance = new StorageAllowance(this);
-  readonly groupState = new GroupStatePublisher(this);
-  readonly presence = new Presence(this);
   readonly activity = new Activity();
   readonly connections = new Set<OpenSocket>();
-  /** The audio rooms with a peer on this pod, by channel number. */
-  readonly huddles = new Map<number, Huddle>();
   /** The reader that every connection is until it authenticates. */
   anonymous: Reader;
   usedAt = performance.now();
+  readonly #hooks: readonly TenantSlots[];
   #key: Uint8Array | undefined;
 
   constructor(pod: Pod, first: AccessDelta) {
     super(pod.store, first, pod.settings.ceilings);
     this.pod = pod;
+    this.#hooks = pod.features.filter(({ afterAct, onEphemeral }: TenantSlots) => afterAct || onEphemeral);
     this.name = `${this.id}-${first.community.self.slice(0, 16)}`;
     this.holder = pod.budget.open(first.community.hosts[0] ?? `community ${this.id}`);
     this.link = pod.bus && new BusLink(this, pod.bus);
@@ -98,12 +103,12 @@ export class Tenant extends CommunityAccess {
     return (await this.pod.errors.guard(this.confirm())) === undefined;
   }
 
-  /** `change`, for a client: a failure is a refusal, and the short lists that it changed are signed before it returns. */
+  /** `change`, for a client: a failure is a refusal, and features follow it up before it returns. */
   async act<Result>(actor: string, planner: Planner<Result>, command?: string): Promise<Result | Refusal> {
     const { epoch } = this.view;
     const result = await this.pod.errors.guard(this.change(actor, () => this.#withNotices(planner), command));
-    // The act stands even if this fails, and the herald's next round makes up for it.
-    if (this.view.epoch > epoch) await this.pod.errors.guard(this.groupState.announce(epoch));
+    if (this.view.epoch === epoch) return result;
+    for (const { afterAct } of this.#hooks) if (afterAct) await this.pod.errors.guard(afterAct(this, epoch));
     return result;
   }
 
@@ -137,7 +142,8 @@ export class Tenant extends CommunityAccess {
       if (typeof seq !== 'number' || commit?.erased.has(seq)) continue;
       const event = implied.length > 0 ? asFiltered(draft.event, audience, this.view) : draft.event;
       const live = { event, seq, audience, body: seq === 0 ? toBody(draft.json) : this.store.remember(draft, seq) };
-      if (seq !== 0 || this.presence.pass(draft, live)) events.push(live);
+      if (seq !== 0 || this.#hooks.every(({ onEphemeral }) => onEphemeral?.(this, draft, live) ?? true))
+        events.push(live);
     }
     this.activity.events += events.length;
     this.announce(events, commit);

@@ -1,6 +1,7 @@
 import { pino } from 'pino';
 import { afterAll, afterEach, beforeAll, beforeEach, expect, test, vi } from 'vitest';
 import { Store } from '../../../subsystems/store/index.ts';
+import { groupStateOf } from '../../features/groups/state-publisher.ts';
 import { type Relay, startRelay } from '../../relay.ts';
 import { readSettings } from '../../runtime/settings.ts';
 import { Client } from '../../test/support/client.ts';
@@ -31,7 +32,7 @@ async function loaded(...hosts: string[]) {
   const community = { hosts, mode: 'open' as const, owner: newKey().pubkey };
   await createCommunity(store.directory, Buffer.from(env.MERIDIAN_SECRET, 'hex'), community);
   const tenant = await relay.tenants.bind(hosts[0]);
-  await tenant?.groupState.catchUp();
+  await groupStateOf(tenant as never).catchUp();
   return tenant;
 }
 

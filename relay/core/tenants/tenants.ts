@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import type { Job } from '../../../schema/jobs.ts';
 import type { Shard } from '../../../subsystems/store/index.ts';
-import { archiveIdleChannels } from '../../features/groups/idle.ts';
 import { tally } from '../../runtime/metrics/tally.ts';
 import { CommunityAccess, type HistoryLost } from '../access/community-access.ts';
 import type { Pod } from './pod.ts';
@@ -16,7 +16,8 @@ export const FORGET_MS = 10 * 60_000;
 
 /** The communities that this pod is serving, found by host and loaded on first use. */
 export class Tenants {
-  readonly #pod: Pod;
+  readonly pod: Pod;
+  readonly #isCommitting: (tenant: Tenant) => boolean;
   readonly #byId = new Map<number, Tenant>();
   readonly #byHost = new Map<string, Tenant>();
   /** Those with a poll under way, and since when each one's polls have gone unanswered. */
@@ -24,8 +25,9 @@ export class Tenants {
   readonly #doubted = new WeakMap<Tenant, number>();
   readonly #replacing = new Map<Tenant, Promise<void>>();
 
-  constructor(pod: Pod) {
-    this.#pod = pod;
+  constructor(pod: Pod, isCommitting: (tenant: Tenant) => boolean) {
+    this.#isCommitting = isCommitting;
+    this.pod = pod;
   }
 
   [Symbol.iterator](): Iterator<Tenant> {
@@ -55,8 +57,8 @@ export class Tenants {
     for (const tenant of this.#byId.values()) {
       tenant.link?.tidy(now);
       if (tenant.lost) {
-        void this.#pod.errors.guard(this.#replace(tenant, tenant.lost));
-      } else if (tenant.connections.size > 0 || !tenant.commitQueue.idle) {
+        void this.pod.errors.guard(this.#replace(tenant, tenant.lost));
+      } else if (tenant.connections.size > 0 || this.#isCommitting(tenant)) {
         tenant.usedAt = now;
         this.#check(tenant, now);
       } else if (now - tenant.usedAt > FORGET_MS) {
@@ -71,21 +73,22 @@ export class Tenants {
     }
   }
 
-  /** Signs the state that the command line, a crash or the passing of time has outdated, and does each one's upkeep. */
-  async tend(shard: Shard): Promise<void> {
-    const { errors } = this.#pod;
-    const due = await shard.withDuePublications();
-    await Promise.all(due.map((id) => errors.guard(this.load(id).then((tenant) => tenant?.groupState.catchUp()))));
-    for (const tenant of this.#byId.values()) {
-      if (tenant.place.shard !== shard) continue;
-      await archiveIdleChannels(tenant);
-      await errors.guard(tenant.saveLiveGrants());
-    }
+  /** Those of one shard. */
+  on(shard: Shard): Tenant[] {
+    return [...this].filter(({ place }) => place.shard === shard);
+  }
+
+  /** Makes a job's step of one that needs the job's community. It does nothing if that has been erased. */
+  forJob(step: (tenant: Tenant, job: Job, error?: unknown) => Promise<void>) {
+    return async (job: Job, error?: unknown): Promise<void> => {
+      const tenant = await this.load(job.community);
+      if (tenant) await step(tenant, job, error);
+    };
   }
 
   /** The repair stops at the watermark from before this poll: commits since then are most likely being announced. */
   #check(tenant: Tenant, now: number): void {
-    void this.#pod.errors.guard(tenant.feed.repair(tenant.confirmed));
+    void this.pod.errors.guard(tenant.feed.repair(tenant.confirmed));
     const doubtedSince = this.#doubted.get(tenant);
     if (doubtedSince !== undefined && now - Math.max(doubtedSince, tenant.confirmedAt) > CUT_OFF_MS) {
       for (const connection of tenant.connections) connection.accessUnknown();
@@ -114,7 +117,7 @@ export class Tenants {
   }
 
   async #recover(tenant: Tenant, { seen }: HistoryLost): Promise<void> {
-    const { store, settings, log } = this.#pod;
+    const { store, settings, log } = this.pod;
     const { id, place, view } = tenant;
     if (this.#byId.get(id) !== tenant) return;
     // A server whose memory was restored too has not begun one by itself.
@@ -132,7 +135,7 @@ export class Tenants {
   }
 
   async #lookUp(host: string): Promise<Tenant | undefined> {
-    const id = await this.#pod.store.directory.lead(host);
+    const id = await this.pod.store.directory.lead(host);
     const tenant = id === undefined ? undefined : await this.load(id);
     return tenant?.view.community.hosts.includes(host) ? tenant : undefined;
   }
@@ -141,9 +144,9 @@ export class Tenants {
   async load(id: number): Promise<Tenant | undefined> {
     let tenant = this.#byId.get(id);
     if (!tenant) {
-      const first = await this.#pod.store.directory.access(id, 0);
+      const first = await this.pod.store.directory.access(id, 0);
       if (!first) return undefined;
-      tenant = this.#byId.get(id) ?? new Tenant(this.#pod, first);
+      tenant = this.#byId.get(id) ?? new Tenant(this.pod, first);
       this.#byId.set(id, tenant);
     }
     tenant.usedAt = performance.now();

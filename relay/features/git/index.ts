@@ -1,5 +1,11 @@
 import type { Feature } from '../../core/feature.ts';
+import { gitStoreOf } from './repository.ts';
+import { UPKEEP } from './swap.ts';
+import { upkeep } from './upkeep.ts';
 
 export const git: Feature = {
   name: 'git',
+  jobs: (tenants) => (tenants.pod.blobs ? { [UPKEEP]: upkeep(tenants) } : undefined),
+  tasks: ({ pod }) => [{ everyMs: 1000, onShard: (shard) => gitStoreOf(pod)?.sweep(shard.jobs.sql) }],
+  close: (pod) => gitStoreOf(pod)?.close(),
 };

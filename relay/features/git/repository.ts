@@ -7,7 +7,7 @@ import { Refusal } from '../../../schema/reasons.ts';
 import {
   chooseHead,
   EMPTY,
-  type GitStore,
+  GitStore,
   type Manifest,
   type Pointer,
   type RepositoryId,
@@ -17,7 +17,9 @@ import { Reader } from '../../core/access/reader.ts';
 import { NOT_AUTHENTICATED } from '../../core/access/refusals.ts';
 import { checkHosting, type RepositoryOwnership, rankIn } from '../../core/access/repositories.ts';
 import { lookUp } from '../../core/query/look-up.ts';
+import type { Pod } from '../../core/tenants/pod.ts';
 import type { Tenant } from '../../core/tenants/tenant.ts';
+import { attached } from '../../runtime/attached.ts';
 import { announcementAddress, channelNamed, maintainersOf, protectionsOf } from './announcement.ts';
 
 const MOST_MAINTAINERS = 100;
@@ -33,9 +35,15 @@ export interface Repository extends RepositoryOwnership, RepositoryId {
   readonly pointer: Pointer | undefined;
 }
 
+/** There is none in a cluster without a bucket. */
+export const gitStoreOf = attached(
+  ({ settings, blobs, store }: Pod) => blobs && new GitStore(settings.git, blobs, (id) => store.place(id).tables),
+);
+
 export function gitOf({ pod }: Tenant): GitStore {
-  if (!pod.git) throw BLOBS_OFF;
-  return pod.git;
+  const store = gitStoreOf(pod);
+  if (!store) throw BLOBS_OFF;
+  return store;
 }
 
 /** Newest first. */

@@ -8,6 +8,7 @@ import { isUnreachable } from '../../../subsystems/store/index.ts';
 import { clientName } from '../../core/access/client-name.ts';
 import { asUnauthorized, checkGitToken } from '../../core/access/credentials.ts';
 import { UNAVAILABLE } from '../../core/access/refusals.ts';
+import { verifyQueueOf } from '../../core/ingest/verify-queue.ts';
 import { RateLimiter } from '../../core/limits/rate-limiter.ts';
 import type { CallBinding } from '../../core/tenants/host-binder.ts';
 import type { Origin } from '../../core/tenants/origin.ts';
@@ -105,7 +106,7 @@ export class GitRequest {
       throw new Refusal('auth-required', 'the password must be a NIP-98 token, as git-credential-meridian makes');
     const refusal =
       checkGitToken(event, new URL(this.#root), tenant.view.community) ??
-      (await tenant.pod.verifyQueue.verify(tenant.id, event));
+      (await verifyQueueOf(tenant.pod).verify(tenant.id, event));
     if (refusal) throw asUnauthorized(refusal);
     return event.pubkey;
   }

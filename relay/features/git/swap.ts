@@ -17,6 +17,7 @@ import {
 } from '../../../subsystems/git/index.ts';
 import { type AcceptedEvent, enqueue, isStaleEpoch } from '../../../subsystems/store/index.ts';
 import type { Tenant } from '../../core/tenants/tenant.ts';
+import { allowanceOf } from '../hosting/allowance.ts';
 import { FULL } from '../hosting/storage.ts';
 import { announcementAddress } from './announcement.ts';
 import { gitOf, type Repository } from './repository.ts';
@@ -98,7 +99,7 @@ async function take(tenant: Tenant, session: GitSession, step: Step): Promise<vo
   const dropped = from ? [from.manifest, ...objectsOf(packsNotIn(before.packs, after.packs))] : [];
   const job = { community: tenant.id, type: UPKEEP, key: keyOf(repository), delayMs: upkeepIn(after) };
   const growth = epoch === null ? 0 : bytes - bytesOf(before.packs);
-  const commit = await tenant.allowance.spend(growth, async (room) => {
+  const commit = await allowanceOf(tenant).spend(growth, async (room) => {
     if (growth > room) throw FULL;
     return tenant.store.commitAlong(epoch, drafts, (sql) => [
       gitOf(tenant).catalogue(tenant.id).swap(sql, repository, { epoch, from, to, bytes, added, dropped }),

@@ -116,12 +116,10 @@ export function upkeep(tenants: Tenants): Handler {
   return {
     attempts: 1_000_000,
     backoffMs: 2000,
-    async run(job) {
-      const tenant = await tenants.load(job.community);
-      if (!tenant) return;
-      await keepUp(tenant, job).catch((error: unknown) => {
+    run: tenants.forJob((tenant, job) =>
+      keepUp(tenant, job).catch((error: unknown) => {
         throw error instanceof Refusal ? new TryAgain(error.cause) : error;
-      });
-    },
+      }),
+    ),
   };
 }

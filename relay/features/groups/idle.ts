@@ -8,7 +8,11 @@ import type { Tenant } from '../../core/tenants/tenant.ts';
 const deadlines = new WeakMap<Channel, number>();
 
 /** Archives the channels that have a `ttl` and have had no event for that long. */
-export async function archiveIdleChannels(tenant: Tenant): Promise<void> {
+export async function archiveIdleChannels(tenants: readonly Tenant[]): Promise<void> {
+  for (const tenant of tenants) await archiveIdleIn(tenant);
+}
+
+async function archiveIdleIn(tenant: Tenant): Promise<void> {
   const { view } = tenant;
   for (const channel of view.channels) {
     const { id, ttl, ttlFrom = 0 } = channel;

@@ -3,21 +3,15 @@ import { hasTag, tagValues } from '../../../schema/event.ts';
 import { type Filter, matches, tagCondition } from '../../../schema/filter.ts';
 import type { Grant } from '../../../schema/grants.ts';
 import { Kind } from '../../../schema/kinds.ts';
-import type { StoredEvent } from '../../../subsystems/store/index.ts';
 import { roleIn } from '../../core/access/can.ts';
 import type { AccessView } from '../../core/access/view.ts';
 import type { Requester } from '../../core/query/filter-scan.ts';
 import { lookUp } from '../../core/query/look-up.ts';
+import type { Substitute } from '../../core/query/slots.ts';
 import type { Tenant } from '../../core/tenants/tenant.ts';
 import { MOST_LISTED_MEMBERS } from './member-lists.ts';
 import { signedAnswer } from './pages.ts';
 import { channelMembers, PARTIAL } from './state-events.ts';
-
-/** An unstored event that answers for a stored one, which lacks what the filter asks for. */
-export interface Substitute {
-  readonly stored: StoredEvent;
-  sign(): Promise<Uint8Array>;
-}
 
 export const asksWhoIsIn = (filter: Filter): boolean =>
   filter.kinds?.has(Kind.groupMembers) === true && tagCondition(filter, 'p') !== undefined;

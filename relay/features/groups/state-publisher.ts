@@ -1,20 +1,20 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { Channel } from '../../../schema/channel.ts';
 import { hasTag, nowSeconds } from '../../../schema/event.ts';
-import type { Filter } from '../../../schema/filter.ts';
 import { Kind } from '../../../schema/kinds.ts';
 import {
   type AcceptedEvent,
   isStaleEpoch,
   type Publication,
+  type Shard,
   type StoredEvent,
 } from '../../../subsystems/store/index.ts';
-import type { Requester } from '../../core/query/filter-scan.ts';
 import { lookUpEntries } from '../../core/query/look-up.ts';
 import type { Tenant } from '../../core/tenants/tenant.ts';
+import type { Tenants } from '../../core/tenants/tenants.ts';
+import { attached } from '../../runtime/attached.ts';
 import { type MemberLists, MOST_LISTED_MEMBERS, rosterOf } from './member-lists.ts';
 import { movesSinceEpoch, movesSinceList } from './moves.ts';
-import { asksWhoIsIn, type Substitute, substituteLists } from './partial-lists.ts';
 import {
   channelNotices,
   channelState,
@@ -42,7 +42,7 @@ const isLong = ({ members }: MemberLists): boolean => members.grants.length > LO
 
 /**
  * Keeps the relay-signed state true. Every change of access marks its scopes as outdated, in its own transaction.
- * The herald compares what is published with the view and signs the difference, so a command, the command line, an
+ * The publisher compares what is published with the view and signs the difference, so a command, the command line, an
  * expiry and a crash all come out the same way.
  */
 export class GroupStatePublisher {
@@ -66,11 +66,6 @@ export class GroupStatePublisher {
     const first = due.filter(({ wanted }) => wanted > after).slice(0, MOST_AWAITED);
     const short = first.filter(({ scope }) => !isLong(rosterOf(this.#tenant.view, scope)));
     await Promise.all(short.map((publication) => this.#inTurn(publication, true)));
-  }
-
-  /** What these filters ask of the state and no stored event holds. Most ask nothing, and need not wait. */
-  substitutes(asker: Requester, filters: readonly Filter[]): Promise<Substitute[]> | undefined {
-    return filters.some(asksWhoIsIn) ? substituteLists(this.#tenant, asker, filters) : undefined;
   }
 
   /** One round at a time for each scope. With `insist`, losing the turn means trying again, until the change is out. */
@@ -153,4 +148,13 @@ export class GroupStatePublisher {
     });
     return last?.createdAt ?? 0;
   }
+}
+
+export const groupStateOf = attached((tenant: Tenant) => new GroupStatePublisher(tenant));
+
+/** Signs the state that the command line, a crash or the passing of time has outdated. */
+export async function publishDue(tenants: Tenants, shard: Shard): Promise<void> {
+  const catchUp = (id: number): Promise<void> =>
+    tenants.load(id).then((tenant) => tenant && groupStateOf(tenant).catchUp());
+  await Promise.all((await shard.withDuePublications()).map((id) => tenants.pod.errors.guard(catchUp(id))));
 }

@@ -1,4 +1,5 @@
 import type { CommunityAccess } from '../../core/access/community-access.ts';
+import { attached } from '../../runtime/attached.ts';
 import { ceilingOf, settle } from './storage.ts';
 import { usageOf } from './usage.ts';
 
@@ -50,3 +51,5 @@ export class StorageAllowance {
     return room;
   }
 }
+
+export const allowanceOf = attached((access: CommunityAccess) => new StorageAllowance(access));

@@ -11,7 +11,7 @@ import { asUnauthorized, checkToken, readAuthorization, spentUntil } from '../..
 import { NOT_AUTHENTICATED } from '../../core/access/refusals.ts';
 import type { Environment } from '../../core/http/app.ts';
 import { readBody } from '../../core/http/body.ts';
-import { SUSPECTS } from '../../core/ingest/verify-queue.ts';
+import { SUSPECTS, verifyQueueOf } from '../../core/ingest/verify-queue.ts';
 import type { Hosting } from './hosting.ts';
 
 const MOST_BODY_BYTES = 64 * 1024;
@@ -45,7 +45,7 @@ async function authenticate(hosting: Hosting, header: string, url: URL, method: 
     (body.length > 0 && !hasTag(token, 'payload')
       ? new Refusal('invalid', 'the token needs a payload tag')
       : undefined) ??
-    (await pod.verifyQueue.verify(SUSPECTS, token));
+    (await verifyQueueOf(pod).verify(SUSPECTS, token));
   if (refusal) throw asUnauthorized(refusal);
   if (await registry.spendToken(token.sig, spentUntil(token))) return token.pubkey;
   throw new Refusal('auth-required', 'this token was already used');

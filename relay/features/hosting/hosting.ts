@@ -1,6 +1,7 @@
 import type { HostingSettings } from '../../../schema/hosting/settings.ts';
 import type { Pod } from '../../core/tenants/pod.ts';
 import type { Tenants } from '../../core/tenants/tenants.ts';
+import { attached } from '../../runtime/attached.ts';
 import { Registry } from './registry.ts';
 
 /** What the hosting API works with. Its operations throw a `Refusal`, or the `Failure` that the command line would give. */
@@ -12,7 +13,9 @@ export interface Hosting {
   readonly secret: Buffer;
 }
 
-export function openHosting(pod: Pod, tenants: Tenants): Hosting | undefined {
+/** There is none unless the settings turn hosting on. */
+export const hostingOf = attached((tenants: Tenants): Hosting | undefined => {
+  const { pod } = tenants;
   const { hosting: settings, secret } = pod.settings;
   return settings && { pod, tenants, settings, registry: new Registry(pod.store), secret: secret as Buffer };
-}
+});

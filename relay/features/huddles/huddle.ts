@@ -4,6 +4,7 @@ import type { Seat } from '../../../schema/huddle.ts';
 import type { Topic } from '../../../subsystems/bus/index.ts';
 import { type LocalPeer, Room } from '../../../subsystems/huddle/index.ts';
 import type { Tenant } from '../../core/tenants/tenant.ts';
+import { attached } from '../../runtime/attached.ts';
 import { checkSeat } from './admission.ts';
 import { announceJoin, vacate } from './announcements.ts';
 
@@ -15,6 +16,9 @@ export interface Listener extends LocalPeer {
 const RENEW_MS = 1000;
 /** On the bus: the sender's epoch and seat as two doubles, then the frame. With no frame, the roster has changed. */
 const PREFIX_BYTES = 16;
+
+/** A community's audio rooms with a peer on this pod, by channel number. */
+const huddlesOf = attached((_: Tenant) => new Map<number, Huddle>());
 
 /** An audio room as one pod holds it. Postgres has the roster; the bus carries audio, and word to read the roster now. */
 export class Huddle {
@@ -36,8 +40,8 @@ export class Huddle {
 
   /** Each call is matched by one of `leave`. */
   static enter(tenant: Tenant, scope: number): Huddle {
-    const huddle = tenant.huddles.get(scope) ?? new Huddle(tenant, scope);
-    tenant.huddles.set(scope, huddle);
+    const huddle = huddlesOf(tenant).get(scope) ?? new Huddle(tenant, scope);
+    huddlesOf(tenant).set(scope, huddle);
     huddle.#users++;
     return huddle;
   }
@@ -65,7 +69,7 @@ export class Huddle {
   }
 
   async leave(seat: Seat | undefined): Promise<void> {
-    const { pod, huddles } = this.#tenant;
+    const { pod } = this.#tenant;
     if (seat) {
       this.silence(seat);
       await vacate(this.#tenant, this.#scope, seat);
@@ -73,7 +77,7 @@ export class Huddle {
     }
     if (--this.#users > 0) return;
     clearInterval(this.#timer);
-    huddles.delete(this.#scope);
+    huddlesOf(this.#tenant).delete(this.#scope);
     pod.bus?.release(this.#topic);
   }
 

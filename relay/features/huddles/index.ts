@@ -1,5 +1,13 @@
+import { unescape as decodePath } from 'node:querystring';
 import type { Feature } from '../../core/feature.ts';
+import { vacateAbandoned } from './announcements.ts';
+import { HuddlePeer } from './peer.ts';
 
 export const huddles: Feature = {
   name: 'huddles',
+  socket: {
+    path: /^\/huddle\/([^/?]+)\/audio(\?|$)/,
+    accept: (socket, { tenant, origin }, [, channel]) => new HuddlePeer(tenant, socket, origin, decodePath(channel)),
+  },
+  tasks: (tenants) => [{ everyMs: 2000, onShard: (shard) => vacateAbandoned(shard, tenants) }],
 };

@@ -6,6 +6,7 @@ import { type ErrorCode, errorMessage, isAudioFrame, readHandshake } from '../..
 import { clientName } from '../../core/access/client-name.ts';
 import { checkAuth } from '../../core/access/credentials.ts';
 import { ARCHIVED, HISTORY_LOST, STOPPING, UNAVAILABLE } from '../../core/access/refusals.ts';
+import { verifyQueueOf } from '../../core/ingest/verify-queue.ts';
 import { RateLimiter } from '../../core/limits/rate-limiter.ts';
 import { checkOrigin } from '../../core/tenants/host-binder.ts';
 import type { Origin } from '../../core/tenants/origin.ts';
@@ -148,7 +149,7 @@ export class HuddlePeer implements SocketHandlers, OpenSocket, Listener, Evictab
     if (event instanceof Refusal) return event;
     const channel =
       checkAuth(event, this.#challenge, view.community) ??
-      (await tenant.pod.verifyQueue.verify(tenant.id, event)) ??
+      (await verifyQueueOf(tenant.pod).verify(tenant.id, event)) ??
       RateLimiter.of(tenant, this.#origin.address)?.spend([event.pubkey], 'events', JOIN_COST) ??
       (await tenant.act(view.community.self, () => admit(tenant, event.pubkey, this.#channel, parent)));
     if (channel instanceof Refusal) return channel;

@@ -6,6 +6,7 @@ import { Refusal } from '../../../schema/reasons.ts';
 import { describe, type Spool } from '../../../subsystems/media/index.ts';
 import type { NewUpload, Obstacle, Quotas, Shard } from '../../../subsystems/store/index.ts';
 import { canUpload } from '../../core/access/can.ts';
+import { allowanceOf } from '../hosting/allowance.ts';
 import { hasRoomFor } from '../hosting/storage.ts';
 import { BlossomRefusal, type BlossomRequest, NO_SUCH_BLOB } from './request.ts';
 
@@ -63,7 +64,7 @@ async function write(
     if (thumbnail) await bucket.put(thumbnailOf(object), thumbnail, thumbnail.length);
     const upload = { ...description, owner, object, secret: randomBytes(16).toString('base64url') };
     const bytes = chargeOf(upload);
-    held = await tenant.allowance.spend(bytes, async (room) =>
+    held = await allowanceOf(tenant).spend(bytes, async (room) =>
       bytes > room ? REFUSALS.community : record(visit, upload),
     );
     return held;

@@ -1,20 +1,10 @@
 import { nowSeconds, serializeEvent } from '../../../schema/event.ts';
-import type { Filter } from '../../../schema/filter.ts';
 import { Kind } from '../../../schema/kinds.ts';
 import { Refusal } from '../../../schema/reasons.ts';
 import { NOT_AUTHENTICATED } from '../../core/access/refusals.ts';
 import type { Tenant } from '../../core/tenants/tenant.ts';
 import { createInvite } from './invites.ts';
 import { need } from './roles.ts';
-
-export function asksForInvite(filters: readonly Filter[]): boolean {
-  return (
-    filters.length === 1 &&
-    filters[0].kinds?.size === 1 &&
-    filters[0].kinds.has(Kind.inviteCode) &&
-    filters[0].limit > 0
-  );
-}
 
 /** NIP-43: a REQ for kind 28935 makes a member's invite on the spot. Resolves to the event's JSON. */
 export async function inviteOnRequest(tenant: Tenant, keys: readonly string[]): Promise<string | Refusal> {

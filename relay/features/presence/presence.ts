@@ -3,6 +3,7 @@ import { Kind } from '../../../schema/kinds.ts';
 import type { AcceptedEvent } from '../../../subsystems/store/index.ts';
 import type { LiveEvent } from '../../core/fanout/live-event.ts';
 import type { Tenant } from '../../core/tenants/tenant.ts';
+import { attached } from '../../runtime/attached.ts';
 
 const PRESENT_MS = 90_000;
 const TYPING_MS = 5000;
@@ -78,3 +79,5 @@ export class Presence {
     this.#tenant.announce(events, undefined);
   }
 }
+
+export const presenceOf = attached((tenant: Tenant) => new Presence(tenant));

@@ -14,8 +14,6 @@ import { canPush } from '../../core/access/can.ts';
 import { Reader } from '../../core/access/reader.ts';
 import { workflowOwner } from '../../core/access/writer.ts';
 import type { Tenant } from '../../core/tenants/tenant.ts';
-import type { Tenants } from '../../core/tenants/tenants.ts';
-import type { Handler } from '../../runtime/jobs/queue.ts';
 import { readBlocks } from '../members/blocks.ts';
 import { pushKeysOf, unsealDevice } from './keys.ts';
 
@@ -47,7 +45,8 @@ async function judge(
   return CLASSES.findLast((name) => classes.has(name));
 }
 
-async function deliver(tenant: Tenant, job: Job): Promise<void> {
+/** Each try judges afresh. When the tries are used up the lease stays, and its next event starts them again. */
+export async function deliver(tenant: Tenant, job: Job): Promise<void> {
   const id = Number(job.key);
   const lease = await new PushLeaseStore(tenant.tables, tenant.id).live(id);
   if (!lease?.pending.length) return;
@@ -62,16 +61,4 @@ async function deliver(tenant: Tenant, job: Job): Promise<void> {
     if (outcome === 'gone') return [leases.end('id', [id])];
     return [leases.settle(id, Math.max(...lease.pending), outcome ? QUIET_MS : 0)];
   });
-}
-
-/** Each try judges afresh. When the tries are used up the lease stays, and its next event starts them again. */
-export function wakeUps(tenants: Tenants): Handler {
-  return {
-    attempts: 8,
-    backoffMs: 2000,
-    async run(job) {
-      const tenant = await tenants.load(job.community);
-      if (tenant) await deliver(tenant, job);
-    },
-  };
 }

@@ -1,5 +1,9 @@
+import { searchIndexer } from '../../../subsystems/search/index.ts';
 import type { Feature } from '../../core/feature.ts';
+import { IndexSearcher } from './searcher.ts';
 
 export const search: Feature = {
   name: 'search',
+  consumers: () => [searchIndexer],
+  searcher: (access, requester, limit) => new IndexSearcher(access, requester, limit),
 };

@@ -2,29 +2,19 @@ import { nowSeconds } from '../../../schema/event.ts';
 import { type Filter, makeFilter, matches } from '../../../schema/filter.ts';
 import { Kind } from '../../../schema/kinds.ts';
 import { Refusal } from '../../../schema/reasons.ts';
-import type { Search } from '../../../schema/search/search.ts';
 import { SEARCHABLE_KINDS } from '../../../schema/search/words.ts';
-import type { Candidate, Candidates, SearchIndex } from '../../../subsystems/search/index.ts';
+import { type Candidate, type Candidates, SearchIndex } from '../../../subsystems/search/index.ts';
 import { type IndexEntry, type StoredEvent, sortKeysOf } from '../../../subsystems/store/index.ts';
 import { asFiltered } from '../../core/access/accepted-event.ts';
 import type { CommunityAccess } from '../../core/access/community-access.ts';
 import { confirmFor, hintsOf, isRuledOut } from '../../core/query/index-entries.ts';
+import type { Ranked, Searcher, SearchFilter } from '../../core/query/query.ts';
 import { inTurn, openInTurn, type Requester, readInTurn } from '../../core/query/requester.ts';
 import type { WorkLimit } from '../../core/query/work-limit.ts';
+import { attached } from '../../runtime/attached.ts';
 import { candidatesRejected } from '../../runtime/metrics/consumers.ts';
 import { current, editsFor, entriesFor, lineOf, messageOf } from './edits.ts';
 import { reachOf } from './reach.ts';
-
-export type SearchFilter = Filter & { readonly search: Search };
-
-export interface Ranked {
-  /** Best first. */
-  readonly cards: IndexEntry[];
-  /** A match that the limit left out. */
-  readonly next: IndexEntry | undefined;
-  /** Whether it is known that there is no other match, on any page. */
-  readonly complete: boolean;
-}
 
 /** Matches are ranked in runs of this many, newest run first. */
 const WINDOW = 2000;
@@ -45,13 +35,13 @@ rejected.inc(0);
 
 const withEdits = (filter: Filter): Filter[] => [filter, editsFor(filter)];
 
-export const isSearch = (filter: Filter): filter is SearchFilter => filter.search !== undefined;
+const indexOf = attached(({ place }: CommunityAccess) => new SearchIndex(place.searches));
 
 /**
  * The searches of one request. The index offers candidates up to its cursor and the log those after it, and each is
  * judged as the event that the store holds now, by the same `matches` and `sees` as a live one.
  */
-export class Searcher {
+export class IndexSearcher implements Searcher {
   readonly #tenant: CommunityAccess;
   readonly #index: SearchIndex;
   readonly #asker: Requester;
@@ -59,17 +49,15 @@ export class Searcher {
 
   constructor(tenant: CommunityAccess, asker: Requester, limit: WorkLimit) {
     this.#tenant = tenant;
-    this.#index = tenant.search;
+    this.#index = indexOf(tenant);
     this.#asker = asker;
     this.#limit = limit;
   }
 
-  /** One page of the ranked matches. */
   select(filter: SearchFilter): Promise<Ranked | Refusal> {
     return this.#charged(this.#select(filter));
   }
 
-  /** Hands every match to `take`. */
   count(filter: SearchFilter, take: (cards: IndexEntry[]) => void): Promise<Refusal | undefined> {
     return this.#charged(this.#count(filter, take).then(() => undefined));
   }

@@ -4,6 +4,7 @@ import type { Limits } from '../../../schema/limits.ts';
 import { type Message, negentropyFrame } from '../../../schema/messages.ts';
 import { Refusal } from '../../../schema/reasons.ts';
 import type { Reader } from '../../core/access/reader.ts';
+import type { VerbSessions } from '../../core/connection/slots.ts';
 import type { RateLimiter } from '../../core/limits/rate-limiter.ts';
 import type { Requester } from '../../core/query/filter-scan.ts';
 import { type Listing, Query } from '../../core/query/query.ts';
@@ -167,7 +168,7 @@ class Session implements Requester {
 }
 
 /** NIP-77 on one connection. */
-export class SyncSessions {
+export class SyncSessions implements VerbSessions {
   readonly #client: Client;
   readonly #meter: RateLimiter | undefined;
   readonly #sessions = new Map<unknown, Session>();
@@ -177,7 +178,6 @@ export class SyncSessions {
     this.#meter = meter;
   }
 
-  /** Takes a `NEG-OPEN`, `NEG-MSG` or `NEG-CLOSE`. The caller closes the session of one that is refused. */
   receive(message: Message): Refusal | undefined {
     const [verb, subject] = message;
     const id = readSubscriptionId(subject, this.#client.tenant.view.limits);
@@ -207,7 +207,6 @@ export class SyncSessions {
     for (const id of this.#sessions.keys()) this.#end(id, refusal);
   }
 
-  /** Ends the sessions that hold what the reader may no longer read. */
   recheck(): void {
     for (const [id, session] of this.#sessions) {
       const refusal = session.recheck();

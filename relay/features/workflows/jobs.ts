@@ -3,7 +3,7 @@ import { Refusal } from '../../../schema/reasons.ts';
 import { nextTick, WorkflowStore } from '../../../subsystems/workflow/index.ts';
 import type { Tenant } from '../../core/tenants/tenant.ts';
 import type { Tenants } from '../../core/tenants/tenants.ts';
-import type { JobQueue } from '../../runtime/jobs/queue.ts';
+import type { Handler } from '../../runtime/jobs/queue.ts';
 import { catalogueOf } from './define.ts';
 import { lasting } from './post.ts';
 import { Runner } from './runner.ts';
@@ -30,17 +30,13 @@ async function tick(tenant: Tenant, job: Job): Promise<void> {
 }
 
 /** Any pod takes any community's runs and ticks, whether or not a client of it is connected there. */
-export function handleWorkflowJobs(queue: JobQueue, tenants: Tenants): void {
-  const withTenant =
-    (work: (tenant: Tenant, job: Job, error?: unknown) => Promise<void>) =>
-    async (job: Job, error?: unknown): Promise<void> => {
-      const tenant = await tenants.load(job.community);
-      if (tenant) await work(tenant, job, error);
-    };
-  queue.handle('run', {
-    ...RETRIES,
-    run: withTenant(async (tenant, job) => (await Runner.open(tenant, job))?.work()),
-    giveUp: withTenant(async (tenant, job, error) => (await Runner.open(tenant, job))?.giveUp(error)),
-  });
-  queue.handle('schedule', { ...RETRIES, run: withTenant(tick), giveUp: (job) => job.sleep(60_000) });
+export function workflowJobs(tenants: Tenants): Record<string, Handler> {
+  return {
+    run: {
+      ...RETRIES,
+      run: tenants.forJob(async (tenant, job) => (await Runner.open(tenant, job))?.work()),
+      giveUp: tenants.forJob(async (tenant, job, error) => (await Runner.open(tenant, job))?.giveUp(error)),
+    },
+    schedule: { ...RETRIES, run: tenants.forJob(tick), giveUp: (job) => job.sleep(60_000) },
+  };
 }

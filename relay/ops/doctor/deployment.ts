@@ -1,5 +1,6 @@
 import { allowForPooler, type Connection, withSession } from '../../../subsystems/store/admin/connection.ts';
 import { openPool, type Sql } from '../../../subsystems/store/sql.ts';
+import { FEATURES } from '../../relay.ts';
 import { consumerNames } from '../../runtime/consumers/catalogue.ts';
 import { type Database, openDatabase, openStore } from '../../runtime/database.ts';
 import { readSettings, type Settings } from '../../runtime/settings.ts';
@@ -87,7 +88,7 @@ class Round {
       checkKeys(sql, database.secret, home ? checkSecret(database, this.#settings.dataDir) : []),
     );
     yield* await check('watermark', checkWatermark);
-    yield* await check('consumers', () => checkConsumers(sql, consumerNames(this.#settings)));
+    yield* await check('consumers', () => checkConsumers(sql, consumerNames(FEATURES, this.#settings)));
   }
 }
 

@@ -1,6 +1,8 @@
 // The checks that need no database.
+
 import { spawnSync } from 'node:child_process';
 import { loadTransport } from '../../core/transport/index.ts';
+import { FEATURES } from '../../relay.ts';
 import { chooseConsumers } from '../../runtime/consumers/catalogue.ts';
 import { type Settings, VARIABLE_NAMES } from '../../runtime/settings.ts';
 import { fail, pass, problemsOr, some, type Verdict, warn } from './finding.ts';
@@ -12,7 +14,7 @@ const FEWEST_FILES = 4096;
 const ENOUGH_FILES = 65_536;
 
 export async function checkSettings(settings: Settings, env: NodeJS.ProcessEnv): Promise<Verdict[]> {
-  chooseConsumers(settings, settings.consumers);
+  chooseConsumers(FEATURES, settings, settings.consumers);
   const transport = await loadTransport(settings.transport);
   const unknown = Object.keys(env)
     .filter((name) => name.startsWith('MERIDIAN_') && !VARIABLE_NAMES.includes(name))

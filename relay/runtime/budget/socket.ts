@@ -1,17 +1,20 @@
-import type { Socket } from '../../core/transport/transport.ts';
 import { type Evictable, Holder } from './holder.ts';
 
 /** An open socket with nothing to do, in the pod and in its transport. */
 export const SOCKET_BYTES = 6 * 1024;
 
+interface Pausable {
+  pause(paused: boolean): void;
+}
+
 /** A WebSocket's holder. It charges what the transport has read, and stops it reading while the client must wait. */
 export class SocketHolder extends Holder {
-  readonly #socket: Socket;
+  readonly #socket: Pausable;
   #arriving = 0;
   #awaitsTurn = false;
   #backedUp = false;
 
-  constructor({ budget, community }: Holder, client: string, socket: Socket, owner: Evictable) {
+  constructor({ budget, community }: Holder, client: string, socket: Pausable, owner: Evictable) {
     super(budget, community, client, owner);
     this.#socket = socket;
     this.hold(SOCKET_BYTES);

@@ -1,14 +1,15 @@
 import { expect, test } from 'vitest';
+import { FEATURES } from '../../relay.ts';
 import { readSettings } from '../settings.ts';
 import { chooseConsumers, consumerNames } from './catalogue.ts';
 
 function chosen(MERIDIAN_CONSUMERS: string) {
   const settings = readSettings({ MERIDIAN_CONSUMERS });
-  return chooseConsumers(settings, settings.consumers).map(({ name }) => name);
+  return chooseConsumers(FEATURES, settings, settings.consumers).consumers.map(({ name }) => name);
 }
 
 test('a list names consumers to run, or to leave out', () => {
-  const all = consumerNames(readSettings({}));
+  const all = consumerNames(FEATURES, readSettings({}));
   expect(chosen('')).toEqual(all);
   expect(chosen('none')).toEqual([]);
   expect(chosen('search')).toEqual(['search']);

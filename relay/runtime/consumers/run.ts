@@ -1,32 +1,26 @@
 import type { Logger } from 'pino';
 import { Audience } from '../../../schema/audience.ts';
-import type { Consumer, Services } from '../../../schema/consumer.ts';
+import type { Services } from '../../../schema/consumer.ts';
 import { type EventTemplate, type NostrEvent, serializeEvent } from '../../../schema/event.ts';
 import type { ExtraStatements } from '../../../schema/jobs.ts';
 import type { Store } from '../../../subsystems/store/index.ts';
 import { createVerifier } from '../../../subsystems/verify/index.ts';
-import type { Pod } from '../../core/tenants/pod.ts';
-import { vaultsApart } from '../../features/archive/keyring.ts';
-import { ARCHIVE, runArchives } from '../../features/archive/upkeep.ts';
 import { watchDrift } from '../drift.ts';
 import { every } from '../every.ts';
 import { ErrorReporter } from '../metrics/error-reporter.ts';
 import { monitorShards } from '../outages.ts';
 import { signingKeyOf } from '../seal.ts';
 import type { Settings } from '../settings.ts';
-import { chooseConsumers, isChosen } from './catalogue.ts';
+import type { Chosen, ConsumerHost } from './catalogue.ts';
 import { runConsumer } from './runner.ts';
-import type { ConsumerContext } from './session.ts';
 import { ConsumerThrottle } from './throttle.ts';
-
-type Host = ConsumerContext & Pick<Pod, 'store' | 'settings' | 'verifier' | 'log'>;
 
 /** How late a new shard's background work can start. */
 const SHARDS_MS = 2000;
 
 /** Pods deliver the event from the log, as they do an import's, so this needs no bus. */
 async function announce(
-  { store, settings, verifier }: Host,
+  { store, settings, verifier }: ConsumerHost,
   id: number,
   template: EventTemplate,
   along: ExtraStatements,
@@ -46,10 +40,15 @@ async function announce(
 }
 
 /** Monitors every shard and runs consumers on it until the signal, and resolves once their last batches have ended. */
-export async function runConsumers(host: Host, consumers: readonly Consumer[], signal: AbortSignal): Promise<void> {
+export async function runConsumers(
+  host: ConsumerHost,
+  { consumers, workers }: Chosen,
+  signal: AbortSignal,
+): Promise<void> {
   const { shards } = host.store;
   await Promise.all([
     monitorShards(host.store, host.log, signal),
+    ...workers.map((worker) => worker.run(host, signal)),
     every(
       SHARDS_MS,
       signal,
@@ -64,17 +63,11 @@ export async function runConsumers(host: Host, consumers: readonly Consumer[], s
 }
 
 /** Runs consumers in a process that is no pod, and returns the way to stop them. */
-export function startConsumers(settings: Settings, store: Store, log: Logger, names: string[]): () => Promise<void> {
-  const consumers = chooseConsumers(settings, names);
+export function startConsumers(settings: Settings, store: Store, log: Logger, chosen: Chosen): () => Promise<void> {
   const verifier = createVerifier({ engine: settings.verify, threads: 1 });
   const stopping = new AbortController();
   const host = { settings, store, verifier, log, errors: new ErrorReporter(log), pace: new ConsumerThrottle() };
-  const vaults = vaultsApart(settings, () => settings.secret as Buffer, store);
-  const running = Promise.all([
-    runConsumers(host, consumers, stopping.signal),
-    watchDrift(store, log, stopping.signal),
-    isChosen(ARCHIVE, names) && runArchives(host, stopping.signal, vaults),
-  ]);
+  const running = Promise.all([runConsumers(host, chosen, stopping.signal), watchDrift(store, log, stopping.signal)]);
   return async () => {
     stopping.abort();
     await running;

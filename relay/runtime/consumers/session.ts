@@ -1,12 +1,12 @@
 import type { Consumer, LogPage } from '../../../schema/consumer.ts';
 import { type ConsumerLease, type Due, isFenced, isFencedOff, type Shard } from '../../../subsystems/store/index.ts';
-import type { Pod } from '../../core/tenants/pod.ts';
 import { every } from '../every.ts';
 import { backfilled } from '../metrics/consumers.ts';
+import type { ConsumerHost } from './catalogue.ts';
 import { restFor, SATURATED } from './throttle.ts';
 
 /** A consumer has a lease of its own on each shard, and `store` is that shard. */
-export type ConsumerContext = { readonly store: Shard } & Pick<Pod, 'errors' | 'pace'> & Partial<Pick<Pod, 'jobs'>>;
+export type ConsumerContext = { readonly store: Shard } & Pick<ConsumerHost, 'errors' | 'pace' | 'jobs'>;
 
 /** It looks for work this soon after its own pod commits, and otherwise at the longer interval. */
 const TICK_MS = 25;
@@ -29,7 +29,7 @@ type Job = { -readonly [Key in keyof Due]: Due[Key] } & { ahead?: LogPage };
  */
 export class ConsumerSession {
   readonly lease: ConsumerLease;
-  readonly #place: ConsumerContext;
+  readonly #context: ConsumerContext;
   readonly #consumer: Consumer;
   readonly #ended = new AbortController();
   readonly #looking: Promise<void>;
@@ -46,16 +46,16 @@ export class ConsumerSession {
   #pollAt = 0;
   #commits = 0;
 
-  constructor(place: ConsumerContext, consumer: Consumer, lease: ConsumerLease) {
+  constructor(context: ConsumerContext, consumer: Consumer, lease: ConsumerLease) {
     this.lease = lease;
-    this.#place = place;
+    this.#context = context;
     this.#consumer = consumer;
     backfilled.inc({ consumer: consumer.name }, 0);
     this.#looking = every(
       TICK_MS,
       this.#ended.signal,
       () => this.#look(),
-      (error) => place.errors.report(error),
+      (error) => context.errors.report(error),
     );
   }
 
@@ -65,7 +65,7 @@ export class ConsumerSession {
   }
 
   async #look(): Promise<void> {
-    const { store, pace } = this.#place;
+    const { store, pace } = this.#context;
     const now = performance.now();
     const busy = this.#running.size > 0 || this.#consumer.lingerMs !== undefined;
     if (now < this.#pollAt && (busy || pace.commits === this.#commits)) return;
@@ -112,7 +112,7 @@ export class ConsumerSession {
 
   /** Says whether the community goes straight back in line. */
   async #attempt(job: Job): Promise<boolean> {
-    const { store, pace, errors } = this.#place;
+    const { store, pace, errors } = this.#context;
     const { id } = job.community;
     try {
       const owedMs = await pace.turn(this.#ended.signal, (shrink) => this.#step(job, shrink));
@@ -134,10 +134,10 @@ export class ConsumerSession {
     return false;
   }
 
-  /** Returns how long to leave the community alone. An import is in another process, so `Pace` does not see it. */
+  /** Returns how long to leave the community alone. An import is in another process, so the throttle does not see it. */
   async #step(job: Job, shrink: number): Promise<number> {
     const began = performance.now();
-    const { cursors } = this.#place.store;
+    const { cursors } = this.#context.store;
     const consumer = this.#consumer;
     const { community } = job;
     if (job.clearing) {
@@ -155,7 +155,7 @@ export class ConsumerSession {
     const readsAhead = batch.through < job.head && job.failures === 0 && this.#line.size === 0 && !importing;
     const ahead = readsAhead ? read(batch.through).catch(() => undefined) : undefined;
     await cursors.advance(this.lease, batch, (sql) => consumer.apply(batch, sql));
-    if (consumer.enqueues && batch.entries.length > 0) this.#place.jobs?.wake();
+    if (consumer.enqueues && batch.entries.length > 0) this.#context.jobs?.wake();
     job.ahead = await ahead;
     if (batch.through < job.head || batch.after === 0)
       backfilled.inc({ consumer: consumer.name }, batch.entries.length);

@@ -2,9 +2,10 @@ import type { Logger } from 'pino';
 import { ARCHIVE_DOWN, ArchiveError } from '../../../schema/archive.ts';
 import { Refusal } from '../../../schema/reasons.ts';
 import { isFencedOff } from '../../../subsystems/store/index.ts';
-import { UNAVAILABLE } from '../../core/access/refusals.ts';
 import { logError } from '../log.ts';
 import { tally } from './tally.ts';
+
+export const UNAVAILABLE = new Refusal('error', 'the database could not be used; try again');
 
 const QUIET_MS = 10_000;
 

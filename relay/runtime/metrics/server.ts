@@ -5,7 +5,6 @@ import type { AddressInfo } from 'node:net';
 import { AggregatorRegistry } from 'prom-client';
 import { EXIT, Failure } from '../../../schema/failure.ts';
 import type { Store } from '../../../subsystems/store/index.ts';
-import { consumerNames } from '../consumers/catalogue.ts';
 import { tell } from '../log.ts';
 import type { Settings } from '../settings.ts';
 import { measureDatabase } from './database.ts';
@@ -13,7 +12,12 @@ import { registry } from './registry.ts';
 import { exposeTraffic } from './traffic.ts';
 
 /** Serves `/metrics` while `work` runs, if the settings give it a port. A supervisor answers for all its pods. */
-export async function withMetrics(settings: Settings, store: Store, work: () => Promise<void>): Promise<void> {
+export async function withMetrics(
+  settings: Settings,
+  store: Store,
+  consumers: string[],
+  work: () => Promise<void>,
+): Promise<void> {
   if (settings.metricsPort === undefined) return work();
   exposeTraffic();
   // In a supervised pod, making one is what answers the supervisor.
@@ -23,7 +27,7 @@ export async function withMetrics(settings: Settings, store: Store, work: () => 
 
   const scrape = async (): Promise<string> => {
     const own = Object.keys(cluster.workers ?? {}).length > 0 ? pods.clusterMetrics() : registry.metrics();
-    return (await Promise.all([own, measureDatabase(store, consumerNames(settings))])).join('\n');
+    return (await Promise.all([own, measureDatabase(store, consumers)])).join('\n');
   };
   let scraping: Promise<string> | undefined;
   const server = createServer((request, response) => {

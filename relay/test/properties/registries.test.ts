@@ -2,6 +2,7 @@ import fc from 'fast-check';
 import { pino } from 'pino';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { Store } from '../../../subsystems/store/index.ts';
+import { commitQueueOf } from '../../core/ingest/commit-queue.ts';
 import { createCommunity } from '../../core/tenants/create.ts';
 import { startRelay } from '../../relay.ts';
 import { readSettings } from '../../runtime/settings.ts';
@@ -52,7 +53,7 @@ test.each(TRANSPORTS)('every registry is empty after its connections close (%s)'
     return {
       connections: tenants.reduce((sum, tenant) => sum + tenant.connections.size, 0),
       entries: tenants.reduce((sum, tenant) => sum + tenant.feed.index.entries, 0),
-      intakes: tenants.filter((tenant) => !tenant.commitQueue.idle).length,
+      intakes: tenants.filter((tenant) => !commitQueueOf(tenant).idle).length,
       heartbeats: relay.pod.heartbeat.size,
     };
   };

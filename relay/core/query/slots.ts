@@ -1,0 +1,37 @@
+import type { Filter } from '../../../schema/filter.ts';
+import type { Refusal } from '../../../schema/reasons.ts';
+import type { StoredEvent } from '../../../subsystems/store/index.ts';
+import { attached } from '../../runtime/attached.ts';
+import type { Tenant } from '../tenants/tenant.ts';
+import type { OpenSearcher } from './query.ts';
+import type { Requester } from './requester.ts';
+
+/** An unstored event that answers for a stored one, which lacks what the filter asks for. */
+export interface Substitute {
+  readonly stored: StoredEvent;
+  sign(): Promise<Uint8Array>;
+}
+
+/** How a feature answers what the stored events' indexes cannot. Only the first `searcher` and `substitutes` count. */
+export interface QuerySlots {
+  readonly name: string;
+  /** NIP-50. Without it, a filter with `search` is refused. */
+  readonly searcher?: OpenSearcher;
+  /** Events that follow a request's stored matches. It returns no promise for filters that call for none. */
+  readonly substitutes?: (
+    tenant: Tenant,
+    requester: Requester,
+    filters: readonly Filter[],
+  ) => Promise<Substitute[]> | undefined;
+  /** A kind that is made when a REQ asks for it alone, and is never stored. `make` resolves to the event's JSON. */
+  readonly onRequest?: {
+    readonly kind: number;
+    make(tenant: Tenant, keys: readonly string[]): Promise<string | Refusal>;
+  };
+}
+
+export const querySlotsOf = attached(({ features }: { features: readonly QuerySlots[] }) => ({
+  searcher: features.find(({ searcher }) => searcher)?.searcher,
+  substitutes: features.find(({ substitutes }) => substitutes)?.substitutes,
+  onRequest: new Map(features.flatMap(({ onRequest }) => (onRequest ? [[onRequest.kind, onRequest.make]] : []))),
+}));
