@@ -5,6 +5,7 @@ import { OPERATOR } from '../../schema/grants.ts';
 import { LIMIT_NAMES, type Limits, limitsSchema } from '../../schema/limits.ts';
 import { openBlobs } from '../../subsystems/blobs/index.ts';
 import type { CommunityChange } from '../../subsystems/store/index.ts';
+import { removeLapsed } from '../core/access/roles.ts';
 import { AccessView } from '../core/access/view.ts';
 import { hostArgument, keyArgument } from '../core/command-line/arguments.ts';
 import { print, table } from '../core/command-line/output.ts';
@@ -12,7 +13,6 @@ import { findCommunity, openAccess, type Session, withSession } from '../core/co
 import { link } from '../core/management/community-methods.ts';
 import { addHost, close, erase, removeHost, resume, suspend } from '../core/tenants/changes.ts';
 import { createCommunity } from '../core/tenants/create.ts';
-import { removeLapsed } from '../features/members/roles.ts';
 import { addMoveOptions } from '../ops/shards/cli.ts';
 
 interface SetOptions extends Omit<CommunitySettings, 'limits'> {

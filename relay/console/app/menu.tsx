@@ -1,9 +1,9 @@
 import type { JSX } from 'preact';
 import { useEffect, useState } from 'preact/hooks';
 import { information, may, mayEnter } from './client/community.ts';
+import { href, place } from './client/router.ts';
 import { me } from './client/session.ts';
 import { PAGES, type PageEntry } from './pages.ts';
-import { href, place } from './router.ts';
 import { Person } from './ui/data.tsx';
 
 export function admits({ needs }: PageEntry): boolean {

@@ -15,9 +15,9 @@ import {
   type ShardRouter,
   type Store,
 } from '../../../subsystems/store/index.ts';
-import { removeSleeping } from '../../features/members/roles.ts';
 import { restrictPresentKeys } from './accounts.ts';
 import { checkKeepsOwners } from './ownership.ts';
+import { removeSleeping } from './roles.ts';
 import { AccessView } from './view.ts';
 
 /** An act with the events that go in with it, and what its actor is told once it has. */

@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { Community } from '../../../schema/community.ts';
 import { EXIT, Failure } from '../../../schema/failure.ts';
 import { type Store, UNSEEN_MS } from '../../../subsystems/store/index.ts';
-import { ArchiveKeyring } from '../../features/archive/keyring.ts';
+import { ArchiveKeyring } from '../../runtime/archive/keyring.ts';
 import { type Database, openDatabase, openStore } from '../../runtime/database.ts';
 import { readSettings, type Settings } from '../../runtime/settings.ts';
 import { CommunityAccess } from '../access/community-access.ts';

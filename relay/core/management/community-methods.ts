@@ -4,7 +4,7 @@ import { OPERATOR } from '../../../schema/grants.ts';
 import { LIMIT_NAMES, type Limits, limitsSchema } from '../../../schema/limits.ts';
 import { Refusal } from '../../../schema/reasons.ts';
 import { claimOwner } from '../../features/members/first-owner.ts';
-import { need, removeLapsed } from '../../features/members/roles.ts';
+import { need, removeLapsed } from '../access/roles.ts';
 import type { Tenant } from '../tenants/tenant.ts';
 import { key, type Method, type MethodCall, method, text } from './params.ts';
 import { change } from './standard-methods.ts';

@@ -1,11 +1,11 @@
 import { z } from 'zod';
 import { COMMUNITY } from '../../../schema/grants.ts';
 import { Refusal } from '../../../schema/reasons.ts';
+import type { GrantTerms } from '../../core/access/delegation.ts';
+import { grantRole, need, type RoleChange, revoke } from '../../core/access/roles.ts';
 import { key, kind, type Method, method, NO_CHANNEL, text, time } from '../../core/management/params.ts';
 import { putRow } from '../members/access-methods.ts';
-import type { GrantTerms } from '../members/delegation.ts';
 import { listGrants } from '../members/explain.ts';
-import { grantRole, need, type RoleChange, revoke } from '../members/roles.ts';
 
 const kinds = z.array(kind).max(1000);
 /** Null lifts a bound, since leaving it out keeps it. */

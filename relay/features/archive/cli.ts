@@ -7,7 +7,7 @@ import { hostArgument, hostOption } from '../../core/command-line/arguments.ts';
 import { print, table } from '../../core/command-line/output.ts';
 import { Progress } from '../../core/command-line/progress.ts';
 import { findCommunity, type Session, withSession } from '../../core/command-line/session.ts';
-import { type OwnBucket, vaultsApart } from './keyring.ts';
+import { type OwnBucket, vaultsApart } from '../../runtime/archive/keyring.ts';
 import { type Days, needsFirstKey, restarting, retentionOf, startGeneration, withRetention } from './retention.ts';
 import { takeTurn } from './upkeep.ts';
 

@@ -1,5 +1,5 @@
 import type { Feature } from '../../core/feature.ts';
-import { vaultsOf } from './keyring.ts';
+import { vaultsOf } from '../../runtime/archive/keyring.ts';
 import { runArchives } from './upkeep.ts';
 
 export const archive: Feature = {

@@ -1,10 +1,10 @@
 import { z } from 'zod';
 import { BLOBS_OFF } from '../../../schema/blobs.ts';
 import { Refusal } from '../../../schema/reasons.ts';
+import { need } from '../../core/access/roles.ts';
 import { type Method, type MethodCall, method } from '../../core/management/params.ts';
+import { ArchiveKeyring } from '../../runtime/archive/keyring.ts';
 import { hasSay } from '../hosting/communities.ts';
-import { need } from '../members/roles.ts';
-import { ArchiveKeyring } from './keyring.ts';
 import { needsFirstKey, type Retention, restarting, retentionOf, startGeneration, withRetention } from './retention.ts';
 
 const days = z.union(

@@ -1,8 +1,8 @@
 import type { Shard, Store } from '../../../subsystems/store/index.ts';
+import { type ArchiveKeyring, vaultsApart, vaultsOf } from '../../runtime/archive/keyring.ts';
 import type { ConsumerHost } from '../../runtime/consumers/catalogue.ts';
 import { every } from '../../runtime/every.ts';
 import { Archiver, type ArchiveStep } from './archiver.ts';
-import { type ArchiveKeyring, vaultsApart, vaultsOf } from './keyring.ts';
 
 const LOOK_MS = 1000;
 

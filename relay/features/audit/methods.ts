@@ -21,8 +21,8 @@ import {
   verify,
 } from '../../../subsystems/audit/index.ts';
 import type { CommunityAccess } from '../../core/access/community-access.ts';
+import { need } from '../../core/access/roles.ts';
 import { eventId, type Method, type MethodCall, method } from '../../core/management/params.ts';
-import { need } from '../members/roles.ts';
 import { withCheck } from './check.ts';
 import { Disclosure } from './disclosure.ts';
 

@@ -7,6 +7,7 @@ import { Refusal } from '../../../schema/reasons.ts';
 import type { AcceptedEvent } from '../../../subsystems/store/index.ts';
 import { barrier, membersOf, roleIn, shareChannel } from '../../core/access/can.ts';
 import type { CommunityAccess } from '../../core/access/community-access.ts';
+import { need, row } from '../../core/access/roles.ts';
 import type { AccessView } from '../../core/access/view.ts';
 import {
   type ChannelCommand,
@@ -17,7 +18,6 @@ import {
 } from '../../core/commands/command.ts';
 import { lookUp } from '../../core/query/look-up.ts';
 import { isBlockedByAny } from '../members/blocks.ts';
-import { need, row } from '../members/roles.ts';
 import { nextChannel } from './lifecycle.ts';
 
 type Opener = Omit<CommandContext, 'event'>;

@@ -3,8 +3,8 @@ import { authorOf, Kind } from '../../../schema/kinds.ts';
 import { Refusal } from '../../../schema/reasons.ts';
 import type { CommunityAccess } from '../../core/access/community-access.ts';
 import { isOthersDirect } from '../../core/access/oversight.ts';
+import { need } from '../../core/access/roles.ts';
 import { isAccused, isReportedFrom } from '../members/reports.ts';
-import { need } from '../members/roles.ts';
 import type { Known } from './references.ts';
 
 const RELAYS_OWN = new Refusal('restricted', "the relay's own records cannot be erased");

@@ -4,7 +4,10 @@ import { expiryOf } from '../../../schema/kinds.ts';
 import { Refusal } from '../../../schema/reasons.ts';
 import type { Invite, Mark } from '../../../schema/workspace.ts';
 import { barrier, roleIn } from '../../core/access/can.ts';
+import { checkMayAdmit } from '../../core/access/delegation.ts';
+import type { PlannedGrant } from '../../core/access/notices.ts';
 import { ARCHIVED, NOT_IN_CHANNEL } from '../../core/access/refusals.ts';
+import { checkDates, need, planOf, revoke, row } from '../../core/access/roles.ts';
 import type { AccessView } from '../../core/access/view.ts';
 import {
   type ChannelCommand,
@@ -14,10 +17,7 @@ import {
   timeIn,
 } from '../../core/commands/command.ts';
 import { lookUpIds } from '../../core/query/look-up.ts';
-import { checkMayAdmit } from '../members/delegation.ts';
 import { checkUsable, countUse, INVALID_INVITE, invitedRow, inviteId, overruledScopes } from '../members/invites.ts';
-import type { PlannedGrant } from '../members/notices.ts';
-import { checkDates, need, planOf, revoke, row } from '../members/roles.ts';
 
 const PENDING = new Refusal('restricted', 'your request is pending; a moderator of the group has to approve it');
 

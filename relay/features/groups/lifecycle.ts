@@ -3,6 +3,9 @@ import type { ExtraStatements } from '../../../schema/jobs.ts';
 import { Refusal } from '../../../schema/reasons.ts';
 import { WorkflowStore } from '../../../subsystems/workflow/index.ts';
 import { isDirect, roleIn } from '../../core/access/can.ts';
+import { NEEDS_REASON, ownRank } from '../../core/access/delegation.ts';
+import { noticeOf } from '../../core/access/notices.ts';
+import { need, row } from '../../core/access/roles.ts';
 import type { AccessView } from '../../core/access/view.ts';
 import { checkWork } from '../../core/admission/rules.ts';
 import {
@@ -12,10 +15,7 @@ import {
   type Planned,
   reasonOf,
 } from '../../core/commands/command.ts';
-import { NEEDS_REASON, ownRank } from '../members/delegation.ts';
-import { noticeOf } from '../members/notices.ts';
 import { moveReportsOut } from '../members/reports.ts';
-import { need, row } from '../members/roles.ts';
 import { applyMetadata, editsOnlyTopic, isWholeEdit, keptFlags, raisesSensitivity } from './metadata.ts';
 import { channelIdOf, NEEDS_CHANNEL } from './placement.ts';
 import { placeInTree, removeFromTree } from './subgroups.ts';

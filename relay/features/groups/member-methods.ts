@@ -1,9 +1,9 @@
 import { z } from 'zod';
 import { COMMUNITY } from '../../../schema/grants.ts';
 import { Refusal } from '../../../schema/reasons.ts';
+import { need } from '../../core/access/roles.ts';
 import { Page } from '../../core/management/page.ts';
 import { channelNamed, type Method, method, NO_CHANNEL } from '../../core/management/params.ts';
-import { need } from '../members/roles.ts';
 import { MOST_LISTED_MEMBERS, membersAfter } from './member-lists.ts';
 
 export const MEMBER_METHODS: Record<string, Method> = {

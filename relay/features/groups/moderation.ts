@@ -8,6 +8,7 @@ import type { Mark } from '../../../schema/workspace.ts';
 import type { AcceptedEvent } from '../../../subsystems/store/index.ts';
 import { roleIn } from '../../core/access/can.ts';
 import { NOT_IN_CHANNEL } from '../../core/access/refusals.ts';
+import { grantRole, need, planOf, revoke } from '../../core/access/roles.ts';
 import {
   type ChannelCommand,
   type CommandContext,
@@ -18,7 +19,6 @@ import {
 import { lookUpEntries } from '../../core/query/look-up.ts';
 import { checkChannelRepositories, readChannelRepositories } from '../git/channel-repositories.ts';
 import { BLOCKED_BY_SUBJECT, readBlocks } from '../members/blocks.ts';
-import { grantRole, need, planOf, revoke } from '../members/roles.ts';
 import { checkErasable } from './erasable.ts';
 import { joinRequestKey } from './joining.ts';
 

@@ -1,9 +1,9 @@
 import type { Channel } from '../../../schema/channel.ts';
 import { tagValues } from '../../../schema/event.ts';
 import { invalid, Refusal } from '../../../schema/reasons.ts';
+import { need } from '../../core/access/roles.ts';
 import type { AccessView } from '../../core/access/view.ts';
 import type { CommandContext } from '../../core/commands/command.ts';
-import { need } from '../members/roles.ts';
 
 const MOST_DEPTH = 100;
 const MOST_CHILDREN = 5000;

@@ -3,13 +3,13 @@ import { Refusal } from '../../../schema/reasons.ts';
 import type { Mark } from '../../../schema/workspace.ts';
 import { barrier } from '../../core/access/can.ts';
 import type { CommunityAccess, Plan } from '../../core/access/community-access.ts';
+import { need } from '../../core/access/roles.ts';
 import type { AccessView } from '../../core/access/view.ts';
 import { RateLimiter } from '../../core/limits/rate-limiter.ts';
+import { listLive } from '../../core/management/live-marks.ts';
 import { key, type Method, method } from '../../core/management/params.ts';
 import type { Binding } from '../../core/tenants/host-binder.ts';
 import { jsonResponse, refusalResponse } from '../../core/transport/responses.ts';
-import { listLive } from '../members/live-marks.ts';
-import { need } from '../members/roles.ts';
 import type { ShownName } from './shown.ts';
 
 export const nameSchema = z

@@ -7,15 +7,15 @@ import { Refusal } from '../../../schema/reasons.ts';
 import type { Mark, StaffIssuer } from '../../../schema/workspace.ts';
 import { barrier } from '../../core/access/can.ts';
 import type { CommunityAccess, Plan } from '../../core/access/community-access.ts';
+import { termOf } from '../../core/access/delegation.ts';
 import { historyOf } from '../../core/access/history.ts';
 import { BANNED } from '../../core/access/refusals.ts';
+import { need, row } from '../../core/access/roles.ts';
 import type { AccessView } from '../../core/access/view.ts';
 import { type Method, type MethodCall, method } from '../../core/management/params.ts';
 import { change } from '../../core/management/standard-methods.ts';
 import type { Binding } from '../../core/tenants/host-binder.ts';
 import { derivedKeyOf, seal, unseal } from '../../runtime/seal.ts';
-import { termOf } from '../members/delegation.ts';
-import { need, row } from '../members/roles.ts';
 import { checkIssuer, type SignInEndpoint } from './oidc.ts';
 import type { Admission, ShownIssuer } from './shown.ts';
 

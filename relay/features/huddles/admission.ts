@@ -6,13 +6,13 @@ import { Kind } from '../../../schema/kinds.ts';
 import { Refusal } from '../../../schema/reasons.ts';
 import { type AccessDecision, barrier, can, roleIn } from '../../core/access/can.ts';
 import type { Plan } from '../../core/access/community-access.ts';
+import { ownRank } from '../../core/access/delegation.ts';
 import { ARCHIVED } from '../../core/access/refusals.ts';
+import { row } from '../../core/access/roles.ts';
 import type { AccessView } from '../../core/access/view.ts';
 import { lookUp } from '../../core/query/look-up.ts';
 import type { Tenant } from '../../core/tenants/tenant.ts';
 import { NO_SUCH_CHANNEL } from '../groups/placement.ts';
-import { ownRank } from '../members/delegation.ts';
-import { row } from '../members/roles.ts';
 
 const RECENT_STARTS = 200;
 

@@ -8,13 +8,13 @@ import { Refusal } from '../../../schema/reasons.ts';
 import type { Change } from '../../../schema/workspace.ts';
 import { isOthersDirect } from '../../core/access/oversight.ts';
 import { Reader } from '../../core/access/reader.ts';
+import { need } from '../../core/access/roles.ts';
 import { checkLimit } from '../../core/management/community-methods.ts';
+import { listLive } from '../../core/management/live-marks.ts';
 import { key, type Method, type MethodCall, method, text } from '../../core/management/params.ts';
 import { change } from '../../core/management/standard-methods.ts';
 import { UNREPORTED } from '../groups/erasable.ts';
-import { listLive } from '../members/live-marks.ts';
 import { isReportedFrom, settleReports } from '../members/reports.ts';
-import { need } from '../members/roles.ts';
 import { quotasOf } from './keep.ts';
 
 export type ShownBlob = Pick<Upload, 'sha256' | 'size' | 'type' | 'uploaded'>;

@@ -6,6 +6,7 @@ import { barrier, roleIn } from '../../core/access/can.ts';
 import { everGranted, type HistoryPage, historyPages } from '../../core/access/history.ts';
 import { isOthersDirect } from '../../core/access/oversight.ts';
 import { NOT_A_MEMBER } from '../../core/access/refusals.ts';
+import { grantRole, need, planOf, type RoleChange, revoke } from '../../core/access/roles.ts';
 import {
   channelNamed,
   key,
@@ -19,7 +20,6 @@ import {
 } from '../../core/management/params.ts';
 import { BLOCKED_BY_SUBJECT, isBlockedByAny } from './blocks.ts';
 import { type AccessQuestion, disclosureTo, explain, explainFully, listGrants, showGrant, whoCan } from './explain.ts';
-import { grantRole, need, planOf, type RoleChange, revoke } from './roles.ts';
 
 const channel = z.string().optional();
 const action = z.enum(['read', 'write']);

@@ -3,6 +3,7 @@ import type { NewGrant, Restriction } from '../../../schema/grants.ts';
 import { Kind } from '../../../schema/kinds.ts';
 import { Refusal } from '../../../schema/reasons.ts';
 import { NOT_A_MEMBER } from '../../core/access/refusals.ts';
+import { grantRole, need, planOf, type RoleChange, restrict, revoke } from '../../core/access/roles.ts';
 import {
   type Command,
   type CommandContext,
@@ -12,7 +13,6 @@ import {
   timeIn,
 } from '../../core/commands/command.ts';
 import { claimInvite, INVALID_INVITE } from './invites.ts';
-import { grantRole, need, planOf, type RoleChange, restrict, revoke } from './roles.ts';
 
 const LONGEST_ICON = 1000;
 

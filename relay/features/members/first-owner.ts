@@ -3,9 +3,9 @@ import { z } from 'zod';
 import { COMMUNITY } from '../../../schema/grants.ts';
 import { Refusal } from '../../../schema/reasons.ts';
 import type { CommunityAccess } from '../../core/access/community-access.ts';
+import { row } from '../../core/access/roles.ts';
 import type { AccessView } from '../../core/access/view.ts';
 import { type Method, method } from '../../core/management/params.ts';
-import { row } from './roles.ts';
 
 const SPENT = new Refusal('restricted', 'this link is not valid, or it has been used');
 

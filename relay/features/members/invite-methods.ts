@@ -2,12 +2,12 @@ import { z } from 'zod';
 import type { Channel } from '../../../schema/channel.ts';
 import { Refusal } from '../../../schema/reasons.ts';
 import type { Invite } from '../../../schema/workspace.ts';
+import { grantRole, need, planOf } from '../../core/access/roles.ts';
 import type { AccessView } from '../../core/access/view.ts';
+import { listLive } from '../../core/management/live-marks.ts';
 import { channelNamed, key, kind, type Method, method, NO_CHANNEL, text, time } from '../../core/management/params.ts';
 import { joinRequestKey } from '../groups/joining.ts';
 import { checkUsable, createInvite, INVITE_CLASSES, inviteId } from './invites.ts';
-import { listLive } from './live-marks.ts';
-import { grantRole, need, planOf } from './roles.ts';
 
 const YEAR_SECONDS = 366 * 86_400;
 

@@ -6,12 +6,12 @@ import { Refusal } from '../../../schema/reasons.ts';
 import type { Invite, Mark } from '../../../schema/workspace.ts';
 import { roleIn } from '../../core/access/can.ts';
 import type { CommunityAccess, Plan } from '../../core/access/community-access.ts';
+import { delegate } from '../../core/access/delegation.ts';
 import { trackOf } from '../../core/access/grant-index.ts';
+import type { PlannedGrant } from '../../core/access/notices.ts';
 import { isOthersDirect } from '../../core/access/oversight.ts';
+import { checkAgentOwner, checkDates, need, planOf, type RoleChange, row } from '../../core/access/roles.ts';
 import type { AccessView } from '../../core/access/view.ts';
-import { delegate } from './delegation.ts';
-import type { PlannedGrant } from './notices.ts';
-import { checkAgentOwner, checkDates, need, planOf, type RoleChange, row } from './roles.ts';
 
 export const INVITE_CLASSES = ['member', 'guest', 'agent'] as const;
 

@@ -18,17 +18,17 @@ import { asAccepted } from '../../core/access/accepted-event.ts';
 import type { CommunityAccess } from '../../core/access/community-access.ts';
 import { isAmong, namedIn } from '../../core/access/oversight.ts';
 import { Reader } from '../../core/access/reader.ts';
+import { need } from '../../core/access/roles.ts';
 import type { AccessView } from '../../core/access/view.ts';
 import { checkWrite } from '../../core/access/writer.ts';
 import { checkKind, checkWork } from '../../core/admission/rules.ts';
 import type { Command } from '../../core/commands/command.ts';
+import { allLive, listLive } from '../../core/management/live-marks.ts';
 import type { Page } from '../../core/management/page.ts';
 import type { MethodCall } from '../../core/management/params.ts';
 import { lookUp, lookUpIds } from '../../core/query/look-up.ts';
 import { channelOf } from '../groups/placement.ts';
 import { References } from '../groups/references.ts';
-import { allLive, listLive } from './live-marks.ts';
-import { need } from './roles.ts';
 
 export interface Report {
   /** What is reported: a blob's hash, or else an event's id, or else a key. */

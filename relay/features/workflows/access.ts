@@ -4,8 +4,8 @@ import { Refusal } from '../../../schema/reasons.ts';
 import type { Effect, Workflow } from '../../../subsystems/workflow/index.ts';
 import { barrier, can, roleIn } from '../../core/access/can.ts';
 import { NOT_IN_CHANNEL } from '../../core/access/refusals.ts';
+import { need } from '../../core/access/roles.ts';
 import type { AccessView } from '../../core/access/view.ts';
-import { need } from '../members/roles.ts';
 
 /** Whose access a workflow acts with, and where. */
 export interface WorkflowIdentity {

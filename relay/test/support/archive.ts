@@ -4,7 +4,7 @@ import { expect, vi } from 'vitest';
 import type { Community } from '../../../schema/community.ts';
 import { type NostrEvent, nowSeconds, serializeEvent } from '../../../schema/event.ts';
 import { readSegments } from '../../../subsystems/store/read/archived.ts';
-import { vaultsOf as vaultsFor } from '../../features/archive/keyring.ts';
+import { vaultsOf as vaultsFor } from '../../runtime/archive/keyring.ts';
 import { readSettings } from '../../runtime/settings.ts';
 import type { Deployment, TestCommunity } from './deployment.ts';
 

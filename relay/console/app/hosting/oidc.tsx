@@ -2,7 +2,7 @@ import type { JSX } from 'preact';
 import type { Session } from '../../../features/hosting/shown.ts';
 import { request, signed } from '../client/http.ts';
 import { useLoad } from '../client/load.ts';
-import { place, redirect } from '../router.ts';
+import { place, redirect } from '../client/router.ts';
 import { Page } from '../ui/page.tsx';
 import { Loading, Problem } from '../ui/states.tsx';
 

@@ -4,9 +4,9 @@ import type { Offer, ShownAccount, ShownCommunity } from '../../../features/host
 import { request, signed } from '../client/http.ts';
 import { useLoad } from '../client/load.ts';
 import { shortKey } from '../client/profiles.ts';
+import { go, href, place } from '../client/router.ts';
 import { approvalUrl, identity, me, signOut } from '../client/session.ts';
 import { backupOf } from '../client/signers.ts';
-import { go, href, place } from '../router.ts';
 import { Copy, formatBytes, Table } from '../ui/data.tsx';
 import { Button, Field, Form, type Values } from '../ui/forms.tsx';
 import { Card, Page } from '../ui/page.tsx';

@@ -1,7 +1,7 @@
 import type { JSX } from 'preact';
+import { place } from '../client/router.ts';
 import { browserKey, me, signIn } from '../client/session.ts';
 import { fromBackup } from '../client/signers.ts';
-import { place } from '../router.ts';
 import { Field, Form, type Values } from '../ui/forms.tsx';
 import { Card, Page } from '../ui/page.tsx';
 import { SignedIn } from '../visitor/join.tsx';

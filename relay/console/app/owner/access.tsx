@@ -3,13 +3,13 @@ import { useMemo } from 'preact/hooks';
 import type { Explanation, ShownGrant } from '../../../features/members/explain.ts';
 import { type Channel, nameIn, optionsOf, useChannels } from '../client/channels.ts';
 import { nameOf } from '../client/profiles.ts';
-import { go, href, place } from '../router.ts';
+import { go, href, place } from '../client/router.ts';
 import { Person, Table, Time } from '../ui/data.tsx';
 import { dateOf, fieldDate } from '../ui/fields.tsx';
 import { Field, Form } from '../ui/forms.tsx';
+import { End, useMethod } from '../ui/listing.tsx';
 import { Card, Page } from '../ui/page.tsx';
 import { Await, Badge, Empty, Notice } from '../ui/states.tsx';
-import { End, useMethod } from './listing.tsx';
 import { TimeLine } from './time-line.tsx';
 
 /** It is kept in the address, so an answer can be passed on as a link. */

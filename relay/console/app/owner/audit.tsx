@@ -3,12 +3,12 @@ import { useEffect } from 'preact/hooks';
 import type { ListedEntry, Report } from '../../../../subsystems/audit/index.ts';
 import type { AuditLog } from '../../../features/audit/methods.ts';
 import { nameOf } from '../client/profiles.ts';
-import { href, place } from '../router.ts';
+import { href, place } from '../client/router.ts';
 import { counted, formatNumber, Person, Time } from '../ui/data.tsx';
 import { Button } from '../ui/forms.tsx';
+import { Listing, useMethod } from '../ui/listing.tsx';
 import { Card, Page } from '../ui/page.tsx';
 import { Await, Notice } from '../ui/states.tsx';
-import { Listing, useMethod } from './listing.tsx';
 
 type Act = Extract<ListedEntry['log'][number], { action: string }> & { entry: number };
 

@@ -5,9 +5,9 @@ import { nameIn, useChannels } from '../client/channels.ts';
 import { Copy, Person, Qr } from '../ui/data.tsx';
 import { ChannelField, dateOf } from '../ui/fields.tsx';
 import { Button, Field, Form, type Values } from '../ui/forms.tsx';
+import { End, Listing, useMethod } from '../ui/listing.tsx';
 import { Card, Page } from '../ui/page.tsx';
 import { Empty } from '../ui/states.tsx';
-import { End, Listing, useMethod } from './listing.tsx';
 
 const CLASSES = [
   ['member', 'a member'],

@@ -8,9 +8,9 @@ import { me } from '../client/session.ts';
 import { Person, Time } from '../ui/data.tsx';
 import { ChannelField, dateOf, fieldDate, KeyField, kindsOf } from '../ui/fields.tsx';
 import { Ask, Button, Field, type Values } from '../ui/forms.tsx';
+import { End, Listing, type Managed, useMethod } from '../ui/listing.tsx';
 import { Page } from '../ui/page.tsx';
 import { Badge, Status } from '../ui/states.tsx';
-import { End, Listing, type Managed, useMethod } from './listing.tsx';
 
 interface Part {
   grants: Managed<ShownGrant[]>;

@@ -9,8 +9,8 @@ import { me } from '../client/session.ts';
 import { publish, query } from '../client/socket.ts';
 import { Person } from '../ui/data.tsx';
 import { Ask, Button, Field } from '../ui/forms.tsx';
+import { Listing, useMethod } from '../ui/listing.tsx';
 import { Page } from '../ui/page.tsx';
-import { Listing, useMethod } from './listing.tsx';
 
 interface JoinRequest {
   channel: string;

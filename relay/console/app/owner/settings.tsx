@@ -4,10 +4,10 @@ import type { ShownSettings } from '../../../core/management/community-methods.t
 import { may, refresh } from '../client/community.ts';
 import { formatNumber } from '../ui/data.tsx';
 import { Field, Form, type Values } from '../ui/forms.tsx';
+import { useMethod } from '../ui/listing.tsx';
 import { Card, Page } from '../ui/page.tsx';
 import { Await } from '../ui/states.tsx';
 import { MODE_WORDS } from '../visitor/home.tsx';
-import { useMethod } from './listing.tsx';
 
 const LABELS: Record<keyof Limits, string> = {
   maxMessageBytes: 'Bytes in a message',

@@ -7,14 +7,14 @@ import type { ShownRun, ShownWorkflow } from '../../../features/workflows/method
 import { myRoleIn, nameIn, useChannels } from '../client/channels.ts';
 import { manage, randomHex } from '../client/http.ts';
 import { useLoad } from '../client/load.ts';
+import { go, href } from '../client/router.ts';
 import { identity } from '../client/session.ts';
-import { go, href } from '../router.ts';
 import { Copy, Time } from '../ui/data.tsx';
 import { ChannelField } from '../ui/fields.tsx';
 import { Ask, Button, Field, Form, type Values } from '../ui/forms.tsx';
+import { Listing, useMethod } from '../ui/listing.tsx';
 import { Card, Page } from '../ui/page.tsx';
 import { Await, Empty, Notice, type Parent, Status } from '../ui/states.tsx';
-import { Listing, useMethod } from './listing.tsx';
 import { Steps } from './steps.tsx';
 
 const EXAMPLE = `name: Answer a greeting

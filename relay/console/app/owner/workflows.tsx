@@ -1,11 +1,11 @@
 import type { JSX } from 'preact';
 import type { ShownWorkflow } from '../../../features/workflows/methods.ts';
 import { nameIn, useChannels } from '../client/channels.ts';
-import { href, place } from '../router.ts';
+import { href, place } from '../client/router.ts';
 import { Person } from '../ui/data.tsx';
+import { Listing, useMethod } from '../ui/listing.tsx';
 import { Page } from '../ui/page.tsx';
 import { Status } from '../ui/states.tsx';
-import { Listing, useMethod } from './listing.tsx';
 import { NewWorkflow, Workflow } from './workflow.tsx';
 
 function List(): JSX.Element {

@@ -1,9 +1,9 @@
 import type { JSX } from 'preact';
 import type { Mode } from '../../../../schema/community.ts';
 import { type Information, information, mode, myRole } from '../client/community.ts';
+import { go, href } from '../client/router.ts';
 import { me } from '../client/session.ts';
 import { ADDRESS } from '../client/socket.ts';
-import { go, href } from '../router.ts';
 import { Copy, Qr } from '../ui/data.tsx';
 import { Field, Form } from '../ui/forms.tsx';
 import { Card, Page } from '../ui/page.tsx';

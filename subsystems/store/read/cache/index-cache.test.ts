@@ -7,7 +7,7 @@ import fc from 'fast-check';
 import { beforeAll, expect, onTestFinished, test, vi } from 'vitest';
 import { createCommunity } from '../../../../relay/core/tenants/create.ts';
 import { Archiver } from '../../../../relay/features/archive/archiver.ts';
-import { vaultsOf } from '../../../../relay/features/archive/keyring.ts';
+import { vaultsOf } from '../../../../relay/runtime/archive/keyring.ts';
 import { readSettings } from '../../../../relay/runtime/settings.ts';
 import { createDatabase, startPostgres, type TestDatabase } from '../../../../relay/test/support/postgres.ts';
 import type { SegmentReader } from '../../../../schema/archive.ts';

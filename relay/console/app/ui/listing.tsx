@@ -1,9 +1,9 @@
 import type { ComponentChildren, JSX } from 'preact';
 import { manage } from '../client/http.ts';
 import { type Loaded, useLoad } from '../client/load.ts';
-import { Table, type TableProps, Time } from '../ui/data.tsx';
-import { Card } from '../ui/page.tsx';
-import { Await, Empty } from '../ui/states.tsx';
+import { Table, type TableProps, Time } from './data.tsx';
+import { Card } from './page.tsx';
+import { Await, Empty } from './states.tsx';
 
 export interface Managed<Value> extends Loaded<Value> {
   /** Calls a method that changes what was loaded, and loads that again. */

@@ -6,8 +6,8 @@ import { PURPOSES } from '../../../schema/sealed.ts';
 import { Segments, type UnsealedGeneration } from '../../../subsystems/archive/index.ts';
 import { type BlobSettings, openBlobs } from '../../../subsystems/blobs/index.ts';
 import type { Shard, Store } from '../../../subsystems/store/index.ts';
-import { seal, unseal } from '../../runtime/seal.ts';
-import type { Settings } from '../../runtime/settings.ts';
+import { seal, unseal } from '../seal.ts';
+import type { Settings } from '../settings.ts';
 import { requireMarkedFolder } from './folder.ts';
 
 /** An S3 bucket of a community's own. The deployment's credentials never go to it. */

@@ -1,9 +1,9 @@
 import { invalid, type Refusal } from '../../../schema/reasons.ts';
 import type { MarkType } from '../../../schema/workspace.ts';
 import type { Listed } from '../../../subsystems/store/index.ts';
-import type { CommunityAccess } from '../../core/access/community-access.ts';
-import { Page } from '../../core/management/page.ts';
-import type { MethodCall } from '../../core/management/params.ts';
+import type { CommunityAccess } from '../access/community-access.ts';
+import { Page } from './page.ts';
+import type { MethodCall } from './params.ts';
 
 /** How many marks are read at once. A page ends with the reading that brings it to this many items. */
 const MOST_LISTED = 2000;

@@ -1,11 +1,11 @@
 // Nobody can tell a second key from another person, so what a granter gives anyone is bounded by what the granter has.
 import { COMMUNITY, definitionOf, gives, type NewGrant, OPERATOR, rankOfRole } from '../../../schema/grants.ts';
 import { Refusal } from '../../../schema/reasons.ts';
-import { placeIn } from '../../core/access/can.ts';
-import { held } from '../../core/access/rows.ts';
-import type { AccessView } from '../../core/access/view.ts';
+import { placeIn } from './can.ts';
 import type { Entry } from './notices.ts';
 import type { RoleChange } from './roles.ts';
+import { held } from './rows.ts';
+import type { AccessView } from './view.ts';
 
 export type GrantTerms = Pick<NewGrant, 'since' | 'until' | 'sponsor' | 'kinds' | 'interest' | 'admits'>;
 

@@ -11,10 +11,8 @@ import {
   rankOfRole,
 } from '../../../schema/grants.ts';
 import { Refusal } from '../../../schema/reasons.ts';
-import { type Action, can, roleIn } from '../../core/access/can.ts';
-import type { Plan } from '../../core/access/community-access.ts';
-import { held } from '../../core/access/rows.ts';
-import type { AccessView } from '../../core/access/view.ts';
+import { type Action, can, roleIn } from './can.ts';
+import type { Plan } from './community-access.ts';
 import {
   beyondTerm,
   capabilityToGive,
@@ -26,6 +24,8 @@ import {
   termOf,
 } from './delegation.ts';
 import { noticesOf, type PlannedGrant } from './notices.ts';
+import { held } from './rows.ts';
+import type { AccessView } from './view.ts';
 
 /** Who acts on whom, where, and why. The actor is a key, or the operator. */
 export interface RoleChange {

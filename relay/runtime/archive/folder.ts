@@ -3,7 +3,7 @@ import { existsSync } from 'node:fs';
 import { mkdir, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { Store } from '../../../subsystems/store/index.ts';
-import type { Settings } from '../../runtime/settings.ts';
+import type { Settings } from '../settings.ts';
 
 /** A bucket is named on purpose, and the embedded database is found through the pod's folder, so neither needs one. */
 async function markOf({ blobs, databaseUrl, dataDir }: Settings, store: Store): Promise<string | undefined> {
