@@ -1,4 +1,7 @@
-import type postgres from 'postgres';
+import postgres from 'postgres';
+
+export type Sql = postgres.Sql;
+export type Transaction = postgres.TransactionSql;
 
 /** A statement that is built and not yet sent, so that it can go in another's transaction. */
 export type Statement = postgres.PendingQuery<postgres.Row[]>;
@@ -6,4 +9,41 @@ export type Statement = postgres.PendingQuery<postgres.Row[]>;
 /** An array parameter of items that need no quoting, which is most of the driver's cost for arrays. */
 export function plainArray(items: readonly (number | string)[]): string {
   return `{${items.join()}}`;
+}
+
+/** An array in binary form has a header of this size, and then a length and a value for each element. */
+export const ARRAY_HEADER_BYTES = 20;
+
+export function hasSqlState(error: unknown, state: RegExp): boolean {
+  return error instanceof postgres.PostgresError && state.test(error.code);
+}
+
+/** The write was decided in an access epoch that has ended, and nothing of it was done. */
+export function isStaleEpoch(error: unknown): boolean {
+  return hasSqlState(error, /^MR001$/);
+}
+
+/** The community is being moved off this shard, and nothing was done. */
+export function isFencedOff(error: unknown): boolean {
+  return hasSqlState(error, /^MR015$/);
+}
+
+/** Postgres objected to the data or to a limit, rather than being away. */
+export function isDataError(error: unknown): boolean {
+  return hasSqlState(error, /^(22|23|54|P0)/);
+}
+
+export function isDiskFull(error: unknown): boolean {
+  return hasSqlState(error, /^53100$/);
+}
+
+/** Postgres is away, restarting, full or not answering: the same call may work later. */
+export function isUnreachable(error: unknown): boolean {
+  const code = (error as NodeJS.ErrnoException).code ?? '';
+  return hasSqlState(error, /^(08|53|57)/) || /^(CONNECT|QUERY_TIMEOUT|ECONN|CANCEL_UNANSWERED)/.test(code);
+}
+
+/** An error for which `isUnreachable` holds. */
+export function connectionError(message: string, code = 'CONNECTION_GIVEN_UP'): Error {
+  return Object.assign(new Error(message), { code });
 }

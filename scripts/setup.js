@@ -97,9 +97,9 @@ function build() {
  * @returns {Promise<void>}
  */
 async function installPostgres(required) {
-  /** @type {typeof import('../subsystems/store/embedded/binaries.ts')} */
+  /** @type {typeof import('../subsystems/postgres/embedded/binaries.ts')} */
   const { findBinaries, installCommand } = await import(
-    new URL('../dist/subsystems/store/embedded/binaries.js', import.meta.url).href
+    new URL('../dist/subsystems/postgres/embedded/binaries.js', import.meta.url).href
   );
   if (findBinaries()) return;
   console.error('Meridian needs PostgreSQL.');

@@ -1,8 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { openDatabase } from '../../relay/runtime/database.ts';
+import { openDatabase, openStore } from '../../relay/runtime/database.ts';
 import { readSettings } from '../../relay/runtime/settings.ts';
 import { type NostrEvent, serializeEvent } from '../../schema/event.ts';
-import { type AcceptedEvent, type ArchiveStatus, Store } from '../../subsystems/store/index.ts';
+import type { AcceptedEvent, ArchiveStatus, Store } from '../../subsystems/store/index.ts';
 import type { OwnRelay } from '../relays/meridian.ts';
 import { secondsSince } from '../workloads/workload.ts';
 import { CHUNK, type History, HOT_DAYS } from './history.ts';
@@ -17,7 +17,7 @@ function draftOf(event: NostrEvent): AcceptedEvent {
 
 export async function withStore<T>(dataDir: string, work: (store: Store) => Promise<T>): Promise<T> {
   const database = await openDatabase(readSettings({ MERIDIAN_DATA_DIR: dataDir }), { create: false });
-  const store = new Store(database.connection, 0);
+  const store = openStore(database);
   try {
     return await work(store);
   } finally {

@@ -4,9 +4,9 @@ import { chmodSync, mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { openDatabase } from '../../relay/runtime/database.ts';
+import { openDatabase, openStore } from '../../relay/runtime/database.ts';
 import { readSettings } from '../../relay/runtime/settings.ts';
-import { Store } from '../../subsystems/store/index.ts';
+import type { Store } from '../../subsystems/store/index.ts';
 import { COMMAND, startMeridian } from '../relays/meridian.ts';
 import type { Relay } from '../relays/relay.ts';
 
@@ -26,7 +26,7 @@ export async function withRig<T>(consumers: readonly string[], work: (rig: Rig) 
   const relay = await startMeridian(dataDir);
   const settings = readSettings({ MERIDIAN_DATA_DIR: dataDir, MERIDIAN_SECRET: process.env.MERIDIAN_SECRET });
   const database = await openDatabase(settings, { create: false });
-  const store = new Store(database.connection, 0);
+  const store = openStore(database);
   try {
     return await work({ relay, store, dataDir });
   } finally {

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Cluster, ClusterCommunity } from '../../relay/test/support/cluster.ts';
 import type { TestPostgres } from '../../relay/test/support/postgres.ts';
-import { runningServer } from '../../subsystems/store/embedded/cluster.ts';
+import { runningServer } from '../../subsystems/postgres/index.ts';
 import { until } from '../faults/crowd.ts';
 import { treeCpuSeconds } from '../relays/processes.ts';
 

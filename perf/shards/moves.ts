@@ -3,7 +3,7 @@ import type { Cluster } from '../../relay/test/support/cluster.ts';
 import type { TestPostgres } from '../../relay/test/support/postgres.ts';
 import { meridian, ROOT } from '../../relay/test/support/relay-process.ts';
 import { endGrace, joinShard, move } from '../../relay/test/support/shards.ts';
-import { abandonMove, PHASES } from '../../subsystems/store/shards/mover.ts';
+import { abandonMove, PHASES } from '../../subsystems/store/index.ts';
 import type { Fault } from '../faults/faults.ts';
 
 /** Each phase as it begins, and `rows`: in the middle of the copy. */

@@ -1,12 +1,14 @@
 import { type Command, InvalidArgumentError } from 'commander';
 import { EXIT, Failure, STOP_SIGNALS } from '../../schema/failure.ts';
-import { refuse } from '../../subsystems/store/admin/faults.ts';
-import { init } from '../../subsystems/store/admin/init.ts';
-import { currentManifest } from '../../subsystems/store/admin/manifest.ts';
-import { migrate } from '../../subsystems/store/admin/migrate.ts';
-import { repair } from '../../subsystems/store/admin/repair.ts';
-import { updateShards } from '../../subsystems/store/admin/shards.ts';
-import { upgradeEmbedded } from '../../subsystems/store/embedded/upgrade.ts';
+import {
+  currentManifest,
+  init,
+  migrate,
+  refuse,
+  repair,
+  updateShards,
+  upgradeEmbedded,
+} from '../../subsystems/postgres/index.ts';
 import { print } from '../core/command-line/output.ts';
 import { Progress } from '../core/command-line/progress.ts';
 import { openDatabase, shardUnsealer } from '../runtime/database.ts';

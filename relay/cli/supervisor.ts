@@ -3,7 +3,7 @@ import { once } from 'node:events';
 import { type AddressInfo, createServer } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { EXIT, Failure } from '../../schema/failure.ts';
-import { MOST_EMBEDDED_PODS } from '../../subsystems/store/embedded/tuning.ts';
+import { MOST_EMBEDDED_PODS } from '../../subsystems/postgres/index.ts';
 import { cannotListen } from '../core/transport/http.ts';
 import { tell } from '../runtime/log.ts';
 import type { Settings } from '../runtime/settings.ts';

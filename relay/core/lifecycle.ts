@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { OUTAGES } from '../../schema/database.ts';
 import type { Shard } from '../../subsystems/store/index.ts';
-import { OUTAGES } from '../../subsystems/store/shards/monitor.ts';
 import { SOCKET_BYTES } from '../runtime/budget/socket.ts';
 import { commitQueueOf } from './ingest/commit-queue.ts';
 import type { Pod } from './tenants/pod.ts';

@@ -1,11 +1,9 @@
 import type { SegmentReader } from '../../schema/archive.ts';
+import type { Connection, Unseal } from '../../schema/database.ts';
 import { EXIT, Failure, STOP_SIGNALS } from '../../schema/failure.ts';
 import { PURPOSES } from '../../schema/sealed.ts';
-import type { Connection } from '../../subsystems/store/admin/connection.ts';
-import { checkDatabase } from '../../subsystems/store/admin/migrate.ts';
-import { type Embedded, openEmbedded } from '../../subsystems/store/embedded/embedded.ts';
+import { checkDatabase, type Embedded, Monitor, openEmbedded } from '../../subsystems/postgres/index.ts';
 import { Store } from '../../subsystems/store/index.ts';
-import type { Unseal } from '../../subsystems/store/shards/shards.ts';
 import { tell } from './log.ts';
 import { tryUnseal } from './seal.ts';
 import type { Settings } from './settings.ts';
@@ -93,5 +91,6 @@ export function openStore(
   cacheBytes = 0,
   segments?: SegmentReader,
 ): Store {
-  return new Store(database.connection, cacheBytes, shardUnsealer(database), segments);
+  const connect = (connection: Connection): Monitor => new Monitor(connection);
+  return new Store(database.connection, cacheBytes, { connect, unseal: shardUnsealer(database), segments });
 }

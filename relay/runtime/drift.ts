@@ -1,10 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Logger } from 'pino';
-import { mayPass } from '../../subsystems/store/admin/connection.ts';
-import { type DatabaseFault, refuse } from '../../subsystems/store/admin/faults.ts';
-import { inspect } from '../../subsystems/store/admin/inspect.ts';
-import type { Store } from '../../subsystems/store/index.ts';
-import type { Shard } from '../../subsystems/store/shards/shard.ts';
+import { type DatabaseFault, inspect, mayPass, refuse } from '../../subsystems/postgres/index.ts';
+import type { Shard, Store } from '../../subsystems/store/index.ts';
 
 const CHECK_MS = 60_000;
 /** While something is wrong, or seems to be. */

@@ -1,6 +1,6 @@
 import type { Logger } from 'pino';
+import type { Outage } from '../../schema/database.ts';
 import type { Store } from '../../subsystems/store/index.ts';
-import type { Outage } from '../../subsystems/store/shards/monitor.ts';
 import { loggable } from './log.ts';
 
 const MESSAGES: Record<Outage, string> = {

@@ -5,7 +5,7 @@ import { mkdtempSync, rmSync, statfsSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { expect, type TestContext, test } from 'vitest';
-import { runningServer } from '../../subsystems/store/embedded/cluster.ts';
+import { runningServer } from '../../subsystems/postgres/embedded/cluster.ts';
 import { readyz } from './cluster/helpers.ts';
 import { Client } from './support/client.ts';
 import { eventually } from './support/consumers.ts';

@@ -1,8 +1,8 @@
 import { existsSync, readdirSync, renameSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, beforeAll, expect, test } from 'vitest';
-import { runningServer } from '../../subsystems/store/embedded/cluster.ts';
-import { openEmbedded } from '../../subsystems/store/embedded/embedded.ts';
+import { runningServer } from '../../subsystems/postgres/embedded/cluster.ts';
+import { openEmbedded } from '../../subsystems/postgres/embedded/embedded.ts';
 import { Client } from './support/client.ts';
 import { idsOf, newKey } from './support/keys.ts';
 import { createDataDir } from './support/postgres.ts';

@@ -5,7 +5,7 @@ import { join } from 'node:path';
 import { finalizeEvent, generateSecretKey, getPublicKey, type NostrEvent } from 'nostr-tools/pure';
 import { beforeAll, expect, onTestFinished, test, vi } from 'vitest';
 import WebSocket from 'ws';
-import { runningServer } from '../../subsystems/store/embedded/cluster.ts';
+import { runningServer } from '../../subsystems/postgres/embedded/cluster.ts';
 import { adminUrl, childrenOf, createDataDir, freePort, newDatabaseEnv } from './support/postgres.ts';
 import {
   type Env,

@@ -10,6 +10,7 @@ import { GitSession, readObject } from './session.ts';
 
 export * from './browse.ts';
 export type { Pointer, RepositoryId } from './catalogue.ts';
+export { RepositoryStore } from './catalogue.ts';
 export * from './manifest.ts';
 export type { GitSession } from './session.ts';
 export * from './wire.ts';

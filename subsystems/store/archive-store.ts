@@ -1,10 +1,10 @@
 import type { Entry, Generation, Segment } from '../../schema/archive.ts';
 import { keeperOf } from '../../schema/deletion.ts';
+import { entriesIn, type IndexEntry } from '../../schema/index-entry.ts';
+import type { IndexKeys } from '../../schema/index-keys.ts';
 import { isGiftWrap } from '../../schema/kinds.ts';
-import { entriesIn, type IndexEntry } from './index-entry.ts';
-import type { IndexKeys } from './index-keys.ts';
+import { plainArray, type Sql } from '../../schema/sql.ts';
 import { readSegments, shortKey } from './read/archived.ts';
-import { plainArray, type Sql } from './sql.ts';
 
 /** Where the walk over a community's old hot events stands. */
 export interface Pass {

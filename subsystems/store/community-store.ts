@@ -1,12 +1,13 @@
 import type { Community } from '../../schema/community.ts';
 import type { Filter } from '../../schema/filter.ts';
+import { IndexEntry, sortKeyOf, viewOf } from '../../schema/index-entry.ts';
+import { IndexKeys } from '../../schema/index-keys.ts';
 import type { ExtraStatements } from '../../schema/jobs.ts';
+import { plainArray, type Sql } from '../../schema/sql.ts';
 import { ArchiveStore } from './archive-store.ts';
 import { Records } from './consumers/records.ts';
 import { DeletionStore } from './deletions.ts';
 import { Eraser } from './erasure/eraser.ts';
-import { IndexEntry, sortKeyOf, viewOf } from './index-entry.ts';
-import { IndexKeys } from './index-keys.ts';
 import { segmentReads } from './read/archived.ts';
 import { type Bodies, type Loaded, pageOf } from './read/bodies.ts';
 import { type Channels, Cursor } from './read/cursor.ts';
@@ -14,10 +15,9 @@ import type { IdReader, Ids } from './read/ids.ts';
 import { readIndexEntries } from './read/index-entries.ts';
 import type { Scans } from './read/scanner.ts';
 import { StoredEvent } from './read/stored-event.ts';
-import { plainArray, type Sql } from './sql.ts';
+import { WorkspaceStore } from './read/workspace.ts';
 import { SyncCursors } from './sync-cursors.ts';
 import { UploadStore } from './uploads.ts';
-import { WorkspaceStore } from './workspace-store.ts';
 import type { AcceptedEvent, Commit } from './write/accepted-event.ts';
 import {
   type Act,

@@ -1,7 +1,7 @@
+import { lowestSortKey } from '../../schema/index-entry.ts';
+import type { IndexKeys } from '../../schema/index-keys.ts';
 import { isRelayOnly } from '../../schema/kinds.ts';
-import { lowestSortKey } from './index-entry.ts';
-import type { IndexKeys } from './index-keys.ts';
-import { plainArray, type Sql } from './sql.ts';
+import { plainArray, type Sql } from '../../schema/sql.ts';
 
 export interface DeletionBar {
   readonly erased: number;

@@ -3,16 +3,16 @@ import { Batcher } from '../../schema/batcher.ts';
 import type { Community, Head } from '../../schema/community.ts';
 import { EXIT, Failure } from '../../schema/failure.ts';
 import { COMMUNITY, OPERATOR } from '../../schema/grants.ts';
+import type { Transaction } from '../../schema/sql.ts';
 import type { AccessDelta } from '../../schema/workspace.ts';
 import { CommunityStore } from './community-store.ts';
 import { withPendingRemovals } from './erasure/eraser.ts';
+import { deleteDetached, purgePiece, sweep } from './erasure/sweep.ts';
 import { readAccess, selectCommunities } from './read/access.ts';
-import { hostTaken, Routes } from './shards/routes.ts';
+import { putHosts, Routes } from './shards/routes.ts';
 import type { Shard } from './shards/shard.ts';
 import type { Shards } from './shards/shards.ts';
 import { emptiest } from './shards/usage.ts';
-import { hasSqlState, type Transaction } from './sql.ts';
-import { deleteDetached, purgePiece, sweep } from './sweep.ts';
 
 export interface NewCommunity extends Pick<Community, 'hosts' | 'mode' | 'self' | 'sealedKey'> {
   readonly owner: string | undefined;
@@ -29,15 +29,6 @@ export interface NewCommunityId {
 
 /** The parts of a community that an operator can change. */
 export type CommunityChange = Partial<Pick<Community, 'hosts' | 'mode' | 'settings' | 'state' | 'eraseAt'>>;
-
-export async function putHosts(sql: Transaction, id: number, hosts: readonly string[]): Promise<void> {
-  await sql`delete from hosts where community = ${id}`;
-  for (const host of hosts) {
-    await sql`insert into hosts values (${host}, ${id}, ${host === hosts[0]})`.catch((error: unknown) => {
-      throw hasSqlState(error, /^23505$/) ? hostTaken(host) : error;
-    });
-  }
-}
 
 /** Which communities there are, on any shard, and their settings and access. Every change raises the community's epoch. */
 export class Directory {

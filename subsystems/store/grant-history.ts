@@ -1,7 +1,7 @@
 import type { Grant } from '../../schema/grants.ts';
+import { plainArray } from '../../schema/sql.ts';
 import { grantColumns } from './read/access.ts';
 import type { ShardRouter } from './shards/router.ts';
-import { plainArray } from './sql.ts';
 
 /** The rows that count: those up to a number, and with a time, only those that were recorded by then. */
 export interface Moment {

@@ -1,8 +1,8 @@
-// What `meridian doctor` and a pod's monitor ask a database. None writes, or takes a lock that a writer waits for.
+// What `meridian doctor` asks a database. None writes, or takes a lock that a writer waits for.
 import { segmentName } from '../../schema/archive.ts';
 import type { BlobOwner } from '../../schema/blobs.ts';
+import type { Sql } from '../../schema/sql.ts';
 import { SILENCE_MS } from './pod-registration.ts';
-import type { Sql } from './sql.ts';
 
 /** As they apply to the session's role. */
 export type Durability = Record<'fsync' | 'full_page_writes' | 'synchronous_commit' | 'transaction_read_only', string>;
@@ -13,27 +13,6 @@ export async function readDurability(sql: Sql): Promise<Durability> {
       current_setting('synchronous_commit') as synchronous_commit,
       current_setting('transaction_read_only') as transaction_read_only`;
   return settings;
-}
-
-/** Fails if the disk has no room for a temporary file of 4 MB, which is what a function's rows spill into. */
-export async function tryDisk(sql: Sql): Promise<void> {
-  await sql.batch([
-    sql`select set_config('work_mem', '64kB', true)`,
-    sql`select count(*) from generate_series(1, 300000)`,
-  ]);
-}
-
-/**
- * Ends the role's transactions that have waited 5 s for their client while they hold a community or keep another
- * waiting. Postgres's own timeouts do not cover a client that fell silent in the middle of a message.
- */
-export async function endAbandonedTransactions(sql: Sql): Promise<void> {
-  await sql`
-    select pg_terminate_backend(pid) from pg_stat_activity a
-    where usename = current_user and datname = current_database() and wait_event_type = 'Client'
-      and backend_xid is not null and state_change < now() - interval '5 s'
-      and (exists (select from pg_locks where pid = a.pid and relation = 'heads'::regclass and mode = 'RowShareLock')
-        or exists (select from pg_stat_activity w where wait_event_type = 'Lock' and a.pid = any (pg_blocking_pids(w.pid))))`;
 }
 
 export async function readClockMs(sql: Sql): Promise<number> {

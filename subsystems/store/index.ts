@@ -1,7 +1,6 @@
 import { getHeapStatistics } from 'node:v8';
-import type { SegmentReader } from '../../schema/archive.ts';
 import type { Community } from '../../schema/community.ts';
-import type { Connection } from './admin/connection.ts';
+import type { Connection } from '../../schema/database.ts';
 import { CommunityStore } from './community-store.ts';
 import { Directory } from './directory.ts';
 import { JobStore } from './jobs.ts';
@@ -10,34 +9,50 @@ import { BodyCache } from './read/cache/body-cache.ts';
 import { IndexCache } from './read/cache/index-cache.ts';
 import { Seats } from './seats.ts';
 import type { ShardRouter } from './shards/router.ts';
-import { Shard } from './shards/shard.ts';
-import { Shards, type Unseal } from './shards/shards.ts';
+import { Shard, type Shared } from './shards/shard.ts';
+import { Shards } from './shards/shards.ts';
 
+export { type IndexEntry, lowestSortKey, sortKeysOf } from '../../schema/index-entry.ts';
+export { isDataError, isFencedOff, isStaleEpoch, isUnreachable } from '../../schema/sql.ts';
 export type { ArchiveStatus, ArchiveStore, Pass } from './archive-store.ts';
 export type { CommunityStore } from './community-store.ts';
-export { type ConsumerLease, type Cursors, type Due, isFenced } from './consumers/cursors.ts';
+export { type ConsumerLease, Cursors, type Due, isFenced } from './consumers/cursors.ts';
+export { IncomingCommunity, isRestoring, readStanding } from './copy/incoming.ts';
+export { inSnapshot, readRows } from './copy/reader.ts';
+export { reseal, resealShards } from './copy/reseal.ts';
+export { BadRows, countRows } from './copy/rows.ts';
+export { TABLES, type Table } from './copy/tables.ts';
+export { RowWriter } from './copy/writer.ts';
 export type { CommunityChange, Directory, NewCommunityId } from './directory.ts';
 export { GrantHistory } from './grant-history.ts';
-export { type IndexEntry, lowestSortKey, sortKeysOf } from './index-entry.ts';
+export {
+  type BlockingTransaction,
+  countPods,
+  readClockMs,
+  readDurability,
+  readHolders,
+  readNumbers,
+  sampleObjects,
+} from './health.ts';
 export { enqueue, isLostLease, type JobRow, type JobStore, LEASE_MS } from './jobs.ts';
+export { abandonMove, moveCommunity, PHASES, type Phase } from './moves/mover.ts';
 export { ROSTER_BEAT_MS } from './pod-registration.ts';
+export { selectCommunities } from './read/access.ts';
+export { readSegments } from './read/archived.ts';
 export { pageOf } from './read/bodies.ts';
 export { UNSEEN_MS } from './read/cache/index-cache.ts';
 export type { Block } from './read/cursor.ts';
 export { StoredEvent } from './read/stored-event.ts';
+export type { Listed, Publication } from './read/workspace.ts';
+export { addShard } from './shards/add.ts';
 export { mergeProgress } from './shards/progress.ts';
 export type { ShardRouter } from './shards/router.ts';
 export type { Shard } from './shards/shard.ts';
-export { isDataError, isFencedOff, isStaleEpoch, isUnreachable } from './sql.ts';
+export { leavingHosts, usageOf } from './shards/usage.ts';
 export type { NewUpload, Obstacle, Quotas } from './uploads.ts';
-export type { Listed, Publication } from './workspace-store.ts';
 export type { AcceptedEvent, Commit, Outcome } from './write/accepted-event.ts';
 
 const INDEX_SHARE = 1 / 4;
-
-const NO_SECRET: Unseal = () => {
-  throw new Error('This store was opened without the secret, so it cannot reach other shards');
-};
 
 /**
  * A deployment's databases. It is itself shard 0, whose pools are right for what belongs to no community. Reach a
@@ -48,13 +63,13 @@ export class Store extends Shard {
   readonly directory: Directory;
   readonly indexCache: IndexCache;
 
-  constructor(connection: Connection, cacheBytes: number, unseal = NO_SECRET, segments?: SegmentReader) {
+  constructor(connection: Connection, cacheBytes: number, given: Omit<Shared, 'bodies' | 'indexes'>) {
     // Part of an index is on the heap.
     const indexes = new IndexCache(Math.min(cacheBytes, getHeapStatistics().heap_size_limit) * INDEX_SHARE);
-    const caches = { bodies: new BodyCache(cacheBytes * (1 - INDEX_SHARE)), indexes };
-    super({ number: 0, name: 'main' }, connection, caches, segments);
+    const shared = { ...given, bodies: new BodyCache(cacheBytes * (1 - INDEX_SHARE)), indexes };
+    super({ number: 0, name: 'main' }, connection, shared);
     this.indexCache = indexes;
-    this.shards = new Shards(this, caches, unseal, segments);
+    this.shards = new Shards(this, shared);
     this.directory = new Directory(this.shards);
   }
 

@@ -1,6 +1,6 @@
 import type { ExtraStatements, NewJob, Queries } from '../../schema/jobs.ts';
 import type { Statement } from '../../schema/sql.ts';
-import { hasSqlState, plainArray, type Sql } from './sql.ts';
+import { hasSqlState, plainArray, type Sql } from '../../schema/sql.ts';
 
 export interface JobLease {
   readonly id: number;

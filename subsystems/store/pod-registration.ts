@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { Sql } from './sql.ts';
+import type { Sql } from '../../schema/sql.ts';
 
 export const ROSTER_BEAT_MS = 500;
 /** A pod that has been silent this long was killed. */

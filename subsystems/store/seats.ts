@@ -1,6 +1,6 @@
 import { MOST_SEATS, type Seat } from '../../schema/huddle.ts';
 import type { ExtraStatements } from '../../schema/jobs.ts';
-import { plainArray, type Sql } from './sql.ts';
+import { plainArray, type Sql } from '../../schema/sql.ts';
 
 /** A room: a community, and a channel's number in it. */
 export interface RoomKey {

@@ -1,4 +1,4 @@
-import type { Sql } from './sql.ts';
+import type { Sql } from '../../schema/sql.ts';
 
 export interface SyncCursor {
   /** The other relay's events up to this `created_at` are here. */

@@ -1,7 +1,7 @@
 import type postgres from 'postgres';
 import type { BlobOwner } from '../../schema/blobs.ts';
 import { chargeOf, type Upload } from '../../schema/media.ts';
-import type { Sql } from './sql.ts';
+import type { Sql } from '../../schema/sql.ts';
 
 /** In bytes. A key's own quota, if it was given one, takes the place of `key`. */
 export interface Quotas {

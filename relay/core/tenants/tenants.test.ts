@@ -1,8 +1,9 @@
 import { pino } from 'pino';
 import { afterAll, afterEach, beforeAll, beforeEach, expect, test, vi } from 'vitest';
-import { Store } from '../../../subsystems/store/index.ts';
+import type { Store } from '../../../subsystems/store/index.ts';
 import { groupStateOf } from '../../features/groups/state-publisher.ts';
 import { type Relay, startRelay } from '../../relay.ts';
+import { openStore } from '../../runtime/database.ts';
 import { readSettings } from '../../runtime/settings.ts';
 import { Client } from '../../test/support/client.ts';
 import { newKey } from '../../test/support/keys.ts';
@@ -17,7 +18,7 @@ let relay: Relay;
 
 beforeAll(async () => {
   ({ env } = await createDatabase());
-  store = new Store({ url: env.DATABASE_URL, options: {} }, 0);
+  store = openStore({ connection: { url: env.DATABASE_URL, options: {} }, secret: Buffer.alloc(32) }, 0);
   relay = await startRelay(readSettings({ ...env, MERIDIAN_PORT: '0' }), store, pino({ level: 'silent' }));
 });
 afterAll(async () => {

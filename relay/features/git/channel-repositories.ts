@@ -3,7 +3,7 @@ import { type NostrEvent, tagValues } from '../../../schema/event.ts';
 import { addressOf, Kind } from '../../../schema/kinds.ts';
 import { Refusal } from '../../../schema/reasons.ts';
 import { targetsOf } from '../../../schema/targets.ts';
-import { RepositoryStore } from '../../../subsystems/git/catalogue.ts';
+import { RepositoryStore } from '../../../subsystems/git/index.ts';
 import type { CommunityAccess } from '../../core/access/community-access.ts';
 import { checkHosting } from '../../core/access/repositories.ts';
 import type { AccessView } from '../../core/access/view.ts';

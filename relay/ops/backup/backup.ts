@@ -5,7 +5,7 @@ import type { Bucket } from '../../../schema/blobs.ts';
 import type { Community } from '../../../schema/community.ts';
 import { EXIT, Failure } from '../../../schema/failure.ts';
 import type { Queries } from '../../../schema/jobs.ts';
-import { countRows, inSnapshot, readRows, readStanding, TABLES } from '../../../subsystems/store/copy/index.ts';
+import { countRows, inSnapshot, readRows, readStanding, TABLES } from '../../../subsystems/store/index.ts';
 import { unseal } from '../../runtime/seal.ts';
 import { type AddEntry, type Entry, entryOf } from './container.ts';
 import { type End, endEntry, objectEntry, rowsEntry, startEntry } from './format.ts';

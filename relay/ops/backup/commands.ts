@@ -1,9 +1,10 @@
 import { BlobStoreError } from '../../../schema/blobs.ts';
 import { EXIT, Failure } from '../../../schema/failure.ts';
+import { isDataError } from '../../../schema/sql.ts';
 import { openBlobs } from '../../../subsystems/blobs/index.ts';
-import { BadRows } from '../../../subsystems/store/copy/index.ts';
+import { openPool } from '../../../subsystems/postgres/index.ts';
 import type { Shard } from '../../../subsystems/store/index.ts';
-import { isDataError, openPool } from '../../../subsystems/store/sql.ts';
+import { BadRows } from '../../../subsystems/store/index.ts';
 import { Progress } from '../../core/command-line/progress.ts';
 import { findCommunity, type Session, withSession } from '../../core/command-line/session.ts';
 import { writeToFile } from '../transfer/output.ts';

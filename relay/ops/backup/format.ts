@@ -8,7 +8,7 @@ import { MODES } from '../../../schema/community.ts';
 import { EXIT, Failure } from '../../../schema/failure.ts';
 import { hostOfAddress } from '../../../schema/hosts.ts';
 import { limitsSchema } from '../../../schema/limits.ts';
-import { countRows, TABLES, type Table } from '../../../subsystems/store/copy/index.ts';
+import { countRows, TABLES, type Table } from '../../../subsystems/store/index.ts';
 import { VERSION } from '../../runtime/version.ts';
 import { type Container, DamagedBackup, type Entry, entryOf } from './container.ts';
 

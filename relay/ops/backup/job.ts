@@ -1,6 +1,6 @@
 import type { Blobs } from '../../../schema/blobs.ts';
+import type { Sql } from '../../../schema/sql.ts';
 import type { Segments } from '../../../subsystems/archive/index.ts';
-import type { Sql } from '../../../subsystems/store/sql.ts';
 
 /** How much has been done so far. */
 export interface BackupProgress {

@@ -5,7 +5,7 @@ import { EXIT, Failure } from '../../../schema/failure.ts';
 import type { Queries } from '../../../schema/jobs.ts';
 import { thumbnailOf } from '../../../schema/media.ts';
 import { objectName, readManifest } from '../../../subsystems/git/index.ts';
-import { readSegments } from '../../../subsystems/store/copy/index.ts';
+import { readSegments } from '../../../subsystems/store/index.ts';
 
 export interface Named {
   readonly name: string;

@@ -1,8 +1,9 @@
 import { buffer } from 'node:stream/consumers';
 import type { BlobOwner, Bucket } from '../../../schema/blobs.ts';
-import { IncomingCommunity, RowWriter, remask } from '../../../subsystems/store/copy/index.ts';
+import { remask } from '../../../schema/index-keys.ts';
+import type { Transaction } from '../../../schema/sql.ts';
 import type { NewCommunityId } from '../../../subsystems/store/index.ts';
-import type { Transaction } from '../../../subsystems/store/sql.ts';
+import { IncomingCommunity, RowWriter } from '../../../subsystems/store/index.ts';
 import { seal } from '../../runtime/seal.ts';
 import { type Container, DamagedBackup } from './container.ts';
 import { readParts } from './format.ts';

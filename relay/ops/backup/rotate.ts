@@ -2,10 +2,8 @@ import { randomBytes } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { EXIT, Failure } from '../../../schema/failure.ts';
 import { SECRET_BYTES, secretsOf } from '../../../schema/sealed.ts';
-import { withSession as withOwnConnection } from '../../../subsystems/store/admin/connection.ts';
-import { isRestoring, reseal, resealShards } from '../../../subsystems/store/copy/index.ts';
-import { DataFolder } from '../../../subsystems/store/embedded/folder.ts';
-import { isStaleEpoch } from '../../../subsystems/store/index.ts';
+import { DataFolder, withSession as withOwnConnection } from '../../../subsystems/postgres/index.ts';
+import { isRestoring, isStaleEpoch, reseal, resealShards } from '../../../subsystems/store/index.ts';
 import type { Session } from '../../core/command-line/session.ts';
 import { seal, tryUnseal } from '../../runtime/seal.ts';
 

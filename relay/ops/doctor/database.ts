@@ -1,17 +1,16 @@
 // The checks of one Postgres database.
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { DatabaseFault } from '../../../subsystems/store/admin/faults.ts';
-import { checkMigrations, inspect } from '../../../subsystems/store/admin/inspect.ts';
-import { Cursors } from '../../../subsystems/store/consumers/cursors.ts';
+import { isDiskFull, type Sql } from '../../../schema/sql.ts';
+import type { DatabaseFault } from '../../../subsystems/postgres/index.ts';
+import { checkMigrations, inspect, tryDisk } from '../../../subsystems/postgres/index.ts';
 import {
   type BlockingTransaction,
+  Cursors,
   readClockMs,
   readDurability,
   readHolders,
   readNumbers,
-  tryDisk,
-} from '../../../subsystems/store/health.ts';
-import { isDiskFull, type Sql } from '../../../subsystems/store/sql.ts';
+} from '../../../subsystems/store/index.ts';
 import { fail, pass, problemsOr, some, type Verdict, warn } from './finding.ts';
 
 const SKEW_WARN_MS = 2000;

@@ -1,5 +1,6 @@
-import { allowForPooler, type Connection, withSession } from '../../../subsystems/store/admin/connection.ts';
-import { openPool, type Sql } from '../../../subsystems/store/sql.ts';
+import type { Connection } from '../../../schema/database.ts';
+import type { Sql } from '../../../schema/sql.ts';
+import { allowForPooler, openPool, withSession } from '../../../subsystems/postgres/index.ts';
 import { FEATURES } from '../../relay.ts';
 import { consumerNames } from '../../runtime/consumers/catalogue.ts';
 import { type Database, openDatabase, openStore } from '../../runtime/database.ts';

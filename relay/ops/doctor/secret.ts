@@ -1,8 +1,8 @@
 import { statSync } from 'node:fs';
 import { join } from 'node:path';
 import { secretsOf } from '../../../schema/sealed.ts';
-import { selectCommunities } from '../../../subsystems/store/read/access.ts';
-import type { Sql } from '../../../subsystems/store/sql.ts';
+import type { Sql } from '../../../schema/sql.ts';
+import { selectCommunities } from '../../../subsystems/store/index.ts';
 import type { Database } from '../../runtime/database.ts';
 import { tryUnseal } from '../../runtime/seal.ts';
 import { fail, problemsOr, some, type Verdict, warn } from './finding.ts';

@@ -2,10 +2,10 @@
 import { accessSync, constants, existsSync } from 'node:fs';
 import { dirname } from 'node:path';
 import type { Blobs } from '../../../schema/blobs.ts';
+import type { Sql } from '../../../schema/sql.ts';
 import { openBlobs } from '../../../subsystems/blobs/index.ts';
 import { probeBus } from '../../../subsystems/bus/index.ts';
-import { countPods, sampleObjects } from '../../../subsystems/store/health.ts';
-import type { Sql } from '../../../subsystems/store/sql.ts';
+import { countPods, sampleObjects } from '../../../subsystems/store/index.ts';
 import type { Settings } from '../../runtime/settings.ts';
 import { fail, pass, problemsOr, type Verdict, warn } from './finding.ts';
 

@@ -2,10 +2,16 @@ import { text } from 'node:stream/consumers';
 import { type Command, InvalidArgumentError, Option } from 'commander';
 import { EXIT, Failure } from '../../../schema/failure.ts';
 import { PURPOSES } from '../../../schema/sealed.ts';
+import { checkDatabase, withSession as withConnection } from '../../../subsystems/postgres/index.ts';
 import type { Shard, Store } from '../../../subsystems/store/index.ts';
-import { addShard } from '../../../subsystems/store/shards/add.ts';
-import { abandonMove, moveCommunity, type Phase } from '../../../subsystems/store/shards/mover.ts';
-import { usageOf } from '../../../subsystems/store/shards/usage.ts';
+import {
+  abandonMove,
+  addShard,
+  leavingHosts,
+  moveCommunity,
+  type Phase,
+  usageOf,
+} from '../../../subsystems/store/index.ts';
 import { print, table } from '../../core/command-line/output.ts';
 import { Progress } from '../../core/command-line/progress.ts';
 import { findCommunity, withSession } from '../../core/command-line/session.ts';
@@ -27,11 +33,13 @@ async function add(name: string, given: string, _options: unknown, command: Comm
   // The text is not repeated, since it may hold a password.
   if (!/^postgres(ql)?:\/\//.test(url)) throw new Failure(EXIT.usage, 'Give a URL that begins with postgres://.');
   await withSession(async ({ store, database }) => {
-    const added = await addShard(
-      store.shards,
-      name,
-      url,
-      seal(database.secret, Buffer.from(url), PURPOSES.shardUrl(name)),
+    const connection = await checkDatabase({ url, options: {} }).catch((error: unknown) => {
+      if (!(error instanceof Failure)) throw error;
+      throw new Failure(error.status, `With the shard's URL as DATABASE_URL: ${error.message}`, { cause: error });
+    });
+    const sealedUrl = seal(database.secret, Buffer.from(url), PURPOSES.shardUrl(name));
+    const added = await withConnection(connection, "Check the shard's URL.", (theirs) =>
+      addShard(store.shards, theirs, { name, sealedUrl, options: connection.options }),
     );
     print(command, { name, added }, () =>
       added ? `Added the shard ${name}.` : `The shard ${name} has this address now. Pods use it within two seconds.`,
@@ -50,8 +58,7 @@ interface Listed {
 async function describe({ shards }: Store, shard: Shard): Promise<Listed> {
   const usage = await usageOf(shard);
   if (!usage) return { name: shard.name, state: 'away', leaving: [] };
-  const moves = await shard.control<{ host: string; peer: number }[]>`
-    select host, peer from moves join hosts using (community) where phase = 'leaving' and canonical order by host`;
+  const moves = await leavingHosts(shard);
   const leaving = await Promise.all(moves.map(async ({ host, peer }) => ({ host, to: (await shards.get(peer)).name })));
   return { name: shard.name, state: 'up', communities: usage.communities, events: usage.events, leaving };
 }

@@ -1,9 +1,10 @@
 import { beforeAll, beforeEach, expect, onTestFinished, test, vi } from 'vitest';
 import { TryAgain } from '../../../schema/jobs.ts';
-import { enqueue, isLostLease, Store } from '../../../subsystems/store/index.ts';
+import { enqueue, isLostLease, type Store } from '../../../subsystems/store/index.ts';
 import { createCommunity } from '../../core/tenants/create.ts';
 import { newKey } from '../../test/support/keys.ts';
 import { createDatabase, type TestDatabase } from '../../test/support/postgres.ts';
+import { openStore } from '../database.ts';
 import { HeldJob } from './held-job.ts';
 import { backoff, type Handler, JobQueue } from './queue.ts';
 
@@ -15,7 +16,7 @@ let b: number;
 beforeAll(async () => {
   const database = await createDatabase();
   admin = database.admin;
-  store = new Store({ url: database.env.DATABASE_URL, options: {} }, 0);
+  store = openStore({ connection: { url: database.env.DATABASE_URL, options: {} }, secret: Buffer.alloc(32) }, 0);
   const create = (host: string) =>
     createCommunity(store.directory, Buffer.alloc(32), { hosts: [host], mode: 'open', owner: undefined });
   [a, b] = [(await create('a.test')).id, (await create('b.test')).id];

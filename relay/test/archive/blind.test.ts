@@ -3,7 +3,7 @@ import { dirname } from 'node:path';
 import { constants, inflateRawSync } from 'node:zlib';
 import { expect, test } from 'vitest';
 import { nowSeconds } from '../../../schema/event.ts';
-import { IndexKeys } from '../../../subsystems/store/index-keys.ts';
+import { IndexKeys } from '../../../schema/index-keys.ts';
 import { checkConsumers } from '../../ops/doctor/database.ts';
 import { ACCEPTED, expectStored, publishAll, reason, refused, useDeployment } from '../support/acceptance.ts';
 import {

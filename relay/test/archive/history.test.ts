@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { nowSeconds } from '../../../schema/event.ts';
-import { IndexKeys, remask } from '../../../subsystems/store/index-keys.ts';
+import { IndexKeys, remask } from '../../../schema/index-keys.ts';
 import { ArchiveBloomCache } from '../../../subsystems/store/read/bloom-cache.ts';
 import {
   DUPLICATE,

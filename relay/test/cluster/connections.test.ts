@@ -1,10 +1,10 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
-import { withSession } from '../../../subsystems/store/admin/connection.ts';
-import { openEmbedded } from '../../../subsystems/store/embedded/embedded.ts';
-import { MOST_EMBEDDED_PODS } from '../../../subsystems/store/embedded/tuning.ts';
-import { POD_CONNECTIONS } from '../../../subsystems/store/pools.ts';
+import { POD_CONNECTIONS } from '../../../schema/database.ts';
+import { withSession } from '../../../subsystems/postgres/client/connection.ts';
+import { openEmbedded } from '../../../subsystems/postgres/embedded/embedded.ts';
+import { MOST_EMBEDDED_PODS } from '../../../subsystems/postgres/embedded/tuning.ts';
 import { createDataDir, freePort } from '../support/postgres.ts';
 import { meridian, ROOT } from '../support/relay-process.ts';
 

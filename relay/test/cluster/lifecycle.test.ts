@@ -4,7 +4,7 @@ import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vit
 import { Checker } from '../../../perf/faults/checker.ts';
 import { Crowd } from '../../../perf/faults/crowd.ts';
 import { seededRandom } from '../../../perf/load/random.ts';
-import { runningServer } from '../../../subsystems/store/embedded/cluster.ts';
+import { runningServer } from '../../../subsystems/postgres/embedded/cluster.ts';
 import { ACCEPTED, EVENTUALLY } from '../support/acceptance.ts';
 import { Client } from '../support/client.ts';
 import { type Cluster, startCluster } from '../support/cluster.ts';

@@ -2,7 +2,7 @@ import { mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { beforeAll, expect, onTestFinished, test, vi } from 'vitest';
 import { parseAllDocuments } from 'yaml';
-import { withSession } from '../../../subsystems/store/admin/connection.ts';
+import { withSession } from '../../../subsystems/postgres/client/connection.ts';
 import { VERSION } from '../../runtime/version.ts';
 import { blossom, someBytes } from '../media/blossom.ts';
 import { ACCEPTED } from '../support/acceptance.ts';

@@ -1,6 +1,6 @@
 import { describe, expect, test } from 'vitest';
 import { nowSeconds } from '../../../schema/event.ts';
-import { sweep } from '../../../subsystems/store/sweep.ts';
+import { sweep } from '../../../subsystems/store/erasure/sweep.ts';
 import { EVENTUALLY, openCommunity, publishAll, refused, useDeployment } from '../support/acceptance.ts';
 import { idsOf, newKey } from '../support/keys.ts';
 import { exportText, importText } from '../support/transfer.ts';

@@ -1,7 +1,7 @@
 // The tests that harness.test.ts runs.
 import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
-import { runningServer } from '../../../subsystems/store/embedded/cluster.ts';
+import { runningServer } from '../../../subsystems/postgres/embedded/cluster.ts';
 import { createDataDir, sharedServer } from '../support/postgres.ts';
 import { startRedis, type TestRedis } from '../support/redis.ts';
 import { startRelay } from '../support/relay-process.ts';

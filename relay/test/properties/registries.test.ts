@@ -1,10 +1,10 @@
 import fc from 'fast-check';
 import { pino } from 'pino';
 import { expect, onTestFinished, test, vi } from 'vitest';
-import { Store } from '../../../subsystems/store/index.ts';
 import { commitQueueOf } from '../../core/ingest/commit-queue.ts';
 import { createCommunity } from '../../core/tenants/create.ts';
 import { startRelay } from '../../relay.ts';
+import { openStore } from '../../runtime/database.ts';
 import { readSettings } from '../../runtime/settings.ts';
 import { Client } from '../support/client.ts';
 import { TRANSPORTS } from '../support/deployment.ts';
@@ -31,7 +31,7 @@ const script = fc.array(fc.tuple(fc.nat(CLIENTS - 1), action), { minLength: 20, 
 
 test.each(TRANSPORTS)('every registry is empty after its connections close (%s)', async (transport) => {
   const { env } = await createDatabase();
-  const store = new Store({ url: env.DATABASE_URL, options: {} }, 0);
+  const store = openStore({ connection: { url: env.DATABASE_URL, options: {} }, secret: Buffer.alloc(32) }, 0);
   for (const host of HOSTS) {
     const community = { hosts: [host], mode: 'open' as const, owner: KEYS[0].pubkey };
     await createCommunity(store.directory, Buffer.from(env.MERIDIAN_SECRET, 'hex'), community);

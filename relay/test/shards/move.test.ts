@@ -1,7 +1,7 @@
 import { afterAll, beforeAll, expect, test } from 'vitest';
-import { reseal } from '../../../subsystems/store/copy/index.ts';
+import { reseal } from '../../../subsystems/store/copy/reseal.ts';
 import { LEFT_OUT, TABLES } from '../../../subsystems/store/copy/tables.ts';
-import { abandonMove } from '../../../subsystems/store/shards/mover.ts';
+import { abandonMove } from '../../../subsystems/store/moves/mover.ts';
 import { Backup } from '../../ops/backup/backup.ts';
 import { newFile, run, SETTINGS, sealThings, visit } from '../backup/support.ts';
 import { forge } from '../git/forge.ts';

@@ -7,19 +7,19 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import postgres, { type Sql } from 'postgres';
-import { readStrays } from '../../../subsystems/store/admin/catalogue.ts';
-import { withSession } from '../../../subsystems/store/admin/connection.ts';
-import { init } from '../../../subsystems/store/admin/init.ts';
-import { makeManifest } from '../../../subsystems/store/admin/manifest.ts';
-import { requireBinaries } from '../../../subsystems/store/embedded/binaries.ts';
+import { readStrays } from '../../../subsystems/postgres/admin/catalogue.ts';
+import { init } from '../../../subsystems/postgres/admin/init.ts';
+import { makeManifest } from '../../../subsystems/postgres/admin/manifest.ts';
+import { withSession } from '../../../subsystems/postgres/client/connection.ts';
+import { requireBinaries } from '../../../subsystems/postgres/embedded/binaries.ts';
 import {
   initCluster,
   runningServer,
   SUPERUSER,
   spawnServer,
   stopServer,
-} from '../../../subsystems/store/embedded/cluster.ts';
-import type { ServerSettings } from '../../../subsystems/store/embedded/tuning.ts';
+} from '../../../subsystems/postgres/embedded/cluster.ts';
+import type { ServerSettings } from '../../../subsystems/postgres/embedded/tuning.ts';
 import { ROOT } from './relay-process.ts';
 import { need } from './tools.ts';
 

@@ -4,9 +4,9 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { promisify } from 'node:util';
-import { requireBinaries } from '../../../subsystems/store/embedded/binaries.ts';
-import { SUPERUSER } from '../../../subsystems/store/embedded/cluster.ts';
-import type { ServerSettings } from '../../../subsystems/store/embedded/tuning.ts';
+import { requireBinaries } from '../../../subsystems/postgres/embedded/binaries.ts';
+import { SUPERUSER } from '../../../subsystems/postgres/embedded/cluster.ts';
+import type { ServerSettings } from '../../../subsystems/postgres/embedded/tuning.ts';
 import { asSuperuser, serveFolder, startPostgres, type TestPostgres } from './postgres.ts';
 import { startProxy } from './proxy.ts';
 

@@ -1,8 +1,9 @@
 import type { Community } from '../../../schema/community.ts';
 import { PURPOSES } from '../../../schema/sealed.ts';
+import { withSession } from '../../../subsystems/postgres/index.ts';
 import type { Store } from '../../../subsystems/store/index.ts';
+import { type Moved, moveCommunity, type Watcher } from '../../../subsystems/store/moves/mover.ts';
 import { addShard } from '../../../subsystems/store/shards/add.ts';
-import { type Moved, moveCommunity, type Watcher } from '../../../subsystems/store/shards/mover.ts';
 import { seal } from '../../runtime/seal.ts';
 import type { TestDatabase } from './postgres.ts';
 
@@ -13,7 +14,9 @@ export async function joinShard(
   { env: { DATABASE_URL: url } }: Pick<TestDatabase, 'env'>,
 ): Promise<void> {
   const sealed = seal(Buffer.from(env.MERIDIAN_SECRET, 'hex'), Buffer.from(url), PURPOSES.shardUrl(name));
-  await addShard(store.shards, name, url, sealed);
+  await withSession({ url, options: {} }, '', (theirs) =>
+    addShard(store.shards, theirs, { name, sealedUrl: sealed, options: {} }),
+  );
   await store.shards.refresh();
 }
 

@@ -4,7 +4,7 @@ import { existsSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { delimiter, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import { findBinaries } from '../../../subsystems/store/embedded/binaries.ts';
+import { findBinaries } from '../../../subsystems/postgres/embedded/binaries.ts';
 
 export interface Tool {
   /** The tests that cannot run without it. */

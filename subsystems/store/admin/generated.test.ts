@@ -2,9 +2,9 @@ import { execFileSync } from 'node:child_process';
 import { join } from 'node:path';
 import { beforeAll, expect, test } from 'vitest';
 import { adminUrl, createDatabase } from '../../../relay/test/support/postgres.ts';
-import { requireBinaries } from '../embedded/binaries.ts';
-import { withSession } from './connection.ts';
-import { makeManifest } from './manifest.ts';
+import { makeManifest } from '../../postgres/admin/manifest.ts';
+import { withSession } from '../../postgres/client/connection.ts';
+import { requireBinaries } from '../../postgres/embedded/binaries.ts';
 
 let url: URL;
 beforeAll(async () => {

@@ -1,6 +1,6 @@
 import type { Batch, Interest, LogPage, Progress } from '../../../schema/consumer.ts';
+import { hasSqlState, type Sql, type Transaction } from '../../../schema/sql.ts';
 import { type Archived, Archives } from '../read/archived.ts';
-import { hasSqlState, type Sql, type Transaction } from '../sql.ts';
 import { readLogPage } from './log.ts';
 
 export interface ConsumerLease {

@@ -1,8 +1,8 @@
 import type { Interest, LogEntry, LoggedEvent, LogPage } from '../../../schema/consumer.ts';
 import type { NostrEvent } from '../../../schema/event.ts';
-import { IndexEntry, viewOf } from '../index-entry.ts';
+import { IndexEntry, viewOf } from '../../../schema/index-entry.ts';
+import { plainArray, type Sql } from '../../../schema/sql.ts';
 import type { Archived } from '../read/archived.ts';
-import { plainArray, type Sql } from '../sql.ts';
 
 const MOST_BODY_BYTES = 2 * 1024 * 1024;
 /** Postgres counts microseconds from this moment. */

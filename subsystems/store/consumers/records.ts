@@ -2,10 +2,10 @@ import type { Fragment } from 'postgres';
 import { DamagedSegment } from '../../../schema/archive.ts';
 import type { Channel } from '../../../schema/channel.ts';
 import type { Interest, LogPage, Removal } from '../../../schema/consumer.ts';
-import { IndexEntry, viewOf } from '../index-entry.ts';
-import type { IndexKeys } from '../index-keys.ts';
+import { IndexEntry, viewOf } from '../../../schema/index-entry.ts';
+import type { IndexKeys } from '../../../schema/index-keys.ts';
+import type { Sql } from '../../../schema/sql.ts';
 import type { Archived } from '../read/archived.ts';
-import type { Sql } from '../sql.ts';
 import { readLogPage } from './log.ts';
 
 /** One community's log as it is on disk, for those who read it from a place of their own. Nothing here is cached. */

@@ -1,12 +1,17 @@
 import { afterAll, beforeAll, expect, test } from 'vitest';
+import { openStore } from '../../../relay/runtime/database.ts';
 import { newKey } from '../../../relay/test/support/keys.ts';
 import { createDatabase, type TestDatabase } from '../../../relay/test/support/postgres.ts';
 import { serializeEvent } from '../../../schema/event.ts';
-import { Store } from '../index.ts';
-import { openPool, type Sql } from '../sql.ts';
-import { BadRows, IncomingCommunity, inSnapshot, RowWriter, readRows, readStanding, remask } from './index.ts';
-import { decodeRows, encodeRows, type Row } from './rows.ts';
+import { remask } from '../../../schema/index-keys.ts';
+import type { Sql } from '../../../schema/sql.ts';
+import { openPool } from '../../postgres/client/connection.ts';
+import type { Store } from '../index.ts';
+import { IncomingCommunity, readStanding } from './incoming.ts';
+import { inSnapshot, readRows } from './reader.ts';
+import { BadRows, decodeRows, encodeRows, type Row } from './rows.ts';
 import { LEFT_OUT, TABLES } from './tables.ts';
+import { RowWriter } from './writer.ts';
 
 let database: TestDatabase;
 let sql: Sql;
@@ -15,7 +20,7 @@ let store: Store;
 beforeAll(async () => {
   database = await createDatabase();
   sql = openPool({ url: database.env.DATABASE_URL, options: {} }, 3);
-  store = new Store({ url: database.env.DATABASE_URL, options: {} }, 0);
+  store = openStore({ connection: { url: database.env.DATABASE_URL, options: {} }, secret: Buffer.alloc(32) }, 0);
 });
 afterAll(() => Promise.all([sql.end(), store.close()]));
 

@@ -1,6 +1,6 @@
 import type { BlobOwner } from '../../../schema/blobs.ts';
 import type { Queries } from '../../../schema/jobs.ts';
-import type { Sql, Transaction } from '../sql.ts';
+import type { Sql, Transaction } from '../../../schema/sql.ts';
 import { COPY_HEADER, COPY_TRAILER, decodeRows, encodeRows } from './rows.ts';
 import { rowsOf, type Table } from './tables.ts';
 

@@ -1,6 +1,6 @@
 import type { Community } from '../../../schema/community.ts';
 import { PURPOSES } from '../../../schema/sealed.ts';
-import type { Sql } from '../sql.ts';
+import type { Sql } from '../../../schema/sql.ts';
 import { readStored } from './reader.ts';
 import { decodeRows } from './rows.ts';
 import { rowsOf, TABLES } from './tables.ts';

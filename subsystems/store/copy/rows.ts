@@ -1,4 +1,5 @@
 // Rows in the binary format of Postgres's COPY. It has no escapes, so Postgres sees the same fields that we do.
+import { ARRAY_HEADER_BYTES } from '../../../schema/sql.ts';
 
 type Field = Buffer | null;
 
@@ -103,8 +104,6 @@ export function encodeRows(rows: readonly Row[]): Buffer {
 }
 
 const UUID_BYTES = 16;
-/** Dimensions, flags, the type of its elements, its length and its lower bound. */
-const ARRAY_HEADER_BYTES = 20;
 
 /** XORs `mask` into the end of a uuid, or of each in an array, in place. */
 export function maskDigests(field: Field, mask: Buffer): void {

@@ -1,8 +1,8 @@
 // What belongs to a community. Backups, moves and the rotation of the secret all work from this list, and a test fails
 // when the schema has a table or a column that is not accounted for here.
 import type { BlobOwner } from '../../../schema/blobs.ts';
+import { IndexEntry } from '../../../schema/index-entry.ts';
 import { PURPOSES } from '../../../schema/sealed.ts';
-import { IndexEntry } from '../index-entry.ts';
 import type { Row } from './rows.ts';
 
 /** The number that a row of `table` has in the copy, if it has been copied. */

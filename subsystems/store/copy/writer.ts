@@ -1,6 +1,6 @@
 import { pipeline } from 'node:stream/promises';
 import type { BlobOwner } from '../../../schema/blobs.ts';
-import type { Transaction } from '../sql.ts';
+import type { Transaction } from '../../../schema/sql.ts';
 import type { Cipher } from './reader.ts';
 import { BadRows, COPY_HEADER, COPY_TRAILER, decodeRows, encodeRows, maskDigests, type Row } from './rows.ts';
 import type { Renumber, Table } from './tables.ts';

@@ -2,11 +2,11 @@ import { isContents } from '../../../schema/audience.ts';
 import { COPY_OF, mayBeCopy, namesOf, type Original, originalsOf } from '../../../schema/copies.ts';
 import { tagValue } from '../../../schema/event.ts';
 import { type Filter, makeFilter } from '../../../schema/filter.ts';
+import type { IndexEntry } from '../../../schema/index-entry.ts';
 import { isWorkflowOutput, Kind, targetOf } from '../../../schema/kinds.ts';
-import type { IndexEntry } from '../index-entry.ts';
 import type { Cursor } from '../read/cursor.ts';
 import type { StoredEvent } from '../read/stored-event.ts';
-import type { Removal } from './statements.ts';
+import type { Removal } from '../write/removals.ts';
 
 /** A community's events, hot and archived. */
 export interface Events {

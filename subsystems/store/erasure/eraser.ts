@@ -1,10 +1,10 @@
 import { digestOfAct, type LoggedAct } from '../../../schema/consumer.ts';
 import { VANISH_GRACE_SECONDS } from '../../../schema/copies.ts';
-import type { IndexKeys } from '../index-keys.ts';
-import { plainArray, type Sql } from '../sql.ts';
+import type { IndexKeys } from '../../../schema/index-keys.ts';
+import { plainArray, type Sql } from '../../../schema/sql.ts';
 import type { AcceptedEvent } from '../write/accepted-event.ts';
+import { MODERATORS, type Removal } from '../write/removals.ts';
 import { copiesOf, type Events, type Found } from './copies.ts';
-import { MODERATORS, type Removal } from './statements.ts';
 
 const PIECE = 500;
 

@@ -1,8 +1,8 @@
 import type postgres from 'postgres';
 import type { Community, Head, Mode } from '../../../schema/community.ts';
 import type { Grant } from '../../../schema/grants.ts';
+import { plainArray, type Sql, type Transaction } from '../../../schema/sql.ts';
 import { type AccessDelta, VIEW_MARKS } from '../../../schema/workspace.ts';
-import { plainArray, type Sql, type Transaction } from '../sql.ts';
 
 export function selectCommunities(
   sql: Sql | Transaction,

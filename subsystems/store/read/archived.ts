@@ -9,9 +9,9 @@ import {
 } from '../../../schema/archive.ts';
 import { Batcher } from '../../../schema/batcher.ts';
 import { hexBits } from '../../../schema/bytes.ts';
+import type { IndexEntry } from '../../../schema/index-entry.ts';
 import type { Queries } from '../../../schema/jobs.ts';
-import type { IndexEntry } from '../index-entry.ts';
-import { plainArray, type Sql } from '../sql.ts';
+import { plainArray, type Sql } from '../../../schema/sql.ts';
 import { readIndexEntries } from './index-entries.ts';
 
 interface Search extends KeyRange {

@@ -1,5 +1,5 @@
 import { LRUCache } from 'lru-cache';
-import { ARRAY_HEADER_BYTES, plainArray, type Sql } from '../sql.ts';
+import { ARRAY_HEADER_BYTES, plainArray, type Sql } from '../../../schema/sql.ts';
 import { Bloom } from './bloom.ts';
 import type { Scan } from './scanner.ts';
 

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { IndexKeys } from '../index-keys.ts';
+import { IndexKeys } from '../../../schema/index-keys.ts';
 import { shortKey } from './archived.ts';
 import { Bloom } from './bloom.ts';
 

@@ -1,5 +1,5 @@
 import { hexBits } from '../../../schema/bytes.ts';
-import type { IndexKeys } from '../index-keys.ts';
+import type { IndexKeys } from '../../../schema/index-keys.ts';
 import { shortKey } from './archived.ts';
 
 /** A key's bits share a line of 512, so it costs one read of memory. */

@@ -1,6 +1,6 @@
 import { Batcher } from '../../../schema/batcher.ts';
-import type { IndexEntry } from '../index-entry.ts';
-import { plainArray, type Sql } from '../sql.ts';
+import type { IndexEntry } from '../../../schema/index-entry.ts';
+import { plainArray, type Sql } from '../../../schema/sql.ts';
 import type { Archived } from './archived.ts';
 import type { BodyCache } from './cache/body-cache.ts';
 

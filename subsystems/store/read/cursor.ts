@@ -1,6 +1,6 @@
 import type { Filter } from '../../../schema/filter.ts';
-import { type IndexEntry, sortKeysOf } from '../index-entry.ts';
-import type { IndexKeys } from '../index-keys.ts';
+import { type IndexEntry, sortKeysOf } from '../../../schema/index-entry.ts';
+import type { IndexKeys } from '../../../schema/index-keys.ts';
 import { channelsPath, type Path, planPaths } from './plan.ts';
 import { KEY_COST, type Scans } from './scanner.ts';
 import { Union } from './union.ts';

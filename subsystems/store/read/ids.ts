@@ -1,6 +1,6 @@
 import { Batcher } from '../../../schema/batcher.ts';
-import { type IndexEntry, viewOf } from '../index-entry.ts';
-import { plainArray, type Sql } from '../sql.ts';
+import { type IndexEntry, viewOf } from '../../../schema/index-entry.ts';
+import { plainArray, type Sql } from '../../../schema/sql.ts';
 
 /** In the order asked for. An event that was erased since its index entry was read has none. */
 export type Ids = (string | undefined)[];

@@ -1,5 +1,5 @@
-import { entriesIn, type IndexEntry } from '../index-entry.ts';
-import { plainArray, type Sql } from '../sql.ts';
+import { entriesIn, type IndexEntry } from '../../../schema/index-entry.ts';
+import { plainArray, type Sql } from '../../../schema/sql.ts';
 
 /** The entries of those of these numbers that are still stored, hot or archived, in the same order. */
 export async function readIndexEntries(sql: Sql, community: number, seqs: readonly number[]): Promise<IndexEntry[]> {

@@ -1,6 +1,6 @@
 import { type Filter, type TagCondition, tagCondition } from '../../../schema/filter.ts';
+import type { IndexKeys } from '../../../schema/index-keys.ts';
 import { goesInChannels, isAddressable, isReplaceable, privacyOf } from '../../../schema/kinds.ts';
-import type { IndexKeys } from '../index-keys.ts';
 import type { Source } from './scanner.ts';
 import type { Range } from './union.ts';
 

@@ -1,7 +1,7 @@
 import { Batcher } from '../../../schema/batcher.ts';
-import { IndexEntry, viewOf } from '../index-entry.ts';
-import type { IndexKeys } from '../index-keys.ts';
-import { plainArray, type Sql } from '../sql.ts';
+import { IndexEntry, viewOf } from '../../../schema/index-entry.ts';
+import type { IndexKeys } from '../../../schema/index-keys.ts';
+import { plainArray, type Sql } from '../../../schema/sql.ts';
 import type { Archived } from './archived.ts';
 import { ArchiveBloomCache } from './bloom-cache.ts';
 import type { Bodies } from './bodies.ts';

@@ -1,7 +1,7 @@
 import type { NostrEvent, Tag } from '../../../schema/event.ts';
 import type { Matchable } from '../../../schema/filter.ts';
+import type { IndexEntry } from '../../../schema/index-entry.ts';
 import { bodyJson } from '../../../schema/messages.ts';
-import type { IndexEntry } from '../index-entry.ts';
 
 /** Where `serializeEvent` puts them. */
 const ID_AT = 7;

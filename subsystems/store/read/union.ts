@@ -1,5 +1,5 @@
-import type { IndexEntry } from '../index-entry.ts';
-import type { IndexKeys } from '../index-keys.ts';
+import type { IndexEntry } from '../../../schema/index-entry.ts';
+import type { IndexKeys } from '../../../schema/index-keys.ts';
 import { KEY_COST, type Scanned, type Scans, type Source } from './scanner.ts';
 
 /** The most entries that one scan asks for, over all its keys. */

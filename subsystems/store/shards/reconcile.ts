@@ -1,6 +1,6 @@
 // A shard that has gone back in time has forgotten the moves since then, and shard 0 the communities made elsewhere.
 import type postgres from 'postgres';
-import type { Sql, Transaction } from '../sql.ts';
+import type { Sql, Transaction } from '../../../schema/sql.ts';
 import { finishMove, type Move } from './handover.ts';
 import type { Shard } from './shard.ts';
 import type { Shards } from './shards.ts';

@@ -1,5 +1,5 @@
 import type postgres from 'postgres';
-import type { Sql } from '../sql.ts';
+import type { Sql } from '../../../schema/sql.ts';
 
 type Query = postgres.PendingQuery<postgres.Row[]>;
 type Make = (pool: Sql) => PromiseLike<unknown>;

@@ -1,9 +1,9 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Head } from '../../../schema/community.ts';
+import { isFencedOff, isStaleEpoch, type Sql } from '../../../schema/sql.ts';
 import type { CommunityConnections as Pools } from '../community-store.ts';
 import type { Loaded } from '../read/bodies.ts';
 import type { Scanned } from '../read/scanner.ts';
-import { isFencedOff, isStaleEpoch, type Sql } from '../sql.ts';
 import { routedSql } from './routed.ts';
 import type { CommunityHead, Shard } from './shard.ts';
 

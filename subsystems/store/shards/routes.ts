@@ -1,5 +1,5 @@
 import { EXIT, Failure } from '../../../schema/failure.ts';
-import type { Sql } from '../sql.ts';
+import { hasSqlState, type Sql, type Transaction } from '../../../schema/sql.ts';
 import type { Shard } from './shard.ts';
 import type { Shards } from './shards.ts';
 
@@ -11,7 +11,16 @@ interface Route {
 /** No transaction that a doubt stands for lasts this long. */
 const DOUBT_SECONDS = 60;
 
-export const hostTaken = (host: string): Failure => new Failure(EXIT.failed, `${host} already belongs to a community.`);
+const hostTaken = (host: string): Failure => new Failure(EXIT.failed, `${host} already belongs to a community.`);
+
+export async function putHosts(sql: Transaction, id: number, hosts: readonly string[]): Promise<void> {
+  await sql`delete from hosts where community = ${id}`;
+  for (const host of hosts) {
+    await sql`insert into hosts values (${host}, ${id}, ${host === hosts[0]})`.catch((error: unknown) => {
+      throw hasSqlState(error, /^23505$/) ? hostTaken(host) : error;
+    });
+  }
+}
 
 /**
  * The directory's hosts. A trigger keeps those of shard 0. Another shard cannot share a transaction with the

@@ -2,12 +2,13 @@ import type { SegmentReader } from '../../../schema/archive.ts';
 import { Batcher } from '../../../schema/batcher.ts';
 import type { BlobOwner } from '../../../schema/blobs.ts';
 import type { Head } from '../../../schema/community.ts';
-import type { Connection } from '../admin/connection.ts';
+import type { Connection, Unseal } from '../../../schema/database.ts';
+import { type DatabaseMonitor, OUTAGES, POOL_SIZES } from '../../../schema/database.ts';
+import { connectionError, isFencedOff, isStaleEpoch, plainArray, type Sql } from '../../../schema/sql.ts';
 import { dueArchive, takeBuckets } from '../archive-store.ts';
 import { Cursors } from '../consumers/cursors.ts';
+import { sweepPurged } from '../erasure/sweep.ts';
 import { JobStore } from '../jobs.ts';
-import { POOL_SIZES } from '../pools.ts';
-import { sweepPurged } from '../purged.ts';
 import { Archives } from '../read/archived.ts';
 import { Bodies } from '../read/bodies.ts';
 import type { BodyCache } from '../read/cache/body-cache.ts';
@@ -15,10 +16,7 @@ import type { IndexCache } from '../read/cache/index-cache.ts';
 import { IdReader } from '../read/ids.ts';
 import { Scanner } from '../read/scanner.ts';
 import { Seats } from '../seats.ts';
-import { connectionError } from '../sockets.ts';
-import { isFencedOff, isStaleEpoch, plainArray, type Sql } from '../sql.ts';
 import { collectUnowned } from '../uploads.ts';
-import { Monitor, OUTAGES } from './monitor.ts';
 
 export interface ShardName {
   readonly number: number;
@@ -26,7 +24,10 @@ export interface ShardName {
 }
 
 /** What all shards share. */
-export interface Caches {
+export interface Shared {
+  connect(connection: Connection): DatabaseMonitor;
+  readonly unseal: Unseal;
+  readonly segments?: SegmentReader;
   readonly bodies: BodyCache;
   readonly indexes: IndexCache;
 }
@@ -43,7 +44,7 @@ export interface CommunityHead extends Head {
 export class Shard implements ShardName {
   readonly number: number;
   readonly name: string;
-  readonly monitor: Monitor;
+  readonly monitor: DatabaseMonitor;
   readonly control: Sql;
   readonly reads: Sql;
   readonly writes: Sql;
@@ -60,18 +61,18 @@ export class Shard implements ShardName {
     weigh: () => 1,
   });
 
-  constructor({ number, name }: ShardName, connection: Connection, caches: Caches, segments?: SegmentReader) {
+  constructor({ number, name }: ShardName, connection: Connection, { connect, bodies, indexes, segments }: Shared) {
     this.number = number;
     this.name = name;
-    this.monitor = new Monitor(connection);
+    this.monitor = connect(connection);
     this.control = this.monitor.openPool(POOL_SIZES.control);
     this.reads = this.monitor.openPool(POOL_SIZES.reads);
     this.writes = this.monitor.openPool(POOL_SIZES.writes);
     this.searches = this.monitor.openPool(POOL_SIZES.searches);
     this.ids = new IdReader(this.reads);
     const archived = new Archives(this.reads, segments);
-    this.bodies = new Bodies(this.reads, archived, caches.bodies);
-    this.scanner = new Scanner(this.reads, this.bodies, archived, caches.indexes);
+    this.bodies = new Bodies(this.reads, archived, bodies);
+    this.scanner = new Scanner(this.reads, this.bodies, archived, indexes);
     this.cursors = new Cursors(this.control, this.monitor.openPool(POOL_SIZES.cursors), archived);
     this.jobs = new JobStore(this.monitor.openPool(POOL_SIZES.jobs));
     this.seats = new Seats(this.writes);

@@ -1,17 +1,13 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { isDeepStrictEqual } from 'node:util';
-import type { SegmentReader } from '../../../schema/archive.ts';
 import { coalesced } from '../../../schema/batcher.ts';
+import type { ConnectionOptions } from '../../../schema/database.ts';
 import { EXIT, Failure } from '../../../schema/failure.ts';
-import type { ConnectionOptions } from '../admin/connection.ts';
-import { isStaleEpoch } from '../sql.ts';
+import { isStaleEpoch } from '../../../schema/sql.ts';
 import { finishSwitch, tendMoves } from './handover.ts';
 import { reconcile } from './reconcile.ts';
 import { type Found, ShardRouter } from './router.ts';
-import { type Caches, Shard, type ShardName } from './shard.ts';
-
-/** Opens the URL that is sealed in a shard's row. */
-export type Unseal = (sealed: Uint8Array, name: string) => string;
+import { Shard, type ShardName, type Shared } from './shard.ts';
 
 /** When the directory has been silent for this long, the shards are asked directly. */
 const HEDGE_MS = 250;
@@ -26,17 +22,13 @@ export class Shards {
   readonly #timelines = new Map<Shard, { timeline: number; waiting?: Promise<true> }>();
   readonly #routers = new Map<number, ShardRouter>();
   readonly #watchers = new Set<(shard: Shard) => void>();
-  readonly #caches: Caches;
-  readonly #unseal: Unseal;
-  readonly #segments: SegmentReader | undefined;
+  readonly #shared: Shared;
   /** Learns of the shards that were added, and of their new addresses. */
   readonly refresh = coalesced(() => this.#readShards());
 
-  constructor(home: Shard, caches: Caches, unseal: Unseal, segments?: SegmentReader) {
+  constructor(home: Shard, shared: Shared) {
     this.home = home;
-    this.#caches = caches;
-    this.#unseal = unseal;
-    this.#segments = segments;
+    this.#shared = shared;
     this.#known.set(home.number, home);
   }
 
@@ -159,7 +151,7 @@ export class Shards {
     }
     for (const row of rows.slice(1)) {
       if (this.#sealed.get(row.number)?.equals(row.sealed)) continue;
-      const connection = { url: this.#unseal(row.sealed, row.name), options: row.options };
+      const connection = { url: this.#shared.unseal(row.sealed, row.name), options: row.options };
       this.#sealed.set(row.number, row.sealed);
       const known = this.#known.get(row.number);
       if (known) {
@@ -167,7 +159,7 @@ export class Shards {
         if (!isDeepStrictEqual(connection, known.connection)) known.monitor.repoint(connection);
         continue;
       }
-      const shard = new Shard(row, connection, this.#caches, this.#segments);
+      const shard = new Shard(row, connection, this.#shared);
       this.#known.set(row.number, shard);
       for (const watcher of this.#watchers) watcher(shard);
     }

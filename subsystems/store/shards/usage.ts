@@ -30,3 +30,9 @@ export async function emptiest(shards: readonly Shard[]): Promise<Shard> {
   );
   return shards[loads.indexOf(Math.min(...loads))];
 }
+
+/** The communities that are being moved off a shard, each with the number of the shard that it goes to. */
+export function leavingHosts({ control }: Shard): Promise<{ host: string; peer: number }[]> {
+  return control`
+    select host, peer from moves join hosts using (community) where phase = 'leaving' and canonical order by host`;
+}

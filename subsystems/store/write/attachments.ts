@@ -1,5 +1,5 @@
 import { attachmentsOf } from '../../../schema/media.ts';
-import { plainArray, type Sql } from '../sql.ts';
+import { plainArray, type Sql } from '../../../schema/sql.ts';
 import type { AcceptedEvent } from './accepted-event.ts';
 import type { Statement, Target } from './commit.ts';
 

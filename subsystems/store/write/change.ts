@@ -1,9 +1,9 @@
+import { highestSortKey } from '../../../schema/index-entry.ts';
+import { plainArray, type Sql } from '../../../schema/sql.ts';
 import { type Change, VIEW_MARKS } from '../../../schema/workspace.ts';
-import { noteChange } from '../erasure/statements.ts';
-import { highestSortKey } from '../index-entry.ts';
-import { plainArray, type Sql } from '../sql.ts';
-import type { Publication } from '../workspace-store.ts';
+import type { Publication } from '../read/workspace.ts';
 import type { Statement, Target } from './commit.ts';
+import { noteChange } from './removals.ts';
 
 /** Who did it, and the id of their command, which can be applied only once. */
 export interface Act extends Change {

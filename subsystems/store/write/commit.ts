@@ -3,13 +3,13 @@ import { isContents } from '../../../schema/audience.ts';
 import { COPY_OF, namesOf, originalsOf } from '../../../schema/copies.ts';
 import { keeperOf } from '../../../schema/deletion.ts';
 import { isIndexedTag } from '../../../schema/filter.ts';
+import { highestSortKey, IndexEntry, sortKeyOf, viewOf } from '../../../schema/index-entry.ts';
+import type { IndexKeys } from '../../../schema/index-keys.ts';
 import { addressOf, expiryOf, partiesOf } from '../../../schema/kinds.ts';
-import { barCopies, noteDeletions } from '../erasure/statements.ts';
-import { highestSortKey, IndexEntry, sortKeyOf, viewOf } from '../index-entry.ts';
-import type { IndexKeys } from '../index-keys.ts';
-import { plainArray, type Sql } from '../sql.ts';
+import { plainArray, type Sql } from '../../../schema/sql.ts';
 import type { AcceptedEvent, Commit, Outcome } from './accepted-event.ts';
 import { uploadStatements } from './attachments.ts';
+import { barCopies, noteDeletions } from './removals.ts';
 import { splitIntoRuns } from './runs.ts';
 
 /** The community that is written to, and the epoch in which the write was decided. */

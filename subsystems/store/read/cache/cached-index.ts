@@ -1,6 +1,6 @@
 import { BTreeEx as BTree } from 'sorted-btree/extended/index.js';
-import { IndexEntry, viewOf } from '../../index-entry.ts';
-import { ARRAY_HEADER_BYTES } from '../../sql.ts';
+import { IndexEntry, viewOf } from '../../../../schema/index-entry.ts';
+import { ARRAY_HEADER_BYTES } from '../../../../schema/sql.ts';
 import type { Scan, Scanned, Source } from '../scanner.ts';
 import { KeyTable } from './key-table.ts';
 

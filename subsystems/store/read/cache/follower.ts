@@ -1,6 +1,6 @@
 import { Batcher } from '../../../../schema/batcher.ts';
-import type { IndexKeys } from '../../index-keys.ts';
-import { plainArray, type Sql } from '../../sql.ts';
+import type { IndexKeys } from '../../../../schema/index-keys.ts';
+import { plainArray, type Sql } from '../../../../schema/sql.ts';
 import type { Horizon, Scan, Scanned } from '../scanner.ts';
 import { CachedIndex } from './cached-index.ts';
 

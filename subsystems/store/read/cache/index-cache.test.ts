@@ -8,13 +8,14 @@ import { beforeAll, expect, onTestFinished, test, vi } from 'vitest';
 import { createCommunity } from '../../../../relay/core/tenants/create.ts';
 import { Archiver } from '../../../../relay/features/archive/archiver.ts';
 import { vaultsOf } from '../../../../relay/runtime/archive/keyring.ts';
+import { openStore } from '../../../../relay/runtime/database.ts';
 import { readSettings } from '../../../../relay/runtime/settings.ts';
 import { createDatabase, startPostgres, type TestDatabase } from '../../../../relay/test/support/postgres.ts';
 import type { SegmentReader } from '../../../../schema/archive.ts';
 import { deletionOf } from '../../../../schema/deletion.ts';
 import { type NostrEvent, nowSeconds, serializeEvent } from '../../../../schema/event.ts';
 import { type Filter, makeFilter } from '../../../../schema/filter.ts';
-import { type CommunityStore, Store, UNSEEN_MS } from '../../index.ts';
+import { type CommunityStore, type Store, UNSEEN_MS } from '../../index.ts';
 
 const MIB = 2 ** 20;
 const SEED = 20_270_104;
@@ -27,7 +28,11 @@ let database: TestDatabase;
 let hosts = 0;
 
 function open(cacheBytes: number, { env } = database, segments?: SegmentReader) {
-  const store = new Store({ url: env.DATABASE_URL, options: {} }, cacheBytes, undefined, segments);
+  const store = openStore(
+    { connection: { url: env.DATABASE_URL, options: {} }, secret: Buffer.alloc(32) },
+    cacheBytes,
+    segments,
+  );
   onTestFinished(() => store.close());
   return store;
 }

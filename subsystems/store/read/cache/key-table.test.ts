@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { viewOf } from '../../index-entry.ts';
+import { viewOf } from '../../../../schema/index-entry.ts';
 import { KeyTable } from './key-table.ts';
 
 /** So few words that keys share buckets, last words and all but one word. */

@@ -1,0 +1,14 @@
+export { init } from './admin/init.ts';
+export { checkMigrations, inspect } from './admin/inspect.ts';
+export { currentManifest } from './admin/manifest.ts';
+export { checkDatabase, migrate } from './admin/migrate.ts';
+export { repair } from './admin/repair.ts';
+export { updateShards } from './admin/shards.ts';
+export { allowForPooler, mayPass, openPool, withSession } from './client/connection.ts';
+export { type DatabaseFault, refuse } from './client/faults.ts';
+export { Monitor, tryDisk } from './client/monitor.ts';
+export { runningServer } from './embedded/cluster.ts';
+export { type Embedded, openEmbedded } from './embedded/embedded.ts';
+export { DataFolder } from './embedded/folder.ts';
+export { MOST_EMBEDDED_PODS } from './embedded/tuning.ts';
+export { upgradeEmbedded } from './embedded/upgrade.ts';
