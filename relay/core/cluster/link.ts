@@ -33,7 +33,13 @@ interface LinkedCommunity extends Pick<CommunityAccess, 'view' | 'timeline' | 'l
   tryConfirm(): Promise<boolean>;
 }
 
-/** One community's end of the bus: which topics this pod needs, what it sends, and what it takes in. */
+/**
+ * One community's end of the bus: which topics this pod needs, what it sends, and what it takes in.
+ *
+ * - In step: a batch of this pod's epoch is delivered at once. One of another epoch starts a catch-up.
+ * - Catching up (`#waiting` is set): batches wait, in order, while the view is confirmed against Postgres. Those that
+ *   do not fit or whose epoch was lost are dropped, and their stored events come through the log.
+ */
 export class BusLink {
   readonly #tenant: LinkedCommunity;
   readonly #bus: Bus;
@@ -145,7 +151,6 @@ export class BusLink {
     }
   }
 
-  /** One of the two pods is behind, or holds an epoch that was lost. Nothing is delivered until it is not this one. */
   async #catchUp(first: Envelope[]): Promise<void> {
     const tenant = this.#tenant;
     for (let waiting = first; waiting.length > 0; waiting = this.#waiting) {

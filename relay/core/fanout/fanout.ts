@@ -15,10 +15,10 @@ export interface Subscriber {
 }
 
 /** The clock is read once for this much of the index's work. A write counts as 256, and one more for each 32 bytes. */
-const WORK_PER_LOOK = 8192;
+const WORK_PER_CLOCK_READ = 8192;
 const WRITE_WORK = 256;
 const BYTES_PER_UNIT = 32;
-/** What is matched before the sockets are written to. */
+/** A round matches for this much work at most, before the sockets are written to. */
 const ROUND_WORK = 1_000_000;
 /** Commits wait while this much waits to be matched, and the bus's batches are left to the log past eight times that. */
 const BEHIND_BYTES = 1024 * 1024;
@@ -27,7 +27,7 @@ const EVENT_BYTES = 500;
 /** Matching is under pressure if events wait this long, or one of them takes this much work. */
 const LATE_MS = 250;
 const LONG_WORK = 200_000;
-/** For each event: the work that any connection may cause, and that the costlier ones always may together. */
+/** For each event, any connection may cause the first amount of work. Those that cause more may share the second. */
 const ORDINARY_WORK = 32;
 const COSTLY_WORK = 4096;
 
@@ -39,8 +39,11 @@ const TOO_COSTLY = new Refusal(
 const bytesOf = ({ body }: LiveEvent): number => 2 * body.length + EVENT_BYTES;
 
 /**
- * One community's live events on their way to its sockets, in rounds: it matches what waits, and then writes to each
- * socket that got some. Both happen at once while the thread has time, and otherwise in the community's turns.
+ * One community's live events on their way to its sockets, in rounds. Each step runs at once while the thread has time,
+ * and otherwise in the community's turns.
+ *
+ * - Matching (`#writing` is empty): events go to their subscriptions' outboxes, until none waits or the round is full.
+ * - Writing: each outbox that got some is flushed. New events wait, and when all are flushed it matches again.
  */
 export class Fanout {
   readonly #index: LiveIndex;
@@ -54,7 +57,7 @@ export class Fanout {
   /** What is left of the writes of this round, the next one last. */
   #writing: Sink[] = [];
   #roundWork = 0;
-  #unlooked = 0;
+  #untimedWork = 0;
   /** Events have waited too long, so the clients' shares of the next costly one are looked at. */
   #late = false;
   #scheduled = false;
@@ -107,16 +110,16 @@ export class Fanout {
     while (at < events.length && this.#roundWork < ROUND_WORK && !this.#due) {
       const work = this.#index.deliver(events[at++]);
       this.#roundWork += work;
-      this.#unlooked += work;
+      this.#untimedWork += work;
       if (work > (this.#late ? COSTLY_WORK : LONG_WORK)) this.#endCostliest();
     }
     return at;
   }
 
   get #due(): boolean {
-    if (this.#unlooked < WORK_PER_LOOK) return false;
+    if (this.#untimedWork < WORK_PER_CLOCK_READ) return false;
     if (this.#holder.budget.thread.due) return true;
-    this.#unlooked = 0;
+    this.#untimedWork = 0;
     return false;
   }
 
@@ -127,7 +130,7 @@ export class Fanout {
   }
 
   #step(): void {
-    this.#unlooked = 0;
+    this.#untimedWork = 0;
     if (this.#writing.length === 0) {
       if (!this.idle) this.#matchWaiting();
       if (this.idle || this.#roundWork >= ROUND_WORK) {
@@ -136,9 +139,9 @@ export class Fanout {
       }
     }
     while (this.#writing.length > 0 && !this.#due) {
-      this.#unlooked += WRITE_WORK + (this.#writing.pop() as Sink).flushLive() / BYTES_PER_UNIT;
+      this.#untimedWork += WRITE_WORK + (this.#writing.pop() as Sink).flushLive() / BYTES_PER_UNIT;
     }
-    this.#unlooked = 0;
+    this.#untimedWork = 0;
     this.#scheduled = !this.idle || this.#writing.length + this.#dirty.length > 0;
     if (this.#scheduled) this.#holder.budget.thread.enqueue(this.#holder, () => this.#step(), 0);
   }

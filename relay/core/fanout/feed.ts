@@ -8,18 +8,18 @@ import { Fanout } from './fanout.ts';
 import type { LiveEvent, Span } from './live-event.ts';
 import { LiveIndex } from './live-index.ts';
 
-/** What a feed needs to know about events that it reads from the log. */
-interface Placement {
+/** What a feed uses of its community. */
+interface FeedCommunity {
   asFiltered(event: Matchable, audience: number): Matchable;
   /** False if no subscription here could match an event for this audience. */
   wants(audience: number): boolean;
   hosts(): readonly string[];
 }
 
-const ANYWHERE: Placement = { asFiltered: (event) => event, wants: () => true, hosts: () => [] };
+const NO_CHANNELS: FeedCommunity = { asFiltered: (event) => event, wants: () => true, hosts: () => [] };
 
 const LOG_PAGE = 500;
-/** With this much noted beyond a gap, further events wait in the log until the gap is filled. */
+/** With this many events delivered beyond a gap, further events wait in the log until the gap is filled. */
 export const MOST_AHEAD = 200_000;
 
 /**
@@ -30,7 +30,7 @@ export class LiveFeed {
   readonly index = new LiveIndex();
   readonly fanout: Fanout;
   readonly #store: CommunityStore;
-  readonly #placement: Placement;
+  readonly #community: FeedCommunity;
   /** Every stored event up to this number has been delivered, or waits in the fan-out. */
   head: number;
   /** Spans beyond a gap, as `previous` to `head`, and their events. */
@@ -38,9 +38,9 @@ export class LiveFeed {
   #ahead: DeliveredSet | undefined;
   #repairing = false;
 
-  constructor(store: CommunityStore, head: number, holder: Holder, placement = ANYWHERE) {
+  constructor(store: CommunityStore, head: number, holder: Holder, community = NO_CHANNELS) {
     this.fanout = new Fanout(this.index, holder);
-    this.#placement = placement;
+    this.#community = community;
     this.#store = store;
     this.head = head;
   }
@@ -66,7 +66,7 @@ export class LiveFeed {
     for (const live of events) {
       if (live.seq !== 0) {
         if (full || live.seq <= this.head || this.#ahead?.covers(live.seq, live.event)) continue;
-        if (!inOrder) this.#seenAhead().add(live.seq, live.event, this.#placement.hosts());
+        if (!inOrder) this.#seenAhead().add(live.seq, live.event, this.#community.hosts());
       }
       fresh.push(live);
     }
@@ -97,12 +97,12 @@ export class LiveFeed {
         const entries = await this.#store.readLog(this.head, through, LOG_PAGE);
         const now = nowSeconds();
         const missing = entries.filter(
-          ({ seq, audience, expiry }) => expiry > now && !this.#ahead?.has(seq) && this.#placement.wants(audience),
+          ({ seq, audience, expiry }) => expiry > now && !this.#ahead?.has(seq) && this.#community.wants(audience),
         );
         for await (const page of this.#store.open(missing)) {
           const events = page.map((stored) => {
             const { seq, audience } = stored.entry;
-            return { event: this.#placement.asFiltered(stored, audience), seq, audience, body: stored.body };
+            return { event: this.#community.asFiltered(stored, audience), seq, audience, body: stored.body };
           });
           tally.repaired += events.length;
           this.publish(events, { previous: this.head, head: events.at(-1)?.seq ?? 0 });

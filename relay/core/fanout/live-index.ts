@@ -65,7 +65,7 @@ const accepts = (filter: Filter, event: Matchable): boolean =>
 const shortest = (tags: readonly TagCondition[]): TagCondition =>
   tags.reduce((a, b) => (b.values.size < a.values.size ? b : a));
 
-/** The values of its most telling condition. */
+/** The values of its most selective condition. */
 function keysOf({ ids, tags, authors, kinds }: Filter): ReadonlySet<string | number> | undefined {
   return ids ?? (tags.length > 0 ? shortest(tags).values : (authors ?? kinds));
 }
@@ -78,7 +78,7 @@ function nameOf(filter: Filter): string | undefined {
   return JSON.stringify([since, until, beforeId, search, tags.map((tag) => tag.name), values]);
 }
 
-/** An inverted index of live filters: each is listed under its most telling condition, and equal ones share a place. */
+/** An inverted index of live filters: each is listed under its most selective condition, and equal ones share a group. */
 export class LiveIndex {
   readonly #members = new Map<Listener, Member>();
   /** A list, since a `Set` that changes all the time keeps its former members alive until a full collection. */
@@ -221,7 +221,7 @@ export class LiveIndex {
     const name = alternatives ? undefined : nameOf(filter);
     const known = name === undefined ? undefined : this.#named.get(name);
     if (known) return known;
-    const { table, rest } = this.#placeOf(filter);
+    const { table, rest } = this.#tableOf(filter);
     const keys = keysOf(filter) ?? NO_KEY;
     const members = new Set<Member>();
     const reads = alternatives?.some(scans) ?? scans(rest);
@@ -236,7 +236,7 @@ export class LiveIndex {
     return group;
   }
 
-  #placeOf(filter: Filter): Pick<Group, 'table' | 'rest'> {
+  #tableOf(filter: Filter): Pick<Group, 'table' | 'rest'> {
     const { ids, tags, authors, kinds, until } = filter;
     if (ids) return { table: this.#byId, rest: { ...filter, ids: undefined } };
     if (tags.length > 0) {

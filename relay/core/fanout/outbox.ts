@@ -29,6 +29,10 @@ function flushReplies(): void {
 /**
  * What a connection is about to send, in the order that it was added. Replies go out once a tick, and live events with
  * their community's fan-out. What the socket has no room for waits here, where readers of one event share its bytes.
+ *
+ * - Open: frames are added and written. While it is `slow` or `lagging`, history waits and ephemeral events are dropped.
+ * - Closing (`close`): nothing is added, and the socket closes once the rest is written, or after `CLOSE_MS`.
+ * - Abandoned (`cutOff`, or the client left): what is unsent is dropped.
  */
 export class Outbox implements Sink {
   readonly #socket: Socket;
@@ -43,7 +47,7 @@ export class Outbox implements Sink {
   /** In the socket, when it was last asked. */
   #buffered = 0;
   /** A long body that the socket is sending without a copy of its own. */
-  #lent: Uint8Array | undefined;
+  #sharedBody: Uint8Array | undefined;
   /** Live events that subscriptions keep until their history is out. */
   #held = 0;
   #conflated: Map<object, Map<string, [head: Uint8Array, body: Uint8Array]>> | undefined;
@@ -52,7 +56,7 @@ export class Outbox implements Sink {
   #replying = false;
   #inFanout = false;
   #closed = false;
-  #farewell: (() => void) | undefined;
+  #closeSocket: (() => void) | undefined;
 
   constructor(socket: Socket, holder: Holder, fanout: Fanout) {
     this.#socket = socket;
@@ -156,7 +160,7 @@ export class Outbox implements Sink {
   drained(): void {
     this.#measure();
     if (this.#frames && this.#buffered === 0) this.#replySoon();
-    this.#moveOn();
+    this.#afterWrite();
   }
 
   /** Sends what was added, then closes the connection. A reader gets a few seconds for that. */
@@ -164,7 +168,7 @@ export class Outbox implements Sink {
     if (this.#closed) return;
     this.#closed = true;
     const deadline = setTimeout(() => this.cutOff(code, reason), CLOSE_MS).unref();
-    this.#farewell = () => {
+    this.#closeSocket = () => {
       clearTimeout(deadline);
       this.#socket.close(code, reason);
     };
@@ -180,10 +184,10 @@ export class Outbox implements Sink {
 
   abandon(): void {
     this.#closed = true;
-    if (this.#frames) this.#letGo(this.#frames);
+    if (this.#frames) this.#releaseKept(this.#frames);
     this.#frames = undefined;
     this.#queued = 0;
-    this.#takeBack();
+    this.#releaseSharedBody();
     for (const owner of this.#conflated?.keys() ?? []) this.forget(owner);
     this.#wake();
   }
@@ -219,22 +223,22 @@ export class Outbox implements Sink {
       const [head, body] = frames;
       if (typeof head === 'string' || body.length <= WRITE_BYTES) this.#socket.write(frames);
       else this.#writeLong(head, retain(this.#holder, body as Uint8Array));
-      if (this.#kept > 0) this.#letGo(frames);
+      if (this.#kept > 0) this.#releaseKept(frames);
       this.#measure();
     }
     if (this.#frames && this.#buffered > 0) this.#keep(this.#frames);
-    this.#moveOn();
+    this.#afterWrite();
     return Math.max(0, before - this.#queued + this.#keptBytes);
   }
 
   #writeLong(head: Uint8Array, body: Uint8Array): void {
-    if (this.#socket.writeLong(head, body) && this.#socket.buffered() > 0) this.#lent = body;
+    if (this.#socket.writeLong(head, body) && this.#socket.buffered() > 0) this.#sharedBody = body;
     else release(this.#holder, body);
   }
 
-  #takeBack(): void {
-    if (this.#lent) release(this.#holder, this.#lent);
-    this.#lent = undefined;
+  #releaseSharedBody(): void {
+    if (this.#sharedBody) release(this.#holder, this.#sharedBody);
+    this.#sharedBody = undefined;
   }
 
   #takeWrite(frames: Frames): Frames {
@@ -267,7 +271,7 @@ export class Outbox implements Sink {
   }
 
   /** Frees the kept ones among frames that were the first in the queue. */
-  #letGo(frames: Frames): void {
+  #releaseKept(frames: Frames): void {
     const end = Math.min(this.#kept, frames.length);
     for (let at = 0; at < end; at++) {
       const head = frames[at];
@@ -286,13 +290,13 @@ export class Outbox implements Sink {
     const buffered = this.#socket.buffered();
     if (buffered === this.#buffered) return;
     // A write that the kernel took only part of keeps its whole buffer.
-    const charge = (bytes: number): number => (bytes > 0 && !this.#lent ? Math.max(bytes, WRITE_BYTES) : 0);
+    const charge = (bytes: number): number => (bytes > 0 && !this.#sharedBody ? Math.max(bytes, WRITE_BYTES) : 0);
     this.#holder.hold(charge(buffered) - charge(this.#buffered));
     this.#buffered = buffered;
-    if (buffered === 0) this.#takeBack();
+    if (buffered === 0) this.#releaseSharedBody();
   }
 
-  #moveOn(): void {
+  #afterWrite(): void {
     if (this.#conflated && !this.lagging) {
       for (const [owner, newest] of this.#conflated) {
         for (const [head, body] of newest.values()) this.event(head, body);
@@ -301,7 +305,7 @@ export class Outbox implements Sink {
       this.#conflated = undefined;
     }
     if (!this.slow) this.#wake();
-    if (!this.#frames) this.#farewell?.();
+    if (!this.#frames) this.#closeSocket?.();
   }
 
   #checkBound(): void {

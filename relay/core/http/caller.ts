@@ -16,7 +16,7 @@ import type { Answer } from '../admission/answer.ts';
 import { type Answered, Sender } from '../ingest/sender.ts';
 import { submit } from '../ingest/submission.ts';
 import { RateLimiter, valuesCost } from '../limits/rate-limiter.ts';
-import type { Requester } from '../query/filter-scan.ts';
+import type { Requester } from '../query/requester.ts';
 import type { CallBinding } from '../tenants/host-binder.ts';
 import type { Origin } from '../tenants/origin.ts';
 import type { Tenant } from '../tenants/tenant.ts';
@@ -87,7 +87,7 @@ export class Caller implements Answered, Requester {
     return undefined;
   }
 
-  inTurn<T>(pool: keyof Budget['pools'], work: () => Promise<T>): Promise<T> {
+  async inTurn<T>(pool: keyof Budget['pools'], work: () => Promise<T>): Promise<T> {
     return this.holder.budget.pools[pool].during(this.holder, work);
   }
 

@@ -24,51 +24,51 @@ const SPARE_ENTRIES = 8;
 
 /** One filter's way through the indexes. The store offers candidates, and each is judged here before any limit applies. */
 export class FilterScan {
-  readonly #tenant: CommunityAccess;
-  readonly #asker: Requester;
+  readonly #access: CommunityAccess;
+  readonly #requester: Requester;
   readonly #filter: Filter;
   readonly #limit: WorkLimit;
   #authorHints: Set<number> | undefined;
 
-  constructor(tenant: CommunityAccess, asker: Requester, filter: Filter, limit: WorkLimit) {
-    this.#tenant = tenant;
-    this.#asker = asker;
+  constructor(access: CommunityAccess, requester: Requester, filter: Filter, limit: WorkLimit) {
+    this.#access = access;
+    this.#requester = requester;
     this.#filter = filter;
     this.#limit = limit;
   }
 
   /** Hands the matches to `take`, newest first, until it has had at least `enough` or resolves to false. */
   async run(enough: number, take: (entries: IndexEntry[]) => Promise<boolean> | undefined): Promise<void> {
-    const tenant = this.#tenant;
+    const access = this.#access;
     const filter = this.#filter;
-    if (Date.now() >= tenant.view.ends) await tenant.confirm();
-    const channels = (): string[] | undefined => this.#asker.reader.channels?.();
-    const cursor = tenant.store.cursor(
+    if (Date.now() >= access.view.ends) await access.confirm();
+    const channels = (): string[] | undefined => this.#requester.reader.channels?.();
+    const cursor = access.store.cursor(
       filter,
-      this.#asker.reader.keys,
-      tenant.view.channels.length > 0 ? channels : undefined,
+      this.#requester.reader.keys,
+      access.view.channels.length > 0 ? channels : undefined,
     );
     const spare = filter.kinds && tagCondition(filter, 'h') ? SPARE_ENTRIES : 0;
     const values = countValues([filter]);
     let read = 0;
     let found = 0;
-    while (found < enough && !cursor.done && !this.#asker.cancelled && this.#limit.left >= 0) {
-      // Cached entries come without a wait, and the relay's own long walks must yield too.
-      if (read >= LARGEST_BLOCK && !this.#asker.holder) await nextTick();
+    while (found < enough && !cursor.done && !this.#requester.cancelled && this.#limit.left >= 0) {
+      // Cached entries come without a wait, and the relay's own long scans must yield too.
+      if (read >= LARGEST_BLOCK && !this.#requester.holder) await nextTick();
       // What the yield so far calls for, with a margin, but never a leap.
       const outlook = read === 0 ? enough + spare : (1.5 * (enough - found) * read) / Math.max(found, 1) + 8;
       const needed = read === 0 ? outlook : Math.min(outlook, 4 * read);
       const before = cursor.work;
       const want = Math.ceil(Math.min(needed, LARGEST_BLOCK));
       const next = (): Promise<Block> => cursor.next(want, outlook);
-      const block = await readInTurn(this.#asker, want + values * VALUE_COST, next, values * VALUE_MS);
+      const block = await readInTurn(this.#requester, want + values * VALUE_COST, next, values * VALUE_MS);
       this.#limit.left -= cursor.work - before;
-      const confirming = confirmFor(tenant, block.entries);
+      const confirming = confirmFor(access, block.entries);
       if (confirming) await confirming;
-      const { passed, doubtful } = await inTurn(this.#asker, () => {
+      const { passed, doubtful } = await inTurn(this.#requester, () => {
         // Entries are sorted and merged as Postgres answers, where no step times them.
-        this.#asker.holder?.budget.thread.charge(this.#asker.holder, (cursor.work - before) * ENTRY_MS);
-        return this.#judgeCards(block);
+        this.#requester.holder?.budget.thread.charge(this.#requester.holder, (cursor.work - before) * ENTRY_MS);
+        return this.#judgeEntries(block);
       });
       const entries = doubtful.length === 0 ? passed : await this.#judgeEvents(passed, doubtful, block.unsettled);
       read += block.entries.length;
@@ -79,12 +79,12 @@ export class FilterScan {
   }
 
   /** Rules out what it can from the entries. Of those that pass, the doubtful ones need their events read. */
-  #judgeCards({ entries, unsettled }: Block): { passed: IndexEntry[]; doubtful: IndexEntry[] } {
-    const { reader } = this.#asker;
+  #judgeEntries({ entries, unsettled }: Block): { passed: IndexEntry[]; doubtful: IndexEntry[] } {
+    const { reader } = this.#requester;
     const { ids, authors, kinds, tags, beforeId, until } = unsettled;
     if (authors) this.#authorHints ??= hintsOf(authors);
     const hints = authors && this.#authorHints;
-    const { view } = this.#tenant;
+    const { view } = this.#access;
     const named = tagCondition(unsettled, 'h');
     const settled = !ids && !authors && tags.length === 0;
     const now = nowSeconds();
@@ -105,12 +105,12 @@ export class FilterScan {
     for (const { size } of doubtful) this.#limit.left -= Math.ceil(size / OPEN_BYTES) * OPEN_COST;
     if (this.#limit.left < 0) return [];
     const cleared: IndexEntry[] = [];
-    for await (const page of openInTurn(this.#tenant, this.#asker, doubtful)) {
-      await inTurn(this.#asker, () => {
-        const { reader } = this.#asker;
+    for await (const page of openInTurn(this.#access, this.#requester, doubtful)) {
+      await inTurn(this.#requester, () => {
+        const { reader } = this.#requester;
         for (const event of page) {
           const { audience } = event.entry;
-          const filtered = unsettled.tags.length > 0 ? asFiltered(event, audience, this.#tenant.view) : event;
+          const filtered = unsettled.tags.length > 0 ? asFiltered(event, audience, this.#access.view) : event;
           if (matches(unsettled, filtered) && reader.sees(event, audience)) cleared.push(event.entry);
         }
       });

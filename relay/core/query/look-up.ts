@@ -3,8 +3,8 @@ import { type Filter, makeFilter } from '../../../schema/filter.ts';
 import { Refusal } from '../../../schema/reasons.ts';
 import type { IndexEntry, StoredEvent } from '../../../subsystems/store/index.ts';
 import type { CommunityAccess } from '../access/community-access.ts';
-import type { Requester } from './filter-scan.ts';
 import { Query } from './query.ts';
+import type { Requester } from './requester.ts';
 
 type Conditions = Partial<Filter> & Pick<Filter, 'limit'>;
 
@@ -33,7 +33,7 @@ export async function lookUpEntries(
 ): Promise<IndexEntry[]> {
   const selection = await new Query(access, Array.isArray(by) ? relay(by) : by).select([makeFilter(conditions)]);
   if (selection instanceof Refusal) throw new Error(selection.message);
-  return selection.cards;
+  return selection.entries;
 }
 
 export function lookUpIds(access: CommunityAccess, ids: readonly string[]): Promise<StoredEvent[]> {

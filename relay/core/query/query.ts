@@ -3,15 +3,15 @@ import type { Hint } from '../../../schema/messages.ts';
 import { Refusal } from '../../../schema/reasons.ts';
 import type { Search } from '../../../schema/search/search.ts';
 import type { IndexEntry } from '../../../subsystems/store/index.ts';
-import { CARD_BYTES } from '../../runtime/budget/costs.ts';
+import { INDEX_ENTRY_BYTES } from '../../runtime/budget/costs.ts';
 import type { CommunityAccess } from '../access/community-access.ts';
-import { FilterScan, type Requester } from './filter-scan.ts';
-import { inTurn, openInTurn, readInTurn } from './requester.ts';
+import { FilterScan } from './filter-scan.ts';
+import { inTurn, openInTurn, type Requester, readInTurn } from './requester.ts';
 import { tooBroad, WorkLimit } from './work-limit.ts';
 
 export interface Selection {
   /** Each once: every search's matches, best first, and then the others, newest first. */
-  readonly cards: IndexEntry[];
+  readonly entries: IndexEntry[];
   /** NIP-67: whether a limit left matches out. There is none when that is not known. */
   readonly hint: Hint;
 }
@@ -24,8 +24,8 @@ export interface Listing {
 }
 
 export interface Lister {
-  /** Sees each block as soon as it is judged, and may hold the walk back or end it. */
-  admit(cards: readonly IndexEntry[]): Promise<Refusal | undefined>;
+  /** Sees each block as soon as it is judged, and may hold the scan back or end it. */
+  admit(entries: readonly IndexEntry[]): Promise<Refusal | undefined>;
   take(listing: Listing): void;
 }
 
@@ -33,7 +33,7 @@ export type SearchFilter = Filter & { readonly search: Search };
 
 export interface Ranked {
   /** Best first. */
-  readonly cards: IndexEntry[];
+  readonly entries: IndexEntry[];
   /** A match that the limit left out. */
   readonly next: IndexEntry | undefined;
   /** Whether it is known that there is no other match, on any page. */
@@ -45,13 +45,13 @@ export interface Searcher {
   /** One page of the ranked matches. */
   select(filter: SearchFilter): Promise<Ranked | Refusal>;
   /** Hands every match to `take`. */
-  count(filter: SearchFilter, take: (cards: IndexEntry[]) => void): Promise<Refusal | undefined>;
+  count(filter: SearchFilter, take: (entries: IndexEntry[]) => void): Promise<Refusal | undefined>;
 }
 
 export type OpenSearcher = (access: CommunityAccess, requester: Requester, limit: WorkLimit) => Searcher;
 
 interface Page {
-  readonly cards: IndexEntry[];
+  readonly entries: IndexEntry[];
   /** A match that the limit left out. */
   readonly next: IndexEntry | undefined;
 }
@@ -70,31 +70,32 @@ const isSearch = (filter: Filter): filter is SearchFilter => filter.search !== u
 
 /** The stored events that match some filters and may be read: the one answer behind REQ, COUNT, sync and HTTP. */
 export class Query {
-  readonly #tenant: CommunityAccess;
-  readonly #asker: Requester;
+  readonly #access: CommunityAccess;
+  readonly #requester: Requester;
   readonly #limit: WorkLimit;
   readonly #openSearcher: OpenSearcher | undefined;
-  /** What it has charged to its asker. */
+  /** What it has charged to its requester. */
   #bytes = 0;
 
-  constructor(tenant: CommunityAccess, asker: Requester, openSearcher?: OpenSearcher) {
+  constructor(access: CommunityAccess, requester: Requester, openSearcher?: OpenSearcher) {
     this.#openSearcher = openSearcher;
-    this.#tenant = tenant;
-    this.#asker = asker;
-    this.#limit = new WorkLimit(asker);
+    this.#access = access;
+    this.#requester = requester;
+    this.#limit = new WorkLimit(requester);
   }
 
   /** Each filter's newest matches, up to its limit. */
   select(filters: readonly Filter[]): Promise<Selection | Refusal> {
     // Asked for at the start, since refusing a request then costs less than closing its connection halfway.
-    const bytes = filters.reduce((sum, { limit, ids }) => sum + Math.min(limit, ids?.size ?? limit), 0) * CARD_BYTES;
-    const refusal = this.#asker.holder?.reserve(bytes);
+    const bytes =
+      filters.reduce((sum, { limit, ids }) => sum + Math.min(limit, ids?.size ?? limit), 0) * INDEX_ENTRY_BYTES;
+    const refusal = this.#requester.holder?.reserve(bytes);
     if (refusal) return Promise.resolve(refusal);
     this.#bytes += bytes;
     return this.#freeing(filters.some(isSearch) ? this.#selectWithSearches(filters) : this.#selectPlain(filters));
   }
 
-  /** The size of the union of some known cards and the filters' matches, whatever their limits. */
+  /** The size of the union of some known entries and the filters' matches, whatever their limits. */
   count(filters: readonly Filter[], known: IndexEntry[] = []): Promise<number | Refusal> {
     return this.#freeing(this.#count(filters, known));
   }
@@ -103,9 +104,9 @@ export class Query {
     // A bit for each number, so that a million events take a megabyte.
     const counted = new Map<number, number>();
     let count = 0;
-    const take = (cards: IndexEntry[]): undefined => {
+    const take = (entries: IndexEntry[]): undefined => {
       const words = counted.size;
-      for (const { seq } of cards) {
+      for (const { seq } of entries) {
         const word = counted.get(Math.floor(seq / 30)) ?? 0;
         if (word & (1 << (seq % 30))) continue;
         counted.set(Math.floor(seq / 30), word | (1 << (seq % 30)));
@@ -117,7 +118,7 @@ export class Query {
     for (const filter of filters) {
       const refusal = await (isSearch(filter)
         ? (this.#searcher()?.count(filter, take) ?? NO_SEARCH)
-        : this.#walk(filter).run(Number.POSITIVE_INFINITY, take));
+        : this.#scan(filter).run(Number.POSITIVE_INFINITY, take));
       if (refusal) return refusal;
     }
     return this.#limit.left < 0 ? TOO_BROAD : count;
@@ -127,16 +128,18 @@ export class Query {
   async list(filter: Filter, lister: Lister): Promise<Refusal | undefined> {
     let left = filter.limit;
     let refusal: Refusal | undefined;
-    await this.#walk(filter).run(left, async (cards) => {
-      refusal = await lister.admit(cards);
-      if (refusal || cards.length === 0) return !refusal;
-      const ids = await readInTurn(this.#asker, cards.length, () => this.#tenant.store.idsOf(cards));
-      const order = [...cards.keys()].filter((i) => ids[i]);
-      if (cards.some(tiesWithNext))
-        order.sort((a, b) => cards[b].rank - cards[a].rank || ((ids[a] as string) < (ids[b] as string) ? -1 : 1));
+    await this.#scan(filter).run(left, async (entries) => {
+      refusal = await lister.admit(entries);
+      if (refusal || entries.length === 0) return !refusal;
+      const ids = await readInTurn(this.#requester, entries.length, () => this.#access.store.idsOf(entries));
+      const order = [...entries.keys()].filter((i) => ids[i]);
+      if (entries.some(tiesWithNext))
+        order.sort(
+          (a, b) => entries[b].sortKey - entries[a].sortKey || ((ids[a] as string) < (ids[b] as string) ? -1 : 1),
+        );
       order.length = Math.min(order.length, left);
       left -= order.length;
-      const times = new Uint32Array(order.map((i) => cards[i].createdAt));
+      const times = new Uint32Array(order.map((i) => entries[i].createdAt));
       lister.take({ times, ids: Buffer.from(order.map((i) => ids[i]).join(''), 'hex') });
       return true;
     });
@@ -153,16 +156,18 @@ export class Query {
     }
     const plain = await this.#selectPlain(filters.filter((filter) => !isSearch(filter)));
     if (plain instanceof Refusal) return plain;
-    const distinct = new Map([...pages, plain].flatMap(({ cards }) => cards.map((card) => [card.seq, card] as const)));
-    const cards = [...distinct.values()];
-    if (pages.some(({ next }) => next && !distinct.has(next.seq))) return { cards, hint: 'more' };
-    return { cards, hint: plain.hint === 'finish' && pages.every(({ complete }) => complete) ? 'finish' : undefined };
+    const distinct = new Map(
+      [...pages, plain].flatMap(({ entries }) => entries.map((entry) => [entry.seq, entry] as const)),
+    );
+    const entries = [...distinct.values()];
+    if (pages.some(({ next }) => next && !distinct.has(next.seq))) return { entries, hint: 'more' };
+    return { entries, hint: plain.hint === 'finish' && pages.every(({ complete }) => complete) ? 'finish' : undefined };
   }
 
   async #selectPlain(filters: readonly Filter[]): Promise<Selection | Refusal> {
     if (filters.length === 1 && filters[0].limit > 0) {
-      const { cards, next } = await this.#selectOne(filters[0]);
-      return this.#limit.left < 0 ? TOO_BROAD : { cards, hint: next ? 'more' : 'finish' };
+      const { entries, next } = await this.#selectOne(filters[0]);
+      return this.#limit.left < 0 ? TOO_BROAD : { entries, hint: next ? 'more' : 'finish' };
     }
     const wanted = filters.filter((filter) => filter.limit > 0);
     const pages: Page[] = [];
@@ -175,17 +180,17 @@ export class Query {
     if (this.#limit.left < 0) return TOO_BROAD;
     const distinct = new Map<number, IndexEntry>();
     for (const page of pages) {
-      await inTurn(this.#asker, () => {
-        for (const card of page.cards) distinct.set(card.seq, card);
+      await inTurn(this.#requester, () => {
+        for (const entry of page.entries) distinct.set(entry.seq, entry);
       });
     }
-    const cards = await inTurn(this.#asker, () =>
-      this.#breakTies([...distinct.values()].sort((a, b) => b.rank - a.rank)),
+    const entries = await inTurn(this.#requester, () =>
+      this.#breakTies([...distinct.values()].sort((a, b) => b.sortKey - a.sortKey)),
     );
     // One filter may have sent what another left out.
-    if (pages.some(({ next }) => next && !distinct.has(next.seq))) return { cards, hint: 'more' };
+    if (pages.some(({ next }) => next && !distinct.has(next.seq))) return { entries, hint: 'more' };
     const complete = wanted.length === filters.length && pages.every(({ next }) => !next);
-    return { cards, hint: complete ? 'finish' : undefined };
+    return { entries, hint: complete ? 'finish' : undefined };
   }
 
   async #selectOne(filter: Filter): Promise<Page> {
@@ -193,21 +198,21 @@ export class Query {
     const keyBytes = countValues([filter]) * KEY_BYTES;
     this.#hold(keyBytes);
     // One more than the limit tells whether any remain.
-    await this.#walk(filter).run(filter.limit + 1, (cards): undefined => {
-      found = found.length === 0 ? cards : found.concat(cards);
+    await this.#scan(filter).run(filter.limit + 1, (entries): undefined => {
+      found = found.length === 0 ? entries : found.concat(entries);
     });
     this.#hold(-keyBytes);
     let end = Math.min(found.length, filter.limit + 1);
-    while (end < found.length && found[end].rank === found[end - 1].rank) end++;
+    while (end < found.length && found[end].sortKey === found[end - 1].sortKey) end++;
     found.length = end;
     if (found.some(tiesWithNext)) found = await this.#breakTies(found);
     const [next] = found.splice(filter.limit);
-    return { cards: found, next };
+    return { entries: found, next };
   }
 
   #hold(bytes: number): void {
     this.#bytes += bytes;
-    this.#asker.holder?.hold(bytes);
+    this.#requester.holder?.hold(bytes);
   }
 
   async #freeing<T>(work: Promise<T>): Promise<T> {
@@ -219,24 +224,26 @@ export class Query {
   }
 
   #searcher(): Searcher | undefined {
-    return this.#openSearcher?.(this.#tenant, this.#asker, this.#limit);
+    return this.#openSearcher?.(this.#access, this.#requester, this.#limit);
   }
 
-  #walk(filter: Filter): FilterScan {
-    return new FilterScan(this.#tenant, this.#asker, filter, this.#limit);
+  #scan(filter: Filter): FilterScan {
+    return new FilterScan(this.#access, this.#requester, filter, this.#limit);
   }
 
-  /** Of cards that are in order, puts those of equal rank in the order of their ids. */
-  async #breakTies(cards: IndexEntry[]): Promise<IndexEntry[]> {
-    const tied = cards.filter((card, i) => tiesWithNext(card, i, cards) || card.rank === cards[i - 1]?.rank);
-    if (tied.length === 0) return cards;
+  /** Of entries that are in order, puts those of equal sort key in the order of their ids. */
+  async #breakTies(entries: IndexEntry[]): Promise<IndexEntry[]> {
+    const tied = entries.filter(
+      (entry, i) => tiesWithNext(entry, i, entries) || entry.sortKey === entries[i - 1]?.sortKey,
+    );
+    if (tied.length === 0) return entries;
     const ids = new Map<IndexEntry, string>();
-    for await (const page of openInTurn(this.#tenant, this.#asker, tied))
-      for (const event of page) ids.set(event.card, event.id);
-    return cards.sort((a, b) => b.rank - a.rank || ((ids.get(a) ?? '') < (ids.get(b) ?? '') ? -1 : 1));
+    for await (const page of openInTurn(this.#access, this.#requester, tied))
+      for (const event of page) ids.set(event.entry, event.id);
+    return entries.sort((a, b) => b.sortKey - a.sortKey || ((ids.get(a) ?? '') < (ids.get(b) ?? '') ? -1 : 1));
   }
 }
 
-function tiesWithNext(card: IndexEntry, i: number, cards: readonly IndexEntry[]): boolean {
-  return i + 1 < cards.length && card.rank === cards[i + 1].rank;
+function tiesWithNext(entry: IndexEntry, i: number, entries: readonly IndexEntry[]): boolean {
+  return i + 1 < entries.length && entry.sortKey === entries[i + 1].sortKey;
 }

@@ -14,35 +14,35 @@ export interface Requester {
 /** Reading this much of an event costs Postgres about as much as an index entry. */
 const ENTRY_BYTES = 64;
 
-export const entriesOf = (entries: readonly IndexEntry[]): number =>
+export const readCostOf = (entries: readonly IndexEntry[]): number =>
   Math.ceil(entries.reduce((sum, { size }) => sum + size, 0) / ENTRY_BYTES);
 
-/** Runs a step on the socket thread in the asker's turn. */
+/** Runs a step on the socket thread in the requester's turn. */
 export function inTurn<T>({ holder }: Requester, work: () => T, expectedMs?: number): T | Promise<Awaited<T>> {
   return holder ? holder.run(work, expectedMs) : work();
 }
 
 /** The same for a step that reads about so many index entries, which waits for its turn at Postgres too. */
 export function readInTurn<T>(
-  asker: Requester,
+  requester: Requester,
   entries: number,
   work: () => T | Promise<T>,
   expectedMs?: number,
 ): T | Promise<T> {
-  const { holder } = asker;
-  return holder ? holder.budget.pools.reads.ifNeeded<T>(holder, () => holder.run(work, expectedMs), entries) : work();
+  const { holder } = requester;
+  return holder ? holder.budget.pools.reads.during<T>(holder, () => holder.run(work, expectedMs), entries) : work();
 }
 
 /** The events behind some entries, a page in each turn. */
 export async function* openInTurn(
   { store }: CommunityAccess,
-  asker: Requester,
+  requester: Requester,
   entries: readonly IndexEntry[],
 ): AsyncGenerator<StoredEvent[]> {
   for (let start = 0; start < entries.length; ) {
     const page = pageOf(entries, start);
     start += page.length;
-    const { value } = await readInTurn(asker, entriesOf(page), () => store.open(page).next());
+    const { value } = await readInTurn(requester, readCostOf(page), () => store.open(page).next());
     yield value;
   }
 }

@@ -29,7 +29,10 @@ function readRequest([, subject, ...inputs]: Message, client: Client): { id: str
   return client.reader.check(filters) ?? { id, filters };
 }
 
-/** The read path of one connection: its subscriptions, and the queue of their histories and its counts. */
+/**
+ * One connection's subscriptions, and the queue of their histories and its counts. A REQ starts at `subscribe`, and goes
+ * on through `subscription.ts`, `history.ts`, `query.ts` and `filter-scan.ts`.
+ */
 export class Requests {
   readonly #client: Client;
   readonly #subscriptions = new Map<string, Subscription>();
@@ -37,7 +40,7 @@ export class Requests {
   #running = 0;
   /** Requests that get one answer and are no subscription. */
   #answering = 0;
-  /** In the filters of its subscriptions and counts. */
+  /** How many values the filters of its subscriptions and counts hold. */
   #values = 0;
 
   constructor(client: Client) {
@@ -85,7 +88,7 @@ export class Requests {
     if (this.#answering >= tenant.view.limits.maxSubscriptions) return TOO_MANY;
     const full = this.#takeValues(request.filters);
     if (full) return full;
-    const asker = {
+    const requester = {
       holder: client.holder,
       get reader() {
         return client.reader;
@@ -97,7 +100,7 @@ export class Requests {
     this.#answering++;
     this.#inTurn(request, async () => {
       const counting = Promise.resolve(tenant.confirmForRead()).then(() =>
-        countHistory(tenant, request.filters, asker),
+        countHistory(tenant, request.filters, requester),
       );
       const count = await tenant.pod.errors.guard(counting);
       const result = client.reader.check(request.filters) ?? count;

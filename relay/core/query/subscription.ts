@@ -24,8 +24,12 @@ export interface Client extends Subscriber {
 }
 
 /**
- * One REQ. It listens before it reads history, holds live events until EOSE, and then drops those that history has
- * already shown, so that nothing is lost or repeated at the seam.
+ * One REQ. It listens before it reads history, so that no event is lost or repeated between the two.
+ *
+ * - Loading (`#held` is set): history goes out, and live events are held. EOSE ends this state.
+ * - Overlapping (`#seen` is set): live events go out, except those that history has shown, replaced or deleted.
+ * - Live: the feed has passed all that history showed, so every match goes out.
+ * - Closed, from any state: by CLOSE, a refusal or the end of the connection.
  */
 export class Subscription implements Listener, Recipient {
   readonly id: string;
@@ -82,15 +86,15 @@ export class Subscription implements Listener, Recipient {
     return undefined;
   }
 
-  page(cards: readonly IndexEntry[], bodies: readonly (Uint8Array | undefined)[]): Promise<void> | undefined {
+  page(entries: readonly IndexEntry[], bodies: readonly (Uint8Array | undefined)[]): Promise<void> | undefined {
     const { outbox } = this.#client;
-    for (let i = 0; i < cards.length; i++) {
+    for (let i = 0; i < entries.length; i++) {
       const body = bodies[i];
       if (!body) continue;
       outbox.event(this.#head, body);
-      if (cards[i].seq <= this.#from) continue;
+      if (entries[i].seq <= this.#from) continue;
       this.#seen ??= new DeliveredSet();
-      this.#seen.add(cards[i].seq, new StoredEvent(cards[i], body), this.#client.tenant.view.community.hosts);
+      this.#seen.add(entries[i].seq, new StoredEvent(entries[i], body), this.#client.tenant.view.community.hosts);
     }
     return outbox.room();
   }

@@ -5,8 +5,8 @@ import type { Grant } from '../../../schema/grants.ts';
 import { Kind } from '../../../schema/kinds.ts';
 import { roleIn } from '../../core/access/can.ts';
 import type { AccessView } from '../../core/access/view.ts';
-import type { Requester } from '../../core/query/filter-scan.ts';
 import { lookUp } from '../../core/query/look-up.ts';
+import type { Requester } from '../../core/query/requester.ts';
 import type { Substitute } from '../../core/query/slots.ts';
 import type { Tenant } from '../../core/tenants/tenant.ts';
 import { MOST_LISTED_MEMBERS } from './member-lists.ts';
@@ -34,7 +34,7 @@ function placesOf(view: AccessView, keys: Iterable<string>): Map<number, Grant[]
  */
 export async function substituteLists(
   tenant: Tenant,
-  asker: Requester,
+  requester: Requester,
   filters: readonly Filter[],
 ): Promise<Substitute[]> {
   const { view } = tenant;
@@ -43,7 +43,7 @@ export async function substituteLists(
   if (places.size === 0) return [];
   const ids = new Set([...places.keys()].flatMap((scope) => view.channelAt(scope)?.id ?? []));
   const named = { kinds: new Set([Kind.groupMembers]), tags: [{ name: 'd', values: ids }], limit: ids.size };
-  return (await lookUp(tenant, named, asker)).flatMap((stored) => {
+  return (await lookUp(tenant, named, requester)).flatMap((stored) => {
     const scope = scopeOf(stored.entry.audience);
     const [channel, grants = []] = [view.channelAt(scope), places.get(scope)];
     const listed = new Set(tagValues(stored, 'p'));

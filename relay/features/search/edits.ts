@@ -9,8 +9,8 @@ const ENTRIES_AT_ONCE = 500;
 
 export const messageOf = (event: StoredEvent): string =>
   event.kind === Kind.edit ? (targetOf(event) ?? '') : event.id;
-/** An edit counts only in its message's channel. */
-export const lineOf = (event: StoredEvent): string => `${event.entry.audience}:${messageOf(event)}`;
+/** What a message shares with its edits. An edit counts only in its message's channel. */
+export const editKeyOf = (event: StoredEvent): string => `${event.entry.audience}:${messageOf(event)}`;
 /** Within one second, the edit that came last. */
 const isLater = (a: IndexEntry, b: IndexEntry): boolean => (a.createdAt - b.createdAt || a.seq - b.seq) > 0;
 
@@ -47,10 +47,10 @@ export async function current(store: CommunityStore, events: StoredEvent[], limi
     limit.open(edits);
     for await (const page of store.open(edits)) {
       for (const edit of page) {
-        const known = latest.get(lineOf(edit));
-        if (!known || isLater(edit.entry, known)) latest.set(lineOf(edit), edit.entry);
+        const known = latest.get(editKeyOf(edit));
+        if (!known || isLater(edit.entry, known)) latest.set(editKeyOf(edit), edit.entry);
       }
     }
   }
-  return events.filter((event) => (latest.get(lineOf(event)) ?? event.entry).seq === event.entry.seq);
+  return events.filter((event) => (latest.get(editKeyOf(event)) ?? event.entry).seq === event.entry.seq);
 }

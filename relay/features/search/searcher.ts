@@ -13,8 +13,8 @@ import { inTurn, openInTurn, type Requester, readInTurn } from '../../core/query
 import type { WorkLimit } from '../../core/query/work-limit.ts';
 import { attached } from '../../runtime/attached.ts';
 import { candidatesRejected } from '../../runtime/metrics/consumers.ts';
-import { current, editsFor, entriesFor, lineOf, messageOf } from './edits.ts';
-import { reachOf } from './reach.ts';
+import { current, editKeyOf, editsFor, entriesFor, messageOf } from './edits.ts';
+import { searchScopeOf } from './scope.ts';
 
 /** Matches are ranked in runs of this many, newest run first. */
 const WINDOW = 2000;
@@ -22,10 +22,10 @@ const WINDOW = 2000;
 const LONGEST_TAIL = 10_000;
 const JUDGED_AT_ONCE = 512;
 const COUNTED_AT_ONCE = 16_384;
-/** What reading the log's end, and one card by its number, cost Postgres in index entries. */
-const TAIL_ENTRIES = 500;
-const CARD_ENTRIES = 10;
-/** The candidates and cards of a search under way. */
+/** What reading the log's end, and one entry by its number, cost Postgres in index entries. */
+const TAIL_COST = 500;
+const CANDIDATE_COST = 10;
+/** The candidates and entries of a search under way. */
 const SEARCH_BYTES = 192 * 1024;
 
 const BEHIND = new Refusal('error', 'the search index is catching up; retry in a few seconds');
@@ -42,15 +42,15 @@ const indexOf = attached(({ place }: CommunityAccess) => new SearchIndex(place.s
  * judged as the event that the store holds now, by the same `matches` and `sees` as a live one.
  */
 export class IndexSearcher implements Searcher {
-  readonly #tenant: CommunityAccess;
+  readonly #access: CommunityAccess;
   readonly #index: SearchIndex;
-  readonly #asker: Requester;
+  readonly #requester: Requester;
   readonly #limit: WorkLimit;
 
-  constructor(tenant: CommunityAccess, asker: Requester, limit: WorkLimit) {
-    this.#tenant = tenant;
-    this.#index = indexOf(tenant);
-    this.#asker = asker;
+  constructor(access: CommunityAccess, requester: Requester, limit: WorkLimit) {
+    this.#access = access;
+    this.#index = indexOf(access);
+    this.#requester = requester;
     this.#limit = limit;
   }
 
@@ -58,19 +58,19 @@ export class IndexSearcher implements Searcher {
     return this.#charged(this.#select(filter));
   }
 
-  count(filter: SearchFilter, take: (cards: IndexEntry[]) => void): Promise<Refusal | undefined> {
+  count(filter: SearchFilter, take: (entries: IndexEntry[]) => void): Promise<Refusal | undefined> {
     return this.#charged(this.#count(filter, take).then(() => undefined));
   }
 
   #charged<T>(search: Promise<T>): Promise<T | Refusal> {
-    const { holder } = this.#asker;
+    const { holder } = this.#requester;
     holder?.hold(SEARCH_BYTES);
     return search.catch(refusalOf).finally(() => holder?.hold(-SEARCH_BYTES));
   }
 
-  /** One short read of the index, in the asker's turn at its connections. */
-  #inIndex<T>(work: () => Promise<T>): Promise<T> {
-    const { holder } = this.#asker;
+  /** One short read of the index, in the requester's turn at its connections. */
+  #inIndex<T>(work: () => Promise<T>): T | Promise<T> {
+    const { holder } = this.#requester;
     const read = (): Promise<T> => {
       // Nobody may await the answer by now.
       this.#limit.read(0);
@@ -81,7 +81,7 @@ export class IndexSearcher implements Searcher {
 
   /** Only as many candidates are judged as the page needs. Older ones take the places of any that fail, at the end. */
   async #select(filter: SearchFilter): Promise<Ranked> {
-    if (filter.limit === 0) return { cards: [], next: undefined, complete: false };
+    if (filter.limit === 0) return { entries: [], next: undefined, complete: false };
     const start = (filter.search.page - 1) * filter.limit;
     const end = start + filter.limit;
     const enough = end + 1;
@@ -93,58 +93,58 @@ export class IndexSearcher implements Searcher {
       window.sort((a, b) => b.score - a.score);
       for (let least = 1; window.length > 0 && found.length < enough; least *= 4) {
         const count = Math.min(Math.max(enough - found.length, least), JUDGED_AT_ONCE);
-        for await (const cards of this.#confirm(filter, window.splice(0, count))) {
-          this.#limit.sent(cards.slice(Math.max(0, start - found.length)));
-          found.push(...cards);
+        for await (const entries of this.#confirm(filter, window.splice(0, count))) {
+          this.#limit.sent(entries.slice(Math.max(0, start - found.length)));
+          found.push(...entries);
         }
       }
     }
     const complete = start === 0 && found.length < enough;
-    return { cards: found.slice(start, end), next: found[end], complete };
+    return { entries: found.slice(start, end), next: found[end], complete };
   }
 
-  async #count(filter: SearchFilter, take: (cards: IndexEntry[]) => void): Promise<void> {
+  async #count(filter: SearchFilter, take: (entries: IndexEntry[]) => void): Promise<void> {
     const candidates = await this.#candidates(filter);
     for (;;) {
       const block = await this.#next(candidates, COUNTED_AT_ONCE);
       if (block.length === 0) return;
       while (block.length > 0) {
-        for await (const cards of this.#confirm(filter, block.splice(0, JUDGED_AT_ONCE))) take(cards);
+        for await (const entries of this.#confirm(filter, block.splice(0, JUDGED_AT_ONCE))) take(entries);
       }
     }
   }
 
   async #candidates(filter: SearchFilter): Promise<Candidates> {
-    const { id, view, store } = this.#tenant;
+    const { id, view, store } = this.#access;
     const { search } = filter;
     const snapshot = await this.#inIndex(() => this.#index.snapshot(id));
     const [unindexed] = await Promise.all([
       filter.ids
         ? this.#byId(filter)
-        : readInTurn(this.#asker, TAIL_ENTRIES, () => store.readLogEnd(snapshot.through, LONGEST_TAIL)),
+        : readInTurn(this.#requester, TAIL_COST, () => store.readLogEnd(snapshot.through, LONGEST_TAIL)),
       // The view must be as new as the snapshot, so that it knows every channel that the index has.
-      snapshot.through > this.#tenant.confirmed && this.#tenant.confirm(),
+      snapshot.through > this.#access.confirmed && this.#access.confirm(),
     ]);
     if (!filter.ids && unindexed.length === LONGEST_TAIL) throw BEHIND;
     const scored: Candidate[] = [];
     for await (const events of this.#judge(withEdits(filter), unindexed))
-      scored.push(...(await inTurn(this.#asker, () => this.#index.score(search, events))));
-    const reach = reachOf(view, this.#asker.reader);
+      scored.push(...(await inTurn(this.#requester, () => this.#index.score(search, events))));
+    const scope = searchScopeOf(view, this.#requester.reader);
     const edits = view.channels.length > 0 ? editsFor(filter) : undefined;
-    const candidates = this.#index.candidates(snapshot, filter, reach, sortKeysOf(filter), edits);
+    const candidates = this.#index.candidates(snapshot, filter, scope, sortKeysOf(filter), edits);
     candidates.include(scored);
     return candidates;
   }
 
   async #byId(filter: Filter): Promise<IndexEntry[]> {
     const found = new Map<number, IndexEntry>();
-    for (const each of withEdits(filter)) for (const card of await this.#cardsFor(each)) found.set(card.seq, card);
+    for (const each of withEdits(filter)) for (const entry of await this.#entriesFor(each)) found.set(entry.seq, entry);
     return [...found.values()];
   }
 
-  async #cardsFor(filter: Filter): Promise<IndexEntry[]> {
+  async #entriesFor(filter: Filter): Promise<IndexEntry[]> {
     const found: IndexEntry[] = [];
-    for await (const cards of entriesFor(this.#tenant.store, filter, this.#limit)) found.push(...cards);
+    for await (const entries of entriesFor(this.#access.store, filter, this.#limit)) found.push(...entries);
     return found;
   }
 
@@ -157,18 +157,18 @@ export class IndexSearcher implements Searcher {
     return candidates.take(want);
   }
 
-  /** The cards of the candidates that are still stored, match, may be read and were not edited since, in their order. */
+  /** The entries of the candidates that are still stored, match, may be read and were not edited since, in their order. */
   async *#confirm(filter: Filter, candidates: readonly Candidate[]): AsyncGenerator<IndexEntry[]> {
-    const { store } = this.#tenant;
-    const cards = await readInTurn(this.#asker, candidates.length * CARD_ENTRIES, () =>
+    const { store } = this.#access;
+    const entries = await readInTurn(this.#requester, candidates.length * CANDIDATE_COST, () =>
       store.indexEntriesOf(candidates.map(({ seq }) => seq)),
     );
-    this.#limit.read(candidates.length - cards.length);
+    this.#limit.read(candidates.length - entries.length);
     let left = candidates.length;
-    for await (const events of this.#judge(withEdits(filter), cards)) {
+    for await (const events of this.#judge(withEdits(filter), entries)) {
       const confirmed = await this.#results(
         filter,
-        await readInTurn(this.#asker, events.length * CARD_ENTRIES, () => current(store, events, this.#limit)),
+        await readInTurn(this.#requester, events.length * CANDIDATE_COST, () => current(store, events, this.#limit)),
       );
       left -= confirmed.length;
       yield confirmed;
@@ -182,38 +182,39 @@ export class IndexSearcher implements Searcher {
     const edits = new Set(events.filter((event) => event.kind === Kind.edit && !this.#matches(rest, event)));
     const messages = new Map<string, IndexEntry>();
     if (edits.size > 0) {
-      const cards = await this.#cardsFor(makeFilter({ ids: new Set(Array.from(edits, messageOf)), limit: 0 }));
-      for await (const page of this.#judge([rest], cards)) {
-        for (const message of page) if (message.kind !== Kind.edit) messages.set(lineOf(message), message.card);
+      const entries = await this.#entriesFor(makeFilter({ ids: new Set(Array.from(edits, messageOf)), limit: 0 }));
+      for await (const page of this.#judge([rest], entries)) {
+        for (const message of page) if (message.kind !== Kind.edit) messages.set(editKeyOf(message), message.entry);
       }
     }
-    return events.flatMap((event) => (edits.has(event) ? (messages.get(lineOf(event)) ?? []) : event.card));
+    return events.flatMap((event) => (edits.has(event) ? (messages.get(editKeyOf(event)) ?? []) : event.entry));
   }
 
   #matches(filter: Filter, event: StoredEvent): boolean {
-    return matches(filter, asFiltered(event, event.card.audience, this.#tenant.view));
+    return matches(filter, asFiltered(event, event.entry.audience, this.#access.view));
   }
 
-  /** The events of these cards that may be read and meet any of the filters. */
-  async *#judge(filters: readonly Filter[], cards: readonly IndexEntry[]): AsyncGenerator<StoredEvent[]> {
-    const tenant = this.#tenant;
-    const asker = this.#asker;
-    this.#limit.read(cards.length);
-    await confirmFor(tenant, cards);
+  /** The events of these entries that may be read and meet any of the filters. */
+  async *#judge(filters: readonly Filter[], entries: readonly IndexEntry[]): AsyncGenerator<StoredEvent[]> {
+    const access = this.#access;
+    const requester = this.#requester;
+    this.#limit.read(entries.length);
+    await confirmFor(access, entries);
     const now = nowSeconds();
     const hints = filters.map(({ authors }) => authors && hintsOf(authors));
-    const likely = cards.filter(
-      (card) =>
-        SEARCHABLE_KINDS.has(card.kind) &&
-        filters.some(({ kinds }, i) => !isRuledOut(card, kinds, hints[i], now)) &&
-        asker.reader.precheck(card) !== false,
+    const likely = entries.filter(
+      (entry) =>
+        SEARCHABLE_KINDS.has(entry.kind) &&
+        filters.some(({ kinds }, i) => !isRuledOut(entry, kinds, hints[i], now)) &&
+        requester.reader.precheck(entry) !== false,
     );
-    for await (const page of openInTurn(tenant, asker, likely)) {
-      this.#limit.open(page.map(({ card }) => card));
-      yield inTurn(asker, () =>
+    for await (const page of openInTurn(access, requester, likely)) {
+      this.#limit.open(page.map(({ entry }) => entry));
+      yield inTurn(requester, () =>
         page.filter(
           (event) =>
-            asker.reader.sees(event, event.card.audience) && filters.some((filter) => this.#matches(filter, event)),
+            requester.reader.sees(event, event.entry.audience) &&
+            filters.some((filter) => this.#matches(filter, event)),
         ),
       );
     }

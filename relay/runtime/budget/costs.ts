@@ -10,7 +10,7 @@ export const parsedBytes = (bytes: number): number => bytes * 8;
 export const eventBytes = (json: string, { tags }: NostrEvent): number => 800 + 3 * json.length + 120 * tags.length;
 
 /** An index entry that a query has read. */
-export const CARD_BYTES = 160;
+export const INDEX_ENTRY_BYTES = 160;
 
 const REQUEST_BYTES = 700;
 const FILTER_BYTES = 300;

@@ -10,7 +10,7 @@ const PART_MS = 1;
  * Parses long JSON over several turns, and gives `use` the value or a refusal, in a step of its own. Few are parsed at
  * once, since each takes many times its size. It rejects with a refusal if the holder is closed or waits too long.
  */
-export function parseInTurns<T>(holder: Holder, bytes: Buffer, use: (value: unknown) => T): Promise<T> {
+export async function parseInTurns<T>(holder: Holder, bytes: Buffer, use: (value: unknown) => T): Promise<T> {
   return holder.budget.pools.parsing.during(holder, async () => {
     holder.hold(parsedBytes(bytes.length));
     const parts = readJsonInParts(bytes);

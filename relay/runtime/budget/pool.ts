@@ -54,35 +54,21 @@ export class Pool {
 
   /** Gives the function that ends the turn. It rejects with a refusal if the client leaves, or waits too long. */
   take(holder: Holder, wanted = 1): (() => void) | Promise<() => void> {
-    const weight = Math.min(wanted, this.options.spare || 1);
-    if (this.#fits(holder, weight, this.#queue.size === 0)) return this.#start(holder, weight);
-    return new Promise((resolve, refuse) => {
-      const start = (): void => resolve(this.#start(holder, weight));
-      const since = this.#now();
-      this.#queue.add({ holder, weight, expected: weight, since, start, refuse }, since);
-    });
+    const weight = this.#weightOf(wanted);
+    return this.#fits(holder, weight) ? this.#start(holder, weight) : this.#wait(holder, weight);
   }
 
-  /** The same as `during`, for work that often needs no turn because its answer is cached. */
-  ifNeeded<T>(holder: Holder, work: () => T | Promise<T>, wanted: number): T | Promise<T> {
-    const weight = Math.min(wanted, this.options.spare || 1);
-    if (this.#queue.size > 0 || this.used + weight > this.options.size) return this.during(holder, work, wanted);
+  /** Runs `work` in a turn. Work that ends at once, as a cached read does, is not charged unless it had to wait. */
+  during<T>(holder: Holder, work: () => T | Promise<T>, wanted = 1): T | Promise<T> {
+    const weight = this.#weightOf(wanted);
+    if (!this.#fits(holder, weight))
+      return this.#wait(holder, weight).then((release) => (async () => work())().finally(release));
     const result = work();
     if (result instanceof Promise) {
       const release = this.#start(holder, weight);
       result.then(release, release);
     }
     return result;
-  }
-
-  async during<T>(holder: Holder, work: () => T | PromiseLike<T>, weight?: number): Promise<T> {
-    const turn = this.take(holder, weight);
-    const release = turn instanceof Promise ? await turn : turn;
-    try {
-      return await work();
-    } finally {
-      release();
-    }
   }
 
   /** Charges the turns under way, and takes one back if a newcomer has waited too long. */
@@ -115,7 +101,19 @@ export class Pool {
     candidates[0].holder.evict(new Refusal('rate-limited', cause));
   }
 
-  #fits(holder: Holder, weight: number, isNext: boolean): boolean {
+  #weightOf(wanted: number): number {
+    return Math.min(wanted, this.options.spare || 1);
+  }
+
+  #wait(holder: Holder, weight: number): Promise<() => void> {
+    return new Promise((resolve, refuse) => {
+      const start = (): void => resolve(this.#start(holder, weight));
+      const since = this.#now();
+      this.#queue.add({ holder, weight, expected: weight, since, start, refuse }, since);
+    });
+  }
+
+  #fits(holder: Holder, weight: number, isNext = this.#queue.size === 0): boolean {
     const { size, spare } = this.options;
     const used = this.used + weight;
     if (used <= size && isNext) return true;

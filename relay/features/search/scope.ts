@@ -5,7 +5,7 @@ import type { ReadPolicy } from '../../core/access/reader.ts';
 import type { AccessView } from '../../core/access/view.ts';
 
 /** Tells the index where not to look, so that a reader of one small channel does not pay for everyone else's. */
-export function reachOf(view: AccessView, reader: ReadPolicy): SearchScope {
+export function searchScopeOf(view: AccessView, reader: ReadPolicy): SearchScope {
   const sees = (audience: number): boolean =>
     reader.precheck({ audience, kind: Kind.comment, authorHint: -1 }) === true;
   const channels = view.channels.map(({ number }) => audienceIn(number, Visibility.contents));
