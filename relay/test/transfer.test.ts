@@ -99,8 +99,6 @@ describe('import', () => {
   });
 
   test.each([
-    ['JSON array', JSON.stringify(notes)],
-    ['JSON array', JSON.stringify(notes, null, 2)],
     ['pretty-printed', notes.map((note) => JSON.stringify(note, null, 2)).join('\n')],
     ['carriage return', jsonl(notes).replaceAll('\n', '\r')],
     ['UTF-16', gzipSync(Buffer.from(`\ufeff${jsonl(notes)}`, 'utf16le'))],

@@ -83,7 +83,11 @@ export class BlossomRequest extends Caller {
 
   /** The blobs that its token is for. */
   get hashes(): string[] {
-    return this.token ? tagValues(this.token, 'x') : [];
+    return this.token ? tagValues(this.token, 'x').map((hash) => hash.toLowerCase()) : [];
+  }
+
+  get declaredHash(): string | undefined {
+    return this.header('x-sha-256')?.toLowerCase();
   }
 
   checkCovers(sha256: string): Refusal | undefined {

@@ -40,11 +40,11 @@ export function tooLarge({ tenant }: BlossomRequest): Refusal {
   return new BlossomRefusal(413, `a blob may be ${tenant.view.limits.maxBlobBytes} bytes long`);
 }
 
-/** The key behind an upload token, if it may upload here. */
+/** The key behind an upload token, if it may upload here. A HEAD stores nothing, so its token need name no blob. */
 export async function uploader(visit: BlossomRequest, verb: UploadVerb = 'upload'): Promise<string | Refusal> {
   const key = await visit.signer(verb);
   if (key instanceof Refusal) return key;
-  if (visit.hashes.length === 0)
+  if (visit.hashes.length === 0 && visit.request.method !== 'HEAD')
     return new Refusal('auth-required', "the token needs an x tag with the blob's SHA-256");
   return (await visit.decide(() => canUpload(visit.tenant.view, key).refusal)) ?? key;
 }
@@ -55,15 +55,14 @@ async function admit(
   owner: string,
   { size = 0, sha256, type, verb }: Omit<Source, 'body' | 'broken'>,
 ): Promise<Refusal | undefined> {
-  if (sha256 !== undefined && !isHex(sha256, 64))
-    return new BlossomRefusal(400, 'X-SHA-256 must be 64 lowercase hex digits');
+  if (sha256 !== undefined && !isHex(sha256, 64)) return new BlossomRefusal(400, 'X-SHA-256 must be 64 hex digits');
   if (size > visit.tenant.view.limits.maxBlobBytes) return tooLarge(visit);
   if (verb === 'media') {
     const declared = declaredType(type);
     if (declared && !isRaster(declared)) return UNSUPPORTED;
     if (size > LARGEST_IMAGE) return LARGE_IMAGE;
   }
-  const uncovered = sha256 === undefined ? undefined : visit.checkCovers(sha256);
+  const uncovered = sha256 === undefined || visit.hashes.length === 0 ? undefined : visit.checkCovers(sha256);
   const [only, other] = visit.hashes.filter((hash) => isHex(hash, 64));
   const room = uncovered ?? (await checkRoom(visit, owner, sha256 ?? (other ? undefined : only), size));
   return room instanceof Refusal ? room : undefined;
@@ -150,7 +149,7 @@ export async function upload(visit: BlossomRequest, verb: UploadVerb): Promise<R
       body: visit.request.body?.values({ preventCancel: true }) ?? [],
       type: visit.header('content-type'),
       size: length === undefined ? undefined : Number(length),
-      sha256: visit.header('x-sha-256'),
+      sha256: visit.declaredHash,
       broken: CUT_OFF,
       verb,
     }),
@@ -164,7 +163,7 @@ export async function wouldAccept(visit: BlossomRequest, verb: UploadVerb): Prom
   const length = visit.header('x-content-length');
   if (length === undefined) return new BlossomRefusal(411, 'X-Content-Length is needed');
   if (!/^\d+$/.test(length)) return new BlossomRefusal(400, 'X-Content-Length must be a whole number');
-  const [sha256, type] = [visit.header('x-sha-256'), visit.header('x-content-type')];
+  const [sha256, type] = [visit.declaredHash, visit.header('x-content-type')];
   const refusal = await admit(visit, owner, { size: Number(length), sha256, type, verb });
   return refusal ?? new Response(null, { headers: CORS_HEADERS });
 }

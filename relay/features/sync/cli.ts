@@ -79,7 +79,7 @@ async function runSync(url: string | undefined, options: Options, command: Comma
   if (options.showKey) return showKey(host, command);
   if (!url) throw new Failure(EXIT.usage, "Give the other relay's URL, such as wss://relay.example.com.");
   const [{ SyncLink }, { follow, syncOnce }] = await Promise.all([import('./link.ts'), import('./run.ts')]);
-  const counts: SyncCounts = { ...noImports(), missing: 0, gaps: 0, sent: 0, refused: 0 };
+  const counts: SyncCounts = { ...noImports(), withheld: 0, missing: 0, gaps: 0, sent: 0, refused: 0 };
   const summary = (): string => describe(Object.fromEntries(Object.entries(counts).filter(([, count]) => count > 0)));
   let method: Method | undefined;
   await withJob(host, counts, async (job, session, progress) => {

@@ -11,8 +11,11 @@ import { Source } from '../../ops/transfer/source.ts';
 import { Peer, type PeerRefusal } from './peer.ts';
 import { SyncPolicy } from './policy.ts';
 
-/** `missing` are events that the other relay listed and did not send, and `gaps` seconds that paging could not finish. */
-export type SyncCounts = ImportCounts & Record<'missing' | 'gaps' | 'sent' | 'refused', number>;
+/**
+ * The other relay listed and did not send the `withheld` events, which it may keep for their parties, and the `missing`
+ * ones, which it had no such reason to keep. `gaps` are seconds that paging could not finish.
+ */
+export type SyncCounts = ImportCounts & Record<'withheld' | 'missing' | 'gaps' | 'sent' | 'refused', number>;
 
 /** What the operator asked for. */
 export interface SyncOptions {
@@ -80,8 +83,7 @@ export class SyncLink {
   }
 
   /** For a request that the sync cannot go on without. */
-  failure({ prefix, reason }: PeerRefusal): Failure {
-    const forAccess = prefix === 'auth-required' || prefix === 'restricted';
+  failure({ prefix, reason, forAccess }: PeerRefusal): Failure {
     const remedy = forAccess ? ` Ask its operator to let ${npubOf(this.#pubkey)} read.` : '';
     const status = ['rate-limited', 'error', 'closed'].includes(prefix) ? EXIT.tryLater : EXIT.failed;
     return new Failure(status, `${this.order.url} refused the sync (${reason}).${remedy}`);

@@ -30,6 +30,11 @@ export class PeerRefusal {
     this.reason = typeof reason === 'string' ? reason.slice(0, 200).replace(/\p{Cc}/gu, ' ') : 'no reason';
     this.prefix = this.reason.split(':')[0];
   }
+
+  /** Whether another key might have been served. */
+  get forAccess(): boolean {
+    return this.prefix === 'auth-required' || this.prefix === 'restricted';
+  }
 }
 
 interface Waiter {

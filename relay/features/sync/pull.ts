@@ -1,5 +1,6 @@
 import { nowSeconds } from '../../../schema/event.ts';
 import { EXIT, Failure } from '../../../schema/failure.ts';
+import { Kind } from '../../../schema/kinds.ts';
 import type { Hint } from '../../../schema/messages.ts';
 import { lookUpIds } from '../../core/query/look-up.ts';
 import { inBatches } from './compare.ts';
@@ -17,6 +18,14 @@ const OVERLAP_SECONDS = 49 * 3600;
 /** Dates say nothing of when an event arrived, so this often it goes all the way back. */
 const WALK_SECONDS = 7 * 86_400;
 
+/** What strfry lists to all, and by default gives only to their parties. */
+const PRIVATE_KINDS = [Kind.encryptedMessage, Kind.giftWrap];
+
+const UNSENT = {
+  missing: 'the other relay listed it and did not send it',
+  withheld: 'the other relay listed it and withheld it; it gives private messages only to their parties, after AUTH',
+};
+
 /** Downloads events by id. A relay may cut a page short, so the rest are asked for until none comes. */
 export async function pullIds(
   link: SyncLink,
@@ -27,15 +36,23 @@ export async function pullIds(
   for (const wanted of inBatches(lists, PAGE)) {
     // Gated events were not listed, and may be here all the same.
     for (const { id } of await lookUpIds(link.access, [...wanted])) wanted.delete(id);
-    for (let before = Infinity; wanted.size > 0 && wanted.size < before; ) {
-      before = wanted.size;
-      const answer = await peer.request({ ids: [...wanted], limit: wanted.size }, (value, bytes) => {
+    const ask = (kinds?: number[]): ReturnType<Peer['request']> =>
+      peer.request({ ids: [...wanted], kinds, limit: wanted.size }, (value, bytes) => {
         wanted.delete(arrivals.add(value, bytes)?.id ?? '');
       });
+    for (let before = Infinity; wanted.size > 0 && wanted.size < before; ) {
+      before = wanted.size;
+      const answer = await ask();
       if (answer instanceof PeerRefusal) throw link.failure(answer);
     }
-    link.counts.missing += wanted.size;
-    for (const id of wanted) link.complain(`event ${id}`, 'the other relay listed it and did not send it');
+    if (wanted.size === 0) continue;
+    const kinds = PRIVATE_KINDS.filter((kind) => link.order.filter.kinds?.has(kind) ?? true);
+    // strfry leaves them out without a word, and asks for AUTH only when a filter names nothing but their kinds.
+    const answer = kinds.length > 0 && !peer.authenticated && (await ask(kinds));
+    const gated = peer.authenticated || (answer instanceof PeerRefusal && answer.forAccess);
+    const fate = kinds.length > 0 && gated ? 'withheld' : 'missing';
+    link.counts[fate] += wanted.size;
+    for (const id of wanted) link.complain(`event ${id}`, UNSENT[fate]);
   }
 }
 

@@ -1,6 +1,7 @@
 import { PassThrough, pipeline, type Readable } from 'node:stream';
 import { createGunzip, type Gunzip } from 'node:zlib';
 import { EXIT, Failure } from '../../../schema/failure.ts';
+import { arraysToLines } from './json-array.ts';
 
 type Chunks = AsyncIterableIterator<Buffer>;
 
@@ -12,6 +13,8 @@ const HEAD_BYTES = 265;
 const BUFFERED = { readableHighWaterMark: CHUNK_BYTES, chunkSize: CHUNK_BYTES / 4 };
 
 const GZIP = /^1f8b/;
+/** An array of events or of messages, or an empty one. A message on a line of its own starts with its verb. */
+const JSON_ARRAY = /^(efbbbf)?(20|09|0a|0d)*5b(20|09|0a|0d)*(7b|5b|5d)/;
 /** The first bytes, in hex, of what gets mistaken for a dump, and what to do about each. */
 const OTHER_FORMATS: [RegExp, string][] = [
   [/^(28b52ffd|5.2a4d18)/, 'compressed with zstd. Pipe it through: zstd -dc'],
@@ -89,7 +92,7 @@ async function* gunzipAll(chunks: Chunks): Chunks {
   }
 }
 
-/** The text of a dump, plain or gzipped. Fails at once on a file of another format. */
+/** The lines of a dump, plain or gzipped. Fails at once on a file of another format. */
 export async function openDump(source: Readable): Promise<AsyncIterable<Buffer>> {
   // An error destroys the last stream of a pipeline, and reaches its reader that way.
   const ignore = (): void => {};
@@ -97,7 +100,7 @@ export async function openDump(source: Readable): Promise<AsyncIterable<Buffer>>
   if (GZIP.test(head)) [head, chunks] = await peek(gunzipAll(chunks));
   const other = OTHER_FORMATS.find(([signature]) => signature.test(head));
   if (other) throw new Failure(EXIT.failed, `Nothing was imported: the input is ${other[1]}`);
-  return chunks;
+  return JSON_ARRAY.test(head) ? arraysToLines(chunks) : chunks;
 }
 
 export function describeReadError({ code, message }: NodeJS.ErrnoException): string {

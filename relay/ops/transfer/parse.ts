@@ -12,7 +12,7 @@ const PASSED_OVER = new Set<unknown>(['EOSE', 'OK', 'NOTICE', 'CLOSED', 'AUTH', 
 
 /** Layouts of JSON that are not one value to a line. */
 const LAYOUTS: [RegExp, string][] = [
-  [/^\[\s*(\{|\]?$)/, "this is a JSON array, not JSON Lines; convert the file with: jq -c '.[]'"],
+  [/^\[\s*(\{|\]?$)/, 'this is a JSON array among JSON Lines; import it as a file of its own'],
   [/^\{$/, 'this is pretty-printed JSON, not one event to a line; convert the file with: jq -c .'],
   [/[}\]]\r+[{[]/, "lines end in a bare carriage return; convert the file with: tr '\\r' '\\n'"],
   [/"\}\s*\{\s*"/, 'several events share this line; convert the file with: jq -c .'],
