@@ -1,5 +1,6 @@
 import type { Logger } from 'pino';
 import type { Store } from '../subsystems/store/index.ts';
+import { webConsole } from './console/index.ts';
 import type { Feature } from './core/feature.ts';
 import { type Relay, startPod } from './core/start.ts';
 import { apps } from './features/apps/index.ts';
@@ -35,6 +36,7 @@ export const FEATURES: readonly Feature[] = [
   sync,
   hosting,
   apps,
+  webConsole,
 ];
 
 /** Starts a pod with every feature. The caller owns the store. */

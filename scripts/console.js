@@ -1,5 +1,5 @@
 // Bundles the console into files that are named by their contents, each with its compressed forms beside it.
-import { mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { basename, join } from 'node:path';
 import { brotliCompressSync, gzipSync } from 'node:zlib';
 import { build } from 'esbuild';
@@ -18,11 +18,28 @@ function emit(name, contents) {
   writeFileSync(join(OUTPUT, `${name}.gz`), gzipSync(contents, { level: 9 }));
 }
 
+/** @type {{ FEATURES: { name: string }[] }} */
+const { FEATURES } = await import(new URL('../dist/relay/relay.js', import.meta.url).href);
+const withPages = FEATURES.map(({ name }) => `./relay/features/${name}/console/pages.ts`).filter(existsSync);
+const imports = withPages.map((path, i) => `import { pages as pages${i} } from '${path}';`).join('');
+const contents = `${imports} export default { ${withPages.map((_, i) => `...pages${i}`)} };`;
+
+/** @type {import('esbuild').Plugin} The pages of the features that the relay was built with, as one module. */
+const featurePages = {
+  name: 'feature-pages',
+  setup({ onResolve, onLoad }) {
+    onResolve({ filter: /^features:pages$/ }, ({ path }) => ({ path, namespace: 'features' }));
+    onLoad({ filter: /./, namespace: 'features' }, () => ({ contents, resolveDir: '.' }));
+  },
+};
+
 const { outputFiles } = await build({
   entryPoints: ['main.tsx', 'icon.svg'].map((name) => join(SOURCE, name)),
   loader: { '.svg': 'copy' },
   outdir: OUTPUT,
   entryNames: '[name]-[hash]',
+  tsconfig: join(SOURCE, 'tsconfig.json'),
+  plugins: [featurePages],
   bundle: true,
   splitting: true,
   minify: true,

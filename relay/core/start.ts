@@ -6,8 +6,6 @@ import { Bus } from '../../subsystems/bus/index.ts';
 import { MemoryTtlStore, RateWindows, SharedState } from '../../subsystems/state/index.ts';
 import type { Shard, Store } from '../../subsystems/store/index.ts';
 import { createVerifier } from '../../subsystems/verify/index.ts';
-import { hostingOf } from '../features/hosting/hosting.ts';
-import { hostingRoutes } from '../features/hosting/routes.ts';
 import { Budget, TEND_MS } from '../runtime/budget/budget.ts';
 import { clientBytes, ProcessMemory } from '../runtime/budget/process.ts';
 import { chooseConsumers } from '../runtime/consumers/catalogue.ts';
@@ -122,15 +120,14 @@ export async function startPod(
     watch: new ClusterActivity(shared),
   };
   const tenants = new Tenants(pod, (tenant) => !commitQueueOf(tenant).idle);
-  const gate = new HostBinder(pod, tenants);
+  const binder = new HostBinder(pod, tenants);
   const lifecycle = new Lifecycle(pod, tenants);
   if (settings.metricsPort !== undefined) exposePod(pod, tenants, lifecycle);
 
-  const hosting = hostingOf(tenants);
-  const app = createApp(gate, lifecycle, hosting && hostingRoutes(hosting, gate));
+  const app = createApp(features, { tenants, binder, lifecycle });
   const handlers: Handlers = {
-    fetch: (request, call) => lifecycle.during(serveCall(app, request, call)),
-    upgrade: (head) => acceptSocket(head, gate, lifecycle.closedBecause).then(countUpgrade),
+    fetch: (request, call) => lifecycle.during(serveCall(features, app, request, call)),
+    upgrade: (head) => acceptSocket(head, binder, lifecycle.closedBecause).then(countUpgrade),
     failed: (error) => pod.errors.report(error),
   };
 

@@ -1,9 +1,10 @@
 import type { JSX } from 'preact';
 import { useEffect, useState } from 'preact/hooks';
 import { information, may, mayEnter } from './client/community.ts';
+import type { PageEntry } from './client/page-entry.ts';
 import { href, place } from './client/router.ts';
 import { me } from './client/session.ts';
-import { PAGES, type PageEntry } from './pages.ts';
+import { PAGES } from './pages.ts';
 import { Person } from './ui/data.tsx';
 
 export function admits({ needs }: PageEntry): boolean {

@@ -2,58 +2,67 @@ import type { Command } from 'commander';
 import { EXIT, Failure } from '../../../schema/failure.ts';
 import { OPERATOR } from '../../../schema/grants.ts';
 import { Refusal } from '../../../schema/reasons.ts';
-import { callMethod } from '../management/methods.ts';
-import { Page } from '../management/page.ts';
-import type { MethodCall } from '../management/params.ts';
+import { callMethod, type Method, type MethodCall, Page, type ParamsOf, type ResultOf } from '../management/method.ts';
 import { hostOption } from './arguments.ts';
 import { print } from './output.ts';
 import { openAccess, withSession } from './session.ts';
 
-export type Options = Record<string, unknown> & { host: string };
+export interface CommandLineSlots {
+  /** Adds its subcommands to `meridian`. */
+  cli?(program: Command): void;
+}
+
+/** The options of a command whose names are those of a method's parameter. */
+export type OptionsOf<M extends Method, At extends number> = NonNullable<ParamsOf<M>[At]> & { host: string };
+
+/** The exit statuses of a command. Without them, a result is a success and a refusal is a usage error. */
+interface Statuses<Result> {
+  readonly ofResult?: (result: Result) => number;
+  readonly ofRefusal?: ReadonlyMap<Refusal, Failure['status']>;
+}
+
+/** The relay's features. `cli/program.ts` keeps them on the root command, where every subcommand finds them. */
+export const featuresOf = (command: Command): MethodCall['features'] => command.optsWithGlobals().features;
 
 export function onHost(parent: Command, name: string, description: string): Command {
   return parent.command(name).description(description).addOption(hostOption());
 }
 
 /** A method's result, or if that comes in pages, the items of them all. */
-async function callToEnd(call: MethodCall, name: string, params: unknown[]): Promise<unknown> {
+async function callToEnd<M extends Method>(
+  call: MethodCall,
+  method: M,
+  params: unknown[],
+): Promise<ResultOf<M> | Refusal> {
   const pages: unknown[][] = [];
   for (let after: string | undefined; pages.length === 0 || after !== undefined; ) {
-    const result = await callMethod({ ...call, after }, name, params);
-    if (!(result instanceof Page)) return result;
+    const result = await callMethod({ ...call, after }, method, params);
+    if (!(result instanceof Page)) return result as ResultOf<M> | Refusal;
     pages.push(result.items);
     after = result.next;
   }
-  return pages.flat();
+  return pages.flat() as ResultOf<M>;
 }
 
-/** Runs a management method as the operator, and prints its result. A refusal is a usage error unless it is listed. */
-export function run<Result>(
+/** Runs a management method as the operator, on the community of `--host`, and prints its result. */
+export function run<M extends Method>(
   command: Command,
-  name: string,
-  params: unknown[],
-  describe: (result: Result) => string,
-  statuses?: ReadonlyMap<Refusal, Failure['status']>,
-): Promise<Result> {
+  method: M,
+  params: ParamsOf<M>,
+  describe: (result: ResultOf<M>) => string,
+  { ofResult, ofRefusal }: Statuses<ResultOf<M>> = {},
+): Promise<void> {
   return withSession(async (session) => {
-    const access = await openAccess(session, command.opts<Options>().host);
-    const result = await callToEnd(
-      {
-        access,
-        actor: OPERATOR,
-        secret: session.database.secret,
-        settings: session.settings,
-        act: (planner) => access.change(OPERATOR, planner),
-      },
-      name,
-      params,
-    );
-    if (result instanceof Refusal)
-      throw new Failure(
-        statuses?.get(result) ?? EXIT.usage,
-        `${result.cause[0].toUpperCase()}${result.cause.slice(1)}.`,
-      );
-    print(command, result as Result, describe);
-    return result as Result;
+    const { settings, database } = session;
+    const access = await openAccess(session, command.opts<{ host: string }>().host);
+    const act: MethodCall['act'] = (planner) => access.change(OPERATOR, planner);
+    const call = { access, actor: OPERATOR, secret: database.secret, settings, features: featuresOf(command), act };
+    const result = await callToEnd(call, method, params);
+    if (result instanceof Refusal) {
+      const message = `${result.cause[0].toUpperCase()}${result.cause.slice(1)}.`;
+      throw new Failure(ofRefusal?.get(result) ?? EXIT.usage, message);
+    }
+    print(command, result, describe);
+    process.exitCode = ofResult?.(result);
   });
 }

@@ -1,15 +1,6 @@
 import { type Context, Hono, type MiddlewareHandler, type Next } from 'hono';
 import { readJson } from '../../../schema/json.ts';
 import { Refusal } from '../../../schema/reasons.ts';
-import { assetResponse, pageResponse } from '../../console/assets.ts';
-import { postFeed } from '../../features/apps/feed.ts';
-import { showRefusalToGit } from '../../features/git/refusals.ts';
-import { gitRoutes } from '../../features/git/routes.ts';
-import { getName } from '../../features/hosting/names.ts';
-import { CALLBACK_PATH, callbackResponse } from '../../features/hosting/oidc.ts';
-import { getStaff, postStaffAdmission, postStaffSignIn } from '../../features/hosting/staff-routes.ts';
-import { addMediaRoutes } from '../../features/media/routes.ts';
-import { postHook } from '../../features/workflows/hooks.ts';
 import { CALL_BYTES, CallHolder } from '../../runtime/budget/call.ts';
 import { parsedBytes, parseMs } from '../../runtime/budget/costs.ts';
 import type { Holder } from '../../runtime/budget/holder.ts';
@@ -17,8 +8,8 @@ import { LONG_JSON_BYTES, parseInTurns } from '../../runtime/budget/json.ts';
 import { isUsageToken, reportUsage, USAGE_PATH } from '../../runtime/budget/report.ts';
 import { countResponses } from '../../runtime/metrics/http.ts';
 import { clientName } from '../access/client-name.ts';
-import type { Lifecycle } from '../lifecycle.ts';
-import type { CallBinding, HostBinder } from '../tenants/host-binder.ts';
+import { methodsOf } from '../management/methods.ts';
+import type { HostBinder } from '../tenants/host-binder.ts';
 import { CORS_HEADERS, errorResponse, jsonResponse, refusalResponse } from '../transport/responses.ts';
 import type { HttpCall } from '../transport/transport.ts';
 import { readBody } from './body.ts';
@@ -26,17 +17,18 @@ import { Caller } from './caller.ts';
 import { postCount, postEvent, postQuery } from './events.ts';
 import { relayInformation } from './info.ts';
 import { getLag } from './lag.ts';
-import { postClaim, postInvite, postMethod } from './management.ts';
+import { postMethod } from './management.ts';
+import type { App, Environment, HttpSlots, RouteServices } from './slots.ts';
 
-export interface Environment {
-  Bindings: { head: HttpCall; refuse(refusal: Refusal): void };
-  Variables: CallBinding;
-}
+const NIP11 = 'application/nostr+json';
 
 type JsonHandler = (caller: Caller, input: unknown) => Promise<Response>;
 
 /** Reads the body, takes the NIP-98 token if there is one, and hands the body's JSON to the handler. */
-function withCaller(handler: JsonHandler, optionalBody = false): (context: Context<Environment>) => Promise<Response> {
+export function withCaller(
+  handler: JsonHandler,
+  optionalBody = false,
+): (context: Context<Environment>) => Promise<Response> {
   return async ({ req, env, var: binding }) => {
     const caller = new Caller(binding);
     const { tenant, origin, holder } = binding;
@@ -81,9 +73,9 @@ export async function chargeCall(
   return refusal ? refusalResponse(refusal) : void (await holder.run(next));
 }
 
-export function bindCommunity(gate: HostBinder): MiddlewareHandler<Environment> {
+export function bindCommunity(binder: HostBinder): MiddlewareHandler<Environment> {
   return async (c, next) => {
-    const binding = await gate.bind(c.env.head);
+    const binding = await binder.bind(c.env.head);
     if (binding instanceof Response) return binding;
     const { tenant, origin } = binding;
     c.set('tenant', tenant);
@@ -93,7 +85,12 @@ export function bindCommunity(gate: HostBinder): MiddlewareHandler<Environment> 
 }
 
 /** The app's answer, or the cause if the budget evicts the call first. After that, eviction cuts the connection. */
-export function serveCall(app: Hono<Environment>, request: Request, call: HttpCall): Promise<Response> {
+export function serveCall(
+  features: readonly HttpSlots[],
+  app: App,
+  request: Request,
+  call: HttpCall,
+): Promise<Response> {
   return new Promise<Response>((resolve, reject) => {
     let answered = false;
     const refuse = (refusal: Refusal): void => {
@@ -109,11 +106,16 @@ export function serveCall(app: Hono<Environment>, request: Request, call: HttpCa
     Promise.resolve(app.fetch(request, { head: call, refuse }))
       .then(answer)
       .catch((error: unknown) => (error instanceof Refusal ? resolve(refusalResponse(error)) : reject(error)));
-  }).then((response) => showRefusalToGit(request, response));
+  }).then(async (response) => {
+    for (const feature of features)
+      if (response.status >= 400 && feature.rewriteError) response = await feature.rewriteError(request, response);
+    return response;
+  });
 }
 
 /** The HTTP routes, for both transports. */
-export function createApp(gate: HostBinder, lifecycle: Lifecycle, hosting?: Hono<Environment>): Hono<Environment> {
+export function createApp(features: readonly HttpSlots[], services: RouteServices): App {
+  const { tenants, binder, lifecycle } = services;
   const app = new Hono<Environment>();
   app.onError((error) => Promise.reject(error));
   app.notFound(() => errorResponse(404, 'there is nothing at this path'));
@@ -126,50 +128,37 @@ export function createApp(gate: HostBinder, lifecycle: Lifecycle, hosting?: Hono
 
   // To anyone without the deployment's secret, it is a path like any other.
   app.get(USAGE_PATH, async ({ req }, next) => {
-    const { settings, budget } = gate.pod;
+    const { settings, budget } = tenants.pod;
     const token = /^Bearer (\S+)$/.exec(req.header('authorization') ?? '')?.[1];
     return token && isUsageToken(settings.secret as Buffer, token) ? Response.json(reportUsage(budget)) : next();
   });
 
   app.use(countResponses);
-  if (hosting) app.route('/', hosting);
-  app.use(bindCommunity(gate));
+  for (const feature of features) feature.unboundRoutes?.(app, services);
+  app.use(bindCommunity(binder));
   app.options(
     '*',
     () => new Response(null, { status: 204, headers: { ...CORS_HEADERS, 'access-control-max-age': '86400' } }),
   );
 
-  app.get('/', ({ req, var: { tenant, origin } }) => {
-    if (req.header('accept')?.includes('application/nostr+json')) {
-      return jsonResponse(relayInformation(tenant), 200, {
-        'content-type': 'application/nostr+json',
-        vary: 'Accept',
-      });
-    }
-    if (req.header('accept')?.includes('text/html')) return pageResponse(req.raw, tenant.pod.settings);
-    const text = `This is a Nostr relay. Add ${origin.base.replace(/^http/, 'ws')} to your client.\n`;
-    return new Response(text, { headers: { ...CORS_HEADERS, vary: 'Accept' } });
+  app.get('/', async ({ req, var: { tenant } }, next) => {
+    if (!req.header('accept')?.includes(NIP11)) return next();
+    return jsonResponse(relayInformation(tenant), 200, { 'content-type': NIP11, vary: 'Accept' });
   });
-  app.get('/console/:name', (c) => assetResponse(c.req.raw, c.req.param('name')) ?? c.notFound());
   app.get('/info', (c) => jsonResponse(relayInformation(c.var.tenant)));
   app.post('/events', withCaller(postEvent));
   app.post('/query', withCaller(postQuery));
   app.post('/count', withCaller(postCount));
-  app.post(
-    '/feed',
-    withCaller((caller, input) => postFeed(caller, input, lifecycle), true),
-  );
   app.get('/lag', withCaller(getLag, true));
-  app.post('/', withCaller(postMethod));
-  app.post('/hooks/:id', (c) => postHook(c.var, c.req.param('id'), c.req.raw));
-  app.post('/api/invites', withCaller(postInvite, true));
-  app.post('/api/invites/claim', withCaller(postClaim));
-  app.get('/.well-known/nostr.json', (c) => getName(c.var, c.req.query('name')));
-  app.get(CALLBACK_PATH, (c) => callbackResponse(c.req.url));
-  app.get('/api/staff', withCaller(getStaff, true));
-  app.post('/api/staff/sign-in', withCaller(postStaffSignIn, true));
-  app.post('/api/staff/admission', withCaller(postStaffAdmission));
-  addMediaRoutes(app);
-  app.route('/', gitRoutes());
+  const methods = methodsOf(features);
+  app.post(
+    '/',
+    withCaller((caller, input) => postMethod(methods, caller, input)),
+  );
+  for (const feature of features) feature.routes?.(app, services);
+  app.get('/', ({ var: { origin } }) => {
+    const text = `This is a Nostr relay. Add ${origin.base.replace(/^http/, 'ws')} to your client.\n`;
+    return new Response(text, { headers: { ...CORS_HEADERS, vary: 'Accept' } });
+  });
   return app;
 }

@@ -31,12 +31,15 @@ export async function readBody(request: Request, most: number, holder: CallHolde
  */
 export function bodyOf(source: Readable): ReadableStream<Uint8Array> {
   const chunks = source[Symbol.asyncIterator]();
-  return new ReadableStream({
-    async pull(controller) {
-      const { done, value } = await chunks.next();
-      if (done) controller.close();
-      else controller.enqueue(value);
+  return new ReadableStream(
+    {
+      async pull(controller) {
+        const { done, value } = await chunks.next();
+        if (done) controller.close();
+        else controller.enqueue(value);
+      },
+      cancel: () => void source.destroy(),
     },
-    cancel: () => void source.destroy(),
-  });
+    { highWaterMark: 0 },
+  );
 }

@@ -1,6 +1,5 @@
 import { once } from 'node:events';
 import { PassThrough } from 'node:stream';
-import { ReadableStream } from 'node:stream/web';
 import { readEvent } from '../../../schema/event.ts';
 import { readFilters } from '../../../schema/filter.ts';
 import { bodyJson } from '../../../schema/messages.ts';
@@ -9,8 +8,10 @@ import type { Holder } from '../../runtime/budget/holder.ts';
 import type { Reader } from '../access/reader.ts';
 import { countHistory, type Recipient, sendHistory } from '../query/history.ts';
 import { CORS_HEADERS, jsonResponse, refusalResponse } from '../transport/responses.ts';
+import { bodyOf } from './body.ts';
 import type { Caller } from './caller.ts';
-import { type QueryItem, readQuestions } from './views.ts';
+import type { QueryItem } from './slots.ts';
+import { readQueryItems } from './views.ts';
 
 export async function postEvent(caller: Caller, input: unknown): Promise<Response> {
   const event = readEvent(input);
@@ -63,15 +64,11 @@ class ArrayWriter implements Recipient {
 }
 
 /** The events of the plain filters, newest first, and then each view's. */
-async function answer(
-  caller: Caller,
-  questions: readonly QueryItem[],
-  writer: ArrayWriter,
-): Promise<Refusal | undefined> {
-  const plain = questions.filter(({ view }) => !view).map(({ filter }) => filter);
+async function answer(caller: Caller, items: readonly QueryItem[], writer: ArrayWriter): Promise<Refusal | undefined> {
+  const plain = items.filter(({ view }) => !view).map(({ filter }) => filter);
   const sent = plain.length > 0 ? await sendHistory(caller.tenant, plain, writer) : undefined;
   if (sent instanceof Refusal) return sent;
-  for (const { view } of questions) {
+  for (const { view } of items) {
     const bodies = (await view?.()) ?? [];
     if (bodies instanceof Refusal) return bodies;
     for (const body of bodies) await writer.page(undefined, [body]);
@@ -80,18 +77,17 @@ async function answer(
 }
 
 export async function postQuery(caller: Caller, input: unknown): Promise<Response> {
-  const questions = Array.isArray(input) ? (caller.spendOnValues(input) ?? readQuestions(caller, input)) : NOT_A_LIST;
-  if (questions instanceof Refusal) return refusalResponse(questions);
-  const check = (): Refusal | undefined => caller.reader.check(questions.map(({ filter }) => filter));
+  const items = Array.isArray(input) ? (caller.spendOnValues(input) ?? readQueryItems(caller, input)) : NOT_A_LIST;
+  if (items instanceof Refusal) return refusalResponse(items);
+  const check = (): Refusal | undefined => caller.reader.check(items.map(({ filter }) => filter));
   const refusal = await caller.decide(check);
   if (refusal) return refusalResponse(refusal);
   const writer = new ArrayWriter(caller);
-  const outcome = caller.tenant.pod.errors.guard(answer(caller, questions, writer)).then((result) => check() ?? result);
+  const outcome = caller.tenant.pod.errors.guard(answer(caller, items, writer)).then((result) => check() ?? result);
   // A failure gets its own status if nothing was ready before it. Later, it cuts the array short of its bracket.
   const early = await Promise.race([outcome, once(writer.stream, 'readable')]);
   if (early instanceof Refusal) return refusalResponse(early);
-  // Node 20's `Readable.toWeb` throws outside any promise if it is cancelled while it flows.
-  const body = ReadableStream.from(writer.stream.on('error', () => undefined));
+  const body = bodyOf(writer.stream.on('error', () => undefined));
   void outcome.then((result) =>
     result instanceof Refusal ? writer.stream.destroy(new Error(result.message)) : writer.end(),
   );

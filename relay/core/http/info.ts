@@ -1,12 +1,12 @@
 import { npubOf } from '../../../schema/keys.ts';
-import { graspInformation } from '../../features/git/ingest.ts';
-import { pushInformation } from '../../features/push/keys.ts';
 import { VERSION } from '../../runtime/version.ts';
 import { can } from '../access/can.ts';
 import type { AccessView } from '../access/view.ts';
 import type { Tenant } from '../tenants/tenant.ts';
+import type { HttpSlots, Information } from './slots.ts';
 
-const SUPPORTED_NIPS = [1, 9, 11, 13, 17, 29, 40, 42, 43, 45, 50, 56, 59, 62, 67, 70, 77, 86, 98];
+const SUPPORTED_NIPS = [1, 9, 11, 13, 17, 40, 42, 45, 59, 62, 67, 70, 86, 98];
+const EXTENSIONS = ['http-events', 'http-query', 'http-count', 'before-id'];
 
 /** NIP-11's `pubkey`, which names the administrator. */
 function adminKeyOf(view: AccessView): string | undefined {
@@ -23,6 +23,8 @@ export function relayInformation(tenant: Tenant): object {
   const { view, pod } = tenant;
   const { community, limits, owner } = view;
   const { name, description, icon, banner, contact, termsOfService, privacyPolicy, minPow = 0 } = community.settings;
+  const features: readonly HttpSlots[] = pod.features;
+  const added: Information[] = features.map((feature) => feature.information?.(tenant) ?? {});
   return {
     name: name ?? community.hosts[0],
     description,
@@ -35,11 +37,9 @@ export function relayInformation(tenant: Tenant): object {
     privacy_policy: privacyPolicy,
     software: pod.settings.softwareUrl,
     version: VERSION,
-    supported_nips: pod.blobs ? [...SUPPORTED_NIPS, 34].sort((a, b) => a - b) : SUPPORTED_NIPS,
-    ...(pod.blobs && graspInformation(view)),
-    supported_extensions: ['http-events', 'http-query', 'http-count', 'before-id', 'top-level', 'mentions', 'invites'],
-    push: pushInformation(tenant),
-    nip29: { subgroups: true },
+    ...Object.assign({}, ...added),
+    supported_nips: [...SUPPORTED_NIPS, ...added.flatMap((each) => each.supported_nips ?? [])].sort((a, b) => a - b),
+    supported_extensions: [...EXTENSIONS, ...added.flatMap((each) => each.supported_extensions ?? [])],
     limitation: {
       max_message_length: limits.maxMessageBytes,
       max_subscriptions: limits.maxSubscriptions,

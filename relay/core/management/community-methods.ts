@@ -3,11 +3,11 @@ import { type CommunitySettings, MODES, type Mode } from '../../../schema/commun
 import { OPERATOR } from '../../../schema/grants.ts';
 import { LIMIT_NAMES, type Limits, limitsSchema } from '../../../schema/limits.ts';
 import { Refusal } from '../../../schema/reasons.ts';
-import { claimOwner } from '../../features/members/first-owner.ts';
 import { need, removeLapsed } from '../access/roles.ts';
 import type { Tenant } from '../tenants/tenant.ts';
-import { key, type Method, type MethodCall, method, text } from './params.ts';
-import { change } from './standard-methods.ts';
+import { listEntry } from './live-marks.ts';
+import { change, type MethodCall, method, reading } from './method.ts';
+import { address, key, kind, text } from './params.ts';
 
 export const link = z.union(
   [z.literal(''), text.pipe(z.url({ protocol: /^https?$/ }))],
@@ -28,7 +28,7 @@ const plainSettings = z.object({
   eoseHints: z.boolean(),
 });
 
-export interface ShownSettings extends Pick<CommunitySettings, keyof typeof plainSettings.shape> {
+interface ShownSettings extends Pick<CommunitySettings, keyof typeof plainSettings.shape> {
   readonly hosts: readonly string[];
   readonly mode: Mode;
   readonly limits: Limits;
@@ -54,17 +54,31 @@ export function checkLimit(
 
 const settingsChange = z.strictObject({ ...plainSettings.shape, mode: z.enum(MODES), limits: limitsSchema }).partial();
 
-export const COMMUNITY_METHODS: Record<string, Method> = {
-  claimowner: claimOwner,
+function setting<Value>(
+  value: z.ZodType<Value, Value>,
+  apply: (value: Value, settings: CommunitySettings) => CommunitySettings,
+) {
+  return method(z.tuple([value]), (call, given) =>
+    change(call, 'manage', () => {
+      const { settings } = call.access.view.community;
+      return { settings: { ...settings, ...apply(given, settings) } };
+    }),
+  );
+}
+
+const without = (kinds: number[] | undefined, unwanted: number): number[] =>
+  kinds?.filter((each) => each !== unwanted) ?? [];
+
+export const COMMUNITY_METHODS = {
   getstats: method(z.tuple([]), ({ access, actor }) => {
     const tenant = 'pod' in access ? (access as Tenant) : undefined;
     return need(access.view, actor, 'manage') ?? tenant?.pod.watch.stats(tenant) ?? NO_RELAY;
   }),
-  getsettings: method(z.tuple([]), ({ access: { view }, actor }): ShownSettings | Refusal => {
+  getsettings: reading('manage', ({ access: { view } }): ShownSettings => {
     const { community, limits, ceilings } = view;
     const { hosts, mode } = community;
     const shown = Object.entries(community.settings).filter(([name]) => name in plainSettings.shape);
-    return need(view, actor, 'manage') ?? { hosts, mode, ...Object.fromEntries(shown), limits, ceilings };
+    return { hosts, mode, ...Object.fromEntries(shown), limits, ceilings };
   }),
   changesettings: method(z.tuple([settingsChange]), (call, { mode, limits = {}, ...rest }) =>
     change(call, mode ? 'own' : 'manage', () => {
@@ -80,5 +94,32 @@ export const COMMUNITY_METHODS: Record<string, Method> = {
         grants: mode && mode !== before && before === 'members' ? removeLapsed(view) : [],
       };
     }),
+  ),
+  changerelayname: setting(text, (name) => ({ name: name || undefined })),
+  changerelaydescription: setting(z.string().max(10_000), (description) => ({ description: description || undefined })),
+  changerelayicon: setting(text, (icon) => ({ icon: icon || undefined })),
+  allowkind: setting(kind, (allowed, { allowedKinds, disallowedKinds }) =>
+    // Taking back a refusal must not turn into a list that refuses everything else.
+    disallowedKinds?.includes(allowed) && !allowedKinds?.length
+      ? { disallowedKinds: without(disallowedKinds, allowed) }
+      : {
+          allowedKinds: [...without(allowedKinds, allowed), allowed],
+          disallowedKinds: without(disallowedKinds, allowed),
+        },
+  ),
+  disallowkind: setting(kind, (refused, { allowedKinds, disallowedKinds }) => ({
+    allowedKinds: without(allowedKinds, refused),
+    disallowedKinds: [...without(disallowedKinds, refused), refused],
+  })),
+  listallowedkinds: reading('moderate', ({ access: { view } }) => view.community.settings.allowedKinds ?? []),
+
+  blockip: method(z.tuple([address, text.optional()]), (call, ip, why) =>
+    change(call, 'manage', () => listEntry(call.access.view, 'blocked-address', ip, why)),
+  ),
+  unblockip: method(z.tuple([address, text.optional()]), (call, ip) =>
+    change(call, 'manage', () => listEntry(call.access.view, 'blocked-address', ip, null)),
+  ),
+  listblockedips: reading('manage', ({ access: { view } }) =>
+    [...view.marks['blocked-address']].map(([ip, why]) => ({ ip, reason: why })),
   ),
 };

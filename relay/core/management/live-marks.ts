@@ -1,12 +1,13 @@
-import { invalid, type Refusal } from '../../../schema/reasons.ts';
-import type { MarkType } from '../../../schema/workspace.ts';
+import { invalid, Refusal } from '../../../schema/reasons.ts';
+import type { Change, MarkType } from '../../../schema/workspace.ts';
 import type { Listed } from '../../../subsystems/store/index.ts';
 import type { CommunityAccess } from '../access/community-access.ts';
-import { Page } from './page.ts';
-import type { MethodCall } from './params.ts';
+import type { AccessView } from '../access/view.ts';
+import { type MethodCall, Page } from './method.ts';
 
 /** How many marks are read at once. A page ends with the reading that brings it to this many items. */
 const MOST_LISTED = 2000;
+const MOST_MARKS = 100_000;
 
 /** Turns marks into items. Those that it leaves out no longer mean anything, and take up no room. */
 type Show<Type extends MarkType, Shown> = (marks: Listed<Type>[]) => Shown[] | Promise<Shown[]>;
@@ -47,4 +48,16 @@ export async function allLive<Type extends MarkType, Shown>(
   show: Show<Type, Shown>,
 ): Promise<Shown[]> {
   return (await readLive(access, type, prefix, show, { after: 0, enough: Number.POSITIVE_INFINITY })).items;
+}
+
+/** Adds a name to a list that each pod keeps in memory, or with a reason of null, takes it off. */
+export function listEntry(
+  view: AccessView,
+  type: keyof AccessView['marks'],
+  name: string,
+  why: string | undefined | null,
+): Change | Refusal {
+  if (why !== null && view.marks[type].size >= MOST_MARKS)
+    return new Refusal('blocked', `that list holds ${MOST_MARKS} entries at most`);
+  return { marks: [{ type, key: name, detail: why === null ? null : { reason: why ?? '' } }] };
 }

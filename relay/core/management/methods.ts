@@ -1,41 +1,29 @@
+import { z } from 'zod';
 import { Refusal } from '../../../schema/reasons.ts';
-import { APP_METHODS } from '../../features/apps/methods.ts';
-import { ARCHIVE_METHODS } from '../../features/archive/methods.ts';
-import { AUDIT_METHODS } from '../../features/audit/methods.ts';
-import { MEMBER_METHODS } from '../../features/groups/member-methods.ts';
-import { NAME_METHODS } from '../../features/hosting/names.ts';
-import { STAFF_METHODS } from '../../features/hosting/staff.ts';
-import { MEDIA_METHODS } from '../../features/media/methods.ts';
-import { ACCESS_METHODS } from '../../features/members/access-methods.ts';
-import { INVITE_METHODS } from '../../features/members/invite-methods.ts';
-import { WORKFLOW_METHODS } from '../../features/workflows/methods.ts';
 import { COMMUNITY_METHODS } from './community-methods.ts';
-import type { Method, MethodCall } from './params.ts';
-import { STANDARD_METHODS } from './standard-methods.ts';
+import { type Method, method } from './method.ts';
 
-export const METHODS: ReadonlyMap<string, Method> = new Map(
-  Object.entries({
-    ...STANDARD_METHODS,
-    ...ACCESS_METHODS,
-    ...COMMUNITY_METHODS,
-    ...INVITE_METHODS,
-    ...MEMBER_METHODS,
-    ...NAME_METHODS,
-    ...STAFF_METHODS,
-    ...MEDIA_METHODS,
-    ...APP_METHODS,
-    ...ARCHIVE_METHODS,
-    ...AUDIT_METHODS,
-    ...WORKFLOW_METHODS,
-  }),
-);
+export interface ManagementSlots {
+  readonly name: string;
+  /** Its NIP-86 methods, by name. */
+  readonly methods?: Readonly<Record<string, Method>>;
+}
 
-/** Runs a management method on a fresh view. It resolves to the method's result, or to a `Refusal`. */
-export async function callMethod(call: MethodCall, name: string, params: unknown[]): Promise<unknown> {
-  if (name === 'supportedmethods') return [...METHODS.keys()];
-  const found = METHODS.get(name);
-  if (!found) return new Refusal('unsupported', `unknown method ${JSON.stringify(name.slice(0, 40))}`);
-  await call.access.confirm();
-  await call.holder?.queue(1);
-  return found(call, params);
+type CommunityMethods = typeof COMMUNITY_METHODS;
+
+/** The type of every method, by name, for clients such as the console. Each feature's `index.ts` merges its own in. */
+export interface Methods extends CommunityMethods {}
+
+export function methodsOf(features: readonly ManagementSlots[]): ReadonlyMap<string, Method> {
+  const all = [COMMUNITY_METHODS, ...features.map(({ methods }) => methods ?? {})];
+  return new Map(all.flatMap((methods) => Object.entries<Method>(methods)));
+}
+
+/** The method that a client has named. For an unknown name, it is one that refuses. */
+export function findMethod(methods: ReadonlyMap<string, Method>, name: string): Method {
+  const unlisted = (): string[] | Refusal =>
+    name === 'supportedmethods'
+      ? [...methods.keys()]
+      : new Refusal('unsupported', `unknown method ${JSON.stringify(name.slice(0, 40))}`);
+  return methods.get(name) ?? method(z.array(z.unknown()), unlisted);
 }

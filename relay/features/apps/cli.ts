@@ -1,10 +1,21 @@
 import { type Command, Option } from 'commander';
 import { dateArgument, keyOperand, kindsArgument, repeated } from '../../core/command-line/arguments.ts';
-import { type Options, onHost, run } from '../../core/command-line/methods.ts';
+import { onHost, run } from '../../core/command-line/methods.ts';
 import { table } from '../../core/command-line/output.ts';
-import type { ShownGrant } from '../members/explain.ts';
+import type { ResultOf } from '../../core/management/method.ts';
+import { APP_METHODS } from './methods.ts';
 
-function appTable(apps: readonly ShownGrant[]): string {
+interface InstallOptions {
+  reads?: number[] | 'all';
+  channel?: string[];
+  allChannels?: true;
+  writes?: number[] | 'none';
+  since?: number;
+  until?: number | 'never';
+  justification?: string;
+}
+
+function appTable(apps: ResultOf<typeof APP_METHODS.listapps>): string {
   const rows = apps.map((app) => [
     app.subject,
     app.interest?.kinds ?? 'all',
@@ -44,7 +55,7 @@ export function addAppCommands(program: Command): void {
     )
     .option('--since <date>', 'when it starts', dateArgument)
     .option('--until <date>', 'when it ends, or "never"', unless('never', dateArgument))
-    .action(async (key: string, given: Options, command: Command) => {
+    .action((key: string, given: InstallOptions, command: Command) => {
       const { reads, channel, allChannels, writes, since, until, justification } = given;
       const options = {
         interest: { kinds: reads === 'all' ? null : reads, channels: allChannels ? null : channel },
@@ -53,16 +64,13 @@ export function addAppCommands(program: Command): void {
         until: until === 'never' ? null : until,
         justification,
       };
-      await run(command, 'installapp', [key, options], (grant: ShownGrant) => appTable([grant]));
+      return run(command, APP_METHODS.installapp, [key, options], (grant) => appTable([grant]));
     });
   onHost(app, 'list', 'list the apps that are installed or have yet to start').action(
-    async (_options: Options, command: Command) => {
-      await run(command, 'listapps', [], appTable);
-    },
+    (_options: unknown, command: Command) => run(command, APP_METHODS.listapps, [], appTable),
   );
   onKey('remove', 'end its access to the community and all its channels').action(
-    async (key: string, { justification }: Options, command: Command) => {
-      await run(command, 'removeapp', [key, { justification }], () => `Removed ${key}.`);
-    },
+    (key: string, { justification }: { justification?: string }, command: Command) =>
+      run(command, APP_METHODS.removeapp, [key, { justification }], () => `Removed ${key}.`),
   );
 }

@@ -13,7 +13,7 @@ import { Reader } from '../../core/access/reader.ts';
 import { NOT_AUTHENTICATED } from '../../core/access/refusals.ts';
 import type { AccessView } from '../../core/access/view.ts';
 import type { Caller } from '../../core/http/caller.ts';
-import type { Lifecycle } from '../../core/lifecycle.ts';
+import type { RouteServices } from '../../core/http/slots.ts';
 import { inTurn, readInTurn } from '../../core/query/requester.ts';
 import type { Tenant } from '../../core/tenants/tenant.ts';
 import { longJsonResponse, refusalResponse } from '../../core/transport/responses.ts';
@@ -138,7 +138,11 @@ async function readFeed(
 }
 
 /** An app's events and removals in the order of the log, from a cursor that the app keeps. */
-export async function postFeed(caller: Caller, input: unknown, lifecycle: Lifecycle): Promise<Response> {
+export async function postFeed(
+  caller: Caller,
+  input: unknown,
+  lifecycle: RouteServices['lifecycle'],
+): Promise<Response> {
   const { tenant, reader } = caller;
   const { data } = requestSchema.safeParse(input ?? {});
   if (!data) return refusalResponse(BAD_REQUEST);

@@ -1,5 +1,21 @@
 import type { Feature } from '../../core/feature.ts';
+import { withCaller } from '../../core/http/app.ts';
+import { addAppCommands } from './cli.ts';
+import { postFeed } from './feed.ts';
+import { APP_METHODS } from './methods.ts';
+
+type AppsMethods = typeof APP_METHODS;
+declare module '../../core/management/methods.ts' {
+  interface Methods extends AppsMethods {}
+}
 
 export const apps: Feature = {
   name: 'apps',
+  methods: APP_METHODS,
+  routes: (app, { lifecycle }) =>
+    app.post(
+      '/feed',
+      withCaller((caller, input) => postFeed(caller, input, lifecycle), true),
+    ),
+  cli: addAppCommands,
 };

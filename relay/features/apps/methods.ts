@@ -3,7 +3,8 @@ import { COMMUNITY } from '../../../schema/grants.ts';
 import { Refusal } from '../../../schema/reasons.ts';
 import type { GrantTerms } from '../../core/access/delegation.ts';
 import { grantRole, need, type RoleChange, revoke } from '../../core/access/roles.ts';
-import { key, kind, type Method, method, NO_CHANNEL, text, time } from '../../core/management/params.ts';
+import { method, reading } from '../../core/management/method.ts';
+import { key, kind, NO_CHANNEL, text, time } from '../../core/management/params.ts';
 import { putRow } from '../members/access-methods.ts';
 import { listGrants } from '../members/explain.ts';
 
@@ -36,7 +37,7 @@ function termsOf({ view, subject }: RoleChange, given: z.output<typeof installat
   return { since, until, kinds, interest: { kinds: reads ?? undefined, channels: channels ?? undefined } };
 }
 
-export const APP_METHODS: Record<string, Method> = {
+export const APP_METHODS = {
   installapp: method(z.tuple([key, installation]), (call, subject, options) =>
     putRow(call, subject, options, (request) => {
       const { view, actor } = request;
@@ -48,11 +49,7 @@ export const APP_METHODS: Record<string, Method> = {
       );
     }),
   ),
-  listapps: method(
-    z.tuple([]),
-    ({ access: { view }, actor }) =>
-      need(view, actor, 'manage') ?? listGrants(view, {}).filter(({ role }) => role === 'app'),
-  ),
+  listapps: reading('manage', ({ access }) => listGrants(access.view, {}).filter(({ role }) => role === 'app')),
   removeapp: method(
     z.tuple([key, z.strictObject({ justification: text }).partial().default({})]),
     (call, subject, options) =>

@@ -1,8 +1,7 @@
 import { z } from 'zod';
 import { BLOBS_OFF } from '../../../schema/blobs.ts';
 import { Refusal } from '../../../schema/reasons.ts';
-import { need } from '../../core/access/roles.ts';
-import { type Method, type MethodCall, method } from '../../core/management/params.ts';
+import { type MethodCall, method, reading } from '../../core/management/method.ts';
 import { ArchiveKeyring } from '../../runtime/archive/keyring.ts';
 import { hasSay } from '../hosting/communities.ts';
 import { needsFirstKey, type Retention, restarting, retentionOf, startGeneration, withRetention } from './retention.ts';
@@ -17,11 +16,11 @@ const NO_SAY = new Refusal('restricted', 'only an owner whose role has no end ca
 async function setRetention(
   { access, actor, act, secret, settings }: MethodCall,
   given: Partial<Retention>,
-): Promise<unknown> {
+): Promise<boolean | Refusal> {
   const { archive } = access.store;
   if (!hasSay(access.view, actor)) return NO_SAY;
   if (await needsFirstKey(archive, given.hotDays)) {
-    if (!settings?.blobs || !secret) return BLOBS_OFF;
+    if (!settings.blobs) return BLOBS_OFF;
     await startGeneration(new ArchiveKeyring(settings, () => secret), archive, access.view.community, undefined);
   }
   return restarting(archive, () =>
@@ -34,10 +33,7 @@ async function setRetention(
 }
 
 /** Buckets and keys are the operator's, since the relay connects to wherever a bucket is said to be. */
-export const ARCHIVE_METHODS: Record<string, Method> = {
-  getretention: method(
-    z.tuple([]),
-    ({ access: { view }, actor }) => need(view, actor, 'manage') ?? retentionOf(view.community.settings),
-  ),
+export const ARCHIVE_METHODS = {
+  getretention: reading('manage', ({ access }) => retentionOf(access.view.community.settings)),
   setretention: method(z.tuple([z.strictObject({ hotDays: days, keepDays: days }).partial()]), setRetention),
 };

@@ -3,12 +3,13 @@ import { type Command, InvalidArgumentError } from 'commander';
 import type { LogEntry } from '../../../schema/consumer.ts';
 import { isRecord } from '../../../schema/event.ts';
 import { EXIT, Failure } from '../../../schema/failure.ts';
-import { checkProof, type Proof, type Proven, type Report } from '../../../subsystems/audit/index.ts';
+import { checkProof, type Proven, type Report } from '../../../subsystems/audit/index.ts';
 import { keyArgument } from '../../core/command-line/arguments.ts';
-import { type Options, onHost, run } from '../../core/command-line/methods.ts';
+import { type OptionsOf, onHost, run } from '../../core/command-line/methods.ts';
 import { print, table } from '../../core/command-line/output.ts';
+import type { ResultOf } from '../../core/management/method.ts';
 import { withCheck } from './check.ts';
-import { type AuditLog, BROKEN, NOT_SIGNED } from './methods.ts';
+import { AUDIT_METHODS, BROKEN, NOT_SIGNED } from './methods.ts';
 
 const STATUS = { valid: EXIT.done, invalid: EXIT.failed, indeterminate: EXIT.tryLater };
 
@@ -32,7 +33,7 @@ function actRow(logged: LogEntry): unknown[][] {
   return [['', logged.seq, '', `${new Date(logged.at).toISOString()} ${logged.action} ${detail}`]];
 }
 
-function describeLog({ entries }: AuditLog): string {
+function describeLog({ entries }: ResultOf<typeof AUDIT_METHODS.listaudit>): string {
   const rows = entries.flatMap(({ entry, through, size, hash, log }) => [
     [entry, through, size, hash],
     ...log.toReversed().flatMap(actRow),
@@ -64,25 +65,27 @@ export function addAuditCommands(program: Command): void {
     .option('--limit <count>', 'how many, up to 100 (default: 20)', Number)
     .option('--before <entry>', 'only earlier entries', Number)
     .option('--acts', 'only the entries that hold an act')
-    .action(async ({ host: _, ...options }: Options, command: Command) => {
-      await run(command, 'listaudit', [options], describeLog);
-    });
+    .action(({ host: _, ...options }: OptionsOf<typeof AUDIT_METHODS.listaudit, 0>, command: Command) =>
+      run(command, AUDIT_METHODS.listaudit, [options], describeLog),
+    );
   onHost(audit, 'verify', 'check the chain against the log; exit 1 if invalid, and 75 if indeterminate')
     .option('--head <file>', 'a signed head that was kept; may be repeated', headsArgument)
     .option('--from <entry>', 'take the entries before this one as they are', Number)
-    .action(async ({ head: heads, from }: Options, command: Command) => {
-      process.exitCode = STATUS[(await run(command, 'verifyaudit', [{ heads, from }], describeReport)).status];
-    });
+    .action(({ head: heads, from }: { head?: unknown[]; from?: number }, command: Command) =>
+      run(command, AUDIT_METHODS.verifyaudit, [{ heads, from }], describeReport, {
+        ofResult: ({ status }) => STATUS[status],
+      }),
+    );
   onHost(audit, 'prove', 'print the proof that the chain holds an event, a removal or an act')
     .argument('<what>', 'an event id, or a number of the log', (text) =>
       /^\d{1,15}$/.test(text) ? Number(text) : text,
     )
-    .action(async (what: string | number, _options: Options, command: Command) => {
-      const statuses = new Map([
+    .action((what: string | number, _options: unknown, command: Command) => {
+      const ofRefusal = new Map([
         [NOT_SIGNED, EXIT.tryLater],
         [BROKEN, EXIT.failed],
       ]);
-      await run<Proof>(command, 'proveaudit', [what], JSON.stringify, statuses);
+      return run(command, AUDIT_METHODS.proveaudit, [what], JSON.stringify, { ofRefusal });
     });
   audit
     .command('check')

@@ -1,7 +1,16 @@
 import { auditConsumer } from '../../../subsystems/audit/index.ts';
 import type { Feature } from '../../core/feature.ts';
+import { addAuditCommands } from './cli.ts';
+import { AUDIT_METHODS } from './methods.ts';
+
+type AuditMethods = typeof AUDIT_METHODS;
+declare module '../../core/management/methods.ts' {
+  interface Methods extends AuditMethods {}
+}
 
 export const audit: Feature = {
   name: 'audit',
   consumers: ({ auditSeconds }) => [auditConsumer(auditSeconds)],
+  methods: AUDIT_METHODS,
+  cli: addAuditCommands,
 };

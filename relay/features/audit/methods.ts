@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { z } from 'zod';
-import { type NostrEvent, readEvent } from '../../../schema/event.ts';
+import { readEvent } from '../../../schema/event.ts';
 import { OPERATOR } from '../../../schema/grants.ts';
 import { Kind } from '../../../schema/kinds.ts';
 import { Refusal } from '../../../schema/reasons.ts';
@@ -11,7 +11,6 @@ import {
   type CheckEvents,
   type Head,
   headOf,
-  type ListedEntry,
   listEntries,
   type Proof,
   prove,
@@ -22,14 +21,10 @@ import {
 } from '../../../subsystems/audit/index.ts';
 import type { CommunityAccess } from '../../core/access/community-access.ts';
 import { need } from '../../core/access/roles.ts';
-import { eventId, type Method, type MethodCall, method } from '../../core/management/params.ts';
+import { type MethodCall, method } from '../../core/management/method.ts';
+import { eventId } from '../../core/management/params.ts';
 import { withCheck } from './check.ts';
 import { Disclosure } from './disclosure.ts';
-
-export interface AuditLog {
-  readonly head: NostrEvent | null;
-  readonly entries: ListedEntry[];
-}
 
 /** A running consumer reaches the watermark well within this, unless it has a backlog. */
 const PATIENCE_MS = 3000;
@@ -92,15 +87,15 @@ async function verifyChain(
 }
 
 /** The chain covers every channel, so it is for those who manage the whole community. */
-function forManagers<Params extends unknown[]>(
-  run: (call: MethodCall, ...params: Params) => unknown,
-): (call: MethodCall, ...params: Params) => unknown {
+function forManagers<Params extends unknown[], Outcome>(
+  run: (call: MethodCall, ...params: Params) => Outcome,
+): (call: MethodCall, ...params: Params) => Outcome | Refusal {
   return (call, ...params) => need(call.access.view, call.actor, 'manage') ?? run(call, ...params);
 }
 
 const number = z.int().min(1);
 
-export const AUDIT_METHODS: Record<string, Method> = {
+export const AUDIT_METHODS = {
   listaudit: method(
     z.tuple([
       z
@@ -108,20 +103,18 @@ export const AUDIT_METHODS: Record<string, Method> = {
         .partial()
         .default({}),
     ]),
-    forManagers(
-      async ({ access, actor }, { before = Number.MAX_SAFE_INTEGER, limit = 20, acts = false }): Promise<AuditLog> => {
-        const trail = trailOf(access);
-        const signed = await trail.chain.lastHead();
-        const entries = await listEntries(trail, before, limit, acts);
-        // The entries may be of a channel that was made since this call began.
-        await access.confirm();
-        const disclosure = new Disclosure(access, actor);
-        return {
-          head: (signed && readStored(signed.event)) ?? null,
-          entries: entries.map((entry) => ({ ...entry, log: entry.log.flatMap((act) => disclosure.show(act) ?? []) })),
-        };
-      },
-    ),
+    forManagers(async ({ access, actor }, { before = Number.MAX_SAFE_INTEGER, limit = 20, acts = false }) => {
+      const trail = trailOf(access);
+      const signed = await trail.chain.lastHead();
+      const entries = await listEntries(trail, before, limit, acts);
+      // The entries may be of a channel that was made since this call began.
+      await access.confirm();
+      const disclosure = new Disclosure(access, actor);
+      return {
+        head: (signed && readStored(signed.event)) ?? null,
+        entries: entries.map((entry) => ({ ...entry, log: entry.log.flatMap((act) => disclosure.show(act) ?? []) })),
+      };
+    }),
   ),
   verifyaudit: method(
     z.tuple([

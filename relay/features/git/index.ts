@@ -1,5 +1,8 @@
 import type { Feature } from '../../core/feature.ts';
+import { graspInformation } from './ingest.ts';
+import { showRefusalToGit } from './refusals.ts';
 import { gitStoreOf } from './repository.ts';
+import { addGitRoutes } from './routes.ts';
 import { UPKEEP } from './swap.ts';
 import { upkeep } from './upkeep.ts';
 
@@ -8,4 +11,7 @@ export const git: Feature = {
   jobs: (tenants) => (tenants.pod.blobs ? { [UPKEEP]: upkeep(tenants) } : undefined),
   tasks: ({ pod }) => [{ everyMs: 1000, onShard: (shard) => gitStoreOf(pod)?.sweep(shard.jobs.sql) }],
   close: (pod) => gitStoreOf(pod)?.close(),
+  routes: addGitRoutes,
+  information: ({ pod, view }) => pod.blobs && { supported_nips: [34], ...graspInformation(view) },
+  rewriteError: showRefusalToGit,
 };

@@ -7,10 +7,9 @@ async function causeOf(response: Response): Promise<string> {
 
 /**
  * A refusal in the form in which git prints it, whoever made it: plain text for the list of refs, and an error of git's
- * own protocol for a POST, of whose failure git shows only the status. Any other answer is returned as it is.
+ * own protocol for a POST, of whose failure git shows only the status. Other clients' refusals stay as they are.
  */
 export async function showRefusalToGit(request: Request, response: Response): Promise<Response> {
-  if (response.status < 400) return response;
   const service = /^application\/x-git-([a-z-]+)-request$/.exec(request.headers.get('content-type') ?? '')?.[1];
   // That is how git learns to ask for a password.
   const challenges = response.status === 401 && !request.headers.has('authorization');

@@ -2,13 +2,14 @@ import { once } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { promisify } from 'node:util';
 import { gunzip } from 'node:zlib';
-import { type Context, Hono } from 'hono';
+import type { Context } from 'hono';
 import { html } from 'hono/html';
 import { npubOf } from '../../../schema/keys.ts';
 import { Refusal } from '../../../schema/reasons.ts';
 import { advertiseForPush, type GitSession, PushBody, report, serviceHeader } from '../../../subsystems/git/index.ts';
 import { NOT_AUTHENTICATED } from '../../core/access/refusals.ts';
 import { readBody } from '../../core/http/body.ts';
+import type { App } from '../../core/http/slots.ts';
 import type { CallBinding } from '../../core/tenants/host-binder.ts';
 import { CORS_HEADERS, refusalResponse } from '../../core/transport/responses.ts';
 import { commits, files } from './browse.ts';
@@ -158,8 +159,7 @@ function route(handler: Handler): (context: Context<Environment>) => Promise<Res
 }
 
 /** Smart HTTP, at Meridian's own path and at GRASP-01's. */
-export function gitRoutes(): Hono<Environment> {
-  const app = new Hono<Environment>();
+export function addGitRoutes(app: App): void {
   for (const root of ['/git/:owner/:repo', '/:owner{npub1[a-z0-9]+}/:repo']) {
     app.get(root, route(page));
     app.get(`${root}/files`, route(files));
@@ -168,5 +168,4 @@ export function gitRoutes(): Hono<Environment> {
     app.post(`${root}/git-upload-pack`, route(uploadPack));
     app.post(`${root}/git-receive-pack`, route(receivePack));
   }
-  return app;
 }

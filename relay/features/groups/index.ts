@@ -1,7 +1,14 @@
 import type { Feature } from '../../core/feature.ts';
 import { archiveIdleChannels } from './idle.ts';
+import { GROUP_METHODS } from './methods.ts';
 import { asksWhoIsIn, substituteLists } from './partial-lists.ts';
 import { groupStateOf, publishDue } from './state-publisher.ts';
+import { GROUP_VIEWS } from './views.ts';
+
+type GroupsMethods = typeof GROUP_METHODS;
+declare module '../../core/management/methods.ts' {
+  interface Methods extends GroupsMethods {}
+}
 
 export const groups: Feature = {
   name: 'groups',
@@ -12,4 +19,11 @@ export const groups: Feature = {
     { everyMs: 500, onShard: (shard) => publishDue(tenants, shard) },
     { everyMs: 500, onShard: (shard) => archiveIdleChannels(tenants.on(shard)) },
   ],
+  methods: GROUP_METHODS,
+  views: GROUP_VIEWS,
+  information: () => ({
+    supported_nips: [29],
+    supported_extensions: ['top-level', 'mentions'],
+    nip29: { subgroups: true },
+  }),
 };

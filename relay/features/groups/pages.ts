@@ -1,12 +1,10 @@
-import { LRUCache } from 'lru-cache';
 import type { Channel } from '../../../schema/channel.ts';
-import { type EventTemplate, nowSeconds, serializeEvent } from '../../../schema/event.ts';
 import { type Filter, makeFilter, type TagCondition } from '../../../schema/filter.ts';
 import { authorOf, Kind, MESSAGE_KINDS } from '../../../schema/kinds.ts';
-import { toBody } from '../../../schema/messages.ts';
 import { Refusal } from '../../../schema/reasons.ts';
 import { Implied, isTopLevel } from '../../../schema/threads.ts';
 import type { StoredEvent } from '../../../subsystems/store/index.ts';
+import { signedAnswer } from '../../core/http/views.ts';
 import type { Requester } from '../../core/query/filter-scan.ts';
 import { lookUp } from '../../core/query/look-up.ts';
 import { Query } from '../../core/query/query.ts';
@@ -25,32 +23,6 @@ const MOST_AUX = 5000;
 const PARTICIPANTS = 10;
 const RECENT_REPLIES = 100;
 const MOST_PASSED_OVER = 200_000;
-const MOST_SECONDS_AHEAD = 60;
-
-/** Signing is slow, and most of a page's summaries are as they were on its last reading. */
-const signed = new LRUCache<string, { content: string; created_at: number; body: Buffer }>({
-  maxSize: 16 * 1024 * 1024,
-  sizeCalculation: ({ body }) => 2 * body.length,
-});
-
-/**
- * A relay-signed answer that is not stored. Without `at`, each change is dated after the last answer with the same
- * tags, since a client keeps the newest, and a count can go down.
- */
-export async function signedAnswer(
-  tenant: Tenant,
-  template: Omit<EventTemplate, 'created_at'>,
-  at?: number,
-): Promise<Buffer> {
-  const name = JSON.stringify([tenant.view.community.self, template.kind, template.tags, at]);
-  const last = signed.get(name);
-  if (last?.content === template.content) return last.body;
-  const now = nowSeconds();
-  const created_at = at ?? Math.min(Math.max(now, (last?.created_at ?? 0) + 1), now + MOST_SECONDS_AHEAD);
-  const body = toBody(serializeEvent(await tenant.sign({ ...template, created_at })));
-  signed.set(name, { content: template.content, created_at, body });
-  return body;
-}
 
 const tagged = (name: string, ...values: string[]): TagCondition => ({ name, values: new Set(values) });
 

@@ -5,12 +5,12 @@ import type { Grant } from '../../../schema/grants.ts';
 import { Kind } from '../../../schema/kinds.ts';
 import { roleIn } from '../../core/access/can.ts';
 import type { AccessView } from '../../core/access/view.ts';
+import { signedAnswer } from '../../core/http/views.ts';
 import { lookUp } from '../../core/query/look-up.ts';
 import type { Requester } from '../../core/query/requester.ts';
 import type { Substitute } from '../../core/query/slots.ts';
 import type { Tenant } from '../../core/tenants/tenant.ts';
 import { MOST_LISTED_MEMBERS } from './member-lists.ts';
-import { signedAnswer } from './pages.ts';
 import { channelMembers, PARTIAL } from './state-events.ts';
 
 export const asksWhoIsIn = (filter: Filter): boolean =>

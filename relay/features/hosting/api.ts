@@ -5,7 +5,7 @@ import { EXIT, Failure } from '../../../schema/failure.ts';
 import { OPERATOR } from '../../../schema/grants.ts';
 import { Refusal } from '../../../schema/reasons.ts';
 import { UNAVAILABLE } from '../../core/access/refusals.ts';
-import type { Environment } from '../../core/http/app.ts';
+import type { Environment } from '../../core/http/slots.ts';
 import { key as pubkey } from '../../core/management/params.ts';
 import { suspend } from '../../core/tenants/changes.ts';
 import { errorResponse, jsonResponse, refusalResponse } from '../../core/transport/responses.ts';

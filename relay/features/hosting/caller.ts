@@ -9,8 +9,8 @@ import { WINDOW_MS } from '../../../subsystems/state/index.ts';
 import { networkOf } from '../../core/access/client-name.ts';
 import { asUnauthorized, checkToken, readAuthorization, spentUntil } from '../../core/access/credentials.ts';
 import { NOT_AUTHENTICATED } from '../../core/access/refusals.ts';
-import type { Environment } from '../../core/http/app.ts';
 import { readBody } from '../../core/http/body.ts';
+import type { Environment } from '../../core/http/slots.ts';
 import { SUSPECTS, verifyQueueOf } from '../../core/ingest/verify-queue.ts';
 import type { Hosting } from './hosting.ts';
 

@@ -1,7 +1,17 @@
 import type { Feature, Task } from '../../core/feature.ts';
 import { RECHECK_MS, recheckDomains } from './domains.ts';
 import { hostingOf } from './hosting.ts';
+import { NAME_METHODS } from './names.ts';
+import { addCommunityRoutes, addHostingRoutes } from './routes.ts';
+import { STAFF_METHODS } from './staff.ts';
 import { MEASURE_MS, watchStorage } from './storage.ts';
+
+const methods = { ...NAME_METHODS, ...STAFF_METHODS };
+
+type HostingMethods = typeof methods;
+declare module '../../core/management/methods.ts' {
+  interface Methods extends HostingMethods {}
+}
 
 export const hosting: Feature = {
   name: 'hosting',
@@ -15,4 +25,7 @@ export const hosting: Feature = {
       { everyMs: RECHECK_MS, run: (stopping) => recheckDomains(api, stopping) },
     ];
   },
+  methods,
+  unboundRoutes: addHostingRoutes,
+  routes: addCommunityRoutes,
 };

@@ -7,10 +7,10 @@ import { need } from '../../core/access/roles.ts';
 import type { AccessView } from '../../core/access/view.ts';
 import { RateLimiter } from '../../core/limits/rate-limiter.ts';
 import { listLive } from '../../core/management/live-marks.ts';
-import { key, type Method, method } from '../../core/management/params.ts';
+import { method, reading } from '../../core/management/method.ts';
+import { key } from '../../core/management/params.ts';
 import type { Binding } from '../../core/tenants/host-binder.ts';
 import { jsonResponse, refusalResponse } from '../../core/transport/responses.ts';
-import type { ShownName } from './shown.ts';
 
 export const nameSchema = z
   .string()
@@ -70,7 +70,7 @@ export async function releaseName(
   return { marks, result: true };
 }
 
-export const NAME_METHODS: Record<string, Method> = {
+export const NAME_METHODS = {
   setname: method(z.tuple([nameSchema, key.optional()]), ({ access, actor, act }, name, subject = actor) =>
     act(() => assignName(access, actor, name, subject)),
   ),
@@ -81,19 +81,15 @@ export const NAME_METHODS: Record<string, Method> = {
     z.tuple([]),
     async ({ access, actor }) => (await access.store.workspace.mark('name-of', actor))?.name ?? null,
   ),
-  listnames: method(
-    z.tuple([]),
-    (call) =>
-      need(call.access.view, call.actor, 'moderate') ??
-      listLive(call, 'name', '', (marks) =>
-        marks.map(
-          ({ key: name, detail: { pubkey } }): ShownName => ({
-            name,
-            pubkey,
-            inForce: mayHaveName(call.access.view, pubkey),
-          }),
-        ),
-      ),
+  listnames: reading('moderate', (call) =>
+    listLive(call, 'name', '', (marks) =>
+      marks.map(({ key: name, detail: { pubkey } }) => ({
+        name,
+        pubkey,
+        /** Whether its key is still a member, so that the name resolves. */
+        inForce: mayHaveName(call.access.view, pubkey),
+      })),
+    ),
   ),
 };
 

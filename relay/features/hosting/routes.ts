@@ -1,24 +1,26 @@
-import { type Context, Hono, type MiddlewareHandler } from 'hono';
+import type { Context, MiddlewareHandler } from 'hono';
 import { hostOfHeader } from '../../../schema/hosts.ts';
 import { Refusal } from '../../../schema/reasons.ts';
 import { assetResponse, pageResponse } from '../../console/assets.ts';
 import { networkOf } from '../../core/access/client-name.ts';
-import { bindCommunity, chargeCall, type Environment } from '../../core/http/app.ts';
-import type { HostBinder } from '../../core/tenants/host-binder.ts';
+import { bindCommunity, chargeCall, withCaller } from '../../core/http/app.ts';
+import type { App, Environment, RouteServices } from '../../core/http/slots.ts';
 import { type Origin, readOrigin } from '../../core/tenants/origin.ts';
 import { CORS_HEADERS, errorResponse, jsonResponse, refusalResponse } from '../../core/transport/responses.ts';
 import { hostingApi } from './api.ts';
 import { deservesCertificate } from './domains.ts';
-import type { Hosting } from './hosting.ts';
+import { hostingOf } from './hosting.ts';
+import { getName } from './names.ts';
 import { CALLBACK_PATH, callbackResponse } from './oidc.ts';
+import { getStaff, postStaffAdmission, postStaffSignIn } from './staff-routes.ts';
 
 const REGISTER = '/console/#/register';
 
-/** They come before the gate, since the hosting host need not be a community's. */
-export function hostingRoutes(hosting: Hosting, gate: HostBinder): Hono<Environment> {
+/** The hosting API and its pages. The hosting host need not be a community's. */
+export function addHostingRoutes(app: App, { tenants, binder }: RouteServices): void {
+  const hosting = hostingOf(tenants);
+  if (!hosting) return;
   const { pod, settings } = hosting;
-  const app = new Hono<Environment>();
-  app.onError((error) => Promise.reject(error));
 
   // The proxy asks at the pod's own address, so this answers for any Host. A request to the host would tell as much.
   app.get('/tls/ask', async ({ req }) => {
@@ -55,7 +57,15 @@ export function hostingRoutes(hosting: Hosting, gate: HostBinder): Hono<Environm
     app.get(path, async (c, next) => (homeOf(c) && (await page(c))) ?? next());
 
   app.use('/api/hosting/*', atHome);
-  app.use('/api/community/*', bindCommunity(gate));
+  app.use('/api/community/*', bindCommunity(binder));
   app.route('/', hostingApi(hosting));
-  return app;
+}
+
+/** What every community has, with or without the hosting API: NIP-05 names and staff sign-in. */
+export function addCommunityRoutes(app: App): void {
+  app.get('/.well-known/nostr.json', (c) => getName(c.var, c.req.query('name')));
+  app.get(CALLBACK_PATH, (c) => callbackResponse(c.req.url));
+  app.get('/api/staff', withCaller(getStaff, true));
+  app.post('/api/staff/sign-in', withCaller(postStaffSignIn, true));
+  app.post('/api/staff/admission', withCaller(postStaffAdmission));
 }

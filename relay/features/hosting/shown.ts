@@ -1,7 +1,6 @@
 // What the hosting routes answer with. The console reads these types too.
 import type { Community, Mode } from '../../../schema/community.ts';
 import type { Ceilings } from '../../../schema/limits.ts';
-import type { StaffIssuer } from '../../../schema/workspace.ts';
 import type { Usage } from './usage.ts';
 
 /** What `GET /api/hosting` tells anyone. */
@@ -55,18 +54,6 @@ export interface ShownCommunity {
   readonly ceilings: Ceilings;
   readonly full: boolean;
   readonly usage: Usage & { readonly members: number; readonly channels: number };
-}
-
-export interface ShownName {
-  readonly name: string;
-  readonly pubkey: string;
-  /** Whether its key is still a member, and it therefore resolves. */
-  readonly inForce: boolean;
-}
-
-export interface ShownIssuer extends Omit<StaffIssuer, 'sealedSecret'> {
-  readonly hasSecret: boolean;
-  readonly inForce: boolean;
 }
 
 export interface Admission {

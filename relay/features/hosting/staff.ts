@@ -12,12 +12,11 @@ import { historyOf } from '../../core/access/history.ts';
 import { BANNED } from '../../core/access/refusals.ts';
 import { need, row } from '../../core/access/roles.ts';
 import type { AccessView } from '../../core/access/view.ts';
-import { type Method, type MethodCall, method } from '../../core/management/params.ts';
-import { change } from '../../core/management/standard-methods.ts';
+import { change, type MethodCall, method, reading } from '../../core/management/method.ts';
 import type { Binding } from '../../core/tenants/host-binder.ts';
 import { derivedKeyOf, seal, unseal } from '../../runtime/seal.ts';
 import { checkIssuer, type SignInEndpoint } from './oidc.ts';
-import type { Admission, ShownIssuer } from './shown.ts';
+import type { Admission } from './shown.ts';
 
 const DAY_SECONDS = 86_400;
 const PURPOSE = 'staff issuer';
@@ -119,9 +118,9 @@ const issuerSchema = z.strictObject({
 async function setIssuer(
   call: MethodCall,
   { clientSecret, ...given }: z.output<typeof issuerSchema>,
-): Promise<unknown> {
+): Promise<true | Refusal> {
   const { access, actor, secret, outgoing } = call;
-  if (!secret || !outgoing) return new Refusal('unsupported', 'call this method over HTTP');
+  if (!outgoing) return new Refusal('unsupported', 'call this method over HTTP');
   const refusal = need(access.view, actor, 'own') ?? (await checkIssuer({ client: given, through: outgoing }));
   if (refusal) return refusal;
   return change(call, 'own', async () => {
@@ -137,16 +136,16 @@ async function setIssuer(
   });
 }
 
-async function showIssuer(access: CommunityAccess): Promise<ShownIssuer | null> {
+async function showIssuer({ access }: MethodCall) {
   const issuer = await stored(access);
   if (!issuer) return null;
   const { sealedSecret, ...shown } = issuer;
   return { ...shown, hasSecret: sealedSecret !== undefined, inForce: isInForce(access.view, issuer) };
 }
 
-export const STAFF_METHODS: Record<string, Method> = {
+export const STAFF_METHODS = {
   setstaffissuer: method(z.tuple([issuerSchema]), setIssuer),
-  getstaffissuer: method(z.tuple([]), ({ access, actor }) => need(access.view, actor, 'manage') ?? showIssuer(access)),
+  getstaffissuer: reading('manage', showIssuer),
   removestaffissuer: method(z.tuple([]), (call) =>
     change(call, 'own', () => ({ marks: [{ type: 'staff-issuer', key: '', detail: null }] })),
   ),

@@ -1,7 +1,18 @@
 import type { Feature } from '../../core/feature.ts';
+import { addMediaCommands } from './cli.ts';
 import { collectMedia } from './keep.ts';
+import { MEDIA_METHODS } from './methods.ts';
+import { addMediaRoutes } from './routes.ts';
+
+type MediaMethods = typeof MEDIA_METHODS;
+declare module '../../core/management/methods.ts' {
+  interface Methods extends MediaMethods {}
+}
 
 export const media: Feature = {
   name: 'media',
   tasks: ({ pod: { blobs } }) => (blobs ? [{ everyMs: 1000, onShard: (shard) => collectMedia(shard, blobs) }] : []),
+  methods: MEDIA_METHODS,
+  routes: addMediaRoutes,
+  cli: addMediaCommands,
 };

@@ -11,25 +11,13 @@ import { Reader } from '../../core/access/reader.ts';
 import { need } from '../../core/access/roles.ts';
 import { checkLimit } from '../../core/management/community-methods.ts';
 import { listLive } from '../../core/management/live-marks.ts';
-import { key, type Method, type MethodCall, method, text } from '../../core/management/params.ts';
-import { change } from '../../core/management/standard-methods.ts';
+import { change, type MethodCall, method, reading } from '../../core/management/method.ts';
+import { key, text } from '../../core/management/params.ts';
 import { UNREPORTED } from '../groups/erasable.ts';
 import { isReportedFrom, settleReports } from '../members/reports.ts';
 import { quotasOf } from './keep.ts';
 
-export type ShownBlob = Pick<Upload, 'sha256' | 'size' | 'type' | 'uploaded'>;
-
-export interface BannedBlob {
-  readonly sha256: string;
-  readonly reason: string;
-  readonly by: string;
-}
-
-/** In bytes. */
-export interface BlobUsage {
-  readonly used: number;
-  readonly quota: number;
-}
+type ShownBlob = Pick<Upload, 'sha256' | 'size' | 'type' | 'uploaded'>;
 
 const PAGE = 1000;
 const OPERATORS = new Refusal('restricted', 'the operator took this blob down');
@@ -76,7 +64,7 @@ async function listBlobs(call: MethodCall, owner: string, cursor: string | undef
 }
 
 /** Bans a blob, or with no reason, lifts its ban. Either settles the reports about it. */
-function decideBlob(call: MethodCall, hash: string, reason: string | null): Promise<unknown> {
+function decideBlob(call: MethodCall, hash: string, reason: string | null): Promise<true | Refusal> {
   const { access, actor } = call;
   return change(call, 'moderate', async () => {
     const ban = await access.store.workspace.mark('banned-blob', hash);
@@ -93,8 +81,8 @@ function setLimit(call: MethodCall, name: keyof Limits, value: number): Change |
   return checkLimit(call, name, value) ?? { settings: { ...settings, limits: { ...settings.limits, [name]: value } } };
 }
 
-/** Of another key, it leaves out what went to direct channels alone. */
-async function usageOf(call: MethodCall, owner: string | undefined): Promise<BlobUsage> {
+/** In bytes. Another key's usage leaves out the uploads that it posted only in direct channels. */
+async function usageOf(call: MethodCall, owner: string | undefined): Promise<{ used: number; quota: number }> {
   const { store, view } = call.access;
   const quotas = quotasOf(view.limits);
   const quota = owner ? ((await store.workspace.mark('quota', owner))?.bytes ?? quotas.key) : quotas.community;
@@ -108,7 +96,7 @@ async function usageOf(call: MethodCall, owner: string | undefined): Promise<Blo
 
 const asModerator = ({ access, actor }: MethodCall): Refusal | undefined => need(access.view, actor, 'moderate');
 
-export const MEDIA_METHODS: Record<string, Method> = {
+export const MEDIA_METHODS = {
   // The ban alone hides the blob and bars it, so a failure before the copies are dropped only delays that.
   banblob: method(z.tuple([sha256, text.optional()]), async (call, hash, reason = '') => {
     const result = await decideBlob(call, hash, reason);
@@ -116,13 +104,8 @@ export const MEDIA_METHODS: Record<string, Method> = {
     return result;
   }),
   allowblob: method(z.tuple([sha256, text.optional()]), (call, hash) => decideBlob(call, hash, null)),
-  listbannedblobs: method(
-    z.tuple([]),
-    async (call) =>
-      asModerator(call) ??
-      listLive(call, 'banned-blob', '', (marks) =>
-        marks.map(({ key, detail }): BannedBlob => ({ sha256: key, ...detail })),
-      ),
+  listbannedblobs: reading('moderate', (call) =>
+    listLive(call, 'banned-blob', '', (marks) => marks.map(({ key, detail }) => ({ sha256: key, ...detail }))),
   ),
   listblobs: method(
     z.tuple([key, sha256.optional()]),

@@ -1,6 +1,6 @@
-import type { Context, Hono } from 'hono';
+import type { Context } from 'hono';
 import type { Refusal } from '../../../schema/reasons.ts';
-import type { Environment } from '../../core/http/app.ts';
+import type { App, Environment } from '../../core/http/slots.ts';
 import { download, shortLink } from './download.ts';
 import { list, remove, report } from './holdings.ts';
 import { mirror } from './mirror.ts';
@@ -29,7 +29,7 @@ function named(
 }
 
 /** Blossom. The router answers a HEAD with the handler for GET. */
-export function addMediaRoutes(app: Hono<Environment>): void {
+export function addMediaRoutes(app: App): void {
   const notGet = new BlossomRefusal(405, 'upload with PUT, or ask first with HEAD');
   for (const [path, verb] of Object.entries(UPLOAD_PATHS)) {
     app.put(

@@ -7,19 +7,19 @@ import { everGranted, type HistoryPage, historyPages } from '../../core/access/h
 import { isOthersDirect } from '../../core/access/oversight.ts';
 import { NOT_A_MEMBER } from '../../core/access/refusals.ts';
 import { grantRole, need, planOf, type RoleChange, revoke } from '../../core/access/roles.ts';
-import {
-  channelNamed,
-  key,
-  kind,
-  type Method,
-  type MethodCall,
-  method,
-  NO_CHANNEL,
-  text,
-  time,
-} from '../../core/management/params.ts';
+import { type MethodCall, method } from '../../core/management/method.ts';
+import { channelNamed, key, kind, NO_CHANNEL, text, time } from '../../core/management/params.ts';
 import { BLOCKED_BY_SUBJECT, isBlockedByAny } from './blocks.ts';
-import { type AccessQuestion, disclosureTo, explain, explainFully, listGrants, showGrant, whoCan } from './explain.ts';
+import {
+  type AccessQuestion,
+  disclosureTo,
+  explain,
+  explainFully,
+  listGrants,
+  type ShownGrant,
+  showGrant,
+  whoCan,
+} from './explain.ts';
 
 const channel = z.string().optional();
 const action = z.enum(['read', 'write']);
@@ -31,7 +31,7 @@ export async function putRow(
   subject: string,
   options: { channel?: string; justification?: string },
   decide: (request: RoleChange) => NewGrant | Refusal | Promise<NewGrant | Refusal>,
-): Promise<object | Refusal> {
+): Promise<ShownGrant | Refusal> {
   const { view } = access;
   const refusal = await act(async () => {
     const named = channelNamed(access, options.channel);
@@ -91,8 +91,8 @@ async function consult<Part>(
   call: MethodCall,
   about: Question,
   answer: (inquiry: AccessQuestion) => Part,
-  join: (parts: Part[]) => unknown = ([only]) => only,
-): Promise<unknown> {
+  join: (parts: Part[]) => Part = ([only]) => only,
+): Promise<Part | Refusal> {
   const { access, actor } = call;
   const live = channelNamed(access, about.channel);
   if (live instanceof Refusal || isOthersDirect(access.view, actor, live))
@@ -116,7 +116,7 @@ async function consult<Part>(
   return join(parts);
 }
 
-export const ACCESS_METHODS: Record<string, Method> = {
+export const ACCESS_METHODS = {
   addgrant: method(
     z.tuple([
       key,

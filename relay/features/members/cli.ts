@@ -1,7 +1,5 @@
 import { Argument, type Command, Option } from 'commander';
 import { EXIT } from '../../../schema/failure.ts';
-import { readJson } from '../../../schema/json.ts';
-import { Refusal } from '../../../schema/reasons.ts';
 import {
   dateArgument,
   durationArgument,
@@ -10,11 +8,22 @@ import {
   kindsArgument,
   repeated,
 } from '../../core/command-line/arguments.ts';
-import { type Options, onHost, run } from '../../core/command-line/methods.ts';
+import { type OptionsOf, onHost, run } from '../../core/command-line/methods.ts';
 import { table } from '../../core/command-line/output.ts';
+import type { ParamsOf, ResultOf } from '../../core/management/method.ts';
+import { ACCESS_METHODS } from './access-methods.ts';
 import type { Explanation, ShownGrant } from './explain.ts';
-import type { ShownInvite } from './invite-methods.ts';
+import { INVITE_METHODS } from './invite-methods.ts';
 import { INVITE_CLASSES } from './invites.ts';
+
+type Action = ParamsOf<typeof ACCESS_METHODS.who>[0];
+type AsOf = OptionsOf<typeof ACCESS_METHODS.who, 2>;
+type GrantOptions = OptionsOf<typeof ACCESS_METHODS.addgrant, 2> & { role: string };
+type InviteOptions = OptionsOf<typeof INVITE_METHODS.createinvite, 0> & {
+  channel?: string[];
+  expires?: number;
+  maxUses?: number;
+};
 
 function grantTable(grants: readonly ShownGrant[]): string {
   const rows = grants.map((g) => [
@@ -35,7 +44,7 @@ function describeRuling({ allowed, reason, grant }: Explanation): string {
   return [`${allowed ? 'Yes' : 'No'}: ${reason}.`, ...(grant ? [grantTable([grant])] : [])].join('\n');
 }
 
-function inviteTable(invites: readonly ShownInvite[]): string {
+function inviteTable(invites: ResultOf<typeof INVITE_METHODS.listinvites>): string {
   const date = (seconds: number | null): string => (seconds ? new Date(seconds * 1000).toISOString() : '');
   const rows = invites.map((i) => [
     i.id,
@@ -69,22 +78,21 @@ function addGrantCommands(program: Command): void {
     .option('--until <date>', 'when it ends', dateArgument)
     .option('--owner <key>', "an agent's owner", keyArgument)
     .option('--kinds <list>', 'the kinds that an agent may write, such as 9,7', kindsArgument)
-    .action(async (key: string, { host: _, role, ...terms }: Options, command: Command) => {
-      await run(command, 'addgrant', [key, role, terms], describe);
-    });
+    .action((key: string, { host: _, role, ...terms }: GrantOptions, command: Command) =>
+      run(command, ACCESS_METHODS.addgrant, [key, role, terms], describe),
+    );
   onKey('revoke', 'remove a key from a channel, or from the community and all its channels').action(
-    async (key: string, { host: _, ...terms }: Options, command: Command) => {
-      await run(command, 'revokegrant', [key, terms], describe);
-    },
+    (key: string, { host: _, ...terms }: OptionsOf<typeof ACCESS_METHODS.revokegrant, 1>, command: Command) =>
+      run(command, ACCESS_METHODS.revokegrant, [key, terms], describe),
   );
   onHost(grant, 'list', 'list the grants that are in force or have yet to start')
     .option('--key <key>', "only this key's", keyArgument)
     .option('--channel <id>', "only this channel's")
     .option('--all', 'with those that have ended, and removals')
     .addOption(asOfOption())
-    .action(async ({ host: _, ...terms }: Options, command: Command) => {
-      await run(command, 'listgrants', [terms], grantTable);
-    });
+    .action(({ host: _, ...terms }: OptionsOf<typeof ACCESS_METHODS.listgrants, 0>, command: Command) =>
+      run(command, ACCESS_METHODS.listgrants, [terms], grantTable),
+    );
 }
 
 function addQuestions(program: Command): void {
@@ -96,38 +104,24 @@ function addQuestions(program: Command): void {
       .argument('[channel]', 'without one, the community at large');
   };
   ask('can', 'say whether a key may read or write, and which row decides; exit 1 if not', true).action(
-    async (key: string, action: string, channel: string | undefined, { asOf }: Options, command: Command) => {
-      const { allowed } = await run(command, 'can', [key, action, channel, { asOf }], describeRuling);
-      if (!allowed) process.exitCode = EXIT.failed;
-    },
+    (key: string, action: Action, channel: string | undefined, { asOf }: AsOf, command: Command) =>
+      run(command, ACCESS_METHODS.can, [key, action, channel, { asOf }], describeRuling, {
+        ofResult: ({ allowed }) => (allowed ? EXIT.done : EXIT.failed),
+      }),
   );
   ask('why', 'the same, with every row of the key that bears on it', true).action(
-    async (key: string, action: string, channel: string | undefined, { asOf }: Options, command: Command) => {
-      const describe = (why: Explanation & { rows: ShownGrant[] }): string =>
-        [describeRuling(why), ...(why.rows.length > 0 ? ['', 'All its rows:', grantTable(why.rows)] : [])].join('\n');
-      await run(command, 'why', [key, action, channel, { asOf }], describe);
-    },
+    (key: string, action: Action, channel: string | undefined, { asOf }: AsOf, command: Command) =>
+      run(command, ACCESS_METHODS.why, [key, action, channel, { asOf }], (why) =>
+        [describeRuling(why), ...(why.rows.length > 0 ? ['', 'All its rows:', grantTable(why.rows)] : [])].join('\n'),
+      ),
   );
   ask('who', 'list who may read or write', false).action(
-    async (action: string, channel: string | undefined, { asOf }: Options, command: Command) => {
-      await run(
-        command,
-        'who',
-        [action, channel, { asOf }],
-        ({ anyone, keys }: { anyone: boolean; keys: Explanation[] }) => {
-          const rows = keys.map(({ key, class: participant, grant, reason }) => [
-            key,
-            participant,
-            grant?.row,
-            grant?.role,
-            grant?.until,
-            reason,
-          ]);
-          const listed = table([['KEY', 'CLASS', 'ROW', 'ROLE', 'UNTIL', 'WHY'], ...rows]);
-          return anyone ? `Anyone may, with or without a grant.\n${listed}` : listed;
-        },
-      );
-    },
+    (action: Action, channel: string | undefined, { asOf }: AsOf, command: Command) =>
+      run(command, ACCESS_METHODS.who, [action, channel, { asOf }], ({ anyone, keys }) => {
+        const rows = keys.map((k) => [k.key, k.class, k.grant?.row, k.grant?.role, k.grant?.until, k.reason]);
+        const listed = table([['KEY', 'CLASS', 'ROW', 'ROLE', 'UNTIL', 'WHY'], ...rows]);
+        return anyone ? `Anyone may, with or without a grant.\n${listed}` : listed;
+      }),
   );
 }
 
@@ -141,49 +135,20 @@ function addInviteCommands(program: Command): void {
     .option('--until <date>', 'when their access ends', dateArgument)
     .option('--owner <key>', "an agent's owner", keyArgument)
     .option('--kinds <list>', 'the kinds that an agent may write, such as 9,7', kindsArgument)
-    .action(async (options: Options, command: Command) => {
-      const terms = {
-        class: options.class,
-        channels: options.channel,
-        ttl_secs: options.expires,
-        max_uses: options.maxUses,
-        until: options.until,
-        owner: options.owner,
-        kinds: options.kinds,
-      };
-      await run(
-        command,
-        'createinvite',
-        [terms],
-        (made: ShownInvite & { code: string }) => `Code: ${made.code}\n${inviteTable([made])}`,
-      );
+    .action(({ host: _, channel, expires, maxUses, ...rest }: InviteOptions, command: Command) => {
+      const terms = { ...rest, channels: channel, ttl_secs: expires, max_uses: maxUses };
+      return run(command, INVITE_METHODS.createinvite, [terms], (made) => `Code: ${made.code}\n${inviteTable([made])}`);
     });
-  onHost(invite, 'list', 'list the codes that still work').action(async (_options: Options, command: Command) => {
-    await run(command, 'listinvites', [], inviteTable);
-  });
+  onHost(invite, 'list', 'list the codes that still work').action((_options: unknown, command: Command) =>
+    run(command, INVITE_METHODS.listinvites, [], inviteTable),
+  );
   onHost(invite, 'revoke', 'withdraw a code')
     .argument('<invite>', 'its id or the code')
-    .action(async (named: string, _options: Options, command: Command) => {
-      await run(command, 'revokeinvite', [named], () => 'Revoked.');
-    });
-}
-
-/** A parameter is JSON if it reads as such, and otherwise text. */
-function parameterArgument(text: string, earlier: unknown[] = []): unknown[] {
-  const value = /^[0-9a-f]{64}$/.test(text) ? text : readJson(Buffer.from(text));
-  return [...earlier, value instanceof Refusal ? text : value];
-}
-
-/** Also the way back in for an owner who has blocked their own address. */
-function addManageCommand(program: Command): void {
-  onHost(program, 'manage', 'call any NIP-86 method as the operator')
-    .argument('<method>', 'such as banpubkey; supportedmethods lists them')
-    .argument('[params...]', 'text, or JSON', parameterArgument)
-    .action(async (name: string, params: unknown[], _options: Options, command: Command) => {
-      await run(command, name, params, (result) => JSON.stringify(result, null, 2));
-    });
+    .action((named: string, _options: unknown, command: Command) =>
+      run(command, INVITE_METHODS.revokeinvite, [named], () => 'Revoked.'),
+    );
 }
 
 export function addAccessCommands(program: Command): void {
-  for (const add of [addGrantCommands, addQuestions, addInviteCommands, addManageCommand]) add(program);
+  for (const add of [addGrantCommands, addQuestions, addInviteCommands]) add(program);
 }

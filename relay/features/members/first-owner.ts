@@ -5,7 +5,7 @@ import { Refusal } from '../../../schema/reasons.ts';
 import type { CommunityAccess } from '../../core/access/community-access.ts';
 import { row } from '../../core/access/roles.ts';
 import type { AccessView } from '../../core/access/view.ts';
-import { type Method, method } from '../../core/management/params.ts';
+import { method } from '../../core/management/method.ts';
 
 const SPENT = new Refusal('restricted', 'this link is not valid, or it has been used');
 
@@ -19,12 +19,12 @@ export async function ownerCode({ view, grants }: CommunityAccess, secret: Buffe
   return owned ? undefined : codeOf(view, secret);
 }
 
-export const claimOwner: Method = method(
+export const claimOwner = method(
   z.tuple([z.string().regex(/^[0-9a-f]{32}$/, 'the whole code from the link is needed')]),
   ({ access, actor, secret, act }, given) =>
     act(async () => {
-      const right = timingSafeEqual(Buffer.from(codeOf(access.view, secret as Buffer)), Buffer.from(given));
-      if (!right || !(await ownerCode(access, secret as Buffer))) return SPENT;
+      const right = timingSafeEqual(Buffer.from(codeOf(access.view, secret)), Buffer.from(given));
+      if (!right || !(await ownerCode(access, secret))) return SPENT;
       return { grants: [row({ subject: actor, justification: 'opened the one-time link' }, 'owner')], result: true };
     }),
 );

@@ -2,11 +2,12 @@ import { z } from 'zod';
 import type { Channel } from '../../../schema/channel.ts';
 import { Refusal } from '../../../schema/reasons.ts';
 import type { Invite } from '../../../schema/workspace.ts';
-import { grantRole, need, planOf } from '../../core/access/roles.ts';
+import { need } from '../../core/access/roles.ts';
 import type { AccessView } from '../../core/access/view.ts';
 import { listLive } from '../../core/management/live-marks.ts';
-import { channelNamed, key, kind, type Method, method, NO_CHANNEL, text, time } from '../../core/management/params.ts';
-import { joinRequestKey } from '../groups/joining.ts';
+import { method, reading } from '../../core/management/method.ts';
+import { key, kind, NO_CHANNEL, text, time } from '../../core/management/params.ts';
+import { claimOwner } from './first-owner.ts';
 import { checkUsable, createInvite, INVITE_CLASSES, inviteId } from './invites.ts';
 
 const YEAR_SECONDS = 366 * 86_400;
@@ -25,23 +26,8 @@ const inviteTerms = z
   .partial()
   .default({});
 
-export interface ShownInvite {
-  readonly id: string;
-  readonly class: string | null;
-  readonly channels: (string | undefined)[];
-  readonly creator: string;
-  /** In Unix seconds. */
-  readonly expires_at: number | null;
-  readonly until: number | null;
-  readonly max_uses: number | null;
-  readonly uses_remaining: number | null;
-}
-
-function showInvite(
-  view: AccessView,
-  id: string,
-  { role, channels, creator, expires, until, maxUses, uses }: Invite,
-): ShownInvite {
+/** Its times are in Unix seconds. */
+function showInvite(view: AccessView, id: string, { role, channels, creator, expires, until, maxUses, uses }: Invite) {
   const seconds = (ms: number | null): number | null => ms && Math.floor(ms / 1000);
   return {
     id,
@@ -55,26 +41,8 @@ function showInvite(
   };
 }
 
-function decideJoin(approve: boolean): Method {
-  return method(z.tuple([z.string(), key, text.optional()]), ({ access, actor, act }, id, subject, justification) =>
-    act(async () => {
-      const { view, store } = access;
-      const channel = view.channel(id);
-      if (!channel) return NO_CHANNEL;
-      const request = joinRequestKey(channel, subject);
-      const refusal = need(view, actor, 'moderate', channel);
-      if (refusal) return refusal;
-      if (!(await store.workspace.mark('join-request', request)))
-        return new Refusal('invalid', 'that key has no pending request');
-      const plan = planOf(approve ? [grantRole({ view, actor, subject, channel, justification }, 'member')] : [], true);
-      return plan instanceof Refusal
-        ? plan
-        : { ...plan, marks: [{ type: 'join-request', key: request, detail: null }] };
-    }),
-  );
-}
-
-export const INVITE_METHODS: Record<string, Method> = {
+export const INVITE_METHODS = {
+  claimowner: claimOwner,
   createinvite: method(z.tuple([inviteTerms]), async ({ access, actor, act }, terms) => {
     const { view } = access;
     const issued = await act(() => {
@@ -85,15 +53,12 @@ export const INVITE_METHODS: Record<string, Method> = {
     });
     return issued instanceof Refusal ? issued : { code: issued.code, ...showInvite(view, issued.id, issued.invite) };
   }),
-  listinvites: method(
-    z.tuple([]),
-    (call) =>
-      need(call.access.view, call.actor, 'manage') ??
-      listLive(call, 'invite', '', (marks) =>
-        marks
-          .filter(({ detail }) => !checkUsable(detail))
-          .map(({ key: id, detail }) => showInvite(call.access.view, id, detail)),
-      ),
+  listinvites: reading('manage', (call) =>
+    listLive(call, 'invite', '', (marks) =>
+      marks
+        .filter(({ detail }) => !checkUsable(detail))
+        .map(({ key: id, detail }) => showInvite(call.access.view, id, detail)),
+    ),
   ),
   /** By its id or its code. */
   revokeinvite: method(z.tuple([z.string().max(200)]), ({ access: { view, store }, actor, act }, named) =>
@@ -105,21 +70,4 @@ export const INVITE_METHODS: Record<string, Method> = {
       return { marks: [{ type: 'invite', key: id, detail: null }], result: true };
     }),
   ),
-  listjoinrequests: method(z.tuple([z.string().optional()]), (call, id) => {
-    const { access, actor } = call;
-    const { view } = access;
-    const channel = channelNamed(access, id);
-    const refusal = channel instanceof Refusal ? channel : need(view, actor, 'moderate', channel);
-    if (refusal) return refusal;
-    const prefix = channel ? joinRequestKey(channel as Channel, '') : '';
-    return listLive(call, 'join-request', prefix, (marks) =>
-      marks.flatMap(({ detail }) => {
-        const asked = view.channelAt(detail.channel);
-        const pending = asked && !asked.deleted && view.holdingIn(detail.pubkey, asked.number)?.state !== 'held';
-        return pending ? { ...detail, channel: asked.id } : [];
-      }),
-    );
-  }),
-  approvejoinrequest: decideJoin(true),
-  denyjoinrequest: decideJoin(false),
 };

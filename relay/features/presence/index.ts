@@ -1,7 +1,9 @@
 import type { Feature } from '../../core/feature.ts';
 import { presenceOf } from './presence.ts';
+import { PRESENCE_VIEWS } from './views.ts';
 
 export const presence: Feature = {
   name: 'presence',
   onEphemeral: (tenant, accepted, live) => presenceOf(tenant).pass(accepted, live),
+  views: PRESENCE_VIEWS,
 };

@@ -2,9 +2,11 @@ import { pushConsumer, WAKE } from '../../../subsystems/push/index.ts';
 import { enqueue } from '../../../subsystems/store/index.ts';
 import type { Feature } from '../../core/feature.ts';
 import { deliver } from './deliver.ts';
+import { pushInformation } from './keys.ts';
 
 export const push: Feature = {
   name: 'push',
   consumers: () => [pushConsumer(enqueue)],
   jobs: (tenants) => ({ [WAKE]: { attempts: 8, backoffMs: 2000, run: tenants.forJob(deliver) } }),
+  information: (tenant) => ({ push: pushInformation(tenant) }),
 };

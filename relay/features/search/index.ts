@@ -6,4 +6,5 @@ export const search: Feature = {
   name: 'search',
   consumers: () => [searchIndexer],
   searcher: (access, requester, limit) => new IndexSearcher(access, requester, limit),
+  information: () => ({ supported_nips: [50] }),
 };

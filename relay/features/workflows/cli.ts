@@ -6,14 +6,15 @@ import { readJson } from '../../../schema/json.ts';
 import { Refusal } from '../../../schema/reasons.ts';
 import { type Problem, readDefinition } from '../../../subsystems/workflow/index.ts';
 import { keyArgument } from '../../core/command-line/arguments.ts';
-import { onHost, run } from '../../core/command-line/methods.ts';
+import { type OptionsOf, onHost, run } from '../../core/command-line/methods.ts';
 import { print, table } from '../../core/command-line/output.ts';
-import type { Applied } from './define.ts';
+import type { ResultOf } from '../../core/management/method.ts';
 import type { DryRunStep } from './dry-run.ts';
 import { readInput } from './input.ts';
-import type { ShownRun, ShownWorkflow } from './methods.ts';
+import { WORKFLOW_METHODS } from './methods.ts';
 
-type Options = Record<string, unknown>;
+type Placement = OptionsOf<typeof WORKFLOW_METHODS.applyworkflow, 1>;
+type DryRunOptions = OptionsOf<typeof WORKFLOW_METHODS.dryrunworkflow, 0>;
 
 const MOST_BYTES = 2 ** 20;
 
@@ -61,7 +62,7 @@ async function checked(file: string): Promise<string> {
 
 const showSecret = (secret: string): string => `Its hook's secret, which is shown only now: ${secret}`;
 
-function describeRehearsal({ status, error, steps }: DryRunStep): string {
+function describeDryRun({ status, error, steps }: DryRunStep): string {
   const rows = steps.map(({ id, status, effect, error }) => {
     const { action, ...fields } = effect ?? {};
     return [id, status, action, error ?? (effect && JSON.stringify(fields))];
@@ -73,7 +74,7 @@ function describeRehearsal({ status, error, steps }: DryRunStep): string {
   return [...lines, table([[`${verdict}${error ? `: ${error}` : ''}.`]])].join('\n');
 }
 
-function workflowTable(workflows: readonly ShownWorkflow[]): string {
+function workflowTable(workflows: ResultOf<typeof WORKFLOW_METHODS.listworkflows>): string {
   const rows = workflows.map((w) => [
     w.id,
     w.name,
@@ -87,7 +88,7 @@ function workflowTable(workflows: readonly ShownWorkflow[]): string {
   return table([['ID', 'NAME', 'CHANNEL', 'TRIGGER', 'VERSION', 'ENABLED', 'NEXT TICK', 'OWNER'], ...rows]);
 }
 
-function runTable(runs: readonly ShownRun[]): string {
+function runTable(runs: ResultOf<typeof WORKFLOW_METHODS.listworkflowruns>): string {
   const rows = runs.map((r) => [r.id, r.created, r.version, r.status, r.waits_until, r.error]);
   return table([['RUN', 'STARTED', 'VERSION', 'STATUS', 'WAITS UNTIL', 'CAUSE'], ...rows]);
 }
@@ -103,7 +104,7 @@ function addDefiningCommands(workflow: Command): void {
     .command('check')
     .description('check a definition; needs no database')
     .argument('<file>', 'YAML, or - for standard input')
-    .action(async (file: string, _options: Options, command: Command) => {
+    .action(async (file: string, _options: unknown, command: Command) => {
       const reading = await readDefinition(await readText(file));
       print(command, { problems: [], ...reading }, () => {
         if (reading.problems) return problemLines(file, reading.problems);
@@ -115,8 +116,8 @@ function addDefiningCommands(workflow: Command): void {
 
   placed('apply', "make a workflow, or a new version of the one with this id or of the owner's with this name")
     .argument('<file>', 'YAML, or - for standard input')
-    .action(async (file: string, { id, channel, owner }: Options, command: Command) => {
-      await run(command, 'applyworkflow', [await checked(file), { id, channel, owner }], (applied: Applied) => {
+    .action(async (file: string, { id, channel, owner }: Placement, command: Command) => {
+      return run(command, WORKFLOW_METHODS.applyworkflow, [await checked(file), { id, channel, owner }], (applied) => {
         const { workflow_id, version, webhook_secret: secret } = applied;
         return [`Workflow ${workflow_id} is at version ${version}.`, ...(secret ? [showSecret(secret)] : [])].join(
           '\n',
@@ -129,10 +130,11 @@ function addDefiningCommands(workflow: Command): void {
     .addOption(new Option('--event <id>', 'a stored event to set it off with').conflicts('sample'))
     .option('--sample <json>', 'the fields of a trigger, such as {"text":"hello"}', sampleArgument)
     .option('--outputs <json>', 'what steps answer, such as {"call":{"status":404}}', objectArgument)
-    .action(async (file: string | undefined, { host: _, ...options }: Options, command: Command) => {
+    .action(async (file: string | undefined, { host: _, ...options }: DryRunOptions, command: Command) => {
       const source = file === undefined ? undefined : await checked(file);
-      const { status } = await run(command, 'dryrunworkflow', [{ ...options, source }], describeRehearsal);
-      if (status === 'failed') process.exitCode = EXIT.failed;
+      return run(command, WORKFLOW_METHODS.dryrunworkflow, [{ ...options, source }], describeDryRun, {
+        ofResult: ({ status }) => (status === 'failed' ? EXIT.failed : EXIT.done),
+      });
     });
 }
 
@@ -144,43 +146,46 @@ export function addWorkflowCommands(program: Command): void {
 
   onHost(workflow, 'list', 'list the workflows')
     .option('--channel <id>', 'of this channel only')
-    .action(async ({ channel }: Options, command: Command) => {
-      await run(command, 'listworkflows', [{ channel }], workflowTable);
-    });
-
-  onOne('show', 'print its definition').action(async (id: string, _options: Options, command: Command) => {
-    await run(command, 'getworkflow', [id], ({ source }: { source: string }) =>
-      source.trimEnd().replace(/[^\P{Cc}\n\r\t]/gu, '\ufffd'),
+    .action(({ channel }: Placement, command: Command) =>
+      run(command, WORKFLOW_METHODS.listworkflows, [{ channel }], workflowTable),
     );
-  });
+
+  onOne('show', 'print its definition').action((id: string, _options: unknown, command: Command) =>
+    run(command, WORKFLOW_METHODS.getworkflow, [id], ({ source }) =>
+      source.trimEnd().replace(/[^\P{Cc}\n\r\t]/gu, '\ufffd'),
+    ),
+  );
 
   onOne('runs', 'list its newest runs')
     .option('--limit <count>', 'up to 500', Number, 20)
-    .action(async (id: string, { limit }: Options, command: Command) => {
-      await run(command, 'listworkflowruns', [id, { limit }], runTable);
-    });
+    .action((id: string, { limit }: { limit: number }, command: Command) =>
+      run(command, WORKFLOW_METHODS.listworkflowruns, [id, { limit }], runTable),
+    );
 
   onOne('run', 'start a run by hand')
     .option('--input <json>', 'fields for its trigger', inputArgument)
-    .action(async (id: string, { input }: Options, command: Command) => {
-      await run(command, 'runworkflow', [id, input], ({ run_id }: { run_id: string }) => `Started run ${run_id}.`);
-    });
+    .action((id: string, { input }: { input?: Record<string, unknown> }, command: Command) =>
+      run(command, WORKFLOW_METHODS.runworkflow, [id, input], ({ run_id }) => `Started run ${run_id}.`),
+    );
 
   onOne('secret', 'set a secret to the text on standard input')
     .argument('<name>', 'as in {{secrets.NAME}}')
     .option('--remove', 'remove it instead')
-    .action(async (id: string, name: string, { remove }: Options, command: Command) => {
+    .action(async (id: string, name: string, { remove }: { remove?: true }, command: Command) => {
       const value = remove ? undefined : (await readText('-')).trim();
-      await run(command, 'setworkflowsecret', [id, name, value], () => `${remove ? 'Removed' : 'Set'} ${name}.`);
+      return run(
+        command,
+        WORKFLOW_METHODS.setworkflowsecret,
+        [id, name, value],
+        () => `${remove ? 'Removed' : 'Set'} ${name}.`,
+      );
     });
 
-  onOne('rotate', "replace its hook's secret").action(async (id: string, _options: Options, command: Command) => {
-    await run(command, 'rotateworkflowhook', [id], (made: { webhook_secret: string }) =>
-      showSecret(made.webhook_secret),
-    );
-  });
+  onOne('rotate', "replace its hook's secret").action((id: string, _options: unknown, command: Command) =>
+    run(command, WORKFLOW_METHODS.rotateworkflowhook, [id], (made) => showSecret(made.webhook_secret)),
+  );
 
-  onOne('delete', 'delete it, and cancel its runs').action(async (id: string, _options: Options, command: Command) => {
-    await run(command, 'deleteworkflow', [id], () => `Deleted ${id}.`);
-  });
+  onOne('delete', 'delete it, and cancel its runs').action((id: string, _options: unknown, command: Command) =>
+    run(command, WORKFLOW_METHODS.deleteworkflow, [id], () => `Deleted ${id}.`),
+  );
 }

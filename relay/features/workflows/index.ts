@@ -1,9 +1,20 @@
 import type { Feature } from '../../core/feature.ts';
+import { addWorkflowCommands } from './cli.ts';
 import { workflowConsumer } from './consumer.ts';
+import { postHook } from './hooks.ts';
 import { workflowJobs } from './jobs.ts';
+import { WORKFLOW_METHODS } from './methods.ts';
+
+type WorkflowsMethods = typeof WORKFLOW_METHODS;
+declare module '../../core/management/methods.ts' {
+  interface Methods extends WorkflowsMethods {}
+}
 
 export const workflows: Feature = {
   name: 'workflows',
   consumers: () => [workflowConsumer()],
   jobs: workflowJobs,
+  methods: WORKFLOW_METHODS,
+  routes: (app) => app.post('/hooks/:id', (c) => postHook(c.var, c.req.param('id'), c.req.raw)),
+  cli: addWorkflowCommands,
 };

@@ -8,7 +8,8 @@ import { Runs, readDefinition, secretsIn, type Workflow, WorkflowStore } from '.
 import type { Plan } from '../../core/access/community-access.ts';
 import { need } from '../../core/access/roles.ts';
 import type { AccessView } from '../../core/access/view.ts';
-import { eventId, key, type Method, type MethodCall, method, NO_CHANNEL } from '../../core/management/params.ts';
+import { type MethodCall, method } from '../../core/management/method.ts';
+import { eventId, key, NO_CHANNEL } from '../../core/management/params.ts';
 import { checkAuthor, checkGrant, checkOwner, NO_WORKFLOW, seatOf, type WorkflowIdentity } from './access.ts';
 import { catalogueOf, digestOf, newHookSecret, planVersion, readOrRefuse, WORKFLOW_ID } from './define.ts';
 import { type DryRun, dryRun } from './dry-run.ts';
@@ -34,25 +35,7 @@ const outputs = z.record(z.string(), z.record(z.string(), z.union([z.string(), z
 
 const isoDate = (ms: number | null): string | null => (ms === null ? null : new Date(ms).toISOString());
 
-export interface ShownWorkflow extends Pick<Workflow, 'id' | 'name' | 'owner' | 'version' | 'enabled' | 'trigger'> {
-  readonly channel: string;
-  readonly next_tick: string | null;
-}
-
-export interface ShownRun {
-  readonly id: string;
-  readonly version: number;
-  readonly status: string;
-  readonly error: string | null;
-  readonly steps: readonly { id: string; status: string }[];
-  readonly trigger_event: string | null;
-  readonly approval: string | null;
-  readonly created: string | null;
-  readonly waits_until: string | null;
-  readonly ended: string | null;
-}
-
-function show(view: AccessView, workflow: Workflow): ShownWorkflow {
+function show(view: AccessView, workflow: Workflow) {
   const { id, name, owner, version, enabled, trigger, tick } = workflow;
   return {
     id,
@@ -121,7 +104,7 @@ async function idByName(call: MethodCall, source: string, owner: string, channel
   return named.find((workflow) => workflow.owner === owner)?.id ?? randomUUID();
 }
 
-export const WORKFLOW_METHODS: Record<string, Method> = {
+export const WORKFLOW_METHODS = {
   checkworkflow: method(z.tuple([z.string()]), async ({ access, actor }, source) => {
     return checkGrant(access.view, actor) ?? { problems: (await readDefinition(source)).problems ?? [] };
   }),
@@ -189,13 +172,11 @@ export const WORKFLOW_METHODS: Record<string, Method> = {
     (call, id, { limit }) =>
       withWorkflow(call, id, async ({ number }) => {
         const runs = await new Runs(call.access.tables, call.access.id).newest(number, limit);
-        return runs.map(
-          ({ id, version, status, state, approval, created, until, ended }): ShownRun => ({
-            ...{ id, version, status, error: state.error ?? null, steps: state.steps },
-            ...{ trigger_event: state.event ?? null, approval },
-            ...{ created: isoDate(created), waits_until: isoDate(until), ended: isoDate(ended) },
-          }),
-        );
+        return runs.map(({ id, version, status, state, approval, created, until, ended }) => ({
+          ...{ id, version, status, error: state.error ?? null, steps: state.steps },
+          ...{ trigger_event: state.event ?? null, approval },
+          ...{ created: isoDate(created), waits_until: isoDate(until), ended: isoDate(ended) },
+        }));
       }),
   ),
 
@@ -222,7 +203,7 @@ export const WORKFLOW_METHODS: Record<string, Method> = {
           const others = (await catalogueOf(call.access).secrets(number)).filter((each) => each.name !== name);
           if (value && others.length >= MOST_SECRETS)
             return new Refusal('blocked', `a workflow may have ${MOST_SECRETS} secrets`);
-          const sealed = value === undefined ? undefined : sealSecret(call.secret as Buffer, number, name, value);
+          const sealed = value === undefined ? undefined : sealSecret(call.secret, number, name, value);
           return logged(call, workflow, 'workflow_secret_changed', true, (catalogue) =>
             catalogue.setSecret(number, name, sealed),
           );

@@ -2,8 +2,9 @@ import { nowSeconds } from '../../../schema/event.ts';
 import { npubOf, readPubkey } from '../../../schema/keys.ts';
 import { Refusal } from '../../../schema/reasons.ts';
 import { CommunityAccess } from '../../core/access/community-access.ts';
-import { METHODS } from '../../core/management/methods.ts';
-import type { Method } from '../../core/management/params.ts';
+import type { Method } from '../../core/management/method.ts';
+import { methodsOf } from '../../core/management/methods.ts';
+import { FEATURES } from '../../relay.ts';
 import { readSettings } from '../../runtime/settings.ts';
 import type { Deployment } from '../support/deployment.ts';
 import { call } from '../support/http.ts';
@@ -13,6 +14,7 @@ import { type Pool, valuesOf } from './arguments.ts';
 import type { Asker, Planted } from './plant.ts';
 import type { Exchange } from './sweep.ts';
 
+const METHODS = methodsOf(FEATURES);
 const NOT_COMMITTED = new Refusal('blocked', 'the sweep changes nothing');
 const SOURCE = yamlOf({ on: 'message_posted' }, [say('{{trigger.text}}')]);
 /** More than one community's planting takes. */
@@ -76,6 +78,8 @@ export async function askMethods(deployment: Deployment, planted: Planted, asker
   const caller = {
     access,
     actor: asker.key.pubkey,
+    features: FEATURES,
+    settings: { blobs: undefined },
     secret: Buffer.from(deployment.env.MERIDIAN_SECRET, 'hex'),
   };
   const requests = requestsFor(planted, port);

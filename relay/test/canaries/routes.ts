@@ -1,6 +1,6 @@
 import { npubOf } from '../../../schema/keys.ts';
 import { createApp } from '../../core/http/app.ts';
-import { hostingRoutes } from '../../features/hosting/routes.ts';
+import { FEATURES } from '../../relay.ts';
 import { Budget } from '../../runtime/budget/budget.ts';
 import { token } from '../media/blossom.ts';
 import { call, nip98 } from '../support/http.ts';
@@ -29,8 +29,12 @@ const PARAMETER = /:(\w+)(?:\{(.*)\})?/;
 /** Routes are only registered here, so nothing behind them is needed. */
 function allRoutes() {
   const absent = {} as never;
-  const pod = { settings: {}, budget: new Budget({ memoryBytes: 1, gitProcesses: 1 }) };
-  const { routes } = createApp(absent, absent, hostingRoutes({ pod, settings: {} } as never, absent));
+  const pod = {
+    settings: { hosting: {} },
+    store: { jobs: {} },
+    budget: new Budget({ memoryBytes: 1, gitProcesses: 1 }),
+  };
+  const { routes } = createApp(FEATURES, { tenants: { pod } as never, binder: absent, lifecycle: absent });
   const served = routes.filter(({ method }) => method !== 'ALL' && method !== 'OPTIONS');
   return [...new Map(served.map(({ method, path }) => [`${method} ${path}`, { method, path }])).values()];
 }

@@ -2,8 +2,7 @@ import { computed, signal } from '@preact/signals';
 import type { Mode } from '../../../../schema/community.ts';
 import { type Capability, COMMUNITY, definitionOf } from '../../../../schema/grants.ts';
 import { Kind } from '../../../../schema/kinds.ts';
-import type { ShownGrant } from '../../../features/members/explain.ts';
-import { manage, Refused, request } from './http.ts';
+import { manage, Refused, type Result, request } from './http.ts';
 import { me } from './session.ts';
 import { subscribe } from './socket.ts';
 
@@ -20,7 +19,7 @@ export interface Information {
 
 export const information = signal<Information>();
 /** The signed-in key's rows that are in force. They only choose what is shown: the relay decides every request. */
-export const myGrants = signal<ShownGrant[]>([]);
+export const myGrants = signal<Result<'listgrants'>>([]);
 
 export const mode = computed((): Mode => {
   const { auth_required, restricted_writes } = information.value?.limitation ?? {};
@@ -36,9 +35,9 @@ export function may(capability: Capability): boolean {
   return definitionOf(COMMUNITY, myRole.value)?.capabilities.includes(capability) === true;
 }
 
-async function grantsOf(key: string | undefined): Promise<ShownGrant[]> {
+async function grantsOf(key: string | undefined): Promise<Result<'listgrants'>> {
   try {
-    return key ? (await manage<ShownGrant[]>('listgrants', { key })).filter(({ inForce }) => inForce) : [];
+    return key ? (await manage('listgrants', { key })).filter(({ inForce }) => inForce) : [];
   } catch (error) {
     if (error instanceof Refused && ['restricted', 'blocked'].includes(error.prefix ?? '')) return [];
     throw error;

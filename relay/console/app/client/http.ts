@@ -1,5 +1,7 @@
 import { sha256 } from '@noble/hashes/sha2.js';
 import { base64, hex, utf8 } from '@scure/base';
+import type { ParamsOf, ResultOf } from '../../../core/management/method.ts';
+import type { Methods } from '../../../core/management/methods.ts';
 import { type Draft, sign } from './session.ts';
 
 const WORDS: Record<string, string> = {
@@ -45,7 +47,7 @@ export function httpToken(path: string, method: string, body?: string): Promise<
 }
 
 /** Fetches JSON from this origin, and throws a refusal. */
-export async function request<Result>(path: string, init: RequestInit = {}): Promise<Result> {
+export async function request<Answer>(path: string, init: RequestInit = {}): Promise<Answer> {
   const response = await fetch(path, init).catch(() => Promise.reject(UNREACHABLE));
   const { ok, status, headers } = response;
   // Git's routes and Blossom's refuse in plain text.
@@ -56,20 +58,23 @@ export async function request<Result>(path: string, init: RequestInit = {}): Pro
 }
 
 /** A request as the signed-in key. */
-export async function signed<Result>(method: string, path: string, input?: unknown): Promise<Result> {
+export async function signed<Answer>(method: string, path: string, input?: unknown): Promise<Answer> {
   const body = input === undefined ? undefined : JSON.stringify(input);
   return request(path, { method, body, headers: { authorization: await httpToken(path, method, body) } });
 }
 
-/** A NIP-86 method. A list that comes in pages is read to its end. */
-export async function manage<Result>(method: string, ...params: unknown[]): Promise<Result> {
-  type Answer = { result: Result; error?: string; next?: string };
-  const pages: Result[] = [];
+export type Params<Name extends keyof Methods> = ParamsOf<Methods[Name]>;
+export type Result<Name extends keyof Methods> = ResultOf<Methods[Name]>;
+
+/** Calls a NIP-86 method. A list that comes in pages is read to its end. */
+export async function manage<Name extends keyof Methods>(method: Name, ...params: Params<Name>): Promise<Result<Name>> {
+  type Answer = { result: Result<Name>; error?: string; next?: string };
+  const pages: Result<Name>[] = [];
   for (let after: string | undefined; pages.length === 0 || after !== undefined; ) {
     const { result, error, next }: Answer = await signed<Answer>('POST', '/', { method, params, after });
     if (error) throw new Refused(error);
     pages.push(result);
     after = next;
   }
-  return pages.length === 1 ? pages[0] : (pages.flat() as Result);
+  return pages.length === 1 ? pages[0] : (pages.flat() as Result<Name>);
 }

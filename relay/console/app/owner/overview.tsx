@@ -23,7 +23,7 @@ function Charts({ stats }: { stats: Stats }): JSX.Element {
 
 export function Overview(): JSX.Element {
   // Each call takes a signature, which any other signer may show to its user.
-  const stats = useLoad(() => manage<Stats>('getstats'), [], identity.value?.type === 'browser' ? 2000 : 10_000);
+  const stats = useLoad(() => manage('getstats'), [], identity.value?.type === 'browser' ? 2000 : 10_000);
   const lag = useLag();
   return (
     <Page

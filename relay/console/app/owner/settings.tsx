@@ -1,7 +1,7 @@
 import type { JSX } from 'preact';
 import type { Limits } from '../../../../schema/limits.ts';
-import type { ShownSettings } from '../../../core/management/community-methods.ts';
 import { may, refresh } from '../client/community.ts';
+import type { Params, Result } from '../client/http.ts';
 import { formatNumber } from '../ui/data.tsx';
 import { Field, Form, type Values } from '../ui/forms.tsx';
 import { useMethod } from '../ui/listing.tsx';
@@ -39,12 +39,12 @@ const NAMES = Object.keys(LABELS) as (keyof Limits)[];
 const MODES = Object.entries(MODE_WORDS).map(([mode, { label }]) => [mode, label] as const);
 
 export function Settings(): JSX.Element {
-  const settings = useMethod<ShownSettings>('getsettings');
-  const save = async (change: object): Promise<void> => {
+  const settings = useMethod('getsettings');
+  const save = async (change: Params<'changesettings'>[0]): Promise<void> => {
     await settings.change('changesettings', change);
     await refresh();
   };
-  const forms = (shown: ShownSettings): JSX.Element => {
+  const forms = (shown: Result<'getsettings'>): JSX.Element => {
     const { name, description, contact, hosts, mode, minPow, limits, ceilings } = shown;
     // A limit that was left alone goes on following the operator's.
     const changed = (values: Values): [string, number][] =>

@@ -1,20 +1,21 @@
 import type { ComponentChildren, JSX } from 'preact';
-import { manage } from '../client/http.ts';
+import type { Methods } from '../../../core/management/methods.ts';
+import { manage, type Params, type Result } from '../client/http.ts';
 import { type Loaded, useLoad } from '../client/load.ts';
 import { Table, type TableProps, Time } from './data.tsx';
 import { Card } from './page.tsx';
 import { Await, Empty } from './states.tsx';
 
-export interface Managed<Value> extends Loaded<Value> {
+export interface Managed<Name extends keyof Methods> extends Loaded<Result<Name>> {
   /** Calls a method that changes what was loaded, and loads that again. */
-  change<Result>(method: string, ...params: unknown[]): Promise<Result>;
+  change: typeof manage;
 }
 
 /** The result of a NIP-86 method. */
-export function useMethod<Value>(name: string, ...params: unknown[]): Managed<Value> {
-  const loaded = useLoad(() => manage<Value>(name, ...params), [name, params]);
-  const change = async <Result,>(method: string, ...given: unknown[]): Promise<Result> => {
-    const result = await manage<Result>(method, ...given);
+export function useMethod<Name extends keyof Methods>(name: Name, ...params: Params<Name>): Managed<Name> {
+  const loaded = useLoad(() => manage(name, ...params), [name, params]);
+  const change: typeof manage = async (method, ...given) => {
+    const result = await manage(method, ...given);
     loaded.reload();
     return result;
   };

@@ -1,4 +1,7 @@
 import type { JSX } from 'preact';
+import { useEffect } from 'preact/hooks';
+import { mayEnter } from '../client/community.ts';
+import { redirect } from '../client/router.ts';
 import { browserKey, signIn } from '../client/session.ts';
 import { fromBackup, fromBunker, fromExtension, newBrowserKey } from '../client/signers.ts';
 import { Person } from '../ui/data.tsx';
@@ -76,4 +79,10 @@ export function SignIn(): JSX.Element {
       </Card>
     </>
   );
+}
+
+/** Where signing in leads. */
+export function SignedIn(): null {
+  useEffect(() => redirect(mayEnter.value ? '#/channels' : '#/'), []);
+  return null;
 }

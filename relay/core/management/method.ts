@@ -1,0 +1,96 @@
+import { z } from 'zod';
+import type { Outgoing } from '../../../schema/outgoing.ts';
+import { Refusal } from '../../../schema/reasons.ts';
+import type { Change } from '../../../schema/workspace.ts';
+import type { Holder } from '../../runtime/budget/holder.ts';
+import type { Settings } from '../../runtime/settings.ts';
+import type { Action } from '../access/can.ts';
+import type { CommunityAccess, Planner } from '../access/community-access.ts';
+import { need } from '../access/roles.ts';
+import type { Pod } from '../tenants/pod.ts';
+
+/** Who calls a method, and on which community. The command line calls the same methods, as the operator. */
+export interface MethodCall {
+  readonly access: CommunityAccess;
+  readonly actor: string;
+  readonly settings: Settings;
+  readonly features: Pod['features'];
+  /** The deployment's secret. */
+  readonly secret: Buffer;
+  /** The `next` of the previous page, for a method that answers with a `Page`. */
+  readonly after?: string;
+  /** Only on a pod: the client for users' URLs. */
+  readonly outgoing?: Outgoing;
+  /** Only on a pod: whom a long answer is charged to. */
+  readonly holder?: Holder;
+  /** Plans and commits an act as the caller. */
+  act<Result>(planner: Planner<Result>): Promise<Result | Refusal>;
+}
+
+/** Part of a method's list. While there is a `next`, the same call with that as its `after` goes on. */
+export class Page<Item> {
+  readonly items: Item[];
+  readonly next: string | undefined;
+
+  constructor(items: Item[], next: string | undefined) {
+    this.items = items;
+    this.next = next;
+  }
+}
+
+type Schema = z.ZodType<unknown[], unknown[]>;
+
+/** A NIP-86 method. It checks the parameters that it is given, and resolves to its result or to a `Refusal`. */
+export interface Method<Params extends Schema = Schema, Outcome = unknown> {
+  (call: MethodCall, params: unknown[]): Promise<Outcome | Refusal>;
+  readonly params: Params;
+}
+
+/** What a caller sends to a method. */
+export type ParamsOf<M extends Method> = z.input<M['params']>;
+/** What a caller gets from a method that does not refuse. Pages are joined into one list. */
+export type ResultOf<M extends Method> = Joined<Exclude<Awaited<ReturnType<M>>, Refusal>>;
+type Joined<Result> = Result extends Page<infer Item> ? Item[] : Result;
+
+/** Defines a method. Its callers' types are inferred from `params` and from what `run` returns. */
+export function method<Params extends Schema, Outcome>(
+  params: Params,
+  run: (call: MethodCall, ...params: z.output<Params>) => Outcome,
+): Method<Params, Awaited<Outcome>> {
+  const checked = async (call: MethodCall, given: unknown[]): Promise<Awaited<Outcome> | Refusal> => {
+    // Clients write null for a parameter that they leave out.
+    const parsed = params.safeParse(given.map((value) => value ?? undefined));
+    if (parsed.success) return await run(call, ...parsed.data);
+    const [{ path, message }] = parsed.error.issues;
+    const name = path.length > 1 ? path.slice(1).join('.') : `parameter ${Number(path[0] ?? 0) + 1}`;
+    return new Refusal('invalid', `${name}: ${message}`);
+  };
+  return Object.assign(checked, { params });
+}
+
+/** Runs a method on a fresh view of the community's access. */
+export async function callMethod<Outcome>(
+  call: MethodCall,
+  called: Method<Schema, Outcome>,
+  params: unknown[],
+): Promise<Outcome | Refusal> {
+  await call.access.confirm();
+  await call.holder?.queue(1);
+  return called(call, params);
+}
+
+/** Commits the planned change, if the caller may do `needs`. */
+export function change(
+  { access, actor, act }: MethodCall,
+  needs: Action,
+  plan: () => Change | Refusal | Promise<Change | Refusal>,
+): Promise<true | Refusal> {
+  return act<true>(async () => {
+    const planned = need(access.view, actor, needs) ?? (await plan());
+    return planned instanceof Refusal ? planned : { ...planned, result: true };
+  });
+}
+
+/** A method without parameters, for callers who may do `needs`. */
+export const reading = <Outcome>(needs: Action, read: (call: MethodCall) => Outcome) =>
+  method(z.tuple([]), (call) => need(call.access.view, call.actor, needs) ?? read(call));

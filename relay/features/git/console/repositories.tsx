@@ -1,0 +1,74 @@
+import type { JSX } from 'preact';
+import { type NostrEvent, tagValue } from '../../../../schema/event.ts';
+import { Kind } from '../../../../schema/kinds.ts';
+import { optionsOf, useChannels } from '../../../console/app/client/channels.ts';
+import { may } from '../../../console/app/client/community.ts';
+import { newestOf, useEvents } from '../../../console/app/client/load.ts';
+import { go, href, place } from '../../../console/app/client/router.ts';
+import { me } from '../../../console/app/client/session.ts';
+import { ADDRESS, publish, query } from '../../../console/app/client/socket.ts';
+import { Person, Table, Time } from '../../../console/app/ui/data.tsx';
+import { Ask, Field, type Values } from '../../../console/app/ui/forms.tsx';
+import { Card, Page } from '../../../console/app/ui/page.tsx';
+import { Await, Empty } from '../../../console/app/ui/states.tsx';
+import { cloneAddress, Repository } from './repository.tsx';
+
+async function announce({ name, description, channel }: Values): Promise<void> {
+  const owner = me.peek() as string;
+  if (!/^(?!\.|.*\.\.|.*\.git$)[\w.-]{1,64}$/.test(name))
+    throw new Error('A name is up to 64 letters, digits, dots, - and _. It cannot start with a dot or end in .git.');
+  // A second announcement would replace the first, with its maintainers and protections.
+  const { events } = await query({ kinds: [Kind.repository], authors: [owner], '#d': [name] });
+  if (events.length > 0) throw new Error('You already have a repository of that name.');
+  const tags = Object.entries({
+    d: name,
+    name,
+    description,
+    h: channel,
+    clone: cloneAddress(owner, name),
+    relays: ADDRESS,
+  });
+  await publish({ kind: Kind.repository, tags: tags.filter(([, value]) => value) });
+  go(href(['repositories', owner, name]));
+}
+
+const MOST = 1000;
+
+function List(): JSX.Element {
+  const announcements = useEvents([{ kinds: [Kind.repository], limit: MOST }]);
+  const channels = useChannels().value;
+  const create = may('write') && (
+    <Ask button="New repository" title="New repository" submit="Create" onSubmit={announce} prominent>
+      <Field label="Name" name="name" required />
+      <Field label="Description" name="description" />
+      <Field label="Who can read it" name="channel" options={[['', 'The whole community'], ...optionsOf(channels)]} />
+    </Ask>
+  );
+  const nameOf = (event: NostrEvent): string => tagValue(event, 'd') ?? '';
+  return (
+    <Page title="Repositories" lead="Git repositories that this community hosts." actions={create}>
+      <Card title={announcements.more ? 'The most recently announced repositories' : 'All repositories'}>
+        <Await for={announcements}>
+          {(events) => (
+            <Table
+              rows={newestOf(events).reverse()}
+              keyOf={({ id }) => id}
+              empty={<Empty title="No repositories yet">A member creates one here, and pushes to it with git.</Empty>}
+              columns={{
+                Name: (event) => <a href={href(['repositories', event.pubkey, nameOf(event)])}>{nameOf(event)}</a>,
+                About: (event) => tagValue(event, 'description'),
+                Owner: ({ pubkey }) => <Person of={pubkey} />,
+                Announced: ({ created_at }) => <Time at={created_at} />,
+              }}
+            />
+          )}
+        </Await>
+      </Card>
+    </Page>
+  );
+}
+
+export function Repositories(): JSX.Element {
+  const [owner, name] = place.value.args;
+  return /^[0-9a-f]{64}$/.test(owner) && name ? <Repository owner={owner} name={name} /> : <List />;
+}

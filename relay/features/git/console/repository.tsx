@@ -1,0 +1,155 @@
+import type { JSX } from 'preact';
+import { npubOf } from '../../../../schema/keys.ts';
+import { request } from '../../../console/app/client/http.ts';
+import { useLoad } from '../../../console/app/client/load.ts';
+import { go, href, place } from '../../../console/app/client/router.ts';
+import { gitHeaders } from '../../../console/app/client/tokens.ts';
+import { Copy, formatBytes, Table, Time } from '../../../console/app/ui/data.tsx';
+import { Card, Page } from '../../../console/app/ui/page.tsx';
+import { Await, Empty } from '../../../console/app/ui/states.tsx';
+import type { Files, History } from '../browse.ts';
+
+/** The address of another view of this repository, at the same commit unless it says otherwise. */
+type Link = (query: { at?: string; path?: string; skip?: string }) => string;
+
+export const cloneAddress = (owner: string, name: string): string =>
+  `${location.origin}/git/${npubOf(owner)}/${encodeURIComponent(name)}`;
+
+function Contents({
+  found,
+  path,
+  link,
+}: {
+  found: NonNullable<Files['found']>;
+  path: string;
+  link: Link;
+}): JSX.Element {
+  if (found.type === 'blob') {
+    if (found.text) return <pre>{found.text}</pre>;
+    if (found.size === 0) return <Empty title="This file is empty" />;
+    return <Empty title="This file is binary or too long to show">It has {formatBytes(found.size)}.</Empty>;
+  }
+  return (
+    <>
+      <Table
+        rows={found.entries.toSorted((a, b) => Number(b.type === 'tree') - Number(a.type === 'tree'))}
+        keyOf={({ name }) => name}
+        empty={<Empty title="This commit has no files" />}
+        columns={{
+          Name: ({ name, type }) =>
+            type === 'commit' ? (
+              `${name} (submodule)`
+            ) : (
+              <a href={link({ path: path ? `${path}/${name}` : name })}>{type === 'tree' ? `${name}/` : name}</a>
+            ),
+          Size: ({ size }) => size !== null && formatBytes(size),
+        }}
+      />
+      {found.more && <p class="muted">The folder has more files than can be listed here.</p>}
+    </>
+  );
+}
+
+function Commits({
+  found,
+  skip,
+  link,
+}: {
+  found: NonNullable<History['found']>;
+  skip: number;
+  link: Link;
+}): JSX.Element {
+  return (
+    <>
+      <Table
+        rows={found.commits}
+        keyOf={({ id }) => id}
+        columns={{
+          Subject: ({ subject }) => subject,
+          Author: ({ author }) => author,
+          Date: ({ time }) => <Time at={time} />,
+          Commit: ({ id }) => (
+            <a href={link({ at: id })}>
+              <code>{id.slice(0, 8)}</code>
+            </a>
+          ),
+        }}
+      />
+      {found.more && <a href={link({ skip: String(skip + found.commits.length) })}>Earlier commits</a>}
+    </>
+  );
+}
+
+function Crumbs({ name, path, link }: { name: string; path: string; link: Link }): JSX.Element {
+  const parts = path.split('/').filter(Boolean);
+  return (
+    <nav class="crumbs" aria-label="Path">
+      {[name, ...parts].map((part, depth) => (
+        <a key={depth} href={link({ path: parts.slice(0, depth).join('/') })}>
+          {part}
+        </a>
+      ))}
+    </nav>
+  );
+}
+
+export function Repository({ owner, name }: { owner: string; name: string }): JSX.Element {
+  const { query } = place.value;
+  const [path, skip] = [query.get('path') ?? '', query.get('skip')];
+  const address = cloneAddress(owner, name);
+  const browsed = useLoad(
+    async () =>
+      request<Files | History>(`${address}/${skip ? 'commits' : 'files'}?${query}`, {
+        headers: await gitHeaders(),
+        // Otherwise a 401 makes the browser ask for a password.
+        credentials: 'omit',
+      }),
+    [address, String(query)],
+  );
+  const link: Link = (to) => href(['repositories', owner, name], { at: query.get('at') ?? undefined, ...to });
+  const view = ({ at, refs, found }: Files | History): JSX.Element => {
+    if (!found) {
+      const setting = `git config credential.${location.origin}`;
+      const steps = [`${setting}.helper 'meridian --key-file ~/.nostr-key'`, `git push ${address} HEAD`];
+      return (
+        <>
+          <Empty title="Nothing has been pushed yet">Put your secret key in ~/.nostr-key, and run:</Empty>
+          <pre>{steps.join('\n')}</pre>
+        </>
+      );
+    }
+    const choose = (ref: string): void => go(link({ at: ref, skip: skip ? '0' : undefined }));
+    return (
+      <>
+        <div class="row">
+          <select aria-label="Branch or tag" value={at} onChange={({ currentTarget }) => choose(currentTarget.value)}>
+            {[...new Set([...refs, at])].map((ref) => (
+              <option key={ref} value={ref}>
+                {/^refs\/(?:heads\/)?(.*)/.exec(ref)?.[1] ?? ref.slice(0, 8)}
+              </option>
+            ))}
+          </select>
+          <Crumbs name={name} path={path} link={link} />
+        </div>
+        {'commits' in found ? (
+          <Commits found={found} skip={Number(skip)} link={link} />
+        ) : (
+          <Contents found={found} path={path} link={link} />
+        )}
+      </>
+    );
+  };
+  const other = (
+    <a class="button" href={link({ skip: skip ? undefined : '0' })}>
+      {skip ? 'Files' : 'Commits'}
+    </a>
+  );
+  return (
+    <Page title={name} actions={<a href="#/repositories">All repositories</a>}>
+      <Copy label="Clone address" text={address} />
+      <Card title={skip ? 'Commits' : 'Files'} actions={browsed.value?.found && other}>
+        <Await for={browsed}>{view}</Await>
+      </Card>
+    </Page>
+  );
+}

@@ -1,0 +1,235 @@
+import { Fragment, type JSX } from 'preact';
+import { useState } from 'preact/hooks';
+import { refresh } from '../../../console/app/client/community.ts';
+import { signed } from '../../../console/app/client/http.ts';
+import { type Loaded, useLoad } from '../../../console/app/client/load.ts';
+import { go, href } from '../../../console/app/client/router.ts';
+import { me } from '../../../console/app/client/session.ts';
+import { Copy, counted, formatBytes, Table, Time } from '../../../console/app/ui/data.tsx';
+import { Ask, Button, Field, type Values } from '../../../console/app/ui/forms.tsx';
+import { Card, Page } from '../../../console/app/ui/page.tsx';
+import { Await, Badge, Notice } from '../../../console/app/ui/states.tsx';
+import type { ShownCommunity } from '../shown.ts';
+import { fetchOffer } from './offers.ts';
+
+export interface Held extends Loaded<ShownCommunity> {
+  change(method: string, path: string, input?: object): Promise<void>;
+}
+
+interface Props {
+  community: ShownCommunity;
+  held: Held;
+  /** Called once the key has no more say over it, or it is erased. */
+  left(): unknown;
+}
+
+/** Every change answers with the community as it is afterwards. */
+export function useCommunity(base: string): Held {
+  const loaded = useLoad(() => signed<ShownCommunity>('GET', base), [base, me.value]);
+  const [changed, setChanged] = useState<ShownCommunity>();
+  return {
+    ...loaded,
+    value: changed ?? loaded.value,
+    change: async (method, path, input) => setChanged(await signed<ShownCommunity>(method, base + path, input)),
+  };
+}
+
+export function State({ of: { state, full } }: { of: ShownCommunity }): JSX.Element {
+  if (state !== 'active') return <Badge tone="bad">{state === 'deleted' ? 'Closed' : 'Suspended'}</Badge>;
+  return full ? <Badge tone="warn">Full</Badge> : <Badge tone="good">Running</Badge>;
+}
+
+function Usage({ community }: Props): JSX.Element {
+  const { usage, ceilings, full } = community;
+  const ceiling = ceilings.storedMb ? ` of ${formatBytes(ceilings.storedMb * 2 ** 20)}` : '';
+  const parts = [
+    `${counted(usage.events, 'event')} (${formatBytes(usage.eventBytes)})`,
+    `${formatBytes(usage.mediaBytes)} of uploads`,
+    `${formatBytes(usage.gitBytes)} of repositories`,
+  ];
+  return (
+    <Card title="Usage" lead={`${formatBytes(usage.storedBytes)}${ceiling} stored`} actions={<State of={community} />}>
+      <p>
+        {counted(usage.members, 'member')}, {parts.join(', ')}.
+      </p>
+      {full && (
+        <Notice tone="warn">Nothing new is stored until you delete something, or the operator gives more room.</Notice>
+      )}
+    </Card>
+  );
+}
+
+function Domains({ community: { hosts, domains, lapsing, proof, host }, held }: Props): JSX.Element {
+  const path = (domain: string): string => `/domains/${encodeURIComponent(domain)}`;
+  const add = (
+    <Ask
+      button="Add a domain"
+      title="Add a domain"
+      submit="Check and add"
+      onSubmit={({ domain }) => held.change('PUT', path(domain))}
+    >
+      <Field label="Domain" name="domain" placeholder="relay.example.com" required />
+      <p>
+        First point it at <code>{host}</code> with a CNAME record, and make a TXT record at <code>{proof.label}</code>{' '}
+        under it with this value. Keep both.
+      </p>
+      <Copy label="TXT value" text={proof.value} />
+    </Ask>
+  );
+  return (
+    <Card title="Addresses" lead="Each leads to the same community." actions={add}>
+      {Object.entries(lapsing).map(([domain, ends]) => (
+        <Fragment key={domain}>
+          <Notice tone="warn">
+            <span>
+              The TXT record at <code>{`${proof.label}.${domain}`}</code> is gone. Put it back with the value below, or
+              the domain is removed on <Time at={ends} />.
+            </span>
+            <Button onClick={() => held.change('PUT', path(domain))}>Check again</Button>
+          </Notice>
+          <Copy label={`TXT value for ${domain}`} text={proof.value} />
+        </Fragment>
+      ))}
+      <Table
+        rows={hosts}
+        keyOf={String}
+        columns={{
+          Host: String,
+          Actions: (each) =>
+            domains.includes(each) && (
+              <Ask
+                button="Remove"
+                title={`Remove ${each}?`}
+                submit="Remove it"
+                tone="danger"
+                onSubmit={() => held.change('DELETE', path(each))}
+              >
+                <p>Clients and NIP-05 names that use it stop working.</p>
+              </Ask>
+            ),
+        }}
+      />
+    </Card>
+  );
+}
+
+function Confirm(props: { host: string; verb: string; why: string; run(): Promise<unknown> }): JSX.Element {
+  const { host, verb, why, run } = props;
+  const submit = ({ typed }: Values): Promise<unknown> => {
+    if (typed.toLowerCase() !== host) throw new Error(`Type ${host} to go on.`);
+    return run();
+  };
+  return (
+    <Ask button={verb} title={`${verb} ${host}?`} submit={`${verb} it`} tone="danger" onSubmit={submit}>
+      <p>{why}</p>
+      <Field label="Type its address to confirm" name="typed" required />
+    </Ask>
+  );
+}
+
+function Ownership({ community: { host }, held, left }: Props): JSX.Element {
+  const handOver = (values: Values): Promise<unknown> => held.change('POST', '/owner', values).then(left);
+  return (
+    <Card title="Ownership" lead="Give the community to another key, or close it.">
+      <div class="row">
+        <Ask button="Hand over" title={`Hand over ${host}?`} submit="Hand it over" tone="danger" onSubmit={handOver}>
+          <Field
+            label="The new owner's public key"
+            name="to"
+            placeholder="npub1…"
+            hint="Only they can give it back."
+            required
+          />
+          <Field
+            label="You become"
+            name="keep"
+            options={[
+              ['admin', 'An admin'],
+              ['member', 'A member'],
+              ['removed', 'An outsider'],
+            ]}
+          />
+        </Ask>
+        <Confirm
+          host={host}
+          verb="Close"
+          why="Everyone is disconnected. You can reopen it during a grace period, after which all of it is erased."
+          run={() => held.change('DELETE', '')}
+        />
+      </div>
+    </Card>
+  );
+}
+
+function Closed({ community: { host, eraseAt }, held, left }: Props): JSX.Element {
+  return (
+    <Card
+      title="This community is closed"
+      lead={
+        <>
+          It will be erased on <Time at={eraseAt as string} />.
+        </>
+      }
+    >
+      <div class="row">
+        <Button tone="primary" onClick={() => held.change('POST', '/resume')}>
+          Reopen
+        </Button>
+        <Confirm
+          host={host}
+          verb="Erase"
+          why="Every event, upload and repository goes for good, and anyone can then claim the name."
+          run={() => held.change('DELETE', '?now=true').then(left)}
+        />
+      </div>
+    </Card>
+  );
+}
+
+export function Management(props: Props): JSX.Element {
+  const { state, closedBy } = props.community;
+  if (closedBy) return <Closed {...props} />;
+  return (
+    <>
+      {state !== 'active' && <Notice tone="bad">Only the operator can bring this community back.</Notice>}
+      <Usage {...props} />
+      {state === 'active' && <Domains {...props} />}
+      {state === 'active' && <Ownership {...props} />}
+    </>
+  );
+}
+
+/** The same at the community's own address, which stops answering once it is closed. */
+export function Hosted(): JSX.Element {
+  const held = useCommunity('/api/community');
+  const home = useLoad(fetchOffer).value?.hosting;
+  const left = async (): Promise<void> => {
+    go('#/');
+    await refresh();
+  };
+  return (
+    <Page title="Hosting" lead="Storage, addresses and ownership.">
+      <Await for={held}>
+        {(community) =>
+          community.state === 'active' ? (
+            <Management community={community} held={held} left={left} />
+          ) : (
+            <Card
+              title="This community is closed"
+              lead="Until it is erased, the same key can reopen it. Back that up before you leave this tab."
+            >
+              <div class="row">
+                <a class="button primary" href={`${home}/console/${href(['register', community.host], { key: '1' })}`}>
+                  Go to the hosting page
+                </a>
+                <a class="button" href="#/account">
+                  Your key
+                </a>
+              </div>
+            </Card>
+          )
+        }
+      </Await>
+    </Page>
+  );
+}

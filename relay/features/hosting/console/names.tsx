@@ -1,0 +1,67 @@
+import type { JSX } from 'preact';
+import { may } from '../../../console/app/client/community.ts';
+import { manage, type Params } from '../../../console/app/client/http.ts';
+import { useLoad } from '../../../console/app/client/load.ts';
+import { Copy, Person, Table } from '../../../console/app/ui/data.tsx';
+import { Ask, Button, Field, Form } from '../../../console/app/ui/forms.tsx';
+import { Card, Page } from '../../../console/app/ui/page.tsx';
+import { Await, Badge, Empty } from '../../../console/app/ui/states.tsx';
+
+export function Names(): JSX.Element {
+  const names = useLoad(() => Promise.all([manage('myname'), may('moderate') ? manage('listnames') : undefined]));
+  const change = (method: 'setname' | 'removename', ...params: Params<typeof method>): Promise<void> =>
+    manage(method, ...params).then(names.reload);
+  const give = (
+    <Ask
+      button="Give a name"
+      title="Give a member a name"
+      submit="Give it"
+      onSubmit={({ name, key }) => change('setname', name, key)}
+    >
+      <Field label="Name" name="name" required />
+      <Field label="Public key" name="key" placeholder="npub1…" required />
+    </Ask>
+  );
+  return (
+    <Page title="Names" lead={`Members can be found in any Nostr client as NAME@${location.hostname} (NIP-05).`}>
+      <Await for={names}>
+        {([mine, all]) => (
+          <>
+            <Card
+              title="Yours"
+              lead="Anyone who knows the name can look up your key. Add it to your profile in your usual client."
+            >
+              {mine && <Copy label="Your address" text={`${mine}@${location.hostname}`} />}
+              <Form
+                submit={mine ? 'Change the name' : 'Take the name'}
+                onSubmit={({ name }) => change('setname', name)}
+                beside={mine && <Button onClick={() => change('removename', mine)}>Give it up</Button>}
+              >
+                <Field label="Your name" name="name" hint="Letters, digits, dots, hyphens and underscores." required />
+              </Form>
+            </Card>
+            {all && (
+              <Card title="All names" actions={may('manage') && give}>
+                <Table
+                  rows={all}
+                  keyOf={({ name }) => name}
+                  empty={<Empty title="Nobody has taken a name yet." />}
+                  columns={{
+                    Name: ({ name, inForce }) => (
+                      <>
+                        {name} {!inForce && <Badge>No longer a member</Badge>}
+                      </>
+                    ),
+                    Key: ({ pubkey }) => <Person of={pubkey} />,
+                    Actions: ({ name }) =>
+                      may('manage') && <Button onClick={() => change('removename', name)}>Free</Button>,
+                  }}
+                />
+              </Card>
+            )}
+          </>
+        )}
+      </Await>
+    </Page>
+  );
+}

@@ -1,0 +1,116 @@
+import type { JSX } from 'preact';
+import type { Result } from '../../../console/app/client/http.ts';
+import { useLoad } from '../../../console/app/client/load.ts';
+import { me, signOut } from '../../../console/app/client/session.ts';
+import { Copy, Person } from '../../../console/app/ui/data.tsx';
+import { Ask, Button, Field, Form, type Values } from '../../../console/app/ui/forms.tsx';
+import { useMethod } from '../../../console/app/ui/listing.tsx';
+import { Card, Page } from '../../../console/app/ui/page.tsx';
+import { Await, Badge, Empty, Notice } from '../../../console/app/ui/states.tsx';
+import { SignIn } from '../../../console/app/visitor/sign-in.tsx';
+import { fetchOffer } from './offers.ts';
+import { goToIssuer } from './oidc.tsx';
+
+const HOUR_SECONDS = 3600;
+
+export function StaffSignIn(): JSX.Element {
+  const steps = ({ issuer }: { issuer?: string }): JSX.Element => {
+    if (!issuer) return <Empty title="This community has no staff sign-in." />;
+    if (!me.value) return <SignIn />;
+    return (
+      <Card title="Continue with this key" lead="It becomes a member for a time. Sign in again to extend that.">
+        <Person of={me.value} />
+        <Form
+          submit={`Sign in at ${issuer}`}
+          onSubmit={() => goToIssuer('staff')}
+          beside={<Button onClick={signOut}>Use another key</Button>}
+        />
+      </Card>
+    );
+  };
+  return (
+    <Page title="Staff sign-in" lead="Choose a key, then sign in with your work account." layout="narrow">
+      <Await for={useLoad(fetchOffer)}>{steps}</Await>
+    </Page>
+  );
+}
+
+export function StaffSettings(): JSX.Element {
+  const kept = useMethod('getstaffissuer');
+  const save = ({ issuer, clientId, clientSecret, allow, hours }: Values): Promise<unknown> =>
+    kept
+      .change('setstaffissuer', {
+        issuer,
+        clientId,
+        clientSecret: clientSecret || undefined,
+        allow: allow.split(/[\s,;]+/).filter(Boolean),
+        ttlSeconds: Math.round(Number(hours) * HOUR_SECONDS),
+      })
+      .then(fetchOffer);
+  const turnOff = (
+    <Ask
+      button="Turn off"
+      title="Turn off staff sign-in?"
+      submit="Turn it off"
+      tone="danger"
+      onSubmit={() => kept.change('removestaffissuer').then(fetchOffer)}
+    >
+      <p>Those who have signed in stay members until their time is up.</p>
+    </Ask>
+  );
+  const form = (now: Result<'getstaffissuer'>): JSX.Element => (
+    <Card
+      title="Issuer"
+      actions={
+        <>
+          <Badge tone={now?.inForce ? 'good' : 'plain'}>{now?.inForce ? 'On' : 'Off'}</Badge>
+          {now && turnOff}
+        </>
+      }
+    >
+      {now?.inForce === false && (
+        <Notice tone="warn">The key that set this up can no longer admit people. Save it again.</Notice>
+      )}
+      <Form submit="Save" done="Saved." onSubmit={save}>
+        <Field
+          label="Issuer URL"
+          name="issuer"
+          initial={now?.issuer}
+          placeholder="https://accounts.example.com"
+          required
+        />
+        <div class="fields">
+          <Field label="Client ID" name="clientId" initial={now?.clientId} required />
+          <Field
+            label="Client secret"
+            name="clientSecret"
+            type="password"
+            placeholder={now?.hasSecret ? 'Unchanged' : undefined}
+          />
+        </div>
+        <Field
+          label="Who may sign in"
+          name="allow"
+          rows={2}
+          initial={now?.allow.join('\n')}
+          hint="Email addresses, domains such as @example.com, or * for all whom the issuer lets in."
+          required
+        />
+        <Field
+          label="Hours that a sign-in lasts"
+          name="hours"
+          initial={String(now ? now.ttlSeconds / HOUR_SECONDS : 24)}
+          required
+        />
+      </Form>
+    </Card>
+  );
+  return (
+    <Page title="Single sign-on" lead="Admit your staff by OpenID Connect, as members for a time.">
+      <Card title="Redirect URI" lead="Register a web client at your issuer, with this address.">
+        <Copy label="Redirect URI" text={`${location.origin}/oidc/callback`} />
+      </Card>
+      <Await for={kept}>{form}</Await>
+    </Page>
+  );
+}

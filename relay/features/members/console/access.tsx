@@ -1,0 +1,155 @@
+import type { JSX } from 'preact';
+import { useMemo } from 'preact/hooks';
+import { type Channel, nameIn, optionsOf, useChannels } from '../../../console/app/client/channels.ts';
+import { nameOf } from '../../../console/app/client/profiles.ts';
+import { go, href, place } from '../../../console/app/client/router.ts';
+import { Person, Table, Time } from '../../../console/app/ui/data.tsx';
+import { dateOf, fieldDate } from '../../../console/app/ui/fields.tsx';
+import { Field, Form, type Values } from '../../../console/app/ui/forms.tsx';
+import { End, useMethod } from '../../../console/app/ui/listing.tsx';
+import { Card, Page } from '../../../console/app/ui/page.tsx';
+import { Await, Badge, Empty, Notice } from '../../../console/app/ui/states.tsx';
+import { TimeLine } from './time-line.tsx';
+
+/** It is kept in the address, so an answer can be passed on as a link. */
+interface Question {
+  action: 'read' | 'write';
+  channel?: string;
+  key?: string;
+  asOf?: string;
+}
+
+interface Asked {
+  question: Question;
+  channels: Channel[] | undefined;
+}
+
+const ACTIONS = [
+  ['read', 'read'],
+  ['write', 'write'],
+] as const;
+
+const actionOf = ({ action }: Values): Question['action'] => (action === 'write' ? action : 'read');
+const linkTo = (question: Question): string => href(['access'], { ...question });
+
+function matter({ question: { action, channel, asOf }, channels }: Asked): string {
+  const date = asOf && new Date(asOf).toLocaleString(undefined, { dateStyle: 'medium', timeStyle: 'medium' });
+  const where = channel ? nameIn(channels, channel) : 'the community';
+  return `${action === 'write' ? 'write in' : 'read'} ${where} ${date ? `on ${date}` : 'now'}`;
+}
+
+const modal = ({ asOf }: Question): string => (asOf && Date.parse(asOf) < Date.now() ? 'could' : 'can');
+
+function Who(asked: Asked): JSX.Element {
+  const { question } = asked;
+  const { action, channel, asOf } = question;
+  const answer = useMethod('who', action, channel, { asOf });
+  return (
+    <Card title={`Who ${modal(question)} ${matter(asked)}`}>
+      <Await for={answer}>
+        {({ anyone, keys }) => (
+          <>
+            {anyone && <Notice tone="warn">Anyone at all, with or without a grant.</Notice>}
+            <Table
+              rows={keys}
+              keyOf={({ key }) => key as string}
+              empty={<Empty title="No key with a grant" />}
+              columns={{
+                Person: ({ key }) => <Person of={key as string} />,
+                Because: ({ reason }) => reason,
+                Grant: ({ grant }) => grant && `${grant.role}${grant.justification && `: ${grant.justification}`}`,
+                Actions: ({ key }) => (
+                  <a class="button" href={linkTo({ ...question, key: key as string })}>
+                    Why?
+                  </a>
+                ),
+              }}
+            />
+          </>
+        )}
+      </Await>
+    </Card>
+  );
+}
+
+function Why({ of: key, ...asked }: Asked & { of: string }): JSX.Element {
+  const { question, channels } = asked;
+  const { action, channel, asOf } = question;
+  const answer = useMethod('why', key, action, channel, { asOf });
+  return (
+    <Card title="Why" actions={<a href={linkTo({ ...question, key: undefined })}>Show everyone</a>}>
+      <Await for={answer}>
+        {({ key, allowed, reason, grant, rows }) => (
+          <>
+            <Notice tone={allowed ? 'good' : 'warn'}>
+              {`${nameOf(key as string)} ${modal(question)}${allowed ? '' : ' not'} ${matter(asked)}: ${reason}.`.replace(
+                ' can not ',
+                ' cannot ',
+              )}
+            </Notice>
+            <Table
+              rows={rows}
+              keyOf={({ row }) => row}
+              empty={<Empty title="The key had no grant there by then" />}
+              columns={{
+                Row: ({ role, row }) => (
+                  <>
+                    {role} {row === grant?.row && <Badge tone="good">decides</Badge>}
+                  </>
+                ),
+                In: (row) => (row.channel ? nameIn(channels, row.channel) : 'The community'),
+                By: ({ granter }) => <Person of={granter} />,
+                Reason: ({ justification }) => justification,
+                Since: ({ since }) => <Time at={since} />,
+                Until: ({ until }) => <End at={until} />,
+              }}
+            />
+          </>
+        )}
+      </Await>
+    </Card>
+  );
+}
+
+export function Access(): JSX.Element {
+  const given = Object.fromEntries(place.value.query);
+  const question: Question = { ...given, action: actionOf(given) };
+  const { action, channel, key, asOf } = question;
+  const channels = useChannels().value;
+  const grants = useMethod('listgrants', { all: true });
+  // Staff cannot find a hidden channel that they are not in, but its grants name it.
+  const named = [channel, ...(grants.value ?? []).map((grant) => grant.channel)];
+  const places = new Map([...named.flatMap((id) => (id ? [[id, `#${id}`] as const] : [])), ...optionsOf(channels)]);
+  const bearing = useMemo(
+    () => grants.value?.filter((grant) => !channel || [null, channel].includes(grant.channel)),
+    [grants.value, channel],
+  );
+  return (
+    <Page title="Access" lead="Who can read this, and why? The relay answers with the code that enforces it.">
+      <Form
+        key={JSON.stringify(question)}
+        submit="Ask"
+        inline
+        onSubmit={(values) => go(linkTo({ ...values, action: actionOf(values), asOf: dateOf(values.asOf) }))}
+      >
+        <Field label="Action" name="action" options={ACTIONS} initial={action} />
+        <Field label="Place" name="channel" options={[['', 'The community'], ...places]} initial={channel} />
+        <Field label="Date, if not now" name="asOf" type="datetime-local" step={1} initial={fieldDate(asOf)} />
+        <Field label="Key, if not everyone" name="key" placeholder="npub1…" initial={key} />
+      </Form>
+      {key ? <Why of={key} question={question} channels={channels} /> : <Who question={question} channels={channels} />}
+      <Card title="Grants over time" lead="The line marks the date that you asked about.">
+        <Await for={{ ...grants, value: bearing }}>
+          {(rows) => (
+            <TimeLine
+              grants={rows}
+              channels={channels}
+              marked={Date.parse(asOf ?? '') || undefined}
+              whyOf={(subject) => linkTo({ ...question, key: subject })}
+            />
+          )}
+        </Await>
+      </Card>
+    </Page>
+  );
+}

@@ -1,0 +1,68 @@
+import type { JSX } from 'preact';
+import { ownerInCode } from '../../../../schema/invite-code.ts';
+import { npubOf } from '../../../../schema/keys.ts';
+import { information, refresh } from '../../../console/app/client/community.ts';
+import { manage, signed } from '../../../console/app/client/http.ts';
+import { place, redirect } from '../../../console/app/client/router.ts';
+import { me, signOut } from '../../../console/app/client/session.ts';
+import { Person } from '../../../console/app/ui/data.tsx';
+import { Button, Form } from '../../../console/app/ui/forms.tsx';
+import { Card, Page } from '../../../console/app/ui/page.tsx';
+import { SignIn } from '../../../console/app/visitor/sign-in.tsx';
+
+interface Offer {
+  title: string;
+  lead: string;
+  submit: string;
+  take(code: string): Promise<unknown>;
+}
+
+/** A link with a code, which is spent only when its opener says with which key. */
+function Redeem({ title, lead, submit, take }: Offer): JSX.Element {
+  const accept = async (): Promise<void> => {
+    await take(place.value.args[0] ?? '');
+    await refresh();
+    redirect('#/channels');
+  };
+  return (
+    <Page title={title} lead={lead} layout="narrow">
+      {me.value ? (
+        <Card title="Continue with this key">
+          <Person of={me.value} />
+          <Form submit={submit} onSubmit={accept} beside={<Button onClick={signOut}>Use another key</Button>} />
+        </Card>
+      ) : (
+        <SignIn />
+      )}
+    </Page>
+  );
+}
+
+export function Invite(): JSX.Element {
+  const owner = ownerInCode(place.value.args[0] ?? '');
+  const asAgent = owner && {
+    title: 'This invite is for a program',
+    lead: `It makes your key an agent of ${npubOf(owner)}, who can then edit the messages that it writes.`,
+    submit: 'Make this key their agent',
+  };
+  return (
+    <Redeem
+      title={`Join ${information.value?.name}`}
+      lead={information.value?.description ?? 'You have been invited.'}
+      submit="Accept the invite"
+      {...asAgent}
+      take={(code) => signed('POST', '/api/invites/claim', { code })}
+    />
+  );
+}
+
+export function Claim(): JSX.Element {
+  return (
+    <Redeem
+      title="Your relay is running"
+      lead="Choose the key that will own this community. The link works once."
+      submit="Become the owner"
+      take={(code) => manage('claimowner', code)}
+    />
+  );
+}

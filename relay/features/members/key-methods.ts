@@ -1,0 +1,64 @@
+import { z } from 'zod';
+import { COMMUNITY, type NewGrant } from '../../../schema/grants.ts';
+import { Refusal } from '../../../schema/reasons.ts';
+import { membersOf } from '../../core/access/can.ts';
+import { grantRole, planOf, type RoleChange, restrict, revoke } from '../../core/access/roles.ts';
+import { change, type MethodCall, method, reading } from '../../core/management/method.ts';
+import { key, text, time } from '../../core/management/params.ts';
+import { openReports, settleReports } from './reports.ts';
+
+type Decide = (request: RoleChange) => NewGrant | Refusal | [];
+
+/** A decision about a key also settles the reports about it. */
+function aboutKey(
+  call: MethodCall,
+  subject: string,
+  justification: string | undefined,
+  decide: Decide,
+): Promise<true | Refusal> {
+  const { access, actor } = call;
+  return change(call, 'moderate', async () => {
+    const plan = planOf([decide({ view: access.view, actor, subject, justification })].flat(), true);
+    return plan instanceof Refusal ? plan : { ...plan, marks: await settleReports(access, actor, subject) };
+  });
+}
+
+const onKey = (decide: Decide) =>
+  method(z.tuple([key, text.optional()]), (call, subject, why) => aboutKey(call, subject, why, decide));
+
+/** NIP-86's methods about keys, and timeouts. */
+export const KEY_METHODS = {
+  banpubkey: onKey((request) => restrict(request, 'banned')),
+  unbanpubkey: onKey((request) => restrict(request, 'unbanned')),
+  timeoutpubkey: method(z.tuple([key, time, text.optional()]), (call, subject, until, why) =>
+    aboutKey(call, subject, why, (request) => restrict(request, 'timed-out', until)),
+  ),
+  untimeoutpubkey: onKey((request) => restrict(request, 'timeout-ended')),
+  allowpubkey: onKey((request) =>
+    request.view.standing(request.subject).class === 'member' ? [] : grantRole(request, 'member'),
+  ),
+  unallowpubkey: onKey(revoke),
+  assignrole: method(z.tuple([key, z.string()]), (call, subject, role) =>
+    aboutKey(call, subject, undefined, (request) => grantRole(request, role)),
+  ),
+  unassignrole: method(z.tuple([key, z.string()]), (call, subject, role) =>
+    aboutKey(call, subject, undefined, (request) => {
+      const standing = request.view.standing(subject);
+      if (standing.role?.role !== role) return new Refusal('invalid', 'that key does not have that role');
+      return standing.class === 'member' && role !== 'member'
+        ? grantRole(request, 'member', { until: standing.role.until })
+        : revoke(request);
+    }),
+  ),
+  listbannedpubkeys: reading('moderate', ({ access: { view } }) =>
+    [...view.subjectsOf(COMMUNITY)].flatMap((pubkey) => {
+      const { ban } = view.standing(pubkey);
+      return ban ? { pubkey, reason: ban.justification } : [];
+    }),
+  ),
+  listallowedpubkeys: reading('moderate', ({ access: { view } }) =>
+    membersOf(view, COMMUNITY).map(({ subject, justification }) => ({ pubkey: subject, reason: justification })),
+  ),
+
+  listeventsneedingmoderation: reading('moderate', openReports),
+};

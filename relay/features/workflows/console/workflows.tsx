@@ -1,0 +1,45 @@
+import type { JSX } from 'preact';
+import { nameIn, useChannels } from '../../../console/app/client/channels.ts';
+import { href, place } from '../../../console/app/client/router.ts';
+import { Person } from '../../../console/app/ui/data.tsx';
+import { Listing, useMethod } from '../../../console/app/ui/listing.tsx';
+import { Page } from '../../../console/app/ui/page.tsx';
+import { Status } from '../../../console/app/ui/states.tsx';
+import { NewWorkflow, Workflow } from './workflow.tsx';
+
+function List(): JSX.Element {
+  const workflows = useMethod('listworkflows');
+  const channels = useChannels().value;
+  const create = (
+    <a class="button primary" href={href(['workflows'], { new: '1' })}>
+      New workflow
+    </a>
+  );
+  return (
+    <Page
+      title="Workflows"
+      lead="Steps that a message, a reaction, a schedule or a web hook sets off."
+      actions={create}
+    >
+      <Listing
+        title="In the channels that you can read"
+        of={workflows}
+        none="No workflows yet"
+        keyOf={({ id }) => id}
+        columns={{
+          Name: ({ id, name }) => <a href={href(['workflows', id])}>{name}</a>,
+          Channel: ({ channel }) => nameIn(channels, channel),
+          Trigger: ({ trigger }) => trigger.on.replace('_', ' '),
+          Owner: ({ owner }) => <Person of={owner} />,
+          State: ({ enabled }) => <Status of={enabled ? 'enabled' : 'disabled'} />,
+        }}
+      />
+    </Page>
+  );
+}
+
+export function Workflows(): JSX.Element {
+  const { args, query } = place.value;
+  if (args[0]) return <Workflow key={args[0]} id={args[0]} />;
+  return query.has('new') ? <NewWorkflow /> : <List />;
+}
