@@ -5,8 +5,6 @@ import { hideDirect, openDirect, widenDirect } from '../../features/groups/direc
 import { createGroupInvite, joinGroup, leaveGroup } from '../../features/groups/joining.ts';
 import { createGroup, deleteGroup, editGroup } from '../../features/groups/lifecycle.ts';
 import { deleteEvents, putUser, removeUser, setPins } from '../../features/groups/moderation.ts';
-import { channelIdOf, checkRecent, NEEDS_CHANNEL, NO_SUCH_CHANNEL } from '../../features/groups/placement.ts';
-import { checkPrevious, References } from '../../features/groups/references.ts';
 import {
   joinCommunity,
   leaveCommunity,
@@ -23,6 +21,8 @@ import { barrier } from '../access/can.ts';
 import { everGranted } from '../access/history.ts';
 import { workflowOwner } from '../access/writer.ts';
 import type { Answer } from '../admission/answer.ts';
+import { channelIdOf, checkRecent, NEEDS_CHANNEL, NO_SUCH_CHANNEL } from '../admission/placement.ts';
+import { checkPrevious, References } from '../admission/references.ts';
 import type { Tenant } from '../tenants/tenant.ts';
 import type { ChannelCommand, Command, CommandContext, Planned } from './command.ts';
 

@@ -1,5 +1,5 @@
 import type { IndexEntry, StoredEvent } from '../../../subsystems/store/index.ts';
-import type { Fetched } from '../../features/groups/references.ts';
+import type { Fetched } from '../admission/references.ts';
 import type { Tenant } from '../tenants/tenant.ts';
 import { fail } from './failure.ts';
 import type { Sender } from './sender.ts';

@@ -5,8 +5,8 @@ import { Refusal } from '../../../schema/reasons.ts';
 import { targetsOf } from '../../../schema/targets.ts';
 import { RepositoryStore } from '../../../subsystems/git/index.ts';
 import type { CommunityAccess } from '../../core/access/community-access.ts';
-import { checkHosting } from '../../core/access/repositories.ts';
 import type { AccessView } from '../../core/access/view.ts';
+import { checkHosting } from './access.ts';
 import { announcementAddress } from './announcement.ts';
 
 /** The repositories that belong to channels, under both the address and the id of each one's announcement. */

@@ -2,9 +2,9 @@ import { type NostrEvent, tagValue } from '../../../schema/event.ts';
 import { hostOfAddress, hostOfUrl } from '../../../schema/hosts.ts';
 import { Kind } from '../../../schema/kinds.ts';
 import { Refusal } from '../../../schema/reasons.ts';
-import { checkHosting } from '../../core/access/repositories.ts';
 import type { AccessView } from '../../core/access/view.ts';
-import { NO_SUCH_CHANNEL } from '../groups/placement.ts';
+import { NO_SUCH_CHANNEL } from '../../core/admission/placement.ts';
+import { checkHosting } from './access.ts';
 import { allValues, BAD_NAME, channelNamed, checkProtections, isRepositoryName } from './announcement.ts';
 
 /**

@@ -10,8 +10,8 @@ import {
   type RefUpdate,
 } from '../../../subsystems/git/index.ts';
 import type { StoredEvent } from '../../../subsystems/store/index.ts';
-import { checkMove, checkProposer, type RefChange, rankIn } from '../../core/access/repositories.ts';
 import type { AccessView } from '../../core/access/view.ts';
+import { checkMove, checkProposer, type RefChange, rankIn } from './access.ts';
 import { rulesFor } from './announcement.ts';
 import { isProposal, PROPOSALS } from './proposals.ts';
 import type { Repository } from './repository.ts';

@@ -15,11 +15,11 @@ import {
 import type { StoredEvent } from '../../../subsystems/store/index.ts';
 import { Reader } from '../../core/access/reader.ts';
 import { NOT_AUTHENTICATED } from '../../core/access/refusals.ts';
-import { checkHosting, type RepositoryOwnership, rankIn } from '../../core/access/repositories.ts';
 import { lookUp } from '../../core/query/look-up.ts';
 import type { Pod } from '../../core/tenants/pod.ts';
 import type { Tenant } from '../../core/tenants/tenant.ts';
 import { attached } from '../../runtime/attached.ts';
+import { checkHosting, type RepositoryOwnership, rankIn } from './access.ts';
 import { announcementAddress, channelNamed, maintainersOf, protectionsOf } from './announcement.ts';
 
 const MOST_MAINTAINERS = 100;

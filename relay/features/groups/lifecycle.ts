@@ -7,6 +7,7 @@ import { NEEDS_REASON, ownRank } from '../../core/access/delegation.ts';
 import { noticeOf } from '../../core/access/notices.ts';
 import { need, row } from '../../core/access/roles.ts';
 import type { AccessView } from '../../core/access/view.ts';
+import { channelIdOf, NEEDS_CHANNEL } from '../../core/admission/placement.ts';
 import { checkWork } from '../../core/admission/rules.ts';
 import {
   type ChannelCommand,
@@ -17,7 +18,6 @@ import {
 } from '../../core/commands/command.ts';
 import { moveReportsOut } from '../members/reports.ts';
 import { applyMetadata, editsOnlyTopic, isWholeEdit, keptFlags, raisesSensitivity } from './metadata.ts';
-import { channelIdOf, NEEDS_CHANNEL } from './placement.ts';
 import { placeInTree, removeFromTree } from './subgroups.ts';
 
 const LONGEST_ID = 1024;

@@ -1,10 +1,10 @@
 import { type Filter, tagCondition } from '../../../schema/filter.ts';
 import { invalid, Refusal } from '../../../schema/reasons.ts';
 import { NOT_AUTHENTICATED } from '../../core/access/refusals.ts';
+import { NO_SUCH_CHANNEL } from '../../core/admission/placement.ts';
 import type { Caller } from '../../core/http/caller.ts';
 import type { QueryItem, QueryViews } from '../../core/http/slots.ts';
 import { mentionsOf, topLevelPage } from './pages.ts';
-import { NO_SUCH_CHANNEL } from './placement.ts';
 
 function withLimit(filter: Filter, asked: unknown, usual: number, most: number): Filter {
   return { ...filter, limit: Math.min(asked === undefined || asked === null ? usual : filter.limit, most) };

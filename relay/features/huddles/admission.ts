@@ -10,9 +10,9 @@ import { ownRank } from '../../core/access/delegation.ts';
 import { ARCHIVED } from '../../core/access/refusals.ts';
 import { row } from '../../core/access/roles.ts';
 import type { AccessView } from '../../core/access/view.ts';
+import { NO_SUCH_CHANNEL } from '../../core/admission/placement.ts';
 import { lookUp } from '../../core/query/look-up.ts';
 import type { Tenant } from '../../core/tenants/tenant.ts';
-import { NO_SUCH_CHANNEL } from '../groups/placement.ts';
 
 const RECENT_STARTS = 200;
 

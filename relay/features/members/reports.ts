@@ -21,13 +21,13 @@ import { Reader } from '../../core/access/reader.ts';
 import { need } from '../../core/access/roles.ts';
 import type { AccessView } from '../../core/access/view.ts';
 import { checkWrite } from '../../core/access/writer.ts';
+import { channelOf } from '../../core/admission/placement.ts';
+import { References } from '../../core/admission/references.ts';
 import { checkKind, checkWork } from '../../core/admission/rules.ts';
 import type { Command } from '../../core/commands/command.ts';
 import { allLive, listLive } from '../../core/management/live-marks.ts';
 import type { MethodCall, Page } from '../../core/management/method.ts';
 import { lookUp, lookUpIds } from '../../core/query/look-up.ts';
-import { channelOf } from '../groups/placement.ts';
-import { References } from '../groups/references.ts';
 
 export interface Report {
   /** What is reported: a blob's hash, or else an event's id, or else a key. */

@@ -5,9 +5,9 @@ import type { Filter } from '../../../schema/filter.ts';
 import { npubOf } from '../../../schema/keys.ts';
 import { publicKeyOf } from '../../../subsystems/verify/index.ts';
 import type { CommunityAccess } from '../../core/access/community-access.ts';
+import type { TransferContext } from '../../core/transfer/context.ts';
+import { Source } from '../../core/transfer/source.ts';
 import type { ImportCounts } from '../../ops/transfer/importer.ts';
-import type { TransferContext } from '../../ops/transfer/job.ts';
-import { Source } from '../../ops/transfer/source.ts';
 import { Peer, type PeerRefusal } from './peer.ts';
 import { SyncPolicy } from './policy.ts';
 

@@ -5,10 +5,10 @@ import type { Matchable } from '../../../schema/filter.ts';
 import { isGroupCommand, isRelayOnly, Kind } from '../../../schema/kinds.ts';
 import { can } from '../../core/access/can.ts';
 import { type EntryMeta, Reader, type ReadPolicy } from '../../core/access/reader.ts';
-import { checkHosting } from '../../core/access/repositories.ts';
 import type { AccessView } from '../../core/access/view.ts';
 import { checkAgentKind } from '../../core/access/writer.ts';
 import { checkKind } from '../../core/admission/rules.ts';
+import { checkHosting } from '../git/access.ts';
 
 /** What `--gated` takes. */
 export const GATED_NAME = /^(community|private|channels|channel:.+)$/s;

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { EXIT, Failure } from '../../../schema/failure.ts';
 import { isUnreachable } from '../../../subsystems/store/index.ts';
-import { reportCreated } from '../../ops/transfer/committer.ts';
+import { reportCreated } from '../../core/transfer/committer.ts';
 import { compare } from './compare.ts';
 import { IncomingEvents } from './incoming-events.ts';
 import type { SyncLink } from './link.ts';

@@ -3,9 +3,9 @@ import { hasTag, isRecord, type NostrEvent, readEvent, serializeEvent } from '..
 import { Kind, partiesOf } from '../../../schema/kinds.ts';
 import { Refusal } from '../../../schema/reasons.ts';
 import { takesTargetsChannel } from '../../../schema/targets.ts';
-import type { Signed } from '../../ops/transfer/committer.ts';
-import { readersIn } from '../../ops/transfer/readers.ts';
-import { channelNamed } from '../../ops/transfer/source.ts';
+import type { Signed } from '../../core/transfer/committer.ts';
+import { readersIn } from '../../core/transfer/readers.ts';
+import { channelNamed } from '../../core/transfer/source.ts';
 import type { SyncLink } from './link.ts';
 import { Peer, PeerRefusal } from './peer.ts';
 

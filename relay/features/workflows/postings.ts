@@ -4,7 +4,7 @@ import { Refusal } from '../../../schema/reasons.ts';
 import type { Effect } from '../../../subsystems/workflow/index.ts';
 import type { CommunityAccess } from '../../core/access/community-access.ts';
 import { checkAgentKind } from '../../core/access/writer.ts';
-import { decide } from '../../core/admission/decide.ts';
+import { decide } from '../../core/admission/admission.ts';
 import { checkEvent, checkKind } from '../../core/admission/rules.ts';
 import { checkDirect } from '../groups/direct.ts';
 import { applyMetadata } from '../groups/metadata.ts';

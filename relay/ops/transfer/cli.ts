@@ -8,12 +8,12 @@ import { hostOption } from '../../core/command-line/arguments.ts';
 import { print } from '../../core/command-line/output.ts';
 import { Progress } from '../../core/command-line/progress.ts';
 import { findCommunity, type Session, withSession } from '../../core/command-line/session.ts';
+import type { TransferContext } from '../../core/transfer/context.ts';
 import { signingKeyOf } from '../../runtime/seal.ts';
 import { type ExportCounts, exportEvents } from './export.ts';
 import { importEvents, noImports } from './import.ts';
 import type { ImportOptions } from './importer.ts';
 import { CHUNK_BYTES } from './input.ts';
-import type { TransferContext } from './job.ts';
 import { type Producer, writeToFile, writeToStdout } from './output.ts';
 
 type Counts = Record<string, number>;

@@ -5,8 +5,8 @@ import { authorOf, Kind } from '../../../schema/kinds.ts';
 import { can } from '../../core/access/can.ts';
 import type { CommunityAccess } from '../../core/access/community-access.ts';
 import { lookUp, lookUpIds } from '../../core/query/look-up.ts';
+import type { Source } from '../../core/transfer/source.ts';
 import { BANNED } from './records.ts';
-import type { Source } from './source.ts';
 
 type Request = Pick<NostrEvent, 'id' | 'pubkey' | 'tags'>;
 type Target = Pick<NostrEvent, 'id' | 'pubkey' | 'kind' | 'tags'>;

@@ -7,11 +7,11 @@ import type { IndexEntry, StoredEvent } from '../../../subsystems/store/index.ts
 import { CommunityAccess } from '../../core/access/community-access.ts';
 import type { AccessView } from '../../core/access/view.ts';
 import { refusalOfVerdict } from '../../core/ingest/verify-queue.ts';
-import type { Signed } from './committer.ts';
-import { checkAhead, readAccess, type TransferContext } from './job.ts';
-import { readersOfAudience } from './readers.ts';
+import type { Signed } from '../../core/transfer/committer.ts';
+import { checkAhead, readAccess, type TransferContext } from '../../core/transfer/context.ts';
+import { readersOfAudience } from '../../core/transfer/readers.ts';
+import { MEMBERSHIP_KINDS } from '../../core/transfer/source.ts';
 import { recordsOf } from './records.ts';
-import { MEMBERSHIP_KINDS } from './source.ts';
 
 export type ExportCounts = Record<'exported' | 'bad', number>;
 

@@ -2,7 +2,6 @@ import { addressOf, Kind } from '../../../schema/kinds.ts';
 import { Refusal } from '../../../schema/reasons.ts';
 import { takesTargetsChannel, targetsOf } from '../../../schema/targets.ts';
 import type { CommunityAccess } from '../../core/access/community-access.ts';
-import { BadLines } from './bad-lines.ts';
 import {
   type Admission,
   Committer,
@@ -10,14 +9,15 @@ import {
   type ImportResult,
   reportCreated,
   type Signed,
-} from './committer.ts';
+} from '../../core/transfer/committer.ts';
+import type { TransferContext } from '../../core/transfer/context.ts';
+import { channelNamed, Source } from '../../core/transfer/source.ts';
+import { Spool, type Waiting } from '../../core/transfer/spool.ts';
+import { Widening } from '../../core/transfer/visibility-guard.ts';
+import { BadLines } from './bad-lines.ts';
 import { Deletions } from './deletions.ts';
-import type { TransferContext } from './job.ts';
 import { Unreadable } from './parse.ts';
 import { DELETED_KIND, importWorkflow } from './records.ts';
-import { channelNamed, Source } from './source.ts';
-import { Spool, type Waiting } from './spool.ts';
-import { Widening } from './visibility-guard.ts';
 
 /** `spared` events are here, and stay although the dump says that they were deleted. */
 export type ImportCounts = Record<ImportResult | 'bad', number> & { spared?: number };

@@ -7,6 +7,7 @@ import { expect, test } from 'vitest';
 import { readEvent } from '../../../schema/event.ts';
 import { Failure } from '../../../schema/failure.ts';
 import { Refusal } from '../../../schema/reasons.ts';
+import { type Line, readLines } from '../../core/transfer/lines.ts';
 import {
   chunkSizes,
   event,
@@ -18,7 +19,6 @@ import {
   spelled,
 } from '../../test/properties/fuzz.ts';
 import { openDump } from './input.ts';
-import { type Line, readLines } from './lines.ts';
 import { parseLine } from './parse.ts';
 
 const LONGEST = 1500;

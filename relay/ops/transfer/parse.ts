@@ -2,9 +2,9 @@ import { isRecord, readEvent, serializeEvent } from '../../../schema/event.ts';
 import { readJson } from '../../../schema/json.ts';
 import { Refusal } from '../../../schema/reasons.ts';
 import { takesTargetsChannel } from '../../../schema/targets.ts';
-import type { Signed } from './committer.ts';
-import type { Line } from './lines.ts';
-import { READERS } from './readers.ts';
+import type { Signed } from '../../core/transfer/committer.ts';
+import type { Line } from '../../core/transfer/lines.ts';
+import { READERS } from '../../core/transfer/readers.ts';
 import { isRecordKind } from './records.ts';
 
 /** The other messages of a recorded conversation with a relay. */

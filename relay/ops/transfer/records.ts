@@ -5,8 +5,8 @@ import { OPERATOR } from '../../../schema/grants.ts';
 import { Kind } from '../../../schema/kinds.ts';
 import { Refusal } from '../../../schema/reasons.ts';
 import type { CommunityAccess } from '../../core/access/community-access.ts';
+import { type Readers, readersIn } from '../../core/transfer/readers.ts';
 import { catalogueOf, planPaused } from '../../features/workflows/define.ts';
-import { type Readers, readersIn } from './readers.ts';
 
 /** Its `e` tags name events that were deleted. It is ephemeral, so that other relays do not keep it. */
 export const DELETED_KIND = 29_005;

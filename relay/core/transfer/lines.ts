@@ -1,4 +1,4 @@
-import { describeReadError } from './input.ts';
+import { describeReadError } from '../../ops/transfer/input.ts';
 
 export interface Line {
   readonly number: number;

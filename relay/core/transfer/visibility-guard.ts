@@ -1,7 +1,7 @@
 import type { Channel } from '../../../schema/channel.ts';
 import { Refusal } from '../../../schema/reasons.ts';
-import { membersOf } from '../../core/access/can.ts';
-import type { AccessView } from '../../core/access/view.ts';
+import { membersOf } from '../access/can.ts';
+import type { AccessView } from '../access/view.ts';
 import type { Signed } from './committer.ts';
 import { isWider, type Readers, readersIn } from './readers.ts';
 import type { Source } from './source.ts';

@@ -5,8 +5,6 @@ import { Refusal } from '../../../schema/reasons.ts';
 import type { AcceptedEvent } from '../../../subsystems/store/index.ts';
 import { checkChannelRepositories } from '../../features/git/channel-repositories.ts';
 import { checkAnnouncement } from '../../features/git/ingest.ts';
-import { channelOf, checkInChannel, NO_SUCH_CHANNEL } from '../../features/groups/placement.ts';
-import { needsReferences, type References } from '../../features/groups/references.ts';
 import { checkFull, checkFullForCommand } from '../../features/hosting/storage.ts';
 import { asAccepted } from '../access/accepted-event.ts';
 import { barrier } from '../access/can.ts';
@@ -14,6 +12,8 @@ import { NOT_ACTIVE } from '../access/refusals.ts';
 import type { AccessView } from '../access/view.ts';
 import { checkSender, checkWrite, workflowOwner } from '../access/writer.ts';
 import { isCommand } from '../commands/catalogue.ts';
+import { channelOf, checkInChannel, NO_SUCH_CHANNEL } from './placement.ts';
+import { needsReferences, type References } from './references.ts';
 import { checkKind, checkWork } from './rules.ts';
 
 /** The rules that do not depend on an event's channel, and so refuse it before its targets are looked up. */

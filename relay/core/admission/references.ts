@@ -6,13 +6,13 @@ import { Refusal } from '../../../schema/reasons.ts';
 import { followedTargetsOf, takesTargetsChannel, targetsOf } from '../../../schema/targets.ts';
 import { threadOf } from '../../../schema/threads.ts';
 import type { AcceptedEvent, IndexEntry, StoredEvent } from '../../../subsystems/store/index.ts';
-import { membersOf } from '../../core/access/can.ts';
-import type { CommunityAccess } from '../../core/access/community-access.ts';
-import { everGranted } from '../../core/access/history.ts';
-import type { AccessView } from '../../core/access/view.ts';
-import { confirmFor } from '../../core/query/index-entries.ts';
-import { type ChannelRepositories, readChannelRepositories } from '../git/channel-repositories.ts';
-import { readBlocks } from '../members/blocks.ts';
+import { type ChannelRepositories, readChannelRepositories } from '../../features/git/channel-repositories.ts';
+import { readBlocks } from '../../features/members/blocks.ts';
+import { membersOf } from '../access/can.ts';
+import type { CommunityAccess } from '../access/community-access.ts';
+import { everGranted } from '../access/history.ts';
+import type { AccessView } from '../access/view.ts';
+import { confirmFor } from '../query/index-entries.ts';
 
 export interface Known {
   readonly event: Pick<NostrEvent, 'id' | 'pubkey' | 'kind' | 'tags'>;

@@ -1,6 +1,6 @@
 import { scopeOf, Visibility, visibilityOf } from '../../../schema/audience.ts';
 import type { Channel } from '../../../schema/channel.ts';
-import type { AccessView } from '../../core/access/view.ts';
+import type { AccessView } from '../access/view.ts';
 
 /** Who may read an event, from the widest set to the narrowest. `moderators` is for a report outside any channel. */
 export const READERS = ['anyone', 'community', 'channel', 'direct', 'moderators'] as const;

@@ -2,11 +2,11 @@ import type { Channel } from '../../../schema/channel.ts';
 import { CHANNEL_ROLES, COMMUNITY, rankOfRole } from '../../../schema/grants.ts';
 import { Kind } from '../../../schema/kinds.ts';
 import { Refusal } from '../../../schema/reasons.ts';
-import { roleOfRule } from '../../features/git/announcement.ts';
-import { can, roleIn } from './can.ts';
-import { NOT_IN_CHANNEL } from './refusals.ts';
-import type { AccessView } from './view.ts';
-import { checkAgentKind } from './writer.ts';
+import { can, roleIn } from '../../core/access/can.ts';
+import { NOT_IN_CHANNEL } from '../../core/access/refusals.ts';
+import type { AccessView } from '../../core/access/view.ts';
+import { checkAgentKind } from '../../core/access/writer.ts';
+import { roleOfRule } from './announcement.ts';
 
 /** Whose a repository is. */
 export interface RepositoryOwnership {

@@ -6,8 +6,8 @@ import { Refusal } from '../../../schema/reasons.ts';
 import { followedTargetsOf, targetsOf } from '../../../schema/targets.ts';
 import { threadOf } from '../../../schema/threads.ts';
 import { StoredEvent } from '../../../subsystems/store/index.ts';
-import { held, holdingOf } from '../../core/access/rows.ts';
-import type { AccessView } from '../../core/access/view.ts';
+import { held, holdingOf } from '../access/rows.ts';
+import type { AccessView } from '../access/view.ts';
 import { checkPrevious, isGated, type Known, type References } from './references.ts';
 
 /** It is `restricted`, so that it waits for a fresh view: the channel may have been made a moment ago on another pod. */
