@@ -1,9 +1,10 @@
 import { pino } from 'pino';
 import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
-import { Store } from '../../subsystems/store/index.ts';
+import type { Store } from '../../subsystems/store/index.ts';
 import { startPod } from '../core/start.ts';
 import { createCommunity } from '../core/tenants/create.ts';
 import { FEATURES } from '../relay.ts';
+import { openStore } from '../runtime/database.ts';
 import { readSettings } from '../runtime/settings.ts';
 import { Client } from './support/client.ts';
 import { newKey } from './support/keys.ts';
@@ -16,7 +17,7 @@ let store: Store;
 
 beforeAll(async () => {
   ({ env } = await createDatabase());
-  store = new Store({ url: env.DATABASE_URL, options: {} }, 0);
+  store = openStore({ connection: { url: env.DATABASE_URL, options: {} }, secret: Buffer.alloc(32) });
   const community = { hosts: [HOST], mode: 'open' as const, owner: newKey().pubkey };
   await createCommunity(store.directory, Buffer.from(env.MERIDIAN_SECRET, 'hex'), community);
 });
