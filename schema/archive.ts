@@ -1,5 +1,7 @@
+import { hexBits } from './bytes.ts';
 import { isAddressable, isReplaceable, Kind } from './kinds.ts';
 import { Refusal } from './reasons.ts';
+import type { Querier } from './sql.ts';
 
 /** A key of one community, and the bucket that what it seals is kept in. Both are sealed by the deployment's secret. */
 export interface Generation {
@@ -22,6 +24,9 @@ export interface Segment extends Generation {
 
 export const segmentName = (object: string): string => `archive/${object}`;
 
+/** How `segment_keys` holds an index key, which must be without its mask. */
+export const shortKey = (key: string): number => hexBits(key, 0, 6) * 2 ** 24 + hexBits(key, 6, 6);
+
 export interface SegmentPosition {
   readonly sortKey: number;
   readonly seq: number;
@@ -43,6 +48,8 @@ export interface KeyRange {
 
 /** How the store reads segments. They offer candidates, which may have been erased since. It throws `ArchiveError`. */
 export interface SegmentReader {
+  /** Those of a community's segments that have these numbers. */
+  list(sql: Querier, community: number, numbers: readonly number[]): Promise<Segment[]>;
   /** The `take` highest places in the range, and any that tie with the last. */
   find(segment: Segment, range: KeyRange, take: number): Promise<SegmentPosition[]>;
   /** The texts at these places, in order. With `fresh`, nothing comes from a cache. */

@@ -6,6 +6,23 @@ export type Transaction = postgres.TransactionSql;
 /** A statement that is built and not yet sent, so that it can go in another's transaction. */
 export type Statement = postgres.PendingQuery<postgres.Row[]>;
 
+/** Runs one statement, written as a tagged template. A pool, a transaction and a `RoutedSql` can each do that. */
+export type Querier = <Rows extends readonly (object | undefined)[] = postgres.Row[]>(
+  template: TemplateStringsArray,
+  ...values: readonly postgres.SerializableParameter[]
+) => Promise<postgres.RowList<Rows>>;
+
+/** Runs work on the pool of the shard where a community is, and again elsewhere if the community has moved meanwhile. */
+export type Route = <Result>(work: (sql: Sql) => PromiseLike<Result>) => Promise<Result>;
+
+/** A community's database. A statement is sent at once, so build batches, fragments and transactions inside `run`. */
+export type RoutedSql = Querier & { readonly run: Route };
+
+export function routedSql(run: Route): RoutedSql {
+  const query: Querier = (template, ...values) => run((sql) => sql(template, ...values));
+  return Object.assign(query, { run });
+}
+
 /** An array parameter of items that need no quoting, which is most of the driver's cost for arrays. */
 export function plainArray(items: readonly (number | string)[]): string {
   return `{${items.join()}}`;

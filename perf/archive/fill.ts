@@ -2,7 +2,9 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { openDatabase, openStore } from '../../relay/runtime/database.ts';
 import { readSettings } from '../../relay/runtime/settings.ts';
 import { type NostrEvent, serializeEvent } from '../../schema/event.ts';
-import type { AcceptedEvent, ArchiveStatus, Store } from '../../subsystems/store/index.ts';
+import type { ArchiveStatus } from '../../subsystems/archive/index.ts';
+import { ArchiveStore } from '../../subsystems/archive/index.ts';
+import type { AcceptedEvent, Store } from '../../subsystems/store/index.ts';
 import type { OwnRelay } from '../relays/meridian.ts';
 import { secondsSince } from '../workloads/workload.ts';
 import { CHUNK, type History, HOT_DAYS } from './history.ts';
@@ -36,8 +38,9 @@ export function fill(relay: OwnRelay, dataDir: string, history: History, seconds
   return withStore(dataDir, async (store) => {
     const [community] = await store.directory.list();
     const own = store.of(community);
+    const archived = new ArchiveStore(store.router(community.id).writes, community);
     if (community.settings.hotDays === undefined) await archive(relay, 'set', '--hot', `${HOT_DAYS}d`);
-    let { events: moved } = await own.archive.status();
+    let { events: moved } = await archived.status();
     // Whatever is stored twice is a duplicate.
     let stored = moved - (moved % CHUNK);
     let storing: Promise<unknown> | undefined;
@@ -49,13 +52,13 @@ export function fill(relay: OwnRelay, dataDir: string, history: History, seconds
       storing = room ? own.commit(null, drafts) : sleep(LOOK_MS);
       storing.catch(() => undefined);
       stored += drafts.length;
-      const { events, error } = await own.archive.status();
+      const { events, error } = await archived.status();
       if (error) throw new Error(error);
       moved = events;
       if (room) continue;
       // A relay that has ended its pass would begin the next in some minutes.
       const resting = await store.reads`select from archives where due > now() and held_until <= now()`;
-      if (resting.length > 0) await own.archive.restart();
+      if (resting.length > 0) await archived.restart();
     }
     await storing;
     console.error(`${moved} of ${history.count} are archived after ${secondsSince(started).toFixed(0)} s`);

@@ -111,7 +111,7 @@ export const addMember: Trial = {
 
 /** How many bytes the relay's Postgres writes to its write-ahead log for some work, and for the state that it outdates. */
 function walBytesOf({ dataDir }: OwnRelay, work: () => Promise<void>): Promise<number> {
-  return withStore(dataDir, async ({ jobs: { sql } }) => {
+  return withStore(dataDir, async ({ tables: sql }) => {
     const settled = async (): Promise<number> => {
       while ((await sql`select from publications where wanted > done limit 1`).length > 0) await sleep(100);
       const [{ bytes }] = await sql`select pg_wal_lsn_diff(pg_current_wal_insert_lsn(), '0/0')::float8 as bytes`;

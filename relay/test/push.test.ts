@@ -38,7 +38,7 @@ async function scene() {
   const state = { status: 201, hold: false, held: [] };
   const endpoint = await startEndpoint((r) => (state.hold ? state.held.push(r) : r.writeHead(state.status).end()));
   const { push } = (await c.call('/info')).json;
-  const { sql } = d.store.jobs;
+  const sql = d.store.tables;
   const filter = { kinds: [1], '#p': [ann.pubkey] };
   let created_at = nowSeconds() - 100;
   const lease = ({ by = ann, name = 'phone', life = 3600, exec = push.key_id, to = push.pubkey, ...given } = {}) => {

@@ -10,10 +10,13 @@ import {
   segmentName,
 } from '../../schema/archive.ts';
 import type { Bucket } from '../../schema/blobs.ts';
+import { readSegments } from './archive-store.ts';
 import type { Block } from './block.ts';
 import type { Contents } from './contents.ts';
 import { type Cipher, decode, decodeBlock, decodeContents, encode, type Identity } from './format.ts';
 import { failed, patiently, Ranges } from './requests.ts';
+
+export { type ArchiveStatus, ArchiveStore, dueArchive, type Pass, readSegments, takeBuckets } from './archive-store.ts';
 
 /** A generation, unsealed. */
 export interface UnsealedGeneration extends Cipher {
@@ -25,6 +28,7 @@ const cacheKey = ({ community, object }: Segment): string => `${community}/${obj
 
 /** Reads and writes segments. It trusts a bucket with nothing, and keeps what it has unsealed only in memory. */
 export class Segments implements SegmentReader {
+  readonly list = readSegments;
   readonly #open: (generation: Generation) => Promise<UnsealedGeneration>;
   /** By object, and by object and block. An object never changes, so nothing here needs invalidating. */
   readonly #contents: LRUCache<string, Contents, { vault: UnsealedGeneration; segment: Segment }>;

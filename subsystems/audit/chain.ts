@@ -1,4 +1,6 @@
-import type { Fragment, Sql, TransactionSql } from 'postgres';
+import type { Fragment } from 'postgres';
+import type { Queries } from '../../schema/jobs.ts';
+import type { Querier, RoutedSql } from '../../schema/sql.ts';
 import type { Entry } from './format.ts';
 
 export interface StoredHead {
@@ -8,11 +10,13 @@ export interface StoredHead {
 
 /** One community's entries and signed heads, as they are stored. */
 export class Chain {
-  readonly #sql: Sql | TransactionSql;
+  readonly #sql: Querier;
+  readonly #run: (work: (sql: Queries) => Promise<Entry[]>) => Promise<Entry[]>;
   readonly #community: number;
 
-  constructor(sql: Sql | TransactionSql, community: number) {
+  constructor(sql: Queries | RoutedSql, community: number) {
     this.#sql = sql;
+    this.#run = 'run' in sql ? sql.run : (work) => work(sql);
     this.#community = community;
   }
 
@@ -23,24 +27,23 @@ export class Chain {
   }
 
   async last(): Promise<Entry | undefined> {
-    return (await this.#select(this.#sql`order by entry desc limit 1`))[0];
+    return (await this.#select((sql) => sql`order by entry desc limit 1`))[0];
   }
 
   /** Oldest first. */
   from(first: number, limit: number): Promise<Entry[]> {
-    return this.#select(this.#sql`and entry >= ${first} order by entry limit ${limit}`);
+    return this.#select((sql) => sql`and entry >= ${first} order by entry limit ${limit}`);
   }
 
   /** Newest first. */
   before(end: number, limit: number, withActs = false): Promise<Entry[]> {
-    const sql = this.#sql;
     return this.#select(
-      sql`and entry < ${end} ${withActs ? sql`and acts > 0` : sql``} order by entry desc limit ${limit}`,
+      (sql) => sql`and entry < ${end} ${withActs ? sql`and acts > 0` : sql``} order by entry desc limit ${limit}`,
     );
   }
 
   async covering(seq: number): Promise<Entry | undefined> {
-    return (await this.#select(this.#sql`and through >= ${seq} order by through limit 1`))[0];
+    return (await this.#select((sql) => sql`and through >= ${seq} order by through limit 1`))[0];
   }
 
   /** The heads of entry `first` and later, oldest first. */
@@ -65,9 +68,11 @@ export class Chain {
     return act?.after;
   }
 
-  #select(rest: Fragment): Promise<Entry[]> {
-    return this.#sql<Entry[]>`
+  #select(rest: (sql: Queries) => Fragment): Promise<Entry[]> {
+    return this.#run(
+      (sql) => sql<Entry[]>`
       select entry, through, size, acts, encode(root, 'hex') as root, encode(hash, 'hex') as hash
-      from audit_entries where community = ${this.#community} ${rest}`;
+      from audit_entries where community = ${this.#community} ${rest(sql)}`,
+    );
   }
 }

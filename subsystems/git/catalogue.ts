@@ -1,7 +1,6 @@
-import type postgres from 'postgres';
 import type { BlobOwner } from '../../schema/blobs.ts';
 import type { Queries } from '../../schema/jobs.ts';
-import { plainArray, type Statement } from '../../schema/sql.ts';
+import { plainArray, type Querier, type Statement } from '../../schema/sql.ts';
 
 export interface RepositoryId {
   readonly community: number;
@@ -35,9 +34,9 @@ const SWEPT_AT_ONCE = 50;
  * repository takes it off the list, so whatever a failed push or a dead pod leaves is swept.
  */
 export class RepositoryStore {
-  readonly #sql: postgres.Sql;
+  readonly #sql: Querier;
 
-  constructor(sql: postgres.Sql) {
+  constructor(sql: Querier) {
     this.#sql = sql;
   }
 

@@ -1,8 +1,8 @@
 import { text } from 'node:stream/consumers';
 import { LRUCache } from 'lru-cache';
-import type postgres from 'postgres';
 import type { BlobOwner, Blobs } from '../../schema/blobs.ts';
 import type { Payer } from '../../schema/budget.ts';
+import type { Querier } from '../../schema/sql.ts';
 import { Cache } from './cache.ts';
 import { RepositoryStore } from './catalogue.ts';
 import { type Manifest, readManifest } from './manifest.ts';
@@ -30,13 +30,13 @@ const MANIFEST_CACHE_BYTES = 16 * 1024 * 1024;
  * nothing about who may read or move a ref. An expected failure is thrown as a `Refusal`.
  */
 export class GitStore {
-  readonly #tables: (community: number) => postgres.Sql;
+  readonly #tables: (community: number) => Querier;
   readonly #blobs: Blobs;
   readonly #cache: Cache;
   readonly #manifests = new LRUCache<string, Manifest>({ maxSize: MANIFEST_CACHE_BYTES });
   readonly #turns = new Map<string, Promise<unknown>>();
 
-  constructor(settings: GitSettings, blobs: Blobs, tables: (community: number) => postgres.Sql) {
+  constructor(settings: GitSettings, blobs: Blobs, tables: (community: number) => Querier) {
     this.#tables = tables;
     this.#blobs = blobs;
     this.#cache = new Cache(settings.folder, settings.cacheBytes);
@@ -72,7 +72,7 @@ export class GitStore {
   }
 
   /** Sweeps the litter that one database lists. */
-  sweep(sql: postgres.Sql): Promise<boolean> {
+  sweep(sql: Querier): Promise<boolean> {
     return new RepositoryStore(sql).sweep((community, name) => this.#blobs.of(community).delete(name));
   }
 

@@ -1,3 +1,4 @@
 export { describe, strip } from './describe.ts';
 export { Spool, type SpoolFault } from './spool.ts';
 export { declaredType, isRaster, presentation, THUMBNAIL_TYPE } from './types.ts';
+export { collectUnowned, type NewUpload, type Obstacle, type Quotas, UploadStore } from './uploads.ts';

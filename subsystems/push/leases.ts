@@ -1,6 +1,6 @@
 import type { NostrEvent } from '../../schema/event.ts';
 import type { Queries } from '../../schema/jobs.ts';
-import { plainArray, type Statement } from '../../schema/sql.ts';
+import { plainArray, type Querier, type Statement } from '../../schema/sql.ts';
 import { PUSH_LIMITS, type PushLease } from './lease.ts';
 import { digest, type Term } from './terms.ts';
 
@@ -22,11 +22,11 @@ interface Standing {
 }
 
 /** One community's leases. What writes is returned as a statement, to go in another's transaction. */
-export class PushLeaseStore {
-  readonly #sql: Queries;
+export class PushLeaseStore<Sql extends Querier = Queries> {
+  readonly #sql: Sql;
   readonly #community: number;
 
-  constructor(sql: Queries, community: number) {
+  constructor(sql: Sql, community: number) {
     this.#sql = sql;
     this.#community = community;
   }
@@ -42,7 +42,13 @@ export class PushLeaseStore {
   }
 
   /** Follows its event's commit, and fails that as stale if `standing` no longer allows it. */
-  put(event: NostrEvent, lease: PushLease, sealed: Buffer | null, terms: readonly Term[]): Statement {
+  put(
+    this: PushLeaseStore,
+    event: NostrEvent,
+    lease: PushLease,
+    sealed: Buffer | null,
+    terms: readonly Term[],
+  ): Statement {
     const given = {
       community: this.#community,
       holder: event.pubkey,
@@ -64,7 +70,7 @@ export class PushLeaseStore {
   }
 
   /** Forgets the pending events up to a number, and keeps the lease quiet for a while. */
-  settle(id: number, through: number, quietMs: number): Statement {
+  settle(this: PushLeaseStore, id: number, through: number, quietMs: number): Statement {
     return this.#sql`
       update push_leases set pending = array(select n from unnest(pending) n where n > ${through} order by n),
         quiet_until = clock_timestamp() + ${quietMs} * interval '1 ms'
@@ -72,7 +78,7 @@ export class PushLeaseStore {
   }
 
   /** Erases all but the generation of the leases with these ids, or made by the events with these numbers. */
-  end(by: 'id' | 'seq', values: readonly number[]): Statement {
+  end(this: PushLeaseStore, by: 'id' | 'seq', values: readonly number[]): Statement {
     return this.#sql`
       with ended as (
         update push_leases set sealed = null, pending = '{}'

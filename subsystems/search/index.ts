@@ -1,7 +1,7 @@
-import type { Sql } from 'postgres';
 import type { Filter } from '../../schema/filter.ts';
 import type { Search } from '../../schema/search/search.ts';
 import { type SearchableEvent, textOf } from '../../schema/search/words.ts';
+import type { Querier } from '../../schema/sql.ts';
 import { type Candidate, Candidates, type DocumentRange, type Relist, stretchesOf } from './candidates.ts';
 import { conditionsOf, type SearchScope } from './conditions.ts';
 import { type Part, SEARCH } from './part.ts';
@@ -23,9 +23,9 @@ type Unindexed = SearchableEvent & { readonly entry: { readonly seq: number; rea
 
 /** Reads what `searchIndexer` wrote. It returns candidates, which may be gone, edited or unreadable, and no text. */
 export class SearchIndex {
-  readonly #sql: Sql;
+  readonly #sql: Querier;
 
-  constructor(sql: Sql) {
+  constructor(sql: Querier) {
     this.#sql = sql;
   }
 

@@ -1,5 +1,4 @@
-import type { Sql } from 'postgres';
-import { plainArray } from '../../schema/sql.ts';
+import { plainArray, type Querier } from '../../schema/sql.ts';
 import type { Condition, Step } from './conditions.ts';
 import { common, documentsAt, everything, type Found, type Matches, narrowed, passing } from './matches.ts';
 import { type Part, Records } from './part.ts';
@@ -30,11 +29,11 @@ const isOpen = ({ matches }: Progress): boolean => matches?.documents.length !==
 
 /** Finds one search's matches, a step at a time in all of some parts. A part is read no further once it has none. */
 export class Scan {
-  readonly #sql: Sql;
+  readonly #sql: Querier;
   readonly #community: number;
   readonly #conditions: Condition[];
 
-  constructor(sql: Sql, community: number, conditions: Condition[]) {
+  constructor(sql: Querier, community: number, conditions: Condition[]) {
     this.#sql = sql;
     this.#community = community;
     this.#conditions = conditions;

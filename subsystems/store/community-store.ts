@@ -4,20 +4,17 @@ import { IndexEntry, sortKeyOf, viewOf } from '../../schema/index-entry.ts';
 import { IndexKeys } from '../../schema/index-keys.ts';
 import type { ExtraStatements } from '../../schema/jobs.ts';
 import { plainArray, type Sql } from '../../schema/sql.ts';
-import { ArchiveStore } from './archive-store.ts';
 import { Records } from './consumers/records.ts';
 import { DeletionStore } from './deletions.ts';
 import { Eraser } from './erasure/eraser.ts';
 import { segmentReads } from './read/archived.ts';
-import { type Bodies, type Loaded, pageOf } from './read/bodies.ts';
+import { type Loaded, pageOf } from './read/bodies.ts';
 import { type Channels, Cursor } from './read/cursor.ts';
-import type { IdReader, Ids } from './read/ids.ts';
+import type { Ids } from './read/ids.ts';
 import { readIndexEntries } from './read/index-entries.ts';
-import type { Scans } from './read/scanner.ts';
 import { StoredEvent } from './read/stored-event.ts';
 import { WorkspaceStore } from './read/workspace.ts';
-import { SyncCursors } from './sync-cursors.ts';
-import { UploadStore } from './uploads.ts';
+import type { ShardRouter } from './shards/router.ts';
 import type { AcceptedEvent, Commit } from './write/accepted-event.ts';
 import {
   type Act,
@@ -26,16 +23,7 @@ import {
   type Publishing,
   publishingStatements,
 } from './write/change.ts';
-import { commit } from './write/commit.ts';
-
-/** A community's way to its database, whichever that is at the time. */
-export interface CommunityConnections {
-  readonly reads: Sql;
-  readonly writes: Sql;
-  readonly scanner: Scans;
-  readonly bodies: Pick<Bodies, 'load' | 'remember'>;
-  readonly ids: Pick<IdReader, 'load'>;
-}
+import { type Along, commit, type Target } from './write/commit.ts';
 
 interface Importing {
   readonly imported?: boolean;
@@ -47,61 +35,59 @@ interface Importing {
 export class CommunityStore {
   readonly workspace: WorkspaceStore;
   readonly records: Records;
-  readonly uploads: UploadStore;
   readonly deletions: DeletionStore;
-  readonly syncCursors: SyncCursors;
-  readonly archive: ArchiveStore;
   readonly eraser: Eraser;
-  readonly #shard: CommunityConnections;
+  readonly #router: ShardRouter;
   readonly #id: number;
   readonly #indexKeys: IndexKeys;
 
-  constructor(shard: CommunityConnections, community: Pick<Community, 'id' | 'salt'>) {
-    this.#shard = shard;
+  constructor(router: ShardRouter, community: Pick<Community, 'id' | 'salt'>) {
+    this.#router = router;
     this.#id = community.id;
     this.#indexKeys = new IndexKeys(community.salt);
-    this.uploads = new UploadStore(shard, community.id);
-    this.deletions = new DeletionStore(shard, community.id, this.#indexKeys);
-    this.syncCursors = new SyncCursors(shard.writes, community.id);
-    this.workspace = new WorkspaceStore(shard.reads, community.id);
-    this.records = new Records(shard.reads, community.id, this.#indexKeys, shard.scanner.archived);
-    this.archive = new ArchiveStore(shard.writes, community.id, this.#indexKeys);
-    this.eraser = new Eraser(shard.writes, community.id, this.#indexKeys, this);
+    this.deletions = new DeletionStore(router, community.id, this.#indexKeys);
+    this.workspace = new WorkspaceStore(router.reads, community.id);
+    this.records = new Records(router.reads, community.id, this.#indexKeys, router.scanner.archived);
+    this.eraser = new Eraser(router.writes, community.id, this.#indexKeys, this);
   }
 
   /** All or nothing, and durable. Rejects with an error for which `isStaleEpoch` holds if `epoch` has ended. */
   commit(epoch: number | null, drafts: readonly AcceptedEvent[], { imported, turn }: Importing = {}): Promise<Commit> {
-    return commit(this.#shard.writes, { community: this.#id, indexKeys: this.#indexKeys, epoch, imported }, drafts, {
-      turn,
-    });
+    return this.#commit({ epoch, imported }, drafts, () => ({ turn }));
   }
 
   /** `commit`, with other statements after it in the same transaction. */
   commitAlong(epoch: number | null, drafts: readonly AcceptedEvent[], along: ExtraStatements): Promise<Commit> {
-    const { writes } = this.#shard;
-    return commit(writes, { community: this.#id, indexKeys: this.#indexKeys, epoch }, drafts, { after: along(writes) });
+    return this.#commit({ epoch }, drafts, (sql) => ({ after: along(sql) }));
   }
 
   /** Commits an administrative act and its events together, under the same condition as `commit`. */
   change(epoch: number, act: Act, drafts: readonly AcceptedEvent[]): Promise<Commit> {
-    const { writes } = this.#shard;
-    const target = { community: this.#id, indexKeys: this.#indexKeys, epoch };
-    const before = erasingStatements(writes, target, act);
-    return commit(writes, target, drafts, { before, after: changeStatements(writes, target, act) });
+    return this.#commit({ epoch }, drafts, (sql, target) => ({
+      before: erasingStatements(sql, target, act),
+      after: changeStatements(sql, target, act),
+    }));
   }
 
   /** Commits a scope's relay-signed state as of `epoch`. It is stale if another pod has published that scope since. */
   publish(epoch: number, publishing: Publishing, drafts: readonly AcceptedEvent[]): Promise<Commit> {
-    const { writes } = this.#shard;
-    const target = { community: this.#id, indexKeys: this.#indexKeys, epoch };
-    return commit(writes, { ...target, epoch: null }, drafts, {
-      before: publishingStatements(writes, target, publishing),
-    });
+    return this.#commit({ epoch: null }, drafts, (sql, target) => ({
+      before: publishingStatements(sql, { ...target, epoch }, publishing),
+    }));
+  }
+
+  #commit(
+    decided: Pick<Target, 'epoch' | 'imported'>,
+    drafts: readonly AcceptedEvent[],
+    along: (sql: Sql, target: Target) => Along,
+  ): Promise<Commit> {
+    const target = { community: this.#id, indexKeys: this.#indexKeys, ...decided };
+    return this.#router.writes.run((sql) => commit(sql, target, drafts, along(sql, target)));
   }
 
   /** The body of a draft that was committed as `seq`. */
   remember({ event, json }: AcceptedEvent, seq: number): Uint8Array {
-    return this.#shard.bodies.remember(this.#id, seq, sortKeyOf(event.created_at, event.id), json);
+    return this.#router.bodies.remember(this.#id, seq, sortKeyOf(event.created_at, event.id), json);
   }
 
   /**
@@ -109,13 +95,13 @@ export class CommunityStore {
    * among what is posted in channels, all but that of `channels`.
    */
   cursor(filter: Filter, parties: readonly string[], channels?: Channels): Cursor {
-    return new Cursor(this.#shard.scanner, this.#id, this.#indexKeys, filter, parties, channels);
+    return new Cursor(this.#router.scanner, this.#id, this.#indexKeys, filter, parties, channels);
   }
 
   /** The id of the newest version that each of these addresses has had, even if that is gone. */
   async newestIds(addresses: readonly string[]): Promise<Map<string, string>> {
     const keys = plainArray(addresses.map((address) => this.#indexKeys.address(address)));
-    const rows = await this.#shard.reads<{ n: number; id: string }[]>`
+    const rows = await this.#router.reads<{ n: number; id: string }[]>`
       select n::integer, id from unnest(${keys}::uuid[]) with ordinality wanted(key, n),
         lateral (select event_id as id from versions where address = key limit 1) newest`;
     return new Map(rows.map(({ n, id }) => [addresses[n - 1], id]));
@@ -124,7 +110,7 @@ export class CommunityStore {
   /** Those of these events that are stored, with what Postgres alone can tell of each. */
   async locate(ids: readonly string[]): Promise<{ id: string; entry: IndexEntry; archived: boolean }[]> {
     if (ids.length === 0) return [];
-    const rows = await this.#shard.reads<{ n: number; entry: Buffer; archived: boolean }[]>`
+    const rows = await this.#router.reads<{ n: number; entry: Buffer; archived: boolean }[]>`
       select n::integer, found.* from unnest(${plainArray(ids.map((id) => this.#indexKeys.id(id)))}::uuid[])
         with ordinality wanted(key, n),
         lateral (select int8send(rank) || card as entry, body is null as archived from stored where id = key limit 1) found`;
@@ -137,7 +123,7 @@ export class CommunityStore {
 
   /** The bodies of one page of entries (see `pageOf`). */
   bodies(entries: readonly IndexEntry[]): Loaded | Promise<Loaded> {
-    return this.#shard.bodies.load(this.#id, entries);
+    return this.#router.bodies.load(this.#id, entries);
   }
 
   /** Runs work, and tells `onRead` if this community's archive is read meanwhile, which may take as long as its bucket likes. */
@@ -152,7 +138,7 @@ export class CommunityStore {
 
   /** The ids behind a block of entries. */
   idsOf(entries: readonly IndexEntry[]): Promise<Ids> {
-    return this.#shard.ids.load(this.#id, entries);
+    return this.#router.ids.load(this.#id, entries);
   }
 
   /** The events behind any number of entries, a page at a time, without those that are gone. */
@@ -169,7 +155,7 @@ export class CommunityStore {
 
   /** The first `limit` events numbered above `after` and up to `through`, in the order of their commits. */
   async readLog(after: number, through: number, limit: number): Promise<IndexEntry[]> {
-    const rows = await this.#shard.reads<{ entry: Buffer }[]>`
+    const rows = await this.#router.reads<{ entry: Buffer }[]>`
       select int8send(rank) || card as entry from stored
       where community = ${this.#id} and seq > ${after} and seq <= ${through} order by seq limit ${limit}`;
     return rows.map(({ entry }) => new IndexEntry(viewOf(entry), 0));
@@ -177,7 +163,7 @@ export class CommunityStore {
 
   /** The last `limit` events numbered above `after`, the latest commit first. */
   async readLogEnd(after: number, limit: number): Promise<IndexEntry[]> {
-    const rows = await this.#shard.reads<{ entry: Buffer }[]>`
+    const rows = await this.#router.reads<{ entry: Buffer }[]>`
       select int8send(rank) || card as entry from stored
       where community = ${this.#id} and seq > ${after} order by seq desc limit ${limit}`;
     return rows.map(({ entry }) => new IndexEntry(viewOf(entry), 0));
@@ -185,12 +171,12 @@ export class CommunityStore {
 
   /** The entries of those of these numbers that are still stored, in the same order. */
   indexEntriesOf(seqs: readonly number[]): Promise<IndexEntry[]> {
-    return readIndexEntries(this.#shard.reads, this.#id, seqs);
+    return readIndexEntries(this.#router.reads, this.#id, seqs);
   }
 
   /** Whether this is the first use of the token with this signature. */
   async spendToken(sig: string, expiresAt: number): Promise<boolean> {
-    const { count } = await this.#shard.writes`
+    const { count } = await this.#router.writes`
       insert into spent_tokens values (${this.#id}, decode(${sig}, 'hex'), to_timestamp(${expiresAt}))
       on conflict do nothing`;
     return count === 1;

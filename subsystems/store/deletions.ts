@@ -1,7 +1,7 @@
 import { lowestSortKey } from '../../schema/index-entry.ts';
 import type { IndexKeys } from '../../schema/index-keys.ts';
 import { isRelayOnly } from '../../schema/kinds.ts';
-import { plainArray, type Sql } from '../../schema/sql.ts';
+import { plainArray, type Querier } from '../../schema/sql.ts';
 
 export interface DeletionBar {
   readonly erased: number;
@@ -13,12 +13,12 @@ const PAGE = 500;
 
 /** The ids of one community's deleted events, on their way to another or from one. */
 export class DeletionStore {
-  readonly #reads: Sql;
-  readonly #writes: Sql;
+  readonly #reads: Querier;
+  readonly #writes: Querier;
   readonly #id: number;
   readonly #indexKeys: IndexKeys;
 
-  constructor({ reads, writes }: { reads: Sql; writes: Sql }, id: number, indexKeys: IndexKeys) {
+  constructor({ reads, writes }: { reads: Querier; writes: Querier }, id: number, indexKeys: IndexKeys) {
     this.#reads = reads;
     this.#writes = writes;
     this.#id = id;

@@ -108,6 +108,20 @@ export class Directory {
     return this.#shards.router(id).read(({ control }) => readAccess(control, id, 0, time));
   }
 
+  /** Candidates: the communities of which a key has ever been made an owner, up to `most` from each shard. */
+  async everOwnedBy(key: string, after: number, most: number): Promise<number[]> {
+    await this.#shards.refresh();
+    const rows = await Promise.all(
+      this.#shards.all.map(
+        ({ reads }) => reads<{ community: number }[]>`
+          select distinct community from grants
+          where subject = ${key} and community > ${after} and scope = ${COMMUNITY} and role = 'owner'
+          order by community limit ${most}`,
+      ),
+    );
+    return [...new Set(rows.flat().map(({ community }) => community))].sort((a, b) => a - b);
+  }
+
   /** A place for a new community, on the emptiest shard that answers. */
   async allot(): Promise<NewCommunityId> {
     const { home } = this.#shards;

@@ -3,18 +3,15 @@ import type { Community } from '../../schema/community.ts';
 import type { Connection } from '../../schema/database.ts';
 import { CommunityStore } from './community-store.ts';
 import { Directory } from './directory.ts';
-import { JobStore } from './jobs.ts';
 import { PodRegistration } from './pod-registration.ts';
 import { BodyCache } from './read/cache/body-cache.ts';
 import { IndexCache } from './read/cache/index-cache.ts';
-import { Seats } from './seats.ts';
 import type { ShardRouter } from './shards/router.ts';
 import { Shard, type Shared } from './shards/shard.ts';
 import { Shards } from './shards/shards.ts';
 
 export { type IndexEntry, lowestSortKey, sortKeysOf } from '../../schema/index-entry.ts';
 export { isDataError, isFencedOff, isStaleEpoch, isUnreachable } from '../../schema/sql.ts';
-export type { ArchiveStatus, ArchiveStore, Pass } from './archive-store.ts';
 export type { CommunityStore } from './community-store.ts';
 export { type ConsumerLease, Cursors, type Due, isFenced } from './consumers/cursors.ts';
 export { IncomingCommunity, isRestoring, readStanding } from './copy/incoming.ts';
@@ -34,11 +31,9 @@ export {
   readNumbers,
   sampleObjects,
 } from './health.ts';
-export { enqueue, isLostLease, type JobRow, type JobStore, LEASE_MS } from './jobs.ts';
 export { abandonMove, moveCommunity, PHASES, type Phase } from './moves/mover.ts';
 export { ROSTER_BEAT_MS } from './pod-registration.ts';
 export { selectCommunities } from './read/access.ts';
-export { readSegments } from './read/archived.ts';
 export { pageOf } from './read/bodies.ts';
 export { UNSEEN_MS } from './read/cache/index-cache.ts';
 export type { Block } from './read/cursor.ts';
@@ -49,7 +44,6 @@ export { mergeProgress } from './shards/progress.ts';
 export type { ShardRouter } from './shards/router.ts';
 export type { Shard } from './shards/shard.ts';
 export { leavingHosts, usageOf } from './shards/usage.ts';
-export type { NewUpload, Obstacle, Quotas } from './uploads.ts';
 export type { AcceptedEvent, Commit, Outcome } from './write/accepted-event.ts';
 
 const INDEX_SHARE = 1 / 4;
@@ -85,14 +79,6 @@ export class Store extends Shard {
   /** @deprecated Use `router`. */
   place(id: number): ShardRouter {
     return this.router(id);
-  }
-
-  jobsOf(id: number): JobStore {
-    return new JobStore(this.router(id).tables);
-  }
-
-  seatsOf(id: number): Seats {
-    return new Seats(this.router(id).writes);
   }
 
   /** The id that all its shards share. */

@@ -1,5 +1,5 @@
 import type { Queries } from '../../schema/jobs.ts';
-import { plainArray, type Statement } from '../../schema/sql.ts';
+import { plainArray, type Querier, type Statement } from '../../schema/sql.ts';
 import type { Definition, Trigger } from './definition.ts';
 
 export interface Workflow {
@@ -42,23 +42,21 @@ export interface Search {
 }
 
 /** One community's workflows, their versions and their sealed secrets. Nothing here decides who may use them. */
-export class WorkflowStore {
-  readonly #sql: Queries;
+export class WorkflowStore<Sql extends Querier = Queries> {
+  readonly #sql: Sql;
   readonly #community: number;
 
-  constructor(sql: Queries, community: number) {
+  constructor(sql: Sql, community: number) {
     this.#sql = sql;
     this.#community = community;
   }
 
   search({ id, scope, name }: Search): Promise<Workflow[]> {
-    const sql = this.#sql;
-    return sql<Workflow[]>`
+    return this.#sql<Workflow[]>`
       select number, id, name, owner, scope, version, enabled, trigger::json, event, hook, tick, epoch_ms(now()) as now
       from live_workflows where community = ${this.#community}
-        ${id === undefined ? sql`` : sql`and id = ${id}`}
-        ${scope === undefined ? sql`` : sql`and scope = ${scope}`}
-        ${name === undefined ? sql`` : sql`and name = ${name}`}
+        and id = coalesce(${id ?? null}, id) and scope = coalesce(${scope ?? null}, scope)
+        and name = coalesce(${name ?? null}, name)
       order by number`;
   }
 
@@ -85,7 +83,7 @@ export class WorkflowStore {
   }
 
   /** It goes last in a change of the community, which it fails as stale if the workflow has had another version. */
-  put(actor: string, { source, definition, channel, ...given }: Revision): Statement {
+  put(this: WorkflowStore, actor: string, { source, definition, channel, ...given }: Revision): Statement {
     const { name, enabled, trigger } = definition;
     const row = { community: this.#community, ...given, name, enabled, channel: JSON.stringify(channel) };
     return this.#sql`
@@ -94,26 +92,26 @@ export class WorkflowStore {
   }
 
   /** Deletes a workflow, and wakes its waiting runs so that they are cancelled. */
-  retire(number: number): Statement {
+  retire(this: WorkflowStore, number: number): Statement {
     return this.#sql`select retire_workflow(${number})`;
   }
 
   /** Likewise for those whose defining events, of these numbers, were removed. */
-  retireDefinedBy(seqs: readonly number[]): Statement {
+  retireDefinedBy(this: WorkflowStore, seqs: readonly number[]): Statement {
     return this.#sql`
       select retire_workflow(number) from workflows
       where community = ${this.#community} and deleted is null and event_seq = any (${plainArray(seqs)}::bigint[])`;
   }
 
   /** Likewise for those of deleted channels. */
-  retireIn(scope: number): Statement {
+  retireIn(this: WorkflowStore, scope: number): Statement {
     return this.#sql`
       select retire_workflow(number) from workflows
       where community = ${this.#community} and deleted is null and scope = ${scope}`;
   }
 
   /** Likewise for those that have no event to remove, when their owner's request of number `seq` names them. */
-  retireAddresses(ids: readonly string[], owner: string, seq: number): Statement {
+  retireAddresses(this: WorkflowStore, ids: readonly string[], owner: string, seq: number): Statement {
     return this.#sql`
       select retire_workflow(number) from workflows
       where community = ${this.#community} and deleted is null and id = any (${plainArray(ids)}::text[]) and owner = ${owner}
@@ -121,26 +119,26 @@ export class WorkflowStore {
   }
 
   /** Logs an act in a change of the community. */
-  record(action: string, detail: Record<string, string>): Statement {
+  record(this: WorkflowStore, action: string, detail: Record<string, string>): Statement {
     return this.#sql`select record_act(${this.#community}, ${action}, ${JSON.stringify(detail)}::text::jsonb) as head`;
   }
 
   /** With a `version`, only if it has not been applied again since. */
-  pause(number: number, version?: number): Statement {
+  pause(this: WorkflowStore, number: number, version?: number): Statement {
     return this.#sql`
       update workflows set enabled = false, tick = null, timeouts = 0
       where number = ${number} and version = coalesce(${version ?? null}, version)`;
   }
 
-  setTimeouts({ number, version }: Listener, timeouts: number): Statement {
+  setTimeouts(this: WorkflowStore, { number, version }: Listener, timeouts: number): Statement {
     return this.#sql`update workflows set timeouts = ${timeouts} where number = ${number} and version = ${version}`;
   }
 
-  setTick({ number, version }: Workflow, tick: number | undefined): Statement {
+  setTick(this: WorkflowStore, { number, version }: Workflow, tick: number | undefined): Statement {
     return this.#sql`update workflows set tick = ${tick ?? null} where number = ${number} and version = ${version}`;
   }
 
-  setHook(number: number, hook: string): Statement {
+  setHook(this: WorkflowStore, number: number, hook: string): Statement {
     return this.#sql`update workflows set hook = ${hook} where number = ${number}`;
   }
 
@@ -148,7 +146,7 @@ export class WorkflowStore {
     return this.#sql`select name, sealed from workflow_secrets where workflow = ${number} order by name`;
   }
 
-  setSecret(number: number, name: string, sealed: Buffer | undefined): Statement {
+  setSecret(this: WorkflowStore, number: number, name: string, sealed: Buffer | undefined): Statement {
     if (!sealed) return this.#sql`delete from workflow_secrets where workflow = ${number} and name = ${name}`;
     return this.#sql`
       insert into workflow_secrets values (${number}, ${name}, ${sealed})

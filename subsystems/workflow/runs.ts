@@ -1,6 +1,6 @@
 import type { NostrEvent } from '../../schema/event.ts';
 import type { Queries } from '../../schema/jobs.ts';
-import { plainArray, type Statement } from '../../schema/sql.ts';
+import { plainArray, type Querier, type Statement } from '../../schema/sql.ts';
 import type { Definition } from './definition.ts';
 import type { Decision, Run, RunState, Status } from './run.ts';
 
@@ -46,18 +46,18 @@ export interface LoadedRun extends StoredRun {
 
 export const isTooManyWaiting = (error: unknown): boolean => (error as NodeJS.ErrnoException).code === 'MR006';
 
-/** One community's runs. */
-export class Runs {
-  readonly #sql: Queries;
+/** One community's runs. Only one over a pool or a transaction can build statements. */
+export class Runs<Sql extends Querier = Queries> {
+  readonly #sql: Sql;
   readonly #community: number;
 
-  constructor(sql: Queries, community: number) {
+  constructor(sql: Sql, community: number) {
     this.#sql = sql;
     this.#community = community;
   }
 
   /** One whose id is taken is left out. */
-  create(runs: readonly NewRun[]): Statement {
+  create(this: Runs, runs: readonly NewRun[]): Statement {
     const rows = JSON.stringify(runs.map((run) => ({ ...run, state: JSON.stringify(run.state) })));
     return this.#sql`
       insert into workflow_runs (community, id, workflow, version, seq, state)
@@ -85,13 +85,13 @@ export class Runs {
         lateral (select body from events where community = ${this.#community} and seq = n limit 1) e`;
   }
 
-  save({ id, status, state, ended }: Run): Statement {
+  save(this: Runs, { id, status, state, ended }: Run): Statement {
     return this.#sql`
       select save_run(${this.#community}, ${id}, ${status}, ${JSON.stringify(state)}, ${ended})`;
   }
 
   /** Starts the clock of a wait. It goes before `save`, and `isTooManyWaiting` holds for its error. */
-  beginWait(run: Run, seconds: number): Statement {
+  beginWait(this: Runs, run: Run, seconds: number): Statement {
     const approval = run.status === 'waiting_approval' ? run.approval : null;
     return this.#sql`select begin_wait(${this.#community}, ${run.id}, ${seconds}, ${approval}, ${MOST_WAITING})`;
   }
@@ -106,7 +106,7 @@ export class Runs {
   }
 
   /** Fails its change as stale if the approval is no longer open. */
-  decide(approval: string, decision: Decision): Statement {
+  decide(this: Runs, approval: string, decision: Decision): Statement {
     return this.#sql`select decide_run(${this.#community}, ${approval}, ${JSON.stringify(decision)})`;
   }
 

@@ -2,9 +2,9 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { coalesced } from '../../../schema/batcher.ts';
 import type { Head } from '../../../schema/community.ts';
 import { EXIT, Failure } from '../../../schema/failure.ts';
-import type { Queries } from '../../../schema/jobs.ts';
 import type { Limits } from '../../../schema/limits.ts';
 import { Refusal } from '../../../schema/reasons.ts';
+import type { RoutedSql } from '../../../schema/sql.ts';
 import type { AccessDelta, Change } from '../../../schema/workspace.ts';
 import {
   type AcceptedEvent,
@@ -52,8 +52,8 @@ export class CommunityAccess {
   readonly store: CommunityStore;
   /** Its connections, on whichever shard it is. */
   readonly place: ShardRouter;
-  /** For the tables that are kept beside the job queue. */
-  readonly tables: Queries;
+  /** For the job queue and the features' tables. */
+  readonly tables: RoutedSql;
   readonly view: AccessView;
   readonly grants: GrantHistory;
   /** No change of access up to this number is missing from the view, as of this time. */

@@ -9,8 +9,8 @@ import {
 } from '../../../schema/archive.ts';
 import type { Community } from '../../../schema/community.ts';
 import { nowSeconds } from '../../../schema/event.ts';
-import type { Segments } from '../../../subsystems/archive/index.ts';
-import { type ArchiveStore, type IndexEntry, lowestSortKey, type Pass } from '../../../subsystems/store/index.ts';
+import type { ArchiveStore, Pass, Segments } from '../../../subsystems/archive/index.ts';
+import { type IndexEntry, lowestSortKey } from '../../../subsystems/store/index.ts';
 
 export type ArchiveStep = 'more' | 'done' | 'taken';
 

@@ -9,7 +9,7 @@ import { Progress } from '../../core/command-line/progress.ts';
 import { findCommunity, type Session, withSession } from '../../core/command-line/session.ts';
 import { type OwnBucket, vaultsApart } from '../../runtime/archive/keyring.ts';
 import { type Days, needsFirstKey, restarting, retentionOf, startGeneration, withRetention } from './retention.ts';
-import { takeTurn } from './upkeep.ts';
+import { archiveOf, takeTurn } from './upkeep.ts';
 
 interface SetOptions {
   hot?: Days;
@@ -69,14 +69,14 @@ async function begin(
   if (!bucket && !settings.blobs) {
     throw new Failure(EXIT.config, 'This cluster has no object store. Set MERIDIAN_S3_BUCKET, or give --bucket.');
   }
-  const generation = await startGeneration(vaults, store.of(community).archive, community, bucket);
+  const generation = await startGeneration(vaults, archiveOf(store, community), community, bucket);
   if (generation) return generation;
   throw new Failure(EXIT.tryLater, 'Another command has just started a generation. Try again.');
 }
 
 async function set(session: Session, community: Community, options: SetOptions): Promise<void> {
   const { store } = session;
-  const { archive } = store.of(community);
+  const archive = archiveOf(store, community);
   const { hot: hotDays, keep: keepDays } = options;
   const bucket = ownBucket(options);
   if (bucket || options.sharedBucket || (await needsFirstKey(archive, hotDays)))
@@ -90,7 +90,7 @@ async function set(session: Session, community: Community, options: SetOptions):
 
 async function run({ store, settings, database }: Session, community: Community): Promise<void> {
   const vaults = vaultsApart(settings, () => database.secret, store);
-  const { archive } = store.of(community);
+  const archive = archiveOf(store, community);
   if ((await archive.generations()).length === 0 && community.settings.keepDays === undefined) return;
   let steps = 0;
   const progress = new Progress(() => steps, 'steps');
@@ -112,7 +112,7 @@ async function abandon(
   community: Community,
   { segment: number }: { segment: number },
 ): Promise<void> {
-  const { archive } = store.of(community);
+  const archive = archiveOf(store, community);
   const segment = await archive.segment(number);
   if (!segment) throw new Failure(EXIT.failed, `There is no segment ${number}.`);
   const { segments } = vaultsApart(settings, () => database.secret, store);
@@ -127,7 +127,7 @@ async function abandon(
 
 async function show(session: Session, command: Command, host: string): Promise<void> {
   const community = await findCommunity(session, host);
-  const { archive } = session.store.of(community);
+  const archive = archiveOf(session.store, community);
   const generations = await archive.generations();
   const current = generations.at(-1);
   const own = current && session.vaults.bucketOf(current);
@@ -146,7 +146,7 @@ async function rotate(session: Session, command: Command, host: string | undefin
   const rotated: { host: string; generation: number }[] = [];
   const failed: string[][] = [];
   for (const community of host ? [await findCommunity(session, host)] : await store.directory.list()) {
-    const current = (await store.of(community).archive.generations()).at(-1);
+    const current = (await archiveOf(store, community).generations()).at(-1);
     if (!current && host) throw new Failure(EXIT.failed, `${host} has no archive, so it has no key to rotate.`);
     if (!current || (!host && community.state === 'deleted')) continue;
     try {

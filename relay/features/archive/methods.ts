@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { BLOBS_OFF } from '../../../schema/blobs.ts';
 import { Refusal } from '../../../schema/reasons.ts';
+import { ArchiveStore } from '../../../subsystems/archive/index.ts';
 import { type MethodCall, method, reading } from '../../core/management/method.ts';
 import { ArchiveKeyring } from '../../runtime/archive/keyring.ts';
 import { hasSay } from '../hosting/communities.ts';
@@ -17,7 +18,7 @@ async function setRetention(
   { access, actor, act, secret, settings }: MethodCall,
   given: Partial<Retention>,
 ): Promise<boolean | Refusal> {
-  const { archive } = access.store;
+  const archive = new ArchiveStore(access.place.writes, access.view.community);
   if (!hasSay(access.view, actor)) return NO_SAY;
   if (await needsFirstKey(archive, given.hotDays)) {
     if (!settings.blobs) return BLOBS_OFF;

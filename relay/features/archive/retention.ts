@@ -1,7 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import type { BlobOwner } from '../../../schema/blobs.ts';
 import type { CommunitySettings } from '../../../schema/community.ts';
-import type { ArchiveStore } from '../../../subsystems/store/index.ts';
+import type { ArchiveStore } from '../../../subsystems/archive/index.ts';
 import type { ArchiveKeyring, OwnBucket } from '../../runtime/archive/keyring.ts';
 
 export type Days = number | 'forever';

@@ -1,3 +1,5 @@
+import type { Community } from '../../../schema/community.ts';
+import { ArchiveStore, dueArchive } from '../../../subsystems/archive/index.ts';
 import type { Shard, Store } from '../../../subsystems/store/index.ts';
 import { type ArchiveKeyring, vaultsApart, vaultsOf } from '../../runtime/archive/keyring.ts';
 import type { ConsumerHost } from '../../runtime/consumers/catalogue.ts';
@@ -6,10 +8,14 @@ import { Archiver, type ArchiveStep } from './archiver.ts';
 
 const LOOK_MS = 1000;
 
+export function archiveOf(store: Store, community: Community): ArchiveStore {
+  return new ArchiveStore(store.router(community.id).writes, community);
+}
+
 /** One turn at a community's archive, under its settings as they are now. */
 export async function takeTurn(store: Store, { segments }: ArchiveKeyring, id: number): Promise<ArchiveStep> {
   const community = await store.directory.get(id);
-  return community ? new Archiver(store.of(community).archive, segments, community).turn() : 'done';
+  return community ? new Archiver(archiveOf(store, community), segments, community).turn() : 'done';
 }
 
 /** Works on whichever archives are due until the signal, and gives way to clients as other consumers do. */
@@ -18,7 +24,7 @@ export function runArchives({ store, settings, errors, pace, jobs }: ConsumerHos
   const vaults = isPod ? vaultsOf(settings) : vaultsApart(settings, () => settings.secret as Buffer, store);
   const failed = (error: unknown): void => errors.report(error);
   const step = async (shard: Shard): Promise<boolean> => {
-    const id = await shard.dueArchive();
+    const id = await dueArchive(shard.control);
     return id !== undefined && (await pace.turn(signal, () => takeTurn(store, vaults, id))) !== 'taken';
   };
   return store.shards.each(signal, (shard) => every(LOOK_MS, signal, () => step(shard), failed));

@@ -15,7 +15,8 @@ import {
   packsToMerge,
   type RepositoryId,
 } from '../../../subsystems/git/index.ts';
-import { type AcceptedEvent, enqueue, isStaleEpoch } from '../../../subsystems/store/index.ts';
+import { enqueue } from '../../../subsystems/jobs/index.ts';
+import { type AcceptedEvent, isStaleEpoch } from '../../../subsystems/store/index.ts';
 import type { Tenant } from '../../core/tenants/tenant.ts';
 import { allowanceOf } from '../hosting/allowance.ts';
 import { FULL } from '../hosting/storage.ts';

@@ -1,7 +1,7 @@
+import { usageOf } from '../../../subsystems/hosting/index.ts';
 import type { CommunityAccess } from '../../core/access/community-access.ts';
 import { attached } from '../../runtime/attached.ts';
 import { ceilingOf, settle } from './storage.ts';
-import { usageOf } from './usage.ts';
 
 /** Other pods draw on the same room, so each takes only a part of it, for a short time, before it counts again. */
 const SHARE = 1 / 16;

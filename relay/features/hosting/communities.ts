@@ -2,6 +2,7 @@ import { z } from 'zod';
 import type { Community } from '../../../schema/community.ts';
 import { COMMUNITY, type Grant, type NewGrant, OPERATOR, type Role } from '../../../schema/grants.ts';
 import { Refusal } from '../../../schema/reasons.ts';
+import { usageOf } from '../../../subsystems/hosting/index.ts';
 import type { CommunityChange } from '../../../subsystems/store/index.ts';
 import { grantRole, planOf, row } from '../../core/access/roles.ts';
 import type { AccessView } from '../../core/access/view.ts';
@@ -14,7 +15,6 @@ import type { Hosting } from './hosting.ts';
 import { charge, personOf } from './register.ts';
 import type { ShownCommunity } from './shown.ts';
 import { settle } from './storage.ts';
-import { usageOf } from './usage.ts';
 
 /** A community, and the owner's key or `OPERATOR` that has been found to have a say over it. */
 export interface OwnedCommunity {
@@ -86,11 +86,11 @@ export async function list(
   actor: string,
   after: number,
 ): Promise<{ communities: ShownCommunity[]; next?: number }> {
-  const { pod, registry, tenants } = hosting;
+  const { pod, tenants } = hosting;
   const all =
     actor === OPERATOR
       ? (await pod.store.directory.list()).map(({ id }) => id)
-      : await registry.everOwnedBy(actor, after, PAGE + 1);
+      : await pod.store.directory.everOwnedBy(actor, after, PAGE + 1);
   const ids = all.filter((id) => id > after);
   const communities: ShownCommunity[] = [];
   for (const id of ids.slice(0, PAGE)) {

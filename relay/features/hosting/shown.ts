@@ -1,7 +1,7 @@
 // What the hosting routes answer with. The console reads these types too.
 import type { Community, Mode } from '../../../schema/community.ts';
 import type { Ceilings } from '../../../schema/limits.ts';
-import type { Usage } from './usage.ts';
+import type { Usage } from '../../../subsystems/hosting/index.ts';
 
 /** What `GET /api/hosting` tells anyone. */
 export interface Offer {

@@ -4,11 +4,11 @@ import { OPERATOR } from '../../../schema/grants.ts';
 import { isEphemeral, Kind } from '../../../schema/kinds.ts';
 import { MB } from '../../../schema/media.ts';
 import { Refusal } from '../../../schema/reasons.ts';
+import { type Usage, usageOf } from '../../../subsystems/hosting/index.ts';
 import { can } from '../../core/access/can.ts';
 import type { CommunityAccess } from '../../core/access/community-access.ts';
 import type { AccessView } from '../../core/access/view.ts';
 import type { Tenant } from '../../core/tenants/tenant.ts';
-import { type Usage, usageOf } from './usage.ts';
 
 /*
  * The ceiling on stored bytes. Pods count what was committed afterwards, and record `full` in the community's settings

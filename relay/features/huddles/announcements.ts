@@ -1,6 +1,7 @@
 import { nowSeconds } from '../../../schema/event.ts';
 import type { Seat } from '../../../schema/huddle.ts';
 import { Kind } from '../../../schema/kinds.ts';
+import { abandonedSeats, Seats } from '../../../subsystems/huddle/index.ts';
 import type { Shard } from '../../../subsystems/store/index.ts';
 import type { Plan } from '../../core/access/community-access.ts';
 import type { Tenant } from '../../core/tenants/tenant.ts';
@@ -34,7 +35,7 @@ async function telling(
 }
 
 export function announceJoin(tenant: Tenant, scope: number, seat: Holder): Promise<unknown> {
-  const seats = tenant.pod.store.seatsOf(tenant.id);
+  const seats = new Seats(tenant.place.writes);
   return tenant.act(tenant.view.community.self, async () => {
     if (!(await seats.isUnannounced(seat.id))) return { idle: true, result: undefined };
     return { ...(await telling(tenant, scope, seat, [Kind.huddleJoined])), along: seats.announce(seat.id) };
@@ -46,7 +47,7 @@ export function announceJoin(tenant: Tenant, scope: number, seat: Holder): Promi
  * It also tells of the arrival, if a crash came before that was stored.
  */
 export function vacate(tenant: Tenant, scope: number, seat: Holder): Promise<unknown> {
-  const seats = tenant.pod.store.seatsOf(tenant.id);
+  const seats = new Seats(tenant.place.writes);
   const room = { community: tenant.id, scope };
   return tenant.act(tenant.view.community.self, async () => {
     const roster = await seats.roster(room, []);
@@ -60,7 +61,7 @@ export function vacate(tenant: Tenant, scope: number, seat: Holder): Promise<unk
 
 /** Frees the seats of pods that died. Any pod does it. */
 export async function vacateAbandoned(shard: Shard, tenants: Tenants): Promise<void> {
-  for (const seat of await shard.seats.abandoned()) {
+  for (const seat of await abandonedSeats(shard.writes)) {
     const tenant = await tenants.load(seat.community);
     if (tenant) await vacate(tenant, seat.scope, seat);
   }

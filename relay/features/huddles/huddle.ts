@@ -2,7 +2,7 @@ import { audienceIn, Visibility } from '../../../schema/audience.ts';
 import { coalesced } from '../../../schema/batcher.ts';
 import type { Seat } from '../../../schema/huddle.ts';
 import type { Topic } from '../../../subsystems/bus/index.ts';
-import { type LocalPeer, Room } from '../../../subsystems/huddle/index.ts';
+import { type LocalPeer, Room, Seats } from '../../../subsystems/huddle/index.ts';
 import type { Tenant } from '../../core/tenants/tenant.ts';
 import { attached } from '../../runtime/attached.ts';
 import { checkSeat } from './admission.ts';
@@ -51,7 +51,7 @@ export class Huddle {
     const { pod, id } = this.#tenant;
     await pod.bus?.hold(this.#topic, (payload) => this.#receive(payload));
     const key = { community: id, scope: this.#scope };
-    const seats = pod.store.seatsOf(id);
+    const seats = new Seats(pod.store.router(id).writes);
     return (await seats.take(key, pubkey, version)) ?? seats.roster(key, []);
   }
 
@@ -127,7 +127,7 @@ export class Huddle {
   async #readRoster(): Promise<void> {
     const { pod, id } = this.#tenant;
     const held = this.#room.local;
-    this.#room.update(await pod.store.seatsOf(id).roster({ community: id, scope: this.#scope }, held));
+    this.#room.update(await new Seats(pod.store.router(id).writes).roster({ community: id, scope: this.#scope }, held));
     for (const seat of held) if (!this.#room.seat(seat)) this.#listeners.get(seat)?.unseated();
   }
 }

@@ -5,6 +5,7 @@ import { Refusal } from '../../../schema/reasons.ts';
 import { presentation, THUMBNAIL_TYPE } from '../../../subsystems/media/index.ts';
 import { bodyOf } from '../../core/http/body.ts';
 import { CORS_HEADERS, jsonResponse } from '../../core/transport/responses.ts';
+import { uploadsOf } from './keep.ts';
 import { makePass, readPass, urlsOf } from './links.ts';
 import { BlossomRefusal, type BlossomRequest, NO_SUCH_BLOB } from './request.ts';
 
@@ -37,7 +38,7 @@ async function identify(visit: BlossomRequest, sha256: string): Promise<Refusal 
 /** A copy that the visitor may fetch. To a key, one that it may not fetch is the same as none. */
 async function findCopy(visit: BlossomRequest, sha256: string): Promise<Upload | Refusal> {
   const secret = visit.query.get('k')?.replace(/[^\w-]/g, '');
-  const copies = await visit.tenant.store.uploads.copies(sha256, visit.key, secret);
+  const copies = await uploadsOf(visit.tenant).copies(sha256, visit.key, secret);
   let copy: Upload | undefined;
   const refusal = await visit.decide(() => {
     const { reader } = visit;

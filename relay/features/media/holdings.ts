@@ -5,6 +5,7 @@ import { Kind } from '../../../schema/kinds.ts';
 import { Refusal } from '../../../schema/reasons.ts';
 import { readBody } from '../../core/http/body.ts';
 import { CORS_HEADERS, jsonResponse } from '../../core/transport/responses.ts';
+import { uploadsOf } from './keep.ts';
 import { descriptorOf } from './links.ts';
 import { BlossomRefusal, type BlossomRequest, NO_SUCH_BLOB } from './request.ts';
 
@@ -33,7 +34,7 @@ const pageSchema = z.object({
 });
 
 async function holds({ tenant, key }: BlossomRequest, sha256: string): Promise<boolean> {
-  return (await tenant.store.uploads.copies(sha256, key)).some(({ owner }) => owner === key);
+  return (await uploadsOf(tenant).copies(sha256, key)).some(({ owner }) => owner === key);
 }
 
 /** BUD-12. A list holds links to private attachments, so it is for its own key alone. */
@@ -46,7 +47,7 @@ export async function list(visit: BlossomRequest, pubkey: string): Promise<Respo
   if (key !== pubkey) return new Refusal('restricted', 'a key can list only its own blobs');
   const refusal = await visit.decide(() => visit.reader.check([]));
   if (refusal) return refusal;
-  const uploads = await visit.tenant.store.uploads.list(key, page.data);
+  const uploads = await uploadsOf(visit.tenant).list(key, page.data);
   // Or a client that deletes as it pages would take an empty page for the end.
   const { cursor } = page.data;
   if (cursor && uploads.length === 0 && !(await holds(visit, cursor)))
@@ -65,7 +66,7 @@ export async function remove(visit: BlossomRequest, sha256: string): Promise<Res
   if (refusal) return refusal;
   // Looking first keeps a stranger's request away from the community's lock.
   if (!(await holds(visit, sha256))) return NO_SUCH_BLOB;
-  await visit.tenant.store.uploads.drop(sha256, visit.key);
+  await uploadsOf(visit.tenant).drop(sha256, visit.key);
   return new Response(null, { status: 204, headers: CORS_HEADERS });
 }
 

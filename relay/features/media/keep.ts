@@ -3,9 +3,11 @@ import type { Blobs } from '../../../schema/blobs.ts';
 import type { Limits } from '../../../schema/limits.ts';
 import { chargeOf, MB, thumbnailOf, type Upload } from '../../../schema/media.ts';
 import { Refusal } from '../../../schema/reasons.ts';
-import { describe, type Spool } from '../../../subsystems/media/index.ts';
-import type { NewUpload, Obstacle, Quotas, Shard } from '../../../subsystems/store/index.ts';
+import type { NewUpload, Obstacle, Quotas } from '../../../subsystems/media/index.ts';
+import { collectUnowned, describe, type Spool, UploadStore } from '../../../subsystems/media/index.ts';
+import type { Shard } from '../../../subsystems/store/index.ts';
 import { canUpload } from '../../core/access/can.ts';
+import type { CommunityAccess } from '../../core/access/community-access.ts';
 import { allowanceOf } from '../hosting/allowance.ts';
 import { hasRoomFor } from '../hosting/storage.ts';
 import { BlossomRefusal, type BlossomRequest, NO_SUCH_BLOB } from './request.ts';
@@ -15,6 +17,8 @@ const REFUSALS: Record<Exclude<Obstacle, 'held'>, Refusal> = {
   key: new BlossomRefusal(413, 'this would exceed your storage quota; delete some blobs', 'restricted'),
   community: new BlossomRefusal(413, "this would exceed the community's storage quota", 'restricted'),
 };
+
+export const uploadsOf = ({ place, id }: CommunityAccess): UploadStore => new UploadStore(place, id);
 
 export function quotasOf(limits: Limits): Quotas {
   return { key: limits.maxKeyStorageMb * MB, community: limits.maxStorageMb * MB };
@@ -27,7 +31,7 @@ export async function checkRoom(
   sha256: string | undefined,
   size: number,
 ): Promise<boolean | Refusal> {
-  const obstacle = await tenant.store.uploads.obstacle(owner, sha256, size, quotasOf(tenant.view.limits));
+  const obstacle = await uploadsOf(tenant).obstacle(owner, sha256, size, quotasOf(tenant.view.limits));
   return readObstacle(obstacle ?? ((await hasRoomFor(tenant, size)) ? null : 'community'));
 }
 
@@ -37,10 +41,10 @@ function readObstacle(obstacle: Obstacle | null): boolean | Refusal {
 
 /** An upload can take long, so it is decided again in the epoch in which it is recorded. */
 function record({ tenant }: BlossomRequest, upload: NewUpload): Promise<boolean | Refusal> {
-  const { view, store } = tenant;
+  const { view } = tenant;
   return tenant.inEpoch(async (epoch) => {
     const { refusal } = canUpload(view, upload.owner);
-    return refusal ?? readObstacle(await store.uploads.add(epoch, upload, quotasOf(view.limits)));
+    return refusal ?? readObstacle(await uploadsOf(tenant).add(epoch, upload, quotasOf(view.limits)));
   });
 }
 
@@ -51,7 +55,7 @@ async function write(
   type: string | undefined,
 ): Promise<boolean | Refusal> {
   const { bucket, tenant } = visit;
-  const { uploads } = tenant.store;
+  const uploads = uploadsOf(tenant);
   const { description, thumbnail } = await describe(spool, type, tenant.view.limits.maxImagePixels, (work) =>
     visit.inTurn('images', work),
   );
@@ -82,13 +86,13 @@ export async function keep(
 ): Promise<{ upload: Upload; known: boolean } | Refusal> {
   const known = (await checkRoom(visit, owner, spool.sha256, spool.size)) || (await write(visit, owner, spool, type));
   if (known instanceof Refusal) return known;
-  const upload = (await visit.tenant.store.uploads.copies(spool.sha256, owner)).find((copy) => copy.owner === owner);
+  const upload = (await uploadsOf(visit.tenant).copies(spool.sha256, owner)).find((copy) => copy.owner === owner);
   return upload ? { upload, known } : NO_SUCH_BLOB;
 }
 
 /** Deletes some of the objects that no upload owns, and says whether there were any. */
 export function collectMedia(shard: Shard, blobs: Blobs): Promise<boolean> {
-  return shard.collectUnowned((community, object) =>
+  return collectUnowned(shard.control, (community, object) =>
     Promise.all([object, thumbnailOf(object)].map((name) => blobs.of(community).delete(name))),
   );
 }

@@ -15,7 +15,7 @@ import { change, type MethodCall, method, reading } from '../../core/management/
 import { key, text } from '../../core/management/params.ts';
 import { UNREPORTED } from '../groups/erasable.ts';
 import { isReportedFrom, settleReports } from '../members/reports.ts';
-import { quotasOf } from './keep.ts';
+import { quotasOf, uploadsOf } from './keep.ts';
 
 type ShownBlob = Pick<Upload, 'sha256' | 'size' | 'type' | 'uploaded'>;
 
@@ -35,16 +35,16 @@ function directChannelsOf({ access: { view }, actor }: MethodCall, { audiences }
 }
 
 async function checkBannable(call: MethodCall, hash: string): Promise<Refusal | undefined> {
-  const places = (await call.access.store.uploads.copies(hash)).map((copy) => directChannelsOf(call, copy));
+  const places = (await uploadsOf(call.access).copies(hash)).map((copy) => directChannelsOf(call, copy));
   if (places.length === 0 || places.some((channels) => channels.length === 0)) return undefined;
   const reported = await Promise.all(places.flat().map((channel) => isReportedFrom(call.access, channel, 'x', hash)));
   return reported.includes(true) ? undefined : UNREPORTED;
 }
 
 /** A key's uploads, newest first. */
-async function* uploadsOf({ access }: MethodCall, owner: string, after?: string): AsyncGenerator<Upload> {
+async function* allUploads({ access }: MethodCall, owner: string, after?: string): AsyncGenerator<Upload> {
   for (let cursor = after; ; ) {
-    const page = await access.store.uploads.list(owner, { limit: PAGE, cursor });
+    const page = await uploadsOf(access).list(owner, { limit: PAGE, cursor });
     yield* page;
     if (page.length < PAGE) return;
     cursor = page[PAGE - 1].sha256;
@@ -55,7 +55,7 @@ async function* uploadsOf({ access }: MethodCall, owner: string, after?: string)
 async function listBlobs(call: MethodCall, owner: string, cursor: string | undefined): Promise<ShownBlob[]> {
   const reader = new Reader(call.access.view, [call.actor]);
   const listed: ShownBlob[] = [];
-  for await (const upload of uploadsOf(call, owner, cursor)) {
+  for await (const upload of allUploads(call, owner, cursor)) {
     if (call.actor !== OPERATOR && upload.posted && !reader.seesUpload(upload, false)) continue;
     const { sha256, size, type, uploaded } = upload;
     if (listed.push({ sha256, size, type, uploaded }) === PAGE) break;
@@ -86,9 +86,9 @@ async function usageOf(call: MethodCall, owner: string | undefined): Promise<{ u
   const { store, view } = call.access;
   const quotas = quotasOf(view.limits);
   const quota = owner ? ((await store.workspace.mark('quota', owner))?.bytes ?? quotas.key) : quotas.community;
-  let used = await store.uploads.usage(owner);
+  let used = await uploadsOf(call.access).usage(owner);
   if (owner && owner !== call.actor && call.actor !== OPERATOR) {
-    for await (const upload of uploadsOf(call, owner))
+    for await (const upload of allUploads(call, owner))
       if (directChannelsOf(call, upload).length > 0) used -= chargeOf(upload);
   }
   return { used, quota };
@@ -100,7 +100,7 @@ export const MEDIA_METHODS = {
   // The ban alone hides the blob and bars it, so a failure before the copies are dropped only delays that.
   banblob: method(z.tuple([sha256, text.optional()]), async (call, hash, reason = '') => {
     const result = await decideBlob(call, hash, reason);
-    if (result === true) await call.access.store.uploads.drop(hash);
+    if (result === true) await uploadsOf(call.access).drop(hash);
     return result;
   }),
   allowblob: method(z.tuple([sha256, text.optional()]), (call, hash) => decideBlob(call, hash, null)),

@@ -13,6 +13,7 @@ import { authorOf, Kind } from '../../../schema/kinds.ts';
 import type { Upload } from '../../../schema/media.ts';
 import { Refusal } from '../../../schema/reasons.ts';
 import type { Mark } from '../../../schema/workspace.ts';
+import { UploadStore } from '../../../subsystems/media/index.ts';
 import type { AcceptedEvent, Listed, StoredEvent } from '../../../subsystems/store/index.ts';
 import { asAccepted } from '../../core/access/accepted-event.ts';
 import type { CommunityAccess } from '../../core/access/community-access.ts';
@@ -62,7 +63,9 @@ function queueKey(report: Filed): string | undefined {
 
 async function targetsIn(access: CommunityAccess, report: Filed): Promise<Targets> {
   const hashes = tagValues(report, 'x').filter((hash) => isHex(hash, 64));
-  const copies = await Promise.all(hashes.slice(0, MOST_BLOBS_READ).map((hash) => access.store.uploads.copies(hash)));
+  const copies = await Promise.all(
+    hashes.slice(0, MOST_BLOBS_READ).map((hash) => new UploadStore(access.place, access.id).copies(hash)),
+  );
   return { events: await lookUpIds(access, tagValues(report, 'e')), uploads: copies.flat() };
 }
 

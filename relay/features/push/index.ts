@@ -1,5 +1,5 @@
+import { enqueue } from '../../../subsystems/jobs/index.ts';
 import { pushConsumer, WAKE } from '../../../subsystems/push/index.ts';
-import { enqueue } from '../../../subsystems/store/index.ts';
 import type { Feature } from '../../core/feature.ts';
 import { deliver } from './deliver.ts';
 import { pushInformation } from './keys.ts';

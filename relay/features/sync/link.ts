@@ -3,6 +3,7 @@ import { LRUCache } from 'lru-cache';
 import { EXIT, Failure } from '../../../schema/failure.ts';
 import type { Filter } from '../../../schema/filter.ts';
 import { npubOf } from '../../../schema/keys.ts';
+import { SyncCursors } from '../../../subsystems/sync/index.ts';
 import { publicKeyOf } from '../../../subsystems/verify/index.ts';
 import type { CommunityAccess } from '../../core/access/community-access.ts';
 import type { TransferContext } from '../../core/transfer/context.ts';
@@ -43,6 +44,7 @@ export class SyncLink {
   readonly counts: SyncCounts;
   readonly policy: SyncPolicy;
   readonly source: Source;
+  readonly cursors: SyncCursors;
   /** Its cursor's key. A link that lets other events cross starts afresh. */
   readonly name: string;
   /** Ids that came from the other relay lately, and need not go back. */
@@ -53,6 +55,7 @@ export class SyncLink {
   constructor(job: TransferContext, access: CommunityAccess, order: SyncOptions, counts: SyncCounts) {
     this.job = job;
     this.access = access;
+    this.cursors = new SyncCursors(access.place.writes, access.id);
     this.order = order;
     this.counts = counts;
     this.policy = new SyncPolicy(access.view, order.gated);

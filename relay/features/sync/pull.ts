@@ -132,11 +132,10 @@ class Pager {
 
 /** Pulls what is newer than the cursor, and then moves it as far as is known to be here. */
 export async function pullPages(link: SyncLink, peer: Peer, arrivals: IncomingEvents, full: boolean): Promise<void> {
-  const { syncCursors } = link.access.store;
-  const { pulled, walked } = await syncCursors.read(link.name);
+  const { pulled, walked } = await link.cursors.read(link.name);
   const whole = full || nowSeconds() - walked > WALK_SECONDS;
   const since = Math.max(link.order.filter.since, whole ? 0 : pulled - OVERLAP_SECONDS);
   const complete = await arrivals.during(() => new Pager(link, peer, arrivals).walk(since));
-  await syncCursors.move(link.name, 'pulled', complete);
-  if (whole) await syncCursors.move(link.name, 'walked', nowSeconds());
+  await link.cursors.move(link.name, 'pulled', complete);
+  if (whole) await link.cursors.move(link.name, 'walked', nowSeconds());
 }

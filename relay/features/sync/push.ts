@@ -64,8 +64,7 @@ export class LogPusher {
       for await (const page of store.open(shown))
         owed.push(...(await offer(link, this.#peer, page.filter(this.#isDue))));
       this.#after = entries.length < BATCH ? head : entries[BATCH - 1].seq;
-      if (this.#saving)
-        await store.syncCursors.move(link.name, 'pushed', owed[0] ? owed[0].entry.seq - 1 : this.#after);
+      if (this.#saving) await link.cursors.move(link.name, 'pushed', owed[0] ? owed[0].entry.seq - 1 : this.#after);
       this.#saving &&= owed.length === 0;
     }
   }

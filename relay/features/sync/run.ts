@@ -54,7 +54,7 @@ class Run {
     try {
       if (this.method === 'paging') {
         if (order.pull) await pullPages(link, peer, arrivals, full);
-        const after = full ? 0 : (await access.store.syncCursors.read(link.name)).pushed;
+        const after = full ? 0 : (await link.cursors.read(link.name)).pushed;
         this.#log ??= new LogPusher(link, peer, after, true);
         if (order.push) await this.#log.catchUp();
         return;

@@ -1,7 +1,7 @@
 import { isHex, tagValue } from '../../../schema/event.ts';
 import { Kind } from '../../../schema/kinds.ts';
 import { Refusal } from '../../../schema/reasons.ts';
-import { enqueue } from '../../../subsystems/store/index.ts';
+import { enqueue } from '../../../subsystems/jobs/index.ts';
 import { Runs } from '../../../subsystems/workflow/index.ts';
 import { need } from '../../core/access/roles.ts';
 import { answerOf } from '../../core/admission/answer.ts';

@@ -1,7 +1,8 @@
 import { hash, randomBytes } from 'node:crypto';
 import type { Channel } from '../../../schema/channel.ts';
 import { Refusal } from '../../../schema/reasons.ts';
-import { enqueue } from '../../../subsystems/store/index.ts';
+import type { Querier } from '../../../schema/sql.ts';
+import { enqueue } from '../../../subsystems/jobs/index.ts';
 import {
   type Definition,
   nextTick,
@@ -34,7 +35,8 @@ interface Proposal {
   readonly event?: string;
 }
 
-export const catalogueOf = (access: CommunityAccess): WorkflowStore => new WorkflowStore(access.tables, access.id);
+export const catalogueOf = (access: CommunityAccess): WorkflowStore<Querier> =>
+  new WorkflowStore(access.tables, access.id);
 
 export const digestOf = (secret: string): string => hash('sha256', secret);
 

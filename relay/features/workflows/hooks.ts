@@ -32,7 +32,7 @@ async function receive(
   await tenant.confirm();
   const run = await planRun(tenant, workflow, { key: request.headers.get('idempotency-key') ?? undefined, input });
   if (run instanceof Refusal) return run;
-  await writes.during(holder, () => tenant.tables.batch(run.along(tenant.tables)));
+  await writes.during(holder, () => tenant.tables.run((sql) => sql.batch(run.along(sql))));
   tenant.pod.jobs.wake();
   return jsonResponse({ workflow_id: id, run_id: run.id }, 202);
 }

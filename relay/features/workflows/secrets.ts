@@ -6,7 +6,11 @@ export function sealSecret(key: Buffer, workflow: number, name: string, value: s
   return seal(key, Buffer.from(value), PURPOSES.workflowSecret(workflow, name));
 }
 
-export async function openSecrets(key: Buffer, catalogue: WorkflowStore, workflow: number): Promise<Secrets> {
+export async function openSecrets(
+  key: Buffer,
+  catalogue: Pick<WorkflowStore, 'secrets'>,
+  workflow: number,
+): Promise<Secrets> {
   const rows = await catalogue.secrets(workflow);
   return new Map(
     rows.map(({ name, sealed }) => [name, unseal(key, sealed, PURPOSES.workflowSecret(workflow, name)).toString()]),

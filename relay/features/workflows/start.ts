@@ -3,7 +3,7 @@ import { nowSeconds } from '../../../schema/event.ts';
 import type { ExtraStatements, Queries } from '../../../schema/jobs.ts';
 import { Refusal } from '../../../schema/reasons.ts';
 import type { Statement } from '../../../schema/sql.ts';
-import { enqueue } from '../../../subsystems/store/index.ts';
+import { enqueue } from '../../../subsystems/jobs/index.ts';
 import { fieldsOfInput, type NewRun, newState, Runs, type Workflow } from '../../../subsystems/workflow/index.ts';
 import type { CommunityAccess, Plan } from '../../core/access/community-access.ts';
 import { checkStarter, seatOf } from './access.ts';

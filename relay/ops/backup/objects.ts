@@ -4,8 +4,8 @@ import type { Bucket } from '../../../schema/blobs.ts';
 import { EXIT, Failure } from '../../../schema/failure.ts';
 import type { Queries } from '../../../schema/jobs.ts';
 import { thumbnailOf } from '../../../schema/media.ts';
+import { readSegments } from '../../../subsystems/archive/index.ts';
 import { objectName, readManifest } from '../../../subsystems/git/index.ts';
-import { readSegments } from '../../../subsystems/store/index.ts';
 
 export interface Named {
   readonly name: string;

@@ -3,7 +3,7 @@ import { LRUCache } from 'lru-cache';
 import type { Generation } from '../../../schema/archive.ts';
 import { BLOBS_OFF, type BlobOwner, type Blobs } from '../../../schema/blobs.ts';
 import { PURPOSES } from '../../../schema/sealed.ts';
-import { Segments, type UnsealedGeneration } from '../../../subsystems/archive/index.ts';
+import { Segments, takeBuckets, type UnsealedGeneration } from '../../../subsystems/archive/index.ts';
 import { type BlobSettings, openBlobs } from '../../../subsystems/blobs/index.ts';
 import type { Shard, Store } from '../../../subsystems/store/index.ts';
 import { seal, unseal } from '../seal.ts';
@@ -68,7 +68,7 @@ export class ArchiveKeyring {
 
   /** Tries once to delete what a purged community has in buckets of its own. Its keys are gone either way. */
   async purge(shard: Shard, community: BlobOwner): Promise<void> {
-    const emptying = (await shard.takeBuckets(community.id)).map(async ({ generation, sealed }) => {
+    const emptying = (await takeBuckets(shard.control, community.id)).map(async ({ generation, sealed }) => {
       const bucket = this.bucketOf({ self: community.self, generation, sealedBucket: sealed });
       await (await this.#store(bucket)).purge(community);
     });

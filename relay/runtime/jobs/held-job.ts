@@ -1,6 +1,6 @@
 import type { NostrEvent } from '../../../schema/event.ts';
 import type { ExtraStatements, Job } from '../../../schema/jobs.ts';
-import type { JobRow, JobStore } from '../../../subsystems/store/index.ts';
+import type { JobRow, JobStore } from '../../../subsystems/jobs/index.ts';
 
 /** One lease on a job, from its taking until it is let go or lost. */
 export class HeldJob implements Job {

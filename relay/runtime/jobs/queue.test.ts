@@ -1,6 +1,7 @@
 import { beforeAll, beforeEach, expect, onTestFinished, test, vi } from 'vitest';
 import { TryAgain } from '../../../schema/jobs.ts';
-import { enqueue, isLostLease, type Store } from '../../../subsystems/store/index.ts';
+import { enqueue, isLostLease, JobStore, renewLeases, takeJobs } from '../../../subsystems/jobs/index.ts';
+import type { Store } from '../../../subsystems/store/index.ts';
 import { createCommunity } from '../../core/tenants/create.ts';
 import { newKey } from '../../test/support/keys.ts';
 import { createDatabase, type TestDatabase } from '../../test/support/postgres.ts';
@@ -25,9 +26,11 @@ beforeAll(async () => {
 beforeEach(async () => void (await admin`delete from jobs`));
 
 const job = (key: string, more = {}) => ({ community: a, type: 'test', key, ...more });
-const add = (key: string, more = {}) => enqueue(store.jobs.sql, [job(key, more)]);
+const add = (key: string, more = {}) => enqueue(store.tables, [job(key, more)]);
 const take = async (most = 10, running: number[] = []) =>
-  (await store.jobs.take({ types: ['test'], most, share: 8, running })).map((row) => new HeldJob(store.jobs, row));
+  (await takeJobs(store.tables, { types: ['test'], most, share: 8, running })).map(
+    (row) => new HeldJob(new JobStore(store.router(row.community).tables), row),
+  );
 const pass = (time: string) => admin`update jobs set due = due - ${time}::text::interval`;
 const drained = () => vi.waitFor(async () => expect(await admin`select from jobs`).toHaveLength(0), 30_000);
 
@@ -45,12 +48,12 @@ function work(handler: Partial<Handler>) {
 }
 
 test('a job exists only if its transaction commits', async () => {
-  const failing = store.jobs.sql.begin(async (sql) => {
+  const failing = store.tables.begin(async (sql) => {
     await enqueue(sql, [job('lost')]);
     throw new Error('undone');
   });
   await expect(failing).rejects.toThrow('undone');
-  await store.jobs.sql.begin((sql) => enqueue(sql, [job('kept', { payload: '\0\ud800' })]));
+  await store.tables.begin((sql) => enqueue(sql, [job('kept', { payload: '\0\ud800' })]));
   expect(await take()).toMatchObject([{ key: 'kept', payload: '\0\ud800' }]);
 });
 
@@ -62,8 +65,8 @@ test('a lapsed holder can change nothing, and the next one sends the same bytes'
   await pass('1 minute');
   const [second] = await take();
   await expect(first.finish((sql) => [enqueue(sql, [job('effect')])])).rejects.toSatisfy(isLostLease);
-  expect(await store.jobs.renew([first.row])).toEqual(new Set([first.row.id]));
-  expect(await store.jobs.renew([second.row])).toEqual(new Set());
+  expect(await renewLeases(store.tables, [first.row])).toEqual(new Set([first.row.id]));
+  expect(await renewLeases(store.tables, [second.row])).toEqual(new Set());
   expect(await second.outbox(async () => [newKey().sign()])).toEqual(signed);
   await second.advance();
   expect(await second.outbox(async () => [])).toEqual([]);
@@ -75,7 +78,7 @@ test('a job waits for days, and its key collapses a burst without losing one tha
   await add('x', { delayMs: 40 * 86_400_000 });
   await pass('39 days');
   expect(await take()).toEqual([]);
-  await enqueue(store.jobs.sql, [job('x'), job('x')]);
+  await enqueue(store.tables, [job('x'), job('x')]);
   const [first, ...others] = await take();
   await add('x');
   expect([...others, ...(await take())]).toEqual([]);
@@ -86,7 +89,7 @@ test('a job waits for days, and its key collapses a burst without losing one tha
 
 test('communities take turns, each within its share, and a suspended one gets none', async () => {
   await enqueue(
-    store.jobs.sql,
+    store.tables,
     Array.from({ length: 1500 }, (_, i) => job(`${i}`)),
   );
   for (const key of 'xyz') await add(key, { community: b });
@@ -116,7 +119,7 @@ test('three pods run each of 500 jobs once', async () => {
   const seen: string[] = [];
   for (let pod = 0; pod < 3; pod++) work({ run: async ({ key }) => void seen.push(key) });
   await enqueue(
-    store.jobs.sql,
+    store.tables,
     keys.map((key) => job(key)),
   );
   await drained();

@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { type Job, TryAgain } from '../../../schema/jobs.ts';
-import { isFencedOff, isLostLease, LEASE_MS, type Shard, type Store } from '../../../subsystems/store/index.ts';
+import { isLostLease, JobStore, LEASE_MS, renewLeases, takeJobs } from '../../../subsystems/jobs/index.ts';
+import { isFencedOff, type Shard, type Store } from '../../../subsystems/store/index.ts';
 import { every } from '../every.ts';
 import { HeldJob } from './held-job.ts';
 
@@ -81,9 +82,10 @@ export class JobQueue {
     const types = [...this.#handlers.keys()];
     const running = [...this.#running.keys()].map((job) => job.community);
     const most = MOST_RUNNING - running.length;
-    const rows = most > 0 && types.length > 0 ? await shard.jobs.take({ types, most, share: SHARE, running }) : [];
+    const rows =
+      most > 0 && types.length > 0 ? await takeJobs(shard.tables, { types, most, share: SHARE, running }) : [];
     for (const row of rows) {
-      const job = new HeldJob(this.#store.jobsOf(row.community), row);
+      const job = new HeldJob(this.#jobsOf(row.community), row);
       running.push(job.community);
       this.#running.set(job, this.#see(job));
     }
@@ -103,7 +105,7 @@ export class JobQueue {
   }
 
   async #work(job: HeldJob, handler: Handler): Promise<void> {
-    const store = this.#store.jobsOf(job.community);
+    const store = this.#jobsOf(job.community);
     let failure: unknown;
     if (job.attempt <= handler.attempts) {
       try {
@@ -125,6 +127,10 @@ export class JobQueue {
     if (!job.released) await job.finish();
   }
 
+  #jobsOf(community: number): JobStore {
+    return new JobStore(this.#store.router(community).tables);
+  }
+
   #report(error: unknown): void {
     if (!(error instanceof TryAgain) && !isLostLease(error)) this.#failed(error);
   }
@@ -132,7 +138,10 @@ export class JobQueue {
   async #renew(shard: Shard): Promise<void> {
     const jobs = [...this.#running.keys()].filter((job) => this.#store.router(job.community).shard === shard);
     if (jobs.length === 0) return;
-    const lost = await shard.jobs.renew(jobs.map((job) => job.row)).catch(async (error: unknown) => {
+    const lost = await renewLeases(
+      shard.tables,
+      jobs.map((job) => job.row),
+    ).catch(async (error: unknown) => {
       // Nothing else may be looking for where a community has gone, and its jobs' leases went along.
       if (isFencedOff(error)) await this.#store.directory.heads(jobs.map((job) => job.community));
       throw error;

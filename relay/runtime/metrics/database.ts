@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Gauge, Registry } from 'prom-client';
+import { longestWait } from '../../../subsystems/jobs/index.ts';
 import { mergeProgress, type Store } from '../../../subsystems/store/index.ts';
 
 /** Well within a scrape's usual ten seconds: while Postgres is silent, the other metrics are needed most. */
@@ -29,8 +30,8 @@ const cursor = gauge(
 /** The gauges come from Postgres, so every process shows them, even for a consumer that none is running. */
 export async function measureDatabase(store: Store, consumers: readonly string[]): Promise<string> {
   const late = sleep(PATIENCE_MS, undefined, { ref: false });
-  const asked = store.shards.all.map(({ cursors, jobs }) =>
-    Promise.race([Promise.all([cursors.progress(consumers, null), jobs.longestWait()]).catch(() => undefined), late]),
+  const asked = store.shards.all.map(({ cursors, tables }) =>
+    Promise.race([Promise.all([cursors.progress(consumers, null), longestWait(tables)]).catch(() => undefined), late]),
   );
   const answers = (await Promise.all(asked)).filter((answer) => answer !== undefined);
   const progress = mergeProgress(answers.map(([each]) => each));

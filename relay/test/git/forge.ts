@@ -131,11 +131,11 @@ export async function forge(deployment: Deployment, mode: Mode = 'members', port
     },
     /** Lets the hour pass for which replaced objects are kept, and waits for the sweep. */
     async sweep() {
-      const { sql } = deployment.store.jobs;
+      const sql = deployment.store.tables;
       await sql`update git_litter set due = now() where community = ${id}`;
       await expect.poll(async () => (await sql`select from git_litter where community = ${id}`).length, SOON).toBe(0);
     },
     /** Lets the day pass for which upkeep sleeps. */
-    wakeUpkeep: () => deployment.store.jobs.sql`update jobs set due = now() where community = ${id} and not held`,
+    wakeUpkeep: () => deployment.store.tables`update jobs set due = now() where community = ${id} and not held`,
   };
 }

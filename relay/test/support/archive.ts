@@ -3,7 +3,8 @@ import { join } from 'node:path';
 import { expect, vi } from 'vitest';
 import type { Community } from '../../../schema/community.ts';
 import { type NostrEvent, nowSeconds, serializeEvent } from '../../../schema/event.ts';
-import { readSegments } from '../../../subsystems/store/read/archived.ts';
+import { readSegments } from '../../../subsystems/archive/archive-store.ts';
+import { ArchiveStore } from '../../../subsystems/archive/index.ts';
 import { vaultsOf as vaultsFor } from '../../runtime/archive/keyring.ts';
 import { readSettings } from '../../runtime/settings.ts';
 import type { Deployment, TestCommunity } from './deployment.ts';
@@ -23,7 +24,7 @@ export function vaultsOf(d: Deployment) {
 }
 
 export async function archiveOf({ store }: Deployment, { id }: { id: number }) {
-  return store.of((await store.directory.get(id)) as Community).archive;
+  return new ArchiveStore(store.router(id).writes, (await store.directory.get(id)) as Community);
 }
 
 /** Stores public events past the relay, which then has none of them in its cache. Nothing checks a signature. */

@@ -4,19 +4,19 @@ import type { Channel } from '../../../schema/channel.ts';
 import type { Interest, LogPage, Removal } from '../../../schema/consumer.ts';
 import { IndexEntry, viewOf } from '../../../schema/index-entry.ts';
 import type { IndexKeys } from '../../../schema/index-keys.ts';
-import type { Sql } from '../../../schema/sql.ts';
+import type { RoutedSql } from '../../../schema/sql.ts';
 import type { Archived } from '../read/archived.ts';
 import { readLogPage } from './log.ts';
 
 /** One community's log as it is on disk, for those who read it from a place of their own. Nothing here is cached. */
 export class Records {
   /** For a subsystem to read the tables that its consumer keeps. */
-  readonly sql: Sql;
+  readonly sql: RoutedSql;
   readonly #id: number;
   readonly #indexKeys: IndexKeys;
   readonly #archived: Archived;
 
-  constructor(sql: Sql, community: number, indexKeys: IndexKeys, archived: Archived) {
+  constructor(sql: RoutedSql, community: number, indexKeys: IndexKeys, archived: Archived) {
     this.sql = sql;
     this.#id = community;
     this.#indexKeys = indexKeys;
@@ -25,7 +25,7 @@ export class Records {
 
   /** At most `most` places above `after`, and up to `until`. */
   page(interest: Interest, after: number, most: number, until?: number): Promise<LogPage> {
-    return readLogPage(this.sql, this.#archived, this.#id, interest, after, most, until);
+    return this.sql.run((sql) => readLogPage(sql, this.#archived, this.#id, interest, after, most, until));
   }
 
   /** The caller bounds their size. An event whose segment is damaged has an empty text. */
@@ -63,13 +63,14 @@ export class Records {
 
   /** The log's highest number up to `most`, which is `most` itself unless that was lost or never this log's. */
   async lastNumber(most: number): Promise<number> {
-    const { sql } = this;
-    const last = (table: string, column: string): Fragment => sql`(
-      select ${sql(column)} from ${sql(table)} where community = ${this.#id} and ${sql(column)} <= ${most}
-      order by 1 desc limit 1)`;
-    const [{ seq }] = await sql<{ seq: number }[]>`
-      select greatest(0, ${last('events', 'seq')}, ${last('archived', 'seq')}, ${last('acts', 'seq')},
-        ${last('acts', 'event_seq')}) as seq`;
+    const [{ seq }] = await this.sql.run((sql) => {
+      const last = (table: string, column: string): Fragment => sql`(
+        select ${sql(column)} from ${sql(table)} where community = ${this.#id} and ${sql(column)} <= ${most}
+        order by 1 desc limit 1)`;
+      return sql<{ seq: number }[]>`
+        select greatest(0, ${last('events', 'seq')}, ${last('archived', 'seq')}, ${last('acts', 'seq')},
+          ${last('acts', 'event_seq')}) as seq`;
+    });
     return seq;
   }
 

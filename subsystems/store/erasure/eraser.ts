@@ -1,7 +1,7 @@
 import { digestOfAct, type LoggedAct } from '../../../schema/consumer.ts';
 import { VANISH_GRACE_SECONDS } from '../../../schema/copies.ts';
 import type { IndexKeys } from '../../../schema/index-keys.ts';
-import { plainArray, type Sql } from '../../../schema/sql.ts';
+import { plainArray, type RoutedSql, type Sql } from '../../../schema/sql.ts';
 import type { AcceptedEvent } from '../write/accepted-event.ts';
 import { MODERATORS, type Removal } from '../write/removals.ts';
 import { copiesOf, type Events, type Found } from './copies.ts';
@@ -23,12 +23,12 @@ export async function withPendingRemovals(sql: Sql): Promise<{ id: number; salt:
  * Postgres, and each step may be taken twice, so any process can go on where another died.
  */
 export class Eraser {
-  readonly #sql: Sql;
+  readonly #sql: RoutedSql;
   readonly #id: number;
   readonly #indexKeys: IndexKeys;
   readonly #events: Events;
 
-  constructor(sql: Sql, community: number, indexKeys: IndexKeys, events: Events) {
+  constructor(sql: RoutedSql, community: number, indexKeys: IndexKeys, events: Events) {
     this.#sql = sql;
     this.#id = community;
     this.#indexKeys = indexKeys;
@@ -77,13 +77,14 @@ export class Eraser {
 
   /** Acts are not redacted while their community moves to another shard. */
   async #take(requesters: readonly string[] | undefined, onlyDue = false): Promise<Removal[]> {
-    const sql = this.#sql;
-    const rows = await sql<Removal[]>`
+    const rows = await this.#sql.run(
+      (sql) => sql<Removal[]>`
       select key, type, target, author, seq, until, action, requester from pending_removals
       where community = ${this.#id} and (type <> 'acts' or not exists (select from moves where community = ${this.#id}))
         ${requesters ? sql`and requester = any (${plainArray(requesters)}::uuid[])` : sql``}
         ${onlyDue ? sql`and due <= now()` : sql``}
-      limit ${PIECE}`;
+      limit ${PIECE}`,
+    );
     return rows.map((row) => ({ ...row, target: JSON.parse(`"${row.target}"`) }));
   }
 
@@ -101,19 +102,20 @@ export class Eraser {
 
   /** Each becomes a pending removal in its turn, which is how copies of copies go. */
   async #erase(found: readonly Found[]): Promise<void> {
-    const sql = this.#sql;
     const rows = found.map(({ id, removal: { action, requester } }) => ({
       id: this.#indexKeys.id(id),
       action,
       requester,
     }));
-    await sql.batch([
-      sql`select claim(${this.#id}, null)`,
-      sql`
+    await this.#sql.run((sql) =>
+      sql.batch([
+        sql`select claim(${this.#id}, null)`,
+        sql`
         select erase_events(${this.#id}, array_agg(id), action, requester)
         from json_to_recordset(${JSON.stringify(rows)}::text::json) n(id uuid, action text, requester uuid)
         group by action, requester`,
-    ]);
+      ]),
+    );
   }
 
   /** Takes the text out of the next acts of a key or a channel. */

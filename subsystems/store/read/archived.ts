@@ -6,11 +6,10 @@ import {
   type Segment,
   type SegmentPosition,
   type SegmentReader,
+  shortKey,
 } from '../../../schema/archive.ts';
 import { Batcher } from '../../../schema/batcher.ts';
-import { hexBits } from '../../../schema/bytes.ts';
 import type { IndexEntry } from '../../../schema/index-entry.ts';
-import type { Queries } from '../../../schema/jobs.ts';
 import { plainArray, type Sql } from '../../../schema/sql.ts';
 import { readIndexEntries } from './index-entries.ts';
 
@@ -38,18 +37,6 @@ const unattached = (): Promise<never> => Promise.reject(new ArchiveError('This p
 /** Emits a community's number whenever this process reads one of its segments. */
 export const segmentReads = new EventEmitter().setMaxListeners(0);
 
-/** How `segment_keys` holds an index key, which must be without its mask. */
-export const shortKey = (key: string): number => hexBits(key, 0, 6) * 2 ** 24 + hexBits(key, 6, 6);
-
-export function readSegments(sql: Queries, community: number, numbers: readonly number[]): Promise<Segment[]> {
-  return sql<Segment[]>`
-    select s.community, self, s.generation, "sealedKey", "sealedBucket", s.number, object, size, index_size as "indexSize"
-    from unnest(${plainArray(numbers)}::integer[]) q(number)
-    cross join lateral (select * from segments where community = ${community} and number = q.number limit 1) s
-    left join lateral (select * from generations where community = s.community and generation = s.generation limit 1) g
-      on true`;
-}
-
 /**
  * Reads archived events. Postgres says which segments to ask, segments offer candidates and texts, and Postgres has the
  * last word on which of those are still stored.
@@ -63,7 +50,7 @@ export class Archives {
     weigh: ({ keys }) => 10 + keys.length,
   });
 
-  constructor(sql: Sql, reader: SegmentReader = { find: unattached, texts: unattached }) {
+  constructor(sql: Sql, reader: SegmentReader = { list: unattached, find: unattached, texts: unattached }) {
     this.#sql = sql;
     this.#reader = reader;
   }
@@ -135,7 +122,7 @@ export class Archives {
     failed?: Segment,
   ): Promise<T[]> {
     segmentReads.emit(String(community));
-    const segments = await readSegments(this.#sql, community, numbers);
+    const segments = await this.#reader.list(this.#sql, community, numbers);
     const reading = segments.map((segment) =>
       read(segment, failed !== undefined).catch((error: unknown) => {
         if (!(error instanceof DamagedSegment) || failed?.object === segment.object) throw error;

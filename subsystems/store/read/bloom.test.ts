@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
+import { shortKey } from '../../../schema/archive.ts';
 import { IndexKeys } from '../../../schema/index-keys.ts';
-import { shortKey } from './archived.ts';
 import { Bloom } from './bloom.ts';
 
 test.each([

@@ -1,6 +1,6 @@
+import { shortKey } from '../../../schema/archive.ts';
 import { hexBits } from '../../../schema/bytes.ts';
 import type { IndexKeys } from '../../../schema/index-keys.ts';
-import { shortKey } from './archived.ts';
 
 /** A key's bits share a line of 512, so it costs one read of memory. */
 const LINE_MASK = 511;

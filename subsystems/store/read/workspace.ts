@@ -1,6 +1,5 @@
-import { plainArray, type Sql } from '../../../schema/sql.ts';
+import { plainArray, type Querier } from '../../../schema/sql.ts';
 import type { Mark, Marks, MarkType } from '../../../schema/workspace.ts';
-import { inMs } from './access.ts';
 
 export interface Publication {
   readonly scope: number;
@@ -20,10 +19,10 @@ export type Listed<Type extends MarkType> = Mark<Type> & { readonly detail: Mark
 
 /** Reads one community's registries. They are written by `CommunityStore.change`. */
 export class WorkspaceStore {
-  readonly #sql: Sql;
+  readonly #sql: Querier;
   readonly #id: number;
 
-  constructor(sql: Sql, id: number) {
+  constructor(sql: Querier, id: number) {
     this.#sql = sql;
     this.#id = id;
   }
@@ -73,9 +72,8 @@ export class WorkspaceStore {
   }
 
   async unannounced(scope: number): Promise<Unannounced> {
-    const sql = this.#sql;
-    const [{ keys, shown_at: shownAt }] = await sql<{ keys: string[]; shown_at: number }[]>`
-      select to_json(array(select jsonb_object_keys(moved))) as keys, ${inMs(sql, 'shown_at')}
+    const [{ keys, shown_at: shownAt }] = await this.#sql<{ keys: string[]; shown_at: number }[]>`
+      select to_json(array(select jsonb_object_keys(moved))) as keys, (extract(epoch from shown_at) * 1000)::bigint as shown_at
       from publications where community = ${this.#id} and scope = ${scope}`;
     return { keys, shownAt };
   }

@@ -1,10 +1,9 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Head } from '../../../schema/community.ts';
-import { isFencedOff, isStaleEpoch, type Sql } from '../../../schema/sql.ts';
-import type { CommunityConnections as Pools } from '../community-store.ts';
-import type { Loaded } from '../read/bodies.ts';
-import type { Scanned } from '../read/scanner.ts';
-import { routedSql } from './routed.ts';
+import { isFencedOff, isStaleEpoch, type RoutedSql, routedSql, type Sql } from '../../../schema/sql.ts';
+import type { Bodies, Loaded } from '../read/bodies.ts';
+import type { IdReader } from '../read/ids.ts';
+import type { Scanned, Scans } from '../read/scanner.ts';
 import type { CommunityHead, Shard } from './shard.ts';
 
 /** A move switches no sooner than this after it began, so a shard that says none has begun is right for this long. */
@@ -26,11 +25,17 @@ export type Locate = (id: number, last: Shard | undefined) => Promise<Found | un
 type Work<T> = (shard: Shard) => PromiseLike<T>;
 
 /**
- * One community's connections, which follow it from shard to shard. Pods read the heads of their communities several
- * times a second, and that keeps the place trusted at no cost. Without trust, as during a move, a read counts only
- * if the community is still there afterwards, and a write that the old shard fences off is made again on the new one.
+ * One community's connections, which follow it from shard to shard. What it knows of `#shard` ages through three states:
+ *
+ *   trusted   Within TRUST_MS, that shard has given the community's head, with no move begun. Work goes straight there.
+ *   recent    It has within RECENT_MS, or a move is under way. A read counts only if the community is still there
+ *             afterwards, and a write reads the head first.
+ *   unknown   The directory is asked before any work.
+ *
+ * Each `head` starts the ageing again. Pods call it several times a second, so a served community stays trusted. In
+ * any state, a write that the old shard refuses because of a move is made again on the new one.
  */
-export class ShardRouter implements Pools {
+export class ShardRouter {
   readonly #id: number;
   readonly #locate: Locate;
   #shard: Shard;
@@ -44,11 +49,9 @@ export class ShardRouter implements Pools {
   readonly reads = this.#reading((shard) => shard.reads);
   readonly searches = this.#reading((shard) => shard.searches);
   readonly writes = this.#writing((shard) => shard.writes);
-  readonly control = this.#writing((shard) => shard.control);
-  /** For the tables that are kept beside the job queue. */
-  readonly tables = this.#writing((shard) => shard.jobs.sql);
-  readonly ids: Pools['ids'] = { load: (...args) => this.read((shard) => shard.ids.load(...args)) };
-  readonly scanner: Pools['scanner'] = {
+  readonly tables = this.#writing((shard) => shard.tables);
+  readonly ids: Pick<IdReader, 'load'> = { load: (...args) => this.read((shard) => shard.ids.load(...args)) };
+  readonly scanner: Scans = {
     scan: (scan) => {
       const shard = this.#shard;
       const work = async ({ scanner }: Shard): Promise<Scanned> => scanner.scan(scan, this.#changedAt);
@@ -61,7 +64,7 @@ export class ShardRouter implements Pools {
       texts: (...args) => this.read(({ scanner }) => scanner.archived.texts(...args)),
     },
   };
-  readonly bodies: Pools['bodies'] = {
+  readonly bodies: Pick<Bodies, 'load' | 'remember'> = {
     remember: (...args) => this.#shard.bodies.remember(...args),
     load: (community, entries): Loaded | Promise<Loaded> => {
       const shard = this.#shard;
@@ -156,17 +159,11 @@ export class ShardRouter implements Pools {
     }
   }
 
-  #reading(pool: (shard: Shard) => Sql): Sql {
-    return routedSql(
-      () => pool(this.#shard),
-      (work) => this.read((shard) => work(pool(shard))),
-    );
+  #reading(pool: (shard: Shard) => Sql): RoutedSql {
+    return routedSql((work) => this.read((shard) => work(pool(shard))));
   }
 
-  #writing(pool: (shard: Shard) => Sql): Sql {
-    return routedSql(
-      () => pool(this.#shard),
-      (work) => this.write((shard) => work(pool(shard))),
-    );
+  #writing(pool: (shard: Shard) => Sql): RoutedSql {
+    return routedSql((work) => this.write((shard) => work(pool(shard))));
   }
 }

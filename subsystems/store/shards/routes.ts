@@ -78,14 +78,16 @@ export class Routes {
       return;
     }
     // Under its lock, so that no change is between taking a host and committing it.
-    await router.control.begin(async (shard) => {
-      await shard`select claim(${id}, null)`;
-      const hosts = (await shard<Route[]>`select host from hosts where community = ${id}`).map(({ host }) => host);
-      await sql.batch([
-        sql`delete from routes where community = ${id} and host <> all (${hosts}::text[])`,
-        sql`update routes set doubted = null where community = ${id}`,
-      ]);
-    });
+    await router.write(({ control }) =>
+      control.begin(async (shard) => {
+        await shard`select claim(${id}, null)`;
+        const hosts = (await shard<Route[]>`select host from hosts where community = ${id}`).map(({ host }) => host);
+        await sql.batch([
+          sql`delete from routes where community = ${id} and host <> all (${hosts}::text[])`,
+          sql`update routes set doubted = null where community = ${id}`,
+        ]);
+      }),
+    );
   }
 
   /** Settles what a process that died left in doubt. */

@@ -5,18 +5,14 @@ import type { Head } from '../../../schema/community.ts';
 import type { Connection, Unseal } from '../../../schema/database.ts';
 import { type DatabaseMonitor, OUTAGES, POOL_SIZES } from '../../../schema/database.ts';
 import { connectionError, isFencedOff, isStaleEpoch, plainArray, type Sql } from '../../../schema/sql.ts';
-import { dueArchive, takeBuckets } from '../archive-store.ts';
 import { Cursors } from '../consumers/cursors.ts';
 import { sweepPurged } from '../erasure/sweep.ts';
-import { JobStore } from '../jobs.ts';
 import { Archives } from '../read/archived.ts';
 import { Bodies } from '../read/bodies.ts';
 import type { BodyCache } from '../read/cache/body-cache.ts';
 import type { IndexCache } from '../read/cache/index-cache.ts';
 import { IdReader } from '../read/ids.ts';
 import { Scanner } from '../read/scanner.ts';
-import { Seats } from '../seats.ts';
-import { collectUnowned } from '../uploads.ts';
 
 export interface ShardName {
   readonly number: number;
@@ -53,8 +49,8 @@ export class Shard implements ShardName {
   readonly scanner: Scanner;
   readonly ids: IdReader;
   readonly cursors: Cursors;
-  readonly jobs: JobStore;
-  readonly seats: Seats;
+  /** For the job queue and the features' tables. */
+  readonly tables: Sql;
   readonly #standings = new Batcher((ids: number[]) => this.#readStandings(ids), {
     concurrency: 2,
     maxWeight: 20_000,
@@ -74,8 +70,12 @@ export class Shard implements ShardName {
     this.bodies = new Bodies(this.reads, archived, bodies);
     this.scanner = new Scanner(this.reads, this.bodies, archived, indexes);
     this.cursors = new Cursors(this.control, this.monitor.openPool(POOL_SIZES.cursors), archived);
-    this.jobs = new JobStore(this.monitor.openPool(POOL_SIZES.jobs));
-    this.seats = new Seats(this.writes);
+    this.tables = this.monitor.openPool(POOL_SIZES.tables);
+  }
+
+  /** @deprecated Use `tables`. */
+  get jobs(): { sql: Sql } {
+    return { sql: this.tables };
   }
 
   get connection(): Connection {
@@ -106,18 +106,6 @@ export class Shard implements ShardName {
         union select community from heads where ends <= now())
       limit 100`;
     return rows.map(({ id }) => id);
-  }
-
-  dueArchive(): Promise<number | undefined> {
-    return dueArchive(this.control);
-  }
-
-  takeBuckets(purged: number): ReturnType<typeof takeBuckets> {
-    return takeBuckets(this.control, purged);
-  }
-
-  collectUnowned(remove: (community: BlobOwner, object: string) => Promise<unknown>): Promise<boolean> {
-    return collectUnowned(this.control, remove);
   }
 
   sweepPurged(purge: (community: BlobOwner) => Promise<void>): Promise<boolean> {

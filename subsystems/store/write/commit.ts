@@ -31,7 +31,7 @@ interface Row {
 export type Statement = postgres.PendingQuery<Row[]>;
 
 /** Other statements of the same transaction. */
-interface Along {
+export interface Along {
   readonly before?: Statement[];
   readonly after?: Statement[];
   /** They are all built at once, and sent when this resolves. */

@@ -15,6 +15,7 @@ import type { SegmentReader } from '../../../../schema/archive.ts';
 import { deletionOf } from '../../../../schema/deletion.ts';
 import { type NostrEvent, nowSeconds, serializeEvent } from '../../../../schema/event.ts';
 import { type Filter, makeFilter } from '../../../../schema/filter.ts';
+import { ArchiveStore } from '../../../archive/index.ts';
 import { type CommunityStore, type Store, UNSEEN_MS } from '../../index.ts';
 
 const MIB = 2 ** 20;
@@ -131,13 +132,14 @@ test('an index reads what Postgres holds after events are archived, and archived
   const [pod, other] = [open(64 * MIB, database, vaults.segments), open(0, database, vaults.segments)];
   const community = await newCommunity(other);
   const [cached, plain] = [pod.of(community), other.of(community)];
-  await plain.archive.addGeneration(vaults.mint(community, 1, undefined));
-  const archived = async () => (await plain.archive.status()).events;
+  const archive = new ArchiveStore(other.router(community.id).writes, community);
+  await archive.addGeneration(vaults.mint(community, 1, undefined));
+  const archived = async () => (await archive.status()).events;
   const archiveBefore = async (second: number) => {
     const settings = { hotDays: (nowSeconds() - second) / 86_400 };
     const before = await archived();
-    await plain.archive.restart();
-    while ((await new Archiver(plain.archive, vaults.segments, { ...community, settings }).turn()) !== 'done');
+    await archive.restart();
+    while ((await new Archiver(archive, vaults.segments, { ...community, settings }).turn()) !== 'done');
     expect(await archived()).toBeGreaterThan(before);
   };
   // To the end, since a block is shorter for each erased event that its segment still holds.

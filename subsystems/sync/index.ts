@@ -1,4 +1,4 @@
-import type { Sql } from '../../schema/sql.ts';
+import type { RoutedSql } from '../../schema/sql.ts';
 
 export interface SyncCursor {
   /** The other relay's events up to this `created_at` are here. */
@@ -11,10 +11,10 @@ export interface SyncCursor {
 
 /** How far each of a community's links to other relays has come. */
 export class SyncCursors {
-  readonly #sql: Sql;
+  readonly #sql: RoutedSql;
   readonly #community: number;
 
-  constructor(sql: Sql, community: number) {
+  constructor(sql: RoutedSql, community: number) {
     this.#sql = sql;
     this.#community = community;
   }
@@ -26,9 +26,10 @@ export class SyncCursors {
   }
 
   async move(link: string, side: keyof SyncCursor, to: number): Promise<void> {
-    const column = this.#sql(side);
-    await this.#sql`
-      insert into sync_cursors (community, link, ${column}) values (${this.#community}, ${link}, ${to})
-      on conflict (community, link) do update set ${column} = excluded.${column}`;
+    await this.#sql.run(
+      (sql) => sql`
+      insert into sync_cursors (community, link, ${sql(side)}) values (${this.#community}, ${link}, ${to})
+      on conflict (community, link) do update set ${sql(side)} = excluded.${sql(side)}`,
+    );
   }
 }

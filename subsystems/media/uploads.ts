@@ -1,7 +1,7 @@
 import type postgres from 'postgres';
 import type { BlobOwner } from '../../schema/blobs.ts';
 import { chargeOf, type Upload } from '../../schema/media.ts';
-import type { Sql } from '../../schema/sql.ts';
+import type { RoutedSql, Sql } from '../../schema/sql.ts';
 
 /** In bytes. A key's own quota, if it was given one, takes the place of `key`. */
 export interface Quotas {
@@ -24,13 +24,27 @@ export interface UploadPage {
 
 const COLLECTED_AT_ONCE = 32;
 
+function uploadColumns(sql: Sql): postgres.Fragment {
+  const isAttached = (where: postgres.Fragment): postgres.Fragment => sql`(
+    select true from attachments a
+    where a.community = u.community and a.sha256 = u.sha256 and a.owner = u.owner and ${where} and (
+      select coalesce(e.expires_at > extract(epoch from now()), true) from stored e
+      where e.community = a.community and e.seq = a.seq limit 1)
+    order by a.portrait desc, a.seq desc limit 1) is not null`;
+  return sql`
+    sha256, owner, object, size, type, extension, dim, thumb_size as "thumbSize", secret, open,
+    floor(extract(epoch from uploaded))::bigint as uploaded, cardinality(u.audiences) > 0 as posted,
+    to_jsonb(array(select x from unnest(u.audiences) x where ${isAttached(sql`a.audience = x`)})) as audiences,
+    ${isAttached(sql`a.audience = 0 and a.portrait`)} as portrait`;
+}
+
 /** One community's record of who uploaded what. Nothing here decides who may upload or fetch. */
 export class UploadStore {
-  readonly #reads: Sql;
-  readonly #writes: Sql;
+  readonly #reads: RoutedSql;
+  readonly #writes: RoutedSql;
   readonly #id: number;
 
-  constructor({ reads, writes }: { reads: Sql; writes: Sql }, id: number) {
+  constructor({ reads, writes }: { reads: RoutedSql; writes: RoutedSql }, id: number) {
     this.#reads = reads;
     this.#writes = writes;
     this.#id = id;
@@ -38,22 +52,25 @@ export class UploadStore {
 
   /** The copies of a blob, but only one of those that would give this key and this link the same answer. */
   copies(sha256: string, key = '', secret = ''): Promise<Upload[]> {
-    return this.#reads<Upload[]>`
-      select distinct on (posted, audiences, open, portrait, owner = ${key}, secret = ${secret}) ${this.#columns}
+    return this.#reads.run(
+      (sql) => sql<Upload[]>`
+      select distinct on (posted, audiences, open, portrait, owner = ${key}, secret = ${secret}) ${uploadColumns(sql)}
       from uploads u
       where community = ${this.#id} and sha256 = ${sha256}
-        and not exists (select from marks where community = ${this.#id} and type = 'banned-blob' and key = ${sha256})`;
+        and not exists (select from marks where community = ${this.#id} and type = 'banned-blob' and key = ${sha256})`,
+    );
   }
 
   /** A key's uploads, newest first. */
   list(owner: string, { limit, cursor, since = 0, until = 2 ** 33 }: UploadPage): Promise<Upload[]> {
-    const sql = this.#reads;
-    const own = sql`community = ${this.#id} and owner = ${owner}`;
-    return sql<Upload[]>`
-      select ${this.#columns} from uploads u
-      where ${own} and uploaded >= to_timestamp(${since}) and uploaded < to_timestamp(${until + 1})
-        ${cursor ? sql`and (uploaded, sha256) < (select uploaded, sha256 from uploads where ${own} and sha256 = ${cursor})` : sql``}
-      order by u.uploaded desc, sha256 desc limit ${limit}`;
+    const own = (sql: Sql): postgres.Fragment => sql`community = ${this.#id} and owner = ${owner}`;
+    return this.#reads.run(
+      (sql) => sql<Upload[]>`
+      select ${uploadColumns(sql)} from uploads u
+      where ${own(sql)} and uploaded >= to_timestamp(${since}) and uploaded < to_timestamp(${until + 1})
+        ${cursor ? sql`and (uploaded, sha256) < (select uploaded, sha256 from uploads where ${own(sql)} and sha256 = ${cursor})` : sql``}
+      order by u.uploaded desc, sha256 desc limit ${limit}`,
+    );
   }
 
   /** The bytes charged to a key, or with none, to the community. */
@@ -83,10 +100,9 @@ export class UploadStore {
 
   /** Rejects with an error for which `isStaleEpoch` holds if `epoch` has ended. */
   async add(epoch: number, upload: NewUpload, quotas: Quotas): Promise<Obstacle | null> {
-    const sql = this.#writes;
-    const row = sql.json({ ...upload, open: false, thumb_size: upload.thumbSize, charge: chargeOf(upload) });
-    const [{ obstacle }] = await sql<{ obstacle: Obstacle | null }[]>`
-      select put_upload(${this.#id}, ${epoch}, ${row}, ${quotas.key}, ${quotas.community}) as obstacle`;
+    const row = JSON.stringify({ ...upload, open: false, thumb_size: upload.thumbSize, charge: chargeOf(upload) });
+    const [{ obstacle }] = await this.#writes<{ obstacle: Obstacle | null }[]>`
+      select put_upload(${this.#id}, ${epoch}, ${row}::text::json, ${quotas.key}, ${quotas.community}) as obstacle`;
     return obstacle;
   }
 
@@ -95,21 +111,6 @@ export class UploadStore {
     const [{ dropped }] = await this.#writes<{ dropped: number }[]>`
       select drop_uploads(${this.#id}, ${sha256}, ${owner ?? null}) as dropped`;
     return dropped;
-  }
-
-  get #columns(): postgres.Fragment {
-    const sql = this.#reads;
-    const isAttached = (where: postgres.Fragment): postgres.Fragment => sql`(
-      select true from attachments a
-      where a.community = u.community and a.sha256 = u.sha256 and a.owner = u.owner and ${where} and (
-        select coalesce(e.expires_at > extract(epoch from now()), true) from stored e
-        where e.community = a.community and e.seq = a.seq limit 1)
-      order by a.portrait desc, a.seq desc limit 1) is not null`;
-    return sql`
-      sha256, owner, object, size, type, extension, dim, thumb_size as "thumbSize", secret, open,
-      floor(extract(epoch from uploaded))::bigint as uploaded, cardinality(u.audiences) > 0 as posted,
-      to_jsonb(array(select x from unnest(u.audiences) x where ${isAttached(sql`a.audience = x`)})) as audiences,
-      ${isAttached(sql`a.audience = 0 and a.portrait`)} as portrait`;
   }
 }
 

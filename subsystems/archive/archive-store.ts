@@ -1,10 +1,11 @@
 import type { Entry, Generation, Segment } from '../../schema/archive.ts';
+import { shortKey } from '../../schema/archive.ts';
+import type { Community } from '../../schema/community.ts';
 import { keeperOf } from '../../schema/deletion.ts';
 import { entriesIn, type IndexEntry } from '../../schema/index-entry.ts';
-import type { IndexKeys } from '../../schema/index-keys.ts';
+import { IndexKeys } from '../../schema/index-keys.ts';
 import { isGiftWrap } from '../../schema/kinds.ts';
-import { plainArray, type Sql } from '../../schema/sql.ts';
-import { readSegments, shortKey } from './read/archived.ts';
+import { plainArray, type Querier, type RoutedSql, type Sql } from '../../schema/sql.ts';
 
 /** Where the walk over a community's old hot events stands. */
 export interface Pass {
@@ -37,6 +38,15 @@ const LITTER_AFTER = '10 minutes';
 const BETWEEN_PASSES = '10 minutes';
 const BETWEEN_FLUSHES = '1 day';
 
+export function readSegments(sql: Querier, community: number, numbers: readonly number[]): Promise<Segment[]> {
+  return sql<Segment[]>`
+    select s.community, self, s.generation, "sealedKey", "sealedBucket", s.number, object, size, index_size as "indexSize"
+    from unnest(${plainArray(numbers)}::integer[]) q(number)
+    cross join lateral (select * from segments where community = ${community} and number = q.number limit 1) s
+    left join lateral (select * from generations where community = s.community and generation = s.generation limit 1) g
+      on true`;
+}
+
 /** A community whose archive has work to do that no process is doing. The one that has waited longest comes first. */
 export async function dueArchive(sql: Sql): Promise<number | undefined> {
   const [due] = await sql<{ community: number }[]>`
@@ -58,14 +68,14 @@ export function takeBuckets(sql: Sql, community: number): Promise<{ generation: 
 
 /** What Postgres holds of one community's archive. Every change is safe beside another process that makes one too. */
 export class ArchiveStore {
-  readonly #sql: Sql;
+  readonly #sql: RoutedSql;
   readonly #id: number;
   readonly #indexKeys: IndexKeys;
 
-  constructor(sql: Sql, community: number, indexKeys: IndexKeys) {
+  constructor(sql: RoutedSql, { id, salt }: Pick<Community, 'id' | 'salt'>) {
     this.#sql = sql;
-    this.#id = community;
-    this.#indexKeys = indexKeys;
+    this.#id = id;
+    this.#indexKeys = new IndexKeys(salt);
   }
 
   /** Oldest first. The last is the one in use. */
@@ -75,18 +85,19 @@ export class ArchiveStore {
 
   /** Says whether it was the first to take that number. */
   async addGeneration({ generation, sealedKey, sealedBucket }: Generation): Promise<boolean> {
-    const sql = this.#sql;
-    const [, added] = await sql.batch([
-      sql`select claim(${this.#id}, null)`,
-      sql`
+    const [, added] = await this.#sql.run((sql) =>
+      sql.batch([
+        sql`select claim(${this.#id}, null)`,
+        sql`
         with keyed as (
           insert into archive_keys select ${this.#id}, ${generation}, ${sealedKey}
           where ${generation} > all (select generation from archive_keys where community = ${this.#id}) returning *
         ), placed as (
           insert into archive_buckets select community, generation, ${sealedBucket} from keyed where ${!!sealedBucket})
         select record_act(community, 'archive_key_added', jsonb_build_object('generation', generation)) from keyed`,
-      sql`insert into archives (community) values (${this.#id}) on conflict (community) do update set due = now()`,
-    ]);
+        sql`insert into archives (community) values (${this.#id}) on conflict (community) do update set due = now()`,
+      ]),
+    );
     return added.length > 0;
   }
 
@@ -97,19 +108,20 @@ export class ArchiveStore {
 
   /** Destroys the older keys that no object is sealed with. */
   async dropUnusedKeys(): Promise<void> {
-    const sql = this.#sql;
-    await sql.batch([
-      sql`select claim(${this.#id}, null)`,
-      sql`
+    await this.#sql.run((sql) =>
+      sql.batch([
+        sql`select claim(${this.#id}, null)`,
+        sql`
         delete from archive_keys where community = ${this.#id}
           and generation < (select max(generation) from archive_keys where community = ${this.#id})
           and generation not in (
             select generation from segments where community = ${this.#id}
             union select generation from archive_litter where community = ${this.#id})`,
-      sql`
+        sql`
         delete from archive_buckets where community = ${this.#id}
           and generation not in (select generation from archive_keys where community = ${this.#id})`,
-    ]);
+      ]),
+    );
   }
 
   /** Starts a pass now, which leaves nothing for a later one. */
@@ -179,16 +191,17 @@ export class ArchiveStore {
 
   /** Lists an object that is about to be written, and returns its segment's number: a new one, unless given. */
   async reserve({ generation }: Generation, object: string, number?: number): Promise<number> {
-    const sql = this.#sql;
-    const [, [reserved]] = await sql.batch([
-      sql`select claim(${this.#id}, null)`,
-      sql<{ number: number }[]>`
+    const [, [reserved]] = await this.#sql.run((sql) =>
+      sql.batch([
+        sql`select claim(${this.#id}, null)`,
+        sql<{ number: number }[]>`
         with listed as (
           insert into archive_litter select community, ${object}, generation, now() + ${LITTER_AFTER}::interval
           from archive_keys where community = ${this.#id} and generation = ${generation} returning object)
         update archives set last_segment = last_segment + ${number === undefined ? 1 : 0} from listed
         where community = ${this.#id} returning last_segment as number`,
-    ]);
+      ]),
+    );
     if (!reserved) throw new Error(`Generation ${generation} has ended`);
     return number ?? reserved.number;
   }
@@ -234,9 +247,8 @@ export class ArchiveStore {
 
   /** The numbers of the events that are archived in a segment. */
   async keptIn({ number }: Segment): Promise<Set<number>> {
-    const rows = await this
-      .#sql`select seq from archived where segment = ${number} and community = ${this.#id}`.values();
-    return new Set(rows.map(([seq]) => seq));
+    const rows = await this.#sql`select seq from archived where segment = ${number} and community = ${this.#id}`;
+    return new Set(rows.map(({ seq }) => seq));
   }
 
   /** Erases the events of these numbers, hot or archived, and bars none from coming again. */

@@ -1,6 +1,6 @@
 import { MOST_SEATS, type Seat } from '../../schema/huddle.ts';
 import type { ExtraStatements } from '../../schema/jobs.ts';
-import { plainArray, type Sql } from '../../schema/sql.ts';
+import { plainArray, type RoutedSql, type Sql } from '../../schema/sql.ts';
 
 /** A room: a community, and a channel's number in it. */
 export interface RoomKey {
@@ -12,17 +12,18 @@ const ABANDONED_SECONDS = 10;
 
 /** The seats of audio rooms. They are taken and freed under the community's lock, so every pod sees one roster. */
 export class Seats {
-  readonly #sql: Sql;
+  readonly #sql: RoutedSql;
 
-  constructor(sql: Sql) {
+  constructor(sql: RoutedSql) {
     this.#sql = sql;
   }
 
   /** None if the room is full or speaks another version. Indexes go round, so that a new peer is not taken for the last. */
   async take({ community, scope }: RoomKey, pubkey: string, version: number): Promise<Seat | undefined> {
-    const [, [seat]] = await this.#sql.batch([
-      this.#sql`select claim(${community}, null)`,
-      this.#sql<Seat[]>`
+    const [, [seat]] = await this.#sql.run((sql) =>
+      sql.batch([
+        sql`select claim(${community}, null)`,
+        sql<Seat[]>`
         with room as (select * from seats where community = ${community} and scope = ${scope})
         insert into seats (community, scope, peer_index, version, pubkey, announced)
         select ${community}, ${scope}, free, ${version}, ${pubkey}, false from generate_series(0, 254) free
@@ -30,7 +31,8 @@ export class Seats {
           and not exists (select from room where version <> ${version})
         order by free <= (select peer_index from room order by id desc limit 1), free limit 1
         returning id, pubkey, peer_index as index, version`,
-    ]);
+      ]),
+    );
     return seat;
   }
 
@@ -56,11 +58,12 @@ export class Seats {
   free({ community, scope }: RoomKey, id: number, last: boolean): ExtraStatements {
     return (sql) => [sql`select free_seat(${community}, ${scope}, ${id}, ${last})`];
   }
+}
 
-  abandoned(): Promise<(RoomKey & Pick<Seat, 'id' | 'pubkey'>)[]> {
-    return this.#sql`
-      select community, scope, id, pubkey from seats
-      where seen < now() - ${ABANDONED_SECONDS} * interval '1 second' and community not in (select community from absent)
-      order by id limit 100`;
-  }
+/** The seats on a shard whose pods have stopped renewing them. */
+export function abandonedSeats(sql: Sql): Promise<(RoomKey & Pick<Seat, 'id' | 'pubkey'>)[]> {
+  return sql`
+    select community, scope, id, pubkey from seats
+    where seen < now() - ${ABANDONED_SECONDS} * interval '1 second' and community not in (select community from absent)
+    order by id limit 100`;
 }

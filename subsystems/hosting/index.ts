@@ -1,17 +1,21 @@
 import type { Sql } from 'postgres';
-import type { Community } from '../../../schema/community.ts';
-import { COMMUNITY } from '../../../schema/grants.ts';
-import type { VerifiedIdentity } from '../../../schema/hosting/allow.ts';
-import type { Store } from '../../../subsystems/store/index.ts';
+import type { Community } from '../../schema/community.ts';
+import type { VerifiedIdentity } from '../../schema/hosting/allow.ts';
+import type { Querier } from '../../schema/sql.ts';
+
+interface Directory {
+  get(id: number): Promise<Community | undefined>;
+  list(): Promise<Community[]>;
+}
 
 /** What hosting keeps in the deployment's directory. Who owns a community is not here, but among its grants. */
 export class Registry {
-  readonly #store: Store;
+  readonly #directory: Directory;
   readonly #sql: Sql;
 
-  constructor(store: Store) {
-    this.#store = store;
-    this.#sql = store.jobs.sql;
+  constructor(sql: Sql, directory: Directory) {
+    this.#directory = directory;
+    this.#sql = sql;
   }
 
   /** The communities that count against an account. Those that have been erased are forgotten here. */
@@ -23,8 +27,8 @@ export class Registry {
   }
 
   /**
-   * Takes a place in the account's quota for the community that `make` returns, or returns nothing if none is left.
-   * A community may be on another database, so the place is held first. That of a pod that dies is free in a minute.
+   * Charges to the account's quota the community that `make` returns, or returns nothing if it is used up.
+   * A community may be on another database, so a row is reserved first. One that a dead pod reserved lapses in a minute.
    */
   async charge(
     person: VerifiedIdentity,
@@ -33,23 +37,23 @@ export class Registry {
   ): Promise<Community | undefined> {
     const { account, email = null } = person;
     await this.chargedTo(account);
-    const [, , [place]] = await this.#sql.begin((sql) => [
+    const [, , [reserved]] = await this.#sql.begin((sql) => [
       sql`select pg_advisory_xact_lock(hashtextextended(${account}, 0))`,
       sql`delete from registrations where account = ${account} and community is null and made < now() - interval '1 minute'`,
       sql<{ id: number }[]>`
         insert into registrations (account, email) select ${account}, ${email}
         where (select count(*) from registrations where account = ${account}) < ${quota} returning id`,
     ]);
-    if (!place) return undefined;
+    if (!reserved) return undefined;
     try {
       const community = await make();
       await this.#sql.begin((sql) => [
         sql`delete from registrations where community = ${community.id}`,
-        sql`update registrations set community = ${community.id} where id = ${place.id}`,
+        sql`update registrations set community = ${community.id} where id = ${reserved.id}`,
       ]);
       return community;
     } finally {
-      await this.#sql`delete from registrations where id = ${place.id} and community is null`;
+      await this.#sql`delete from registrations where id = ${reserved.id} and community is null`;
     }
   }
 
@@ -58,12 +62,12 @@ export class Registry {
     const rows = await this.#sql<
       { community: number }[]
     >`select community from registrations where community is not null`;
-    const live = new Set((await this.#store.directory.list()).map(({ id }) => id));
+    const live = new Set((await this.#directory.list()).map(({ id }) => id));
     for (const { community } of rows) if (!live.has(community)) await this.#find(community);
   }
 
   async #find(id: number): Promise<Community | undefined> {
-    const community = await this.#store.directory.get(id);
+    const community = await this.#directory.get(id);
     if (community?.hosts.length) return community;
     await this.#sql`delete from registrations where community = ${id}`;
     return undefined;
@@ -75,21 +79,6 @@ export class Registry {
     return row && { account: row.account, email: row.email ?? undefined };
   }
 
-  /** Candidates: the communities of which a key has ever been made an owner, up to `most` from each shard. */
-  async everOwnedBy(key: string, after: number, most: number): Promise<number[]> {
-    const { shards } = this.#store;
-    await shards.refresh();
-    const rows = await Promise.all(
-      shards.all.map(
-        ({ reads }) => reads<{ community: number }[]>`
-          select distinct community from grants
-          where subject = ${key} and community > ${after} and scope = ${COMMUNITY} and role = 'owner'
-          order by community limit ${most}`,
-      ),
-    );
-    return [...new Set(rows.flat().map(({ community }) => community))].sort((a, b) => a - b);
-  }
-
   /** Whether this is the first use of the token with this signature. Each use also forgets some that have expired. */
   async spendToken(sig: string, expiresAt: number): Promise<boolean> {
     const { count } = await this.#sql`
@@ -99,4 +88,29 @@ export class Registry {
       insert into hosting_tokens values (decode(${sig}, 'hex'), to_timestamp(${expiresAt})) on conflict do nothing`;
     return count === 1;
   }
+}
+
+/** What a community stores. */
+export interface Usage {
+  readonly events: number;
+  readonly eventBytes: number;
+  readonly mediaBytes: number;
+  readonly gitBytes: number;
+  /** The sum of the three, which the ceiling `storedMb` bounds. */
+  readonly storedBytes: number;
+  /** Part of its log is still to be counted. */
+  readonly counting: boolean;
+}
+
+/** The most new events that one call counts for a community. */
+const PIECE = 20_000;
+
+/** Counts the next piece of a community's log, and gives its totals. */
+export async function usageOf({ id, tables }: { id: number; tables: Querier }): Promise<Usage> {
+  const [usage] = await tables<Omit<Usage, 'storedBytes'>[]>`
+    select events, bytes as "eventBytes", counting,
+      coalesce((select bytes from upload_totals where community = ${id} and owner = ''), 0) as "mediaBytes",
+      (select coalesce(sum(bytes), 0)::bigint from repositories where community = ${id}) as "gitBytes"
+    from count_usage(${id}, ${PIECE})`;
+  return { ...usage, storedBytes: usage.eventBytes + usage.mediaBytes + usage.gitBytes };
 }
