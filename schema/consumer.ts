@@ -36,6 +36,8 @@ export interface LoggedEvent {
   readonly imported: boolean;
   /** There if the interest has `bodies`. */
   readonly event: NostrEvent | undefined;
+  /** The same as JSON in UTF-8, which costs no parsing. */
+  readonly body: Uint8Array | undefined;
 }
 
 /** Where an event was. Its removal comes later in the log. */
@@ -95,9 +97,21 @@ export interface Batch extends LogPage {
   readonly community: Pick<Community, 'id' | 'state' | 'self' | 'salt'>;
 }
 
+/** A module whose default export is a function from `Input` to `Result`. Both are copied between threads. */
+export interface Computation<Input, Result> {
+  /** Its name among the `imports` of package.json. */
+  readonly module: string;
+  /** Never set. It holds the types. */
+  readonly signature?: (input: Input) => Result;
+}
+
+/** Runs a computation in a worker thread, so that neither its time nor its garbage delays a socket. */
+export type Offload = <Input, Result>(computation: Computation<Input, Result>, input: Input) => Promise<Result>;
+
 /** What the relay lends a consumer for the work that no batch sets off. */
 export interface Services {
   readonly sql: Sql;
+  readonly offload: Offload;
   /** Signs as the community and stores the event, for all who may read the community, unless `along` fails. */
   announce(community: number, template: EventTemplate, along: ExtraStatements): Promise<NostrEvent>;
 }
@@ -123,7 +137,7 @@ export interface Consumer {
    * Writes a batch's effect in the transaction that moves the cursor, so each entry takes effect exactly once. A
    * community's batches come one at a time, and never empty. If it throws, the same entries come again later.
    */
-  apply(batch: Batch, sql: TransactionSql): Promise<void>;
+  apply(batch: Batch, sql: TransactionSql, offload: Offload): Promise<void>;
   /** Called about once a second by the lease's holder, or at once if it returns true. Two may overlap at a handover. */
   tend?(services: Services): Promise<unknown>;
 }

@@ -40,6 +40,8 @@ rmSync(OUTPUT, { recursive: true, force: true });
 const { metafile } = await build({
   entryPoints: {
     meridian: 'dist/relay/cli/program.js',
+    'audit-worker': 'dist/subsystems/audit/worker.js',
+    'search-worker': 'dist/subsystems/search/worker.js',
     'verify-worker': 'dist/subsystems/verify/worker.js',
     'workflow-worker': 'dist/subsystems/workflow/worker.js',
   },

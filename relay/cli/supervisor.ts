@@ -45,6 +45,7 @@ export async function supervise(
     pods[index] = cluster.fork({
       MERIDIAN_PORT: String(port),
       MERIDIAN_MEMORY_MB: share(settings.memoryBytes),
+      MERIDIAN_CORES: String(Math.ceil(settings.cores / count)),
       MERIDIAN_CACHE_MB: share(settings.cacheBytes),
     });
     return new Promise((resolve, reject) => {

@@ -93,14 +93,14 @@ export async function startPod(
   const { bind, port, redisUrl } = settings;
   const consumers = chooseConsumers(features, settings, settings.consumers);
   const transport = await loadTransport(settings.transport);
-  const verifier = createVerifier({ engine: settings.verify, threads: sharedPort ? 1 : undefined });
+  const verifier = createVerifier({ engine: settings.verify, threads: settings.threads.verify });
   const shared = redisUrl ? new SharedState(redisUrl) : undefined;
   const outgoing = new OutgoingClient(settings.outgoingAllow);
   const blobs = settings.blobs && (await openBlobs(settings.blobs));
   if (!blobs) log.warn('Media and git are off: a cluster needs MERIDIAN_S3_BUCKET for them.');
-  const memoryBytes = clientBytes(settings, verifier.threads);
+  const memoryBytes = clientBytes(settings);
   const budget = new Budget({ memoryBytes, gitProcesses: settings.git.processes });
-  const processMemory = new ProcessMemory(budget.memory, settings.memoryBytes, verifier.threads);
+  const processMemory = new ProcessMemory(budget.memory, settings);
   const pod: Pod = {
     features,
     settings,

@@ -10,6 +10,7 @@ import { readSecrets } from '../../schema/sealed.ts';
 import type { BlobSettings } from '../../subsystems/blobs/index.ts';
 import type { GitSettings } from '../../subsystems/git/index.ts';
 import { addressList } from './addresses.ts';
+import { type Threads, threadsFor, usableCores } from './threads.ts';
 
 export interface Settings {
   bind: string;
@@ -39,6 +40,8 @@ export interface Settings {
   /** What the pod may use in all. */
   memoryBytes: number;
   cacheBytes: number;
+  cores: number;
+  threads: Threads;
   deleteGraceSeconds: number;
   ceilings: Limits;
   /** None unless hosting is turned on. */
@@ -118,6 +121,7 @@ const variables = z.object({
     .describe('a number above 0, up to 3600'),
   MERIDIAN_DRAIN_SECONDS: decimal.pipe(z.number().max(3600)).optional().describe('a number from 0 to 3600'),
   MERIDIAN_MEMORY_MB: decimal.pipe(z.int().min(1)).default(machineMb).describe('a positive whole number'),
+  MERIDIAN_CORES: decimal.pipe(z.int().min(1).max(1024)).default(usableCores).describe('a whole number from 1 to 1024'),
   MERIDIAN_CACHE_MB: decimal.pipe(z.int().min(1).max(65536)).optional().describe('a whole number from 1 to 65536'),
   MERIDIAN_DELETE_GRACE_DAYS: decimal.pipe(z.number().max(3650)).default(7).describe('a number from 0 to 3650'),
   MERIDIAN_METRICS_PORT: decimal.pipe(z.int().max(65535)).optional().describe('a whole number from 0 to 65535'),
@@ -190,6 +194,8 @@ export function readSettings(env: Environment): Settings {
     // The cache takes its share only as it fills.
     cacheBytes:
       (given.MERIDIAN_CACHE_MB ?? Math.round(Math.min(Math.max(given.MERIDIAN_MEMORY_MB / 16, 32), 4096))) * 2 ** 20,
+    cores: given.MERIDIAN_CORES,
+    threads: threadsFor(given.MERIDIAN_CORES, given.MERIDIAN_MEMORY_MB * 2 ** 20),
     deleteGraceSeconds: Math.round(given.MERIDIAN_DELETE_GRACE_DAYS * 86_400),
     ceilings: { ...DEFAULT_LIMITS, ...given.MERIDIAN_CEILINGS },
     hosting: hostingSettings(given),

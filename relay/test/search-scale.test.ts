@@ -5,9 +5,7 @@ import { audienceIn, Visibility } from '../../schema/audience.ts';
 import { type NostrEvent, nowSeconds } from '../../schema/event.ts';
 import { makeFilter, matches } from '../../schema/filter.ts';
 import { readSearch, type Search } from '../../schema/search/search.ts';
-import { SearchIndex, searchIndexer } from '../../subsystems/search/index.ts';
-import { fromLog } from '../../subsystems/search/sources.ts';
-import { TimeSlicer } from '../../subsystems/search/time-slicer.ts';
+import { SearchIndex } from '../../subsystems/search/index.ts';
 import { type Deployment, deploy } from './support/deployment.ts';
 import { idsOf, newKey } from './support/keys.ts';
 import { indexed, makeChannel } from './support/search.ts';
@@ -134,17 +132,11 @@ test('the index finds and scores what a plain scan does, also when its parts are
   expect(total).toBeGreaterThan(5000);
 }, 90_000);
 
-test('a batch with a huge vocabulary is sorted in pieces, and still makes one part', async () => {
+test('a batch with a huge vocabulary makes one part', async () => {
   const { id, connect } = await d.community();
   const content = (n: number) => `shared ${Array.from({ length: 9000 }, (_, i) => `w${i}x${n}`).join(' ')}`;
   const notes = Array.from({ length: 7 }, (_, n) => ({ content: content(n), created_at: 100 - n }));
   const events = await store(id, 0, notes);
-  const { entries } = await d.store.cursors.read(id, searchIndexer.interest, 0, 100);
-  const sources = await fromLog(
-    entries.filter((entry) => entry.type === 'event'),
-    new TimeSlicer(),
-  );
-  expect(sources.map(({ documents }) => documents.length)).toEqual([3, 3, 1]);
   await indexed(d, id);
   expect(await d.database.admin`select from search_parts where community = ${id}`).toHaveLength(1);
   const client = await connect();

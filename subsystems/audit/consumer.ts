@@ -1,8 +1,8 @@
-import type { Consumer, LogEntry, Services } from '../../schema/consumer.ts';
+import type { Computation, Consumer, LogEntry, Services } from '../../schema/consumer.ts';
 import { serializeEvent } from '../../schema/event.ts';
 import { Kind } from '../../schema/kinds.ts';
 import { Chain } from './chain.ts';
-import { EVERYTHING, extend, headTemplate, linkOf, origin } from './format.ts';
+import { EVERYTHING, extend, headTemplate, leafOf, linkOf, origin } from './format.ts';
 
 export const AUDIT = 'audit';
 export const BATCH_SIZE = 2048;
@@ -10,6 +10,8 @@ export const BATCH_SIZE = 2048;
 /** A proof carries every entry between its own and a signed head, so a fast chain is signed sooner. */
 const MOST_UNSIGNED = 256;
 const SIGNED_AT_ONCE = 20;
+
+const ROOT: Computation<string, string> = { module: '#audit/worker.js' };
 
 /** A head is chained like any event, but calls for no head of its own. */
 const isHead = (logged: LogEntry): boolean => logged.type === 'event' && logged.kind === Kind.auditHead;
@@ -41,9 +43,10 @@ export function auditConsumer(signAfterSeconds: number): Consumer {
     // Each batch is a row for ever.
     lingerMs: 500,
 
-    async apply({ community, entries, through }, sql) {
+    async apply({ community, entries, through }, sql, offload) {
+      const root = await offload(ROOT, entries.map(leafOf).join('\n'));
       const chain = new Chain(sql, community.id);
-      const next = extend((await chain.last()) ?? origin(community.self), linkOf(entries, through));
+      const next = extend((await chain.last()) ?? origin(community.self), linkOf(entries, through, root));
       await chain.append(next);
       if (entries.every(isHead)) return;
       await sql`

@@ -41,8 +41,8 @@ export function isAdministrative(logged: LogEntry): boolean {
   return logged.type === 'act' || (logged.type === 'removal' && logged.action === 'moderated');
 }
 
-export function linkOf(log: readonly LogEntry[], through: number): Link {
-  return { through, size: log.length, acts: log.filter(isAdministrative).length, root: rootOf(leafHashes(log)) };
+export function linkOf(log: readonly LogEntry[], through: number, root = rootOf(leafHashes(log))): Link {
+  return { through, size: log.length, acts: log.filter(isAdministrative).length, root };
 }
 
 /** The chain begins from the community's public key, so no entry of one community fits another's. */

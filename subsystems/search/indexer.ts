@@ -1,24 +1,21 @@
-import type { Sql, TransactionSql } from 'postgres';
-import type { Batch, Consumer, LoggedEvent } from '../../schema/consumer.ts';
+import type { TransactionSql } from 'postgres';
+import type { Batch, Consumer, LoggedEvent, Offload, Services } from '../../schema/consumer.ts';
 import { SEARCHABLE_KINDS } from '../../schema/search/words.ts';
 import { plainArray } from '../../schema/sql.ts';
 import { merge } from './merge.ts';
 import { FULL_WEIGHT, type Part, SEARCH } from './part.ts';
-import { fromLog, fromPart, type Source, weightOfAll } from './sources.ts';
-import { TimeSlicer } from './time-slicer.ts';
+import { guessWeight } from './sources.ts';
 
 /** A part is merged once those after it weigh this many times as much, so a document is written only a few times. */
 const GROWTH = 3;
 /** That leaves fewer parts than this after the last full one. */
 const MOST_OPEN = 64;
-/** Until it is this far behind it is in no hurry, since searches read from the log what the index lacks. */
-const BEHIND_MS = 700;
 /** Erasing a word takes writing its part again. Between two such, it rests for this many times as long as one took. */
 const REST_FACTOR = 20;
 
 let restUntil = 0;
 
-/** Which of the latest parts, given newest first, are merged with new documents of this weight. Oldest first. */
+/** Which of the latest parts, given newest first, are merged with new documents of about this weight. Oldest first. */
 function toMerge(latest: readonly Part[], weight: number): Part[] {
   let count = 0;
   let after = weight;
@@ -26,23 +23,23 @@ function toMerge(latest: readonly Part[], weight: number): Part[] {
   for (; open < latest.length && latest[open].weight < FULL_WEIGHT; after += latest[open++].weight) {
     if (GROWTH * latest[open].weight <= after) count = open + 1;
   }
-  return latest.slice(0, after >= FULL_WEIGHT ? open : count).reverse();
+  // Not by a guess, or a part that then fell short of full would be written again.
+  return latest.slice(0, after - weight >= FULL_WEIGHT ? open : count).reverse();
 }
 
-async function add(sql: TransactionSql, community: number, logged: readonly LoggedEvent[]): Promise<void> {
-  const slicer = new TimeSlicer(Math.min(logged[0].acceptedAt, Date.now()) + BEHIND_MS);
-  const [latest, fresh] = await Promise.all([
-    sql<Part[]>`
-      select id, documents, weight, first, last, bottom, top from search_parts
-      where community = ${community} order by last desc limit ${MOST_OPEN}`,
-    fromLog(logged, slicer),
-  ]);
-  const older: Source[] = [];
-  for (const part of toMerge(latest, weightOfAll(fresh))) older.push(await fromPart(sql, community, part));
-  await merge(sql, community, [...older, ...fresh], slicer);
+async function add(
+  sql: TransactionSql,
+  offload: Offload,
+  community: number,
+  logged: readonly LoggedEvent[],
+): Promise<void> {
+  const latest = await sql<Part[]>`
+    select id, documents, weight, first, last, bottom, top from search_parts
+    where community = ${community} order by last desc limit ${MOST_OPEN}`;
+  await merge(sql, offload, community, toMerge(latest, guessWeight(logged)), logged);
 }
 
-async function apply({ community, entries }: Batch, sql: TransactionSql): Promise<void> {
+async function apply({ community, entries }: Batch, sql: TransactionSql, offload: Offload): Promise<void> {
   const gone = entries.flatMap((entry) => (entry.type === 'removal' ? entry.eventSeq : []));
   if (gone.length > 0) {
     await sql`
@@ -53,23 +50,22 @@ async function apply({ community, entries }: Batch, sql: TransactionSql): Promis
       where p.community = ${community.id} and p.id = own.id`;
   }
   const logged = entries.filter((entry) => entry.type === 'event');
-  if (logged.length > 0) await add(sql, community.id, logged);
+  if (logged.length > 0) await add(sql, offload, community.id, logged);
 }
 
 /** Writes a part again, without its erased documents. */
-async function rewrite(sql: TransactionSql, community: number, id: number): Promise<void> {
+async function rewrite(sql: TransactionSql, offload: Offload, community: number, id: number): Promise<void> {
   // A batch holds the cursor too, and so does whatever empties these tables.
   const [cursor] = await sql`
     select clearing from cursors where community = ${community} and consumer = ${SEARCH} for update`;
   const [part] = await sql<Part[]>`
     select id, documents, weight, first, last, bottom, top from search_parts
     where community = ${community} and id = ${id}`;
-  if (part && cursor && !cursor.clearing)
-    await merge(sql, community, [await fromPart(sql, community, part)], new TimeSlicer());
+  if (part && cursor && !cursor.clearing) await merge(sql, offload, community, [part], []);
 }
 
 /** Rewrites the part that has waited longest, and says whether there was one. */
-async function scrub(pool: Sql): Promise<boolean> {
+async function scrub({ sql: pool, offload }: Services): Promise<boolean> {
   const [due] = await pool<{ community: number; id: number }[]>`
     select community, id from search_parts p
     where stale is not null and community not in (select community from moves union all select community from arrivals)
@@ -77,7 +73,7 @@ async function scrub(pool: Sql): Promise<boolean> {
     order by stale limit 1`;
   if (!due) return false;
   try {
-    await pool.begin((sql) => rewrite(sql, due.community, due.id));
+    await pool.begin((sql) => rewrite(sql, offload, due.community, due.id));
   } catch (error) {
     // It goes to the end of the line, or it would keep the erased words of every other part too.
     await pool`update search_parts set stale = now() where community = ${due.community} and id = ${due.id}`;
@@ -94,9 +90,9 @@ export const searchIndexer: Consumer = {
   batchSize: 4000,
   rebuildable: true,
   apply,
-  async tend({ sql }): Promise<boolean> {
+  async tend(services): Promise<boolean> {
     const began = performance.now();
-    if (began < restUntil || !(await scrub(sql))) return false;
+    if (began < restUntil || !(await scrub(services))) return false;
     const now = performance.now();
     // It is called once a second, and one second's rest pays for several small parts.
     restUntil = Math.max(restUntil, now - 1000) + REST_FACTOR * (now - began);

@@ -1,11 +1,10 @@
 // What a new part is made from: events from the log, and parts that it takes the place of.
-import type { TransactionSql } from 'postgres';
 import type { LoggedEvent } from '../../schema/consumer.ts';
+import type { NostrEvent } from '../../schema/event.ts';
 import { GAP, textOf } from '../../schema/search/words.ts';
 import { PageReader, type PageWriter, type Streams } from './pages.ts';
 import { type Document, LONGEST, type Part, Records } from './part.ts';
 import { facetsOf, spelt } from './terms.ts';
-import type { TimeSlicer } from './time-slicer.ts';
 
 export interface Source {
   readonly documents: readonly Document[];
@@ -17,8 +16,49 @@ export interface Source {
 }
 
 const DOCUMENT_WEIGHT = 10;
-/** Sorting terms cannot stop for the pod's clients, so a source takes no further event once it has this many. */
-const MOST_TERMS = 20_000;
+/** An event's id, key, signature and field names. */
+const ENVELOPE_BYTES = 340;
+const WORD_BYTES = 6;
+
+/** Events as they cross to a thread: as two arrays, since a list of objects would be copied field by field. */
+export interface Fresh {
+  /** The number, the sort key and the audience of each. */
+  readonly entries: Float64Array;
+  /** A line for each. */
+  readonly bodies: Uint8Array;
+}
+
+export interface StoredPart {
+  readonly part: Part;
+  readonly records: Uint8Array;
+  readonly erased: readonly number[];
+  readonly pages: readonly Streams[];
+}
+
+const NEWLINE = 0x0a;
+const asBuffer = (bytes: Uint8Array): Buffer => Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length);
+
+export function packFresh(logged: readonly LoggedEvent[]): Fresh {
+  const entries = new Float64Array(3 * logged.length);
+  const bodies = Buffer.allocUnsafeSlow(logged.reduce((sum, { body }) => sum + (body?.length ?? 0) + 1, 0));
+  let at = 0;
+  for (let i = 0; i < logged.length; i++) {
+    const { seq, sortKey, audience, body } = logged[i];
+    if (!body) throw new Error('The batch has no bodies');
+    entries[3 * i] = seq;
+    entries[3 * i + 1] = sortKey;
+    entries[3 * i + 2] = audience;
+    bodies.set(body, at);
+    at += body.length;
+    bodies[at++] = NEWLINE;
+  }
+  return { entries, bodies };
+}
+
+/** About what these events will weigh, told from their sizes. */
+export function guessWeight(logged: readonly LoggedEvent[]): number {
+  return logged.reduce((sum, { size }) => sum + DOCUMENT_WEIGHT + (size - ENVELOPE_BYTES) / WORD_BYTES, 0);
+}
 
 /** The uses of terms in a batch. An array for each term would cost several times as much. */
 class Uses {
@@ -48,14 +88,17 @@ class Uses {
   }
 }
 
-/** A source for the first of these events, or for all. */
-async function fromFirst(logged: readonly LoggedEvent[], slicer: TimeSlicer): Promise<Source> {
+export function fromLog({ entries, bodies }: Fresh): Source {
+  const lines = asBuffer(bodies);
   const uses = new Uses();
   const titles: number[] = [];
   const documents: Document[] = [];
   let weight = 0;
-  for (const [document, { event, audience, seq, sortKey }] of logged.entries()) {
-    if (!event) throw new Error('The batch has no bodies');
+  for (let document = 0, start = 0; start < lines.length; document++) {
+    const end = lines.indexOf(NEWLINE, start);
+    const event: NostrEvent = JSON.parse(lines.toString('utf8', start, end));
+    const [seq, sortKey, audience] = [entries[3 * document], entries[3 * document + 1], entries[3 * document + 2]];
+    start = end + 1;
     const { words, titled } = textOf(event);
     const facets = facetsOf(event, audience);
     for (let place = 0; place < words.length; place++)
@@ -64,8 +107,6 @@ async function fromFirst(logged: readonly LoggedEvent[], slicer: TimeSlicer): Pr
     titles.push(titled);
     documents.push({ seq, sortKey, length: Math.min(words.length, LONGEST) });
     weight += DOCUMENT_WEIGHT + words.length + facets.length;
-    if (slicer.due) await slicer.take();
-    if (uses.numbers.size >= MOST_TERMS) break;
   }
   const { starts, pairs } = uses.grouped();
   const terms = Array.from(uses.numbers.keys(), spelt);
@@ -94,17 +135,6 @@ async function fromFirst(logged: readonly LoggedEvent[], slicer: TimeSlicer): Pr
   };
 }
 
-export async function fromLog(logged: readonly LoggedEvent[], slicer: TimeSlicer): Promise<Source[]> {
-  const sources: Source[] = [];
-  for (let taken = 0; taken < logged.length; taken += sources[sources.length - 1].documents.length) {
-    sources.push(await fromFirst(logged.slice(taken), slicer));
-    await slicer.take();
-  }
-  return sources;
-}
-
-export const weightOfAll = (sources: readonly Source[]): number => sources.reduce((sum, { weight }) => sum + weight, 0);
-
 /** A part, without its erased documents and their terms. */
 class Taken implements Source {
   readonly documents: Document[] = [];
@@ -115,7 +145,9 @@ class Taken implements Source {
   readonly #pages: Iterator<Streams, undefined>;
   #page: PageReader | undefined;
 
-  constructor(part: Part, bytes: Buffer, erased: ReadonlySet<number>, pages: Streams[]) {
+  constructor({ part, pages, ...stored }: StoredPart) {
+    const bytes = asBuffer(stored.records);
+    const erased = new Set(stored.erased);
     const records = new Records(part);
     let [all, kept] = [0, 0];
     this.#numbers = new Int32Array(part.documents);
@@ -149,9 +181,4 @@ class Taken implements Source {
   }
 }
 
-/** Deletes the part. */
-export async function fromPart(sql: TransactionSql, community: number, part: Part): Promise<Source> {
-  const [{ records, erased }, ...pages] = await sql<(Streams & { records: Buffer; erased: number[] })[]>`
-    select * from search_take(${community}, ${part.id})`;
-  return new Taken(part, records, new Set(erased), pages);
-}
+export const fromPart = (stored: StoredPart): Source => new Taken(stored);

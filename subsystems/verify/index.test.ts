@@ -8,7 +8,7 @@ const template = { created_at: 1_700_000_000, kind: 1, tags: [['t', 'é']], cont
 const secretKey = generateSecretKey();
 
 function start(options) {
-  const verifier = createVerifier(options);
+  const verifier = createVerifier({ threads: 1, ...options });
   onTestFinished(() => verifier.close());
   return verifier;
 }

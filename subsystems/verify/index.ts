@@ -1,5 +1,4 @@
 import { createRequire } from 'node:module';
-import { availableParallelism } from 'node:os';
 import { Piscina } from 'piscina';
 import type { EventTemplate, NostrEvent } from '../../schema/event.ts';
 import { createBatchEngine, loadKernel } from './batch.ts';
@@ -27,6 +26,8 @@ type Run = <Result>(name: 'verify' | 'sign', task: string | SignTask) => Promise
 /** Bounds the text that a thread holds at once. It is several thousand ordinary events. */
 const TASK_CHARACTERS = 2 ** 21;
 
+const IDLE_MS = 60_000;
+
 export const MOST_AT_ONCE = 24;
 const LONGEST_AT_ONCE = 8192;
 
@@ -44,12 +45,14 @@ async function verifyInTasks(run: Run, texts: readonly string[]): Promise<Uint8A
   return verdicts;
 }
 
-export function createVerifier(options: WorkerSettings & { threads?: number }): Verifier {
-  const threads = options.threads ?? Math.min(4, Math.max(1, availableParallelism() - 1));
+export function createVerifier(options: WorkerSettings & { threads: number }): Verifier {
+  const { threads } = options;
   const pool = new Piscina({
     filename: createRequire(import.meta.url).resolve('#verify/worker.js'),
     workerData: { engine: options.engine } satisfies WorkerSettings,
-    minThreads: threads,
+    // The others start when batches wait for them.
+    minThreads: 1,
+    idleTimeout: IDLE_MS,
     maxThreads: threads,
     // Where cores are short, a flood's signatures wait for the socket thread and Postgres, which everyone shares.
     niceIncrement: 5,

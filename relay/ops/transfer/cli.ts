@@ -30,7 +30,7 @@ export function withJob(
   return withSession(async (session) => {
     const { store, settings } = session;
     const community = await findCommunity(session, host);
-    const verifier = createVerifier({ engine: settings.verify });
+    const verifier = createVerifier({ engine: settings.verify, threads: settings.threads.verify });
     const progress = new Progress(() => Object.values(counts).reduce((sum, count) => sum + count), 'events');
     try {
       const report = (text: string): void => progress.note(text);

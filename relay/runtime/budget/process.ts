@@ -1,21 +1,23 @@
 import { getHeapStatistics, setFlagsFromString } from 'node:v8';
 import { runInNewContext } from 'node:vm';
 import type { Settings } from '../settings.ts';
+import { WORKER_BYTES } from '../threads.ts';
 import type { Memory } from './memory.ts';
 
 const MB = 2 ** 20;
 /** Code, the young generation, connections to Postgres and the libraries that are loaded on first use. */
 const BASE_BYTES = 170 * MB;
-const WORKER_BYTES = 40 * MB;
 /** Past this share of its limit the process collects its garbage, and gives clients less if that is not enough. */
 const HIGH = 0.85;
 const COLLECT_MS = 1000;
 const WORTH_COLLECTING_BYTES = 24 * MB;
 const LEAST_BYTES = 16 * MB;
 
+const workerBytes = ({ threads }: Settings): number => (threads.verify + threads.consumers) * WORKER_BYTES;
+
 /** What clients may hold: half of what the pod does not need itself. The other half is for their garbage. */
-export function clientBytes({ memoryBytes, cacheBytes }: Settings, workers: number): number {
-  const free = memoryBytes - BASE_BYTES - workers * WORKER_BYTES - cacheBytes;
+export function clientBytes(settings: Settings): number {
+  const free = settings.memoryBytes - BASE_BYTES - workerBytes(settings) - settings.cacheBytes;
   return Math.max(LEAST_BYTES, Math.min(free, getHeapStatistics().heap_size_limit) / 2);
 }
 
@@ -32,11 +34,11 @@ export class ProcessMemory {
   #live = 0;
   #growth = 0;
 
-  constructor(memory: Memory, limit: number, workers: number) {
+  constructor(memory: Memory, settings: Settings) {
     this.#memory = memory;
-    this.#limit = limit;
+    this.#limit = settings.memoryBytes;
     this.#capacity = memory.capacity;
-    this.#native = BASE_BYTES / 2 + workers * WORKER_BYTES;
+    this.#native = BASE_BYTES / 2 + workerBytes(settings);
     setFlagsFromString('--expose-gc');
     this.#collect = runInNewContext('gc');
     this.check();

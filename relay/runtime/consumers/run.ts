@@ -12,6 +12,7 @@ import { monitorShards } from '../outages.ts';
 import { signingKeyOf } from '../seal.ts';
 import type { Settings } from '../settings.ts';
 import type { Chosen, ConsumerHost } from './catalogue.ts';
+import { createConsumerPool } from './offload.ts';
 import { runConsumer } from './runner.ts';
 import { ConsumerThrottle } from './throttle.ts';
 
@@ -46,6 +47,7 @@ export async function runConsumers(
   signal: AbortSignal,
 ): Promise<void> {
   const { shards } = host.store;
+  const { offload, close } = createConsumerPool(host.settings.threads.consumers);
   await Promise.all([
     monitorShards(host.store, host.log, signal),
     ...workers.map((worker) => worker.run(host, signal)),
@@ -56,10 +58,10 @@ export async function runConsumers(
       (error) => host.errors.report(error),
     ),
     shards.each(signal, (store) => {
-      const services: Services = { sql: store.cursors.sql, announce: (...args) => announce(host, ...args) };
+      const services: Services = { sql: store.cursors.sql, offload, announce: (...args) => announce(host, ...args) };
       return Promise.all(consumers.map((consumer) => runConsumer({ ...host, store }, consumer, services, signal)));
     }),
-  ]);
+  ]).finally(close);
 }
 
 /** Runs consumers in a process that is no pod, and returns the way to stop them. */

@@ -30,7 +30,7 @@ export async function runConsumer(
     const lease = await cursors.hold(consumer.name, holder, LEASE_SECONDS);
     if (lease?.term === term?.lease.term) return;
     endTerm();
-    if (lease) term = new ConsumerSession(place, consumer, lease);
+    if (lease) term = new ConsumerSession(place, consumer, lease, services.offload);
   };
 
   await Promise.all([

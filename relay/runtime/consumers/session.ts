@@ -1,4 +1,4 @@
-import type { Consumer, LogPage } from '../../../schema/consumer.ts';
+import type { Consumer, LogPage, Offload } from '../../../schema/consumer.ts';
 import { type ConsumerLease, type Due, isFenced, isFencedOff, type Shard } from '../../../subsystems/store/index.ts';
 import { every } from '../every.ts';
 import { backfilled } from '../metrics/consumers.ts';
@@ -31,6 +31,7 @@ export class ConsumerSession {
   readonly lease: ConsumerLease;
   readonly #context: ConsumerContext;
   readonly #consumer: Consumer;
+  readonly #offload: Offload;
   readonly #ended = new AbortController();
   readonly #looking: Promise<void>;
   /** By community: waiting for a lane, in one, or resting until some time. */
@@ -46,8 +47,9 @@ export class ConsumerSession {
   #pollAt = 0;
   #commits = 0;
 
-  constructor(context: ConsumerContext, consumer: Consumer, lease: ConsumerLease) {
+  constructor(context: ConsumerContext, consumer: Consumer, lease: ConsumerLease, offload: Offload) {
     this.lease = lease;
+    this.#offload = offload;
     this.#context = context;
     this.#consumer = consumer;
     backfilled.inc({ consumer: consumer.name }, 0);
@@ -154,7 +156,7 @@ export class ConsumerSession {
     // Only while no community waits for a lane, which bounds the pages held. A failed read is made again.
     const readsAhead = batch.through < job.head && job.failures === 0 && this.#line.size === 0 && !importing;
     const ahead = readsAhead ? read(batch.through).catch(() => undefined) : undefined;
-    await cursors.advance(this.lease, batch, (sql) => consumer.apply(batch, sql));
+    await cursors.advance(this.lease, batch, (sql) => consumer.apply(batch, sql, this.#offload));
     if (consumer.enqueues && batch.entries.length > 0) this.#context.jobs?.wake();
     job.ahead = await ahead;
     if (batch.through < job.head || batch.after === 0)

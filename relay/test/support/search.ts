@@ -3,6 +3,7 @@ import { expect, vi } from 'vitest';
 import type { NostrEvent } from '../../../schema/event.ts';
 import { searchIndexer } from '../../../subsystems/search/index.ts';
 import { PageReader } from '../../../subsystems/search/pages.ts';
+import { createConsumerPool } from '../../runtime/consumers/offload.ts';
 import { runConsumer } from '../../runtime/consumers/runner.ts';
 import { ConsumerThrottle } from '../../runtime/consumers/throttle.ts';
 import { ErrorReporter } from '../../runtime/metrics/error-reporter.ts';
@@ -27,12 +28,18 @@ export function makeChannel(client: Client, maker: Key, id: string, members: Key
 export async function withIndexer<T>({ store }: Deployment, work: () => Promise<T>): Promise<T> {
   const stop = new AbortController();
   const place = { store, errors: new ErrorReporter(pino({ level: 'error' })), pace: new ConsumerThrottle() };
-  const running = runConsumer(place, searchIndexer, { sql: store.cursors.sql, announce: vi.fn() }, stop.signal);
+  const { offload, close } = createConsumerPool(1);
+  const running = runConsumer(
+    place,
+    searchIndexer,
+    { sql: store.cursors.sql, offload, announce: vi.fn() },
+    stop.signal,
+  );
   try {
     return await work();
   } finally {
     stop.abort();
-    await running;
+    await running.finally(close);
   }
 }
 

@@ -5,6 +5,7 @@ import { plainArray, type Sql } from '../../../schema/sql.ts';
 import type { Archived } from '../read/archived.ts';
 
 const MOST_BODY_BYTES = 2 * 1024 * 1024;
+const [NEWLINE, ZERO, OPENING_BRACE] = Buffer.from('\n0{');
 /** Postgres counts microseconds from this moment. */
 const POSTGRES_EPOCH_MS = Date.UTC(2000, 0, 1);
 
@@ -16,7 +17,7 @@ const ENTRY_BYTES = ID_AT + 64;
 
 class LoggedEntry extends IndexEntry implements LoggedEvent {
   readonly type = 'event';
-  json: string | undefined;
+  body: Buffer | undefined;
   #event: NostrEvent | undefined;
   readonly #page: Buffer;
   readonly #at: number;
@@ -29,7 +30,7 @@ class LoggedEntry extends IndexEntry implements LoggedEvent {
 
   /** Parsed on first use: a whole page at once would hold up the pod's clients. */
   get event(): NostrEvent | undefined {
-    this.#event ??= this.json && JSON.parse(this.json);
+    this.#event ??= this.body && JSON.parse(this.body.toString());
     return this.#event;
   }
 
@@ -67,11 +68,16 @@ function lastThatFits(entries: readonly IndexEntry[]): number | undefined {
   return undefined;
 }
 
-function bodiesBySeq(lines: string | null): Map<number, string> {
-  const bodies = new Map<number, string>();
-  for (const line of lines?.split('\n') ?? []) {
-    const start = line.indexOf('{');
-    bodies.set(Number(line.slice(0, start)), line.slice(start));
+/** Each line is a number and a body. */
+function bodiesBySeq(lines: Buffer | null): Map<number, Buffer> {
+  const bodies = new Map<number, Buffer>();
+  for (let at = 0; lines && at < lines.length; ) {
+    let seq = 0;
+    for (; lines[at] !== OPENING_BRACE; at++) seq = seq * 10 + lines[at] - ZERO;
+    const newline = lines.indexOf(NEWLINE, at);
+    const end = newline < 0 ? lines.length : newline;
+    bodies.set(seq, lines.subarray(at, end));
+    at = end + 1;
   }
   return bodies;
 }
@@ -94,14 +100,14 @@ export async function readLogPage(
   const through = (bodies ? lastThatFits(logged) : undefined) ?? Math.max(after, page.through ?? 0);
   let entries: LogEntry[] = logged;
   if (bodies && logged.length > 0) {
-    const [{ lines }] = await sql<{ lines: string | null }[]>`
-      select read_log_bodies(${community}, ${after}, ${through}, ${kinds}) as lines`;
+    const [{ lines }] = await sql<{ lines: Buffer | null }[]>`
+      select textsend(read_log_bodies(${community}, ${after}, ${through}, ${kinds})) as lines`;
     const texts = bodiesBySeq(lines);
     const missing = logged.filter(({ seq }) => seq <= through && !texts.has(seq));
-    for (const [seq, text] of await archived.texts(community, missing)) texts.set(seq, text.toString());
+    for (const [seq, text] of await archived.texts(community, missing)) texts.set(seq, Buffer.from(text));
     entries = logged.flatMap((entry): LogEntry | never[] => {
-      entry.json = texts.get(entry.seq);
-      return entry.json ? entry : erased ? { type: 'erased', seq: entry.seq, id: entry.id } : [];
+      entry.body = texts.get(entry.seq);
+      return entry.body ? entry : erased ? { type: 'erased', seq: entry.seq, id: entry.id } : [];
     });
   }
   if (page.others) entries = entries.concat(page.others).sort((a, b) => a.seq - b.seq);

@@ -1,0 +1,35 @@
+import { readFileSync } from 'node:fs';
+import { availableParallelism } from 'node:os';
+
+/** What a worker thread takes when it is busy. */
+export const WORKER_BYTES = 40 * 2 ** 20;
+/** Of a pod's memory, the most that goes to workers beyond the first of each pool. */
+const MEMORY_SHARE = 1 / 4;
+const CORES_PER_CONSUMER_THREAD = 4;
+
+/** The most threads in each of a pod's pools. */
+export interface Threads {
+  readonly verify: number;
+  readonly consumers: number;
+}
+
+/** The machine's cores, or the container's quota. Node counts the quota itself only from 22.12 on. */
+export function usableCores(cgroup = '/sys/fs/cgroup'): number {
+  const read = (file: string): string => {
+    try {
+      return readFileSync(`${cgroup}/${file}`, 'latin1');
+    } catch {
+      return '';
+    }
+  };
+  const limit = read('cpu.max') || `${read('cpu/cpu.cfs_quota_us')} ${read('cpu/cpu.cfs_period_us')}`;
+  const [quota, period] = limit.split(/\s+/).map(Number);
+  return Math.min(availableParallelism(), quota > 0 ? Math.ceil(quota / period) : Number.POSITIVE_INFINITY);
+}
+
+/** One core is left to the sockets. */
+export function threadsFor(cores: number, memoryBytes: number): Threads {
+  const affordable = Math.floor((memoryBytes * MEMORY_SHARE) / WORKER_BYTES);
+  const consumers = Math.max(1, Math.floor(Math.min(cores, affordable) / CORES_PER_CONSUMER_THREAD));
+  return { verify: Math.max(1, Math.min(cores - 1, affordable - consumers)), consumers };
+}
