@@ -36,6 +36,15 @@ export interface Channel extends Flags, Partial<Record<(typeof TEXTS)[number], s
   /** It was made by an import or a sync, from a channel for which this key spoke. It is empty if none did. */
   source?: string;
   deleted: boolean;
+  formerReaders?: FormerReaders;
+}
+
+/** Who could read a channel when it was deleted. */
+export interface FormerReaders {
+  /** Whoever reads the community at large. */
+  readonly community: boolean;
+  /** Of the other keys, under the community's salt. */
+  readonly digests: readonly string[];
 }
 
 export function newChannel(number: number, id: string, details: Partial<Channel> = {}): Channel {

@@ -13,6 +13,7 @@ export interface Filter {
   ids: ReadonlySet<string> | undefined;
   authors: ReadonlySet<string> | undefined;
   kinds: ReadonlySet<number> | undefined;
+  /** An event must meet each. Several may have one name. */
   tags: TagCondition[];
   since: number;
   until: number;
@@ -46,6 +47,7 @@ export function isIndexedTag(name: string): boolean {
   return name.length === 1 && /[a-zA-Z]/.test(name);
 }
 
+/** Values of which every match has one. */
 export function tagCondition(filter: Filter, name: string): ReadonlySet<string> | undefined {
   return filter.tags.find((condition) => condition.name === name)?.values;
 }
@@ -73,8 +75,13 @@ function isListOf<T>(value: unknown, isItem: (item: unknown) => item is T): valu
   return Array.isArray(value) && value.every(isItem);
 }
 
+type RequiredTag = [name: string, value: string];
+
+/** Each is an index of its own for a query to try. */
+const MOST_REQUIRED_TAGS = 16;
+
 /** Sets one condition, or says what the value should have been. */
-function setCondition(filter: Filter, key: string, value: unknown): string | undefined {
+function setCondition(filter: Filter, key: string, value: unknown, required: RequiredTag[]): string | undefined {
   if (key === 'ids' || key === 'authors') {
     if (!isListOf(value, isKey)) return 'a list of 64-digit lowercase hex strings';
     filter[key] = new Set(value);
@@ -89,9 +96,22 @@ function setCondition(filter: Filter, key: string, value: unknown): string | und
     filter.beforeId = value;
   } else {
     if (!isListOf(value, isString)) return 'a list of strings';
-    filter.tags.push({ name: key[1], values: new Set(value) });
+    const name = key[1];
+    // An empty list matches nothing, under either sign.
+    if (key[0] === '#' || value.length === 0) filter.tags.push({ name, values: new Set(value) });
+    else for (const each of new Set(value)) required.push([name, each]);
   }
   return undefined;
+}
+
+/** NIP-91: each value is a condition of its own. Clients repeat them under `#` for other relays, where they do not count. */
+function withRequired(tags: readonly TagCondition[], required: readonly RequiredTag[]): TagCondition[] {
+  const choices = tags.flatMap(({ name, values }) => {
+    const others = new Set(values);
+    for (const [each, value] of required) if (each === name) others.delete(value);
+    return others.size === 0 && values.size > 0 ? [] : { name, values: others };
+  });
+  return [...required.map(([name, value]) => ({ name, values: new Set([value]) })), ...choices];
 }
 
 const KEYS = new Set(['ids', 'authors', 'kinds', 'since', 'until', 'limit', 'before_id']);
@@ -100,6 +120,7 @@ const SEARCH_KEYS = new Set(['search', 'search_mode', 'page']);
 function readFilter(input: unknown, limits: Limits, searching: boolean): Filter | Refusal {
   if (!isRecord(input)) return new Refusal('invalid', 'a filter must be a JSON object');
   const filter = makeFilter({ limit: limits.defaultLimit });
+  const required: RequiredTag[] = [];
   let values = 0;
   for (const key in input) {
     const value = input[key];
@@ -111,19 +132,23 @@ function readFilter(input: unknown, limits: Limits, searching: boolean): Filter 
       filter.search = search;
       continue;
     }
-    if (!KEYS.has(key) && !(key[0] === '#' && isIndexedTag(key.slice(1)))) {
+    if (!KEYS.has(key) && !((key[0] === '#' || key[0] === '&') && isIndexedTag(key.slice(1)))) {
       return new Refusal('unsupported', `unknown filter key ${JSON.stringify(key.slice(0, 40))}`);
     }
     if (Array.isArray(value)) values += value.length;
     if (values > limits.maxFilterValues) {
       return new Refusal('invalid', `a filter may hold ${limits.maxFilterValues} values`);
     }
-    const expected = setCondition(filter, key, value);
+    const expected = setCondition(filter, key, value, required);
     if (expected) return new Refusal('invalid', `${key} must be ${expected}`);
   }
   if (filter.beforeId !== undefined && !Number.isInteger(input.until)) {
     return new Refusal('invalid', 'before_id needs until, in whole seconds');
   }
+  if (required.length > MOST_REQUIRED_TAGS) {
+    return new Refusal('invalid', `a filter may require ${MOST_REQUIRED_TAGS} tag values with &`);
+  }
+  if (required.length > 0) filter.tags = withRequired(filter.tags, required);
   filter.limit = Math.min(filter.limit, limits.maxLimit);
   return filter;
 }

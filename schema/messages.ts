@@ -39,7 +39,11 @@ export function refusalFrame([verb, subject]: Message, refusal: Refusal): string
   }
   if ((verb === 'REQ' || verb === 'COUNT') && typeof subject === 'string') return closedFrame(subject, refusal);
   if (isNegentropy(verb) && typeof subject === 'string') return JSON.stringify(['NEG-ERR', subject, refusal.message]);
-  return JSON.stringify(['NOTICE', refusal.message]);
+  return noticeFrame(refusal.message);
+}
+
+export function noticeFrame(text: string): string {
+  return JSON.stringify(['NOTICE', text]);
 }
 
 /** A string is the message of an `OK true`. */

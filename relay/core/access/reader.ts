@@ -14,6 +14,7 @@ import { goesInChannels, Kind, partiesOf, privacyOf } from '../../../schema/kind
 import type { Upload } from '../../../schema/media.ts';
 import { Refusal } from '../../../schema/reasons.ts';
 import { type Action, barrier, can, shareChannel } from './can.ts';
+import { isChannelDeletion, wasReader } from './former-readers.ts';
 import { isAmong, moderatesSince, namedIn } from './oversight.ts';
 import type { AccessView } from './view.ts';
 import { visibilityOfKind } from './visibility.ts';
@@ -34,6 +35,14 @@ export interface ReadPolicy {
   sees(event: Matchable, audience: number): boolean;
   /** The ids of the channels whose contents it may read, if that is not all of them. */
   channels?(): string[];
+}
+
+/** What some filters name. */
+interface Review {
+  /** The first for anything that may not be read. */
+  refusal: Refusal | undefined;
+  readable: boolean;
+  readonly unreadable: string[];
 }
 
 const NEEDS: Record<Visibility, readonly Action[]> = {
@@ -79,19 +88,31 @@ export class Reader implements ReadPolicy {
     this.#everyone = !this.#barred && !this.#decide(Audience.everyone);
   }
 
-  /** Refuses filters that name something this reader may not see. A broad one passes, and gets what `sees` allows. */
+  /** Refuses filters that name nothing but what this reader may not see. Any others get what `sees` allows. */
   check(filters: readonly Filter[]): Refusal | undefined {
     if (this.#barred) return this.#barred;
-    for (const filter of filters) {
-      const refusal = this.#checkKinds(filter) ?? this.#checkChannels(filter, 'h') ?? this.#checkChannels(filter, 'd');
-      if (refusal) return refusal;
-    }
-    return undefined;
+    const { refusal, readable } = this.#review(filters);
+    return readable ? undefined : refusal;
+  }
+
+  /**
+   * The channel ids that give nothing, of filters that name something readable too. Ids that no channel has are among
+   * them, so that the list does not give a hidden channel away.
+   */
+  unreadableChannels(filters: readonly Filter[]): readonly string[] {
+    const { readable, unreadable } = this.#review(filters);
+    return readable ? unreadable : [];
+  }
+
+  /** The reader that the connection was when it had authenticated only so many keys, under today's grants. */
+  withFirstKeys(count: number): Reader {
+    return count === this.authenticated.length ? this : new Reader(this.#view, this.authenticated.slice(0, count));
   }
 
   precheck({ audience, kind, authorHint }: EntryMeta): boolean | undefined {
     if (audience === Audience.everyone && this.#everyone) return true;
     if (audience > 0 && !this.#refusalOf(audience)) return WITHHELD_KINDS.has(kind) ? undefined : true;
+    if (isChannelDeletion(kind, audience)) return undefined;
     if (this.keys.length === 0) return false;
     if (audience === Audience.parties || (audience === Audience.everyone && PEOPLE_KINDS.has(kind))) return undefined;
     const involved = (key: string): boolean => authorHint === keyHint(key) || audience === audienceOfRecipient(key);
@@ -99,7 +120,11 @@ export class Reader implements ReadPolicy {
   }
 
   sees(event: Matchable, audience: number): boolean {
-    if (audience < 0) return (partiesOf(event) ?? [event.pubkey]).some((party) => this.keys.includes(party));
+    if (audience < 0) {
+      if (isChannelDeletion(event.kind, audience) && this.#wasReader(this.#view.channel(tagValues(event, 'h')[0])))
+        return true;
+      return (partiesOf(event) ?? [event.pubkey]).some((party) => this.keys.includes(party));
+    }
     if (audience !== Audience.everyone) {
       if (!this.#refusalOf(audience)) return !WITHHELD_KINDS.has(event.kind) || !this.#withholds(event, audience);
       const gone = this.#view.channelAt(scopeOf(audience))?.deleted;
@@ -180,22 +205,41 @@ export class Reader implements ReadPolicy {
     return refusals.every(Boolean) ? refusals[0] : undefined;
   }
 
-  /** A channel is named by `#h`, or by `#d` together with kinds of its state. */
-  #checkChannels(filter: Filter, name: 'h' | 'd'): Refusal | undefined {
+  #review(filters: readonly Filter[]): Review {
+    const review: Review = { refusal: undefined, readable: false, unreadable: [] };
+    for (const filter of filters) {
+      const refusal = this.#checkKinds(filter);
+      review.refusal ??= refusal;
+      if (!refusal && this.#reviewChannels(filter, 'h', review) && this.#reviewChannels(filter, 'd', review))
+        review.readable = true;
+    }
+    return review;
+  }
+
+  /** A channel is named by `#h`, or by `#d` together with kinds of its state. Says whether the filter can give anything. */
+  #reviewChannels(filter: Filter, name: 'h' | 'd', review: Review): boolean {
     const ids = tagCondition(filter, name);
-    if (!ids) return undefined;
+    if (!ids) return true;
     const kinds = [...(filter.kinds ?? [])];
     const isState = (kind: number): boolean => kind >= Kind.groupMetadata && kind <= Kind.groupPins;
     if (name === 'd' ? kinds.length === 0 || !kinds.every(isState) : kinds.length > 0 && !kinds.some(goesInChannels)) {
-      return undefined;
+      return true;
     }
     const visibilities = kinds.length > 0 ? [...new Set(kinds.map(visibilityOfKind))] : [Visibility.contents];
+    let readable = false;
     for (const id of ids) {
       const channel = this.#view.channel(id);
       const refusal = channel && this.#checkCircles(channel, visibilities);
-      if (refusal) return refusal;
+      review.refusal ??= refusal;
+      if (channel && (!refusal || (filter.kinds?.has(Kind.deleteGroup) && this.#wasReader(channel)))) readable = true;
+      else review.unreadable.push(id);
     }
-    return undefined;
+    return readable;
+  }
+
+  #wasReader(channel: Channel | undefined): boolean {
+    if (this.#barred || !channel?.formerReaders) return false;
+    return (this.keys.length > 0 ? this.keys : [undefined]).some((key) => wasReader(this.#view, key, channel));
   }
 
   /** One readable circle is enough, so that a private channel can still be found. Anyone may ask for their own requests. */
@@ -209,18 +253,21 @@ export class Reader implements ReadPolicy {
     return refusal;
   }
 
+  /** One readable kind is enough. */
   #checkKinds(filter: Filter): Refusal | undefined {
     const admits = (named: ReadonlySet<string> | undefined): boolean =>
       !named || named.size === 0 || this.keys.some((key) => named.has(key));
+    let refused: number | undefined;
     for (const kind of filter.kinds ?? []) {
       const privacy = privacyOf(kind);
-      if (!privacy) continue;
-      const cause = `kind ${kind} is only for the people in it`;
-      if (this.keys.length === 0) return new Refusal('auth-required', cause);
+      if (!privacy) return undefined;
       const asRecipient = privacy !== 'author' && admits(tagCondition(filter, 'p'));
-      if (!asRecipient && !(privacy !== 'recipients' && admits(filter.authors)))
-        return new Refusal('restricted', cause);
+      if (this.keys.length > 0 && (asRecipient || (privacy !== 'recipients' && admits(filter.authors))))
+        return undefined;
+      refused ??= kind;
     }
-    return undefined;
+    if (refused === undefined) return undefined;
+    const prefix = this.keys.length === 0 ? 'auth-required' : 'restricted';
+    return new Refusal(prefix, `kind ${refused} is only for the people in it`);
   }
 }

@@ -1,7 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import { scopeOf } from '../../../schema/audience.ts';
 import { type Filter, tagCondition } from '../../../schema/filter.ts';
-import { goesInChannels } from '../../../schema/kinds.ts';
+import { goesInChannels, Kind } from '../../../schema/kinds.ts';
 import type { Bus } from '../../../subsystems/bus/index.ts';
 import { busBatches } from '../../runtime/metrics/tally.ts';
 import { asFiltered } from '../access/accepted-event.ts';
@@ -63,7 +63,8 @@ export class BusLink {
       const kinds = filter.kinds && [...filter.kinds];
       // Clients can make up ids without end, and each topic costs the bus and every pod something.
       const named = ids && ids.size <= MOST_NAMED && [...ids].every((id) => this.#tenant.view.channel(id));
-      if (!ids || !kinds?.every(goesInChannels)) topics.add(OTHERS);
+      // A channel's deletion is stored outside it.
+      if (!ids || !kinds?.every(goesInChannels) || kinds.includes(Kind.deleteGroup)) topics.add(OTHERS);
       if (kinds && !kinds.some(goesInChannels)) continue;
       if (named) for (const id of ids) topics.add(topicOfChannel(id));
       else topics.add(EVERY_CHANNEL);

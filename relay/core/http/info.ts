@@ -1,21 +1,20 @@
 import { npubOf } from '../../../schema/keys.ts';
 import { VERSION } from '../../runtime/version.ts';
-import { can } from '../access/can.ts';
 import type { AccessView } from '../access/view.ts';
 import type { Tenant } from '../tenants/tenant.ts';
 import type { HttpSlots, Information } from './slots.ts';
 
-const SUPPORTED_NIPS = [1, 9, 11, 13, 17, 40, 42, 45, 59, 62, 67, 70, 86, 98];
+const SUPPORTED_NIPS = [1, 9, 11, 13, 17, 40, 42, 45, 59, 62, 67, 70, 86, 91, 98];
 const EXTENSIONS = ['http-events', 'http-query', 'http-count', 'before-id'];
 
 /** NIP-11's `pubkey`, which names the administrator. */
 function adminKeyOf(view: AccessView): string | undefined {
   const { settings, mode, self } = view.community;
   if (settings.adminKey) return settings.adminKey;
-  // Strangers learn who owns a members' community only while it gives them no other contact.
-  if (mode === 'members') return settings.contact ? undefined : view.owner;
   // nostr-tools' NIP-29 helpers take `pubkey` for the key that signs group state, and find no group under any other.
-  return view.channels.some((channel) => !can(view, undefined, 'find', channel).refusal) ? self : view.owner;
+  if (view.channels.some(({ hidden, deleted }) => !hidden && !deleted)) return self;
+  // Strangers learn who owns a members' community only while it gives them no other contact.
+  return mode === 'members' && settings.contact ? undefined : view.owner;
 }
 
 /** NIP-11. Every limit in it is read from the same place as the check that enforces it. */

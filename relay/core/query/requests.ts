@@ -73,10 +73,7 @@ export class Requests {
     if (full) return full;
     const subscription = new Subscription(this.#client, request.id, request.filters);
     this.#subscriptions.set(request.id, subscription);
-    this.#inTurn(subscription, async () => {
-      const refusal = await pod.errors.guard(subscription.run());
-      if (refusal && !subscription.cancelled) this.#end(subscription, refusal);
-    });
+    this.#load(subscription);
     return undefined;
   }
 
@@ -129,12 +126,20 @@ export class Requests {
     for (const subscription of this.#subscriptions.values()) this.#end(subscription, refusal);
   }
 
-  /** Ends the subscriptions that the reader may no longer have. */
+  /** Ends the subscriptions that the reader may no longer have, and brings the others up to date with it. */
   recheck(): void {
     for (const subscription of this.#subscriptions.values()) {
       const refusal = this.#client.reader.check(subscription.filters);
       if (refusal) this.#end(subscription, refusal);
+      else if (subscription.readerChanged()) this.#load(subscription);
     }
+  }
+
+  #load(subscription: Subscription): void {
+    this.#inTurn(subscription, async () => {
+      const refusal = await this.#client.tenant.pod.errors.guard(subscription.run());
+      if (refusal && !subscription.cancelled) this.#end(subscription, refusal);
+    });
   }
 
   get #searches(): number {

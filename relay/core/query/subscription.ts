@@ -1,6 +1,6 @@
 import type { Filter } from '../../../schema/filter.ts';
-import { Kind } from '../../../schema/kinds.ts';
-import { eoseFrame, eventHead } from '../../../schema/messages.ts';
+import { Kind, privacyOf } from '../../../schema/kinds.ts';
+import { eoseFrame, eventHead, type Hint, noticeFrame } from '../../../schema/messages.ts';
 import { Refusal } from '../../../schema/reasons.ts';
 import { type IndexEntry, StoredEvent } from '../../../subsystems/store/index.ts';
 import type { Holder } from '../../runtime/budget/holder.ts';
@@ -23,12 +23,24 @@ export interface Client extends Subscriber {
   readonly takesHints: boolean;
 }
 
+const MOST_NAMED = 100;
+const LONGEST_NAME = 128;
+
+/** One wording for private, hidden, deleted and unknown channels. */
+function unreadableNotice(subscription: string, channels: readonly string[]): string {
+  const named = channels.slice(0, MOST_NAMED).map((id) => JSON.stringify(id.slice(0, LONGEST_NAME)));
+  if (channels.length > MOST_NAMED) named.push(`and ${channels.length - MOST_NAMED} more`);
+  const cause = `subscription ${JSON.stringify(subscription)} goes on without channels that are not there for you to read`;
+  return noticeFrame(`restricted: ${cause}: ${named.join(', ')}`);
+}
+
 /**
  * One REQ. It listens before it reads history, so that no event is lost or repeated between the two.
  *
  * - Loading (`#held` is set): history goes out, and live events are held. EOSE ends this state.
  * - Overlapping (`#seen` is set): live events go out, except those that history has shown, replaced or deleted.
  * - Live: the feed has passed all that history showed, so every match goes out.
+ * - Loading again, after an AUTH: the stored matches that only the new keys may read go out, with no second EOSE.
  * - Closed, from any state: by CLOSE, a refusal or the end of the connection.
  */
 export class Subscription implements Listener, Recipient {
@@ -42,6 +54,12 @@ export class Subscription implements Listener, Recipient {
   #listening: Promise<unknown> | undefined;
   #held: LiveEvent[] | undefined = [];
   #seen: DeliveredSet | undefined;
+  /** How many of the connection's keys history is read with, once that has begun. An AUTH waits for the next pass. */
+  #keys: number | undefined;
+  /** The same for the pass before, whose matches are not sent again. */
+  #earlierKeys: number | undefined;
+  /** The channels that a notice has named. */
+  #unreadable: ReadonlySet<string> | undefined;
   #closed = false;
 
   constructor(client: Client, id: string, filters: readonly Filter[]) {
@@ -58,7 +76,8 @@ export class Subscription implements Listener, Recipient {
   }
 
   get reader(): Reader {
-    return this.#client.reader;
+    const { reader } = this.#client;
+    return this.#keys === undefined ? reader : reader.withFirstKeys(this.#keys);
   }
 
   get client(): Client {
@@ -78,19 +97,55 @@ export class Subscription implements Listener, Recipient {
     const confirming = this.#client.tenant.confirmForRead();
     if (this.#listening || confirming) await Promise.all([this.#listening, confirming]);
     this.#listening = undefined;
-    const hint = await sendHistory(this.#client.tenant, this.filters, this);
-    if (hint instanceof Refusal) return hint;
-    if (this.#closed) return undefined;
-    this.#client.outbox.control(eoseFrame(this.id, this.#client.takesHints ? hint : undefined));
+    const first = this.#keys === undefined;
+    if (first && !this.#closed) this.#nameUnreadable();
+    let hint: Hint | Refusal;
+    do {
+      this.#earlierKeys = this.#keys;
+      this.#keys = this.#client.reader.authenticated.length;
+      hint = await sendHistory(this.#client.tenant, this.filters, this);
+      if (hint instanceof Refusal) return hint;
+      if (this.#closed) return undefined;
+    } while (this.#needsAnotherPass());
+    if (first) this.#client.outbox.control(eoseFrame(this.id, this.#client.takesHints ? hint : undefined));
     for (const live of this.#releaseHeld()) if (this.reader.sees(live.event, live.audience)) this.#send(live);
     return undefined;
   }
 
+  /** After a change of the reader that leaves it open. If it says true, it holds live events until it is `run` again. */
+  readerChanged(): boolean {
+    if (this.#keys !== undefined) this.#nameUnreadable();
+    if (this.#held || !this.#needsAnotherPass()) return false;
+    this.#held = [];
+    return true;
+  }
+
+  /** Whether keys that history was not read with may have matches of their own. If not, they count as read with. */
+  #needsAnotherPass(): boolean {
+    const { authenticated } = this.#client.reader;
+    if (this.#keys === authenticated.length) return false;
+    const { view } = this.#client.tenant;
+    const granted = authenticated.slice(this.#keys).some((key) => view.knows(key));
+    const gains = ({ kinds, limit }: Filter): boolean => limit > 0 && (granted || !kinds || [...kinds].some(privacyOf));
+    if (this.filters.some(gains)) return true;
+    this.#keys = authenticated.length;
+    return false;
+  }
+
+  #nameUnreadable(): void {
+    const channels = this.#client.reader.unreadableChannels(this.filters);
+    const named = this.#unreadable;
+    this.#unreadable = channels.length > 0 ? new Set(channels) : undefined;
+    const fresh = this.#unreadable && [...this.#unreadable].filter((id) => !named?.has(id));
+    if (fresh?.length) this.#client.outbox.control(unreadableNotice(this.id, fresh));
+  }
+
   page(entries: readonly IndexEntry[], bodies: readonly (Uint8Array | undefined)[]): Promise<void> | undefined {
-    const { outbox } = this.#client;
+    const { outbox, reader } = this.#client;
+    const earlier = this.#earlierKeys === undefined ? undefined : reader.withFirstKeys(this.#earlierKeys);
     for (let i = 0; i < entries.length; i++) {
       const body = bodies[i];
-      if (!body) continue;
+      if (!body || earlier?.sees(new StoredEvent(entries[i], body), entries[i].audience)) continue;
       outbox.event(this.#head, body);
       if (entries[i].seq <= this.#from) continue;
       this.#seen ??= new DeliveredSet();

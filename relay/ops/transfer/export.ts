@@ -5,6 +5,7 @@ import { bodyJson } from '../../../schema/messages.ts';
 import { takesTargetsChannel } from '../../../schema/targets.ts';
 import type { IndexEntry, StoredEvent } from '../../../subsystems/store/index.ts';
 import { CommunityAccess } from '../../core/access/community-access.ts';
+import { isChannelDeletion } from '../../core/access/former-readers.ts';
 import type { AccessView } from '../../core/access/view.ts';
 import { refusalOfVerdict } from '../../core/ingest/verify-queue.ts';
 import type { Signed } from '../../core/transfer/committer.ts';
@@ -77,8 +78,11 @@ export async function* exportEvents(
   const { view } = access;
   const pages = checkAhead(job, readLog(job), async (page) => {
     await access.confirm();
-    // A deleted channel's events are erased in the background.
-    const events = page.filter(({ entry }) => !view.channelAt(scopeOf(entry.audience))?.deleted);
+    // A deleted channel's events are erased in the background, and who may see its deletion is known only here.
+    const events = page.filter(
+      ({ entry: { kind, audience } }) =>
+        !view.channelAt(scopeOf(audience))?.deleted && !isChannelDeletion(kind, audience),
+    );
     const texts = events.map(({ body }) => bodyJson(body).toString());
     const verdicts = await job.verifier.verify(texts);
     return { events, texts: texts.map((text, i) => lineOf(text, notesOn(events[i], view))), verdicts };

@@ -24,7 +24,6 @@ test('pubkey is the administrator, and self the signing key', async () => {
 
 test('a members community with another contact does not name its owner', async () => {
   const { owner, info } = await place('members');
-  await owner.create('lobby');
   expect((await info()).pubkey).toBe(owner.pubkey);
   await owner.call('changesettings', { contact: 'mailto:a@example.com' });
   expect(JSON.stringify(await info())).not.toContain(owner.pubkey);

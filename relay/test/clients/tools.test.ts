@@ -4,7 +4,6 @@ import { gzipSync } from 'node:zlib';
 import { describe, expect, test } from 'vitest';
 import { arraysToLines } from '../../ops/transfer/json-array.ts';
 import { blossom, sha256, someBytes, token } from '../media/blossom.ts';
-import { inChunks } from '../properties/fuzz.ts';
 import { publishAll, useDeployment } from '../support/acceptance.ts';
 import { newKey } from '../support/keys.ts';
 import { importText } from '../support/transfer.ts';
@@ -47,7 +46,9 @@ describe('importing a JSON array', () => {
 
   test('each chunk is passed on as it comes, wherever it ends', async () => {
     const input = Buffer.from(JSON.stringify(notes, null, 1));
-    const chunks = await Readable.from(arraysToLines(inChunks(input, [1]))).toArray();
+    const chunks = await Readable.from(
+      arraysToLines(Readable.from(Array.from(input, (byte) => Buffer.of(byte)))),
+    ).toArray();
     expect(chunks).toHaveLength(input.length);
     const lines = (await text(Readable.from([Buffer.concat(chunks)]))).trim().split('\n');
     expect(lines.map((line) => JSON.parse(line))).toEqual(notes);
