@@ -18,7 +18,8 @@ export interface Source {
 const DOCUMENT_WEIGHT = 10;
 /** An event's id, key, signature and field names. */
 const ENVELOPE_BYTES = 340;
-const WORD_BYTES = 6;
+const WORD_BYTES = 5;
+const USUAL_FACETS = 3;
 
 /** Events as they cross to a thread: as two arrays, since a list of objects would be copied field by field. */
 export interface Fresh {
@@ -57,7 +58,10 @@ export function packFresh(logged: readonly LoggedEvent[]): Fresh {
 
 /** About what these events will weigh, told from their sizes. */
 export function guessWeight(logged: readonly LoggedEvent[]): number {
-  return logged.reduce((sum, { size }) => sum + DOCUMENT_WEIGHT + (size - ENVELOPE_BYTES) / WORD_BYTES, 0);
+  return logged.reduce(
+    (sum, { size }) => sum + DOCUMENT_WEIGHT + USUAL_FACETS + (size - ENVELOPE_BYTES) / WORD_BYTES,
+    0,
+  );
 }
 
 /** The uses of terms in a batch. An array for each term would cost several times as much. */
