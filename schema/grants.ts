@@ -1,4 +1,5 @@
 import type { AppInterest } from './apps.ts';
+import type { Tag } from './event.ts';
 
 /** Everything that a role can allow. In a channel, `manage` edits it and sets roles, and `own` deletes it. */
 export type Capability = 'read' | 'write' | 'create-channel' | 'moderate' | 'manage' | 'own';
@@ -94,4 +95,11 @@ export interface Grant extends Required<NewGrant> {
   readonly epoch: number;
   readonly granter: string;
   readonly recorded: number;
+}
+
+/** Each listed key's role, from either kind of member list. */
+export function rolesListed(tags: readonly Tag[]): Map<string, string> {
+  return new Map(
+    tags.filter(([name]) => name === 'p' || name === 'member').map((tag) => [tag[1], tag.at(-1) as string]),
+  );
 }

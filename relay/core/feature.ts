@@ -3,8 +3,10 @@ import type { Shard } from '../../subsystems/store/index.ts';
 import type { ConsumerSlots } from '../runtime/consumers/catalogue.ts';
 import type { Handler } from '../runtime/jobs/queue.ts';
 import type { CommandLineSlots } from './command-line/methods.ts';
+import type { CommandSlots } from './commands/command.ts';
 import type { SocketSlots } from './connection/slots.ts';
 import type { HttpSlots } from './http/slots.ts';
+import type { IngestSlots } from './ingest/batch-writer.ts';
 import type { QuerySlots } from './query/slots.ts';
 import type { Pod } from './tenants/pod.ts';
 import type { TenantSlots } from './tenants/tenant.ts';
@@ -23,7 +25,15 @@ export type Task = { readonly everyMs: number } & (
  * All that one folder under `features/` adds to the relay. `relay.ts` lists them, and the core knows no other way to one.
  * Each folder of the core declares the slots that it runs. A feature keeps its state with `attached`.
  */
-export interface Feature extends CommandLineSlots, HttpSlots, ConsumerSlots, TenantSlots, QuerySlots, SocketSlots {
+export interface Feature
+  extends CommandSlots,
+    IngestSlots,
+    CommandLineSlots,
+    HttpSlots,
+    ConsumerSlots,
+    TenantSlots,
+    QuerySlots,
+    SocketSlots {
   /** The handlers of its durable jobs, by type. */
   jobs?(tenants: Tenants): Record<string, Handler> | undefined;
   tasks?(tenants: Tenants): Task[];

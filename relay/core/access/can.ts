@@ -1,6 +1,7 @@
 import type { Channel } from '../../../schema/channel.ts';
 import type { Mode } from '../../../schema/community.ts';
 import { type Capability, COMMUNITY, type Grant, gives } from '../../../schema/grants.ts';
+import { Kind } from '../../../schema/kinds.ts';
 import { Refusal } from '../../../schema/reasons.ts';
 import { ARCHIVED, BANNED, NOT_A_MEMBER, NOT_ACTIVE, NOT_AUTHENTICATED, NOT_IN_CHANNEL } from './refusals.ts';
 import { type EffectiveGrant, held } from './rows.ts';
@@ -177,4 +178,10 @@ export function membersOf(view: AccessView, scope: number): Grant[] {
 export function shareChannel(view: AccessView, guest: string, other: string): boolean {
   const both = (scope: number): boolean => [guest, other].every((key) => roleIn(view, key, scope));
   return view.scopesOf(guest).some((scope) => !view.channelAt(scope)?.deleted && both(scope));
+}
+
+/** An agent writes only the kinds that its grant lists. It can always delete. */
+export function checkAgentKind(view: AccessView, key: string, kind: number): Refusal | undefined {
+  const allowed = kind === Kind.deletion || (view.standing(key).role?.kinds?.includes(kind) ?? true);
+  return allowed ? undefined : new Refusal('restricted', `this agent may not write kind ${kind}`);
 }

@@ -46,6 +46,9 @@ export class HistoryLost extends Failure {
   }
 }
 
+/** Other changes kept coming first. */
+export class Contended extends Failure {}
+
 /** A community's store with a view of its access that can be kept true, and the one way to change that access. */
 export class CommunityAccess {
   readonly id: number;
@@ -92,17 +95,21 @@ export class CommunityAccess {
     this.confirmedAt = Math.max(this.confirmedAt, asked);
   }
 
-  /** Runs work that decides and commits in the view's epoch, and again on a fresh view if Postgres finds it stale. */
-  async inEpoch<Result>(work: (epoch: number) => Promise<Result>): Promise<Result> {
-    for (let attempt = 1; ; attempt++) {
+  /**
+   * Runs work that decides and commits in the view's epoch, and again on a fresh view if Postgres finds that stale.
+   * Each further try waits up to `backoffMs` longer than the last. Rejects with `Contended` when too many have failed.
+   */
+  async inEpoch<Result>(work: (epoch: number) => Promise<Result>, backoffMs = 5): Promise<Result> {
+    for (let attempt = 0; attempt < MOST_ATTEMPTS; attempt++) {
       try {
         return await work(this.view.epoch);
       } catch (error) {
-        if (!isStaleEpoch(error) || attempt === MOST_ATTEMPTS) throw error;
+        if (!isStaleEpoch(error)) throw error;
       }
-      await sleep(Math.random() * attempt * 5);
+      if (attempt > 0) await sleep(Math.random() * attempt * backoffMs);
       await this.confirm();
     }
+    throw new Contended(EXIT.tryLater, 'The community keeps changing. Try again.');
   }
 
   /**

@@ -1,119 +1,145 @@
-import type { Channel } from '../../../schema/channel.ts';
 import { type NostrEvent, nowSeconds } from '../../../schema/event.ts';
-import { isRunHistory } from '../../../schema/kinds.ts';
+import { isEphemeral } from '../../../schema/kinds.ts';
 import { Refusal } from '../../../schema/reasons.ts';
 import type { AcceptedEvent } from '../../../subsystems/store/index.ts';
-import { checkChannelRepositories } from '../../features/git/channel-repositories.ts';
-import { checkAnnouncement } from '../../features/git/ingest.ts';
-import { checkFull, checkFullForCommand } from '../../features/hosting/storage.ts';
+import { attached } from '../../runtime/attached.ts';
 import { asAccepted } from '../access/accepted-event.ts';
-import { barrier } from '../access/can.ts';
-import { NOT_ACTIVE } from '../access/refusals.ts';
+import type { CommunityAccess } from '../access/community-access.ts';
 import type { AccessView } from '../access/view.ts';
-import { checkSender, checkWrite, workflowOwner } from '../access/writer.ts';
-import { isCommand } from '../commands/catalogue.ts';
-import { channelOf, checkInChannel, NO_SUCH_CHANNEL } from './placement.ts';
-import { needsReferences, type References } from './references.ts';
-import { checkKind, checkWork } from './rules.ts';
+import { channelOf } from './placement.ts';
+import { type ArchiveReads, type Lookup, References, refersToOthers } from './references.ts';
+import {
+  type AdmissionSlots,
+  ALL_SOURCES,
+  type Arrival,
+  actorOf,
+  type Candidate,
+  type CommandKind,
+  type KindTraits,
+  type Placement,
+  type Rule,
+  type Source,
+  Stage,
+  TRANSFERS,
+} from './rule.ts';
+import { RULES } from './rules.ts';
 
-/** The rules that do not depend on an event's channel, and so refuse it before its targets are looked up. */
-function checkAnywhere(event: NostrEvent, view: AccessView): Refusal | undefined {
-  const { settings } = view.community;
-  return (
-    checkKind(event, settings) ??
-    checkFull(event, view) ??
-    checkAnnouncement(event, view) ??
-    checkWork(event, settings.minPow ?? 0)
-  );
+/** Stands for the refusal of a rule that `skips` the event's source. */
+export const SKIPPED = new Refusal('blocked', 'the event is not wanted here');
+
+type RulesBySource = Record<Source, readonly (Pick<Rule, 'check'> & { stage: Stage; skips: boolean })[]>;
+
+function bySource(rules: readonly Rule[], kind?: number): RulesBySource {
+  const listFor = (source: Source): RulesBySource[Source] =>
+    rules
+      .filter(({ sources, kinds }) => sources.includes(source) && (kinds?.some((each) => each === kind) ?? true))
+      .map(({ check, stage = Stage.write, skips = [] }) => ({ check, stage, skips: skips.includes(source) }))
+      .sort((a, b) => a.stage - b.stage);
+  return Object.fromEntries(ALL_SOURCES.map((source) => [source, listFor(source)])) as RulesBySource;
 }
 
-function checkPost(
-  event: NostrEvent,
-  view: AccessView,
-  keys: readonly string[],
-  channel: Channel | undefined,
-  references: References | undefined,
-): Refusal | undefined {
-  return (
-    checkWrite(view, keys, event, channel) ??
-    checkAnywhere(event, view) ??
-    (channel && checkInChannel(event, channel, view, references))
-  );
+/** The one list of rules. It is sorted by kind and source beforehand, so an event meets only those that cover it. */
+export class Admission {
+  readonly #forPosts = new Map<number, RulesBySource>();
+  readonly #forOtherPosts: RulesBySource;
+  readonly #forCommands = new Map<number, RulesBySource>();
+  readonly commands = new Map<number, CommandKind>();
+  readonly traits = new Map<number, KindTraits>();
+  readonly #lookups: readonly Lookup<unknown>[];
+
+  constructor(features: readonly AdmissionSlots[]) {
+    const rules = [...RULES, ...features.flatMap((feature) => feature.rules ?? [])];
+    const forPosts = rules.filter(({ only }) => only !== 'commands');
+    this.#forOtherPosts = bySource(forPosts);
+    for (const kind of forPosts.flatMap(({ kinds = [] }) => kinds)) this.#forPosts.set(kind, bySource(forPosts, kind));
+    for (const command of features.flatMap(({ commands = [] }) => commands)) {
+      const { kinds, also = [], except = [] } = command;
+      const own = rules.filter((rule) => (rule.only === 'posts' ? also.includes(rule) : !except.includes(rule)));
+      for (const kind of kinds) {
+        this.commands.set(kind, command);
+        this.#forCommands.set(kind, bySource(own, kind));
+      }
+    }
+    for (const [kind, traits] of features.flatMap(({ kinds = {} }) => Object.entries(kinds)))
+      this.traits.set(Number(kind), traits);
+    this.#lookups = rules.flatMap(({ lookup }) => lookup ?? []);
+  }
+
+  /**
+   * Decides an event in the view's epoch, by the rules up to the `last` stage. One that refers to others is decided
+   * twice: without `references`, to refuse early what can be, and with them just before its commit.
+   */
+  admit(
+    view: AccessView,
+    arrival: Arrival,
+    references?: References,
+    last: Stage = Stage.write,
+  ): AcceptedEvent | Refusal {
+    const { event, json, source, keys, address } = arrival;
+    const command = this.commandOf(event);
+    const forCommand = command && !TRANSFERS.includes(source) ? this.#forCommands.get(event.kind) : undefined;
+    const rules = (forCommand ?? this.#forPosts.get(event.kind) ?? this.#forOtherPosts)[source];
+    const placement = arrival.placement ?? (forCommand ? 'community' : this.#place(event, view, references));
+    const channel = typeof placement === 'string' || placement instanceof Refusal ? undefined : placement;
+    const candidate: Candidate = {
+      event,
+      json,
+      source,
+      keys,
+      address,
+      view,
+      now: nowSeconds(),
+      actor: actorOf(arrival),
+      traits: this.traits.get(event.kind),
+      command,
+      placement,
+      channel,
+      references,
+    };
+    for (const { stage, check, skips } of rules) {
+      if (stage > last) break;
+      const refusal = check(candidate);
+      if (refusal) return deletionDespite(candidate, stage, refusal) ?? (skips ? SKIPPED : refusal);
+    }
+    return asAccepted(event, json, view, channel);
+  }
+
+  commandOf(event: NostrEvent): CommandKind | undefined {
+    const command = this.commands.get(event.kind);
+    return command?.when?.(event) === false ? undefined : command;
+  }
+
+  /** Whether deciding an event takes a read from Postgres. */
+  needsReferences(event: NostrEvent, view: AccessView): boolean {
+    if (isEphemeral(event.kind)) return false;
+    for (const lookup of this.#lookups) if (lookup.isNeeded(event, view)) return true;
+    return refersToOthers(event, view);
+  }
+
+  readReferences(access: CommunityAccess, events: readonly NostrEvent[], archive?: ArchiveReads): Promise<References> {
+    return References.read(access, events, this.#lookups, archive);
+  }
+
+  #place(event: NostrEvent, view: AccessView, references: References | undefined): Placement {
+    const placed = channelOf(event, view, references) ?? 'community';
+    const inChannel = placed !== 'community' && !(placed instanceof Refusal);
+    return inChannel || references || !this.needsReferences(event, view) ? placed : 'unknown';
+  }
 }
 
-/** Whether a refused deletion is still carried out: its author may have left events here that they could not add to now. */
-function deletesAnyway(
-  { event, deletion }: AcceptedEvent,
-  view: AccessView,
-  keys: readonly string[],
-  refusal: Refusal,
-  references: References | undefined,
-): boolean {
+/** An author may have left events here that they could not add to now. Their deletion takes effect, and is not kept. */
+function deletionDespite(candidate: Candidate, stage: Stage, refusal: Refusal): AcceptedEvent | undefined {
+  if (stage === Stage.event) return undefined;
+  const { event, json, view, channel, source, references } = candidate;
+  const accepted = { ...asAccepted(event, json, view, channel), unkept: true };
+  if (!accepted.deletion) return undefined;
+  if (TRANSFERS.includes(source)) return accepted;
   const { state, mode } = view.community;
-  if (!deletion || state !== 'active') return false;
-  if (deletion.everything) return true;
-  if (refusal.prefix === 'pow' || checkSender(view, keys, event)) return false;
-  // The second decision knows whether the author was ever here.
-  return mode !== 'members' || (references?.wasGranted(event.pubkey) ?? true);
+  if (state !== 'active') return undefined;
+  if (accepted.deletion.everything) return accepted;
+  if (stage === Stage.sender || refusal.prefix === 'pow') return undefined;
+  // Only the second decision knows whether the author was ever here.
+  return mode !== 'members' || (references?.wasGranted(event.pubkey) ?? true) ? accepted : undefined;
 }
 
-/**
- * A workflow's event is decided as if its owner sent it now: it may have waited in an outbox, and the relay does no
- * proof of work. A run's history needs only its channel, since it has to tell of an owner who was refused.
- */
-function decideForOwner(
-  event: NostrEvent,
-  json: string,
-  view: AccessView,
-  owner: string,
-  references?: References,
-): AcceptedEvent | Refusal {
-  const channel = channelOf(event, view, references);
-  if (view.community.state !== 'active') return NOT_ACTIVE;
-  if (channel instanceof Refusal) return channel;
-  if (!channel || channel.deleted) return NO_SUCH_CHANNEL;
-  const draft = asAccepted(event, json, view, channel);
-  if (isRunHistory(event.kind)) return draft;
-  const theirs = { ...event, pubkey: owner, created_at: nowSeconds() };
-  const refusal = checkSender(view, [owner], theirs);
-  if (refusal || isCommand(event)) return refusal ?? draft;
-  return (
-    checkWrite(view, [owner], theirs, channel) ??
-    checkKind(event, view.community.settings) ??
-    checkFull(event, view) ??
-    checkInChannel(theirs, channel, view, references) ??
-    draft
-  );
-}
-
-/**
- * Decides a client's event in the view's epoch. One that refers to other events is decided twice: without them, to
- * refuse early what can be, and with them just before its commit. A command is decided when it runs.
- */
-export function decide(
-  event: NostrEvent,
-  json: string,
-  view: AccessView,
-  keys: readonly string[],
-  references?: References,
-): AcceptedEvent | Refusal {
-  // No client can authenticate as the community.
-  const owner = keys[0] === view.community.self ? workflowOwner(event, view) : undefined;
-  if (owner) return decideForOwner(event, json, view, owner, references);
-  if (isCommand(event))
-    return (
-      checkSender(view, keys, event) ?? checkFullForCommand(event, view) ?? asAccepted(event, json, view, undefined)
-    );
-  const disowned = checkChannelRepositories(event, view, references?.repositories);
-  if (disowned) return disowned;
-  const placed = channelOf(event, view, references);
-  const channel = placed instanceof Refusal ? undefined : placed;
-  const draft = asAccepted(event, json, view, channel);
-  let refusal = checkSender(view, keys, event);
-  if (!channel && !references && needsReferences(event, view))
-    refusal ??= barrier(view, event.pubkey, 'write')?.refusal ?? checkAnywhere(event, view);
-  else if (placed instanceof Refusal) refusal ??= barrier(view, event.pubkey, 'write')?.refusal ?? placed;
-  else refusal ??= checkPost(event, view, keys, channel, references);
-  if (!refusal) return draft;
-  return deletesAnyway(draft, view, keys, refusal, references) ? { ...draft, unkept: true } : refusal;
-}
+export const admissionOf = attached((features: readonly AdmissionSlots[]) => new Admission(features));

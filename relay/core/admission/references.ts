@@ -1,20 +1,17 @@
 import { Audience, scopeOf } from '../../../schema/audience.ts';
 import type { Channel } from '../../../schema/channel.ts';
 import { isHex, type NostrEvent, nowSeconds, tagValue } from '../../../schema/event.ts';
-import { addressOf, isEphemeral, Kind, targetOf } from '../../../schema/kinds.ts';
-import { Refusal } from '../../../schema/reasons.ts';
+import { addressOf, Kind, targetOf } from '../../../schema/kinds.ts';
 import { followedTargetsOf, takesTargetsChannel, targetsOf } from '../../../schema/targets.ts';
 import { threadOf } from '../../../schema/threads.ts';
 import type { AcceptedEvent, IndexEntry, StoredEvent } from '../../../subsystems/store/index.ts';
-import { type ChannelRepositories, readChannelRepositories } from '../../features/git/channel-repositories.ts';
-import { readBlocks } from '../../features/members/blocks.ts';
-import { membersOf } from '../access/can.ts';
 import type { CommunityAccess } from '../access/community-access.ts';
 import { everGranted } from '../access/history.ts';
 import type { AccessView } from '../access/view.ts';
 import { confirmFor } from '../query/index-entries.ts';
 
-export interface Known {
+/** An event that another refers to. */
+export interface Target {
   readonly event: Pick<NostrEvent, 'id' | 'pubkey' | 'kind' | 'tags'>;
   readonly channel: Channel | undefined;
   readonly audience: number;
@@ -23,9 +20,23 @@ export interface Known {
 /** Archived events by their numbers. One that has been erased has none. */
 export type Fetched = ReadonlyMap<number, StoredEvent | undefined>;
 
-const MOST_PREVIOUS = 50;
+/** How archived targets are read. What was `fetched` is not read again. With `hotOnly`, `unfetched` lists the rest. */
+export interface ArchiveReads {
+  readonly fetched: Fetched;
+  readonly hotOnly: boolean;
+}
 
-function previousOf({ tags }: NostrEvent): string[] {
+/** Something that a rule reads from Postgres, once for a whole batch. It is not read for ephemeral events. */
+export interface Lookup<Found> {
+  /** It is asked about every event, so it must be cheap. */
+  isNeeded(event: NostrEvent, view: AccessView): boolean;
+  /** The events may include others, which need something else. */
+  read(access: CommunityAccess, events: readonly NostrEvent[]): Promise<Found>;
+}
+
+export const MOST_PREVIOUS = 50;
+
+export function previousOf({ tags }: NostrEvent): string[] {
   return tags.flatMap((tag) => (tag[0] === 'previous' ? tag.slice(1) : []));
 }
 
@@ -37,40 +48,20 @@ function referredIds(event: NostrEvent): string[] {
   return thread ? [thread.root, thread.parent] : [];
 }
 
-/** A deleted channel does not say any more whether it was private. */
-export const isGated = (channel: Channel): boolean => channel.private || channel.deleted;
-
-function directChannelOf(event: NostrEvent, view: AccessView): Channel | undefined {
-  const channel = view.channel(tagValue(event, 'h') ?? '');
-  return channel?.type === 'dm' ? channel : undefined;
-}
-
-/** Whether deciding an event takes a look at others. A plain message, and anything where there are no channels, does not. */
-export function needsReferences(event: NostrEvent, view: AccessView): boolean {
+/** Whether placing or deciding an event takes a look at others. A plain message does not. */
+export function refersToOthers(event: NostrEvent, view: AccessView): boolean {
   // Where reports are confidential, so is taking one back.
   if (event.kind === Kind.deletion && view.community.mode === 'members') return true;
-  if (view.channels.length === 0 || isEphemeral(event.kind)) return false;
-  if (event.kind === Kind.repository || event.kind === Kind.deleteEvent) return true;
-  if (referredIds(event).length > 0 || directChannelOf(event, view)) return true;
+  if (view.channels.length === 0) return false;
+  if (referredIds(event).length > 0) return true;
   if (targetsOf(event).length > 0 && (followedTargetsOf(event).length > 0 || view.hasGatedChannels)) return true;
   return tagValue(event, 'previous') !== undefined && tagValue(event, 'h') !== undefined;
 }
 
-/** NIP-29: every `previous` reference must be to an event that this community has had. */
-export function checkPrevious(event: NostrEvent, references: References): Refusal | undefined {
-  const prefixes = previousOf(event);
-  if (prefixes.length > MOST_PREVIOUS) return new Refusal('invalid', `previous may hold ${MOST_PREVIOUS} references`);
-  const unknown = prefixes.find((prefix) => !references.hasPrefix(prefix));
-  return unknown === undefined
-    ? undefined
-    : new Refusal('invalid', `previous names ${unknown.slice(0, 8)}, which is not here`);
-}
-
 /** What a batch's events refer to, read in one go. Each event that is then accepted is added, for those behind it. */
 export class References {
-  repositories: ChannelRepositories | undefined;
   readonly #view: AccessView;
-  readonly #events = new Map<string, Known>();
+  readonly #events = new Map<string, Target>();
   /** Every stored target, whether it was read or not. */
   readonly #stored = new Map<string, Pick<IndexEntry, 'kind' | 'audience'>>();
   readonly #unfetched = new Map<string, IndexEntry>();
@@ -80,42 +71,34 @@ export class References {
   readonly #formerChannels = new Map<string, Channel | undefined>();
   #granted = new Set<string>();
   #prefixes = new Set<string>();
-  #blocks = new Map<string, Set<string>>();
+  readonly #found = new Map<Lookup<unknown>, unknown>();
 
   private constructor(view: AccessView) {
     this.#view = view;
   }
 
-  /** What was `fetched` is not read again. With `hotOnly`, `unfetched` says which events still need the archive. */
   static async read(
     access: CommunityAccess,
     events: readonly NostrEvent[],
-    fetched?: Fetched,
-    hotOnly = false,
+    lookups: readonly Lookup<unknown>[],
+    archive: ArchiveReads = { fetched: new Map(), hotOnly: false },
   ): Promise<References> {
     const { view, store } = access;
     const references = new References(view);
     const prefixes = new Set(
       events.flatMap((event) => previousOf(event).slice(0, MOST_PREVIOUS)).filter((p) => isHex(p, 8)),
     );
-    const directs = new Set(events.flatMap((event) => directChannelOf(event, view) ?? []));
     const addresses = new Set(events.flatMap(targetsOf).filter((target) => !isHex(target, 64)));
     if (addresses.size > 0) references.#versions = await store.newestIds([...addresses]);
     const targetIds = (event: NostrEvent): string[] => targetsOf(event).map((target) => references.#idOf(target));
-    const [, known, blocks, repositories] = await Promise.all([
-      references.#find(access, new Set(events.flatMap(referredIds)), events.flatMap(targetIds), fetched, hotOnly),
+    const [known] = await Promise.all([
       prefixes.size > 0 ? store.workspace.knownPrefixes([...prefixes]) : prefixes,
-      readBlocks(
-        access,
-        [...directs].flatMap(({ number }) => [...view.subjectsOf(number)]),
-      ),
-      readChannelRepositories(access, events),
+      references.#find(access, new Set(events.flatMap(referredIds)), events.flatMap(targetIds), archive),
+      ...lookups.map(async (lookup) => references.#found.set(lookup, await lookup.read(access, events))),
     ]);
-    references.repositories = repositories;
     const deleters = events.flatMap(({ kind, pubkey }) => (kind === Kind.deletion ? pubkey : []));
     if (view.community.mode === 'members') references.#granted = await everGranted(access, deleters);
     references.#prefixes = known;
-    references.#blocks = blocks;
     const missing = events
       .filter(takesTargetsChannel)
       .flatMap(targetIds)
@@ -125,7 +108,7 @@ export class References {
     return references;
   }
 
-  add({ event, audience }: { event: Known['event'] } & Pick<AcceptedEvent, 'audience'>): void {
+  add({ event, audience }: { event: Target['event'] } & Pick<AcceptedEvent, 'audience'>): void {
     const known = { event, audience, channel: this.#view.channelAt(scopeOf(audience)) };
     this.#events.set(event.id, known);
     this.#stored.set(event.id, { kind: event.kind, audience });
@@ -138,7 +121,7 @@ export class References {
     return this.#unfetched.size === 0 ? [] : referredIds(event).flatMap((id) => this.#unfetched.get(id) ?? []);
   }
 
-  event(id: string): Known | undefined {
+  event(id: string): Target | undefined {
     return this.#events.get(id);
   }
 
@@ -159,7 +142,7 @@ export class References {
   }
 
   /** What a reaction, an edit or a vote is aimed at, if that is here. */
-  target(event: NostrEvent): Known | undefined {
+  target(event: NostrEvent): Target | undefined {
     return this.event(targetOf(event) ?? '');
   }
 
@@ -172,19 +155,15 @@ export class References {
     return this.#prefixes.has(prefix);
   }
 
-  /** Whether this is a direct channel in which everyone else has blocked the key. */
-  blockedIn(channel: Channel, key: string): boolean {
-    if (channel.type !== 'dm') return false;
-    const others = membersOf(this.#view, channel.number).filter(({ subject }) => subject !== key);
-    return others.length > 0 && others.every(({ subject }) => this.#blocks.get(subject)?.has(key));
+  found<Found>(lookup: Lookup<Found>): Found {
+    return this.#found.get(lookup) as Found;
   }
 
   async #find(
     access: CommunityAccess,
     toRead: Set<string>,
     others: readonly string[],
-    fetched: Fetched | undefined,
-    hotOnly: boolean,
+    { fetched, hotOnly }: ArchiveReads,
   ): Promise<void> {
     const located = await access.store.locate([...new Set([...toRead, ...others])].filter((id) => isHex(id, 64)));
     await confirmFor(
@@ -197,10 +176,10 @@ export class References {
       if (entry.expiry <= nowSeconds()) continue;
       this.#stored.set(id, entry);
       if (!toRead.has(id)) continue;
-      const event = fetched?.get(entry.seq);
+      const event = fetched.get(entry.seq);
       if (event) events.push(event);
       else if (!archived || !hotOnly) entries.push(entry);
-      else if (!fetched?.has(entry.seq)) this.#unfetched.set(id, entry);
+      else if (!fetched.has(entry.seq)) this.#unfetched.set(id, entry);
     }
     for await (const page of access.store.open(entries)) events.push(...page);
     for (const event of events) this.add({ event, audience: event.entry.audience });

@@ -1,81 +1,230 @@
+// The core's rules, in the order in which they run.
 import { daysBefore, lapses } from '../../../schema/archive.ts';
-import type { CommunitySettings } from '../../../schema/community.ts';
-import { hasTag, type NostrEvent, readEvent } from '../../../schema/event.ts';
+import { hasTag, readEvent, tagValues } from '../../../schema/event.ts';
 import { readJson } from '../../../schema/json.ts';
-import { hasExpired, Kind } from '../../../schema/kinds.ts';
-import { Refusal } from '../../../schema/reasons.ts';
-import type { AccessView } from '../access/view.ts';
+import { hasExpired, isGiftWrap, isRelayOnly, isReplaceable, Kind } from '../../../schema/kinds.ts';
+import { invalid, Refusal } from '../../../schema/reasons.ts';
+import { barrier, can, checkAgentKind } from '../access/can.ts';
+import { NOT_AUTHENTICATED } from '../access/refusals.ts';
+import { ALL_SOURCES, type Candidate, CLIENTS, type Rule, Stage, TRANSFERS, WRITERS } from './rule.ts';
 
-type Rule = (event: NostrEvent, view: AccessView, now: number) => Refusal | undefined;
+export const EXPIRED = invalid('the event has expired');
+const RELAY_ONLY = new Refusal('restricted', 'relay-only kind');
 
-const withinLimits: Rule = ({ tags, content }, { limits }) => {
-  if (tags.length > limits.maxTags) return new Refusal('invalid', `an event may have ${limits.maxTags} tags`);
-  // NIP-11 counts characters, of which there are never more than UTF-16 units.
-  if (content.length > limits.maxContentLength && [...content].length > limits.maxContentLength) {
-    return new Refusal('invalid', `content may be ${limits.maxContentLength} characters long`);
-  }
-  return undefined;
+/** Besides profiles and lists, what a guest may publish outside their channels: the upkeep of their own account. */
+const GUEST_KINDS = new Set<number>([Kind.deletion, Kind.vanish, 30_078, 30_300, 30_315]);
+
+const notExpired: Rule = {
+  sources: ALL_SOURCES,
+  stage: Stage.event,
+  check: ({ event, now }) => (hasExpired(event, now) ? EXPIRED : undefined),
 };
 
-const notTooEarly: Rule = (event, { limits }, now) =>
-  event.created_at > now + limits.maxFutureSeconds
-    ? new Refusal('invalid', `created_at is more than ${limits.maxFutureSeconds} seconds ahead`)
-    : undefined;
+/** Another relay's signed state says nothing about this one, and nor does a command that is never kept. */
+const notForAnotherRelay: Rule = {
+  sources: TRANSFERS,
+  skips: TRANSFERS,
+  stage: Stage.event,
+  check: ({ event, command }) => (isRelayOnly(event.kind) || (command && !command.kept) ? RELAY_ONLY : undefined),
+};
 
-const notExpired: Rule = (event, _view, now) =>
-  hasExpired(event, now) ? new Refusal('invalid', 'the event has expired') : undefined;
+/** A client's message is measured before it is parsed. */
+const withinSize: Rule = {
+  sources: ['workflow', 'consumer', ...TRANSFERS],
+  stage: Stage.event,
+  check: ({ json, view: { limits } }) =>
+    Buffer.byteLength(json) > limits.maxMessageBytes
+      ? invalid(`an event may be ${limits.maxMessageBytes} bytes long`)
+      : undefined,
+};
+
+const withinLimits: Rule = {
+  sources: ALL_SOURCES,
+  stage: Stage.event,
+  check({ event: { tags, content, created_at }, view: { limits }, now }) {
+    const { maxTags, maxContentLength, maxFutureSeconds } = limits;
+    if (tags.length > maxTags) return invalid(`an event may have ${maxTags} tags`);
+    // NIP-11 counts characters, of which there are never more than UTF-16 units.
+    if (content.length > maxContentLength && [...content].length > maxContentLength)
+      return invalid(`content may be ${maxContentLength} characters long`);
+    if (created_at > now + maxFutureSeconds)
+      return invalid(`created_at is more than ${maxFutureSeconds} seconds ahead`);
+    return undefined;
+  },
+};
 
 /** An old request to delete still takes effect. */
-const notLapsed: Rule = ({ kind, created_at }, { community: { settings } }, now) =>
-  created_at < daysBefore(settings.keepDays, now) && lapses(kind) && kind !== Kind.deletion && kind !== Kind.vanish
-    ? new Refusal('invalid', `this community keeps events for ${settings.keepDays} days`)
-    : undefined;
-
-const notBanned: Rule = ({ id }, { marks }) =>
-  marks['banned-event'].has(id) ? new Refusal('blocked', 'this event is banned') : undefined;
-
-const notACredential: Rule = ({ kind }) =>
-  kind === Kind.clientAuth ? new Refusal('invalid', 'kind 22242 is sent with AUTH, not EVENT') : undefined;
-
-const repostsNothingProtected: Rule = ({ kind, content }) => {
-  if ((kind !== Kind.repost && kind !== Kind.genericRepost) || content === '') return undefined;
-  const embedded = readEvent(readJson(Buffer.from(content)));
-  return !(embedded instanceof Refusal) && hasTag(embedded, '-')
-    ? new Refusal('blocked', 'a protected event cannot be reposted')
-    : undefined;
+const withinRetention: Rule = {
+  sources: ALL_SOURCES,
+  skips: ['sync'],
+  stage: Stage.event,
+  check({ event: { kind, created_at }, view, now }) {
+    const { keepDays } = view.community.settings;
+    return created_at < daysBefore(keepDays, now) && lapses(kind) && kind !== Kind.deletion && kind !== Kind.vanish
+      ? invalid(`this community keeps events for ${keepDays} days`)
+      : undefined;
+  },
 };
 
-const RULES = [withinLimits, notTooEarly, notExpired, notLapsed, notBanned, notACredential, repostsNothingProtected];
+const eventNotBanned: Rule = {
+  sources: ALL_SOURCES,
+  skips: ['sync'],
+  stage: Stage.event,
+  check: ({ event, view }) =>
+    view.marks['banned-event'].has(event.id) ? new Refusal('blocked', 'this event is banned') : undefined,
+};
 
-/** The rules that hold for every event, whoever sends it and however it arrives. */
-export function checkEvent(event: NostrEvent, view: AccessView, now: number): Refusal | undefined {
-  for (const rule of RULES) {
-    const refusal = rule(event, view, now);
-    if (refusal) return refusal;
-  }
-  return undefined;
+const notACredential: Rule = {
+  sources: ALL_SOURCES,
+  stage: Stage.event,
+  kinds: [Kind.clientAuth],
+  check: () => invalid('kind 22242 is sent with AUTH, not EVENT'),
+};
+
+const repostsNothingProtected: Rule = {
+  sources: ALL_SOURCES,
+  stage: Stage.event,
+  kinds: [Kind.repost, Kind.genericRepost],
+  check({ event: { content } }) {
+    if (content === '') return undefined;
+    const embedded = readEvent(readJson(Buffer.from(content)));
+    return !(embedded instanceof Refusal) && hasTag(embedded, '-')
+      ? new Refusal('blocked', 'a protected event cannot be reposted')
+      : undefined;
+  },
+};
+
+function checkOwnKey({ keys, event }: Candidate, cause: string): Refusal | undefined {
+  if (keys.includes(event.pubkey)) return undefined;
+  return new Refusal(keys.length === 0 ? 'auth-required' : 'restricted', cause);
 }
 
-/** Whether the community has chosen not to have an event that may be sound. */
-export function isUnwanted(event: NostrEvent, view: AccessView, now: number): boolean {
-  return [notLapsed, notBanned].some((rule) => rule(event, view, now));
+const membersOwnKey: Rule = {
+  sources: CLIENTS,
+  stage: Stage.sender,
+  check(candidate) {
+    if (candidate.view.community.mode !== 'members') return undefined;
+    if (candidate.keys.length === 0) return NOT_AUTHENTICATED;
+    return isGiftWrap(candidate.event.kind)
+      ? undefined
+      : checkOwnKey(candidate, 'members publish only their own events');
+  },
+};
+
+const notRelayOnly: Rule = {
+  sources: WRITERS,
+  stage: Stage.sender,
+  check: ({ event }) => (isRelayOnly(event.kind) ? RELAY_ONLY : undefined),
+};
+
+/** NIP-70. */
+const protectedByAuthor: Rule = {
+  sources: [...CLIENTS, 'sync'],
+  skips: ['sync'],
+  stage: Stage.sender,
+  check: (candidate) =>
+    hasTag(candidate.event, '-') ? checkOwnKey(candidate, 'only its author may publish a protected event') : undefined,
+};
+
+/** A gift wrap is signed by a throwaway key, so the sender vouches for it, by one key that passes every check. */
+function writerOf({ view, keys, actor, event: { kind } }: Candidate): string {
+  if (!isGiftWrap(kind) || keys.length === 0) return actor;
+  const writers = keys.filter((key) => !can(view, key, 'write').refusal);
+  return writers.find((key) => !checkAgentKind(view, key, kind)) ?? writers[0] ?? keys[0];
 }
+
+const withinAgentKinds: Rule = {
+  sources: [...WRITERS, 'sync'],
+  skips: ['sync'],
+  stage: Stage.sender,
+  check: (candidate) => checkAgentKind(candidate.view, writerOf(candidate), candidate.event.kind),
+};
+
+/** NIP-29 asks relays to refuse late publication. A workflow's event may have waited in its outbox. */
+export function checkRecent({ event, view: { limits }, now }: Candidate): Refusal | undefined {
+  return event.created_at < now - limits.maxChannelPastSeconds
+    ? invalid(`created_at is more than ${limits.maxChannelPastSeconds} seconds ago`)
+    : undefined;
+}
+
+export const commandIsRecent: Rule = { sources: CLIENTS, only: 'commands', check: checkRecent };
+
+/** Each command checks for itself what else its author needs. */
+export const notBarred: Rule = {
+  sources: WRITERS,
+  only: 'commands',
+  check: ({ view, actor }) => barrier(view, actor, 'write')?.refusal,
+};
+
+export const mayWrite: Rule = {
+  sources: WRITERS,
+  only: 'posts',
+  check(candidate) {
+    const { view, event, actor, placement, channel, traits } = candidate;
+    if (!channel && placement !== 'community') return barrier(view, actor, 'write')?.refusal;
+    const { mode } = view.community;
+    const writer = mode === 'members' ? writerOf(candidate) : actor;
+    const { refusal } = can(view, writer, 'write', channel);
+    if (!refusal || channel || barrier(view, writer, 'write')) return refusal;
+    const forGuests = isReplaceable(event.kind) || GUEST_KINDS.has(event.kind) || traits?.forGuests;
+    if (forGuests && view.standing(actor).class === 'guest') return undefined;
+    if (mode !== 'curated') return refusal;
+    return tagValues(event, 'p').some((key) => !can(view, key, 'write').refusal)
+      ? undefined
+      : new Refusal('restricted', 'only members, and events addressed to them, may be published here');
+  },
+};
+
+const hasPlace: Rule = {
+  sources: ALL_SOURCES,
+  only: 'posts',
+  check: ({ placement }) => (placement instanceof Refusal ? placement : undefined),
+};
 
 /** The kinds that the community has chosen through NIP-86. Deleting is always allowed. */
-export function checkKind(
-  { kind }: NostrEvent,
-  { allowedKinds, disallowedKinds }: CommunitySettings,
-): Refusal | undefined {
-  const refused = disallowedKinds?.includes(kind) || (allowedKinds?.length && !allowedKinds.includes(kind));
-  return refused && kind !== Kind.deletion ? new Refusal('blocked', `kind ${kind} is not accepted here`) : undefined;
-}
+export const kindAllowed: Rule = {
+  sources: [...WRITERS, 'sync'],
+  skips: ['sync'],
+  only: 'posts',
+  check({ event: { kind }, view }) {
+    const { allowedKinds, disallowedKinds } = view.community.settings;
+    const refused = disallowedKinds?.includes(kind) || (allowedKinds?.length && !allowedKinds.includes(kind));
+    return refused && kind !== Kind.deletion ? new Refusal('blocked', `kind ${kind} is not accepted here`) : undefined;
+  },
+};
 
 /** NIP-13. An id that was lucky does not count beyond the target that its author committed to. */
-export function checkWork(event: NostrEvent, needed: number): Refusal | undefined {
-  if (needed === 0) return undefined;
-  const value = BigInt(`0x${event.id}`);
-  const zeros = value === 0n ? 256 : 256 - value.toString(2).length;
-  const target = event.tags.find((tag) => tag[0] === 'nonce')?.[2];
-  const difficulty = target !== undefined && /^\d+$/.test(target) ? Math.min(zeros, Number(target)) : zeros;
-  return difficulty < needed ? new Refusal('pow', `difficulty ${difficulty} is less than ${needed}`) : undefined;
-}
+export const proofOfWork: Rule = {
+  sources: CLIENTS,
+  only: 'posts',
+  check({ event, view }) {
+    const needed = view.community.settings.minPow;
+    if (!needed) return undefined;
+    const value = BigInt(`0x${event.id}`);
+    const zeros = value === 0n ? 256 : 256 - value.toString(2).length;
+    const target = event.tags.find((tag) => tag[0] === 'nonce')?.[2];
+    const difficulty = target !== undefined && /^\d+$/.test(target) ? Math.min(zeros, Number(target)) : zeros;
+    return difficulty < needed ? new Refusal('pow', `difficulty ${difficulty} is less than ${needed}`) : undefined;
+  },
+};
+
+export const RULES: readonly Rule[] = [
+  notExpired,
+  notForAnotherRelay,
+  withinSize,
+  withinLimits,
+  withinRetention,
+  eventNotBanned,
+  notACredential,
+  repostsNothingProtected,
+  membersOwnKey,
+  notRelayOnly,
+  protectedByAuthor,
+  withinAgentKinds,
+  commandIsRecent,
+  notBarred,
+  mayWrite,
+  hasPlace,
+  kindAllowed,
+  proofOfWork,
+];

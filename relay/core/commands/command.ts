@@ -4,6 +4,9 @@ import { Refusal } from '../../../schema/reasons.ts';
 import type { Plan } from '../access/community-access.ts';
 import type { AccessView } from '../access/view.ts';
 import type { Answer } from '../admission/answer.ts';
+import { channelIdOf, NEEDS_CHANNEL, NO_SUCH_CHANNEL } from '../admission/placement.ts';
+import type { References } from '../admission/references.ts';
+import type { AdmissionSlots, CommandKind } from '../admission/rule.ts';
 import type { Tenant } from '../tenants/tenant.ts';
 
 export interface CommandContext {
@@ -12,6 +15,7 @@ export interface CommandContext {
   readonly event: NostrEvent;
   /** Its author, or the owner of the workflow that sent it. */
   readonly actor: string;
+  readonly references: References;
 }
 
 export interface CommandPlan extends Plan<Answer> {
@@ -26,6 +30,28 @@ export type Command = (context: CommandContext) => Planned | Promise<Planned>;
 
 /** A command about the existing channel in its `h` tag. */
 export type ChannelCommand = (context: CommandContext, channel: Channel) => Planned | Promise<Planned>;
+
+export interface CommandDefinition extends CommandKind {
+  readonly plan: Command;
+  /** Its refusal is recorded, since whoever holds the event could send it again once it would pass. */
+  readonly changesAccess?: true;
+  /** Sent again, it gets `OK false`, which NIP-29 wants for a join that adds nobody. */
+  readonly refusesRepeat?: true;
+}
+
+export interface CommandSlots extends AdmissionSlots {
+  /** Where two definitions name a kind, the later one holds. */
+  readonly commands?: readonly CommandDefinition[];
+}
+
+export function inChannel(command: ChannelCommand): Command {
+  return (context) => {
+    const id = channelIdOf(context.event) ?? NEEDS_CHANNEL;
+    if (id instanceof Refusal) return id;
+    const channel = context.view.channel(id);
+    return channel && !channel.deleted ? command(context, channel) : NO_SUCH_CHANNEL;
+  };
+}
 
 const MOST_SUBJECTS = 1000;
 

@@ -13,8 +13,7 @@ import { Reader } from '../access/reader.ts';
 import { HISTORY_LOST, mayBeStale, STOPPING, UNAVAILABLE } from '../access/refusals.ts';
 import type { Answer } from '../admission/answer.ts';
 import { Outbox } from '../fanout/outbox.ts';
-import { type Answered, Sender } from '../ingest/sender.ts';
-import { submit } from '../ingest/submission.ts';
+import { type Answered, Sender } from '../ingest/submission.ts';
 import { RateLimiter } from '../limits/rate-limiter.ts';
 import { Requests } from '../query/requests.ts';
 import type { Client } from '../query/subscription.ts';
@@ -158,9 +157,9 @@ export class Connection implements SocketHandlers, OpenSocket, Client, Answered,
       const event = readEvent(message[1]);
       if (event instanceof Refusal) return event;
       if (this.#leaving) return STOPPING;
-      this.#sender ??= new Sender(this.tenant, this);
+      this.#sender ??= new Sender(this.tenant, this, 'socket', this.#origin.address);
       return verb === 'EVENT'
-        ? submit(this.#sender, event, this.reader.authenticated)
+        ? this.#sender.submit(event, this.reader.authenticated)
         : this.#authenticate(event, this.#sender);
     }
     if (this.outbox.closed) return undefined;

@@ -13,8 +13,7 @@ import {
 import { Reader } from '../access/reader.ts';
 import { mayBeStale, UNAVAILABLE } from '../access/refusals.ts';
 import type { Answer } from '../admission/answer.ts';
-import { type Answered, Sender } from '../ingest/sender.ts';
-import { submit } from '../ingest/submission.ts';
+import { type Answered, Sender } from '../ingest/submission.ts';
 import { RateLimiter, valuesCost } from '../limits/rate-limiter.ts';
 import type { Requester } from '../query/requester.ts';
 import type { CallBinding } from '../tenants/host-binder.ts';
@@ -41,7 +40,7 @@ export class Caller implements Answered, Requester {
     this.meter = RateLimiter.of(tenant, origin.address);
     this.holder = holder;
     this.signal = holder.signal;
-    this.#sender = new Sender(tenant, this);
+    this.#sender = new Sender(tenant, this, 'http', origin.address);
     this.#reader = tenant.anonymous;
   }
 
@@ -112,7 +111,7 @@ export class Caller implements Answered, Requester {
     const limited = this.meter?.spendOn(keys, ['EVENT', event]);
     return (
       limited ??
-      (await this.decide(() => this.holder.budget.thread.step(this.holder, () => submit(this.#sender, event, keys)))) ??
+      (await this.decide(() => this.holder.budget.thread.step(this.holder, () => this.#sender.submit(event, keys)))) ??
       answer
     );
   }

@@ -1,23 +1,26 @@
-import type { IndexEntry, StoredEvent } from '../../../subsystems/store/index.ts';
+import type { CommunityStore, IndexEntry, StoredEvent } from '../../../subsystems/store/index.ts';
 import type { Fetched } from '../admission/references.ts';
-import type { Tenant } from '../tenants/tenant.ts';
-import { fail } from './failure.ts';
-import type { Sender } from './sender.ts';
-import type { Submission } from './submission.ts';
+import type { Sender, Submission } from './submission.ts';
 
 /**
  * Keeps the archive's reads out of the commit's queue. An event that refers to an archived one is held here while that
  * is fetched, and with it whatever its sender sent after it. They then go back to the front of the queue.
  */
 export class ArchiveWaits {
-  readonly #tenant: Tenant;
+  readonly #store: Pick<CommunityStore, 'open'>;
+  readonly #fail: (submission: Submission, error: unknown) => void;
   readonly #ready: (sender: Sender) => void;
   readonly #held = new Map<Sender, Submission[]>();
   readonly #fetched = new WeakMap<Submission, Fetched>();
 
   /** `ready` is told when a sender's events can be released. */
-  constructor(tenant: Tenant, ready: (sender: Sender) => void) {
-    this.#tenant = tenant;
+  constructor(
+    store: CommunityStore,
+    ready: (sender: Sender) => void,
+    fail: (submission: Submission, error: unknown) => void,
+  ) {
+    this.#store = store;
+    this.#fail = fail;
     this.#ready = ready;
   }
 
@@ -54,12 +57,11 @@ export class ArchiveWaits {
     const fetched = new Map<number, StoredEvent | undefined>(this.#fetched.get(submission));
     for (const { seq } of entries) fetched.set(seq, undefined);
     try {
-      for await (const page of this.#tenant.store.open(entries))
-        for (const event of page) fetched.set(event.entry.seq, event);
+      for await (const page of this.#store.open(entries)) for (const event of page) fetched.set(event.entry.seq, event);
       this.#fetched.set(submission, fetched);
     } catch (error) {
       this.#held.get(submission.sender)?.shift();
-      fail(this.#tenant, [submission], error);
+      this.#fail(submission, error);
     }
   }
 }

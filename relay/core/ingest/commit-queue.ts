@@ -3,13 +3,10 @@ import type { Refusal } from '../../../schema/reasons.ts';
 import { attached } from '../../runtime/attached.ts';
 import { SATURATED } from '../../runtime/consumers/throttle.ts';
 import { STOPPING } from '../access/refusals.ts';
-import { isCommand } from '../commands/catalogue.ts';
 import { runCommand } from '../commands/run.ts';
 import type { Tenant } from '../tenants/tenant.ts';
-import { ArchiveWaits } from './archive-waits.ts';
-import { commitBatch, passAtOnce } from './commit.ts';
-import type { Sender } from './sender.ts';
-import type { Submission } from './submission.ts';
+import { BatchWriter } from './batch-writer.ts';
+import type { Sender, Submission } from './submission.ts';
 import { SHARED_BATCH, verifyQueueOf } from './verify-queue.ts';
 
 /** Postgres takes a community's commits one at a time. Other lanes have the next one ready when it does. */
@@ -31,14 +28,17 @@ interface Lane {
   readonly resumed: Sender[];
   /** Events that wait or are being committed. */
   load: number;
-  /** How many at the front of `waiting` are light senders', which have passed the others. */
+  /** How many at the front of `waiting` are light senders', which were put ahead of the others. */
   ahead: number;
   running: boolean;
 }
 
-/** One community's queue for the commit. A transaction holds what was verified while its lane's last one ran. */
+/**
+ * One community's queue for the commit. A sender's events stay in one lane, which is idle or running. A running lane
+ * commits a batch of what arrived during its last commit, starts that batch's commands, and goes idle when none wait.
+ */
 export class CommitQueue {
-  readonly archiveWaits: ArchiveWaits;
+  readonly #writer: BatchWriter;
   readonly #tenant: Tenant;
   readonly #lanes = Array.from(
     { length: LANES },
@@ -49,7 +49,7 @@ export class CommitQueue {
 
   constructor(tenant: Tenant) {
     this.#tenant = tenant;
-    this.archiveWaits = new ArchiveWaits(tenant, (sender) => {
+    this.#writer = new BatchWriter(tenant, (sender) => {
       const lane = this.#lanes[sender.commitLane];
       lane.resumed.push(sender);
       this.#start(lane);
@@ -65,7 +65,7 @@ export class CommitQueue {
   }
 
   /** Makes room for an event, until it leaves with its answer. */
-  admit({ sender, bytes }: Submission): Refusal | undefined {
+  reserve({ sender, bytes }: Submission): Refusal | undefined {
     const refusal = this.#closed ? STOPPING : sender.client.holder.reserve(bytes);
     if (refusal) return refusal;
     this.#events++;
@@ -86,7 +86,7 @@ export class CommitQueue {
   /** Takes a verified event. An ephemeral one skips the queue, unless that would pass its sender's earlier events. */
   add(submission: Submission): void {
     const { sender } = submission;
-    if (sender.committing === 0 && !this.#tenant.feed.fanout.behind && passAtOnce(this.#tenant, submission)) return;
+    if (sender.committing === 0 && !this.#tenant.feed.fanout.behind && this.#writer.passAtOnce(submission)) return;
     if (sender.committing++ === 0) sender.commitLane = this.#laneForNewcomer();
     const lane = this.#lanes[sender.commitLane];
     lane.load++;
@@ -122,7 +122,7 @@ export class CommitQueue {
     const { waiting, resumed } = lane;
     for (let alone = false; waiting.length + resumed.length > 0; ) {
       for (const sender of resumed.splice(0)) {
-        const held = this.archiveWaits.release(sender);
+        const held = this.#writer.archiveWaits.release(sender);
         waiting.unshift(...held);
         sender.committing += held.length;
         lane.load += held.length;
@@ -141,13 +141,13 @@ export class CommitQueue {
       const batch = waiting.splice(0, count);
       lane.ahead = Math.max(0, lane.ahead - count);
       const began = performance.now();
-      const commands = batch.filter(({ event }) => isCommand(event));
-      const plain = commands.length === 0 ? batch : batch.filter(({ event }) => !isCommand(event));
+      const commands = batch.filter(({ isCommand }) => isCommand);
+      const plain = commands.length === 0 ? batch : batch.filter(({ isCommand }) => !isCommand);
       const { holder } = batch.at(-1)?.sender.client ?? this.#tenant;
-      await holder.run(() => commitBatch(this.#tenant, plain), bytes * BYTE_MS);
+      await holder.run(() => this.#writer.write(plain), bytes * BYTE_MS);
       // A command's sender sends nothing until it is answered, so the lane need not wait for it.
-      for (const command of commands.filter((each) => !this.archiveWaits.hold(each)))
-        void runCommand(this.#tenant, command.event).then((answer) => command.answer(answer));
+      for (const command of commands.filter((each) => !this.#writer.archiveWaits.hold(each)))
+        void runCommand(this.#tenant, command.arrival).then((answer) => command.answer(answer));
       for (const { sender } of batch) sender.committing--;
       lane.load -= batch.length;
       if (this.#crowdsOthers) await sleep(Math.min(performance.now() - began, LONGEST_REST_MS));

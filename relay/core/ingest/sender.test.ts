@@ -1,8 +1,7 @@
 import { expect, test } from 'vitest';
 import { Budget } from '../../runtime/budget/budget.ts';
 import { commitQueueOf } from './commit-queue.ts';
-import { Sender } from './sender.ts';
-import { Submission } from './submission.ts';
+import { Sender, Submission } from './submission.ts';
 import { BAD_SIGNATURE, SUSPECTS } from './verify-queue.ts';
 
 const COMMUNITY = 7;
@@ -10,7 +9,7 @@ const COMMUNITY = 7;
 function start() {
   const passed = [];
   const refused = [];
-  const tenant = { id: COMMUNITY };
+  const tenant = { id: COMMUNITY, pod: { features: [] } };
   Object.assign(commitQueueOf(tenant), { add: (submission) => passed.push(submission), leave() {} });
   const holder = new Budget({ memoryBytes: 2 ** 30, gitProcesses: 1 }).open('');
   const sender = new Sender(tenant as never, { holder, answered: (event, answer) => refused.push([event, answer]) });
@@ -20,7 +19,7 @@ function start() {
       sent.push(
         new Submission(sender, [], { event: { id: `${sent.length}`, kind: 1, tags: [] }, json: '{}' } as never, 0),
       );
-      sender.admit(sent.at(-1));
+      sender.append(sent.at(-1));
     }
     return sent;
   };

@@ -4,9 +4,15 @@ import type { Message } from '../../../schema/messages.ts';
 import { Refusal } from '../../../schema/reasons.ts';
 import { type Counter, type Resource, WINDOW_MS } from '../../../subsystems/state/index.ts';
 import { networkOf } from '../access/client-name.ts';
-import type { ParticipantClass } from '../access/view.ts';
-import { isCommandKind } from '../commands/catalogue.ts';
-import type { Tenant } from '../tenants/tenant.ts';
+import type { AccessView, ParticipantClass } from '../access/view.ts';
+import { admissionOf } from '../admission/admission.ts';
+import type { Pod } from '../tenants/pod.ts';
+
+interface LimitedCommunity {
+  readonly name: string;
+  readonly view: AccessView;
+  readonly pod: Pick<Pod, 'settings' | 'windows' | 'features'>;
+}
 
 type Scope = 'key' | 'address' | 'community';
 
@@ -50,19 +56,21 @@ export function valuesCost(filters: readonly unknown[]): number {
 
 /** Charges a client's use to its address, its key and its community. Each class has its own, so visitors starve no member. */
 export class RateLimiter {
-  readonly #tenant: Tenant;
+  readonly #tenant: LimitedCommunity;
   readonly #address: string;
+  readonly #commands: ReadonlyMap<unknown, unknown>;
   #accounts: Account[] = [];
   #window = 0;
   #keys: readonly string[] | undefined;
 
-  constructor(tenant: Tenant, address: string) {
+  constructor(tenant: LimitedCommunity, address: string) {
     this.#tenant = tenant;
     this.#address = address;
+    this.#commands = admissionOf(tenant.pod.features).commands;
   }
 
   /** There is none when rate limits are off. */
-  static of(tenant: Tenant, address: string): RateLimiter | undefined {
+  static of(tenant: LimitedCommunity, address: string): RateLimiter | undefined {
     return tenant.pod.settings.rateLimits ? new RateLimiter(tenant, address) : undefined;
   }
 
@@ -90,7 +98,7 @@ export class RateLimiter {
     if (verb === 'CLOSE' || verb === 'NEG-CLOSE') return undefined;
     if (verb !== 'EVENT') return this.spend(keys, 'requests', 1 + valuesCost(message.slice(2)));
     const { kind, tags } = isRecord(subject) ? subject : ({} as Record<string, unknown>);
-    const cost = (isCommandKind(kind) ? COMMAND_COST : 1) + Math.floor(lengthOf(tags) / ITEMS_PER_UNIT);
+    const cost = (this.#commands.has(kind) ? COMMAND_COST : 1) + Math.floor(lengthOf(tags) / ITEMS_PER_UNIT);
     return this.spend(keys, 'events', cost);
   }
 

@@ -1,20 +1,18 @@
 import { COMMUNITY_STAFF } from '../../../schema/audience.ts';
 import { type Channel, SEALED } from '../../../schema/channel.ts';
-import { type NostrEvent, nowSeconds } from '../../../schema/event.ts';
+import type { NostrEvent } from '../../../schema/event.ts';
 import { EXIT, Failure } from '../../../schema/failure.ts';
 import { OPERATOR } from '../../../schema/grants.ts';
-import { hasExpired, isEphemeral, isRelayOnly, Kind, targetOf } from '../../../schema/kinds.ts';
+import { isEphemeral, Kind, targetOf } from '../../../schema/kinds.ts';
 import { Refusal } from '../../../schema/reasons.ts';
 import { takesTargetsChannel, targetsOf } from '../../../schema/targets.ts';
-import { type AcceptedEvent, isDataError, isStaleEpoch, type Outcome } from '../../../subsystems/store/index.ts';
-import { checkChannelRepositories } from '../../features/git/channel-repositories.ts';
-import { nextChannel } from '../../features/groups/lifecycle.ts';
-import { asAccepted } from '../access/accepted-event.ts';
+import { type AcceptedEvent, isDataError, type Outcome } from '../../../subsystems/store/index.ts';
 import type { CommunityAccess } from '../access/community-access.ts';
-import { aimedInside, channelIdOf, channelOf, NO_SUCH_CHANNEL } from '../admission/placement.ts';
-import { needsReferences, References } from '../admission/references.ts';
-import { checkEvent } from '../admission/rules.ts';
-import { isUnstored } from '../commands/catalogue.ts';
+import { type Admission, SKIPPED } from '../admission/admission.ts';
+import { channelOf, NO_SUCH_CHANNEL, nextChannel } from '../admission/placement.ts';
+import type { References } from '../admission/references.ts';
+import { type Placement, Stage } from '../admission/rule.ts';
+import { EXPIRED } from '../admission/rules.ts';
 import type { TransferContext } from './context.ts';
 import { isWider, type Readers } from './readers.ts';
 import { channelNamed, type Source } from './source.ts';
@@ -37,16 +35,26 @@ export type ImportResult = 'stored' | 'duplicate' | 'replaced' | 'deleted' | 'ex
 /** `early` is an event whose target is not here yet, and may turn out to be private, or someone else's. */
 export type ImportOutcome = ImportResult | 'early' | Refusal;
 
-/** Whether an event may go in, once its channel is known. An `unkept` deletion takes effect and is not stored. */
-export type Admission = (
-  draft: AcceptedEvent,
-  channel: Channel | undefined,
-  references: References | undefined,
-) => 'admitted' | 'unkept' | 'skipped' | 'deleted';
+/** `spared` events are here, and stay although a dump says that they were deleted. */
+export type ImportCounts = Record<ImportResult | 'bad', number> & { spared?: number };
 
-const MOST_ATTEMPTS = 20;
+export function noImports(): ImportCounts {
+  return { stored: 0, duplicate: 0, replaced: 0, deleted: 0, expired: 0, ephemeral: 0, skipped: 0, bad: 0 };
+}
 
-function isDraft(decision: AcceptedEvent | ImportOutcome): decision is AcceptedEvent {
+/** What one import or sync adds to the admission rules. */
+export interface Transfer {
+  readonly type: 'import' | 'sync';
+  readonly source: Source;
+  /** What `--gated` named. */
+  readonly gated: readonly string[];
+  /** Whether it wants an event, once the channel is known. An `unkept` one is skipped, but a deletion takes effect. */
+  select(event: NostrEvent, channel: Channel | undefined): 'wanted' | 'unkept' | 'skipped' | 'deleted';
+}
+
+const isSigned = (entry: Signed | ImportOutcome): entry is Signed => typeof entry === 'object' && 'json' in entry;
+
+function isAccepted(decision: AcceptedEvent | ImportOutcome): decision is AcceptedEvent {
   return typeof decision === 'object' && !(decision instanceof Refusal);
 }
 
@@ -55,8 +63,9 @@ function owesPrivacyToTarget({ event, channel, readers = 'anyone' }: Signed): bo
   return channel === undefined && isWider('community', readers) && takesTargetsChannel(event);
 }
 
-function fateOf(outcome: Outcome): ImportOutcome {
-  if (outcome === 'unkept') return 'skipped';
+function outcomeOf(outcome: Outcome | Refusal): ImportOutcome {
+  if (outcome === 'unkept' || outcome === SKIPPED) return 'skipped';
+  if (outcome === EXPIRED) return 'expired';
   return typeof outcome === 'number' ? 'stored' : outcome;
 }
 
@@ -76,103 +85,114 @@ export function reportCreated({ community, report }: TransferContext, created: r
  */
 export class Committer {
   readonly #access: CommunityAccess;
-  readonly #source: Source;
-  readonly #admits: Admission;
-  readonly gate: VisibilityGuard;
+  readonly #admission: Admission;
+  readonly #transfer: Transfer;
+  readonly guard: VisibilityGuard;
   /** Channels that events named and that were not here. Each was made with no members, and closed in every way. */
   readonly created: string[] = [];
   /** Once no more targets can come, no event is early. */
   complete = false;
 
-  /** `gated` is what `--gated` named. */
-  constructor(access: CommunityAccess, source: Source, gated: readonly string[], admits: Admission) {
-    this.#source = source;
-    this.gate = new VisibilityGuard(access.view, source, gated);
+  constructor(access: CommunityAccess, admission: Admission, transfer: Transfer) {
     this.#access = access;
-    this.#admits = admits;
+    this.#admission = admission;
+    this.#transfer = transfer;
+    this.guard = new VisibilityGuard(access.view, transfer.source, transfer.gated);
   }
 
-  /** The fate of each entry. Until `turn`, which is the commit before it, it does only what cannot depend on that. */
-  async commit(entries: readonly (Signed | Refusal)[], turn?: Promise<unknown>, attempt = 1): Promise<ImportOutcome[]> {
+  /** The outcome of each entry. Until `turn`, which is the commit before it, it does only what cannot depend on that. */
+  async commit(entries: readonly (Signed | Refusal)[], turn?: Promise<unknown>): Promise<ImportOutcome[]> {
+    try {
+      return await this.#access.inEpoch(() => this.#attempt(entries, turn));
+    } catch (error) {
+      // A failure of the commit before is not this one's to recover from.
+      await turn;
+      if (!isDataError(error)) throw error;
+      if (entries.length === 1)
+        return [new Refusal('error', `Postgres refused the event (${(error as Error).message})`)];
+      const half = entries.length >> 1;
+      return [...(await this.commit(entries.slice(0, half))), ...(await this.commit(entries.slice(half)))];
+    }
+  }
+
+  async #attempt(entries: readonly (Signed | Refusal)[], turn?: Promise<unknown>): Promise<ImportOutcome[]> {
     const { view, store } = this.#access;
     if (view.community.state === 'deleted') {
       const remedy = `meridian community resume ${view.community.hosts[0]}`;
       throw new Failure(EXIT.failed, `The community is deleted. Bring it back with: ${remedy}`);
     }
-    const screened = entries.map((entry) => (entry instanceof Refusal ? entry : (this.#screen(entry) ?? entry)));
-    const signed = screened.filter((entry) => typeof entry === 'object' && 'json' in entry);
+    const screened = entries.map((entry) => (entry instanceof Refusal ? entry : this.#screen(entry)));
+    const signed = screened.filter(isSigned);
     await this.makeChannels(signed, turn);
     const referring = signed
-      .filter((each) => needsReferences(each.event, view) || owesPrivacyToTarget(each))
+      .filter((each) => this.#admission.needsReferences(each.event, view) || owesPrivacyToTarget(each))
       .map(({ event }) => event);
     if (referring.length > 0) await turn;
-    const references = referring.length > 0 ? await References.read(this.#access, referring) : undefined;
-    const decisions = screened.map((entry) =>
-      typeof entry === 'object' && 'json' in entry ? this.#place(entry, references) : entry,
-    );
-    const drafts = decisions.filter(isDraft);
+    const references = referring.length > 0 ? await this.#admission.readReferences(this.#access, referring) : undefined;
+    const decisions = screened.map((entry) => (isSigned(entry) ? this.#decide(entry, references) : entry));
+    const accepted = decisions.filter(isAccepted);
     let outcomes: Outcome[] = [];
-    try {
-      if (drafts.length > 0) ({ outcomes } = await store.commit(view.epoch, drafts, { imported: true, turn }));
-      else await turn;
-    } catch (error) {
-      // A failure of the commit before is not this one's to recover from.
-      await turn;
-      return this.#recover(entries, attempt, error);
-    }
-    await store.eraser.follow(drafts);
+    if (accepted.length > 0) ({ outcomes } = await store.commit(view.epoch, accepted, { imported: true, turn }));
+    else await turn;
+    await store.eraser.follow(accepted);
     let next = 0;
-    return decisions.map((decision) => (isDraft(decision) ? fateOf(outcomes[next++]) : decision));
+    return decisions.map((decision) => (isAccepted(decision) ? outcomeOf(outcomes[next++]) : decision));
   }
 
-  /** Why an event is not stored, wherever it would go. */
-  #screen({ event, json }: Signed): ImportOutcome | undefined {
-    const { view } = this.#access;
-    const now = nowSeconds();
-    if (hasExpired(event, now)) return 'expired';
-    if (isRelayOnly(event.kind) || isUnstored(event)) return 'skipped';
-    const { maxMessageBytes } = view.limits;
-    if (Buffer.byteLength(json) > maxMessageBytes)
-      return new Refusal('invalid', `an event may be ${maxMessageBytes} bytes long`);
-    return checkEvent(event, view, now) ?? (isEphemeral(event.kind) ? 'ephemeral' : undefined);
+  #admit(
+    { event, json }: Signed,
+    placement: Placement,
+    references?: References,
+    last?: Stage,
+  ): AcceptedEvent | Refusal {
+    const arrival = { event, json, source: this.#transfer.type, keys: [], placement };
+    return this.#admission.admit(this.#access.view, arrival, references, last);
   }
 
-  #place(signed: Signed, references: References | undefined): AcceptedEvent | ImportOutcome {
-    const { event, json, channel: noted } = signed;
+  /** Leaves out what would not be stored wherever it went, so that it makes no channel. */
+  #screen(signed: Signed): Signed | ImportOutcome {
+    const admitted = this.#admit(signed, 'unknown', undefined, Stage.event);
+    if (admitted instanceof Refusal) return outcomeOf(admitted);
+    return isEphemeral(signed.event.kind) ? 'ephemeral' : signed;
+  }
+
+  #decide(signed: Signed, references: References | undefined): AcceptedEvent | ImportOutcome {
+    const { event, channel: noted } = signed;
     const { view } = this.#access;
-    // The announcement that is here is a duplicate, and no change.
-    const changes = !references?.repositories?.has(event.id);
-    if (changes && checkChannelRepositories(event, view, references?.repositories)) return 'skipped';
     const confidential = event.kind === Kind.report && signed.readers === 'moderators';
-    if (confidential) return { ...asAccepted(event, json, view, undefined), audience: COMMUNITY_STAFF };
-    const channel = noted === undefined ? channelOf(event, view, references) : (view.channel(noted) ?? NO_SUCH_CHANNEL);
-    if (channel instanceof Refusal) {
-      // A deletion that no one channel can keep still takes effect, as it does from a client.
-      if (event.kind !== Kind.deletion || channelIdOf(event) !== undefined) return channel;
-      return { ...asAccepted(event, json, view, undefined), unkept: true };
-    }
-    const stray = (event.kind === Kind.edit || event.kind === Kind.vote) && !references?.target(event);
-    const awaited = stray ? targetOf(event) !== undefined : !channel && this.#awaitsTarget(event, references);
+    const found = noted === undefined ? channelOf(event, view, references) : (view.channel(noted) ?? NO_SUCH_CHANNEL);
+    const channel = confidential ? undefined : found;
+    const admitted = this.#admit(signed, channel ?? 'community', references);
+    if (channel instanceof Refusal) return admitted instanceof Refusal ? outcomeOf(admitted) : admitted;
+    const objection = confidential ? undefined : this.#objectionTo(signed, channel, references);
+    if (typeof objection === 'string' && objection !== 'unkept') return objection;
+    if (admitted instanceof Refusal) return admitted === SKIPPED ? 'skipped' : outcomeOf(objection ?? admitted);
+    if (objection) return admitted.deletion ? { ...admitted, unkept: true } : outcomeOf(objection);
+    if (admitted.unkept) return admitted;
+    // Where not everyone could read it, a report was for the moderators.
+    if (event.kind === Kind.report && !channel && this.#transfer.source.readers(signed, undefined) !== 'anyone')
+      return { ...admitted, audience: COMMUNITY_STAFF };
+    references?.add(admitted);
+    return admitted;
+  }
+
+  /** Why this transfer does not store an event here, whatever the admission rules say. */
+  #objectionTo(
+    signed: Signed,
+    channel: Channel | undefined,
+    references: References | undefined,
+  ): ImportOutcome | 'unkept' | undefined {
+    const { event } = signed;
+    const lacksTarget = (event.kind === Kind.edit || event.kind === Kind.vote) && !references?.target(event);
+    const awaited = lacksTarget ? targetOf(event) !== undefined : !channel && this.#awaitsTarget(event, references);
     if (awaited && !this.complete) return 'early';
     if (channel?.deleted) return 'deleted';
-    const draft = asAccepted(event, json, view, channel);
-    const verdict = this.#admits(draft, channel, references);
-    if (verdict === 'unkept') return { ...draft, unkept: true };
-    if (verdict !== 'admitted') return verdict;
+    const choice = this.#transfer.select(event, channel);
+    if (choice !== 'wanted') return choice;
     // It was as private as a target that is not here.
     if (!channel && owesPrivacyToTarget(signed) && targetsOf(event).some((target) => !references?.has(target)))
-      return draft.deletion ? { ...draft, unkept: true } : 'skipped';
-    const widening = this.gate.check(signed, channel);
-    if (widening) return draft.deletion ? { ...draft, unkept: true } : widening;
-    if (stray && event.kind === Kind.edit) return 'skipped';
-    // Where not everyone could read it, a report was for the moderators.
-    if (event.kind === Kind.report && !channel && this.#source.readers(signed, undefined) !== 'anyone')
-      return { ...draft, audience: COMMUNITY_STAFF };
-    // Clients trust that an edit is by its message's author, and the relay that it comes from may not have checked.
-    const forged = event.kind === Kind.edit && channel && references && aimedInside(event, channel, view, references);
-    if (forged) return forged;
-    references?.add(draft);
-    return draft;
+      return 'unkept';
+    return this.guard.check(signed, channel) ?? (lacksTarget && event.kind === Kind.edit ? 'skipped' : undefined);
   }
 
   /** Whether a target that has yet to come could put an event in a channel. A deletion must not wait for what it keeps out. */
@@ -199,19 +219,11 @@ export class Committer {
   }
 
   #detailsOf(id: string): Partial<Channel> {
-    const direct = this.#source.readers({}, id) === 'direct';
-    return { ...SEALED, ...(direct && { type: 'dm', workspace: true }), source: this.#source.authority(id) ?? '' };
-  }
-
-  async #recover(entries: readonly (Signed | Refusal)[], attempt: number, error: unknown): Promise<ImportOutcome[]> {
-    if (isStaleEpoch(error)) {
-      if (attempt === MOST_ATTEMPTS) throw new Failure(EXIT.tryLater, 'The community keeps changing. Try again.');
-      await this.#access.confirm();
-      return this.commit(entries, undefined, attempt + 1);
-    }
-    if (!isDataError(error)) throw error;
-    if (entries.length === 1) return [new Refusal('error', `Postgres refused the event (${(error as Error).message})`)];
-    const half = entries.length >> 1;
-    return [...(await this.commit(entries.slice(0, half))), ...(await this.commit(entries.slice(half)))];
+    const direct = this.#transfer.source.readers({}, id) === 'direct';
+    return {
+      ...SEALED,
+      ...(direct && { type: 'dm', workspace: true }),
+      source: this.#transfer.source.authority(id) ?? '',
+    };
   }
 }

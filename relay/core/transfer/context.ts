@@ -5,13 +5,15 @@ import type { Limits } from '../../../schema/limits.ts';
 import type { AccessDelta } from '../../../schema/workspace.ts';
 import type { Store } from '../../../subsystems/store/index.ts';
 import type { Verifier } from '../../../subsystems/verify/index.ts';
+import type { Admission } from '../admission/admission.ts';
 
-/** What an import or an export works with. */
+/** What an import, an export or a sync works with. */
 export interface TransferContext {
   readonly store: Store;
   readonly community: Community;
   readonly ceilings: Limits;
   readonly verifier: Verifier;
+  readonly admission: Admission;
   /** Tells the operator of a line or an event that is left out. */
   report(message: string): void;
 }

@@ -1,5 +1,3 @@
-import { describeReadError } from '../../ops/transfer/input.ts';
-
 export interface Line {
   readonly number: number;
   /** Only its beginning, if it is `tooLong`. */
@@ -12,6 +10,11 @@ export interface Line {
 const NEWLINE = 0x0a;
 /** A batch becomes one commit, during which the community's live writers wait. */
 const BATCH_LINES = 1000;
+
+function describeReadError({ code, message }: NodeJS.ErrnoException): string {
+  if (code === 'Z_BUF_ERROR') return 'the gzip file is cut short here, and the rest is missing';
+  return `${code?.startsWith('Z_') ? 'the gzip file is damaged' : 'the input cannot be read'} from here on (${message})`;
+}
 
 /** Splits bytes into batches of lines. Unlike `readline`, it keeps no more than about `maxBytes` of any line. */
 export async function* readLines(chunks: AsyncIterable<Buffer>, maxBytes: number): AsyncGenerator<Line[]> {

@@ -1,7 +1,6 @@
 import { hasTag, type NostrEvent, tagValue, tagValues } from '../../../schema/event.ts';
-import { COMMUNITY, definitionOf } from '../../../schema/grants.ts';
+import { COMMUNITY, definitionOf, rolesListed } from '../../../schema/grants.ts';
 import { Kind } from '../../../schema/kinds.ts';
-import { rolesListed } from '../../features/groups/state-events.ts';
 import { channelIdOf } from '../admission/placement.ts';
 import type { Signed } from './committer.ts';
 import { isWider, narrower, type Readers } from './readers.ts';

@@ -2,10 +2,9 @@ import type { Channel } from '../../../schema/channel.ts';
 import { CHANNEL_ROLES, COMMUNITY, rankOfRole } from '../../../schema/grants.ts';
 import { Kind } from '../../../schema/kinds.ts';
 import { Refusal } from '../../../schema/reasons.ts';
-import { can, roleIn } from '../../core/access/can.ts';
+import { can, checkAgentKind, roleIn } from '../../core/access/can.ts';
 import { NOT_IN_CHANNEL } from '../../core/access/refusals.ts';
 import type { AccessView } from '../../core/access/view.ts';
-import { checkAgentKind } from '../../core/access/writer.ts';
 import { roleOfRule } from './announcement.ts';
 
 /** Whose a repository is. */
@@ -37,13 +36,13 @@ export function checkHosting(view: AccessView, key: string, channel: Channel | u
 }
 
 /** A key's rank in a repository, on the scale of channel roles, or why it may push nothing. */
-export function rankIn(view: AccessView, key: string, tenure: RepositoryOwnership): number | Refusal {
-  const { channel } = tenure;
+export function rankIn(view: AccessView, key: string, ownership: RepositoryOwnership): number | Refusal {
+  const { channel } = ownership;
   const refusal = checkGranted(view, key, channel) ?? checkAgentKind(view, key, Kind.repositoryState);
   if (refusal) return refusal;
-  if (key === tenure.owner) return owner.rank;
+  if (key === ownership.owner) return owner.rank;
   if (channel) return Math.max(member.rank, rankOfRole(channel.number, roleIn(view, key, channel.number)?.role));
-  return tenure.maintainers.has(key)
+  return ownership.maintainers.has(key)
     ? admin.rank
     : new Refusal('restricted', 'only its owner and maintainers may push');
 }
@@ -68,7 +67,7 @@ export function checkMove(rank: number, ref: string, move: RefChange, rules: rea
 export function checkProposer(
   view: AccessView,
   key: string | undefined,
-  tenure: RepositoryOwnership,
+  ownership: RepositoryOwnership,
 ): Refusal | undefined {
-  return can(view, key, key === undefined && !tenure.channel ? 'read' : 'write', tenure.channel).refusal;
+  return can(view, key, key === undefined && !ownership.channel ? 'read' : 'write', ownership.channel).refusal;
 }

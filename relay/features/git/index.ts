@@ -3,11 +3,13 @@ import { graspInformation } from './ingest.ts';
 import { showRefusalToGit } from './refusals.ts';
 import { gitStoreOf } from './repository.ts';
 import { addGitRoutes } from './routes.ts';
+import { RULES } from './rules.ts';
 import { UPKEEP } from './swap.ts';
 import { upkeep } from './upkeep.ts';
 
 export const git: Feature = {
   name: 'git',
+  rules: RULES,
   jobs: (tenants) => (tenants.pod.blobs ? { [UPKEEP]: upkeep(tenants) } : undefined),
   tasks: ({ pod }) => [{ everyMs: 1000, onShard: (shard) => gitStoreOf(pod)?.sweep(shard.jobs.sql) }],
   close: (pod) => gitStoreOf(pod)?.close(),

@@ -16,7 +16,8 @@ import {
   type RepositoryId,
 } from '../../../subsystems/git/index.ts';
 import { enqueue } from '../../../subsystems/jobs/index.ts';
-import { type AcceptedEvent, isStaleEpoch } from '../../../subsystems/store/index.ts';
+import type { AcceptedEvent } from '../../../subsystems/store/index.ts';
+import { Contended } from '../../core/access/community-access.ts';
 import type { Tenant } from '../../core/tenants/tenant.ts';
 import { allowanceOf } from '../hosting/allowance.ts';
 import { FULL } from '../hosting/storage.ts';
@@ -28,7 +29,8 @@ export const DAY_MS = 86_400_000;
 /** A whole repack waits this long for its first cause, so that many share one. */
 export const PRUNE_MS = 3_600_000;
 
-const MOST_ATTEMPTS = 30;
+const BACKOFF_MS = 20;
+const OUTRUN = new Refusal('error', 'other pushes kept coming first; try again');
 /** Each state is dated after the last, so pushes are held back once that runs this far ahead of the clock. */
 const MOST_SECONDS_AHEAD = 300;
 /** So that the event stays well inside a frame. */
@@ -117,16 +119,11 @@ export function advance(
   id: RepositoryId,
   plan: () => Promise<Step | undefined>,
 ): Promise<void> {
-  return gitOf(tenant).inTurn(`${tenant.id}:${keyOf(id)}`, async () => {
-    for (let attempt = 1; attempt <= MOST_ATTEMPTS; attempt++) {
-      const step = await plan();
-      try {
-        return step && (await take(tenant, session, step));
-      } catch (error) {
-        if (!isStaleEpoch(error)) throw error;
-        await sleep(Math.random() * attempt * 20);
-      }
-    }
-    throw new Refusal('error', 'other pushes kept coming first; try again');
-  });
+  const attempt = async (): Promise<void> => {
+    const step = await plan();
+    return step && take(tenant, session, step);
+  };
+  return gitOf(tenant)
+    .inTurn(`${tenant.id}:${keyOf(id)}`, () => tenant.inEpoch(attempt, BACKOFF_MS))
+    .catch((error: unknown) => Promise.reject(error instanceof Contended ? OUTRUN : error));
 }

@@ -9,6 +9,7 @@ import { barrier, membersOf, roleIn, shareChannel } from '../../core/access/can.
 import type { CommunityAccess } from '../../core/access/community-access.ts';
 import { need, row } from '../../core/access/roles.ts';
 import type { AccessView } from '../../core/access/view.ts';
+import { nextChannel } from '../../core/admission/placement.ts';
 import {
   type ChannelCommand,
   type Command,
@@ -17,10 +18,9 @@ import {
   subjectsOf,
 } from '../../core/commands/command.ts';
 import { lookUp } from '../../core/query/look-up.ts';
-import { isBlockedByAny } from '../members/blocks.ts';
-import { nextChannel } from './lifecycle.ts';
+import { isBlockedByAny } from '../members/index.ts';
 
-type Opener = Omit<CommandContext, 'event'>;
+type Opener = Pick<CommandContext, 'tenant' | 'view' | 'actor'>;
 
 const MOST_OTHERS = 8;
 

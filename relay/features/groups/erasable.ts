@@ -4,8 +4,8 @@ import { Refusal } from '../../../schema/reasons.ts';
 import type { CommunityAccess } from '../../core/access/community-access.ts';
 import { isOthersDirect } from '../../core/access/oversight.ts';
 import { need } from '../../core/access/roles.ts';
-import type { Known } from '../../core/admission/references.ts';
-import { isAccused, isReportedFrom } from '../members/reports.ts';
+import type { Target } from '../../core/admission/references.ts';
+import { isAccused, isReportedFrom } from '../members/index.ts';
 
 const RELAYS_OWN = new Refusal('restricted', "the relay's own records cannot be erased");
 const FOR_OTHERS = new Refusal('restricted', 'another moderator of the community has to decide that report');
@@ -15,7 +15,7 @@ export const UNREPORTED = new Refusal('restricted', 'staff act on that only when
 export async function checkErasable(
   access: CommunityAccess,
   actor: string,
-  { event, channel }: Known,
+  { event, channel }: Target,
 ): Promise<Refusal | undefined> {
   const { view } = access;
   const author = authorOf(event, view.community.self);

@@ -1,7 +1,9 @@
 import type { Feature } from '../../core/feature.ts';
+import { COMMANDS } from './commands.ts';
 import { archiveIdleChannels } from './idle.ts';
 import { GROUP_METHODS } from './methods.ts';
 import { asksWhoIsIn, substituteLists } from './partial-lists.ts';
+import { RULES } from './rules.ts';
 import { groupStateOf, publishDue } from './state-publisher.ts';
 import { GROUP_VIEWS } from './views.ts';
 
@@ -10,8 +12,14 @@ declare module '../../core/management/methods.ts' {
   interface Methods extends GroupsMethods {}
 }
 
+export { checkDirect, directId, openWith } from './direct.ts';
+export { UNREPORTED } from './erasable.ts';
+export { applyMetadata } from './metadata.ts';
+
 export const groups: Feature = {
   name: 'groups',
+  rules: RULES,
+  commands: COMMANDS,
   afterAct: (tenant, epoch) => groupStateOf(tenant).announce(epoch),
   substitutes: (tenant, requester, filters) =>
     filters.some(asksWhoIsIn) ? substituteLists(tenant, requester, filters) : undefined,

@@ -17,7 +17,7 @@ import {
   timeIn,
 } from '../../core/commands/command.ts';
 import { lookUpIds } from '../../core/query/look-up.ts';
-import { checkUsable, countUse, INVALID_INVITE, invitedRow, inviteId, overruledScopes } from '../members/invites.ts';
+import { checkUsable, countUse, INVALID_INVITE, invitedRow, inviteId, overruledScopes } from '../members/index.ts';
 
 const PENDING = new Refusal('restricted', 'your request is pending; a moderator of the group has to approve it');
 

@@ -6,9 +6,7 @@ import { isDirect, roleIn } from '../../core/access/can.ts';
 import { NEEDS_REASON, ownRank } from '../../core/access/delegation.ts';
 import { noticeOf } from '../../core/access/notices.ts';
 import { need, row } from '../../core/access/roles.ts';
-import type { AccessView } from '../../core/access/view.ts';
-import { channelIdOf, NEEDS_CHANNEL } from '../../core/admission/placement.ts';
-import { checkWork } from '../../core/admission/rules.ts';
+import { channelIdOf, NEEDS_CHANNEL, nextChannel } from '../../core/admission/placement.ts';
 import {
   type ChannelCommand,
   type Command,
@@ -16,23 +14,11 @@ import {
   type Planned,
   reasonOf,
 } from '../../core/commands/command.ts';
-import { moveReportsOut } from '../members/reports.ts';
+import { moveReportsOut } from '../members/index.ts';
 import { applyMetadata, editsOnlyTopic, isWholeEdit, keptFlags, raisesSensitivity } from './metadata.ts';
 import { placeInTree, removeFromTree } from './subgroups.ts';
 
-const LONGEST_ID = 1024;
 const LONGEST_JUSTIFICATION = 1000;
-
-/** The next channel of the community, if there is room for it. An id is never used twice, even after a deletion. */
-export function nextChannel(view: AccessView, id: string, details?: Partial<Channel>, ahead = 0): Channel | Refusal {
-  const number = view.channels.length + ahead + 1;
-  if (view.channel(id)) return new Refusal('duplicate', 'channel already exists');
-  if (id === '' || id.length > LONGEST_ID)
-    return new Refusal('invalid', `a channel id is 1 to ${LONGEST_ID} characters long`);
-  if (number > view.limits.maxChannels)
-    return new Refusal('blocked', `a community may have ${view.limits.maxChannels} channels`);
-  return newChannel(number, id, details);
-}
 
 /**
  * Restricting asks for a justification, and opening does not. A restricted label is refused without one. The
@@ -66,8 +52,7 @@ export const createGroup: Command = (context) => {
   const { view, event, actor } = context;
   const id = channelIdOf(event) ?? NEEDS_CHANNEL;
   if (id instanceof Refusal) return id;
-  const refusal = need(view, actor, 'create-channel') ?? checkWork(event, view.community.settings.minPow ?? 0);
-  const channel = refusal ?? nextChannel(view, id);
+  const channel = need(view, actor, 'create-channel') ?? nextChannel(view, id);
   if (channel instanceof Refusal) return channel;
   const plan = edit(context, channel, true);
   if (plan instanceof Refusal) return plan;

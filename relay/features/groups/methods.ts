@@ -8,7 +8,7 @@ import { listEntry, listLive } from '../../core/management/live-marks.ts';
 import { change, type MethodCall, method, Page, reading } from '../../core/management/method.ts';
 import { channelNamed, eventId, key, NO_CHANNEL, text } from '../../core/management/params.ts';
 import { lookUpIds } from '../../core/query/look-up.ts';
-import { settleReports } from '../members/reports.ts';
+import { settleReports } from '../members/index.ts';
 import { checkErasable } from './erasable.ts';
 import { joinRequestKey } from './joining.ts';
 import { MOST_LISTED_MEMBERS, membersAfter } from './member-lists.ts';

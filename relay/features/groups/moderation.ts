@@ -17,8 +17,7 @@ import {
   timeIn,
 } from '../../core/commands/command.ts';
 import { lookUpEntries } from '../../core/query/look-up.ts';
-import { checkChannelRepositories, readChannelRepositories } from '../git/channel-repositories.ts';
-import { BLOCKED_BY_SUBJECT, readBlocks } from '../members/blocks.ts';
+import { BLOCKED_BY_SUBJECT, readBlocks } from '../members/index.ts';
 import { checkErasable } from './erasable.ts';
 import { joinRequestKey } from './joining.ts';
 
@@ -106,9 +105,7 @@ export const deleteEvents: ChannelCommand = async (context, channel) => {
       drafts.push(removalOf(context, target));
     }
   }
-  const refusal =
-    need(view, actor, own > 0 && own === ids.size ? 'read' : 'moderate', channel) ??
-    checkChannelRepositories(event, view, await readChannelRepositories(tenant, [event]));
+  const refusal = need(view, actor, own > 0 && own === ids.size ? 'read' : 'moderate', channel);
   if (refusal) return refusal;
   if (ids.size === 0 || drafts.length < ids.size)
     return new Refusal('invalid', 'its e tags must name events in this channel');

@@ -9,7 +9,7 @@ import type { Requester } from '../../core/query/filter-scan.ts';
 import { lookUp } from '../../core/query/look-up.ts';
 import { Query } from '../../core/query/query.ts';
 import type { Tenant } from '../../core/tenants/tenant.ts';
-import { readBlocks } from '../members/blocks.ts';
+import { readBlocks } from '../members/index.ts';
 
 export interface PageOptions {
   readonly aux: boolean;

@@ -73,13 +73,6 @@ export function communityState({ members }: MemberLists): UndatedEvent[] {
   return [undated(Kind.memberList, [['-'], ...listTags(members, ({ subject, role }) => ['member', subject, role])])];
 }
 
-/** Each listed key's role, from either kind of member list. */
-export function rolesListed(tags: readonly Tag[]): Map<string, string> {
-  return new Map(
-    tags.filter(([name]) => name === 'p' || name === 'member').map((tag) => [tag[1], tag.at(-1) as string]),
-  );
-}
-
 /** NIP-29 clients learn of their membership from the newest 9000 or 9001, and workspace clients from a private notice. */
 export function channelNotices(channel: Channel, { key, before, grant, actor }: MembershipChange): UndatedEvent[] {
   const h = ['h', channel.id];

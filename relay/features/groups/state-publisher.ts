@@ -1,6 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { Channel } from '../../../schema/channel.ts';
 import { hasTag, nowSeconds } from '../../../schema/event.ts';
+import { rolesListed } from '../../../schema/grants.ts';
 import { Kind } from '../../../schema/kinds.ts';
 import {
   type AcceptedEvent,
@@ -22,7 +23,6 @@ import {
   communityState,
   type MembershipChange,
   PARTIAL,
-  rolesListed,
 } from './state-events.ts';
 import { withShownRelatives } from './subgroups.ts';
 

@@ -1,10 +1,11 @@
 import type { Feature, Task } from '../../core/feature.ts';
+import { allowanceOf } from './allowance.ts';
 import { RECHECK_MS, recheckDomains } from './domains.ts';
 import { hostingOf } from './hosting.ts';
 import { NAME_METHODS } from './names.ts';
 import { addCommunityRoutes, addHostingRoutes } from './routes.ts';
 import { STAFF_METHODS } from './staff.ts';
-import { MEASURE_MS, watchStorage } from './storage.ts';
+import { MEASURE_MS, RULES, watchStorage } from './storage.ts';
 
 const methods = { ...NAME_METHODS, ...STAFF_METHODS };
 
@@ -15,6 +16,8 @@ declare module '../../core/management/methods.ts' {
 
 export const hosting: Feature = {
   name: 'hosting',
+  rules: RULES,
+  allowance: allowanceOf,
   tasks: (tenants) => {
     const measure: Task = { everyMs: MEASURE_MS, onShard: (shard) => watchStorage(tenants.on(shard)) };
     const api = hostingOf(tenants);

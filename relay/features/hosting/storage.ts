@@ -1,5 +1,4 @@
 import type { CommunitySettings } from '../../../schema/community.ts';
-import type { NostrEvent } from '../../../schema/event.ts';
 import { OPERATOR } from '../../../schema/grants.ts';
 import { isEphemeral, Kind } from '../../../schema/kinds.ts';
 import { MB } from '../../../schema/media.ts';
@@ -7,13 +6,13 @@ import { Refusal } from '../../../schema/reasons.ts';
 import { type Usage, usageOf } from '../../../subsystems/hosting/index.ts';
 import { can } from '../../core/access/can.ts';
 import type { CommunityAccess } from '../../core/access/community-access.ts';
-import type { AccessView } from '../../core/access/view.ts';
+import { type Candidate, type Rule, Stage, WRITERS } from '../../core/admission/rule.ts';
 import type { Tenant } from '../../core/tenants/tenant.ts';
 
 /*
  * The ceiling on stored bytes. Pods count what was committed afterwards, and record `full` in the community's settings
  * when the count crosses the ceiling, either way. That is a new epoch, so a decision only has to read the flag.
- * Between two counts, a pod's `Allowance` bounds what it writes.
+ * Between two counts, a pod's `StorageAllowance` bounds what it writes.
  */
 
 export const FULL = new Refusal('restricted', 'this community has used up its storage; delete something first');
@@ -25,15 +24,24 @@ const WAYS_OUT = new Set<number>([Kind.leaveGroup, Kind.deleteEvent, Kind.delete
 export const ceilingOf = ({ ceilings }: CommunitySettings): number =>
   (ceilings?.storedMb ?? Number.POSITIVE_INFINITY) * MB;
 
-export function checkFull({ kind }: NostrEvent, view: AccessView): Refusal | undefined {
-  return view.community.settings.full && !isEphemeral(kind) ? FULL : undefined;
+function checkFull({ event, view }: Candidate): Refusal | undefined {
+  return view.community.settings.full && !isEphemeral(event.kind) ? FULL : undefined;
 }
 
-/** A full community can still be moderated, emptied and left. */
-export function checkFullForCommand(event: NostrEvent, view: AccessView): Refusal | undefined {
-  const refusal = checkFull(event, view);
-  return refusal && !WAYS_OUT.has(event.kind) && can(view, event.pubkey, 'moderate').refusal ? refusal : undefined;
-}
+export const RULES: readonly Rule[] = [
+  { sources: WRITERS, only: 'posts', check: checkFull },
+  // A full community can still be moderated, emptied and left. A command is refused early, since recording it takes room.
+  {
+    sources: WRITERS,
+    only: 'commands',
+    stage: Stage.sender,
+    check(candidate) {
+      const { event, view, actor } = candidate;
+      const refusal = checkFull(candidate);
+      return refusal && !WAYS_OUT.has(event.kind) && can(view, actor, 'moderate').refusal ? refusal : undefined;
+    },
+  },
+];
 
 /** For refusing a large write before its bytes are taken in. */
 export async function hasRoomFor(access: CommunityAccess, bytes: number): Promise<boolean> {

@@ -13,8 +13,8 @@ import { checkLimit } from '../../core/management/community-methods.ts';
 import { listLive } from '../../core/management/live-marks.ts';
 import { change, type MethodCall, method, reading } from '../../core/management/method.ts';
 import { key, text } from '../../core/management/params.ts';
-import { UNREPORTED } from '../groups/erasable.ts';
-import { isReportedFrom, settleReports } from '../members/reports.ts';
+import { UNREPORTED } from '../groups/index.ts';
+import { isReportedFrom, settleReports } from '../members/index.ts';
 import { quotasOf, uploadsOf } from './keep.ts';
 
 type ShownBlob = Pick<Upload, 'sha256' | 'size' | 'type' | 'uploaded'>;

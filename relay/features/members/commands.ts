@@ -1,23 +1,28 @@
-import { tagValue } from '../../../schema/event.ts';
+import { hasTag, tagValue } from '../../../schema/event.ts';
 import type { NewGrant, Restriction } from '../../../schema/grants.ts';
 import { Kind } from '../../../schema/kinds.ts';
 import { Refusal } from '../../../schema/reasons.ts';
 import { NOT_A_MEMBER } from '../../core/access/refusals.ts';
 import { grantRole, need, planOf, type RoleChange, restrict, revoke } from '../../core/access/roles.ts';
+import { CLIENTS, type Rule } from '../../core/admission/rule.ts';
+import { commandIsRecent, kindAllowed, mayWrite, notBarred, proofOfWork } from '../../core/admission/rules.ts';
 import {
   type Command,
   type CommandContext,
+  type CommandDefinition,
   type Planned,
   reasonOf,
   subjectsOf,
   timeIn,
 } from '../../core/commands/command.ts';
 import { claimInvite, INVALID_INVITE } from './invites.ts';
+import { fileReport, resolveReport } from './reports.ts';
 
 const LONGEST_ICON = 1000;
+const NIP43_SECONDS = 300;
 
 /** NIP-43. */
-export const joinCommunity: Command = async ({ tenant, event, actor }) => {
+const joinCommunity: Command = async ({ tenant, event, actor }) => {
   const code = tagValue(event, 'claim');
   const plan = code ? await claimInvite(tenant, actor, code, reasonOf(event)) : INVALID_INVITE;
   if (plan instanceof Refusal) return plan;
@@ -25,7 +30,7 @@ export const joinCommunity: Command = async ({ tenant, event, actor }) => {
   return { ...plan, result: plan.result === 'joined' ? welcome : 'duplicate: you are already a member of this relay' };
 };
 
-export const leaveCommunity: Command = ({ view, actor }) =>
+const leaveCommunity: Command = ({ view, actor }) =>
   view.standing(actor).class === 'visitor'
     ? NOT_A_MEMBER
     : planOf([revoke({ view, actor, subject: actor, justification: 'left' })], '');
@@ -45,7 +50,7 @@ function forEachSubject(
 }
 
 /** Adding someone who is already in changes nothing. Only setting their role does. */
-export const setMember: Command = (context) => {
+const setMember: Command = (context) => {
   const { view, event, actor } = context;
   return forEachSubject(context, (request) => {
     const already = event.kind === Kind.addMember && view.standing(request.subject).class === 'member';
@@ -53,18 +58,53 @@ export const setMember: Command = (context) => {
   });
 };
 
-export const removeMember: Command = (context) =>
+const removeMember: Command = (context) =>
   need(context.view, context.actor, 'manage') ?? forEachSubject(context, revoke);
 
-export function restrictMember(role: Exclude<Restriction, 'removed'>): Command {
+function restrictMember(role: Exclude<Restriction, 'removed'>): Command {
   return (context) => {
     const until = role === 'banned' || role === 'timed-out' ? timeIn(tagValue(context.event, 'expiration')) : undefined;
     return until instanceof Refusal ? until : forEachSubject(context, (request) => restrict(request, role, until));
   };
 }
 
-export const setIcon: Command = ({ view, event, actor }) => {
+const setIcon: Command = ({ view, event, actor }) => {
   const icon = tagValue(event, 'icon') || undefined;
   if (icon && icon.length > LONGEST_ICON) return new Refusal('invalid', `icon may be ${LONGEST_ICON} characters long`);
   return need(view, actor, 'manage') ?? { settings: { ...view.community.settings, icon }, result: '' };
 };
+
+export const requestIsFresh: Rule = {
+  sources: CLIENTS,
+  kinds: [Kind.joinCommunity, Kind.leaveCommunity],
+  check: ({ event, now }) =>
+    Math.abs(event.created_at - now) > NIP43_SECONDS
+      ? new Refusal('invalid', `created_at must be within ${NIP43_SECONDS} seconds of now`)
+      : undefined,
+};
+
+export const COMMANDS: readonly CommandDefinition[] = [
+  { kinds: [Kind.joinCommunity], plan: joinCommunity, except: [commandIsRecent, notBarred], refusesRepeat: true },
+  { kinds: [Kind.leaveCommunity], plan: leaveCommunity, except: [commandIsRecent, notBarred] },
+  { kinds: [Kind.addMember, Kind.setRole], plan: setMember, changesAccess: true },
+  { kinds: [Kind.removeMember], plan: removeMember, changesAccess: true },
+  { kinds: [Kind.setIcon], plan: setIcon, changesAccess: true },
+  { kinds: [Kind.ban], plan: restrictMember('banned'), changesAccess: true },
+  // NIP-75's zap goal has the same number.
+  {
+    kinds: [Kind.unban],
+    plan: restrictMember('unbanned'),
+    changesAccess: true,
+    when: (event) => !hasTag(event, 'amount'),
+  },
+  { kinds: [Kind.timeout], plan: restrictMember('timed-out'), changesAccess: true },
+  { kinds: [Kind.endTimeout], plan: restrictMember('timeout-ended'), changesAccess: true },
+  {
+    kinds: [Kind.report],
+    plan: fileReport,
+    kept: true,
+    also: [mayWrite, kindAllowed, proofOfWork],
+    except: [commandIsRecent],
+  },
+  { kinds: [Kind.resolveReport], plan: resolveReport },
+];

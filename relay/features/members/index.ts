@@ -2,6 +2,7 @@ import { Kind } from '../../../schema/kinds.ts';
 import type { Feature } from '../../core/feature.ts';
 import { ACCESS_METHODS } from './access-methods.ts';
 import { addAccessCommands } from './cli.ts';
+import { COMMANDS, requestIsFresh } from './commands.ts';
 import { INVITE_METHODS } from './invite-methods.ts';
 import { inviteOnRequest } from './invite-request.ts';
 import { KEY_METHODS } from './key-methods.ts';
@@ -14,8 +15,15 @@ declare module '../../core/management/methods.ts' {
   interface Methods extends MembersMethods {}
 }
 
+export { BLOCKED_BY_SUBJECT, isBlockedByAny, readBlocks } from './blocks.ts';
+export { checkUsable, countUse, INVALID_INVITE, invitedRow, inviteId, overruledScopes } from './invites.ts';
+export { isAccused, isReportedFrom, moveReportsOut, openReports, settleReports } from './reports.ts';
+
 export const members: Feature = {
   name: 'members',
+  kinds: { [Kind.report]: { forGuests: true } },
+  rules: [requestIsFresh],
+  commands: COMMANDS,
   onRequest: { kind: Kind.inviteCode, make: inviteOnRequest },
   methods,
   routes: addInviteRoutes,

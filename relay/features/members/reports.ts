@@ -21,10 +21,7 @@ import { isAmong, namedIn } from '../../core/access/oversight.ts';
 import { Reader } from '../../core/access/reader.ts';
 import { need } from '../../core/access/roles.ts';
 import type { AccessView } from '../../core/access/view.ts';
-import { checkWrite } from '../../core/access/writer.ts';
 import { channelOf } from '../../core/admission/placement.ts';
-import { References } from '../../core/admission/references.ts';
-import { checkKind, checkWork } from '../../core/admission/rules.ts';
 import type { Command } from '../../core/commands/command.ts';
 import { allLive, listLive } from '../../core/management/live-marks.ts';
 import type { MethodCall, Page } from '../../core/management/method.ts';
@@ -107,7 +104,7 @@ export async function isReportedFrom(
 
 /**
  * A reader withholds a report from the keys that it names. It cannot know of the others, so the report goes to the
- * first circle of moderators that has none of them, or else to its author alone. The queue has it in any case.
+ * first set of moderators that has none of them, or else to its author alone. The queue has it in any case.
  */
 function confidentialDraft(view: AccessView, event: NostrEvent, unnamed: string[], channel?: Channel): AcceptedEvent {
   const isClear = (scope: number): boolean =>
@@ -119,13 +116,10 @@ function confidentialDraft(view: AccessView, event: NostrEvent, unnamed: string[
 }
 
 /** NIP-56. The report is stored as an event, and waits in the queue under what it reports. */
-export const fileReport: Command = async ({ tenant, view, event }) => {
+export const fileReport: Command = async ({ tenant, view, event, references }) => {
   const key = queueKey(event);
   if (!key) return new Refusal('invalid', 'a report needs a p, an e or an x tag');
-  const { settings } = view.community;
-  const refusal =
-    checkWrite(view, [], event, undefined) ?? checkKind(event, settings) ?? checkWork(event, settings.minPow ?? 0);
-  const channel = refusal ?? channelOf(event, view, await References.read(tenant, [event]));
+  const channel = channelOf(event, view, references);
   if (channel instanceof Refusal) return channel;
   const targets = await targetsIn(tenant, event);
   const unnamed = await unnamedIn(tenant, event, targets);

@@ -1,6 +1,6 @@
-import { nowSeconds } from '../../../schema/event.ts';
+import { nowSeconds, tagValue } from '../../../schema/event.ts';
 import type { Job } from '../../../schema/jobs.ts';
-import { hasExpired } from '../../../schema/kinds.ts';
+import { hasExpired, isWorkflowOutput } from '../../../schema/kinds.ts';
 import {
   CLASSES,
   classOf,
@@ -9,16 +9,21 @@ import {
   PushLeaseStore,
   sendWakeUp,
 } from '../../../subsystems/push/index.ts';
+import type { StoredEvent } from '../../../subsystems/store/index.ts';
 import { asFiltered } from '../../core/access/accepted-event.ts';
 import { canPush } from '../../core/access/can.ts';
 import { Reader } from '../../core/access/reader.ts';
-import { workflowOwner } from '../../core/access/writer.ts';
 import type { Tenant } from '../../core/tenants/tenant.ts';
-import { readBlocks } from '../members/blocks.ts';
+import { readBlocks } from '../members/index.ts';
 import { pushKeysOf, unsealDevice } from './keys.ts';
 
 /** What comes this soon after a wake-up shares the next one. */
 const QUIET_MS = 3000;
+
+/** Blocking a key also silences its workflows, and the history of their runs. */
+function senderOf(event: StoredEvent, self: string): string {
+  return (event.pubkey === self && isWorkflowOutput(event) && tagValue(event, 'p')) || event.pubkey;
+}
 
 /** The class that the pending events call for, counting only those that are still there and that the holder may hear of now. */
 async function judge(
@@ -35,10 +40,7 @@ async function judge(
   for await (const page of store.open(await store.indexEntriesOf(pending))) {
     const audible = page
       .filter((event) => reader.sees(event, event.entry.audience))
-      .filter(
-        (event) =>
-          !blocked?.has(workflowOwner(event.parse(), view) ?? event.pubkey) && !hasExpired(event, nowSeconds()),
-      )
+      .filter((event) => !blocked?.has(senderOf(event, view.community.self)) && !hasExpired(event, nowSeconds()))
       .map((event) => asFiltered(event, event.entry.audience, view));
     classes.add(classOf(device, audible));
   }

@@ -1,6 +1,7 @@
 import { type BlockList, isIP } from 'node:net';
 import { serializeEvent } from '../../../schema/event.ts';
 import { hostOfAddress } from '../../../schema/hosts.ts';
+import { Kind } from '../../../schema/kinds.ts';
 import { Refusal } from '../../../schema/reasons.ts';
 import {
   PUSH_LIMITS,
@@ -13,8 +14,8 @@ import { asAccepted } from '../../core/access/accepted-event.ts';
 import { canPush } from '../../core/access/can.ts';
 import { Reader } from '../../core/access/reader.ts';
 import { type Answer, answerOf } from '../../core/admission/answer.ts';
-import { checkKind } from '../../core/admission/rules.ts';
-import type { Command, CommandContext } from '../../core/commands/command.ts';
+import { kindAllowed } from '../../core/admission/rules.ts';
+import type { CommandContext, CommandDefinition } from '../../core/commands/command.ts';
 import { isListed, mayDial } from '../../runtime/addresses.ts';
 import { pushKeysOf, sealDevice } from './keys.ts';
 
@@ -42,8 +43,7 @@ function checkLease(
 
 async function register(context: CommandContext, epoch: number): Promise<Answer> {
   const { tenant, view, event, actor } = context;
-  const barred = canPush(view, actor).refusal ?? checkKind(event, view.community.settings);
-  const lease = barred ?? (await readLease(event, pushKeysOf(tenant)));
+  const lease = canPush(view, actor).refusal ?? (await readLease(event, pushKeysOf(tenant)));
   if (lease instanceof Refusal) return lease;
   const refusal = checkLease(context, lease);
   if (refusal) return refusal;
@@ -67,8 +67,12 @@ async function register(context: CommandContext, epoch: number): Promise<Answer>
   return answerOf(commit.outcomes[0]);
 }
 
-/** Kind 30350. It is no administrative act, so it commits by itself: the event and the lease, or neither. */
-export const registerLease: Command = async (context) => {
-  const result = await context.tenant.inEpoch((epoch) => register(context, epoch));
-  return result instanceof Refusal ? result : { idle: true, result };
+/** It is no administrative act, so it commits by itself: the event and the lease, or neither. */
+export const registerLease: CommandDefinition = {
+  kinds: [Kind.pushLease],
+  also: [kindAllowed],
+  async plan(context) {
+    const result = await context.tenant.inEpoch((epoch) => register(context, epoch));
+    return result instanceof Refusal ? result : { idle: true, result };
+  },
 };

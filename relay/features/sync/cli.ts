@@ -11,8 +11,8 @@ import { can } from '../../core/access/can.ts';
 import { hostOption, readRelayUrl } from '../../core/command-line/arguments.ts';
 import { print } from '../../core/command-line/output.ts';
 import { findCommunity, openAccess, withSession } from '../../core/command-line/session.ts';
-import { describe, withJob } from '../../ops/transfer/cli.ts';
-import { noImports } from '../../ops/transfer/import.ts';
+import { describeCounts, withTransfer } from '../../core/command-line/transfer.ts';
+import { noImports } from '../../core/transfer/committer.ts';
 import { syncKeyOf } from './key.ts';
 import type { SyncCounts, SyncLink } from './link.ts';
 import { GATED_NAME } from './policy.ts';
@@ -80,9 +80,10 @@ async function runSync(url: string | undefined, options: Options, command: Comma
   if (!url) throw new Failure(EXIT.usage, "Give the other relay's URL, such as wss://relay.example.com.");
   const [{ SyncLink }, { follow, syncOnce }] = await Promise.all([import('./link.ts'), import('./run.ts')]);
   const counts: SyncCounts = { ...noImports(), withheld: 0, missing: 0, gaps: 0, sent: 0, refused: 0 };
-  const summary = (): string => describe(Object.fromEntries(Object.entries(counts).filter(([, count]) => count > 0)));
+  const summary = (): string =>
+    describeCounts(Object.fromEntries(Object.entries(counts).filter(([, count]) => count > 0)));
   let method: Method | undefined;
-  await withJob(host, counts, async (job, session, progress) => {
+  await withTransfer(command, counts, async (job, session, progress) => {
     const access = await openAccess(session, host);
     const filter = readSyncFilter(conditions, access.view.limits);
     if (filter instanceof Refusal) throw new Failure(EXIT.usage, `The filter cannot be used: ${filter.cause}.`);

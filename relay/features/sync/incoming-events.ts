@@ -1,15 +1,15 @@
 import { LRUCache } from 'lru-cache';
+import { Audience, audienceIn, Visibility } from '../../../schema/audience.ts';
 import { Batcher } from '../../../schema/batcher.ts';
-import { type NostrEvent, nowSeconds, readEvent, serializeEvent } from '../../../schema/event.ts';
+import { type NostrEvent, readEvent, serializeEvent } from '../../../schema/event.ts';
 import { matches } from '../../../schema/filter.ts';
 import { addressOf } from '../../../schema/kinds.ts';
 import { Refusal } from '../../../schema/reasons.ts';
 import { followedTargetsOf, targetsOf } from '../../../schema/targets.ts';
 import { asFiltered } from '../../core/access/accepted-event.ts';
-import { channelIdOf, checkPassedOn } from '../../core/admission/placement.ts';
-import { isUnwanted } from '../../core/admission/rules.ts';
+import { channelIdOf } from '../../core/admission/placement.ts';
 import { refusalOfVerdict } from '../../core/ingest/verify-queue.ts';
-import { type Admission, Committer, type Signed } from '../../core/transfer/committer.ts';
+import { Committer, type Signed, type Transfer } from '../../core/transfer/committer.ts';
 import { isWider } from '../../core/transfer/readers.ts';
 import { Spool, type Waiting } from '../../core/transfer/spool.ts';
 import type { SyncLink } from './link.ts';
@@ -26,7 +26,7 @@ export class IncomingEvents {
   readonly #link: SyncLink;
   readonly #peer: Peer;
   readonly #committer: Committer;
-  readonly #survey: VisibilityProbe;
+  readonly #probe: VisibilityProbe;
   /** One batch is verified while another is committed. */
   readonly #batches = new Batcher<Signed, void>((batch) => this.#take(batch), {
     concurrency: 2,
@@ -43,8 +43,13 @@ export class IncomingEvents {
   constructor(link: SyncLink, peer: Peer) {
     this.#link = link;
     this.#peer = peer;
-    this.#committer = new Committer(link.access, link.source, link.order.gated, this.#admits);
-    this.#survey = new VisibilityProbe(link, peer);
+    this.#committer = new Committer(link.access, link.job.admission, {
+      type: 'sync',
+      source: link.source,
+      gated: link.order.gated,
+      select: this.#select,
+    });
+    this.#probe = new VisibilityProbe(link, peer);
     this.#committer.complete = true;
   }
 
@@ -89,14 +94,12 @@ export class IncomingEvents {
     return this.#committer.created;
   }
 
-  readonly #admits: Admission = ({ event, audience, deletion }, channel, references) => {
+  readonly #select: Transfer['select'] = (event, channel) => {
     const { policy, access, order } = this.#link;
     if (channel) this.#keepOut(event, channel.id);
+    const audience = channel ? audienceIn(channel.number, Visibility.contents) : Audience.everyone;
     if (!matches(order.filter, asFiltered(event, audience, access.view))) return 'skipped';
-    const stray = !channel && this.#isStray(event);
-    // An author who may add nothing here can still take back what they wrote.
-    if (stray || !policy.admits(event, channel)) return deletion ? 'unkept' : 'skipped';
-    return channel && checkPassedOn(event, channel, access.view, references) ? 'skipped' : 'admitted';
+    return (channel ? policy.letsIn(event, channel) : !this.#isStray(event)) ? 'wanted' : 'unkept';
   };
 
   /** Whether it was in the channel of a target that is not here. */
@@ -122,9 +125,9 @@ export class IncomingEvents {
     checked.catch(() => {});
     await this.#inTurn(async () => {
       const [verdicts] = await checked;
-      await this.#survey.readState(batch);
+      await this.#probe.readState(batch);
       const wanted = batch.filter(({ event }, i) => this.#screen(event, refusalOfVerdict(verdicts[i])));
-      await this.#commit(await this.#survey.mark(wanted));
+      await this.#commit(await this.#probe.mark(wanted));
     });
     return [];
   }
@@ -138,20 +141,20 @@ export class IncomingEvents {
     }
     if (order.push) received.set(event.id, true);
     const id = channelIdOf(event);
-    const placeless = typeof id === 'string' && !access.view.channel(id) && !policy.names(id);
-    if (typeof id === 'string') this.#keepOut(event, id);
-    if (!placeless && !isUnwanted(event, access.view, nowSeconds())) return true;
+    if (typeof id !== 'string') return true;
+    this.#keepOut(event, id);
+    if (access.view.channel(id) || policy.names(id)) return true;
     counts.skipped++;
     return false;
   }
 
   async #commit(batch: readonly Signed[]): Promise<void> {
     const early: Waiting[] = [];
-    for (const [i, fate] of (await this.#committer.commit(batch)).entries()) {
-      if (fate === 'stored' || fate === 'duplicate') this.#keptOut.delete(batch[i].event.id);
-      if (fate instanceof Refusal) this.#refuse(`event ${batch[i].event.id}`, fate);
-      else if (fate === 'early') early.push({ number: 0, found: batch[i] });
-      else this.#link.counts[fate]++;
+    for (const [i, outcome] of (await this.#committer.commit(batch)).entries()) {
+      if (outcome === 'stored' || outcome === 'duplicate') this.#keptOut.delete(batch[i].event.id);
+      if (outcome instanceof Refusal) this.#refuse(`event ${batch[i].event.id}`, outcome);
+      else if (outcome === 'early') early.push({ number: 0, found: batch[i] });
+      else this.#link.counts[outcome]++;
     }
     await this.#spool.add(early);
   }

@@ -1,9 +1,11 @@
 import type { Feature } from '../../core/feature.ts';
 import { addSyncCommand } from './cli.ts';
+import { mayBePulled } from './policy.ts';
 import { SyncSessions } from './sessions.ts';
 
 export const sync: Feature = {
   name: 'sync',
+  rules: [mayBePulled],
   verbs: { names: ['NEG-OPEN', 'NEG-MSG', 'NEG-CLOSE'], open: (client, limiter) => new SyncSessions(client, limiter) },
   information: () => ({ supported_nips: [77] }),
   cli: addSyncCommand,

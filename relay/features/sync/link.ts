@@ -6,9 +6,9 @@ import { npubOf } from '../../../schema/keys.ts';
 import { SyncCursors } from '../../../subsystems/sync/index.ts';
 import { publicKeyOf } from '../../../subsystems/verify/index.ts';
 import type { CommunityAccess } from '../../core/access/community-access.ts';
+import type { ImportCounts } from '../../core/transfer/committer.ts';
 import type { TransferContext } from '../../core/transfer/context.ts';
 import { Source } from '../../core/transfer/source.ts';
-import type { ImportCounts } from '../../ops/transfer/importer.ts';
 import { Peer, type PeerRefusal } from './peer.ts';
 import { SyncPolicy } from './policy.ts';
 
@@ -58,7 +58,7 @@ export class SyncLink {
     this.cursors = new SyncCursors(access.place.writes, access.id);
     this.order = order;
     this.counts = counts;
-    this.policy = new SyncPolicy(access.view, order.gated);
+    this.policy = new SyncPolicy(access.view, order.gated, job.admission);
     this.source = new Source(job.community.self);
     this.#pubkey = publicKeyOf(order.secretKey);
     const terms = [order.url, Object.entries(order.conditions).sort(), order.gated.toSorted(), this.#pubkey];

@@ -2,21 +2,33 @@ import { Audience, isContents, scopeOf } from '../../../schema/audience.ts';
 import type { Channel } from '../../../schema/channel.ts';
 import { hasTag, type NostrEvent } from '../../../schema/event.ts';
 import type { Matchable } from '../../../schema/filter.ts';
-import { isGroupCommand, isRelayOnly, Kind } from '../../../schema/kinds.ts';
+import { isGroupCommand, isRelayOnly } from '../../../schema/kinds.ts';
+import { Refusal } from '../../../schema/reasons.ts';
 import { can } from '../../core/access/can.ts';
 import { type EntryMeta, Reader, type ReadPolicy } from '../../core/access/reader.ts';
 import type { AccessView } from '../../core/access/view.ts';
-import { checkAgentKind } from '../../core/access/writer.ts';
-import { checkKind } from '../../core/admission/rules.ts';
-import { checkHosting } from '../git/access.ts';
+import type { Admission } from '../../core/admission/admission.ts';
+import type { KindTraits, Rule } from '../../core/admission/rule.ts';
 
 /** What `--gated` takes. */
 export const GATED_NAME = /^(community|private|channels|channel:.+)$/s;
 
 /** A relay's own state and the commands to it mean nothing elsewhere, and must do nothing there. */
-function staysHome(kind: number): boolean {
-  return isRelayOnly(kind) || isGroupCommand(kind) || kind === Kind.workflow || kind === Kind.pushLease;
+function isLocal(kind: number, traits: KindTraits | undefined): boolean {
+  return isRelayOnly(kind) || isGroupCommand(kind) || traits?.local === true;
 }
+
+const NOT_TAKEN = new Refusal('blocked', 'this is not taken from another relay');
+
+/** The other relay's word lifts no ban. */
+export const mayBePulled: Rule = {
+  sources: ['sync'],
+  skips: ['sync'],
+  check({ event: { kind, pubkey }, view, traits }) {
+    const { ban, timeout } = view.standing(pubkey);
+    return ban || timeout || isLocal(kind, traits) ? NOT_TAKEN : undefined;
+  },
+};
 
 /** NIP-70: only its author may hand it to a relay. */
 export function isProtected(event: Pick<NostrEvent, 'tags'>): boolean {
@@ -28,9 +40,11 @@ export class SyncPolicy implements ReadPolicy {
   readonly keys: readonly string[] = [];
   readonly #view: AccessView;
   readonly #named: ReadonlySet<string>;
+  readonly #traits: Admission['traits'];
   #anyone: Reader;
 
-  constructor(view: AccessView, gated: readonly string[]) {
+  constructor(view: AccessView, gated: readonly string[], { traits }: Admission) {
+    this.#traits = traits;
     this.#view = view;
     this.#named = new Set(gated);
     this.#anyone = new Reader(view, []);
@@ -39,7 +53,7 @@ export class SyncPolicy implements ReadPolicy {
   precheck(entry: EntryMeta): boolean {
     const view = this.#view;
     const { audience, kind } = entry;
-    if (staysHome(kind)) return false;
+    if (isLocal(kind, this.#traits.get(kind))) return false;
     if (audience < 0) return this.#named.has('private');
     if (this.#anyone.epoch !== view.epoch) this.#anyone = new Reader(view, []);
     if (this.#anyone.precheck(entry)) return true;
@@ -58,18 +72,8 @@ export class SyncPolicy implements ReadPolicy {
     return this.#named.has('channels') && (this.#view.channel(id)?.type !== 'dm' || this.#named.has('private'));
   }
 
-  /** Whether an event may come in. The other relay's word opens no channel, and lifts no ban. */
-  admits(event: NostrEvent, channel: Channel | undefined): boolean {
-    const view = this.#view;
-    const { kind, pubkey } = event;
-    if (staysHome(kind) || isProtected(event) || checkKind(event, view.community.settings)) return false;
-    const { ban, timeout } = view.standing(pubkey);
-    if (ban || timeout || checkAgentKind(view, pubkey, kind)) return false;
-    // A restored copy has the same key, and states refs whose commits are not here.
-    if (kind === Kind.repositoryState && pubkey === view.community.self) return false;
-    // A member's announcement makes a repository here and names who may push to it, and its state moves the refs.
-    if ((kind === Kind.repository || kind === Kind.repositoryState) && !checkHosting(view, pubkey, undefined))
-      return false;
-    return !channel || this.names(channel.id) || !can(view, pubkey, 'write', channel).refusal;
+  /** The other relay's word opens no channel: it has to be named, or the author has to be allowed to write in it. */
+  letsIn({ pubkey }: NostrEvent, channel: Channel): boolean {
+    return this.names(channel.id) || !can(this.#view, pubkey, 'write', channel).refusal;
   }
 }

@@ -15,7 +15,7 @@ import {
 } from '../../../subsystems/workflow/index.ts';
 import { lookUpIds } from '../../core/query/look-up.ts';
 import type { Tenant } from '../../core/tenants/tenant.ts';
-import { directId, openWith } from '../groups/direct.ts';
+import { directId, openWith } from '../groups/index.ts';
 import type { WorkflowIdentity } from './access.ts';
 import { lasting, post } from './post.ts';
 import { ownerTags, type Posting, partsOf } from './postings.ts';

@@ -5,7 +5,7 @@ import { enqueue } from '../../../subsystems/jobs/index.ts';
 import { Runs } from '../../../subsystems/workflow/index.ts';
 import { need } from '../../core/access/roles.ts';
 import { answerOf } from '../../core/admission/answer.ts';
-import type { ChannelCommand, Command } from '../../core/commands/command.ts';
+import { type ChannelCommand, type Command, type CommandDefinition, inChannel } from '../../core/commands/command.ts';
 import { checkApprover, NO_WORKFLOW, seatOf } from './access.ts';
 import { catalogueOf, planVersion, WORKFLOW_ID } from './define.ts';
 import { readInput } from './input.ts';
@@ -16,8 +16,8 @@ const NOT_OPEN = new Refusal('invalid', 'no such approval is open');
 
 const response = (value: object): string => `response:${JSON.stringify(value)}`;
 
-/** Kind 30620. It takes effect only if it is stored, which an older version or a deleted one is not. */
-export const defineWorkflow: ChannelCommand = async ({ tenant, event, actor }, channel) => {
+/** It takes effect only if it is stored, which an older version or a deleted one is not. */
+const defineWorkflow: ChannelCommand = async ({ tenant, event, actor }, channel) => {
   const id = tagValue(event, 'd') ?? '';
   const plan = await planVersion(tenant, { actor, id, owner: actor, channel, source: event.content, event: event.id });
   if (plan instanceof Refusal) return plan;
@@ -29,8 +29,7 @@ export const defineWorkflow: ChannelCommand = async ({ tenant, event, actor }, c
   };
 };
 
-/** Kind 46020. */
-export const runWorkflow: Command = async ({ tenant, view, event, actor }) => {
+const runWorkflow: Command = async ({ tenant, view, event, actor }) => {
   const id = tagValue(event, 'd') ?? '';
   const workflow = WORKFLOW_ID.test(id) ? await catalogueOf(tenant).find(id) : undefined;
   if (!workflow || need(view, actor, 'read', seatOf(view, workflow).channel)) return NO_WORKFLOW;
@@ -40,8 +39,8 @@ export const runWorkflow: Command = async ({ tenant, view, event, actor }) => {
   return plan instanceof Refusal ? plan : { quiet: true, along: plan.along, result: response(plan.result) };
 };
 
-/** Kinds 46030 and 46031. The first decision stands. */
-export const decideApproval: Command = async ({ tenant, view, event, actor }) => {
+/** The first decision stands. */
+const decideApproval: Command = async ({ tenant, view, event, actor }) => {
   const approval = tagValue(event, 'd');
   if (!isHex(approval, 64)) return NOT_OPEN;
   const run = await new Runs(tenant.tables, tenant.id).awaiting(approval);
@@ -61,3 +60,9 @@ export const decideApproval: Command = async ({ tenant, view, event, actor }) =>
     }
   );
 };
+
+export const COMMANDS: readonly CommandDefinition[] = [
+  { kinds: [Kind.workflow], plan: inChannel(defineWorkflow), kept: true },
+  { kinds: [Kind.runWorkflow], plan: runWorkflow },
+  { kinds: [Kind.grantApproval, Kind.denyApproval], plan: decideApproval },
+];

@@ -1,9 +1,12 @@
+import { Kind } from '../../../schema/kinds.ts';
 import type { Feature } from '../../core/feature.ts';
 import { addWorkflowCommands } from './cli.ts';
+import { COMMANDS } from './commands.ts';
 import { workflowConsumer } from './consumer.ts';
 import { postHook } from './hooks.ts';
 import { workflowJobs } from './jobs.ts';
 import { WORKFLOW_METHODS } from './methods.ts';
+import { inLiveChannel } from './post.ts';
 
 type WorkflowsMethods = typeof WORKFLOW_METHODS;
 declare module '../../core/management/methods.ts' {
@@ -12,6 +15,9 @@ declare module '../../core/management/methods.ts' {
 
 export const workflows: Feature = {
   name: 'workflows',
+  kinds: { [Kind.workflow]: { local: true } },
+  rules: [inLiveChannel],
+  commands: COMMANDS,
   consumers: () => [workflowConsumer()],
   jobs: workflowJobs,
   methods: WORKFLOW_METHODS,

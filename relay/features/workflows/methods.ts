@@ -139,7 +139,7 @@ export const WORKFLOW_METHODS = {
       const secrets = before
         ? (await catalogue.secrets(before.number)).map(({ name }) => name)
         : secretsIn(JSON.stringify(definition));
-      return dryRun(access, seat, { ...given, definition, secrets } as DryRun);
+      return dryRun(call, seat, { ...given, definition, secrets } as DryRun);
     },
   ),
 

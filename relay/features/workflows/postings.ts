@@ -2,18 +2,15 @@ import { type EventTemplate, nowSeconds, serializeEvent, type Tag } from '../../
 import { Kind } from '../../../schema/kinds.ts';
 import { Refusal } from '../../../schema/reasons.ts';
 import type { Effect } from '../../../subsystems/workflow/index.ts';
-import type { CommunityAccess } from '../../core/access/community-access.ts';
-import { checkAgentKind } from '../../core/access/writer.ts';
-import { decide } from '../../core/admission/admission.ts';
-import { checkEvent, checkKind } from '../../core/admission/rules.ts';
-import { checkDirect } from '../groups/direct.ts';
-import { applyMetadata } from '../groups/metadata.ts';
+import { admissionOf } from '../../core/admission/admission.ts';
+import type { MethodCall } from '../../core/management/method.ts';
+import { applyMetadata, checkDirect } from '../groups/index.ts';
 import type { WorkflowIdentity } from './access.ts';
 
 /** An effect that comes to an event. */
 export type Posting = Exclude<Effect, { seconds: number } | { action: 'call_webhook' }>;
 
-/** Ingest decides an event that has these with the access of the first `p`. */
+/** The first `p` names the owner, who answers for the event. */
 export const ownerTags = (owner: string, channel: string): Tag[] => [
   ['h', channel],
   ['p', owner],
@@ -35,11 +32,11 @@ export function partsOf(effect: Posting, owner: string): Omit<EventTemplate, 'cr
 
 /** What ingest would refuse it for, found without signing or storing it. */
 export async function checkPosting(
-  access: CommunityAccess,
+  { access, features }: MethodCall,
   { view, owner, channel }: WorkflowIdentity,
   effect: Posting,
 ): Promise<Refusal | undefined> {
-  const { self, settings } = view.community;
+  const { self } = view.community;
   const { kind, content, tags } = partsOf(effect, owner);
   const created_at = nowSeconds();
   const event = {
@@ -51,16 +48,14 @@ export async function checkPosting(
     content,
     tags: [...ownerTags(owner, channel.id), ...tags],
   };
-  const refusal = checkEvent(event, view, created_at);
-  if (refusal) return refusal;
-  // The direct channel may not be there yet.
-  if (effect.action === 'send_dm') {
-    const others = effect.to === owner ? [] : [effect.to];
-    return (
-      (await checkDirect(access, owner, others)) ?? checkAgentKind(view, owner, kind) ?? checkKind(event, settings)
-    );
-  }
-  const draft = decide(event, serializeEvent(event), view, [self]);
+  const arrival = { event, json: serializeEvent(event), source: 'workflow', keys: [owner] } as const;
+  // A direct message's channel may not be there yet.
+  const admitted = admissionOf(features).admit(
+    view,
+    effect.action === 'send_dm' ? { ...arrival, placement: 'unknown' } : arrival,
+  );
+  if (admitted instanceof Refusal) return admitted;
+  if (effect.action === 'send_dm') return checkDirect(access, owner, effect.to === owner ? [] : [effect.to]);
   const edited = kind === Kind.editGroup && applyMetadata(channel, event, false);
-  return [draft, edited].find((each) => each instanceof Refusal);
+  return edited instanceof Refusal ? edited : undefined;
 }

@@ -3,50 +3,16 @@ import { open, stat } from 'node:fs/promises';
 import type { Readable } from 'node:stream';
 import { type Command, InvalidArgumentError } from 'commander';
 import { EXIT, Failure } from '../../../schema/failure.ts';
-import { createVerifier } from '../../../subsystems/verify/index.ts';
 import { hostOption } from '../../core/command-line/arguments.ts';
 import { print } from '../../core/command-line/output.ts';
-import { Progress } from '../../core/command-line/progress.ts';
-import { findCommunity, type Session, withSession } from '../../core/command-line/session.ts';
-import type { TransferContext } from '../../core/transfer/context.ts';
+import { describeCounts, withTransfer } from '../../core/command-line/transfer.ts';
+import { noImports } from '../../core/transfer/committer.ts';
 import { signingKeyOf } from '../../runtime/seal.ts';
 import { type ExportCounts, exportEvents } from './export.ts';
-import { importEvents, noImports } from './import.ts';
+import { importEvents } from './import.ts';
 import type { ImportOptions } from './importer.ts';
 import { CHUNK_BYTES } from './input.ts';
 import { type Producer, writeToFile, writeToStdout } from './output.ts';
-
-type Counts = Record<string, number>;
-
-interface Options {
-  host: string;
-}
-
-export function withJob(
-  host: string,
-  counts: Counts,
-  work: (job: TransferContext, session: Session, progress: Progress) => Promise<void>,
-): Promise<void> {
-  return withSession(async (session) => {
-    const { store, settings } = session;
-    const community = await findCommunity(session, host);
-    const verifier = createVerifier({ engine: settings.verify, threads: settings.threads.verify });
-    const progress = new Progress(() => Object.values(counts).reduce((sum, count) => sum + count), 'events');
-    try {
-      const report = (text: string): void => progress.note(text);
-      await work({ store, community, verifier, ceilings: settings.ceilings, report }, session, progress);
-    } finally {
-      progress.stop();
-      await verifier.close();
-    }
-  });
-}
-
-export function describe(counts: Counts): string {
-  return Object.entries(counts)
-    .map(([name, count]) => `${count} ${name === 'duplicate' ? 'already there' : name}`)
-    .join(', ');
-}
 
 async function openSource(file: string): Promise<Readable> {
   if (file === '-') return process.stdin;
@@ -61,10 +27,10 @@ function gatedArgument(text: string, earlier: string[] = []): string[] {
   throw new InvalidArgumentError('Give community or channel:ID.');
 }
 
-async function runImport(file: string, { host, ...options }: Options & ImportOptions, command: Command): Promise<void> {
+async function runImport(file: string, options: ImportOptions, command: Command): Promise<void> {
   const counts = noImports();
   try {
-    await withJob(host, counts, async (job) => {
+    await withTransfer(command, counts, async (job) => {
       const source = await openSource(file);
       if (source === process.stdin && process.stdin.isTTY) job.report('Reading events from the terminal.');
       const regular = file !== '-' && (await stat(file)).isFile();
@@ -73,26 +39,26 @@ async function runImport(file: string, { host, ...options }: Options & ImportOpt
     });
   } catch (error) {
     if (Object.values(counts).some(Boolean))
-      console.error(`Stopped after ${describe(counts)}. It is safe to run again.`);
+      console.error(`Stopped after ${describeCounts(counts)}. It is safe to run again.`);
     throw error;
   }
   if (!Object.values(counts).some(Boolean)) console.error('The input holds no events.');
-  print(command, counts, describe);
+  print(command, counts, describeCounts);
   if (counts.bad > 0 || counts.spared) process.exitCode = EXIT.failed;
 }
 
-async function runExport(file: string, { host }: Options, command: Command): Promise<void> {
+async function runExport(file: string, _options: unknown, command: Command): Promise<void> {
   const counts: ExportCounts = { exported: 0, bad: 0 };
   const produce: Producer = (write) =>
-    withJob(host, counts, (job, { database }) =>
+    withTransfer(command, counts, (job, { database }) =>
       write(exportEvents(job, counts, () => signingKeyOf(database.secret, job.community))),
     );
   if (file === '-') {
     await writeToStdout(produce);
-    console.error(command.optsWithGlobals().json ? JSON.stringify(counts) : describe(counts));
+    console.error(command.optsWithGlobals().json ? JSON.stringify(counts) : describeCounts(counts));
   } else {
     await writeToFile(file, produce);
-    print(command, counts, describe);
+    print(command, counts, describeCounts);
   }
   if (counts.bad > 0) process.exitCode = EXIT.failed;
 }

@@ -2,17 +2,13 @@ import type { Readable } from 'node:stream';
 import { setImmediate as nextTurn, setTimeout as sleep } from 'node:timers/promises';
 import { CommunityAccess } from '../../core/access/community-access.ts';
 import { refusalOfVerdict } from '../../core/ingest/verify-queue.ts';
-import type { Signed } from '../../core/transfer/committer.ts';
+import type { ImportCounts, Signed } from '../../core/transfer/committer.ts';
 import { checkAhead, readAccess, type TransferContext } from '../../core/transfer/context.ts';
 import { type Line, readLines } from '../../core/transfer/lines.ts';
 import { isMembership, MEMBERSHIP_KINDS } from '../../core/transfer/source.ts';
-import { type Entry, type ImportCounts, Importer, type ImportOptions } from './importer.ts';
+import { type Entry, Importer, type ImportOptions } from './importer.ts';
 import { openDump } from './input.ts';
 import { parseLine } from './parse.ts';
-
-export function noImports(): ImportCounts {
-  return { stored: 0, duplicate: 0, replaced: 0, deleted: 0, expired: 0, ephemeral: 0, skipped: 0, bad: 0 };
-}
 
 /** A line may outgrow the largest message by this factor, through escapes, spaces and fields such as `fried`. */
 const LINE_SLACK = 4;

@@ -3,12 +3,13 @@ import { Refusal } from '../../../schema/reasons.ts';
 import { takesTargetsChannel, targetsOf } from '../../../schema/targets.ts';
 import type { CommunityAccess } from '../../core/access/community-access.ts';
 import {
-  type Admission,
   Committer,
+  type ImportCounts,
   type ImportOutcome,
   type ImportResult,
   reportCreated,
   type Signed,
+  type Transfer,
 } from '../../core/transfer/committer.ts';
 import type { TransferContext } from '../../core/transfer/context.ts';
 import { channelNamed, Source } from '../../core/transfer/source.ts';
@@ -18,9 +19,6 @@ import { BadLines } from './bad-lines.ts';
 import { Deletions } from './deletions.ts';
 import { Unreadable } from './parse.ts';
 import { DELETED_KIND, importWorkflow } from './records.ts';
-
-/** `spared` events are here, and stay although the dump says that they were deleted. */
-export type ImportCounts = Record<ImportResult | 'bad', number> & { spared?: number };
 
 export interface ImportOptions {
   /** The places that may have more readers here than at the source. */
@@ -78,7 +76,12 @@ export class Importer {
     this.#access = access;
     this.#counts = counts;
     this.#source = new Source(job.community.self);
-    this.#committer = new Committer(access, this.#source, gated, this.#admits);
+    this.#committer = new Committer(access, job.admission, {
+      type: 'import',
+      source: this.#source,
+      gated,
+      select: this.#select,
+    });
     this.#deletions = new Deletions(access, this.#source, trustDeletions);
     this.#badLines = new BadLines(job.report);
   }
@@ -100,7 +103,7 @@ export class Importer {
       // A deletion takes effect at once, and only its own event waits.
       if (stage === undefined || stage === 'last' || stage === 'records') now.push({ number, found });
     }
-    const fates = await this.#committer.commit(
+    const outcomes = await this.#committer.commit(
       now.map(({ found }) => found),
       turn,
     );
@@ -109,8 +112,8 @@ export class Importer {
       if (signed?.record && signed.event.kind === DELETED_KIND) {
         await this.#deletions.applyRecord(signed.event, false);
         this.#count(number, 'skipped');
-      } else if (signed && fates[i] === 'early') waiting.get('last')?.push({ number, found: signed });
-      else if (signed?.event.kind !== Kind.deletion) this.#count(number, fates[i] as ImportResult | Refusal);
+      } else if (signed && outcomes[i] === 'early') waiting.get('last')?.push({ number, found: signed });
+      else if (signed?.event.kind !== Kind.deletion) this.#count(number, outcomes[i] as ImportResult | Refusal);
     }
     for (const stage of STAGES) await this.#spools[stage].add(waiting.get(stage) ?? []);
   }
@@ -150,38 +153,38 @@ export class Importer {
     );
   }
 
-  readonly #admits: Admission = ({ event }, channel) => {
-    if (this.#reading) return event.kind === Kind.deletion ? 'unkept' : 'admitted';
-    return channel && this.#deletions.forbids(event, channel) ? 'deleted' : 'admitted';
+  readonly #select: Transfer['select'] = (event, channel) => {
+    if (this.#reading) return event.kind === Kind.deletion ? 'unkept' : 'wanted';
+    return channel && this.#deletions.forbids(event, channel) ? 'deleted' : 'wanted';
   };
 
   async #commit(entries: readonly Waiting[], stage: Stage): Promise<void> {
     if (entries.length === 0) return;
     const events = entries.map(({ found }) => found.event);
     if (stage !== 'moderation') await this.#deletions.prepare(events);
-    const fates = await this.#committer.commit(entries.map(({ found }) => found));
+    const outcomes = await this.#committer.commit(entries.map(({ found }) => found));
     await this.#deletions.flush();
     if (stage === 'moderation') await this.#deletions.applyRequests(events);
-    for (const [i, fate] of fates.entries()) if (fate !== 'early') this.#settle(entries[i], fate);
-    await this.#spools.last.add(entries.filter((_, i) => fates[i] === 'early'));
+    for (const [i, outcome] of outcomes.entries()) if (outcome !== 'early') this.#settle(entries[i], outcome);
+    await this.#spools.last.add(entries.filter((_, i) => outcomes[i] === 'early'));
   }
 
   async #addWorkflows(entries: readonly Waiting[]): Promise<void> {
     await this.#committer.makeChannels(entries.map(({ found }) => found));
     for (const { number, found } of entries) {
       const channel = this.#access.view.channel(channelNamed(found) ?? '');
-      const fate = channel?.deleted
+      const outcome = channel?.deleted
         ? 'deleted'
-        : (this.#committer.gate.check(found, channel) ?? (await importWorkflow(this.#access, found.event)));
-      if (fate === 'stored') this.#workflows++;
-      this.#count(number, fate);
+        : (this.#committer.guard.check(found, channel) ?? (await importWorkflow(this.#access, found.event)));
+      if (outcome === 'stored') this.#workflows++;
+      this.#count(number, outcome);
     }
   }
 
   /** Whether enough was read to tell who may read an event. If not, it is left out. */
   #isDescribed(entry: Waiting): boolean {
     const id = channelNamed(entry.found);
-    if (!this.#cut || id === undefined || this.#source.describes(id) || this.#committer.gate.names(id)) return true;
+    if (!this.#cut || id === undefined || this.#source.describes(id) || this.#committer.guard.names(id)) return true;
     const cause = `the input breaks off without saying who could read the channel ${JSON.stringify(id)}`;
     this.#settle(entry, new Widening(cause, `channel:${id}`));
     return false;
@@ -194,18 +197,18 @@ export class Importer {
     return { number, found: { ...found, channel } };
   }
 
-  #settle({ number, found }: Waiting, fate: Exclude<ImportOutcome, 'early'>): void {
+  #settle({ number, found }: Waiting, outcome: Exclude<ImportOutcome, 'early'>): void {
     const id = channelNamed(found);
-    if (id !== undefined && fate !== 'stored' && fate !== 'duplicate') {
+    if (id !== undefined && outcome !== 'stored' && outcome !== 'duplicate') {
       for (const target of [found.event.id, addressOf(found.event)]) if (target) this.#absent.set(target, id);
     }
-    this.#count(number, fate);
+    this.#count(number, outcome);
   }
 
-  #count(number: number, fate: Exclude<ImportOutcome, 'early'>): void {
-    if (fate instanceof Widening) this.#withheld.set(fate.cause, (this.#withheld.get(fate.cause) ?? 0) + 1);
-    else if (fate instanceof Refusal) this.#badLines.add(number, fate);
+  #count(number: number, outcome: Exclude<ImportOutcome, 'early'>): void {
+    if (outcome instanceof Widening) this.#withheld.set(outcome.cause, (this.#withheld.get(outcome.cause) ?? 0) + 1);
+    else if (outcome instanceof Refusal) this.#badLines.add(number, outcome);
     else this.#badLines.endRun();
-    this.#counts[fate instanceof Refusal ? 'bad' : fate]++;
+    this.#counts[outcome instanceof Refusal ? 'bad' : outcome]++;
   }
 }

@@ -102,8 +102,3 @@ export async function openDump(source: Readable): Promise<AsyncIterable<Buffer>>
   if (other) throw new Failure(EXIT.failed, `Nothing was imported: the input is ${other[1]}`);
   return JSON_ARRAY.test(head) ? arraysToLines(chunks) : chunks;
 }
-
-export function describeReadError({ code, message }: NodeJS.ErrnoException): string {
-  if (code === 'Z_BUF_ERROR') return 'the gzip file is cut short here, and the rest is missing';
-  return `${code?.startsWith('Z_') ? 'the gzip file is damaged' : 'the input cannot be read'} from here on (${message})`;
-}

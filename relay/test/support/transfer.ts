@@ -1,13 +1,17 @@
 // Import and export in the test's own process, which spares the start of a command for each.
+
 import { Readable } from 'node:stream';
 import { text } from 'node:stream/consumers';
 import { afterAll, expect } from 'vitest';
 import type { Community } from '../../../schema/community.ts';
 import { createVerifier, type Verifier } from '../../../subsystems/verify/index.ts';
+import { admissionOf } from '../../core/admission/admission.ts';
+import { noImports } from '../../core/transfer/committer.ts';
 import type { TransferContext } from '../../core/transfer/context.ts';
 import { exportEvents } from '../../ops/transfer/export.ts';
-import { importEvents, noImports } from '../../ops/transfer/import.ts';
+import { importEvents } from '../../ops/transfer/import.ts';
 import type { ImportOptions } from '../../ops/transfer/importer.ts';
+import { FEATURES } from '../../relay.ts';
 import { openStore } from '../../runtime/database.ts';
 import { signingKeyOf } from '../../runtime/seal.ts';
 import { readSettings } from '../../runtime/settings.ts';
@@ -30,7 +34,8 @@ async function withJob<T>(
   const connection = { url: d.database.env.DATABASE_URL, options: {} };
   const store = openStore({ connection, secret: secretOf(d) }, 0, vaultsOf(d).segments);
   try {
-    return await work({ store, community: (await store.directory.get(id)) as Community, verifier, ceilings, report });
+    const community = (await store.directory.get(id)) as Community;
+    return await work({ store, community, verifier, ceilings, report, admission: admissionOf(FEATURES) });
   } finally {
     await store.close();
   }

@@ -1,0 +1,37 @@
+import type { Command } from 'commander';
+import { createVerifier } from '../../../subsystems/verify/index.ts';
+import { admissionOf } from '../admission/admission.ts';
+import type { TransferContext } from '../transfer/context.ts';
+import { featuresOf } from './methods.ts';
+import { Progress } from './progress.ts';
+import { findCommunity, type Session, withSession } from './session.ts';
+
+type Counts = Record<string, number>;
+
+/** Runs an import, an export or a sync for the command's `--host`, and shows the sum of `counts` as its progress. */
+export function withTransfer(
+  command: Command,
+  counts: Counts,
+  work: (job: TransferContext, session: Session, progress: Progress) => Promise<void>,
+): Promise<void> {
+  return withSession(async (session) => {
+    const { store, settings } = session;
+    const community = await findCommunity(session, command.opts<{ host: string }>().host);
+    const admission = admissionOf(featuresOf(command));
+    const verifier = createVerifier({ engine: settings.verify, threads: settings.threads.verify });
+    const progress = new Progress(() => Object.values(counts).reduce((sum, count) => sum + count), 'events');
+    try {
+      const report = (text: string): void => progress.note(text);
+      await work({ store, community, admission, verifier, ceilings: settings.ceilings, report }, session, progress);
+    } finally {
+      progress.stop();
+      await verifier.close();
+    }
+  });
+}
+
+export function describeCounts(counts: Counts): string {
+  return Object.entries(counts)
+    .map(([name, count]) => `${count} ${name === 'duplicate' ? 'already there' : name}`)
+    .join(', ');
+}
