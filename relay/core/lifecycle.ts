@@ -16,7 +16,13 @@ async function until(done: () => boolean, ms: number): Promise<void> {
   for (const end = performance.now() + ms; !done() && performance.now() < end; ) await sleep(10);
 }
 
-/** Whether a pod can take more clients, and how it lets go of the ones that it has. */
+/**
+ * Whether a pod can take more clients, and how it lets go of the ones that it has.
+ *
+ * - Serving: it takes connections. It is not ready while idle sockets fill its memory, or its database is unusable.
+ * - Full: memory that no client holds is short, so it refuses connections until that passes.
+ * - Draining, for good: it refuses connections, closes its own one by one, and answers the events that it has taken.
+ */
 export class Lifecycle {
   /** The code of what is wrong with the database's roles, rights or schema. Anyone may see it, so it is no more. */
   drift: string | undefined;
@@ -24,7 +30,7 @@ export class Lifecycle {
   readonly #tenants: Tenants;
   #draining = false;
   #full = false;
-  #crowded = false;
+  #filledBySockets = false;
   #requests = 0;
   readonly #probes = new Map<Shard, Promise<unknown>>();
 
@@ -45,7 +51,7 @@ export class Lifecycle {
    */
   async readiness(): Promise<{ ready: boolean; text: string }> {
     if (this.drift) return { ready: false, text: `not ready: ${this.drift}` };
-    if (this.#crowded) return { ready: false, text: `not ready: ${SHORT}` };
+    if (this.#filledBySockets) return { ready: false, text: `not ready: ${SHORT}` };
     const { store, bus } = this.#pod;
     const shards = store.shards.all;
     const answers = this.closedBecause ? [] : await Promise.all(shards.map((shard) => this.#answers(shard)));
@@ -74,11 +80,11 @@ export class Lifecycle {
   /** What one client holds never counts here, since the budget closes that client instead. */
   checkMemory(full: boolean): void {
     const { budget, log, heartbeat } = this.#pod;
-    const crowded = budget.memory.isFilledBy(heartbeat.size * SOCKET_BYTES);
-    if ((full || crowded) && !this.#full && !this.#crowded)
+    const filledBySockets = budget.memory.isFilledBy(heartbeat.size * SOCKET_BYTES);
+    if ((full || filledBySockets) && !this.#full && !this.#filledBySockets)
       log.warn('Short of memory, so new connections are refused. Add pods, or raise MERIDIAN_MEMORY_MB.');
     this.#full = full;
-    this.#crowded = crowded;
+    this.#filledBySockets = filledBySockets;
   }
 
   /** Counts an HTTP request until its answer has begun. */

@@ -64,7 +64,7 @@ function upkeepTasks(features: readonly Feature[], tenants: Tenants): Task[] {
   return [
     { everyMs: POLL_MS, run: () => tenants.poll() },
     { everyMs: 2 * POLL_MS, onShard: saveLiveGrants },
-    { everyMs: SAMPLE_MS, run: () => pod.watch.sample(tenants) },
+    { everyMs: SAMPLE_MS, run: () => pod.clusterActivity.sample(tenants) },
     { everyMs: SWEEP_MS, onShard: (shard) => store.directory.sweep(shard) },
     { everyMs: SWEEP_MS, onShard: (shard) => store.directory.sweepRemovals(shard) },
     { everyMs: SWEEP_MS, onShard: (shard) => store.directory.sweepDetached(shard) },
@@ -76,8 +76,7 @@ function upkeepTasks(features: readonly Feature[], tenants: Tenants): Task[] {
 }
 
 function runTask({ store, errors }: Pod, task: Task, signal: AbortSignal): Promise<void> {
-  const failed = (error: unknown): void => errors.report(error);
-  const repeat = (step: () => unknown): Promise<void> => every(task.everyMs, signal, async () => step(), failed);
+  const repeat = (step: () => unknown): Promise<void> => every(task.everyMs, signal, async () => step(), errors.report);
   if ('run' in task) return repeat(() => task.run(signal));
   return store.shards.each(signal, (shard) => repeat(() => task.onShard(shard)));
 }
@@ -101,23 +100,24 @@ export async function startPod(
   const memoryBytes = clientBytes(settings);
   const budget = new Budget({ memoryBytes, gitProcesses: settings.git.processes });
   const processMemory = new ProcessMemory(budget.memory, settings);
+  const errors = new ErrorReporter(log);
   const pod: Pod = {
     features,
     settings,
     log,
-    errors: new ErrorReporter(log),
+    errors,
     store,
     budget,
     bus: redisUrl ? connectBus(redisUrl, log) : undefined,
     outgoing,
-    jobs: new JobQueue(store, (error) => pod.errors.report(error)),
+    jobs: new JobQueue(store, errors.report),
     blobs,
     ttlStore: shared ?? new MemoryTtlStore(),
     windows: new RateWindows(),
     verifier,
     heartbeat: new Heartbeat(settings.pingSeconds),
     pace: new ConsumerThrottle(),
-    watch: new ClusterActivity(shared),
+    clusterActivity: new ClusterActivity(shared),
   };
   const tenants = new Tenants(pod, (tenant) => !commitQueueOf(tenant).idle);
   const binder = new HostBinder(pod, tenants);
@@ -128,7 +128,7 @@ export async function startPod(
   const handlers: Handlers = {
     fetch: (request, call) => lifecycle.during(serveCall(features, app, request, call)),
     upgrade: (head) => acceptSocket(head, binder, lifecycle.closedBecause).then(countUpgrade),
-    failed: (error) => pod.errors.report(error),
+    failed: errors.report,
   };
 
   const release = async (): Promise<void> => {

@@ -1,56 +1,14 @@
-import type { BlockList } from 'node:net';
 import { homedir, totalmem } from 'node:os';
 import { join, resolve } from 'node:path';
-import type { LevelWithSilent } from 'pino';
 import { z } from 'zod';
 import { EXIT, Failure } from '../../schema/failure.ts';
-import { HOSTING_VARIABLES, type HostingSettings, hostingSettings } from '../../schema/hosting/settings.ts';
-import { DEFAULT_LIMITS, HIGHEST_LIMIT, LIMIT_NAMES, type Limits, limitsSchema } from '../../schema/limits.ts';
+import { HOSTING_VARIABLES, hostingSettings } from '../../schema/hosting/settings.ts';
+import { DEFAULT_LIMITS, HIGHEST_LIMIT, LIMIT_NAMES, limitsSchema } from '../../schema/limits.ts';
 import { readSecrets } from '../../schema/sealed.ts';
-import type { BlobSettings } from '../../subsystems/blobs/index.ts';
-import type { GitSettings } from '../../subsystems/git/index.ts';
 import { addressList } from './addresses.ts';
-import { type Threads, threadsFor, usableCores } from './threads.ts';
+import { threadsFor, usableCores } from './threads.ts';
 
-export interface Settings {
-  bind: string;
-  /** 0 asks the system for a free port. */
-  port: number;
-  dataDir: string;
-  databaseUrl?: string;
-  /** The first is for `databaseUrl`, and the others for shards on other servers. */
-  adminDatabaseUrls: string[];
-  /** Always there with `databaseUrl`. The embedded database otherwise keeps one in `dataDir`. */
-  secret?: Buffer;
-  redisUrl?: string;
-  /** None in a cluster without a bucket. */
-  blobs?: BlobSettings;
-  git: GitSettings;
-  rateLimits: boolean;
-  verify: 'batch' | 'noble';
-  transport: 'auto' | 'uws' | 'ws';
-  trustedProxies: BlockList;
-  /** What outgoing requests may reach besides public addresses. */
-  outgoingAllow: BlockList;
-  /** NIP-11's `software`. */
-  softwareUrl?: string;
-  logLevel: LevelWithSilent;
-  pingSeconds: number;
-  drainSeconds: number;
-  /** What the pod may use in all. */
-  memoryBytes: number;
-  cacheBytes: number;
-  cores: number;
-  threads: Threads;
-  deleteGraceSeconds: number;
-  ceilings: Limits;
-  /** None unless hosting is turned on. */
-  hosting?: HostingSettings;
-  metricsPort?: number;
-  /** The consumers that a pod runs. All of them, if not given. */
-  consumers?: string[];
-  auditSeconds: number;
-}
+export type Settings = ReturnType<typeof readSettings>;
 
 type Environment = Record<string, string | undefined>;
 
@@ -141,7 +99,7 @@ const variables = z.object({
 
 export const VARIABLE_NAMES = Object.keys(variables.shape);
 
-export function readSettings(env: Environment): Settings {
+export function readSettings(env: Environment) {
   const result = variables.safeParse(Object.fromEntries(Object.entries(env).filter(([, value]) => value)));
   if (!result.success) {
     const names = new Set(result.error.issues.map((issue) => issue.path[0] as keyof typeof variables.shape));
@@ -166,12 +124,16 @@ export function readSettings(env: Environment): Settings {
   const files = given.REDIS_URL ? undefined : { folder: join(dataDir, 'blobs') };
   return {
     bind: given.MERIDIAN_BIND,
+    /** 0 asks the system for a free port. */
     port: given.MERIDIAN_PORT,
     dataDir,
     databaseUrl: given.DATABASE_URL,
+    /** The first is for `databaseUrl`, and the others for shards on other servers. */
     adminDatabaseUrls: given.MERIDIAN_ADMIN_DATABASE_URL,
+    /** Always there with `databaseUrl`. The embedded database otherwise keeps one in `dataDir`. */
     secret: given.MERIDIAN_SECRET ? readSecrets(given.MERIDIAN_SECRET) : undefined,
     redisUrl: given.REDIS_URL,
+    /** None in a cluster without a bucket. */
     blobs: bucket
       ? { bucket, endpoint, publicEndpoint, region: env.AWS_REGION || env.AWS_DEFAULT_REGION || 'us-east-1' }
       : files,
@@ -184,12 +146,15 @@ export function readSettings(env: Environment): Settings {
     verify: given.MERIDIAN_VERIFY,
     transport: given.MERIDIAN_TRANSPORT,
     trustedProxies: addressList(given.MERIDIAN_TRUSTED_PROXIES),
+    /** What outgoing requests may reach besides public addresses. */
     outgoingAllow: addressList(given.MERIDIAN_OUTGOING_ALLOW),
+    /** NIP-11's `software`. */
     softwareUrl: given.MERIDIAN_SOFTWARE_URL,
     logLevel: given.MERIDIAN_LOG_LEVEL,
     pingSeconds: given.MERIDIAN_PING_SECONDS,
     // A lone pod's clients have nowhere else to go, so it keeps them waiting no longer than it must.
     drainSeconds: given.MERIDIAN_DRAIN_SECONDS ?? (given.REDIS_URL ? 10 : 0),
+    /** What the pod may use in all. */
     memoryBytes: given.MERIDIAN_MEMORY_MB * 2 ** 20,
     // The cache takes its share only as it fills.
     cacheBytes:
@@ -198,8 +163,10 @@ export function readSettings(env: Environment): Settings {
     threads: threadsFor(given.MERIDIAN_CORES, given.MERIDIAN_MEMORY_MB * 2 ** 20),
     deleteGraceSeconds: Math.round(given.MERIDIAN_DELETE_GRACE_DAYS * 86_400),
     ceilings: { ...DEFAULT_LIMITS, ...given.MERIDIAN_CEILINGS },
+    /** None unless hosting is turned on. */
     hosting: hostingSettings(given),
     metricsPort: given.MERIDIAN_METRICS_PORT,
+    /** The consumers that a pod runs. All of them, if not given. */
     consumers: given.MERIDIAN_CONSUMERS,
     auditSeconds: given.MERIDIAN_AUDIT_SECONDS,
   };

@@ -1,6 +1,5 @@
 import { pino } from 'pino';
-import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
-import type { Store } from '../../subsystems/store/index.ts';
+import { beforeAll, expect, onTestFinished, test } from 'vitest';
 import { startPod } from '../core/start.ts';
 import { createCommunity } from '../core/tenants/create.ts';
 import { FEATURES } from '../relay.ts';
@@ -13,23 +12,26 @@ import { createDatabase } from './support/postgres.ts';
 const HOST = 'features.test';
 
 let env: Awaited<ReturnType<typeof createDatabase>>['env'];
-let store: Store;
+
+const connectStore = () => openStore({ connection: { url: env.DATABASE_URL, options: {} }, secret: Buffer.alloc(32) });
 
 beforeAll(async () => {
   ({ env } = await createDatabase());
-  store = openStore({ connection: { url: env.DATABASE_URL, options: {} }, secret: Buffer.alloc(32) });
+  const store = connectStore();
   const community = { hosts: [HOST], mode: 'open' as const, owner: newKey().pubkey };
   await createCommunity(store.directory, Buffer.from(env.MERIDIAN_SECRET, 'hex'), community);
+  await store.close();
 });
-afterAll(() => store.close());
 
 /** A client of a pod with these features. The test fails if the pod logs an error. */
 async function connectTo(features): Promise<Client> {
+  const store = connectStore();
   const errors: string[] = [];
   const log = pino({ level: 'error' }, { write: (line) => void errors.push(line) });
   const relay = await startPod(features, readSettings({ ...env, MERIDIAN_PORT: '0' }), store, log, false);
   onTestFinished(async () => {
     await relay.stop();
+    await store.close();
     expect(errors).toEqual([]);
   });
   return Client.connect(relay.port, { host: HOST });

@@ -37,12 +37,12 @@ function routeSocket(target: string, binding: Binding): Accept | undefined {
 /** Decides whether a WebSocket may open, and for which community. */
 export async function acceptSocket(
   head: RequestHead,
-  gate: HostBinder,
+  binder: HostBinder,
   closedBecause: string | undefined,
 ): Promise<Response | Accept> {
   if (closedBecause)
     return jsonResponse({ error: `error: ${closedBecause}; connect again` }, 503, { 'retry-after': '1' });
-  const binding = await gate.bind(head);
+  const binding = await binder.bind(head);
   if (binding instanceof Response) return binding;
   const accept = routeSocket(head.target, binding);
   if (!accept) return errorResponse(404, 'the relay is at the path /');

@@ -72,7 +72,7 @@ const without = (kinds: number[] | undefined, unwanted: number): number[] =>
 export const COMMUNITY_METHODS = {
   getstats: method(z.tuple([]), ({ access, actor }) => {
     const tenant = 'pod' in access ? (access as Tenant) : undefined;
-    return need(access.view, actor, 'manage') ?? tenant?.pod.watch.stats(tenant) ?? NO_RELAY;
+    return need(access.view, actor, 'manage') ?? tenant?.pod.clusterActivity.stats(tenant) ?? NO_RELAY;
   }),
   getsettings: reading('manage', ({ access: { view } }): ShownSettings => {
     const { community, limits, ceilings } = view;

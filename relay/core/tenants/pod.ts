@@ -25,5 +25,5 @@ export interface Pod extends ConsumerHost {
   readonly ttlStore: TtlStore;
   readonly windows: RateWindows;
   readonly heartbeat: Heartbeat;
-  readonly watch: ClusterActivity;
+  readonly clusterActivity: ClusterActivity;
 }

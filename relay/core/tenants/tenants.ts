@@ -14,7 +14,14 @@ const PATIENCE_MS = 1000;
 const CUT_OFF_MS = 5000 - 2 * POLL_MS;
 export const FORGET_MS = 10 * 60_000;
 
-/** The communities that this pod is serving, found by host and loaded on first use. */
+/**
+ * The communities that this pod is serving, found by host and loaded on first use. Each is in one of these states:
+ *
+ * - In use, with connections or events under way: its view is confirmed at each poll. If that fails for `CUT_OFF_MS`,
+ *   subscriptions that depend on a grant are ended.
+ * - Idle: its view is confirmed when it is next asked for. After `FORGET_MS` it is unloaded.
+ * - Lost, since the database lacks commits that it saw: what those denied is denied again, and it is unloaded.
+ */
 export class Tenants {
   readonly pod: Pod;
   readonly #isCommitting: (tenant: Tenant) => boolean;
@@ -22,7 +29,7 @@ export class Tenants {
   readonly #byHost = new Map<string, Tenant>();
   /** Those with a poll under way, and since when each one's polls have gone unanswered. */
   readonly #checking = new Set<Tenant>();
-  readonly #doubted = new WeakMap<Tenant, number>();
+  readonly #unconfirmedSince = new WeakMap<Tenant, number>();
   readonly #replacing = new Map<Tenant, Promise<void>>();
 
   constructor(pod: Pod, isCommitting: (tenant: Tenant) => boolean) {
@@ -89,16 +96,16 @@ export class Tenants {
   /** The repair stops at the watermark from before this poll: commits since then are most likely being announced. */
   #check(tenant: Tenant, now: number): void {
     void this.pod.errors.guard(tenant.feed.repair(tenant.confirmed));
-    const doubtedSince = this.#doubted.get(tenant);
-    if (doubtedSince !== undefined && now - Math.max(doubtedSince, tenant.confirmedAt) > CUT_OFF_MS) {
+    const since = this.#unconfirmedSince.get(tenant);
+    if (since !== undefined && now - Math.max(since, tenant.confirmedAt) > CUT_OFF_MS) {
       for (const connection of tenant.connections) connection.accessUnknown();
     }
     if (this.#checking.has(tenant)) return;
     this.#checking.add(tenant);
-    this.#doubted.set(tenant, doubtedSince ?? now);
+    this.#unconfirmedSince.set(tenant, since ?? now);
     void tenant.tryConfirm().then((confirmed) => {
       this.#checking.delete(tenant);
-      if (confirmed) this.#doubted.delete(tenant);
+      if (confirmed) this.#unconfirmedSince.delete(tenant);
     });
   }
 
@@ -108,7 +115,6 @@ export class Tenants {
     for (const [host, bound] of this.#byHost) if (bound === tenant) this.#byHost.delete(host);
   }
 
-  /** A community that has lost commits is not served here again until what its last view denied is denied again. */
   #replace(tenant: Tenant, lost: HistoryLost): Promise<void> {
     const replacing =
       this.#replacing.get(tenant) ?? this.#recover(tenant, lost).finally(() => this.#replacing.delete(tenant));
@@ -120,7 +126,7 @@ export class Tenants {
     const { store, settings, log } = this.pod;
     const { id, place, view } = tenant;
     if (this.#byId.get(id) !== tenant) return;
-    // A server whose memory was restored too has not begun one by itself.
+    // A server that was restored with its memory has not begun a new timeline by itself.
     await place.shard.beginTimeline(Math.max(seen, view.epoch));
     const first = await store.directory.access(id, 0);
     const same = first?.community.self === view.community.self && first.community.state !== 'deleted';

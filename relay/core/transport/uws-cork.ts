@@ -12,7 +12,7 @@ export interface CorkHolder {
  * close the new socket for what it finds there. Outside any cork it prints a warning each time. So upgrades borrow the
  * cork of a request that this process sends to itself.
  */
-export async function dropAnchor(uws: Library): Promise<CorkHolder> {
+export async function openCorkHolder(uws: Library): Promise<CorkHolder> {
   const app = uws.App();
   let held: HttpResponse | undefined;
   await new Promise((resolve, reject) => {

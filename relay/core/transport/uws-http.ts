@@ -77,13 +77,13 @@ export class Exchange {
    * Runs `write` corked, unless the exchange is over. It waits for a turn of its own: a promise may settle while the
    * library is parsing another socket, and an upgrade at that moment would be taken for that socket's.
    */
-  async corked(write: (res: HttpResponse) => void, anchor?: CorkHolder): Promise<void> {
+  async corked(write: (res: HttpResponse) => void, corkHolder?: CorkHolder): Promise<void> {
     await setImmediate();
     if (this.over) return;
     // Pausing stops all polling, and resuming restores it correctly only if nothing was written in between.
     const { paused } = this;
     this.pause(false);
-    if (anchor) anchor.corked(() => write(this.res));
+    if (corkHolder) corkHolder.corked(() => write(this.res));
     else this.res.cork(() => write(this.res));
     this.pause(paused);
   }

@@ -62,7 +62,7 @@ const NO_FRAMES: Frames = [];
 export class UwsSocket extends BaseSocket {
   /** Unset once closed, since the library throws on a closed socket. */
   native: NativeSocket | undefined;
-  private farewell: [code: number, reason: string] | undefined;
+  private pendingClose: [code: number, reason: string] | undefined;
 
   write(frames: Frames): void {
     const native = this.native;
@@ -96,7 +96,7 @@ export class UwsSocket extends BaseSocket {
   /** `end` gives up the handle, and with it the means to cut a stalled reader, so it waits for the buffer to empty. */
   protected sendClose(code: number, reason: string): void {
     if (this.buffered() === 0) this.native?.end(code, Buffer.from(reason));
-    else this.farewell = [code, reason];
+    else this.pendingClose = [code, reason];
   }
 
   protected cut(): void {
@@ -104,7 +104,7 @@ export class UwsSocket extends BaseSocket {
   }
 
   override drained(): void {
-    if (this.farewell) this.sendClose(...this.farewell);
+    if (this.pendingClose) this.sendClose(...this.pendingClose);
     else super.drained();
   }
 

@@ -1,7 +1,7 @@
 import { setImmediate } from 'node:timers/promises';
 import { answer, badRequest, cannotListen } from './http.ts';
 import { CloseCode, type Handlers, type Listener, type ListenOptions, type Transport } from './transport.ts';
-import { type CorkHolder, dropAnchor } from './uws-cork.ts';
+import { type CorkHolder, openCorkHolder } from './uws-cork.ts';
 import { Exchange } from './uws-http.ts';
 import { type Library, type ListenSocket, loadLibrary, type SocketContext } from './uws-library.ts';
 import { UwsSocket } from './uws-socket.ts';
@@ -26,7 +26,7 @@ async function upgrade(
   exchange: Exchange,
   context: SocketContext,
   handlers: Handlers,
-  anchor: CorkHolder,
+  corkHolder: CorkHolder,
 ): Promise<void> {
   const { head } = exchange;
   const verdict = await answer(head, handlers, () => handlers.upgrade(head));
@@ -40,14 +40,14 @@ async function upgrade(
       '',
       context,
     );
-  }, anchor);
+  }, corkHolder);
   // Not from `open`, where the library is still in the middle of the upgrade.
   if (socket.native) socket.start(verdict, handlers);
 }
 
 async function listen(uws: Library, options: ListenOptions, handlers: Handlers): Promise<Listener> {
   const { maxMessageBytes } = options;
-  const anchor = await dropAnchor(uws);
+  const corkHolder = await openCorkHolder(uws);
   const app = uws.App();
   app.ws<{ socket: UwsSocket }>('/*', {
     // Past its own limit the library cuts with no close frame. The margin lets a client that overshot learn why.
@@ -55,7 +55,7 @@ async function listen(uws: Library, options: ListenOptions, handlers: Handlers):
     maxBackpressure: 0,
     idleTimeout: 0,
     sendPingsAutomatically: false,
-    upgrade: (res, req, context) => upgrade(new Exchange(res, req), context, handlers, anchor),
+    upgrade: (res, req, context) => upgrade(new Exchange(res, req), context, handlers, corkHolder),
     open: (native) => {
       native.getUserData().socket.native = native;
     },
@@ -75,7 +75,7 @@ async function listen(uws: Library, options: ListenOptions, handlers: Handlers):
     app.listen(options.bind, options.port, options.sharedPort ? 0 : EXCLUSIVE_PORT, resolve);
   });
   if (!token) {
-    anchor.close();
+    corkHolder.close();
     throw cannotListen(options);
   }
   const stopAccepting = (): void => {
@@ -88,7 +88,7 @@ async function listen(uws: Library, options: ListenOptions, handlers: Handlers):
     async close(): Promise<void> {
       stopAccepting();
       app.close();
-      anchor.close();
+      corkHolder.close();
       // Peers hear of it a turn later.
       await setImmediate();
     },

@@ -20,7 +20,7 @@ const SEGMENT_BYTES = 4 * 1024 * 1024;
 const MOST_LAPSED = 4096;
 const MOST_PASSED_OVER = 500_000;
 
-interface Gathered {
+interface OldEvents {
   /** Lowest sort key first. */
   readonly moving: IndexEntry[];
   readonly lapsed: IndexEntry[];
@@ -44,23 +44,23 @@ export class Archiver {
     this.#community = community;
   }
 
-  /** Does a piece of each chore. One that fails does not keep the others from theirs. */
+  /** Does a piece of each step. One that fails does not keep the others from theirs. */
   async turn(): Promise<ArchiveStep> {
     const store = this.#store;
     const pass = await store.hold();
     if (!pass) return 'taken';
     const generations = await store.generations();
     const current = generations.at(-1);
-    const chores = [
+    const steps = [
       () => current && this.#rewrite(current),
-      () => pass.due && this.#walk(pass, current),
-      () => this.#collect(generations),
+      () => pass.due && this.#moveOldEvents(pass, current),
+      () => this.#deleteUnused(generations),
     ];
     const failures: Error[] = [];
     let more = false;
-    for (const chore of chores) {
+    for (const step of steps) {
       try {
-        if (await chore()) more = true;
+        if (await step()) more = true;
       } catch (error) {
         failures.push(error as Error);
       }
@@ -85,12 +85,12 @@ export class Archiver {
     return true;
   }
 
-  async #walk(pass: Pass, current: Generation | undefined): Promise<boolean> {
+  async #moveOldEvents(pass: Pass, current: Generation | undefined): Promise<boolean> {
     const store = this.#store;
     const { hotDays, keepDays } = this.#community.settings;
     const [hot, keep] = [current && hotDays, keepDays].map((days) => lowestSortKey(daysBefore(days, nowSeconds())));
     if (await store.lapseArchived(keep)) return true;
-    const { moving, lapsed, reached } = await this.#gather(pass.reached, hot, keep);
+    const { moving, lapsed, reached } = await this.#selectOldEvents(pass.reached, hot, keep);
     await store.lapse(lapsed.map(({ seq }) => seq));
     // What does not fill a segment waits for company, so that a quiet community does not make one for each event.
     const flushing = reached === undefined && pass.mayFlush;
@@ -104,7 +104,7 @@ export class Archiver {
   }
 
   /** The next hot events that are below sort key `keep` and to be erased, or below `hot` and to be moved. */
-  async #gather(from: number, hot: number, keep: number): Promise<Gathered> {
+  async #selectOldEvents(from: number, hot: number, keep: number): Promise<OldEvents> {
     const moving: IndexEntry[] = [];
     const lapsed: IndexEntry[] = [];
     for (let reached = from, bytes = 0, seen = 0; ; ) {
@@ -134,7 +134,7 @@ export class Archiver {
   }
 
   /** Deletes the objects that no segment owns, and then the older keys that no object needs. */
-  async #collect(generations: readonly Generation[]): Promise<boolean> {
+  async #deleteUnused(generations: readonly Generation[]): Promise<boolean> {
     const store = this.#store;
     const litter = await store.litter();
     for (const { object, generation } of litter) {

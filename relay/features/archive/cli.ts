@@ -7,7 +7,7 @@ import { hostArgument, hostOption } from '../../core/command-line/arguments.ts';
 import { print, table } from '../../core/command-line/output.ts';
 import { Progress } from '../../core/command-line/progress.ts';
 import { findCommunity, type Session, withSession } from '../../core/command-line/session.ts';
-import { type OwnBucket, vaultsApart } from '../../runtime/archive/keyring.ts';
+import { type OwnBucket, standaloneKeyring } from '../../runtime/archive/keyring.ts';
 import { type Days, needsFirstKey, restarting, retentionOf, startGeneration, withRetention } from './retention.ts';
 import { archiveOf, takeTurn } from './upkeep.ts';
 
@@ -89,7 +89,7 @@ async function set(session: Session, community: Community, options: SetOptions):
 }
 
 async function run({ store, settings, database }: Session, community: Community): Promise<void> {
-  const vaults = vaultsApart(settings, () => database.secret, store);
+  const vaults = standaloneKeyring(settings, () => database.secret, store);
   const archive = archiveOf(store, community);
   if ((await archive.generations()).length === 0 && community.settings.keepDays === undefined) return;
   let steps = 0;
@@ -115,7 +115,7 @@ async function abandon(
   const archive = archiveOf(store, community);
   const segment = await archive.segment(number);
   if (!segment) throw new Failure(EXIT.failed, `There is no segment ${number}.`);
-  const { segments } = vaultsApart(settings, () => database.secret, store);
+  const { segments } = standaloneKeyring(settings, () => database.secret, store);
   const read = await segments.entries(segment).catch((error: unknown) => {
     if (!(error instanceof DamagedSegment)) throw error;
   });

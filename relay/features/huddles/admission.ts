@@ -22,7 +22,7 @@ function canConverse(view: AccessView, key: string, channel: Channel): AccessDec
   return writing.refusal ? writing : can(view, key, 'read', channel);
 }
 
-/** Whoever may read and post in a channel may sit in it. Someone who came in through its parent must still do so there. */
+/** Whoever may read and post in a channel may join its huddle. Someone who joined from its parent must still be able to there. */
 export function checkSeat(view: AccessView, key: string, scope: number): Refusal | undefined {
   const channel = view.channelAt(scope);
   if (!channel) return NO_SUCH_CHANNEL;
@@ -50,7 +50,7 @@ async function wasStartedIn(tenant: Tenant, parent: Channel, channel: Channel): 
 }
 
 /** Plans what it takes for a key to join: linking the channel to its parent, and adding a member of the parent to it. */
-export async function admit(
+export async function planJoin(
   tenant: Tenant,
   key: string,
   id: string,
@@ -68,7 +68,7 @@ export async function admit(
   if (!refusal) return { channels, idle: !linking, result: channel };
   const parent = view.channelAt(channel.huddleOf ?? 0);
   if (!parent || channel.deleted || canConverse(view, key, parent).refusal) return refusal;
-  // A role that is too low, or a removal, is a decision about this key that its parent's door must not undo.
+  // A role that is too low, or a removal, is a decision about this key that joining from the parent must not undo.
   if ((await tenant.grants.latest([key], [channel.number])).length > 0) return refusal;
   if (channel.archived) return ARCHIVED;
   const { until } = roleIn(view, key, parent.number) ?? {};

@@ -7,13 +7,13 @@ import type { Plan } from '../../core/access/community-access.ts';
 import type { Tenant } from '../../core/tenants/tenant.ts';
 import type { Tenants } from '../../core/tenants/tenants.ts';
 
-type Holder = Pick<Seat, 'id' | 'pubkey'>;
+type SeatHolder = Pick<Seat, 'id' | 'pubkey'>;
 
-/** Life-cycle events go in the huddle's parent, or with none in its own channel. A channel made for it ends with it. */
-async function telling(
+/** The events go in the huddle's parent channel, if it has one. A channel that was made for a huddle ends with it. */
+async function planAnnouncement(
   tenant: Tenant,
   scope: number,
-  { id, pubkey }: Holder,
+  { id, pubkey }: SeatHolder,
   kinds: readonly number[],
 ): Promise<Plan<void>> {
   const { view } = tenant;
@@ -34,11 +34,11 @@ async function telling(
   return { drafts, channels, justification: 'the huddle ended', quiet: !ends, result: undefined };
 }
 
-export function announceJoin(tenant: Tenant, scope: number, seat: Holder): Promise<unknown> {
+export function announceJoin(tenant: Tenant, scope: number, seat: SeatHolder): Promise<unknown> {
   const seats = new Seats(tenant.place.writes);
   return tenant.act(tenant.view.community.self, async () => {
     if (!(await seats.isUnannounced(seat.id))) return { idle: true, result: undefined };
-    return { ...(await telling(tenant, scope, seat, [Kind.huddleJoined])), along: seats.announce(seat.id) };
+    return { ...(await planAnnouncement(tenant, scope, seat, [Kind.huddleJoined])), along: seats.announce(seat.id) };
   });
 }
 
@@ -46,7 +46,7 @@ export function announceJoin(tenant: Tenant, scope: number, seat: Holder): Promi
  * One transaction frees a seat and says that its holder has left, and if it was the last, that the huddle has ended.
  * It also tells of the arrival, if a crash came before that was stored.
  */
-export function vacate(tenant: Tenant, scope: number, seat: Holder): Promise<unknown> {
+export function freeSeat(tenant: Tenant, scope: number, seat: SeatHolder): Promise<unknown> {
   const seats = new Seats(tenant.place.writes);
   const room = { community: tenant.id, scope };
   return tenant.act(tenant.view.community.self, async () => {
@@ -54,15 +54,19 @@ export function vacate(tenant: Tenant, scope: number, seat: Holder): Promise<unk
     if (!roster.some(({ id }) => id === seat.id)) return { idle: true, result: undefined };
     const last = roster.length === 1;
     const arrival = (await seats.isUnannounced(seat.id)) ? [Kind.huddleJoined] : [];
-    const plan = await telling(tenant, scope, seat, [...arrival, Kind.huddleLeft, ...(last ? [Kind.huddleEnded] : [])]);
+    const plan = await planAnnouncement(tenant, scope, seat, [
+      ...arrival,
+      Kind.huddleLeft,
+      ...(last ? [Kind.huddleEnded] : []),
+    ]);
     return { ...plan, along: seats.free(room, seat.id, last) };
   });
 }
 
 /** Frees the seats of pods that died. Any pod does it. */
-export async function vacateAbandoned(shard: Shard, tenants: Tenants): Promise<void> {
+export async function freeAbandonedSeats(shard: Shard, tenants: Tenants): Promise<void> {
   for (const seat of await abandonedSeats(shard.writes)) {
     const tenant = await tenants.load(seat.community);
-    if (tenant) await vacate(tenant, seat.scope, seat);
+    if (tenant) await freeSeat(tenant, seat.scope, seat);
   }
 }

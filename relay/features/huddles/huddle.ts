@@ -6,11 +6,11 @@ import { type LocalPeer, Room, Seats } from '../../../subsystems/huddle/index.ts
 import type { Tenant } from '../../core/tenants/tenant.ts';
 import { attached } from '../../runtime/attached.ts';
 import { checkSeat } from './admission.ts';
-import { announceJoin, vacate } from './announcements.ts';
+import { announceJoin, freeSeat } from './announcements.ts';
 
-export interface Listener extends LocalPeer {
+export interface SeatedPeer extends LocalPeer {
   /** Its seat was taken away, because this pod had not renewed it. */
-  unseated(): void;
+  seatLost(): void;
 }
 
 const RENEW_MS = 1000;
@@ -20,13 +20,13 @@ const PREFIX_BYTES = 16;
 /** A community's audio rooms with a peer on this pod, by channel number. */
 const huddlesOf = attached((_: Tenant) => new Map<number, Huddle>());
 
-/** An audio room as one pod holds it. Postgres has the roster; the bus carries audio, and word to read the roster now. */
+/** An audio room as one pod holds it. Postgres has the roster; the bus carries audio, and notice that the roster has changed. */
 export class Huddle {
   readonly #tenant: Tenant;
   readonly #scope: number;
   readonly #topic: Topic;
   readonly #room = new Room();
-  readonly #listeners = new Map<number, Listener>();
+  readonly #peers = new Map<number, SeatedPeer>();
   readonly #reread = coalesced(() => this.#readRoster());
   readonly #timer = setInterval(() => void this.#refresh(), RENEW_MS);
   /** Peers that are in the room or on their way in. */
@@ -55,8 +55,8 @@ export class Huddle {
     return (await seats.take(key, pubkey, version)) ?? seats.roster(key, []);
   }
 
-  async sit(seat: Seat, listener: Listener): Promise<void> {
-    this.#listeners.set(seat.id, listener);
+  async sit(seat: Seat, listener: SeatedPeer): Promise<void> {
+    this.#peers.set(seat.id, listener);
     this.#room.attach(seat, listener);
     await this.#rosterChanged();
     await announceJoin(this.#tenant, this.#scope, seat);
@@ -64,7 +64,7 @@ export class Huddle {
 
   /** Stops the audio to a seat at once. */
   silence(seat: Seat): void {
-    this.#listeners.delete(seat.id);
+    this.#peers.delete(seat.id);
     this.#room.detach(seat);
   }
 
@@ -72,7 +72,7 @@ export class Huddle {
     const { pod } = this.#tenant;
     if (seat) {
       this.silence(seat);
-      await vacate(this.#tenant, this.#scope, seat);
+      await freeSeat(this.#tenant, this.#scope, seat);
       await this.#rosterChanged();
     }
     if (--this.#users > 0) return;
@@ -128,6 +128,6 @@ export class Huddle {
     const { pod, id } = this.#tenant;
     const held = this.#room.local;
     this.#room.update(await new Seats(pod.store.router(id).writes).roster({ community: id, scope: this.#scope }, held));
-    for (const seat of held) if (!this.#room.seat(seat)) this.#listeners.get(seat)?.unseated();
+    for (const seat of held) if (!this.#room.seat(seat)) this.#peers.get(seat)?.seatLost();
   }
 }

@@ -1,6 +1,6 @@
 import { unescape as decodePath } from 'node:querystring';
 import type { Feature } from '../../core/feature.ts';
-import { vacateAbandoned } from './announcements.ts';
+import { freeAbandonedSeats } from './announcements.ts';
 import { HuddlePeer } from './peer.ts';
 
 export const huddles: Feature = {
@@ -9,5 +9,5 @@ export const huddles: Feature = {
     path: /^\/huddle\/([^/?]+)\/audio(\?|$)/,
     accept: (socket, { tenant, origin }, [, channel]) => new HuddlePeer(tenant, socket, origin, decodePath(channel)),
   },
-  tasks: (tenants) => [{ everyMs: 2000, onShard: (shard) => vacateAbandoned(shard, tenants) }],
+  tasks: (tenants) => [{ everyMs: 2000, onShard: (shard) => freeAbandonedSeats(shard, tenants) }],
 };

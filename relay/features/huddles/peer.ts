@@ -15,8 +15,8 @@ import { CloseCode, type Socket, type SocketHandlers } from '../../core/transpor
 import type { Evictable } from '../../runtime/budget/holder.ts';
 import { SocketHolder } from '../../runtime/budget/socket.ts';
 import { tally } from '../../runtime/metrics/tally.ts';
-import { admit, checkSeat } from './admission.ts';
-import { Huddle, type Listener } from './huddle.ts';
+import { checkSeat, planJoin } from './admission.ts';
+import { Huddle, type SeatedPeer } from './huddle.ts';
 
 const AUTH_MS = 5000;
 const VERSIONS = [1, 2];
@@ -29,8 +29,15 @@ const MOST_FRAMES_A_SECOND = 400;
 /** A join is a grant, a seat and a signed event, so it is charged as this many events. */
 const JOIN_COST = 10;
 
-/** One client's audio socket: a challenge, then an AUTH, a seat, and frames until it leaves or loses its access. */
-export class HuddlePeer implements SocketHandlers, OpenSocket, Listener, Evictable {
+/**
+ * One client's audio socket.
+ *
+ * - Challenged: it has 5 s to send an auth message.
+ * - Joining (`#joining`): the message and the key's access are checked, and a seat is taken.
+ * - Seated (`#seated`): audio goes both ways.
+ * - Ended, from any state: it left, was refused or lost its access. Its seat is freed once any join has settled.
+ */
+export class HuddlePeer implements SocketHandlers, OpenSocket, SeatedPeer, Evictable {
   readonly #tenant: Tenant;
   readonly #socket: Socket;
   readonly #holder: SocketHolder;
@@ -43,7 +50,7 @@ export class HuddlePeer implements SocketHandlers, OpenSocket, Listener, Evictab
   );
   #joining: Promise<unknown> | undefined;
   #huddle: Huddle | undefined;
-  #place: { seat: Seat; scope: number } | undefined;
+  #seated: { seat: Seat; scope: number } | undefined;
   #ended = false;
   #second = 0;
   #frames = 0;
@@ -76,8 +83,8 @@ export class HuddlePeer implements SocketHandlers, OpenSocket, Listener, Evictab
 
   #read(data: Buffer, binary: boolean): void {
     if (binary) {
-      if (this.#place && isAudioFrame(data, this.#place.seat.version) && this.#withinRate())
-        this.#huddle?.speak(this.#place.seat, data);
+      if (this.#seated && isAudioFrame(data, this.#seated.seat.version) && this.#withinRate())
+        this.#huddle?.speak(this.#seated.seat, data);
       return;
     }
     const message = readHandshake(data);
@@ -120,7 +127,8 @@ export class HuddlePeer implements SocketHandlers, OpenSocket, Listener, Evictab
   accessChanged(): void {
     const { view } = this.#tenant;
     const refusal =
-      checkOrigin(view, this.#origin) ?? (this.#place && checkSeat(view, this.#place.seat.pubkey, this.#place.scope));
+      checkOrigin(view, this.#origin) ??
+      (this.#seated && checkSeat(view, this.#seated.seat.pubkey, this.#seated.scope));
     if (refusal) this.#fail(refusal);
   }
 
@@ -132,7 +140,7 @@ export class HuddlePeer implements SocketHandlers, OpenSocket, Listener, Evictab
     this.#fail(HISTORY_LOST);
   }
 
-  unseated(): void {
+  seatLost(): void {
     this.#fail(UNAVAILABLE);
   }
 
@@ -151,7 +159,7 @@ export class HuddlePeer implements SocketHandlers, OpenSocket, Listener, Evictab
       checkAuth(event, this.#challenge, view.community) ??
       (await verifyQueueOf(tenant.pod).verify(tenant.id, event)) ??
       RateLimiter.of(tenant, this.#origin.address)?.spend([event.pubkey], 'events', JOIN_COST) ??
-      (await tenant.act(view.community.self, () => admit(tenant, event.pubkey, this.#channel, parent)));
+      (await tenant.act(view.community.self, () => planJoin(tenant, event.pubkey, this.#channel, parent)));
     if (channel instanceof Refusal) return channel;
     if (this.#ended) return undefined;
     this.#holder.belongTo(clientName(view, this.#origin.address, [event.pubkey]));
@@ -162,7 +170,7 @@ export class HuddlePeer implements SocketHandlers, OpenSocket, Listener, Evictab
       if (spoken === version) return this.#fail(new Refusal('blocked', 'the room is full'), 'room_full');
       return this.#fail(new Refusal('unsupported', `the room speaks version ${spoken}`), 'upgrade_required');
     }
-    this.#place = { seat, scope: channel.number };
+    this.#seated = { seat, scope: channel.number };
     // Access may have changed while the seat was being taken.
     this.accessChanged();
     if (!this.#ended) await this.#huddle.sit(seat, this);
@@ -188,12 +196,12 @@ export class HuddlePeer implements SocketHandlers, OpenSocket, Listener, Evictab
     if (this.#ended) return;
     this.#ended = true;
     clearTimeout(this.#deadline);
-    if (this.#place) this.#huddle?.silence(this.#place.seat);
+    if (this.#seated) this.#huddle?.silence(this.#seated.seat);
     this.#socket.close(code, '');
     this.#holder.close();
     void Promise.resolve().then(async () => {
       await this.#joining;
-      await this.#huddle?.leave(this.#place?.seat);
+      await this.#huddle?.leave(this.#seated?.seat);
       this.#tenant.connections.delete(this);
       this.#tenant.pod.heartbeat.delete(this.#socket);
     });

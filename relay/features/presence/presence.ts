@@ -8,7 +8,7 @@ import { attached } from '../../runtime/attached.ts';
 const PRESENT_MS = 90_000;
 const TYPING_MS = 5000;
 /** A typist's repeats within about this time reach readers as one. */
-const TYPING_BEAT_MS = 500;
+const TYPING_INTERVAL_MS = 500;
 const LONGEST_STATUS = 64;
 
 export interface Status {
@@ -17,7 +17,7 @@ export interface Status {
   readonly at: number;
 }
 
-interface Typed {
+interface HeldTyping {
   readonly draft: AcceptedEvent;
   readonly live: LiveEvent;
 }
@@ -25,8 +25,8 @@ interface Typed {
 /** Who is present in a community, and who is typing where. */
 export class Presence {
   readonly #tenant: Tenant;
-  /** By audience: those who typed in its current beat, each with the newest event that is still to go out. */
-  readonly #beats = new Map<number, Map<string, Typed | undefined>>();
+  /** By audience: those who typed in its current interval, each with the newest event that is still to go out. */
+  readonly #intervals = new Map<number, Map<string, HeldTyping | undefined>>();
 
   constructor(tenant: Tenant) {
     this.#tenant = tenant;
@@ -37,7 +37,7 @@ export class Presence {
     const { event, audience } = draft;
     if (event.kind === Kind.presence) this.#note(draft, event.content === 'offline' ? 0 : PRESENT_MS);
     if (event.kind !== Kind.typing) return true;
-    const typists = this.#beats.get(audience) ?? this.#beginBeat(audience);
+    const typists = this.#intervals.get(audience) ?? this.#beginInterval(audience);
     const first = !typists.has(event.pubkey);
     typists.set(event.pubkey, first ? undefined : { draft, live });
     if (first) this.#note(draft, TYPING_MS);
@@ -63,18 +63,18 @@ export class Presence {
     return `${this.#tenant.name}:status:${kind}:${audience}:${key}`;
   }
 
-  /** Beats vary in length, so that busy channels do not all write to their readers in the same turn. */
-  #beginBeat(audience: number): Map<string, Typed | undefined> {
-    const typists = new Map<string, Typed | undefined>();
-    this.#beats.set(audience, typists);
-    setTimeout(() => this.#endBeat(audience), TYPING_BEAT_MS * (0.5 + Math.random())).unref();
+  /** Intervals vary in length, so that busy channels do not all write to their readers in the same turn. */
+  #beginInterval(audience: number): Map<string, HeldTyping | undefined> {
+    const typists = new Map<string, HeldTyping | undefined>();
+    this.#intervals.set(audience, typists);
+    setTimeout(() => this.#endInterval(audience), TYPING_INTERVAL_MS * (0.5 + Math.random())).unref();
     return typists;
   }
 
-  /** What waited goes out as the first of the next beat. */
-  #endBeat(audience: number): void {
-    const waiting = [...(this.#beats.get(audience)?.values() ?? [])].filter((typed) => typed !== undefined);
-    this.#beats.delete(audience);
+  /** What waited goes out as the first of the next interval. */
+  #endInterval(audience: number): void {
+    const waiting = [...(this.#intervals.get(audience)?.values() ?? [])].filter((typed) => typed !== undefined);
+    this.#intervals.delete(audience);
     const events = waiting.filter(({ draft, live }) => this.pass(draft, live)).map(({ live }) => live);
     this.#tenant.announce(events, undefined);
   }

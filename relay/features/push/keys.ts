@@ -1,24 +1,14 @@
 import { PURPOSES } from '../../../schema/sealed.ts';
-import {
-  CLASSES,
-  type Device,
-  derivePushKeys,
-  PUSH_LIMITS,
-  type PushKeys,
-  TRANSPORTS,
-} from '../../../subsystems/push/index.ts';
+import { CLASSES, type Device, derivePushKeys, PUSH_LIMITS, TRANSPORTS } from '../../../subsystems/push/index.ts';
 import type { Tenant } from '../../core/tenants/tenant.ts';
+import { attached } from '../../runtime/attached.ts';
 import { seal, signingKeyOf, unseal } from '../../runtime/seal.ts';
-
-const derived = new WeakMap<Tenant, PushKeys>();
 
 const secretOf = ({ pod }: Tenant): Buffer => pod.settings.secret as Buffer;
 
-export function pushKeysOf(tenant: Tenant): PushKeys {
-  const keys = derived.get(tenant) ?? derivePushKeys(signingKeyOf(secretOf(tenant), tenant.view.community));
-  derived.set(tenant, keys);
-  return keys;
-}
+export const pushKeysOf = attached((tenant: Tenant) =>
+  derivePushKeys(signingKeyOf(secretOf(tenant), tenant.view.community)),
+);
 
 /** NIP-11's `push`. */
 export function pushInformation(tenant: Tenant): object {

@@ -45,7 +45,7 @@ export function readSyncFilter(input: unknown, limits: Limits): Filter | Refusal
 class Session implements Requester {
   cancelled = false;
   readonly #client: Client;
-  readonly #meter: RateLimiter | undefined;
+  readonly #limiter: RateLimiter | undefined;
   readonly #filter: Filter;
   readonly #end: (refusal: Refusal) => void;
   readonly #idle: NodeJS.Timeout;
@@ -57,9 +57,9 @@ class Session implements Requester {
   #count = 0;
   #bytes = 0;
 
-  constructor(client: Client, meter: RateLimiter | undefined, filter: Filter, end: (refusal: Refusal) => void) {
+  constructor(client: Client, limiter: RateLimiter | undefined, filter: Filter, end: (refusal: Refusal) => void) {
     this.#client = client;
-    this.#meter = meter;
+    this.#limiter = limiter;
     this.#filter = filter;
     this.#end = end;
     this.#keys = client.reader.keys;
@@ -159,7 +159,7 @@ class Session implements Requester {
 
   /** A listing that outruns its rate limit waits, since a refusal would only make the client start it again. */
   async #pay(requests: number): Promise<undefined> {
-    while (!this.cancelled && requests > 0 && this.#meter?.spend(this.reader.authenticated, 'requests', requests)) {
+    while (!this.cancelled && requests > 0 && this.#limiter?.spend(this.reader.authenticated, 'requests', requests)) {
       await sleep(1000);
     }
     if (!this.cancelled) this.#idle.refresh();
@@ -170,12 +170,12 @@ class Session implements Requester {
 /** NIP-77 on one connection. */
 export class SyncSessions implements VerbSessions {
   readonly #client: Client;
-  readonly #meter: RateLimiter | undefined;
+  readonly #limiter: RateLimiter | undefined;
   readonly #sessions = new Map<unknown, Session>();
 
-  constructor(client: Client, meter: RateLimiter | undefined) {
+  constructor(client: Client, limiter: RateLimiter | undefined) {
     this.#client = client;
-    this.#meter = meter;
+    this.#limiter = limiter;
   }
 
   receive(message: Message): Refusal | undefined {
@@ -222,7 +222,7 @@ export class SyncSessions implements VerbSessions {
     if (this.#sessions.size === MOST_SESSIONS) {
       return new Refusal('blocked', `a connection may have ${MOST_SESSIONS} open syncs`);
     }
-    const session = new Session(this.#client, this.#meter, filter, (cause) => this.#end(id, cause));
+    const session = new Session(this.#client, this.#limiter, filter, (cause) => this.#end(id, cause));
     this.#sessions.set(id, session);
     return session;
   }

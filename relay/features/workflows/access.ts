@@ -43,9 +43,9 @@ export function checkOwner(seat: WorkflowIdentity): Refusal | undefined {
   return checkBelongs(seat) ?? can(seat.view, seat.owner, 'write', seat.channel).refusal;
 }
 
-type Reach = Pick<Effect, 'action'> & { to?: string };
+type Destination = Pick<Effect, 'action'> & { to?: string };
 
-function reachesOutside({ view, channel }: WorkflowIdentity, { action, to }: Reach): string | undefined {
+function describeDisclosure({ view, channel }: WorkflowIdentity, { action, to }: Destination): string | undefined {
   if (action === 'call_webhook') return 'call a webhook';
   if (to && can(view, to, 'read', channel).refusal) return 'write to someone who cannot read the channel';
   // Whoever can find a channel sees its topic.
@@ -55,10 +55,10 @@ function reachesOutside({ view, channel }: WorkflowIdentity, { action, to }: Rea
 }
 
 /** Any value may hold the channel's text, so whatever goes to a wider audience takes an admin of the channel. */
-export function checkReach(seat: WorkflowIdentity, effect: Reach): Refusal | undefined {
-  const deed = reachesOutside(seat, effect);
-  return deed && can(seat.view, seat.owner, 'manage', seat.channel).refusal
-    ? new Refusal('restricted', `only an admin of the channel may have a workflow ${deed}`)
+export function checkReach(seat: WorkflowIdentity, effect: Destination): Refusal | undefined {
+  const disclosure = describeDisclosure(seat, effect);
+  return disclosure && can(seat.view, seat.owner, 'manage', seat.channel).refusal
+    ? new Refusal('restricted', `only an admin of the channel may have a workflow ${disclosure}`)
     : undefined;
 }
 

@@ -29,17 +29,21 @@ const PAGE_BYTES = 2 * 1024 * 1024;
 const BATCH_MS = 4000;
 const FORGET_MS = 60_000;
 
-interface Heard {
+interface TriggerEvent {
   readonly seq: number;
   readonly event: NostrEvent;
 }
 
-async function* bodiesOf(runs: Runs, entries: readonly LoggedEvent[]): AsyncGenerator<Heard[]> {
+async function* bodiesOf(runs: Runs, entries: readonly LoggedEvent[]): AsyncGenerator<TriggerEvent[]> {
   for (const piece of inPieces(entries, PAGE_BYTES, PAGE_EVENTS)) yield await runs.events(piece.map(({ seq }) => seq));
 }
 
 /** The runs that some events of one channel and trigger set off, a turn of the sandbox at a time. */
-async function* runsFor(page: Heard[], listeners: Listener[], timeouts: FilterTimeouts): AsyncGenerator<NewRun[]> {
+async function* runsFor(
+  page: TriggerEvent[],
+  listeners: Listener[],
+  timeouts: FilterTimeouts,
+): AsyncGenerator<NewRun[]> {
   const [{ channel }] = listeners;
   const filters = listeners.map(({ trigger }) => ('filter' in trigger && trigger.filter) || 'true');
   const always = filters.every((filter) => filter === 'true') && filters.map((_, i) => [i, true] as const);

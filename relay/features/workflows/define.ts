@@ -48,7 +48,7 @@ export async function readOrRefuse(source: string, channel: Channel): Promise<De
   return new Refusal('invalid', reading.problems.map(({ line, cause }) => `line ${line}: ${cause}`).join('; '));
 }
 
-async function checkPlace(
+async function checkQuotaAndChannel(
   access: CommunityAccess,
   proposal: Proposal,
   before: Workflow | undefined,
@@ -79,7 +79,7 @@ export async function planVersion(access: CommunityAccess, proposal: Proposal): 
   const definition =
     checkAuthor(actor, proposal) ??
     checkOwner(seat) ??
-    (await checkPlace(access, proposal, before)) ??
+    (await checkQuotaAndChannel(access, proposal, before)) ??
     (await readOrRefuse(source, channel));
   if (definition instanceof Refusal) return definition;
   const refusal = definition.steps.map(({ action }) => checkReach(seat, { action })).find(Boolean);
@@ -112,7 +112,7 @@ export async function planPaused(access: CommunityAccess, proposal: Proposal): P
       ? { idle: true, result: undefined }
       : new Refusal('duplicate', `the workflow ${id} here differs, and stays`);
   }
-  const definition = (await checkPlace(access, proposal, before)) ?? (await readOrRefuse(source, channel));
+  const definition = (await checkQuotaAndChannel(access, proposal, before)) ?? (await readOrRefuse(source, channel));
   if (definition instanceof Refusal) return definition;
   const place = { id, owner, scope: channel.number, channel: channel.id };
   const revision = { ...place, version: 1, event: null, hook: null, tick: null, source };

@@ -54,7 +54,7 @@ export class Runner {
   async work(): Promise<void> {
     const run = this.#run;
     if (run.status === 'pending') await this.#start();
-    else if (run.waits) await this.#rouse();
+    else if (run.waits) await this.#resume();
     while (run.status === 'running') await this.#step();
     await this.#publishHistory();
     if (run.ended) await this.#job.finish(this.#save);
@@ -99,7 +99,7 @@ export class Runner {
   }
 
   /** Ends a wait whose time or decision has come. The outbox may hold history from before it, which goes out first. */
-  async #rouse(): Promise<void> {
+  async #resume(): Promise<void> {
     const run = this.#run;
     const { decision, until, now } = this.#stored;
     const obsolete = this.#obsolete();
@@ -123,7 +123,7 @@ export class Runner {
     let save = this.#save;
     try {
       if (obsolete) run.end('cancelled', obsolete);
-      else await this.#take();
+      else await this.#perform();
     } catch (error) {
       if (!(error instanceof StepFailure)) throw error;
       const failing = this.#failing(error);
@@ -138,7 +138,7 @@ export class Runner {
     return seatOf(this.#tenant.view, this.#stored);
   }
 
-  async #take(): Promise<void> {
+  async #perform(): Promise<void> {
     const [tenant, run] = [this.#tenant, this.#run];
     const { event, workflow } = this.#stored;
     const { input = {}, outputs, steps } = run.state;

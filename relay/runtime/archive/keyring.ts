@@ -100,6 +100,6 @@ export function vaultsOf(settings: Settings): ArchiveKeyring {
 }
 
 /** For a process that is no pod, and takes events out of Postgres. */
-export function vaultsApart(settings: Settings, secret: () => Buffer, store: Store): ArchiveKeyring {
+export function standaloneKeyring(settings: Settings, secret: () => Buffer, store: Store): ArchiveKeyring {
   return new ArchiveKeyring(settings, secret, () => requireMarkedFolder(settings, store));
 }

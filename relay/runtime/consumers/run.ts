@@ -51,12 +51,7 @@ export async function runConsumers(
   await Promise.all([
     monitorShards(host.store, host.log, signal),
     ...workers.map((worker) => worker.run(host, signal)),
-    every(
-      SHARDS_MS,
-      signal,
-      () => shards.refresh(),
-      (error) => host.errors.report(error),
-    ),
+    every(SHARDS_MS, signal, () => shards.refresh(), host.errors.report),
     shards.each(signal, (store) => {
       const services: Services = { sql: store.cursors.sql, offload, announce: (...args) => announce(host, ...args) };
       return Promise.all(consumers.map((consumer) => runConsumer({ ...host, store }, consumer, services, signal)));

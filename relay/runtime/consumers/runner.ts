@@ -10,34 +10,33 @@ const TEND_MS = 1000;
 
 /** Competes for a consumer's lease until the signal, and does its work whenever it holds it. */
 export async function runConsumer(
-  place: ConsumerContext,
+  context: ConsumerContext,
   consumer: Consumer,
   services: Services,
   signal: AbortSignal,
 ): Promise<void> {
-  const { cursors } = place.store;
+  const { cursors } = context.store;
   const holder = `${hostname()}:${process.pid}:${randomBytes(3).toString('hex')}`;
-  const failed = (error: unknown): void => place.errors.report(error);
   const ending = new Set<Promise<void>>();
-  let term: ConsumerSession | undefined;
+  let session: ConsumerSession | undefined;
 
-  const endTerm = (): void => {
-    const ended: Promise<void> | undefined = term?.end().finally(() => ending.delete(ended as Promise<void>));
+  const endSession = (): void => {
+    const ended: Promise<void> | undefined = session?.end().finally(() => ending.delete(ended as Promise<void>));
     if (ended) ending.add(ended);
-    term = undefined;
+    session = undefined;
   };
   const renew = async (): Promise<void> => {
     const lease = await cursors.hold(consumer.name, holder, LEASE_SECONDS);
-    if (lease?.term === term?.lease.term) return;
-    endTerm();
-    if (lease) term = new ConsumerSession(place, consumer, lease, services.offload);
+    if (lease?.term === session?.lease.term) return;
+    endSession();
+    if (lease) session = new ConsumerSession(context, consumer, lease, services.offload);
   };
 
   await Promise.all([
-    every(RENEW_MS, signal, renew, failed),
-    consumer.tend && every(TEND_MS, signal, async () => term && consumer.tend?.(services), failed),
+    every(RENEW_MS, signal, renew, context.errors.report),
+    consumer.tend && every(TEND_MS, signal, async () => session && consumer.tend?.(services), context.errors.report),
   ]);
-  endTerm();
+  endSession();
   await Promise.all(ending);
-  await cursors.release(consumer.name, holder).catch(failed);
+  await cursors.release(consumer.name, holder).catch(context.errors.report);
 }

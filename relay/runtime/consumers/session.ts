@@ -53,12 +53,7 @@ export class ConsumerSession {
     this.#context = context;
     this.#consumer = consumer;
     backfilled.inc({ consumer: consumer.name }, 0);
-    this.#looking = every(
-      TICK_MS,
-      this.#ended.signal,
-      () => this.#look(),
-      (error) => context.errors.report(error),
-    );
+    this.#looking = every(TICK_MS, this.#ended.signal, () => this.#look(), context.errors.report);
   }
 
   async end(): Promise<void> {

@@ -30,15 +30,20 @@ export function backoff(firstMs: number, attempt: number): number {
   return Math.min(firstMs * 2 ** (attempt - 1), LONGEST_BACKOFF_MS) * (1 - Math.random() / 2);
 }
 
-/** Runs the durable queue's jobs on this pod, at least once each. A suspended community's jobs wait. */
+/**
+ * Runs the durable queue's jobs on this pod, at least once each. A suspended community's jobs wait.
+ *
+ * A due job is taken under a lease, which is renewed while it runs. It then finishes, sleeps until a time, or fails and
+ * is due again after a backoff. With its attempts used up, it is given up. If its lease lapses, any pod may take it.
+ */
 export class JobQueue {
   readonly #store: Store;
   readonly #failed: (error: unknown) => void;
   readonly #handlers = new Map<string, Handler>();
   readonly #running = new Map<HeldJob, Promise<void>>();
   /** Whether the last look may have left due jobs for want of room. */
-  #crowded = false;
-  /** Counts the calls of `wake`, and rouses the shards' loops that are waiting. */
+  #full = false;
+  /** Counts the calls of `wake`, and wakes the shards' loops that are waiting. */
   #wakes = 0;
   readonly #waiting = new Map<Shard, () => void>();
 
@@ -59,7 +64,7 @@ export class JobQueue {
   /** Call it once an `enqueue` has committed, and the job starts without waiting for a poll. */
   wake(): void {
     this.#wakes++;
-    for (const rouse of this.#waiting.values()) rouse();
+    for (const wakeLoop of this.#waiting.values()) wakeLoop();
   }
 
   /** Works until the signal. Then it gives running jobs a moment, and hands back the rest. */
@@ -87,9 +92,9 @@ export class JobQueue {
     for (const row of rows) {
       const job = new HeldJob(this.#jobsOf(row.community), row);
       running.push(job.community);
-      this.#running.set(job, this.#see(job));
+      this.#running.set(job, this.#runToEnd(job));
     }
-    this.#crowded = running.length >= SHARE;
+    this.#full = running.length >= SHARE;
     if (this.#wakes > wakes) return true;
     await new Promise<void>((resolve) => {
       const timer = setTimeout(resolve, POLL_MS);
@@ -98,10 +103,10 @@ export class JobQueue {
     return true;
   }
 
-  async #see(job: HeldJob): Promise<void> {
+  async #runToEnd(job: HeldJob): Promise<void> {
     await this.#work(job, this.#handlers.get(job.row.type) as Handler).catch((error: unknown) => this.#report(error));
     this.#running.delete(job);
-    if (this.#crowded) this.wake();
+    if (this.#full) this.wake();
   }
 
   async #work(job: HeldJob, handler: Handler): Promise<void> {

@@ -18,7 +18,7 @@ export class ErrorReporter {
     this.#log = log;
   }
 
-  report(error: unknown): void {
+  readonly report = (error: unknown): void => {
     // Background work that meets a move's pause is done in its next round.
     if (isFencedOff(error)) return;
     tally.errors++;
@@ -27,7 +27,7 @@ export class ErrorReporter {
     if (now - (this.#loggedAt.get(code ?? name) ?? -QUIET_MS) < QUIET_MS) return;
     this.#loggedAt.set(code ?? name, now);
     logError(this.#log, error);
-  }
+  };
 
   guard<T>(work: Promise<T>): Promise<T | Refusal> {
     return work.catch((error: unknown) => {
