@@ -1,7 +1,7 @@
 import { hexBits } from './bytes.ts';
-import type { NostrEvent } from './event.ts';
-import type { Filter } from './filter.ts';
+import type { Filter, Matchable } from './filter.ts';
 import { keyHint } from './keys.ts';
+import { expiryOf } from './kinds.ts';
 
 const ID_SPAN = 2 ** 20;
 /** The latest time that a sort key can hold, in the year 2242. */
@@ -24,6 +24,13 @@ export function sortKeysOf({ since, until, beforeId }: Filter): { bottom: number
   return { bottom: lowestSortKey(since), top: beforeId ? sortKeyOf(until, beforeId) : highestSortKey(until) };
 }
 
+const getLong = (view: DataView, at: number): number => view.getUint32(at) * 2 ** 32 + view.getUint32(at + 4);
+
+function setLong(view: DataView, at: number, value: number): void {
+  view.setUint32(at, value / 2 ** 32);
+  view.setUint32(at + 4, value);
+}
+
 /** What the indexes hold about an event: enough to order it and to rule it out, without its text. */
 export class IndexEntry {
   /** The bytes that the relay writes. Postgres puts the sort key and the number before them. */
@@ -40,19 +47,43 @@ export class IndexEntry {
   readonly expiry: number;
 
   constructor(view: DataView, at: number) {
-    this.sortKey = view.getUint32(at) * 2 ** 32 + view.getUint32(at + 4);
-    this.seq = view.getUint32(at + 8) * 2 ** 32 + view.getUint32(at + 12);
-    this.kind = view.getUint16(at + 16);
+    this.sortKey = IndexEntry.sortKeyAt(view, at);
+    this.seq = IndexEntry.seqAt(view, at);
+    this.kind = IndexEntry.kindAt(view, at);
     this.audience = view.getInt32(at + 18);
     this.authorHint = view.getInt32(at + 22);
-    this.size = view.getInt32(at + 26);
+    this.size = IndexEntry.sizeAt(view, at);
     this.expiry = view.getUint32(at + 30);
+  }
+
+  static sortKeyAt(view: DataView, at: number): number {
+    return getLong(view, at);
+  }
+
+  static seqAt(view: DataView, at: number): number {
+    return getLong(view, at + 8);
+  }
+
+  static kindAt(view: DataView, at: number): number {
+    return view.getUint16(at + 16);
+  }
+
+  static sizeAt(view: DataView, at: number): number {
+    return view.getInt32(at + 26);
+  }
+
+  /** The entry that Postgres has for an event that was stored as `seq`. */
+  static of(seq: number, event: Matchable, audience: number, size: number): IndexEntry {
+    setLong(scratch, 0, sortKeyOf(event.created_at, event.id));
+    setLong(scratch, 8, seq);
+    IndexEntry.write(scratch, 16, event, audience, size, expiryOf(event));
+    return new IndexEntry(scratch, 0);
   }
 
   static write(
     view: DataView,
     at: number,
-    event: NostrEvent,
+    event: Matchable,
     audience: number,
     size: number,
     expiry: number | undefined,
@@ -69,10 +100,23 @@ export class IndexEntry {
     return this.sortKey;
   }
 
+  /** The reverse of the constructor. */
+  copyTo(view: DataView, at: number): void {
+    setLong(view, at, this.sortKey);
+    setLong(view, at + 8, this.seq);
+    view.setUint16(at + 16, this.kind);
+    view.setInt32(at + 18, this.audience);
+    view.setInt32(at + 22, this.authorHint);
+    view.setInt32(at + 26, this.size);
+    view.setUint32(at + 30, this.expiry);
+  }
+
   get createdAt(): number {
     return Math.floor(this.sortKey / ID_SPAN);
   }
 }
+
+const scratch = new DataView(new ArrayBuffer(IndexEntry.BYTES));
 
 /** Index entries that lie end to end, each after its sort key. */
 export function entriesIn(bytes: Uint8Array): IndexEntry[] {

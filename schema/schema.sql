@@ -430,6 +430,16 @@ begin
   return dropped;
 end $$;
 
+CREATE FUNCTION public.end_read_lease() RETURNS trigger
+    LANGUAGE plpgsql
+    AS $$
+begin
+  perform pg_advisory_xact_lock(23, old.community);
+  perform pg_sleep(0.02);
+  new.leased_to := null;
+  return new;
+end $$;
+
 CREATE FUNCTION public.enter_shard(c integer, move uuid, standing jsonb, detail jsonb) RETURNS void
     LANGUAGE plpgsql
     AS $$
@@ -1457,6 +1467,28 @@ begin
     from (select unnest(seqs) seq) q);
 end $$;
 
+CREATE FUNCTION public.read_changes(c integer, after bigint, floor bigint, most integer, OUT head bigint, OUT epoch bigint, OUT through bigint, OUT entries bytea, OUT bodies bytea, OUT removed bigint[], OUT archived bigint) RETURNS record
+    LANGUAGE plpgsql STABLE
+    SET plan_cache_mode TO 'force_generic_plan'
+    SET enable_seqscan TO 'off'
+    SET enable_bitmapscan TO 'off'
+    AS $$
+begin
+  select h.seq, h.epoch into head, epoch from heads h where community = c;
+  through := least(head,
+    (select seq from acts where community = c and seq > after order by seq offset most / 1024 limit 1),
+    (select a.seq from archived a where community = c and a.seq > after order by a.seq offset most / 64 limit 1),
+    (select seq from (
+      select seq, sum(case when rank > floor then octet_length(body) else 64 end)
+        over (order by seq rows unbounded preceding) as bytes
+      from events where community = c and seq > after) running where bytes >= most limit 1));
+  select coalesce(string_agg(int8send(rank) || card, ''), ''), textsend(coalesce(string_agg(body || ']', ''), ''))
+  into entries, bodies from events where community = c and seq > after and seq <= through and rank > floor;
+  removed := array(
+    select event_seq from acts where community = c and seq > after and seq <= through and event_seq is not null);
+  select coalesce(max(rank), -1) into archived from archived a where community = c and a.seq > after and a.seq <= through;
+end $$;
+
 CREATE FUNCTION public.read_heads(cs integer[]) RETURNS TABLE(community integer, seq bigint, epoch bigint)
     LANGUAGE plpgsql
     AS $$
@@ -1468,6 +1500,22 @@ begin
     perform raise_epoch(due) from heads h where h.community = due and h.ends <= clock_timestamp();
   end loop;
   return query select h.community, h.seq, h.epoch from heads h where h.community = any (cs);
+end $$;
+
+CREATE FUNCTION public.read_heads(cs integer[], leased integer[]) RETURNS TABLE(community integer, seq bigint, epoch bigint, leased_to text)
+    LANGUAGE plpgsql
+    AS $$
+declare
+  quiet integer[];
+begin
+  if exists (select from heads h where h.community = any (cs) and h.ends <= now()) then
+    perform read_heads(cs);
+  end if;
+  quiet := array(select c from unnest(leased) c where pg_try_advisory_xact_lock_shared(23, c));
+  return query
+    select h.community, h.seq, h.epoch,
+      case when h.community = any (quiet) and h.ends > clock_timestamp() + interval '20 milliseconds' then h.leased_to end
+    from heads h where h.community = any (cs);
 end $$;
 
 CREATE FUNCTION public.read_ids(c integer, firsts bigint[], lasts bigint[], OUT seqs bytea, OUT ids text) RETURNS record
@@ -1592,6 +1640,26 @@ begin
     and (e.imported or e.seq <= all (array(
       select coalesce((select k.seq from cursors k where k.community = c and k.consumer = l.consumer), 0)
       from leases l where l.consumer in ('workflows', 'push'))));
+end $$;
+
+CREATE FUNCTION public.read_older_events(c integer, time_keys uuid[], floor bigint, most integer, OUT head bigint, OUT lowest bigint, OUT horizon bigint, OUT entries bytea, OUT bodies bytea) RETURNS record
+    LANGUAGE plpgsql STABLE
+    SET plan_cache_mode TO 'force_generic_plan'
+    SET enable_seqscan TO 'off'
+    SET enable_bitmapscan TO 'off'
+    AS $$
+begin
+  select seq, coalesce((select a.horizon from archives a where community = c), -1) into head, horizon
+  from heads where community = c;
+  select least(floor, greatest(horizon, max((
+    select rank - 1 from (
+      select rank, sum(octet_length(body)) over (order by rank desc rows unbounded preceding) as bytes
+      from events where by_time = key and rank <= floor and rank > horizon) running
+    where bytes >= most limit 1))))
+  into lowest from unnest(time_keys) key;
+  select coalesce(string_agg(int8send(rank) || card, ''), ''), textsend(coalesce(string_agg(body || ']', ''), ''))
+  into entries, bodies from unnest(time_keys) key, lateral (
+    select rank, card, body from events where by_time = key and rank <= floor and rank > lowest order by rank desc) e;
 end $$;
 
 CREATE FUNCTION public.record_act(c integer, act text, what jsonb) RETURNS bigint
@@ -2195,7 +2263,8 @@ CREATE TABLE public.heads (
     seq bigint DEFAULT 0 NOT NULL,
     epoch bigint DEFAULT 0 NOT NULL,
     began timestamp with time zone DEFAULT now() NOT NULL,
-    ends timestamp with time zone DEFAULT 'infinity'::timestamp with time zone NOT NULL
+    ends timestamp with time zone DEFAULT 'infinity'::timestamp with time zone NOT NULL,
+    leased_to text
 )
 WITH (fillfactor='20');
 
@@ -3107,6 +3176,8 @@ CREATE TRIGGER journalled AFTER INSERT OR DELETE OR UPDATE ON public.workflow_se
 CREATE TRIGGER journalled AFTER INSERT OR DELETE OR UPDATE ON public.workflow_versions FOR EACH ROW WHEN (public.watches_moves()) EXECUTE FUNCTION public.journal_change('workflow');
 
 CREATE TRIGGER journalled AFTER INSERT OR DELETE OR UPDATE ON public.workflows FOR EACH ROW WHEN (public.watches_moves()) EXECUTE FUNCTION public.journal_change('community');
+
+CREATE TRIGGER leased BEFORE UPDATE OF seq, epoch ON public.heads FOR EACH ROW WHEN (((old.leased_to IS NOT NULL) AND ((new.epoch <> old.epoch) OR (old.leased_to IS DISTINCT FROM current_setting('meridian.lease'::text, true))))) EXECUTE FUNCTION public.end_read_lease();
 
 CREATE TRIGGER mirrored AFTER INSERT OR DELETE ON public.hosts FOR EACH ROW EXECUTE FUNCTION public.mirror_host();
 

@@ -1,0 +1,240 @@
+import { hexBits } from '../../../schema/bytes.ts';
+import { serializeEvent } from '../../../schema/event.ts';
+import { isIndexedTag } from '../../../schema/filter.ts';
+import { IndexEntry } from '../../../schema/index-entry.ts';
+import { endOfString } from '../../../schema/json.ts';
+import { type Arena, inPage } from './arena.ts';
+import { HashTable, hashOf } from './hash-table.ts';
+import { type Keys, KeyType } from './keys.ts';
+import { Slabs } from './slabs.ts';
+
+/** A row is an index entry, then in two spare bytes how many implied keys the event has, and then these words. */
+const IMPLIED_COUNT_AT = IndexEntry.BYTES;
+const AUTHOR = 9;
+const SLAB = 10;
+const OFFSET = 11;
+const ROW_WORDS = 12;
+
+/** A record is the id and the signature as bytes, the body from its date on, and the implied keys. */
+const ID_BYTES = 32;
+const SIG_BYTES = 64;
+const REST = ID_BYTES + SIG_BYTES;
+
+/** What every body begins with, and where its three fields of fixed width lie in that. */
+const blank = (letter: string, bytes: number): string => letter.repeat(2 * bytes);
+const FIXED = { id: blank('I', ID_BYTES), pubkey: blank('P', ID_BYTES), sig: blank('S', SIG_BYTES) };
+const SAMPLE = serializeEvent({ ...FIXED, created_at: 0, kind: 0, tags: [], content: '' });
+const OPENING = Buffer.from(SAMPLE.slice(0, SAMPLE.indexOf('0')));
+const [ID_AT, PUBKEY_AT, SIG_AT] = Object.values(FIXED).map((field) => SAMPLE.indexOf(field));
+
+/** The two digits of each byte, the first in the low half. */
+const DIGITS = Uint16Array.from({ length: 256 }, (_, byte) =>
+  Buffer.from(Buffer.of(byte).toString('hex')).readUInt16LE(),
+);
+const OPEN_BRACKET = 0x5b;
+const COMMA = 0x2c;
+const IS_LETTER = Uint8Array.from({ length: 256 }, (_, code) => Number(isIndexedTag(String.fromCharCode(code))));
+/** Beyond this, one call that copies is faster than a loop. */
+const SHORT_BYTES = 256;
+
+/** The id or the number that is being looked for. */
+const wanted = new Int32Array(ID_BYTES / 4);
+let wantedSeq = 0;
+
+function hashOfSeq(seq: number): number {
+  wanted[0] = seq;
+  wanted[1] = seq / 2 ** 32;
+  return hashOf(wanted, 2);
+}
+
+function unhex(from: DataView, start: number, to: DataView, at: number, bytes: number): void {
+  for (let i = 0; i < bytes; i += 2) {
+    const four = from.getInt32(start + 2 * i);
+    const nibbles = (four & 0x0f0f0f0f) + 9 * ((four >> 6) & 0x01010101);
+    const pairs = nibbles | (nibbles >> 4);
+    to.setUint16(at + i, ((pairs >> 8) & 0xff00) | (pairs & 0xff));
+  }
+}
+
+function hex(from: DataView, start: number, to: DataView, at: number, bytes: number): void {
+  for (let i = 0; i < bytes; i += 4) {
+    const four = from.getInt32(start + i, true);
+    to.setInt32(at + 2 * i, DIGITS[four & 255] | (DIGITS[(four >> 8) & 255] << 16), true);
+    to.setInt32(at + 2 * i + 4, DIGITS[(four >> 16) & 255] | (DIGITS[four >>> 24] << 16), true);
+  }
+}
+
+/** Bytes with a view of the same stretch. */
+export interface Viewed {
+  readonly bytes: Uint8Array;
+  readonly view: DataView;
+}
+
+function copy(from: Viewed, start: number, to: Viewed, at: number, length: number): void {
+  if (length > SHORT_BYTES) {
+    to.bytes.set(from.bytes.subarray(start, start + length), at);
+    return;
+  }
+  const source = from.view;
+  const target = to.view;
+  // The last word overlaps the one before it.
+  for (let i = 0; i < length - 4; i += 4) target.setInt32(at + i, source.getInt32(start + i, true), true);
+  target.setInt32(at + length - 4, source.getInt32(start + length - 4, true), true);
+}
+
+/**
+ * Events by a small number, which is the address of their row. A body is kept in about three fifths of its length,
+ * with its hex digits as bytes and its author as a key, and is spelled out again for each reader.
+ */
+export class EventTable {
+  readonly slabs = new Slabs((event, slab, at) => {
+    this.#arena.set(event + SLAB, slab);
+    this.#arena.set(event + OFFSET, at);
+  });
+  readonly #arena: Arena;
+  readonly #keys: Keys;
+  readonly #byId = new HashTable((event) => this.#hasWantedId(event));
+  readonly #bySeq = new HashTable((event) => this.#seq(event) === wantedSeq);
+
+  constructor(arena: Arena, keys: Keys) {
+    this.#arena = arena;
+    this.#keys = keys;
+  }
+
+  get tableBytes(): number {
+    return this.#byId.bytes + this.#bySeq.bytes;
+  }
+
+  /** The event with this `ingest_seq`, or 0. */
+  withSeq(seq: number): number {
+    wantedSeq = seq;
+    return this.#bySeq.find(hashOfSeq(seq));
+  }
+
+  /** The event with this id, or 0. */
+  withId(id: string): number {
+    for (let i = 0; i < wanted.length; i++) wanted[i] = hexBits(id, 8 * i, 8);
+    return this.#byId.find(hashOf(wanted, wanted.length));
+  }
+
+  add(entry: IndexEntry, from: Viewed, implied: readonly number[]): number {
+    const arena = this.#arena;
+    this.#keys.wantBytes(KeyType.author, from.view, PUBKEY_AT, PUBKEY_AT + 2 * ID_BYTES);
+    const author = this.#keys.intern();
+    const event = arena.allocate(ROW_WORDS);
+    entry.copyTo(arena.view(event), 4 * inPage(event));
+    arena.view(event).setUint16(4 * inPage(event) + IMPLIED_COUNT_AT, implied.length);
+    arena.set(event + AUTHOR, author);
+    const rest = entry.size - OPENING.length;
+    this.slabs.allocate(event, REST + rest + 4 * implied.length);
+    const slab = this.#slab(event);
+    const at = arena.get(event + OFFSET);
+    unhex(from.view, ID_AT, slab.view, at, ID_BYTES);
+    unhex(from.view, SIG_AT, slab.view, at + ID_BYTES, SIG_BYTES);
+    copy(from, OPENING.length, slab, at + REST, rest);
+    for (let i = 0; i < implied.length; i++) slab.view.setInt32(at + REST + rest + 4 * i, implied[i]);
+    this.#byId.add(this.#hashOfId(event), event);
+    this.#bySeq.add(hashOfSeq(entry.seq), event);
+    return event;
+  }
+
+  delete(event: number): void {
+    this.#byId.delete(this.#hashOfId(event), event);
+    this.#bySeq.delete(hashOfSeq(this.#seq(event)), event);
+    this.slabs.free(this.#arena.get(event + SLAB), this.#arena.get(event + OFFSET));
+    this.#arena.free(event, ROW_WORDS);
+  }
+
+  entry(event: number): IndexEntry {
+    return new IndexEntry(this.#arena.view(event), 4 * inPage(event));
+  }
+
+  sortKey(event: number): number {
+    return IndexEntry.sortKeyAt(this.#arena.view(event), 4 * inPage(event));
+  }
+
+  kind(event: number): number {
+    return IndexEntry.kindAt(this.#arena.view(event), 4 * inPage(event));
+  }
+
+  size(event: number): number {
+    return IndexEntry.sizeAt(this.#arena.view(event), 4 * inPage(event));
+  }
+
+  /** The key of its author. */
+  author(event: number): number {
+    return this.#arena.get(event + AUTHOR);
+  }
+
+  /** Above 0 if `a` comes before `b` in an answer. */
+  compare(a: number, b: number): number {
+    return this.sortKey(a) - this.sortKey(b) || (a === b ? 0 : this.#compareIds(b, a));
+  }
+
+  writeBody(event: number, out: Viewed, to: number): void {
+    const slab = this.#slab(event);
+    const at = this.#arena.get(event + OFFSET);
+    out.bytes.set(OPENING, to);
+    hex(slab.view, at, out.view, to + ID_AT, ID_BYTES);
+    this.#keys.writeAuthor(this.author(event), out.view, to + PUBKEY_AT);
+    hex(slab.view, at + ID_BYTES, out.view, to + SIG_AT, SIG_BYTES);
+    copy(slab, at + REST, out, to + OPENING.length, this.size(event) - OPENING.length);
+  }
+
+  impliedKeys(event: number): number[] {
+    const count = this.#arena.view(event).getUint16(4 * inPage(event) + IMPLIED_COUNT_AT);
+    const keys: number[] = [];
+    const at = this.#arena.get(event + OFFSET) + REST + this.size(event) - OPENING.length;
+    for (let i = 0; i < count; i++) keys.push(this.#slab(event).view.getInt32(at + 4 * i));
+    return keys;
+  }
+
+  /** Makes the key of each one-letter tag the wanted one in turn. The tags are read as `JSON.stringify` wrote them. */
+  forEachTag(event: number, visit: (event: number) => void): void {
+    const { bytes, view } = this.#slab(event);
+    let at = this.#arena.get(event + OFFSET) + REST;
+    const end = at + this.size(event) - OPENING.length;
+    while (at < end && bytes[at] !== OPEN_BRACKET) at++;
+    // `at` is on what comes before a tag, and then on what comes before each of its items.
+    while (at < end && bytes[++at] === OPEN_BRACKET) {
+      const name = at + 1;
+      at = endOfString(bytes, name) + 1;
+      for (let first = at === name + 3 && IS_LETTER[bytes[name + 1]] === 1; bytes[at] === COMMA; first = false) {
+        const close = endOfString(bytes, at + 1);
+        if (first && this.#keys.wantBytes(bytes[name + 1], view, at + 2, close)) visit(event);
+        at = close + 1;
+      }
+      if (bytes[++at] !== COMMA) return;
+    }
+  }
+
+  #seq(event: number): number {
+    return IndexEntry.seqAt(this.#arena.view(event), 4 * inPage(event));
+  }
+
+  #slab(event: number): Viewed {
+    return this.slabs.at(this.#arena.get(event + SLAB));
+  }
+
+  #idWord(event: number, word: number): number {
+    return this.#slab(event).view.getInt32(this.#arena.get(event + OFFSET) + 4 * word);
+  }
+
+  #hashOfId(event: number): number {
+    for (let i = 0; i < wanted.length; i++) wanted[i] = this.#idWord(event, i);
+    return hashOf(wanted, wanted.length);
+  }
+
+  #hasWantedId(event: number): boolean {
+    for (let i = 0; i < wanted.length; i++) if (wanted[i] !== this.#idWord(event, i)) return false;
+    return true;
+  }
+
+  #compareIds(a: number, b: number): number {
+    for (let i = 0; i < wanted.length; i++) {
+      const order = (this.#idWord(a, i) >>> 0) - (this.#idWord(b, i) >>> 0);
+      if (order !== 0) return order;
+    }
+    return a - b;
+  }
+}
