@@ -7,8 +7,8 @@ import { openBlobs } from '../../subsystems/blobs/index.ts';
 import type { CommunityChange } from '../../subsystems/store/index.ts';
 import { removeLapsed } from '../core/access/roles.ts';
 import { AccessView } from '../core/access/view.ts';
-import { hostArgument, keyArgument } from '../core/command-line/arguments.ts';
-import { print, table } from '../core/command-line/output.ts';
+import { hostArgument, keyArgument, parser, wholeNumber } from '../core/command-line/arguments.ts';
+import { fieldTable, print, table } from '../core/command-line/output.ts';
 import { findCommunity, openAccess, type Session, withSession } from '../core/command-line/session.ts';
 import { link } from '../core/management/community-methods.ts';
 import { addHost, close, erase, removeHost, resume, suspend } from '../core/tenants/changes.ts';
@@ -27,15 +27,7 @@ function limitArgument(text: string, earlier: Partial<Limits> | undefined): Part
   throw new InvalidArgumentError(`Give NAME=NUMBER, with a name from: ${LIMIT_NAMES.join(', ')}.`);
 }
 
-function bitsArgument(text: string): number {
-  if (/^\d+$/.test(text) && Number(text) <= 256) return Number(text);
-  throw new InvalidArgumentError('Give a whole number from 0 to 256.');
-}
-
-function linkArgument(text: string): string {
-  if (link.safeParse(text).success) return text;
-  throw new InvalidArgumentError('Give an http or https URL.');
-}
+const linkArgument = parser('Give an http or https URL.', (text) => link.safeParse(text).success && text);
 
 function summary({ hosts: [host, ...aliases], mode, state, self, createdAt, eraseAt }: Community): object {
   return { host, aliases, mode, state, self, createdAt: createdAt.toISOString(), eraseAt: eraseAt?.toISOString() };
@@ -53,11 +45,7 @@ async function show(session: Session, command: Command, { id }: Community): Prom
     limits,
   };
   print(command, details, ({ limits: _, ceilings, ...rest }) =>
-    table(
-      Object.entries({ ...rest, ...limits, storedMb: ceilings?.storedMb }).filter(
-        ([, value]) => String(value ?? '') !== '',
-      ),
-    ),
+    fieldTable({ ...rest, ...limits, storedMb: ceilings?.storedMb }),
   );
 }
 
@@ -106,11 +94,8 @@ async function create(command: Command, host: string, owner: string, mode: Mode)
         `${host} belongs to a deleted community. Free it with: meridian community delete ${host} --now`,
       );
     }
-    await show(
-      session,
-      command,
-      await createCommunity(store.directory, database.secret, { hosts: [host], mode, owner }),
-    );
+    const community = await createCommunity(store.directory, database.secret, { hosts: [host], mode, owner });
+    await show(session, command, community);
   });
 }
 
@@ -164,7 +149,7 @@ export function addCommunityCommands(program: Command): void {
     .option('--privacy-policy <url>', 'the privacy policy in NIP-11', linkArgument)
     .option('--eose-hints', "send NIP-67's hints to every client")
     .option('--no-eose-hints', 'send them only to a client that asks')
-    .option('--min-pow <bits>', 'the NIP-13 difficulty that events need', bitsArgument)
+    .option('--min-pow <bits>', 'the NIP-13 difficulty that events need', wholeNumber(0, 256))
     .option('--limit <name=number>', 'a limit; can be repeated', limitArgument)
     .action(async (host: string, options: SetOptions, command: Command) => {
       if (options.mode && options.mode !== 'members') await beforeOpening(host);

@@ -1,4 +1,4 @@
-import { type Command, InvalidArgumentError } from 'commander';
+import type { Command } from 'commander';
 import { EXIT, Failure, STOP_SIGNALS } from '../../schema/failure.ts';
 import {
   currentManifest,
@@ -9,15 +9,13 @@ import {
   updateShards,
   upgradeEmbedded,
 } from '../../subsystems/postgres/index.ts';
+import { wholeNumber } from '../core/command-line/arguments.ts';
 import { print } from '../core/command-line/output.ts';
 import { Progress } from '../core/command-line/progress.ts';
 import { openDatabase, shardUnsealer } from '../runtime/database.ts';
 import { readSettings } from '../runtime/settings.ts';
 
-function majorArgument(text: string): number {
-  if (/^1[5-8]$/.test(text)) return Number(text);
-  throw new InvalidArgumentError('Give a major version from 15 to 18.');
-}
+const majorArgument = wholeNumber(15, 18, 'Give a major version from 15 to 18.');
 
 export function addDbCommands(program: Command): void {
   const db = program.command('db').description('prepare, migrate and upgrade the database');

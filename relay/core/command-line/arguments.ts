@@ -3,17 +3,27 @@ import { hostOfAddress } from '../../../schema/hosts.ts';
 import { readPubkey } from '../../../schema/keys.ts';
 import { time } from '../management/params.ts';
 
-export function hostArgument(text: string): string {
-  const host = hostOfAddress(text.trim());
-  if (!host) throw new InvalidArgumentError('Give a host name, such as relay.example.com.');
-  return host;
+/** A parser for commander. If `read` makes nothing of the text, the user is shown `hint`. */
+export function parser<Value>(
+  hint: string,
+  read: (text: string) => Value | false | undefined,
+): (text: string) => Value {
+  return (text) => {
+    const value = read(text);
+    if (value === undefined || value === false) throw new InvalidArgumentError(hint);
+    return value;
+  };
 }
 
-export function keyArgument(text: string): string {
-  const key = readPubkey(text);
-  if (!key) throw new InvalidArgumentError('Give a public key, as 64 hex digits or an npub.');
-  return key;
-}
+export const matching = (pattern: RegExp, hint: string) => parser(hint, (text) => pattern.test(text) && text);
+
+export const wholeNumber = (least: number, most: number, hint = `Give a whole number from ${least} to ${most}.`) =>
+  parser(hint, (text) => /^\d+$/.test(text) && Number(text) >= least && Number(text) <= most && Number(text));
+
+export const hostArgument = parser('Give a host name, such as relay.example.com.', (text) =>
+  hostOfAddress(text.trim()),
+);
+export const keyArgument = parser('Give a public key, as 64 hex digits or an npub.', readPubkey);
 
 const UNITS: Record<string, number> = { s: 1, m: 60, h: 3600, d: 86_400, w: 604_800 };
 

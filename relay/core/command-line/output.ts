@@ -20,3 +20,7 @@ export function table(rows: readonly (readonly unknown[])[]): string {
     )
     .join('\n');
 }
+
+/** A line for each field that has a value. */
+export const fieldTable = (fields: object): string =>
+  table(Object.entries(fields).filter(([, value]) => String(value ?? '') !== ''));

@@ -37,10 +37,7 @@ export function withCaller(
     if (!body) return errorResponse(413, `invalid: a body may be ${maxMessageBytes} bytes long`);
     const header = req.header('authorization');
     const request = { url: new URL(origin.base + env.head.target), method: req.method, body };
-    const spend = (): Refusal | undefined => {
-      const keys = caller.reader.authenticated;
-      return caller.meter?.spend(keys, 'requests') ?? caller.meter?.spend(keys, 'bytes', body.length);
-    };
+    const spend = (): Refusal | undefined => caller.spend('requests') ?? caller.spend('bytes', body.length);
     // Checking a token costs a signature and a commit, so the address pays before the key is known.
     const refusal =
       spend() ?? (header === undefined ? undefined : ((await caller.authenticate(header, request)) ?? spend()));

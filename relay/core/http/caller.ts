@@ -54,6 +54,16 @@ export class Caller implements Answered, Requester {
     return this.#reader;
   }
 
+  /** The key that the request has proved, if any. */
+  get key(): string | undefined {
+    return this.reader.authenticated[0];
+  }
+
+  /** Counts against the caller's rate limits. */
+  spend(resource: Parameters<RateLimiter['spend']>[1], amount?: number): Refusal | undefined {
+    return this.meter?.spend(this.reader.authenticated, resource, amount);
+  }
+
   /** The event in an `Authorization` header, if it passes `check` and its signature is good. */
   async readToken(header: string, check: (event: NostrEvent) => Refusal | undefined): Promise<NostrEvent | Refusal> {
     const event = readAuthorization(header);
@@ -92,7 +102,7 @@ export class Caller implements Answered, Requester {
 
   spendOnValues(filters: readonly unknown[]): Refusal | undefined {
     const cost = valuesCost(filters);
-    return cost > 0 ? this.meter?.spend(this.reader.authenticated, 'requests', cost) : undefined;
+    return cost > 0 ? this.spend('requests', cost) : undefined;
   }
 
   /** Runs a decision, and once more on a fresh view if it refused for lack of access. */

@@ -18,7 +18,7 @@ function adminKeyOf(view: AccessView): string | undefined {
 }
 
 /** NIP-11. Every limit in it is read from the same place as the check that enforces it. */
-export function relayInformation(tenant: Tenant): object {
+export function relayInformation(tenant: Tenant) {
   const { view, pod } = tenant;
   const { community, limits, owner } = view;
   const { name, description, icon, banner, contact, termsOfService, privacyPolicy, minPow = 0 } = community.settings;
@@ -36,7 +36,7 @@ export function relayInformation(tenant: Tenant): object {
     privacy_policy: privacyPolicy,
     software: pod.settings.softwareUrl,
     version: VERSION,
-    ...Object.assign({}, ...added),
+    ...Object.fromEntries(added.flatMap(Object.entries)),
     supported_nips: [...SUPPORTED_NIPS, ...added.flatMap((each) => each.supported_nips ?? [])].sort((a, b) => a - b),
     supported_extensions: [...EXTENSIONS, ...added.flatMap((each) => each.supported_extensions ?? [])],
     limitation: {

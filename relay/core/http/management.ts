@@ -8,8 +8,7 @@ import { errorResponse, jsonResponse, longJsonResponse, refusalResponse } from '
 import type { Caller } from './caller.ts';
 
 /** The key behind a token that covers the body, so that the token cannot be spent on another request. */
-export function signer({ reader, signedBody }: Caller): string | Refusal {
-  const [key] = reader.authenticated;
+export function signer({ key, signedBody }: Caller): string | Refusal {
   if (key === undefined) return NOT_AUTHENTICATED;
   return signedBody ? key : new Refusal('auth-required', 'the token needs a payload tag');
 }

@@ -33,8 +33,7 @@ const AHEAD = new Refusal('invalid', "the cursor is beyond the end of this commu
 
 const requestSchema = z.strictObject({ after: z.int().min(0).nullish(), wait: z.number().min(0).max(25).default(0) });
 
-function appGrant({ reader, tenant }: Caller): Grant | Refusal {
-  const [key] = reader.authenticated;
+function appGrant({ key, reader, tenant }: Caller): Grant | Refusal {
   if (key === undefined) return NOT_AUTHENTICATED;
   const { role } = tenant.view.standing(key);
   return reader.check([]) ?? (role?.role === 'app' ? role : NOT_AN_APP);
@@ -143,10 +142,10 @@ export async function postFeed(
   input: unknown,
   lifecycle: RouteServices['lifecycle'],
 ): Promise<Response> {
-  const { tenant, reader } = caller;
+  const { tenant, key } = caller;
   const { data } = requestSchema.safeParse(input ?? {});
   if (!data) return refusalResponse(BAD_REQUEST);
-  if (reader.authenticated.length === 0) return refusalResponse(NOT_AUTHENTICATED);
+  if (key === undefined) return refusalResponse(NOT_AUTHENTICATED);
   const until = performance.now() + data.wait * 1000;
   const patient = (): boolean => performance.now() < until && !caller.cancelled && !lifecycle.closedBecause;
   const page = await tenant.pod.errors.guard(readFeed(caller, data.after ?? undefined, patient));

@@ -36,12 +36,7 @@ function browsing(read: Reader): (visit: GitRequest, repository: Repository) => 
     const id = Object.hasOwn(manifest.refs, at) ? manifest.refs[at] : /^[0-9a-f]{40}$/.exec(at)?.[0];
     if (!id && query.get('at')) throw new Refusal('invalid', 'the repository has no such branch or tag');
     if (!id) return answer(null);
-    const session = await visit.session();
-    try {
-      return answer(await read(await session.open(manifest), id, query));
-    } finally {
-      await visit.close(session);
-    }
+    return visit.withSession(async (session) => answer(await read(await session.open(manifest), id, query)));
   };
 }
 

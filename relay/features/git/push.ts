@@ -49,8 +49,7 @@ export class Push {
     try {
       const situation = await this.#look();
       if (this.#changes.length === 0) return;
-      const session = await visit.session();
-      await this.#carryOut(session, situation).finally(() => visit.close(session));
+      await visit.withSession((session) => this.#carryOut(session, situation));
     } catch (error) {
       this.#refuse(this.#pending, visit.explain(error));
     }

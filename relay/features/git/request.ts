@@ -5,15 +5,11 @@ import { readPubkey } from '../../../schema/keys.ts';
 import { Refusal } from '../../../schema/reasons.ts';
 import type { GitSession } from '../../../subsystems/git/index.ts';
 import { isUnreachable } from '../../../subsystems/store/index.ts';
-import { clientName } from '../../core/access/client-name.ts';
 import { asUnauthorized, checkGitToken } from '../../core/access/credentials.ts';
 import { UNAVAILABLE } from '../../core/access/refusals.ts';
+import { Caller } from '../../core/http/caller.ts';
 import { verifyQueueOf } from '../../core/ingest/verify-queue.ts';
-import { RateLimiter } from '../../core/limits/rate-limiter.ts';
 import type { CallBinding } from '../../core/tenants/host-binder.ts';
-import type { Origin } from '../../core/tenants/origin.ts';
-import type { Tenant } from '../../core/tenants/tenant.ts';
-import type { CallHolder } from '../../runtime/budget/call.ts';
 import { BAD_NAME, isRepositoryName } from './announcement.ts';
 import { findFor, type Repository } from './repository.ts';
 import { openSession } from './session.ts';
@@ -30,30 +26,22 @@ function tokenIn(header: string): string | undefined {
 }
 
 /** One HTTP request to a repository, and who makes it. Its methods throw refusals. */
-export class GitRequest {
-  readonly tenant: Tenant;
-  readonly origin: Origin;
-  readonly holder: CallHolder;
+export class GitRequest extends Caller {
   readonly request: Request;
   readonly target: { readonly owner: string; readonly name: string };
   /** It came by the GRASP-01 path, where nobody is asked to sign in to a public community. */
   readonly grasp: boolean;
-  key: string | undefined;
   readonly #root: string;
-  readonly #meter: RateLimiter | undefined;
 
-  constructor({ tenant, origin, holder }: CallBinding, request: Request, owner: string, repo: string) {
-    this.tenant = tenant;
-    this.origin = origin;
-    this.holder = holder;
+  constructor(binding: CallBinding, request: Request, owner: string, repo: string) {
+    super(binding);
     this.request = request;
     this.target = { owner: readPubkey(owner) ?? '', name: repo.replace(/\.git$/, '') };
     this.grasp = !new URL(request.url).pathname.startsWith('/git/');
-    this.#root = `${origin.base}${this.grasp ? '' : '/git'}/${owner}/${repo}`;
-    this.#meter = RateLimiter.of(tenant, origin.address);
+    this.#root = `${this.origin.base}${this.grasp ? '' : '/git'}/${owner}/${repo}`;
   }
 
-  /** Takes the token if there is one, and finds the repository if the visitor may read it. */
+  /** Takes the token if there is one, and finds the repository if the caller may read it. */
   async enter(): Promise<Repository> {
     const { tenant, target } = this;
     if (!target.owner) throw new Refusal('invalid', 'an owner is a public key, in hex or as an npub');
@@ -62,8 +50,7 @@ export class GitRequest {
     // Checking a token costs a signature, so the address pays before the key is known.
     if (header !== null) {
       this.#spend('requests', 1);
-      this.key = await this.#authenticate(header);
-      this.holder.belongTo(clientName(tenant.view, this.origin.address, [this.key]));
+      this.actAs(await this.#authenticate(header));
     }
     this.#spend('requests', REQUEST_COST);
     await tenant.confirmForRead();
@@ -81,6 +68,11 @@ export class GitRequest {
     return openSession(this.tenant, this.holder.client.name, this.holder.signal);
   }
 
+  async withSession<Result>(work: (session: GitSession) => Promise<Result>): Promise<Result> {
+    const session = await this.session();
+    return work(session).finally(() => this.close(session));
+  }
+
   /** Whatever fails here, the answer stands. */
   async close(session: GitSession): Promise<void> {
     await this.tenant.pod.errors.guard(session.close());
@@ -95,7 +87,7 @@ export class GitRequest {
   }
 
   #spend(resource: 'requests' | 'events', amount: number): void {
-    const refusal = this.#meter?.spend(this.key === undefined ? [] : [this.key], resource, amount);
+    const refusal = this.spend(resource, amount);
     if (refusal) throw refusal;
   }
 

@@ -9,15 +9,13 @@ import { Refusal } from '../../../schema/reasons.ts';
 import { advertiseForPush, type GitSession, PushBody, report, serviceHeader } from '../../../subsystems/git/index.ts';
 import { NOT_AUTHENTICATED } from '../../core/access/refusals.ts';
 import { readBody } from '../../core/http/body.ts';
-import type { App } from '../../core/http/slots.ts';
-import type { CallBinding } from '../../core/tenants/host-binder.ts';
+import type { App, Environment } from '../../core/http/slots.ts';
 import { CORS_HEADERS, refusalResponse } from '../../core/transport/responses.ts';
 import { commits, files } from './browse.ts';
 import { Push } from './push.ts';
 import { manifestOf, NO_REPOSITORY, type Repository, shownManifest } from './repository.ts';
 import { GitRequest } from './request.ts';
 
-type Environment = { Variables: CallBinding };
 type Handler = (visit: GitRequest, repository: Repository) => Promise<Response>;
 
 /** Room to ask for 200,000 objects by name, as the checkout of a partial clone does. */

@@ -30,7 +30,7 @@ function mentions(caller: Caller, filter: Filter, types: unknown): QueryItem | R
   if (!Array.isArray(types) || types.length === 0 || types.some((type) => type !== 'mentions')) {
     return new Refusal('unsupported', 'the only feed type is mentions');
   }
-  const [key] = caller.reader.authenticated;
+  const { key } = caller;
   return key === undefined ? NOT_AUTHENTICATED : { filter, view: () => mentionsOf(caller.tenant, caller, key, filter) };
 }
 

@@ -18,9 +18,9 @@ function respond(result: unknown): Response {
 }
 
 async function withIssuer(caller: Caller, work: (issuer: StaffIssuer) => Promise<unknown>): Promise<Response> {
-  const { tenant, meter, reader } = caller;
+  const { tenant } = caller;
   const found = async (): Promise<StaffIssuer | Refusal> => tenant.confirm().then(() => staffIssuerOf(tenant));
-  const issuer = meter?.spend(reader.authenticated, 'requests', COST) ?? (await tenant.pod.errors.guard(found()));
+  const issuer = caller.spend('requests', COST) ?? (await tenant.pod.errors.guard(found()));
   return respond(issuer instanceof Refusal ? issuer : await work(issuer));
 }
 

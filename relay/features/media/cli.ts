@@ -1,23 +1,17 @@
-import { Argument, type Command, InvalidArgumentError } from 'commander';
+import { Argument, type Command } from 'commander';
 import { MB } from '../../../schema/media.ts';
-import { keyArgument } from '../../core/command-line/arguments.ts';
+import { keyArgument, parser, wholeNumber } from '../../core/command-line/arguments.ts';
 import { onHost, run } from '../../core/command-line/methods.ts';
 import { table } from '../../core/command-line/output.ts';
 import type { ResultOf } from '../../core/management/method.ts';
 import { MEDIA_METHODS } from './methods.ts';
 
 /** People have the blob's URL more often than its hash. */
-function hashArgument(text: string): string {
-  const hash = /(?:^|\/)([0-9a-f]{64})(?:[.?]|$)/.exec(text)?.[1];
-  if (!hash) throw new InvalidArgumentError("Give a blob's SHA-256 or its URL.");
-  return hash;
-}
-
-function megabytesArgument(text: string): number {
-  if (/^\d{1,9}$/.test(text)) return Number(text);
-  throw new InvalidArgumentError('Give a whole number of megabytes.');
-}
-
+const hashArgument = parser(
+  "Give a blob's SHA-256 or its URL.",
+  (text) => /(?:^|\/)([0-9a-f]{64})(?:[.?]|$)/.exec(text)?.[1],
+);
+const megabytesArgument = wholeNumber(0, 999_999_999, 'Give a whole number of megabytes.');
 const blobOperand = (): Argument => new Argument('<blob>', 'its SHA-256 or URL').argParser(hashArgument);
 const done = (): string => 'Done.';
 

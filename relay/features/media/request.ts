@@ -46,16 +46,8 @@ export class BlossomRequest extends Caller {
     this.bucket = bucket;
   }
 
-  get key(): string | undefined {
-    return this.reader.authenticated[0];
-  }
-
   header(name: string): string | undefined {
     return this.request.headers.get(name) ?? undefined;
-  }
-
-  spend(resource: 'requests' | 'media', amount?: number): Refusal | undefined {
-    return this.meter?.spend(this.reader.authenticated, resource, amount);
   }
 
   /** Takes the request's token, if it has one. */

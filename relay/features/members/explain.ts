@@ -1,30 +1,11 @@
-import type { AppInterest } from '../../../schema/apps.ts';
 import type { Channel } from '../../../schema/channel.ts';
 import { COMMUNITY, type Grant } from '../../../schema/grants.ts';
 import { type Action, can, roleIn } from '../../core/access/can.ts';
 import { oversees } from '../../core/access/oversight.ts';
-import type { AccessView, ParticipantClass } from '../../core/access/view.ts';
+import type { AccessView } from '../../core/access/view.ts';
 
-/** A grant as people and programs are shown it. `row` is its number in the log. */
-export interface ShownGrant extends Pick<Grant, 'subject' | 'role' | 'granter' | 'justification' | 'epoch'> {
-  readonly row: number;
-  readonly channel: string | null;
-  readonly since: string;
-  readonly until: string | null;
-  readonly owner?: string;
-  readonly kinds?: readonly number[];
-  readonly interest?: AppInterest;
-  readonly inForce: boolean;
-}
-
-export interface Explanation {
-  readonly key: string | null;
-  readonly allowed: boolean;
-  readonly class: ParticipantClass;
-  readonly reason: string;
-  /** The row that decided, if one did. */
-  readonly grant: ShownGrant | null;
-}
+export type ShownGrant = ReturnType<typeof showGrant>;
+export type Explanation = ReturnType<typeof explain>;
 
 function isInForce(view: AccessView, grant: Grant): boolean {
   const { ban, timeout } = view.standing(grant.subject);
@@ -34,7 +15,8 @@ function isInForce(view: AccessView, grant: Grant): boolean {
   );
 }
 
-export function showGrant(view: AccessView, grant: Grant): ShownGrant {
+/** A grant as people and programs are shown it. `row` is its number in the log. */
+export function showGrant(view: AccessView, grant: Grant) {
   const { seq, subject, scope, role, granter, justification, since, until, epoch, sponsor, kinds } = grant;
   return {
     row: seq,
@@ -87,27 +69,20 @@ export interface AccessQuestion {
 }
 
 /** `can`: the ruling that the relay enforces, in words. */
-export function explain(
-  { view, channel, disclose }: AccessQuestion,
-  key: string | undefined,
-  action: Action,
-): Explanation {
+export function explain({ view, channel, disclose }: AccessQuestion, key: string | undefined, action: Action) {
   const { refusal, reason, grant } = can(view, key, action, channel);
   return {
     key: key ?? null,
     allowed: !refusal,
     class: view.standing(key).class,
     reason,
-    grant: showDisclosed(view, grant ? [grant] : [], disclose)[0] ?? null,
+    /** The row that decided, if one did. */
+    grant: showDisclosed(view, grant ? [grant] : [], disclose).at(0) ?? null,
   };
 }
 
 /** `why`: the ruling, with every row of the key that bears on it. */
-export function explainFully(
-  inquiry: AccessQuestion,
-  key: string,
-  action: Action,
-): Explanation & { rows: ShownGrant[] } {
+export function explainFully(inquiry: AccessQuestion, key: string, action: Action) {
   const { view, channel, disclose } = inquiry;
   const rows = view.rowsOf(key).filter(({ scope }) => scope === COMMUNITY || scope === channel?.number);
   return { ...explain(inquiry, key, action), rows: showDisclosed(view, rows, disclose) };

@@ -9,6 +9,7 @@ import { keyArgument } from '../../core/command-line/arguments.ts';
 import { type OptionsOf, onHost, run } from '../../core/command-line/methods.ts';
 import { print, table } from '../../core/command-line/output.ts';
 import type { ResultOf } from '../../core/management/method.ts';
+import type { Applied } from './define.ts';
 import type { DryRunStep } from './dry-run.ts';
 import { readInput } from './input.ts';
 import { WORKFLOW_METHODS } from './methods.ts';
@@ -61,6 +62,9 @@ async function checked(file: string): Promise<string> {
 }
 
 const showSecret = (secret: string): string => `Its hook's secret, which is shown only now: ${secret}`;
+
+const describeApplied = ({ workflow_id, version, webhook_secret: secret }: Applied): string =>
+  `Workflow ${workflow_id} is at version ${version}.${secret ? `\n${showSecret(secret)}` : ''}`;
 
 function describeDryRun({ status, error, steps }: DryRunStep): string {
   const rows = steps.map(({ id, status, effect, error }) => {
@@ -116,14 +120,9 @@ function addDefiningCommands(workflow: Command): void {
 
   placed('apply', "make a workflow, or a new version of the one with this id or of the owner's with this name")
     .argument('<file>', 'YAML, or - for standard input')
-    .action(async (file: string, { id, channel, owner }: Placement, command: Command) => {
-      return run(command, WORKFLOW_METHODS.applyworkflow, [await checked(file), { id, channel, owner }], (applied) => {
-        const { workflow_id, version, webhook_secret: secret } = applied;
-        return [`Workflow ${workflow_id} is at version ${version}.`, ...(secret ? [showSecret(secret)] : [])].join(
-          '\n',
-        );
-      });
-    });
+    .action(async (file: string, { id, channel, owner }: Placement, command: Command) =>
+      run(command, WORKFLOW_METHODS.applyworkflow, [await checked(file), { id, channel, owner }], describeApplied),
+    );
 
   placed('dry-run', 'show what a run would do, and touch nothing')
     .argument('[file]', 'YAML; without it, the workflow that --id names')

@@ -1,9 +1,9 @@
 import { readFileSync } from 'node:fs';
 import { isIP } from 'node:net';
-import { type Command, InvalidArgumentError } from 'commander';
+import type { Command } from 'commander';
 import { EXIT, Failure } from '../../../schema/failure.ts';
 import { readSecretKey } from '../../../schema/keys.ts';
-import { readRelayUrl } from '../../core/command-line/arguments.ts';
+import { parser, readRelayUrl } from '../../core/command-line/arguments.ts';
 import { print, table } from '../../core/command-line/output.ts';
 import { type Finding, hasFailed } from './finding.ts';
 
@@ -22,10 +22,7 @@ function readUrl(text: string): URL {
   throw new Failure(EXIT.usage, "--url takes a relay's URL, such as wss://relay.example.com, without a password.");
 }
 
-function addressArgument(text: string): string {
-  if (isIP(text)) return text;
-  throw new InvalidArgumentError('Give an IP address.');
-}
+const addressArgument = parser('Give an IP address.', (text) => isIP(text) > 0 && text);
 
 /** No message quotes the name, since the key itself may have been given in its place. */
 function readKeyFile(file: string): Uint8Array {

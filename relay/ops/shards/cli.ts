@@ -1,5 +1,5 @@
 import { text } from 'node:stream/consumers';
-import { type Command, InvalidArgumentError, Option } from 'commander';
+import { type Command, Option } from 'commander';
 import { EXIT, Failure } from '../../../schema/failure.ts';
 import { PURPOSES } from '../../../schema/sealed.ts';
 import { checkDatabase, withSession as withConnection } from '../../../subsystems/postgres/index.ts';
@@ -12,6 +12,7 @@ import {
   type Phase,
   usageOf,
 } from '../../../subsystems/store/index.ts';
+import { matching } from '../../core/command-line/arguments.ts';
 import { print, table } from '../../core/command-line/output.ts';
 import { Progress } from '../../core/command-line/progress.ts';
 import { findCommunity, withSession } from '../../core/command-line/session.ts';
@@ -23,10 +24,7 @@ const NOTES: Partial<Record<Phase, string>> = {
   'catch-up': 'Catching up.',
 };
 
-function nameArgument(name: string): string {
-  if (/^[a-z0-9][a-z0-9-]{0,39}$/.test(name)) return name;
-  throw new InvalidArgumentError('Give up to 40 lower-case letters, digits and hyphens.');
-}
+const nameArgument = matching(/^[a-z0-9][a-z0-9-]{0,39}$/, 'Give up to 40 lower-case letters, digits and hyphens.');
 
 async function add(name: string, given: string, _options: unknown, command: Command): Promise<void> {
   const url = (given === '-' ? await text(process.stdin) : given).trim();

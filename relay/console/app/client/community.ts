@@ -2,20 +2,13 @@ import { computed, signal } from '@preact/signals';
 import type { Mode } from '../../../../schema/community.ts';
 import { type Capability, COMMUNITY, definitionOf } from '../../../../schema/grants.ts';
 import { Kind } from '../../../../schema/kinds.ts';
+import type { relayInformation } from '../../../core/http/info.ts';
 import { manage, Refused, type Result, request } from './http.ts';
 import { me } from './session.ts';
 import { subscribe } from './socket.ts';
 
 /** NIP-11. */
-export interface Information {
-  readonly name: string;
-  readonly description?: string;
-  readonly contact?: string;
-  readonly self: string;
-  readonly version: string;
-  readonly supported_nips: number[];
-  readonly limitation: { readonly auth_required: boolean; readonly restricted_writes: boolean };
-}
+export type Information = ReturnType<typeof relayInformation>;
 
 export const information = signal<Information>();
 /** The signed-in key's rows that are in force. They only choose what is shown: the relay decides every request. */

@@ -5,6 +5,7 @@ import { useLag } from '../client/lag.ts';
 import { useLoad } from '../client/load.ts';
 import { identity } from '../client/session.ts';
 import { counted, formatDuration, formatNumber, Table } from '../ui/data.tsx';
+import { Listing } from '../ui/listing.tsx';
 import { Card, Page } from '../ui/page.tsx';
 import { Await, Empty, Status } from '../ui/states.tsx';
 import { Chart } from './chart.tsx';
@@ -32,21 +33,18 @@ export function Overview(): JSX.Element {
     >
       <Await for={stats}>{(value) => <Charts stats={value} />}</Await>
       <div class="columns">
-        <Card title="Consumers" lead="How far behind the log each one is.">
-          <Await for={lag}>
-            {(consumers) => (
-              <Table
-                rows={Object.entries(consumers)}
-                keyOf={([name]) => name}
-                columns={{
-                  Name: ([name]) => name,
-                  State: ([, { state }]) => <Status of={state} />,
-                  Lag: ([, { lag_seconds }]) => formatDuration(lag_seconds),
-                }}
-              />
-            )}
-          </Await>
-        </Card>
+        <Listing
+          title="Consumers"
+          lead="How far behind the log each one is."
+          of={{ ...lag, value: lag.value && Object.entries(lag.value) }}
+          none="No consumers"
+          keyOf={([name]) => name}
+          columns={{
+            Name: ([name]) => name,
+            State: ([, { state }]) => <Status of={state} />,
+            Lag: ([, { lag_seconds }]) => formatDuration(lag_seconds),
+          }}
+        />
         {stats.value && (
           <Card title="Refusals" lead="On WebSockets, in the time that the charts show.">
             <Table

@@ -26,17 +26,21 @@ interface Props<Row> extends Pick<TableProps<Row>, 'columns' | 'keyOf'> {
   title: string;
   lead?: string;
   actions?: ComponentChildren;
-  of: Loaded<Row[]>;
+  of: Loaded<readonly Row[]>;
   only?: (row: Row) => boolean;
+  /** What it says when there are no rows, and under that, `hint`. */
   none: string;
+  hint?: string;
 }
 
 /** A card with a table of what a method listed. */
-export function Listing<Row>({ title, lead, actions, of, only, none, ...table }: Props<Row>): JSX.Element {
+export function Listing<Row>({ title, lead, actions, of, only, none, hint, ...table }: Props<Row>): JSX.Element {
   return (
     <Card title={title} lead={lead} actions={actions}>
       <Await for={of}>
-        {(rows) => <Table {...table} rows={only ? rows.filter(only) : rows} empty={<Empty title={none} />} />}
+        {(rows) => (
+          <Table {...table} rows={only ? rows.filter(only) : rows} empty={<Empty title={none}>{hint}</Empty>} />
+        )}
       </Await>
     </Card>
   );

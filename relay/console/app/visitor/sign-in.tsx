@@ -2,7 +2,7 @@ import type { JSX } from 'preact';
 import { useEffect } from 'preact/hooks';
 import { mayEnter } from '../client/community.ts';
 import { redirect } from '../client/router.ts';
-import { browserKey, signIn } from '../client/session.ts';
+import { browserKey, me, signIn, signOut } from '../client/session.ts';
 import { fromBackup, fromBunker, fromExtension, newBrowserKey } from '../client/signers.ts';
 import { Person } from '../ui/data.tsx';
 import { Ask, Button, Field, Form } from '../ui/forms.tsx';
@@ -85,4 +85,15 @@ export function SignIn(): JSX.Element {
 export function SignedIn(): null {
   useEffect(() => redirect(mayEnter.value ? '#/channels' : '#/'), []);
   return null;
+}
+
+/** Asks for a key if there is none, and then whether to go on with it. */
+export function WithKey({ lead, ...form }: { lead?: string; submit: string; onSubmit(): unknown }): JSX.Element {
+  if (!me.value) return <SignIn />;
+  return (
+    <Card title="Continue with this key" lead={lead}>
+      <Person of={me.value} />
+      <Form {...form} beside={<Button onClick={signOut}>Use another key</Button>} />
+    </Card>
+  );
 }

@@ -1,6 +1,7 @@
 import type { ComponentChildren, JSX } from 'preact';
 import { useEffect } from 'preact/hooks';
-import type { ListedEntry, Report } from '../../../../subsystems/audit/index.ts';
+import type { ListedEntry } from '../../../../subsystems/audit/index.ts';
+import type { Result } from '../../../console/app/client/http.ts';
 import { nameOf } from '../../../console/app/client/profiles.ts';
 import { href, place } from '../../../console/app/client/router.ts';
 import { counted, formatNumber, Person, Time } from '../../../console/app/ui/data.tsx';
@@ -14,11 +15,7 @@ type Act = Extract<ListedEntry['log'][number], { action: string }> & { entry: nu
 const ENTRIES = 50;
 const WORDS: Record<string, string> = { granted: 'access changed', marked: 'recorded', unmarked: 'cleared' };
 
-function Verdict({
-  report: { status, from, through, signed, leaves, fault, uncovered },
-}: {
-  report: Report;
-}): JSX.Element {
+function Verdict({ status, from, through, signed, leaves, fault, uncovered }: Result<'verifyaudit'>): JSX.Element {
   if (fault) return <Notice tone="bad">{`The chain is broken at entry ${fault.entry}: ${fault.cause}.`}</Notice>;
   const checked = `Entries ${from} to ${through} match the log's ${counted(leaves, 'record')}.`;
   const sealed = signed > 0 ? `A signed head covers them up to entry ${signed}.` : 'No head has been signed yet.';
@@ -61,7 +58,7 @@ export function Audit(): JSX.Element {
       lead="Every event and administrative act is in a hash chain, whose head the community signs."
     >
       <Card title="Verdict" actions={<Button onClick={report.reload}>Check again</Button>}>
-        <Await for={report}>{(value) => <Verdict report={value} />}</Await>
+        <Await for={report}>{(value) => <Verdict {...value} />}</Await>
       </Card>
       <Listing
         title="Administrative acts"

@@ -7,10 +7,10 @@ import { newestOf, useEvents } from '../../../console/app/client/load.ts';
 import { go, href, place } from '../../../console/app/client/router.ts';
 import { me } from '../../../console/app/client/session.ts';
 import { ADDRESS, publish, query } from '../../../console/app/client/socket.ts';
-import { Person, Table, Time } from '../../../console/app/ui/data.tsx';
+import { Person, Time } from '../../../console/app/ui/data.tsx';
 import { Ask, Field, type Values } from '../../../console/app/ui/forms.tsx';
-import { Card, Page } from '../../../console/app/ui/page.tsx';
-import { Await, Empty } from '../../../console/app/ui/states.tsx';
+import { Listing } from '../../../console/app/ui/listing.tsx';
+import { Page } from '../../../console/app/ui/page.tsx';
 import { cloneAddress, Repository } from './repository.tsx';
 
 async function announce({ name, description, channel }: Values): Promise<void> {
@@ -47,23 +47,19 @@ function List(): JSX.Element {
   const nameOf = (event: NostrEvent): string => tagValue(event, 'd') ?? '';
   return (
     <Page title="Repositories" lead="Git repositories that this community hosts." actions={create}>
-      <Card title={announcements.more ? 'The most recently announced repositories' : 'All repositories'}>
-        <Await for={announcements}>
-          {(events) => (
-            <Table
-              rows={newestOf(events).reverse()}
-              keyOf={({ id }) => id}
-              empty={<Empty title="No repositories yet">A member creates one here, and pushes to it with git.</Empty>}
-              columns={{
-                Name: (event) => <a href={href(['repositories', event.pubkey, nameOf(event)])}>{nameOf(event)}</a>,
-                About: (event) => tagValue(event, 'description'),
-                Owner: ({ pubkey }) => <Person of={pubkey} />,
-                Announced: ({ created_at }) => <Time at={created_at} />,
-              }}
-            />
-          )}
-        </Await>
-      </Card>
+      <Listing
+        title={announcements.more ? 'The most recently announced repositories' : 'All repositories'}
+        of={{ ...announcements, value: announcements.value && newestOf(announcements.value).reverse() }}
+        none="No repositories yet"
+        hint="A member creates one here, and pushes to it with git."
+        keyOf={({ id }) => id}
+        columns={{
+          Name: (event) => <a href={href(['repositories', event.pubkey, nameOf(event)])}>{nameOf(event)}</a>,
+          About: (event) => tagValue(event, 'description'),
+          Owner: ({ pubkey }) => <Person of={pubkey} />,
+          Announced: ({ created_at }) => <Time at={created_at} />,
+        }}
+      />
     </Page>
   );
 }

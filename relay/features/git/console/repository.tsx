@@ -11,19 +11,12 @@ import type { Files, History } from '../browse.ts';
 
 /** The address of another view of this repository, at the same commit unless it says otherwise. */
 type Link = (query: { at?: string; path?: string; skip?: string }) => string;
+type Shown<Part extends Files | History> = { found: NonNullable<Part['found']>; link: Link };
 
 export const cloneAddress = (owner: string, name: string): string =>
   `${location.origin}/git/${npubOf(owner)}/${encodeURIComponent(name)}`;
 
-function Contents({
-  found,
-  path,
-  link,
-}: {
-  found: NonNullable<Files['found']>;
-  path: string;
-  link: Link;
-}): JSX.Element {
+function Contents({ found, path, link }: Shown<Files> & { path: string }): JSX.Element {
   if (found.type === 'blob') {
     if (found.text) return <pre>{found.text}</pre>;
     if (found.size === 0) return <Empty title="This file is empty" />;
@@ -50,15 +43,7 @@ function Contents({
   );
 }
 
-function Commits({
-  found,
-  skip,
-  link,
-}: {
-  found: NonNullable<History['found']>;
-  skip: number;
-  link: Link;
-}): JSX.Element {
+function Commits({ found, skip, link }: Shown<History> & { skip: number }): JSX.Element {
   return (
     <>
       <Table

@@ -12,19 +12,19 @@ import { Await, Badge, Notice } from '../../../console/app/ui/states.tsx';
 import type { ShownCommunity } from '../shown.ts';
 import { fetchOffer } from './offers.ts';
 
-export interface Held extends Loaded<ShownCommunity> {
+export interface HostedCommunity extends Loaded<ShownCommunity> {
   change(method: string, path: string, input?: object): Promise<void>;
 }
 
 interface Props {
   community: ShownCommunity;
-  held: Held;
-  /** Called once the key has no more say over it, or it is erased. */
+  hosted: HostedCommunity;
+  /** Called once the key no longer owns it, or it is erased. */
   left(): unknown;
 }
 
 /** Every change answers with the community as it is afterwards. */
-export function useCommunity(base: string): Held {
+export function useCommunity(base: string): HostedCommunity {
   const loaded = useLoad(() => signed<ShownCommunity>('GET', base), [base, me.value]);
   const [changed, setChanged] = useState<ShownCommunity>();
   return {
@@ -59,14 +59,14 @@ function Usage({ community }: Props): JSX.Element {
   );
 }
 
-function Domains({ community: { hosts, domains, lapsing, proof, host }, held }: Props): JSX.Element {
+function Domains({ community: { hosts, domains, lapsing, proof, host }, hosted }: Props): JSX.Element {
   const path = (domain: string): string => `/domains/${encodeURIComponent(domain)}`;
   const add = (
     <Ask
       button="Add a domain"
       title="Add a domain"
       submit="Check and add"
-      onSubmit={({ domain }) => held.change('PUT', path(domain))}
+      onSubmit={({ domain }) => hosted.change('PUT', path(domain))}
     >
       <Field label="Domain" name="domain" placeholder="relay.example.com" required />
       <p>
@@ -85,7 +85,7 @@ function Domains({ community: { hosts, domains, lapsing, proof, host }, held }: 
               The TXT record at <code>{`${proof.label}.${domain}`}</code> is gone. Put it back with the value below, or
               the domain is removed on <Time at={ends} />.
             </span>
-            <Button onClick={() => held.change('PUT', path(domain))}>Check again</Button>
+            <Button onClick={() => hosted.change('PUT', path(domain))}>Check again</Button>
           </Notice>
           <Copy label={`TXT value for ${domain}`} text={proof.value} />
         </Fragment>
@@ -102,7 +102,7 @@ function Domains({ community: { hosts, domains, lapsing, proof, host }, held }: 
                 title={`Remove ${each}?`}
                 submit="Remove it"
                 tone="danger"
-                onSubmit={() => held.change('DELETE', path(each))}
+                onSubmit={() => hosted.change('DELETE', path(each))}
               >
                 <p>Clients and NIP-05 names that use it stop working.</p>
               </Ask>
@@ -127,8 +127,8 @@ function Confirm(props: { host: string; verb: string; why: string; run(): Promis
   );
 }
 
-function Ownership({ community: { host }, held, left }: Props): JSX.Element {
-  const handOver = (values: Values): Promise<unknown> => held.change('POST', '/owner', values).then(left);
+function Ownership({ community: { host }, hosted, left }: Props): JSX.Element {
+  const handOver = (values: Values): Promise<unknown> => hosted.change('POST', '/owner', values).then(left);
   return (
     <Card title="Ownership" lead="Give the community to another key, or close it.">
       <div class="row">
@@ -154,14 +154,14 @@ function Ownership({ community: { host }, held, left }: Props): JSX.Element {
           host={host}
           verb="Close"
           why="Everyone is disconnected. You can reopen it during a grace period, after which all of it is erased."
-          run={() => held.change('DELETE', '')}
+          run={() => hosted.change('DELETE', '')}
         />
       </div>
     </Card>
   );
 }
 
-function Closed({ community: { host, eraseAt }, held, left }: Props): JSX.Element {
+function Closed({ community: { host, eraseAt }, hosted, left }: Props): JSX.Element {
   return (
     <Card
       title="This community is closed"
@@ -172,14 +172,14 @@ function Closed({ community: { host, eraseAt }, held, left }: Props): JSX.Elemen
       }
     >
       <div class="row">
-        <Button tone="primary" onClick={() => held.change('POST', '/resume')}>
+        <Button tone="primary" onClick={() => hosted.change('POST', '/resume')}>
           Reopen
         </Button>
         <Confirm
           host={host}
           verb="Erase"
           why="Every event, upload and repository goes for good, and anyone can then claim the name."
-          run={() => held.change('DELETE', '?now=true').then(left)}
+          run={() => hosted.change('DELETE', '?now=true').then(left)}
         />
       </div>
     </Card>
@@ -201,7 +201,7 @@ export function Management(props: Props): JSX.Element {
 
 /** The same at the community's own address, which stops answering once it is closed. */
 export function Hosted(): JSX.Element {
-  const held = useCommunity('/api/community');
+  const hosted = useCommunity('/api/community');
   const home = useLoad(fetchOffer).value?.hosting;
   const left = async (): Promise<void> => {
     go('#/');
@@ -209,10 +209,10 @@ export function Hosted(): JSX.Element {
   };
   return (
     <Page title="Hosting" lead="Storage, addresses and ownership.">
-      <Await for={held}>
+      <Await for={hosted}>
         {(community) =>
           community.state === 'active' ? (
-            <Management community={community} held={held} left={left} />
+            <Management community={community} hosted={hosted} left={left} />
           ) : (
             <Card
               title="This community is closed"

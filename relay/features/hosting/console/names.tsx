@@ -3,6 +3,7 @@ import { may } from '../../../console/app/client/community.ts';
 import { manage, type Params } from '../../../console/app/client/http.ts';
 import { useLoad } from '../../../console/app/client/load.ts';
 import { Copy, Person, Table } from '../../../console/app/ui/data.tsx';
+import { KeyField } from '../../../console/app/ui/fields.tsx';
 import { Ask, Button, Field, Form } from '../../../console/app/ui/forms.tsx';
 import { Card, Page } from '../../../console/app/ui/page.tsx';
 import { Await, Badge, Empty } from '../../../console/app/ui/states.tsx';
@@ -19,7 +20,7 @@ export function Names(): JSX.Element {
       onSubmit={({ name, key }) => change('setname', name, key)}
     >
       <Field label="Name" name="name" required />
-      <Field label="Public key" name="key" placeholder="npub1…" required />
+      <KeyField />
     </Ask>
   );
   return (

@@ -6,14 +6,15 @@ import { shortKey } from '../../../console/app/client/profiles.ts';
 import { go, href, place } from '../../../console/app/client/router.ts';
 import { approvalUrl, identity, me, signOut } from '../../../console/app/client/session.ts';
 import { backupOf } from '../../../console/app/client/signers.ts';
-import { Copy, formatBytes, Table } from '../../../console/app/ui/data.tsx';
+import { Copy, formatBytes } from '../../../console/app/ui/data.tsx';
 import { Button, Field, Form, type Values } from '../../../console/app/ui/forms.tsx';
+import { Listing } from '../../../console/app/ui/listing.tsx';
 import { Card, Page } from '../../../console/app/ui/page.tsx';
-import { Await, Empty, Notice } from '../../../console/app/ui/states.tsx';
+import { Await, Notice } from '../../../console/app/ui/states.tsx';
 import { MODE_WORDS } from '../../../console/app/visitor/home.tsx';
 import { SignIn } from '../../../console/app/visitor/sign-in.tsx';
 import type { Offer, ShownAccount, ShownCommunity } from '../shown.ts';
-import { Management, State, useCommunity } from './manage.tsx';
+import { type HostedCommunity, Management, State, useCommunity } from './manage.tsx';
 import { currentSession, endSession, goToIssuer, post } from './oidc.tsx';
 
 const COMMUNITIES = '/api/hosting/communities';
@@ -60,26 +61,19 @@ async function listOwned(after = 0): Promise<ShownCommunity[]> {
 
 function Owned({ owner }: { owner: string }): JSX.Element {
   return (
-    <Card
+    <Listing
       title="Your communities"
       lead={`Of the key ${shortKey(owner)}`}
       actions={<Button onClick={signOut}>Use another key</Button>}
-    >
-      <Await for={useLoad(listOwned, [owner])}>
-        {(communities) => (
-          <Table
-            rows={communities}
-            keyOf={({ id }) => id}
-            empty={<Empty title="This key owns none yet." />}
-            columns={{
-              Address: ({ host }) => <a href={href(['register', host])}>{host}</a>,
-              State: (community) => <State of={community} />,
-              Stored: ({ usage }) => formatBytes(usage.storedBytes),
-            }}
-          />
-        )}
-      </Await>
-    </Card>
+      of={useLoad(listOwned, [owner])}
+      none="This key owns none yet."
+      keyOf={({ id }) => id}
+      columns={{
+        Address: ({ host }) => <a href={href(['register', host])}>{host}</a>,
+        State: (community) => <State of={community} />,
+        Stored: ({ usage }) => formatBytes(usage.storedBytes),
+      }}
+    />
   );
 }
 
@@ -87,7 +81,7 @@ function Owned({ owner }: { owner: string }): JSX.Element {
 function Entrance({ url }: ShownCommunity): JSX.Element {
   const self = identity.value;
   const name = self?.type === 'browser' && self.name;
-  const door = name ? href(['welcome'], { name }) : '#/signin';
+  const page = name ? href(['welcome'], { name }) : '#/signin';
   return (
     <Card title="Your community is running">
       <Copy label="Relay address" text={url.replace(/^http/, 'ws')} />
@@ -105,20 +99,14 @@ function Entrance({ url }: ShownCommunity): JSX.Element {
       ) : (
         <p>Sign in there with the same key as here.</p>
       )}
-      <a class="button primary" href={`${url}/${door}`}>
+      <a class="button primary" href={`${url}/${page}`}>
         Open your community
       </a>
     </Card>
   );
 }
 
-function Adopt({
-  community,
-  change,
-}: {
-  community: ShownCommunity;
-  change(path: string, input: object): unknown;
-}): JSX.Element {
+function Adopt({ community, hosted }: { community: ShownCommunity; hosted: HostedCommunity }): JSX.Element {
   const session = currentSession();
   return (
     <Card
@@ -126,17 +114,20 @@ function Adopt({
       lead={`It counts against the account of ${community.registeredBy?.email ?? 'whoever registered it'}.`}
     >
       <div class="row">
-        <Button onClick={() => change('/account', { session })}>Count it against mine</Button>
+        <Button onClick={() => hosted.change('POST', '/account', { session })}>Count it against mine</Button>
       </div>
     </Card>
   );
 }
 
 function One({ host }: { host: string }): JSX.Element {
-  const held = useCommunity(`${COMMUNITIES}/${encodeURIComponent(host)}`);
+  const hosted = useCommunity(`${COMMUNITIES}/${encodeURIComponent(host)}`);
   const session = currentSession();
-  const account = useLoad(async () => session && post<ShownAccount>('/api/hosting/account', { session }), [held.value]);
-  const adoptable = account.value && held.value?.registeredBy && !account.value.hosts.includes(held.value.host);
+  const account = useLoad(
+    async () => session && post<ShownAccount>('/api/hosting/account', { session }),
+    [hosted.value],
+  );
+  const adoptable = account.value && hosted.value?.registeredBy && !account.value.hosts.includes(hosted.value.host);
   return (
     <Page
       title={host}
@@ -147,12 +138,12 @@ function One({ host }: { host: string }): JSX.Element {
         </a>
       }
     >
-      <Await for={held}>
+      <Await for={hosted}>
         {(community) => (
           <>
             {community.state === 'active' && <Entrance {...community} />}
-            {adoptable && <Adopt community={community} change={(path, input) => held.change('POST', path, input)} />}
-            <Management community={community} held={held} left={() => go('#/register')} />
+            {adoptable && <Adopt community={community} hosted={hosted} />}
+            <Management community={community} hosted={hosted} left={() => go('#/register')} />
           </>
         )}
       </Await>

@@ -1,13 +1,12 @@
 import type { JSX } from 'preact';
 import type { Result } from '../../../console/app/client/http.ts';
 import { useLoad } from '../../../console/app/client/load.ts';
-import { me, signOut } from '../../../console/app/client/session.ts';
-import { Copy, Person } from '../../../console/app/ui/data.tsx';
-import { Ask, Button, Field, Form, type Values } from '../../../console/app/ui/forms.tsx';
+import { Copy } from '../../../console/app/ui/data.tsx';
+import { Ask, Field, Form, type Values } from '../../../console/app/ui/forms.tsx';
 import { useMethod } from '../../../console/app/ui/listing.tsx';
 import { Card, Page } from '../../../console/app/ui/page.tsx';
 import { Await, Badge, Empty, Notice } from '../../../console/app/ui/states.tsx';
-import { SignIn } from '../../../console/app/visitor/sign-in.tsx';
+import { WithKey } from '../../../console/app/visitor/sign-in.tsx';
 import { fetchOffer } from './offers.ts';
 import { goToIssuer } from './oidc.tsx';
 
@@ -16,17 +15,8 @@ const HOUR_SECONDS = 3600;
 export function StaffSignIn(): JSX.Element {
   const steps = ({ issuer }: { issuer?: string }): JSX.Element => {
     if (!issuer) return <Empty title="This community has no staff sign-in." />;
-    if (!me.value) return <SignIn />;
-    return (
-      <Card title="Continue with this key" lead="It becomes a member for a time. Sign in again to extend that.">
-        <Person of={me.value} />
-        <Form
-          submit={`Sign in at ${issuer}`}
-          onSubmit={() => goToIssuer('staff')}
-          beside={<Button onClick={signOut}>Use another key</Button>}
-        />
-      </Card>
-    );
+    const lead = 'It becomes a member for a time. Sign in again to extend that.';
+    return <WithKey lead={lead} submit={`Sign in at ${issuer}`} onSubmit={() => goToIssuer('staff')} />;
   };
   return (
     <Page title="Staff sign-in" lead="Choose a key, then sign in with your work account." layout="narrow">

@@ -4,11 +4,8 @@ import { npubOf } from '../../../../schema/keys.ts';
 import { information, refresh } from '../../../console/app/client/community.ts';
 import { manage, signed } from '../../../console/app/client/http.ts';
 import { place, redirect } from '../../../console/app/client/router.ts';
-import { me, signOut } from '../../../console/app/client/session.ts';
-import { Person } from '../../../console/app/ui/data.tsx';
-import { Button, Form } from '../../../console/app/ui/forms.tsx';
-import { Card, Page } from '../../../console/app/ui/page.tsx';
-import { SignIn } from '../../../console/app/visitor/sign-in.tsx';
+import { Page } from '../../../console/app/ui/page.tsx';
+import { WithKey } from '../../../console/app/visitor/sign-in.tsx';
 
 interface Offer {
   title: string;
@@ -26,14 +23,7 @@ function Redeem({ title, lead, submit, take }: Offer): JSX.Element {
   };
   return (
     <Page title={title} lead={lead} layout="narrow">
-      {me.value ? (
-        <Card title="Continue with this key">
-          <Person of={me.value} />
-          <Form submit={submit} onSubmit={accept} beside={<Button onClick={signOut}>Use another key</Button>} />
-        </Card>
-      ) : (
-        <SignIn />
-      )}
+      <WithKey submit={submit} onSubmit={accept} />
     </Page>
   );
 }

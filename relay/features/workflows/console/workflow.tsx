@@ -43,14 +43,10 @@ function sampleOf(typed: string): Record<string, unknown> {
   }
 }
 
-function Editor({
-  id,
-  source,
-  saved,
-  children,
-}: Parent & { id?: string; source: string; saved?(): void }): JSX.Element {
+function Editor(props: Parent & { id?: string; source: string; saved?(): void }): JSX.Element {
+  const { id, source, saved, children } = props;
   const editor = useRef<HTMLDivElement>(null);
-  const [rehearsed, setRehearsed] = useState<DryRunStep>();
+  const [dryRun, setDryRun] = useState<DryRunStep>();
   // The text goes as it is typed, since YAML's indentation and line numbers depend on its first lines.
   const typed = (): { source: string; channel?: string } => ({
     source: editor.current?.querySelector('textarea')?.value ?? '',
@@ -64,9 +60,9 @@ function Editor({
     saved?.();
     go(href(['workflows', applied.workflow_id]));
   };
-  const rehearse = async ({ sample }: Values): Promise<void> => {
-    setRehearsed(undefined);
-    setRehearsed(await manage('dryrunworkflow', { ...typed(), id, sample: sampleOf(sample) }));
+  const startDryRun = async ({ sample }: Values): Promise<void> => {
+    setDryRun(undefined);
+    setDryRun(await manage('dryrunworkflow', { ...typed(), id, sample: sampleOf(sample) }));
   };
   return (
     <div class="columns editor" ref={editor}>
@@ -77,7 +73,7 @@ function Editor({
         </Form>
       </Card>
       <Card title="Dry run" lead="It tries the text as it stands, and writes and sends nothing.">
-        <Form submit="Dry run" tone="plain" onSubmit={rehearse}>
+        <Form submit="Dry run" tone="plain" onSubmit={startDryRun}>
           <Field
             label="Sample"
             name="sample"
@@ -85,12 +81,12 @@ function Editor({
             hint="A message's text, or the trigger's fields as JSON."
           />
         </Form>
-        {rehearsed && (
+        {dryRun && (
           <div class="stack" role="status">
             <p>
-              <Status of={rehearsed.status} /> {rehearsed.error}
+              <Status of={dryRun.status} /> {dryRun.error}
             </p>
-            <Steps steps={rehearsed.steps} />
+            <Steps steps={dryRun.steps} />
           </div>
         )}
       </Card>
