@@ -95,9 +95,10 @@ async function serve(session: Session, { pods, only }: Options): Promise<void> {
   const stopped = stopSignal(log, settings.drainSeconds);
   await refuseDrift(store);
   if (only !== undefined) return runOnly(session, log, stopped, only.split(','));
-  if (cluster.isWorker)
-    return asPod(session, () => runPod(session, log, stopped, (started) => process.send?.(started)));
-  if (pods > 1 && !settings.redisUrl) throw new Failure(EXIT.config, 'Several pods need a bus: set REDIS_URL.');
+  // Pods that have only their supervisor for a bus count as one, so that no other joins them.
+  const joins = pods === 1 || cluster.isWorker === (settings.redisUrl !== undefined);
+  const run = (work: () => Promise<void>): Promise<void> => (joins ? asPod(session, work) : work());
+  if (cluster.isWorker) return run(() => runPod(session, log, stopped, (started) => process.send?.(started)));
 
   const bound = settings.bind.includes(':') ? `[${settings.bind}]` : settings.bind;
   const local = LOCAL_HOSTS.includes(hostOfAddress(bound) ?? '');
@@ -112,15 +113,16 @@ async function serve(session: Session, { pods, only }: Options): Promise<void> {
     if (empty) tell('info', 'There is no community yet. Make one with: meridian community create HOST --owner PUBKEY');
     if (code) tell('info', `Open this link to become the owner. It works once: http://${host}:${port}/#/claim/${code}`);
   };
-  if (pods > 1) await supervise(settings, pods, stopped, listening);
-  else await asPod(session, () => runPod(session, log, stopped, listening));
+  await run(() =>
+    pods > 1 ? supervise(settings, pods, stopped, listening) : runPod(session, log, stopped, listening),
+  );
 }
 
 export function addServeCommand(program: Command): void {
   program
     .command('serve')
     .description('run the relay')
-    .option('--pods <count>', 'run this many processes on one port; needs REDIS_URL', podsArgument, 1)
+    .option('--pods <count>', 'run this many processes on one port', podsArgument, 1)
     .addOption(
       new Option('--only <names>', 'run these consumers, with commas between them, and take no clients').conflicts(
         'pods',

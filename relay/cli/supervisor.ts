@@ -7,6 +7,7 @@ import { MOST_EMBEDDED_PODS } from '../../subsystems/postgres/index.ts';
 import { cannotListen } from '../core/transport/http.ts';
 import { tell } from '../runtime/log.ts';
 import type { Settings } from '../runtime/settings.ts';
+import { Hub } from '../runtime/siblings/hub.ts';
 
 /** What a pod tells its supervisor once it is listening. */
 export interface Started {
@@ -39,6 +40,9 @@ export async function supervise(
   const port = await freePort(settings);
   const share = (bytes: number): string => String(Math.max(1, Math.floor(bytes / count / 2 ** 20)));
   const pods: Worker[] = [];
+  const hub = settings.redisUrl ? undefined : new Hub();
+  // The bus carries bytes.
+  cluster.setupPrimary({ serialization: 'advanced' });
   let stopping = false;
 
   const start = (index: number): Promise<Started> => {
@@ -48,8 +52,10 @@ export async function supervise(
       MERIDIAN_CORES: String(Math.ceil(settings.cores / count)),
       MERIDIAN_CACHE_MB: share(settings.cacheBytes),
     });
+    hub?.add(pods[index]);
     return new Promise((resolve, reject) => {
-      pods[index].once('message', resolve).once('exit', (status) => {
+      pods[index].on('message', (message: Started | object) => 'transport' in message && resolve(message));
+      pods[index].once('exit', (status) => {
         reject(new Failure(status === EXIT.config ? EXIT.config : EXIT.tryLater, 'A pod could not start.'));
       });
     });

@@ -2,8 +2,7 @@ import { setMaxListeners } from 'node:events';
 import type { Logger } from 'pino';
 import type { BlobOwner } from '../../schema/blobs.ts';
 import { openBlobs } from '../../subsystems/blobs/index.ts';
-import { Bus } from '../../subsystems/bus/index.ts';
-import { MemoryTtlStore, RateWindows, SharedState } from '../../subsystems/state/index.ts';
+import { MemoryTtlStore, RateWindows } from '../../subsystems/state/index.ts';
 import type { Shard, Store } from '../../subsystems/store/index.ts';
 import { createVerifier } from '../../subsystems/verify/index.ts';
 import { Budget, TEND_MS } from '../runtime/budget/budget.ts';
@@ -19,6 +18,7 @@ import { ErrorReporter } from '../runtime/metrics/error-reporter.ts';
 import { countUpgrade } from '../runtime/metrics/http.ts';
 import { OutgoingClient } from '../runtime/outgoing/client.ts';
 import type { Settings } from '../runtime/settings.ts';
+import { connectSiblings } from '../runtime/siblings/connect.ts';
 import { acceptSocket } from './connection/upgrade.ts';
 import type { Feature, Task } from './feature.ts';
 import { createApp, serveCall } from './http/app.ts';
@@ -43,13 +43,6 @@ export interface Relay {
 
 const SWEEP_MS = 1000;
 const TIDY_MS = 600_000;
-
-function connectBus(url: string, log: Logger): Bus {
-  return new Bus(url, (error) => {
-    if (error) log.warn(`The bus is down (${error.message}). Stored events reach other pods through the database.`);
-    else log.info('The bus is up.');
-  });
-}
 
 /** The core's own upkeep of the communities and their stored data. */
 function upkeepTasks(features: readonly Feature[], tenants: Tenants): Task[] {
@@ -89,11 +82,11 @@ export async function startPod(
   log: Logger,
   sharedPort: boolean,
 ): Promise<Relay> {
-  const { bind, port, redisUrl } = settings;
+  const { bind, port } = settings;
   const consumers = chooseConsumers(features, settings, settings.consumers);
   const transport = await loadTransport(settings.transport);
   const verifier = createVerifier({ engine: settings.verify, threads: settings.threads.verify });
-  const shared = redisUrl ? new SharedState(redisUrl) : undefined;
+  const { bus, shared } = connectSiblings(settings, sharedPort, log);
   const outgoing = new OutgoingClient(settings.outgoingAllow);
   const blobs = settings.blobs && (await openBlobs(settings.blobs));
   if (!blobs) log.warn('Media and git are off: a cluster needs MERIDIAN_S3_BUCKET for them.');
@@ -108,7 +101,7 @@ export async function startPod(
     errors,
     store,
     budget,
-    bus: redisUrl ? connectBus(redisUrl, log) : undefined,
+    bus,
     outgoing,
     jobs: new JobQueue(store, errors.report),
     blobs,

@@ -1,5 +1,5 @@
 import { randomBytes } from 'node:crypto';
-import { RedisConnections } from './wire.ts';
+import type { OpenWire, Wire } from './wire.ts';
 
 /** Topics come in groups, one for each community, and a topic's full name is `meridian:{group}:{name}`. */
 export interface Topic {
@@ -47,7 +47,7 @@ export class Bus {
   readonly started: Promise<void>;
   readonly #pod = randomBytes(POD_BYTES / 2).toString('hex');
   readonly #signature = Buffer.from(this.#pod);
-  readonly #wire: RedisConnections;
+  readonly #wire: Wire;
   readonly #holds = new Map<string, Hold>();
   /** By the topic of the group's calls. */
   readonly #watches = new Map<string, Watch>();
@@ -56,13 +56,13 @@ export class Bus {
   #callCount = 0;
 
   /** `changed` hears whenever the bus starts working, or with the cause, stops. */
-  constructor(url: string, changed: (error: Error | undefined) => void) {
+  constructor(openWire: OpenWire, changed: (error: Error | undefined) => void) {
     let wasUp: boolean | undefined;
     let known: () => void;
     this.started = new Promise((resolve) => {
       known = resolve;
     });
-    this.#wire = new RedisConnections(url, inboxOf(this.#pod), {
+    this.#wire = openWire(inboxOf(this.#pod), {
       message: (topic, payload) => this.#receive(topic, payload),
       up: () => {
         wasUp = true;

@@ -23,11 +23,24 @@ export interface WireEvents {
   down(error: Error): void;
 }
 
+/** A pod's way to a server that passes messages on. A pod that holds a topic hears its own messages too. */
+export interface Wire {
+  readonly up: boolean;
+  /** Resolves to how many connections it reached, or to nothing if that is not known. */
+  publish(topic: string, payload: Buffer): Promise<number | undefined>;
+  /** Resolves to whether the server confirmed it. */
+  subscribe(topic: string): Promise<boolean>;
+  unsubscribe(topic: string): void;
+  close(): Promise<void>;
+}
+
+export type OpenWire = (ownTopic: string, events: WireEvents) => Wire;
+
 /**
  * Two Redis connections, one to publish and one to listen, that are either known to work or down. Nothing is queued
  * or sent again across a reconnect, and no subscription is trusted that this side has not seen confirmed.
  */
-export class RedisConnections {
+export class RedisConnections implements Wire {
   up = false;
   readonly #publisher: Redis;
   readonly #subscriber: Redis;
@@ -62,7 +75,6 @@ export class RedisConnections {
     });
   }
 
-  /** Resolves to how many connections it reached, or to nothing if that is not known. */
   async publish(topic: string, payload: Buffer): Promise<number | undefined> {
     if (!this.up || this.#unsent > MOST_UNSENT_BYTES) return undefined;
     const bytes = payload.length + PUBLISH_OVERHEAD_BYTES;
@@ -72,7 +84,6 @@ export class RedisConnections {
     return reached;
   }
 
-  /** Resolves to whether the server confirmed it. */
   subscribe(topic: string): Promise<boolean> {
     return this.up ? this.#change('subscribe', topic) : Promise.resolve(false);
   }

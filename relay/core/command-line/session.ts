@@ -1,3 +1,4 @@
+import cluster from 'node:cluster';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Community } from '../../../schema/community.ts';
 import { EXIT, Failure } from '../../../schema/failure.ts';
@@ -24,7 +25,7 @@ export async function withSession<T>(
   const vaults = new ArchiveKeyring(settings, () => database.secret);
   // Only the relay reads a body twice.
   const store = openStore(database, serving ? settings.cacheBytes : 0, vaults.segments);
-  if (serving && !settings.redisUrl) store.indexCache.standAlone();
+  if (serving && !settings.redisUrl && cluster.isPrimary) store.indexCache.standAlone();
   try {
     await store.shards.refresh();
     return await work({ settings, database, store, vaults });

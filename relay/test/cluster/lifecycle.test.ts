@@ -89,47 +89,73 @@ test('replacing the pods one by one, under load and behind a round-robin balance
 
 describe('--pods', () => {
   test.each([
-    [TRANSPORTS.at(-1), 'embedded'],
-    ['ws', 'outside'],
-  ])('on %s with an %s database, they share a port, and one that dies is replaced', async (transport, database) => {
-    const folder = database === 'embedded' ? await createDataDir() : undefined;
-    const host = folder ? 'localhost' : (await cluster.community()).host;
-    const env = { ...(folder ? { MERIDIAN_DATA_DIR: folder } : cluster.env), REDIS_URL: cluster.redis.url };
-    const relay = await startRelay(
-      { ...env, MERIDIAN_TRANSPORT: transport, MERIDIAN_DRAIN_SECONDS: '0' },
-      { flags: ['--pods', '2'] },
-    );
-    onTestFinished(async () => {
-      await relay.stop();
-      if (folder) rmSync(folder, { recursive: true });
-    });
-    const pids = () => [...relay.output().matchAll(/"pid":(\d+).*The bus is up/g)].map(([, pid]) => Number(pid));
-    await expect.poll(pids, EVENTUALLY).toHaveLength(2);
-    expect(childrenOf(relay.pid)).toEqual(expect.arrayContaining(pids()));
+    [TRANSPORTS.at(-1), 'embedded', 'Redis'],
+    ['ws', 'outside', 'Redis'],
+    ['ws', 'embedded', 'no Redis'],
+  ])(
+    'on %s with an %s database and %s, they share a port, and one that dies is replaced',
+    async (transport, database, bus) => {
+      const folder = database === 'embedded' ? await createDataDir() : undefined;
+      const host = folder ? 'localhost' : (await cluster.community()).host;
+      const env = {
+        ...(folder ? { MERIDIAN_DATA_DIR: folder } : cluster.env),
+        REDIS_URL: bus === 'Redis' ? cluster.redis.url : undefined,
+      };
+      const relay = await startRelay(
+        { ...env, MERIDIAN_TRANSPORT: transport, MERIDIAN_DRAIN_SECONDS: '0' },
+        { flags: ['--pods', '2'] },
+      );
+      onTestFinished(async () => {
+        await relay.stop();
+        if (folder) rmSync(folder, { recursive: true });
+      });
+      const pids = () => [...relay.output().matchAll(/"pid":(\d+).*The bus is up/g)].map(([, pid]) => Number(pid));
+      await expect.poll(pids, EVENTUALLY).toHaveLength(2);
+      expect(childrenOf(relay.pid)).toEqual(expect.arrayContaining(pids()));
 
-    const clients = await Promise.all(Array.from({ length: 24 }, () => Client.connect(relay.port, { host })));
-    await Promise.all(clients.map((client) => client.subscribe('live', { kinds: [1, EPHEMERAL] })));
-    const key = newKey();
-    const events = [await send(clients[0], key, 1), await send(clients[0], key, EPHEMERAL)];
-    for (const client of clients) expect([await client.next('live'), await client.next('live')]).toEqual(events);
+      const clients = await Promise.all(Array.from({ length: 24 }, () => Client.connect(relay.port, { host })));
+      await Promise.all(clients.map((client) => client.subscribe('live', { kinds: [1, EPHEMERAL] })));
+      const key = newKey();
+      const events = [await send(clients[0], key, 1), await send(clients[0], key, EPHEMERAL)];
+      for (const client of clients) expect([await client.next('live'), await client.next('live')]).toEqual(events);
 
-    process.kill(pids()[0], 'SIGKILL');
-    await Promise.race(clients.map(({ closed }) => closed));
-    await expect.poll(pids, EVENTUALLY).toHaveLength(3);
-    const survivor = clients.find(({ socket }) => socket.readyState === socket.OPEN) as Client;
-    expect(idsOf(await survivor.query({ kinds: [1] }))).toEqual([events[0].id]);
+      process.kill(pids()[0], 'SIGKILL');
+      await Promise.race(clients.map(({ closed }) => closed));
+      await expect.poll(pids, EVENTUALLY).toHaveLength(3);
+      const survivor = clients.find(({ socket }) => socket.readyState === socket.OPEN) as Client;
+      expect(idsOf(await survivor.query({ kinds: [1] }))).toEqual([events[0].id]);
 
-    expect(await relay.stop()).toBe(0);
-    expect((await survivor.closed).code).toBe(1001);
-    for (const pid of pids()) expect(() => process.kill(pid, 0)).toThrow('ESRCH');
-    if (folder) expect(runningServer(join(folder, 'postgres'))).toBeUndefined();
+      expect(await relay.stop()).toBe(0);
+      expect((await survivor.closed).code).toBe(1001);
+      for (const pid of pids()) expect(() => process.kill(pid, 0)).toThrow('ESRCH');
+      if (folder) expect(runningServer(join(folder, 'postgres'))).toBeUndefined();
+    },
+  );
+
+  test('it needs a sensible count', async () => {
+    expect((await meridian(['serve', '--pods', '0'], cluster.database.env)).status).toBe(2);
   });
 
-  test('it needs a bus and a sensible count', async () => {
-    const run = (count: string) => meridian(['serve', '--pods', count], cluster.database.env);
-    const [two, none] = await Promise.all([run('2'), run('0')]);
-    expect(two).toMatchObject({ status: 78, stderr: expect.stringContaining('REDIS_URL') });
-    expect(none.status).toBe(2);
+  test('without Redis they share what is stored and who is present, and admit no other pod', async () => {
+    const { env } = await createDatabase();
+    await meridian(['community', 'create', 'localhost', '--mode', 'open', '--owner', newKey().pubkey], env);
+    const relay = await startRelay({ ...env, MERIDIAN_TRANSPORT: 'ws' }, { flags: ['--pods', '2'] });
+    onTestFinished(async () => void (await relay.stop()));
+    // The supervisor hands connections to its pods in turn.
+    const clients = [await Client.connect(relay.port), await Client.connect(relay.port)];
+    const key = newKey();
+    for (const [writer, reader] of [clients, clients.toReversed(), clients]) {
+      const { id } = await send(writer, key, 1);
+      expect(idsOf(await reader.query({ kinds: [1] }))).toContain(id);
+    }
+    await clients[0].auth(key);
+    expect(await clients[0].publish(key.sign({ kind: 20_001, content: 'away' }))).toEqual(ACCEPTED);
+    const presence = () => clients[1].query({ kinds: [20_001], authors: [key.pubkey] });
+    await expect.poll(presence, EVENTUALLY).toMatchObject([{ content: 'away' }]);
+    for (const REDIS_URL of [undefined, cluster.redis.url]) {
+      const other = await meridian(['serve'], { ...env, REDIS_URL });
+      expect(other).toMatchObject({ status: 78, stderr: expect.stringContaining('set REDIS_URL') });
+    }
   });
 });
 
