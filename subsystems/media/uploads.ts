@@ -102,7 +102,7 @@ export class UploadStore {
   async add(epoch: number, upload: NewUpload, quotas: Quotas): Promise<Obstacle | null> {
     const row = JSON.stringify({ ...upload, open: false, thumb_size: upload.thumbSize, charge: chargeOf(upload) });
     const [{ obstacle }] = await this.#writes<{ obstacle: Obstacle | null }[]>`
-      select put_upload(${this.#id}, ${epoch}, ${row}::text::json, ${quotas.key}, ${quotas.community}) as obstacle`;
+      select put_upload(${this.#id}, ${epoch}, ${row}::text::jsonb, ${quotas.key}, ${quotas.community}) as obstacle`;
     return obstacle;
   }
 
