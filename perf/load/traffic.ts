@@ -19,7 +19,7 @@ export interface Traffic {
   /** Other words than the usual few. */
   vocabulary?: { name: string; word(random: Random): string };
   /** Opens connections that may read and write this traffic. */
-  connect(connections: Connections, count: number, seatOf?: (index: number) => Seat): Promise<Client[]>;
+  connect(connections: Connections, count: number, identityOf?: (index: number) => Seat): Promise<Client[]>;
 }
 
 export const OPEN_NOTES: Traffic = {

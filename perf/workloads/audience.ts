@@ -30,11 +30,11 @@ export async function gather(
   const { authors, topics } = source;
   const writtenBy = (writer: number): string[] =>
     Array.from({ length: topicCount }, (_, turn) => topics[(writer + turn * WRITERS) % topicCount]);
-  const seatOf = (index: number): Seat =>
+  const identityOf = (index: number): Seat =>
     index < size
       ? { topics: [topics[index % topicCount]] }
       : { key: authors[index - size], topics: writtenBy(index - size) };
-  const listeners = await traffic.connect(connections, size + WRITERS, seatOf);
+  const listeners = await traffic.connect(connections, size + WRITERS, identityOf);
   const writers = listeners.splice(size);
   const filterOf = (index: number): object => topicFilter(traffic, topics[index % topicCount]);
   return { source, writers, listeners, subscriptions: await connections.subscribe(listeners, filterOf) };

@@ -82,10 +82,10 @@ export class Workspace implements Traffic {
   async connect(
     connections: Connections,
     count: number,
-    seatOf = (_index: number): Seat => ({ topics: [] }),
+    identityOf = (_index: number): Seat => ({ topics: [] }),
   ): Promise<Client[]> {
     const seats = Array.from({ length: count }, (_, index) => {
-      const { key = person(index), topics } = seatOf(index);
+      const { key = person(index), topics } = identityOf(index);
       return { key, topics };
     });
     const fresh = [...new Set(seats.flatMap(({ topics }) => topics))].filter((topic) => !this.channels.has(topic));

@@ -32,6 +32,10 @@ const BACKED_UP_BYTES = 64 * 1024;
 /**
  * One client's WebSocket. Messages take effect in the order sent: while one of them may change what the next is
  * allowed to do, while too many events await their answers, or until its turn on the thread, later ones wait in the inbox.
+ *
+ * - Open: it takes every message.
+ * - Leaving, since the pod is stopping: it refuses new events, and closes once those that it took are answered.
+ * - Gone, since the socket has closed: events in the inbox still go in, as a client may publish and leave at once.
  */
 export class Connection implements SocketHandlers, OpenSocket, Client, Answered, Evictable {
   readonly tenant: Tenant;
@@ -41,7 +45,7 @@ export class Connection implements SocketHandlers, OpenSocket, Client, Answered,
   readonly #socket: Socket;
   readonly #origin: Origin;
   readonly #hints: boolean;
-  readonly #meter: RateLimiter | undefined;
+  readonly #limiter: RateLimiter | undefined;
   readonly #challenge = randomUUID();
   readonly #requests = new Requests(this);
   #sender: Sender | undefined;
@@ -62,7 +66,7 @@ export class Connection implements SocketHandlers, OpenSocket, Client, Answered,
     this.#socket = socket;
     this.#origin = origin;
     this.#hints = hints;
-    this.#meter = RateLimiter.of(tenant, origin.address);
+    this.#limiter = RateLimiter.of(tenant, origin.address);
     tenant.connections.add(this);
     tenant.pod.heartbeat.add(socket);
     this.outbox.control(authFrame(this.#challenge));
@@ -126,7 +130,7 @@ export class Connection implements SocketHandlers, OpenSocket, Client, Answered,
 
   #read(data: Buffer): void {
     const { maxMessageBytes } = this.tenant.view.limits;
-    const limited = this.#meter?.spend(this.reader.authenticated, 'bytes', data.length);
+    const limited = this.#limiter?.spend(this.reader.authenticated, 'bytes', data.length);
     if (!limited && data.length > LONG_JSON_BYTES && data.length <= maxMessageBytes)
       this.#pauseFor(this.#readLong(data));
     else this.#act(limited ?? readMessage(data, maxMessageBytes), data);
@@ -146,7 +150,7 @@ export class Connection implements SocketHandlers, OpenSocket, Client, Answered,
       this.#refuse(salvageMessage(data), message);
       return;
     }
-    const refusal = this.#meter?.spendOn(this.reader.authenticated, message) ?? this.#dispatch(message);
+    const refusal = this.#limiter?.spendOn(this.reader.authenticated, message) ?? this.#dispatch(message);
     if (refusal && mayBeStale(refusal)) this.#pauseFor(this.#decideAgain(message));
     else if (refusal) this.#refuse(message, refusal);
   }
@@ -180,7 +184,7 @@ export class Connection implements SocketHandlers, OpenSocket, Client, Answered,
     const features: readonly SocketSlots[] = this.tenant.pod.features;
     const verbs = !this.#sessions?.has(verb) && features.find(({ verbs }) => verbs?.names.includes(verb))?.verbs;
     if (verbs) {
-      const sessions = verbs.open(this, this.#meter);
+      const sessions = verbs.open(this, this.#limiter);
       this.#sessions ??= new Map();
       for (const name of verbs.names) this.#sessions.set(name, sessions);
     }
@@ -196,7 +200,6 @@ export class Connection implements SocketHandlers, OpenSocket, Client, Answered,
     this.outbox.drained();
   }
 
-  /** Events in the inbox still go in: a client may publish and leave without waiting. */
   closed(): void {
     this.outbox.abandon();
     for (const open of this.#open) open.closeAll();
@@ -228,7 +231,6 @@ export class Connection implements SocketHandlers, OpenSocket, Client, Answered,
     this.#goAway(HISTORY_LOST.message);
   }
 
-  /** Takes no more events, and closes once those that it took are answered. */
   leave(): void {
     this.#leaving = true;
     this.#resumeSoon();
@@ -257,7 +259,7 @@ export class Connection implements SocketHandlers, OpenSocket, Client, Answered,
     const refusal = checkAuth(event, this.#challenge, this.tenant.view.community);
     if (refusal) return refusal;
     const verified = sender.verify(event).then((forged) => {
-      const failure = forged ?? this.#meter?.spend([event.pubkey], 'connections');
+      const failure = forged ?? this.#limiter?.spend([event.pubkey], 'connections');
       if (!failure && !known) this.#readAs([...keys, event.pubkey]);
       this.outbox.control(okFrame(event.id, this.tenant.activity.note(failure ?? '')));
     });

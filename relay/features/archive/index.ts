@@ -1,5 +1,5 @@
 import type { Feature } from '../../core/feature.ts';
-import { vaultsOf } from '../../runtime/archive/keyring.ts';
+import { keyringOf } from '../../runtime/archive/keyring.ts';
 import { addArchiveCommands } from './cli.ts';
 import { ARCHIVE_METHODS } from './methods.ts';
 import { runArchives } from './upkeep.ts';
@@ -13,7 +13,7 @@ export const archive: Feature = {
   name: 'archive',
   // It goes by age and not by the log, so a community without an archive costs it nothing.
   workers: [{ name: 'archive', run: runArchives }],
-  purge: ({ settings }, shard, community) => vaultsOf(settings).purge(shard, community),
+  purge: ({ settings }, shard, community) => keyringOf(settings).purge(shard, community),
   methods: ARCHIVE_METHODS,
   cli: addArchiveCommands,
 };

@@ -1,7 +1,7 @@
 import type { Community } from '../../../schema/community.ts';
 import { ArchiveStore, dueArchive } from '../../../subsystems/archive/index.ts';
 import type { Shard, Store } from '../../../subsystems/store/index.ts';
-import { type ArchiveKeyring, standaloneKeyring, vaultsOf } from '../../runtime/archive/keyring.ts';
+import { type ArchiveKeyring, keyringOf, standaloneKeyring } from '../../runtime/archive/keyring.ts';
 import type { ConsumerHost } from '../../runtime/consumers/catalogue.ts';
 import { every } from '../../runtime/every.ts';
 import { Archiver, type ArchiveStep } from './archiver.ts';
@@ -21,7 +21,7 @@ export async function takeTurn(store: Store, { segments }: ArchiveKeyring, id: n
 /** Works on whichever archives are due until the signal, and gives way to clients as other consumers do. */
 export function runArchives({ store, settings, errors, pace, jobs }: ConsumerHost, signal: AbortSignal): Promise<void> {
   const isPod = jobs !== undefined;
-  const vaults = isPod ? vaultsOf(settings) : standaloneKeyring(settings, () => settings.secret as Buffer, store);
+  const vaults = isPod ? keyringOf(settings) : standaloneKeyring(settings, () => settings.secret as Buffer, store);
   const step = async (shard: Shard): Promise<boolean> => {
     const id = await dueArchive(shard.control);
     return id !== undefined && (await pace.turn(signal, () => takeTurn(store, vaults, id))) !== 'taken';

@@ -1,5 +1,6 @@
 import { nowSeconds } from '../../../schema/event.ts';
 import { Kind } from '../../../schema/kinds.ts';
+import type { TtlStore } from '../../../subsystems/state/index.ts';
 import type { AcceptedEvent } from '../../../subsystems/store/index.ts';
 import type { LiveEvent } from '../../core/fanout/live-event.ts';
 import type { Tenant } from '../../core/tenants/tenant.ts';
@@ -22,13 +23,18 @@ interface HeldTyping {
   readonly live: LiveEvent;
 }
 
+/** What it uses of its community. */
+type Community = Pick<Tenant, 'name' | 'announce'>;
+
 /** Who is present in a community, and who is typing where. */
 export class Presence {
-  readonly #tenant: Tenant;
+  readonly #tenant: Community;
+  readonly #statuses: TtlStore;
   /** By audience: those who typed in its current interval, each with the newest event that is still to go out. */
   readonly #intervals = new Map<number, Map<string, HeldTyping | undefined>>();
 
-  constructor(tenant: Tenant) {
+  constructor(tenant: Community, statuses: TtlStore) {
+    this.#statuses = statuses;
     this.#tenant = tenant;
   }
 
@@ -46,17 +52,13 @@ export class Presence {
 
   /** The statuses that these keys have now, among the events of one kind and audience. */
   async of(kind: number, audience: number, keys: readonly string[]): Promise<Status[]> {
-    const values = await this.#tenant.pod.ttlStore.get(keys.map((key) => this.#name(kind, audience, key)));
+    const values = await this.#statuses.get(keys.map((key) => this.#name(kind, audience, key)));
     return values.flatMap((value) => (value === undefined ? [] : JSON.parse(value)));
   }
 
   #note({ event: { kind, pubkey, content }, audience }: AcceptedEvent, ttlMs: number): void {
     const status: Status = { pubkey, status: content.slice(0, LONGEST_STATUS), at: nowSeconds() };
-    this.#tenant.pod.ttlStore.put(
-      this.#name(kind, audience, pubkey),
-      ttlMs === 0 ? null : JSON.stringify(status),
-      ttlMs,
-    );
+    this.#statuses.put(this.#name(kind, audience, pubkey), ttlMs === 0 ? null : JSON.stringify(status), ttlMs);
   }
 
   #name(kind: number, audience: number, key: string): string {
@@ -80,4 +82,4 @@ export class Presence {
   }
 }
 
-export const presenceOf = attached((tenant: Tenant) => new Presence(tenant));
+export const presenceOf = attached((tenant: Tenant) => new Presence(tenant, tenant.pod.ttlStore));

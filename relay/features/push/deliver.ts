@@ -26,7 +26,7 @@ function senderOf(event: StoredEvent, self: string): string {
 }
 
 /** The class that the pending events call for, counting only those that are still there and that the holder may hear of now. */
-async function judge(
+async function classToSend(
   tenant: Tenant,
   { holder, pending }: LiveLease,
   device: Device,
@@ -38,11 +38,11 @@ async function judge(
   const blocked = (await readBlocks(tenant, [holder])).get(holder);
   const classes = new Set<ReturnType<typeof classOf>>();
   for await (const page of store.open(await store.indexEntriesOf(pending))) {
-    const audible = page
+    const readable = page
       .filter((event) => reader.sees(event, event.entry.audience))
       .filter((event) => !blocked?.has(senderOf(event, view.community.self)) && !hasExpired(event, nowSeconds()))
       .map((event) => asFiltered(event, event.entry.audience, view));
-    classes.add(classOf(device, audible));
+    classes.add(classOf(device, readable));
   }
   return CLASSES.findLast((name) => classes.has(name));
 }
@@ -54,7 +54,7 @@ export async function deliver(tenant: Tenant, job: Job): Promise<void> {
   if (!lease?.pending.length) return;
   if (lease.quietMs > 0) return job.sleep(lease.quietMs);
   const device = unsealDevice(tenant, lease.event, lease.sealed);
-  const level = await judge(tenant, lease, device);
+  const level = await classToSend(tenant, lease, device);
   const vapid = { ...pushKeysOf(tenant).vapid, subject: `https://${tenant.view.community.hosts[0]}` };
   const sender = { outgoing: tenant.pod.outgoing, vapid, signal: job.signal };
   const outcome = level && (await sendWakeUp(sender, device, level));

@@ -1,3 +1,4 @@
+import { Counter } from 'prom-client';
 import { nowSeconds } from '../../../schema/event.ts';
 import { type Filter, makeFilter, matches } from '../../../schema/filter.ts';
 import { Kind } from '../../../schema/kinds.ts';
@@ -12,7 +13,7 @@ import type { Ranked, Searcher, SearchFilter } from '../../core/query/query.ts';
 import { inTurn, openInTurn, type Requester, readInTurn } from '../../core/query/requester.ts';
 import type { WorkLimit } from '../../core/query/work-limit.ts';
 import { attached } from '../../runtime/attached.ts';
-import { candidatesRejected } from '../../runtime/metrics/consumers.ts';
+import { registry } from '../../runtime/metrics/registry.ts';
 import { current, editKeyOf, editsFor, entriesFor, messageOf } from './edits.ts';
 import { searchScopeOf } from './scope.ts';
 
@@ -30,7 +31,12 @@ const SEARCH_BYTES = 192 * 1024;
 
 const BEHIND = new Refusal('error', 'the search index is catching up; retry in a few seconds');
 
-const rejected = candidatesRejected.labels('search');
+const rejected = new Counter({
+  name: 'meridian_candidates_rejected_total',
+  help: 'Candidates from a consumer that the relay did not show: unreadable, gone or not matching.',
+  labelNames: ['consumer'],
+  registers: [registry],
+}).labels('search');
 rejected.inc(0);
 
 const withEdits = (filter: Filter): Filter[] => [filter, editsFor(filter)];

@@ -16,7 +16,7 @@ export interface WorkflowIdentity {
 
 export const NO_WORKFLOW = new Refusal('restricted', 'there is no such workflow');
 
-export function seatOf(view: AccessView, { owner, scope }: Pick<Workflow, 'owner' | 'scope'>): WorkflowIdentity {
+export function identityOf(view: AccessView, { owner, scope }: Pick<Workflow, 'owner' | 'scope'>): WorkflowIdentity {
   return { view, owner, channel: view.channelAt(scope) as Channel };
 }
 
@@ -39,8 +39,8 @@ export function checkBelongs({ view, owner, channel }: WorkflowIdentity): Refusa
 }
 
 /** What it takes to define a workflow, and for it to take any step. */
-export function checkOwner(seat: WorkflowIdentity): Refusal | undefined {
-  return checkBelongs(seat) ?? can(seat.view, seat.owner, 'write', seat.channel).refusal;
+export function checkOwner(identity: WorkflowIdentity): Refusal | undefined {
+  return checkBelongs(identity) ?? can(identity.view, identity.owner, 'write', identity.channel).refusal;
 }
 
 type Destination = Pick<Effect, 'action'> & { to?: string };
@@ -55,9 +55,9 @@ function describeDisclosure({ view, channel }: WorkflowIdentity, { action, to }:
 }
 
 /** Any value may hold the channel's text, so whatever goes to a wider audience takes an admin of the channel. */
-export function checkReach(seat: WorkflowIdentity, effect: Destination): Refusal | undefined {
-  const disclosure = describeDisclosure(seat, effect);
-  return disclosure && can(seat.view, seat.owner, 'manage', seat.channel).refusal
+export function checkAudience(identity: WorkflowIdentity, effect: Destination): Refusal | undefined {
+  const disclosure = describeDisclosure(identity, effect);
+  return disclosure && can(identity.view, identity.owner, 'manage', identity.channel).refusal
     ? new Refusal('restricted', `only an admin of the channel may have a workflow ${disclosure}`)
     : undefined;
 }

@@ -17,8 +17,8 @@ import { lookUpIds } from '../../core/query/look-up.ts';
 import type { Tenant } from '../../core/tenants/tenant.ts';
 import { directId, openWith } from '../groups/index.ts';
 import type { WorkflowIdentity } from './access.ts';
-import { lasting, post } from './post.ts';
-import { ownerTags, type Posting, partsOf } from './postings.ts';
+import { post, throwIfTemporary } from './post.ts';
+import { type EventEffect, ownerTags, partsOf } from './postings.ts';
 
 /** A hook refuses a request that has it, so that no workflow can set itself off. */
 export const RUN_HEADER = 'meridian-run';
@@ -34,8 +34,8 @@ export interface ActionContext extends WorkflowIdentity {
   readonly workflowId: string;
 }
 
-export function failure(refusal: Refusal): StepFailure {
-  return new StepFailure(lasting(refusal).message);
+export function asStepFailure(refusal: Refusal): StepFailure {
+  return new StepFailure(throwIfTemporary(refusal).message);
 }
 
 /** What all of a run's events carry. */
@@ -43,18 +43,18 @@ export function runTags({ owner, workflowId, run }: ActionContext, channel: stri
   return [...ownerTags(owner, channel), ['workflow', workflowId], ['run', run.id]];
 }
 
-async function send(acting: ActionContext, effect: Posting, channel = acting.channel.id): Promise<Fields> {
-  const { kind, content, tags: own } = partsOf(effect, acting.owner);
-  const thread = effect.action === 'send_message' ? await threadTags(acting, effect.replyTo) : [];
+async function send(context: ActionContext, effect: EventEffect, channel = context.channel.id): Promise<Fields> {
+  const { kind, content, tags: own } = partsOf(effect, context.owner);
+  const thread = effect.action === 'send_message' ? await threadTags(context, effect.replyTo) : [];
   const tags = [
-    ...runTags(acting, channel),
-    ['step', acting.run.step.id],
-    ...acting.run.stepSourceTags,
+    ...runTags(context, channel),
+    ['step', context.run.step.id],
+    ...context.run.stepSourceTags,
     ...own,
     ...thread,
   ];
-  const [sent] = await post(acting.tenant, acting.job, [{ kind, created_at: nowSeconds(), tags, content }]);
-  if (sent instanceof Refusal) throw failure(sent);
+  const [sent] = await post(context.tenant, context.job, [{ kind, created_at: nowSeconds(), tags, content }]);
+  if (sent instanceof Refusal) throw asStepFailure(sent);
   return { sent: true, event_id: sent };
 }
 
@@ -67,11 +67,11 @@ async function threadTags({ tenant }: ActionContext, parent: string | undefined)
 }
 
 /** It goes in the owner's direct channel with the recipient, which is opened as the owner would open it. */
-async function sendDirect(acting: ActionContext, effect: EffectOf<'send_dm'>): Promise<Fields> {
-  const { tenant, view, owner } = acting;
+async function sendDirect(context: ActionContext, effect: EffectOf<'send_dm'>): Promise<Fields> {
+  const { tenant, view, owner } = context;
   const opened = await tenant.act(owner, () => openWith({ tenant, view, actor: owner }, [effect.to]));
-  if (opened instanceof Refusal) throw failure(opened);
-  return send(acting, effect, directId(view, [...new Set([owner, effect.to])]));
+  if (opened instanceof Refusal) throw asStepFailure(opened);
+  return send(context, effect, directId(view, [...new Set([owner, effect.to])]));
 }
 
 async function callWebhook(
@@ -103,10 +103,10 @@ async function callWebhook(
 
 /** Carries out a step that does not wait, and returns its output. Doing so again posts nothing twice. */
 export async function perform(
-  acting: ActionContext,
+  context: ActionContext,
   effect: Exclude<Effect, { seconds: number }>,
   secrets: Secrets,
 ): Promise<Fields> {
-  if (effect.action === 'call_webhook') return callWebhook(acting, effect, secrets);
-  return effect.action === 'send_dm' ? sendDirect(acting, effect) : send(acting, effect);
+  if (effect.action === 'call_webhook') return callWebhook(context, effect, secrets);
+  return effect.action === 'send_dm' ? sendDirect(context, effect) : send(context, effect);
 }

@@ -6,8 +6,8 @@ import { Runs } from '../../../subsystems/workflow/index.ts';
 import { need } from '../../core/access/roles.ts';
 import { answerOf } from '../../core/admission/answer.ts';
 import { type ChannelCommand, type Command, type CommandDefinition, inChannel } from '../../core/commands/command.ts';
-import { checkApprover, NO_WORKFLOW, seatOf } from './access.ts';
-import { catalogueOf, planVersion, WORKFLOW_ID } from './define.ts';
+import { checkApprover, identityOf, NO_WORKFLOW } from './access.ts';
+import { planVersion, WORKFLOW_ID, workflowStoreOf } from './define.ts';
 import { readInput } from './input.ts';
 import { planManualRun } from './start.ts';
 
@@ -31,8 +31,8 @@ const defineWorkflow: ChannelCommand = async ({ tenant, event, actor }, channel)
 
 const runWorkflow: Command = async ({ tenant, view, event, actor }) => {
   const id = tagValue(event, 'd') ?? '';
-  const workflow = WORKFLOW_ID.test(id) ? await catalogueOf(tenant).find(id) : undefined;
-  if (!workflow || need(view, actor, 'read', seatOf(view, workflow).channel)) return NO_WORKFLOW;
+  const workflow = WORKFLOW_ID.test(id) ? await workflowStoreOf(tenant).find(id) : undefined;
+  if (!workflow || need(view, actor, 'read', identityOf(view, workflow).channel)) return NO_WORKFLOW;
   const input = readInput(Buffer.from(event.content));
   if (input instanceof Refusal) return input;
   const plan = await planManualRun(tenant, workflow, actor, input);

@@ -78,9 +78,9 @@ function grouped<Item>(items: readonly Item[], keyOf: (item: Item) => string): M
 
 /** Bodies are read only in channels where a workflow listens for their kind. */
 async function trigger({ community }: Batch, entries: readonly LoggedEvent[], sql: Queries): Promise<void> {
-  const catalogue = new WorkflowStore(sql, community.id);
+  const workflows = new WorkflowStore(sql, community.id);
   const runs = new Runs(sql, community.id);
-  const listening = await catalogue.listeners([...new Set(entries.map(({ audience }) => scopeOf(audience)))]);
+  const listening = await workflows.listeners([...new Set(entries.map(({ audience }) => scopeOf(audience)))]);
   const listeners = grouped(listening, ({ scope, trigger }) => `${scope} ${trigger.on}`);
   const started: NewRun[] = [];
   const deadline = performance.now() + BATCH_MS;
@@ -99,24 +99,24 @@ async function trigger({ community }: Batch, entries: readonly LoggedEvent[], sq
         if (performance.now() > deadline && entries.length > 1) throw new Error("The workflows' filters are too slow");
       }
     }
-    for (const statement of timeouts.save(catalogue)) await statement;
+    for (const statement of timeouts.save(workflows)) await statement;
   }
   if (started.length > 0) await sql.batch(startRuns(sql, community.id, started));
 }
 
 async function retire({ community, entries }: Batch, deletions: readonly LoggedEvent[], sql: Queries): Promise<void> {
-  const catalogue = new WorkflowStore(sql, community.id);
+  const workflows = new WorkflowStore(sql, community.id);
   const removed = entries.flatMap((entry) =>
     entry.type === 'removal' && entry.kind === Kind.workflow ? entry.eventSeq : [],
   );
-  if (removed.length > 0) await catalogue.retireDefinedBy(removed);
-  if (deletions.length === 0 || (await catalogue.count()) === 0) return;
+  if (removed.length > 0) await workflows.retireDefinedBy(removed);
+  if (deletions.length === 0 || (await workflows.count()) === 0) return;
   for await (const page of bodiesOf(new Runs(sql, community.id), deletions)) {
     for (const { seq, event } of page) {
       const prefix = `${Kind.workflow}:${event.pubkey}:`;
       const ids = deletionOf(event, [])?.addresses.flatMap((a) => (a.startsWith(prefix) ? a.slice(prefix.length) : []));
       const valid = ids?.filter((id) => WORKFLOW_ID.test(id)) ?? [];
-      if (valid.length > 0) await catalogue.retireAddresses(valid, event.pubkey, seq);
+      if (valid.length > 0) await workflows.retireAddresses(valid, event.pubkey, seq);
     }
   }
 }

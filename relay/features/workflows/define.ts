@@ -11,7 +11,7 @@ import {
   WorkflowStore,
 } from '../../../subsystems/workflow/index.ts';
 import type { CommunityAccess, Plan } from '../../core/access/community-access.ts';
-import { checkAuthor, checkOwner, checkReach } from './access.ts';
+import { checkAudience, checkAuthor, checkOwner } from './access.ts';
 
 const MOST_WORKFLOWS = 2000;
 
@@ -35,7 +35,7 @@ interface Proposal {
   readonly event?: string;
 }
 
-export const catalogueOf = (access: CommunityAccess): WorkflowStore<Querier> =>
+export const workflowStoreOf = (access: CommunityAccess): WorkflowStore<Querier> =>
   new WorkflowStore(access.tables, access.id);
 
 export const digestOf = (secret: string): string => hash('sha256', secret);
@@ -54,7 +54,7 @@ async function checkQuotaAndChannel(
   before: Workflow | undefined,
 ): Promise<Refusal | undefined> {
   if (!before) {
-    const full = (await catalogueOf(access).count()) >= MOST_WORKFLOWS;
+    const full = (await workflowStoreOf(access).count()) >= MOST_WORKFLOWS;
     return full ? new Refusal('blocked', `a community may have ${MOST_WORKFLOWS} workflows`) : undefined;
   }
   const moved = before.scope !== proposal.channel.number;
@@ -74,15 +74,15 @@ function tickOf({ enabled, trigger }: Definition, before: Workflow | undefined):
 export async function planVersion(access: CommunityAccess, proposal: Proposal): Promise<Plan<Applied> | Refusal> {
   const { actor, id, owner, channel, source, event = null } = proposal;
   if (!WORKFLOW_ID.test(id)) return BAD_ID;
-  const seat = { view: access.view, owner, channel };
-  const before = await catalogueOf(access).find(id);
+  const identity = { view: access.view, owner, channel };
+  const before = await workflowStoreOf(access).find(id);
   const definition =
     checkAuthor(actor, proposal) ??
-    checkOwner(seat) ??
+    checkOwner(identity) ??
     (await checkQuotaAndChannel(access, proposal, before)) ??
     (await readOrRefuse(source, channel));
   if (definition instanceof Refusal) return definition;
-  const refusal = definition.steps.map(({ action }) => checkReach(seat, { action })).find(Boolean);
+  const refusal = definition.steps.map(({ action }) => checkAudience(identity, { action })).find(Boolean);
   if (refusal) return refusal;
 
   const version = (before?.version ?? 0) + 1;
@@ -105,9 +105,9 @@ export async function planVersion(access: CommunityAccess, proposal: Proposal): 
 export async function planPaused(access: CommunityAccess, proposal: Proposal): Promise<Plan<undefined> | Refusal> {
   const { actor, id, owner, channel, source } = proposal;
   if (!WORKFLOW_ID.test(id)) return BAD_ID;
-  const before = await catalogueOf(access).find(id);
+  const before = await workflowStoreOf(access).find(id);
   if (before) {
-    const same = before.scope === channel.number && (await catalogueOf(access).version(before)).source === source;
+    const same = before.scope === channel.number && (await workflowStoreOf(access).version(before)).source === source;
     return same
       ? { idle: true, result: undefined }
       : new Refusal('duplicate', `the workflow ${id} here differs, and stays`);

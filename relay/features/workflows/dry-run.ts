@@ -22,8 +22,8 @@ import {
 import type { CommunityAccess } from '../../core/access/community-access.ts';
 import type { MethodCall } from '../../core/management/method.ts';
 import { lookUpIds } from '../../core/query/look-up.ts';
-import { checkOwner, checkReach, type WorkflowIdentity } from './access.ts';
-import { checkPosting } from './postings.ts';
+import { checkAudience, checkOwner, type WorkflowIdentity } from './access.ts';
+import { checkEventEffect } from './postings.ts';
 
 export interface DryRun {
   readonly definition: Definition;
@@ -79,21 +79,21 @@ async function whyNot({ trigger }: Definition, fields: TriggerFields): Promise<s
     : 'the filter is false';
 }
 
-async function checkEffect(call: MethodCall, seat: WorkflowIdentity, effect: Effect): Promise<Refusal | undefined> {
-  const refusal = checkReach(seat, effect);
+async function checkEffect(call: MethodCall, identity: WorkflowIdentity, effect: Effect): Promise<Refusal | undefined> {
+  const refusal = checkAudience(identity, effect);
   if (refusal) return refusal;
   if ('seconds' in effect || effect.action === 'call_webhook') return undefined;
-  return checkPosting(call, seat, effect);
+  return checkEventEffect(call, identity, effect);
 }
 
 /** Goes through a run with the conditions, templates and access of a real one. It writes nothing and calls nobody. */
 export async function dryRun(
   call: MethodCall,
-  seat: WorkflowIdentity,
+  identity: WorkflowIdentity,
   rehearsal: DryRun,
 ): Promise<DryRunStep | Refusal> {
   const { definition } = rehearsal;
-  const found = await triggerOf(call.access, seat, rehearsal);
+  const found = await triggerOf(call.access, identity, rehearsal);
   if (found instanceof Refusal) return found;
   const scope = { trigger: found.fields, outputs: new Map<string, Fields>() };
   const answers = new Map(Object.entries(rehearsal.outputs ?? {}));
@@ -106,7 +106,7 @@ export async function dryRun(
     for (const [at, { id, action }] of definition.steps.entries()) {
       current = id;
       const effect = await effectOf(definition.steps, at, scope, secrets);
-      const refusal = checkOwner(seat) ?? (effect && (await checkEffect(call, seat, effect)));
+      const refusal = checkOwner(identity) ?? (effect && (await checkEffect(call, identity, effect)));
       if (refusal) throw new StepFailure(refusal.message);
       shown.steps.push({ id, status: effect ? 'completed' : 'skipped', effect });
       const output = Object.entries(BLANK_OUTPUTS[action]).map(([name, blank]) => [name, PRETENDED[name] ?? blank]);

@@ -38,11 +38,11 @@ export class FilterTimeouts {
     }
   }
 
-  save(catalogue: WorkflowStore): Statement[] {
+  save(workflows: WorkflowStore): Statement[] {
     return this.#listeners.flatMap((listener, index) => {
       const count = this.#counts.get(index) ?? 0;
-      if (this.isPaused(index)) return [catalogue.pause(listener.number, listener.version)];
-      return count === listener.timeouts ? [] : [catalogue.setTimeouts(listener, count)];
+      if (this.isPaused(index)) return [workflows.pause(listener.number, listener.version)];
+      return count === listener.timeouts ? [] : [workflows.setTimeouts(listener, count)];
     });
   }
 }

@@ -4,7 +4,7 @@ import { RateLimiter } from '../../core/limits/rate-limiter.ts';
 import type { CallBinding } from '../../core/tenants/host-binder.ts';
 import { errorResponse, jsonResponse, refusalResponse } from '../../core/transport/responses.ts';
 import { RUN_HEADER } from './actions.ts';
-import { catalogueOf, digestOf, WORKFLOW_ID } from './define.ts';
+import { digestOf, WORKFLOW_ID, workflowStoreOf } from './define.ts';
 import { readInput } from './input.ts';
 import { LONGEST_INPUT, planRun } from './start.ts';
 
@@ -20,7 +20,9 @@ async function receive(
   meter: RateLimiter | undefined,
 ): Promise<Response | Refusal> {
   const { writes } = holder.budget.pools;
-  const workflow = WORKFLOW_ID.test(id) ? await writes.during(holder, () => catalogueOf(tenant).find(id)) : undefined;
+  const workflow = WORKFLOW_ID.test(id)
+    ? await writes.during(holder, () => workflowStoreOf(tenant).find(id))
+    : undefined;
   if (workflow?.trigger.on !== 'webhook' || workflow.hook !== digestOf(secretOf(request))) {
     return errorResponse(403, 'restricted: no hook has this id and secret');
   }

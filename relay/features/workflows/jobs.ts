@@ -4,8 +4,8 @@ import { nextTick, WorkflowStore } from '../../../subsystems/workflow/index.ts';
 import type { Tenant } from '../../core/tenants/tenant.ts';
 import type { Tenants } from '../../core/tenants/tenants.ts';
 import type { Handler } from '../../runtime/jobs/queue.ts';
-import { catalogueOf } from './define.ts';
-import { lasting } from './post.ts';
+import { workflowStoreOf } from './define.ts';
+import { throwIfTemporary } from './post.ts';
 import { Runner } from './runner.ts';
 import { planRun } from './start.ts';
 
@@ -14,13 +14,13 @@ const RETRIES = { attempts: 8, backoffMs: 1000 };
 
 /** A tick's run and the next tick's time commit under the job's fence, so it fires once. Missed ticks fire as one. */
 async function tick(tenant: Tenant, job: Job): Promise<void> {
-  const workflow = await catalogueOf(tenant).find(job.key);
+  const workflow = await workflowStoreOf(tenant).find(job.key);
   if (!workflow?.tick) return;
   const { trigger, now, tick: due } = workflow;
   if (due > now) return job.sleep(due - now);
   // An edit that crosses with a tick puts its time back, so the time names the run.
   const run = await planRun(tenant, workflow, { key: `tick ${due}`, timestamp: Math.floor(due / 1000) });
-  if (run instanceof Refusal) return void lasting(run);
+  if (run instanceof Refusal) return void throwIfTemporary(run);
   const next = nextTick(trigger, now, due);
   await job.sleep((next ?? now) - now, (sql) => [
     new WorkflowStore(sql, tenant.id).setTick(workflow, next),

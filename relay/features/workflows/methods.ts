@@ -10,8 +10,8 @@ import { need } from '../../core/access/roles.ts';
 import type { AccessView } from '../../core/access/view.ts';
 import { type MethodCall, method } from '../../core/management/method.ts';
 import { eventId, key, NO_CHANNEL } from '../../core/management/params.ts';
-import { checkAuthor, checkGrant, checkOwner, NO_WORKFLOW, seatOf, type WorkflowIdentity } from './access.ts';
-import { catalogueOf, digestOf, newHookSecret, planVersion, readOrRefuse, WORKFLOW_ID } from './define.ts';
+import { checkAuthor, checkGrant, checkOwner, identityOf, NO_WORKFLOW, type WorkflowIdentity } from './access.ts';
+import { digestOf, newHookSecret, planVersion, readOrRefuse, WORKFLOW_ID, workflowStoreOf } from './define.ts';
 import { type DryRun, dryRun } from './dry-run.ts';
 import { sealSecret } from './secrets.ts';
 import { planManualRun } from './start.ts';
@@ -40,7 +40,7 @@ function show(view: AccessView, workflow: Workflow) {
   return {
     id,
     name,
-    channel: seatOf(view, workflow).channel.id,
+    channel: identityOf(view, workflow).channel.id,
     owner,
     version,
     enabled,
@@ -50,7 +50,7 @@ function show(view: AccessView, workflow: Workflow) {
 }
 
 const mayRead = ({ access: { view }, actor }: MethodCall, workflow: Workflow): boolean =>
-  !need(view, actor, 'read', seatOf(view, workflow).channel);
+  !need(view, actor, 'read', identityOf(view, workflow).channel);
 
 /** To someone who cannot read its channel, a workflow is not there. */
 async function withWorkflow<Result>(
@@ -58,7 +58,7 @@ async function withWorkflow<Result>(
   id: string,
   work: (workflow: Workflow) => Result,
 ): Promise<Awaited<Result> | Refusal> {
-  const workflow = await catalogueOf(call.access).find(id);
+  const workflow = await workflowStoreOf(call.access).find(id);
   return workflow && mayRead(call, workflow) ? await work(workflow) : NO_WORKFLOW;
 }
 
@@ -68,13 +68,13 @@ function logged<Result>(
   workflow: Workflow,
   action: string,
   result: Result,
-  change: (catalogue: WorkflowStore) => Statement,
+  change: (workflows: WorkflowStore) => Statement,
 ): Plan<Result> {
   return {
     quiet: true,
     along(sql) {
-      const catalogue = new WorkflowStore(sql, access.id);
-      return [change(catalogue), catalogue.record(action, { actor, workflow: workflow.id })];
+      const workflows = new WorkflowStore(sql, access.id);
+      return [change(workflows), workflows.record(action, { actor, workflow: workflow.id })];
     },
     result,
   };
@@ -86,7 +86,7 @@ async function locate(
   given: z.output<typeof place>,
 ): Promise<(WorkflowIdentity & { before?: Workflow }) | Refusal> {
   const { view } = call.access;
-  const found = given.id === undefined ? undefined : await catalogueOf(call.access).find(given.id);
+  const found = given.id === undefined ? undefined : await workflowStoreOf(call.access).find(given.id);
   const before = found && mayRead(call, found) ? found : undefined;
   if (!before && given.channel === undefined)
     return given.id ? NO_WORKFLOW : new Refusal('invalid', 'it needs a channel');
@@ -100,7 +100,7 @@ async function locate(
 async function idByName(call: MethodCall, source: string, owner: string, channel: Channel): Promise<string | Refusal> {
   const definition = await readOrRefuse(source, channel);
   if (definition instanceof Refusal) return definition;
-  const named = await catalogueOf(call.access).search({ scope: channel.number, name: definition.name });
+  const named = await workflowStoreOf(call.access).search({ scope: channel.number, name: definition.name });
   return named.find((workflow) => workflow.owner === owner)?.id ?? randomUUID();
 }
 
@@ -111,10 +111,10 @@ export const WORKFLOW_METHODS = {
 
   applyworkflow: method(z.tuple([z.string(), place]), (call, source, given) =>
     call.act(async () => {
-      const seat = checkGrant(call.access.view, call.actor) ?? (await locate(call, given));
-      if (seat instanceof Refusal) return seat;
-      const id = given.id ?? (await idByName(call, source, seat.owner, seat.channel));
-      return id instanceof Refusal ? id : planVersion(call.access, { ...seat, actor: call.actor, id, source });
+      const identity = checkGrant(call.access.view, call.actor) ?? (await locate(call, given));
+      if (identity instanceof Refusal) return identity;
+      const id = given.id ?? (await idByName(call, source, identity.owner, identity.channel));
+      return id instanceof Refusal ? id : planVersion(call.access, { ...identity, actor: call.actor, id, source });
     }),
   ),
 
@@ -122,24 +122,24 @@ export const WORKFLOW_METHODS = {
     z.tuple([place.extend({ source: z.string(), event: eventId, sample, outputs }).partial()]),
     async (call, given) => {
       const { access, actor } = call;
-      const seat = await locate(call, given);
-      if (seat instanceof Refusal) return seat;
-      const { before, channel } = seat;
+      const identity = await locate(call, given);
+      if (identity instanceof Refusal) return identity;
+      const { before, channel } = identity;
       const refusal =
         actor === OPERATOR
           ? undefined
-          : (checkOwner({ ...seat, owner: actor }) ?? checkAuthor(actor, { owner: given.owner ?? actor }));
+          : (checkOwner({ ...identity, owner: actor }) ?? checkAuthor(actor, { owner: given.owner ?? actor }));
       if (refusal) return refusal;
-      const catalogue = catalogueOf(access);
-      const source = given.source ?? (before && (await catalogue.version(before)).source);
+      const workflows = workflowStoreOf(access);
+      const source = given.source ?? (before && (await workflows.version(before)).source);
       if (source === undefined) return new Refusal('invalid', 'it needs a definition, or the id of a workflow');
       const definition = await readOrRefuse(source, channel);
       if (definition instanceof Refusal) return definition;
       // A workflow that is not there yet can have no secrets, so they are taken as set.
       const secrets = before
-        ? (await catalogue.secrets(before.number)).map(({ name }) => name)
+        ? (await workflows.secrets(before.number)).map(({ name }) => name)
         : secretsIn(JSON.stringify(definition));
-      return dryRun(call, seat, { ...given, definition, secrets } as DryRun);
+      return dryRun(call, identity, { ...given, definition, secrets } as DryRun);
     },
   ),
 
@@ -151,17 +151,17 @@ export const WORKFLOW_METHODS = {
       if (given.channel !== undefined && (!channel || need(view, call.actor, 'find', channel))) return NO_CHANNEL;
       const refusal = channel ? need(view, call.actor, 'read', channel) : checkGrant(view, call.actor);
       if (refusal) return refusal;
-      const all = await catalogueOf(call.access).search({ scope: channel?.number });
+      const all = await workflowStoreOf(call.access).search({ scope: channel?.number });
       return all.filter((workflow) => mayRead(call, workflow)).map((workflow) => show(view, workflow));
     },
   ),
 
   getworkflow: method(z.tuple([id]), (call, id) =>
     withWorkflow(call, id, async (workflow) => {
-      const catalogue = catalogueOf(call.access);
+      const workflows = workflowStoreOf(call.access);
       const [{ source }, secrets] = await Promise.all([
-        catalogue.version(workflow),
-        catalogue.secrets(workflow.number),
+        workflows.version(workflow),
+        workflows.secrets(workflow.number),
       ]);
       return { ...show(call.access.view, workflow), source, secrets: secrets.map(({ name }) => name) };
     }),
@@ -200,12 +200,12 @@ export const WORKFLOW_METHODS = {
           const { number } = workflow;
           const refusal = checkAuthor(call.actor, workflow);
           if (refusal) return refusal;
-          const others = (await catalogueOf(call.access).secrets(number)).filter((each) => each.name !== name);
+          const others = (await workflowStoreOf(call.access).secrets(number)).filter((each) => each.name !== name);
           if (value && others.length >= MOST_SECRETS)
             return new Refusal('blocked', `a workflow may have ${MOST_SECRETS} secrets`);
           const sealed = value === undefined ? undefined : sealSecret(call.secret, number, name, value);
-          return logged(call, workflow, 'workflow_secret_changed', true, (catalogue) =>
-            catalogue.setSecret(number, name, sealed),
+          return logged(call, workflow, 'workflow_secret_changed', true, (workflows) =>
+            workflows.setSecret(number, name, sealed),
           );
         }),
       ),
@@ -216,7 +216,7 @@ export const WORKFLOW_METHODS = {
       withWorkflow(call, id, (workflow) => {
         if (workflow.trigger.on !== 'webhook') return new Refusal('invalid', 'the workflow has no webhook trigger');
         const secret = newHookSecret();
-        const rotate = (catalogue: WorkflowStore): Statement => catalogue.setHook(workflow.number, digestOf(secret));
+        const rotate = (workflows: WorkflowStore): Statement => workflows.setHook(workflow.number, digestOf(secret));
         return (
           checkAuthor(call.actor, workflow) ??
           logged(call, workflow, 'workflow_hook_rotated', { webhook_secret: secret }, rotate)
@@ -229,12 +229,14 @@ export const WORKFLOW_METHODS = {
   deleteworkflow: method(z.tuple([id]), (call, id) =>
     call.act(async () => {
       const { view } = call.access;
-      const workflow = await catalogueOf(call.access).find(id);
+      const workflow = await workflowStoreOf(call.access).find(id);
       if (!workflow) return NO_WORKFLOW;
       const refusal =
-        call.actor === workflow.owner ? undefined : need(view, call.actor, 'moderate', seatOf(view, workflow).channel);
+        call.actor === workflow.owner
+          ? undefined
+          : need(view, call.actor, 'moderate', identityOf(view, workflow).channel);
       if (refusal) return mayRead(call, workflow) ? refusal : NO_WORKFLOW;
-      const plan = logged(call, workflow, 'workflow_deleted', true, (catalogue) => catalogue.retire(workflow.number));
+      const plan = logged(call, workflow, 'workflow_deleted', true, (workflows) => workflows.retire(workflow.number));
       return { ...plan, erase: workflow.event ? [workflow.event] : [] };
     }),
   ),

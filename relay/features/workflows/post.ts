@@ -10,7 +10,7 @@ import { type Answered, Sender } from '../../core/ingest/submission.ts';
 import type { Tenant } from '../../core/tenants/tenant.ts';
 
 /** Throws for a refusal that says nothing about the work itself, so that the job tries again. */
-export function lasting(refusal: Refusal): Refusal {
+export function throwIfTemporary(refusal: Refusal): Refusal {
   if (refusal.prefix === 'error' || refusal.prefix === 'rate-limited' || refusal === NOT_ACTIVE) {
     throw new TryAgain(refusal.cause);
   }
@@ -47,5 +47,5 @@ export async function post(
 ): Promise<(string | Refusal)[]> {
   const events = await job.outbox(() => Promise.all(templates.map((template) => tenant.sign(template))));
   const answers = await Promise.all(events.map((event) => publish(tenant, event)));
-  return answers.map((answer, i) => (answer instanceof Refusal ? lasting(answer) : events[i].id));
+  return answers.map((answer, i) => (answer instanceof Refusal ? throwIfTemporary(answer) : events[i].id));
 }

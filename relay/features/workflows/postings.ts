@@ -8,7 +8,7 @@ import { applyMetadata, checkDirect } from '../groups/index.ts';
 import type { WorkflowIdentity } from './access.ts';
 
 /** An effect that comes to an event. */
-export type Posting = Exclude<Effect, { seconds: number } | { action: 'call_webhook' }>;
+export type EventEffect = Exclude<Effect, { seconds: number } | { action: 'call_webhook' }>;
 
 /** The first `p` names the owner, who answers for the event. */
 export const ownerTags = (owner: string, channel: string): Tag[] => [
@@ -17,7 +17,7 @@ export const ownerTags = (owner: string, channel: string): Tag[] => [
   ['buzz:workflow', 'true'],
 ];
 
-export function partsOf(effect: Posting, owner: string): Omit<EventTemplate, 'created_at'> {
+export function partsOf(effect: EventEffect, owner: string): Omit<EventTemplate, 'created_at'> {
   switch (effect.action) {
     case 'send_message':
       return { kind: Kind.message, content: effect.text, tags: [] };
@@ -31,10 +31,10 @@ export function partsOf(effect: Posting, owner: string): Omit<EventTemplate, 'cr
 }
 
 /** What ingest would refuse it for, found without signing or storing it. */
-export async function checkPosting(
+export async function checkEventEffect(
   { access, features }: MethodCall,
   { view, owner, channel }: WorkflowIdentity,
-  effect: Posting,
+  effect: EventEffect,
 ): Promise<Refusal | undefined> {
   const { self } = view.community;
   const { kind, content, tags } = partsOf(effect, owner);

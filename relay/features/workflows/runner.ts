@@ -14,9 +14,9 @@ import {
   WorkflowStore,
 } from '../../../subsystems/workflow/index.ts';
 import type { Tenant } from '../../core/tenants/tenant.ts';
-import { checkBelongs, checkOwner, checkReach, seatOf } from './access.ts';
-import { type ActionContext, failure, perform, runTags } from './actions.ts';
-import { catalogueOf } from './define.ts';
+import { checkAudience, checkBelongs, checkOwner, identityOf } from './access.ts';
+import { type ActionContext, asStepFailure, perform, runTags } from './actions.ts';
+import { workflowStoreOf } from './define.ts';
 import { post } from './post.ts';
 import { openSecrets } from './secrets.ts';
 
@@ -31,7 +31,7 @@ export class Runner {
   readonly #job: Job;
   readonly #stored: LoadedRun;
   readonly #run: Run;
-  readonly #acting: ActionContext;
+  readonly #context: ActionContext;
   /** By this pod's clock. */
   #wakeAt: number;
   /** Whether the view and the workflow were read since the last effect. */
@@ -42,7 +42,7 @@ export class Runner {
     this.#job = job;
     this.#stored = stored;
     this.#run = new Run(stored.id, stored.definition, stored.status, stored.state);
-    this.#acting = { ...seatOf(tenant.view, stored), tenant, job, run: this.#run, workflowId: stored.workflowId };
+    this.#context = { ...identityOf(tenant.view, stored), tenant, job, run: this.#run, workflowId: stored.workflowId };
     this.#wakeAt = performance.now() + (stored.until ?? 0) - stored.now;
   }
 
@@ -82,8 +82,10 @@ export class Runner {
   async #start(): Promise<void> {
     const run = this.#run;
     // A filter's error quotes its owner's words, which must not reach a channel where they may no longer write.
-    const barred = run.state.error && checkOwner(this.#seat);
-    const { cause, save } = barred ? this.#failing(failure(barred)) : { cause: run.state.error, save: this.#save };
+    const barred = run.state.error && checkOwner(this.#identity);
+    const { cause, save } = barred
+      ? this.#failing(asStepFailure(barred))
+      : { cause: run.state.error, save: this.#save };
     run.state.error = cause;
     run.start();
     if (run.ended) await this.#job.advance(save);
@@ -91,7 +93,7 @@ export class Runner {
 
   /** A failure's cause, and what saves it. That also pauses a workflow whose owner is gone. */
   #failing({ message }: StepFailure): { cause: string; save: ExtraStatements } {
-    if (!checkBelongs(this.#seat)) return { cause: message, save: this.#save };
+    if (!checkBelongs(this.#identity)) return { cause: message, save: this.#save };
     return {
       cause: `${message}; the workflow is paused until it is applied again`,
       save: (sql) => [...this.#save(sql), new WorkflowStore(sql, this.#tenant.id).pause(this.#stored.workflow)],
@@ -134,30 +136,33 @@ export class Runner {
   }
 
   /** A channel's version is replaced whenever it is edited. */
-  get #seat(): ReturnType<typeof seatOf> {
-    return seatOf(this.#tenant.view, this.#stored);
+  get #identity(): ReturnType<typeof identityOf> {
+    return identityOf(this.#tenant.view, this.#stored);
   }
 
   async #perform(): Promise<void> {
     const [tenant, run] = [this.#tenant, this.#run];
     const { event, workflow } = this.#stored;
     const { input = {}, outputs, steps } = run.state;
-    const scope = { trigger: event ? fieldsOfEvent(event, this.#seat.channel.id) : input, outputs: new Map(outputs) };
+    const scope = {
+      trigger: event ? fieldsOfEvent(event, this.#identity.channel.id) : input,
+      outputs: new Map(outputs),
+    };
     // Even a skipped step tells something of its trigger.
-    const barred = checkOwner(this.#seat);
-    if (barred) throw failure(barred);
+    const barred = checkOwner(this.#identity);
+    if (barred) throw asStepFailure(barred);
     const key = tenant.pod.settings.secret as Buffer;
     const secrets =
-      run.step.action === 'call_webhook' ? await openSecrets(key, catalogueOf(tenant), workflow) : NO_SECRETS;
+      run.step.action === 'call_webhook' ? await openSecrets(key, workflowStoreOf(tenant), workflow) : NO_SECRETS;
     // Its condition and templates take the socket thread's time.
     await tenant.holder.queue(1);
     const effect = await effectOf(run.definition.steps, steps.length, scope, secrets);
     if (!effect) return run.pass();
-    const refusal = checkReach(this.#seat, effect);
-    if (refusal) throw failure(refusal);
+    const refusal = checkAudience(this.#identity, effect);
+    if (refusal) throw asStepFailure(refusal);
     run.begin();
     if ('seconds' in effect) await this.#wait(effect);
-    else run.pass(await perform(this.#acting, effect, secrets));
+    else run.pass(await perform(this.#context, effect, secrets));
   }
 
   /** The wait is saved before it is announced, so that the quickest approver finds it open. */
@@ -188,7 +193,7 @@ export class Runner {
       kind,
       created_at,
       tags: [
-        ...runTags(this.#acting, this.#seat.channel.id),
+        ...runTags(this.#context, this.#identity.channel.id),
         ...(tags.length > 0 ? tags : [['d', workflowId]]),
         // A cancellation has no words of anyone's, and may have to tell that they were erased.
         ...(kind === Kind.runCancelled ? [] : this.#run.sourceTags),

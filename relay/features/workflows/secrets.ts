@@ -8,10 +8,10 @@ export function sealSecret(key: Buffer, workflow: number, name: string, value: s
 
 export async function openSecrets(
   key: Buffer,
-  catalogue: Pick<WorkflowStore, 'secrets'>,
+  workflows: Pick<WorkflowStore, 'secrets'>,
   workflow: number,
 ): Promise<Secrets> {
-  const rows = await catalogue.secrets(workflow);
+  const rows = await workflows.secrets(workflow);
   return new Map(
     rows.map(({ name, sealed }) => [name, unseal(key, sealed, PURPOSES.workflowSecret(workflow, name)).toString()]),
   );

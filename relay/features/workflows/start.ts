@@ -6,7 +6,7 @@ import type { Statement } from '../../../schema/sql.ts';
 import { enqueue } from '../../../subsystems/jobs/index.ts';
 import { fieldsOfInput, type NewRun, newState, Runs, type Workflow } from '../../../subsystems/workflow/index.ts';
 import type { CommunityAccess, Plan } from '../../core/access/community-access.ts';
-import { checkStarter, seatOf } from './access.ts';
+import { checkStarter, identityOf } from './access.ts';
 import { digestOf } from './define.ts';
 
 export const LONGEST_INPUT = 262_144;
@@ -37,7 +37,7 @@ export async function planRun(
   }
   const digest = key && digestOf(`${access.view.community.salt} ${workflow.number} ${key}`);
   const id = digest ? digest.replace(/^(.{8})(.{4})(.{4})(.{4})(.{12}).*/, '$1-$2-$3-$4-$5') : randomUUID();
-  const fields = fieldsOfInput(input, { author, timestamp, channel_id: seatOf(access.view, workflow).channel.id });
+  const fields = fieldsOfInput(input, { author, timestamp, channel_id: identityOf(access.view, workflow).channel.id });
   const run = {
     id,
     workflow: workflow.number,
@@ -56,6 +56,7 @@ export async function planManualRun(
   if (JSON.stringify(input ?? {}).length > LONGEST_INPUT)
     return new Refusal('invalid', `the input may be ${LONGEST_INPUT} characters long`);
   const run =
-    checkStarter(seatOf(access.view, workflow), actor) ?? (await planRun(access, workflow, { input, author: actor }));
+    checkStarter(identityOf(access.view, workflow), actor) ??
+    (await planRun(access, workflow, { input, author: actor }));
   return run instanceof Refusal ? run : { quiet: true, along: run.along, result: { run_id: run.id } };
 }

@@ -6,7 +6,7 @@ import { Kind } from '../../../schema/kinds.ts';
 import { Refusal } from '../../../schema/reasons.ts';
 import type { CommunityAccess } from '../../core/access/community-access.ts';
 import { type Readers, readersIn } from '../../core/transfer/readers.ts';
-import { catalogueOf, planPaused } from '../../features/workflows/define.ts';
+import { planPaused, workflowStoreOf } from '../../features/workflows/define.ts';
 
 /** Its `e` tags name events that were deleted. It is ephemeral, so that other relays do not keep it. */
 export const DELETED_KIND = 29_005;
@@ -29,7 +29,7 @@ function templateOf(kind: number, tags: string[][], content = ''): EventTemplate
 
 /** The workflows that were applied by a method, and so have no event. */
 async function* workflowRecords(access: CommunityAccess): AsyncGenerator<Unsigned> {
-  const catalogue = catalogueOf(access);
+  const catalogue = workflowStoreOf(access);
   for (const workflow of await catalogue.search({})) {
     const channel = access.view.channelAt(workflow.scope);
     if (workflow.event || !channel) continue;

@@ -95,7 +95,7 @@ export class ArchiveKeyring {
 }
 
 /** For a relay, whose settings have the secret. */
-export function vaultsOf(settings: Settings): ArchiveKeyring {
+export function keyringOf(settings: Settings): ArchiveKeyring {
   return new ArchiveKeyring(settings, () => settings.secret as Buffer);
 }
 

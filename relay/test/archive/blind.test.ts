@@ -13,11 +13,11 @@ import {
   consumed,
   countArchived,
   DAY,
+  keyringOf,
   onlyGeneration,
   segmentFiles,
   settled,
   storeUnseen,
-  vaultsOf,
 } from '../support/archive.ts';
 import { caughtUp, eventually } from '../support/consumers.ts';
 import { newKey } from '../support/keys.ts';
@@ -171,7 +171,7 @@ test.concurrent('a community takes its archive to a bucket of its own', { timeou
   // As if the bucket's owner had replaced its credentials.
   const state = await archiveOf(d, c);
   const revoked = { ...own.settings, endpoint: `${address}/`, credentials: { ...credentials, secretAccessKey: 'old' } };
-  await state.setBucket(2, vaultsOf(d).sealBucket({ self: c.self, generation: 2 }, revoked));
+  await state.setBucket(2, keyringOf(d).sealBucket({ self: c.self, generation: 2 }, revoked));
   expect(await client.subscribe('all', BY_KEY)).toMatchObject({ closed: reason('error', 'archive') });
   expect((await set(credentials.secretAccessKey)).status).toBe(0);
   await expectStored(c, [BY_KEY], [...NOTES, hot]);

@@ -6,7 +6,7 @@ import { Archiver } from '../../features/archive/archiver.ts';
 import { checkObjects } from '../../ops/doctor/services.ts';
 import { readSettings } from '../../runtime/settings.ts';
 import { ACCEPTED, expectStored, publishAll, useDeployment } from '../support/acceptance.ts';
-import { archive, archiveOf, countArchived, DAY, segmentFiles, storeUnseen, vaultsOf } from '../support/archive.ts';
+import { archive, archiveOf, countArchived, DAY, keyringOf, segmentFiles, storeUnseen } from '../support/archive.ts';
 import { eventually, startOnly } from '../support/consumers.ts';
 import { newKey } from '../support/keys.ts';
 import { meridian } from '../support/relay-process.ts';
@@ -23,7 +23,7 @@ async function turns(c, count: number, settings = {}) {
   const community = { ...(await d.store.directory.get(c.id)), settings };
   await state.restart();
   for (let turn = 0; turn < count; turn++) {
-    await new Archiver(state, vaultsOf(d).segments, community).turn().catch(() => {});
+    await new Archiver(state, keyringOf(d).segments, community).turn().catch(() => {});
     await d.database.admin`update archives set held_until = now() where community = ${c.id}`;
   }
   return state.status();
@@ -33,7 +33,7 @@ async function turns(c, count: number, settings = {}) {
 async function archived() {
   const c = await d.community();
   await storeUnseen(d, c, NOTES);
-  await (await archiveOf(d, c)).addGeneration(vaultsOf(d).mint(c, 1, undefined));
+  await (await archiveOf(d, c)).addGeneration(keyringOf(d).mint(c, 1, undefined));
   await turns(c, 1, { hotDays: 25 });
   const [file] = segmentFiles(d, c);
   expect(await turns(c, 1, { hotDays: 5 })).toMatchObject({ events: 4, segments: 2 });
@@ -74,7 +74,7 @@ test('a lost segment keeps no other under an old key, and goes when its events a
   const { c, file } = await archived();
   rmSync(file);
   await publishAll(await c.connect(), key.sign({ kind: 5, tags: [['e', NOTES[3].id]] }));
-  await (await archiveOf(d, c)).addGeneration(vaultsOf(d).mint(c, 2, undefined));
+  await (await archiveOf(d, c)).addGeneration(keyringOf(d).mint(c, 2, undefined));
   // After a failure each of the two is as likely to be next.
   expect(await turns(c, 30)).toMatchObject({ toRewrite: 1, error: expect.stringContaining('missing') });
   expect(await turns(c, 3, { keepDays: 25 })).toMatchObject({ events: 2, segments: 1, error: null });

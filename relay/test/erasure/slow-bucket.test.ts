@@ -3,7 +3,7 @@ import { basename } from 'node:path';
 import { expect, test } from 'vitest';
 import { nowSeconds } from '../../../schema/event.ts';
 import { ACCEPTED, EVENTUALLY, publishAll, useDeployment } from '../support/acceptance.ts';
-import { archiveBefore, countArchived, segmentFiles, vaultsOf } from '../support/archive.ts';
+import { archiveBefore, countArchived, keyringOf, segmentFiles } from '../support/archive.ts';
 import type { TestCommunity } from '../support/deployment.ts';
 import { startEndpoint } from '../support/endpoint.ts';
 import { idsOf, newKey } from '../support/keys.ts';
@@ -30,7 +30,7 @@ async function silentBucket(c: TestCommunity) {
   const credentials = { accessKeyId: 'test', secretAccessKey: 'test' };
   const bucket = { bucket: 'silent', endpoint: endpoint.url, region: 'us-east-1', credentials };
   await d.database.admin`
-    insert into archive_buckets values (${c.id}, 1, ${vaultsOf(d).sealBucket({ self: c.self, generation: 1 }, bucket)})`;
+    insert into archive_buckets values (${c.id}, 1, ${keyringOf(d).sealBucket({ self: c.self, generation: 1 }, bucket)})`;
   return { open, asked: () => endpoint.received.length };
 }
 

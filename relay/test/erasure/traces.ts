@@ -15,7 +15,7 @@ import { Container, packEntries } from '../../ops/backup/container.ts';
 import { readParts } from '../../ops/backup/format.ts';
 import { readSettings } from '../../runtime/settings.ts';
 import { newFile, PASSPHRASE } from '../backup/support.ts';
-import { vaultsOf } from '../support/archive.ts';
+import { keyringOf } from '../support/archive.ts';
 import type { Deployment, TestCommunity } from '../support/deployment.ts';
 import { exportText, secretOf } from '../support/transfer.ts';
 
@@ -53,7 +53,7 @@ export async function inObjects(d: Deployment, { id, self }: TestCommunity, word
   const places: Places = [];
   for (const file of readdirSync(folder, { recursive: true, withFileTypes: true }).filter((each) => each.isFile())) {
     const segment = segments.find(({ object }) => object === file.name);
-    if (segment) for (const { text } of await vaultsOf(d).segments.entries(segment)) places.push(['segment', text]);
+    if (segment) for (const { text } of await keyringOf(d).segments.entries(segment)) places.push(['segment', text]);
     else if (file.parentPath.endsWith('archive')) places.push(['former segment', words.join()]);
     else places.push(['object', readFileSync(join(file.parentPath, file.name))]);
   }
@@ -72,7 +72,13 @@ async function backUp(d: Deployment, { id }: TestCommunity, file: string) {
   });
   const blobs = await openBlobs(readSettings(d.env).blobs);
   const sql = openPool(d.store.router(id).shard.connection, 2);
-  const job = { sql, blobs, segments: vaultsOf(d).segments, tally: { rows: 0, objects: 0 }, secret: () => secretOf(d) };
+  const job = {
+    sql,
+    blobs,
+    segments: keyringOf(d).segments,
+    tally: { rows: 0, objects: 0 },
+    secret: () => secretOf(d),
+  };
   const community = await d.store.directory.get(id);
   try {
     await writeFile(

@@ -2,7 +2,7 @@ import fc from 'fast-check';
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { type NostrEvent, nowSeconds } from '../../../schema/event.ts';
 import { Archiver } from '../../features/archive/archiver.ts';
-import { archiveOf, countArchived, DAY, vaultsOf } from '../support/archive.ts';
+import { archiveOf, countArchived, DAY, keyringOf } from '../support/archive.ts';
 import { caughtUp, startOnly } from '../support/consumers.ts';
 import { type Deployment, deploy } from '../support/deployment.ts';
 import { idsOf, newKey } from '../support/keys.ts';
@@ -152,12 +152,12 @@ test.each(['members', 'open'] as const)(
     const clients = await Promise.all(keys.map((key) => connect(key)));
     for (const client of clients) for (const [i, { filter }] of asked.entries()) await client.subscribe(`${i}`, filter);
     const archive = await archiveOf(d, c);
-    await archive.addGeneration(vaultsOf(d).mint(c, 1, undefined));
+    await archive.addGeneration(keyringOf(d).mint(c, 1, undefined));
     const archiveFrom = async (age: number) => {
       const community = { ...(await d.store.directory.get(id)), settings: { hotDays: (AGE * (age - 0.5)) / DAY } };
       const before = await countArchived(d, c);
       await archive.restart();
-      while ((await new Archiver(archive, vaultsOf(d).segments, community).turn()) !== 'done');
+      while ((await new Archiver(archive, keyringOf(d).segments, community).turn()) !== 'done');
       expect(await countArchived(d, c)).toBeGreaterThan(before);
     };
     const writing = await connect(writers);

@@ -5,7 +5,7 @@ import type { Community } from '../../../schema/community.ts';
 import { type NostrEvent, nowSeconds, serializeEvent } from '../../../schema/event.ts';
 import { readSegments } from '../../../subsystems/archive/archive-store.ts';
 import { ArchiveStore } from '../../../subsystems/archive/index.ts';
-import { vaultsOf as vaultsFor } from '../../runtime/archive/keyring.ts';
+import { keyringOf as vaultsFor } from '../../runtime/archive/keyring.ts';
 import { readSettings } from '../../runtime/settings.ts';
 import type { Deployment, TestCommunity } from './deployment.ts';
 
@@ -19,7 +19,7 @@ export async function archive(d: Deployment, { host }: { host: string }, ...args
   return JSON.parse(stdout);
 }
 
-export function vaultsOf(d: Deployment) {
+export function keyringOf(d: Deployment) {
   return vaultsFor(readSettings(d.env));
 }
 
@@ -51,7 +51,7 @@ export function consumed(d: Deployment, { id }: TestCommunity) {
 export async function archiveBefore(d: Deployment, c: TestCommunity, second: number) {
   await consumed(d, c);
   const archive = await archiveOf(d, c);
-  await archive.addGeneration(vaultsOf(d).mint(c, 1, undefined));
+  await archive.addGeneration(keyringOf(d).mint(c, 1, undefined));
   await d.store.directory.change(c.id, ({ settings }) => ({
     settings: { ...settings, hotDays: (nowSeconds() - second) / DAY },
   }));
@@ -74,7 +74,7 @@ export async function countArchived(d: Deployment, { id }: { id: number }) {
 
 /** What someone with the keys would find in the data folder, which must hold no object but the segments'. */
 export async function archivedTexts(d: Deployment, c: TestCommunity): Promise<NostrEvent[]> {
-  const { segments } = vaultsOf(d);
+  const { segments } = keyringOf(d);
   const numbers = (await d.database.admin`select number from segments where community = ${c.id}`).map(
     (row) => row.number,
   );

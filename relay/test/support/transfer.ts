@@ -15,7 +15,7 @@ import { FEATURES } from '../../relay.ts';
 import { openStore } from '../../runtime/database.ts';
 import { signingKeyOf } from '../../runtime/seal.ts';
 import { readSettings } from '../../runtime/settings.ts';
-import { vaultsOf } from './archive.ts';
+import { keyringOf } from './archive.ts';
 import type { Deployment } from './deployment.ts';
 
 let verifier: Verifier | undefined;
@@ -32,7 +32,7 @@ async function withJob<T>(
   const { verify, ceilings } = readSettings(d.env);
   verifier ??= createVerifier({ engine: verify, threads: 1 });
   const connection = { url: d.database.env.DATABASE_URL, options: {} };
-  const store = openStore({ connection, secret: secretOf(d) }, 0, vaultsOf(d).segments);
+  const store = openStore({ connection, secret: secretOf(d) }, 0, keyringOf(d).segments);
   try {
     const community = (await store.directory.get(id)) as Community;
     return await work({ store, community, verifier, ceilings, report, admission: admissionOf(FEATURES) });
