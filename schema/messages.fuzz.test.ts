@@ -14,7 +14,6 @@ import {
   text,
 } from '../relay/test/properties/fuzz.ts';
 import * as model from '../relay/test/properties/model.ts';
-import { readClaim } from '../subsystems/verify/claim.ts';
 import { type NostrEvent, readEvent, serializeEvent } from './event.ts';
 import { matches, readFilters } from './filter.ts';
 import { readJson } from './json.ts';
@@ -23,6 +22,7 @@ import { eventHead, readMessage, refusalFrame, salvageMessage, toBody } from './
 import { Refusal } from './reasons.ts';
 import { matchesSearch, readSearch, type Search } from './search/search.ts';
 import { wordsOf } from './search/words.ts';
+import { readClaim } from './signatures/claim.ts';
 
 const FIELDS = ['id', 'pubkey', 'sig', 'created_at', 'kind', 'tags', 'content'];
 const isHex = (digits: number) => (value) => typeof value === 'string' && RegExp(`^[0-9a-f]{${digits}}$`).test(value);

@@ -7,7 +7,7 @@ import { ROSTER_BEAT_MS } from '../../subsystems/store/index.ts';
 import { openAccess, type Session, withSession } from '../core/command-line/session.ts';
 import { type Stopped, stopSignal } from '../core/command-line/stop.ts';
 import { createCommunity } from '../core/tenants/create.ts';
-import { ownerCode } from '../features/members/first-owner.ts';
+import { ownerCode } from '../features/members/index.ts';
 import { FEATURES, startRelay } from '../relay.ts';
 import { markFolder } from '../runtime/archive/folder.ts';
 import { chooseConsumers, consumerNames } from '../runtime/consumers/catalogue.ts';

@@ -4,8 +4,8 @@ import { schnorr } from '@noble/curves/secp256k1.js';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { need } from '../../relay/test/support/tools.ts';
+import { verifyWithNoble } from '../../schema/signatures/noble.ts';
 import { createBatchEngine, loadKernel } from './batch.ts';
-import { verifyWithNoble } from './noble.ts';
 
 const { BASE, Fp, Fn } = schnorr.Point;
 const kernel = loadKernel();

@@ -1,7 +1,7 @@
 import { hash, randomFillSync } from 'node:crypto';
 import { readFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
-import type { Claim, Engine } from './claim.ts';
+import type { Claim, Engine } from '../../schema/signatures/claim.ts';
 
 /** What kernel/index.ts exports. Addresses are places in `memory`. */
 export interface Kernel {

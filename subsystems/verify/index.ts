@@ -1,8 +1,8 @@
 import { createRequire } from 'node:module';
 import { Piscina } from 'piscina';
 import type { EventTemplate, NostrEvent } from '../../schema/event.ts';
+import type { Engine } from '../../schema/signatures/claim.ts';
 import { createBatchEngine, loadKernel } from './batch.ts';
-import type { Engine } from './claim.ts';
 import { judge } from './judge.ts';
 import type { SignTask, WorkerSettings } from './worker.ts';
 

@@ -1,4 +1,4 @@
-import { type Engine, readClaim } from './claim.ts';
+import { type Engine, readClaim } from '../../schema/signatures/claim.ts';
 
 export const Verdict = { valid: 0, badId: 1, badSignature: 2 } as const;
 

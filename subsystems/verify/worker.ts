@@ -1,9 +1,9 @@
 import { workerData } from 'piscina';
 import type { EventTemplate, NostrEvent } from '../../schema/event.ts';
+import { verifyWithNoble } from '../../schema/signatures/noble.ts';
+import { signEvent } from '../../schema/signatures/sign.ts';
 import { createBatchEngine, loadKernel } from './batch.ts';
 import { judge } from './judge.ts';
-import { verifyWithNoble } from './noble.ts';
-import { signEvent } from './sign.ts';
 
 export interface WorkerSettings {
   engine: 'batch' | 'noble';

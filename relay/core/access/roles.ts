@@ -50,6 +50,13 @@ export function need(view: AccessView, actor: string, action: Action, channel?: 
   return actor === OPERATOR ? undefined : can(view, actor, action, channel).refusal;
 }
 
+/** Only an owner whose role has no end may give the community away or erase its data. This holds while it is closed too. */
+export function isPermanentOwner(view: AccessView, actor: string): boolean {
+  const { role, ban } = view.standing(actor);
+  const grants = [role, ...view.upcoming(actor, COMMUNITY)];
+  return actor === OPERATOR || (!ban && grants.every((grant) => grant?.role === 'owner' && grant.until === null));
+}
+
 /** In a channel, the community's admins count as its owners, and its moderators as its moderators. */
 function actorRank(request: RoleChange): number {
   const { view, actor, channel } = request;

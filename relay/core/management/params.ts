@@ -9,6 +9,8 @@ import type { CommunityAccess } from '../access/community-access.ts';
 export const key = z.string().transform(readPubkey).pipe(z.string('a public key, in hex or as an npub, is needed'));
 export const eventId = z.string().regex(/^[0-9a-f]{64}$/, 'an event id is needed');
 export const kind = z.int().min(0).max(65_535);
+/** A limit or a quota. */
+export const amount = z.int().max(2 ** 30);
 export const text = z.string().max(1000);
 export const address = z
   .union([z.ipv4(), z.ipv6()])

@@ -5,7 +5,7 @@ import { schnorr } from '@noble/curves/secp256k1.js';
 import type { FeedItem, FeedPage } from '../../../schema/apps.ts';
 import { type EventTemplate, type NostrEvent, nowSeconds } from '../../../schema/event.ts';
 import { Kind } from '../../../schema/kinds.ts';
-import { signEvent } from '../../../subsystems/verify/sign.ts';
+import { signEvent } from '../../../schema/signatures/sign.ts';
 
 export type { FeedEvent, FeedItem, FeedPage, FeedRemoval } from '../../../schema/apps.ts';
 export type { EventTemplate, NostrEvent } from '../../../schema/event.ts';

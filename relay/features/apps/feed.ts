@@ -8,6 +8,7 @@ import { type NostrEvent, nowSeconds } from '../../../schema/event.ts';
 import { COMMUNITY, type Grant } from '../../../schema/grants.ts';
 import { Kind } from '../../../schema/kinds.ts';
 import { Refusal } from '../../../schema/reasons.ts';
+import type { CommunityAccess } from '../../core/access/community-access.ts';
 import { historyOf } from '../../core/access/history.ts';
 import { Reader } from '../../core/access/reader.ts';
 import { NOT_AUTHENTICATED } from '../../core/access/refusals.ts';
@@ -15,19 +16,18 @@ import type { AccessView } from '../../core/access/view.ts';
 import type { Caller } from '../../core/http/caller.ts';
 import type { RouteServices } from '../../core/http/slots.ts';
 import { inTurn, readInTurn } from '../../core/query/requester.ts';
-import type { Tenant } from '../../core/tenants/tenant.ts';
 import { longJsonResponse, refusalResponse } from '../../core/transport/responses.ts';
 
-const PAGE_PLACES = 1000;
+const PAGE_LENGTH = 1000;
 /** What reading a page with its bodies costs, in index entries. */
 const PAGE_ENTRIES = 8000;
 /** A request passes over this many pages with nothing for the app before it answers with the cursor alone. */
 const MOST_PAGES = 20;
-const LOOK_MS = 100;
+const POLL_MS = 100;
 
 const NOT_AN_APP = new Refusal('restricted', 'this key is not an installed app');
 const BAD_REQUEST = new Refusal('invalid', 'the body must be {after, wait}: a cursor, and up to 25 seconds');
-const JUDGED_AT_ONCE = 100;
+const CHECKED_AT_ONCE = 100;
 
 const AHEAD = new Refusal('invalid', "the cursor is beyond the end of this community's log");
 
@@ -39,9 +39,9 @@ function appGrant({ key, reader, tenant }: Caller): Grant | Refusal {
   return reader.check([]) ?? (role?.role === 'app' ? role : NOT_AN_APP);
 }
 
-/** It must be able to read the event's audience, and have been let in before the event went. */
+/** An app is told of a removal if it may read the event's audience, and had access before the removal. */
 function couldHaveSeen(
-  { store }: Tenant,
+  { store }: CommunityAccess,
   view: AccessView,
   key: string,
   removal: Removal,
@@ -55,7 +55,10 @@ function couldHaveSeen(
 }
 
 /** The last versions of the deleted channels that a page has removals from, by number. */
-async function formerChannels({ view, store }: Tenant, entries: readonly LogEntry[]): Promise<Map<number, Channel>> {
+async function formerChannels(
+  { view, store }: CommunityAccess,
+  entries: readonly LogEntry[],
+): Promise<Map<number, Channel>> {
   const former = new Map<number, Channel>();
   for (const logged of entries) {
     const scope = logged.type === 'removal' ? scopeOf(logged.audience) : COMMUNITY;
@@ -88,11 +91,11 @@ function itemOf(
   return shown ? { type: 'event', cursor, event, imported: logged.imported } : [];
 }
 
-/** Reads on from the cursor until it has items. At the end of the log it waits for more, as long as `patient` says. */
+/** Reads on from the cursor until it has items. At the end of the log it waits for more, as long as `mayWait` says. */
 async function readFeed(
   caller: Caller,
   after: number | undefined,
-  patient: () => boolean,
+  mayWait: () => boolean,
 ): Promise<FeedPage | Refusal> {
   const { tenant } = caller;
   await tenant.confirm();
@@ -109,11 +112,11 @@ async function readFeed(
   if (cursor > tenant.confirmed) return AHEAD;
   for (let pages = 0; ; ) {
     const behind = cursor < tenant.confirmed;
-    if (behind ? pages++ === MOST_PAGES : !patient()) return { items: [], cursor, more: behind };
+    if (behind ? pages++ === MOST_PAGES : !mayWait()) return { items: [], cursor, more: behind };
     const interest = { kinds: grant.interest?.kinds, bodies: true, removals: true };
     const page = behind
-      ? await readInTurn(caller, PAGE_ENTRIES, () => tenant.store.records.page(interest, cursor, PAGE_PLACES))
-      : await sleep(LOOK_MS, undefined);
+      ? await readInTurn(caller, PAGE_ENTRIES, () => tenant.store.records.page(interest, cursor, PAGE_LENGTH))
+      : await sleep(POLL_MS, undefined);
     // After the page, so that the view knows of any removal that came before one of its events.
     await tenant.confirm();
     const former = await formerChannels(tenant, page?.entries ?? []);
@@ -126,8 +129,8 @@ async function readFeed(
     if (!page || !unchanged) continue;
     cursor = page.through;
     const items: FeedItem[] = [];
-    for (let at = 0; at < page.entries.length; at += JUDGED_AT_ONCE) {
-      const some = page.entries.slice(at, at + JUDGED_AT_ONCE);
+    for (let at = 0; at < page.entries.length; at += CHECKED_AT_ONCE) {
+      const some = page.entries.slice(at, at + CHECKED_AT_ONCE);
       items.push(
         ...(await inTurn(caller, () => some.flatMap((each) => itemOf(caller, current, each, former, history)))),
       );
@@ -147,7 +150,7 @@ export async function postFeed(
   if (!data) return refusalResponse(BAD_REQUEST);
   if (key === undefined) return refusalResponse(NOT_AUTHENTICATED);
   const until = performance.now() + data.wait * 1000;
-  const patient = (): boolean => performance.now() < until && !caller.cancelled && !lifecycle.closedBecause;
-  const page = await tenant.pod.errors.guard(readFeed(caller, data.after ?? undefined, patient));
+  const mayWait = (): boolean => performance.now() < until && !caller.cancelled && !lifecycle.closedBecause;
+  const page = await tenant.pod.errors.guard(readFeed(caller, data.after ?? undefined, mayWait));
   return page instanceof Refusal ? refusalResponse(page) : longJsonResponse(caller.holder, page);
 }

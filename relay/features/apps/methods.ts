@@ -5,8 +5,7 @@ import type { GrantTerms } from '../../core/access/delegation.ts';
 import { grantRole, need, type RoleChange, revoke } from '../../core/access/roles.ts';
 import { method, reading } from '../../core/management/method.ts';
 import { key, kind, NO_CHANNEL, text, time } from '../../core/management/params.ts';
-import { putRow } from '../members/access-methods.ts';
-import { listGrants } from '../members/explain.ts';
+import { listGrants, putRow } from '../members/index.ts';
 
 const kinds = z.array(kind).max(1000);
 /** Null lifts a bound, since leaving it out keeps it. */

@@ -3,8 +3,8 @@ import { type Command, InvalidArgumentError, Option } from 'commander';
 import { ArchiveError, DamagedSegment } from '../../../schema/archive.ts';
 import type { Community } from '../../../schema/community.ts';
 import { EXIT, Failure } from '../../../schema/failure.ts';
-import { hostArgument, hostOption } from '../../core/command-line/arguments.ts';
-import { print, table } from '../../core/command-line/output.ts';
+import { hostArgument, hostOption, matching, wholeNumber } from '../../core/command-line/arguments.ts';
+import { fieldTable, print, table } from '../../core/command-line/output.ts';
 import { Progress } from '../../core/command-line/progress.ts';
 import { findCommunity, type Session, withSession } from '../../core/command-line/session.ts';
 import { type OwnBucket, standaloneKeyring } from '../../runtime/archive/keyring.ts';
@@ -31,15 +31,8 @@ function daysArgument(text: string): Days {
   throw new InvalidArgumentError('Give hours, days, weeks or years above 0, such as 36h, 90d, 6w or 2y, or "forever".');
 }
 
-function segmentArgument(text: string): number {
-  if (/^[1-9]\d{0,8}$/.test(text)) return Number(text);
-  throw new InvalidArgumentError("Give a segment's number.");
-}
-
-function bucketArgument(text: string): string {
-  if (/^[\w.-]{3,255}$/.test(text)) return text;
-  throw new InvalidArgumentError('Give the name of a bucket.');
-}
+const segmentArgument = wholeNumber(1, 999_999_999, "Give a segment's number.");
+const bucketArgument = matching(/^[\w.-]{3,255}$/, 'Give the name of a bucket.');
 
 function endpointArgument(text: string): string {
   const url = URL.canParse(text) ? new URL(text) : undefined;
@@ -138,7 +131,7 @@ async function show(session: Session, command: Command, host: string): Promise<v
     generations: generations.map(({ generation }) => generation),
     ...(await archive.status()),
   };
-  print(command, details, (all) => table(Object.entries(all).filter(([, value]) => String(value ?? '') !== '')));
+  print(command, details, fieldTable);
 }
 
 async function rotate(session: Session, command: Command, host: string | undefined): Promise<void> {

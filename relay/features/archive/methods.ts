@@ -2,9 +2,9 @@ import { z } from 'zod';
 import { BLOBS_OFF } from '../../../schema/blobs.ts';
 import { Refusal } from '../../../schema/reasons.ts';
 import { ArchiveStore } from '../../../subsystems/archive/index.ts';
+import { isPermanentOwner } from '../../core/access/roles.ts';
 import { type MethodCall, method, reading } from '../../core/management/method.ts';
 import { ArchiveKeyring } from '../../runtime/archive/keyring.ts';
-import { hasSay } from '../hosting/communities.ts';
 import { needsFirstKey, type Retention, restarting, retentionOf, startGeneration, withRetention } from './retention.ts';
 
 const days = z.union(
@@ -12,23 +12,23 @@ const days = z.union(
   'days above 0, or "forever", are needed',
 );
 
-const NO_SAY = new Refusal('restricted', 'only an owner whose role has no end can change what is kept');
+const NOT_PERMANENT = new Refusal('restricted', 'only an owner whose role has no end can change what is kept');
 
 async function setRetention(
   { access, actor, act, secret, settings }: MethodCall,
   given: Partial<Retention>,
 ): Promise<boolean | Refusal> {
   const archive = new ArchiveStore(access.place.writes, access.view.community);
-  if (!hasSay(access.view, actor)) return NO_SAY;
+  if (!isPermanentOwner(access.view, actor)) return NOT_PERMANENT;
   if (await needsFirstKey(archive, given.hotDays)) {
     if (!settings.blobs) return BLOBS_OFF;
     await startGeneration(new ArchiveKeyring(settings, () => secret), archive, access.view.community, undefined);
   }
   return restarting(archive, () =>
     act(() =>
-      hasSay(access.view, actor)
+      isPermanentOwner(access.view, actor)
         ? { settings: withRetention(access.view.community.settings, given), result: true }
-        : NO_SAY,
+        : NOT_PERMANENT,
     ),
   );
 }

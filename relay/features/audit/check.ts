@@ -3,7 +3,7 @@ import type { CheckEvents } from '../../../subsystems/audit/index.ts';
 import { createVerifier, Verdict } from '../../../subsystems/verify/index.ts';
 import { readSettings } from '../../runtime/settings.ts';
 
-/** Lends a thread for checking signatures. It is apart from the pool, so that no client's event waits behind an audit. */
+/** Runs `work` with a thread of its own for checking signatures, so that no client's event waits behind an audit. */
 export async function withCheck<T>(work: (check: CheckEvents) => Promise<T>): Promise<T> {
   const verifier = createVerifier({ engine: readSettings(process.env).verify, threads: 1 });
   try {

@@ -26,7 +26,7 @@ export class Disclosure {
     return shown ? logged : undefined;
   }
 
-  /** Whether a place may be proven. A proof holds an event's id, which whoever asks by that id has already. */
+  /** Whether this number of the log may be proven. A proof holds an event's id, which whoever asks by that id has already. */
   async mayProve(seq: number, byId: boolean): Promise<boolean> {
     if (this.#actor === OPERATOR) return true;
     const { records, workspace } = this.#access.store;

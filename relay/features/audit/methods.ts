@@ -27,7 +27,7 @@ import { withCheck } from './check.ts';
 import { Disclosure } from './disclosure.ts';
 
 /** A running consumer reaches the watermark well within this, unless it has a backlog. */
-const PATIENCE_MS = 3000;
+const CATCH_UP_MS = 3000;
 /** What one call over HTTP checks, which takes a few seconds. */
 const LEAVES_A_CALL = 50_000;
 
@@ -40,7 +40,7 @@ const BUSY = new Refusal('rate-limited', 'another verification is running; retry
 
 let verifying = false;
 
-function trailOf({ id, view, store: { records } }: CommunityAccess): AuditReader {
+function chainReaderOf({ id, view, store: { records } }: CommunityAccess): AuditReader {
   return { self: view.community.self, chain: new Chain(records.sql, id), page: (...range) => records.page(...range) };
 }
 
@@ -63,24 +63,24 @@ async function verifyChain(
   check: CheckEvents,
 ): Promise<Report | Refusal> {
   const { records } = access.store;
-  const trail = trailOf(access);
+  const reader = chainReaderOf(access);
   const kept = await publishedHead(access, check);
   for (const input of given) {
-    const head = await readHead(input, trail.self, check);
+    const head = await readHead(input, reader.self, check);
     if (!head) return NOT_A_HEAD;
     if (head.entry < scope.from) return new Refusal('invalid', `a head is of entry ${head.entry}, before the start`);
     kept.push(head);
   }
-  if (scope.from > 1 && (await trail.chain.from(scope.from, 1)).length === 0) return NO_SUCH_ENTRY;
+  if (scope.from > 1 && (await reader.chain.from(scope.from, 1)).length === 0) return NO_SUCH_ENTRY;
   const watermark = access.confirmed;
   let cursor = await records.cursorOf(AUDIT);
-  for (const end = performance.now() + PATIENCE_MS; cursor < watermark && performance.now() < end; ) {
+  for (const end = performance.now() + CATCH_UP_MS; cursor < watermark && performance.now() < end; ) {
     await sleep(100);
     cursor = await records.cursorOf(AUDIT);
   }
   const [unlogged, stray] = await Promise.all([records.firstUnlogged(), records.stray()]);
   return verify(
-    trail,
+    reader,
     { watermark, cursor, unlogged, stray, kept, check, texts: (...range) => records.texts(...range) },
     scope,
   );
@@ -104,9 +104,9 @@ export const AUDIT_METHODS = {
         .default({}),
     ]),
     forManagers(async ({ access, actor }, { before = Number.MAX_SAFE_INTEGER, limit = 20, acts = false }) => {
-      const trail = trailOf(access);
-      const signed = await trail.chain.lastHead();
-      const entries = await listEntries(trail, before, limit, acts);
+      const reader = chainReaderOf(access);
+      const signed = await reader.chain.lastHead();
+      const entries = await listEntries(reader, before, limit, acts);
       // The entries may be of a channel that was made since this call began.
       await access.confirm();
       const disclosure = new Disclosure(access, actor);
@@ -138,7 +138,7 @@ export const AUDIT_METHODS = {
       const seq = typeof what === 'number' ? what : await access.store.records.placeOf(what);
       const there = seq !== undefined && seq <= access.confirmed;
       const shown = there && (await new Disclosure(access, actor).mayProve(seq, typeof what === 'string'));
-      const proof = shown ? await prove(trailOf(access), seq) : 'absent';
+      const proof = shown ? await prove(chainReaderOf(access), seq) : 'absent';
       return typeof proof === 'string' ? { absent: ABSENT, unsigned: NOT_SIGNED, broken: BROKEN }[proof] : proof;
     }),
   ),

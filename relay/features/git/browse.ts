@@ -21,12 +21,12 @@ export interface Browsed<Part> {
 export type Files = Browsed<Found>;
 export type History = Browsed<{ commits: Commit[]; more: boolean }>;
 
-type Reader = (workspace: BareRepository, id: string, query: URLSearchParams) => Promise<unknown>;
+type Reader = (bare: BareRepository, id: string, query: URLSearchParams) => Promise<unknown>;
 
 /** Answers with a part of the repository at `?at=`: a ref's full name, a commit's id, or without it, HEAD. */
-function browsing(read: Reader): (visit: GitRequest, repository: Repository) => Promise<Response> {
-  return async (visit, repository) => {
-    const { tenant, request } = visit;
+function browsing(read: Reader): (caller: GitRequest, repository: Repository) => Promise<Response> {
+  return async (caller, repository) => {
+    const { tenant, request } = caller;
     const query = new URL(request.url).searchParams;
     const manifest = await shownManifest(tenant, repository);
     const at = query.get('at') || manifest.head;
@@ -36,14 +36,14 @@ function browsing(read: Reader): (visit: GitRequest, repository: Repository) => 
     const id = Object.hasOwn(manifest.refs, at) ? manifest.refs[at] : /^[0-9a-f]{40}$/.exec(at)?.[0];
     if (!id && query.get('at')) throw new Refusal('invalid', 'the repository has no such branch or tag');
     if (!id) return answer(null);
-    return visit.withSession(async (session) => answer(await read(await session.open(manifest), id, query)));
+    return caller.withSession(async (session) => answer(await read(await session.open(manifest), id, query)));
   };
 }
 
-export const files = browsing((workspace, id, query) => readPath(workspace, id, query.get('path') ?? ''));
+export const files = browsing((bare, id, query) => readPath(bare, id, query.get('path') ?? ''));
 
-export const commits = browsing((workspace, id, query) => {
+export const commits = browsing((bare, id, query) => {
   const skip = query.get('skip') ?? '0';
   if (!/^\d{1,9}$/.test(skip)) throw new Refusal('invalid', 'skip must be a whole number');
-  return readCommits(workspace, id, Number(skip));
+  return readCommits(bare, id, Number(skip));
 });

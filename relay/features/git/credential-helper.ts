@@ -1,4 +1,7 @@
 #!/usr/bin/env node
+// git-credential-meridian [--key-file FILE] get
+// Answers git's request for a password with a NIP-98 token for that repository.
+
 import { readFileSync } from 'node:fs';
 import { text } from 'node:stream/consumers';
 import { parseArgs } from 'node:util';
@@ -6,9 +9,7 @@ import { nowSeconds } from '../../../schema/event.ts';
 import { EXIT } from '../../../schema/failure.ts';
 import { readSecretKey } from '../../../schema/keys.ts';
 import { Kind } from '../../../schema/kinds.ts';
-// git-credential-meridian [--key-file FILE] get
-// Answers git's request for a password with a NIP-98 token for that repository.
-import { signEvent } from '../../../subsystems/verify/sign.ts';
+import { signEvent } from '../../../schema/signatures/sign.ts';
 
 /** No message quotes the key. */
 function readSecret(file: string | undefined): Uint8Array {

@@ -1,5 +1,5 @@
 import type { Feature } from '../../core/feature.ts';
-import { graspInformation } from './ingest.ts';
+import { graspInformation } from './grasp.ts';
 import { showRefusalToGit } from './refusals.ts';
 import { gitStoreOf } from './repository.ts';
 import { addGitRoutes } from './routes.ts';

@@ -13,13 +13,13 @@ import {
   packsNotIn,
   type RefUpdate,
 } from '../../../subsystems/git/index.ts';
-import { judge, type PushContext } from './judge.ts';
+import { checkUpdates, type PushContext } from './check-updates.ts';
 import { isProposal, PROPOSAL_WAIT_MS, proposedTips } from './proposals.ts';
 import { findFor, headIn, manifestOf, signedState } from './repository.ts';
 import type { GitRequest } from './request.ts';
 import { advance, PRUNE_MS, type Step } from './swap.ts';
 
-/** Pull requests come from anyone, so they get a small pack, a short line, and half of a repository's room. */
+/** Pull requests come from anyone, so they are held to a small pack, few waiting refs, and half of a repository's limits. */
 const MOST_PROPOSAL_BYTES = 16 * 1024 * 1024;
 const MOST_PROVISIONAL = 50;
 /** Only a repository whose compaction is failing gets this far. */
@@ -29,29 +29,30 @@ const INCOMPLETE = new Refusal('invalid', 'the push lacks objects that it needs;
 const WITH_THE_REST = new Refusal('invalid', 'another ref of this atomic push was refused');
 
 /**
- * One push: judged on its updates alone, then checked by git, then judged again for each try at the swap. An update
- * that is refused stays refused, and the others go on without it unless the push is atomic.
+ * One push. Each of its updates is pending until it is refused or stored, and both are final. The pending ones are
+ * checked before the pack is read, again once git has checked the pack, and again for each attempt to store the new
+ * manifest. The others go on without a refused one, unless the push is atomic.
  */
 export class Push {
   readonly refusals = new Map<string, Refusal>();
-  readonly #visit: GitRequest;
+  readonly #caller: GitRequest;
   readonly #body: PushBody;
   readonly #rewrites = new Set<RefUpdate>();
 
-  constructor(visit: GitRequest, body: PushBody) {
-    this.#visit = visit;
+  constructor(caller: GitRequest, body: PushBody) {
+    this.#caller = caller;
     this.#body = body;
   }
 
   /** When this resolves, every update without a refusal is durable. */
   async run(): Promise<void> {
-    const visit = this.#visit;
+    const caller = this.#caller;
     try {
-      const situation = await this.#look();
+      const context = await this.#check();
       if (this.#changes.length === 0) return;
-      await visit.withSession((session) => this.#carryOut(session, situation));
+      await caller.withSession((session) => this.#apply(session, context));
     } catch (error) {
-      this.#refuse(this.#pending, visit.explain(error));
+      this.#refuse(this.#pending, caller.explain(error));
     }
   }
 
@@ -77,9 +78,9 @@ export class Push {
       for (const { ref } of this.#pending) this.refusals.set(ref, WITH_THE_REST);
   }
 
-  /** Judges what is pending by how things stand now. */
-  async #look(): Promise<PushContext & { epoch: number; seq: number }> {
-    const { tenant, key, target } = this.#visit;
+  /** Checks the pending updates against the current access and manifest. */
+  async #check(): Promise<PushContext & { epoch: number; seq: number }> {
+    const { tenant, key, target } = this.#caller;
     await tenant.confirm();
     // Taken first: if access changes during what follows, the swap fails and this runs again.
     const { view, confirmed: seq } = tenant;
@@ -92,27 +93,27 @@ export class Push {
       signedState(tenant, repository),
       proposedTips(tenant, repository, refs),
     ]);
-    const situation = { view, key, repository, manifest, state, proposed, epoch, seq };
-    for (const [ref, refusal] of judge(situation, this.#pending, this.#rewrites)) this.refusals.set(ref, refusal);
+    const context = { view, key, repository, manifest, state, proposed, epoch, seq };
+    for (const [ref, refusal] of checkUpdates(context, this.#pending, this.#rewrites)) this.refusals.set(ref, refusal);
     this.#refuse([], WITH_THE_REST);
-    return situation;
+    return context;
   }
 
-  async #carryOut(session: GitSession, first: PushContext): Promise<void> {
-    const { tenant } = this.#visit;
+  async #apply(session: GitSession, first: PushContext): Promise<void> {
+    const { tenant } = this.#caller;
     let checked = first.manifest;
-    const workspace = await session.open(checked);
-    const pack = this.#tips.length > 0 ? await this.#receive(workspace) : undefined;
+    const bare = await session.open(checked);
+    const pack = this.#tips.length > 0 ? await this.#receive(bare) : undefined;
     // Before the pack is stored, so that a refused one never is.
-    const second = await this.#look();
+    const second = await this.#check();
     if (this.#changes.length === 0) return;
     this.#next(second, pack);
-    if (pack) await session.storePack(workspace, pack);
+    if (pack) await session.storePack(bare, pack);
     await advance(tenant, session, first.repository, async (): Promise<Step | undefined> => {
-      const situation = await this.#look();
+      const context = await this.#check();
       if (this.#changes.length === 0) return undefined;
-      const { repository, manifest: before, epoch, key, state } = situation;
-      const after = this.#next(situation, pack);
+      const { repository, manifest: before, epoch, key, state } = context;
+      const after = this.#next(context, pack);
       // A compaction may have dropped objects that no ref reached then, and that this push counts on.
       if (packsNotIn(checked.packs, before.packs).length > 0) {
         const again = await session.open({ ...before, packs: after.packs });
@@ -123,16 +124,16 @@ export class Push {
     });
   }
 
-  async #receive(workspace: BareRepository): Promise<Pack | undefined> {
-    const { maxPushBytes } = this.#visit.tenant.view.limits;
+  async #receive(bare: BareRepository): Promise<Pack | undefined> {
+    const { maxPushBytes } = this.#caller.tenant.view.limits;
     const most = this.#onlyProposes ? Math.min(maxPushBytes, MOST_PROPOSAL_BYTES) : maxPushBytes;
-    const pack = await workspace.receive(this.#body.rest(most), !this.#onlyProposes);
-    if (!(await workspace.isConnected(this.#tips))) throw INCOMPLETE;
-    this.#refuse(await workspace.misdirected(this.#changes), new Refusal('invalid', 'a branch must name a commit'));
+    const pack = await bare.receive(this.#body.rest(most), !this.#onlyProposes);
+    if (!(await bare.isConnected(this.#tips))) throw INCOMPLETE;
+    this.#refuse(await bare.misdirected(this.#changes), new Refusal('invalid', 'a branch must name a commit'));
     for (const update of this.#changes) {
       const moves = update.from !== NO_OBJECT && update.to !== NO_OBJECT;
       // A tag that moves at all has been rewritten.
-      if (moves && (update.ref.startsWith('refs/tags/') || !(await workspace.isFastForward(update))))
+      if (moves && (update.ref.startsWith('refs/tags/') || !(await bare.isFastForward(update))))
         this.#rewrites.add(update);
     }
     return pack;
@@ -163,14 +164,15 @@ export class Push {
       throw new Refusal('rate-limited', 'too many refs are waiting for their pull requests; publish the event first');
     if (packs.length > MOST_PACKS) throw new Refusal('error', 'the repository is being compacted; try again');
 
-    const strands = (update: RefUpdate): boolean => update.to === NO_OBJECT || this.#rewrites.has(update);
-    const mayLitter = key === undefined || this.#onlyProposes || this.refusals.size > 0 || changes.some(strands);
+    const dropsCommits = (update: RefUpdate): boolean => update.to === NO_OBJECT || this.#rewrites.has(update);
+    const leavesUnreachable =
+      key === undefined || this.#onlyProposes || this.refusals.size > 0 || changes.some(dropsCommits);
     return {
       head: chooseHead(refs, headIn(state), manifest.head),
       refs,
       packs,
       provisional,
-      pruneAt: manifest.pruneAt ?? (mayLitter ? now + PRUNE_MS : undefined),
+      pruneAt: manifest.pruneAt ?? (leavesUnreachable ? now + PRUNE_MS : undefined),
       signedPush: key === undefined || this.#onlyProposes ? manifest.signedPush : { at: now, seq },
     };
   }

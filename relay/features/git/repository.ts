@@ -13,6 +13,7 @@ import {
   type RepositoryId,
 } from '../../../subsystems/git/index.ts';
 import type { StoredEvent } from '../../../subsystems/store/index.ts';
+import type { CommunityAccess } from '../../core/access/community-access.ts';
 import { Reader } from '../../core/access/reader.ts';
 import { NOT_AUTHENTICATED } from '../../core/access/refusals.ts';
 import { lookUp } from '../../core/query/look-up.ts';
@@ -40,28 +41,33 @@ export const gitStoreOf = attached(
   ({ settings, blobs, store }: Pod) => blobs && new GitStore(settings.git, blobs, (id) => store.place(id).tables),
 );
 
-export function gitOf({ pod }: Tenant): GitStore {
+export function gitOf({ pod }: Pick<Tenant, 'pod'>): GitStore {
   const store = gitStoreOf(pod);
   if (!store) throw BLOBS_OFF;
   return store;
 }
 
 /** Newest first. */
-async function lookUpNamed(tenant: Tenant, kind: number, keys: string[], name: string): Promise<StoredEvent[]> {
+async function lookUpNamed(
+  access: CommunityAccess,
+  kind: number,
+  keys: string[],
+  name: string,
+): Promise<StoredEvent[]> {
   const tags = [{ name: 'd', values: new Set([name]) }];
   const conditions = { kinds: new Set([kind]), authors: new Set(keys), tags, limit: 2 * MOST_MAINTAINERS };
-  return (await lookUp(tenant, conditions)).filter((event) => tagValue(event, 'd') === name);
+  return (await lookUp(access, conditions)).filter((event) => tagValue(event, 'd') === name);
 }
 
 /** Those whom the owner lists, those whom they list under the same name, and so on. */
-async function allMaintainers(tenant: Tenant, announcement: StoredEvent, name: string): Promise<Set<string>> {
+async function allMaintainers(access: CommunityAccess, announcement: StoredEvent, name: string): Promise<Set<string>> {
   const found = new Set([announcement.pubkey]);
   for (let events = [announcement]; ; ) {
     const listed = [...new Set(events.flatMap(maintainersOf))].filter((key) => !found.has(key));
     const added = listed.slice(0, MOST_MAINTAINERS - found.size);
     if (added.length === 0) return found;
     for (const key of added) found.add(key);
-    events = await lookUpNamed(tenant, Kind.repository, added, name);
+    events = await lookUpNamed(access, Kind.repository, added, name);
   }
 }
 
@@ -113,14 +119,17 @@ export async function findFor(
   return key === undefined && tenant.gated ? NOT_AUTHENTICATED : NO_REPOSITORY;
 }
 
-export async function manifestOf(tenant: Tenant, pointer: Pointer | undefined): Promise<Manifest> {
+export async function manifestOf(
+  tenant: Pick<Tenant, 'pod' | 'view'>,
+  pointer: Pointer | undefined,
+): Promise<Manifest> {
   return pointer ? gitOf(tenant).manifest(tenant.view.community, pointer.manifest) : EMPTY;
 }
 
 /** The newest kind 30618 by a maintainer who may push. */
-export async function signedState(tenant: Tenant, repository: Repository): Promise<StoredEvent | undefined> {
-  const keys = [...repository.maintainers].filter((key) => !(rankIn(tenant.view, key, repository) instanceof Refusal));
-  return keys.length === 0 ? undefined : (await lookUpNamed(tenant, Kind.repositoryState, keys, repository.name))[0];
+export async function signedState(access: CommunityAccess, repository: Repository): Promise<StoredEvent | undefined> {
+  const keys = [...repository.maintainers].filter((key) => !(rankIn(access.view, key, repository) instanceof Refusal));
+  return keys.length === 0 ? undefined : (await lookUpNamed(access, Kind.repositoryState, keys, repository.name))[0];
 }
 
 export function headIn(state: StoredEvent | undefined): string | undefined {

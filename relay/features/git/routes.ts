@@ -16,7 +16,7 @@ import { Push } from './push.ts';
 import { manifestOf, NO_REPOSITORY, type Repository, shownManifest } from './repository.ts';
 import { GitRequest } from './request.ts';
 
-type Handler = (visit: GitRequest, repository: Repository) => Promise<Response>;
+type Handler = (caller: GitRequest, repository: Repository) => Promise<Response>;
 
 /** Room to ask for 200,000 objects by name, as the checkout of a partial clone does. */
 const MOST_FETCH_BYTES = 10 * 1024 * 1024;
@@ -58,35 +58,35 @@ async function readFetch({ request, holder }: GitRequest, { signal }: GitSession
   throw new Refusal('invalid', `a fetch request has ${MOST_FETCH_BYTES} bytes at most, and a minute to arrive`);
 }
 
-async function runUploadPack(visit: GitRequest, repository: Repository): Promise<ReadableStream> {
-  const manifest = await shownManifest(visit.tenant, repository);
-  const session = await visit.session();
+async function runUploadPack(caller: GitRequest, repository: Repository): Promise<ReadableStream> {
+  const manifest = await shownManifest(caller.tenant, repository);
+  const session = await caller.session();
   try {
     // Only now, so that those who wait for a turn hold no memory.
-    const request = visit.request.method === 'POST' ? await readFetch(visit, session) : undefined;
-    const workspace = await session.open(manifest);
-    return await workspace.serve(request, speaksVersion2(visit), () => void visit.close(session));
+    const request = caller.request.method === 'POST' ? await readFetch(caller, session) : undefined;
+    const bare = await session.open(manifest);
+    return await bare.serve(request, speaksVersion2(caller), () => void caller.close(session));
   } catch (error) {
-    await visit.close(session);
+    await caller.close(session);
     throw error;
   }
 }
 
-const advertise: Handler = async (visit, repository) => {
-  const service = new URL(visit.request.url).searchParams.get('service');
+const advertise: Handler = async (caller, repository) => {
+  const service = new URL(caller.request.url).searchParams.get('service');
   if (service === 'git-receive-pack') {
     // Git asks for a password only when it is refused, and this is the cheap moment.
-    if (visit.key === undefined && !visit.grasp) throw NOT_AUTHENTICATED;
-    return answer('receive-pack-advertisement', advertiseForPush(await manifestOf(visit.tenant, repository.pointer)));
+    if (caller.key === undefined && !caller.grasp) throw NOT_AUTHENTICATED;
+    return answer('receive-pack-advertisement', advertiseForPush(await manifestOf(caller.tenant, repository.pointer)));
   }
   if (service !== 'git-upload-pack') throw new Refusal('unsupported', 'only the smart HTTP protocol is served');
   // Read whole, so that git ends even if nobody reads the answer, as with HEAD.
-  const refs = await new Response(await runUploadPack(visit, repository)).text();
-  return answer('upload-pack-advertisement', (speaksVersion2(visit) ? '' : serviceHeader(service)) + refs);
+  const refs = await new Response(await runUploadPack(caller, repository)).text();
+  return answer('upload-pack-advertisement', (speaksVersion2(caller) ? '' : serviceHeader(service)) + refs);
 };
 
-const uploadPack: Handler = async (visit, repository) =>
-  answer('upload-pack-result', await runUploadPack(visit, repository));
+const uploadPack: Handler = async (caller, repository) =>
+  answer('upload-pack-result', await runUploadPack(caller, repository));
 
 /** What is left of a request's body, at the pace that its client may send. Leaving off early does not end it. */
 async function* bodyOf({ request, holder }: GitRequest): AsyncGenerator<Uint8Array> {
@@ -99,20 +99,20 @@ async function* bodyOf({ request, holder }: GitRequest): AsyncGenerator<Uint8Arr
   }
 }
 
-/** Git reads no answer until it has sent everything, so a refused push is heard out. */
+/** Git reads no answer until it has sent everything, so the body of a refused push is read to its end. */
 async function discard(chunks: AsyncIterable<Uint8Array>): Promise<void> {
   try {
     for await (const _ of chunks);
   } catch {}
 }
 
-async function receivePack(visit: GitRequest): Promise<Response> {
-  if (visit.key === undefined && !visit.grasp) throw NOT_AUTHENTICATED;
+async function receivePack(caller: GitRequest): Promise<Response> {
+  if (caller.key === undefined && !caller.grasp) throw NOT_AUTHENTICATED;
   let updating = true;
   // Its updates are kept, for as long as its client cares to take over them. Its pack goes straight to git.
   async function* chunks(): AsyncGenerator<Uint8Array> {
-    for await (const chunk of bodyOf(visit)) {
-      if (updating) visit.holder.hold(UPDATE_FACTOR * chunk.length);
+    for await (const chunk of bodyOf(caller)) {
+      if (updating) caller.holder.hold(UPDATE_FACTOR * chunk.length);
       yield chunk;
     }
   }
@@ -123,8 +123,8 @@ async function receivePack(visit: GitRequest): Promise<Response> {
     if (malformed) throw malformed;
     updating = false;
     if (body.updates.length === 0) return answer('receive-pack-result', '');
-    visit.spendOnPush();
-    const push = new Push(visit, body);
+    caller.spendOnPush();
+    const push = new Push(caller, body);
     await push.run();
     return answer('receive-pack-result', report(body.updates, push.refusals));
   } finally {
@@ -145,13 +145,13 @@ const page: Handler = async ({ origin }, { owner, name }) => {
 
 function route(handler: Handler): (context: Context<Environment>) => Promise<Response> {
   return async ({ req, var: binding }) => {
-    const visit = new GitRequest(binding, req.raw, req.param('owner') ?? '', req.param('repo') ?? '');
+    const caller = new GitRequest(binding, req.raw, req.param('owner') ?? '', req.param('repo') ?? '');
     try {
-      return await handler(visit, await visit.enter());
+      return await handler(caller, await caller.enter());
     } catch (error) {
-      const refusal = visit.explain(error);
-      if (handler === receivePack) await discard(bodyOf(visit));
-      return refuse(visit, refusal);
+      const refusal = caller.explain(error);
+      if (handler === receivePack) await discard(bodyOf(caller));
+      return refuse(caller, refusal);
     }
   };
 }

@@ -19,8 +19,7 @@ import { enqueue } from '../../../subsystems/jobs/index.ts';
 import type { AcceptedEvent } from '../../../subsystems/store/index.ts';
 import { Contended } from '../../core/access/community-access.ts';
 import type { Tenant } from '../../core/tenants/tenant.ts';
-import { allowanceOf } from '../hosting/allowance.ts';
-import { FULL } from '../hosting/storage.ts';
+import { allowanceOf, FULL } from '../hosting/index.ts';
 import { announcementAddress } from './announcement.ts';
 import { gitOf, type Repository } from './repository.ts';
 
@@ -82,7 +81,7 @@ function signState(tenant: Tenant, { repository, after, pusher }: Step, pointer:
 }
 
 /** Writes the manifest. One transaction then moves the pointer, stores the state event and books the next upkeep. */
-async function take(tenant: Tenant, session: GitSession, step: Step): Promise<void> {
+async function commitStep(tenant: Tenant, session: GitSession, step: Step): Promise<void> {
   const { repository, before, after, epoch } = step;
   const from = repository.pointer;
   const bytes = bytesOf(after.packs);
@@ -112,7 +111,7 @@ async function take(tenant: Tenant, session: GitSession, step: Step): Promise<vo
   if (drafts.length > 0) tenant.committed(drafts, commit);
 }
 
-/** Takes the step that `plan` makes from a fresh look, planning again if another pod or a change of access came first. */
+/** Takes the step that `plan` makes from a fresh reading, planning again if another pod or a change of access came first. */
 export function advance(
   tenant: Tenant,
   session: GitSession,
@@ -121,7 +120,7 @@ export function advance(
 ): Promise<void> {
   const attempt = async (): Promise<void> => {
     const step = await plan();
-    return step && take(tenant, session, step);
+    return step && commitStep(tenant, session, step);
   };
   return gitOf(tenant)
     .inTurn(`${tenant.id}:${keyOf(id)}`, () => tenant.inEpoch(attempt, BACKOFF_MS))

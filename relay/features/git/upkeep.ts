@@ -59,9 +59,9 @@ async function compact(tenant: Tenant, session: GitSession, id: RepositoryId, ba
   const merged = prune ? base.packs : packsToMerge(base);
   if (!prune && merged.length === 0) return;
   const whole = merged.length === base.packs.length;
-  const workspace = await session.open(base);
-  const pack = await workspace.repack(whole ? undefined : merged);
-  if (pack) await session.storePack(workspace, pack);
+  const bare = await session.open(base);
+  const pack = await bare.repack(whole ? undefined : merged);
+  if (pack) await session.storePack(bare, pack);
   await revise(tenant, session, id, async (now) => {
     if (packsNotIn(merged, now.packs).length > 0) return undefined;
     const packs = [...(pack ? [pack] : []), ...packsNotIn(now.packs, merged)];
@@ -92,7 +92,7 @@ async function retire(tenant: Tenant, id: RepositoryId, job: Job): Promise<void>
   await catalogue.erase(id, pointer, [pointer.manifest, ...objectsOf(packs)]);
 }
 
-async function keepUp(tenant: Tenant, job: Job): Promise<void> {
+async function maintain(tenant: Tenant, job: Job): Promise<void> {
   const [owner, name] = job.key.split('/');
   const id = { community: tenant.id, owner, name };
   if (!(await findRepository(tenant, owner, name))?.pointer) return retire(tenant, id, job);
@@ -117,7 +117,7 @@ export function upkeep(tenants: Tenants): Handler {
     attempts: 1_000_000,
     backoffMs: 2000,
     run: tenants.forJob((tenant, job) =>
-      keepUp(tenant, job).catch((error: unknown) => {
+      maintain(tenant, job).catch((error: unknown) => {
         throw error instanceof Refusal ? new TryAgain(error.cause) : error;
       }),
     ),

@@ -1,7 +1,7 @@
 import { usageOf } from '../../../subsystems/hosting/index.ts';
 import type { CommunityAccess } from '../../core/access/community-access.ts';
 import { attached } from '../../runtime/attached.ts';
-import { ceilingOf, settle } from './storage.ts';
+import { ceilingOf, recordFullness } from './storage.ts';
 
 /** Other pods draw on the same room, so each takes only a part of it, for a short time, before it counts again. */
 const SHARE = 1 / 16;
@@ -45,7 +45,7 @@ export class StorageAllowance {
     }
     await Promise.all(this.#writing);
     const usage = await usageOf(this.#access);
-    await settle(this.#access, usage);
+    await recordFullness(this.#access, usage);
     const room = ceiling - usage.storedBytes;
     this.#share = { bytes: room * SHARE - bytes, ceiling, until: performance.now() + LASTS_MS };
     return room;

@@ -1,37 +1,50 @@
-import { type Context, Hono } from 'hono';
+import type { Context } from 'hono';
 import { z } from 'zod';
 import { isRecord } from '../../../schema/event.ts';
 import { EXIT, Failure } from '../../../schema/failure.ts';
 import { OPERATOR } from '../../../schema/grants.ts';
 import { Refusal } from '../../../schema/reasons.ts';
 import { UNAVAILABLE } from '../../core/access/refusals.ts';
-import type { Environment } from '../../core/http/slots.ts';
+import type { App, Environment } from '../../core/http/slots.ts';
 import { key as pubkey } from '../../core/management/params.ts';
-import { suspend } from '../../core/tenants/changes.ts';
+import { resume, suspend } from '../../core/tenants/changes.ts';
 import { errorResponse, jsonResponse, refusalResponse } from '../../core/transport/responses.ts';
-import { actorOf, type HostingCaller, parse, receive } from './caller.ts';
+import { actorOf, type HostingCaller, parse, readCaller } from './caller.ts';
 import { ceilingsSchema } from './ceilings.ts';
 import * as communities from './communities.ts';
 import { addDomain, removeDomain } from './domains.ts';
 import type { Hosting } from './hosting.ts';
 import { assignName, nameSchema, releaseName } from './names.ts';
 import { beginSignIn, returnSchema } from './oidc.ts';
-import { claim, claimSchema, create, createSchema, doorOf, host, openSession, personOf } from './register.ts';
-import type { Offer, ShownAccount, ShownCommunity } from './shown.ts';
+import {
+  create,
+  createSchema,
+  host,
+  openSession,
+  personOf,
+  register,
+  registrationEndpoint,
+  registrationSchema,
+} from './register.ts';
 
 type Call = Context<Environment>;
-type Handler = (call: Call) => Promise<Response>;
+type Work<Subject> = (subject: Subject, input: unknown, req: Call['req']) => unknown;
+
+export type Offer = ReturnType<typeof offerOf>;
+export type ShownAccount = Awaited<ReturnType<typeof showAccount>>;
 
 const sessionSchema = z.strictObject({ session: z.string() });
+const holderSchema = z.strictObject({ pubkey });
 const flag = z.stringbool().default(false);
 const after = z.coerce.number('after must be a number').int().min(0).default(0);
 
-function sure<Value>(value: Value | Refusal): Value {
+function orThrow<Value>(value: Value | Refusal): Value {
   if (value instanceof Refusal) throw value;
   return value;
 }
 
-const read = <Schema extends z.ZodType>(schema: Schema, input: unknown): z.output<Schema> => sure(parse(schema, input));
+const read = <Schema extends z.ZodType>(schema: Schema, input: unknown): z.output<Schema> =>
+  orThrow(parse(schema, input));
 
 function failureResponse({ pod }: Hosting, error: unknown): Response {
   if (error === communities.NO_COMMUNITY) return errorResponse(404, communities.NO_COMMUNITY.cause);
@@ -42,111 +55,91 @@ function failureResponse({ pod }: Hosting, error: unknown): Response {
   return refusalResponse(UNAVAILABLE);
 }
 
-/** `/api/hosting`, for owners' keys and operators' alike, and `/api/community`, the part for the community of the Host. */
-export function hostingApi(hosting: Hosting): Hono<Environment> {
-  const { settings, pod, registry } = hosting;
+/** What `GET /api/hosting` tells anyone. */
+function offerOf({ settings: { domain, client, quota, storedMb }, pod }: Hosting) {
+  return { domain, registration: client !== undefined, quota, storedMb, graceSeconds: pod.settings.deleteGraceSeconds };
+}
 
-  const route =
-    (work: (visitor: HostingCaller, call: Call) => unknown, status = 200): Handler =>
-    async (call) => {
+/** An account, with the hosts of the communities that count against its quota. */
+async function showAccount(hosting: Hosting, input: unknown) {
+  const { account, email } = personOf(hosting, read(sessionSchema, input).session);
+  const charged = await hosting.registry.chargedTo(account);
+  return { email, quota: hosting.settings.quota, hosts: charged.map(({ hosts }) => hosts[0]) };
+}
+
+async function addCommunity(hosting: Hosting, caller: HostingCaller): Promise<communities.ShownCommunity> {
+  const { key, input } = caller;
+  const { hosts } = await (actorOf(caller) === OPERATOR && !(isRecord(input) && 'session' in input)
+    ? create(hosting, read(createSchema, input))
+    : register(hosting, key as string, read(registrationSchema, input)));
+  return communities.show(await communities.findOwned(hosting, OPERATOR, hosts[0]));
+}
+
+function byOperator(work: Work<communities.OwnedCommunity>): typeof work {
+  return (owned, ...rest) =>
+    owned.actor === OPERATOR ? work(owned, ...rest) : new Refusal('restricted', 'only an operator can do that');
+}
+
+/** `/api/hosting`, for owners' keys and operators' alike, and `/api/community`, the part for the community of the Host. */
+export function addHostingApi(app: App, hosting: Hosting): void {
+  const route = (method: string, paths: string[], work: (caller: HostingCaller, call: Call) => unknown, status = 200) =>
+    app.on(method, paths, async (call) => {
       try {
-        const visitor = await receive(hosting, call);
-        return jsonResponse(sure(await work(visitor, call)), status, { 'cache-control': 'no-store' });
+        const result = orThrow(await work(await readCaller(hosting, call), call));
+        return jsonResponse(result, status, { 'cache-control': 'no-store' });
       } catch (error) {
         return failureResponse(hosting, error);
       }
-    };
-
-  /** Answers with the community as it is afterwards. */
-  const onCommunity = (work: (held: communities.OwnedCommunity, input: unknown, call: Call) => unknown): Handler =>
-    route(async (visitor, call) => {
-      const held = await communities.hold(
-        hosting,
-        actorOf(visitor),
-        read(host, call.req.param('host') ?? call.var.origin.host),
-      );
-      sure(await work(held, visitor.input, call));
-      return communities.show(held);
     });
-
-  const byOperator = (work: Parameters<typeof onCommunity>[0]): Handler =>
-    onCommunity((held, ...rest) =>
-      held.actor === OPERATOR ? work(held, ...rest) : new Refusal('restricted', 'only an operator can do that'),
+  const on = (method: string, path: string, work: Work<HostingCaller>, status?: number) =>
+    route(method, [`/api/hosting${path}`], (caller, { req }) => work(caller, caller.input, req), status);
+  /** These answer with the community as it is afterwards. */
+  const onCommunity = (method: string, path: string, work?: Work<communities.OwnedCommunity>) =>
+    route(
+      method,
+      [`/api/hosting/communities/:host${path}`, `/api/community${path}`],
+      async (caller, { req, var: { origin } }) => {
+        const owned = await communities.findOwned(
+          hosting,
+          actorOf(caller),
+          read(host, req.param('host') ?? origin.host),
+        );
+        orThrow(await work?.(owned, caller.input, req));
+        return communities.show(owned);
+      },
     );
 
-  const offer: Offer = {
-    domain: settings.domain,
-    registration: settings.client !== undefined,
-    quota: settings.quota,
-    storedMb: settings.storedMb,
-    graceSeconds: pod.settings.deleteGraceSeconds,
-  };
-
-  const account = async ({ input }: HostingCaller): Promise<ShownAccount> => {
-    const person = personOf(hosting, read(sessionSchema, input).session);
-    const charged = await registry.chargedTo(person.account);
-    return { email: person.email, quota: settings.quota, hosts: charged.map(({ hosts }) => hosts[0]) };
-  };
-
-  const register = async (visitor: HostingCaller): Promise<ShownCommunity> => {
-    const { key, input } = visitor;
-    const { hosts } = await (actorOf(visitor) === OPERATOR && !(isRecord(input) && 'session' in input)
-      ? create(hosting, read(createSchema, input))
-      : claim(hosting, key as string, read(claimSchema, input)));
-    return communities.show(await communities.hold(hosting, OPERATOR, hosts[0]));
-  };
-
-  const nameIn = ({ req }: Call): string => read(nameSchema, req.param('name'));
-  const holderIn = (input: unknown): string => read(z.strictObject({ pubkey }), input).pubkey;
-
-  const routes: [method: string, path: string, handler: Handler][] = [
-    ['GET', '', route(() => offer)],
-    ['POST', '/sign-in', route(() => beginSignIn(doorOf(hosting)))],
-    ['POST', '/sessions', route(({ input }) => openSession(hosting, read(returnSchema, input)))],
-    ['POST', '/account', route(account)],
-    ['POST', '/communities', route(register, 201)],
-    [
-      'GET',
-      '/communities',
-      route((who, { req }) => communities.list(hosting, actorOf(who), read(after, req.query('after')))),
-    ],
-  ];
-  const ofOne: typeof routes = [
-    ['GET', '', onCommunity(() => undefined)],
-    ['DELETE', '', onCommunity((held, _, { req }) => communities.closeCommunity(held, read(flag, req.query('now'))))],
-    ['POST', '/resume', onCommunity(communities.reopen)],
-    ['POST', '/suspend', byOperator((held) => communities.change(held, suspend))],
-    ['POST', '/ceilings', byOperator((held, input) => communities.setCeilings(held, read(ceilingsSchema, input)))],
-    [
-      'POST',
-      '/owner',
-      onCommunity((held, input) => communities.handOver(held, read(communities.handOverSchema, input))),
-    ],
-    ['POST', '/account', onCommunity((held, input) => communities.adopt(held, read(sessionSchema, input).session))],
-    ['PUT', '/domains/:domain', onCommunity((held, _, { req }) => addDomain(held, read(host, req.param('domain'))))],
-    [
-      'DELETE',
-      '/domains/:domain',
-      onCommunity((held, _, { req }) => removeDomain(held, read(host, req.param('domain')))),
-    ],
-    [
-      'PUT',
-      '/names/:name',
-      onCommunity(({ tenant, actor }, input, call) =>
-        tenant.act(actor, () => assignName(tenant, actor, nameIn(call), holderIn(input))),
-      ),
-    ],
-    [
-      'DELETE',
-      '/names/:name',
-      onCommunity(({ tenant, actor }, _, call) => tenant.act(actor, () => releaseName(tenant, actor, nameIn(call)))),
-    ],
-  ];
-
-  const api = new Hono<Environment>();
-  api.onError((error) => Promise.reject(error));
-  for (const [method, path, handler] of routes) api.on(method, `/api/hosting${path}`, handler);
-  for (const [method, path, handler] of ofOne)
-    api.on(method, [`/api/hosting/communities/:host${path}`, `/api/community${path}`], handler);
-  return api;
+  on('GET', '', () => offerOf(hosting));
+  on('POST', '/sign-in', () => beginSignIn(registrationEndpoint(hosting)));
+  on('POST', '/sessions', (_, input) => openSession(hosting, read(returnSchema, input)));
+  on('POST', '/account', (_, input) => showAccount(hosting, input));
+  on('POST', '/communities', (caller) => addCommunity(hosting, caller), 201);
+  on('GET', '/communities', (caller, _, req) =>
+    communities.list(hosting, actorOf(caller), read(after, req.query('after'))),
+  );
+  onCommunity('GET', '');
+  onCommunity('DELETE', '', (owned, _, req) => communities.closeCommunity(owned, read(flag, req.query('now'))));
+  onCommunity('POST', '/resume', (owned) => communities.change(owned, resume));
+  onCommunity(
+    'POST',
+    '/suspend',
+    byOperator((owned) => communities.change(owned, suspend)),
+  );
+  onCommunity(
+    'POST',
+    '/ceilings',
+    byOperator((owned, input) => communities.setCeilings(owned, read(ceilingsSchema, input))),
+  );
+  onCommunity('POST', '/owner', (owned, input) => communities.handOver(owned, read(communities.handOverSchema, input)));
+  onCommunity('POST', '/account', (owned, input) => communities.adopt(owned, read(sessionSchema, input).session));
+  onCommunity('PUT', '/domains/:domain', (owned, _, req) => addDomain(owned, read(host, req.param('domain'))));
+  onCommunity('DELETE', '/domains/:domain', (owned, _, req) => removeDomain(owned, read(host, req.param('domain'))));
+  onCommunity('PUT', '/names/:name', ({ access, actor }, input, req) =>
+    access.act(actor, () =>
+      assignName(access, actor, read(nameSchema, req.param('name')), read(holderSchema, input).pubkey),
+    ),
+  );
+  onCommunity('DELETE', '/names/:name', ({ access, actor }, _, req) =>
+    access.act(actor, () => releaseName(access, actor, read(nameSchema, req.param('name')))),
+  );
 }

@@ -51,7 +51,7 @@ async function authenticate(hosting: Hosting, header: string, url: URL, method: 
   throw new Refusal('auth-required', 'this token was already used');
 }
 
-export async function receive(hosting: Hosting, call: Context<Environment>): Promise<HostingCaller> {
+export async function readCaller(hosting: Hosting, call: Context<Environment>): Promise<HostingCaller> {
   const { origin, tenant } = call.var;
   const request = call.req.raw;
   const { pod, settings } = hosting;

@@ -1,17 +1,11 @@
 import { z } from 'zod';
 import { type Ceilings, LIMIT_NAMES } from '../../../schema/limits.ts';
 import { Refusal } from '../../../schema/reasons.ts';
+import { amount } from '../../core/management/params.ts';
 import type { Pod } from '../../core/tenants/pod.ts';
 
 /** Some ceilings by name. Null lifts one. */
-export const ceilingsSchema = z.partialRecord(
-  z.enum(['storedMb', ...LIMIT_NAMES]),
-  z
-    .int()
-    .min(1)
-    .max(2 ** 30)
-    .nullable(),
-);
+export const ceilingsSchema = z.partialRecord(z.enum(['storedMb', ...LIMIT_NAMES]), amount.min(1).nullable());
 
 export type CeilingChanges = z.output<typeof ceilingsSchema>;
 

@@ -4,22 +4,22 @@ import { COMMUNITY, type Grant, type NewGrant, OPERATOR, type Role } from '../..
 import { Refusal } from '../../../schema/reasons.ts';
 import { usageOf } from '../../../subsystems/hosting/index.ts';
 import type { CommunityChange } from '../../../subsystems/store/index.ts';
-import { grantRole, planOf, row } from '../../core/access/roles.ts';
+import type { CommunityAccess } from '../../core/access/community-access.ts';
+import { grantRole, isPermanentOwner, planOf, row } from '../../core/access/roles.ts';
 import type { AccessView } from '../../core/access/view.ts';
 import { key } from '../../core/management/params.ts';
-import { close, resume } from '../../core/tenants/changes.ts';
+import { close } from '../../core/tenants/changes.ts';
 import type { Tenant } from '../../core/tenants/tenant.ts';
 import { type CeilingChanges, mergeCeilings } from './ceilings.ts';
 import { domainsOf, proofOf } from './dns.ts';
 import type { Hosting } from './hosting.ts';
 import { charge, personOf } from './register.ts';
-import type { ShownCommunity } from './shown.ts';
-import { settle } from './storage.ts';
+import { recordFullness } from './storage.ts';
 
-/** A community, and the owner's key or `OPERATOR` that has been found to have a say over it. */
+/** A community, and the owner's key or `OPERATOR` that may manage it. */
 export interface OwnedCommunity {
   readonly hosting: Hosting;
-  readonly tenant: Tenant;
+  readonly access: CommunityAccess & Pick<Tenant, 'act'>;
   readonly actor: string;
 }
 
@@ -36,26 +36,21 @@ function roleOf(view: AccessView, subject: string): Grant | undefined {
 const ownersOf = (view: AccessView): string[] =>
   [...view.holdersOf(COMMUNITY, 'owner')].filter((subject) => roleOf(view, subject)?.role === 'owner');
 
-/** Whoever is an owner for a week cannot use that to give the community away, or to erase it. */
-export function hasSay(view: AccessView, actor: string): boolean {
-  const role = roleOf(view, actor);
-  const stays = view.upcoming(actor, COMMUNITY).every((grant) => grant.role === 'owner' && grant.until === null);
-  return actor === OPERATOR || (role?.role === 'owner' && role.until === null && stays);
-}
-
-export async function hold(hosting: Hosting, actor: string, host: string): Promise<OwnedCommunity> {
+export async function findOwned(hosting: Hosting, actor: string, host: string): Promise<OwnedCommunity> {
   const [community] = await hosting.pod.store.directory.find([host]);
-  const tenant = community && (await hosting.tenants.load(community.id));
-  if (!tenant) throw NO_COMMUNITY;
-  if (!hasSay(tenant.view, actor))
+  const access = community && (await hosting.tenants.load(community.id));
+  if (!access) throw NO_COMMUNITY;
+  if (!isPermanentOwner(access.view, actor))
     throw new Refusal('restricted', 'only an owner of this community, whose role has no end, can do that');
-  return { hosting, tenant, actor };
+  return { hosting, access, actor };
 }
 
-export async function show({ hosting, tenant }: Omit<OwnedCommunity, 'actor'>): Promise<ShownCommunity> {
-  const { view } = tenant;
+export type ShownCommunity = Awaited<ReturnType<typeof show>>;
+
+export async function show({ hosting, access }: Omit<OwnedCommunity, 'actor'>) {
+  const { view } = access;
   const { id, hosts, mode, state, self, createdAt, eraseAt, settings } = view.community;
-  const [usage, payer] = await Promise.all([usageOf(tenant), hosting.registry.payerOf(id)]);
+  const [usage, payer] = await Promise.all([usageOf(access), hosting.registry.payerOf(id)]);
   const members = [...view.subjectsOf(COMMUNITY)].filter((subject) => roleOf(view, subject)).length;
   return {
     id,
@@ -63,6 +58,7 @@ export async function show({ hosting, tenant }: Omit<OwnedCommunity, 'actor'>): 
     url: Object.assign(new URL(hosting.settings.origin), { hostname: hosts[0] }).origin,
     hosts,
     domains: domainsOf(view.community),
+    /** The domains whose record has gone, each with the date on which it is taken away. */
     lapsing: settings.lapsing ?? {},
     proof: proofOf(view.community),
     title: settings.name,
@@ -73,6 +69,7 @@ export async function show({ hosting, tenant }: Omit<OwnedCommunity, 'actor'>): 
     eraseAt: eraseAt?.toISOString(),
     closedBy: settings.closedBy,
     owners: ownersOf(view),
+    /** The account whose quota it counts against. */
     registeredBy: payer && { email: payer.email },
     ceilings: settings.ceilings ?? {},
     full: settings.full === true,
@@ -81,11 +78,7 @@ export async function show({ hosting, tenant }: Omit<OwnedCommunity, 'actor'>): 
 }
 
 /** A page of the communities that a key owns, or for an operator, of all. `next` is the `after` of the next page. */
-export async function list(
-  hosting: Hosting,
-  actor: string,
-  after: number,
-): Promise<{ communities: ShownCommunity[]; next?: number }> {
+export async function list(hosting: Hosting, actor: string, after: number) {
   const { pod, tenants } = hosting;
   const all =
     actor === OPERATOR
@@ -94,43 +87,41 @@ export async function list(
   const ids = all.filter((id) => id > after);
   const communities: ShownCommunity[] = [];
   for (const id of ids.slice(0, PAGE)) {
-    const tenant = await tenants.load(id);
-    const erasing = (tenant?.view.community.eraseAt?.getTime() ?? Number.POSITIVE_INFINITY) <= Date.now();
-    if (tenant && !erasing && hasSay(tenant.view, actor)) communities.push(await show({ hosting, tenant }));
+    const access = await tenants.load(id);
+    const erasing = (access?.view.community.eraseAt?.getTime() ?? Number.POSITIVE_INFINITY) <= Date.now();
+    if (access && !erasing && isPermanentOwner(access.view, actor)) communities.push(await show({ hosting, access }));
   }
   return { communities, next: ids.length > PAGE ? ids[PAGE - 1] : undefined };
 }
 
 /** An owner cannot get out from under a suspension, nor undo what the operator closed. */
-export async function change(held: OwnedCommunity, decide: (community: Community) => CommunityChange): Promise<void> {
-  const { hosting, tenant, actor } = held;
-  await hosting.pod.store.directory.change(tenant.id, (community) => {
+export async function change(owned: OwnedCommunity, decide: (community: Community) => CommunityChange): Promise<void> {
+  const { hosting, access, actor } = owned;
+  await hosting.pod.store.directory.change(access.id, (community) => {
     const { state, settings } = community;
     if (actor !== OPERATOR && state !== 'active' && !settings.closedBy)
       throw new Refusal('blocked', `the operator has ${state === 'deleted' ? 'closed' : state} this community`);
     const logged = { ...decide(community), actor };
     return logged;
   });
-  await tenant.confirm();
+  await access.confirm();
 }
 
 /** A relay's sweep erases it once the time has come, which with `now` is at once. */
-export function closeCommunity(held: OwnedCommunity, now: boolean): Promise<void> {
-  const { actor, hosting } = held;
-  return change(held, (community) => ({
+export function closeCommunity(owned: OwnedCommunity, now: boolean): Promise<void> {
+  const { actor, hosting } = owned;
+  return change(owned, (community) => ({
     ...close(community, hosting.pod.settings.deleteGraceSeconds),
     ...(now && { eraseAt: new Date(0) }),
     ...(actor !== OPERATOR && { settings: { ...community.settings, closedBy: actor } }),
   }));
 }
 
-export const reopen = (held: OwnedCommunity): Promise<void> => change(held, resume);
-
-export async function setCeilings(held: OwnedCommunity, changes: CeilingChanges): Promise<void> {
-  await change(held, ({ settings }) => ({
-    settings: { ...settings, ceilings: mergeCeilings(held.hosting.pod, settings.ceilings, changes) },
+export async function setCeilings(owned: OwnedCommunity, changes: CeilingChanges): Promise<void> {
+  await change(owned, ({ settings }) => ({
+    settings: { ...settings, ceilings: mergeCeilings(owned.hosting.pod, settings.ceilings, changes) },
   }));
-  await settle(held.tenant, await usageOf(held.tenant));
+  await recordFullness(owned.access, await usageOf(owned.access));
 }
 
 export const handOverSchema = z.strictObject({
@@ -149,11 +140,11 @@ function stepDown(view: AccessView, subject: string, keep: Role, justification: 
 
 /** One act makes the new owner and steps the caller down to `keep`. An operator steps every owner down. */
 export async function handOver(
-  { tenant, actor }: OwnedCommunity,
+  { access, actor }: OwnedCommunity,
   { to, keep }: z.output<typeof handOverSchema>,
 ): Promise<void> {
-  const { view } = tenant;
-  const refusal = await tenant.act(actor, () => {
+  const { view } = access;
+  const refusal = await access.act(actor, () => {
     if (to === actor) return new Refusal('invalid', 'that is your own key');
     if (to === view.community.self || view.standing(to).ban)
       return new Refusal('invalid', 'that key is banned here, or is the community itself');
@@ -167,9 +158,9 @@ export async function handOver(
 }
 
 /** A community counts against the account that registered it until an owner takes that on, or quotas would mean nothing. */
-export async function adopt({ hosting, tenant }: OwnedCommunity, session: string): Promise<void> {
+export async function adopt({ hosting, access }: OwnedCommunity, session: string): Promise<void> {
   const person = personOf(hosting, session);
-  const payer = await hosting.registry.payerOf(tenant.id);
+  const payer = await hosting.registry.payerOf(access.id);
   if (!payer) throw new Refusal('invalid', 'the operator made this community, so it counts against no account');
-  if (payer.account !== person.account) await charge(hosting, person, async () => tenant.view.community);
+  if (payer.account !== person.account) await charge(hosting, person, async () => access.view.community);
 }

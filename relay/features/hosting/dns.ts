@@ -1,13 +1,12 @@
 import { Resolver } from 'node:dns/promises';
 import type { Community } from '../../../schema/community.ts';
 import { Refusal } from '../../../schema/reasons.ts';
-import type { Proof } from './shown.ts';
 
 const LABEL = '_meridian';
 const NO_RECORDS = ['ENOTFOUND', 'ENODATA', 'EBADNAME'];
 
-/** It names the community's key, so a record that was left behind gives nothing to the next holder of its name. */
-export const proofOf = ({ self }: Community): Proof => ({ label: LABEL, value: `meridian-community=${self}` });
+/** The TXT record that proves a domain. It names the community's key, so it is no use to the next holder of its host. */
+export const proofOf = ({ self }: Community) => ({ label: LABEL, value: `meridian-community=${self}` });
 
 /** Those of its hosts that its owners proved. */
 export function domainsOf({ hosts, settings }: Community): string[] {

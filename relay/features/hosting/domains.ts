@@ -2,11 +2,19 @@ import type { Community } from '../../../schema/community.ts';
 import { OPERATOR } from '../../../schema/grants.ts';
 import { LOCAL_HOSTS } from '../../../schema/hosts.ts';
 import { Refusal } from '../../../schema/reasons.ts';
-import type { CommunityChange } from '../../../subsystems/store/index.ts';
+import type { CommunityChange, Store } from '../../../subsystems/store/index.ts';
 import { addHost, removeHost } from '../../core/tenants/changes.ts';
 import { change, type OwnedCommunity } from './communities.ts';
 import { domainsOf, proofOf, readProofs } from './dns.ts';
 import type { Hosting } from './hosting.ts';
+
+/*
+ * The states of a domain that an owner has added:
+ *   proved  -> lapsing  A check finds no TXT record. `settings.lapsing` has the date on which the grace period ends.
+ *   lapsing -> proved   The record is back.
+ *   lapsing -> removed  The grace period has ended, and the community has another host.
+ *   either  -> removed  The owner removes it, or another community proves it and this one's record is gone.
+ */
 
 export const RECHECK_MS = 3_600_000;
 const MOST_DOMAINS = 10;
@@ -18,8 +26,7 @@ function checkRoom(community: Community, domain: string): void {
 }
 
 /** A domain that has changed hands is taken from the community that it no longer names, if that had it by proof. */
-async function release({ pod }: Hosting, domain: string, proofs: readonly string[]): Promise<void> {
-  const { directory } = pod.store;
+async function release(directory: Store['directory'], domain: string, proofs: readonly string[]): Promise<void> {
   const [holder] = await directory.find([domain]);
   if (!holder) return;
   if (!domainsOf(holder).includes(domain) || proofs.includes(proofOf(holder).value))
@@ -28,10 +35,10 @@ async function release({ pod }: Hosting, domain: string, proofs: readonly string
 }
 
 /** An operator needs no proof, as with `meridian community alias`. Adding a domain again ends its lapse. */
-export async function addDomain(held: OwnedCommunity, domain: string): Promise<void> {
-  const { hosting, tenant, actor } = held;
-  const { community } = tenant.view;
-  if (actor === OPERATOR) return change(held, (now) => addHost(now, domain));
+export async function addDomain(owned: OwnedCommunity, domain: string): Promise<void> {
+  const { hosting, access, actor } = owned;
+  const { community } = access.view;
+  if (actor === OPERATOR) return change(owned, (now) => addHost(now, domain));
   const had = community.hosts.includes(domain);
   if (had && !community.settings.lapsing?.[domain]) return;
   const { domain: operators, host, dnsServers } = hosting.settings;
@@ -44,15 +51,15 @@ export async function addDomain(held: OwnedCommunity, domain: string): Promise<v
   const proofs = await readProofs(domain, dnsServers);
   if (!proofs.includes(value))
     throw new Refusal('restricted', `there is no TXT record yet at ${label}.${domain} with this community's value`);
-  if (!had) await release(hosting, domain, proofs);
-  await change(held, (now) => {
+  if (!had) await release(hosting.pod.store.directory, domain, proofs);
+  await change(owned, (now) => {
     checkRoom(now, domain);
     const { hosts, settings = now.settings } = addHost(now, domain);
     return { hosts, settings: { ...settings, domains: [...(settings.domains ?? []), domain] } };
   });
 }
 
-/** What follows from a look at a domain's record, if anything does. A community keeps its last host. */
+/** The change that a check of a domain's record calls for, if any. A community keeps its last host. */
 function review(
   community: Community,
   domain: string,
@@ -84,9 +91,9 @@ export async function recheckDomains({ pod, settings }: Hosting, signal: AbortSi
   }
 }
 
-export function removeDomain(held: OwnedCommunity, domain: string): Promise<void> {
-  return change(held, (community) => {
-    if (held.actor === OPERATOR || domainsOf(community).includes(domain)) return removeHost(community, domain);
+export function removeDomain(owned: OwnedCommunity, domain: string): Promise<void> {
+  return change(owned, (community) => {
+    if (owned.actor === OPERATOR || domainsOf(community).includes(domain)) return removeHost(community, domain);
     throw new Refusal('restricted', `the host ${domain} is not a domain that an owner added`);
   });
 }

@@ -14,6 +14,9 @@ declare module '../../core/management/methods.ts' {
   interface Methods extends HostingMethods {}
 }
 
+export { allowanceOf } from './allowance.ts';
+export { FULL, hasRoomFor } from './storage.ts';
+
 export const hosting: Feature = {
   name: 'hosting',
   rules: RULES,

@@ -17,7 +17,7 @@ export interface SignInEndpoint {
   readonly through: Outgoing | 'direct';
   /** The origin that the browser is to come back to. */
   readonly origin: string;
-  /** Tells this door's tickets from another's. */
+  /** Tells this endpoint's tickets from another's. */
   readonly name: string;
   readonly secret: Buffer;
 }
@@ -85,15 +85,15 @@ function explain(thrown: unknown): Refusal {
   );
 }
 
-export function checkIssuer(door: Pick<SignInEndpoint, 'client' | 'through'>): Promise<Refusal | undefined> {
-  return discover(door).then(() => undefined, explain);
+export function checkIssuer(endpoint: Pick<SignInEndpoint, 'client' | 'through'>): Promise<Refusal | undefined> {
+  return discover(endpoint).then(() => undefined, explain);
 }
 
 /**
  * Where to send the browser, and a ticket for it to keep. The code that comes back is worthless without the ticket, so
  * nobody gains by luring another person through a sign-in that they began.
  */
-export async function beginSignIn(door: SignInEndpoint): Promise<{ url: string; ticket: string } | Refusal> {
+export async function beginSignIn(endpoint: SignInEndpoint): Promise<{ url: string; ticket: string } | Refusal> {
   const oidc = await library();
   const pending: Pending = {
     expectedState: oidc.randomState(),
@@ -101,15 +101,15 @@ export async function beginSignIn(door: SignInEndpoint): Promise<{ url: string; 
     pkceCodeVerifier: oidc.randomPKCECodeVerifier(),
   };
   try {
-    const url = oidc.buildAuthorizationUrl(await discover(door), {
-      redirect_uri: door.origin + CALLBACK_PATH,
+    const url = oidc.buildAuthorizationUrl(await discover(endpoint), {
+      redirect_uri: endpoint.origin + CALLBACK_PATH,
       scope: 'openid email',
       state: pending.expectedState,
       nonce: pending.expectedNonce,
       code_challenge: await oidc.calculatePKCECodeChallenge(pending.pkceCodeVerifier),
       code_challenge_method: 'S256',
     });
-    return { url: url.href, ticket: issueTicket(door.secret, purposeOf(door), TICKET_SECONDS, pending) };
+    return { url: url.href, ticket: issueTicket(endpoint.secret, purposeOf(endpoint), TICKET_SECONDS, pending) };
   } catch (error) {
     return explain(error);
   }
@@ -124,15 +124,15 @@ export function callbackResponse(url: string, page = '/'): Response {
 const purposeOf = ({ name, client }: SignInEndpoint): string => `sign-in ${name} ${client.issuer}`;
 
 export async function finishSignIn(
-  door: SignInEndpoint,
+  endpoint: SignInEndpoint,
   { ticket, query }: z.output<typeof returnSchema>,
 ): Promise<VerifiedIdentity | Refusal> {
-  const pending = readTicket<Pending>(door.secret, purposeOf(door), ticket);
+  const pending = readTicket<Pending>(endpoint.secret, purposeOf(endpoint), ticket);
   if (!pending) return new Refusal('invalid', 'this sign-in has expired; start again');
   const oidc = await library();
   try {
-    const configuration = await discover(door);
-    const returned = Object.assign(new URL(door.origin + CALLBACK_PATH), { search: query });
+    const configuration = await discover(endpoint);
+    const returned = Object.assign(new URL(endpoint.origin + CALLBACK_PATH), { search: query });
     const tokens = await oidc.authorizationCodeGrant(configuration, returned, pending);
     const claims = tokens.claims() as NonNullable<ReturnType<typeof tokens.claims>>;
     const told = claims.email || !configuration.serverMetadata().userinfo_endpoint;

@@ -8,7 +8,6 @@ import { createCommunity } from '../../core/tenants/create.ts';
 import { ceilingsSchema, mergeCeilings } from './ceilings.ts';
 import type { Hosting } from './hosting.ts';
 import { finishSignIn, type returnSchema, type SignInEndpoint } from './oidc.ts';
-import type { Session } from './shown.ts';
 import { issueTicket, readTicket } from './tickets.ts';
 
 const SESSION_SECONDS = 3600;
@@ -34,7 +33,7 @@ export const host = z.string().trim().transform(hostOfAddress).pipe(z.string('a 
 
 const details = { mode: z.enum(MODES).default('members'), title: text.optional() };
 
-export const claimSchema = z.strictObject({ name, session: z.string('sign in first'), ...details });
+export const registrationSchema = z.strictObject({ name, session: z.string('sign in first'), ...details });
 
 /** An operator is bound by no list, and may give a whole host. */
 export const createSchema = z
@@ -47,7 +46,7 @@ export const createSchema = z
   })
   .refine((given) => !given.name !== !given.host, 'either name or host is needed');
 
-export function doorOf({ settings: { client, origin }, secret }: Hosting): SignInEndpoint {
+export function registrationEndpoint({ settings: { client, origin }, secret }: Hosting): SignInEndpoint {
   if (!client) throw new Refusal('unsupported', 'this deployment takes no registrations');
   return { client, through: 'direct', origin, name: 'hosting', secret };
 }
@@ -58,14 +57,16 @@ function allowed({ settings }: Hosting, person: VerifiedIdentity | Refusal): Ver
   return person as VerifiedIdentity;
 }
 
-export async function openSession(hosting: Hosting, returned: z.output<typeof returnSchema>): Promise<Session> {
-  const person = allowed(hosting, await finishSignIn(doorOf(hosting), returned));
+export type Session = Awaited<ReturnType<typeof openSession>>;
+
+export async function openSession(hosting: Hosting, returned: z.output<typeof returnSchema>) {
+  const person = allowed(hosting, await finishSignIn(registrationEndpoint(hosting), returned));
   const session = issueTicket(hosting.secret, 'session', SESSION_SECONDS, person);
   return { session, email: person.email, expires: Date.now() + SESSION_SECONDS * 1000 };
 }
 
 export function personOf(hosting: Hosting, session: string): VerifiedIdentity {
-  doorOf(hosting);
+  registrationEndpoint(hosting);
   const person = readTicket<VerifiedIdentity>(hosting.secret, 'session', session);
   return allowed(hosting, person ?? new Refusal('auth-required', 'your sign-in has expired; sign in again'));
 }
@@ -95,7 +96,11 @@ export async function create(hosting: Hosting, given: z.output<typeof createSche
   return createCommunity(pod.store.directory, secret, { hosts: [host], mode, owner, settings: chosen });
 }
 
-export function claim(hosting: Hosting, owner: string, given: z.output<typeof claimSchema>): Promise<Community> {
+export function register(
+  hosting: Hosting,
+  owner: string,
+  given: z.output<typeof registrationSchema>,
+): Promise<Community> {
   const { reserved, domain, host } = hosting.settings;
   const person = personOf(hosting, given.session);
   if ([...RESERVED, ...reserved].includes(given.name) || `${given.name}.${domain}` === host)

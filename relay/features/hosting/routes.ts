@@ -7,7 +7,7 @@ import { bindCommunity, chargeCall, withCaller } from '../../core/http/app.ts';
 import type { App, Environment, RouteServices } from '../../core/http/slots.ts';
 import { type Origin, readOrigin } from '../../core/tenants/origin.ts';
 import { CORS_HEADERS, errorResponse, jsonResponse, refusalResponse } from '../../core/transport/responses.ts';
-import { hostingApi } from './api.ts';
+import { addHostingApi } from './api.ts';
 import { deservesCertificate } from './domains.ts';
 import { hostingOf } from './hosting.ts';
 import { getName } from './names.ts';
@@ -58,7 +58,7 @@ export function addHostingRoutes(app: App, { tenants, binder }: RouteServices): 
 
   app.use('/api/hosting/*', atHome);
   app.use('/api/community/*', bindCommunity(binder));
-  app.route('/', hostingApi(hosting));
+  addHostingApi(app, hosting);
 }
 
 /** What every community has, with or without the hosting API: NIP-05 names and staff sign-in. */

@@ -5,8 +5,15 @@ import { signer } from '../../core/http/management.ts';
 import { jsonResponse, refusalResponse } from '../../core/transport/responses.ts';
 import { parse } from './caller.ts';
 import { beginSignIn, finishSignIn, returnSchema } from './oidc.ts';
-import type { StaffOffer } from './shown.ts';
-import { admit, staffDoor, staffIssuerOf } from './staff.ts';
+import { admit, staffEndpoint, staffIssuerOf } from './staff.ts';
+
+/** What `GET /api/staff` tells anyone. */
+export interface StaffOffer {
+  /** The host of the issuer, if staff can sign in. */
+  readonly issuer?: string;
+  /** Where its owners manage its domains, hand it over and close it. */
+  readonly hosting?: string;
+}
 
 /** A sign-in has the relay call the issuer, so it costs as much as this many requests. */
 const COST = 100;
@@ -35,7 +42,7 @@ export async function getStaff({ tenant }: Caller): Promise<Response> {
 }
 
 export function postStaffSignIn(caller: Caller): Promise<Response> {
-  return withIssuer(caller, (issuer) => beginSignIn(staffDoor(caller, issuer)));
+  return withIssuer(caller, (issuer) => beginSignIn(staffEndpoint(caller, issuer)));
 }
 
 /** Admits the key that signs the call. */
@@ -46,7 +53,7 @@ export async function postStaffAdmission(caller: Caller, input: unknown): Promis
   const returned = parse(returnSchema, input);
   if (returned instanceof Refusal) return respond(returned);
   return withIssuer(caller, async (issuer) => {
-    const person = await finishSignIn(staffDoor(caller, issuer), returned);
+    const person = await finishSignIn(staffEndpoint(caller, issuer), returned);
     if (person instanceof Refusal) return person;
     return tenant.act(tenant.view.community.self, () => admit(tenant, issuer.issuer, person, key));
   });

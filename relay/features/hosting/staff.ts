@@ -16,9 +16,9 @@ import { change, type MethodCall, method, reading } from '../../core/management/
 import type { Binding } from '../../core/tenants/host-binder.ts';
 import { derivedKeyOf, seal, unseal } from '../../runtime/seal.ts';
 import { checkIssuer, type SignInEndpoint } from './oidc.ts';
-import type { Admission } from './shown.ts';
 
 const DAY_SECONDS = 86_400;
+const LONGEST_TTL_SECONDS = 90 * DAY_SECONDS;
 const PURPOSE = 'staff issuer';
 const OFF = new Refusal('unsupported', 'this community has no staff sign-in');
 const OVERRULED = new Refusal('restricted', 'an admin has ended your membership, and only an admin can restore it');
@@ -43,7 +43,7 @@ export async function staffIssuerOf(access: CommunityAccess): Promise<StaffIssue
     : new Refusal('unsupported', 'an owner has to set up staff sign-in again');
 }
 
-export function staffDoor({ tenant, origin }: Binding, issuer: StaffIssuer): SignInEndpoint {
+export function staffEndpoint({ tenant, origin }: Binding, issuer: StaffIssuer): SignInEndpoint {
   const { community } = tenant.view;
   const secret = tenant.pod.settings.secret as Buffer;
   const client = clientOf(issuer, community, secret);
@@ -68,7 +68,7 @@ export async function admit(
   issuer: string,
   person: VerifiedIdentity,
   subject: string,
-): Promise<Plan<Admission> | Refusal> {
+): Promise<Plan<{ status: 'admitted' | 'already_member'; until?: string }> | Refusal> {
   const { view, store } = access;
   const { self } = view.community;
   const terms = await staffIssuerOf(access);
@@ -107,11 +107,7 @@ const issuerSchema = z.strictObject({
   clientId: z.string().trim().min(1).max(1000),
   clientSecret: z.string().trim().max(4000).optional(),
   allow: allowList,
-  ttlSeconds: z
-    .int()
-    .min(1)
-    .max(90 * DAY_SECONDS)
-    .optional(),
+  ttlSeconds: z.int().min(1).max(LONGEST_TTL_SECONDS).optional(),
 });
 
 /** What is left out stays, except a `clientSecret` that would go to another issuer or client. */

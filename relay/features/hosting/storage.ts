@@ -50,7 +50,7 @@ export async function hasRoomFor(access: CommunityAccess, bytes: number): Promis
 }
 
 /** Records whether this much fills the community. */
-export async function settle(access: CommunityAccess, { storedBytes }: Usage): Promise<void> {
+export async function recordFullness(access: CommunityAccess, { storedBytes }: Usage): Promise<void> {
   const changed = (): CommunitySettings | undefined => {
     const { settings } = access.view.community;
     const full = storedBytes >= ceilingOf(settings) || undefined;
@@ -76,7 +76,7 @@ function isDue(tenant: Tenant): boolean {
 async function watch(tenant: Tenant): Promise<boolean> {
   const { confirmed } = tenant;
   const usage = await usageOf(tenant);
-  await settle(tenant, usage);
+  await recordFullness(tenant, usage);
   if (!usage.counting) counted.set(tenant, confirmed);
   return usage.counting;
 }

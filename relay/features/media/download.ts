@@ -25,36 +25,36 @@ const INERT = {
   'cross-origin-resource-policy': 'cross-origin',
 };
 
-async function identify(visit: BlossomRequest, sha256: string): Promise<Refusal | undefined> {
-  const pass = visit.query.get('pass');
+async function identify(caller: BlossomRequest, sha256: string): Promise<Refusal | undefined> {
+  const pass = caller.query.get('pass');
   if (pass === null)
-    return (await visit.identify('get')) ?? (visit.hashes.length > 0 ? visit.checkCovers(sha256) : undefined);
-  const key = readPass(visit, sha256, pass);
+    return (await caller.identify('get')) ?? (caller.hashes.length > 0 ? caller.checkCovers(sha256) : undefined);
+  const key = readPass(caller, sha256, pass);
   if (key instanceof Refusal) return key;
-  visit.actAs(key);
-  return visit.spend('requests');
+  caller.actAs(key);
+  return caller.spend('requests');
 }
 
-/** A copy that the visitor may fetch. To a key, one that it may not fetch is the same as none. */
-async function findCopy(visit: BlossomRequest, sha256: string): Promise<Upload | Refusal> {
-  const secret = visit.query.get('k')?.replace(/[^\w-]/g, '');
-  const copies = await uploadsOf(visit.tenant).copies(sha256, visit.key, secret);
+/** A copy that the caller may fetch. A key is told that a blob it may not fetch does not exist. */
+async function findCopy(caller: BlossomRequest, sha256: string): Promise<Upload | Refusal> {
+  const secret = caller.query.get('k')?.replace(/[^\w-]/g, '');
+  const copies = await uploadsOf(caller.tenant).copies(sha256, caller.key, secret);
   let copy: Upload | undefined;
-  const refusal = await visit.decide(() => {
-    const { reader } = visit;
+  const refusal = await caller.decide(() => {
+    const { reader } = caller;
     const readable = copies.filter((each) => reader.seesUpload(each, each.secret === secret));
-    copy = readable.find((each) => each.secret === secret || each.owner === visit.key) ?? readable[0];
+    copy = readable.find((each) => each.secret === secret || each.owner === caller.key) ?? readable[0];
     return copy ? undefined : (reader.check([]) ?? (copies.length > 0 ? HIDDEN : NO_SUCH_BLOB));
   });
-  if (refusal === HIDDEN) return visit.key ? NO_SUCH_BLOB : visit.needsToken;
-  if (refusal?.prefix === 'auth-required' && visit.token) return visit.needsToken;
+  if (refusal === HIDDEN) return caller.key ? NO_SUCH_BLOB : caller.needsToken;
+  if (refusal?.prefix === 'auth-required' && caller.token) return caller.needsToken;
   return refusal ?? (copy as Upload);
 }
 
 /** Nothing means the whole blob, which is also a fair answer to several ranges or a malformed header. */
-function rangeOf(visit: BlossomRequest, size: number, etag: string): ByteRange | undefined | 'unsatisfiable' {
-  const header = visit.header('range');
-  if (!header?.startsWith('bytes=') || (visit.header('if-range') ?? etag) !== etag) return undefined;
+function rangeOf(caller: BlossomRequest, size: number, etag: string): ByteRange | undefined | 'unsatisfiable' {
+  const header = caller.header('range');
+  if (!header?.startsWith('bytes=') || (caller.header('if-range') ?? etag) !== etag) return undefined;
   // A suffix longer than the blob means all of it, which the parser would call unsatisfiable.
   if (Number(/^bytes=-(\d+)$/.exec(header)?.[1]) > size) return undefined;
   const ranges = parseRange(size, header, { combine: true });
@@ -63,8 +63,12 @@ function rangeOf(visit: BlossomRequest, size: number, etag: string): ByteRange |
 }
 
 /** BUD-01's GET and HEAD, for a blob or its thumbnail. */
-export async function download(visit: BlossomRequest, sha256: string, thumbnail: boolean): Promise<Response | Refusal> {
-  const copy = (await identify(visit, sha256)) ?? (await findCopy(visit, sha256));
+export async function download(
+  caller: BlossomRequest,
+  sha256: string,
+  thumbnail: boolean,
+): Promise<Response | Refusal> {
+  const copy = (await identify(caller, sha256)) ?? (await findCopy(caller, sha256));
   if (copy instanceof Refusal) return copy;
   const [object, size, type] = thumbnail
     ? [thumbnailOf(copy.object), copy.thumbSize, THUMBNAIL_TYPE]
@@ -73,42 +77,42 @@ export async function download(visit: BlossomRequest, sha256: string, thumbnail:
 
   const etag = `"${sha256}${thumbnail ? '.thumb' : ''}"`;
   const shown = presentation(type);
-  const cache = visit.tenant.anonymous.seesUpload(copy, false) ? PUBLIC_CACHE : GATED_CACHE;
+  const cache = caller.tenant.anonymous.seesUpload(copy, false) ? PUBLIC_CACHE : GATED_CACHE;
   const answer = (status: number, more: Record<string, string>, body: ReadableStream | null = null): Response =>
     new Response(body, { status, headers: { ...CORS_HEADERS, ...INERT, 'cache-control': cache, etag, ...more } });
-  if (visit.header('if-none-match')?.includes(etag)) return answer(304, {});
+  if (caller.header('if-none-match')?.includes(etag)) return answer(304, {});
 
   const about = {
     'content-type': shown.contentType,
     'content-disposition': shown.contentDisposition,
     'accept-ranges': 'bytes',
   };
-  if (visit.request.method === 'HEAD') return answer(200, { ...about, 'content-length': String(size) });
-  const range = rangeOf(visit, size, etag);
+  if (caller.request.method === 'HEAD') return answer(200, { ...about, 'content-length': String(size) });
+  const range = rangeOf(caller, size, etag);
   if (range === 'unsatisfiable') {
     const reason = `invalid: the blob is ${size} bytes long`;
     return answer(416, { 'content-range': `bytes */${size}`, 'cache-control': 'no-store', 'x-reason': reason });
   }
-  const location = await visit.bucket.signedUrl(object, { ...shown, seconds: REDIRECT_SECONDS });
+  const location = await caller.bucket.signedUrl(object, { ...shown, seconds: REDIRECT_SECONDS });
   if (location) return answer(307, { location, 'cache-control': 'no-store' });
 
   const length = range ? range.end - range.start + 1 : size;
-  const stream = visit.spend('media', length) ?? (await visit.bucket.get(object, range)) ?? LOST;
+  const stream = caller.spend('media', length) ?? (await caller.bucket.get(object, range)) ?? LOST;
   if (stream instanceof Refusal) return stream;
   const part = range && { 'content-range': `bytes ${range.start}-${range.end}/${size}` };
   return answer(range ? 206 : 200, { ...about, ...part, 'content-length': String(length) }, bodyOf(stream));
 }
 
 /** Trades a reader's token for a short-lived link, which an `<img>` or a `<video>` can use. */
-export async function shortLink(visit: BlossomRequest, sha256: string): Promise<Response | Refusal> {
+export async function shortLink(caller: BlossomRequest, sha256: string): Promise<Response | Refusal> {
   // A pass must not buy its own successor.
-  visit.query.delete('pass');
-  const refusal = await identify(visit, sha256);
-  const { key } = visit;
-  if (refusal || !key) return refusal ?? visit.needsToken;
-  const copy = await findCopy(visit, sha256);
+  caller.query.delete('pass');
+  const refusal = await identify(caller, sha256);
+  const { key } = caller;
+  if (refusal || !key) return refusal ?? caller.needsToken;
+  const copy = await findCopy(caller, sha256);
   if (copy instanceof Refusal) return copy;
-  const { pass, expires } = makePass(visit, sha256, key);
-  const query: Record<string, string> = visit.query.get('k') === copy.secret ? { k: copy.secret, pass } : { pass };
-  return jsonResponse({ ...urlsOf(visit, copy, query), expires }, 200, { 'cache-control': 'no-store' });
+  const { pass, expires } = makePass(caller, sha256, key);
+  const query: Record<string, string> = caller.query.get('k') === copy.secret ? { k: copy.secret, pass } : { pass };
+  return jsonResponse({ ...urlsOf(caller, copy, query), expires }, 200, { 'cache-control': 'no-store' });
 }

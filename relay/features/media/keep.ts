@@ -8,8 +8,7 @@ import { collectUnowned, describe, type Spool, UploadStore } from '../../../subs
 import type { Shard } from '../../../subsystems/store/index.ts';
 import { canUpload } from '../../core/access/can.ts';
 import type { CommunityAccess } from '../../core/access/community-access.ts';
-import { allowanceOf } from '../hosting/allowance.ts';
-import { hasRoomFor } from '../hosting/storage.ts';
+import { allowanceOf, hasRoomFor } from '../hosting/index.ts';
 import { BlossomRefusal, type BlossomRequest, NO_SUCH_BLOB } from './request.ts';
 
 const REFUSALS: Record<Exclude<Obstacle, 'held'>, Refusal> = {
@@ -49,15 +48,15 @@ function record({ tenant }: BlossomRequest, upload: NewUpload): Promise<boolean 
 }
 
 async function write(
-  visit: BlossomRequest,
+  caller: BlossomRequest,
   owner: string,
   spool: Spool,
   type: string | undefined,
 ): Promise<boolean | Refusal> {
-  const { bucket, tenant } = visit;
+  const { bucket, tenant } = caller;
   const uploads = uploadsOf(tenant);
   const { description, thumbnail } = await describe(spool, type, tenant.view.limits.maxImagePixels, (work) =>
-    visit.inTurn('images', work),
+    caller.inTurn('images', work),
   );
   // No name is used twice, so collecting an old copy can never take a new one.
   const object = `media/${spool.sha256}.${randomBytes(8).toString('hex')}`;
@@ -69,7 +68,7 @@ async function write(
     const upload = { ...description, owner, object, secret: randomBytes(16).toString('base64url') };
     const bytes = chargeOf(upload);
     held = await allowanceOf(tenant).spend(bytes, async (room) =>
-      bytes > room ? REFUSALS.community : record(visit, upload),
+      bytes > room ? REFUSALS.community : record(caller, upload),
     );
     return held;
   } finally {
@@ -79,14 +78,14 @@ async function write(
 
 /** Makes verified bytes the key's upload. They are durable in the store before any row names them. */
 export async function keep(
-  visit: BlossomRequest,
+  caller: BlossomRequest,
   owner: string,
   spool: Spool,
   type: string | undefined,
 ): Promise<{ upload: Upload; known: boolean } | Refusal> {
-  const known = (await checkRoom(visit, owner, spool.sha256, spool.size)) || (await write(visit, owner, spool, type));
+  const known = (await checkRoom(caller, owner, spool.sha256, spool.size)) || (await write(caller, owner, spool, type));
   if (known instanceof Refusal) return known;
-  const upload = (await uploadsOf(visit.tenant).copies(spool.sha256, owner)).find((copy) => copy.owner === owner);
+  const upload = (await uploadsOf(caller.tenant).copies(spool.sha256, owner)).find((copy) => copy.owner === owner);
   return upload ? { upload, known } : NO_SUCH_BLOB;
 }
 

@@ -17,15 +17,16 @@ function seals({ tenant }: BlossomRequest, sha256: string, key: string, expires:
 }
 
 /** A pass stands in for one key's token, for one blob and a short time. What that key may read is asked at each use. */
-export function makePass(visit: BlossomRequest, sha256: string, key: string): { pass: string; expires: number } {
-  const expires = Math.min(nowSeconds() + PASS_SECONDS, visit.tokenEnd);
-  return { pass: [key, expires, seals(visit, sha256, key, String(expires))[0].toString('hex')].join('.'), expires };
+export function makePass(caller: BlossomRequest, sha256: string, key: string): { pass: string; expires: number } {
+  const expires = Math.min(nowSeconds() + PASS_SECONDS, caller.tokenEnd);
+  return { pass: [key, expires, seals(caller, sha256, key, String(expires))[0].toString('hex')].join('.'), expires };
 }
 
 /** The key that a pass stands in for. */
-export function readPass(visit: BlossomRequest, sha256: string, pass: string): string | Refusal {
+export function readPass(caller: BlossomRequest, sha256: string, pass: string): string | Refusal {
   const [, key, expires, mac] = /^([0-9a-f]{64})\.(\d{1,12})\.([0-9a-f]{64})$/.exec(pass) ?? [];
-  const good = mac && seals(visit, sha256, key, expires).some((seal) => timingSafeEqual(Buffer.from(mac, 'hex'), seal));
+  const good =
+    mac && seals(caller, sha256, key, expires).some((seal) => timingSafeEqual(Buffer.from(mac, 'hex'), seal));
   return good && Number(expires) > nowSeconds() ? key : BAD_PASS;
 }
 
@@ -41,10 +42,10 @@ export function urlsOf(
 }
 
 /** BUD-02's descriptor, with BUD-08's tags. Only the upload's owner may be given it, since it holds the link. */
-export function descriptorOf(visit: BlossomRequest, upload: Upload, original = upload.sha256): object {
+export function descriptorOf(caller: BlossomRequest, upload: Upload, original = upload.sha256): object {
   const { sha256, size, type, uploaded, secret } = upload;
-  const plain = upload.open && !visit.tenant.view.community.settings.lastingLinks;
-  const { url, thumb } = urlsOf(visit, upload, plain ? {} : { k: secret });
+  const plain = upload.open && !caller.tenant.view.community.settings.lastingLinks;
+  const { url, thumb } = urlsOf(caller, upload, plain ? {} : { k: secret });
   const dim = upload.dim ?? undefined;
   const tags = { url, m: type, x: sha256, ox: original, size: String(size), dim, thumb };
   return { url, sha256, size, type, uploaded, dim, thumb, nip94: Object.entries(tags).filter(([, value]) => value) };

@@ -12,7 +12,7 @@ import { need } from '../../core/access/roles.ts';
 import { checkLimit } from '../../core/management/community-methods.ts';
 import { listLive } from '../../core/management/live-marks.ts';
 import { change, type MethodCall, method, reading } from '../../core/management/method.ts';
-import { key, text } from '../../core/management/params.ts';
+import { amount, key, text } from '../../core/management/params.ts';
 import { UNREPORTED } from '../groups/index.ts';
 import { isReportedFrom, settleReports } from '../members/index.ts';
 import { quotasOf, uploadsOf } from './keep.ts';
@@ -23,10 +23,7 @@ const PAGE = 1000;
 const OPERATORS = new Refusal('restricted', 'the operator took this blob down');
 
 const sha256 = z.string().regex(/^[0-9a-f]{64}$/, 'the SHA-256 of a blob is needed');
-const megabytes = z
-  .int()
-  .min(1)
-  .max(2 ** 30);
+const megabytes = amount.min(1);
 
 /** The channels of an upload that was posted only in other people's direct channels, and of any other upload none. */
 function directChannelsOf({ access: { view }, actor }: MethodCall, { audiences }: Upload): Channel[] {
@@ -116,19 +113,10 @@ export const MEDIA_METHODS = {
     (call, owner) =>
       (owner === call.actor ? need(call.access.view, owner, 'read') : asModerator(call)) ?? usageOf(call, owner),
   ),
-  setkeyquota: method(
-    z.tuple([
-      key,
-      z
-        .int()
-        .min(0)
-        .max(2 ** 30)
-        .optional(),
-    ]),
-    (call, owner, mb) =>
-      change(call, 'manage', () => ({
-        marks: [{ type: 'quota', key: owner, detail: mb === undefined ? null : { bytes: mb * MB } }],
-      })),
+  setkeyquota: method(z.tuple([key, amount.min(0).optional()]), (call, owner, mb) =>
+    change(call, 'manage', () => ({
+      marks: [{ type: 'quota', key: owner, detail: mb === undefined ? null : { bytes: mb * MB } }],
+    })),
   ),
   setdefaultkeyquota: method(z.tuple([megabytes]), (call, mb) =>
     change(call, 'manage', () => setLimit(call, 'maxKeyStorageMb', mb)),

@@ -45,19 +45,19 @@ async function fetchBlob({ tenant, signal }: BlossomRequest, first: string): Pro
 }
 
 /** BUD-04. The bytes are always fetched: to name a hash that the community holds proves nothing. */
-export async function mirror(visit: BlossomRequest): Promise<Response | Refusal> {
-  const owner = await uploader(visit);
+export async function mirror(caller: BlossomRequest): Promise<Response | Refusal> {
+  const owner = await uploader(caller);
   if (owner instanceof Refusal) return owner;
-  const body = await readBody(visit.request, LONGEST_BODY, visit.holder);
+  const body = await readBody(caller.request, LONGEST_BODY, caller.holder);
   const input = body && readJson(body);
   const { url } = isRecord(input) ? input : {};
   if (typeof url !== 'string')
     return new BlossomRefusal(400, `the body must be {url}, in ${LONGEST_BODY} bytes at most`);
-  return visit.inTurn('uploads', async () => {
-    const answer = await fetchBlob(visit, url);
+  return caller.inTurn('uploads', async () => {
+    const answer = await fetchBlob(caller, url);
     if (answer instanceof Refusal) return answer;
     const [type, length] = ['content-type', 'content-length'].map((name) => answer.headers[name]?.toString());
     const size = length === undefined ? undefined : Number(length);
-    return receive(visit, owner, { body: answer.body, type, size, broken: BROKEN }).finally(answer.discard);
+    return receive(caller, owner, { body: answer.body, type, size, broken: BROKEN }).finally(answer.discard);
   });
 }

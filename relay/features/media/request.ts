@@ -89,7 +89,7 @@ export class BlossomRequest extends Caller {
   }
 }
 
-type Handler = (visit: BlossomRequest) => Promise<Response | Refusal>;
+type Handler = (caller: BlossomRequest) => Promise<Response | Refusal>;
 
 function refuse(refusal: Refusal): Response {
   const status = refusal === BLOBS_OFF ? 501 : refusal instanceof BlossomRefusal ? refusal.status : undefined;
@@ -100,16 +100,16 @@ function refuse(refusal: Refusal): Response {
 }
 
 /** Runs a handler, and gives each refusal and failure its status and BUD-01's `X-Reason`. */
-export async function serveVisit(binding: CallBinding, request: Request, handler: Handler): Promise<Response> {
+export async function serveBlossom(binding: CallBinding, request: Request, handler: Handler): Promise<Response> {
   const { pod, view } = binding.tenant;
   if (!pod.blobs) return refuse(BLOBS_OFF);
-  const visit = new BlossomRequest(binding, request, pod.blobs.of(view.community));
+  const caller = new BlossomRequest(binding, request, pod.blobs.of(view.community));
   const failed = (error: unknown): Refusal => {
     if (error instanceof Refusal) return error;
     pod.errors.report(error);
     return error instanceof BlobStoreError ? BLOBS_DOWN : UNAVAILABLE;
   };
   // Checking a token costs a signature, so the address pays before the key is known.
-  const answer = visit.spend('requests') ?? (await handler(visit).catch(failed));
+  const answer = caller.spend('requests') ?? (await handler(caller).catch(failed));
   return answer instanceof Refusal ? refuse(answer) : answer;
 }

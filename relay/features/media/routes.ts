@@ -2,12 +2,12 @@ import type { Context } from 'hono';
 import type { Refusal } from '../../../schema/reasons.ts';
 import type { App, Environment } from '../../core/http/slots.ts';
 import { download, shortLink } from './download.ts';
-import { list, remove, report } from './holdings.ts';
 import { mirror } from './mirror.ts';
-import { BlossomRefusal, type BlossomRequest, serveVisit } from './request.ts';
+import { list, remove, report } from './own-blobs.ts';
+import { BlossomRefusal, type BlossomRequest, serveBlossom } from './request.ts';
 import { upload, wouldAccept } from './upload.ts';
 
-type Handler = (visit: BlossomRequest, name: string) => Promise<Response | Refusal>;
+type Handler = (caller: BlossomRequest, name: string) => Promise<Response | Refusal>;
 
 const BLOB_NAME = /^([0-9a-f]{64})((?:\.[\w+-]{1,20}){0,2})$/;
 /** At the root, only what starts like a hash is taken for one, so that other paths stay free. */
@@ -16,15 +16,16 @@ const UPLOAD_PATHS = { '/upload': 'upload', '/media/upload': 'upload', '/media':
 const BAD_NAME = new BlossomRefusal(400, 'a blob is named by 64 lowercase hex digits, with or without an extension');
 
 function route(handler: Handler): (context: Context<Environment>) => Promise<Response> {
-  return ({ req, var: binding }) => serveVisit(binding, req.raw, (visit) => handler(visit, req.param('name') ?? ''));
+  return ({ req, var: binding }) =>
+    serveBlossom(binding, req.raw, (caller) => handler(caller, req.param('name') ?? ''));
 }
 
 function named(
-  handler: (visit: BlossomRequest, sha256: string, thumbnail: boolean) => Promise<Response | Refusal>,
+  handler: (caller: BlossomRequest, sha256: string, thumbnail: boolean) => Promise<Response | Refusal>,
 ): Handler {
-  return async (visit, name) => {
+  return async (caller, name) => {
     const [, sha256, extension] = BLOB_NAME.exec(name) ?? [];
-    return sha256 ? handler(visit, sha256, extension.startsWith('.thumb.')) : BAD_NAME;
+    return sha256 ? handler(caller, sha256, extension.startsWith('.thumb.')) : BAD_NAME;
   };
 }
 
@@ -34,11 +35,11 @@ export function addMediaRoutes(app: App): void {
   for (const [path, verb] of Object.entries(UPLOAD_PATHS)) {
     app.put(
       path,
-      route((visit) => upload(visit, verb)),
+      route((caller) => upload(caller, verb)),
     );
     app.get(
       path,
-      route(async (visit) => (visit.request.method === 'HEAD' ? wouldAccept(visit, verb) : notGet)),
+      route(async (caller) => (caller.request.method === 'HEAD' ? wouldAccept(caller, verb) : notGet)),
     );
   }
   app.put('/mirror', route(mirror));

@@ -41,45 +41,45 @@ export function tooLarge({ tenant }: BlossomRequest): Refusal {
 }
 
 /** The key behind an upload token, if it may upload here. A HEAD stores nothing, so its token need name no blob. */
-export async function uploader(visit: BlossomRequest, verb: UploadVerb = 'upload'): Promise<string | Refusal> {
-  const key = await visit.signer(verb);
+export async function uploader(caller: BlossomRequest, verb: UploadVerb = 'upload'): Promise<string | Refusal> {
+  const key = await caller.signer(verb);
   if (key instanceof Refusal) return key;
-  if (visit.hashes.length === 0 && visit.request.method !== 'HEAD')
+  if (caller.hashes.length === 0 && caller.request.method !== 'HEAD')
     return new Refusal('auth-required', "the token needs an x tag with the blob's SHA-256");
-  return (await visit.decide(() => canUpload(visit.tenant.view, key).refusal)) ?? key;
+  return (await caller.decide(() => canUpload(caller.tenant.view, key).refusal)) ?? key;
 }
 
 /** Whatever can be refused before the first byte. */
-async function admit(
-  visit: BlossomRequest,
+async function checkBeforeBody(
+  caller: BlossomRequest,
   owner: string,
   { size = 0, sha256, type, verb }: Omit<Source, 'body' | 'broken'>,
 ): Promise<Refusal | undefined> {
   if (sha256 !== undefined && !isHex(sha256, 64)) return new BlossomRefusal(400, 'X-SHA-256 must be 64 hex digits');
-  if (size > visit.tenant.view.limits.maxBlobBytes) return tooLarge(visit);
+  if (size > caller.tenant.view.limits.maxBlobBytes) return tooLarge(caller);
   if (verb === 'media') {
     const declared = declaredType(type);
     if (declared && !isRaster(declared)) return UNSUPPORTED;
     if (size > LARGEST_IMAGE) return LARGE_IMAGE;
   }
-  const uncovered = sha256 === undefined || visit.hashes.length === 0 ? undefined : visit.checkCovers(sha256);
-  const [only, other] = visit.hashes.filter((hash) => isHex(hash, 64));
-  const room = uncovered ?? (await checkRoom(visit, owner, sha256 ?? (other ? undefined : only), size));
+  const uncovered = sha256 === undefined || caller.hashes.length === 0 ? undefined : caller.checkCovers(sha256);
+  const [only, other] = caller.hashes.filter((hash) => isHex(hash, 64));
+  const room = uncovered ?? (await checkRoom(caller, owner, sha256 ?? (other ? undefined : only), size));
   return room instanceof Refusal ? room : undefined;
 }
 
 function checkBytes(
-  visit: BlossomRequest,
+  caller: BlossomRequest,
   { size, sha256 }: Spool,
   source: Source,
   fault: SpoolFault | undefined,
 ): Refusal | undefined {
-  if (fault === 'too-large') return tooLarge(visit);
+  if (fault === 'too-large') return tooLarge(caller);
   if (fault || size !== (source.size ?? size)) return source.broken;
   if (sha256 !== (source.sha256 ?? sha256))
     return new BlossomRefusal(409, `the bytes hash to ${sha256}, not to X-SHA-256`);
   return (
-    visit.checkCovers(sha256) &&
+    caller.checkCovers(sha256) &&
     new BlossomRefusal(409, `the bytes hash to ${sha256}, which no x tag of the token names`)
   );
 }
@@ -94,62 +94,62 @@ async function withSpool(
 
 /** `original` is the hash of what was sent. */
 async function store(
-  visit: BlossomRequest,
+  caller: BlossomRequest,
   owner: string,
   spool: Spool,
   type?: string,
   original?: string,
 ): Promise<Response | Refusal> {
-  const kept = await keep(visit, owner, spool, type);
+  const kept = await keep(caller, owner, spool, type);
   if (kept instanceof Refusal) return kept;
-  return jsonResponse(descriptorOf(visit, kept.upload, original), kept.known ? 200 : 201);
+  return jsonResponse(descriptorOf(caller, kept.upload, original), kept.known ? 200 : 201);
 }
 
 /** BUD-05. What was sent is never stored. */
-async function storeStripped(visit: BlossomRequest, owner: string, sent: Spool): Promise<Response | Refusal> {
-  const { pod, view } = visit.tenant;
+async function storeStripped(caller: BlossomRequest, owner: string, sent: Spool): Promise<Response | Refusal> {
+  const { pod, view } = caller.tenant;
   // A blob that was taken down must not come back under another hash.
-  const room = await checkRoom(visit, owner, sent.sha256, 0);
+  const room = await checkRoom(caller, owner, sent.sha256, 0);
   if (room instanceof Refusal && room.prefix === 'blocked') return room;
-  return withSpool(visit, async (stripped) => {
+  return withSpool(caller, async (stripped) => {
     const fault = await pod.errors.guard(
-      strip(sent, stripped, view.limits.maxImagePixels, (work) => visit.inTurn('images', work)),
+      strip(sent, stripped, view.limits.maxImagePixels, (work) => caller.inTurn('images', work)),
     );
     if (fault instanceof Refusal) return fault.prefix === 'error' ? NO_DISK : fault;
     if (fault) return fault === 'unsupported' ? UNSUPPORTED : fault === 'too-large' ? LARGE_IMAGE : DAMAGED;
-    if (stripped.size > view.limits.maxBlobBytes) return tooLarge(visit);
-    return store(visit, owner, stripped, undefined, sent.sha256);
+    if (stripped.size > view.limits.maxBlobBytes) return tooLarge(caller);
+    return store(caller, owner, stripped, undefined, sent.sha256);
   });
 }
 
 /** Reads a source to its end, checks it against the token, and keeps it. */
-export async function receive(visit: BlossomRequest, owner: string, source: Source): Promise<Response | Refusal> {
-  const { pod, view } = visit.tenant;
+export async function receive(caller: BlossomRequest, owner: string, source: Source): Promise<Response | Refusal> {
+  const { pod, view } = caller.tenant;
   const most = view.limits.maxBlobBytes;
   // What does not say how long it is pays for the longest that it may be.
-  const refusal = (await admit(visit, owner, source)) ?? visit.spend('media', source.size ?? most);
+  const refusal = (await checkBeforeBody(caller, owner, source)) ?? caller.spend('media', source.size ?? most);
   if (refusal) return refusal;
-  return withSpool(visit, async (spool) => {
+  return withSpool(caller, async (spool) => {
     const fault = await pod.errors.guard(spool.fill(source.body, most));
     if (fault instanceof Refusal) return NO_DISK;
     return (
-      checkBytes(visit, spool, source, fault) ??
-      (source.verb === 'media' ? storeStripped(visit, owner, spool) : store(visit, owner, spool, source.type))
+      checkBytes(caller, spool, source, fault) ??
+      (source.verb === 'media' ? storeStripped(caller, owner, spool) : store(caller, owner, spool, source.type))
     );
   });
 }
 
 /** BUD-02 and BUD-05. */
-export async function upload(visit: BlossomRequest, verb: UploadVerb): Promise<Response | Refusal> {
-  const owner = await uploader(visit, verb);
+export async function upload(caller: BlossomRequest, verb: UploadVerb): Promise<Response | Refusal> {
+  const owner = await uploader(caller, verb);
   if (owner instanceof Refusal) return owner;
-  const length = visit.header('content-length');
-  return visit.inTurn('uploads', () =>
-    receive(visit, owner, {
-      body: visit.request.body?.values({ preventCancel: true }) ?? [],
-      type: visit.header('content-type'),
+  const length = caller.header('content-length');
+  return caller.inTurn('uploads', () =>
+    receive(caller, owner, {
+      body: caller.request.body?.values({ preventCancel: true }) ?? [],
+      type: caller.header('content-type'),
       size: length === undefined ? undefined : Number(length),
-      sha256: visit.declaredHash,
+      sha256: caller.declaredHash,
       broken: CUT_OFF,
       verb,
     }),
@@ -157,13 +157,13 @@ export async function upload(visit: BlossomRequest, verb: UploadVerb): Promise<R
 }
 
 /** BUD-06 and BUD-05. */
-export async function wouldAccept(visit: BlossomRequest, verb: UploadVerb): Promise<Response | Refusal> {
-  const owner = await uploader(visit, verb);
+export async function wouldAccept(caller: BlossomRequest, verb: UploadVerb): Promise<Response | Refusal> {
+  const owner = await uploader(caller, verb);
   if (owner instanceof Refusal) return owner;
-  const length = visit.header('x-content-length');
+  const length = caller.header('x-content-length');
   if (length === undefined) return new BlossomRefusal(411, 'X-Content-Length is needed');
   if (!/^\d+$/.test(length)) return new BlossomRefusal(400, 'X-Content-Length must be a whole number');
-  const [sha256, type] = [visit.declaredHash, visit.header('x-content-type')];
-  const refusal = await admit(visit, owner, { size: Number(length), sha256, type, verb });
+  const [sha256, type] = [caller.declaredHash, caller.header('x-content-type')];
+  const refusal = await checkBeforeBody(caller, owner, { size: Number(length), sha256, type, verb });
   return refusal ?? new Response(null, { headers: CORS_HEADERS });
 }

@@ -8,7 +8,7 @@ import { privacyOf } from '../../../schema/kinds.ts';
 import { Refusal } from '../../../schema/reasons.ts';
 import { publicKeyOf } from '../../../subsystems/verify/index.ts';
 import { can } from '../../core/access/can.ts';
-import { hostOption, readRelayUrl } from '../../core/command-line/arguments.ts';
+import { hostOption, parser, readRelayUrl } from '../../core/command-line/arguments.ts';
 import { print } from '../../core/command-line/output.ts';
 import { findCommunity, openAccess, withSession } from '../../core/command-line/session.ts';
 import { describeCounts, withTransfer } from '../../core/command-line/transfer.ts';
@@ -29,11 +29,10 @@ interface Options {
   showKey?: boolean;
 }
 
-function urlArgument(text: string): string {
-  const url = readRelayUrl(text);
-  if (url) return url.href;
-  throw new InvalidArgumentError("Give a relay's URL, such as wss://relay.example.com, without a password.");
-}
+const urlArgument = parser(
+  "Give a relay's URL, such as wss://relay.example.com, without a password.",
+  (text) => readRelayUrl(text)?.href,
+);
 
 function filterArgument(text: string): Record<string, unknown> {
   const value = readJson(Buffer.from(text.trim()));

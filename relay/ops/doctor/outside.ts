@@ -4,8 +4,8 @@ import { type NostrEvent, nowSeconds } from '../../../schema/event.ts';
 import { readJson } from '../../../schema/json.ts';
 import { npubOf } from '../../../schema/keys.ts';
 import { Kind } from '../../../schema/kinds.ts';
+import { signEvent } from '../../../schema/signatures/sign.ts';
 import { generateSecretKey } from '../../../subsystems/verify/index.ts';
-import { signEvent } from '../../../subsystems/verify/sign.ts';
 import { type Check, type Finding, fail, hasFailed, notChecked, pass, run, type Verdict, warn } from './finding.ts';
 import { getPage, HttpProbe, isSecure, type Page, shakeHands, type Target } from './http-probe.ts';
 

@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { generateSecretKey, getPublicKey } from 'nostr-tools/pure';
 import { type EventTemplate, type NostrEvent, nowSeconds } from '../../../schema/event.ts';
-import { signEvent } from '../../../subsystems/verify/sign.ts';
+import { signEvent } from '../../../schema/signatures/sign.ts';
 
 export interface Key {
   secret: Uint8Array;

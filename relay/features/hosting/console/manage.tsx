@@ -9,7 +9,7 @@ import { Copy, counted, formatBytes, Table, Time } from '../../../console/app/ui
 import { Ask, Button, Field, type Values } from '../../../console/app/ui/forms.tsx';
 import { Card, Page } from '../../../console/app/ui/page.tsx';
 import { Await, Badge, Notice } from '../../../console/app/ui/states.tsx';
-import type { ShownCommunity } from '../shown.ts';
+import type { ShownCommunity } from '../communities.ts';
 import { fetchOffer } from './offers.ts';
 
 export interface HostedCommunity extends Loaded<ShownCommunity> {

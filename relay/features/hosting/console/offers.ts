@@ -1,6 +1,6 @@
 import { signal } from '@preact/signals';
 import { request } from '../../../console/app/client/http.ts';
-import type { StaffOffer } from '../shown.ts';
+import type { StaffOffer } from '../staff-routes.ts';
 
 const known = signal<StaffOffer>({});
 let asked = false;

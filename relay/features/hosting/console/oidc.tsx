@@ -4,7 +4,7 @@ import { useLoad } from '../../../console/app/client/load.ts';
 import { place, redirect } from '../../../console/app/client/router.ts';
 import { Page } from '../../../console/app/ui/page.tsx';
 import { Loading, Problem } from '../../../console/app/ui/states.tsx';
-import type { Session } from '../shown.ts';
+import type { Session } from '../register.ts';
 
 /** The pages that send a browser to an issuer, and where each asks for the address. */
 const STARTS = { register: '/api/hosting/sign-in', staff: '/api/staff/sign-in' };

@@ -13,7 +13,8 @@ import { Card, Page } from '../../../console/app/ui/page.tsx';
 import { Await, Notice } from '../../../console/app/ui/states.tsx';
 import { MODE_WORDS } from '../../../console/app/visitor/home.tsx';
 import { SignIn } from '../../../console/app/visitor/sign-in.tsx';
-import type { Offer, ShownAccount, ShownCommunity } from '../shown.ts';
+import type { Offer, ShownAccount } from '../api.ts';
+import type { ShownCommunity } from '../communities.ts';
 import { type HostedCommunity, Management, State, useCommunity } from './manage.tsx';
 import { currentSession, endSession, goToIssuer, post } from './oidc.tsx';
 

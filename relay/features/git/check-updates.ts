@@ -16,7 +16,7 @@ import { rulesFor } from './announcement.ts';
 import { isProposal, PROPOSALS } from './proposals.ts';
 import type { Repository } from './repository.ts';
 
-/** All that a push is judged by, as of one moment. */
+/** All that a push is checked against, as of one moment. */
 export interface PushContext {
   readonly view: AccessView;
   readonly key: string | undefined;
@@ -38,8 +38,8 @@ function moveOf(update: RefUpdate, rewrites: ReadonlySet<RefUpdate>): RefChange 
   return rewrites.has(update) ? 'rewrite' : 'fast-forward';
 }
 
-/** GRASP-01: anyone may carry out what a maintainer has signed. Returns who answers for each update. */
-function sponsors({ state, manifest: { signedPush } }: PushContext): (update: RefUpdate) => string | Refusal {
+/** GRASP-01: anyone may carry out what a maintainer has signed. Returns the key whose rights each update is checked with. */
+function authorisers({ state, manifest: { signedPush } }: PushContext): (update: RefUpdate) => string | Refusal {
   const listed = state?.tags.filter(([ref]) => isBranchOrTag(ref)) ?? [];
   // NIP-34: a state without refs has stopped tracking them, and does not ask to delete them all.
   if (!state || listed.length === 0) return () => NO_STATE;
@@ -61,18 +61,18 @@ function checkProposal({ view, key, repository, proposed }: PushContext, update:
 }
 
 /** The updates that may not be made, by ref. */
-export function judge(
-  situation: PushContext,
+export function checkUpdates(
+  context: PushContext,
   updates: readonly RefUpdate[],
   rewrites: ReadonlySet<RefUpdate>,
 ): Map<string, Refusal> {
-  const { view, key, repository, manifest } = situation;
-  const sponsorOf = key === undefined ? sponsors(situation) : () => key;
+  const { view, key, repository, manifest } = context;
+  const authoriserOf = key === undefined ? authorisers(context) : () => key;
   const checkRight = (update: RefUpdate): Refusal | undefined => {
     const { ref, to } = update;
-    if (isProposal(ref) && to !== NO_OBJECT) return checkProposal(situation, update);
-    const sponsor = sponsorOf(update);
-    const rank = sponsor instanceof Refusal ? sponsor : rankIn(view, sponsor, repository);
+    if (isProposal(ref) && to !== NO_OBJECT) return checkProposal(context, update);
+    const authoriser = authoriserOf(update);
+    const rank = authoriser instanceof Refusal ? authoriser : rankIn(view, authoriser, repository);
     if (rank instanceof Refusal) return rank;
     return checkMove(rank, ref, moveOf(update, rewrites), rulesFor(repository.protections, ref));
   };

@@ -1,7 +1,7 @@
 import { hash } from 'node:crypto';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { serializeEvent } from '../../schema/event.ts';
+import { serializeEvent } from '../event.ts';
 import { readClaim } from './claim.ts';
 
 const pubkey = 'a48380f4cfcc1ad5378294fcac36439770f9c878dd880ffa94bb74ea54a6f243';

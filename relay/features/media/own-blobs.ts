@@ -12,16 +12,10 @@ import { BlossomRefusal, type BlossomRequest, NO_SUCH_BLOB } from './request.ts'
 const LONGEST_PAGE = 1000;
 const LONGEST_REPORT = 64 * 1024;
 
-const seconds = z.coerce
-  .number()
-  .int()
-  .min(0)
-  .max(2 ** 33)
-  .optional();
+const whole = z.coerce.number().int();
+const seconds = whole.min(0).max(2 ** 33);
 const pageSchema = z.object({
-  limit: z.coerce
-    .number()
-    .int()
+  limit: whole
     .min(1)
     .default(LONGEST_PAGE)
     .transform((limit) => Math.min(limit, LONGEST_PAGE)),
@@ -29,8 +23,8 @@ const pageSchema = z.object({
     .string()
     .regex(/^[0-9a-f]{64}$/)
     .optional(),
-  since: seconds,
-  until: seconds,
+  since: seconds.optional(),
+  until: seconds.optional(),
 });
 
 async function holds({ tenant, key }: BlossomRequest, sha256: string): Promise<boolean> {
@@ -38,41 +32,41 @@ async function holds({ tenant, key }: BlossomRequest, sha256: string): Promise<b
 }
 
 /** BUD-12. A list holds links to private attachments, so it is for its own key alone. */
-export async function list(visit: BlossomRequest, pubkey: string): Promise<Response | Refusal> {
+export async function list(caller: BlossomRequest, pubkey: string): Promise<Response | Refusal> {
   if (!isHex(pubkey, 64)) return new BlossomRefusal(400, 'a public key is 64 lowercase hex digits');
-  const page = pageSchema.safeParse(Object.fromEntries(visit.query));
+  const page = pageSchema.safeParse(Object.fromEntries(caller.query));
   if (!page.success) return new BlossomRefusal(400, `${String(page.error.issues[0].path[0])} is not valid`);
-  const key = await visit.signer('list');
+  const key = await caller.signer('list');
   if (key instanceof Refusal) return key;
   if (key !== pubkey) return new Refusal('restricted', 'a key can list only its own blobs');
-  const refusal = await visit.decide(() => visit.reader.check([]));
+  const refusal = await caller.decide(() => caller.reader.check([]));
   if (refusal) return refusal;
-  const uploads = await uploadsOf(visit.tenant).list(key, page.data);
+  const uploads = await uploadsOf(caller.tenant).list(key, page.data);
   // Or a client that deletes as it pages would take an empty page for the end.
   const { cursor } = page.data;
-  if (cursor && uploads.length === 0 && !(await holds(visit, cursor)))
+  if (cursor && uploads.length === 0 && !(await holds(caller, cursor)))
     return new BlossomRefusal(400, 'the cursor names no blob of this key; list again from the start');
   return jsonResponse(
-    uploads.map((upload) => descriptorOf(visit, upload)),
+    uploads.map((upload) => descriptorOf(caller, upload)),
     200,
     { 'cache-control': 'no-store' },
   );
 }
 
 /** BUD-12. It takes no grant, since a key that has lost its place may still take back what it left. */
-export async function remove(visit: BlossomRequest, sha256: string): Promise<Response | Refusal> {
-  const key = await visit.signer('delete');
-  const refusal = key instanceof Refusal ? key : visit.checkCovers(sha256);
+export async function remove(caller: BlossomRequest, sha256: string): Promise<Response | Refusal> {
+  const key = await caller.signer('delete');
+  const refusal = key instanceof Refusal ? key : caller.checkCovers(sha256);
   if (refusal) return refusal;
   // Looking first keeps a stranger's request away from the community's lock.
-  if (!(await holds(visit, sha256))) return NO_SUCH_BLOB;
-  await uploadsOf(visit.tenant).drop(sha256, visit.key);
+  if (!(await holds(caller, sha256))) return NO_SUCH_BLOB;
+  await uploadsOf(caller.tenant).drop(sha256, caller.key);
   return new Response(null, { status: 204, headers: CORS_HEADERS });
 }
 
 /** BUD-09. The report's signature stands in for a token, and it goes the way of any other report. */
-export async function report(visit: BlossomRequest): Promise<Response | Refusal> {
-  const body = await readBody(visit.request, LONGEST_REPORT, visit.holder);
+export async function report(caller: BlossomRequest): Promise<Response | Refusal> {
+  const body = await readBody(caller.request, LONGEST_REPORT, caller.holder);
   const event = body
     ? readEvent(readJson(body))
     : new BlossomRefusal(413, `a report may be ${LONGEST_REPORT} bytes long`);
@@ -80,9 +74,9 @@ export async function report(visit: BlossomRequest): Promise<Response | Refusal>
   if (event.kind !== Kind.report || !tagValues(event, 'x').some((hash) => isHex(hash, 64))) {
     return new BlossomRefusal(400, `the body must be an event of kind ${Kind.report} with an x tag`);
   }
-  const forged = await visit.verify(event);
+  const forged = await caller.verify(event);
   if (forged) return forged;
-  visit.actAs(event.pubkey);
-  const answer = await visit.publish(event);
+  caller.actAs(event.pubkey);
+  const answer = await caller.publish(event);
   return answer instanceof Refusal ? answer : jsonResponse({ event_id: event.id, accepted: true, message: answer });
 }

@@ -2,7 +2,7 @@ import { hash, randomBytes } from 'node:crypto';
 import { schnorr } from '@noble/curves/secp256k1.js';
 import { bytesToHex, bytesToNumberBE, hexToBytes, numberToBytesBE } from '@noble/curves/utils.js';
 import { LRUCache } from 'lru-cache';
-import type { EventTemplate, NostrEvent } from '../../schema/event.ts';
+import type { EventTemplate, NostrEvent } from '../event.ts';
 import type { Engine } from './claim.ts';
 import { verifyWithNoble } from './noble.ts';
 
