@@ -9,6 +9,7 @@ import { ACCEPTED, EVENTUALLY } from '../support/acceptance.ts';
 import { Client } from '../support/client.ts';
 import { type Cluster, startCluster } from '../support/cluster.ts';
 import { TRANSPORTS } from '../support/deployment.ts';
+import { call } from '../support/http.ts';
 import { idsOf, newKey } from '../support/keys.ts';
 import { childrenOf, createDatabase, createDataDir } from '../support/postgres.ts';
 import { startProxy } from '../support/proxy.ts';
@@ -150,8 +151,10 @@ describe('--pods', () => {
     }
     await clients[0].auth(key);
     expect(await clients[0].publish(key.sign({ kind: 20_001, content: 'away' }))).toEqual(ACCEPTED);
-    const presence = () => clients[1].query({ kinds: [20_001], authors: [key.pubkey] });
-    await expect.poll(presence, EVENTUALLY).toMatchObject([{ content: 'away' }]);
+    const body = [{ kinds: [20_001], authors: [key.pubkey] }];
+    const presence = async () => (await call(relay.port, '/query', { host: 'localhost', body, as: key })).json;
+    const onBoth = () => Promise.all([presence(), presence()]);
+    await expect.poll(onBoth, EVENTUALLY).toMatchObject([[{ content: 'away' }], [{ content: 'away' }]]);
     for (const REDIS_URL of [undefined, cluster.redis.url]) {
       const other = await meridian(['serve'], { ...env, REDIS_URL });
       expect(other).toMatchObject({ status: 78, stderr: expect.stringContaining('set REDIS_URL') });
