@@ -91,7 +91,7 @@ describe.each(TRANSPORTS)('HTTP on %s', (transport) => {
     expect(root.json).toEqual((await community.call('/info')).json);
     expect(root.json).toMatchObject({
       self: community.self,
-      pubkey: community.self,
+      pubkey: community.owner.pubkey,
       supported_nips: expect.arrayContaining([1, 9, 11, 13, 17, 29, 40, 42, 43, 45, 56, 59, 62, 67, 70, 86, 98]),
       supported_extensions: expect.any(Array),
       limitation: { auth_required: true, restricted_writes: true },

@@ -13,6 +13,8 @@ const NONE: readonly never[] = [];
 
 function audienceOf(event: NostrEvent, view: AccessView, channel: Channel | undefined): number {
   if (partiesOf(event)) return audienceOfPrivate(event);
+  // It outlives its channel: see `isChannelDeletion`.
+  if (channel?.deleted && event.kind === Kind.deleteGroup) return Audience.parties;
   if (channel) return audienceIn(channel.number, visibilityOfKind(event.kind));
   // Among colleagues a report is for the moderators. In public it is a note like any other, as NIP-56 has it.
   const confidential = event.kind === Kind.report && view.community.mode === 'members';

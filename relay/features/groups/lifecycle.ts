@@ -4,6 +4,7 @@ import { Refusal } from '../../../schema/reasons.ts';
 import { WorkflowStore } from '../../../subsystems/workflow/index.ts';
 import { isDirect, roleIn } from '../../core/access/can.ts';
 import { NEEDS_REASON, ownRank } from '../../core/access/delegation.ts';
+import { formerReadersOf } from '../../core/access/former-readers.ts';
 import { noticeOf } from '../../core/access/notices.ts';
 import { need, row } from '../../core/access/roles.ts';
 import { channelIdOf, NEEDS_CHANNEL, nextChannel } from '../../core/admission/placement.ts';
@@ -67,14 +68,18 @@ export const editGroup: ChannelCommand = (context, channel) => {
   );
 };
 
-/** Its events are erased in the background, and nobody can read them meanwhile. */
+/** Its events are erased in the background, and nobody can read them meanwhile. The 9008 itself is kept. */
 export const deleteGroup: ChannelCommand = async ({ tenant, view, actor }, channel) => {
   const refusal = need(view, actor, 'own', channel);
   if (refusal) return refusal;
   const reports = await moveReportsOut(tenant, channel);
   // Its grants stay on record, and would tell staff who is in the parent.
   const huddleOf = isDirect(view, channel) ? channel.huddleOf : undefined;
-  const gone = newChannel(channel.number, channel.id, { deleted: true, huddleOf });
+  const gone = newChannel(channel.number, channel.id, {
+    deleted: true,
+    huddleOf,
+    formerReaders: formerReadersOf(view, channel),
+  });
   const along: ExtraStatements = (sql) => [new WorkflowStore(sql, view.community.id).retireIn(channel.number)];
-  return { ...reports, channels: [gone, ...removeFromTree(view, channel)], along, result: '' };
+  return { ...reports, channels: [gone, ...removeFromTree(view, channel)], along, keepIn: gone, result: '' };
 };
