@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { type NostrEvent, readEvent } from '../../../schema/event.ts';
 import { asMessage, authFrame, type Message, readMessage, salvageMessage } from '../../../schema/messages.ts';
 import { Refusal } from '../../../schema/reasons.ts';
-import { parseMs } from '../../runtime/budget/costs.ts';
+import { parsedBytes, parseMs } from '../../runtime/budget/costs.ts';
 import type { Evictable } from '../../runtime/budget/holder.ts';
 import { LONG_JSON_BYTES, parseInTurns } from '../../runtime/budget/json.ts';
 import { SocketHolder } from '../../runtime/budget/socket.ts';
@@ -15,6 +15,7 @@ import type { Answer } from '../admission/answer.ts';
 import { Outbox } from '../fanout/outbox.ts';
 import { type Answered, Sender } from '../ingest/submission.ts';
 import { RateLimiter } from '../limits/rate-limiter.ts';
+import { Throttle } from '../limits/throttle.ts';
 import { Requests } from '../query/requests.ts';
 import type { Client } from '../query/subscription.ts';
 import { checkOrigin } from '../tenants/host-binder.ts';
@@ -26,7 +27,7 @@ import type { SocketSlots, VerbSessions } from './slots.ts';
 
 const MOST_KEYS = 64;
 
-/** With this much in its inbox, a socket is not read while the pod is busy. */
+/** With this much in its inbox, a socket is not read while the pod is busy or its events are throttled. */
 const BACKED_UP_BYTES = 64 * 1024;
 
 /**
@@ -49,6 +50,7 @@ export class Connection implements SocketHandlers, OpenSocket, Client, Answered,
   readonly #challenge = randomUUID();
   readonly #requests = new Requests(this);
   #sender: Sender | undefined;
+  #throttle: Throttle | undefined;
   /** By verb. */
   #sessions: Map<string, VerbSessions> | undefined;
   #inbox: Inbox | undefined;
@@ -101,7 +103,7 @@ export class Connection implements SocketHandlers, OpenSocket, Client, Answered,
     const refusal = this.#inbox.put(data);
     if (refusal) this.#refuse(salvageMessage(data), refusal);
     // Not otherwise, since a client that publishes and leaves at once would lose what was left unread.
-    const busy = thread.waiting > 0 || memory.isShort(memory.capacity / 2);
+    const busy = this.#throttle?.waiting || thread.waiting > 0 || memory.isShort(memory.capacity / 2);
     if (busy && this.#inbox.bytes > BACKED_UP_BYTES) holder.backUp(true);
     if (!this.#blocked) this.#resumeSoon();
   }
@@ -110,8 +112,13 @@ export class Connection implements SocketHandlers, OpenSocket, Client, Answered,
     this.holder.arriving(bytes);
   }
 
+  inTurn(inflate: () => void): void {
+    void this.holder.run(inflate);
+  }
+
   evicted(refusal: Refusal): void {
     this.#inbox = undefined;
+    this.#throttle?.stop();
     for (const open of this.#open) open.closeAll();
     this.outbox.cutOff(CloseCode.policyViolation, this.tenant.activity.note(refusal).message);
   }
@@ -131,7 +138,10 @@ export class Connection implements SocketHandlers, OpenSocket, Client, Answered,
   #read(data: Buffer): void {
     const { maxMessageBytes } = this.tenant.view.limits;
     const limited = this.#limiter?.spend(this.reader.authenticated, 'bytes', data.length);
-    if (!limited && data.length > LONG_JSON_BYTES && data.length <= maxMessageBytes)
+    if (limited && salvageMessage(data)[0] === 'EVENT') {
+      const kept = Buffer.from(data);
+      this.#pauseFor(this.#slowDown(kept.length, (again) => (again ? this.#read(kept) : this.#act(limited, kept))));
+    } else if (!limited && data.length > LONG_JSON_BYTES && data.length <= maxMessageBytes)
       this.#pauseFor(this.#readLong(data));
     else this.#act(limited ?? readMessage(data, maxMessageBytes), data);
   }
@@ -150,9 +160,34 @@ export class Connection implements SocketHandlers, OpenSocket, Client, Answered,
       this.#refuse(salvageMessage(data), message);
       return;
     }
-    const refusal = this.#limiter?.spendOn(this.reader.authenticated, message) ?? this.#dispatch(message);
+    this.#admit(message, data.length);
+  }
+
+  #admit(message: Message, bytes: number): void {
+    const limited = this.#limiter?.spendOn(this.reader.authenticated, message);
+    if (this.#limiter && message[0] === 'EVENT') {
+      this.#throttle ??= new Throttle();
+      this.#throttle.count();
+      if (limited) {
+        const resume = (again: boolean): void => (again ? this.#admit(message, bytes) : this.#refuse(message, limited));
+        this.#pauseFor(this.#slowDown(parsedBytes(bytes), resume));
+        return;
+      }
+    }
+    const refusal = limited ?? this.#dispatch(message);
     if (refusal && mayBeStale(refusal)) this.#pauseFor(this.#decideAgain(message));
     else if (refusal) this.#refuse(message, refusal);
+  }
+
+  /** Keeps an event that is past a rate limit, and then says whether to try it again or to refuse it. */
+  async #slowDown(bytes: number, resume: (again: boolean) => void): Promise<void> {
+    const { holder } = this;
+    this.#throttle ??= new Throttle();
+    if (this.#leaving) this.#throttle.stop();
+    holder.hold(bytes);
+    const again = await this.#throttle.wait(() => this.#inbox?.size ?? 0);
+    holder.hold(-bytes);
+    if (!holder.closed) resume(again);
   }
 
   #dispatch(message: Message): Refusal | undefined {
@@ -233,6 +268,7 @@ export class Connection implements SocketHandlers, OpenSocket, Client, Answered,
 
   leave(): void {
     this.#leaving = true;
+    this.#throttle?.stop();
     this.#resumeSoon();
   }
 
@@ -305,7 +341,9 @@ export class Connection implements SocketHandlers, OpenSocket, Client, Answered,
     }
     if (this.#inbox && !this.#blocked) this.#resumeSoon();
     if ((this.#inbox?.bytes ?? 0) < BACKED_UP_BYTES / 2) holder.backUp(false);
-    if (this.#inbox || this.#pauses > 0 || this.#sender?.idle === false) return;
+    if (this.#inbox || this.#pauses > 0) return;
+    this.#throttle?.caughtUp();
+    if (this.#sender?.idle === false) return;
     if (this.#gone) holder.close();
     else if (this.#leaving && !this.outbox.closed) this.#goAway('the relay is stopping');
   }
