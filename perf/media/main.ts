@@ -50,7 +50,7 @@ function prepareUploads(port: string): (() => Promise<void>)[] {
 
 /** Publishes stored notes by the clock while `work` runs, and returns how long each took to reach a subscriber. */
 async function chatDuring(url: URL, work: () => Promise<unknown>): Promise<number[]> {
-  const [writer, reader] = [0, 1].map(() => new WebSocket(url, { headers: { host: HOST } }));
+  const [writer, reader] = [0, 1].map(() => new WebSocket(url, { perMessageDeflate: false, headers: { host: HOST } }));
   await Promise.all([writer, reader].map((socket) => once(socket, 'message')));
   reader.send(JSON.stringify(['REQ', 'chat', { kinds: [1], limit: 0 }]));
   await once(reader, 'message');

@@ -72,7 +72,11 @@ export class Noise {
   async connect(index: number, as?: Key, path = '/'): Promise<NoisySocket> {
     const { port, host } = this.target;
     const options = { headers: { host }, localAddress: this.addressOf(index), skipUTF8Validation: true };
-    const socket = new WebSocket(`ws://127.0.0.1:${port}${path}`, { ...options, generateMask: (mask) => mask.fill(0) });
+    const socket = new WebSocket(`ws://127.0.0.1:${port}${path}`, {
+      perMessageDeflate: false,
+      ...options,
+      generateMask: (mask) => mask.fill(0),
+    });
     const [greeting] = await once(socket, 'message');
     const said = JSON.parse(greeting);
     const noisy = new NoisySocket(this, socket, said.challenge ?? said[1]);

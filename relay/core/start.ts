@@ -133,7 +133,8 @@ export async function startPod(
   };
   await pod.bus?.started;
   // Twice the ceiling, so that a message somewhat too long is refused by name and its connection lives.
-  const options = { bind, port, sharedPort, maxMessageBytes: 2 * settings.ceilings.maxMessageBytes };
+  const maxMessageBytes = 2 * settings.ceilings.maxMessageBytes;
+  const options = { bind, port, sharedPort, maxMessageBytes, compression: settings.compression };
   const listener = await transport.listen(options, handlers).catch(async (error: unknown) => {
     await release();
     throw error;

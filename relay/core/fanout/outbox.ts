@@ -11,6 +11,8 @@ const SLOW_BYTES = 512 * 1024;
 /** A write copies its bytes, so a socket gets the next one only when the kernel has taken the last. */
 const WRITE_BYTES = 60 * 1024;
 const WRITES_AT_ONCE = 8;
+/** Compressing this much takes about one slice of the thread. */
+const COMPRESSED_WRITE_BYTES = 24 * 1024;
 /** So short a reply is not worth timing. */
 const SHORT_BYTES = 16 * 1024;
 const STRING_BYTES = 32;
@@ -146,8 +148,9 @@ export class Outbox implements Sink {
       this.#flush();
       if (this.#frames && this.#buffered === 0) this.#replySoon();
     };
-    if (this.#queued <= SHORT_BYTES) flush();
-    else void this.#holder.run(flush);
+    if (this.#queued > SHORT_BYTES) void this.#holder.run(flush);
+    else if (this.#socket.compresses) this.#holder.budget.thread.step(this.#holder, flush);
+    else flush();
   }
 
   flushLive(): number {
@@ -225,6 +228,7 @@ export class Outbox implements Sink {
       else this.#writeLong(head, retain(this.#holder, body as Uint8Array));
       if (this.#kept > 0) this.#releaseKept(frames);
       this.#measure();
+      if (this.#frames && this.#socket.compresses && this.#holder.budget.thread.due) break;
     }
     if (this.#frames && this.#buffered > 0) this.#keep(this.#frames);
     this.#afterWrite();
@@ -244,11 +248,12 @@ export class Outbox implements Sink {
   #takeWrite(frames: Frames): Frames {
     let bytes = this.#queued;
     let end = frames.length;
-    if (bytes > WRITE_BYTES) {
+    const most = this.#socket.compresses ? COMPRESSED_WRITE_BYTES : WRITE_BYTES;
+    if (bytes > most) {
       for (bytes = 0, end = 0; end < frames.length; ) {
         const width = typeof frames[end] === 'string' ? 1 : 2;
         const length = frames[end].length + (width === 2 ? frames[end + 1].length : 0);
-        if (end > 0 && bytes + length > WRITE_BYTES) break;
+        if (end > 0 && bytes + length > most) break;
         bytes += length;
         end += width;
       }

@@ -1,3 +1,4 @@
+import type { Compressor } from './deflate.ts';
 import { type Accept, CloseCode, type Frames, type Handlers, type Socket, type SocketHandlers } from './transport.ts';
 
 const CLOSE_GRACE_MS = 5000;
@@ -10,10 +11,20 @@ const MAX_UNREAD_PONGS = 10_000;
 export abstract class BaseSocket implements Socket {
   /** False from the first of `close`, `terminate` and `gone`. Nothing is written or delivered afterwards. */
   protected open = true;
-  private peer: SocketHandlers | undefined;
+  /** Only if the client took `permessage-deflate`. */
+  protected readonly compressor: Compressor | undefined;
+  protected peer: SocketHandlers | undefined;
   private deadline: NodeJS.Timeout | undefined;
   private unansweredPings = 0;
   private unreadPongs = 0;
+
+  constructor(compressor?: Compressor) {
+    this.compressor = compressor;
+  }
+
+  get compresses(): boolean {
+    return this.compressor?.hasTime === true;
+  }
 
   abstract writeBinary(messages: readonly Uint8Array[]): void;
   abstract write(frames: Frames): void;

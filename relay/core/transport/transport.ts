@@ -1,6 +1,7 @@
 /**
  * Text messages for one write. A string is a whole message. Bytes come in pairs, a head and then a body, which make
  * one message together: an event's bytes are shared by every recipient, and only the head names the subscription.
+ * A body is known by its identity, so its bytes must not change while a socket that compresses may be given it again.
  */
 export type Frames = (string | Uint8Array)[];
 
@@ -8,6 +9,7 @@ export type Frames = (string | Uint8Array)[];
 export const CloseCode = {
   normal: 1000,
   goingAway: 1001,
+  invalidData: 1007,
   policyViolation: 1008,
   tooBig: 1009,
   internalError: 1011,
@@ -15,6 +17,8 @@ export const CloseCode = {
 
 /** One WebSocket. Every method is safe to call after it has closed. */
 export interface Socket {
+  /** Whether events that are written now are compressed, which takes far longer than copying them. */
+  readonly compresses: boolean;
   /**
    * Sends the messages in order, in as few system calls as it can. Never drops one: the caller bounds `buffered`.
    * The list and its bytes are the caller's again on return. Call it from `setImmediate`: while uWebSockets.js
@@ -43,6 +47,8 @@ export interface SocketHandlers {
   message(data: Buffer, binary: boolean): void;
   /** This much has been read of a message that is not whole yet. uWebSockets.js does not tell. */
   arriving?(bytes: number): void;
+  /** Runs the inflating of a compressed message, now or in the client's turn. uWebSockets.js does not ask. */
+  inTurn?(inflate: () => void): void;
   /** `buffered` has fallen. Called at least once when it returns to zero. */
   drain(): void;
   closed(): void;
@@ -94,6 +100,8 @@ export interface ListenOptions {
    * uWebSockets.js cuts its connection with no close frame.
    */
   readonly maxMessageBytes: number;
+  /** Accepts `permessage-deflate`. `maxMessageBytes` then bounds what a message expands to. */
+  readonly compression?: boolean;
 }
 
 export interface Listener {

@@ -10,7 +10,7 @@ export type SocketContext = object;
 export interface WebSocket<UserData> {
   getUserData(): UserData;
   getBufferedAmount(): number;
-  send(message: Uint8Array, binary: boolean): number;
+  send(message: Uint8Array, binary: boolean, compress?: boolean): number;
   cork(write: () => void): void;
   ping(): number;
   end(code: number, reason: Uint8Array): void;
@@ -40,10 +40,11 @@ export interface HttpResponse {
   end(): void;
   endWithoutBody(): void;
   close(): void;
-  upgrade(userData: object, key: Uint8Array, protocol: Uint8Array, extensions: '', context: SocketContext): void;
+  upgrade(userData: object, key: Uint8Array, protocol: Uint8Array, extensions: string, context: SocketContext): void;
 }
 
 interface WebSocketBehavior<UserData> {
+  compression: number;
   maxPayloadLength: number;
   maxBackpressure: number;
   idleTimeout: number;
@@ -66,6 +67,10 @@ interface App {
 }
 
 export interface Library {
+  readonly DISABLED: number;
+  /** One compressor and one decompressor for all sockets, reset for each message. */
+  readonly SHARED_COMPRESSOR: number;
+  readonly SHARED_DECOMPRESSOR: number;
   App(): App;
   us_listen_socket_close(token: ListenSocket): void;
   us_socket_local_port(token: ListenSocket): number;

@@ -1,5 +1,7 @@
+import { performance } from 'node:perf_hooks';
+import type { Compressor } from './deflate.ts';
 import { BaseSocket } from './socket.ts';
-import type { Frames } from './transport.ts';
+import { CloseCode, type Frames } from './transport.ts';
 import type { WebSocket } from './uws-library.ts';
 
 type NativeSocket = WebSocket<{ socket: UwsSocket }>;
@@ -24,8 +26,20 @@ function view(length: number): Uint8Array {
 
 // The write in progress. It lives here so that corking needs no closure.
 let target: NativeSocket | undefined;
+let compressing: Compressor | undefined;
 let pending: Frames = [];
 let next = 0;
+
+/** The library takes no message that is compressed already, so it compresses an event for each recipient. */
+function sendEvent(native: NativeSocket, message: Uint8Array): void {
+  if (compressing?.allows(message.length)) {
+    const began = performance.now();
+    native.send(message, false, true);
+    compressing.spendSince(began);
+  } else {
+    native.send(message, false);
+  }
+}
 
 /** Sends as many of the pending messages as fit in one cork, and at least one. */
 function sendSome(): void {
@@ -45,12 +59,12 @@ function sendSome(): void {
       stagedHead = undefined;
       native.send(length * MAX_UTF8_BYTES > CORK_BYTES ? Buffer.from(head) : view(scratch.write(head)), false);
     } else if (length > CORK_BYTES) {
-      native.send(Buffer.concat([head, frames[at + 1] as Uint8Array]), false);
+      sendEvent(native, Buffer.concat([head, frames[at + 1] as Uint8Array]));
     } else {
       if (head !== stagedHead) scratch.set(head);
       stagedHead = head;
       scratch.set(frames[at + 1] as Uint8Array, head.length);
-      native.send(view(length), false);
+      sendEvent(native, view(length));
     }
     at += text ? 1 : 2;
   }
@@ -59,15 +73,40 @@ function sendSome(): void {
 
 const NO_FRAMES: Frames = [];
 
+/**
+ * The library inflates each message as it comes and cannot be paused, so a few bytes could keep the thread busy. A
+ * socket that compresses may send this much in long messages at once, and then so much a millisecond.
+ */
+const LONG_BYTES = 16 * 1024;
+const BURST_BYTES = 16 * 1024 * 1024;
+const BYTES_PER_MS = 4096;
+
 export class UwsSocket extends BaseSocket {
   /** Unset once closed, since the library throws on a closed socket. */
   native: NativeSocket | undefined;
   private pendingClose: [code: number, reason: string] | undefined;
+  /** When its long messages so far would all have come, at the rate that is allowed. */
+  private paidUntil = 0;
+
+  override received(data: Buffer, binary: boolean): void {
+    if (this.compressor && data.length > LONG_BYTES) {
+      const now = performance.now();
+      const owed = Math.max(0, this.paidUntil - now);
+      this.paidUntil = now + owed + data.length / BYTES_PER_MS;
+      if (owed * BYTES_PER_MS > BURST_BYTES) {
+        this.close(CloseCode.policyViolation, 'rate-limited: too many long messages for a compressed connection');
+        // A close that waits for the client to read would leave the library inflating.
+        this.cut();
+      }
+    }
+    super.received(data, binary);
+  }
 
   write(frames: Frames): void {
     const native = this.native;
     if (!this.open || native === undefined) return;
     target = native;
+    compressing = this.compressor;
     pending = frames;
     next = 0;
     // The library corks a lone message by itself.

@@ -1,4 +1,5 @@
 import { setImmediate } from 'node:timers/promises';
+import { Compressor, offersDeflate, TERMS } from './deflate.ts';
 import { answer, badRequest, cannotListen } from './http.ts';
 import { CloseCode, type Handlers, type Listener, type ListenOptions, type Transport } from './transport.ts';
 import { type CorkHolder, openCorkHolder } from './uws-cork.ts';
@@ -27,17 +28,19 @@ async function upgrade(
   context: SocketContext,
   handlers: Handlers,
   corkHolder: CorkHolder,
+  compressor: Compressor | undefined,
 ): Promise<void> {
   const { head } = exchange;
   const verdict = await answer(head, handlers, () => handlers.upgrade(head));
   if (typeof verdict !== 'function') return exchange.respond(verdict, handlers);
-  const socket = new UwsSocket();
+  const deflates = compressor !== undefined && offersDeflate(head);
+  const socket = new UwsSocket(deflates ? compressor : undefined);
   await exchange.corked((res) => {
     res.upgrade(
       { socket },
       Buffer.from(head.header('sec-websocket-key') ?? ''),
       Buffer.from(head.header('sec-websocket-protocol') ?? ''),
-      '',
+      deflates ? TERMS : '',
       context,
     );
   }, corkHolder);
@@ -48,14 +51,16 @@ async function upgrade(
 async function listen(uws: Library, options: ListenOptions, handlers: Handlers): Promise<Listener> {
   const { maxMessageBytes } = options;
   const corkHolder = await openCorkHolder(uws);
+  const compressor = options.compression ? new Compressor() : undefined;
   const app = uws.App();
   app.ws<{ socket: UwsSocket }>('/*', {
+    compression: compressor ? uws.SHARED_COMPRESSOR | uws.SHARED_DECOMPRESSOR : uws.DISABLED,
     // Past its own limit the library cuts with no close frame. The margin lets a client that overshot learn why.
     maxPayloadLength: 2 * maxMessageBytes,
     maxBackpressure: 0,
     idleTimeout: 0,
     sendPingsAutomatically: false,
-    upgrade: (res, req, context) => upgrade(new Exchange(res, req), context, handlers, corkHolder),
+    upgrade: (res, req, context) => upgrade(new Exchange(res, req), context, handlers, corkHolder, compressor),
     open: (native) => {
       native.getUserData().socket.native = native;
     },

@@ -1,6 +1,36 @@
+import type { Compressor } from './deflate.ts';
 import type { Frames } from './transport.ts';
 
 const FINAL_TEXT = 0x81;
+const COMPRESSED = 0x40;
+
+/** The head of a compressed message, as a stored block (RFC 1951, section 3.2.4). Any compressed body can follow it. */
+class StoredHead extends Uint8Array {
+  static holding(head: Uint8Array): StoredHead {
+    const block = new StoredHead(5 + head.length);
+    block.set([0, head.length, head.length >> 8, ~head.length, ~head.length >> 8]);
+    block.set(head, 5);
+    return block;
+  }
+}
+
+const LONGEST_STORED = 0xffff;
+
+/** The same messages, with the events that the compressor takes in their compressed form. */
+export function compressEvents(frames: Frames, compressor: Compressor): Frames {
+  const out = frames.slice();
+  let last: [Uint8Array, StoredHead] | undefined;
+  for (let at = 0; at < frames.length; at++) {
+    const head = frames[at];
+    if (typeof head === 'string') continue;
+    const body = compressor.deflated(frames[++at] as Uint8Array);
+    if (!body || head.length > LONGEST_STORED) continue;
+    if (last?.[0] !== head) last = [head, StoredHead.holding(head)];
+    out[at - 1] = last[1];
+    out[at] = body;
+  }
+  return out;
+}
 
 export function headerBytes(length: number): number {
   if (length < 126) return 2;
@@ -49,8 +79,10 @@ export function encode(frames: Frames, out: Buffer): void {
   let offset = 0;
   for (let at = 0; at < frames.length; at++) {
     const length = messageBytes(frames, at);
-    offset = encodeHeader(length, out, offset);
     const head = frames[at] as string | Uint8Array;
+    const start = offset;
+    offset = encodeHeader(length, out, offset);
+    if (head instanceof StoredHead) out[start] |= COMPRESSED;
     if (typeof head === 'string') out.write(head, offset);
     else {
       out.set(head, offset);

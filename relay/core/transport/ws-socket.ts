@@ -1,18 +1,31 @@
 import type { Duplex } from 'node:stream';
 import { WebSocket } from 'ws';
+import { type Compressor, EXTENSION, inflate } from './deflate.ts';
 import { BaseSocket } from './socket.ts';
 import type { Frames } from './transport.ts';
-import { encode, encodedBytes, encodeStart, headerBytes } from './ws-frames.ts';
+import { compressEvents, encode, encodedBytes, encodeStart, headerBytes } from './ws-frames.ts';
 
 const SCRATCH_BYTES = 64 * 1024;
 const MASK_BYTES = 4;
 const NOTHING = Buffer.alloc(0);
+const UNCOMPRESSED = { compress: false };
 
 let scratch = Buffer.allocUnsafeSlow(SCRATCH_BYTES);
+
+/** What the library asks of an extension while it reads. Its own would keep a zlib stream for each socket. */
+interface Extension {
+  /** The library reads no further until `done`, which must not be called before this returns. */
+  decompress(fragment: Buffer, last: boolean, done: (error: null, data: Buffer) => void): void;
+  cleanup(): void;
+}
+
+const frameBytes = (length: number): number => headerBytes(length) + MASK_BYTES + length;
 
 /** Routes the library's events without a closure or a listener for each socket. */
 export class LibrarySocket extends WebSocket {
   owner: WsSocket | undefined;
+  /** The library's table, in which its reader looks for what inflates a frame. */
+  declare readonly _extensions: Record<string, Extension>;
 
   override emit(event: string | symbol, data?: unknown, binary?: unknown): boolean {
     if (event === 'message' || event === 'ping' || event === 'pong')
@@ -26,17 +39,24 @@ export class LibrarySocket extends WebSocket {
   }
 }
 
-/** The library reads, and sends control frames. With no compression it queues nothing, so writes can go around it. */
-export class WsSocket extends BaseSocket {
+/** The library reads, and sends control frames. It compresses nothing and so queues nothing, so writes can go around it. */
+export class WsSocket extends BaseSocket implements Extension {
   private readonly library: LibrarySocket;
   private readonly raw: Duplex;
   private watching = false;
   /** What the library has read and not yet handed over. */
   private partial = 0;
   private told = 0;
+  private readonly maxMessageBytes: number;
+  /** Of a compressed message that is not whole yet. */
+  private fragments: Buffer[] | undefined;
+  /** While this is above zero, the library is behind the chunks that have come. */
+  private inflating = 0;
 
-  constructor(library: LibrarySocket, raw: Duplex) {
-    super();
+  constructor(library: LibrarySocket, raw: Duplex, maxMessageBytes: number, compressor?: Compressor) {
+    super(compressor);
+    this.maxMessageBytes = maxMessageBytes;
+    if (compressor) library._extensions[EXTENSION] = this;
     this.library = library;
     this.raw = raw;
     library.owner = this;
@@ -44,9 +64,37 @@ export class WsSocket extends BaseSocket {
   }
 
   parsed(length: number, message: boolean): void {
-    this.partial -= headerBytes(length) + MASK_BYTES + length;
+    this.partial -= frameBytes(length);
     // A message in fragments had more headers than one. All that came before this chunk was its own.
-    if (message) this.partial = Math.min(this.partial, 0);
+    if (message && this.inflating === 0) this.partial = Math.min(this.partial, 0);
+  }
+
+  decompress(fragment: Buffer, last: boolean, done: (error: null, data: Buffer) => void): void {
+    this.fragments ??= [];
+    // A copy, or each would keep a whole chunk alive until the last has come.
+    this.fragments.push(last ? fragment : Buffer.from(fragment));
+    this.inflating++;
+    const finish = (): void => {
+      done(null, last ? this.inflateFragments() : NOTHING);
+      this.inflating--;
+      this.tell();
+    };
+    process.nextTick(() => (this.open && this.peer?.inTurn ? this.peer.inTurn(finish) : finish()));
+  }
+
+  cleanup(): void {
+    this.fragments = undefined;
+  }
+
+  private inflateFragments(): Buffer {
+    const { fragments = [] } = this;
+    this.fragments = undefined;
+    const message = this.open ? inflate(fragments, this.maxMessageBytes) : NOTHING;
+    if (typeof message === 'number') this.close(message, '');
+    const data = typeof message === 'number' ? NOTHING : message;
+    // From here on it counts as if it had come as it is.
+    this.partial += fragments.reduce((rest, { length }) => rest - frameBytes(length), frameBytes(data.length));
+    return data;
   }
 
   override pause(paused: boolean): void {
@@ -54,9 +102,10 @@ export class WsSocket extends BaseSocket {
     else this.library.resume();
   }
 
-  write(frames: Frames): void {
-    if (!this.open || this.library.readyState !== WebSocket.OPEN || frames.length === 0) return;
-    const { raw } = this;
+  write(messages: Frames): void {
+    if (!this.open || this.library.readyState !== WebSocket.OPEN || messages.length === 0) return;
+    const { raw, compressor } = this;
+    const frames = compressor ? compressEvents(messages, compressor) : messages;
     const length = encodedBytes(frames);
     const borrowed = length <= SCRATCH_BYTES && raw.writableLength === 0;
     const out = borrowed ? scratch.subarray(0, length) : Buffer.allocUnsafe(length);
@@ -69,6 +118,7 @@ export class WsSocket extends BaseSocket {
 
   override writeLong(head: Uint8Array, body: Uint8Array): boolean {
     if (!this.open || this.library.readyState !== WebSocket.OPEN) return false;
+    if (this.compressor?.deflated(body)) return super.writeLong(head, body);
     this.raw.cork();
     this.raw.write(encodeStart(head, body));
     this.raw.write(body);
@@ -80,7 +130,7 @@ export class WsSocket extends BaseSocket {
   writeBinary(messages: readonly Uint8Array[]): void {
     if (!this.open) return;
     this.raw.cork();
-    for (const message of messages) this.library.send(message);
+    for (const message of messages) this.library.send(message, UNCOMPRESSED);
     this.raw.uncork();
     this.watch();
   }
@@ -115,10 +165,14 @@ export class WsSocket extends BaseSocket {
     this.library.terminate();
   }
 
-  /** It follows the library's own listener, which has by then handed over each message that the chunk completed. */
+  /** It follows the library's own listener, which has by then handed over each plain message that the chunk completed. */
   private read(chunk: Buffer): void {
     this.partial += chunk.length;
     if (!this.open) this.dropLongMessage();
+    this.tell();
+  }
+
+  private tell(): void {
     if (this.partial === this.told) return;
     this.told = this.partial;
     this.arriving(this.partial);

@@ -6,6 +6,7 @@ import { setImmediate } from 'node:timers/promises';
 import { getRequestListener, type HttpBindings } from '@hono/node-server';
 import { RESPONSE_ALREADY_SENT } from '@hono/node-server/utils/response';
 import { WebSocketServer } from 'ws';
+import { Compressor, offersDeflate, TERMS } from './deflate.ts';
 import { answer, cannotListen, dropsBody, MAX_HEADER_BYTES, pump, unmapped } from './http.ts';
 import type { Handlers, HttpCall, Listener, ListenOptions, RequestHead, Transport } from './transport.ts';
 import { LibrarySocket, WsSocket } from './ws-socket.ts';
@@ -105,6 +106,12 @@ async function listen(options: ListenOptions, handlers: Handlers): Promise<Liste
     WebSocket: LibrarySocket,
   });
 
+  const compressor = options.compression ? new Compressor() : undefined;
+  const compressorFor = (head: RequestHead): Compressor | undefined => (offersDeflate(head) ? compressor : undefined);
+  sockets.on('headers', (headers, incoming) => {
+    if (compressorFor(headOf(incoming))) headers.push(`Sec-WebSocket-Extensions: ${TERMS}`);
+  });
+
   // The HTTP server lets go of a connection once it asks for an upgrade.
   const upgraded = new Set<Duplex>();
   function forget(this: Duplex): void {
@@ -117,7 +124,7 @@ async function listen(options: ListenOptions, handlers: Handlers): Promise<Liste
     if (typeof verdict !== 'function') return refuse(verdict, incoming, handlers);
     sockets.handleUpgrade(incoming, raw, early, (library) => {
       raw.off('error', destroy);
-      new WsSocket(library, raw).start(verdict, handlers);
+      new WsSocket(library, raw, options.maxMessageBytes, compressorFor(head)).start(verdict, handlers);
     });
   });
 

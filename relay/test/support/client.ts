@@ -27,7 +27,11 @@ export class Client {
 
   private constructor(port: number, { host = 'localhost', path = '/?hints=1', ...options }: ConnectOptions) {
     this.host = host;
-    this.socket = new WebSocket(`ws://127.0.0.1:${port}${path}`, { ...options, headers: { host, ...options.headers } });
+    this.socket = new WebSocket(`ws://127.0.0.1:${port}${path}`, {
+      perMessageDeflate: false,
+      ...options,
+      headers: { host, ...options.headers },
+    });
     const wake = () => {
       for (const waker of this.#wakers) waker();
     };
