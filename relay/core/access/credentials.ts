@@ -91,7 +91,9 @@ export function checkBlossomToken(event: NostrEvent, verb: BlossomVerb, communit
   if (event.kind !== Kind.blossomAuth) return new Refusal('invalid', `the event must be of kind ${Kind.blossomAuth}`);
   if (event.created_at > now + TOKEN_SECONDS) return new Refusal('invalid', 'created_at must be in the past');
   if ((expiryOf(event) ?? 0) <= now) return new Refusal('invalid', 'the token needs an expiration in the future');
-  if (!tagValues(event, 't').includes(verb)) return new Refusal('invalid', `the t tag must be ${verb}`);
+  // Some clients sign one upload token for both routes. It covers the same bytes, and `/media` stores less of them.
+  const allows = (named: string): boolean => named === verb || (named === 'upload' && verb === 'media');
+  if (!tagValues(event, 't').some(allows)) return new Refusal('invalid', `the t tag must be ${verb}`);
   const servers = tagValues(event, 'server');
   return servers.length === 0 || servers.some((server) => community.hosts.includes(hostOfAddress(server) ?? ''))
     ? undefined

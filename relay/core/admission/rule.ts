@@ -89,7 +89,7 @@ export interface KindTraits {
 export interface CommandKind {
   readonly kinds: readonly number[];
   /** Tells the command from other events of its kind. */
-  readonly when?: (event: NostrEvent) => boolean;
+  readonly when?: (event: Pick<NostrEvent, 'tags'>) => boolean;
   /** It may also be stored as an event. An import skips the others, whose tags may say who talks to whom. */
   readonly kept?: true;
   /** Rules for posts that hold for this command too, and rules for commands that do not. */

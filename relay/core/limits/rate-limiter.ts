@@ -6,6 +6,7 @@ import { type Counter, type Resource, WINDOW_MS } from '../../../subsystems/stat
 import { networkOf } from '../access/client-name.ts';
 import type { AccessView, ParticipantClass } from '../access/view.ts';
 import { admissionOf } from '../admission/admission.ts';
+import type { CommandKind } from '../admission/rule.ts';
 import type { Pod } from '../tenants/pod.ts';
 
 interface LimitedCommunity {
@@ -58,7 +59,7 @@ export function valuesCost(filters: readonly unknown[]): number {
 export class RateLimiter {
   readonly #tenant: LimitedCommunity;
   readonly #address: string;
-  readonly #commands: ReadonlyMap<unknown, unknown>;
+  readonly #commands: ReadonlyMap<unknown, CommandKind>;
   #accounts: Account[] = [];
   #window = 0;
   #keys: readonly string[] | undefined;
@@ -98,8 +99,15 @@ export class RateLimiter {
     if (verb === 'CLOSE' || verb === 'NEG-CLOSE') return undefined;
     if (verb !== 'EVENT') return this.spend(keys, 'requests', 1 + valuesCost(message.slice(2)));
     const { kind, tags } = isRecord(subject) ? subject : ({} as Record<string, unknown>);
-    const cost = (this.#commands.has(kind) ? COMMAND_COST : 1) + Math.floor(lengthOf(tags) / ITEMS_PER_UNIT);
+    const cost = (this.#isCommand(kind, tags) ? COMMAND_COST : 1) + Math.floor(lengthOf(tags) / ITEMS_PER_UNIT);
     return this.spend(keys, 'events', cost);
+  }
+
+  /** The event has not been validated yet. */
+  #isCommand(kind: unknown, tags: unknown): boolean {
+    const command = this.#commands.get(kind);
+    if (!command?.when) return command !== undefined;
+    return Array.isArray(tags) && tags.every(Array.isArray) && command.when({ tags });
   }
 
   #open(window: number, keys: readonly string[]): void {

@@ -5,7 +5,7 @@ import { type CommandDefinition, inChannel } from '../../core/commands/command.t
 import { hideDirect, openDirect, widenDirect } from './direct.ts';
 import { createGroupInvite, joinGroup, leaveGroup } from './joining.ts';
 import { createGroup, deleteGroup, editGroup } from './lifecycle.ts';
-import { deleteEvents, putUser, removeUser, setPins } from './moderation.ts';
+import { deleteEvents, namesOnlyCode, putUser, removeUser, setPins, withdrawInvite } from './moderation.ts';
 
 const NIP29 = { kept: true, changesAccess: true } as const;
 
@@ -27,6 +27,7 @@ export const COMMANDS: readonly CommandDefinition[] = [
   { ...NIP29, kinds: [Kind.createInvite], plan: inChannel(createGroupInvite) },
   { ...NIP29, kinds: [Kind.joinGroup], plan: inChannel(joinGroup), except: [notBarred], refusesRepeat: true },
   { ...NIP29, kinds: [Kind.leaveGroup], plan: inChannel(leaveGroup), except: [notBarred] },
+  { kinds: [Kind.deletion], when: namesOnlyCode, plan: inChannel(withdrawInvite), changesAccess: true },
   { kinds: [Kind.openDirect], plan: openDirect },
   { kinds: [Kind.widenDirect], plan: inChannel(widenDirect) },
   { kinds: [Kind.hideDirect], plan: inChannel(hideDirect) },

@@ -19,10 +19,17 @@ import {
 import { lookUpIds } from '../../core/query/look-up.ts';
 import { checkUsable, countUse, INVALID_INVITE, invitedRow, inviteId, overruledScopes } from '../members/index.ts';
 
+/** Some clients compare the whole text. */
+const ALREADY_IN = new Refusal('duplicate', 'already a member');
 const PENDING = new Refusal('restricted', 'your request is pending; a moderator of the group has to approve it');
 
 export function joinRequestKey({ number }: Channel, pubkey: string): string {
   return `${number}-${pubkey}`;
+}
+
+/** Takes a key's request to join off the list of those that wait. */
+export function settledRequest(channel: Channel, pubkey: string): Mark {
+  return { type: 'join-request', key: joinRequestKey(channel, pubkey), detail: null };
 }
 
 function checkInviter(view: AccessView, actor: string, channel: Channel): Refusal | undefined {
@@ -61,9 +68,10 @@ export const createGroupInvite: ChannelCommand = ({ view, event, actor }, channe
 };
 
 function admit({ actor }: CommandContext, channel: Channel, grant: PlannedGrant | Refusal, ...marks: Mark[]): Planned {
-  const settled: Mark = { type: 'join-request', key: joinRequestKey(channel, actor), detail: null };
   const plan = planOf([grant], '');
-  return plan instanceof Refusal ? plan : { ...plan, marks: [settled, ...marks], keepIn: channel };
+  return plan instanceof Refusal
+    ? plan
+    : { ...plan, marks: [settledRequest(channel, actor), ...marks], keepIn: channel };
 }
 
 /** A code from an admin of the community also lets an outsider in, as a guest. */
@@ -91,8 +99,7 @@ async function joinWithCode(context: CommandContext, channel: Channel, code: str
 export const joinGroup: ChannelCommand = (context, channel) => {
   const { view, event, actor } = context;
   // Its id is recorded, so that it cannot be played again after a removal.
-  if (roleIn(view, actor, channel.number))
-    return { quiet: true, result: new Refusal('duplicate', 'you are already a member') };
+  if (roleIn(view, actor, channel.number)) return { quiet: true, result: ALREADY_IN };
   const code = tagValue(event, 'code');
   if (code) return joinWithCode(context, channel, code);
   const refusal = need(view, actor, 'find', channel)

@@ -1,6 +1,6 @@
 import { scopeOf } from '../../../schema/audience.ts';
 import type { Channel } from '../../../schema/channel.ts';
-import { isHex, type NostrEvent, serializeEvent, tagValue, tagValues } from '../../../schema/event.ts';
+import { hasTag, isHex, type NostrEvent, serializeEvent, tagValue, tagValues } from '../../../schema/event.ts';
 import { definitionOf, type NewGrant, rankOfRole } from '../../../schema/grants.ts';
 import { authorOf, Kind } from '../../../schema/kinds.ts';
 import { Refusal } from '../../../schema/reasons.ts';
@@ -16,19 +16,17 @@ import {
   subjectsOf,
   timeIn,
 } from '../../core/commands/command.ts';
-import { lookUpEntries } from '../../core/query/look-up.ts';
-import { BLOCKED_BY_SUBJECT, readBlocks } from '../members/index.ts';
+import { lookUpEntries, lookUpIds } from '../../core/query/look-up.ts';
+import { BLOCKED_BY_SUBJECT, inviteId, readBlocks } from '../members/index.ts';
 import { checkErasable } from './erasable.ts';
-import { joinRequestKey } from './joining.ts';
+import { settledRequest } from './joining.ts';
 
 const MOST_PINS = 200;
 
 /** Adding or removing someone settles their request to join. */
 function membership(rows: (NewGrant | Refusal)[], subjects: readonly string[], channel: Channel): Planned {
   const plan = planOf(rows, '');
-  const marks = subjects.map(
-    (key): Mark => ({ type: 'join-request', key: joinRequestKey(channel, key), detail: null }),
-  );
+  const marks = subjects.map((key) => settledRequest(channel, key));
   return plan instanceof Refusal ? plan : { ...plan, marks, keepIn: channel };
 }
 
@@ -83,16 +81,16 @@ function removalOf({ event }: CommandContext, { id, pubkey }: Pick<NostrEvent, '
   return { event: request, json: serializeEvent(request), audience: 0, implied: [], deletion, unkept: true };
 }
 
-export const deleteEvents: ChannelCommand = async (context, channel) => {
-  const { tenant, view, event, actor } = context;
+async function erase(context: CommandContext, channel: Channel, ids: ReadonlySet<string>): Promise<Planned> {
+  const { tenant, view, actor } = context;
   const { self } = view.community;
-  const ids = new Set(tagValues(event, 'e'));
   const entries = await lookUpEntries(tenant, {
     ids: new Set([...ids].filter((id) => isHex(id, 64))),
     limit: ids.size,
   });
   const inside = entries.filter(({ audience }) => scopeOf(audience) === channel.number);
   const drafts: AcceptedEvent[] = [];
+  const marks: Mark[] = [];
   let own = 0;
   let kept: Refusal | undefined;
   // No body outlives its page, since there may be thousands of large ones.
@@ -103,6 +101,8 @@ export const deleteEvents: ChannelCommand = async (context, channel) => {
       if (author === actor) own++;
       kept ??= await checkErasable(tenant, actor, { event: target, channel, audience: target.entry.audience });
       drafts.push(removalOf(context, target));
+      // This is how clients turn down a request to join.
+      if (target.kind === Kind.joinGroup) marks.push(settledRequest(channel, author));
     }
   }
   const refusal = need(view, actor, own > 0 && own === ids.size ? 'read' : 'moderate', channel);
@@ -111,7 +111,26 @@ export const deleteEvents: ChannelCommand = async (context, channel) => {
     return new Refusal('invalid', 'its e tags must name events in this channel');
   // The channel is not told that there was a report.
   const keepIn = inside.some(({ kind }) => kind === Kind.report) ? undefined : channel;
-  return kept ?? { drafts, keepIn, quiet: true, result: '' };
+  return kept ?? { drafts, marks, keepIn, quiet: true, result: '' };
+}
+
+export const deleteEvents: ChannelCommand = (context, channel) =>
+  erase(context, channel, new Set(tagValues(context.event, 'e')));
+
+/** Some clients withdraw an invite by a kind 5 that names its code, and not its 9009. */
+export const namesOnlyCode = (event: Pick<NostrEvent, 'tags'>): boolean =>
+  hasTag(event, 'code') && hasTag(event, 'h') && !hasTag(event, 'e') && !hasTag(event, 'a');
+
+/** The request is not kept, since it would show the channel's readers a code that might be used again. */
+export const withdrawInvite: ChannelCommand = async (context, channel) => {
+  const { tenant, view, event, actor } = context;
+  const refusal = need(view, actor, 'moderate', channel);
+  if (refusal) return refusal;
+  const invite = await tenant.store.workspace.mark('invite', inviteId(tagValue(event, 'code') ?? '', channel.number));
+  const [made] = await lookUpIds(tenant, [invite?.event ?? '']);
+  if (!made) return new Refusal('invalid', 'the channel has no invite with that code');
+  const plan = await erase(context, channel, new Set([made.id]));
+  return plan instanceof Refusal ? plan : { ...plan, keepIn: undefined };
 };
 
 export const setPins: ChannelCommand = ({ view, event, actor }, channel) => {

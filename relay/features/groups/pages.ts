@@ -1,5 +1,6 @@
 import type { Channel } from '../../../schema/channel.ts';
-import { type Filter, makeFilter, type TagCondition } from '../../../schema/filter.ts';
+import { tagValues } from '../../../schema/event.ts';
+import { type Filter, makeFilter, type TagCondition, tagCondition } from '../../../schema/filter.ts';
 import { authorOf, Kind, MESSAGE_KINDS } from '../../../schema/kinds.ts';
 import { Refusal } from '../../../schema/reasons.ts';
 import { Implied, isTopLevel } from '../../../schema/threads.ts';
@@ -22,6 +23,8 @@ const AUX_KINDS = [new Set<number>([Kind.reaction, Kind.vote]), new Set<number>(
 const MOST_AUX = 5000;
 const PARTICIPANTS = 10;
 const RECENT_REPLIES = 100;
+/** Room for those that arrive between counting a thread and listing it, which would push its oldest out. */
+const LATE_REPLIES = 1000;
 const MOST_PASSED_OVER = 200_000;
 
 const tagged = (name: string, ...values: string[]): TagCondition => ({ name, values: new Set(values) });
@@ -129,6 +132,52 @@ export async function topLevelPage(
   };
   const bodies = [...rows, ...(aux?.events ?? [])].map(({ body }) => body);
   return [...bodies, ...summaries.flat(), await signedAnswer(tenant, end)];
+}
+
+/** Where a page of a thread starts: after this event, which an earlier page ended with. */
+export interface ThreadCursor {
+  readonly createdAt: number;
+  readonly id: string;
+}
+
+export interface ThreadOptions {
+  readonly root: string;
+  /** Leaves out the replies to replies. */
+  readonly direct: boolean;
+  readonly after: ThreadCursor | undefined;
+  readonly aux: boolean;
+}
+
+/** A page of a message's replies, oldest first and by ascending id. Only index entries are read for the rest. */
+export async function threadPage(
+  tenant: Tenant,
+  asker: Requester,
+  filter: Filter,
+  { root, direct, after, aux }: ThreadOptions,
+): Promise<Uint8Array[] | Refusal> {
+  const others = filter.tags.filter(({ name }) => name !== 'e');
+  const [message] = await lookUp(tenant, { ids: new Set([root]), limit: 1 }, asker);
+  // The replies outlive a deleted message, and the filter's `#h` still finds them.
+  const ids = tagCondition(filter, 'h') ?? (message ? tagValues(message, 'h') : []);
+  const thread = tagged(direct ? Implied.parent : Implied.root, ...[...ids].map((id) => `${id}:${root}`));
+  const replies = { ...filter, tags: [thread, ...others] };
+  const ranges = after
+    ? [
+        { ...replies, since: after.createdAt, until: after.createdAt, beforeId: after.id },
+        { ...replies, since: Math.max(filter.since, after.createdAt + 1) },
+      ]
+    : [replies];
+  // The index is read newest first, so the oldest are known only once all have been listed.
+  const limit = await new Query(tenant, asker).count(ranges);
+  if (limit instanceof Refusal) return limit;
+  const found = await new Query(tenant, asker).select(
+    ranges.map((range) => ({ ...range, limit: limit + LATE_REPLIES })),
+  );
+  if (found instanceof Refusal) return found;
+  const oldest = found.entries.toSorted((a, b) => a.createdAt - b.createdAt).slice(0, filter.limit);
+  const rows: StoredEvent[] = [];
+  for await (const page of tenant.store.open(oldest)) rows.push(...page);
+  return [...rows, ...(aux ? (await auxOf(tenant, asker, rows)).events : [])].map(({ body }) => body);
 }
 
 /** The messages that mention a key, apart from its own and those of people it has blocked. */

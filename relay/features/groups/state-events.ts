@@ -22,11 +22,13 @@ const undated = (kind: number, tags: Tag[], content = ''): UndatedEvent => ({ ki
 const when = (condition: unknown, ...tags: Tag[]): Tag[] => (condition ? tags : []);
 
 function metadataTags(channel: Channel, members: readonly Grant[]): Tag[] {
-  const { type, kinds, parent, children, labels, archived, ttl, workspace } = channel;
+  const { type, kinds, parent, children, labels, archived, ttl } = channel;
   return [
     ...TEXTS.flatMap((name) => when(channel[name], [name, channel[name] as string])),
     ...FLAGS.flatMap((flag) => when(channel[flag], [flag])),
-    ...when(workspace && !channel.private, ['public']),
+    // Workspace clients and those of an earlier NIP-29 take a group for private and closed without these.
+    ...when(!channel.private, ['public']),
+    ...when(!channel.closed, ['open']),
     ['t', type],
     ...members.flatMap(({ subject, role }) => [
       ...when(role === 'owner', ['owner', subject]),

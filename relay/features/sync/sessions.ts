@@ -37,7 +37,9 @@ const ACCESS_CHANGED = new Refusal('restricted', 'your access has changed; open 
 /** NIP-77's filter. It stands for all its matches, unless it has a `limit`. */
 export function readSyncFilter(input: unknown, limits: Limits): Filter | Refusal {
   const all = Number.POSITIVE_INFINITY;
-  const filters = readFilters([input], { ...limits, defaultLimit: all, maxLimit: all });
+  // NDK sends its filter in a list.
+  const filter = Array.isArray(input) && input.length === 1 ? input[0] : input;
+  const filters = readFilters([filter], { ...limits, defaultLimit: all, maxLimit: all });
   return filters instanceof Refusal ? filters : filters[0];
 }
 

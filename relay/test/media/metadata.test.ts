@@ -74,7 +74,7 @@ test('what cannot be stripped is refused, and nothing of it is stored', async ()
     reason: expect.stringContaining('PUT /upload'),
   });
   expect((await share(jpeg.subarray(0, -100))).status).toBe(422);
-  expect((await share(jpeg, {}, 'upload')).status).toBe(401);
+  expect((await share(jpeg, {}, 'delete')).status).toBe(401);
   const ask = async (type: string) => {
     const headers = { ...api.signed(community.owner, 'media', jpeg), 'x-content-length': 9, 'x-content-type': type };
     return (await api.send('HEAD', '/media', headers)).status;
