@@ -1,15 +1,39 @@
-import { Audience, audienceIn, audienceOfPrivate, COMMUNITY_STAFF, scopeOf } from '../../../schema/audience.ts';
+import {
+  Audience,
+  audienceIn,
+  audienceOfPrivate,
+  COMMUNITY_STAFF,
+  scopeOf,
+  Visibility,
+} from '../../../schema/audience.ts';
 import type { Channel } from '../../../schema/channel.ts';
 import { deletionOf } from '../../../schema/deletion.ts';
 import type { NostrEvent } from '../../../schema/event.ts';
 import type { Matchable } from '../../../schema/filter.ts';
-import { Kind, partiesOf } from '../../../schema/kinds.ts';
+import { isGroupCommand, Kind, partiesOf } from '../../../schema/kinds.ts';
 import { impliedTags } from '../../../schema/threads.ts';
 import type { AcceptedEvent } from '../../../subsystems/store/index.ts';
 import type { AccessView } from './view.ts';
-import { visibilityOfKind } from './visibility.ts';
 
 const NONE: readonly never[] = [];
+
+const VISIBILITIES = new Map<number, Visibility>([
+  [Kind.groupMetadata, Visibility.listing],
+  [Kind.groupAdmins, Visibility.listing],
+  [Kind.groupRoles, Visibility.listing],
+  [Kind.groupMembers, Visibility.roster],
+  [Kind.groupPins, Visibility.roster],
+  [Kind.deleteEvent, Visibility.contents],
+  // Both may hold an invite code.
+  [Kind.createInvite, Visibility.staff],
+  [Kind.joinGroup, Visibility.staff],
+  [Kind.report, Visibility.staff],
+]);
+
+/** Which of a channel's readers see its events of this kind. */
+export function visibilityOfKind(kind: number): Visibility {
+  return VISIBILITIES.get(kind) ?? (isGroupCommand(kind) ? Visibility.roster : Visibility.contents);
+}
 
 function audienceOf(event: NostrEvent, view: AccessView, channel: Channel | undefined): number {
   if (partiesOf(event)) return audienceOfPrivate(event);

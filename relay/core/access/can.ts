@@ -111,18 +111,18 @@ function inChannel(view: AccessView, key: string | undefined, action: Action, ch
   const holding = key === undefined || standing.fallen ? undefined : placeIn(view, key, channel);
   const role = held(holding);
   const open = OPEN_TO[action];
-  let ruling = allows(role, action) ? allow('its role in the channel allows it', role) : undefined;
-  if (!ruling && open && !role && !channel[open.flag]) {
+  let decision = allows(role, action) ? allow('its role in the channel allows it', role) : undefined;
+  if (!decision && open && !role && !channel[open.flag]) {
     const wide = inCommunity(view, key, open.needs);
-    if (!wide.refusal) ruling = allow(open.reason, wide.grant);
+    if (!wide.refusal) decision = allow(open.reason, wide.grant);
   }
   // The community's staff look after every channel but a direct one. That does not let them read it.
   const staff = standing.role;
-  if (!ruling && !open && allows(staff, action === 'own' ? 'manage' : action) && !isDirect(view, channel)) {
-    ruling = allow('its role in the community allows it', staff);
+  if (!decision && !open && allows(staff, action === 'own' ? 'manage' : action) && !isDirect(view, channel)) {
+    decision = allow('its role in the community allows it', staff);
   }
-  if (!ruling) return lacking(NOT_IN_CHANNEL, key, standing.fallen ? standing.holding : holding);
-  return action === 'write' && channel.archived ? deny(ARCHIVED, 'the channel is archived') : ruling;
+  if (!decision) return lacking(NOT_IN_CHANNEL, key, standing.fallen ? standing.holding : holding);
+  return action === 'write' && channel.archived ? deny(ARCHIVED, 'the channel is archived') : decision;
 }
 
 /** Whether a key, or with none an anonymous client, may do something in a channel or in the community at large. */

@@ -1,6 +1,6 @@
 // Nobody can tell a second key from another person, so what a granter gives anyone is bounded by what the granter has.
 import { COMMUNITY, definitionOf, gives, type NewGrant, OPERATOR, rankOfRole } from '../../../schema/grants.ts';
-import { Refusal } from '../../../schema/reasons.ts';
+import { invalid, Refusal } from '../../../schema/reasons.ts';
 import { placeIn } from './can.ts';
 import type { Entry } from './notices.ts';
 import type { RoleChange } from './roles.ts';
@@ -19,8 +19,7 @@ const NOT_INSIDE = new Refusal(
   'insufficient scope: a moderator admits nobody to a private channel that they are not in',
 );
 
-export const NEEDS_REASON = new Refusal(
-  'invalid',
+export const NEEDS_REASON = invalid(
   'you are not a member of this private channel, so give a reason; its members will see it',
 );
 

@@ -1,5 +1,5 @@
 import { COMMUNITY, type Grant, type NewGrant, OPERATOR } from '../../../schema/grants.ts';
-import { Refusal } from '../../../schema/reasons.ts';
+import { invalid, type Refusal } from '../../../schema/reasons.ts';
 import { barrier } from './can.ts';
 import { held } from './rows.ts';
 import type { AccessView } from './view.ts';
@@ -37,7 +37,7 @@ function checkScope(view: AccessView, scope: number, rows: readonly Grant[]): Re
   const from = ownerlessFrom(rows);
   if (from >= ownerlessFrom([])) return undefined;
   const when = from === view.time ? '' : `, as there would be none from ${new Date(from).toISOString()}`;
-  return new Refusal('invalid', `the last owner cannot go${when}; appoint another first`);
+  return invalid(`the last owner cannot go${when}; appoint another first`);
 }
 
 /**

@@ -13,11 +13,11 @@ import { keyHint } from '../../../schema/keys.ts';
 import { goesInChannels, Kind, partiesOf, privacyOf } from '../../../schema/kinds.ts';
 import type { Upload } from '../../../schema/media.ts';
 import { Refusal } from '../../../schema/reasons.ts';
+import { visibilityOfKind } from './accepted-event.ts';
 import { type Action, barrier, can, shareChannel } from './can.ts';
 import { isChannelDeletion, wasReader } from './former-readers.ts';
 import { isAmong, moderatesSince, namedIn } from './oversight.ts';
 import type { AccessView } from './view.ts';
-import { visibilityOfKind } from './visibility.ts';
 
 /** What an index entry shows of an event. */
 export interface EntryMeta {
@@ -229,7 +229,7 @@ export class Reader implements ReadPolicy {
     let readable = false;
     for (const id of ids) {
       const channel = this.#view.channel(id);
-      const refusal = channel && this.#checkCircles(channel, visibilities);
+      const refusal = channel && this.#checkVisibilities(channel, visibilities);
       review.refusal ??= refusal;
       if (channel && (!refusal || (filter.kinds?.has(Kind.deleteGroup) && this.#wasReader(channel)))) readable = true;
       else review.unreadable.push(id);
@@ -242,8 +242,8 @@ export class Reader implements ReadPolicy {
     return (this.keys.length > 0 ? this.keys : [undefined]).some((key) => wasReader(this.#view, key, channel));
   }
 
-  /** One readable circle is enough, so that a private channel can still be found. Anyone may ask for their own requests. */
-  #checkCircles({ number }: Channel, visibilities: readonly Visibility[]): Refusal | undefined {
+  /** One readable visibility is enough, so that a private channel can still be found. Anyone may ask for their own requests. */
+  #checkVisibilities({ number }: Channel, visibilities: readonly Visibility[]): Refusal | undefined {
     let refusal: Refusal | undefined;
     for (const visibility of visibilities) {
       refusal = this.#refusalOf(audienceIn(number, visibility));

@@ -1,4 +1,4 @@
-import { Refusal } from '../../../schema/reasons.ts';
+import { invalid, Refusal } from '../../../schema/reasons.ts';
 
 export { UNAVAILABLE } from '../../runtime/metrics/error-reporter.ts';
 
@@ -9,7 +9,7 @@ export const NOT_ACTIVE = new Refusal('blocked', 'this community is not active')
 export const HISTORY_LOST = new Refusal('error', 'the database has lost recent commits; connect again');
 export const STOPPING = new Refusal('error', 'the relay is stopping; connect again');
 export const BANNED = new Refusal('blocked', 'you are banned from this community');
-export const ARCHIVED = new Refusal('invalid', 'channel is archived');
+export const ARCHIVED = invalid('channel is archived');
 
 /** Whether a change that this pod has not yet heard of could turn the refusal around. */
 export function mayBeStale(refusal: Refusal): boolean {

@@ -10,7 +10,7 @@ import {
   type Role,
   rankOfRole,
 } from '../../../schema/grants.ts';
-import { Refusal } from '../../../schema/reasons.ts';
+import { invalid, Refusal } from '../../../schema/reasons.ts';
 import { type Action, can, roleIn } from './can.ts';
 import type { Plan } from './community-access.ts';
 import {
@@ -95,23 +95,21 @@ function checkUpcoming(request: RoleChange, { since = 0 }: GrantTerms): Refusal 
 }
 
 function checkChannel({ actor, channel }: RoleChange): Refusal | undefined {
-  if (channel?.deleted) return new Refusal('invalid', 'the channel was deleted');
+  if (channel?.deleted) return invalid('the channel was deleted');
   // An import makes a direct channel without its people, whom only the operator can let back in.
   if (actor === OPERATOR && channel && 'source' in channel) return undefined;
-  return channel?.type === 'dm' ? new Refusal('invalid', 'the people in a direct channel are fixed') : undefined;
+  return channel?.type === 'dm' ? invalid('the people in a direct channel are fixed') : undefined;
 }
 
 export function checkDates({ since, until }: GrantTerms): Refusal | undefined {
   const ends = until ?? Number.POSITIVE_INFINITY;
   return ends > Math.max(Date.now(), since ?? 0)
     ? undefined
-    : new Refusal('invalid', 'the end must be after the start, and after now');
+    : invalid('the end must be after the start, and after now');
 }
 
 export function checkAgentOwner(view: AccessView, owner: string): Refusal | undefined {
-  return view.standing(owner).class === 'member'
-    ? undefined
-    : new Refusal('invalid', "an agent's owner must be a member");
+  return view.standing(owner).class === 'member' ? undefined : invalid("an agent's owner must be a member");
 }
 
 /** A key consents by claiming an agent's invite. After that its terms may change, and its owner may not. */
@@ -124,11 +122,11 @@ function hasConsented({ view, subject }: RoleChange, owner: string): boolean {
 
 function checkAgent(request: RoleChange, role: string, { sponsor, kinds, interest }: GrantTerms): Refusal | undefined {
   const { view, actor, subject, channel } = request;
-  if (role === 'app') return interest ? undefined : new Refusal('invalid', 'an app is installed, with an interest');
+  if (role === 'app') return interest ? undefined : invalid('an app is installed, with an interest');
   if (channel || role !== 'agent')
-    return sponsor || kinds ? new Refusal('invalid', 'only an agent has an owner and kinds') : undefined;
-  if (!sponsor || !kinds) return new Refusal('invalid', 'an agent needs an owner and a list of kinds');
-  if (sponsor === subject) return new Refusal('invalid', 'an agent cannot be its own owner');
+    return sponsor || kinds ? invalid('only an agent has an owner and kinds') : undefined;
+  if (!sponsor || !kinds) return invalid('an agent needs an owner and a list of kinds');
+  if (sponsor === subject) return invalid('an agent cannot be its own owner');
   return (
     checkAgentOwner(view, sponsor) ?? (actor === OPERATOR || hasConsented(request, sponsor) ? undefined : NO_CONSENT)
   );
@@ -148,10 +146,7 @@ export function grantRole(request: RoleChange, role: string, given: GrantTerms =
   const { view, actor, subject, channel } = request;
   const definition = definitionOf(scopeOf(request), role);
   if (!definition) {
-    return new Refusal(
-      'invalid',
-      `the role must be one of ${Object.keys(channel ? CHANNEL_ROLES : COMMUNITY_ROLES).join(', ')}`,
-    );
+    return invalid(`the role must be one of ${Object.keys(channel ? CHANNEL_ROLES : COMMUNITY_ROLES).join(', ')}`);
   }
   const standing = view.standing(subject);
   const outsider = channel !== undefined && view.community.mode === 'members' && !standing.role;
@@ -193,8 +188,8 @@ export function restrict(
   const { view, actor, subject } = request;
   const refusal = need(view, actor, 'moderate') ?? checkOutranks(request) ?? checkDates({ until });
   if (refusal) return refusal;
-  if (actor === subject) return new Refusal('invalid', 'that is your own key');
-  if (role === 'timed-out' && until === undefined) return new Refusal('invalid', 'a timeout needs an end');
+  if (actor === subject) return invalid('that is your own key');
+  if (role === 'timed-out' && until === undefined) return invalid('a timeout needs an end');
   return row(request, role, { until });
 }
 

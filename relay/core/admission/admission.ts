@@ -1,7 +1,7 @@
 import { type NostrEvent, nowSeconds } from '../../../schema/event.ts';
 import { isEphemeral } from '../../../schema/kinds.ts';
 import { Refusal } from '../../../schema/reasons.ts';
-import type { AcceptedEvent } from '../../../subsystems/store/index.ts';
+import type { AcceptedEvent, Outcome } from '../../../subsystems/store/index.ts';
 import { attached } from '../../runtime/attached.ts';
 import { asAccepted } from '../access/accepted-event.ts';
 import type { CommunityAccess } from '../access/community-access.ts';
@@ -23,6 +23,20 @@ import {
   TRANSFERS,
 } from './rule.ts';
 import { RULES } from './rules.ts';
+
+/** A refusal, or the message of an `OK true`. */
+export type Answer = Refusal | string;
+
+const ANSWERS: Record<Exclude<Outcome, number>, Answer> = {
+  duplicate: 'duplicate: already have this event',
+  unkept: 'info: carried out; the request itself is not kept',
+  deleted: new Refusal('blocked', 'this event was deleted'),
+  replaced: new Refusal('duplicate', 'a newer version of this event was published'),
+};
+
+export function answerOf(outcome: Outcome): Answer {
+  return typeof outcome === 'number' ? '' : ANSWERS[outcome];
+}
 
 /** Stands for the refusal of a rule that `skips` the event's source. */
 export const SKIPPED = new Refusal('blocked', 'the event is not wanted here');

@@ -1,25 +1,22 @@
 import { type Channel, newChannel } from '../../../schema/channel.ts';
 import { type NostrEvent, tagValues } from '../../../schema/event.ts';
 import { goesInChannels, isReplaceable, Kind } from '../../../schema/kinds.ts';
-import { Refusal } from '../../../schema/reasons.ts';
+import { invalid, Refusal } from '../../../schema/reasons.ts';
 import { followedTargetsOf, targetsOf } from '../../../schema/targets.ts';
 import type { AccessView } from '../access/view.ts';
 import type { References } from './references.ts';
 
 /** It is `restricted`, so that it waits for a fresh view: the channel may have been made a moment ago on another pod. */
 export const NO_SUCH_CHANNEL = new Refusal('restricted', 'there is no such channel');
-export const NEEDS_CHANNEL = new Refusal('invalid', 'it needs an h tag');
-export const ELSEWHERE = new Refusal('invalid', 'it refers to an event in another channel');
-const SEVERAL = new Refusal('invalid', 'it refers to events in several private channels');
-const ABOUT_REPORT = new Refusal('invalid', 'it refers to a report, which is for moderators alone');
-const NOT_FOR_CHANNELS = new Refusal(
-  'invalid',
-  'a replaceable kind cannot go in a private channel; leave out its h tag',
-);
+export const NEEDS_CHANNEL = invalid('it needs an h tag');
+export const ELSEWHERE = invalid('it refers to an event in another channel');
+const SEVERAL = invalid('it refers to events in several private channels');
+const ABOUT_REPORT = invalid('it refers to a report, which is for moderators alone');
+const NOT_FOR_CHANNELS = invalid('a replaceable kind cannot go in a private channel; leave out its h tag');
 
 const LONGEST_ID = 1024;
 
-/** A deleted channel does not say any more whether it was private. */
+/** A deleted channel counts as private, since its flags are erased. */
 const isGated = (channel: Channel): boolean => channel.private || channel.deleted;
 
 /** The id in an event's `h` tag, if that puts it in a channel. */
@@ -28,7 +25,7 @@ export function channelIdOf(event: NostrEvent): string | Refusal | undefined {
   for (const tag of event.tags) {
     if (tag[0] !== 'h' || tag.length < 2) continue;
     if (!goesInChannels(event.kind)) return undefined;
-    if (id !== undefined && id !== tag[1]) return new Refusal('invalid', 'an event can be in only one channel');
+    if (id !== undefined && id !== tag[1]) return invalid('an event can be in only one channel');
     id = tag[1];
   }
   return id;
@@ -67,8 +64,7 @@ export function channelOf(event: NostrEvent, view: AccessView, references?: Refe
 export function nextChannel(view: AccessView, id: string, details?: Partial<Channel>, ahead = 0): Channel | Refusal {
   const number = view.channels.length + ahead + 1;
   if (view.channel(id)) return new Refusal('duplicate', 'channel already exists');
-  if (id === '' || id.length > LONGEST_ID)
-    return new Refusal('invalid', `a channel id is 1 to ${LONGEST_ID} characters long`);
+  if (id === '' || id.length > LONGEST_ID) return invalid(`a channel id is 1 to ${LONGEST_ID} characters long`);
   if (number > view.limits.maxChannels)
     return new Refusal('blocked', `a community may have ${view.limits.maxChannels} channels`);
   return newChannel(number, id, details);

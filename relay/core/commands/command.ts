@@ -1,9 +1,9 @@
 import type { Channel } from '../../../schema/channel.ts';
 import { isHex, type NostrEvent, tagValue, tagValues } from '../../../schema/event.ts';
-import { Refusal } from '../../../schema/reasons.ts';
+import { invalid, Refusal } from '../../../schema/reasons.ts';
 import type { Plan } from '../access/community-access.ts';
 import type { AccessView } from '../access/view.ts';
-import type { Answer } from '../admission/answer.ts';
+import type { Answer } from '../admission/admission.ts';
 import { channelIdOf, NEEDS_CHANNEL, NO_SUCH_CHANNEL } from '../admission/placement.ts';
 import type { References } from '../admission/references.ts';
 import type { AdmissionSlots, CommandKind } from '../admission/rule.ts';
@@ -59,7 +59,7 @@ const MOST_SUBJECTS = 1000;
 export function subjectsOf(event: NostrEvent, most = MOST_SUBJECTS): string[] | Refusal {
   const keys = [...new Set(tagValues(event, 'p'))];
   const valid = keys.length > 0 && keys.length <= most && keys.every((key) => isHex(key, 64));
-  return valid ? keys : new Refusal('invalid', `it needs from 1 to ${most} p tags, each with a key in hex`);
+  return valid ? keys : invalid(`it needs from 1 to ${most} p tags, each with a key in hex`);
 }
 
 export function reasonOf(event: NostrEvent): string {
@@ -69,5 +69,5 @@ export function reasonOf(event: NostrEvent): string {
 /** A tag's value in seconds, as milliseconds. */
 export function timeIn(value: string | undefined): number | undefined | Refusal {
   if (value === undefined) return undefined;
-  return /^\d{1,10}$/.test(value) ? Number(value) * 1000 : new Refusal('invalid', 'a time must be in Unix seconds');
+  return /^\d{1,10}$/.test(value) ? Number(value) * 1000 : invalid('a time must be in Unix seconds');
 }

@@ -1,8 +1,8 @@
 import { Refusal } from '../../../schema/reasons.ts';
 import { asAccepted } from '../access/accepted-event.ts';
 import { everGranted } from '../access/history.ts';
+import type { Answer } from '../admission/admission.ts';
 import { admissionOf } from '../admission/admission.ts';
-import type { Answer } from '../admission/answer.ts';
 import { type Arrival, actorOf } from '../admission/rule.ts';
 import type { Tenant } from '../tenants/tenant.ts';
 import type { CommandDefinition, Planned } from './command.ts';

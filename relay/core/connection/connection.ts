@@ -11,7 +11,7 @@ import { clientName } from '../access/client-name.ts';
 import { checkAuth } from '../access/credentials.ts';
 import { Reader } from '../access/reader.ts';
 import { HISTORY_LOST, mayBeStale, STOPPING, UNAVAILABLE } from '../access/refusals.ts';
-import type { Answer } from '../admission/answer.ts';
+import type { Answer } from '../admission/admission.ts';
 import { Outbox } from '../fanout/outbox.ts';
 import { type Answered, Sender } from '../ingest/submission.ts';
 import { RateLimiter } from '../limits/rate-limiter.ts';

@@ -12,7 +12,7 @@ import {
 } from '../access/credentials.ts';
 import { Reader } from '../access/reader.ts';
 import { mayBeStale, UNAVAILABLE } from '../access/refusals.ts';
-import type { Answer } from '../admission/answer.ts';
+import type { Answer } from '../admission/admission.ts';
 import { type Answered, Sender } from '../ingest/submission.ts';
 import { RateLimiter, valuesCost } from '../limits/rate-limiter.ts';
 import type { Requester } from '../query/requester.ts';

@@ -14,8 +14,7 @@ import type { References } from '../admission/references.ts';
 import { type Placement, Stage } from '../admission/rule.ts';
 import { EXPIRED } from '../admission/rules.ts';
 import type { TransferContext } from './context.ts';
-import { isWider, type Readers } from './readers.ts';
-import { channelNamed, type Source } from './source.ts';
+import { channelNamed, isWider, type Readers, type SourceEvidence } from './source.ts';
 import { VisibilityGuard } from './visibility-guard.ts';
 
 export interface Signed {
@@ -45,7 +44,7 @@ export function noImports(): ImportCounts {
 /** What one import or sync adds to the admission rules. */
 export interface Transfer {
   readonly type: 'import' | 'sync';
-  readonly source: Source;
+  readonly source: SourceEvidence;
   /** What `--gated` named. */
   readonly gated: readonly string[];
   /** Whether it wants an event, once the channel is known. An `unkept` one is skipped, but a deletion takes effect. */
@@ -58,7 +57,7 @@ function isAccepted(decision: AcceptedEvent | ImportOutcome): decision is Accept
   return typeof decision === 'object' && !(decision instanceof Refusal);
 }
 
-/** Whether its source kept it from the community's members, and only its targets can say where it belongs. */
+/** Whether not all of its source's members could read it, and only its targets can say where it belongs. */
 function owesPrivacyToTarget({ event, channel, readers = 'anyone' }: Signed): boolean {
   return channel === undefined && isWider('community', readers) && takesTargetsChannel(event);
 }

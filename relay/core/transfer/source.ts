@@ -1,11 +1,36 @@
+import { scopeOf, Visibility, visibilityOf } from '../../../schema/audience.ts';
+import type { Channel } from '../../../schema/channel.ts';
 import { hasTag, type NostrEvent, tagValue, tagValues } from '../../../schema/event.ts';
 import { COMMUNITY, definitionOf, rolesListed } from '../../../schema/grants.ts';
 import { Kind } from '../../../schema/kinds.ts';
+import type { AccessView } from '../access/view.ts';
 import { channelIdOf } from '../admission/placement.ts';
 import type { Signed } from './committer.ts';
-import { isWider, narrower, type Readers } from './readers.ts';
 
-interface Evidence {
+/** Who may read an event, from the widest set to the narrowest. `moderators` is for a report outside any channel. */
+export const READERS = ['anyone', 'community', 'channel', 'direct', 'moderators'] as const;
+
+export type Readers = (typeof READERS)[number];
+
+export const isWider = (one: Readers, other: Readers): boolean => READERS.indexOf(one) < READERS.indexOf(other);
+
+export const narrower = (one: Readers, other: Readers = one): Readers => (isWider(one, other) ? other : one);
+
+/** The readers of a channel, or with none, of the community. */
+export function readersIn(view: AccessView, channel: Channel | undefined): Readers {
+  if (channel?.type === 'dm') return 'direct';
+  if (channel?.private) return 'channel';
+  return view.community.mode === 'members' ? 'community' : 'anyone';
+}
+
+/** A private kind says who its readers are by itself, wherever it is stored. */
+export function readersOfAudience(view: AccessView, audience: number): Readers | undefined {
+  if (audience < 0) return undefined;
+  const channel = view.channelAt(scopeOf(audience));
+  return !channel && visibilityOf(audience) === Visibility.staff ? 'moderators' : readersIn(view, channel);
+}
+
+interface ChannelEvidence {
   /** By its metadata or an export's word, and by its owner's commands, which count only without those. */
   stated?: Readers;
   commanded?: Readers;
@@ -48,9 +73,9 @@ function keepNewest<Key>(newest: Map<Key, NostrEvent>, key: Key, event: NostrEve
  * What a dump or another relay says about who read and moderated its events. Where its statements about readers
  * differ, the narrowest holds. Where two keys claim to speak for a channel, neither does.
  */
-export class Source {
+export class SourceEvidence {
   readonly #self: string;
-  readonly #channels = new Map<string, Evidence>();
+  readonly #channels = new Map<string, ChannelEvidence>();
   /** The community's member list, by its signer. */
   readonly #memberLists = new Map<string, NostrEvent>();
   /** It has members, and does not say that anyone else could read it. */
@@ -121,14 +146,14 @@ export class Source {
     );
   }
 
-  #noteStaff({ appointed }: Evidence, { pubkey, tags }: NostrEvent): void {
+  #noteStaff({ appointed }: ChannelEvidence, { pubkey, tags }: NostrEvent): void {
     for (const [name, key, ...roles] of tags) {
       if (name === 'p' && roles.some((role) => STAFF_ROLES.has(role)))
         appointed.set(pubkey, (appointed.get(pubkey) ?? new Set<string>()).add(key));
     }
   }
 
-  #of(id: string): Evidence {
+  #of(id: string): ChannelEvidence {
     let evidence = this.#channels.get(id);
     if (!evidence) {
       evidence = { signers: new Set(), creators: new Set(), state: new Map(), appointed: new Map() };

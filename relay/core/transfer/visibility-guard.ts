@@ -3,8 +3,8 @@ import { Refusal } from '../../../schema/reasons.ts';
 import { membersOf } from '../access/can.ts';
 import type { AccessView } from '../access/view.ts';
 import type { Signed } from './committer.ts';
-import { isWider, type Readers, readersIn } from './readers.ts';
-import type { Source } from './source.ts';
+import type { SourceEvidence } from './source.ts';
+import { isWider, type Readers, readersIn } from './source.ts';
 
 /** An event that more people would read here than could at its source. */
 export class Widening extends Refusal {
@@ -23,14 +23,14 @@ const COMMUNITY = new Widening(
 /** Keeps what was gated at its source from a wider audience here, unless the operator has named the place. */
 export class VisibilityGuard {
   readonly #view: AccessView;
-  readonly #source: Source;
+  readonly #source: SourceEvidence;
   readonly #named: ReadonlySet<string>;
   /** By channel, whether it has members that it did not have at the source. It holds for one epoch. */
   readonly #strangers = new Map<string, boolean>();
   #epoch = 0;
 
   /** `gated` is what `--gated` named. */
-  constructor(view: AccessView, source: Source, gated: readonly string[]) {
+  constructor(view: AccessView, source: SourceEvidence, gated: readonly string[]) {
     this.#view = view;
     this.#source = source;
     this.#named = new Set(gated);

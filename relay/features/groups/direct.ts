@@ -3,7 +3,7 @@ import { type Channel, SEALED } from '../../../schema/channel.ts';
 import { splitSalt } from '../../../schema/community.ts';
 import { nowSeconds, tagValues } from '../../../schema/event.ts';
 import { Kind } from '../../../schema/kinds.ts';
-import { Refusal } from '../../../schema/reasons.ts';
+import { invalid, Refusal } from '../../../schema/reasons.ts';
 import type { AcceptedEvent } from '../../../subsystems/store/index.ts';
 import { barrier, membersOf, roleIn, shareChannel } from '../../core/access/can.ts';
 import type { CommunityAccess } from '../../core/access/community-access.ts';
@@ -70,8 +70,7 @@ export async function openWith(context: Opener, named: readonly string[]): Promi
   const { tenant, view, actor } = context;
   const people = [...new Set([actor, ...named])];
   const others = people.slice(1);
-  if (others.length > MOST_OTHERS)
-    return new Refusal('invalid', `a direct channel holds ${MOST_OTHERS + 1} people at most`);
+  if (others.length > MOST_OTHERS) return invalid(`a direct channel holds ${MOST_OTHERS + 1} people at most`);
   const refusal = await checkDirect(tenant, actor, others);
   if (refusal) return refusal;
   const id = directId(view, people);
@@ -87,8 +86,7 @@ export async function openWith(context: Opener, named: readonly string[]): Promi
 
 function checkInside({ view, actor }: CommandContext, channel: Channel): Refusal | undefined {
   return (
-    need(view, actor, 'read', channel) ??
-    (channel.type === 'dm' ? undefined : new Refusal('invalid', 'that is no direct channel'))
+    need(view, actor, 'read', channel) ?? (channel.type === 'dm' ? undefined : invalid('that is no direct channel'))
   );
 }
 

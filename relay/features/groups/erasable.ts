@@ -21,7 +21,7 @@ export async function checkErasable(
   const author = authorOf(event, view.community.self);
   if (actor === OPERATOR || actor === author) return undefined;
   if (author === view.community.self) return RELAYS_OWN;
-  // It waits in the community's queue, and the accused can appoint whom he likes in a channel of his own.
+  // It waits in the community's queue, and the accused can appoint anyone in a channel of their own.
   if (event.kind === Kind.report)
     return need(view, actor, 'moderate') || (await isAccused(access, actor, event)) ? FOR_OTHERS : undefined;
   if (!channel || !isOthersDirect(view, actor, channel)) return undefined;

@@ -1,6 +1,6 @@
 import { type Channel, newChannel } from '../../../schema/channel.ts';
 import type { ExtraStatements } from '../../../schema/jobs.ts';
-import { Refusal } from '../../../schema/reasons.ts';
+import { invalid, Refusal } from '../../../schema/reasons.ts';
 import { WorkflowStore } from '../../../subsystems/workflow/index.ts';
 import { isDirect, roleIn } from '../../core/access/can.ts';
 import { NEEDS_REASON, ownRank } from '../../core/access/delegation.ts';
@@ -33,7 +33,7 @@ function edit(context: CommandContext, before: Channel, whole: boolean): Planned
   if (channels instanceof Refusal) return channels;
   const justification = reasonOf(event).trim().slice(0, LONGEST_JUSTIFICATION);
   if (justification === '' && raisesSensitivity(before, after)) {
-    return new Refusal('invalid', 'a restricted label needs a justification, in the content or a reason tag');
+    return invalid('a restricted label needs a justification, in the content or a reason tag');
   }
   const intrudes = before.private && !after.private && ownRank({ ...context, channel: before }) === 0;
   if (intrudes && justification === '') return NEEDS_REASON;

@@ -53,7 +53,7 @@ function firstOf(all: Iterable<Grant>): MemberList {
 }
 
 /** It stops at the bound, so it costs no more in a larger scope. */
-export function rosterOf(view: AccessView, scope: number): MemberLists {
+export function memberListsOf(view: AccessView, scope: number): MemberLists {
   const everyone = firstOf(members(view, scope));
   if (!everyone.partial) {
     return { members: everyone, staff: firstOf(everyone.grants.filter((grant) => gives(grant, 'moderate'))) };

@@ -2,7 +2,7 @@ import { z } from 'zod';
 import { scopeOf } from '../../../schema/audience.ts';
 import type { Channel } from '../../../schema/channel.ts';
 import { COMMUNITY } from '../../../schema/grants.ts';
-import { Refusal } from '../../../schema/reasons.ts';
+import { invalid, Refusal } from '../../../schema/reasons.ts';
 import { grantRole, need, planOf } from '../../core/access/roles.ts';
 import { listEntry, listLive } from '../../core/management/live-marks.ts';
 import { change, type MethodCall, method, Page, reading } from '../../core/management/method.ts';
@@ -41,8 +41,7 @@ function decideJoin(approve: boolean) {
       const request = joinRequestKey(channel, subject);
       const refusal = need(view, actor, 'moderate', channel);
       if (refusal) return refusal;
-      if (!(await store.workspace.mark('join-request', request)))
-        return new Refusal('invalid', 'that key has no pending request');
+      if (!(await store.workspace.mark('join-request', request))) return invalid('that key has no pending request');
       const plan = planOf(approve ? [grantRole({ view, actor, subject, channel, justification }, 'member')] : [], true);
       return plan instanceof Refusal
         ? plan

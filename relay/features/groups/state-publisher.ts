@@ -14,8 +14,8 @@ import { lookUpEntries } from '../../core/query/look-up.ts';
 import type { Tenant } from '../../core/tenants/tenant.ts';
 import type { Tenants } from '../../core/tenants/tenants.ts';
 import { attached } from '../../runtime/attached.ts';
-import { type MemberLists, MOST_LISTED_MEMBERS, rosterOf } from './member-lists.ts';
-import { movesSinceEpoch, movesSinceList } from './moves.ts';
+import { type MemberLists, MOST_LISTED_MEMBERS, memberListsOf } from './member-lists.ts';
+import { changesSinceEpoch, changesSinceList } from './membership-changes.ts';
 import {
   channelNotices,
   channelState,
@@ -64,11 +64,11 @@ export class GroupStatePublisher {
   async announce(after: number): Promise<void> {
     const due = await this.#tenant.store.workspace.duePublications();
     const first = due.filter(({ wanted }) => wanted > after).slice(0, MOST_AWAITED);
-    const short = first.filter(({ scope }) => !isLong(rosterOf(this.#tenant.view, scope)));
+    const short = first.filter(({ scope }) => !isLong(memberListsOf(this.#tenant.view, scope)));
     await Promise.all(short.map((publication) => this.#inTurn(publication, true)));
   }
 
-  /** One round at a time for each scope. With `insist`, losing the turn means trying again, until the change is out. */
+  /** One round at a time for each scope. With `insist`, it tries again if another pod came first, until the change is out. */
   async #inTurn(first: Publication, insist: boolean): Promise<void> {
     const { scope, wanted } = first;
     for (let due: Publication | undefined = first; due && due.done < wanted; ) {
@@ -89,28 +89,28 @@ export class GroupStatePublisher {
     const { published, dates } = await this.#published(view.channelAt(scope));
     const { epoch, time } = view;
     const channel = view.channelAt(scope);
-    const roster = channel?.deleted ? NOBODY : rosterOf(view, scope);
+    const lists = channel?.deleted ? NOBODY : memberListsOf(view, scope);
     const state = !channel
-      ? communityState(roster)
+      ? communityState(lists)
       : channel.deleted
         ? []
-        : channelState(withShownRelatives(view, channel), roster);
+        : channelState(withShownRelatives(view, channel), lists);
     const listKind = channel ? Kind.groupMembers : Kind.memberList;
     const list = published.get(listKind);
     const wasWhole = list ? !hasTag(list, PARTIAL) : !dates.has(listKind);
-    const whole = wasWhole && !roster.members.partial;
-    const moves = whole
-      ? await movesSinceList(tenant, scope, rolesListed(list?.tags ?? []), roster.members.grants)
-      : await movesSinceEpoch(tenant, publication);
+    const whole = wasWhole && !lists.members.partial;
+    const changes = whole
+      ? await changesSinceList(tenant, scope, rolesListed(list?.tags ?? []), lists.members.grants)
+      : await changesSinceEpoch(tenant, publication);
     const changed = state.filter(({ kind, tags }) => !isDeepStrictEqual(tags, published.get(kind)?.tags));
-    const notices = moves.flatMap((move) => (channel ? channelNotices(channel, move) : communityNotices(move)));
-    const earlier = [...dates.values(), whole ? 0 : await this.#lastNoticeOf(moves, channel)];
+    const notices = changes.flatMap((change) => (channel ? channelNotices(channel, change) : communityNotices(change)));
+    const earlier = [...dates.values(), whole ? 0 : await this.#lastNoticeOf(changes, channel)];
     const created_at = Math.max(nowSeconds(), ...earlier.map((date) => date + 1));
     const drafts: AcceptedEvent[] = [];
     // One at a time, so that clients' signatures are checked in between.
     for (const template of [...changed, ...notices])
       drafts.push(await tenant.draft({ ...template, created_at }, channel));
-    const pauseMs = isLong(roster) || created_at > nowSeconds() + MOST_SECONDS_AHEAD ? PAUSE_MS : 0;
+    const pauseMs = isLong(lists) || created_at > nowSeconds() + MOST_SECONDS_AHEAD ? PAUSE_MS : 0;
     const eraseChannel = channel?.deleted ? channel.id : undefined;
     const commit = await tenant.store.publish(epoch, { ...publication, time, pauseMs, eraseChannel }, drafts);
     // This commit was not tied to an epoch, so a removal may have come before it.
@@ -134,13 +134,13 @@ export class GroupStatePublisher {
   }
 
   /** A key's newest notice says whether it is a member. Where no new list keeps their dates apart, this one must. */
-  async #lastNoticeOf(moves: readonly MembershipChange[], channel: Channel | undefined): Promise<number> {
-    if (moves.length === 0) return 0;
+  async #lastNoticeOf(changes: readonly MembershipChange[], channel: Channel | undefined): Promise<number> {
+    if (changes.length === 0) return 0;
     const [last] = await lookUpEntries(this.#tenant, {
       kinds: new Set(channel ? [Kind.putUser, Kind.removeUser] : [Kind.memberAdded, Kind.memberRemoved]),
       authors: new Set([this.#tenant.view.community.self]),
       tags: [
-        { name: 'p', values: new Set(moves.map(({ key }) => key)) },
+        { name: 'p', values: new Set(changes.map(({ key }) => key)) },
         ...(channel ? [{ name: 'h', values: new Set([channel.id]) }] : []),
       ],
       since: nowSeconds(),

@@ -90,7 +90,7 @@ async function* pagesFor(
 async function consult<Part>(
   call: MethodCall,
   about: Question,
-  answer: (inquiry: AccessQuestion) => Part,
+  answer: (question: AccessQuestion) => Part,
   join: (parts: Part[]) => Part = ([only]) => only,
 ): Promise<Part | Refusal> {
   const { access, actor } = call;
@@ -163,10 +163,10 @@ export const ACCESS_METHODS = {
       ),
   ),
   can: method(z.tuple([key, action, channel, asOf]), (call, subject, verb, id, options) =>
-    consult(call, { key: subject, channel: id, ...options }, (inquiry) => explain(inquiry, subject, verb)),
+    consult(call, { key: subject, channel: id, ...options }, (question) => explain(question, subject, verb)),
   ),
   why: method(z.tuple([key, action, channel, asOf]), (call, subject, verb, id, options) =>
-    consult(call, { key: subject, channel: id, ...options }, (inquiry) => explainFully(inquiry, subject, verb)),
+    consult(call, { key: subject, channel: id, ...options }, (question) => explainFully(question, subject, verb)),
   ),
   who: method(z.tuple([action, channel, asOf]), (call, verb, id, options) =>
     consult(
@@ -176,7 +176,7 @@ export const ACCESS_METHODS = {
         ...options,
         isOfPresent: (named) => (verb === 'read' ? named?.private : named?.restricted) === true,
       },
-      (inquiry) => whoCan(inquiry, verb),
+      (question) => whoCan(question, verb),
       (parts) => ({ anyone: parts[0].anyone, keys: parts.flatMap(({ keys }) => keys) }),
     ),
   ),

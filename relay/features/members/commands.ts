@@ -1,7 +1,7 @@
 import { hasTag, tagValue } from '../../../schema/event.ts';
 import type { NewGrant, Restriction } from '../../../schema/grants.ts';
 import { Kind } from '../../../schema/kinds.ts';
-import { Refusal } from '../../../schema/reasons.ts';
+import { invalid, Refusal } from '../../../schema/reasons.ts';
 import { NOT_A_MEMBER } from '../../core/access/refusals.ts';
 import { grantRole, need, planOf, type RoleChange, restrict, revoke } from '../../core/access/roles.ts';
 import { CLIENTS, type Rule } from '../../core/admission/rule.ts';
@@ -70,7 +70,7 @@ function restrictMember(role: Exclude<Restriction, 'removed'>): Command {
 
 const setIcon: Command = ({ view, event, actor }) => {
   const icon = tagValue(event, 'icon') || undefined;
-  if (icon && icon.length > LONGEST_ICON) return new Refusal('invalid', `icon may be ${LONGEST_ICON} characters long`);
+  if (icon && icon.length > LONGEST_ICON) return invalid(`icon may be ${LONGEST_ICON} characters long`);
   return need(view, actor, 'manage') ?? { settings: { ...view.community.settings, icon }, result: '' };
 };
 
@@ -79,7 +79,7 @@ export const requestIsFresh: Rule = {
   kinds: [Kind.joinCommunity, Kind.leaveCommunity],
   check: ({ event, now }) =>
     Math.abs(event.created_at - now) > NIP43_SECONDS
-      ? new Refusal('invalid', `created_at must be within ${NIP43_SECONDS} seconds of now`)
+      ? invalid(`created_at must be within ${NIP43_SECONDS} seconds of now`)
       : undefined,
 };
 

@@ -68,7 +68,7 @@ export interface AccessQuestion {
   readonly disclose: Disclose;
 }
 
-/** `can`: the ruling that the relay enforces, in words. */
+/** `can`: the decision that the relay enforces, in words. */
 export function explain({ view, channel, disclose }: AccessQuestion, key: string | undefined, action: Action) {
   const { refusal, reason, grant } = can(view, key, action, channel);
   return {
@@ -81,19 +81,19 @@ export function explain({ view, channel, disclose }: AccessQuestion, key: string
   };
 }
 
-/** `why`: the ruling, with every row of the key that bears on it. */
-export function explainFully(inquiry: AccessQuestion, key: string, action: Action) {
-  const { view, channel, disclose } = inquiry;
+/** `why`: the decision, with every row of the key that bears on it. */
+export function explainFully(question: AccessQuestion, key: string, action: Action) {
+  const { view, channel, disclose } = question;
   const rows = view.rowsOf(key).filter(({ scope }) => scope === COMMUNITY || scope === channel?.number);
-  return { ...explain(inquiry, key, action), rows: showDisclosed(view, rows, disclose) };
+  return { ...explain(question, key, action), rows: showDisclosed(view, rows, disclose) };
 }
 
 /** `who`: whether anyone at all may, and each key that may and has a row that the caller sees. */
-export function whoCan(inquiry: AccessQuestion, action: Action): { anyone: boolean; keys: Explanation[] } {
-  const { view, channel, disclose } = inquiry;
-  const keys = inquiry.keys
+export function whoCan(question: AccessQuestion, action: Action): { anyone: boolean; keys: Explanation[] } {
+  const { view, channel, disclose } = question;
+  const keys = question.keys
     .filter((key) => view.rowsOf(key).some(disclose))
-    .map((key) => explain(inquiry, key, action))
+    .map((key) => explain(question, key, action))
     .filter(({ allowed }) => allowed);
   return { anyone: !can(view, undefined, action, channel).refusal, keys };
 }

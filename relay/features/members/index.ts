@@ -4,7 +4,7 @@ import { ACCESS_METHODS } from './access-methods.ts';
 import { addAccessCommands } from './cli.ts';
 import { COMMANDS, requestIsFresh } from './commands.ts';
 import { INVITE_METHODS } from './invite-methods.ts';
-import { inviteOnRequest } from './invite-request.ts';
+import { inviteOnRequest } from './invites.ts';
 import { KEY_METHODS } from './key-methods.ts';
 import { addInviteRoutes } from './routes.ts';
 

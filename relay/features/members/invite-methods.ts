@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import type { Channel } from '../../../schema/channel.ts';
-import { Refusal } from '../../../schema/reasons.ts';
+import { invalid, Refusal } from '../../../schema/reasons.ts';
 import type { Invite } from '../../../schema/workspace.ts';
 import { need } from '../../core/access/roles.ts';
 import type { AccessView } from '../../core/access/view.ts';
@@ -65,8 +65,7 @@ export const INVITE_METHODS = {
     act(async () => {
       const id = /^\d+-[0-9a-f]{32}$/.test(named) ? named : inviteId(named);
       const refusal = need(view, actor, 'manage');
-      if (refusal || !(await store.workspace.mark('invite', id)))
-        return refusal ?? new Refusal('invalid', 'there is no such invite');
+      if (refusal || !(await store.workspace.mark('invite', id))) return refusal ?? invalid('there is no such invite');
       return { marks: [{ type: 'invite', key: id, detail: null }], result: true };
     }),
   ),

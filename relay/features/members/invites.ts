@@ -1,8 +1,10 @@
 import { hash, randomBytes } from 'node:crypto';
 import type { Channel } from '../../../schema/channel.ts';
+import { nowSeconds, serializeEvent } from '../../../schema/event.ts';
 import { COMMUNITY, type Grant, OPERATOR, type Role, rankOfRole } from '../../../schema/grants.ts';
 import { agentCode } from '../../../schema/invite-code.ts';
-import { Refusal } from '../../../schema/reasons.ts';
+import { Kind } from '../../../schema/kinds.ts';
+import { invalid, Refusal } from '../../../schema/reasons.ts';
 import type { Invite, Mark } from '../../../schema/workspace.ts';
 import { roleIn } from '../../core/access/can.ts';
 import type { CommunityAccess, Plan } from '../../core/access/community-access.ts';
@@ -10,8 +12,10 @@ import { delegate } from '../../core/access/delegation.ts';
 import { trackOf } from '../../core/access/grant-index.ts';
 import type { PlannedGrant } from '../../core/access/notices.ts';
 import { isOthersDirect } from '../../core/access/oversight.ts';
+import { NOT_AUTHENTICATED } from '../../core/access/refusals.ts';
 import { checkAgentOwner, checkDates, need, planOf, type RoleChange, row } from '../../core/access/roles.ts';
 import type { AccessView } from '../../core/access/view.ts';
+import type { Tenant } from '../../core/tenants/tenant.ts';
 
 export const INVITE_CLASSES = ['member', 'guest', 'agent'] as const;
 
@@ -49,12 +53,11 @@ export function createInvite(view: AccessView, actor: string, terms: InviteTerms
   const refusal = need(view, actor, 'manage') ?? checkDates({ until });
   if (refusal) return refusal;
   if (channels.some((channel) => channel.type === 'dm' || channel.deleted || isOthersDirect(view, actor, channel)))
-    return new Refusal('invalid', 'nobody can be invited to that channel');
-  if ((role === 'agent') !== (kinds !== undefined))
-    return new Refusal('invalid', 'an invite for an agent, and no other, lists kinds');
-  if (role !== 'agent' && terms.owner) return new Refusal('invalid', 'only an agent has an owner');
+    return invalid('nobody can be invited to that channel');
+  if ((role === 'agent') !== (kinds !== undefined)) return invalid('an invite for an agent, and no other, lists kinds');
+  if (role !== 'agent' && terms.owner) return invalid('only an agent has an owner');
   const owner = role === 'agent' ? (terms.owner ?? actor) : undefined;
-  if (owner === OPERATOR) return new Refusal('invalid', 'name the member who will own the agent');
+  if (owner === OPERATOR) return invalid('name the member who will own the agent');
   const unfit = owner && checkAgentOwner(view, owner);
   if (unfit) return unfit;
   const secret = randomBytes(18).toString('base64url');
@@ -163,4 +166,15 @@ export async function claimInvite(
   }
   if (standing.class === 'member' || (standing.role && invite)) return { idle: true, result: 'already_member' };
   return unusable ?? new Refusal('restricted', 'your access ended after that invite was made; ask for a new one');
+}
+
+/** NIP-43: a REQ for kind 28935 makes a member's invite on the spot. Resolves to the event's JSON. */
+export async function inviteOnRequest(tenant: Tenant, keys: readonly string[]): Promise<string | Refusal> {
+  const { view } = tenant;
+  const actor = keys.find((key) => !need(view, key, 'manage')) ?? keys[0];
+  if (actor === undefined) return NOT_AUTHENTICATED;
+  const issued = await tenant.act(actor, () => createInvite(view, actor, {}));
+  if (issued instanceof Refusal) return issued;
+  const tags = [['-'], ['claim', issued.code]];
+  return serializeEvent(await tenant.sign({ kind: Kind.inviteCode, created_at: nowSeconds(), tags, content: '' }));
 }

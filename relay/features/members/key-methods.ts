@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { COMMUNITY, type NewGrant } from '../../../schema/grants.ts';
-import { Refusal } from '../../../schema/reasons.ts';
+import { invalid, Refusal } from '../../../schema/reasons.ts';
 import { membersOf } from '../../core/access/can.ts';
 import { grantRole, planOf, type RoleChange, restrict, revoke } from '../../core/access/roles.ts';
 import { change, type MethodCall, method, reading } from '../../core/management/method.ts';
@@ -44,7 +44,7 @@ export const KEY_METHODS = {
   unassignrole: method(z.tuple([key, z.string()]), (call, subject, role) =>
     aboutKey(call, subject, undefined, (request) => {
       const standing = request.view.standing(subject);
-      if (standing.role?.role !== role) return new Refusal('invalid', 'that key does not have that role');
+      if (standing.role?.role !== role) return invalid('that key does not have that role');
       return standing.class === 'member' && role !== 'member'
         ? grantRole(request, 'member', { until: standing.role.until })
         : revoke(request);

@@ -11,7 +11,7 @@ import { isHex, type NostrEvent, serializeEvent, tagValue, tagValues } from '../
 import { COMMUNITY } from '../../../schema/grants.ts';
 import { authorOf, Kind } from '../../../schema/kinds.ts';
 import type { Upload } from '../../../schema/media.ts';
-import { Refusal } from '../../../schema/reasons.ts';
+import { invalid, Refusal } from '../../../schema/reasons.ts';
 import type { Mark } from '../../../schema/workspace.ts';
 import { UploadStore } from '../../../subsystems/media/index.ts';
 import type { AcceptedEvent, Listed, StoredEvent } from '../../../subsystems/store/index.ts';
@@ -118,7 +118,7 @@ function confidentialDraft(view: AccessView, event: NostrEvent, unnamed: string[
 /** NIP-56. The report is stored as an event, and waits in the queue under what it reports. */
 export const fileReport: Command = async ({ tenant, view, event, references }) => {
   const key = queueKey(event);
-  if (!key) return new Refusal('invalid', 'a report needs a p, an e or an x tag');
+  if (!key) return invalid('a report needs a p, an e or an x tag');
   const channel = channelOf(event, view, references);
   if (channel instanceof Refusal) return channel;
   const targets = await targetsIn(tenant, event);
@@ -140,7 +140,7 @@ async function reportsOf(access: CommunityAccess, marks: readonly Listed<'report
   return ids.flatMap((id) => found.get(id) ?? []);
 }
 
-/** The marks of the reports that a moderator may see and decide: all but those that accuse him. */
+/** The marks of the reports that a moderator may see and decide: all but those that accuse them. */
 async function decidableBy(access: CommunityAccess, actor: string, marks: Listed<'report'>[]): Promise<StoredEvent[]> {
   const unnamed = new Map(marks.map(({ detail }) => [detail.event, detail.unnamed]));
   const reports = await reportsOf(access, marks);
@@ -194,7 +194,7 @@ export const resolveReport: Command = async ({ tenant, view, event, actor }) => 
   const key = report?.kind === Kind.report && !(await isAccused(tenant, actor, report)) && queueKey(report);
   return key
     ? { marks: [{ type: 'report', key, detail: null }], quiet: true, result: '' }
-    : new Refusal('invalid', 'its report tag must name a report that is yours to decide');
+    : invalid('its report tag must name a report that is yours to decide');
 };
 
 /** Takes the reports about a blob, an event or a key out of the queue. Those that accuse the actor stay. */

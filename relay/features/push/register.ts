@@ -13,7 +13,7 @@ import {
 import { asAccepted } from '../../core/access/accepted-event.ts';
 import { canPush } from '../../core/access/can.ts';
 import { Reader } from '../../core/access/reader.ts';
-import { type Answer, answerOf } from '../../core/admission/answer.ts';
+import { type Answer, answerOf } from '../../core/admission/admission.ts';
 import { kindAllowed } from '../../core/admission/rules.ts';
 import type { CommandContext, CommandDefinition } from '../../core/commands/command.ts';
 import { isListed, mayDial } from '../../runtime/addresses.ts';

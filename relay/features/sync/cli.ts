@@ -1,4 +1,5 @@
 import { type Command, InvalidArgumentError, Option } from 'commander';
+import type { Community } from '../../../schema/community.ts';
 import { isRecord } from '../../../schema/event.ts';
 import { EXIT, Failure } from '../../../schema/failure.ts';
 import { tagCondition } from '../../../schema/filter.ts';
@@ -13,7 +14,7 @@ import { print } from '../../core/command-line/output.ts';
 import { findCommunity, openAccess, withSession } from '../../core/command-line/session.ts';
 import { describeCounts, withTransfer } from '../../core/command-line/transfer.ts';
 import { noImports } from '../../core/transfer/committer.ts';
-import { syncKeyOf } from './key.ts';
+import { derivedKeyOf } from '../../runtime/seal.ts';
 import type { SyncCounts, SyncLink } from './link.ts';
 import { GATED_NAME } from './policy.ts';
 import type { Method } from './run.ts';
@@ -49,7 +50,7 @@ function gatedArgument(text: string, earlier: string[] = []): string[] {
 }
 
 /** A sync that is aimed at something gated would otherwise move nothing, and seem to have worked. */
-function checkNamed({ order: { filter, gated, pull, push }, access: { view }, policy }: SyncLink): void {
+function checkNamed({ options: { filter, gated, pull, push }, access: { view }, policy }: SyncLink): void {
   const need = (what: string, name: string): never => {
     throw new Failure(EXIT.usage, `${what} To sync it all the same, add: --gated ${name}`);
   };
@@ -64,6 +65,14 @@ function checkNamed({ order: { filter, gated, pull, push }, access: { view }, po
   const kind = [...(filter.kinds ?? [])].find(privacyOf);
   if (kind !== undefined && !gated.includes('private')) need(`Kind ${kind} is private.`, 'private');
   if (view.community.mode === 'members' && gated.length === 0) need('This community is for its members.', 'community');
+}
+
+/**
+ * The key that a community shows other relays. It follows from the community's own, and so moves with it, but is not
+ * that key: another relay chooses the challenge, and must not get a signature that speaks for the community.
+ */
+function syncKeyOf(secret: Buffer, community: Community): Uint8Array {
+  return derivedKeyOf(secret, community, 'meridian sync');
 }
 
 async function showKey(host: string, command: Command): Promise<void> {
@@ -82,13 +91,13 @@ async function runSync(url: string | undefined, options: Options, command: Comma
   const summary = (): string =>
     describeCounts(Object.fromEntries(Object.entries(counts).filter(([, count]) => count > 0)));
   let method: Method | undefined;
-  await withTransfer(command, counts, async (job, session, progress) => {
+  await withTransfer(command, counts, async (context, session, progress) => {
     const access = await openAccess(session, host);
     const filter = readSyncFilter(conditions, access.view.limits);
     if (filter instanceof Refusal) throw new Failure(EXIT.usage, `The filter cannot be used: ${filter.cause}.`);
-    const secretKey = syncKeyOf(session.database.secret, job.community);
+    const secretKey = syncKeyOf(session.database.secret, context.community);
     const [pull, push] = [direction !== 'push', direction !== 'pull'];
-    const link = new SyncLink(job, access, { url, pull, push, conditions, filter, gated, secretKey, full }, counts);
+    const link = new SyncLink(context, access, { url, pull, push, conditions, filter, gated, secretKey, full }, counts);
     checkNamed(link);
     if (!options.follow) {
       method = await syncOnce(link);
@@ -99,7 +108,7 @@ async function runSync(url: string | undefined, options: Options, command: Comma
     await follow(link, stop.signal, (used) => {
       method = used;
       progress.stop();
-      job.report(`Caught up by ${used} (${summary() || 'nothing to move'}). Following ${url}`);
+      context.report(`Caught up by ${used} (${summary() || 'nothing to move'}). Following ${url}`);
     });
   }).catch((error: unknown) => {
     if (summary()) console.error(`Stopped after ${summary()}. It is safe to run again.`);

@@ -54,10 +54,14 @@ function without(ids: readonly string[], others: readonly string[]): Buffer {
 }
 
 /** Only what may leave is listed, since the other relay learns ids and times from the messages. */
-async function listOwn({ access, policy, order }: SyncLink, span: Span, stop: AbortSignal): Promise<Items | undefined> {
+async function listOwn(
+  { access, policy, options }: SyncLink,
+  span: Span,
+  stop: AbortSignal,
+): Promise<Items | undefined> {
   // Private kinds alone would be looked for among a reader's own. A kind that is never stored makes it look at all.
-  const kinds = order.filter.kinds && new Set([...order.filter.kinds, Kind.clientAuth]);
-  const filter: Filter = { ...order.filter, ...span, kinds };
+  const kinds = options.filter.kinds && new Set([...options.filter.kinds, Kind.clientAuth]);
+  const filter: Filter = { ...options.filter, ...span, kinds };
   const listings: Listing[] = [];
   let count = 0;
   const refusal = await new Query(access, { reader: policy, cancelled: false }).list(filter, {
@@ -75,7 +79,7 @@ async function compareSpan(link: SyncLink, peer: Peer, span: Span): Promise<Diff
   const id = peer.newId();
   const { since, until } = span;
   const conditions = {
-    ...link.order.conditions,
+    ...link.options.conditions,
     since: since || undefined,
     until: until < Infinity ? until : undefined,
   };
@@ -125,7 +129,11 @@ function middleOf({ since, until }: Span): number {
 }
 
 /** How the two relays differ, oldest first, in as many spans of time as their limits call for. */
-export async function* compare(link: SyncLink, peer: Peer, span: Span = link.order.filter): AsyncGenerator<Difference> {
+export async function* compare(
+  link: SyncLink,
+  peer: Peer,
+  span: Span = link.options.filter,
+): AsyncGenerator<Difference> {
   const { since, until } = span;
   await link.confirm();
   const result = await compareSpan(link, peer, { since, until });

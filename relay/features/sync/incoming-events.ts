@@ -10,7 +10,7 @@ import { asFiltered } from '../../core/access/accepted-event.ts';
 import { channelIdOf } from '../../core/admission/placement.ts';
 import { refusalOfVerdict } from '../../core/ingest/verify-queue.ts';
 import { Committer, type Signed, type Transfer } from '../../core/transfer/committer.ts';
-import { isWider } from '../../core/transfer/readers.ts';
+import { isWider } from '../../core/transfer/source.ts';
 import { Spool, type Waiting } from '../../core/transfer/spool.ts';
 import type { SyncLink } from './link.ts';
 import type { Peer } from './peer.ts';
@@ -21,7 +21,10 @@ const BATCH_BYTES = 512 * 1024;
 const MOST_BYTES = 4 * BATCH_BYTES;
 const REMEMBERED_IDS = 100_000;
 
-/** Verifies and commits what one connection brings. A failure to do so ends the connection. */
+/**
+ * Verifies and commits what one connection brings. A failure to do so ends the connection. During a download, an event
+ * that came before its target waits in the spool. At the download's end, and between downloads, none waits.
+ */
 export class IncomingEvents {
   readonly #link: SyncLink;
   readonly #peer: Peer;
@@ -43,10 +46,10 @@ export class IncomingEvents {
   constructor(link: SyncLink, peer: Peer) {
     this.#link = link;
     this.#peer = peer;
-    this.#committer = new Committer(link.access, link.job.admission, {
+    this.#committer = new Committer(link.access, link.context.admission, {
       type: 'sync',
       source: link.source,
-      gated: link.order.gated,
+      gated: link.options.gated,
       select: this.#select,
     });
     this.#probe = new VisibilityProbe(link, peer);
@@ -95,15 +98,15 @@ export class IncomingEvents {
   }
 
   readonly #select: Transfer['select'] = (event, channel) => {
-    const { policy, access, order } = this.#link;
+    const { policy, access, options } = this.#link;
     if (channel) this.#keepOut(event, channel.id);
     const audience = channel ? audienceIn(channel.number, Visibility.contents) : Audience.everyone;
-    if (!matches(order.filter, asFiltered(event, audience, access.view))) return 'skipped';
-    return (channel ? policy.letsIn(event, channel) : !this.#isStray(event)) ? 'wanted' : 'unkept';
+    if (!matches(options.filter, asFiltered(event, audience, access.view))) return 'skipped';
+    return (channel ? policy.letsIn(event, channel) : !this.#followsKeptOut(event)) ? 'wanted' : 'unkept';
   };
 
-  /** Whether it was in the channel of a target that is not here. */
-  #isStray(event: NostrEvent): boolean {
+  /** Whether, at the other relay, it was in the channel of a target that has not gone in here. */
+  #followsKeptOut(event: NostrEvent): boolean {
     const followed = followedTargetsOf(event);
     return targetsOf(event).some((target) => {
       const channel = this.#keptOut.get(target);
@@ -120,7 +123,7 @@ export class IncomingEvents {
 
   async #take(batch: Signed[]): Promise<never[]> {
     const link = this.#link;
-    const checked = Promise.all([link.job.verifier.verify(batch.map(({ json }) => json)), link.confirm()]);
+    const checked = Promise.all([link.context.verifier.verify(batch.map(({ json }) => json)), link.confirm()]);
     // Its failure is met in its turn.
     checked.catch(() => {});
     await this.#inTurn(async () => {
@@ -134,12 +137,12 @@ export class IncomingEvents {
 
   /** Whether an event goes on to the committer, which would make any channel that it names. */
   #screen(event: NostrEvent, forged: Refusal | undefined): boolean {
-    const { policy, counts, access, order, received } = this.#link;
+    const { policy, counts, access, options, received } = this.#link;
     if (forged) {
       this.#refuse(`event ${event.id}`, forged);
       return false;
     }
-    if (order.push) received.set(event.id, true);
+    if (options.push) received.set(event.id, true);
     const id = channelIdOf(event);
     if (typeof id !== 'string') return true;
     this.#keepOut(event, id);

@@ -8,7 +8,7 @@ import { publicKeyOf } from '../../../subsystems/verify/index.ts';
 import type { CommunityAccess } from '../../core/access/community-access.ts';
 import type { ImportCounts } from '../../core/transfer/committer.ts';
 import type { TransferContext } from '../../core/transfer/context.ts';
-import { Source } from '../../core/transfer/source.ts';
+import { SourceEvidence } from '../../core/transfer/source.ts';
 import { Peer, type PeerRefusal } from './peer.ts';
 import { SyncPolicy } from './policy.ts';
 
@@ -38,12 +38,12 @@ const REMEMBERED_IDS = 200_000;
 
 /** A community's link to another relay, which outlives any one connection. */
 export class SyncLink {
-  readonly job: TransferContext;
+  readonly context: TransferContext;
   readonly access: CommunityAccess;
-  readonly order: SyncOptions;
+  readonly options: SyncOptions;
   readonly counts: SyncCounts;
   readonly policy: SyncPolicy;
-  readonly source: Source;
+  readonly source: SourceEvidence;
   readonly cursors: SyncCursors;
   /** Its cursor's key. A link that lets other events cross starts afresh. */
   readonly name: string;
@@ -52,23 +52,23 @@ export class SyncLink {
   readonly #pubkey: string;
   readonly #complaints = new Set<string>();
 
-  constructor(job: TransferContext, access: CommunityAccess, order: SyncOptions, counts: SyncCounts) {
-    this.job = job;
+  constructor(context: TransferContext, access: CommunityAccess, options: SyncOptions, counts: SyncCounts) {
+    this.context = context;
     this.access = access;
     this.cursors = new SyncCursors(access.place.writes, access.id);
-    this.order = order;
+    this.options = options;
     this.counts = counts;
-    this.policy = new SyncPolicy(access.view, order.gated, job.admission);
-    this.source = new Source(job.community.self);
-    this.#pubkey = publicKeyOf(order.secretKey);
-    const terms = [order.url, Object.entries(order.conditions).sort(), order.gated.toSorted(), this.#pubkey];
+    this.policy = new SyncPolicy(access.view, options.gated, context.admission);
+    this.source = new SourceEvidence(context.community.self);
+    this.#pubkey = publicKeyOf(options.secretKey);
+    const terms = [options.url, Object.entries(options.conditions).sort(), options.gated.toSorted(), this.#pubkey];
     this.name = hash('sha256', JSON.stringify(terms));
   }
 
   /** A connection that answers AUTH with the link's key. */
   connect(stop: AbortSignal): Promise<Peer> {
-    const { url, secretKey } = this.order;
-    return Peer.connect(url, (template) => this.job.verifier.sign(template, secretKey), stop);
+    const { url, secretKey } = this.options;
+    return Peer.connect(url, (template) => this.context.verifier.sign(template, secretKey), stop);
   }
 
   /** Brings the view of access up to now. In a community that is not active, nothing would be readable. */
@@ -82,13 +82,13 @@ export class SyncLink {
   complain(subject: string, cause: string): void {
     if (this.#complaints.has(cause) || this.#complaints.size === MOST_COMPLAINTS) return;
     this.#complaints.add(cause);
-    this.job.report(`${subject}: ${cause}`);
+    this.context.report(`${subject}: ${cause}`);
   }
 
   /** For a request that the sync cannot go on without. */
   failure({ prefix, reason, forAccess }: PeerRefusal): Failure {
     const remedy = forAccess ? ` Ask its operator to let ${npubOf(this.#pubkey)} read.` : '';
     const status = ['rate-limited', 'error', 'closed'].includes(prefix) ? EXIT.tryLater : EXIT.failed;
-    return new Failure(status, `${this.order.url} refused the sync (${reason}).${remedy}`);
+    return new Failure(status, `${this.options.url} refused the sync (${reason}).${remedy}`);
   }
 }

@@ -30,7 +30,7 @@ const UNSENT = {
 export async function pullIds(
   link: SyncLink,
   peer: Peer,
-  arrivals: IncomingEvents,
+  incoming: IncomingEvents,
   lists: readonly Buffer[],
 ): Promise<void> {
   for (const wanted of inBatches(lists, PAGE)) {
@@ -38,7 +38,7 @@ export async function pullIds(
     for (const { id } of await lookUpIds(link.access, [...wanted])) wanted.delete(id);
     const ask = (kinds?: number[]): ReturnType<Peer['request']> =>
       peer.request({ ids: [...wanted], kinds, limit: wanted.size }, (value, bytes) => {
-        wanted.delete(arrivals.add(value, bytes)?.id ?? '');
+        wanted.delete(incoming.add(value, bytes)?.id ?? '');
       });
     for (let before = Infinity; wanted.size > 0 && wanted.size < before; ) {
       before = wanted.size;
@@ -46,13 +46,13 @@ export async function pullIds(
       if (answer instanceof PeerRefusal) throw link.failure(answer);
     }
     if (wanted.size === 0) continue;
-    const kinds = PRIVATE_KINDS.filter((kind) => link.order.filter.kinds?.has(kind) ?? true);
+    const kinds = PRIVATE_KINDS.filter((kind) => link.options.filter.kinds?.has(kind) ?? true);
     // strfry leaves them out without a word, and asks for AUTH only when a filter names nothing but their kinds.
     const answer = kinds.length > 0 && !peer.authenticated && (await ask(kinds));
     const gated = peer.authenticated || (answer instanceof PeerRefusal && answer.forAccess);
-    const fate = kinds.length > 0 && gated ? 'withheld' : 'missing';
-    link.counts[fate] += wanted.size;
-    for (const id of wanted) link.complain(`event ${id}`, UNSENT[fate]);
+    const outcome = kinds.length > 0 && gated ? 'withheld' : 'missing';
+    link.counts[outcome] += wanted.size;
+    for (const id of wanted) link.complain(`event ${id}`, UNSENT[outcome]);
   }
 }
 
@@ -69,25 +69,25 @@ interface Page {
 class Pager {
   readonly #link: SyncLink;
   readonly #peer: Peer;
-  readonly #arrivals: IncomingEvents;
+  readonly #incoming: IncomingEvents;
   #largest = 0;
 
-  constructor(link: SyncLink, peer: Peer, arrivals: IncomingEvents) {
+  constructor(link: SyncLink, peer: Peer, incoming: IncomingEvents) {
     this.#link = link;
     this.#peer = peer;
-    this.#arrivals = arrivals;
+    this.#incoming = incoming;
   }
 
   /** Returns the time up to which it has seen everything. */
   async walk(since: number): Promise<number> {
     let complete = nowSeconds();
-    for (let { until } = this.#link.order.filter; until >= since; ) {
+    for (let { until } = this.#link.options.filter; until >= since; ) {
       const page = await this.#read(since, until, PAGE);
       if (page.size === 0 || page.hint === 'finish') break;
       if (page.oldest === until && !(await this.#finishSecond(page))) {
         complete = Math.min(complete, until - 1);
         this.#link.counts.gaps++;
-        this.#link.job.report(`${this.#peer.url} may have more events dated ${until} than it sends at once.`);
+        this.#link.context.report(`${this.#peer.url} may have more events dated ${until} than it sends at once.`);
       }
       until = Math.min(page.oldest, until - 1);
     }
@@ -108,12 +108,12 @@ class Pager {
   }
 
   async #read(since: number, until: number, limit: number): Promise<Page> {
-    const filter = { ...this.#link.order.conditions, since, until: until < Infinity ? until : undefined, limit };
+    const filter = { ...this.#link.options.conditions, since, until: until < Infinity ? until : undefined, limit };
     const ids = new Set<string>();
     let oldest = Infinity;
     let strays = 0;
     const answer = await this.#peer.request(filter, (value, bytes) => {
-      const event = this.#arrivals.add(value, bytes);
+      const event = this.#incoming.add(value, bytes);
       if (!event || event.created_at < since || event.created_at > until) {
         strays++;
         return;
@@ -131,11 +131,11 @@ class Pager {
 }
 
 /** Pulls what is newer than the cursor, and then moves it as far as is known to be here. */
-export async function pullPages(link: SyncLink, peer: Peer, arrivals: IncomingEvents, full: boolean): Promise<void> {
+export async function pullPages(link: SyncLink, peer: Peer, incoming: IncomingEvents, full: boolean): Promise<void> {
   const { pulled, walked } = await link.cursors.read(link.name);
   const whole = full || nowSeconds() - walked > WALK_SECONDS;
-  const since = Math.max(link.order.filter.since, whole ? 0 : pulled - OVERLAP_SECONDS);
-  const complete = await arrivals.during(() => new Pager(link, peer, arrivals).walk(since));
+  const since = Math.max(link.options.filter.since, whole ? 0 : pulled - OVERLAP_SECONDS);
+  const complete = await incoming.during(() => new Pager(link, peer, incoming).walk(since));
   await link.cursors.move(link.name, 'pulled', complete);
   if (whole) await link.cursors.move(link.name, 'walked', nowSeconds());
 }

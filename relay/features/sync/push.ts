@@ -20,10 +20,10 @@ async function offer(link: SyncLink, peer: Peer, events: readonly StoredEvent[])
   const leaving = events.filter((event) => policy.sees(event, event.entry.audience) && !isProtected(event));
   const answers = await Promise.all(leaving.map(({ id, body }) => peer.publish(id, bodyJson(body).toString())));
   return leaving.filter(({ id }, i) => {
-    const declined = answers[i];
-    counts[declined ? 'refused' : 'sent']++;
-    if (declined) link.complain(`event ${id} was refused`, declined.reason);
-    return declined && !FINAL.has(declined.prefix);
+    const refusal = answers[i];
+    counts[refusal ? 'refused' : 'sent']++;
+    if (refusal) link.complain(`event ${id} was refused`, refusal.reason);
+    return refusal && !FINAL.has(refusal.prefix);
   });
 }
 
@@ -70,7 +70,7 @@ export class LogPusher {
   }
 
   readonly #isDue = (event: StoredEvent): boolean => {
-    const { order, access, received } = this.#link;
-    return !received.has(event.id) && matches(order.filter, asFiltered(event, event.entry.audience, access.view));
+    const { options, access, received } = this.#link;
+    return !received.has(event.id) && matches(options.filter, asFiltered(event, event.entry.audience, access.view));
   };
 }

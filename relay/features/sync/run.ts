@@ -22,14 +22,14 @@ class Run {
   readonly method: Method;
   readonly #link: SyncLink;
   readonly #peer: Peer;
-  readonly #arrivals: IncomingEvents;
+  readonly #incoming: IncomingEvents;
   #log: LogPusher | undefined;
 
   private constructor(link: SyncLink, peer: Peer, method: Method) {
     this.method = method;
     this.#link = link;
     this.#peer = peer;
-    this.#arrivals = new IncomingEvents(link, peer);
+    this.#incoming = new IncomingEvents(link, peer);
   }
 
   static async with<T>(link: SyncLink, stop: AbortSignal, work: (run: Run) => Promise<T>): Promise<T> {
@@ -42,30 +42,30 @@ class Run {
       return await work(run);
     } finally {
       peer.close();
-      await run.#arrivals.settled();
+      await run.#incoming.settled();
     }
   }
 
   /** Pulls before it pushes, so that what the other relay has deleted or replaced is not offered to it. */
   async catchUp(full: boolean): Promise<void> {
-    const [link, peer, arrivals] = [this.#link, this.#peer, this.#arrivals];
-    const { order, access } = link;
+    const [link, peer, incoming] = [this.#link, this.#peer, this.#incoming];
+    const { options, access } = link;
     await link.confirm();
     try {
       if (this.method === 'paging') {
-        if (order.pull) await pullPages(link, peer, arrivals, full);
+        if (options.pull) await pullPages(link, peer, incoming, full);
         const after = full ? 0 : (await link.cursors.read(link.name)).pushed;
         this.#log ??= new LogPusher(link, peer, after, true);
-        if (order.push) await this.#log.catchUp();
+        if (options.push) await this.#log.catchUp();
         return;
       }
       this.#log = new LogPusher(link, peer, access.confirmed, false);
       for await (const { ours, theirs } of compare(link, peer)) {
-        if (order.pull) await arrivals.during(() => pullIds(link, peer, arrivals, theirs));
-        if (order.push) await pushIds(link, peer, ours);
+        if (options.pull) await incoming.during(() => pullIds(link, peer, incoming, theirs));
+        if (options.push) await pushIds(link, peer, ours);
       }
     } finally {
-      reportCreated(link.job, arrivals.created.splice(0));
+      reportCreated(link.context, incoming.created.splice(0));
     }
   }
 
@@ -74,14 +74,14 @@ class Run {
     const [link, peer] = [this.#link, this.#peer];
     // Some relays take a limit of 0 for none.
     const live =
-      link.order.pull && (await peer.request({ ...link.order.conditions, limit: 1 }, this.#arrivals.add, true));
+      link.options.pull && (await peer.request({ ...link.options.conditions, limit: 1 }, this.#incoming.add, true));
     if (live instanceof PeerRefusal) throw link.failure(live);
     for (let first = true; ; first = false) {
       await this.catchUp(full && first);
       if (first) caughtUp();
       for (const until = performance.now() + ROUND_MS; performance.now() < until; await sleep(POLL_MS)) {
         peer.ended.throwIfAborted();
-        if (link.order.push) await this.#log?.catchUp();
+        if (link.options.push) await this.#log?.catchUp();
       }
     }
   }
@@ -90,14 +90,14 @@ class Run {
 /** Brings the two relays into step once, and says how. */
 export function syncOnce(link: SyncLink): Promise<Method> {
   return Run.with(link, new AbortController().signal, async (run) => {
-    await run.catchUp(link.order.full);
+    await run.catchUp(link.options.full);
     return run.method;
   });
 }
 
 /** Keeps them in step until `stop`, through whatever may pass. `caughtUp` is called once for each connection. */
 export async function follow(link: SyncLink, stop: AbortSignal, caughtUp: (method: Method) => void): Promise<void> {
-  let { full } = link.order;
+  let { full } = link.options;
   for (let failures = 0; !stop.aborted; failures++) {
     try {
       await Run.with(link, stop, (run) =>
@@ -110,7 +110,7 @@ export async function follow(link: SyncLink, stop: AbortSignal, caughtUp: (metho
       if (stop.aborted) return;
       if (error instanceof Failure ? error.status !== EXIT.tryLater : !isUnreachable(error)) throw error;
       const ms = Math.min(1000 * 2 ** failures, LONGEST_PAUSE_MS);
-      link.job.report(`${(error as Error).message.replace(/\.$/, '')}. Trying again in ${ms / 1000} s.`);
+      link.context.report(`${(error as Error).message.replace(/\.$/, '')}. Trying again in ${ms / 1000} s.`);
       await sleep(ms, undefined, { signal: stop }).catch(() => {});
     }
   }

@@ -4,8 +4,7 @@ import { Kind, partiesOf } from '../../../schema/kinds.ts';
 import { Refusal } from '../../../schema/reasons.ts';
 import { takesTargetsChannel } from '../../../schema/targets.ts';
 import type { Signed } from '../../core/transfer/committer.ts';
-import { readersIn } from '../../core/transfer/readers.ts';
-import { channelNamed } from '../../core/transfer/source.ts';
+import { channelNamed, readersIn } from '../../core/transfer/source.ts';
 import type { SyncLink } from './link.ts';
 import { Peer, PeerRefusal } from './peer.ts';
 

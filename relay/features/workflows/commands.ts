@@ -4,7 +4,7 @@ import { Refusal } from '../../../schema/reasons.ts';
 import { enqueue } from '../../../subsystems/jobs/index.ts';
 import { Runs } from '../../../subsystems/workflow/index.ts';
 import { need } from '../../core/access/roles.ts';
-import { answerOf } from '../../core/admission/answer.ts';
+import { answerOf } from '../../core/admission/admission.ts';
 import { type ChannelCommand, type Command, type CommandDefinition, inChannel } from '../../core/commands/command.ts';
 import { checkApprover, identityOf, NO_WORKFLOW } from './access.ts';
 import { planVersion, WORKFLOW_ID, workflowStoreOf } from './define.ts';

@@ -3,7 +3,7 @@ import { type Job, TryAgain } from '../../../schema/jobs.ts';
 import { authorOf, isRunHistory, isWorkflowOutput } from '../../../schema/kinds.ts';
 import { Refusal } from '../../../schema/reasons.ts';
 import { NOT_ACTIVE } from '../../core/access/refusals.ts';
-import type { Answer } from '../../core/admission/answer.ts';
+import type { Answer } from '../../core/admission/admission.ts';
 import { NO_SUCH_CHANNEL } from '../../core/admission/placement.ts';
 import { type Rule, Stage } from '../../core/admission/rule.ts';
 import { type Answered, Sender } from '../../core/ingest/submission.ts';

@@ -30,12 +30,12 @@ function gatedArgument(text: string, earlier: string[] = []): string[] {
 async function runImport(file: string, options: ImportOptions, command: Command): Promise<void> {
   const counts = noImports();
   try {
-    await withTransfer(command, counts, async (job) => {
+    await withTransfer(command, counts, async (context) => {
       const source = await openSource(file);
-      if (source === process.stdin && process.stdin.isTTY) job.report('Reading events from the terminal.');
+      if (source === process.stdin && process.stdin.isTTY) context.report('Reading events from the terminal.');
       const regular = file !== '-' && (await stat(file)).isFile();
       const again = regular ? () => createReadStream(file, { highWaterMark: CHUNK_BYTES }) : undefined;
-      await importEvents(job, source, counts, { ...options, again }).finally(() => source.destroy());
+      await importEvents(context, source, counts, { ...options, again }).finally(() => source.destroy());
     });
   } catch (error) {
     if (Object.values(counts).some(Boolean))
@@ -50,8 +50,8 @@ async function runImport(file: string, options: ImportOptions, command: Command)
 async function runExport(file: string, _options: unknown, command: Command): Promise<void> {
   const counts: ExportCounts = { exported: 0, bad: 0 };
   const produce: Producer = (write) =>
-    withTransfer(command, counts, (job, { database }) =>
-      write(exportEvents(job, counts, () => signingKeyOf(database.secret, job.community))),
+    withTransfer(command, counts, (context, { database }) =>
+      write(exportEvents(context, counts, () => signingKeyOf(database.secret, context.community))),
     );
   if (file === '-') {
     await writeToStdout(produce);

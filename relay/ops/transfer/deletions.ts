@@ -5,7 +5,7 @@ import { authorOf, Kind } from '../../../schema/kinds.ts';
 import { can } from '../../core/access/can.ts';
 import type { CommunityAccess } from '../../core/access/community-access.ts';
 import { lookUp, lookUpIds } from '../../core/query/look-up.ts';
-import type { Source } from '../../core/transfer/source.ts';
+import type { SourceEvidence } from '../../core/transfer/source.ts';
 import { BANNED } from './records.ts';
 
 type Request = Pick<NostrEvent, 'id' | 'pubkey' | 'tags'>;
@@ -24,7 +24,7 @@ export class Deletions {
   /** Events that were here and are erased, and those that stay although the source has deleted them. */
   readonly counts = { erased: 0, spared: 0 };
   readonly #access: CommunityAccess;
-  readonly #source: Source;
+  readonly #source: SourceEvidence;
   readonly #trusted: boolean;
   /** The log's head when the import began. */
   readonly #start: number;
@@ -35,7 +35,7 @@ export class Deletions {
   readonly #barred: string[] = [];
 
   /** With `trusted`, the source's word reaches every event. */
-  constructor(access: CommunityAccess, source: Source, trusted: boolean) {
+  constructor(access: CommunityAccess, source: SourceEvidence, trusted: boolean) {
     this.#access = access;
     this.#source = source;
     this.#trusted = trusted;

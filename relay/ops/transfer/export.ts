@@ -10,8 +10,7 @@ import type { AccessView } from '../../core/access/view.ts';
 import { refusalOfVerdict } from '../../core/ingest/verify-queue.ts';
 import type { Signed } from '../../core/transfer/committer.ts';
 import { checkAhead, readAccess, type TransferContext } from '../../core/transfer/context.ts';
-import { readersOfAudience } from '../../core/transfer/readers.ts';
-import { MEMBERSHIP_KINDS } from '../../core/transfer/source.ts';
+import { MEMBERSHIP_KINDS, readersOfAudience } from '../../core/transfer/source.ts';
 import { recordsOf } from './records.ts';
 
 export type ExportCounts = Record<'exported' | 'bad', number>;
@@ -27,10 +26,10 @@ function supersedes({ kind }: IndexEntry): boolean {
  * The log up to its head at the start. An event that is replaced before its turn has its successor beyond that head,
  * so the log is then followed to its end for such kinds alone. No snapshot is held, so a slow reader costs nothing.
  */
-async function* readLog(job: TransferContext): AsyncGenerator<StoredEvent[]> {
-  const store = job.store.of(job.community);
+async function* readLog(context: TransferContext): AsyncGenerator<StoredEvent[]> {
+  const store = context.store.of(context.community);
   await store.eraser.finish();
-  const { seq: head } = await readAccess(job, 0);
+  const { seq: head } = await readAccess(context, 0);
   for (let after = 0, whole = false; !whole; ) {
     const entries = await store.readLog(after, Number.MAX_SAFE_INTEGER, LOG_PAGE);
     const now = nowSeconds();
@@ -47,7 +46,7 @@ async function* readLog(job: TransferContext): AsyncGenerator<StoredEvent[]> {
     after = entries.at(-1)?.seq ?? after;
   }
   // A purge would look like the end of the log.
-  await readAccess(job, head);
+  await readAccess(context, head);
 }
 
 /** An event's line, with fields that an import needs to keep it as private as it is here. */
@@ -70,13 +69,13 @@ function notesOn(event: StoredEvent, view: AccessView): Pick<Signed, 'channel' |
 
 /** The community's events as JSON Lines, in pieces of whole lines. An event that fails its check is left out. */
 export async function* exportEvents(
-  job: TransferContext,
+  context: TransferContext,
   counts: ExportCounts,
   signingKey: () => Uint8Array,
 ): AsyncGenerator<string> {
-  const access = new CommunityAccess(job.store, await readAccess(job, 0), job.ceilings);
+  const access = new CommunityAccess(context.store, await readAccess(context, 0), context.ceilings);
   const { view } = access;
-  const pages = checkAhead(job, readLog(job), async (page) => {
+  const pages = checkAhead(context, readLog(context), async (page) => {
     await access.confirm();
     // A deleted channel's events are erased in the background, and who may see its deletion is known only here.
     const events = page.filter(
@@ -84,13 +83,13 @@ export async function* exportEvents(
         !view.channelAt(scopeOf(audience))?.deleted && !isChannelDeletion(kind, audience),
     );
     const texts = events.map(({ body }) => bodyJson(body).toString());
-    const verdicts = await job.verifier.verify(texts);
+    const verdicts = await context.verifier.verify(texts);
     return { events, texts: texts.map((text, i) => lineOf(text, notesOn(events[i], view))), verdicts };
   });
   for await (const { events, texts, verdicts } of pages) {
     const good = texts.filter((_, i) => {
       const refusal = refusalOfVerdict(verdicts[i]);
-      if (refusal) job.report(`stored event ${events[i].id} is left out: ${refusal.cause}`);
+      if (refusal) context.report(`stored event ${events[i].id} is left out: ${refusal.cause}`);
       return !refusal;
     });
     counts.exported += good.length;
@@ -98,10 +97,10 @@ export async function* exportEvents(
     if (good.length > 0) yield `${good.join('\n')}\n`;
   }
   for await (const { template, readers } of recordsOf(access)) {
-    const event = await job.verifier.sign(template, signingKey());
+    const event = await context.verifier.sign(template, signingKey());
     counts.exported++;
     yield `${lineOf(serializeEvent(event), { readers, record: true })}\n`;
   }
   // A purge would look like the end of the records.
-  await readAccess(job, view.seq);
+  await readAccess(context, view.seq);
 }

@@ -37,10 +37,14 @@ async function verifyLines({ verifier }: TransferContext, lines: readonly Line[]
 const MEMBERSHIP_LINE = new RegExp(`"kind"\\s*:\\s*(${[...MEMBERSHIP_KINDS].join('|')})\\b`);
 
 /** A dump's first membership event, which may be its only sign that the lines before it were for members. */
-async function findMembership(job: TransferContext, source: Readable, maxBytes: number): Promise<Signed | undefined> {
+async function findMembership(
+  context: TransferContext,
+  source: Readable,
+  maxBytes: number,
+): Promise<Signed | undefined> {
   for await (const lines of readLines(await openDump(source), maxBytes)) {
     const likely = lines.filter(({ bytes }) => MEMBERSHIP_LINE.test(bytes.toString('latin1')));
-    for (const { found } of await verifyLines(job, likely, maxBytes))
+    for (const { found } of await verifyLines(context, likely, maxBytes))
       if ('event' in found && isMembership(found.event)) return found;
   }
   return undefined;
@@ -48,17 +52,17 @@ async function findMembership(job: TransferContext, source: Readable, maxBytes: 
 
 /** Imports a dump, adding to `counts` as each batch is committed. `again` opens it anew, if it is a file. */
 export async function importEvents(
-  job: TransferContext,
+  context: TransferContext,
   source: Readable,
   counts: ImportCounts,
   { again, ...options }: ImportOptions & { again?: () => Readable },
 ): Promise<void> {
-  const access = new CommunityAccess(job.store, await readAccess(job, 0), job.ceilings);
-  const maxBytes = LINE_SLACK * job.ceilings.maxMessageBytes;
+  const access = new CommunityAccess(context.store, await readAccess(context, 0), context.ceilings);
+  const maxBytes = LINE_SLACK * context.ceilings.maxMessageBytes;
   const batches = readLines(await openDump(source), maxBytes);
-  const importer = new Importer(job, access, counts, options);
+  const importer = new Importer(context, access, counts, options);
   const ahead = access.view.community.mode === 'members' ? undefined : again?.();
-  const membership = ahead && (await findMembership(job, ahead, maxBytes).finally(() => ahead.destroy()));
+  const membership = ahead && (await findMembership(context, ahead, maxBytes).finally(() => ahead.destroy()));
   if (membership) importer.note(membership);
   let last = Promise.resolve();
   // Each batch is prepared while Postgres works on the one before.
@@ -68,7 +72,7 @@ export async function importEvents(
     return last;
   };
   try {
-    const verified = checkAhead(job, batches, (lines) => verifyLines(job, lines, maxBytes));
+    const verified = checkAhead(context, batches, (lines) => verifyLines(context, lines, maxBytes));
     await verified.forEach(overlap, { concurrency: 2 });
     await importer.finish();
   } finally {

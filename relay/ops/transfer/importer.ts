@@ -12,7 +12,7 @@ import {
   type Transfer,
 } from '../../core/transfer/committer.ts';
 import type { TransferContext } from '../../core/transfer/context.ts';
-import { channelNamed, Source } from '../../core/transfer/source.ts';
+import { channelNamed, SourceEvidence } from '../../core/transfer/source.ts';
 import { Spool, type Waiting } from '../../core/transfer/spool.ts';
 import { Widening } from '../../core/transfer/visibility-guard.ts';
 import { BadLines } from './bad-lines.ts';
@@ -49,10 +49,10 @@ function stageOf(signed: Signed): Stage | undefined {
 
 /** Commits one dump's verified lines, and counts what becomes of each. */
 export class Importer {
-  readonly #job: TransferContext;
+  readonly #context: TransferContext;
   readonly #access: CommunityAccess;
   readonly #counts: ImportCounts;
-  readonly #source: Source;
+  readonly #source: SourceEvidence;
   readonly #committer: Committer;
   readonly #deletions: Deletions;
   readonly #badLines: BadLines;
@@ -67,23 +67,23 @@ export class Importer {
   #cut = false;
 
   constructor(
-    job: TransferContext,
+    context: TransferContext,
     access: CommunityAccess,
     counts: ImportCounts,
     { gated = [], trustDeletions = false }: ImportOptions,
   ) {
-    this.#job = job;
+    this.#context = context;
     this.#access = access;
     this.#counts = counts;
-    this.#source = new Source(job.community.self);
-    this.#committer = new Committer(access, job.admission, {
+    this.#source = new SourceEvidence(context.community.self);
+    this.#committer = new Committer(access, context.admission, {
       type: 'import',
       source: this.#source,
       gated,
       select: this.#select,
     });
     this.#deletions = new Deletions(access, this.#source, trustDeletions);
-    this.#badLines = new BadLines(job.report);
+    this.#badLines = new BadLines(context.report);
   }
 
   /** Takes what a line that is still to come says about the source. */
@@ -137,8 +137,8 @@ export class Importer {
   async close(): Promise<void> {
     for (const stage of STAGES) await this.#spools[stage].close();
     this.#badLines.endRun();
-    const { report, community } = this.#job;
-    reportCreated(this.#job, this.#committer.created);
+    const { report, community } = this.#context;
+    reportCreated(this.#context, this.#committer.created);
     for (const [cause, count] of this.#withheld) report(`Left out ${count} events: ${cause}`);
     if (this.#workflows > 0)
       report(

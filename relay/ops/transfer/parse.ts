@@ -1,10 +1,10 @@
 import { isRecord, readEvent, serializeEvent } from '../../../schema/event.ts';
 import { readJson } from '../../../schema/json.ts';
-import { Refusal } from '../../../schema/reasons.ts';
+import { invalid, Refusal } from '../../../schema/reasons.ts';
 import { takesTargetsChannel } from '../../../schema/targets.ts';
 import type { Signed } from '../../core/transfer/committer.ts';
 import type { Line } from '../../core/transfer/lines.ts';
-import { READERS } from '../../core/transfer/readers.ts';
+import { READERS } from '../../core/transfer/source.ts';
 import { isRecordKind } from './records.ts';
 
 /** The other messages of a recorded conversation with a relay. */
@@ -39,8 +39,7 @@ function readSigned(value: unknown, notes: Record<string, unknown> = {}): Signed
   if (event instanceof Refusal) return event;
   const channel = typeof notes.channel === 'string' && takesTargetsChannel(event) ? notes.channel : undefined;
   const readers = READERS.find((each) => each === notes.readers);
-  if (notes.readers !== undefined && !readers)
-    return new Refusal('invalid', `readers must be one of ${READERS.join(', ')}`);
+  if (notes.readers !== undefined && !readers) return invalid(`readers must be one of ${READERS.join(', ')}`);
   const record = (notes.record === true && isRecordKind(event.kind)) || undefined;
   return { event, json: serializeEvent(event), channel, readers, record };
 }

@@ -3,9 +3,9 @@
 import { type EventTemplate, isHex, type NostrEvent, nowSeconds, tagValue } from '../../../schema/event.ts';
 import { OPERATOR } from '../../../schema/grants.ts';
 import { Kind } from '../../../schema/kinds.ts';
-import { Refusal } from '../../../schema/reasons.ts';
+import { invalid, Refusal } from '../../../schema/reasons.ts';
 import type { CommunityAccess } from '../../core/access/community-access.ts';
-import { type Readers, readersIn } from '../../core/transfer/readers.ts';
+import { type Readers, readersIn } from '../../core/transfer/source.ts';
 import { planPaused, workflowStoreOf } from '../../features/workflows/define.ts';
 
 /** Its `e` tags name events that were deleted. It is ephemeral, so that other relays do not keep it. */
@@ -64,7 +64,7 @@ export async function importWorkflow(
   const [id = '', owner, channelId = ''] = ['d', 'p', 'h'].map((name) => tagValue(event, name));
   return access.change<'stored' | 'duplicate' | 'deleted'>(OPERATOR, async () => {
     const channel = access.view.channel(channelId);
-    if (!channel || !isHex(owner, 64)) return new Refusal('invalid', "a workflow's record needs an h and a p tag");
+    if (!channel || !isHex(owner, 64)) return invalid("a workflow's record needs an h and a p tag");
     if (await access.store.deletions.hasErased(owner, `${Kind.workflow}:${owner}:${id}`, event.created_at))
       return { idle: true, result: 'deleted' };
     const plan = await planPaused(access, { actor: OPERATOR, id, owner, channel, source: event.content });

@@ -12,33 +12,35 @@ const MOST_NOTICES = 200;
 
 const actorOf = (row: Grant | undefined): string | undefined => (isHex(row?.granter, 64) ? row?.granter : undefined);
 
-function moveOf(view: AccessView, scope: number, key: string, before: string | undefined): MembershipChange[] {
+function changeOf(view: AccessView, scope: number, key: string, before: string | undefined): MembershipChange[] {
   const grant = roleIn(view, key, scope);
   if (grant?.role === before) return [];
   return [{ key, before, grant, actor: actorOf(grant ?? view.removalOf(key, scope)) }];
 }
 
 /** From a published list that had every member's role, to the members of the view. */
-export async function movesSinceList(
+export async function changesSinceList(
   { view, grants }: CommunityAccess,
   scope: number,
   listed: ReadonlyMap<string, string>,
   members: readonly Grant[],
 ): Promise<MembershipChange[]> {
   const keys = new Set([...listed.keys(), ...members.map(({ subject }) => subject)]);
-  const moves = [...keys].flatMap((key) => moveOf(view, scope, key, listed.get(key)));
-  if (moves.length > MOST_NOTICES) return [];
+  const changes = [...keys].flatMap((key) => changeOf(view, scope, key, listed.get(key)));
+  if (changes.length > MOST_NOTICES) return [];
   // The view has forgotten who removed them.
-  const gone = moves.flatMap(({ key, grant }) => (grant ? [] : key));
+  const gone = changes.flatMap(({ key, grant }) => (grant ? [] : key));
   const removals = view.withRows(gone.length > 0 ? await grants.latest(gone, [COMMUNITY, scope]) : []);
-  return moves.map((move) => (move.grant ? move : { ...move, actor: actorOf(removals.removalOf(move.key, scope)) }));
+  return changes.map((change) =>
+    change.grant ? change : { ...change, actor: actorOf(removals.removalOf(change.key, scope)) },
+  );
 }
 
 /**
  * For a scope too large to list. Each change of access notes the keys that it touched, and their rows tell how they
  * stood at the last publication and how they stand in the view as it is at this call.
  */
-export async function movesSinceEpoch(
+export async function changesSinceEpoch(
   { view, store, grants }: CommunityAccess,
   { scope, done }: Publication,
 ): Promise<MembershipChange[]> {
@@ -51,5 +53,5 @@ export async function movesSinceEpoch(
       at,
     );
   const [before, after] = [asOf(done, shownAt), asOf(epoch, time)];
-  return keys.flatMap((key) => moveOf(after, scope, key, roleIn(before, key, scope)?.role));
+  return keys.flatMap((key) => changeOf(after, scope, key, roleIn(before, key, scope)?.role));
 }
