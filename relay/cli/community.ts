@@ -104,7 +104,7 @@ function eraseNow(command: Command, host: string): Promise<void> {
     const { id, self } = await findCommunity(session, host);
     const place = session.store.place(id);
     await erase(session.store.directory, id);
-    await session.vaults.purge(place.shard, { id, self }).catch((error: Error) => console.error(error.message));
+    await session.keyring.purge(place.shard, { id, self }).catch((error: Error) => console.error(error.message));
     // A relay would get to the objects too, but none may be running.
     const blobs = session.settings.blobs && (await openBlobs(session.settings.blobs));
     await blobs?.purge({ id, self }).finally(blobs.close);

@@ -4,13 +4,15 @@ import type { Shard } from '../../subsystems/store/index.ts';
 import { SOCKET_BYTES } from '../runtime/budget/socket.ts';
 import { commitQueueOf } from './ingest/commit-queue.ts';
 import type { Pod } from './tenants/pod.ts';
-import type { Tenants } from './tenants/tenants.ts';
+import type { Tenant } from './tenants/tenant.ts';
 
 const READY_MS = 1000;
 /** How long the events that were accepted get for their answers, and then the sockets to close. */
 const ANSWER_MS = 10_000;
 const CLOSE_MS = 1000;
 const SHORT = 'the pod is short of memory';
+
+type Services = Pick<Pod, 'store' | 'bus' | 'budget' | 'heartbeat' | 'errors' | 'log'>;
 
 async function until(done: () => boolean, ms: number): Promise<void> {
   for (const end = performance.now() + ms; !done() && performance.now() < end; ) await sleep(10);
@@ -26,15 +28,15 @@ async function until(done: () => boolean, ms: number): Promise<void> {
 export class Lifecycle {
   /** The code of what is wrong with the database's roles, rights or schema. Anyone may see it, so it is no more. */
   drift: string | undefined;
-  readonly #pod: Pod;
-  readonly #tenants: Tenants;
+  readonly #pod: Services;
+  readonly #tenants: Iterable<Tenant>;
   #draining = false;
   #full = false;
   #filledBySockets = false;
   #requests = 0;
   readonly #probes = new Map<Shard, Promise<unknown>>();
 
-  constructor(pod: Pod, tenants: Tenants) {
+  constructor(pod: Services, tenants: Iterable<Tenant>) {
     this.#pod = pod;
     this.#tenants = tenants;
   }

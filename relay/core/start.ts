@@ -1,24 +1,16 @@
 import { setMaxListeners } from 'node:events';
 import type { Logger } from 'pino';
 import type { BlobOwner } from '../../schema/blobs.ts';
-import { openBlobs } from '../../subsystems/blobs/index.ts';
-import { MemoryTtlStore, RateWindows } from '../../subsystems/state/index.ts';
 import type { Shard, Store } from '../../subsystems/store/index.ts';
-import { createVerifier } from '../../subsystems/verify/index.ts';
-import { Budget, TEND_MS } from '../runtime/budget/budget.ts';
-import { clientBytes, ProcessMemory } from '../runtime/budget/process.ts';
+import { TEND_MS } from '../runtime/budget/budget.ts';
+import { ProcessMemory } from '../runtime/budget/process.ts';
 import { chooseConsumers } from '../runtime/consumers/catalogue.ts';
 import { runConsumers } from '../runtime/consumers/run.ts';
-import { ConsumerThrottle } from '../runtime/consumers/throttle.ts';
 import { watchDrift } from '../runtime/drift.ts';
 import { every } from '../runtime/every.ts';
-import { JobQueue } from '../runtime/jobs/queue.ts';
-import { ClusterActivity, SAMPLE_MS } from '../runtime/metrics/cluster-activity.ts';
-import { ErrorReporter } from '../runtime/metrics/error-reporter.ts';
+import { SAMPLE_MS } from '../runtime/metrics/cluster-activity.ts';
 import { countUpgrade } from '../runtime/metrics/http.ts';
-import { OutgoingClient } from '../runtime/outgoing/client.ts';
 import type { Settings } from '../runtime/settings.ts';
-import { connectSiblings } from '../runtime/siblings/connect.ts';
 import { acceptSocket } from './connection/upgrade.ts';
 import type { Feature, Task } from './feature.ts';
 import { createApp, serveCall } from './http/app.ts';
@@ -26,9 +18,8 @@ import { commitQueueOf } from './ingest/commit-queue.ts';
 import { Lifecycle } from './lifecycle.ts';
 import { exposePod } from './metrics.ts';
 import { HostBinder } from './tenants/host-binder.ts';
-import type { Pod } from './tenants/pod.ts';
+import { closePod, openPod, type Pod } from './tenants/pod.ts';
 import { POLL_MS, Tenants } from './tenants/tenants.ts';
-import { Heartbeat } from './transport/heartbeat.ts';
 import { loadTransport } from './transport/index.ts';
 import type { Handlers } from './transport/transport.ts';
 
@@ -44,7 +35,7 @@ export interface Relay {
 const SWEEP_MS = 1000;
 const TIDY_MS = 600_000;
 
-/** The core's own upkeep of the communities and their stored data. */
+/** The core's own upkeep of the pod, its communities and their stored data. */
 function upkeepTasks(features: readonly Feature[], tenants: Tenants): Task[] {
   const { pod } = tenants;
   const { store, blobs, errors } = pod;
@@ -55,6 +46,8 @@ function upkeepTasks(features: readonly Feature[], tenants: Tenants): Task[] {
     await Promise.all([blobs?.purge(community), ...features.map((feature) => feature.purge?.(pod, shard, community))]);
   };
   return [
+    { everyMs: TEND_MS, run: () => pod.budget.tend() },
+    { everyMs: POLL_MS, run: () => pod.settings.rateLimits && pod.shared?.share(pod.windows) },
     { everyMs: POLL_MS, run: () => tenants.poll() },
     { everyMs: 2 * POLL_MS, onShard: saveLiveGrants },
     { everyMs: SAMPLE_MS, run: () => pod.clusterActivity.sample(tenants) },
@@ -85,35 +78,10 @@ export async function startPod(
   const { bind, port } = settings;
   const consumers = chooseConsumers(features, settings, settings.consumers);
   const transport = await loadTransport(settings.transport);
-  const verifier = createVerifier({ engine: settings.verify, threads: settings.threads.verify });
-  const { bus, shared } = connectSiblings(settings, sharedPort, log);
-  const outgoing = new OutgoingClient(settings.outgoingAllow);
-  const blobs = settings.blobs && (await openBlobs(settings.blobs));
-  if (!blobs) log.warn('Media and git are off: a cluster needs MERIDIAN_S3_BUCKET for them.');
-  const memoryBytes = clientBytes(settings);
-  const budget = new Budget({ memoryBytes, gitProcesses: settings.git.processes });
-  const processMemory = new ProcessMemory(budget.memory, settings);
-  const errors = new ErrorReporter(log);
-  const pod: Pod = {
-    features,
-    settings,
-    log,
-    errors,
-    store,
-    budget,
-    bus,
-    outgoing,
-    jobs: new JobQueue(store, errors.report),
-    blobs,
-    ttlStore: shared ?? new MemoryTtlStore(),
-    windows: new RateWindows(),
-    verifier,
-    heartbeat: new Heartbeat(settings.pingSeconds),
-    pace: new ConsumerThrottle(),
-    clusterActivity: new ClusterActivity(shared),
-  };
+  const pod = await openPod(features, settings, store, log, sharedPort);
+  const processMemory = new ProcessMemory(pod.budget.memory, settings);
   const tenants = new Tenants(pod, (tenant) => !commitQueueOf(tenant).idle);
-  const binder = new HostBinder(pod, tenants);
+  const binder = new HostBinder(tenants);
   const lifecycle = new Lifecycle(pod, tenants);
   if (settings.metricsPort !== undefined) exposePod(pod, tenants, lifecycle);
 
@@ -121,15 +89,12 @@ export async function startPod(
   const handlers: Handlers = {
     fetch: (request, call) => lifecycle.during(serveCall(features, app, request, call)),
     upgrade: (head) => acceptSocket(head, binder, lifecycle.closedBecause).then(countUpgrade),
-    failed: errors.report,
+    failed: pod.errors.report,
   };
 
   const release = async (): Promise<void> => {
-    pod.heartbeat.stop();
-    shared?.close();
-    await Promise.all([verifier.close(), outgoing.close(), pod.bus?.close()]);
     await Promise.all(features.map((feature) => feature.close?.(pod)));
-    blobs?.close();
+    await closePod(pod);
   };
   await pod.bus?.started;
   // Twice the ceiling, so that a message somewhat too long is refused by name and its connection lives.
@@ -145,9 +110,7 @@ export async function startPod(
   setMaxListeners(0, stopping.signal);
   const tasks: Task[] = [
     ...upkeepTasks(features, tenants),
-    { everyMs: TEND_MS, run: () => budget.tend() },
     { everyMs: TEND_MS, run: () => lifecycle.checkMemory(processMemory.check()) },
-    { everyMs: POLL_MS, run: () => settings.rateLimits && shared?.share(pod.windows) },
     ...features.flatMap((feature) => feature.tasks?.(tenants) ?? []),
   ];
   const background = [

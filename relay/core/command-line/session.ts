@@ -12,7 +12,7 @@ export interface Session {
   readonly settings: Settings;
   readonly database: Database;
   readonly store: Store;
-  readonly vaults: ArchiveKeyring;
+  readonly keyring: ArchiveKeyring;
 }
 
 /** Runs a command with the settings read and the database open. */
@@ -22,13 +22,13 @@ export async function withSession<T>(
 ): Promise<T> {
   const settings = readSettings(process.env);
   const database = await openDatabase(settings, { create });
-  const vaults = new ArchiveKeyring(settings, () => database.secret);
+  const keyring = new ArchiveKeyring(settings, () => database.secret);
   // Only the relay reads a body twice.
-  const store = openStore(database, serving ? settings.cacheBytes : 0, vaults.segments);
+  const store = openStore(database, serving ? settings.cacheBytes : 0, keyring.segments);
   if (serving && !settings.redisUrl && cluster.isPrimary) store.indexCache.standAlone();
   try {
     await store.shards.refresh();
-    return await work({ settings, database, store, vaults });
+    return await work({ settings, database, store, keyring });
   } finally {
     // Once the command has ended, a running relay's answers show what it did.
     await Promise.all([store.close(), sleep(UNSEEN_MS)]);

@@ -5,7 +5,6 @@ import type { AccessView } from '../access/view.ts';
 import { errorResponse, refusalResponse } from '../transport/responses.ts';
 import type { RequestHead } from '../transport/transport.ts';
 import { type Origin, readOrigin } from './origin.ts';
-import type { Pod } from './pod.ts';
 import type { Tenant } from './tenant.ts';
 import type { Tenants } from './tenants.ts';
 
@@ -32,17 +31,15 @@ export function checkOrigin({ community, marks }: AccessView, { host, address }:
 
 /** Binds every request to the community of its Host before any handler runs. There is no default community. */
 export class HostBinder {
-  readonly pod: Pod;
   readonly #tenants: Tenants;
   readonly #hinted = new Set<string>();
 
-  constructor(pod: Pod, tenants: Tenants) {
-    this.pod = pod;
+  constructor(tenants: Tenants) {
     this.#tenants = tenants;
   }
 
   async bind(head: RequestHead): Promise<Binding | Response> {
-    const origin = readOrigin(head, this.pod.settings.trustedProxies);
+    const origin = readOrigin(head, this.#tenants.pod.settings.trustedProxies);
     if (!origin) return errorResponse(400, 'the Host header is missing or malformed');
     const { host, proxy } = origin;
     if (proxy === 'unlisted') {
@@ -57,7 +54,7 @@ export class HostBinder {
       );
       return errorResponse(404, 'no community has this host');
     }
-    const tenant = await this.pod.errors.guard(this.#tenants.bind(host));
+    const tenant = await this.#tenants.pod.errors.guard(this.#tenants.bind(host));
     if (tenant instanceof Refusal) return refusalResponse(tenant);
     if (!tenant)
       this.#hint(`No community has the host ${host}. Make one with: meridian community create ${host} --owner PUBKEY`);
@@ -70,6 +67,6 @@ export class HostBinder {
   #hint(text: string): void {
     if (this.#hinted.has(text) || this.#hinted.size === MOST_HINTS) return;
     this.#hinted.add(text);
-    this.pod.log.warn(text);
+    this.#tenants.pod.log.warn(text);
   }
 }

@@ -55,14 +55,14 @@ function ownBucket({ bucket, endpoint, region }: SetOptions): OwnBucket | undefi
 }
 
 async function begin(
-  { vaults, settings, store }: Session,
+  { keyring, settings, store }: Session,
   community: Community,
   bucket: OwnBucket | undefined,
 ): Promise<number> {
   if (!bucket && !settings.blobs) {
     throw new Failure(EXIT.config, 'This cluster has no object store. Set MERIDIAN_S3_BUCKET, or give --bucket.');
   }
-  const generation = await startGeneration(vaults, archiveOf(store, community), community, bucket);
+  const generation = await startGeneration(keyring, archiveOf(store, community), community, bucket);
   if (generation) return generation;
   throw new Failure(EXIT.tryLater, 'Another command has just started a generation. Try again.');
 }
@@ -82,7 +82,7 @@ async function set(session: Session, community: Community, options: SetOptions):
 }
 
 async function run({ store, settings, database }: Session, community: Community): Promise<void> {
-  const vaults = standaloneKeyring(settings, () => database.secret, store);
+  const keyring = standaloneKeyring(settings, () => database.secret, store);
   const archive = archiveOf(store, community);
   if ((await archive.generations()).length === 0 && community.settings.keepDays === undefined) return;
   let steps = 0;
@@ -90,7 +90,7 @@ async function run({ store, settings, database }: Session, community: Community)
   try {
     await archive.restart();
     for (let turn = 'more'; turn !== 'done'; ) {
-      turn = await takeTurn(store, vaults, community.id);
+      turn = await takeTurn(store, keyring, community.id);
       if (turn === 'taken') await sleep(WAIT_MS);
       else steps++;
     }
@@ -123,7 +123,7 @@ async function show(session: Session, command: Command, host: string): Promise<v
   const archive = archiveOf(session.store, community);
   const generations = await archive.generations();
   const current = generations.at(-1);
-  const own = current && session.vaults.bucketOf(current);
+  const own = current && session.keyring.bucketOf(current);
   const details = {
     ...retentionOf(community.settings),
     bucket: own?.bucket,
@@ -135,7 +135,7 @@ async function show(session: Session, command: Command, host: string): Promise<v
 }
 
 async function rotate(session: Session, command: Command, host: string | undefined): Promise<void> {
-  const { store, vaults } = session;
+  const { store, keyring } = session;
   const rotated: { host: string; generation: number }[] = [];
   const failed: string[][] = [];
   for (const community of host ? [await findCommunity(session, host)] : await store.directory.list()) {
@@ -143,7 +143,10 @@ async function rotate(session: Session, command: Command, host: string | undefin
     if (!current && host) throw new Failure(EXIT.failed, `${host} has no archive, so it has no key to rotate.`);
     if (!current || (!host && community.state === 'deleted')) continue;
     try {
-      rotated.push({ host: community.hosts[0], generation: await begin(session, community, vaults.bucketOf(current)) });
+      rotated.push({
+        host: community.hosts[0],
+        generation: await begin(session, community, keyring.bucketOf(current)),
+      });
     } catch (error) {
       // One community's bucket must not keep the others on their old keys.
       if (host || !(error instanceof ArchiveError || error instanceof Failure)) throw error;

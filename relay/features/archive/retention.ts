@@ -36,22 +36,22 @@ const addressOf = ({ endpoint, bucket }: OwnBucket): string => `${endpoint ? new
  * unless another process took that first. Older ones in that bucket take its credentials, since theirs may be revoked.
  */
 export async function startGeneration(
-  vaults: ArchiveKeyring,
+  keyring: ArchiveKeyring,
   archive: ArchiveStore,
   community: BlobOwner,
   bucket: OwnBucket | undefined,
 ): Promise<number | undefined> {
   const older = await archive.generations();
-  const next = vaults.mint(community, (older.at(-1)?.generation ?? 0) + 1, bucket);
+  const next = keyring.mint(community, (older.at(-1)?.generation ?? 0) + 1, bucket);
   const object = randomBytes(16).toString('hex');
-  await vaults.segments.write({ ...next, number: 0, object }, [
+  await keyring.segments.write({ ...next, number: 0, object }, [
     { sortKey: 0, seq: 0, keys: [], text: Buffer.from('{}') },
   ]);
-  await vaults.segments.delete(next, object);
+  await keyring.segments.delete(next, object);
   for (const each of older) {
-    const was = vaults.bucketOf(each);
+    const was = keyring.bucketOf(each);
     if (bucket && was && addressOf(was) === addressOf(bucket))
-      await archive.setBucket(each.generation, vaults.sealBucket(each, bucket));
+      await archive.setBucket(each.generation, keyring.sealBucket(each, bucket));
   }
   return (await archive.addGeneration(next)) ? next.generation : undefined;
 }

@@ -41,7 +41,7 @@ async function withTally<Result>(verb: string, work: (tally: BackupProgress) => 
 }
 
 async function withJob<Result>(
-  { settings, database, vaults: { segments } }: Session,
+  { settings, database, keyring: { segments } }: Session,
   shard: Shard,
   verb: string,
   work: (job: BackupContext) => Promise<Result>,
