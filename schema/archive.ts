@@ -50,9 +50,9 @@ export interface KeyRange {
 export interface SegmentReader {
   /** Those of a community's segments that have these numbers. */
   list(sql: Querier, community: number, numbers: readonly number[]): Promise<Segment[]>;
-  /** The `take` highest places in the range, and any that tie with the last. */
+  /** The `take` highest entries in the range, and any that tie with the last. */
   find(segment: Segment, range: KeyRange, take: number): Promise<SegmentPosition[]>;
-  /** The texts at these places, in order. With `fresh`, nothing comes from a cache. */
+  /** The texts at these positions, in order. With `fresh`, nothing comes from a cache. */
   texts(segment: Segment, places: readonly SegmentPosition[], fresh: boolean): Promise<Buffer[]>;
 }
 

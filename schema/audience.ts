@@ -4,7 +4,7 @@ import { keyHint } from './keys.ts';
 
 /**
  * Each stored event carries one number that says who it is for, so that a query can pass over what its reader may
- * not see without reading it. It names a circle of a scope; who is in that circle is decided when someone reads.
+ * not see without reading it. It names a scope and a visibility. Who that lets in is decided when someone reads.
  * Negative numbers are for private kinds.
  */
 export const Audience = {

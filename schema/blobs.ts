@@ -17,7 +17,7 @@ export interface BlobEntry {
 }
 
 /** How long a signed URL works, and the headers that the store answers it with. */
-export interface UrlTerms {
+export interface UrlOptions {
   readonly seconds: number;
   readonly contentType: string;
   readonly contentDisposition: string;
@@ -41,7 +41,7 @@ export interface Bucket {
   /** The objects whose names start with `prefix`, in no set order. */
   list(prefix: string): AsyncIterable<BlobEntry>;
   /** A URL from which anyone can fetch the object for a while. Nothing if clients cannot reach the store. */
-  signedUrl(name: string, terms: UrlTerms): Promise<string | undefined>;
+  signedUrl(name: string, options: UrlOptions): Promise<string | undefined>;
 }
 
 export type BlobOwner = Pick<Community, 'id' | 'self'>;

@@ -12,7 +12,7 @@ export interface Interest {
   readonly bodies?: boolean;
   readonly removals?: boolean;
   readonly acts?: boolean;
-  /** The places of the events that were erased before the batch was read. */
+  /** The log entries of the events that were erased before the batch was read. */
   readonly erased?: boolean;
 }
 
@@ -125,7 +125,7 @@ export interface Services {
 export interface Consumer {
   readonly name: string;
   readonly interest: Interest;
-  /** The most places of the log that one batch spans. Its bodies come to 2 MiB at most, or are one event's. */
+  /** The most log entries that one batch spans. Its bodies come to 2 MiB at most, or are one event's. */
   readonly batchSize: number;
   /** Whether emptying its tables and starting from zero is harmless. */
   readonly rebuildable: boolean;

@@ -2,7 +2,7 @@ import { isHex, isKind, isRecord, type NostrEvent } from './event.ts';
 import { Kind } from './kinds.ts';
 import type { Limits } from './limits.ts';
 import { Refusal } from './reasons.ts';
-import { MOST_SEARCHES, matchesSearch, readSearch, type Search } from './search/search.ts';
+import { MOST_SEARCHES, matchesSearch, readSearch, type Search } from './search.ts';
 
 export interface TagCondition {
   readonly name: string;

@@ -20,8 +20,8 @@ import { readJson } from './json.ts';
 import { DEFAULT_LIMITS } from './limits.ts';
 import { eventHead, readMessage, refusalFrame, salvageMessage, toBody } from './messages.ts';
 import { Refusal } from './reasons.ts';
-import { matchesSearch, readSearch, type Search } from './search/search.ts';
-import { wordsOf } from './search/words.ts';
+import { matchesSearch, readSearch, type Search } from './search.ts';
+import { wordsOf } from './search-words.ts';
 import { readClaim } from './signatures/claim.ts';
 
 const FIELDS = ['id', 'pubkey', 'sig', 'created_at', 'kind', 'tags', 'content'];

@@ -28,10 +28,10 @@ export const Implied = { parent: 'parent', root: 'root' } as const;
  * message's place in its thread. Counting replies is then an index scan, which no delete or race can put wrong.
  */
 export function impliedTags(event: Tagged & Pick<NostrEvent, 'content'>, channel: string): Tag[] {
-  const place = takesTargetsChannel(event) ? [['h', channel]] : [];
+  const channelTags = takesTargetsChannel(event) ? [['h', channel]] : [];
   const thread = threadOf(event);
-  if (!thread) return place;
-  return [...place, [Implied.root, `${channel}:${thread.root}`], [Implied.parent, `${channel}:${thread.parent}`]];
+  if (!thread) return channelTags;
+  return [...channelTags, [Implied.root, `${channel}:${thread.root}`], [Implied.parent, `${channel}:${thread.parent}`]];
 }
 
 /** Whether a message belongs on its channel's main page: it is no reply, or a direct one that was broadcast. */

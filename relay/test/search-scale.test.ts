@@ -4,7 +4,7 @@ import { seededRandom } from '../../perf/load/random.ts';
 import { audienceIn, Visibility } from '../../schema/audience.ts';
 import { type NostrEvent, nowSeconds } from '../../schema/event.ts';
 import { makeFilter, matches } from '../../schema/filter.ts';
-import { readSearch, type Search } from '../../schema/search/search.ts';
+import { readSearch, type Search } from '../../schema/search.ts';
 import { SearchIndex } from '../../subsystems/search/index.ts';
 import { type Deployment, deploy } from './support/deployment.ts';
 import { idsOf, newKey } from './support/keys.ts';

@@ -2,7 +2,7 @@ import { promisify } from 'node:util';
 import { deflateRaw, inflateRawSync } from 'node:zlib';
 
 /*
- * Half of a short event is ids, keys and its signature, in hex, which deflate does badly. So each 64 digits give way to
+ * Half of a short event is ids, keys and its signature, in hex, which deflate does badly. So each run of 64 digits is replaced by
  * a byte that UTF-8 never has, and their value is kept beside the text. One that a segment has twice, as most authors'
  * keys are, is kept once for all its blocks. A block is the length of its values, those, and its deflated lines.
  */
@@ -14,7 +14,7 @@ const SHARED = 0xfe;
 const MOST_SHARED = 2 ** 12;
 const NEWLINE = 0x0a;
 const DIGITS = Buffer.from('0123456789abcdef');
-/** No block comes near it. */
+/** A bound on an inflated block, far above any that is written. */
 const MOST_BYTES = 2 ** 27;
 
 const deflate = promisify(deflateRaw);
@@ -23,7 +23,7 @@ const deflate = promisify(deflateRaw);
 export class Packer {
   readonly shared: Buffer;
   /** Where each shared value is, as four hex digits. */
-  readonly #places: Map<string, string>;
+  readonly #indexes: Map<string, string>;
 
   constructor(texts: readonly string[]) {
     const counts = new Map<string, number>();
@@ -33,15 +33,15 @@ export class Packer {
     const repeated = [...counts].filter(([, count]) => count > 1).sort((a, b) => b[1] - a[1]);
     const values = repeated.slice(0, MOST_SHARED).map(([value]) => value);
     this.shared = Buffer.from(values.join(''), 'hex');
-    this.#places = new Map(values.map((value, place) => [value, place.toString(16).padStart(4, '0')]));
+    this.#indexes = new Map(values.map((value, index) => [value, index.toString(16).padStart(4, '0')]));
   }
 
   async pack(texts: readonly string[]): Promise<Buffer> {
     let hex = '';
     const mark = (value: string): string => {
-      const place = this.#places.get(value);
-      hex += place ?? value;
-      return String.fromCharCode(place ? SHARED : OWN);
+      const index = this.#indexes.get(value);
+      hex += index ?? value;
+      return String.fromCharCode(index ? SHARED : OWN);
     };
     const lines = `${texts.join('\n')}\n`.replace(HEX, (_, first: string, second: string | undefined) => {
       return `"${mark(first)}${second ? mark(second) : ''}`;
@@ -52,7 +52,7 @@ export class Packer {
 }
 
 /** A block that has been inflated. A page wants few of its texts, so each gets its hex digits back when it is asked for. */
-export class Block {
+export class InflatedBlock {
   readonly #values: Buffer;
   readonly #lines: Buffer;
   /** Three numbers for the start of each text, and for the end of the last: where it is in lines, in values and in full. */

@@ -20,7 +20,7 @@ function columnsOf(head: Buffer): { sortKeys: Column; seqs: Column } {
 }
 
 /**
- * A segment's table of contents, which is searched as it lies. After its head come each entry's sort key and number,
+ * A segment's table of contents, which is searched without being parsed. After its head come each entry's sort key and number,
  * highest sort key first; each block's end; each index key, in order, with the end of its postings; the postings, which
  * are distances between positions among the entries; and the values that the blocks share.
  */
@@ -64,11 +64,11 @@ export class Contents {
     for (const [i, bound] of bounds.entries()) head.writeDoubleLE(bound, BOUNDS_AT + 8 * i);
 
     const { sortKeys, seqs } = columnsOf(head);
-    const places = Buffer.alloc(entries.length * (sortKeys.width + seqs.width) + blocks.length * BLOCK_BYTES);
+    const found = Buffer.alloc(entries.length * (sortKeys.width + seqs.width) + blocks.length * BLOCK_BYTES);
     let at = 0;
-    for (const { sortKey, seq } of entries) at = seqs.write(places, sortKeys.write(places, at, sortKey), seq);
-    for (const end of blocks) at = places.writeUInt32LE(end.bytes, places.writeUInt32LE(end.entries, at));
-    return Buffer.concat([head, places, keys, postings.take(), shared]);
+    for (const { sortKey, seq } of entries) at = seqs.write(found, sortKeys.write(found, at, sortKey), seq);
+    for (const end of blocks) at = found.writeUInt32LE(end.bytes, found.writeUInt32LE(end.entries, at));
+    return Buffer.concat([head, found, keys, postings.take(), shared]);
   }
 
   /** Throws a `RangeError` unless every count and end agrees with the others. */
@@ -95,7 +95,7 @@ export class Contents {
     if (!sound) throw new RangeError('The table of contents does not add up.');
   }
 
-  place(position: number): SegmentPosition {
+  entryAt(position: number): SegmentPosition {
     const at = HEAD_BYTES + position * this.#placeBytes + this.#sortKeys.width;
     return { sortKey: this.#sortKey(position), seq: this.#seqs.read(this.bytes, at) };
   }
@@ -113,12 +113,12 @@ export class Contents {
 
   positionOf({ sortKey, seq }: SegmentPosition): number | undefined {
     for (let at = this.#from(sortKey); at < this.count && this.#sortKey(at) === sortKey; at++) {
-      if (this.place(at).seq === seq) return at;
+      if (this.entryAt(at).seq === seq) return at;
     }
     return undefined;
   }
 
-  /** The `take` highest places in the range, and any that tie with the last. */
+  /** The `take` highest entries in the range, and any that tie with the last. */
   find({ keys, top, bottom }: KeyRange, take: number): SegmentPosition[] {
     const { bytes } = this;
     const marked = new Uint8Array(this.count);
@@ -130,14 +130,13 @@ export class Contents {
         if (this.#key(index) === key) for (const position of this.#postings(index)) marked[position] = 1;
       }
     }
-    const places: SegmentPosition[] = [];
+    const found: SegmentPosition[] = [];
     for (let at = marked.indexOf(1, this.#from(top)); at >= 0; at = marked.indexOf(1, at + 1)) {
-      const place = this.place(at);
-      if (place.sortKey < bottom || (places.length >= take && place.sortKey !== places[places.length - 1].sortKey))
-        break;
-      places.push(place);
+      const entry = this.entryAt(at);
+      if (entry.sortKey < bottom || (found.length >= take && entry.sortKey !== found[found.length - 1].sortKey)) break;
+      found.push(entry);
     }
-    return places;
+    return found;
   }
 
   /** Each entry's index keys, in order. */
@@ -184,7 +183,7 @@ function rises(count: number, endOf: (index: number) => number, total: number): 
   return endOf(count - 1) === total;
 }
 
-/** The first of `count` positions at which a test holds that then goes on holding, or `count`. */
+/** Binary search: the first of `count` positions at which the test holds, or else `count`. */
 function firstWhere(count: number, holds: (position: number) => boolean): number {
   let [low, high] = [0, count];
   while (low < high) {

@@ -3,7 +3,7 @@ import { expect } from 'vitest';
 import { damage, event, fuzz } from '../../relay/test/properties/fuzz.ts';
 import { DamagedSegment, type Entry } from '../../schema/archive.ts';
 import { serializeEvent } from '../../schema/event.ts';
-import { type Cipher, decode, decodeContents, encode } from './format.ts';
+import { decode, decodeContents, encode, type SegmentCipher } from './format.ts';
 
 const IDENTITY = {
   ...{ community: 1, self: 'a', generation: 1, number: 1, object: 'x' },
@@ -22,7 +22,7 @@ const entries = fc
   .map((all): Entry[] => all.map((entry, seq) => ({ ...entry, seq })).sort((a, b) => b.sortKey - a.sortKey));
 
 /** Seals nothing, as if whoever made the segment had the key, and spoils the parts that `where` names. */
-function spoiling(where: string, spoil: (plain: Buffer) => Buffer): Cipher {
+function spoiling(where: string, spoil: (plain: Buffer) => Buffer): SegmentCipher {
   const partOf = (purpose: string) => (purpose.includes('contents') ? 'contents' : 'blocks');
   return {
     seal: (plain, purpose) => (partOf(purpose) === where ? spoil(Buffer.from(plain)) : Buffer.from(plain)),

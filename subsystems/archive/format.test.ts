@@ -5,11 +5,11 @@ import { expect, test } from 'vitest';
 import { seal, unseal } from '../../relay/runtime/seal.ts';
 import { DamagedSegment, type Entry } from '../../schema/archive.ts';
 import type { Bucket } from '../../schema/blobs.ts';
-import { type Cipher, decode, decodeContents, encode } from './format.ts';
+import { decode, decodeContents, encode, type SegmentCipher } from './format.ts';
 import { Segments } from './index.ts';
 
 const SEED = { seed: 16, numRuns: 300 };
-const keyed = (name: string): Cipher => {
+const keyed = (name: string): SegmentCipher => {
   const key = hash('sha256', name, 'buffer');
   return {
     seal: (plain, purpose) => seal(key, plain, purpose),

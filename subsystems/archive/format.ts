@@ -1,12 +1,12 @@
 import { DamagedSegment, type Entry, type Segment } from '../../schema/archive.ts';
-import { Block, Packer } from './block.ts';
+import { InflatedBlock, Packer } from './block.ts';
 import { type BlockEnd, Contents } from './contents.ts';
 
 // A segment is blocks of compressed events, and then its table of contents. Each of these parts is
 // sealed by itself, so that one can be read without the others. Nothing in the object is in the clear but their nonces.
 
 /** AES-256-GCM under one generation's key. `unseal` throws unless it is given what `seal` made, for that purpose. */
-export interface Cipher {
+export interface SegmentCipher {
   seal(plain: Uint8Array, purpose: string): Buffer;
   unseal(sealed: Uint8Array, purpose: string): Buffer;
 }
@@ -25,7 +25,7 @@ function purposeOf({ self, generation, number, object }: Identity, part: number 
 
 /** The entries are highest sort key first. */
 export async function encode(
-  cipher: Cipher,
+  cipher: SegmentCipher,
   identity: Identity,
   entries: readonly Entry[],
 ): Promise<{ segment: Segment; bytes: Buffer }> {
@@ -54,35 +54,35 @@ function unlessDamaged<T>(segment: Segment, read: () => T): T {
   }
 }
 
-export function decodeContents(cipher: Cipher, segment: Segment, part: Buffer): Contents {
+export function decodeContents(cipher: SegmentCipher, segment: Segment, part: Buffer): Contents {
   return unlessDamaged(segment, () => new Contents(cipher.unseal(part, purposeOf(segment, 'contents'))));
 }
 
 /** One block. `bytes` are the object's from `offset` on. */
 export function decodeBlock(
-  cipher: Cipher,
+  cipher: SegmentCipher,
   segment: Segment,
   contents: Contents,
   block: number,
   bytes: Buffer,
   offset: number,
-): Block {
+): InflatedBlock {
   return unlessDamaged(segment, () => {
     const [from, to] = [contents.end(block - 1), contents.end(block)];
     const part = bytes.subarray(from.bytes - offset, to.bytes - offset);
-    const opened = new Block(cipher.unseal(part, purposeOf(segment, block)), contents.shared);
+    const opened = new InflatedBlock(cipher.unseal(part, purposeOf(segment, block)), contents.shared);
     if (opened.count !== to.entries - from.entries) throw new RangeError('The block has another number of events.');
     return opened;
   });
 }
 
 /** Every entry of a whole object, each with its keys in order. */
-export function decode(cipher: Cipher, segment: Segment, bytes: Buffer): Entry[] {
+export function decode(cipher: SegmentCipher, segment: Segment, bytes: Buffer): Entry[] {
   const contents = decodeContents(cipher, segment, bytes.subarray(segment.size - segment.indexSize));
   const blocks = Array.from({ length: contents.blocks }, (_, n) => decodeBlock(cipher, segment, contents, n, bytes, 0));
   const texts = blocks.flatMap((block) =>
     Array.from({ length: block.count }, (_, i) => block.text(i, contents.shared)),
   );
   const keys = contents.keys();
-  return texts.map((text, position) => ({ ...contents.place(position), keys: keys[position], text }));
+  return texts.map((text, position) => ({ ...contents.entryAt(position), keys: keys[position], text }));
 }

@@ -1,7 +1,7 @@
 import type { Fragment } from 'postgres';
 import type { Queries } from '../../schema/jobs.ts';
 import type { Querier, RoutedSql } from '../../schema/sql.ts';
-import type { Entry } from './format.ts';
+import type { ChainEntry } from './format.ts';
 
 export interface StoredHead {
   readonly entry: number;
@@ -11,7 +11,7 @@ export interface StoredHead {
 /** One community's entries and signed heads, as they are stored. */
 export class Chain {
   readonly #sql: Querier;
-  readonly #run: (work: (sql: Queries) => Promise<Entry[]>) => Promise<Entry[]>;
+  readonly #run: (work: (sql: Queries) => Promise<ChainEntry[]>) => Promise<ChainEntry[]>;
   readonly #community: number;
 
   constructor(sql: Queries | RoutedSql, community: number) {
@@ -20,29 +20,29 @@ export class Chain {
     this.#community = community;
   }
 
-  async append({ entry, through, size, acts, root, hash }: Entry): Promise<void> {
+  async append({ entry, through, size, acts, root, hash }: ChainEntry): Promise<void> {
     await this.#sql`
       insert into audit_entries (community, entry, through, size, acts, root, hash)
       values (${this.#community}, ${entry}, ${through}, ${size}, ${acts}, decode(${root}, 'hex'), decode(${hash}, 'hex'))`;
   }
 
-  async last(): Promise<Entry | undefined> {
+  async last(): Promise<ChainEntry | undefined> {
     return (await this.#select((sql) => sql`order by entry desc limit 1`))[0];
   }
 
   /** Oldest first. */
-  from(first: number, limit: number): Promise<Entry[]> {
+  from(first: number, limit: number): Promise<ChainEntry[]> {
     return this.#select((sql) => sql`and entry >= ${first} order by entry limit ${limit}`);
   }
 
   /** Newest first. */
-  before(end: number, limit: number, withActs = false): Promise<Entry[]> {
+  before(end: number, limit: number, withActs = false): Promise<ChainEntry[]> {
     return this.#select(
       (sql) => sql`and entry < ${end} ${withActs ? sql`and acts > 0` : sql``} order by entry desc limit ${limit}`,
     );
   }
 
-  async covering(seq: number): Promise<Entry | undefined> {
+  async covering(seq: number): Promise<ChainEntry | undefined> {
     return (await this.#select((sql) => sql`and through >= ${seq} order by through limit 1`))[0];
   }
 
@@ -60,7 +60,7 @@ export class Chain {
   }
 
   /** The number that the log had reached when it first went on in a new timeline, from this second on. */
-  async partingSince(second: number): Promise<number | undefined> {
+  async divergenceSince(second: number): Promise<number | undefined> {
     const [act] = await this.#sql<{ after: number }[]>`
       select (detail ->> 'after')::bigint as after from acts
       where community = ${this.#community} and action = 'timeline_began' and at >= to_timestamp(${second})
@@ -68,9 +68,9 @@ export class Chain {
     return act?.after;
   }
 
-  #select(rest: (sql: Queries) => Fragment): Promise<Entry[]> {
+  #select(rest: (sql: Queries) => Fragment): Promise<ChainEntry[]> {
     return this.#run(
-      (sql) => sql<Entry[]>`
+      (sql) => sql<ChainEntry[]>`
       select entry, through, size, acts, encode(root, 'hex') as root, encode(hash, 'hex') as hash
       from audit_entries where community = ${this.#community} ${rest(sql)}`,
     );

@@ -5,7 +5,7 @@ import { type EventTemplate, isHex, type NostrEvent, nowSeconds, tagValue } from
 import { Kind } from '../../schema/kinds.ts';
 import { leafHash, rootOf } from './merkle.ts';
 
-/** The whole log. An erased event keeps its place, so a range has the same leaves whenever it is read. */
+/** The whole log. An erased event keeps its log entry, so a range has the same leaves whenever it is read. */
 export const EVERYTHING: Interest = { removals: true, acts: true, erased: true };
 
 /** What an entry says of its batch. */
@@ -17,12 +17,12 @@ export interface Link {
   readonly root: string;
 }
 
-export interface Entry extends Link {
+export interface ChainEntry extends Link {
   readonly entry: number;
   readonly hash: string;
 }
 
-export type Head = Pick<Entry, 'entry' | 'hash'>;
+export type Head = Pick<ChainEntry, 'entry' | 'hash'>;
 
 /** A leaf is JSON text with digests and no content. */
 export function leafOf(logged: LogEntry): string {
@@ -46,11 +46,11 @@ export function linkOf(log: readonly LogEntry[], through: number, root = rootOf(
 }
 
 /** The chain begins from the community's public key, so no entry of one community fits another's. */
-export function origin(self: string): Head & Pick<Entry, 'through'> {
+export function origin(self: string): Head & Pick<ChainEntry, 'through'> {
   return { entry: 0, hash: self, through: 0 };
 }
 
-export function extend(before: Head, { through, size, acts, root }: Link): Entry {
+export function extend(before: Head, { through, size, acts, root }: Link): ChainEntry {
   const entry = before.entry + 1;
   const text = JSON.stringify(['audit', before.hash, entry, through, size, acts, root]);
   return { entry, through, size, acts, root, hash: hash('sha256', text) };

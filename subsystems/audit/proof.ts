@@ -45,14 +45,14 @@ function reaches({ leaf, index, path, before, links }: Omit<Proof, 'head'>, head
   return included && end.entry === head?.entry && end.hash === head.hash;
 }
 
-/** Proves the place with this number. It is `unsigned` until a head covers it, and `broken` if the chain does not hold. */
-export async function prove(trail: AuditReader, seq: number): Promise<Proof | 'unsigned' | 'absent' | 'broken'> {
-  const { chain, self } = trail;
+/** Proves the log entry with this number. It is `unsigned` until a head covers it, and `broken` if the chain does not hold. */
+export async function prove(reader: AuditReader, seq: number): Promise<Proof | 'unsigned' | 'absent' | 'broken'> {
+  const { chain, self } = reader;
   const entry = await chain.covering(seq);
   const [signed] = entry ? await chain.heads(entry.entry, 1) : [];
   if (!entry || !signed) return 'unsigned';
   const [before = origin(self)] = await chain.before(entry.entry, 1);
-  const log = await logOf(trail, before.through, entry);
+  const log = await logOf(reader, before.through, entry);
   const index = log.findIndex((logged) => logged.seq === seq);
   if (index < 0) return 'absent';
   const entries = await chain.from(entry.entry, signed.entry - entry.entry + 1);

@@ -1,5 +1,14 @@
 import { inPieces, type LogEntry } from '../../schema/consumer.ts';
-import { type CheckEvents, type Entry, extend, type Head, headOf, linkOf, origin, type SignedHead } from './format.ts';
+import {
+  type ChainEntry,
+  type CheckEvents,
+  extend,
+  type Head,
+  headOf,
+  linkOf,
+  origin,
+  type SignedHead,
+} from './format.ts';
 import { type AuditReader, logOf, readStored } from './reader.ts';
 
 /** What a verification holds the chain against. The numbers were read before it began. */
@@ -63,14 +72,14 @@ async function changedEvent({ texts, check }: Evidence, log: readonly LogEntry[]
 }
 
 async function faultIn(
-  trail: AuditReader,
+  reader: AuditReader,
   evidence: Evidence,
-  before: Head & Pick<Entry, 'through'>,
-  entry: Entry,
+  before: Head & Pick<ChainEntry, 'through'>,
+  entry: ChainEntry,
 ): Promise<string | undefined> {
   if (entry.entry !== before.entry + 1) return 'it is missing';
   if (extend(before, entry).hash !== entry.hash) return 'it was changed, moved or inserted';
-  const log = await logOf(trail, before.through, entry);
+  const log = await logOf(reader, before.through, entry);
   if (log.length < entry.size) return 'something that it covers is gone, with no recorded deletion';
   if (log.length > entry.size) return 'something was inserted among what it covers';
   if (linkOf(log, entry.through).root !== entry.root) return 'something that it covers was changed or moved';
@@ -97,20 +106,20 @@ async function headFault(
   fault: Fault,
   { signedAt }: SignedHead,
 ): Promise<Pick<Report, 'fault'>> {
-  const partedAfter = signedAt === undefined ? undefined : await chain.partingSince(signedAt);
+  const partedAfter = signedAt === undefined ? undefined : await chain.divergenceSince(signedAt);
   if (partedAfter === undefined) return { fault };
   const cause = `${fault.cause}; a failover or a restore may have lost what came after number ${partedAfter}`;
   return { fault: { ...fault, cause, partedAfter } };
 }
 
 /** Walks the chain, and works out each entry again from the log. It holds one entry's log at a time. */
-export async function verify(trail: AuditReader, evidence: Evidence, { from, mostLeaves }: Scope): Promise<Report> {
-  const { chain } = trail;
+export async function verify(reader: AuditReader, evidence: Evidence, { from, mostLeaves }: Scope): Promise<Report> {
+  const { chain } = reader;
   const { watermark, cursor, unlogged, stray, kept } = evidence;
   // In this order, since a running chain only grows: the last entry is then at least the last head's.
   const lastSigned = Math.max((await chain.lastHead())?.entry ?? 0, ...kept.map(({ entry }) => entry));
   const end = (await chain.last())?.entry ?? 0;
-  let [before = origin(trail.self)] = from > 1 ? await chain.before(from, 1) : [];
+  let [before = origin(reader.self)] = from > 1 ? await chain.before(from, 1) : [];
   let [signed, leaves] = [0, 0];
   const report = (status: Report['status'], more: Pick<Report, 'fault' | 'uncovered'> = {}): Report => ({
     status,
@@ -126,18 +135,18 @@ export async function verify(trail: AuditReader, evidence: Evidence, { from, mos
 
   while (before.entry < end) {
     const first = before.entry === 0 ? Number.MIN_SAFE_INTEGER : before.entry + 1;
-    const heads = [...(await storedHeads(trail, evidence, first)), ...kept];
+    const heads = [...(await storedHeads(reader, evidence, first)), ...kept];
     const entries = await chain.from(first, ENTRIES_AT_ONCE);
     if (entries.length === 0) return invalid('it is missing');
     for (const entry of entries) {
       if (leaves >= mostLeaves) return stopped('one call checks only so much', entry.entry);
       const own = heads.filter((head) => head.entry === entry.entry);
-      const cause = await faultIn(trail, evidence, before, entry);
+      const cause = await faultIn(reader, evidence, before, entry);
       if (cause) return invalid(cause);
       const other = own.find(({ hash }) => hash !== entry.hash);
       if (other) {
         const fault = { entry: signed + 1, cause: `the signed head of entry ${entry.entry} does not match the chain` };
-        return report('invalid', await headFault(trail, fault, other));
+        return report('invalid', await headFault(reader, fault, other));
       }
       if (own.length > 0) signed = entry.entry;
       leaves += entry.size;
@@ -147,7 +156,7 @@ export async function verify(trail: AuditReader, evidence: Evidence, { from, mos
   if (lastSigned > before.entry) {
     const fault = { entry: before.entry + 1, cause: `it is missing, and a head was signed for entry ${lastSigned}` };
     const head = kept.find(({ entry }) => entry === lastSigned);
-    return report('invalid', head ? await headFault(trail, fault, head) : { fault });
+    return report('invalid', head ? await headFault(reader, fault, head) : { fault });
   }
   if (cursor > before.through) return invalid(`it is missing, and the chain had reached number ${cursor}`);
   if (unlogged !== undefined) return invalid(`the grant or channel numbered ${unlogged} has no act`);

@@ -1,5 +1,5 @@
 import type { Readable } from 'node:stream';
-import type { BlobEntry, ByteRange, UrlTerms } from '../../schema/blobs.ts';
+import type { BlobEntry, ByteRange, UrlOptions } from '../../schema/blobs.ts';
 
 /** A place for bytes, by whole keys. It keeps the promises of `Bucket`, whose arguments are already checked. */
 export interface Backend {
@@ -10,7 +10,7 @@ export interface Backend {
   list(prefix: string): AsyncIterable<BlobEntry>;
   /** `folder` ends with a slash. */
   deleteFolder(folder: string): Promise<void>;
-  signedUrl?(key: string, terms: UrlTerms): Promise<string | undefined>;
+  signedUrl?(key: string, options: UrlOptions): Promise<string | undefined>;
   tidy?(): Promise<void>;
   close?(): void;
 }

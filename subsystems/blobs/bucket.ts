@@ -5,7 +5,7 @@ import {
   BlobStoreError,
   type Bucket,
   type ByteRange,
-  type UrlTerms,
+  type UrlOptions,
 } from '../../schema/blobs.ts';
 import type { Backend } from './backend.ts';
 
@@ -87,8 +87,8 @@ export class FolderBucket implements Bucket {
     }
   }
 
-  async signedUrl(name: string, terms: UrlTerms): Promise<string | undefined> {
-    return this.#backend.signedUrl?.(this.#key(name), terms).catch(storeFailed);
+  async signedUrl(name: string, options: UrlOptions): Promise<string | undefined> {
+    return this.#backend.signedUrl?.(this.#key(name), options).catch(storeFailed);
   }
 
   #key(name: string): string {

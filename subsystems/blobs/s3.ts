@@ -13,7 +13,7 @@ import {
   S3Client,
 } from '@aws-sdk/client-s3';
 import { getSignedUrl } from '@aws-sdk/s3-request-presigner';
-import type { BlobEntry, ByteRange, UrlTerms } from '../../schema/blobs.ts';
+import type { BlobEntry, ByteRange, UrlOptions } from '../../schema/blobs.ts';
 import type { Backend } from './backend.ts';
 
 export interface S3Settings {
@@ -158,14 +158,14 @@ export class S3 implements Backend {
     return Readable.from(this.list(folder)).forEach(remove, { concurrency: DELETED_AT_ONCE });
   }
 
-  async signedUrl(key: string, terms: UrlTerms): Promise<string | undefined> {
+  async signedUrl(key: string, options: UrlOptions): Promise<string | undefined> {
     const command = new GetObjectCommand({
       Bucket: this.#bucket,
       Key: key,
-      ResponseContentType: terms.contentType,
-      ResponseContentDisposition: terms.contentDisposition,
+      ResponseContentType: options.contentType,
+      ResponseContentDisposition: options.contentDisposition,
     });
-    return this.#signer && getSignedUrl(this.#signer, command, { expiresIn: terms.seconds });
+    return this.#signer && getSignedUrl(this.#signer, command, { expiresIn: options.seconds });
   }
 
   close(): void {

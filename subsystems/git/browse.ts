@@ -1,5 +1,5 @@
 import { Refusal } from '../../schema/reasons.ts';
-import type { BareRepository } from './workspace.ts';
+import type { BareRepository } from './bare-repository.ts';
 
 export interface TreeEntry {
   readonly name: string;
@@ -9,11 +9,11 @@ export interface TreeEntry {
 }
 
 /** A file has no text if it is binary or too long. */
-export type Found =
+export type FoundPath =
   | { readonly type: 'tree'; readonly entries: TreeEntry[]; readonly more: boolean }
   | { readonly type: 'blob'; readonly size: number; readonly text: string | null };
 
-export interface Commit {
+export interface GitCommit {
   readonly id: string;
   readonly author: string;
   readonly time: number;
@@ -32,7 +32,7 @@ async function locate(workspace: BareRepository, name: string): Promise<{ id: st
 }
 
 /** The folder or the file at a path of a commit. */
-export async function readPath(workspace: BareRepository, at: string, path: string): Promise<Found> {
+export async function readPath(workspace: BareRepository, at: string, path: string): Promise<FoundPath> {
   const parts = path.split('/').filter(Boolean);
   if (path.includes('\0') || parts.some((part) => part === '.' || part === '..'))
     throw new Refusal('invalid', 'a path goes from the top of the repository, without . or ..');
@@ -55,13 +55,13 @@ export async function readCommits(
   workspace: BareRepository,
   at: string,
   skip: number,
-): Promise<{ commits: Commit[]; more: boolean }> {
+): Promise<{ commits: GitCommit[]; more: boolean }> {
   const { id } = await locate(workspace, `${at}^{commit}`);
   const format = '--format=%H%n%at%n%<(100,trunc)%an%n%<(200,trunc)%s';
   const args = ['log', '-z', format, `--skip=${skip}`, `--max-count=${COMMITS_AT_ONCE + 1}`, id];
   const { bytes, more } = await workspace.read({ args }, MOST_SHOWN_BYTES);
   const records = bytes.toString().split('\0').slice(0, -1);
-  const commits = records.slice(0, COMMITS_AT_ONCE).map((record): Commit => {
+  const commits = records.slice(0, COMMITS_AT_ONCE).map((record): GitCommit => {
     const [id, time, author, subject] = record.split('\n').map((field) => field.trim());
     return { id, author, time: Number(time), subject };
   });

@@ -4,17 +4,17 @@ import type { BlobOwner, Blobs } from '../../schema/blobs.ts';
 import type { Payer } from '../../schema/budget.ts';
 import type { Querier } from '../../schema/sql.ts';
 import { Cache } from './cache.ts';
-import { RepositoryStore } from './catalogue.ts';
 import { type Manifest, readManifest } from './manifest.ts';
+import { RepositoryStore } from './repository-store.ts';
 import { GitSession, readObject } from './session.ts';
 
+export type { BareRepository } from './bare-repository.ts';
 export * from './browse.ts';
-export type { Pointer, RepositoryId } from './catalogue.ts';
-export { RepositoryStore } from './catalogue.ts';
 export * from './manifest.ts';
+export type { Pointer, RepositoryId } from './repository-store.ts';
+export { RepositoryStore } from './repository-store.ts';
 export type { GitSession } from './session.ts';
 export * from './wire.ts';
-export type { BareRepository } from './workspace.ts';
 
 export interface GitSettings {
   readonly folder: string;

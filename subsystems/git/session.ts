@@ -4,10 +4,10 @@ import { link, stat, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { BlobStoreError, type Bucket } from '../../schema/blobs.ts';
 import type { Payer } from '../../schema/budget.ts';
+import { BareRepository } from './bare-repository.ts';
 import { type Cache, remove } from './cache.ts';
-import type { RepositoryStore } from './catalogue.ts';
 import { bytesOf, type Manifest, objectName, objectsOf, type Pack } from './manifest.ts';
-import { BareRepository } from './workspace.ts';
+import type { RepositoryStore } from './repository-store.ts';
 
 /** What a pack costs the cache at least, so that the number of its files is bounded too. */
 const LEAST_BYTES = 16 * 1024;
@@ -64,7 +64,7 @@ export class GitSession {
     return workspace;
   }
 
-  /** Puts a workspace's new pack in the object store, and in the cache. */
+  /** Puts a bare repository's new pack in the object store, and in the cache. */
   async storePack(workspace: BareRepository, pack: Pack): Promise<void> {
     await this.#expect(objectsOf([pack]));
     for (const [extension, size] of Object.entries(pack.files)) {

@@ -13,12 +13,12 @@ const shown = ({ pubkey, index }: Seat): object => ({ pubkey, peer_index: index 
 /** One pod's part of an audio room: it tells its own peers of every change in the roster, and mixes nothing. */
 export class Room {
   #roster = new Map<number, Seat>();
-  readonly #ears = new Map<number, LocalPeer>();
+  readonly #peers = new Map<number, LocalPeer>();
   #spoken: { from: number; frame: Uint8Array }[] = [];
 
   /** The seats of the peers on this pod. */
   get local(): number[] {
-    return [...this.#ears.keys()];
+    return [...this.#peers.keys()];
   }
 
   seat(id: number): Seat | undefined {
@@ -26,13 +26,13 @@ export class Room {
   }
 
   /** A peer hears nothing until a roster with its seat arrives, and then first of its own joining. */
-  attach(seat: Seat, ear: LocalPeer): void {
-    this.#ears.set(seat.id, ear);
-    if (this.#roster.has(seat.id)) ear.control(this.#joined(seat));
+  attach(seat: Seat, peer: LocalPeer): void {
+    this.#peers.set(seat.id, peer);
+    if (this.#roster.has(seat.id)) peer.control(this.#joined(seat));
   }
 
   detach(seat: Seat): void {
-    this.#ears.delete(seat.id);
+    this.#peers.delete(seat.id);
   }
 
   /** Moves to a newer roster: leaves first, since an index that is free again may already have a new holder. */
@@ -62,9 +62,9 @@ export class Room {
   #flush(): void {
     const spoken = this.#spoken;
     this.#spoken = [];
-    for (const [id, ear] of this.#ears) {
+    for (const [id, peer] of this.#peers) {
       const frames = spoken.filter(({ from }) => from !== id).map(({ frame }) => frame);
-      if (frames.length > 0 && this.#roster.has(id)) ear.audio(frames);
+      if (frames.length > 0 && this.#roster.has(id)) peer.audio(frames);
     }
   }
 
@@ -73,6 +73,6 @@ export class Room {
   }
 
   #tell(message: string): void {
-    for (const [id, ear] of this.#ears) if (this.#roster.has(id)) ear.control(message);
+    for (const [id, peer] of this.#peers) if (this.#roster.has(id)) peer.control(message);
   }
 }

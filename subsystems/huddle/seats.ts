@@ -18,7 +18,7 @@ export class Seats {
     this.#sql = sql;
   }
 
-  /** None if the room is full or speaks another version. Indexes go round, so that a new peer is not taken for the last. */
+  /** None if the room is full or speaks another version. Indexes are used in rotation, so that a new peer is not mistaken for one that has just left. */
   async take({ community, scope }: RoomKey, pubkey: string, version: number): Promise<Seat | undefined> {
     const [, [seat]] = await this.#sql.run((sql) =>
       sql.batch([

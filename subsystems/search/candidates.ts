@@ -1,5 +1,5 @@
-import { FULL_WEIGHT, type Part, Records } from './part.ts';
-import type { Hits, Scan } from './scan.ts';
+import { DocumentRecords, FULL_WEIGHT, type Part } from './part.ts';
+import type { Hits, PartScan } from './scan.ts';
 import { scoreOf } from './score.ts';
 
 export interface Candidate {
@@ -11,7 +11,7 @@ export interface Candidate {
 /** The documents of a part that are numbered from `first` to `last`, and the scan that finds their candidates. */
 export interface DocumentRange {
   readonly part: Part;
-  readonly scan: Scan;
+  readonly scan: PartScan;
   readonly first: number;
   readonly last: number;
   readonly bottom: number;
@@ -29,8 +29,8 @@ const GROWTH = 4;
 
 export const newestFirst = (a: Candidate, b: Candidate): number => b.sortKey - a.sortKey || b.seq - a.seq;
 
-/** What these parts have of a stretch. */
-export function stretchesOf(
+/** What these parts have of a range. */
+export function rangesOf(
   parts: readonly Part[],
   { scan, first, last, bottom, top }: Omit<DocumentRange, 'part'>,
 ): DocumentRange[] {
@@ -43,22 +43,22 @@ export function stretchesOf(
       bottom: Math.max(bottom, part.bottom),
       top: Math.min(top, part.top),
     }))
-    .filter((stretch) => stretch.first <= stretch.last && stretch.bottom <= stretch.top);
+    .filter((range) => range.first <= range.last && range.bottom <= range.top);
 }
 
-/** Takes the stretch's `want` highest matches down to sort key `floor`, and any that tie with the last. */
+/** Takes the range's `want` highest matches down to sort key `floor`, and any that tie with the last. */
 function takeFrom(
-  stretch: DocumentRange,
+  range: DocumentRange,
   { weights, offsets, bytes, erased }: Hits,
   floor: number,
   want: number,
 ): Candidate[] {
-  const records = new Records(stretch.part);
+  const records = new DocumentRecords(range.part);
   const sortKeys = new Float64Array(offsets.length);
   let count = 0;
   for (let i = 0; i < offsets.length; i++) {
     const [sortKey, seq] = [records.sortKey(bytes, offsets[i]), records.seq(bytes, offsets[i])];
-    const within = sortKey >= floor && sortKey <= stretch.top && seq >= stretch.first && seq <= stretch.last;
+    const within = sortKey >= floor && sortKey <= range.top && seq >= range.first && seq <= range.last;
     sortKeys[i] = within && !(erased.size > 0 && erased.has(seq)) ? sortKey : -1;
     if (sortKeys[i] >= 0) count++;
   }
@@ -69,22 +69,22 @@ function takeFrom(
     const { sortKey, seq, length } = records.read(bytes, offsets[i]);
     taken.push({ sortKey, seq, score: scoreOf(weights[i], length) });
   }
-  stretch.top = lowest - 1;
+  range.top = lowest - 1;
   return taken;
 }
 
 /** One search's candidates, newest first. It reads only the parts that can hold one of the next. */
 export class Candidates {
   readonly #relist: Relist;
-  #stretches: DocumentRange[];
+  #ranges: DocumentRange[];
   /** Read and not yet taken, in order. */
   #read: Candidate[] = [];
   /** The weight of the parts that the next turn may read. */
   #room = FULL_WEIGHT / 2;
 
-  constructor(relist: Relist, stretches: DocumentRange[]) {
+  constructor(relist: Relist, ranges: DocumentRange[]) {
     this.#relist = relist;
-    this.#stretches = stretches;
+    this.#ranges = ranges;
   }
 
   /** Adds candidates that the index does not have. */
@@ -110,18 +110,18 @@ export class Candidates {
     const behind = this.#behind(floor).sort((a, b) => b.top - a.top);
     if (behind.length === 0) return true;
     const [{ scan }] = behind;
-    for (const stretch of behind.filter((each) => each.scan === scan)) {
-      if (turn.length === PARTS_AT_ONCE || (turn.length > 0 && weight + stretch.part.weight > this.#room)) break;
-      turn.push(stretch);
-      weight += stretch.part.weight;
+    for (const range of behind.filter((each) => each.scan === scan)) {
+      if (turn.length === PARTS_AT_ONCE || (turn.length > 0 && weight + range.part.weight > this.#room)) break;
+      turn.push(range);
+      weight += range.part.weight;
     }
     const hits = await scan.hits([...new Set(turn.map(({ part }) => part))]);
     const gone: DocumentRange[] = [];
     let found: Candidate[] = [];
-    for (const stretch of turn) {
-      const own = hits.get(stretch.part.id);
-      if (own) found = found.concat(takeFrom(stretch, own, Math.max(floor, stretch.bottom), want));
-      else gone.push(stretch);
+    for (const range of turn) {
+      const own = hits.get(range.part.id);
+      if (own) found = found.concat(takeFrom(range, own, Math.max(floor, range.bottom), want));
+      else gone.push(range);
     }
     this.include(found);
     const missing = want - this.#read.length;
@@ -133,8 +133,8 @@ export class Candidates {
   async #replace(gone: readonly DocumentRange[]): Promise<boolean> {
     const parts = await this.#relist();
     if (!parts) return false;
-    const left = this.#stretches.filter((stretch) => !gone.includes(stretch));
-    this.#stretches = left.concat(gone.flatMap((stretch) => stretchesOf(parts, stretch)));
+    const left = this.#ranges.filter((range) => !gone.includes(range));
+    this.#ranges = left.concat(gone.flatMap((range) => rangesOf(parts, range)));
     return true;
   }
 
@@ -143,6 +143,6 @@ export class Candidates {
   }
 
   #behind(floor: number): DocumentRange[] {
-    return this.#stretches.filter(({ top, bottom }) => top >= Math.max(floor, bottom));
+    return this.#ranges.filter(({ top, bottom }) => top >= Math.max(floor, bottom));
   }
 }

@@ -1,6 +1,6 @@
 import type { Filter } from '../../schema/filter.ts';
 import { Kind } from '../../schema/kinds.ts';
-import type { Phrase, Search } from '../../schema/search/search.ts';
+import type { Phrase, Search } from '../../schema/search.ts';
 import { Facet, spelt } from './terms.ts';
 
 /** Where the matches that a reader may see can be. It only saves work: the relay judges every candidate. */
@@ -16,7 +16,7 @@ export interface Span {
 }
 
 /** A document passes if it has a term of any of the spans. */
-export interface Step {
+export interface MatchStep {
   readonly spans: readonly Span[];
   /** How many words of its phrase come before it. */
   readonly offset: number;
@@ -26,7 +26,7 @@ export interface Step {
 
 /** A phrase, with a step for each word, or one step for a choice of facets. */
 export interface Condition {
-  readonly steps: Step[];
+  readonly steps: MatchStep[];
   readonly negated: boolean;
   readonly scored: boolean;
 }
@@ -35,7 +35,7 @@ export interface Condition {
 const MOST_LOOKUPS = 4;
 
 function phrase({ words, prefix }: Phrase, negated: boolean): Condition {
-  const steps = words.map(spelt).map((word, offset): Step => {
+  const steps = words.map(spelt).map((word, offset): MatchStep => {
     const open = prefix && offset === words.length - 1;
     // No byte of UTF-8 is as high.
     return {

@@ -1,11 +1,11 @@
 import type { Filter } from '../../schema/filter.ts';
-import type { Search } from '../../schema/search/search.ts';
-import { type SearchableEvent, textOf } from '../../schema/search/words.ts';
+import type { Search } from '../../schema/search.ts';
+import { type SearchableEvent, textOf } from '../../schema/search-words.ts';
 import type { Querier } from '../../schema/sql.ts';
-import { type Candidate, Candidates, type DocumentRange, type Relist, stretchesOf } from './candidates.ts';
+import { type Candidate, Candidates, type DocumentRange, type Relist, rangesOf } from './candidates.ts';
 import { conditionsOf, type SearchScope } from './conditions.ts';
 import { type Part, SEARCH } from './part.ts';
-import { Scan } from './scan.ts';
+import { PartScan } from './scan.ts';
 import { scoreText } from './score.ts';
 
 export type { Candidate, Candidates } from './candidates.ts';
@@ -53,8 +53,8 @@ export class SearchIndex {
     const between = (of: Filter | undefined, bottom: number, top: number): DocumentRange[] => {
       const conditions = of && !filter.ids && conditionsOf(of, filter.search, reach, edits !== undefined);
       if (!conditions) return [];
-      return stretchesOf(parts, {
-        scan: new Scan(this.#sql, community, conditions),
+      return rangesOf(parts, {
+        scan: new PartScan(this.#sql, community, conditions),
         first: 0,
         last: through,
         bottom,
@@ -62,7 +62,7 @@ export class SearchIndex {
       });
     };
     // A filter's since may lie after its until.
-    const stretches =
+    const ranges =
       bottom > top
         ? []
         : [
@@ -74,7 +74,7 @@ export class SearchIndex {
       const now = await this.snapshot(community);
       return now.through >= through ? now.parts : undefined;
     };
-    return new Candidates(relist, stretches);
+    return new Candidates(relist, ranges);
   }
 
   /** Scores matches that were found some other way, as the index would. */

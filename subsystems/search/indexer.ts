@@ -1,6 +1,6 @@
 import type { TransactionSql } from 'postgres';
 import type { Batch, Consumer, LoggedEvent, Offload, Services } from '../../schema/consumer.ts';
-import { SEARCHABLE_KINDS } from '../../schema/search/words.ts';
+import { SEARCHABLE_KINDS } from '../../schema/search-words.ts';
 import { plainArray } from '../../schema/sql.ts';
 import { merge } from './merge.ts';
 import { FULL_WEIGHT, type Part, SEARCH } from './part.ts';

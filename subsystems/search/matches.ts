@@ -1,5 +1,5 @@
 // Sets of one part's documents, as sorted lists.
-import type { Step } from './conditions.ts';
+import type { MatchStep } from './conditions.ts';
 import { PageReader, type Streams } from './pages.ts';
 import { weightOf } from './score.ts';
 
@@ -9,12 +9,12 @@ export interface Matches {
 }
 
 /** A page, and which of a step's spans it was read for. */
-export interface Found extends Streams {
+export interface FoundPages extends Streams {
   readonly span: number;
 }
 
-/** A place in a part is a document's number times this, plus a place in that document. No text has as many words. */
-const PLACES = 2 ** 20;
+/** A position in a part is a document's number times this, plus a word's position in it. No text has as many words. */
+const POSITIONS = 2 ** 20;
 
 export function everything(count: number): Matches {
   return { documents: Array.from({ length: count }, (_, i) => i), weights: new Array(count).fill(0) };
@@ -34,14 +34,19 @@ function united({ documents, weights }: Matches, count: number): Matches {
 }
 
 export interface Passing extends Matches {
-  /** Where the step's phrase would start, if the pages came with places. */
+  /** Where the step's phrase would start, if the pages came with positions. */
   readonly starts: number[];
   /** How many documents had its terms, `among` the given ones or not. */
   readonly seen: number;
 }
 
 /** Which of `count` documents pass a step. */
-export function passing({ spans, offset }: Step, pages: readonly Found[], count: number, among?: Matches): Passing {
+export function passing(
+  { spans, offset }: MatchStep,
+  pages: readonly FoundPages[],
+  count: number,
+  among?: Matches,
+): Passing {
   const asked = among && new Uint8Array(count);
   if (asked) for (const document of among.documents) asked[document] = 1;
   const documents: number[] = [];
@@ -59,7 +64,7 @@ export function passing({ spans, offset }: Step, pages: readonly Found[], count:
         documents.push(page.document);
         weights.push(weightOf(page.count, page.titled));
         for (let i = 0; found.places && i < page.count; i++) {
-          if (page.places[i] >= offset) starts.push(page.document * PLACES + page.places[i] - offset);
+          if (page.places[i] >= offset) starts.push(page.document * POSITIONS + page.places[i] - offset);
         }
       }
     }
@@ -78,7 +83,8 @@ export function common(a: readonly number[], b: readonly number[]): number[] {
   return both;
 }
 
-export const documentsAt = (starts: readonly number[]): number[] => starts.map((start) => Math.floor(start / PLACES));
+export const documentsAt = (starts: readonly number[]): number[] =>
+  starts.map((start) => Math.floor(start / POSITIONS));
 
 /** The matches that are among the others, or if `negated`, that are not. They gain the others' weights, if given. */
 export function narrowed(

@@ -32,7 +32,7 @@ async function insert(sql: TransactionSql, community: number, part: NewPart): Pr
   }
 }
 
-/** Puts one part in the place of these, oldest first, with the events that follow them and without what was erased. */
+/** Replaces these parts, which are oldest first, by one, with the events that follow them and without what was erased. */
 export async function merge(
   sql: TransactionSql,
   offload: Offload,

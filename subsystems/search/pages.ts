@@ -13,7 +13,7 @@ export interface Streams {
   readonly places: Buffer | null;
 }
 
-export interface Page extends Streams {
+export interface TermPage extends Streams {
   readonly low: string;
   readonly high: string;
   readonly places: Buffer;
@@ -26,11 +26,11 @@ const DEFLATING = { strategy: constants.Z_RLE, windowBits: 9, memLevel: 7 };
 
 /** Takes terms in order, each after its documents. */
 export class PageWriter {
-  readonly pages: Page[] = [];
+  readonly pages: TermPage[] = [];
   readonly #terms = new ByteWriter();
-  readonly #places = new ByteWriter();
+  readonly #positions = new ByteWriter();
   readonly #termsDocuments = new ByteWriter();
-  readonly #termsPlaces = new ByteWriter();
+  readonly #termsPositions = new ByteWriter();
   #document = -1;
   #low = '';
   #high = '';
@@ -41,22 +41,22 @@ export class PageWriter {
     this.#termsDocuments.varint(2 * (document - this.#document - 1) + (plain ? 0 : 1));
     if (!plain) this.#termsDocuments.varint(2 * count + (titled > 0 ? 1 : 0));
     if (titled > 0) this.#termsDocuments.varint(titled);
-    for (let i = 0; i < count; i++) this.#termsPlaces.varint(i === 0 ? places[0] : places[i] - places[i - 1]);
+    for (let i = 0; i < count; i++) this.#termsPositions.varint(i === 0 ? places[0] : places[i] - places[i - 1]);
     this.#document = document;
   }
 
   /** A term with no document is left out. */
   endTerm(term: string): void {
     if (this.#document < 0) return;
-    const filled = this.#terms.length + this.#places.length;
-    if (filled + this.#termsDocuments.length + this.#termsPlaces.length > PAGE_BYTES) this.endPage();
+    const filled = this.#terms.length + this.#positions.length;
+    if (filled + this.#termsDocuments.length + this.#termsPositions.length > PAGE_BYTES) this.endPage();
     let shared = 0;
     while (shared < this.#high.length && this.#high.charCodeAt(shared) === term.charCodeAt(shared)) shared++;
     this.#terms.varint(shared);
     this.#terms.varint(term.length - shared);
     this.#terms.latin1(term.slice(shared));
     this.#terms.drain(this.#termsDocuments);
-    this.#places.drain(this.#termsPlaces);
+    this.#positions.drain(this.#termsPositions);
     this.#low ||= term;
     this.#high = term;
     this.#document = -1;
@@ -64,7 +64,7 @@ export class PageWriter {
 
   endPage(): void {
     if (this.#terms.length === 0) return;
-    const [terms, places] = [this.#terms, this.#places].map((stream) => deflateRawSync(stream.take(), DEFLATING));
+    const [terms, places] = [this.#terms, this.#positions].map((stream) => deflateRawSync(stream.take(), DEFLATING));
     this.pages.push({ low: this.#low, high: this.#high, terms, places });
     this.#low = '';
     this.#high = '';
@@ -77,23 +77,23 @@ export class PageReader {
   document = -1;
   count = 0;
   titled = 0;
-  /** The first `count` are the document's, if the page came with its places. */
+  /** The first `count` are the document's, if the page came with its positions. */
   readonly places: number[] = [];
   readonly #terms: ByteReader;
   readonly #text: string;
-  readonly #places: ByteReader | undefined;
+  readonly #positions: ByteReader | undefined;
   #termEnd = 0;
   #placesEnd = 0;
 
   constructor({ terms, places }: Streams) {
     this.#terms = new ByteReader(inflateRawSync(terms));
     this.#text = this.#terms.bytes.toString('latin1');
-    this.#places = places ? new ByteReader(inflateRawSync(places)) : undefined;
+    this.#positions = places ? new ByteReader(inflateRawSync(places)) : undefined;
   }
 
   nextTerm(): boolean {
     const terms = this.#terms;
-    const places = this.#places;
+    const places = this.#positions;
     if (this.#termEnd >= terms.bytes.length) return false;
     terms.at = this.#termEnd;
     const shared = terms.varint();
@@ -111,16 +111,16 @@ export class PageReader {
 
   nextDocument(): boolean {
     const terms = this.#terms;
-    const places = this.#places;
+    const places = this.#positions;
     if (terms.at >= this.#termEnd) return false;
     const step = terms.varint();
     const counts = step & 1 ? terms.varint() : 2;
     this.document += (step >> 1) + 1;
     this.count = counts >> 1;
     this.titled = counts & 1 ? terms.varint() : 0;
-    for (let i = 0, place = 0; places && i < this.count; i++) {
-      place += places.varint();
-      this.places[i] = place;
+    for (let i = 0, position = 0; places && i < this.count; i++) {
+      position += places.varint();
+      this.places[i] = position;
     }
     return true;
   }

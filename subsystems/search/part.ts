@@ -32,7 +32,7 @@ export const LONGEST = 65_535;
 const PAGE_BYTES = 1980;
 
 /** How a part's documents lie in `search_documents`. */
-export class Records {
+export class DocumentRecords {
   readonly width: number;
   readonly perPage: number;
   readonly #sortKeys: Column;

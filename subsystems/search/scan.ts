@@ -1,7 +1,7 @@
 import { plainArray, type Querier } from '../../schema/sql.ts';
-import type { Condition, Step } from './conditions.ts';
-import { common, documentsAt, everything, type Found, type Matches, narrowed, passing } from './matches.ts';
-import { type Part, Records } from './part.ts';
+import type { Condition, MatchStep } from './conditions.ts';
+import { common, documentsAt, everything, type FoundPages, type Matches, narrowed, passing } from './matches.ts';
+import { DocumentRecords, type Part } from './part.ts';
 import { hexOf } from './terms.ts';
 import { TimeSlicer } from './time-slicer.ts';
 
@@ -28,7 +28,7 @@ const rarity = ({ steps }: Condition): number => Math.min(...steps.map(({ share 
 const isOpen = ({ matches }: Progress): boolean => matches?.documents.length !== 0;
 
 /** Finds one search's matches, a step at a time in all of some parts. A part is read no further once it has none. */
-export class Scan {
+export class PartScan {
   readonly #sql: Querier;
   readonly #community: number;
   readonly #conditions: Condition[];
@@ -77,11 +77,11 @@ export class Scan {
     }
   }
 
-  async #pages({ spans }: Step, parts: readonly Progress[], placed: boolean): Promise<Map<number, Found[]>> {
-    const rows = await this.#sql<(Found & { part: number })[]>`
+  async #pages({ spans }: MatchStep, parts: readonly Progress[], placed: boolean): Promise<Map<number, FoundPages[]>> {
+    const rows = await this.#sql<(FoundPages & { part: number })[]>`
       select * from search_terms(${this.#community}, ${plainArray(parts.map(({ part }) => part.id))},
         ${plainArray(spans.map(({ low }) => hexOf(low)))}, ${plainArray(spans.map(({ high }) => hexOf(high)))}, ${placed})`;
-    const pages = new Map<number, Found[]>();
+    const pages = new Map<number, FoundPages[]>();
     for (const row of rows) if (!pages.get(row.part)?.push(row)) pages.set(row.part, [row]);
     return pages;
   }
@@ -91,7 +91,7 @@ export class Scan {
     const [ends, pages, starts, sizes]: number[][] = [[], [], [], []];
     const asked = new Map<number, Pick<Hits, 'weights' | 'offsets'>>();
     for (const { part, matches: { documents, weights } = everything(part.documents) } of all) {
-      const { width, perPage } = new Records(part);
+      const { width, perPage } = new DocumentRecords(part);
       const offsets: number[] = [];
       for (let i = 0, total = 0; i < documents.length; i++) {
         const page = Math.floor(documents[i] / perPage);

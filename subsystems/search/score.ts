@@ -1,6 +1,6 @@
 // More for a word that is repeated or in a title, and less in a long text. No other document bears on a score.
-import type { Search } from '../../schema/search/search.ts';
-import type { Text } from '../../schema/search/words.ts';
+import type { Search } from '../../schema/search.ts';
+import type { Text } from '../../schema/search-words.ts';
 import { LONGEST } from './part.ts';
 
 const MOST_REPEATS = 255;
@@ -19,10 +19,10 @@ export const scoreOf = (weight: number, length: number): number => weight / Math
 /** What the index will make of a text that it does not have yet. */
 export function scoreText({ wanted }: Search, text: Text): number {
   const uses = new Map<string, { count: number; titled: number }>();
-  for (const [place, word] of text.words.entries()) {
+  for (const [position, word] of text.words.entries()) {
     const use = uses.get(word) ?? { count: 0, titled: 0 };
     use.count++;
-    if (place < text.titled) use.titled++;
+    if (position < text.titled) use.titled++;
     uses.set(word, use);
   }
   let weight = 0;

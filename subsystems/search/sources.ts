@@ -1,12 +1,12 @@
-// What a new part is made from: events from the log, and parts that it takes the place of.
+// What a new part is made from: events from the log, and the parts that it replaces.
 import type { LoggedEvent } from '../../schema/consumer.ts';
 import type { NostrEvent } from '../../schema/event.ts';
-import { GAP, textOf } from '../../schema/search/words.ts';
+import { GAP, textOf } from '../../schema/search-words.ts';
 import { PageReader, type PageWriter, type Streams } from './pages.ts';
-import { type Document, LONGEST, type Part, Records } from './part.ts';
+import { type Document, DocumentRecords, LONGEST, type Part } from './part.ts';
 import { facetsOf, spelt } from './terms.ts';
 
-export interface Source {
+export interface PartSource {
   readonly documents: readonly Document[];
   readonly weight: number;
   /** The lowest term that it has not given yet. */
@@ -68,16 +68,16 @@ export function guessWeight(logged: readonly LoggedEvent[]): number {
 class Uses {
   /** Terms are numbered as they are met. */
   readonly numbers = new Map<string, number>();
-  /** A term, a document and a place for each use. */
+  /** A term, a document and a position for each use. */
   readonly #all: number[] = [];
 
-  add(term: string, document: number, place: number): void {
+  add(term: string, document: number, position: number): void {
     const number = this.numbers.get(term) ?? this.numbers.size;
     if (number === this.numbers.size) this.numbers.set(term, number);
-    this.#all.push(number, document, place);
+    this.#all.push(number, document, position);
   }
 
-  /** A document and a place for each use, with those of term n from `starts[n]` up to the next. */
+  /** A document and a position for each use, with those of term n from `starts[n]` up to the next. */
   grouped(): { starts: Int32Array; pairs: Int32Array } {
     const all = this.#all;
     const starts = new Int32Array(this.numbers.size + 1);
@@ -92,7 +92,7 @@ class Uses {
   }
 }
 
-export function fromLog({ entries, bodies }: Fresh): Source {
+export function fromLog({ entries, bodies }: Fresh): PartSource {
   const lines = asBuffer(bodies);
   const uses = new Uses();
   const titles: number[] = [];
@@ -105,8 +105,8 @@ export function fromLog({ entries, bodies }: Fresh): Source {
     start = end + 1;
     const { words, titled } = textOf(event);
     const facets = facetsOf(event, audience);
-    for (let place = 0; place < words.length; place++)
-      if (words[place] !== GAP) uses.add(words[place], document, place);
+    for (let position = 0; position < words.length; position++)
+      if (words[position] !== GAP) uses.add(words[position], document, position);
     for (const facet of facets) uses.add(facet, document, 0);
     titles.push(titled);
     documents.push({ seq, sortKey, length: Math.min(words.length, LONGEST) });
@@ -115,7 +115,7 @@ export function fromLog({ entries, bodies }: Fresh): Source {
   const { starts, pairs } = uses.grouped();
   const terms = Array.from(uses.numbers.keys(), spelt);
   const order = Array.from(terms.keys()).sort((a, b) => (terms[a] < terms[b] ? -1 : 1));
-  const places: number[] = [];
+  const positions: number[] = [];
   let next = 0;
   return {
     documents,
@@ -130,17 +130,17 @@ export function fromLog({ entries, bodies }: Fresh): Source {
         let count = 0;
         let titled = 0;
         for (; at < end && pairs[at] === document; at += 2) {
-          places[count++] = pairs[at + 1];
+          positions[count++] = pairs[at + 1];
           if (pairs[at + 1] < titles[document]) titled++;
         }
-        writer.add(base + document, places, count, titled);
+        writer.add(base + document, positions, count, titled);
       }
     },
   };
 }
 
 /** A part, without its erased documents and their terms. */
-class Taken implements Source {
+class Taken implements PartSource {
   readonly documents: Document[] = [];
   readonly weight: number;
   term: string | undefined;
@@ -152,7 +152,7 @@ class Taken implements Source {
   constructor({ part, pages, ...stored }: StoredPart) {
     const bytes = asBuffer(stored.records);
     const erased = new Set(stored.erased);
-    const records = new Records(part);
+    const records = new DocumentRecords(part);
     let [all, kept] = [0, 0];
     this.#numbers = new Int32Array(part.documents);
     for (let number = 0; number < part.documents; number++) {
@@ -185,4 +185,4 @@ class Taken implements Source {
   }
 }
 
-export const fromPart = (stored: StoredPart): Source => new Taken(stored);
+export const fromPart = (stored: StoredPart): PartSource => new Taken(stored);

@@ -1,8 +1,8 @@
 // Makes a part's rows. It runs in a consumers' thread, and has no connection of its own.
 import { plainArray } from '../../schema/sql.ts';
-import { type Page, PageWriter } from './pages.ts';
-import { type Part, Records } from './part.ts';
-import { type Fresh, fromLog, fromPart, type Source, type StoredPart } from './sources.ts';
+import { PageWriter, type TermPage } from './pages.ts';
+import { DocumentRecords, type Part } from './part.ts';
+import { type Fresh, fromLog, fromPart, type PartSource, type StoredPart } from './sources.ts';
 import { hexOf } from './terms.ts';
 
 const PAGES_AT_ONCE = 64;
@@ -17,18 +17,18 @@ export interface Merge {
 export interface NewPart extends Omit<Part, 'id'> {
   readonly records: string;
   /** Each is one statement's. */
-  readonly pages: readonly Record<keyof Page, string>[];
+  readonly pages: readonly Record<keyof TermPage, string>[];
 }
 
 const hexes = (all: readonly Buffer[]): string => plainArray(all.map((bytes) => bytes.toString('hex')));
 
-function lowestTerm(sources: readonly Source[]): string | undefined {
+function lowestTerm(sources: readonly PartSource[]): string | undefined {
   let lowest: string | undefined;
   for (const { term } of sources) if (term !== undefined && (lowest === undefined || term < lowest)) lowest = term;
   return lowest;
 }
 
-function pagesOf(sources: readonly Source[]): NewPart['pages'] {
+function pagesOf(sources: readonly PartSource[]): NewPart['pages'] {
   const writer = new PageWriter();
   for (let term = lowestTerm(sources); term !== undefined; term = lowestTerm(sources)) {
     let base = 0;
@@ -66,7 +66,7 @@ export default function merge({ older, fresh }: Merge): NewPart | undefined {
     ...bounds,
     documents: documents.length,
     weight: sources.reduce((sum, { weight }) => sum + weight, 0),
-    records: hexes(new Records(bounds).pages(documents)),
+    records: hexes(new DocumentRecords(bounds).pages(documents)),
     pages: pagesOf(sources),
   };
 }

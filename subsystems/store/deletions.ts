@@ -5,13 +5,13 @@ import { plainArray, type Querier } from '../../schema/sql.ts';
 
 export interface DeletionBar {
   readonly erased: number;
-  /** Those that are here and out of reach. */
+  /** Events that are stored here, and that `after` protects. */
   readonly spared: number;
 }
 
 const PAGE = 500;
 
-/** The ids of one community's deleted events, on their way to another or from one. */
+/** The ids of one community's deleted events, for export and import. */
 export class DeletionStore {
   readonly #reads: Querier;
   readonly #writes: Querier;
@@ -41,10 +41,10 @@ export class DeletionStore {
 
   /** Whether a key has vanished, or has deleted this address of its own, at or after a second. */
   async hasErased(author: string, address: string, second: number): Promise<boolean> {
-    const term = this.#indexKeys.author(author);
+    const key = this.#indexKeys.author(author);
     const rows = await this.#reads`
       select from tombstones
-      where author = ${term} and target in (${term}, ${this.#indexKeys.address(address)}) and until >= ${lowestSortKey(second)}`;
+      where author = ${key} and target in (${key}, ${this.#indexKeys.address(address)}) and until >= ${lowestSortKey(second)}`;
     return rows.length > 0;
   }
 

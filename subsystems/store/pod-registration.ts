@@ -6,7 +6,7 @@ export const ROSTER_BEAT_MS = 500;
 /** A pod that has been silent this long was killed. */
 export const SILENCE_MS = 2000;
 
-/** One pod's place among those that use a database. It takes no session lock, which a pooler would not keep. */
+/** One pod's row among those that use a database. It takes no session lock, which a pooler would not keep. */
 export class PodRegistration {
   readonly #sql: Sql;
   readonly #id = randomUUID();

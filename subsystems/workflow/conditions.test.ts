@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { conditionFault, judge } from './conditions.ts';
-import { hear } from './worker.ts';
+import { evaluateConditions } from './worker.ts';
 
 const word = fc.string({ unit: fc.constantFrom('a', 'b'), maxLength: 3 });
 const atom = fc
@@ -21,7 +21,7 @@ test('ruling conditions out by their text changes no verdict', () => {
   const agrees = (conditions: string[], trigger_text: string, trigger_emoji: string) => {
     const subject = { trigger_text, trigger_emoji };
     const plain = [...judge(conditions, subject).entries()].filter(([, verdict]) => verdict !== false);
-    expect(hear({ conditions, subjects: [subject] })).toEqual([plain]);
+    expect(evaluateConditions({ conditions, subjects: [subject] })).toEqual([plain]);
   };
   fc.assert(fc.property(fc.array(fc.oneof(atom, condition)), word, word, agrees), { seed: 1 });
 });

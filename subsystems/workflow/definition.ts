@@ -137,14 +137,14 @@ export const BLANK_OUTPUTS: Record<Step['action'], Fields> = {
 };
 
 /** What templates and conditions can name. */
-export interface Scope {
+export interface Variables {
   readonly trigger: Fields;
   /** By step id. */
   readonly outputs: ReadonlyMap<string, Fields>;
 }
 
 /** A scope under the flat names that conditions use. `earlier` are the steps before the one that asks. */
-export function flatten({ trigger, outputs }: Scope, earlier: readonly Step[] = []): Fields {
+export function flatten({ trigger, outputs }: Variables, earlier: readonly Step[] = []): Fields {
   const named = (prefix: string, fields: Fields): [string, Value][] =>
     Object.entries(fields).map(([name, value]) => [prefix + name, value]);
   return Object.fromEntries([

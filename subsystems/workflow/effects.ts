@@ -1,5 +1,5 @@
 import { readPubkey } from '../../schema/keys.ts';
-import { flatten, type Scope, type Step, StepFailure } from './definition.ts';
+import { flatten, type Step, StepFailure, type Variables } from './definition.ts';
 import { holds } from './sandbox.ts';
 import { render, type Secrets } from './templates.ts';
 import { type Call, renderCall } from './webhook.ts';
@@ -20,13 +20,18 @@ const APPROVAL_SECONDS = 86_400;
 /** It must fit in an event with every character escaped, or the run would wait for an approval that nobody saw. */
 const LONGEST_REQUEST = 32_768;
 
-function messageOf({ trigger }: Scope): string {
+function messageOf({ trigger }: Variables): string {
   if (!trigger.message_id) throw new StepFailure('the run was not set off by a message');
   return String(trigger.message_id);
 }
 
 /** The effect of one of the steps, or nothing if its condition skips it. */
-export async function effectOf(steps: Step[], at: number, scope: Scope, secrets: Secrets): Promise<Effect | undefined> {
+export async function effectOf(
+  steps: Step[],
+  at: number,
+  scope: Variables,
+  secrets: Secrets,
+): Promise<Effect | undefined> {
   const step = steps[at];
   if (step.if && !(await holds(step.if, flatten(scope, steps.slice(0, at))))) return undefined;
   const fill = (template: string): string => render(template, scope);

@@ -1,4 +1,3 @@
-export { type Listener, type Workflow, WorkflowStore } from './catalogue.ts';
 export {
   BLANK_OUTPUTS,
   BLANK_TRIGGER,
@@ -12,9 +11,10 @@ export {
 export { type Effect, type EffectOf, effectOf } from './effects.ts';
 export { newState, Run } from './run.ts';
 export { forgetOld, isTooManyWaiting, type LoadedRun, MOST_WAITING, type NewRun, Runs } from './runs.ts';
-export { hear, holds, readDefinition } from './sandbox.ts';
+export { evaluateConditions, holds, readDefinition } from './sandbox.ts';
 export { nextTick } from './schedule.ts';
 export { type Secrets, secretsIn } from './templates.ts';
 export { fieldsOfEvent, fieldsOfInput, fitsEmoji, TRIGGER_KINDS, type TriggerFields } from './triggers.ts';
 export { NOT_REACHED, TIMED_OUT, type Verdict } from './verdicts.ts';
 export { redact } from './webhook.ts';
+export { type Listener, type Workflow, WorkflowStore } from './workflow-store.ts';

@@ -16,7 +16,7 @@ export interface StepRecord {
 }
 
 /** A history event that has yet to be published. */
-export interface Notice {
+export interface RunNotice {
   readonly kind: number;
   readonly created_at: number;
   readonly tags: Tag[];
@@ -39,7 +39,7 @@ export interface RunState {
   author?: string;
   steps: StepRecord[];
   outputs: [step: string, Fields][];
-  notices: Notice[];
+  notices: RunNotice[];
   /** How many notices it has had, which orders those of one second. */
   noted: number;
   /** Who may decide the approval that it waits for. */
@@ -178,11 +178,11 @@ export class Run {
     }
   }
 
-  #detail(kind: number, detail: Notice['detail']): void {
+  #detail(kind: number, detail: RunNotice['detail']): void {
     if (this.definition.history === 'full') this.#note(kind, detail);
   }
 
-  #note(kind: number, detail: Notice['detail'], tags: Tag[] = []): void {
+  #note(kind: number, detail: RunNotice['detail'], tags: Tag[] = []): void {
     const { state } = this;
     state.notices.push({ kind, created_at: nowSeconds(), tags, detail: { order: state.noted++, ...detail } });
   }

@@ -24,12 +24,12 @@ export async function readDefinition(source: string, channel?: string): Promise<
 }
 
 /** Judges the first subject, and as many more as fit in one turn. */
-export function hear(hearing: ConditionBatch): Promise<Findings[]> {
+export function evaluateConditions(hearing: ConditionBatch): Promise<Findings[]> {
   return run('hear', hearing);
 }
 
 export async function holds(condition: string, fields: Fields): Promise<boolean> {
-  const [[finding]] = await hear({ conditions: [condition], subjects: [fields] });
+  const [[finding]] = await evaluateConditions({ conditions: [condition], subjects: [fields] });
   if (typeof finding?.[1] === 'string') throw new StepFailure(`its condition failed: ${finding[1]}`);
   return finding !== undefined;
 }

@@ -1,6 +1,6 @@
 import { isHex } from '../../schema/event.ts';
 import { npubOf } from '../../schema/keys.ts';
-import { type Scope, StepFailure, type Value } from './definition.ts';
+import { StepFailure, type Value, type Variables } from './definition.ts';
 
 const LONGEST_TEXT = 262_144;
 
@@ -34,7 +34,7 @@ function secret(secrets: Secrets | undefined, name: string): string {
 /** One pass, so a value is never read as a template. A name that has no value stays as written. */
 export function render(
   template: string,
-  scope: Scope & { secrets?: Secrets },
+  scope: Variables & { secrets?: Secrets },
   encode = (text: string): string => text,
 ): string {
   let length = template.length;

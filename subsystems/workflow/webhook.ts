@@ -1,5 +1,5 @@
 import type { OutgoingRequest } from '../../schema/outgoing.ts';
-import { type Scope, StepFailure, type StepOf } from './definition.ts';
+import { StepFailure, type StepOf, type Variables } from './definition.ts';
 import { render, type Secrets } from './templates.ts';
 
 type Webhook = StepOf<'call_webhook'>;
@@ -52,7 +52,7 @@ export function bodyFault(step: Webhook): string | undefined {
   }
 }
 
-function renderUrl(template: string, scope: Scope & { secrets: Secrets }): string {
+function renderUrl(template: string, scope: Variables & { secrets: Secrets }): string {
   if (WHOLE_SECRET.test(template)) return render(template, scope);
   const url = render(template, scope, inUrl);
   // No escape keeps a parser from climbing the path at these.
@@ -61,7 +61,7 @@ function renderUrl(template: string, scope: Scope & { secrets: Secrets }): strin
 }
 
 /** The request of a step, in which every value is text: it can add no field, parameter or header. */
-export function renderCall(step: Webhook, scope: Scope & { secrets: Secrets }): Call {
+export function renderCall(step: Webhook, scope: Variables & { secrets: Secrets }): Call {
   const type = contentType(step);
   const template = typeof step.body === 'string' ? step.body : (JSON.stringify(step.body) as string | undefined);
   const headers = Object.entries(step.headers).map(([name, value]) => [

@@ -8,7 +8,7 @@ export interface ConditionBatch {
   readonly subjects: readonly Fields[];
 }
 
-/** For one subject, the conditions that did not come to false, by their places in the list. */
+/** For one subject, the conditions that did not come to false, by their indexes in the list. */
 export type Findings = [index: number, verdict: Verdict][];
 
 /** After this long a task gives the thread to the next, which may be another community's. */
@@ -24,19 +24,19 @@ export function read({ source, channel }: { source: string; channel?: string }):
 }
 
 /** The findings for the first subject, and for as many more as there is time for. */
-export function hear({ conditions, subjects }: ConditionBatch): Findings[] {
+export function evaluateConditions({ conditions, subjects }: ConditionBatch): Findings[] {
   const end = performance.now() + TURN_MS;
   const needles = conditions.map(needleOf);
   const all: Findings[] = [];
   for (const subject of subjects) {
     const text = String(subject.trigger_text);
-    const places: number[] = [];
-    for (let i = 0; i < needles.length; i++) if (text.includes(needles[i])) places.push(i);
+    const indexes: number[] = [];
+    for (let i = 0; i < needles.length; i++) if (text.includes(needles[i])) indexes.push(i);
     const verdicts = judge(
-      places.map((i) => conditions[i]),
+      indexes.map((i) => conditions[i]),
       subject,
     );
-    all.push(verdicts.flatMap((verdict, i): Findings => (verdict === false ? [] : [[places[i], verdict]])));
+    all.push(verdicts.flatMap((verdict, i): Findings => (verdict === false ? [] : [[indexes[i], verdict]])));
     if (performance.now() > end) break;
   }
   return all;

@@ -1,7 +1,7 @@
 import { countValues, type Filter } from '../../../schema/filter.ts';
 import type { Hint } from '../../../schema/messages.ts';
 import { Refusal } from '../../../schema/reasons.ts';
-import type { Search } from '../../../schema/search/search.ts';
+import type { Search } from '../../../schema/search.ts';
 import type { IndexEntry } from '../../../subsystems/store/index.ts';
 import { INDEX_ENTRY_BYTES } from '../../runtime/budget/costs.ts';
 import type { CommunityAccess } from '../access/community-access.ts';

@@ -2,7 +2,7 @@ import { countSearches, countValues, type Filter, readFilters } from '../../../s
 import type { Limits } from '../../../schema/limits.ts';
 import { countFrame, eoseFrame, eventHead, type Message } from '../../../schema/messages.ts';
 import { Refusal } from '../../../schema/reasons.ts';
-import { MOST_SEARCHES } from '../../../schema/search/search.ts';
+import { MOST_SEARCHES } from '../../../schema/search.ts';
 import { requestBytes } from '../../runtime/budget/costs.ts';
 import { closedFrame } from '../../runtime/metrics/frames.ts';
 import { countHistory } from './history.ts';

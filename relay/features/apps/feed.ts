@@ -107,7 +107,7 @@ async function readFeed(
     0;
   // After a move, the shard's timeline may be older than the one in which the cursor was lost.
   const passed = cursor < Math.max(tenant.timeline, tenant.confirmed);
-  const parting = passed ? await tenant.store.records.partingBefore(cursor) : undefined;
+  const parting = passed ? await tenant.store.records.divergenceBefore(cursor) : undefined;
   if (parting !== undefined) return { items: [], cursor: parting, more: parting < tenant.confirmed, parted: true };
   if (cursor > tenant.confirmed) return AHEAD;
   for (let pages = 0; ; ) {

@@ -1,8 +1,8 @@
 import { Refusal } from '../../../schema/reasons.ts';
 import {
   type BareRepository,
-  type Commit,
-  type Found,
+  type FoundPath,
+  type GitCommit,
   isBranchOrTag,
   readCommits,
   readPath,
@@ -18,8 +18,8 @@ export interface Browsed<Part> {
   readonly found: Part | null;
 }
 
-export type Files = Browsed<Found>;
-export type History = Browsed<{ commits: Commit[]; more: boolean }>;
+export type Files = Browsed<FoundPath>;
+export type History = Browsed<{ commits: GitCommit[]; more: boolean }>;
 
 type Reader = (bare: BareRepository, id: string, query: URLSearchParams) => Promise<unknown>;
 

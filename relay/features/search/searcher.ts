@@ -3,7 +3,7 @@ import { nowSeconds } from '../../../schema/event.ts';
 import { type Filter, makeFilter, matches } from '../../../schema/filter.ts';
 import { Kind } from '../../../schema/kinds.ts';
 import { Refusal } from '../../../schema/reasons.ts';
-import { SEARCHABLE_KINDS } from '../../../schema/search/words.ts';
+import { SEARCHABLE_KINDS } from '../../../schema/search-words.ts';
 import { type Candidate, type Candidates, SearchIndex } from '../../../subsystems/search/index.ts';
 import { type IndexEntry, type StoredEvent, sortKeysOf } from '../../../subsystems/store/index.ts';
 import { asFiltered } from '../../core/access/accepted-event.ts';

@@ -6,11 +6,11 @@ import type { NostrEvent } from '../../../schema/event.ts';
 import type { Queries } from '../../../schema/jobs.ts';
 import { isWorkflowOutput, Kind } from '../../../schema/kinds.ts';
 import {
+  evaluateConditions,
   fieldsOfEvent,
   fitsEmoji,
   flatten,
   forgetOld,
-  hear,
   type Listener,
   type NewRun,
   newState,
@@ -51,7 +51,9 @@ async function* runsFor(
   const subjects = fields.map((trigger) => flatten({ trigger, outputs: new Map() }));
   for (let at = 0; at < page.length; ) {
     const conditions = (): string[] => filters.map((filter, i) => (timeouts.isPaused(i) ? 'false' : filter));
-    const turn = always ? [always] : await hear({ conditions: conditions(), subjects: subjects.slice(at) });
+    const turn = always
+      ? [always]
+      : await evaluateConditions({ conditions: conditions(), subjects: subjects.slice(at) });
     yield turn.flatMap((findings, i) => {
       const { seq, event } = page[at + i];
       timeouts.note(new Map<number, Verdict>(findings));

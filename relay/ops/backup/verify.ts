@@ -13,7 +13,7 @@ function isKeyOf({ key, self }: Start): boolean {
   }
 }
 
-/** Reads every byte, and needs no deployment. Rejects with `Damaged` or `BadRows`. */
+/** Reads every byte, and needs no deployment. Rejects with `DamagedBackup` or `BadRows`. */
 export async function verifyBackup(container: Container, tally: BackupProgress): Promise<Contents> {
   const rows: End['rows'] = {};
   let contents = {} as Contents;

@@ -13,21 +13,21 @@ import { Refusal } from '../../../schema/reasons.ts';
 export const PATIENCE_MS = 10_000;
 const MOST_BYTES = 2 ** 20;
 
-export interface Target {
+export interface ProbedSite {
   /** With the scheme ws or wss. */
   readonly url: URL;
   /** Where to connect, if not where the URL's host leads. */
   readonly address?: string;
 }
 
-export interface Page {
+export interface Fetched {
   readonly status: number;
   readonly text: string;
 }
 
-export const isSecure = ({ url }: Target): boolean => url.protocol === 'wss:';
+export const isSecure = ({ url }: ProbedSite): boolean => url.protocol === 'wss:';
 
-function endpointOf(target: Target): { host: string; port: number; servername: string } {
+function endpointOf(target: ProbedSite): { host: string; port: number; servername: string } {
   const { url, address } = target;
   const name = url.hostname.replace(/^\[|\]$/g, '');
   return {
@@ -44,7 +44,7 @@ function explain(error: Error): never {
 }
 
 /** Rejects unless the certificate is good for the URL's host. */
-export async function shakeHands(target: Target): Promise<{ protocol: string | null; expires: Date }> {
+export async function shakeHands(target: ProbedSite): Promise<{ protocol: string | null; expires: Date }> {
   const socket: TLSSocket = connect(endpointOf(target));
   try {
     await once(socket, 'secureConnect', patience()).catch(explain);
@@ -55,7 +55,7 @@ export async function shakeHands(target: Target): Promise<{ protocol: string | n
 }
 
 /** Whatever the Host header, the request goes to the target, and follows no redirect. */
-export async function getPage(target: Target, headers: Record<string, string>): Promise<Page> {
+export async function getPage(target: ProbedSite, headers: Record<string, string>): Promise<Fetched> {
   const { url } = target;
   const options = { ...endpointOf(target), path: url.pathname, headers: { host: url.host, ...headers }, agent: false };
   const request = (isSecure(target) ? https : http).get({ ...options, ...patience() }).on('error', () => {});
@@ -73,7 +73,7 @@ export class HttpProbe {
   readonly #messages: AsyncIterator<[Buffer]>;
 
   /** It is ended after `PATIENCE_MS` of waiting for any one answer. */
-  constructor(target: Target) {
+  constructor(target: ProbedSite) {
     const endpoint = endpointOf(target);
     const createConnection = (): Duplex => (isSecure(target) ? connect(endpoint) : netConnect(endpoint));
     this.#socket = new WebSocket(target.url, { maxPayload: MOST_BYTES, createConnection }).on('error', () => {});

@@ -7,7 +7,7 @@ import { Kind } from '../../../schema/kinds.ts';
 import { signEvent } from '../../../schema/signatures/sign.ts';
 import { generateSecretKey } from '../../../subsystems/verify/index.ts';
 import { type Check, type Finding, fail, hasFailed, notChecked, pass, run, type Verdict, warn } from './finding.ts';
-import { getPage, HttpProbe, isSecure, type Page, shakeHands, type Target } from './http-probe.ts';
+import { type Fetched, getPage, HttpProbe, isSecure, type ProbedSite, shakeHands } from './http-probe.ts';
 
 const RENEW_DAYS = 7;
 /** Behind a balancer, some are likely to be on another pod than the sender. */
@@ -20,11 +20,11 @@ const PASS_HOST = "Have the proxy pass on the client's Host (nginx: proxy_set_he
 const information = z.object({ self: z.string().regex(/^[0-9a-f]{64}$/) });
 
 /** The key of the community whose NIP-11 document this is. */
-function communityIn({ status, text }: Page): string | undefined {
+function communityIn({ status, text }: Fetched): string | undefined {
   return status === 200 ? information.safeParse(readJson(Buffer.from(text))).data?.self : undefined;
 }
 
-async function checkTls(target: Target): Promise<Verdict> {
+async function checkTls(target: ProbedSite): Promise<Verdict> {
   if (!isSecure(target)) return warn('There is none.', 'Serve clients at wss://, through a proxy with a certificate.');
   const { protocol, expires } = await shakeHands(target);
   const detail = `${protocol}, with a certificate that is good until ${expires.toISOString()}.`;
@@ -32,7 +32,7 @@ async function checkTls(target: Target): Promise<Verdict> {
   return soon ? warn(detail, 'Renew it, or see that the proxy will.') : pass(detail);
 }
 
-async function checkHost(target: Target): Promise<Verdict> {
+async function checkHost(target: ProbedSite): Promise<Verdict> {
   const { hostname } = target.url;
   const page = await getPage(target, NIP_11);
   const self = communityIn(page);
@@ -51,7 +51,7 @@ async function checkHost(target: Target): Promise<Verdict> {
 }
 
 /** The plain page names the URL that the relay takes to be its own, against which it checks HTTP tokens. */
-async function checkProxy(target: Target): Promise<Verdict> {
+async function checkProxy(target: ProbedSite): Promise<Verdict> {
   const { url } = target;
   const seen = URL.parse(/\bwss?:\/\/\S+/.exec((await getPage(target, {})).text)?.[0] ?? '');
   if (!seen) return warn('The page at / does not name the relay.', 'Have the proxy pass every path on to the relay.');
@@ -64,12 +64,12 @@ async function checkProxy(target: Target): Promise<Verdict> {
 
 /** Connections that are authenticated with one key: the operator's, or one made for this run. */
 class Party {
-  readonly #target: Target;
+  readonly #target: ProbedSite;
   readonly #key: Uint8Array;
   readonly #given: boolean;
   readonly #visitors: HttpProbe[];
 
-  constructor(target: Target, key: Uint8Array | undefined) {
+  constructor(target: ProbedSite, key: Uint8Array | undefined) {
     this.#target = target;
     this.#key = key ?? generateSecretKey();
     this.#given = key !== undefined;
@@ -126,7 +126,7 @@ class Party {
 }
 
 /** Tries a relay as its clients do. It needs no settings, and stores nothing there. */
-export async function* examineUrl(target: Target, key: Uint8Array | undefined): AsyncGenerator<Finding> {
+export async function* examineUrl(target: ProbedSite, key: Uint8Array | undefined): AsyncGenerator<Finding> {
   const party = new Party(target, key);
   const reach = 'Check the name, the port, and that the relay and its proxy are running.';
   const steps: [name: string, check: Check, remedy: string][] = [

@@ -5,7 +5,7 @@ import { hasSqlState } from '../../../schema/sql.ts';
 import { withSession } from '../client/connection.ts';
 import { DatabaseFault } from '../client/faults.ts';
 import { changeSchema, migrate } from './migrate.ts';
-import { inDatabase, quoteName, type Target, targetOf } from './roles.ts';
+import { inDatabase, quoteName, type RoleNames, targetOf } from './roles.ts';
 
 const REMEDY = 'MERIDIAN_ADMIN_DATABASE_URL must name an existing database, and a role with CREATEDB and CREATEROLE.';
 
@@ -51,7 +51,7 @@ async function ifPermitted(sql: TransactionSql, work: (sql: TransactionSql) => P
 }
 
 /** False if the runtime role exists, and the admin may not alter it. */
-async function createRoles(sql: TransactionSql, target: Target): Promise<boolean> {
+async function createRoles(sql: TransactionSql, target: RoleNames): Promise<boolean> {
   const [owner, runtime] = [quoteName(target.owner), quoteName(target.runtime)];
   const roles = await sql<{ name: string; powerful: boolean; login: boolean }[]>`
     select rolname as name, rolcanlogin as login, rolsuper or rolcreaterole or rolcreatedb as powerful
@@ -85,7 +85,7 @@ async function createRoles(sql: TransactionSql, target: Target): Promise<boolean
   });
 }
 
-async function setDefaults(sql: TransactionSql, target: Target): Promise<void> {
+async function setDefaults(sql: TransactionSql, target: RoleNames): Promise<void> {
   const runtime = quoteName(target.runtime);
   await sql.unsafe(`
     alter role ${runtime} set idle_in_transaction_session_timeout = '10s';
@@ -94,7 +94,7 @@ async function setDefaults(sql: TransactionSql, target: Target): Promise<void> {
     alter role ${runtime} set synchronous_commit = on`);
 }
 
-async function createDatabase(sql: Sql, { database, owner }: Target): Promise<void> {
+async function createDatabase(sql: Sql, { database, owner }: RoleNames): Promise<void> {
   const found = await sql`select from pg_database where datname = ${database}`;
   if (found.length > 0) return;
   const create = `create database ${quoteName(database)} owner ${quoteName(owner)}`;
@@ -105,7 +105,7 @@ async function createDatabase(sql: Sql, { database, owner }: Target): Promise<vo
 }
 
 /** Managed services often hand out an empty database, which is taken over. One that is in other use is left alone. */
-async function claimDatabase(sql: TransactionSql, target: Target): Promise<void> {
+async function claimDatabase(sql: TransactionSql, target: RoleNames): Promise<void> {
   const database = quoteName(target.database);
   const [{ ours, empty, utf8 }] = await sql<{ ours: boolean; empty: boolean; utf8: boolean }[]>`
     select pg_get_userbyid(datdba) = ${target.owner}

@@ -7,7 +7,7 @@ import { DatabaseFault } from '../client/faults.ts';
 import { type Entries, readObjects, readRights } from './catalogue.ts';
 
 /** What a release's migrations make. `npm run schema` writes it to schema/manifest.json. */
-export interface Manifest {
+export interface SchemaManifest {
   /** Raise FORMAT when catalogue.ts words an entry differently: earlier releases read this from the database. */
   format: number;
   /** The digest of each. */
@@ -35,7 +35,7 @@ export const migrationFiles = once((): Entries => {
 });
 
 export const shippedManifest = once(
-  (): Manifest => JSON.parse(readFileSync(join(ROOT, 'schema/manifest.json'), 'utf8')),
+  (): SchemaManifest => JSON.parse(readFileSync(join(ROOT, 'schema/manifest.json'), 'utf8')),
 );
 
 function digests(): Entries {
@@ -44,7 +44,7 @@ function digests(): Entries {
 }
 
 /** The shipped manifest, unless it was made from other migrations than those beside it. */
-export function currentManifest(): Manifest {
+export function currentManifest(): SchemaManifest {
   const [manifest, now] = [shippedManifest(), digests()];
   const changed = Object.keys({ ...manifest.migrations, ...now }).filter(
     (name) => manifest.migrations[name] !== now[name],
@@ -62,7 +62,7 @@ export function inSnapshot<T>(sql: Sql, work: (sql: TransactionSql) => Promise<T
 }
 
 /** The manifest of a database that has just been migrated. */
-export function makeManifest(sql: Sql, runtime: string): Promise<Manifest> {
+export function makeManifest(sql: Sql, runtime: string): Promise<SchemaManifest> {
   return inSnapshot(sql, async (snapshot) => ({
     format: FORMAT,
     migrations: digests(),
@@ -75,9 +75,9 @@ export function makeManifest(sql: Sql, runtime: string): Promise<Manifest> {
  * What this database should hold. A later release leaves its manifest with its migrations, so this one can go on
  * checking a schema that it has never seen. There is none if that one cannot be read.
  */
-export async function expectedManifest(sql: TransactionSql): Promise<Manifest | undefined> {
+export async function expectedManifest(sql: TransactionSql): Promise<SchemaManifest | undefined> {
   const own = currentManifest();
-  const [later] = await sql<{ manifest: Manifest }[]>`
+  const [later] = await sql<{ manifest: SchemaManifest }[]>`
     select manifest from migrations
     where manifest is not null and not ${JSON.stringify(own.migrations)}::text::jsonb ? name
     order by applied_at desc limit 1`;

@@ -3,10 +3,10 @@ import type { Connection } from '../../../schema/database.ts';
 import { allowForPooler, withSession } from '../client/connection.ts';
 import { checkMigrations } from './inspect.ts';
 import { migrationFiles, shippedManifest } from './manifest.ts';
-import { inDatabase, quoteName, type Target, targetOf } from './roles.ts';
+import { inDatabase, quoteName, type RoleNames, targetOf } from './roles.ts';
 
 /** The admin's session in the target database. */
-export function asAdmin<T>(admin: Connection, target: Target, work: (sql: Sql) => Promise<T>): Promise<T> {
+export function asAdmin<T>(admin: Connection, target: RoleNames, work: (sql: Sql) => Promise<T>): Promise<T> {
   const remedy = 'Check MERIDIAN_ADMIN_DATABASE_URL, and that `meridian db init` was run with it.';
   return withSession(inDatabase(admin, target), remedy, work);
 }
@@ -33,7 +33,7 @@ export function migrate(admin: Connection, relay: Connection): Promise<string[]>
   return asAdmin(admin, target, (client) => changeSchema(client, (sql) => applyPending(sql, target)));
 }
 
-async function applyPending(sql: TransactionSql, target: Target): Promise<string[]> {
+async function applyPending(sql: TransactionSql, target: RoleNames): Promise<string[]> {
   const runtime = quoteName(target.runtime);
   await sql.unsafe(`
     set local role ${quoteName(target.owner)};

@@ -5,7 +5,7 @@ import { readObjects, readRights, readStrays, rightsBeyond } from './catalogue.t
 import { checkMigrations, inspect } from './inspect.ts';
 import { expectedManifest } from './manifest.ts';
 import { asAdmin, changeSchema } from './migrate.ts';
-import { quoteName, type Target, targetOf } from './roles.ts';
+import { quoteName, type RoleNames, targetOf } from './roles.ts';
 
 /**
  * Puts owners and rights back as the manifest has them, and returns the faults that are left. It never drops or alters
@@ -23,7 +23,7 @@ export function repair(admin: Connection, relay: Connection): Promise<DatabaseFa
   });
 }
 
-async function restore(sql: TransactionSql, target: Target): Promise<void> {
+async function restore(sql: TransactionSql, target: RoleNames): Promise<void> {
   const manifest = (await checkMigrations(sql)).length === 0 && (await expectedManifest(sql));
   if (!manifest) return;
   const objects = await readObjects(sql);

@@ -3,7 +3,7 @@ import { EXIT, Failure } from '../../../schema/failure.ts';
 import { openSession } from '../client/connection.ts';
 
 /** What the relay's own connection names. The relay logs in as `runtime`; `owner` owns everything and cannot log in. */
-export interface Target {
+export interface RoleNames {
   database: string;
   runtime: string;
   owner: string;
@@ -12,7 +12,7 @@ export interface Target {
 
 const MAX_NAME_BYTES = 63;
 
-export function targetOf(connection: Connection): Target {
+export function targetOf(connection: Connection): RoleNames {
   // The client is lazy: this reads the URL as the relay will, and connects to nothing.
   const { database, user, pass } = openSession(connection).options;
   const target = {
@@ -32,6 +32,6 @@ export function quoteName(name: string): string {
 }
 
 /** The admin's connection, turned to the target database. */
-export function inDatabase(admin: Connection, { database }: Target): Connection {
+export function inDatabase(admin: Connection, { database }: RoleNames): Connection {
   return { ...admin, options: { ...admin.options, database } };
 }

@@ -19,14 +19,14 @@ export interface Due {
 
 const CLEARED_AT_ONCE = 2000;
 
-/** The lease, the cursor or the community has moved on, and nothing was done. */
+/** Another process has taken the lease or moved the cursor, or the community is gone. Nothing was done. */
 export function isFenced(error: unknown): boolean {
   return hasSqlState(error, /^MR002$/);
 }
 
 /** The consumers' leases and cursors. All of it is rows and short transactions, so it works behind PgBouncer. */
 export class Cursors {
-  /** The consumers' own connections. Leases go by others, so that a stuck batch cannot cost one. */
+  /** The consumers' own connections. Leases use other connections, so that a stuck batch cannot delay a renewal. */
   readonly sql: Sql;
   readonly #control: Sql;
   readonly #archived: Archived;

@@ -8,7 +8,7 @@ import type { RoutedSql } from '../../../schema/sql.ts';
 import type { Archived } from '../read/archived.ts';
 import { readLogPage } from './log.ts';
 
-/** One community's log as it is on disk, for those who read it from a place of their own. Nothing here is cached. */
+/** One community's log as it is on disk, for those who read it from a cursor of their own. Nothing here is cached. */
 export class Records {
   /** For a subsystem to read the tables that its consumer keeps. */
   readonly sql: RoutedSql;
@@ -23,7 +23,7 @@ export class Records {
     this.#archived = archived;
   }
 
-  /** At most `most` places above `after`, and up to `until`. */
+  /** At most `most` entries above `after`, and up to `until`. */
   page(interest: Interest, after: number, most: number, until?: number): Promise<LogPage> {
     return this.sql.run((sql) => readLogPage(sql, this.#archived, this.#id, interest, after, most, until));
   }
@@ -74,16 +74,16 @@ export class Records {
     return seq;
   }
 
-  /** If a number of an earlier timeline is not in the log, the last number before it that is. */
-  async partingBefore(number: number): Promise<number | undefined> {
-    const [parting] = await this.sql<{ seq: number }[]>`
+  /** If this number was lost in a failover or a restore, the last number before it that survived. */
+  async divergenceBefore(number: number): Promise<number | undefined> {
+    const [last] = await this.sql<{ seq: number }[]>`
       select seq from (
         select seq from heads where community = ${this.#id}
         union all select (detail ->> 'after')::bigint from (
           select action, detail from acts where community = ${this.#id} and seq > ${number} order by seq limit 1) next
         where action = 'timeline_began') ends
       where seq < ${number}`;
-    return parting?.seq;
+    return last?.seq;
   }
 
   /** Every grant and every version of a channel is written with its act. This is the first that has none. */

@@ -20,11 +20,11 @@ export class Row {
 
   /** A view of the piece's own bytes. */
   get(column: string): Field {
-    return this.fields[this.#place(column)];
+    return this.fields[this.#indexOf(column)];
   }
 
   set(column: string, value: Field): void {
-    this.fields[this.#place(column)] = value;
+    this.fields[this.#indexOf(column)] = value;
   }
 
   text(column: string): string {
@@ -46,10 +46,10 @@ export class Row {
     this.set(column, field);
   }
 
-  #place(column: string): number {
-    const place = this.#columns.indexOf(column);
-    if (place < 0) throw new BadRows(`${column} is missing`);
-    return place;
+  #indexOf(column: string): number {
+    const index = this.#columns.indexOf(column);
+    if (index < 0) throw new BadRows(`${column} is missing`);
+    return index;
   }
 }
 

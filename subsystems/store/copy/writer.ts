@@ -13,7 +13,7 @@ export interface Destination {
 }
 
 /**
- * Writes pieces of rows into one community. They may come from anywhere: with a mask, whatever they hold, they become
+ * Writes pieces of rows into one community. The pieces are not trusted: with a mask, whatever they hold, they become
  * rows of that community, and refer to no other's. Rejects with `BadRows`, or an error for which `isDataError` holds.
  */
 export class RowWriter {
@@ -28,7 +28,7 @@ export class RowWriter {
     this.#id.writeInt32BE(destination.community.id);
   }
 
-  /** Returns how many rows the piece held, and spoils it. `columns` are those of the release that read it. */
+  /** Returns how many rows the piece held, and overwrites its bytes. `columns` are those of the release that read it. */
   async write(sql: Transaction, table: Table, piece: Buffer, columns = table.columns): Promise<number> {
     if (!columns.every((column) => table.columns.includes(column))) throw new BadRows('a column is unknown');
     const given = decodeRows(piece, columns);
@@ -70,8 +70,8 @@ export class RowWriter {
   }
 
   async #follow(sql: Transaction, { name, log, check, derive }: Table, rows: readonly Row[]): Promise<void> {
-    const places = rows.map((row) => row.number(log as string));
-    if (!places.every((place, i) => Number.isSafeInteger(place) && place > (places[i - 1] ?? 0))) {
+    const numbers = rows.map((row) => row.number(log as string));
+    if (!numbers.every((number, i) => Number.isSafeInteger(number) && number > (numbers[i - 1] ?? 0))) {
       throw new BadRows(`the rows of ${name} are out of order`);
     }
     // The table's statistics know nothing of this community yet.
@@ -81,7 +81,7 @@ export class RowWriter {
         `with piece as not materialized (select * from ${name} where community = $1 and ${log} between $2 and $3)
           ${derive ? `, derived as (${derive})` : ''}
         select count(*) as found, count(*) filter (where ${check ?? true}) as sound from piece`,
-        [this.#to.community.id, places[0], places[places.length - 1]],
+        [this.#to.community.id, numbers[0], numbers[numbers.length - 1]],
       ),
     ]);
     if (found !== rows.length) throw new BadRows(`the rows of ${name} are out of order`);

@@ -65,7 +65,7 @@ export class Archives {
 
     const known = new Set(hot.map(({ seq }) => seq));
     let sortKeys = hot.map(({ sortKey }) => sortKey);
-    let places: SegmentPosition[] = [];
+    let positions: SegmentPosition[] = [];
     for (let at = 0, most = 1; at < listed.length && listed[at][1] >= floor; most = Math.min(2 * most, MOST_AT_ONCE)) {
       const range = { ...search, bottom: floor };
       const numbers = listed.slice(at, at + most).flatMap(([number, top]) => (top >= floor ? number : []));
@@ -76,17 +76,21 @@ export class Archives {
       sortKeys = sortKeys.concat(added.map(({ sortKey }) => sortKey)).sort((a, b) => b - a);
       floor = Math.max(floor, sortKeys[want - 1] ?? floor);
       sortKeys.length = Math.min(sortKeys.length, want);
-      places = places.concat(added).filter(({ sortKey }) => sortKey >= floor);
+      positions = positions.concat(added).filter(({ sortKey }) => sortKey >= floor);
     }
-    const seqs = places.map(({ seq }) => seq);
+    const seqs = positions.map(({ seq }) => seq);
     return { entries: seqs.length > 0 ? await readIndexEntries(this.#sql, community, seqs) : [], floor, work };
   }
 
   /** The texts of those of these events that are archived, by number. */
-  async texts(community: number, places: readonly IndexEntry[], { fresh = false } = {}): Promise<Map<number, Buffer>> {
-    const numbers = await this.#locate(community, places);
+  async texts(
+    community: number,
+    positions: readonly IndexEntry[],
+    { fresh = false } = {},
+  ): Promise<Map<number, Buffer>> {
+    const numbers = await this.#locate(community, positions);
     const read = async (segment: Segment, again: boolean): Promise<[number, Buffer][]> => {
-      let own = places.filter((_, i) => numbers[i] === segment.number);
+      let own = positions.filter((_, i) => numbers[i] === segment.number);
       if (again) {
         const left = await this.#locate(community, own);
         own = own.filter((_, i) => left[i] !== null);
@@ -104,10 +108,10 @@ export class Archives {
   }
 
   /** For each event, its segment's number if it is archived. */
-  async #locate(community: number, places: readonly SegmentPosition[]): Promise<(number | null)[]> {
-    if (places.length === 0) return [];
+  async #locate(community: number, positions: readonly SegmentPosition[]): Promise<(number | null)[]> {
+    if (positions.length === 0) return [];
     const [{ numbers }] = await this.#sql<{ numbers: (number | null)[] }[]>`
-      select locate_archived(${community}, ${plainArray(places.map(({ seq }) => seq))}) as numbers`;
+      select locate_archived(${community}, ${plainArray(positions.map(({ seq }) => seq))}) as numbers`;
     return numbers;
   }
 

@@ -42,11 +42,11 @@ export class IdReader {
     const [{ seqs, ids }] = await this.#sql<{ seqs: Buffer; ids: string }[]>`
       select * from read_ids(${community}, ${plainArray(firsts)}, ${plainArray(lasts)})`;
     const view = viewOf(seqs);
-    const places = new Map<number, number>();
+    const offsets = new Map<number, number>();
     for (let at = 0; at < seqs.length; at += 8)
-      places.set(view.getUint32(at) * 2 ** 32 + view.getUint32(at + 4), at * 8);
+      offsets.set(view.getUint32(at) * 2 ** 32 + view.getUint32(at + 4), at * 8);
     return entries.map(({ seq }) => {
-      const at = places.get(seq);
+      const at = offsets.get(seq);
       return at === undefined ? undefined : ids.slice(at, at + 64);
     });
   }

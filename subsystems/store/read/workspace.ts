@@ -8,7 +8,7 @@ export interface Publication {
   readonly done: number;
 }
 
-/** The keys whose place in a scope may have changed since it was last published. */
+/** The keys whose role in a scope may have changed since it was last published. */
 export interface Unannounced {
   readonly keys: string[];
   /** The time at which the published state read the grants. */

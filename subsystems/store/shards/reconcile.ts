@@ -1,4 +1,4 @@
-// A shard that has gone back in time has forgotten the moves since then, and shard 0 the communities made elsewhere.
+// After a failover or a restore, a shard may have forgotten moves, and shard 0 the communities that were made elsewhere.
 import type postgres from 'postgres';
 import type { Sql, Transaction } from '../../../schema/sql.ts';
 import { finishMove, type Move } from './handover.ts';
@@ -52,7 +52,7 @@ async function relist({ control: sql }: Shard, other: Shard, theirs: readonly Re
     from generate_series(1, (select max(id) from theirs) - coalesce(pg_sequence_last_value('communities_id_seq'), 0))`;
 }
 
-/** Once in each of a shard's timelines, holds it against the other shards. It fails while one of them is away. */
+/** Once in each of a shard's timelines, compares it with the other shards. It fails while one of them is away. */
 export async function reconcile(shards: Shards, shard: Shard): Promise<void> {
   const sql = shard.control;
   const [, [due]] = await sql.batch([

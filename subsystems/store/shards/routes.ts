@@ -8,7 +8,7 @@ interface Route {
   readonly community: number;
 }
 
-/** No transaction that a doubt stands for lasts this long. */
+/** A host that has been in doubt for this long belongs to a transaction that has ended. */
 const DOUBT_SECONDS = 60;
 
 const hostTaken = (host: string): Failure => new Failure(EXIT.failed, `${host} already belongs to a community.`);
@@ -66,7 +66,7 @@ export class Routes {
     });
   }
 
-  /** Lets go of the hosts that the community does not have, and of its place if it is gone. */
+  /** Lets go of the hosts that the community does not have, and of its placement if it is gone. */
   async settle(id: number): Promise<void> {
     const sql = this.#sql;
     const router = this.#shards.router(id);

@@ -5,7 +5,7 @@ export interface Usage {
   readonly communities: number;
   /** Postgres's estimate. */
   readonly events: number;
-  /** By this the emptiest shard is chosen. */
+  /** A new community goes to the shard with the least. */
   readonly load: number;
 }
 

@@ -29,7 +29,7 @@ export function erasingStatements(sql: Sql, { community, indexKeys, epoch }: Tar
   ];
 }
 
-/** Has a deleted channel's events under these terms removed in pieces. */
+/** Has a deleted channel's events under these index keys removed in pieces. */
 function eraseUnder(sql: Sql, community: number, scope: number, keys: readonly string[]): Statement {
   return sql`
     insert into erasures (community, term, until, scope, action)

@@ -35,7 +35,7 @@ export interface Revision extends Pick<Workflow, 'id' | 'owner' | 'scope' | 'ver
   readonly definition: Definition;
 }
 
-export interface Search {
+export interface WorkflowQuery {
   readonly id?: string;
   readonly scope?: number;
   readonly name?: string;
@@ -51,7 +51,7 @@ export class WorkflowStore<Sql extends Querier = Queries> {
     this.#community = community;
   }
 
-  search({ id, scope, name }: Search): Promise<Workflow[]> {
+  search({ id, scope, name }: WorkflowQuery): Promise<Workflow[]> {
     return this.#sql<Workflow[]>`
       select number, id, name, owner, scope, version, enabled, trigger::json, event, hook, tick, epoch_ms(now()) as now
       from live_workflows where community = ${this.#community}

@@ -1,5 +1,5 @@
-import { isRecord, type NostrEvent, tagValue } from '../event.ts';
-import { Kind, MESSAGE_KINDS } from '../kinds.ts';
+import { isRecord, type NostrEvent, tagValue } from './event.ts';
+import { Kind, MESSAGE_KINDS } from './kinds.ts';
 
 const ARTICLE = 30_023;
 const ISSUE = 1621;

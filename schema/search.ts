@@ -1,5 +1,5 @@
-import { Refusal } from '../reasons.ts';
-import { SEARCHABLE_KINDS, type SearchableEvent, textOf, wordsOf } from './words.ts';
+import { Refusal } from './reasons.ts';
+import { SEARCHABLE_KINDS, type SearchableEvent, textOf, wordsOf } from './search-words.ts';
 
 /** Words that follow each other. */
 export interface Phrase {

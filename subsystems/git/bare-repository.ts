@@ -96,7 +96,7 @@ export class BareRepository {
     return this.#measure(id, ['pack', 'idx']);
   }
 
-  /** Whether every object behind these is here, given that those behind the workspace's own refs are. */
+  /** Whether every object behind these is here, given that those behind its own refs are. */
   async isConnected(tips: readonly string[]): Promise<boolean> {
     const args = ['rev-list', '--objects', '--quiet', '--stdin', '--not', '--all'];
     return tips.length === 0 || (await this.#run({ args, input: lines(tips), patient: true })).ok;
