@@ -2,7 +2,7 @@ import type { Logger } from 'pino';
 import type { Store } from '../subsystems/store/index.ts';
 import { webConsole } from './console/index.ts';
 import type { Feature } from './core/feature.ts';
-import { type Relay, startPod } from './core/start.ts';
+import type { Relay } from './core/start.ts';
 import { apps } from './features/apps/index.ts';
 import { archive } from './features/archive/index.ts';
 import { audit } from './features/audit/index.ts';
@@ -40,6 +40,8 @@ export const FEATURES: readonly Feature[] = [
 ];
 
 /** Starts a pod with every feature. The caller owns the store. */
-export function startRelay(settings: Settings, store: Store, log: Logger, sharedPort = false): Promise<Relay> {
+export async function startRelay(settings: Settings, store: Store, log: Logger, sharedPort = false): Promise<Relay> {
+  // Every command loads this file for its list, and only `serve` needs the transports and the bus.
+  const { startPod } = await import('./core/start.ts');
   return startPod(FEATURES, settings, store, log, sharedPort);
 }

@@ -48,3 +48,6 @@ export function effectiveLimits(chosen: Partial<Limits>, ceilings: Limits): Limi
   limits.defaultLimit = Math.min(limits.defaultLimit, limits.maxLimit);
   return limits;
 }
+
+/** The `rate` limits count over this long. */
+export const WINDOW_MS = 10_000;

@@ -1,9 +1,10 @@
 import cluster from 'node:cluster';
-import { type Command, InvalidArgumentError, Option } from 'commander';
+import { type Command, Option } from 'commander';
 import type { Logger } from 'pino';
 import { EXIT, Failure } from '../../schema/failure.ts';
 import { hostOfAddress, LOCAL_HOSTS } from '../../schema/hosts.ts';
 import { ROSTER_BEAT_MS } from '../../subsystems/store/index.ts';
+import { wholeNumber } from '../core/command-line/arguments.ts';
 import { openAccess, type Session, withSession } from '../core/command-line/session.ts';
 import { type Stopped, stopSignal } from '../core/command-line/stop.ts';
 import { createCommunity } from '../core/tenants/create.ts';
@@ -14,7 +15,7 @@ import { chooseConsumers, consumerNames } from '../runtime/consumers/catalogue.t
 import { refuseDrift } from '../runtime/drift.ts';
 import { every } from '../runtime/every.ts';
 import { createLog, logWarnings, tell } from '../runtime/log.ts';
-import { type Started, supervise } from './supervisor.ts';
+import type { Started } from './supervisor.ts';
 
 interface Options {
   pods: number;
@@ -23,11 +24,6 @@ interface Options {
 
 const NOT_ALONE =
   'Another pod is using this database. Pods that share a database must share a bus: set REDIS_URL on all of them.';
-
-function podsArgument(text: string): number {
-  if (/^[1-9]\d{0,2}$/.test(text)) return Number(text);
-  throw new InvalidArgumentError('Give a whole number from 1 to 999.');
-}
 
 /** Holds this process's place among the pods of its database for as long as `work` runs. */
 async function asPod({ settings, database, store }: Session, work: () => Promise<void>): Promise<void> {
@@ -113,6 +109,7 @@ async function serve(session: Session, { pods, only }: Options): Promise<void> {
     if (empty) tell('info', 'There is no community yet. Make one with: meridian community create HOST --owner PUBKEY');
     if (code) tell('info', `Open this link to become the owner. It works once: http://${host}:${port}/#/claim/${code}`);
   };
+  const { supervise } = await import('./supervisor.ts');
   await run(() =>
     pods > 1 ? supervise(settings, pods, stopped, listening) : runPod(session, log, stopped, listening),
   );
@@ -122,7 +119,7 @@ export function addServeCommand(program: Command): void {
   program
     .command('serve')
     .description('run the relay')
-    .option('--pods <count>', 'run this many processes on one port', podsArgument, 1)
+    .option('--pods <count>', 'run this many processes on one port', wholeNumber(1, 999), 1)
     .addOption(
       new Option('--only <names>', 'run these consumers, with commas between them, and take no clients').conflicts(
         'pods',

@@ -1,6 +1,7 @@
 import { Redis } from 'ioredis';
+import { WINDOW_MS } from '../../schema/limits.ts';
 import type { StateServer } from './server.ts';
-import { RESOURCES, WINDOW_MS } from './windows.ts';
+import { RESOURCES } from './windows.ts';
 
 const TIMEOUT_MS = 500;
 

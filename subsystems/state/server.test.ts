@@ -1,8 +1,8 @@
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { startRedis } from '../../relay/test/support/redis.ts';
+import { WINDOW_MS } from '../../schema/limits.ts';
 import { RedisStateServer } from './redis.ts';
 import { MemoryStateServer, type StateServer } from './server.ts';
-import { WINDOW_MS } from './windows.ts';
 
 async function onRedis(): Promise<StateServer> {
   const redis = await startRedis();

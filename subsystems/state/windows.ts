@@ -1,8 +1,8 @@
+import { WINDOW_MS } from '../../schema/limits.ts';
+
 export const RESOURCES = ['connections', 'events', 'requests', 'bytes', 'media'] as const;
 
 export type Resource = (typeof RESOURCES)[number];
-
-export const WINDOW_MS = 10_000;
 
 /** Past this many names in one window, newcomers share a counter. */
 const MOST_COUNTERS = 200_000;

@@ -5,16 +5,16 @@ import { useLoad } from './client/load.ts';
 import type { PageEntry } from './client/page-entry.ts';
 import { introduce, refetchProfiles } from './client/profiles.ts';
 import { place } from './client/router.ts';
-import { approvalUrl, me, signOut } from './client/session.ts';
+import { me, signOut } from './client/session.ts';
 import { errors, reconnect } from './client/socket.ts';
 import { admits, Menu } from './menu.tsx';
 import { PAGES } from './pages.ts';
 import { Button } from './ui/forms.tsx';
 import { Page } from './ui/page.tsx';
 import { Await, Empty, Notice, Problem } from './ui/states.tsx';
-import { SignIn } from './visitor/sign-in.tsx';
+import { Approval, SignIn } from './visitor/sign-in.tsx';
 
-function Dead({ title, why }: { title: string; why: string }): JSX.Element {
+function Unavailable({ title, why }: { title: string; why: string }): JSX.Element {
   return (
     <Page title={title} layout="narrow">
       <Empty title={why}>
@@ -27,11 +27,11 @@ function Dead({ title, why }: { title: string; why: string }): JSX.Element {
 function Content({ entry }: { entry: PageEntry | undefined }): JSX.Element {
   const [error, reset] = useErrorBoundary();
   if (error) return <Problem error={error} retry={reset} />;
-  if (!entry) return <Dead title="Not found" why="There is no such page." />;
+  if (!entry) return <Unavailable title="Not found" why="There is no such page." />;
   if (admits(entry)) return <entry.view />;
   if (me.value) {
     const why = mayEnter.value ? 'Your role does not include this page.' : 'You are not a member of this community.';
-    return <Dead title="No access" why={why} />;
+    return <Unavailable title="No access" why={why} />;
   }
   return (
     <Page title="Sign in" lead="On Nostr, your key is your account." layout="narrow">
@@ -49,13 +49,7 @@ function Banners(): JSX.Element {
           <Button onClick={reconnect}>Try now</Button>
         </Notice>
       )}
-      {approvalUrl.value && (
-        <Notice tone="warn">
-          <a href={approvalUrl.value} target="_blank" rel="noreferrer">
-            Your signer asks you to approve this request
-          </a>
-        </Notice>
-      )}
+      <Approval />
     </div>
   );
 }

@@ -24,8 +24,7 @@ export async function callAsSigner<Outcome>(
   const { settings, outgoing, errors, features } = tenant.pod;
   const actor = signer(caller);
   if (actor instanceof Refusal) return actor;
-  const act: MethodCall['act'] = (planner) => tenant.act(actor, planner);
-  const call = {
+  const call: MethodCall = {
     access: tenant,
     actor,
     after,
@@ -34,7 +33,8 @@ export async function callAsSigner<Outcome>(
     outgoing,
     settings,
     features,
-    act,
+    stats: () => tenant.pod.clusterActivity.stats(tenant),
+    act: (planner) => tenant.act(actor, planner),
   };
   return errors.guard(callMethod(call, method, params));
 }

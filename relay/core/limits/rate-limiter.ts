@@ -1,8 +1,9 @@
 import { isRecord } from '../../../schema/event.ts';
 import type { Limits } from '../../../schema/limits.ts';
+import { WINDOW_MS } from '../../../schema/limits.ts';
 import type { Message } from '../../../schema/messages.ts';
 import { Refusal } from '../../../schema/reasons.ts';
-import { type Counter, type Resource, WINDOW_MS } from '../../../subsystems/state/index.ts';
+import type { Counter, Resource } from '../../../subsystems/state/index.ts';
 import { networkOf } from '../access/client-name.ts';
 import type { AccessView, ParticipantClass } from '../access/view.ts';
 import { admissionOf } from '../admission/admission.ts';

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { WINDOW_MS } from '../../../subsystems/state/index.ts';
+import { WINDOW_MS } from '../../../schema/limits.ts';
 
 /** With this many events in one window, sent or waiting, it is a program that uploads and no person who posts. */
 const BULK_EVENTS = 16;

@@ -3,10 +3,9 @@ import { type CommunitySettings, MODES, type Mode } from '../../../schema/commun
 import { OPERATOR } from '../../../schema/grants.ts';
 import { LIMIT_NAMES, type Limits, limitsSchema } from '../../../schema/limits.ts';
 import { Refusal } from '../../../schema/reasons.ts';
-import { need, removeLapsed } from '../access/roles.ts';
-import type { Tenant } from '../tenants/tenant.ts';
+import { removeLapsed } from '../access/roles.ts';
 import { listEntry } from './live-marks.ts';
-import { change, type MethodCall, method, reading } from './method.ts';
+import { change, changing, type MethodCall, method, reading } from './method.ts';
 import { address, key, kind, text } from './params.ts';
 
 export const link = z.union(
@@ -58,22 +57,17 @@ function setting<Value>(
   value: z.ZodType<Value, Value>,
   apply: (value: Value, settings: CommunitySettings) => CommunitySettings,
 ) {
-  return method(z.tuple([value]), (call, given) =>
-    change(call, 'manage', () => {
-      const { settings } = call.access.view.community;
-      return { settings: { ...settings, ...apply(given, settings) } };
-    }),
-  );
+  return changing('manage', z.tuple([value]), (call, given) => {
+    const { settings } = call.access.view.community;
+    return { settings: { ...settings, ...apply(given, settings) } };
+  });
 }
 
 const without = (kinds: number[] | undefined, unwanted: number): number[] =>
   kinds?.filter((each) => each !== unwanted) ?? [];
 
 export const COMMUNITY_METHODS = {
-  getstats: method(z.tuple([]), ({ access, actor }) => {
-    const tenant = 'pod' in access ? (access as Tenant) : undefined;
-    return need(access.view, actor, 'manage') ?? tenant?.pod.clusterActivity.stats(tenant) ?? NO_RELAY;
-  }),
+  getstats: reading('manage', ({ stats }) => stats?.() ?? NO_RELAY),
   getsettings: reading('manage', ({ access: { view } }): ShownSettings => {
     const { community, limits, ceilings } = view;
     const { hosts, mode } = community;
@@ -113,11 +107,11 @@ export const COMMUNITY_METHODS = {
   })),
   listallowedkinds: reading('moderate', ({ access: { view } }) => view.community.settings.allowedKinds ?? []),
 
-  blockip: method(z.tuple([address, text.optional()]), (call, ip, why) =>
-    change(call, 'manage', () => listEntry(call.access.view, 'blocked-address', ip, why)),
+  blockip: changing('manage', z.tuple([address, text.optional()]), (call, ip, why) =>
+    listEntry(call.access.view, 'blocked-address', ip, why),
   ),
-  unblockip: method(z.tuple([address, text.optional()]), (call, ip) =>
-    change(call, 'manage', () => listEntry(call.access.view, 'blocked-address', ip, null)),
+  unblockip: changing('manage', z.tuple([address, text.optional()]), (call, ip) =>
+    listEntry(call.access.view, 'blocked-address', ip, null),
   ),
   listblockedips: reading('manage', ({ access: { view } }) =>
     [...view.marks['blocked-address']].map(([ip, why]) => ({ ip, reason: why })),

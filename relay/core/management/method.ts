@@ -3,6 +3,7 @@ import type { Outgoing } from '../../../schema/outgoing.ts';
 import { Refusal } from '../../../schema/reasons.ts';
 import type { Change } from '../../../schema/workspace.ts';
 import type { Holder } from '../../runtime/budget/holder.ts';
+import type { Stats } from '../../runtime/metrics/activity.ts';
 import type { Settings } from '../../runtime/settings.ts';
 import type { Action } from '../access/can.ts';
 import type { CommunityAccess, Planner } from '../access/community-access.ts';
@@ -23,6 +24,8 @@ export interface MethodCall {
   readonly outgoing?: Outgoing;
   /** Only on a pod: whom a long answer is charged to. */
   readonly holder?: Holder;
+  /** Only on a pod: the community's recent activity. */
+  stats?(): Stats | Promise<Stats>;
   /** Plans and commits an act as the caller. */
   act<Result>(planner: Planner<Result>): Promise<Result | Refusal>;
 }
@@ -38,6 +41,7 @@ export class Page<Item> {
   }
 }
 
+type Planned = Change | Refusal | Promise<Change | Refusal>;
 type Schema = z.ZodType<unknown[], unknown[]>;
 
 /** A NIP-86 method. It checks the parameters that it is given, and resolves to its result or to a `Refusal`. */
@@ -83,7 +87,7 @@ export async function callMethod<Outcome>(
 export function change(
   { access, actor, act }: MethodCall,
   needs: Action,
-  plan: () => Change | Refusal | Promise<Change | Refusal>,
+  plan: () => Planned,
 ): Promise<true | Refusal> {
   return act<true>(async () => {
     const planned = need(access.view, actor, needs) ?? (await plan());
@@ -91,6 +95,20 @@ export function change(
   });
 }
 
-/** A method without parameters, for callers who may do `needs`. */
+/** A method for callers who may do `needs` in the community. */
+export const methodFor = <Params extends Schema, Outcome>(
+  needs: Action,
+  params: Params,
+  run: (call: MethodCall, ...params: z.output<Params>) => Outcome,
+) => method(params, (call, ...given) => need(call.access.view, call.actor, needs) ?? run(call, ...given));
+
+/** The same, without parameters. */
 export const reading = <Outcome>(needs: Action, read: (call: MethodCall) => Outcome) =>
-  method(z.tuple([]), (call) => need(call.access.view, call.actor, needs) ?? read(call));
+  methodFor(needs, z.tuple([]), read);
+
+/** A method that commits one `change`. */
+export const changing = <Params extends Schema>(
+  needs: Action,
+  params: Params,
+  plan: (call: MethodCall, ...params: z.output<Params>) => Planned,
+) => method(params, (call, ...given) => change(call, needs, () => plan(call, ...given)));

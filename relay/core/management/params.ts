@@ -16,6 +16,12 @@ export const address = z
   .union([z.ipv4(), z.ipv6()])
   .transform((ip) => new SocketAddress({ address: ip, family: familyOf(ip) }).address);
 
+/** An object of options. Each may be left out, and so may the whole. */
+export function optional<Shape extends z.ZodRawShape>(shape: Shape) {
+  const options = z.strictObject(shape).partial();
+  return options.default({} as z.core.util.NoUndefined<z.output<typeof options>>);
+}
+
 const DATE = 'a date such as 2027-03-01 (midnight UTC) or 2027-03-01T17:00+01:00, or Unix seconds, is needed';
 
 /** In milliseconds. A time of day needs its zone, since the relay's may not be the caller's. */

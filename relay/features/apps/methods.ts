@@ -1,10 +1,10 @@
 import { z } from 'zod';
-import { COMMUNITY } from '../../../schema/grants.ts';
+import { COMMUNITY, type NewGrant } from '../../../schema/grants.ts';
 import { Refusal } from '../../../schema/reasons.ts';
 import type { GrantTerms } from '../../core/access/delegation.ts';
 import { grantRole, need, type RoleChange, revoke } from '../../core/access/roles.ts';
 import { method, reading } from '../../core/management/method.ts';
-import { key, kind, NO_CHANNEL, text, time } from '../../core/management/params.ts';
+import { key, kind, NO_CHANNEL, optional, text, time } from '../../core/management/params.ts';
 import { listGrants, putRow } from '../members/index.ts';
 
 const kinds = z.array(kind).max(1000);
@@ -12,10 +12,7 @@ const kinds = z.array(kind).max(1000);
 const interest = z
   .strictObject({ kinds: kinds.min(1).nullable(), channels: z.array(z.string()).min(1).max(1000).nullable() })
   .partial();
-const installation = z
-  .strictObject({ interest, kinds, since: time, until: time.nullable(), justification: text })
-  .partial()
-  .default({});
+const installation = optional({ interest, kinds, since: time, until: time.nullable(), justification: text });
 
 const NOT_AN_APP = new Refusal('invalid', 'that key is not an installed app');
 const A_PERSON = new Refusal('invalid', 'that key has another role here; an app needs a key of its own');
@@ -36,6 +33,9 @@ function termsOf({ view, subject }: RoleChange, given: z.output<typeof installat
   return { since, until, kinds, interest: { kinds: reads ?? undefined, channels: channels ?? undefined } };
 }
 
+const uninstall = (request: RoleChange): NewGrant | Refusal =>
+  need(request.view, request.actor, 'manage') ?? (isApp(request) ? revoke(request) : NOT_AN_APP);
+
 export const APP_METHODS = {
   installapp: method(z.tuple([key, installation]), (call, subject, options) =>
     putRow(call, subject, options, (request) => {
@@ -49,14 +49,7 @@ export const APP_METHODS = {
     }),
   ),
   listapps: reading('manage', ({ access }) => listGrants(access.view, {}).filter(({ role }) => role === 'app')),
-  removeapp: method(
-    z.tuple([key, z.strictObject({ justification: text }).partial().default({})]),
-    (call, subject, options) =>
-      putRow(
-        call,
-        subject,
-        options,
-        (request) => need(request.view, request.actor, 'manage') ?? (isApp(request) ? revoke(request) : NOT_AN_APP),
-      ),
+  removeapp: method(z.tuple([key, optional({ justification: text })]), (call, subject, options) =>
+    putRow(call, subject, options, uninstall),
   ),
 };

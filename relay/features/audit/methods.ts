@@ -12,7 +12,6 @@ import {
   type Head,
   headOf,
   listEntries,
-  type Proof,
   prove,
   type Report,
   readStored,
@@ -20,9 +19,8 @@ import {
   verify,
 } from '../../../subsystems/audit/index.ts';
 import type { CommunityAccess } from '../../core/access/community-access.ts';
-import { need } from '../../core/access/roles.ts';
-import { type MethodCall, method } from '../../core/management/method.ts';
-import { eventId } from '../../core/management/params.ts';
+import { methodFor } from '../../core/management/method.ts';
+import { eventId, optional } from '../../core/management/params.ts';
 import { withCheck } from './check.ts';
 import { Disclosure } from './disclosure.ts';
 
@@ -86,60 +84,39 @@ async function verifyChain(
   );
 }
 
-/** The chain covers every channel, so it is for those who manage the whole community. */
-function forManagers<Params extends unknown[], Outcome>(
-  run: (call: MethodCall, ...params: Params) => Outcome,
-): (call: MethodCall, ...params: Params) => Outcome | Refusal {
-  return (call, ...params) => need(call.access.view, call.actor, 'manage') ?? run(call, ...params);
-}
-
 const number = z.int().min(1);
+const listing = optional({ before: number, limit: number.max(100), acts: z.boolean() });
+const verification = optional({ heads: z.array(z.unknown()).max(1000), from: number });
+const provable = z.union([eventId, number], 'an event id or a number of the log is needed');
 
+/** The chain covers every channel, so these are for those who manage the whole community. */
 export const AUDIT_METHODS = {
-  listaudit: method(
-    z.tuple([
-      z
-        .strictObject({ before: number, limit: number.max(100), acts: z.boolean() })
-        .partial()
-        .default({}),
-    ]),
-    forManagers(async ({ access, actor }, { before = Number.MAX_SAFE_INTEGER, limit = 20, acts = false }) => {
-      const reader = chainReaderOf(access);
-      const signed = await reader.chain.lastHead();
-      const entries = await listEntries(reader, before, limit, acts);
-      // The entries may be of a channel that was made since this call began.
-      await access.confirm();
-      const disclosure = new Disclosure(access, actor);
-      return {
-        head: (signed && readStored(signed.event)) ?? null,
-        entries: entries.map((entry) => ({ ...entry, log: entry.log.flatMap((act) => disclosure.show(act) ?? []) })),
-      };
-    }),
-  ),
-  verifyaudit: method(
-    z.tuple([
-      z
-        .strictObject({ heads: z.array(z.unknown()).max(1000), from: number })
-        .partial()
-        .default({}),
-    ]),
-    forManagers(async ({ access, actor }, { heads = [], from = 1 }) => {
-      if (verifying) return BUSY;
-      verifying = true;
-      const scope = { from, mostLeaves: actor === OPERATOR ? Number.POSITIVE_INFINITY : LEAVES_A_CALL };
-      return withCheck((check) => verifyChain(access, heads, scope, check)).finally(() => {
-        verifying = false;
-      });
-    }),
-  ),
-  proveaudit: method(
-    z.tuple([z.union([eventId, number], 'an event id or a number of the log is needed')]),
-    forManagers(async ({ access, actor }, what): Promise<Proof | Refusal> => {
-      const seq = typeof what === 'number' ? what : await access.store.records.placeOf(what);
-      const there = seq !== undefined && seq <= access.confirmed;
-      const shown = there && (await new Disclosure(access, actor).mayProve(seq, typeof what === 'string'));
-      const proof = shown ? await prove(chainReaderOf(access), seq) : 'absent';
-      return typeof proof === 'string' ? { absent: ABSENT, unsigned: NOT_SIGNED, broken: BROKEN }[proof] : proof;
-    }),
-  ),
+  listaudit: methodFor('manage', z.tuple([listing]), async ({ access, actor }, options) => {
+    const { before = Number.MAX_SAFE_INTEGER, limit = 20, acts = false } = options;
+    const reader = chainReaderOf(access);
+    const signed = await reader.chain.lastHead();
+    const entries = await listEntries(reader, before, limit, acts);
+    // The entries may be of a channel that was made since this call began.
+    await access.confirm();
+    const disclosure = new Disclosure(access, actor);
+    return {
+      head: (signed && readStored(signed.event)) ?? null,
+      entries: entries.map((entry) => ({ ...entry, log: entry.log.flatMap((act) => disclosure.show(act) ?? []) })),
+    };
+  }),
+  verifyaudit: methodFor('manage', z.tuple([verification]), async ({ access, actor }, { heads = [], from = 1 }) => {
+    if (verifying) return BUSY;
+    verifying = true;
+    const scope = { from, mostLeaves: actor === OPERATOR ? Number.POSITIVE_INFINITY : LEAVES_A_CALL };
+    return withCheck((check) => verifyChain(access, heads, scope, check)).finally(() => {
+      verifying = false;
+    });
+  }),
+  proveaudit: methodFor('manage', z.tuple([provable]), async ({ access, actor }, what) => {
+    const seq = typeof what === 'number' ? what : await access.store.records.placeOf(what);
+    const there = seq !== undefined && seq <= access.confirmed;
+    const shown = there && (await new Disclosure(access, actor).mayProve(seq, typeof what === 'string'));
+    const proof = shown ? await prove(chainReaderOf(access), seq) : 'absent';
+    return typeof proof === 'string' ? { absent: ABSENT, unsigned: NOT_SIGNED, broken: BROKEN }[proof] : proof;
+  }),
 };

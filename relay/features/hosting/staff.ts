@@ -12,7 +12,7 @@ import { historyOf } from '../../core/access/history.ts';
 import { BANNED } from '../../core/access/refusals.ts';
 import { need, row } from '../../core/access/roles.ts';
 import type { AccessView } from '../../core/access/view.ts';
-import { change, type MethodCall, method, reading } from '../../core/management/method.ts';
+import { change, changing, type MethodCall, method, reading } from '../../core/management/method.ts';
 import type { Binding } from '../../core/tenants/host-binder.ts';
 import { derivedKeyOf, seal, unseal } from '../../runtime/seal.ts';
 import { checkIssuer, type SignInEndpoint } from './oidc.ts';
@@ -142,7 +142,7 @@ async function showIssuer({ access }: MethodCall) {
 export const STAFF_METHODS = {
   setstaffissuer: method(z.tuple([issuerSchema]), setIssuer),
   getstaffissuer: reading('manage', showIssuer),
-  removestaffissuer: method(z.tuple([]), (call) =>
-    change(call, 'own', () => ({ marks: [{ type: 'staff-issuer', key: '', detail: null }] })),
-  ),
+  removestaffissuer: changing('own', z.tuple([]), () => ({
+    marks: [{ type: 'staff-issuer', key: '', detail: null }],
+  })),
 };

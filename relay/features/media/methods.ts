@@ -11,7 +11,7 @@ import { Reader } from '../../core/access/reader.ts';
 import { need } from '../../core/access/roles.ts';
 import { checkLimit } from '../../core/management/community-methods.ts';
 import { listLive } from '../../core/management/live-marks.ts';
-import { change, type MethodCall, method, reading } from '../../core/management/method.ts';
+import { change, changing, type MethodCall, method, methodFor, reading } from '../../core/management/method.ts';
 import { amount, key, text } from '../../core/management/params.ts';
 import { UNREPORTED } from '../groups/index.ts';
 import { isReportedFrom, settleReports } from '../members/index.ts';
@@ -49,7 +49,7 @@ async function* allUploads({ access }: MethodCall, owner: string, after?: string
 }
 
 /** An upload that has been posted is listed only for those who may fetch it. */
-async function listBlobs(call: MethodCall, owner: string, cursor: string | undefined): Promise<ShownBlob[]> {
+async function listBlobs(call: MethodCall, owner: string, cursor?: string): Promise<ShownBlob[]> {
   const reader = new Reader(call.access.view, [call.actor]);
   const listed: ShownBlob[] = [];
   for await (const upload of allUploads(call, owner, cursor)) {
@@ -91,8 +91,6 @@ async function usageOf(call: MethodCall, owner: string | undefined): Promise<{ u
   return { used, quota };
 }
 
-const asModerator = ({ access, actor }: MethodCall): Refusal | undefined => need(access.view, actor, 'moderate');
-
 export const MEDIA_METHODS = {
   // The ban alone hides the blob and bars it, so a failure before the copies are dropped only delays that.
   banblob: method(z.tuple([sha256, text.optional()]), async (call, hash, reason = '') => {
@@ -104,29 +102,18 @@ export const MEDIA_METHODS = {
   listbannedblobs: reading('moderate', (call) =>
     listLive(call, 'banned-blob', '', (marks) => marks.map(({ key, detail }) => ({ sha256: key, ...detail }))),
   ),
-  listblobs: method(
-    z.tuple([key, sha256.optional()]),
-    (call, owner, cursor) => asModerator(call) ?? listBlobs(call, owner, cursor),
-  ),
+  listblobs: methodFor('moderate', z.tuple([key, sha256.optional()]), listBlobs),
   blobusage: method(
     z.tuple([key.optional()]),
     (call, owner) =>
-      (owner === call.actor ? need(call.access.view, owner, 'read') : asModerator(call)) ?? usageOf(call, owner),
+      need(call.access.view, call.actor, owner === call.actor ? 'read' : 'moderate') ?? usageOf(call, owner),
   ),
-  setkeyquota: method(z.tuple([key, amount.min(0).optional()]), (call, owner, mb) =>
-    change(call, 'manage', () => ({
-      marks: [{ type: 'quota', key: owner, detail: mb === undefined ? null : { bytes: mb * MB } }],
-    })),
-  ),
-  setdefaultkeyquota: method(z.tuple([megabytes]), (call, mb) =>
-    change(call, 'manage', () => setLimit(call, 'maxKeyStorageMb', mb)),
-  ),
-  setcommunityquota: method(z.tuple([megabytes]), (call, mb) =>
-    change(call, 'manage', () => setLimit(call, 'maxStorageMb', mb)),
-  ),
-  setlastinglinks: method(z.tuple([z.boolean()]), (call, lasting) =>
-    change(call, 'own', () => ({
-      settings: { ...call.access.view.community.settings, lastingLinks: lasting || undefined },
-    })),
-  ),
+  setkeyquota: changing('manage', z.tuple([key, amount.min(0).optional()]), (_, owner, mb) => ({
+    marks: [{ type: 'quota', key: owner, detail: mb === undefined ? null : { bytes: mb * MB } }],
+  })),
+  setdefaultkeyquota: changing('manage', z.tuple([megabytes]), (call, mb) => setLimit(call, 'maxKeyStorageMb', mb)),
+  setcommunityquota: changing('manage', z.tuple([megabytes]), (call, mb) => setLimit(call, 'maxStorageMb', mb)),
+  setlastinglinks: changing('own', z.tuple([z.boolean()]), (call, lasting) => ({
+    settings: { ...call.access.view.community.settings, lastingLinks: lasting || undefined },
+  })),
 };

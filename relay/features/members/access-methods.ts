@@ -8,7 +8,7 @@ import { isOthersDirect } from '../../core/access/oversight.ts';
 import { NOT_A_MEMBER } from '../../core/access/refusals.ts';
 import { grantRole, need, planOf, type RoleChange, revoke } from '../../core/access/roles.ts';
 import { type MethodCall, method } from '../../core/management/method.ts';
-import { channelNamed, key, kind, NO_CHANNEL, text, time } from '../../core/management/params.ts';
+import { channelNamed, key, kind, NO_CHANNEL, optional, text, time } from '../../core/management/params.ts';
 import { BLOCKED_BY_SUBJECT, isBlockedByAny } from './blocks.ts';
 import {
   type AccessQuestion,
@@ -23,7 +23,9 @@ import {
 
 const channel = z.string().optional();
 const action = z.enum(['read', 'write']);
-const asOf = z.strictObject({ asOf: time.optional() }).default({});
+const asOf = optional({ asOf: time });
+const kinds = z.array(kind).max(1000);
+const grantTerms = optional({ channel, since: time, until: time, justification: text, owner: key, kinds });
 
 /** Commits one row about a key, and answers with that row. */
 export async function putRow(
@@ -117,50 +119,29 @@ async function consult<Part>(
 }
 
 export const ACCESS_METHODS = {
-  addgrant: method(
-    z.tuple([
-      key,
-      z.string(),
-      z
-        .strictObject({
-          channel,
-          since: time,
-          until: time,
-          justification: text,
-          owner: key,
-          kinds: z.array(kind).max(1000),
-        })
-        .partial()
-        .default({}),
-    ]),
-    (call, subject, role, options) => {
-      const { since, until, owner: sponsor, kinds } = options;
-      return putRow(call, subject, options, async (request) => {
-        const granted = grantRole(request, role, { since, until, sponsor, kinds });
-        const { view, actor, channel: named } = request;
-        const adds = named && !(granted instanceof Refusal) && !roleIn(view, subject, named.number);
-        return adds && (await isBlockedByAny(call.access, actor, [subject])) ? BLOCKED_BY_SUBJECT : granted;
-      });
-    },
+  addgrant: method(z.tuple([key, z.string(), grantTerms]), (call, subject, role, options) => {
+    const { since, until, owner: sponsor, kinds } = options;
+    return putRow(call, subject, options, async (request) => {
+      const granted = grantRole(request, role, { since, until, sponsor, kinds });
+      const { view, actor, channel: named } = request;
+      const adds = named && !(granted instanceof Refusal) && !roleIn(view, subject, named.number);
+      return adds && (await isBlockedByAny(call.access, actor, [subject])) ? BLOCKED_BY_SUBJECT : granted;
+    });
+  }),
+  revokegrant: method(z.tuple([key, optional({ channel, justification: text })]), (call, subject, options) =>
+    putRow(call, subject, options, async (request) => {
+      const stranger = request.actor === subject && !(await everGranted(call.access, [subject])).has(subject);
+      return stranger ? NOT_A_MEMBER : revoke(request);
+    }),
   ),
-  revokegrant: method(
-    z.tuple([key, z.strictObject({ channel, justification: text.optional() }).default({})]),
-    (call, subject, options) =>
-      putRow(call, subject, options, async (request) => {
-        const stranger = request.actor === subject && !(await everGranted(call.access, [subject])).has(subject);
-        return stranger ? NOT_A_MEMBER : revoke(request);
-      }),
-  ),
-  listgrants: method(
-    z.tuple([z.strictObject({ key, channel, all: z.boolean(), asOf: time }).partial().default({})]),
-    (call, options) =>
-      consult(
-        call,
-        { ...options, isOfPresent: () => !options.all },
-        ({ view, keys, channel: named, disclose }) =>
-          listGrants(view, { keys, all: options.all, channel: named }, disclose),
-        (parts) => parts.flat().sort((a, b) => a.row - b.row),
-      ),
+  listgrants: method(z.tuple([optional({ key, channel, all: z.boolean(), asOf: time })]), (call, options) =>
+    consult(
+      call,
+      { ...options, isOfPresent: () => !options.all },
+      ({ view, keys, channel: named, disclose }) =>
+        listGrants(view, { keys, all: options.all, channel: named }, disclose),
+      (parts) => parts.flat().sort((a, b) => a.row - b.row),
+    ),
   ),
   can: method(z.tuple([key, action, channel, asOf]), (call, subject, verb, id, options) =>
     consult(call, { key: subject, channel: id, ...options }, (question) => explain(question, subject, verb)),

@@ -6,25 +6,22 @@ import { need } from '../../core/access/roles.ts';
 import type { AccessView } from '../../core/access/view.ts';
 import { listLive } from '../../core/management/live-marks.ts';
 import { method, reading } from '../../core/management/method.ts';
-import { key, kind, NO_CHANNEL, text, time } from '../../core/management/params.ts';
+import { key, kind, NO_CHANNEL, optional, text, time } from '../../core/management/params.ts';
 import { claimOwner } from './first-owner.ts';
 import { checkUsable, createInvite, INVITE_CLASSES, inviteId } from './invites.ts';
 
 const YEAR_SECONDS = 366 * 86_400;
 
-const inviteTerms = z
-  .strictObject({
-    class: z.enum(INVITE_CLASSES),
-    channels: z.array(z.string()).max(1000),
-    ttl_secs: z.int().min(1).max(YEAR_SECONDS),
-    max_uses: z.int().min(1).nullable(),
-    until: time,
-    kinds: z.array(kind).max(1000),
-    owner: key,
-    justification: text,
-  })
-  .partial()
-  .default({});
+const inviteTerms = optional({
+  class: z.enum(INVITE_CLASSES),
+  channels: z.array(z.string()).max(1000),
+  ttl_secs: z.int().min(1).max(YEAR_SECONDS),
+  max_uses: z.int().min(1).nullable(),
+  until: time,
+  kinds: z.array(kind).max(1000),
+  owner: key,
+  justification: text,
+});
 
 /** Its times are in Unix seconds. */
 function showInvite(view: AccessView, id: string, { role, channels, creator, expires, until, maxUses, uses }: Invite) {

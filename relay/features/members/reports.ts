@@ -27,17 +27,7 @@ import { allLive, listLive } from '../../core/management/live-marks.ts';
 import type { MethodCall, Page } from '../../core/management/method.ts';
 import { lookUp, lookUpIds } from '../../core/query/look-up.ts';
 
-export interface Report {
-  /** What is reported: a blob's hash, or else an event's id, or else a key. */
-  readonly id: string;
-  readonly reason: string;
-  readonly type: string | null;
-  readonly pubkey: string | null;
-  readonly reporter: string;
-  readonly report: string;
-  /** Every blob that it names, if it names any. */
-  readonly blobs?: string[];
-}
+export type Report = ReturnType<typeof showReport>;
 
 type Filed = Pick<NostrEvent, 'id' | 'pubkey' | 'tags'>;
 
@@ -155,7 +145,8 @@ export function openReports(call: MethodCall): Promise<Page<Report> | Refusal> {
   );
 }
 
-function showReport(stored: StoredEvent): Report {
+/** `id` is what is reported: a blob's hash, or else an event's id, or else a key. */
+function showReport(stored: StoredEvent) {
   const event = stored.parse();
   const [note, person] = [reported(event, 'x') ?? reported(event, 'e'), reported(event, 'p')];
   const [, id, type = person?.[2] ?? null] = (note ?? person) as string[];

@@ -9,7 +9,7 @@ import type { Plan } from '../../core/access/community-access.ts';
 import { need } from '../../core/access/roles.ts';
 import type { AccessView } from '../../core/access/view.ts';
 import { type MethodCall, method } from '../../core/management/method.ts';
-import { eventId, key, NO_CHANNEL } from '../../core/management/params.ts';
+import { eventId, key, NO_CHANNEL, optional } from '../../core/management/params.ts';
 import { checkAuthor, checkGrant, checkOwner, identityOf, NO_WORKFLOW, type WorkflowIdentity } from './access.ts';
 import { digestOf, newHookSecret, planVersion, readOrRefuse, WORKFLOW_ID, workflowStoreOf } from './define.ts';
 import { type DryRun, dryRun } from './dry-run.ts';
@@ -143,18 +143,15 @@ export const WORKFLOW_METHODS = {
     },
   ),
 
-  listworkflows: method(
-    z.tuple([z.strictObject({ channel: z.string().optional() }).default({})]),
-    async (call, given) => {
-      const { view } = call.access;
-      const channel = given.channel === undefined ? undefined : view.channel(given.channel);
-      if (given.channel !== undefined && (!channel || need(view, call.actor, 'find', channel))) return NO_CHANNEL;
-      const refusal = channel ? need(view, call.actor, 'read', channel) : checkGrant(view, call.actor);
-      if (refusal) return refusal;
-      const all = await workflowStoreOf(call.access).search({ scope: channel?.number });
-      return all.filter((workflow) => mayRead(call, workflow)).map((workflow) => show(view, workflow));
-    },
-  ),
+  listworkflows: method(z.tuple([optional({ channel: z.string() })]), async (call, given) => {
+    const { view } = call.access;
+    const channel = given.channel === undefined ? undefined : view.channel(given.channel);
+    if (given.channel !== undefined && (!channel || need(view, call.actor, 'find', channel))) return NO_CHANNEL;
+    const refusal = channel ? need(view, call.actor, 'read', channel) : checkGrant(view, call.actor);
+    if (refusal) return refusal;
+    const all = await workflowStoreOf(call.access).search({ scope: channel?.number });
+    return all.filter((workflow) => mayRead(call, workflow)).map((workflow) => show(view, workflow));
+  }),
 
   getworkflow: method(z.tuple([id]), (call, id) =>
     withWorkflow(call, id, async (workflow) => {

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect, test } from 'vitest';
-import { WINDOW_MS } from '../../../subsystems/state/index.ts';
+import { WINDOW_MS } from '../../../schema/limits.ts';
 import { ACCEPTED, EVENTUALLY, reason, refused } from '../support/acceptance.ts';
 import { nip98 } from '../support/http.ts';
 import { idsOf, newKey } from '../support/keys.ts';

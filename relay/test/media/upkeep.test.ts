@@ -1,6 +1,6 @@
 import sharp from 'sharp';
 import { expect, test } from 'vitest';
-import { WINDOW_MS } from '../../../subsystems/state/index.ts';
+import { WINDOW_MS } from '../../../schema/limits.ts';
 import { EVENTUALLY, forge, reason, tablesHolding, useDeployment } from '../support/acceptance.ts';
 import { team } from '../workspace/team.ts';
 import { blossom, filesOf, sha256, someBytes, spoolsOf } from './blossom.ts';

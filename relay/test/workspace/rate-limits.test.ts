@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, test } from 'vitest';
-import { WINDOW_MS } from '../../../subsystems/state/index.ts';
+import { WINDOW_MS } from '../../../schema/limits.ts';
 import { publishAll, reason, refused, useDeployment } from '../support/acceptance.ts';
 import { newKey } from '../support/keys.ts';
 import { team } from './team.ts';

@@ -5,7 +5,7 @@ import { digestOf, Refused, request } from '../client/http.ts';
 import { useLoad } from '../client/load.ts';
 import { me } from '../client/session.ts';
 import { blossomToken, downloadHeaders } from '../client/tokens.ts';
-import { formatBytes } from '../ui/data.tsx';
+import { ExternalLink, formatBytes } from '../ui/data.tsx';
 
 /** NIP-92's fields. */
 export type Attachment = Record<string, string | undefined> & { url: string };
@@ -71,9 +71,7 @@ export function Attached({ attachment }: { attachment: Attachment }): JSX.Elemen
   if (error && BLOB_URL.exec(attachment.url)?.[1] !== location.hostname) {
     return (
       <p>
-        <a href={attachment.url} target="_blank" rel="noreferrer">
-          {attachment.url}
-        </a>
+        <ExternalLink to={attachment.url} />
       </p>
     );
   }

@@ -6,7 +6,7 @@ import { authorOf, Kind } from '../../../../schema/kinds.ts';
 import { information } from '../client/community.ts';
 import { givenName, nameOf, shortKey } from '../client/profiles.ts';
 import { me } from '../client/session.ts';
-import { Avatar, counted, Time } from '../ui/data.tsx';
+import { Avatar, counted, ExternalLink, Time } from '../ui/data.tsx';
 import { Ask, Button, Field } from '../ui/forms.tsx';
 import { Badge, type Parent } from '../ui/states.tsx';
 import { Attached, attachmentsOf } from './attachments.tsx';
@@ -17,15 +17,7 @@ const EMOJIS = ['👍', '❤️', '😂', '🎉', '👀', '✅'];
 const LINK = /(https?:\/\/[^\s<>"]*[^\s<>".,;:!?)'])/;
 
 function withLinks(text: string): ComponentChildren {
-  return text.split(LINK).map((part, at) =>
-    at % 2 === 0 ? (
-      part
-    ) : (
-      <a key={at} href={part} target="_blank" rel="noreferrer">
-        {part}
-      </a>
-    ),
-  );
+  return text.split(LINK).map((part, at) => (at % 2 === 0 ? part : <ExternalLink key={at} to={part} />));
 }
 
 /** Who said what, and when. `edit` has the text that now stands. */
@@ -69,17 +61,17 @@ interface Props {
 export function MessageView({ message, timeline, thread, writable, moderated }: Props): JSX.Element {
   const { event, edit, root, reactions, replies } = message;
   const [choosing, setChoosing] = useState(false);
-  const aim = ['e', event.id];
+  const target = ['e', event.id];
   const author = authorOf(event, information.value?.self);
   const own = author === me.value;
   const toggle = async (emoji: string): Promise<void> => {
     const given = reactions.get(emoji)?.get(me.value ?? '');
     if (given) await timeline.post(Kind.deletion, '', ['e', given.id]);
-    else await timeline.post(Kind.reaction, emoji, aim, ['p', event.pubkey]);
+    else await timeline.post(Kind.reaction, emoji, target, ['p', event.pubkey]);
     setChoosing(false);
   };
   const report = ({ reason }: Record<string, string>): Promise<void> =>
-    timeline.post(Kind.report, reason, [...aim, 'other'], ['p', author]);
+    timeline.post(Kind.report, reason, [...target, 'other'], ['p', author]);
   return (
     <Post event={event} edit={edit}>
       <div class="row reactions">
@@ -113,7 +105,7 @@ export function MessageView({ message, timeline, thread, writable, moderated }: 
               title="Delete this message?"
               submit="Delete it"
               tone="danger"
-              onSubmit={() => timeline.post(event.pubkey === me.value ? Kind.deletion : Kind.deleteEvent, '', aim)}
+              onSubmit={() => timeline.post(event.pubkey === me.value ? Kind.deletion : Kind.deleteEvent, '', target)}
             />
           )}
         </div>

@@ -8,7 +8,8 @@ import { type Message, messagesOf } from './conversation.ts';
 const PAGE = 100;
 const IDS_AT_ONCE = 1000;
 const kinds = [...MESSAGE_KINDS];
-const AIMED_KINDS = [Kind.reaction, Kind.edit, Kind.deletion, Kind.deleteEvent];
+/** The events that change how a message is shown. */
+const AUX_KINDS = [Kind.reaction, Kind.edit, Kind.deletion, Kind.deleteEvent];
 
 export interface View {
   readonly messages?: Map<string, Message>;
@@ -36,7 +37,7 @@ export class Timeline {
   follow(): () => void {
     const here = { '#h': [this.#channel] };
     let first: NostrEvent[] | undefined;
-    const stopAimed = subscribe([{ ...here, kinds: AIMED_KINDS, limit: 0 }], { event: (event) => this.#add([event]) });
+    const stopAux = subscribe([{ ...here, kinds: AUX_KINDS, limit: 0 }], { event: (event) => this.#add([event]) });
     const stop = subscribe([{ ...here, kinds, limit: PAGE }], {
       began: () => {
         first = [];
@@ -52,7 +53,7 @@ export class Timeline {
     });
     return () => {
       stop();
-      stopAimed();
+      stopAux();
     };
   }
 
@@ -64,7 +65,7 @@ export class Timeline {
   async loadThread(root: string): Promise<true> {
     const parts: Filter[] = [{ ids: [root] }, { '#e': [root] }, { '#E': [root] }];
     const found = await Promise.all(parts.map((part) => queryAll({ ...part, '#h': [this.#channel], kinds })));
-    await this.#addWithAimed(found.flat());
+    await this.#addWithAux(found.flat());
     return true;
   }
 
@@ -76,16 +77,16 @@ export class Timeline {
 
   async #addPage({ events, more }: { events: NostrEvent[]; more: boolean }): Promise<void> {
     this.#oldest = more ? events.at(-1) : undefined;
-    await this.#addWithAimed(events);
+    await this.#addWithAux(events);
   }
 
-  async #addWithAimed(events: NostrEvent[]): Promise<void> {
+  async #addWithAux(events: NostrEvent[]): Promise<void> {
     const ids = [...new Set(events.map(({ id }) => id))];
-    const aimed: NostrEvent[][] = [];
+    const aux: NostrEvent[][] = [];
     for (let at = 0; at < ids.length; at += IDS_AT_ONCE) {
-      aimed.push(await queryAll({ '#h': [this.#channel], kinds: AIMED_KINDS, '#e': ids.slice(at, at + IDS_AT_ONCE) }));
+      aux.push(await queryAll({ '#h': [this.#channel], kinds: AUX_KINDS, '#e': ids.slice(at, at + IDS_AT_ONCE) }));
     }
-    this.#add([...events, ...aimed.flat()]);
+    this.#add([...events, ...aux.flat()]);
   }
 
   #add(events: readonly NostrEvent[]): void {

@@ -80,6 +80,14 @@ export function Copy({ label, text }: { label: string; text: string }): JSX.Elem
   );
 }
 
+export function ExternalLink({ to, text = to }: { to: string; text?: string }): JSX.Element {
+  return (
+    <a href={to} target="_blank" rel="noreferrer">
+      {text}
+    </a>
+  );
+}
+
 export function Qr({ text }: { text: string }): JSX.Element {
   const { size, data } = encode(text, { border: 3 });
   const path = data.flatMap((row, y) => row.map((dark, x) => (dark ? `M${x} ${y}h1v1h-1z` : ''))).join('');

@@ -2,11 +2,12 @@ import type { JSX } from 'preact';
 import { useEffect } from 'preact/hooks';
 import { mayEnter } from '../client/community.ts';
 import { redirect } from '../client/router.ts';
-import { browserKey, me, signIn, signOut } from '../client/session.ts';
+import { approvalUrl, browserKey, me, signIn, signOut } from '../client/session.ts';
 import { fromBackup, fromBunker, fromExtension, newBrowserKey } from '../client/signers.ts';
-import { Person } from '../ui/data.tsx';
+import { ExternalLink, Person } from '../ui/data.tsx';
 import { Ask, Button, Field, Form } from '../ui/forms.tsx';
 import { Card } from '../ui/page.tsx';
+import { Notice } from '../ui/states.tsx';
 
 function ForgetKey(): JSX.Element {
   const forget = (): void => {
@@ -95,5 +96,15 @@ export function WithKey({ lead, ...form }: { lead?: string; submit: string; onSu
       <Person of={me.value} />
       <Form {...form} beside={<Button onClick={signOut}>Use another key</Button>} />
     </Card>
+  );
+}
+
+/** Shown while a remote signer waits for its user. */
+export function Approval(): JSX.Element | null {
+  if (!approvalUrl.value) return null;
+  return (
+    <Notice tone="warn">
+      <ExternalLink to={approvalUrl.value} text="Your signer asks you to approve this request" />
+    </Notice>
   );
 }

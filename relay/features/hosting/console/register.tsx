@@ -4,7 +4,7 @@ import { request, signed } from '../../../console/app/client/http.ts';
 import { useLoad } from '../../../console/app/client/load.ts';
 import { shortKey } from '../../../console/app/client/profiles.ts';
 import { go, href, place } from '../../../console/app/client/router.ts';
-import { approvalUrl, identity, me, signOut } from '../../../console/app/client/session.ts';
+import { identity, me, signOut } from '../../../console/app/client/session.ts';
 import { backupOf } from '../../../console/app/client/signers.ts';
 import { Copy, formatBytes } from '../../../console/app/ui/data.tsx';
 import { Button, Field, Form, type Values } from '../../../console/app/ui/forms.tsx';
@@ -12,7 +12,7 @@ import { Listing } from '../../../console/app/ui/listing.tsx';
 import { Card, Page } from '../../../console/app/ui/page.tsx';
 import { Await, Notice } from '../../../console/app/ui/states.tsx';
 import { MODE_WORDS } from '../../../console/app/visitor/home.tsx';
-import { SignIn } from '../../../console/app/visitor/sign-in.tsx';
+import { Approval, SignIn } from '../../../console/app/visitor/sign-in.tsx';
 import type { Offer, ShownAccount } from '../api.ts';
 import type { ShownCommunity } from '../communities.ts';
 import { type HostedCommunity, Management, State, useCommunity } from './manage.tsx';
@@ -202,13 +202,7 @@ export function Register(): JSX.Element {
   const [host] = place.value.args;
   return (
     <>
-      {approvalUrl.value && (
-        <Notice tone="warn">
-          <a href={approvalUrl.value} target="_blank" rel="noreferrer">
-            Approve this request in your signer
-          </a>
-        </Notice>
-      )}
+      <Approval />
       {host && me.value ? <One key={host} host={host} /> : <Start />}
     </>
   );
