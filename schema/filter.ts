@@ -1,5 +1,5 @@
 import { isHex, isKind, isRecord, type NostrEvent } from './event.ts';
-import { Kind } from './kinds.ts';
+import { isHandshake, Kind } from './kinds.ts';
 import type { Limits } from './limits.ts';
 import { Refusal } from './reasons.ts';
 import { MOST_SEARCHES, matchesSearch, readSearch, type Search } from './search.ts';
@@ -41,6 +41,11 @@ export function matches(filter: Filter, event: Matchable): boolean {
 /** Nobody published the audit chain's heads, so they come only to a filter that names their kind or their ids. */
 export function passesOver(filter: Filter, kind: number): boolean {
   return kind === Kind.auditHead && !filter.kinds && !filter.ids;
+}
+
+export function isAllHandshakes(kinds: ReadonlySet<number>): boolean {
+  for (const kind of kinds) if (!isHandshake(kind)) return false;
+  return true;
 }
 
 export function isIndexedTag(name: string): boolean {
@@ -149,7 +154,8 @@ function readFilter(input: unknown, limits: Limits, searching: boolean): Filter 
     return new Refusal('invalid', `a filter may require ${MOST_REQUIRED_TAGS} tag values with &`);
   }
   if (required.length > 0) filter.tags = withRequired(filter.tags, required);
-  filter.limit = Math.min(filter.limit, limits.maxLimit);
+  // Strangers may ask for these, which are never stored, so no index is read for them.
+  filter.limit = filter.kinds?.size && isAllHandshakes(filter.kinds) ? 0 : Math.min(filter.limit, limits.maxLimit);
   return filter;
 }
 

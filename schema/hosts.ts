@@ -16,3 +16,8 @@ export function hostOfHeader(header: string): string | undefined {
 export function hostOfAddress(address: string): string | undefined {
   return hostOfUrl(address.includes('://') ? address : `http://${address}`);
 }
+
+/** Without the doubled and trailing slashes that come from joining a relay's URL to a path. */
+export function tidyPath(path: string): string {
+  return `/${path.split('/').filter(Boolean).join('/')}`;
+}

@@ -42,6 +42,8 @@ export const Kind = {
   typing: 20_002,
   ephemeralGiftWrap: 21_059,
   clientAuth: 22_242,
+  remoteSigning: 24_133,
+  devicePairing: 24_134,
   blossomAuth: 24_242,
   httpAuth: 27_235,
   joinCommunity: 28_934,
@@ -134,6 +136,16 @@ export function isAddressable(kind: number): boolean {
 
 export function isGiftWrap(kind: number): boolean {
   return kind === Kind.giftWrap || kind === Kind.ephemeralGiftWrap;
+}
+
+/** A throwaway key signs these, so it says nothing about who sent them. */
+export function hasThrowawayKey(kind: number): boolean {
+  return isGiftWrap(kind) || kind === Kind.marmotMessage;
+}
+
+/** The encrypted messages between an app and its remote signer, and between two devices that are being paired. */
+export function isHandshake(kind: unknown): boolean {
+  return kind === Kind.remoteSigning || kind === Kind.devicePairing;
 }
 
 /** What a reaction, an edit or a vote is aimed at: its last `e` tag. */

@@ -1,7 +1,7 @@
 import { hash } from 'node:crypto';
 import type { Community } from '../../../schema/community.ts';
 import { type NostrEvent, nowSeconds, readEvent, tagValue, tagValues } from '../../../schema/event.ts';
-import { hostOfAddress, hostOfUrl } from '../../../schema/hosts.ts';
+import { hostOfAddress, hostOfUrl, tidyPath } from '../../../schema/hosts.ts';
 import { readJson } from '../../../schema/json.ts';
 import { expiryOf, Kind } from '../../../schema/kinds.ts';
 import { Refusal } from '../../../schema/reasons.ts';
@@ -59,7 +59,7 @@ function namesUrl(claimed: string, url: URL, community: Pick<Community, 'hosts'>
   return (
     named?.protocol.replace(/^ws/, 'http') === url.protocol &&
     community.hosts.includes(hostOfUrl(claimed) ?? '') &&
-    named.pathname + named.search === url.pathname + url.search
+    tidyPath(named.pathname) + named.search === tidyPath(url.pathname) + url.search
   );
 }
 
@@ -77,7 +77,7 @@ export function checkToken(
   if (tagValue(event, 'method')?.toUpperCase() !== request.method) {
     return new Refusal('invalid', `the method tag must be ${request.method}`);
   }
-  const payload = tagValue(event, 'payload');
+  const payload = tagValue(event, 'payload')?.toLowerCase();
   return payload !== undefined && payload !== hash('sha256', request.body, 'hex')
     ? new Refusal('invalid', 'the payload tag is not the SHA-256 of the body')
     : undefined;

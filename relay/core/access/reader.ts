@@ -10,13 +10,15 @@ import type { Channel } from '../../../schema/channel.ts';
 import { hasTag, tagValues } from '../../../schema/event.ts';
 import { type Filter, type Matchable, tagCondition } from '../../../schema/filter.ts';
 import { keyHint } from '../../../schema/keys.ts';
-import { goesInChannels, Kind, partiesOf, privacyOf } from '../../../schema/kinds.ts';
+import { goesInChannels, isHandshake, Kind, partiesOf, privacyOf } from '../../../schema/kinds.ts';
 import type { Upload } from '../../../schema/media.ts';
 import { Refusal } from '../../../schema/reasons.ts';
 import { visibilityOfKind } from './accepted-event.ts';
 import { type Action, barrier, can, shareChannel } from './can.ts';
 import { isChannelDeletion, wasReader } from './former-readers.ts';
+import { awaitsHandshakes, isAwaited } from './handshakes.ts';
 import { isAmong, moderatesSince, namedIn } from './oversight.ts';
+import { NOT_A_MEMBER, NOT_AUTHENTICATED } from './refusals.ts';
 import type { AccessView } from './view.ts';
 
 /** What an index entry shows of an event. */
@@ -95,6 +97,17 @@ export class Reader implements ReadPolicy {
     return readable ? undefined : refusal;
   }
 
+  /** The same for a subscription, with which a stranger too may wait for handshakes. */
+  checkSubscription(filters: readonly Filter[]): Refusal | undefined {
+    return this.isStranger && filters.every(awaitsHandshakes) ? undefined : this.check(filters);
+  }
+
+  /** Whether it may read nothing only because it has no grant in a `members` community. */
+  get isStranger(): boolean {
+    const outside = this.#barred === NOT_AUTHENTICATED || this.#barred === NOT_A_MEMBER;
+    return outside && !this.authenticated.some((key) => this.#view.standing(key).ban);
+  }
+
   /**
    * The channel ids that give nothing, of filters that name something readable too. Ids that no channel has are among
    * them, so that the list does not give a hidden channel away.
@@ -123,7 +136,8 @@ export class Reader implements ReadPolicy {
     if (audience < 0) {
       if (isChannelDeletion(event.kind, audience) && this.#wasReader(this.#view.channel(tagValues(event, 'h')[0])))
         return true;
-      return (partiesOf(event) ?? [event.pubkey]).some((party) => this.keys.includes(party));
+      const others = isHandshake(event.kind) ? tagValues(event, 'p') : [];
+      return (partiesOf(event) ?? [event.pubkey, ...others]).some((party) => this.keys.includes(party));
     }
     if (audience !== Audience.everyone) {
       if (!this.#refusalOf(audience)) return !WITHHELD_KINDS.has(event.kind) || !this.#withholds(event, audience);
@@ -132,6 +146,11 @@ export class Reader implements ReadPolicy {
     }
     if (this.#everyone || this.keys.includes(event.pubkey)) return true;
     return PEOPLE_KINDS.has(event.kind) && this.keys.some((key) => shareChannel(this.#view, key, event.pubkey));
+  }
+
+  /** The same for a live event that has matched these filters. */
+  seesLive(filters: readonly Filter[], event: Matchable, audience: number): boolean {
+    return this.sees(event, audience) || isAwaited(filters, event);
   }
 
   channels(): string[] {

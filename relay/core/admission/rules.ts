@@ -1,11 +1,11 @@
 // The core's rules, in the order in which they run.
 import { daysBefore, lapses } from '../../../schema/archive.ts';
-import { hasTag, readEvent, tagValues } from '../../../schema/event.ts';
+import { hasTag, isHex, readEvent, tagValues } from '../../../schema/event.ts';
 import { readJson } from '../../../schema/json.ts';
-import { hasExpired, isGiftWrap, isRelayOnly, isReplaceable, Kind } from '../../../schema/kinds.ts';
+import { hasExpired, hasThrowawayKey, isHandshake, isRelayOnly, isReplaceable, Kind } from '../../../schema/kinds.ts';
 import { invalid, Refusal } from '../../../schema/reasons.ts';
 import { barrier, can, checkAgentKind } from '../access/can.ts';
-import { NOT_AUTHENTICATED } from '../access/refusals.ts';
+import { BANNED, NOT_ACTIVE, NOT_AUTHENTICATED } from '../access/refusals.ts';
 import { ALL_SOURCES, type Candidate, CLIENTS, type Rule, Stage, TRANSFERS, WRITERS } from './rule.ts';
 
 export const EXPIRED = invalid('the event has expired');
@@ -99,13 +99,44 @@ function checkOwnKey({ keys, event }: Candidate, cause: string): Refusal | undef
   return new Refusal(keys.length === 0 ? 'auth-required' : 'restricted', cause);
 }
 
+/** Room for the longest payload of NIP-44, and for a pairing's few keys. */
+const SIGNING_BYTES = 90_000;
+const PAIRING_BYTES = 8192;
+const HANDSHAKE_SECONDS = 300;
+
+/** Whether it needs no grant, and meets `handshakeWithinLimits` instead. No answer to it tells who holds a grant. */
+function isStrangersHandshake({ event, source, view, keys }: Candidate): boolean {
+  if (!isHandshake(event.kind) || source !== 'socket' || view.community.mode === 'open') return false;
+  return !keys.includes(event.pubkey) || can(view, event.pubkey, 'write').refusal !== undefined;
+}
+
+const handshakeWithinLimits: Rule = {
+  sources: ['socket'],
+  stage: Stage.sender,
+  kinds: [Kind.remoteSigning, Kind.devicePairing],
+  check(candidate) {
+    if (!isStrangersHandshake(candidate)) return undefined;
+    const { event, json, view, keys, now } = candidate;
+    if (view.community.state !== 'active') return NOT_ACTIVE;
+    if (keys.some((key) => view.standing(key).ban)) return BANNED;
+    const [recipient, another] = tagValues(event, 'p');
+    if (!isHex(recipient, 64) || another !== undefined || hasTag(event, 'h'))
+      return invalid(`kind ${event.kind} needs one p tag with a key in hex, and no h tag`);
+    const most = event.kind === Kind.remoteSigning ? SIGNING_BYTES : PAIRING_BYTES;
+    if (Buffer.byteLength(json) > most) return invalid(`an event of kind ${event.kind} may be ${most} bytes long`);
+    return Math.abs(event.created_at - now) > HANDSHAKE_SECONDS
+      ? invalid(`created_at must be within ${HANDSHAKE_SECONDS} seconds of now`)
+      : undefined;
+  },
+};
+
 const membersOwnKey: Rule = {
   sources: CLIENTS,
   stage: Stage.sender,
   check(candidate) {
-    if (candidate.view.community.mode !== 'members') return undefined;
+    if (candidate.view.community.mode !== 'members' || isStrangersHandshake(candidate)) return undefined;
     if (candidate.keys.length === 0) return NOT_AUTHENTICATED;
-    return isGiftWrap(candidate.event.kind)
+    return hasThrowawayKey(candidate.event.kind)
       ? undefined
       : checkOwnKey(candidate, 'members publish only their own events');
   },
@@ -126,9 +157,9 @@ const protectedByAuthor: Rule = {
     hasTag(candidate.event, '-') ? checkOwnKey(candidate, 'only its author may publish a protected event') : undefined,
 };
 
-/** A gift wrap is signed by a throwaway key, so the sender vouches for it, by one key that passes every check. */
+/** The sender vouches for an event that a throwaway key has signed, by one key that passes every check. */
 function writerOf({ view, keys, actor, event: { kind } }: Candidate): string {
-  if (!isGiftWrap(kind) || keys.length === 0) return actor;
+  if (!hasThrowawayKey(kind) || keys.length === 0) return actor;
   const writers = keys.filter((key) => !can(view, key, 'write').refusal);
   return writers.find((key) => !checkAgentKind(view, key, kind)) ?? writers[0] ?? keys[0];
 }
@@ -137,7 +168,10 @@ const withinAgentKinds: Rule = {
   sources: [...WRITERS, 'sync'],
   skips: ['sync'],
   stage: Stage.sender,
-  check: (candidate) => checkAgentKind(candidate.view, writerOf(candidate), candidate.event.kind),
+  check: (candidate) =>
+    isStrangersHandshake(candidate)
+      ? undefined
+      : checkAgentKind(candidate.view, writerOf(candidate), candidate.event.kind),
 };
 
 /** NIP-29 asks relays to refuse late publication. A workflow's event may have waited in its outbox. */
@@ -160,6 +194,7 @@ export const mayWrite: Rule = {
   sources: WRITERS,
   only: 'posts',
   check(candidate) {
+    if (isStrangersHandshake(candidate)) return undefined;
     const { view, event, actor, placement, channel, traits } = candidate;
     if (!channel && placement !== 'community') return barrier(view, actor, 'write')?.refusal;
     const { mode } = view.community;
@@ -169,6 +204,7 @@ export const mayWrite: Rule = {
     const forGuests = isReplaceable(event.kind) || GUEST_KINDS.has(event.kind) || traits?.forGuests;
     if (forGuests && view.standing(actor).class === 'guest') return undefined;
     if (mode !== 'curated') return refusal;
+    if (!can(view, writerOf(candidate), 'write').refusal) return undefined;
     return tagValues(event, 'p').some((key) => !can(view, key, 'write').refusal)
       ? undefined
       : new Refusal('restricted', 'only members, and events addressed to them, may be published here');
@@ -217,6 +253,7 @@ export const RULES: readonly Rule[] = [
   eventNotBanned,
   notACredential,
   repostsNothingProtected,
+  handshakeWithinLimits,
   membersOwnKey,
   notRelayOnly,
   protectedByAuthor,

@@ -22,7 +22,8 @@ function checkRoom({ holder, view }: Tenant, address: string): Refusal | undefin
 
 function routeSocket(target: string, binding: Binding): Accept | undefined {
   const { tenant, origin } = binding;
-  if (/^\/+(\?|$)/.test(target)) {
+  // Buzz pairs its devices at /pair.
+  if (/^\/+(pair\/*)?(\?|$)/.test(target)) {
     const hints = /[?&]hints=(1|true)(&|$)/.test(target);
     return (socket) => new Connection(tenant, socket, origin, hints);
   }

@@ -1,4 +1,6 @@
 import { type Context, Hono, type MiddlewareHandler, type Next } from 'hono';
+import { getPath } from 'hono/utils/url';
+import { tidyPath } from '../../../schema/hosts.ts';
 import { readJson } from '../../../schema/json.ts';
 import { Refusal } from '../../../schema/reasons.ts';
 import { CALL_BYTES, CallHolder } from '../../runtime/budget/call.ts';
@@ -113,7 +115,7 @@ export function serveCall(
 /** The HTTP routes, for both transports. */
 export function createApp(features: readonly HttpSlots[], services: RouteServices): App {
   const { tenants, binder, lifecycle } = services;
-  const app = new Hono<Environment>();
+  const app = new Hono<Environment>({ getPath: (request) => tidyPath(getPath(request)) });
   app.onError((error) => Promise.reject(error));
   app.notFound(() => errorResponse(404, 'there is nothing at this path'));
 

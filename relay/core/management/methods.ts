@@ -1,7 +1,8 @@
 import { z } from 'zod';
 import { Refusal } from '../../../schema/reasons.ts';
+import { need } from '../access/roles.ts';
 import { COMMUNITY_METHODS } from './community-methods.ts';
-import { type Method, method } from './method.ts';
+import { type Method, type MethodCall, method } from './method.ts';
 
 export interface ManagementSlots {
   readonly name: string;
@@ -21,9 +22,11 @@ export function methodsOf(features: readonly ManagementSlots[]): ReadonlyMap<str
 
 /** The method that a client has named. For an unknown name, it is one that refuses. */
 export function findMethod(methods: ReadonlyMap<string, Method>, name: string): Method {
-  const unlisted = (): string[] | Refusal =>
-    name === 'supportedmethods'
-      ? [...methods.keys()]
-      : new Refusal('unsupported', `unknown method ${JSON.stringify(name.slice(0, 40))}`);
+  const unlisted = ({ access, actor }: MethodCall): string[] | Refusal => {
+    if (name !== 'supportedmethods')
+      return new Refusal('unsupported', `unknown method ${JSON.stringify(name.slice(0, 40))}`);
+    // Clients show their controls for admins to whoever gets a list.
+    return need(access.view, actor, 'moderate') ? [] : [...methods.keys()];
+  };
   return methods.get(name) ?? method(z.array(z.unknown()), unlisted);
 }

@@ -2,7 +2,7 @@ import { hasTag, tagValue } from '../../../schema/event.ts';
 import type { NewGrant, Restriction } from '../../../schema/grants.ts';
 import { Kind } from '../../../schema/kinds.ts';
 import { invalid, Refusal } from '../../../schema/reasons.ts';
-import { NOT_A_MEMBER } from '../../core/access/refusals.ts';
+import { BANNED, NOT_A_MEMBER } from '../../core/access/refusals.ts';
 import { grantRole, need, planOf, type RoleChange, restrict, revoke } from '../../core/access/roles.ts';
 import { CLIENTS, type Rule } from '../../core/admission/rule.ts';
 import { commandIsRecent, kindAllowed, mayWrite, notBarred, proofOfWork } from '../../core/admission/rules.ts';
@@ -21,13 +21,25 @@ import { fileReport, resolveReport } from './reports.ts';
 const LONGEST_ICON = 1000;
 const NIP43_SECONDS = 300;
 
+const ALREADY_A_MEMBER = 'duplicate: you are already a member of this relay';
+
+/** Some clients ask to join each relay that is added, to learn whether they may use it. That changes nothing. */
+function joinWithoutCode({ view, actor }: CommandContext): Planned {
+  const { ban, class: participant } = view.standing(actor);
+  if (ban) return BANNED;
+  if (participant !== 'visitor') return { idle: true, result: ALREADY_A_MEMBER };
+  return view.community.mode === 'open' ? { idle: true, result: 'info: this relay is open to all' } : INVALID_INVITE;
+}
+
 /** NIP-43. */
-const joinCommunity: Command = async ({ tenant, event, actor }) => {
+const joinCommunity: Command = async (context) => {
+  const { tenant, event, actor } = context;
   const code = tagValue(event, 'claim');
-  const plan = code ? await claimInvite(tenant, actor, code, reasonOf(event)) : INVALID_INVITE;
+  if (!code?.trim()) return joinWithoutCode(context);
+  const plan = await claimInvite(tenant, actor, code, reasonOf(event));
   if (plan instanceof Refusal) return plan;
   const welcome = `info: welcome to ${tenant.view.community.hosts[0]}`;
-  return { ...plan, result: plan.result === 'joined' ? welcome : 'duplicate: you are already a member of this relay' };
+  return { ...plan, result: plan.result === 'joined' ? welcome : ALREADY_A_MEMBER };
 };
 
 const leaveCommunity: Command = ({ view, actor }) =>

@@ -2,12 +2,12 @@ import { z } from 'zod';
 import { COMMUNITY, type NewGrant } from '../../../schema/grants.ts';
 import { invalid, Refusal } from '../../../schema/reasons.ts';
 import { membersOf } from '../../core/access/can.ts';
-import { grantRole, planOf, type RoleChange, restrict, revoke } from '../../core/access/roles.ts';
+import { grantRole, need, planOf, type RoleChange, restrict, revoke } from '../../core/access/roles.ts';
 import { change, type MethodCall, method, reading } from '../../core/management/method.ts';
 import { key, text, time } from '../../core/management/params.ts';
 import { openReports, settleReports } from './reports.ts';
 
-type Decide = (request: RoleChange) => NewGrant | Refusal | [];
+type Decide = (request: RoleChange) => NewGrant | Refusal | (NewGrant | Refusal)[];
 
 /** A decision about a key also settles the reports about it. */
 function aboutKey(
@@ -26,6 +26,16 @@ function aboutKey(
 const onKey = (decide: Decide) =>
   method(z.tuple([key, text.optional()]), (call, subject, why) => aboutKey(call, subject, why, decide));
 
+/** Clients also lift a ban with it. That promotes no guest, and a moderator's admits nobody. */
+const allow: Decide = (request) => {
+  const { view, actor, subject } = request;
+  const { ban, class: participant } = view.standing(subject);
+  if (!ban) return participant === 'member' ? [] : grantRole(request, 'member');
+  if (ban.subject !== subject) return new Refusal('invalid', "that agent shares its owner's ban, so lift that one");
+  const admits = participant === 'visitor' && !need(view, actor, 'manage');
+  return [restrict(request, 'unbanned'), ...(admits ? [grantRole(request, 'member')] : [])];
+};
+
 /** NIP-86's methods about keys, and timeouts. */
 export const KEY_METHODS = {
   banpubkey: onKey((request) => restrict(request, 'banned')),
@@ -34,9 +44,7 @@ export const KEY_METHODS = {
     aboutKey(call, subject, why, (request) => restrict(request, 'timed-out', until)),
   ),
   untimeoutpubkey: onKey((request) => restrict(request, 'timeout-ended')),
-  allowpubkey: onKey((request) =>
-    request.view.standing(request.subject).class === 'member' ? [] : grantRole(request, 'member'),
-  ),
+  allowpubkey: onKey(allow),
   unallowpubkey: onKey(revoke),
   assignrole: method(z.tuple([key, z.string()]), (call, subject, role) =>
     aboutKey(call, subject, undefined, (request) => grantRole(request, role)),

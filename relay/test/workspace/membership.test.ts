@@ -177,7 +177,7 @@ describe('NIP-86', () => {
       listinvites: [],
       revokeinvite: [code],
     };
-    expect(await stranger.call('supportedmethods')).toEqual(
+    expect(await admin.call('supportedmethods')).toEqual(
       expect.arrayContaining(Object.keys({ ...byModerator, ...byAdmin })),
     );
     for (const [methods, lowest, below] of [
