@@ -68,4 +68,6 @@ export interface Head {
   readonly epoch: number;
   /** The first number of its database's present timeline. Lower numbers and epochs may have been given out and lost. */
   readonly timeline: number;
+  /** Who has a read lease, if this pod has asked for one and no writer is waiting. */
+  readonly leasedTo?: string | null;
 }

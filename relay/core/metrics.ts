@@ -1,5 +1,6 @@
 import { exposeBudget } from '../runtime/budget/report.ts';
 import { expose } from '../runtime/metrics/registry.ts';
+import { indexCacheOf } from './cache/index-cache.ts';
 import { commitQueueOf } from './ingest/commit-queue.ts';
 import { verifyQueueOf } from './ingest/verify-queue.ts';
 import type { Lifecycle } from './lifecycle.ts';
@@ -47,14 +48,14 @@ export function exposePod(pod: Pod, tenants: Tenants, lifecycle: Lifecycle): voi
   expose({ name: 'meridian_outbox_bytes', help: 'Bytes that wait for their readers.', read: () => waiting('outbox') });
   expose({
     name: 'meridian_scans_total',
-    help: 'Reads of index ranges, by what answered them.',
+    help: 'Filters, by what answered them.',
     labelNames: ['by'],
-    read: () => pod.store.indexCache.answered,
+    read: () => indexCacheOf(pod).answered,
   });
   expose({
     name: 'meridian_index_cache_bytes',
     help: 'Memory that the cached indexes of busy communities take.',
-    read: () => pod.store.indexCache.bytes,
+    read: () => indexCacheOf(pod).bytes,
   });
   expose({
     name: 'meridian_memory_limit_bytes',

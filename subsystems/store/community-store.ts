@@ -7,13 +7,16 @@ import { plainArray, type Sql } from '../../schema/sql.ts';
 import { Records } from './consumers/records.ts';
 import { DeletionStore } from './deletions.ts';
 import { Eraser } from './erasure/eraser.ts';
+import type { MemoryIndex } from './memory/memory-index.ts';
 import { segmentReads } from './read/archived.ts';
 import { type Loaded, pageOf } from './read/bodies.ts';
 import { type Channels, Cursor } from './read/cursor.ts';
 import type { Ids } from './read/ids.ts';
 import { readIndexEntries } from './read/index-entries.ts';
+import { Pages } from './read/pages.ts';
 import { StoredEvent } from './read/stored-event.ts';
 import { WorkspaceStore } from './read/workspace.ts';
+import { ReadLease } from './read-lease.ts';
 import type { ShardRouter } from './shards/router.ts';
 import type { AcceptedEvent, Commit } from './write/accepted-event.ts';
 import {
@@ -37,6 +40,10 @@ export class CommunityStore {
   readonly records: Records;
   readonly deletions: DeletionStore;
   readonly eraser: Eraser;
+  readonly pages: Pages;
+  readonly lease: ReadLease;
+  /** Its index in memory, if it has one, which has bodies too. */
+  memory: MemoryIndex | undefined;
   readonly #router: ShardRouter;
   readonly #id: number;
   readonly #indexKeys: IndexKeys;
@@ -45,6 +52,8 @@ export class CommunityStore {
     this.#router = router;
     this.#id = community.id;
     this.#indexKeys = new IndexKeys(community.salt);
+    this.pages = new Pages(router.reads, community.id, this.#indexKeys);
+    this.lease = new ReadLease(router, community.id);
     this.deletions = new DeletionStore(router, community.id, this.#indexKeys);
     this.workspace = new WorkspaceStore(router.reads, community.id);
     this.records = new Records(router.reads, community.id, this.#indexKeys, router.scanner.archived);
@@ -52,8 +61,15 @@ export class CommunityStore {
   }
 
   /** All or nothing, and durable. Rejects with an error for which `isStaleEpoch` holds if `epoch` has ended. */
-  commit(epoch: number | null, drafts: readonly AcceptedEvent[], { imported, turn }: Importing = {}): Promise<Commit> {
-    return this.#commit({ epoch, imported }, drafts, () => ({ turn }));
+  async commit(
+    epoch: number | null,
+    drafts: readonly AcceptedEvent[],
+    { imported, turn }: Importing = {},
+  ): Promise<Commit> {
+    const { lease } = this;
+    const done = await this.#commit({ epoch, imported }, drafts, (sql) => ({ turn, before: lease.statements(sql) }));
+    lease.ownHead = Math.max(lease.ownHead, done.head);
+    return { ...done, plain: true };
   }
 
   /** `commit`, with other statements after it in the same transaction. */
@@ -123,7 +139,16 @@ export class CommunityStore {
 
   /** The bodies of one page of entries (see `pageOf`). */
   bodies(entries: readonly IndexEntry[]): Loaded | Promise<Loaded> {
-    return this.#router.bodies.load(this.#id, entries);
+    const { memory } = this;
+    if (!memory) return this.#router.bodies.load(this.#id, entries);
+    const held = entries.map(({ seq }) => memory.bodyOf(seq));
+    const loading = this.#router.bodies.load(
+      this.#id,
+      entries.filter((_, i) => !held[i]),
+    );
+    let next = 0;
+    const merge = (loaded: Loaded): Loaded => held.map((body) => body ?? loaded[next++]);
+    return loading instanceof Promise ? loading.then(merge) : merge(loading);
   }
 
   /** Runs work, and tells `onRead` if this community's archive is read meanwhile, which may take as long as its bucket likes. */

@@ -1,11 +1,9 @@
-import { getHeapStatistics } from 'node:v8';
 import type { Community } from '../../schema/community.ts';
 import type { Connection } from '../../schema/database.ts';
 import { CommunityStore } from './community-store.ts';
 import { Directory } from './directory.ts';
 import { PodRegistration } from './pod-registration.ts';
-import { BodyCache } from './read/cache/body-cache.ts';
-import { IndexCache } from './read/cache/index-cache.ts';
+import { BodyCache } from './read/body-cache.ts';
 import type { ShardRouter } from './shards/router.ts';
 import { Shard, type Shared } from './shards/shard.ts';
 import { Shards } from './shards/shards.ts';
@@ -31,14 +29,16 @@ export {
   readNumbers,
   sampleObjects,
 } from './health.ts';
+export { MemoryBodies, MemoryIndex } from './memory/memory-index.ts';
 export { abandonMove, moveCommunity, PHASES, type Phase } from './moves/mover.ts';
 export { ROSTER_BEAT_MS } from './pod-registration.ts';
 export { selectCommunities } from './read/access.ts';
 export { pageOf } from './read/bodies.ts';
-export { UNSEEN_MS } from './read/cache/index-cache.ts';
 export type { Block } from './read/cursor.ts';
+export type { LogSpan } from './read/pages.ts';
 export { StoredEvent } from './read/stored-event.ts';
 export type { Listed, Publication } from './read/workspace.ts';
+export { LEASE_MS } from './read-lease.ts';
 export { addShard } from './shards/add.ts';
 export { mergeProgress } from './shards/progress.ts';
 export type { ShardRouter } from './shards/router.ts';
@@ -46,7 +46,8 @@ export type { Shard } from './shards/shard.ts';
 export { leavingHosts, usageOf } from './shards/usage.ts';
 export type { AcceptedEvent, Commit, Outcome } from './write/accepted-event.ts';
 
-const INDEX_SHARE = 1 / 4;
+/** Of the cache, this share holds the bodies that Postgres and the archive have given. */
+const BODY_SHARE = 1 / 8;
 
 /**
  * A deployment's databases. It is itself shard 0, whose pools are right for what belongs to no community. Reach a
@@ -55,14 +56,13 @@ const INDEX_SHARE = 1 / 4;
 export class Store extends Shard {
   readonly shards: Shards;
   readonly directory: Directory;
-  readonly indexCache: IndexCache;
+  /** What is left of the cache for indexes in memory. */
+  readonly indexBytes: number;
 
-  constructor(connection: Connection, cacheBytes: number, given: Omit<Shared, 'bodies' | 'indexes'>) {
-    // Part of an index is on the heap.
-    const indexes = new IndexCache(Math.min(cacheBytes, getHeapStatistics().heap_size_limit) * INDEX_SHARE);
-    const shared = { ...given, bodies: new BodyCache(cacheBytes * (1 - INDEX_SHARE)), indexes };
+  constructor(connection: Connection, cacheBytes: number, given: Omit<Shared, 'bodies'>) {
+    const shared = { ...given, bodies: new BodyCache(cacheBytes * BODY_SHARE) };
     super({ number: 0, name: 'main' }, connection, shared);
-    this.indexCache = indexes;
+    this.indexBytes = cacheBytes * (1 - BODY_SHARE);
     this.shards = new Shards(this, shared);
     this.directory = new Directory(this.shards);
   }

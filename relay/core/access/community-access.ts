@@ -93,6 +93,7 @@ export class CommunityAccess {
     if (!head || head.epoch > this.view.epoch) await this.#refresh();
     this.confirmed = Math.max(this.confirmed, head?.seq ?? 0);
     this.confirmedAt = Math.max(this.confirmedAt, asked);
+    this.store.lease.looked(head, asked);
   }
 
   /**

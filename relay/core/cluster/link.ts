@@ -13,6 +13,8 @@ import { type Envelope, openEnvelope, sealEnvelope } from './envelope.ts';
 /** The community's events that are in no channel, and for subscriptions that name none, those of every channel. */
 const OTHERS = 'events';
 const EVERY_CHANNEL = 'channels';
+/** Each commit whole, with its removals, for the pods that have an index of the community in memory. */
+const LOG = 'log';
 const topicOfChannel = (id: string): string => `channel:${id}`;
 
 /** A filter that names more channels than this listens to them all. So does one that names an unknown channel. */
@@ -31,6 +33,7 @@ interface LinkedCommunity extends Pick<CommunityAccess, 'view' | 'timeline' | 'l
   readonly feed: LiveFeed;
   isUnsureOf(audience: number): boolean;
   tryConfirm(): Promise<boolean>;
+  heard(span: Span, events: readonly LiveEvent[], removed: Iterable<number>): void;
 }
 
 /**
@@ -75,13 +78,15 @@ export class BusLink {
   /** The promise, if there is one, resolves when the bus has confirmed the topics or has been given up on. */
   hold(topics: readonly string[]): Promise<unknown> | undefined {
     if (this.#tenant.lost) return undefined;
-    const unconfirmed = topics.flatMap((name) => {
+    let unconfirmed: Promise<void>[] | undefined;
+    for (const name of topics) {
       const need = this.#needs.get(name) ?? { count: 0, idleSince: 0 };
       this.#needs.set(name, need);
       need.count++;
-      return this.#bus.hold({ group: this.#tenant.name, name }, (payload) => this.#receive(name, payload)) ?? [];
-    });
-    return unconfirmed.length > 0 ? Promise.all(unconfirmed) : undefined;
+      const confirming = this.#bus.hold({ group: this.#tenant.name, name }, (payload) => this.#receive(name, payload));
+      if (confirming) unconfirmed = [...(unconfirmed ?? []), confirming];
+    }
+    return unconfirmed && Promise.all(unconfirmed);
   }
 
   release(topics: readonly string[]): void {
@@ -89,6 +94,15 @@ export class BusLink {
       const need = this.#needs.get(name);
       if (need && --need.count === 0) need.idleSince = performance.now();
     }
+  }
+
+  /** What it misses until the bus has confirmed this, the log brings. */
+  holdLog(): void {
+    void this.hold([LOG]);
+  }
+
+  releaseLog(): void {
+    this.release([LOG]);
   }
 
   /** Lets go of the topics that nobody has needed for a while. */
@@ -130,6 +144,15 @@ export class BusLink {
     }
   }
 
+  sendLog(span: Span, events: readonly LiveEvent[], removed: Iterable<number>): void {
+    if (span.head === span.previous || this.#tenant.lost) return;
+    const { name: group, view } = this.#tenant;
+    this.#bus.publish({ group, name: LOG }, () => {
+      const stored = events.filter(({ seq }) => seq !== 0);
+      return sealEnvelope({ batch: '', epoch: view.epoch, span, events: stored, removed: [...removed] });
+    });
+  }
+
   #topicOf(audience: number): string {
     const channel = this.#tenant.view.channelAt(scopeOf(audience));
     return channel ? topicOfChannel(channel.id) : OTHERS;
@@ -137,6 +160,11 @@ export class BusLink {
 
   #receive(name: string, payload: Buffer): void {
     const envelope = openEnvelope(payload);
+    if (name === LOG) {
+      if (envelope?.span && envelope.epoch === this.#tenant.view.epoch)
+        this.#tenant.heard(envelope.span, envelope.events, envelope.removed ?? []);
+      return;
+    }
     if (!envelope || (name !== OTHERS && this.#recent.has(envelope.batch))) return;
     busBatches.received++;
     if (name === EVERY_CHANNEL) {

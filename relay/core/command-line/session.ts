@@ -1,8 +1,6 @@
-import cluster from 'node:cluster';
-import { setTimeout as sleep } from 'node:timers/promises';
 import type { Community } from '../../../schema/community.ts';
 import { EXIT, Failure } from '../../../schema/failure.ts';
-import { type Store, UNSEEN_MS } from '../../../subsystems/store/index.ts';
+import type { Store } from '../../../subsystems/store/index.ts';
 import { ArchiveKeyring } from '../../runtime/archive/keyring.ts';
 import { type Database, openDatabase, openStore } from '../../runtime/database.ts';
 import { readSettings, type Settings } from '../../runtime/settings.ts';
@@ -25,13 +23,11 @@ export async function withSession<T>(
   const keyring = new ArchiveKeyring(settings, () => database.secret);
   // Only the relay reads a body twice.
   const store = openStore(database, serving ? settings.cacheBytes : 0, keyring.segments);
-  if (serving && !settings.redisUrl && cluster.isPrimary) store.indexCache.standAlone();
   try {
     await store.shards.refresh();
     return await work({ settings, database, store, keyring });
   } finally {
-    // Once the command has ended, a running relay's answers show what it did.
-    await Promise.all([store.close(), sleep(UNSEEN_MS)]);
+    await store.close();
     await database.close();
   }
 }

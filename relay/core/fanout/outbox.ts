@@ -1,3 +1,4 @@
+import { type BodyList, bodyAt } from '../../../schema/body-list.ts';
 import type { Holder } from '../../runtime/budget/holder.ts';
 import { release, retain } from '../../runtime/budget/shared-bytes.ts';
 import { slowLanes, tally } from '../../runtime/metrics/tally.ts';
@@ -84,6 +85,31 @@ export class Outbox implements Sink {
   event(head: Uint8Array, body: Uint8Array): void {
     this.#reserve(head.length + body.length)?.push(head, body);
     this.#replySoon();
+  }
+
+  /** Whether these can all be added without the reader becoming slow. */
+  hasRoomFor(head: Uint8Array, { sizes }: BodyList): boolean {
+    return sizes.reduce((sum, size) => sum + head.length + size, this.#queued + this.#buffered) <= SLOW_BYTES;
+  }
+
+  /** A whole history and its last message. They are written at once if nothing waits, and the rest takes the lanes above. */
+  answer(head: Uint8Array, bodies: BodyList, last: string): void {
+    const { sizes } = bodies;
+    let from = 0;
+    while (!this.#frames && this.#buffered === 0 && !this.#closed && !this.#socket.compresses) {
+      let to = from;
+      let bytes = 0;
+      while (to < sizes.length && bytes + head.length + sizes[to] <= WRITE_BYTES) bytes += head.length + sizes[to++];
+      const done = to === sizes.length;
+      if (to === from && !done) break;
+      this.#socket.writeRun({ head, bodies, from, to, last: done ? last : undefined });
+      tally.sentBytes += bytes + (done ? last.length : 0);
+      this.#measure();
+      if (done) return;
+      from = to;
+    }
+    for (; from < sizes.length; from++) this.event(head, bodyAt(bodies, from));
+    this.control(last);
   }
 
   /** The stored lane: never dropped. Ephemeral events come this way too, unless the reader is lagging. */

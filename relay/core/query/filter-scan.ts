@@ -1,11 +1,11 @@
 import { setImmediate as nextTick } from 'node:timers/promises';
-import { isContents, scopeOf } from '../../../schema/audience.ts';
-import { nowSeconds } from '../../../schema/event.ts';
-import { countValues, type Filter, matches, passesOver, tagCondition } from '../../../schema/filter.ts';
-import type { Block, IndexEntry } from '../../../subsystems/store/index.ts';
-import { asFiltered } from '../access/accepted-event.ts';
+import { countValues, type Filter, tagCondition } from '../../../schema/filter.ts';
+import { type Block, type IndexEntry, sortKeysOf } from '../../../subsystems/store/index.ts';
 import type { CommunityAccess } from '../access/community-access.ts';
-import { confirmFor, hintsOf, isRuledOut } from './index-entries.ts';
+import type { CachedIndex } from '../cache/cached-index.ts';
+import { confirmFor } from './index-entries.ts';
+import { Judge } from './judge.ts';
+import { SLICE_WORK, scanMemory } from './memory-scan.ts';
 import { inTurn, openInTurn, type Requester, readInTurn } from './requester.ts';
 import type { WorkLimit } from './work-limit.ts';
 
@@ -18,43 +18,98 @@ const OPEN_BYTES = 2048;
 const VALUE_COST = 4;
 const VALUE_MS = 0.001;
 const ENTRY_MS = 0.0002;
+/** This much work in memory counts as one index entry. */
+const MEMORY_WORK = 6;
 const LARGEST_BLOCK = 4096;
 /** A channel has commands and notices among its messages, and a few of them should not cost a second round trip. */
 const SPARE_ENTRIES = 8;
 
-/** One filter's way through the indexes. The store offers candidates, and each is judged here before any limit applies. */
+/** A pod's community has an index in memory, and a command's has none. */
+type Community = CommunityAccess & { readonly index?: CachedIndex };
+
+type Take = (entries: IndexEntry[]) => Promise<boolean> | undefined;
+
+/**
+ * One filter's way through the indexes: that in memory as far as it goes, and then those of Postgres and the archive.
+ * The store offers candidates, and each is judged here before any limit applies.
+ */
 export class FilterScan {
-  readonly #access: CommunityAccess;
+  readonly #access: Community;
   readonly #requester: Requester;
   readonly #filter: Filter;
   readonly #limit: WorkLimit;
-  #authorHints: Set<number> | undefined;
+  /** The highest sort key that has not been read, and how many more matches are wanted. */
+  #top: number;
+  #wanted = 0;
 
-  constructor(access: CommunityAccess, requester: Requester, filter: Filter, limit: WorkLimit) {
+  constructor(access: Community, requester: Requester, filter: Filter, limit: WorkLimit) {
     this.#access = access;
     this.#requester = requester;
     this.#filter = filter;
     this.#limit = limit;
+    this.#top = sortKeysOf(filter).top;
   }
 
   /** Hands the matches to `take`, newest first, until it has had at least `enough` or resolves to false. */
-  async run(enough: number, take: (entries: IndexEntry[]) => Promise<boolean> | undefined): Promise<void> {
+  async run(enough: number, take: Take): Promise<void> {
+    const { view, index } = this.#access;
+    if (Date.now() >= view.ends) await this.#access.confirm();
+    this.#wanted = enough;
+    if (index) await this.#readMemory(index, take);
+    if (this.#unfinished) {
+      index?.missed(this.#top);
+      await this.#readPostgres(this.#wanted, take);
+    } else index?.hit();
+  }
+
+  get #unfinished(): boolean {
+    const left = this.#wanted > 0 && this.#top >= sortKeysOf(this.#filter).bottom;
+    return left && !this.#requester.cancelled && this.#limit.left >= 0;
+  }
+
+  async #readMemory(index: CachedIndex, take: Take): Promise<void> {
+    const { view, store } = this.#access;
+    const requester = this.#requester;
+    if (this.#top <= (store.memory?.floor ?? this.#top)) return;
+    const since = requester.askedAt ?? performance.now();
+    if (!index.current(since)) await index.check();
+    const memory = index.current(since);
+    // It only moves forward, so it stays new enough for as long as it is whole.
+    const slice = (outlook: number): IndexEntry[] | undefined => {
+      if (!memory || memory !== index.whole) return undefined;
+      const wanted = { top: this.#top, enough: Math.min(this.#wanted, LARGEST_BLOCK), work: SLICE_WORK, outlook };
+      const { events, top, work } = scanMemory(memory, view, requester.reader, this.#filter, wanted);
+      this.#limit.left -= work / MEMORY_WORK;
+      if (top === this.#top) return undefined;
+      this.#top = top;
+      this.#wanted -= events.length;
+      return events.map((event) => memory.events.entry(event));
+    };
+    // A slice that was not enough shows that the matches are rarer than they seemed.
+    for (let outlook = this.#wanted; memory && this.#unfinished && this.#top > memory.floor; outlook *= 4) {
+      const entries = await inTurn(requester, () => slice(outlook));
+      if (!entries) return;
+      if ((await take(entries)) === false) this.#wanted = 0;
+      // The relay's own long scans must yield too.
+      if (!requester.holder && this.#unfinished) await nextTick();
+    }
+  }
+
+  async #readPostgres(enough: number, take: Take): Promise<void> {
     const access = this.#access;
     const filter = this.#filter;
-    if (Date.now() >= access.view.ends) await access.confirm();
     const channels = (): string[] | undefined => this.#requester.reader.channels?.();
     const cursor = access.store.cursor(
       filter,
       this.#requester.reader.keys,
       access.view.channels.length > 0 ? channels : undefined,
     );
+    cursor.skipTo(this.#top);
     const spare = filter.kinds && tagCondition(filter, 'h') ? SPARE_ENTRIES : 0;
     const values = countValues([filter]);
     let read = 0;
     let found = 0;
     while (found < enough && !cursor.done && !this.#requester.cancelled && this.#limit.left >= 0) {
-      // Cached entries come without a wait, and the relay's own long scans must yield too.
-      if (read >= LARGEST_BLOCK && !this.#requester.holder) await nextTick();
       // What the yield so far calls for, with a margin, but never a leap.
       const outlook = read === 0 ? enough + spare : (1.5 * (enough - found) * read) / Math.max(found, 1) + 8;
       const needed = read === 0 ? outlook : Math.min(outlook, 4 * read);
@@ -65,12 +120,13 @@ export class FilterScan {
       this.#limit.left -= cursor.work - before;
       const confirming = confirmFor(access, block.entries);
       if (confirming) await confirming;
+      const judge = new Judge(filter, block.unsettled, access.view);
       const { passed, doubtful } = await inTurn(this.#requester, () => {
         // Entries are sorted and merged as Postgres answers, where no step times them.
         this.#requester.holder?.budget.thread.charge(this.#requester.holder, (cursor.work - before) * ENTRY_MS);
-        return this.#judgeEntries(block);
+        return this.#judgeEntries(judge, block);
       });
-      const entries = doubtful.length === 0 ? passed : await this.#judgeEvents(passed, doubtful, block.unsettled);
+      const entries = doubtful.length === 0 ? passed : await this.#judgeEvents(judge, passed, doubtful);
       read += block.entries.length;
       found += entries.length;
       const going = take(entries);
@@ -79,40 +135,25 @@ export class FilterScan {
   }
 
   /** Rules out what it can from the entries. Of those that pass, the doubtful ones need their events read. */
-  #judgeEntries({ entries, unsettled }: Block): { passed: IndexEntry[]; doubtful: IndexEntry[] } {
+  #judgeEntries(judge: Judge, { entries }: Block): { passed: IndexEntry[]; doubtful: IndexEntry[] } {
     const { reader } = this.#requester;
-    const { ids, authors, kinds, tags, beforeId, until } = unsettled;
-    if (authors) this.#authorHints ??= hintsOf(authors);
-    const hints = authors && this.#authorHints;
-    const { view } = this.#access;
-    const named = tagCondition(unsettled, 'h');
-    const settled = !ids && !authors && tags.length === 0;
-    const now = nowSeconds();
     const doubtful: IndexEntry[] = [];
     const passed = entries.filter((entry) => {
-      if (isRuledOut(entry, kinds, hints, now)) return false;
-      if (named && isContents(entry.audience) && !named.has(view.channelAt(scopeOf(entry.audience))?.id ?? ''))
-        return false;
-      const readable = !passesOver(this.#filter, entry.kind) && reader.precheck(entry);
-      if (readable === false) return false;
-      if (!settled || !readable || (beforeId && entry.createdAt === until)) doubtful.push(entry);
-      return true;
+      const verdict = judge.entry(entry, reader);
+      if (verdict === undefined) doubtful.push(entry);
+      return verdict !== false;
     });
     return { passed, doubtful };
   }
 
-  async #judgeEvents(passed: IndexEntry[], doubtful: IndexEntry[], unsettled: Filter): Promise<IndexEntry[]> {
+  async #judgeEvents(judge: Judge, passed: IndexEntry[], doubtful: IndexEntry[]): Promise<IndexEntry[]> {
     for (const { size } of doubtful) this.#limit.left -= Math.ceil(size / OPEN_BYTES) * OPEN_COST;
     if (this.#limit.left < 0) return [];
     const cleared: IndexEntry[] = [];
     for await (const page of openInTurn(this.#access, this.#requester, doubtful)) {
       await inTurn(this.#requester, () => {
         const { reader } = this.#requester;
-        for (const event of page) {
-          const { audience } = event.entry;
-          const filtered = unsettled.tags.length > 0 ? asFiltered(event, audience, this.#access.view) : event;
-          if (matches(unsettled, filtered) && reader.sees(event, audience)) cleared.push(event.entry);
-        }
+        for (const event of page) if (judge.event(event, reader)) cleared.push(event.entry);
       });
     }
     if (cleared.length === doubtful.length) return passed;

@@ -1,10 +1,11 @@
 import type { Filter } from '../../../schema/filter.ts';
 import type { Hint } from '../../../schema/messages.ts';
 import { Refusal } from '../../../schema/reasons.ts';
-import { type IndexEntry, pageOf, StoredEvent } from '../../../subsystems/store/index.ts';
+import { type IndexEntry, type MemoryIndex, pageOf, StoredEvent } from '../../../subsystems/store/index.ts';
 import { INDEX_ENTRY_BYTES } from '../../runtime/budget/costs.ts';
 import { stages } from '../../runtime/metrics/tally.ts';
 import type { Tenant } from '../tenants/tenant.ts';
+import { selectFromMemory } from './memory-scan.ts';
 import { Query } from './query.ts';
 import type { Requester } from './requester.ts';
 import { readCostOf, readInTurn } from './requester.ts';
@@ -32,7 +33,7 @@ export async function countHistory(
   requester: Requester,
 ): Promise<number | Refusal> {
   const { searcher, substitutes } = querySlotsOf(tenant.pod);
-  const known = (await substitutes?.(tenant, requester, filters))?.map(({ stored }) => stored.entry);
+  const known = (await substitutes?.(filters)?.(tenant, requester))?.map(({ stored }) => stored.entry);
   return new Query(tenant, requester, searcher).count(filters, known);
 }
 
@@ -45,13 +46,25 @@ export async function sendHistory(
   const hint = await sendStored(tenant, filters, recipient);
   if (hint instanceof Refusal) return hint;
   const wanted = filters.filter(({ limit }) => limit > 0);
-  const substitutes = querySlotsOf(tenant.pod).substitutes?.(tenant, recipient, wanted);
+  const substitutes = querySlotsOf(tenant.pod).substitutes?.(wanted)?.(tenant, recipient);
   for (const { stored, sign } of substitutes ? await substitutes : []) {
     const body = await sign();
     if (recipient.cancelled) break;
     await recipient.page([stored.entry], stillReadable(recipient, [stored.entry], [body]));
   }
   return hint;
+}
+
+/** All of `sendHistory`'s answer, as events of the index in memory, if that can give it on the spot. */
+export function historyInMemory(
+  tenant: Tenant,
+  filters: readonly Filter[],
+  { reader, askedAt }: Requester,
+): { memory: MemoryIndex; events: number[]; hint: Hint } | undefined {
+  const memory = tenant.index.current(askedAt);
+  if (!memory || Date.now() >= tenant.view.ends || querySlotsOf(tenant.pod).substitutes?.(filters)) return undefined;
+  const selection = selectFromMemory(memory, tenant.view, reader, filters);
+  return selection && { memory, events: selection.events, hint: selection.hint };
 }
 
 /** In pages of bounded size. */

@@ -6,6 +6,7 @@ import type { IndexEntry } from '../../../subsystems/store/index.ts';
 import { INDEX_ENTRY_BYTES } from '../../runtime/budget/costs.ts';
 import type { CommunityAccess } from '../access/community-access.ts';
 import { FilterScan } from './filter-scan.ts';
+import { hintOf } from './memory-scan.ts';
 import { inTurn, openInTurn, type Requester, readInTurn } from './requester.ts';
 import { tooBroad, WorkLimit } from './work-limit.ts';
 
@@ -187,10 +188,8 @@ export class Query {
     const entries = await inTurn(this.#requester, () =>
       this.#breakTies([...distinct.values()].sort((a, b) => b.sortKey - a.sortKey)),
     );
-    // One filter may have sent what another left out.
-    if (pages.some(({ next }) => next && !distinct.has(next.seq))) return { entries, hint: 'more' };
-    const complete = wanted.length === filters.length && pages.every(({ next }) => !next);
-    return { entries, hint: complete ? 'finish' : undefined };
+    const leftOut = pages.flatMap(({ next }) => next?.seq ?? []);
+    return { entries, hint: hintOf(filters, leftOut, distinct) };
   }
 
   async #selectOne(filter: Filter): Promise<Page> {

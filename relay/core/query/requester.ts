@@ -9,6 +9,8 @@ export interface Requester {
   readonly cancelled: boolean;
   /** Whom the work is charged to. The relay's own look-ups and the command line have none, and wait for no turn. */
   readonly holder?: Holder;
+  /** When it asked, if that was before the query began. Its answer shows whatever was acknowledged by then. */
+  readonly askedAt?: number;
 }
 
 /** Reading this much of an event costs Postgres about as much as an index entry. */

@@ -5,6 +5,7 @@ import { Refusal } from '../../../schema/reasons.ts';
 import { MOST_SEARCHES } from '../../../schema/search.ts';
 import { requestBytes } from '../../runtime/budget/costs.ts';
 import { closedFrame } from '../../runtime/metrics/frames.ts';
+import { UNAVAILABLE } from '../access/refusals.ts';
 import { countHistory } from './history.ts';
 import { querySlotsOf } from './slots.ts';
 import { type Client, Subscription } from './subscription.ts';
@@ -31,7 +32,7 @@ function readRequest([, subject, ...inputs]: Message, client: Client): { id: str
 
 /**
  * One connection's subscriptions, and the queue of their histories and its counts. A REQ starts at `subscribe`, and goes
- * on through `subscription.ts`, `history.ts`, `query.ts` and `filter-scan.ts`.
+ * on through `subscription.ts` and `history.ts` to `memory-scan.ts`, or else to `query.ts` and `filter-scan.ts`.
  */
 export class Requests {
   readonly #client: Client;
@@ -73,7 +74,7 @@ export class Requests {
     if (full) return full;
     const subscription = new Subscription(this.#client, request.id, request.filters);
     this.#subscriptions.set(request.id, subscription);
-    this.#load(subscription);
+    if (!this.#answerAtOnce(subscription)) this.#load(subscription);
     return undefined;
   }
 
@@ -87,6 +88,7 @@ export class Requests {
     if (full) return full;
     const requester = {
       holder: client.holder,
+      askedAt: performance.now(),
       get reader() {
         return client.reader;
       },
@@ -96,7 +98,7 @@ export class Requests {
     };
     this.#answering++;
     this.#inTurn(request, async () => {
-      const counting = Promise.resolve(tenant.confirmForRead()).then(() =>
+      const counting = Promise.resolve(tenant.checkForRead()).then(() =>
         countHistory(tenant, request.filters, requester),
       );
       const count = await tenant.pod.errors.guard(counting);
@@ -132,6 +134,16 @@ export class Requests {
       const refusal = this.#client.reader.check(subscription.filters);
       if (refusal) this.#end(subscription, refusal);
       else if (subscription.readerChanged()) this.#load(subscription);
+    }
+  }
+
+  #answerAtOnce(subscription: Subscription): boolean {
+    try {
+      return this.#running < AT_ONCE && subscription.answerFromMemory();
+    } catch (error) {
+      this.#client.tenant.pod.errors.report(error);
+      this.#end(subscription, UNAVAILABLE);
+      return true;
     }
   }
 

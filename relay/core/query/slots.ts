@@ -17,12 +17,10 @@ export interface QuerySlots {
   readonly name: string;
   /** NIP-50. Without it, a filter with `search` is refused. */
   readonly searcher?: OpenSearcher;
-  /** Events that follow a request's stored matches. It returns no promise for filters that call for none. */
+  /** Events that follow a request's stored matches. It returns the way to make them, if these filters call for any. */
   readonly substitutes?: (
-    tenant: Tenant,
-    requester: Requester,
     filters: readonly Filter[],
-  ) => Promise<Substitute[]> | undefined;
+  ) => ((tenant: Tenant, requester: Requester) => Promise<Substitute[]>) | undefined;
   /** A kind that is made when a REQ asks for it alone, and is never stored. `make` resolves to the event's JSON. */
   readonly onRequest?: {
     readonly kind: number;

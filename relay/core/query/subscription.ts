@@ -2,9 +2,9 @@ import type { Filter } from '../../../schema/filter.ts';
 import { Kind, privacyOf } from '../../../schema/kinds.ts';
 import { eoseFrame, eventHead, type Hint, noticeFrame } from '../../../schema/messages.ts';
 import { Refusal } from '../../../schema/reasons.ts';
-import { type IndexEntry, StoredEvent } from '../../../subsystems/store/index.ts';
+import { type IndexEntry, MemoryBodies, StoredEvent } from '../../../subsystems/store/index.ts';
 import type { Holder } from '../../runtime/budget/holder.ts';
-import { tally } from '../../runtime/metrics/tally.ts';
+import { stages, tally } from '../../runtime/metrics/tally.ts';
 import type { Reader } from '../access/reader.ts';
 import { DeliveredSet } from '../fanout/delivered-set.ts';
 import type { Subscriber } from '../fanout/fanout.ts';
@@ -12,7 +12,7 @@ import type { LiveEvent } from '../fanout/live-event.ts';
 import type { Listener } from '../fanout/live-index.ts';
 import type { Outbox } from '../fanout/outbox.ts';
 import type { Tenant } from '../tenants/tenant.ts';
-import { type Recipient, sendHistory } from './history.ts';
+import { historyInMemory, type Recipient, sendHistory } from './history.ts';
 
 export interface Client extends Subscriber {
   readonly holder: Holder;
@@ -46,6 +46,7 @@ function unreadableNotice(subscription: string, channels: readonly string[]): st
 export class Subscription implements Listener, Recipient {
   readonly id: string;
   readonly filters: readonly Filter[];
+  readonly askedAt = performance.now();
   readonly #client: Client;
   readonly #head: Uint8Array;
   /** A watermark from before it began to listen. Events up to it are history, and those above can come both ways. */
@@ -94,10 +95,12 @@ export class Subscription implements Listener, Recipient {
 
   /** History, EOSE, and then the live events that waited. */
   async run(): Promise<Refusal | undefined> {
-    const confirming = this.#client.tenant.confirmForRead();
-    if (this.#listening || confirming) await Promise.all([this.#listening, confirming]);
+    const confirming = this.#client.tenant.checkForRead();
+    const waited = this.#listening ? Promise.all([this.#listening, confirming]) : confirming;
+    if (waited) await waited;
     this.#listening = undefined;
     const first = this.#keys === undefined;
+    if (first && waited && (await this.holder.run(() => this.answerFromMemory()))) return undefined;
     if (first && !this.#closed) this.#nameUnreadable();
     let hint: Hint | Refusal;
     do {
@@ -107,9 +110,46 @@ export class Subscription implements Listener, Recipient {
       if (hint instanceof Refusal) return hint;
       if (this.#closed) return undefined;
     } while (this.#needsAnotherPass());
-    if (first) this.#client.outbox.control(eoseFrame(this.id, this.#client.takesHints ? hint : undefined));
-    for (const live of this.#releaseHeld()) if (this.reader.sees(live.event, live.audience)) this.#send(live);
+    if (first) this.#client.outbox.control(this.#eose(hint));
+    this.#goLive();
     return undefined;
+  }
+
+  /** The first `run` in one pass, if the index in memory has the whole answer and the socket has room. If not, it does nothing. */
+  answerFromMemory(): boolean {
+    const { tenant, outbox, reader } = this.#client;
+    const began = performance.now();
+    const found = this.#listening || this.cancelled ? undefined : historyInMemory(tenant, this.filters, this);
+    if (!found) return false;
+    const { memory, events, hint } = found;
+    const bodies = new MemoryBodies(memory, events);
+    if (!outbox.hasRoomFor(this.#head, bodies)) return false;
+    this.#nameUnreadable();
+    this.#keys = reader.authenticated.length;
+    if (tenant.index.seq > this.#from) {
+      for (const event of events) {
+        const entry = memory.events.entry(event);
+        if (entry.seq > this.#from) this.#markSeen(entry, memory.body(event));
+      }
+    }
+    for (const _ of this.filters) tenant.index.hit();
+    stages.query.record(events.length, began);
+    outbox.answer(this.#head, bodies, this.#eose(hint));
+    this.#goLive();
+    return true;
+  }
+
+  #eose(hint: Hint): string {
+    return eoseFrame(this.id, this.#client.takesHints ? hint : undefined);
+  }
+
+  #goLive(): void {
+    for (const live of this.#releaseHeld()) if (this.reader.sees(live.event, live.audience)) this.#send(live);
+  }
+
+  #markSeen(entry: IndexEntry, body: Uint8Array): void {
+    this.#seen ??= new DeliveredSet();
+    this.#seen.add(entry.seq, new StoredEvent(entry, body), this.#client.tenant.view.community.hosts);
   }
 
   /** After a change of the reader that leaves it open. If it says true, it holds live events until it is `run` again. */
@@ -147,9 +187,7 @@ export class Subscription implements Listener, Recipient {
       const body = bodies[i];
       if (!body || earlier?.sees(new StoredEvent(entries[i], body), entries[i].audience)) continue;
       outbox.event(this.#head, body);
-      if (entries[i].seq <= this.#from) continue;
-      this.#seen ??= new DeliveredSet();
-      this.#seen.add(entries[i].seq, new StoredEvent(entries[i], body), this.#client.tenant.view.community.hosts);
+      if (entries[i].seq > this.#from) this.#markSeen(entries[i], body);
     }
     return outbox.room();
   }

@@ -11,6 +11,8 @@ import { signingKeyOf } from '../../runtime/seal.ts';
 import { asAccepted, asFiltered } from '../access/accepted-event.ts';
 import { CommunityAccess, type Plan, type Planner } from '../access/community-access.ts';
 import { Reader } from '../access/reader.ts';
+import { CachedIndex } from '../cache/cached-index.ts';
+import { indexCacheOf } from '../cache/index-cache.ts';
 import { BusLink } from '../cluster/link.ts';
 import { LiveFeed } from '../fanout/feed.ts';
 import type { LiveEvent, Span } from '../fanout/live-event.ts';
@@ -57,6 +59,7 @@ export class Tenant extends CommunityAccess {
   readonly holder: Holder;
   readonly link: BusLink | undefined;
   readonly feed: LiveFeed;
+  readonly index: CachedIndex;
   readonly activity = new Activity();
   readonly connections = new Set<OpenSocket>();
   /** The reader that every connection is until it authenticates. */
@@ -77,6 +80,7 @@ export class Tenant extends CommunityAccess {
       wants: (audience) => this.link?.wants(audience) ?? true,
       hosts: () => this.view.community.hosts,
     });
+    this.index = new CachedIndex(this, indexCacheOf(pod));
     this.anonymous = new Reader(this.view, []);
   }
 
@@ -94,9 +98,14 @@ export class Tenant extends CommunityAccess {
     return this.isGated(audience) && performance.now() - this.confirmedAt > UNSURE_MS;
   }
 
-  /** In a cluster, a gated read waits for a check of Postgres that began after it arrived. */
+  /** In a cluster, a gated read waits for a check of Postgres that began after it arrived, unless a lease spares it. */
   confirmForRead(): Promise<void> | undefined {
-    return this.link && this.gated ? this.confirm() : undefined;
+    return this.link && this.gated && this.store.lease.left <= 0 ? this.confirm() : undefined;
+  }
+
+  /** The same before a query, for which the index in memory needs such a check in any community. */
+  checkForRead(): Promise<void> | undefined {
+    return this.index.current() ? undefined : (this.index.check() ?? this.confirmForRead());
   }
 
   async tryConfirm(): Promise<boolean> {
@@ -146,6 +155,10 @@ export class Tenant extends CommunityAccess {
         events.push(live);
     }
     this.activity.events += events.length;
+    if (commit?.plain) {
+      this.index.take(commit, events, commit.erased);
+      this.link?.sendLog(commit, events, commit.erased);
+    }
     this.announce(events, commit);
     if (commit) this.pod.pace.commits++;
   }
@@ -157,13 +170,19 @@ export class Tenant extends CommunityAccess {
     this.feed.publish(events, span);
   }
 
+  /** Takes another pod's commit from the bus. */
+  heard(span: Span, events: readonly LiveEvent[], removed: Iterable<number>): void {
+    this.store.lease.end();
+    this.index.take(span, events, removed);
+  }
+
   protected override historyLost(): void {
     for (const connection of this.connections) connection.historyLost();
     this.link?.close();
   }
 
   protected override deliveredBelow(limit: number): number {
-    return this.feed.highestBelow(limit);
+    return Math.max(this.feed.highestBelow(limit), this.index.seq < limit ? this.index.seq : 0);
   }
 
   protected override accessChanged(affected: ReadonlySet<string> | 'everyone'): void {

@@ -111,6 +111,7 @@ export class Tenants {
 
   #forget(tenant: Tenant): void {
     this.#byId.delete(tenant.id);
+    tenant.index.drop();
     tenant.holder.close();
     for (const [host, bound] of this.#byHost) if (bound === tenant) this.#byHost.delete(host);
   }

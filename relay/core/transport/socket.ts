@@ -1,5 +1,14 @@
+import { bodyAt } from '../../../schema/body-list.ts';
 import type { Compressor } from './deflate.ts';
-import { type Accept, CloseCode, type Frames, type Handlers, type Socket, type SocketHandlers } from './transport.ts';
+import {
+  type Accept,
+  CloseCode,
+  type EventRun,
+  type Frames,
+  type Handlers,
+  type Socket,
+  type SocketHandlers,
+} from './transport.ts';
 
 const CLOSE_GRACE_MS = 5000;
 const MAX_REASON_BYTES = 123;
@@ -44,6 +53,13 @@ export abstract class BaseSocket implements Socket {
   writeLong(head: Uint8Array, body: Uint8Array): boolean {
     this.write([head, body]);
     return false;
+  }
+
+  writeRun({ head, bodies, from, to, last }: EventRun): void {
+    const frames: Frames = [];
+    for (let i = from; i < to; i++) frames.push(head, bodyAt(bodies, i));
+    if (last) frames.push(last);
+    this.write(frames);
   }
 
   pause(_paused: boolean): void {}

@@ -1,3 +1,14 @@
+import type { BodyList } from '../../../schema/body-list.ts';
+
+/** The `EVENT` messages of some bodies of a list, from `from` up to `to`, and perhaps one message after them. */
+export interface EventRun {
+  readonly head: Uint8Array;
+  readonly bodies: BodyList;
+  readonly from: number;
+  readonly to: number;
+  readonly last: string | undefined;
+}
+
 /**
  * Text messages for one write. A string is a whole message. Bytes come in pairs, a head and then a body, which make
  * one message together: an event's bytes are shared by every recipient, and only the head names the subscription.
@@ -27,6 +38,8 @@ export interface Socket {
   write(frames: Frames): void;
   /** The same for one long message. It says true if it keeps `body` itself and no copy, until `buffered` is zero. */
   writeLong(head: Uint8Array, body: Uint8Array): boolean;
+  /** Like `write`, with nothing built for each event where the transport allows that. It compresses none. */
+  writeRun(run: EventRun): void;
   /** Like `write`, for whole binary messages. */
   writeBinary(messages: readonly Uint8Array[]): void;
   /** Bytes that were written and that the kernel has not yet taken. */

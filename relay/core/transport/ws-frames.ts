@@ -1,5 +1,6 @@
+import type { Viewed } from '../../../schema/body-list.ts';
 import type { Compressor } from './deflate.ts';
-import type { Frames } from './transport.ts';
+import type { EventRun, Frames } from './transport.ts';
 
 const FINAL_TEXT = 0x81;
 const COMPRESSED = 0x40;
@@ -90,4 +91,22 @@ export function encode(frames: Frames, out: Buffer): void {
     }
     offset += length;
   }
+}
+
+export function runBytes({ head, bodies, from, to, last }: EventRun): number {
+  let total = last ? encodedBytes([last]) : 0;
+  for (let i = from; i < to; i++) total += headerBytes(head.length + bodies.sizes[i]) + head.length + bodies.sizes[i];
+  return total;
+}
+
+export function encodeRun({ head, bodies, from, to, last }: EventRun, out: Viewed<Buffer>): void {
+  const { bytes } = out;
+  let offset = 0;
+  for (let i = from; i < to; i++) {
+    offset = encodeHeader(head.length + bodies.sizes[i], bytes, offset);
+    bytes.set(head, offset);
+    bodies.write(i, out, offset + head.length);
+    offset += head.length + bodies.sizes[i];
+  }
+  if (last) bytes.write(last, encodeHeader(Buffer.byteLength(last), bytes, offset));
 }

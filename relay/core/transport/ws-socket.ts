@@ -1,16 +1,17 @@
 import type { Duplex } from 'node:stream';
 import { WebSocket } from 'ws';
+import { type Viewed, viewed } from '../../../schema/body-list.ts';
 import { type Compressor, EXTENSION, inflate } from './deflate.ts';
 import { BaseSocket } from './socket.ts';
-import type { Frames } from './transport.ts';
-import { compressEvents, encode, encodedBytes, encodeStart, headerBytes } from './ws-frames.ts';
+import type { EventRun, Frames } from './transport.ts';
+import { compressEvents, encode, encodedBytes, encodeRun, encodeStart, headerBytes, runBytes } from './ws-frames.ts';
 
 const SCRATCH_BYTES = 64 * 1024;
 const MASK_BYTES = 4;
 const NOTHING = Buffer.alloc(0);
 const UNCOMPRESSED = { compress: false };
 
-let scratch = Buffer.allocUnsafeSlow(SCRATCH_BYTES);
+let scratch = viewed(Buffer.allocUnsafeSlow(SCRATCH_BYTES));
 
 /** What the library asks of an extension while it reads. Its own would keep a zlib stream for each socket. */
 interface Extension {
@@ -104,15 +105,29 @@ export class WsSocket extends BaseSocket implements Extension {
 
   write(messages: Frames): void {
     if (!this.open || this.library.readyState !== WebSocket.OPEN || messages.length === 0) return;
-    const { raw, compressor } = this;
-    const frames = compressor ? compressEvents(messages, compressor) : messages;
+    const frames = this.compressor ? compressEvents(messages, this.compressor) : messages;
     const length = encodedBytes(frames);
-    const borrowed = length <= SCRATCH_BYTES && raw.writableLength === 0;
-    const out = borrowed ? scratch.subarray(0, length) : Buffer.allocUnsafe(length);
-    encode(frames, out);
-    raw.write(out);
+    const out = this.bufferFor(length);
+    encode(frames, out.bytes);
+    this.send(out, length);
+  }
+
+  override writeRun(run: EventRun): void {
+    if (!this.open || this.library.readyState !== WebSocket.OPEN) return;
+    const length = runBytes(run);
+    const out = this.bufferFor(length);
+    encodeRun(run, out);
+    this.send(out, length);
+  }
+
+  private bufferFor(length: number): Viewed<Buffer> {
+    return length <= SCRATCH_BYTES && this.raw.writableLength === 0 ? scratch : viewed(Buffer.allocUnsafe(length));
+  }
+
+  private send(out: Viewed<Buffer>, length: number): void {
+    this.raw.write(out.bytes.subarray(0, length));
     // What the kernel did not take at once is still read from the buffer, so the socket keeps it.
-    if (borrowed && raw.writableLength > 0) scratch = Buffer.allocUnsafeSlow(SCRATCH_BYTES);
+    if (out === scratch && this.raw.writableLength > 0) scratch = viewed(Buffer.allocUnsafeSlow(SCRATCH_BYTES));
     this.watch();
   }
 

@@ -21,8 +21,8 @@ export const groups: Feature = {
   rules: RULES,
   commands: COMMANDS,
   afterAct: (tenant, epoch) => groupStateOf(tenant).announce(epoch),
-  substitutes: (tenant, requester, filters) =>
-    filters.some(asksWhoIsIn) ? substituteLists(tenant, requester, filters) : undefined,
+  substitutes: (filters) =>
+    filters.some(asksWhoIsIn) ? (tenant, requester) => substituteLists(tenant, requester, filters) : undefined,
   tasks: (tenants) => [
     { everyMs: 500, onShard: (shard) => publishDue(tenants, shard) },
     { everyMs: 500, onShard: (shard) => archiveIdleChannels(tenants.on(shard)) },

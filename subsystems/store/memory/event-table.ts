@@ -1,3 +1,4 @@
+import type { Viewed } from '../../../schema/body-list.ts';
 import { hexBits } from '../../../schema/bytes.ts';
 import { serializeEvent } from '../../../schema/event.ts';
 import { isIndexedTag } from '../../../schema/filter.ts';
@@ -62,12 +63,6 @@ function hex(from: DataView, start: number, to: DataView, at: number, bytes: num
     to.setInt32(at + 2 * i, DIGITS[four & 255] | (DIGITS[(four >> 8) & 255] << 16), true);
     to.setInt32(at + 2 * i + 4, DIGITS[(four >> 16) & 255] | (DIGITS[four >>> 24] << 16), true);
   }
-}
-
-/** Bytes with a view of the same stretch. */
-export interface Viewed {
-  readonly bytes: Uint8Array;
-  readonly view: DataView;
 }
 
 function copy(from: Viewed, start: number, to: Viewed, at: number, length: number): void {

@@ -1,16 +1,15 @@
+import { type BodyList, type Viewed, viewed } from '../../../schema/body-list.ts';
 import type { Tag } from '../../../schema/event.ts';
 import type { Filter } from '../../../schema/filter.ts';
-import { type IndexEntry, viewOf } from '../../../schema/index-entry.ts';
+import type { IndexEntry } from '../../../schema/index-entry.ts';
 import { Arena } from './arena.ts';
-import { EventTable, type Viewed } from './event-table.ts';
+import { EventTable } from './event-table.ts';
 import { Keys, KeyType, typeOfTag } from './keys.ts';
 import { hasAddress, MemoryCursor, type Tables } from './memory-cursor.ts';
 import { Postings } from './postings.ts';
 
 /** The hash tables' shards, which begin on the heap. */
 const FIXED_BYTES = 128 * 1024;
-
-const viewed = (bytes: Uint8Array): Viewed => ({ bytes, view: viewOf(bytes) });
 
 /**
  * A community's events above some sort key, with their bodies and with lists by author, kind and tag. Nearly all of it
@@ -91,6 +90,12 @@ export class MemoryIndex implements Tables {
     return body;
   }
 
+  /** The same by its `ingest_seq`, if it is here. */
+  bodyOf(seq: number): Uint8Array | undefined {
+    const event = this.events.withSeq(seq);
+    return event === 0 ? undefined : this.body(event);
+  }
+
   #oldest(): number {
     return this.postings.oldest(this.keys.wantNumber(KeyType.all).find());
   }
@@ -130,5 +135,22 @@ export class MemoryIndex implements Tables {
   #unlist(key: number, event: number): void {
     this.postings.remove(key, event);
     if (this.postings.count(key) === 0) this.keys.delete(key);
+  }
+}
+
+/** The bodies of some of an index's events, until it next changes. */
+export class MemoryBodies implements BodyList {
+  readonly sizes: number[];
+  readonly #table: EventTable;
+  readonly #events: readonly number[];
+
+  constructor({ events: table }: MemoryIndex, events: readonly number[]) {
+    this.sizes = events.map((event) => table.size(event));
+    this.#table = table;
+    this.#events = events;
+  }
+
+  write(i: number, out: Viewed, at: number): void {
+    this.#table.writeBody(this.#events[i], out, at);
   }
 }

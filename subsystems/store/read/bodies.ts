@@ -2,7 +2,7 @@ import { Batcher } from '../../../schema/batcher.ts';
 import type { IndexEntry } from '../../../schema/index-entry.ts';
 import { plainArray, type Sql } from '../../../schema/sql.ts';
 import type { Archived } from './archived.ts';
-import type { BodyCache } from './cache/body-cache.ts';
+import type { BodyCache } from './body-cache.ts';
 
 /** In the order asked for. An event that was erased since its index entry was read has none. */
 export type Loaded = (Uint8Array | undefined)[];

@@ -58,6 +58,11 @@ export class Cursor {
     return this.#top < this.#bottom;
   }
 
+  /** Passes over the events above a sort key. */
+  skipTo(top: number): void {
+    this.#top = Math.min(this.#top, top);
+  }
+
   /** What the walk has cost Postgres, in index entries. */
   get work(): number {
     return this.#unions.reduce((sum, union) => sum + (union?.work ?? 0), 0);

@@ -5,8 +5,6 @@ import { plainArray, type Sql } from '../../../schema/sql.ts';
 import type { Archived } from './archived.ts';
 import { ArchiveBloomCache } from './bloom-cache.ts';
 import type { Bodies } from './bodies.ts';
-import { type Hit, IndexReader } from './cache/follower.ts';
-import type { IndexCache } from './cache/index-cache.ts';
 
 /** The indexes, as the `scan` function names them. */
 export type Source = 'id' | 'time' | 'kind' | 'author' | 'postings';
@@ -25,20 +23,18 @@ export interface Scan {
 export interface Scanned {
   /** For each key, its entries, or nothing if it has none. Only a scan of ids has archived events among them. */
   readonly entries: (IndexEntry[] | undefined)[];
-  /** A key with fewer than `take` entries may have more at this sort key and below. */
-  readonly floor: number;
   /** When they were read, no event of a higher sort key had been archived under these keys. */
   horizon: number;
 }
 
 /** One community's way to a scanner. */
 export interface Scans {
-  scan(scan: Scan): Scanned | Promise<Scanned>;
+  scan(scan: Scan): Promise<Scanned>;
   readonly archived: Archived;
 }
 
 /** The highest sort key that a community has archived, and the version of its archive. */
-export type Horizon = [horizon: number, version: string];
+type Horizon = [horizon: number, version: string];
 
 /** Finding a key costs Postgres about as much as reading this many of its entries. */
 export const KEY_COST = 10;
@@ -90,35 +86,22 @@ export class Scanner {
   readonly #sql: Sql;
   readonly #bodies: Bodies;
   readonly #blooms: ArchiveBloomCache;
-  readonly #cache: IndexCache;
-  readonly #reader: IndexReader;
   readonly #light = this.#lane(2);
   readonly #heavy = this.#lane(1);
 
-  constructor(sql: Sql, bodies: Bodies, archived: Archived, cache: IndexCache) {
+  constructor(sql: Sql, bodies: Bodies, archived: Archived) {
     this.archived = archived;
     this.#sql = sql;
     this.#bodies = bodies;
     this.#blooms = new ArchiveBloomCache(sql);
-    this.#cache = cache;
-    this.#reader = new IndexReader(sql);
   }
 
   /** Drops what is cached of a community, whose database may have lost commits. */
   forget(community: number): void {
-    this.#cache.drop(community);
     this.#blooms.forget(community);
   }
 
-  /** The answer shows every change up to `changedAt`, which is when this process last saw one. */
-  scan(scan: Scan, changedAt: number): Scanned | Promise<Scanned> {
-    const hit = this.#cache.scan(scan, this.#reader, changedAt);
-    return hit instanceof Promise ? hit.then((checked) => this.#answer(scan, checked)) : this.#answer(scan, hit);
-  }
-
-  #answer(scan: Scan, hit: Hit | undefined): Scanned | Promise<Scanned> {
-    this.#cache.answered[hit ? 'cache' : 'postgres']++;
-    if (hit) return { entries: hit.entries, floor: hit.floor, horizon: this.#horizonOf(scan, hit.horizon) };
+  scan(scan: Scan): Promise<Scanned> {
     return (weigh(scan) > HEAVY_WEIGHT ? this.#heavy : this.#light).add(scan);
   }
 
@@ -127,7 +110,7 @@ export class Scanner {
   }
 
   async #run(scans: Scan[]): Promise<Scanned[]> {
-    const results = scans.map((scan): Scanned => ({ entries: new Array(scan.keys.length), floor: -1, horizon: -1 }));
+    const results = scans.map((scan): Scanned => ({ entries: new Array(scan.keys.length), horizon: -1 }));
     const groups = new Map<Source, Ranges>();
     scans.forEach((scan, i) => {
       const ranges = groups.get(scan.source) ?? new Ranges();

@@ -56,8 +56,7 @@ export class Union {
       if (behind.length === 0) return floor > this.#horizon ? floor : this.#reachArchive(top, floor, want);
       const share = Math.max(take * 4, Math.ceil((2 * want) / behind.length));
       take = Math.min(want, Math.max(2, Math.min(share, Math.ceil(MOST_PER_SCAN / behind.length))));
-      const scanned = this.#scan(behind, top, floor, take);
-      this.#merge(behind, scanned instanceof Promise ? await scanned : scanned, floor, take);
+      this.#merge(behind, await this.#scan(behind, top, floor, take), floor, take);
     }
   }
 
@@ -81,8 +80,8 @@ export class Union {
   }
 
   /** One scan for each index, which the scanner sends together. */
-  #scan(behind: readonly number[], top: number, bottom: number, take: number): Scanned | Promise<Scanned> {
-    const scans: (Scanned | Promise<Scanned>)[] = [];
+  #scan(behind: readonly number[], top: number, bottom: number, take: number): Promise<Scanned> {
+    const scans: Promise<Scanned>[] = [];
     let next = 0;
     let end = 0;
     for (const { source, keys: own } of this.#ranges) {
@@ -98,7 +97,6 @@ export class Union {
     if (scans.length === 1) return scans[0];
     return Promise.all(scans).then((all) => ({
       entries: ([] as Scanned['entries']).concat(...all.map(({ entries }) => entries)),
-      floor: Math.max(...all.map(({ floor }) => floor)),
       horizon: Math.max(...all.map(({ horizon }) => horizon)),
     }));
   }
@@ -113,7 +111,7 @@ export class Union {
         entries.push(entry);
         if (entry.sortKey < lowest) lowest = entry.sortKey;
       }
-      const reached = read.length < take ? Math.min(lowest, Math.max(bottom, scanned.floor + 1)) : lowest;
+      const reached = read.length < take ? Math.min(lowest, bottom) : lowest;
       this.#unread[key] = Math.min(this.#unread[key], reached - 1);
       this.work += KEY_COST + read.length;
     });

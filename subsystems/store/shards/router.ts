@@ -3,7 +3,7 @@ import type { Head } from '../../../schema/community.ts';
 import { isFencedOff, isStaleEpoch, type RoutedSql, routedSql, type Sql } from '../../../schema/sql.ts';
 import type { Bodies, Loaded } from '../read/bodies.ts';
 import type { IdReader } from '../read/ids.ts';
-import type { Scanned, Scans } from '../read/scanner.ts';
+import type { Scans } from '../read/scanner.ts';
 import type { CommunityHead, Shard } from './shard.ts';
 
 /** A move switches no sooner than this after it began, so a shard that says none has begun is right for this long. */
@@ -42,9 +42,6 @@ export class ShardRouter {
   /** Zero until it has been seen. */
   #recentUntil = 0;
   #trustedUntil = 0;
-  /** When this process last wrote here or saw the head move. A cached answer must be from later. */
-  #changedAt = 0;
-  #seq = 0;
   #timeline: number | undefined;
   readonly reads = this.#reading((shard) => shard.reads);
   readonly searches = this.#reading((shard) => shard.searches);
@@ -52,13 +49,7 @@ export class ShardRouter {
   readonly tables = this.#writing((shard) => shard.tables);
   readonly ids: Pick<IdReader, 'load'> = { load: (...args) => this.read((shard) => shard.ids.load(...args)) };
   readonly scanner: Scans = {
-    scan: (scan) => {
-      const shard = this.#shard;
-      const work = async ({ scanner }: Shard): Promise<Scanned> => scanner.scan(scan, this.#changedAt);
-      if (!this.#trusted) return this.read(work);
-      const scanned = shard.scanner.scan(scan, this.#changedAt);
-      return scanned instanceof Promise ? this.#checked(shard, scanned, work) : scanned;
-    },
+    scan: (scan) => this.read(({ scanner }) => scanner.scan(scan)),
     archived: {
       reach: (...args) => this.read(({ scanner }) => scanner.archived.reach(...args)),
       texts: (...args) => this.read(({ scanner }) => scanner.archived.texts(...args)),
@@ -98,8 +89,6 @@ export class ShardRouter {
     this.#recentUntil = asked + RECENT_MS;
     if (found.shard !== this.#shard) this.#trustedUntil = 0;
     this.#shard = found.shard;
-    if (found.standing.seq !== this.#seq) this.#changedAt = performance.now();
-    this.#seq = found.standing.seq;
     if (found.standing.timeline !== this.#timeline) found.shard.scanner.forget(this.#id);
     this.#timeline = found.standing.timeline;
     if (!found.standing.moving) this.#trustedUntil = Math.max(this.#trustedUntil, asked + TRUST_MS);
@@ -124,8 +113,6 @@ export class ShardRouter {
           shard.monitor.noticed(error);
           // To `claim`, a community that has left looks like an epoch that has ended.
           if (!isStaleEpoch(error) || (await this.#isOn(shard))) throw error;
-        } finally {
-          this.#changedAt = performance.now();
         }
       }
     });

@@ -9,8 +9,7 @@ import { Cursors } from '../consumers/cursors.ts';
 import { sweepPurged } from '../erasure/sweep.ts';
 import { Archives } from '../read/archived.ts';
 import { Bodies } from '../read/bodies.ts';
-import type { BodyCache } from '../read/cache/body-cache.ts';
-import type { IndexCache } from '../read/cache/index-cache.ts';
+import type { BodyCache } from '../read/body-cache.ts';
 import { IdReader } from '../read/ids.ts';
 import { Scanner } from '../read/scanner.ts';
 
@@ -25,7 +24,6 @@ export interface Shared {
   readonly unseal: Unseal;
   readonly segments?: SegmentReader;
   readonly bodies: BodyCache;
-  readonly indexes: IndexCache;
 }
 
 /** The head of a community that lives on a shard, and whether a move away from there has begun. */
@@ -51,13 +49,15 @@ export class Shard implements ShardName {
   readonly cursors: Cursors;
   /** For the job queue and the features' tables. */
   readonly tables: Sql;
+  /** The communities whose heads are read with their leases. Each takes a lock, so they are few. */
+  readonly leased = new Set<number>();
   readonly #standings = new Batcher((ids: number[]) => this.#readStandings(ids), {
     concurrency: 2,
     maxWeight: 20_000,
     weigh: () => 1,
   });
 
-  constructor({ number, name }: ShardName, connection: Connection, { connect, bodies, indexes, segments }: Shared) {
+  constructor({ number, name }: ShardName, connection: Connection, { connect, bodies, segments }: Shared) {
     this.number = number;
     this.name = name;
     this.monitor = connect(connection);
@@ -68,7 +68,7 @@ export class Shard implements ShardName {
     this.ids = new IdReader(this.reads);
     const archived = new Archives(this.reads, segments);
     this.bodies = new Bodies(this.reads, archived, bodies);
-    this.scanner = new Scanner(this.reads, this.bodies, archived, indexes);
+    this.scanner = new Scanner(this.reads, this.bodies, archived);
     this.cursors = new Cursors(this.control, this.monitor.openPool(POOL_SIZES.cursors), archived);
     this.tables = this.monitor.openPool(POOL_SIZES.tables);
   }
@@ -120,8 +120,10 @@ export class Shard implements ShardName {
     const distinct = [...new Set(ids)];
     try {
       const rows = await this.control<(CommunityHead & { community: number })[]>`
-        select h.*, m.community is not null as moving, (select current_timeline()) as timeline
-        from read_heads(${plainArray(distinct)}) h left join moves m using (community)`;
+        select community, seq, epoch, case when m.community is null then leased_to end as "leasedTo",
+          m.community is not null as moving, (select current_timeline()) as timeline
+        from read_heads(${plainArray(distinct)}, ${plainArray(distinct.filter((id) => this.leased.has(id)))}) h
+        left join moves m using (community)`;
       const found = new Map(rows.map((row) => [row.community, row]));
       return ids.map((id) => found.get(id));
     } catch (error) {

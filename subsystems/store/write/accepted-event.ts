@@ -24,4 +24,6 @@ export interface Commit {
   readonly outcomes: Outcome[];
   /** The numbers of the events that it removed, which may include its own. */
   readonly erased: ReadonlySet<number>;
+  /** It had no other statements, so its events and removals are all that its stretch of the log holds. */
+  readonly plain?: boolean;
 }

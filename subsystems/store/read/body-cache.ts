@@ -1,4 +1,4 @@
-import type { IndexEntry } from '../../../../schema/index-entry.ts';
+import type { IndexEntry } from '../../../schema/index-entry.ts';
 
 const CHUNK_BYTES = 4 * 1024 * 1024;
 /** Slots are sized for events about this long. Shorter ones just turn over sooner. */
