@@ -1,5 +1,4 @@
 import type { Feature } from '../../core/feature.ts';
-import { graspInformation } from './grasp.ts';
 import { showRefusalToGit } from './refusals.ts';
 import { gitStoreOf } from './repository.ts';
 import { addGitRoutes } from './routes.ts';
@@ -14,6 +13,6 @@ export const git: Feature = {
   tasks: ({ pod }) => [{ everyMs: 1000, onShard: (shard) => gitStoreOf(pod)?.sweep(shard.jobs.sql) }],
   close: (pod) => gitStoreOf(pod)?.close(),
   routes: addGitRoutes,
-  information: ({ pod, view }) => pod.blobs && { supported_nips: [34], ...graspInformation(view) },
+  information: ({ pod }) => pod.blobs && { supported_nips: [34] },
   rewriteError: showRefusalToGit,
 };

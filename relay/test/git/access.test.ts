@@ -165,7 +165,6 @@ test('a members community asks for a fresh token that names this repository, fro
   ];
   for (const header of bad) expect(await status(header)).toBe(401);
   expect(await status(nip98(stranger.key, root, 'GET'))).toBe(403);
-  expect((await community.call('/info')).json.supported_grasps).toBeUndefined();
 
   const work = await init();
   await work.commit();
@@ -176,7 +175,7 @@ test('a members community asks for a fresh token that names this repository, fro
   expect((await elsewhere.call(path + ADVERT)).status).toBe(404);
 });
 
-test('GRASP-01: anyone clones, and anyone pushes what a maintainer has signed', async () => {
+test('at a GRASP address anyone clones, and anyone pushes what a maintainer has signed', async () => {
   const { ann, bob, cat, stranger, community, announce, init, clone, refs } = await forge(deployment, 'open');
   const { host } = community;
   const listing = ({ pubkey }) => [
@@ -222,11 +221,9 @@ test('GRASP-01: anyone clones, and anyone pushes what a maintainer has signed', 
   ]);
   expect(others.map(({ status }) => status)).toEqual([204, 200, 404]);
   for (const { headers } of [advert, ...others]) expect(headers['access-control-allow-origin']).toBe('*');
-  expect((await community.call('/info')).json).toMatchObject({
-    supported_nips: expect.arrayContaining([34]),
-    supported_grasps: ['GRASP-01'],
-    repo_acceptance_criteria: expect.any(String),
-  });
+  // GRASP-01 would have `foreign` refused, so it is not claimed.
+  const { json: info } = await community.call('/info');
+  expect([info.supported_nips.includes(34), info.supported_grasps]).toEqual([true, undefined]);
 });
 
 test("git requests count against the rate limits, and repositories against the community's", async () => {

@@ -110,7 +110,8 @@ describe('flags', () => {
       restricted: !(await bob.tryIn('g', 9)).ok,
     }).toEqual({ private: flag === 'private', hidden: flag === 'hidden', restricted: flag === 'restricted' });
     expect((await bob.tryIn('g', 9021)).ok).toBe(flag === 'restricted');
-    expect((await ann.state('g')).tags.filter((tag) => tag.length === 1)).toEqual([[flag]]);
+    const opposites = [...(flag === 'private' ? [] : [['public']]), ...(flag === 'closed' ? [] : [['open']])];
+    expect((await ann.state('g')).tags.filter((tag) => tag.length === 1)).toEqual([[flag], ...opposites]);
   });
 
   test('a private channel is found with its owner and labels, and its contents stay closed', async () => {
