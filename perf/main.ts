@@ -1,16 +1,16 @@
 import { writeFileSync } from 'node:fs';
 import { Command, InvalidArgumentError, Option } from 'commander';
-import { addBallast } from './load/ballast.ts';
+import { chartOf } from './harness/chart.ts';
+import { namesIn, numberIn } from './harness/options.ts';
+import { GOAL_EVENTS, type Result } from './harness/result.ts';
+import { stopOnSignal } from './harness/stop.ts';
+import { type Outcome, runSuite, WORKLOADS } from './harness/suite.ts';
+import { closingText, resultText } from './harness/text.ts';
 import { AUTHORS, cachedDataset, MAX_EVENTS } from './load/dataset.ts';
 import { OPEN_NOTES } from './load/traffic.ts';
-import { namesIn, numberIn } from './options.ts';
 import { startPod } from './relays/cluster-pod.ts';
 import { type Relay, runningRelay } from './relays/relay.ts';
-import { chartOf } from './report/chart.ts';
-import { GOAL_EVENTS, type Result } from './report/result.ts';
-import { closingText, resultText } from './report/text.ts';
-import { stopOnSignal } from './stop.ts';
-import { type Outcome, runSuite, WORKLOADS } from './suite.ts';
+import { addBallast } from './workloads/ballast.ts';
 import type { Workload } from './workloads/workload.ts';
 import { workspaceCommand } from './workspace/command.ts';
 

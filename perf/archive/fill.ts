@@ -1,11 +1,10 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { openDatabase, openStore } from '../../relay/runtime/database.ts';
-import { readSettings } from '../../relay/runtime/settings.ts';
 import { type NostrEvent, serializeEvent } from '../../schema/event.ts';
 import type { ArchiveStatus } from '../../subsystems/archive/index.ts';
 import { ArchiveStore } from '../../subsystems/archive/index.ts';
-import type { AcceptedEvent, Store } from '../../subsystems/store/index.ts';
+import type { AcceptedEvent } from '../../subsystems/store/index.ts';
 import type { OwnRelay } from '../relays/meridian.ts';
+import { withStore } from '../relays/store.ts';
 import { secondsSince } from '../workloads/workload.ts';
 import { CHUNK, type History, HOT_DAYS } from './history.ts';
 
@@ -15,17 +14,6 @@ const LOOK_MS = 100;
 
 function draftOf(event: NostrEvent): AcceptedEvent {
   return { event, json: serializeEvent(event), audience: 0, implied: [], deletion: undefined, unkept: false };
-}
-
-export async function withStore<T>(dataDir: string, work: (store: Store) => Promise<T>): Promise<T> {
-  const database = await openDatabase(readSettings({ MERIDIAN_DATA_DIR: dataDir }), { create: false });
-  const store = openStore(database);
-  try {
-    return await work(store);
-  } finally {
-    await store.close();
-    await database.close();
-  }
 }
 
 export async function archive(relay: OwnRelay, ...args: string[]): Promise<ArchiveStatus> {

@@ -1,10 +1,10 @@
 import { availableParallelism } from 'node:os';
 import { Argument, Command } from 'commander';
 import type { Cluster } from '../../relay/test/support/cluster.ts';
+import { stopOnSignal } from '../harness/stop.ts';
 import { Connections } from '../load/connections.ts';
+import { judge, quantile } from '../load/statistics.ts';
 import { OPEN_NOTES } from '../load/traffic.ts';
-import { judge, quantile } from '../report/statistics.ts';
-import { stopOnSignal } from '../stop.ts';
 import { idle } from '../workloads/idle.ts';
 import type { Context } from '../workloads/workload.ts';
 import { COMMUNITIES, INTAKE_GOAL, measureIntake } from './intake.ts';

@@ -1,9 +1,9 @@
 import type { Cluster, TestPod } from '../../relay/test/support/cluster.ts';
 import { Connections } from '../load/connections.ts';
 import { pickDistinct, seededRandom } from '../load/random.ts';
+import { quantile, type Spread, spreadOf } from '../load/statistics.ts';
 import { OPEN_NOTES } from '../load/traffic.ts';
 import { machineCpuSeconds, treeCpuSeconds } from '../relays/processes.ts';
-import { quantile, type Spread, spreadOf } from '../report/statistics.ts';
 import { gather, LISTENERS, WRITERS } from '../workloads/audience.ts';
 import { flooded, paced, ROOMS, STEADY_PER_SECOND } from '../workloads/fanout.ts';
 import { secondsSince } from '../workloads/workload.ts';

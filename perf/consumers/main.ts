@@ -3,9 +3,9 @@ import { Command, InvalidArgumentError, Option } from 'commander';
 import { FEATURES } from '../../relay/relay.ts';
 import { consumerNames } from '../../relay/runtime/consumers/catalogue.ts';
 import { readSettings } from '../../relay/runtime/settings.ts';
+import { GOAL_EVENTS } from '../harness/result.ts';
 import { AUTHORS, cachedDataset, MAX_EVENTS } from '../load/dataset.ts';
 import { OPEN_NOTES } from '../load/traffic.ts';
-import { GOAL_EVENTS } from '../report/result.ts';
 import { IDLE_COMMUNITIES, idleLoad, ingestRate, STEADY_RATE, steadyDelays } from './parts.ts';
 import { secondsToCatchUp, withOnly, withRig } from './rig.ts';
 

@@ -1,7 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import { Command, Option } from 'commander';
-import { numberIn } from '../options.ts';
-import { stopOnSignal } from '../stop.ts';
+import { numberIn } from '../harness/options.ts';
+import { stopOnSignal } from '../harness/stop.ts';
 import { FAULTS } from './faults.ts';
 import { printReport } from './print.ts';
 import { runFaults } from './run.ts';

@@ -13,8 +13,8 @@ import { promisify } from 'node:util';
 import { nowSeconds } from '../../schema/event.ts';
 import { Kind } from '../../schema/kinds.ts';
 import { createSigner, throwawayKey } from '../load/signer.ts';
+import { judge, quantile, spreadOf } from '../load/statistics.ts';
 import { startMeridian } from '../relays/meridian.ts';
-import { judge, quantile, spreadOf } from '../report/statistics.ts';
 import { serveBackend } from './backend.ts';
 
 const [COMMITS, FILES_EACH, FILE_BYTES] = [100, 50, 20_000];

@@ -2,8 +2,8 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { Client } from '../../relay/test/support/client.ts';
 import { joinHuddle, type Speaker } from '../../relay/test/support/huddle.ts';
 import { newKey } from '../../relay/test/support/keys.ts';
+import { judge, quantile, spreadOf } from '../load/statistics.ts';
 import { startMeridian } from '../relays/meridian.ts';
-import { judge, quantile, spreadOf } from '../report/statistics.ts';
 
 const PEERS = 25;
 const FRAME_MS = 20;

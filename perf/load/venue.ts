@@ -7,7 +7,7 @@ import { type CallOptions, call } from '../../relay/test/support/http.ts';
 import type { Key } from '../../relay/test/support/keys.ts';
 import { type NostrEvent, nowSeconds, type Tag } from '../../schema/event.ts';
 import type { OwnRelay } from '../relays/meridian.ts';
-import { createCommunity, OWNER } from '../workspace/community.ts';
+import { createCommunity, OWNER } from './community.ts';
 import { createSigner, type Key as Throwaway, throwawayKeys } from './signer.ts';
 
 /** Within what a relay holds for one connection. */

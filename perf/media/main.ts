@@ -12,10 +12,10 @@ import { Command } from 'commander';
 import WebSocket from 'ws';
 import { nowSeconds } from '../../schema/event.ts';
 import { createSigner, throwawayKey } from '../load/signer.ts';
+import { quantile } from '../load/statistics.ts';
 import { COMMAND, startMeridian } from '../relays/meridian.ts';
 import { residentKb } from '../relays/processes.ts';
 import type { Relay } from '../relays/relay.ts';
-import { quantile } from '../report/statistics.ts';
 
 const UPLOADS = 20;
 const BYTES = 50 * 2 ** 20;

@@ -1,8 +1,8 @@
 import { availableParallelism } from 'node:os';
 import { Command } from 'commander';
-import { namesIn, numberIn } from '../options.ts';
-import { quantile } from '../report/statistics.ts';
-import { stopOnSignal } from '../stop.ts';
+import { namesIn, numberIn } from '../harness/options.ts';
+import { stopOnSignal } from '../harness/stop.ts';
+import { quantile } from '../load/statistics.ts';
 import { Deployment } from './deployment.ts';
 import type { Load } from './load.ts';
 import { LOADS } from './loads.ts';

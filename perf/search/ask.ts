@@ -1,7 +1,7 @@
 import type { NostrEvent } from '../../schema/event.ts';
 import type { Client } from '../load/client.ts';
 import { encodeMessage } from '../load/frames.ts';
-import { quantile } from '../report/statistics.ts';
+import { quantile } from '../load/statistics.ts';
 
 export function spread(ms: number[]): string {
   const at = (share: number): string => quantile(ms, share).toFixed(1);

@@ -1,6 +1,8 @@
 import { availableParallelism, cpus } from 'node:os';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Command, Option } from 'commander';
+import { GOAL_EVENTS } from '../harness/result.ts';
+import { stopOnSignal } from '../harness/stop.ts';
 import type { Client } from '../load/client.ts';
 import { Connections } from '../load/connections.ts';
 import { cachedDataset, type Dataset, eventOf } from '../load/dataset.ts';
@@ -9,8 +11,6 @@ import { seededRandom } from '../load/random.ts';
 import { startMeridian } from '../relays/meridian.ts';
 import type { Relay } from '../relays/relay.ts';
 import { catchUp } from '../relays/rest.ts';
-import { GOAL_EVENTS } from '../report/result.ts';
-import { stopOnSignal } from '../stop.ts';
 import { secondsSince } from '../workloads/workload.ts';
 import { holding, load } from '../workloads/writes.ts';
 import { ask, spread } from './ask.ts';

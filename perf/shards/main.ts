@@ -5,9 +5,9 @@ import { type Cluster, startCluster } from '../../relay/test/support/cluster.ts'
 import { startPostgres, type TestPostgres } from '../../relay/test/support/postgres.ts';
 import { printReport } from '../faults/print.ts';
 import { runFaults } from '../faults/run.ts';
+import { numberIn } from '../harness/options.ts';
+import { stopOnSignal } from '../harness/stop.ts';
 import { AUTHORS } from '../load/dataset.ts';
-import { numberIn } from '../options.ts';
-import { stopOnSignal } from '../stop.ts';
 import { measureIdle, populate } from './idle.ts';
 import { moveFaults } from './moves.ts';
 import { measurePause } from './pause.ts';

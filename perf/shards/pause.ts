@@ -5,8 +5,8 @@ import type { TestPostgres } from '../../relay/test/support/postgres.ts';
 import { meridian } from '../../relay/test/support/relay-process.ts';
 import { joinShard } from '../../relay/test/support/shards.ts';
 import { cachedDataset, eventOf } from '../load/dataset.ts';
+import { quantile } from '../load/statistics.ts';
 import { OPEN_NOTES } from '../load/traffic.ts';
-import { quantile } from '../report/statistics.ts';
 import { settled } from './idle.ts';
 
 const WRITERS = 8;

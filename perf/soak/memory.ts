@@ -1,7 +1,7 @@
 import { metrics } from '../../relay/test/support/metrics.ts';
+import { quantile } from '../load/statistics.ts';
 import type { OwnRelay } from '../relays/meridian.ts';
 import { descendantsKb } from '../relays/processes.ts';
-import { quantile } from '../report/statistics.ts';
 import type { Probed } from './probe.ts';
 
 /** The smallest default. The mix fills it in about five minutes, where a large machine's would fill for hours. */

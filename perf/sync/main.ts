@@ -1,8 +1,8 @@
 import { availableParallelism, cpus } from 'node:os';
 import { Command, Option } from 'commander';
+import { GOAL_EVENTS } from '../harness/result.ts';
 import { cachedDataset } from '../load/dataset.ts';
 import { OPEN_NOTES } from '../load/traffic.ts';
-import { GOAL_EVENTS } from '../report/result.ts';
 import { agree } from './agree.ts';
 import { intake } from './intake.ts';
 

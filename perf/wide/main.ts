@@ -1,10 +1,10 @@
 import { Command } from 'commander';
-import { namesIn } from '../options.ts';
+import { namesIn } from '../harness/options.ts';
+import { stopOnSignal } from '../harness/stop.ts';
+import { number } from '../harness/text.ts';
+import { quantile } from '../load/statistics.ts';
 import { residentKb, treeCpuSeconds } from '../relays/processes.ts';
 import { catchUp } from '../relays/rest.ts';
-import { quantile } from '../report/statistics.ts';
-import { number } from '../report/text.ts';
-import { stopOnSignal } from '../stop.ts';
 import { COMMANDS } from './commands.ts';
 import { CONSOLE } from './console.ts';
 import type { Feature, Trial } from './feature.ts';

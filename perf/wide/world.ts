@@ -3,11 +3,11 @@ import { rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { type NostrEvent, nowSeconds } from '../../schema/event.ts';
 import { Kind } from '../../schema/kinds.ts';
+import { BACKDATING } from '../load/community.ts';
 import { seededRandom } from '../load/random.ts';
 import { OPEN_NOTES, writeNote } from '../load/traffic.ts';
 import { newcomer, owner, pTags, publish, times, Venue } from '../load/venue.ts';
 import { type OwnRelay, startMeridian, temporaryFolder } from '../relays/meridian.ts';
-import { BACKDATING } from '../workspace/community.ts';
 
 /** At scale 1. */
 export const SIZE = { notes: 5000, authors: 500, members: 1000, channels: 50, messages: 3000, invites: 50 };

@@ -2,8 +2,8 @@ import { rmSync } from 'node:fs';
 import { availableParallelism } from 'node:os';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Command, Option } from 'commander';
+import { quantile } from '../load/statistics.ts';
 import { startMeridian, temporaryFolder } from '../relays/meridian.ts';
-import { quantile } from '../report/statistics.ts';
 import { Stage } from './stage.ts';
 
 const REPLIES = 50;

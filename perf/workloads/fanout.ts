@@ -1,6 +1,6 @@
 import type { Connections } from '../load/connections.ts';
 import { serialOf } from '../load/live-notes.ts';
-import { quantile } from '../report/statistics.ts';
+import { quantile } from '../load/statistics.ts';
 import { type Audience, Broadcast, gather, LISTENERS } from './audience.ts';
 import { type Context, Demand, type Play, secondsSince, type Workload } from './workload.ts';
 

@@ -1,9 +1,9 @@
 import { Connections } from '../load/connections.ts';
 import { AUTHORS, authorKey, type Dataset, framesOf, idOf } from '../load/dataset.ts';
 import { liveNotes } from '../load/live-notes.ts';
+import { quantile } from '../load/statistics.ts';
 import type { Traffic } from '../load/traffic.ts';
 import type { Relay } from '../relays/relay.ts';
-import { quantile } from '../report/statistics.ts';
 import { type Context, Demand, type Play, secondsSince, type Workload } from './workload.ts';
 
 export const IN_FLIGHT = 16;

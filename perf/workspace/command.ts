@@ -1,9 +1,9 @@
 import { Command } from 'commander';
+import { namesIn, numberIn } from '../harness/options.ts';
+import { BACKDATING, createCommunity, Workspace } from '../load/community.ts';
 import { AUTHORS, MAX_EVENTS } from '../load/dataset.ts';
-import { namesIn, numberIn } from '../options.ts';
 import { startMeridian } from '../relays/meridian.ts';
 import type { Relay } from '../relays/relay.ts';
-import { BACKDATING, createCommunity, Workspace } from './community.ts';
 import { floods } from './floods.ts';
 import { addMember, join, reach } from './large-channel.ts';
 import { PAGES } from './pages.ts';

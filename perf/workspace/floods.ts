@@ -2,6 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { nowSeconds } from '../../schema/event.ts';
 import { Kind } from '../../schema/kinds.ts';
 import type { Client } from '../load/client.ts';
+import { person } from '../load/community.ts';
 import type { Connections } from '../load/connections.ts';
 import { AUTHORS } from '../load/dataset.ts';
 import { encodeMessage } from '../load/frames.ts';
@@ -12,7 +13,6 @@ import { ASIDE, type Audience, gather } from '../workloads/audience.ts';
 import { paced, ROOMS } from '../workloads/fanout.ts';
 import { Demand, type Play, secondsSince } from '../workloads/workload.ts';
 import { IN_FLIGHT } from '../workloads/writes.ts';
-import { person } from './community.ts';
 import type { Stage, Trial } from './trial.ts';
 
 /** As many senders as ingest has, each sending as fast as it is answered. */

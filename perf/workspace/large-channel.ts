@@ -1,12 +1,6 @@
 import { randomBytes } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Kind } from '../../schema/kinds.ts';
-import { withStore } from '../archive/fill.ts';
-import type { Connections } from '../load/connections.ts';
-import type { OwnRelay } from '../relays/meridian.ts';
-import { sum } from '../report/statistics.ts';
-import { Broadcast, gather } from '../workloads/audience.ts';
-import type { Play } from '../workloads/workload.ts';
 import {
   commandFrame,
   communityOf,
@@ -16,7 +10,13 @@ import {
   person,
   sendAll,
   type Workspace,
-} from './community.ts';
+} from '../load/community.ts';
+import type { Connections } from '../load/connections.ts';
+import { sum } from '../load/statistics.ts';
+import type { OwnRelay } from '../relays/meridian.ts';
+import { withStore } from '../relays/store.ts';
+import { Broadcast, gather } from '../workloads/audience.ts';
+import type { Play } from '../workloads/workload.ts';
 import type { Trial } from './trial.ts';
 
 const LARGE = 10_000;

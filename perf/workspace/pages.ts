@@ -1,14 +1,14 @@
 import { randomUUID } from 'node:crypto';
 import { type NostrEvent, nowSeconds } from '../../schema/event.ts';
+import { OWNER, sendAll, type Workspace } from '../load/community.ts';
 import { Connections } from '../load/connections.ts';
 import { encodeMessage } from '../load/frames.ts';
 import { seededRandom } from '../load/random.ts';
 import { createSigner, throwawayKey } from '../load/signer.ts';
+import { quantile } from '../load/statistics.ts';
 import { writeNote } from '../load/traffic.ts';
-import { quantile } from '../report/statistics.ts';
 import { eventsIn, expectEvents } from '../workloads/answers.ts';
 import { type Play, secondsSince } from '../workloads/workload.ts';
-import { OWNER, sendAll, type Workspace } from './community.ts';
 import type { Stage, Trial } from './trial.ts';
 
 const PAGE = 50;

@@ -1,13 +1,13 @@
+import { alternate, type Plan, type Side } from '../harness/measure.ts';
+import { disturbances, type Figure, figureOf, type Profile, ratioOf } from '../harness/result.ts';
+import { profileOf } from '../harness/suite.ts';
+import { figureRow, number, row } from '../harness/text.ts';
+import type { Workspace } from '../load/community.ts';
+import { judge, type Spread, type Verdict } from '../load/statistics.ts';
 import type { Traffic } from '../load/traffic.ts';
-import { alternate, type Plan, type Side } from '../measure.ts';
 import type { OwnRelay } from '../relays/meridian.ts';
 import type { Relay } from '../relays/relay.ts';
-import { disturbances, type Figure, figureOf, type Profile, ratioOf } from '../report/result.ts';
-import { judge, type Spread, type Verdict } from '../report/statistics.ts';
-import { figureRow, number, row } from '../report/text.ts';
-import { profileOf } from '../suite.ts';
 import type { Workload } from '../workloads/workload.ts';
-import type { Workspace } from './community.ts';
 
 /** Three communities of one relay, and how long to measure. */
 export interface Stage extends Pick<Plan, 'rounds' | 'seconds'> {

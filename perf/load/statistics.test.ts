@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
+import { summarize } from '../harness/result.ts';
 import { crowd, steady } from '../workloads/fanout.ts';
 import { ingest } from '../workloads/writes.ts';
-import { summarize } from './result.ts';
 import { quantile } from './statistics.ts';
 
 function summary(workload, ours, theirs, foreignLoad = 0) {

@@ -1,8 +1,8 @@
+import { harmonicMean, judge, quantile, type Spread, spreadOf, sum, type Verdict } from '../load/statistics.ts';
 import type { Traffic } from '../load/traffic.ts';
-import type { Measurement, Series } from '../measure.ts';
 import { type Cpu, mapCpu } from '../relays/cpu.ts';
 import type { Workload } from '../workloads/workload.ts';
-import { harmonicMean, judge, quantile, type Spread, spreadOf, sum, type Verdict } from './statistics.ts';
+import type { Measurement, Series } from './measure.ts';
 
 /** The size of store at which the Floors and Targets were set. */
 export const GOAL_EVENTS = 1_000_000;

@@ -1,15 +1,15 @@
 import { randomUUID } from 'node:crypto';
 import { availableParallelism } from 'node:os';
-import { Connections } from './load/connections.ts';
-import type { Dataset } from './load/dataset.ts';
-import type { Traffic } from './load/traffic.ts';
-import { type Cpu, cpuOf, mapCpu, NO_CPU } from './relays/cpu.ts';
-import { machineCpuSeconds, stolenSeconds } from './relays/processes.ts';
-import type { Relay } from './relays/relay.ts';
-import { catchUp } from './relays/rest.ts';
-import { sum } from './report/statistics.ts';
-import { compareAnswers } from './workloads/answers.ts';
-import { type Play, type Sample, secondsSince, type Workload } from './workloads/workload.ts';
+import { Connections } from '../load/connections.ts';
+import type { Dataset } from '../load/dataset.ts';
+import { sum } from '../load/statistics.ts';
+import type { Traffic } from '../load/traffic.ts';
+import { type Cpu, cpuOf, mapCpu, NO_CPU } from '../relays/cpu.ts';
+import { machineCpuSeconds, stolenSeconds } from '../relays/processes.ts';
+import type { Relay } from '../relays/relay.ts';
+import { catchUp } from '../relays/rest.ts';
+import { compareAnswers } from '../workloads/answers.ts';
+import { type Play, type Sample, secondsSince, type Workload } from '../workloads/workload.ts';
 
 export interface Plan {
   /** The relay being judged, then its peer if it has one. */

@@ -1,8 +1,8 @@
 import { randomUUID } from 'node:crypto';
+import { generateDataset } from '../load/dataset.ts';
+import type { Traffic } from '../load/traffic.ts';
 import type { Relay } from '../relays/relay.ts';
-import { load } from '../workloads/writes.ts';
-import { generateDataset } from './dataset.ts';
-import type { Traffic } from './traffic.ts';
+import { load } from './writes.ts';
 
 const PART = 250_000;
 

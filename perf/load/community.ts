@@ -1,13 +1,13 @@
 import { randomUUID } from 'node:crypto';
 import { nowSeconds, type Tag } from '../../schema/event.ts';
 import { Kind } from '../../schema/kinds.ts';
-import type { Client } from '../load/client.ts';
-import { Connections } from '../load/connections.ts';
-import { encodeMessage } from '../load/frames.ts';
-import { createSigner, type Key, throwawayKey } from '../load/signer.ts';
-import type { Seat, Traffic } from '../load/traffic.ts';
 import type { OwnRelay } from '../relays/meridian.ts';
 import type { Relay } from '../relays/relay.ts';
+import type { Client } from './client.ts';
+import { Connections } from './connections.ts';
+import { encodeMessage } from './frames.ts';
+import { createSigner, type Key, throwawayKey } from './signer.ts';
+import type { Seat, Traffic } from './traffic.ts';
 
 /** The data set gives each event a second of its own, which reaches further back than a channel takes by default. */
 export const BACKDATING = `maxChannelPastSeconds=${365 * 86_400}`;

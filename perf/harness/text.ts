@@ -1,5 +1,5 @@
+import type { Spread } from '../load/statistics.ts';
 import { type Figure, GOAL_EVENTS, type Goal, type Result } from './result.ts';
-import type { Spread } from './statistics.ts';
 
 export function number(value: number): string {
   return value.toLocaleString('en-US', { maximumSignificantDigits: 3 });

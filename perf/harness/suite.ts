@@ -1,17 +1,17 @@
 import { randomUUID } from 'node:crypto';
 import { availableParallelism, cpus, totalmem } from 'node:os';
-import { nowSeconds } from '../schema/event.ts';
-import { cachedDataset, type Dataset, generateDataset } from './load/dataset.ts';
+import { nowSeconds } from '../../schema/event.ts';
+import { cachedDataset, type Dataset, generateDataset } from '../load/dataset.ts';
+import type { Relay } from '../relays/relay.ts';
+import { busy } from '../workloads/busy.ts';
+import { crowd, rooms, steady } from '../workloads/fanout.ts';
+import { idle } from '../workloads/idle.ts';
+import { publicMix } from '../workloads/public.ts';
+import { byId, feed, replies, scrollback, timeline } from '../workloads/queries.ts';
+import type { Workload } from '../workloads/workload.ts';
+import { holding, ingest, load, lone, SPREAD_COMMUNITIES, spread } from '../workloads/writes.ts';
 import { measure, type Plan } from './measure.ts';
-import type { Relay } from './relays/relay.ts';
-import { type Profile, type Result, summarize } from './report/result.ts';
-import { busy } from './workloads/busy.ts';
-import { crowd, rooms, steady } from './workloads/fanout.ts';
-import { idle } from './workloads/idle.ts';
-import { publicMix } from './workloads/public.ts';
-import { byId, feed, replies, scrollback, timeline } from './workloads/queries.ts';
-import type { Workload } from './workloads/workload.ts';
-import { holding, ingest, load, lone, SPREAD_COMMUNITIES, spread } from './workloads/writes.ts';
+import { type Profile, type Result, summarize } from './result.ts';
 
 /** In the order of play: memory while the relays are fresh, and queries before anything adds to the data set. */
 export const WORKLOADS = [
