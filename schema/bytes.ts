@@ -96,3 +96,13 @@ export class Column {
     return this.#least + value;
   }
 }
+
+/** Where each field starts when fields of these widths lie end to end, and where they `end`. */
+export function offsetsOf<Field extends string>(widths: Record<Field, number>): Record<Field | 'end', number> {
+  const offsets = { end: 0 } as Record<Field | 'end', number>;
+  for (const field in widths) {
+    offsets[field] = offsets.end;
+    offsets.end += widths[field];
+  }
+  return offsets;
+}

@@ -1,4 +1,4 @@
-import { hexBits } from './bytes.ts';
+import { hexBits, offsetsOf } from './bytes.ts';
 import type { Filter, Matchable } from './filter.ts';
 import { keyHint } from './keys.ts';
 import { expiryOf } from './kinds.ts';
@@ -24,7 +24,23 @@ export function sortKeysOf({ since, until, beforeId }: Filter): { bottom: number
   return { bottom: lowestSortKey(since), top: beforeId ? sortKeyOf(until, beforeId) : highestSortKey(until) };
 }
 
-const getLong = (view: DataView, at: number): number => view.getUint32(at) * 2 ** 32 + view.getUint32(at + 4);
+/**
+ * An index entry's fields in order, with their widths in bytes. They are big-endian. The column `rank` holds the sort key,
+ * and `card` the rest, though in `archived` without `seq`. A test holds the migrations' SQL to this.
+ */
+export const ENTRY_FIELDS = { sortKey: 8, seq: 8, kind: 2, audience: 4, authorHint: 4, size: 4, expiry: 4 };
+const AT = offsetsOf(ENTRY_FIELDS);
+
+/** The SQL for one field of the column `card`. */
+export const cardField = (field: keyof typeof ENTRY_FIELDS): string =>
+  `substring(card from ${AT[field] - AT.seq + 1} for ${ENTRY_FIELDS[field]})`;
+
+export interface EntryColumns {
+  readonly rank: number;
+  readonly card: Uint8Array;
+}
+
+export const getLong = (view: DataView, at: number): number => view.getUint32(at) * 2 ** 32 + view.getUint32(at + 4);
 
 function setLong(view: DataView, at: number, value: number): void {
   view.setUint32(at, value / 2 ** 32);
@@ -34,8 +50,8 @@ function setLong(view: DataView, at: number, value: number): void {
 /** What the indexes hold about an event: enough to order it and to rule it out, without its text. */
 export class IndexEntry {
   /** The bytes that the relay writes. Postgres puts the sort key and the number before them. */
-  static readonly WRITTEN_BYTES = 18;
-  static readonly BYTES = 16 + IndexEntry.WRITTEN_BYTES;
+  static readonly WRITTEN_BYTES = AT.end - AT.kind;
+  static readonly BYTES = AT.end;
 
   readonly sortKey: number;
   readonly seq: number;
@@ -50,36 +66,43 @@ export class IndexEntry {
     this.sortKey = IndexEntry.sortKeyAt(view, at);
     this.seq = IndexEntry.seqAt(view, at);
     this.kind = IndexEntry.kindAt(view, at);
-    this.audience = view.getInt32(at + 18);
-    this.authorHint = view.getInt32(at + 22);
+    this.audience = view.getInt32(at + AT.audience);
+    this.authorHint = view.getInt32(at + AT.authorHint);
     this.size = IndexEntry.sizeAt(view, at);
-    this.expiry = view.getUint32(at + 30);
+    this.expiry = view.getUint32(at + AT.expiry);
   }
 
   static sortKeyAt(view: DataView, at: number): number {
-    return getLong(view, at);
+    return getLong(view, at + AT.sortKey);
   }
 
   static seqAt(view: DataView, at: number): number {
-    return getLong(view, at + 8);
+    return getLong(view, at + AT.seq);
   }
 
   static kindAt(view: DataView, at: number): number {
-    return view.getUint16(at + 16);
+    return view.getUint16(at + AT.kind);
   }
 
   static sizeAt(view: DataView, at: number): number {
-    return view.getInt32(at + 26);
+    return view.getInt32(at + AT.size);
   }
 
   /** The entry that Postgres has for an event that was stored as `seq`. */
   static of(seq: number, event: Matchable, audience: number, size: number): IndexEntry {
-    setLong(scratch, 0, sortKeyOf(event.created_at, event.id));
-    setLong(scratch, 8, seq);
-    IndexEntry.write(scratch, 16, event, audience, size, expiryOf(event));
+    setLong(scratch, AT.sortKey, sortKeyOf(event.created_at, event.id));
+    setLong(scratch, AT.seq, seq);
+    IndexEntry.write(scratch, AT.kind, event, audience, size, expiryOf(event));
     return new IndexEntry(scratch, 0);
   }
 
+  static fromColumns({ rank, card }: EntryColumns): IndexEntry {
+    setLong(scratch, AT.sortKey, rank);
+    new Uint8Array(scratch.buffer).set(card, AT.seq);
+    return new IndexEntry(scratch, 0);
+  }
+
+  /** Writes `WRITTEN_BYTES` at `at`. */
   static write(
     view: DataView,
     at: number,
@@ -88,27 +111,23 @@ export class IndexEntry {
     size: number,
     expiry: number | undefined,
   ): void {
-    view.setUint16(at, event.kind);
-    view.setInt32(at + 2, audience);
-    view.setInt32(at + 6, keyHint(event.pubkey));
-    view.setInt32(at + 10, size);
-    view.setUint32(at + 14, Math.min(expiry ?? NEVER, NEVER));
-  }
-
-  /** @deprecated Use `sortKey`. */
-  get rank(): number {
-    return this.sortKey;
+    const start = at - AT.kind;
+    view.setUint16(start + AT.kind, event.kind);
+    view.setInt32(start + AT.audience, audience);
+    view.setInt32(start + AT.authorHint, keyHint(event.pubkey));
+    view.setInt32(start + AT.size, size);
+    view.setUint32(start + AT.expiry, Math.min(expiry ?? NEVER, NEVER));
   }
 
   /** The reverse of the constructor. */
   copyTo(view: DataView, at: number): void {
-    setLong(view, at, this.sortKey);
-    setLong(view, at + 8, this.seq);
-    view.setUint16(at + 16, this.kind);
-    view.setInt32(at + 18, this.audience);
-    view.setInt32(at + 22, this.authorHint);
-    view.setInt32(at + 26, this.size);
-    view.setUint32(at + 30, this.expiry);
+    setLong(view, at + AT.sortKey, this.sortKey);
+    setLong(view, at + AT.seq, this.seq);
+    view.setUint16(at + AT.kind, this.kind);
+    view.setInt32(at + AT.audience, this.audience);
+    view.setInt32(at + AT.authorHint, this.authorHint);
+    view.setInt32(at + AT.size, this.size);
+    view.setUint32(at + AT.expiry, this.expiry);
   }
 
   get createdAt(): number {
@@ -118,7 +137,7 @@ export class IndexEntry {
 
 const scratch = new DataView(new ArrayBuffer(IndexEntry.BYTES));
 
-/** Index entries that lie end to end, each after its sort key. */
+/** Entries that lie end to end. */
 export function entriesIn(bytes: Uint8Array): IndexEntry[] {
   const view = viewOf(bytes);
   return Array.from({ length: bytes.length / IndexEntry.BYTES }, (_, i) => new IndexEntry(view, i * IndexEntry.BYTES));

@@ -535,6 +535,35 @@ CREATE TABLE public.pending_removals (
 )
 WITH (autovacuum_vacuum_scale_factor='0', autovacuum_vacuum_threshold='5000');
 
+CREATE FUNCTION public.erase_from_uploads(c integer, removals public.pending_removals[], grace integer) RETURNS boolean
+    LANGUAGE plpgsql
+    SET plan_cache_mode TO 'force_generic_plan'
+    SET enable_seqscan TO 'off'
+    SET enable_hashjoin TO 'off'
+    SET enable_mergejoin TO 'off'
+    AS $$
+declare
+  seqs bigint[] := array(select seq from unnest(removals) where type = 'event' and action <> 'replaced');
+  posted record;
+begin
+  if (select true from attachments where community = c and seq = any (seqs) limit 1) is null then
+    return false;
+  end if;
+  perform claim(c, null);
+  -- An upload goes with the last event in which its owner has posted it.
+  for posted in
+    with gone as (
+      delete from attachments where ctid = any (array(
+        select ctid from attachments where community = c and seq = any (seqs) limit 200)) returning sha256, owner)
+    select distinct * from gone
+  loop
+    perform drop_uploads(c, posted.sha256, posted.owner) where not exists (
+      select from attachments a where community = c and sha256 = posted.sha256 and owner = posted.owner
+        and (select true from stored s where s.community = c and s.seq = a.seq limit 1));
+  end loop;
+  return found;
+end $$;
+
 CREATE FUNCTION public.erase_from_workflows(c integer, removals public.pending_removals[], grace integer) RETURNS boolean
     LANGUAGE plpgsql
     SET plan_cache_mode TO 'force_generic_plan'
@@ -680,41 +709,29 @@ begin
   end if;
 end $$;
 
-CREATE FUNCTION public.finish_removals(c integer, keys text[], untils bigint[], grace integer) RETURNS boolean
+CREATE FUNCTION public.finish_removals(c integer, keys text[], untils bigint[], grace integer, erasers text[]) RETURNS boolean
     LANGUAGE plpgsql
     SET plan_cache_mode TO 'force_generic_plan'
     SET enable_seqscan TO 'off'
     SET enable_hashjoin TO 'off'
     SET enable_mergejoin TO 'off'
-    AS $$
+    AS $_$
 declare
   removals pending_removals[] := array(
     select (select r from pending_removals r where community = c and key = q.key and until = q.until)
     from unnest(keys, untils) q(key, until));
-  seqs bigint[] := array(select seq from unnest(removals) where type = 'event' and action <> 'replaced');
-  posted record;
+  eraser text;
+  more boolean;
 begin
-  if erase_from_workflows(c, removals, grace) then
-    return true;
-  end if;
-
-  if exists (select from unnest(removals) where type = 'author')
-    or (select true from attachments where community = c and seq = any (seqs) limit 1) then
-    perform claim(c, null);
-    -- An upload goes with the last event in which its owner has posted it.
-    for posted in
-      with gone as (
-        delete from attachments where ctid = any (array(
-          select ctid from attachments where community = c and seq = any (seqs) limit 200)) returning sha256, owner)
-      select distinct * from gone
-    loop
-      perform drop_uploads(c, posted.sha256, posted.owner) where not exists (
-        select from attachments a where community = c and sha256 = posted.sha256 and owner = posted.owner
-          and (select true from stored s where s.community = c and s.seq = a.seq limit 1));
-    end loop;
-    if found then
+  foreach eraser in array erasers loop
+    execute format('select %I($1, $2, $3)', eraser) into more using c, removals, grace;
+    if more then
       return true;
     end if;
+  end loop;
+
+  if exists (select from unnest(removals) where type = 'author') then
+    perform claim(c, null);
     with unnamed as (
       delete from marks m using unnest(removals) r
       where r.type = 'author' and m.community = c and m.type = 'name-of' and m.key = r.target
@@ -729,7 +746,7 @@ begin
     select (select ctid from pending_removals where community = c and key = r.key and until = r.until and seq = r.seq)
     from unnest(removals) r order by r.key));
   return false;
-end $$;
+end $_$;
 
 CREATE FUNCTION public.forget_workflow_past(most integer) RETURNS boolean
     LANGUAGE plpgsql

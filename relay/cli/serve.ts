@@ -133,7 +133,7 @@ export function addServeCommand(program: Command): void {
           serve(session, options),
         );
       // The channel to the supervisor would keep a pod alive after its work is done.
-      await withSession(work, { serving, create: serving && cluster.isPrimary }).finally(() =>
+      await withSession(work, { serving, create: serving && cluster.isPrimary, features: FEATURES }).finally(() =>
         process.channel?.unref(),
       );
     });

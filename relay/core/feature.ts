@@ -1,6 +1,7 @@
 import type { BlobOwner } from '../../schema/blobs.ts';
 import type { Shard } from '../../subsystems/store/index.ts';
 import type { ConsumerSlots } from '../runtime/consumers/catalogue.ts';
+import type { TableSlots } from '../runtime/database.ts';
 import type { Handler } from '../runtime/jobs/queue.ts';
 import type { CommandLineSlots } from './command-line/methods.ts';
 import type { CommandSlots } from './commands/command.ts';
@@ -28,6 +29,7 @@ export type Task = { readonly everyMs: number } & (
 export interface Feature
   extends CommandSlots,
     IngestSlots,
+    TableSlots,
     CommandLineSlots,
     HttpSlots,
     ConsumerSlots,

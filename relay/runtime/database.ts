@@ -2,8 +2,10 @@ import type { SegmentReader } from '../../schema/archive.ts';
 import type { Connection, Unseal } from '../../schema/database.ts';
 import { EXIT, Failure, STOP_SIGNALS } from '../../schema/failure.ts';
 import { PURPOSES } from '../../schema/sealed.ts';
+import type { TableSet } from '../../schema/tables.ts';
+import { jobTables } from '../../subsystems/jobs/index.ts';
 import { checkDatabase, type Embedded, Monitor, openEmbedded } from '../../subsystems/postgres/index.ts';
-import { Store } from '../../subsystems/store/index.ts';
+import { Store, storeTables } from '../../subsystems/store/index.ts';
 import { tell } from './log.ts';
 import { tryUnseal } from './seal.ts';
 import type { Settings } from './settings.ts';
@@ -85,12 +87,26 @@ export function shardUnsealer(database: Pick<Database, 'secret'>): Unseal {
   };
 }
 
-/** A store that can reach every shard that this database lists. */
+export interface TableSlots {
+  readonly name: string;
+  /** Its subsystem's tables, with how they are backed up, moved, resealed and erased. */
+  readonly tables?: TableSet;
+}
+
+/** All tables, in the order in which they are copied. */
+export function tableSetsOf(features: readonly TableSlots[]): TableSet[] {
+  const sets = features.flatMap(({ tables }) => tables ?? []);
+  return [storeTables(sets), ...sets, jobTables(sets)];
+}
+
+/** A store that can reach every shard that this database lists. One that commits or erases events needs the features. */
 export function openStore(
   database: Pick<Database, 'connection' | 'secret'>,
   cacheBytes = 0,
   segments?: SegmentReader,
+  features: readonly TableSlots[] = [],
 ): Store {
   const connect = (connection: Connection): Monitor => new Monitor(connection);
-  return new Store(database.connection, cacheBytes, { connect, unseal: shardUnsealer(database), segments });
+  const tableSets = tableSetsOf(features);
+  return new Store(database.connection, cacheBytes, { connect, unseal: shardUnsealer(database), segments, tableSets });
 }

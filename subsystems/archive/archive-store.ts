@@ -59,6 +59,13 @@ export async function dueArchive(sql: Sql): Promise<number | undefined> {
   return due?.community;
 }
 
+/** The host of one community whose archive fails, if any does, and how many do. */
+export function failingArchives(sql: Sql): Promise<{ host: string; count: number }[]> {
+  return sql`
+    select host, count(*) over () from archives join hosts using (community) join communities on id = community
+    where error is not null and canonical and state <> 'deleted' order by host limit 1`;
+}
+
 /** Takes the sealed addresses of the buckets in which a purged community had segments. */
 export function takeBuckets(sql: Sql, community: number): Promise<{ generation: number; sealed: Buffer }[]> {
   return sql`

@@ -16,7 +16,16 @@ import type { Contents } from './contents.ts';
 import { decode, decodeBlock, decodeContents, encode, type Identity, type SegmentCipher } from './format.ts';
 import { failed, patiently, Ranges } from './requests.ts';
 
-export { type ArchiveStatus, ArchiveStore, dueArchive, type Pass, readSegments, takeBuckets } from './archive-store.ts';
+export {
+  type ArchiveStatus,
+  ArchiveStore,
+  dueArchive,
+  failingArchives,
+  type Pass,
+  readSegments,
+  takeBuckets,
+} from './archive-store.ts';
+export { archiveTables } from './tables.ts';
 
 /** A generation, unsealed. */
 export interface UnsealedGeneration extends SegmentCipher {

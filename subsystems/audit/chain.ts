@@ -1,6 +1,7 @@
 import type { Fragment } from 'postgres';
 import type { Queries } from '../../schema/jobs.ts';
 import type { Querier, RoutedSql } from '../../schema/sql.ts';
+import { type TableSet, table } from '../../schema/tables.ts';
 import type { ChainEntry } from './format.ts';
 
 export interface StoredHead {
@@ -76,3 +77,11 @@ export class Chain {
     );
   }
 }
+
+export const auditTables: TableSet = {
+  copied: [
+    table('audit_entries', 'entry through size acts root hash', { log: 'through' }),
+    table('audit_heads', 'entry event'),
+    table('audit_unsigned', 'first last since'),
+  ],
+};

@@ -1,4 +1,4 @@
-export { Chain } from './chain.ts';
+export { auditTables, Chain } from './chain.ts';
 export { AUDIT, auditConsumer } from './consumer.ts';
 export { type CheckEvents, type Head, headOf } from './format.ts';
 export { checkProof, type Proof, type Proven, prove } from './proof.ts';

@@ -14,6 +14,7 @@ export * from './manifest.ts';
 export type { Pointer, RepositoryId } from './repository-store.ts';
 export { RepositoryStore } from './repository-store.ts';
 export type { GitSession } from './session.ts';
+export { gitTables } from './tables.ts';
 export * from './wire.ts';
 
 export interface GitSettings {

@@ -2,6 +2,7 @@ import type { Sql } from 'postgres';
 import type { Community } from '../../schema/community.ts';
 import type { VerifiedIdentity } from '../../schema/hosting/allow.ts';
 import type { Querier } from '../../schema/sql.ts';
+import type { TableSet } from '../../schema/tables.ts';
 
 interface Directory {
   get(id: number): Promise<Community | undefined>;
@@ -114,3 +115,12 @@ export async function usageOf({ id, tables }: { id: number; tables: Querier }): 
     from count_usage(${id}, ${PIECE})`;
   return { ...usage, storedBytes: usage.eventBytes + usage.mediaBytes + usage.gitBytes };
 }
+
+export const hostingTables: TableSet = {
+  leftOut: {
+    usage_totals: 'counted again when it is next asked for',
+    usage_spans: 'counted again when it is next asked for',
+    registrations: "the deployment's own",
+    hosting_tokens: "the deployment's own",
+  },
+};

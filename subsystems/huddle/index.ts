@@ -1,3 +1,3 @@
 export { type ErrorCode, errorMessage, isAudioFrame, readHandshake } from './protocol.ts';
 export { type LocalPeer, Room } from './room.ts';
-export { abandonedSeats, Seats } from './seats.ts';
+export { abandonedSeats, huddleTables, Seats } from './seats.ts';

@@ -1,6 +1,7 @@
 import { MOST_SEATS, type Seat } from '../../schema/huddle.ts';
 import type { ExtraStatements } from '../../schema/jobs.ts';
 import { plainArray, type RoutedSql, type Sql } from '../../schema/sql.ts';
+import type { TableSet } from '../../schema/tables.ts';
 
 /** A room: a community, and a channel's number in it. */
 export interface RoomKey {
@@ -67,3 +68,7 @@ export function abandonedSeats(sql: Sql): Promise<(RoomKey & Pick<Seat, 'id' | '
     where seen < now() - ${ABANDONED_SECONDS} * interval '1 second' and community not in (select community from absent)
     order by id limit 100`;
 }
+
+export const huddleTables: TableSet = {
+  leftOut: { seats: 'ends with its connection' },
+};

@@ -3,6 +3,7 @@
 import type { ExtraStatements, NewJob, Queries } from '../../schema/jobs.ts';
 import type { Statement } from '../../schema/sql.ts';
 import { hasSqlState, plainArray, type Querier, type RoutedSql, type Sql } from '../../schema/sql.ts';
+import { copiedIn, type Table, type TableSet, table } from '../../schema/tables.ts';
 
 export interface JobLease {
   readonly id: number;
@@ -112,4 +113,19 @@ export class JobStore {
       sql.batch([sql`select hold_job(${id}, ${fence})`, statement(sql), ...(along?.(sql) ?? [])]),
     );
   }
+}
+
+/** It is copied after the features' tables, since a job's key may be the number of one of their rows. */
+export function jobTables(features: readonly TableSet[]): TableSet {
+  const copied = copiedIn(features);
+  const adjust: Table['adjust'] = (job, renumber) => {
+    const numbered = copied.find(({ jobType }) => jobType === job.text('type'));
+    if (!numbered) return true;
+    const key = renumber(numbered.name, Number(job.text('key')));
+    job.set('key', Buffer.from(String(key)));
+    return key !== undefined;
+  };
+  return {
+    copied: [table('jobs', 'type key payload due held attempt again outbox', { fresh: ['id', 'fence'], adjust })],
+  };
 }

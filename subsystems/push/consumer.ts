@@ -3,11 +3,8 @@ import type { NostrEvent } from '../../schema/event.ts';
 import type { NewJob, Queries } from '../../schema/jobs.ts';
 import { Kind } from '../../schema/kinds.ts';
 import { plainArray } from '../../schema/sql.ts';
-import { PushLeaseStore } from './leases.ts';
+import { PushLeaseStore, WAKE } from './leases.ts';
 import { termsOfEvent } from './terms.ts';
-
-/** The type of the job that delivers. Its key is the lease's id, so a burst makes one job. */
-export const WAKE = 'push';
 
 const MOST_PENDING = 1000;
 const CHUNK_BYTES = 2 * 1024 * 1024;

@@ -1,6 +1,6 @@
-export { pushConsumer, WAKE } from './consumer.ts';
+export { pushConsumer } from './consumer.ts';
 export { derivePushKeys, type PushKeys } from './keys.ts';
 export { CLASSES, classOf, type Device, PUSH_LIMITS, type PushLease, readLease, TRANSPORTS } from './lease.ts';
-export { type LiveLease, PushLeaseStore } from './leases.ts';
+export { type LiveLease, PushLeaseStore, pushTables, WAKE } from './leases.ts';
 export { termsOfLease } from './terms.ts';
 export { sendWakeUp } from './web-push.ts';

@@ -1,8 +1,13 @@
 import type { NostrEvent } from '../../schema/event.ts';
 import type { Queries } from '../../schema/jobs.ts';
+import { PURPOSES } from '../../schema/sealed.ts';
 import { plainArray, type Querier, type Statement } from '../../schema/sql.ts';
+import { type TableSet, table } from '../../schema/tables.ts';
 import { PUSH_LIMITS, type PushLease } from './lease.ts';
 import { digest, type Term } from './terms.ts';
+
+/** The type of the job that delivers. Its key is the lease's id, so a burst makes one job. */
+export const WAKE = 'push';
 
 export interface LiveLease {
   readonly holder: string;
@@ -86,3 +91,14 @@ export class PushLeaseStore<Sql extends Querier = Queries> {
       delete from push_terms where lease = any (array(select id from ended))`;
   }
 }
+
+export const pushTables: TableSet = {
+  copied: [
+    table('push_leases', 'id holder name generation event seq expires sealed pending quiet_until', {
+      number: 'id',
+      jobType: WAKE,
+      sealed: { column: 'sealed', purpose: (row, { id }) => PURPOSES.pushDevice(id, row.text('event')) },
+    }),
+    table('push_terms', 'term lease kinds', { refers: { lease: 'push_leases' } }),
+  ],
+};

@@ -2,6 +2,7 @@ import type { Filter } from '../../schema/filter.ts';
 import type { Search } from '../../schema/search.ts';
 import { type SearchableEvent, textOf } from '../../schema/search-words.ts';
 import type { Querier } from '../../schema/sql.ts';
+import type { TableSet } from '../../schema/tables.ts';
 import { type Candidate, Candidates, type DocumentRange, type Relist, rangesOf } from './candidates.ts';
 import { conditionsOf, type SearchScope } from './conditions.ts';
 import { type Part, SEARCH } from './part.ts';
@@ -86,3 +87,12 @@ export class SearchIndex {
     }));
   }
 }
+
+export const searchTables: TableSet = {
+  leftOut: {
+    search_documents: 'its consumer builds it again',
+    search_pages: 'its consumer builds it again',
+    search_parts: 'its consumer builds it again',
+  },
+  rebuiltBy: SEARCH,
+};

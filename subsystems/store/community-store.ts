@@ -1,9 +1,11 @@
+import type { AcceptedEvent, Commit } from '../../schema/accepted-event.ts';
 import type { Community } from '../../schema/community.ts';
 import type { Filter } from '../../schema/filter.ts';
-import { IndexEntry, sortKeyOf, viewOf } from '../../schema/index-entry.ts';
+import { type EntryColumns, IndexEntry, sortKeyOf } from '../../schema/index-entry.ts';
 import { IndexKeys } from '../../schema/index-keys.ts';
 import type { ExtraStatements } from '../../schema/jobs.ts';
 import { plainArray, type Sql } from '../../schema/sql.ts';
+import type { TableSet } from '../../schema/tables.ts';
 import { Records } from './consumers/records.ts';
 import { DeletionStore } from './deletions.ts';
 import { Eraser } from './erasure/eraser.ts';
@@ -18,7 +20,6 @@ import { StoredEvent } from './read/stored-event.ts';
 import { WorkspaceStore } from './read/workspace.ts';
 import { ReadLease } from './read-lease.ts';
 import type { ShardRouter } from './shards/router.ts';
-import type { AcceptedEvent, Commit } from './write/accepted-event.ts';
 import {
   type Act,
   changeStatements,
@@ -48,7 +49,7 @@ export class CommunityStore {
   readonly #id: number;
   readonly #indexKeys: IndexKeys;
 
-  constructor(router: ShardRouter, community: Pick<Community, 'id' | 'salt'>) {
+  constructor(router: ShardRouter, community: Pick<Community, 'id' | 'salt'>, tableSets: readonly TableSet[]) {
     this.#router = router;
     this.#id = community.id;
     this.#indexKeys = new IndexKeys(community.salt);
@@ -57,7 +58,7 @@ export class CommunityStore {
     this.deletions = new DeletionStore(router, community.id, this.#indexKeys);
     this.workspace = new WorkspaceStore(router.reads, community.id);
     this.records = new Records(router.reads, community.id, this.#indexKeys, router.scanner.archived);
-    this.eraser = new Eraser(router.writes, community.id, this.#indexKeys, this);
+    this.eraser = new Eraser(router.writes, community.id, this.#indexKeys, this, tableSets);
   }
 
   /** All or nothing, and durable. Rejects with an error for which `isStaleEpoch` holds if `epoch` has ended. */
@@ -126,15 +127,11 @@ export class CommunityStore {
   /** Those of these events that are stored, with what Postgres alone can tell of each. */
   async locate(ids: readonly string[]): Promise<{ id: string; entry: IndexEntry; archived: boolean }[]> {
     if (ids.length === 0) return [];
-    const rows = await this.#router.reads<{ n: number; entry: Buffer; archived: boolean }[]>`
+    const rows = await this.#router.reads<(EntryColumns & { n: number; archived: boolean })[]>`
       select n::integer, found.* from unnest(${plainArray(ids.map((id) => this.#indexKeys.id(id)))}::uuid[])
         with ordinality wanted(key, n),
-        lateral (select int8send(rank) || card as entry, body is null as archived from stored where id = key limit 1) found`;
-    return rows.map(({ n, entry, archived }) => ({
-      id: ids[n - 1],
-      entry: new IndexEntry(viewOf(entry), 0),
-      archived,
-    }));
+        lateral (select rank, card, body is null as archived from stored where id = key limit 1) found`;
+    return rows.map((row) => ({ id: ids[row.n - 1], entry: IndexEntry.fromColumns(row), archived: row.archived }));
   }
 
   /** The bodies of one page of entries (see `pageOf`). */
@@ -180,18 +177,18 @@ export class CommunityStore {
 
   /** The first `limit` events numbered above `after` and up to `through`, in the order of their commits. */
   async readLog(after: number, through: number, limit: number): Promise<IndexEntry[]> {
-    const rows = await this.#router.reads<{ entry: Buffer }[]>`
-      select int8send(rank) || card as entry from stored
+    const rows = await this.#router.reads<EntryColumns[]>`
+      select rank, card from stored
       where community = ${this.#id} and seq > ${after} and seq <= ${through} order by seq limit ${limit}`;
-    return rows.map(({ entry }) => new IndexEntry(viewOf(entry), 0));
+    return rows.map(IndexEntry.fromColumns);
   }
 
   /** The last `limit` events numbered above `after`, the latest commit first. */
   async readLogEnd(after: number, limit: number): Promise<IndexEntry[]> {
-    const rows = await this.#router.reads<{ entry: Buffer }[]>`
-      select int8send(rank) || card as entry from stored
+    const rows = await this.#router.reads<EntryColumns[]>`
+      select rank, card from stored
       where community = ${this.#id} and seq > ${after} order by seq desc limit ${limit}`;
-    return rows.map(({ entry }) => new IndexEntry(viewOf(entry), 0));
+    return rows.map(IndexEntry.fromColumns);
   }
 
   /** The entries of those of these numbers that are still stored, in the same order. */

@@ -48,12 +48,12 @@ export class Directory {
   /** Fails if a shard is away. */
   async list(): Promise<Community[]> {
     await this.#shards.refresh();
-    const sift = ({ control: sql }: Shard): Promise<[Community[], { id: number }[]]> =>
+    const listOn = ({ control: sql }: Shard): Promise<[Community[], { id: number }[]]> =>
       sql.begin('isolation level repeatable read read only', (tx) => [
         selectCommunities(tx, tx`id not in (select community from absent)`),
         tx<{ id: number }[]>`select community as id from moves where phase <> 'left'`,
       ]);
-    const lists = await Promise.all(this.#shards.all.map(sift));
+    const lists = await Promise.all(this.#shards.all.map(listOn));
     const found = new Map(lists.flatMap(([here]) => here).map((community) => [community.id, community]));
     // One that is being switched may be on neither shard's list.
     for (const { id } of lists.flatMap(([, moving]) => moving)) {
@@ -122,7 +122,7 @@ export class Directory {
     return [...new Set(rows.flat().map(({ community }) => community))].sort((a, b) => a - b);
   }
 
-  /** A place for a new community, on the emptiest shard that answers. */
+  /** A number for a new community, on the emptiest shard that answers. */
   async allot(): Promise<NewCommunityId> {
     const { home } = this.#shards;
     const [[{ id }]] = await Promise.all([
@@ -168,8 +168,8 @@ export class Directory {
 
   /** Erases a deleted community whose grace period is over, in short transactions. */
   async purge(id: number): Promise<void> {
-    const place = this.#shards.router(id);
-    if (await place.head()) while (await this.#purgePiece(place.shard, id));
+    const router = this.#shards.router(id);
+    if (await router.head()) while (await this.#purgePiece(router.shard, id));
   }
 
   /** Does one short piece of each kind of erasing that is due on a shard, and says whether there was any. */
@@ -180,8 +180,13 @@ export class Directory {
   /** Likewise for the copies that nobody waits for, or whose pod has died. It may have to read an archive. */
   async sweepRemovals({ control }: Shard): Promise<boolean> {
     const community = await withPendingRemovals(control);
-    if (community) await new CommunityStore(this.#shards.router(community.id), community).eraser.sweep();
-    return community !== undefined;
+    if (!community) return false;
+    await new CommunityStore(
+      this.#shards.router(community.id),
+      community,
+      this.#shards.shared.tableSets,
+    ).eraser.sweep();
+    return true;
   }
 
   /** Likewise for the rows of events that were too large to delete when they were removed. */

@@ -21,8 +21,8 @@ export class GrantHistory {
 
   /** All rows of these keys, and of the keys that those rest on, oldest first. */
   rowsOf(keys: readonly string[], { seq, time }: Moment): Promise<Grant[]> {
-    return this.#router.read(
-      ({ reads: sql }) => sql<Grant[]>`
+    return this.#router.reads.run(
+      (sql) => sql<Grant[]>`
         with named as (select unnest(${plainArray(keys)}::text[]) as key), people as (
           select key from named union select sponsor from named, lateral (
             select sponsor from grants where subject = key and community + 0 = ${this.#id} and sponsor is not null offset 0) g)
@@ -34,8 +34,8 @@ export class GrantHistory {
 
   /** Of these keys' rows in these scopes, the latest that each granter gave of each role, oldest first. */
   latest(keys: readonly string[], scopes: readonly number[]): Promise<Grant[]> {
-    return this.#router.read(
-      ({ reads: sql }) => sql<Grant[]>`
+    return this.#router.reads.run(
+      (sql) => sql<Grant[]>`
         select ${grantColumns(sql)} from unnest(${plainArray(keys)}::text[]) key, lateral (
           select distinct on (scope, role, granter) * from grants
           where subject = key and community + 0 = ${this.#id} and scope = any (${plainArray(scopes)}::integer[])
@@ -46,18 +46,16 @@ export class GrantHistory {
 
   /** Those of these keys that have ever had a row. */
   async known(keys: readonly string[]): Promise<Set<string>> {
-    const rows = await this.#router.read(
-      ({ reads: sql }) => sql<{ key: string }[]>`
+    const rows = await this.#router.reads<{ key: string }[]>`
         select key from unnest(${plainArray(keys)}::text[]) key
-        where (select true from grants where subject = key and community + 0 = ${this.#id} limit 1)`,
-    );
+        where (select true from grants where subject = key and community + 0 = ${this.#id} limit 1)`;
     return new Set(rows.map(({ key }) => key));
   }
 
   /** The keys that have ever had a row, in one of the scopes or of the role if those are given, by their first. */
   async subjects({ scopes, role }: { scopes?: readonly number[]; role?: string }): Promise<string[]> {
-    const rows = await this.#router.read(
-      ({ reads: sql }) => sql<{ subject: string }[]>`
+    const rows = await this.#router.reads.run(
+      (sql) => sql<{ subject: string }[]>`
         select subject from grants where community = ${this.#id}
           and ${scopes ? sql`scope = any (${plainArray(scopes)}::integer[])` : sql`true`}
           and ${role ? sql`role = ${role}` : sql`true`}

@@ -1,7 +1,8 @@
 // What `meridian doctor` asks a database. None writes, or takes a lock that a writer waits for.
-import { segmentName } from '../../schema/archive.ts';
+
 import type { BlobOwner } from '../../schema/blobs.ts';
 import type { Sql } from '../../schema/sql.ts';
+import type { TableSet } from '../../schema/tables.ts';
 import { SILENCE_MS } from './pod-registration.ts';
 
 /** As they apply to the session's role. */
@@ -62,13 +63,12 @@ export async function countPods(sql: Sql): Promise<{ clustered: number; alone: n
 }
 
 /** A few of the objects that the rows of served communities name. */
-export function sampleObjects(sql: Sql): Promise<(BlobOwner & { name: string })[]> {
-  return sql<(BlobOwner & { name: string })[]>`
-    (select id, self, object as name from uploads join communities on id = community where state = 'active' limit 4)
-    union all
-    (select id, self, manifest from repositories join communities on id = community where state = 'active' limit 4)
-    union all
-    (select id, self, ${segmentName('')} || object from segments s join communities on id = community
-     where state = 'active'
-       and not exists (select from archive_buckets where community = id and generation = s.generation) limit 4)`;
+export async function sampleObjects(sql: Sql, sets: readonly TableSet[]): Promise<(BlobOwner & { name: string })[]> {
+  const samples = sets
+    .flatMap(({ objectNames }) => objectNames ?? [])
+    .map(
+      (query) => sql<(BlobOwner & { name: string })[]>`
+    select id, self, name from (${sql.unsafe(query)}) named join communities on id = community where state = 'active' limit 4`,
+    );
+  return (await Promise.all(samples)).flat();
 }

@@ -8,15 +8,16 @@ import type { ShardRouter } from './shards/router.ts';
 import { Shard, type Shared } from './shards/shard.ts';
 import { Shards } from './shards/shards.ts';
 
+export type { AcceptedEvent, Commit, Outcome } from '../../schema/accepted-event.ts';
 export { type IndexEntry, lowestSortKey, sortKeysOf } from '../../schema/index-entry.ts';
 export { isDataError, isFencedOff, isStaleEpoch, isUnreachable } from '../../schema/sql.ts';
 export type { CommunityStore } from './community-store.ts';
 export { type ConsumerLease, Cursors, type Due, isFenced } from './consumers/cursors.ts';
 export { IncomingCommunity, isRestoring, readStanding } from './copy/incoming.ts';
 export { inSnapshot, readRows } from './copy/reader.ts';
-export { reseal, resealShards } from './copy/reseal.ts';
+export { lockRotation, reseal, resealShards } from './copy/reseal.ts';
 export { BadRows, countRows } from './copy/rows.ts';
-export { TABLES, type Table } from './copy/tables.ts';
+export { storeTables } from './copy/tables.ts';
 export { RowWriter } from './copy/writer.ts';
 export type { CommunityChange, Directory, NewCommunityId } from './directory.ts';
 export { GrantHistory } from './grant-history.ts';
@@ -44,7 +45,6 @@ export { mergeProgress } from './shards/progress.ts';
 export type { ShardRouter } from './shards/router.ts';
 export type { Shard } from './shards/shard.ts';
 export { leavingHosts, usageOf } from './shards/usage.ts';
-export type { AcceptedEvent, Commit, Outcome } from './write/accepted-event.ts';
 
 /** Of the cache, this share holds the bodies that Postgres and the archive have given. */
 const BODY_SHARE = 1 / 8;
@@ -68,7 +68,7 @@ export class Store extends Shard {
   }
 
   of(community: Pick<Community, 'id' | 'salt'>): CommunityStore {
-    return new CommunityStore(this.router(community.id), community);
+    return new CommunityStore(this.router(community.id), community, this.shards.shared.tableSets);
   }
 
   /** A community's connections, for the tables that a subsystem keeps. */

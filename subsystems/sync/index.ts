@@ -1,4 +1,5 @@
 import type { RoutedSql } from '../../schema/sql.ts';
+import { type TableSet, table } from '../../schema/tables.ts';
 
 export interface SyncCursor {
   /** The other relay's events up to this `created_at` are here. */
@@ -33,3 +34,7 @@ export class SyncCursors {
     );
   }
 }
+
+export const syncTables: TableSet = {
+  copied: [table('sync_cursors', 'link pulled pushed walked')],
+};

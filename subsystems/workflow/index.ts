@@ -13,6 +13,7 @@ export { newState, Run } from './run.ts';
 export { forgetOld, isTooManyWaiting, type LoadedRun, MOST_WAITING, type NewRun, Runs } from './runs.ts';
 export { evaluateConditions, holds, readDefinition } from './sandbox.ts';
 export { nextTick } from './schedule.ts';
+export { workflowTables } from './tables.ts';
 export { type Secrets, secretsIn } from './templates.ts';
 export { fieldsOfEvent, fieldsOfInput, fitsEmoji, TRIGGER_KINDS, type TriggerFields } from './triggers.ts';
 export { NOT_REACHED, TIMED_OUT, type Verdict } from './verdicts.ts';

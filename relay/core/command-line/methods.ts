@@ -5,7 +5,7 @@ import { Refusal } from '../../../schema/reasons.ts';
 import { callMethod, type Method, type MethodCall, Page, type ParamsOf, type ResultOf } from '../management/method.ts';
 import { hostOption } from './arguments.ts';
 import { print } from './output.ts';
-import { openAccess, withSession } from './session.ts';
+import { openAccess, type Session, withSession } from './session.ts';
 
 export interface CommandLineSlots {
   /** Adds its subcommands to `meridian`. */
@@ -52,11 +52,12 @@ export function run<M extends Method>(
   describe: (result: ResultOf<M>) => string,
   { ofResult, ofRefusal }: Statuses<ResultOf<M>> = {},
 ): Promise<void> {
-  return withSession(async (session) => {
+  const features = featuresOf(command);
+  const run = async (session: Session): Promise<void> => {
     const { settings, database } = session;
     const access = await openAccess(session, command.opts<{ host: string }>().host);
     const act: MethodCall['act'] = (planner) => access.change(OPERATOR, planner);
-    const call = { access, actor: OPERATOR, secret: database.secret, settings, features: featuresOf(command), act };
+    const call = { access, actor: OPERATOR, secret: database.secret, settings, features, act };
     const result = await callToEnd(call, method, params);
     if (result instanceof Refusal) {
       const message = `${result.cause[0].toUpperCase()}${result.cause.slice(1)}.`;
@@ -64,5 +65,6 @@ export function run<M extends Method>(
     }
     print(command, result, describe);
     process.exitCode = ofResult?.(result);
-  });
+  };
+  return withSession(run, { features });
 }

@@ -2,7 +2,7 @@ import type { Community } from '../../../schema/community.ts';
 import { EXIT, Failure } from '../../../schema/failure.ts';
 import type { Store } from '../../../subsystems/store/index.ts';
 import { ArchiveKeyring } from '../../runtime/archive/keyring.ts';
-import { type Database, openDatabase, openStore } from '../../runtime/database.ts';
+import { type Database, openDatabase, openStore, type TableSlots } from '../../runtime/database.ts';
 import { readSettings, type Settings } from '../../runtime/settings.ts';
 import { CommunityAccess } from '../access/community-access.ts';
 
@@ -13,16 +13,23 @@ export interface Session {
   readonly keyring: ArchiveKeyring;
 }
 
+interface SessionOptions {
+  readonly create?: boolean;
+  readonly serving?: boolean;
+  /** A command that stores or erases events must give them, since their tables take part in that. */
+  readonly features?: readonly TableSlots[];
+}
+
 /** Runs a command with the settings read and the database open. */
 export async function withSession<T>(
   work: (session: Session) => Promise<T>,
-  { create, serving } = { create: false, serving: false },
+  { create = false, serving = false, features }: SessionOptions = {},
 ): Promise<T> {
   const settings = readSettings(process.env);
   const database = await openDatabase(settings, { create });
   const keyring = new ArchiveKeyring(settings, () => database.secret);
   // Only the relay reads a body twice.
-  const store = openStore(database, serving ? settings.cacheBytes : 0, keyring.segments);
+  const store = openStore(database, serving ? settings.cacheBytes : 0, keyring.segments, features);
   try {
     await store.shards.refresh();
     return await work({ settings, database, store, keyring });

@@ -14,10 +14,11 @@ export function withTransfer(
   counts: Counts,
   work: (job: TransferContext, session: Session, progress: Progress) => Promise<void>,
 ): Promise<void> {
-  return withSession(async (session) => {
+  const features = featuresOf(command);
+  const run = async (session: Session): Promise<void> => {
     const { store, settings } = session;
     const community = await findCommunity(session, command.opts<{ host: string }>().host);
-    const admission = admissionOf(featuresOf(command));
+    const admission = admissionOf(features);
     const verifier = createVerifier({ engine: settings.verify, threads: settings.threads.verify });
     const progress = new Progress(() => Object.values(counts).reduce((sum, count) => sum + count), 'events');
     try {
@@ -27,7 +28,8 @@ export function withTransfer(
       progress.stop();
       await verifier.close();
     }
-  });
+  };
+  return withSession(run, { features });
 }
 
 export function describeCounts(counts: Counts): string {

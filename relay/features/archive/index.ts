@@ -1,3 +1,4 @@
+import { archiveTables } from '../../../subsystems/archive/index.ts';
 import type { Feature } from '../../core/feature.ts';
 import { keyringOf } from '../../runtime/archive/keyring.ts';
 import { addArchiveCommands } from './cli.ts';
@@ -11,6 +12,7 @@ declare module '../../core/management/methods.ts' {
 
 export const archive: Feature = {
   name: 'archive',
+  tables: archiveTables,
   // It goes by age and not by the log, so a community without an archive costs it nothing.
   workers: [{ name: 'archive', run: runArchives }],
   purge: ({ settings }, shard, community) => keyringOf(settings).purge(shard, community),

@@ -1,4 +1,4 @@
-import { auditConsumer } from '../../../subsystems/audit/index.ts';
+import { auditConsumer, auditTables } from '../../../subsystems/audit/index.ts';
 import type { Feature } from '../../core/feature.ts';
 import { addAuditCommands } from './cli.ts';
 import { AUDIT_METHODS } from './methods.ts';
@@ -10,6 +10,7 @@ declare module '../../core/management/methods.ts' {
 
 export const audit: Feature = {
   name: 'audit',
+  tables: auditTables,
   consumers: ({ auditSeconds }) => [auditConsumer(auditSeconds)],
   methods: AUDIT_METHODS,
   cli: addAuditCommands,

@@ -1,3 +1,4 @@
+import { gitTables } from '../../../subsystems/git/index.ts';
 import type { Feature } from '../../core/feature.ts';
 import { showRefusalToGit } from './refusals.ts';
 import { gitStoreOf } from './repository.ts';
@@ -8,6 +9,7 @@ import { upkeep } from './upkeep.ts';
 
 export const git: Feature = {
   name: 'git',
+  tables: gitTables,
   rules: RULES,
   jobs: (tenants) => (tenants.pod.blobs ? { [UPKEEP]: upkeep(tenants) } : undefined),
   tasks: ({ pod }) => [{ everyMs: 1000, onShard: (shard) => gitStoreOf(pod)?.sweep(shard.jobs.sql) }],

@@ -1,3 +1,4 @@
+import { hostingTables } from '../../../subsystems/hosting/index.ts';
 import type { Feature, Task } from '../../core/feature.ts';
 import { allowanceOf } from './allowance.ts';
 import { RECHECK_MS, recheckDomains } from './domains.ts';
@@ -19,6 +20,7 @@ export { FULL, hasRoomFor } from './storage.ts';
 
 export const hosting: Feature = {
   name: 'hosting',
+  tables: hostingTables,
   rules: RULES,
   allowance: allowanceOf,
   tasks: (tenants) => {

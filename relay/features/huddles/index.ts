@@ -1,10 +1,12 @@
 import { unescape as decodePath } from 'node:querystring';
+import { huddleTables } from '../../../subsystems/huddle/index.ts';
 import type { Feature } from '../../core/feature.ts';
 import { freeAbandonedSeats } from './announcements.ts';
 import { HuddlePeer } from './peer.ts';
 
 export const huddles: Feature = {
   name: 'huddles',
+  tables: huddleTables,
   socket: {
     path: /^\/huddle\/([^/?]+)\/audio(\?|$)/,
     accept: (socket, { tenant, origin }, [, channel]) => new HuddlePeer(tenant, socket, origin, decodePath(channel)),

@@ -1,3 +1,4 @@
+import { mediaTables } from '../../../subsystems/media/index.ts';
 import type { Feature } from '../../core/feature.ts';
 import { addMediaCommands } from './cli.ts';
 import { collectMedia } from './keep.ts';
@@ -11,6 +12,7 @@ declare module '../../core/management/methods.ts' {
 
 export const media: Feature = {
   name: 'media',
+  tables: mediaTables,
   tasks: ({ pod: { blobs } }) => (blobs ? [{ everyMs: 1000, onShard: (shard) => collectMedia(shard, blobs) }] : []),
   methods: MEDIA_METHODS,
   routes: addMediaRoutes,

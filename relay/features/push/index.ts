@@ -1,6 +1,6 @@
 import { Kind } from '../../../schema/kinds.ts';
 import { enqueue } from '../../../subsystems/jobs/index.ts';
-import { pushConsumer, WAKE } from '../../../subsystems/push/index.ts';
+import { pushConsumer, pushTables, WAKE } from '../../../subsystems/push/index.ts';
 import type { Feature } from '../../core/feature.ts';
 import { deliver } from './deliver.ts';
 import { pushInformation } from './keys.ts';
@@ -8,6 +8,7 @@ import { registerLease } from './register.ts';
 
 export const push: Feature = {
   name: 'push',
+  tables: pushTables,
   kinds: { [Kind.pushLease]: { local: true } },
   commands: [registerLease],
   consumers: () => [pushConsumer(enqueue)],

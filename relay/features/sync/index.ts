@@ -1,3 +1,4 @@
+import { syncTables } from '../../../subsystems/sync/index.ts';
 import type { Feature } from '../../core/feature.ts';
 import { addSyncCommand } from './cli.ts';
 import { mayBePulled } from './policy.ts';
@@ -5,6 +6,7 @@ import { SyncSessions } from './sessions.ts';
 
 export const sync: Feature = {
   name: 'sync',
+  tables: syncTables,
   rules: [mayBePulled],
   verbs: { names: ['NEG-OPEN', 'NEG-MSG', 'NEG-CLOSE'], open: (client, limiter) => new SyncSessions(client, limiter) },
   information: () => ({ supported_nips: [77] }),

@@ -1,4 +1,5 @@
 import { Kind } from '../../../schema/kinds.ts';
+import { workflowTables } from '../../../subsystems/workflow/index.ts';
 import type { Feature } from '../../core/feature.ts';
 import { addWorkflowCommands } from './cli.ts';
 import { COMMANDS } from './commands.ts';
@@ -15,6 +16,7 @@ declare module '../../core/management/methods.ts' {
 
 export const workflows: Feature = {
   name: 'workflows',
+  tables: workflowTables,
   kinds: { [Kind.workflow]: { local: true } },
   rules: [inLiveChannel],
   commands: COMMANDS,

@@ -5,12 +5,13 @@ import type { Bucket } from '../../../schema/blobs.ts';
 import type { Community } from '../../../schema/community.ts';
 import { EXIT, Failure } from '../../../schema/failure.ts';
 import type { Queries } from '../../../schema/jobs.ts';
-import { countRows, inSnapshot, readRows, readStanding, TABLES } from '../../../subsystems/store/index.ts';
+import type { NamedObject } from '../../../schema/tables.ts';
+import { countRows, inSnapshot, readRows, readStanding } from '../../../subsystems/store/index.ts';
 import { unseal } from '../../runtime/seal.ts';
 import { type AddEntry, type Entry, entryOf } from './container.ts';
 import { type End, endEntry, objectEntry, rowsEntry, startEntry } from './format.ts';
 import type { BackupContext } from './job.ts';
-import { AT_ONCE, type Named, namedObjects, noBucket, SMALL_BYTES } from './objects.ts';
+import { AT_ONCE, namedObjects, noBucket, SMALL_BYTES, TABLES } from './tables.ts';
 
 const MOST_SNAPSHOTS = 20;
 
@@ -50,11 +51,6 @@ export class Backup {
   async #addMoment(snapshot: Queries): Promise<End | undefined> {
     const { id, hosts } = this.#community;
     const standing = await readStanding(snapshot, id);
-    if (!standing) {
-      const moves = await snapshot`select from moves where community = ${id} and phase <> 'leaving'`;
-      if (moves.length > 0) throw new Failure(EXIT.tryLater, 'The community has moved to another shard. Try again.');
-      throw new Failure(EXIT.failed, 'The community is being erased.');
-    }
     const takenAt = new Date().toISOString();
     const missedBefore = this.#missed.size;
     const lost = await this.#addObjects(snapshot);
@@ -74,11 +70,14 @@ export class Backup {
   async #addObjects(sql: Queries): Promise<string[]> {
     const absent: string[] = [];
     const fetched = Readable.from(namedObjects(sql, this.#community.id, this.#bucket))
-      .filter(({ name }: Named) => !this.#copied.has(name))
-      .map(async (named: Named) => ({ named, small: named.size <= SMALL_BYTES && (await this.#fetch(named)) }), {
+      .filter(({ name }: NamedObject) => !this.#copied.has(name))
+      .map(async (named: NamedObject) => ({ named, small: named.size <= SMALL_BYTES && (await this.#fetch(named)) }), {
         concurrency: AT_ONCE,
       });
-    for await (const { named, small } of fetched as AsyncIterable<{ named: Named; small: Entry | undefined | false }>) {
+    for await (const { named, small } of fetched as AsyncIterable<{
+      named: NamedObject;
+      small: Entry | undefined | false;
+    }>) {
       if (this.#copied.has(named.name)) continue;
       const entry = small === false ? await this.#fetch(named) : small;
       if (entry) await this.#add(objectEntry(entry));
@@ -89,7 +88,7 @@ export class Backup {
     return absent;
   }
 
-  async #fetch({ name, size, segment }: Named): Promise<Entry | undefined> {
+  async #fetch({ name, size, segment }: NamedObject): Promise<Entry | undefined> {
     if (segment) return this.#job.segments.sealed(segment).then((bytes) => entryOf(name, bytes), asLost);
     const body = await this.#bucket().get(name);
     if (!body) return undefined;
@@ -120,7 +119,7 @@ function asLost(error: unknown): undefined {
   if (!(error instanceof DamagedSegment)) throw error;
 }
 
-async function* whole(body: AsyncIterable<Uint8Array>, { name, size }: Named): AsyncGenerator<Uint8Array> {
+async function* whole(body: AsyncIterable<Uint8Array>, { name, size }: NamedObject): AsyncGenerator<Uint8Array> {
   let seen = 0;
   try {
     for await (const chunk of body) {

@@ -13,7 +13,7 @@ import { Container, DamagedBackup, packEntries } from './container.ts';
 import type { End } from './format.ts';
 import type { BackupContext, BackupProgress } from './job.ts';
 import { readPassphrase } from './passphrase.ts';
-import { type Paused, restoreBackup } from './restore.ts';
+import { restoreBackup } from './restore.ts';
 import { type Contents, verifyBackup } from './verify.ts';
 
 export interface Summary extends Pick<End, 'hosts' | 'takenAt' | 'objects' | 'lost'> {
@@ -107,7 +107,10 @@ async function requireFree({ store }: Session, hosts: readonly string[]): Promis
 }
 
 /** The file is checked to its end before anything is written, since reading it is far quicker than undoing it. */
-export function restore(file: string, host: string | undefined): Promise<Summary & Paused> {
+export function restore(
+  file: string,
+  host: string | undefined,
+): Promise<Summary & { pausedWorkflows?: number; cancelledRuns?: number }> {
   return withSession(async (session) => {
     if (host) await requireFree(session, [host]);
     return withContainer(file, async (container) => {
@@ -115,10 +118,10 @@ export function restore(file: string, host: string | undefined): Promise<Summary
       const hosts = host ? [host] : contents.hosts;
       await requireFree(session, hosts);
       const allotment = await session.store.directory.allot();
-      const paused = await withJob(session, allotment.shard, 'restored', (job) =>
+      const counts = await withJob(session, allotment.shard, 'restored', (job) =>
         restoreBackup(job, container, contents, hosts, allotment),
       );
-      return { ...summaryOf({ ...contents, hosts }), ...paused };
+      return { ...summaryOf({ ...contents, hosts }), ...counts };
     });
   });
 }

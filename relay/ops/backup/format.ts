@@ -8,9 +8,11 @@ import { MODES } from '../../../schema/community.ts';
 import { EXIT, Failure } from '../../../schema/failure.ts';
 import { hostOfAddress } from '../../../schema/hosts.ts';
 import { limitsSchema } from '../../../schema/limits.ts';
-import { countRows, TABLES, type Table } from '../../../subsystems/store/index.ts';
+import type { Table } from '../../../schema/tables.ts';
+import { countRows } from '../../../subsystems/store/index.ts';
 import { VERSION } from '../../runtime/version.ts';
 import { type Container, DamagedBackup, type Entry, entryOf } from './container.ts';
+import { TABLES } from './tables.ts';
 
 /** Raise it when an older release would misread a backup. New tables and columns need no rise: they are named. */
 export const FORMAT = 1;

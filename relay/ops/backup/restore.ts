@@ -1,32 +1,14 @@
 import { buffer } from 'node:stream/consumers';
 import type { BlobOwner, Bucket } from '../../../schema/blobs.ts';
 import { remask } from '../../../schema/index-keys.ts';
-import type { Transaction } from '../../../schema/sql.ts';
 import type { NewCommunityId } from '../../../subsystems/store/index.ts';
 import { IncomingCommunity, RowWriter } from '../../../subsystems/store/index.ts';
 import { seal } from '../../runtime/seal.ts';
 import { type Container, DamagedBackup } from './container.ts';
 import { readParts } from './format.ts';
 import type { BackupContext } from './job.ts';
-import { AT_ONCE, namedObjects, noBucket, SMALL_BYTES } from './objects.ts';
+import { AT_ONCE, namedObjects, noBucket, SMALL_BYTES, TABLE_SETS, TABLES } from './tables.ts';
 import type { Contents } from './verify.ts';
-
-export interface Paused {
-  readonly pausedWorkflows: number;
-  readonly cancelledRuns: number;
-}
-
-/** The original may be running still, or may have finished these runs since, and no webhook should be called twice. */
-async function pauseWorkflows(sql: Transaction, community: number): Promise<Paused> {
-  const paused = await sql`
-    update workflows set enabled = false, tick = null where community = ${community} and enabled and deleted is null`;
-  const cancelled = await sql`
-    update workflow_runs set status = 'cancelled', ended = epoch_ms(now()), until = null, approval = null, decision = null,
-      state = left(state, -1) || ',"error":"the community was restored from a backup"}'
-    where community = ${community} and ended is null`;
-  await sql`delete from jobs where community = ${community} and type in ('run', 'schedule')`;
-  return { pausedWorkflows: paused.count, cancelledRuns: cancelled.count };
-}
 
 /** Writes the rows and the objects, and returns the size of each object by its name. */
 async function load(
@@ -92,7 +74,7 @@ export async function restoreBackup(
   contents: Contents,
   hosts: readonly string[],
   { id, admit }: NewCommunityId,
-): Promise<Paused> {
+): Promise<Record<string, number>> {
   const { self, key, standing, takenAt, lost } = contents;
   if (contents.objects > 0 && !job.blobs) noBucket();
   const { salt, mask } = remask(contents.salt);
@@ -108,14 +90,11 @@ export async function restoreBackup(
   try {
     const objects = await load(job, container, arrival, new RowWriter({ community, seal: sealed, mask }), bucket);
     await matchObjects(job, community, bucket, objects, new Set(lost));
-    const paused = await arrival.step((sql) => pauseWorkflows(sql, community.id));
-    await admit(hosts, () =>
-      arrival.finish(standing, hosts, (sql) => {
-        const detail = sql.json({ hosts: [...hosts], state: 'active', takenAt });
-        return sql`select record_act(${community.id}, 'community_restored', ${detail})`;
-      }),
-    );
-    return paused;
+    const counts = {};
+    for (const { restored } of TABLE_SETS)
+      if (restored) Object.assign(counts, await arrival.step((sql) => restored(sql, community.id)));
+    await admit(hosts, () => arrival.finish(standing, hosts, takenAt, TABLES));
+    return counts;
   } catch (error) {
     // What this cannot clear away, a relay will.
     await clearAway(job, arrival).catch(() => {});

@@ -3,9 +3,10 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { EXIT, Failure } from '../../../schema/failure.ts';
 import { SECRET_BYTES, secretsOf } from '../../../schema/sealed.ts';
 import { DataFolder, withSession as withOwnConnection } from '../../../subsystems/postgres/index.ts';
-import { isRestoring, isStaleEpoch, reseal, resealShards } from '../../../subsystems/store/index.ts';
+import { isRestoring, isStaleEpoch, lockRotation, reseal, resealShards } from '../../../subsystems/store/index.ts';
 import type { Session } from '../../core/command-line/session.ts';
 import { seal, tryUnseal } from '../../runtime/seal.ts';
+import { TABLES } from './tables.ts';
 
 export interface Rotation {
   /** Values that are now under the new secret, and were not. */
@@ -40,7 +41,7 @@ async function resealAll({ database, store }: Session, rotation: Rotation): Prom
   for (const community of await store.directory.list()) {
     const router = store.router(community.id);
     await router
-      .write(({ writes }) => reseal(writes, community, replaceIn(community.hosts[0])))
+      .write(({ writes }) => reseal(writes, community, replaceIn(community.hosts[0]), TABLES))
       .catch(async (error: unknown) => {
         // One that was erased meanwhile needs no key.
         if (!isStaleEpoch(error) || (await router.head())) throw error;
@@ -51,8 +52,7 @@ async function resealAll({ database, store }: Session, rotation: Rotation): Prom
 /** The file holds both secrets until nothing needs the old one, so it can be killed at any point and run again. */
 function rotateGenerated(session: Session, folder: DataFolder, rotation: Rotation): Promise<void> {
   return withOwnConnection(session.database.connection, 'Run it again.', async (lock) => {
-    const [{ free }] = await lock`select pg_try_advisory_lock(hashtextextended('meridian secret', 0)) as free`;
-    if (!free) throw new Failure(EXIT.tryLater, 'The secret is being rotated already.');
+    if (!(await lockRotation(lock))) throw new Failure(EXIT.tryLater, 'The secret is being rotated already.');
     if (folder.secret().length === SECRET_BYTES)
       folder.replaceSecret(Buffer.concat([randomBytes(SECRET_BYTES), folder.secret()]));
     await resealAll(session, rotation);

@@ -1,6 +1,8 @@
 // The checks of one Postgres database.
+
 import { setTimeout as sleep } from 'node:timers/promises';
 import { isDiskFull, type Sql } from '../../../schema/sql.ts';
+import { failingArchives } from '../../../subsystems/archive/index.ts';
 import type { DatabaseFault } from '../../../subsystems/postgres/index.ts';
 import { checkMigrations, inspect, tryDisk } from '../../../subsystems/postgres/index.ts';
 import {
@@ -102,9 +104,7 @@ export async function checkConsumers(sql: Sql, names: readonly string[]): Promis
   const failing = progress.filter(({ failing }) => failing > 0);
   const stopped = progress.filter(({ state }) => state === 'stopped');
   const slow = progress.filter(({ state, lagSeconds }) => state === 'catching-up' && lagSeconds > LAG_SECONDS);
-  const archives = await sql<{ host: string; count: number }[]>`
-    select host, count(*) over () from archives join hosts using (community) join communities on id = community
-    where error is not null and canonical and state <> 'deleted' order by host limit 1`;
+  const archives = await failingArchives(sql);
   const list = (consumers: typeof progress): string =>
     consumers.map(({ consumer, lagSeconds }) => `${consumer} (${Math.round(lagSeconds)} s behind)`).join(', ');
   return problemsOr(

@@ -26,7 +26,7 @@ export function checkSecret({ secret, embedded }: Database, dataDir: string): Ve
 
 /** Whether it opens one database's keys. That passes only if there are no `others`. */
 export async function checkKeys(sql: Sql, secret: Buffer, others: readonly Verdict[]): Promise<Verdict[]> {
-  const communities = (await selectCommunities(sql, sql`true`)).filter(({ hosts }) => hosts.length > 0);
+  const communities = (await selectCommunities(sql)).filter(({ hosts }) => hosts.length > 0);
   const closed = communities.filter(({ sealedKey, self }) => !tryUnseal(secret, sealedKey, self));
   return problemsOr(
     `It opens the key of every community (${communities.length}).`,

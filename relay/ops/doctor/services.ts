@@ -1,4 +1,5 @@
 // The bus and the object store. With a database, each is also compared with what that knows.
+
 import { accessSync, constants, existsSync } from 'node:fs';
 import { dirname } from 'node:path';
 import type { Blobs } from '../../../schema/blobs.ts';
@@ -7,6 +8,7 @@ import { openBlobs } from '../../../subsystems/blobs/index.ts';
 import { probeBus } from '../../../subsystems/bus/index.ts';
 import { countPods, sampleObjects } from '../../../subsystems/store/index.ts';
 import type { Settings } from '../../runtime/settings.ts';
+import { TABLE_SETS } from '../backup/tables.ts';
 import { fail, pass, problemsOr, type Verdict, warn } from './finding.ts';
 
 /** Ids start at 1, so this folder is empty. */
@@ -31,12 +33,12 @@ export async function checkBus({ redisUrl }: Settings, sql: Sql | undefined): Pr
 /** An object may be deleted between the reading of its row and the look for it, so the row has to be there still. */
 async function countLost(blobs: Blobs, sql: Sql): Promise<number> {
   const absent = new Set<string>();
-  for (const { name, ...owner } of await sampleObjects(sql)) {
+  for (const { name, ...owner } of await sampleObjects(sql, TABLE_SETS)) {
     const body = await blobs.of(owner).get(name);
     if (body) body.on('error', () => {}).destroy();
     else absent.add(`${owner.id}/${name}`);
   }
-  return (await sampleObjects(sql)).filter(({ id, name }) => absent.has(`${id}/${name}`)).length;
+  return (await sampleObjects(sql, TABLE_SETS)).filter(({ id, name }) => absent.has(`${id}/${name}`)).length;
 }
 
 /** The folder is made when it is first needed. */
@@ -45,22 +47,22 @@ function requireWritable(folder: string): void {
   else requireWritable(dirname(folder));
 }
 
-export async function checkObjects({ blobs: place }: Settings, databases: readonly Sql[]): Promise<Verdict> {
-  if (!place) {
-    const needed = (await Promise.all(databases.map(sampleObjects))).flat().length > 0;
+export async function checkObjects({ blobs: location }: Settings, databases: readonly Sql[]): Promise<Verdict> {
+  if (!location) {
+    const needed = (await Promise.all(databases.map((sql) => sampleObjects(sql, TABLE_SETS)))).flat().length > 0;
     const detail = needed
       ? 'There is none, but communities have media, repositories or archives.'
       : 'Media and git are off.';
     return (needed ? fail : warn)(detail, 'A cluster needs MERIDIAN_S3_BUCKET for them.');
   }
-  if ('folder' in place) requireWritable(place.folder);
-  const where = 'folder' in place ? `The folder ${place.folder}` : `The bucket ${place.bucket}`;
-  const blobs = await openBlobs(place);
+  if ('folder' in location) requireWritable(location.folder);
+  const where = 'folder' in location ? `The folder ${location.folder}` : `The bucket ${location.bucket}`;
+  const blobs = await openBlobs(location);
   try {
     for await (const _ of blobs.of(NOBODY).list('')) break;
     let lost = 0;
     for (const sql of databases) lost += await countLost(blobs, sql);
-    if (lost === 0) return pass(`${where} can be ${'folder' in place ? 'read and written' : 'listed and read'}.`);
+    if (lost === 0) return pass(`${where} can be ${'folder' in location ? 'read and written' : 'listed and read'}.`);
     return fail(
       `${where} lacks objects that the database names (${lost} of those tried).`,
       'Name the store that this database was used with, or restore the objects from a backup.',

@@ -17,6 +17,7 @@ import { print, table } from '../../core/command-line/output.ts';
 import { Progress } from '../../core/command-line/progress.ts';
 import { findCommunity, withSession } from '../../core/command-line/session.ts';
 import { seal } from '../../runtime/seal.ts';
+import { TABLES } from '../backup/tables.ts';
 
 const NOTES: Partial<Record<Phase, string>> = {
   copy: 'Copying.',
@@ -87,7 +88,7 @@ function move(host: string, { to, abandon }: { to?: string; abandon?: true }, co
     const target = shards.named(to);
     let rows = 0;
     const progress = new Progress(() => rows, 'rows copied');
-    const moved = await moveCommunity(shards, community, target, {
+    const moved = await moveCommunity(shards, community, target, TABLES, {
       phase: (phase) => NOTES[phase] && progress.note(NOTES[phase]),
       copied: (more) => {
         rows += more;

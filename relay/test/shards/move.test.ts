@@ -1,8 +1,8 @@
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { reseal } from '../../../subsystems/store/copy/reseal.ts';
-import { LEFT_OUT, TABLES } from '../../../subsystems/store/copy/tables.ts';
 import { abandonMove } from '../../../subsystems/store/moves/mover.ts';
 import { Backup } from '../../ops/backup/backup.ts';
+import { TABLES } from '../../ops/backup/tables.ts';
 import { newFile, run, SETTINGS, sealThings, visit } from '../backup/support.ts';
 import { forge } from '../git/forge.ts';
 import { blossom, sha256 } from '../media/blossom.ts';
@@ -11,6 +11,7 @@ import { type Deployment, deploy } from '../support/deployment.ts';
 import { idsOf, newKey } from '../support/keys.ts';
 import { createDatabase, type TestDatabase } from '../support/postgres.ts';
 import { endGrace, joinShard, move } from '../support/shards.ts';
+import { LEFT_OUT } from '../support/tables.ts';
 
 let d: Deployment;
 let second: TestDatabase;
@@ -183,7 +184,9 @@ test('a backup or a rotation that a move overtakes does not take the community f
   const job = { sql: old.control, blobs: undefined, segments: undefined, tally: { rows: 0, objects: 0 }, secret };
   await expect(new Backup(job, community, async () => {}).run()).rejects.toMatchObject({ status: 75 });
   // On this error a place runs the work again on the new shard.
-  await expect(reseal(old.writes, community, (sealed) => Buffer.from(sealed))).rejects.toMatchObject({ code: 'MR001' });
+  await expect(reseal(old.writes, community, (sealed) => Buffer.from(sealed), TABLES)).rejects.toMatchObject({
+    code: 'MR001',
+  });
 });
 
 test('a community on an added shard is backed up, restored and resealed', { timeout: 120_000 }, async () => {

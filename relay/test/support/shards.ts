@@ -4,6 +4,7 @@ import { withSession } from '../../../subsystems/postgres/index.ts';
 import type { Store } from '../../../subsystems/store/index.ts';
 import { type Moved, moveCommunity, type Watcher } from '../../../subsystems/store/moves/mover.ts';
 import { addShard } from '../../../subsystems/store/shards/add.ts';
+import { TABLES } from '../../ops/backup/tables.ts';
 import { seal } from '../../runtime/seal.ts';
 import type { TestDatabase } from './postgres.ts';
 
@@ -23,7 +24,11 @@ export async function joinShard(
 /** `meridian community move`, in this process. */
 export async function move(store: Store, id: number, to: string, watcher: Partial<Watcher> = {}): Promise<Moved> {
   const community = (await store.directory.get(id)) as Community;
-  return moveCommunity(store.shards, community, store.shards.named(to), { phase() {}, copied() {}, ...watcher });
+  return moveCommunity(store.shards, community, store.shards.named(to), TABLES, {
+    phase() {},
+    copied() {},
+    ...watcher,
+  });
 }
 
 /** Ends the grace period of the copies that moves have left in a database. */

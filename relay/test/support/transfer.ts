@@ -32,7 +32,7 @@ async function withJob<T>(
   const { verify, ceilings } = readSettings(d.env);
   verifier ??= createVerifier({ engine: verify, threads: 1 });
   const connection = { url: d.database.env.DATABASE_URL, options: {} };
-  const store = openStore({ connection, secret: secretOf(d) }, 0, keyringOf(d).segments);
+  const store = openStore({ connection, secret: secretOf(d) }, 0, keyringOf(d).segments, FEATURES);
   try {
     const community = (await store.directory.get(id)) as Community;
     return await work({ store, community, verifier, ceilings, report, admission: admissionOf(FEATURES) });

@@ -1,3 +1,4 @@
+import { offsetsOf } from '../../../schema/bytes.ts';
 import type { Interest, LogEntry, LoggedEvent, LogPage } from '../../../schema/consumer.ts';
 import type { NostrEvent } from '../../../schema/event.ts';
 import { IndexEntry, viewOf } from '../../../schema/index-entry.ts';
@@ -9,11 +10,8 @@ const [NEWLINE, ZERO, OPENING_BRACE] = Buffer.from('\n0{');
 /** Postgres counts microseconds from this moment. */
 const POSTGRES_EPOCH_MS = Date.UTC(2000, 0, 1);
 
-/** Where `read_log` puts them. */
-const ACCEPTED_AT = IndexEntry.BYTES;
-const IMPORTED_AT = ACCEPTED_AT + 8;
-const ID_AT = IMPORTED_AT + 1;
-const ENTRY_BYTES = ID_AT + 64;
+/** What `read_log` gives for each event. */
+const AT = offsetsOf({ entry: IndexEntry.BYTES, acceptedAt: 8, imported: 1, id: 64 });
 
 class LoggedEntry extends IndexEntry implements LoggedEvent {
   readonly type = 'event';
@@ -39,22 +37,22 @@ class LoggedEntry extends IndexEntry implements LoggedEvent {
   }
 
   get acceptedAt(): number {
-    return POSTGRES_EPOCH_MS + Number(this.#page.readBigInt64BE(this.#at + ACCEPTED_AT) / 1000n);
+    return POSTGRES_EPOCH_MS + Number(this.#page.readBigInt64BE(this.#at + AT.acceptedAt) / 1000n);
   }
 
   get imported(): boolean {
-    return this.#page[this.#at + IMPORTED_AT] === 1;
+    return this.#page[this.#at + AT.imported] === 1;
   }
 
   get id(): string {
-    return this.#page.toString('latin1', this.#at + ID_AT, this.#at + ENTRY_BYTES);
+    return this.#page.toString('latin1', this.#at + AT.id, this.#at + AT.end);
   }
 }
 
 function indexEntriesOf(page: Buffer): LoggedEntry[] {
   const view = viewOf(page);
   const entries: LoggedEntry[] = [];
-  for (let at = 0; at < page.length; at += ENTRY_BYTES) entries.push(new LoggedEntry(page, view, at));
+  for (let at = 0; at < page.length; at += AT.end) entries.push(new LoggedEntry(page, view, at));
   return entries;
 }
 

@@ -2,7 +2,7 @@ import type { Fragment } from 'postgres';
 import { DamagedSegment } from '../../../schema/archive.ts';
 import type { Channel } from '../../../schema/channel.ts';
 import type { Interest, LogPage, Removal } from '../../../schema/consumer.ts';
-import { IndexEntry, viewOf } from '../../../schema/index-entry.ts';
+import { type EntryColumns, IndexEntry } from '../../../schema/index-entry.ts';
 import type { IndexKeys } from '../../../schema/index-keys.ts';
 import type { RoutedSql } from '../../../schema/sql.ts';
 import type { Archived } from '../read/archived.ts';
@@ -30,10 +30,10 @@ export class Records {
 
   /** The caller bounds their size. An event whose segment is damaged has an empty text. */
   async texts(after: number, through: number): Promise<{ seq: number; body: string }[]> {
-    const rows = await this.sql<{ seq: number; body: string | null; entry: Buffer }[]>`
-      select seq, body, case when body is null then int8send(rank) || card end as entry from stored
+    const rows = await this.sql<(EntryColumns & { seq: number; body: string | null })[]>`
+      select seq, body, rank, card from stored
       where community = ${this.#id} and seq > ${after} and seq <= ${through} order by seq`;
-    const entries = rows.flatMap(({ entry }) => (entry ? new IndexEntry(viewOf(entry), 0) : []));
+    const entries = rows.filter(({ body }) => body === null).map(IndexEntry.fromColumns);
     const texts = await this.#archived.texts(this.#id, entries, { fresh: true }).catch((error: unknown) => {
       if (error instanceof DamagedSegment) return new Map(entries.map(({ seq }) => [seq, '']));
       throw error;

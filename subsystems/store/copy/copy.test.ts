@@ -1,7 +1,10 @@
 import { afterAll, beforeAll, expect, test } from 'vitest';
+import { TABLES } from '../../../relay/ops/backup/tables.ts';
+import { FEATURES } from '../../../relay/relay.ts';
 import { openStore } from '../../../relay/runtime/database.ts';
 import { newKey } from '../../../relay/test/support/keys.ts';
 import { createDatabase, type TestDatabase } from '../../../relay/test/support/postgres.ts';
+import { LEFT_OUT } from '../../../relay/test/support/tables.ts';
 import { serializeEvent } from '../../../schema/event.ts';
 import { remask } from '../../../schema/index-keys.ts';
 import type { Sql } from '../../../schema/sql.ts';
@@ -10,7 +13,6 @@ import type { Store } from '../index.ts';
 import { IncomingCommunity, readStanding } from './incoming.ts';
 import { inSnapshot, readRows } from './reader.ts';
 import { BadRows, decodeRows, encodeRows, type Row } from './rows.ts';
-import { LEFT_OUT, TABLES } from './tables.ts';
 import { RowWriter } from './writer.ts';
 
 let database: TestDatabase;
@@ -31,7 +33,7 @@ async function columnsOf(table: string, type = '%') {
   return rows.map(({ name }) => name as string).sort();
 }
 
-test('every table is either copied or left out for a reason, in copy/tables.ts', async () => {
+test('every table is either copied or left out for a reason by its subsystem', async () => {
   const tables = await database.admin`select tablename as name from pg_tables where schemaname = 'public'`;
   const known = [...TABLES.map(({ name }) => name), ...Object.keys(LEFT_OUT)];
   expect(known.sort()).toEqual(tables.map(({ name }) => name).sort());
@@ -56,6 +58,15 @@ test('a table that refers to a numbered one comes after it, and says so', async 
     expect(place(parent), child).toBeLessThan(place(child));
     if (TABLES[place(parent)].number) expect(Object.values(TABLES[place(child)].refers ?? {}), child).toContain(parent);
   }
+});
+
+test("a feature's rows go when their community is purged", async () => {
+  const purged = await database.admin`
+    select conrelid::regclass::text as name from pg_constraint where contype = 'f' and confdeltype = 'c'
+    union select name from consumer_tables`;
+  const declared = FEATURES.flatMap(({ tables }) => tables?.copied ?? []).map(({ name }) => name);
+  // The keys to a community's own buckets outlive it, until its objects there have been deleted.
+  expect(declared.filter((name) => !purged.some((table) => table.name === name))).toEqual(['archive_buckets']);
 });
 
 test('raising the sequence never gives a number twice', async () => {
@@ -127,7 +138,7 @@ test('a copy beside its original is left alone until it is whole, and then has k
   await store.directory.purge(to.id);
   expect([await count('events', from.id), await count('events', to.id)]).toEqual([31, 32]);
   expect((await store.directory.list()).map(({ id }) => id)).not.toContain(to.id);
-  await arrival.finish(standing, ['copy.test'], async () => {});
+  await arrival.finish(standing, ['copy.test'], new Date().toISOString(), TABLES);
   expect(await arrival.giveUp()).toBe(false);
   await store.directory.change(from.id, () => ({ state: 'deleted', eraseAt: new Date(0) }));
   await sweepAll();
@@ -141,7 +152,9 @@ test('a copy whose copier has died is purged, and takes no more rows', async () 
   await sql`update arrivals set until = now() where community = ${to.id}`;
   await sweepAll();
   expect(await store.directory.get(to.id)).toBeUndefined();
-  await expect(arrival.finish(standing, ['late.test'], async () => {})).rejects.toThrow('cleared away');
+  await expect(arrival.finish(standing, ['late.test'], new Date().toISOString(), TABLES)).rejects.toThrow(
+    'cleared away',
+  );
 });
 
 test.each([

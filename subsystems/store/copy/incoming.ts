@@ -3,10 +3,10 @@ import type { Community, Head } from '../../../schema/community.ts';
 import { EXIT, Failure } from '../../../schema/failure.ts';
 import type { Queries } from '../../../schema/jobs.ts';
 import type { Sql, Transaction } from '../../../schema/sql.ts';
+import type { Table } from '../../../schema/tables.ts';
 import { purgePiece } from '../erasure/sweep.ts';
 import { putHosts } from '../shards/routes.ts';
 import { BadRows } from './rows.ts';
-import { TABLES } from './tables.ts';
 
 /** A community's own row and its head, as JSON can hold them. Times are Postgres's text. */
 export interface CommunityRow extends Omit<Head, 'timeline'>, Pick<Community, 'mode' | 'settings'> {
@@ -25,13 +25,16 @@ export async function isRestoring(sql: Queries): Promise<boolean> {
   return restores.length > 0;
 }
 
-/** Nothing once the community is due to be purged, or has left this shard. */
-export async function readStanding(sql: Queries, community: number): Promise<CommunityRow | undefined> {
+/** Fails once the community is due to be purged, or has left this shard. */
+export async function readStanding(sql: Queries, community: number): Promise<CommunityRow> {
   const [standing] = await sql<CommunityRow[]>`
     select mode, settings, to_json(created_at) as "createdAt", seq, epoch, to_json(began) as began, to_json(ends) as ends
     from communities join heads on community = id
     where id = ${community} and coalesce(erase_at > now(), true)`;
-  return standing;
+  if (standing) return standing;
+  const moves = await sql`select from moves where community = ${community} and phase <> 'leaving'`;
+  if (moves.length > 0) throw new Failure(EXIT.tryLater, 'The community has moved to another shard. Try again.');
+  throw new Failure(EXIT.failed, 'The community is being erased.');
 }
 
 /** A community that is being copied in. Nothing serves, lists or consumes it until `finish`. */
@@ -70,11 +73,12 @@ export class IncomingCommunity {
     }) as Promise<Result>;
   }
 
-  /** Brings the community up in one transaction, with whatever `along` does. */
+  /** Brings the community up in one transaction, which logs that it was restored from a backup of `takenAt`. */
   async finish(
     standing: CommunityRow,
     hosts: readonly string[],
-    along: (sql: Transaction) => Promise<unknown>,
+    takenAt: string,
+    tables: readonly Table[],
   ): Promise<void> {
     const { id } = this.community;
     const { mode, settings, createdAt, seq, epoch, began, ends } = standing;
@@ -82,7 +86,7 @@ export class IncomingCommunity {
     // The original went on after the backup, and apps hold the numbers that it gave out.
     await this.#sql`select begin_timeline(greatest(current_timeline(), ${seq}, ${epoch}))`;
     await this.step(async (sql) => {
-      for (const { name, log } of TABLES.filter((table) => table.log)) {
+      for (const { name, log } of tables.filter((table) => table.log)) {
         const beyond = await sql.unsafe(`select from ${name} where community = $1 and ${log} > $2 limit 1`, [id, seq]);
         if (beyond.length > 0) throw new BadRows(`${name} goes beyond the end of the log`);
       }
@@ -99,7 +103,8 @@ export class IncomingCommunity {
         where id = ${id}`;
       await putHosts(sql, id, hosts);
       await sql`select claim(${id}, null)`;
-      await along(sql);
+      const detail = sql.json({ hosts: [...hosts], state: 'active', takenAt });
+      await sql`select record_act(${id}, 'community_restored', ${detail})`;
     });
     clearInterval(this.#timer);
   }

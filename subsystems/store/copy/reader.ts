@@ -1,8 +1,9 @@
 import type { BlobOwner } from '../../../schema/blobs.ts';
 import type { Queries } from '../../../schema/jobs.ts';
 import type { Sql, Transaction } from '../../../schema/sql.ts';
+import type { Table } from '../../../schema/tables.ts';
 import { COPY_HEADER, COPY_TRAILER, decodeRows, encodeRows } from './rows.ts';
-import { rowsOf, type Table } from './tables.ts';
+import { rowsOf } from './tables.ts';
 
 /** Seals a value under the deployment's secret, or opens one. */
 export type Cipher = (value: Buffer, purpose: string) => Buffer;

@@ -1,9 +1,10 @@
 import type { Community } from '../../../schema/community.ts';
 import { PURPOSES } from '../../../schema/sealed.ts';
 import type { Sql } from '../../../schema/sql.ts';
+import type { Table } from '../../../schema/tables.ts';
 import { readStored } from './reader.ts';
 import { decodeRows } from './rows.ts';
-import { rowsOf, TABLES } from './tables.ts';
+import { rowsOf } from './tables.ts';
 
 /** A sealed value's replacement, or nothing to leave it. */
 type Replace = (sealed: Uint8Array, purpose: string) => Buffer | undefined;
@@ -16,9 +17,10 @@ export async function reseal(
   sql: Sql,
   community: Pick<Community, 'id' | 'self' | 'sealedKey'>,
   replace: Replace,
+  tables: readonly Table[],
 ): Promise<void> {
   const { id, self, sealedKey } = community;
-  for (const table of TABLES) {
+  for (const table of tables) {
     const { name, columns, sealed } = table;
     if (!sealed) continue;
     for await (const piece of readStored(sql, table, id)) {
@@ -52,4 +54,10 @@ export async function resealShards(sql: Sql, replace: Replace): Promise<void> {
     const sealed = replace(url, PURPOSES.shardUrl(name));
     if (sealed) await sql`update shards set sealed_url = ${sealed} where name = ${name}`;
   }
+}
+
+/** Whether this session now holds the deployment's lock on rotating the secret. */
+export async function lockRotation(session: Sql): Promise<boolean> {
+  const [{ free }] = await session`select pg_try_advisory_lock(hashtextextended('meridian secret', 0)) as free`;
+  return free;
 }

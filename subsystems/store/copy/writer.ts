@@ -1,9 +1,9 @@
 import { pipeline } from 'node:stream/promises';
 import type { BlobOwner } from '../../../schema/blobs.ts';
 import type { Transaction } from '../../../schema/sql.ts';
+import type { Renumber, Table } from '../../../schema/tables.ts';
 import type { Cipher } from './reader.ts';
 import { BadRows, COPY_HEADER, COPY_TRAILER, decodeRows, encodeRows, maskDigests, type Row } from './rows.ts';
-import type { Renumber, Table } from './tables.ts';
 
 export interface Destination {
   readonly community: BlobOwner;

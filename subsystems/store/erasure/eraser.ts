@@ -1,8 +1,9 @@
+import type { AcceptedEvent } from '../../../schema/accepted-event.ts';
 import { digestOfAct, type LoggedAct } from '../../../schema/consumer.ts';
 import { VANISH_GRACE_SECONDS } from '../../../schema/copies.ts';
 import type { IndexKeys } from '../../../schema/index-keys.ts';
 import { plainArray, type RoutedSql, type Sql } from '../../../schema/sql.ts';
-import type { AcceptedEvent } from '../write/accepted-event.ts';
+import type { TableSet } from '../../../schema/tables.ts';
 import { MODERATORS, type Removal } from '../write/removals.ts';
 import { copiesOf, type Events, type Found } from './copies.ts';
 
@@ -27,8 +28,10 @@ export class Eraser {
   readonly #id: number;
   readonly #indexKeys: IndexKeys;
   readonly #events: Events;
+  readonly #erasers: string;
 
-  constructor(sql: RoutedSql, community: number, indexKeys: IndexKeys, events: Events) {
+  constructor(sql: RoutedSql, community: number, indexKeys: IndexKeys, events: Events, tableSets: readonly TableSet[]) {
+    this.#erasers = plainArray(tableSets.flatMap(({ eraser }) => eraser ?? []));
     this.#sql = sql;
     this.#id = community;
     this.#indexKeys = indexKeys;
@@ -96,7 +99,7 @@ export class Eraser {
     for (let more = true; more; ) {
       [{ more }] = await this.#sql`
         select finish_removals(${this.#id}, ${plainArray(rest.map(({ key }) => key))},
-          ${plainArray(rest.map(({ until }) => until))}, ${VANISH_GRACE_SECONDS}) as more`;
+          ${plainArray(rest.map(({ until }) => until))}, ${VANISH_GRACE_SECONDS}, ${this.#erasers}) as more`;
     }
   }
 

@@ -1,6 +1,6 @@
 import type { Queries } from '../../../schema/jobs.ts';
 import type { Transaction } from '../../../schema/sql.ts';
-import { TABLES, type Table } from '../copy/tables.ts';
+import type { Table } from '../../../schema/tables.ts';
 
 /** A table whose changes a trigger records during a move. Its rows go as they are, with all their columns. */
 export interface Journalled extends Table {
@@ -17,7 +17,7 @@ interface Entry {
 
 const ENTRIES_AT_ONCE = 500;
 
-export async function journalledTables(sql: Queries): Promise<Journalled[]> {
+export async function journalledTables(sql: Queries, declared: readonly Table[]): Promise<Journalled[]> {
   const tables = await sql<(Journalled & { owned: boolean })[]>`
     select name, owned, json_agg(attname order by attnum) as columns,
       json_agg(attname) filter (where attidentity = '') as settable,
@@ -27,7 +27,7 @@ export async function journalledTables(sql: Queries): Promise<Journalled[]> {
     group by relation, name, owned order by relation`;
   return tables.map(({ owned, ...table }) => ({
     ...table,
-    belongs: owned ? (id): string => `community = ${id}` : TABLES.find(({ name }) => name === table.name)?.belongs,
+    belongs: owned ? (id): string => `community = ${id}` : declared.find(({ name }) => name === table.name)?.belongs,
   }));
 }
 

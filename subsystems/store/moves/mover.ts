@@ -3,6 +3,7 @@ import type { Community } from '../../../schema/community.ts';
 import { EXIT, Failure } from '../../../schema/failure.ts';
 import type { Queries } from '../../../schema/jobs.ts';
 import { hasSqlState, isUnreachable, type Sql } from '../../../schema/sql.ts';
+import type { Table } from '../../../schema/tables.ts';
 import { purgePiece } from '../erasure/sweep.ts';
 import { discardIfStopped, finishMove, type Move, moveOn, stopLeaving } from '../shards/handover.ts';
 import { TRUST_MS } from '../shards/router.ts';
@@ -61,7 +62,20 @@ async function stopIfOutlived(from: Shard, to: Shard, id: number): Promise<void>
   if (outlived.flat().length > 0) await stopLeaving(from, move);
 }
 
-/** One attempt at a move, which takes it over from any earlier one. */
+/**
+ * One attempt at a move, which takes it over from any earlier one. It goes through `PHASES` in order:
+ *
+ *   begin       The old shard starts to journal the community's changes, and the new one makes room.
+ *   copy        One snapshot is copied whole.
+ *   compare     The journal is replayed, and each table's digest is checked against the original.
+ *   catch-up    Rounds of replay repeat until one is quick.
+ *   pause       Writers wait for a last round. If that takes too long, they go on and the mover returns to catch-up.
+ *   switch      One commit on the old shard ends the pause. From here on the move cannot be abandoned.
+ *   hand-over   The community comes up on the new shard, and the directory is told.
+ *   verify      It is found there alone.
+ *
+ * What each shard stores of this is in shards/handover.ts.
+ */
 class Mover {
   readonly #shards: Shards;
   readonly #community: Community;
@@ -82,7 +96,7 @@ class Mover {
     this.#target = to.monitor.openUnlimitedPool(1);
   }
 
-  async run(): Promise<Moved> {
+  async run(declared: readonly Table[]): Promise<Moved> {
     const { phase, copied } = this.#watcher;
     const [source, target, community] = [this.#source, this.#target, this.#community];
     await this.#checkSchemas();
@@ -91,7 +105,8 @@ class Mover {
     await Promise.all([this.#outwaitWriters(), sleep(TRUST_MS), this.#prepare(move)]);
     // This commit also puts on disk whatever those writers did not wait for.
     await this.#touch(move);
-    const replica = new Replica({ source, target, community, move, tables: await journalledTables(source), copied });
+    const tables = await journalledTables(source, declared);
+    const replica = new Replica({ source, target, community, move, declared, tables, copied });
     phase('copy');
     await this.#forget(move, await replica.round());
     phase('compare');
@@ -262,13 +277,19 @@ class Mover {
 }
 
 /** Moves a community that may be in use, or goes on with its move. */
-export async function moveCommunity(shards: Shards, community: Community, to: Shard, watcher: Watcher): Promise<Moved> {
+export async function moveCommunity(
+  shards: Shards,
+  community: Community,
+  to: Shard,
+  declared: readonly Table[],
+  watcher: Watcher,
+): Promise<Moved> {
   await finishEarlier(shards, community.id);
   const from = await residence(shards, community.id);
   if (from === to) return { from: from.name, to: to.name, pausedMs: 0 };
   await stopIfOutlived(from, to, community.id);
   const mover = new Mover(shards, community, from, to, watcher);
-  return mover.run().finally(() => mover.close());
+  return mover.run(declared).finally(() => mover.close());
 }
 
 /** Ends a move that has not switched, and returns the shard on which the community stays. */

@@ -1,8 +1,9 @@
 import type { BlobOwner } from '../../../schema/blobs.ts';
 import { EXIT, Failure } from '../../../schema/failure.ts';
 import type { Sql, Transaction } from '../../../schema/sql.ts';
+import type { Table } from '../../../schema/tables.ts';
 import { inSnapshot, readStored } from '../copy/reader.ts';
-import { rowsOf, TABLES, type Table } from '../copy/tables.ts';
+import { rowsOf } from '../copy/tables.ts';
 import { RowWriter } from '../copy/writer.ts';
 import type { Move } from '../shards/handover.ts';
 import { type Journalled, replay } from './journal.ts';
@@ -15,6 +16,7 @@ export interface Ends {
   readonly target: Sql;
   readonly community: BlobOwner;
   readonly move: Move;
+  readonly declared: readonly Table[];
   readonly tables: readonly Journalled[];
   copied(rows: number): void;
 }
@@ -30,7 +32,7 @@ export class Replica {
 
   constructor(ends: Ends) {
     this.#ends = ends;
-    this.#logs = TABLES.filter(({ name, log }) => log && !ends.tables.some((table) => table.name === name));
+    this.#logs = ends.declared.filter(({ name, log }) => log && !ends.tables.some((table) => table.name === name));
     // Both shards have the same secret.
     this.#writer = new RowWriter({ community: ends.community, seal: (sealed) => sealed });
   }

@@ -6,7 +6,7 @@ import { type AccessDelta, VIEW_MARKS } from '../../../schema/workspace.ts';
 
 export function selectCommunities(
   sql: Sql | Transaction,
-  where: postgres.Fragment,
+  where: postgres.Fragment = sql`true`,
 ): postgres.PendingQuery<Community[]> {
   return sql`
     select id, state, mode, settings, salt, self, sealed_key as "sealedKey", created_at as "createdAt",

@@ -5,6 +5,7 @@ import type { Head } from '../../../schema/community.ts';
 import type { Connection, Unseal } from '../../../schema/database.ts';
 import { type DatabaseMonitor, OUTAGES, POOL_SIZES } from '../../../schema/database.ts';
 import { connectionError, isFencedOff, isStaleEpoch, plainArray, type Sql } from '../../../schema/sql.ts';
+import type { TableSet } from '../../../schema/tables.ts';
 import { Cursors } from '../consumers/cursors.ts';
 import { sweepPurged } from '../erasure/sweep.ts';
 import { Archives } from '../read/archived.ts';
@@ -22,6 +23,7 @@ export interface ShardName {
 export interface Shared {
   connect(connection: Connection): DatabaseMonitor;
   readonly unseal: Unseal;
+  readonly tableSets: readonly TableSet[];
   readonly segments?: SegmentReader;
   readonly bodies: BodyCache;
 }

@@ -22,13 +22,13 @@ export class Shards {
   readonly #timelines = new Map<Shard, { timeline: number; waiting?: Promise<true> }>();
   readonly #routers = new Map<number, ShardRouter>();
   readonly #watchers = new Set<(shard: Shard) => void>();
-  readonly #shared: Shared;
+  readonly shared: Shared;
   /** Learns of the shards that were added, and of their new addresses. */
   readonly refresh = coalesced(() => this.#readShards());
 
   constructor(home: Shard, shared: Shared) {
     this.home = home;
-    this.#shared = shared;
+    this.shared = shared;
     this.#known.set(home.number, home);
   }
 
@@ -151,7 +151,7 @@ export class Shards {
     }
     for (const row of rows.slice(1)) {
       if (this.#sealed.get(row.number)?.equals(row.sealed)) continue;
-      const connection = { url: this.#shared.unseal(row.sealed, row.name), options: row.options };
+      const connection = { url: this.shared.unseal(row.sealed, row.name), options: row.options };
       this.#sealed.set(row.number, row.sealed);
       const known = this.#known.get(row.number);
       if (known) {
@@ -159,7 +159,7 @@ export class Shards {
         if (!isDeepStrictEqual(connection, known.connection)) known.monitor.repoint(connection);
         continue;
       }
-      const shard = new Shard(row, connection, this.#shared);
+      const shard = new Shard(row, connection, this.shared);
       this.#known.set(row.number, shard);
       for (const watcher of this.#watchers) watcher(shard);
     }

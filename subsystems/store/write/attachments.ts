@@ -1,6 +1,6 @@
+import type { AcceptedEvent } from '../../../schema/accepted-event.ts';
 import { attachmentsOf } from '../../../schema/media.ts';
 import { plainArray, type Sql } from '../../../schema/sql.ts';
-import type { AcceptedEvent } from './accepted-event.ts';
 import type { Statement, Target } from './commit.ts';
 
 /**

@@ -1,4 +1,5 @@
 import type postgres from 'postgres';
+import type { AcceptedEvent, Commit, Outcome } from '../../../schema/accepted-event.ts';
 import { isContents } from '../../../schema/audience.ts';
 import { COPY_OF, namesOf, originalsOf } from '../../../schema/copies.ts';
 import { keeperOf } from '../../../schema/deletion.ts';
@@ -7,7 +8,6 @@ import { highestSortKey, IndexEntry, sortKeyOf, viewOf } from '../../../schema/i
 import type { IndexKeys } from '../../../schema/index-keys.ts';
 import { addressOf, expiryOf, partiesOf } from '../../../schema/kinds.ts';
 import { plainArray, type Sql } from '../../../schema/sql.ts';
-import type { AcceptedEvent, Commit, Outcome } from './accepted-event.ts';
 import { uploadStatements } from './attachments.ts';
 import { barCopies, noteDeletions } from './removals.ts';
 import { splitIntoRuns } from './runs.ts';

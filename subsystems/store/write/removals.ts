@@ -1,10 +1,10 @@
 // What a commit does about copies: it keeps out those that come late, and notes the requests whose copies are to go.
 import { hash } from 'node:crypto';
+import type { AcceptedEvent } from '../../../schema/accepted-event.ts';
 import { originalsOf } from '../../../schema/copies.ts';
 import { lowestSortKey } from '../../../schema/index-entry.ts';
 import { Kind } from '../../../schema/kinds.ts';
 import { plainArray, type Sql } from '../../../schema/sql.ts';
-import type { AcceptedEvent } from './accepted-event.ts';
 import type { Statement, Target } from './commit.ts';
 
 /** A row of `pending_removals`, whose migration says what each type means. */

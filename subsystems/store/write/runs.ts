@@ -1,6 +1,6 @@
+import type { AcceptedEvent } from '../../../schema/accepted-event.ts';
 import { originalsOf } from '../../../schema/copies.ts';
 import { addressOf, isGiftWrap } from '../../../schema/kinds.ts';
-import type { AcceptedEvent } from './accepted-event.ts';
 
 /**
  * Cuts a batch into runs that each give the same outcomes in one statement as they would one by one: a run ends

@@ -1,5 +1,5 @@
-import type { Deletion } from '../../../schema/deletion.ts';
-import type { NostrEvent, Tag } from '../../../schema/event.ts';
+import type { Deletion } from './deletion.ts';
+import type { NostrEvent, Tag } from './event.ts';
 
 /** An event that the relay has decided to store, with what it decided about it. */
 export interface AcceptedEvent {
