@@ -1,5 +1,5 @@
 import { type NostrEvent, nowSeconds } from '../../../schema/event.ts';
-import { isEphemeral } from '../../../schema/kinds.ts';
+import { isEphemeral, Kind } from '../../../schema/kinds.ts';
 import { Refusal } from '../../../schema/reasons.ts';
 import type { AcceptedEvent, Outcome } from '../../../subsystems/store/index.ts';
 import { attached } from '../../runtime/attached.ts';
@@ -143,8 +143,8 @@ export class Admission {
 
 /** An author may have left events here that they could not add to now. Their deletion takes effect, and is not kept. */
 function deletionDespite(candidate: Candidate, stage: Stage, refusal: Refusal): AcceptedEvent | undefined {
-  if (stage === Stage.event) return undefined;
   const { event, json, view, channel, source, references } = candidate;
+  if (stage === Stage.event || (event.kind !== Kind.deletion && event.kind !== Kind.vanish)) return undefined;
   const accepted = { ...asAccepted(event, json, view, channel), unkept: true };
   if (!accepted.deletion) return undefined;
   if (TRANSFERS.includes(source)) return accepted;

@@ -14,6 +14,8 @@ declare module '../../core/management/methods.ts' {
   interface Methods extends WorkflowsMethods {}
 }
 
+export { planPaused, workflowStoreOf } from './define.ts';
+
 export const workflows: Feature = {
   name: 'workflows',
   tables: workflowTables,

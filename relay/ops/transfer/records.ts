@@ -6,7 +6,7 @@ import { Kind } from '../../../schema/kinds.ts';
 import { invalid, Refusal } from '../../../schema/reasons.ts';
 import type { CommunityAccess } from '../../core/access/community-access.ts';
 import { type Readers, readersIn } from '../../core/transfer/source.ts';
-import { planPaused, workflowStoreOf } from '../../features/workflows/define.ts';
+import { planPaused, workflowStoreOf } from '../../features/workflows/index.ts';
 
 /** Its `e` tags name events that were deleted. It is ephemeral, so that other relays do not keep it. */
 export const DELETED_KIND = 29_005;
