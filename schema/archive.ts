@@ -33,7 +33,7 @@ export interface SegmentPosition {
 }
 
 /** An event as a segment holds it. */
-export interface Entry extends SegmentPosition {
+export interface SegmentEntry extends SegmentPosition {
   /** The keys of the store's indexes that it is found under, 32 hex digits each. */
   readonly keys: readonly string[];
   readonly text: Buffer;

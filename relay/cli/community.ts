@@ -39,7 +39,7 @@ async function show(session: Session, command: Command, { id }: Community): Prom
   const { community, owner, limits } = new AccessView(access, session.settings.ceilings);
   const details = {
     ...summary(community),
-    shard: session.store.place(id).shard.name,
+    shard: session.store.router(id).shard.name,
     owner,
     ...community.settings,
     limits,
@@ -102,9 +102,9 @@ async function create(command: Command, host: string, owner: string, mode: Mode)
 function eraseNow(command: Command, host: string): Promise<void> {
   return withSession(async (session) => {
     const { id, self } = await findCommunity(session, host);
-    const place = session.store.place(id);
+    const router = session.store.router(id);
     await erase(session.store.directory, id);
-    await session.keyring.purge(place.shard, { id, self }).catch((error: Error) => console.error(error.message));
+    await session.keyring.purge(router.shard, { id, self }).catch((error: Error) => console.error(error.message));
     // A relay would get to the objects too, but none may be running.
     const blobs = session.settings.blobs && (await openBlobs(session.settings.blobs));
     await blobs?.purge({ id, self }).finally(blobs.close);

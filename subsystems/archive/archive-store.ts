@@ -1,4 +1,4 @@
-import type { Entry, Generation, Segment } from '../../schema/archive.ts';
+import type { Generation, Segment, SegmentEntry } from '../../schema/archive.ts';
 import { shortKey } from '../../schema/archive.ts';
 import type { Community } from '../../schema/community.ts';
 import { keeperOf } from '../../schema/deletion.ts';
@@ -25,7 +25,7 @@ export interface ArchiveStatus {
 }
 
 /** A hot event that is about to move. */
-export interface Moving extends Entry {
+export interface Moving extends SegmentEntry {
   readonly keeper: string | undefined;
 }
 
@@ -214,7 +214,7 @@ export class ArchiveStore {
   }
 
   /** Records a segment's new object, whose entries are in order. Rejects with an error for which `isFenced` may hold. */
-  async put(segment: Segment, entries: readonly Entry[], former?: Segment): Promise<void> {
+  async put(segment: Segment, entries: readonly SegmentEntry[], former?: Segment): Promise<void> {
     const { number, generation, object, size, indexSize } = segment;
     const [top, bottom] = [entries[0].sortKey, entries[entries.length - 1].sortKey];
     const row = { number, generation, object, size, index_size: indexSize, bottom, top };
@@ -303,7 +303,12 @@ export class ArchiveStore {
     return status;
   }
 
-  async #put(former: Segment | undefined, row: object, keys: number[], entries: readonly Entry[]): Promise<void> {
+  async #put(
+    former: Segment | undefined,
+    row: object,
+    keys: number[],
+    entries: readonly SegmentEntry[],
+  ): Promise<void> {
     await this.#sql`
       select put_segment(${this.#id}, ${former?.object ?? null}, ${JSON.stringify(row)}::text::json,
         ${plainArray(keys)}, ${plainArray(entries.map(({ seq }) => seq))})`;

@@ -1,4 +1,4 @@
-import type { Entry, KeyRange, SegmentPosition } from '../../schema/archive.ts';
+import type { KeyRange, SegmentEntry, SegmentPosition } from '../../schema/archive.ts';
 import { ByteReader, ByteWriter, Column } from '../../schema/bytes.ts';
 
 /** Where a block ends: after this many of the segment's entries, and this many of its bytes. */
@@ -38,7 +38,7 @@ export class Contents {
   readonly #postingsAt: number;
 
   /** The entries are in order. */
-  static write(entries: readonly Omit<Entry, 'text'>[], blocks: readonly BlockEnd[], shared: Buffer): Buffer {
+  static write(entries: readonly Omit<SegmentEntry, 'text'>[], blocks: readonly BlockEnd[], shared: Buffer): Buffer {
     const positions = new Map<string, number[]>();
     for (const [position, { keys }] of entries.entries()) {
       for (const key of keys) if (!positions.get(key)?.push(position)) positions.set(key, [position]);

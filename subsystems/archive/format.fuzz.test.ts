@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { expect } from 'vitest';
 import { damage, event, fuzz } from '../../relay/test/properties/fuzz.ts';
-import { DamagedSegment, type Entry } from '../../schema/archive.ts';
+import { DamagedSegment, type SegmentEntry } from '../../schema/archive.ts';
 import { serializeEvent } from '../../schema/event.ts';
 import { decode, decodeContents, encode, type SegmentCipher } from './format.ts';
 
@@ -19,7 +19,7 @@ const entries = fc
     minLength: 1,
     maxLength: 5,
   })
-  .map((all): Entry[] => all.map((entry, seq) => ({ ...entry, seq })).sort((a, b) => b.sortKey - a.sortKey));
+  .map((all): SegmentEntry[] => all.map((entry, seq) => ({ ...entry, seq })).sort((a, b) => b.sortKey - a.sortKey));
 
 /** Seals nothing, as if whoever made the segment had the key, and spoils the parts that `where` names. */
 function spoiling(where: string, spoil: (plain: Buffer) => Buffer): SegmentCipher {
@@ -30,7 +30,7 @@ function spoiling(where: string, spoil: (plain: Buffer) => Buffer): SegmentCiphe
   };
 }
 
-const shown = (all: Entry[]) => all.map(({ sortKey, seq, keys, text }) => `${sortKey} ${seq} ${keys} ${text}`);
+const shown = (all: SegmentEntry[]) => all.map(({ sortKey, seq, keys, text }) => `${sortKey} ${seq} ${keys} ${text}`);
 
 fuzz(
   'beneath its seal, a segment is called damaged, or has an event for each place that its contents give',

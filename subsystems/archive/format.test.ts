@@ -3,7 +3,7 @@ import { Readable } from 'node:stream';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { seal, unseal } from '../../relay/runtime/seal.ts';
-import { DamagedSegment, type Entry } from '../../schema/archive.ts';
+import { DamagedSegment, type SegmentEntry } from '../../schema/archive.ts';
 import type { Bucket } from '../../schema/blobs.ts';
 import { decode, decodeContents, encode, type SegmentCipher } from './format.ts';
 import { Segments } from './index.ts';
@@ -39,13 +39,13 @@ const text = fc
   .map(([pieces, times]) => Buffer.from(pieces.join('').repeat(times)));
 const entries = fc
   .array(fc.record({ sortKey, keys: fc.subarray(KEYS), text }), { minLength: 1, maxLength: 40, size: 'max' })
-  .map((all): Entry[] => all.map((entry, seq) => ({ ...entry, seq })).sort((a, b) => b.sortKey - a.sortKey));
+  .map((all): SegmentEntry[] => all.map((entry, seq) => ({ ...entry, seq })).sort((a, b) => b.sortKey - a.sortKey));
 const [SAMPLE] = fc.sample(
   entries.filter(({ length }) => length > 30),
   { seed: 1, numRuns: 1 },
 );
 
-const plain = (all: Entry[]) => all.map((entry) => ({ ...entry, text: entry.text.toString() }));
+const plain = (all: SegmentEntry[]) => all.map((entry) => ({ ...entry, text: entry.text.toString() }));
 const edits = fc.array(fc.tuple(fc.nat(), fc.integer({ min: 1, max: 255 })), { minLength: 1, maxLength: 4 });
 
 function edited(bytes: Buffer, changes: [number, number][]) {

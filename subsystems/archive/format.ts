@@ -1,4 +1,4 @@
-import { DamagedSegment, type Entry, type Segment } from '../../schema/archive.ts';
+import { DamagedSegment, type Segment, type SegmentEntry } from '../../schema/archive.ts';
 import { InflatedBlock, Packer } from './block.ts';
 import { type BlockEnd, Contents } from './contents.ts';
 
@@ -27,7 +27,7 @@ function purposeOf({ self, generation, number, object }: Identity, part: number 
 export async function encode(
   cipher: SegmentCipher,
   identity: Identity,
-  entries: readonly Entry[],
+  entries: readonly SegmentEntry[],
 ): Promise<{ segment: Segment; bytes: Buffer }> {
   const texts = entries.map(({ text }) => text.toString('latin1'));
   const packer = new Packer(texts);
@@ -77,7 +77,7 @@ export function decodeBlock(
 }
 
 /** Every entry of a whole object, each with its keys in order. */
-export function decode(cipher: SegmentCipher, segment: Segment, bytes: Buffer): Entry[] {
+export function decode(cipher: SegmentCipher, segment: Segment, bytes: Buffer): SegmentEntry[] {
   const contents = decodeContents(cipher, segment, bytes.subarray(segment.size - segment.indexSize));
   const blocks = Array.from({ length: contents.blocks }, (_, n) => decodeBlock(cipher, segment, contents, n, bytes, 0));
   const texts = blocks.flatMap((block) =>

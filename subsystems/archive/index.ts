@@ -1,10 +1,10 @@
 import { LRUCache } from 'lru-cache';
 import {
   DamagedSegment,
-  type Entry,
   type Generation,
   type KeyRange,
   type Segment,
+  type SegmentEntry,
   type SegmentPosition,
   type SegmentReader,
   segmentName,
@@ -90,7 +90,7 @@ export class Segments implements SegmentReader {
   }
 
   /** All of a segment, from the bucket. */
-  async entries(segment: Segment): Promise<Entry[]> {
+  async entries(segment: Segment): Promise<SegmentEntry[]> {
     const unsealed = await this.#unseal(segment);
     return decode(unsealed, segment, await this.#ranges.read(unsealed.bucket, segment, 0, segment.size));
   }
@@ -104,7 +104,7 @@ export class Segments implements SegmentReader {
   }
 
   /** Stores entries, highest sort key first. It resolves only once the bucket has given each of them back as it was. */
-  async write(identity: Identity, entries: readonly Entry[]): Promise<Segment> {
+  async write(identity: Identity, entries: readonly SegmentEntry[]): Promise<Segment> {
     const unsealed = await this.#unseal(identity);
     const { segment, bytes } = await encode(unsealed, identity, entries);
     await patiently(() => unsealed.bucket.put(segmentName(segment.object), bytes, bytes.length));
@@ -132,7 +132,7 @@ export class Segments implements SegmentReader {
   }
 }
 
-function isSame(read: Entry, written: Entry): boolean {
+function isSame(read: SegmentEntry, written: SegmentEntry): boolean {
   const placed = read.seq === written.seq && read.sortKey === written.sortKey;
   return placed && read.text.equals(written.text) && read.keys.join() === [...written.keys].sort().join();
 }

@@ -22,7 +22,7 @@ export interface ChainEntry extends Link {
   readonly hash: string;
 }
 
-export type Head = Pick<ChainEntry, 'entry' | 'hash'>;
+export type ChainHead = Pick<ChainEntry, 'entry' | 'hash'>;
 
 /** A leaf is JSON text with digests and no content. */
 export function leafOf(logged: LogEntry): string {
@@ -46,17 +46,17 @@ export function linkOf(log: readonly LogEntry[], through: number, root = rootOf(
 }
 
 /** The chain begins from the community's public key, so no entry of one community fits another's. */
-export function origin(self: string): Head & Pick<ChainEntry, 'through'> {
+export function origin(self: string): ChainHead & Pick<ChainEntry, 'through'> {
   return { entry: 0, hash: self, through: 0 };
 }
 
-export function extend(before: Head, { through, size, acts, root }: Link): ChainEntry {
+export function extend(before: ChainHead, { through, size, acts, root }: Link): ChainEntry {
   const entry = before.entry + 1;
   const text = JSON.stringify(['audit', before.hash, entry, through, size, acts, root]);
   return { entry, through, size, acts, root, hash: hash('sha256', text) };
 }
 
-export function headTemplate(head: Head): EventTemplate {
+export function headTemplate(head: ChainHead): EventTemplate {
   const tags = [
     ['entry', String(head.entry)],
     ['hash', head.hash],
@@ -67,7 +67,7 @@ export function headTemplate(head: Head): EventTemplate {
 /** Says of each event whether its id and signature are right. */
 export type CheckEvents = (events: readonly NostrEvent[]) => Promise<boolean[]>;
 
-export interface SignedHead extends Head {
+export interface SignedHead extends ChainHead {
   readonly signedAt?: number;
 }
 

@@ -2,7 +2,7 @@ import { z } from 'zod';
 import { type NostrEvent, readEvent } from '../../schema/event.ts';
 import { readJson } from '../../schema/json.ts';
 import { Refusal } from '../../schema/reasons.ts';
-import { type CheckEvents, extend, type Head, headOf, type Link, leafHashes, leafOf, origin } from './format.ts';
+import { type ChainHead, type CheckEvents, extend, headOf, type Link, leafHashes, leafOf, origin } from './format.ts';
 import { leafHash, pathOf, rootBy } from './merkle.ts';
 import { type AuditReader, logOf, readStored } from './reader.ts';
 
@@ -11,7 +11,7 @@ export interface Proof {
   readonly leaf: string;
   readonly index: number;
   readonly path: readonly string[];
-  readonly before: Head;
+  readonly before: ChainHead;
   /** The leaf's entry, and each one after it up to the head's. */
   readonly links: readonly Link[];
   readonly head: NostrEvent;
@@ -39,8 +39,8 @@ const proofSchema = z.object({
 });
 const leafSchema = z.tuple([z.enum(['event', 'removal', 'act']), count, digest], z.unknown());
 
-function reaches({ leaf, index, path, before, links }: Omit<Proof, 'head'>, head: Head | undefined): boolean {
-  const end = links.reduce<Head>(extend, before);
+function reaches({ leaf, index, path, before, links }: Omit<Proof, 'head'>, head: ChainHead | undefined): boolean {
+  const end = links.reduce<ChainHead>(extend, before);
   const included = rootBy(leafHash(leaf), index, links[0].size, path) === links[0].root;
   return included && end.entry === head?.entry && end.hash === head.hash;
 }

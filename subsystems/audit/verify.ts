@@ -1,9 +1,9 @@
 import { inPieces, type LogEntry } from '../../schema/consumer.ts';
 import {
   type ChainEntry,
+  type ChainHead,
   type CheckEvents,
   extend,
-  type Head,
   headOf,
   linkOf,
   origin,
@@ -27,7 +27,7 @@ export interface Evidence {
   readonly check: CheckEvents;
 }
 
-export interface Scope {
+export interface VerifyRange {
   readonly from: number;
   /** It stops at the first entry after this many leaves. */
   readonly mostLeaves: number;
@@ -74,7 +74,7 @@ async function changedEvent({ texts, check }: Evidence, log: readonly LogEntry[]
 async function faultIn(
   reader: AuditReader,
   evidence: Evidence,
-  before: Head & Pick<ChainEntry, 'through'>,
+  before: ChainHead & Pick<ChainEntry, 'through'>,
   entry: ChainEntry,
 ): Promise<string | undefined> {
   if (entry.entry !== before.entry + 1) return 'it is missing';
@@ -90,8 +90,8 @@ async function faultIn(
 }
 
 /** The stored heads from some entry on, by entry. One that is not the community's has no hash. */
-async function storedHeads({ chain, self }: AuditReader, { check }: Evidence, first: number): Promise<Head[]> {
-  const heads: Head[] = [];
+async function storedHeads({ chain, self }: AuditReader, { check }: Evidence, first: number): Promise<ChainHead[]> {
+  const heads: ChainHead[] = [];
   for (const { entry, event: text } of await chain.heads(first, ENTRIES_AT_ONCE)) {
     const event = readStored(text);
     const head = event && (await check([event]))[0] ? headOf(event, self) : undefined;
@@ -113,7 +113,11 @@ async function headFault(
 }
 
 /** Walks the chain, and works out each entry again from the log. It holds one entry's log at a time. */
-export async function verify(reader: AuditReader, evidence: Evidence, { from, mostLeaves }: Scope): Promise<Report> {
+export async function verify(
+  reader: AuditReader,
+  evidence: Evidence,
+  { from, mostLeaves }: VerifyRange,
+): Promise<Report> {
   const { chain } = reader;
   const { watermark, cursor, unlogged, stray, kept } = evidence;
   // In this order, since a running chain only grows: the last entry is then at least the last head's.

@@ -23,7 +23,7 @@ export interface NewCommunity extends Pick<Community, 'hosts' | 'mode' | 'self' 
 export interface NewCommunityId {
   readonly id: number;
   readonly shard: Shard;
-  /** Runs the transaction that makes the community live under these hosts, and has the directory lead to it. */
+  /** Runs the transaction that makes the community live under these hosts, and has the directory point to it. */
   admit<T>(hosts: readonly string[], put: () => Promise<T>): Promise<T>;
 }
 

@@ -13,7 +13,7 @@ export { type IndexEntry, lowestSortKey, sortKeysOf } from '../../schema/index-e
 export { isDataError, isFencedOff, isStaleEpoch, isUnreachable } from '../../schema/sql.ts';
 export type { CommunityStore } from './community-store.ts';
 export { type ConsumerLease, Cursors, type Due, isFenced } from './consumers/cursors.ts';
-export { IncomingCommunity, isRestoring, readStanding } from './copy/incoming.ts';
+export { IncomingCommunity, isRestoring, readCommunityRow } from './copy/incoming.ts';
 export { inSnapshot, readRows } from './copy/reader.ts';
 export { lockRotation, reseal, resealShards } from './copy/reseal.ts';
 export { BadRows, countRows } from './copy/rows.ts';
@@ -32,7 +32,7 @@ export {
 } from './health.ts';
 export { MemoryBodies, MemoryIndex } from './memory/memory-index.ts';
 export { abandonMove, moveCommunity, PHASES, type Phase } from './moves/mover.ts';
-export { ROSTER_BEAT_MS } from './pod-registration.ts';
+export { POD_BEAT_MS } from './pod-registration.ts';
 export { selectCommunities } from './read/access.ts';
 export { pageOf } from './read/bodies.ts';
 export type { Block } from './read/cursor.ts';
@@ -51,7 +51,7 @@ const BODY_SHARE = 1 / 8;
 
 /**
  * A deployment's databases. It is itself shard 0, whose pools are right for what belongs to no community. Reach a
- * community through `of` or `place`, which follow it when it moves, and all communities through `shards`.
+ * community through `of` or `router`, which follow it when it moves, and all communities through `shards`.
  */
 export class Store extends Shard {
   readonly shards: Shards;
@@ -76,18 +76,13 @@ export class Store extends Shard {
     return this.shards.router(id);
   }
 
-  /** @deprecated Use `router`. */
-  place(id: number): ShardRouter {
-    return this.router(id);
-  }
-
   /** The id that all its shards share. */
   async deployment(): Promise<string> {
     const [{ deployment }] = await this.control<{ deployment: string }[]>`select deployment from shard_identity`;
     return deployment;
   }
 
-  roster(clustered: boolean): PodRegistration {
+  registration(clustered: boolean): PodRegistration {
     return new PodRegistration(this.control, clustered);
   }
 

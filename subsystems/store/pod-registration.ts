@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Sql } from '../../schema/sql.ts';
 
-export const ROSTER_BEAT_MS = 500;
+export const POD_BEAT_MS = 500;
 /** A pod that has been silent this long was killed. */
 export const SILENCE_MS = 2000;
 
@@ -31,7 +31,7 @@ export class PodRegistration {
         await this.leave();
         return false;
       }
-      await sleep(ROSTER_BEAT_MS / 5);
+      await sleep(POD_BEAT_MS / 5);
     }
   }
 

@@ -54,7 +54,7 @@ export class CommunityAccess {
   readonly id: number;
   readonly store: CommunityStore;
   /** Its connections, on whichever shard it is. */
-  readonly place: ShardRouter;
+  readonly router: ShardRouter;
   /** For the job queue and the features' tables. */
   readonly tables: RoutedSql;
   readonly view: AccessView;
@@ -72,9 +72,9 @@ export class CommunityAccess {
   constructor(database: Store, first: AccessDelta, ceilings: Limits) {
     this.id = first.community.id;
     this.store = database.of(first.community);
-    this.place = database.place(this.id);
-    this.tables = this.place.tables;
-    this.grants = new GrantHistory(this.place, this.id);
+    this.router = database.router(this.id);
+    this.tables = this.router.tables;
+    this.grants = new GrantHistory(this.router, this.id);
     this.view = new AccessView(first, ceilings);
     this.confirmed = first.seq;
     this.timeline = first.timeline;
@@ -86,7 +86,7 @@ export class CommunityAccess {
     const asked = performance.now();
     // Answers may overtake each other, so each is held against what was known before it was asked for.
     const [seq, epoch] = [this.confirmed, this.view.epoch];
-    const head = await this.place.head();
+    const head = await this.router.head();
     if (head && (head.seq < seq || head.epoch < epoch)) this.#lose(head);
     if (head && head.timeline !== this.timeline) await this.#checkHistory(head);
     if (this.lost) throw this.lost;

@@ -10,8 +10,8 @@ const lags = new LRUCache<Tenant, object>({
   max: 1000,
   ttl: 100,
   ignoreFetchAbort: true,
-  fetchMethod: async ({ id, pod, place }) => {
-    const consumers = await place.read(({ cursors }) =>
+  fetchMethod: async ({ id, pod, router }) => {
+    const consumers = await router.read(({ cursors }) =>
       cursors.progress(consumerNames(pod.features, pod.settings), id),
     );
     return Object.fromEntries(consumers.map((c) => [c.consumer, { state: c.state, lag_seconds: c.lagSeconds }]));

@@ -72,7 +72,7 @@ export class Tenants {
         this.#forget(tenant);
       } else if (
         tenant.view.community.state !== 'deleted' &&
-        tenant.timeline < (tenant.place.shard.monitor.timeline ?? 0)
+        tenant.timeline < (tenant.router.shard.monitor.timeline ?? 0)
       ) {
         // Its view may be the only one that knows of a removal that was lost.
         this.#check(tenant, now);
@@ -82,7 +82,7 @@ export class Tenants {
 
   /** Those of one shard. */
   on(shard: Shard): Tenant[] {
-    return [...this].filter(({ place }) => place.shard === shard);
+    return [...this].filter(({ router }) => router.shard === shard);
   }
 
   /** Makes a job's step of one that needs the job's community. It does nothing if that has been erased. */
@@ -125,10 +125,10 @@ export class Tenants {
 
   async #recover(tenant: Tenant, { seen }: HistoryLost): Promise<void> {
     const { store, settings, log } = this.pod;
-    const { id, place, view } = tenant;
+    const { id, router, view } = tenant;
     if (this.#byId.get(id) !== tenant) return;
     // A server that was restored with its memory has not begun a new timeline by itself.
-    await place.shard.beginTimeline(Math.max(seen, view.epoch));
+    await router.shard.beginTimeline(Math.max(seen, view.epoch));
     const first = await store.directory.access(id, 0);
     const same = first?.community.self === view.community.self && first.community.state !== 'deleted';
     const found = same && (await reinstate(new CommunityAccess(store, first, settings.ceilings), view, seen));

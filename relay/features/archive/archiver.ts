@@ -1,11 +1,11 @@
 import { randomBytes } from 'node:crypto';
 import {
   daysBefore,
-  type Entry,
   type Generation,
   isArchivable,
   lapses,
   type Segment,
+  type SegmentEntry,
 } from '../../../schema/archive.ts';
 import type { Community } from '../../../schema/community.ts';
 import { nowSeconds } from '../../../schema/event.ts';
@@ -125,7 +125,7 @@ export class Archiver {
     }
   }
 
-  async #write(generation: Generation, entries: readonly Entry[], former?: Segment): Promise<Segment> {
+  async #write(generation: Generation, entries: readonly SegmentEntry[], former?: Segment): Promise<Segment> {
     const object = randomBytes(16).toString('hex');
     const number = await this.#store.reserve(generation, object, former?.number);
     const segment = await this.#segments.write({ ...generation, number, object }, entries);

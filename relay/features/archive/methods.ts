@@ -18,7 +18,7 @@ async function setRetention(
   { access, actor, act, secret, settings }: MethodCall,
   given: Partial<Retention>,
 ): Promise<boolean | Refusal> {
-  const archive = new ArchiveStore(access.place.writes, access.view.community);
+  const archive = new ArchiveStore(access.router.writes, access.view.community);
   if (!isPermanentOwner(access.view, actor)) return NOT_PERMANENT;
   if (await needsFirstKey(archive, given.hotDays)) {
     if (!settings.blobs) return BLOBS_OFF;

@@ -8,14 +8,14 @@ import {
   AUDIT,
   type AuditReader,
   Chain,
+  type ChainHead,
   type CheckEvents,
-  type Head,
   headOf,
   listEntries,
   prove,
   type Report,
   readStored,
-  type Scope,
+  type VerifyRange,
   verify,
 } from '../../../subsystems/audit/index.ts';
 import type { CommunityAccess } from '../../core/access/community-access.ts';
@@ -42,13 +42,13 @@ function chainReaderOf({ id, view, store: { records } }: CommunityAccess): Audit
   return { self: view.community.self, chain: new Chain(records.sql, id), page: (...range) => records.page(...range) };
 }
 
-async function readHead(input: unknown, self: string, check: CheckEvents): Promise<Head | undefined> {
+async function readHead(input: unknown, self: string, check: CheckEvents): Promise<ChainHead | undefined> {
   const event = readEvent(input);
   return event instanceof Refusal || !(await check([event]))[0] ? undefined : headOf(event, self);
 }
 
 /** The newest published head. If it is not sound, the walk finds that out when it comes to the event. */
-async function publishedHead({ store, view }: CommunityAccess, check: CheckEvents): Promise<Head[]> {
+async function publishedHead({ store, view }: CommunityAccess, check: CheckEvents): Promise<ChainHead[]> {
   const text = await store.records.newestOfKind(Kind.auditHead);
   const head = await readHead(text && readStored(text), view.community.self, check);
   return head ? [head] : [];
@@ -57,7 +57,7 @@ async function publishedHead({ store, view }: CommunityAccess, check: CheckEvent
 async function verifyChain(
   access: CommunityAccess,
   given: unknown[],
-  scope: Scope,
+  scope: VerifyRange,
   check: CheckEvents,
 ): Promise<Report | Refusal> {
   const { records } = access.store;
@@ -113,7 +113,7 @@ export const AUDIT_METHODS = {
     });
   }),
   proveaudit: methodFor('manage', z.tuple([provable]), async ({ access, actor }, what) => {
-    const seq = typeof what === 'number' ? what : await access.store.records.placeOf(what);
+    const seq = typeof what === 'number' ? what : await access.store.records.seqOf(what);
     const there = seq !== undefined && seq <= access.confirmed;
     const shown = there && (await new Disclosure(access, actor).mayProve(seq, typeof what === 'string'));
     const proof = shown ? await prove(chainReaderOf(access), seq) : 'absent';

@@ -12,7 +12,7 @@ export const git: Feature = {
   tables: gitTables,
   rules: RULES,
   jobs: (tenants) => (tenants.pod.blobs ? { [UPKEEP]: upkeep(tenants) } : undefined),
-  tasks: ({ pod }) => [{ everyMs: 1000, onShard: (shard) => gitStoreOf(pod)?.sweep(shard.jobs.sql) }],
+  tasks: ({ pod }) => [{ everyMs: 1000, onShard: (shard) => gitStoreOf(pod)?.sweep(shard.tables) }],
   close: (pod) => gitStoreOf(pod)?.close(),
   routes: addGitRoutes,
   information: ({ pod }) => pod.blobs && { supported_nips: [34] },

@@ -38,7 +38,7 @@ export interface Repository extends RepositoryOwnership, RepositoryId {
 
 /** There is none in a cluster without a bucket. */
 export const gitStoreOf = attached(
-  ({ settings, blobs, store }: Pod) => blobs && new GitStore(settings.git, blobs, (id) => store.place(id).tables),
+  ({ settings, blobs, store }: Pod) => blobs && new GitStore(settings.git, blobs, (id) => store.router(id).tables),
 );
 
 export function gitOf({ pod }: Pick<Tenant, 'pod'>): GitStore {

@@ -35,7 +35,7 @@ async function planAnnouncement(
 }
 
 export function announceJoin(tenant: Tenant, scope: number, seat: SeatHolder): Promise<unknown> {
-  const seats = new Seats(tenant.place.writes);
+  const seats = new Seats(tenant.router.writes);
   return tenant.act(tenant.view.community.self, async () => {
     if (!(await seats.isUnannounced(seat.id))) return { idle: true, result: undefined };
     return { ...(await planAnnouncement(tenant, scope, seat, [Kind.huddleJoined])), along: seats.announce(seat.id) };
@@ -47,7 +47,7 @@ export function announceJoin(tenant: Tenant, scope: number, seat: SeatHolder): P
  * It also tells of the arrival, if a crash came before that was stored.
  */
 export function freeSeat(tenant: Tenant, scope: number, seat: SeatHolder): Promise<unknown> {
-  const seats = new Seats(tenant.place.writes);
+  const seats = new Seats(tenant.router.writes);
   const room = { community: tenant.id, scope };
   return tenant.act(tenant.view.community.self, async () => {
     const roster = await seats.roster(room, []);

@@ -17,7 +17,7 @@ const REFUSALS: Record<Exclude<Obstacle, 'held'>, Refusal> = {
   community: new BlossomRefusal(413, "this would exceed the community's storage quota", 'restricted'),
 };
 
-export const uploadsOf = ({ place, id }: CommunityAccess): UploadStore => new UploadStore(place, id);
+export const uploadsOf = ({ router, id }: CommunityAccess): UploadStore => new UploadStore(router, id);
 
 export function quotasOf(limits: Limits): Quotas {
   return { key: limits.maxKeyStorageMb * MB, community: limits.maxStorageMb * MB };

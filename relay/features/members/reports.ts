@@ -51,7 +51,7 @@ function queueKey(report: Filed): string | undefined {
 async function targetsIn(access: CommunityAccess, report: Filed): Promise<Targets> {
   const hashes = tagValues(report, 'x').filter((hash) => isHex(hash, 64));
   const copies = await Promise.all(
-    hashes.slice(0, MOST_BLOBS_READ).map((hash) => new UploadStore(access.place, access.id).copies(hash)),
+    hashes.slice(0, MOST_BLOBS_READ).map((hash) => new UploadStore(access.router, access.id).copies(hash)),
   );
   return { events: await lookUpIds(access, tagValues(report, 'e')), uploads: copies.flat() };
 }

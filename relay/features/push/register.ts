@@ -48,7 +48,7 @@ async function register(context: CommandContext, epoch: number): Promise<Answer>
   const refusal = checkLease(context, lease);
   if (refusal) return refusal;
 
-  const last = await new PushLeaseStore(tenant.place.reads, tenant.id).standing(actor, lease.name);
+  const last = await new PushLeaseStore(tenant.router.reads, tenant.id).standing(actor, lease.name);
   if (last.event === event.id) return answerOf('duplicate');
   if (lease.generation <= (last.generation ?? -1)) {
     return new Refusal('invalid', `generation must be above ${last.generation}`);

@@ -41,7 +41,7 @@ rejected.inc(0);
 
 const withEdits = (filter: Filter): Filter[] => [filter, editsFor(filter)];
 
-const indexOf = attached(({ place }: CommunityAccess) => new SearchIndex(place.searches));
+const indexOf = attached(({ router }: CommunityAccess) => new SearchIndex(router.searches));
 
 /**
  * The searches of one request. The index offers candidates up to its cursor and the log those after it, and each is

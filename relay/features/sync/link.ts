@@ -55,7 +55,7 @@ export class SyncLink {
   constructor(context: TransferContext, access: CommunityAccess, options: SyncOptions, counts: SyncCounts) {
     this.context = context;
     this.access = access;
-    this.cursors = new SyncCursors(access.place.writes, access.id);
+    this.cursors = new SyncCursors(access.router.writes, access.id);
     this.options = options;
     this.counts = counts;
     this.policy = new SyncPolicy(access.view, options.gated, context.admission);

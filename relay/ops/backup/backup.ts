@@ -6,7 +6,7 @@ import type { Community } from '../../../schema/community.ts';
 import { EXIT, Failure } from '../../../schema/failure.ts';
 import type { Queries } from '../../../schema/jobs.ts';
 import type { NamedObject } from '../../../schema/tables.ts';
-import { countRows, inSnapshot, readRows, readStanding } from '../../../subsystems/store/index.ts';
+import { countRows, inSnapshot, readCommunityRow, readRows } from '../../../subsystems/store/index.ts';
 import { unseal } from '../../runtime/seal.ts';
 import { type AddEntry, type Entry, entryOf } from './container.ts';
 import { type End, endEntry, objectEntry, rowsEntry, startEntry } from './format.ts';
@@ -50,7 +50,7 @@ export class Backup {
 
   async #addMoment(snapshot: Queries): Promise<End | undefined> {
     const { id, hosts } = this.#community;
-    const standing = await readStanding(snapshot, id);
+    const standing = await readCommunityRow(snapshot, id);
     const takenAt = new Date().toISOString();
     const missedBefore = this.#missed.size;
     const lost = await this.#addObjects(snapshot);
@@ -83,7 +83,7 @@ export class Backup {
       if (entry) await this.#add(objectEntry(entry));
       else absent.push(named.name);
       (entry ? this.#copied : this.#missed).add(named.name);
-      this.#job.tally.objects = this.#copied.size;
+      this.#job.progress.objects = this.#copied.size;
     }
     return absent;
   }
@@ -104,7 +104,7 @@ export class Backup {
       const compress = (piece: Buffer): Promise<Entry> => {
         const count = countRows(piece, table.columns);
         rows[table.name] += count;
-        this.#job.tally.rows += count;
+        this.#job.progress.rows += count;
         return rowsEntry(table, ++pieces, piece);
       };
       const source = Readable.from(readRows(snapshot, table, this.#community, this.#open), { highWaterMark: 1 });

@@ -14,7 +14,7 @@ import type { End } from './format.ts';
 import type { BackupContext, BackupProgress } from './job.ts';
 import { readPassphrase } from './passphrase.ts';
 import { restoreBackup } from './restore.ts';
-import { type Contents, verifyBackup } from './verify.ts';
+import { type BackupContents, verifyBackup } from './verify.ts';
 
 export interface Summary extends Pick<End, 'hosts' | 'takenAt' | 'objects' | 'lost'> {
   readonly seq: number;
@@ -34,7 +34,10 @@ function summaryOf({ hosts, takenAt, standing, rows, objects, lost }: End): Summ
   };
 }
 
-async function withTally<Result>(verb: string, work: (tally: BackupProgress) => Promise<Result>): Promise<Result> {
+async function withProgress<Result>(
+  verb: string,
+  work: (progress: BackupProgress) => Promise<Result>,
+): Promise<Result> {
   const tally = { rows: 0, objects: 0 };
   const progress = new Progress(() => tally.rows + tally.objects, `rows and objects ${verb}`);
   return work(tally).finally(() => progress.stop());
@@ -49,7 +52,9 @@ async function withJob<Result>(
   const blobs = settings.blobs && (await openBlobs(settings.blobs));
   const sql = openPool(shard.connection, 2);
   try {
-    return await withTally(verb, (tally) => work({ sql, blobs, segments, tally, secret: () => database.secret }));
+    return await withProgress(verb, (progress) =>
+      work({ sql, blobs, segments, progress, secret: () => database.secret }),
+    );
   } catch (error) {
     throw error instanceof BlobStoreError ? new Failure(EXIT.tryLater, `${error.message}.`, { cause: error }) : error;
   } finally {
@@ -70,8 +75,8 @@ async function withContainer<Result>(file: string, work: (container: Container) 
   }
 }
 
-const check = (container: Container): Promise<Contents> =>
-  withTally('checked', (tally) => verifyBackup(container, tally));
+const check = (container: Container): Promise<BackupContents> =>
+  withProgress('checked', (progress) => verifyBackup(container, progress));
 
 export async function backUp(file: string, host: string): Promise<Summary> {
   const passphrase = await readPassphrase({ isNew: true });

@@ -74,7 +74,7 @@ const endSchema = z.object({
 export type Start = z.infer<typeof startSchema>;
 export type End = z.infer<typeof endSchema>;
 
-export type Part =
+export type BackupPart =
   | { readonly type: 'start'; readonly start: Start }
   | { readonly type: 'object'; readonly object: Entry }
   | {
@@ -135,7 +135,7 @@ async function readStart(entry: Entry): Promise<Start> {
   return start;
 }
 
-async function readPiece(entry: Entry, { columns }: Start): Promise<Part> {
+async function readPiece(entry: Entry, { columns }: Start): Promise<BackupPart> {
   const table = TABLES.find(({ name }) => entry.name.startsWith(`rows/${name}/`));
   if (!table || !columns[table.name]) throw new DamagedBackup('it has an entry that no backup has');
   const piece = await promisify(gunzip)(await bytesOf(entry), {
@@ -151,7 +151,7 @@ async function readPiece(entry: Entry, { columns }: Start): Promise<Part> {
 }
 
 /** Names in the file only choose among this release's own tables and columns. Read each object to its end. */
-export async function* readParts(container: Container): AsyncGenerator<Part> {
+export async function* readParts(container: Container): AsyncGenerator<BackupPart> {
   let start: Start | undefined;
   let end: End | undefined;
   for await (const entry of container.entries()) {

@@ -13,6 +13,6 @@ export interface BackupContext {
   readonly sql: Sql;
   readonly blobs: Blobs | undefined;
   readonly segments: Segments;
-  readonly tally: BackupProgress;
+  readonly progress: BackupProgress;
   secret(): Buffer;
 }

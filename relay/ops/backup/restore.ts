@@ -8,13 +8,13 @@ import { type Container, DamagedBackup } from './container.ts';
 import { readParts } from './format.ts';
 import type { BackupContext } from './job.ts';
 import { AT_ONCE, namedObjects, noBucket, SMALL_BYTES, TABLE_SETS, TABLES } from './tables.ts';
-import type { Contents } from './verify.ts';
+import type { BackupContents } from './verify.ts';
 
 /** Writes the rows and the objects, and returns the size of each object by its name. */
 async function load(
   job: BackupContext,
   container: Container,
-  arrival: IncomingCommunity,
+  incoming: IncomingCommunity,
   writer: RowWriter,
   bucket: () => Bucket,
 ): Promise<Map<string, number>> {
@@ -34,12 +34,12 @@ async function load(
         if (puts.length === AT_ONCE) await puts.shift();
         if (size > SMALL_BYTES) await bucket().put(name, body, size);
         else puts.push(later(bucket().put(name, await buffer(body), size)));
-        job.tally.objects = objects.set(name, size).size;
+        job.progress.objects = objects.set(name, size).size;
       } else if (part.type === 'rows' && !part.table.moveOnly) {
         await writing;
         writing = later(
-          arrival.step(async (sql) => {
-            job.tally.rows += await writer.write(sql, part.table, part.piece, part.columns);
+          incoming.step(async (sql) => {
+            job.progress.rows += await writer.write(sql, part.table, part.piece, part.columns);
           }),
         );
       }
@@ -71,7 +71,7 @@ async function matchObjects(
 export async function restoreBackup(
   job: BackupContext,
   container: Container,
-  contents: Contents,
+  contents: BackupContents,
   hosts: readonly string[],
   { id, admit }: NewCommunityId,
 ): Promise<Record<string, number>> {
@@ -79,25 +79,25 @@ export async function restoreBackup(
   if (contents.objects > 0 && !job.blobs) noBucket();
   const { salt, mask } = remask(contents.salt);
   const sealed = (value: Buffer, purpose: string): Buffer => seal(job.secret(), value, purpose);
-  const arrival = await IncomingCommunity.begin(job.sql, {
+  const incoming = await IncomingCommunity.begin(job.sql, {
     id,
     salt,
     self,
     sealedKey: sealed(Buffer.from(key, 'hex'), self),
   });
-  const { community } = arrival;
+  const { community } = incoming;
   const bucket = (): Bucket => job.blobs?.of(community) ?? noBucket();
   try {
-    const objects = await load(job, container, arrival, new RowWriter({ community, seal: sealed, mask }), bucket);
+    const objects = await load(job, container, incoming, new RowWriter({ community, seal: sealed, mask }), bucket);
     await matchObjects(job, community, bucket, objects, new Set(lost));
     const counts = {};
     for (const { restored } of TABLE_SETS)
-      if (restored) Object.assign(counts, await arrival.step((sql) => restored(sql, community.id)));
-    await admit(hosts, () => arrival.finish(standing, hosts, takenAt, TABLES));
+      if (restored) Object.assign(counts, await incoming.step((sql) => restored(sql, community.id)));
+    await admit(hosts, () => incoming.finish(standing, hosts, takenAt, TABLES));
     return counts;
   } catch (error) {
     // What this cannot clear away, a relay will.
-    await clearAway(job, arrival).catch(() => {});
+    await clearAway(job, incoming).catch(() => {});
     // Only the names and the manifests in the file can cause these.
     throw error instanceof RangeError || error instanceof SyntaxError
       ? new DamagedBackup('an object is malformed', { cause: error })
@@ -105,8 +105,8 @@ export async function restoreBackup(
   }
 }
 
-async function clearAway({ blobs }: BackupContext, arrival: IncomingCommunity): Promise<void> {
-  if (!(await arrival.giveUp())) return;
-  await arrival.purge();
-  await blobs?.purge(arrival.community);
+async function clearAway({ blobs }: BackupContext, incoming: IncomingCommunity): Promise<void> {
+  if (!(await incoming.giveUp())) return;
+  await incoming.purge();
+  await blobs?.purge(incoming.community);
 }

@@ -3,7 +3,7 @@ import { type Container, DamagedBackup } from './container.ts';
 import { type End, readParts, type Start } from './format.ts';
 import type { BackupProgress } from './job.ts';
 
-export type Contents = Start & End;
+export type BackupContents = Start & End;
 
 function isKeyOf({ key, self }: Start): boolean {
   try {
@@ -14,22 +14,22 @@ function isKeyOf({ key, self }: Start): boolean {
 }
 
 /** Reads every byte, and needs no deployment. Rejects with `DamagedBackup` or `BadRows`. */
-export async function verifyBackup(container: Container, tally: BackupProgress): Promise<Contents> {
+export async function verifyBackup(container: Container, progress: BackupProgress): Promise<BackupContents> {
   const rows: End['rows'] = {};
-  let contents = {} as Contents;
+  let contents = {} as BackupContents;
   for await (const part of readParts(container)) {
     if (part.type === 'object') {
       for await (const _ of part.object.body);
-      tally.objects++;
+      progress.objects++;
     } else if (part.type === 'rows') {
       rows[part.table.name] = (rows[part.table.name] ?? 0) + part.count;
-      tally.rows += part.count;
+      progress.rows += part.count;
     } else {
       contents = { ...contents, ...(part.type === 'start' ? part.start : part.end) };
     }
   }
   if (!isKeyOf(contents)) throw new DamagedBackup("its key is not the community's");
-  if (contents.objects !== tally.objects) throw new DamagedBackup('it does not hold the objects that it counts');
+  if (contents.objects !== progress.objects) throw new DamagedBackup('it does not hold the objects that it counts');
   if (Object.keys({ ...rows, ...contents.rows }).some((table) => (rows[table] ?? 0) !== contents.rows[table])) {
     throw new DamagedBackup('it does not hold the rows that it counts');
   }

@@ -76,7 +76,7 @@ async function backUp(d: Deployment, { id }: TestCommunity, file: string) {
     sql,
     blobs,
     segments: keyringOf(d).segments,
-    tally: { rows: 0, objects: 0 },
+    progress: { rows: 0, objects: 0 },
     secret: () => secretOf(d),
   };
   const community = await d.store.directory.get(id);

@@ -181,7 +181,7 @@ test('a backup or a rotation that a move overtakes does not take the community f
   const [community, old] = [await d.store.directory.get(id), d.store.router(id).shard];
   await move(d.store, id, name);
   const secret = () => Buffer.from(d.env.MERIDIAN_SECRET, 'hex');
-  const job = { sql: old.control, blobs: undefined, segments: undefined, tally: { rows: 0, objects: 0 }, secret };
+  const job = { sql: old.control, blobs: undefined, segments: undefined, progress: { rows: 0, objects: 0 }, secret };
   await expect(new Backup(job, community, async () => {}).run()).rejects.toMatchObject({ status: 75 });
   // On this error a place runs the work again on the new shard.
   await expect(reseal(old.writes, community, (sealed) => Buffer.from(sealed), TABLES)).rejects.toMatchObject({

@@ -2,7 +2,7 @@ import type { Community } from '../../../schema/community.ts';
 import { PURPOSES } from '../../../schema/sealed.ts';
 import { withSession } from '../../../subsystems/postgres/index.ts';
 import type { Store } from '../../../subsystems/store/index.ts';
-import { type Moved, moveCommunity, type Watcher } from '../../../subsystems/store/moves/mover.ts';
+import { type Moved, type MoveProgress, moveCommunity } from '../../../subsystems/store/moves/mover.ts';
 import { addShard } from '../../../subsystems/store/shards/add.ts';
 import { TABLES } from '../../ops/backup/tables.ts';
 import { seal } from '../../runtime/seal.ts';
@@ -22,7 +22,7 @@ export async function joinShard(
 }
 
 /** `meridian community move`, in this process. */
-export async function move(store: Store, id: number, to: string, watcher: Partial<Watcher> = {}): Promise<Moved> {
+export async function move(store: Store, id: number, to: string, watcher: Partial<MoveProgress> = {}): Promise<Moved> {
   const community = (await store.directory.get(id)) as Community;
   return moveCommunity(store.shards, community, store.shards.named(to), TABLES, {
     phase() {},

@@ -52,7 +52,7 @@ export class Records {
   }
 
   /** The number of an event, or the one that it had before it was erased. */
-  async placeOf(id: string): Promise<number | undefined> {
+  async seqOf(id: string): Promise<number | undefined> {
     const [{ seq }] = await this.sql<{ seq: number | null }[]>`
       select coalesce((select seq from stored where id = ${this.#indexKeys.id(id)}), (
         select min(event_seq + 0) from acts

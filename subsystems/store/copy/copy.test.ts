@@ -10,7 +10,7 @@ import { remask } from '../../../schema/index-keys.ts';
 import type { Sql } from '../../../schema/sql.ts';
 import { openPool } from '../../postgres/client/connection.ts';
 import type { Store } from '../index.ts';
-import { IncomingCommunity, readStanding } from './incoming.ts';
+import { IncomingCommunity, readCommunityRow } from './incoming.ts';
 import { inSnapshot, readRows } from './reader.ts';
 import { BadRows, decodeRows, encodeRows, type Row } from './rows.ts';
 import { RowWriter } from './writer.ts';
@@ -120,7 +120,7 @@ async function begin(host: string) {
           await arrival.step((step) => writer.write(step, table, encodeRows(rows)));
         }
       }
-      return readStanding(snapshot, from.id);
+      return readCommunityRow(snapshot, from.id);
     });
   return { from, events, arrival, copy, to: { ...arrival.community, salt } };
 }

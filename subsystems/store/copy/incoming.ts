@@ -26,12 +26,12 @@ export async function isRestoring(sql: Queries): Promise<boolean> {
 }
 
 /** Fails once the community is due to be purged, or has left this shard. */
-export async function readStanding(sql: Queries, community: number): Promise<CommunityRow> {
-  const [standing] = await sql<CommunityRow[]>`
+export async function readCommunityRow(sql: Queries, community: number): Promise<CommunityRow> {
+  const [row] = await sql<CommunityRow[]>`
     select mode, settings, to_json(created_at) as "createdAt", seq, epoch, to_json(began) as began, to_json(ends) as ends
     from communities join heads on community = id
     where id = ${community} and coalesce(erase_at > now(), true)`;
-  if (standing) return standing;
+  if (row) return row;
   const moves = await sql`select from moves where community = ${community} and phase <> 'leaving'`;
   if (moves.length > 0) throw new Failure(EXIT.tryLater, 'The community has moved to another shard. Try again.');
   throw new Failure(EXIT.failed, 'The community is being erased.');
@@ -74,14 +74,9 @@ export class IncomingCommunity {
   }
 
   /** Brings the community up in one transaction, which logs that it was restored from a backup of `takenAt`. */
-  async finish(
-    standing: CommunityRow,
-    hosts: readonly string[],
-    takenAt: string,
-    tables: readonly Table[],
-  ): Promise<void> {
+  async finish(row: CommunityRow, hosts: readonly string[], takenAt: string, tables: readonly Table[]): Promise<void> {
     const { id } = this.community;
-    const { mode, settings, createdAt, seq, epoch, began, ends } = standing;
+    const { mode, settings, createdAt, seq, epoch, began, ends } = row;
     await this.#sql`select raise_ingest_seq(${seq})`;
     // The original went on after the backup, and apps hold the numbers that it gave out.
     await this.#sql`select begin_timeline(greatest(current_timeline(), ${seq}, ${epoch}))`;

@@ -9,7 +9,7 @@ import { rowsOf } from './tables.ts';
 export type Cipher = (value: Buffer, purpose: string) => Buffer;
 
 /** Of a table's `log` column. */
-export interface Range {
+export interface LogRange {
   readonly after: number;
   readonly through: number;
 }
@@ -34,7 +34,7 @@ export async function* readStored(
   sql: Queries,
   table: Table,
   community: number,
-  range?: Range,
+  range?: LogRange,
 ): AsyncGenerator<Buffer> {
   const { name, columns, log } = table;
   const within = log && range ? `and ${log} > ${range.after} and ${log} <= ${range.through}` : '';
@@ -65,7 +65,7 @@ export async function* readRows(
   table: Table,
   community: BlobOwner,
   open: Cipher,
-  range?: Range,
+  range?: LogRange,
 ): AsyncGenerator<Buffer> {
   const { sealed, columns } = table;
   for await (const piece of readStored(sql, table, community.id, range)) {

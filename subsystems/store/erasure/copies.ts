@@ -14,7 +14,7 @@ export interface Events {
   open(entries: readonly IndexEntry[]): AsyncGenerator<StoredEvent[]>;
 }
 
-export interface Found {
+export interface FoundCopy {
   readonly id: string;
   /** The removal that it follows. */
   readonly removal: Removal;
@@ -53,8 +53,8 @@ function reaches({ type, target, author, until, action }: Removal, original: Ori
 }
 
 /** Besides her own events, an author may delete her workflows' posts, and the edits that others made of her messages. */
-async function* madeForRequesters(events: Events, requests: readonly Removal[]): AsyncGenerator<Found[]> {
-  const askedBy = ({ id }: StoredEvent, author: string | undefined): Found | never[] => {
+async function* madeForRequesters(events: Events, requests: readonly Removal[]): AsyncGenerator<FoundCopy[]> {
+  const askedBy = ({ id }: StoredEvent, author: string | undefined): FoundCopy | never[] => {
     const removal = requests.find((request) => request.target === id && request.author === author);
     return removal ? { id, removal } : [];
   };
@@ -74,7 +74,7 @@ async function* madeForRequesters(events: Events, requests: readonly Removal[]):
 }
 
 /** The stored events that restate what these removals took away, a page at a time. */
-export async function* copiesOf(events: Events, removals: readonly Removal[]): AsyncGenerator<Found[]> {
+export async function* copiesOf(events: Events, removals: readonly Removal[]): AsyncGenerator<FoundCopy[]> {
   const byTarget = new Map<string, Removal[]>();
   const tags = new Map<string, Set<string>>();
   for (const removal of removals) {

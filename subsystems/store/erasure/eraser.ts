@@ -5,7 +5,7 @@ import type { IndexKeys } from '../../../schema/index-keys.ts';
 import { plainArray, type RoutedSql, type Sql } from '../../../schema/sql.ts';
 import type { TableSet } from '../../../schema/tables.ts';
 import { MODERATORS, type Removal } from '../write/removals.ts';
-import { copiesOf, type Events, type Found } from './copies.ts';
+import { copiesOf, type Events, type FoundCopy } from './copies.ts';
 
 const PIECE = 500;
 
@@ -104,7 +104,7 @@ export class Eraser {
   }
 
   /** Each becomes a pending removal in its turn, which is how copies of copies go. */
-  async #erase(found: readonly Found[]): Promise<void> {
+  async #erase(found: readonly FoundCopy[]): Promise<void> {
     const rows = found.map(({ id, removal: { action, requester } }) => ({
       id: this.#indexKeys.id(id),
       action,

@@ -16,7 +16,7 @@ import { Replica, superseded } from './replica.ts';
 export const PHASES = ['begin', 'copy', 'compare', 'catch-up', 'pause', 'switch', 'hand-over', 'verify'] as const;
 export type Phase = (typeof PHASES)[number];
 
-export interface Watcher {
+export interface MoveProgress {
   phase(phase: Phase): void;
   copied(rows: number): void;
 }
@@ -35,7 +35,7 @@ const QUICK_ROUND_MS = 150;
 const MOST_PAUSES = 20;
 const REST_MS = 1000;
 
-async function residence(shards: Shards, id: number): Promise<Shard> {
+async function shardOf(shards: Shards, id: number): Promise<Shard> {
   const router = shards.router(id);
   if (!(await router.head())) throw new Failure(EXIT.failed, 'The community has been erased.');
   return router.shard;
@@ -81,23 +81,23 @@ class Mover {
   readonly #community: Community;
   readonly #from: Shard;
   readonly #to: Shard;
-  readonly #watcher: Watcher;
+  readonly #progress: MoveProgress;
   /** With no limit on a statement, since some read a whole community. */
   readonly #source: Sql;
   readonly #target: Sql;
 
-  constructor(shards: Shards, community: Community, from: Shard, to: Shard, watcher: Watcher) {
+  constructor(shards: Shards, community: Community, from: Shard, to: Shard, progress: MoveProgress) {
     this.#shards = shards;
     this.#community = community;
     this.#from = from;
     this.#to = to;
-    this.#watcher = watcher;
+    this.#progress = progress;
     this.#source = from.monitor.openUnlimitedPool(2);
     this.#target = to.monitor.openUnlimitedPool(1);
   }
 
   async run(declared: readonly Table[]): Promise<Moved> {
-    const { phase, copied } = this.#watcher;
+    const { phase, copied } = this.#progress;
     const [source, target, community] = [this.#source, this.#target, this.#community];
     await this.#checkSchemas();
     const move = await this.#leave();
@@ -113,7 +113,7 @@ class Mover {
     await this.#forget(move, await replica.round({ verify: true }));
     const pausedAt = await this.#switchOver(move, replica);
     phase('hand-over');
-    await residence(this.#shards, community.id);
+    await shardOf(this.#shards, community.id);
     const pausedMs = Math.round(performance.now() - pausedAt);
     await finishMove(this.#shards, this.#from, move);
     phase('verify');
@@ -206,7 +206,7 @@ class Mover {
   /** Returns when the pause began that ended in the switch. */
   async #switchOver(move: Move, replica: Replica): Promise<number> {
     for (let attempt = 0; attempt < MOST_PAUSES; attempt++) {
-      this.#watcher.phase('catch-up');
+      this.#progress.phase('catch-up');
       if ((await this.#catchUp(move, replica)) < LAST_ROUND_MS) {
         const began = performance.now();
         if (await this.#pause(move, replica)) return began;
@@ -245,10 +245,10 @@ class Mover {
           where community = ${id} and (select pg_advisory_xact_lock(15, ${id}) is not null)
             and (select coalesce(erase_at > now(), true) from communities where id = ${id}) for update`;
         if (!head) throw new Failure(EXIT.failed, 'The community is being erased.');
-        this.#watcher.phase('pause');
+        this.#progress.phase('pause');
         round = replica.round().then(() => this.#target`select raise_ingest_seq(${head.seq})`);
         await round;
-        this.#watcher.phase('switch');
+        this.#progress.phase('switch');
         await sql`select leave_shard(${id}, ${head.pause}::text::xid8)`;
       });
       return true;
@@ -282,21 +282,21 @@ export async function moveCommunity(
   community: Community,
   to: Shard,
   declared: readonly Table[],
-  watcher: Watcher,
+  progress: MoveProgress,
 ): Promise<Moved> {
   await finishEarlier(shards, community.id);
-  const from = await residence(shards, community.id);
+  const from = await shardOf(shards, community.id);
   if (from === to) return { from: from.name, to: to.name, pausedMs: 0 };
   await stopIfOutlived(from, to, community.id);
-  const mover = new Mover(shards, community, from, to, watcher);
+  const mover = new Mover(shards, community, from, to, progress);
   return mover.run(declared).finally(() => mover.close());
 }
 
 /** Ends a move that has not switched, and returns the shard on which the community stays. */
 export async function abandonMove(shards: Shards, id: number): Promise<Shard> {
-  const from = await residence(shards, id);
+  const from = await shardOf(shards, id);
   const move = await moveOn(from, id);
   if (move && (await stopLeaving(from, move))) return from;
-  const { name } = await residence(shards, id);
+  const { name } = await shardOf(shards, id);
   throw new Failure(EXIT.failed, `No move is under way that could be abandoned. The community is on ${name}.`);
 }

@@ -11,7 +11,7 @@ import { type Journalled, replay } from './journal.ts';
 export const superseded = (): Failure =>
   new Failure(EXIT.failed, 'The move was abandoned, another command has taken it over, or a shard has restarted.');
 
-export interface Ends {
+export interface ReplicaContext {
   readonly source: Sql;
   readonly target: Sql;
   readonly community: BlobOwner;
@@ -26,12 +26,12 @@ export interface Ends {
  * tables in one transaction, and then the log in pieces. A round that is cut short is made good by the next.
  */
 export class Replica {
-  readonly #ends: Ends;
+  readonly #context: ReplicaContext;
   readonly #logs: readonly Table[];
   readonly #writer: RowWriter;
 
-  constructor(ends: Ends) {
-    this.#ends = ends;
+  constructor(ends: ReplicaContext) {
+    this.#context = ends;
     this.#logs = ends.declared.filter(({ name, log }) => log && !ends.tables.some((table) => table.name === name));
     // Both shards have the same secret.
     this.#writer = new RowWriter({ community: ends.community, seal: (sealed) => sealed });
@@ -39,7 +39,7 @@ export class Replica {
 
   /** Returns the snapshot that the copy now shows. With `verify`, it fails unless every table is the same in both. */
   round({ verify } = { verify: false }): Promise<string> {
-    const { source, community, tables, copied } = this.#ends;
+    const { source, community, tables, copied } = this.#context;
     const { id } = community;
     return inSnapshot(source, async (snapshot) => {
       const [{ moment }] = await snapshot<{ moment: string }[]>`select pg_current_snapshot()::text as moment`;
@@ -62,7 +62,7 @@ export class Replica {
   }
 
   async #copyWhole(snapshot: Transaction, sql: Transaction, table: Table): Promise<void> {
-    const { community, copied } = this.#ends;
+    const { community, copied } = this.#context;
     for await (const piece of readStored(snapshot, table, community.id))
       copied(await this.#writer.write(sql, table, piece));
   }
@@ -71,12 +71,12 @@ export class Replica {
     const ends = this.#logs.map(
       ({ name, log }) => `coalesce((select ${log} from ${name} where community = $1 order by 1 desc limit 1), 0)`,
     );
-    const [row] = await sql.unsafe(`select ${ends.join()}`, [this.#ends.community.id]).values();
+    const [row] = await sql.unsafe(`select ${ends.join()}`, [this.#context.community.id]).values();
     return row;
   }
 
   async #compare(snapshot: Transaction): Promise<void> {
-    const { target, community, tables } = this.#ends;
+    const { target, community, tables } = this.#context;
     await inSnapshot(target, async (copy) => {
       await Promise.all([snapshot, copy].map((sql) => sql`set local timezone = 'UTC'`));
       for (const table of [...tables, ...this.#logs]) {
@@ -95,8 +95,8 @@ export class Replica {
 
   /** One transaction on the new shard, if the move is still this mover's. */
   #step<T>(work: (sql: Transaction, applied: string | null) => Promise<T>): Promise<T> {
-    const { community, token, turn } = this.#ends.move;
-    return this.#ends.target.begin(async (sql) => {
+    const { community, token, turn } = this.#context.move;
+    return this.#context.target.begin(async (sql) => {
       const [, [mine]] = await Promise.all([
         // The tables' statistics know nothing of this community yet.
         sql`

@@ -18,11 +18,6 @@ export class StoredEvent implements Matchable {
     this.body = body;
   }
 
-  /** @deprecated Use `entry`. */
-  get card(): IndexEntry {
-    return this.entry;
-  }
-
   get id(): string {
     return this.#hexAt(ID_AT);
   }

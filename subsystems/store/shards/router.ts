@@ -14,13 +14,13 @@ const RECENT_MS = 5000;
 const PATIENCE_MS = 15_000;
 const RETRY_MS = 25;
 
-export interface Found {
+export interface Located {
   readonly shard: Shard;
-  readonly standing: CommunityHead;
+  readonly head: CommunityHead;
 }
 
 /** Finds a community, asking first where it was last seen. One that was purged is nowhere. */
-export type Locate = (id: number, last: Shard | undefined) => Promise<Found | undefined>;
+export type Locate = (id: number, last: Shard | undefined) => Promise<Located | undefined>;
 
 type Work<T> = (shard: Shard) => PromiseLike<T>;
 
@@ -89,10 +89,10 @@ export class ShardRouter {
     this.#recentUntil = asked + RECENT_MS;
     if (found.shard !== this.#shard) this.#trustedUntil = 0;
     this.#shard = found.shard;
-    if (found.standing.timeline !== this.#timeline) found.shard.scanner.forget(this.#id);
-    this.#timeline = found.standing.timeline;
-    if (!found.standing.moving) this.#trustedUntil = Math.max(this.#trustedUntil, asked + TRUST_MS);
-    return found.standing;
+    if (found.head.timeline !== this.#timeline) found.shard.scanner.forget(this.#id);
+    this.#timeline = found.head.timeline;
+    if (!found.head.moving) this.#trustedUntil = Math.max(this.#trustedUntil, asked + TRUST_MS);
+    return found.head;
   }
 
   /** Runs work that changes nothing, and may run it again. */

@@ -6,7 +6,7 @@ import { EXIT, Failure } from '../../../schema/failure.ts';
 import { isStaleEpoch } from '../../../schema/sql.ts';
 import { finishSwitch, tendMoves } from './handover.ts';
 import { reconcile } from './reconcile.ts';
-import { type Found, ShardRouter } from './router.ts';
+import { type Located, ShardRouter } from './router.ts';
 import { Shard, type ShardName, type Shared } from './shard.ts';
 
 /** When the directory has been silent for this long, the shards are asked directly. */
@@ -97,7 +97,7 @@ export class Shards {
     return Promise.any([directory, directly()]).catch(() => directory);
   }
 
-  async #locate(id: number, last: Shard | undefined): Promise<Found | undefined> {
+  async #locate(id: number, last: Shard | undefined): Promise<Located | undefined> {
     const first = last ?? (this.#known.size === 1 ? this.home : undefined);
     const found =
       (first && (await this.#follow(id, first))) ??
@@ -107,7 +107,7 @@ export class Shards {
   }
 
   /** A move tells the directory before its old shard forgets where it went, so the same answer twice is final. */
-  async #lookUp(id: number, tried?: number): Promise<Found | undefined> {
+  async #lookUp(id: number, tried?: number): Promise<Located | undefined> {
     const [row] = await this.home.control<{ shard: number }[]>`select shard from placements where community = ${id}`;
     const number = row?.shard ?? 0;
     if (number === tried) return undefined;
@@ -115,12 +115,11 @@ export class Shards {
   }
 
   /** Finds the community on this shard, or where a move has taken it from here, even if its mover died half way. */
-  async #follow(id: number, shard: Shard): Promise<Found | undefined> {
-    const standing = await shard.standing(id).catch((error: unknown) => {
+  async #follow(id: number, shard: Shard): Promise<Located | undefined> {
+    const head = await shard.standing(id).catch((error: unknown) => {
       if (!isStaleEpoch(error)) throw error;
     });
-    if (standing)
-      return (await this.#reconciling(shard, standing.timeline)) ? this.#follow(id, shard) : { shard, standing };
+    if (head) return (await this.#reconciling(shard, head.timeline)) ? this.#follow(id, shard) : { shard, head };
     const next = await finishSwitch(this, shard, id);
     return next && this.#follow(id, next);
   }

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Shard } from './shard.ts';
 
-export interface Usage {
+export interface ShardUsage {
   readonly communities: number;
   /** Postgres's estimate. */
   readonly events: number;
@@ -14,8 +14,8 @@ const COMMUNITY_WEIGHT = 1000;
 const PATIENCE_MS = 3000;
 
 /** How full a shard is, if it answers. */
-export async function usageOf({ control }: Shard): Promise<Usage | undefined> {
-  const reading = control<Omit<Usage, 'load'>[]>`
+export async function usageOf({ control }: Shard): Promise<ShardUsage | undefined> {
+  const reading = control<Omit<ShardUsage, 'load'>[]>`
     select (select count(*) from heads) as communities, greatest(reltuples::bigint, pg_stat_get_live_tuples(oid)) as events
     from pg_class where oid = 'events'::regclass`;
   const [row] = await Promise.race([reading.catch(() => []), sleep(PATIENCE_MS, [], { ref: false })]);
