@@ -1,4 +1,5 @@
 import { isRecord } from '../../../schema/event.ts';
+import { isHandshake } from '../../../schema/kinds.ts';
 import type { Limits } from '../../../schema/limits.ts';
 import { WINDOW_MS } from '../../../schema/limits.ts';
 import type { Message } from '../../../schema/messages.ts';
@@ -38,6 +39,10 @@ const SHARES: Record<ParticipantClass, Record<Scope, number>> = {
 const COMMAND_COST = 5;
 /** Each tag is a row to write and each filter value a range to read, so this many count as one more event or request. */
 const ITEMS_PER_UNIT = 100;
+
+/** A stranger's handshake is let into a community that is closed to them, so it counts as this many, and more if long. */
+const HANDSHAKE_COST = 20;
+const HANDSHAKE_BYTES_PER_UNIT = 1024;
 
 const BEST_FIRST: ParticipantClass[] = ['agent', 'member', 'guest', 'visitor'];
 
@@ -99,7 +104,11 @@ export class RateLimiter {
     const [verb, subject] = message;
     if (verb === 'CLOSE' || verb === 'NEG-CLOSE') return undefined;
     if (verb !== 'EVENT') return this.spend(keys, 'requests', 1 + valuesCost(message.slice(2)));
-    const { kind, tags } = isRecord(subject) ? subject : ({} as Record<string, unknown>);
+    const { kind, tags, content } = isRecord(subject) ? subject : ({} as Record<string, unknown>);
+    if (isHandshake(kind) && this.#isStranger(keys)) {
+      const bytes = typeof content === 'string' ? content.length : 0;
+      return this.spend(keys, 'events', HANDSHAKE_COST + Math.floor(bytes / HANDSHAKE_BYTES_PER_UNIT));
+    }
     const cost = (this.#isCommand(kind, tags) ? COMMAND_COST : 1) + Math.floor(lengthOf(tags) / ITEMS_PER_UNIT);
     return this.spend(keys, 'events', cost);
   }
@@ -109,6 +118,11 @@ export class RateLimiter {
     const command = this.#commands.get(kind);
     if (!command?.when) return command !== undefined;
     return Array.isArray(tags) && tags.every(Array.isArray) && command.when({ tags });
+  }
+
+  #isStranger(keys: readonly string[]): boolean {
+    const { view } = this.#tenant;
+    return view.community.mode !== 'open' && keys.every((key) => view.standing(key).class === 'visitor');
   }
 
   #open(window: number, keys: readonly string[]): void {

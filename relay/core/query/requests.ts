@@ -13,6 +13,8 @@ import { type Client, Subscription } from './subscription.ts';
 /** One connection's queries take turns beyond this, so that a thousand of them cannot crowd out another client. */
 const AT_ONCE = 4;
 const MOST_VALUES = 250_000;
+/** A stranger to a `members` community only waits for handshakes. */
+const MOST_FOR_STRANGERS = 32;
 
 const TOO_MANY = new Refusal('rate-limited', 'too many requests are under way; retry in 1 s');
 
@@ -21,13 +23,14 @@ export function readSubscriptionId(id: unknown, { maxSubidLength }: Limits): str
   return new Refusal('invalid', `a subscription id must be a string of 1 to ${maxSubidLength} bytes`);
 }
 
-function readRequest([, subject, ...inputs]: Message, client: Client): { id: string; filters: Filter[] } | Refusal {
+function readRequest([verb, subject, ...inputs]: Message, client: Client): { id: string; filters: Filter[] } | Refusal {
   const { limits } = client.tenant.view;
   const id = readSubscriptionId(subject, limits);
   if (id instanceof Refusal) return id;
   const filters = readFilters(inputs, limits, true);
   if (filters instanceof Refusal) return filters;
-  return client.reader.check(filters) ?? { id, filters };
+  const { reader } = client;
+  return (verb === 'REQ' ? reader.checkSubscription(filters) : reader.check(filters)) ?? { id, filters };
 }
 
 /**
@@ -59,9 +62,8 @@ export class Requests {
     if (request instanceof Refusal) return request;
     const { tenant, reader } = this.#client;
     const { view, pod } = tenant;
-    if (this.#subscriptions.size >= view.limits.maxSubscriptions) {
-      return new Refusal('blocked', `a connection may have ${view.limits.maxSubscriptions} subscriptions`);
-    }
+    const most = Math.min(view.limits.maxSubscriptions, reader.isStranger ? MOST_FOR_STRANGERS : Infinity);
+    if (this.#subscriptions.size >= most) return new Refusal('blocked', `a connection may have ${most} subscriptions`);
     const searches = countSearches(request.filters);
     if (searches > 0 && this.#searches + searches > MOST_SEARCHES) {
       return new Refusal('blocked', `a connection may have ${MOST_SEARCHES} open searches`);
@@ -131,7 +133,7 @@ export class Requests {
   /** Ends the subscriptions that the reader may no longer have, and brings the others up to date with it. */
   recheck(): void {
     for (const subscription of this.#subscriptions.values()) {
-      const refusal = this.#client.reader.check(subscription.filters);
+      const refusal = this.#client.reader.checkSubscription(subscription.filters);
       if (refusal) this.#end(subscription, refusal);
       else if (subscription.readerChanged()) this.#load(subscription);
     }

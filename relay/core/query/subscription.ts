@@ -144,7 +144,11 @@ export class Subscription implements Listener, Recipient {
   }
 
   #goLive(): void {
-    for (const live of this.#releaseHeld()) if (this.reader.sees(live.event, live.audience)) this.#send(live);
+    for (const live of this.#releaseHeld()) if (this.#sees(live)) this.#send(live);
+  }
+
+  #sees({ event, audience }: LiveEvent): boolean {
+    return this.#client.reader.seesLive(this.filters, event, audience);
   }
 
   #markSeen(entry: IndexEntry, body: Uint8Array): void {
@@ -193,7 +197,7 @@ export class Subscription implements Listener, Recipient {
   }
 
   receive(live: LiveEvent): void {
-    if ((live.seq !== 0 && live.seq <= this.#from) || !this.#client.reader.sees(live.event, live.audience)) return;
+    if ((live.seq !== 0 && live.seq <= this.#from) || !this.#sees(live)) return;
     if (!this.#held) {
       if (this.#seen && this.#client.tenant.feed.hasDelivered(this.#seen.highest)) this.#seen = undefined;
       this.#send(live);

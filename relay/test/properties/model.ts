@@ -92,14 +92,14 @@ export function history(events: NostrEvent[], filters: WireFilter[], keys: strin
   return distinct(pages.flat()).sort(newestFirst);
 }
 
-/** The prefix with which a request is refused, if it names a private kind and only other people's. */
+/** The prefix with which a request is refused, if it names nothing but private kinds, and only other people's. */
 export function refusal(filters: WireFilter[], keys: string[]): 'auth-required' | 'restricted' | undefined {
   const onlyOthers = (named: string[] = []) => named.length > 0 && !named.some((key) => keys.includes(key));
-  for (const filter of filters) {
-    const wraps = filter.kinds?.some((kind) => WRAPS.includes(kind));
-    const messages = filter.kinds?.includes(MESSAGE);
-    if ((wraps || messages) && keys.length === 0) return 'auth-required';
-    if (onlyOthers(filter['#p']) && (wraps || (messages && onlyOthers(filter.authors)))) return 'restricted';
-  }
-  return undefined;
+  const isShut = (filter: WireFilter, kind: number) => {
+    if (!WRAPS.includes(kind) && kind !== MESSAGE) return false;
+    return keys.length === 0 || (onlyOthers(filter['#p']) && (kind !== MESSAGE || onlyOthers(filter.authors)));
+  };
+  if (!filters.every((filter) => filter.kinds?.length && filter.kinds.every((kind) => isShut(filter, kind))))
+    return undefined;
+  return keys.length === 0 ? 'auth-required' : 'restricted';
 }
