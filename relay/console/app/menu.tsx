@@ -2,7 +2,7 @@ import type { JSX } from 'preact';
 import { useEffect, useState } from 'preact/hooks';
 import { information, may, mayEnter } from './client/community.ts';
 import type { PageEntry } from './client/page-entry.ts';
-import { href, place } from './client/router.ts';
+import { href, route } from './client/router.ts';
 import { me } from './client/session.ts';
 import { PAGES } from './pages.ts';
 import { Person } from './ui/data.tsx';
@@ -22,7 +22,7 @@ function Links({ title, staff }: { title?: string; staff: boolean }): JSX.Elemen
     <div class="links">
       {title && <h2>{title}</h2>}
       {entries.map(([name, { label }]) => (
-        <a key={name} href={href([name])} aria-current={place.value.page === name ? 'page' : undefined}>
+        <a key={name} href={href([name])} aria-current={route.value.page === name ? 'page' : undefined}>
           {label}
         </a>
       ))}
@@ -32,7 +32,7 @@ function Links({ title, staff }: { title?: string; staff: boolean }): JSX.Elemen
 
 export function Menu(): JSX.Element {
   const [open, setOpen] = useState(false);
-  useEffect(() => setOpen(false), [place.value]);
+  useEffect(() => setOpen(false), [route.value]);
   return (
     <header class={`menu ${open ? 'open' : ''}`}>
       <div class="brand">

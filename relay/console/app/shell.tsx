@@ -4,9 +4,9 @@ import { information, mayEnter, myRole, refresh, watchStanding } from './client/
 import { useLoad } from './client/load.ts';
 import type { PageEntry } from './client/page-entry.ts';
 import { introduce, refetchProfiles } from './client/profiles.ts';
-import { place } from './client/router.ts';
+import { route } from './client/router.ts';
 import { me, signOut } from './client/session.ts';
-import { errors, reconnect } from './client/socket.ts';
+import { connectionProblem, reconnect } from './client/socket.ts';
 import { admits, Menu } from './menu.tsx';
 import { PAGES } from './pages.ts';
 import { Button } from './ui/forms.tsx';
@@ -43,9 +43,9 @@ function Content({ entry }: { entry: PageEntry | undefined }): JSX.Element {
 function Banners(): JSX.Element {
   return (
     <div class="banners">
-      {errors.value && (
+      {connectionProblem.value && (
         <Notice tone="warn">
-          <span>{errors.value}</span>
+          <span>{connectionProblem.value}</span>
           <Button onClick={reconnect}>Try now</Button>
         </Notice>
       )}
@@ -57,7 +57,7 @@ function Banners(): JSX.Element {
 function Community({ entry }: { entry: PageEntry | undefined }): JSX.Element {
   const standing = useLoad(refresh, [me.value]);
   const main = useRef<HTMLElement>(null);
-  const { page, args } = place.value;
+  const { page, args } = route.value;
   useEffect(() => {
     // A keyboard or a screen reader goes on from the new page, unless that has put the focus somewhere itself.
     if (!main.current?.contains(document.activeElement)) main.current?.focus();
@@ -91,7 +91,7 @@ function Community({ entry }: { entry: PageEntry | undefined }): JSX.Element {
 }
 
 export function Shell(): JSX.Element {
-  const { page } = place.value;
+  const { page } = route.value;
   const entry = Object.hasOwn(PAGES, page) ? PAGES[page] : undefined;
   if (!entry?.bare) return <Community entry={entry} />;
   return (

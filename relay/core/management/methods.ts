@@ -10,10 +10,8 @@ export interface ManagementSlots {
   readonly methods?: Readonly<Record<string, Method>>;
 }
 
-type CommunityMethods = typeof COMMUNITY_METHODS;
-
 /** The type of every method, by name, for clients such as the console. Each feature's `index.ts` merges its own in. */
-export interface Methods extends CommunityMethods {}
+export interface Methods extends Readonly<typeof COMMUNITY_METHODS> {}
 
 export function methodsOf(features: readonly ManagementSlots[]): ReadonlyMap<string, Method> {
   const all = [COMMUNITY_METHODS, ...features.map(({ methods }) => methods ?? {})];

@@ -4,9 +4,8 @@ import { addAppCommands } from './cli.ts';
 import { postFeed } from './feed.ts';
 import { APP_METHODS } from './methods.ts';
 
-type AppsMethods = typeof APP_METHODS;
 declare module '../../core/management/methods.ts' {
-  interface Methods extends AppsMethods {}
+  interface Methods extends Readonly<typeof APP_METHODS> {}
 }
 
 export const apps: Feature = {

@@ -5,9 +5,8 @@ import { addArchiveCommands } from './cli.ts';
 import { ARCHIVE_METHODS } from './methods.ts';
 import { runArchives } from './upkeep.ts';
 
-type ArchiveMethods = typeof ARCHIVE_METHODS;
 declare module '../../core/management/methods.ts' {
-  interface Methods extends ArchiveMethods {}
+  interface Methods extends Readonly<typeof ARCHIVE_METHODS> {}
 }
 
 export const archive: Feature = {

@@ -3,9 +3,8 @@ import type { Feature } from '../../core/feature.ts';
 import { addAuditCommands } from './cli.ts';
 import { AUDIT_METHODS } from './methods.ts';
 
-type AuditMethods = typeof AUDIT_METHODS;
 declare module '../../core/management/methods.ts' {
-  interface Methods extends AuditMethods {}
+  interface Methods extends Readonly<typeof AUDIT_METHODS> {}
 }
 
 export const audit: Feature = {

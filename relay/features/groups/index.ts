@@ -7,9 +7,8 @@ import { RULES } from './rules.ts';
 import { groupStateOf, publishDue } from './state-publisher.ts';
 import { GROUP_VIEWS } from './views.ts';
 
-type GroupsMethods = typeof GROUP_METHODS;
 declare module '../../core/management/methods.ts' {
-  interface Methods extends GroupsMethods {}
+  interface Methods extends Readonly<typeof GROUP_METHODS> {}
 }
 
 export { checkDirect, directId, openWith } from './direct.ts';

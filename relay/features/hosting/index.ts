@@ -10,9 +10,8 @@ import { MEASURE_MS, RULES, watchStorage } from './storage.ts';
 
 const methods = { ...NAME_METHODS, ...STAFF_METHODS };
 
-type HostingMethods = typeof methods;
 declare module '../../core/management/methods.ts' {
-  interface Methods extends HostingMethods {}
+  interface Methods extends Readonly<typeof methods> {}
 }
 
 export { allowanceOf } from './allowance.ts';

@@ -5,9 +5,8 @@ import { collectMedia } from './keep.ts';
 import { MEDIA_METHODS } from './methods.ts';
 import { addMediaRoutes } from './routes.ts';
 
-type MediaMethods = typeof MEDIA_METHODS;
 declare module '../../core/management/methods.ts' {
-  interface Methods extends MediaMethods {}
+  interface Methods extends Readonly<typeof MEDIA_METHODS> {}
 }
 
 export const media: Feature = {

@@ -9,9 +9,8 @@ import { workflowJobs } from './jobs.ts';
 import { WORKFLOW_METHODS } from './methods.ts';
 import { inLiveChannel } from './post.ts';
 
-type WorkflowsMethods = typeof WORKFLOW_METHODS;
 declare module '../../core/management/methods.ts' {
-  interface Methods extends WorkflowsMethods {}
+  interface Methods extends Readonly<typeof WORKFLOW_METHODS> {}
 }
 
 export { planPaused, workflowStoreOf } from './define.ts';

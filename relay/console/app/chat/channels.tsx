@@ -3,7 +3,7 @@ import { Kind } from '../../../../schema/kinds.ts';
 import { type Channel, MOST_CHANNELS, myRoleIn, titleOf, useChannels } from '../client/channels.ts';
 import { may, mode, myRole, refresh } from '../client/community.ts';
 import { randomHex } from '../client/http.ts';
-import { go, href, place } from '../client/router.ts';
+import { go, href, route } from '../client/router.ts';
 import { me } from '../client/session.ts';
 import { publish } from '../client/socket.ts';
 import { formatNumber, usePaged } from '../ui/data.tsx';
@@ -55,7 +55,7 @@ function First(): JSX.Element {
 }
 
 function Chat({ channels, cut }: { channels: Channel[]; cut?: boolean }): JSX.Element {
-  const { args, query } = place.value;
+  const { args, query } = route.value;
   const [listed, more] = usePaged(channels);
   const usual = channels.find(({ id }) => myRoleIn(id)) ?? channels.find((each) => !each.private) ?? channels[0];
   const open = args[0] ? channels.find(({ id }) => id === args[0]) : usual;

@@ -4,7 +4,7 @@ import { Kind } from '../../../../schema/kinds.ts';
 import { Refused } from '../client/http.ts';
 import { nameOf } from '../client/profiles.ts';
 import { me } from '../client/session.ts';
-import { errors, publish, subscribe } from '../client/socket.ts';
+import { connectionProblem, publish, subscribe } from '../client/socket.ts';
 
 const LASTS_MS = 5000;
 const REPEAT_MS = 3000;
@@ -12,7 +12,7 @@ const REPEAT_MS = 3000;
 let quietUntil = 0;
 
 export function sayTyping(channel: string): void {
-  if (Date.now() < quietUntil || errors.peek()) return;
+  if (Date.now() < quietUntil || connectionProblem.peek()) return;
   quietUntil = Number.POSITIVE_INFINITY;
   const resume = (): void => {
     quietUntil = Date.now() + REPEAT_MS;

@@ -1,7 +1,7 @@
 import { signal } from '@preact/signals';
 
-/** A place in the console. It is kept in the fragment, so the relay serves one page and never logs a code. */
-export interface Place {
+/** Where the user is in the console. It is kept in the fragment, so the relay serves one page and never logs a code. */
+export interface Route {
   readonly page: string;
   readonly args: readonly string[];
   readonly query: URLSearchParams;
@@ -16,7 +16,7 @@ export function href(parts: readonly string[], query: Query = {}): string {
   return `#/${parts.map(encodeURIComponent).join('/')}${search && `?${search}`}`;
 }
 
-function readPlace(): Place {
+function readRoute(): Route {
   const [path, ...search] = location.hash.slice(2).split('?');
   const query = new URLSearchParams(search.join('?'));
   try {
@@ -31,16 +31,16 @@ function readPlace(): Place {
 const invite = new URLSearchParams(location.search).get('invite');
 if (invite) history.replaceState(null, '', `/${href(['invite', invite])}`);
 
-export const place = signal(readPlace());
+export const route = signal(readRoute());
 addEventListener('hashchange', () => {
-  place.value = readPlace();
+  route.value = readRoute();
 });
 
 export function go(to: string): void {
   location.hash = to;
 }
 
-/** Leaves the present place out of the history. */
+/** Leaves the current page out of the history. */
 export function redirect(to: string): void {
   location.replace(to);
 }

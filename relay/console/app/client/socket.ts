@@ -22,7 +22,7 @@ const PASSING = 'error';
 
 export const ADDRESS = location.origin.replace(/^http/, 'ws');
 /** Why the connection is not as it should be. */
-export const errors = signal<string>();
+export const connectionProblem = signal<string>();
 
 const subscriptions = new Map<string, { filters: Filter[]; listener: Listener }>();
 const unanswered = new Map<string, { event: NostrEvent; settle(refusal?: Error): void }>();
@@ -49,7 +49,7 @@ async function begin(own: WebSocket, challenge: string): Promise<void> {
     ['challenge', challenge],
   ];
   const settle = (refusal?: Error): void => {
-    if (socket === own) errors.value = refusal && `You could not be signed in: ${refusal.message}`;
+    if (socket === own) connectionProblem.value = refusal && `You could not be signed in: ${refusal.message}`;
   };
   settle();
   const auth = me.peek() ? await sign({ kind: Kind.clientAuth, tags }).catch(settle) : undefined;
@@ -90,7 +90,7 @@ export function reconnect(): void {
   own.onclose = () => {
     if (socket !== own) return;
     ready = false;
-    errors.value = 'The connection to the relay was lost. Trying again…';
+    connectionProblem.value = 'The connection to the relay was lost. Trying again…';
     retry = window.setTimeout(reconnect, Math.min(LONGEST_PAUSE_MS, 250 * 2 ** failures++) * (0.5 + Math.random() / 2));
   };
 }

@@ -3,7 +3,7 @@ import { useEffect } from 'preact/hooks';
 import type { ListedEntry } from '../../../../subsystems/audit/index.ts';
 import type { Result } from '../../../console/app/client/http.ts';
 import { nameOf } from '../../../console/app/client/profiles.ts';
-import { href, place } from '../../../console/app/client/router.ts';
+import { href, route } from '../../../console/app/client/router.ts';
 import { counted, formatNumber, Person, Time } from '../../../console/app/ui/data.tsx';
 import { Button } from '../../../console/app/ui/forms.tsx';
 import { Listing, useMethod } from '../../../console/app/ui/listing.tsx';
@@ -44,7 +44,7 @@ function detailOf(act: Act): ComponentChildren {
 }
 
 export function Audit(): JSX.Element {
-  const [before, from] = ['before', 'from'].map((name) => Number(place.value.query.get(name)) || undefined);
+  const [before, from] = ['before', 'from'].map((name) => Number(route.value.query.get(name)) || undefined);
   const report = useMethod('verifyaudit', { from });
   // The check waits for the chain to catch up, so the list is read again once that is done.
   const log = useMethod('listaudit', { acts: true, limit: ENTRIES, before });

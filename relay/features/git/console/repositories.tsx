@@ -4,7 +4,7 @@ import { Kind } from '../../../../schema/kinds.ts';
 import { optionsOf, useChannels } from '../../../console/app/client/channels.ts';
 import { may } from '../../../console/app/client/community.ts';
 import { newestOf, useEvents } from '../../../console/app/client/load.ts';
-import { go, href, place } from '../../../console/app/client/router.ts';
+import { go, href, route } from '../../../console/app/client/router.ts';
 import { me } from '../../../console/app/client/session.ts';
 import { ADDRESS, publish, query } from '../../../console/app/client/socket.ts';
 import { Person, Time } from '../../../console/app/ui/data.tsx';
@@ -65,6 +65,6 @@ function List(): JSX.Element {
 }
 
 export function Repositories(): JSX.Element {
-  const [owner, name] = place.value.args;
+  const [owner, name] = route.value.args;
   return /^[0-9a-f]{64}$/.test(owner) && name ? <Repository owner={owner} name={name} /> : <List />;
 }

@@ -2,7 +2,7 @@ import type { JSX } from 'preact';
 import { npubOf } from '../../../../schema/keys.ts';
 import { request } from '../../../console/app/client/http.ts';
 import { useLoad } from '../../../console/app/client/load.ts';
-import { go, href, place } from '../../../console/app/client/router.ts';
+import { go, href, route } from '../../../console/app/client/router.ts';
 import { gitHeaders } from '../../../console/app/client/tokens.ts';
 import { Copy, formatBytes, Table, Time } from '../../../console/app/ui/data.tsx';
 import { Card, Page } from '../../../console/app/ui/page.tsx';
@@ -79,7 +79,7 @@ function Crumbs({ name, path, link }: { name: string; path: string; link: Link }
 }
 
 export function Repository({ owner, name }: { owner: string; name: string }): JSX.Element {
-  const { query } = place.value;
+  const { query } = route.value;
   const [path, skip] = [query.get('path') ?? '', query.get('skip')];
   const address = cloneAddress(owner, name);
   const browsed = useLoad(

@@ -1,7 +1,7 @@
 import type { JSX } from 'preact';
 import { request, signed } from '../../../console/app/client/http.ts';
 import { useLoad } from '../../../console/app/client/load.ts';
-import { place, redirect } from '../../../console/app/client/router.ts';
+import { redirect, route } from '../../../console/app/client/router.ts';
 import { Page } from '../../../console/app/ui/page.tsx';
 import { Loading, Problem } from '../../../console/app/ui/states.tsx';
 import type { Session } from '../register.ts';
@@ -39,7 +39,7 @@ export function endSession(): void {
 
 async function finish(pending: Pending | null): Promise<void> {
   if (!pending) throw new Error('This sign-in did not start in this tab.');
-  const returned = { ticket: pending.ticket, query: String(place.peek().query) };
+  const returned = { ticket: pending.ticket, query: String(route.peek().query) };
   if (pending.from === 'staff') await signed('POST', '/api/staff/admission', returned);
   else sessionStorage.setItem(SESSION, JSON.stringify(await post('/api/hosting/sessions', returned)));
   redirect(pending.from === 'staff' ? '#/channels' : '#/register');

@@ -3,7 +3,7 @@ import { useState } from 'preact/hooks';
 import { request, signed } from '../../../console/app/client/http.ts';
 import { useLoad } from '../../../console/app/client/load.ts';
 import { shortKey } from '../../../console/app/client/profiles.ts';
-import { go, href, place } from '../../../console/app/client/router.ts';
+import { go, href, route } from '../../../console/app/client/router.ts';
 import { identity, me, signOut } from '../../../console/app/client/session.ts';
 import { backupOf } from '../../../console/app/client/signers.ts';
 import { Copy, formatBytes } from '../../../console/app/ui/data.tsx';
@@ -177,7 +177,7 @@ function Start(): JSX.Element {
       )}
       {me.value ? (
         <Owned owner={me.value} />
-      ) : session || place.value.query.has('key') ? (
+      ) : session || route.value.query.has('key') ? (
         <SignIn />
       ) : (
         <p>
@@ -199,7 +199,7 @@ function Start(): JSX.Element {
 
 /** The hosting host's page. */
 export function Register(): JSX.Element {
-  const [host] = place.value.args;
+  const [host] = route.value.args;
   return (
     <>
       <Approval />

@@ -1,5 +1,5 @@
 import type { JSX } from 'preact';
-import { place } from '../../../console/app/client/router.ts';
+import { route } from '../../../console/app/client/router.ts';
 import { browserKey, me, signIn } from '../../../console/app/client/session.ts';
 import { fromBackup } from '../../../console/app/client/signers.ts';
 import { Field, Form, type Values } from '../../../console/app/ui/forms.tsx';
@@ -18,7 +18,7 @@ export function Welcome(): JSX.Element {
         <Card title="Bring your key" lead="Paste the secret key that you copied when you registered.">
           <Form submit="Go in" onSubmit={enter}>
             <Field label="Secret key" name="nsec" type="password" placeholder="nsec1…" required />
-            <Field label="Your name" name="name" initial={place.value.query.get('name') ?? ''} required />
+            <Field label="Your name" name="name" initial={route.value.query.get('name') ?? ''} required />
           </Form>
         </Card>
       )}

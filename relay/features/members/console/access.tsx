@@ -2,7 +2,7 @@ import type { JSX } from 'preact';
 import { useMemo } from 'preact/hooks';
 import { type Channel, nameIn, optionsOf, useChannels } from '../../../console/app/client/channels.ts';
 import { nameOf } from '../../../console/app/client/profiles.ts';
-import { go, href, place } from '../../../console/app/client/router.ts';
+import { go, href, route } from '../../../console/app/client/router.ts';
 import { Person, Table, Time } from '../../../console/app/ui/data.tsx';
 import { dateOf, fieldDate } from '../../../console/app/ui/fields.tsx';
 import { Field, Form, type Values } from '../../../console/app/ui/forms.tsx';
@@ -112,7 +112,7 @@ function Why({ of: key, ...asked }: Asked & { of: string }): JSX.Element {
 }
 
 export function Access(): JSX.Element {
-  const given = Object.fromEntries(place.value.query);
+  const given = Object.fromEntries(route.value.query);
   const question: Question = { ...given, action: actionOf(given) };
   const { action, channel, key, asOf } = question;
   const channels = useChannels().value;

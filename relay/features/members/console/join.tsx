@@ -3,7 +3,7 @@ import { ownerInCode } from '../../../../schema/invite-code.ts';
 import { npubOf } from '../../../../schema/keys.ts';
 import { information, refresh } from '../../../console/app/client/community.ts';
 import { manage, signed } from '../../../console/app/client/http.ts';
-import { place, redirect } from '../../../console/app/client/router.ts';
+import { redirect, route } from '../../../console/app/client/router.ts';
 import { Page } from '../../../console/app/ui/page.tsx';
 import { WithKey } from '../../../console/app/visitor/sign-in.tsx';
 
@@ -17,7 +17,7 @@ interface Offer {
 /** A link with a code, which is spent only when its opener says with which key. */
 function Redeem({ title, lead, submit, take }: Offer): JSX.Element {
   const accept = async (): Promise<void> => {
-    await take(place.value.args[0] ?? '');
+    await take(route.value.args[0] ?? '');
     await refresh();
     redirect('#/channels');
   };
@@ -29,7 +29,7 @@ function Redeem({ title, lead, submit, take }: Offer): JSX.Element {
 }
 
 export function Invite(): JSX.Element {
-  const owner = ownerInCode(place.value.args[0] ?? '');
+  const owner = ownerInCode(route.value.args[0] ?? '');
   const asAgent = owner && {
     title: 'This invite is for a program',
     lead: `It makes your key an agent of ${npubOf(owner)}, who can then edit the messages that it writes.`,

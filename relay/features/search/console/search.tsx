@@ -7,7 +7,7 @@ import { Post } from '../../../console/app/chat/message.tsx';
 import { nameIn, useChannels } from '../../../console/app/client/channels.ts';
 import { useLag } from '../../../console/app/client/lag.ts';
 import { useLoad } from '../../../console/app/client/load.ts';
-import { go, href, place } from '../../../console/app/client/router.ts';
+import { go, href, route } from '../../../console/app/client/router.ts';
 import { query } from '../../../console/app/client/socket.ts';
 import { counted, formatDuration } from '../../../console/app/ui/data.tsx';
 import { Field, Form } from '../../../console/app/ui/forms.tsx';
@@ -46,7 +46,7 @@ function Results({ search, round }: { search: string; round: number }): JSX.Elem
 }
 
 export function Search(): JSX.Element {
-  const search = place.value.query.get('q') ?? '';
+  const search = route.value.query.get('q') ?? '';
   const [round, setRound] = useState(0);
   const submit = ({ q }: Record<string, string>): void =>
     q === search ? setRound(round + 1) : go(href(['search'], { q }));

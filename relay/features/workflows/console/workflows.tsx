@@ -1,6 +1,6 @@
 import type { JSX } from 'preact';
 import { nameIn, useChannels } from '../../../console/app/client/channels.ts';
-import { href, place } from '../../../console/app/client/router.ts';
+import { href, route } from '../../../console/app/client/router.ts';
 import { Person } from '../../../console/app/ui/data.tsx';
 import { Listing, useMethod } from '../../../console/app/ui/listing.tsx';
 import { Page } from '../../../console/app/ui/page.tsx';
@@ -39,7 +39,7 @@ function List(): JSX.Element {
 }
 
 export function Workflows(): JSX.Element {
-  const { args, query } = place.value;
+  const { args, query } = route.value;
   if (args[0]) return <Workflow key={args[0]} id={args[0]} />;
   return query.has('new') ? <NewWorkflow /> : <List />;
 }
