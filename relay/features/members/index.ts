@@ -6,6 +6,7 @@ import { COMMANDS, requestIsFresh } from './commands.ts';
 import { INVITE_METHODS } from './invite-methods.ts';
 import { inviteOnRequest } from './invites.ts';
 import { KEY_METHODS } from './key-methods.ts';
+import { addModerationRoutes } from './moderation-routes.ts';
 import { addInviteRoutes } from './routes.ts';
 
 const methods = { ...KEY_METHODS, ...ACCESS_METHODS, ...INVITE_METHODS };
@@ -29,7 +30,10 @@ export const members: Feature = {
   commands: COMMANDS,
   onRequest: { kind: Kind.inviteCode, make: inviteOnRequest },
   methods,
-  routes: addInviteRoutes,
+  routes(app) {
+    addInviteRoutes(app);
+    addModerationRoutes(app);
+  },
   information: () => ({ supported_nips: [43, 56], supported_extensions: ['invites'] }),
   cli: addAccessCommands,
 };

@@ -1,0 +1,73 @@
+// What Buzz's moderation view reads: the lists of NIP-86, in the shapes that it expects.
+import { scopeOf } from '../../../schema/audience.ts';
+import { COMMUNITY } from '../../../schema/grants.ts';
+import { Refusal } from '../../../schema/reasons.ts';
+import { need } from '../../core/access/roles.ts';
+import { withCaller } from '../../core/http/app.ts';
+import { callAsSigner } from '../../core/http/management.ts';
+import type { App } from '../../core/http/slots.ts';
+import { type MethodCall, reading } from '../../core/management/method.ts';
+import { lookUpIds } from '../../core/query/look-up.ts';
+import { longJsonResponse, refusalResponse } from '../../core/transport/responses.ts';
+import { openReports } from './reports.ts';
+
+const dateOf = (ms: number | null | undefined): string | null => (ms ? new Date(ms).toISOString() : null);
+
+/** The first page of the queue. A decided report is not kept in it, so all of them are open. */
+async function reports(call: MethodCall): Promise<object[] | Refusal> {
+  const { access, actor } = call;
+  const page = await openReports(call);
+  if (page instanceof Refusal) return page;
+  const found = await lookUpIds(
+    access,
+    page.items.flatMap(({ id, report }) => [id, report]),
+  );
+  const events = new Map(found.map((event) => [event.id, event]));
+  return page.items.map(({ id, report, reporter, pubkey, type, reason, blobs }) => {
+    const target = events.get(id);
+    const channel = target && access.view.channelAt(scopeOf(target.entry.audience));
+    return {
+      id: report,
+      report_event_id: report,
+      reporter_pubkey: reporter,
+      target_kind: blobs ? 'blob' : id === pubkey ? 'pubkey' : 'event',
+      target: id,
+      channel_id: channel && !need(access.view, actor, 'read', channel) ? channel.id : null,
+      report_type: type ?? 'other',
+      note: reason === type ? null : reason,
+      status: 'open',
+      created_at: dateOf((events.get(report)?.created_at ?? 0) * 1000),
+    };
+  });
+}
+
+function restricted({ access: { view } }: MethodCall): object[] {
+  return [...view.subjectsOf(COMMUNITY)].flatMap((pubkey) => {
+    const { ban, timeout } = view.standing(pubkey);
+    const decision = ban ?? timeout;
+    if (!decision) return [];
+    return {
+      pubkey,
+      banned: ban !== undefined,
+      ban_expires_at: dateOf(ban?.until),
+      ban_reason: ban?.justification ?? null,
+      muted_until: dateOf(timeout?.until),
+      mute_reason: timeout?.justification ?? null,
+      actor_pubkey: decision.granter,
+      updated_at: dateOf(decision.recorded),
+    };
+  });
+}
+
+export function addModerationRoutes(app: App): void {
+  for (const [name, list] of Object.entries({ reports, restricted })) {
+    const method = reading<Promise<object[] | Refusal> | object[]>('moderate', list);
+    app.get(
+      `/moderation/${name}`,
+      withCaller(async (caller) => {
+        const rows = await callAsSigner(caller, method, []);
+        return rows instanceof Refusal ? refusalResponse(rows) : longJsonResponse(caller.holder, rows);
+      }, true),
+    );
+  }
+}
