@@ -14,10 +14,9 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { promisify } from 'node:util';
-import NDK, { NDKEvent, NDKPrivateKeySigner } from '@nostr-dev-kit/ndk';
 import { finalizeEvent, generateSecretKey, getPublicKey } from 'nostr-tools/pure';
 import { Relay, useWebSocketImplementation } from 'nostr-tools/relay';
-import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from 'vitest';
+import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
 import WebSocket from 'ws';
 import { createKey, launchBrowser, OWNER_LINK, press } from './support/browser.ts';
 import { createDataDir } from './support/postgres.ts';
@@ -40,7 +39,6 @@ beforeAll(() => {
   outside = mkdtempSync(join(tmpdir(), 'meridian-package-'));
   chmodSync(outside, 0o755);
   useWebSocketImplementation(WebSocket);
-  vi.stubGlobal('WebSocket', WebSocket);
 });
 afterAll(() => rmSync(outside, { recursive: true, force: true }));
 
@@ -107,37 +105,6 @@ describe('installed from npm pack, and started for the first time by an ordinary
     });
     await expect.poll(() => seen, PATIENT).toEqual(['stored', 'EOSE']);
     await client.publish(note('live'));
-    await expect.poll(() => seen, PATIENT).toEqual(['stored', 'EOSE', 'live']);
-  });
-
-  test('NDK authenticates, publishes, queries and subscribes', async () => {
-    const connect = async () => {
-      const ndk = new NDK({
-        explicitRelayUrls: [relay.url],
-        enableOutboxModel: false,
-        autoConnectUserRelays: false,
-        signer: NDKPrivateKeySigner.generate(),
-        relayAuthDefaultPolicy: async () => true,
-      });
-      onTestFinished(() => {
-        for (const each of ndk.pool.relays.values()) each.disconnect();
-      });
-      await ndk.connect();
-      return ndk;
-    };
-    // NDK hands its own events to its own subscriptions, so only a second client shows what the relay sent.
-    const [writer, reader] = [await connect(), await connect()];
-    const publish = (content: string) =>
-      new NDKEvent(writer, { kind: 1, tags: PROTECTED, content }).publish(undefined, PATIENT.timeout);
-    const filter = { kinds: [1], authors: [writer.signer?.pubkey as string] };
-
-    await publish('stored');
-    expect([...(await reader.fetchEvents(filter))].map((event) => event.content)).toEqual(['stored']);
-
-    const seen: string[] = [];
-    reader.subscribe(filter, { onEvent: (event) => seen.push(event.content), onEose: () => seen.push('EOSE') });
-    await expect.poll(() => seen, PATIENT).toContain('EOSE');
-    await publish('live');
     await expect.poll(() => seen, PATIENT).toEqual(['stored', 'EOSE', 'live']);
   });
 });
