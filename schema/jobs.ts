@@ -1,9 +1,5 @@
-import type postgres from 'postgres';
 import type { NostrEvent } from './event.ts';
-import type { Statement } from './sql.ts';
-
-/** A pool or a transaction. */
-export type Queries = postgres.Sql | postgres.TransactionSql;
+import type { Queries, Statement } from './sql.ts';
 
 /** Statements that commit with a job's progress, and only if its lease still holds. They are built, not awaited. */
 export type ExtraStatements = (sql: Queries) => Statement[];

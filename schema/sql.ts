@@ -3,6 +3,9 @@ import postgres from 'postgres';
 export type Sql = postgres.Sql;
 export type Transaction = postgres.TransactionSql;
 
+/** A pool or a transaction. */
+export type Queries = Sql | Transaction;
+
 /** A statement that is built and not yet sent, so that it can go in another's transaction. */
 export type Statement = postgres.PendingQuery<postgres.Row[]>;
 

@@ -3,8 +3,7 @@ import type { AcceptedEvent } from './accepted-event.ts';
 import type { Segment } from './archive.ts';
 import type { BlobOwner, Bucket } from './blobs.ts';
 import type { IndexKeys } from './index-keys.ts';
-import type { Queries } from './jobs.ts';
-import type { Sql, Statement } from './sql.ts';
+import type { Queries, Sql, Statement } from './sql.ts';
 
 /** A row that is being copied. Each value is in Postgres's binary form. */
 export interface CopiedRow {

@@ -1,5 +1,4 @@
-import type { Generation, Segment, SegmentEntry } from '../../schema/archive.ts';
-import { shortKey } from '../../schema/archive.ts';
+import { type Generation, type Segment, type SegmentEntry, shortKey } from '../../schema/archive.ts';
 import type { Community } from '../../schema/community.ts';
 import { keeperOf } from '../../schema/deletion.ts';
 import { entriesIn, type IndexEntry } from '../../schema/index-entry.ts';

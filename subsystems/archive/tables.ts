@@ -1,6 +1,6 @@
 import { segmentName } from '../../schema/archive.ts';
-import type { Queries } from '../../schema/jobs.ts';
 import { PURPOSES } from '../../schema/sealed.ts';
+import type { Queries } from '../../schema/sql.ts';
 import { type NamedObject, type TableSet, table } from '../../schema/tables.ts';
 import { readSegments } from './archive-store.ts';
 

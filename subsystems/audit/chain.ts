@@ -1,6 +1,5 @@
 import type { Fragment } from 'postgres';
-import type { Queries } from '../../schema/jobs.ts';
-import type { Querier, RoutedSql } from '../../schema/sql.ts';
+import type { Querier, Queries, RoutedSql } from '../../schema/sql.ts';
 import { type TableSet, table } from '../../schema/tables.ts';
 import type { ChainEntry } from './format.ts';
 

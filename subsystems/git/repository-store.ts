@@ -1,6 +1,5 @@
 import type { BlobOwner } from '../../schema/blobs.ts';
-import type { Queries } from '../../schema/jobs.ts';
-import { plainArray, type Querier, type Statement } from '../../schema/sql.ts';
+import { plainArray, type Querier, type Queries, type Statement } from '../../schema/sql.ts';
 
 export interface RepositoryId {
   readonly community: number;

@@ -1,6 +1,6 @@
 import { buffer } from 'node:stream/consumers';
 import type { Bucket } from '../../schema/blobs.ts';
-import type { Queries } from '../../schema/jobs.ts';
+import type { Queries } from '../../schema/sql.ts';
 import { type NamedObject, type TableSet, table } from '../../schema/tables.ts';
 import { objectName, readManifest } from './manifest.ts';
 

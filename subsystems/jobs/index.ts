@@ -1,8 +1,15 @@
 // The job queue. Every time is by Postgres's clock, and no lock outlives a transaction, so a pooler may sit in between.
 
-import type { ExtraStatements, NewJob, Queries } from '../../schema/jobs.ts';
-import type { Statement } from '../../schema/sql.ts';
-import { hasSqlState, plainArray, type Querier, type RoutedSql, type Sql } from '../../schema/sql.ts';
+import type { ExtraStatements, NewJob } from '../../schema/jobs.ts';
+import {
+  hasSqlState,
+  plainArray,
+  type Querier,
+  type Queries,
+  type RoutedSql,
+  type Sql,
+  type Statement,
+} from '../../schema/sql.ts';
 import { copiedIn, type Table, type TableSet, table } from '../../schema/tables.ts';
 
 export interface JobLease {

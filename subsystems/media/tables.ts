@@ -1,8 +1,7 @@
 import type { AcceptedEvent } from '../../schema/accepted-event.ts';
 import type { IndexKeys } from '../../schema/index-keys.ts';
-import type { Queries } from '../../schema/jobs.ts';
 import { attachmentsOf, thumbnailOf } from '../../schema/media.ts';
-import { plainArray, type Sql, type Statement } from '../../schema/sql.ts';
+import { plainArray, type Queries, type Sql, type Statement } from '../../schema/sql.ts';
 import { type NamedObject, type TableSet, table } from '../../schema/tables.ts';
 
 const PAGE = 1000;

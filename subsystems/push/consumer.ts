@@ -1,8 +1,8 @@
 import { type Consumer, inPieces, type LoggedEvent } from '../../schema/consumer.ts';
 import type { NostrEvent } from '../../schema/event.ts';
-import type { NewJob, Queries } from '../../schema/jobs.ts';
+import type { NewJob } from '../../schema/jobs.ts';
 import { Kind } from '../../schema/kinds.ts';
-import { plainArray } from '../../schema/sql.ts';
+import { plainArray, type Queries } from '../../schema/sql.ts';
 import { PushLeaseStore, WAKE } from './leases.ts';
 import { termsOfEvent } from './terms.ts';
 

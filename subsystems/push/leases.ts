@@ -1,7 +1,6 @@
 import type { NostrEvent } from '../../schema/event.ts';
-import type { Queries } from '../../schema/jobs.ts';
 import { PURPOSES } from '../../schema/sealed.ts';
-import { plainArray, type Querier, type Statement } from '../../schema/sql.ts';
+import { plainArray, type Querier, type Queries, type Statement } from '../../schema/sql.ts';
 import { type TableSet, table } from '../../schema/tables.ts';
 import { PUSH_LIMITS, type PushLease } from './lease.ts';
 import { digest, type Term } from './terms.ts';

@@ -1,6 +1,5 @@
 import type { NostrEvent } from '../../schema/event.ts';
-import type { Queries } from '../../schema/jobs.ts';
-import { plainArray, type Querier, type Statement } from '../../schema/sql.ts';
+import { plainArray, type Querier, type Queries, type Statement } from '../../schema/sql.ts';
 import type { Definition } from './definition.ts';
 import type { Decision, Run, RunState, Status } from './run.ts';
 

@@ -1,5 +1,5 @@
-import type { Queries } from '../../schema/jobs.ts';
 import { PURPOSES } from '../../schema/sealed.ts';
+import type { Queries } from '../../schema/sql.ts';
 import { type TableSet, table } from '../../schema/tables.ts';
 
 const OF_WORKFLOW = {

@@ -1,5 +1,4 @@
-import type { Queries } from '../../schema/jobs.ts';
-import { plainArray, type Querier, type Statement } from '../../schema/sql.ts';
+import { plainArray, type Querier, type Queries, type Statement } from '../../schema/sql.ts';
 import type { Definition, Trigger } from './definition.ts';
 
 export interface Workflow {

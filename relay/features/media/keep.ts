@@ -3,8 +3,15 @@ import type { Blobs } from '../../../schema/blobs.ts';
 import type { Limits } from '../../../schema/limits.ts';
 import { chargeOf, MB, thumbnailOf, type Upload } from '../../../schema/media.ts';
 import { Refusal } from '../../../schema/reasons.ts';
-import type { NewUpload, Obstacle, Quotas } from '../../../subsystems/media/index.ts';
-import { collectUnowned, describe, type Spool, UploadStore } from '../../../subsystems/media/index.ts';
+import {
+  collectUnowned,
+  describe,
+  type NewUpload,
+  type Obstacle,
+  type Quotas,
+  type Spool,
+  UploadStore,
+} from '../../../subsystems/media/index.ts';
 import type { Shard } from '../../../subsystems/store/index.ts';
 import { canUpload } from '../../core/access/can.ts';
 import type { CommunityAccess } from '../../core/access/community-access.ts';

@@ -3,8 +3,8 @@ import { scopeOf } from '../../../schema/audience.ts';
 import { type Batch, type Consumer, inPieces, type LoggedEvent } from '../../../schema/consumer.ts';
 import { deletionOf } from '../../../schema/deletion.ts';
 import type { NostrEvent } from '../../../schema/event.ts';
-import type { Queries } from '../../../schema/jobs.ts';
 import { isWorkflowOutput, Kind } from '../../../schema/kinds.ts';
+import type { Queries } from '../../../schema/sql.ts';
 import {
   evaluateConditions,
   fieldsOfEvent,

@@ -1,8 +1,8 @@
 import { randomUUID } from 'node:crypto';
 import { nowSeconds } from '../../../schema/event.ts';
-import type { ExtraStatements, Queries } from '../../../schema/jobs.ts';
+import type { ExtraStatements } from '../../../schema/jobs.ts';
 import { Refusal } from '../../../schema/reasons.ts';
-import type { Statement } from '../../../schema/sql.ts';
+import type { Queries, Statement } from '../../../schema/sql.ts';
 import { enqueue } from '../../../subsystems/jobs/index.ts';
 import { fieldsOfInput, type NewRun, newState, Runs, type Workflow } from '../../../subsystems/workflow/index.ts';
 import type { CommunityAccess, Plan } from '../../core/access/community-access.ts';

@@ -4,7 +4,7 @@ import { DamagedSegment } from '../../../schema/archive.ts';
 import type { Bucket } from '../../../schema/blobs.ts';
 import type { Community } from '../../../schema/community.ts';
 import { EXIT, Failure } from '../../../schema/failure.ts';
-import type { Queries } from '../../../schema/jobs.ts';
+import type { Queries } from '../../../schema/sql.ts';
 import type { NamedObject } from '../../../schema/tables.ts';
 import { countRows, inSnapshot, readCommunityRow, readRows } from '../../../subsystems/store/index.ts';
 import { unseal } from '../../runtime/seal.ts';

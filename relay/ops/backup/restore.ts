@@ -1,8 +1,7 @@
 import { buffer } from 'node:stream/consumers';
 import type { BlobOwner, Bucket } from '../../../schema/blobs.ts';
 import { remask } from '../../../schema/index-keys.ts';
-import type { NewCommunityId } from '../../../subsystems/store/index.ts';
-import { IncomingCommunity, RowWriter } from '../../../subsystems/store/index.ts';
+import { IncomingCommunity, type NewCommunityId, RowWriter } from '../../../subsystems/store/index.ts';
 import { seal } from '../../runtime/seal.ts';
 import { type Container, DamagedBackup } from './container.ts';
 import { readParts } from './format.ts';

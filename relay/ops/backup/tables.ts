@@ -2,7 +2,7 @@
 
 import type { Bucket } from '../../../schema/blobs.ts';
 import { EXIT, Failure } from '../../../schema/failure.ts';
-import type { Queries } from '../../../schema/jobs.ts';
+import type { Queries } from '../../../schema/sql.ts';
 import { copiedIn, type NamedObject } from '../../../schema/tables.ts';
 import { FEATURES } from '../../relay.ts';
 import { tableSetsOf } from '../../runtime/database.ts';

@@ -3,8 +3,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { isDiskFull, type Sql } from '../../../schema/sql.ts';
 import { failingArchives } from '../../../subsystems/archive/index.ts';
-import type { DatabaseFault } from '../../../subsystems/postgres/index.ts';
-import { checkMigrations, inspect, tryDisk } from '../../../subsystems/postgres/index.ts';
+import { checkMigrations, type DatabaseFault, inspect, tryDisk } from '../../../subsystems/postgres/index.ts';
 import {
   type BlockingTransaction,
   Cursors,

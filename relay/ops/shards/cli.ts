@@ -3,13 +3,14 @@ import { type Command, Option } from 'commander';
 import { EXIT, Failure } from '../../../schema/failure.ts';
 import { PURPOSES } from '../../../schema/sealed.ts';
 import { checkDatabase, withSession as withConnection } from '../../../subsystems/postgres/index.ts';
-import type { Shard, Store } from '../../../subsystems/store/index.ts';
 import {
   abandonMove,
   addShard,
   leavingHosts,
   moveCommunity,
   type Phase,
+  type Shard,
+  type Store,
   usageOf,
 } from '../../../subsystems/store/index.ts';
 import { matching } from '../../core/command-line/arguments.ts';

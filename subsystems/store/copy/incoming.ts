@@ -1,8 +1,7 @@
 import type { BlobOwner } from '../../../schema/blobs.ts';
 import type { Community, Head } from '../../../schema/community.ts';
 import { EXIT, Failure } from '../../../schema/failure.ts';
-import type { Queries } from '../../../schema/jobs.ts';
-import type { Sql, Transaction } from '../../../schema/sql.ts';
+import type { Queries, Sql, Transaction } from '../../../schema/sql.ts';
 import type { Table } from '../../../schema/tables.ts';
 import { purgePiece } from '../erasure/sweep.ts';
 import { putHosts } from '../shards/routes.ts';

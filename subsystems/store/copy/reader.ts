@@ -1,6 +1,5 @@
 import type { BlobOwner } from '../../../schema/blobs.ts';
-import type { Queries } from '../../../schema/jobs.ts';
-import type { Sql, Transaction } from '../../../schema/sql.ts';
+import type { Queries, Sql, Transaction } from '../../../schema/sql.ts';
 import type { Table } from '../../../schema/tables.ts';
 import { COPY_HEADER, COPY_TRAILER, decodeRows, encodeRows } from './rows.ts';
 import { rowsOf } from './tables.ts';

@@ -1,5 +1,4 @@
-import type { Queries } from '../../../schema/jobs.ts';
-import type { Transaction } from '../../../schema/sql.ts';
+import type { Queries, Transaction } from '../../../schema/sql.ts';
 import type { Table } from '../../../schema/tables.ts';
 
 /** A table whose changes a trigger records during a move. Its rows go as they are, with all their columns. */

@@ -1,8 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Community } from '../../../schema/community.ts';
 import { EXIT, Failure } from '../../../schema/failure.ts';
-import type { Queries } from '../../../schema/jobs.ts';
-import { hasSqlState, isUnreachable, type Sql } from '../../../schema/sql.ts';
+import { hasSqlState, isUnreachable, type Queries, type Sql } from '../../../schema/sql.ts';
 import type { Table } from '../../../schema/tables.ts';
 import { purgePiece } from '../erasure/sweep.ts';
 import { discardIfStopped, finishMove, type Move, moveOn, stopLeaving } from '../shards/handover.ts';
