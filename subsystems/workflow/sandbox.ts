@@ -6,7 +6,7 @@ import type { ConditionBatch, Findings } from './worker.ts';
 let pool: Piscina | undefined;
 
 /** Users' YAML and conditions run in a thread of their own, so no socket waits for them. It starts on first use. */
-function run<Result>(name: 'read' | 'hear', task: object): Promise<Result> {
+function run<Result>(name: keyof typeof import('./worker.ts'), task: object): Promise<Result> {
   pool ??= new Piscina({
     filename: createRequire(import.meta.url).resolve('#workflow/worker.js'),
     minThreads: 1,
@@ -24,8 +24,8 @@ export async function readDefinition(source: string, channel?: string): Promise<
 }
 
 /** Judges the first subject, and as many more as fit in one turn. */
-export function evaluateConditions(hearing: ConditionBatch): Promise<Findings[]> {
-  return run('hear', hearing);
+export function evaluateConditions(batch: ConditionBatch): Promise<Findings[]> {
+  return run('evaluateConditions', batch);
 }
 
 export async function holds(condition: string, fields: Fields): Promise<boolean> {

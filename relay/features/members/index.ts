@@ -11,9 +11,8 @@ import { addInviteRoutes } from './routes.ts';
 
 const methods = { ...KEY_METHODS, ...ACCESS_METHODS, ...INVITE_METHODS };
 
-type MembersMethods = typeof methods;
 declare module '../../core/management/methods.ts' {
-  interface Methods extends MembersMethods {}
+  interface Methods extends Readonly<typeof methods> {}
 }
 
 export { putRow } from './access-methods.ts';
