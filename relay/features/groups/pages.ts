@@ -32,7 +32,7 @@ const tagged = (name: string, ...values: string[]): TagCondition => ({ name, val
 /** The newest `limit` matches that pass a test which no filter can express. */
 async function newestWhere(
   tenant: Tenant,
-  asker: Requester,
+  requester: Requester,
   filter: Filter,
   test: (event: StoredEvent) => boolean,
 ): Promise<StoredEvent[]> {
@@ -40,10 +40,10 @@ async function newestWhere(
   let { until, beforeId } = filter;
   for (
     let limit = 2 * filter.limit, read = 0;
-    kept.length < filter.limit && !asker.cancelled;
+    kept.length < filter.limit && !requester.cancelled;
     limit = Math.min(2 * limit, 1000)
   ) {
-    const events = await lookUp(tenant, { ...filter, until, beforeId, limit }, asker);
+    const events = await lookUp(tenant, { ...filter, until, beforeId, limit }, requester);
     kept.push(...events.filter(test));
     const last = events.at(-1);
     if (!last) break;
@@ -55,13 +55,13 @@ async function newestWhere(
 }
 
 /** Counted from the index as it is now, so it cannot drift from the replies themselves. */
-async function summaryOf(tenant: Tenant, asker: Requester, channel: Channel, root: string): Promise<Buffer[]> {
+async function summaryOf(tenant: Tenant, requester: Requester, channel: Channel, root: string): Promise<Buffer[]> {
   const within = (name: string): Filter =>
     makeFilter({ tags: [tagged(name, `${channel.id}:${root}`)], limit: RECENT_REPLIES });
-  const recent = await lookUp(tenant, within(Implied.root), asker);
+  const recent = await lookUp(tenant, within(Implied.root), requester);
   if (recent.length === 0) return [];
   const counts = await Promise.all(
-    [Implied.parent, Implied.root].map((name) => new Query(tenant, asker).count([within(name)])),
+    [Implied.parent, Implied.root].map((name) => new Query(tenant, requester).count([within(name)])),
   );
   if (counts.some((count) => count instanceof Refusal)) throw new Error('A thread is too large to count');
   const content = JSON.stringify({
@@ -81,13 +81,13 @@ async function summaryOf(tenant: Tenant, asker: Requester, channel: Channel, roo
 /** Reactions, edits and deletions aimed at these events, then the deletions of those. It is `partial` at a bound. */
 async function auxOf(
   tenant: Tenant,
-  asker: Requester,
+  requester: Requester,
   rows: readonly StoredEvent[],
 ): Promise<{ events: StoredEvent[]; partial: boolean }> {
   let partial = false;
   const aimedAt = async (events: readonly StoredEvent[], kinds: Set<number>): Promise<StoredEvent[]> => {
     const tags = [tagged('e', ...events.map(({ id }) => id))];
-    const found = await lookUp(tenant, { kinds, tags, limit: MOST_AUX + 1 }, asker);
+    const found = await lookUp(tenant, { kinds, tags, limit: MOST_AUX + 1 }, requester);
     partial ||= found.length > MOST_AUX;
     return found.slice(0, MOST_AUX);
   };
@@ -100,14 +100,14 @@ async function auxOf(
 /** A page of a channel's top-level messages, what was asked for with it, and a signed end that says how to go on. */
 export async function topLevelPage(
   tenant: Tenant,
-  asker: Requester,
+  requester: Requester,
   channel: Channel,
   filter: Filter,
   options: PageOptions,
 ): Promise<Uint8Array[]> {
   const found = await newestWhere(
     tenant,
-    asker,
+    requester,
     { ...filter, kinds: filter.kinds ?? MESSAGE_KINDS, limit: filter.limit + 1 },
     isTopLevel,
   );
@@ -115,8 +115,8 @@ export async function topLevelPage(
   const last = found.length > rows.length ? rows.at(-1) : undefined;
   const place = filter.beforeId === undefined ? 'head' : `${filter.until}:${filter.beforeId}`;
   const [aux, summaries] = await Promise.all([
-    options.aux ? auxOf(tenant, asker, rows) : undefined,
-    Promise.all(options.summaries ? rows.map(({ id }) => summaryOf(tenant, asker, channel, id)) : []),
+    options.aux ? auxOf(tenant, requester, rows) : undefined,
+    Promise.all(options.summaries ? rows.map(({ id }) => summaryOf(tenant, requester, channel, id)) : []),
   ]);
   const end = {
     kind: Kind.pageEnd,
@@ -151,12 +151,12 @@ export interface ThreadOptions {
 /** A page of a message's replies, oldest first and by ascending id. Only index entries are read for the rest. */
 export async function threadPage(
   tenant: Tenant,
-  asker: Requester,
+  requester: Requester,
   filter: Filter,
   { root, direct, after, aux }: ThreadOptions,
 ): Promise<Uint8Array[] | Refusal> {
   const others = filter.tags.filter(({ name }) => name !== 'e');
-  const [message] = await lookUp(tenant, { ids: new Set([root]), limit: 1 }, asker);
+  const [message] = await lookUp(tenant, { ids: new Set([root]), limit: 1 }, requester);
   // The replies outlive a deleted message, and the filter's `#h` still finds them.
   const ids = tagCondition(filter, 'h') ?? (message ? tagValues(message, 'h') : []);
   const thread = tagged(direct ? Implied.parent : Implied.root, ...[...ids].map((id) => `${id}:${root}`));
@@ -168,23 +168,28 @@ export async function threadPage(
       ]
     : [replies];
   // The index is read newest first, so the oldest are known only once all have been listed.
-  const limit = await new Query(tenant, asker).count(ranges);
+  const limit = await new Query(tenant, requester).count(ranges);
   if (limit instanceof Refusal) return limit;
-  const found = await new Query(tenant, asker).select(
+  const found = await new Query(tenant, requester).select(
     ranges.map((range) => ({ ...range, limit: limit + LATE_REPLIES })),
   );
   if (found instanceof Refusal) return found;
   const oldest = found.entries.toSorted((a, b) => a.createdAt - b.createdAt).slice(0, filter.limit);
   const rows: StoredEvent[] = [];
   for await (const page of tenant.store.open(oldest)) rows.push(...page);
-  return [...rows, ...(aux ? (await auxOf(tenant, asker, rows)).events : [])].map(({ body }) => body);
+  return [...rows, ...(aux ? (await auxOf(tenant, requester, rows)).events : [])].map(({ body }) => body);
 }
 
 /** The messages that mention a key, apart from its own and those of people it has blocked. */
-export async function mentionsOf(tenant: Tenant, asker: Requester, key: string, filter: Filter): Promise<Uint8Array[]> {
+export async function mentionsOf(
+  tenant: Tenant,
+  requester: Requester,
+  key: string,
+  filter: Filter,
+): Promise<Uint8Array[]> {
   const blocked = (await readBlocks(tenant, [key])).get(key);
   const mentioning = { ...filter, kinds: filter.kinds ?? MESSAGE_KINDS, tags: [tagged('p', key), ...filter.tags] };
-  const events = await newestWhere(tenant, asker, mentioning, (event) => {
+  const events = await newestWhere(tenant, requester, mentioning, (event) => {
     const author = authorOf(event, tenant.view.community.self);
     return event.pubkey !== key && !blocked?.has(author);
   });
