@@ -27,7 +27,8 @@ import {
   type Publishing,
   publishingStatements,
 } from './write/change.ts';
-import { type Along, commit, type Target } from './write/commit.ts';
+import { type Along, commit } from './write/commit.ts';
+import type { Target } from './write/event-rows.ts';
 
 interface Importing {
   readonly imported?: boolean;
@@ -68,7 +69,8 @@ export class CommunityStore {
     { imported, turn }: Importing = {},
   ): Promise<Commit> {
     const { lease } = this;
-    const done = await this.#commit({ epoch, imported }, drafts, (sql) => ({ turn, before: lease.statements(sql) }));
+    const target = { community: this.#id, indexKeys: this.#indexKeys, epoch, imported };
+    const done = await this.#router.write(({ commits }) => commits.commit(target, drafts, lease.name, turn));
     lease.ownHead = Math.max(lease.ownHead, done.head);
     return { ...done, plain: true };
   }
@@ -94,7 +96,7 @@ export class CommunityStore {
   }
 
   #commit(
-    decided: Pick<Target, 'epoch' | 'imported'>,
+    decided: Pick<Target, 'epoch'>,
     drafts: readonly AcceptedEvent[],
     along: (sql: Sql, target: Target) => Along,
   ): Promise<Commit> {

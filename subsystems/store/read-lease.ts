@@ -1,8 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import type { Head } from '../../schema/community.ts';
-import type { Sql } from '../../schema/sql.ts';
 import type { ShardRouter } from './shards/router.ts';
-import type { Statement } from './write/commit.ts';
 
 /** Other writers wait for 20 ms, as `end_read_lease` has it. The margin is for two clocks that run at different rates. */
 export const LEASE_MS = 19;
@@ -75,10 +73,8 @@ export class ReadLease {
     this.#listedIn = undefined;
   }
 
-  /** What a commit begins with to be spared the wait. Its caller must then raise `ownHead` before anyone is answered. */
-  statements(sql: Sql): Statement[] {
-    return this.#state === 'none'
-      ? []
-      : [sql`select 1 where set_config('meridian.lease', ${this.#name}, true) is null`];
+  /** What a commit names to be spared the wait. Its caller must then raise `ownHead` before anyone is answered. */
+  get name(): string | undefined {
+    return this.#state === 'none' ? undefined : this.#name;
   }
 }

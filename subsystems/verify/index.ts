@@ -14,8 +14,10 @@ export interface Verifier {
   readonly threads: number;
   /** One `Verdict` for each text, in order. A text is what `serializeEvent` gives for an event of checked shape. */
   verify(texts: readonly string[]): Promise<Uint8Array>;
-  /** The same on the calling thread, if they are so few and short that this costs no more than handing them over. */
-  verifyNow(texts: readonly string[]): Uint8Array | undefined;
+  /** Whether checking this text on the calling thread costs no more than handing it over. */
+  isQuick(text: string): boolean;
+  /** `verify` on the calling thread, for up to `MOST_AT_ONCE` quick texts. */
+  verifyNow(texts: readonly string[]): Uint8Array;
   sign(template: EventTemplate, secretKey: Uint8Array): Promise<NostrEvent>;
   /** Finishes the work that was already asked for, then ends the threads. */
   close(): Promise<void>;
@@ -69,9 +71,8 @@ export function createVerifier(options: WorkerSettings & { threads: number }): V
   return {
     threads,
     verify: (texts) => verifyInTasks(run, texts),
+    isQuick: (text) => options.engine === 'batch' && text.length <= LONGEST_AT_ONCE,
     verifyNow: (texts) => {
-      const small = texts.length <= MOST_AT_ONCE && texts.every((text) => text.length <= LONGEST_AT_ONCE);
-      if (!small || options.engine !== 'batch') return undefined;
       own ??= createBatchEngine(loadKernel());
       return judge(own, texts);
     },

@@ -2,25 +2,56 @@ import { setImmediate as tick } from 'node:timers/promises';
 import { pino } from 'pino';
 import { expect, test } from 'vitest';
 import { Verdict } from '../../../subsystems/verify/index.ts';
-import { SHARED_BATCH, VerifyQueue } from './verify-queue.ts';
+import { SUSPECTS, VerifyQueue } from './verify-queue.ts';
 
-test('a lane that arrives during a flood is next, and the flood then takes small turns', async () => {
-  const batches = [];
-  const verify = (texts) =>
-    new Promise((resolve) =>
-      batches.push({ texts, finish: () => resolve(new Uint8Array(texts.length).fill(Verdict.valid)) }),
-    );
-  const queue = new VerifyQueue({ threads: 1, verify } as never, pino({ enabled: false }));
-  for (let n = 0; n < 3000; n++) queue.add(1, { json: 'flood', checked() {} });
-  await tick();
-  queue.add(2, { json: 'chat', checked() {} });
-  for (const turn of [0, 1]) {
-    batches[turn].finish();
+/** A pool of one thread whose batches end when told to. Texts that begin with `short` may be checked outside it. */
+function start() {
+  const [running, batches, here] = [[], [], []];
+  const valid = (texts) => new Uint8Array(texts.length).fill(Verdict.valid);
+  const verifier = {
+    threads: 1,
+    isQuick: (text) => text.startsWith('short'),
+    verifyNow: (texts) => here.push(...texts) && valid(texts),
+    verify(texts) {
+      batches.push(Object.fromEntries(texts.map((text) => [text, texts.filter((each) => each === text).length])));
+      return new Promise((resolve) => running.push(() => resolve(valid(texts))));
+    },
+  };
+  const queue = new VerifyQueue(verifier as never, pino({ enabled: false }));
+  const add = (lane, json, count) => {
+    for (let n = 0; n < count; n++) queue.add(lane, { json, checked() {} });
+  };
+  const finish = async (count) => {
+    for (let n = 0; n < count; n++) await tick().then(() => running.shift()());
     await tick();
-  }
-  expect(batches.map(({ texts }) => [texts[0], texts.length])).toEqual([
-    ['flood', 1024],
-    ['chat', 1],
-    ['flood', SHARED_BATCH],
-  ]);
+  };
+  return { add, finish, batches, here };
+}
+
+test('a light lane is next after the batch that is running, and the flood keeps its full batches', async () => {
+  const { add, finish, batches, here } = start();
+  add(1, 'short flood', 3000);
+  await tick();
+  add(2, 'long chat', 1);
+  add(3, 'short chat', 2);
+  await finish(2);
+  expect(here).toEqual(['short chat', 'short chat']);
+  expect(batches).toEqual([{ 'short flood': 1024 }, { 'long chat': 1 }, { 'short flood': 1024 }]);
+});
+
+test('ephemeral events and many communities fill batches together', async () => {
+  const { add, finish, batches } = start();
+  for (let community = 1; community <= 100; community++) add(community, 'short note', 30);
+  add(-1, 'short typing', 72);
+  await finish(2);
+  expect(batches.map((batch) => Object.values<number>(batch).reduce((a, b) => a + b))).toEqual([1024, 1024, 1024]);
+});
+
+test('suspects are checked apart, a few at a time, and neither starve a flood nor are starved', async () => {
+  const { add, finish, batches } = start();
+  add(SUSPECTS, 'short forged', 100);
+  add(1, 'short flood', 5000);
+  await finish(6);
+  const kinds = new Set(batches.map((batch) => JSON.stringify(batch)));
+  expect([...kinds].sort()).toEqual(['{"short flood":1024}', '{"short forged":8}']);
 });

@@ -3,6 +3,7 @@ import { type NostrEvent, serializeEvent } from '../../../schema/event.ts';
 import { Refusal } from '../../../schema/reasons.ts';
 import { MOST_AT_ONCE, Verdict, type Verifier } from '../../../subsystems/verify/index.ts';
 import { attached } from '../../runtime/attached.ts';
+import { HALF_LIFE_MS, Usage } from '../../runtime/budget/account.ts';
 import { logError } from '../../runtime/log.ts';
 import { stages } from '../../runtime/metrics/tally.ts';
 
@@ -20,33 +21,54 @@ export interface Check {
   checked(refusal: Refusal | undefined): void;
 }
 
-/** The lane of the connections that have sent a bad signature. Other lanes are community ids. */
+/** The lane of the connections that have sent a bad signature. Other lanes are community ids, negated for ephemeral events. */
 export const SUSPECTS = 0;
 
-/** A community's light senders have a lane beside its own, which does not count as a competitor. */
+/** A community's light senders have a lane beside its own. */
 export const lightLane = (lane: number): number => (lane === SUSPECTS ? lane : lane + 0.5);
 
 const BATCH = 1024;
-/** While lanes compete, a batch is how long one waits for another, so it is kept to a few milliseconds. */
-export const SHARED_BATCH = 128;
-const SHARED_MS = 1000;
-/** A failed batch is checked one by one, so a suspect's turn is kept to about a millisecond. */
+/** Light lanes that have less than this do not wait for a full batch to be checked. */
+const LIGHT_BATCH = 128;
+/** Hashing this much takes about as long as a signature. */
+const CHECK_BYTES = 4096;
+/** A failed batch is checked one by one, so a suspect's check counts as this many, and its batches are small. */
+const SUSPECT_WEIGHT = 32;
 const SUSPECT_BATCH = 8;
+/** A lane is light beside one that has had this many times as much of late. */
+const HEAVIER = 8;
+/** While the pool is busy, light lanes may have this much of the socket thread of late, which is about a tenth. */
+const OWN_MS = 0.15 * HALF_LIFE_MS;
+/** A lane that has had less than this of late is forgotten. */
+const FORGOTTEN = 0.01;
+
+interface Lane {
+  readonly id: number;
+  readonly waiting: Check[];
+  /** In checks. */
+  readonly usage: Usage;
+}
+
+const weightOf = ({ json }: Check): number => 1 + Math.floor(json.length / CHECK_BYTES);
 
 /**
- * Forms the pool's batches from what arrived while the last ones ran. Lanes take turns, so a flood delays another
- * community by one batch at most. Quiet lanes share a batch. Senders bound how much they have waiting.
+ * Forms the pool's batches from what arrived while the last ones ran. A batch takes from as many lanes as fill it, first
+ * from those that have had least of late. Light lanes that have little get a short one to themselves, and a few
+ * events of theirs are checked here at once. Senders bound how much they have waiting.
  */
 export class VerifyQueue {
   readonly #verifier: Verifier;
   readonly #log: Logger;
-  readonly #lanes = new Map<number, Check[]>();
+  readonly #lanes = new Map<number, Lane>();
+  /** The lanes that have checks waiting. */
+  readonly #active = new Set<Lane>();
+  /** The milliseconds that checks have taken on this thread. */
+  readonly #own = new Usage();
+  #heaviest = new Usage();
   #running = 0;
   #inPool = 0;
   #scheduled = false;
-  #lastAdded: number | undefined;
-  #lastServed = SUSPECTS;
-  #sharedUntil = 0;
+  #sweepAt = 0;
 
   constructor(verifier: Verifier, log: Logger) {
     this.#verifier = verifier;
@@ -54,12 +76,7 @@ export class VerifyQueue {
   }
 
   get depth(): number {
-    return [...this.#lanes.values()].reduce((sum, { length }) => sum + length, this.#inPool);
-  }
-
-  /** Whether more than one lane has had work lately. */
-  get shared(): boolean {
-    return performance.now() < this.#sharedUntil;
+    return [...this.#active].reduce((sum, { waiting }) => sum + waiting.length, this.#inPool);
   }
 
   /** Checks the id and signature of an event that is not published. */
@@ -67,59 +84,88 @@ export class VerifyQueue {
     return new Promise((checked) => this.add(lane, { json: serializeEvent(event), checked }));
   }
 
-  add(lane: number, check: Check): void {
-    const own = Math.trunc(lane);
-    if (own !== (this.#lastAdded ?? own)) this.#sharedUntil = performance.now() + SHARED_MS;
-    this.#lastAdded = own;
-    const waiting = this.#lanes.get(lane);
-    if (waiting) waiting.push(check);
-    else this.#lanes.set(lane, [check]);
+  add(id: number, check: Check): void {
+    let lane = this.#lanes.get(id);
+    if (!lane) {
+      lane = { id, waiting: [], usage: new Usage() };
+      this.#lanes.set(id, lane);
+    }
+    if (lane.waiting.push(check) === 1) this.#active.add(lane);
     if (this.#scheduled) return;
     this.#scheduled = true;
     setImmediate(() => {
+      const now = performance.now();
       this.#scheduled = false;
-      this.#checkQuietLanes();
+      this.#checkHere(now);
       this.#start();
+      if (now > this.#sweepAt) this.#sweep(now);
     });
   }
 
-  /** A few events from lanes that are not keeping the pool busy are checked here, which spares them two thread switches. */
-  #checkQuietLanes(): void {
-    const lanes: number[] = [];
+  /** Nobody waits for typing, so it is never worth a batch of its own. */
+  #isLight({ id, usage }: Lane, now: number): boolean {
+    return id > 0 && usage.recent(now) * HEAVIER < this.#heaviest.recent(now);
+  }
+
+  /** Spares a few events two thread switches or, if they are a light lane's, the wait for a long batch. */
+  #checkHere(now: number): void {
+    const idle = this.#running === 0 && this.depth <= MOST_AT_ONCE;
+    if (!idle && this.#own.recent(now) > OWN_MS) return;
+    const lanes: Lane[] = [];
     const checks: Check[] = [];
-    for (const [lane, waiting] of this.#lanes) {
-      const busy = lane === SUSPECTS || (this.#running > 0 && lane === this.#lastServed);
-      if (busy || checks.length + waiting.length > MOST_AT_ONCE) continue;
+    for (const lane of this.#active) {
+      const may = idle ? lane.id !== SUSPECTS : this.#isLight(lane, now);
+      if (!may || checks.length + lane.waiting.length > MOST_AT_ONCE) continue;
+      if (!lane.waiting.every(({ json }) => this.#verifier.isQuick(json))) continue;
       lanes.push(lane);
-      checks.push(...waiting);
+      checks.push(...lane.waiting);
     }
-    const began = performance.now();
-    const verdicts = checks.length > 0 ? this.#verifier.verifyNow(checks.map((check) => check.json)) : undefined;
-    if (!verdicts) return;
-    stages.verify.record(checks.length, began);
-    for (const lane of lanes) this.#lanes.delete(lane);
+    if (checks.length === 0) return;
+    for (const lane of lanes) this.#take(lane, Number.POSITIVE_INFINITY, [], now);
+    const verdicts = this.#verifier.verifyNow(checks.map((check) => check.json));
+    stages.verify.record(checks.length, now);
+    if (!idle) this.#own.add(performance.now() - now, now);
     for (const [i, check] of checks.entries()) check.checked(refusalOfVerdict(verdicts[i]));
   }
 
   #start(): void {
-    while (this.#lanes.size > 0 && this.#running < this.#verifier.threads) void this.#run(this.#nextBatch());
+    while (this.#active.size > 0 && this.#running < this.#verifier.threads) void this.#run(this.#nextBatch());
   }
 
   #nextBatch(): Check[] {
+    const now = performance.now();
+    const [first, ...rest] = [...this.#active].sort((a, b) => a.usage.recent(now) - b.usage.recent(now));
     const batch: Check[] = [];
-    const most = this.shared ? SHARED_BATCH : BATCH;
-    // The lane that was served last goes behind those that came while its batch ran.
-    const served = this.#lanes.get(this.#lastServed);
-    if (served && this.#lanes.delete(this.#lastServed)) this.#lanes.set(this.#lastServed, served);
-    for (const [lane, waiting] of this.#lanes) {
-      const apart = lane === SUSPECTS || batch.length + waiting.length > most;
-      if (apart && batch.length > 0) break;
-      batch.push(...waiting.splice(0, lane === SUSPECTS ? SUSPECT_BATCH : most));
-      this.#lastServed = lane;
-      if (waiting.length === 0) this.#lanes.delete(lane);
-      if (apart) break;
+    if (first.id === SUSPECTS) {
+      this.#take(first, SUSPECT_BATCH, batch, now);
+      return batch;
+    }
+    const light = this.#isLight(first, now);
+    let weight = this.#take(first, BATCH, batch, now);
+    for (const lane of rest) {
+      if (weight >= BATCH || (light && weight < LIGHT_BATCH && !this.#isLight(lane, now))) break;
+      if (lane.id !== SUSPECTS) weight += this.#take(lane, BATCH - weight, batch, now);
     }
     return batch;
+  }
+
+  /** Moves a lane's first checks to the batch until they weigh `room`, and returns what they weigh. */
+  #take(lane: Lane, room: number, batch: Check[], now: number): number {
+    const { waiting, usage } = lane;
+    let [count, weight] = [0, 0];
+    for (; count < waiting.length && weight < room; count++) weight += weightOf(waiting[count]);
+    for (const check of waiting.splice(0, count)) batch.push(check);
+    if (waiting.length === 0) this.#active.delete(lane);
+    usage.add(lane.id === SUSPECTS ? weight * SUSPECT_WEIGHT : weight, now);
+    if (usage.recent(now) > this.#heaviest.recent(now)) this.#heaviest = usage;
+    return weight;
+  }
+
+  #sweep(now: number): void {
+    this.#sweepAt = now + 10 * HALF_LIFE_MS;
+    for (const { id, waiting, usage } of this.#lanes.values()) {
+      if (waiting.length === 0 && usage.recent(now) < FORGOTTEN) this.#lanes.delete(id);
+    }
   }
 
   async #run(batch: Check[]): Promise<void> {

@@ -12,6 +12,7 @@ import { Bodies } from '../read/bodies.ts';
 import type { BodyCache } from '../read/body-cache.ts';
 import { IdReader } from '../read/ids.ts';
 import { Scanner } from '../read/scanner.ts';
+import { GroupCommit } from '../write/group-commit.ts';
 
 export interface ShardName {
   readonly number: number;
@@ -43,6 +44,7 @@ export class Shard implements ShardName {
   readonly control: Sql;
   readonly reads: Sql;
   readonly writes: Sql;
+  readonly commits: GroupCommit;
   readonly searches: Sql;
   readonly bodies: Bodies;
   readonly scanner: Scanner;
@@ -65,6 +67,7 @@ export class Shard implements ShardName {
     this.control = this.monitor.openPool(POOL_SIZES.control);
     this.reads = this.monitor.openPool(POOL_SIZES.reads);
     this.writes = this.monitor.openPool(POOL_SIZES.writes);
+    this.commits = new GroupCommit(this.writes);
     this.searches = this.monitor.openPool(POOL_SIZES.searches);
     this.ids = new IdReader(this.reads);
     const archived = new Archives(this.reads, segments);

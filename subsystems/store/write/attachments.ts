@@ -1,7 +1,8 @@
 import type { AcceptedEvent } from '../../../schema/accepted-event.ts';
 import { attachmentsOf } from '../../../schema/media.ts';
 import { plainArray, type Sql } from '../../../schema/sql.ts';
-import type { Statement, Target } from './commit.ts';
+import type { Statement } from './commit.ts';
+import type { Target } from './event-rows.ts';
 
 /**
  * What events do to their authors' uploads, in the events' own transaction: posting one shares it with the event's

@@ -2,7 +2,8 @@ import { highestSortKey } from '../../../schema/index-entry.ts';
 import { plainArray, type Sql } from '../../../schema/sql.ts';
 import { type Change, VIEW_MARKS } from '../../../schema/workspace.ts';
 import type { Publication } from '../read/workspace.ts';
-import type { Statement, Target } from './commit.ts';
+import type { Statement } from './commit.ts';
+import type { Target } from './event-rows.ts';
 import { noteChange } from './removals.ts';
 
 /** Who did it, and the id of their command, which can be applied only once. */

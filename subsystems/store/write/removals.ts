@@ -5,7 +5,8 @@ import { originalsOf } from '../../../schema/copies.ts';
 import { lowestSortKey } from '../../../schema/index-entry.ts';
 import { Kind } from '../../../schema/kinds.ts';
 import { plainArray, type Sql } from '../../../schema/sql.ts';
-import type { Statement, Target } from './commit.ts';
+import type { Statement } from './commit.ts';
+import type { Target } from './event-rows.ts';
 
 /** A row of `pending_removals`, whose migration says what each type means. */
 export interface Removal {
