@@ -5,7 +5,7 @@ import { expiryOf } from './kinds.ts';
 
 const ID_SPAN = 2 ** 20;
 /** The latest time that a sort key can hold, in the year 2242. */
-const LAST_SECOND = 2 ** 33 - 1;
+export const LAST_SECOND = 2 ** 33 - 1;
 const NEVER = 2 ** 32 - 1;
 
 /**
@@ -16,6 +16,7 @@ export function sortKeyOf(createdAt: number, id: string): number {
   return Math.min(createdAt, LAST_SECOND) * ID_SPAN + (ID_SPAN - 1 - hexBits(id, 0, 5));
 }
 
+export const secondOf = (sortKey: number): number => Math.floor(sortKey / ID_SPAN);
 export const highestSortKey = (second: number): number => sortKeyOf(second, '00000');
 export const lowestSortKey = (second: number): number => sortKeyOf(second, 'fffff');
 
@@ -131,7 +132,7 @@ export class IndexEntry {
   }
 
   get createdAt(): number {
-    return Math.floor(this.sortKey / ID_SPAN);
+    return secondOf(this.sortKey);
   }
 }
 

@@ -25,7 +25,9 @@ function time(name: string, prepare: (first: number) => () => void): void {
   }
   steps.sort((a, b) => a - b);
   const each = (1000 * steps[steps.length >> 1]) / PAGE;
-  console.log(`${name}: ${each.toFixed(2)} µs an event at the median; the longest ${PAGE} took ${steps.at(-1)?.toFixed(1)} ms`);
+  console.log(
+    `${name}: ${each.toFixed(2)} µs an event at the median; the longest ${PAGE} took ${steps.at(-1)?.toFixed(1)} ms`,
+  );
 }
 
 let bodyBytes = 0;
@@ -41,7 +43,9 @@ time('load', (first) => {
     for (const { entry, body } of page) index.add(entry, body, []);
   };
 });
-console.log(`${Math.round(index.bytes / index.size)} bytes an event, for bodies of ${Math.round(bodyBytes / index.size)}`);
+console.log(
+  `${Math.round(index.bytes / index.size)} bytes an event, for bodies of ${Math.round(bodyBytes / index.size)}`,
+);
 
 const out = viewed(Buffer.alloc(64 * 1024));
 time('write', (first) => {

@@ -47,7 +47,7 @@ export type { Shard } from './shards/shard.ts';
 export { leavingHosts, usageOf } from './shards/usage.ts';
 
 /** Of the cache, this share holds the bodies that Postgres and the archive have given. */
-const BODY_SHARE = 1 / 8;
+const BODY_SHARE = 1 / 16;
 
 /**
  * A deployment's databases. It is itself shard 0, whose pools are right for what belongs to no community. Reach a

@@ -12,11 +12,12 @@ import type { IndexCache } from './index-cache.ts';
 /** A community that is asked for fewer filters than this in a second gains nothing from an index. */
 const BUSY_FILTERS = 32;
 const FORGET_MS = 5 * 60_000;
-/** Each filter that Postgres had to answer loads this many pages of older events, and at most so many are owed. */
-const PAGES_PER_MISS = 8;
-const MOST_OWED = 256;
+/** Older events are loaded for this long after a busy second. */
+const LOADING_MS = 10_000;
 /** Commits' answers and the bus's messages may overtake each other. So many wait for a gap before them to close. */
 const MOST_EARLY = 8;
+
+const PAGE_MS = 2;
 
 const NONE: readonly never[] = [];
 
@@ -39,7 +40,7 @@ interface Held {
   readonly early: Map<number, LogSpan>;
   /** While older events are being loaded: the spans that were taken since the page was asked for. */
   meanwhile: LogSpan[] | undefined;
-  owed: number;
+  busyAt: number;
   /** At and below this sort key, Postgres has no event that it could load. */
   bottom: number;
 }
@@ -50,7 +51,7 @@ interface Held {
  *
  * - Absent: Postgres answers. `BUSY_FILTERS` in a second start an empty index, if the pod has room.
  * - Following: it answers a request that came before its last `check` began, which all waiting requests share. While the
- *   pod holds a read lease it answers at once. Misses load older events, newest first.
+ *   pod holds a read lease it answers at once. While it is busy and there is room, it loads older events, newest first.
  * - Behind: a check found more than a page of the log to read. Postgres answers until the rest is in.
  *
  * It is absent again after five quiet minutes, in a new timeline, when the head steps back, and when the pod needs its
@@ -99,20 +100,14 @@ export class CachedIndex {
     return this.#held && !this.#held.behind ? this.#checks() : undefined;
   }
 
-  /** Counts a filter that the index has answered. */
-  hit(): void {
-    this.#cache.answered.cache++;
-    this.#count();
-  }
-
-  /** Counts a filter that Postgres must answer, from the sort key `top` down. */
-  missed(top: number): void {
-    this.#cache.answered.postgres++;
-    this.#count();
-    const held = this.#held;
-    if (!held || top > held.memory.floor || held.memory.floor <= held.bottom) return;
-    held.owed = Math.min(MOST_OWED, held.owed + PAGES_PER_MISS);
-    if (!held.meanwhile) void this.#inBackground(held, this.#loadOlder(held));
+  /** Counts a filter, by what has answered it. */
+  answered(by: keyof IndexCache['answered']): void {
+    this.#cache.answered[by]++;
+    if (++this.#filters < BUSY_FILTERS) return;
+    const now = performance.now();
+    if (now - this.#countedFrom < 1000) this.#busy(now);
+    this.#filters = 0;
+    this.#countedFrom = now;
   }
 
   /** Takes a commit of this pod's or another's, which did nothing but store these events and remove those. */
@@ -141,15 +136,19 @@ export class CachedIndex {
     link?.releaseLog();
   }
 
-  #count(): void {
-    if (++this.#filters < BUSY_FILTERS) return;
-    const now = performance.now();
-    if (now - this.#countedFrom < 1000) {
-      if (this.#held) this.#held.expiry.refresh();
-      else this.#begin();
-    }
-    this.#filters = 0;
-    this.#countedFrom = now;
+  #busy(now: number): void {
+    if (!this.#held) this.#begin();
+    const held = this.#held;
+    if (!held || now - held.busyAt < 100) return;
+    held.busyAt = now;
+    held.expiry.refresh();
+    if (!held.meanwhile && this.#mayLoad(held)) void this.#inBackground(held, this.#loadOlder(held));
+  }
+
+  #mayLoad(held: Held): boolean {
+    const { memory, bottom, behind, busyAt } = held;
+    const wanted = held === this.#held && !behind && performance.now() - busyAt < LOADING_MS;
+    return wanted && memory.floor > bottom && this.#cache.hasRoom(memory);
   }
 
   #begin(): void {
@@ -165,7 +164,7 @@ export class CachedIndex {
       behind: false,
       early: new Map(),
       meanwhile: undefined,
-      owed: 0,
+      busyAt: 0,
       bottom: -1,
     };
     store.memory = memory;
@@ -225,22 +224,28 @@ export class CachedIndex {
   async #loadOlder(held: Held): Promise<void> {
     const { store, holder } = this.#community;
     const { memory } = held;
-    for (; held.owed > 0 && memory.floor > held.bottom && !held.behind && held === this.#held; held.owed--) {
-      if (!this.#cache.hasRoom(memory)) break;
-      const { floor } = memory;
-      const meanwhile: LogSpan[] = [];
-      held.meanwhile = meanwhile;
-      const page = await store.pages.older(floor);
-      if (!page) break;
-      if (held.seq < page.head) await this.#checks();
-      await holder.run(() => {
-        if (held !== this.#held || held.seq < page.head || memory.floor !== floor) return;
-        memory.floor = page.floor;
-        if (page.last) held.bottom = page.floor;
-        for (const event of page.events) this.#add(memory, event);
-        for (const span of meanwhile) if (span.head > page.head) this.#apply(memory, span);
+    held.meanwhile = [];
+    let top = memory.floor;
+    for (let page = await store.pages.older(top); page; ) {
+      const { head, events, floor, last } = page;
+      if (held.seq < head) await this.#checks();
+      const take = (): boolean => {
+        if (held !== this.#held || held.seq < head || memory.floor !== top) return false;
+        memory.floor = floor;
+        if (last) held.bottom = floor;
+        for (const event of events) this.#add(memory, event);
+        held.meanwhile = held.meanwhile?.filter((span) => span.head > head);
+        for (const span of held.meanwhile ?? NONE) this.#apply(memory, span);
         this.#cache.changed(memory);
-      });
+        return this.#mayLoad(held);
+      };
+      // Postgres reads the next page while this one goes in.
+      const [next, goesOn] = await Promise.all([
+        last ? undefined : store.pages.older(floor),
+        holder.queue(PAGE_MS).then(take),
+      ]);
+      page = goesOn ? next : undefined;
+      top = floor;
     }
     held.meanwhile = undefined;
   }

@@ -2,9 +2,9 @@ import type { MemoryIndex, Store } from '../../../subsystems/store/index.ts';
 import { attached } from '../../runtime/attached.ts';
 
 /** The events may fill this share of the memory. The rest is for the holes that removals leave in slabs. */
-const FULL = 0.95;
+const FULL = 0.97;
 /** Older events are loaded up to this share, so that the next new one does not push them out again. */
-const LOADED = 0.93;
+const LOADED = 0.96;
 /** About what an index takes with its first page of events. */
 const FIRST_BYTES = 768 * 1024;
 const EVICTED_AT_ONCE = 32;

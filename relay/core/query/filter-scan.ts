@@ -56,10 +56,8 @@ export class FilterScan {
     if (Date.now() >= view.ends) await this.#access.confirm();
     this.#wanted = enough;
     if (index) await this.#readMemory(index, take);
-    if (this.#unfinished) {
-      index?.missed(this.#top);
-      await this.#readPostgres(this.#wanted, take);
-    } else index?.hit();
+    index?.answered(this.#unfinished ? 'postgres' : 'cache');
+    if (this.#unfinished) await this.#readPostgres(this.#wanted, take);
   }
 
   get #unfinished(): boolean {

@@ -132,7 +132,7 @@ export class Subscription implements Listener, Recipient {
         if (entry.seq > this.#from) this.#markSeen(entry, memory.body(event));
       }
     }
-    for (const _ of this.filters) tenant.index.hit();
+    for (const _ of this.filters) tenant.index.answered('cache');
     stages.query.record(events.length, began);
     outbox.answer(this.#head, bodies, this.#eose(hint));
     this.#goLive();

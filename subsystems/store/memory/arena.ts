@@ -45,7 +45,10 @@ export class Arena {
 
   /** The two stretches may overlap. */
   copy(from: number, to: number, words: number): void {
-    const [source, target, a, b] = [this.page(from), this.page(to), inPage(from), inPage(to)];
+    const source = this.page(from);
+    const target = this.page(to);
+    const a = inPage(from);
+    const b = inPage(to);
     if (to < from) for (let i = 0; i < words; i++) target[b + i] = source[a + i];
     else for (let i = words - 1; i >= 0; i--) target[b + i] = source[a + i];
   }

@@ -1,22 +1,23 @@
-import type { Viewed } from '../../../schema/body-list.ts';
+import { type Viewed, viewed } from '../../../schema/body-list.ts';
 import { hexBits } from '../../../schema/bytes.ts';
 import { serializeEvent } from '../../../schema/event.ts';
 import { isIndexedTag } from '../../../schema/filter.ts';
-import { IndexEntry } from '../../../schema/index-entry.ts';
+import { IndexEntry, LAST_SECOND, secondOf } from '../../../schema/index-entry.ts';
 import { endOfString } from '../../../schema/json.ts';
 import { type Arena, inPage } from './arena.ts';
 import { HashTable, hashOf } from './hash-table.ts';
 import { type Keys, KeyType } from './keys.ts';
 import { Slabs } from './slabs.ts';
 
-/** A row is an index entry, then in two spare bytes how many implied keys the event has, and then these words. */
+/** A row is an index entry, then a byte each for how many implied keys it has and where its rest begins, and these words. */
 const IMPLIED_COUNT_AT = IndexEntry.BYTES;
+const SKIPPED_AT = IndexEntry.BYTES + 1;
 const AUTHOR = 9;
 const SLAB = 10;
 const OFFSET = 11;
 const ROW_WORDS = 12;
 
-/** A record is the id and the signature as bytes, the body from its date on, and the implied keys. */
+/** A record is the id and the signature as bytes, the rest of the body, and the implied keys. */
 const ID_BYTES = 32;
 const SIG_BYTES = 64;
 const REST = ID_BYTES + SIG_BYTES;
@@ -32,11 +33,19 @@ const [ID_AT, PUBKEY_AT, SIG_AT] = Object.values(FIXED).map((field) => SAMPLE.in
 const DIGITS = Uint16Array.from({ length: 256 }, (_, byte) =>
   Buffer.from(Buffer.of(byte).toString('hex')).readUInt16LE(),
 );
+/** The rest begins at the tags, since the entry has the date and the kind. For a date that it cannot hold, it begins there. */
+const [BEFORE_KIND, BEFORE_TAGS] = SAMPLE.split('0')
+  .slice(1)
+  .map((text) => Buffer.from(text.slice(0, text.indexOf(':') + 1)));
 const OPEN_BRACKET = 0x5b;
+const ZERO = 0x30;
 const COMMA = 0x2c;
 const IS_LETTER = Uint8Array.from({ length: 256 }, (_, code) => Number(isIndexedTag(String.fromCharCode(code))));
 /** Beyond this, one call that copies is faster than a loop. */
 const SHORT_BYTES = 256;
+
+/** Copying a short body here costs less than making a view of it. */
+const STAGING = viewed(new Uint8Array(4096));
 
 /** The id or the number that is being looked for. */
 const wanted = new Int32Array(ID_BYTES / 4);
@@ -65,6 +74,21 @@ function hex(from: DataView, start: number, to: DataView, at: number, bytes: num
   }
 }
 
+/** Both return where what they wrote begins. */
+function writeTextBefore(text: Uint8Array, out: Uint8Array, end: number): number {
+  for (let i = 0; i < text.length; i++) out[end - text.length + i] = text[i];
+  return end - text.length;
+}
+
+function writeNumberBefore(value: number, out: Uint8Array, end: number): number {
+  let at = end - 1;
+  // After the first step it is a small integer, which divides faster.
+  let left = (value / 10) | 0;
+  out[at] = ZERO + value - 10 * left;
+  for (; left > 0; left = (left / 10) | 0) out[--at] = ZERO + (left % 10);
+  return at;
+}
+
 function copy(from: Viewed, start: number, to: Viewed, at: number, length: number): void {
   if (length > SHORT_BYTES) {
     to.bytes.set(from.bytes.subarray(start, start + length), at);
@@ -78,7 +102,7 @@ function copy(from: Viewed, start: number, to: Viewed, at: number, length: numbe
 }
 
 /**
- * Events by a small number, which is the address of their row. A body is kept in about three fifths of its length,
+ * Events by a small number, which is the address of their row. A body is kept in less than two thirds of its length,
  * with its hex digits as bytes and its author as a key, and is spelled out again for each reader.
  */
 export class EventTable {
@@ -112,21 +136,25 @@ export class EventTable {
     return this.#byId.find(hashOf(wanted, wanted.length));
   }
 
-  add(entry: IndexEntry, from: Viewed, implied: readonly number[]): number {
+  add(entry: IndexEntry, body: Uint8Array, implied: readonly number[]): number {
+    const from = body.length > STAGING.bytes.length ? viewed(body) : STAGING;
+    if (from === STAGING) from.bytes.set(body);
     const arena = this.#arena;
     this.#keys.wantBytes(KeyType.author, from.view, PUBKEY_AT, PUBKEY_AT + 2 * ID_BYTES);
     const author = this.#keys.intern();
     const event = arena.allocate(ROW_WORDS);
     entry.copyTo(arena.view(event), 4 * inPage(event));
-    arena.view(event).setUint16(4 * inPage(event) + IMPLIED_COUNT_AT, implied.length);
+    const skipped = entry.createdAt < LAST_SECOND ? body.indexOf(OPEN_BRACKET, OPENING.length) - OPENING.length : 0;
+    arena.view(event).setUint8(4 * inPage(event) + IMPLIED_COUNT_AT, implied.length);
+    arena.view(event).setUint8(4 * inPage(event) + SKIPPED_AT, skipped);
     arena.set(event + AUTHOR, author);
-    const rest = entry.size - OPENING.length;
+    const rest = this.#restBytes(event);
     this.slabs.allocate(event, REST + rest + 4 * implied.length);
     const slab = this.#slab(event);
     const at = arena.get(event + OFFSET);
     unhex(from.view, ID_AT, slab.view, at, ID_BYTES);
     unhex(from.view, SIG_AT, slab.view, at + ID_BYTES, SIG_BYTES);
-    copy(from, OPENING.length, slab, at + REST, rest);
+    copy(from, entry.size - rest, slab, at + REST, rest);
     for (let i = 0; i < implied.length; i++) slab.view.setInt32(at + REST + rest + 4 * i, implied[i]);
     this.#byId.add(this.#hashOfId(event), event);
     this.#bySeq.add(hashOfSeq(entry.seq), event);
@@ -173,13 +201,19 @@ export class EventTable {
     hex(slab.view, at, out.view, to + ID_AT, ID_BYTES);
     this.#keys.writeAuthor(this.author(event), out.view, to + PUBKEY_AT);
     hex(slab.view, at + ID_BYTES, out.view, to + SIG_AT, SIG_BYTES);
-    copy(slab, at + REST, out, to + OPENING.length, this.size(event) - OPENING.length);
+    const rest = this.#restBytes(event);
+    const restAt = to + this.size(event) - rest;
+    copy(slab, at + REST, out, restAt, rest);
+    if (restAt === to + OPENING.length) return;
+    const kindEnd = writeTextBefore(BEFORE_TAGS, out.bytes, restAt);
+    const dateEnd = writeTextBefore(BEFORE_KIND, out.bytes, writeNumberBefore(this.kind(event), out.bytes, kindEnd));
+    writeNumberBefore(secondOf(this.sortKey(event)), out.bytes, dateEnd);
   }
 
   impliedKeys(event: number): number[] {
-    const count = this.#arena.view(event).getUint16(4 * inPage(event) + IMPLIED_COUNT_AT);
+    const count = this.#arena.view(event).getUint8(4 * inPage(event) + IMPLIED_COUNT_AT);
     const keys: number[] = [];
-    const at = this.#arena.get(event + OFFSET) + REST + this.size(event) - OPENING.length;
+    const at = this.#arena.get(event + OFFSET) + REST + this.#restBytes(event);
     for (let i = 0; i < count; i++) keys.push(this.#slab(event).view.getInt32(at + 4 * i));
     return keys;
   }
@@ -188,7 +222,7 @@ export class EventTable {
   forEachTag(event: number, visit: (event: number) => void): void {
     const { bytes, view } = this.#slab(event);
     let at = this.#arena.get(event + OFFSET) + REST;
-    const end = at + this.size(event) - OPENING.length;
+    const end = at + this.#restBytes(event);
     while (at < end && bytes[at] !== OPEN_BRACKET) at++;
     // `at` is on what comes before a tag, and then on what comes before each of its items.
     while (at < end && bytes[++at] === OPEN_BRACKET) {
@@ -201,6 +235,10 @@ export class EventTable {
       }
       if (bytes[++at] !== COMMA) return;
     }
+  }
+
+  #restBytes(event: number): number {
+    return this.size(event) - OPENING.length - this.#arena.view(event).getUint8(4 * inPage(event) + SKIPPED_AT);
   }
 
   #seq(event: number): number {

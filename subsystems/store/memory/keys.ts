@@ -96,7 +96,8 @@ export class Keys {
     const known = this.#table.find(hash);
     if (known !== 0) return known;
     const key = this.#arena.allocate(TYPE + wantedWords);
-    const [page, at] = [this.#arena.page(key), inPage(key)];
+    const page = this.#arena.page(key);
+    const at = inPage(key);
     page[at + KEY_COUNT] = 0;
     page[at + KEY_LIST] = 0;
     page[at + LENGTH] = wantedWords;

@@ -14,6 +14,7 @@ const AUTHORS = Array.from({ length: 30 }, (_, i) => `00000000${hexOf(`author ${
 const idOf = (n: number) => `0000${hexOf(`event ${n}`).slice(4)}`;
 const VALUES = ['', 'a', 'a\0', 'abcd', 'é', '"', '\\', '"],["t","a', '\ud800', '\udc00', '😀', 'x'.repeat(252)];
 const TOO_LONG = ['x'.repeat(253), 'é'.repeat(200)];
+const DATES = [0, 9, 2 ** 31, 2 ** 33 - 2, 2 ** 33 - 1, 2 ** 33 - 1];
 const KINDS = [1, 1, 1, 7, 30_023, 9];
 
 function eventOf(n: number): NostrEvent {
@@ -30,7 +31,15 @@ function eventOf(n: number): NostrEvent {
     ['t', 'abcd'],
   ].filter((_, i) => f & (1 << i));
   const [pubkey, sig, content] = [AUTHORS[b % 30], hexOf(`${n}`).repeat(2), `"],"content":${'é'.repeat(a)}`];
-  return { id: idOf(n), pubkey, sig, created_at: 1000 + d, kind: KINDS[a % 6], tags, content };
+  return {
+    id: idOf(n),
+    pubkey,
+    sig,
+    created_at: d < 250 ? 1000 + d : DATES[d - 250],
+    kind: KINDS[a % 6],
+    tags,
+    content,
+  };
 }
 
 function stored(n: number) {

@@ -23,6 +23,7 @@ export class MemoryIndex implements Tables {
   /** Its owner gives it every event above this sort key, and lowers it before giving it older ones. */
   floor = Number.MAX_SAFE_INTEGER;
   size = 0;
+  #addingOldest = false;
 
   /** All that it has taken from the system. */
   get bytes(): number {
@@ -56,10 +57,11 @@ export class MemoryIndex implements Tables {
     for (const [name, value] of implied) {
       if (keys.wantText(typeOfTag(name) as number, value)) impliedKeys.push(keys.intern());
     }
-    const event = events.add(entry, viewed(body), impliedKeys);
+    const event = events.add(entry, body, impliedKeys);
+    this.#addingOldest = this.size === 0 || events.compare(event, this.#oldest()) < 0;
     this.#forEachKey(event, this.#post);
-    for (const key of impliedKeys) this.postings.add(key, event);
-    this.postings.add(events.author(event), event);
+    for (const key of impliedKeys) this.postings.add(key, event, this.#addingOldest);
+    this.postings.add(events.author(event), event, this.#addingOldest);
     this.size++;
   }
 
@@ -125,7 +127,7 @@ export class MemoryIndex implements Tables {
     events.forEachTag(event, visit);
   }
 
-  readonly #post = (event: number): void => this.postings.add(this.keys.intern(), event);
+  readonly #post = (event: number): void => this.postings.add(this.keys.intern(), event, this.#addingOldest);
 
   readonly #unpost = (event: number): void => {
     const key = this.keys.find();

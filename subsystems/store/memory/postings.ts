@@ -79,27 +79,26 @@ export class Postings {
     const arena = this.#arena;
     const events = this.#events;
     const blocks = this.#blocksOf(key);
-    const block = blocks
-      ? Math.max(0, countWhile(blocks.length, (i) => events.sortKey(arena.get(blocks[i] + 1)) <= top) - 1)
-      : 0;
+    const block = blocks ? this.#blockFor(blocks, top, 0) : 0;
     const start = blocks ? blocks[block] + 1 : this.#arrayOf(key);
-    const length = blocks ? arena.get(start - 1) : this.count(key);
-    const at = countWhile(length, (i) => events.sortKey(arena.get(start + i)) <= top);
+    const at = this.#place(start, blocks ? arena.get(start - 1) : this.count(key), top, 0);
     return new ListCursor(arena, events, start, at, blocks, block);
   }
 
-  /** An event that is there already is not added again. */
-  add(key: number, event: number): void {
+  /** An event that is there already is not added again. `oldest` promises that no list has an older one. */
+  add(key: number, event: number, oldest: boolean): void {
     const arena = this.#arena;
     const count = this.count(key);
     const blocks = this.#blocksOf(key) ?? (count === BLOCK ? this.#lengthen(key) : undefined);
+    const sortKey = this.#events.sortKey(event);
+    const block = blocks && !oldest ? this.#blockFor(blocks, sortKey, event) : 0;
+    const start = blocks ? blocks[block] + 1 : this.#arrayOf(key);
+    const at = oldest ? 0 : this.#place(start, blocks ? arena.get(start - 1) : count, sortKey, event);
+    if (count > 0 && arena.get(start + Math.max(at - 1, 0)) === event) return;
     if (blocks) {
-      if (this.#addToLong(blocks, event)) arena.set(key + KEY_COUNT, count + 1);
-      return;
-    }
-    const at = this.#place(this.#arrayOf(key), count, event);
-    if (at > 0 && arena.get(this.#arrayOf(key) + at - 1) === event) return;
-    this.#insert(this.#resize(key, count + 1), count, at, event);
+      this.#addToBlock(blocks, block, at, event);
+      arena.set(key + KEY_COUNT, count + 1);
+    } else this.#insert(this.#resize(key, count + 1), count, at, event);
   }
 
   /** An event that is not there is passed over. */
@@ -107,10 +106,12 @@ export class Postings {
     const arena = this.#arena;
     const count = this.count(key);
     const blocks = this.#blocksOf(key);
-    const block = blocks ? this.#blockFor(blocks, event) : 0;
+    const oldest = this.oldest(key) === event;
+    const sortKey = this.#events.sortKey(event);
+    const block = blocks && !oldest ? this.#blockFor(blocks, sortKey, event) : 0;
     const start = blocks ? blocks[block] + 1 : this.#arrayOf(key);
     const length = blocks ? arena.get(start - 1) : count;
-    const at = this.#place(start, length, event);
+    const at = oldest ? 1 : this.#place(start, length, sortKey, event);
     if (at === 0 || arena.get(start + at - 1) !== event) return;
     if (at < length) arena.copy(start + at, start + at - 1, length - at);
     if (!blocks) {
@@ -139,14 +140,30 @@ export class Postings {
     return this.count(key) <= 1 ? key + KEY_LIST : this.#arena.get(key + KEY_LIST);
   }
 
-  /** How many events of an array are this one or older. */
-  #place(start: number, length: number, event: number): number {
-    return countWhile(length, (i) => this.#events.compare(this.#arena.get(start + i), event) <= 0);
+  /** Whether a listed event is at or before a place: an event with its sort key, or with 0, the end of that sort key. */
+  #isUpTo(listed: number, sortKey: number, event: number): boolean {
+    const own = this.#events.sortKey(listed);
+    return own === sortKey ? event === 0 || this.#events.compare(listed, event) <= 0 : own < sortKey;
   }
 
-  #blockFor(blocks: readonly number[], event: number): number {
-    const isOlder = (i: number): boolean => this.#events.compare(this.#arena.get(blocks[i] + 1), event) <= 0;
-    return Math.max(0, countWhile(blocks.length, isOlder) - 1);
+  /** How many events of an array are up to a place. Both searches try the newest first, since most places are there. */
+  #place(start: number, length: number, sortKey: number, event: number): number {
+    let low = 0;
+    for (let high = length, at = length - 1; low < high; at = (low + high) >> 1) {
+      if (this.#isUpTo(this.#arena.get(start + at), sortKey, event)) low = at + 1;
+      else high = at;
+    }
+    return low;
+  }
+
+  /** The last block that begins up to a place, or the first. */
+  #blockFor(blocks: readonly number[], sortKey: number, event: number): number {
+    let low = 1;
+    for (let high = blocks.length, at = high - 1; low < high; at = (low + high) >> 1) {
+      if (this.#isUpTo(this.#arena.get(blocks[at] + 1), sortKey, event)) low = at + 1;
+      else high = at;
+    }
+    return low - 1;
   }
 
   #insert(start: number, length: number, at: number, event: number): void {
@@ -187,35 +204,19 @@ export class Postings {
     return block;
   }
 
-  #addToLong(blocks: number[], event: number): boolean {
+  #addToBlock(blocks: number[], index: number, at: number, event: number): void {
     const arena = this.#arena;
-    const index = this.#blockFor(blocks, event);
-    let block = blocks[index];
-    let at = this.#place(block + 1, arena.get(block), event);
-    if (at > 0 && arena.get(block + at) === event) return false;
-    if (arena.get(block) === BLOCK) {
-      // New events come at one end and loaded ones at the other, so a split there leaves a full block behind.
-      const kept = at === 0 || (at === BLOCK && index === blocks.length - 1) ? at : BLOCK / 2;
-      const next = this.#newBlock(block + 1 + kept, BLOCK - kept);
-      arena.set(block, kept);
-      blocks.splice(index + 1, 0, next);
-      if (at > 0 && at >= kept) [block, at] = [next, at - kept];
+    const block = blocks[index];
+    if (arena.get(block) < BLOCK) {
+      this.#insert(block + 1, arena.get(block), at, event);
+      arena.set(block, arena.get(block) + 1);
+      return;
     }
-    this.#insert(block + 1, arena.get(block), at, event);
-    arena.set(block, arena.get(block) + 1);
-    return true;
+    // New events come at one end and loaded ones at the other, so a split there leaves a full block behind.
+    const kept = at === 0 || (at === BLOCK && index === blocks.length - 1) ? at : BLOCK / 2;
+    blocks.splice(index + 1, 0, this.#newBlock(block + 1 + kept, BLOCK - kept));
+    arena.set(block, kept);
+    if (at > 0 && at >= kept) this.#addToBlock(blocks, index + 1, at - kept, event);
+    else this.#addToBlock(blocks, index, at, event);
   }
-}
-
-/** How many of the first numbers below `length` pass a test that no later one passes. The ends are the likeliest. */
-function countWhile(length: number, passes: (i: number) => boolean): number {
-  if (length === 0 || passes(length - 1)) return length;
-  if (length === 1 || !passes(0)) return 0;
-  let low = 1;
-  for (let high = length - 1; low < high; ) {
-    const middle = (low + high) >> 1;
-    if (passes(middle)) low = middle + 1;
-    else high = middle;
-  }
-  return low;
 }
