@@ -3,9 +3,9 @@ import { assetResponse, pageResponse } from './assets.ts';
 
 export const webConsole: Feature = {
   name: 'console',
-  routes(app) {
-    app.get('/', async ({ req, var: { tenant } }, next) =>
-      req.header('accept')?.includes('text/html') ? pageResponse(req.raw, tenant.pod.settings) : next(),
+  routes(app, { pod }) {
+    app.get('/', async ({ req }, next) =>
+      req.header('accept')?.includes('text/html') ? pageResponse(req.raw, pod.settings) : next(),
     );
     app.get('/console/:name', (c) => assetResponse(c.req.raw, c.req.param('name')) ?? c.notFound());
   },

@@ -1,5 +1,6 @@
 import type { BlobOwner } from '../../schema/blobs.ts';
 import type { Shard } from '../../subsystems/store/index.ts';
+import { attached } from '../runtime/attached.ts';
 import type { ConsumerSlots } from '../runtime/consumers/catalogue.ts';
 import type { TableSlots } from '../runtime/database.ts';
 import type { Handler } from '../runtime/jobs/queue.ts';
@@ -10,7 +11,7 @@ import type { HttpSlots } from './http/slots.ts';
 import type { IngestSlots } from './ingest/batch-writer.ts';
 import type { QuerySlots } from './query/slots.ts';
 import type { Pod } from './tenants/pod.ts';
-import type { TenantSlots } from './tenants/tenant.ts';
+import type { Tenant, TenantSlots } from './tenants/tenant.ts';
 import type { Tenants } from './tenants/tenants.ts';
 
 /**
@@ -24,7 +25,7 @@ export type Task = { readonly everyMs: number } & (
 
 /**
  * All that one folder under `features/` adds to the relay. `relay.ts` lists them, and the core knows no other way to one.
- * Each folder of the core declares the slots that it runs. A feature keeps its state with `attached`.
+ * Each folder of the core declares the slots that it runs. A feature keeps its state with `attached` or `perCommunity`.
  */
 export interface Feature
   extends CommandSlots,
@@ -44,3 +45,7 @@ export interface Feature
   /** Closes what it has attached to the pod, once all work has ended. */
   close?(pod: Pod): Promise<void> | undefined;
 }
+
+/** A feature's state for each community, made on first use from the pod's services that it needs. */
+export const perCommunity = <State>(create: (tenant: Tenant, pod: Pod) => State) =>
+  attached((tenant: Tenant) => tenant.wire(create));

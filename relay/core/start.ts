@@ -11,13 +11,13 @@ import { every } from '../runtime/every.ts';
 import { SAMPLE_MS } from '../runtime/metrics/cluster-activity.ts';
 import { countUpgrade } from '../runtime/metrics/http.ts';
 import type { Settings } from '../runtime/settings.ts';
+import { hostBinder } from './connection/binding.ts';
 import { acceptSocket } from './connection/upgrade.ts';
 import type { Feature, Task } from './feature.ts';
 import { createApp, serveCall } from './http/app.ts';
 import { commitQueueOf } from './ingest/commit-queue.ts';
 import { Lifecycle } from './lifecycle.ts';
 import { exposePod } from './metrics.ts';
-import { HostBinder } from './tenants/host-binder.ts';
 import { closePod, openPod, type Pod } from './tenants/pod.ts';
 import { POLL_MS, Tenants } from './tenants/tenants.ts';
 import { loadTransport } from './transport/index.ts';
@@ -81,14 +81,14 @@ export async function startPod(
   const pod = await openPod(features, settings, store, log, sharedPort);
   const processMemory = new ProcessMemory(pod.budget.memory, settings);
   const tenants = new Tenants(pod, (tenant) => !commitQueueOf(tenant).idle);
-  const binder = new HostBinder(tenants);
+  const binder = hostBinder(tenants);
   const lifecycle = new Lifecycle(pod, tenants);
   if (settings.metricsPort !== undefined) exposePod(pod, tenants, lifecycle);
 
-  const app = createApp(features, { tenants, binder, lifecycle });
+  const app = createApp(features, { pod, tenants, binder, lifecycle });
   const handlers: Handlers = {
     fetch: (request, call) => lifecycle.during(serveCall(features, app, request, call)),
-    upgrade: (head) => acceptSocket(head, binder, lifecycle.closedBecause).then(countUpgrade),
+    upgrade: (head) => acceptSocket(features, head, binder, lifecycle.closedBecause).then(countUpgrade),
     failed: pod.errors.report,
   };
 

@@ -14,14 +14,14 @@ import { HISTORY_LOST, mayBeStale, STOPPING, UNAVAILABLE } from '../access/refus
 import type { Answer } from '../admission/admission.ts';
 import { Outbox } from '../fanout/outbox.ts';
 import { type Answered, Sender } from '../ingest/submission.ts';
-import { RateLimiter } from '../limits/rate-limiter.ts';
+import type { RateLimiter } from '../limits/rate-limiter.ts';
 import { Throttle } from '../limits/throttle.ts';
 import { Requests } from '../query/requests.ts';
 import type { Client } from '../query/subscription.ts';
-import { checkOrigin } from '../tenants/host-binder.ts';
 import type { Origin } from '../tenants/origin.ts';
 import type { Backlog, OpenSocket, Tenant } from '../tenants/tenant.ts';
 import { CloseCode, type Socket, type SocketHandlers } from '../transport/transport.ts';
+import { type Binding, checkOrigin } from './binding.ts';
 import { Inbox } from './inbox.ts';
 import type { SocketSlots, VerbSessions } from './slots.ts';
 
@@ -46,6 +46,7 @@ export class Connection implements SocketHandlers, OpenSocket, Client, Answered,
   readonly #socket: Socket;
   readonly #origin: Origin;
   readonly #hints: boolean;
+  readonly #features: readonly SocketSlots[];
   readonly #limiter: RateLimiter | undefined;
   readonly #challenge = randomUUID();
   readonly #requests = new Requests(this);
@@ -60,7 +61,7 @@ export class Connection implements SocketHandlers, OpenSocket, Client, Answered,
   #leaving = false;
   #gone = false;
 
-  constructor(tenant: Tenant, socket: Socket, origin: Origin, hints: boolean) {
+  constructor({ tenant, origin, limiter }: Binding, socket: Socket, features: readonly SocketSlots[], hints: boolean) {
     this.tenant = tenant;
     this.holder = new SocketHolder(tenant.holder, clientName(tenant.view, origin.address), socket, this);
     this.outbox = new Outbox(socket, this.holder, tenant.feed.fanout);
@@ -68,9 +69,9 @@ export class Connection implements SocketHandlers, OpenSocket, Client, Answered,
     this.#socket = socket;
     this.#origin = origin;
     this.#hints = hints;
-    this.#limiter = RateLimiter.of(tenant, origin.address);
-    tenant.connections.add(this);
-    tenant.pod.heartbeat.add(socket);
+    this.#features = features;
+    this.#limiter = limiter;
+    tenant.opened(this, socket);
     this.outbox.control(authFrame(this.#challenge));
     if (tenant.lost) this.historyLost();
     else this.accessChanged();
@@ -150,17 +151,14 @@ export class Connection implements SocketHandlers, OpenSocket, Client, Answered,
     const { holder } = this;
     const act = (value: unknown): unknown => holder.closed || this.#act(asMessage(value), data);
     holder.hold(data.length);
-    const failure = await this.tenant.pod.errors.guard(parseInTurns(holder, data, act));
+    const failure = await this.tenant.guard(parseInTurns(holder, data, act));
     holder.hold(-data.length);
     if (failure instanceof Refusal) this.#act(failure, data);
   }
 
   #act(message: Message | Refusal, data: Buffer): void {
-    if (message instanceof Refusal) {
-      this.#refuse(salvageMessage(data), message);
-      return;
-    }
-    this.#admit(message, data.length);
+    if (message instanceof Refusal) this.#refuse(salvageMessage(data), message);
+    else this.#admit(message, data.length);
   }
 
   #admit(message: Message, bytes: number): void {
@@ -216,8 +214,7 @@ export class Connection implements SocketHandlers, OpenSocket, Client, Answered,
   }
 
   #sessionsFor(verb: string): VerbSessions | undefined {
-    const features: readonly SocketSlots[] = this.tenant.pod.features;
-    const verbs = !this.#sessions?.has(verb) && features.find(({ verbs }) => verbs?.names.includes(verb))?.verbs;
+    const verbs = !this.#sessions?.has(verb) && this.#features.find(({ verbs }) => verbs?.names.includes(verb))?.verbs;
     if (verbs) {
       const sessions = verbs.open(this, this.#limiter);
       this.#sessions ??= new Map();
@@ -238,8 +235,7 @@ export class Connection implements SocketHandlers, OpenSocket, Client, Answered,
   closed(): void {
     this.outbox.abandon();
     for (const open of this.#open) open.closeAll();
-    this.tenant.connections.delete(this);
-    this.tenant.pod.heartbeat.delete(this.#socket);
+    this.tenant.closed(this, this.#socket);
     this.#gone = true;
     this.#resumeSoon();
   }

@@ -2,8 +2,8 @@ import type { Message } from '../../../schema/messages.ts';
 import type { Refusal } from '../../../schema/reasons.ts';
 import type { RateLimiter } from '../limits/rate-limiter.ts';
 import type { Client } from '../query/subscription.ts';
-import type { Binding } from '../tenants/host-binder.ts';
 import type { Socket, SocketHandlers } from '../transport/transport.ts';
+import type { Binding } from './binding.ts';
 
 /** What one connection has open under some verbs. Like subscriptions, each has an id and ends with the reader's access. */
 export interface VerbSessions {

@@ -2,11 +2,10 @@ import type { Refusal } from '../../../schema/reasons.ts';
 import { Holder } from '../../runtime/budget/holder.ts';
 import { SOCKET_BYTES } from '../../runtime/budget/socket.ts';
 import { clientName } from '../access/client-name.ts';
-import { RateLimiter } from '../limits/rate-limiter.ts';
-import type { Binding, HostBinder } from '../tenants/host-binder.ts';
 import type { Tenant } from '../tenants/tenant.ts';
 import { errorResponse, jsonResponse, refusalResponse } from '../transport/responses.ts';
 import type { Accept, RequestHead } from '../transport/transport.ts';
+import type { Binding, HostBinder } from './binding.ts';
 import { Connection } from './connection.ts';
 import type { SocketSlots } from './slots.ts';
 
@@ -20,14 +19,12 @@ function checkRoom({ holder, view }: Tenant, address: string): Refusal | undefin
   return refusal;
 }
 
-function routeSocket(target: string, binding: Binding): Accept | undefined {
-  const { tenant, origin } = binding;
+function routeSocket(features: readonly SocketSlots[], target: string, binding: Binding): Accept | undefined {
   // Buzz pairs its devices at /pair.
   if (/^\/+(pair\/*)?(\?|$)/.test(target)) {
     const hints = /[?&]hints=(1|true)(&|$)/.test(target);
-    return (socket) => new Connection(tenant, socket, origin, hints);
+    return (socket) => new Connection(binding, socket, features, hints);
   }
-  const features: readonly SocketSlots[] = tenant.pod.features;
   for (const { socket: route } of features) {
     const match = route?.path.exec(target);
     if (route && match) return (socket) => route.accept(socket, binding, match);
@@ -37,17 +34,18 @@ function routeSocket(target: string, binding: Binding): Accept | undefined {
 
 /** Decides whether a WebSocket may open, and for which community. */
 export async function acceptSocket(
+  features: readonly SocketSlots[],
   head: RequestHead,
   binder: HostBinder,
   closedBecause: string | undefined,
 ): Promise<Response | Accept> {
   if (closedBecause)
     return jsonResponse({ error: `error: ${closedBecause}; connect again` }, 503, { 'retry-after': '1' });
-  const binding = await binder.bind(head);
+  const binding = await binder(head);
   if (binding instanceof Response) return binding;
-  const accept = routeSocket(head.target, binding);
+  const accept = routeSocket(features, head.target, binding);
   if (!accept) return errorResponse(404, 'the relay is at the path /');
-  const { tenant, origin } = binding;
-  const refusal = RateLimiter.of(tenant, origin.address)?.spend([], 'connections') ?? checkRoom(tenant, origin.address);
+  const { tenant, origin, limiter } = binding;
+  const refusal = limiter?.spend([], 'connections') ?? checkRoom(tenant, origin.address);
   return refusal ? refusalResponse(refusal) : accept;
 }

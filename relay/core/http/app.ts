@@ -1,4 +1,4 @@
-import { type Context, Hono, type MiddlewareHandler, type Next } from 'hono';
+import { Hono, type MiddlewareHandler, type Next } from 'hono';
 import { getPath } from 'hono/utils/url';
 import { tidyPath } from '../../../schema/hosts.ts';
 import { readJson } from '../../../schema/json.ts';
@@ -10,8 +10,8 @@ import { LONG_JSON_BYTES, parseInTurns } from '../../runtime/budget/json.ts';
 import { isUsageToken, reportUsage, USAGE_PATH } from '../../runtime/budget/report.ts';
 import { countResponses } from '../../runtime/metrics/http.ts';
 import { clientName } from '../access/client-name.ts';
+import type { HostBinder } from '../connection/binding.ts';
 import { methodsOf } from '../management/methods.ts';
-import type { HostBinder } from '../tenants/host-binder.ts';
 import { CORS_HEADERS, errorResponse, jsonResponse, refusalResponse } from '../transport/responses.ts';
 import type { HttpCall } from '../transport/transport.ts';
 import { readBody } from './body.ts';
@@ -20,20 +20,18 @@ import { postCount, postEvent, postQuery } from './events.ts';
 import { relayInformation } from './info.ts';
 import { getLag } from './lag.ts';
 import { postMethod } from './management.ts';
-import type { App, Environment, HttpSlots, RouteServices } from './slots.ts';
+import type { App, Environment, HttpSlots, RouteContext, RouteServices } from './slots.ts';
 
 const NIP11 = 'application/nostr+json';
 
-type JsonHandler = (caller: Caller, input: unknown) => Promise<Response>;
+export type JsonHandler = (caller: Caller, input: unknown) => Promise<Response | Refusal>;
 
 /** Reads the body, takes the NIP-98 token if there is one, and hands the body's JSON to the handler. */
-export function withCaller(
-  handler: JsonHandler,
-  optionalBody = false,
-): (context: Context<Environment>) => Promise<Response> {
-  return async ({ req, env, var: binding }) => {
-    const caller = new Caller(binding);
-    const { tenant, origin, holder } = binding;
+export function withCaller(handler: JsonHandler, optionalBody = false): (c: RouteContext) => Promise<Response> {
+  return async (c) => {
+    const caller = new Caller(c);
+    const { req, env } = c;
+    const { tenant, origin, holder } = caller;
     const { maxMessageBytes } = tenant.view.limits;
     const body = await readBody(req.raw, maxMessageBytes, holder);
     if (!body) return errorResponse(413, `invalid: a body may be ${maxMessageBytes} bytes long`);
@@ -46,7 +44,7 @@ export function withCaller(
     const denied = refusal ?? holder.reserve(parsedBytes(body.length));
     if (denied) return refusalResponse(denied);
     const act = (input: unknown): Promise<Response> | Response =>
-      input instanceof Refusal ? refusalResponse(input) : handler(caller, input);
+      input instanceof Refusal ? refusalResponse(input) : caller.respond(handler(caller, input));
     // In a list, so that the turn at parsing does not last as long as the answer takes.
     if (body.length > LONG_JSON_BYTES) return (await parseInTurns(holder, body, (input) => [act(input)]))[0];
     return holder.run(
@@ -58,7 +56,7 @@ export function withCaller(
 
 /** Charges the rest of a call to a client in the account of `beside`, unless an earlier route has charged it. */
 export async function chargeCall(
-  c: Context<Environment>,
+  c: RouteContext,
   beside: Holder,
   client: string,
   next: Next,
@@ -74,11 +72,12 @@ export async function chargeCall(
 
 export function bindCommunity(binder: HostBinder): MiddlewareHandler<Environment> {
   return async (c, next) => {
-    const binding = await binder.bind(c.env.head);
+    const binding = await binder(c.env.head);
     if (binding instanceof Response) return binding;
-    const { tenant, origin } = binding;
+    const { tenant, origin, limiter } = binding;
     c.set('tenant', tenant);
     c.set('origin', origin);
+    c.set('limiter', limiter);
     return chargeCall(c, tenant.holder, clientName(tenant.view, origin.address), next);
   };
 }
@@ -114,7 +113,7 @@ export function serveCall(
 
 /** The HTTP routes, for both transports. */
 export function createApp(features: readonly HttpSlots[], services: RouteServices): App {
-  const { tenants, binder, lifecycle } = services;
+  const { pod, binder, lifecycle } = services;
   const app = new Hono<Environment>({ getPath: (request) => tidyPath(getPath(request)) });
   app.onError((error) => Promise.reject(error));
   app.notFound(() => errorResponse(404, 'there is nothing at this path'));
@@ -127,7 +126,7 @@ export function createApp(features: readonly HttpSlots[], services: RouteService
 
   // To anyone without the deployment's secret, it is a path like any other.
   app.get(USAGE_PATH, async ({ req }, next) => {
-    const { settings, budget } = tenants.pod;
+    const { settings, budget } = pod;
     const token = /^Bearer (\S+)$/.exec(req.header('authorization') ?? '')?.[1];
     return token && isUsageToken(settings.secret as Buffer, token) ? Response.json(reportUsage(budget)) : next();
   });
@@ -142,18 +141,14 @@ export function createApp(features: readonly HttpSlots[], services: RouteService
 
   app.get('/', async ({ req, var: { tenant } }, next) => {
     if (!req.header('accept')?.includes(NIP11)) return next();
-    return jsonResponse(relayInformation(tenant), 200, { 'content-type': NIP11, vary: 'Accept' });
+    return jsonResponse(relayInformation(pod, tenant), 200, { 'content-type': NIP11, vary: 'Accept' });
   });
-  app.get('/info', (c) => jsonResponse(relayInformation(c.var.tenant)));
+  app.get('/info', (c) => jsonResponse(relayInformation(pod, c.var.tenant)));
   app.post('/events', withCaller(postEvent));
-  app.post('/query', withCaller(postQuery));
+  app.post('/query', withCaller(postQuery(features)));
   app.post('/count', withCaller(postCount));
-  app.get('/lag', withCaller(getLag, true));
-  const methods = methodsOf(features);
-  app.post(
-    '/',
-    withCaller((caller, input) => postMethod(methods, caller, input)),
-  );
+  app.get('/lag', withCaller(getLag(pod), true));
+  app.post('/', withCaller(postMethod(pod, methodsOf(features))));
   for (const feature of features) feature.routes?.(app, services);
   app.get('/', ({ var: { origin } }) => {
     const text = `This is a Nostr relay. Add ${origin.base.replace(/^http/, 'ws')} to your client.\n`;

@@ -1,5 +1,6 @@
 import type { Readable } from 'node:stream';
 import type { CallHolder } from '../../runtime/budget/call.ts';
+import { jsonResponse } from '../transport/responses.ts';
 
 const CHUNK_BYTES = 256;
 
@@ -43,3 +44,6 @@ export function bodyOf(source: Readable): ReadableStream<Uint8Array> {
     { highWaterMark: 0 },
   );
 }
+
+export const uncachedJson = (value: unknown, status = 200): Response =>
+  jsonResponse(value, status, { 'cache-control': 'no-store' });

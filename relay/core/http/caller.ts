@@ -14,11 +14,12 @@ import { Reader } from '../access/reader.ts';
 import { mayBeStale, UNAVAILABLE } from '../access/refusals.ts';
 import type { Answer } from '../admission/admission.ts';
 import { type Answered, Sender } from '../ingest/submission.ts';
-import { RateLimiter, valuesCost } from '../limits/rate-limiter.ts';
+import { type RateLimiter, valuesCost } from '../limits/rate-limiter.ts';
 import type { Requester } from '../query/requester.ts';
-import type { CallBinding } from '../tenants/host-binder.ts';
 import type { Origin } from '../tenants/origin.ts';
 import type { Tenant } from '../tenants/tenant.ts';
+import { refusalResponse } from '../transport/responses.ts';
+import type { RouteContext } from './slots.ts';
 
 /** The client of one HTTP request. It reads and writes through the same paths as a WebSocket. */
 export class Caller implements Answered, Requester {
@@ -27,17 +28,19 @@ export class Caller implements Answered, Requester {
   /** Aborts when the client leaves, or the call is evicted. */
   readonly signal: AbortSignal;
   readonly origin: Origin;
-  readonly meter: RateLimiter | undefined;
+  readonly request: Request;
   /** Whether its token has a `payload` tag. */
   signedBody = false;
+  readonly #limiter: RateLimiter | undefined;
   readonly #sender: Sender;
   #reader: Reader;
   #answer: ((answer: Answer) => void) | undefined;
 
-  constructor({ tenant, origin, holder }: CallBinding) {
+  constructor({ req, var: { tenant, origin, limiter, holder } }: RouteContext) {
     this.tenant = tenant;
     this.origin = origin;
-    this.meter = RateLimiter.of(tenant, origin.address);
+    this.request = req.raw;
+    this.#limiter = limiter;
     this.holder = holder;
     this.signal = holder.signal;
     this.#sender = new Sender(tenant, this, 'http', origin.address);
@@ -59,9 +62,19 @@ export class Caller implements Answered, Requester {
     return this.reader.authenticated[0];
   }
 
+  header(name: string): string | undefined {
+    return this.request.headers.get(name) ?? undefined;
+  }
+
+  /** The response that the work comes to. A refusal or a failure gets its status. */
+  async respond(work: Promise<Response | Refusal>): Promise<Response> {
+    const outcome = await this.tenant.guard(work);
+    return outcome instanceof Refusal ? refusalResponse(outcome) : outcome;
+  }
+
   /** Counts against the caller's rate limits. */
   spend(resource: Parameters<RateLimiter['spend']>[1], amount?: number): Refusal | undefined {
-    return this.meter?.spend(this.reader.authenticated, resource, amount);
+    return this.#limiter?.spend(this.reader.authenticated, resource, amount);
   }
 
   /** The event in an `Authorization` header, if it passes `check` and its signature is good. */
@@ -84,11 +97,11 @@ export class Caller implements Answered, Requester {
 
   /** Takes a NIP-98 `Authorization` header, once. */
   async authenticate(header: string, request: SignedRequest): Promise<Refusal | undefined> {
-    const { store, pod, view } = this.tenant;
+    const { store, view } = this.tenant;
     const event = await this.readToken(header, (token) => checkToken(token, request, view.community));
     if (event instanceof Refusal) return event;
     const spending = this.inTurn('writes', () => store.spendToken(event.sig, spentUntil(event)));
-    const fresh = await pod.errors.guard(spending);
+    const fresh = await this.tenant.guard(spending);
     if (fresh instanceof Refusal) return fresh;
     if (!fresh) return new Refusal('auth-required', 'this token was already used');
     this.actAs(event.pubkey);
@@ -107,7 +120,7 @@ export class Caller implements Answered, Requester {
 
   /** Runs a decision, and once more on a fresh view if it refused for lack of access. */
   async decide(decision: () => Refusal | undefined): Promise<Refusal | undefined> {
-    const failure = await this.tenant.pod.errors.guard(Promise.resolve(this.tenant.confirmForRead()));
+    const failure = await this.tenant.guard(Promise.resolve(this.tenant.confirmForRead()));
     const refusal = failure ?? decision();
     if (!refusal || !mayBeStale(refusal)) return refusal;
     return (await this.tenant.tryConfirm()) ? decision() : UNAVAILABLE;
@@ -118,7 +131,7 @@ export class Caller implements Answered, Requester {
       this.#answer = resolve;
     });
     const keys = this.reader.authenticated;
-    const limited = this.meter?.spendOn(keys, ['EVENT', event]);
+    const limited = this.#limiter?.spendOn(keys, ['EVENT', event]);
     return (
       limited ??
       (await this.decide(() => this.holder.budget.thread.step(this.holder, () => this.#sender.submit(event, keys)))) ??

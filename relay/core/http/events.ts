@@ -7,18 +7,19 @@ import { Refusal } from '../../../schema/reasons.ts';
 import type { Holder } from '../../runtime/budget/holder.ts';
 import type { Reader } from '../access/reader.ts';
 import { countHistory, type Recipient, sendHistory } from '../query/history.ts';
-import { CORS_HEADERS, jsonResponse, refusalResponse } from '../transport/responses.ts';
+import { CORS_HEADERS, jsonResponse } from '../transport/responses.ts';
+import type { JsonHandler } from './app.ts';
 import { bodyOf } from './body.ts';
 import type { Caller } from './caller.ts';
-import type { QueryItem } from './slots.ts';
+import type { HttpSlots, QueryItem } from './slots.ts';
 import { readQueryItems } from './views.ts';
 
-export async function postEvent(caller: Caller, input: unknown): Promise<Response> {
+export async function postEvent(caller: Caller, input: unknown): Promise<Response | Refusal> {
   const event = readEvent(input);
-  if (event instanceof Refusal) return refusalResponse(event);
+  if (event instanceof Refusal) return event;
   const answer = await caller.publish(event);
   if (typeof answer === 'string') return jsonResponse({ event_id: event.id, accepted: true, message: answer });
-  if (answer.prefix !== 'duplicate') return refusalResponse(answer);
+  if (answer.prefix !== 'duplicate') return answer;
   return jsonResponse({ event_id: event.id, accepted: false, message: answer.message });
 }
 
@@ -44,7 +45,7 @@ class ArrayWriter implements Recipient {
     return this.#caller.cancelled;
   }
 
-  page(_cards: unknown, bodies: readonly (Uint8Array | undefined)[]): Promise<void> | undefined {
+  page(_entries: unknown, bodies: readonly (Uint8Array | undefined)[]): Promise<void> | undefined {
     const parts: Buffer[] = [];
     for (const body of bodies) {
       if (!body) continue;
@@ -76,33 +77,37 @@ async function answer(caller: Caller, items: readonly QueryItem[], writer: Array
   return undefined;
 }
 
-export async function postQuery(caller: Caller, input: unknown): Promise<Response> {
-  const items = Array.isArray(input) ? (caller.spendOnValues(input) ?? readQueryItems(caller, input)) : NOT_A_LIST;
-  if (items instanceof Refusal) return refusalResponse(items);
-  const check = (): Refusal | undefined => caller.reader.check(items.map(({ filter }) => filter));
-  const refusal = await caller.decide(check);
-  if (refusal) return refusalResponse(refusal);
-  const writer = new ArrayWriter(caller);
-  const outcome = caller.tenant.pod.errors.guard(answer(caller, items, writer)).then((result) => check() ?? result);
-  // A failure gets its own status if nothing was ready before it. Later, it cuts the array short of its bracket.
-  const early = await Promise.race([outcome, once(writer.stream, 'readable')]);
-  if (early instanceof Refusal) return refusalResponse(early);
-  const body = bodyOf(writer.stream.on('error', () => undefined));
-  void outcome.then((result) =>
-    result instanceof Refusal ? writer.stream.destroy(new Error(result.message)) : writer.end(),
-  );
-  return new Response(body, { headers: { ...CORS_HEADERS, 'content-type': 'application/json' } });
-}
+export const postQuery =
+  (features: readonly HttpSlots[]): JsonHandler =>
+  async (caller, input) => {
+    const items = Array.isArray(input)
+      ? (caller.spendOnValues(input) ?? readQueryItems(features, caller, input))
+      : NOT_A_LIST;
+    if (items instanceof Refusal) return items;
+    const check = (): Refusal | undefined => caller.reader.check(items.map(({ filter }) => filter));
+    const refusal = await caller.decide(check);
+    if (refusal) return refusal;
+    const writer = new ArrayWriter(caller);
+    const outcome = caller.tenant.guard(answer(caller, items, writer)).then((result) => check() ?? result);
+    // A failure gets its own status if nothing was ready before it. Later, it cuts the array short of its bracket.
+    const early = await Promise.race([outcome, once(writer.stream, 'readable')]);
+    if (early instanceof Refusal) return early;
+    const body = bodyOf(writer.stream.on('error', () => undefined));
+    void outcome.then((result) =>
+      result instanceof Refusal ? writer.stream.destroy(new Error(result.message)) : writer.end(),
+    );
+    return new Response(body, { headers: { ...CORS_HEADERS, 'content-type': 'application/json' } });
+  };
 
-export async function postCount(caller: Caller, input: unknown): Promise<Response> {
+export async function postCount(caller: Caller, input: unknown): Promise<Response | Refusal> {
   const { tenant } = caller;
   const filters = Array.isArray(input)
     ? (caller.spendOnValues(input) ?? readFilters(input, tenant.view.limits, true))
     : NOT_A_LIST;
-  if (filters instanceof Refusal) return refusalResponse(filters);
+  if (filters instanceof Refusal) return filters;
   const refusal = await caller.decide(() => caller.reader.check(filters));
-  if (refusal) return refusalResponse(refusal);
-  const count = await tenant.pod.errors.guard(countHistory(tenant, filters, caller));
+  if (refusal) return refusal;
+  const count = await tenant.guard(countHistory(tenant, filters, caller));
   const result = caller.reader.check(filters) ?? count;
-  return result instanceof Refusal ? refusalResponse(result) : jsonResponse({ count: result });
+  return result instanceof Refusal ? result : jsonResponse({ count: result });
 }

@@ -1,6 +1,7 @@
 import { npubOf } from '../../../schema/keys.ts';
 import { VERSION } from '../../runtime/version.ts';
 import type { AccessView } from '../access/view.ts';
+import type { Pod } from '../tenants/pod.ts';
 import type { Tenant } from '../tenants/tenant.ts';
 import type { HttpSlots, Information } from './slots.ts';
 
@@ -18,12 +19,12 @@ function adminKeyOf(view: AccessView): string | undefined {
 }
 
 /** NIP-11. Every limit in it is read from the same place as the check that enforces it. */
-export function relayInformation(tenant: Tenant) {
-  const { view, pod } = tenant;
+export function relayInformation(pod: Pod, tenant: Tenant) {
+  const { view } = tenant;
   const { community, limits, owner } = view;
   const { name, description, icon, banner, contact, termsOfService, privacyPolicy, minPow = 0 } = community.settings;
   const features: readonly HttpSlots[] = pod.features;
-  const added: Information[] = features.map((feature) => feature.information?.(tenant) ?? {});
+  const added: Information[] = features.map((feature) => feature.information?.(tenant, pod) ?? {});
   return {
     name: name ?? community.hosts[0],
     description,

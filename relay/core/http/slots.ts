@@ -1,8 +1,9 @@
-import type { Hono } from 'hono';
+import type { Context, Hono } from 'hono';
 import type { Filter } from '../../../schema/filter.ts';
 import type { Refusal } from '../../../schema/reasons.ts';
+import type { CallBinding, HostBinder } from '../connection/binding.ts';
 import type { ManagementSlots } from '../management/methods.ts';
-import type { CallBinding, HostBinder } from '../tenants/host-binder.ts';
+import type { Pod } from '../tenants/pod.ts';
 import type { Tenant } from '../tenants/tenant.ts';
 import type { Tenants } from '../tenants/tenants.ts';
 import type { HttpCall } from '../transport/transport.ts';
@@ -14,9 +15,11 @@ export interface Environment {
 }
 
 export type App = Hono<Environment>;
+export type RouteContext = Context<Environment>;
 
 /** The parts of a pod that routes may need besides their call. */
 export interface RouteServices {
+  readonly pod: Pod;
   readonly tenants: Tenants;
   readonly binder: HostBinder;
   readonly lifecycle: {
@@ -50,7 +53,7 @@ export interface HttpSlots extends ManagementSlots {
   routes?(app: App, services: RouteServices): void;
   /** Adds routes that run before that, for hosts that need not be a community's. */
   unboundRoutes?(app: App, services: RouteServices): void;
-  information?(tenant: Tenant): Information | undefined;
+  information?(tenant: Tenant, pod: Pod): Information | undefined;
   readonly views?: QueryViews;
   /** Rewrites an answer with a status of 400 or more, whichever route made it. */
   rewriteError?(request: Request, response: Response): Promise<Response>;

@@ -3,7 +3,7 @@ import { type EventTemplate, isRecord, nowSeconds, serializeEvent } from '../../
 import { readFilters } from '../../../schema/filter.ts';
 import { toBody } from '../../../schema/messages.ts';
 import { Refusal } from '../../../schema/reasons.ts';
-import type { Tenant } from '../tenants/tenant.ts';
+import type { SigningAccess } from '../tenants/tenant.ts';
 import type { Caller } from './caller.ts';
 import type { HttpSlots, QueryItem } from './slots.ts';
 
@@ -20,23 +20,26 @@ const signed = new LRUCache<string, { content: string; created_at: number; body:
  * tags, since a client keeps the newest, and a count can go down.
  */
 export async function signedAnswer(
-  tenant: Pick<Tenant, 'view' | 'sign'>,
+  access: SigningAccess,
   template: Omit<EventTemplate, 'created_at'>,
   at?: number,
 ): Promise<Buffer> {
-  const name = JSON.stringify([tenant.view.community.self, template.kind, template.tags, at]);
+  const name = JSON.stringify([access.view.community.self, template.kind, template.tags, at]);
   const last = signed.get(name);
   if (last?.content === template.content) return last.body;
   const now = nowSeconds();
   const created_at = at ?? Math.min(Math.max(now, (last?.created_at ?? 0) + 1), now + MOST_SECONDS_AHEAD);
-  const body = toBody(serializeEvent(await tenant.sign({ ...template, created_at })));
+  const body = toBody(serializeEvent(await access.sign({ ...template, created_at })));
   signed.set(name, { content: template.content, created_at, body });
   return body;
 }
 
 /** Reads the filters of `POST /query`. The first feature that has a view for one answers it. */
-export function readQueryItems(caller: Caller, inputs: readonly unknown[]): QueryItem[] | Refusal {
-  const features: readonly HttpSlots[] = caller.tenant.pod.features;
+export function readQueryItems(
+  features: readonly HttpSlots[],
+  caller: Caller,
+  inputs: readonly unknown[],
+): QueryItem[] | Refusal {
   const views = features.flatMap((feature) => feature.views ?? []);
   const extra = views.flatMap(({ fields }) => fields ?? []);
   const plain = inputs.map((input) =>

@@ -1,20 +1,16 @@
 import { isRecord } from '../../../schema/event.ts';
 import { isHandshake } from '../../../schema/kinds.ts';
-import type { Limits } from '../../../schema/limits.ts';
-import { WINDOW_MS } from '../../../schema/limits.ts';
+import { type Limits, WINDOW_MS } from '../../../schema/limits.ts';
 import type { Message } from '../../../schema/messages.ts';
 import { Refusal } from '../../../schema/reasons.ts';
-import type { Counter, Resource } from '../../../subsystems/state/index.ts';
+import type { Counter, RateWindows, Resource } from '../../../subsystems/state/index.ts';
 import { networkOf } from '../access/client-name.ts';
 import type { AccessView, ParticipantClass } from '../access/view.ts';
-import { admissionOf } from '../admission/admission.ts';
 import type { CommandKind } from '../admission/rule.ts';
-import type { Pod } from '../tenants/pod.ts';
 
 interface LimitedCommunity {
   readonly name: string;
   readonly view: AccessView;
-  readonly pod: Pick<Pod, 'settings' | 'windows' | 'features'>;
 }
 
 type Scope = 'key' | 'address' | 'community';
@@ -65,26 +61,28 @@ export function valuesCost(filters: readonly unknown[]): number {
 export class RateLimiter {
   readonly #tenant: LimitedCommunity;
   readonly #address: string;
+  readonly #windows: RateWindows;
   readonly #commands: ReadonlyMap<unknown, CommandKind>;
   #accounts: Account[] = [];
   #window = 0;
   #keys: readonly string[] | undefined;
 
-  constructor(tenant: LimitedCommunity, address: string) {
+  constructor(
+    tenant: LimitedCommunity,
+    address: string,
+    windows: RateWindows,
+    commands: ReadonlyMap<number, CommandKind>,
+  ) {
     this.#tenant = tenant;
     this.#address = address;
-    this.#commands = admissionOf(tenant.pod.features).commands;
-  }
-
-  /** There is none when rate limits are off. */
-  static of(tenant: LimitedCommunity, address: string): RateLimiter | undefined {
-    return tenant.pod.settings.rateLimits ? new RateLimiter(tenant, address) : undefined;
+    this.#windows = windows;
+    this.#commands = commands;
   }
 
   /** What is refused is not charged, so one client's flood does not use up its community's share. */
   spend(keys: readonly string[], resource: Resource, amount = 1): Refusal | undefined {
     const now = Date.now();
-    const window = this.#tenant.pod.windows.at(now);
+    const window = this.#windows.at(now);
     if (window !== this.#window || keys !== this.#keys) this.#open(window, keys);
     const limit = this.#tenant.view.limits[LIMIT_OF[resource]];
     for (const { scope, share, counter } of this.#accounts) {
@@ -126,14 +124,14 @@ export class RateLimiter {
   }
 
   #open(window: number, keys: readonly string[]): void {
-    const { view, pod } = this.#tenant;
+    const { view } = this.#tenant;
     const order = (key: string): number => BEST_FIRST.indexOf(view.standing(key).class);
     const key: string | undefined = keys.toSorted((a, b) => order(a) - order(b))[0];
     const participant = view.standing(key).class;
     const account = (scope: Scope, name: string): Account => ({
       scope,
       share: SHARES[participant][scope],
-      counter: pod.windows.counter(`${this.#tenant.name}:rate:${participant}:${name}`),
+      counter: this.#windows.counter(`${this.#tenant.name}:rate:${participant}:${name}`),
     });
     const own = key === undefined ? [] : [account('key', key)];
     this.#accounts = [...own, account('address', networkOf(this.#address)), account('community', '')];

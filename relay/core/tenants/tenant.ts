@@ -16,6 +16,7 @@ import { indexCacheOf } from '../cache/index-cache.ts';
 import { BusLink } from '../cluster/link.ts';
 import { LiveFeed } from '../fanout/feed.ts';
 import type { LiveEvent, Span } from '../fanout/live-event.ts';
+import type { Socket } from '../transport/transport.ts';
 import type { Pod } from './pod.ts';
 
 const UNSURE_MS = 1000;
@@ -50,9 +51,13 @@ export interface OpenSocket {
   leave(): void;
 }
 
+/** For work that signs as the community or acts for a client, and needs none of its connections. */
+export type SigningAccess = CommunityAccess & Pick<Tenant, 'act' | 'sign' | 'draft'>;
+
 /** One community on this pod: its access, with its connections, its live feed and its signing key. */
 export class Tenant extends CommunityAccess {
-  readonly pod: Pod;
+  /** What ingest and queries share across communities. A feature takes its services where it is wired. */
+  readonly pod: Pick<Pod, 'features' | 'errors' | 'verifier' | 'log' | 'pace'>;
   /** Its name on the bus. The key tells it from a community of the same number in another deployment. */
   readonly name: string;
   /** For the work that it does for all its clients. Their holders are opened beside it. */
@@ -65,12 +70,14 @@ export class Tenant extends CommunityAccess {
   /** The reader that every connection is until it authenticates. */
   anonymous: Reader;
   usedAt = performance.now();
+  readonly #pod: Pod;
   readonly #hooks: readonly TenantSlots[];
   #key: Uint8Array | undefined;
 
   constructor(pod: Pod, first: AccessDelta) {
     super(pod.store, first, pod.settings.ceilings);
     this.pod = pod;
+    this.#pod = pod;
     this.#hooks = pod.features.filter(({ afterAct, onEphemeral }: TenantSlots) => afterAct || onEphemeral);
     this.name = `${this.id}-${first.community.self.slice(0, 16)}`;
     this.holder = pod.budget.open(first.community.hosts[0] ?? `community ${this.id}`);
@@ -108,16 +115,36 @@ export class Tenant extends CommunityAccess {
     return this.index.current() ? undefined : (this.index.check() ?? this.confirmForRead());
   }
 
+  /** Only for `perCommunity`. */
+  wire<State>(create: (tenant: Tenant, pod: Pod) => State): State {
+    return create(this, this.#pod);
+  }
+
+  opened(connection: OpenSocket, socket: Socket): void {
+    this.connections.add(connection);
+    this.#pod.heartbeat.add(socket);
+  }
+
+  closed(connection: OpenSocket, socket: Socket): void {
+    this.connections.delete(connection);
+    this.#pod.heartbeat.delete(socket);
+  }
+
+  /** Logs a failure of the work, and resolves to a refusal instead. */
+  guard<T>(work: Promise<T>): Promise<T | Refusal> {
+    return this.#pod.errors.guard(work);
+  }
+
   async tryConfirm(): Promise<boolean> {
-    return (await this.pod.errors.guard(this.confirm())) === undefined;
+    return (await this.guard(this.confirm())) === undefined;
   }
 
   /** `change`, for a client: a failure is a refusal, and features follow it up before it returns. */
   async act<Result>(actor: string, planner: Planner<Result>, command?: string): Promise<Result | Refusal> {
     const { epoch } = this.view;
-    const result = await this.pod.errors.guard(this.change(actor, () => this.#withNotices(planner), command));
+    const result = await this.guard(this.change(actor, () => this.#withNotices(planner), command));
     if (this.view.epoch === epoch) return result;
-    for (const { afterAct } of this.#hooks) if (afterAct) await this.pod.errors.guard(afterAct(this, epoch));
+    for (const { afterAct } of this.#hooks) if (afterAct) await this.guard(afterAct(this, epoch));
     return result;
   }
 
@@ -131,8 +158,8 @@ export class Tenant extends CommunityAccess {
 
   /** Signs as the community. */
   async sign(template: EventTemplate): Promise<NostrEvent> {
-    this.#key ??= signingKeyOf(this.pod.settings.secret as Buffer, this.view.community);
-    return this.pod.verifier.sign(template, this.#key);
+    this.#key ??= signingKeyOf(this.#pod.settings.secret as Buffer, this.view.community);
+    return this.#pod.verifier.sign(template, this.#key);
   }
 
   /** Signs an event to store, in a channel or with none, in the community at large. */
@@ -160,7 +187,7 @@ export class Tenant extends CommunityAccess {
       this.link?.sendLog(commit, events, commit.erased);
     }
     this.announce(events, commit);
-    if (commit) this.pod.pace.commits++;
+    if (commit) this.#pod.pace.commits++;
   }
 
   /** Sends events that began on this pod to its own subscribers and to the other pods. */

@@ -2,13 +2,14 @@ import { pino } from 'pino';
 import { afterAll, afterEach, beforeAll, beforeEach, expect, test, vi } from 'vitest';
 import type { Store } from '../../../subsystems/store/index.ts';
 import { groupStateOf } from '../../features/groups/state-publisher.ts';
-import { type Relay, startRelay } from '../../relay.ts';
+import { startRelay } from '../../relay.ts';
 import { openStore } from '../../runtime/database.ts';
 import { readSettings } from '../../runtime/settings.ts';
 import { Client } from '../../test/support/client.ts';
 import { newKey } from '../../test/support/keys.ts';
 import { createDatabase } from '../../test/support/postgres.ts';
 import { meridian } from '../../test/support/relay-process.ts';
+import type { Relay } from '../start.ts';
 import { createCommunity } from './create.ts';
 import { FORGET_MS } from './tenants.ts';
 

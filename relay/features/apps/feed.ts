@@ -14,9 +14,8 @@ import { Reader } from '../../core/access/reader.ts';
 import { NOT_AUTHENTICATED } from '../../core/access/refusals.ts';
 import type { AccessView } from '../../core/access/view.ts';
 import type { Caller } from '../../core/http/caller.ts';
-import type { RouteServices } from '../../core/http/slots.ts';
 import { inTurn, readInTurn } from '../../core/query/requester.ts';
-import { longJsonResponse, refusalResponse } from '../../core/transport/responses.ts';
+import { longJsonResponse } from '../../core/transport/responses.ts';
 
 const PAGE_LENGTH = 1000;
 /** What reading a page with its bodies costs, in index entries. */
@@ -140,17 +139,12 @@ async function readFeed(
 }
 
 /** An app's events and removals in the order of the log, from a cursor that the app keeps. */
-export async function postFeed(
-  caller: Caller,
-  input: unknown,
-  lifecycle: RouteServices['lifecycle'],
-): Promise<Response> {
-  const { tenant, key } = caller;
+export async function postFeed(caller: Caller, input: unknown, isClosing: () => unknown): Promise<Response | Refusal> {
   const { data } = requestSchema.safeParse(input ?? {});
-  if (!data) return refusalResponse(BAD_REQUEST);
-  if (key === undefined) return refusalResponse(NOT_AUTHENTICATED);
+  if (!data) return BAD_REQUEST;
+  if (caller.key === undefined) return NOT_AUTHENTICATED;
   const until = performance.now() + data.wait * 1000;
-  const mayWait = (): boolean => performance.now() < until && !caller.cancelled && !lifecycle.closedBecause;
-  const page = await tenant.pod.errors.guard(readFeed(caller, data.after ?? undefined, mayWait));
-  return page instanceof Refusal ? refusalResponse(page) : longJsonResponse(caller.holder, page);
+  const mayWait = (): boolean => performance.now() < until && !caller.cancelled && !isClosing();
+  const page = await readFeed(caller, data.after ?? undefined, mayWait);
+  return page instanceof Refusal ? page : longJsonResponse(caller.holder, page);
 }

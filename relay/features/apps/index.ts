@@ -11,10 +11,9 @@ declare module '../../core/management/methods.ts' {
 export const apps: Feature = {
   name: 'apps',
   methods: APP_METHODS,
-  routes: (app, { lifecycle }) =>
-    app.post(
-      '/feed',
-      withCaller((caller, input) => postFeed(caller, input, lifecycle), true),
-    ),
+  routes(app, { lifecycle }) {
+    const feed = withCaller((caller, input) => postFeed(caller, input, () => lifecycle.closedBecause), true);
+    app.post('/feed', feed);
+  },
   cli: addAppCommands,
 };

@@ -7,7 +7,7 @@ import {
   readCommits,
   readPath,
 } from '../../../subsystems/git/index.ts';
-import { jsonResponse } from '../../core/transport/responses.ts';
+import { uncachedJson } from '../../core/http/body.ts';
 import { type Repository, shownManifest } from './repository.ts';
 import type { GitRequest } from './request.ts';
 
@@ -31,8 +31,7 @@ function browsing(read: Reader): (caller: GitRequest, repository: Repository) =>
     const manifest = await shownManifest(tenant, repository);
     const at = query.get('at') || manifest.head;
     const refs = Object.keys(manifest.refs).filter(isBranchOrTag);
-    const answer = (found: unknown): Response =>
-      jsonResponse({ at, refs: refs.sort(), found }, 200, { 'cache-control': 'no-store' });
+    const answer = (found: unknown): Response => uncachedJson({ at, refs: refs.sort(), found });
     const id = Object.hasOwn(manifest.refs, at) ? manifest.refs[at] : /^[0-9a-f]{40}$/.exec(at)?.[0];
     if (!id && query.get('at')) throw new Refusal('invalid', 'the repository has no such branch or tag');
     if (!id) return answer(null);

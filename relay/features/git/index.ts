@@ -14,7 +14,7 @@ export const git: Feature = {
   jobs: (tenants) => (tenants.pod.blobs ? { [UPKEEP]: upkeep(tenants) } : undefined),
   tasks: ({ pod }) => [{ everyMs: 1000, onShard: (shard) => gitStoreOf(pod)?.sweep(shard.tables) }],
   close: (pod) => gitStoreOf(pod)?.close(),
-  routes: addGitRoutes,
-  information: ({ pod }) => pod.blobs && { supported_nips: [34] },
+  routes: (app, { pod }) => addGitRoutes(app, pod.errors),
+  information: (_, { blobs }) => blobs && { supported_nips: [34] },
   rewriteError: showRefusalToGit,
 };

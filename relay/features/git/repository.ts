@@ -7,6 +7,7 @@ import { Refusal } from '../../../schema/reasons.ts';
 import {
   chooseHead,
   EMPTY,
+  type GitSession,
   GitStore,
   type Manifest,
   type Pointer,
@@ -16,10 +17,12 @@ import type { StoredEvent } from '../../../subsystems/store/index.ts';
 import type { CommunityAccess } from '../../core/access/community-access.ts';
 import { Reader } from '../../core/access/reader.ts';
 import { NOT_AUTHENTICATED } from '../../core/access/refusals.ts';
+import { perCommunity } from '../../core/feature.ts';
 import { lookUp } from '../../core/query/look-up.ts';
 import type { Pod } from '../../core/tenants/pod.ts';
 import type { Tenant } from '../../core/tenants/tenant.ts';
 import { attached } from '../../runtime/attached.ts';
+import { CallHolder } from '../../runtime/budget/call.ts';
 import { checkHosting, type RepositoryOwnership, rankIn } from './access.ts';
 import { announcementAddress, channelNamed, maintainersOf, protectionsOf } from './announcement.ts';
 
@@ -41,10 +44,31 @@ export const gitStoreOf = attached(
   ({ settings, blobs, store }: Pod) => blobs && new GitStore(settings.git, blobs, (id) => store.router(id).tables),
 );
 
-export function gitOf({ pod }: Pick<Tenant, 'pod'>): GitStore {
+export const gitOf = perCommunity((_, pod): GitStore => {
   const store = gitStoreOf(pod);
   if (!store) throw BLOBS_OFF;
   return store;
+});
+
+export const catalogueOf = (tenant: Tenant) => gitOf(tenant).catalogue(tenant.id);
+
+/**
+ * Waits for a turn at git. The session has a holder of its own, so that evicting it stops git and leaves the request to
+ * tell the cause in git's protocol. The caller closes it.
+ */
+export async function openSession(tenant: Tenant, client: string, signal: AbortSignal): Promise<GitSession> {
+  signal.throwIfAborted();
+  const holder = new CallHolder(tenant.holder, client, signal);
+  try {
+    const release = await holder.budget.pools.git.take(holder);
+    return gitOf(tenant).session(tenant.view.community, holder, () => {
+      holder.close();
+      release();
+    });
+  } catch (error) {
+    holder.close();
+    throw error;
+  }
 }
 
 /** Newest first. */
@@ -76,7 +100,7 @@ async function findUnannounced(tenant: Tenant, id: RepositoryId, pointer: Pointe
   const channel = tenant.view.channelAt(pointer.scope);
   if (!channel || channel.deleted) return undefined;
   const [last] = (await tenant.store.newestIds([announcementAddress(id)])).values();
-  if (last && (await gitOf(tenant).catalogue(tenant.id).wasDeleted(tenant.id, last))) return undefined;
+  if (last && (await catalogueOf(tenant).wasDeleted(tenant.id, last))) return undefined;
   const { protections = [] } = await manifestOf(tenant, pointer);
   return { ...id, announcement: undefined, pointer, channel, maintainers: new Set(), protections };
 }
@@ -85,18 +109,15 @@ export async function findRepository(tenant: Tenant, owner: string, name: string
   const id = { community: tenant.id, owner, name };
   const [[announcement], pointer] = await Promise.all([
     lookUpNamed(tenant, Kind.repository, [owner], name),
-    gitOf(tenant).catalogue(tenant.id).find(id),
+    catalogueOf(tenant).find(id),
   ]);
   if (!announcement) return pointer && findUnannounced(tenant, id, pointer);
   const maintainers = await allMaintainers(tenant, announcement, name);
   const { view } = tenant;
   const named = channelNamed(announcement);
+  const announced = named === undefined ? undefined : view.channel(named);
   // Otherwise an owner who was removed from the channel could announce its history to the world.
-  const channel = pointer?.scope
-    ? view.channelAt(pointer.scope)
-    : named === undefined
-      ? undefined
-      : view.channel(named);
+  const channel = pointer?.scope ? view.channelAt(pointer.scope) : announced;
   if ((pointer?.scope || named !== undefined) && (!channel || channel.deleted)) return undefined;
   if (!pointer && checkHosting(view, owner, channel)) return undefined;
   return { ...id, announcement, pointer, channel, maintainers, protections: protectionsOf(announcement) };
@@ -119,10 +140,7 @@ export async function findFor(
   return key === undefined && tenant.gated ? NOT_AUTHENTICATED : NO_REPOSITORY;
 }
 
-export async function manifestOf(
-  tenant: Pick<Tenant, 'pod' | 'view'>,
-  pointer: Pointer | undefined,
-): Promise<Manifest> {
+export async function manifestOf(tenant: Tenant, pointer: Pointer | undefined): Promise<Manifest> {
   return pointer ? gitOf(tenant).manifest(tenant.view.community, pointer.manifest) : EMPTY;
 }
 

@@ -8,11 +8,10 @@ import { isUnreachable } from '../../../subsystems/store/index.ts';
 import { asUnauthorized, checkGitToken } from '../../core/access/credentials.ts';
 import { UNAVAILABLE } from '../../core/access/refusals.ts';
 import { Caller } from '../../core/http/caller.ts';
-import { verifyQueueOf } from '../../core/ingest/verify-queue.ts';
-import type { CallBinding } from '../../core/tenants/host-binder.ts';
+import type { RouteContext } from '../../core/http/slots.ts';
+import type { ErrorReporter } from '../../runtime/metrics/error-reporter.ts';
 import { BAD_NAME, isRepositoryName } from './announcement.ts';
-import { findFor, type Repository } from './repository.ts';
-import { openSession } from './session.ts';
+import { findFor, openSession, type Repository } from './repository.ts';
 
 /** Most git requests start a process, so each counts as this many. */
 const REQUEST_COST = 10;
@@ -27,17 +26,18 @@ function tokenIn(header: string): string | undefined {
 
 /** One HTTP request to a repository, and who makes it. Its methods throw refusals. */
 export class GitRequest extends Caller {
-  readonly request: Request;
   readonly target: { readonly owner: string; readonly name: string };
   /** It came by the GRASP-01 path, where nobody is asked to sign in to a public community. */
   readonly grasp: boolean;
   readonly #root: string;
+  readonly #errors: ErrorReporter;
 
-  constructor(binding: CallBinding, request: Request, owner: string, repo: string) {
-    super(binding);
-    this.request = request;
+  constructor(c: RouteContext, errors: ErrorReporter) {
+    super(c);
+    const { owner, repo } = c.req.param();
+    this.#errors = errors;
     this.target = { owner: readPubkey(owner) ?? '', name: repo.replace(/\.git$/, '') };
-    this.grasp = !new URL(request.url).pathname.startsWith('/git/');
+    this.grasp = !new URL(c.req.url).pathname.startsWith('/git/');
     this.#root = `${this.origin.base}${this.grasp ? '' : '/git'}/${owner}/${repo}`;
   }
 
@@ -46,9 +46,9 @@ export class GitRequest extends Caller {
     const { tenant, target } = this;
     if (!target.owner) throw new Refusal('invalid', 'an owner is a public key, in hex or as an npub');
     if (!isRepositoryName(target.name)) throw BAD_NAME;
-    const header = this.request.headers.get('authorization');
+    const header = this.header('authorization');
     // Checking a token costs a signature, so the address pays before the key is known.
-    if (header !== null) {
+    if (header !== undefined) {
       this.#spend('requests', 1);
       this.actAs(await this.#authenticate(header));
     }
@@ -75,13 +75,13 @@ export class GitRequest extends Caller {
 
   /** Whatever fails here, the answer stands. */
   async close(session: GitSession): Promise<void> {
-    await this.tenant.pod.errors.guard(session.close());
+    await this.#errors.guard(session.close());
   }
 
   /** What the client is told of a failure. The operator hears of the unexpected ones. */
   explain(error: unknown): Refusal {
     if (error instanceof Refusal) return error;
-    if (!this.holder.cancelled) this.tenant.pod.errors.report(error);
+    if (!this.holder.cancelled) this.#errors.report(error);
     if (error instanceof BlobStoreError) return BLOBS_DOWN;
     return isUnreachable(error) ? UNAVAILABLE : new Refusal('error', 'the relay failed, and its log says why');
   }
@@ -92,13 +92,10 @@ export class GitRequest extends Caller {
   }
 
   async #authenticate(header: string): Promise<string> {
-    const { tenant } = this;
     const event = readEvent(readJson(Buffer.from(tokenIn(header) ?? '', 'base64')));
     if (event instanceof Refusal)
       throw new Refusal('auth-required', 'the password must be a NIP-98 token, as git-credential-meridian makes');
-    const refusal =
-      checkGitToken(event, new URL(this.#root), tenant.view.community) ??
-      (await verifyQueueOf(tenant.pod).verify(tenant.id, event));
+    const refusal = checkGitToken(event, new URL(this.#root), this.tenant.view.community) ?? (await this.verify(event));
     if (refusal) throw asUnauthorized(refusal);
     return event.pubkey;
   }

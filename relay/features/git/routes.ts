@@ -2,15 +2,15 @@ import { once } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { promisify } from 'node:util';
 import { gunzip } from 'node:zlib';
-import type { Context } from 'hono';
 import { html } from 'hono/html';
 import { npubOf } from '../../../schema/keys.ts';
 import { Refusal } from '../../../schema/reasons.ts';
 import { advertiseForPush, type GitSession, PushBody, report, serviceHeader } from '../../../subsystems/git/index.ts';
 import { NOT_AUTHENTICATED } from '../../core/access/refusals.ts';
 import { readBody } from '../../core/http/body.ts';
-import type { App, Environment } from '../../core/http/slots.ts';
+import type { App, RouteContext } from '../../core/http/slots.ts';
 import { CORS_HEADERS, refusalResponse } from '../../core/transport/responses.ts';
+import type { ErrorReporter } from '../../runtime/metrics/error-reporter.ts';
 import { commits, files } from './browse.ts';
 import { Push } from './push.ts';
 import { manifestOf, NO_REPOSITORY, type Repository, shownManifest } from './repository.ts';
@@ -143,9 +143,10 @@ const page: Handler = async ({ origin }, { owner, name }) => {
   return new Response(String(text), { headers: { ...HEADERS, 'content-type': 'text/html; charset=utf-8' } });
 };
 
-function route(handler: Handler): (context: Context<Environment>) => Promise<Response> {
-  return async ({ req, var: binding }) => {
-    const caller = new GitRequest(binding, req.raw, req.param('owner') ?? '', req.param('repo') ?? '');
+/** Smart HTTP, at Meridian's own path and at GRASP-01's. */
+export function addGitRoutes(app: App, errors: ErrorReporter): void {
+  const route = (handler: Handler) => async (c: RouteContext) => {
+    const caller = new GitRequest(c, errors);
     try {
       return await handler(caller, await caller.enter());
     } catch (error) {
@@ -154,10 +155,6 @@ function route(handler: Handler): (context: Context<Environment>) => Promise<Res
       return refuse(caller, refusal);
     }
   };
-}
-
-/** Smart HTTP, at Meridian's own path and at GRASP-01's. */
-export function addGitRoutes(app: App): void {
   for (const root of ['/git/:owner/:repo', '/:owner{npub1[a-z0-9]+}/:repo']) {
     app.get(root, route(page));
     app.get(`${root}/files`, route(files));

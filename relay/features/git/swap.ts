@@ -21,7 +21,7 @@ import { Contended } from '../../core/access/community-access.ts';
 import type { Tenant } from '../../core/tenants/tenant.ts';
 import { allowanceOf, FULL } from '../hosting/index.ts';
 import { announcementAddress } from './announcement.ts';
-import { gitOf, type Repository } from './repository.ts';
+import { catalogueOf, gitOf, type Repository } from './repository.ts';
 
 export const UPKEEP = 'git';
 export const DAY_MS = 86_400_000;
@@ -55,7 +55,7 @@ export function upkeepIn(manifest: Manifest): number {
 
 /** The community signs every repository's state, so a second one of the same name needs another `d` tag. */
 async function firstPointer(tenant: Tenant, repository: Repository): Promise<Pick<Pointer, 'label' | 'statedAt'>> {
-  const { count, taken } = await gitOf(tenant).catalogue(tenant.id).census(tenant.id, repository.name);
+  const { count, taken } = await catalogueOf(tenant).census(tenant.id, repository.name);
   const { maxRepositories } = tenant.view.limits;
   if (count >= maxRepositories) throw new Refusal('blocked', `a community may have ${maxRepositories} repositories`);
   return { label: taken ? keyOf(repository) : repository.name, statedAt: 0 };
@@ -104,7 +104,7 @@ async function commitStep(tenant: Tenant, session: GitSession, step: Step): Prom
   const commit = await allowanceOf(tenant).spend(growth, async (room) => {
     if (growth > room) throw FULL;
     return tenant.store.commitAlong(epoch, drafts, (sql) => [
-      gitOf(tenant).catalogue(tenant.id).swap(sql, repository, { epoch, from, to, bytes, added, dropped }),
+      catalogueOf(tenant).swap(sql, repository, { epoch, from, to, bytes, added, dropped }),
       enqueue(sql, [job]),
     ]);
   });

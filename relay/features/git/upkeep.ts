@@ -14,8 +14,7 @@ import type { Tenant } from '../../core/tenants/tenant.ts';
 import type { Tenants } from '../../core/tenants/tenants.ts';
 import type { Handler } from '../../runtime/jobs/queue.ts';
 import { proposedTips } from './proposals.ts';
-import { findRepository, gitOf, manifestOf, type Repository } from './repository.ts';
-import { openSession } from './session.ts';
+import { catalogueOf, findRepository, manifestOf, openSession, type Repository } from './repository.ts';
 import { advance, DAY_MS, PRUNE_MS, upkeepIn } from './swap.ts';
 
 function revise(
@@ -75,11 +74,11 @@ async function compact(tenant: Tenant, session: GitSession, id: RepositoryId, ba
 }
 
 /** Erases a repository that has been without its announcement or its channel for the grace period. */
-async function retire(tenant: Tenant, id: RepositoryId, job: Job): Promise<void> {
-  const catalogue = gitOf(tenant).catalogue(tenant.id);
+async function retire(tenant: Tenant, id: RepositoryId, job: Job, graceSeconds: number): Promise<void> {
+  const catalogue = catalogueOf(tenant);
   const pointer = await catalogue.find(id);
   if (!pointer) return;
-  const left = tenant.pod.settings.deleteGraceSeconds - (await catalogue.noteAbandoned(id, true));
+  const left = graceSeconds - (await catalogue.noteAbandoned(id, true));
   if (left > 0) return job.sleep(Math.min(left * 1000, DAY_MS));
   const { view } = tenant;
   const tags = [['a', `${Kind.repositoryState}:${view.community.self}:${pointer.label}`]];
@@ -92,13 +91,12 @@ async function retire(tenant: Tenant, id: RepositoryId, job: Job): Promise<void>
   await catalogue.erase(id, pointer, [pointer.manifest, ...objectsOf(packs)]);
 }
 
-async function maintain(tenant: Tenant, job: Job): Promise<void> {
+async function maintain(tenant: Tenant, job: Job, graceSeconds: number): Promise<void> {
   const [owner, name] = job.key.split('/');
   const id = { community: tenant.id, owner, name };
-  if (!(await findRepository(tenant, owner, name))?.pointer) return retire(tenant, id, job);
-  const git = gitOf(tenant);
-  await git.catalogue(tenant.id).noteAbandoned(id, false);
-  const current = async (): Promise<Manifest> => manifestOf(tenant, await git.catalogue(tenant.id).find(id));
+  if (!(await findRepository(tenant, owner, name))?.pointer) return retire(tenant, id, job, graceSeconds);
+  await catalogueOf(tenant).noteAbandoned(id, false);
+  const current = async (): Promise<Manifest> => manifestOf(tenant, await catalogueOf(tenant).find(id));
   if (upkeepIn(await current()) === 0) {
     const session = await openSession(tenant, 'upkeep', job.signal);
     try {
@@ -117,7 +115,7 @@ export function upkeep(tenants: Tenants): Handler {
     attempts: 1_000_000,
     backoffMs: 2000,
     run: tenants.forJob((tenant, job) =>
-      maintain(tenant, job).catch((error: unknown) => {
+      maintain(tenant, job, tenants.pod.settings.deleteGraceSeconds).catch((error: unknown) => {
         throw error instanceof Refusal ? new TryAgain(error.cause) : error;
       }),
     ),

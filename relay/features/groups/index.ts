@@ -1,3 +1,4 @@
+import type { Shard } from '../../../subsystems/store/index.ts';
 import type { Feature } from '../../core/feature.ts';
 import { COMMANDS } from './commands.ts';
 import { archiveIdleChannels } from './idle.ts';
@@ -22,10 +23,15 @@ export const groups: Feature = {
   afterAct: (tenant, epoch) => groupStateOf(tenant).announce(epoch),
   substitutes: (filters) =>
     filters.some(asksWhoIsIn) ? (tenant, requester) => substituteLists(tenant, requester, filters) : undefined,
-  tasks: (tenants) => [
-    { everyMs: 500, onShard: (shard) => publishDue(tenants, shard) },
-    { everyMs: 500, onShard: (shard) => archiveIdleChannels(tenants.on(shard)) },
-  ],
+  tasks(tenants) {
+    const archiveIdle = async (shard: Shard): Promise<void> => {
+      for (const tenant of tenants.on(shard)) await archiveIdleChannels(tenant);
+    };
+    return [
+      { everyMs: 500, onShard: (shard) => publishDue(tenants, shard) },
+      { everyMs: 500, onShard: archiveIdle },
+    ];
+  },
   methods: GROUP_METHODS,
   views: GROUP_VIEWS,
   information: () => ({

@@ -9,23 +9,23 @@ import { signedAnswer } from '../../core/http/views.ts';
 import { lookUp } from '../../core/query/look-up.ts';
 import type { Requester } from '../../core/query/requester.ts';
 import type { Substitute } from '../../core/query/slots.ts';
-import type { Tenant } from '../../core/tenants/tenant.ts';
+import type { SigningAccess } from '../../core/tenants/tenant.ts';
 import { MOST_LISTED_MEMBERS } from './member-lists.ts';
 import { channelMembers, PARTIAL } from './state-events.ts';
 
 export const asksWhoIsIn = (filter: Filter): boolean =>
   filter.kinds?.has(Kind.groupMembers) === true && tagCondition(filter, 'p') !== undefined;
 
-/** These keys' places in the channels that may be too large to list, by the channel's number. */
-function placesOf(view: AccessView, keys: Iterable<string>): Map<number, Grant[]> {
-  const places = new Map<number, Grant[]>();
+/** These keys' grants in the channels that may be too large to list, by the channel's number. */
+function grantsByChannel(view: AccessView, keys: Iterable<string>): Map<number, Grant[]> {
+  const byChannel = new Map<number, Grant[]>();
   for (const key of keys) {
     for (const scope of view.scopesOf(key)) {
       const grant = view.subjectsOf(scope).size > MOST_LISTED_MEMBERS && roleIn(view, key, scope);
-      if (grant && !places.get(scope)?.push(grant)) places.set(scope, [grant]);
+      if (grant && !byChannel.get(scope)?.push(grant)) byChannel.set(scope, [grant]);
     }
   }
-  return places;
+  return byChannel;
 }
 
 /**
@@ -33,19 +33,19 @@ function placesOf(view: AccessView, keys: Iterable<string>): Map<number, Grant[]
  * with the members that they asked about, if they may read the stored one.
  */
 export async function substituteLists(
-  tenant: Tenant,
+  access: SigningAccess,
   requester: Requester,
   filters: readonly Filter[],
 ): Promise<Substitute[]> {
-  const { view } = tenant;
+  const { view } = access;
   const asking = filters.filter(asksWhoIsIn);
-  const places = placesOf(view, new Set(asking.flatMap((filter) => [...(tagCondition(filter, 'p') ?? [])])));
-  if (places.size === 0) return [];
-  const ids = new Set([...places.keys()].flatMap((scope) => view.channelAt(scope)?.id ?? []));
+  const byChannel = grantsByChannel(view, new Set(asking.flatMap((filter) => [...(tagCondition(filter, 'p') ?? [])])));
+  if (byChannel.size === 0) return [];
+  const ids = new Set([...byChannel.keys()].flatMap((scope) => view.channelAt(scope)?.id ?? []));
   const named = { kinds: new Set([Kind.groupMembers]), tags: [{ name: 'd', values: ids }], limit: ids.size };
-  return (await lookUp(tenant, named, requester)).flatMap((stored) => {
+  return (await lookUp(access, named, requester)).flatMap((stored) => {
     const scope = scopeOf(stored.entry.audience);
-    const [channel, grants = []] = [view.channelAt(scope), places.get(scope)];
+    const [channel, grants = []] = [view.channelAt(scope), byChannel.get(scope)];
     const listed = new Set(tagValues(stored, 'p'));
     if (!channel || !hasTag(stored, PARTIAL) || grants.every(({ subject }) => listed.has(subject))) return [];
     const list = channelMembers(channel, { grants, partial: true });
@@ -53,6 +53,6 @@ export async function substituteLists(
     const created_at = grants.reduce((at, { since }) => Math.max(at, Math.floor(since / 1000)), stored.created_at + 1);
     const unsigned = { ...list, created_at, id: '', pubkey: stored.pubkey };
     if (!asking.some((filter) => matches(filter, unsigned))) return [];
-    return { stored, sign: () => signedAnswer(tenant, list, created_at) };
+    return { stored, sign: () => signedAnswer(access, list, created_at) };
   });
 }

@@ -11,7 +11,7 @@ import {
   type StoredEvent,
 } from '../../../subsystems/store/index.ts';
 import { lookUpEntries } from '../../core/query/look-up.ts';
-import type { Tenant } from '../../core/tenants/tenant.ts';
+import type { SigningAccess } from '../../core/tenants/tenant.ts';
 import type { Tenants } from '../../core/tenants/tenants.ts';
 import { attached } from '../../runtime/attached.ts';
 import { type MemberLists, MOST_LISTED_MEMBERS, memberListsOf } from './member-lists.ts';
@@ -46,25 +46,25 @@ const isLong = ({ members }: MemberLists): boolean => members.grants.length > LO
  * expiry and a crash all come out the same way.
  */
 export class GroupStatePublisher {
-  readonly #tenant: Tenant;
+  readonly #access: SigningAccess;
   readonly #publishing = new Map<number, Promise<number>>();
 
-  constructor(tenant: Tenant) {
-    this.#tenant = tenant;
+  constructor(access: SigningAccess) {
+    this.#access = access;
   }
 
   /** Publishes all that is due. */
   async catchUp(): Promise<void> {
-    await this.#tenant.confirm();
-    for (const publication of await this.#tenant.store.workspace.duePublications())
+    await this.#access.confirm();
+    for (const publication of await this.#access.store.workspace.duePublications())
       await this.#inTurn(publication, false);
   }
 
   /** Publishes the short lists that changed after an epoch, so that whoever changed them can read them at once. */
   async announce(after: number): Promise<void> {
-    const due = await this.#tenant.store.workspace.duePublications();
+    const due = await this.#access.store.workspace.duePublications();
     const first = due.filter(({ wanted }) => wanted > after).slice(0, MOST_AWAITED);
-    const short = first.filter(({ scope }) => !isLong(memberListsOf(this.#tenant.view, scope)));
+    const short = first.filter(({ scope }) => !isLong(memberListsOf(this.#access.view, scope)));
     await Promise.all(short.map((publication) => this.#inTurn(publication, true)));
   }
 
@@ -76,16 +76,16 @@ export class GroupStatePublisher {
       this.#publishing.set(scope, running);
       const shown = await running.catch((error: unknown) => (isStaleEpoch(error) ? 0 : Promise.reject(error)));
       if (!insist || shown >= wanted) return;
-      due = (await this.#tenant.store.workspace.duePublications()).find((each) => each.scope === scope);
+      due = (await this.#access.store.workspace.duePublications()).find((each) => each.scope === scope);
     }
   }
 
   /** Returns the epoch that the scope's state now shows. */
   async #publish(publication: Publication): Promise<number> {
-    const tenant = this.#tenant;
-    const { view } = tenant;
+    const access = this.#access;
+    const { view } = access;
     const { scope } = publication;
-    if (view.epoch < publication.wanted) await tenant.confirm();
+    if (view.epoch < publication.wanted) await access.confirm();
     const { published, dates } = await this.#published(view.channelAt(scope));
     const { epoch, time } = view;
     const channel = view.channelAt(scope);
@@ -100,8 +100,8 @@ export class GroupStatePublisher {
     const wasWhole = list ? !hasTag(list, PARTIAL) : !dates.has(listKind);
     const whole = wasWhole && !lists.members.partial;
     const changes = whole
-      ? await changesSinceList(tenant, scope, rolesListed(list?.tags ?? []), lists.members.grants)
-      : await changesSinceEpoch(tenant, publication);
+      ? await changesSinceList(access, scope, rolesListed(list?.tags ?? []), lists.members.grants)
+      : await changesSinceEpoch(access, publication);
     const changed = state.filter(({ kind, tags }) => !isDeepStrictEqual(tags, published.get(kind)?.tags));
     const notices = changes.flatMap((change) => (channel ? channelNotices(channel, change) : communityNotices(change)));
     const earlier = [...dates.values(), whole ? 0 : await this.#lastNoticeOf(changes, channel)];
@@ -109,13 +109,13 @@ export class GroupStatePublisher {
     const drafts: AcceptedEvent[] = [];
     // One at a time, so that clients' signatures are checked in between.
     for (const template of [...changed, ...notices])
-      drafts.push(await tenant.draft({ ...template, created_at }, channel));
+      drafts.push(await access.draft({ ...template, created_at }, channel));
     const pauseMs = isLong(lists) || created_at > nowSeconds() + MOST_SECONDS_AHEAD ? PAUSE_MS : 0;
     const eraseChannel = channel?.deleted ? channel.id : undefined;
-    const commit = await tenant.store.publish(epoch, { ...publication, time, pauseMs, eraseChannel }, drafts);
+    const commit = await access.store.publish(epoch, { ...publication, time, pauseMs, eraseChannel }, drafts);
     // This commit was not tied to an epoch, so a removal may have come before it.
-    await tenant.confirm();
-    tenant.committed(drafts, commit);
+    await access.confirm();
+    access.committed(drafts, commit);
     return epoch;
   }
 
@@ -126,19 +126,19 @@ export class GroupStatePublisher {
     const filter = channel
       ? { kinds: STATE_KINDS, tags: [{ name: 'd', values: new Set([channel.id]) }], limit: STATE_KINDS.size }
       : { kinds: new Set([Kind.memberList]), limit: 1 };
-    const entries = await lookUpEntries(this.#tenant, filter);
+    const entries = await lookUpEntries(this.#access, filter);
     const published = new Map<number, StoredEvent>();
     const short = entries.filter(({ kind, size }) => !LIST_KINDS.has(kind) || size <= LARGEST_LIST_BYTES);
-    for await (const page of this.#tenant.store.open(short)) for (const event of page) published.set(event.kind, event);
+    for await (const page of this.#access.store.open(short)) for (const event of page) published.set(event.kind, event);
     return { published, dates: new Map(entries.map(({ kind, createdAt }) => [kind, createdAt])) };
   }
 
   /** A key's newest notice says whether it is a member. Where no new list keeps their dates apart, this one must. */
   async #lastNoticeOf(changes: readonly MembershipChange[], channel: Channel | undefined): Promise<number> {
     if (changes.length === 0) return 0;
-    const [last] = await lookUpEntries(this.#tenant, {
+    const [last] = await lookUpEntries(this.#access, {
       kinds: new Set(channel ? [Kind.putUser, Kind.removeUser] : [Kind.memberAdded, Kind.memberRemoved]),
-      authors: new Set([this.#tenant.view.community.self]),
+      authors: new Set([this.#access.view.community.self]),
       tags: [
         { name: 'p', values: new Set(changes.map(({ key }) => key)) },
         ...(channel ? [{ name: 'h', values: new Set([channel.id]) }] : []),
@@ -150,7 +150,7 @@ export class GroupStatePublisher {
   }
 }
 
-export const groupStateOf = attached((tenant: Tenant) => new GroupStatePublisher(tenant));
+export const groupStateOf = attached((access: SigningAccess) => new GroupStatePublisher(access));
 
 /** Signs the state that the command line, a crash or the passing of time has outdated. */
 export async function publishDue(tenants: Tenants, shard: Shard): Promise<void> {

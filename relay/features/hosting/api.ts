@@ -1,14 +1,14 @@
-import type { Context } from 'hono';
 import { z } from 'zod';
 import { isRecord } from '../../../schema/event.ts';
 import { EXIT, Failure } from '../../../schema/failure.ts';
 import { OPERATOR } from '../../../schema/grants.ts';
 import { Refusal } from '../../../schema/reasons.ts';
 import { UNAVAILABLE } from '../../core/access/refusals.ts';
-import type { App, Environment } from '../../core/http/slots.ts';
+import { uncachedJson } from '../../core/http/body.ts';
+import type { App, RouteContext } from '../../core/http/slots.ts';
 import { key as pubkey } from '../../core/management/params.ts';
 import { resume, suspend } from '../../core/tenants/changes.ts';
-import { errorResponse, jsonResponse, refusalResponse } from '../../core/transport/responses.ts';
+import { errorResponse, refusalResponse } from '../../core/transport/responses.ts';
 import { actorOf, type HostingCaller, parse, readCaller } from './caller.ts';
 import { ceilingsSchema } from './ceilings.ts';
 import * as communities from './communities.ts';
@@ -27,11 +27,12 @@ import {
   registrationSchema,
 } from './register.ts';
 
-type Call = Context<Environment>;
-type Work<Subject> = (subject: Subject, input: unknown, req: Call['req']) => unknown;
+type Work<Subject> = (subject: Subject, input: unknown, req: RouteContext['req']) => unknown;
 
 export type Offer = ReturnType<typeof offerOf>;
 export type ShownAccount = Awaited<ReturnType<typeof showAccount>>;
+
+const NOT_OPERATOR = new Refusal('restricted', 'only an operator can do that');
 
 const sessionSchema = z.strictObject({ session: z.string() });
 const holderSchema = z.strictObject({ pubkey });
@@ -48,9 +49,9 @@ const read = <Schema extends z.ZodType>(schema: Schema, input: unknown): z.outpu
 
 function failureResponse({ pod }: Hosting, error: unknown): Response {
   if (error === communities.NO_COMMUNITY) return errorResponse(404, communities.NO_COMMUNITY.cause);
-  if (error instanceof Failure && error.status === EXIT.failed) return errorResponse(409, `invalid: ${error.message}`);
   if (error instanceof Refusal)
     return error.prefix === 'duplicate' ? errorResponse(409, error.message) : refusalResponse(error);
+  if (error instanceof Failure && error.status === EXIT.failed) return errorResponse(409, `invalid: ${error.message}`);
   pod.errors.report(error);
   return refusalResponse(UNAVAILABLE);
 }
@@ -75,18 +76,17 @@ async function addCommunity(hosting: Hosting, caller: HostingCaller): Promise<co
   return communities.show(await communities.findOwned(hosting, OPERATOR, hosts[0]));
 }
 
-function byOperator(work: Work<communities.OwnedCommunity>): typeof work {
-  return (owned, ...rest) =>
-    owned.actor === OPERATOR ? work(owned, ...rest) : new Refusal('restricted', 'only an operator can do that');
-}
-
 /** `/api/hosting`, for owners' keys and operators' alike, and `/api/community`, the part for the community of the Host. */
 export function addHostingApi(app: App, hosting: Hosting): void {
-  const route = (method: string, paths: string[], work: (caller: HostingCaller, call: Call) => unknown, status = 200) =>
+  const route = (
+    method: string,
+    paths: string[],
+    work: (caller: HostingCaller, call: RouteContext) => unknown,
+    status = 200,
+  ) =>
     app.on(method, paths, async (call) => {
       try {
-        const result = orThrow(await work(await readCaller(hosting, call), call));
-        return jsonResponse(result, status, { 'cache-control': 'no-store' });
+        return uncachedJson(orThrow(await work(await readCaller(hosting, call), call)), status);
       } catch (error) {
         return failureResponse(hosting, error);
       }
@@ -120,16 +120,10 @@ export function addHostingApi(app: App, hosting: Hosting): void {
   onCommunity('GET', '');
   onCommunity('DELETE', '', (owned, _, req) => communities.closeCommunity(owned, read(flag, req.query('now'))));
   onCommunity('POST', '/resume', (owned) => communities.change(owned, resume));
-  onCommunity(
-    'POST',
-    '/suspend',
-    byOperator((owned) => communities.change(owned, suspend)),
-  );
-  onCommunity(
-    'POST',
-    '/ceilings',
-    byOperator((owned, input) => communities.setCeilings(owned, read(ceilingsSchema, input))),
-  );
+  const onlyOperator = (path: string, work: Work<communities.OwnedCommunity>) =>
+    onCommunity('POST', path, (owned, ...rest) => (owned.actor === OPERATOR ? work(owned, ...rest) : NOT_OPERATOR));
+  onlyOperator('/suspend', (owned) => communities.change(owned, suspend));
+  onlyOperator('/ceilings', (owned, input) => communities.setCeilings(owned, read(ceilingsSchema, input)));
   onCommunity('POST', '/owner', (owned, input) => communities.handOver(owned, read(communities.handOverSchema, input)));
   onCommunity('POST', '/account', (owned, input) => communities.adopt(owned, read(sessionSchema, input).session));
   onCommunity('PUT', '/domains/:domain', (owned, _, req) => addDomain(owned, read(host, req.param('domain'))));

@@ -1,4 +1,3 @@
-import type { Context } from 'hono';
 import type { z } from 'zod';
 import { hasTag } from '../../../schema/event.ts';
 import { OPERATOR } from '../../../schema/grants.ts';
@@ -10,7 +9,7 @@ import { networkOf } from '../../core/access/client-name.ts';
 import { asUnauthorized, checkToken, readAuthorization, spentUntil } from '../../core/access/credentials.ts';
 import { NOT_AUTHENTICATED } from '../../core/access/refusals.ts';
 import { readBody } from '../../core/http/body.ts';
-import type { Environment } from '../../core/http/slots.ts';
+import type { RouteContext } from '../../core/http/slots.ts';
 import { SUSPECTS, verifyQueueOf } from '../../core/ingest/verify-queue.ts';
 import type { Hosting } from './hosting.ts';
 
@@ -51,7 +50,7 @@ async function authenticate(hosting: Hosting, header: string, url: URL, method: 
   throw new Refusal('auth-required', 'this token was already used');
 }
 
-export async function readCaller(hosting: Hosting, call: Context<Environment>): Promise<HostingCaller> {
+export async function readCaller(hosting: Hosting, call: RouteContext): Promise<HostingCaller> {
   const { origin, tenant } = call.var;
   const request = call.req.raw;
   const { pod, settings } = hosting;

@@ -4,12 +4,11 @@ import { COMMUNITY, type Grant, type NewGrant, OPERATOR, type Role } from '../..
 import { Refusal } from '../../../schema/reasons.ts';
 import { usageOf } from '../../../subsystems/hosting/index.ts';
 import type { CommunityChange } from '../../../subsystems/store/index.ts';
-import type { CommunityAccess } from '../../core/access/community-access.ts';
 import { grantRole, isPermanentOwner, planOf, row } from '../../core/access/roles.ts';
 import type { AccessView } from '../../core/access/view.ts';
 import { key } from '../../core/management/params.ts';
 import { close } from '../../core/tenants/changes.ts';
-import type { Tenant } from '../../core/tenants/tenant.ts';
+import type { SigningAccess } from '../../core/tenants/tenant.ts';
 import { type CeilingChanges, mergeCeilings } from './ceilings.ts';
 import { domainsOf, proofOf } from './dns.ts';
 import type { Hosting } from './hosting.ts';
@@ -19,7 +18,7 @@ import { recordFullness } from './storage.ts';
 /** A community, and the owner's key or `OPERATOR` that may manage it. */
 export interface OwnedCommunity {
   readonly hosting: Hosting;
-  readonly access: CommunityAccess & Pick<Tenant, 'act'>;
+  readonly access: SigningAccess;
   readonly actor: string;
 }
 

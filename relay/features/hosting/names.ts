@@ -5,12 +5,11 @@ import { barrier } from '../../core/access/can.ts';
 import type { CommunityAccess, Plan } from '../../core/access/community-access.ts';
 import { need } from '../../core/access/roles.ts';
 import type { AccessView } from '../../core/access/view.ts';
-import { RateLimiter } from '../../core/limits/rate-limiter.ts';
+import type { Caller } from '../../core/http/caller.ts';
 import { listLive } from '../../core/management/live-marks.ts';
 import { method, reading } from '../../core/management/method.ts';
 import { key } from '../../core/management/params.ts';
-import type { Binding } from '../../core/tenants/host-binder.ts';
-import { jsonResponse, refusalResponse } from '../../core/transport/responses.ts';
+import { jsonResponse } from '../../core/transport/responses.ts';
 
 export const nameSchema = z
   .string()
@@ -93,20 +92,15 @@ export const NAME_METHODS = {
   ),
 };
 
-async function resolve({ tenant, origin }: Binding, name: string): Promise<object> {
-  const [holder] = await Promise.all([tenant.store.workspace.mark('name', name), tenant.confirm()]);
-  if (!holder || !mayHaveName(tenant.view, holder.pubkey)) return { names: {} };
-  return { names: { [name]: holder.pubkey }, relays: { [holder.pubkey]: [origin.base.replace(/^http/, 'ws')] } };
-}
-
 /** NIP-05. It answers for one name at a time, and never lists the members. */
-export async function getName(binding: Binding, asked: string | undefined): Promise<Response> {
-  const { tenant, origin } = binding;
+export async function getName(caller: Caller, asked: string | undefined): Promise<Response | Refusal> {
+  const { tenant, origin } = caller;
+  const answer = (found: object): Response => jsonResponse(found, 200, { 'cache-control': 'no-cache' });
   const name = nameSchema.safeParse(asked).data;
-  const answer =
-    RateLimiter.of(tenant, origin.address)?.spend([], 'requests') ??
-    (name ? await tenant.pod.errors.guard(resolve(binding, name)) : { names: {} });
-  return answer instanceof Refusal
-    ? refusalResponse(answer)
-    : jsonResponse(answer, 200, { 'cache-control': 'no-cache' });
+  const refusal = caller.spend('requests');
+  if (refusal || !name) return refusal ?? answer({ names: {} });
+  const [holder] = await Promise.all([tenant.store.workspace.mark('name', name), tenant.confirm()]);
+  if (!holder || !mayHaveName(tenant.view, holder.pubkey)) return answer({ names: {} });
+  const { pubkey } = holder;
+  return answer({ names: { [name]: pubkey }, relays: { [pubkey]: [origin.base.replace(/^http/, 'ws')] } });
 }

@@ -1,10 +1,11 @@
-import type { Context, MiddlewareHandler } from 'hono';
+import type { MiddlewareHandler } from 'hono';
 import { hostOfHeader } from '../../../schema/hosts.ts';
 import { Refusal } from '../../../schema/reasons.ts';
 import { assetResponse, pageResponse } from '../../console/assets.ts';
 import { networkOf } from '../../core/access/client-name.ts';
-import { bindCommunity, chargeCall, withCaller } from '../../core/http/app.ts';
-import type { App, Environment, RouteServices } from '../../core/http/slots.ts';
+import { bindCommunity, chargeCall } from '../../core/http/app.ts';
+import { Caller } from '../../core/http/caller.ts';
+import type { App, Environment, RouteContext, RouteServices } from '../../core/http/slots.ts';
 import { type Origin, readOrigin } from '../../core/tenants/origin.ts';
 import { CORS_HEADERS, errorResponse, jsonResponse, refusalResponse } from '../../core/transport/responses.ts';
 import { addHostingApi } from './api.ts';
@@ -12,7 +13,7 @@ import { deservesCertificate } from './domains.ts';
 import { hostingOf } from './hosting.ts';
 import { getName } from './names.ts';
 import { CALLBACK_PATH, callbackResponse } from './oidc.ts';
-import { getStaff, postStaffAdmission, postStaffSignIn } from './staff-routes.ts';
+import { addStaffRoutes } from './staff-routes.ts';
 
 const REGISTER = '/console/#/register';
 
@@ -30,7 +31,7 @@ export function addHostingRoutes(app: App, { tenants, binder }: RouteServices): 
     return approved ? jsonResponse({ host }) : errorResponse(404, 'no community has this host');
   });
 
-  const homeOf = ({ env }: Context<Environment>): Origin | undefined => {
+  const homeOf = ({ env }: RouteContext): Origin | undefined => {
     const origin = readOrigin(env.head, pod.settings.trustedProxies);
     return origin?.host === settings.host ? origin : undefined;
   };
@@ -43,7 +44,7 @@ export function addHostingRoutes(app: App, { tenants, binder }: RouteServices): 
     if (c.req.method === 'OPTIONS') return c.body(null, 204, CORS_HEADERS);
     return chargeCall(c, holder, networkOf(origin.address), next);
   };
-  const pages: Record<string, (c: Context<Environment>) => Response | undefined | Promise<Response | undefined>> = {
+  const pages: Record<string, (c: RouteContext) => Response | undefined | Promise<Response | undefined>> = {
     '/console/': ({ req }) => pageResponse(req.raw, pod.settings),
     '/console/:name': ({ req }) => assetResponse(req.raw, req.param('name') as string),
     '/register': (c) => c.redirect(REGISTER),
@@ -62,10 +63,11 @@ export function addHostingRoutes(app: App, { tenants, binder }: RouteServices): 
 }
 
 /** What every community has, with or without the hosting API: NIP-05 names and staff sign-in. */
-export function addCommunityRoutes(app: App): void {
-  app.get('/.well-known/nostr.json', (c) => getName(c.var, c.req.query('name')));
+export function addCommunityRoutes(app: App, { pod }: RouteServices): void {
+  app.get('/.well-known/nostr.json', (c) => {
+    const caller = new Caller(c);
+    return caller.respond(getName(caller, c.req.query('name')));
+  });
   app.get(CALLBACK_PATH, (c) => callbackResponse(c.req.url));
-  app.get('/api/staff', withCaller(getStaff, true));
-  app.post('/api/staff/sign-in', withCaller(postStaffSignIn, true));
-  app.post('/api/staff/admission', withCaller(postStaffAdmission));
+  addStaffRoutes(app, pod);
 }

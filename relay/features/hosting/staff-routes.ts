@@ -1,11 +1,14 @@
 import { Refusal } from '../../../schema/reasons.ts';
 import type { StaffIssuer } from '../../../schema/workspace.ts';
+import { type JsonHandler, withCaller } from '../../core/http/app.ts';
+import { uncachedJson } from '../../core/http/body.ts';
 import type { Caller } from '../../core/http/caller.ts';
 import { signer } from '../../core/http/management.ts';
-import { jsonResponse, refusalResponse } from '../../core/transport/responses.ts';
+import type { App } from '../../core/http/slots.ts';
+import type { Pod } from '../../core/tenants/pod.ts';
 import { parse } from './caller.ts';
-import { beginSignIn, finishSignIn, returnSchema } from './oidc.ts';
-import { admit, staffEndpoint, staffIssuerOf } from './staff.ts';
+import { beginSignIn, finishSignIn, returnSchema, type SignInEndpoint } from './oidc.ts';
+import { admit, clientOf, staffIssuerOf } from './staff.ts';
 
 /** What `GET /api/staff` tells anyone. */
 export interface StaffOffer {
@@ -18,43 +21,42 @@ export interface StaffOffer {
 /** A sign-in has the relay call the issuer, so it costs as much as this many requests. */
 const COST = 100;
 
-function respond(result: unknown): Response {
-  return result instanceof Refusal
-    ? refusalResponse(result)
-    : jsonResponse(result, 200, { 'cache-control': 'no-store' });
-}
+export function addStaffRoutes(app: App, { settings, outgoing }: Pick<Pod, 'settings' | 'outgoing'>): void {
+  async function withEndpoint(
+    caller: Caller,
+    work: (endpoint: SignInEndpoint) => Promise<unknown>,
+  ): Promise<Response | Refusal> {
+    const { tenant, origin } = caller;
+    const issuer =
+      caller.spend('requests', COST) ??
+      (await tenant.confirm().then<StaffIssuer | Refusal>(() => staffIssuerOf(tenant)));
+    if (issuer instanceof Refusal) return issuer;
+    const { community } = tenant.view;
+    const secret = settings.secret as Buffer;
+    const client = clientOf(issuer, community, secret);
+    const result = await work({ client, through: outgoing, origin: origin.base, name: community.self, secret });
+    return result instanceof Refusal ? result : uncachedJson(result);
+  }
 
-async function withIssuer(caller: Caller, work: (issuer: StaffIssuer) => Promise<unknown>): Promise<Response> {
-  const { tenant } = caller;
-  const found = async (): Promise<StaffIssuer | Refusal> => tenant.confirm().then(() => staffIssuerOf(tenant));
-  const issuer = caller.spend('requests', COST) ?? (await tenant.pod.errors.guard(found()));
-  return respond(issuer instanceof Refusal ? issuer : await work(issuer));
-}
-
-export async function getStaff({ tenant }: Caller): Promise<Response> {
-  const issuer = await tenant.pod.errors.guard(staffIssuerOf(tenant));
-  if (issuer instanceof Refusal && issuer.prefix === 'error') return respond(issuer);
-  const offer: StaffOffer = {
-    issuer: issuer instanceof Refusal ? undefined : new URL(issuer.issuer).host,
-    hosting: tenant.pod.settings.hosting?.origin,
+  const offer: JsonHandler = async ({ tenant }) => {
+    const found = await staffIssuerOf(tenant);
+    const issuer = found instanceof Refusal ? undefined : new URL(found.issuer).host;
+    return uncachedJson({ issuer, hosting: settings.hosting?.origin } satisfies StaffOffer);
   };
-  return respond(offer);
-}
-
-export function postStaffSignIn(caller: Caller): Promise<Response> {
-  return withIssuer(caller, (issuer) => beginSignIn(staffEndpoint(caller, issuer)));
-}
-
-/** Admits the key that signs the call. */
-export async function postStaffAdmission(caller: Caller, input: unknown): Promise<Response> {
-  const { tenant } = caller;
-  const key = signer(caller);
-  if (key instanceof Refusal) return respond(key);
-  const returned = parse(returnSchema, input);
-  if (returned instanceof Refusal) return respond(returned);
-  return withIssuer(caller, async (issuer) => {
-    const person = await finishSignIn(staffEndpoint(caller, issuer), returned);
-    if (person instanceof Refusal) return person;
-    return tenant.act(tenant.view.community.self, () => admit(tenant, issuer.issuer, person, key));
-  });
+  const signIn: JsonHandler = (caller) => withEndpoint(caller, beginSignIn);
+  const admitSigner: JsonHandler = async (caller, input) => {
+    const { tenant } = caller;
+    const key = signer(caller);
+    if (key instanceof Refusal) return key;
+    const returned = parse(returnSchema, input);
+    if (returned instanceof Refusal) return returned;
+    return withEndpoint(caller, async (endpoint) => {
+      const person = await finishSignIn(endpoint, returned);
+      if (person instanceof Refusal) return person;
+      return tenant.act(tenant.view.community.self, () => admit(tenant, endpoint.client.issuer, person, key));
+    });
+  };
+  app.get('/api/staff', withCaller(offer, true));
+  app.post('/api/staff/sign-in', withCaller(signIn, true));
+  app.post('/api/staff/admission', withCaller(admitSigner));
 }

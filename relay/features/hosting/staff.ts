@@ -13,9 +13,8 @@ import { BANNED } from '../../core/access/refusals.ts';
 import { need, row } from '../../core/access/roles.ts';
 import type { AccessView } from '../../core/access/view.ts';
 import { change, changing, type MethodCall, method, reading } from '../../core/management/method.ts';
-import type { Binding } from '../../core/tenants/host-binder.ts';
 import { derivedKeyOf, seal, unseal } from '../../runtime/seal.ts';
-import { checkIssuer, type SignInEndpoint } from './oidc.ts';
+import { checkIssuer } from './oidc.ts';
 
 const DAY_SECONDS = 86_400;
 const LONGEST_TTL_SECONDS = 90 * DAY_SECONDS;
@@ -23,7 +22,11 @@ const PURPOSE = 'staff issuer';
 const OFF = new Refusal('unsupported', 'this community has no staff sign-in');
 const OVERRULED = new Refusal('restricted', 'an admin has ended your membership, and only an admin can restore it');
 
-function clientOf({ issuer, clientId, sealedSecret }: StaffIssuer, community: Community, secret: Buffer): OidcClient {
+export function clientOf(
+  { issuer, clientId, sealedSecret }: StaffIssuer,
+  community: Community,
+  secret: Buffer,
+): OidcClient {
   const plain =
     sealedSecret && unseal(derivedKeyOf(secret, community, PURPOSE), Buffer.from(sealedSecret, 'base64'), PURPOSE);
   return { issuer, clientId, secret: plain?.toString() };
@@ -41,13 +44,6 @@ export async function staffIssuerOf(access: CommunityAccess): Promise<StaffIssue
   return isInForce(access.view, issuer)
     ? issuer
     : new Refusal('unsupported', 'an owner has to set up staff sign-in again');
-}
-
-export function staffEndpoint({ tenant, origin }: Binding, issuer: StaffIssuer): SignInEndpoint {
-  const { community } = tenant.view;
-  const secret = tenant.pod.settings.secret as Buffer;
-  const client = clientOf(issuer, community, secret);
-  return { client, through: tenant.pod.outgoing, origin: origin.base, name: community.self, secret };
 }
 
 /** What an admin decided about a key outranks a sign-in. Leaving, and changing keys, do not. */

@@ -85,7 +85,7 @@ async function watch(tenant: Tenant): Promise<boolean> {
 export async function watchStorage(tenants: Iterable<Tenant>): Promise<boolean> {
   let more = false;
   for (const tenant of [...tenants].filter(isDue)) {
-    if ((await tenant.pod.errors.guard(watch(tenant))) === true) more = true;
+    if ((await tenant.guard(watch(tenant))) === true) more = true;
   }
   return more;
 }

@@ -4,19 +4,19 @@ import { Kind } from '../../../schema/kinds.ts';
 import { abandonedSeats, Seats } from '../../../subsystems/huddle/index.ts';
 import type { Shard } from '../../../subsystems/store/index.ts';
 import type { Plan } from '../../core/access/community-access.ts';
-import type { Tenant } from '../../core/tenants/tenant.ts';
+import type { SigningAccess } from '../../core/tenants/tenant.ts';
 import type { Tenants } from '../../core/tenants/tenants.ts';
 
 type SeatHolder = Pick<Seat, 'id' | 'pubkey'>;
 
 /** The events go in the huddle's parent channel, if it has one. A channel that was made for a huddle ends with it. */
 async function planAnnouncement(
-  tenant: Tenant,
+  access: SigningAccess,
   scope: number,
   { id, pubkey }: SeatHolder,
   kinds: readonly number[],
 ): Promise<Plan<void>> {
-  const { view } = tenant;
+  const { view } = access;
   const channel = view.channelAt(scope);
   const parent = view.channelAt(channel?.huddleOf ?? scope);
   if (!channel || !parent || channel.deleted || parent.deleted) return { quiet: true, result: undefined };
@@ -28,17 +28,17 @@ async function planAnnouncement(
   ];
   const content = JSON.stringify({ ephemeral_channel_id: channel.id });
   const created_at = nowSeconds();
-  const drafts = await Promise.all(kinds.map((kind) => tenant.draft({ kind, tags, content, created_at }, parent)));
+  const drafts = await Promise.all(kinds.map((kind) => access.draft({ kind, tags, content, created_at }, parent)));
   const ends = kinds.includes(Kind.huddleEnded) && channel.huddleOf !== undefined && !channel.archived;
   const channels = ends ? [{ ...channel, archived: true }] : [];
   return { drafts, channels, justification: 'the huddle ended', quiet: !ends, result: undefined };
 }
 
-export function announceJoin(tenant: Tenant, scope: number, seat: SeatHolder): Promise<unknown> {
-  const seats = new Seats(tenant.router.writes);
-  return tenant.act(tenant.view.community.self, async () => {
+export function announceJoin(access: SigningAccess, scope: number, seat: SeatHolder): Promise<unknown> {
+  const seats = new Seats(access.router.writes);
+  return access.act(access.view.community.self, async () => {
     if (!(await seats.isUnannounced(seat.id))) return { idle: true, result: undefined };
-    return { ...(await planAnnouncement(tenant, scope, seat, [Kind.huddleJoined])), along: seats.announce(seat.id) };
+    return { ...(await planAnnouncement(access, scope, seat, [Kind.huddleJoined])), along: seats.announce(seat.id) };
   });
 }
 
@@ -46,15 +46,15 @@ export function announceJoin(tenant: Tenant, scope: number, seat: SeatHolder): P
  * One transaction frees a seat and says that its holder has left, and if it was the last, that the huddle has ended.
  * It also tells of the arrival, if a crash came before that was stored.
  */
-export function freeSeat(tenant: Tenant, scope: number, seat: SeatHolder): Promise<unknown> {
-  const seats = new Seats(tenant.router.writes);
-  const room = { community: tenant.id, scope };
-  return tenant.act(tenant.view.community.self, async () => {
+export function freeSeat(access: SigningAccess, scope: number, seat: SeatHolder): Promise<unknown> {
+  const seats = new Seats(access.router.writes);
+  const room = { community: access.id, scope };
+  return access.act(access.view.community.self, async () => {
     const roster = await seats.roster(room, []);
     if (!roster.some(({ id }) => id === seat.id)) return { idle: true, result: undefined };
     const last = roster.length === 1;
     const arrival = (await seats.isUnannounced(seat.id)) ? [Kind.huddleJoined] : [];
-    const plan = await planAnnouncement(tenant, scope, seat, [
+    const plan = await planAnnouncement(access, scope, seat, [
       ...arrival,
       Kind.huddleLeft,
       ...(last ? [Kind.huddleEnded] : []),
@@ -66,7 +66,7 @@ export function freeSeat(tenant: Tenant, scope: number, seat: SeatHolder): Promi
 /** Frees the seats of pods that died. Any pod does it. */
 export async function freeAbandonedSeats(shard: Shard, tenants: Tenants): Promise<void> {
   for (const seat of await abandonedSeats(shard.writes)) {
-    const tenant = await tenants.load(seat.community);
-    if (tenant) await freeSeat(tenant, seat.scope, seat);
+    const access = await tenants.load(seat.community);
+    if (access) await freeSeat(access, seat.scope, seat);
   }
 }

@@ -1,10 +1,10 @@
 import { audienceIn, Visibility } from '../../../schema/audience.ts';
 import { coalesced } from '../../../schema/batcher.ts';
 import type { Seat } from '../../../schema/huddle.ts';
-import type { Topic } from '../../../subsystems/bus/index.ts';
+import type { Bus, Topic } from '../../../subsystems/bus/index.ts';
 import { type LocalPeer, Room, Seats } from '../../../subsystems/huddle/index.ts';
+import { perCommunity } from '../../core/feature.ts';
 import type { Tenant } from '../../core/tenants/tenant.ts';
-import { attached } from '../../runtime/attached.ts';
 import { checkSeat } from './admission.ts';
 import { announceJoin, freeSeat } from './announcements.ts';
 
@@ -18,12 +18,13 @@ const RENEW_MS = 1000;
 const PREFIX_BYTES = 16;
 
 /** A community's audio rooms with a peer on this pod, by channel number. */
-const huddlesOf = attached((_: Tenant) => new Map<number, Huddle>());
+const huddlesOf = perCommunity((_, { bus }) => ({ bus, open: new Map<number, Huddle>() }));
 
 /** An audio room as one pod holds it. Postgres has the roster; the bus carries audio, and notice that the roster has changed. */
 export class Huddle {
   readonly #tenant: Tenant;
   readonly #scope: number;
+  readonly #bus: Bus | undefined;
   readonly #topic: Topic;
   readonly #room = new Room();
   readonly #peers = new Map<number, SeatedPeer>();
@@ -35,23 +36,24 @@ export class Huddle {
   private constructor(tenant: Tenant, scope: number) {
     this.#tenant = tenant;
     this.#scope = scope;
+    this.#bus = huddlesOf(tenant).bus;
     this.#topic = { group: tenant.name, name: `huddle:${scope}` };
   }
 
   /** Each call is matched by one of `leave`. */
   static enter(tenant: Tenant, scope: number): Huddle {
-    const huddle = huddlesOf(tenant).get(scope) ?? new Huddle(tenant, scope);
-    huddlesOf(tenant).set(scope, huddle);
+    const huddle = huddlesOf(tenant).open.get(scope) ?? new Huddle(tenant, scope);
+    huddlesOf(tenant).open.set(scope, huddle);
     huddle.#users++;
     return huddle;
   }
 
   /** A seat, or the roster that had none to give. */
   async takeSeat(pubkey: string, version: number): Promise<Seat | Seat[]> {
-    const { pod, id } = this.#tenant;
-    await pod.bus?.hold(this.#topic, (payload) => this.#receive(payload));
+    const { id, router } = this.#tenant;
+    await this.#bus?.hold(this.#topic, (payload) => this.#receive(payload));
     const key = { community: id, scope: this.#scope };
-    const seats = new Seats(pod.store.router(id).writes);
+    const seats = new Seats(router.writes);
     return (await seats.take(key, pubkey, version)) ?? seats.roster(key, []);
   }
 
@@ -69,7 +71,6 @@ export class Huddle {
   }
 
   async leave(seat: Seat | undefined): Promise<void> {
-    const { pod } = this.#tenant;
     if (seat) {
       this.silence(seat);
       await freeSeat(this.#tenant, this.#scope, seat);
@@ -77,8 +78,8 @@ export class Huddle {
     }
     if (--this.#users > 0) return;
     clearInterval(this.#timer);
-    huddlesOf(this.#tenant).delete(this.#scope);
-    pod.bus?.release(this.#topic);
+    huddlesOf(this.#tenant).open.delete(this.#scope);
+    this.#bus?.release(this.#topic);
   }
 
   speak(seat: Seat, frame: Buffer): void {
@@ -92,10 +93,9 @@ export class Huddle {
   }
 
   #send(seat: number, frame: Uint8Array): void {
-    const { pod, view } = this.#tenant;
-    pod.bus?.publish(this.#topic, () => {
+    this.#bus?.publish(this.#topic, () => {
       const prefix = Buffer.allocUnsafe(PREFIX_BYTES);
-      prefix.writeDoubleBE(view.epoch, 0);
+      prefix.writeDoubleBE(this.#tenant.view.epoch, 0);
       prefix.writeDoubleBE(seat, 8);
       return [prefix, frame];
     });
@@ -121,13 +121,13 @@ export class Huddle {
   }
 
   #refresh(): Promise<unknown> {
-    return this.#tenant.pod.errors.guard(this.#reread());
+    return this.#tenant.guard(this.#reread());
   }
 
   async #readRoster(): Promise<void> {
-    const { pod, id } = this.#tenant;
+    const { id, router } = this.#tenant;
     const held = this.#room.local;
-    this.#room.update(await new Seats(pod.store.router(id).writes).roster({ community: id, scope: this.#scope }, held));
+    this.#room.update(await new Seats(router.writes).roster({ community: id, scope: this.#scope }, held));
     for (const seat of held) if (!this.#room.seat(seat)) this.#peers.get(seat)?.seatLost();
   }
 }

@@ -9,7 +9,7 @@ export const huddles: Feature = {
   tables: huddleTables,
   socket: {
     path: /^\/huddle\/([^/?]+)\/audio(\?|$)/,
-    accept: (socket, { tenant, origin }, [, channel]) => new HuddlePeer(tenant, socket, origin, decodePath(channel)),
+    accept: (socket, binding, [, channel]) => new HuddlePeer(binding, socket, decodePath(channel)),
   },
   tasks: (tenants) => [{ everyMs: 2000, onShard: (shard) => freeAbandonedSeats(shard, tenants) }],
 };

@@ -6,9 +6,10 @@ import { type ErrorCode, errorMessage, isAudioFrame, readHandshake } from '../..
 import { clientName } from '../../core/access/client-name.ts';
 import { checkAuth } from '../../core/access/credentials.ts';
 import { ARCHIVED, HISTORY_LOST, STOPPING, UNAVAILABLE } from '../../core/access/refusals.ts';
+import { type Binding, checkOrigin } from '../../core/connection/binding.ts';
+import { perCommunity } from '../../core/feature.ts';
 import { verifyQueueOf } from '../../core/ingest/verify-queue.ts';
-import { RateLimiter } from '../../core/limits/rate-limiter.ts';
-import { checkOrigin } from '../../core/tenants/host-binder.ts';
+import type { RateLimiter } from '../../core/limits/rate-limiter.ts';
 import type { Origin } from '../../core/tenants/origin.ts';
 import type { OpenSocket, Tenant } from '../../core/tenants/tenant.ts';
 import { CloseCode, type Socket, type SocketHandlers } from '../../core/transport/transport.ts';
@@ -29,6 +30,8 @@ const MOST_FRAMES_A_SECOND = 400;
 /** A join is a grant, a seat and a signed event, so it is charged as this many events. */
 const JOIN_COST = 10;
 
+const verifierOf = perCommunity((_, pod) => verifyQueueOf(pod));
+
 /**
  * One client's audio socket.
  *
@@ -42,6 +45,7 @@ export class HuddlePeer implements SocketHandlers, OpenSocket, SeatedPeer, Evict
   readonly #socket: Socket;
   readonly #holder: SocketHolder;
   readonly #origin: Origin;
+  readonly #limiter: RateLimiter | undefined;
   readonly #channel: string;
   readonly #challenge = randomUUID();
   readonly #deadline = setTimeout(
@@ -56,14 +60,14 @@ export class HuddlePeer implements SocketHandlers, OpenSocket, SeatedPeer, Evict
   #frames = 0;
   #unread = 0;
 
-  constructor(tenant: Tenant, socket: Socket, origin: Origin, channel: string) {
+  constructor({ tenant, origin, limiter }: Binding, socket: Socket, channel: string) {
     this.#tenant = tenant;
     this.#socket = socket;
     this.#holder = new SocketHolder(tenant.holder, clientName(tenant.view, origin.address), socket, this);
     this.#origin = origin;
+    this.#limiter = limiter;
     this.#channel = channel;
-    tenant.connections.add(this);
-    tenant.pod.heartbeat.add(socket);
+    tenant.opened(this, socket);
     this.control(JSON.stringify({ type: 'challenge', challenge: this.#challenge }));
   }
 
@@ -94,7 +98,7 @@ export class HuddlePeer implements SocketHandlers, OpenSocket, SeatedPeer, Evict
     else {
       clearTimeout(this.#deadline);
       const joining = this.#join(message.event, message.parent_channel_id ?? undefined, message.protocol_version ?? 1);
-      this.#joining = this.#tenant.pod.errors.guard(joining).then((refusal) => refusal && this.#fail(refusal));
+      this.#joining = this.#tenant.guard(joining).then((refusal) => refusal && this.#fail(refusal));
     }
   }
 
@@ -157,8 +161,8 @@ export class HuddlePeer implements SocketHandlers, OpenSocket, SeatedPeer, Evict
     if (event instanceof Refusal) return event;
     const channel =
       checkAuth(event, this.#challenge, view.community) ??
-      (await verifyQueueOf(tenant.pod).verify(tenant.id, event)) ??
-      RateLimiter.of(tenant, this.#origin.address)?.spend([event.pubkey], 'events', JOIN_COST) ??
+      (await verifierOf(tenant).verify(tenant.id, event)) ??
+      this.#limiter?.spend([event.pubkey], 'events', JOIN_COST) ??
       (await tenant.act(view.community.self, () => planJoin(tenant, event.pubkey, this.#channel, parent)));
     if (channel instanceof Refusal) return channel;
     if (this.#ended) return undefined;
@@ -202,8 +206,7 @@ export class HuddlePeer implements SocketHandlers, OpenSocket, SeatedPeer, Evict
     void Promise.resolve().then(async () => {
       await this.#joining;
       await this.#huddle?.leave(this.#seated?.seat);
-      this.#tenant.connections.delete(this);
-      this.#tenant.pod.heartbeat.delete(this.#socket);
+      this.#tenant.closed(this, this.#socket);
     });
   }
 }

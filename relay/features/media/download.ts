@@ -3,8 +3,8 @@ import type { ByteRange } from '../../../schema/blobs.ts';
 import { thumbnailOf, type Upload } from '../../../schema/media.ts';
 import { Refusal } from '../../../schema/reasons.ts';
 import { presentation, THUMBNAIL_TYPE } from '../../../subsystems/media/index.ts';
-import { bodyOf } from '../../core/http/body.ts';
-import { CORS_HEADERS, jsonResponse } from '../../core/transport/responses.ts';
+import { bodyOf, uncachedJson } from '../../core/http/body.ts';
+import { CORS_HEADERS } from '../../core/transport/responses.ts';
 import { uploadsOf } from './keep.ts';
 import { makePass, readPass, urlsOf } from './links.ts';
 import { BlossomRefusal, type BlossomRequest, NO_SUCH_BLOB } from './request.ts';
@@ -114,5 +114,5 @@ export async function shortLink(caller: BlossomRequest, sha256: string): Promise
   if (copy instanceof Refusal) return copy;
   const { pass, expires } = makePass(caller, sha256, key);
   const query: Record<string, string> = caller.query.get('k') === copy.secret ? { k: copy.secret, pass } : { pass };
-  return jsonResponse({ ...urlsOf(caller, copy, query), expires }, 200, { 'cache-control': 'no-store' });
+  return uncachedJson({ ...urlsOf(caller, copy, query), expires });
 }

@@ -79,7 +79,7 @@ async function write(
     );
     return held;
   } finally {
-    if (held !== false) await tenant.pod.errors.guard(uploads.abandon(object));
+    if (held !== false) await tenant.guard(uploads.abandon(object));
   }
 }
 

@@ -9,11 +9,9 @@ const PASS_SECONDS = 600;
 const BAD_PASS = new Refusal('auth-required', 'this link has expired, or is not valid');
 
 /** One for each of the deployment's secrets. */
-function seals({ tenant }: BlossomRequest, sha256: string, key: string, expires: string): Buffer[] {
+function seals({ tenant, services }: BlossomRequest, sha256: string, key: string, expires: string): Buffer[] {
   const text = JSON.stringify(['media pass', tenant.name, sha256, key, expires]);
-  return secretsOf(tenant.pod.settings.secret as Buffer).map((secret) =>
-    createHmac('sha256', secret).update(text).digest(),
-  );
+  return secretsOf(services.secret).map((secret) => createHmac('sha256', secret).update(text).digest());
 }
 
 /** A pass stands in for one key's token, for one blob and a short time. What that key may read is asked at each use. */

@@ -18,28 +18,23 @@ const STATUS: Record<OutgoingFault, number> = {
   timeout: 502,
   network: 502,
 };
-const BROKEN = new BlossomRefusal(502, 'the other server stopped before the end of the blob', 'error');
+const failed = (status: number, cause: string): Refusal =>
+  new BlossomRefusal(status, cause, status === 502 ? 'error' : 'invalid');
+const BROKEN = failed(502, 'the other server stopped before the end of the blob');
 
 /** Each hop is a request of its own, so the outgoing client judges every address. */
-async function fetchBlob({ tenant, signal }: BlossomRequest, first: string): Promise<OutgoingResponse | Refusal> {
+async function fetchBlob({ services, signal }: BlossomRequest, first: string): Promise<OutgoingResponse | Refusal> {
   // `receive` holds the body to the limit, and refuses it as it would an upload.
   const terms = { timeoutMs: FETCH_MS, maxBytes: Number.MAX_SAFE_INTEGER, signal };
   for (let url = first, hops = 0; ; hops++) {
-    const answer = await tenant.pod.outgoing.request({ url, ...terms }).catch((error: OutgoingError) => error);
-    if (answer instanceof OutgoingError) {
-      const status = STATUS[answer.fault];
-      return new BlossomRefusal(
-        status,
-        `the blob was not fetched: ${answer.message}`,
-        status === 502 ? 'error' : 'invalid',
-      );
-    }
+    const answer = await services.outgoing.request({ url, ...terms }).catch((error: OutgoingError) => error);
+    if (answer instanceof OutgoingError)
+      return failed(STATUS[answer.fault], `the blob was not fetched: ${answer.message}`);
     const { status, headers } = answer;
     if (status === 200) return answer;
     answer.discard();
     const next = REDIRECTS.includes(status) && headers.location && URL.parse(String(headers.location), url);
-    if (!next || hops === MOST_REDIRECTS)
-      return new BlossomRefusal(502, `the other server answered ${status}`, 'error');
+    if (!next || hops === MOST_REDIRECTS) return failed(502, `the other server answered ${status}`);
     url = next.href;
   }
 }

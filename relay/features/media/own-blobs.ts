@@ -3,7 +3,7 @@ import { isHex, readEvent, tagValues } from '../../../schema/event.ts';
 import { readJson } from '../../../schema/json.ts';
 import { Kind } from '../../../schema/kinds.ts';
 import { Refusal } from '../../../schema/reasons.ts';
-import { readBody } from '../../core/http/body.ts';
+import { readBody, uncachedJson } from '../../core/http/body.ts';
 import { CORS_HEADERS, jsonResponse } from '../../core/transport/responses.ts';
 import { uploadsOf } from './keep.ts';
 import { descriptorOf } from './links.ts';
@@ -46,14 +46,10 @@ export async function list(caller: BlossomRequest, pubkey: string): Promise<Resp
   const { cursor } = page.data;
   if (cursor && uploads.length === 0 && !(await holds(caller, cursor)))
     return new BlossomRefusal(400, 'the cursor names no blob of this key; list again from the start');
-  return jsonResponse(
-    uploads.map((upload) => descriptorOf(caller, upload)),
-    200,
-    { 'cache-control': 'no-store' },
-  );
+  return uncachedJson(uploads.map((upload) => descriptorOf(caller, upload)));
 }
 
-/** BUD-12. It takes no grant, since a key that has lost its place may still take back what it left. */
+/** BUD-12. It takes no grant, since a key that has lost its access may still take back what it left. */
 export async function remove(caller: BlossomRequest, sha256: string): Promise<Response | Refusal> {
   const key = await caller.signer('delete');
   const refusal = key instanceof Refusal ? key : caller.checkCovers(sha256);

@@ -1,11 +1,10 @@
-import { BLOBS_DOWN, BLOBS_OFF, BlobStoreError, type Bucket } from '../../../schema/blobs.ts';
+import type { Blobs, Bucket } from '../../../schema/blobs.ts';
 import { type NostrEvent, nowSeconds, tagValues } from '../../../schema/event.ts';
+import type { Outgoing } from '../../../schema/outgoing.ts';
 import { Refusal } from '../../../schema/reasons.ts';
 import { type BlossomVerb, checkBlossomToken } from '../../core/access/credentials.ts';
-import { UNAVAILABLE } from '../../core/access/refusals.ts';
 import { Caller } from '../../core/http/caller.ts';
-import type { CallBinding } from '../../core/tenants/host-binder.ts';
-import { errorResponse, refusalResponse } from '../../core/transport/responses.ts';
+import type { RouteContext } from '../../core/http/slots.ts';
 
 /** A refusal for which Blossom has a status of its own. */
 export class BlossomRefusal extends Refusal {
@@ -30,24 +29,28 @@ function endOf(token: NostrEvent, verb: BlossomVerb): number {
   return scoped ? Number.POSITIVE_INFINITY : token.created_at + UNSCOPED_SECONDS;
 }
 
+export interface BlossomServices {
+  readonly blobs: Blobs;
+  /** Fetches what is mirrored. */
+  readonly outgoing: Outgoing;
+  /** Seals short links. */
+  readonly secret: Buffer;
+}
+
 /** One Blossom request. */
 export class BlossomRequest extends Caller {
-  readonly request: Request;
   readonly query: URLSearchParams;
   readonly bucket: Bucket;
+  readonly services: BlossomServices;
   token: NostrEvent | undefined;
   /** When its token stops standing for its key, whatever its expiration. It then opens only what is public. */
   tokenEnd = Number.POSITIVE_INFINITY;
 
-  constructor(binding: CallBinding, request: Request, bucket: Bucket) {
-    super(binding);
-    this.request = request;
-    this.query = new URL(request.url).searchParams;
-    this.bucket = bucket;
-  }
-
-  header(name: string): string | undefined {
-    return this.request.headers.get(name) ?? undefined;
+  constructor(c: RouteContext, services: BlossomServices) {
+    super(c);
+    this.query = new URL(c.req.url).searchParams;
+    this.bucket = services.blobs.of(this.tenant.view.community);
+    this.services = services;
   }
 
   /** Takes the request's token, if it has one. */
@@ -87,29 +90,4 @@ export class BlossomRequest extends Caller {
       ? undefined
       : new Refusal('auth-required', `the token needs an x tag of ${sha256}`);
   }
-}
-
-type Handler = (caller: BlossomRequest) => Promise<Response | Refusal>;
-
-function refuse(refusal: Refusal): Response {
-  const status = refusal === BLOBS_OFF ? 501 : refusal instanceof BlossomRefusal ? refusal.status : undefined;
-  const response = status ? errorResponse(status, refusal.message) : refusalResponse(refusal);
-  response.headers.set('x-reason', refusal.message.replace(/[^ -~]/g, '?'));
-  response.headers.set('cache-control', 'no-store');
-  return response;
-}
-
-/** Runs a handler, and gives each refusal and failure its status and BUD-01's `X-Reason`. */
-export async function serveBlossom(binding: CallBinding, request: Request, handler: Handler): Promise<Response> {
-  const { pod, view } = binding.tenant;
-  if (!pod.blobs) return refuse(BLOBS_OFF);
-  const caller = new BlossomRequest(binding, request, pod.blobs.of(view.community));
-  const failed = (error: unknown): Refusal => {
-    if (error instanceof Refusal) return error;
-    pod.errors.report(error);
-    return error instanceof BlobStoreError ? BLOBS_DOWN : UNAVAILABLE;
-  };
-  // Checking a token costs a signature, so the address pays before the key is known.
-  const answer = caller.spend('requests') ?? (await handler(caller).catch(failed));
-  return answer instanceof Refusal ? refuse(answer) : answer;
 }

@@ -1,10 +1,11 @@
-import type { Context } from 'hono';
-import type { Refusal } from '../../../schema/reasons.ts';
-import type { App, Environment } from '../../core/http/slots.ts';
+import { BLOBS_OFF } from '../../../schema/blobs.ts';
+import { Refusal } from '../../../schema/reasons.ts';
+import type { App, RouteServices } from '../../core/http/slots.ts';
+import { errorResponse, refusalResponse } from '../../core/transport/responses.ts';
 import { download, shortLink } from './download.ts';
 import { mirror } from './mirror.ts';
 import { list, remove, report } from './own-blobs.ts';
-import { BlossomRefusal, type BlossomRequest, serveBlossom } from './request.ts';
+import { BlossomRefusal, BlossomRequest } from './request.ts';
 import { upload, wouldAccept } from './upload.ts';
 
 type Handler = (caller: BlossomRequest, name: string) => Promise<Response | Refusal>;
@@ -15,9 +16,13 @@ const BLOB_PATHS = ['/:name{[0-9a-fA-F]{32}[^\\x2f]*}', '/media/:name'];
 const UPLOAD_PATHS = { '/upload': 'upload', '/media/upload': 'upload', '/media': 'media' } as const;
 const BAD_NAME = new BlossomRefusal(400, 'a blob is named by 64 lowercase hex digits, with or without an extension');
 
-function route(handler: Handler): (context: Context<Environment>) => Promise<Response> {
-  return ({ req, var: binding }) =>
-    serveBlossom(binding, req.raw, (caller) => handler(caller, req.param('name') ?? ''));
+/** Gives a refusal its status and BUD-01's `X-Reason`. */
+function refuse(refusal: Refusal): Response {
+  const status = refusal === BLOBS_OFF ? 501 : refusal instanceof BlossomRefusal ? refusal.status : undefined;
+  const response = status ? errorResponse(status, refusal.message) : refusalResponse(refusal);
+  response.headers.set('x-reason', refusal.message.replace(/[^ -~]/g, '?'));
+  response.headers.set('cache-control', 'no-store');
+  return response;
 }
 
 function named(
@@ -30,22 +35,25 @@ function named(
 }
 
 /** Blossom. The router answers a HEAD with the handler for GET. */
-export function addMediaRoutes(app: App): void {
+export function addMediaRoutes(app: App, { pod }: RouteServices): void {
+  const on = (method: string, paths: string[], handler: Handler) =>
+    app.on(method, paths, async (c) => {
+      const { blobs, outgoing, settings, errors } = pod;
+      if (!blobs) return refuse(BLOBS_OFF);
+      const caller = new BlossomRequest(c, { blobs, outgoing, secret: settings.secret as Buffer });
+      // Checking a token costs a signature, so the address pays before the key is known.
+      const answer = caller.spend('requests') ?? (await errors.guard(handler(caller, c.req.param('name') ?? '')));
+      return answer instanceof Refusal ? refuse(answer) : answer;
+    });
   const notGet = new BlossomRefusal(405, 'upload with PUT, or ask first with HEAD');
   for (const [path, verb] of Object.entries(UPLOAD_PATHS)) {
-    app.put(
-      path,
-      route((caller) => upload(caller, verb)),
-    );
-    app.get(
-      path,
-      route(async (caller) => (caller.request.method === 'HEAD' ? wouldAccept(caller, verb) : notGet)),
-    );
+    on('PUT', [path], (caller) => upload(caller, verb));
+    on('GET', [path], async (caller) => (caller.request.method === 'HEAD' ? wouldAccept(caller, verb) : notGet));
   }
-  app.put('/mirror', route(mirror));
-  app.put('/report', route(report));
-  app.get('/list/:name', route(list));
-  app.get('/media/link/:name', route(named(shortLink)));
-  app.on('GET', BLOB_PATHS, route(named(download)));
-  app.on('DELETE', BLOB_PATHS, route(named(remove)));
+  on('PUT', ['/mirror'], mirror);
+  on('PUT', ['/report'], report);
+  on('GET', ['/list/:name'], list);
+  on('GET', ['/media/link/:name'], named(shortLink));
+  on('GET', BLOB_PATHS, named(download));
+  on('DELETE', BLOB_PATHS, named(remove));
 }

@@ -88,7 +88,7 @@ async function withSpool(
   { tenant, holder }: BlossomRequest,
   work: (spool: Spool) => Promise<Response | Refusal>,
 ): Promise<Response | Refusal> {
-  const spool = await tenant.pod.errors.guard(Spool.open(holder));
+  const spool = await tenant.guard(Spool.open(holder));
   return spool instanceof Refusal ? NO_DISK : work(spool).finally(() => spool.close());
 }
 
@@ -107,12 +107,12 @@ async function store(
 
 /** BUD-05. What was sent is never stored. */
 async function storeStripped(caller: BlossomRequest, owner: string, sent: Spool): Promise<Response | Refusal> {
-  const { pod, view } = caller.tenant;
+  const { view } = caller.tenant;
   // A blob that was taken down must not come back under another hash.
   const room = await checkRoom(caller, owner, sent.sha256, 0);
   if (room instanceof Refusal && room.prefix === 'blocked') return room;
   return withSpool(caller, async (stripped) => {
-    const fault = await pod.errors.guard(
+    const fault = await caller.tenant.guard(
       strip(sent, stripped, view.limits.maxImagePixels, (work) => caller.inTurn('images', work)),
     );
     if (fault instanceof Refusal) return fault.prefix === 'error' ? NO_DISK : fault;
@@ -124,13 +124,13 @@ async function storeStripped(caller: BlossomRequest, owner: string, sent: Spool)
 
 /** Reads a source to its end, checks it against the token, and keeps it. */
 export async function receive(caller: BlossomRequest, owner: string, source: Source): Promise<Response | Refusal> {
-  const { pod, view } = caller.tenant;
+  const { view } = caller.tenant;
   const most = view.limits.maxBlobBytes;
   // What does not say how long it is pays for the longest that it may be.
   const refusal = (await checkBeforeBody(caller, owner, source)) ?? caller.spend('media', source.size ?? most);
   if (refusal) return refusal;
   return withSpool(caller, async (spool) => {
-    const fault = await pod.errors.guard(spool.fill(source.body, most));
+    const fault = await caller.tenant.guard(spool.fill(source.body, most));
     if (fault instanceof Refusal) return NO_DISK;
     return (
       checkBytes(caller, spool, source, fault) ??

@@ -29,9 +29,9 @@ export const members: Feature = {
   commands: COMMANDS,
   onRequest: { kind: Kind.inviteCode, make: inviteOnRequest },
   methods,
-  routes(app) {
-    addInviteRoutes(app);
-    addModerationRoutes(app);
+  routes(app, { pod }) {
+    addInviteRoutes(app, pod);
+    addModerationRoutes(app, pod);
   },
   information: () => ({ supported_nips: [43, 56], supported_extensions: ['invites'] }),
   cli: addAccessCommands,

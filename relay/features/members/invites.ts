@@ -15,7 +15,7 @@ import { isOthersDirect } from '../../core/access/oversight.ts';
 import { NOT_AUTHENTICATED } from '../../core/access/refusals.ts';
 import { checkAgentOwner, checkDates, need, planOf, type RoleChange, row } from '../../core/access/roles.ts';
 import type { AccessView } from '../../core/access/view.ts';
-import type { Tenant } from '../../core/tenants/tenant.ts';
+import type { SigningAccess } from '../../core/tenants/tenant.ts';
 
 export const INVITE_CLASSES = ['member', 'guest', 'agent'] as const;
 
@@ -169,12 +169,12 @@ export async function claimInvite(
 }
 
 /** NIP-43: a REQ for kind 28935 makes a member's invite on the spot. Resolves to the event's JSON. */
-export async function inviteOnRequest(tenant: Tenant, keys: readonly string[]): Promise<string | Refusal> {
-  const { view } = tenant;
+export async function inviteOnRequest(access: SigningAccess, keys: readonly string[]): Promise<string | Refusal> {
+  const { view } = access;
   const actor = keys.find((key) => !need(view, key, 'manage')) ?? keys[0];
   if (actor === undefined) return NOT_AUTHENTICATED;
-  const issued = await tenant.act(actor, () => createInvite(view, actor, {}));
+  const issued = await access.act(actor, () => createInvite(view, actor, {}));
   if (issued instanceof Refusal) return issued;
   const tags = [['-'], ['claim', issued.code]];
-  return serializeEvent(await tenant.sign({ kind: Kind.inviteCode, created_at: nowSeconds(), tags, content: '' }));
+  return serializeEvent(await access.sign({ kind: Kind.inviteCode, created_at: nowSeconds(), tags, content: '' }));
 }

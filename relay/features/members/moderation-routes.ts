@@ -3,12 +3,13 @@ import { scopeOf } from '../../../schema/audience.ts';
 import { COMMUNITY } from '../../../schema/grants.ts';
 import { Refusal } from '../../../schema/reasons.ts';
 import { need } from '../../core/access/roles.ts';
-import { withCaller } from '../../core/http/app.ts';
+import { type JsonHandler, withCaller } from '../../core/http/app.ts';
 import { callAsSigner } from '../../core/http/management.ts';
 import type { App } from '../../core/http/slots.ts';
 import { type MethodCall, reading } from '../../core/management/method.ts';
 import { lookUpIds } from '../../core/query/look-up.ts';
-import { longJsonResponse, refusalResponse } from '../../core/transport/responses.ts';
+import type { Pod } from '../../core/tenants/pod.ts';
+import { longJsonResponse } from '../../core/transport/responses.ts';
 import { openReports } from './reports.ts';
 
 const dateOf = (ms: number | null | undefined): string | null => (ms ? new Date(ms).toISOString() : null);
@@ -59,15 +60,13 @@ function restricted({ access: { view } }: MethodCall): object[] {
   });
 }
 
-export function addModerationRoutes(app: App): void {
+export function addModerationRoutes(app: App, pod: Pod): void {
   for (const [name, list] of Object.entries({ reports, restricted })) {
     const method = reading<Promise<object[] | Refusal> | object[]>('moderate', list);
-    app.get(
-      `/moderation/${name}`,
-      withCaller(async (caller) => {
-        const rows = await callAsSigner(caller, method, []);
-        return rows instanceof Refusal ? refusalResponse(rows) : longJsonResponse(caller.holder, rows);
-      }, true),
-    );
+    const answer: JsonHandler = async (caller) => {
+      const rows = await callAsSigner(pod, caller, method, []);
+      return rows instanceof Refusal ? rows : longJsonResponse(caller.holder, rows);
+    };
+    app.get(`/moderation/${name}`, withCaller(answer, true));
   }
 }

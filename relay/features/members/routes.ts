@@ -1,45 +1,41 @@
 import { isRecord } from '../../../schema/event.ts';
-import { Refusal } from '../../../schema/reasons.ts';
-import { withCaller } from '../../core/http/app.ts';
+import { invalid, Refusal } from '../../../schema/reasons.ts';
+import { type JsonHandler, withCaller } from '../../core/http/app.ts';
 import type { Caller } from '../../core/http/caller.ts';
 import { callAsSigner, signer } from '../../core/http/management.ts';
 import type { App } from '../../core/http/slots.ts';
-import { errorResponse, jsonResponse, refusalResponse } from '../../core/transport/responses.ts';
+import type { Pod } from '../../core/tenants/pod.ts';
+import { errorResponse, jsonResponse } from '../../core/transport/responses.ts';
 import { INVITE_METHODS } from './invite-methods.ts';
 import { claimInvite, EXHAUSTED_INVITE, EXPIRED_INVITE } from './invites.ts';
 
-async function postInvite(caller: Caller, input: unknown): Promise<Response> {
-  const invite = await callAsSigner(caller, INVITE_METHODS.createinvite, [input]);
-  if (invite instanceof Refusal) return refusalResponse(invite);
-  return jsonResponse({ ...invite, url: `${caller.origin.base}/?invite=${invite.code}` });
-}
+const postInvite =
+  (pod: Pod): JsonHandler =>
+  async (caller, input) => {
+    const invite = await callAsSigner(pod, caller, INVITE_METHODS.createinvite, [input]);
+    if (invite instanceof Refusal) return invite;
+    return jsonResponse({ ...invite, url: `${caller.origin.base}/?invite=${invite.code}` });
+  };
 
 const CLAIM_ERRORS = new Map([
   [EXPIRED_INVITE, 'invite_expired'],
   [EXHAUSTED_INVITE, 'invite_exhausted'],
 ]);
 
-async function postClaim(caller: Caller, input: unknown): Promise<Response> {
+async function postClaim(caller: Caller, input: unknown): Promise<Response | Refusal> {
   const { tenant, origin } = caller;
   const key = signer(caller);
-  if (key instanceof Refusal) return refusalResponse(key);
+  if (key instanceof Refusal) return key;
   const { code } = isRecord(input) ? input : {};
-  if (typeof code !== 'string') return errorResponse(400, 'invalid: the body must be {code}');
+  if (typeof code !== 'string') return invalid('the body must be {code}');
   const status = await tenant.act(key, () => claimInvite(tenant, key, code));
-  if (!(status instanceof Refusal)) {
-    return jsonResponse({
-      status,
-      community_id: tenant.id,
-      host: origin.host,
-      role: tenant.view.standing(key).role?.role,
-    });
-  }
-  return status.prefix === 'restricted'
-    ? errorResponse(403, CLAIM_ERRORS.get(status) ?? 'invite_invalid')
-    : refusalResponse(status);
+  if (status instanceof Refusal)
+    return status.prefix === 'restricted' ? errorResponse(403, CLAIM_ERRORS.get(status) ?? 'invite_invalid') : status;
+  const role = tenant.view.standing(key).role?.role;
+  return jsonResponse({ status, community_id: tenant.id, host: origin.host, role });
 }
 
-export function addInviteRoutes(app: App): void {
-  app.post('/api/invites', withCaller(postInvite, true));
+export function addInviteRoutes(app: App, pod: Pod): void {
+  app.post('/api/invites', withCaller(postInvite(pod), true));
   app.post('/api/invites/claim', withCaller(postClaim));
 }

@@ -3,8 +3,8 @@ import { Kind } from '../../../schema/kinds.ts';
 import type { TtlStore } from '../../../subsystems/state/index.ts';
 import type { AcceptedEvent } from '../../../subsystems/store/index.ts';
 import type { LiveEvent } from '../../core/fanout/live-event.ts';
+import { perCommunity } from '../../core/feature.ts';
 import type { Tenant } from '../../core/tenants/tenant.ts';
-import { attached } from '../../runtime/attached.ts';
 
 const PRESENT_MS = 90_000;
 const TYPING_MS = 5000;
@@ -82,4 +82,4 @@ export class Presence {
   }
 }
 
-export const presenceOf = attached((tenant: Tenant) => new Presence(tenant, tenant.pod.ttlStore));
+export const presenceOf = perCommunity((tenant, { ttlStore }) => new Presence(tenant, ttlStore));

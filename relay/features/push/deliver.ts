@@ -12,10 +12,11 @@ import {
 import type { StoredEvent } from '../../../subsystems/store/index.ts';
 import { asFiltered } from '../../core/access/accepted-event.ts';
 import { canPush } from '../../core/access/can.ts';
+import type { CommunityAccess } from '../../core/access/community-access.ts';
 import { Reader } from '../../core/access/reader.ts';
 import type { Tenant } from '../../core/tenants/tenant.ts';
 import { readBlocks } from '../members/index.ts';
-import { pushKeysOf, unsealDevice } from './keys.ts';
+import { pushOf } from './keys.ts';
 
 /** What comes this soon after a wake-up shares the next one. */
 const QUIET_MS = 3000;
@@ -27,15 +28,15 @@ function senderOf(event: StoredEvent, self: string): string {
 
 /** The class that the pending events call for, counting only those that are still there and that the holder may hear of now. */
 async function classToSend(
-  tenant: Tenant,
+  access: CommunityAccess,
   { holder, pending }: LiveLease,
   device: Device,
 ): Promise<ReturnType<typeof classOf>> {
-  const { store, view } = tenant;
-  await tenant.confirm();
+  const { store, view } = access;
+  await access.confirm();
   if (canPush(view, holder).refusal) return undefined;
   const reader = new Reader(view, [holder]);
-  const blocked = (await readBlocks(tenant, [holder])).get(holder);
+  const blocked = (await readBlocks(access, [holder])).get(holder);
   const classes = new Set<ReturnType<typeof classOf>>();
   for await (const page of store.open(await store.indexEntriesOf(pending))) {
     const readable = page
@@ -53,11 +54,11 @@ export async function deliver(tenant: Tenant, job: Job): Promise<void> {
   const lease = await new PushLeaseStore(tenant.tables, tenant.id).live(id);
   if (!lease?.pending.length) return;
   if (lease.quietMs > 0) return job.sleep(lease.quietMs);
-  const device = unsealDevice(tenant, lease.event, lease.sealed);
+  const { keys, outgoing, unsealDevice } = pushOf(tenant);
+  const device = unsealDevice(lease.event, lease.sealed);
   const level = await classToSend(tenant, lease, device);
-  const vapid = { ...pushKeysOf(tenant).vapid, subject: `https://${tenant.view.community.hosts[0]}` };
-  const sender = { outgoing: tenant.pod.outgoing, vapid, signal: job.signal };
-  const outcome = level && (await sendWakeUp(sender, device, level));
+  const vapid = { ...keys.vapid, subject: `https://${tenant.view.community.hosts[0]}` };
+  const outcome = level && (await sendWakeUp({ outgoing, vapid, signal: job.signal }, device, level));
   await job.finish((sql) => {
     const leases = new PushLeaseStore(sql, tenant.id);
     if (outcome === 'gone') return [leases.end('id', [id])];

@@ -1,9 +1,9 @@
 import { Kind } from '../../../schema/kinds.ts';
 import { enqueue } from '../../../subsystems/jobs/index.ts';
-import { pushConsumer, pushTables, WAKE } from '../../../subsystems/push/index.ts';
+import { CLASSES, PUSH_LIMITS, pushConsumer, pushTables, TRANSPORTS, WAKE } from '../../../subsystems/push/index.ts';
 import type { Feature } from '../../core/feature.ts';
 import { deliver } from './deliver.ts';
-import { pushInformation } from './keys.ts';
+import { pushOf } from './keys.ts';
 import { registerLease } from './register.ts';
 
 export const push: Feature = {
@@ -13,5 +13,9 @@ export const push: Feature = {
   commands: [registerLease],
   consumers: () => [pushConsumer(enqueue)],
   jobs: (tenants) => ({ [WAKE]: { attempts: 8, backoffMs: 2000, run: tenants.forJob(deliver) } }),
-  information: (tenant) => ({ push: pushInformation(tenant) }),
+  information(tenant) {
+    const { pubkey, id, vapid } = pushOf(tenant).keys;
+    const offer = { transports: TRANSPORTS, classes: CLASSES, limitation: PUSH_LIMITS };
+    return { push: { pubkey, key_id: id, vapid_public_key: vapid.publicKey, ...offer } };
+  },
 };

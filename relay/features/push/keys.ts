@@ -1,32 +1,18 @@
 import { PURPOSES } from '../../../schema/sealed.ts';
-import { CLASSES, type Device, derivePushKeys, PUSH_LIMITS, TRANSPORTS } from '../../../subsystems/push/index.ts';
-import type { Tenant } from '../../core/tenants/tenant.ts';
-import { attached } from '../../runtime/attached.ts';
+import { type Device, derivePushKeys } from '../../../subsystems/push/index.ts';
+import { perCommunity } from '../../core/feature.ts';
 import { seal, signingKeyOf, unseal } from '../../runtime/seal.ts';
 
-const secretOf = ({ pod }: Tenant): Buffer => pod.settings.secret as Buffer;
-
-export const pushKeysOf = attached((tenant: Tenant) =>
-  derivePushKeys(signingKeyOf(secretOf(tenant), tenant.view.community)),
-);
-
-/** NIP-11's `push`. */
-export function pushInformation(tenant: Tenant): object {
-  const { pubkey, id, vapid } = pushKeysOf(tenant);
+/** A community's push keys, the sealing of its devices, and the way out to their endpoints. */
+export const pushOf = perCommunity(({ id, view }, { settings, outgoing }) => {
+  const secret = settings.secret as Buffer;
   return {
-    pubkey,
-    key_id: id,
-    vapid_public_key: vapid.publicKey,
-    transports: TRANSPORTS,
-    classes: CLASSES,
-    limitation: PUSH_LIMITS,
+    keys: derivePushKeys(signingKeyOf(secret, view.community)),
+    outgoing,
+    outgoingAllow: settings.outgoingAllow,
+    sealDevice: (event: string, device: Device): Buffer =>
+      seal(secret, Buffer.from(JSON.stringify(device)), PURPOSES.pushDevice(id, event)),
+    unsealDevice: (event: string, sealed: Buffer): Device =>
+      JSON.parse(unseal(secret, sealed, PURPOSES.pushDevice(id, event)).toString()),
   };
-}
-
-export function sealDevice(tenant: Tenant, event: string, device: Device): Buffer {
-  return seal(secretOf(tenant), Buffer.from(JSON.stringify(device)), PURPOSES.pushDevice(tenant.id, event));
-}
-
-export function unsealDevice(tenant: Tenant, event: string, sealed: Buffer): Device {
-  return JSON.parse(unseal(secretOf(tenant), sealed, PURPOSES.pushDevice(tenant.id, event)).toString());
-}
+});

@@ -17,7 +17,7 @@ import { type Answer, answerOf } from '../../core/admission/admission.ts';
 import { kindAllowed } from '../../core/admission/rules.ts';
 import type { CommandContext, CommandDefinition } from '../../core/commands/command.ts';
 import { isListed, mayDial } from '../../runtime/addresses.ts';
-import { pushKeysOf, sealDevice } from './keys.ts';
+import { pushOf } from './keys.ts';
 
 /** Refuses now what could never be sent. A name's addresses are judged when it is dialled. */
 function checkEndpoint(endpoint: string, listed: BlockList): Refusal | undefined {
@@ -38,12 +38,12 @@ function checkLease(
     return new Refusal('invalid', "the lease's origin is not this community");
   }
   if (!device) return undefined;
-  return checkEndpoint(device.endpoint, tenant.pod.settings.outgoingAllow) ?? new Reader(view, [actor]).check(filters);
+  return checkEndpoint(device.endpoint, pushOf(tenant).outgoingAllow) ?? new Reader(view, [actor]).check(filters);
 }
 
 async function register(context: CommandContext, epoch: number): Promise<Answer> {
   const { tenant, view, event, actor } = context;
-  const lease = canPush(view, actor).refusal ?? (await readLease(event, pushKeysOf(tenant)));
+  const lease = canPush(view, actor).refusal ?? (await readLease(event, pushOf(tenant).keys));
   if (lease instanceof Refusal) return lease;
   const refusal = checkLease(context, lease);
   if (refusal) return refusal;
@@ -58,7 +58,7 @@ async function register(context: CommandContext, epoch: number): Promise<Answer>
   }
 
   const drafts = [asAccepted(event, serializeEvent(event), view, undefined)];
-  const sealed = lease.device ? sealDevice(tenant, event.id, lease.device) : null;
+  const sealed = lease.device ? pushOf(tenant).sealDevice(event.id, lease.device) : null;
   const terms = termsOfLease(lease.filters, (id) => view.channel(id)?.number);
   const commit = await tenant.store.commitAlong(epoch, drafts, (sql) => [
     new PushLeaseStore(sql, tenant.id).put(event, lease, sealed, terms),

@@ -5,6 +5,7 @@ import { type Message, negentropyFrame } from '../../../schema/messages.ts';
 import { Refusal } from '../../../schema/reasons.ts';
 import type { Reader } from '../../core/access/reader.ts';
 import type { VerbSessions } from '../../core/connection/slots.ts';
+import { perCommunity } from '../../core/feature.ts';
 import type { RateLimiter } from '../../core/limits/rate-limiter.ts';
 import { type Listing, Query } from '../../core/query/query.ts';
 import type { Requester } from '../../core/query/requester.ts';
@@ -27,6 +28,9 @@ const ITEMS_PER_REQUEST = 500;
 
 /** A set that needs more of the pod's memory than this is refused for good, so that its client divides it. */
 const MEMORY_SHARE = 1 / 16;
+const mostItemsIn = perCommunity((_, { settings }) =>
+  Math.min(MOST_ITEMS, Math.floor((settings.memoryBytes * MEMORY_SHARE) / (2 * ITEM_BYTES))),
+);
 
 const NO_SESSION = new Refusal('closed', 'there is no such sync');
 const IDLE = new Refusal('closed', `the sync was idle for ${IDLE_MS / 1000} s`);
@@ -81,9 +85,7 @@ class Session implements Requester {
   /** Sends the reply to a message, or ends the session. */
   async answer(id: string, message: Buffer): Promise<void> {
     this.holder.hold(message.length);
-    const refusal = this.#answering
-      ? OUT_OF_TURN
-      : await this.#client.tenant.pod.errors.guard(this.#reply(id, message));
+    const refusal = this.#answering ? OUT_OF_TURN : await this.#client.tenant.guard(this.#reply(id, message));
     this.holder.hold(-message.length);
     if (refusal && !this.cancelled) this.#end(refusal);
   }
@@ -144,8 +146,7 @@ class Session implements Requester {
 
   /** A set takes twice its size while it is built. */
   #reserve(count: number): Refusal | undefined {
-    const { memoryBytes } = this.#client.tenant.pod.settings;
-    const most = Math.min(MOST_ITEMS, Math.floor((memoryBytes * MEMORY_SHARE) / (2 * ITEM_BYTES)));
+    const most = mostItemsIn(this.#client.tenant);
     this.#count += count;
     if (this.#count > most)
       return new Refusal('blocked', `a sync may cover ${most} events; narrow it, or divide it by since and until`);

@@ -1,7 +1,7 @@
 import { text as readText } from 'node:stream/consumers';
 import { nowSeconds, type Tag } from '../../../schema/event.ts';
 import { type Job, TryAgain } from '../../../schema/jobs.ts';
-import { OutgoingError, retryAfterMs } from '../../../schema/outgoing.ts';
+import { type Outgoing, OutgoingError, retryAfterMs } from '../../../schema/outgoing.ts';
 import { Refusal } from '../../../schema/reasons.ts';
 import { threadOf } from '../../../schema/threads.ts';
 import {
@@ -27,9 +27,16 @@ const LONGEST_ANSWER = 1024 * 1024;
 /** How much of an answer later steps see. */
 const KEPT_ANSWER = 65_536;
 
-export interface ActionContext extends WorkflowIdentity {
+/** A run's job, with what it takes to carry that out. */
+export interface RunJob {
   readonly tenant: Tenant;
   readonly job: Job;
+  readonly outgoing: Outgoing;
+  /** The deployment's, which seals the workflow's. */
+  readonly secret: Buffer;
+}
+
+export interface ActionContext extends WorkflowIdentity, RunJob {
   readonly run: Run;
   readonly workflowId: string;
 }
@@ -75,18 +82,13 @@ async function sendDirect(context: ActionContext, effect: EffectOf<'send_dm'>): 
 }
 
 async function callWebhook(
-  { tenant, job, run }: ActionContext,
+  { outgoing, job, run }: ActionContext,
   call: EffectOf<'call_webhook'>,
   secrets: Secrets,
 ): Promise<Fields> {
   const headers = { ...call.headers, 'idempotency-key': run.token, [RUN_HEADER]: run.id };
   try {
-    const answer = await tenant.pod.outgoing.request({
-      ...call,
-      headers,
-      maxBytes: LONGEST_ANSWER,
-      signal: job.signal,
-    });
+    const answer = await outgoing.request({ ...call, headers, maxBytes: LONGEST_ANSWER, signal: job.signal });
     const { status } = answer;
     if (status < 300 || call.accept.includes(status)) {
       return { status, body: redact(await readText(answer.body), secrets).slice(0, KEPT_ANSWER) };

@@ -6,6 +6,7 @@ import { enqueue } from '../../../subsystems/jobs/index.ts';
 import {
   type Definition,
   nextTick,
+  Runs,
   readDefinition,
   type Workflow,
   WorkflowStore,
@@ -37,6 +38,8 @@ interface Proposal {
 
 export const workflowStoreOf = (access: CommunityAccess): WorkflowStore<Querier> =>
   new WorkflowStore(access.tables, access.id);
+
+export const runsOf = ({ tables, id }: CommunityAccess) => new Runs(tables, id);
 
 export const digestOf = (secret: string): string => hash('sha256', secret);
 

@@ -1,8 +1,8 @@
 import { Refusal } from '../../../schema/reasons.ts';
 import { readBody } from '../../core/http/body.ts';
-import { RateLimiter } from '../../core/limits/rate-limiter.ts';
-import type { CallBinding } from '../../core/tenants/host-binder.ts';
-import { errorResponse, jsonResponse, refusalResponse } from '../../core/transport/responses.ts';
+import type { Caller } from '../../core/http/caller.ts';
+import { errorResponse, jsonResponse } from '../../core/transport/responses.ts';
+import type { JobQueue } from '../../runtime/jobs/queue.ts';
 import { RUN_HEADER } from './actions.ts';
 import { digestOf, WORKFLOW_ID, workflowStoreOf } from './define.ts';
 import { readInput } from './input.ts';
@@ -13,37 +13,26 @@ function secretOf({ headers, url }: Request): string {
   return headers.get('x-webhook-secret') ?? bearer ?? new URL(url).searchParams.get('secret') ?? '';
 }
 
-async function receive(
-  { tenant, holder }: CallBinding,
-  id: string,
-  request: Request,
-  meter: RateLimiter | undefined,
-): Promise<Response | Refusal> {
-  const { writes } = holder.budget.pools;
+/** `POST /hooks/{id}`. A 202 means that the run is on disk. */
+export async function postHook(caller: Caller, id: string, jobs: JobQueue): Promise<Response | Refusal> {
+  const { tenant, holder, request } = caller;
+  if (request.headers.has(RUN_HEADER)) return new Refusal('blocked', 'a workflow cannot set off a workflow');
+  const limited = caller.spend('events');
+  if (limited) return limited;
   const workflow = WORKFLOW_ID.test(id)
-    ? await writes.during(holder, () => workflowStoreOf(tenant).find(id))
+    ? await caller.inTurn('writes', () => workflowStoreOf(tenant).find(id))
     : undefined;
-  if (workflow?.trigger.on !== 'webhook' || workflow.hook !== digestOf(secretOf(request))) {
-    return errorResponse(403, 'restricted: no hook has this id and secret');
-  }
+  if (workflow?.trigger.on !== 'webhook' || workflow.hook !== digestOf(secretOf(request)))
+    return new Refusal('restricted', 'no hook has this id and secret');
   const body = await readBody(request, LONGEST_INPUT, holder);
   if (!body) return errorResponse(413, `invalid: a body may be ${LONGEST_INPUT} bytes long`);
-  const input = meter?.spend([], 'bytes', body.length) ?? (await holder.run(() => readInput(body)));
+  const input = caller.spend('bytes', body.length) ?? (await holder.run(() => readInput(body)));
   if (input instanceof Refusal) return input;
 
   await tenant.confirm();
   const run = await planRun(tenant, workflow, { key: request.headers.get('idempotency-key') ?? undefined, input });
   if (run instanceof Refusal) return run;
-  await writes.during(holder, () => tenant.tables.run((sql) => sql.batch(run.along(sql))));
-  tenant.pod.jobs.wake();
+  await caller.inTurn('writes', () => tenant.tables.run((sql) => sql.batch(run.along(sql))));
+  jobs.wake();
   return jsonResponse({ workflow_id: id, run_id: run.id }, 202);
-}
-
-/** `POST /hooks/{id}`. A 202 means that the run is on disk. */
-export async function postHook(binding: CallBinding, id: string, request: Request): Promise<Response> {
-  const { tenant, origin } = binding;
-  if (request.headers.has(RUN_HEADER)) return errorResponse(403, 'blocked: a workflow cannot set off a workflow');
-  const meter = RateLimiter.of(tenant, origin.address);
-  const answer = meter?.spend([], 'events') ?? (await tenant.pod.errors.guard(receive(binding, id, request, meter)));
-  return answer instanceof Refusal ? refusalResponse(answer) : answer;
 }

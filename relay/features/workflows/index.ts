@@ -1,6 +1,7 @@
 import { Kind } from '../../../schema/kinds.ts';
 import { workflowTables } from '../../../subsystems/workflow/index.ts';
 import type { Feature } from '../../core/feature.ts';
+import { Caller } from '../../core/http/caller.ts';
 import { addWorkflowCommands } from './cli.ts';
 import { COMMANDS } from './commands.ts';
 import { workflowConsumer } from './consumer.ts';
@@ -24,6 +25,10 @@ export const workflows: Feature = {
   consumers: () => [workflowConsumer()],
   jobs: workflowJobs,
   methods: WORKFLOW_METHODS,
-  routes: (app) => app.post('/hooks/:id', (c) => postHook(c.var, c.req.param('id'), c.req.raw)),
+  routes: (app, { pod }) =>
+    app.post('/hooks/:id', (c) => {
+      const caller = new Caller(c);
+      return caller.respond(postHook(caller, c.req.param('id'), pod.jobs));
+    }),
   cli: addWorkflowCommands,
 };

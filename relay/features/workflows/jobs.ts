@@ -1,9 +1,9 @@
 import type { Job } from '../../../schema/jobs.ts';
 import { Refusal } from '../../../schema/reasons.ts';
 import { nextTick, WorkflowStore } from '../../../subsystems/workflow/index.ts';
-import type { Tenant } from '../../core/tenants/tenant.ts';
+import type { CommunityAccess } from '../../core/access/community-access.ts';
 import type { Tenants } from '../../core/tenants/tenants.ts';
-import type { Handler } from '../../runtime/jobs/queue.ts';
+import type { Handler, JobQueue } from '../../runtime/jobs/queue.ts';
 import { workflowStoreOf } from './define.ts';
 import { throwIfTemporary } from './post.ts';
 import { Runner } from './runner.ts';
@@ -13,30 +13,38 @@ import { planRun } from './start.ts';
 const RETRIES = { attempts: 8, backoffMs: 1000 };
 
 /** A tick's run and the next tick's time commit under the job's fence, so it fires once. Missed ticks fire as one. */
-async function tick(tenant: Tenant, job: Job): Promise<void> {
-  const workflow = await workflowStoreOf(tenant).find(job.key);
+async function tick(access: CommunityAccess, job: Job, queue: JobQueue): Promise<void> {
+  const workflow = await workflowStoreOf(access).find(job.key);
   if (!workflow?.tick) return;
   const { trigger, now, tick: due } = workflow;
   if (due > now) return job.sleep(due - now);
   // An edit that crosses with a tick puts its time back, so the time names the run.
-  const run = await planRun(tenant, workflow, { key: `tick ${due}`, timestamp: Math.floor(due / 1000) });
+  const run = await planRun(access, workflow, { key: `tick ${due}`, timestamp: Math.floor(due / 1000) });
   if (run instanceof Refusal) return void throwIfTemporary(run);
   const next = nextTick(trigger, now, due);
   await job.sleep((next ?? now) - now, (sql) => [
-    new WorkflowStore(sql, tenant.id).setTick(workflow, next),
+    new WorkflowStore(sql, access.id).setTick(workflow, next),
     ...run.along(sql),
   ]);
-  tenant.pod.jobs.wake();
+  queue.wake();
 }
 
 /** Any pod takes any community's runs and ticks, whether or not a client of it is connected there. */
 export function workflowJobs(tenants: Tenants): Record<string, Handler> {
+  const { jobs, outgoing, settings } = tenants.pod;
+  const services = { outgoing, secret: settings.secret as Buffer };
   return {
     run: {
       ...RETRIES,
-      run: tenants.forJob(async (tenant, job) => (await Runner.open(tenant, job))?.work()),
-      giveUp: tenants.forJob(async (tenant, job, error) => (await Runner.open(tenant, job))?.giveUp(error)),
+      run: tenants.forJob(async (tenant, job) => (await Runner.open({ ...services, tenant, job }))?.work()),
+      giveUp: tenants.forJob(async (tenant, job, error) =>
+        (await Runner.open({ ...services, tenant, job }))?.giveUp(error),
+      ),
     },
-    schedule: { ...RETRIES, run: tenants.forJob(tick), giveUp: (job) => job.sleep(60_000) },
+    schedule: {
+      ...RETRIES,
+      run: tenants.forJob((tenant, job) => tick(tenant, job, jobs)),
+      giveUp: (job) => job.sleep(60_000),
+    },
   };
 }

@@ -13,10 +13,9 @@ import {
   StepFailure,
   WorkflowStore,
 } from '../../../subsystems/workflow/index.ts';
-import type { Tenant } from '../../core/tenants/tenant.ts';
 import { checkAudience, checkBelongs, checkOwner, identityOf } from './access.ts';
-import { type ActionContext, asStepFailure, perform, runTags } from './actions.ts';
-import { workflowStoreOf } from './define.ts';
+import { type ActionContext, asStepFailure, perform, type RunJob, runTags } from './actions.ts';
+import { runsOf, workflowStoreOf } from './define.ts';
 import { post } from './post.ts';
 import { openSecrets } from './secrets.ts';
 
@@ -27,7 +26,6 @@ const NO_SECRETS: Secrets = new Map();
  * repeats one step at most, with the same bytes or the same idempotency key.
  */
 export class Runner {
-  readonly #tenant: Tenant;
   readonly #job: Job;
   readonly #stored: LoadedRun;
   readonly #run: Run;
@@ -37,18 +35,22 @@ export class Runner {
   /** Whether the view and the workflow were read since the last effect. */
   #fresh = true;
 
-  private constructor(tenant: Tenant, job: Job, stored: LoadedRun) {
-    this.#tenant = tenant;
-    this.#job = job;
+  private constructor(given: RunJob, stored: LoadedRun) {
+    this.#job = given.job;
     this.#stored = stored;
     this.#run = new Run(stored.id, stored.definition, stored.status, stored.state);
-    this.#context = { ...identityOf(tenant.view, stored), tenant, job, run: this.#run, workflowId: stored.workflowId };
+    this.#context = {
+      ...given,
+      ...identityOf(given.tenant.view, stored),
+      run: this.#run,
+      workflowId: stored.workflowId,
+    };
     this.#wakeAt = performance.now() + (stored.until ?? 0) - stored.now;
   }
 
-  static async open(tenant: Tenant, job: Job): Promise<Runner | undefined> {
-    const stored = await new Runs(tenant.tables, tenant.id).load(job.key);
-    return stored && new Runner(tenant, job, stored);
+  static async open(given: RunJob): Promise<Runner | undefined> {
+    const stored = await runsOf(given.tenant).load(given.job.key);
+    return stored && new Runner(given, stored);
   }
 
   async work(): Promise<void> {
@@ -69,7 +71,7 @@ export class Runner {
     await this.#job.sleep(0, this.#save);
   }
 
-  readonly #save: ExtraStatements = (sql) => [new Runs(sql, this.#tenant.id).save(this.#run)];
+  readonly #save: ExtraStatements = (sql) => [new Runs(sql, this.#job.community).save(this.#run)];
 
   /** Why the run must not go on, if it must not. */
   #obsolete(): string | undefined {
@@ -96,7 +98,7 @@ export class Runner {
     if (!checkBelongs(this.#identity)) return { cause: message, save: this.#save };
     return {
       cause: `${message}; the workflow is paused until it is applied again`,
-      save: (sql) => [...this.#save(sql), new WorkflowStore(sql, this.#tenant.id).pause(this.#stored.workflow)],
+      save: (sql) => [...this.#save(sql), new WorkflowStore(sql, this.#job.community).pause(this.#stored.workflow)],
     };
   }
 
@@ -114,10 +116,10 @@ export class Runner {
   }
 
   async #step(): Promise<void> {
-    const [tenant, run] = [this.#tenant, this.#run];
+    const { tenant, run } = this.#context;
     this.#job.signal.throwIfAborted();
     if (!this.#fresh) {
-      const [, stored] = await Promise.all([tenant.confirm(), new Runs(tenant.tables, tenant.id).load(run.id)]);
+      const [, stored] = await Promise.all([tenant.confirm(), runsOf(tenant).load(run.id)]);
       Object.assign(this.#stored, { live: stored?.live, event: stored?.event });
     }
     this.#fresh = false;
@@ -137,11 +139,11 @@ export class Runner {
 
   /** A channel's version is replaced whenever it is edited. */
   get #identity(): ReturnType<typeof identityOf> {
-    return identityOf(this.#tenant.view, this.#stored);
+    return identityOf(this.#context.view, this.#stored);
   }
 
   async #perform(): Promise<void> {
-    const [tenant, run] = [this.#tenant, this.#run];
+    const { tenant, run, secret } = this.#context;
     const { event, workflow } = this.#stored;
     const { input = {}, outputs, steps } = run.state;
     const scope = {
@@ -151,9 +153,8 @@ export class Runner {
     // Even a skipped step tells something of its trigger.
     const barred = checkOwner(this.#identity);
     if (barred) throw asStepFailure(barred);
-    const key = tenant.pod.settings.secret as Buffer;
     const secrets =
-      run.step.action === 'call_webhook' ? await openSecrets(key, workflowStoreOf(tenant), workflow) : NO_SECRETS;
+      run.step.action === 'call_webhook' ? await openSecrets(secret, workflowStoreOf(tenant), workflow) : NO_SECRETS;
     // Its condition and templates take the socket thread's time.
     await tenant.holder.queue(1);
     const effect = await effectOf(run.definition.steps, steps.length, scope, secrets);
@@ -172,7 +173,7 @@ export class Runner {
     run.wait(effect);
     try {
       await this.#job.advance((sql) => [
-        new Runs(sql, this.#tenant.id).beginWait(run, effect.seconds),
+        new Runs(sql, this.#job.community).beginWait(run, effect.seconds),
         ...this.#save(sql),
       ]);
     } catch (error) {
@@ -200,7 +201,7 @@ export class Runner {
       ],
       content: JSON.stringify({ ...about, ...detail }),
     }));
-    await post(this.#tenant, this.#job, templates);
+    await post(this.#context.tenant, this.#job, templates);
     state.notices = [];
   }
 }

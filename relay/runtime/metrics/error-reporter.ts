@@ -1,5 +1,6 @@
 import type { Logger } from 'pino';
 import { ARCHIVE_DOWN, ArchiveError } from '../../../schema/archive.ts';
+import { BLOBS_DOWN, BlobStoreError } from '../../../schema/blobs.ts';
 import { Refusal } from '../../../schema/reasons.ts';
 import { isFencedOff } from '../../../subsystems/store/index.ts';
 import { logError } from '../log.ts';
@@ -33,6 +34,7 @@ export class ErrorReporter {
     return work.catch((error: unknown) => {
       if (error instanceof Refusal) return error;
       this.report(error);
+      if (error instanceof BlobStoreError) return BLOBS_DOWN;
       return error instanceof ArchiveError ? ARCHIVE_DOWN : UNAVAILABLE;
     });
   }

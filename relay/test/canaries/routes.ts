@@ -34,7 +34,12 @@ function allRoutes() {
     store: { jobs: {} },
     budget: new Budget({ memoryBytes: 1, gitProcesses: 1 }),
   };
-  const { routes } = createApp(FEATURES, { tenants: { pod } as never, binder: absent, lifecycle: absent });
+  const { routes } = createApp(FEATURES, {
+    pod: pod as never,
+    tenants: { pod } as never,
+    binder: absent,
+    lifecycle: absent,
+  });
   const served = routes.filter(({ method }) => method !== 'ALL' && method !== 'OPTIONS');
   return [...new Map(served.map(({ method, path }) => [`${method} ${path}`, { method, path }])).values()];
 }

@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest';
-import { WINDOW_MS } from '../../../subsystems/state/index.ts';
+import { WINDOW_MS } from '../../../schema/limits.ts';
 import { openCommunity, publishAll, useDeployment } from '../support/acceptance.ts';
 import { TRANSPORTS } from '../support/deployment.ts';
 import { notes } from '../sync/far.ts';

@@ -2,16 +2,22 @@ import { LOCAL_HOSTS } from '../../../schema/hosts.ts';
 import { Refusal } from '../../../schema/reasons.ts';
 import type { CallHolder } from '../../runtime/budget/call.ts';
 import type { AccessView } from '../access/view.ts';
+import { admissionOf } from '../admission/admission.ts';
+import { RateLimiter } from '../limits/rate-limiter.ts';
+import { type Origin, readOrigin } from '../tenants/origin.ts';
+import type { Tenant } from '../tenants/tenant.ts';
+import type { Tenants } from '../tenants/tenants.ts';
 import { errorResponse, refusalResponse } from '../transport/responses.ts';
 import type { RequestHead } from '../transport/transport.ts';
-import { type Origin, readOrigin } from './origin.ts';
-import type { Tenant } from './tenant.ts';
-import type { Tenants } from './tenants.ts';
 
 export interface Binding {
   readonly tenant: Tenant;
   readonly origin: Origin;
+  /** There is none when rate limits are off. */
+  readonly limiter: RateLimiter | undefined;
 }
+
+export type HostBinder = (head: RequestHead) => Promise<Binding | Response>;
 
 /** An HTTP call's binding. */
 export interface CallBinding extends Binding {
@@ -30,43 +36,37 @@ export function checkOrigin({ community, marks }: AccessView, { host, address }:
 }
 
 /** Binds every request to the community of its Host before any handler runs. There is no default community. */
-export class HostBinder {
-  readonly #tenants: Tenants;
-  readonly #hinted = new Set<string>();
+export function hostBinder(tenants: Tenants): HostBinder {
+  const { settings, log, errors, windows, features } = tenants.pod;
+  const { commands } = admissionOf(features);
+  const hinted = new Set<string>();
+  const hint = (text: string): void => {
+    if (hinted.has(text) || hinted.size === MOST_HINTS) return;
+    hinted.add(text);
+    log.warn(text);
+  };
 
-  constructor(tenants: Tenants) {
-    this.#tenants = tenants;
-  }
-
-  async bind(head: RequestHead): Promise<Binding | Response> {
-    const origin = readOrigin(head, this.#tenants.pod.settings.trustedProxies);
+  return async (head) => {
+    const origin = readOrigin(head, settings.trustedProxies);
     if (!origin) return errorResponse(400, 'the Host header is missing or malformed');
     const { host, proxy } = origin;
     if (proxy === 'unlisted') {
       const address = head.remoteAddress;
-      this.#hint(
-        `Ignoring forwarding headers from ${address}. If it is your proxy, set MERIDIAN_TRUSTED_PROXIES=${address}`,
-      );
+      hint(`Ignoring forwarding headers from ${address}. If it is your proxy, set MERIDIAN_TRUSTED_PROXIES=${address}`);
     }
     if (proxy !== 'none' && LOCAL_HOSTS.includes(host)) {
-      this.#hint(
-        `A proxy sent Host: ${host}. Have it pass on the client's Host (nginx: proxy_set_header Host $http_host;)`,
-      );
+      hint(`A proxy sent Host: ${host}. Have it pass on the client's Host (nginx: proxy_set_header Host $http_host;)`);
       return errorResponse(404, 'no community has this host');
     }
-    const tenant = await this.#tenants.pod.errors.guard(this.#tenants.bind(host));
+    const tenant = await errors.guard(tenants.bind(host));
     if (tenant instanceof Refusal) return refusalResponse(tenant);
     if (!tenant)
-      this.#hint(`No community has the host ${host}. Make one with: meridian community create ${host} --owner PUBKEY`);
+      hint(`No community has the host ${host}. Make one with: meridian community create ${host} --owner PUBKEY`);
     if (!tenant || tenant.view.community.state === 'deleted') return errorResponse(404, 'no community has this host');
     if (tenant.view.community.state === 'suspended') return errorResponse(403, 'blocked: this community is suspended');
     const refusal = checkOrigin(tenant.view, origin);
-    return refusal ? refusalResponse(refusal) : { tenant, origin };
-  }
-
-  #hint(text: string): void {
-    if (this.#hinted.has(text) || this.#hinted.size === MOST_HINTS) return;
-    this.#hinted.add(text);
-    this.#tenants.pod.log.warn(text);
-  }
+    if (refusal) return refusalResponse(refusal);
+    const limiter = settings.rateLimits ? new RateLimiter(tenant, origin.address, windows, commands) : undefined;
+    return { tenant, origin, limiter };
+  };
 }
