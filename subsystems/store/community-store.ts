@@ -6,7 +6,7 @@ import { IndexKeys } from '../../schema/index-keys.ts';
 import type { ExtraStatements } from '../../schema/jobs.ts';
 import { plainArray, type Sql } from '../../schema/sql.ts';
 import type { TableSet } from '../../schema/tables.ts';
-import { Records } from './consumers/records.ts';
+import { LogReader } from './consumers/records.ts';
 import { DeletionStore } from './deletions.ts';
 import { Eraser } from './erasure/eraser.ts';
 import type { MemoryIndex } from './memory/memory-index.ts';
@@ -39,7 +39,7 @@ interface Importing {
 /** One community's events. Nothing here decides who may see or write them. */
 export class CommunityStore {
   readonly workspace: WorkspaceStore;
-  readonly records: Records;
+  readonly records: LogReader;
   readonly deletions: DeletionStore;
   readonly eraser: Eraser;
   readonly pages: Pages;
@@ -49,16 +49,18 @@ export class CommunityStore {
   readonly #router: ShardRouter;
   readonly #id: number;
   readonly #indexKeys: IndexKeys;
+  readonly #target: Omit<Target, 'epoch'>;
 
   constructor(router: ShardRouter, community: Pick<Community, 'id' | 'salt'>, tableSets: readonly TableSet[]) {
     this.#router = router;
     this.#id = community.id;
     this.#indexKeys = new IndexKeys(community.salt);
+    this.#target = { community: community.id, indexKeys: this.#indexKeys, tableSets };
     this.pages = new Pages(router.reads, community.id, this.#indexKeys);
     this.lease = new ReadLease(router, community.id);
     this.deletions = new DeletionStore(router, community.id, this.#indexKeys);
     this.workspace = new WorkspaceStore(router.reads, community.id);
-    this.records = new Records(router.reads, community.id, this.#indexKeys, router.scanner.archived);
+    this.records = new LogReader(router.reads, community.id, this.#indexKeys, router.scanner.archived);
     this.eraser = new Eraser(router.writes, community.id, this.#indexKeys, this, tableSets);
   }
 
@@ -69,7 +71,7 @@ export class CommunityStore {
     { imported, turn }: Importing = {},
   ): Promise<Commit> {
     const { lease } = this;
-    const target = { community: this.#id, indexKeys: this.#indexKeys, epoch, imported };
+    const target = { ...this.#target, epoch, imported };
     const done = await this.#router.write(({ commits }) => commits.commit(target, drafts, lease.name, turn));
     lease.ownHead = Math.max(lease.ownHead, done.head);
     return { ...done, plain: true };
@@ -100,7 +102,7 @@ export class CommunityStore {
     drafts: readonly AcceptedEvent[],
     along: (sql: Sql, target: Target) => Along,
   ): Promise<Commit> {
-    const target = { community: this.#id, indexKeys: this.#indexKeys, ...decided };
+    const target = { ...this.#target, ...decided };
     return this.#router.writes.run((sql) => commit(sql, target, drafts, along(sql, target)));
   }
 

@@ -9,7 +9,7 @@ import type { Archived } from '../read/archived.ts';
 import { readLogPage } from './log.ts';
 
 /** One community's log as it is on disk, for those who read it from a cursor of their own. Nothing here is cached. */
-export class Records {
+export class LogReader {
   /** For a subsystem to read the tables that its consumer keeps. */
   readonly sql: RoutedSql;
   readonly #id: number;

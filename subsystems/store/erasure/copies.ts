@@ -6,7 +6,7 @@ import type { IndexEntry } from '../../../schema/index-entry.ts';
 import { isWorkflowOutput, Kind, targetOf } from '../../../schema/kinds.ts';
 import type { Cursor } from '../read/cursor.ts';
 import type { StoredEvent } from '../read/stored-event.ts';
-import type { Removal } from '../write/removals.ts';
+import type { PendingRemoval } from '../write/removals.ts';
 
 /** A community's events, hot and archived. */
 export interface Events {
@@ -17,7 +17,7 @@ export interface Events {
 export interface FoundCopy {
   readonly id: string;
   /** The removal that it follows. */
-  readonly removal: Removal;
+  readonly removal: PendingRemoval;
 }
 
 const ENTRIES_AT_ONCE = 500;
@@ -25,7 +25,7 @@ const ENTRIES_AT_ONCE = 500;
 const CLOCK_SECONDS = 300;
 
 /** A copy that was stored before `COPY_OF` was indexed is found by the tag that its own NIP asks for. */
-const OWN_TAGS: Partial<Record<Removal['type'], string>> = { event: 'e', id: 'e', address: 'a', author: 'p' };
+const OWN_TAGS: Partial<Record<PendingRemoval['type'], string>> = { event: 'e', id: 'e', address: 'a', author: 'p' };
 
 async function* read(
   events: Events,
@@ -37,14 +37,17 @@ async function* read(
 }
 
 /** A request for approval that was stored before `COPY_OF` was indexed names its trigger only in its content. */
-async function* earlierApprovalRequests(events: Events, removals: readonly Removal[]): AsyncGenerator<StoredEvent[]> {
+async function* earlierApprovalRequests(
+  events: Events,
+  removals: readonly PendingRemoval[],
+): AsyncGenerator<StoredEvent[]> {
   const accepted = removals.flatMap(({ type, until }) => (type === 'event' && until > 0 ? until : []));
   if (accepted.length === 0) return;
   const conditions = { kinds: new Set([Kind.approvalRequested]), since: Math.min(...accepted) - CLOCK_SECONDS };
   yield* read(events, conditions, () => true);
 }
 
-function reaches({ type, target, author, until, action }: Removal, original: Original, kind: number): boolean {
+function reaches({ type, target, author, until, action }: PendingRemoval, original: Original, kind: number): boolean {
   if (type === 'event' || type === 'id') {
     const entitled = author === null || author === original.author;
     return original.id === target && entitled && (action !== 'replaced' || kind === Kind.edit);
@@ -53,7 +56,7 @@ function reaches({ type, target, author, until, action }: Removal, original: Ori
 }
 
 /** Besides her own events, an author may delete her workflows' posts, and the edits that others made of her messages. */
-async function* madeForRequesters(events: Events, requests: readonly Removal[]): AsyncGenerator<FoundCopy[]> {
+async function* madeForRequesters(events: Events, requests: readonly PendingRemoval[]): AsyncGenerator<FoundCopy[]> {
   const askedBy = ({ id }: StoredEvent, author: string | undefined): FoundCopy | never[] => {
     const removal = requests.find((request) => request.target === id && request.author === author);
     return removal ? { id, removal } : [];
@@ -74,8 +77,8 @@ async function* madeForRequesters(events: Events, requests: readonly Removal[]):
 }
 
 /** The stored events that restate what these removals took away, a page at a time. */
-export async function* copiesOf(events: Events, removals: readonly Removal[]): AsyncGenerator<FoundCopy[]> {
-  const byTarget = new Map<string, Removal[]>();
+export async function* copiesOf(events: Events, removals: readonly PendingRemoval[]): AsyncGenerator<FoundCopy[]> {
+  const byTarget = new Map<string, PendingRemoval[]>();
   const tags = new Map<string, Set<string>>();
   for (const removal of removals) {
     const own = OWN_TAGS[removal.type];

@@ -4,7 +4,7 @@ import { VANISH_GRACE_SECONDS } from '../../../schema/copies.ts';
 import type { IndexKeys } from '../../../schema/index-keys.ts';
 import { plainArray, type RoutedSql, type Sql } from '../../../schema/sql.ts';
 import type { TableSet } from '../../../schema/tables.ts';
-import { MODERATORS, type Removal } from '../write/removals.ts';
+import { MODERATORS, type PendingRemoval } from '../write/removals.ts';
 import { copiesOf, type Events, type FoundCopy } from './copies.ts';
 
 const PIECE = 500;
@@ -79,9 +79,9 @@ export class Eraser {
   }
 
   /** Acts are not redacted while their community moves to another shard. */
-  async #take(requesters: readonly string[] | undefined, onlyDue = false): Promise<Removal[]> {
+  async #take(requesters: readonly string[] | undefined, onlyDue = false): Promise<PendingRemoval[]> {
     const rows = await this.#sql.run(
-      (sql) => sql<Removal[]>`
+      (sql) => sql<PendingRemoval[]>`
       select key, type, target, author, seq, until, action, requester from pending_removals
       where community = ${this.#id} and (type <> 'acts' or not exists (select from moves where community = ${this.#id}))
         ${requesters ? sql`and requester = any (${plainArray(requesters)}::uuid[])` : sql``}
@@ -91,7 +91,7 @@ export class Eraser {
     return rows.map((row) => ({ ...row, target: JSON.parse(`"${row.target}"`) }));
   }
 
-  async #step(removals: readonly Removal[]): Promise<void> {
+  async #step(removals: readonly PendingRemoval[]): Promise<void> {
     for (const removal of removals) if (removal.type === 'acts') await this.#redact(removal);
     const rest = removals.filter(({ type }) => type !== 'acts');
     if (rest.length === 0) return;
@@ -122,7 +122,7 @@ export class Eraser {
   }
 
   /** Takes the text out of the next acts of a key or a channel. */
-  async #redact({ key, target, seq, until, action }: Removal): Promise<void> {
+  async #redact({ key, target, seq, until, action }: PendingRemoval): Promise<void> {
     const sql = this.#sql;
     const [{ through, entries }] = await sql<{ through: number | null; entries: LoggedAct[] }[]>`
       select * from acts_with_text(${this.#id}, ${target}, to_timestamp(${until + VANISH_GRACE_SECONDS}), ${seq})`;

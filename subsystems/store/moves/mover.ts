@@ -263,8 +263,8 @@ class Mover {
   async #verify(): Promise<void> {
     const { id } = this.#community;
     const [old, now, [{ shard }]] = await Promise.all([
-      this.#from.standing(id),
-      this.#to.standing(id),
+      this.#from.headOf(id),
+      this.#to.headOf(id),
       this.#shards.home.control`select coalesce((select shard from placements where community = ${id}), 0) as shard`,
     ]);
     if (!old && now && shard === this.#to.number) return;

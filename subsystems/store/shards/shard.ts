@@ -54,7 +54,7 @@ export class Shard implements ShardName {
   readonly tables: Sql;
   /** The communities whose heads are read with their leases. Each takes a lock, so they are few. */
   readonly leased = new Set<number>();
-  readonly #standings = new Batcher((ids: number[]) => this.#readStandings(ids), {
+  readonly #heads = new Batcher((ids: number[]) => this.#readHeads(ids), {
     concurrency: 2,
     maxWeight: 20_000,
     weigh: () => 1,
@@ -77,18 +77,13 @@ export class Shard implements ShardName {
     this.tables = this.monitor.openPool(POOL_SIZES.tables);
   }
 
-  /** @deprecated Use `tables`. */
-  get jobs(): { sql: Sql } {
-    return { sql: this.tables };
-  }
-
   get connection(): Connection {
     return this.monitor.connection;
   }
 
   /** Read in a statement that begins after the call. A community that does not live here has none. */
-  async standing(id: number): Promise<CommunityHead | undefined> {
-    return this.#standings.add(id);
+  async headOf(id: number): Promise<CommunityHead | undefined> {
+    return this.#heads.add(id);
   }
 
   /** Makes sure that no number or epoch up to `used` is given out again. */
@@ -120,7 +115,7 @@ export class Shard implements ShardName {
     await this.monitor.close();
   }
 
-  async #readStandings(ids: number[]): Promise<(CommunityHead | Promise<CommunityHead | undefined> | undefined)[]> {
+  async #readHeads(ids: number[]): Promise<(CommunityHead | Promise<CommunityHead | undefined> | undefined)[]> {
     const distinct = [...new Set(ids)];
     try {
       const rows = await this.control<(CommunityHead & { community: number })[]>`
@@ -133,7 +128,7 @@ export class Shard implements ShardName {
     } catch (error) {
       // Ending an epoch is a write, which a move may refuse. The other communities must not fail with that one.
       if (distinct.length === 1 || !(isFencedOff(error) || isStaleEpoch(error))) throw error;
-      return ids.map(async (id) => (await this.#readStandings([id]))[0]);
+      return ids.map(async (id) => (await this.#readHeads([id]))[0]);
     }
   }
 }

@@ -116,7 +116,7 @@ export class Shards {
 
   /** Finds the community on this shard, or where a move has taken it from here, even if its mover died half way. */
   async #follow(id: number, shard: Shard): Promise<Located | undefined> {
-    const head = await shard.standing(id).catch((error: unknown) => {
+    const head = await shard.headOf(id).catch((error: unknown) => {
       if (!isStaleEpoch(error)) throw error;
     });
     if (head) return (await this.#reconciling(shard, head.timeline)) ? this.#follow(id, shard) : { shard, head };

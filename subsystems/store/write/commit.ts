@@ -2,7 +2,6 @@ import type postgres from 'postgres';
 import type { AcceptedEvent, Commit, Outcome } from '../../../schema/accepted-event.ts';
 import { highestSortKey } from '../../../schema/index-entry.ts';
 import { plainArray, type Sql } from '../../../schema/sql.ts';
-import { uploadStatements } from './attachments.ts';
 import { EventRows, type Put, putEvents, splitPut, type Target, type Written } from './event-rows.ts';
 import { barCopies, noteDeletions } from './removals.ts';
 import { splitIntoRuns } from './runs.ts';
@@ -49,7 +48,8 @@ export function plan(sql: Sql, target: Target, drafts: readonly AcceptedEvent[])
     if (run.some((draft) => draft.deletion))
       steps.push(putTombstones(sql, target, run), ...noteDeletions(sql, target, run));
   }
-  return [...steps, ...uploadStatements(sql, target, drafts)];
+  for (const { onCommit } of target.tableSets) if (onCommit) steps.push(...onCommit(sql, target, drafts));
+  return steps;
 }
 
 /** Runs them in one transaction and one round trip. They are built at once, and sent when `turn` resolves. */

@@ -1,4 +1,5 @@
 // The statement that stores events, for one community or for several.
+
 import type postgres from 'postgres';
 import type { AcceptedEvent } from '../../../schema/accepted-event.ts';
 import { isContents } from '../../../schema/audience.ts';
@@ -9,11 +10,13 @@ import { IndexEntry, sortKeyOf, viewOf } from '../../../schema/index-entry.ts';
 import type { IndexKeys } from '../../../schema/index-keys.ts';
 import { addressOf, expiryOf, partiesOf } from '../../../schema/kinds.ts';
 import { plainArray, type Sql } from '../../../schema/sql.ts';
+import type { TableSet } from '../../../schema/tables.ts';
 
 /** The community that is written to, and the epoch in which the write was decided. */
 export interface Target {
   readonly community: number;
   readonly indexKeys: IndexKeys;
+  readonly tableSets: readonly TableSet[];
   /** Null for the relay's own state, which no change of access can forbid. */
   readonly epoch: number | null;
   readonly imported?: boolean;

@@ -9,7 +9,7 @@ import type { Statement } from './commit.ts';
 import type { Target } from './event-rows.ts';
 
 /** A row of `pending_removals`, whose migration says what each type means. */
-export interface Removal {
+export interface PendingRemoval {
   readonly key: string;
   readonly type: 'event' | 'id' | 'address' | 'author' | 'channel' | 'acts';
   readonly target: string;
@@ -20,7 +20,8 @@ export interface Removal {
   readonly requester: string | null;
 }
 
-type Request = Pick<Removal, 'type' | 'target' | 'action'> & Partial<Pick<Removal, 'author' | 'until' | 'requester'>>;
+type Request = Pick<PendingRemoval, 'type' | 'target' | 'action'> &
+  Partial<Pick<PendingRemoval, 'author' | 'until' | 'requester'>>;
 
 /** The requester of whatever a moderator removes by id. */
 export const MODERATORS = '0'.repeat(32);
