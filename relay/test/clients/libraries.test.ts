@@ -30,7 +30,7 @@ const LIBRARIES = {
   NDK: Ndk,
 };
 
-const deployment = useDeployment('auto');
+const deployment = useDeployment('auto', { MERIDIAN_RATE_LIMITS: 'on' });
 let dialled: string[];
 beforeAll(() => {
   dialled = confineConnections(deployment.relay.port);

@@ -13,7 +13,7 @@ import { nostrord } from './replays/nostrord.ts';
 import { primal } from './replays/primal.ts';
 import { whiteNoise } from './replays/white-noise.ts';
 
-const deployment = useDeployment('auto');
+const deployment = useDeployment('auto', { MERIDIAN_RATE_LIMITS: 'on' });
 
 describe.each([
   ['0xchat', oxchat],

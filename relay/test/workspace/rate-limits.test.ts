@@ -112,3 +112,14 @@ test('requests, bytes and connections are limited too', async () => {
     expect(await untilRefused(connect)).toEqual({ passed: 6, message: expect.stringContaining('429') });
   });
 });
+
+test('a deletion costs one event, unless it withdraws an invite and so is a command', async () => {
+  await inOneWindow({ rateEvents: 8 }, async ({ ann, bob }) => {
+    const deleting = async () => (await ann.try(5, [['e', ann.pubkey]])).message;
+    expect((await untilRefused(deleting)).passed).toBe(8);
+    const withdraw = () => bob.tryIn('g', 5, ['code', 'x']);
+    expect((await withdraw()).message).not.toMatch(/^rate-limited/);
+    expect(await withdraw()).toEqual(refused('rate-limited'));
+    expect(await bob.client.publish({ ...bob.sign(5), tags: [null] })).toEqual(refused('invalid'));
+  });
+});

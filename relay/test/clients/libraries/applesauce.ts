@@ -16,7 +16,7 @@ export class Applesauce extends Adapter {
   #relay = this.#pool().relay(this.url);
 
   #pool() {
-    const pool = new RelayPool();
+    const pool = new RelayPool({ publishRetry: { delay: 20 } });
     this.resources.push(() => pool.remove(this.url));
     return pool;
   }
