@@ -45,6 +45,7 @@ export { mergeProgress } from './shards/progress.ts';
 export type { ShardRouter } from './shards/router.ts';
 export type { Shard } from './shards/shard.ts';
 export { leavingHosts, usageOf } from './shards/usage.ts';
+export { recordAct } from './write/change.ts';
 
 /** Of the cache, this share holds the bodies that Postgres and the archive have given. */
 const BODY_SHARE = 1 / 16;

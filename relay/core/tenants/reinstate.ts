@@ -1,6 +1,7 @@
 import { type Channel, FLAGS } from '../../../schema/channel.ts';
 import { COMMUNITY, type Grant, type NewGrant, OPERATOR, rankOfRole } from '../../../schema/grants.ts';
 import { type Change, VIEW_MARKS } from '../../../schema/workspace.ts';
+import { recordAct } from '../../../subsystems/store/index.ts';
 import type { CommunityAccess } from '../access/community-access.ts';
 import { held } from '../access/rows.ts';
 import type { AccessView } from '../access/view.ts';
@@ -88,11 +89,11 @@ export async function reinstate(
     // A view from before the loss knows nothing that the database does not.
     const change = former.seq > kept ? await lostDenials(former, access, kept) : {};
     reinstated = [change.grants, change.channels, change.marks, change.mode].flat().filter(Boolean).length;
-    const detail = JSON.stringify({ after: kept, through: seen, reinstated });
+    const detail = { after: kept, through: seen, reinstated };
     return {
       ...change,
       quiet: reinstated === 0,
-      along: (sql) => [sql`select record_act(${id}, 'history_lost', ${detail}::text::jsonb) as head`],
+      along: (sql) => [recordAct(sql, id, 'history_lost', detail)],
       result: undefined,
     };
   });

@@ -1,5 +1,5 @@
 import { highestSortKey } from '../../../schema/index-entry.ts';
-import { plainArray, type Sql } from '../../../schema/sql.ts';
+import { plainArray, type Queries, type Sql } from '../../../schema/sql.ts';
 import { type Change, VIEW_MARKS } from '../../../schema/workspace.ts';
 import type { Publication } from '../read/workspace.ts';
 import type { Statement } from './commit.ts';
@@ -75,6 +75,11 @@ export function changeStatements(sql: Sql, { community, indexKeys, epoch }: Targ
     ),
     ...(act.along?.(sql) ?? []),
   ];
+}
+
+/** Logs an act, as one of a change's own statements. */
+export function recordAct(sql: Queries, community: number, action: string, detail: object): Statement {
+  return sql`select record_act(${community}, ${action}, ${JSON.stringify(detail)}::text::jsonb) as head`;
 }
 
 export interface Publishing extends Publication {
