@@ -1,15 +1,18 @@
 /** The machine-readable prefixes of NIP-01, NIP-42 and NIP-77. */
-export type Prefix =
-  | 'auth-required'
-  | 'blocked'
-  | 'closed'
-  | 'duplicate'
-  | 'error'
-  | 'invalid'
-  | 'pow'
-  | 'rate-limited'
-  | 'restricted'
-  | 'unsupported';
+export const PREFIXES = [
+  'auth-required',
+  'blocked',
+  'closed',
+  'duplicate',
+  'error',
+  'invalid',
+  'pow',
+  'rate-limited',
+  'restricted',
+  'unsupported',
+] as const;
+
+export type Prefix = (typeof PREFIXES)[number];
 
 /** An expected "no", with its cause. It is no `Error`, since a flood of bad input must not pay for stack traces. */
 export class Refusal {

@@ -52,23 +52,18 @@ export class Lifecycle {
    * reaches only some shards, since it serves their communities.
    */
   async readiness(): Promise<{ ready: boolean; text: string }> {
-    if (this.drift) return { ready: false, text: `not ready: ${this.drift}` };
-    if (this.#filledBySockets) return { ready: false, text: `not ready: ${SHORT}` };
+    const notReady = (cause: string) => ({ ready: false, text: `not ready: ${cause}` });
+    const cause = this.drift ?? (this.#filledBySockets ? SHORT : this.closedBecause);
+    if (cause) return notReady(cause);
     const { store, bus } = this.#pod;
     const shards = store.shards.all;
-    const answers = this.closedBecause ? [] : await Promise.all(shards.map((shard) => this.#answers(shard)));
-    if (!answers.includes(true)) {
-      return {
-        ready: false,
-        text: `not ready: ${this.closedBecause ?? OUTAGES[store.monitor.outage ?? 'db-unreachable']}`,
-      };
-    }
+    const answers = await Promise.all(shards.map((shard) => this.#answers(shard)));
+    if (!answers.includes(true))
+      return notReady(this.closedBecause ?? OUTAGES[store.monitor.outage ?? 'db-unreachable']);
     const away = answers.filter((answer) => !answer).length;
     if (away > 0) return { ready: true, text: `degraded: no answer from ${away} of ${shards.length} shards` };
-    return {
-      ready: true,
-      text: bus && !bus.up ? 'degraded: the bus is down, so ephemeral events stay on this pod' : 'ok',
-    };
+    const text = bus && !bus.up ? 'degraded: the bus is down, so ephemeral events stay on this pod' : 'ok';
+    return { ready: true, text };
   }
 
   /** Anyone may ask, so callers share one probe: they must not queue ahead of the checks of access. */
@@ -90,13 +85,9 @@ export class Lifecycle {
   }
 
   /** Counts an HTTP request until its answer has begun. */
-  async during<T>(request: Promise<T>): Promise<T> {
+  during<T>(request: Promise<T>): Promise<T> {
     this.#requests++;
-    try {
-      return await request;
-    } finally {
-      this.#requests--;
-    }
+    return request.finally(() => this.#requests--);
   }
 
   /** Closes the connections one by one over `ms`, each once its events are answered. The others work on meanwhile. */

@@ -96,8 +96,8 @@ export function isDirect(view: AccessView, channel: Channel): boolean {
   return true;
 }
 
-/** What a key holds in a channel. A place that came through a huddle's parent lasts while it can read the parent. */
-export function placeIn(view: AccessView, key: string, channel: Channel): EffectiveGrant | undefined {
+/** What a key holds in a channel. A grant that came through a huddle's parent lasts while it can read the parent. */
+export function grantInChannel(view: AccessView, key: string, channel: Channel): EffectiveGrant | undefined {
   const holding = view.holdingIn(key, channel.number);
   if (channel.huddleOf === undefined || holding?.state !== 'held' || holding.grant.granter !== view.community.self)
     return holding;
@@ -108,7 +108,7 @@ export function placeIn(view: AccessView, key: string, channel: Channel): Effect
 function inChannel(view: AccessView, key: string | undefined, action: Action, channel: Channel): AccessDecision {
   if (channel.deleted) return deny(DELETED, 'the channel was deleted');
   const standing = view.standing(key);
-  const holding = key === undefined || standing.fallen ? undefined : placeIn(view, key, channel);
+  const holding = key === undefined || standing.fallen ? undefined : grantInChannel(view, key, channel);
   const role = held(holding);
   const open = OPEN_TO[action];
   let decision = allows(role, action) ? allow('its role in the channel allows it', role) : undefined;
@@ -166,7 +166,7 @@ export function roleIn(view: AccessView, key: string, scope: number): Grant | un
   const standing = view.standing(key);
   if (scope === COMMUNITY || standing.fallen) return standing.role;
   const channel = view.channelAt(scope);
-  return channel && held(placeIn(view, key, channel));
+  return channel && held(grantInChannel(view, key, channel));
 }
 
 /** The rows that make a scope's members now. */

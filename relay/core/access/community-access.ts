@@ -118,7 +118,7 @@ export class CommunityAccess {
    * durable, this view shows it, and what it erased has no copy. `command` is the id of the event that asked for it.
    */
   async change<Result>(actor: string, planner: Planner<Result>, command?: string): Promise<Result | Refusal> {
-    // Turns only spare acts from crossing each other's epochs, so one that waits for the archive gives up its own.
+    // Acts take turns only so that they do not make each other's epochs stale. One that waits for the archive ends its turn.
     const before = this.#changing;
     let endTurn = (): void => {};
     this.#changing = new Promise<void>((resolve) => {
@@ -126,7 +126,19 @@ export class CommunityAccess {
     });
     await before;
     try {
-      return await this.#change(actor, () => this.store.watchingArchive(planner, endTurn), command, endTurn);
+      await this.confirm();
+      return await this.inEpoch(async (epoch) => {
+        const plan = await this.#complete(actor, await this.store.watchingArchive(planner, endTurn), command);
+        if (plan instanceof Refusal) return plan;
+        if (plan.idle) return plan.result;
+        const { drafts = [] } = plan;
+        const commit = await this.store.change(epoch, { ...plan, actor, command }, drafts);
+        if (!plan.quiet) await this.#refresh();
+        this.committed(drafts, commit);
+        endTurn();
+        await this.store.eraser.follow(drafts, Boolean(plan.erase?.length));
+        return plan.instead?.(commit) ?? plan.result;
+      });
     } finally {
       endTurn();
     }
@@ -165,27 +177,6 @@ export class CommunityAccess {
 
   /** Called with the events of each act, once the view shows the act. */
   committed(_drafts: readonly AcceptedEvent[], _commit: Commit): void {}
-
-  async #change<Result>(
-    actor: string,
-    planner: Planner<Result>,
-    command: string | undefined,
-    endTurn: () => void,
-  ): Promise<Result | Refusal> {
-    await this.confirm();
-    return this.inEpoch(async (epoch) => {
-      const plan = await this.#complete(actor, await planner(), command);
-      if (plan instanceof Refusal) return plan;
-      if (plan.idle) return plan.result;
-      const { drafts = [] } = plan;
-      const commit = await this.store.change(epoch, { ...plan, actor, command }, drafts);
-      if (!plan.quiet) await this.#refresh();
-      this.committed(drafts, commit);
-      endTurn();
-      await this.store.eraser.follow(drafts, Boolean(plan.erase?.length));
-      return plan.instead?.(commit) ?? plan.result;
-    });
-  }
 
   /** Adds the rows that follow from a plan's own, and judges them together. A command that is refused here stays so. */
   async #complete<Result>(

@@ -1,7 +1,7 @@
 // Nobody can tell a second key from another person, so what a granter gives anyone is bounded by what the granter has.
 import { COMMUNITY, definitionOf, gives, type NewGrant, OPERATOR, rankOfRole } from '../../../schema/grants.ts';
 import { invalid, Refusal } from '../../../schema/reasons.ts';
-import { placeIn } from './can.ts';
+import { grantInChannel } from './can.ts';
 import type { Entry } from './notices.ts';
 import type { RoleChange } from './roles.ts';
 import { held } from './rows.ts';
@@ -36,12 +36,12 @@ export function capabilityToGive(scope: number, role: string): 'moderate' | 'man
 }
 
 function rankIn(view: AccessView, key: string, scope: number): number {
-  return rankOfRole(scope, (scope === COMMUNITY ? view.standing(key).role : held(view.holdingIn(key, scope)))?.role);
+  return rankOfRole(scope, view.recordedRole(key, scope)?.role);
 }
 
 /** A key's rank in a channel, unless it is only there by its role in the community. */
 export function ownRank({ view, actor, channel }: Omit<RoleChange, 'subject'>): number {
-  const grant = channel && held(placeIn(view, actor, channel));
+  const grant = channel && held(grantInChannel(view, actor, channel));
   return grant && !grant.sponsor ? rankOfRole(grant.scope, grant.role) : 0;
 }
 
@@ -54,7 +54,7 @@ function hasAccess(request: RoleChange, role: string, { admits }: GrantTerms): b
   const { view, actor, channel } = request;
   const scope = scopeOf(request);
   const wide = view.standing(actor).role;
-  const own = channel ? held(view.holdingIn(actor, scope)) : wide;
+  const own = view.recordedRole(actor, scope);
   if (admits && !wide) return false;
   if (isStaffRole(scope, role)) return [own, wide].some((grant) => gives(grant, capabilityToGive(scope, role)));
   if (rankIn(view, actor, scope) >= rankOfRole(scope, role) || isOpenToAll(request, role)) return true;
@@ -85,7 +85,7 @@ export function beyondTerm(end: number): Refusal {
   );
 }
 
-/** The community's moderators look after a private channel from outside, and only its admins may open the door. */
+/** The community's moderators look after a private channel from outside, and only its admins may let anyone in. */
 export function checkMayAdmit(request: Omit<RoleChange, 'subject'>): Refusal | undefined {
   const { view, actor, channel } = request;
   const outside = actor !== OPERATOR && channel?.private && ownRank(request) === 0;

@@ -22,27 +22,15 @@ const MOST_NOTICES = 200;
 const SYSTEM_MESSAGE = 40_099;
 
 function noticeIn({ channel, by }: Entry, kind: number, content: string): Notice {
-  return {
-    channel,
-    template: {
-      kind,
-      tags: [
-        ['h', channel.id],
-        ['actor', by],
-      ],
-      content,
-    },
-  };
+  const tags = Object.entries({ h: channel.id, actor: by });
+  return { channel, template: { kind, tags, content } };
 }
 
 /** What an admin has to give a reason for is told in a chat message, the one kind that every NIP-29 client shows. */
 export function noticeOf(entry: Entry, deed: string): Notice {
   const reason = entry.reason.slice(0, LONGEST_REASON);
-  return noticeIn(
-    entry,
-    Kind.message,
-    `nostr:${npubOf(entry.by)}, an admin of the community, ${deed}. Reason: ${reason}`,
-  );
+  const content = `nostr:${npubOf(entry.by)}, an admin of the community, ${deed}. Reason: ${reason}`;
+  return noticeIn(entry, Kind.message, content);
 }
 
 /** Tells private channels who has been let in from outside. Beyond the first of a crowd, the member list does. */

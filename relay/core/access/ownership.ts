@@ -1,12 +1,11 @@
 import { COMMUNITY, type Grant, type NewGrant, OPERATOR } from '../../../schema/grants.ts';
 import { invalid, type Refusal } from '../../../schema/reasons.ts';
 import { barrier } from './can.ts';
-import { held } from './rows.ts';
 import type { AccessView } from './view.ts';
 
 function actsAsOwner(view: AccessView, key: string, scope: number): boolean {
-  const { role, ban, timeout } = view.standing(key);
-  return !ban && !timeout && (scope === COMMUNITY ? role : held(view.holdingIn(key, scope)))?.role === 'owner';
+  const { ban, timeout } = view.standing(key);
+  return !ban && !timeout && view.recordedRole(key, scope)?.role === 'owner';
 }
 
 /** The rows as they would be recorded. */

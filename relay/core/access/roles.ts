@@ -11,6 +11,7 @@ import {
   rankOfRole,
 } from '../../../schema/grants.ts';
 import { invalid, Refusal } from '../../../schema/reasons.ts';
+import type { Change } from '../../../schema/workspace.ts';
 import { type Action, can, roleIn } from './can.ts';
 import type { Plan } from './community-access.ts';
 import {
@@ -67,9 +68,9 @@ function actorRank(request: RoleChange): number {
 
 /** The highest rank on record, now or from a later date. A ban does not lower it: an admin cannot get at a banned owner. */
 function recordedRank(request: RoleChange): number {
-  const { view, subject, channel } = request;
+  const { view, subject } = request;
   const scope = scopeOf(request);
-  const current = channel ? held(view.holdingIn(subject, scope)) : view.standing(subject).role;
+  const current = view.recordedRole(subject, scope);
   return Math.max(...[current, ...view.upcoming(subject, scope)].map((grant) => rankOfRole(scope, grant?.role)));
 }
 
@@ -193,13 +194,17 @@ export function restrict(
   return row(request, role, { until });
 }
 
-/** A plan of these rows, or the first refusal among them. */
-export function planOf<Result>(rows: readonly (PlannedGrant | Refusal)[], result: Result): Plan<Result> | Refusal {
+/** A plan of these rows and whatever `more` goes with them, or the first refusal among the rows. */
+export function planOf<Result>(
+  rows: readonly (PlannedGrant | Refusal)[],
+  result: Result,
+  more?: Change & { keepIn?: Channel },
+): Plan<Result> | Refusal {
   const grants = rows as PlannedGrant[];
-  return rows.find((each) => each instanceof Refusal) ?? { grants, notices: noticesOf(grants), result };
+  return rows.find((each) => each instanceof Refusal) ?? { ...more, grants, notices: noticesOf(grants), result };
 }
 
-/** Removals for the keys whose place in the community has ended, and whose channel rows only its mode keeps asleep. */
+/** Removals for the keys whose access to the community has expired, and whose channel grants only its mode suspends. */
 export function removeLapsed(view: AccessView): NewGrant[] {
   const lapsed = (key: string): boolean =>
     view.standing(key).class === 'visitor' &&
@@ -210,7 +215,7 @@ export function removeLapsed(view: AccessView): NewGrant[] {
     .map((subject) => row({ subject, justification: 'had lapsed when the community was opened' }, 'removed'));
 }
 
-/** Removals from the channels in which a lapsed key's rows sleep, if these rows bring it back as no more than a guest. */
+/** Removals from the channels in which an expired key still has grants, if these rows bring it back as a mere guest. */
 export function removeSleeping(view: AccessView, rows: readonly NewGrant[]): NewGrant[] {
   if (view.community.mode !== 'members') return [];
   const guests = rows.filter(({ scope, role, admits }) => (scope === COMMUNITY ? role === 'guest' : admits));

@@ -227,6 +227,11 @@ export class AccessView {
     return rows && holdingOf(rows, this.time, this.removalOf(key, COMMUNITY), this.#around);
   }
 
+  /** The role that a key's rows give it in a scope, even if it is banned. */
+  recordedRole(key: string, scope: number): Grant | undefined {
+    return scope === COMMUNITY ? this.standing(key).role : held(this.holdingIn(key, scope));
+  }
+
   standing(key: string | undefined): CommunityStatus {
     if (key === undefined || !this.knows(key)) return VISITOR;
     let standing = this.#standings.get(key);
@@ -259,15 +264,7 @@ export class AccessView {
     const holding = this.#communityHolding(key);
     const role = held(holding);
     const [ban, timeout] = [BANS, TIMEOUTS].map((track) => held(holdingOf(rows?.get(track), this.time)));
-    if (role) {
-      return {
-        class: CLASSES[role.role] ?? 'member',
-        role,
-        holding,
-        ban,
-        timeout,
-      };
-    }
+    if (role) return { class: CLASSES[role.role] ?? 'member', role, holding, ban, timeout };
     const admitting = this.scopesOf(key)
       .filter((scope) => !this.channelAt(scope)?.deleted)
       .map((scope) => this.holdingIn(key, scope))
@@ -290,16 +287,12 @@ export class AccessView {
   }
 
   #prune(touched: readonly Grant[]): void {
-    const tracks = new Map<string, number[]>();
-    for (const row of touched) {
-      const known = tracks.get(row.subject);
-      if (known) known.push(trackOf(row));
-      else tracks.set(row.subject, [trackOf(row)]);
-    }
+    const tracks = new Map<string, Set<number>>();
+    for (const row of touched) tracks.set(row.subject, (tracks.get(row.subject) ?? new Set()).add(trackOf(row)));
     const isDeleted = (scope: number): boolean => this.channelAt(scope)?.deleted === true;
     const pruning = { index: this.#index, time: this.time, self: this.#around.self, isDeleted };
     for (const [key, own] of tracks) {
-      for (const row of prune(pruning, key, new Set(own))) {
+      for (const row of prune(pruning, key, own)) {
         this.#timed.delete(row);
         this.unsaved++;
       }

@@ -3,8 +3,7 @@ import { Refusal } from '../../../schema/reasons.ts';
 import { membersOf } from '../access/can.ts';
 import type { AccessView } from '../access/view.ts';
 import type { Signed } from './committer.ts';
-import type { SourceEvidence } from './source.ts';
-import { isWider, type Readers, readersIn } from './source.ts';
+import { isWider, type Readers, readersIn, type SourceEvidence } from './source.ts';
 
 /** An event that more people would read here than could at its source. */
 export class Widening extends Refusal {
@@ -20,7 +19,7 @@ const COMMUNITY = new Widening(
   'community',
 );
 
-/** Keeps what was gated at its source from a wider audience here, unless the operator has named the place. */
+/** Keeps what was gated at its source from a wider audience here, unless the operator has named the channel or the community. */
 export class VisibilityGuard {
   readonly #view: AccessView;
   readonly #source: SourceEvidence;

@@ -3,7 +3,8 @@ import { type Command, InvalidArgumentError, Option } from 'commander';
 import { ArchiveError, DamagedSegment } from '../../../schema/archive.ts';
 import type { Community } from '../../../schema/community.ts';
 import { EXIT, Failure } from '../../../schema/failure.ts';
-import { hostArgument, hostOption, matching, wholeNumber } from '../../core/command-line/arguments.ts';
+import { hostArgument, matching, parser, wholeNumber } from '../../core/command-line/arguments.ts';
+import { onHost } from '../../core/command-line/methods.ts';
 import { fieldTable, print, table } from '../../core/command-line/output.ts';
 import { Progress } from '../../core/command-line/progress.ts';
 import { findCommunity, type Session, withSession } from '../../core/command-line/session.ts';
@@ -34,11 +35,10 @@ function daysArgument(text: string): Days {
 const segmentArgument = wholeNumber(1, 999_999_999, "Give a segment's number.");
 const bucketArgument = matching(/^[\w.-]{3,255}$/, 'Give the name of a bucket.');
 
-function endpointArgument(text: string): string {
-  const url = URL.canParse(text) ? new URL(text) : undefined;
-  if (url && /^https?:$/.test(url.protocol) && !url.username && !url.password) return text;
-  throw new InvalidArgumentError('Give an http:// or https:// URL, without credentials.');
-}
+const endpointArgument = parser('Give an http:// or https:// URL, without credentials.', (text) => {
+  const url = URL.parse(text);
+  return url && /^https?:$/.test(url.protocol) && !url.username && !url.password ? text : undefined;
+});
 
 /** Secrets come from the environment, since other users can see a command's arguments. */
 function ownBucket({ bucket, endpoint, region }: SetOptions): OwnBucket | undefined {
@@ -54,11 +54,8 @@ function ownBucket({ bucket, endpoint, region }: SetOptions): OwnBucket | undefi
   );
 }
 
-async function begin(
-  { keyring, settings, store }: Session,
-  community: Community,
-  bucket: OwnBucket | undefined,
-): Promise<number> {
+async function begin(session: Session, community: Community, bucket: OwnBucket | undefined): Promise<number> {
+  const { keyring, settings, store } = session;
   if (!bucket && !settings.blobs) {
     throw new Failure(EXIT.config, 'This cluster has no object store. Set MERIDIAN_S3_BUCKET, or give --bucket.');
   }
@@ -166,16 +163,12 @@ export function addArchiveCommands(program: Command): void {
     description: string,
     act?: (session: Session, community: Community, options: Options) => Promise<void>,
   ): Command =>
-    group
-      .command(name)
-      .description(description)
-      .addOption(hostOption())
-      .action((options: Options & { host: string }, command: Command) =>
-        withSession(async (session) => {
-          await act?.(session, await findCommunity(session, options.host), options);
-          await show(session, command, options.host);
-        }),
-      );
+    onHost(group, name, description).action((options: Options & { host: string }, command: Command) =>
+      withSession(async (session) => {
+        await act?.(session, await findCommunity(session, options.host), options);
+        await show(session, command, options.host);
+      }),
+    );
 
   add('set', 'change its settings', set)
     .option('--hot <age>', 'archive older events: 90d, 2y, or forever', daysArgument)

@@ -8,8 +8,7 @@ import { keyArgument } from '../../core/command-line/arguments.ts';
 import { type OptionsOf, onHost, run } from '../../core/command-line/methods.ts';
 import { print, table } from '../../core/command-line/output.ts';
 import type { ResultOf } from '../../core/management/method.ts';
-import { withCheck } from './check.ts';
-import { AUDIT_METHODS, BROKEN, NOT_SIGNED } from './methods.ts';
+import { AUDIT_METHODS, BROKEN, NOT_SIGNED, withCheck } from './methods.ts';
 
 const STATUS = { valid: EXIT.done, invalid: EXIT.failed, indeterminate: EXIT.tryLater };
 

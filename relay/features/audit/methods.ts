@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { z } from 'zod';
-import { readEvent } from '../../../schema/event.ts';
+import { readEvent, serializeEvent } from '../../../schema/event.ts';
 import { OPERATOR } from '../../../schema/grants.ts';
 import { Kind } from '../../../schema/kinds.ts';
 import { Refusal } from '../../../schema/reasons.ts';
@@ -18,11 +18,12 @@ import {
   type VerifyRange,
   verify,
 } from '../../../subsystems/audit/index.ts';
+import { createVerifier, Verdict } from '../../../subsystems/verify/index.ts';
 import type { CommunityAccess } from '../../core/access/community-access.ts';
 import { methodFor } from '../../core/management/method.ts';
 import { eventId, optional } from '../../core/management/params.ts';
-import { withCheck } from './check.ts';
-import { Disclosure } from './disclosure.ts';
+import { readSettings } from '../../runtime/settings.ts';
+import { disclosureTo } from './disclosure.ts';
 
 /** A running consumer reaches the watermark well within this, unless it has a backlog. */
 const CATCH_UP_MS = 3000;
@@ -37,6 +38,18 @@ const NOT_A_HEAD = new Refusal('invalid', "a head must be an audit head, signed 
 const BUSY = new Refusal('rate-limited', 'another verification is running; retry in 5 s');
 
 let verifying = false;
+
+/** Runs `work` with a thread of its own for checking signatures, so that no client's event waits behind an audit. */
+export async function withCheck<T>(work: (check: CheckEvents) => Promise<T>): Promise<T> {
+  const verifier = createVerifier({ engine: readSettings(process.env).verify, threads: 1 });
+  try {
+    return await work(async (events) =>
+      Array.from(await verifier.verify(events.map(serializeEvent)), (verdict) => verdict === Verdict.valid),
+    );
+  } finally {
+    await verifier.close();
+  }
+}
 
 function chainReaderOf({ id, view, store: { records } }: CommunityAccess): AuditReader {
   return { self: view.community.self, chain: new Chain(records.sql, id), page: (...range) => records.page(...range) };
@@ -77,11 +90,7 @@ async function verifyChain(
     cursor = await records.cursorOf(AUDIT);
   }
   const [unlogged, stray] = await Promise.all([records.firstUnlogged(), records.stray()]);
-  return verify(
-    reader,
-    { watermark, cursor, unlogged, stray, kept, check, texts: (...range) => records.texts(...range) },
-    scope,
-  );
+  return verify(reader, { watermark, cursor, unlogged, stray, kept, check, texts: records.texts.bind(records) }, scope);
 }
 
 const number = z.int().min(1);
@@ -98,7 +107,7 @@ export const AUDIT_METHODS = {
     const entries = await listEntries(reader, before, limit, acts);
     // The entries may be of a channel that was made since this call began.
     await access.confirm();
-    const disclosure = new Disclosure(access, actor);
+    const disclosure = disclosureTo(access, actor);
     return {
       head: (signed && readStored(signed.event)) ?? null,
       entries: entries.map((entry) => ({ ...entry, log: entry.log.flatMap((act) => disclosure.show(act) ?? []) })),
@@ -115,7 +124,7 @@ export const AUDIT_METHODS = {
   proveaudit: methodFor('manage', z.tuple([provable]), async ({ access, actor }, what) => {
     const seq = typeof what === 'number' ? what : await access.store.records.seqOf(what);
     const there = seq !== undefined && seq <= access.confirmed;
-    const shown = there && (await new Disclosure(access, actor).mayProve(seq, typeof what === 'string'));
+    const shown = there && (await disclosureTo(access, actor).mayProve(seq, typeof what === 'string'));
     const proof = shown ? await prove(chainReaderOf(access), seq) : 'absent';
     return typeof proof === 'string' ? { absent: ABSENT, unsigned: NOT_SIGNED, broken: BROKEN }[proof] : proof;
   }),

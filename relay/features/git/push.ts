@@ -109,7 +109,7 @@ export class Push {
     if (this.#changes.length === 0) return;
     this.#next(second, pack);
     if (pack) await session.storePack(bare, pack);
-    await advance(tenant, session, first.repository, async (): Promise<Step | undefined> => {
+    await advance({ tenant, session, id: first.repository }, async (): Promise<Step | undefined> => {
       const context = await this.#check();
       if (this.#changes.length === 0) return undefined;
       const { repository, manifest: before, epoch, key, state } = context;

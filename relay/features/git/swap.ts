@@ -35,6 +35,13 @@ const MOST_SECONDS_AHEAD = 300;
 /** So that the event stays well inside a frame. */
 const MOST_STATED_REFS = 2000;
 
+/** A repository, with the session in which it is being changed. */
+export interface OpenRepository {
+  readonly tenant: Tenant;
+  readonly session: GitSession;
+  readonly id: RepositoryId;
+}
+
 /** One step of a repository from one manifest to the next. */
 export interface Step {
   readonly repository: Repository;
@@ -112,12 +119,7 @@ async function commitStep(tenant: Tenant, session: GitSession, step: Step): Prom
 }
 
 /** Takes the step that `plan` makes from a fresh reading, planning again if another pod or a change of access came first. */
-export function advance(
-  tenant: Tenant,
-  session: GitSession,
-  id: RepositoryId,
-  plan: () => Promise<Step | undefined>,
-): Promise<void> {
+export function advance({ tenant, session, id }: OpenRepository, plan: () => Promise<Step | undefined>): Promise<void> {
   const attempt = async (): Promise<void> => {
     const step = await plan();
     return step && commitStep(tenant, session, step);

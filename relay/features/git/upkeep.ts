@@ -3,27 +3,25 @@ import { type Job, TryAgain } from '../../../schema/jobs.ts';
 import { Kind } from '../../../schema/kinds.ts';
 import { Refusal } from '../../../schema/reasons.ts';
 import {
-  type GitSession,
   type Manifest,
   objectsOf,
   packsNotIn,
   packsToMerge,
   type RepositoryId,
 } from '../../../subsystems/git/index.ts';
+import type { CommunityAccess } from '../../core/access/community-access.ts';
 import type { Tenant } from '../../core/tenants/tenant.ts';
 import type { Tenants } from '../../core/tenants/tenants.ts';
 import type { Handler } from '../../runtime/jobs/queue.ts';
 import { proposedTips } from './proposals.ts';
 import { catalogueOf, findRepository, manifestOf, openSession, type Repository } from './repository.ts';
-import { advance, DAY_MS, PRUNE_MS, upkeepIn } from './swap.ts';
+import { advance, DAY_MS, type OpenRepository, PRUNE_MS, upkeepIn } from './swap.ts';
 
-function revise(
-  tenant: Tenant,
-  session: GitSession,
-  id: RepositoryId,
-  change: (manifest: Manifest, repository: Repository) => Promise<Manifest | undefined>,
-): Promise<void> {
-  return advance(tenant, session, id, async () => {
+type Revision = (manifest: Manifest, repository: Repository) => Promise<Manifest | undefined>;
+
+function revise(open: OpenRepository, change: Revision): Promise<void> {
+  const { tenant, id } = open;
+  return advance(open, async () => {
     const repository = await findRepository(tenant, id.owner, id.name);
     if (!repository?.pointer) return undefined;
     const before = await manifestOf(tenant, repository.pointer);
@@ -33,27 +31,26 @@ function revise(
 }
 
 /** Keeps each provisional ref whose time is up if its pull request has come, and drops it if not. */
-async function settleProposals(
-  tenant: Tenant,
-  repository: Repository,
-  manifest: Manifest,
-): Promise<Manifest | undefined> {
-  const due = Object.keys(manifest.provisional).filter((ref) => manifest.provisional[ref] <= Date.now());
-  if (due.length === 0) return undefined;
-  const tips = await proposedTips(tenant, repository, due);
-  const [refs, provisional] = [{ ...manifest.refs }, { ...manifest.provisional }];
-  let { pruneAt } = manifest;
-  for (const ref of due) {
-    delete provisional[ref];
-    if (tips.get(ref) === refs[ref]) continue;
-    delete refs[ref];
-    pruneAt ??= Date.now() + PRUNE_MS;
-  }
-  return { ...manifest, refs, provisional, pruneAt };
-}
+const settleProposals =
+  (access: CommunityAccess): Revision =>
+  async (manifest, repository) => {
+    const due = Object.keys(manifest.provisional).filter((ref) => manifest.provisional[ref] <= Date.now());
+    if (due.length === 0) return undefined;
+    const tips = await proposedTips(access, repository, due);
+    const [refs, provisional] = [{ ...manifest.refs }, { ...manifest.provisional }];
+    let { pruneAt } = manifest;
+    for (const ref of due) {
+      delete provisional[ref];
+      if (tips.get(ref) === refs[ref]) continue;
+      delete refs[ref];
+      pruneAt ??= Date.now() + PRUNE_MS;
+    }
+    return { ...manifest, refs, provisional, pruneAt };
+  };
 
 /** Merges packs while pushes go on, and then swaps the result in for the packs that it was made from. */
-async function compact(tenant: Tenant, session: GitSession, id: RepositoryId, base: Manifest): Promise<void> {
+async function compact(open: OpenRepository, base: Manifest): Promise<void> {
+  const { session } = open;
   const prune = (base.pruneAt ?? Number.POSITIVE_INFINITY) <= Date.now();
   const merged = prune ? base.packs : packsToMerge(base);
   if (!prune && merged.length === 0) return;
@@ -61,7 +58,7 @@ async function compact(tenant: Tenant, session: GitSession, id: RepositoryId, ba
   const bare = await session.open(base);
   const pack = await bare.repack(whole ? undefined : merged);
   if (pack) await session.storePack(bare, pack);
-  await revise(tenant, session, id, async (now) => {
+  await revise(open, async (now) => {
     if (packsNotIn(merged, now.packs).length > 0) return undefined;
     const packs = [...(pack ? [pack] : []), ...packsNotIn(now.packs, merged)];
     if (!whole) return { ...now, packs };
@@ -100,8 +97,8 @@ async function maintain(tenant: Tenant, job: Job, graceSeconds: number): Promise
   if (upkeepIn(await current()) === 0) {
     const session = await openSession(tenant, 'upkeep', job.signal);
     try {
-      await revise(tenant, session, id, (manifest, repository) => settleProposals(tenant, repository, manifest));
-      await compact(tenant, session, id, await current());
+      await revise({ tenant, session, id }, settleProposals(tenant));
+      await compact({ tenant, session, id }, await current());
     } finally {
       await session.close();
     }

@@ -23,6 +23,7 @@ import { isBlockedByAny } from '../members/index.ts';
 type Opener = Pick<CommandContext, 'tenant' | 'view' | 'actor'>;
 
 const MOST_OTHERS = 8;
+const UNREACHABLE = new Refusal('restricted', 'one of those keys is not someone you can reach here');
 
 /** The same people always get the same id. It is salted, so nobody can work it out, or take it first. */
 export function directId(view: AccessView, people: readonly string[]): string {
@@ -47,12 +48,7 @@ function checkReachable(view: AccessView, actor: string, others: readonly string
   const guest = view.standing(actor).class === 'guest' && view.community.mode === 'members';
   const refusal = guest ? undefined : need(view, actor, 'create-channel');
   const reachable = (key: string): boolean => !barrier(view, key, 'read') && (!guest || shareChannel(view, actor, key));
-  return (
-    refusal ??
-    (others.every(reachable)
-      ? undefined
-      : new Refusal('restricted', 'one of those keys is not someone you can reach here'))
-  );
+  return refusal ?? (others.every(reachable) ? undefined : UNREACHABLE);
 }
 
 /** Whether a key may open a direct channel with these others. */

@@ -11,7 +11,7 @@ const RELAYS_OWN = new Refusal('restricted', "the relay's own records cannot be 
 const FOR_OTHERS = new Refusal('restricted', 'another moderator of the community has to decide that report');
 export const UNREPORTED = new Refusal('restricted', 'staff act on that only when a party to it has reported it');
 
-/** Why someone who moderates an event's place may still not erase it, by whichever command or method. */
+/** Why someone who moderates an event's channel may still not erase it, by whichever command or method. */
 export async function checkErasable(
   access: CommunityAccess,
   actor: string,

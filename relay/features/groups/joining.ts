@@ -21,6 +21,7 @@ import { checkUsable, countUse, INVALID_INVITE, invitedRow, inviteId, overruledS
 
 /** Some clients compare the whole text. */
 const ALREADY_IN = new Refusal('duplicate', 'already a member');
+const NEEDS_CODE = new Refusal('restricted', 'channel is private; joining needs an invite code');
 const PENDING = new Refusal('restricted', 'your request is pending; a moderator of the group has to approve it');
 
 export function joinRequestKey({ number }: Channel, pubkey: string): string {
@@ -38,11 +39,8 @@ function checkInviter(view: AccessView, actor: string, channel: Channel): Refusa
 
 /** Besides its `code`, a 9009 may have `expiration`, `max_uses`, and `until` for the access that it gives. */
 export const createGroupInvite: ChannelCommand = ({ view, event, actor }, channel) => {
-  const [code, maxUses, until] = [
-    tagValue(event, 'code'),
-    tagValue(event, 'max_uses'),
-    timeIn(tagValue(event, 'until')),
-  ];
+  const [code, maxUses] = [tagValue(event, 'code'), tagValue(event, 'max_uses')];
+  const until = timeIn(tagValue(event, 'until'));
   const refusal = checkInviter(view, actor, channel) ?? (until instanceof Refusal ? until : checkDates({ until }));
   if (refusal) return refusal;
   if (!code) return new Refusal('invalid', 'it needs a code tag');
@@ -68,10 +66,7 @@ export const createGroupInvite: ChannelCommand = ({ view, event, actor }, channe
 };
 
 function admit({ actor }: CommandContext, channel: Channel, grant: PlannedGrant | Refusal, ...marks: Mark[]): Planned {
-  const plan = planOf([grant], '');
-  return plan instanceof Refusal
-    ? plan
-    : { ...plan, marks: [settledRequest(channel, actor), ...marks], keepIn: channel };
+  return planOf([grant], '', { marks: [settledRequest(channel, actor), ...marks], keepIn: channel });
 }
 
 /** A code from an admin of the community also lets an outsider in, as a guest. */
@@ -102,28 +97,19 @@ export const joinGroup: ChannelCommand = (context, channel) => {
   if (roleIn(view, actor, channel.number)) return { quiet: true, result: ALREADY_IN };
   const code = tagValue(event, 'code');
   if (code) return joinWithCode(context, channel, code);
-  const refusal = need(view, actor, 'find', channel)
-    ? new Refusal('restricted', 'channel is private; joining needs an invite code')
-    : undefined;
-  const barred = barrier(view, actor, 'write')?.refusal ?? refusal;
+  const barred = barrier(view, actor, 'write')?.refusal ?? (need(view, actor, 'find', channel) && NEEDS_CODE);
   if (barred) return barred;
   if (channel.archived) return ARCHIVED;
   if (!channel.private && !channel.closed && !need(view, actor, 'write'))
     return admit(context, channel, row({ subject: actor, channel, justification: 'joined an open channel' }, 'member'));
   const detail = { channel: channel.number, pubkey: actor, event: event.id };
-  return {
-    marks: [{ type: 'join-request', key: joinRequestKey(channel, actor), detail }],
-    keepIn: channel,
-    quiet: true,
-    result: PENDING,
-  };
+  const mark: Mark = { type: 'join-request', key: joinRequestKey(channel, actor), detail };
+  return { marks: [mark], keepIn: channel, quiet: true, result: PENDING };
 };
 
 export const leaveGroup: ChannelCommand = ({ view, event, actor }, channel) => {
   if (view.holdingIn(actor, channel.number)?.state !== 'held') return NOT_IN_CHANNEL;
-  const plan = planOf([revoke({ view, actor, subject: actor, channel, justification: 'left' })], '');
   // Someone who is silenced may leave, but not with a parting message.
-  return plan instanceof Refusal || (event.content && barrier(view, actor, 'write'))
-    ? plan
-    : { ...plan, keepIn: channel };
+  const keepIn = event.content && barrier(view, actor, 'write') ? undefined : channel;
+  return planOf([revoke({ view, actor, subject: actor, channel, justification: 'left' })], '', { keepIn });
 };

@@ -5,12 +5,12 @@ import { COMMUNITY } from '../../../schema/grants.ts';
 import { invalid, Refusal } from '../../../schema/reasons.ts';
 import { grantRole, need, planOf } from '../../core/access/roles.ts';
 import { listEntry, listLive } from '../../core/management/live-marks.ts';
-import { change, type MethodCall, method, Page, reading } from '../../core/management/method.ts';
+import { changing, type MethodCall, method, Page, reading } from '../../core/management/method.ts';
 import { channelNamed, eventId, key, NO_CHANNEL, text } from '../../core/management/params.ts';
 import { lookUpIds } from '../../core/query/look-up.ts';
 import { settleReports } from '../members/index.ts';
 import { checkErasable } from './erasable.ts';
-import { joinRequestKey } from './joining.ts';
+import { joinRequestKey, settledRequest } from './joining.ts';
 import { MOST_LISTED_MEMBERS, membersAfter } from './member-lists.ts';
 
 async function checkBannable({ access, actor }: MethodCall, id: string): Promise<Refusal | undefined> {
@@ -21,15 +21,13 @@ async function checkBannable({ access, actor }: MethodCall, id: string): Promise
 }
 
 function decideEvent(ban: boolean) {
-  return method(z.tuple([eventId, text.optional()]), (call, id, why) =>
-    change(call, 'moderate', async () => {
-      const refusal = ban ? await checkBannable(call, id) : undefined;
-      const marked = refusal ?? listEntry(call.access.view, 'banned-event', id, ban ? why : null);
-      if (marked instanceof Refusal) return marked;
-      const erase = ban ? [id] : [];
-      return { marks: [...(marked.marks ?? []), ...(await settleReports(call.access, call.actor, id))], erase };
-    }),
-  );
+  return changing('moderate', z.tuple([eventId, text.optional()]), async (call, id, why) => {
+    const refusal = ban ? await checkBannable(call, id) : undefined;
+    const marked = refusal ?? listEntry(call.access.view, 'banned-event', id, ban ? why : null);
+    if (marked instanceof Refusal) return marked;
+    const erase = ban ? [id] : [];
+    return { marks: [...(marked.marks ?? []), ...(await settleReports(call.access, call.actor, id))], erase };
+  });
 }
 
 function decideJoin(approve: boolean) {
@@ -42,10 +40,8 @@ function decideJoin(approve: boolean) {
       const refusal = need(view, actor, 'moderate', channel);
       if (refusal) return refusal;
       if (!(await store.workspace.mark('join-request', request))) return invalid('that key has no pending request');
-      const plan = planOf(approve ? [grantRole({ view, actor, subject, channel, justification }, 'member')] : [], true);
-      return plan instanceof Refusal
-        ? plan
-        : { ...plan, marks: [{ type: 'join-request', key: request, detail: null }] };
+      const rows = approve ? [grantRole({ view, actor, subject, channel, justification }, 'member')] : [];
+      return planOf(rows, true, { marks: [settledRequest(channel, subject)] });
     }),
   );
 }

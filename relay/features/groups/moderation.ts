@@ -3,7 +3,7 @@ import type { Channel } from '../../../schema/channel.ts';
 import { hasTag, isHex, type NostrEvent, serializeEvent, tagValue, tagValues } from '../../../schema/event.ts';
 import { definitionOf, type NewGrant, rankOfRole } from '../../../schema/grants.ts';
 import { authorOf, Kind } from '../../../schema/kinds.ts';
-import { Refusal } from '../../../schema/reasons.ts';
+import { invalid, Refusal } from '../../../schema/reasons.ts';
 import type { Mark } from '../../../schema/workspace.ts';
 import type { AcceptedEvent } from '../../../subsystems/store/index.ts';
 import { roleIn } from '../../core/access/can.ts';
@@ -22,12 +22,11 @@ import { checkErasable } from './erasable.ts';
 import { settledRequest } from './joining.ts';
 
 const MOST_PINS = 200;
+const BAD_PINS = invalid(`pins are up to ${MOST_PINS} e and a tags, each with an id or an address`);
 
 /** Adding or removing someone settles their request to join. */
 function membership(rows: (NewGrant | Refusal)[], subjects: readonly string[], channel: Channel): Planned {
-  const plan = planOf(rows, '');
-  const marks = subjects.map((key) => settledRequest(channel, key));
-  return plan instanceof Refusal ? plan : { ...plan, marks, keepIn: channel };
+  return planOf(rows, '', { marks: subjects.map((key) => settledRequest(channel, key)), keepIn: channel });
 }
 
 /** Roles come after the key in `p`, or in a `role` tag. Names that mean nothing here are passed over, as NIP-29 allows. */
@@ -138,11 +137,6 @@ export const setPins: ChannelCommand = ({ view, event, actor }, channel) => {
   const valid =
     pins.length <= MOST_PINS &&
     pins.every(([name, value]) => (name === 'e' ? isHex(value, 64) : /^\d+:[0-9a-f]{64}:.{0,1024}$/s.test(value)));
-  const refusal = valid
-    ? undefined
-    : new Refusal('invalid', `pins are up to ${MOST_PINS} e and a tags, each with an id or an address`);
-  return (
-    need(view, actor, 'moderate', channel) ??
-    refusal ?? { channels: [{ ...channel, pins }], keepIn: channel, result: '' }
-  );
+  const plan = { channels: [{ ...channel, pins }], keepIn: channel, result: '' };
+  return need(view, actor, 'moderate', channel) ?? (valid ? plan : BAD_PINS);
 };

@@ -5,11 +5,10 @@ import { authorOf, Kind, MESSAGE_KINDS } from '../../../schema/kinds.ts';
 import { Refusal } from '../../../schema/reasons.ts';
 import { Implied, isTopLevel } from '../../../schema/threads.ts';
 import type { StoredEvent } from '../../../subsystems/store/index.ts';
+import type { Caller } from '../../core/http/caller.ts';
 import { signedAnswer } from '../../core/http/views.ts';
-import type { Requester } from '../../core/query/filter-scan.ts';
 import { lookUp } from '../../core/query/look-up.ts';
 import { Query } from '../../core/query/query.ts';
-import type { SigningAccess } from '../../core/tenants/tenant.ts';
 import { readBlocks } from '../members/index.ts';
 
 export interface PageOptions {
@@ -31,8 +30,7 @@ const tagged = (name: string, ...values: string[]): TagCondition => ({ name, val
 
 /** The newest `limit` matches that pass a test which no filter can express. */
 async function newestWhere(
-  access: SigningAccess,
-  requester: Requester,
+  caller: Caller,
   filter: Filter,
   test: (event: StoredEvent) => boolean,
 ): Promise<StoredEvent[]> {
@@ -40,10 +38,10 @@ async function newestWhere(
   let { until, beforeId } = filter;
   for (
     let limit = 2 * filter.limit, read = 0;
-    kept.length < filter.limit && !requester.cancelled;
+    kept.length < filter.limit && !caller.cancelled;
     limit = Math.min(2 * limit, 1000)
   ) {
-    const events = await lookUp(access, { ...filter, until, beforeId, limit }, requester);
+    const events = await lookUp(caller.tenant, { ...filter, until, beforeId, limit }, caller);
     kept.push(...events.filter(test));
     const last = events.at(-1);
     if (!last) break;
@@ -55,18 +53,13 @@ async function newestWhere(
 }
 
 /** Counted from the index as it is now, so it cannot drift from the replies themselves. */
-async function summaryOf(
-  access: SigningAccess,
-  requester: Requester,
-  channel: Channel,
-  root: string,
-): Promise<Buffer[]> {
+async function summaryOf(caller: Caller, channel: Channel, root: string): Promise<Buffer[]> {
   const within = (name: string): Filter =>
     makeFilter({ tags: [tagged(name, `${channel.id}:${root}`)], limit: RECENT_REPLIES });
-  const recent = await lookUp(access, within(Implied.root), requester);
+  const recent = await lookUp(caller.tenant, within(Implied.root), caller);
   if (recent.length === 0) return [];
   const counts = await Promise.all(
-    [Implied.parent, Implied.root].map((name) => new Query(access, requester).count([within(name)])),
+    [Implied.parent, Implied.root].map((name) => new Query(caller.tenant, caller).count([within(name)])),
   );
   if (counts.some((count) => count instanceof Refusal)) throw new Error('A thread is too large to count');
   const content = JSON.stringify({
@@ -80,19 +73,18 @@ async function summaryOf(
     ['d', root],
     ['h', channel.id],
   ];
-  return [await signedAnswer(access, { kind: Kind.groupPins, tags, content })];
+  return [await signedAnswer(caller.tenant, { kind: Kind.groupPins, tags, content })];
 }
 
 /** Reactions, edits and deletions aimed at these events, then the deletions of those. It is `partial` at a bound. */
 async function auxOf(
-  access: SigningAccess,
-  requester: Requester,
+  caller: Caller,
   rows: readonly StoredEvent[],
 ): Promise<{ events: StoredEvent[]; partial: boolean }> {
   let partial = false;
   const aimedAt = async (events: readonly StoredEvent[], kinds: Set<number>): Promise<StoredEvent[]> => {
     const tags = [tagged('e', ...events.map(({ id }) => id))];
-    const found = await lookUp(access, { kinds, tags, limit: MOST_AUX + 1 }, requester);
+    const found = await lookUp(caller.tenant, { kinds, tags, limit: MOST_AUX + 1 }, caller);
     partial ||= found.length > MOST_AUX;
     return found.slice(0, MOST_AUX);
   };
@@ -104,30 +96,25 @@ async function auxOf(
 
 /** A page of a channel's top-level messages, what was asked for with it, and a signed end that says how to go on. */
 export async function topLevelPage(
-  access: SigningAccess,
-  requester: Requester,
+  caller: Caller,
   channel: Channel,
   filter: Filter,
   options: PageOptions,
 ): Promise<Uint8Array[]> {
-  const found = await newestWhere(
-    access,
-    requester,
-    { ...filter, kinds: filter.kinds ?? MESSAGE_KINDS, limit: filter.limit + 1 },
-    isTopLevel,
-  );
+  const messages = { ...filter, kinds: filter.kinds ?? MESSAGE_KINDS, limit: filter.limit + 1 };
+  const found = await newestWhere(caller, messages, isTopLevel);
   const rows = found.slice(0, filter.limit);
   const last = found.length > rows.length ? rows.at(-1) : undefined;
-  const place = filter.beforeId === undefined ? 'head' : `${filter.until}:${filter.beforeId}`;
+  const position = filter.beforeId === undefined ? 'head' : `${filter.until}:${filter.beforeId}`;
   const [aux, summaries] = await Promise.all([
-    options.aux ? auxOf(access, requester, rows) : undefined,
-    Promise.all(options.summaries ? rows.map(({ id }) => summaryOf(access, requester, channel, id)) : []),
+    options.aux ? auxOf(caller, rows) : undefined,
+    Promise.all(options.summaries ? rows.map(({ id }) => summaryOf(caller, channel, id)) : []),
   ]);
   const end = {
     kind: Kind.pageEnd,
     tags: [
       ['h', channel.id],
-      ['d', `${channel.id}:${place}`],
+      ['d', `${channel.id}:${position}`],
     ],
     content: JSON.stringify({
       has_more: found.length > rows.length,
@@ -136,7 +123,7 @@ export async function topLevelPage(
     }),
   };
   const bodies = [...rows, ...(aux?.events ?? [])].map(({ body }) => body);
-  return [...bodies, ...summaries.flat(), await signedAnswer(access, end)];
+  return [...bodies, ...summaries.flat(), await signedAnswer(caller.tenant, end)];
 }
 
 /** Where a page of a thread starts: after this event, which an earlier page ended with. */
@@ -155,13 +142,12 @@ export interface ThreadOptions {
 
 /** A page of a message's replies, oldest first and by ascending id. Only index entries are read for the rest. */
 export async function threadPage(
-  access: SigningAccess,
-  requester: Requester,
+  caller: Caller,
   filter: Filter,
   { root, direct, after, aux }: ThreadOptions,
 ): Promise<Uint8Array[] | Refusal> {
   const others = filter.tags.filter(({ name }) => name !== 'e');
-  const [message] = await lookUp(access, { ids: new Set([root]), limit: 1 }, requester);
+  const [message] = await lookUp(caller.tenant, { ids: new Set([root]), limit: 1 }, caller);
   // The replies outlive a deleted message, and the filter's `#h` still finds them.
   const ids = tagCondition(filter, 'h') ?? (message ? tagValues(message, 'h') : []);
   const thread = tagged(direct ? Implied.parent : Implied.root, ...[...ids].map((id) => `${id}:${root}`));
@@ -173,29 +159,24 @@ export async function threadPage(
       ]
     : [replies];
   // The index is read newest first, so the oldest are known only once all have been listed.
-  const limit = await new Query(access, requester).count(ranges);
+  const limit = await new Query(caller.tenant, caller).count(ranges);
   if (limit instanceof Refusal) return limit;
-  const found = await new Query(access, requester).select(
+  const found = await new Query(caller.tenant, caller).select(
     ranges.map((range) => ({ ...range, limit: limit + LATE_REPLIES })),
   );
   if (found instanceof Refusal) return found;
   const oldest = found.entries.toSorted((a, b) => a.createdAt - b.createdAt).slice(0, filter.limit);
   const rows: StoredEvent[] = [];
-  for await (const page of access.store.open(oldest)) rows.push(...page);
-  return [...rows, ...(aux ? (await auxOf(access, requester, rows)).events : [])].map(({ body }) => body);
+  for await (const page of caller.tenant.store.open(oldest)) rows.push(...page);
+  return [...rows, ...(aux ? (await auxOf(caller, rows)).events : [])].map(({ body }) => body);
 }
 
 /** The messages that mention a key, apart from its own and those of people it has blocked. */
-export async function mentionsOf(
-  access: SigningAccess,
-  requester: Requester,
-  key: string,
-  filter: Filter,
-): Promise<Uint8Array[]> {
-  const blocked = (await readBlocks(access, [key])).get(key);
+export async function mentionsOf(caller: Caller, key: string, filter: Filter): Promise<Uint8Array[]> {
+  const blocked = (await readBlocks(caller.tenant, [key])).get(key);
   const mentioning = { ...filter, kinds: filter.kinds ?? MESSAGE_KINDS, tags: [tagged('p', key), ...filter.tags] };
-  const events = await newestWhere(access, requester, mentioning, (event) => {
-    const author = authorOf(event, access.view.community.self);
+  const events = await newestWhere(caller, mentioning, (event) => {
+    const author = authorOf(event, caller.tenant.view.community.self);
     return event.pubkey !== key && !blocked?.has(author);
   });
   return events.map(({ body }) => body);

@@ -43,7 +43,7 @@ export function withShownRelatives(view: AccessView, channel: Channel): Channel 
   return { ...channel, parent: parentOf(view, channel)?.hidden ? undefined : channel.parent, children };
 }
 
-/** NIP-29 subgroups: the edited channel in its new place, and the parents that this changes. */
+/** NIP-29 subgroups: the edited channel under its new parent, and the parents that this changes. */
 export function placeInTree(context: CommandContext, channel: Channel, whole: boolean): Channel[] | Refusal {
   const { view, event } = context;
   const parents = tagValues(event, 'parent');

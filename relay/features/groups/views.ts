@@ -5,13 +5,13 @@ import { NOT_AUTHENTICATED } from '../../core/access/refusals.ts';
 import { NO_SUCH_CHANNEL } from '../../core/admission/placement.ts';
 import type { Caller } from '../../core/http/caller.ts';
 import type { QueryItem, QueryViews } from '../../core/http/slots.ts';
-import { mentionsOf, threadPage, topLevelPage } from './pages.ts';
+import { mentionsOf, type PageOptions, threadPage, topLevelPage } from './pages.ts';
 
 function withLimit(filter: Filter, asked: unknown, usual: number, most: number): Filter {
   return { ...filter, limit: Math.min(asked === undefined || asked === null ? usual : filter.limit, most) };
 }
 
-function topLevel(caller: Caller, filter: Filter, options: { aux: boolean; summaries: boolean }): QueryItem | Refusal {
+function topLevel(caller: Caller, filter: Filter, options: PageOptions): QueryItem | Refusal {
   const [id, ...more] = tagCondition(filter, 'h') ?? [];
   if (id === undefined || more.length > 0) return invalid('top_level needs one #h');
   if (Number.isFinite(filter.until) && filter.beforeId === undefined)
@@ -21,7 +21,7 @@ function topLevel(caller: Caller, filter: Filter, options: { aux: boolean; summa
     if (!tenant.view.channel(id)) await tenant.confirm();
     const channel = tenant.view.channel(id);
     return channel
-      ? (caller.reader.check([filter]) ?? topLevelPage(tenant, caller, channel, filter, options))
+      ? (caller.reader.check([filter]) ?? topLevelPage(caller, channel, filter, options))
       : NO_SUCH_CHANNEL;
   };
   return { filter, view };
@@ -36,7 +36,7 @@ function thread(caller: Caller, filter: Filter, input: Record<string, unknown>):
   if (!after && (createdAt ?? id ?? null) !== null)
     return invalid('thread_cursor is a time in seconds, and needs an id in thread_cursor_id');
   const options = { root, direct: depth === 1, after, aux: include_aux === true };
-  return { filter, view: () => threadPage(caller.tenant, caller, filter, options) };
+  return { filter, view: () => threadPage(caller, filter, options) };
 }
 
 function mentions(caller: Caller, filter: Filter, types: unknown): QueryItem | Refusal {
@@ -44,7 +44,7 @@ function mentions(caller: Caller, filter: Filter, types: unknown): QueryItem | R
     return new Refusal('unsupported', 'the only feed type is mentions');
   }
   const { key } = caller;
-  return key === undefined ? NOT_AUTHENTICATED : { filter, view: () => mentionsOf(caller.tenant, caller, key, filter) };
+  return key === undefined ? NOT_AUTHENTICATED : { filter, view: () => mentionsOf(caller, key, filter) };
 }
 
 /** A channel's top-level messages, a message's replies, and the caller's mentions. */

@@ -7,10 +7,10 @@ import type { VerifiedIdentity } from '../../../schema/hosting/allow.ts';
 import type { OidcClient } from '../../../schema/hosting/settings.ts';
 import { type Outgoing, OutgoingError } from '../../../schema/outgoing.ts';
 import { Refusal } from '../../../schema/reasons.ts';
+import { seal, tryUnseal } from '../../runtime/seal.ts';
 import { verifiedEmail } from './claims.ts';
-import { issueTicket, readTicket } from './tickets.ts';
 
-/** One place where people sign in. */
+/** An issuer at which people sign in, and the way back from it. */
 export interface SignInEndpoint {
   readonly client: OidcClient;
   /** The only way to an issuer that an owner named. The operator's own may be on a private network. */
@@ -39,6 +39,19 @@ const TICKET_SECONDS = 900;
 
 const library = () => import('openid-client');
 const configurations = new LRUCache<string, Configuration>({ max: 100, ttl: 300_000 });
+
+/** State that the client holds for the relay, so that any pod can go on from it. The client can neither read nor change it. */
+export function issueTicket(secret: Buffer, purpose: string, seconds: number, value: object): string {
+  const text = JSON.stringify({ value, expires: Date.now() + seconds * 1000 });
+  return seal(secret, Buffer.from(text), purpose).toString('base64url');
+}
+
+/** Nothing if it has expired, or was not issued for this purpose. */
+export function readTicket<Value>(secret: Buffer, purpose: string, ticket: string): Value | undefined {
+  const text = tryUnseal(secret, Buffer.from(ticket, 'base64url'), purpose)?.toString();
+  const { value, expires } = JSON.parse(text ?? '{}');
+  return expires > Date.now() ? value : undefined;
+}
 
 function fetchThrough(outgoing: Outgoing): CustomFetch {
   return async (url, { method, headers, body, signal }) => {

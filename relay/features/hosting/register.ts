@@ -5,10 +5,9 @@ import { hostOfAddress } from '../../../schema/hosts.ts';
 import { Refusal } from '../../../schema/reasons.ts';
 import { key, text } from '../../core/management/params.ts';
 import { createCommunity } from '../../core/tenants/create.ts';
-import { ceilingsSchema, mergeCeilings } from './ceilings.ts';
+import { ceilingsSchema, mergeCeilings } from './communities.ts';
 import type { Hosting } from './hosting.ts';
-import { finishSignIn, type returnSchema, type SignInEndpoint } from './oidc.ts';
-import { issueTicket, readTicket } from './tickets.ts';
+import { finishSignIn, issueTicket, readTicket, type returnSchema, type SignInEndpoint } from './oidc.ts';
 
 const SESSION_SECONDS = 3600;
 

@@ -23,7 +23,7 @@ const huddlesOf = perCommunity((_, { bus }) => ({ bus, open: new Map<number, Hud
 /** An audio room as one pod holds it. Postgres has the roster; the bus carries audio, and notice that the roster has changed. */
 export class Huddle {
   readonly #tenant: Tenant;
-  readonly #scope: number;
+  readonly #key: { community: number; scope: number };
   readonly #bus: Bus | undefined;
   readonly #topic: Topic;
   readonly #room = new Room();
@@ -35,7 +35,7 @@ export class Huddle {
 
   private constructor(tenant: Tenant, scope: number) {
     this.#tenant = tenant;
-    this.#scope = scope;
+    this.#key = { community: tenant.id, scope };
     this.#bus = huddlesOf(tenant).bus;
     this.#topic = { group: tenant.name, name: `huddle:${scope}` };
   }
@@ -50,18 +50,16 @@ export class Huddle {
 
   /** A seat, or the roster that had none to give. */
   async takeSeat(pubkey: string, version: number): Promise<Seat | Seat[]> {
-    const { id, router } = this.#tenant;
     await this.#bus?.hold(this.#topic, (payload) => this.#receive(payload));
-    const key = { community: id, scope: this.#scope };
-    const seats = new Seats(router.writes);
-    return (await seats.take(key, pubkey, version)) ?? seats.roster(key, []);
+    const seats = new Seats(this.#tenant.router.writes);
+    return (await seats.take(this.#key, pubkey, version)) ?? seats.roster(this.#key, []);
   }
 
   async sit(seat: Seat, listener: SeatedPeer): Promise<void> {
     this.#peers.set(seat.id, listener);
     this.#room.attach(seat, listener);
     await this.#rosterChanged();
-    await announceJoin(this.#tenant, this.#scope, seat);
+    await announceJoin(this.#tenant, this.#key.scope, seat);
   }
 
   /** Stops the audio to a seat at once. */
@@ -73,12 +71,12 @@ export class Huddle {
   async leave(seat: Seat | undefined): Promise<void> {
     if (seat) {
       this.silence(seat);
-      await freeSeat(this.#tenant, this.#scope, seat);
+      await freeSeat(this.#tenant, this.#key.scope, seat);
       await this.#rosterChanged();
     }
     if (--this.#users > 0) return;
     clearInterval(this.#timer);
-    huddlesOf(this.#tenant).open.delete(this.#scope);
+    huddlesOf(this.#tenant).open.delete(this.#key.scope);
     this.#bus?.release(this.#topic);
   }
 
@@ -89,7 +87,7 @@ export class Huddle {
   }
 
   get #unsure(): boolean {
-    return this.#tenant.isUnsureOf(audienceIn(this.#scope, Visibility.contents));
+    return this.#tenant.isUnsureOf(audienceIn(this.#key.scope, Visibility.contents));
   }
 
   #send(seat: number, frame: Uint8Array): void {
@@ -110,7 +108,7 @@ export class Huddle {
       void this.#tenant.tryConfirm();
     } else {
       const seat = this.#room.seat(payload.readDoubleBE(8));
-      if (seat && !this.#unsure && !checkSeat(view, seat.pubkey, this.#scope))
+      if (seat && !this.#unsure && !checkSeat(view, seat.pubkey, this.#key.scope))
         this.#room.speak(seat, payload.subarray(PREFIX_BYTES));
     }
   }
@@ -125,9 +123,8 @@ export class Huddle {
   }
 
   async #readRoster(): Promise<void> {
-    const { id, router } = this.#tenant;
     const held = this.#room.local;
-    this.#room.update(await new Seats(router.writes).roster({ community: id, scope: this.#scope }, held));
+    this.#room.update(await new Seats(this.#tenant.router.writes).roster(this.#key, held));
     for (const seat of held) if (!this.#room.seat(seat)) this.#peers.get(seat)?.seatLost();
   }
 }

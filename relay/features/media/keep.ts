@@ -15,7 +15,9 @@ import {
 import type { Shard } from '../../../subsystems/store/index.ts';
 import { canUpload } from '../../core/access/can.ts';
 import type { CommunityAccess } from '../../core/access/community-access.ts';
+import { jsonResponse } from '../../core/transport/responses.ts';
 import { allowanceOf, hasRoomFor } from '../hosting/index.ts';
+import { descriptorOf } from './links.ts';
 import { BlossomRefusal, type BlossomRequest, NO_SUCH_BLOB } from './request.ts';
 
 const REFUSALS: Record<Exclude<Obstacle, 'held'>, Refusal> = {
@@ -25,6 +27,9 @@ const REFUSALS: Record<Exclude<Obstacle, 'held'>, Refusal> = {
 };
 
 export const uploadsOf = ({ router, id }: CommunityAccess): UploadStore => new UploadStore(router, id);
+
+export const ownCopy = async (access: CommunityAccess, owner: string, sha256: string): Promise<Upload | undefined> =>
+  (await uploadsOf(access).copies(sha256, owner)).find((copy) => copy.owner === owner);
 
 export function quotasOf(limits: Limits): Quotas {
   return { key: limits.maxKeyStorageMb * MB, community: limits.maxStorageMb * MB };
@@ -46,20 +51,15 @@ function readObstacle(obstacle: Obstacle | null): boolean | Refusal {
 }
 
 /** An upload can take long, so it is decided again in the epoch in which it is recorded. */
-function record({ tenant }: BlossomRequest, upload: NewUpload): Promise<boolean | Refusal> {
-  const { view } = tenant;
-  return tenant.inEpoch(async (epoch) => {
+function record(access: CommunityAccess, upload: NewUpload): Promise<boolean | Refusal> {
+  const { view } = access;
+  return access.inEpoch(async (epoch) => {
     const { refusal } = canUpload(view, upload.owner);
-    return refusal ?? readObstacle(await uploadsOf(tenant).add(epoch, upload, quotasOf(view.limits)));
+    return refusal ?? readObstacle(await uploadsOf(access).add(epoch, upload, quotasOf(view.limits)));
   });
 }
 
-async function write(
-  caller: BlossomRequest,
-  owner: string,
-  spool: Spool,
-  type: string | undefined,
-): Promise<boolean | Refusal> {
+async function write(caller: BlossomRequest, owner: string, spool: Spool, type?: string): Promise<boolean | Refusal> {
   const { bucket, tenant } = caller;
   const uploads = uploadsOf(tenant);
   const { description, thumbnail } = await describe(spool, type, tenant.view.limits.maxImagePixels, (work) =>
@@ -75,7 +75,7 @@ async function write(
     const upload = { ...description, owner, object, secret: randomBytes(16).toString('base64url') };
     const bytes = chargeOf(upload);
     held = await allowanceOf(tenant).spend(bytes, async (room) =>
-      bytes > room ? REFUSALS.community : record(caller, upload),
+      bytes > room ? REFUSALS.community : record(tenant, upload),
     );
     return held;
   } finally {
@@ -83,17 +83,20 @@ async function write(
   }
 }
 
-/** Makes verified bytes the key's upload. They are durable in the store before any row names them. */
+/**
+ * Makes verified bytes the key's upload, and answers with its descriptor. They are durable in the store before any row
+ * names them. `original` is the hash of what was sent.
+ */
 export async function keep(
   caller: BlossomRequest,
   owner: string,
   spool: Spool,
-  type: string | undefined,
-): Promise<{ upload: Upload; known: boolean } | Refusal> {
+  { type, original }: { type?: string; original?: string },
+): Promise<Response | Refusal> {
   const known = (await checkRoom(caller, owner, spool.sha256, spool.size)) || (await write(caller, owner, spool, type));
   if (known instanceof Refusal) return known;
-  const upload = (await uploadsOf(caller.tenant).copies(spool.sha256, owner)).find((copy) => copy.owner === owner);
-  return upload ? { upload, known } : NO_SUCH_BLOB;
+  const upload = await ownCopy(caller.tenant, owner, spool.sha256);
+  return upload ? jsonResponse(descriptorOf(caller, upload, original), known ? 200 : 201) : NO_SUCH_BLOB;
 }
 
 /** Deletes some of the objects that no upload owns, and says whether there were any. */

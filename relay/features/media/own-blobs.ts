@@ -5,7 +5,7 @@ import { Kind } from '../../../schema/kinds.ts';
 import { Refusal } from '../../../schema/reasons.ts';
 import { readBody, uncachedJson } from '../../core/http/body.ts';
 import { CORS_HEADERS, jsonResponse } from '../../core/transport/responses.ts';
-import { uploadsOf } from './keep.ts';
+import { ownCopy, uploadsOf } from './keep.ts';
 import { descriptorOf } from './links.ts';
 import { BlossomRefusal, type BlossomRequest, NO_SUCH_BLOB } from './request.ts';
 
@@ -27,10 +27,6 @@ const pageSchema = z.object({
   until: seconds.optional(),
 });
 
-async function holds({ tenant, key }: BlossomRequest, sha256: string): Promise<boolean> {
-  return (await uploadsOf(tenant).copies(sha256, key)).some(({ owner }) => owner === key);
-}
-
 /** BUD-12. A list holds links to private attachments, so it is for its own key alone. */
 export async function list(caller: BlossomRequest, pubkey: string): Promise<Response | Refusal> {
   if (!isHex(pubkey, 64)) return new BlossomRefusal(400, 'a public key is 64 lowercase hex digits');
@@ -44,7 +40,7 @@ export async function list(caller: BlossomRequest, pubkey: string): Promise<Resp
   const uploads = await uploadsOf(caller.tenant).list(key, page.data);
   // Or a client that deletes as it pages would take an empty page for the end.
   const { cursor } = page.data;
-  if (cursor && uploads.length === 0 && !(await holds(caller, cursor)))
+  if (cursor && uploads.length === 0 && !(await ownCopy(caller.tenant, key, cursor)))
     return new BlossomRefusal(400, 'the cursor names no blob of this key; list again from the start');
   return uncachedJson(uploads.map((upload) => descriptorOf(caller, upload)));
 }
@@ -52,10 +48,11 @@ export async function list(caller: BlossomRequest, pubkey: string): Promise<Resp
 /** BUD-12. It takes no grant, since a key that has lost its access may still take back what it left. */
 export async function remove(caller: BlossomRequest, sha256: string): Promise<Response | Refusal> {
   const key = await caller.signer('delete');
-  const refusal = key instanceof Refusal ? key : caller.checkCovers(sha256);
+  if (key instanceof Refusal) return key;
+  const refusal = caller.checkCovers(sha256);
   if (refusal) return refusal;
   // Looking first keeps a stranger's request away from the community's lock.
-  if (!(await holds(caller, sha256))) return NO_SUCH_BLOB;
+  if (!(await ownCopy(caller.tenant, key, sha256))) return NO_SUCH_BLOB;
   await uploadsOf(caller.tenant).drop(sha256, caller.key);
   return new Response(null, { status: 204, headers: CORS_HEADERS });
 }

@@ -3,9 +3,8 @@ import { LARGEST_IMAGE } from '../../../schema/media.ts';
 import { Refusal } from '../../../schema/reasons.ts';
 import { declaredType, isRaster, Spool, type SpoolFault, strip } from '../../../subsystems/media/index.ts';
 import { canUpload } from '../../core/access/can.ts';
-import { CORS_HEADERS, jsonResponse } from '../../core/transport/responses.ts';
+import { CORS_HEADERS } from '../../core/transport/responses.ts';
 import { checkRoom, keep } from './keep.ts';
-import { descriptorOf } from './links.ts';
 import { BlossomRefusal, type BlossomRequest } from './request.ts';
 
 /** `upload` keeps the bytes, and `media` strips an image's metadata. */
@@ -92,19 +91,6 @@ async function withSpool(
   return spool instanceof Refusal ? NO_DISK : work(spool).finally(() => spool.close());
 }
 
-/** `original` is the hash of what was sent. */
-async function store(
-  caller: BlossomRequest,
-  owner: string,
-  spool: Spool,
-  type?: string,
-  original?: string,
-): Promise<Response | Refusal> {
-  const kept = await keep(caller, owner, spool, type);
-  if (kept instanceof Refusal) return kept;
-  return jsonResponse(descriptorOf(caller, kept.upload, original), kept.known ? 200 : 201);
-}
-
 /** BUD-05. What was sent is never stored. */
 async function storeStripped(caller: BlossomRequest, owner: string, sent: Spool): Promise<Response | Refusal> {
   const { view } = caller.tenant;
@@ -118,7 +104,7 @@ async function storeStripped(caller: BlossomRequest, owner: string, sent: Spool)
     if (fault instanceof Refusal) return fault.prefix === 'error' ? NO_DISK : fault;
     if (fault) return fault === 'unsupported' ? UNSUPPORTED : fault === 'too-large' ? LARGE_IMAGE : DAMAGED;
     if (stripped.size > view.limits.maxBlobBytes) return tooLarge(caller);
-    return store(caller, owner, stripped, undefined, sent.sha256);
+    return keep(caller, owner, stripped, { original: sent.sha256 });
   });
 }
 
@@ -134,7 +120,7 @@ export async function receive(caller: BlossomRequest, owner: string, source: Sou
     if (fault instanceof Refusal) return NO_DISK;
     return (
       checkBytes(caller, spool, source, fault) ??
-      (source.verb === 'media' ? storeStripped(caller, owner, spool) : store(caller, owner, spool, source.type))
+      (source.verb === 'media' ? storeStripped(caller, owner, spool) : keep(caller, owner, spool, source))
     );
   });
 }

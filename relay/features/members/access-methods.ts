@@ -2,7 +2,7 @@ import { z } from 'zod';
 import type { Channel } from '../../../schema/channel.ts';
 import { COMMUNITY, type Grant, type NewGrant } from '../../../schema/grants.ts';
 import { Refusal } from '../../../schema/reasons.ts';
-import { barrier, roleIn } from '../../core/access/can.ts';
+import { type Action, barrier, roleIn } from '../../core/access/can.ts';
 import { everGranted, type HistoryPage, historyPages } from '../../core/access/history.ts';
 import { isOthersDirect } from '../../core/access/oversight.ts';
 import { NOT_A_MEMBER } from '../../core/access/refusals.ts';
@@ -35,16 +35,13 @@ export async function putRow(
   decide: (request: RoleChange) => NewGrant | Refusal | Promise<NewGrant | Refusal>,
 ): Promise<ShownGrant | Refusal> {
   const { view } = access;
-  const refusal = await act(async () => {
-    const named = channelNamed(access, options.channel);
-    if (named instanceof Refusal) return named;
-    return planOf(
-      [await decide({ view, actor, subject, channel: named, justification: options.justification })],
-      undefined,
-    );
+  const scope = await act(async () => {
+    const channel = channelNamed(access, options.channel);
+    if (channel instanceof Refusal) return channel;
+    const decided = await decide({ view, actor, subject, channel, justification: options.justification });
+    return planOf([decided], channel?.number ?? COMMUNITY);
   });
-  if (refusal) return refusal;
-  const scope = options.channel === undefined ? COMMUNITY : (view.channel(options.channel) as Channel).number;
+  if (scope instanceof Refusal) return scope;
   const row = (await access.grants.latest([subject], [scope])).findLast(({ granter }) => granter === actor) as Grant;
   return showGrant(view, row);
 }
@@ -118,6 +115,11 @@ async function consult<Part>(
   return join(parts);
 }
 
+const aboutOneKey = <Answer>(answer: (question: AccessQuestion, key: string, action: Action) => Answer) =>
+  method(z.tuple([key, action, channel, asOf]), (call, subject, verb, id, options) =>
+    consult(call, { key: subject, channel: id, ...options }, (question) => answer(question, subject, verb)),
+  );
+
 export const ACCESS_METHODS = {
   addgrant: method(z.tuple([key, z.string(), grantTerms]), (call, subject, role, options) => {
     const { since, until, owner: sponsor, kinds } = options;
@@ -143,12 +145,8 @@ export const ACCESS_METHODS = {
       (parts) => parts.flat().sort((a, b) => a.row - b.row),
     ),
   ),
-  can: method(z.tuple([key, action, channel, asOf]), (call, subject, verb, id, options) =>
-    consult(call, { key: subject, channel: id, ...options }, (question) => explain(question, subject, verb)),
-  ),
-  why: method(z.tuple([key, action, channel, asOf]), (call, subject, verb, id, options) =>
-    consult(call, { key: subject, channel: id, ...options }, (question) => explainFully(question, subject, verb)),
-  ),
+  can: aboutOneKey(explain),
+  why: aboutOneKey(explainFully),
   who: method(z.tuple([action, channel, asOf]), (call, verb, id, options) =>
     consult(
       call,

@@ -55,10 +55,8 @@ function forEachSubject(
   const subjects = subjectsOf(event);
   if (subjects instanceof Refusal) return subjects;
   const justification = reasonOf(event);
-  return planOf(
-    subjects.flatMap((subject) => act({ view, actor, subject, justification })),
-    '',
-  );
+  const rows = subjects.flatMap((subject) => act({ view, actor, subject, justification }));
+  return planOf(rows, '');
 }
 
 /** Adding someone who is already in changes nothing. Only setting their role does. */

@@ -1,27 +1,12 @@
 import { z } from 'zod';
-import type { Channel } from '../../../schema/channel.ts';
 import { invalid, Refusal } from '../../../schema/reasons.ts';
 import type { Invite } from '../../../schema/workspace.ts';
 import { need } from '../../core/access/roles.ts';
 import type { AccessView } from '../../core/access/view.ts';
 import { listLive } from '../../core/management/live-marks.ts';
 import { method, reading } from '../../core/management/method.ts';
-import { key, kind, NO_CHANNEL, optional, text, time } from '../../core/management/params.ts';
 import { claimOwner } from './first-owner.ts';
-import { checkUsable, createInvite, INVITE_CLASSES, inviteId } from './invites.ts';
-
-const YEAR_SECONDS = 366 * 86_400;
-
-const inviteTerms = optional({
-  class: z.enum(INVITE_CLASSES),
-  channels: z.array(z.string()).max(1000),
-  ttl_secs: z.int().min(1).max(YEAR_SECONDS),
-  max_uses: z.int().min(1).nullable(),
-  until: time,
-  kinds: z.array(kind).max(1000),
-  owner: key,
-  justification: text,
-});
+import { checkUsable, createInvite, inviteId, inviteTerms } from './invites.ts';
 
 /** Its times are in Unix seconds. */
 function showInvite(view: AccessView, id: string, { role, channels, creator, expires, until, maxUses, uses }: Invite) {
@@ -42,12 +27,7 @@ export const INVITE_METHODS = {
   claimowner: claimOwner,
   createinvite: method(z.tuple([inviteTerms]), async ({ access, actor, act }, terms) => {
     const { view } = access;
-    const issued = await act(() => {
-      const channels = (terms.channels ?? []).map((id) => view.channel(id));
-      if (channels.includes(undefined)) return need(view, actor, 'manage') ?? NO_CHANNEL;
-      const limits = { ttlSeconds: terms.ttl_secs, maxUses: terms.max_uses ?? undefined };
-      return createInvite(view, actor, { ...terms, ...limits, channels: channels as Channel[] });
-    });
+    const issued = await act(() => createInvite(view, actor, terms));
     return issued instanceof Refusal ? issued : { code: issued.code, ...showInvite(view, issued.id, issued.invite) };
   }),
   listinvites: reading('manage', (call) =>

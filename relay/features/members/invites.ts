@@ -1,5 +1,5 @@
 import { hash, randomBytes } from 'node:crypto';
-import type { Channel } from '../../../schema/channel.ts';
+import { z } from 'zod';
 import { nowSeconds, serializeEvent } from '../../../schema/event.ts';
 import { COMMUNITY, type Grant, OPERATOR, type Role, rankOfRole } from '../../../schema/grants.ts';
 import { agentCode } from '../../../schema/invite-code.ts';
@@ -15,21 +15,26 @@ import { isOthersDirect } from '../../core/access/oversight.ts';
 import { NOT_AUTHENTICATED } from '../../core/access/refusals.ts';
 import { checkAgentOwner, checkDates, need, planOf, type RoleChange, row } from '../../core/access/roles.ts';
 import type { AccessView } from '../../core/access/view.ts';
+import { key, kind, NO_CHANNEL, optional, text, time } from '../../core/management/params.ts';
 import type { SigningAccess } from '../../core/tenants/tenant.ts';
 
 export const INVITE_CLASSES = ['member', 'guest', 'agent'] as const;
 
-export interface InviteTerms {
-  readonly class?: (typeof INVITE_CLASSES)[number];
-  readonly channels?: readonly Channel[];
-  readonly ttlSeconds?: number;
-  readonly maxUses?: number;
+const YEAR_SECONDS = 366 * 86_400;
+
+export const inviteTerms = optional({
+  class: z.enum(INVITE_CLASSES),
+  channels: z.array(z.string()).max(1000),
+  ttl_secs: z.int().min(1).max(YEAR_SECONDS),
+  max_uses: z.int().min(1).nullable(),
   /** When the access that it gives ends. */
-  readonly until?: number;
-  readonly kinds?: readonly number[];
-  readonly owner?: string;
-  readonly justification?: string;
-}
+  until: time,
+  kinds: z.array(kind).max(1000),
+  owner: key,
+  justification: text,
+});
+
+type InviteTerms = z.output<typeof inviteTerms>;
 
 export interface Issued {
   readonly code: string;
@@ -49,8 +54,9 @@ export function inviteId(code: string, scope = COMMUNITY): string {
 }
 
 export function createInvite(view: AccessView, actor: string, terms: InviteTerms): Plan<Issued> | Refusal {
-  const { class: role = 'member', channels = [], ttlSeconds = DEFAULT_TTL_SECONDS, maxUses, until, kinds } = terms;
-  const refusal = need(view, actor, 'manage') ?? checkDates({ until });
+  const { class: role = 'member', channels: ids = [], ttl_secs = DEFAULT_TTL_SECONDS, max_uses, until, kinds } = terms;
+  const channels = ids.flatMap((id) => view.channel(id) ?? []);
+  const refusal = need(view, actor, 'manage') ?? (channels.length < ids.length ? NO_CHANNEL : checkDates({ until }));
   if (refusal) return refusal;
   if (channels.some((channel) => channel.type === 'dm' || channel.deleted || isOthersDirect(view, actor, channel)))
     return invalid('nobody can be invited to that channel');
@@ -70,9 +76,9 @@ export function createInvite(view: AccessView, actor: string, terms: InviteTerms
     owner: terms.owner,
     justification: terms.justification,
     channels: channels.map(({ number }) => number),
-    expires: Date.now() + ttlSeconds * 1000,
+    expires: Date.now() + ttl_secs * 1000,
     until: until ?? null,
-    maxUses: maxUses ?? null,
+    maxUses: max_uses ?? null,
     uses: 0,
   };
   const id = inviteId(code);
@@ -160,10 +166,7 @@ export async function claimInvite(
   const unusable = !invite || need(view, invite.creator, 'manage') ? INVALID_INVITE : checkUsable(invite);
   const claim = { view, subject: key, justification: reason };
   const rows = invite && !unusable ? rowsFor(claim, id, invite, await overruledScopes(access, key, invite)) : [];
-  if (invite && rows.length > 0) {
-    const plan = planOf(rows, 'joined' as const);
-    return plan instanceof Refusal ? plan : { ...plan, marks: [countUse(id, invite)] };
-  }
+  if (invite && rows.length > 0) return planOf(rows, 'joined', { marks: [countUse(id, invite)] });
   if (standing.class === 'member' || (standing.role && invite)) return { idle: true, result: 'already_member' };
   return unusable ?? new Refusal('restricted', 'your access ended after that invite was made; ask for a new one');
 }

@@ -15,10 +15,9 @@ import { openReports } from './reports.ts';
 const dateOf = (ms: number | null | undefined): string | null => (ms ? new Date(ms).toISOString() : null);
 
 /** The first page of the queue. A decided report is not kept in it, so all of them are open. */
-async function reports(call: MethodCall): Promise<object[] | Refusal> {
+async function reports(call: MethodCall): Promise<object[]> {
   const { access, actor } = call;
   const page = await openReports(call);
-  if (page instanceof Refusal) return page;
   const found = await lookUpIds(
     access,
     page.items.flatMap(({ id, report }) => [id, report]),
@@ -62,7 +61,7 @@ function restricted({ access: { view } }: MethodCall): object[] {
 
 export function addModerationRoutes(app: App, pod: Pod): void {
   for (const [name, list] of Object.entries({ reports, restricted })) {
-    const method = reading<Promise<object[] | Refusal> | object[]>('moderate', list);
+    const method = reading<Promise<object[]> | object[]>('moderate', list);
     const answer: JsonHandler = async (caller) => {
       const rows = await callAsSigner(pod, caller, method, []);
       return rows instanceof Refusal ? rows : longJsonResponse(caller.holder, rows);

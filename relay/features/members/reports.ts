@@ -23,7 +23,7 @@ import { need } from '../../core/access/roles.ts';
 import type { AccessView } from '../../core/access/view.ts';
 import { channelOf } from '../../core/admission/placement.ts';
 import type { Command } from '../../core/commands/command.ts';
-import { allLive, listLive } from '../../core/management/live-marks.ts';
+import { listLive, type Show } from '../../core/management/live-marks.ts';
 import type { MethodCall, Page } from '../../core/management/method.ts';
 import { lookUp, lookUpIds } from '../../core/query/look-up.ts';
 
@@ -65,12 +65,7 @@ async function unnamedIn(access: CommunityAccess, report: Filed, targets?: Targe
   return [...keys];
 }
 
-async function accuses(
-  access: CommunityAccess,
-  key: string,
-  report: Filed,
-  unnamed: string[] | undefined,
-): Promise<boolean> {
+async function accuses(access: CommunityAccess, key: string, report: Filed, unnamed?: string[]): Promise<boolean> {
   const accused = [...namedIn(report), ...(unnamed ?? (await unnamedIn(access, report)))];
   return key !== report.pubkey && isAmong(access.view, key, accused);
 }
@@ -96,7 +91,7 @@ export async function isReportedFrom(
  * A reader withholds a report from the keys that it names. It cannot know of the others, so the report goes to the
  * first set of moderators that has none of them, or else to its author alone. The queue has it in any case.
  */
-function confidentialDraft(view: AccessView, event: NostrEvent, unnamed: string[], channel?: Channel): AcceptedEvent {
+function asConfidential(view: AccessView, event: NostrEvent, unnamed: string[], channel?: Channel): AcceptedEvent {
   const isClear = (scope: number): boolean =>
     !unnamed.some((key) => new Reader(view, [key]).isIn(audienceIn(scope, Visibility.staff), view.channelAt(scope)));
   if (channel && !channel.deleted && isClear(channel.number))
@@ -118,7 +113,7 @@ export const fileReport: Command = async ({ tenant, view, event, references }) =
     plain.audience === Audience.everyone &&
     targets.events.every(({ entry }) => entry.audience >= Audience.everyone) &&
     targets.uploads.every((upload) => tenant.anonymous.seesUpload(upload, false));
-  const draft = isPublic ? plain : confidentialDraft(view, event, unnamed, channel);
+  const draft = isPublic ? plain : asConfidential(view, event, unnamed, channel);
   const mark: Mark = { type: 'report', key, detail: { event: event.id, unnamed } };
   return { marks: [mark], drafts: [draft], quiet: true, result: '' };
 };
@@ -138,8 +133,12 @@ async function decidableBy(access: CommunityAccess, actor: string, marks: Listed
   return reports.filter((_, i) => !accusing[i]);
 }
 
+/** Every open report whose key has this prefix and that `pick` keeps, for an act that must miss none. */
+const allReports = async (access: CommunityAccess, prefix: string, pick: Show<'report', StoredEvent>) =>
+  (await listLive({ access }, 'report', prefix, pick, Number.POSITIVE_INFINITY)).items;
+
 /** The oldest reports that nobody has decided. */
-export function openReports(call: MethodCall): Promise<Page<Report> | Refusal> {
+export function openReports(call: MethodCall): Promise<Page<Report>> {
   return listLive(call, 'report', '', async (marks) =>
     (await decidableBy(call.access, call.actor, marks)).map(showReport),
   );
@@ -168,11 +167,11 @@ export async function moveReportsOut(
 ): Promise<{ erase: string[]; drafts: AcceptedEvent[] }> {
   const inside = { kinds: new Set([Kind.report]), tags: [{ name: 'h', values: new Set([channel.id]) }], limit: 1 };
   if ((await lookUp(access, inside)).length === 0) return { erase: [], drafts: [] };
-  const reports = await allLive(access, 'report', '', async (marks) =>
+  const reports = await allReports(access, '', async (marks) =>
     (await reportsOf(access, marks)).filter(({ entry }) => scopeOf(entry.audience) === channel.number),
   );
   const drafts = await Promise.all(
-    reports.map(async (report) => confidentialDraft(access.view, report.parse(), await unnamedIn(access, report))),
+    reports.map(async (report) => asConfidential(access.view, report.parse(), await unnamedIn(access, report))),
   );
   return { erase: reports.map(({ id }) => id), drafts };
 }
@@ -190,6 +189,6 @@ export const resolveReport: Command = async ({ tenant, view, event, actor }) => 
 
 /** Takes the reports about a blob, an event or a key out of the queue. Those that accuse the actor stay. */
 export async function settleReports(access: CommunityAccess, actor: string, id: string): Promise<Mark[]> {
-  const reports = await allLive(access, 'report', `${id}-`, (marks) => decidableBy(access, actor, marks));
+  const reports = await allReports(access, `${id}-`, (marks) => decidableBy(access, actor, marks));
   return reports.map((report) => ({ type: 'report', key: `${id}-${report.id}`, detail: null }));
 }

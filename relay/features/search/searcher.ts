@@ -1,13 +1,16 @@
 import { Counter } from 'prom-client';
+import { Audience, audienceIn, Visibility } from '../../../schema/audience.ts';
 import { nowSeconds } from '../../../schema/event.ts';
 import { type Filter, makeFilter, matches } from '../../../schema/filter.ts';
 import { Kind } from '../../../schema/kinds.ts';
 import { Refusal } from '../../../schema/reasons.ts';
 import { SEARCHABLE_KINDS } from '../../../schema/search-words.ts';
-import { type Candidate, type Candidates, SearchIndex } from '../../../subsystems/search/index.ts';
+import { type Candidate, type Candidates, SearchIndex, type SearchScope } from '../../../subsystems/search/index.ts';
 import { type IndexEntry, type StoredEvent, sortKeysOf } from '../../../subsystems/store/index.ts';
 import { asFiltered } from '../../core/access/accepted-event.ts';
 import type { CommunityAccess } from '../../core/access/community-access.ts';
+import type { ReadPolicy } from '../../core/access/reader.ts';
+import type { AccessView } from '../../core/access/view.ts';
 import { confirmFor, hintsOf, isRuledOut } from '../../core/query/index-entries.ts';
 import type { Ranked, Searcher, SearchFilter } from '../../core/query/query.ts';
 import { inTurn, openInTurn, type Requester, readInTurn } from '../../core/query/requester.ts';
@@ -15,7 +18,6 @@ import type { WorkLimit } from '../../core/query/work-limit.ts';
 import { attached } from '../../runtime/attached.ts';
 import { registry } from '../../runtime/metrics/registry.ts';
 import { current, editKeyOf, editsFor, entriesFor, messageOf } from './edits.ts';
-import { searchScopeOf } from './scope.ts';
 
 /** Matches are ranked in runs of this many, newest run first. */
 const WINDOW = 2000;
@@ -38,6 +40,18 @@ const rejected = new Counter({
   registers: [registry],
 }).labels('search');
 rejected.inc(0);
+
+/** Tells the index where not to look, so that a reader of one small channel does not pay for everyone else's. */
+function searchScopeOf(view: AccessView, reader: ReadPolicy): SearchScope {
+  const sees = (audience: number): boolean =>
+    reader.precheck({ audience, kind: Kind.comment, authorHint: -1 }) === true;
+  const channels = view.channels.map(({ number }) => audienceIn(number, Visibility.contents));
+  const audiences = channels.filter(sees);
+  // Outside their channels, guests see what they wrote themselves and some profiles.
+  if (!sees(Audience.everyone)) return { audiences, kinds: [Kind.profile], authors: reader.keys };
+  if (2 * audiences.length >= channels.length) return { except: channels.filter((audience) => !sees(audience)) };
+  return { audiences: [Audience.everyone, ...audiences], kinds: [], authors: [] };
+}
 
 const withEdits = (filter: Filter): Filter[] => [filter, editsFor(filter)];
 
@@ -126,7 +140,7 @@ export class IndexSearcher implements Searcher {
     const snapshot = await this.#inIndex(() => this.#index.snapshot(id));
     const [unindexed] = await Promise.all([
       filter.ids
-        ? this.#byId(filter)
+        ? this.#entriesFor(...withEdits(filter))
         : readInTurn(this.#requester, TAIL_COST, () => store.readLogEnd(snapshot.through, LONGEST_TAIL)),
       // The view must be as new as the snapshot, so that it knows every channel that the index has.
       snapshot.through > this.#access.confirmed && this.#access.confirm(),
@@ -142,16 +156,13 @@ export class IndexSearcher implements Searcher {
     return candidates;
   }
 
-  async #byId(filter: Filter): Promise<IndexEntry[]> {
+  /** Each entry once. */
+  async #entriesFor(...filters: Filter[]): Promise<IndexEntry[]> {
     const found = new Map<number, IndexEntry>();
-    for (const each of withEdits(filter)) for (const entry of await this.#entriesFor(each)) found.set(entry.seq, entry);
+    for (const filter of filters)
+      for await (const entries of entriesFor(this.#access.store, filter, this.#limit))
+        for (const entry of entries) found.set(entry.seq, entry);
     return [...found.values()];
-  }
-
-  async #entriesFor(filter: Filter): Promise<IndexEntry[]> {
-    const found: IndexEntry[] = [];
-    for await (const entries of entriesFor(this.#access.store, filter, this.#limit)) found.push(...entries);
-    return found;
   }
 
   async #next(candidates: Candidates, want: number): Promise<Candidate[]> {

@@ -9,7 +9,8 @@ import { privacyOf } from '../../../schema/kinds.ts';
 import { Refusal } from '../../../schema/reasons.ts';
 import { publicKeyOf } from '../../../subsystems/verify/index.ts';
 import { can } from '../../core/access/can.ts';
-import { hostOption, parser, readRelayUrl } from '../../core/command-line/arguments.ts';
+import { parser, readRelayUrl } from '../../core/command-line/arguments.ts';
+import { onHost } from '../../core/command-line/methods.ts';
 import { print } from '../../core/command-line/output.ts';
 import { findCommunity, openAccess, withSession } from '../../core/command-line/session.ts';
 import { describeCounts, withTransfer } from '../../core/command-line/transfer.ts';
@@ -119,10 +120,7 @@ async function runSync(url: string | undefined, options: Options, command: Comma
 }
 
 export function addSyncCommand(program: Command): void {
-  program
-    .command('sync')
-    .description("bring a community's events into step with another relay's")
-    .addOption(hostOption())
+  onHost(program, 'sync', "bring a community's events into step with another relay's")
     .argument('[url]', 'the other relay', urlArgument)
     .addOption(
       new Option('--direction <direction>', 'which way events go').choices(['pull', 'push', 'both']).default('pull'),

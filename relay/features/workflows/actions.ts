@@ -3,6 +3,7 @@ import { nowSeconds, type Tag } from '../../../schema/event.ts';
 import { type Job, TryAgain } from '../../../schema/jobs.ts';
 import { type Outgoing, OutgoingError, retryAfterMs } from '../../../schema/outgoing.ts';
 import { Refusal } from '../../../schema/reasons.ts';
+import { PURPOSES } from '../../../schema/sealed.ts';
 import { threadOf } from '../../../schema/threads.ts';
 import {
   type Effect,
@@ -12,9 +13,11 @@ import {
   redact,
   type Secrets,
   StepFailure,
+  type WorkflowStore,
 } from '../../../subsystems/workflow/index.ts';
 import { lookUpIds } from '../../core/query/look-up.ts';
 import type { Tenant } from '../../core/tenants/tenant.ts';
+import { seal, unseal } from '../../runtime/seal.ts';
 import { directId, openWith } from '../groups/index.ts';
 import type { WorkflowIdentity } from './access.ts';
 import { post, throwIfTemporary } from './post.ts';
@@ -39,6 +42,21 @@ export interface RunJob {
 export interface ActionContext extends WorkflowIdentity, RunJob {
   readonly run: Run;
   readonly workflowId: string;
+}
+
+export function sealSecret(key: Buffer, workflow: number, name: string, value: string): Buffer {
+  return seal(key, Buffer.from(value), PURPOSES.workflowSecret(workflow, name));
+}
+
+export async function openSecrets(
+  key: Buffer,
+  workflows: Pick<WorkflowStore, 'secrets'>,
+  workflow: number,
+): Promise<Secrets> {
+  const rows = await workflows.secrets(workflow);
+  return new Map(
+    rows.map(({ name, sealed }) => [name, unseal(key, sealed, PURPOSES.workflowSecret(workflow, name)).toString()]),
+  );
 }
 
 export function asStepFailure(refusal: Refusal): StepFailure {

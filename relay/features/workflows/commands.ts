@@ -7,7 +7,7 @@ import { need } from '../../core/access/roles.ts';
 import { answerOf } from '../../core/admission/admission.ts';
 import { type ChannelCommand, type Command, type CommandDefinition, inChannel } from '../../core/commands/command.ts';
 import { checkApprover, identityOf, NO_WORKFLOW } from './access.ts';
-import { planVersion, WORKFLOW_ID, workflowStoreOf } from './define.ts';
+import { planVersion, runsOf, WORKFLOW_ID, workflowStoreOf } from './define.ts';
 import { readInput } from './input.ts';
 import { planManualRun } from './start.ts';
 
@@ -43,7 +43,7 @@ const runWorkflow: Command = async ({ tenant, view, event, actor }) => {
 const decideApproval: Command = async ({ tenant, view, event, actor }) => {
   const approval = tagValue(event, 'd');
   if (!isHex(approval, 64)) return NOT_OPEN;
-  const run = await new Runs(tenant.tables, tenant.id).awaiting(approval);
+  const run = await runsOf(tenant).awaiting(approval);
   const channel = run && view.channelAt(run.scope);
   if (!run || !channel) return NOT_OPEN;
   const approved = event.kind === Kind.grantApproval;

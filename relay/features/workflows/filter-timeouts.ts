@@ -16,7 +16,7 @@ const MOST_IN_A_ROW = 10;
  */
 export class FilterTimeouts {
   readonly #listeners: readonly Listener[];
-  /** By a listener's place in the list, and only those above zero. */
+  /** By a listener's index in the list, and only those above zero. */
   readonly #counts = new Map<number, number>();
 
   constructor(listeners: readonly Listener[]) {

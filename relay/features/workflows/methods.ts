@@ -4,22 +4,22 @@ import type { Channel } from '../../../schema/channel.ts';
 import { OPERATOR } from '../../../schema/grants.ts';
 import { Refusal } from '../../../schema/reasons.ts';
 import type { Statement } from '../../../schema/sql.ts';
-import { Runs, readDefinition, secretsIn, type Workflow, WorkflowStore } from '../../../subsystems/workflow/index.ts';
+import { readDefinition, secretsIn, type Workflow, WorkflowStore } from '../../../subsystems/workflow/index.ts';
 import type { Plan } from '../../core/access/community-access.ts';
 import { need } from '../../core/access/roles.ts';
 import type { AccessView } from '../../core/access/view.ts';
 import { type MethodCall, method } from '../../core/management/method.ts';
 import { eventId, key, NO_CHANNEL, optional } from '../../core/management/params.ts';
 import { checkAuthor, checkGrant, checkOwner, identityOf, NO_WORKFLOW, type WorkflowIdentity } from './access.ts';
-import { digestOf, newHookSecret, planVersion, readOrRefuse, WORKFLOW_ID, workflowStoreOf } from './define.ts';
+import { sealSecret } from './actions.ts';
+import { digestOf, newHookSecret, planVersion, readOrRefuse, runsOf, WORKFLOW_ID, workflowStoreOf } from './define.ts';
 import { type DryRun, dryRun } from './dry-run.ts';
-import { sealSecret } from './secrets.ts';
 import { planManualRun } from './start.ts';
 
 const MOST_SECRETS = 32;
 
 const id = z.string().regex(WORKFLOW_ID, "a workflow's id is needed");
-const place = z.strictObject({ id, channel: z.string(), owner: key }).partial();
+const target = z.strictObject({ id, channel: z.string(), owner: key }).partial();
 const ROUNDED = 'a number of over 15 digits may have been rounded, so give it as a string';
 const isExact = (value: unknown): boolean =>
   typeof value === 'number'
@@ -83,7 +83,7 @@ function logged<Result>(
 /** Where a definition goes: where the caller says, or where the workflow that they name is. */
 async function locate(
   call: MethodCall,
-  given: z.output<typeof place>,
+  given: z.output<typeof target>,
 ): Promise<(WorkflowIdentity & { before?: Workflow }) | Refusal> {
   const { view } = call.access;
   const found = given.id === undefined ? undefined : await workflowStoreOf(call.access).find(given.id);
@@ -105,11 +105,13 @@ async function idByName(call: MethodCall, source: string, owner: string, channel
 }
 
 export const WORKFLOW_METHODS = {
-  checkworkflow: method(z.tuple([z.string()]), async ({ access, actor }, source) => {
-    return checkGrant(access.view, actor) ?? { problems: (await readDefinition(source)).problems ?? [] };
-  }),
+  checkworkflow: method(
+    z.tuple([z.string()]),
+    async ({ access, actor }, source) =>
+      checkGrant(access.view, actor) ?? { problems: (await readDefinition(source)).problems ?? [] },
+  ),
 
-  applyworkflow: method(z.tuple([z.string(), place]), (call, source, given) =>
+  applyworkflow: method(z.tuple([z.string(), target]), (call, source, given) =>
     call.act(async () => {
       const identity = checkGrant(call.access.view, call.actor) ?? (await locate(call, given));
       if (identity instanceof Refusal) return identity;
@@ -119,7 +121,7 @@ export const WORKFLOW_METHODS = {
   ),
 
   dryrunworkflow: method(
-    z.tuple([place.extend({ source: z.string(), event: eventId, sample, outputs }).partial()]),
+    z.tuple([target.extend({ source: z.string(), event: eventId, sample, outputs }).partial()]),
     async (call, given) => {
       const { access, actor } = call;
       const identity = await locate(call, given);
@@ -168,7 +170,7 @@ export const WORKFLOW_METHODS = {
     z.tuple([id, z.strictObject({ limit: z.int().min(1).max(500).default(20) }).prefault({})]),
     (call, id, { limit }) =>
       withWorkflow(call, id, async ({ number }) => {
-        const runs = await new Runs(call.access.tables, call.access.id).newest(number, limit);
+        const runs = await runsOf(call.access).newest(number, limit);
         return runs.map(({ id, version, status, state, approval, created, until, ended }) => ({
           ...{ id, version, status, error: state.error ?? null, steps: state.steps },
           ...{ trigger_event: state.event ?? null, approval },

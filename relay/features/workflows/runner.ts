@@ -14,10 +14,9 @@ import {
   WorkflowStore,
 } from '../../../subsystems/workflow/index.ts';
 import { checkAudience, checkBelongs, checkOwner, identityOf } from './access.ts';
-import { type ActionContext, asStepFailure, perform, type RunJob, runTags } from './actions.ts';
+import { type ActionContext, asStepFailure, openSecrets, perform, type RunJob, runTags } from './actions.ts';
 import { runsOf, workflowStoreOf } from './define.ts';
 import { post } from './post.ts';
-import { openSecrets } from './secrets.ts';
 
 const NO_SECRETS: Secrets = new Map();
 

@@ -7,7 +7,7 @@ import { enqueue } from '../../../subsystems/jobs/index.ts';
 import { fieldsOfInput, type NewRun, newState, Runs, type Workflow } from '../../../subsystems/workflow/index.ts';
 import type { CommunityAccess, Plan } from '../../core/access/community-access.ts';
 import { checkStarter, identityOf } from './access.ts';
-import { digestOf } from './define.ts';
+import { digestOf, runsOf } from './define.ts';
 
 export const LONGEST_INPUT = 262_144;
 
@@ -32,7 +32,7 @@ export async function planRun(
   { key, input = {}, author = '', timestamp = nowSeconds() }: Start,
 ): Promise<{ id: string; along: ExtraStatements } | Refusal> {
   if (!workflow.enabled) return new Refusal('blocked', 'the workflow is not enabled');
-  if ((await new Runs(access.tables, access.id).room()) <= 0) {
+  if ((await runsOf(access).room()) <= 0) {
     return new Refusal('rate-limited', 'too many runs are under way; retry in 5 s');
   }
   const digest = key && digestOf(`${access.view.community.salt} ${workflow.number} ${key}`);

@@ -1,4 +1,4 @@
-import type { Prefix } from '../../../schema/reasons.ts';
+import { PREFIXES, type Prefix } from '../../../schema/reasons.ts';
 
 /**
  * What the hot paths count: plain integers, raised once for a batch, a write to a socket or a refusal. `traffic.ts`
@@ -36,18 +36,7 @@ export const busBatches = { sent: 0, received: 0 };
 
 export const tally = { sentBytes: 0, volatileDropped: 0, repaired: 0, errors: 0, historiesLost: 0 };
 
-const byPrefix = (): Record<Prefix, number> => ({
-  'auth-required': 0,
-  blocked: 0,
-  closed: 0,
-  duplicate: 0,
-  error: 0,
-  invalid: 0,
-  pow: 0,
-  'rate-limited': 0,
-  restricted: 0,
-  unsupported: 0,
-});
+const byPrefix = () => Object.fromEntries(PREFIXES.map((prefix) => [prefix, 0])) as Record<Prefix, number>;
 
 export const refusals = { OK: byPrefix(), CLOSED: byPrefix(), 'NEG-ERR': byPrefix(), NOTICE: byPrefix() };
 

@@ -1,5 +1,5 @@
 import type { Worker } from 'node:cluster';
-import { MemoryStateServer } from '../../../subsystems/state/index.ts';
+import { MemoryStateServer, type StateServer } from '../../../subsystems/state/index.ts';
 import { type Call, type Delivery, MESSAGE_BYTES, type Methods, MOST_UNSENT_BYTES, type Reply } from './protocol.ts';
 
 interface Member {
@@ -17,16 +17,10 @@ export class Hub {
 
   add(pod: Worker): void {
     const member: Member = { pod, topics: new Set(), unsent: 0 };
-    const state = this.#state;
-    const methods: Methods = {
+    const own: Omit<Methods, keyof StateServer> = {
       publish: async (topic, payload) => this.#publish(topic, payload),
       subscribe: async (topic) => void member.topics.add(topic),
       unsubscribe: async (topic) => void member.topics.delete(topic),
-      put: (...args) => state.put(...args),
-      get: (...args) => state.get(...args),
-      enlist: (...args) => state.enlist(...args),
-      listed: (...args) => state.listed(...args),
-      addCounts: (...args) => state.addCounts(...args),
     };
     this.#members.add(member);
     pod.once('disconnect', () => this.#members.delete(member));
@@ -35,7 +29,8 @@ export class Hub {
       // A pod that has died cannot be answered.
       const reply = (outcome: Pick<Reply, 'result' | 'error'>): unknown =>
         pod.send({ type: 'siblings:reply', id, ...outcome } satisfies Reply, ignore);
-      (Reflect.apply(methods[method], undefined, args) as Promise<unknown>).then(
+      const server = method in own ? own : this.#state;
+      (Reflect.apply(Reflect.get(server, method), server, args) as Promise<unknown>).then(
         (result) => reply({ result }),
         (error: Error) => reply({ error: error.message }),
       );
