@@ -77,13 +77,13 @@ export class CommitQueue {
     if (senders.last !== this.#tenant.id && senders.last !== 0) senders.changedAt = performance.now();
     senders.last = this.#tenant.id;
     this.#events++;
-    this.#tenant.pod.pace.waiting++;
+    this.#tenant.pod.throttle.waiting++;
     return undefined;
   }
 
   leave({ sender, bytes }: Submission): void {
     this.#events--;
-    this.#tenant.pod.pace.waiting--;
+    this.#tenant.pod.throttle.waiting--;
     sender.client.holder.hold(-bytes);
   }
 
@@ -122,7 +122,7 @@ export class CommitQueue {
 
   /** A flood that fills the cores delays every step of a quiet neighbour's events, so it then works half of the time. */
   get #crowdsOthers(): boolean {
-    const others = this.#tenant.pod.pace.waiting - this.#events;
+    const others = this.#tenant.pod.throttle.waiting - this.#events;
     return this.#events >= SATURATED && others > 0 && others < SATURATED;
   }
 

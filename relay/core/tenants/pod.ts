@@ -50,7 +50,7 @@ export async function openPod(
     windows: new RateWindows(),
     verifier: createVerifier({ engine: settings.verify, threads: settings.threads.verify }),
     heartbeat: new Heartbeat(settings.pingSeconds),
-    pace: new ConsumerThrottle(),
+    throttle: new ConsumerThrottle(),
     clusterActivity: new ClusterActivity(shared),
   };
 }

@@ -57,7 +57,7 @@ export type SigningAccess = CommunityAccess & Pick<Tenant, 'act' | 'sign' | 'dra
 /** One community on this pod: its access, with its connections, its live feed and its signing key. */
 export class Tenant extends CommunityAccess {
   /** What ingest and queries share across communities. A feature takes its services where it is wired. */
-  readonly pod: Pick<Pod, 'features' | 'errors' | 'verifier' | 'log' | 'pace'>;
+  readonly pod: Pick<Pod, 'features' | 'errors' | 'verifier' | 'log' | 'throttle'>;
   /** Its name on the bus. The key tells it from a community of the same number in another deployment. */
   readonly name: string;
   /** For the work that it does for all its clients. Their holders are opened beside it. */
@@ -187,7 +187,7 @@ export class Tenant extends CommunityAccess {
       this.link?.sendLog(commit, events, commit.erased);
     }
     this.announce(events, commit);
-    if (commit) this.#pod.pace.commits++;
+    if (commit) this.#pod.throttle.commits++;
   }
 
   /** Sends events that began on this pod to its own subscribers and to the other pods. */

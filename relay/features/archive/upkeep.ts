@@ -19,12 +19,15 @@ export async function takeTurn(store: Store, { segments }: ArchiveKeyring, id: n
 }
 
 /** Works on whichever archives are due until the signal, and gives way to clients as other consumers do. */
-export function runArchives({ store, settings, errors, pace, jobs }: ConsumerHost, signal: AbortSignal): Promise<void> {
+export function runArchives(
+  { store, settings, errors, throttle, jobs }: ConsumerHost,
+  signal: AbortSignal,
+): Promise<void> {
   const isPod = jobs !== undefined;
   const keyring = isPod ? keyringOf(settings) : standaloneKeyring(settings, () => settings.secret as Buffer, store);
   const step = async (shard: Shard): Promise<boolean> => {
     const id = await dueArchive(shard.control);
-    return id !== undefined && (await pace.turn(signal, () => takeTurn(store, keyring, id))) !== 'taken';
+    return id !== undefined && (await throttle.turn(signal, () => takeTurn(store, keyring, id))) !== 'taken';
   };
   return store.shards.each(signal, (shard) => every(LOOK_MS, signal, () => step(shard), errors.report));
 }

@@ -5,11 +5,14 @@ import { authorOf, Kind, MESSAGE_KINDS } from '../../../schema/kinds.ts';
 import { Refusal } from '../../../schema/reasons.ts';
 import { Implied, isTopLevel } from '../../../schema/threads.ts';
 import type { StoredEvent } from '../../../subsystems/store/index.ts';
-import type { Caller } from '../../core/http/caller.ts';
 import { signedAnswer } from '../../core/http/views.ts';
+import type { Requester } from '../../core/query/filter-scan.ts';
 import { lookUp } from '../../core/query/look-up.ts';
 import { Query } from '../../core/query/query.ts';
+import type { SigningAccess } from '../../core/tenants/tenant.ts';
 import { readBlocks } from '../members/index.ts';
+
+type PageReader = Requester & { readonly tenant: SigningAccess };
 
 export interface PageOptions {
   readonly aux: boolean;
@@ -30,7 +33,7 @@ const tagged = (name: string, ...values: string[]): TagCondition => ({ name, val
 
 /** The newest `limit` matches that pass a test which no filter can express. */
 async function newestWhere(
-  caller: Caller,
+  caller: PageReader,
   filter: Filter,
   test: (event: StoredEvent) => boolean,
 ): Promise<StoredEvent[]> {
@@ -53,7 +56,7 @@ async function newestWhere(
 }
 
 /** Counted from the index as it is now, so it cannot drift from the replies themselves. */
-async function summaryOf(caller: Caller, channel: Channel, root: string): Promise<Buffer[]> {
+async function summaryOf(caller: PageReader, channel: Channel, root: string): Promise<Buffer[]> {
   const within = (name: string): Filter =>
     makeFilter({ tags: [tagged(name, `${channel.id}:${root}`)], limit: RECENT_REPLIES });
   const recent = await lookUp(caller.tenant, within(Implied.root), caller);
@@ -78,7 +81,7 @@ async function summaryOf(caller: Caller, channel: Channel, root: string): Promis
 
 /** Reactions, edits and deletions aimed at these events, then the deletions of those. It is `partial` at a bound. */
 async function auxOf(
-  caller: Caller,
+  caller: PageReader,
   rows: readonly StoredEvent[],
 ): Promise<{ events: StoredEvent[]; partial: boolean }> {
   let partial = false;
@@ -96,7 +99,7 @@ async function auxOf(
 
 /** A page of a channel's top-level messages, what was asked for with it, and a signed end that says how to go on. */
 export async function topLevelPage(
-  caller: Caller,
+  caller: PageReader,
   channel: Channel,
   filter: Filter,
   options: PageOptions,
@@ -142,7 +145,7 @@ export interface ThreadOptions {
 
 /** A page of a message's replies, oldest first and by ascending id. Only index entries are read for the rest. */
 export async function threadPage(
-  caller: Caller,
+  caller: PageReader,
   filter: Filter,
   { root, direct, after, aux }: ThreadOptions,
 ): Promise<Uint8Array[] | Refusal> {
@@ -172,7 +175,7 @@ export async function threadPage(
 }
 
 /** The messages that mention a key, apart from its own and those of people it has blocked. */
-export async function mentionsOf(caller: Caller, key: string, filter: Filter): Promise<Uint8Array[]> {
+export async function mentionsOf(caller: PageReader, key: string, filter: Filter): Promise<Uint8Array[]> {
   const blocked = (await readBlocks(caller.tenant, [key])).get(key);
   const mentioning = { ...filter, kinds: filter.kinds ?? MESSAGE_KINDS, tags: [tagged('p', key), ...filter.tags] };
   const events = await newestWhere(caller, mentioning, (event) => {

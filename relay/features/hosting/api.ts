@@ -11,9 +11,8 @@ import { resume, suspend } from '../../core/tenants/changes.ts';
 import { errorResponse, refusalResponse } from '../../core/transport/responses.ts';
 import { actorOf, type HostingCaller, parse, readCaller } from './caller.ts';
 import * as communities from './communities.ts';
-import { ceilingsSchema } from './communities.ts';
 import { addDomain, removeDomain } from './domains.ts';
-import type { Hosting } from './hosting.ts';
+import { ceilingsSchema, type Hosting } from './hosting.ts';
 import { assignName, nameSchema, releaseName } from './names.ts';
 import { beginSignIn, returnSchema } from './oidc.ts';
 import {

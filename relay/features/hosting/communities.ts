@@ -1,18 +1,16 @@
 import { z } from 'zod';
 import type { Community } from '../../../schema/community.ts';
 import { COMMUNITY, type Grant, type NewGrant, OPERATOR, type Role } from '../../../schema/grants.ts';
-import { type Ceilings, LIMIT_NAMES } from '../../../schema/limits.ts';
 import { Refusal } from '../../../schema/reasons.ts';
 import { usageOf } from '../../../subsystems/hosting/index.ts';
 import type { CommunityChange } from '../../../subsystems/store/index.ts';
 import { grantRole, isPermanentOwner, planOf, row } from '../../core/access/roles.ts';
 import type { AccessView } from '../../core/access/view.ts';
-import { amount, key } from '../../core/management/params.ts';
+import { key } from '../../core/management/params.ts';
 import { close } from '../../core/tenants/changes.ts';
-import type { Pod } from '../../core/tenants/pod.ts';
 import type { SigningAccess } from '../../core/tenants/tenant.ts';
 import { domainsOf, proofOf } from './dns.ts';
-import type { Hosting } from './hosting.ts';
+import { type CeilingChanges, type Hosting, mergeCeilings } from './hosting.ts';
 import { charge, personOf } from './register.ts';
 import { recordFullness } from './storage.ts';
 
@@ -101,8 +99,7 @@ export async function change(owned: OwnedCommunity, decide: (community: Communit
     const { state, settings } = community;
     if (actor !== OPERATOR && state !== 'active' && !settings.closedBy)
       throw new Refusal('blocked', `the operator has ${state === 'deleted' ? 'closed' : state} this community`);
-    const logged = { ...decide(community), actor };
-    return logged;
+    return { ...decide(community), actor };
   });
   await access.confirm();
 }
@@ -117,21 +114,9 @@ export function closeCommunity(owned: OwnedCommunity, now: boolean): Promise<voi
   }));
 }
 
-/** Some ceilings by name. Null lifts one. */
-export const ceilingsSchema = z.partialRecord(z.enum(['storedMb', ...LIMIT_NAMES]), amount.min(1).nullable());
-
-export type CeilingChanges = z.output<typeof ceilingsSchema>;
-
-export function mergeCeilings({ settings }: Pod, before: Ceilings | undefined, changes: CeilingChanges): Ceilings {
-  const above = LIMIT_NAMES.find((name) => (changes[name] ?? 0) > settings.ceilings[name]);
-  if (above)
-    throw new Refusal('invalid', `${above} may be ${settings.ceilings[above]} at most; MERIDIAN_CEILINGS raises that`);
-  return Object.fromEntries(Object.entries({ ...before, ...changes }).filter(([, value]) => value !== null));
-}
-
 export async function setCeilings(owned: OwnedCommunity, changes: CeilingChanges): Promise<void> {
   await change(owned, ({ settings }) => ({
-    settings: { ...settings, ceilings: mergeCeilings(owned.hosting.pod, settings.ceilings, changes) },
+    settings: { ...settings, ceilings: mergeCeilings(owned.hosting, settings.ceilings, changes) },
   }));
   await recordFullness(owned.access, await usageOf(owned.access));
 }

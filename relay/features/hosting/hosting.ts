@@ -1,5 +1,9 @@
+import { z } from 'zod';
 import type { HostingSettings } from '../../../schema/hosting/settings.ts';
+import { type Ceilings, LIMIT_NAMES } from '../../../schema/limits.ts';
+import { invalid } from '../../../schema/reasons.ts';
 import { Registry } from '../../../subsystems/hosting/index.ts';
+import { amount } from '../../core/management/params.ts';
 import type { Pod } from '../../core/tenants/pod.ts';
 import type { Tenants } from '../../core/tenants/tenants.ts';
 import { attached } from '../../runtime/attached.ts';
@@ -27,3 +31,15 @@ export const hostingOf = attached((tenants: Tenants): Hosting | undefined => {
     }
   );
 });
+
+/** Some ceilings by name. Null lifts one. */
+export const ceilingsSchema = z.partialRecord(z.enum(['storedMb', ...LIMIT_NAMES]), amount.min(1).nullable());
+
+export type CeilingChanges = z.output<typeof ceilingsSchema>;
+
+export function mergeCeilings({ pod }: Hosting, before: Ceilings | undefined, changes: CeilingChanges): Ceilings {
+  const { ceilings } = pod.settings;
+  const above = LIMIT_NAMES.find((name) => (changes[name] ?? 0) > ceilings[name]);
+  if (above) throw invalid(`${above} may be ${ceilings[above]} at most; MERIDIAN_CEILINGS raises that`);
+  return Object.fromEntries(Object.entries({ ...before, ...changes }).filter(([, value]) => value !== null));
+}

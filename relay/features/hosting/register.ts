@@ -5,8 +5,7 @@ import { hostOfAddress } from '../../../schema/hosts.ts';
 import { Refusal } from '../../../schema/reasons.ts';
 import { key, text } from '../../core/management/params.ts';
 import { createCommunity } from '../../core/tenants/create.ts';
-import { ceilingsSchema, mergeCeilings } from './communities.ts';
-import type { Hosting } from './hosting.ts';
+import { ceilingsSchema, type Hosting, mergeCeilings } from './hosting.ts';
 import { finishSignIn, issueTicket, readTicket, type returnSchema, type SignInEndpoint } from './oidc.ts';
 
 const SESSION_SECONDS = 3600;
@@ -90,7 +89,7 @@ export async function create(hosting: Hosting, given: z.output<typeof createSche
   const { mode, owner, title, host = `${given.name}.${settings.domain}` } = given;
   const [taken] = await pod.store.directory.find([host]);
   if (taken) throw new Refusal('duplicate', `the address ${host} is taken`);
-  const ceilings = mergeCeilings(pod, { storedMb: settings.storedMb }, given.ceilings);
+  const ceilings = mergeCeilings(hosting, { storedMb: settings.storedMb }, given.ceilings);
   const chosen = { name: title || undefined, ceilings };
   return createCommunity(pod.store.directory, secret, { hosts: [host], mode, owner, settings: chosen });
 }

@@ -15,7 +15,7 @@ export interface ConsumerHost {
   readonly errors: ErrorReporter;
   readonly store: Store;
   readonly verifier: Verifier;
-  readonly pace: ConsumerThrottle;
+  readonly throttle: ConsumerThrottle;
   /** Only a pod runs jobs. */
   readonly jobs?: JobQueue;
 }

@@ -63,7 +63,7 @@ export async function runConsumers(
 export function startConsumers(settings: Settings, store: Store, log: Logger, chosen: Chosen): () => Promise<void> {
   const verifier = createVerifier({ engine: settings.verify, threads: 1 });
   const stopping = new AbortController();
-  const host = { settings, store, verifier, log, errors: new ErrorReporter(log), pace: new ConsumerThrottle() };
+  const host = { settings, store, verifier, log, errors: new ErrorReporter(log), throttle: new ConsumerThrottle() };
   const running = Promise.all([runConsumers(host, chosen, stopping.signal), watchDrift(store, log, stopping.signal)]);
   return async () => {
     stopping.abort();

@@ -25,7 +25,7 @@ function follow(
   name: string,
   interest: Interest,
   also: (batch: Batch) => unknown = () => {},
-  pace = new ConsumerThrottle(),
+  throttle = new ConsumerThrottle(),
 ) {
   const consumer: Consumer = {
     name,
@@ -39,7 +39,7 @@ function follow(
     },
   };
   const stop = new AbortController();
-  const place = { store: d.store, errors: new ErrorReporter(pino({ level: 'silent' })), pace };
+  const place = { store: d.store, errors: new ErrorReporter(pino({ level: 'silent' })), throttle };
   const running = runConsumer(place, consumer, { sql: d.store.reads, announce: vi.fn() }, stop.signal);
   onTestFinished(() => {
     stop.abort();

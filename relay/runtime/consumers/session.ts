@@ -7,7 +7,7 @@ import type { ConsumerHost } from './catalogue.ts';
 import { restFor, SATURATED } from './throttle.ts';
 
 /** A consumer has a lease of its own on each shard, and `store` is that shard. */
-export type ConsumerContext = { readonly store: Shard } & Pick<ConsumerHost, 'errors' | 'pace' | 'jobs'>;
+export type ConsumerContext = { readonly store: Shard } & Pick<ConsumerHost, 'errors' | 'throttle' | 'jobs'>;
 
 /** It looks for work this soon after its own pod commits, and otherwise at the longer interval. */
 const TICK_MS = 25;
@@ -72,12 +72,12 @@ export class ConsumerSession {
   }
 
   async #findDue(): Promise<void> {
-    const { store, pace } = this.#context;
+    const { store, throttle } = this.#context;
     const now = performance.now();
     const busy = this.#running.size > 0 || this.#consumer.lingerMs !== undefined;
-    if (now < this.#pollAt && (busy || pace.commits === this.#commits)) return;
+    if (now < this.#pollAt && (busy || throttle.commits === this.#commits)) return;
     this.#pollAt = now + POLL_MS;
-    this.#commits = pace.commits;
+    this.#commits = throttle.commits;
     for (const [id, { until, backlog, forImport }] of this.#resting) {
       if (until > now && (!forImport || (await store.cursors.isImporting(id, SATURATED)))) continue;
       this.#resting.delete(id);
@@ -119,10 +119,10 @@ export class ConsumerSession {
 
   /** Says whether the community goes straight back in the queue. */
   async #attempt(backlog: Backlog): Promise<boolean> {
-    const { store, pace, errors } = this.#context;
+    const { store, throttle, errors } = this.#context;
     const { id } = backlog.community;
     try {
-      const owedMs = await pace.turn(this.#ended.signal, (shrink) => this.#step(backlog, shrink));
+      const owedMs = await throttle.turn(this.#ended.signal, (shrink) => this.#step(backlog, shrink));
       backlog.failures = 0;
       if (backlog.cursor < backlog.head && !owedMs) return true;
       const restMs = owedMs || this.#consumer.lingerMs;

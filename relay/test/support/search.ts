@@ -27,7 +27,7 @@ export function makeChannel(client: Client, maker: Key, id: string, members: Key
 /** Runs the indexer for as long as `work` takes, beside a relay that runs none. */
 export async function withIndexer<T>({ store }: Deployment, work: () => Promise<T>): Promise<T> {
   const stop = new AbortController();
-  const place = { store, errors: new ErrorReporter(pino({ level: 'error' })), pace: new ConsumerThrottle() };
+  const place = { store, errors: new ErrorReporter(pino({ level: 'error' })), throttle: new ConsumerThrottle() };
   const { offload, close } = createConsumerPool(1);
   const running = runConsumer(
     place,
