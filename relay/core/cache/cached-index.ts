@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { scopeOf } from '../../../schema/audience.ts';
 import { coalesced } from '../../../schema/batcher.ts';
 import { IndexEntry } from '../../../schema/index-entry.ts';
@@ -246,6 +247,8 @@ export class CachedIndex {
       ]);
       page = goesOn ? next : undefined;
       top = floor;
+      // The community's own work outweighs any client's, and this could go on for seconds.
+      if (holder.budget.thread.waiting > 0) await sleep(PAGE_MS);
     }
     held.meanwhile = undefined;
   }

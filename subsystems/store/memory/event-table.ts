@@ -43,6 +43,8 @@ const COMMA = 0x2c;
 const IS_LETTER = Uint8Array.from({ length: 256 }, (_, code) => Number(isIndexedTag(String.fromCharCode(code))));
 /** Beyond this, one call that copies is faster than a loop. */
 const SHORT_BYTES = 256;
+const CACHE_LINE = 64;
+const PREFETCHED_BYTES = 384;
 
 /** Copying a short body here costs less than making a view of it. */
 const STAGING = viewed(new Uint8Array(4096));
@@ -192,6 +194,16 @@ export class EventTable {
   /** Above 0 if `a` comes before `b` in an answer. */
   compare(a: number, b: number): number {
     return this.sortKey(a) - this.sortKey(b) || (a === b ? 0 : this.#compareIds(b, a));
+  }
+
+  /** Has the processor fetch some events' records. In so short a loop it waits for many of them at once. */
+  prefetch(events: readonly number[]): void {
+    for (const event of events) {
+      const { bytes } = this.#slab(event);
+      const at = this.#arena.get(event + OFFSET);
+      const end = at + Math.min(REST + this.#restBytes(event), PREFETCHED_BYTES);
+      for (let line = at; line < end; line += CACHE_LINE) wanted[0] ^= bytes[line];
+    }
   }
 
   writeBody(event: number, out: Viewed, to: number): void {

@@ -14,8 +14,10 @@ export const KeyType = { all: 1, author: 2, kind: 3, authorKind: 4, implied: 5 }
 
 const IMPLIED: readonly string[] = Object.values(Implied);
 const MOST_VALUE_BYTES = 4 * (MOST_WORDS - 1);
-const QUOTE = 0x22;
-const BACKSLASH = 0x5c;
+/** The ASCII characters that JSON spells as themselves. */
+const PLAIN = Uint8Array.from({ length: 128 }, (_, code) =>
+  Number(JSON.stringify(String.fromCharCode(code)).length === 3),
+);
 
 /** The key that is being looked for: its type and its value. */
 const wanted = new Int32Array(MOST_WORDS + 1);
@@ -73,16 +75,27 @@ export class Keys {
   /** False if the value is too long. */
   wantText(type: number, value: string): boolean {
     if (value.length > MOST_VALUE_BYTES) return false;
-    for (let i = 0; i < value.length; i++) {
-      const code = value.charCodeAt(i);
-      if (code < 0x20 || code > 0x7e || code === QUOTE || code === BACKSLASH) {
-        const spelled = JSON.stringify(value).slice(1, -1);
-        wantedBytes.write(spelled, 4);
-        return endValue(type, Buffer.byteLength(spelled));
-      }
-      wantedBytes[4 + i] = code;
+    const { length } = value;
+    let plain = 1;
+    let at = 0;
+    // Nearly every value is plain ASCII, and whole words are written faster than bytes.
+    for (; at + 4 <= length; at += 4) {
+      const a = value.charCodeAt(at);
+      const b = value.charCodeAt(at + 1);
+      const c = value.charCodeAt(at + 2);
+      const d = value.charCodeAt(at + 3);
+      plain &= (a | b | c | d) < 128 ? PLAIN[a] & PLAIN[b] & PLAIN[c] & PLAIN[d] : 0;
+      wanted[1 + (at >> 2)] = a | (b << 8) | (c << 16) | (d << 24);
     }
-    return endValue(type, value.length);
+    for (; at < length; at++) {
+      const code = value.charCodeAt(at);
+      plain &= code < 128 ? PLAIN[code] : 0;
+      wantedBytes[4 + at] = code;
+    }
+    if (plain) return endValue(type, length);
+    const spelled = JSON.stringify(value).slice(1, -1);
+    wantedBytes.write(spelled, 4);
+    return endValue(type, Buffer.byteLength(spelled));
   }
 
   /** The wanted key, or 0. */

@@ -21,6 +21,15 @@ interface Path {
   readonly tag?: TagCondition;
 }
 
+/** A path to turn to. */
+interface Fallback {
+  readonly path: Path;
+  readonly cost: number;
+  /** The work that was done before the first path's events, and how many matches both are expected to give. */
+  readonly from: number;
+  readonly want: number;
+}
+
 /** In units of one event that is passed over: finding a key, or a place in its list, and merging one event of many lists. */
 const KEY_WORK = 6;
 const MERGE_WORK = 3;
@@ -32,8 +41,8 @@ export const hasAddress = (kind: number): boolean => isReplaceable(kind) || isAd
 
 /**
  * The candidates for one filter, in the order of an answer, down to the floor. They meet its ids, authors and kinds.
- * It takes the path that the keys' counts make look cheapest, and turns to the rarest condition once it has spent what
- * that would cost. It is good until the index next changes.
+ * It takes the path that the keys' counts make look cheapest, and turns to the rarest condition once going on looks
+ * dearer than that. It is good until the index next changes.
  */
 export class MemoryCursor {
   /** The conditions that the last candidate is not known to meet. */
@@ -50,8 +59,8 @@ export class MemoryCursor {
   #found: number[] | undefined;
   /** A binary heap, with the newest event at its root. */
   #lists: ListCursor[] = [];
-  #rarest: Path | undefined;
-  #turnAt = Number.POSITIVE_INFINITY;
+  #fallback: Fallback | undefined;
+  #given = 0;
   #last = 0;
 
   /** `want` is how many matches are likely to be taken. */
@@ -76,9 +85,9 @@ export class MemoryCursor {
       if (sortKey < this.top) {
         this.top = sortKey;
         if (this.work >= most) return 0;
-        if (this.work >= this.#turnAt) {
-          this.#turnAt = Number.POSITIVE_INFINITY;
-          this.#follow(this.#rarest as Path);
+        if (this.#fallback && this.#shouldTurn(this.#fallback)) {
+          this.#follow(this.#fallback.path);
+          this.#fallback = undefined;
           return this.next(most);
         }
       }
@@ -86,9 +95,17 @@ export class MemoryCursor {
       // An event with two of the tags comes from both lists.
       if (event === this.#last) continue;
       this.#last = event;
-      if (kinds?.has(events.kind(event)) !== false && this.#authors?.has(events.author(event)) !== false) return event;
+      if (this.#authors?.has(events.author(event)) === false || kinds?.has(events.kind(event)) === false) continue;
+      this.#given++;
+      return event;
     }
     return this.#end();
+  }
+
+  /** By its yield so far, with the benefit of a few candidates, or when it has spent what the other path would cost. */
+  #shouldTurn({ cost, from, want }: Fallback): boolean {
+    const spent = this.work - from;
+    return spent > cost || spent * (want - this.#given) > cost * (this.#given + 4);
   }
 
   #end(): 0 {
@@ -153,8 +170,9 @@ export class MemoryCursor {
       return keys.length * KEY_WORK + each * count * Math.min(1, want / Math.max(matches, 1));
     };
     const cheapest = paths.reduce((a, b) => (costOf(b) < costOf(a) ? b : a));
-    this.#rarest = paths.reduce((a, b) => (b.count < a.count ? b : a));
-    if (this.#rarest !== cheapest) this.#turnAt = this.work + costOf(this.#rarest);
+    const path = paths.reduce((a, b) => (b.count < a.count ? b : a));
+    const from = this.work + cheapest.keys.length * KEY_WORK;
+    if (path !== cheapest) this.#fallback = { path, cost: costOf(path), from, want: Math.min(want, matches) };
     return cheapest;
   }
 

@@ -148,6 +148,7 @@ export class MemoryBodies implements BodyList {
 
   constructor({ events: table }: MemoryIndex, events: readonly number[]) {
     this.sizes = events.map((event) => table.size(event));
+    table.prefetch(events);
     this.#table = table;
     this.#events = events;
   }
