@@ -22,7 +22,7 @@ import { AccessView } from './view.ts';
 
 /** An act with the events that go in with it, and what its actor is told once it has. */
 export interface Plan<Result> extends Change {
-  readonly drafts?: readonly AcceptedEvent[];
+  readonly events?: readonly AcceptedEvent[];
   readonly result: Result;
   /** What its actor is told instead, if the fate of its events calls for that. */
   readonly instead?: (commit: Commit) => Result | undefined;
@@ -131,12 +131,12 @@ export class CommunityAccess {
         const plan = await this.#complete(actor, await this.store.watchingArchive(planner, endTurn), command);
         if (plan instanceof Refusal) return plan;
         if (plan.idle) return plan.result;
-        const { drafts = [] } = plan;
-        const commit = await this.store.change(epoch, { ...plan, actor, command }, drafts);
+        const { events = [] } = plan;
+        const commit = await this.store.change(epoch, { ...plan, actor, command }, events);
         if (!plan.quiet) await this.#refresh();
-        this.committed(drafts, commit);
+        this.committed(events, commit);
         endTurn();
-        await this.store.eraser.follow(drafts, Boolean(plan.erase?.length));
+        await this.store.eraser.follow(events, Boolean(plan.erase?.length));
         return plan.instead?.(commit) ?? plan.result;
       });
     } finally {
@@ -176,7 +176,7 @@ export class CommunityAccess {
   }
 
   /** Called with the events of each act, once the view shows the act. */
-  committed(_drafts: readonly AcceptedEvent[], _commit: Commit): void {}
+  committed(_events: readonly AcceptedEvent[], _commit: Commit): void {}
 
   /** Adds the rows that follow from a plan's own, and judges them together. A command that is refused here stays so. */
   async #complete<Result>(

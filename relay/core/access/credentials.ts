@@ -4,7 +4,7 @@ import { type NostrEvent, nowSeconds, readEvent, tagValue, tagValues } from '../
 import { hostOfAddress, hostOfUrl, tidyPath } from '../../../schema/hosts.ts';
 import { readJson } from '../../../schema/json.ts';
 import { expiryOf, Kind } from '../../../schema/kinds.ts';
-import { Refusal } from '../../../schema/reasons.ts';
+import { invalid, Refusal } from '../../../schema/reasons.ts';
 
 const AUTH_SECONDS = 600;
 const TOKEN_SECONDS = 60;
@@ -12,9 +12,9 @@ const TOKEN_SECONDS = 60;
 const GIT_TOKEN_SECONDS = 600;
 
 function checkKindAndTime(event: NostrEvent, kind: number, seconds: number): Refusal | undefined {
-  if (event.kind !== kind) return new Refusal('invalid', `the event must be of kind ${kind}`);
+  if (event.kind !== kind) return invalid(`the event must be of kind ${kind}`);
   return Math.abs(event.created_at - nowSeconds()) > seconds
-    ? new Refusal('invalid', `created_at must be within ${seconds} seconds of now`)
+    ? invalid(`created_at must be within ${seconds} seconds of now`)
     : undefined;
 }
 
@@ -22,10 +22,9 @@ function checkKindAndTime(event: NostrEvent, kind: number, seconds: number): Ref
 export function checkAuth(event: NostrEvent, challenge: string, community: Community): Refusal | undefined {
   const refusal = checkKindAndTime(event, Kind.clientAuth, AUTH_SECONDS);
   if (refusal) return refusal;
-  if (tagValue(event, 'challenge') !== challenge)
-    return new Refusal('invalid', "that is not this connection's challenge");
+  if (tagValue(event, 'challenge') !== challenge) return invalid("that is not this connection's challenge");
   if (!community.hosts.includes(hostOfAddress(tagValue(event, 'relay') ?? '') ?? '')) {
-    return new Refusal('invalid', 'the relay tag does not name this relay');
+    return invalid('the relay tag does not name this relay');
   }
   return undefined;
 }
@@ -72,14 +71,14 @@ export function checkToken(
   const refusal = checkKindAndTime(event, Kind.httpAuth, TOKEN_SECONDS);
   if (refusal) return refusal;
   if (!namesUrl(tagValue(event, 'u') ?? '', request.url, community)) {
-    return new Refusal('invalid', `the u tag must be ${request.url}`);
+    return invalid(`the u tag must be ${request.url}`);
   }
   if (tagValue(event, 'method')?.toUpperCase() !== request.method) {
-    return new Refusal('invalid', `the method tag must be ${request.method}`);
+    return invalid(`the method tag must be ${request.method}`);
   }
   const payload = tagValue(event, 'payload')?.toLowerCase();
   return payload !== undefined && payload !== hash('sha256', request.body, 'hex')
-    ? new Refusal('invalid', 'the payload tag is not the SHA-256 of the body')
+    ? invalid('the payload tag is not the SHA-256 of the body')
     : undefined;
 }
 
@@ -88,16 +87,16 @@ export type BlossomVerb = 'get' | 'upload' | 'media' | 'list' | 'delete';
 /** BUD-11, apart from the signature and the `x` tags. A client's clock may be a little ahead. */
 export function checkBlossomToken(event: NostrEvent, verb: BlossomVerb, community: Community): Refusal | undefined {
   const now = nowSeconds();
-  if (event.kind !== Kind.blossomAuth) return new Refusal('invalid', `the event must be of kind ${Kind.blossomAuth}`);
-  if (event.created_at > now + TOKEN_SECONDS) return new Refusal('invalid', 'created_at must be in the past');
-  if ((expiryOf(event) ?? 0) <= now) return new Refusal('invalid', 'the token needs an expiration in the future');
+  if (event.kind !== Kind.blossomAuth) return invalid(`the event must be of kind ${Kind.blossomAuth}`);
+  if (event.created_at > now + TOKEN_SECONDS) return invalid('created_at must be in the past');
+  if ((expiryOf(event) ?? 0) <= now) return invalid('the token needs an expiration in the future');
   // Some clients sign one upload token for both routes. It covers the same bytes, and `/media` stores less of them.
   const allows = (named: string): boolean => named === verb || (named === 'upload' && verb === 'media');
-  if (!tagValues(event, 't').some(allows)) return new Refusal('invalid', `the t tag must be ${verb}`);
+  if (!tagValues(event, 't').some(allows)) return invalid(`the t tag must be ${verb}`);
   const servers = tagValues(event, 'server');
   return servers.length === 0 || servers.some((server) => community.hosts.includes(hostOfAddress(server) ?? ''))
     ? undefined
-    : new Refusal('invalid', 'no server tag names this relay');
+    : invalid('no server tag names this relay');
 }
 
 /** NIP-98 for git, apart from the signature. It names the repository's root, or `/git` for all, and can be used again. */
@@ -107,6 +106,6 @@ export function checkGitToken(event: NostrEvent, root: URL, community: Community
   const named = [new URL(bare(root.href)), new URL('/git', root)].some((url) => namesUrl(claimed, url, community));
   return (
     checkKindAndTime(event, Kind.httpAuth, GIT_TOKEN_SECONDS) ??
-    (named ? undefined : new Refusal('invalid', `the u tag must be ${root}`))
+    (named ? undefined : invalid(`the u tag must be ${root}`))
   );
 }

@@ -1,8 +1,7 @@
 import { Refusal } from '../../../schema/reasons.ts';
 import { asAccepted } from '../access/accepted-event.ts';
 import { everGranted } from '../access/history.ts';
-import type { Answer } from '../admission/admission.ts';
-import { admissionOf } from '../admission/admission.ts';
+import { type Answer, admissionOf } from '../admission/admission.ts';
 import { type Arrival, actorOf } from '../admission/rule.ts';
 import type { Tenant } from '../tenants/tenant.ts';
 import type { CommandDefinition, Planned } from './command.ts';
@@ -25,7 +24,7 @@ export function runCommand(tenant: Tenant, arrival: Arrival): Promise<Answer> {
     const planned = await command.plan({ tenant, view, event, actor, references });
     if (planned instanceof Refusal || planned.keepIn === undefined) return planned;
     const kept = asAccepted(event, json, view, planned.keepIn ?? undefined);
-    return { ...planned, drafts: [kept, ...(planned.drafts ?? [])] };
+    return { ...planned, events: [kept, ...(planned.events ?? [])] };
   }
 
   async function planOnce(): Promise<Planned> {

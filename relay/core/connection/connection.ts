@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { type NostrEvent, readEvent } from '../../../schema/event.ts';
 import { asMessage, authFrame, type Message, readMessage, salvageMessage } from '../../../schema/messages.ts';
-import { Refusal } from '../../../schema/reasons.ts';
+import { invalid, Refusal } from '../../../schema/reasons.ts';
 import { parsedBytes, parseMs } from '../../runtime/budget/costs.ts';
 import type { Evictable } from '../../runtime/budget/holder.ts';
 import { LONG_JSON_BYTES, parseInTurns } from '../../runtime/budget/json.ts';
@@ -208,7 +208,7 @@ export class Connection implements SocketHandlers, OpenSocket, Client, Answered,
         ? sessions.receive(message)
         : new Refusal('unsupported', `unknown message ${JSON.stringify(verb.slice(0, 40))}`);
     }
-    if (typeof message[1] !== 'string') return new Refusal('invalid', 'CLOSE needs a subscription id');
+    if (typeof message[1] !== 'string') return invalid('CLOSE needs a subscription id');
     this.#requests.close(message[1]);
     return undefined;
   }

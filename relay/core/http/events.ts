@@ -3,7 +3,7 @@ import { PassThrough } from 'node:stream';
 import { readEvent } from '../../../schema/event.ts';
 import { readFilters } from '../../../schema/filter.ts';
 import { bodyJson } from '../../../schema/messages.ts';
-import { Refusal } from '../../../schema/reasons.ts';
+import { invalid, Refusal } from '../../../schema/reasons.ts';
 import type { Holder } from '../../runtime/budget/holder.ts';
 import type { Reader } from '../access/reader.ts';
 import { countHistory, type Recipient, sendHistory } from '../query/history.ts';
@@ -23,7 +23,7 @@ export async function postEvent(caller: Caller, input: unknown): Promise<Respons
   return jsonResponse({ event_id: event.id, accepted: false, message: answer.message });
 }
 
-const NOT_A_LIST = new Refusal('invalid', 'the body must be a JSON array of filters');
+const NOT_A_LIST = invalid('the body must be a JSON array of filters');
 
 /** Writes pages of events as one JSON array, at the pace of the client. */
 class ArrayWriter implements Recipient {

@@ -2,7 +2,7 @@ import { z } from 'zod';
 import { type CommunitySettings, MODES, type Mode } from '../../../schema/community.ts';
 import { OPERATOR } from '../../../schema/grants.ts';
 import { LIMIT_NAMES, type Limits, limitsSchema } from '../../../schema/limits.ts';
-import { Refusal } from '../../../schema/reasons.ts';
+import { invalid, Refusal } from '../../../schema/reasons.ts';
 import { removeLapsed } from '../access/roles.ts';
 import { listEntry } from './live-marks.ts';
 import { change, changing, type MethodCall, method, reading } from './method.ts';
@@ -44,9 +44,9 @@ export function checkLimit(
   name: keyof Limits,
   value: number,
 ): Refusal | undefined {
-  if (value > view.ceilings[name]) return new Refusal('invalid', `${name} may be ${view.ceilings[name]} at most`);
+  if (value > view.ceilings[name]) return invalid(`${name} may be ${view.ceilings[name]} at most`);
   if (actor === OPERATOR) return undefined;
-  if (value < (FLOORS[name] ?? 0)) return new Refusal('invalid', `${name} must be ${FLOORS[name]} at least`);
+  if (value < (FLOORS[name] ?? 0)) return invalid(`${name} must be ${FLOORS[name]} at least`);
   const raised = name === 'maxStorageMb' && value > view.limits[name];
   return raised ? new Refusal('restricted', "only the operator can raise the community's quota") : undefined;
 }

@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import type { Outgoing } from '../../../schema/outgoing.ts';
-import { Refusal } from '../../../schema/reasons.ts';
+import { invalid, Refusal } from '../../../schema/reasons.ts';
 import type { Change } from '../../../schema/workspace.ts';
 import type { Holder } from '../../runtime/budget/holder.ts';
 import type { Stats } from '../../runtime/metrics/activity.ts';
@@ -67,7 +67,7 @@ export function method<Params extends Schema, Outcome>(
     if (parsed.success) return await run(call, ...parsed.data);
     const [{ path, message }] = parsed.error.issues;
     const name = path.length > 1 ? path.slice(1).join('.') : `parameter ${Number(path[0] ?? 0) + 1}`;
-    return new Refusal('invalid', `${name}: ${message}`);
+    return invalid(`${name}: ${message}`);
   };
   return Object.assign(checked, { params });
 }

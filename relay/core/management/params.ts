@@ -2,7 +2,7 @@ import { SocketAddress } from 'node:net';
 import { z } from 'zod';
 import type { Channel } from '../../../schema/channel.ts';
 import { readPubkey } from '../../../schema/keys.ts';
-import { Refusal } from '../../../schema/reasons.ts';
+import { invalid, type Refusal } from '../../../schema/reasons.ts';
 import { familyOf } from '../../runtime/addresses.ts';
 import type { CommunityAccess } from '../access/community-access.ts';
 
@@ -39,7 +39,7 @@ export const time = z.union(
   DATE,
 );
 
-export const NO_CHANNEL = new Refusal('invalid', 'there is no such channel');
+export const NO_CHANNEL = invalid('there is no such channel');
 
 /** No id means the community at large. */
 export function channelNamed(

@@ -3,16 +3,11 @@ import { COMMUNITY, type Grant, type NewGrant, OPERATOR, rankOfRole } from '../.
 import { type Change, VIEW_MARKS } from '../../../schema/workspace.ts';
 import { recordAct } from '../../../subsystems/store/index.ts';
 import type { CommunityAccess } from '../access/community-access.ts';
-import { held } from '../access/rows.ts';
 import type { AccessView } from '../access/view.ts';
 
 const JUSTIFICATION = 'the database lost this in a failover or a restore';
 const STRICTEST_FIRST = ['members', 'curated', 'open'];
 const NEVER = Number.POSITIVE_INFINITY;
-
-function roleIn(view: AccessView, key: string, scope: number): Grant | undefined {
-  return scope === COMMUNITY ? view.standing(key).role : held(view.holdingIn(key, scope));
-}
 
 /** The row that cuts `present` down to `former`, if that gave less. */
 function narrowed(present: Grant, former: Grant | undefined): NewGrant | undefined {
@@ -38,8 +33,8 @@ async function lostRestrictions(
     if (key === view.owner) return [];
     const scopes = view.scopesOf(key).filter(isSame);
     const roles = [...scopes, COMMUNITY].flatMap((scope) => {
-      const present = roleIn(view, key, scope);
-      return (present && narrowed(present, roleIn(former, key, scope))) ?? [];
+      const present = view.recordedRole(key, scope);
+      return (present && narrowed(present, former.recordedRole(key, scope))) ?? [];
     });
     const bars = [is.ban ? undefined : was.ban, is.timeout ? undefined : was.timeout];
     return [...roles, ...bars.flatMap((bar) => (bar?.subject === key ? { ...bar, justification: JUSTIFICATION } : []))];

@@ -26,7 +26,7 @@ export interface TenantSlots {
   /** Runs when a client's act has moved access on from `epoch`, before the client is answered. The act stands if it fails. */
   readonly afterAct?: (tenant: Tenant, epoch: number) => Promise<void>;
   /** Sees each ephemeral event that began on this pod. False holds it back, and the feature may `announce` it later. */
-  readonly onEphemeral?: (tenant: Tenant, accepted: AcceptedEvent, live: LiveEvent) => boolean;
+  readonly onEphemeral?: (tenant: Tenant, live: LiveEvent) => boolean;
 }
 
 /** What a connection has waiting: messages to read, requests to answer and bytes to send. */
@@ -52,7 +52,7 @@ export interface OpenSocket {
 }
 
 /** For work that signs as the community or acts for a client, and needs none of its connections. */
-export type SigningAccess = CommunityAccess & Pick<Tenant, 'act' | 'sign' | 'draft'>;
+export type SigningAccess = CommunityAccess & Pick<Tenant, 'act' | 'sign' | 'signToStore'>;
 
 /** One community on this pod: its access, with its connections, its live feed and its signing key. */
 export class Tenant extends CommunityAccess {
@@ -152,8 +152,8 @@ export class Tenant extends CommunityAccess {
     const plan = await planner();
     if (plan instanceof Refusal || !plan.notices?.length) return plan;
     const created_at = nowSeconds();
-    const signed = plan.notices.map(({ template, channel }) => this.draft({ ...template, created_at }, channel));
-    return { ...plan, drafts: [...(plan.drafts ?? []), ...(await Promise.all(signed))] };
+    const signed = plan.notices.map(({ template, channel }) => this.signToStore({ ...template, created_at }, channel));
+    return { ...plan, events: [...(plan.events ?? []), ...(await Promise.all(signed))] };
   }
 
   /** Signs as the community. */
@@ -163,23 +163,23 @@ export class Tenant extends CommunityAccess {
   }
 
   /** Signs an event to store, in a channel or with none, in the community at large. */
-  async draft(template: EventTemplate, channel?: Channel): Promise<AcceptedEvent> {
+  async signToStore(template: EventTemplate, channel?: Channel): Promise<AcceptedEvent> {
     const event = await this.sign(template);
     return asAccepted(event, serializeEvent(event), this.view, channel);
   }
 
-  /** Fans out a batch that has taken effect. `commit` has an outcome for each draft that is not ephemeral. */
-  override committed(drafts: readonly AcceptedEvent[], commit: Commit | undefined): void {
+  /** Fans out a batch that has taken effect. `commit` has an outcome for each event that is not ephemeral. */
+  override committed(batch: readonly AcceptedEvent[], commit: Commit | undefined): void {
     const events: LiveEvent[] = [];
     let next = 0;
-    for (const draft of drafts) {
-      const { audience, implied } = draft;
-      const seq = isEphemeral(draft.event.kind) && !draft.unkept ? 0 : (commit as Commit).outcomes[next++];
+    for (const accepted of batch) {
+      const { audience, implied } = accepted;
+      const seq = isEphemeral(accepted.event.kind) && !accepted.unkept ? 0 : (commit as Commit).outcomes[next++];
       if (typeof seq !== 'number' || commit?.erased.has(seq)) continue;
-      const event = implied.length > 0 ? asFiltered(draft.event, audience, this.view) : draft.event;
-      const live = { event, seq, audience, body: seq === 0 ? toBody(draft.json) : this.store.remember(draft, seq) };
-      if (seq !== 0 || this.#hooks.every(({ onEphemeral }) => onEphemeral?.(this, draft, live) ?? true))
-        events.push(live);
+      const event = implied.length > 0 ? asFiltered(accepted.event, audience, this.view) : accepted.event;
+      const body = seq === 0 ? toBody(accepted.json) : this.store.remember(accepted, seq);
+      const live = { event, seq, audience, body };
+      if (seq !== 0 || this.#hooks.every(({ onEphemeral }) => onEphemeral?.(this, live) ?? true)) events.push(live);
     }
     this.activity.events += events.length;
     if (commit?.plain) {

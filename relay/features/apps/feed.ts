@@ -7,7 +7,7 @@ import type { LogEntry, Removal } from '../../../schema/consumer.ts';
 import { type NostrEvent, nowSeconds } from '../../../schema/event.ts';
 import { COMMUNITY, type Grant } from '../../../schema/grants.ts';
 import { Kind } from '../../../schema/kinds.ts';
-import { Refusal } from '../../../schema/reasons.ts';
+import { invalid, Refusal } from '../../../schema/reasons.ts';
 import type { CommunityAccess } from '../../core/access/community-access.ts';
 import { historyOf } from '../../core/access/history.ts';
 import { Reader } from '../../core/access/reader.ts';
@@ -25,10 +25,10 @@ const MOST_PAGES = 20;
 const POLL_MS = 100;
 
 const NOT_AN_APP = new Refusal('restricted', 'this key is not an installed app');
-const BAD_REQUEST = new Refusal('invalid', 'the body must be {after, wait}: a cursor, and up to 25 seconds');
+const BAD_REQUEST = invalid('the body must be {after, wait}: a cursor, and up to 25 seconds');
 const CHECKED_AT_ONCE = 100;
 
-const AHEAD = new Refusal('invalid', "the cursor is beyond the end of this community's log");
+const AHEAD = invalid("the cursor is beyond the end of this community's log");
 
 const requestSchema = z.strictObject({ after: z.int().min(0).nullish(), wait: z.number().min(0).max(25).default(0) });
 

@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { COMMUNITY, type NewGrant } from '../../../schema/grants.ts';
-import { Refusal } from '../../../schema/reasons.ts';
+import { invalid, type Refusal } from '../../../schema/reasons.ts';
 import type { GrantTerms } from '../../core/access/delegation.ts';
 import { grantRole, need, type RoleChange, revoke } from '../../core/access/roles.ts';
 import { method, reading } from '../../core/management/method.ts';
@@ -14,8 +14,8 @@ const interest = z
   .partial();
 const installation = optional({ interest, kinds, since: time, until: time.nullable(), justification: text });
 
-const NOT_AN_APP = new Refusal('invalid', 'that key is not an installed app');
-const A_PERSON = new Refusal('invalid', 'that key has another role here; an app needs a key of its own');
+const NOT_AN_APP = invalid('that key is not an installed app');
+const A_PERSON = invalid('that key has another role here; an app needs a key of its own');
 
 function isApp({ view, subject }: RoleChange): boolean {
   return (

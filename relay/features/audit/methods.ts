@@ -3,7 +3,7 @@ import { z } from 'zod';
 import { readEvent, serializeEvent } from '../../../schema/event.ts';
 import { OPERATOR } from '../../../schema/grants.ts';
 import { Kind } from '../../../schema/kinds.ts';
-import { Refusal } from '../../../schema/reasons.ts';
+import { invalid, Refusal } from '../../../schema/reasons.ts';
 import {
   AUDIT,
   type AuditReader,
@@ -32,9 +32,9 @@ const LEAVES_A_CALL = 50_000;
 
 export const NOT_SIGNED = new Refusal('error', 'no signed head covers it yet; try again later');
 export const BROKEN = new Refusal('blocked', 'the chain does not hold there; verify it');
-const ABSENT = new Refusal('invalid', 'the log has no such event or number that you may see');
-const NO_SUCH_ENTRY = new Refusal('invalid', 'the chain ends before that entry');
-const NOT_A_HEAD = new Refusal('invalid', "a head must be an audit head, signed by this community's key");
+const ABSENT = invalid('the log has no such event or number that you may see');
+const NO_SUCH_ENTRY = invalid('the chain ends before that entry');
+const NOT_A_HEAD = invalid("a head must be an audit head, signed by this community's key");
 const BUSY = new Refusal('rate-limited', 'another verification is running; retry in 5 s');
 
 let verifying = false;
@@ -79,7 +79,7 @@ async function verifyChain(
   for (const input of given) {
     const head = await readHead(input, reader.self, check);
     if (!head) return NOT_A_HEAD;
-    if (head.entry < scope.from) return new Refusal('invalid', `a head is of entry ${head.entry}, before the start`);
+    if (head.entry < scope.from) return invalid(`a head is of entry ${head.entry}, before the start`);
     kept.push(head);
   }
   if (scope.from > 1 && (await reader.chain.from(scope.from, 1)).length === 0) return NO_SUCH_ENTRY;

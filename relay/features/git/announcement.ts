@@ -1,15 +1,14 @@
 import { isHex, type NostrEvent, type Tag, tagValue } from '../../../schema/event.ts';
 import { CHANNEL_ROLES, type ChannelRole } from '../../../schema/grants.ts';
 import { Kind } from '../../../schema/kinds.ts';
-import { Refusal } from '../../../schema/reasons.ts';
+import { invalid, type Refusal } from '../../../schema/reasons.ts';
 
 type Tagged = Pick<NostrEvent, 'tags'>;
 
 const MOST_PROTECTIONS = 50;
 const RULES = ['no-force-push', 'no-delete', 'require-patch'];
 
-export const BAD_NAME = new Refusal(
-  'invalid',
+export const BAD_NAME = invalid(
   'a repository name is 1 to 64 of A-Z a-z 0-9 . _ - with no dot first, no two dots and no .git last',
 );
 
@@ -59,16 +58,13 @@ export function rulesFor(protections: readonly Tag[], ref: string): string[] {
 export function checkProtections(announcement: Tagged): Refusal | undefined {
   const protections = protectionsOf(announcement);
   if (protections.length > MOST_PROTECTIONS)
-    return new Refusal('invalid', `a repository may have ${MOST_PROTECTIONS} buzz-protect tags`);
+    return invalid(`a repository may have ${MOST_PROTECTIONS} buzz-protect tags`);
   for (const [, pattern = '', ...rules] of protections) {
     if (pattern.length > 255 || !/^refs(?=\/)(\/([^/*]+|\*))*(\/\*\*)?$/.test(pattern)) {
-      return new Refusal(
-        'invalid',
-        'a buzz-protect pattern starts with refs/, and has * only as a segment or a last **',
-      );
+      return invalid('a buzz-protect pattern starts with refs/, and has * only as a segment or a last **');
     }
     if (rules.length === 0 || rules.length > 10 || !rules.every((rule) => RULES.includes(rule) || roleOfRule(rule)))
-      return new Refusal('invalid', `a buzz-protect rule is push:ROLE, ${RULES.join(', ')}`);
+      return invalid(`a buzz-protect rule is push:ROLE, ${RULES.join(', ')}`);
   }
   return undefined;
 }

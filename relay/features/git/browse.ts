@@ -1,4 +1,4 @@
-import { Refusal } from '../../../schema/reasons.ts';
+import { invalid } from '../../../schema/reasons.ts';
 import {
   type BareRepository,
   type FoundPath,
@@ -33,7 +33,7 @@ function browsing(read: Reader): (caller: GitRequest, repository: Repository) =>
     const refs = Object.keys(manifest.refs).filter(isBranchOrTag);
     const answer = (found: unknown): Response => uncachedJson({ at, refs: refs.sort(), found });
     const id = Object.hasOwn(manifest.refs, at) ? manifest.refs[at] : /^[0-9a-f]{40}$/.exec(at)?.[0];
-    if (!id && query.get('at')) throw new Refusal('invalid', 'the repository has no such branch or tag');
+    if (!id && query.get('at')) throw invalid('the repository has no such branch or tag');
     if (!id) return answer(null);
     return caller.withSession(async (session) => answer(await read(await session.open(manifest), id, query)));
   };
@@ -43,6 +43,6 @@ export const files = browsing((bare, id, query) => readPath(bare, id, query.get(
 
 export const commits = browsing((bare, id, query) => {
   const skip = query.get('skip') ?? '0';
-  if (!/^\d{1,9}$/.test(skip)) throw new Refusal('invalid', 'skip must be a whole number');
+  if (!/^\d{1,9}$/.test(skip)) throw invalid('skip must be a whole number');
   return readCommits(bare, id, Number(skip));
 });

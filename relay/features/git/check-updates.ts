@@ -1,5 +1,5 @@
 import { isHex } from '../../../schema/event.ts';
-import { Refusal } from '../../../schema/reasons.ts';
+import { invalid, Refusal } from '../../../schema/reasons.ts';
 import {
   applyUpdates,
   checkRefName,
@@ -26,7 +26,7 @@ export interface PushContext {
   readonly proposed: ReadonlyMap<string, string>;
 }
 
-const MOVED = new Refusal('invalid', 'the ref has moved; fetch first');
+const MOVED = invalid('the ref has moved; fetch first');
 const NO_STATE = new Refusal('auth-required', 'sign in, or first publish a kind 30618 state as a maintainer');
 const OLD_STATE = new Refusal('auth-required', 'the newest kind 30618 state is older than the last signed-in push');
 const OFF_STATE = new Refusal('restricted', "it does not match the maintainers' newest kind 30618 state");
@@ -52,11 +52,11 @@ function authorisers({ state, manifest: { signedPush } }: PushContext): (update:
 
 function checkProposal({ view, key, repository, proposed }: PushContext, update: RefUpdate): Refusal | undefined {
   const { ref, from, to } = update;
-  if (!isHex(ref.slice(PROPOSALS.length), 64)) return new Refusal('invalid', `${PROPOSALS} takes the id of an event`);
+  if (!isHex(ref.slice(PROPOSALS.length), 64)) return invalid(`${PROPOSALS} takes the id of an event`);
   const refusal = checkProposer(view, key, repository);
   if (refusal) return refusal;
   const tip = proposed.get(ref);
-  if (tip !== undefined) return tip === to ? undefined : new Refusal('invalid', 'its event does not name this commit');
+  if (tip !== undefined) return tip === to ? undefined : invalid('its event does not name this commit');
   return from === NO_OBJECT ? undefined : new Refusal('restricted', 'only its event can move this ref');
 }
 
@@ -86,7 +86,7 @@ export function checkUpdates(
   const allowed = updates.filter(({ ref }) => !refusals.has(ref));
   const clashes = clashesIn(applyUpdates(manifest.refs, allowed));
   for (const { ref } of allowed) {
-    if (clashes.has(ref)) refusals.set(ref, new Refusal('invalid', `it cannot exist beside ${clashes.get(ref)}`));
+    if (clashes.has(ref)) refusals.set(ref, invalid(`it cannot exist beside ${clashes.get(ref)}`));
   }
   return refusals;
 }

@@ -1,4 +1,4 @@
-import { Refusal } from '../../../schema/reasons.ts';
+import { invalid, Refusal } from '../../../schema/reasons.ts';
 import {
   applyUpdates,
   type BareRepository,
@@ -25,8 +25,8 @@ const MOST_PROVISIONAL = 50;
 /** Only a repository whose compaction is failing gets this far. */
 const MOST_PACKS = 200;
 
-const INCOMPLETE = new Refusal('invalid', 'the push lacks objects that it needs; if the clone is shallow, deepen it');
-const WITH_THE_REST = new Refusal('invalid', 'another ref of this atomic push was refused');
+const INCOMPLETE = invalid('the push lacks objects that it needs; if the clone is shallow, deepen it');
+const WITH_THE_REST = invalid('another ref of this atomic push was refused');
 
 /**
  * One push. Each of its updates is pending until it is refused or stored, and both are final. The pending ones are
@@ -129,7 +129,7 @@ export class Push {
     const most = this.#onlyProposes ? Math.min(maxPushBytes, MOST_PROPOSAL_BYTES) : maxPushBytes;
     const pack = await bare.receive(this.#body.rest(most), !this.#onlyProposes);
     if (!(await bare.isConnected(this.#tips))) throw INCOMPLETE;
-    this.#refuse(await bare.misdirected(this.#changes), new Refusal('invalid', 'a branch must name a commit'));
+    this.#refuse(await bare.misdirected(this.#changes), invalid('a branch must name a commit'));
     for (const update of this.#changes) {
       const moves = update.from !== NO_OBJECT && update.to !== NO_OBJECT;
       // A tag that moves at all has been rewritten.

@@ -2,7 +2,7 @@ import { BLOBS_DOWN, BlobStoreError } from '../../../schema/blobs.ts';
 import { readEvent } from '../../../schema/event.ts';
 import { readJson } from '../../../schema/json.ts';
 import { readPubkey } from '../../../schema/keys.ts';
-import { Refusal } from '../../../schema/reasons.ts';
+import { invalid, Refusal } from '../../../schema/reasons.ts';
 import type { GitSession } from '../../../subsystems/git/index.ts';
 import { isUnreachable } from '../../../subsystems/store/index.ts';
 import { asUnauthorized, checkGitToken } from '../../core/access/credentials.ts';
@@ -44,7 +44,7 @@ export class GitRequest extends Caller {
   /** Takes the token if there is one, and finds the repository if the caller may read it. */
   async enter(): Promise<Repository> {
     const { tenant, target } = this;
-    if (!target.owner) throw new Refusal('invalid', 'an owner is a public key, in hex or as an npub');
+    if (!target.owner) throw invalid('an owner is a public key, in hex or as an npub');
     if (!isRepositoryName(target.name)) throw BAD_NAME;
     const header = this.header('authorization');
     // Checking a token costs a signature, so the address pays before the key is known.

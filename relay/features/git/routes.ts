@@ -4,7 +4,7 @@ import { promisify } from 'node:util';
 import { gunzip } from 'node:zlib';
 import { html } from 'hono/html';
 import { npubOf } from '../../../schema/keys.ts';
-import { Refusal } from '../../../schema/reasons.ts';
+import { invalid, Refusal } from '../../../schema/reasons.ts';
 import { advertiseForPush, type GitSession, PushBody, report, serviceHeader } from '../../../subsystems/git/index.ts';
 import { NOT_AUTHENTICATED } from '../../core/access/refusals.ts';
 import { readBody } from '../../core/http/body.ts';
@@ -55,7 +55,7 @@ async function readFetch({ request, holder }: GitRequest, { signal }: GitSession
     body = await promisify(gunzip)(body, { maxOutputLength: MOST_FETCH_BYTES }).catch(() => undefined);
   holder.hold(body?.length ?? 0);
   if (body) return body;
-  throw new Refusal('invalid', `a fetch request has ${MOST_FETCH_BYTES} bytes at most, and a minute to arrive`);
+  throw invalid(`a fetch request has ${MOST_FETCH_BYTES} bytes at most, and a minute to arrive`);
 }
 
 async function runUploadPack(caller: GitRequest, repository: Repository): Promise<ReadableStream> {

@@ -2,7 +2,7 @@ import type { Channel } from '../../../schema/channel.ts';
 import { type NostrEvent, tagValue, tagValues } from '../../../schema/event.ts';
 import { hostOfAddress, hostOfUrl } from '../../../schema/hosts.ts';
 import { addressOf, Kind } from '../../../schema/kinds.ts';
-import { Refusal } from '../../../schema/reasons.ts';
+import { invalid, Refusal } from '../../../schema/reasons.ts';
 import { targetsOf } from '../../../schema/targets.ts';
 import { RepositoryStore } from '../../../subsystems/git/index.ts';
 import type { CommunityAccess } from '../../core/access/community-access.ts';
@@ -82,10 +82,10 @@ function checkAnnouncement({ event, view }: Candidate): Refusal | undefined {
   if (refusal) return refusal;
   if (!isRepositoryName(tagValue(event, 'd') ?? '')) return BAD_NAME;
   if ((tagValue(event, 'buzz-channel') ?? id) !== id)
-    return new Refusal('invalid', 'the h and buzz-channel tags name different channels');
+    return invalid('the h and buzz-channel tags name different channels');
   const grasp = ours.some((url) => URL.parse(url)?.pathname.startsWith('/npub1'));
   if (grasp && !allValues(event, 'relays').some((relay) => isHere(hostOfAddress(relay))))
-    return new Refusal('invalid', 'GRASP-01 needs this service in both the clone and the relays tag');
+    return invalid('GRASP-01 needs this service in both the clone and the relays tag');
   return checkProtections(event);
 }
 

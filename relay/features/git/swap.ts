@@ -84,7 +84,7 @@ function signState(tenant: Tenant, { repository, after, pusher }: Step, pointer:
     ...(pusher ? [['p', pusher]] : []),
     ...statedRefs(after),
   ];
-  return tenant.draft({ kind: Kind.repositoryState, created_at: pointer.statedAt, tags, content: '' }, channel);
+  return tenant.signToStore({ kind: Kind.repositoryState, created_at: pointer.statedAt, tags, content: '' }, channel);
 }
 
 /** Writes the manifest. One transaction then moves the pointer, stores the state event and books the next upkeep. */
@@ -103,19 +103,19 @@ async function commitStep(tenant: Tenant, session: GitSession, step: Step): Prom
     label,
     statedAt,
   };
-  const drafts = quiet ? [] : [await signState(tenant, step, to)];
+  const events = quiet ? [] : [await signState(tenant, step, to)];
   const added = [to.manifest, ...objectsOf(packsNotIn(after.packs, before.packs))];
   const dropped = from ? [from.manifest, ...objectsOf(packsNotIn(before.packs, after.packs))] : [];
   const job = { community: tenant.id, type: UPKEEP, key: keyOf(repository), delayMs: upkeepIn(after) };
   const growth = epoch === null ? 0 : bytes - bytesOf(before.packs);
   const commit = await allowanceOf(tenant).spend(growth, async (room) => {
     if (growth > room) throw FULL;
-    return tenant.store.commitAlong(epoch, drafts, (sql) => [
+    return tenant.store.commitAlong(epoch, events, (sql) => [
       catalogueOf(tenant).swap(sql, repository, { epoch, from, to, bytes, added, dropped }),
       enqueue(sql, [job]),
     ]);
   });
-  if (drafts.length > 0) tenant.committed(drafts, commit);
+  if (events.length > 0) tenant.committed(events, commit);
 }
 
 /** Takes the step that `plan` makes from a fresh reading, planning again if another pod or a change of access came first. */

@@ -80,10 +80,10 @@ async function retire(tenant: Tenant, id: RepositoryId, job: Job, graceSeconds: 
   const { view } = tenant;
   const tags = [['a', `${Kind.repositoryState}:${view.community.self}:${pointer.label}`]];
   const created_at = Math.max(nowSeconds(), pointer.statedAt);
-  const draft = await tenant.draft({ kind: Kind.deletion, created_at, tags, content: '' });
+  const accepted = await tenant.signToStore({ kind: Kind.deletion, created_at, tags, content: '' });
   // Not kept, since it would tell everyone the name of a private repository.
-  const drafts = [{ ...draft, unkept: true }];
-  tenant.committed(drafts, await tenant.store.commit(view.epoch, drafts));
+  const events = [{ ...accepted, unkept: true }];
+  tenant.committed(events, await tenant.store.commit(view.epoch, events));
   const { packs } = await manifestOf(tenant, pointer);
   await catalogue.erase(id, pointer, [pointer.manifest, ...objectsOf(packs)]);
 }

@@ -40,7 +40,7 @@ async function setHidden({ tenant, actor }: Opener, id: string, hidden: boolean)
   const ids = hidden ? [...before, id] : before.filter((other) => other !== id);
   const tags = [['d', actor], ['p', actor], ...ids.map((each) => ['h', each])];
   const created_at = Math.max(nowSeconds(), (list?.created_at ?? 0) + 1);
-  return [await tenant.draft({ kind: Kind.hiddenDirects, created_at, tags, content: '' })];
+  return [await tenant.signToStore({ kind: Kind.hiddenDirects, created_at, tags, content: '' })];
 }
 
 /** A guest knows only the people in their channels, and is put in touch with no others. */
@@ -75,9 +75,9 @@ export async function openWith(context: Opener, named: readonly string[]): Promi
   if (channel instanceof Refusal) return channel;
   const absent = people.filter((key) => !roleIn(view, key, channel.number));
   const grants = absent.map((subject) => row({ subject, channel, justification: 'direct channel' }, 'member'));
-  const drafts = existing ? await setHidden(context, id, false) : [];
+  const events = existing ? await setHidden(context, id, false) : [];
   const result = `response:${JSON.stringify({ channel_id: id, created: !existing })}`;
-  return { channels: existing ? [] : [channel], grants, drafts, quiet: grants.length + drafts.length === 0, result };
+  return { channels: existing ? [] : [channel], grants, events, quiet: grants.length + events.length === 0, result };
 }
 
 function checkInside({ view, actor }: CommandContext, channel: Channel): Refusal | undefined {
@@ -99,4 +99,4 @@ export const widenDirect: ChannelCommand = (context, channel) => {
 };
 
 export const hideDirect: ChannelCommand = async (context, channel) =>
-  checkInside(context, channel) ?? { drafts: await setHidden(context, channel.id, true), result: '' };
+  checkInside(context, channel) ?? { events: await setHidden(context, channel.id, true), result: '' };

@@ -1,7 +1,7 @@
 import type { Channel } from '../../../schema/channel.ts';
 import { tagValue } from '../../../schema/event.ts';
 import { expiryOf } from '../../../schema/kinds.ts';
-import { Refusal } from '../../../schema/reasons.ts';
+import { invalid, Refusal } from '../../../schema/reasons.ts';
 import type { Invite, Mark } from '../../../schema/workspace.ts';
 import { barrier, roleIn } from '../../core/access/can.ts';
 import { checkMayAdmit } from '../../core/access/delegation.ts';
@@ -43,9 +43,8 @@ export const createGroupInvite: ChannelCommand = ({ view, event, actor }, channe
   const until = timeIn(tagValue(event, 'until'));
   const refusal = checkInviter(view, actor, channel) ?? (until instanceof Refusal ? until : checkDates({ until }));
   if (refusal) return refusal;
-  if (!code) return new Refusal('invalid', 'it needs a code tag');
-  if (maxUses !== undefined && !/^[1-9]\d{0,8}$/.test(maxUses))
-    return new Refusal('invalid', 'max_uses must be a positive number');
+  if (!code) return invalid('it needs a code tag');
+  if (maxUses !== undefined && !/^[1-9]\d{0,8}$/.test(maxUses)) return invalid('max_uses must be a positive number');
   const expiry = expiryOf(event);
   const invite: Invite = {
     creator: actor,

@@ -52,9 +52,7 @@ export const putUser: ChannelCommand = async ({ tenant, view, event, actor }, ch
     // Inviting someone again must not demote them, nor lift their end date.
     const redates = current?.role === 'member' && until !== undefined;
     if (current && role === undefined && !redates) {
-      return current.role === 'member'
-        ? []
-        : new Refusal('invalid', `that key is ${current.role} here; name a role to change it`);
+      return current.role === 'member' ? [] : invalid(`that key is ${current.role} here; name a role to change it`);
     }
     return grantRole({ view, actor, subject, channel, justification: event.content }, role ?? 'member', { until });
   });
@@ -88,7 +86,7 @@ async function erase(context: CommandContext, channel: Channel, ids: ReadonlySet
     limit: ids.size,
   });
   const inside = entries.filter(({ audience }) => scopeOf(audience) === channel.number);
-  const drafts: AcceptedEvent[] = [];
+  const events: AcceptedEvent[] = [];
   const marks: Mark[] = [];
   let own = 0;
   let kept: Refusal | undefined;
@@ -99,18 +97,17 @@ async function erase(context: CommandContext, channel: Channel, ids: ReadonlySet
       if (author === self) continue;
       if (author === actor) own++;
       kept ??= await checkErasable(tenant, actor, { event: target, channel, audience: target.entry.audience });
-      drafts.push(removalOf(context, target));
+      events.push(removalOf(context, target));
       // This is how clients turn down a request to join.
       if (target.kind === Kind.joinGroup) marks.push(settledRequest(channel, author));
     }
   }
   const refusal = need(view, actor, own > 0 && own === ids.size ? 'read' : 'moderate', channel);
   if (refusal) return refusal;
-  if (ids.size === 0 || drafts.length < ids.size)
-    return new Refusal('invalid', 'its e tags must name events in this channel');
+  if (ids.size === 0 || events.length < ids.size) return invalid('its e tags must name events in this channel');
   // The channel is not told that there was a report.
   const keepIn = inside.some(({ kind }) => kind === Kind.report) ? undefined : channel;
-  return kept ?? { drafts, marks, keepIn, quiet: true, result: '' };
+  return kept ?? { events, marks, keepIn, quiet: true, result: '' };
 }
 
 export const deleteEvents: ChannelCommand = (context, channel) =>
@@ -127,7 +124,7 @@ export const withdrawInvite: ChannelCommand = async (context, channel) => {
   if (refusal) return refusal;
   const invite = await tenant.store.workspace.mark('invite', inviteId(tagValue(event, 'code') ?? '', channel.number));
   const [made] = await lookUpIds(tenant, [invite?.event ?? '']);
-  if (!made) return new Refusal('invalid', 'the channel has no invite with that code');
+  if (!made) return invalid('the channel has no invite with that code');
   const plan = await erase(context, channel, new Set([made.id]));
   return plan instanceof Refusal ? plan : { ...plan, keepIn: undefined };
 };

@@ -106,16 +106,16 @@ export class GroupStatePublisher {
     const notices = changes.flatMap((change) => (channel ? channelNotices(channel, change) : communityNotices(change)));
     const earlier = [...dates.values(), whole ? 0 : await this.#lastNoticeOf(changes, channel)];
     const created_at = Math.max(nowSeconds(), ...earlier.map((date) => date + 1));
-    const drafts: AcceptedEvent[] = [];
+    const events: AcceptedEvent[] = [];
     // One at a time, so that clients' signatures are checked in between.
     for (const template of [...changed, ...notices])
-      drafts.push(await access.draft({ ...template, created_at }, channel));
+      events.push(await access.signToStore({ ...template, created_at }, channel));
     const pauseMs = isLong(lists) || created_at > nowSeconds() + MOST_SECONDS_AHEAD ? PAUSE_MS : 0;
     const eraseChannel = channel?.deleted ? channel.id : undefined;
-    const commit = await access.store.publish(epoch, { ...publication, time, pauseMs, eraseChannel }, drafts);
+    const commit = await access.store.publish(epoch, { ...publication, time, pauseMs, eraseChannel }, events);
     // This commit was not tied to an epoch, so a removal may have come before it.
     await access.confirm();
-    access.committed(drafts, commit);
+    access.committed(events, commit);
     return epoch;
   }
 

@@ -4,7 +4,7 @@ import { OPERATOR } from '../../../schema/grants.ts';
 import { hostOfUrl } from '../../../schema/hosts.ts';
 import { readJson } from '../../../schema/json.ts';
 import { WINDOW_MS } from '../../../schema/limits.ts';
-import { Refusal } from '../../../schema/reasons.ts';
+import { invalid, Refusal } from '../../../schema/reasons.ts';
 import { networkOf } from '../../core/access/client-name.ts';
 import { asUnauthorized, checkToken, readAuthorization, spentUntil } from '../../core/access/credentials.ts';
 import { NOT_AUTHENTICATED } from '../../core/access/refusals.ts';
@@ -31,7 +31,7 @@ export function parse<Schema extends z.ZodType>(schema: Schema, input: unknown):
   const parsed = schema.safeParse(input);
   if (parsed.success) return parsed.data;
   const [{ path, message }] = parsed.error.issues;
-  return new Refusal('invalid', path.length > 0 ? `${path.join('.')}: ${message}` : message);
+  return invalid(path.length > 0 ? `${path.join('.')}: ${message}` : message);
 }
 
 /** NIP-98. The token must cover the body, and works once. */
@@ -41,9 +41,7 @@ async function authenticate(hosting: Hosting, header: string, url: URL, method: 
   if (token instanceof Refusal) throw token;
   const refusal =
     checkToken(token, { url, method, body }, { hosts: [hostOfUrl(url.href) as string] }) ??
-    (body.length > 0 && !hasTag(token, 'payload')
-      ? new Refusal('invalid', 'the token needs a payload tag')
-      : undefined) ??
+    (body.length > 0 && !hasTag(token, 'payload') ? invalid('the token needs a payload tag') : undefined) ??
     (await verifyQueueOf(pod).verify(SUSPECTS, token));
   if (refusal) throw asUnauthorized(refusal);
   if (await registry.spendToken(token.sig, spentUntil(token))) return token.pubkey;
@@ -61,7 +59,7 @@ export async function readCaller(hosting: Hosting, call: RouteContext): Promise<
     throw new Refusal('rate-limited', `too many calls from this address; retry in ${left} s`);
   counter.requests++;
   const body = await readBody(request, MOST_BODY_BYTES, call.var.holder);
-  if (!body) throw new Refusal('invalid', `a body may be ${MOST_BODY_BYTES} bytes long`);
+  if (!body) throw invalid(`a body may be ${MOST_BODY_BYTES} bytes long`);
   const header = request.headers.get('authorization');
   const url = new URL((tenant ? origin.base : settings.origin) + call.env.head.target);
   const key = header === null ? undefined : await authenticate(hosting, header, url, request.method, body);

@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import type { Community } from '../../../schema/community.ts';
 import { COMMUNITY, type Grant, type NewGrant, OPERATOR, type Role } from '../../../schema/grants.ts';
-import { Refusal } from '../../../schema/reasons.ts';
+import { invalid, Refusal } from '../../../schema/reasons.ts';
 import { usageOf } from '../../../subsystems/hosting/index.ts';
 import type { CommunityChange } from '../../../subsystems/store/index.ts';
 import { grantRole, isPermanentOwner, planOf, row } from '../../core/access/roles.ts';
@@ -21,7 +21,7 @@ export interface OwnedCommunity {
   readonly actor: string;
 }
 
-export const NO_COMMUNITY = new Refusal('invalid', 'no community has this host');
+export const NO_COMMUNITY = invalid('no community has this host');
 
 const PAGE = 100;
 
@@ -142,9 +142,9 @@ export async function handOver(
 ): Promise<void> {
   const { view } = access;
   const refusal = await access.act(actor, () => {
-    if (to === actor) return new Refusal('invalid', 'that is your own key');
+    if (to === actor) return invalid('that is your own key');
     if (to === view.community.self || view.standing(to).ban)
-      return new Refusal('invalid', 'that key is banned here, or is the community itself');
+      return invalid('that key is banned here, or is the community itself');
     const leaving =
       actor === OPERATOR ? [...view.holdersOf(COMMUNITY, 'owner')].filter((owner) => owner !== to) : [actor];
     const justification = 'the community was handed over';
@@ -158,6 +158,6 @@ export async function handOver(
 export async function adopt({ hosting, access }: OwnedCommunity, session: string): Promise<void> {
   const person = personOf(hosting, session);
   const payer = await hosting.registry.payerOf(access.id);
-  if (!payer) throw new Refusal('invalid', 'the operator made this community, so it counts against no account');
+  if (!payer) throw invalid('the operator made this community, so it counts against no account');
   if (payer.account !== person.account) await charge(hosting, person, async () => access.view.community);
 }

@@ -1,7 +1,7 @@
 import type { Community } from '../../../schema/community.ts';
 import { OPERATOR } from '../../../schema/grants.ts';
 import { LOCAL_HOSTS } from '../../../schema/hosts.ts';
-import { Refusal } from '../../../schema/reasons.ts';
+import { invalid, Refusal } from '../../../schema/reasons.ts';
 import type { CommunityChange, Store } from '../../../subsystems/store/index.ts';
 import { addHost, removeHost } from '../../core/tenants/changes.ts';
 import { change, type OwnedCommunity } from './communities.ts';
@@ -43,7 +43,7 @@ export async function addDomain(owned: OwnedCommunity, domain: string): Promise<
   if (had && !community.settings.lapsing?.[domain]) return;
   const { domain: operators, host, dnsServers } = hosting.settings;
   if (community.state !== 'active') throw new Refusal('blocked', 'this community is not active');
-  if (!PUBLIC_NAME.test(domain)) throw new Refusal('invalid', 'a domain such as relay.example.com is needed');
+  if (!PUBLIC_NAME.test(domain)) throw invalid('a domain such as relay.example.com is needed');
   if (domain === host || `.${domain}`.endsWith(`.${operators}`))
     throw new Refusal('restricted', `the domain ${domain} is the operator's`);
   checkRoom(community, domain);

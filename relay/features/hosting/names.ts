@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { Refusal } from '../../../schema/reasons.ts';
+import { invalid, Refusal } from '../../../schema/reasons.ts';
 import type { Mark } from '../../../schema/workspace.ts';
 import { barrier } from '../../core/access/can.ts';
 import type { CommunityAccess, Plan } from '../../core/access/community-access.ts';
@@ -61,7 +61,7 @@ export async function releaseName(
 ): Promise<Plan<true> | Refusal> {
   const holder = await store.workspace.mark('name', name);
   const refusal = holder?.pubkey === actor ? undefined : need(view, actor, 'manage');
-  if (refusal || !holder) return refusal ?? new Refusal('invalid', 'nobody has that name');
+  if (refusal || !holder) return refusal ?? invalid('nobody has that name');
   const marks: Mark[] = [
     { type: 'name', key: name, detail: null },
     { type: 'name-of', key: holder.pubkey, detail: null },

@@ -6,7 +6,7 @@ import { z } from 'zod';
 import type { VerifiedIdentity } from '../../../schema/hosting/allow.ts';
 import type { OidcClient } from '../../../schema/hosting/settings.ts';
 import { type Outgoing, OutgoingError } from '../../../schema/outgoing.ts';
-import { Refusal } from '../../../schema/reasons.ts';
+import { invalid, Refusal } from '../../../schema/reasons.ts';
 import { seal, tryUnseal } from '../../runtime/seal.ts';
 import { verifiedEmail } from './claims.ts';
 
@@ -92,10 +92,7 @@ function explain(thrown: unknown): Refusal {
   if (cause instanceof OutgoingError)
     return new Refusal(cause.temporary ? 'error' : 'invalid', `the issuer cannot be reached: ${cause.message}`);
   if (/fetch failed|timed out/.test(message)) return new Refusal('error', 'the issuer cannot be reached; try again');
-  return new Refusal(
-    'invalid',
-    `the issuer's answer cannot be used: ${cause instanceof Error ? cause.message : message}`,
-  );
+  return invalid(`the issuer's answer cannot be used: ${cause instanceof Error ? cause.message : message}`);
 }
 
 export function checkIssuer(endpoint: Pick<SignInEndpoint, 'client' | 'through'>): Promise<Refusal | undefined> {
@@ -141,7 +138,7 @@ export async function finishSignIn(
   { ticket, query }: z.output<typeof returnSchema>,
 ): Promise<VerifiedIdentity | Refusal> {
   const pending = readTicket<Pending>(endpoint.secret, purposeOf(endpoint), ticket);
-  if (!pending) return new Refusal('invalid', 'this sign-in has expired; start again');
+  if (!pending) return invalid('this sign-in has expired; start again');
   const oidc = await library();
   try {
     const configuration = await discover(endpoint);

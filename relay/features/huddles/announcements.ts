@@ -28,10 +28,12 @@ async function planAnnouncement(
   ];
   const content = JSON.stringify({ ephemeral_channel_id: channel.id });
   const created_at = nowSeconds();
-  const drafts = await Promise.all(kinds.map((kind) => access.draft({ kind, tags, content, created_at }, parent)));
+  const events = await Promise.all(
+    kinds.map((kind) => access.signToStore({ kind, tags, content, created_at }, parent)),
+  );
   const ends = kinds.includes(Kind.huddleEnded) && channel.huddleOf !== undefined && !channel.archived;
   const channels = ends ? [{ ...channel, archived: true }] : [];
-  return { drafts, channels, justification: 'the huddle ended', quiet: !ends, result: undefined };
+  return { events, channels, justification: 'the huddle ended', quiet: !ends, result: undefined };
 }
 
 export function announceJoin(access: SigningAccess, scope: number, seat: SeatHolder): Promise<unknown> {

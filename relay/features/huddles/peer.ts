@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { readEvent } from '../../../schema/event.ts';
 import type { Seat } from '../../../schema/huddle.ts';
-import { Refusal } from '../../../schema/reasons.ts';
+import { invalid, Refusal } from '../../../schema/reasons.ts';
 import { type ErrorCode, errorMessage, isAudioFrame, readHandshake } from '../../../subsystems/huddle/index.ts';
 import { clientName } from '../../core/access/client-name.ts';
 import { checkAuth } from '../../core/access/credentials.ts';
@@ -93,8 +93,7 @@ export class HuddlePeer implements SocketHandlers, OpenSocket, SeatedPeer, Evict
     }
     const message = readHandshake(data);
     if (message?.type === 'leave') this.#end(CloseCode.normal);
-    else if (!message || this.#joining)
-      this.#fail(new Refusal('invalid', 'send one auth message, then audio or leave'));
+    else if (!message || this.#joining) this.#fail(invalid('send one auth message, then audio or leave'));
     else {
       clearTimeout(this.#deadline);
       const joining = this.#join(message.event, message.parent_channel_id ?? undefined, message.protocol_version ?? 1);

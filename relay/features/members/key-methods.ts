@@ -31,7 +31,7 @@ const allow: Decide = (request) => {
   const { view, actor, subject } = request;
   const { ban, class: participant } = view.standing(subject);
   if (!ban) return participant === 'member' ? [] : grantRole(request, 'member');
-  if (ban.subject !== subject) return new Refusal('invalid', "that agent shares its owner's ban, so lift that one");
+  if (ban.subject !== subject) return invalid("that agent shares its owner's ban, so lift that one");
   const admits = participant === 'visitor' && !need(view, actor, 'manage');
   return [restrict(request, 'unbanned'), ...(admits ? [grantRole(request, 'member')] : [])];
 };

@@ -113,9 +113,9 @@ export const fileReport: Command = async ({ tenant, view, event, references }) =
     plain.audience === Audience.everyone &&
     targets.events.every(({ entry }) => entry.audience >= Audience.everyone) &&
     targets.uploads.every((upload) => tenant.anonymous.seesUpload(upload, false));
-  const draft = isPublic ? plain : asConfidential(view, event, unnamed, channel);
+  const accepted = isPublic ? plain : asConfidential(view, event, unnamed, channel);
   const mark: Mark = { type: 'report', key, detail: { event: event.id, unnamed } };
-  return { marks: [mark], drafts: [draft], quiet: true, result: '' };
+  return { marks: [mark], events: [accepted], quiet: true, result: '' };
 };
 
 /** The reports behind some marks, oldest first. One that its author deleted is left out. */
@@ -164,16 +164,16 @@ function showReport(stored: StoredEvent) {
 export async function moveReportsOut(
   access: CommunityAccess,
   channel: Channel,
-): Promise<{ erase: string[]; drafts: AcceptedEvent[] }> {
+): Promise<{ erase: string[]; events: AcceptedEvent[] }> {
   const inside = { kinds: new Set([Kind.report]), tags: [{ name: 'h', values: new Set([channel.id]) }], limit: 1 };
-  if ((await lookUp(access, inside)).length === 0) return { erase: [], drafts: [] };
+  if ((await lookUp(access, inside)).length === 0) return { erase: [], events: [] };
   const reports = await allReports(access, '', async (marks) =>
     (await reportsOf(access, marks)).filter(({ entry }) => scopeOf(entry.audience) === channel.number),
   );
-  const drafts = await Promise.all(
+  const events = await Promise.all(
     reports.map(async (report) => asConfidential(access.view, report.parse(), await unnamedIn(access, report))),
   );
-  return { erase: reports.map(({ id }) => id), drafts };
+  return { erase: reports.map(({ id }) => id), events };
 }
 
 /** Takes one report out of the queue. A ban or a deletion that goes with it is a command of its own. */

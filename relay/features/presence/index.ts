@@ -6,6 +6,6 @@ import { PRESENCE_VIEWS } from './views.ts';
 export const presence: Feature = {
   name: 'presence',
   kinds: { [Kind.presence]: { forGuests: true } },
-  onEphemeral: (tenant, accepted, live) => presenceOf(tenant).pass(accepted, live),
+  onEphemeral: (tenant, live) => presenceOf(tenant).pass(live),
   views: PRESENCE_VIEWS,
 };

@@ -1,7 +1,6 @@
 import { nowSeconds } from '../../../schema/event.ts';
 import { Kind } from '../../../schema/kinds.ts';
 import type { TtlStore } from '../../../subsystems/state/index.ts';
-import type { AcceptedEvent } from '../../../subsystems/store/index.ts';
 import type { LiveEvent } from '../../core/fanout/live-event.ts';
 import { perCommunity } from '../../core/feature.ts';
 import type { Tenant } from '../../core/tenants/tenant.ts';
@@ -18,11 +17,6 @@ export interface Status {
   readonly at: number;
 }
 
-interface HeldTyping {
-  readonly draft: AcceptedEvent;
-  readonly live: LiveEvent;
-}
-
 /** What it uses of its community. */
 type Community = Pick<Tenant, 'name' | 'announce'>;
 
@@ -31,7 +25,7 @@ export class Presence {
   readonly #tenant: Community;
   readonly #statuses: TtlStore;
   /** By audience: those who typed in its current interval, each with the newest event that is still to go out. */
-  readonly #intervals = new Map<number, Map<string, HeldTyping | undefined>>();
+  readonly #intervals = new Map<number, Map<string, LiveEvent | undefined>>();
 
   constructor(tenant: Community, statuses: TtlStore) {
     this.#statuses = statuses;
@@ -39,14 +33,14 @@ export class Presence {
   }
 
   /** Notes an ephemeral event, and says whether it goes out now. */
-  pass(draft: AcceptedEvent, live: LiveEvent): boolean {
-    const { event, audience } = draft;
-    if (event.kind === Kind.presence) this.#note(draft, event.content === 'offline' ? 0 : PRESENT_MS);
+  pass(live: LiveEvent): boolean {
+    const { event, audience } = live;
+    if (event.kind === Kind.presence) this.#note(live, event.content === 'offline' ? 0 : PRESENT_MS);
     if (event.kind !== Kind.typing) return true;
     const typists = this.#intervals.get(audience) ?? this.#beginInterval(audience);
     const first = !typists.has(event.pubkey);
-    typists.set(event.pubkey, first ? undefined : { draft, live });
-    if (first) this.#note(draft, TYPING_MS);
+    typists.set(event.pubkey, first ? undefined : live);
+    if (first) this.#note(live, TYPING_MS);
     return first;
   }
 
@@ -56,7 +50,7 @@ export class Presence {
     return values.flatMap((value) => (value === undefined ? [] : JSON.parse(value)));
   }
 
-  #note({ event: { kind, pubkey, content }, audience }: AcceptedEvent, ttlMs: number): void {
+  #note({ event: { kind, pubkey, content }, audience }: LiveEvent, ttlMs: number): void {
     const status: Status = { pubkey, status: content.slice(0, LONGEST_STATUS), at: nowSeconds() };
     this.#statuses.put(this.#name(kind, audience, pubkey), ttlMs === 0 ? null : JSON.stringify(status), ttlMs);
   }
@@ -66,8 +60,8 @@ export class Presence {
   }
 
   /** Intervals vary in length, so that busy channels do not all write to their readers in the same turn. */
-  #beginInterval(audience: number): Map<string, HeldTyping | undefined> {
-    const typists = new Map<string, HeldTyping | undefined>();
+  #beginInterval(audience: number): Map<string, LiveEvent | undefined> {
+    const typists = new Map<string, LiveEvent | undefined>();
     this.#intervals.set(audience, typists);
     setTimeout(() => this.#endInterval(audience), TYPING_INTERVAL_MS * (0.5 + Math.random())).unref();
     return typists;
@@ -77,7 +71,7 @@ export class Presence {
   #endInterval(audience: number): void {
     const waiting = [...(this.#intervals.get(audience)?.values() ?? [])].filter((typed) => typed !== undefined);
     this.#intervals.delete(audience);
-    const events = waiting.filter(({ draft, live }) => this.pass(draft, live)).map(({ live }) => live);
+    const events = waiting.filter((live) => this.pass(live));
     this.#tenant.announce(events, undefined);
   }
 }

@@ -2,7 +2,7 @@ import { type BlockList, isIP } from 'node:net';
 import { serializeEvent } from '../../../schema/event.ts';
 import { hostOfAddress } from '../../../schema/hosts.ts';
 import { Kind } from '../../../schema/kinds.ts';
-import { Refusal } from '../../../schema/reasons.ts';
+import { invalid, Refusal } from '../../../schema/reasons.ts';
 import {
   PUSH_LIMITS,
   type PushLease,
@@ -23,11 +23,9 @@ import { pushOf } from './keys.ts';
 function checkEndpoint(endpoint: string, listed: BlockList): Refusal | undefined {
   const { protocol, hostname, username, password } = new URL(endpoint);
   const address = hostname.replace(/^\[|\]$/g, '');
-  if (username || password) return new Refusal('invalid', 'the endpoint may not hold a user name or password');
-  if (isIP(address) && !mayDial(address, listed)) return new Refusal('invalid', "the endpoint's address is not public");
-  return protocol === 'https:' || isListed(listed, address)
-    ? undefined
-    : new Refusal('invalid', 'the endpoint must be https');
+  if (username || password) return invalid('the endpoint may not hold a user name or password');
+  if (isIP(address) && !mayDial(address, listed)) return invalid("the endpoint's address is not public");
+  return protocol === 'https:' || isListed(listed, address) ? undefined : invalid('the endpoint must be https');
 }
 
 function checkLease(
@@ -35,7 +33,7 @@ function checkLease(
   { origin, device, filters }: PushLease,
 ): Refusal | undefined {
   if (!view.community.hosts.includes(hostOfAddress(origin) ?? '')) {
-    return new Refusal('invalid', "the lease's origin is not this community");
+    return invalid("the lease's origin is not this community");
   }
   if (!device) return undefined;
   return checkEndpoint(device.endpoint, pushOf(tenant).outgoingAllow) ?? new Reader(view, [actor]).check(filters);
@@ -51,19 +49,19 @@ async function register(context: CommandContext, epoch: number): Promise<Answer>
   const last = await new PushLeaseStore(tenant.router.reads, tenant.id).standing(actor, lease.name);
   if (last.event === event.id) return answerOf('duplicate');
   if (lease.generation <= (last.generation ?? -1)) {
-    return new Refusal('invalid', `generation must be above ${last.generation}`);
+    return invalid(`generation must be above ${last.generation}`);
   }
   if (lease.device && last.others >= PUSH_LIMITS.max_leases) {
     return new Refusal('restricted', `a key may hold ${PUSH_LIMITS.max_leases} leases`);
   }
 
-  const drafts = [asAccepted(event, serializeEvent(event), view, undefined)];
+  const events = [asAccepted(event, serializeEvent(event), view, undefined)];
   const sealed = lease.device ? pushOf(tenant).sealDevice(event.id, lease.device) : null;
   const terms = termsOfLease(lease.filters, (id) => view.channel(id)?.number);
-  const commit = await tenant.store.commitAlong(epoch, drafts, (sql) => [
+  const commit = await tenant.store.commitAlong(epoch, events, (sql) => [
     new PushLeaseStore(sql, tenant.id).put(event, lease, sealed, terms),
   ]);
-  tenant.committed(drafts, commit);
+  tenant.committed(events, commit);
   return answerOf(commit.outcomes[0]);
 }
 

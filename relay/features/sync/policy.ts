@@ -1,6 +1,6 @@
 import { Audience, isContents, scopeOf } from '../../../schema/audience.ts';
 import type { Channel } from '../../../schema/channel.ts';
-import { hasTag, type NostrEvent } from '../../../schema/event.ts';
+import type { NostrEvent } from '../../../schema/event.ts';
 import type { Matchable } from '../../../schema/filter.ts';
 import { isGroupCommand, isRelayOnly } from '../../../schema/kinds.ts';
 import { Refusal } from '../../../schema/reasons.ts';
@@ -29,11 +29,6 @@ export const mayBePulled: Rule = {
     return ban || timeout || isLocal(kind, traits) ? NOT_TAKEN : undefined;
   },
 };
-
-/** NIP-70: only its author may hand it to a relay. */
-export function isProtected(event: Pick<NostrEvent, 'tags'>): boolean {
-  return hasTag(event, '-');
-}
 
 /** What may cross a link to another relay. As a reader, it sees what anyone may read, and what the operator named. */
 export class SyncPolicy implements ReadPolicy {

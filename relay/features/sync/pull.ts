@@ -26,13 +26,15 @@ const UNSENT = {
   withheld: 'the other relay listed it and withheld it; it gives private messages only to their parties, after AUTH',
 };
 
+/** One connection of a link, with what it brings. */
+export interface Download {
+  readonly link: SyncLink;
+  readonly peer: Peer;
+  readonly incoming: IncomingEvents;
+}
+
 /** Downloads events by id. A relay may cut a page short, so the rest are asked for until none comes. */
-export async function pullIds(
-  link: SyncLink,
-  peer: Peer,
-  incoming: IncomingEvents,
-  lists: readonly Buffer[],
-): Promise<void> {
+export async function pullIds({ link, peer, incoming }: Download, lists: readonly Buffer[]): Promise<void> {
   for (const wanted of inBatches(lists, PAGE)) {
     // Gated events were not listed, and may be here all the same.
     for (const { id } of await lookUpIds(link.access, [...wanted])) wanted.delete(id);
@@ -62,80 +64,71 @@ interface Page {
   readonly hint: Hint;
 }
 
+async function readPage(download: Download, since: number, until: number, limit: number): Promise<Page> {
+  const { link, peer, incoming } = download;
+  const filter = { ...link.options.conditions, since, until: until < Infinity ? until : undefined, limit };
+  const ids = new Set<string>();
+  let oldest = Infinity;
+  let strays = 0;
+  const answer = await peer.request(filter, (value, bytes) => {
+    const event = incoming.add(value, bytes);
+    if (!event || event.created_at < since || event.created_at > until) return void strays++;
+    if (ids.size < LARGE_PAGE) ids.add(event.id);
+    oldest = Math.min(oldest, event.created_at);
+  });
+  if (answer instanceof PeerRefusal) throw link.failure(answer);
+  if (ids.size === 0 && (strays > 0 || answer.hint === 'more'))
+    throw new Failure(EXIT.failed, `${peer.url} cannot be paged: it does not keep to since and until.`);
+  return { size: ids.size, oldest, hint: answer.hint };
+}
+
 /**
- * Walks a relay's events from newest to oldest. A page may end within a second, so the next begins with that second
- * again. Only an empty page or NIP-67's word ends the walk, since a relay's own cap on a page is not known.
+ * Walks a relay's events from newest to oldest, and returns the time up to which it has seen everything. A page may end
+ * within a second, so the next begins with that second again. Only an empty page or NIP-67's word ends the walk, since
+ * a relay's own cap on a page is not known.
  */
-class Pager {
-  readonly #link: SyncLink;
-  readonly #peer: Peer;
-  readonly #incoming: IncomingEvents;
-  #largest = 0;
-
-  constructor(link: SyncLink, peer: Peer, incoming: IncomingEvents) {
-    this.#link = link;
-    this.#peer = peer;
-    this.#incoming = incoming;
-  }
-
-  /** Returns the time up to which it has seen everything. */
-  async walk(since: number): Promise<number> {
-    let complete = nowSeconds();
-    for (let { until } = this.#link.options.filter; until >= since; ) {
-      const page = await this.#read(since, until, PAGE);
-      if (page.size === 0 || page.hint === 'finish') break;
-      if (page.oldest === until && !(await this.#finishSecond(page))) {
-        complete = Math.min(complete, until - 1);
-        this.#link.counts.gaps++;
-        this.#link.context.report(`${this.#peer.url} may have more events dated ${until} than it sends at once.`);
-      }
-      until = Math.min(page.oldest, until - 1);
-    }
-    return complete;
-  }
+async function walk(download: Download, since: number): Promise<number> {
+  const { link, peer } = download;
+  let largest = 0;
+  const read = async (from: number, until: number, limit: number): Promise<Page> => {
+    const page = await readPage(download, from, until, limit);
+    largest = Math.max(largest, Math.min(page.size, PAGE));
+    return page;
+  };
 
   /** A page held one second alone. Gets what it can of that second, and says whether that is all of it. */
-  async #finishSecond({ oldest: second, size, hint }: Page): Promise<boolean> {
-    if (hint !== 'more' && size < this.#largest) return true;
-    const whole = await this.#read(second, second, size < PAGE ? PAGE : LARGE_PAGE);
+  const finishSecond = async ({ oldest: second, size, hint }: Page): Promise<boolean> => {
+    if (hint !== 'more' && size < largest) return true;
+    const whole = await read(second, second, size < PAGE ? PAGE : LARGE_PAGE);
     if (whole.hint) return whole.hint === 'finish';
     if (whole.size >= LARGE_PAGE) return false;
     // A relay that sends a longer page when there is more to send has not cut this one.
-    const longer = await this.#read(0, second, whole.size + 1);
-    if (longer.size > whole.size) return true;
-    const older = second > 0 && (await this.#read(0, second - 1, 1)).size > 0;
+    if ((await read(0, second, whole.size + 1)).size > whole.size) return true;
+    const older = second > 0 && (await read(0, second - 1, 1)).size > 0;
     return !older && whole.size < SMALLEST_CAP;
-  }
+  };
 
-  async #read(since: number, until: number, limit: number): Promise<Page> {
-    const filter = { ...this.#link.options.conditions, since, until: until < Infinity ? until : undefined, limit };
-    const ids = new Set<string>();
-    let oldest = Infinity;
-    let strays = 0;
-    const answer = await this.#peer.request(filter, (value, bytes) => {
-      const event = this.#incoming.add(value, bytes);
-      if (!event || event.created_at < since || event.created_at > until) {
-        strays++;
-        return;
-      }
-      if (ids.size < LARGE_PAGE) ids.add(event.id);
-      oldest = Math.min(oldest, event.created_at);
-    });
-    if (answer instanceof PeerRefusal) throw this.#link.failure(answer);
-    if (ids.size === 0 && (strays > 0 || answer.hint === 'more')) {
-      throw new Failure(EXIT.failed, `${this.#peer.url} cannot be paged: it does not keep to since and until.`);
+  let complete = nowSeconds();
+  for (let { until } = link.options.filter; until >= since; ) {
+    const page = await read(since, until, PAGE);
+    if (page.size === 0 || page.hint === 'finish') break;
+    if (page.oldest === until && !(await finishSecond(page))) {
+      complete = Math.min(complete, until - 1);
+      link.counts.gaps++;
+      link.context.report(`${peer.url} may have more events dated ${until} than it sends at once.`);
     }
-    this.#largest = Math.max(this.#largest, Math.min(ids.size, PAGE));
-    return { size: ids.size, oldest, hint: answer.hint };
+    until = Math.min(page.oldest, until - 1);
   }
+  return complete;
 }
 
 /** Pulls what is newer than the cursor, and then moves it as far as is known to be here. */
-export async function pullPages(link: SyncLink, peer: Peer, incoming: IncomingEvents, full: boolean): Promise<void> {
+export async function pullPages(download: Download, full: boolean): Promise<void> {
+  const { link, incoming } = download;
   const { pulled, walked } = await link.cursors.read(link.name);
   const whole = full || nowSeconds() - walked > WALK_SECONDS;
   const since = Math.max(link.options.filter.since, whole ? 0 : pulled - OVERLAP_SECONDS);
-  const complete = await incoming.during(() => new Pager(link, peer, incoming).walk(since));
+  const complete = await incoming.during(() => walk(download, since));
   await link.cursors.move(link.name, 'pulled', complete);
   if (whole) await link.cursors.move(link.name, 'walked', nowSeconds());
 }

@@ -1,4 +1,4 @@
-import { nowSeconds } from '../../../schema/event.ts';
+import { hasTag, nowSeconds } from '../../../schema/event.ts';
 import { matches } from '../../../schema/filter.ts';
 import { bodyJson } from '../../../schema/messages.ts';
 import type { StoredEvent } from '../../../subsystems/store/index.ts';
@@ -7,7 +7,6 @@ import { lookUp } from '../../core/query/look-up.ts';
 import { inBatches } from './compare.ts';
 import type { SyncLink } from './link.ts';
 import type { Peer } from './peer.ts';
-import { isProtected } from './policy.ts';
 
 const BATCH = 200;
 /** Refusals that are about the event itself. After any other, the same event may be taken later. */
@@ -17,7 +16,8 @@ const FINAL = new Set(['invalid', 'blocked', 'pow', 'mute', 'unsupported']);
 async function offer(link: SyncLink, peer: Peer, events: readonly StoredEvent[]): Promise<StoredEvent[]> {
   const { policy, counts } = link;
   await link.confirm();
-  const leaving = events.filter((event) => policy.sees(event, event.entry.audience) && !isProtected(event));
+  // NIP-70: only its author may hand a protected event to a relay.
+  const leaving = events.filter((event) => policy.sees(event, event.entry.audience) && !hasTag(event, '-'));
   const answers = await Promise.all(leaving.map(({ id, body }) => peer.publish(id, bodyJson(body).toString())));
   return leaving.filter(({ id }, i) => {
     const refusal = answers[i];
@@ -34,43 +34,27 @@ export async function pushIds(link: SyncLink, peer: Peer, lists: readonly Buffer
   }
 }
 
-/** Pushes the community's log in the order of its commits, so that no event is passed over for its date. */
-export class LogPusher {
-  readonly #link: SyncLink;
-  readonly #peer: Peer;
-  #after: number;
-  /** The cursor stays before the first event that is still owed. */
-  #saving: boolean;
-
-  /** Only a walk that began at the cursor may `save` its progress there. */
-  constructor(link: SyncLink, peer: Peer, after: number, save: boolean) {
-    this.#link = link;
-    this.#peer = peer;
-    this.#after = after;
-    this.#saving = save;
-  }
-
-  /** Pushes up to the log's present end. */
-  async catchUp(): Promise<void> {
-    const link = this.#link;
-    const { store } = link.access;
+/**
+ * Gives the function that pushes the community's log up to its present end. It goes in the order of the commits, so
+ * that no event is passed over for its date. Only a walk that began at the cursor may `save` its progress there.
+ */
+export function logPusher(link: SyncLink, peer: Peer, after: number, save: boolean): () => Promise<void> {
+  const { options, access, received, policy } = link;
+  const isDue = (event: StoredEvent): boolean =>
+    !received.has(event.id) && matches(options.filter, asFiltered(event, event.entry.audience, access.view));
+  return async () => {
     await link.confirm();
-    for (const head = link.access.confirmed; this.#after < head; ) {
-      this.#peer.ended.throwIfAborted();
-      const entries = await store.readLog(this.#after, head, BATCH);
+    for (const head = access.confirmed; after < head; ) {
+      peer.ended.throwIfAborted();
+      const entries = await access.store.readLog(after, head, BATCH);
       const now = nowSeconds();
-      const shown = entries.filter((entry) => entry.expiry > now && link.policy.precheck(entry));
+      const shown = entries.filter((entry) => entry.expiry > now && policy.precheck(entry));
       const owed: StoredEvent[] = [];
-      for await (const page of store.open(shown))
-        owed.push(...(await offer(link, this.#peer, page.filter(this.#isDue))));
-      this.#after = entries.length < BATCH ? head : entries[BATCH - 1].seq;
-      if (this.#saving) await link.cursors.move(link.name, 'pushed', owed[0] ? owed[0].entry.seq - 1 : this.#after);
-      this.#saving &&= owed.length === 0;
+      for await (const page of access.store.open(shown)) owed.push(...(await offer(link, peer, page.filter(isDue))));
+      after = entries.length < BATCH ? head : entries[BATCH - 1].seq;
+      // The cursor stays before the first event that is still owed.
+      if (save) await link.cursors.move(link.name, 'pushed', owed[0] ? owed[0].entry.seq - 1 : after);
+      save &&= owed.length === 0;
     }
-  }
-
-  readonly #isDue = (event: StoredEvent): boolean => {
-    const { options, access, received } = this.#link;
-    return !received.has(event.id) && matches(options.filter, asFiltered(event, event.entry.audience, access.view));
   };
 }

@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { type Filter, readFilters } from '../../../schema/filter.ts';
 import type { Limits } from '../../../schema/limits.ts';
 import { type Message, negentropyFrame } from '../../../schema/messages.ts';
-import { Refusal } from '../../../schema/reasons.ts';
+import { invalid, Refusal } from '../../../schema/reasons.ts';
 import type { Reader } from '../../core/access/reader.ts';
 import type { VerbSessions } from '../../core/connection/slots.ts';
 import { perCommunity } from '../../core/feature.ts';
@@ -35,7 +35,7 @@ const mostItemsIn = perCommunity((_, { settings }) =>
 const NO_SESSION = new Refusal('closed', 'there is no such sync');
 const IDLE = new Refusal('closed', `the sync was idle for ${IDLE_MS / 1000} s`);
 const TOO_LONG = new Refusal('closed', `a sync may last ${LIFE_MS / 1000} s`);
-const OUT_OF_TURN = new Refusal('invalid', 'the last message has not been answered yet');
+const OUT_OF_TURN = invalid('the last message has not been answered yet');
 const ACCESS_CHANGED = new Refusal('restricted', 'your access has changed; open the sync again');
 
 /** NIP-77's filter. It stands for all its matches, unless it has a `limit`. */
@@ -126,7 +126,7 @@ class Session implements Requester {
       this.#client.outbox.control(negentropyFrame(id, reconcile(items, message, REPLY_BYTES)));
       return undefined;
     } catch (error) {
-      if (error instanceof Malformed) return new Refusal('invalid', error.message);
+      if (error instanceof Malformed) return invalid(error.message);
       throw error;
     }
   }
@@ -193,7 +193,7 @@ export class SyncSessions implements VerbSessions {
       void session.answer(id, fromHex(message[verb === 'NEG-OPEN' ? 3 : 2]));
       return undefined;
     } catch (error) {
-      return new Refusal('invalid', (error as Malformed).message);
+      return invalid((error as Malformed).message);
     }
   }
 

@@ -1,6 +1,6 @@
 import { isHex, tagValue } from '../../../schema/event.ts';
 import { Kind } from '../../../schema/kinds.ts';
-import { Refusal } from '../../../schema/reasons.ts';
+import { invalid, Refusal } from '../../../schema/reasons.ts';
 import { enqueue } from '../../../subsystems/jobs/index.ts';
 import { Runs } from '../../../subsystems/workflow/index.ts';
 import { need } from '../../core/access/roles.ts';
@@ -12,7 +12,7 @@ import { readInput } from './input.ts';
 import { planManualRun } from './start.ts';
 
 const LONGEST_NOTE = 1000;
-const NOT_OPEN = new Refusal('invalid', 'no such approval is open');
+const NOT_OPEN = invalid('no such approval is open');
 
 const response = (value: object): string => `response:${JSON.stringify(value)}`;
 

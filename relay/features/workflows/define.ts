@@ -1,6 +1,6 @@
 import { hash, randomBytes } from 'node:crypto';
 import type { Channel } from '../../../schema/channel.ts';
-import { Refusal } from '../../../schema/reasons.ts';
+import { invalid, Refusal } from '../../../schema/reasons.ts';
 import type { Querier } from '../../../schema/sql.ts';
 import { enqueue } from '../../../subsystems/jobs/index.ts';
 import {
@@ -17,7 +17,7 @@ import { checkAudience, checkAuthor, checkOwner } from './access.ts';
 const MOST_WORKFLOWS = 2000;
 
 export const WORKFLOW_ID = /^[\w-]{1,64}$/;
-const BAD_ID = new Refusal('invalid', "a workflow's id is a UUID, or up to 64 letters, digits, - and _");
+const BAD_ID = invalid("a workflow's id is a UUID, or up to 64 letters, digits, - and _");
 
 export interface Applied {
   readonly workflow_id: string;
@@ -48,7 +48,7 @@ export const newHookSecret = (): string => randomBytes(32).toString('base64url')
 export async function readOrRefuse(source: string, channel: Channel): Promise<Definition | Refusal> {
   const reading = await readDefinition(source, channel.id);
   if (!reading.problems) return reading.definition;
-  return new Refusal('invalid', reading.problems.map(({ line, cause }) => `line ${line}: ${cause}`).join('; '));
+  return invalid(reading.problems.map(({ line, cause }) => `line ${line}: ${cause}`).join('; '));
 }
 
 async function checkQuotaAndChannel(
@@ -61,9 +61,7 @@ async function checkQuotaAndChannel(
     return full ? new Refusal('blocked', `a community may have ${MOST_WORKFLOWS} workflows`) : undefined;
   }
   const moved = before.scope !== proposal.channel.number;
-  return (
-    checkAuthor(proposal.owner, before) ?? (moved ? new Refusal('invalid', "a workflow's channel is fixed") : undefined)
-  );
+  return checkAuthor(proposal.owner, before) ?? (moved ? invalid("a workflow's channel is fixed") : undefined);
 }
 
 /** An edit that leaves the schedule as it was does not move the next tick. */

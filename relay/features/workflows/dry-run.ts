@@ -1,7 +1,7 @@
 import { scopeOf } from '../../../schema/audience.ts';
 import { nowSeconds } from '../../../schema/event.ts';
 import { isWorkflowOutput } from '../../../schema/kinds.ts';
-import { Refusal } from '../../../schema/reasons.ts';
+import { invalid, Refusal } from '../../../schema/reasons.ts';
 import {
   BLANK_OUTPUTS,
   BLANK_TRIGGER,
@@ -64,7 +64,7 @@ async function triggerOf(
   const [found] = await lookUpIds(access, [event]);
   // Staff events of the channel are of other kinds, and are not for all of its readers.
   if (!found || scopeOf(found.entry.audience) !== channel.number || !TRIGGER_KINDS.has(found.kind)) {
-    return new Refusal('invalid', 'the channel has no message or reaction with that id');
+    return invalid('the channel has no message or reaction with that id');
   }
   const fields = fieldsOfEvent(found.parse(), channel.id);
   if (isWorkflowOutput(found)) return { fields, unfit: "a workflow's own events set nothing off" };

@@ -1,7 +1,7 @@
 import { isUtf8 } from 'node:buffer';
 import { isRecord } from '../../../schema/event.ts';
 import { readJson } from '../../../schema/json.ts';
-import { Refusal } from '../../../schema/reasons.ts';
+import { invalid, Refusal } from '../../../schema/reasons.ts';
 
 const TOKEN = /"[^"\\]*(?:\\.[^"\\]*)*"|[\w.+-]+|\S/g;
 
@@ -25,12 +25,10 @@ function membersOf(json: string): [string, string][] {
 
 /** The fields in a hook's body or a kind 46020's content. */
 export function readInput(bytes: Buffer): Record<string, string> | Refusal {
-  if (!isUtf8(bytes)) return new Refusal('invalid', 'the input must be UTF-8');
+  if (!isUtf8(bytes)) return invalid('the input must be UTF-8');
   // Unlike a buffer, the decoder drops a byte order mark.
   const json = new TextDecoder().decode(bytes) || '{}';
   const input = readJson(Buffer.from(json));
   if (input instanceof Refusal) return input;
-  return isRecord(input)
-    ? Object.fromEntries(membersOf(json))
-    : new Refusal('invalid', 'the input must be a JSON object');
+  return isRecord(input) ? Object.fromEntries(membersOf(json)) : invalid('the input must be a JSON object');
 }

@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { z } from 'zod';
 import type { Channel } from '../../../schema/channel.ts';
 import { OPERATOR } from '../../../schema/grants.ts';
-import { Refusal } from '../../../schema/reasons.ts';
+import { invalid, Refusal } from '../../../schema/reasons.ts';
 import type { Statement } from '../../../schema/sql.ts';
 import { readDefinition, secretsIn, type Workflow, WorkflowStore } from '../../../subsystems/workflow/index.ts';
 import type { Plan } from '../../core/access/community-access.ts';
@@ -88,12 +88,11 @@ async function locate(
   const { view } = call.access;
   const found = given.id === undefined ? undefined : await workflowStoreOf(call.access).find(given.id);
   const before = found && mayRead(call, found) ? found : undefined;
-  if (!before && given.channel === undefined)
-    return given.id ? NO_WORKFLOW : new Refusal('invalid', 'it needs a channel');
+  if (!before && given.channel === undefined) return given.id ? NO_WORKFLOW : invalid('it needs a channel');
   const channel = given.channel === undefined ? view.channelAt(before?.scope ?? 0) : view.channel(given.channel);
   if (!channel || channel.deleted || need(view, call.actor, 'find', channel)) return NO_CHANNEL;
   const owner = given.owner ?? before?.owner ?? call.actor;
-  return owner === OPERATOR ? new Refusal('invalid', 'it needs an owner') : { view, owner, channel, before };
+  return owner === OPERATOR ? invalid('it needs an owner') : { view, owner, channel, before };
 }
 
 /** Without an id, a definition updates its owner's workflow of the same name in that channel. */
@@ -134,7 +133,7 @@ export const WORKFLOW_METHODS = {
       if (refusal) return refusal;
       const workflows = workflowStoreOf(access);
       const source = given.source ?? (before && (await workflows.version(before)).source);
-      if (source === undefined) return new Refusal('invalid', 'it needs a definition, or the id of a workflow');
+      if (source === undefined) return invalid('it needs a definition, or the id of a workflow');
       const definition = await readOrRefuse(source, channel);
       if (definition instanceof Refusal) return definition;
       // A workflow that is not there yet can have no secrets, so they are taken as set.
@@ -213,7 +212,7 @@ export const WORKFLOW_METHODS = {
   rotateworkflowhook: method(z.tuple([id]), (call, id) =>
     call.act(() =>
       withWorkflow(call, id, (workflow) => {
-        if (workflow.trigger.on !== 'webhook') return new Refusal('invalid', 'the workflow has no webhook trigger');
+        if (workflow.trigger.on !== 'webhook') return invalid('the workflow has no webhook trigger');
         const secret = newHookSecret();
         const rotate = (workflows: WorkflowStore): Statement => workflows.setHook(workflow.number, digestOf(secret));
         return (

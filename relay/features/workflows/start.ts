@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { nowSeconds } from '../../../schema/event.ts';
 import type { ExtraStatements } from '../../../schema/jobs.ts';
-import { Refusal } from '../../../schema/reasons.ts';
+import { invalid, Refusal } from '../../../schema/reasons.ts';
 import type { Queries, Statement } from '../../../schema/sql.ts';
 import { enqueue } from '../../../subsystems/jobs/index.ts';
 import { fieldsOfInput, type NewRun, newState, Runs, type Workflow } from '../../../subsystems/workflow/index.ts';
@@ -54,7 +54,7 @@ export async function planManualRun(
   input: Start['input'],
 ): Promise<Plan<{ run_id: string }> | Refusal> {
   if (JSON.stringify(input ?? {}).length > LONGEST_INPUT)
-    return new Refusal('invalid', `the input may be ${LONGEST_INPUT} characters long`);
+    return invalid(`the input may be ${LONGEST_INPUT} characters long`);
   const run =
     checkStarter(identityOf(access.view, workflow), actor) ??
     (await planRun(access, workflow, { input, author: actor }));
