@@ -122,6 +122,11 @@ export function isGroupCommand(kind: number): boolean {
   return kind >= Kind.putUser && kind <= Kind.leaveGroup;
 }
 
+/** NIP-09's request to delete, and NIP-62's to vanish. */
+export function isDeletion(kind: number): boolean {
+  return kind === Kind.deletion || kind === Kind.vanish;
+}
+
 export function isEphemeral(kind: number): boolean {
   return kind >= 20_000 && kind < 30_000;
 }

@@ -4,6 +4,7 @@ import { attached } from '../runtime/attached.ts';
 import type { ConsumerSlots } from '../runtime/consumers/catalogue.ts';
 import type { TableSlots } from '../runtime/database.ts';
 import type { Handler } from '../runtime/jobs/queue.ts';
+import type { VerifiedRuleSlots } from './admission/verified-rule.ts';
 import type { CommandLineSlots } from './command-line/methods.ts';
 import type { CommandSlots } from './commands/command.ts';
 import type { SocketSlots } from './connection/slots.ts';
@@ -30,6 +31,7 @@ export type Task = { readonly everyMs: number } & (
 export interface Feature
   extends CommandSlots,
     IngestSlots,
+    VerifiedRuleSlots,
     TableSlots,
     CommandLineSlots,
     HttpSlots,

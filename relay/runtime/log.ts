@@ -1,14 +1,17 @@
 import cluster from 'node:cluster';
-import { type LevelWithSilent, type Logger, pino, stdTimeFunctions } from 'pino';
+import { type DestinationStream, type LevelWithSilent, type Logger, pino, stdTimeFunctions } from 'pino';
 
-/** JSON lines on standard output. Nothing that a client sent or an operator keeps secret may be passed to it. */
-export function createLog(level: LevelWithSilent): Logger {
-  return pino({
-    level,
-    base: cluster.isWorker ? { pid: process.pid } : undefined,
-    timestamp: stdTimeFunctions.isoTime,
-    formatters: { level: (label: string): object => ({ level: label }) },
-  });
+/** JSON lines, by default on standard output. Nothing that a client sent or an operator keeps secret may be passed to it. */
+export function createLog(level: LevelWithSilent, stream?: DestinationStream): Logger {
+  return pino(
+    {
+      level,
+      base: cluster.isWorker ? { pid: process.pid } : undefined,
+      timestamp: stdTimeFunctions.isoTime,
+      formatters: { level: (label: string): object => ({ level: label }) },
+    },
+    stream,
+  );
 }
 
 /** Node would print them as plain text among the JSON. */

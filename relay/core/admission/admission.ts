@@ -1,5 +1,5 @@
 import { type NostrEvent, nowSeconds } from '../../../schema/event.ts';
-import { isEphemeral, Kind } from '../../../schema/kinds.ts';
+import { isDeletion, isEphemeral } from '../../../schema/kinds.ts';
 import { Refusal } from '../../../schema/reasons.ts';
 import type { AcceptedEvent, Outcome } from '../../../subsystems/store/index.ts';
 import { attached } from '../../runtime/attached.ts';
@@ -113,7 +113,7 @@ export class Admission {
     for (const { stage, check, skips } of rules) {
       if (stage > last) break;
       const refusal = check(candidate);
-      if (refusal) return deletionDespite(candidate, stage, refusal) ?? (skips ? SKIPPED : refusal);
+      if (refusal) return deletionDespite(candidate, stage) ?? (skips ? SKIPPED : refusal);
     }
     return asAccepted(event, json, view, channel);
   }
@@ -142,16 +142,16 @@ export class Admission {
 }
 
 /** An author may have left events here that they could not add to now. Their deletion takes effect, and is not kept. */
-function deletionDespite(candidate: Candidate, stage: Stage, refusal: Refusal): AcceptedEvent | undefined {
+function deletionDespite(candidate: Candidate, stage: Stage): AcceptedEvent | undefined {
   const { event, json, view, channel, source, references } = candidate;
-  if (stage === Stage.event || (event.kind !== Kind.deletion && event.kind !== Kind.vanish)) return undefined;
+  if (stage === Stage.event || !isDeletion(event.kind)) return undefined;
   const accepted = { ...asAccepted(event, json, view, channel), unkept: true };
   if (!accepted.deletion) return undefined;
   if (TRANSFERS.includes(source)) return accepted;
   const { state, mode } = view.community;
   if (state !== 'active') return undefined;
   if (accepted.deletion.everything) return accepted;
-  if (stage === Stage.sender || refusal.prefix === 'pow') return undefined;
+  if (stage === Stage.sender) return undefined;
   // Only the second decision knows whether the author was ever here.
   return mode !== 'members' || (references?.wasGranted(event.pubkey) ?? true) ? accepted : undefined;
 }

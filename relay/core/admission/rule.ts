@@ -38,7 +38,7 @@ export interface Arrival {
   readonly source: Source;
   /** The keys that the sender has proved. A workflow has its owner's. */
   readonly keys: readonly string[];
-  /** The client's IP address, if there is a client. */
+  /** The client's IP address, or the URL of the relay that a sync reads. */
   readonly address?: string;
   /** Overrides the placement that the event's tags and targets give. */
   readonly placement?: Placement;
@@ -62,7 +62,7 @@ export interface Candidate extends Arrival {
   readonly references: References | undefined;
 }
 
-/** A reason to refuse an event. It may be asked about the same event again, so it must change nothing. */
+/** A reason to refuse an event. It may be asked about the same event again, so it must change nothing. See also `VerifiedRule`. */
 export interface Rule {
   readonly sources: readonly Source[];
   /** By default, `Stage.write`. */

@@ -2,11 +2,20 @@
 import { daysBefore, lapses } from '../../../schema/archive.ts';
 import { hasTag, isHex, readEvent, tagValues } from '../../../schema/event.ts';
 import { readJson } from '../../../schema/json.ts';
-import { hasExpired, hasThrowawayKey, isHandshake, isRelayOnly, isReplaceable, Kind } from '../../../schema/kinds.ts';
+import {
+  hasExpired,
+  hasThrowawayKey,
+  isDeletion,
+  isHandshake,
+  isRelayOnly,
+  isReplaceable,
+  Kind,
+} from '../../../schema/kinds.ts';
 import { invalid, Refusal } from '../../../schema/reasons.ts';
 import { barrier, can, checkAgentKind } from '../access/can.ts';
 import { BANNED, NOT_ACTIVE, NOT_AUTHENTICATED } from '../access/refusals.ts';
-import { ALL_SOURCES, type Candidate, CLIENTS, type Rule, Stage, TRANSFERS, WRITERS } from './rule.ts';
+import type { AccessView } from '../access/view.ts';
+import { ALL_SOURCES, type Arrival, type Candidate, CLIENTS, type Rule, Stage, TRANSFERS, WRITERS } from './rule.ts';
 
 export const EXPIRED = invalid('the event has expired');
 const RELAY_ONLY = new Refusal('restricted', 'relay-only kind');
@@ -60,7 +69,7 @@ const withinRetention: Rule = {
   stage: Stage.event,
   check({ event: { kind, created_at }, view, now }) {
     const { keepDays } = view.community.settings;
-    return created_at < daysBefore(keepDays, now) && lapses(kind) && kind !== Kind.deletion && kind !== Kind.vanish
+    return created_at < daysBefore(keepDays, now) && lapses(kind) && !isDeletion(kind)
       ? invalid(`this community keeps events for ${keepDays} days`)
       : undefined;
   },
@@ -229,13 +238,25 @@ export const kindAllowed: Rule = {
   },
 };
 
+/**
+ * Whether its author, or a key that its sender has proved, holds a grant. In an open community anyone can get one in a
+ * channel, so only a role in the community counts there.
+ */
+export function isFromMember(view: AccessView, { event, keys }: Arrival): boolean {
+  return [event.pubkey, ...keys].some((key) => {
+    const { role, ban, class: participant } = view.standing(key);
+    return !ban && (view.community.mode === 'open' ? role !== undefined : participant !== 'visitor');
+  });
+}
+
 /** NIP-13. An id that was lucky does not count beyond the target that its author committed to. */
 export const proofOfWork: Rule = {
   sources: CLIENTS,
   only: 'posts',
-  check({ event, view }) {
+  check(candidate) {
+    const { event, view } = candidate;
     const needed = view.community.settings.minPow;
-    if (!needed) return undefined;
+    if (!needed || isHandshake(event.kind) || isDeletion(event.kind) || isFromMember(view, candidate)) return undefined;
     const value = BigInt(`0x${event.id}`);
     const zeros = value === 0n ? 256 : 256 - value.toString(2).length;
     const target = event.tags.find((tag) => tag[0] === 'nonce')?.[2];

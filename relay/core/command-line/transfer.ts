@@ -1,6 +1,8 @@
 import type { Command } from 'commander';
 import { createVerifier } from '../../../subsystems/verify/index.ts';
+import { createLog } from '../../runtime/log.ts';
 import { admissionOf } from '../admission/admission.ts';
+import { verifiedRulesFor } from '../admission/verified-rule.ts';
 import type { TransferContext } from '../transfer/context.ts';
 import { featuresOf } from './methods.ts';
 import { Progress } from './progress.ts';
@@ -19,11 +21,17 @@ export function withTransfer(
     const { store, settings } = session;
     const community = await findCommunity(session, command.opts<{ host: string }>().host);
     const admission = admissionOf(features);
+    const own = { settings, log: createLog(settings.logLevel, process.stderr) };
+    const verifiedRules: TransferContext['verifiedRules'] = (access) => verifiedRulesFor(features, access, own);
     const verifier = createVerifier({ engine: settings.verify, threads: settings.threads.verify });
     const progress = new Progress(() => Object.values(counts).reduce((sum, count) => sum + count), 'events');
     try {
       const report = (text: string): void => progress.note(text);
-      await work({ store, community, admission, verifier, ceilings: settings.ceilings, report }, session, progress);
+      await work(
+        { store, community, admission, verifiedRules, verifier, ceilings: settings.ceilings, report },
+        session,
+        progress,
+      );
     } finally {
       progress.stop();
       await verifier.close();

@@ -2,12 +2,12 @@
 //
 //   arrived      `Sender.submit` runs the admission rules, before any signature is checked
 //   verifying    it waits in the verify queue, whose verdicts come in any order (verify-queue.ts)
+//   screening    if there are rules that wait or keep count, they are asked about it (screening.ts)
 //   verified     `Submission.checked` keeps it in its sender's line until those before it have their verdicts
 //   queued       it waits in its community's commit queue for a batch (commit-queue.ts)
 //   committing   it is admitted again if it refers to others or access has changed, and stored (batch-writer.ts)
 //   answered     `Submission.answer` frees its room, and the OK goes out
 //
-// A check that has to wait belongs between `verifying` and `verified`: the line keeps the order however late a verdict is.
 // The steps are methods, since an async function would cost each event its promises.
 
 import { type NostrEvent, serializeEvent } from '../../../schema/event.ts';
@@ -20,8 +20,10 @@ import type { AccessView } from '../access/view.ts';
 import type { Answer } from '../admission/admission.ts';
 import { type Admission, admissionOf } from '../admission/admission.ts';
 import { type Arrival, type Source, Stage } from '../admission/rule.ts';
+import { SilentRefusal } from '../admission/verified-rule.ts';
 import type { Tenant } from '../tenants/tenant.ts';
 import { type CommitQueue, commitQueueOf } from './commit-queue.ts';
+import { Screening } from './screening.ts';
 import { BAD_SIGNATURE, type Check, lightLane, SUSPECTS, type VerifyQueue, verifyQueueOf } from './verify-queue.ts';
 
 /** The window opens as signatures prove good, so a new connection can spoil little of a batch. */
@@ -45,6 +47,7 @@ export class Sender {
   readonly #view: AccessView;
   readonly #admission: Admission;
   readonly #verifyQueue: VerifyQueue;
+  readonly #screening: Screening | undefined;
   readonly #source: Source;
   readonly #address: string | undefined;
   #window = FIRST_WINDOW;
@@ -65,6 +68,7 @@ export class Sender {
     this.#view = tenant.view;
     this.#admission = admissionOf(tenant.pod.features);
     this.#verifyQueue = verifyQueueOf(tenant.pod);
+    this.#screening = Screening.of(tenant);
     this.#source = source;
     this.#address = address;
   }
@@ -81,7 +85,7 @@ export class Sender {
     const lane = this.idle && this.isLight ? lightLane(this.verifyLane) : this.verifyLane;
     this.append(submission);
     // Typing has a lane of its own, so that a flood of it does not hold up the community's messages.
-    this.#verifyQueue.add(isEphemeral(event.kind) ? -lane : lane, submission);
+    this.#verifyQueue.add(isEphemeral(event.kind) ? -lane : lane, this.#screening?.add(submission) ?? submission);
     return undefined;
   }
 
@@ -184,7 +188,8 @@ export class Submission implements Check {
     const { sender } = this;
     this.verdict = refusal ?? 'valid';
     for (let first = sender.takeChecked(); first; first = sender.takeChecked()) {
-      if (first.verdict instanceof Refusal) first.answer(first.verdict);
+      const { verdict } = first;
+      if (verdict instanceof Refusal) first.answer(verdict instanceof SilentRefusal ? verdict.cause : verdict);
       else sender.commitQueue.add(first);
     }
   }

@@ -11,8 +11,9 @@ import type { CommunityAccess } from '../access/community-access.ts';
 import { type Admission, SKIPPED } from '../admission/admission.ts';
 import { channelOf, NO_SUCH_CHANNEL, nextChannel } from '../admission/placement.ts';
 import type { References } from '../admission/references.ts';
-import { type Placement, Stage } from '../admission/rule.ts';
+import { type Arrival, type Placement, Stage } from '../admission/rule.ts';
 import { EXPIRED } from '../admission/rules.ts';
+import { checkVerified, SilentRefusal, type VerifiedRule } from '../admission/verified-rule.ts';
 import type { TransferContext } from './context.ts';
 import { channelNamed, isWider, type Readers, type SourceEvidence } from './source.ts';
 import { VisibilityGuard } from './visibility-guard.ts';
@@ -44,6 +45,8 @@ export function noImports(): ImportCounts {
 /** What one import or sync adds to the admission rules. */
 export interface Transfer {
   readonly type: 'import' | 'sync';
+  /** Of the relay that a sync reads. */
+  readonly url?: string;
   readonly source: SourceEvidence;
   /** What `--gated` named. */
   readonly gated: readonly string[];
@@ -53,7 +56,9 @@ export interface Transfer {
 
 const isSigned = (entry: Signed | ImportOutcome): entry is Signed => typeof entry === 'object' && 'json' in entry;
 
-function isAccepted(decision: AcceptedEvent | ImportOutcome): decision is AcceptedEvent {
+type Decision = AcceptedEvent | ImportOutcome;
+
+function isAccepted(decision: Decision): decision is AcceptedEvent {
   return typeof decision === 'object' && !(decision instanceof Refusal);
 }
 
@@ -85,6 +90,9 @@ export function reportCreated({ community, report }: TransferContext, created: r
 export class Committer {
   readonly #access: CommunityAccess;
   readonly #admission: Admission;
+  readonly #rules: readonly VerifiedRule[];
+  /** What they said of each event, since a commit may be tried again. */
+  readonly #verdicts = new WeakMap<NostrEvent, ImportOutcome | undefined>();
   readonly #transfer: Transfer;
   readonly guard: VisibilityGuard;
   /** Channels that events named and that were not here. Each was made with no members, and closed in every way. */
@@ -92,9 +100,10 @@ export class Committer {
   /** Once no more targets can come, no event is early. */
   complete = false;
 
-  constructor(access: CommunityAccess, admission: Admission, transfer: Transfer) {
+  constructor(access: CommunityAccess, context: TransferContext, transfer: Transfer) {
     this.#access = access;
-    this.#admission = admission;
+    this.#admission = context.admission;
+    this.#rules = context.verifiedRules(access);
     this.#transfer = transfer;
     this.guard = new VisibilityGuard(access.view, transfer.source, transfer.gated);
   }
@@ -128,24 +137,43 @@ export class Committer {
       .map(({ event }) => event);
     if (referring.length > 0) await turn;
     const references = referring.length > 0 ? await this.#admission.readReferences(this.#access, referring) : undefined;
-    const decisions = screened.map((entry) => (isSigned(entry) ? this.#decide(entry, references) : entry));
+    const { epoch } = view;
+    let decisions = screened.map((entry) => (isSigned(entry) ? this.#decide(entry, references) : entry));
+    if (this.#rules.length > 0) decisions = await this.#askRules(decisions, signed);
     const accepted = decisions.filter(isAccepted);
     let outcomes: Outcome[] = [];
-    if (accepted.length > 0) ({ outcomes } = await store.commit(view.epoch, accepted, { imported: true, turn }));
+    if (accepted.length > 0) ({ outcomes } = await store.commit(epoch, accepted, { imported: true, turn }));
     else await turn;
     await store.eraser.follow(accepted);
     let next = 0;
     return decisions.map((decision) => (isAccepted(decision) ? outcomeOf(outcomes[next++]) : decision));
   }
 
-  #admit(
-    { event, json }: Signed,
-    placement: Placement,
-    references?: References,
-    last?: Stage,
-  ): AcceptedEvent | Refusal {
-    const arrival = { event, json, source: this.#transfer.type, keys: [], placement };
-    return this.#admission.admit(this.#access.view, arrival, references, last);
+  /** An export's records are not events that anyone published, so the rules do not see them. */
+  async #askRules(decisions: readonly Decision[], signed: readonly Signed[]): Promise<Decision[]> {
+    const verdicts = this.#verdicts;
+    for (const { event, record } of signed) if (record) verdicts.set(event, undefined);
+    const batch = decisions
+      .filter(isAccepted)
+      .filter(({ event }) => !verdicts.has(event))
+      .map((accepted) => ({ accepted, arrival: this.#arrivalOf({ event: accepted.event, json: accepted.json }) }));
+    const refused = await checkVerified(this.#rules, batch);
+    for (const verified of batch) {
+      const refusal = refused.get(verified);
+      if (refusal?.prefix === 'error')
+        throw new Failure(EXIT.failed, `An event could not be decided: ${refusal.cause}.`);
+      const skipped = refusal instanceof SilentRefusal || (refusal && this.#transfer.type === 'sync');
+      verdicts.set(verified.accepted.event, skipped ? 'skipped' : refusal);
+    }
+    return decisions.map((decision) => (isAccepted(decision) && verdicts.get(decision.event)) || decision);
+  }
+
+  #arrivalOf({ event, json }: Signed, placement?: Placement): Arrival {
+    return { event, json, source: this.#transfer.type, keys: [], address: this.#transfer.url, placement };
+  }
+
+  #admit(signed: Signed, placement: Placement, references?: References, last?: Stage): AcceptedEvent | Refusal {
+    return this.#admission.admit(this.#access.view, this.#arrivalOf(signed, placement), references, last);
   }
 
   /** Leaves out what would not be stored wherever it went, so that it makes no channel. */
@@ -155,7 +183,7 @@ export class Committer {
     return isEphemeral(signed.event.kind) ? 'ephemeral' : signed;
   }
 
-  #decide(signed: Signed, references: References | undefined): AcceptedEvent | ImportOutcome {
+  #decide(signed: Signed, references: References | undefined): Decision {
     const { event, channel: noted } = signed;
     const { view } = this.#access;
     const confidential = event.kind === Kind.report && signed.readers === 'moderators';

@@ -5,7 +5,9 @@ import type { Limits } from '../../../schema/limits.ts';
 import type { AccessDelta } from '../../../schema/workspace.ts';
 import type { Store } from '../../../subsystems/store/index.ts';
 import type { Verifier } from '../../../subsystems/verify/index.ts';
+import type { CommunityAccess } from '../access/community-access.ts';
 import type { Admission } from '../admission/admission.ts';
+import type { VerifiedRule } from '../admission/verified-rule.ts';
 
 /** What an import, an export or a sync works with. */
 export interface TransferContext {
@@ -14,6 +16,7 @@ export interface TransferContext {
   readonly ceilings: Limits;
   readonly verifier: Verifier;
   readonly admission: Admission;
+  verifiedRules(access: CommunityAccess): VerifiedRule[];
   /** Tells the operator of a line or an event that is left out. */
   report(message: string): void;
 }

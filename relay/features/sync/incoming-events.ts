@@ -46,8 +46,9 @@ export class IncomingEvents {
   constructor(link: SyncLink, peer: Peer) {
     this.#link = link;
     this.#peer = peer;
-    this.#committer = new Committer(link.access, link.context.admission, {
+    this.#committer = new Committer(link.access, link.context, {
       type: 'sync',
+      url: link.options.url,
       source: link.source,
       gated: link.options.gated,
       select: this.#select,

@@ -76,7 +76,7 @@ export class Importer {
     this.#access = access;
     this.#counts = counts;
     this.#source = new SourceEvidence(context.community.self);
-    this.#committer = new Committer(access, context.admission, {
+    this.#committer = new Committer(access, context, {
       type: 'import',
       source: this.#source,
       gated,
