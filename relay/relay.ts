@@ -17,6 +17,7 @@ import { push } from './features/push/index.ts';
 import { search } from './features/search/index.ts';
 import { sync } from './features/sync/index.ts';
 import { workflows } from './features/workflows/index.ts';
+import { writePolicy } from './features/write-policy/index.ts';
 import type { Settings } from './runtime/settings.ts';
 
 /** Rules, routes and commands are tried in this order. Delete a line to build a relay without that feature. */
@@ -36,6 +37,7 @@ export const FEATURES: readonly Feature[] = [
   sync,
   hosting,
   apps,
+  writePolicy,
   webConsole,
 ];
 

@@ -64,6 +64,11 @@ const variables = z.object({
   MERIDIAN_GIT_CACHE_MB: decimal.pipe(z.int().min(1)).default(4096).describe('a positive whole number'),
   MERIDIAN_GIT_PROCESSES: decimal.pipe(z.int().min(1).max(1024)).default(16).describe('a whole number from 1 to 1024'),
   MERIDIAN_RATE_LIMITS: z.enum(['on', 'off']).default('on').describe('on or off'),
+  MERIDIAN_WRITE_POLICY: z.string().optional(),
+  MERIDIAN_WRITE_POLICY_SECONDS: decimal
+    .pipe(z.number().positive().max(3600))
+    .default(10)
+    .describe('a number above 0, up to 3600'),
   MERIDIAN_COMPRESSION: z.enum(['on', 'off']).default('on').describe('on or off'),
   MERIDIAN_VERIFY: z.enum(['batch', 'noble']).default('batch').describe('batch or noble'),
   MERIDIAN_TRANSPORT: z.enum(['auto', 'uws', 'ws']).default('auto').describe('auto, uws or ws'),
@@ -144,6 +149,9 @@ export function readSettings(env: Environment) {
       processes: given.MERIDIAN_GIT_PROCESSES,
     },
     rateLimits: given.MERIDIAN_RATE_LIMITS === 'on',
+    writePolicy: given.MERIDIAN_WRITE_POLICY
+      ? { command: given.MERIDIAN_WRITE_POLICY, timeoutMs: given.MERIDIAN_WRITE_POLICY_SECONDS * 1000 }
+      : undefined,
     compression: given.MERIDIAN_COMPRESSION === 'on',
     verify: given.MERIDIAN_VERIFY,
     transport: given.MERIDIAN_TRANSPORT,

@@ -238,14 +238,11 @@ export const kindAllowed: Rule = {
   },
 };
 
-/**
- * Whether its author, or a key that its sender has proved, holds a grant. In an open community anyone can get one in a
- * channel, so only a role in the community counts there.
- */
+/** Whether its author, or a key that its sender has proved, is no mere visitor. */
 export function isFromMember(view: AccessView, { event, keys }: Arrival): boolean {
   return [event.pubkey, ...keys].some((key) => {
-    const { role, ban, class: participant } = view.standing(key);
-    return !ban && (view.community.mode === 'open' ? role !== undefined : participant !== 'visitor');
+    const { ban, class: participant } = view.standing(key);
+    return !ban && participant !== 'visitor';
   });
 }
 

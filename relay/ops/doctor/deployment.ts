@@ -11,6 +11,7 @@ import { checkFileLimit, checkSettings } from './machine.ts';
 import { checkKeys, checkSecret } from './secret.ts';
 import { checkBus, checkObjects } from './services.ts';
 import { checkUsage } from './usage.ts';
+import { checkWritePolicy, WRITE_POLICY_REMEDY } from './write-policy.ts';
 
 const OF_TABLES = ['roles', 'secret', 'watermark', 'consumers'];
 const OF_DATABASE = ['durability', 'clock', 'migrations', ...OF_TABLES];
@@ -105,5 +106,6 @@ export async function* examineDeployment(env: NodeJS.ProcessEnv): AsyncGenerator
     return yield* notChecked(['database', ...OF_DATABASE, 'bus', 'objects'], 'settings');
   }
   yield* await run('settings', () => checkSettings(settings, env), SETTINGS_REMEDY);
+  yield* await run('plugin', () => checkWritePolicy(settings), WRITE_POLICY_REMEDY);
   yield* new Round(settings).run();
 }

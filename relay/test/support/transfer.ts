@@ -35,7 +35,15 @@ async function withJob<T>(
   const store = openStore({ connection, secret: secretOf(d) }, 0, keyringOf(d).segments, FEATURES);
   try {
     const community = (await store.directory.get(id)) as Community;
-    return await work({ store, community, verifier, ceilings, report, admission: admissionOf(FEATURES) });
+    return await work({
+      store,
+      community,
+      verifier,
+      ceilings,
+      report,
+      admission: admissionOf(FEATURES),
+      verifiedRules: () => [],
+    });
   } finally {
     await store.close();
   }
