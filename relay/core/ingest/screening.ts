@@ -1,8 +1,13 @@
 import type { Refusal } from '../../../schema/reasons.ts';
+import { attached } from '../../runtime/attached.ts';
 import { UNAVAILABLE } from '../access/refusals.ts';
-import { checkVerified, type Verified, type VerifiedRule } from '../admission/verified-rule.ts';
+import { checkVerified, type Verified, type VerifiedRule, verifiedRulesFor } from '../admission/verified-rule.ts';
 import type { Tenant } from '../tenants/tenant.ts';
 import type { Check } from './verify-queue.ts';
+
+const rulesOf = attached((tenant: Tenant) =>
+  tenant.wire((_, pod) => verifiedRulesFor(pod.features, tenant, pod, tenant.holder)),
+);
 
 interface Waiting {
   readonly submission: Verified & Check;
@@ -17,13 +22,13 @@ export class Screening {
   #running = false;
 
   private constructor(tenant: Tenant) {
-    this.#rules = tenant.verifiedRules;
+    this.#rules = rulesOf(tenant);
     this.#report = tenant.pod.errors.report;
   }
 
   /** There is none where there are no such rules. */
   static of(tenant: Tenant): Screening | undefined {
-    return tenant.verifiedRules.length > 0 ? new Screening(tenant) : undefined;
+    return rulesOf(tenant).length > 0 ? new Screening(tenant) : undefined;
   }
 
   /** Gives what stands in for the event in the verify queue. */

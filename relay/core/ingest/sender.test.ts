@@ -9,7 +9,7 @@ const COMMUNITY = 7;
 function start() {
   const passed = [];
   const refused = [];
-  const tenant = { id: COMMUNITY, verifiedRules: [], pod: { features: [] } };
+  const tenant = { id: COMMUNITY, wire: () => [], pod: { features: [] } };
   Object.assign(commitQueueOf(tenant), { add: (submission) => passed.push(submission), leave() {} });
   const holder = new Budget({ memoryBytes: 2 ** 30, gitProcesses: 1 }).open('');
   const sender = new Sender(tenant as never, { holder, answered: (event, answer) => refused.push([event, answer]) });

@@ -11,7 +11,6 @@ import { signingKeyOf } from '../../runtime/seal.ts';
 import { asAccepted, asFiltered } from '../access/accepted-event.ts';
 import { CommunityAccess, type Plan, type Planner } from '../access/community-access.ts';
 import { Reader } from '../access/reader.ts';
-import { type VerifiedRule, verifiedRulesFor } from '../admission/verified-rule.ts';
 import { CachedIndex } from '../cache/cached-index.ts';
 import { indexCacheOf } from '../cache/index-cache.ts';
 import { BusLink } from '../cluster/link.ts';
@@ -66,7 +65,6 @@ export class Tenant extends CommunityAccess {
   readonly link: BusLink | undefined;
   readonly feed: LiveFeed;
   readonly index: CachedIndex;
-  readonly verifiedRules: readonly VerifiedRule[];
   readonly activity = new Activity();
   readonly connections = new Set<OpenSocket>();
   /** The reader that every connection is until it authenticates. */
@@ -90,7 +88,6 @@ export class Tenant extends CommunityAccess {
       hosts: () => this.view.community.hosts,
     });
     this.index = new CachedIndex(this, indexCacheOf(pod));
-    this.verifiedRules = verifiedRulesFor(pod.features, this, pod, this.holder);
     this.anonymous = new Reader(this.view, []);
   }
 
