@@ -40,7 +40,7 @@ function audienceOf(event: NostrEvent, view: AccessView, channel: Channel | unde
   // It outlives its channel: see `isChannelDeletion`.
   if (channel?.deleted && event.kind === Kind.deleteGroup) return Audience.parties;
   if (channel) return audienceIn(channel.number, visibilityOfKind(event.kind));
-  if (isHandshake(event.kind) && view.community.mode === 'members') return Audience.parties;
+  if (!channel && isHandshake(event.kind) && view.community.mode === 'members') return Audience.parties;
   // Among colleagues a report is for the moderators. In public it is a note like any other, as NIP-56 has it.
   const confidential = event.kind === Kind.report && view.community.mode === 'members';
   return confidential ? COMMUNITY_STAFF : Audience.everyone;

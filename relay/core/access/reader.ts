@@ -150,7 +150,7 @@ export class Reader implements ReadPolicy {
 
   /** The same for a live event that has matched these filters. */
   seesLive(filters: readonly Filter[], event: Matchable, audience: number): boolean {
-    return this.sees(event, audience) || isAwaited(filters, event);
+    return this.sees(event, audience) || (audience === Audience.parties && isAwaited(filters, event));
   }
 
   channels(): string[] {

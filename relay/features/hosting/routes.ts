@@ -45,7 +45,7 @@ export function addHostingRoutes(app: App, { tenants, binder }: RouteServices): 
     return chargeCall(c, holder, networkOf(origin.address), next);
   };
   const pages: Record<string, (c: RouteContext) => Response | undefined | Promise<Response | undefined>> = {
-    '/console/': ({ req }) => pageResponse(req.raw, pod.settings),
+    '/console': ({ req }) => pageResponse(req.raw, pod.settings),
     '/console/:name': ({ req }) => assetResponse(req.raw, req.param('name') as string),
     '/register': (c) => c.redirect(REGISTER),
     [CALLBACK_PATH]: ({ req }) => callbackResponse(req.url, '/console/'),

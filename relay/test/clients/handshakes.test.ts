@@ -2,7 +2,7 @@ import { describe, expect, test } from 'vitest';
 import { nowSeconds } from '../../../schema/event.ts';
 import { ACCEPTED, delivered, forge, reason, refused, useDeployment } from '../support/acceptance.ts';
 import { type Key, newKey } from '../support/keys.ts';
-import { team } from '../workspace/team.ts';
+import { SEALED, team } from '../workspace/team.ts';
 
 const deployment = useDeployment('auto', { MERIDIAN_RATE_LIMITS: undefined });
 
@@ -28,11 +28,13 @@ describe.each([
   test('opens nothing else of a members community, and reaches nobody who has not named the recipient', async () => {
     const { community, ann, bob } = await team(deployment);
     const [to, client] = [newKey(), await community.connect([], { path })];
-    await ann.client.subscribe('all', {}, { kinds: [kind] });
+    await bob.create('inner', SEALED);
+    await ann.client.subscribe('all', { kinds: [1, kind] }, { '#p': [to.pubkey] });
     await bob.client.subscribe('mine', { '#p': [bob.pubkey] });
     await client.subscribe('s', awaiting(to));
     const forBob = addressed(kind, bob.key);
     for (const event of [addressed(kind, newKey()), forBob]) await client.publish(event);
+    await bob.postIn('inner', kind, ['p', to.pubkey]);
     const note = await ann.post(1, [['p', to.pubkey]]);
     expect(await delivered(ann.client, 'all')).toEqual([note]);
     expect(await delivered(bob.client, 'mine')).toEqual([forBob]);
