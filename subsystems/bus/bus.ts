@@ -48,6 +48,8 @@ export class Bus {
   readonly #pod = randomBytes(POD_BYTES / 2).toString('hex');
   readonly #signature = Buffer.from(this.#pod);
   readonly #wire: Wire;
+  /** Each REQ holds its topics again, and making their names would be a good part of its cost. */
+  readonly #names = new WeakMap<Topic, string>();
   readonly #holds = new Map<string, Hold>();
   /** By the topic of the group's calls. */
   readonly #watches = new Map<string, Watch>();
@@ -86,10 +88,11 @@ export class Bus {
 
   /** Until the promise resolves, if there is one, a message that is published on another pod may not come. */
   hold(topic: Topic, receive: (payload: Buffer) => void): Promise<void> | undefined {
-    const name = fullName(topic);
+    const name = this.#names.get(topic) ?? fullName(topic);
     let hold = this.#holds.get(name);
     if (!hold) {
       hold = { topic, receive, subscribed: false, confirmed: undefined };
+      this.#names.set(topic, name);
       this.#holds.set(name, hold);
       this.#confirm(name, hold);
     }

@@ -2,7 +2,7 @@ import { randomBytes } from 'node:crypto';
 import { scopeOf } from '../../../schema/audience.ts';
 import { type Filter, tagCondition } from '../../../schema/filter.ts';
 import { goesInChannels, Kind } from '../../../schema/kinds.ts';
-import type { Bus } from '../../../subsystems/bus/index.ts';
+import type { Bus, Topic } from '../../../subsystems/bus/index.ts';
 import { busBatches } from '../../runtime/metrics/tally.ts';
 import { asFiltered } from '../access/accepted-event.ts';
 import type { CommunityAccess } from '../access/community-access.ts';
@@ -15,6 +15,7 @@ const OTHERS = 'events';
 const EVERY_CHANNEL = 'channels';
 /** Each commit whole, with its removals, for the pods that have an index of the community in memory. */
 const LOG = 'log';
+const EVERYTHING = [OTHERS, EVERY_CHANNEL];
 const topicOfChannel = (id: string): string => `channel:${id}`;
 
 /** A filter that names more channels than this listens to them all. So does one that names an unknown channel. */
@@ -47,7 +48,7 @@ export class BusLink {
   readonly #tenant: LinkedCommunity;
   readonly #bus: Bus;
   /** For each held topic: how many subscriptions need it, and since when none has. */
-  readonly #needs = new Map<string, { count: number; idleSince: number }>();
+  readonly #needs = new Map<string, { topic: Topic; count: number; idleSince: number }>();
   /** The latest batches that came on the topic of every channel, whose copies on a channel's own topic are repeats. */
   readonly #recent = new Set<string>();
   #waiting: Envelope[] | undefined;
@@ -59,7 +60,8 @@ export class BusLink {
   }
 
   /** The topics on which a match for these filters can come. */
-  topicsOf(filters: readonly Filter[]): string[] {
+  topicsOf(filters: readonly Filter[]): readonly string[] {
+    if (filters.some((filter) => !filter.kinds && !tagCondition(filter, 'h'))) return EVERYTHING;
     const topics = new Set<string>();
     for (const filter of filters) {
       const ids = tagCondition(filter, 'h');
@@ -80,10 +82,10 @@ export class BusLink {
     if (this.#tenant.lost) return undefined;
     let unconfirmed: Promise<void>[] | undefined;
     for (const name of topics) {
-      const need = this.#needs.get(name) ?? { count: 0, idleSince: 0 };
+      const need = this.#needs.get(name) ?? { topic: { group: this.#tenant.name, name }, count: 0, idleSince: 0 };
       this.#needs.set(name, need);
       need.count++;
-      const confirming = this.#bus.hold({ group: this.#tenant.name, name }, (payload) => this.#receive(name, payload));
+      const confirming = this.#bus.hold(need.topic, (payload) => this.#receive(name, payload));
       if (confirming) unconfirmed = [...(unconfirmed ?? []), confirming];
     }
     return unconfirmed && Promise.all(unconfirmed);

@@ -1,4 +1,5 @@
 import {
+  countSearches,
   countValues,
   type Filter,
   type Matchable,
@@ -44,9 +45,15 @@ interface Member {
   work: number;
 }
 
-/** Most subscriptions close at EOSE, so the newest few are listed only when an event comes. */
+/**
+ * Most subscriptions close at EOSE, so the newest few small ones are not listed, and each event is tried against them in
+ * turn. One is listed after about as many events as that would have cost. An event with many tags has them all listed.
+ */
 const MOST_UNLISTED = 64;
 const MOST_UNLISTED_VALUES = 1024;
+const MOST_UNLISTED_FILTERS = 8;
+const MOST_UNLISTED_ROUNDS = 32;
+const MOST_TRIED_TAGS = 32;
 /** Filters with more values than this are hardly ever equal, and are not worth naming. */
 const MOST_SHARED_VALUES = 16;
 
@@ -57,6 +64,12 @@ const TAGS_PER_UNIT = 2;
 const CHARACTERS_PER_UNIT = 256;
 
 const NO_KEY = [0];
+
+/** `splice` would make a list of what it removed. */
+function removeAt(items: unknown[], at: number): void {
+  for (let i = at + 1; i < items.length; i++) items[i - 1] = items[i];
+  items.pop();
+}
 
 const scans = ({ tags, search }: Filter): boolean => tags.length > 0 || search !== undefined;
 const accepts = (filter: Filter, event: Matchable): boolean =>
@@ -83,6 +96,8 @@ export class LiveIndex {
   readonly #members = new Map<Listener, Member>();
   /** A list, since a `Set` that changes all the time keeps its former members alive until a full collection. */
   readonly #unlisted: Listener[] = [];
+  /** The round in which each of those came. */
+  readonly #unlistedSince: number[] = [];
   readonly #named = new Map<string, Group>();
   readonly #byId: Table = new Map();
   readonly #byAuthor: Table = new Map();
@@ -108,15 +123,28 @@ export class LiveIndex {
   }
 
   add(listener: Listener): void {
-    if (this.#unlisted.length === MOST_UNLISTED) this.#listAll();
+    const { filters } = listener;
     // A large one is listed in its client's own time, and not in that of the next event.
-    if (countValues(listener.filters) + listener.filters.length > MOST_UNLISTED_VALUES) this.#list(listener);
-    else this.#unlisted.push(listener);
+    if (
+      filters.length > MOST_UNLISTED_FILTERS ||
+      countValues(filters) > MOST_UNLISTED_VALUES ||
+      countSearches(filters) > 0
+    ) {
+      this.#list(listener);
+      return;
+    }
+    if (this.#unlisted.length === MOST_UNLISTED) this.#listOldest();
+    this.#unlisted.push(listener);
+    this.#unlistedSince.push(this.#round);
   }
 
   remove(listener: Listener): void {
     const at = this.#unlisted.indexOf(listener);
-    if (at >= 0) this.#unlisted.splice(at, 1);
+    if (at >= 0) {
+      removeAt(this.#unlisted, at);
+      removeAt(this.#unlistedSince, at);
+      return;
+    }
     const member = this.#members.get(listener);
     if (!member) return;
     this.#members.delete(listener);
@@ -127,11 +155,17 @@ export class LiveIndex {
 
   /** Returns the work that it took. */
   deliver(live: LiveEvent): number {
-    if (this.#unlisted.length > 0) this.#listAll();
-    if (this.#members.size === 0) return 0;
+    if (this.size === 0) return 0;
     const { event } = live;
+    const unlisted = this.#unlisted;
     this.#round++;
     this.#work = 1;
+    while (
+      unlisted.length > 0 &&
+      (this.#round - this.#unlistedSince[0] > MOST_UNLISTED_ROUNDS || event.tags.length > MOST_TRIED_TAGS)
+    )
+      this.#listOldest();
+    if (unlisted.length > 0) this.#tryUnlisted(live);
     this.#visit(this.#byNothing.get(0), live);
     if (event.created_at <= this.#latestEnd) this.#visit(this.#byEnd.get(0), live);
     this.#visit(this.#byKind.get(event.kind), live);
@@ -186,9 +220,16 @@ export class LiveIndex {
     this.#work += work;
   }
 
-  #listAll(): void {
-    for (const listener of this.#unlisted) this.#list(listener);
-    this.#unlisted.length = 0;
+  #tryUnlisted(live: LiveEvent): void {
+    this.#work += this.#unlisted.length;
+    const matching = this.#unlisted.filter(({ filters }) => filters.some((filter) => accepts(filter, live.event)));
+    // One may end another as it receives.
+    for (const listener of matching) if (this.#unlisted.includes(listener)) listener.receive(live);
+  }
+
+  #listOldest(): void {
+    this.#unlistedSince.shift();
+    this.#list(this.#unlisted.shift() as Listener);
   }
 
   #list(listener: Listener): void {
