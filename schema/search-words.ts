@@ -13,7 +13,7 @@ export const SEARCHABLE_KINDS: ReadonlySet<number> = new Set([
 /** In UTF-16 units: a title, and the longest content that the default limits allow, at two units a character. */
 const MOST_CHARACTERS = 600_000;
 
-const ASCII = /^[\0-\x7f]*$/;
+const NOT_ASCII = /[^\0-\x7f]/;
 const ASCII_WORD = /[a-z0-9]{1,128}/g;
 /** Latin, Greek and Cyrillic accents, Hebrew and Arabic vowel signs, and what is invisible. Other marks spell words. */
 const IGNORED =
@@ -29,13 +29,24 @@ const LETTER = String.raw`[\p{L}\p{N}\p{M}]`;
 const ALONE = `[${UNSPACED}ー]`;
 const WORD = new RegExp(String.raw`[${LETTER}&&${ALONE}]|[${LETTER}--${ALONE}]{1,128}|\p{Extended_Pictographic}`, 'gv');
 
+const asciiWords = (text: string): string[] => text.toLowerCase().match(ASCII_WORD) ?? [];
+
+function foldedWords(text: string): string[] {
+  const bare = text.normalize('NFKD').toLowerCase().replace(IGNORED, '');
+  const folded = bare.replace(UNPLAIN, (letter) => PLAIN[letter]).normalize('NFC');
+  return folded.slice(0, MOST_CHARACTERS).match(WORD) ?? [];
+}
+
 /** The words of a text, without case or accents. A run of over 128 letters is cut into several. */
 export function wordsOf(text: string): string[] {
   const head = text.slice(0, MOST_CHARACTERS);
-  if (ASCII.test(head)) return head.toLowerCase().match(ASCII_WORD) ?? [];
-  const bare = head.normalize('NFKD').toLowerCase().replace(IGNORED, '');
-  const folded = bare.replace(UNPLAIN, (letter) => PLAIN[letter]).normalize('NFC');
-  return folded.slice(0, MOST_CHARACTERS).match(WORD) ?? [];
+  const first = head.search(NOT_ASCII);
+  if (first < 0) return asciiWords(head);
+  // Folding is slow, and nothing in it reaches across a space. Many texts need it for one accent or emoji.
+  let last = head.length - 1;
+  while (head.charCodeAt(last) < 128) last--;
+  const [start, end] = [head.lastIndexOf(' ', first) + 1, head.indexOf(' ', last) + 1 || head.length];
+  return asciiWords(head.slice(0, start)).concat(foldedWords(head.slice(start, end)), asciiWords(head.slice(end)));
 }
 
 /** Stands between two fields, so that no phrase runs from one into the next. */

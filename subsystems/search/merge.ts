@@ -22,13 +22,14 @@ async function insert(sql: TransactionSql, community: number, part: NewPart): Pr
       returning id
     ), recorded as (
       insert into search_documents select id, ${community}, page - 1, decode(hex, 'hex')
-      from made, unnest(${part.records}::text[]) with ordinality given(hex, page))
+      from made, unnest(string_to_array(${part.records}, ' ')) with ordinality given(hex, page))
     select id from made`;
   for (const { low, high, terms, places } of part.pages) {
     await sql`
       insert into search_pages
       select ${id}, ${community}, decode(low, 'hex'), decode(high, 'hex'), decode(terms, 'hex'), decode(places, 'hex')
-      from unnest(${low}::text[], ${high}::text[], ${terms}::text[], ${places}::text[]) given(low, high, terms, places)`;
+      from unnest(string_to_array(${low}, ' '), string_to_array(${high}, ' '), string_to_array(${terms}, ' '),
+        string_to_array(${places}, ' ')) given(low, high, terms, places)`;
   }
 }
 

@@ -69,17 +69,24 @@ class Uses {
   /** Terms are numbered as they are met. */
   readonly numbers = new Map<string, number>();
   /** A term, a document and a position for each use. */
-  readonly #all: number[] = [];
+  #all = new Int32Array(3 * 1024);
+  #length = 0;
 
   add(term: string, document: number, position: number): void {
-    const number = this.numbers.get(term) ?? this.numbers.size;
-    if (number === this.numbers.size) this.numbers.set(term, number);
-    this.#all.push(number, document, position);
+    const number = this.numbers.get(term) ?? this.numbers.set(term, this.numbers.size).size - 1;
+    if (this.#length === this.#all.length) {
+      const longer = new Int32Array(4 * this.#length);
+      longer.set(this.#all);
+      this.#all = longer;
+    }
+    this.#all[this.#length++] = number;
+    this.#all[this.#length++] = document;
+    this.#all[this.#length++] = position;
   }
 
   /** A document and a position for each use, with those of term n from `starts[n]` up to the next. */
   grouped(): { starts: Int32Array; pairs: Int32Array } {
-    const all = this.#all;
+    const all = this.#all.subarray(0, this.#length);
     const starts = new Int32Array(this.numbers.size + 1);
     for (let at = 0; at < all.length; at += 3) starts[all[at]] += 2;
     for (let number = 1; number < starts.length; number++) starts[number] += starts[number - 1];

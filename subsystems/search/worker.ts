@@ -1,5 +1,4 @@
 // Makes a part's rows. It runs in a consumers' thread, and has no connection of its own.
-import { plainArray } from '../../schema/sql.ts';
 import { PageWriter, type TermPage } from './pages.ts';
 import { DocumentRecords, type Part } from './part.ts';
 import { type Fresh, fromLog, fromPart, type PartSource, type StoredPart } from './sources.ts';
@@ -13,14 +12,14 @@ export interface Merge {
   readonly fresh?: Fresh;
 }
 
-/** The strings are arrays of hex, ready to be parameters. */
+/** The strings are lists in hex, with spaces between the items. Postgres splits those faster than it reads an array. */
 export interface NewPart extends Omit<Part, 'id'> {
   readonly records: string;
   /** Each is one statement's. */
   readonly pages: readonly Record<keyof TermPage, string>[];
 }
 
-const hexes = (all: readonly Buffer[]): string => plainArray(all.map((bytes) => bytes.toString('hex')));
+const hexes = (all: readonly Buffer[]): string => all.map((bytes) => bytes.toString('hex')).join(' ');
 
 function lowestTerm(sources: readonly PartSource[]): string | undefined {
   let lowest: string | undefined;
@@ -42,8 +41,8 @@ function pagesOf(sources: readonly PartSource[]): NewPart['pages'] {
   return Array.from({ length: Math.ceil(writer.pages.length / PAGES_AT_ONCE) }, (_, index) => {
     const pages = writer.pages.slice(index * PAGES_AT_ONCE, (index + 1) * PAGES_AT_ONCE);
     return {
-      low: plainArray(pages.map(({ low }) => hexOf(low))),
-      high: plainArray(pages.map(({ high }) => hexOf(high))),
+      low: pages.map(({ low }) => hexOf(low)).join(' '),
+      high: pages.map(({ high }) => hexOf(high)).join(' '),
       terms: hexes(pages.map(({ terms }) => terms)),
       places: hexes(pages.map(({ places }) => places)),
     };
