@@ -7,6 +7,7 @@ import { runCommand } from '../commands/run.ts';
 import type { Tenant } from '../tenants/tenant.ts';
 import { BatchWriter } from './batch-writer.ts';
 import type { Sender, Submission } from './submission.ts';
+import { SHORT_BATCH, verifyQueueOf } from './verify-queue.ts';
 
 /** Postgres takes a community's commits one at a time. Other lanes have the next one ready when it does. */
 const LANES = 3;
@@ -15,15 +16,12 @@ const LIGHT_LOAD = 64;
 const BATCH_EVENTS = 768;
 /** Preparing a batch is one step of the socket thread, which this keeps to a few milliseconds. */
 const BATCH_BYTES = 1024 * 1024;
+const SHORT_BATCH_BYTES = 256 * 1024;
 /** A short tag can be a posting and a tombstone, so it weighs more than its text. */
 const TAG_BYTES = 200;
 /** Hashing the keys of a batch takes the thread about this long for each such byte. */
 const BYTE_MS = 5e-6;
 const LONGEST_REST_MS = 20;
-const NEIGHBOUR_MS = 1000;
-
-/** The community that last sent a pod an event, and when that was last another than the one before. */
-const sendersOf = attached((_: Tenant['pod']) => ({ last: 0, changedAt: Number.NEGATIVE_INFINITY }));
 
 interface Lane {
   readonly waiting: Submission[];
@@ -43,7 +41,6 @@ interface Lane {
 export class CommitQueue {
   readonly #writer: BatchWriter;
   readonly #tenant: Tenant;
-  readonly #senders: ReturnType<typeof sendersOf>;
   readonly #lanes = Array.from(
     { length: LANES },
     (): Lane => ({ waiting: [], resumed: [], load: 0, ahead: 0, running: false }),
@@ -53,7 +50,6 @@ export class CommitQueue {
 
   constructor(tenant: Tenant) {
     this.#tenant = tenant;
-    this.#senders = sendersOf(tenant.pod);
     this.#writer = new BatchWriter(tenant, (sender) => {
       const lane = this.#lanes[sender.commitLane];
       lane.resumed.push(sender);
@@ -73,9 +69,6 @@ export class CommitQueue {
   reserve({ sender, bytes }: Submission): Refusal | undefined {
     const refusal = this.#closed ? STOPPING : sender.client.holder.reserve(bytes);
     if (refusal) return refusal;
-    const senders = this.#senders;
-    if (senders.last !== this.#tenant.id && senders.last !== 0) senders.changedAt = performance.now();
-    senders.last = this.#tenant.id;
     this.#events++;
     this.#tenant.pod.throttle.waiting++;
     return undefined;
@@ -115,7 +108,7 @@ export class CommitQueue {
    * has active neighbours keeps to one too, so that a flood holds one connection and brings one batch to each turn.
    */
   #laneForNewcomer(): number {
-    if (performance.now() < this.#senders.changedAt + NEIGHBOUR_MS) return 0;
+    if (verifyQueueOf(this.#tenant.pod).yielding) return 0;
     const loads = this.#lanes.map(({ load }) => Math.max(load, LIGHT_LOAD - 1));
     return loads.indexOf(Math.min(...loads));
   }
@@ -137,11 +130,13 @@ export class CommitQueue {
       }
       const room = this.#tenant.feed.fanout.room();
       if (room) await room;
+      const { yielding } = verifyQueueOf(this.#tenant.pod);
+      const [most, mostBytes] = yielding ? [SHORT_BATCH, SHORT_BATCH_BYTES] : [BATCH_EVENTS, BATCH_BYTES];
       // Light senders have every other commit to themselves, so that theirs do not wait for a long one.
       alone = !alone && lane.ahead > 0;
-      const end = Math.min(alone ? lane.ahead : waiting.length, BATCH_EVENTS);
+      const end = Math.min(alone ? lane.ahead : waiting.length, most);
       let [count, bytes] = [0, 0];
-      for (; count < end && bytes < BATCH_BYTES; count++) {
+      for (; count < end && bytes < mostBytes; count++) {
         bytes += waiting[count].json.length + waiting[count].event.tags.length * TAG_BYTES;
       }
       const batch = waiting.splice(0, count);

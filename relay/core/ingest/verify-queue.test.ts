@@ -2,7 +2,7 @@ import { setImmediate as tick } from 'node:timers/promises';
 import { pino } from 'pino';
 import { expect, test } from 'vitest';
 import { Verdict } from '../../../subsystems/verify/index.ts';
-import { SUSPECTS, VerifyQueue } from './verify-queue.ts';
+import { lightLane, SHORT_BATCH, SUSPECTS, VerifyQueue } from './verify-queue.ts';
 
 /** A pool of one thread whose batches end when told to. Texts that begin with `short` may be checked outside it. */
 function start() {
@@ -28,15 +28,15 @@ function start() {
   return { add, finish, batches, here };
 }
 
-test('a light lane is next after the batch that is running, and the flood keeps its full batches', async () => {
+test('a light lane is next after the batch that is running, and the flood then takes short turns', async () => {
   const { add, finish, batches, here } = start();
-  add(1, 'short flood', 3000);
-  await tick();
+  add(1, 'short flood', 5000);
+  await finish(1);
   add(2, 'long chat', 1);
   add(3, 'short chat', 2);
   await finish(2);
   expect(here).toEqual(['short chat', 'short chat']);
-  expect(batches).toEqual([{ 'short flood': 1024 }, { 'long chat': 1 }, { 'short flood': 1024 }]);
+  expect(batches.slice(1)).toEqual([{ 'short flood': 1024 }, { 'long chat': 1 }, { 'short flood': SHORT_BATCH }]);
 });
 
 test('ephemeral events and many communities fill batches together', async () => {
@@ -45,6 +45,16 @@ test('ephemeral events and many communities fill batches together', async () => 
   add(-1, 'short typing', 72);
   await finish(2);
   expect(batches.map((batch) => Object.values<number>(batch).reduce((a, b) => a + b))).toEqual([1024, 1024, 1024]);
+});
+
+test("a flood's own ephemeral events and light senders leave its batches full", async () => {
+  const { add, finish, batches } = start();
+  add(1, 'short flood', 5000);
+  await finish(1);
+  add(-1, 'short typing', 50);
+  add(lightLane(1), 'short chat', 1);
+  await finish(2);
+  expect(batches.slice(2)).toEqual([{ 'short typing': 50, 'short flood': 974 }, { 'short flood': 1024 }]);
 });
 
 test('suspects are checked apart, a few at a time, and neither starve a flood nor are starved', async () => {

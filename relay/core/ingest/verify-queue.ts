@@ -28,8 +28,11 @@ export const SUSPECTS = 0;
 export const lightLane = (lane: number): number => (lane === SUSPECTS ? lane : lane + 0.5);
 
 const BATCH = 1024;
-/** Light lanes that have less than this do not wait for a full batch to be checked. */
-const LIGHT_BATCH = 128;
+/** Beside a light neighbour, a batch is how long that waits at each step, so it is kept to a few milliseconds. */
+export const SHORT_BATCH = 128;
+/** A lane that has had this much of late is a flood. */
+const FLOOD = BATCH;
+const NEIGHBOUR_MS = 1000;
 /** Hashing this much takes about as long as a signature. */
 const CHECK_BYTES = 4096;
 /** A failed batch is checked one by one, so a suspect's check counts as this many, and its batches are small. */
@@ -64,7 +67,8 @@ export class VerifyQueue {
   readonly #active = new Set<Lane>();
   /** The milliseconds that checks have taken on this thread. */
   readonly #own = new Usage();
-  #heaviest = new Usage();
+  #heaviest: Lane | undefined;
+  #yieldsUntil = 0;
   #running = 0;
   #inPool = 0;
   #scheduled = false;
@@ -77,6 +81,11 @@ export class VerifyQueue {
 
   get depth(): number {
     return [...this.#active].reduce((sum, { waiting }) => sum + waiting.length, this.#inPool);
+  }
+
+  /** Whether a flood has had a light neighbour lately: another community or, if it is of typing, its own messages. */
+  get yielding(): boolean {
+    return performance.now() < this.#yieldsUntil;
   }
 
   /** Checks the id and signature of an event that is not published. */
@@ -104,7 +113,7 @@ export class VerifyQueue {
 
   /** Nobody waits for typing, so it is never worth a batch of its own. */
   #isLight({ id, usage }: Lane, now: number): boolean {
-    return id > 0 && usage.recent(now) * HEAVIER < this.#heaviest.recent(now);
+    return id > 0 && usage.recent(now) * HEAVIER < (this.#heaviest?.usage.recent(now) ?? 0);
   }
 
   /** Spares a few events two thread switches or, if they are a light lane's, the wait for a long batch. */
@@ -141,10 +150,11 @@ export class VerifyQueue {
       return batch;
     }
     const light = this.#isLight(first, now);
-    let weight = this.#take(first, BATCH, batch, now);
+    const most = this.yielding ? SHORT_BATCH : BATCH;
+    let weight = this.#take(first, most, batch, now);
     for (const lane of rest) {
-      if (weight >= BATCH || (light && weight < LIGHT_BATCH && !this.#isLight(lane, now))) break;
-      if (lane.id !== SUSPECTS) weight += this.#take(lane, BATCH - weight, batch, now);
+      if (weight >= most || (light && weight < SHORT_BATCH && !this.#isLight(lane, now))) break;
+      if (lane.id !== SUSPECTS) weight += this.#take(lane, most - weight, batch, now);
     }
     return batch;
   }
@@ -156,8 +166,11 @@ export class VerifyQueue {
     for (; count < waiting.length && weight < room; count++) weight += weightOf(waiting[count]);
     for (const check of waiting.splice(0, count)) batch.push(check);
     if (waiting.length === 0) this.#active.delete(lane);
+    const beside = Math.trunc(lane.id) !== Math.trunc(this.#heaviest?.id ?? 0);
+    if (beside && this.#isLight(lane, now) && (this.#heaviest?.usage.recent(now) ?? 0) > FLOOD)
+      this.#yieldsUntil = now + NEIGHBOUR_MS;
     usage.add(lane.id === SUSPECTS ? weight * SUSPECT_WEIGHT : weight, now);
-    if (usage.recent(now) > this.#heaviest.recent(now)) this.#heaviest = usage;
+    if (usage.recent(now) > (this.#heaviest?.usage.recent(now) ?? 0)) this.#heaviest = lane;
     return weight;
   }
 
