@@ -124,14 +124,15 @@ export function putEvents(sql: Sql, parts: readonly EventRows[], shared: boolean
   const rows = ([] as Row[]).concat(...parts.map((part) => part.rows));
   const owners = parts.map((part, index) => `${index + 1},`.repeat(part.rows.length)).join('');
   const column = (pick: (row: Row) => string | number): string => plainArray(rows.map(pick));
-  // A batch has few of these, and Postgres reads a number much faster than a key.
+  // These repeat within a batch, and Postgres reads a number much faster than a key.
   const keys = new Map<string, number>();
   const placeOf = (key: string): number => keys.get(key) ?? keys.set(key, keys.size + 1).size;
   const [times, kinds] = [column((row) => placeOf(row.time)), column((row) => placeOf(row.kind))];
+  const authors = column((row) => placeOf(row.author));
   return sql<Put[]>`
     select * from put_events_of(${plainArray(parts.map(({ target }) => target.community))},
       ${sparseArray(parts.map(({ target }) => target.epoch ?? undefined))}, ${shared}, ${`{${owners.slice(0, -1)}}`},
-      ${plainArray([...keys.keys()])}, ${times}, ${kinds}, ${column((row) => row.id)}, ${column((row) => row.author)},
+      ${plainArray([...keys.keys()])}, ${times}, ${kinds}, ${authors}, ${column((row) => row.id)},
       ${column(({ draft }) => draft.event.kind)}, ${column(({ draft: { event } }) => sortKeyOf(event.created_at, event.id))},
       ${entriesOf(rows)}, ${rows.map((row) => row.terms).join(' ')}, ${rows.map(({ draft }) => draft.json).join('\n')},
       ${sparseArray(rows.map((row) => row.address))}, ${sparseArray(rows.map((row) => row.keeper))},

@@ -25,11 +25,12 @@ begin
 end $$;
 
 -- `put_events` for the distinct communities `cs`, or unless `shared`, for one, whose lock it waits for. `owners` has each
--- event's place in `cs`, and `time_keys` and `kind_keys` have places in `keys`. `term_lists` is an array literal for each event,
--- with spaces between them. `watermarks` has that of each community that was not passed over, and `erased_from` the
+-- event's place in `cs`, and `time_keys`, `kind_keys` and `author_keys` have places in `keys`. `term_lists` is an array literal
+-- for each event, with spaces between them.
+-- `watermarks` has that of each community that was not passed over, and `erased_from` the
 -- place in `cs` of each of `erased`.
 create function put_events_of(cs integer[], decided_in bigint[], shared boolean, owners integer[], keys uuid[],
-  time_keys integer[], kind_keys integer[], ids uuid[], authors uuid[], kinds integer[], ranks bigint[], cards bytea,
+  time_keys integer[], kind_keys integer[], author_keys integer[], ids uuid[], kinds integer[], ranks bigint[], cards bytea,
   term_lists text, lines text, addresses uuid[], keepers uuid[], expiries bigint[], is_import boolean,
   out previous bigint[], out watermarks bigint[], out outcomes bigint[], out erased bigint[], out erased_from integer[])
 language plpgsql
@@ -41,6 +42,7 @@ declare
   width integer := length(cards) / cardinality(ids);
   horizons bigint[];
   barring boolean[];
+  deleting boolean[];
   losers record;
   gone bigint[];
 begin
@@ -53,6 +55,8 @@ begin
   select array_agg((select horizon from archives where community = c)),
     array_agg((select true from barred_events where community = c order by event_id limit 1))
   into horizons, barring from unnest(cs) c;
+
+  deleting := array(select (select true from tombstones t where t.author = key limit 1) is not null from unnest(keys) key);
 
   if addresses is not null then
     for losers in
@@ -85,24 +89,25 @@ begin
       when barring[o.owner] and (
         select true from barred_events
         where community = cs[o.owner] and event_id = decode(substr(bodies[o.n], 8, 64), 'hex')) then -1
-      when o.kind <> 62 and (select true from tombstones t where t.author = o.author limit 1) and (
+      when o.kind <> 62 and deleting[o.author] and (
         select true from tombstones t
-        where t.author = o.author and t.until >= o.rank
-          and t.target = any (array[o.author, o.address, case when o.kind <> 5 then o.id end]) limit 1) then -1
+        where t.author = keys[o.author] and t.until >= o.rank
+          and t.target = any (array[keys[o.author], o.address, case when o.kind <> 5 then o.id end]) limit 1) then -1
       when o.keeper is not null and (
         select true from tombstones t
         where t.author = o.keeper and t.until >= o.rank and t.target = any (array[o.keeper, o.id]) limit 1) then -1
       when o.address is not null and (select v.id from versions v where v.address = o.address) <> o.id then -2
       else nextval('ingest_seq') end
-    from (select generate_series(1, cardinality(ids)) n, unnest(owners) as owner, unnest(ids) id, unnest(authors) author,
+    from (select generate_series(1, cardinality(ids)) n, unnest(owners) as owner, unnest(ids) id, unnest(author_keys) author,
                  unnest(kinds) kind, unnest(ranks) rank, unnest(addresses) address, unnest(keepers) keeper) o);
 
   -- Each event's terms are an array of their own, since a slice of one long array would copy all of it.
   with put as (
     insert into events as e
       (seq, rank, community, kind, id, by_time, by_kind, by_author, expires_at, imported, card, terms, body)
-    select outcomes[n], ranks[n], cs[owners[n]], kinds[n], ids[n], keys[time_keys[n]], keys[kind_keys[n]], authors[n],
-      expiries[n], is_import, int8send(outcomes[n]) || substring(cards from (n - 1) * width + 1 for width),
+    select outcomes[n], ranks[n], cs[owners[n]], kinds[n], ids[n], keys[time_keys[n]], keys[kind_keys[n]],
+      keys[author_keys[n]], expiries[n], is_import,
+      int8send(outcomes[n]) || substring(cards from (n - 1) * width + 1 for width),
       o.own_terms::uuid[], bodies[n]
     from (select generate_series(1, cardinality(ids)) n, unnest(string_to_array(term_lists, ' ')) own_terms) o
     where outcomes[n] > 0
