@@ -6,6 +6,7 @@ import { readJson } from '../../schema/json.ts';
 import { expiryOf, isEphemeral } from '../../schema/kinds.ts';
 import { DEFAULT_LIMITS } from '../../schema/limits.ts';
 import { invalid, Refusal } from '../../schema/reasons.ts';
+import { dotted, validate } from '../../schema/validate.ts';
 import type { PushKeys } from './keys.ts';
 
 /** Under the names that NIP-11 gives them. */
@@ -66,9 +67,7 @@ export interface PushLease {
 
 const FILTER_LIMITS = { ...DEFAULT_LIMITS, maxFilterValues: PUSH_LIMITS.max_filter_values };
 
-function explain({ issues: [{ path, message }] }: z.ZodError): Refusal {
-  return invalid(`${['lease', ...path].join('.')}: ${message.slice(0, 200)}`);
-}
+const inLease = (path: readonly PropertyKey[]): string => dotted(['lease', ...path]);
 
 /** A subscription's own filter, and then those that it ignores. */
 function filtersOf({ filter, ignore }: Device['subscriptions'][number]): Filter[] | Refusal {
@@ -103,20 +102,20 @@ export async function readLease(event: NostrEvent, keys: PushKeys): Promise<Push
   if (tagValue(event, 'exec') !== keys.id) return invalid("the exec tag must be NIP-11's push.key_id");
   const content = await decrypt(event, keys);
   if (content instanceof Refusal) return content;
-  const head = common.safeParse(content);
-  if (!head.success) return explain(head.error);
-  const { origin, generation, active } = head.data;
-  const device = active ? deviceSchema.safeParse(content) : undefined;
-  if (device?.error) return explain(device.error);
+  const head = validate(common, content, inLease);
+  if (head instanceof Refusal) return head;
+  const { origin, generation, active } = head;
+  const device = active ? validate(deviceSchema, content, inLease) : undefined;
+  if (device instanceof Refusal) return device;
   const filters: Filter[] = [];
-  for (const subscription of device?.data.subscriptions ?? []) {
+  for (const subscription of device?.subscriptions ?? []) {
     const read = filtersOf(subscription);
     if (read instanceof Refusal) return read;
     const refusal = checkNarrow(read[0], event.pubkey);
     if (refusal) return refusal;
     filters.push(read[0]);
   }
-  return { name, origin, generation, expires, device: device?.data, filters };
+  return { name, origin, generation, expires, device: device, filters };
 }
 
 /** The most pressing class among the subscriptions that want any of these events. */

@@ -18,7 +18,7 @@ test.each([
   ['#'.repeat(40_000), 1, '32768 characters'],
   ['['.repeat(30_000), 1, ''],
   ['name: x\ntrigger: {on: webhook}\nsteps: []', 3, 'it needs a step'],
-  [step('action: explode'), 5, "steps[0].action: it must be 'send_message'"],
+  [step('action: explode'), 5, 'steps[0].action: it must be one of "send_message"'],
   [step('action: send_message'), 4, 'steps[0].text: it needs a value'],
   [step('action: send_message|text: {{trigger.text}}'), 6, 'must be in quotes'],
   [step('action: send_message|text: Fixed in #42'), 6, 'quotes'],

@@ -12,6 +12,7 @@ import {
 } from 'yaml';
 import type { z } from 'zod';
 import { readPubkey } from '../../schema/keys.ts';
+import { PLAIN_WORDS } from '../../schema/validate.ts';
 import { conditionFault } from './conditions.ts';
 import {
   BLANK_TRIGGER,
@@ -75,7 +76,7 @@ function* faultsOf({ trigger, steps }: Definition, channel: string | undefined):
 function faultsOfIssue(issue: z.core.$ZodIssue): Fault[] {
   if (issue.code === 'unrecognized_keys')
     return issue.keys.map((key) => [[...issue.path, key], 'there is no such key']);
-  return [[issue.path, issue.message.replace(/^Invalid discriminator value. Expected/, 'it must be')]];
+  return [[issue.path, issue.message]];
 }
 
 /** The parser's words for text that was pasted from a page do not say what to change. */
@@ -141,7 +142,7 @@ export function readDefinition(text: string, channel?: string): Reading {
   });
   if (problems.length > 0) return { problems };
 
-  const parsed = definitionSchema.safeParse(document.toJS());
+  const parsed = definitionSchema.safeParse(document.toJS(), PLAIN_WORDS);
   const faults = parsed.success ? faultsOf(parsed.data, channel) : parsed.error.issues.flatMap(faultsOfIssue);
   for (const [path, cause] of faults) {
     if (cause) report(offsetOf(document, path), path.length > 0 ? `${nameOf(path)}: ${cause}` : cause);

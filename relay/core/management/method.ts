@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import type { Outgoing } from '../../../schema/outgoing.ts';
-import { invalid, Refusal } from '../../../schema/reasons.ts';
+import { Refusal } from '../../../schema/reasons.ts';
+import { dotted, validate } from '../../../schema/validate.ts';
 import type { Change } from '../../../schema/workspace.ts';
 import type { Holder } from '../../runtime/budget/holder.ts';
 import type { Stats } from '../../runtime/metrics/activity.ts';
@@ -56,6 +57,12 @@ export type ParamsOf<M extends Method> = z.input<M['params']>;
 export type ResultOf<M extends Method> = Joined<Exclude<Awaited<ReturnType<M>>, Refusal>>;
 type Joined<Result> = Result extends Page<infer Item> ? Item[] : Result;
 
+/** An option goes by its name, and any other parameter by its place. */
+function nameOf([place, ...within]: readonly PropertyKey[]): string {
+  if (place === undefined) return 'parameters';
+  return typeof within[0] === 'string' ? dotted(within) : dotted([`parameter ${Number(place) + 1}`, ...within]);
+}
+
 /** Defines a method. Its callers' types are inferred from `params` and from what `run` returns. */
 export function method<Params extends Schema, Outcome>(
   params: Params,
@@ -63,11 +70,12 @@ export function method<Params extends Schema, Outcome>(
 ): Method<Params, Awaited<Outcome>> {
   const checked = async (call: MethodCall, given: unknown[]): Promise<Awaited<Outcome> | Refusal> => {
     // Clients write null for a parameter that they leave out.
-    const parsed = params.safeParse(given.map((value) => value ?? undefined));
-    if (parsed.success) return await run(call, ...parsed.data);
-    const [{ path, message }] = parsed.error.issues;
-    const name = path.length > 1 ? path.slice(1).join('.') : `parameter ${Number(path[0] ?? 0) + 1}`;
-    return invalid(`${name}: ${message}`);
+    const parsed = validate(
+      params,
+      given.map((value) => value ?? undefined),
+      nameOf,
+    );
+    return parsed instanceof Refusal ? parsed : await run(call, ...parsed);
   };
   return Object.assign(checked, { params });
 }

@@ -3,13 +3,14 @@ import { isRecord } from '../../../schema/event.ts';
 import { EXIT, Failure } from '../../../schema/failure.ts';
 import { OPERATOR } from '../../../schema/grants.ts';
 import { Refusal } from '../../../schema/reasons.ts';
+import { validate } from '../../../schema/validate.ts';
 import { UNAVAILABLE } from '../../core/access/refusals.ts';
 import { uncachedJson } from '../../core/http/body.ts';
 import type { App, RouteContext } from '../../core/http/slots.ts';
 import { key as pubkey } from '../../core/management/params.ts';
 import { resume, suspend } from '../../core/tenants/changes.ts';
 import { errorResponse, refusalResponse } from '../../core/transport/responses.ts';
-import { actorOf, type HostingCaller, parse, readCaller } from './caller.ts';
+import { actorOf, type HostingCaller, readCaller } from './caller.ts';
 import * as communities from './communities.ts';
 import { addDomain, removeDomain } from './domains.ts';
 import { ceilingsSchema, type Hosting } from './hosting.ts';
@@ -44,7 +45,7 @@ function orThrow<Value>(value: Value | Refusal): Value {
 }
 
 const read = <Schema extends z.ZodType>(schema: Schema, input: unknown): z.output<Schema> =>
-  orThrow(parse(schema, input));
+  orThrow(validate(schema, input));
 
 function failureResponse({ pod }: Hosting, error: unknown): Response {
   if (error === communities.NO_COMMUNITY) return errorResponse(404, communities.NO_COMMUNITY.cause);

@@ -1,4 +1,3 @@
-import type { z } from 'zod';
 import { hasTag } from '../../../schema/event.ts';
 import { OPERATOR } from '../../../schema/grants.ts';
 import { hostOfUrl } from '../../../schema/hosts.ts';
@@ -25,13 +24,6 @@ export interface HostingCaller {
   readonly operator: boolean;
   /** The body's JSON. */
   readonly input: unknown;
-}
-
-export function parse<Schema extends z.ZodType>(schema: Schema, input: unknown): z.output<Schema> | Refusal {
-  const parsed = schema.safeParse(input);
-  if (parsed.success) return parsed.data;
-  const [{ path, message }] = parsed.error.issues;
-  return invalid(path.length > 0 ? `${path.join('.')}: ${message}` : message);
 }
 
 /** NIP-98. The token must cover the body, and works once. */

@@ -1,4 +1,5 @@
 import { Refusal } from '../../../schema/reasons.ts';
+import { validate } from '../../../schema/validate.ts';
 import type { StaffIssuer } from '../../../schema/workspace.ts';
 import { type JsonHandler, withCaller } from '../../core/http/app.ts';
 import { uncachedJson } from '../../core/http/body.ts';
@@ -6,7 +7,7 @@ import type { Caller } from '../../core/http/caller.ts';
 import { signer } from '../../core/http/management.ts';
 import type { App } from '../../core/http/slots.ts';
 import type { Pod } from '../../core/tenants/pod.ts';
-import { parse } from './caller.ts';
+
 import { beginSignIn, finishSignIn, returnSchema, type SignInEndpoint } from './oidc.ts';
 import { admit, clientOf, staffIssuerOf } from './staff.ts';
 
@@ -48,7 +49,7 @@ export function addStaffRoutes(app: App, { settings, outgoing }: Pick<Pod, 'sett
     const { tenant } = caller;
     const key = signer(caller);
     if (key instanceof Refusal) return key;
-    const returned = parse(returnSchema, input);
+    const returned = validate(returnSchema, input);
     if (returned instanceof Refusal) return returned;
     return withEndpoint(caller, async (endpoint) => {
       const person = await finishSignIn(endpoint, returned);

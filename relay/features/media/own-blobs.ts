@@ -3,6 +3,7 @@ import { isHex, readEvent, tagValues } from '../../../schema/event.ts';
 import { readJson } from '../../../schema/json.ts';
 import { Kind } from '../../../schema/kinds.ts';
 import { Refusal } from '../../../schema/reasons.ts';
+import { validate } from '../../../schema/validate.ts';
 import { readBody, uncachedJson } from '../../core/http/body.ts';
 import { CORS_HEADERS, jsonResponse } from '../../core/transport/responses.ts';
 import { ownCopy, uploadsOf } from './keep.ts';
@@ -21,7 +22,7 @@ const pageSchema = z.object({
     .transform((limit) => Math.min(limit, LONGEST_PAGE)),
   cursor: z
     .string()
-    .regex(/^[0-9a-f]{64}$/)
+    .regex(/^[0-9a-f]{64}$/, "a blob's hash is needed")
     .optional(),
   since: seconds.optional(),
   until: seconds.optional(),
@@ -30,16 +31,16 @@ const pageSchema = z.object({
 /** BUD-12. A list holds links to private attachments, so it is for its own key alone. */
 export async function list(caller: BlossomRequest, pubkey: string): Promise<Response | Refusal> {
   if (!isHex(pubkey, 64)) return new BlossomRefusal(400, 'a public key is 64 lowercase hex digits');
-  const page = pageSchema.safeParse(Object.fromEntries(caller.query));
-  if (!page.success) return new BlossomRefusal(400, `${String(page.error.issues[0].path[0])} is not valid`);
+  const page = validate(pageSchema, Object.fromEntries(caller.query));
+  if (page instanceof Refusal) return new BlossomRefusal(400, page.cause);
   const key = await caller.signer('list');
   if (key instanceof Refusal) return key;
   if (key !== pubkey) return new Refusal('restricted', 'a key can list only its own blobs');
   const refusal = await caller.decide(() => caller.reader.check([]));
   if (refusal) return refusal;
-  const uploads = await uploadsOf(caller.tenant).list(key, page.data);
+  const uploads = await uploadsOf(caller.tenant).list(key, page);
   // Or a client that deletes as it pages would take an empty page for the end.
-  const { cursor } = page.data;
+  const { cursor } = page;
   if (cursor && uploads.length === 0 && !(await ownCopy(caller.tenant, key, cursor)))
     return new BlossomRefusal(400, 'the cursor names no blob of this key; list again from the start');
   return uncachedJson(uploads.map((upload) => descriptorOf(caller, upload)));
