@@ -6,6 +6,10 @@ import type { CommunityAccess } from '../../core/access/community-access.ts';
 import { isOthersDirect } from '../../core/access/oversight.ts';
 import { Reader } from '../../core/access/reader.ts';
 
+/** The filter and the count of the operator's deletion may tell of conversations that staff know nothing of. */
+const isOperatorsDeletion = (logged: LogEntry): boolean =>
+  logged.type === 'act' && logged.action.startsWith('deletion_') && logged.detail?.actor === OPERATOR;
+
 /** What an admin is shown of the log. The chain covers the rest too, and the relay verifies all of it for them. */
 export function disclosureTo({ view, store }: CommunityAccess, actor: string) {
   const reader = new Reader(view, [actor]);
@@ -16,6 +20,7 @@ export function disclosureTo({ view, store }: CommunityAccess, actor: string) {
     if (isDirect(Number(scope))) return undefined;
     // It would tell the accused who reported him.
     if (act.action === 'marked' && type === 'report' && by !== actor) return undefined;
+    if (isOperatorsDeletion(act)) return { ...act, detail: { actor: by, deletion: act.detail?.deletion } };
     if (act.action !== 'channel_changed') return act;
     const readable = reader.isIn(audienceIn(Number(scope), Visibility.roster), view.channelAt(Number(scope)));
     return readable ? act : { ...act, row: null };
@@ -38,7 +43,8 @@ export function disclosureTo({ view, store }: CommunityAccess, actor: string) {
       const [former] = await store.workspace.formerAudiences([logged.id]);
       return !isDirect(scopeOf(former?.audience ?? 0));
     }
-    if (logged?.type !== 'event') return logged !== undefined && show(logged) !== undefined;
+    if (logged?.type !== 'event')
+      return logged !== undefined && !isOperatorsDeletion(logged) && show(logged) !== undefined;
     const { event, audience } = logged;
     return byId ? !isDirect(scopeOf(audience)) : event !== undefined && reader.sees(event, audience);
   }

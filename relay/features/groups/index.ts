@@ -13,7 +13,7 @@ declare module '../../core/management/methods.ts' {
 }
 
 export { checkDirect, directId, openWith } from './direct.ts';
-export { UNREPORTED } from './erasable.ts';
+export { checkErasable, UNREPORTED } from './erasable.ts';
 export { applyMetadata } from './metadata.ts';
 
 export const groups: Feature = {

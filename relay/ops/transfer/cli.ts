@@ -4,6 +4,7 @@ import type { Readable } from 'node:stream';
 import { type Command, InvalidArgumentError } from 'commander';
 import { EXIT, Failure } from '../../../schema/failure.ts';
 import { hostOption } from '../../core/command-line/arguments.ts';
+import { filterOption, type GivenFilter } from '../../core/command-line/filter.ts';
 import { print } from '../../core/command-line/output.ts';
 import { describeCounts, withTransfer } from '../../core/command-line/transfer.ts';
 import { noImports } from '../../core/transfer/committer.ts';
@@ -47,11 +48,11 @@ async function runImport(file: string, options: ImportOptions, command: Command)
   if (counts.bad > 0 || counts.spared) process.exitCode = EXIT.failed;
 }
 
-async function runExport(file: string, _options: unknown, command: Command): Promise<void> {
+async function runExport(file: string, { filter }: { filter?: GivenFilter }, command: Command): Promise<void> {
   const counts: ExportCounts = { exported: 0, bad: 0 };
   const produce: Producer = (write) =>
     withTransfer(command, counts, (context, { database }) =>
-      write(exportEvents(context, counts, () => signingKeyOf(database.secret, context.community))),
+      write(exportEvents(context, counts, () => signingKeyOf(database.secret, context.community), filter?.filter)),
     );
   if (file === '-') {
     await writeToStdout(produce);
@@ -74,7 +75,7 @@ export function addTransferCommands(program: Command): void {
     )
     .option('--trust-deletions', 'erase whatever the dump says was deleted, however it came here')
     .action(runImport);
-  add('export', "write a community's events as JSON Lines", 'gzipped if it ends in .gz; - is standard output').action(
-    runExport,
-  );
+  add('export', "write a community's events as JSON Lines", 'gzipped if it ends in .gz; - is standard output')
+    .addOption(filterOption('only the events that match this NIP-01 filter'))
+    .action(runExport);
 }

@@ -1,5 +1,6 @@
 import { scopeOf } from '../../../schema/audience.ts';
 import { nowSeconds, serializeEvent } from '../../../schema/event.ts';
+import type { Filter } from '../../../schema/filter.ts';
 import { isAddressable, isReplaceable, Kind } from '../../../schema/kinds.ts';
 import { bodyJson } from '../../../schema/messages.ts';
 import { takesTargetsChannel } from '../../../schema/targets.ts';
@@ -8,6 +9,7 @@ import { CommunityAccess } from '../../core/access/community-access.ts';
 import { isChannelDeletion } from '../../core/access/former-readers.ts';
 import type { AccessView } from '../../core/access/view.ts';
 import { refusalOfVerdict } from '../../core/ingest/verify-queue.ts';
+import { isMatch, mayMatch } from '../../core/query/every-match.ts';
 import type { Signed } from '../../core/transfer/committer.ts';
 import { checkAhead, readAccess, type TransferContext } from '../../core/transfer/context.ts';
 import { MEMBERSHIP_KINDS, readersOfAudience } from '../../core/transfer/source.ts';
@@ -26,15 +28,20 @@ function supersedes({ kind }: IndexEntry): boolean {
  * The log up to its head at the start. An event that is replaced before its turn has its successor beyond that head,
  * so the log is then followed to its end for such kinds alone. No snapshot is held, so a slow reader costs nothing.
  */
-async function* readLog(context: TransferContext): AsyncGenerator<StoredEvent[]> {
+async function* readLog(context: TransferContext, filter: Filter | undefined): AsyncGenerator<StoredEvent[]> {
   const store = context.store.of(context.community);
+  const isCandidate = filter ? mayMatch(filter) : () => true;
   await store.eraser.finish();
   const { seq: head } = await readAccess(context, 0);
   for (let after = 0, whole = false; !whole; ) {
     const entries = await store.readLog(after, Number.MAX_SAFE_INTEGER, LOG_PAGE);
     const now = nowSeconds();
     const wanted = entries.filter(
-      (entry) => entry.expiry > now && entry.kind !== Kind.auditHead && (entry.seq <= head || supersedes(entry)),
+      (entry) =>
+        entry.expiry > now &&
+        entry.kind !== Kind.auditHead &&
+        (entry.seq <= head || supersedes(entry)) &&
+        isCandidate(entry),
     );
     let found = 0;
     for await (const page of store.open(wanted)) {
@@ -67,21 +74,27 @@ function notesOn(event: StoredEvent, view: AccessView): Pick<Signed, 'channel' |
   };
 }
 
-/** The community's events as JSON Lines, in pieces of whole lines. An event that fails its check is left out. */
+/**
+ * The community's events as JSON Lines, in pieces of whole lines. An event that fails its check is left out.
+ * With a filter, it gives only the stored events that match, and no records.
+ */
 export async function* exportEvents(
   context: TransferContext,
   counts: ExportCounts,
   signingKey: () => Uint8Array,
+  filter?: Filter,
 ): AsyncGenerator<string> {
   const access = new CommunityAccess(context.store, await readAccess(context, 0), context.ceilings);
   const { view } = access;
-  const pages = checkAhead(context, readLog(context), async (page) => {
+  const pages = checkAhead(context, readLog(context, filter), async (page) => {
     await access.confirm();
     // A deleted channel's events are erased in the background, and who may see its deletion is known only here.
-    const events = page.filter(
-      ({ entry: { kind, audience } }) =>
-        !view.channelAt(scopeOf(audience))?.deleted && !isChannelDeletion(kind, audience),
-    );
+    const events = page
+      .filter((event) => !filter || isMatch(filter, event, view))
+      .filter(
+        ({ entry: { kind, audience } }) =>
+          !view.channelAt(scopeOf(audience))?.deleted && !isChannelDeletion(kind, audience),
+      );
     const texts = events.map(({ body }) => bodyJson(body).toString());
     const verdicts = await context.verifier.verify(texts);
     return { events, texts: texts.map((text, i) => lineOf(text, notesOn(events[i], view))), verdicts };
@@ -96,7 +109,7 @@ export async function* exportEvents(
     counts.bad += texts.length - good.length;
     if (good.length > 0) yield `${good.join('\n')}\n`;
   }
-  for await (const { template, readers } of recordsOf(access)) {
+  for await (const { template, readers } of filter ? [] : recordsOf(access)) {
     const event = await context.verifier.sign(template, signingKey());
     counts.exported++;
     yield `${lineOf(serializeEvent(event), { readers, record: true })}\n`;
