@@ -14,7 +14,7 @@ class LongFirst extends BaseSequencer {
 
 export default defineConfig({
   test: {
-    include: ['{relay,schema,subsystems,perf}/**/*.test.ts'],
+    include: ['{relay,schema,subsystems,perf,scripts}/**/*.test.ts'],
     globalSetup: 'relay/test/support/global-setup.ts',
     runner: 'relay/test/support/runner.ts',
     // Tests spend much of their time waiting, so there is one more than there are cores.

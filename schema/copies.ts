@@ -30,7 +30,7 @@ const NONE: readonly never[] = [];
 export const quotesTag = (type: 'e' | 'p', value: string): Tag => ['quotes', type, value];
 
 /** The whole event that a repost, an approval or a zap receipt carries. */
-export function embeddedIn(event: Pick<Copy, 'kind' | 'tags' | 'content'>): NostrEvent | undefined {
+function embeddedIn(event: Pick<Copy, 'kind' | 'tags' | 'content'>): NostrEvent | undefined {
   if (!EMBEDDING_KINDS.has(event.kind)) return undefined;
   const text = event.kind === ZAP_RECEIPT ? tagValue(event, 'description') : event.content;
   const embedded = text ? readEvent(readJson(Buffer.from(text))) : undefined;

@@ -41,7 +41,7 @@ export interface EntryColumns {
   readonly card: Uint8Array;
 }
 
-export const getLong = (view: DataView, at: number): number => view.getUint32(at) * 2 ** 32 + view.getUint32(at + 4);
+const getLong = (view: DataView, at: number): number => view.getUint32(at) * 2 ** 32 + view.getUint32(at + 4);
 
 function setLong(view: DataView, at: number, value: number): void {
   view.setUint32(at, value / 2 ** 32);

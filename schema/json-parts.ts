@@ -2,7 +2,7 @@
 import { endOfString, MAX_DEPTH, NOT_JSON, nesting, readJson, TOO_DEEP } from './json.ts';
 import { Refusal } from './reasons.ts';
 
-export const PART_BYTES = 16 * 1024;
+const PART_BYTES = 16 * 1024;
 const PART_ITEMS = 200;
 
 const [QUOTE, COMMA, COLON, OPEN_ARRAY, OPEN_OBJECT] = [0x22, 0x2c, 0x3a, 0x5b, 0x7b];

@@ -32,6 +32,8 @@ function layerOf(path) {
  */
 function brokenRule([from, to]) {
   if (layerOf(to) > layerOf(from)) return 'a layer imports only those below it';
+  if (/^relay\/(ops|cli)\//.test(from) && to.startsWith('relay/features/'))
+    return 'features are reached through relay.ts';
   const [own, unit] = [from, to].map((path) => UNIT.exec(path)?.[1]);
   if (!unit || own?.startsWith(`${unit}/`) || own === unit || from.startsWith('perf/')) return undefined;
   if (from.startsWith('subsystems/')) return 'subsystems never import each other';

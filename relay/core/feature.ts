@@ -5,6 +5,7 @@ import type { ConsumerSlots } from '../runtime/consumers/catalogue.ts';
 import type { TableSlots } from '../runtime/database.ts';
 import type { Handler } from '../runtime/jobs/queue.ts';
 import type { VerifiedRuleSlots } from './admission/verified-rule.ts';
+import type { DoctorSlots } from './command-line/finding.ts';
 import type { CommandLineSlots } from './command-line/methods.ts';
 import type { CommandSlots } from './commands/command.ts';
 import type { SocketSlots } from './connection/slots.ts';
@@ -14,6 +15,7 @@ import type { QuerySlots } from './query/slots.ts';
 import type { Pod } from './tenants/pod.ts';
 import type { Tenant, TenantSlots } from './tenants/tenant.ts';
 import type { Tenants } from './tenants/tenants.ts';
+import type { TransferSlots } from './transfer/context.ts';
 
 /**
  * Work that every pod repeats, with a pause between runs unless a run resolves to true. `onShard` has a loop for each
@@ -34,6 +36,8 @@ export interface Feature
     VerifiedRuleSlots,
     TableSlots,
     CommandLineSlots,
+    DoctorSlots,
+    TransferSlots,
     HttpSlots,
     ConsumerSlots,
     TenantSlots,

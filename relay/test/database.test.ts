@@ -156,7 +156,7 @@ test('the previous release works on, starts on, and still guards a newer schema'
     const scratch = newDatabaseEnv().DATABASE_URL;
     const script = `
       const [{ init }, { withSession }, { makeManifest }] = await Promise.all(
-        ['init', 'connection', 'manifest'].map((name) => import('./dist/subsystems/postgres/admin/' + name + '.js')));
+        ['admin/init', 'client/connection', 'admin/manifest'].map((name) => import('./dist/subsystems/postgres/' + name + '.js')));
       const [admin, relay] = process.argv.slice(1).map((url) => ({ url, options: {} }));
       await init(admin, relay);
       console.log(JSON.stringify(await withSession(relay, '', (sql) => makeManifest(sql, new URL(relay.url).username))));`;

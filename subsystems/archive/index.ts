@@ -22,7 +22,6 @@ export {
   dueArchive,
   failingArchives,
   type Pass,
-  readSegments,
   takeBuckets,
 } from './archive-store.ts';
 export { archiveTables } from './tables.ts';

@@ -20,7 +20,7 @@ export interface GitCommit {
   readonly subject: string;
 }
 
-export const MOST_SHOWN_BYTES = 1024 * 1024;
+const MOST_SHOWN_BYTES = 1024 * 1024;
 const COMMITS_AT_ONCE = 50;
 
 /** What a user typed goes to git as input, and only the id that comes back is ever an argument. */

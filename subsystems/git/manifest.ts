@@ -2,7 +2,7 @@ import { z } from 'zod';
 
 export const NO_OBJECT = '0'.repeat(40);
 export const BRANCHES = 'refs/heads/';
-export const TAGS = 'refs/tags/';
+const TAGS = 'refs/tags/';
 
 export const isBranchOrTag = (ref: string): boolean => ref.startsWith(BRANCHES) || ref.startsWith(TAGS);
 

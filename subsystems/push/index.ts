@@ -1,5 +1,5 @@
 export { pushConsumer } from './consumer.ts';
-export { derivePushKeys, type PushKeys } from './keys.ts';
+export { derivePushKeys } from './keys.ts';
 export { CLASSES, classOf, type Device, PUSH_LIMITS, type PushLease, readLease, TRANSPORTS } from './lease.ts';
 export { type LiveLease, PushLeaseStore, pushTables, WAKE } from './leases.ts';
 export { termsOfLease } from './terms.ts';

@@ -27,7 +27,7 @@ const PARTS_AT_ONCE = 32;
 const TURN_MS = 25;
 const GROWTH = 4;
 
-export const newestFirst = (a: Candidate, b: Candidate): number => b.sortKey - a.sortKey || b.seq - a.seq;
+const newestFirst = (a: Candidate, b: Candidate): number => b.sortKey - a.sortKey || b.seq - a.seq;
 
 /** What these parts have of a range. */
 export function rangesOf(

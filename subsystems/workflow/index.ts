@@ -5,7 +5,6 @@ export {
   type Fields,
   flatten,
   type Problem,
-  type Reading,
   StepFailure,
 } from './definition.ts';
 export { type Effect, type EffectOf, effectOf } from './effects.ts';

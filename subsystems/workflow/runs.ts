@@ -6,7 +6,7 @@ import type { Decision, Run, RunState, Status } from './run.ts';
 /** Per workflow, in delays and approvals. */
 export const MOST_WAITING = 1000;
 /** Per community, pending or running. */
-export const MOST_ACTIVE = 10_000;
+const MOST_ACTIVE = 10_000;
 
 export interface NewRun {
   readonly id: string;

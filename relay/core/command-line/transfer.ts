@@ -3,7 +3,7 @@ import { createVerifier } from '../../../subsystems/verify/index.ts';
 import { createLog } from '../../runtime/log.ts';
 import { admissionOf } from '../admission/admission.ts';
 import { verifiedRulesFor } from '../admission/verified-rule.ts';
-import type { TransferContext } from '../transfer/context.ts';
+import type { TransferContext, TransferSlots } from '../transfer/context.ts';
 import { featuresOf } from './methods.ts';
 import { Progress } from './progress.ts';
 import { findCommunity, type Session, withSession } from './session.ts';
@@ -21,6 +21,7 @@ export function withTransfer(
     const { store, settings } = session;
     const community = await findCommunity(session, command.opts<{ host: string }>().host);
     const admission = admissionOf(features);
+    const records = features.flatMap((feature: TransferSlots) => feature.records ?? []);
     const own = { settings, log: createLog(settings.logLevel, process.stderr) };
     const verifiedRules: TransferContext['verifiedRules'] = (access) => verifiedRulesFor(features, access, own);
     const verifier = createVerifier({ engine: settings.verify, threads: settings.threads.verify });
@@ -28,7 +29,7 @@ export function withTransfer(
     try {
       const report = (text: string): void => progress.note(text);
       await work(
-        { store, community, admission, verifiedRules, verifier, ceilings: settings.ceilings, report },
+        { store, community, admission, records, verifiedRules, verifier, ceilings: settings.ceilings, report },
         session,
         progress,
       );

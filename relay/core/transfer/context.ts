@@ -1,13 +1,36 @@
 import { Readable } from 'node:stream';
 import type { Community } from '../../../schema/community.ts';
+import type { EventTemplate, NostrEvent } from '../../../schema/event.ts';
 import { EXIT, Failure } from '../../../schema/failure.ts';
 import type { Limits } from '../../../schema/limits.ts';
+import type { Refusal } from '../../../schema/reasons.ts';
 import type { AccessDelta } from '../../../schema/workspace.ts';
 import type { Store } from '../../../subsystems/store/index.ts';
 import type { Verifier } from '../../../subsystems/verify/index.ts';
 import type { CommunityAccess } from '../access/community-access.ts';
 import type { Admission } from '../admission/admission.ts';
 import type { VerifiedRule } from '../admission/verified-rule.ts';
+import type { Readers } from './source.ts';
+
+/** An event for the community to sign, which holds something that is no stored event. */
+export interface ExportRecord {
+  readonly template: EventTemplate;
+  readonly readers?: Readers;
+}
+
+/** How an export carries a feature's state, as records of one kind that each name a channel. */
+export interface Records {
+  readonly kind: number;
+  export(access: CommunityAccess): AsyncIterable<ExportRecord>;
+  import(access: CommunityAccess, record: NostrEvent): Promise<'stored' | 'duplicate' | 'deleted' | Refusal>;
+  /** What the operator is told once some were stored. */
+  report(count: number, host: string): string;
+}
+
+export interface TransferSlots {
+  readonly name: string;
+  readonly records?: Records;
+}
 
 /** What an import, an export or a sync works with. */
 export interface TransferContext {
@@ -16,6 +39,7 @@ export interface TransferContext {
   readonly ceilings: Limits;
   readonly verifier: Verifier;
   readonly admission: Admission;
+  readonly records: readonly Records[];
   verifiedRules(access: CommunityAccess): VerifiedRule[];
   /** Tells the operator of a line or an event that is left out. */
   report(message: string): void;

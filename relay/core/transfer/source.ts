@@ -14,7 +14,7 @@ export type Readers = (typeof READERS)[number];
 
 export const isWider = (one: Readers, other: Readers): boolean => READERS.indexOf(one) < READERS.indexOf(other);
 
-export const narrower = (one: Readers, other: Readers = one): Readers => (isWider(one, other) ? other : one);
+const narrower = (one: Readers, other: Readers = one): Readers => (isWider(one, other) ? other : one);
 
 /** The readers of a channel, or with none, of the community. */
 export function readersIn(view: AccessView, channel: Channel | undefined): Readers {

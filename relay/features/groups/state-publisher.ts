@@ -45,7 +45,7 @@ const isLong = ({ members }: MemberLists): boolean => members.grants.length > LO
  * The publisher compares what is published with the view and signs the difference, so a command, the command line, an
  * expiry and a crash all come out the same way.
  */
-export class GroupStatePublisher {
+class GroupStatePublisher {
   readonly #access: SigningAccess;
   readonly #publishing = new Map<number, Promise<number>>();
 

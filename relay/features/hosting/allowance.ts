@@ -8,7 +8,7 @@ const SHARE = 1 / 16;
 const LASTS_MS = 1000;
 
 /** What one pod may store for a community with a ceiling. Near the ceiling, each write waits for an exact count. */
-export class StorageAllowance {
+class StorageAllowance {
   readonly #access: CommunityAccess;
   readonly #writing = new Set<Promise<unknown>>();
   #turn: Promise<unknown> = Promise.resolve();

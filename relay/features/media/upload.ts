@@ -35,7 +35,7 @@ const LARGE_IMAGE = new BlossomRefusal(
   `metadata is stripped from images of up to ${LARGEST_IMAGE} bytes that fit the relay's memory; ${KEEP_IT}`,
 );
 
-export function tooLarge({ tenant }: BlossomRequest): Refusal {
+function tooLarge({ tenant }: BlossomRequest): Refusal {
   return new BlossomRefusal(413, `a blob may be ${tenant.view.limits.maxBlobBytes} bytes long`);
 }
 

@@ -18,7 +18,6 @@ declare module '../../core/management/methods.ts' {
 export { putRow } from './access-methods.ts';
 export { BLOCKED_BY_SUBJECT, isBlockedByAny, readBlocks } from './blocks.ts';
 export { listGrants } from './explain.ts';
-export { ownerCode } from './first-owner.ts';
 export { checkUsable, countUse, INVALID_INVITE, invitedRow, inviteId, overruledScopes } from './invites.ts';
 export { KEY_METHODS } from './key-methods.ts';
 export { isAccused, isReportedFrom, moveReportsOut, openReports, settleReports } from './reports.ts';

@@ -3,9 +3,9 @@ import { invalid, Refusal } from '../../../schema/reasons.ts';
 import type { Invite } from '../../../schema/workspace.ts';
 import { need } from '../../core/access/roles.ts';
 import type { AccessView } from '../../core/access/view.ts';
+import { claimOwner } from '../../core/management/first-owner.ts';
 import { listLive } from '../../core/management/live-marks.ts';
 import { method, reading } from '../../core/management/method.ts';
-import { claimOwner } from './first-owner.ts';
 import { checkUsable, createInvite, inviteId, inviteTerms } from './invites.ts';
 
 /** Its times are in Unix seconds. */

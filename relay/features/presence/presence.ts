@@ -21,7 +21,7 @@ export interface Status {
 type Community = Pick<Tenant, 'name' | 'announce'>;
 
 /** Who is present in a community, and who is typing where. */
-export class Presence {
+class Presence {
   readonly #tenant: Community;
   readonly #statuses: TtlStore;
   /** By audience: those who typed in its current interval, each with the newest event that is still to go out. */

@@ -9,12 +9,11 @@ import { postHook } from './hooks.ts';
 import { workflowJobs } from './jobs.ts';
 import { WORKFLOW_METHODS } from './methods.ts';
 import { inLiveChannel } from './post.ts';
+import { workflowRecords } from './records.ts';
 
 declare module '../../core/management/methods.ts' {
   interface Methods extends Readonly<typeof WORKFLOW_METHODS> {}
 }
-
-export { planPaused, workflowStoreOf } from './define.ts';
 
 export const workflows: Feature = {
   name: 'workflows',
@@ -23,6 +22,7 @@ export const workflows: Feature = {
   rules: [inLiveChannel],
   commands: COMMANDS,
   consumers: () => [workflowConsumer()],
+  records: workflowRecords,
   jobs: workflowJobs,
   methods: WORKFLOW_METHODS,
   routes: (app, { pod }) =>

@@ -2,9 +2,8 @@ import { CLIENTS, TRANSFERS } from '../../core/admission/rule.ts';
 import type { RuleProcess } from '../../core/admission/verified-rule.ts';
 import type { Feature } from '../../core/feature.ts';
 import { attached } from '../../runtime/attached.ts';
+import { checkPlugin } from './doctor.ts';
 import { nameOf, Plugin } from './plugin.ts';
-
-export { nameOf, Plugin } from './plugin.ts';
 
 const pluginOf = attached(
   ({ settings: { writePolicy: options }, log }: RuleProcess) =>
@@ -26,5 +25,6 @@ export const writePolicy: Feature = {
       }
     );
   },
+  doctor: checkPlugin,
   close: (pod) => void pluginOf(pod)?.close(),
 };

@@ -15,7 +15,7 @@ import { type Container, DamagedBackup, type Entry, entryOf } from './container.
 import { TABLES } from './tables.ts';
 
 /** Raise it when an older release would misread a backup. New tables and columns need no rise: they are named. */
-export const FORMAT = 1;
+const FORMAT = 1;
 /** A piece is a megabyte and one row. */
 const MOST_BYTES = 256 * 2 ** 20;
 /** A field takes four bytes at least, so this is several pieces' worth. In memory it takes far more. */

@@ -4,8 +4,8 @@ import type { Command } from 'commander';
 import { EXIT, Failure } from '../../../schema/failure.ts';
 import { readSecretKey } from '../../../schema/keys.ts';
 import { parser, readRelayUrl } from '../../core/command-line/arguments.ts';
+import { type Finding, hasFailed } from '../../core/command-line/finding.ts';
 import { print, table } from '../../core/command-line/output.ts';
-import { type Finding, hasFailed } from './finding.ts';
 
 interface Options {
   url?: URL;

@@ -12,7 +12,7 @@ import {
   readHolders,
   readNumbers,
 } from '../../../subsystems/store/index.ts';
-import { fail, pass, problemsOr, some, type Verdict, warn } from './finding.ts';
+import { fail, pass, problemsOr, some, type Verdict, warn } from '../../core/command-line/finding.ts';
 
 const SKEW_WARN_MS = 2000;
 /** Half of the time for which an HTTP token is good. */

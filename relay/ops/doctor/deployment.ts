@@ -1,17 +1,25 @@
 import type { Connection } from '../../../schema/database.ts';
 import type { Sql } from '../../../schema/sql.ts';
 import { allowForPooler, openPool, withSession } from '../../../subsystems/postgres/index.ts';
+import {
+  type Finding,
+  fail,
+  hasFailed,
+  notChecked,
+  pass,
+  run,
+  type Verdict,
+  verdictOf,
+} from '../../core/command-line/finding.ts';
 import { FEATURES } from '../../relay.ts';
 import { consumerNames } from '../../runtime/consumers/catalogue.ts';
 import { type Database, openDatabase, openStore } from '../../runtime/database.ts';
 import { readSettings, type Settings } from '../../runtime/settings.ts';
 import { checkClock, checkConsumers, checkDurability, checkMigrated, checkRoles, checkWatermark } from './database.ts';
-import { type Finding, fail, hasFailed, notChecked, pass, run, type Verdict, verdictOf } from './finding.ts';
 import { checkFileLimit, checkSettings } from './machine.ts';
 import { checkKeys, checkSecret } from './secret.ts';
 import { checkBus, checkObjects } from './services.ts';
 import { checkUsage } from './usage.ts';
-import { checkWritePolicy, WRITE_POLICY_REMEDY } from './write-policy.ts';
 
 const OF_TABLES = ['roles', 'secret', 'watermark', 'consumers'];
 const OF_DATABASE = ['durability', 'clock', 'migrations', ...OF_TABLES];
@@ -106,6 +114,6 @@ export async function* examineDeployment(env: NodeJS.ProcessEnv): AsyncGenerator
     return yield* notChecked(['database', ...OF_DATABASE, 'bus', 'objects'], 'settings');
   }
   yield* await run('settings', () => checkSettings(settings, env), SETTINGS_REMEDY);
-  yield* await run('plugin', () => checkWritePolicy(settings), WRITE_POLICY_REMEDY);
+  for (const { doctor } of FEATURES) if (doctor) yield* await doctor(settings);
   yield* new Round(settings).run();
 }

@@ -10,7 +10,7 @@ import type { NostrEvent } from '../../../schema/event.ts';
 import { readMessage } from '../../../schema/messages.ts';
 import { Refusal } from '../../../schema/reasons.ts';
 
-export const PATIENCE_MS = 10_000;
+const PATIENCE_MS = 10_000;
 const MOST_BYTES = 2 ** 20;
 
 export interface ProbedSite {

@@ -1,11 +1,11 @@
 // The checks that need no database.
 
 import { spawnSync } from 'node:child_process';
+import { fail, pass, problemsOr, some, type Verdict, warn } from '../../core/command-line/finding.ts';
 import { loadTransport } from '../../core/transport/index.ts';
 import { FEATURES } from '../../relay.ts';
 import { chooseConsumers } from '../../runtime/consumers/catalogue.ts';
 import { type Settings, VARIABLE_NAMES } from '../../runtime/settings.ts';
-import { fail, pass, problemsOr, some, type Verdict, warn } from './finding.ts';
 
 /** What single commands read, and what Kubernetes sets for a service whose name begins with "meridian". */
 const READ_ELSEWHERE = /^MERIDIAN_(BACKUP_PASSPHRASE$|ARCHIVE_|(\w+_)?(SERVICE_(HOST|PORT)|PORT_\d+_(TCP|UDP)))/;

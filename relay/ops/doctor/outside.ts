@@ -6,7 +6,17 @@ import { npubOf } from '../../../schema/keys.ts';
 import { Kind } from '../../../schema/kinds.ts';
 import { signEvent } from '../../../schema/signatures/sign.ts';
 import { generateSecretKey } from '../../../subsystems/verify/index.ts';
-import { type Check, type Finding, fail, hasFailed, notChecked, pass, run, type Verdict, warn } from './finding.ts';
+import {
+  type Check,
+  type Finding,
+  fail,
+  hasFailed,
+  notChecked,
+  pass,
+  run,
+  type Verdict,
+  warn,
+} from '../../core/command-line/finding.ts';
 import { type Fetched, getPage, HttpProbe, isSecure, type ProbedSite, shakeHands } from './http-probe.ts';
 
 const RENEW_DAYS = 7;

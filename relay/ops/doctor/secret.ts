@@ -3,9 +3,9 @@ import { join } from 'node:path';
 import { secretsOf } from '../../../schema/sealed.ts';
 import type { Sql } from '../../../schema/sql.ts';
 import { selectCommunities } from '../../../subsystems/store/index.ts';
+import { fail, problemsOr, some, type Verdict, warn } from '../../core/command-line/finding.ts';
 import type { Database } from '../../runtime/database.ts';
 import { tryUnseal } from '../../runtime/seal.ts';
-import { fail, problemsOr, some, type Verdict, warn } from './finding.ts';
 
 /** 32 random bytes have about 30 different values. Fewer than half as many were typed by someone. */
 const FEWEST_VALUES = 15;

@@ -7,9 +7,9 @@ import type { Sql } from '../../../schema/sql.ts';
 import { openBlobs } from '../../../subsystems/blobs/index.ts';
 import { probeBus } from '../../../subsystems/bus/index.ts';
 import { countPods, sampleObjects } from '../../../subsystems/store/index.ts';
+import { fail, pass, problemsOr, type Verdict, warn } from '../../core/command-line/finding.ts';
 import type { Settings } from '../../runtime/settings.ts';
 import { TABLE_SETS } from '../backup/tables.ts';
-import { fail, pass, problemsOr, type Verdict, warn } from './finding.ts';
 
 /** Ids start at 1, so this folder is empty. */
 const NOBODY = { id: 0, self: 'doctor' };

@@ -1,9 +1,9 @@
 import { once } from 'node:events';
 import { get, type IncomingMessage } from 'node:http';
 import { json } from 'node:stream/consumers';
+import { pass, type Verdict, warn } from '../../core/command-line/finding.ts';
 import { USAGE_PATH, type UsageReport, type Use, usageToken } from '../../runtime/budget/report.ts';
 import type { Settings } from '../../runtime/settings.ts';
-import { pass, type Verdict, warn } from './finding.ts';
 
 const PATIENCE_MS = 5000;
 /** Pods that share a port take its connections in turn, so it is asked until it has nothing new this many times. */

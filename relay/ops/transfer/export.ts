@@ -109,7 +109,7 @@ export async function* exportEvents(
     counts.bad += texts.length - good.length;
     if (good.length > 0) yield `${good.join('\n')}\n`;
   }
-  for await (const { template, readers } of filter ? [] : recordsOf(access)) {
+  for await (const { template, readers } of filter ? [] : recordsOf(access, context.records)) {
     const event = await context.verifier.sign(template, signingKey());
     counts.exported++;
     yield `${lineOf(serializeEvent(event), { readers, record: true })}\n`;

@@ -9,6 +9,7 @@ import { isMembership, MEMBERSHIP_KINDS } from '../../core/transfer/source.ts';
 import { type Entry, Importer, type ImportOptions } from './importer.ts';
 import { openDump } from './input.ts';
 import { parseLine } from './parse.ts';
+import { DELETED_KIND } from './records.ts';
 
 /** A line may outgrow the largest message by this factor, through escapes, spaces and fields such as `fried`. */
 const LINE_SLACK = 4;
@@ -16,13 +17,18 @@ const LINES_PER_TURN = 50;
 /** Preparing a batch blocks the event loop, so the one before it gets this long to be sent. */
 const SEND_MS = 4;
 
-async function verifyLines({ verifier }: TransferContext, lines: readonly Line[], maxBytes: number): Promise<Entry[]> {
+async function verifyLines(
+  { verifier, records }: TransferContext,
+  lines: readonly Line[],
+  maxBytes: number,
+): Promise<Entry[]> {
+  const recordKinds = [DELETED_KIND, ...records.map(({ kind }) => kind)];
   const entries: Entry[] = [];
   const texts: string[] = [];
   for (const [i, line] of lines.entries()) {
     // A commit takes several turns of the event loop to send, and Postgres idles until it has all of it.
     if (i % LINES_PER_TURN === 0) await nextTurn();
-    const found = parseLine(line, maxBytes);
+    const found = parseLine(line, maxBytes, recordKinds);
     if (!found) continue;
     entries.push({ number: line.number, found });
     if ('json' in found) texts.push(found.json);

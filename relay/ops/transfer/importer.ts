@@ -11,14 +11,14 @@ import {
   type Signed,
   type Transfer,
 } from '../../core/transfer/committer.ts';
-import type { TransferContext } from '../../core/transfer/context.ts';
+import type { Records, TransferContext } from '../../core/transfer/context.ts';
 import { channelNamed, SourceEvidence } from '../../core/transfer/source.ts';
 import { Spool, type Waiting } from '../../core/transfer/spool.ts';
 import { Widening } from '../../core/transfer/visibility-guard.ts';
 import { BadLines } from './bad-lines.ts';
 import { Deletions } from './deletions.ts';
 import { Unreadable } from './parse.ts';
-import { DELETED_KIND, importWorkflow } from './records.ts';
+import { DELETED_KIND } from './records.ts';
 
 export interface ImportOptions {
   /** The places that may have more readers here than at the source. */
@@ -35,13 +35,13 @@ export interface Entry {
  * Any later line may say who could read a channel, or that a moderator deleted a message. So a channel's events, and
  * those that could follow a target into one, wait for the end of the input. They then go in by these stages.
  */
-const STAGES = ['moderation', 'channels', 'workflows', 'referring', 'last', 'records'] as const;
+const STAGES = ['moderation', 'channels', 'features', 'referring', 'last', 'records'] as const;
 
 type Stage = (typeof STAGES)[number];
 
 function stageOf(signed: Signed): Stage | undefined {
   const { event } = signed;
-  if (signed.record) return event.kind === Kind.workflow ? 'workflows' : 'records';
+  if (signed.record) return event.kind === DELETED_KIND ? 'records' : 'features';
   if (channelNamed(signed) !== undefined) return event.kind === Kind.deleteEvent ? 'moderation' : 'channels';
   if (event.kind === Kind.deletion) return 'last';
   return takesTargetsChannel(event) ? 'referring' : undefined;
@@ -61,7 +61,8 @@ export class Importer {
   readonly #absent = new Map<string, string>();
   /** How many events each cause kept from a wider audience. */
   readonly #withheld = new Map<string, number>();
-  #workflows = 0;
+  /** How many of each feature's records were stored. */
+  readonly #made = new Map<Records, number>();
   #reading = true;
   /** The input broke off, and may have had more to say about its channels. */
   #cut = false;
@@ -125,7 +126,7 @@ export class Importer {
       this.#committer.complete = stage === 'last';
       for await (const batch of this.#spools[stage].batches()) {
         const entries = batch.map((entry) => this.#follow(entry)).filter((entry) => this.#isDescribed(entry));
-        if (stage === 'workflows') await this.#addWorkflows(entries);
+        if (stage === 'features') await this.#addRecords(entries);
         else if (stage !== 'records') await this.#commit(entries, stage);
         else for (const { found } of entries) await this.#deletions.applyRecord(found.event, true);
       }
@@ -140,10 +141,7 @@ export class Importer {
     const { report, community } = this.#context;
     reportCreated(this.#context, this.#committer.created);
     for (const [cause, count] of this.#withheld) report(`Left out ${count} events: ${cause}`);
-    if (this.#workflows > 0)
-      report(
-        `Made ${this.#workflows} workflows, which are paused. See: meridian workflow list --host ${community.hosts[0]}`,
-      );
+    for (const [records, count] of this.#made) report(records.report(count, community.hosts[0]));
     const { erased, spared } = this.#deletions.counts;
     if (erased > 0) report(`Erased ${erased} events that the dump says were deleted.`);
     if (spared === 0) return;
@@ -169,14 +167,15 @@ export class Importer {
     await this.#spools.last.add(entries.filter((_, i) => outcomes[i] === 'early'));
   }
 
-  async #addWorkflows(entries: readonly Waiting[]): Promise<void> {
+  async #addRecords(entries: readonly Waiting[]): Promise<void> {
     await this.#committer.makeChannels(entries.map(({ found }) => found));
     for (const { number, found } of entries) {
       const channel = this.#access.view.channel(channelNamed(found) ?? '');
+      const records = this.#context.records.find(({ kind }) => kind === found.event.kind) as Records;
       const outcome = channel?.deleted
         ? 'deleted'
-        : (this.#committer.guard.check(found, channel) ?? (await importWorkflow(this.#access, found.event)));
-      if (outcome === 'stored') this.#workflows++;
+        : (this.#committer.guard.check(found, channel) ?? (await records.import(this.#access, found.event)));
+      if (outcome === 'stored') this.#made.set(records, (this.#made.get(records) ?? 0) + 1);
       this.#count(number, outcome);
     }
   }

@@ -5,7 +5,6 @@ import { takesTargetsChannel } from '../../../schema/targets.ts';
 import type { Signed } from '../../core/transfer/committer.ts';
 import type { Line } from '../../core/transfer/lines.ts';
 import { READERS } from '../../core/transfer/source.ts';
-import { isRecordKind } from './records.ts';
 
 /** The other messages of a recorded conversation with a relay. */
 const PASSED_OVER = new Set<unknown>(['EOSE', 'OK', 'NOTICE', 'CLOSED', 'AUTH', 'COUNT', 'REQ', 'CLOSE']);
@@ -34,25 +33,29 @@ function withoutByteOrderMark(bytes: Buffer): Buffer {
 }
 
 /** `notes` are the fields that an export writes beside an event's own. */
-function readSigned(value: unknown, notes: Record<string, unknown> = {}): Signed | Refusal {
+function readSigned(
+  value: unknown,
+  notes: Record<string, unknown> = {},
+  recordKinds: readonly number[] = [],
+): Signed | Refusal {
   const event = readEvent(value);
   if (event instanceof Refusal) return event;
   const channel = typeof notes.channel === 'string' && takesTargetsChannel(event) ? notes.channel : undefined;
   const readers = READERS.find((each) => each === notes.readers);
   if (notes.readers !== undefined && !readers) return invalid(`readers must be one of ${READERS.join(', ')}`);
-  const record = (notes.record === true && isRecordKind(event.kind)) || undefined;
+  const record = (notes.record === true && recordKinds.includes(event.kind)) || undefined;
   return { event, json: serializeEvent(event), channel, readers, record };
 }
 
 /** The event on a line, what is wrong with the line, or nothing if it is to be passed over. */
-export function parseLine(line: Line, maxBytes: number): Signed | Refusal | undefined {
+export function parseLine(line: Line, maxBytes: number, recordKinds?: readonly number[]): Signed | Refusal | undefined {
   if (line.broken) return new Refusal('error', line.broken);
   const bytes = withoutByteOrderMark(line.bytes);
   if (line.tooLong) return new Unreadable(bytes, `the line is longer than ${maxBytes} bytes`);
   if (bytes.every((byte) => byte === 0x20 || byte === 0x09 || byte === 0x0d)) return undefined;
   const value = readJson(bytes);
   if (value instanceof Refusal) return new Unreadable(bytes, value.cause);
-  if (isRecord(value)) return readSigned(value, value);
+  if (isRecord(value)) return readSigned(value, value, recordKinds);
   if (Array.isArray(value)) {
     if (PASSED_OVER.has(value[0])) return undefined;
     if (value[0] === 'EVENT' && value.length <= 3) return readSigned(value.at(-1));

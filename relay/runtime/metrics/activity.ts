@@ -1,7 +1,7 @@
 import type { Prefix, Refusal } from '../../../schema/reasons.ts';
 
-export const STEP_MS = 2000;
-export const STEPS = 90;
+const STEP_MS = 2000;
+const STEPS = 90;
 
 /** What one pod saw of a community in one step. Its connections stand until the next sample. */
 export interface Sample {

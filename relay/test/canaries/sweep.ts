@@ -22,7 +22,7 @@ export interface Finding {
 }
 
 /** The canaries in some answers that are not the asker's to know, each once for each way. */
-export function findingsIn({ canaries }: Planted, { name: asker }: Asker, exchanges: Exchange[]): Finding[] {
+function findingsIn({ canaries }: Planted, { name: asker }: Asker, exchanges: Exchange[]): Finding[] {
   // Only one verification runs at a time. Any other such answer would pass for one that shows nothing.
   const unanswered = exchanges.filter(({ way, answer }) => way !== 'verifyaudit' && answer.includes('rate-limited:'));
   expect(unanswered).toEqual([]);

@@ -4,8 +4,6 @@ import { createServer } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import Provider from 'oidc-provider';
 
-export type Issuer = Awaited<ReturnType<typeof startIssuer>>;
-
 // The provider's own sample page loads a font from the web.
 const LOGIN = `<!doctype html><title>Issuer</title><form><label>Email <input name="email"></label>
 <button>Log in</button> <button name="cancel" value="1">Cancel</button></form>`;

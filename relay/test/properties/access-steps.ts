@@ -20,7 +20,7 @@ export interface Step {
 /** `edge` is the moment at which this round's dated grants start or end. */
 type Action = (world: World, step: Step, edge: number) => Promise<string | undefined>;
 
-export const pick = <T>(items: readonly T[], die: number): T => items[die % items.length];
+const pick = <T>(items: readonly T[], die: number): T => items[die % items.length];
 export const seconds = (ms?: number) => ms && ms / 1000;
 const isGone = ({ model }: World, place: string) => model.rooms.get(place)?.deleted;
 

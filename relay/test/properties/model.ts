@@ -58,7 +58,7 @@ export function stored(sent: NostrEvent[], host: string): NostrEvent[] {
     .sort(newestFirst);
 }
 
-export function mayRead(keys: string[], event: NostrEvent): boolean {
+function mayRead(keys: string[], event: NostrEvent): boolean {
   const addressed = () => values(event, 'p').some((key) => keys.includes(key));
   if (WRAPS.includes(event.kind)) return addressed();
   return event.kind !== MESSAGE || keys.includes(event.pubkey) || addressed();

@@ -10,7 +10,7 @@ import { readSettings } from '../../runtime/settings.ts';
 import type { Deployment, TestCommunity } from './deployment.ts';
 
 export const DAY = 86_400;
-export const PATIENT = { timeout: 30_000, interval: 50 };
+const PATIENT = { timeout: 30_000, interval: 50 };
 
 /** Runs `meridian archive ...` on a community, and returns what it shows. */
 export async function archive(d: Deployment, { host }: { host: string }, ...args: string[]) {

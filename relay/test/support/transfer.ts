@@ -42,6 +42,7 @@ async function withJob<T>(
       ceilings,
       report,
       admission: admissionOf(FEATURES),
+      records: FEATURES.flatMap(({ records }) => records ?? []),
       verifiedRules: () => [],
     });
   } finally {

@@ -20,8 +20,6 @@ export const yamlOf = (trigger: object, steps: object[], more = {}) =>
     { aliasDuplicateObjects: false },
   );
 
-export type Room = Awaited<ReturnType<typeof room>>;
-
 /** A community with the private channel `ops`. `admin` owns that, `member` is in it, and `outsider` is not. */
 export async function room(d: Deployment, mode: Mode = 'members') {
   const community = await d.community(mode);

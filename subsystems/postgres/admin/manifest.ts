@@ -17,7 +17,7 @@ export interface SchemaManifest {
   rights: Entries;
 }
 
-export const FORMAT = 1;
+const FORMAT = 1;
 const ROOT = dirname(createRequire(import.meta.url).resolve('meridian-relay/package.json'));
 
 function once<T>(make: () => T): () => T {

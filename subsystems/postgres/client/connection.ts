@@ -46,7 +46,7 @@ export function openPool(
 }
 
 /** For statements that may take any time: a quiet socket is closed if its server does not answer a new session either. */
-export function dialWatched(connection: Connection): Dial {
+function dialWatched(connection: Connection): Dial {
   const sockets = new Sockets();
   return async (options, host, port) => {
     const socket = await sockets.dial(options, host, port);

@@ -14,7 +14,7 @@ export function selectCommunities(
     from communities where ${where} order by id`;
 }
 
-export function inMs(sql: Sql | Transaction, column: string): postgres.Fragment {
+function inMs(sql: Sql | Transaction, column: string): postgres.Fragment {
   return sql`(extract(epoch from ${sql(column)}) * 1000)::bigint as ${sql(column)}`;
 }
 

@@ -1,4 +1,6 @@
+// What `meridian doctor` reports.
 import { Failure } from '../../../schema/failure.ts';
+import type { Settings } from '../../runtime/settings.ts';
 
 export interface Verdict {
   readonly status: 'pass' | 'warn' | 'fail';
@@ -15,6 +17,11 @@ export interface Finding extends Verdict {
 
 /** A check gives a verdict for each thing that is wrong, or one that passes. */
 export type Check = () => Verdict | Verdict[] | Promise<Verdict | Verdict[]>;
+
+export interface DoctorSlots {
+  /** Its own checks for `meridian doctor`, each made with `run`. */
+  doctor?(settings: Settings): Promise<Finding[]>;
+}
 
 const MOST_NAMED = 5;
 

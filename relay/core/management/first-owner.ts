@@ -2,10 +2,10 @@ import { createHmac, timingSafeEqual } from 'node:crypto';
 import { z } from 'zod';
 import { COMMUNITY } from '../../../schema/grants.ts';
 import { Refusal } from '../../../schema/reasons.ts';
-import type { CommunityAccess } from '../../core/access/community-access.ts';
-import { row } from '../../core/access/roles.ts';
-import type { AccessView } from '../../core/access/view.ts';
-import { method } from '../../core/management/method.ts';
+import type { CommunityAccess } from '../access/community-access.ts';
+import { row } from '../access/roles.ts';
+import type { AccessView } from '../access/view.ts';
+import { method } from './method.ts';
 
 const SPENT = new Refusal('restricted', 'this link is not valid, or it has been used');
 

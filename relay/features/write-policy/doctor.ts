@@ -1,14 +1,14 @@
 import { randomBytes } from 'node:crypto';
 import { nowSeconds, serializeEvent } from '../../../schema/event.ts';
 import { signEvent } from '../../../schema/signatures/sign.ts';
-import { nameOf, Plugin } from '../../features/write-policy/index.ts';
+import { type Finding, fail, pass, run, type Verdict } from '../../core/command-line/finding.ts';
 import type { Settings } from '../../runtime/settings.ts';
-import { fail, pass, type Verdict } from './finding.ts';
+import { nameOf, Plugin } from './plugin.ts';
 
-export const WRITE_POLICY_REMEDY = 'Run MERIDIAN_WRITE_POLICY in a shell, and compare it with docs/public-relay.md.';
+const REMEDY = 'Run MERIDIAN_WRITE_POLICY in a shell, and compare it with docs/public-relay.md.';
 
 /** Starts the plugin and asks it about a note that is stored nowhere. Any of the three actions passes. */
-export async function checkWritePolicy({ writePolicy: options }: Settings): Promise<Verdict[]> {
+async function askPlugin({ writePolicy: options }: Settings): Promise<Verdict[]> {
   if (!options) return [];
   let failure: string | undefined;
   const plugin = new Plugin(options, (level, text) => {
@@ -21,7 +21,7 @@ export async function checkWritePolicy({ writePolicy: options }: Settings): Prom
   );
   plugin.close();
   const name = nameOf(options);
-  return [
-    failure ? fail(`${name} ${failure}, so it lets no event in.`, WRITE_POLICY_REMEDY) : pass(`${name} answers.`),
-  ];
+  return [failure ? fail(`${name} ${failure}, so it lets no event in.`, REMEDY) : pass(`${name} answers.`)];
 }
+
+export const checkPlugin = (settings: Settings): Promise<Finding[]> => run('plugin', () => askPlugin(settings), REMEDY);
