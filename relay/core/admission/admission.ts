@@ -135,7 +135,8 @@ export class Admission {
   }
 
   #place(event: NostrEvent, view: AccessView, references: References | undefined): Placement {
-    const placed = channelOf(event, view, references) ?? 'community';
+    // An ephemeral event's targets are not read, so those of its batch must not move it into a channel either.
+    const placed = channelOf(event, view, isEphemeral(event.kind) ? undefined : references) ?? 'community';
     const inChannel = placed !== 'community' && !(placed instanceof Refusal);
     return inChannel || references || !this.needsReferences(event, view) ? placed : 'unknown';
   }
