@@ -46,6 +46,15 @@ test('a body is compressed once, and a new one only while the thread has been id
   expect(compressor.deflated(randomBytes(1000))).toBeUndefined();
 });
 
+test('a long idle time before the pod gets busy is worth no more than a short one', () => {
+  let idleMs = 1000;
+  const compressor = new Compressor(() => idleMs);
+  expect(compressor.hasTime).toBe(true);
+  idleMs += 3_600_000;
+  compressor.spendSince(performance.now() - 251);
+  expect(compressor.hasTime).toBe(false);
+});
+
 describe.each(TRANSPORTS)('%s', (choice) => {
   async function connected({ compression = true, perMessageDeflate = { threshold: 0 } } = {}) {
     const peer = { texts: [], arriving: [], turns: 0 };

@@ -40,7 +40,7 @@ export function deflate(body: Uint8Array): Buffer {
 }
 
 /** A message from its compressed fragments, or the code to close its connection with. */
-export function inflate(fragments: readonly Buffer[], maxBytes: number): Buffer | number {
+export function inflate(fragments: readonly Uint8Array[], maxBytes: number): Buffer | number {
   try {
     const options = { maxOutputLength: maxBytes, chunkSize: 4000, finishFlush: constants.Z_SYNC_FLUSH };
     return inflateRawSync(Buffer.concat([...fragments, TAIL]), options);
@@ -67,15 +67,20 @@ export class Compressor {
   }
 
   get hasTime(): boolean {
-    if (this.#credit > 0) return true;
+    if (this.#credit <= 0) this.#earn();
+    return this.#credit > 0;
+  }
+
+  #earn(): void {
     const idle = this.#idleMs();
     this.#credit = Math.min(MOST_CREDIT_MS, this.#credit + (idle - this.#idleSeen) * IDLE_SHARE);
     this.#idleSeen = idle;
-    return this.#credit > 0;
   }
 
   /** Pays for compressing that began at this `performance.now()`. */
   spendSince(began: number): void {
+    // First, or a quiet hour would pay for a second round once the pod is busy.
+    this.#earn();
     this.#credit -= performance.now() - began;
   }
 

@@ -50,7 +50,7 @@ export class WsSocket extends BaseSocket implements Extension {
   private told = 0;
   private readonly maxMessageBytes: number;
   /** Of a compressed message that is not whole yet. */
-  private fragments: Buffer[] | undefined;
+  private fragments: Uint8Array[] | undefined;
   /** While this is above zero, the library is behind the chunks that have come. */
   private inflating = 0;
 
@@ -72,8 +72,8 @@ export class WsSocket extends BaseSocket implements Extension {
 
   decompress(fragment: Buffer, last: boolean, done: (error: null, data: Buffer) => void): void {
     this.fragments ??= [];
-    // A copy, or each would keep a whole chunk alive until the last has come.
-    this.fragments.push(last ? fragment : Buffer.from(fragment));
+    // A copy outside Node's pool, or each byte could keep a whole chunk or slab alive until the last has come.
+    this.fragments.push(last ? fragment : new Uint8Array(fragment));
     this.inflating++;
     const finish = (): void => {
       done(null, last ? this.inflateFragments() : NOTHING);
