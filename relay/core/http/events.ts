@@ -71,7 +71,11 @@ async function answer(caller: Caller, items: readonly QueryItem[], writer: Array
   if (sent instanceof Refusal) return sent;
   for (const { view } of items) {
     const bodies = (await view?.()) ?? [];
-    if (bodies instanceof Refusal) return bodies;
+    if (bodies instanceof Refusal) {
+      // As with plain filters, a channel that may not be read is left out, and the rest is served.
+      if (items.length > 1 && (bodies.prefix === 'restricted' || bodies.prefix === 'auth-required')) continue;
+      return bodies;
+    }
     for (const body of bodies) await writer.page(undefined, [body]);
   }
   return undefined;

@@ -46,8 +46,8 @@ export const postMethod =
   (pod: Pod, methods: ReadonlyMap<string, Method>): JsonHandler =>
   async (caller, input) => {
     const { method, params = [], after } = isRecord(input) ? input : {};
-    if (typeof method !== 'string' || !Array.isArray(params)) return invalid(' the body must be {method, params}');
-    if (after !== undefined && typeof after !== 'string') return invalid(" after must be an answer's next");
+    if (typeof method !== 'string' || !Array.isArray(params)) return invalid('the body must be {method, params}');
+    if (after !== undefined && typeof after !== 'string') return invalid("after must be an answer's next");
     const result = await callAsSigner(pod, caller, findMethod(methods, method), params, after);
     if (result instanceof Page) return longJsonResponse(caller.holder, { result: result.items, next: result.next });
     if (!(result instanceof Refusal)) return longJsonResponse(caller.holder, { result });

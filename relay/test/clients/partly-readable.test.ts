@@ -99,6 +99,24 @@ describe('one filter for many channels', () => {
     expect(await client.next('all')).toEqual(kept);
   });
 
+  test("gets the readable channels' pages over HTTP, as a whole array", async () => {
+    const { ann, bob } = await team(deployment);
+    await ann.create('a');
+    await ann.create('private', CLOSED_TO_OTHERS);
+    const [shown] = [await ann.postIn('a', 9), await ann.postIn('private', 9)];
+    const pages = (...ids: string[]) =>
+      bob.http(
+        '/query',
+        ids.map((id) => ({ '#h': [id], top_level: true })),
+      );
+    for (const ids of [
+      ['a', 'private', 'unknown'],
+      ['private', 'a'],
+    ])
+      expect((await pages(...ids)).json).toMatchObject([shown, { kind: 39_006 }]);
+    expect((await pages('private', 'private')).status).toBe(403);
+  });
+
   test('is answered alike for a hidden channel and for one that does not exist', async () => {
     const { ann, bob } = await team(deployment);
     await ann.create('a');
