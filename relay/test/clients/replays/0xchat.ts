@@ -4,7 +4,7 @@ import { sha256 } from '../../media/blossom.ts';
 import type { Deployment } from '../../support/deployment.ts';
 import { newKey } from '../../support/keys.ts';
 import { valuesOf } from '../../workspace/team.ts';
-import { expiresIn, kindsOf, MODES, PNG, stage } from './app.ts';
+import { expectPlainDownload, expiresIn, kindsOf, MODES, PNG, stage } from './app.ts';
 
 const GROUP_KINDS = [7, 9, 10, 11, 12, 9000, 9001, 9002, 9003, 9004, 9005, 9006, 9008, 9021, 9022, 9735];
 
@@ -61,11 +61,12 @@ export function oxchat(deployment: Deployment) {
     expect(await phone.hears('inbox', 1059)).toEqual(wrap);
   });
 
-  test('uploads with a token in padded base64url', async () => {
-    const { ann, http } = await stage(deployment, 'open');
+  test.each(MODES)('uploads to a community that is %s, with a token in padded base64url', async (mode) => {
+    const place = await stage(deployment, mode);
+    const { ann, http } = place;
     const tags = [['t', 'upload'], expiresIn(600), ['size', String(PNG.length)], ['x', sha256(PNG)]];
     const authorization = ann.token(24_242, tags, 'Upload ???>>>.png').replaceAll('+', '-').replaceAll('/', '_');
     const { json } = await http('PUT', '/upload', { authorization, 'content-type': 'image/png' }, PNG);
-    expect((await http('GET', json.url)).body).toEqual(PNG);
+    await expectPlainDownload(place, mode, json.url);
   });
 }

@@ -61,8 +61,9 @@ export function amethyst(deployment: Deployment) {
     expect((await bob.read({ kinds: [39_001], '#d': ['birds'] }))[0].tags).toContainEqual(['p', bob.pubkey, 'admin']);
   });
 
-  test.each(['upload', 'media'])('sends a picture to /%s, and fetches it from a members community', async (verb) => {
-    const { ann, bob, http, community } = await stage(deployment, 'members');
+  const uploads = MODES.flatMap((mode) => ['upload', 'media'].map((verb) => [verb, mode] as const));
+  test.each(uploads)('sends a picture to /%s of a community that is %s, and fetches it', async (verb, mode) => {
+    const { ann, bob, http, community } = await stage(deployment, mode);
     const token = (app: App, name: string, ...tags: string[][]) => ({
       authorization: app.token(
         24_242,

@@ -107,3 +107,12 @@ export async function stage(deployment: Deployment, mode: Mode) {
     http: blossom(deployment.relay.port, community).send,
   };
 }
+
+/** Fetches an uploaded `PNG` with no token, which a `members` community allows only once its links last. */
+export async function expectPlainDownload(place: Awaited<ReturnType<typeof stage>>, mode: Mode, url: string) {
+  if (mode === 'members') {
+    expect((await place.http('GET', url)).status).toBe(401);
+    await place.manage('setlastinglinks', true);
+  }
+  expect((await place.http('GET', url)).body).toEqual(PNG);
+}

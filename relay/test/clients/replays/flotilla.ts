@@ -99,8 +99,8 @@ export function flotilla(deployment: Deployment) {
     expect((await http('PUT', '/upload', headers, PNG)).json).toMatchObject({ uploaded: expect.any(Number) });
   });
 
-  test('shows its controls to staff alone, and moderates with them', async () => {
-    const { owner, ann, bob, rpc, info, manage } = await space('members');
+  test.each(MODES)('shows its controls to staff alone in a space that is %s, and moderates with them', async (mode) => {
+    const { owner, ann, bob, rpc, info, manage } = await space(mode);
     expect(await rpc(ann, 'supportedmethods')).toEqual([]);
     expect(await rpc(owner, 'supportedmethods')).toContain('banpubkey');
     await rpc(owner, 'changerelayname', 'Harbour');

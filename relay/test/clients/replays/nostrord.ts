@@ -3,7 +3,7 @@ import { sha256 } from '../../media/blossom.ts';
 import { refused } from '../../support/acceptance.ts';
 import type { Deployment } from '../../support/deployment.ts';
 import { valuesOf } from '../../workspace/team.ts';
-import { type App, expiresIn, kindsOf, MODES, PNG, stage } from './app.ts';
+import { type App, expectPlainDownload, expiresIn, kindsOf, MODES, PNG, stage } from './app.ts';
 
 const CHAT = [5, 9, 11, 1111, 9000, 9001, 9002, 9003, 9005, 9009, 9021, 9022];
 
@@ -62,50 +62,57 @@ export function nostrord(deployment: Deployment) {
     expect(await bob.read(replies)).toEqual([nested, reply]);
   });
 
-  test('goes on with its other groups when one is private or is deleted', async () => {
-    const { ann, bob, since } = await stage(deployment, 'open');
-    const ids = ['kept', 'doomed', 'secret'];
-    for (const id of ids) await create(ann, id, ...(id === 'secret' ? ['private', 'hidden'] : []));
-    await follow(bob, ids, since);
-    await ann.post(9008, [['h', 'doomed']]);
-    expect(valuesOf(await bob.hears('deleted', 9008), 'h')).toEqual(['doomed']);
-    await ann.post(9, [['h', 'secret']]);
-    const message = await ann.post(9, [['h', 'kept']]);
-    expect(await bob.hears('chat', 9)).toEqual(message);
-    expect(new Set((await follow(bob, ids, since)).flatMap((event) => valuesOf(event, 'd')))).toEqual(
-      new Set(['kept']),
-    );
-  });
+  test.each(MODES)(
+    'goes on with its other groups in a community that is %s, when one is private or is deleted',
+    async (mode) => {
+      const { ann, bob, since } = await stage(deployment, mode);
+      const ids = ['kept', 'doomed', 'secret'];
+      for (const id of ids) await create(ann, id, ...(id === 'secret' ? ['private', 'hidden'] : []));
+      await follow(bob, ids, since);
+      await ann.post(9008, [['h', 'doomed']]);
+      expect(valuesOf(await bob.hears('deleted', 9008), 'h')).toEqual(['doomed']);
+      await ann.post(9, [['h', 'secret']]);
+      const message = await ann.post(9, [['h', 'kept']]);
+      expect(await bob.hears('chat', 9)).toEqual(message);
+      expect(new Set((await follow(bob, ids, since)).flatMap((event) => valuesOf(event, 'd')))).toEqual(
+        new Set(['kept']),
+      );
+    },
+  );
 
-  test('turns down a request to join, withdraws an invite, and removes a message and its author', async () => {
-    const { ann, bob, manage } = await stage(deployment, 'members');
-    const h = ['h', 'club'];
-    await create(ann, 'club', 'closed', 'restricted');
-    expect(await bob.send(9021, [h], '/join')).toEqual(refused('restricted', 'pending'));
-    const [request] = await ann.read({ kinds: [9021, 9022], '#h': ['club'], limit: 500 });
-    await ann.post(9005, [h, ['e', request.id]]);
-    expect(await manage('listjoinrequests', 'club')).toEqual([]);
+  test.each(MODES)(
+    'turns down a request, withdraws an invite and removes a member, in a community that is %s',
+    async (mode) => {
+      const { ann, bob, manage } = await stage(deployment, mode);
+      const h = ['h', 'club'];
+      await create(ann, 'club', 'closed', 'restricted');
+      expect(await bob.send(9021, [h], '/join')).toEqual(refused('restricted', 'pending'));
+      const [request] = await ann.read({ kinds: [9021, 9022], '#h': ['club'], limit: 500 });
+      await ann.post(9005, [h, ['e', request.id]]);
+      expect(await manage('listjoinrequests', 'club')).toEqual([]);
 
-    const withdrawn = await ann.post(9009, [h, ['code', 'AAAA2222']]);
-    await ann.post(9005, [h, ['e', withdrawn.id]]);
-    expect(await bob.send(9021, [h, ['code', 'AAAA2222']], '/join')).toEqual(refused('restricted'));
-    await ann.post(9009, [h, ['code', 'BBBB3333']]);
-    await bob.post(9021, [h, ['code', 'BBBB3333']], '/join');
+      const withdrawn = await ann.post(9009, [h, ['code', 'AAAA2222']]);
+      await ann.post(9005, [h, ['e', withdrawn.id]]);
+      expect(await bob.send(9021, [h, ['code', 'AAAA2222']], '/join')).toEqual(refused('restricted'));
+      await ann.post(9009, [h, ['code', 'BBBB3333']]);
+      await bob.post(9021, [h, ['code', 'BBBB3333']], '/join');
 
-    const rude = await bob.post(9, [h], 'Rude');
-    await ann.post(9005, [h, ['e', rude.id]]);
-    await ann.post(9001, [h, ['p', bob.pubkey]]);
-    expect(await ann.read({ ids: [rude.id], '#h': ['club'] })).toEqual([]);
-    expect(await bob.send(9, [h])).toEqual(refused('restricted'));
-  });
+      const rude = await bob.post(9, [h], 'Rude');
+      await ann.post(9005, [h, ['e', rude.id]]);
+      await ann.post(9001, [h, ['p', bob.pubkey]]);
+      expect(await ann.read({ ids: [rude.id], '#h': ['club'] })).toEqual([]);
+      expect(await bob.send(9, [h])).toEqual(refused('restricted'));
+    },
+  );
 
-  test('checks an upload and makes it, with one token', async () => {
-    const { ann, http } = await stage(deployment, 'open');
+  test.each(MODES)('checks an upload to a community that is %s and makes it, with one token', async (mode) => {
+    const place = await stage(deployment, mode);
+    const { ann, http } = place;
     const authorization = ann.token(24_242, [['t', 'upload'], ['x', sha256(PNG)], expiresIn(600)], 'Upload');
     const headers = { authorization, 'x-sha-256': sha256(PNG) };
     const check = { ...headers, 'x-content-type': 'image/png', 'x-content-length': PNG.length };
     expect((await http('HEAD', '/upload', check)).status).toBe(200);
     const { json } = await http('PUT', '/upload', { ...headers, 'content-type': 'image/png' }, PNG);
-    expect((await http('GET', json.url)).body).toEqual(PNG);
+    await expectPlainDownload(place, mode, json.url);
   });
 }
