@@ -3,6 +3,7 @@ import type { Community } from '../../../schema/community.ts';
 import { COMMUNITY, type Grant, gives, type Role } from '../../../schema/grants.ts';
 import { effectiveLimits, type Limits } from '../../../schema/limits.ts';
 import type { AccessDelta } from '../../../schema/workspace.ts';
+import { RangeSet } from '../../runtime/address-ranges.ts';
 import { BANS, GrantIndex, TIMEOUTS, trackOf } from './grant-index.ts';
 import { prune } from './pruning.ts';
 import { type EffectiveGrant, type GrantContext, held, holdingOf, startedRows, validRows } from './rows.ts';
@@ -49,6 +50,7 @@ export class AccessView {
   #channels: Channel[] = [];
   readonly #gated = new Set<number>();
   readonly marks = { 'banned-event': new Map<string, string>(), 'blocked-address': new Map<string, string>() };
+  readonly blockedAddresses = new RangeSet();
   community: Community;
   /** The deployment's, or the community's own where those are lower. */
   ceilings: Limits;
@@ -111,6 +113,8 @@ export class AccessView {
       else this.#gated.delete(channel.number);
     }
     for (const { type, key, detail } of delta.marks) {
+      if (type === 'blocked-address' && this.marks[type].has(key) !== !!detail)
+        this.blockedAddresses.count(key, detail ? 1 : -1);
       if (detail) this.marks[type].set(key, detail.reason);
       else this.marks[type].delete(key);
       everyone ||= type === 'blocked-address';

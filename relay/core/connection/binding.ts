@@ -28,11 +28,14 @@ export interface CallBinding extends Binding {
 const MOST_HINTS = 1000;
 
 /** Whether a client that came this way may be here, now or still. */
-export function checkOrigin({ community, marks }: AccessView, { host, address }: Origin): Refusal | undefined {
+export function checkOrigin(
+  { community, blockedAddresses }: AccessView,
+  { host, address }: Origin,
+): Refusal | undefined {
   if (community.state !== 'active' || !community.hosts.includes(host)) {
     return new Refusal('blocked', 'this community is no longer served here');
   }
-  return marks['blocked-address'].has(address) ? new Refusal('blocked', 'this address is blocked') : undefined;
+  return blockedAddresses.has(address) ? new Refusal('blocked', 'this address is blocked') : undefined;
 }
 
 /** Binds every request to the community of its Host before any handler runs. There is no default community. */

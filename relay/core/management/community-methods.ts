@@ -3,6 +3,7 @@ import { type CommunitySettings, MODES, type Mode } from '../../../schema/commun
 import { OPERATOR } from '../../../schema/grants.ts';
 import { LIMIT_NAMES, type Limits, limitsSchema } from '../../../schema/limits.ts';
 import { invalid, Refusal } from '../../../schema/reasons.ts';
+import { rangeName } from '../../runtime/address-ranges.ts';
 import { removeLapsed } from '../access/roles.ts';
 import { listEntry } from './live-marks.ts';
 import { change, changing, type MethodCall, method, reading } from './method.ts';
@@ -110,9 +111,14 @@ export const COMMUNITY_METHODS = {
   blockip: changing('manage', z.tuple([address, text.optional()]), (call, ip, why) =>
     listEntry(call.access.view, 'blocked-address', ip, why),
   ),
-  unblockip: changing('manage', z.tuple([address, text.optional()]), (call, ip) =>
-    listEntry(call.access.view, 'blocked-address', ip, null),
-  ),
+  unblockip: changing('manage', z.tuple([address, text.optional()]), ({ access: { view } }, ip) => {
+    // A stored IPv6 address stands for its /64 too.
+    const bare = ip.endsWith('/64')
+      ? [...view.marks['blocked-address'].keys()].filter((key) => /:[^/]*$/.test(key))
+      : [];
+    const keys = [ip, ...bare.filter((key) => rangeName(key) === ip)];
+    return { marks: keys.map((key) => ({ type: 'blocked-address', key, detail: null })) };
+  }),
   listblockedips: reading('manage', ({ access: { view } }) =>
     [...view.marks['blocked-address']].map(([ip, why]) => ({ ip, reason: why })),
   ),

@@ -1,9 +1,8 @@
-import { SocketAddress } from 'node:net';
 import { z } from 'zod';
 import type { Channel } from '../../../schema/channel.ts';
 import { readPubkey } from '../../../schema/keys.ts';
 import { invalid, type Refusal } from '../../../schema/reasons.ts';
-import { familyOf } from '../../runtime/addresses.ts';
+import { rangeName } from '../../runtime/address-ranges.ts';
 import type { CommunityAccess } from '../access/community-access.ts';
 
 export const key = z.string().transform(readPubkey).pipe(z.string('a public key, in hex or as an npub, is needed'));
@@ -12,9 +11,8 @@ export const kind = z.int().min(0).max(65_535);
 /** A limit or a quota. */
 export const amount = z.int().max(2 ** 30);
 export const text = z.string().max(1000);
-export const address = z
-  .union([z.ipv4(), z.ipv6()])
-  .transform((ip) => new SocketAddress({ address: ip, family: familyOf(ip) }).address);
+const ADDRESS = 'an IP address or a CIDR range, such as 192.0.2.0/24, is needed';
+export const address = z.string(ADDRESS).transform(rangeName).pipe(z.string(ADDRESS));
 
 /** An object of options. Each may be left out, and so may the whole. */
 export function optional<Shape extends z.ZodRawShape>(shape: Shape) {
