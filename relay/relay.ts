@@ -15,6 +15,7 @@ import { members } from './features/members/index.ts';
 import { presence } from './features/presence/index.ts';
 import { push } from './features/push/index.ts';
 import { search } from './features/search/index.ts';
+import { spam } from './features/spam/index.ts';
 import { sync } from './features/sync/index.ts';
 import { workflows } from './features/workflows/index.ts';
 import { writePolicy } from './features/write-policy/index.ts';
@@ -37,6 +38,7 @@ export const FEATURES: readonly Feature[] = [
   sync,
   hosting,
   apps,
+  spam,
   writePolicy,
   webConsole,
 ];

@@ -12,6 +12,8 @@ export const LABELS: Readonly<Record<string, readonly string[]>> = {
   category: ['team', 'project', 'announcements', 'support', 'social'],
 };
 
+export const LONGEST_SLOW_MODE = 86_400;
+
 export type Flags = Record<(typeof FLAGS)[number], boolean>;
 
 /** A NIP-29 group. Each change is stored as a whole new version, so that any past state can be read back. */
@@ -31,6 +33,8 @@ export interface Channel extends Flags, Partial<Record<(typeof TEXTS)[number], s
   /** Seconds without an event, counted from `ttlFrom` at the earliest, after which it is archived. */
   ttl?: number;
   ttlFrom?: number;
+  /** The seconds between one person's messages. */
+  slowMode?: number;
   /** It was made for a huddle that was started in the channel of this number. */
   huddleOf?: number;
   /** It was made by an import or a sync, from a channel for which this key spoke. It is empty if none did. */

@@ -27,6 +27,8 @@ export const DEFAULT_LIMITS = {
   rateRequests: 3000,
   rateBytes: 16 * 1024 * 1024,
   rateMediaBytes: 512 * 1024 * 1024,
+  // For one address: keys that are new here, and in a curated community, strangers' mentions.
+  strangersPerHour: 50,
 };
 
 export type Limits = typeof DEFAULT_LIMITS;

@@ -11,6 +11,7 @@ import type { Arrival, Source } from './rule.ts';
 export interface Verified {
   readonly arrival: Arrival;
   readonly accepted: AcceptedEvent;
+  readonly isCommand?: boolean;
 }
 
 /**
@@ -19,7 +20,7 @@ export interface Verified {
  */
 export interface VerifiedRule {
   readonly sources: readonly Source[];
-  /** A refusal or none for each. */
+  /** Each refusal is at its event's index. */
   check(batch: readonly Verified[]): Promise<(Refusal | undefined)[]>;
 }
 
@@ -27,8 +28,8 @@ export interface VerifiedRule {
 export interface RuleProcess {
   readonly settings: Settings;
   readonly log: Logger;
-  /** What the pods of a cluster share. */
-  readonly shared?: TtlStore;
+  /** Only on a pod. */
+  readonly ttlStore?: TtlStore;
 }
 
 export interface VerifiedRuleSlots {

@@ -1,4 +1,12 @@
-import { CHANNEL_TYPES, type Channel, FLAGS, type Flags, LABELS, TEXTS } from '../../../schema/channel.ts';
+import {
+  CHANNEL_TYPES,
+  type Channel,
+  FLAGS,
+  type Flags,
+  LABELS,
+  LONGEST_SLOW_MODE,
+  TEXTS,
+} from '../../../schema/channel.ts';
 import { hasTag, isKind, type NostrEvent, tagValue } from '../../../schema/event.ts';
 import { invalid, type Refusal } from '../../../schema/reasons.ts';
 
@@ -7,6 +15,8 @@ type Field = (next: Channel, event: NostrEvent, whole: boolean) => Refusal | und
 
 const LONGEST_TEXT = 4096;
 const WORKSPACE_TAGS = ['topic', 'purpose', 'archived', 'ttl', 'visibility', 'channel_type'];
+/** An edit with nothing but these changes nothing else. */
+const OWN_TAGS = ['l', 'L', 'slow_mode'];
 const NIP29_TAGS = [
   'name',
   'about',
@@ -90,6 +100,16 @@ const archiving: Field = (next, event) => {
   return undefined;
 };
 
+/** An edit without the tag keeps it, since most clients know nothing of it. */
+const slowMode: Field = (next, event) => {
+  const seconds = tagValue(event, 'slow_mode');
+  if (seconds === undefined) return undefined;
+  if (!/^\d*$/.test(seconds) || Number(seconds) > LONGEST_SLOW_MODE)
+    return invalid(`slow_mode is a number of seconds from 0 to ${LONGEST_SLOW_MODE}`);
+  next.slowMode = Number(seconds) || undefined;
+  return undefined;
+};
+
 const type: Field = (next, event) => {
   const named = tagValue(event, 'channel_type');
   const known = CHANNEL_TYPES.find((each) => each === named && each !== 'dm');
@@ -105,21 +125,21 @@ const type: Field = (next, event) => {
  */
 export function isWholeEdit(event: NostrEvent, channel: Channel): boolean {
   const has = (names: readonly string[]): boolean => names.some((name) => hasTag(event, name));
-  return !channel.workspace && !has(WORKSPACE_TAGS) && (has(NIP29_TAGS) || !has(['l', 'L']));
+  return !channel.workspace && !has(WORKSPACE_TAGS) && (has(NIP29_TAGS) || !has(OWN_TAGS));
 }
 
 /** Any member may set these. */
 export function editsOnlyTopic({ tags }: NostrEvent): boolean {
   const names = tags
     .map(([name]) => name)
-    .filter((name) => [...WORKSPACE_TAGS, ...NIP29_TAGS, 'l', 'L'].includes(name));
+    .filter((name) => [...WORKSPACE_TAGS, ...NIP29_TAGS, ...OWN_TAGS].includes(name));
   return names.length > 0 && names.every((name) => name === 'topic' || name === 'purpose');
 }
 
 /** The channel as a 9007 or 9002 would leave it, apart from its place among subgroups. */
 export function applyMetadata(channel: Channel, event: NostrEvent, whole: boolean): Channel | Refusal {
   const next = { ...channel };
-  for (const field of [texts, flags, kinds, labels, archiving, type]) {
+  for (const field of [texts, flags, kinds, labels, archiving, slowMode, type]) {
     const refusal = field(next, event, whole);
     if (refusal) return refusal;
   }

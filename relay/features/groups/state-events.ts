@@ -22,7 +22,7 @@ const undated = (kind: number, tags: Tag[], content = ''): UndatedEvent => ({ ki
 const when = (condition: unknown, ...tags: Tag[]): Tag[] => (condition ? tags : []);
 
 function metadataTags(channel: Channel, members: readonly Grant[]): Tag[] {
-  const { type, kinds, parent, children, labels, archived, ttl } = channel;
+  const { type, kinds, parent, children, labels, archived, ttl, slowMode } = channel;
   return [
     ...TEXTS.flatMap((name) => when(channel[name], [name, channel[name] as string])),
     ...FLAGS.flatMap((flag) => when(channel[flag], [flag])),
@@ -43,6 +43,7 @@ function metadataTags(channel: Channel, members: readonly Grant[]): Tag[] {
     ]),
     ...when(archived, ['archived', 'true']),
     ...when(ttl, ['ttl', String(ttl)]),
+    ...when(slowMode, ['slow_mode', String(slowMode)]),
   ];
 }
 

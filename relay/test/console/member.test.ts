@@ -62,11 +62,11 @@ test('two browsers: invite, join, talk, and remove', async () => {
 
   // A refusal gives the text back, and does not end the typing notices.
   const field = guest.getByLabel('Message #general');
-  await owner.call('changesettings', { minPow: 200 });
+  await owner.call('changesettings', { limits: { maxContentLength: 1 } });
   await say(guest, 'Hello');
   await guest.getByRole('alert').waitFor();
   expect(await field.inputValue()).toBe('Hello');
-  await owner.call('changesettings', { minPow: 0 });
+  await owner.call('changesettings', { limits: { maxContentLength: 1000 } });
   await expect.poll(() => field.fill('Hello').then(() => host.getByText('Grace is typing').count()), SOON).toBe(1);
   await guest.keyboard.press('Enter');
   await post(host, 'Hello').hover();

@@ -34,6 +34,7 @@ const LABELS: Record<keyof Limits, string> = {
   rateRequests: 'Requests in 10 s',
   rateBytes: 'Bytes in 10 s',
   rateMediaBytes: 'Bytes of media in 10 s',
+  strangersPerHour: 'New keys from one address in an hour',
 };
 const NAMES = Object.keys(LABELS) as (keyof Limits)[];
 const MODES = Object.entries(MODE_WORDS).map(([mode, { label }]) => [mode, label] as const);

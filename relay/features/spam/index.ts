@@ -1,0 +1,14 @@
+import type { Feature } from '../../core/feature.ts';
+import { SpamRule } from './rule.ts';
+import { SLOW_MODE_METHODS } from './slow-mode.ts';
+
+declare module '../../core/management/methods.ts' {
+  interface Methods extends Readonly<typeof SLOW_MODE_METHODS> {}
+}
+
+export const spam: Feature = {
+  name: 'spam',
+  verifiedRule: (access, { settings, ttlStore }, holder) =>
+    settings.rateLimits && ttlStore && holder ? new SpamRule(access, ttlStore, holder) : undefined,
+  methods: SLOW_MODE_METHODS,
+};
