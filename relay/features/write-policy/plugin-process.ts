@@ -2,8 +2,8 @@ import { type ChildProcessByStdio, spawn } from 'node:child_process';
 import type { Socket } from 'node:net';
 import type { Readable, Writable } from 'node:stream';
 
-/** A list of what it gets, since the relay's secrets may be in variables of any name. */
-const INHERITED = /^(PATH|HOME|USER|LOGNAME|LANG|LC_\w+|TZ|TMPDIR)$/;
+/** strfry's plugins inherit its environment, and some take their settings from it. The relay's secrets are left out. */
+const WITHHELD = /^(MERIDIAN_|DATABASE_|REDIS_|PG|AWS_)|SECRET|PASSWORD/;
 /** As in strfry. */
 const LONGEST_LINE = 8192;
 const KILL_MS = 2000;
@@ -20,7 +20,7 @@ export class PluginProcess {
 
   constructor(command: string, listener: Listener) {
     this.#listener = listener;
-    const env = Object.fromEntries(Object.entries(process.env).filter(([name]) => INHERITED.test(name)));
+    const env = Object.fromEntries(Object.entries(process.env).filter(([name]) => !WITHHELD.test(name)));
     // In a group of its own, so that a signal reaches what the shell has started, and Ctrl-C lets the relay drain first.
     const child = spawn('/bin/sh', ['-c', command], { env, detached: true, stdio: ['pipe', 'pipe', 'inherit'] });
     this.#child = child;

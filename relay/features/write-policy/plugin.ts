@@ -14,12 +14,22 @@ const MOST_SENT_BYTES = 1024 * 1024;
 const RESTART_MS = 1000;
 /** A client's event waits for its turn for this many timeouts. */
 const WAIT_TIMEOUTS = 3;
+/** Lines in a row that are not JSON. Reading an endless stream of them would take the pod's thread. */
+const MOST_IGNORED = 1000;
 
 interface Request {
   readonly arrival: Arrival;
   readonly host: string;
   readonly deadline: number;
   settle(refusal: Refusal | undefined): void;
+}
+
+interface Run {
+  readonly process: PluginProcess;
+  readonly modifiedAt: bigint | undefined;
+  answered?: true;
+  /** Lines since its last answer. There is no count until it has written one that is not JSON. */
+  ignored?: number;
 }
 
 export interface PluginOptions {
@@ -65,7 +75,7 @@ export class Plugin {
   /** By event id, oldest first. An answer has only the id, so a second request with the same one has to wait. */
   readonly #sent = new Map<string, Request>();
   #sentBytes = 0;
-  #run: { process: PluginProcess; modifiedAt: bigint | undefined; answered: boolean; noisy: boolean } | undefined;
+  #run: Run | undefined;
   /** Runs for the oldest request, from when it became the oldest. */
   #timeout: { request: Request; timer: NodeJS.Timeout } | undefined;
   #resting: NodeJS.Timeout | undefined;
@@ -114,7 +124,7 @@ export class Plugin {
     if (this.#waiting.size > 0 && this.#hasRoom && !this.#resting) {
       const modified = modifiedAt(this.#options.command);
       if (this.#run && this.#run.modifiedAt !== modified && this.#sent.size === 0) this.#stop();
-      this.#run ??= { process: this.#start(), modifiedAt: modified, answered: false, noisy: false };
+      this.#run ??= { process: this.#start(), modifiedAt: modified };
       if (this.#run.modifiedAt === modified) this.#run.process.write(this.#takeLines());
     }
     const [oldest] = this.#sent.values();
@@ -169,9 +179,11 @@ export class Plugin {
         value = JSON.parse(line);
       } catch {
         // strfry passes over these too. The line may quote an event, so it is not logged.
-        if (!run.noisy) this.#report('warn', 'wrote a line that is not JSON. Such lines are ignored');
-        run.noisy = true;
-        continue;
+        if (run.ignored === undefined) this.#report('warn', 'wrote a line that is not JSON. Such lines are ignored');
+        run.ignored = (run.ignored ?? 0) + 1;
+        if (run.ignored < MOST_IGNORED) continue;
+        this.#fail(`wrote ${MOST_IGNORED} lines in a row that are not JSON`);
+        return;
       }
       const reply = readReply(value);
       const request = typeof reply === 'string' ? undefined : this.#sent.get(reply.id);
@@ -180,6 +192,7 @@ export class Plugin {
         return;
       }
       run.answered = true;
+      run.ignored &&= 0;
       this.#sent.delete(reply.id);
       this.#sentBytes -= request.arrival.json.length;
       request.settle(reply.refusal);
