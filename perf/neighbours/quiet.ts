@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Client } from '../../relay/test/support/client.ts';
 import { seededRandom } from '../load/random.ts';
-import { newcomer } from '../load/venue.ts';
+import { owner } from '../load/venue.ts';
 import { VOCABULARY } from '../search/vocabulary.ts';
 import { TOPICS } from './communities.ts';
 
@@ -19,12 +19,13 @@ export async function useQuietly(
   hosts: { quiet: string; noisy: string },
   seconds: number,
 ): Promise<Experience> {
-  const [random, author] = [seededRandom('quiet'), newcomer()];
+  const random = seededRandom('quiet');
   const connect = (host: string): Promise<Client> => Client.connect(port, { host });
   const clients = await Promise.all([hosts.quiet, hosts.quiet, hosts.quiet, hosts.noisy].map(connect));
   const [writer, reader, searcher, bystander] = clients;
   const write = async (client: Client): Promise<void> => {
-    const { ok, message } = await client.publish(author.sign());
+    // A new key's allowance would not last through a long trial.
+    const { ok, message } = await client.publish(owner.sign());
     if (!ok) throw new Error(message);
   };
   const read = async (client: Client, filter: object): Promise<void> => {

@@ -7,6 +7,7 @@ import { CLIENTS } from '../../core/admission/rule.ts';
 import type { Verified, VerifiedRule } from '../../core/admission/verified-rule.ts';
 import type { Holder } from '../../runtime/budget/holder.ts';
 import { type Bucket, Buckets } from './buckets.ts';
+import { KnownKeys } from './known-keys.ts';
 import { recent } from './recent.ts';
 import { slowModeBucket } from './slow-mode.ts';
 import { Strangers } from './strangers.ts';
@@ -22,8 +23,9 @@ export class SpamRule implements VerifiedRule {
 
   constructor(access: CommunityAccess, store: TtlStore, holder: Holder) {
     this.#access = access;
-    this.#buckets = new Buckets(store, `${access.id}-${access.view.community.self.slice(0, 16)}:spam:`, holder);
-    this.#strangers = new Strangers(access, holder);
+    const prefix = `${access.id}-${access.view.community.self.slice(0, 16)}:spam:`;
+    this.#buckets = new Buckets(store, prefix, holder);
+    this.#strangers = new Strangers(access, new KnownKeys(access, store, prefix, holder), holder);
     this.#charged = recent(holder);
   }
 

@@ -10,6 +10,13 @@ const READ_CHARACTERS = 4096;
 
 const LINK = /https?:\/\/\S+/g;
 const MENTION = /nostr:\w+/g;
+const BETWEEN_WORDS = /[^\p{L}\p{N}]+/gu;
+
+const withoutNumbers = (text: string): string =>
+  text
+    .split(BETWEEN_WORDS)
+    .filter((word) => !/\d/.test(word))
+    .join('');
 
 /**
  * What the copies of a text have in common, whatever their case, spacing, punctuation and mentions. Beside a link, words
@@ -17,13 +24,9 @@ const MENTION = /nostr:\w+/g;
  */
 export function fingerprintOf({ kind, content }: Pick<NostrEvent, 'kind' | 'content'>): string | undefined {
   if (!TEXT_KINDS.has(kind)) return undefined;
-  const text = content.slice(0, READ_CHARACTERS).toLowerCase();
+  const text = content.slice(0, READ_CHARACTERS).normalize('NFKC').toLowerCase();
   const links = text.match(LINK) ?? [];
-  const words =
-    text
-      .replace(LINK, ' ')
-      .replace(MENTION, ' ')
-      .match(/[\p{L}\p{N}]+/gu) ?? [];
-  const kept = (links.length > 0 ? words.filter((word) => !/\d/.test(word)) : words).join('');
+  const words = text.replace(LINK, ' ').replace(MENTION, ' ');
+  const kept = (links.length > 0 ? withoutNumbers(words) : words).replace(BETWEEN_WORDS, '');
   return links.length > 0 || kept.length >= SHORTEST ? hash('sha256', `${kept} ${links}`, 'base64url') : undefined;
 }
