@@ -7,6 +7,7 @@ const LAYERS = [
   ['subsystems/'],
   ['relay/runtime/'],
   ['relay/core/'],
+  ['relay/client/'],
   ['relay/features/', 'relay/console/'],
   ['relay/relay.ts'],
   ['relay/ops/'],

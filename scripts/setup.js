@@ -87,7 +87,7 @@ function build() {
   if (existsSync(STAMP) && readFileSync(STAMP, 'utf8') === digest) return;
   console.error('Building...');
   rmSync(STAMP, { force: true });
-  const compilers = ['tsc', 'tsc -p relay/features/apps', 'asc --config subsystems/verify/kernel/asconfig.json'];
+  const compilers = ['tsc', 'asc --config subsystems/verify/kernel/asconfig.json'];
   if (![...compilers, ...BUNDLERS.map((script) => `node ${script}`)].every(run)) fail('The build failed.', 1);
   writeFileSync(STAMP, digest);
 }

@@ -8,7 +8,7 @@ import { promisify } from 'node:util';
 import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
 import type { FeedItem } from '../../schema/apps.ts';
 import { type NostrEvent, nowSeconds } from '../../schema/event.ts';
-import { App } from '../features/apps/client.ts';
+import { App } from '../client/consumer.ts';
 import { eventually, manage } from './support/consumers.ts';
 import { type Deployment, deploy, type TestCommunity } from './support/deployment.ts';
 import { type Key, newKey } from './support/keys.ts';

@@ -9,7 +9,7 @@ export const CORS_HEADERS = {
   'access-control-allow-origin': '*',
   'access-control-allow-headers': 'Authorization, Content-Type, *',
   'access-control-allow-methods': 'GET, HEAD, POST, PUT, DELETE, OPTIONS',
-  'access-control-expose-headers': 'Retry-After, X-Reason, Content-Range, Accept-Ranges, ETag',
+  'access-control-expose-headers': 'Date, Retry-After, X-Reason, Content-Range, Accept-Ranges, ETag',
 };
 
 const STATUS: Record<Prefix, number> = {

@@ -9,7 +9,7 @@ export class HeldJob implements Job {
   readonly key: string;
   readonly payload: unknown;
   readonly ending = new AbortController();
-  readonly signal = this.ending.signal;
+  readonly signal: AbortSignal = this.ending.signal;
   attempt: number;
   released = false;
   readonly #store: JobStore;

@@ -1,7 +1,7 @@
 import { execFileSync } from 'node:child_process';
 import { join } from 'node:path';
 import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
-import { App } from '../../features/apps/client.ts';
+import { App } from '../../client/consumer.ts';
 import { newFile, run, SETTINGS } from '../backup/support.ts';
 import type { Client } from '../support/client.ts';
 import { type Cluster, type ClusterCommunity, startCluster, type TestPod } from '../support/cluster.ts';

@@ -1,6 +1,6 @@
 import { computed, type Signal, signal } from '@preact/signals';
-import { type EventTemplate, type NostrEvent, nowSeconds } from '../../../../schema/event.ts';
-import { type BrowserKey, type Identity, signAs } from './signers.ts';
+import { client } from './http.ts';
+import { approvalUrl, type BrowserKey, type Identity, signerOf } from './signers.ts';
 
 /** A value that outlives the page, and is the same in all of its tabs. */
 function kept<Value>(name: string): Signal<Value | null> {
@@ -17,8 +17,7 @@ export const identity = kept<Identity>('meridian:identity');
 /** Signing out leaves this, since it may be the only copy of an owner's key. */
 export const browserKey = kept<BrowserKey>('meridian:key');
 export const me = computed(() => identity.value?.pubkey);
-/** Where a remote signer wants its user to approve a request. */
-export const approvalUrl = signal<string>();
+export { approvalUrl };
 
 export function signIn(as: Identity): void {
   if (as.type === 'browser') browserKey.value = as;
@@ -30,12 +29,4 @@ export function signOut(): void {
   identity.value = null;
 }
 
-export type Draft = Pick<EventTemplate, 'kind'> & Partial<EventTemplate>;
-
-export async function sign(draft: Draft): Promise<NostrEvent> {
-  const signer = identity.peek();
-  if (!signer) throw new Error('Sign in first.');
-  const event = await signAs(signer, { created_at: nowSeconds(), tags: [], content: '', ...draft });
-  approvalUrl.value = undefined;
-  return event;
-}
+identity.subscribe((now) => client.setSigner(now ? signerOf(now) : undefined));

@@ -1,7 +1,9 @@
+import { signal } from '@preact/signals';
 import { hex } from '@scure/base';
 import { decode, nsecEncode } from 'nostr-tools/nip19';
-import { finalizeEvent, generateSecretKey, getPublicKey } from 'nostr-tools/pure';
-import type { EventTemplate, NostrEvent } from '../../../../schema/event.ts';
+import { generateSecretKey, getPublicKey } from 'nostr-tools/pure';
+import type { Bunker, RemoteSigner } from '../../../client/bunker.ts';
+import { cipherOf, keySigner, type Signer } from '../../../client/signers.ts';
 
 /** What is kept between visits. `secret` is the browser's own key, or the one that it talks to a remote signer with. */
 export type Identity =
@@ -17,22 +19,15 @@ export interface BrowserKey {
   readonly name?: string;
 }
 
-export interface Bunker {
-  readonly pubkey: string;
-  readonly relays: string[];
-}
-
-interface Extension {
-  getPublicKey(): Promise<string>;
-  signEvent(template: EventTemplate): Promise<NostrEvent>;
-}
+/** Where a remote signer wants its user to approve a request. */
+export const approvalUrl = signal<string>();
 
 const EXTENSION_TRIES = 10;
 
 /** NIP-07. An extension may add itself a moment after the page has loaded. */
-async function extension(): Promise<Extension> {
+async function extension(): Promise<Signer> {
   for (let tries = 0; tries < EXTENSION_TRIES; tries++) {
-    const { nostr } = window as { nostr?: Extension };
+    const { nostr } = window as { nostr?: Signer };
     if (nostr) return nostr;
     await new Promise((resolve) => setTimeout(resolve, 100));
   }
@@ -43,8 +38,23 @@ export async function fromExtension(): Promise<Identity> {
   return { type: 'extension', pubkey: await (await extension()).getPublicKey() };
 }
 
+const remotes = new Map<string, RemoteSigner>();
+
+/** NIP-46, which is loaded only for those who use it. */
+async function remote(secret: string, bunker: Bunker): Promise<RemoteSigner> {
+  const { bunkerSigner } = await import('../../../client/bunker.ts');
+  const signer = remotes.get(secret) ?? bunkerSigner(bunker, hex.decode(secret), (url) => (approvalUrl.value = url));
+  remotes.set(secret, signer);
+  return signer;
+}
+
 export async function fromBunker(address: string): Promise<Identity> {
-  return (await import('./remote.ts')).connect(address);
+  const pointer = await (await import('../../../client/bunker.ts')).readBunker(address);
+  const secret = hex.encode(generateSecretKey());
+  const signer = await remote(secret, pointer);
+  await signer.connect();
+  const bunker = { pubkey: pointer.pubkey, relays: pointer.relays };
+  return { type: 'remote', pubkey: await signer.getPublicKey(), secret, bunker };
 }
 
 export function newBrowserKey(name: string): BrowserKey {
@@ -65,10 +75,21 @@ export function backupOf({ secret }: BrowserKey): string {
   return nsecEncode(hex.decode(secret));
 }
 
-export async function signAs(identity: Identity, template: EventTemplate): Promise<NostrEvent> {
-  if (identity.type === 'browser') return finalizeEvent(template, hex.decode(identity.secret));
-  const signer = identity.type === 'remote' ? (await import('./remote.ts')).signerOf(identity) : await extension();
-  const event = await signer.signEvent(template);
-  if (event?.pubkey !== identity.pubkey) throw new Error('Your signer now uses another key. Sign out and in again.');
-  return event;
+export function signerOf(identity: Identity): Signer {
+  if (identity.type === 'browser') return keySigner(identity.secret);
+  const load = (): Promise<Signer> =>
+    identity.type === 'remote' ? remote(identity.secret, identity.bunker) : extension();
+  const cipher = (verb: 'encrypt' | 'decrypt') => async (pubkey: string, text: string) =>
+    cipherOf(await load())[verb](pubkey, text);
+  return {
+    getPublicKey: async () => identity.pubkey,
+    async signEvent(template) {
+      const event = await (await load()).signEvent(template);
+      approvalUrl.value = undefined;
+      if (event?.pubkey !== identity.pubkey)
+        throw new Error('Your signer now uses another key. Sign out and in again.');
+      return event;
+    },
+    nip44: { encrypt: cipher('encrypt'), decrypt: cipher('decrypt') },
+  };
 }
