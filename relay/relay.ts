@@ -6,6 +6,7 @@ import type { Relay } from './core/start.ts';
 import { apps } from './features/apps/index.ts';
 import { archive } from './features/archive/index.ts';
 import { audit } from './features/audit/index.ts';
+import { feed } from './features/feed/index.ts';
 import { git } from './features/git/index.ts';
 import { groups } from './features/groups/index.ts';
 import { hosting } from './features/hosting/index.ts';
@@ -27,6 +28,7 @@ export const FEATURES: readonly Feature[] = [
   members,
   groups,
   presence,
+  feed,
   audit,
   search,
   workflows,

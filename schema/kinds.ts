@@ -40,6 +40,8 @@ export const Kind = {
   memberList: 13_534,
   presence: 20_001,
   typing: 20_002,
+  readMarks: 20_003,
+  removalNotice: 20_005,
   ephemeralGiftWrap: 21_059,
   clientAuth: 22_242,
   remoteSigning: 24_133,
@@ -61,6 +63,7 @@ export const Kind = {
   /** With an `h` tag it is a thread's summary instead. */
   groupPins: 39_005,
   pageEnd: 39_006,
+  feed: 39_007,
   edit: 40_003,
   openDirect: 41_010,
   widenDirect: 41_011,
@@ -91,10 +94,17 @@ export const Kind = {
 /** What people write in a channel, and what can start or join a thread. */
 export const MESSAGE_KINDS: ReadonlySet<number> = new Set([1, 9, 11, 12, 1111, 40_002, 40_008, 45_001, 45_003]);
 
+/** What takes a row in a conversation, and can be unread. */
+export const TIMELINE_KINDS: ReadonlySet<number> = new Set([
+  ...MESSAGE_KINDS,
+  Kind.approvalRequested,
+  Kind.huddleStarted,
+]);
+
 const RELAY_KINDS = new Set<number>([
   ...[Kind.huddleJoined, Kind.huddleLeft, Kind.huddleEnded],
   ...[Kind.memberAdded, Kind.memberRemoved, Kind.memberList, Kind.inviteCode, 33_534],
-  ...[Kind.hiddenDirects, Kind.addedNotice, Kind.removedNotice, 40_099, Kind.auditHead],
+  ...[Kind.hiddenDirects, Kind.addedNotice, Kind.removedNotice, 40_099, Kind.auditHead, Kind.removalNotice],
 ]);
 
 /** Kinds that clients trust because only the community's own key can publish them. */
@@ -181,6 +191,7 @@ const PRIVATE_KINDS = new Map<number, Privacy>([
   [Kind.hiddenDirects, 'recipients'],
   [Kind.addedNotice, 'recipients'],
   [Kind.removedNotice, 'recipients'],
+  [Kind.readMarks, 'author'],
   // An agent's telemetry, turn metrics, memory and private record; then reminders and push leases.
   [24_200, 'both'],
   [44_200, 'recipients'],

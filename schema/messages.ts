@@ -1,5 +1,6 @@
 import { isRecord } from './event.ts';
 import { quote, readJson } from './json.ts';
+import type { Position } from './order.ts';
 import { Refusal } from './reasons.ts';
 
 /** A client's message: its verb, then whatever it sent. */
@@ -90,6 +91,11 @@ export function eventHead(subscription: string): string {
 
 export function toBody(json: string): Buffer {
   return Buffer.from(`${json}]`);
+}
+
+/** A body that ends with its event's position. */
+export function withPosition(body: Uint8Array, position: Position): Buffer {
+  return Buffer.concat([bodyJson(body), Buffer.from(`,${JSON.stringify(position)}]`)]);
 }
 
 /** The event's JSON text within a body. */

@@ -678,6 +678,20 @@ begin
   return true;
 end $$;
 
+CREATE FUNCTION public.erase_read_marks(c integer, removals public.pending_removals[], grace integer) RETURNS boolean
+    LANGUAGE plpgsql
+    SET plan_cache_mode TO 'force_generic_plan'
+    SET enable_seqscan TO 'off'
+    AS $$
+declare
+  keys text[] := array(select target from unnest(removals) where type = 'author');
+begin
+  if cardinality(keys) > 0 then
+    delete from read_marks where community = c and pubkey = any (keys);
+  end if;
+  return false;
+end $$;
+
 CREATE FUNCTION public.erase_runs(c integer, runs uuid[], cause text) RETURNS void
     LANGUAGE plpgsql
     SET plan_cache_mode TO 'force_generic_plan'
@@ -2290,6 +2304,14 @@ CREATE TABLE public.barred_events (
     event_id bytea NOT NULL
 );
 
+CREATE TABLE public.channel_events (
+    seq bigint NOT NULL,
+    community integer NOT NULL,
+    scope integer NOT NULL,
+    author integer,
+    class smallint NOT NULL
+);
+
 CREATE TABLE public.channels (
     community integer NOT NULL,
     seq bigint NOT NULL,
@@ -2409,6 +2431,14 @@ CREATE TABLE public.hosts (
     host text NOT NULL,
     community integer NOT NULL,
     canonical boolean NOT NULL
+);
+
+CREATE TABLE public.inbox_items (
+    person bigint NOT NULL,
+    seq bigint NOT NULL,
+    thread bigint NOT NULL,
+    community integer NOT NULL,
+    scope integer NOT NULL
 );
 
 CREATE SEQUENCE public.ingest_seq
@@ -2613,6 +2643,15 @@ CREATE TABLE public.push_terms (
     lease bigint NOT NULL,
     kinds integer[] NOT NULL
 );
+
+CREATE TABLE public.read_marks (
+    thread bigint NOT NULL,
+    seq bigint NOT NULL,
+    community integer NOT NULL,
+    scope integer NOT NULL,
+    pubkey text NOT NULL COLLATE pg_catalog."C"
+)
+WITH (fillfactor='70');
 
 CREATE TABLE public.redactions (
     community integer NOT NULL,
@@ -2935,6 +2974,9 @@ ALTER TABLE ONLY public.audit_unsigned
 ALTER TABLE ONLY public.barred_events
     ADD CONSTRAINT barred_events_pkey PRIMARY KEY (community, event_id);
 
+ALTER TABLE ONLY public.channel_events
+    ADD CONSTRAINT channel_events_pkey PRIMARY KEY (community, scope, class, seq);
+
 ALTER TABLE ONLY public.channels
     ADD CONSTRAINT channels_pkey PRIMARY KEY (community, seq);
 
@@ -2970,6 +3012,9 @@ ALTER TABLE ONLY public.hosting_tokens
 
 ALTER TABLE ONLY public.hosts
     ADD CONSTRAINT hosts_pkey PRIMARY KEY (host);
+
+ALTER TABLE ONLY public.inbox_items
+    ADD CONSTRAINT inbox_items_pkey PRIMARY KEY (community, person, seq);
 
 ALTER TABLE ONLY public.jobs
     ADD CONSTRAINT jobs_community_type_key_key UNIQUE (community, type, key);
@@ -3018,6 +3063,9 @@ ALTER TABLE ONLY public.push_leases
 
 ALTER TABLE ONLY public.push_leases
     ADD CONSTRAINT push_leases_pkey PRIMARY KEY (id);
+
+ALTER TABLE ONLY public.read_marks
+    ADD CONSTRAINT read_marks_pkey PRIMARY KEY (community, pubkey, scope, thread);
 
 ALTER TABLE ONLY public.redactions
     ADD CONSTRAINT redactions_pkey PRIMARY KEY (community, act, seq);
@@ -3161,6 +3209,8 @@ CREATE INDEX hosting_tokens_by_expiry ON public.hosting_tokens USING btree (expi
 
 CREATE INDEX hosts_by_community ON public.hosts USING btree (community);
 
+CREATE INDEX inbox_items_by_event ON public.inbox_items USING btree (community, seq);
+
 CREATE INDEX jobs_by_community ON public.jobs USING btree (community, due);
 
 CREATE INDEX jobs_by_due ON public.jobs USING btree (due);
@@ -3245,6 +3295,8 @@ CREATE TRIGGER journalled AFTER INSERT OR DELETE OR UPDATE ON public.audit_unsig
 
 CREATE TRIGGER journalled AFTER INSERT OR DELETE OR UPDATE ON public.barred_events FOR EACH ROW WHEN (public.watches_moves()) EXECUTE FUNCTION public.journal_change('community');
 
+CREATE TRIGGER journalled AFTER INSERT OR DELETE OR UPDATE ON public.channel_events FOR EACH ROW WHEN (public.watches_moves()) EXECUTE FUNCTION public.journal_change('community');
+
 CREATE TRIGGER journalled AFTER INSERT OR DELETE OR UPDATE ON public.commands FOR EACH ROW WHEN (public.watches_moves()) EXECUTE FUNCTION public.journal_change('community');
 
 CREATE TRIGGER journalled AFTER INSERT OR DELETE OR UPDATE ON public.cursors FOR EACH ROW WHEN (public.watches_moves()) EXECUTE FUNCTION public.journal_change('community');
@@ -3252,6 +3304,8 @@ CREATE TRIGGER journalled AFTER INSERT OR DELETE OR UPDATE ON public.cursors FOR
 CREATE TRIGGER journalled AFTER INSERT OR DELETE OR UPDATE ON public.erasures FOR EACH ROW WHEN (public.watches_moves()) EXECUTE FUNCTION public.journal_change('community');
 
 CREATE TRIGGER journalled AFTER INSERT OR DELETE OR UPDATE ON public.git_litter FOR EACH ROW WHEN (public.watches_moves()) EXECUTE FUNCTION public.journal_change('community');
+
+CREATE TRIGGER journalled AFTER INSERT OR DELETE OR UPDATE ON public.inbox_items FOR EACH ROW WHEN (public.watches_moves()) EXECUTE FUNCTION public.journal_change('community');
 
 CREATE TRIGGER journalled AFTER INSERT OR DELETE OR UPDATE ON public.jobs FOR EACH ROW WHEN (public.watches_moves()) EXECUTE FUNCTION public.journal_change('community');
 
@@ -3266,6 +3320,8 @@ CREATE TRIGGER journalled AFTER INSERT OR DELETE OR UPDATE ON public.publication
 CREATE TRIGGER journalled AFTER INSERT OR DELETE OR UPDATE ON public.push_leases FOR EACH ROW WHEN (public.watches_moves()) EXECUTE FUNCTION public.journal_change('community');
 
 CREATE TRIGGER journalled AFTER INSERT OR DELETE OR UPDATE ON public.push_terms FOR EACH ROW WHEN (public.watches_moves()) EXECUTE FUNCTION public.journal_change('community');
+
+CREATE TRIGGER journalled AFTER INSERT OR DELETE OR UPDATE ON public.read_marks FOR EACH ROW WHEN (public.watches_moves()) EXECUTE FUNCTION public.journal_change('community');
 
 CREATE TRIGGER journalled AFTER INSERT OR DELETE OR UPDATE ON public.redactions FOR EACH ROW WHEN (public.watches_moves()) EXECUTE FUNCTION public.journal_change('community');
 
@@ -3344,6 +3400,9 @@ ALTER TABLE ONLY public.audit_unsigned
 ALTER TABLE ONLY public.barred_events
     ADD CONSTRAINT barred_events_community_fkey FOREIGN KEY (community) REFERENCES public.communities(id) ON DELETE CASCADE;
 
+ALTER TABLE ONLY public.channel_events
+    ADD CONSTRAINT channel_events_community_fkey FOREIGN KEY (community) REFERENCES public.communities(id) ON DELETE CASCADE;
+
 ALTER TABLE ONLY public.channels
     ADD CONSTRAINT channels_community_fkey FOREIGN KEY (community) REFERENCES public.communities(id) ON DELETE CASCADE;
 
@@ -3364,6 +3423,9 @@ ALTER TABLE ONLY public.heads
 
 ALTER TABLE ONLY public.hosts
     ADD CONSTRAINT hosts_community_fkey FOREIGN KEY (community) REFERENCES public.communities(id) ON DELETE CASCADE;
+
+ALTER TABLE ONLY public.inbox_items
+    ADD CONSTRAINT inbox_items_community_fkey FOREIGN KEY (community) REFERENCES public.communities(id) ON DELETE CASCADE;
 
 ALTER TABLE ONLY public.jobs
     ADD CONSTRAINT jobs_community_fkey FOREIGN KEY (community) REFERENCES public.communities(id) ON DELETE CASCADE;
@@ -3391,6 +3453,9 @@ ALTER TABLE ONLY public.push_leases
 
 ALTER TABLE ONLY public.push_terms
     ADD CONSTRAINT push_terms_lease_fkey FOREIGN KEY (lease) REFERENCES public.push_leases(id) ON DELETE CASCADE;
+
+ALTER TABLE ONLY public.read_marks
+    ADD CONSTRAINT read_marks_community_fkey FOREIGN KEY (community) REFERENCES public.communities(id) ON DELETE CASCADE;
 
 ALTER TABLE ONLY public.redactions
     ADD CONSTRAINT redactions_community_fkey FOREIGN KEY (community) REFERENCES public.communities(id) ON DELETE CASCADE;
@@ -3499,6 +3564,8 @@ GRANT SELECT,INSERT,DELETE,UPDATE ON TABLE public.audit_unsigned TO meridian;
 
 GRANT SELECT,INSERT ON TABLE public.barred_events TO meridian;
 
+GRANT SELECT,INSERT,DELETE ON TABLE public.channel_events TO meridian;
+
 GRANT SELECT,INSERT ON TABLE public.channels TO meridian;
 
 GRANT SELECT,INSERT ON TABLE public.commands TO meridian;
@@ -3524,6 +3591,8 @@ GRANT SELECT,INSERT,UPDATE ON TABLE public.heads TO meridian;
 GRANT SELECT,INSERT,DELETE,UPDATE ON TABLE public.hosting_tokens TO meridian;
 
 GRANT SELECT,INSERT,DELETE ON TABLE public.hosts TO meridian;
+
+GRANT SELECT,INSERT,DELETE ON TABLE public.inbox_items TO meridian;
 
 GRANT USAGE ON SEQUENCE public.ingest_seq TO meridian;
 
@@ -3562,6 +3631,8 @@ GRANT SELECT ON TABLE public.purges TO meridian;
 GRANT USAGE ON SEQUENCE public.push_leases_id_seq TO meridian;
 
 GRANT SELECT,INSERT,DELETE ON TABLE public.push_terms TO meridian;
+
+GRANT SELECT,INSERT,DELETE,UPDATE ON TABLE public.read_marks TO meridian;
 
 GRANT SELECT,INSERT ON TABLE public.redactions TO meridian;
 

@@ -68,7 +68,7 @@ export class LiveFeed {
         if (full || live.seq <= this.head || this.#ahead?.covers(live.seq, live.event)) continue;
         if (!inOrder) this.#seenAhead().add(live.seq, live.event, this.#community.hosts());
       }
-      fresh.push(live);
+      fresh.push(inOrder || live.seq === 0 ? live : { ...live, resume: this.head });
     }
     this.fanout.deliver(fresh);
     stages.fanout.record(events.length, began);

@@ -7,6 +7,8 @@ export interface LiveEvent {
   readonly seq: number;
   readonly audience: number;
   readonly body: Uint8Array;
+  /** If it has overtaken earlier events: the number up to which all went out before it. */
+  readonly resume?: number;
 }
 
 /** A commit's stretch of its community's log: it holds every number above `previous`, up to `head`. */

@@ -122,6 +122,13 @@ export class LiveIndex {
     return tables.reduce((sum, table) => sum + table.size, this.size + this.#named.size);
   }
 
+  /** Whether any filter names this kind. It looks at every listener. */
+  isAskedFor(kind: number): boolean {
+    const asks = ({ filters }: Listener): boolean => filters.some(({ kinds }) => kinds?.has(kind));
+    for (const listener of this.#members.keys()) if (asks(listener)) return true;
+    return this.#unlisted.some(asks);
+  }
+
   add(listener: Listener): void {
     const { filters } = listener;
     // A large one is listed in its client's own time, and not in that of the next event.

@@ -1,5 +1,6 @@
 import type { Filter } from '../../../schema/filter.ts';
 import type { Hint } from '../../../schema/messages.ts';
+import { areOrdered } from '../../../schema/order.ts';
 import { Refusal } from '../../../schema/reasons.ts';
 import { type IndexEntry, type MemoryIndex, pageOf, StoredEvent } from '../../../subsystems/store/index.ts';
 import { INDEX_ENTRY_BYTES } from '../../runtime/budget/costs.ts';
@@ -44,7 +45,7 @@ export async function sendHistory(
   recipient: Recipient,
 ): Promise<Hint | Refusal> {
   const hint = await sendStored(tenant, filters, recipient);
-  if (hint instanceof Refusal) return hint;
+  if (hint instanceof Refusal || areOrdered(filters)) return hint;
   const wanted = filters.filter(({ limit }) => limit > 0);
   const substitutes = querySlotsOf(tenant.pod).substitutes?.(wanted)?.(tenant, recipient);
   for (const { stored, sign } of substitutes ? await substitutes : []) {
@@ -74,7 +75,10 @@ async function sendStored(tenant: Tenant, filters: readonly Filter[], recipient:
     page.length === 0 ? [] : readInTurn<Bodies>(recipient, readCostOf(page), () => tenant.store.bodies(page));
   for (let attempt = 1; ; attempt++) {
     const { epoch } = tenant.view;
-    const selection = await new Query(tenant, recipient, querySlotsOf(tenant.pod).searcher).select(filters);
+    const { searcher, ordered } = querySlotsOf(tenant.pod);
+    const selection = await (ordered && areOrdered(filters)
+      ? ordered(tenant, recipient, filters)
+      : new Query(tenant, recipient, searcher).select(filters));
     if (selection instanceof Refusal) return selection;
     const { entries, hint } = selection;
     let page = pageOf(entries, 0);

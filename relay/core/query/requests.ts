@@ -1,6 +1,7 @@
 import { countSearches, countValues, type Filter, readFilters } from '../../../schema/filter.ts';
 import type { Limits } from '../../../schema/limits.ts';
 import { countFrame, eoseFrame, eventHead, type Message } from '../../../schema/messages.ts';
+import { asksForOrder, readOrderedFilters } from '../../../schema/order.ts';
 import { Refusal } from '../../../schema/reasons.ts';
 import { MOST_SEARCHES } from '../../../schema/search.ts';
 import { requestBytes } from '../../runtime/budget/costs.ts';
@@ -27,7 +28,8 @@ function readRequest([verb, subject, ...inputs]: Message, client: Client): { id:
   const { limits } = client.tenant.view;
   const id = readSubscriptionId(subject, limits);
   if (id instanceof Refusal) return id;
-  const filters = readFilters(inputs, limits, true);
+  const ordered = verb === 'REQ' && inputs.some(asksForOrder) && querySlotsOf(client.tenant.pod).ordered;
+  const filters = ordered ? readOrderedFilters(inputs, limits) : readFilters(inputs, limits, true);
   if (filters instanceof Refusal) return filters;
   const { reader } = client;
   return (verb === 'REQ' ? reader.checkSubscription(filters) : reader.check(filters)) ?? { id, filters };
@@ -71,7 +73,7 @@ export class Requests {
     const [{ kinds, limit }] = request.filters;
     const alone = request.filters.length === 1 && kinds?.size === 1 && limit > 0;
     const make = alone && querySlotsOf(pod).onRequest.get([...kinds][0]);
-    if (make) return this.#answerWith(request.id, () => make(tenant, reader.keys));
+    if (make) return this.#answerWith(request.id, () => make(tenant, reader.keys, this.#client.holder));
     const full = this.#takeValues(request.filters);
     if (full) return full;
     const subscription = new Subscription(this.#client, request.id, request.filters);

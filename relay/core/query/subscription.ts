@@ -1,6 +1,7 @@
 import type { Filter } from '../../../schema/filter.ts';
 import { Kind, privacyOf } from '../../../schema/kinds.ts';
-import { eoseFrame, eventHead, type Hint, noticeFrame } from '../../../schema/messages.ts';
+import { eoseFrame, eventHead, type Hint, noticeFrame, withPosition } from '../../../schema/messages.ts';
+import { areOrdered, matchesOrdered, type OrderedFilter } from '../../../schema/order.ts';
 import { Refusal } from '../../../schema/reasons.ts';
 import { type IndexEntry, MemoryBodies, StoredEvent } from '../../../subsystems/store/index.ts';
 import type { Holder } from '../../runtime/budget/holder.ts';
@@ -49,6 +50,8 @@ export class Subscription implements Listener, Recipient {
   readonly askedAt = performance.now();
   readonly #client: Client;
   readonly #head: Uint8Array;
+  /** Its filters, if they ask for the order of acceptance. Each stored event then goes out with its position. */
+  readonly #ordered: readonly OrderedFilter[] | undefined;
   /** A watermark from before it began to listen. Events up to it are history, and those above can come both ways. */
   readonly #from: number;
   readonly #topics: readonly string[] | undefined;
@@ -67,6 +70,7 @@ export class Subscription implements Listener, Recipient {
     this.id = id;
     this.filters = filters;
     this.#client = client;
+    this.#ordered = areOrdered(filters) ? filters : undefined;
     this.#head = Buffer.from(eventHead(id));
     const { feed, confirmed, link } = client.tenant;
     feed.skipTo(confirmed);
@@ -119,7 +123,8 @@ export class Subscription implements Listener, Recipient {
   answerFromMemory(): boolean {
     const { tenant, outbox, reader } = this.#client;
     const began = performance.now();
-    const found = this.#listening || this.cancelled ? undefined : historyInMemory(tenant, this.filters, this);
+    const found =
+      this.#listening || this.#ordered || this.cancelled ? undefined : historyInMemory(tenant, this.filters, this);
     if (!found) return false;
     const { memory, events, hint } = found;
     const bodies = new MemoryBodies(memory, events);
@@ -147,7 +152,8 @@ export class Subscription implements Listener, Recipient {
     for (const live of this.#releaseHeld()) if (this.#sees(live)) this.#send(live);
   }
 
-  #sees({ event, audience }: LiveEvent): boolean {
+  #sees({ event, audience, seq }: LiveEvent): boolean {
+    if (this.#ordered?.every((filter) => !matchesOrdered(filter, event, seq))) return false;
     return this.#client.reader.seesLive(this.filters, event, audience);
   }
 
@@ -190,7 +196,7 @@ export class Subscription implements Listener, Recipient {
     for (let i = 0; i < entries.length; i++) {
       const body = bodies[i];
       if (!body || earlier?.sees(new StoredEvent(entries[i], body), entries[i].audience)) continue;
-      outbox.event(this.#head, body);
+      outbox.event(this.#head, this.#ordered ? withPosition(body, { seq: entries[i].seq }) : body);
       if (entries[i].seq > this.#from) this.#markSeen(entries[i], body);
     }
     return outbox.room();
@@ -214,10 +220,11 @@ export class Subscription implements Listener, Recipient {
     if (this.#topics) this.#client.tenant.link?.release(this.#topics);
   }
 
-  #send({ seq, event, audience, body }: LiveEvent): void {
+  #send({ seq, event, audience, body, resume }: LiveEvent): void {
     const { outbox } = this.#client;
     if (seq !== 0) {
-      if (!this.#seen?.covers(seq, event)) outbox.live(this.#head, body);
+      if (!this.#seen?.covers(seq, event))
+        outbox.live(this.#head, this.#ordered ? withPosition(body, { seq, resume }) : body);
     } else if (!outbox.lagging) {
       outbox.live(this.#head, body);
     } else if (event.kind === Kind.presence || event.kind === Kind.typing) {
