@@ -138,7 +138,7 @@ test('bad messages are refused by name, and close their session', async () => {
   };
   expect(await error('NEG-OPEN', 'a', {}, 'xyz')).toMatch(/^invalid: .*hex/);
   expect(await error('NEG-OPEN', 'a', {}, '610000')).toMatch(/^invalid: .*cut short/);
-  expect(await error('NEG-OPEN', 'a', [{}], EMPTY)).toMatch(/^invalid: a filter/);
+  expect(await error('NEG-OPEN', 'a', [{}, {}], EMPTY)).toMatch(/^invalid: a filter/);
   expect(await error('NEG-OPEN', 'a', { search: 'x' }, EMPTY)).toMatch(/^unsupported:/);
   expect(await error('NEG-OPEN', 'a', {}, '61'.repeat(600_000))).toMatch(/^invalid: a message may be/);
   expect(await ask(client, 'NEG-OPEN', 'a', {}, '62')).toEqual(['NEG-MSG', 'a', '61']);
