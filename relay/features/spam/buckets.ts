@@ -15,7 +15,7 @@ export interface Bucket {
 
 /**
  * One community's buckets. Each is only the time at which it will be full again, so pods agree by taking the later one.
- * Pods that spend at the same moment may both have the same tokens.
+ * Pods that spend at the same moment may both have the same tokens. A full one is forgotten, and so is its address.
  */
 export class Buckets {
   readonly #store: TtlStore;
@@ -32,11 +32,12 @@ export class Buckets {
   async refresh(buckets: readonly Bucket[]): Promise<void> {
     const names = [...new Set(buckets.map(({ name }) => name))];
     for (const [i, time] of (await this.#store.get(names.map((name) => this.#prefix + name))).entries())
-      if (Number(time) > (this.#fullAt.get(names[i]) ?? 0)) this.#fullAt.set(names[i], Number(time));
+      if (Number(time) > (this.#fullAt.get(names[i]) ?? 0)) this.#keep(names[i], Number(time));
   }
 
   /** Takes a token from each, or from none. */
-  spend(buckets: readonly Bucket[], now = Date.now()): Refusal | undefined {
+  spend(buckets: readonly Bucket[]): Refusal | undefined {
+    const now = Date.now();
     const times = buckets.map(
       ({ name, size, periodMs }) =>
         Math.max(now, this.#fullAt.get(name) ?? 0) + Math.max(1, Math.floor(periodMs / size)),
@@ -46,9 +47,13 @@ export class Buckets {
       if (waitMs > 0) return new Refusal('rate-limited', `${cause}; retry in ${Math.ceil(waitMs / 1000)} s`);
     }
     for (const [i, { name }] of buckets.entries()) {
-      this.#fullAt.set(name, times[i]);
+      this.#keep(name, times[i]);
       this.#store.put(this.#prefix + name, String(times[i]), times[i] - now);
     }
     return undefined;
+  }
+
+  #keep(name: string, fullAt: number): void {
+    this.#fullAt.set(name, fullAt, { ttl: Math.max(1, fullAt - Date.now()) });
   }
 }

@@ -9,7 +9,8 @@ export function recent<Value extends string | number | true>(holder: Holder): LR
   return new LRUCache<string, Value>({
     maxSize: MOST_ENTRIES,
     sizeCalculation: () => 1,
+    ttlAutopurge: true,
     onInsert: (_value, _name, reason) => reason === 'add' && holder.hold(ENTRY_BYTES),
-    dispose: (_value, _name, reason) => reason === 'evict' && holder.hold(-ENTRY_BYTES),
+    dispose: (_value, _name, reason) => reason !== 'set' && holder.hold(-ENTRY_BYTES),
   });
 }
