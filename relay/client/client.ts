@@ -2,6 +2,7 @@ import type { Filter as PlainFilter } from 'nostr-tools/filter';
 import { WebSocket } from '#websocket';
 import type { NostrEvent } from '../../schema/event.ts';
 import { Kind } from '../../schema/kinds.ts';
+import type { Position } from '../../schema/order.ts';
 import { type Draft, HttpClient, type HttpOptions } from './http.ts';
 import { asError, Refused, UNREACHABLE } from './refused.ts';
 import { backoffMs } from './retry.ts';
@@ -16,12 +17,6 @@ export type Filter = PlainFilter & {
   before?: number;
   top_level?: boolean;
 };
-
-/** Where the relay accepted an event. Resuming after `resume ?? seq` may repeat an event, and never skips one. */
-export interface Position {
-  readonly seq: number;
-  readonly resume?: number;
-}
 
 export interface Listener {
   /** The filters have been sent, as they are again on each new connection. */

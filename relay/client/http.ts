@@ -100,8 +100,9 @@ export class HttpClient {
 
   /** Fetches from the community, and throws a refusal. */
   async fetch(path: string, init: RequestInit = {}): Promise<Response> {
+    const url = path.startsWith(`${this.origin}/`) ? path : this.origin + path;
     const signal = this.signal && init.signal ? AbortSignal.any([this.signal, init.signal]) : this.signal;
-    const response = await fetch(this.origin + path, { ...init, signal: signal ?? init.signal }).catch(this.#lost);
+    const response = await fetch(url, { ...init, signal: signal ?? init.signal }).catch(this.#lost);
     const { ok, status, headers } = response;
     // Other answers may come from a cache, with the date that they had then.
     if (path === '/info' || status === 401) this.#setClock(Date.parse(headers.get('date') ?? '') / 1000);
