@@ -1,7 +1,7 @@
 import type { NostrEvent } from '../../schema/event.ts';
 import { addressOf } from '../../schema/kinds.ts';
 
-export type Rule = 'lost' | 'gap' | 'repeat' | 'leak' | 'replaceable' | 'phantom' | 'late';
+export type Rule = 'lost' | 'stale' | 'gap' | 'repeat' | 'leak' | 'replaceable' | 'phantom' | 'late';
 
 export interface Violation {
   readonly rule: Rule;
@@ -45,7 +45,7 @@ function replaces(a: NostrEvent, b: NostrEvent): boolean {
 export class Checker {
   readonly violations: Violation[] = [];
   readonly writes = new Map<string, Write>();
-  readonly counts = { deliveries: 0, subscriptions: 0, removals: 0, forfeited: 0 };
+  readonly counts = { deliveries: 0, subscriptions: 0, answers: 0, removals: 0, forfeited: 0 };
   /** Expendable events that some pod has not returned. */
   readonly #absent = new Set<string>();
   #watches: Watch[] = [];
@@ -116,6 +116,14 @@ export class Checker {
         if (write.acknowledged && !this.#absent.has(id)) this.counts.forfeited++;
         this.#absent.add(id);
       } else if (write.acknowledged) this.#report('lost', `${pod} does not have ${id}`);
+    }
+  }
+
+  /** What one pod returned while events were being written, when asked for some that had been acknowledged. */
+  answered(pod: string, asked: readonly Write[], found: readonly NostrEvent[]): void {
+    this.counts.answers++;
+    for (const { event, expendable } of asked) {
+      if (!expendable && !found.some(({ id }) => id === event.id)) this.#report('stale', `${pod} left out ${event.id}`);
     }
   }
 

@@ -5,7 +5,7 @@ import type { Key } from '../../relay/test/support/keys.ts';
 import { type NostrEvent, nowSeconds } from '../../schema/event.ts';
 import type { Random } from '../load/random.ts';
 import { createSigner, throwawayKey } from '../load/signer.ts';
-import type { Checker, Watch } from './checker.ts';
+import type { Checker, Watch, Write } from './checker.ts';
 
 /** A pod, or a balancer in front of some. */
 export type Door = Pick<TestPod, 'port'>;
@@ -21,6 +21,9 @@ export type Interest = keyof typeof INTERESTS;
 
 const ADDRESSES = 4;
 const WRITE_PAUSE_MS = 20;
+/** A reader asks for so many events so often, which keeps its pod's index in memory, and a lease while nobody writes. */
+const LATEST = 4;
+const READ_PAUSE_MS = 10;
 const RETRY_MS = 50;
 
 function quickKey(seed: string): Key {
@@ -40,7 +43,7 @@ export async function until(what: string, done: () => boolean | Promise<boolean>
   }
 }
 
-/** Writers and listeners of one community, who connect again whenever they are cut off, and tell the checker all. */
+/** Writers, readers and listeners of one community, who connect again whenever they are cut off, and tell the checker all. */
 export class Crowd {
   readonly community: ClusterCommunity;
   readonly checker: Checker;
@@ -52,6 +55,8 @@ export class Crowd {
   readonly #clients = new Set<Client>();
   /** Each listener's subscription of the moment. */
   readonly #watches: (Watch | undefined)[] = [];
+  /** The last events to be acknowledged that nothing replaces. */
+  #latest: Write[] = [];
   #writing = 0;
   #paused = false;
   #stopped = false;
@@ -108,6 +113,19 @@ export class Crowd {
     });
   }
 
+  addReader(door: Door, name: string): void {
+    this.#keepConnected(door, async (client) => {
+      for (; client.socket.readyState === client.socket.OPEN; await sleep(READ_PAUSE_MS)) await this.read(client, name);
+    });
+  }
+
+  /** Asks for the latest events. With `since`, a miss in memory is final, so Postgres cannot make up for it. */
+  async read(client: Client, name: string): Promise<void> {
+    const asked = this.#latest;
+    const filters = asked.map(({ event }) => ({ ids: [event.id], since: event.created_at }));
+    if (asked.length > 0) this.checker.answered(name, asked, await client.query(...filters));
+  }
+
   addListener(door: Door, name: string, interest: Interest): void {
     const index = this.#watches.push(undefined) - 1;
     this.#keepConnected(door, (client) => {
@@ -150,7 +168,9 @@ export class Crowd {
     this.#writing++;
     try {
       write.acknowledged = (await client.publish(event)).ok;
-      if (write.acknowledged) this.acknowledged.set(door, (this.acknowledged.get(door) ?? 0) + 1);
+      if (!write.acknowledged) return;
+      this.acknowledged.set(door, (this.acknowledged.get(door) ?? 0) + 1);
+      if (event.kind !== KINDS.state) this.#latest = [write, ...this.#latest].slice(0, LATEST);
     } finally {
       write.answeredAt = this.checker.now();
       this.#writing--;
@@ -173,11 +193,21 @@ export class Crowd {
     return until('the listeners to subscribe', () => this.#watches.every(live));
   }
 
-  /** Stops the writers, asks every door for what was sent since tick `since`, and waits for what listeners are owed. */
-  async audit(doors: readonly Door[], since: number, patienceMs: number): Promise<void> {
-    const { checker } = this;
+  /** Does the work while the writers rest, once all have been answered. */
+  async quietly(work: () => Promise<void>): Promise<void> {
     this.#paused = true;
     await until('the writers to be answered', () => this.#writing === 0);
+    await work();
+    this.#paused = false;
+  }
+
+  /** Stops the writers, asks every door for what was sent since tick `since`, and waits for what listeners are owed. */
+  audit(doors: readonly Door[], since: number, patienceMs: number): Promise<void> {
+    return this.quietly(() => this.#audit(doors, since, patienceMs));
+  }
+
+  async #audit(doors: readonly Door[], since: number, patienceMs: number): Promise<void> {
+    const { checker } = this;
     const writes = [...checker.writes.values()].filter(
       ({ event, sentAt }) => sentAt > since && event.kind !== KINDS.state,
     );
@@ -191,7 +221,6 @@ export class Crowd {
     }
     checker.compared(states);
     await until('deliveries', () => checker.owed().length === 0, patienceMs).catch(() => checker.closeGaps());
-    this.#paused = false;
   }
 
   async stop(): Promise<void> {

@@ -30,6 +30,15 @@ const CUT_OFF_MS = 6000;
 const MID_MESSAGE = `
   select from pg_stat_activity where state = 'active' and wait_event = 'ClientRead' and backend_xid is not null`;
 
+/** The writers rest until the pods answer under a read lease, and go on once `then` has broken something. */
+function underLease({ crowd, cluster }: Stage, then: () => unknown): Promise<void> {
+  const leases = () => cluster.store.reads`select from heads where leased_to = '*'`.catch(() => []);
+  return crowd.quietly(async () => {
+    await until('the pods to take leases', async () => (await leases()).length > 0);
+    await then();
+  });
+}
+
 export const FAULTS = {
   async 'kill-pod'(stage) {
     await stage.pod.process.kill();
@@ -56,6 +65,26 @@ export const FAULTS = {
     stage.cluster.redis.freeze();
     await lasting(stage);
     stage.cluster.redis.thaw();
+  },
+  /** Only Postgres can tell the holders that somebody writes. */
+  async 'lose-bus-under-lease'(stage) {
+    const { crowd, cluster, pod, pods } = stage;
+    const [writer, ...readers] = await Promise.all([pod, ...pods].map((door) => crowd.connect(door, crowd.member)));
+    await underLease(stage, async () => {
+      cluster.redis.freeze();
+      for (const reader of readers) await crowd.read(reader, 'a pod');
+      await crowd.write(writer, pod, crowd.message());
+      await Promise.all(readers.map((reader, index) => crowd.read(reader, `pod ${index}`)));
+    });
+    await Promise.all([writer, ...readers].map((client) => client.close()));
+    await lasting(stage);
+    cluster.redis.thaw();
+  },
+  async 'freeze-pod-under-lease'(stage) {
+    const { pid } = stage.pod.process;
+    await underLease(stage, () => process.kill(pid, 'SIGSTOP'));
+    await lasting(stage);
+    process.kill(pid, 'SIGCONT');
   },
   async 'crash-postgres'({ primary, ms, remove }) {
     await primary.server.kill();

@@ -30,6 +30,8 @@ export interface Report {
   acknowledged: number;
   deliveries: number;
   subscriptions: number;
+  /** To the readers that ask for what has just been acknowledged. */
+  answers: number;
   removals: number;
   /** Acknowledged events that a lagging replica did not have. */
   forfeited: number;
@@ -38,7 +40,7 @@ export interface Report {
 
 const PODS = 3;
 
-/** Three pods with writers and listeners on each. Every fault is followed by an audit, and the first bad one ends it. */
+/** Three pods with writers, readers and listeners on each. Every fault is followed by an audit, and the first bad one ends it. */
 export async function runFaults(plan: Plan): Promise<Report> {
   const { seed, patienceMs = 15_000 } = plan;
   const random = seededRandom(seed);
@@ -61,6 +63,7 @@ export async function runFaults(plan: Plan): Promise<Report> {
     for (const [index, pod] of pods.entries()) {
       crowd.addWriter(pod);
       crowd.addWriter(pod);
+      crowd.addReader(pod, `pod ${index}`);
       // The last pod hears only a part of the log on the bus.
       if (index < PODS - 1) crowd.addListener(pod, `a listener on pod ${index}`, 'everything');
       crowd.addListener(pod, `a listener on pod ${index}`, 'channel');

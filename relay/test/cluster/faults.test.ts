@@ -14,6 +14,7 @@ test('no fault loses, repeats or leaks an event', SLOW, async () => {
   expect(report.removals).toBe(report.faults.length);
   expect(report.forfeited).toBeGreaterThan(0);
   expect(report.acknowledged).toBeGreaterThan(200);
+  expect(report.answers).toBeGreaterThan(200);
   expect(report.deliveries).toBeGreaterThan(3 * report.acknowledged);
 });
 
@@ -37,4 +38,10 @@ test('without the epoch check, the checker finds a leak', SLOW, async () => {
   const patch = { file: 'relay/core/cluster/link.js', from: 'envelope.epoch === this.#tenant.view.epoch', to: 'true' };
   const plan = { ...SHORT, faults: ['cut-pod-off'] as const, longestFaultMs: 4000 };
   expect(rulesOf(await withPatchedBuild(patch, (main) => runFaults({ ...plan, main })))).toEqual(['leak']);
+});
+
+test('with a lease that outlasts the wait of writers, the checker finds stale answers', SLOW, async () => {
+  const patch = { file: 'subsystems/store/read-lease.js', from: 'LEASE_MS = 19', to: 'LEASE_MS = 2000' };
+  const plan = { ...SHORT, faults: ['lose-bus-under-lease'] as const };
+  expect(rulesOf(await withPatchedBuild(patch, (main) => runFaults({ ...plan, main })))).toContain('stale');
 });
