@@ -64,11 +64,15 @@ export class Venue {
     return client;
   }
 
-  /** The JSON of an HTTP call that must succeed. */
-  async call<Answer>(path: string, options: Omit<CallOptions, 'host'>): Promise<Answer> {
-    const { status = 0, text, json } = await call(this.port, path, { ...options, host: this.host });
+  /** The body of an HTTP call that must succeed. */
+  async text(path: string, options: Omit<CallOptions, 'host'>): Promise<string> {
+    const { status = 0, text } = await call(this.port, path, { ...options, host: this.host });
     if (status >= 300) throw new Error(`${path} answered ${status}: ${text}`);
-    return json;
+    return text;
+  }
+
+  async call<Answer>(path: string, options: Omit<CallOptions, 'host'>): Promise<Answer> {
+    return JSON.parse(await this.text(path, options));
   }
 
   /** Consumers give way to a burst, so an idle moment after one does not mean that they are done. */

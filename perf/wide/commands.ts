@@ -1,14 +1,24 @@
 import { equal, ok } from 'node:assert/strict';
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { Client } from '../../relay/test/support/client.ts';
 import { call } from '../../relay/test/support/http.ts';
-import { owner, Venue } from '../load/venue.ts';
+import { startPostgres } from '../../relay/test/support/postgres.ts';
+import { until } from '../faults/crowd.ts';
+import { owner, publish, times, Venue } from '../load/venue.ts';
+import { catchUp } from '../relays/rest.ts';
+import { withRelay } from '../sync/relays.ts';
 import type { Feature, Trial } from './feature.ts';
-import { HOSTING_HOST, LOBBY, office, SIZE, square, staff } from './world.ts';
+import { HOSTING_HOST, LOBBY, office, SIZE, secondOf, square, staff } from './world.ts';
 
 /** A command that exits with anything but 0 fails the run. */
 async function timeCommand({ world, time }: Trial, ...args: string[]): Promise<string> {
   return (await time(() => world.stage.relay.command(...args))).stdout;
+}
+
+async function expectNotes(venue: Venue, count: number): Promise<void> {
+  equal(await (await venue.connect()).count({ kinds: [1] }), count);
+  await venue.caughtUp();
 }
 
 const linesWith = (text: string, part: string): number => text.split('\n').filter((line) => line.includes(part)).length;
@@ -37,8 +47,49 @@ export const COMMANDS: Feature[] = [
       const venue = await Venue.create(stage, `copy-${name}`, 'open');
       writeFileSync(file, notes.map((note) => JSON.stringify(note)).join('\n'));
       await timeCommand(trial, 'import', '--host', venue.host, file);
-      equal(await (await venue.connect()).count({ kinds: [1] }), trial.n);
+      await expectNotes(venue, trial.n);
+    },
+  },
+  {
+    name: 'sync',
+    about: '`meridian sync` pulls n notes',
+    n: SIZE.notes,
+    async run(trial) {
+      const { stage, name } = trial.world;
+      const [{ notes }, venue] = [await square(trial.world), await Venue.create(stage, `sync-${name}`, 'open')];
+      await withRelay(undefined, async (other) => {
+        await publish(await Client.connect(Number(other.urls[0].port)), notes);
+        await catchUp(other);
+        await timeCommand(trial, 'sync', '--host', venue.host, other.urls[0].href);
+      });
+      await expectNotes(venue, trial.n);
+    },
+  },
+  {
+    name: 'backup',
+    about: '`meridian backup` of n notes',
+    n: SIZE.notes,
+    async run(trial) {
+      const [{ venue }, file] = [await square(trial.world), join(trial.world.stage.folder, `${trial.world.name}.age`)];
+      ok(JSON.parse(await timeCommand(trial, 'backup', '--host', venue.host, file, '--json')).events >= trial.n);
+    },
+  },
+  {
+    name: 'archive',
+    about: 'n old notes go to the archive after `meridian archive set`',
+    n: SIZE.notes,
+    async run({ world: { stage, name }, n, time }) {
+      const venue = await Venue.create(stage, `archive-${name}`, 'open');
+      const notes = times(n, (i) => owner.sign({ created_at: secondOf(i, n) - 30 * 86_400 }));
+      await publish(await venue.connect(), notes);
       await venue.caughtUp();
+      const archive = async (...args: string[]): Promise<{ events: number }> =>
+        JSON.parse((await stage.relay.command('archive', ...args, '--host', venue.host, '--json')).stdout);
+      await time(async () => {
+        await archive('set', '--hot', '7d');
+        await until('the notes to be archived', async () => (await archive('show')).events >= n);
+      });
+      await expectNotes(venue, n);
     },
   },
   {
@@ -87,3 +138,20 @@ export const COMMANDS: Feature[] = [
     },
   },
 ];
+
+/** It comes last, since later communities would be made on the second shard. */
+export const MOVE: Feature = {
+  name: 'move',
+  about: '`meridian community move` of n notes to another shard',
+  n: SIZE.notes,
+  async run(trial) {
+    const { stage } = trial.world;
+    const { venue } = await square(trial.world);
+    if (!stage.shard) {
+      stage.shard = await startPostgres();
+      await stage.relay.command('shard', 'add', 'second', (await stage.shard.createDatabase()).env.DATABASE_URL);
+    }
+    await timeCommand(trial, 'community', 'move', venue.host, '--to', 'second');
+    await expectNotes(venue, trial.n);
+  },
+};

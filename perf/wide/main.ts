@@ -5,16 +5,18 @@ import { number } from '../harness/text.ts';
 import { quantile } from '../load/statistics.ts';
 import { residentKb, treeCpuSeconds } from '../relays/processes.ts';
 import { catchUp } from '../relays/rest.ts';
-import { COMMANDS } from './commands.ts';
+import { COMMANDS, MOVE } from './commands.ts';
 import { CONSOLE } from './console.ts';
 import type { Feature, Trial } from './feature.ts';
 import { HTTP } from './http.ts';
+import { OPENING } from './opening.ts';
 import { COLD, READS } from './reads.ts';
+import { SERVICES } from './services.ts';
 import { Stage, type World } from './world.ts';
 import { WRITES } from './writes.ts';
 
 /** A feature that times the making of shared data comes before those that use it. */
-const FEATURES = [...WRITES, ...READS, ...HTTP, ...COMMANDS, ...CONSOLE, COLD];
+const FEATURES = [...WRITES, ...READS, ...OPENING, ...HTTP, ...SERVICES, ...COMMANDS, ...CONSOLE, COLD, MOVE];
 /** How far growth may pass the job's before it is pointed out. Single timings are noisy. */
 const SLACK = 1.5;
 /** Resident memory moves by this much with the collector's timing alone. */

@@ -1,27 +1,29 @@
 import { equal } from 'node:assert/strict';
 import type { Client } from '../../relay/test/support/client.ts';
+import type { Key } from '../../relay/test/support/keys.ts';
 import { type NostrEvent, tagValue } from '../../schema/event.ts';
 import { Kind } from '../../schema/kinds.ts';
-import { owner, times } from '../load/venue.ts';
+import { owner, times, type Venue } from '../load/venue.ts';
 import { expectEvents, type Feature, newest } from './feature.ts';
 import { chat, office, RARE, rooms, SIZE, square, type World } from './world.ts';
 
-const REPEATS = 21;
+export const REPEATS = 21;
+const WARM_MS = 700;
 
 type Square = Awaited<ReturnType<typeof square>>;
 type Question = { filters: object[]; expected: NostrEvent[] };
 
-/** Each miss brings older events into the cached index. Until it has them all, the larger size would time that too. */
-async function connectWarm({ venue, notes }: Square): Promise<Client> {
-  const client = await venue.connect();
-  for (let i = 0; i < 100 + notes.length / 100; i++) await client.query({ '#t': ['nowhere'] });
+/** A busy second brings a community's index into memory. Until it is all there, the larger size would time that too. */
+export async function connectWarm(venue: Venue, as?: Key): Promise<Client> {
+  const client = await venue.connect(as);
+  for (const end = performance.now() + WARM_MS; performance.now() < end; ) await client.query({ '#t': ['nowhere'] });
   return client;
 }
 
 function asking(question: (data: Square, n: number) => Question): Feature['run'] {
   return async ({ world, n, time }) => {
     const data = await square(world);
-    const [client, { filters, expected }] = [await connectWarm(data), question(data, n)];
+    const [client, { filters, expected }] = [await connectWarm(data.venue), question(data, n)];
     expectEvents(await time(() => client.query(...filters), REPEATS), expected);
   };
 }
@@ -42,7 +44,7 @@ async function mentions(world: World, named: boolean): Promise<Question> {
 function askingForMentions(named: boolean): Feature['run'] {
   return async ({ world, time }) => {
     const { filters, expected } = await mentions(world, named);
-    const client = await (await office(world)).connect(owner);
+    const client = await connectWarm(await office(world), owner);
     expectEvents(await time(() => client.query(...filters), REPEATS), expected);
   };
 }
@@ -75,7 +77,7 @@ export const READS: Feature[] = [
     about: 'COUNT of n notes',
     n: SIZE.notes,
     async run({ world, n, time }) {
-      const client = await connectWarm(await square(world));
+      const client = await connectWarm((await square(world)).venue);
       equal(await time(() => client.count({ kinds: [1] }), 2 * REPEATS), n);
     },
   },

@@ -1,6 +1,8 @@
 // The data that features share. Each part is made when it is first needed, once for each size.
+import { randomUUID } from 'node:crypto';
 import { rmSync } from 'node:fs';
 import { join } from 'node:path';
+import type { TestPostgres } from '../../relay/test/support/postgres.ts';
 import { type NostrEvent, nowSeconds } from '../../schema/event.ts';
 import { Kind } from '../../schema/kinds.ts';
 import { BACKDATING } from '../load/community.ts';
@@ -17,6 +19,8 @@ export const LOBBY = 'lobby';
 
 const SETTINGS = {
   MERIDIAN_CEILINGS: BACKDATING,
+  MERIDIAN_BACKUP_PASSPHRASE: randomUUID(),
+  MERIDIAN_OUTGOING_ALLOW: '127.0.0.1',
   MERIDIAN_HOSTING_URL: `http://${HOSTING_HOST}`,
   MERIDIAN_HOSTING_OPERATORS: owner.pubkey,
 };
@@ -26,6 +30,8 @@ const KEYS_PER_COMMAND = 1000;
 export class Stage {
   readonly folder = temporaryFolder();
   relay!: OwnRelay;
+  /** The server of a second shard, once a feature has added one. */
+  shard: TestPostgres | undefined;
 
   /** Stops the relay and its Postgres first, if they run. */
   async start(): Promise<void> {
@@ -35,6 +41,7 @@ export class Stage {
 
   async stop(): Promise<void> {
     await this.relay?.stop();
+    await this.shard?.destroy();
     rmSync(this.folder, { recursive: true, force: true });
   }
 }
@@ -45,7 +52,7 @@ export interface World {
   scale: number;
 }
 
-function lazy<Part>(make: (world: World) => Promise<Part>): (world: World) => Promise<Part> {
+export function lazy<Part>(make: (world: World) => Promise<Part>): (world: World) => Promise<Part> {
   const made = new Map<World, Promise<Part>>();
   return (world) => made.get(world) ?? (made.set(world, make(world)).get(world) as Promise<Part>);
 }
