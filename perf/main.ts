@@ -8,13 +8,13 @@ import { type Outcome, runSuite, WORKLOADS } from './harness/suite.ts';
 import { closingText, resultText } from './harness/text.ts';
 import { AUTHORS, cachedDataset, MAX_EVENTS } from './load/dataset.ts';
 import { OPEN_NOTES } from './load/traffic.ts';
-import { startPod } from './relays/cluster-pod.ts';
+import { type Deployment, startPod } from './relays/cluster-pod.ts';
 import { type Relay, runningRelay } from './relays/relay.ts';
 import { addBallast } from './workloads/ballast.ts';
 import type { Workload } from './workloads/workload.ts';
 import { workspaceCommand } from './workspace/command.ts';
 
-interface Options {
+interface Options extends Deployment {
   only?: Workload[];
   events: number;
   ballast: number;
@@ -25,8 +25,6 @@ interface Options {
   againstPid?: number[];
   url?: URL;
   pid?: number[];
-  dataDir?: string;
-  single?: true;
   json?: true;
 }
 
@@ -50,9 +48,7 @@ async function run(options: Options, relays: Relay[]): Promise<void> {
   const traffic = OPEN_NOTES;
   if (options.against) relays.push(await runningRelay(options.against, options.againstPid));
   const dataset = cachedDataset(traffic, options.events, log);
-  relays.unshift(
-    await (options.url ? runningRelay(options.url, options.pid) : startPod(options.dataDir, !!options.single)),
-  );
+  relays.unshift(await (options.url ? runningRelay(options.url, options.pid) : startPod(options)));
   if (options.ballast > 0) log(`loading ${options.ballast} older events`);
   await addBallast(relays, traffic, options.ballast, dataset.start);
 
@@ -81,6 +77,7 @@ const program = new Command('npm run perf --')
   .option('--pid <pids>', 'its processes (default: those that listen on its port)', parsePids)
   .addOption(new Option('--data-dir <folder>', "keep Meridian's data here for the next run").conflicts('url'))
   .addOption(new Option('--single', 'start a single pod, and not a pod of a cluster').conflicts('url'))
+  .addOption(new Option('--two-pods', "send the busy workloads' writes to a second pod").conflicts(['url', 'single']))
   .option('--only <names>', `some of ${NAMES.join(',')}`, namesIn(WORKLOADS))
   .option('--events <count>', 'the size of the data set', numberIn(AUTHORS, MAX_EVENTS, 'whole number'), GOAL_EVENTS)
   .option('--ballast <count>', 'older events to store first', numberIn(0, 1e9, 'whole number'), 0)

@@ -18,10 +18,10 @@ export class Connections {
     this.urls = urls;
   }
 
-  async open(count: number): Promise<Client[]> {
+  async open(count: number, urls = this.urls): Promise<Client[]> {
     const first = this.clients.length;
     for (let left = count; left > 0; left -= WAVE) {
-      const wave = Array.from({ length: Math.min(left, WAVE) }, () => this.add());
+      const wave = Array.from({ length: Math.min(left, WAVE) }, () => this.add(urls));
       await this.until('connections', () => wave.every((client) => client.upgraded));
     }
     return this.clients.slice(first);
@@ -67,9 +67,9 @@ export class Connections {
     for (const client of this.clients.splice(0)) client.close();
   }
 
-  private add(): Client {
+  private add(urls: URL[]): Client {
     const index = this.clients.length;
-    const client = new Client(this.urls[index % this.urls.length], index);
+    const client = new Client(urls[index % urls.length], index);
     this.clients.push(client);
     return client;
   }

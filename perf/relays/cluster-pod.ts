@@ -31,24 +31,44 @@ async function consumersBehind(metricsPort: number): Promise<boolean> {
   return lags.some(([, seconds]) => Number(seconds) > 0);
 }
 
+export interface Deployment {
+  dataDir?: string;
+  /** Without a bus. */
+  single?: boolean;
+  /** A second pod takes the writes that arrive during queries. */
+  twoPods?: boolean;
+}
+
 /** Starts Meridian as it is deployed: with its metrics, every consumer and, unless `single`, a `redis-server`. */
-export async function startPod(dataDir: string | undefined, single: boolean): Promise<Relay> {
+export async function startPod({ dataDir, single, twoPods }: Deployment): Promise<Relay> {
   const redis = single ? undefined : await startRedis();
-  const metricsPort = await freePort();
-  const pod = await startMeridian(dataDir, {
-    REDIS_URL: redis?.url,
-    MERIDIAN_METRICS_PORT: String(metricsPort),
-    MERIDIAN_DRAIN_SECONDS: '0',
-  }).catch(async (error: unknown) => {
+  const pods: OwnRelay[] = [];
+  const metricsPorts: number[] = [];
+  const stop = async (): Promise<void> => {
+    for (const pod of pods.toReversed()) await pod.stop();
     await redis?.kill();
+  };
+  try {
+    while (pods.length < (twoPods ? 2 : 1)) {
+      const port = await freePort();
+      const settings = { REDIS_URL: redis?.url, MERIDIAN_METRICS_PORT: String(port), MERIDIAN_DRAIN_SECONDS: '0' };
+      pods.push(await startMeridian(pods[0]?.dataDir ?? dataDir, settings));
+      metricsPorts.push(port);
+    }
+  } catch (error) {
+    await stop();
     throw error;
-  });
+  }
+  const [pod, other] = pods;
+  const role = single ? 'a single pod' : `a pod of a cluster${other ? ', with writes through another' : ''}`;
   return {
     ...pod,
-    transport: `${pod.transport}, ${single ? 'a single pod' : 'a pod of a cluster'}`,
+    otherPod: other?.urls,
+    transport: `${pod.transport}, ${role}`,
+    pids: pods.flatMap(({ pids }) => pids),
     busPids: redis && pod.pids.length > 0 ? [redis.pid()] : [],
     communities: (count) => openCommunities(pod, count),
-    isBehind: () => consumersBehind(metricsPort),
-    stop: () => pod.stop().finally(() => redis?.kill()),
+    isBehind: async () => (await Promise.all(metricsPorts.map(consumersBehind))).includes(true),
+    stop,
   };
 }

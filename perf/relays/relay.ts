@@ -5,6 +5,8 @@ export interface Relay {
   name: string;
   /** One for each pod. */
   urls: URL[];
+  /** Where the writes that arrive during queries go, if not to the pod that answers. */
+  otherPod?: URL[];
   transport: string;
   /** The relay's own processes. Its memory is theirs, and its CPU time is theirs and their descendants'. */
   pids: number[];

@@ -12,10 +12,10 @@ export function busy(queries: Workload, goal: Workload['goal']): Workload {
     name: `busy-${queries.name}`,
     goal,
     async prepare(context) {
-      const { connections, traffic } = context;
+      const { relay, connections, traffic } = context;
       const play = await queries.prepare(context);
       const source = liveNotes(traffic, AUTHORS, TOPICS);
-      const writers = await traffic.connect(connections, AUTHORS);
+      const writers = await connections.open(AUTHORS, relay.otherPod);
       return async (round) => {
         const notes = source.sign(Math.ceil(NOTES_PER_SECOND * round.seconds));
         let sent = 0;
