@@ -1,4 +1,5 @@
 import { hexBits } from './bytes.ts';
+import type { CommunitySettings } from './community.ts';
 import { isAddressable, isReplaceable, Kind } from './kinds.ts';
 import { Refusal } from './reasons.ts';
 import type { Querier } from './sql.ts';
@@ -79,6 +80,12 @@ export function lapses(kind: number): boolean {
 
 export function isArchivable(kind: number): boolean {
   return lapses(kind) && kind !== Kind.deletion && kind !== Kind.vanish && kind !== Kind.deleteEvent;
+}
+
+/** For how many days a community keeps events of a kind that lapses, unless for ever. */
+export function keepDaysOf({ keepDays, keepKinds }: CommunitySettings, kind: number): number | undefined {
+  const days = keepKinds?.[kind] ?? keepDays;
+  return days === 'forever' ? undefined : days;
 }
 
 /** The second before which events are older than a setting's days. With no setting, none is. */

@@ -38,6 +38,10 @@ export interface CommunitySettings {
   hotDays?: number;
   /** And older than this, they are erased. */
   keepDays?: number;
+  /** By kind, the days that hold in place of `keepDays`. */
+  keepKinds?: Record<number, number | 'forever'>;
+  /** The oldest regular events are erased while all events together take more megabytes than this. */
+  keepMb?: number;
 }
 
 export interface Community {

@@ -6,9 +6,12 @@ import { IndexKeys } from '../../schema/index-keys.ts';
 import { isGiftWrap } from '../../schema/kinds.ts';
 import { plainArray, type Querier, type RoutedSql, type Sql } from '../../schema/sql.ts';
 
-/** Where the walk over a community's old hot events stands. */
+/** A pass first erases by kind and by size, and then walks over a community's old hot events. */
 export interface Pass {
+  /** The sort key that the walk has come to. It is negative before the walk, and then holds `pruned`. */
   readonly reached: number;
+  /** The sort key up to which hot events have been looked at for the limit on size. */
+  readonly pruned: number;
   readonly due: boolean;
   /** Whether a segment that is not full may be written. */
   readonly mayFlush: boolean;
@@ -142,7 +145,7 @@ export class ArchiveStore {
     const [pass] = await this.#sql<Pass[]>`
       update archives set held_until = now() + ${HOLD}::interval where community = ${this.#id} and held_until <= now()
         and community not in (select community from moves where phase = 'leaving')
-      returning reached, due <= now() as due, flushed < now() - ${BETWEEN_FLUSHES}::interval as "mayFlush"`;
+      returning reached, -2 - reached as pruned, due <= now() as due, flushed < now() - ${BETWEEN_FLUSHES}::interval as "mayFlush"`;
     return pass;
   }
 
@@ -160,6 +163,28 @@ export class ArchiveStore {
       update archives set reached = ${reached ?? -1}, flushed = case when ${flushed} then now() else flushed end,
         due = case when ${reached === undefined} then now() + ${BETWEEN_PASSES}::interval else due end
       where community = ${this.#id} and reached = ${from.reached} and due <= held_until - ${HOLD}::interval`;
+  }
+
+  advancePruning(from: Pass, pruned: number): Promise<void> {
+    return this.advance(from, -2 - pruned, false);
+  }
+
+  /** The oldest archived events of other kinds than these, lowest first: up to `most`, and any that tie with the last. */
+  async oldestArchived(spared: readonly number[], most: number): Promise<IndexEntry[]> {
+    const kinds = plainArray(spared);
+    const [{ entries }] = await this.#sql<{ entries: Buffer }[]>`
+      with first as (
+        select top from (select number, top from segments where community = ${this.#id} order by bottom) s
+        where (select true from archived where segment = s.number and community = ${this.#id}
+          and card_field(card, 1, 2) <> all (${kinds}::bigint[]) limit 1)
+        limit 1)
+      select coalesce(string_agg(int8send(rank) || int8send(seq) || card, '' order by rank), '') as entries from (
+        select a.* from first, segments s, lateral (
+          select rank, seq, card from archived where segment = s.number and community = s.community offset 0) a
+        where s.community = ${this.#id} and s.bottom <= first.top and rank <= first.top
+          and card_field(card, 1, 2) <> all (${kinds}::bigint[])
+        order by rank fetch first (${most}) rows with ties) oldest`;
+    return entriesIn(entries);
   }
 
   /** Hot events above sort key `after` and below `before`, lowest first: `most`, and any that tie with the last. */
@@ -267,13 +292,16 @@ export class ArchiveStore {
     }
   }
 
-  /** Erases one segment's events below a sort key, and says whether there were any. */
-  async lapseArchived(before: number): Promise<boolean> {
+  /** Erases one segment's events below a sort key, but for those of some kinds, and says whether there were any. */
+  async lapseArchived(before: number, spared: readonly number[]): Promise<boolean> {
+    const kinds = plainArray(spared);
     const rows = await this.#sql<{ seq: number }[]>`
-      select seq from archived where community = ${this.#id} and rank < ${before} and segment = (
+      select seq from archived where community = ${this.#id} and rank < ${before}
+        and card_field(card, 1, 2) <> all (${kinds}::bigint[]) and segment = (
         select number from (
           select number, community from segments where community = ${this.#id} and bottom < ${before} order by bottom) s
-        where (select true from archived where segment = s.number and community = s.community and rank < ${before} limit 1)
+        where (select true from archived where segment = s.number and community = s.community and rank < ${before}
+          and card_field(card, 1, 2) <> all (${kinds}::bigint[]) limit 1)
         limit 1)`;
     await this.lapse(rows.map(({ seq }) => seq));
     return rows.length > 0;

@@ -1,5 +1,5 @@
 // The core's rules, in the order in which they run.
-import { daysBefore, lapses } from '../../../schema/archive.ts';
+import { daysBefore, keepDaysOf, lapses } from '../../../schema/archive.ts';
 import { hasTag, isHex, readEvent, tagValues } from '../../../schema/event.ts';
 import { readJson } from '../../../schema/json.ts';
 import {
@@ -68,10 +68,12 @@ const withinRetention: Rule = {
   skips: ['sync'],
   stage: Stage.event,
   check({ event: { kind, created_at }, view, now }) {
-    const { keepDays } = view.community.settings;
-    return created_at < daysBefore(keepDays, now) && lapses(kind) && !isDeletion(kind)
-      ? invalid(`this community keeps events for ${keepDays} days`)
-      : undefined;
+    const { settings } = view.community;
+    const days = keepDaysOf(settings, kind);
+    if (created_at >= daysBefore(days, now) || !lapses(kind) || isDeletion(kind)) return undefined;
+    return invalid(
+      `this community keeps events ${settings.keepKinds?.[kind] ? `of kind ${kind} ` : ''}for ${days} days`,
+    );
   },
 };
 

@@ -9,15 +9,15 @@ import {
 } from '../../../schema/archive.ts';
 import type { Community } from '../../../schema/community.ts';
 import { nowSeconds } from '../../../schema/event.ts';
-import type { ArchiveStore, Pass, Segments } from '../../../subsystems/archive/index.ts';
-import { type IndexEntry, lowestSortKey } from '../../../subsystems/store/index.ts';
+import { ArchiveStore, type Pass, type Segments } from '../../../subsystems/archive/index.ts';
+import { type IndexEntry, lowestSortKey, type Store } from '../../../subsystems/store/index.ts';
+import { MOST_LAPSED, Pruner } from './pruner.ts';
 
 export type ArchiveStep = 'more' | 'done' | 'taken';
 
 const SEGMENT_EVENTS = 4096;
 const SEGMENT_BYTES = 4 * 1024 * 1024;
-/** One turn erases about this many events for their age, and passes over at most that many that stay hot. */
-const MOST_LAPSED = 4096;
+/** One turn passes over at most this many events that stay hot. */
 const MOST_PASSED_OVER = 500_000;
 
 interface OldEvents {
@@ -35,11 +35,13 @@ interface OldEvents {
  */
 export class Archiver {
   readonly #store: ArchiveStore;
+  readonly #pruner: Pruner;
   readonly #segments: Segments;
   readonly #community: Community;
 
-  constructor(store: ArchiveStore, segments: Segments, community: Community) {
-    this.#store = store;
+  constructor(database: Store, segments: Segments, community: Community) {
+    this.#store = new ArchiveStore(database.router(community.id).writes, community);
+    this.#pruner = new Pruner(database, this.#store, community);
     this.#segments = segments;
     this.#community = community;
   }
@@ -89,7 +91,7 @@ export class Archiver {
     const store = this.#store;
     const { hotDays, keepDays } = this.#community.settings;
     const [hot, keep] = [current && hotDays, keepDays].map((days) => lowestSortKey(daysBefore(days, nowSeconds())));
-    if (await store.lapseArchived(keep)) return true;
+    if (pass.reached < 0 && (await this.#pruner.step(pass))) return true;
     const { moving, lapsed, reached } = await this.#selectOldEvents(pass.reached, hot, keep);
     await store.lapse(lapsed.map(({ seq }) => seq));
     // What does not fill a segment waits for company, so that a quiet community does not make one for each event.
@@ -105,6 +107,7 @@ export class Archiver {
 
   /** The next hot events that are below sort key `keep` and to be erased, or below `hot` and to be moved. */
   async #selectOldEvents(from: number, hot: number, keep: number): Promise<OldEvents> {
+    const { keepKinds } = this.#community.settings;
     const moving: IndexEntry[] = [];
     const lapsed: IndexEntry[] = [];
     for (let reached = from, bytes = 0, seen = 0; ; ) {
@@ -114,9 +117,9 @@ export class Archiver {
         const full = moving.length === SEGMENT_EVENTS || bytes >= SEGMENT_BYTES || lapsed.length === MOST_LAPSED;
         // The next turn begins with all of this sort key, of which those that were taken now will be gone.
         if (full || seen++ >= MOST_PASSED_OVER) return { moving, lapsed, reached: entry.sortKey - 1 };
-        if (entry.sortKey < keep) {
+        if (entry.sortKey < keep && keepKinds?.[entry.kind] === undefined) {
           if (lapses(entry.kind)) lapsed.push(entry);
-        } else if (isArchivable(entry.kind)) {
+        } else if (entry.sortKey < hot && isArchivable(entry.kind)) {
           moving.push(entry);
           bytes += entry.size;
         }

@@ -2,19 +2,31 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { type Command, InvalidArgumentError, Option } from 'commander';
 import { ArchiveError, DamagedSegment } from '../../../schema/archive.ts';
 import type { Community } from '../../../schema/community.ts';
+import { isKind } from '../../../schema/event.ts';
 import { EXIT, Failure } from '../../../schema/failure.ts';
-import { hostArgument, matching, parser, wholeNumber } from '../../core/command-line/arguments.ts';
+import { Refusal } from '../../../schema/reasons.ts';
+import { hostArgument, kindsArgument, matching, parser, wholeNumber } from '../../core/command-line/arguments.ts';
 import { onHost } from '../../core/command-line/methods.ts';
 import { fieldTable, print, table } from '../../core/command-line/output.ts';
 import { Progress } from '../../core/command-line/progress.ts';
 import { findCommunity, type Session, withSession } from '../../core/command-line/session.ts';
 import { type OwnBucket, standaloneKeyring } from '../../runtime/archive/keyring.ts';
-import { type Days, needsFirstKey, restarting, retentionOf, startGeneration, withRetention } from './retention.ts';
+import {
+  type Days,
+  needsFirstKey,
+  type RetentionChange,
+  restarting,
+  retentionOf,
+  startGeneration,
+  withRetention,
+} from './retention.ts';
 import { archiveOf, takeTurn } from './upkeep.ts';
 
 interface SetOptions {
   hot?: Days;
   keep?: Days;
+  keepKind?: RetentionChange['keepKinds'];
+  keepSize?: RetentionChange['keepMb'];
   bucket?: string;
   endpoint?: string;
   region: string;
@@ -31,6 +43,24 @@ function daysArgument(text: string): Days {
   if (Number(count) > 0) return Number(count) * DAYS_IN[unit];
   throw new InvalidArgumentError('Give hours, days, weeks or years above 0, such as 36h, 90d, 6w or 2y, or "forever".');
 }
+
+function keepKindArgument(text: string, earlier: SetOptions['keepKind'] = []): SetOptions['keepKind'] {
+  const [, listed = '', age] = /^([^=]+)=(.+)$/.exec(text) ?? [];
+  const kinds = kindsArgument(listed);
+  if (!kinds.every(isKind)) throw new InvalidArgumentError('Give kinds and an age, such as 7=30d or 1,6=forever.');
+  const days = age === 'default' ? age : daysArgument(age);
+  return [...earlier, ...kinds.map((kind) => ({ kind, days }) as const)];
+}
+
+const MEGABYTES_IN: Record<string, number> = { m: 1, g: 1024, t: 1024 ** 2 };
+
+const sizeArgument = parser('Give a size from 1MB up, such as 500MB or 20GB, or "unlimited".', (text) => {
+  const word = text.trim().toLowerCase();
+  if (word === 'unlimited') return word;
+  const [, count, unit] = /^(\d{1,6}(?:\.\d+)?) ?([mgt])(?:i?b)?$/.exec(word) ?? [];
+  const megabytes = Math.floor(Number(count) * MEGABYTES_IN[unit]);
+  return megabytes >= 1 && megabytes;
+});
 
 const segmentArgument = wholeNumber(1, 999_999_999, "Give a segment's number.");
 const bucketArgument = matching(/^[\w.-]{3,255}$/, 'Give the name of a bucket.');
@@ -67,21 +97,25 @@ async function begin(session: Session, community: Community, bucket: OwnBucket |
 async function set(session: Session, community: Community, options: SetOptions): Promise<void> {
   const { store } = session;
   const archive = archiveOf(store, community);
-  const { hot: hotDays, keep: keepDays } = options;
+  const { hot: hotDays, keep: keepDays, keepKind: keepKinds, keepSize: keepMb } = options;
+  const change = ({ settings: before }: Community) => {
+    const settings = withRetention(before, { hotDays, keepDays, keepKinds, keepMb });
+    if (settings instanceof Refusal) throw new Failure(EXIT.usage, `Nothing was changed: ${settings.cause}.`);
+    return { settings };
+  };
+  // A refusal must come before a key is made.
+  change(community);
   const bucket = ownBucket(options);
   if (bucket || options.sharedBucket || (await needsFirstKey(archive, hotDays)))
     await begin(session, community, bucket);
-  await restarting(archive, () =>
-    store.directory.change(community.id, ({ settings }) => ({
-      settings: withRetention(settings, { hotDays, keepDays }),
-    })),
-  );
+  await restarting(archive, () => store.directory.change(community.id, change));
 }
 
 async function run({ store, settings, database }: Session, community: Community): Promise<void> {
   const keyring = standaloneKeyring(settings, () => database.secret, store);
   const archive = archiveOf(store, community);
-  if ((await archive.generations()).length === 0 && community.settings.keepDays === undefined) return;
+  const { keepDays, keepKinds, keepMb } = community.settings;
+  if ((await archive.generations()).length === 0 && !(keepDays ?? keepKinds ?? keepMb)) return;
   let steps = 0;
   const progress = new Progress(() => steps, 'steps');
   try {
@@ -128,7 +162,9 @@ async function show(session: Session, command: Command, host: string): Promise<v
     generations: generations.map(({ generation }) => generation),
     ...(await archive.status()),
   };
-  print(command, details, fieldTable);
+  print(command, details, () =>
+    fieldTable({ ...details, keepKinds: details.keepKinds?.map(({ kind, days }) => `${kind}=${days}`).join(' ') }),
+  );
 }
 
 async function rotate(session: Session, command: Command, host: string | undefined): Promise<void> {
@@ -173,6 +209,16 @@ export function addArchiveCommands(program: Command): void {
   add('set', 'change its settings', set)
     .option('--hot <age>', 'archive older events: 90d, 2y, or forever', daysArgument)
     .option('--keep <age>', 'erase older events, for good: 90d, 2y, or forever', daysArgument)
+    .option(
+      '--keep-kind <kinds=age>',
+      'the same for some kinds: 7=30d, 1,6=forever or 7=default; can be repeated',
+      keepKindArgument,
+    )
+    .option(
+      '--keep-size <size>',
+      'erase the oldest events beyond this size, for good: 20GB, or unlimited',
+      sizeArgument,
+    )
     .option('--bucket <name>', 'keep the archive in an S3 bucket of its own', bucketArgument)
     .option('--endpoint <url>', "that bucket's server, unless it is Amazon's", endpointArgument)
     .option('--region <name>', "that bucket's region", 'us-east-1')

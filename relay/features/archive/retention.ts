@@ -1,28 +1,51 @@
 import { randomBytes } from 'node:crypto';
+import { lapses } from '../../../schema/archive.ts';
 import type { BlobOwner } from '../../../schema/blobs.ts';
 import type { CommunitySettings } from '../../../schema/community.ts';
+import { invalid, type Refusal } from '../../../schema/reasons.ts';
 import type { ArchiveStore } from '../../../subsystems/archive/index.ts';
 import type { ArchiveKeyring, OwnBucket } from '../../runtime/archive/keyring.ts';
 
 export type Days = number | 'forever';
 
-export interface Retention {
-  readonly hotDays: Days;
-  readonly keepDays: Days;
+export const MOST_KINDS = 100;
+
+export interface RetentionChange {
+  readonly hotDays?: Days;
+  readonly keepDays?: Days;
+  /** With `default`, a kind goes by `keepDays` again. */
+  readonly keepKinds?: readonly { readonly kind: number; readonly days: Days | 'default' }[];
+  readonly keepMb?: number | 'unlimited';
 }
 
-export function retentionOf({ hotDays, keepDays }: CommunitySettings): Retention {
-  return { hotDays: hotDays ?? 'forever', keepDays: keepDays ?? 'forever' };
+export function retentionOf({ hotDays, keepDays, keepKinds, keepMb }: CommunitySettings) {
+  return {
+    hotDays: hotDays ?? 'forever',
+    keepDays: keepDays ?? 'forever',
+    keepKinds: keepKinds && Object.entries(keepKinds).map(([kind, days]) => ({ kind: Number(kind), days })),
+    keepMb,
+  };
 }
 
-/** What is left out stays as it was. */
-export function withRetention(
-  settings: CommunitySettings,
-  { hotDays, keepDays }: Partial<Retention>,
-): CommunitySettings {
-  const days = (given: Days | undefined, was: number | undefined): number | undefined =>
-    given === 'forever' ? undefined : (given ?? was);
-  return { ...settings, hotDays: days(hotDays, settings.hotDays), keepDays: days(keepDays, settings.keepDays) };
+/** What is left out stays as it was, and so does each kind that is not named. */
+export function withRetention(settings: CommunitySettings, given: RetentionChange): CommunitySettings | Refusal {
+  const limit = (value: number | string | undefined, was: number | undefined): number | undefined =>
+    typeof value === 'string' ? undefined : (value ?? was);
+  const kinds = { ...settings.keepKinds };
+  for (const { kind, days } of given.keepKinds ?? []) {
+    if (!lapses(kind)) return invalid(`kind ${kind} holds current state, which is not erased with age`);
+    if (days === 'default') delete kinds[kind];
+    else kinds[kind] = days;
+  }
+  const { length } = Object.keys(kinds);
+  if (length > MOST_KINDS) return invalid(`${MOST_KINDS} kinds at most may have an age of their own`);
+  return {
+    ...settings,
+    hotDays: limit(given.hotDays, settings.hotDays),
+    keepDays: limit(given.keepDays, settings.keepDays),
+    keepKinds: length > 0 ? kinds : undefined,
+    keepMb: limit(given.keepMb, settings.keepMb),
+  };
 }
 
 export async function needsFirstKey(archive: ArchiveStore, hotDays: Days | undefined): Promise<boolean> {

@@ -15,7 +15,7 @@ export function archiveOf(store: Store, community: Community): ArchiveStore {
 /** One turn at a community's archive, under its settings as they are now. */
 export async function takeTurn(store: Store, { segments }: ArchiveKeyring, id: number): Promise<ArchiveStep> {
   const community = await store.directory.get(id);
-  return community ? new Archiver(archiveOf(store, community), segments, community).turn() : 'done';
+  return community ? new Archiver(store, segments, community).turn() : 'done';
 }
 
 /** Works on whichever archives are due until the signal, and gives way to clients as other consumers do. */

@@ -23,7 +23,7 @@ async function turns(c, count: number, settings = {}) {
   const community = { ...(await d.store.directory.get(c.id)), settings };
   await state.restart();
   for (let turn = 0; turn < count; turn++) {
-    await new Archiver(state, keyringOf(d).segments, community).turn().catch(() => {});
+    await new Archiver(d.store, keyringOf(d).segments, community).turn().catch(() => {});
     await d.database.admin`update archives set held_until = now() where community = ${c.id}`;
   }
   return state.status();

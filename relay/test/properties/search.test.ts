@@ -157,7 +157,7 @@ test.each(['members', 'open'] as const)(
       const community = { ...(await d.store.directory.get(id)), settings: { hotDays: (AGE * (age - 0.5)) / DAY } };
       const before = await countArchived(d, c);
       await archive.restart();
-      while ((await new Archiver(archive, keyringOf(d).segments, community).turn()) !== 'done');
+      while ((await new Archiver(d.store, keyringOf(d).segments, community).turn()) !== 'done');
       expect(await countArchived(d, c)).toBeGreaterThan(before);
     };
     const writing = await connect(writers);

@@ -1,0 +1,91 @@
+import { daysBefore, lapses } from '../../../schema/archive.ts';
+import type { Community } from '../../../schema/community.ts';
+import { nowSeconds } from '../../../schema/event.ts';
+import { makeFilter } from '../../../schema/filter.ts';
+import type { ArchiveStore, Pass } from '../../../subsystems/archive/index.ts';
+import { usageOf } from '../../../subsystems/hosting/index.ts';
+import { lowestSortKey, type Store } from '../../../subsystems/store/index.ts';
+import { everyCandidate } from '../../core/query/every-match.ts';
+
+/** One turn erases about this many events. */
+export const MOST_LAPSED = 4096;
+/** Calls that one turn spends on counting a community's bytes. */
+const MOST_COUNTS = 20;
+
+/** The first part of a pass, which erases by kind, by the age of what is archived, and by total size. */
+export class Pruner {
+  readonly #store: Store;
+  readonly #archive: ArchiveStore;
+  readonly #community: Community;
+
+  constructor(store: Store, archive: ArchiveStore, community: Community) {
+    this.#store = store;
+    this.#archive = archive;
+    this.#community = community;
+  }
+
+  /** Erases a piece, and says whether there may be more. Size comes last, since the others may make room enough. */
+  async step(pass: Pass): Promise<boolean> {
+    return (await this.#byKind()) || (await this.#archivedByAge()) || this.#bySize(pass);
+  }
+
+  async #byKind(): Promise<boolean> {
+    const events = this.#store.of(this.#community);
+    let lapsed = 0;
+    for (const [kind, days] of Object.entries(this.#community.settings.keepKinds ?? {})) {
+      const until = days === 'forever' ? -1 : daysBefore(days, nowSeconds()) - 1;
+      if (until < 0) continue;
+      const filter = makeFilter({ kinds: new Set([Number(kind)]), until, limit: 0 });
+      for await (const { entries } of everyCandidate(events, filter)) {
+        await this.#archive.lapse(entries.map(({ seq }) => seq));
+        lapsed += entries.length;
+        if (lapsed >= MOST_LAPSED) return true;
+      }
+    }
+    return false;
+  }
+
+  #archivedByAge(): Promise<boolean> {
+    const { keepDays, keepKinds = {} } = this.#community.settings;
+    const before = lowestSortKey(daysBefore(keepDays, nowSeconds()));
+    return this.#archive.lapseArchived(before, Object.keys(keepKinds).map(Number));
+  }
+
+  /** The bytes by which its events are over the limit, or none while they are still being counted. */
+  async #excess(megabytes: number): Promise<number | undefined> {
+    const { id } = this.#community;
+    for (let call = 0; call < MOST_COUNTS; call++) {
+      const { eventBytes, counting } = await usageOf({ id, tables: this.#store.router(id).tables });
+      if (!counting) return eventBytes - megabytes * 2 ** 20;
+    }
+    return undefined;
+  }
+
+  async #bySize(pass: Pass): Promise<boolean> {
+    const { keepMb, keepKinds = {} } = this.#community.settings;
+    let excess = keepMb === undefined ? 0 : await this.#excess(keepMb);
+    if (excess === undefined) return true;
+    if (excess <= 0) return false;
+    const spared = Object.keys(keepKinds)
+      .map(Number)
+      .filter((kind) => keepKinds[kind] === 'forever');
+    const lists = [
+      await this.#archive.oldest(pass.pruned, Number.MAX_SAFE_INTEGER, MOST_LAPSED),
+      await this.#archive.oldestArchived(spared, MOST_LAPSED),
+    ].filter((list) => list.length > 0);
+    if (lists.length === 0) return false;
+    // Beyond the end of either list, that one may have older events than the other's next.
+    const through = Math.min(...lists.map((list) => list[list.length - 1].sortKey));
+    const lapsed: number[] = [];
+    for (const { sortKey, seq, kind, size } of lists.flat().sort((a, b) => a.sortKey - b.sortKey)) {
+      if (sortKey > through || excess <= 0) break;
+      if (!lapses(kind) || spared.includes(kind)) continue;
+      lapsed.push(seq);
+      // An entry's size includes the bracket that ends its message.
+      excess -= size - 1;
+    }
+    await this.#archive.lapse(lapsed);
+    if (excess > 0) await this.#archive.advancePruning(pass, Math.max(through, pass.pruned));
+    return excess > 0;
+  }
+}
