@@ -47,6 +47,14 @@ export const kindsArgument = (text: string): number[] =>
   text.split(',').map((kind) => (/^\s*\d+\s*$/.test(kind) ? Number(kind) : Number.NaN));
 export const repeated = (value: string, earlier: string[] = []): string[] => [...earlier, value];
 
+/** A parser for an argument that takes many values. */
+export const each =
+  <Value>(read: (text: string) => Value) =>
+  (text: string, earlier: Value[] = []): Value[] => {
+    earlier.push(read(text));
+    return earlier;
+  };
+
 export const keyOperand = (): Argument => new Argument('<key>', 'in hex or as an npub').argParser(keyArgument);
 
 export const hostOption = (): Option =>

@@ -1,5 +1,6 @@
 import type { Shard } from '../../../subsystems/store/index.ts';
 import type { Feature } from '../../core/feature.ts';
+import { addChannelCommands } from './cli.ts';
 import { COMMANDS } from './commands.ts';
 import { archiveIdleChannels } from './idle.ts';
 import { GROUP_METHODS } from './methods.ts';
@@ -34,6 +35,7 @@ export const groups: Feature = {
   },
   methods: GROUP_METHODS,
   views: GROUP_VIEWS,
+  cli: addChannelCommands,
   information: () => ({
     supported_nips: [29],
     supported_extensions: ['top-level', 'mentions'],

@@ -5,6 +5,8 @@ import { need } from '../../core/access/roles.ts';
 import type { AccessView } from '../../core/access/view.ts';
 import type { CommandContext } from '../../core/commands/command.ts';
 
+export type EditContext = Pick<CommandContext, 'view' | 'actor' | 'event'>;
+
 const MOST_DEPTH = 100;
 const MOST_CHILDREN = 5000;
 
@@ -22,7 +24,7 @@ function detach(view: AccessView, channel: Channel): Channel[] {
   return parent ? [{ ...parent, children: parent.children.filter((id) => id !== channel.id) }] : [];
 }
 
-function attach({ view, actor }: CommandContext, channel: Channel, id: string): Channel | Refusal {
+function attach({ view, actor }: EditContext, channel: Channel, id: string): Channel | Refusal {
   const parent = view.channel(id);
   if (id === channel.id) return invalid('a group cannot be its own ancestor');
   if (!parent || parent.deleted || parent.type === 'dm') return invalid('the parent does not exist');
@@ -44,7 +46,7 @@ export function withShownRelatives(view: AccessView, channel: Channel): Channel 
 }
 
 /** NIP-29 subgroups: the edited channel under its new parent, and the parents that this changes. */
-export function placeInTree(context: CommandContext, channel: Channel, whole: boolean): Channel[] | Refusal {
+export function placeInTree(context: EditContext, channel: Channel, whole: boolean): Channel[] | Refusal {
   const { view, event } = context;
   const parents = tagValues(event, 'parent');
   const listed = tagValues(event, 'child');

@@ -27,24 +27,66 @@ const asOf = optional({ asOf: time });
 const kinds = z.array(kind).max(1000);
 const grantTerms = optional({ channel, since: time, until: time, justification: text, owner: key, kinds });
 
-/** Commits one row about a key, and answers with that row. */
-export async function putRow(
+type Decide = (request: RoleChange) => NewGrant | Refusal | Promise<NewGrant | Refusal>;
+
+interface RowOptions {
+  channel?: string;
+  justification?: string;
+}
+
+/** Commits a row about each key in one act, and answers with those rows. One refusal refuses them all. */
+async function putRows(
   { access, actor, act }: MethodCall,
-  subject: string,
-  options: { channel?: string; justification?: string },
-  decide: (request: RoleChange) => NewGrant | Refusal | Promise<NewGrant | Refusal>,
-): Promise<ShownGrant | Refusal> {
+  subjects: readonly string[],
+  options: RowOptions,
+  decide: Decide,
+): Promise<ShownGrant[] | Refusal> {
   const { view } = access;
   const scope = await act(async () => {
     const channel = channelNamed(access, options.channel);
     if (channel instanceof Refusal) return channel;
-    const decided = await decide({ view, actor, subject, channel, justification: options.justification });
-    return planOf([decided], channel?.number ?? COMMUNITY);
+    const rows: NewGrant[] = [];
+    for (const subject of subjects) {
+      const row = await decide({ view, actor, subject, channel, justification: options.justification });
+      if (row instanceof Refusal)
+        return subjects.length > 1 ? new Refusal(row.prefix, `for ${subject}: ${row.cause}`) : row;
+      rows.push(row);
+    }
+    return planOf(rows, channel?.number ?? COMMUNITY);
   });
   if (scope instanceof Refusal) return scope;
-  const row = (await access.grants.latest([subject], [scope])).findLast(({ granter }) => granter === actor) as Grant;
-  return showGrant(view, row);
+  const own = (await access.grants.latest(subjects, [scope])).filter(({ granter }) => granter === actor);
+  const latest = new Map(own.map((row) => [row.subject, row]));
+  return subjects.map((subject) => showGrant(view, latest.get(subject) as Grant));
 }
+
+/** The same for one key. */
+export async function putRow(
+  call: MethodCall,
+  subject: string,
+  options: RowOptions,
+  decide: Decide,
+): Promise<ShownGrant | Refusal> {
+  const rows = await putRows(call, [subject], options, decide);
+  return rows instanceof Refusal ? rows : rows[0];
+}
+
+function granting(call: MethodCall, role: string, options: z.output<typeof grantTerms>): Decide {
+  const { since, until, owner: sponsor, kinds } = options;
+  return async (request) => {
+    const granted = grantRole(request, role, { since, until, sponsor, kinds });
+    const { view, actor, subject, channel: named } = request;
+    const adds = named && !(granted instanceof Refusal) && !roleIn(view, subject, named.number);
+    return adds && (await isBlockedByAny(call.access, actor, [subject])) ? BLOCKED_BY_SUBJECT : granted;
+  };
+}
+
+const manyKeys = z.array(key).max(10_000, 'give 10,000 keys at most in one command');
+
+/** `addgrant` for the command line, which takes many keys. */
+export const addGrants = method(z.tuple([manyKeys, z.string(), grantTerms]), (call, subjects, role, options) =>
+  putRows(call, [...new Set(subjects)], options, granting(call, role, options)),
+);
 
 /** A list of keys is answered in steps of this many, and each takes about this much memory until the answer is sent. */
 const KEYS_PER_STEP = 250;
@@ -121,15 +163,9 @@ const aboutOneKey = <Answer>(answer: (question: AccessQuestion, key: string, act
   );
 
 export const ACCESS_METHODS = {
-  addgrant: method(z.tuple([key, z.string(), grantTerms]), (call, subject, role, options) => {
-    const { since, until, owner: sponsor, kinds } = options;
-    return putRow(call, subject, options, async (request) => {
-      const granted = grantRole(request, role, { since, until, sponsor, kinds });
-      const { view, actor, channel: named } = request;
-      const adds = named && !(granted instanceof Refusal) && !roleIn(view, subject, named.number);
-      return adds && (await isBlockedByAny(call.access, actor, [subject])) ? BLOCKED_BY_SUBJECT : granted;
-    });
-  }),
+  addgrant: method(z.tuple([key, z.string(), grantTerms]), (call, subject, role, options) =>
+    putRow(call, subject, options, granting(call, role, options)),
+  ),
   revokegrant: method(z.tuple([key, optional({ channel, justification: text })]), (call, subject, options) =>
     putRow(call, subject, options, async (request) => {
       const stranger = request.actor === subject && !(await everGranted(call.access, [subject])).has(subject);

@@ -1,17 +1,22 @@
 import { Argument, type Command, Option } from 'commander';
+import { z } from 'zod';
 import { EXIT } from '../../../schema/failure.ts';
+import { LOCAL_HOSTS } from '../../../schema/hosts.ts';
+import { Refusal } from '../../../schema/reasons.ts';
 import {
   dateArgument,
   durationArgument,
+  each,
   keyArgument,
   keyOperand,
   kindsArgument,
   repeated,
+  wholeNumber,
 } from '../../core/command-line/arguments.ts';
 import { type OptionsOf, onHost, run } from '../../core/command-line/methods.ts';
 import { table } from '../../core/command-line/output.ts';
-import type { ParamsOf, ResultOf } from '../../core/management/method.ts';
-import { ACCESS_METHODS } from './access-methods.ts';
+import { method, type ParamsOf, type ResultOf } from '../../core/management/method.ts';
+import { ACCESS_METHODS, addGrants } from './access-methods.ts';
 import type { Explanation, ShownGrant } from './explain.ts';
 import { INVITE_METHODS } from './invite-methods.ts';
 import { INVITE_CLASSES } from './invites.ts';
@@ -64,12 +69,12 @@ function addGrantCommands(program: Command): void {
   const grant = program.command('grant').description('manage who has access');
   const onKey = (name: string, description: string): Command =>
     onHost(grant, name, description)
-      .addArgument(keyOperand())
       .option('--channel <id>', 'in this channel only')
       .option('--justification <text>', 'why; it is kept with the grant');
   const describe = (row: ShownGrant): string => grantTable([row]);
 
-  onKey('add', 'give a role')
+  onKey('add', 'give a role to some keys, or if one is refused, to none')
+    .argument('<keys...>', 'in hex or as npubs', each(keyArgument))
     .requiredOption(
       '--role <role>',
       'owner, admin, moderator, member or guest; agent in the community, bot in a channel',
@@ -78,13 +83,16 @@ function addGrantCommands(program: Command): void {
     .option('--until <date>', 'when it ends', dateArgument)
     .option('--owner <key>', "an agent's owner", keyArgument)
     .option('--kinds <list>', 'the kinds that an agent may write, such as 9,7', kindsArgument)
-    .action((key: string, { host: _, role, ...terms }: GrantOptions, command: Command) =>
-      run(command, ACCESS_METHODS.addgrant, [key, role, terms], describe),
+    .action((keys: string[], { host: _, role, ...terms }: GrantOptions, command: Command) =>
+      keys.length > 1
+        ? run(command, addGrants, [keys, role, terms], grantTable)
+        : run(command, ACCESS_METHODS.addgrant, [keys[0], role, terms], describe),
     );
-  onKey('revoke', 'remove a key from a channel, or from the community and all its channels').action(
-    (key: string, { host: _, ...terms }: OptionsOf<typeof ACCESS_METHODS.revokegrant, 1>, command: Command) =>
+  onKey('revoke', 'remove a key from a channel, or from the community and all its channels')
+    .addArgument(keyOperand())
+    .action((key: string, { host: _, ...terms }: OptionsOf<typeof ACCESS_METHODS.revokegrant, 1>, command: Command) =>
       run(command, ACCESS_METHODS.revokegrant, [key, terms], describe),
-  );
+    );
   onHost(grant, 'list', 'list the grants that are in force or have yet to start')
     .option('--key <key>', "only this key's", keyArgument)
     .option('--channel <id>', "only this channel's")
@@ -125,19 +133,34 @@ function addQuestions(program: Command): void {
   );
 }
 
+/** An invite with its link into the console. Any host but this machine's is taken to be behind TLS. */
+const inviteAt = (host: string, terms: ParamsOf<typeof INVITE_METHODS.createinvite>[0]) =>
+  method(z.tuple([]), async (call) => {
+    const made = await INVITE_METHODS.createinvite(call, [terms]);
+    if (made instanceof Refusal) return made;
+    const isLocal = LOCAL_HOSTS.includes(host) || host.endsWith('.localhost');
+    const origin = isLocal ? `http://${host}:${call.settings.port}` : `https://${host}`;
+    return { ...made, link: `${origin}/#/invite/${made.code}` };
+  });
+
 function addInviteCommands(program: Command): void {
   const invite = program.command('invite').description('manage invite codes');
-  onHost(invite, 'create', 'make a code')
+  onHost(invite, 'create', 'make a code, and a link that uses it')
     .addOption(new Option('--class <class>', 'what its users become').choices(INVITE_CLASSES))
     .option('--channel <id>', 'a channel that they join; can be repeated', repeated)
     .option('--expires <duration>', 'how long the code works (default: 72h)', durationArgument)
-    .option('--max-uses <count>', 'how many keys can use it', Number)
+    .option('--max-uses <count>', 'how many keys can use it', wholeNumber(1, 2 ** 30))
     .option('--until <date>', 'when their access ends', dateArgument)
     .option('--owner <key>', "an agent's owner", keyArgument)
     .option('--kinds <list>', 'the kinds that an agent may write, such as 9,7', kindsArgument)
-    .action(({ host: _, channel, expires, maxUses, ...rest }: InviteOptions, command: Command) => {
+    .action(({ host, channel, expires, maxUses, ...rest }: InviteOptions, command: Command) => {
       const terms = { ...rest, channels: channel, ttl_secs: expires, max_uses: maxUses };
-      return run(command, INVITE_METHODS.createinvite, [terms], (made) => `Code: ${made.code}\n${inviteTable([made])}`);
+      return run(
+        command,
+        inviteAt(host, terms),
+        [],
+        (made) => `Link: ${made.link}\nCode: ${made.code}\n${inviteTable([made])}`,
+      );
     });
   onHost(invite, 'list', 'list the codes that still work').action((_options: unknown, command: Command) =>
     run(command, INVITE_METHODS.listinvites, [], inviteTable),

@@ -66,7 +66,8 @@ export function createInvite(view: AccessView, actor: string, terms: InviteTerms
   if (owner === OPERATOR) return invalid('name the member who will own the agent');
   const unfit = owner && checkAgentOwner(view, owner);
   if (unfit) return unfit;
-  const secret = randomBytes(18).toString('base64url');
+  // In hex, since a command would take a leading hyphen for an option.
+  const secret = randomBytes(16).toString('hex');
   const code = owner ? agentCode(owner, secret) : secret;
   const invite: Invite = {
     creator: actor,
