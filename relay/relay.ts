@@ -6,6 +6,7 @@ import type { Relay } from './core/start.ts';
 import { apps } from './features/apps/index.ts';
 import { archive } from './features/archive/index.ts';
 import { audit } from './features/audit/index.ts';
+import { cleanup } from './features/cleanup/index.ts';
 import { feed } from './features/feed/index.ts';
 import { git } from './features/git/index.ts';
 import { groups } from './features/groups/index.ts';
@@ -18,6 +19,7 @@ import { push } from './features/push/index.ts';
 import { search } from './features/search/index.ts';
 import { spam } from './features/spam/index.ts';
 import { sync } from './features/sync/index.ts';
+import { top } from './features/top/index.ts';
 import { workflows } from './features/workflows/index.ts';
 import { writePolicy } from './features/write-policy/index.ts';
 import type { Settings } from './runtime/settings.ts';
@@ -40,6 +42,8 @@ export const FEATURES: readonly Feature[] = [
   sync,
   hosting,
   apps,
+  cleanup,
+  top,
   spam,
   writePolicy,
   webConsole,

@@ -7,7 +7,8 @@ import { CALL_BYTES, CallHolder } from '../../runtime/budget/call.ts';
 import { parsedBytes, parseMs } from '../../runtime/budget/costs.ts';
 import type { Holder } from '../../runtime/budget/holder.ts';
 import { LONG_JSON_BYTES, parseInTurns } from '../../runtime/budget/json.ts';
-import { isUsageToken, reportUsage, USAGE_PATH } from '../../runtime/budget/report.ts';
+import { reportUsage, USAGE_PATH } from '../../runtime/budget/report.ts';
+import { isFromOperator } from '../../runtime/local-pod.ts';
 import { countResponses } from '../../runtime/metrics/http.ts';
 import { clientName } from '../access/client-name.ts';
 import type { HostBinder } from '../connection/binding.ts';
@@ -127,8 +128,8 @@ export function createApp(features: readonly HttpSlots[], services: RouteService
   // To anyone without the deployment's secret, it is a path like any other.
   app.get(USAGE_PATH, async ({ req }, next) => {
     const { settings, budget } = pod;
-    const token = /^Bearer (\S+)$/.exec(req.header('authorization') ?? '')?.[1];
-    return token && isUsageToken(settings.secret as Buffer, token) ? Response.json(reportUsage(budget)) : next();
+    const asked = isFromOperator(settings.secret as Buffer, req.header('authorization'));
+    return asked ? Response.json(reportUsage(budget)) : next();
   });
 
   app.use(countResponses);

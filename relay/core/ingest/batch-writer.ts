@@ -22,6 +22,8 @@ export interface Allowance {
 export interface IngestSlots {
   readonly name: string;
   allowance?(access: CommunityAccess): Allowance;
+  /** Gives a function that is told of each new event that this pod has stored for a sender. It is on the write path. */
+  readonly onStored?: (tenant: Tenant) => (submission: Submission) => void;
 }
 
 type WrittenCommunity = CommunityAccess &
@@ -35,14 +37,16 @@ export class BatchWriter {
   readonly #tenant: WrittenCommunity;
   readonly #admission: Admission;
   readonly #allowance: Allowance | undefined;
+  readonly #onStored: ((submission: Submission) => void)[];
 
   /** `resume` is told when a sender's events have stopped waiting for the archive. */
-  constructor(tenant: WrittenCommunity, resume: (sender: Sender) => void) {
+  constructor(tenant: Tenant, resume: (sender: Sender) => void) {
     const features: readonly IngestSlots[] = tenant.pod.features;
     this.archiveWaits = new ArchiveWaits(tenant.store, resume, (submission, error) => this.#fail([submission], error));
     this.#tenant = tenant;
     this.#admission = admissionOf(features);
     this.#allowance = features.find(({ allowance }) => allowance)?.allowance?.(tenant);
+    this.#onStored = features.flatMap(({ onStored }) => onStored?.(tenant) ?? []);
   }
 
   /** Answers and fans out an event that needs nothing of Postgres. For any other it does nothing, and says false. */
@@ -139,7 +143,9 @@ export class BatchWriter {
     const erasing = new Map<Submission, Answer>();
     for (const submission of batch) {
       const { event, deletion } = submission.accepted;
-      const answer = isEphemeral(event.kind) ? '' : answerOf((commit as Commit).outcomes[next++]);
+      const outcome = isEphemeral(event.kind) ? undefined : (commit as Commit).outcomes[next++];
+      if (typeof outcome === 'number') for (const tell of this.#onStored) tell(submission);
+      const answer = outcome === undefined ? '' : answerOf(outcome);
       if (deletion) erasing.set(submission, answer);
       else submission.answer(answer || (event.kind === Kind.vanish ? NOT_HERE : ''));
     }

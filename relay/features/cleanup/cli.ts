@@ -1,4 +1,3 @@
-import { createInterface } from 'node:readline/promises';
 import { pipeline } from 'node:stream/promises';
 import type { Command } from 'commander';
 import { z } from 'zod';
@@ -12,7 +11,8 @@ import { Refusal } from '../../../schema/reasons.ts';
 import { beginDeletion } from '../../../subsystems/cleanup/index.ts';
 import type { StoredEvent } from '../../../subsystems/store/index.ts';
 import type { CommunityAccess } from '../../core/access/community-access.ts';
-import { parser } from '../../core/command-line/arguments.ts';
+import { each, parser } from '../../core/command-line/arguments.ts';
+import { confirm, needTerminal } from '../../core/command-line/confirm.ts';
 import { filterOption, type GivenFilter } from '../../core/command-line/filter.ts';
 import { featuresOf, onHost, run } from '../../core/command-line/methods.ts';
 import { print, table } from '../../core/command-line/output.ts';
@@ -66,7 +66,7 @@ function scan(options: { filter?: GivenFilter; count?: true }, command: Command)
 /** Does a deletion's work in this process. Ctrl-C cancels it, and after any other end a pod goes on with it. */
 async function finish(access: CommunityAccess, id: string): Promise<number> {
   const queue = deletionsOf(access);
-  const deletion = (await queue.list()).find((each) => each.id === id);
+  const deletion = (await queue.list()).find((listed) => listed.id === id);
   let erased = 0;
   let interrupted = false;
   const interrupt = (): void => {
@@ -84,13 +84,6 @@ async function finish(access: CommunityAccess, id: string): Promise<number> {
     progress.stop();
     process.off('SIGINT', interrupt);
   }
-}
-
-async function agrees(question: string): Promise<boolean> {
-  const terminal = createInterface({ input: process.stdin, output: process.stderr });
-  const answer = await terminal.question(`${question} [y/N] `).catch(() => '');
-  terminal.close();
-  return /^y(es)?$/i.test(answer.trim());
 }
 
 async function preview(access: CommunityAccess, filter: Filter, through: number) {
@@ -111,16 +104,14 @@ interface DeleteOptions {
 }
 
 function deleteMatches({ host, filter: { json, filter }, dryRun, yes }: DeleteOptions, command: Command) {
-  if (!dryRun && !yes && !process.stdin.isTTY)
-    throw new Failure(EXIT.usage, 'There is no terminal to confirm on. Count with --dry-run, then add --yes.');
+  if (!dryRun && !yes) needTerminal();
   return withAccess(command, async (access) => {
     const through = access.confirmed;
     if (dryRun || !yes) {
       const counts = await preview(access, filter, through);
       const spared = counts.spared > 0 ? ` The relay's own records stay: ${events(counts.spared)}.` : '';
       if (dryRun) return print(command, counts, () => `It would erase ${events(counts.matching)}.${spared}`);
-      if (!(await agrees(`Erase ${events(counts.matching)} from ${host}, for good?`)))
-        throw new Failure(EXIT.failed, 'Nothing was erased.');
+      await confirm(`Erase ${events(counts.matching)} from ${host}, for good?`);
     }
     const request = { id: newDeletionId(), actor: OPERATOR, filter: json, through };
     const along: ExtraStatements = (sql) => [beginDeletion(sql, access.id, request, false)];
@@ -143,10 +134,7 @@ function addDecision<Options>(
   decide: (call: MethodCall, subject: string, options: Options) => Promise<unknown>,
 ): void {
   command
-    .argument('<subjects...>', 'keys, addresses or ranges', (text, earlier: string[] = []) => [
-      ...earlier,
-      subjectArgument(text),
-    ])
+    .argument('<subjects...>', 'keys, addresses or ranges', each(subjectArgument))
     .action((subjects: string[], options: Options) => {
       const decideAll = method(z.tuple([]), async (call) => {
         const results: { subject: string; erased?: number }[] = [];

@@ -25,7 +25,10 @@ export const newDeletionId = (): string => randomBytes(6).toString('hex');
 
 export const deletionsOf = ({ router, id }: CommunityAccess): DeletionQueue => new DeletionQueue(router.writes, id);
 
-/** The relay's own records are spared even by the operator: clients and the audit chain rely on them. */
+/**
+ * The relay's own records are spared even by the operator: clients and the audit chain rely on them. Staff also spare
+ * private kinds, since the count and the logged removals would tell them that the key wrote those, and to whom.
+ */
 export async function erasable(access: CommunityAccess, actor: string, events: StoredEvent[]): Promise<StoredEvent[]> {
   const { view } = access;
   const { self } = view.community;
@@ -34,6 +37,7 @@ export async function erasable(access: CommunityAccess, actor: string, events: S
   const allowed: StoredEvent[] = [];
   for (const event of others) {
     const { audience } = event.entry;
+    if (audience < 0) continue;
     const target = { event, audience, channel: view.channelAt(scopeOf(audience)) };
     if (!(await checkErasable(access, actor, target))) allowed.push(event);
   }

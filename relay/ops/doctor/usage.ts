@@ -1,24 +1,10 @@
-import { once } from 'node:events';
-import { get, type IncomingMessage } from 'node:http';
-import { json } from 'node:stream/consumers';
 import { pass, type Verdict, warn } from '../../core/command-line/finding.ts';
-import { USAGE_PATH, type UsageReport, type Use, usageToken } from '../../runtime/budget/report.ts';
+import { USAGE_PATH, type UsageReport, type Use } from '../../runtime/budget/report.ts';
+import { askLocalPod, BESIDE_A_POD } from '../../runtime/local-pod.ts';
 import type { Settings } from '../../runtime/settings.ts';
 
-const PATIENCE_MS = 5000;
 /** Pods that share a port take its connections in turn, so it is asked until it has nothing new this many times. */
 const REPEATS = 3;
-const LOOPBACK: Record<string, string> = { '0.0.0.0': '127.0.0.1', '::': '::1' };
-
-async function ask({ bind, port }: Settings, secret: Buffer): Promise<UsageReport> {
-  const headers = { authorization: `Bearer ${usageToken(secret)}` };
-  const signal = AbortSignal.timeout(PATIENCE_MS);
-  const request = get({ host: LOOPBACK[bind] ?? bind, port, path: USAGE_PATH, headers, agent: false, signal });
-  const [response] = (await once(request, 'response')) as [IncomingMessage];
-  if (response.statusCode === 200) return (await json(response)) as UsageReport;
-  response.destroy();
-  throw new Error(`it answered ${response.statusCode}`);
-}
 
 const megabytes = (bytes: number): string => `${(bytes / 2 ** 20).toFixed(1)} MB`;
 
@@ -44,15 +30,14 @@ export async function checkUsage(settings: Settings, secret: Buffer): Promise<Ve
   const reports = new Map<number, UsageReport>();
   try {
     for (let repeats = 0; repeats < REPEATS; ) {
-      const report = await ask(settings, secret);
+      const report = await askLocalPod<UsageReport>(settings, secret, USAGE_PATH);
       repeats = reports.has(report.pid) ? repeats + 1 : 0;
       reports.set(report.pid, report);
     }
   } catch (error) {
     const { code, message } = error as NodeJS.ErrnoException;
     if (code === 'ECONNREFUSED') return none;
-    const remedy = "Run this beside a pod, with that pod's MERIDIAN_BIND, MERIDIAN_PORT and MERIDIAN_SECRET.";
-    return [warn(`Port ${settings.port} gave no report: ${message}.`, remedy)];
+    return [warn(`Port ${settings.port} gave no report: ${message}.`, BESIDE_A_POD)];
   }
   return [...reports.values()].flatMap(verdictsOn);
 }

@@ -1,12 +1,9 @@
 // What the operator is shown: totals in the metrics, and names only to `doctor`, which proves that it has the secret.
 import { expose } from '../metrics/registry.ts';
-import { seal, tryUnseal } from '../seal.ts';
 import { type Account, HALF_LIFE_MS, RESOURCES, type Resource } from './account.ts';
 import type { Budget } from './budget.ts';
 
 export const USAGE_PATH = '/usage';
-const PURPOSE = 'usage report';
-const TOKEN_MS = 60_000;
 const MOST_LISTED = 5;
 
 export interface Use {
@@ -25,15 +22,6 @@ export interface UsageReport {
   readonly actions: Record<'refused' | 'closed' | 'unsubscribed' | 'revoked', number>;
   /** The heaviest few, each with its heaviest clients. */
   readonly communities: (Use & { readonly clients: Use[] })[];
-}
-
-export function usageToken(secret: Buffer): string {
-  return seal(secret, Buffer.from(String(Date.now())), PURPOSE).toString('base64url');
-}
-
-export function isUsageToken(secret: Buffer, token: string): boolean {
-  const time = tryUnseal(secret, Buffer.from(token, 'base64url'), PURPOSE);
-  return time !== undefined && Math.abs(Date.now() - Number(time)) < TOKEN_MS;
 }
 
 /** A steady user's recent time settles at its share of this. */

@@ -19,6 +19,7 @@ const deployment = useDeployment('auto', {
 const NOT_REACHED = [
   'GET /console/:name',
   'GET /usage',
+  'GET /usage/top',
   'POST /api/hosting/sign-in',
   'POST /api/hosting/sessions',
   'POST /api/hosting/account',

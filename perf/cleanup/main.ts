@@ -1,0 +1,112 @@
+// A large deletion by filter, and what it does to the waits of another writer in the same community.
+import { randomBytes } from 'node:crypto';
+import { once } from 'node:events';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { Command } from 'commander';
+import WebSocket from 'ws';
+import { type NostrEvent, nowSeconds, serializeEvent } from '../../schema/event.ts';
+import type { AcceptedEvent } from '../../subsystems/store/index.ts';
+import { consumed } from '../archive/fill.ts';
+import { numberIn } from '../harness/options.ts';
+import { createSigner, throwawayKey } from '../load/signer.ts';
+import { quantile } from '../load/statistics.ts';
+import { type OwnRelay, startMeridian } from '../relays/meridian.ts';
+import { withStore } from '../relays/store.ts';
+import { secondsSince } from '../workloads/workload.ts';
+
+const SPAMMER = throwawayKey('spammer').pubkey;
+const FILTER = ['--host', 'localhost', '--filter', JSON.stringify({ authors: [SPAMMER] })];
+const CHUNK = 2000;
+const PAUSE_MS = 20;
+const QUIET_MS = 2000;
+
+const { events, dataDir, only } = new Command()
+  .option('--events <count>', 'how many to erase', numberIn(CHUNK, 1e8, 'whole number'), 1_000_000)
+  .option('--data-dir <path>', 'keep the data here, so that a load can go on where it stopped')
+  .option('--only <step>', 'load or delete')
+  .parse()
+  .opts<{ events: number; dataDir?: string; only?: string }>();
+
+/** A note with a mention and a hashtag. Nothing checks its signature. */
+function spam(n: number): AcceptedEvent {
+  const random = randomBytes(128).toString('hex');
+  const event: NostrEvent = {
+    id: random.slice(0, 64),
+    pubkey: SPAMMER,
+    created_at: nowSeconds() - 86_400 + (n >> 5),
+    kind: 1,
+    tags: [
+      ['p', random.slice(64, 128)],
+      ['t', 'airdrop'],
+    ],
+    content: `Claim your free coins today, number ${n}`,
+    sig: random.slice(128),
+  };
+  return { event, json: serializeEvent(event), audience: 0, implied: [], deletion: undefined, unkept: false };
+}
+
+const count = async (relay: OwnRelay): Promise<number> =>
+  Number((await relay.command('scan', '--count', ...FILTER)).stdout);
+
+async function load(relay: OwnRelay): Promise<void> {
+  await withStore(relay.dataDir, async (store) => {
+    const [community] = await store.directory.list();
+    const [{ stored }] = await store.reads<{ stored: number }[]>`select count(*) as stored from events where kind = 1`;
+    console.error(`${stored} are stored already`);
+    for (let at = stored; at < events; at += CHUNK) {
+      const drafts = Array.from({ length: Math.min(CHUNK, events - at) }, (_, i) => spam(at + i));
+      await store.of(community).commit(null, drafts);
+    }
+  });
+  await consumed(relay.dataDir, ['search', 'audit', 'workflows', 'push']);
+}
+
+const sign = createSigner(`writer ${Date.now()}`);
+const writer = throwawayKey('writer');
+
+/** Publishes one note at a time until the work ends, and describes the waits for their answers. */
+async function waitsDuring(socket: WebSocket, work: Promise<unknown>): Promise<string> {
+  let working = true;
+  const ended = work.finally(() => {
+    working = false;
+  });
+  const waits: number[] = [];
+  while (working) {
+    const note = sign(writer, { kind: 1, created_at: nowSeconds(), tags: [], content: `${performance.now()}` });
+    const sent = performance.now();
+    socket.send(JSON.stringify(['EVENT', note]));
+    let answer: unknown[] = [];
+    while (answer[0] !== 'OK') answer = JSON.parse(String((await once(socket, 'message'))[0]));
+    if (answer[2] !== true) throw new Error(`A note was refused: ${answer[3]}`);
+    waits.push(performance.now() - sent);
+    await sleep(PAUSE_MS);
+  }
+  await ended;
+  const [median, p99, longest] = [0.5, 0.99, 1].map((share) => quantile(waits, share).toFixed(1));
+  return `${waits.length} notes: median ${median} ms, p99 ${p99} ms, longest ${longest} ms`;
+}
+
+async function erase(relay: OwnRelay): Promise<void> {
+  const socket = new WebSocket(relay.urls[0]);
+  await once(socket, 'open');
+  console.log(`Before: ${await waitsDuring(socket, sleep(QUIET_MS))}`);
+  const began = performance.now();
+  const deleting = relay.command('delete', '--yes', '--json', ...FILTER);
+  deleting.child.stderr?.pipe(process.stderr);
+  const waits = await waitsDuring(socket, deleting);
+  const [{ erased }, seconds] = [JSON.parse((await deleting).stdout), secondsSince(began)];
+  console.log(
+    `Erased ${erased} in ${seconds.toFixed(1)} s, ${Math.round(erased / seconds)} a second\nMeanwhile: ${waits}`,
+  );
+  socket.close();
+  if ((await count(relay)) > 0) throw new Error('Some are left');
+}
+
+const relay = await startMeridian(dataDir);
+for (const signal of ['SIGINT', 'SIGTERM']) process.once(signal, () => relay.stop().then(() => process.exit(1)));
+try {
+  if (only !== 'delete') await load(relay);
+  if (only !== 'load') await erase(relay);
+} finally {
+  await relay.stop();
+}

@@ -1,0 +1,42 @@
+import { expect, test, vi } from 'vitest';
+import { press } from '../support/browser.ts';
+import { team } from '../workspace/team.ts';
+import { card, SOON, sees, stage } from './support.ts';
+
+vi.setConfig({ testTimeout: 120_000 });
+const world = stage();
+
+test('an admin bans the top writers, purges them, and blocks a range', async () => {
+  const { community, owner, ann, bob } = await team(world.deployment, 'open');
+  for (const [person, name] of [
+    [ann, 'Ann'],
+    [bob, 'Bob'],
+  ]) {
+    await person.post(0, [], JSON.stringify({ name }));
+    await person.post(1);
+  }
+  const notesOf = ({ pubkey }) => owner.client.query({ authors: [pubkey], kinds: [1] });
+  const page = await world.open(community, 'top', owner.key);
+  const row = (name: string) => card(page, 'Writers').getByRole('row').filter({ hasText: name });
+  const dialog = page.getByRole('dialog');
+
+  await press(row('Ann'), 'Ban');
+  await dialog.getByLabel(/Also erase/).check();
+  await press(dialog, 'Ban now');
+  await expect.poll(() => notesOf(ann), SOON).toEqual([]);
+
+  await press(row('Bob'), 'Ban');
+  await press(dialog, 'Ban now');
+  await sees(row('Bob'), 'banned');
+  expect(await notesOf(bob)).toHaveLength(1);
+  await press(row('Bob'), 'Purge');
+  await press(dialog, 'Purge now');
+  await expect.poll(() => notesOf(bob), SOON).toEqual([]);
+
+  await press(card(page, 'Addresses'), 'Block');
+  await dialog.getByLabel('Address or range').fill('192.0.2.0/24');
+  await press(dialog, 'Block now');
+  await sees(card(page, 'Blocked addresses'), '192.0.2.0/24');
+  await press(card(page, 'Blocked addresses'), 'Lift');
+  await sees(page, 'No address is blocked');
+});
