@@ -21,7 +21,7 @@ import { installTestTools } from './test-tools.js';
 
 const SOURCES = ['relay', 'schema', 'subsystems', 'perf'];
 const BUNDLERS = ['scripts/console.js', 'scripts/bundle.js'];
-const STAMP = 'dist/.sources';
+const KERNEL = 'subsystems/verify/kernel';
 
 /**
  * @param {string} message
@@ -69,9 +69,13 @@ function installPackages() {
   if (!run(`npm install ${flags} --no-save --ignore-scripts --no-audit --no-fund`)) fail('npm install failed.', 1);
 }
 
-/** @returns {string} A digest that changes when a source file is added, removed or edited. */
-function sourceDigest() {
-  const sources = SOURCES.filter((folder) => existsSync(folder))
+/**
+ * @param {string[]} folders
+ * @returns {string} A digest that changes when a source file is added, removed or edited.
+ */
+function sourceDigest(folders) {
+  const sources = folders
+    .filter((folder) => existsSync(folder))
     .flatMap((folder) => readdirSync(folder, { recursive: true, encoding: 'utf8' }).map((name) => join(folder, name)))
     .filter((path) => /(?<!\.test)\.(tsx?|json|css|html|svg)$/.test(path) && !/^relay\/test\/(?!support\/)/.test(path));
   const hash = createHash('sha256');
@@ -81,15 +85,20 @@ function sourceDigest() {
   return hash.digest('hex');
 }
 
-/** @returns {void} */
-function build() {
-  const digest = sourceDigest();
-  if (existsSync(STAMP) && readFileSync(STAMP, 'utf8') === digest) return;
-  console.error('Building...');
-  rmSync(STAMP, { force: true });
-  const compilers = ['tsc', 'asc --config subsystems/verify/kernel/asconfig.json'];
-  if (![...compilers, ...BUNDLERS.map((script) => `node ${script}`)].every(run)) fail('The build failed.', 1);
-  writeFileSync(STAMP, digest);
+/**
+ * Runs the commands, unless the folders are as they were when it last wrote the stamp.
+ * @param {string} stamp
+ * @param {string[]} folders
+ * @param {string[]} commands
+ * @returns {void}
+ */
+function build(stamp, folders, commands) {
+  const digest = sourceDigest(folders);
+  if (existsSync(stamp) && readFileSync(stamp, 'utf8') === digest) return;
+  if (folders === SOURCES) console.error('Building...');
+  rmSync(stamp, { force: true });
+  if (!commands.every(run)) fail('The build failed.', 1);
+  writeFileSync(stamp, digest);
 }
 
 /**
@@ -116,7 +125,8 @@ const { values } = parseArgs({
 process.chdir(fileURLToPath(new URL('..', import.meta.url)));
 undoGlobalLink();
 installPackages();
-build();
+build('dist/.sources', SOURCES, ['tsc --incremental', ...BUNDLERS.map((script) => `node ${script}`)]);
+build('dist/.kernel', [KERNEL], [`asc --config ${KERNEL}/asconfig.json`]);
 const required = Boolean(values.postgres || (values.database && !process.env.DATABASE_URL));
 if (required || values.tests) await installPostgres(required);
 if (values.tests) await installTestTools();

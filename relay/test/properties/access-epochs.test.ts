@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
-import { nowSeconds } from '../../../schema/event.ts';
+import { nowSeconds, serializeEvent } from '../../../schema/event.ts';
 import { asAccepted } from '../../core/access/accepted-event.ts';
 import { delivered, EVENTUALLY, publishAll, reason, refused } from '../support/acceptance.ts';
 import { type Deployment, deploy } from '../support/deployment.ts';
@@ -78,7 +78,7 @@ describe('a removal by another process', () => {
       await client.query({ '#h': ['room'] });
       await operate('revokegrant', member.pubkey, ROOM);
       const { view, store } = access;
-      await store.commit(view.epoch, [asAccepted(event, JSON.stringify(event), view, view.channel('room'))]);
+      await store.commit(view.epoch, [asAccepted(event, serializeEvent(event), view, view.channel('room'))]);
       const seen = await read();
       expect(seen, way).toBe(0);
       expect(idsOf(await delivered(client, 'live'))).not.toContain(event.id);
