@@ -53,8 +53,10 @@ export function isDataError(error: unknown): boolean {
   return hasSqlState(error, /^(22|23|54|P0)/);
 }
 
+/** A new session that cannot write Postgres's catalogue cache gets an internal error, whose text is never translated. */
 export function isDiskFull(error: unknown): boolean {
-  return hasSqlState(error, /^53100$/);
+  if (hasSqlState(error, /^53100$/)) return true;
+  return hasSqlState(error, /^XX000$/) && (error as Error).message.startsWith('could not write init file');
 }
 
 /** Postgres is away, restarting, full or not answering: the same call may work later. */

@@ -10,6 +10,7 @@ test('a query whose first filter fails while its second is read leaves its charg
   const cursor = ({ kinds }) => ({
     work: 0,
     done: false,
+    skipTo() {},
     async next() {
       if (kinds.has(1)) throw failure;
       await tick();

@@ -1,7 +1,7 @@
 import postgres, { type Sql } from 'postgres';
 import type { Connection, ConnectionOptions } from '../../../schema/database.ts';
 import { Failure } from '../../../schema/failure.ts';
-import { connectionError } from '../../../schema/sql.ts';
+import { connectionError, isDiskFull } from '../../../schema/sql.ts';
 import { DatabaseFault } from './faults.ts';
 import { type Dial, Sockets } from './sockets.ts';
 
@@ -115,7 +115,7 @@ export function faultOf(cause: unknown, remedy: string): DatabaseFault {
   const { message, code = '' } = cause as NodeJS.ErrnoException;
   const text = message || code;
   if (isSilence(cause)) return new DatabaseFault('db-silent', 'Postgres does not answer', { cause });
-  if (code === '53100') return new DatabaseFault('db-full', `The disk of Postgres is full: ${text}`, { cause });
+  if (isDiskFull(cause)) return new DatabaseFault('db-full', `The disk of Postgres is full: ${text}`, { cause });
   if (mayPass(cause)) return new DatabaseFault('db-unreachable', `Postgres cannot be reached: ${text}`, { cause });
   if (/^(55P03|40P01)$/.test(code)) return new DatabaseFault('db-busy', `Postgres: ${text}`, { cause });
   if (/CERT|SSL|TLS|SIGNATURE/.test(code)) return new DatabaseFault('db-tls', `Postgres: ${text}`, { cause });
@@ -125,6 +125,7 @@ export function faultOf(cause: unknown, remedy: string): DatabaseFault {
 /** The network failed, or the server is starting, stopping or short of resources (SQLSTATE classes 08, 53 and 57). */
 export function mayPass(error: unknown): boolean {
   const { code = '', syscall, message } = error as NodeJS.ErrnoException;
+  if (isDiskFull(error)) return true;
   if (code === 'ENOENT') return syscall === 'connect';
   // PgBouncer gives all its errors this one code, so only the text tells a refused login from a busy pool.
   if (code === '08P01') return !/authentication failed|no such (user|database)|unsupported startup/.test(message);
