@@ -14,12 +14,14 @@ import { hosting } from './features/hosting/index.ts';
 import { huddles } from './features/huddles/index.ts';
 import { media } from './features/media/index.ts';
 import { members } from './features/members/index.ts';
+import { payments } from './features/payments/index.ts';
 import { presence } from './features/presence/index.ts';
 import { push } from './features/push/index.ts';
 import { search } from './features/search/index.ts';
 import { spam } from './features/spam/index.ts';
 import { sync } from './features/sync/index.ts';
 import { top } from './features/top/index.ts';
+import { trust } from './features/trust/index.ts';
 import { workflows } from './features/workflows/index.ts';
 import { writePolicy } from './features/write-policy/index.ts';
 import type { Settings } from './runtime/settings.ts';
@@ -42,6 +44,8 @@ export const FEATURES: readonly Feature[] = [
   sync,
   hosting,
   apps,
+  payments,
+  trust,
   cleanup,
   top,
   spam,

@@ -555,6 +555,17 @@ CREATE TABLE public.pending_removals (
 )
 WITH (autovacuum_vacuum_scale_factor='0', autovacuum_vacuum_threshold='5000');
 
+CREATE FUNCTION public.erase_from_trust_lists(c integer, removals public.pending_removals[], grace integer) RETURNS boolean
+    LANGUAGE plpgsql
+    SET plan_cache_mode TO 'force_generic_plan'
+    SET enable_seqscan TO 'off'
+    AS $$
+begin
+  delete from trust_lists where community = c
+    and seq = any (array(select seq from unnest(removals) where type = 'event' and action <> 'replaced'));
+  return false;
+end $$;
+
 CREATE FUNCTION public.erase_from_uploads(c integer, removals public.pending_removals[], grace integer) RETURNS boolean
     LANGUAGE plpgsql
     SET plan_cache_mode TO 'force_generic_plan'
@@ -2448,6 +2459,21 @@ CREATE SEQUENCE public.ingest_seq
     NO MAXVALUE
     CACHE 1;
 
+CREATE TABLE public.invoices (
+    community integer NOT NULL,
+    id text NOT NULL COLLATE pg_catalog."C",
+    pubkey text NOT NULL,
+    network text NOT NULL,
+    sats bigint NOT NULL,
+    seconds integer NOT NULL,
+    sealed bytea NOT NULL,
+    bolt11 text,
+    payment_hash text,
+    created timestamp with time zone DEFAULT now() NOT NULL,
+    expires timestamp with time zone NOT NULL,
+    check_at timestamp with time zone NOT NULL
+);
+
 ALTER TABLE public.jobs ALTER COLUMN id ADD GENERATED ALWAYS AS IDENTITY (
     SEQUENCE NAME public.jobs_id_seq
     START WITH 1
@@ -2846,6 +2872,15 @@ CREATE TABLE public.tombstones (
     target uuid NOT NULL
 );
 
+CREATE TABLE public.trust_lists (
+    community integer NOT NULL,
+    seq bigint NOT NULL,
+    author text NOT NULL COLLATE pg_catalog."C",
+    kind integer NOT NULL,
+    keys bytea NOT NULL
+);
+ALTER TABLE ONLY public.trust_lists ALTER COLUMN keys SET STORAGE EXTERNAL;
+
 CREATE TABLE public.unowned_objects (
     community integer NOT NULL,
     object text NOT NULL,
@@ -2897,6 +2932,11 @@ CREATE TABLE public.versions (
     address uuid NOT NULL,
     id uuid NOT NULL,
     event_id text NOT NULL COLLATE pg_catalog."C"
+);
+
+CREATE TABLE public.wallets (
+    community integer NOT NULL,
+    sealed bytea NOT NULL
 );
 
 CREATE TABLE public.workflow_runs (
@@ -3016,6 +3056,9 @@ ALTER TABLE ONLY public.hosts
 ALTER TABLE ONLY public.inbox_items
     ADD CONSTRAINT inbox_items_pkey PRIMARY KEY (community, person, seq);
 
+ALTER TABLE ONLY public.invoices
+    ADD CONSTRAINT invoices_pkey PRIMARY KEY (community, id);
+
 ALTER TABLE ONLY public.jobs
     ADD CONSTRAINT jobs_community_type_key_key UNIQUE (community, type, key);
 
@@ -3127,6 +3170,9 @@ ALTER TABLE ONLY public.timeline
 ALTER TABLE ONLY public.tombstones
     ADD CONSTRAINT tombstones_pkey PRIMARY KEY (author, target);
 
+ALTER TABLE ONLY public.trust_lists
+    ADD CONSTRAINT trust_lists_pkey PRIMARY KEY (community, seq);
+
 ALTER TABLE ONLY public.unowned_objects
     ADD CONSTRAINT unowned_objects_pkey PRIMARY KEY (community, object);
 
@@ -3144,6 +3190,9 @@ ALTER TABLE ONLY public.usage_totals
 
 ALTER TABLE ONLY public.versions
     ADD CONSTRAINT versions_pkey PRIMARY KEY (address);
+
+ALTER TABLE ONLY public.wallets
+    ADD CONSTRAINT wallets_pkey PRIMARY KEY (community);
 
 ALTER TABLE ONLY public.workflow_runs
     ADD CONSTRAINT workflow_runs_pkey PRIMARY KEY (community, id);
@@ -3251,6 +3300,8 @@ CREATE INDEX spent_tokens_by_expiry ON public.spent_tokens USING btree (expires_
 
 CREATE INDEX tombstones_by_community ON public.tombstones USING btree (community);
 
+CREATE INDEX trust_lists_by_author ON public.trust_lists USING btree (author, community);
+
 CREATE INDEX unowned_objects_by_due ON public.unowned_objects USING btree (due);
 
 CREATE INDEX uploads_by_owner ON public.uploads USING btree (community, owner, uploaded, sha256);
@@ -3307,6 +3358,8 @@ CREATE TRIGGER journalled AFTER INSERT OR DELETE OR UPDATE ON public.git_litter 
 
 CREATE TRIGGER journalled AFTER INSERT OR DELETE OR UPDATE ON public.inbox_items FOR EACH ROW WHEN (public.watches_moves()) EXECUTE FUNCTION public.journal_change('community');
 
+CREATE TRIGGER journalled AFTER INSERT OR DELETE OR UPDATE ON public.invoices FOR EACH ROW WHEN (public.watches_moves()) EXECUTE FUNCTION public.journal_change('community');
+
 CREATE TRIGGER journalled AFTER INSERT OR DELETE OR UPDATE ON public.jobs FOR EACH ROW WHEN (public.watches_moves()) EXECUTE FUNCTION public.journal_change('community');
 
 CREATE TRIGGER journalled AFTER INSERT OR DELETE OR UPDATE ON public.live_grants FOR EACH ROW WHEN (public.watches_moves()) EXECUTE FUNCTION public.journal_change('community');
@@ -3345,6 +3398,8 @@ CREATE TRIGGER journalled AFTER INSERT OR DELETE OR UPDATE ON public.sync_cursor
 
 CREATE TRIGGER journalled AFTER INSERT OR DELETE OR UPDATE ON public.tombstones FOR EACH ROW WHEN (public.watches_moves()) EXECUTE FUNCTION public.journal_change('community');
 
+CREATE TRIGGER journalled AFTER INSERT OR DELETE OR UPDATE ON public.trust_lists FOR EACH ROW WHEN (public.watches_moves()) EXECUTE FUNCTION public.journal_change('community');
+
 CREATE TRIGGER journalled AFTER INSERT OR DELETE OR UPDATE ON public.unowned_objects FOR EACH ROW WHEN (public.watches_moves()) EXECUTE FUNCTION public.journal_change('community');
 
 CREATE TRIGGER journalled AFTER INSERT OR DELETE OR UPDATE ON public.upload_totals FOR EACH ROW WHEN (public.watches_moves()) EXECUTE FUNCTION public.journal_change('community');
@@ -3356,6 +3411,8 @@ CREATE TRIGGER journalled AFTER INSERT OR DELETE OR UPDATE ON public.usage_spans
 CREATE TRIGGER journalled AFTER INSERT OR DELETE OR UPDATE ON public.usage_totals FOR EACH ROW WHEN (public.watches_moves()) EXECUTE FUNCTION public.journal_change('community');
 
 CREATE TRIGGER journalled AFTER INSERT OR DELETE OR UPDATE ON public.versions FOR EACH ROW WHEN (public.watches_moves()) EXECUTE FUNCTION public.journal_change('community');
+
+CREATE TRIGGER journalled AFTER INSERT OR DELETE OR UPDATE ON public.wallets FOR EACH ROW WHEN (public.watches_moves()) EXECUTE FUNCTION public.journal_change('community');
 
 CREATE TRIGGER journalled AFTER INSERT OR DELETE OR UPDATE ON public.workflow_runs FOR EACH ROW WHEN (public.watches_moves()) EXECUTE FUNCTION public.journal_change('community');
 
@@ -3427,6 +3484,9 @@ ALTER TABLE ONLY public.hosts
 ALTER TABLE ONLY public.inbox_items
     ADD CONSTRAINT inbox_items_community_fkey FOREIGN KEY (community) REFERENCES public.communities(id) ON DELETE CASCADE;
 
+ALTER TABLE ONLY public.invoices
+    ADD CONSTRAINT invoices_community_fkey FOREIGN KEY (community) REFERENCES public.communities(id) ON DELETE CASCADE;
+
 ALTER TABLE ONLY public.jobs
     ADD CONSTRAINT jobs_community_fkey FOREIGN KEY (community) REFERENCES public.communities(id) ON DELETE CASCADE;
 
@@ -3478,6 +3538,9 @@ ALTER TABLE ONLY public.segments
 ALTER TABLE ONLY public.sync_cursors
     ADD CONSTRAINT sync_cursors_community_fkey FOREIGN KEY (community) REFERENCES public.communities(id) ON DELETE CASCADE;
 
+ALTER TABLE ONLY public.trust_lists
+    ADD CONSTRAINT trust_lists_community_fkey FOREIGN KEY (community) REFERENCES public.communities(id) ON DELETE CASCADE;
+
 ALTER TABLE ONLY public.unowned_objects
     ADD CONSTRAINT unowned_objects_community_fkey FOREIGN KEY (community) REFERENCES public.communities(id) ON DELETE CASCADE;
 
@@ -3492,6 +3555,9 @@ ALTER TABLE ONLY public.usage_spans
 
 ALTER TABLE ONLY public.usage_totals
     ADD CONSTRAINT usage_totals_community_fkey FOREIGN KEY (community) REFERENCES public.communities(id) ON DELETE CASCADE;
+
+ALTER TABLE ONLY public.wallets
+    ADD CONSTRAINT wallets_community_fkey FOREIGN KEY (community) REFERENCES public.communities(id) ON DELETE CASCADE;
 
 ALTER TABLE ONLY public.workflow_runs
     ADD CONSTRAINT workflow_runs_workflow_fkey FOREIGN KEY (workflow) REFERENCES public.workflows(number) ON DELETE CASCADE;
@@ -3596,6 +3662,8 @@ GRANT SELECT,INSERT,DELETE ON TABLE public.inbox_items TO meridian;
 
 GRANT USAGE ON SEQUENCE public.ingest_seq TO meridian;
 
+GRANT SELECT,INSERT,DELETE,UPDATE ON TABLE public.invoices TO meridian;
+
 GRANT SELECT ON TABLE public.journalled_tables TO meridian;
 
 GRANT SELECT,INSERT,UPDATE ON TABLE public.leases TO meridian;
@@ -3668,6 +3736,8 @@ GRANT UPDATE(reconciled) ON TABLE public.timeline TO meridian;
 
 GRANT SELECT,INSERT,UPDATE ON TABLE public.tombstones TO meridian;
 
+GRANT SELECT,INSERT,DELETE ON TABLE public.trust_lists TO meridian;
+
 GRANT SELECT,INSERT,DELETE,UPDATE ON TABLE public.unowned_objects TO meridian;
 
 GRANT SELECT,INSERT,DELETE,UPDATE ON TABLE public.upload_totals TO meridian;
@@ -3679,6 +3749,8 @@ GRANT SELECT,INSERT,UPDATE ON TABLE public.usage_spans TO meridian;
 GRANT SELECT,INSERT,UPDATE ON TABLE public.usage_totals TO meridian;
 
 GRANT SELECT,INSERT,UPDATE ON TABLE public.versions TO meridian;
+
+GRANT SELECT,INSERT,DELETE,UPDATE ON TABLE public.wallets TO meridian;
 
 GRANT SELECT,INSERT,DELETE,UPDATE ON TABLE public.workflow_runs TO meridian;
 

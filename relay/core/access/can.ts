@@ -135,6 +135,21 @@ export function can(view: AccessView, key: string | undefined, action: Action, c
   return own && !held(own) ? lacking(NOT_A_MEMBER, key, own) : barred;
 }
 
+/** Whether a voucher has a say: it may let a key post where an open community would, short of channels that are not public. */
+export function isVouchable(view: AccessView, key: string, channel?: Channel): boolean {
+  if (view.community.mode !== 'curated' || barrier(view, key, 'write')) return false;
+  if (!channel) return true;
+  const closed = channel.private || channel.hidden || channel.restricted || channel.archived || channel.deleted;
+  return !closed && !roleIn(view, key, channel.number);
+}
+
+/** Why a key may not publish an ordinary event there. All else that takes `write` takes a grant. */
+export function checkPost(view: AccessView, key: string, channel?: Channel): Refusal | undefined {
+  const { refusal } = can(view, key, 'write', channel);
+  const vouched = refusal && isVouchable(view, key, channel) && view.vouchers.some((each) => each.vouchesFor(key));
+  return vouched ? undefined : refusal;
+}
+
 /** Uploading needs a grant in every mode: a role that writes in the community, or a guest's that writes in a channel. */
 export function canUpload(view: AccessView, key: string): AccessDecision {
   const barred = barrier(view, key, 'write');

@@ -7,6 +7,7 @@ import { RangeSet } from '../../runtime/address-ranges.ts';
 import { BANS, GrantIndex, TIMEOUTS, trackOf } from './grant-index.ts';
 import { prune } from './pruning.ts';
 import { type EffectiveGrant, type GrantContext, held, holdingOf, startedRows, validRows } from './rows.ts';
+import type { Voucher } from './voucher.ts';
 
 export type ParticipantClass = 'visitor' | 'guest' | 'member' | 'agent';
 
@@ -51,6 +52,8 @@ export class AccessView {
   readonly #gated = new Set<number>();
   readonly marks = { 'banned-event': new Map<string, string>(), 'blocked-address': new Map<string, string>() };
   readonly blockedAddresses = new RangeSet();
+  /** Only a pod's view has any. */
+  vouchers: readonly Voucher[] = [];
   community: Community;
   /** The deployment's, or the community's own where those are lower. */
   ceilings: Limits;

@@ -12,7 +12,7 @@ import {
   Kind,
 } from '../../../schema/kinds.ts';
 import { invalid, Refusal } from '../../../schema/reasons.ts';
-import { barrier, can, checkAgentKind } from '../access/can.ts';
+import { barrier, can, checkAgentKind, checkPost } from '../access/can.ts';
 import { BANNED, NOT_ACTIVE, NOT_AUTHENTICATED } from '../access/refusals.ts';
 import type { AccessView } from '../access/view.ts';
 import { ALL_SOURCES, type Arrival, type Candidate, CLIENTS, type Rule, Stage, TRANSFERS, WRITERS } from './rule.ts';
@@ -171,7 +171,7 @@ const protectedByAuthor: Rule = {
 /** The sender vouches for an event that a throwaway key has signed, by one key that passes every check. */
 function writerOf({ view, keys, actor, event: { kind } }: Candidate): string {
   if (!hasThrowawayKey(kind) || keys.length === 0) return actor;
-  const writers = keys.filter((key) => !can(view, key, 'write').refusal);
+  const writers = keys.filter((key) => !checkPost(view, key));
   return writers.find((key) => !checkAgentKind(view, key, kind)) ?? writers[0] ?? keys[0];
 }
 
@@ -210,12 +210,12 @@ export const mayWrite: Rule = {
     if (!channel && placement !== 'community') return barrier(view, actor, 'write')?.refusal;
     const { mode } = view.community;
     const writer = mode === 'members' ? writerOf(candidate) : actor;
-    const { refusal } = can(view, writer, 'write', channel);
+    const refusal = checkPost(view, writer, channel);
     if (!refusal || channel || barrier(view, writer, 'write')) return refusal;
     const forGuests = isReplaceable(event.kind) || GUEST_KINDS.has(event.kind) || traits?.forGuests;
     if (forGuests && view.standing(actor).class === 'guest') return undefined;
     if (mode !== 'curated') return refusal;
-    if (!can(view, writerOf(candidate), 'write').refusal) return undefined;
+    if (!checkPost(view, writerOf(candidate))) return undefined;
     return tagValues(event, 'p').some((key) => !can(view, key, 'write').refusal)
       ? undefined
       : new Refusal('restricted', 'only members, and events addressed to them, may be published here');

@@ -280,7 +280,7 @@ export class Connection implements SocketHandlers, OpenSocket, Client, Answered,
 
   /** The grant that the client counts on may be a moment old, so a refusal for lack of access waits for a fresh view. */
   async #decideAgain(message: Message): Promise<void> {
-    const refusal = (await this.tenant.tryConfirm()) ? this.#dispatch(message) : UNAVAILABLE;
+    const refusal = (await this.tenant.tryCatchUp()) ? this.#dispatch(message) : UNAVAILABLE;
     if (refusal) this.#refuse(message, refusal);
   }
 

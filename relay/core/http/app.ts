@@ -140,11 +140,11 @@ export function createApp(features: readonly HttpSlots[], services: RouteService
     () => new Response(null, { status: 204, headers: { ...CORS_HEADERS, 'access-control-max-age': '86400' } }),
   );
 
-  app.get('/', async ({ req, var: { tenant } }, next) => {
+  app.get('/', async ({ req, var: { tenant, origin } }, next) => {
     if (!req.header('accept')?.includes(NIP11)) return next();
-    return jsonResponse(relayInformation(pod, tenant), 200, { 'content-type': NIP11, vary: 'Accept' });
+    return jsonResponse(relayInformation(pod, tenant, origin), 200, { 'content-type': NIP11, vary: 'Accept' });
   });
-  app.get('/info', (c) => jsonResponse(relayInformation(pod, c.var.tenant)));
+  app.get('/info', (c) => jsonResponse(relayInformation(pod, c.var.tenant, c.var.origin)));
   app.post('/events', withCaller(postEvent));
   app.post('/query', withCaller(postQuery(features)));
   app.post('/count', withCaller(postCount));

@@ -123,7 +123,7 @@ export class Caller implements Answered, Requester {
     const failure = await this.tenant.guard(Promise.resolve(this.tenant.confirmForRead()));
     const refusal = failure ?? decision();
     if (!refusal || !mayBeStale(refusal)) return refusal;
-    return (await this.tenant.tryConfirm()) ? decision() : UNAVAILABLE;
+    return (await this.tenant.tryCatchUp()) ? decision() : UNAVAILABLE;
   }
 
   async publish(event: NostrEvent): Promise<Answer> {

@@ -1,6 +1,7 @@
 import { npubOf } from '../../../schema/keys.ts';
 import { VERSION } from '../../runtime/version.ts';
 import type { AccessView } from '../access/view.ts';
+import type { Origin } from '../tenants/origin.ts';
 import type { Pod } from '../tenants/pod.ts';
 import type { Tenant } from '../tenants/tenant.ts';
 import type { HttpSlots, Information } from './slots.ts';
@@ -19,12 +20,12 @@ function adminKeyOf(view: AccessView): string | undefined {
 }
 
 /** NIP-11. Every limit in it is read from the same place as the check that enforces it. */
-export function relayInformation(pod: Pod, tenant: Tenant) {
+export function relayInformation(pod: Pod, tenant: Tenant, origin: Origin) {
   const { view } = tenant;
   const { community, limits, owner } = view;
   const { name, description, icon, banner, contact, termsOfService, privacyPolicy, minPow = 0 } = community.settings;
   const features: readonly HttpSlots[] = pod.features;
-  const added: Information[] = features.map((feature) => feature.information?.(tenant, pod) ?? {});
+  const added: Information[] = features.map((feature) => feature.information?.(tenant, pod, origin) ?? {});
   return {
     name: name ?? community.hosts[0],
     description,
@@ -55,6 +56,7 @@ export function relayInformation(pod: Pod, tenant: Tenant) {
       auth_required: community.mode === 'members',
       restricted_writes: community.mode !== 'open' || minPow > 0 || !!community.settings.allowedKinds?.length,
       payment_required: false,
+      ...Object.fromEntries(added.flatMap(({ limitation = {} }) => Object.entries(limitation))),
     },
   };
 }

@@ -3,6 +3,7 @@ import type { Filter } from '../../../schema/filter.ts';
 import type { Refusal } from '../../../schema/reasons.ts';
 import type { CallBinding, HostBinder } from '../connection/binding.ts';
 import type { ManagementSlots } from '../management/methods.ts';
+import type { Origin } from '../tenants/origin.ts';
 import type { Pod } from '../tenants/pod.ts';
 import type { Tenant } from '../tenants/tenant.ts';
 import type { Tenants } from '../tenants/tenants.ts';
@@ -28,10 +29,11 @@ export interface RouteServices {
   };
 }
 
-/** Fields of NIP-11. These two lists are added to the core's. */
+/** Fields of NIP-11. The two lists and `limitation` are added to the core's. */
 export interface Information {
   readonly supported_nips?: readonly number[];
   readonly supported_extensions?: readonly string[];
+  readonly limitation?: Readonly<Record<string, unknown>>;
   readonly [field: string]: unknown;
 }
 
@@ -53,7 +55,7 @@ export interface HttpSlots extends ManagementSlots {
   routes?(app: App, services: RouteServices): void;
   /** Adds routes that run before that, for hosts that need not be a community's. */
   unboundRoutes?(app: App, services: RouteServices): void;
-  information?(tenant: Tenant, pod: Pod): Information | undefined;
+  information?(tenant: Tenant, pod: Pod, origin: Origin): Information | undefined;
   readonly views?: QueryViews;
   /** Rewrites an answer with a status of 400 or more, whichever route made it. */
   rewriteError?(request: Request, response: Response): Promise<Response>;

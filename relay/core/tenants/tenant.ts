@@ -11,6 +11,7 @@ import { signingKeyOf } from '../../runtime/seal.ts';
 import { asAccepted, asFiltered } from '../access/accepted-event.ts';
 import { CommunityAccess, type Plan, type Planner } from '../access/community-access.ts';
 import { Reader } from '../access/reader.ts';
+import type { Voucher } from '../access/voucher.ts';
 import { CachedIndex } from '../cache/cached-index.ts';
 import { indexCacheOf } from '../cache/index-cache.ts';
 import { BusLink } from '../cluster/link.ts';
@@ -25,6 +26,8 @@ export interface TenantSlots {
   readonly name: string;
   /** Runs when a client's act has moved access on from `epoch`, before the client is answered. The act stands if it fails. */
   readonly afterAct?: (tenant: Tenant, epoch: number) => Promise<void>;
+  /** The same one on each call for a community. */
+  readonly voucher?: (access: CommunityAccess) => Voucher;
   /** Sees each ephemeral event that began on this pod. False holds it back, and the feature may `announce` it later. */
   readonly onEphemeral?: (tenant: Tenant, live: LiveEvent) => boolean;
 }
@@ -89,6 +92,7 @@ export class Tenant extends CommunityAccess {
     });
     this.index = new CachedIndex(this, indexCacheOf(pod));
     this.anonymous = new Reader(this.view, []);
+    this.view.vouchers = pod.features.flatMap(({ voucher }: TenantSlots) => voucher?.(this) ?? []);
   }
 
   /** Whether some of its events are for some readers only, by a grant that another pod could take away. */
@@ -137,6 +141,12 @@ export class Tenant extends CommunityAccess {
 
   async tryConfirm(): Promise<boolean> {
     return (await this.guard(this.confirm())) === undefined;
+  }
+
+  /** Before a refusal for lack of access is final: a fresh view, and vouchers that have caught up with it. */
+  async tryCatchUp(): Promise<boolean> {
+    if (!(await this.tryConfirm())) return false;
+    return !((await this.guard(Promise.all(this.view.vouchers.map((each) => each.catchUp())))) instanceof Refusal);
   }
 
   /** `change`, for a client: a failure is a refusal, and features follow it up before it returns. */

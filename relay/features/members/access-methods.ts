@@ -13,12 +13,14 @@ import { BLOCKED_BY_SUBJECT, isBlockedByAny } from './blocks.ts';
 import {
   type AccessQuestion,
   disclosureTo,
+  type Explanation,
   explain,
   explainFully,
   listGrants,
   type ShownGrant,
   showGrant,
   whoCan,
+  withVouchers,
 } from './explain.ts';
 
 const channel = z.string().optional();
@@ -157,10 +159,15 @@ async function consult<Part>(
   return join(parts);
 }
 
-const aboutOneKey = <Answer>(answer: (question: AccessQuestion, key: string, action: Action) => Answer) =>
-  method(z.tuple([key, action, channel, asOf]), (call, subject, verb, id, options) =>
-    consult(call, { key: subject, channel: id, ...options }, (question) => answer(question, subject, verb)),
-  );
+const aboutOneKey = <Answer extends Explanation>(
+  answer: (question: AccessQuestion, key: string, action: Action) => Answer,
+) =>
+  method(z.tuple([key, action, channel, asOf]), async (call, subject, verb, id, options) => {
+    const about = { key: subject, channel: id, ...options };
+    const answered = await consult(call, about, (question) => answer(question, subject, verb));
+    if (answered instanceof Refusal || verb !== 'write' || options.asOf !== undefined) return answered;
+    return withVouchers(call, answered, subject, id === undefined ? undefined : call.access.view.channel(id));
+  });
 
 export const ACCESS_METHODS = {
   addgrant: method(z.tuple([key, z.string(), grantTerms]), (call, subject, role, options) =>

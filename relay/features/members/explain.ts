@@ -1,8 +1,10 @@
 import type { Channel } from '../../../schema/channel.ts';
 import { COMMUNITY, type Grant } from '../../../schema/grants.ts';
-import { type Action, can, roleIn } from '../../core/access/can.ts';
+import { type Action, can, isVouchable, roleIn } from '../../core/access/can.ts';
 import { oversees } from '../../core/access/oversight.ts';
 import type { AccessView } from '../../core/access/view.ts';
+import type { MethodCall } from '../../core/management/method.ts';
+import type { TenantSlots } from '../../core/tenants/tenant.ts';
 
 export type ShownGrant = ReturnType<typeof showGrant>;
 export type Explanation = ReturnType<typeof explain>;
@@ -76,9 +78,26 @@ export function explain({ view, channel, disclose }: AccessQuestion, key: string
     allowed: !refusal,
     class: view.standing(key).class,
     reason,
+    /** The keys that lead to it, if a voucher lets it post. */
+    path: undefined as readonly string[] | undefined,
     /** The row that decided, if one did. */
     grant: showDisclosed(view, grant ? [grant] : [], disclose).at(0) ?? null,
   };
+}
+
+/** Where no grant lets a key write now, what the features' vouchers say of it. */
+export async function withVouchers<Answer extends Explanation>(
+  { access, features }: Pick<MethodCall, 'access' | 'features'>,
+  answer: Answer,
+  key: string,
+  channel: Channel | undefined,
+): Promise<Answer> {
+  if (answer.allowed || !isVouchable(access.view, key, channel)) return answer;
+  const asked = await Promise.all(features.map(({ voucher }: TenantSlots) => voucher?.(access).explain(key)));
+  const said = asked.filter((each) => each !== undefined);
+  const vouching = said.find(({ allowed }) => allowed);
+  if (vouching) return { ...answer, ...vouching, grant: null };
+  return { ...answer, reason: [answer, ...said].map(({ reason }) => reason).join(', and ') };
 }
 
 /** `why`: the decision, with every row of the key that bears on it. */

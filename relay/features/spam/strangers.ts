@@ -2,7 +2,7 @@ import type { LRUCache } from 'lru-cache';
 import type { Channel } from '../../../schema/channel.ts';
 import { hasTag, type NostrEvent, nowSeconds } from '../../../schema/event.ts';
 import { hasThrowawayKey, isDeletion, isEphemeral, isHandshake, Kind } from '../../../schema/kinds.ts';
-import { can } from '../../core/access/can.ts';
+import { checkPost } from '../../core/access/can.ts';
 import { networkOf } from '../../core/access/client-name.ts';
 import type { CommunityAccess } from '../../core/access/community-access.ts';
 import type { Arrival } from '../../core/admission/rule.ts';
@@ -91,7 +91,7 @@ export class Strangers {
     const { view } = this.#access;
     const { kind, pubkey } = event;
     if (view.community.mode !== 'curated' || isCommand || isDeletion(kind)) return [];
-    if ([pubkey, ...keys].some((key) => !can(view, key, 'write', channel).refusal)) return [];
+    if ([pubkey, ...keys].some((key) => !checkPost(view, key, channel))) return [];
     return [FREQUENT_KINDS.has(kind) || hasThrowawayKey(kind) || isEphemeral(kind) ? 'messages' : 'mentions'];
   }
 

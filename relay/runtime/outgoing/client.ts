@@ -8,14 +8,14 @@ import { mayDial } from '../addresses.ts';
 
 export type Resolver = (host: string) => Promise<LookupAddress[]>;
 
-const forbidden = (): OutgoingError =>
+export const forbidden = (): OutgoingError =>
   new OutgoingError('forbidden', 'the address is not public, and MERIDIAN_OUTGOING_ALLOW does not list it');
 
+const resolveName: Resolver = (host) => lookup(host, { all: true });
+
 /** The address is judged where the socket is made, so a name cannot resolve to one thing and be dialled as another. */
-async function createAgent(listed: BlockList, resolve: Resolver): Promise<Agent> {
-  // Loaded on first use, since most pods never call out.
-  const { Agent, buildConnector } = await import('undici');
-  const lookUp: LookupFunction = (host, _options, done) => {
+export function guardedLookup(listed: BlockList, resolve = resolveName): LookupFunction {
+  return (host, _options, done) => {
     resolve(host).then(
       (found) => {
         const allowed = found.filter(({ address }) => mayDial(address, listed));
@@ -24,7 +24,12 @@ async function createAgent(listed: BlockList, resolve: Resolver): Promise<Agent>
       (error) => done(error, []),
     );
   };
-  const connect = buildConnector({ lookup: lookUp, autoSelectFamily: true });
+}
+
+async function createAgent(listed: BlockList, resolve: Resolver): Promise<Agent> {
+  // Loaded on first use, since most pods never call out.
+  const { Agent, buildConnector } = await import('undici');
+  const connect = buildConnector({ lookup: guardedLookup(listed, resolve), autoSelectFamily: true });
   return new Agent({
     connect(options, done) {
       // Node looks up no literal address.
@@ -37,7 +42,7 @@ async function createAgent(listed: BlockList, resolve: Resolver): Promise<Agent>
   });
 }
 
-function explain(error: unknown): OutgoingError {
+export function explain(error: unknown): OutgoingError {
   if (error instanceof OutgoingError) return error;
   const { code, name } = error as NodeJS.ErrnoException;
   return ['UND_ERR_INVALID_ARG', 'UND_ERR_NOT_SUPPORTED', 'UND_ERR_REQ_CONTENT_LENGTH_MISMATCH'].includes(code ?? '')
@@ -65,7 +70,7 @@ export class OutgoingClient implements Outgoing {
   readonly #resolve: Resolver;
   #agent: Promise<Agent> | undefined;
 
-  constructor(listed: BlockList, resolve: Resolver = (host) => lookup(host, { all: true })) {
+  constructor(listed: BlockList, resolve = resolveName) {
     this.#listed = listed;
     this.#resolve = resolve;
   }

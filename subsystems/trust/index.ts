@@ -1,0 +1,2 @@
+export { FollowGraph, type Reach } from './graph.ts';
+export { type ListHead, ListStore, trustConsumer, trustTables } from './lists.ts';
