@@ -1135,9 +1135,9 @@ begin
   end if;
 
   insert into channels (community, seq, number, actor, justification, recorded, state)
-  select c, record_act(c, 'channel_changed', jsonb_build_object('actor', actor, 'scope', v.number)),
+  select c, record_act(c, 'channel_changed', jsonb_build_object('actor', actor, 'scope', v.number) || coalesce(v.about, '{}')),
     v.number, actor, v.justification, moment, v.state
-  from jsonb_to_recordset(what -> 'channels') v(number integer, justification text, state text);
+  from jsonb_to_recordset(what -> 'channels') v(number integer, justification text, state text, about jsonb);
 
   -- These come by the thousand, so the watermark moves once: each update of a row passes its transaction's earlier ones.
   with g as (
@@ -1160,13 +1160,13 @@ begin
   -- Clearing a mark that is not there is no act.
   with k as (
     select nextval('ingest_seq') as seq, *
-    from jsonb_to_recordset(what -> 'marks') k(type text, key text, detail text, watched boolean)
+    from jsonb_to_recordset(what -> 'marks') k(type text, key text, detail text, watched boolean, about jsonb)
     where k.detail is not null or k.watched
       or (select true from marks m where m.community = c and m.type = k.type and m.key = k.key)
   ), logged as (
     insert into acts (community, seq, action, detail)
     select c, k.seq, case when k.detail is null then 'unmarked' else 'marked' end,
-      jsonb_build_object('actor', actor, 'type', k.type)
+      jsonb_build_object('actor', actor, 'type', k.type) || coalesce(k.about, '{}')
     from k
   )
   insert into marks (community, type, key, seq, detail) select c, k.type, k.key, k.seq, k.detail from k
@@ -1179,7 +1179,8 @@ begin
 
   if what ? 'settings' then
     update communities set settings = what -> 'settings' where id = c;
-    perform record_act(c, 'community_changed', jsonb_build_object('actor', actor, 'settings', what -> 'settings'));
+    perform record_act(c, 'community_changed', jsonb_build_object('actor', actor, 'settings', what -> 'settings')
+      || coalesce(what -> 'about', '{}'));
   end if;
   if what ? 'mode' then
     update communities set mode = what ->> 'mode' where id = c;

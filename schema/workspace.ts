@@ -11,6 +11,8 @@ export interface Invite {
   /** None for a channel's own code. */
   readonly role: CommunityRole | null;
   readonly channels: readonly number[];
+  /** Its users only read its channels. */
+  readonly readOnly?: boolean;
   /** For an agent. */
   readonly kinds?: readonly number[];
   /** The agent's owner, if that is not the creator. */
@@ -46,7 +48,7 @@ export interface Marks {
   quota: { bytes: number };
   invite: Invite;
   'join-request': { channel: number; pubkey: string; event: string };
-  report: { event: string; unnamed?: string[] };
+  report: { event: string; unnamed?: string[]; shared?: boolean };
   /** NIP-05, by name and by key. */
   name: { pubkey: string };
   'name-of': { name: string };
@@ -62,9 +64,25 @@ export type MarkType = keyof Marks;
 /** The ones that every write is checked against, which a pod therefore keeps in its view. */
 export const VIEW_MARKS = ['banned-event', 'blocked-address'] as const;
 
+/** What the log records of a mark. It is never erased, so it holds no text that anyone wrote. */
+export interface MarkSubject {
+  readonly subject?: string;
+  readonly scope?: number;
+  readonly event?: string;
+  /** What became of a request to join, or of an invite. */
+  readonly outcome?: 'approved' | 'denied' | 'used';
+  /** An invite's terms. */
+  readonly invite?: Pick<Invite, 'role' | 'channels' | 'expires' | 'until' | 'maxUses'>;
+}
+
 /** A null detail removes the mark. */
 export type Mark<Type extends MarkType = MarkType> = {
-  [Each in Type]: { readonly type: Each; readonly key: string; readonly detail: Marks[Each] | null };
+  [Each in Type]: {
+    readonly type: Each;
+    readonly key: string;
+    readonly detail: Marks[Each] | null;
+    readonly about?: MarkSubject;
+  };
 }[Type];
 
 /** What changed in a community after some number, read in one snapshot. */

@@ -35,7 +35,8 @@ const featurePages = {
 
 const { outputFiles } = await build({
   entryPoints: ['main.tsx', 'icon.svg'].map((name) => join(SOURCE, name)),
-  loader: { '.svg': 'copy' },
+  loader: { '.svg': 'copy', '.worklet.js': 'file' },
+  publicPath: '/console',
   outdir: OUTPUT,
   entryNames: '[name]-[hash]',
   tsconfig: join(SOURCE, 'tsconfig.json'),
@@ -56,3 +57,13 @@ for (const { path, contents } of outputFiles) {
   page = page.replace(`"/console/${name.replace(/-\w+\./, '.')}"`, `"/console/${name}"`);
 }
 emit('index.html', page);
+
+// For the machines of members, which have no Meridian.
+const helper = await build({
+  entryPoints: ['relay/features/git/credential-helper.ts'],
+  bundle: true,
+  platform: 'node',
+  format: 'esm',
+  write: false,
+});
+emit('git-credential-meridian.js', helper.outputFiles[0].contents);

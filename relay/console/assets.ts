@@ -63,8 +63,10 @@ export function pageResponse(request: Request, settings: Settings): Response {
   });
 }
 
-/** A file under `/console/`. Its name holds a hash of its contents, so it never changes. */
+/** A file under `/console/`. One whose name holds a hash of its contents never changes. */
 export function assetResponse(request: Request, name: string): Response | undefined {
   if (!/\.(js|css|svg)$/.test(name) || !fileNamed(name)) return undefined;
-  return send(request, name, { 'cache-control': 'public, max-age=31536000, immutable' });
+  return send(request, name, {
+    'cache-control': /-[A-Z0-9]{8}\.\w+$/.test(name) ? 'public, max-age=31536000, immutable' : 'no-cache',
+  });
 }

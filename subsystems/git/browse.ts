@@ -67,3 +67,27 @@ export async function readCommits(
   });
   return { commits, more: more || records.length > commits.length };
 }
+
+export interface CommitChanges extends Omit<GitCommit, 'subject'> {
+  readonly message: string;
+  /** Against its first parent, in git's unified format. `more` says that it was cut. */
+  readonly patch: string;
+  readonly more: boolean;
+}
+
+export async function readChanges(workspace: BareRepository, at: string): Promise<CommitChanges> {
+  const { id } = await locate(workspace, `${at}^{commit}`);
+  const plain = ['--no-ext-diff', '--no-textconv', '--no-color', '--diff-merges=first-parent', '--find-renames'];
+  const args = ['log', '--max-count=1', '--patch', ...plain, '--format=%at%n%an%n%B%x00', id];
+  const { bytes, more } = await workspace.read({ args }, MOST_SHOWN_BYTES);
+  const [head, ...patch] = bytes.toString().split('\0');
+  const [time, author, ...message] = head.split('\n');
+  return {
+    id,
+    author,
+    time: Number(time),
+    message: message.join('\n').trim(),
+    patch: patch.join('').trimStart(),
+    more,
+  };
+}

@@ -13,6 +13,7 @@ import { putHosts, Routes } from './shards/routes.ts';
 import type { Shard } from './shards/shard.ts';
 import type { Shards } from './shards/shards.ts';
 import { emptiest } from './shards/usage.ts';
+import { aboutSettings } from './write/act-details.ts';
 
 export interface NewCommunity extends Pick<Community, 'hosts' | 'mode' | 'self' | 'sealedKey'> {
   readonly owner: string | undefined;
@@ -216,7 +217,8 @@ export class Directory {
         await this.routes.take(id, shard, change.hosts);
       }
       if (change.hosts) await putHosts(sql, id, change.hosts);
-      await sql`select record_act(${id}, 'community_changed', ${JSON.stringify(change)}::text::jsonb), raise_epoch(${id})`;
+      const detail = { ...change, ...(change.settings && aboutSettings(before.settings, change.settings)) };
+      await sql`select record_act(${id}, 'community_changed', ${JSON.stringify(detail)}::text::jsonb), raise_epoch(${id})`;
       return after;
     };
     try {

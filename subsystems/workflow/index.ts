@@ -8,7 +8,7 @@ export {
   StepFailure,
 } from './definition.ts';
 export { type Effect, type EffectOf, effectOf } from './effects.ts';
-export { newState, Run } from './run.ts';
+export { type Decision, newState, Run } from './run.ts';
 export { forgetOld, isTooManyWaiting, type LoadedRun, MOST_WAITING, type NewRun, Runs } from './runs.ts';
 export { evaluateConditions, holds, readDefinition } from './sandbox.ts';
 export { nextTick } from './schedule.ts';

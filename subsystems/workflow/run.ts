@@ -1,6 +1,6 @@
 import { hash } from 'node:crypto';
 import { quotesTag } from '../../schema/copies.ts';
-import { nowSeconds, type Tag } from '../../schema/event.ts';
+import { isHex, nowSeconds, type Tag } from '../../schema/event.ts';
 import { Kind } from '../../schema/kinds.ts';
 import type { Definition, Fields, Step } from './definition.ts';
 import type { EffectOf } from './effects.ts';
@@ -109,7 +109,7 @@ export class Run {
     const keys = new Set([author, ...outputs.map(([, { approver }]) => approver)]);
     return [
       ...(event ? [quotesTag('e', event)] : []),
-      ...[...keys].flatMap((key) => (key ? [quotesTag('p', String(key))] : [])),
+      ...[...keys].flatMap((key) => (isHex(key, 64) ? [quotesTag('p', key)] : [])),
     ];
   }
 

@@ -43,6 +43,17 @@ export interface LoadedRun extends StoredRun {
   readonly now: number;
 }
 
+interface OpenApproval extends Pick<StoredRun, 'id' | 'state'> {
+  readonly approval: string;
+  readonly workflow: string;
+  readonly name: string;
+  readonly scope: number;
+  readonly until: number;
+}
+
+/** While a step that failed waits for another try: how many it has had, and when the next is due. */
+type ListedRun = StoredRun & { readonly tries: number | null; readonly due: number | null };
+
 export const isTooManyWaiting = (error: unknown): boolean => (error as NodeJS.ErrnoException).code === 'MR006';
 
 /** One community's runs. Only one over a pool or a transaction can build statements. */
@@ -104,14 +115,26 @@ export class Runs<Sql extends Querier = Queries> {
     return run;
   }
 
+  /** The runs in these channels that still wait for an approval, in the order of those. */
+  openApprovals(scopes: readonly number[], after: string, limit: number): Promise<OpenApproval[]> {
+    return this.#sql<OpenApproval[]>`
+      select r.approval, r.id, w.id as workflow, w.name, w.scope, r.state::json, r.until
+      from workflow_runs r join live_workflows w on w.number = r.workflow
+      where r.community = ${this.#community} and r.approval > ${after} and r.decision is null
+        and r.until > epoch_ms(now()) and w.scope = any (${plainArray(scopes)}::integer[])
+      order by r.approval limit ${limit}`;
+  }
+
   /** Fails its change as stale if the approval is no longer open. */
   decide(this: Runs, approval: string, decision: Decision): Statement {
     return this.#sql`select decide_run(${this.#community}, ${approval}, ${JSON.stringify(decision)})`;
   }
 
-  newest(workflow: number, limit: number): Promise<StoredRun[]> {
-    return this.#sql<StoredRun[]>`
-      select id, version, status, state::json, created, ended, until, approval from workflow_runs
+  newest(workflow: number, limit: number): Promise<ListedRun[]> {
+    return this.#sql<ListedRun[]>`
+      select r.id, version, status, state::json, created, ended, until, approval, j.attempt as tries, epoch_ms(j.due) as due
+      from workflow_runs r left join jobs j on j.community = r.community and j.type = 'run' and j.key = r.id::text
+        and status in ('pending', 'running') and j.attempt > 0 and not j.held
       where workflow = ${workflow} order by created desc limit ${limit}`;
   }
 }

@@ -118,7 +118,7 @@ export class WorkflowStore<Sql extends Querier = Queries> {
   }
 
   /** Logs an act in a change of the community. */
-  record(this: WorkflowStore, action: string, detail: Record<string, string>): Statement {
+  record(this: WorkflowStore, action: string, detail: Record<string, string | number>): Statement {
     return this.#sql`select record_act(${this.#community}, ${action}, ${JSON.stringify(detail)}::text::jsonb) as head`;
   }
 

@@ -1,11 +1,11 @@
 import type { JSX } from 'preact';
 import { useEffect, useErrorBoundary, useRef } from 'preact/hooks';
-import { information, mayEnter, myRole, refresh, watchStanding } from './client/community.ts';
+import { information, mayEnter, myRole, refresh } from './client/community.ts';
 import { useLoad } from './client/load.ts';
 import type { PageEntry } from './client/page-entry.ts';
 import { introduce, refetchProfiles } from './client/profiles.ts';
 import { route } from './client/router.ts';
-import { me, signOut } from './client/session.ts';
+import { me } from './client/session.ts';
 import { connectionProblem, reconnect } from './client/socket.ts';
 import { admits, Menu } from './menu.tsx';
 import { PAGES } from './pages.ts';
@@ -13,6 +13,8 @@ import { Button } from './ui/forms.tsx';
 import { Page } from './ui/page.tsx';
 import { Await, Empty, Notice, Problem } from './ui/states.tsx';
 import { Approval, SignIn } from './visitor/sign-in.tsx';
+import { SignOut } from './visitor/sign-out.tsx';
+import { NoEntry } from './visitor/standing.tsx';
 
 function Unavailable({ title, why }: { title: string; why: string }): JSX.Element {
   return (
@@ -29,10 +31,8 @@ function Content({ entry }: { entry: PageEntry | undefined }): JSX.Element {
   if (error) return <Problem error={error} retry={reset} />;
   if (!entry) return <Unavailable title="Not found" why="There is no such page." />;
   if (admits(entry)) return <entry.view />;
-  if (me.value) {
-    const why = mayEnter.value ? 'Your role does not include this page.' : 'You are not a member of this community.';
-    return <Unavailable title="No access" why={why} />;
-  }
+  if (me.value)
+    return mayEnter.value ? <Unavailable title="No access" why="Your role does not include this page." /> : <NoEntry />;
   return (
     <Page title="Sign in" lead="On Nostr, your key is your account." layout="narrow">
       <SignIn />
@@ -69,8 +69,6 @@ function Community({ entry }: { entry: PageEntry | undefined }): JSX.Element {
     // It is tried again when the key's role changes.
     introduce().catch(() => undefined);
   }, [standing.value, me.value, myRole.value]);
-  const inside = standing.value && mayEnter.value ? me.value : undefined;
-  useEffect(() => (inside ? watchStanding(inside) : undefined), [inside]);
   return (
     <div class="shell">
       <button type="button" class="skip" onClick={() => main.current?.focus()}>
@@ -82,7 +80,7 @@ function Community({ entry }: { entry: PageEntry | undefined }): JSX.Element {
         <Await for={standing}>{() => <Content key={`${page} ${me.value}`} entry={entry} />}</Await>
         {standing.error && information.value && me.value && (
           <div class="page">
-            <Button onClick={signOut}>Sign out</Button>
+            <SignOut />
           </div>
         )}
       </main>

@@ -132,7 +132,7 @@ export class CommunityAccess {
         if (plan instanceof Refusal) return plan;
         if (plan.idle) return plan.result;
         const { events = [] } = plan;
-        const commit = await this.store.change(epoch, { ...plan, actor, command }, events);
+        const commit = await this.store.change(epoch, { ...plan, actor, command, before: this.view }, events);
         if (!plan.quiet) await this.#refresh();
         this.committed(events, commit);
         endTurn();

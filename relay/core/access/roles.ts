@@ -11,6 +11,7 @@ import {
   rankOfRole,
 } from '../../../schema/grants.ts';
 import { invalid, Refusal } from '../../../schema/reasons.ts';
+import { canSign } from '../../../schema/signatures/point.ts';
 import type { Change } from '../../../schema/workspace.ts';
 import { type Action, can, roleIn } from './can.ts';
 import type { Plan } from './community-access.ts';
@@ -45,6 +46,7 @@ const NO_CONSENT = new Refusal(
   'restricted',
   'a key becomes an agent only with its own consent; have it claim an invite of the class agent',
 );
+const NO_KEY = invalid('nobody can sign as that key, so it cannot be an owner; check it for a typing mistake');
 const OUTRANKED = new Refusal('restricted', "insufficient scope: that key's role is not below yours");
 
 export function need(view: AccessView, actor: string, action: Action, channel?: Channel): Refusal | undefined {
@@ -156,6 +158,7 @@ export function grantRole(request: RoleChange, role: string, given: GrantTerms =
   const refusal =
     need(view, actor, capabilityToGive(scopeOf(request), role), channel) ??
     checkChannel(request) ??
+    (role === 'owner' && !channel && !canSign(subject) ? NO_KEY : undefined) ??
     checkOutranks(request) ??
     (definition.rank > actorRank(request)
       ? new Refusal('restricted', 'insufficient scope: that role is above yours')

@@ -5,6 +5,7 @@ import { LIMIT_NAMES, type Limits, limitsSchema } from '../../../schema/limits.t
 import { invalid, Refusal } from '../../../schema/reasons.ts';
 import { rangeName } from '../../runtime/address-ranges.ts';
 import { removeLapsed } from '../access/roles.ts';
+import type { AccessView } from '../access/view.ts';
 import { listEntry } from './live-marks.ts';
 import { change, changing, type MethodCall, method, reading } from './method.ts';
 import { address, key, kind, text } from './params.ts';
@@ -54,6 +55,17 @@ export function checkLimit(
 
 const settingsChange = z.strictObject({ ...plainSettings.shape, mode: z.enum(MODES), limits: limitsSchema }).partial();
 
+/** Refuses a change that was made from values which are no longer the stored ones. */
+function checkUnchanged(
+  view: AccessView,
+  { limits = {}, ...rest }: z.output<typeof settingsChange>,
+): Refusal | undefined {
+  const now: Record<string, unknown> = { ...view.community.settings, mode: view.community.mode, ...view.limits };
+  const [name] =
+    Object.entries({ ...rest, ...limits }).find(([each, value]) => (value || '') !== (now[each] || '')) ?? [];
+  return name === undefined ? undefined : new Refusal('blocked', `someone else has just changed ${name}`);
+}
+
 function setting<Value>(
   value: z.ZodType<Value, Value>,
   apply: (value: Value, settings: CommunitySettings) => CommunitySettings,
@@ -75,20 +87,24 @@ export const COMMUNITY_METHODS = {
     const shown = Object.entries(community.settings).filter(([name]) => name in plainSettings.shape);
     return { hosts, mode, ...Object.fromEntries(shown), limits, ceilings };
   }),
-  changesettings: method(z.tuple([settingsChange]), (call, { mode, limits = {}, ...rest }) =>
-    change(call, mode ? 'own' : 'manage', () => {
-      const { view } = call.access;
-      const { settings, mode: before } = view.community;
-      const refusal = LIMIT_NAMES.map((name) => limits[name] && checkLimit(call, name, limits[name])).find(Boolean);
-      if (refusal) return refusal;
-      const all = Object.entries({ ...settings, ...rest, limits: { ...settings.limits, ...limits } });
-      return {
-        settings: Object.fromEntries(all.filter(([, value]) => value !== '')),
-        mode: mode === before ? undefined : mode,
-        // Opening a community must not hand its private channels back to a guest whose time ran out.
-        grants: mode && mode !== before && before === 'members' ? removeLapsed(view) : [],
-      };
-    }),
+  changesettings: method(
+    z.tuple([settingsChange, settingsChange.optional()]),
+    (call, { mode, limits = {}, ...rest }, expected = {}) =>
+      change(call, mode ? 'own' : 'manage', () => {
+        const { view } = call.access;
+        const { settings, mode: before } = view.community;
+        const refusal =
+          checkUnchanged(view, expected) ??
+          LIMIT_NAMES.map((name) => limits[name] && checkLimit(call, name, limits[name])).find(Boolean);
+        if (refusal) return refusal;
+        const all = Object.entries({ ...settings, ...rest, limits: { ...settings.limits, ...limits } });
+        return {
+          settings: Object.fromEntries(all.filter(([, value]) => value !== '')),
+          mode: mode === before ? undefined : mode,
+          // Opening a community must not hand its private channels back to a guest whose time ran out.
+          grants: mode && mode !== before && before === 'members' ? removeLapsed(view) : [],
+        };
+      }),
   ),
   changerelayname: setting(text, (name) => ({ name: name || undefined })),
   changerelaydescription: setting(z.string().max(10_000), (description) => ({ description: description || undefined })),

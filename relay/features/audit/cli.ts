@@ -9,6 +9,7 @@ import { type OptionsOf, onHost, run } from '../../core/command-line/methods.ts'
 import { print, table } from '../../core/command-line/output.ts';
 import type { ResultOf } from '../../core/management/method.ts';
 import { AUDIT_METHODS, BROKEN, NOT_SIGNED, withCheck } from './methods.ts';
+import { plainText, type Sentence } from './sentence.ts';
 
 const STATUS = { valid: EXIT.done, invalid: EXIT.failed, indeterminate: EXIT.tryLater };
 
@@ -26,10 +27,9 @@ function headsArgument(path: string, earlier: unknown[] = []): unknown[] {
   return [...earlier, isRecord(kept) && 'head' in kept ? kept.head : kept];
 }
 
-function actRow(logged: LogEntry): unknown[][] {
-  if (logged.type !== 'act' && logged.type !== 'removal') return [];
-  const detail = logged.type === 'act' ? JSON.stringify(logged.detail) : logged.id;
-  return [['', logged.seq, '', `${new Date(logged.at).toISOString()} ${logged.action} ${detail}`]];
+function actRow(logged: LogEntry & { sentence?: Sentence }): unknown[][] {
+  if (!logged.sentence || !('at' in logged)) return [];
+  return [['', logged.seq, '', `${new Date(logged.at).toISOString()} ${plainText(logged.sentence)}`]];
 }
 
 function describeLog({ entries }: ResultOf<typeof AUDIT_METHODS.listaudit>): string {

@@ -23,7 +23,9 @@ export function disclosureTo({ view, store }: CommunityAccess, actor: string) {
     if (isOperatorsDeletion(act)) return { ...act, detail: { actor: by, deletion: act.detail?.deletion } };
     if (act.action !== 'channel_changed') return act;
     const readable = reader.isIn(audienceIn(Number(scope), Visibility.roster), view.channelAt(Number(scope)));
-    return readable ? act : { ...act, row: null };
+    if (readable) return act;
+    const changed = [act.detail?.changed].flat().filter((field) => field === 'created' || field === 'deleted');
+    return { ...act, detail: { actor: by, scope, changed }, row: null };
   }
 
   /** An administrative act or a removal, as far as it may be shown. */

@@ -19,10 +19,13 @@ import {
   verify,
 } from '../../../subsystems/audit/index.ts';
 import { createVerifier, Verdict } from '../../../subsystems/verify/index.ts';
+import { WorkflowStore } from '../../../subsystems/workflow/index.ts';
 import type { CommunityAccess } from '../../core/access/community-access.ts';
+import { need } from '../../core/access/roles.ts';
 import { methodFor } from '../../core/management/method.ts';
 import { eventId, optional } from '../../core/management/params.ts';
 import { readSettings } from '../../runtime/settings.ts';
+import { describerOf } from './describe.ts';
 import { disclosureTo } from './disclosure.ts';
 
 /** A running consumer reaches the watermark well within this, unless it has a backlog. */
@@ -93,6 +96,13 @@ async function verifyChain(
   return verify(reader, { watermark, cursor, unlogged, stray, kept, check, texts: records.texts.bind(records) }, scope);
 }
 
+/** By id, for the workflows that the caller can read. */
+async function workflowNames({ view, tables, id }: CommunityAccess, actor: string): Promise<Map<string, string>> {
+  const all = await new WorkflowStore(tables, id).search({});
+  const readable = all.filter(({ scope }) => !need(view, actor, 'read', view.channelAt(scope)));
+  return new Map(readable.map((workflow) => [workflow.id, workflow.name]));
+}
+
 const number = z.int().min(1);
 const listing = optional({ before: number, limit: number.max(100), acts: z.boolean() });
 const verification = optional({ heads: z.array(z.unknown()).max(1000), from: number });
@@ -108,9 +118,15 @@ export const AUDIT_METHODS = {
     // The entries may be of a channel that was made since this call began.
     await access.confirm();
     const disclosure = disclosureTo(access, actor);
+    const shown = entries.map((entry) => ({ ...entry, log: entry.log.flatMap((act) => disclosure.show(act) ?? []) }));
+    const describe = await describerOf(
+      access,
+      shown.flatMap(({ log }) => log),
+      await workflowNames(access, actor),
+    );
     return {
       head: (signed && readStored(signed.event)) ?? null,
-      entries: entries.map((entry) => ({ ...entry, log: entry.log.flatMap((act) => disclosure.show(act) ?? []) })),
+      entries: shown.map((entry) => ({ ...entry, log: entry.log.map((act) => ({ ...act, sentence: describe(act) })) })),
     };
   }),
   verifyaudit: methodFor('manage', z.tuple([verification]), async ({ access, actor }, { heads = [], from = 1 }) => {

@@ -1,9 +1,11 @@
 import { invalid } from '../../../schema/reasons.ts';
 import {
   type BareRepository,
+  type CommitChanges,
   type FoundPath,
   type GitCommit,
   isBranchOrTag,
+  readChanges,
   readCommits,
   readPath,
 } from '../../../subsystems/git/index.ts';
@@ -19,6 +21,7 @@ export interface Browsed<Part> {
 }
 
 export type Files = Browsed<FoundPath>;
+export type Changes = Browsed<CommitChanges>;
 export type History = Browsed<{ commits: GitCommit[]; more: boolean }>;
 
 type Reader = (bare: BareRepository, id: string, query: URLSearchParams) => Promise<unknown>;
@@ -40,6 +43,8 @@ function browsing(read: Reader): (caller: GitRequest, repository: Repository) =>
 }
 
 export const files = browsing((bare, id, query) => readPath(bare, id, query.get('path') ?? ''));
+
+export const changes = browsing(readChanges);
 
 export const commits = browsing((bare, id, query) => {
   const skip = query.get('skip') ?? '0';

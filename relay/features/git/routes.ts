@@ -11,7 +11,7 @@ import { readBody } from '../../core/http/body.ts';
 import type { App, RouteContext } from '../../core/http/slots.ts';
 import { CORS_HEADERS, refusalResponse } from '../../core/transport/responses.ts';
 import type { ErrorReporter } from '../../runtime/metrics/error-reporter.ts';
-import { commits, files } from './browse.ts';
+import { changes, commits, files } from './browse.ts';
 import { Push } from './push.ts';
 import { manifestOf, NO_REPOSITORY, type Repository, shownManifest } from './repository.ts';
 import { GitRequest } from './request.ts';
@@ -159,6 +159,7 @@ export function addGitRoutes(app: App, errors: ErrorReporter): void {
     app.get(root, route(page));
     app.get(`${root}/files`, route(files));
     app.get(`${root}/commits`, route(commits));
+    app.get(`${root}/changes`, route(changes));
     app.get(`${root}/info/refs`, route(advertise));
     app.post(`${root}/git-upload-pack`, route(uploadPack));
     app.post(`${root}/git-receive-pack`, route(receivePack));

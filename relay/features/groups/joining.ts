@@ -4,11 +4,9 @@ import { expiryOf } from '../../../schema/kinds.ts';
 import { invalid, Refusal } from '../../../schema/reasons.ts';
 import type { Invite, Mark } from '../../../schema/workspace.ts';
 import { barrier, roleIn } from '../../core/access/can.ts';
-import { checkMayAdmit } from '../../core/access/delegation.ts';
 import type { PlannedGrant } from '../../core/access/notices.ts';
 import { ARCHIVED, NOT_IN_CHANNEL } from '../../core/access/refusals.ts';
 import { checkDates, need, planOf, revoke, row } from '../../core/access/roles.ts';
-import type { AccessView } from '../../core/access/view.ts';
 import {
   type ChannelCommand,
   type CommandContext,
@@ -17,7 +15,16 @@ import {
   timeIn,
 } from '../../core/commands/command.ts';
 import { lookUpIds } from '../../core/query/look-up.ts';
-import { checkUsable, countUse, INVALID_INVITE, invitedRow, inviteId, overruledScopes } from '../members/index.ts';
+import {
+  checkInviter,
+  checkUsable,
+  countUse,
+  INVALID_INVITE,
+  invitedRow,
+  inviteId,
+  inviteMark,
+  overruledScopes,
+} from '../members/index.ts';
 
 /** Some clients compare the whole text. */
 const ALREADY_IN = new Refusal('duplicate', 'already a member');
@@ -29,12 +36,9 @@ export function joinRequestKey({ number }: Channel, pubkey: string): string {
 }
 
 /** Takes a key's request to join off the list of those that wait. */
-export function settledRequest(channel: Channel, pubkey: string): Mark {
-  return { type: 'join-request', key: joinRequestKey(channel, pubkey), detail: null };
-}
-
-function checkInviter(view: AccessView, actor: string, channel: Channel): Refusal | undefined {
-  return need(view, actor, 'moderate', channel) ?? checkMayAdmit({ view, actor, channel });
+export function settledRequest(channel: Channel, subject: string, outcome?: 'approved' | 'denied'): Mark {
+  const about = { subject, scope: channel.number, outcome };
+  return { type: 'join-request', key: joinRequestKey(channel, subject), detail: null, about };
 }
 
 /** Besides its `code`, a 9009 may have `expiration`, `max_uses`, and `until` for the access that it gives. */
@@ -58,7 +62,7 @@ export const createGroupInvite: ChannelCommand = ({ view, event, actor }, channe
     event: event.id,
   };
   return {
-    marks: [{ type: 'invite', key: inviteId(code, channel.number), detail: invite }],
+    marks: [inviteMark(inviteId(code, channel.number), invite)],
     keepIn: channel,
     result: '',
   };
@@ -102,7 +106,12 @@ export const joinGroup: ChannelCommand = (context, channel) => {
   if (!channel.private && !channel.closed && !need(view, actor, 'write'))
     return admit(context, channel, row({ subject: actor, channel, justification: 'joined an open channel' }, 'member'));
   const detail = { channel: channel.number, pubkey: actor, event: event.id };
-  const mark: Mark = { type: 'join-request', key: joinRequestKey(channel, actor), detail };
+  const mark: Mark = {
+    type: 'join-request',
+    key: joinRequestKey(channel, actor),
+    detail,
+    about: { scope: channel.number },
+  };
   return { marks: [mark], keepIn: channel, quiet: true, result: PENDING };
 };
 

@@ -2,7 +2,10 @@ import { z } from 'zod';
 import { scopeOf } from '../../../schema/audience.ts';
 import type { Channel } from '../../../schema/channel.ts';
 import { COMMUNITY } from '../../../schema/grants.ts';
+import { authorOf, Kind } from '../../../schema/kinds.ts';
 import { invalid, Refusal } from '../../../schema/reasons.ts';
+import type { MarkSubject } from '../../../schema/workspace.ts';
+import { isDirect } from '../../core/access/can.ts';
 import { grantRole, need, planOf } from '../../core/access/roles.ts';
 import { listEntry, listLive } from '../../core/management/live-marks.ts';
 import { changing, type MethodCall, method, Page, reading } from '../../core/management/method.ts';
@@ -13,20 +16,27 @@ import { checkErasable } from './erasable.ts';
 import { joinRequestKey, settledRequest } from './joining.ts';
 import { MOST_LISTED_MEMBERS, membersAfter } from './member-lists.ts';
 
-async function checkBannable({ access, actor }: MethodCall, id: string): Promise<Refusal | undefined> {
+/** What the log says of an event that is to be banned, if it may be. It names no reporter, and nobody in a direct channel. */
+async function aboutBanned({ access, actor }: MethodCall, id: string): Promise<MarkSubject | Refusal> {
+  const { view } = access;
   const [event] = await lookUpIds(access, [id]);
-  if (!event) return undefined;
+  if (!event) return { event: id };
   const { audience } = event.entry;
-  return checkErasable(access, actor, { event, audience, channel: access.view.channelAt(scopeOf(audience)) });
+  const channel = view.channelAt(scopeOf(audience));
+  const refusal = await checkErasable(access, actor, { event, audience, channel });
+  const confidential = event.kind === Kind.report || audience < 0 || (channel && isDirect(view, channel));
+  if (refusal || confidential) return refusal ?? {};
+  return { event: id, subject: authorOf(event, view.community.self), scope: channel?.number };
 }
 
 function decideEvent(ban: boolean) {
   return changing('moderate', z.tuple([eventId, text.optional()]), async (call, id, why) => {
-    const refusal = ban ? await checkBannable(call, id) : undefined;
-    const marked = refusal ?? listEntry(call.access.view, 'banned-event', id, ban ? why : null);
+    const about = ban ? await aboutBanned(call, id) : {};
+    if (about instanceof Refusal) return about;
+    const marked = listEntry(call.access.view, 'banned-event', id, ban ? why : null);
     if (marked instanceof Refusal) return marked;
-    const erase = ban ? [id] : [];
-    return { marks: [...(marked.marks ?? []), ...(await settleReports(call.access, call.actor, id))], erase };
+    const marks = (marked.marks ?? []).map((mark) => ({ ...mark, about }));
+    return { marks: [...marks, ...(await settleReports(call.access, call.actor, id))], erase: ban ? [id] : [] };
   });
 }
 
@@ -41,7 +51,7 @@ function decideJoin(approve: boolean) {
       if (refusal) return refusal;
       if (!(await store.workspace.mark('join-request', request))) return invalid('that key has no pending request');
       const rows = approve ? [grantRole({ view, actor, subject, channel, justification }, 'member')] : [];
-      return planOf(rows, true, { marks: [settledRequest(channel, subject)] });
+      return planOf(rows, true, { marks: [settledRequest(channel, subject, approve ? 'approved' : 'denied')] });
     }),
   );
 }
@@ -74,6 +84,12 @@ export const GROUP_METHODS = {
         return pending ? { ...detail, channel: asked.id } : [];
       }),
     );
+  }),
+  /** Whether the caller's own request waits. */
+  myjoinrequest: method(z.tuple([z.string()]), async ({ access: { view, store }, actor }, id) => {
+    const channel = view.channel(id);
+    if (!channel || need(view, actor, 'find', channel)) return NO_CHANNEL;
+    return (await store.workspace.mark('join-request', joinRequestKey(channel, actor))) !== undefined;
   }),
   approvejoinrequest: decideJoin(true),
   denyjoinrequest: decideJoin(false),

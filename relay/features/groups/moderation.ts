@@ -2,10 +2,11 @@ import { scopeOf } from '../../../schema/audience.ts';
 import type { Channel } from '../../../schema/channel.ts';
 import { hasTag, isHex, type NostrEvent, serializeEvent, tagValue, tagValues } from '../../../schema/event.ts';
 import { definitionOf, type NewGrant, rankOfRole } from '../../../schema/grants.ts';
+import type { ExtraStatements } from '../../../schema/jobs.ts';
 import { authorOf, Kind } from '../../../schema/kinds.ts';
 import { invalid, Refusal } from '../../../schema/reasons.ts';
 import type { Mark } from '../../../schema/workspace.ts';
-import type { AcceptedEvent } from '../../../subsystems/store/index.ts';
+import { type AcceptedEvent, recordAct } from '../../../subsystems/store/index.ts';
 import { roleIn } from '../../core/access/can.ts';
 import { NOT_IN_CHANNEL } from '../../core/access/refusals.ts';
 import { grantRole, need, planOf, revoke } from '../../core/access/roles.ts';
@@ -25,8 +26,13 @@ const MOST_PINS = 200;
 const BAD_PINS = invalid(`pins are up to ${MOST_PINS} e and a tags, each with an id or an address`);
 
 /** Adding or removing someone settles their request to join. */
-function membership(rows: (NewGrant | Refusal)[], subjects: readonly string[], channel: Channel): Planned {
-  return planOf(rows, '', { marks: subjects.map((key) => settledRequest(channel, key)), keepIn: channel });
+function membership(
+  rows: (NewGrant | Refusal)[],
+  subjects: readonly string[],
+  channel: Channel,
+  outcome: 'approved' | 'denied',
+): Planned {
+  return planOf(rows, '', { marks: subjects.map((key) => settledRequest(channel, key, outcome)), keepIn: channel });
 }
 
 /** Roles come after the key in `p`, or in a `role` tag. Names that mean nothing here are passed over, as NIP-29 allows. */
@@ -56,7 +62,7 @@ export const putUser: ChannelCommand = async ({ tenant, view, event, actor }, ch
     }
     return grantRole({ view, actor, subject, channel, justification: event.content }, role ?? 'member', { until });
   });
-  return membership(rows, subjects, channel);
+  return membership(rows, subjects, channel, 'approved');
 };
 
 export const removeUser: ChannelCommand = ({ view, event, actor }, channel) => {
@@ -65,7 +71,7 @@ export const removeUser: ChannelCommand = ({ view, event, actor }, channel) => {
   const stranger = subjects.includes(actor) && !roleIn(view, actor, channel.number);
   if (stranger) return NOT_IN_CHANNEL;
   const rows = subjects.map((subject) => revoke({ view, actor, subject, channel, justification: event.content }));
-  return membership(rows, subjects, channel);
+  return membership(rows, subjects, channel, 'denied');
 };
 
 /**
@@ -88,6 +94,7 @@ async function erase(context: CommandContext, channel: Channel, ids: ReadonlySet
   const inside = entries.filter(({ audience }) => scopeOf(audience) === channel.number);
   const events: AcceptedEvent[] = [];
   const marks: Mark[] = [];
+  const erased = new Map<string | undefined, number>();
   let own = 0;
   let kept: Refusal | undefined;
   // No body outlives its page, since there may be thousands of large ones.
@@ -99,7 +106,12 @@ async function erase(context: CommandContext, channel: Channel, ids: ReadonlySet
       kept ??= await checkErasable(tenant, actor, { event: target, channel, audience: target.entry.audience });
       events.push(removalOf(context, target));
       // This is how clients turn down a request to join.
-      if (target.kind === Kind.joinGroup) marks.push(settledRequest(channel, author));
+      if (target.kind === Kind.joinGroup) marks.push(settledRequest(channel, author, 'denied'));
+      else if (author !== actor) {
+        // The log must not name a reporter.
+        const subject = target.kind === Kind.report ? undefined : author;
+        erased.set(subject, (erased.get(subject) ?? 0) + 1);
+      }
     }
   }
   const refusal = need(view, actor, own > 0 && own === ids.size ? 'read' : 'moderate', channel);
@@ -107,7 +119,11 @@ async function erase(context: CommandContext, channel: Channel, ids: ReadonlySet
   if (ids.size === 0 || events.length < ids.size) return invalid('its e tags must name events in this channel');
   // The channel is not told that there was a report.
   const keepIn = inside.some(({ kind }) => kind === Kind.report) ? undefined : channel;
-  return kept ?? { events, marks, keepIn, quiet: true, result: '' };
+  const along: ExtraStatements = (sql) =>
+    [...erased].map(([subject, count]) =>
+      recordAct(sql, tenant.id, 'events_erased', { actor, subject, scope: channel.number, count }),
+    );
+  return kept ?? { events, marks, along, keepIn, quiet: true, result: '' };
 }
 
 export const deleteEvents: ChannelCommand = (context, channel) =>

@@ -6,13 +6,14 @@ import { Refusal } from '../../../schema/reasons.ts';
 import { validate } from '../../../schema/validate.ts';
 import { UNAVAILABLE } from '../../core/access/refusals.ts';
 import { uncachedJson } from '../../core/http/body.ts';
-import type { App, RouteContext } from '../../core/http/slots.ts';
+import type { App, RouteContext, RouteServices } from '../../core/http/slots.ts';
 import { key as pubkey } from '../../core/management/params.ts';
 import { resume, suspend } from '../../core/tenants/changes.ts';
 import { errorResponse, refusalResponse } from '../../core/transport/responses.ts';
 import { actorOf, type HostingCaller, readCaller } from './caller.ts';
 import * as communities from './communities.ts';
 import { addDomain, removeDomain } from './domains.ts';
+import { showHealth } from './health.ts';
 import { ceilingsSchema, type Hosting } from './hosting.ts';
 import { assignName, nameSchema, releaseName } from './names.ts';
 import { beginSignIn, returnSchema } from './oidc.ts';
@@ -77,7 +78,7 @@ async function addCommunity(hosting: Hosting, caller: HostingCaller): Promise<co
 }
 
 /** `/api/hosting`, for owners' keys and operators' alike, and `/api/community`, the part for the community of the Host. */
-export function addHostingApi(app: App, hosting: Hosting): void {
+export function addHostingApi(app: App, hosting: Hosting, services: RouteServices): void {
   const route = (
     method: string,
     paths: string[],
@@ -110,7 +111,8 @@ export function addHostingApi(app: App, hosting: Hosting): void {
     );
 
   on('GET', '', () => offerOf(hosting));
-  on('POST', '/sign-in', () => beginSignIn(registrationEndpoint(hosting)));
+  on('POST', '/sign-in', (_, input) => beginSignIn(registrationEndpoint(hosting), input));
+  on('GET', '/health', (caller) => (actorOf(caller) === OPERATOR ? showHealth(services) : NOT_OPERATOR));
   on('POST', '/sessions', (_, input) => openSession(hosting, read(returnSchema, input)));
   on('POST', '/account', (_, input) => showAccount(hosting, input));
   on('POST', '/communities', (caller) => addCommunity(hosting, caller), 201);

@@ -12,6 +12,7 @@ import type { SigningAccess } from '../../core/tenants/tenant.ts';
 import { domainsOf, proofOf } from './dns.ts';
 import { type CeilingChanges, type Hosting, mergeCeilings } from './hosting.ts';
 import { charge, personOf } from './register.ts';
+import { passIssuerOn } from './staff.ts';
 import { recordFullness } from './storage.ts';
 
 /** A community, and the owner's key or `OPERATOR` that may manage it. */
@@ -141,7 +142,7 @@ export async function handOver(
   { to, keep }: z.output<typeof handOverSchema>,
 ): Promise<void> {
   const { view } = access;
-  const refusal = await access.act(actor, () => {
+  const refusal = await access.act(actor, async () => {
     if (to === actor) return invalid('that is your own key');
     if (to === view.community.self || view.standing(to).ban)
       return invalid('that key is banned here, or is the community itself');
@@ -149,7 +150,8 @@ export async function handOver(
       actor === OPERATOR ? [...view.holdersOf(COMMUNITY, 'owner')].filter((owner) => owner !== to) : [actor];
     const justification = 'the community was handed over';
     const granted = grantRole({ view, actor, subject: to, justification }, 'owner');
-    return planOf([granted, ...leaving.flatMap((subject) => stepDown(view, subject, keep, justification))], undefined);
+    const rows = [granted, ...leaving.flatMap((subject) => stepDown(view, subject, keep, justification))];
+    return planOf(rows, undefined, { marks: await passIssuerOn(access, leaving, to) });
   });
   if (refusal) throw refusal;
 }

@@ -47,10 +47,10 @@ export async function assignName(
       ? { idle: true, result: true }
       : new Refusal('duplicate', `the name ${name} is taken`);
   const marks: Mark[] = [
-    { type: 'name', key: name, detail: { pubkey: subject } },
+    { type: 'name', key: name, detail: { pubkey: subject }, about: { subject } },
     { type: 'name-of', key: subject, detail: { name } },
   ];
-  if (before) marks.push({ type: 'name', key: before.name, detail: null });
+  if (before) marks.push({ type: 'name', key: before.name, detail: null, about: { subject } });
   return { marks, result: true };
 }
 
@@ -63,7 +63,7 @@ export async function releaseName(
   const refusal = holder?.pubkey === actor ? undefined : need(view, actor, 'manage');
   if (refusal || !holder) return refusal ?? invalid('nobody has that name');
   const marks: Mark[] = [
-    { type: 'name', key: name, detail: null },
+    { type: 'name', key: name, detail: null, about: { subject: holder.pubkey } },
     { type: 'name-of', key: holder.pubkey, detail: null },
   ];
   return { marks, result: true };

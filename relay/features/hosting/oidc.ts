@@ -3,6 +3,7 @@ import { buffer } from 'node:stream/consumers';
 import { LRUCache } from 'lru-cache';
 import type { ClientAuth, Configuration, CustomFetch } from 'openid-client';
 import { z } from 'zod';
+import { isRecord } from '../../../schema/event.ts';
 import type { VerifiedIdentity } from '../../../schema/hosting/allow.ts';
 import type { OidcClient } from '../../../schema/hosting/settings.ts';
 import { type Outgoing, OutgoingError } from '../../../schema/outgoing.ts';
@@ -99,11 +100,22 @@ export function checkIssuer(endpoint: Pick<SignInEndpoint, 'client' | 'through'>
   return discover(endpoint).then(() => undefined, explain);
 }
 
+/** Makes the issuer ask who is there, whoever is signed in at it. Google has only the first, and does not list it. */
+function promptToChoose(configuration: Configuration): string {
+  const { issuer, prompt_values_supported: prompts } = configuration.serverMetadata();
+  const selects =
+    issuer === 'https://accounts.google.com' || (Array.isArray(prompts) && prompts.includes('select_account'));
+  return selects ? 'select_account' : 'login';
+}
+
 /**
  * Where to send the browser, and a ticket for it to keep. The code that comes back is worthless without the ticket, so
  * nobody gains by luring another person through a sign-in that they began.
  */
-export async function beginSignIn(endpoint: SignInEndpoint): Promise<{ url: string; ticket: string } | Refusal> {
+export async function beginSignIn(
+  endpoint: SignInEndpoint,
+  input: unknown,
+): Promise<{ url: string; ticket: string } | Refusal> {
   const oidc = await library();
   const pending: Pending = {
     expectedState: oidc.randomState(),
@@ -111,7 +123,9 @@ export async function beginSignIn(endpoint: SignInEndpoint): Promise<{ url: stri
     pkceCodeVerifier: oidc.randomPKCECodeVerifier(),
   };
   try {
-    const url = oidc.buildAuthorizationUrl(await discover(endpoint), {
+    const configuration = await discover(endpoint);
+    const url = oidc.buildAuthorizationUrl(configuration, {
+      ...(isRecord(input) && input.choose === true && { prompt: promptToChoose(configuration) }),
       redirect_uri: endpoint.origin + CALLBACK_PATH,
       scope: 'openid email',
       state: pending.expectedState,

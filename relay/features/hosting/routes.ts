@@ -18,7 +18,8 @@ import { addStaffRoutes } from './staff-routes.ts';
 const REGISTER = '/console/#/register';
 
 /** The hosting API and its pages. The hosting host need not be a community's. */
-export function addHostingRoutes(app: App, { tenants, binder }: RouteServices): void {
+export function addHostingRoutes(app: App, services: RouteServices): void {
+  const { tenants, binder } = services;
   const hosting = hostingOf(tenants);
   if (!hosting) return;
   const { pod, settings } = hosting;
@@ -48,6 +49,7 @@ export function addHostingRoutes(app: App, { tenants, binder }: RouteServices): 
     '/console': ({ req }) => pageResponse(req.raw, pod.settings),
     '/console/:name': ({ req }) => assetResponse(req.raw, req.param('name') as string),
     '/register': (c) => c.redirect(REGISTER),
+    '/operator': (c) => c.redirect('/console/#/operator'),
     [CALLBACK_PATH]: ({ req }) => callbackResponse(req.url, '/console/'),
     '/': async (c) => {
       if (!c.req.header('accept')?.includes('text/html')) return undefined;
@@ -58,8 +60,17 @@ export function addHostingRoutes(app: App, { tenants, binder }: RouteServices): 
     app.get(path, async (c, next) => (homeOf(c) && (await page(c))) ?? next());
 
   app.use('/api/hosting/*', atHome);
-  app.use('/api/community/*', bindCommunity(binder));
-  addHostingApi(app, hosting);
+  // An owner's key may be kept for the community's own origin alone, so what an owner closed is reopened there too.
+  const bind = bindCommunity(binder);
+  app.use('/api/community/*', async (c, next) => {
+    const origin = readOrigin(c.env.head, pod.settings.trustedProxies);
+    const tenant = origin && (await pod.errors.guard(tenants.bind(origin.host)));
+    if (!origin || tenant instanceof Refusal || !tenant?.view.community.settings.closedBy) return bind(c, next);
+    c.set('tenant', tenant);
+    c.set('origin', origin);
+    return chargeCall(c, holder, networkOf(origin.address), next);
+  });
+  addHostingApi(app, hosting, services);
 }
 
 /** What every community has, with or without the hosting API: NIP-05 names and staff sign-in. */

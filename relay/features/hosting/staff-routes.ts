@@ -1,3 +1,4 @@
+import { z } from 'zod';
 import { Refusal } from '../../../schema/reasons.ts';
 import { validate } from '../../../schema/validate.ts';
 import type { StaffIssuer } from '../../../schema/workspace.ts';
@@ -22,6 +23,8 @@ export interface StaffOffer {
 /** A sign-in has the relay call the issuer, so it costs as much as this many requests. */
 const COST = 100;
 
+const admissionSchema = returnSchema.extend({ replace: z.boolean().default(true) });
+
 export function addStaffRoutes(app: App, { settings, outgoing }: Pick<Pod, 'settings' | 'outgoing'>): void {
   async function withEndpoint(
     caller: Caller,
@@ -44,17 +47,19 @@ export function addStaffRoutes(app: App, { settings, outgoing }: Pick<Pod, 'sett
     const issuer = found instanceof Refusal ? undefined : new URL(found.issuer).host;
     return uncachedJson({ issuer, hosting: settings.hosting?.origin } satisfies StaffOffer);
   };
-  const signIn: JsonHandler = (caller) => withEndpoint(caller, beginSignIn);
+  const signIn: JsonHandler = (caller, input) => withEndpoint(caller, (endpoint) => beginSignIn(endpoint, input));
   const admitSigner: JsonHandler = async (caller, input) => {
     const { tenant } = caller;
     const key = signer(caller);
     if (key instanceof Refusal) return key;
-    const returned = validate(returnSchema, input);
+    const returned = validate(admissionSchema, input);
     if (returned instanceof Refusal) return returned;
     return withEndpoint(caller, async (endpoint) => {
       const person = await finishSignIn(endpoint, returned);
       if (person instanceof Refusal) return person;
-      return tenant.act(tenant.view.community.self, () => admit(tenant, endpoint.client.issuer, person, key));
+      return tenant.act(tenant.view.community.self, () =>
+        admit(tenant, endpoint.client.issuer, person, key, returned.replace),
+      );
     });
   };
   app.get('/api/staff', withCaller(offer, true));

@@ -38,6 +38,13 @@ const stored = ({ store }: CommunityAccess): Promise<StaffIssuer | undefined> =>
 /** Like an invite, it is only as good as the right of whoever set it to admit people now. */
 const isInForce = (view: AccessView, { by }: StaffIssuer): boolean => !need(view, by, 'manage');
 
+/** Staff sign-in goes with the community, if it rests on an owner who is handing that over. */
+export async function passIssuerOn(access: CommunityAccess, leaving: readonly string[], to: string): Promise<Mark[]> {
+  const issuer = await stored(access);
+  if (!issuer || !leaving.includes(issuer.by) || !isInForce(access.view, issuer)) return [];
+  return [{ type: 'staff-issuer', key: '', detail: { ...issuer, by: to }, about: { subject: to } }];
+}
+
 export async function staffIssuerOf(access: CommunityAccess): Promise<StaffIssuer | Refusal> {
   const issuer = await stored(access);
   if (!issuer) return OFF;
@@ -58,13 +65,18 @@ async function checkStanding(access: CommunityAccess, subject: string): Promise<
   return ended && ![subject, self].includes(holding.grant.granter) ? OVERRULED : undefined;
 }
 
+export type Admission =
+  | { readonly status: 'admitted' | 'already_member'; readonly until?: string }
+  | { readonly status: 'has_other_key'; readonly pubkey: string };
+
 /** The community itself is the granter. A person has one key at a time, so an account cannot let a crowd in. */
 export async function admit(
   access: CommunityAccess,
   issuer: string,
   person: VerifiedIdentity,
   subject: string,
-): Promise<Plan<{ status: 'admitted' | 'already_member'; until?: string }> | Refusal> {
+  replace: boolean,
+): Promise<Plan<Admission> | Refusal> {
   const { view, store } = access;
   const { self } = view.community;
   const terms = await staffIssuerOf(access);
@@ -79,6 +91,7 @@ export async function admit(
   if (refusal) return refusal;
   const { role, class: participant } = view.standing(subject);
   if (participant === 'agent') return new Refusal('restricted', 'that key belongs to a program');
+  if (before !== subject && !replace) return { idle: true, result: { status: 'has_other_key', pubkey: before } };
 
   const who = `${person.email ?? `account ${person.account.slice(0, 12)}`} at ${issuer}`;
   const until = Math.min(Date.now() + terms.ttlSeconds * 1000, termOf({ view, actor: terms.by, subject }, 'member'));

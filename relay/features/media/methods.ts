@@ -109,7 +109,9 @@ export const MEDIA_METHODS = {
       need(call.access.view, call.actor, owner === call.actor ? 'read' : 'moderate') ?? usageOf(call, owner),
   ),
   setkeyquota: changing('manage', z.tuple([key, amount.min(0).optional()]), (_, owner, mb) => ({
-    marks: [{ type: 'quota', key: owner, detail: mb === undefined ? null : { bytes: mb * MB } }],
+    marks: [
+      { type: 'quota', key: owner, detail: mb === undefined ? null : { bytes: mb * MB }, about: { subject: owner } },
+    ],
   })),
   setdefaultkeyquota: changing('manage', z.tuple([megabytes]), (call, mb) => setLimit(call, 'maxKeyStorageMb', mb)),
   setcommunityquota: changing('manage', z.tuple([megabytes]), (call, mb) => setLimit(call, 'maxStorageMb', mb)),

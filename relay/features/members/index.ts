@@ -7,9 +7,17 @@ import { INVITE_METHODS } from './invite-methods.ts';
 import { inviteOnRequest } from './invites.ts';
 import { KEY_METHODS } from './key-methods.ts';
 import { addModerationRoutes } from './moderation-routes.ts';
+import { listReported } from './reported.ts';
 import { addInviteRoutes } from './routes.ts';
+import { myStanding } from './standing.ts';
 
-const methods = { ...KEY_METHODS, ...ACCESS_METHODS, ...INVITE_METHODS };
+const methods = {
+  ...KEY_METHODS,
+  ...ACCESS_METHODS,
+  ...INVITE_METHODS,
+  listreported: listReported,
+  mystanding: myStanding,
+};
 
 declare module '../../core/management/methods.ts' {
   interface Methods extends Readonly<typeof methods> {}
@@ -18,7 +26,16 @@ declare module '../../core/management/methods.ts' {
 export { putRow } from './access-methods.ts';
 export { BLOCKED_BY_SUBJECT, isBlockedByAny, readBlocks } from './blocks.ts';
 export { listGrants } from './explain.ts';
-export { checkUsable, countUse, INVALID_INVITE, invitedRow, inviteId, overruledScopes } from './invites.ts';
+export {
+  checkInviter,
+  checkUsable,
+  countUse,
+  INVALID_INVITE,
+  invitedRow,
+  inviteId,
+  inviteMark,
+  overruledScopes,
+} from './invites.ts';
 export { KEY_METHODS } from './key-methods.ts';
 export { isAccused, isReportedFrom, moveReportsOut, openReports, settleReports } from './reports.ts';
 

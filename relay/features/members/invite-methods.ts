@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import type { Channel } from '../../../schema/channel.ts';
 import { invalid, Refusal } from '../../../schema/reasons.ts';
 import type { Invite } from '../../../schema/workspace.ts';
 import { need } from '../../core/access/roles.ts';
@@ -6,10 +7,11 @@ import type { AccessView } from '../../core/access/view.ts';
 import { claimOwner } from '../../core/management/first-owner.ts';
 import { listLive } from '../../core/management/live-marks.ts';
 import { method, reading } from '../../core/management/method.ts';
-import { checkUsable, createInvite, inviteId, inviteTerms } from './invites.ts';
+import { checkInviter, checkUsable, createInvite, inviteId, inviteTerms } from './invites.ts';
 
 /** Its times are in Unix seconds. */
-function showInvite(view: AccessView, id: string, { role, channels, creator, expires, until, maxUses, uses }: Invite) {
+function showInvite(view: AccessView, id: string, invite: Invite) {
+  const { role, channels, creator, expires, until, maxUses, uses } = invite;
   const seconds = (ms: number | null): number | null => ms && Math.floor(ms / 1000);
   return {
     id,
@@ -20,6 +22,11 @@ function showInvite(view: AccessView, id: string, { role, channels, creator, exp
     until: seconds(until),
     max_uses: maxUses,
     uses_remaining: maxUses && maxUses - uses,
+    read_only: invite.readOnly === true,
+    /** It does not work while its creator could not make it. */
+    in_force: !(role
+      ? need(view, creator, 'manage')
+      : checkInviter(view, creator, view.channelAt(channels[0]) as Channel)),
   };
 }
 

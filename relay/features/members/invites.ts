@@ -1,5 +1,6 @@
 import { hash, randomBytes } from 'node:crypto';
 import { z } from 'zod';
+import type { Channel } from '../../../schema/channel.ts';
 import { nowSeconds, serializeEvent } from '../../../schema/event.ts';
 import { COMMUNITY, type Grant, OPERATOR, type Role, rankOfRole } from '../../../schema/grants.ts';
 import { agentCode } from '../../../schema/invite-code.ts';
@@ -8,7 +9,7 @@ import { invalid, Refusal } from '../../../schema/reasons.ts';
 import type { Invite, Mark } from '../../../schema/workspace.ts';
 import { roleIn } from '../../core/access/can.ts';
 import type { CommunityAccess, Plan } from '../../core/access/community-access.ts';
-import { delegate } from '../../core/access/delegation.ts';
+import { checkMayAdmit, delegate } from '../../core/access/delegation.ts';
 import { trackOf } from '../../core/access/grant-index.ts';
 import type { PlannedGrant } from '../../core/access/notices.ts';
 import { isOthersDirect } from '../../core/access/oversight.ts';
@@ -29,6 +30,7 @@ export const inviteTerms = optional({
   max_uses: z.int().min(1).nullable(),
   /** When the access that it gives ends. */
   until: time,
+  read_only: z.boolean(),
   kinds: z.array(kind).max(1000),
   owner: key,
   justification: text,
@@ -61,6 +63,7 @@ export function createInvite(view: AccessView, actor: string, terms: InviteTerms
   if (channels.some((channel) => channel.type === 'dm' || channel.deleted || isOthersDirect(view, actor, channel)))
     return invalid('nobody can be invited to that channel');
   if ((role === 'agent') !== (kinds !== undefined)) return invalid('an invite for an agent, and no other, lists kinds');
+  if (role !== 'guest' && terms.read_only) return invalid('only a guest can be invited just to read');
   if (role !== 'agent' && terms.owner) return invalid('only an agent has an owner');
   const owner = role === 'agent' ? (terms.owner ?? actor) : undefined;
   if (owner === OPERATOR) return invalid('name the member who will own the agent');
@@ -73,6 +76,7 @@ export function createInvite(view: AccessView, actor: string, terms: InviteTerms
     creator: actor,
     epoch: view.epoch + 1,
     role,
+    readOnly: terms.read_only,
     kinds,
     owner: terms.owner,
     justification: terms.justification,
@@ -83,7 +87,12 @@ export function createInvite(view: AccessView, actor: string, terms: InviteTerms
     uses: 0,
   };
   const id = inviteId(code);
-  return { marks: [{ type: 'invite', key: id, detail: invite }], result: { code, id, invite } };
+  return { marks: [inviteMark(id, invite)], result: { code, id, invite } };
+}
+
+/** Whether a key may make a channel's own invites. */
+export function checkInviter(view: AccessView, actor: string, channel: Channel): Refusal | undefined {
+  return need(view, actor, 'moderate', channel) ?? checkMayAdmit({ view, actor, channel });
 }
 
 export function checkUsable({ expires, until, uses, maxUses }: Invite): Refusal | undefined {
@@ -108,8 +117,20 @@ export async function overruledScopes(
   return new Set(removed ? scopes : since.map(({ scope }) => scope));
 }
 
+/** For a new invite. */
+export function inviteMark(id: string, invite: Invite): Mark {
+  const { role, channels, expires, until, maxUses } = invite;
+  const about = { invite: { role, channels, expires, until, maxUses }, scope: role ? undefined : channels[0] };
+  return { type: 'invite', key: id, detail: invite, about };
+}
+
 export function countUse(id: string, invite: Invite): Mark {
-  return { type: 'invite', key: id, detail: { ...invite, uses: invite.uses + 1 } };
+  const about = {
+    outcome: 'used',
+    subject: invite.creator,
+    scope: invite.role ? undefined : invite.channels[0],
+  } as const;
+  return { type: 'invite', key: id, detail: { ...invite, uses: invite.uses + 1 }, about };
 }
 
 /** A row by an invite is bounded as if the invite's creator gave it now. */
@@ -135,7 +156,7 @@ function rowsFor(
 ): (PlannedGrant | Refusal)[] {
   const { view, subject } = claim;
   const { role, until, kinds, creator, owner = creator } = invite;
-  const inChannels = role === 'agent' ? 'bot' : 'member';
+  const inChannels = role === 'agent' ? 'bot' : invite.readOnly ? 'guest' : 'member';
   // A new invite also prolongs the same role, as when a guest is asked to stay another week.
   const prolongs = (held: Grant | undefined, given: string | null): boolean =>
     held?.role === given && held.until !== null && held.until < (until ?? Number.POSITIVE_INFINITY);
@@ -166,8 +187,8 @@ export async function claimInvite(
   const invite = await store.workspace.mark('invite', id);
   const unusable = !invite || need(view, invite.creator, 'manage') ? INVALID_INVITE : checkUsable(invite);
   const claim = { view, subject: key, justification: reason };
-  const rows = invite && !unusable ? rowsFor(claim, id, invite, await overruledScopes(access, key, invite)) : [];
-  if (invite && rows.length > 0) return planOf(rows, 'joined', { marks: [countUse(id, invite)] });
+  const rows = invite ? rowsFor(claim, id, invite, await overruledScopes(access, key, invite)) : [];
+  if (invite && rows.length > 0) return unusable ?? planOf(rows, 'joined', { marks: [countUse(id, invite)] });
   if (standing.class === 'member' || (standing.role && invite)) return { idle: true, result: 'already_member' };
   return unusable ?? new Refusal('restricted', 'your access ended after that invite was made; ask for a new one');
 }

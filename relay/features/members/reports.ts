@@ -7,7 +7,7 @@ import {
   Visibility,
 } from '../../../schema/audience.ts';
 import type { Channel } from '../../../schema/channel.ts';
-import { isHex, type NostrEvent, serializeEvent, tagValue, tagValues } from '../../../schema/event.ts';
+import { hasTag, isHex, type NostrEvent, serializeEvent, tagValue, tagValues } from '../../../schema/event.ts';
 import { COMMUNITY } from '../../../schema/grants.ts';
 import { authorOf, Kind } from '../../../schema/kinds.ts';
 import type { Upload } from '../../../schema/media.ts';
@@ -39,11 +39,11 @@ interface Targets {
 /** Each costs a query. */
 const MOST_BLOBS_READ = 20;
 
-function reported({ tags }: Filed, name: 'x' | 'e' | 'p'): string[] | undefined {
+export function reported({ tags }: Filed, name: 'x' | 'e' | 'p'): string[] | undefined {
   return tags.find((tag) => tag[0] === name && isHex(tag[1], 64));
 }
 
-function queueKey(report: Filed): string | undefined {
+export function queueKey(report: Filed): string | undefined {
   const target = reported(report, 'x') ?? reported(report, 'e') ?? reported(report, 'p');
   return target && `${target[1]}-${report.id}`;
 }
@@ -114,7 +114,9 @@ export const fileReport: Command = async ({ tenant, view, event, references }) =
     targets.events.every(({ entry }) => entry.audience >= Audience.everyone) &&
     targets.uploads.every((upload) => tenant.anonymous.seesUpload(upload, false));
   const accepted = isPublic ? plain : asConfidential(view, event, unnamed, channel);
-  const mark: Mark = { type: 'report', key, detail: { event: event.id, unnamed } };
+  const reporter = new Reader(view, [event.pubkey]);
+  const shared = hasTag(event, 'share') && targets.events.every((each) => reporter.sees(each, each.entry.audience));
+  const mark: Mark = { type: 'report', key, detail: { event: event.id, unnamed, shared } };
   return { marks: [mark], events: [accepted], quiet: true, result: '' };
 };
 

@@ -38,6 +38,13 @@ export function checkBelongs({ view, owner, channel }: WorkflowIdentity): Refusa
   return checkGrant(view, owner) ?? checkMember(view, owner, channel);
 }
 
+/** Staff sign-in admits for a day or so at a time, so an owner whose sign-in has lapsed is expected back. */
+export function awaitsSignIn({ view, owner, channel }: WorkflowIdentity): boolean {
+  const { holding, ban } = view.standing(owner);
+  const lapsed = holding?.state === 'expired' && holding.grant.granter === view.community.self;
+  return lapsed && !ban && view.holdingIn(owner, channel.number)?.state === 'held';
+}
+
 /** What it takes to define a workflow, and for it to take any step. */
 export function checkOwner(identity: WorkflowIdentity): Refusal | undefined {
   return checkBelongs(identity) ?? can(identity.view, identity.owner, 'write', identity.channel).refusal;

@@ -137,11 +137,43 @@ function addDefiningCommands(workflow: Command): void {
     });
 }
 
+function approvalTable(approvals: ResultOf<typeof WORKFLOW_METHODS.listapprovals>): string {
+  const rows = approvals.map((a) => [a.approval, a.workflow, a.channel, a.from, a.expires_at, a.message]);
+  return table([['APPROVAL', 'WORKFLOW', 'CHANNEL', 'FROM', 'EXPIRES', 'MESSAGE'], ...rows]);
+}
+
+function addApprovalCommands(workflow: Command): void {
+  onHost(workflow, 'approvals', 'list the approvals that wait').action((_options: unknown, command: Command) =>
+    run(command, WORKFLOW_METHODS.listapprovals, [], approvalTable),
+  );
+  const verbs = { approve: 'grant an approval, so that its run goes on', deny: 'deny an approval, and cancel its run' };
+  for (const [verb, description] of Object.entries(verbs)) {
+    onHost(workflow, verb, description)
+      .argument('<approval>', 'as `workflow approvals` lists it')
+      .option('--note <text>', 'for the later steps')
+      .action((approval: string, { note }: { note?: string }, command: Command) =>
+        run(
+          command,
+          WORKFLOW_METHODS.decideapproval,
+          [approval, verb === 'approve', note],
+          ({ run_id, status }) => `The approval of run ${run_id} is ${status}.`,
+        ),
+      );
+  }
+}
+
 export function addWorkflowCommands(program: Command): void {
   const workflow = program.command('workflow').description('manage workflows');
   const onOne = (name: string, description: string): Command =>
     onHost(workflow, name, description).argument('<id>', "the workflow's id");
   addDefiningCommands(workflow);
+  addApprovalCommands(workflow);
+
+  for (const [verb, state] of Object.entries({ enable: 'on', disable: 'off' })) {
+    onOne(verb, `switch it ${state}`).action((id: string, _options: unknown, command: Command) =>
+      run(command, WORKFLOW_METHODS.setworkflowenabled, [id, state === 'on'], () => `Workflow ${id} is ${state}.`),
+    );
+  }
 
   onHost(workflow, 'list', 'list the workflows')
     .option('--channel <id>', 'of this channel only')

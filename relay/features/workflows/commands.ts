@@ -1,18 +1,14 @@
-import { isHex, tagValue } from '../../../schema/event.ts';
+import { tagValue } from '../../../schema/event.ts';
 import { Kind } from '../../../schema/kinds.ts';
-import { invalid, Refusal } from '../../../schema/reasons.ts';
-import { enqueue } from '../../../subsystems/jobs/index.ts';
-import { Runs } from '../../../subsystems/workflow/index.ts';
+import { Refusal } from '../../../schema/reasons.ts';
 import { need } from '../../core/access/roles.ts';
 import { answerOf } from '../../core/admission/admission.ts';
 import { type ChannelCommand, type Command, type CommandDefinition, inChannel } from '../../core/commands/command.ts';
-import { checkApprover, identityOf, NO_WORKFLOW } from './access.ts';
-import { planVersion, runsOf, WORKFLOW_ID, workflowStoreOf } from './define.ts';
+import { identityOf, NO_WORKFLOW } from './access.ts';
+import { planDecision } from './approvals.ts';
+import { planVersion, WORKFLOW_ID, workflowStoreOf } from './define.ts';
 import { readInput } from './input.ts';
 import { planManualRun } from './start.ts';
-
-const LONGEST_NOTE = 1000;
-const NOT_OPEN = invalid('no such approval is open');
 
 const response = (value: object): string => `response:${JSON.stringify(value)}`;
 
@@ -39,26 +35,10 @@ const runWorkflow: Command = async ({ tenant, view, event, actor }) => {
   return plan instanceof Refusal ? plan : { quiet: true, along: plan.along, result: response(plan.result) };
 };
 
-/** The first decision stands. */
-const decideApproval: Command = async ({ tenant, view, event, actor }) => {
-  const approval = tagValue(event, 'd');
-  if (!isHex(approval, 64)) return NOT_OPEN;
-  const run = await runsOf(tenant).awaiting(approval);
-  const channel = run && view.channelAt(run.scope);
-  if (!run || !channel) return NOT_OPEN;
-  const approved = event.kind === Kind.grantApproval;
-  const decision = { approved, approver: actor, note: event.content.slice(0, LONGEST_NOTE) };
-  return (
-    checkApprover(view, actor, channel, run.state.approver) ?? {
-      quiet: true,
-      // The job is locked before the run, as its holder does.
-      along: (sql) => [
-        enqueue(sql, [{ community: tenant.id, type: 'run', key: run.id }]),
-        new Runs(sql, tenant.id).decide(approval, decision),
-      ],
-      result: response({ run_id: run.id, status: approved ? 'granted' : 'denied' }),
-    }
-  );
+const decideApproval: Command = async ({ tenant, event, actor }) => {
+  const decision = { approved: event.kind === Kind.grantApproval, approver: actor, note: event.content };
+  const plan = await planDecision(tenant, tagValue(event, 'd'), decision);
+  return plan instanceof Refusal ? plan : { quiet: true, along: plan.along, result: response(plan.result) };
 };
 
 export const COMMANDS: readonly CommandDefinition[] = [

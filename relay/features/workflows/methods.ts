@@ -12,7 +12,17 @@ import { type MethodCall, method } from '../../core/management/method.ts';
 import { eventId, key, NO_CHANNEL, optional } from '../../core/management/params.ts';
 import { checkAuthor, checkGrant, checkOwner, identityOf, NO_WORKFLOW, type WorkflowIdentity } from './access.ts';
 import { sealSecret } from './actions.ts';
-import { digestOf, newHookSecret, planVersion, readOrRefuse, runsOf, WORKFLOW_ID, workflowStoreOf } from './define.ts';
+import { APPROVAL_METHODS } from './approvals.ts';
+import {
+  type Applied,
+  digestOf,
+  newHookSecret,
+  planVersion,
+  readOrRefuse,
+  runsOf,
+  WORKFLOW_ID,
+  workflowStoreOf,
+} from './define.ts';
 import { type DryRun, dryRun } from './dry-run.ts';
 import { planManualRun } from './start.ts';
 
@@ -74,7 +84,7 @@ function logged<Result>(
     quiet: true,
     along(sql) {
       const workflows = new WorkflowStore(sql, access.id);
-      return [change(workflows), workflows.record(action, { actor, workflow: workflow.id })];
+      return [change(workflows), workflows.record(action, { actor, workflow: workflow.id, scope: workflow.scope })];
     },
     result,
   };
@@ -103,20 +113,51 @@ async function idByName(call: MethodCall, source: string, owner: string, channel
   return named.find((workflow) => workflow.owner === owner)?.id ?? randomUUID();
 }
 
+/** For a save that was made from an earlier version. One whose answer was lost finds its own text there. */
+async function whenStale(
+  call: MethodCall,
+  now: Workflow | undefined,
+  source: string,
+): Promise<Plan<Applied> | Refusal> {
+  if (!now) return NO_WORKFLOW;
+  const same = (await workflowStoreOf(call.access).version(now)).source === source;
+  if (same) return { idle: true, result: { workflow_id: now.id, version: now.version } };
+  return new Refusal('blocked', `the workflow has been changed since, and is at version ${now.version}`);
+}
+
 export const WORKFLOW_METHODS = {
+  ...APPROVAL_METHODS,
+
+  /** It is a new version, so that the text always says what is so. */
+  setworkflowenabled: method(z.tuple([id, z.boolean()]), (call, id, enabled) =>
+    call.act(() =>
+      withWorkflow(call, id, async (workflow) => {
+        const { access, actor } = call;
+        const { source, definition } = await workflowStoreOf(access).version(workflow);
+        const { withEnabled } = await import('./enabled.ts');
+        const text = definition.enabled && enabled ? source : withEnabled(source, enabled);
+        return planVersion(access, { ...identityOf(access.view, workflow), actor, id, source: text });
+      }),
+    ),
+  ),
+
   checkworkflow: method(
     z.tuple([z.string()]),
     async ({ access, actor }, source) =>
       checkGrant(access.view, actor) ?? { problems: (await readDefinition(source)).problems ?? [] },
   ),
 
-  applyworkflow: method(z.tuple([z.string(), target]), (call, source, given) =>
-    call.act(async () => {
-      const identity = checkGrant(call.access.view, call.actor) ?? (await locate(call, given));
-      if (identity instanceof Refusal) return identity;
-      const id = given.id ?? (await idByName(call, source, identity.owner, identity.channel));
-      return id instanceof Refusal ? id : planVersion(call.access, { ...identity, actor: call.actor, id, source });
-    }),
+  applyworkflow: method(
+    z.tuple([z.string(), target.extend({ version: z.int().min(1).optional() })]),
+    (call, source, given) =>
+      call.act<Applied>(async () => {
+        const identity = checkGrant(call.access.view, call.actor) ?? (await locate(call, given));
+        if (identity instanceof Refusal) return identity;
+        const { before } = identity;
+        if (given.version !== undefined && given.version !== before?.version) return whenStale(call, before, source);
+        const id = given.id ?? (await idByName(call, source, identity.owner, identity.channel));
+        return id instanceof Refusal ? id : planVersion(call.access, { ...identity, actor: call.actor, id, source });
+      }),
   ),
 
   dryrunworkflow: method(
@@ -170,7 +211,8 @@ export const WORKFLOW_METHODS = {
     (call, id, { limit }) =>
       withWorkflow(call, id, async ({ number }) => {
         const runs = await runsOf(call.access).newest(number, limit);
-        return runs.map(({ id, version, status, state, approval, created, until, ended }) => ({
+        return runs.map(({ id, version, status, state, approval, created, until, ended, tries, due }) => ({
+          retry: tries ? { tries, at: isoDate(due) } : null,
           ...{ id, version, status, error: state.error ?? null, steps: state.steps },
           ...{ trigger_event: state.event ?? null, approval },
           ...{ created: isoDate(created), waits_until: isoDate(until), ended: isoDate(ended) },

@@ -13,7 +13,7 @@ import {
   StepFailure,
   WorkflowStore,
 } from '../../../subsystems/workflow/index.ts';
-import { checkAudience, checkBelongs, checkOwner, identityOf } from './access.ts';
+import { awaitsSignIn, checkAudience, checkBelongs, checkOwner, identityOf } from './access.ts';
 import { type ActionContext, asStepFailure, openSecrets, perform, type RunJob, runTags } from './actions.ts';
 import { runsOf, workflowStoreOf } from './define.ts';
 import { post } from './post.ts';
@@ -95,6 +95,8 @@ export class Runner {
   /** A failure's cause, and what saves it. That also pauses a workflow whose owner is gone. */
   #failing({ message }: StepFailure): { cause: string; save: ExtraStatements } {
     if (!checkBelongs(this.#identity)) return { cause: message, save: this.#save };
+    if (awaitsSignIn(this.#identity))
+      return { cause: "its owner's staff sign-in has lapsed; it runs again once they sign in", save: this.#save };
     return {
       cause: `${message}; the workflow is paused until it is applied again`,
       save: (sql) => [...this.#save(sql), new WorkflowStore(sql, this.#job.community).pause(this.#stored.workflow)],

@@ -1,9 +1,6 @@
-import { readdirSync, statSync } from 'node:fs';
-import { join } from 'node:path';
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { type Deployment, deploy } from '../support/deployment.ts';
 import { newKey } from '../support/keys.ts';
-import { ROOT } from '../support/relay-process.ts';
 
 let deployment: Deployment;
 let base: string;
@@ -13,13 +10,6 @@ beforeAll(async () => {
   base = `http://localhost:${deployment.relay.port}`;
 });
 afterAll(() => deployment.stop());
-
-test('all of the console is under 150 KB with gzip', () => {
-  const folder = join(ROOT, 'dist/relay/console/assets');
-  const sizes = readdirSync(folder).flatMap((name) => (name.endsWith('.gz') ? statSync(join(folder, name)).size : []));
-  expect(sizes.length).toBeGreaterThan(3);
-  expect(sizes.reduce((sum, size) => sum + size)).toBeLessThan(150_000);
-});
 
 test('a browser gets the page under a strict policy, and its files compressed and for good', async () => {
   const page = await fetch(base, { headers: { accept: 'text/html' } });

@@ -101,7 +101,7 @@ test('two browsers: invite, join, talk, and remove', async () => {
   await follow(host, 'People');
   await press(host.getByRole('row').filter({ hasText: 'Grace' }), 'Remove');
   await press(host, 'Remove now');
-  await sees(guest, 'You are not a member of this community');
+  await sees(guest, 'You are no longer a member');
   await ann.post(9, [['h', 'general']], 'After she left');
   await follow(host, 'Channels');
   await post(host, 'After she left').waitFor();
@@ -135,8 +135,8 @@ test('earlier pages, edits and deletions; a private channel opens when a request
   await page.getByRole('dialog').waitFor({ state: 'detached' });
   await staff.reload();
   await sees(card(staff, 'Reports'), 'Note 101.');
-  await press(staff, 'Erase');
-  await press(staff.getByRole('dialog'), 'Erase');
+  await press(staff, 'Act on it');
+  await press(staff, 'Do it');
   await sees(staff, 'No open reports');
   expect(await ann.client.query({ ids: [sent[101].id] })).toEqual([]);
 });

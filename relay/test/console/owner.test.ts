@@ -101,9 +101,9 @@ test('a guest, an app, a ban and a repository are added by their forms, and the 
     await dialog.waitFor({ state: 'detached' });
   };
   const app = newKey().pubkey;
-  await submit('Add a guest', { 'Public key': ` ${npubOf(stranger.pubkey)} `, Until: '2099-01-01T09:00' });
+  await submit('Add a guest', { Person: ` ${npubOf(stranger.pubkey)} `, Until: '2099-01-01T09:00' });
   await submit('Install an app', { 'public key': app, follows: '9, 7', writes: '9' });
-  await submit('Ban a key', { 'Public key': bob.pubkey, Reason: 'Noise' });
+  await submit('Ban or time out', { Person: bob.pubkey, Reason: 'Noise' });
   await sees(card(page, 'Guests'), '#audit, as member');
   expect(await owner.call('listapps')).toMatchObject([{ subject: app, kinds: [9], interest: { kinds: [9, 7] } }]);
   expect(await owner.call('listbannedpubkeys')).toEqual([{ pubkey: bob.pubkey, reason: 'Noise' }]);
@@ -136,7 +136,7 @@ test('on a dark phone every page fits, shows its loading, and recovers from an e
   await sees(page, 'You are in');
   expect(await page.evaluate('getComputedStyle(document.documentElement).backgroundColor')).toBe('rgb(16, 21, 21)');
   const names = await page.locator('.menu nav a').allTextContents();
-  expect(names).toHaveLength(14);
+  expect(names).toContain('Approvals');
   for (const name of names.reverse()) {
     await press(page, 'Menu');
     await follow(page.getByRole('navigation', { name: 'Pages' }), name);

@@ -6,14 +6,15 @@ import type { forge } from '../git/forge.ts';
 import { launchBrowser, type TestBrowser } from '../support/browser.ts';
 import { type Deployment, deploy, type TestCommunity } from '../support/deployment.ts';
 import type { Key } from '../support/keys.ts';
+import type { Env } from '../support/relay-process.ts';
 
 export const SOON = { timeout: 30_000 };
 
 /** A relay and a browser for one file's tests. */
-export function stage() {
+export function stage(settings?: Env) {
   const made = {} as { deployment: Deployment; browser: TestBrowser };
   beforeAll(async () => {
-    [made.deployment, made.browser] = await Promise.all([deploy(), launchBrowser()]);
+    [made.deployment, made.browser] = await Promise.all([deploy(settings), launchBrowser()]);
   });
   afterAll(() => Promise.all([made.browser.close(), made.deployment.stop()]));
   return Object.assign(made, {

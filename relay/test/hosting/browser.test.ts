@@ -1,6 +1,7 @@
 import type { Page } from 'playwright-core';
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { npubOf } from '../../../schema/keys.ts';
+import { ask, row } from '../console/forms.ts';
 import { createKey, launchBrowser, press, type TestBrowser } from '../support/browser.ts';
 import { newKey } from '../support/keys.ts';
 import { freePort } from '../support/postgres.ts';
@@ -81,9 +82,15 @@ test('an owner adds a domain, closes, reopens and hands over', async () => {
   await press(page, 'Close it');
   await shown(page, 'This community is closed');
   expect(await s.upgrade(host)).toBe(404);
-  const link = await page.getByRole('link', { name: 'Go to the hosting page' }).getAttribute('href');
-  const home = await browser.open(link as string, { as: owner });
-  await press(home, 'Reopen');
+  // Its own address says so, and there the key that is kept for that address reopens it.
+  expect((await page.goto(`http://${host}:${port}/`))?.status()).toBe(404);
+  await shown(page, `${host} is closed`);
+  await shown(page, 'Back up your key');
+  expect((await s.at(host, '/api/community/resume', { method: 'POST', as: heir })).status).toBe(403);
+  await press(page, 'Reopen');
+  await shown(page, 'Your role here is owner');
+
+  const home = await browser.open(`http://${HOME}:${port}/console/#/register/${host}`, { as: owner });
   await press(home, 'Hand over');
   await fill(home, "The new owner's public key", npubOf(heir.pubkey));
   await press(home, 'Hand it over');
@@ -108,7 +115,35 @@ test('an owner sets up staff sign-in, and a colleague comes in by it', async () 
   await follow(colleague, 'Staff sign-in');
   await createKey(colleague, 'Bob');
   await press(colleague, `Sign in at ${new URL(client.issuer).host}`);
+  await logIn(colleague, 'bob@elsewhere.example');
+  await press(colleague, 'Use another account');
   await logIn(colleague, 'bob@example.com');
   await follow(colleague, 'Home');
   await shown(colleague, 'Your role here is member');
+
+  // A second device takes nothing from the first until its user says so.
+  const phone = await browser.open(`${origin}/#/staff`, { as: newKey() });
+  await press(phone, `Sign in at ${new URL(client.issuer).host}`);
+  await logIn(phone, 'bob@example.com');
+  await shown(phone, 'You already have a key here');
+  await colleague.reload();
+  await shown(colleague, 'Your role here is member');
+  await press(phone, 'Replace my old key');
+  await shown(colleague, 'You are no longer a member');
+}, 120_000);
+
+test('the operator sees health and usage, and suspends a community, whose address then says so', async () => {
+  const { host, owner } = await s.register();
+  expect((await s.api('GET', '/health', owner)).status).toBe(403);
+  const member = await browser.open(`http://${host}:${port}/`, { as: owner });
+  await shown(member, 'Your role here is owner');
+  const page = await browser.open(`http://${HOME}:${port}/operator`, { as: s.operator });
+  await shown(page, 'Healthy');
+  await page.getByRole('region', { name: 'Consumers' }).getByText('search').waitFor();
+  await ask(row(page, host).filter({ hasText: 'Running' }), 'Storage', { 'MB at most': '2048' });
+  await row(page, host).getByText('of 2 GiB').waitFor();
+  await ask(row(page, host).filter({ hasText: 'Running' }), 'Suspend');
+  await shown(member, `${host} is suspended`);
+  await press(row(page, host), 'Resume');
+  await shown(member, 'Your role here is owner');
 }, 120_000);

@@ -3,6 +3,7 @@ import { nowSeconds } from '../../../schema/event.ts';
 import { ACCEPTED, reason, refused, tablesHolding } from '../support/acceptance.ts';
 import { deploy } from '../support/deployment.ts';
 import { type Key, newKey } from '../support/keys.ts';
+import { eventually, ON_MESSAGE, say, yamlOf } from '../support/workflows.ts';
 import { anyEmail, denied, useService } from './service.ts';
 
 const s = useService();
@@ -132,4 +133,33 @@ test('an issuer on a private address is refused unless the operator lists it', a
   const params = [{ issuer: s.issuer.url, clientId: 'a', allow: ['*'] }];
   const { json } = await call('/', { as: owner, body: { method: 'setstaffissuer', params } });
   expect(json.error).toEqual(reason('invalid', 'MERIDIAN_OUTGOING_ALLOW'));
+});
+
+test("a lapsed sign-in is named as the cause, and its owner's workflow runs again after the next", async () => {
+  const { host, owner, terms, signIn } = await workplace();
+  const [key, email] = [newKey(), anyEmail()];
+  const call = async (method: string, ...params: unknown[]) => (await s.rpc(host, key, method, ...params)).result;
+  const send = (as: Key, kind: number) => s.at(host, '/events', { as, body: as.sign({ kind, tags: [['h', 'ops']] }) });
+  const lasting = (ttlSeconds: number) => s.rpc(host, owner, 'setstaffissuer', { ...terms, ttlSeconds });
+  await signIn(key, email);
+  await send(key, 9007);
+  const { workflow_id: id } = await call('applyworkflow', yamlOf(ON_MESSAGE, [say('Heard')]), { channel: 'ops' });
+  await lasting(1);
+  await signIn(key, email);
+  await eventually(async () => expect((await call('mystanding')).expired).toMatchObject({ signIn: true }));
+  await send(owner, 9);
+  const runs = async () => (await s.rpc(host, owner, 'listworkflowruns', id)).result;
+  await eventually(async () => expect(await runs()).toMatchObject([{ error: expect.stringContaining('has lapsed') }]));
+  await lasting(3600);
+  await signIn(key, email);
+  await call('runworkflow', id);
+  await eventually(async () => expect((await runs())[0].status).toBe('completed'));
+});
+
+test('staff sign-in goes with a hand-over, and nobody hands over to what is no key', async () => {
+  const { host, owner, signIn } = await workplace();
+  const handOver = (to: string) => s.api('POST', `/communities/${host}/owner`, owner, { to, keep: 'member' });
+  expect(await handOver('f'.repeat(64))).toMatchObject(denied(400, 'invalid', 'nobody can sign'));
+  expect((await handOver(newKey().pubkey)).status).toBe(200);
+  expect((await signIn(newKey(), anyEmail())).json.status).toBe('admitted');
 });

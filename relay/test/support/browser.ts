@@ -12,6 +12,8 @@ const FLAGS = [
   '--disable-component-update',
   '--disable-sync',
   '--no-proxy-server',
+  '--use-fake-device-for-media-stream',
+  '--use-fake-ui-for-media-stream',
   '--host-resolver-rules=MAP *.test 127.0.0.1, MAP * ~NOTFOUND, EXCLUDE localhost, EXCLUDE 127.0.0.1',
 ];
 
@@ -36,7 +38,9 @@ export async function launchBrowser() {
       const context = await browser.newContext({ locale: 'en-GB', storageState: { cookies: [], origins }, ...options });
       context.setDefaultTimeout(30_000);
       const faults: string[] = [];
-      onTestFinished(async () => {
+      onTestFinished(async ({ task }) => {
+        if (task.result?.state === 'fail')
+          for (const each of context.pages()) console.log(each.url(), await each.innerText('body'));
         await context.close();
         expect(faults).toEqual([]);
       });

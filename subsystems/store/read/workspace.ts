@@ -1,3 +1,4 @@
+import type { LoggedAct } from '../../../schema/consumer.ts';
 import { plainArray, type Querier } from '../../../schema/sql.ts';
 import type { Mark, Marks, MarkType } from '../../../schema/workspace.ts';
 
@@ -48,6 +49,13 @@ export class WorkspaceStore {
         and detail is not null and seq > ${after}
       order by seq limit ${limit}`;
     return rows.map((row) => ({ ...row, type, detail: JSON.parse(row.detail) }));
+  }
+
+  /** The first administrative acts above `after`, and up to `through`. */
+  actsBetween(after: number, through: number, limit: number): Promise<Pick<LoggedAct, 'action' | 'detail'>[]> {
+    return this.#sql`
+      select action, detail from acts
+      where community = ${this.#id} and seq > ${after} and seq <= ${through} and event_id is null order by seq limit ${limit}`;
   }
 
   /** Of these 8-digit prefixes, the ones that begin the id of an event that is, or once was, in this community. */

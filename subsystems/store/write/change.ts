@@ -1,7 +1,10 @@
+import type { Channel } from '../../../schema/channel.ts';
+import type { CommunitySettings } from '../../../schema/community.ts';
 import { highestSortKey } from '../../../schema/index-entry.ts';
 import { plainArray, type Queries, type Sql } from '../../../schema/sql.ts';
 import { type Change, VIEW_MARKS } from '../../../schema/workspace.ts';
 import type { Publication } from '../read/workspace.ts';
+import { aboutChannel, aboutSettings } from './act-details.ts';
 import type { Statement } from './commit.ts';
 import type { Target } from './event-rows.ts';
 import { noteChange } from './removals.ts';
@@ -10,6 +13,11 @@ import { noteChange } from './removals.ts';
 export interface Act extends Change {
   readonly actor: string;
   readonly command?: string;
+  /** What it was planned on, so that the log can say what changed. */
+  readonly before?: {
+    readonly community: { readonly settings: CommunitySettings };
+    channelAt(number: number): Channel | undefined;
+  };
 }
 
 /** `jsonb` holds neither U+0000 nor half a surrogate pair. In a reason or a name they carry nothing. */
@@ -40,20 +48,23 @@ function eraseUnder(sql: Sql, community: number, scope: number, keys: readonly s
 }
 
 export function changeStatements(sql: Sql, { community, indexKeys, epoch }: Target, act: Act): Statement[] {
-  const { actor, command, justification = '', settings, quiet = false } = act;
+  const { actor, command, justification = '', settings, before, quiet = false } = act;
   const what = {
     settings,
+    about: settings && before && aboutSettings(before.community.settings, settings),
     mode: act.mode,
     refused: act.refused,
     channels: act.channels?.map((channel) => ({
       number: channel.number,
       justification,
       state: JSON.stringify(channel),
+      about: before && aboutChannel(before.channelAt(channel.number), channel),
     })),
     grants: act.grants?.map((grant) => ({ ...grant, since: isoDate(grant.since), until: isoDate(grant.until) })),
-    marks: act.marks?.map(({ type, key, detail }) => ({
+    marks: act.marks?.map(({ type, key, detail, about }) => ({
       type,
       key,
+      about,
       detail: detail && JSON.stringify(detail),
       watched: VIEW_MARKS.some((watched) => watched === type),
     })),

@@ -10,9 +10,9 @@ import { useLoad } from '../client/load.ts';
 import { href } from '../client/router.ts';
 import { me } from '../client/session.ts';
 import { publish } from '../client/socket.ts';
-import { KeyField } from '../ui/fields.tsx';
 import { Ask, Button, Field, Form } from '../ui/forms.tsx';
 import { Page } from '../ui/page.tsx';
+import { PersonField } from '../ui/people.tsx';
 import { Badge, Empty, Loading, Problem } from '../ui/states.tsx';
 import { Composer } from './composer.tsx';
 import { MessageView } from './message.tsx';
@@ -78,7 +78,7 @@ export function Room({ channel, root }: { channel: Channel; root: string | undef
           submit="Add"
           onSubmit={({ key, justification }) => manage('addgrant', key, 'member', { channel: id, justification })}
         >
-          <KeyField />
+          <PersonField />
           {explains && (
             <Field label="Reason" name="justification" hint="If you are not a member here, the channel is shown it." />
           )}

@@ -1,18 +1,22 @@
-import { computed, signal } from '@preact/signals';
+import { batch, computed, signal } from '@preact/signals';
 import type { Mode } from '../../../../schema/community.ts';
 import { type Capability, COMMUNITY, definitionOf } from '../../../../schema/grants.ts';
-import { Kind } from '../../../../schema/kinds.ts';
 import type { relayInformation } from '../../../core/http/info.ts';
-import { manage, Refused, type Result, request } from './http.ts';
+import type { Topic } from '../../changes.ts';
+import { client, connectionProblem, manage, Refused, type Result, request } from './http.ts';
+import { go } from './router.ts';
 import { me } from './session.ts';
-import { subscribe } from './socket.ts';
 
 /** NIP-11. */
 export type Information = ReturnType<typeof relayInformation>;
 
 export const information = signal<Information>();
-/** The signed-in key's rows that are in force. They only choose what is shown: the relay decides every request. */
-export const myGrants = signal<Result<'listgrants'>>([]);
+/** Where the signed-in key stands. It only chooses what is shown: the relay decides every request. */
+export const standing = signal<Result<'mystanding'>>();
+/** Its rows that are in force. */
+export const myGrants = computed(() => standing.value?.grants ?? []);
+/** It rises whenever the relay says that something which a method lists has changed. */
+export const revision = signal(0);
 
 export const mode = computed((): Mode => {
   const { auth_required, restricted_writes } = information.value?.limitation ?? {};
@@ -22,37 +26,65 @@ export const myRole = computed(() => {
   const own = myGrants.value.find(({ channel, role }) => channel === null && definitionOf(COMMUNITY, role));
   return own?.role ?? (mode.value === 'members' && myGrants.value.length > 0 ? 'guest' : undefined);
 });
-export const mayEnter = computed(() => mode.value !== 'members' || myRole.value !== undefined);
+export const mayEnter = computed(
+  () => !standing.value?.ban && (mode.value !== 'members' || myRole.value !== undefined),
+);
 
 export function may(capability: Capability): boolean {
   return definitionOf(COMMUNITY, myRole.value)?.capabilities.includes(capability) === true;
 }
 
-async function grantsOf(key: string | undefined): Promise<Result<'listgrants'>> {
-  try {
-    return key ? (await manage('listgrants', { key })).filter(({ inForce }) => inForce) : [];
-  } catch (error) {
-    if (error instanceof Refused && ['restricted', 'blocked'].includes(error.prefix ?? '')) return [];
-    throw error;
-  }
-}
+let [asked, shown] = [0, 0];
+let watching = false;
 
-/** Asks again what the community is, and what the signed-in key is in it. */
+/** Asks again what the community is, and what the signed-in key is in it. From the first call on, the relay keeps both current. */
 export async function refresh(): Promise<true> {
-  const key = me.peek();
-  information.value = await request<Information>('/info');
-  const grants = await grantsOf(key);
-  if (key === me.peek()) myGrants.value = grants;
+  const [key, turn] = [me.peek(), ++asked];
+  if (!watching) watch();
+  const about = await request<Information>('/info', { cache: 'no-store' }).catch(leaveIfClosed);
+  information.value ??= about;
+  const own = key ? await manage('mystanding') : undefined;
+  // Answers may overtake each other.
+  if (turn < shown || key !== me.peek()) return true;
+  shown = turn;
+  batch(() => {
+    information.value = about;
+    if (JSON.stringify(own) !== JSON.stringify(standing.peek())) standing.value = own;
+  });
   return true;
 }
 
-/** Refreshes whenever the relay announces that the key came or went, or stops talking to it. */
-export function watchStanding(key: string): () => void {
-  const kinds = [Kind.memberAdded, Kind.memberRemoved, Kind.addedNotice, Kind.removedNotice, Kind.putUser];
-  const changed = (): void => void refresh().catch(() => undefined);
-  return subscribe([{ kinds, '#p': [key], limit: 0 }], { event: changed, closed: changed });
+function leaveIfClosed(error: unknown): never {
+  if (error instanceof Refused && (error.status === 404 || error.said.endsWith('is suspended'))) go('#/closed');
+  throw error;
+}
+
+function changed(topics: readonly Topic[]): void {
+  // A failure shows as a lost connection, and the next connection asks again.
+  if (topics.some((topic) => topic !== 'lists')) refresh().catch(() => undefined);
+  revision.value++;
+}
+
+function watch(): void {
+  watching = true;
+  let before: { key?: string } | undefined;
+  client.listen({
+    began() {
+      client.write('WATCH');
+      if (before && before.key === me.peek()) changed(['standing']);
+      before = { key: me.peek() };
+    },
+    message: ([verb, ...topics]) => verb === 'CHANGED' && changed(topics as Topic[]),
+  });
+  // A community that is closed ends its connections, and takes no new ones.
+  connectionProblem.subscribe((problem) => {
+    if (problem)
+      request('/info')
+        .catch(leaveIfClosed)
+        .catch(() => undefined);
+  });
 }
 
 me.subscribe(() => {
-  myGrants.value = [];
+  standing.value = undefined;
 });

@@ -29,9 +29,11 @@ export function useLoad<Value>(load: () => Promise<Value>, inputs: unknown[] = [
           (thrown) => ({ error: asError(thrown) }),
         );
         if (!wanted) return;
-        setState({ key, ...outcome });
+        // What is being typed into a loaded form outlives a relay that is away.
+        const passing = 'error' in outcome && outcome.error === UNREACHABLE;
+        setState((before) => ({ key, ...(passing && before.key === key && { value: before.value }), ...outcome }));
         // A signer or a relay that said no is not asked again and again.
-        if ('error' in outcome && outcome.error !== UNREACHABLE) return;
+        if ('error' in outcome && !passing) return;
       }
       if (everyMs) timer = window.setTimeout(run, everyMs, false);
     };

@@ -1,6 +1,6 @@
 import { computed, type Signal, signal } from '@preact/signals';
 import { client } from './http.ts';
-import { approvalUrl, type BrowserKey, type Identity, signerOf } from './signers.ts';
+import { approvalUrl, type BrowserKey, type Identity, type LockedKey, signerOf } from './signers.ts';
 
 /** A value that outlives the page, and is the same in all of its tabs. */
 function kept<Value>(name: string): Signal<Value | null> {
@@ -14,18 +14,38 @@ function kept<Value>(name: string): Signal<Value | null> {
 }
 
 export const identity = kept<Identity>('meridian:identity');
-/** Signing out leaves this, since it may be the only copy of an owner's key. */
+/** The browser's own key while it is in use, with the name that it has yet to publish. */
 export const browserKey = kept<BrowserKey>('meridian:key');
 export const me = computed(() => identity.value?.pubkey);
 export { approvalUrl };
 
+/** The keys that are not in use. One that an earlier version left here is unlocked, and may be an owner's only copy. */
+export const keptKeys = kept<(LockedKey | BrowserKey)[]>('meridian:keys');
+
+/** Without `key`, it removes the one that is kept. */
+export function keep(pubkey: string, key?: LockedKey | BrowserKey): void {
+  keptKeys.value = [...(key ? [key] : []), ...(keptKeys.peek() ?? []).filter((each) => each.pubkey !== pubkey)];
+}
+
+function setAside(inUse: string | undefined): void {
+  const key = browserKey.peek();
+  if (!key || key.pubkey === inUse) return;
+  keep(key.pubkey, key);
+  browserKey.value = null;
+}
+
+setAside(me.peek());
+
 export function signIn(as: Identity): void {
+  setAside(as.pubkey);
   if (as.type === 'browser') browserKey.value = as;
   approvalUrl.value = undefined;
   identity.value = as;
 }
 
+/** It leaves no secret behind, so `SignOut` first has a key of the browser's locked or backed up. */
 export function signOut(): void {
+  browserKey.value = null;
   identity.value = null;
 }
 

@@ -1,7 +1,8 @@
 import { signal } from '@preact/signals';
 import { hex } from '@scure/base';
-import { decode, nsecEncode } from 'nostr-tools/nip19';
+import { nsecEncode } from 'nostr-tools/nip19';
 import { generateSecretKey, getPublicKey } from 'nostr-tools/pure';
+import { readSecretKey } from '../../../../schema/keys.ts';
 import type { Bunker, RemoteSigner } from '../../../client/bunker.ts';
 import { cipherOf, keySigner, type Signer } from '../../../client/signers.ts';
 
@@ -17,6 +18,12 @@ export interface BrowserKey {
   readonly secret: string;
   /** For a key that was made here: the name that it is to publish. */
   readonly name?: string;
+}
+
+/** A browser's key under a passphrase (NIP-49). `label` is the name that it went by. */
+export interface LockedKey extends Pick<BrowserKey, 'pubkey' | 'name'> {
+  readonly ncryptsec: string;
+  readonly label?: string;
 }
 
 /** Where a remote signer wants its user to approve a request. */
@@ -62,13 +69,31 @@ export function newBrowserKey(name: string): BrowserKey {
   return { type: 'browser', pubkey: getPublicKey(secret), secret: hex.encode(secret), name };
 }
 
-export function fromBackup(nsec: string): BrowserKey {
+const asBrowserKey = (secret: Uint8Array): BrowserKey => ({
+  type: 'browser',
+  pubkey: getPublicKey(secret),
+  secret: hex.encode(secret),
+});
+
+/** Takes an `nsec`, a key in hex, or NIP-49's `ncryptsec` with its passphrase. */
+export async function fromBackup(backup: string, passphrase = ''): Promise<BrowserKey> {
+  const locked = /^ncryptsec1/i.test(backup.trim());
+  const nip49 = locked && (await import('nostr-tools/nip49'));
   try {
-    const { data } = decode(nsec.trim() as `nsec1${string}`);
-    return { type: 'browser', pubkey: getPublicKey(data), secret: hex.encode(data) };
+    return asBrowserKey(
+      nip49 ? nip49.decrypt(backup.trim() as `ncryptsec1${string}`, passphrase) : (readSecretKey(backup) as Uint8Array),
+    );
   } catch {
-    throw new Error('That is not a secret key. One starts with nsec1 and has 63 characters.');
+    throw new Error(
+      locked
+        ? 'That passphrase does not unlock this key.'
+        : 'That is not a secret key. One starts with nsec1 or ncryptsec1.',
+    );
   }
+}
+
+export async function lock({ secret }: BrowserKey, passphrase: string): Promise<string> {
+  return (await import('nostr-tools/nip49')).encrypt(hex.decode(secret), passphrase);
 }
 
 export function backupOf({ secret }: BrowserKey): string {

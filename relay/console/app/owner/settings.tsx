@@ -1,9 +1,12 @@
 import type { JSX } from 'preact';
+import { useState } from 'preact/hooks';
 import type { Limits } from '../../../../schema/limits.ts';
 import { may, refresh } from '../client/community.ts';
-import type { Params, Result } from '../client/http.ts';
+import { manage, type Params, type Result } from '../client/http.ts';
+import { confirm } from '../ui/confirm.tsx';
 import { formatNumber } from '../ui/data.tsx';
-import { Field, Form, type Values } from '../ui/forms.tsx';
+import { EditForm } from '../ui/edit-form.tsx';
+import { Field, type Values } from '../ui/forms.tsx';
 import { useMethod } from '../ui/listing.tsx';
 import { Card, Page } from '../ui/page.tsx';
 import { Await } from '../ui/states.tsx';
@@ -39,87 +42,136 @@ const LABELS: Record<keyof Limits, string> = {
 const NAMES = Object.keys(LABELS) as (keyof Limits)[];
 const MODES = Object.entries(MODE_WORDS).map(([mode, { label }]) => [mode, label] as const);
 
+type Shown = Result<'getsettings'>;
+type Change = Params<'changesettings'>[0];
+
+const TEXTS = ['name', 'description', 'contact', 'banner', 'termsOfService', 'privacyPolicy'] as const;
+const NUMBERS = ['minPow'] as const;
+const OPENNESS = ['members', 'curated', 'open'];
+
+function valuesOf(shown: Shown): Values {
+  return Object.fromEntries([
+    ['mode', shown.mode],
+    ...TEXTS.map((name) => [name, shown[name] ?? '']),
+    ...NUMBERS.map((name) => [name, String(shown[name] ?? 0)]),
+    ...NAMES.map((name) => [name, String(shown.limits[name])]),
+  ]);
+}
+
+/** The other way round, for the fields in `names`. */
+function changeOf(values: Values, names: string[]): Change {
+  const typed = (name: string): [string, unknown] => [
+    name,
+    name in LABELS || NUMBERS.some((each) => each === name) ? Number(values[name]) : values[name],
+  ];
+  const limits = Object.fromEntries(names.filter((name) => name in LABELS).map(typed));
+  return { ...Object.fromEntries(names.filter((name) => !(name in LABELS)).map(typed)), limits };
+}
+
+/** The relay names a limit as its API does. */
+function withLabels({ message }: Error): never {
+  throw new Error(
+    NAMES.reduce(
+      (text, name) => text.replace(new RegExp(`(limits\\.)?\\b${name}\\b`, 'i'), `“${LABELS[name]}”`),
+      message,
+    ),
+  );
+}
+
+/** Asks before what cannot be taken back. */
+async function confirmChange({ mode, maxStorageMb }: Values, stored: Values): Promise<void> {
+  if (OPENNESS.indexOf(mode) > OPENNESS.indexOf(stored.mode)) {
+    const reading =
+      stored.mode === 'members' &&
+      'Anyone on the internet will be able to read all that was ever posted outside private channels, and to clone the repositories there.';
+    const posting = mode === 'open' && 'Anyone will be able to post.';
+    await confirm('Open up the community?', [reading, posting].filter(Boolean).join(' '), 'Open it up');
+  }
+  if (Number(maxStorageMb) < Number(stored.maxStorageMb))
+    await confirm(
+      `Lower the storage limit to ${maxStorageMb} MB?`,
+      'Only the operator can raise it again.',
+      'Lower it',
+    );
+}
+
+function Forms({ shown, reload }: { shown: Shown; reload(): void }): JSX.Element {
+  const { hosts, mode, ceilings } = shown;
+  const [saved, setSaved] = useState<{ over: Shown; values: Values }>();
+  // Until the reload is there, a form that was just saved shows what it saved.
+  const stored = saved?.over === shown ? saved.values : valuesOf(shown);
+  const form = {
+    stored,
+    fetch: async () => valuesOf(await manage('getsettings')),
+    async save(changed: Values, now: Values): Promise<void> {
+      await confirmChange(changed, now);
+      const names = Object.keys(changed);
+      await manage('changesettings', changeOf(changed, names), changeOf(now, names)).catch(withLabels);
+      setSaved({ over: shown, values: { ...now, ...changed } });
+      reload();
+      await refresh();
+    },
+  };
+  const field = (name: string): { name: string; initial: string } => ({ name, initial: stored[name] });
+  return (
+    <>
+      <div class="columns">
+        <Card title="Profile" lead={`Shown to anyone who opens ${hosts[0]}.`}>
+          <EditForm submit="Save the profile" {...form}>
+            <Field label="Name" {...field('name')} placeholder={hosts[0]} />
+            <Field label="Description" {...field('description')} rows={2} />
+            <Field label="Contact" {...field('contact')} placeholder="mailto:you@example.com" />
+            <Field label="Banner" {...field('banner')} placeholder="https://" />
+            <Field label="Terms of service" {...field('termsOfService')} placeholder="https://" />
+            <Field label="Privacy policy" {...field('privacyPolicy')} placeholder="https://" />
+          </EditForm>
+        </Card>
+        <Card title="Admission" lead={MODE_WORDS[mode].meaning}>
+          <EditForm submit="Save admission" {...form}>
+            {may('own') && (
+              <Field
+                label="Mode"
+                {...field('mode')}
+                options={MODES}
+                hint="Open and Curated let anyone read all history outside private channels."
+              />
+            )}
+            <Field
+              label="Proof of work"
+              {...field('minPow')}
+              type="number"
+              min={0}
+              max={256}
+              hint="The zero bits that an event's id needs (NIP-13). This console does no such work."
+            />
+          </EditForm>
+        </Card>
+      </div>
+      <Card title="Limits" lead="The operator sets the ceilings. Rates are for one member's key.">
+        <EditForm submit="Save the limits" {...form}>
+          <div class="fields">
+            {NAMES.map((each) => (
+              <Field
+                key={each}
+                label={LABELS[each]}
+                {...field(each)}
+                type="number"
+                hint={`Up to ${formatNumber(ceilings[each])}`}
+                required
+              />
+            ))}
+          </div>
+        </EditForm>
+      </Card>
+    </>
+  );
+}
+
 export function Settings(): JSX.Element {
   const settings = useMethod('getsettings');
-  const save = async (change: Params<'changesettings'>[0]): Promise<void> => {
-    await settings.change('changesettings', change);
-    await refresh();
-  };
-  const forms = (shown: Result<'getsettings'>): JSX.Element => {
-    const { name, description, contact, hosts, mode, minPow, limits, ceilings } = shown;
-    // A limit that was left alone goes on following the operator's.
-    const changed = (values: Values): [string, number][] =>
-      NAMES.flatMap((each) => (Number(values[each]) === limits[each] ? [] : [[each, Number(values[each])]]));
-    return (
-      <>
-        <div class="columns">
-          <Card title="Profile" lead={`Shown to anyone who opens ${hosts[0]}.`}>
-            <Form submit="Save the profile" done="Saved." onSubmit={save}>
-              <Field label="Name" name="name" initial={name} placeholder={hosts[0]} />
-              <Field label="Description" name="description" rows={2} initial={description} />
-              <Field label="Contact" name="contact" initial={contact} placeholder="mailto:you@example.com" />
-              <Field label="Banner" name="banner" initial={shown.banner} placeholder="https://" />
-              <Field
-                label="Terms of service"
-                name="termsOfService"
-                initial={shown.termsOfService}
-                placeholder="https://"
-              />
-              <Field label="Privacy policy" name="privacyPolicy" initial={shown.privacyPolicy} placeholder="https://" />
-            </Form>
-          </Card>
-          <Card title="Admission" lead={MODE_WORDS[mode].meaning}>
-            <Form
-              submit="Save admission"
-              done="Saved."
-              onSubmit={(values) => save({ ...values, minPow: Number(values.minPow) })}
-            >
-              {may('own') && (
-                <Field
-                  label="Mode"
-                  name="mode"
-                  options={MODES}
-                  initial={mode}
-                  hint="Open and Curated let anyone read all history outside private channels."
-                />
-              )}
-              <Field
-                label="Proof of work"
-                name="minPow"
-                type="number"
-                initial={String(minPow ?? 0)}
-                hint="The zero bits that an event's id needs (NIP-13). This console does no such work."
-              />
-            </Form>
-          </Card>
-        </div>
-        <Card title="Limits" lead="The operator sets the ceilings. Rates are for one member's key.">
-          <Form
-            submit="Save the limits"
-            done="Saved."
-            onSubmit={(values) => save({ limits: Object.fromEntries(changed(values)) })}
-          >
-            <div class="fields">
-              {NAMES.map((each) => (
-                <Field
-                  key={each}
-                  label={LABELS[each]}
-                  name={each}
-                  type="number"
-                  initial={String(limits[each])}
-                  hint={`Up to ${formatNumber(ceilings[each])}`}
-                  required
-                />
-              ))}
-            </div>
-          </Form>
-        </Card>
-      </>
-    );
-  };
   return (
     <Page title="Settings" lead="Changes take effect at once, on every pod.">
-      <Await for={settings}>{forms}</Await>
+      <Await for={settings}>{(shown) => <Forms shown={shown} reload={settings.reload} />}</Await>
     </Page>
   );
 }

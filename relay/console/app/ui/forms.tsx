@@ -11,10 +11,17 @@ export interface Action {
   readonly error?: Error;
   readonly done?: boolean;
   run(work: () => unknown): Promise<void>;
+  /** Takes back the word that it has worked. */
+  forget(): void;
 }
 
+/** Thrown when the user thinks better of it, which needs no message. */
+export const CANCELLED = new Error('Cancelled.');
+
+export const isBlank = (text: string): boolean => /^[\s\p{Default_Ignorable_Code_Point}]*$/u.test(text);
+
 export function useAction(): Action {
-  const [state, setState] = useState<Omit<Action, 'run'>>({ busy: false });
+  const [state, setState] = useState<Omit<Action, 'run' | 'forget'>>({ busy: false });
   const run = async (work: () => unknown): Promise<void> => {
     if (state.busy) return;
     setState({ busy: true });
@@ -22,15 +29,15 @@ export function useAction(): Action {
       await work();
       setState({ busy: false, done: true });
     } catch (thrown) {
-      setState({ busy: false, error: asError(thrown) });
+      setState({ busy: false, error: thrown === CANCELLED ? undefined : asError(thrown) });
     }
   };
-  return { ...state, run };
+  return { ...state, run, forget: () => state.done && setState({ busy: false }) };
 }
 
-interface FormProps extends Parent {
+export interface FormProps extends Parent {
   submit: string;
-  onSubmit(values: Values): unknown;
+  onSubmit(values: Values, form: HTMLFormElement): unknown;
   /** Shown once it has worked. */
   done?: string;
   tone?: 'primary' | 'danger' | 'plain';
@@ -40,16 +47,26 @@ interface FormProps extends Parent {
   beside?: ComponentChildren;
 }
 
+function valuesOf(form: HTMLFormElement): Values {
+  const blank = [...form.querySelectorAll<HTMLInputElement>('[required]')].find(({ value }) => isBlank(value));
+  blank?.focus();
+  if (blank) throw new Error(`Fill in “${blank.labels?.[0]?.textContent}”.`);
+  const isPassword = (name: string): boolean => (form.elements.namedItem(name) as HTMLInputElement).type === 'password';
+  return Object.fromEntries(
+    [...new FormData(form)].map(([name, value]) => [name, isPassword(name) ? String(value) : String(value).trim()]),
+  );
+}
+
 /** What `onSubmit` throws is shown, and the fields keep what was typed. */
 export function Form({ submit, onSubmit, done, tone = 'primary', inline, beside, children }: FormProps): JSX.Element {
   const action = useAction();
   const submitted = (event: SubmitEvent): void => {
     event.preventDefault();
-    const fields = [...new FormData(event.currentTarget as HTMLFormElement)];
-    void action.run(() => onSubmit(Object.fromEntries(fields.map(([name, value]) => [name, String(value).trim()]))));
+    const form = event.currentTarget as HTMLFormElement;
+    void action.run(() => onSubmit(valuesOf(form), form));
   };
   return (
-    <form class={inline ? 'inline' : 'stack'} onSubmit={submitted}>
+    <form class={inline ? 'inline' : 'stack'} onSubmit={submitted} onInput={action.forget}>
       {children}
       {action.error && <Problem error={action.error} />}
       <div class="row">
@@ -78,18 +95,44 @@ interface FieldProps {
   type?: 'text' | 'password' | 'number' | 'datetime-local' | 'search';
   required?: boolean;
   placeholder?: string;
-  step?: number;
+  step?: number | 'any';
+  min?: number;
+  max?: number;
+  maxLength?: number;
+  /** Told what a menu holds, when that changes. */
+  onChoose?(value: string): void;
 }
 
-export function Field({ label, hint, initial, options, rows, type = 'text', ...rest }: FieldProps): JSX.Element {
+export function Field({
+  label,
+  hint,
+  initial,
+  options,
+  rows,
+  type = 'text',
+  onChoose,
+  ...rest
+}: FieldProps): JSX.Element {
   const id = useId();
-  const [chosen, choose] = useState(initial ?? options?.[0]?.[0]);
+  // Like an input, a menu follows `initial` until its user changes it, and again once its form is reset.
+  const [chosen, setChosen] = useState<string>();
+  const menu = useRef<HTMLSelectElement>(null);
+  useEffect(() => menu.current?.form?.addEventListener('reset', () => setChosen(undefined)), []);
+  const choose = (value: string): void => {
+    setChosen(value);
+    onChoose?.(value);
+  };
   const shared = { id, 'aria-describedby': hint && `${id}-hint`, ...rest };
   return (
     <div class="field">
       <label for={id}>{label}</label>
       {options ? (
-        <select {...shared} value={chosen} onChange={({ currentTarget }) => choose(currentTarget.value)}>
+        <select
+          {...shared}
+          ref={menu}
+          value={chosen ?? initial ?? options[0]?.[0]}
+          onInput={({ currentTarget }) => choose(currentTarget.value)}
+        >
           {options.map(([value, text]) => (
             <option key={value} value={value}>
               {text}
@@ -140,7 +183,7 @@ export function Button(
   );
 }
 
-function Modal({ title, close, children }: Parent & { title: string; close(): void }): JSX.Element {
+export function Modal({ title, close, children }: Parent & { title: string; close(): void }): JSX.Element {
   const dialog = useRef<HTMLDialogElement>(null);
   useEffect(() => dialog.current?.showModal(), []);
   return (
@@ -158,8 +201,8 @@ export function Ask(props: FormProps & { button: string; title: string; prominen
   const opener = useRef<HTMLButtonElement>(null);
   // Closing it the browser's way gives the focus back to the button.
   const close = (): void => (opener.current?.nextElementSibling as HTMLDialogElement | null)?.close();
-  const submitted = async (values: Values): Promise<void> => {
-    await onSubmit(values);
+  const submitted = async (values: Values, element: HTMLFormElement): Promise<void> => {
+    await onSubmit(values, element);
     close();
   };
   const cancel = (

@@ -55,14 +55,20 @@ export function Await<Value>(props: {
   children: (value: Value) => ComponentChildren;
 }): ComponentChildren {
   const { value, error, reload } = props.for;
-  if (error) return <Problem error={error} retry={reload} />;
-  return value === undefined ? <Loading /> : props.children(value);
+  return (
+    <>
+      {error && <Problem error={error} retry={reload} />}
+      {value === undefined ? !error && <Loading /> : props.children(value)}
+    </>
+  );
 }
 
 const TONES: Record<string, Tone> = {
   live: 'good',
   completed: 'good',
   enabled: 'good',
+  on: 'good',
+  off: 'plain',
   failed: 'bad',
   banned: 'bad',
   skipped: 'plain',

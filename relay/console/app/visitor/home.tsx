@@ -1,6 +1,6 @@
 import type { JSX } from 'preact';
 import type { Mode } from '../../../../schema/community.ts';
-import { type Information, information, mode, myRole } from '../client/community.ts';
+import { type Information, information, mode, myRole, standing } from '../client/community.ts';
 import { go, href } from '../client/router.ts';
 import { me } from '../client/session.ts';
 import { ADDRESS } from '../client/socket.ts';
@@ -8,6 +8,7 @@ import { Copy, Qr } from '../ui/data.tsx';
 import { Field, Form } from '../ui/forms.tsx';
 import { Card, Page } from '../ui/page.tsx';
 import { Badge } from '../ui/states.tsx';
+import { obstacle } from './standing.tsx';
 
 export const MODE_WORDS: Record<Mode, { label: string; meaning: string }> = {
   open: {
@@ -62,7 +63,8 @@ export function Home(): JSX.Element {
       actions={<Badge>{MODE_WORDS[mode.value].label}</Badge>}
     >
       <div class="columns">
-        <Joining />
+        {obstacle()}
+        {!standing.value?.ban && !standing.value?.expired?.signIn && <Joining />}
         <Card title="Address" lead="Add it to any Nostr client as a relay, or scan it.">
           <Copy label="Relay address" text={ADDRESS} />
           <Qr text={ADDRESS} />

@@ -1,47 +1,71 @@
 import type { JSX } from 'preact';
 import { useEffect } from 'preact/hooks';
 import { mayEnter } from '../client/community.ts';
+import { shortKey } from '../client/profiles.ts';
 import { redirect } from '../client/router.ts';
-import { approvalUrl, browserKey, me, signIn, signOut } from '../client/session.ts';
-import { fromBackup, fromBunker, fromExtension, newBrowserKey } from '../client/signers.ts';
-import { ExternalLink, Person } from '../ui/data.tsx';
-import { Ask, Button, Field, Form } from '../ui/forms.tsx';
+import { approvalUrl, keep, keptKeys, me, signIn } from '../client/session.ts';
+import {
+  type BrowserKey,
+  backupOf,
+  fromBackup,
+  fromBunker,
+  fromExtension,
+  type LockedKey,
+  newBrowserKey,
+} from '../client/signers.ts';
+import { Copy, ExternalLink, Person } from '../ui/data.tsx';
+import { Ask, Button, Field, Form, type Values } from '../ui/forms.tsx';
 import { Card } from '../ui/page.tsx';
 import { Notice } from '../ui/states.tsx';
+import { SignOut } from './sign-out.tsx';
 
-function ForgetKey(): JSX.Element {
-  const forget = (): void => {
-    browserKey.value = null;
-  };
-  return (
-    <Ask button="Forget it" title="Forget this key?" submit="Forget the key" tone="danger" onSubmit={forget}>
+function Kept({ of: key }: { of: LockedKey | BrowserKey }): JSX.Element {
+  const { pubkey, name } = key;
+  const locked = 'ncryptsec' in key ? key : undefined;
+  const enter = async ({ passphrase }: Values): Promise<void> =>
+    signIn('secret' in key ? key : { ...(await fromBackup(key.ncryptsec, passphrase)), name });
+  const forget = (
+    <Ask
+      button="Forget it"
+      title="Forget this key?"
+      submit="Forget the key"
+      tone="danger"
+      onSubmit={() => keep(pubkey)}
+    >
       <p>Unless you have a backup, the key and every role that it holds are lost for good.</p>
+      <Copy label="Its backup" text={'secret' in key ? backupOf(key) : key.ncryptsec} />
     </Ask>
+  );
+  return (
+    <Card
+      title={locked?.label ? `Welcome back, ${locked.label}` : 'Welcome back'}
+      lead={`This browser holds the key ${shortKey(pubkey)}.`}
+      actions={forget}
+    >
+      <Form submit={locked ? 'Unlock' : 'Continue with this key'} onSubmit={enter}>
+        {locked && <Field label="Passphrase" name="passphrase" type="password" required />}
+      </Form>
+    </Card>
   );
 }
 
 /** The ways to sign in. Whoever shows it goes on once `me` has a value. */
 export function SignIn(): JSX.Element {
-  const kept = browserKey.value;
+  const kept = keptKeys.value ?? [];
   return (
     <>
-      {kept ? (
-        <Card title="Welcome back" lead="This browser holds a key.">
-          <Person of={kept.pubkey} />
-          <div class="row">
-            <Button tone="primary" onClick={() => signIn(kept)}>
-              Continue with this key
-            </Button>
-            <ForgetKey />
-          </div>
-        </Card>
-      ) : (
-        <Card title="Start with a new key" lead="It is made in this browser and stays here. You can back it up later.">
-          <Form submit="Create a key" onSubmit={({ name }) => signIn(newBrowserKey(name))}>
-            <Field label="Your name" name="name" required />
-          </Form>
-        </Card>
-      )}
+      {kept.map((key) => (
+        <Kept key={key.pubkey} of={key} />
+      ))}
+      <Card title="Start with a new key" lead="It is made in this browser and stays here. You can back it up later.">
+        <Form
+          submit="Create a key"
+          tone={kept.length > 0 ? 'plain' : 'primary'}
+          onSubmit={({ name }) => signIn(newBrowserKey(name))}
+        >
+          <Field label="Your name" name="name" maxLength={80} required />
+        </Form>
+      </Card>
       <Card title="Use a key that you have">
         <div class="row">
           <Button onClick={async () => signIn(await fromExtension())}>Browser extension</Button>
@@ -59,23 +83,22 @@ export function SignIn(): JSX.Element {
               required
             />
           </Ask>
-          {!kept && (
-            <Ask
-              button="Restore a backup"
-              title="Restore a backup"
-              submit="Restore"
-              onSubmit={({ nsec }) => signIn(fromBackup(nsec))}
-            >
-              <Field
-                label="Secret key"
-                name="nsec"
-                type="password"
-                placeholder="nsec1…"
-                hint="This browser will keep it. A key that you use elsewhere is safer in an extension or a signer."
-                required
-              />
-            </Ask>
-          )}
+          <Ask
+            button="Restore a backup"
+            title="Restore a backup"
+            submit="Restore"
+            onSubmit={async ({ nsec, passphrase }) => signIn(await fromBackup(nsec, passphrase))}
+          >
+            <Field
+              label="Secret key"
+              name="nsec"
+              type="password"
+              placeholder="nsec1… or ncryptsec1…"
+              hint="This browser will keep it. A key that you use elsewhere is safer in an extension or a signer."
+              required
+            />
+            <Field label="Passphrase, if it has one" name="passphrase" type="password" />
+          </Ask>
         </div>
       </Card>
     </>
@@ -92,9 +115,9 @@ export function SignedIn(): null {
 export function WithKey({ lead, ...form }: { lead?: string; submit: string; onSubmit(): unknown }): JSX.Element {
   if (!me.value) return <SignIn />;
   return (
-    <Card title="Continue with this key" lead={lead}>
+    <Card title="Continue with this key" lead={lead} actions={<SignOut label="Use another key" />}>
       <Person of={me.value} />
-      <Form {...form} beside={<Button onClick={signOut}>Use another key</Button>} />
+      <Form {...form} />
     </Card>
   );
 }

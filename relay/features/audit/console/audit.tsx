@@ -1,19 +1,19 @@
 import type { ComponentChildren, JSX } from 'preact';
 import { useEffect } from 'preact/hooks';
-import type { ListedEntry } from '../../../../subsystems/audit/index.ts';
-import type { Result } from '../../../console/app/client/http.ts';
+import { npubOf } from '../../../../schema/keys.ts';
+import { type Channel, nameIn, useChannels } from '../../../console/app/client/channels.ts';
+import { manage, type Result } from '../../../console/app/client/http.ts';
+import { useLoad } from '../../../console/app/client/load.ts';
 import { nameOf } from '../../../console/app/client/profiles.ts';
 import { href, route } from '../../../console/app/client/router.ts';
-import { counted, formatNumber, Person, Time } from '../../../console/app/ui/data.tsx';
+import { counted, formatNumber, Time } from '../../../console/app/ui/data.tsx';
 import { Button } from '../../../console/app/ui/forms.tsx';
 import { Listing, useMethod } from '../../../console/app/ui/listing.tsx';
 import { Card, Page } from '../../../console/app/ui/page.tsx';
 import { Await, Notice } from '../../../console/app/ui/states.tsx';
-
-type Act = Extract<ListedEntry['log'][number], { action: string }> & { entry: number };
+import type { Sentence } from '../sentence.ts';
 
 const ENTRIES = 50;
-const WORDS: Record<string, string> = { granted: 'access changed', marked: 'recorded', unmarked: 'cleared' };
 
 function Verdict({ status, from, through, signed, leaves, fault, uncovered }: Result<'verifyaudit'>): JSX.Element {
   if (fault) return <Notice tone="bad">{`The chain is broken at entry ${fault.entry}: ${fault.cause}.`}</Notice>;
@@ -30,27 +30,33 @@ function Verdict({ status, from, through, signed, leaves, fault, uncovered }: Re
   );
 }
 
-function detailOf(act: Act): ComponentChildren {
-  if (act.type === 'removal') return <code>{act.id.slice(0, 16)}…</code>;
-  const { actor: _, subject, role, scope, ...rest } = act.detail ?? {};
-  const where = scope ? `channel ${scope}` : 'the community';
-  if (typeof subject === 'string') return `${nameOf(subject)}: ${role}, in ${where}`;
-  if (scope) return where;
-  if (act.action.endsWith('marked')) return String(rest.type).replace('-', ' ');
-  return Object.entries(rest)
-    .map(([name, value]) => `${name}: ${typeof value === 'string' ? value : JSON.stringify(value)}`)
-    .map((text) => (text.length > 200 ? `${text.slice(0, 200)}…` : text))
-    .join(', ');
+function Words({ of: sentence, channels }: { of: Sentence; channels: Channel[] | undefined }): ComponentChildren {
+  return sentence.map((part, i) => {
+    if (typeof part === 'string') return part;
+    if ('time' in part) return <Time key={i} at={part.time / 1000} />;
+    return (
+      <strong key={i} title={'key' in part ? npubOf(part.key) : part.channel}>
+        <bdi>{'key' in part ? nameOf(part.key) : nameIn(channels, part.channel)}</bdi>
+      </strong>
+    );
+  });
 }
 
 export function Audit(): JSX.Element {
   const [before, from] = ['before', 'from'].map((name) => Number(route.value.query.get(name)) || undefined);
-  const report = useMethod('verifyaudit', { from });
+  const report = useLoad(() => manage('verifyaudit', { from }), [from]);
+  const channels = useChannels().value;
   // The check waits for the chain to catch up, so the list is read again once that is done.
   const log = useMethod('listaudit', { acts: true, limit: ENTRIES, before });
   useEffect(() => report.value && log.reload(), [report.value]);
   const entries = log.value?.entries;
-  const acts = entries?.flatMap(({ entry, log }) => log.toReversed().map((act) => ({ ...act, entry }) as Act));
+  const acts = entries?.flatMap(({ entry, log }) =>
+    log
+      .toReversed()
+      .flatMap(({ sentence, ...act }) =>
+        sentence && 'at' in act ? { seq: act.seq, at: act.at, sentence, entry } : [],
+      ),
+  );
   const earlier = entries?.length === ENTRIES && String(entries[ENTRIES - 1].entry);
   return (
     <Page
@@ -68,9 +74,7 @@ export function Audit(): JSX.Element {
         keyOf={({ seq }) => seq}
         columns={{
           When: ({ at }) => <Time at={at / 1000} />,
-          Act: ({ action }) => WORDS[action] ?? action.replaceAll('_', ' '),
-          By: (act) => act.type === 'act' && <Person of={String(act.detail?.actor ?? 'operator')} />,
-          Detail: detailOf,
+          What: ({ sentence }) => <Words of={sentence} channels={channels} />,
           Entry: ({ entry }) => formatNumber(entry),
         }}
       />

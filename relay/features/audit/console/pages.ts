@@ -1,6 +1,6 @@
 import type { Pages } from '../../../console/app/client/page-entry.ts';
-import { Audit } from './audit.tsx';
+import { lazy } from '../../../console/app/ui/lazy.tsx';
 
 export const pages: Pages = {
-  audit: { view: Audit, needs: 'manage', label: 'Audit log' },
+  audit: { view: lazy(async () => (await import('./audit.tsx')).Audit), needs: 'manage', label: 'Audit log' },
 };

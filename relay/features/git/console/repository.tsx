@@ -1,24 +1,36 @@
 import type { JSX } from 'preact';
+import { useEffect } from 'preact/hooks';
+import { tagValue } from '../../../../schema/event.ts';
 import { npubOf } from '../../../../schema/keys.ts';
+import { Kind } from '../../../../schema/kinds.ts';
+import { useChannels } from '../../../console/app/client/channels.ts';
+import { myRole } from '../../../console/app/client/community.ts';
 import { request } from '../../../console/app/client/http.ts';
-import { useLoad } from '../../../console/app/client/load.ts';
+import { newestOf, useEvents, useLoad } from '../../../console/app/client/load.ts';
 import { go, href, route } from '../../../console/app/client/router.ts';
+import { me } from '../../../console/app/client/session.ts';
 import { gitHeaders } from '../../../console/app/client/tokens.ts';
 import { Copy, formatBytes, Table, Time } from '../../../console/app/ui/data.tsx';
 import { Card, Page } from '../../../console/app/ui/page.tsx';
 import { Await, Empty } from '../../../console/app/ui/states.tsx';
-import type { Files, History } from '../browse.ts';
+import { announcementAddress } from '../announcement.ts';
+import type { Changes, Files, History } from '../browse.ts';
+import { Commit } from './changes.tsx';
+import { Owning, readersOfRepository } from './owning.tsx';
+import { Pushing } from './pushing.tsx';
 
 /** The address of another view of this repository, at the same commit unless it says otherwise. */
-type Link = (query: { at?: string; path?: string; skip?: string }) => string;
+type Link = (query: { at?: string; path?: string; skip?: string; changes?: string }) => string;
 type Shown<Part extends Files | History> = { found: NonNullable<Part['found']>; link: Link };
+
+const TITLES = { files: 'Files', commits: 'Commits', changes: 'Changes' };
 
 export const cloneAddress = (owner: string, name: string): string =>
   `${location.origin}/git/${npubOf(owner)}/${encodeURIComponent(name)}`;
 
 function Contents({ found, path, link }: Shown<Files> & { path: string }): JSX.Element {
   if (found.type === 'blob') {
-    if (found.text) return <pre>{found.text}</pre>;
+    if (found.text) return <pre class="wrapped">{found.text}</pre>;
     if (found.size === 0) return <Empty title="This file is empty" />;
     return <Empty title="This file is binary or too long to show">It has {formatBytes(found.size)}.</Empty>;
   }
@@ -54,7 +66,7 @@ function Commits({ found, skip, link }: Shown<History> & { skip: number }): JSX.
           Author: ({ author }) => author,
           Date: ({ time }) => <Time at={time} />,
           Commit: ({ id }) => (
-            <a href={link({ at: id })}>
+            <a href={link({ at: id, changes: '1' })}>
               <code>{id.slice(0, 8)}</code>
             </a>
           ),
@@ -82,27 +94,27 @@ export function Repository({ owner, name }: { owner: string; name: string }): JS
   const { query } = route.value;
   const [path, skip] = [query.get('path') ?? '', query.get('skip')];
   const address = cloneAddress(owner, name);
+  const part = query.has('changes') ? 'changes' : skip ? 'commits' : 'files';
+  const channels = useChannels().value;
+  const announcements = useEvents([{ kinds: [Kind.repository], authors: [owner], '#d': [name] }]).value;
+  const [announcement] = newestOf(announcements ?? []);
+  const pushes = useEvents([
+    { kinds: [Kind.repositoryState], '#a': [announcementAddress({ owner, name })], limit: 0 },
+  ]).value;
   const browsed = useLoad(
     async () =>
-      request<Files | History>(`${address}/${skip ? 'commits' : 'files'}?${query}`, {
+      request<Files | History | Changes>(`${address}/${part}?${query}`, {
         headers: await gitHeaders(),
         // Otherwise a 401 makes the browser ask for a password.
         credentials: 'omit',
       }),
     [address, String(query)],
   );
+  useEffect(() => pushes && browsed.reload(), [pushes]);
   const link: Link = (to) => href(['repositories', owner, name], { at: query.get('at') ?? undefined, ...to });
-  const view = ({ at, refs, found }: Files | History): JSX.Element => {
-    if (!found) {
-      const setting = `git config credential.${location.origin}`;
-      const steps = [`${setting}.helper 'meridian --key-file ~/.nostr-key'`, `git push ${address} HEAD`];
-      return (
-        <>
-          <Empty title="Nothing has been pushed yet">Put your secret key in ~/.nostr-key, and run:</Empty>
-          <pre>{steps.join('\n')}</pre>
-        </>
-      );
-    }
+  const view = ({ at, refs, found }: Files | History | Changes): JSX.Element => {
+    if (!found) return <Empty title="Nothing has been pushed yet" />;
+    if ('patch' in found) return <Commit found={found} filesAt={link({})} />;
     const choose = (ref: string): void => go(link({ at: ref, skip: skip ? '0' : undefined }));
     return (
       <>
@@ -125,16 +137,23 @@ export function Repository({ owner, name }: { owner: string; name: string }): JS
     );
   };
   const other = (
-    <a class="button" href={link({ skip: skip ? undefined : '0' })}>
+    <a class="button" href={link({ skip: skip ? undefined : '0', ...(part === 'changes' && { at: undefined }) })}>
       {skip ? 'Files' : 'Commits'}
     </a>
   );
   return (
-    <Page title={name} actions={<a href="#/repositories">All repositories</a>}>
+    <Page
+      title={name}
+      lead={announcement && tagValue(announcement, 'description')}
+      actions={<a href="#/repositories">All repositories</a>}
+    >
       <Copy label="Clone address" text={address} />
-      <Card title={skip ? 'Commits' : 'Files'} actions={browsed.value?.found && other}>
+      {announcement && <p>{readersOfRepository(announcement, channels)} can read it.</p>}
+      <Card title={TITLES[part]} actions={browsed.value?.found && other}>
         <Await for={browsed}>{view}</Await>
       </Card>
+      {myRole.value && <Pushing address={address} path={new URL(address).pathname} />}
+      {announcement && owner === me.value && <Owning announcement={announcement} />}
     </Page>
   );
 }

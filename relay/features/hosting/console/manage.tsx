@@ -1,16 +1,16 @@
 import { Fragment, type JSX } from 'preact';
 import { useState } from 'preact/hooks';
 import { refresh } from '../../../console/app/client/community.ts';
-import { signed } from '../../../console/app/client/http.ts';
+import { manage, signed } from '../../../console/app/client/http.ts';
 import { type Loaded, useLoad } from '../../../console/app/client/load.ts';
-import { go, href } from '../../../console/app/client/router.ts';
+import { go } from '../../../console/app/client/router.ts';
 import { me } from '../../../console/app/client/session.ts';
 import { Copy, counted, formatBytes, Table, Time } from '../../../console/app/ui/data.tsx';
 import { Ask, Button, Field, type Values } from '../../../console/app/ui/forms.tsx';
 import { Card, Page } from '../../../console/app/ui/page.tsx';
+import { PersonField } from '../../../console/app/ui/people.tsx';
 import { Await, Badge, Notice } from '../../../console/app/ui/states.tsx';
 import type { ShownCommunity } from '../communities.ts';
-import { fetchOffer } from './offers.ts';
 
 export interface HostedCommunity extends Loaded<ShownCommunity> {
   change(method: string, path: string, input?: object): Promise<void>;
@@ -21,6 +21,8 @@ interface Props {
   hosted: HostedCommunity;
   /** Called once the key no longer owns it, or it is erased. */
   left(): unknown;
+  /** The page is at the community's own address. */
+  inside?: boolean;
 }
 
 /** Every change answers with the community as it is afterwards. */
@@ -127,19 +129,28 @@ function Confirm(props: { host: string; verb: string; why: string; run(): Promis
   );
 }
 
-function Ownership({ community: { host }, hosted, left }: Props): JSX.Element {
-  const handOver = (values: Values): Promise<unknown> => hosted.change('POST', '/owner', values).then(left);
+function Ownership({ community: { host }, hosted, left, inside }: Props): JSX.Element {
+  // A mistyped key would leave nobody to give it back, so it must be a member's, or have an npub's checksum.
+  const handOver = async ({ to, keep }: Values): Promise<void> => {
+    if (inside && (await manage('can', to, 'write')).class !== 'member')
+      throw new Error('The new owner has to be a member, which shows that their key works. Invite them first.');
+    if (!inside && !/^(nostr:)?npub1/i.test(to))
+      throw new Error("Give the new owner's key as an npub, from their account page.");
+    await hosted.change('POST', '/owner', { to, keep });
+    await left();
+  };
   return (
     <Card title="Ownership" lead="Give the community to another key, or close it.">
       <div class="row">
         <Ask button="Hand over" title={`Hand over ${host}?`} submit="Hand it over" tone="danger" onSubmit={handOver}>
-          <Field
-            label="The new owner's public key"
-            name="to"
-            placeholder="npub1…"
-            hint="Only they can give it back."
-            required
-          />
+          <p>
+            Only they can give it back. Staff sign-in passes to them. Your invites work on only if you stay an admin.
+          </p>
+          {inside ? (
+            <PersonField label="The new owner" name="to" />
+          ) : (
+            <Field label="The new owner's public key" name="to" placeholder="npub1…" required />
+          )}
           <Field
             label="You become"
             name="keep"
@@ -154,14 +165,14 @@ function Ownership({ community: { host }, hosted, left }: Props): JSX.Element {
           host={host}
           verb="Close"
           why="Everyone is disconnected. You can reopen it during a grace period, after which all of it is erased."
-          run={() => hosted.change('DELETE', '')}
+          run={() => hosted.change('DELETE', '').then(() => inside && go('#/closed'))}
         />
       </div>
     </Card>
   );
 }
 
-function Closed({ community: { host, eraseAt }, hosted, left }: Props): JSX.Element {
+export function Closed({ community: { host, eraseAt }, hosted, left }: Props): JSX.Element {
   return (
     <Card
       title="This community is closed"
@@ -199,10 +210,9 @@ export function Management(props: Props): JSX.Element {
   );
 }
 
-/** The same at the community's own address, which stops answering once it is closed. */
+/** The same at the community's own address. */
 export function Hosted(): JSX.Element {
   const hosted = useCommunity('/api/community');
-  const home = useLoad(fetchOffer).value?.hosting;
   const left = async (): Promise<void> => {
     go('#/');
     await refresh();
@@ -210,25 +220,7 @@ export function Hosted(): JSX.Element {
   return (
     <Page title="Hosting" lead="Storage, addresses and ownership.">
       <Await for={hosted}>
-        {(community) =>
-          community.state === 'active' ? (
-            <Management community={community} hosted={hosted} left={left} />
-          ) : (
-            <Card
-              title="This community is closed"
-              lead="Until it is erased, the same key can reopen it. Back that up before you leave this tab."
-            >
-              <div class="row">
-                <a class="button primary" href={`${home}/console/${href(['register', community.host], { key: '1' })}`}>
-                  Go to the hosting page
-                </a>
-                <a class="button" href="#/account">
-                  Your key
-                </a>
-              </div>
-            </Card>
-          )
-        }
+        {(community) => <Management community={community} hosted={hosted} left={left} inside />}
       </Await>
     </Page>
   );

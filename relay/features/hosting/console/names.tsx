@@ -1,17 +1,26 @@
 import type { JSX } from 'preact';
 import { may } from '../../../console/app/client/community.ts';
 import { manage, type Params } from '../../../console/app/client/http.ts';
-import { useLoad } from '../../../console/app/client/load.ts';
+import { confirm } from '../../../console/app/ui/confirm.tsx';
 import { Copy, Person, Table } from '../../../console/app/ui/data.tsx';
-import { KeyField } from '../../../console/app/ui/fields.tsx';
 import { Ask, Button, Field, Form } from '../../../console/app/ui/forms.tsx';
+import { useCurrent } from '../../../console/app/ui/listing.tsx';
 import { Card, Page } from '../../../console/app/ui/page.tsx';
+import { PersonField } from '../../../console/app/ui/people.tsx';
 import { Await, Badge, Empty } from '../../../console/app/ui/states.tsx';
 
 export function Names(): JSX.Element {
-  const names = useLoad(() => Promise.all([manage('myname'), may('moderate') ? manage('listnames') : undefined]));
+  const names = useCurrent(() => Promise.all([manage('myname'), may('moderate') ? manage('listnames') : undefined]));
   const change = (method: 'setname' | 'removename', ...params: Params<typeof method>): Promise<void> =>
     manage(method, ...params).then(names.reload);
+  const free = async (name: string): Promise<void> => {
+    await confirm(
+      `Free the name ${name}?`,
+      `${name}@${location.hostname} stops working, and any member can then take it.`,
+      'Free it',
+    );
+    await change('removename', name);
+  };
   const give = (
     <Ask
       button="Give a name"
@@ -20,7 +29,7 @@ export function Names(): JSX.Element {
       onSubmit={({ name, key }) => change('setname', name, key)}
     >
       <Field label="Name" name="name" required />
-      <KeyField />
+      <PersonField />
     </Ask>
   );
   return (
@@ -36,7 +45,7 @@ export function Names(): JSX.Element {
               <Form
                 submit={mine ? 'Change the name' : 'Take the name'}
                 onSubmit={({ name }) => change('setname', name)}
-                beside={mine && <Button onClick={() => change('removename', mine)}>Give it up</Button>}
+                beside={mine && <Button onClick={() => free(mine)}>Give it up</Button>}
               >
                 <Field label="Your name" name="name" hint="Letters, digits, dots, hyphens and underscores." required />
               </Form>
@@ -54,8 +63,7 @@ export function Names(): JSX.Element {
                       </>
                     ),
                     Key: ({ pubkey }) => <Person of={pubkey} />,
-                    Actions: ({ name }) =>
-                      may('manage') && <Button onClick={() => change('removename', name)}>Free</Button>,
+                    Actions: ({ name }) => may('manage') && <Button onClick={() => free(name)}>Free</Button>,
                   }}
                 />
               </Card>

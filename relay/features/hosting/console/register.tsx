@@ -4,7 +4,7 @@ import { request, signed } from '../../../console/app/client/http.ts';
 import { useLoad } from '../../../console/app/client/load.ts';
 import { shortKey } from '../../../console/app/client/profiles.ts';
 import { go, href, route } from '../../../console/app/client/router.ts';
-import { identity, me, signOut } from '../../../console/app/client/session.ts';
+import { identity, me } from '../../../console/app/client/session.ts';
 import { backupOf } from '../../../console/app/client/signers.ts';
 import { Copy, formatBytes } from '../../../console/app/ui/data.tsx';
 import { Button, Field, Form, type Values } from '../../../console/app/ui/forms.tsx';
@@ -13,12 +13,13 @@ import { Card, Page } from '../../../console/app/ui/page.tsx';
 import { Await, Notice } from '../../../console/app/ui/states.tsx';
 import { MODE_WORDS } from '../../../console/app/visitor/home.tsx';
 import { Approval, SignIn } from '../../../console/app/visitor/sign-in.tsx';
+import { SignOut } from '../../../console/app/visitor/sign-out.tsx';
 import type { Offer, ShownAccount } from '../api.ts';
 import type { ShownCommunity } from '../communities.ts';
 import { type HostedCommunity, Management, State, useCommunity } from './manage.tsx';
 import { currentSession, endSession, goToIssuer, post } from './oidc.tsx';
 
-const COMMUNITIES = '/api/hosting/communities';
+export const COMMUNITIES = '/api/hosting/communities';
 
 function Claim({ offer, session, leave }: { offer: Offer; session: string; leave(): void }): JSX.Element {
   const account = useLoad(() => post<ShownAccount>('/api/hosting/account', { session }));
@@ -55,7 +56,7 @@ function Claim({ offer, session, leave }: { offer: Offer; session: string; leave
   );
 }
 
-async function listOwned(after = 0): Promise<ShownCommunity[]> {
+export async function listOwned(after = 0): Promise<ShownCommunity[]> {
   const page = await signed<{ communities: ShownCommunity[]; next?: number }>('GET', `${COMMUNITIES}?after=${after}`);
   return page.next ? [...page.communities, ...(await listOwned(page.next))] : page.communities;
 }
@@ -65,7 +66,7 @@ function Owned({ owner }: { owner: string }): JSX.Element {
     <Listing
       title="Your communities"
       lead={`Of the key ${shortKey(owner)}`}
-      actions={<Button onClick={signOut}>Use another key</Button>}
+      actions={<SignOut label="Use another key" />}
       of={useLoad(listOwned, [owner])}
       none="This key owns none yet."
       keyOf={({ id }) => id}
@@ -193,6 +194,9 @@ function Start(): JSX.Element {
       layout="narrow"
     >
       <Await for={offer}>{steps}</Await>
+      <small>
+        <a href="#/operator">For the operator</a>
+      </small>
     </Page>
   );
 }

@@ -1,8 +1,9 @@
 import type { JSX } from 'preact';
-import type { Result } from '../../../console/app/client/http.ts';
+import { manage, type Result } from '../../../console/app/client/http.ts';
 import { useLoad } from '../../../console/app/client/load.ts';
 import { Copy } from '../../../console/app/ui/data.tsx';
-import { Ask, Field, Form, type Values } from '../../../console/app/ui/forms.tsx';
+import { EditForm } from '../../../console/app/ui/edit-form.tsx';
+import { Ask, Button, Field, type Values } from '../../../console/app/ui/forms.tsx';
 import { useMethod } from '../../../console/app/ui/listing.tsx';
 import { Card, Page } from '../../../console/app/ui/page.tsx';
 import { Await, Badge, Empty, Notice } from '../../../console/app/ui/states.tsx';
@@ -25,18 +26,24 @@ export function StaffSignIn(): JSX.Element {
   );
 }
 
+function valuesOf(now: Result<'getstaffissuer'>): Values {
+  const { issuer = '', clientId = '', allow = [], ttlSeconds = 24 * HOUR_SECONDS } = now ?? {};
+  return { issuer, clientId, clientSecret: '', allow: allow.join('\n'), hours: String(ttlSeconds / HOUR_SECONDS) };
+}
+
 export function StaffSettings(): JSX.Element {
   const kept = useMethod('getstaffissuer');
-  const save = ({ issuer, clientId, clientSecret, allow, hours }: Values): Promise<unknown> =>
-    kept
-      .change('setstaffissuer', {
-        issuer,
-        clientId,
-        clientSecret: clientSecret || undefined,
-        allow: allow.split(/[\s,;]+/).filter(Boolean),
-        ttlSeconds: Math.round(Number(hours) * HOUR_SECONDS),
-      })
-      .then(fetchOffer);
+  const save = async (changed: Values, stored: Values): Promise<void> => {
+    const { issuer, clientId, clientSecret, allow, hours } = { ...stored, ...changed };
+    await kept.change('setstaffissuer', {
+      issuer,
+      clientId,
+      clientSecret: clientSecret || undefined,
+      allow: allow.split(/[\s,;]+/).filter(Boolean),
+      ttlSeconds: Math.round(Number(hours) * HOUR_SECONDS),
+    });
+    await fetchOffer();
+  };
   const turnOff = (
     <Ask
       button="Turn off"
@@ -59,9 +66,17 @@ export function StaffSettings(): JSX.Element {
       }
     >
       {now?.inForce === false && (
-        <Notice tone="warn">The key that set this up can no longer admit people. Save it again.</Notice>
+        <Notice tone="warn">
+          <span>The key that set this up can no longer admit people.</span>
+          <Button onClick={() => save({}, valuesOf(now))}>Turn it on again</Button>
+        </Notice>
       )}
-      <Form submit="Save" done="Saved." onSubmit={save}>
+      <EditForm
+        submit="Save"
+        stored={valuesOf(now)}
+        fetch={async () => valuesOf(await manage('getstaffissuer'))}
+        save={save}
+      >
         <Field
           label="Issuer URL"
           name="issuer"
@@ -89,10 +104,14 @@ export function StaffSettings(): JSX.Element {
         <Field
           label="Hours that a sign-in lasts"
           name="hours"
+          type="number"
+          step="any"
+          min={0.01}
+          max={2160}
           initial={String(now ? now.ttlSeconds / HOUR_SECONDS : 24)}
           required
         />
-      </Form>
+      </EditForm>
     </Card>
   );
   return (

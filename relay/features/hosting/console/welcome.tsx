@@ -1,6 +1,6 @@
 import type { JSX } from 'preact';
 import { route } from '../../../console/app/client/router.ts';
-import { browserKey, me, signIn } from '../../../console/app/client/session.ts';
+import { keptKeys, me, signIn } from '../../../console/app/client/session.ts';
 import { fromBackup } from '../../../console/app/client/signers.ts';
 import { Field, Form, type Values } from '../../../console/app/ui/forms.tsx';
 import { Card, Page } from '../../../console/app/ui/page.tsx';
@@ -9,10 +9,10 @@ import { SignedIn, SignIn } from '../../../console/app/visitor/sign-in.tsx';
 /** Takes in the key that was made at the hosting host. The secret is pasted, so that no link or history ever holds it. */
 export function Welcome(): JSX.Element {
   if (me.value) return <SignedIn />;
-  const enter = ({ nsec, name }: Values): void => signIn({ ...fromBackup(nsec), name });
+  const enter = async ({ nsec, name }: Values): Promise<void> => signIn({ ...(await fromBackup(nsec)), name });
   return (
     <Page title="Welcome to your community" layout="narrow">
-      {browserKey.value ? (
+      {keptKeys.value?.length ? (
         <SignIn />
       ) : (
         <Card title="Bring your key" lead="Paste the secret key that you copied when you registered.">

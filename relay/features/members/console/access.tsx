@@ -1,13 +1,14 @@
 import type { JSX } from 'preact';
-import { useMemo } from 'preact/hooks';
+import { useMemo, useState } from 'preact/hooks';
 import { type Channel, nameIn, optionsOf, useChannels } from '../../../console/app/client/channels.ts';
 import { nameOf } from '../../../console/app/client/profiles.ts';
 import { go, href, route } from '../../../console/app/client/router.ts';
 import { Person, Table, Time } from '../../../console/app/ui/data.tsx';
 import { dateOf, fieldDate } from '../../../console/app/ui/fields.tsx';
 import { Field, Form, type Values } from '../../../console/app/ui/forms.tsx';
-import { End, useMethod } from '../../../console/app/ui/listing.tsx';
+import { End, Reason, useMethod } from '../../../console/app/ui/listing.tsx';
 import { Card, Page } from '../../../console/app/ui/page.tsx';
+import { PersonField } from '../../../console/app/ui/people.tsx';
 import { Await, Badge, Empty, Notice } from '../../../console/app/ui/states.tsx';
 import { TimeLine } from './time-line.tsx';
 
@@ -57,7 +58,8 @@ function Who(asked: Asked): JSX.Element {
               columns={{
                 Person: ({ key }) => <Person of={key as string} />,
                 Because: ({ reason }) => reason,
-                Grant: ({ grant }) => grant && `${grant.role}${grant.justification && `: ${grant.justification}`}`,
+                Grant: ({ grant }) =>
+                  grant && <Reason text={`${grant.role}${grant.justification && `: ${grant.justification}`}`} />,
                 Actions: ({ key }) => (
                   <a class="button" href={linkTo({ ...question, key: key as string })}>
                     Why?
@@ -99,7 +101,7 @@ function Why({ of: key, ...asked }: Asked & { of: string }): JSX.Element {
                 ),
                 In: (row) => (row.channel ? nameIn(channels, row.channel) : 'The community'),
                 By: ({ granter }) => <Person of={granter} />,
-                Reason: ({ justification }) => justification,
+                Reason: ({ justification }) => <Reason text={justification} />,
                 Since: ({ since }) => <Time at={since} />,
                 Until: ({ until }) => <End at={until} />,
               }}
@@ -115,6 +117,11 @@ export function Access(): JSX.Element {
   const given = Object.fromEntries(route.value.query);
   const question: Question = { ...given, action: actionOf(given) };
   const { action, channel, key, asOf } = question;
+  const [round, setRound] = useState(0);
+  const ask = (values: Values): void => {
+    setRound(round + 1);
+    go(linkTo({ ...values, action: actionOf(values), asOf: dateOf(values.asOf) }));
+  };
   const channels = useChannels().value;
   const grants = useMethod('listgrants', { all: true });
   // Staff cannot find a hidden channel that they are not in, but its grants name it.
@@ -126,18 +133,17 @@ export function Access(): JSX.Element {
   );
   return (
     <Page title="Access" lead="Who can read this, and why? The relay answers with the code that enforces it.">
-      <Form
-        key={JSON.stringify(question)}
-        submit="Ask"
-        inline
-        onSubmit={(values) => go(linkTo({ ...values, action: actionOf(values), asOf: dateOf(values.asOf) }))}
-      >
+      <Form key={JSON.stringify(question)} submit="Ask" inline onSubmit={ask}>
         <Field label="Action" name="action" options={ACTIONS} initial={action} />
         <Field label="Place" name="channel" options={[['', 'The community'], ...places]} initial={channel} />
         <Field label="Date, if not now" name="asOf" type="datetime-local" step={1} initial={fieldDate(asOf)} />
-        <Field label="Key, if not everyone" name="key" placeholder="npub1…" initial={key} />
+        <PersonField label="Person, if not everyone" initial={key} optional />
       </Form>
-      {key ? <Why of={key} question={question} channels={channels} /> : <Who question={question} channels={channels} />}
+      {key ? (
+        <Why key={round} of={key} question={question} channels={channels} />
+      ) : (
+        <Who key={round} question={question} channels={channels} />
+      )}
       <Card title="Grants over time" lead="The line marks the date that you asked about.">
         <Await for={{ ...grants, value: bearing }}>
           {(rows) => (

@@ -6,11 +6,12 @@ import { ChannelField, dateOf } from '../../../console/app/ui/fields.tsx';
 import { Button, Field, Form, type Values } from '../../../console/app/ui/forms.tsx';
 import { End, Listing, useMethod } from '../../../console/app/ui/listing.tsx';
 import { Card, Page } from '../../../console/app/ui/page.tsx';
-import { Empty } from '../../../console/app/ui/states.tsx';
+import { Badge, Empty } from '../../../console/app/ui/states.tsx';
 
 const CLASSES = [
   ['member', 'a member'],
-  ['guest', 'a guest of one channel'],
+  ['guest', 'a guest who reads and posts'],
+  ['reader', 'a guest who only reads'],
 ] as const;
 const LIVES = [
   ['259200', '3 days'],
@@ -23,16 +24,19 @@ export function Invites(): JSX.Element {
   const invites = useMethod('listinvites');
   const channels = useChannels().value;
   const [made, setMade] = useState<{ id: string; code: string }>();
-  const create = async (values: Values): Promise<void> =>
+  const create = async (values: Values): Promise<void> => {
+    if (values.class !== 'member' && !values.channel) throw new Error('Choose the channel that the guest is to see.');
     setMade(
       await invites.change('createinvite', {
-        class: values.class === 'guest' ? 'guest' : 'member',
+        class: values.class === 'member' ? 'member' : 'guest',
+        read_only: values.class === 'reader',
         channels: values.channel ? [values.channel] : [],
         ttl_secs: Number(values.life),
         max_uses: values.uses ? Number(values.uses) : null,
         until: dateOf(values.until),
       }),
     );
+  };
   const revoke = async (id: string): Promise<void> => {
     await invites.change('revokeinvite', id);
     if (id === made?.id) setMade(undefined);
@@ -47,7 +51,7 @@ export function Invites(): JSX.Element {
               <Field label="They join as" name="class" options={CLASSES} />
               <ChannelField channels={channels} none="None" />
               <Field label="The link works for" name="life" options={LIVES} />
-              <Field label="Uses" name="uses" type="number" initial="1" placeholder="No limit" />
+              <Field label="Uses" name="uses" type="number" initial="1" min={1} placeholder="No limit" />
             </div>
             <Field label="Their access ends" name="until" type="datetime-local" hint="Empty for no end." />
           </Form>
@@ -64,14 +68,21 @@ export function Invites(): JSX.Element {
         </Card>
       </div>
       <Listing
-        title="Live invites"
+        title="Open invites"
         of={invites}
-        none="No live invites"
+        none="No open invites"
         keyOf={({ id }) => id}
         columns={{
           By: ({ creator }) => <Person of={creator} />,
           For: (invite) =>
-            [invite.class, ...invite.channels.map((id) => nameIn(channels, id ?? ''))].filter(Boolean).join(', '),
+            [
+              invite.read_only ? 'guest who only reads' : invite.class,
+              ...invite.channels.map((id) => nameIn(channels, id ?? '')),
+            ]
+              .filter(Boolean)
+              .join(', '),
+          State: ({ in_force }) =>
+            in_force ? <Badge tone="good">works</Badge> : <Badge tone="warn">stopped: its maker lost the role</Badge>,
           'Uses left': ({ uses_remaining }) => uses_remaining ?? 'No limit',
           Expires: ({ expires_at }) => <End at={expires_at} />,
           Actions: ({ id }) => <Button onClick={() => revoke(id)}>Revoke</Button>,

@@ -1,7 +1,7 @@
 import type { JSX } from 'preact';
 import { ownerInCode } from '../../../../schema/invite-code.ts';
 import { npubOf } from '../../../../schema/keys.ts';
-import { information, refresh } from '../../../console/app/client/community.ts';
+import { information, refresh, standing } from '../../../console/app/client/community.ts';
 import { manage, signed } from '../../../console/app/client/http.ts';
 import { redirect, route } from '../../../console/app/client/router.ts';
 import { Page } from '../../../console/app/ui/page.tsx';
@@ -28,6 +28,12 @@ function Redeem({ title, lead, submit, take }: Offer): JSX.Element {
   );
 }
 
+async function claim(code: string): Promise<void> {
+  if (standing.peek()?.ban) throw new Error('This key is banned here, and an invite does not lift that.');
+  const { status } = await signed<{ status: string }>('POST', '/api/invites/claim', { code });
+  if (status === 'already_member') throw new Error('You are a member already, and this invite adds nothing to that.');
+}
+
 export function Invite(): JSX.Element {
   const owner = ownerInCode(route.value.args[0] ?? '');
   const asAgent = owner && {
@@ -41,7 +47,7 @@ export function Invite(): JSX.Element {
       lead={information.value?.description ?? 'You have been invited.'}
       submit="Accept the invite"
       {...asAgent}
-      take={(code) => signed('POST', '/api/invites/claim', { code })}
+      take={claim}
     />
   );
 }

@@ -1,43 +1,61 @@
 import type { JSX } from 'preact';
+import { useState } from 'preact/hooks';
 import { COMMUNITY, definitionOf } from '../../../../schema/grants.ts';
 import { nameIn, useChannels } from '../../../console/app/client/channels.ts';
-import { may, refresh } from '../../../console/app/client/community.ts';
+import { may, myRole, refresh } from '../../../console/app/client/community.ts';
+import { manage } from '../../../console/app/client/http.ts';
+import { useLoad } from '../../../console/app/client/load.ts';
 import { nameOf } from '../../../console/app/client/profiles.ts';
 import { me } from '../../../console/app/client/session.ts';
+import { confirm } from '../../../console/app/ui/confirm.tsx';
 import { Person, Time } from '../../../console/app/ui/data.tsx';
-import { ChannelField, dateOf, fieldDate, KeyField, kindsOf } from '../../../console/app/ui/fields.tsx';
+import { ChannelField, dateOf, kindsOf, Terms } from '../../../console/app/ui/fields.tsx';
 import { Ask, Button, Field, type Values } from '../../../console/app/ui/forms.tsx';
-import { End, Listing, type Managed, useMethod } from '../../../console/app/ui/listing.tsx';
+import { End, Listing, type Managed, Reason, useMethod } from '../../../console/app/ui/listing.tsx';
 import { Page } from '../../../console/app/ui/page.tsx';
-import { Badge, Status } from '../../../console/app/ui/states.tsx';
+import { PersonField } from '../../../console/app/ui/people.tsx';
+import { Await, Badge, Status } from '../../../console/app/ui/states.tsx';
 import type { ShownGrant } from '../explain.ts';
+import { PenaltyFields, penalize } from './ban.tsx';
 
 interface Part {
   grants: Managed<'listgrants'>;
 }
 
 const ROLES = ['member', 'moderator', 'admin', 'owner'].map((role) => [role, role] as const);
+const isMember = (role: string): boolean => ROLES.some(([each]) => each === role);
+const rolesOnOffer = (held?: string): typeof ROLES => ROLES.filter(([role], i) => i < 2 || may('own') || role === held);
 const keyOf = ({ row }: ShownGrant): number => row;
 const who = ({ subject }: ShownGrant): JSX.Element => <Person of={subject} />;
 const until = (grant: ShownGrant): JSX.Element => <End at={grant.until} />;
 
-function Terms({ end }: { end?: string | null }): JSX.Element {
-  return (
-    <>
-      <Field
-        label="Until"
-        name="until"
-        type="datetime-local"
-        initial={fieldDate(end)?.slice(0, 16)}
-        hint="Empty for no end."
-      />
-      <Field label="Reason" name="justification" />
-    </>
-  );
+function grant({ grants }: Part, { key, role, channel, since, until, justification }: Values): Promise<unknown> {
+  const terms = { channel: channel || undefined, since: dateOf(since), until: dateOf(until), justification };
+  return grants.change('addgrant', key, role, terms);
 }
 
-function grant({ grants }: Part, { key, role, channel, until, justification }: Values): Promise<unknown> {
-  return grants.change('addgrant', key, role, { channel: channel || undefined, until: dateOf(until), justification });
+/** A grant replaces the one before it, so adding someone who is there already could demote them. */
+async function add(part: Part, values: Values): Promise<unknown> {
+  const rows = await manage('listgrants', { key: values.key });
+  const there = rows.find(({ channel, role }) =>
+    values.channel ? channel === values.channel : !channel && isMember(role),
+  );
+  if (there) throw new Error(`${nameOf(values.key)} is ${there.role} there already. Use Change or Remove for that.`);
+  return grant(part, values);
+}
+
+/** A role that has an end may lie over a lasting membership. Its end then does not go with the next role. */
+function RoleFields({ of: { subject, role, until: end } }: { of: ShownGrant }): JSX.Element {
+  const [chosen, choose] = useState<string>(role);
+  const stays = useLoad(
+    async () => !!end && (await manage('can', subject, 'write', undefined, { asOf: end })).class === 'member',
+  );
+  return (
+    <>
+      <Field label="Role" name="role" options={rolesOnOffer(role)} initial={role} onChoose={choose} />
+      <Await for={stays}>{(lasting) => <Terms end={chosen !== role && lasting ? null : end} />}</Await>
+    </>
+  );
 }
 
 function Remove({ grants, of: { subject, channel } }: Part & { of: ShownGrant }): JSX.Element | null {
@@ -56,22 +74,28 @@ function Remove({ grants, of: { subject, channel } }: Part & { of: ShownGrant })
 
 function Members({ grants }: Part): JSX.Element {
   const setRole = async (key: string, values: Values): Promise<void> => {
+    if (key === me.peek() && values.role !== myRole.peek())
+      await confirm(
+        `Become ${values.role}?`,
+        'You cannot undo that yourself. Below admin, your invites stop working, and so does a staff sign-in that you set up.',
+        'Step down',
+      );
     await grant({ grants }, { ...values, key });
     if (key === me.peek()) await refresh();
   };
-  const add = may('manage') && (
-    <Ask button="Add a member" title="Add a member" submit="Add" onSubmit={(values) => grant({ grants }, values)}>
-      <KeyField />
-      <Field label="Role" name="role" options={ROLES} />
+  const adding = may('manage') && (
+    <Ask button="Add a member" title="Add a member" submit="Add" onSubmit={(values) => add({ grants }, values)}>
+      <PersonField hint="Someone who has never been here needs an invite, or gives you their key." />
+      <Field label="Role" name="role" options={rolesOnOffer()} />
       <Terms />
     </Ask>
   );
   return (
     <Listing
       title="Members"
-      actions={add}
+      actions={adding}
       of={grants}
-      only={({ channel, role }) => !channel && ROLES.some(([each]) => each === role)}
+      only={({ channel, role }) => !channel && isMember(role)}
       none="No members yet"
       keyOf={keyOf}
       columns={{
@@ -88,8 +112,7 @@ function Members({ grants }: Part): JSX.Element {
                 submit="Save"
                 onSubmit={(values) => setRole(row.subject, values)}
               >
-                <Field label="Role" name="role" options={ROLES} initial={row.role} />
-                <Terms end={row.until} />
+                <RoleFields of={row} />
               </Ask>
             )}
             <Remove grants={grants} of={row} />
@@ -106,9 +129,9 @@ function Guests({ grants }: Part): JSX.Element {
     ({ channel, role }) => !channel && definitionOf(COMMUNITY, role) && role !== 'guest',
   );
   const insiders = new Set(placed?.map(({ subject }) => subject));
-  const add = may('manage') && (
-    <Ask button="Add a guest" title="Add a guest" submit="Add" onSubmit={(values) => grant({ grants }, values)}>
-      <KeyField />
+  const adding = may('manage') && (
+    <Ask button="Add a guest" title="Add a guest" submit="Add" onSubmit={(values) => add({ grants }, values)}>
+      <PersonField />
       <ChannelField channels={channels} />
       <Field
         label="They can"
@@ -118,14 +141,14 @@ function Guests({ grants }: Part): JSX.Element {
           ['guest', 'only read'],
         ]}
       />
-      <Terms />
+      <Terms start />
     </Ask>
   );
   return (
     <Listing
       title="Guests"
       lead="People who are in some channels without being members."
-      actions={add}
+      actions={adding}
       of={grants}
       only={({ subject, channel, role }) => !insiders.has(subject) && (!!channel || role === 'guest')}
       none="No guests"
@@ -133,6 +156,7 @@ function Guests({ grants }: Part): JSX.Element {
       columns={{
         Person: who,
         In: ({ channel, role }) => (channel ? `${nameIn(channels, channel)}, as ${role}` : 'The community'),
+        From: ({ since }) => <Time at={since} />,
         Until: until,
         Actions: (row) => <Remove grants={grants} of={row} />,
       }}
@@ -145,9 +169,9 @@ function Apps({ grants }: Part): JSX.Element {
     const interest = reads ? { kinds: kindsOf(reads) } : {};
     return grants.change('installapp', key, { interest, kinds: kindsOf(writes), until: dateOf(until), justification });
   };
-  const add = may('manage') && (
+  const adding = may('manage') && (
     <Ask button="Install an app" title="Install an app" submit="Install" onSubmit={install}>
-      <KeyField label="The app's public key" />
+      <PersonField label="The app's public key" />
       <Field label="Kinds that it follows" name="reads" placeholder="9, 7" hint="Empty for all that it may read." />
       <Field label="Kinds that it writes" name="writes" placeholder="9" hint="Empty for none." />
       <Terms />
@@ -156,7 +180,7 @@ function Apps({ grants }: Part): JSX.Element {
   return (
     <Listing
       title="Apps and agents"
-      actions={add}
+      actions={adding}
       of={grants}
       only={({ role }) => role === 'app' || role === 'agent'}
       none="No apps or agents"
@@ -174,17 +198,17 @@ function Apps({ grants }: Part): JSX.Element {
 }
 
 function Bans({ grants }: Part): JSX.Element {
-  const ban = ({ key, reason }: Values): Promise<unknown> => grants.change('banpubkey', key, reason);
-  const add = (
-    <Ask button="Ban a key" title="Ban a key" submit="Ban" tone="danger" onSubmit={ban}>
-      <KeyField />
-      <Field label="Reason" name="reason" />
+  const ban = (values: Values): Promise<void> => penalize(values.key, values).then(grants.reload);
+  const adding = (
+    <Ask button="Ban or time out" title="Ban or time out" submit="Do it" tone="danger" onSubmit={ban}>
+      <PersonField />
+      <PenaltyFields label="What happens" />
     </Ask>
   );
   return (
     <Listing
       title="Bans and timeouts"
-      actions={add}
+      actions={adding}
       of={grants}
       only={({ role }) => role === 'banned' || role === 'timed-out'}
       none="Nobody is banned"
@@ -192,7 +216,7 @@ function Bans({ grants }: Part): JSX.Element {
       columns={{
         Person: who,
         State: ({ role }) => <Status of={role} />,
-        Reason: ({ justification }) => justification,
+        Reason: ({ justification }) => <Reason text={justification} />,
         Until: until,
         Actions: ({ role, subject }) => (
           <Button onClick={() => grants.change(role === 'banned' ? 'unbanpubkey' : 'untimeoutpubkey', subject)}>

@@ -1,119 +1,117 @@
 import type { JSX } from 'preact';
-import type { NostrEvent } from '../../../../schema/event.ts';
 import { Kind } from '../../../../schema/kinds.ts';
+import { Requests } from '../../../console/app/channel/requests.tsx';
 import { nameIn, useChannels } from '../../../console/app/client/channels.ts';
-import { type Loaded, useLoad } from '../../../console/app/client/load.ts';
+import { manage, type Result } from '../../../console/app/client/http.ts';
 import { nameOf } from '../../../console/app/client/profiles.ts';
-import { me } from '../../../console/app/client/session.ts';
-import { publish, query } from '../../../console/app/client/socket.ts';
+import { href } from '../../../console/app/client/router.ts';
+import { publish } from '../../../console/app/client/socket.ts';
 import { Person } from '../../../console/app/ui/data.tsx';
-import { Ask, Button, Field } from '../../../console/app/ui/forms.tsx';
-import { Listing, useMethod } from '../../../console/app/ui/listing.tsx';
+import { Ask, Button, Check, type Values } from '../../../console/app/ui/forms.tsx';
+import { Listing, Reason, useCurrent } from '../../../console/app/ui/listing.tsx';
 import { Page } from '../../../console/app/ui/page.tsx';
 import type { Report } from '../reports.ts';
+import { PenaltyFields, penalize } from './ban.tsx';
 
-function Requests(): JSX.Element {
-  const requests = useMethod('listjoinrequests');
+type Case = Report & { readonly message?: Result<'listreported'>[number] };
+
+const AT_ONCE = 100;
+
+async function listCases(): Promise<{ cases: Case[]; waiting: number }> {
+  const all = await manage('listeventsneedingmoderation');
+  const reports = all.slice(0, AT_ONCE);
+  const messages =
+    reports.length > 0
+      ? await manage(
+          'listreported',
+          reports.map(({ report }) => report),
+        )
+      : [];
+  const cases = reports.map((each) => ({ ...each, message: messages.find(({ report }) => report === each.report) }));
+  return { cases, waiting: all.length };
+}
+
+function Reported({ of: { id, pubkey, blobs, message } }: { of: Case }): JSX.Element {
   const channels = useChannels().value;
+  if (blobs) return <code>File {id.slice(0, 16)}…</code>;
+  if (id === pubkey) return <Person of={id} />;
+  if (!message) {
+    return (
+      <span class="muted">
+        A post that is gone, or that is private and was not shared with moderators.
+        {pubkey && ` The reporter says that ${nameOf(pubkey)} wrote it.`}
+      </span>
+    );
+  }
+  const { author, channel, texts } = message;
   return (
-    <Listing
-      title="Join requests"
-      of={requests}
-      none="Nobody is waiting"
-      keyOf={({ event }) => event}
-      columns={{
-        Person: ({ pubkey }) => <Person of={pubkey} />,
-        Channel: ({ channel }) => nameIn(channels, channel),
-        Actions: ({ channel, pubkey }) => (
-          <>
-            {pubkey === me.value ? (
-              <Ask
-                button="Approve"
-                title="Let yourself in?"
-                submit="Approve"
-                onSubmit={({ reason }) => requests.change('approvejoinrequest', channel, pubkey, reason)}
-              >
-                <Field label="Reason" name="reason" hint="A private channel's members are shown it." />
-              </Ask>
-            ) : (
-              <Button tone="primary" onClick={() => requests.change('approvejoinrequest', channel, pubkey)}>
-                Approve
-              </Button>
-            )}
-            <Button onClick={() => requests.change('denyjoinrequest', channel, pubkey)}>Deny</Button>
-          </>
-        ),
-      }}
-    />
+    <>
+      <Person of={author} />
+      <blockquote dir="auto" class="wrapped">
+        {texts.at(-1)}
+      </blockquote>
+      {texts.length > 1 && (
+        <details>
+          <summary>Before it was edited</summary>
+          {texts.slice(0, -1).map((text, i) => (
+            <blockquote key={i} dir="auto" class="wrapped">
+              {text}
+            </blockquote>
+          ))}
+        </details>
+      )}
+      {channel && <a href={href(['channels', channel], { at: id })}>In {nameIn(channels, channel)}</a>}
+    </>
   );
 }
 
-/** The reporter chooses the `p` tag, so a message's author is taken only from the message. */
-function targetIn(
-  { id, pubkey, blobs }: Report,
-  events: Loaded<NostrEvent[]>,
-): { author?: string; shown: JSX.Element } {
-  if (blobs) return { shown: <code>File {id.slice(0, 16)}…</code> };
-  if (id === pubkey) return { author: id, shown: <Person of={id} /> };
-  const event = events.value?.find((each) => each.id === id);
-  const absent =
-    events.error?.message ?? (events.value ? 'An event that is gone, or that you may not read' : 'Loading…');
-  if (!event) return { shown: <span class="muted">{absent}</span> };
-  const shown = (
+/** Each decision closes the report, so all of them are taken at once. */
+function Decide({ of, done }: { of: Case; done(): void }): JSX.Element {
+  const { id, pubkey, blobs, message, report, reason } = of;
+  // The reporter chooses the `p` tag, so a message's author is taken from the message where there is one.
+  const accused = message?.author ?? pubkey;
+  const dismiss = (): Promise<unknown> => publish({ kind: Kind.resolveReport, tags: [['report', report]] });
+  const decide = async (values: Values): Promise<void> => {
+    if (!values.erase && !values.penalty) throw new Error('Choose what to do, or dismiss the report.');
+    // The penalty is first, so that one that is refused leaves the report open.
+    if (accused) await penalize(accused, values);
+    if (values.erase) await manage(blobs ? 'banblob' : 'banevent', id, values.reason);
+    else if (id !== accused) await dismiss();
+    done();
+  };
+  const who = accused && `${nameOf(accused)}${message || id === accused ? '' : ', whom the reporter names'}`;
+  return (
     <>
-      <Person of={event.pubkey} />
-      <blockquote dir="auto">{event.content.slice(0, 500)}</blockquote>
+      <Button onClick={() => dismiss().then(done)}>Dismiss</Button>
+      <Ask button="Act on it" title="Act on this report" submit="Do it" tone="danger" onSubmit={decide}>
+        {id !== pubkey && <Check label={`Erase the ${blobs ? 'file' : 'post'} for good`} name="erase" initial />}
+        {who && (
+          <PenaltyFields
+            label={`For ${who}`}
+            none={id === pubkey ? undefined : 'Nothing'}
+            reason={reason.slice(0, 1000)}
+          />
+        )}
+      </Ask>
     </>
   );
-  return { author: event.pubkey, shown };
 }
 
 function Reports(): JSX.Element {
-  const reports = useMethod('listeventsneedingmoderation');
-  const ids = reports.value?.map(({ id }) => id) ?? [];
-  const events = useLoad(async () => (ids.length > 0 ? (await query({ ids, limit: ids.length })).events : []), ids);
-  const dismiss = async ({ report }: Report): Promise<void> => {
-    await publish({ kind: Kind.resolveReport, tags: [['report', report]] });
-    reports.reload();
-  };
-  const actions = (report: Report): JSX.Element => {
-    const { author } = targetIn(report, events);
-    const ban = (
-      button: string,
-      title: string,
-      method: 'banblob' | 'banevent' | 'banpubkey',
-      what: string,
-    ): JSX.Element => (
-      <Ask
-        button={button}
-        title={title}
-        submit={button}
-        tone="danger"
-        onSubmit={({ reason }) => reports.change(method, what, reason)}
-      >
-        <Field label="Reason" name="reason" initial={report.reason.slice(0, 1000)} />
-      </Ask>
-    );
-    return (
-      <>
-        <Button onClick={() => dismiss(report)}>Dismiss</Button>
-        {report.id !== report.pubkey &&
-          ban('Erase', 'Erase it for good?', report.blobs ? 'banblob' : 'banevent', report.id)}
-        {author && ban('Ban', `Ban ${nameOf(author)}?`, 'banpubkey', author)}
-      </>
-    );
-  };
+  const loaded = useCurrent(listCases);
+  const { cases, waiting = 0 } = loaded.value ?? {};
   return (
     <Listing
       title="Reports"
-      of={reports}
+      lead={waiting > AT_ONCE ? `These are the oldest ${AT_ONCE} of ${waiting}.` : undefined}
+      of={{ ...loaded, value: cases }}
       none="No open reports"
       keyOf={({ report }) => report}
       columns={{
-        Reported: (report) => targetIn(report, events).shown,
-        Reason: ({ reason }) => reason.slice(0, 500),
+        Reported: (each) => <Reported of={each} />,
+        Reason: ({ reason }) => <Reason text={reason.slice(0, 2000)} />,
         By: ({ reporter }) => <Person of={reporter} />,
-        Actions: actions,
+        Actions: (each) => <Decide of={each} done={loaded.reload} />,
       }}
     />
   );

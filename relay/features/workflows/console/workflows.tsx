@@ -31,7 +31,7 @@ function List(): JSX.Element {
           Channel: ({ channel }) => nameIn(channels, channel),
           Trigger: ({ trigger }) => trigger.on.replace('_', ' '),
           Owner: ({ owner }) => <Person of={owner} />,
-          State: ({ enabled }) => <Status of={enabled ? 'enabled' : 'disabled'} />,
+          State: ({ enabled }) => <Status of={enabled ? 'on' : 'off'} />,
         }}
       />
     </Page>

@@ -1,0 +1,72 @@
+import { readPubkey } from '../../../../schema/keys.ts';
+import { Kind } from '../../../../schema/kinds.ts';
+import { revision } from './community.ts';
+import { manage } from './http.ts';
+import { me } from './session.ts';
+import { query } from './socket.ts';
+
+export interface Named {
+  readonly key: string;
+  readonly name: string;
+}
+
+const AT_ONCE = 500;
+/** The relay's search finds the rest. */
+const MOST_MEMBERS = 2000;
+const MOST_FOUND = 8;
+const KEPT_MS = 30_000;
+
+const directories = new Map<string, Promise<Named[]>>();
+
+/** Without case or accents. */
+export const fold = (text: string): string => text.normalize('NFKD').replace(/\p{M}/gu, '').toLowerCase().trim();
+
+function named({ pubkey, content }: { pubkey: string; content: string }): Named[] {
+  try {
+    const { display_name, name } = JSON.parse(content);
+    return [{ key: pubkey, name: String(display_name || name || '') }];
+  } catch {
+    return [];
+  }
+}
+
+async function readDirectory(channel: string | undefined): Promise<Named[]> {
+  const keys = (await manage('listmembers', channel)).slice(0, MOST_MEMBERS).map(({ pubkey }) => pubkey);
+  const people: Named[] = [];
+  while (keys.length > 0) {
+    const { events } = await query({ kinds: [Kind.profile], authors: keys.splice(0, AT_ONCE), limit: AT_ONCE });
+    people.push(...events.flatMap(named));
+  }
+  return people;
+}
+
+/** Someone who may not list the members finds people by the search alone. */
+function directoryOf(channel: string | undefined): Promise<Named[]> {
+  const name = JSON.stringify([me.peek(), revision.peek(), channel]);
+  const known = directories.get(name);
+  if (known) return known;
+  const read = readDirectory(channel).catch(() => []);
+  directories.set(name, read);
+  setTimeout(() => directories.delete(name), KEPT_MS);
+  return read;
+}
+
+/** The people that a name, the start of one or a key may mean. The members of `channel`, or of the community, come first. */
+export async function findPeople(text: string, channel?: string): Promise<Named[]> {
+  const [key, wanted] = [readPubkey(text), fold(text.replace(/^@/, ''))];
+  if (key) return [{ key, name: text }];
+  const search = { kinds: [Kind.profile], search: wanted, search_mode: 'prefix' as const, limit: MOST_FOUND };
+  const [members, others] = await Promise.all([
+    directoryOf(channel),
+    wanted &&
+      query(search).then(
+        ({ events }) => events.flatMap(named),
+        () => [],
+      ),
+  ]);
+  const isExact = ({ name }: Named): number => Number(fold(name) === wanted);
+  const found = [...members.toSorted((a, b) => isExact(b) - isExact(a)), ...(others || [])].filter(({ name }) =>
+    ` ${fold(name)}`.includes(` ${wanted}`),
+  );
+  return [...new Map(found.map((person) => [person.key, person])).values()].slice(0, MOST_FOUND);
+}

@@ -1,0 +1,99 @@
+import type { LoggedAct } from '../../schema/consumer.ts';
+import { COMMUNITY } from '../../schema/grants.ts';
+import { can } from '../core/access/can.ts';
+import { oversees } from '../core/access/oversight.ts';
+import type { AccessView } from '../core/access/view.ts';
+import type { SocketSlots } from '../core/connection/slots.ts';
+import { perCommunity } from '../core/feature.ts';
+import type { Client } from '../core/query/subscription.ts';
+import type { Tenant } from '../core/tenants/tenant.ts';
+
+/** `standing` is the key's own, `settings` the community's, and `lists` anything else that a method lists for it. */
+export type Topic = 'standing' | 'settings' | 'lists';
+
+const LOOK_MS = 400;
+const MOST_ACTS = 200;
+
+/** It differs whenever one of a key's rows starts or ends, which need be no act. */
+function standingOf(view: AccessView, key: string | undefined): string {
+  if (key === undefined) return '';
+  const { role, ban, timeout } = view.standing(key);
+  const channels = view.scopesOf(key).map((scope) => view.holdingIn(key, scope));
+  const held = channels.filter((holding) => holding?.state === 'held').map((holding) => holding?.grant);
+  return [role, ban, timeout, ...held].map((grant) => grant?.seq).join();
+}
+
+function concerns(view: AccessView, key: string, { detail }: Pick<LoggedAct, 'detail'>): boolean {
+  const { actor, subject, type, scope = COMMUNITY } = detail ?? {};
+  if (key === actor || key === subject) return true;
+  const channel = view.channelAt(Number(scope));
+  // Marks are requests, invites and reports, of which a channel's readers learn nothing.
+  return oversees(view, key, Number(scope)) || (!!channel && !type && !can(view, key, 'read', channel).refusal);
+}
+
+/** Tells a community's watchers what to ask for again. It follows the log, so it hears of every pod and the command line. */
+class Watchers {
+  readonly #tenant: Tenant;
+  readonly #standings = new Map<Client, string>();
+  #timer: NodeJS.Timeout | undefined;
+  #seq = 0;
+  #epoch = 0;
+
+  constructor(tenant: Tenant) {
+    this.#tenant = tenant;
+  }
+
+  add(client: Client): void {
+    const { view, confirmed } = this.#tenant;
+    this.#standings.set(client, standingOf(view, client.reader.authenticated[0]));
+    if (this.#timer) return;
+    [this.#seq, this.#epoch] = [confirmed, view.epoch];
+    this.#wait();
+  }
+
+  delete(client: Client): void {
+    this.#standings.delete(client);
+  }
+
+  #wait(): void {
+    this.#timer = setTimeout(async () => {
+      await this.#tenant.guard(this.#look());
+      this.#timer = undefined;
+      if (this.#standings.size > 0) this.#wait();
+    }, LOOK_MS).unref();
+  }
+
+  async #look(): Promise<void> {
+    const { view, store, confirmed, holder } = this.#tenant;
+    if (confirmed === this.#seq && view.epoch === this.#epoch) return;
+    const found = await store.workspace.actsBetween(this.#seq, confirmed, MOST_ACTS);
+    // Of more than these, anything may be among the rest.
+    const acts = found.length < MOST_ACTS ? found : undefined;
+    const moved = view.epoch !== this.#epoch;
+    [this.#seq, this.#epoch] = [confirmed, view.epoch];
+    if (!moved && acts?.length === 0) return;
+    const settings = !acts || acts.some(({ action }) => action === 'community_changed');
+    for (const [client, before] of this.#standings) {
+      await holder.turn(1);
+      const [key] = client.reader.authenticated;
+      const now = moved ? standingOf(view, key) : before;
+      const lists = key !== undefined && (!acts || acts.some((act) => concerns(view, key, act)));
+      const topics = [now !== before && 'standing', settings && 'settings', lists && 'lists'].filter(Boolean);
+      if (topics.length === 0 || !this.#standings.has(client)) continue;
+      this.#standings.set(client, now);
+      client.outbox.control(JSON.stringify(['CHANGED', ...topics]));
+    }
+  }
+}
+
+const watchersOf = perCommunity((tenant) => new Watchers(tenant));
+
+/** After `["WATCH"]`, a connection is sent `["CHANGED", topic…]`. That holds nothing, so a key that is kept out may watch too. */
+export const WATCH: SocketSlots['verbs'] = {
+  names: ['WATCH'],
+  open(client) {
+    const watchers = watchersOf(client.tenant);
+    const stop = (): void => watchers.delete(client);
+    return { receive: () => void watchers.add(client), close: stop, closeAll: stop, endAll() {}, recheck() {} };
+  },
+};
