@@ -122,6 +122,25 @@ test('Ctrl-C cancels the rest, and the record says how many went', async () => {
   expect((await recorded(c)).at(-1)).toMatchObject({ action: 'deletion_cancelled', detail: { erased: 1200 - left } });
 });
 
+test('the operator lists and cancels a deletion of theirs, and staff can do neither', async () => {
+  const { c, spammer, child, exited, release } = await halfway();
+  child.kill('SIGKILL');
+  await exited;
+  await release();
+  // A write waits for the piece that was held up, which would set the time again.
+  await (await c.connect()).publish(newKey().sign({ kind: 7 }));
+  await d.database.admin`update jobs set due = now() + interval '1 hour' where community = ${c.id}`;
+  const { json } = commandsOf(d, c);
+  const [{ id, erased, ...listed }] = await json('deletion', 'list');
+  expect(listed).toMatchObject({ actor: OPERATOR, filter: { authors: [spammer.pubkey] } });
+  const asOwner = async (method, ...params) => (await c.call('/', { as: c.owner, body: { method, params } })).json;
+  expect(await asOwner('listdeletions')).toEqual({ result: [] });
+  expect((await asOwner('canceldeletion', id)).error).toMatch(/no such deletion/);
+  expect(await json('deletion', 'cancel', id)).toEqual({ erased });
+  expect(await underWay(c)).toHaveLength(0);
+  expect(await stored(c)).toBe(1200 - erased);
+});
+
 test("an admin's purge spares and hides what was private, and the operator's takes that too", async () => {
   const { community: c, owner, ann, bob } = await team(d);
   const { json, scan } = commandsOf(d, c);
