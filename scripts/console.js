@@ -3,6 +3,7 @@ import { existsSync, mkdirSync, readFileSync, rmSync, writeFileSync } from 'node
 import { basename, join } from 'node:path';
 import { brotliCompressSync, gzipSync } from 'node:zlib';
 import { build } from 'esbuild';
+import sharp from 'sharp';
 
 const SOURCE = 'relay/console/app';
 const OUTPUT = 'dist/relay/console/assets';
@@ -57,6 +58,14 @@ for (const { path, contents } of outputFiles) {
   page = page.replace(`"/console/${name.replace(/-\w+\./, '.')}"`, `"/console/${name}"`);
 }
 emit('index.html', page);
+
+// A service worker and an installed app's icons keep their names from one release to the next.
+const worker = await build({ entryPoints: [join(SOURCE, 'worker.ts')], bundle: true, minify: true, write: false });
+emit('worker.js', worker.outputFiles[0].contents);
+for (const size of [192, 512]) {
+  const icon = sharp(join(SOURCE, 'icon.svg')).resize(size).flatten({ background: '#0f766e' });
+  emit(`icon-${size}.png`, await icon.png({ palette: true }).toBuffer());
+}
 
 // For the machines of members, which have no Meridian.
 const helper = await build({

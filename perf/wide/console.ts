@@ -47,9 +47,9 @@ export const CONSOLE: Feature[] = [
   },
   {
     name: 'console-chat',
-    about: 'a channel with 100 messages, beside n channels',
+    about: "a channel's newest 50 messages, beside n channels",
     n: SIZE.channels,
-    run: visiting(`channels/${LOBBY}`, () => 'article >> nth=99', threads),
+    run: visiting(`channels/${LOBBY}`, () => 'article >> nth=49', threads),
   },
   {
     name: 'console-people',

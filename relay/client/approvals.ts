@@ -42,8 +42,9 @@ export function outcomeOf(event: NostrEvent): Decision | undefined {
 /** The approval that an event asks for, if any. `edit` is its latest. */
 export function approvalOf(event: NostrEvent, edit?: NostrEvent): Approval | undefined {
   if (event.kind === Kind.approvalRequested) {
-    const { message, expires_at } = detailOf(event);
-    const [id, approvers] = [tagValue(event, 'd') ?? '', tagValues(event, 'p')];
+    const { message, expires_at, from } = detailOf(event);
+    // Its `p` tags name the workflow's owner too.
+    const [id, approvers] = [tagValue(event, 'd') ?? '', from === 'any' ? [] : [String(from)]];
     return { id, title: String(message), approvers, expires: Number(expires_at) };
   }
   const [title, approvers] = [tagValue(event, 'approval'), tagValues(event, 'approver')];

@@ -81,11 +81,12 @@ export class Conversation {
     return [...this.#events.keys()].flatMap((id) => this.get(id) ?? []).sort(bySeq);
   }
 
-  /** Forgets all but these messages, their replies, the edits and reactions of both, and what is numbered above `newer`. */
-  keepOnly(ids: Iterable<string>, newer = Number.POSITIVE_INFINITY): void {
+  /** Forgets all but these messages, their replies unless `replies` is false, and the edits and reactions of both. */
+  keepOnly(ids: Iterable<string>, replies = true): void {
     const kept = new Set(ids);
-    for (const id of kept) for (const aimed of this.#aimed.get(id) ?? []) kept.add(aimed);
-    for (const [id, { seq }] of this.#events) if (!kept.has(id) && seq <= newer) this.#forget(id);
+    for (const id of kept)
+      for (const aimed of this.#aimed.get(id) ?? []) if (replies || !this.get(aimed)) kept.add(aimed);
+    for (const id of this.#events.keys()) if (!kept.has(id)) this.#forget(id);
   }
 
   #delete(id: string, by: string): void {

@@ -45,6 +45,7 @@ function policy({ blobs }: Settings): string {
     "script-src 'self'",
     "style-src 'self'",
     `img-src 'self'${store}`,
+    "manifest-src 'self'",
     "connect-src 'self' wss:",
     "base-uri 'none'",
     "form-action 'none'",
@@ -65,8 +66,23 @@ export function pageResponse(request: Request, settings: Settings): Response {
 
 /** A file under `/console/`. One whose name holds a hash of its contents never changes. */
 export function assetResponse(request: Request, name: string): Response | undefined {
-  if (!/\.(js|css|svg)$/.test(name) || !fileNamed(name)) return undefined;
+  if (!/\.(js|css|svg|png)$/.test(name) || !fileNamed(name)) return undefined;
   return send(request, name, {
     'cache-control': /-[A-Z0-9]{8}\.\w+$/.test(name) ? 'public, max-age=31536000, immutable' : 'no-cache',
+    ...(name === 'worker.js' && { 'service-worker-allowed': '/' }),
+  });
+}
+
+/** What a phone or a desktop needs to install a community's console as an app. */
+export function manifestResponse(name: string): Response {
+  const icons = [192, 512].map((size) => ({
+    src: `/console/icon-${size}.png`,
+    sizes: `${size}x${size}`,
+    purpose: 'any maskable',
+  }));
+  const colours = { theme_color: '#113532', background_color: '#113532' };
+  const manifest = { id: '/', name, start_url: '/#/channels', scope: '/', display: 'standalone', icons, ...colours };
+  return new Response(JSON.stringify(manifest), {
+    headers: { 'content-type': 'application/manifest+json', 'cache-control': 'no-cache' },
   });
 }

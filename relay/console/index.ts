@@ -1,7 +1,7 @@
 import { Refusal } from '../../schema/reasons.ts';
 import type { Feature } from '../core/feature.ts';
 import { readOrigin } from '../core/tenants/origin.ts';
-import { assetResponse, pageResponse } from './assets.ts';
+import { assetResponse, manifestResponse, pageResponse } from './assets.ts';
 import { WATCH } from './changes.ts';
 
 const wantsPage = (request: Request): boolean => request.headers.get('accept')?.includes('text/html') === true;
@@ -24,6 +24,10 @@ export const webConsole: Feature = {
   },
   routes(app, { pod }) {
     app.get('/', async ({ req }, next) => (wantsPage(req.raw) ? pageResponse(req.raw, pod.settings) : next()));
+    app.get('/console/manifest.json', (c) => {
+      const { settings, hosts } = c.var.tenant.view.community;
+      return manifestResponse(settings.name ?? hosts[0]);
+    });
     app.get('/console/:name', (c) => assetResponse(c.req.raw, c.req.param('name')) ?? c.notFound());
   },
 };

@@ -8,7 +8,8 @@ import { SignedIn } from './visitor/sign-in.tsx';
 
 export const PAGES: Pages = {
   '': { view: Home, label: 'Home' },
-  channels: { view: Channels, needs: 'entry', label: 'Channels' },
+  channels: { view: Channels, needs: 'entry' },
+  inbox: { view: lazy(async () => (await import('./chat/inbox.tsx')).Inbox), needs: 'key' },
   channel: { view: lazy(async () => (await import('./channel/page.tsx')).ChannelPage), needs: 'entry' },
   overview: {
     view: lazy(async () => (await import('./owner/overview.tsx')).Overview),

@@ -1,5 +1,6 @@
 import type { JSX } from 'preact';
 import { useEffect, useErrorBoundary, useRef } from 'preact/hooks';
+import { useChatState } from './chat/state/follow.ts';
 import { information, mayEnter, myRole, refresh } from './client/community.ts';
 import { useLoad } from './client/load.ts';
 import type { PageEntry } from './client/page-entry.ts';
@@ -58,6 +59,7 @@ function Community({ entry }: { entry: PageEntry | undefined }): JSX.Element {
   const standing = useLoad(refresh, [me.value]);
   const main = useRef<HTMLElement>(null);
   const { page, args } = route.value;
+  useChatState(!!standing.value, mayEnter.value);
   useEffect(() => {
     // A keyboard or a screen reader goes on from the new page, unless that has put the focus somewhere itself.
     if (!main.current?.contains(document.activeElement)) main.current?.focus();

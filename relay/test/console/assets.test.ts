@@ -16,7 +16,7 @@ test('a browser gets the page under a strict policy, and its files compressed an
   const policy = page.headers.get('content-security-policy');
   expect(policy).toContain("default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self';");
   expect(page.headers.get('cache-control')).toBe('no-cache');
-  const paths = [...(await page.text()).matchAll(/(?:href|src)="(.*?)"/g)].map(([, path]) => path);
+  const paths = [...(await page.text()).matchAll(/(?:href|src)="([^"]*\.(?:js|css|svg))"/g)].map(([, path]) => path);
   expect(paths).toEqual(Array(3).fill(expect.stringMatching(/^\/console\/\w+-\w{8}\.(js|css|svg)$/)));
 
   for (const path of paths) {

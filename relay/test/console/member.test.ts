@@ -37,9 +37,10 @@ test('an owner enters a private channel with a reason, and an invite for an agen
   const { community, owner, ann, stranger } = await team(world.deployment);
   await ann.create('audit', CLOSED_TO_OTHERS);
   const page = await world.open(community, 'channels/audit', owner.key);
+  await follow(page, 'Members and settings');
   await press(page, 'Add someone');
   const dialog = page.getByRole('dialog');
-  await dialog.getByLabel('Public key').fill(owner.pubkey);
+  await dialog.getByLabel('Person').fill(owner.pubkey);
   await dialog.getByLabel('Reason').fill('A complaint');
   await dialog.locator('[type=submit]').click();
   await sees(page, /let themselves into this private channel\. Reason: A complaint/);
@@ -57,15 +58,16 @@ test('two browsers: invite, join, talk, and remove', async () => {
   const guest = await world.browser.open(await host.getByLabel('Invite link').inputValue());
   await createKey(guest, 'Grace');
   await press(guest, 'Accept the invite');
-  await follow(host, 'Channels');
+  await follow(host, 'general');
   await sees(host, 'No messages yet');
 
-  // A refusal gives the text back, and does not end the typing notices.
+  // A refused message can be taken back, and does not end the typing notices.
   const field = guest.getByLabel('Message #general');
   await owner.call('changesettings', { limits: { maxContentLength: 1 } });
   await say(guest, 'Hello');
   await guest.getByRole('alert').waitFor();
-  expect(await field.inputValue()).toBe('Hello');
+  await press(guest, 'Edit');
+  await expect.poll(() => field.inputValue(), SOON).toBe('Hello');
   await owner.call('changesettings', { limits: { maxContentLength: 1000 } });
   await expect.poll(() => field.fill('Hello').then(() => host.getByText('Grace is typing').count()), SOON).toBe(1);
   await guest.keyboard.press('Enter');
@@ -79,17 +81,19 @@ test('two browsers: invite, join, talk, and remove', async () => {
   await say(host, 'Welcome aboard');
   await follow(guest, '1 reply');
   await post(guest, 'Welcome aboard').waitFor();
+  const thread = card(guest, 'Thread');
 
   const clip = { name: 'clip.mp4', mimeType: 'video/mp4', buffer: Buffer.from('a video') };
   guest.once('dialog', (dialog) => dialog.dismiss());
-  await guest.locator('input[type=file]').setInputFiles(clip);
-  await guest.getByText('clip.mp4 was not shared.').waitFor();
+  await thread.locator('input[type=file]').setInputFiles(clip);
+  await sees(guest, 'clip.mp4 was not shared');
+  await press(guest, 'Remove clip.mp4');
   const buffer = Buffer.concat([await picture(), Buffer.from('where it was taken')]);
   const stored = guest.waitForResponse((response) => response.request().method() === 'PUT');
-  await guest.locator('input[type=file]').setInputFiles({ name: 'desk.png', mimeType: 'image/png', buffer });
+  await thread.locator('input[type=file]').setInputFiles({ name: 'desk.png', mimeType: 'image/png', buffer });
   await guest.getByRole('button', { name: 'Remove desk.png' }).waitFor();
   expect((await (await stored).json()).size).toBe((await picture()).length);
-  await press(guest, 'Send');
+  await press(thread, 'Send');
   await expect.poll(() => widthOf(post(host, 'desk.png').locator('img')), SOON).toBe(40);
 
   await follow(host, 'Search');
@@ -103,7 +107,7 @@ test('two browsers: invite, join, talk, and remove', async () => {
   await press(host, 'Remove now');
   await sees(guest, 'You are no longer a member');
   await ann.post(9, [['h', 'general']], 'After she left');
-  await follow(host, 'Channels');
+  await host.getByRole('link', { name: 'general' }).click();
   await post(host, 'After she left').waitFor();
   expect(await guest.getByRole('article').count()).toBe(0);
 });
@@ -119,17 +123,18 @@ test('earlier pages, edits and deletions; a private channel opens when a request
   const page = await world.open(community, 'channels/busy', bob.key);
   await sees(page, 'This channel is private');
   await press(page, 'Ask to join');
-  await sees(page, 'A moderator will decide');
+  await sees(page, 'Your request waits for a moderator');
   const staff = await world.open(community, 'moderation', owner.key);
   await press(staff, 'Approve');
-  await expect.poll(() => page.getByRole('article').count(), SOON).toBe(100);
-  await press(page, 'Show earlier messages');
+  const toTop = () => page.getByRole('log').evaluate((log) => log.scrollTo(0, 0));
+  await expect.poll(() => toTop().then(() => page.getByRole('article').count()), SOON).toBe(103);
   await sees(page.getByRole('article').first(), 'The first, mended');
   await ann.post(5, [['e', sent[102].id]]);
   await expect.poll(() => page.getByRole('article').count(), SOON).toBe(102);
 
   await post(page, 'Note 101.').hover();
-  await press(post(page, 'Note 101.'), 'Report');
+  await press(post(page, 'Note 101.'), 'More');
+  await press(page, 'Report');
   await page.getByLabel('What is wrong with it?').fill('Spam');
   await press(page, 'Send the report');
   await page.getByRole('dialog').waitFor({ state: 'detached' });

@@ -115,7 +115,7 @@ test('a guest, an app, a ban and a repository are added by their forms, and the 
 
   const guest = await world.open(community, 'channels', stranger.key);
   await sees(guest, 'The books');
-  expect(await guest.getByRole('navigation', { name: 'Channels' }).innerText()).toMatch(/^CHANNELS\s+#audit$/);
+  expect(await guest.locator('nav a[href^="#/channels/"]').allTextContents()).toEqual(['audit']);
   await owner.call('changesettings', { mode: 'open' });
   const visitor = await world.open(community, 'channels');
   await sees(visitor, 'No messages yet');

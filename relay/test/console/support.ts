@@ -33,7 +33,7 @@ export const post = (page: Page, text: string) => page.getByRole('article').filt
 export const sees = (page: Pick<Page, 'getByText'>, text: string | RegExp) => page.getByText(text).first().waitFor();
 
 export async function say(page: Page, text: string) {
-  await page.locator('.composer textarea').fill(text);
+  await page.locator('.composer textarea').last().fill(text);
   await page.keyboard.press('Enter');
 }
 

@@ -1,72 +1,47 @@
 import type { JSX } from 'preact';
-import type { NostrEvent } from '../../../../schema/event.ts';
-import { LARGEST_IMAGE } from '../../../../schema/media.ts';
-import { digestOf, Refused, request } from '../client/http.ts';
+import { useState } from 'preact/hooks';
+import { type Attachment, BLOB_URL } from '../../../client/media.ts';
+import { request } from '../client/http.ts';
 import { useLoad } from '../client/load.ts';
 import { me } from '../client/session.ts';
-import { blossomToken, downloadHeaders } from '../client/tokens.ts';
+import { downloadHeaders } from '../client/tokens.ts';
 import { ExternalLink, formatBytes } from '../ui/data.tsx';
+import { Modal, useAction } from '../ui/forms.tsx';
+import { Problem } from '../ui/states.tsx';
+import { Icon } from './icons.tsx';
+import { dropUpload, retryUpload, uploads } from './state/uploads.ts';
 
-/** NIP-92's fields. */
-export type Attachment = Record<string, string | undefined> & { url: string };
-
-const RENEW_MS = 8 * 60_000;
-/** A file of no known type may be an image too. */
-const STRIPPED_TYPE = /^(image\/(jpeg|a?png|webp|gif|avif))?$/;
-const CANNOT_STRIP = [415, 422];
-
-async function send(file: File, verb: 'upload' | 'media'): Promise<Attachment> {
-  const hash = digestOf(new Uint8Array(await file.arrayBuffer()));
-  const headers = { authorization: await blossomToken(verb, ['x', hash]), 'x-sha-256': hash };
-  // A refusal of the upload itself may come as a broken connection, so ask first.
-  await request(`/${verb}`, { method: 'HEAD', headers: { ...headers, 'x-content-length': `${file.size}` } });
-  const { url, nip94 } = await request<{ url: string; nip94: [string, string][] }>(`/${verb}`, {
-    method: 'PUT',
-    body: file,
-    headers,
-  });
-  return { ...Object.fromEntries(nip94), url, alt: file.name };
+interface Links {
+  readonly url: string;
+  readonly thumb?: string;
 }
 
-/** An image goes without its metadata. A photo or a video that would keep its own goes only if the user agrees. */
-export async function upload(file: File): Promise<Attachment> {
-  if (STRIPPED_TYPE.test(file.type) && file.size <= LARGEST_IMAGE) {
-    try {
-      return await send(file, 'media');
-    } catch (error) {
-      if (!(error instanceof Refused && CANNOT_STRIP.includes(error.status ?? 0))) throw error;
-    }
-  }
-  const warning = `${file.name} cannot have its metadata removed, and may say where it was taken. Share it as it is?`;
-  if (/^(image|video)\//.test(file.type) && !confirm(warning)) throw new Error(`${file.name} was not shared.`);
-  return send(file, 'upload');
-}
+/** The largest size at which a picture is shown among the messages, in pixels. */
+const [WIDEST, TALLEST] = [360, 260];
 
-export const tagOf = (attachment: Attachment): string[] => [
-  'imeta',
-  ...Object.entries(attachment).map((field) => field.join(' ')),
-];
-
-const BLOB_URL = /^https?:\/\/([^/]+?)(?::\d+)?\/(?:media\/)?([0-9a-f]{64})(?:\.\w+)?(\?k=[\w-]+)?$/;
-
-/** Those that this community may hold, under any of its hosts. The others stay links in the text. */
-export function attachmentsOf({ tags }: NostrEvent): Attachment[] {
-  return tags
-    .filter(([name]) => name === 'imeta')
-    .map((tag) => Object.fromEntries(tag.map((field) => /^(\S*) ?(.*)$/s.exec(field)?.slice(1) ?? [])))
-    .filter(({ url }) => BLOB_URL.test(url ?? ''))
-    .slice(0, 20);
-}
-
-async function linksOf({ url, thumb }: Attachment): Promise<{ url: string; thumb?: string }> {
+/** A member's links last for minutes, so each use asks for new ones. */
+async function linksOf({ url, thumb }: Attachment): Promise<Links> {
   const [, , hash, search = ''] = BLOB_URL.exec(url) as string[];
   if (me.peek()) return request(`/media/link/${hash}${search}`, { headers: await downloadHeaders() });
   await request(`/${hash}${search}`, { method: 'HEAD' });
   return { url: `/${hash}${search}`, thumb: thumb && `/${hash}.thumb.webp${search}` };
 }
 
+async function save(attachment: Attachment, name: string): Promise<void> {
+  Object.assign(document.createElement('a'), { href: (await linksOf(attachment)).url, download: name }).click();
+}
+
+/** Known before the picture has come, so that nothing moves when it does. */
+function sizeOf({ dim }: Attachment): { width: number; height: number } | undefined {
+  const [width, height] = (dim ?? '').split('x').map(Number);
+  const scale = Math.min(1, WIDEST / width, TALLEST / height);
+  return width > 0 && height > 0 ? { width: Math.ceil(width * scale), height: Math.ceil(height * scale) } : undefined;
+}
+
 export function Attached({ attachment }: { attachment: Attachment }): JSX.Element {
-  const { value: links, error } = useLoad(() => linksOf(attachment), [attachment.url], RENEW_MS);
+  const { value: links, error, reload } = useLoad(() => linksOf(attachment), [attachment.url]);
+  const [large, setLarge] = useState<string>();
+  const action = useAction();
   const name = attachment.alt || 'Attachment';
   if (error && BLOB_URL.exec(attachment.url)?.[1] !== location.hostname) {
     return (
@@ -75,13 +50,69 @@ export function Attached({ attachment }: { attachment: Attachment }): JSX.Elemen
       </p>
     );
   }
-  if (error) return <p class="muted">{`${name}: ${error.message}`}</p>;
+  if (error) return <Problem error={new Error(`${name}: ${error.message}`)} retry={reload} />;
+  const pictured = links ? links.thumb : attachment.thumb;
+  const download = (): Promise<void> => action.run(() => save(attachment, name));
+  const enlarge = (): Promise<void> => action.run(async () => setLarge((await linksOf(attachment)).url));
   return (
-    <a class="attachment" href={links?.url} target="_blank" rel="noreferrer" download={links?.thumb ? undefined : name}>
-      {links?.thumb && <img src={links.thumb} alt="" />}
-      <span>
-        {name} {Number(attachment.size) > 0 && <small>{formatBytes(Number(attachment.size))}</small>}
-      </span>
-    </a>
+    <div>
+      <button type="button" class="attachment" onClick={pictured ? enlarge : download} aria-busy={action.busy}>
+        {pictured && <img src={links?.thumb} alt="" {...sizeOf(attachment)} />}
+        <span>
+          {!pictured && <Icon of="file" />}
+          <bdi>{name}</bdi> {Number(attachment.size) > 0 && <small>{formatBytes(Number(attachment.size))}</small>}
+        </span>
+      </button>
+      {action.error && <Problem error={action.error} />}
+      {large && (
+        <Modal title={name} close={() => setLarge(undefined)}>
+          <img class="enlarged" src={large} alt={name} />
+          <div class="row">
+            <button type="button" onClick={({ currentTarget }) => currentTarget.closest('dialog')?.close()}>
+              Close
+            </button>
+            <button type="button" onClick={download}>
+              Download
+            </button>
+          </div>
+        </Modal>
+      )}
+    </div>
   );
+}
+
+/** The files of a draft or an unsent message, each with its own state. With `onRemove`, each can be taken off. */
+export function Files({ ids, onRemove }: { ids: readonly string[]; onRemove?(id: string): void }): JSX.Element | null {
+  if (ids.length === 0) return null;
+  const item = (id: string): JSX.Element | undefined => {
+    const upload = uploads.all.get(id);
+    if (!upload) return undefined;
+    const { name, size, attachment, error } = upload;
+    const remove = (): void => {
+      onRemove?.(id);
+      dropUpload(id);
+    };
+    return (
+      <li key={id}>
+        <Icon of="file" />
+        <span>
+          <bdi>{name}</bdi>
+          <small class={error && 'failure'} role="status">
+            {error ?? (attachment ? formatBytes(size) : 'Uploading…')}
+          </small>
+        </span>
+        {error && onRemove && (
+          <button type="button" class="quiet" onClick={() => retryUpload(id)}>
+            Try again
+          </button>
+        )}
+        {onRemove && (
+          <button type="button" class="tool" aria-label={`Remove ${name}`} onClick={remove}>
+            <Icon of="close" />
+          </button>
+        )}
+      </li>
+    );
+  };
+  return <ul class="files">{ids.map(item)}</ul>;
 }

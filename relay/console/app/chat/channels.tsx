@@ -1,12 +1,18 @@
 import type { JSX } from 'preact';
+import { useEffect, useState } from 'preact/hooks';
 import { FirstChannel, mayCreate, NewChannel } from '../channel/create.tsx';
-import { type Channel, MOST_CHANNELS, myRoleIn, titleOf, useChannels } from '../client/channels.ts';
-import { href, route } from '../client/router.ts';
+import { type Channel, channelNamed, MOST_CHANNELS, myRoleIn, titleOf, useChannels } from '../client/channels.ts';
+import { fold } from '../client/people.ts';
+import { href, redirect, route } from '../client/router.ts';
 import { me } from '../client/session.ts';
 import { formatNumber, usePaged } from '../ui/data.tsx';
 import { Page } from '../ui/page.tsx';
-import { Await, Empty } from '../ui/states.tsx';
+import { Await, Badge, Empty, Loading } from '../ui/states.tsx';
+import { loadMarkdown } from './markdown.tsx';
 import { Room } from './room.tsx';
+import { KeptMap } from './state/kept.ts';
+
+const visits = new KeptMap<string>('visited');
 
 function First(): JSX.Element {
   return (
@@ -22,36 +28,73 @@ function First(): JSX.Element {
   );
 }
 
+function Directory({ channels, cut }: { channels: Channel[]; cut?: boolean }): JSX.Element {
+  const [text, setText] = useState('');
+  const found = channels.filter(
+    ({ direct, name, about }) => !direct && fold(`${name} ${about ?? ''}`).includes(fold(text)),
+  );
+  const [listed, more] = usePaged(found);
+  return (
+    <Page
+      title="Channels"
+      lead={cut && `These are the ${formatNumber(MOST_CHANNELS)} that changed last.`}
+      actions={mayCreate() && <NewChannel />}
+    >
+      <input
+        type="search"
+        aria-label="Find a channel"
+        placeholder="Find a channel"
+        onInput={({ currentTarget }) => setText(currentTarget.value)}
+      />
+      <ul class="card directory">
+        {listed.map((channel) => (
+          <li key={channel.id}>
+            <div class="row">
+              <a href={href(['channels', channel.id])}>{titleOf(channel)}</a>
+              {myRoleIn(channel.id) && <Badge tone="good">Joined</Badge>}
+              {channel.private && <Badge>Private</Badge>}
+              {channel.archived && <Badge>Archived</Badge>}
+            </div>
+            <small>{channel.about}</small>
+          </li>
+        ))}
+        {listed.length === 0 && <li class="muted">No channel matches.</li>}
+      </ul>
+      {more}
+    </Page>
+  );
+}
+
+/** Only the address says which room is open, so nothing but its user can change that. This one puts a room there. */
+function Usual({ channels }: { channels: Channel[] }): JSX.Element {
+  const usual =
+    channelNamed(visits.peek('channel') ?? '') ??
+    channels.find(({ id, direct, archived }) => myRoleIn(id) && !direct && !archived) ??
+    channels.find((each) => !each.private) ??
+    channels[0];
+  useEffect(() => usual && redirect(href(['channels', usual.id])), [!usual]);
+  return usual ? <Loading /> : <First />;
+}
+
 function Chat({ channels, cut }: { channels: Channel[]; cut?: boolean }): JSX.Element {
   const { args, query } = route.value;
-  const [listed, more] = usePaged(channels);
-  const usual = channels.find(({ id }) => myRoleIn(id)) ?? channels.find((each) => !each.private) ?? channels[0];
-  const open = args[0] ? channels.find(({ id }) => id === args[0]) : usual;
-  if (!usual) return <First />;
+  const open = channelNamed(args[0]);
+  useEffect(() => open && visits.set('channel', open.id), [open?.id]);
+  if (open) return <Room key={open.id} channel={open} root={/^[0-9a-f]{64}$/.test(args[1]) ? args[1] : undefined} />;
+  if (!args[0]) return query.has('all') ? <Directory channels={channels} cut={cut} /> : <Usual channels={channels} />;
   return (
-    <div class={`chat ${query.has('all') ? 'listing' : ''}`}>
-      <nav class="links" aria-label="Channels">
-        <h2>Channels</h2>
-        {listed.map((each) => (
-          <a key={each.id} href={href(['channels', each.id])} aria-current={each === open ? 'page' : undefined}>
-            {titleOf(each)}
-          </a>
-        ))}
-        {more || (cut && <small>These are the {formatNumber(MOST_CHANNELS)} that changed last.</small>)}
-        {mayCreate() && <NewChannel />}
-      </nav>
-      {open ? (
-        <Room key={open.id} channel={open} root={args[1]} />
-      ) : (
+    <div class="loading">
+      <Page title="Not found" layout="narrow">
         <Empty title="There is no such channel, or it is hidden from you">
-          <a href="#/channels">Go to the channels</a>
+          <a href="#/channels?all=1">Go to the channels</a>
         </Empty>
-      )}
+      </Page>
     </div>
   );
 }
 
 export function Channels(): JSX.Element {
   const channels = useChannels();
+  useEffect(loadMarkdown, []);
   return <Await for={channels}>{(list) => <Chat channels={list} cut={channels.more} />}</Await>;
 }

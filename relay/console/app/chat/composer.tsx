@@ -1,92 +1,161 @@
 import type { JSX } from 'preact';
-import { useEffect, useRef, useState } from 'preact/hooks';
-import { Kind } from '../../../../schema/kinds.ts';
+import { useEffect, useLayoutEffect, useRef, useState } from 'preact/hooks';
 import { myRole } from '../client/community.ts';
-import { asError } from '../client/load.ts';
-import { useAction } from '../ui/forms.tsx';
-import { Problem } from '../ui/states.tsx';
-import { type Attachment, tagOf, upload } from './attachments.tsx';
-import type { Timeline } from './timeline.ts';
+import { useLoad } from '../client/load.ts';
+import { findPeople } from '../client/people.ts';
+import { profileOf } from '../client/profiles.ts';
+import { Person } from '../ui/data.tsx';
+import { Notice } from '../ui/states.tsx';
+import { Files } from './attachments.tsx';
+import { useChoices } from './choices.tsx';
+import { Icon, Tool } from './icons.tsx';
+import { changeDraft, type Draft, draftAt, labelFor, type Place } from './state/drafts.ts';
+import { storageFull } from './state/kept.ts';
+import { startUpload } from './state/uploads.ts';
 import { sayTyping } from './typing.tsx';
 
 interface Props {
-  channel: string;
+  place: Place;
   label: string;
-  timeline: Timeline;
-  root?: string;
+  onSend(draft: Draft): void;
+  onEscape?(): void;
+  /** The up arrow in an empty field. */
+  onUp?(): void;
 }
 
-export function Composer({ channel, label, timeline, root }: Props): JSX.Element {
+/** An `@` and what has been typed after it, up to the caret. */
+const ASKING = /(?:^|[\s(])@([^\s@]{0,40})$/u;
+const FENCE = /^\s*```/gm;
+
+/** On a phone the keyboard would cover the messages, and its Enter is the only way to a new line. */
+const hasKeyboard = (): boolean => matchMedia('(pointer: fine)').matches;
+
+/** Uploads need a role. */
+export const mayAttach = (place: Place): boolean => !!myRole.value && !place.edits;
+
+export function attach(place: Place, files: Iterable<File>): void {
+  changeDraft(place, { files: [...draftAt(place).files, ...[...files].map(startUpload)] });
+}
+
+export function Composer({ place, label, onSend, onEscape, onUp }: Props): JSX.Element {
   const field = useRef<HTMLTextAreaElement>(null);
   const picker = useRef<HTMLInputElement>(null);
-  const [files, setFiles] = useState<Attachment[]>([]);
-  const [failure, setFailure] = useState<Error>();
-  const uploading = useAction();
+  const [asking, setAsking] = useState<string>();
+  const draft = draftAt(place);
+  const empty = !draft.text.trim() && draft.files.length === 0;
   useEffect(() => {
-    // On a phone the keyboard would cover the messages.
-    if (matchMedia('(pointer: fine)').matches) field.current?.focus();
+    if (!place.edits && (!hasKeyboard() || document.querySelector('dialog[open]'))) return;
+    field.current?.focus();
+    field.current?.setSelectionRange(draft.text.length, draft.text.length);
   }, []);
-
-  /** The field is free for the next message at once, and gets this one back if it is refused. */
-  const send = async (event: Event): Promise<void> => {
-    event.preventDefault();
+  // Its parent keeps its height while it is measured, so that the messages above stay where they are.
+  useLayoutEffect(() => {
     const input = field.current as HTMLTextAreaElement;
-    const text = input.value.trim();
-    const content = [text, ...files.map(({ url }) => url)].join('\n').trim();
-    if (!content || uploading.busy) return;
-    input.value = '';
-    setFiles([]);
-    setFailure(undefined);
-    try {
-      await timeline.post(Kind.message, content, ...(root ? [['e', root, '', 'root']] : []), ...files.map(tagOf));
-    } catch (error) {
-      input.value = `${text}\n${input.value}`.trim();
-      setFiles((since) => [...files, ...since]);
-      setFailure(asError(error));
-    }
+    const { style } = input.parentElement as HTMLElement;
+    style.minHeight = `${input.parentElement?.offsetHeight}px`;
+    input.style.height = 'auto';
+    if (input.scrollHeight > 0) input.style.height = `${input.scrollHeight}px`;
+    style.minHeight = '';
+  }, [draft.text]);
+
+  const mention = (key: string): void => {
+    const input = field.current as HTMLTextAreaElement;
+    const { mentions } = draftAt(place);
+    const name = labelFor(key, mentions);
+    input.setRangeText(`${name} `, input.selectionStart - `@${asking}`.length, input.selectionStart, 'end');
+    changeDraft(place, { text: input.value, mentions: { ...mentions, [name]: key } });
+    setAsking(undefined);
   };
-  const attach = (): Promise<void> =>
-    uploading.run(async () => {
-      const input = picker.current as HTMLInputElement;
-      const chosen = [...(input.files ?? [])];
-      input.value = '';
-      for (const file of chosen) {
-        const attachment = await upload(file);
-        setFiles((before) => [...before.filter(({ url }) => url !== attachment.url), attachment]);
-      }
-    });
-  const error = failure ?? uploading.error;
+  const people = useLoad(async () => (asking === undefined ? [] : findPeople(asking, place.channel)), [asking]).value;
+  const choices = useChoices(
+    'People',
+    (people ?? [])
+      .filter(({ key }) => profileOf(key))
+      .map(({ key }) => ({ key, label: <Person of={key} />, pick: () => mention(key) })),
+    asking,
+  );
+
+  const send = (event: Event): void => {
+    event.preventDefault();
+    // Not `draft`, which is as old as the last drawing.
+    const now = draftAt(place);
+    setAsking(undefined);
+    if (now.text.trim() || now.files.length > 0) onSend(now);
+  };
+  const typed = ({ value, selectionStart }: HTMLTextAreaElement): void => {
+    changeDraft(place, { text: value });
+    setAsking(ASKING.exec(value.slice(0, selectionStart))?.[1]);
+    if (value && !place.edits) sayTyping(place.channel);
+  };
+  const pressed = (event: KeyboardEvent): void => {
+    const { value, selectionStart } = field.current as HTMLTextAreaElement;
+    if (choices.pressed(event) || event.isComposing) return;
+    const inCode = (value.slice(0, selectionStart).match(FENCE)?.length ?? 0) % 2 === 1;
+    const sends = event.ctrlKey || event.metaKey || (!event.shiftKey && !inCode && hasKeyboard());
+    if (event.key === 'Enter' && sends) send(event);
+    if (event.key === 'Escape' && choices.list) setAsking(undefined);
+    else if (event.key === 'Escape') onEscape?.();
+    if (event.key === 'ArrowUp' && !value && !event.altKey) onUp?.();
+  };
+  // A copy from a spreadsheet or a document has a picture of itself beside its text.
+  const pasted = (event: ClipboardEvent): void => {
+    const { files, types } = event.clipboardData as DataTransfer;
+    if (files.length === 0 || (types.includes('text/html') && types.includes('text/plain')) || !mayAttach(place))
+      return;
+    event.preventDefault();
+    attach(place, files);
+  };
+  const picked = (input: HTMLInputElement): void => {
+    attach(place, input.files ?? []);
+    input.value = '';
+    field.current?.focus();
+  };
+  const removeFile = (id: string): void => changeDraft(place, { files: draft.files.filter((each) => each !== id) });
   return (
-    <form class="composer" onSubmit={send}>
-      {error && <Problem error={error} />}
-      <div class="row reactions">
-        {files.map((file) => (
-          <button key={file.url} type="button" onClick={() => setFiles(files.filter((each) => each !== file))}>
-            <span class="unseen">Remove</span> {file.alt} ×
-          </button>
-        ))}
-        {uploading.busy && <small role="status">Uploading…</small>}
-      </div>
+    <form class={place.edits ? 'editor' : 'composer'} onSubmit={send}>
+      {storageFull.value && (
+        <Notice tone="warn">This browser's storage is full, so a reload would lose what is unsent.</Notice>
+      )}
+      {choices.list}
       <div class="entry">
+        <Files ids={draft.files} onRemove={removeFile} />
+        {mayAttach(place) && (
+          <>
+            <input ref={picker} type="file" multiple hidden onChange={({ currentTarget }) => picked(currentTarget)} />
+            <Tool icon="attach" label="Attach" onClick={() => picker.current?.click()} />
+          </>
+        )}
         <textarea
           ref={field}
           rows={1}
           dir="auto"
           aria-label={label}
           placeholder={label}
-          onInput={() => sayTyping(channel)}
-          onKeyDown={(event) => event.key === 'Enter' && !event.shiftKey && !event.isComposing && send(event)}
+          value={draft.text}
+          {...choices.aria}
+          onInput={({ currentTarget }) => typed(currentTarget)}
+          onKeyDown={pressed}
+          onKeyUp={({ key }) => /^(ArrowLeft|ArrowRight|Home|End)$/.test(key) && setAsking(undefined)}
+          onPointerDown={() => setAsking(undefined)}
+          onBlur={() => setAsking(undefined)}
+          onPaste={pasted}
         />
-        <input ref={picker} type="file" multiple hidden onChange={attach} />
-        {myRole.value && (
-          <button type="button" onClick={() => picker.current?.click()}>
-            Attach
+        {!place.edits && (
+          <button type="submit" class={empty ? 'tool' : 'tool primary'} aria-label="Send" title="Send">
+            <Icon of="send" />
           </button>
         )}
-        <button type="submit" class="primary">
-          Send
-        </button>
       </div>
+      {place.edits && (
+        <div class="row">
+          <button type="submit" class="primary">
+            Save
+          </button>
+          <button type="button" onClick={onEscape}>
+            Cancel
+          </button>
+        </div>
+      )}
     </form>
   );
 }

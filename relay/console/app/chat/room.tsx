@@ -1,126 +1,154 @@
 import type { ComponentChildren, JSX } from 'preact';
-import { useEffect, useMemo } from 'preact/hooks';
+import { useEffect, useMemo, useRef, useState } from 'preact/hooks';
 import { definitionOf } from '../../../../schema/grants.ts';
-import { Kind } from '../../../../schema/kinds.ts';
-import { isTopLevel } from '../../../../schema/threads.ts';
-import { type Channel, myRoleIn, titleOf } from '../client/channels.ts';
-import { may, mode, refresh } from '../client/community.ts';
-import { manage, Refused } from '../client/http.ts';
-import { useLoad } from '../client/load.ts';
-import { href } from '../client/router.ts';
+import { Join } from '../channel/join.tsx';
+import { readersOf } from '../channel/readers.ts';
+import { type Channel, myRoleIn, othersIn, titleOf } from '../client/channels.ts';
+import { may, mode, myRole, standing } from '../client/community.ts';
+import { asError } from '../client/load.ts';
+import { go, href, redirect, route } from '../client/router.ts';
 import { me } from '../client/session.ts';
-import { publish } from '../client/socket.ts';
-import { Ask, Button, Field, Form } from '../ui/forms.tsx';
+import { Time } from '../ui/data.tsx';
 import { Page } from '../ui/page.tsx';
-import { PersonField } from '../ui/people.tsx';
-import { Badge, Empty, Loading, Problem } from '../ui/states.tsx';
-import { Composer } from './composer.tsx';
-import { MessageView } from './message.tsx';
-import { Timeline } from './timeline.ts';
-import { Typing } from './typing.tsx';
+import { Loading, Notice } from '../ui/states.tsx';
+import { Tool } from './icons.tsx';
+import { MenuButton } from './navigation.tsx';
+import { Pane } from './pane.tsx';
+import { Pins, usePins } from './pins.tsx';
+import { closeDirect } from './state/direct.ts';
+import { type Located, locate } from './state/messages.ts';
+import { online } from './state/presence.ts';
+import { feed } from './state/unread.ts';
 
 /** Any number but the community's stands for a channel. */
 const A_CHANNEL = 1;
 
-async function join(id: string): Promise<void> {
-  await publish({ kind: Kind.joinGroup, tags: [['h', id]] }).catch((error) => {
-    if (!(error instanceof Refused && error.message.includes('pending'))) throw error;
-  });
-  await refresh();
+interface Targets {
+  readonly inChannel?: Located | null;
+  readonly inThread?: Located;
+  readonly problem?: string;
 }
 
 /** What stands in the composer's place for someone who cannot post. */
-function obstacleIn({ id, archived, restricted, private: secret }: Channel): ComponentChildren {
-  const role = myRoleIn(id);
+function obstacleIn(channel: Channel): ComponentChildren {
+  const role = myRoleIn(channel.id);
+  const timeout = standing.value?.timeout;
   if (!me.value) return <a href="#/signin">Sign in to post</a>;
-  if (archived) return 'This channel is archived.';
+  if (channel.archived) return 'This channel is archived.';
+  if (timeout)
+    return (
+      <span>
+        You are timed out
+        {timeout.until && (
+          <>
+            {' '}
+            until <Time at={timeout.until} />
+          </>
+        )}
+        .
+      </span>
+    );
   if (role === 'guest' || (!role && mode.value === 'curated' && !may('write'))) return 'You can only read here.';
-  if (role || !(restricted || secret)) return undefined;
-  return <Form submit="Ask to join" done="A moderator will decide." onSubmit={() => join(id)} />;
+  return role || !(channel.restricted || channel.private) ? undefined : <Join channel={channel} />;
+}
+
+async function targetsOf(channel: string, id: string): Promise<Targets> {
+  const found = await locate(channel, id);
+  if (!found?.root) return { inChannel: found };
+  return { inChannel: await locate(channel, found.root), inThread: found };
+}
+
+/** Where the address leads: to the message in `at`, or on arrival, to the open thread's. Undefined until that is first known. */
+function useTargets(channel: string, root: string | undefined, access: string): Targets | undefined {
+  const at = route.value.query.get('at');
+  const [targets, setTargets] = useState<Targets | undefined>(at || root ? undefined : {});
+  const arrived = useRef(false);
+  useEffect(() => {
+    const id = at ?? (arrived.current ? undefined : root);
+    let wanted = true;
+    const found = (next: Targets): void => {
+      if (!wanted) return;
+      arrived.current = true;
+      const missing = at && !next.inChannel && !next.inThread;
+      setTargets(missing ? { problem: 'That message is gone, or not there for you to read.', ...next } : next);
+      if (next.inThread && next.inThread.root !== root)
+        redirect(href(['channels', channel, next.inThread.root ?? ''], { at: id }));
+    };
+    if (id) targetsOf(channel, id).then(found, (error) => found({ problem: asError(error).message }));
+    else found({});
+    return () => (wanted = false);
+  }, [route.value, access]);
+  return targets;
+}
+
+function leadOf(channel: Channel): string {
+  const [other, ...more] = othersIn(channel);
+  if (channel.direct && more.length === 0 && online.value.has(other)) return `Online · ${readersOf(channel)}`;
+  return channel.about ? `${readersOf(channel).replace(/\.$/, '')} · ${channel.about}` : readersOf(channel);
 }
 
 export function Room({ channel, root }: { channel: Channel; root: string | undefined }): JSX.Element {
   const { id } = channel;
   const role = myRoleIn(id);
-  const timeline = useMemo(() => new Timeline(id), [id]);
-  useEffect(() => timeline.follow(), [timeline, role, channel.private]);
-  const round = timeline.round.value;
-  const thread = useLoad(async () => !root || (round > 0 && timeline.loadThread(root)), [root, round]);
-  const { messages, since, error } = timeline.view.value;
-
-  const shown = [...(messages?.values() ?? [])].filter(({ event, root: its }) => {
-    if (root) return event.id === root || its === root;
-    const first = messages?.get(its ?? '')?.event.created_at;
-    const whole = (time = -1): boolean => time >= (since ?? 0);
-    return whole(event.created_at) && (isTopLevel(event) || !whole(first));
-  });
+  const access = `${role} ${myRole.value} ${channel.private}`;
+  const targets = useTargets(id, root, access);
+  const pins = usePins(id, access);
   const obstacle = obstacleIn(channel);
-  const moderates = may('moderate') || definitionOf(A_CHANNEL, role)?.capabilities.includes('moderate') === true;
-  const explains = channel.private && may('manage');
-  const state = (): ComponentChildren => {
-    if (error && channel.private && !role)
-      return <Empty title="This channel is private">Only its members read it.</Empty>;
-    if (error || thread.error)
-      return <Problem error={(error ?? thread.error) as Error} retry={() => location.reload()} />;
-    if (shown.length > 0) return undefined;
-    if (!messages || !thread.value) return <Loading />;
-    return root ? <Empty title="This thread is gone" /> : <Empty title="No messages yet">Say the first thing.</Empty>;
-  };
-  const actions = root ? (
-    <a href={href(['channels', id])}>Back to {titleOf(channel)}</a>
-  ) : (
+  const moderates =
+    (may('moderate') && !channel.direct) || !!definitionOf(A_CHANNEL, role)?.capabilities.includes('moderate');
+  const rights = useMemo(() => ({ channel: id, writes: !obstacle, moderates }), [!obstacle, moderates]);
+  const shared = { channel, rights, pins, access, obstacle };
+  const closeThread = (): void => go(href(['channels', id]));
+  const wasOpen = useRef(root);
+  useEffect(() => {
+    if (wasOpen.current && !root && matchMedia('(pointer: fine)').matches)
+      document.querySelector<HTMLElement>('.composer textarea')?.focus();
+    wasOpen.current = root;
+  }, [root]);
+  const actions = (
     <>
-      {channel.private && <Badge>Private</Badge>}
-      {moderates && (role || !channel.private || may('manage')) && channel.people.length === 0 && (
-        <Ask
-          button="Add someone"
-          title={`Add someone to ${titleOf(channel)}`}
-          submit="Add"
-          onSubmit={({ key, justification }) => manage('addgrant', key, 'member', { channel: id, justification })}
-        >
-          <PersonField />
-          {explains && (
-            <Field label="Reason" name="justification" hint="If you are not a member here, the channel is shown it." />
-          )}
-        </Ask>
+      <MenuButton />
+      {!channel.direct && <Pins channel={id} ids={pins} />}
+      {!obstacle && <Tool icon="huddle" label="Huddle" to={href(['huddle', id])} />}
+      {channel.direct ? (
+        <Tool
+          icon="close"
+          label="Put this conversation away"
+          onClick={() => closeDirect(id).finally(() => go('#/inbox'))}
+        />
+      ) : (
+        <Tool icon="details" label="Members and settings" to={href(['channel', id])} />
       )}
-      <a class="narrow-only" href={href(['channels'], { all: '1' })}>
-        All channels
-      </a>
     </>
   );
+  // The "new" line needs the feed, and a link its message.
+  const ready = targets && (!me.value || feed.value !== undefined);
   return (
-    <Page title={root ? 'Thread' : titleOf(channel)} lead={!root && channel.about} actions={actions} layout="fill">
-      <div class="scroller" key={root}>
-        <div role="log" aria-label="Messages">
-          {!root && since !== undefined && (
-            <Button onClick={() => timeline.loadEarlier()}>Show earlier messages</Button>
-          )}
-          {shown.map((message) => (
-            <MessageView
-              key={message.event.id}
-              message={message}
-              timeline={timeline}
-              thread={root ? undefined : href(['channels', id, message.root ?? message.event.id])}
-              writable={!obstacle}
-              moderated={moderates}
+    <div class={`room ${root ? 'threaded' : ''}`}>
+      <Page title={titleOf(channel)} lead={leadOf(channel)} actions={actions} layout="fill">
+        {targets?.problem && <Notice tone="warn">{targets.problem}</Notice>}
+        {ready ? <Pane {...shared} target={targets.inChannel} /> : <Loading />}
+      </Page>
+      {root && (
+        <section class="thread" aria-label="Thread">
+          <header class="heading">
+            <div>
+              <h2>Thread</h2>
+              <p>{titleOf(channel)}</p>
+            </div>
+            <Tool icon="close" label={`Back to ${titleOf(channel)}`} to={href(['channels', id])} />
+          </header>
+          {ready && (
+            <Pane
+              key={root}
+              {...shared}
+              root={root}
+              target={targets.inThread?.root === root ? targets.inThread : undefined}
+              onEscape={closeThread}
             />
-          ))}
-          {state()}
-        </div>
-      </div>
-      {!error && <Typing channel={id} />}
-      {obstacle ? (
-        <div class="obstacle">{obstacle}</div>
-      ) : (
-        <Composer
-          key={`to ${root}`}
-          channel={id}
-          label={root ? 'Reply in the thread' : `Message ${titleOf(channel)}`}
-          timeline={timeline}
-          root={root}
-        />
+          )}
+        </section>
       )}
-    </Page>
+    </div>
   );
 }

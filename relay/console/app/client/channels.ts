@@ -1,23 +1,38 @@
-import { useMemo } from 'preact/hooks';
+import { computed, signal } from '@preact/signals';
 import { hasTag, type NostrEvent, tagValue, tagValues } from '../../../../schema/event.ts';
 import { Kind } from '../../../../schema/kinds.ts';
 import { myGrants } from './community.ts';
-import { type Loaded, newestOf, useEvents } from './load.ts';
+import type { Loaded } from './load.ts';
 import { nameOf } from './profiles.ts';
 import { me } from './session.ts';
+import { reconnect, subscribe } from './socket.ts';
 
 export interface Channel {
   readonly id: string;
   readonly name: string;
   readonly about?: string;
+  readonly direct: boolean;
   /** The people of a direct channel. */
   readonly people: string[];
   readonly private: boolean;
   readonly restricted: boolean;
+  readonly hidden: boolean;
+  readonly closed: boolean;
   readonly archived: boolean;
+  /** The relay's statement of it. */
+  readonly event: NostrEvent;
 }
 
 export const MOST_CHANNELS = 2000;
+
+/** The channels that the reader can find, by name. `more` says that there are more than it holds. */
+export const channels = signal<{ value?: Channel[]; error?: Error; more?: boolean }>({});
+
+const byId = computed(() => new Map(channels.value.value?.map((channel) => [channel.id, channel])));
+const myRoles = computed(() => new Map(myGrants.value.map(({ channel, role }) => [channel, role])));
+
+export const channelNamed = (id: string): Channel | undefined => byId.value.get(id);
+export const myRoleIn = (id: string): string | undefined => myRoles.value.get(id);
 
 function channelOf(event: NostrEvent): Channel {
   const id = tagValue(event, 'd') as string;
@@ -25,40 +40,69 @@ function channelOf(event: NostrEvent): Channel {
     id,
     name: tagValue(event, 'name') || id,
     about: tagValue(event, 'topic') || tagValue(event, 'about'),
+    direct: tagValue(event, 't') === 'dm',
     people: tagValues(event, 'p'),
     private: hasTag(event, 'private'),
     restricted: hasTag(event, 'restricted'),
+    hidden: hasTag(event, 'hidden'),
+    closed: hasTag(event, 'closed'),
     archived: hasTag(event, 'archived'),
+    event,
   };
 }
 
-export function titleOf({ name, people }: Channel): string {
-  const others = people.filter((key) => key !== me.value);
-  return others.length > 0 ? others.map(nameOf).join(', ') : `#${name}`;
+/** Keeps `channels` current. The list stays up while it is read again, as it must be when the reader's grants change. */
+export function followChannels(): () => void {
+  const found = new Map<string, Channel>();
+  let more: boolean | undefined;
+  const show = (): void => {
+    channels.value = { value: [...found.values()].sort((a, b) => a.name.localeCompare(b.name)), more };
+  };
+  const filters = [
+    { kinds: [Kind.groupMetadata], limit: MOST_CHANNELS },
+    { kinds: [Kind.deleteGroup], limit: 0 },
+  ];
+  return subscribe(filters, {
+    began() {
+      found.clear();
+      more = undefined;
+    },
+    event(event) {
+      const channel = event.kind === Kind.groupMetadata && channelOf(event);
+      if (!channel) found.delete(tagValue(event, 'h') ?? '');
+      else if (event.created_at >= (found.get(channel.id)?.event.created_at ?? 0)) found.set(channel.id, channel);
+      if (more !== undefined) show();
+    },
+    ended(left) {
+      more = left;
+      show();
+    },
+    closed(error) {
+      if (error.retryMs === undefined || !channels.peek().value) channels.value = { error };
+    },
+  });
 }
 
-export const myRoleIn = (id: string): string | undefined => myGrants.value.find(({ channel }) => channel === id)?.role;
+export const useChannels = (): Loaded<Channel[]> & { more?: boolean } => ({ ...channels.value, reload: reconnect });
 
-/** The channels that the reader can find, by name. They are asked for again when its grants change. */
-export function useChannels(): Loaded<Channel[]> & { more?: boolean } {
-  const rows = myGrants.value.map(({ row }) => row);
-  const stream = useEvents([{ kinds: [Kind.groupMetadata], limit: MOST_CHANNELS }], rows);
-  const value = useMemo(
-    () =>
-      stream.value &&
-      newestOf(stream.value)
-        .map(channelOf)
-        .sort((a, b) => a.name.localeCompare(b.name)),
-    [stream.value],
-  );
-  return { ...stream, value };
+export const othersIn = ({ people }: Channel): string[] => people.filter((key) => key !== me.value);
+
+/** A channel's name without its sign, or the other people of a direct one. */
+export function labelOf(channel: Channel): string {
+  return channel.direct ? othersIn(channel).map(nameOf).join(', ') || 'Only you' : channel.name;
 }
+
+export const titleOf = (channel: Channel): string => (channel.direct ? '' : '#') + labelOf(channel);
 
 /** A channel that the reader cannot find is known only by its id. */
-export function nameIn(channels: readonly Channel[] | undefined, id: string): string {
-  const channel = channels?.find((each) => each.id === id);
+export function nameIn(list: readonly Channel[] | undefined, id: string): string {
+  const channel = list?.find((each) => each.id === id);
   return channel ? titleOf(channel) : `#${id}`;
 }
 
-export const optionsOf = (channels: readonly Channel[] = []): [string, string][] =>
-  channels.map((channel) => [channel.id, titleOf(channel)]);
+export const optionsOf = (list: readonly Channel[] = []): [string, string][] =>
+  list.map((channel) => [channel.id, titleOf(channel)]);
+
+me.subscribe(() => {
+  channels.value = {};
+});

@@ -1,7 +1,9 @@
-import { type Signal, signal } from '@preact/signals';
+import { computed, type Signal, signal, untracked } from '@preact/signals';
 import { isRecord, type NostrEvent, nowSeconds } from '../../../../schema/event.ts';
 import { npubOf } from '../../../../schema/keys.ts';
+import { Kind } from '../../../../schema/kinds.ts';
 import { information } from './community.ts';
+import { fold } from './people.ts';
 import { browserKey, me } from './session.ts';
 import { publish, query, subscribe } from './socket.ts';
 
@@ -10,10 +12,12 @@ export interface Profile {
   readonly fields: Record<string, unknown>;
 }
 
-const PROFILE = 0;
 const AT_ONCE = 500;
 
 const profiles = new Map<string, Signal<Profile | undefined>>();
+/** Rises once for each batch of profiles. */
+const learnt = signal(0);
+let learning = false;
 let wanted: string[] = [];
 let stopWatching: (() => void) | undefined;
 
@@ -26,19 +30,26 @@ function fieldsOf({ content }: NostrEvent): Profile['fields'] {
   }
 }
 
+function countLearnt(): void {
+  learning = false;
+  learnt.value++;
+}
+
 function learn(event: NostrEvent): void {
   const profile = profiles.get(event.pubkey);
   if (profile && event.created_at >= (profile.peek()?.createdAt ?? 0))
     profile.value = { createdAt: event.created_at, fields: fieldsOf(event) };
+  if (!learning) setTimeout(countLearnt);
+  learning = true;
 }
 
 /** A name that cannot be read is shown as its key, so a refusal here needs no message. */
 function fetchWanted(): void {
   stopWatching?.();
   const authors = [...profiles.keys()].slice(-AT_ONCE);
-  stopWatching = subscribe([{ kinds: [PROFILE], authors, limit: 0 }], { event: learn });
+  stopWatching = subscribe([{ kinds: [Kind.profile], authors, limit: 0 }], { event: learn });
   while (wanted.length > 0) {
-    query({ kinds: [PROFILE], authors: wanted.splice(0, AT_ONCE), limit: AT_ONCE }).then(
+    query({ kinds: [Kind.profile], authors: wanted.splice(0, AT_ONCE), limit: AT_ONCE }).then(
       ({ events }) => events.forEach(learn),
       () => undefined,
     );
@@ -70,13 +81,44 @@ export function givenName(key: string): string | undefined {
   return [display_name, name].find((each): each is string => typeof each === 'string' && !!each.trim())?.slice(0, 80);
 }
 
+/** The community's roles by key, from its signed list, which in a large one has only the staff. */
+const roles = signal<ReadonlyMap<string, string>>(new Map());
+
+export function followRoles(): () => void {
+  return subscribe([{ kinds: [Kind.memberList] }], {
+    event: ({ tags }) => (roles.value = new Map(tags.map(([, key, role]) => [key, role]))),
+  });
+}
+
+/** By its grant, or by its own word (NIP-24). */
+export const isProgram = (key: string): boolean =>
+  ['agent', 'app'].includes(roles.value.get(key) ?? '') || profileOf(key)?.fields.bot === true;
+
+const nameCounts = computed(() => {
+  const counts = new Map<string, number>();
+  void learnt.value;
+  for (const key of profiles.keys()) {
+    const name = fold(untracked(() => givenName(key)) ?? '');
+    counts.set(name, (counts.get(name) ?? 0) + 1);
+  }
+  return counts;
+});
+
+/** Anyone can take any name. It stands without its key only for a member, and only if no other known key has it. */
+export function needsKey(key: string): boolean {
+  const name = givenName(key);
+  return !!name && (!roles.value.has(key) || (nameCounts.value.get(fold(name)) ?? 0) > 1);
+}
+
 export const nameOf = (key: string): string => givenName(key) ?? shortKey(key);
 
 /** Keeps the profile's other fields, so it reads them first: they may not have been loaded yet. */
 export async function rename(name: string): Promise<void> {
-  const [before] = (await query({ kinds: [PROFILE], authors: [me.peek() as string] })).events;
+  const [before] = (await query({ kinds: [Kind.profile], authors: [me.peek() as string] })).events;
   const content = JSON.stringify({ ...(before && fieldsOf(before)), name, display_name: name });
-  learn(await publish({ kind: PROFILE, content, created_at: Math.max(nowSeconds(), (before?.created_at ?? 0) + 1) }));
+  learn(
+    await publish({ kind: Kind.profile, content, created_at: Math.max(nowSeconds(), (before?.created_at ?? 0) + 1) }),
+  );
 }
 
 /** A key that was made here publishes its name once the community lets it. */

@@ -1,8 +1,7 @@
 import type { JSX } from 'preact';
 import { useState } from 'preact/hooks';
 import { type NostrEvent, tagValue } from '../../../../schema/event.ts';
-import { Kind, MESSAGE_KINDS, targetOf } from '../../../../schema/kinds.ts';
-import { threadOf } from '../../../../schema/threads.ts';
+import { Kind, MESSAGE_KINDS } from '../../../../schema/kinds.ts';
 import { Post } from '../../../console/app/chat/message.tsx';
 import { nameIn, useChannels } from '../../../console/app/client/channels.ts';
 import { useLag } from '../../../console/app/client/lag.ts';
@@ -23,9 +22,6 @@ function Freshness(): JSX.Element {
   return <span>{behind < 1 ? 'The index is up to date.' : `The index is ${formatDuration(behind)} behind.`}</span>;
 }
 
-const rootOf = (event: NostrEvent): string =>
-  (event.kind === Kind.edit ? targetOf(event) : threadOf(event)?.root) ?? event.id;
-
 function Results({ search, round }: { search: string; round: number }): JSX.Element {
   const found = useLoad(() => query({ search, kinds: [...MESSAGE_KINDS, Kind.edit], limit: MOST }), [search, round]);
   const channels = useChannels().value;
@@ -36,7 +32,7 @@ function Results({ search, round }: { search: string; round: number }): JSX.Elem
         const channel = tagValue(event, 'h');
         return (
           <Post key={event.id} event={event}>
-            {channel && <a href={href(['channels', channel, rootOf(event)])}>Open in {nameIn(channels, channel)}</a>}
+            {channel && <a href={href(['channels', channel], { at: event.id })}>Open in {nameIn(channels, channel)}</a>}
           </Post>
         );
       })}
