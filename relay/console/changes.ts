@@ -20,7 +20,7 @@ function standingOf(view: AccessView, key: string | undefined): string {
   const { role, ban, timeout } = view.standing(key);
   const channels = view.scopesOf(key).map((scope) => view.holdingIn(key, scope));
   const held = channels.filter((holding) => holding?.state === 'held').map((holding) => holding?.grant);
-  return [role, ban, timeout, ...held].map((grant) => grant?.seq).join();
+  return [view.community.mode, ...[role, ban, timeout, ...held].map((grant) => grant?.seq)].join();
 }
 
 function concerns(view: AccessView, key: string, { detail }: Pick<LoggedAct, 'detail'>): boolean {
@@ -35,9 +35,10 @@ function concerns(view: AccessView, key: string, { detail }: Pick<LoggedAct, 'de
 class Watchers {
   readonly #tenant: Tenant;
   readonly #standings = new Map<Client, string>();
+  /** Those whose access an epoch may have changed. */
+  readonly #concerned = new Set<Client>();
   #timer: NodeJS.Timeout | undefined;
   #seq = 0;
-  #epoch = 0;
 
   constructor(tenant: Tenant) {
     this.#tenant = tenant;
@@ -45,14 +46,20 @@ class Watchers {
 
   add(client: Client): void {
     const { view, confirmed } = this.#tenant;
+    if (this.#standings.has(client)) return;
     this.#standings.set(client, standingOf(view, client.reader.authenticated[0]));
     if (this.#timer) return;
-    [this.#seq, this.#epoch] = [confirmed, view.epoch];
+    this.#seq = confirmed;
     this.#wait();
   }
 
   delete(client: Client): void {
     this.#standings.delete(client);
+    this.#concerned.delete(client);
+  }
+
+  recheck(client: Client): void {
+    if (this.#standings.has(client)) this.#concerned.add(client);
   }
 
   #wait(): void {
@@ -65,18 +72,17 @@ class Watchers {
 
   async #look(): Promise<void> {
     const { view, store, confirmed, holder } = this.#tenant;
-    if (confirmed === this.#seq && view.epoch === this.#epoch) return;
+    if (confirmed === this.#seq && this.#concerned.size === 0) return;
     const found = await store.workspace.actsBetween(this.#seq, confirmed, MOST_ACTS);
     // Of more than these, anything may be among the rest.
     const acts = found.length < MOST_ACTS ? found : undefined;
-    const moved = view.epoch !== this.#epoch;
-    [this.#seq, this.#epoch] = [confirmed, view.epoch];
-    if (!moved && acts?.length === 0) return;
+    this.#seq = confirmed;
+    if (this.#concerned.size === 0 && acts?.length === 0) return;
     const settings = !acts || acts.some(({ action }) => action === 'community_changed');
     for (const [client, before] of this.#standings) {
       await holder.turn(1);
       const [key] = client.reader.authenticated;
-      const now = moved ? standingOf(view, key) : before;
+      const now = this.#concerned.delete(client) ? standingOf(view, key) : before;
       const lists = key !== undefined && (!acts || acts.some((act) => concerns(view, key, act)));
       const topics = [now !== before && 'standing', settings && 'settings', lists && 'lists'].filter(Boolean);
       if (topics.length === 0 || !this.#standings.has(client)) continue;
@@ -94,6 +100,12 @@ export const WATCH: SocketSlots['verbs'] = {
   open(client) {
     const watchers = watchersOf(client.tenant);
     const stop = (): void => watchers.delete(client);
-    return { receive: () => void watchers.add(client), close: stop, closeAll: stop, endAll() {}, recheck() {} };
+    return {
+      receive: () => void watchers.add(client),
+      close: stop,
+      closeAll: stop,
+      endAll() {},
+      recheck: () => watchers.recheck(client),
+    };
   },
 };

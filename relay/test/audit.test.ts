@@ -55,7 +55,7 @@ describe('a running chain', () => {
     const verified = await d.meridian(['audit', 'verify', '--host', c.host]);
     expect(verified).toMatchObject({ status: 0, stdout: expect.stringMatching(/^Valid\./) });
     const { stdout } = await d.meridian(['audit', 'log', '--host', c.host, '--acts']);
-    for (const part of ['community_created', 'channel_changed', banned.pubkey, member.pubkey])
+    for (const part of ['created the community', 'created #garden', banned.pubkey, member.pubkey])
       expect(stdout).toContain(part);
     const { result: proof } = await manage(c, 'proveaudit', [notes[0].id]);
     expect(proof.leaf).toContain(notes[0].id);

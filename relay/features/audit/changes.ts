@@ -11,6 +11,12 @@ const NAMES: Record<string, string> = {
   eoseHints: 'hints at the end of stored events',
   kinds: 'the kinds that it takes',
   minPow: 'the proof of work',
+  slowMode: 'the seconds of slow mode',
+  hotDays: 'the days before events are archived',
+  keepDays: 'the days that events are kept',
+  keepKinds: 'how long some kinds are kept',
+  keepMb: 'the MB of events that are kept',
+  lapsing: 'the domains whose proof is missing',
   ttl: 'the idle seconds before it is archived',
 };
 

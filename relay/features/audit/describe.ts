@@ -1,6 +1,6 @@
 import { scopeOf } from '../../../schema/audience.ts';
 import type { LogEntry, LoggedAct } from '../../../schema/consumer.ts';
-import { isHex } from '../../../schema/event.ts';
+import { isHex, isRecord } from '../../../schema/event.ts';
 import { Kind } from '../../../schema/kinds.ts';
 import type { MarkSubject, MarkType } from '../../../schema/workspace.ts';
 import type { Listed } from '../../../subsystems/store/index.ts';
@@ -143,6 +143,8 @@ const ACTS: Record<string, Words> = {
   deletion_cancelled: () => say`stopped erasing the events that match a filter`,
   community_moved: () => say`moved the community to another shard`,
   community_restored: () => say`restored the community from a backup`,
+  wallet_connected: () => say`connected a wallet`,
+  wallet_disconnected: () => say`disconnected the wallet`,
   secret_rotated: () => say`replaced the deployment's secret`,
   archive_key_added: () => say`added a key to the archive`,
 };
@@ -190,6 +192,8 @@ export async function describerOf(
       return follows ? undefined : say`An event of kind ${act.kind} in ${placeOf(scopeOf(act.audience))} was erased.`;
     }
     if (act.type !== 'act') return undefined;
+    if (act.action === 'community_changed' && String(act.detail?.changed) === 'full')
+      return say`The community ${isRecord(act.detail?.settings) && act.detail.settings.full ? 'ran out of storage' : 'had storage again'}.`;
     if (Object.hasOwn(HAPPENINGS, act.action)) return say`${HAPPENINGS[act.action]}.`;
     const detail: Detail = act.detail ?? {};
     const whom = person(detail.subject, detail.subject ? 'the operator' : 'someone');

@@ -1,5 +1,3 @@
-import { npubOf } from '../../../schema/keys.ts';
-
 /** A reader puts its own names and dates in. A channel is given by its id, and a time in milliseconds. */
 export type Part = string | { readonly key: string } | { readonly channel: string } | { readonly time: number };
 export type Sentence = Part[];
@@ -19,6 +17,6 @@ export function listOf(items: readonly (Part | Sentence)[]): Sentence {
 
 export function plainText(sentence: Sentence): string {
   const text = (part: Exclude<Part, string>): string =>
-    'key' in part ? npubOf(part.key) : 'channel' in part ? `#${part.channel}` : new Date(part.time).toISOString();
+    'key' in part ? part.key : 'channel' in part ? `#${part.channel}` : new Date(part.time).toISOString();
   return sentence.map((part) => (typeof part === 'string' ? part : text(part))).join('');
 }

@@ -27,7 +27,11 @@ const name = z
     '3 to 40 letters and digits are needed, with single hyphens between them',
   );
 
-export const host = z.string().trim().transform(hostOfAddress).pipe(z.string('a host name is needed'));
+export const host = z
+  .string()
+  .trim()
+  .transform(hostOfAddress)
+  .pipe(z.string('a host name is needed, such as relay.example.com'));
 
 const details = { mode: z.enum(MODES).default('members'), title: text.optional() };
 

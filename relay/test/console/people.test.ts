@@ -1,7 +1,7 @@
 import { encrypt } from 'nostr-tools/nip49';
 import { expect, test, vi } from 'vitest';
 import { press } from '../support/browser.ts';
-import { CLOSED_TO_OTHERS, team } from '../workspace/team.ts';
+import { CLOSED_TO_OTHERS, SEALED, team } from '../workspace/team.ts';
 import { ask, dialogOf, fillIn, name, row, visit } from './forms.ts';
 import { card, follow, SOON, sees, stage } from './support.ts';
 
@@ -73,6 +73,14 @@ test('a change of role keeps a lasting membership, adding demotes nobody, and a 
   await ask(page, 'Add a member', { Person: 'f'.repeat(64), Role: 'owner' }, 'Nobody can sign as that key');
   await ask(page, 'Add a guest', { Person: stranger.pubkey, From: '2098-01-01T09:00', Until: '2099-01-01T09:00' });
   await sees(await world.open(community, '', stranger.key), 'Your access has not started');
+
+  await owner.call('addgrant', ann.pubkey, 'member', { channel: 'audit', until: '2099-06-01T12:00:00Z' });
+  await owner.call('addgrant', ann.pubkey, 'admin', { channel: 'audit', until: '2098-06-01T12:00:00Z' });
+  await visit(page, 'channel/audit');
+  await press(row(card(page, 'Members').filter({ hasText: 'Add someone' }), 'Ann'), 'Change');
+  await fillIn(dialogOf(page), { Role: 'member' });
+  await expect.poll(() => dialogOf(page).getByLabel('Until').inputValue(), SOON).toContain('2099-06');
+  await press(page, 'Cancel');
 
   await visit(page, 'access?channel=audit');
   await sees(page, 'created the channel');
@@ -173,7 +181,7 @@ test('the audit log says who did what to whom, where, until when and why', async
       ]),
     );
   const { stdout } = await world.deployment.meridian(['audit', 'log', '--host', community.host]);
-  expect(stdout).toMatch(/npub1\w+ denied the request of npub1\w+ to join #pay\./);
+  expect(stdout).toMatch(`${owner.pubkey} denied the request of ${bob.pubkey} to join #pay.`);
 });
 
 test("a channel's own page: hidden at first, people by name, requests, settings, leaving and deleting", async () => {
@@ -210,6 +218,26 @@ test("a channel's own page: hidden at first, people by name, requests, settings,
   await ask(page, 'Leave', {}, 'The last owner cannot go');
   await ask(page, 'Delete', { 'Type its name to confirm': 'plans' });
   await expect.poll(async () => (await ann.client.query({ kinds: [39_000] })).length, SOON).toBe(1);
+});
+
+test('an admin looks after a hidden channel that they are not in, by keyboard', async () => {
+  const { community, owner, ann, bob } = await team(world.deployment);
+  await Promise.all([name({ Ann: ann, Bob: bob }), ann.create('private-1', [['name', 'secret'], ...SEALED])]);
+  const page = await world.open(community, 'channel/private-1', owner.key);
+  const focused = () => page.locator(':focus').innerText();
+  await sees(card(page, 'Members'), 'Ann');
+  expect(await page.innerText('body')).not.toContain('secret');
+  for (let tabs = 0; (await focused()) !== 'Add someone'; tabs++) {
+    expect(tabs).toBeLessThan(10);
+    await page.keyboard.press('Tab');
+  }
+  await page.keyboard.press('Enter');
+  await page.getByLabel('Person').and(page.locator(':focus')).waitFor();
+  await page.keyboard.type('bo');
+  await page.getByRole('button', { name: 'Bob' }).waitFor();
+  for (const key of ['ArrowDown', 'Enter', 'Enter']) await page.keyboard.press(key, { delay: 50 });
+  await row(page, 'Bob').waitFor();
+  await expect.poll(focused).toBe('Add someone');
 });
 
 test('signing out leaves no key in the clear, and a backup is restored beside a kept key', async () => {

@@ -125,6 +125,8 @@ test('a repository: who reads it, pushing with nothing installed, changes, editi
   await row(page, 'Say two').getByRole('link').click();
   await expect.poll(() => page.locator('del, ins').allInnerTexts(), SOON).toEqual(['-one', '+two']);
 
+  await page.goBack();
+  await follow(page, 'Files');
   await fillIn(page, { Description: 'A tool' });
   await press(page, 'Save');
   await sees(page, 'Saved.');

@@ -69,6 +69,9 @@ test('an owner adds a domain, closes, reopens and hands over', async () => {
   const page = await browser.open(`http://${host}:${port}/`, { as: owner });
   await follow(page, 'Hosting');
   await press(page, 'Add a domain');
+  await fill(page, 'Domain', 'no such thing');
+  await press(page, 'Check and add');
+  await shown(page, 'A host name is needed, such as relay.example.com');
   await fill(page, 'Domain', 'https://Own.Example.test/');
   await press(page, 'Check and add');
   await shown(page, 'There is no TXT record yet at _meridian.own.example.test');

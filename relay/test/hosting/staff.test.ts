@@ -114,7 +114,8 @@ test('only an owner sets it, its secret is never shown, and it ends with their a
     inForce: true,
   });
   expect(await tablesHolding(s.deployment, clientSecret)).toEqual([]);
-  await s.api('POST', `/communities/${host}/owner`, owner, { to: heir.pubkey, keep: 'removed' });
+  await s.rpc(host, owner, 'addgrant', heir.pubkey, 'owner');
+  await s.rpc(host, heir, 'revokegrant', owner.pubkey);
   expect(await begin()).toMatchObject(denied(400, 'unsupported', 'again'));
   await s.rpc(host, heir, 'removestaffissuer');
   expect(await begin()).toMatchObject(denied(400, 'unsupported', 'no staff sign-in'));

@@ -1,16 +1,19 @@
 import type { JSX } from 'preact';
 import { type Capability, CHANNEL_ROLES, type ChannelRole, COMMUNITY, rankOfRole } from '../../../../schema/grants.ts';
-import { type Channel, myRoleIn, titleOf } from '../client/channels.ts';
+import { type Channel, myRoleIn } from '../client/channels.ts';
 import { may, myRole } from '../client/community.ts';
 import { manage } from '../client/http.ts';
 import { nameOf } from '../client/profiles.ts';
 import { me } from '../client/session.ts';
 import { Person } from '../ui/data.tsx';
-import { dateOf, Terms } from '../ui/fields.tsx';
+import { dateOf, RoleFields, Terms } from '../ui/fields.tsx';
 import { Ask, Field, type Values } from '../ui/forms.tsx';
 import { End, Listing, useCurrent } from '../ui/listing.tsx';
 import { PersonField } from '../ui/people.tsx';
 import { Badge } from '../ui/states.tsx';
+
+/** As much of a channel as staff know of one that is hidden from them. */
+export type Known = Pick<Channel, 'id' | 'name' | 'people' | 'private' | 'archived'>;
 
 interface Member {
   readonly pubkey: string;
@@ -23,17 +26,19 @@ const OFFERED: ChannelRole[] = ['member', 'guest', 'moderator', 'admin', 'owner'
 const rankOf = (role: string | undefined): number => CHANNEL_ROLES[role as ChannelRole]?.rank ?? 0;
 
 /** The community's staff look after every channel but a direct one, and its admins count as owners. */
-export function mayIn({ id, people }: Channel, capability: Capability): boolean {
+export function mayIn({ id, people }: Known, capability: Capability): boolean {
   if (people.length > 0) return false;
   const own: readonly Capability[] = CHANNEL_ROLES[myRoleIn(id) as ChannelRole]?.capabilities ?? [];
   return own.includes(capability) || may(capability === 'own' ? 'manage' : capability);
 }
 
-function RoleField({ channel, initial }: { channel: Channel; initial?: string }): JSX.Element {
+function rolesIn(channel: Known, held?: string): [string, string][] {
   const highest = mayIn(channel, 'own') ? 'owner' : mayIn(channel, 'manage') ? 'admin' : 'member';
-  const roles = OFFERED.filter((role) => rankOf(role) <= rankOf(highest));
-  const options = roles.map((role) => [role, `${role}: ${CHANNEL_ROLES[role].description}`] as const);
-  return <Field label="Role" name="role" options={options} initial={initial} />;
+  const roles = [
+    ...OFFERED.filter((role) => rankOf(role) <= rankOf(highest)),
+    ...(held === 'bot' ? (['bot'] as const) : []),
+  ];
+  return roles.map((role) => [role, `${role}: ${CHANNEL_ROLES[role].description}`]);
 }
 
 async function listMembers(id: string, moderates: boolean): Promise<Member[]> {
@@ -45,7 +50,7 @@ async function listMembers(id: string, moderates: boolean): Promise<Member[]> {
   return members.sort((a, b) => rankOf(b.role) - rankOf(a.role));
 }
 
-export function Members({ channel }: { channel: Channel }): JSX.Element {
+export function Members({ channel }: { channel: Known }): JSX.Element {
   const { id } = channel;
   const moderates = mayIn(channel, 'moderate');
   const members = useCurrent(() => listMembers(id, moderates), [id, moderates]);
@@ -69,12 +74,11 @@ export function Members({ channel }: { channel: Channel }): JSX.Element {
           submit="Save"
           onSubmit={(values) => grant(pubkey, values)}
         >
-          <RoleField channel={channel} initial={role} />
-          <Terms end={until} />
+          <RoleFields of={{ subject: pubkey, channel: id, role, until }} options={rolesIn(channel, role)} />
         </Ask>
         <Ask
           button="Remove"
-          title={`Remove ${nameOf(pubkey)} from ${titleOf(channel)}?`}
+          title={`Remove ${nameOf(pubkey)} from #${channel.name}?`}
           submit="Remove now"
           tone="danger"
           onSubmit={(values) => remove(pubkey, values)}
@@ -89,9 +93,9 @@ export function Members({ channel }: { channel: Channel }): JSX.Element {
       </>
     );
   const adding = moderates && (
-    <Ask button="Add someone" title={`Add someone to ${titleOf(channel)}`} submit="Add" onSubmit={add} prominent>
+    <Ask button="Add someone" title={`Add someone to #${channel.name}`} submit="Add" onSubmit={add} prominent>
       <PersonField hint="They can read its whole history." />
-      <RoleField channel={channel} />
+      <Field label="Role" name="role" options={rolesIn(channel)} />
       <Terms />
     </Ask>
   );

@@ -5,10 +5,11 @@ import { may, refresh } from '../client/community.ts';
 import { go, href, route } from '../client/router.ts';
 import { me } from '../client/session.ts';
 import { Ask, Button, Field, type Values } from '../ui/forms.tsx';
+import { useMethod } from '../ui/listing.tsx';
 import { Card, Page } from '../ui/page.tsx';
-import { Await, Badge, Empty } from '../ui/states.tsx';
+import { Await, Badge, Empty, Loading } from '../ui/states.tsx';
 import { command, Join } from './join.tsx';
-import { Members, mayIn } from './members.tsx';
+import { type Known, Members, mayIn } from './members.tsx';
 import { everyone, readersOf } from './readers.ts';
 import { Requests } from './requests.tsx';
 import { Settings } from './settings.tsx';
@@ -53,7 +54,7 @@ function Leave({ channel }: Props): JSX.Element {
   );
 }
 
-function Ending({ channel }: Props): JSX.Element {
+function Ending({ channel }: { channel: Known }): JSX.Element {
   const { id, name, archived } = channel;
   const remove = async ({ typed }: Values): Promise<void> => {
     if (typed.replace(/^#/, '') !== name.trim()) throw new Error(`Type ${name} to go on.`);
@@ -68,7 +69,7 @@ function Ending({ channel }: Props): JSX.Element {
           {archived ? 'Bring it back' : 'Archive'}
         </Button>
         {mayIn(channel, 'own') && (
-          <Ask button="Delete" title={`Delete ${titleOf(channel)}?`} submit="Delete it" tone="danger" onSubmit={remove}>
+          <Ask button="Delete" title={`Delete #${name}?`} submit="Delete it" tone="danger" onSubmit={remove}>
             <p>Its messages, files, workflows and repositories are erased for good.</p>
             <Field label="Type its name to confirm" name="typed" required />
           </Ask>
@@ -100,17 +101,38 @@ function About({ channel }: Props): JSX.Element {
   );
 }
 
+function Absent(): JSX.Element {
+  return (
+    <Page title="Channel" layout="narrow">
+      <Empty title="There is no such channel, or it is hidden from you" />
+    </Page>
+  );
+}
+
+/** Staff look after a hidden channel that they are not in, such as one whose owner has left. They know only its id. */
+function Unseen({ id }: { id: string }): JSX.Element {
+  const grants = useMethod('listgrants', { channel: id });
+  if (grants.error) return <Absent />;
+  if (!grants.value) return <Loading />;
+  const channel = { id, name: id, people: [], private: true, archived: false };
+  return (
+    <Page
+      title={`#${id}`}
+      lead="It is hidden from you. To let yourself in takes a reason, which its members are shown."
+    >
+      <Members channel={channel} />
+      {mayIn(channel, 'own') && <Ending channel={channel} />}
+    </Page>
+  );
+}
+
 /** A channel's own page. */
 export function ChannelPage(): JSX.Element {
   const [id] = route.value.args;
   const page = (channels: Channel[]): JSX.Element => {
     const channel = channels.find((each) => each.id === id);
     if (channel) return <About key={id} channel={channel} />;
-    return (
-      <Page title="Channel" layout="narrow">
-        <Empty title="There is no such channel, or it is hidden from you" />
-      </Page>
-    );
+    return may('moderate') ? <Unseen key={id} id={id} /> : <Absent />;
   };
   return <Await for={useChannels()}>{page}</Await>;
 }

@@ -6,6 +6,7 @@ import { type Channel, myRoleIn, titleOf, useChannels } from '../client/channels
 import { newestOf, useEvents } from '../client/load.ts';
 import { query } from '../client/socket.ts';
 import { confirm } from '../ui/confirm.tsx';
+import { formatDuration } from '../ui/data.tsx';
 import { EditForm } from '../ui/edit-form.tsx';
 import { Field, type Values } from '../ui/forms.tsx';
 import { Card } from '../ui/page.tsx';
@@ -14,7 +15,12 @@ import { LONGEST_NAME, OpennessField, readName } from './create.tsx';
 import { command } from './join.tsx';
 import { meaningOf, type Openness, opennessOf, tagsOf } from './readers.ts';
 
-const TEXTS = ['name', 'about', 'topic'];
+const every = (seconds: number): string => `One message in ${formatDuration(seconds)} from each person`;
+const TEXTS = ['name', 'about', 'topic', 'slow_mode'];
+const SLOW_MODES = [['', 'Off'], ...[10, 30, 60, 300, 3600].map((seconds) => [String(seconds), every(seconds)])] as [
+  string,
+  string,
+][];
 
 function valuesOf(events: readonly NostrEvent[]): Values {
   const [metadata = { tags: [] }] = newestOf(events);
@@ -58,6 +64,18 @@ export function Settings({ channel }: { channel: Channel }): JSX.Element {
       <Field label="What is it for?" name="about" rows={2} initial={stored.about} />
       <Field label="Topic" name="topic" initial={stored.topic} hint="What it is about just now." />
       <OpennessField key={stored.openness} initial={stored.openness as Openness} />
+      <Field
+        label="Slow mode"
+        name="slow_mode"
+        initial={stored.slow_mode}
+        options={[
+          ...new Map([
+            ...SLOW_MODES,
+            ...(stored.slow_mode ? [[stored.slow_mode, every(Number(stored.slow_mode))] as const] : []),
+          ]),
+        ]}
+        hint="It spares moderators."
+      />
       {channel.private && !myRoleIn(id) && (
         <Field
           label="Reason"

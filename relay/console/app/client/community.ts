@@ -41,7 +41,7 @@ let watching = false;
 export async function refresh(): Promise<true> {
   const [key, turn] = [me.peek(), ++asked];
   if (!watching) watch();
-  const about = await request<Information>('/info', { cache: 'no-store' }).catch(leaveIfClosed);
+  const about = await fetchInformation();
   information.value ??= about;
   const own = key ? await manage('mystanding') : undefined;
   // Answers may overtake each other.
@@ -54,14 +54,24 @@ export async function refresh(): Promise<true> {
   return true;
 }
 
+const fetchInformation = (): Promise<Information> =>
+  request<Information>('/info', { cache: 'no-store' }).catch(leaveIfClosed);
+
+/** It goes by the relay's own words, since a proxy may answer 404 while the relay restarts. */
 function leaveIfClosed(error: unknown): never {
-  if (error instanceof Refused && (error.status === 404 || error.said.endsWith('is suspended'))) go('#/closed');
+  if (error instanceof Refused && /^no community has this host$|is suspended$/.test(error.said)) go('#/closed');
   throw error;
 }
 
 function changed(topics: readonly Topic[]): void {
   // A failure shows as a lost connection, and the next connection asks again.
-  if (topics.some((topic) => topic !== 'lists')) refresh().catch(() => undefined);
+  if (topics.includes('standing')) refresh().catch(() => undefined);
+  // That spares everyone's signer a question.
+  else if (topics.includes('settings'))
+    fetchInformation().then(
+      (about) => (information.value = about),
+      () => undefined,
+    );
   revision.value++;
 }
 
@@ -78,10 +88,7 @@ function watch(): void {
   });
   // A community that is closed ends its connections, and takes no new ones.
   connectionProblem.subscribe((problem) => {
-    if (problem)
-      request('/info')
-        .catch(leaveIfClosed)
-        .catch(() => undefined);
+    if (problem) fetchInformation().catch(() => undefined);
   });
 }
 

@@ -142,9 +142,15 @@ function Forms({ shown, reload }: { shown: Shown; reload(): void }): JSX.Element
               type="number"
               min={0}
               max={256}
-              hint="The zero bits that an event's id needs (NIP-13). This console does no such work."
+              hint="The zero bits that an event's id needs (NIP-13). Members are spared it."
             />
           </EditForm>
+          {may('own') && (
+            <p class="muted">
+              A curated community can also let in its members' <a href="#/trust">web of trust</a>, and you can{' '}
+              <a href="#/payments">charge for membership</a>.
+            </p>
+          )}
         </Card>
       </div>
       <Card title="Limits" lead="The operator sets the ceilings. Rates are for one member's key.">

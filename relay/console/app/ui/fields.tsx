@@ -1,6 +1,10 @@
 import type { JSX } from 'preact';
+import { useState } from 'preact/hooks';
 import { type Channel, optionsOf } from '../client/channels.ts';
+import { manage } from '../client/http.ts';
+import { useLoad } from '../client/load.ts';
 import { Field } from './forms.tsx';
+import { Await } from './states.tsx';
 
 /** With `none`, the choice can be left open. */
 export function ChannelField({ channels, none }: { channels: Channel[] | undefined; none?: string }): JSX.Element {
@@ -21,6 +25,24 @@ export function Terms({ end, start }: { end?: string | null; start?: boolean }):
         hint="Empty for no end."
       />
       <Field label="Reason" name="justification" maxLength={1000} />
+    </>
+  );
+}
+
+type Held = { subject: string; channel?: string; role: string; until?: string | null };
+
+/** A role that has an end may lie over a longer membership. The next role then starts out with that one's end. */
+export function RoleFields({ of, options }: { of: Held; options: (readonly [string, string])[] }): JSX.Element {
+  const { subject, channel, role, until = null } = of;
+  const [chosen, choose] = useState(role);
+  const beneath = useLoad(async () => {
+    const { grant, allowed } = until ? await manage('can', subject, 'read', channel, { asOf: until }) : {};
+    return allowed && grant?.channel === (channel ?? null) ? grant.until : until;
+  });
+  return (
+    <>
+      <Field label="Role" name="role" options={options} initial={role} onChoose={choose} />
+      <Await for={beneath}>{(end) => <Terms end={chosen === role ? until : end} />}</Await>
     </>
   );
 }

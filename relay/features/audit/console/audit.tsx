@@ -73,8 +73,8 @@ export function Audit(): JSX.Element {
         none="No acts are in the chain yet"
         keyOf={({ seq }) => seq}
         columns={{
-          When: ({ at }) => <Time at={at / 1000} />,
           What: ({ sentence }) => <Words of={sentence} channels={channels} />,
+          When: ({ at }) => <Time at={at / 1000} />,
           Entry: ({ entry }) => formatNumber(entry),
         }}
       />

@@ -95,6 +95,7 @@ export function Repository({ owner, name }: { owner: string; name: string }): JS
   const [path, skip] = [query.get('path') ?? '', query.get('skip')];
   const address = cloneAddress(owner, name);
   const part = query.has('changes') ? 'changes' : skip ? 'commits' : 'files';
+  const top = part === 'files' && !path;
   const channels = useChannels().value;
   const announcements = useEvents([{ kinds: [Kind.repository], authors: [owner], '#d': [name] }]).value;
   const [announcement] = newestOf(announcements ?? []);
@@ -152,8 +153,8 @@ export function Repository({ owner, name }: { owner: string; name: string }): JS
       <Card title={TITLES[part]} actions={browsed.value?.found && other}>
         <Await for={browsed}>{view}</Await>
       </Card>
-      {myRole.value && <Pushing address={address} path={new URL(address).pathname} />}
-      {announcement && owner === me.value && <Owning announcement={announcement} />}
+      {top && myRole.value && <Pushing address={address} path={new URL(address).pathname} />}
+      {top && announcement && owner === me.value && <Owning announcement={announcement} />}
     </Page>
   );
 }

@@ -143,7 +143,7 @@ function One({ host }: { host: string }): JSX.Element {
       <Await for={hosted}>
         {(community) => (
           <>
-            {community.state === 'active' && <Entrance {...community} />}
+            {community.state === 'active' && community.owners.includes(me.value ?? '') && <Entrance {...community} />}
             {adoptable && <Adopt community={community} hosted={hosted} />}
             <Management community={community} hosted={hosted} left={() => go('#/register')} />
           </>

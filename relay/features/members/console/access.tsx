@@ -46,7 +46,10 @@ function Who(asked: Asked): JSX.Element {
   const { action, channel, asOf } = question;
   const answer = useMethod('who', action, channel, { asOf });
   return (
-    <Card title={`Who ${modal(question)} ${matter(asked)}`}>
+    <Card
+      title={`Who ${modal(question)} ${matter(asked)}`}
+      actions={channel && <a href={href(['channel', channel])}>Manage its members</a>}
+    >
       <Await for={answer}>
         {({ anyone, keys }) => (
           <>

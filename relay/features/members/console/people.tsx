@@ -1,20 +1,18 @@
 import type { JSX } from 'preact';
-import { useState } from 'preact/hooks';
 import { COMMUNITY, definitionOf } from '../../../../schema/grants.ts';
 import { nameIn, useChannels } from '../../../console/app/client/channels.ts';
 import { may, myRole, refresh } from '../../../console/app/client/community.ts';
 import { manage } from '../../../console/app/client/http.ts';
-import { useLoad } from '../../../console/app/client/load.ts';
 import { nameOf } from '../../../console/app/client/profiles.ts';
 import { me } from '../../../console/app/client/session.ts';
 import { confirm } from '../../../console/app/ui/confirm.tsx';
 import { Person, Time } from '../../../console/app/ui/data.tsx';
-import { ChannelField, dateOf, kindsOf, Terms } from '../../../console/app/ui/fields.tsx';
+import { ChannelField, dateOf, kindsOf, RoleFields, Terms } from '../../../console/app/ui/fields.tsx';
 import { Ask, Button, Field, type Values } from '../../../console/app/ui/forms.tsx';
 import { End, Listing, type Managed, Reason, useMethod } from '../../../console/app/ui/listing.tsx';
 import { Page } from '../../../console/app/ui/page.tsx';
 import { PersonField } from '../../../console/app/ui/people.tsx';
-import { Await, Badge, Status } from '../../../console/app/ui/states.tsx';
+import { Badge, Status } from '../../../console/app/ui/states.tsx';
 import type { ShownGrant } from '../explain.ts';
 import { PenaltyFields, penalize } from './ban.tsx';
 
@@ -42,20 +40,6 @@ async function add(part: Part, values: Values): Promise<unknown> {
   );
   if (there) throw new Error(`${nameOf(values.key)} is ${there.role} there already. Use Change or Remove for that.`);
   return grant(part, values);
-}
-
-/** A role that has an end may lie over a lasting membership. Its end then does not go with the next role. */
-function RoleFields({ of: { subject, role, until: end } }: { of: ShownGrant }): JSX.Element {
-  const [chosen, choose] = useState<string>(role);
-  const stays = useLoad(
-    async () => !!end && (await manage('can', subject, 'write', undefined, { asOf: end })).class === 'member',
-  );
-  return (
-    <>
-      <Field label="Role" name="role" options={rolesOnOffer(role)} initial={role} onChoose={choose} />
-      <Await for={stays}>{(lasting) => <Terms end={chosen !== role && lasting ? null : end} />}</Await>
-    </>
-  );
 }
 
 function Remove({ grants, of: { subject, channel } }: Part & { of: ShownGrant }): JSX.Element | null {
@@ -112,7 +96,7 @@ function Members({ grants }: Part): JSX.Element {
                 submit="Save"
                 onSubmit={(values) => setRole(row.subject, values)}
               >
-                <RoleFields of={row} />
+                <RoleFields of={{ ...row, channel: undefined }} options={rolesOnOffer(row.role)} />
               </Ask>
             )}
             <Remove grants={grants} of={row} />
