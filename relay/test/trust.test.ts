@@ -141,6 +141,20 @@ test('trust gives posting and nothing else, and every rule still applies', async
   expect(await post(1)).toEqual(refused('pow'));
 }, 60_000);
 
+test('an event that is under way as an open community turns curated waits for the graph', async () => {
+  const { community, owner, onB, rpc, list } = await curated(1);
+  const ann = newKey();
+  await list(3, owner, ann);
+  await caughtUp(pair.cluster, 'trust', community.id);
+  await rpc('changesettings', [{ mode: 'open' }]);
+  await eventually(async () => expect(await onB.publish(newKey().sign())).toEqual(ACCEPTED));
+  // A pod lets go of a graph at its next refresh.
+  await community.call(pair.b, '/', { body: { method: 'gettrust' }, as: owner });
+  const event = ann.sign();
+  await pair.cluster.store.directory.change(community.id, () => ({ mode: 'curated' }));
+  expect(await onB.publish(event)).toEqual(ACCEPTED);
+});
+
 test('a pod that has just started admits a trusted key at the first try, and a rebuild changes nothing', async () => {
   const { community, owner, list, writes } = await curated(1);
   const [ann, bob] = [newKey(), newKey()];

@@ -18,3 +18,9 @@ export interface Voucher {
   /** From fresh data. It gives nothing while it is turned off, and only what every reader of the community may know. */
   explain(key: string): Promise<Vouching | undefined>;
 }
+
+/** Gives nothing if there is nothing to wait for. */
+export function catchUp(vouchers: readonly Voucher[]): Promise<unknown> | undefined {
+  const behind = vouchers.flatMap((each) => each.catchUp() ?? []);
+  return behind.length > 0 ? Promise.all(behind) : undefined;
+}

@@ -5,6 +5,7 @@ import { type Commit, isDataError } from '../../../subsystems/store/index.ts';
 import { countOutcomes, stages } from '../../runtime/metrics/tally.ts';
 import type { CommunityAccess } from '../access/community-access.ts';
 import { UNAVAILABLE } from '../access/refusals.ts';
+import { catchUp } from '../access/voucher.ts';
 import { type Admission, type Answer, admissionOf, answerOf } from '../admission/admission.ts';
 import type { References } from '../admission/references.ts';
 import type { Pod } from '../tenants/pod.ts';
@@ -86,6 +87,8 @@ export class BatchWriter {
       first = false;
       const storing = batch.some(({ event }) => !isEphemeral(event.kind));
       if (!storing && batch.some((each) => this.#needsFreshView(each))) await tenant.confirm();
+      const vouching = batch.some(({ epoch }) => epoch !== view.epoch) && catchUp(view.vouchers);
+      if (vouching) await vouching;
       const referring = batch.map(({ event }) => event).filter((event) => this.#admission.needsReferences(event, view));
       // With no channels nothing refers, so nothing is awaited and the first channel cannot appear in between.
       const references =

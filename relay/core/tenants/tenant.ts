@@ -11,7 +11,7 @@ import { signingKeyOf } from '../../runtime/seal.ts';
 import { asAccepted, asFiltered } from '../access/accepted-event.ts';
 import { CommunityAccess, type Plan, type Planner } from '../access/community-access.ts';
 import { Reader } from '../access/reader.ts';
-import type { Voucher } from '../access/voucher.ts';
+import { catchUp, type Voucher } from '../access/voucher.ts';
 import { CachedIndex } from '../cache/cached-index.ts';
 import { indexCacheOf } from '../cache/index-cache.ts';
 import { BusLink } from '../cluster/link.ts';
@@ -146,7 +146,7 @@ export class Tenant extends CommunityAccess {
   /** Before a refusal for lack of access is final: a fresh view, and vouchers that have caught up with it. */
   async tryCatchUp(): Promise<boolean> {
     if (!(await this.tryConfirm())) return false;
-    return !((await this.guard(Promise.all(this.view.vouchers.map((each) => each.catchUp())))) instanceof Refusal);
+    return !((await this.guard(Promise.resolve(catchUp(this.view.vouchers)))) instanceof Refusal);
   }
 
   /** `change`, for a client: a failure is a refusal, and features follow it up before it returns. */
