@@ -3,6 +3,7 @@ import type { Store } from '../subsystems/store/index.ts';
 import { webConsole } from './console/index.ts';
 import type { Feature } from './core/feature.ts';
 import type { Relay } from './core/start.ts';
+import { agents } from './features/agents/index.ts';
 import { apps } from './features/apps/index.ts';
 import { archive } from './features/archive/index.ts';
 import { audit } from './features/audit/index.ts';
@@ -44,6 +45,7 @@ export const FEATURES: readonly Feature[] = [
   sync,
   hosting,
   apps,
+  agents,
   payments,
   trust,
   cleanup,

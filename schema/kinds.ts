@@ -46,6 +46,7 @@ export const Kind = {
   clientAuth: 22_242,
   remoteSigning: 24_133,
   devicePairing: 24_134,
+  observerFrame: 24_200,
   blossomAuth: 24_242,
   httpAuth: 27_235,
   joinCommunity: 28_934,
@@ -56,6 +57,7 @@ export const Kind = {
   repositoryState: 30_618,
   workflow: 30_620,
   hiddenDirects: 30_622,
+  turnRecord: 34_200,
   groupMetadata: 39_000,
   groupAdmins: 39_001,
   groupMembers: 39_002,
@@ -192,8 +194,9 @@ const PRIVATE_KINDS = new Map<number, Privacy>([
   [Kind.addedNotice, 'recipients'],
   [Kind.removedNotice, 'recipients'],
   [Kind.readMarks, 'author'],
-  // An agent's telemetry, turn metrics, memory and private record; then reminders and push leases.
-  [24_200, 'both'],
+  // An agent's telemetry, last turns, turn metrics, memory and private record; then reminders and push leases.
+  [Kind.observerFrame, 'both'],
+  [Kind.turnRecord, 'both'],
   [44_200, 'recipients'],
   [30_174, 'both'],
   [30_179, 'author'],

@@ -1,6 +1,6 @@
 // Joins the compiled command and its threads into a few files. Node takes longer to find and link a thousand modules
 // than most commands take to run.
-import { readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { appendFileSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { build } from 'esbuild';
 
@@ -39,7 +39,7 @@ function noticeOf(folder) {
 rmSync(OUTPUT, { recursive: true, force: true });
 const { metafile } = await build({
   entryPoints: {
-    meridian: 'dist/relay/cli/program.js',
+    meridian: 'dist/relay/cli/main.js',
     'audit-worker': 'dist/subsystems/audit/worker.js',
     'search-worker': 'dist/subsystems/search/worker.js',
     'verify-worker': 'dist/subsystems/verify/worker.js',
@@ -59,3 +59,8 @@ const { metafile } = await build({
 });
 const libraries = Object.keys(metafile.inputs).flatMap((path) => /.*node_modules\/(?:@[^/]+\/)?[^/]+/.exec(path) ?? []);
 writeFileSync(join(OUTPUT, 'LICENSES.txt'), [...new Set(libraries)].sort().map(noticeOf).join('\n\n---\n\n'));
+
+// Each feature's declarations add its methods to those that the SDK's `manage` takes.
+const features = readdirSync('relay/features').map((name) => `import '../features/${name}/index.js';\n`);
+const declarations = 'dist/relay/client/index.d.ts';
+if (!readFileSync(declarations, 'utf8').includes(features.join(''))) appendFileSync(declarations, features.join(''));

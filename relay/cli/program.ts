@@ -1,4 +1,3 @@
-#!/usr/bin/env node
 import { Command, CommanderError } from 'commander';
 import { ArchiveError, DamagedSegment } from '../../schema/archive.ts';
 import { EXIT, Failure } from '../../schema/failure.ts';
@@ -9,6 +8,7 @@ import { addShardCommands } from '../ops/shards/cli.ts';
 import { addTransferCommands } from '../ops/transfer/cli.ts';
 import { FEATURES } from '../relay.ts';
 import { VERSION } from '../runtime/version.ts';
+import { addClientCommands } from './client-commands.ts';
 import { addCommunityCommands } from './community.ts';
 import { addConsumerCommands } from './consumer.ts';
 import { addDbCommands } from './db.ts';
@@ -27,6 +27,7 @@ for (const add of [
   addServeCommand,
   addCommunityCommands,
   ...FEATURES.flatMap((feature) => feature.cli ?? []),
+  addClientCommands,
   addManageCommand,
   addConsumerCommands,
   addDbCommands,

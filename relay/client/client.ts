@@ -18,6 +18,12 @@ export type Filter = PlainFilter & {
   top_level?: boolean;
 };
 
+export interface Numbered {
+  readonly event: NostrEvent;
+  /** Its number in the relay's order of acceptance. */
+  readonly seq: number;
+}
+
 export interface Listener {
   /** The filters have been sent, as they are again on each new connection. */
   began?(): void;
@@ -127,22 +133,14 @@ export class Client extends HttpClient {
   }
 
   /** The stored events, in the relay's order. `more` says that a limit left some out. */
-  query(...filters: Filter[]): Promise<{ events: NostrEvent[]; more: boolean }> {
-    const found = new Map<string, NostrEvent>();
-    return new Promise((resolve, reject) => {
-      const stop = this.subscribe(filters, {
-        began: () => found.clear(),
-        event: (event) => found.set(event.id, event),
-        ended(more) {
-          stop();
-          resolve({ events: [...found.values()], more });
-        },
-        closed(refusal) {
-          stop();
-          reject(refusal);
-        },
-      });
-    });
+  async query(...filters: Filter[]): Promise<{ events: NostrEvent[]; more: boolean }> {
+    const { numbered, more } = await this.#stored(filters);
+    return { events: numbered.map(({ event }) => event), more };
+  }
+
+  /** The same in the order of acceptance: newest first, or oldest first from `after`. */
+  queryOrdered(...filters: Filter[]): Promise<{ numbered: Numbered[]; more: boolean }> {
+    return this.#stored(filters.map((filter) => ({ ...filter, order: 'accepted' })));
   }
 
   /** Every stored match of a filter, in as many pages as the relay's limit takes. */
@@ -194,6 +192,24 @@ export class Client extends HttpClient {
       listener.closed?.(closed);
     }
     this.#subscriptions.clear();
+  }
+
+  #stored(filters: Filter[]): Promise<{ numbered: Numbered[]; more: boolean }> {
+    const found = new Map<string, Numbered>();
+    return new Promise((resolve, reject) => {
+      const stop = this.subscribe(filters, {
+        began: () => found.clear(),
+        event: (event, position) => found.set(event.id, { event, seq: position?.seq ?? 0 }),
+        ended(more) {
+          stop();
+          resolve({ numbered: [...found.values()], more });
+        },
+        closed(refusal) {
+          stop();
+          reject(refusal);
+        },
+      });
+    });
   }
 
   #disconnect(): void {

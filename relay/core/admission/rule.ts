@@ -81,6 +81,8 @@ export interface Rule {
 export interface KindTraits {
   /** A guest may publish it outside their channels. */
   readonly forGuests?: true;
+  /** An agent may send it to its owner, whatever kinds its grant lists. */
+  readonly forOwner?: true;
   /** It means something only to this relay, so sync neither sends nor takes it. */
   readonly local?: true;
 }

@@ -175,12 +175,18 @@ function writerOf({ view, keys, actor, event: { kind } }: Candidate): string {
   return writers.find((key) => !checkAgentKind(view, key, kind)) ?? writers[0] ?? keys[0];
 }
 
+function isForOwner({ traits, event, view }: Candidate): boolean {
+  if (!traits?.forOwner) return false;
+  const [{ role }, [recipient, another]] = [view.standing(event.pubkey), tagValues(event, 'p')];
+  return role?.role === 'agent' && recipient === role.sponsor && another === undefined;
+}
+
 const withinAgentKinds: Rule = {
   sources: [...WRITERS, 'sync'],
   skips: ['sync'],
   stage: Stage.sender,
   check: (candidate) =>
-    isStrangersHandshake(candidate)
+    isStrangersHandshake(candidate) || isForOwner(candidate)
       ? undefined
       : checkAgentKind(candidate.view, writerOf(candidate), candidate.event.kind),
 };

@@ -1,5 +1,6 @@
 import { randomUUID } from 'node:crypto';
-import { type NostrEvent, readEvent } from '../../../schema/event.ts';
+import { isRecord, type NostrEvent, readEvent } from '../../../schema/event.ts';
+import { Kind } from '../../../schema/kinds.ts';
 import { asMessage, authFrame, type Message, readMessage, salvageMessage } from '../../../schema/messages.ts';
 import { invalid, Refusal } from '../../../schema/reasons.ts';
 import { parsedBytes, parseMs } from '../../runtime/budget/costs.ts';
@@ -26,6 +27,7 @@ import { Inbox } from './inbox.ts';
 import type { SocketSlots, VerbSessions } from './slots.ts';
 
 const MOST_KEYS = 64;
+const BUSY = new Refusal('rate-limited', 'the relay is busy; retry in 1 s');
 
 /** With this much in its inbox, a socket is not read while the pod is busy or its events are throttled. */
 const BACKED_UP_BYTES = 64 * 1024;
@@ -162,8 +164,11 @@ export class Connection implements SocketHandlers, OpenSocket, Client, Answered,
   }
 
   #admit(message: Message, bytes: number): void {
-    const limited = this.#limiter?.spendOn(this.reader.authenticated, message);
-    if (this.#limiter && message[0] === 'EVENT') {
+    // An agent's progress is dropped where anything else would wait, and make others wait.
+    const expendable = message[0] === 'EVENT' && isRecord(message[1]) && message[1].kind === Kind.observerFrame;
+    const busy = expendable && this.holder.budget.thread.waiting > 0;
+    const limited = busy ? BUSY : this.#limiter?.spendOn(this.reader.authenticated, message);
+    if (this.#limiter && message[0] === 'EVENT' && !expendable) {
       this.#throttle ??= new Throttle();
       this.#throttle.count();
       if (limited) {

@@ -123,6 +123,11 @@ export class Outbox implements Sink {
     return this.#keptBytes + this.#buffered > SLOW_BYTES;
   }
 
+  /** Whether anything waits for the reader. What is added now delays all that follows it. */
+  get behind(): boolean {
+    return this.#keptBytes + this.#buffered > 0;
+  }
+
   /** The conflated lane: of a subscription's events with one key, only the newest is sent when the reader has caught up. */
   conflate(owner: object, key: string, head: Uint8Array, body: Uint8Array): void {
     slowLanes.conflated++;

@@ -1,5 +1,5 @@
 import { isRecord } from '../../../schema/event.ts';
-import { isHandshake } from '../../../schema/kinds.ts';
+import { isHandshake, Kind } from '../../../schema/kinds.ts';
 import { type Limits, WINDOW_MS } from '../../../schema/limits.ts';
 import type { Message } from '../../../schema/messages.ts';
 import { Refusal } from '../../../schema/reasons.ts';
@@ -39,6 +39,9 @@ const ITEMS_PER_UNIT = 100;
 /** A stranger's handshake is let into a community that is closed to them, so it counts as this many, and more if long. */
 const HANDSHAKE_COST = 20;
 const HANDSHAKE_BYTES_PER_UNIT = 1024;
+
+/** An agent's progress is refused once this much of a limit is used, which leaves the rest for its messages. */
+const OBSERVER_PART = 0.5;
 
 const BEST_FIRST: ParticipantClass[] = ['agent', 'member', 'guest', 'visitor'];
 
@@ -80,11 +83,11 @@ export class RateLimiter {
   }
 
   /** What is refused is not charged, so one client's flood does not use up its community's share. */
-  spend(keys: readonly string[], resource: Resource, amount = 1): Refusal | undefined {
+  spend(keys: readonly string[], resource: Resource, amount = 1, part = 1): Refusal | undefined {
     const now = Date.now();
     const window = this.#windows.at(now);
     if (window !== this.#window || keys !== this.#keys) this.#open(window, keys);
-    const limit = this.#tenant.view.limits[LIMIT_OF[resource]];
+    const limit = this.#tenant.view.limits[LIMIT_OF[resource]] * part;
     for (const { scope, share, counter } of this.#accounts) {
       if (counter[resource] === 0 || counter[resource] + amount <= limit * share) continue;
       const seconds = Math.ceil(((window + 1) * WINDOW_MS - now) / 1000);
@@ -107,8 +110,9 @@ export class RateLimiter {
       const bytes = typeof content === 'string' ? content.length : 0;
       return this.spend(keys, 'events', HANDSHAKE_COST + Math.floor(bytes / HANDSHAKE_BYTES_PER_UNIT));
     }
+    const part = kind === Kind.observerFrame ? OBSERVER_PART : 1;
     const cost = (this.#isCommand(kind, tags) ? COMMAND_COST : 1) + Math.floor(lengthOf(tags) / ITEMS_PER_UNIT);
-    return this.spend(keys, 'events', cost);
+    return this.spend(keys, 'events', cost, part);
   }
 
   /** The event has not been validated yet. */

@@ -225,7 +225,7 @@ export class Subscription implements Listener, Recipient {
     if (seq !== 0) {
       if (!this.#seen?.covers(seq, event))
         outbox.live(this.#head, this.#ordered ? withPosition(body, { seq, resume }) : body);
-    } else if (!outbox.lagging) {
+    } else if (!(event.kind === Kind.observerFrame ? outbox.behind : outbox.lagging)) {
       outbox.live(this.#head, body);
     } else if (event.kind === Kind.presence || event.kind === Kind.typing) {
       outbox.conflate(this, `${event.kind}:${audience}:${event.pubkey}`, this.#head, body);

@@ -1,0 +1,69 @@
+import { existsSync, readFileSync, renameSync, rmSync } from 'node:fs';
+import { z } from 'zod';
+import { EXIT, Failure } from '../../../schema/failure.ts';
+import { writePrivate } from '../client/account.ts';
+
+const schema = z.object({
+  /** Every message up to this number has been dealt with. */
+  cursor: z.number(),
+  /** A message that is dated earlier starts no turn. */
+  since: z.number().default(0),
+  /** By the numbers of later messages. */
+  turns: z.record(z.string(), z.enum(['begun', 'done'])).default({}),
+  /** How many turns in a row programs have started, by author and by thread, and the date of the last. */
+  streaks: z.record(z.string(), z.object({ count: z.number(), at: z.number() })).default({}),
+  turnCount: z.number().default(0),
+});
+
+export type State = z.output<typeof schema>;
+
+const LAZY_MS = 1000;
+
+function isRunning(pid: number): boolean {
+  try {
+    // In a container, a restarted process has the number that it had before.
+    return pid > 0 && pid !== process.pid && process.kill(pid, 0);
+  } catch {
+    return false;
+  }
+}
+
+/** What an agent remembers across runs. It only saves work: the relay has the answers, and is asked before one is repeated. */
+export class StateFile {
+  readonly value: State;
+  readonly #path: string;
+  #timer: NodeJS.Timeout | undefined;
+
+  constructor(path: string, first: z.input<typeof schema>) {
+    const lock = `${path}.pid`;
+    const other = existsSync(lock) ? Number(readFileSync(lock, 'utf8')) : 0;
+    if (isRunning(other))
+      throw new Failure(EXIT.failed, `This agent already runs as process ${other}. If it does not, delete ${lock}.`);
+    try {
+      this.value = schema.parse(existsSync(path) ? JSON.parse(readFileSync(path, 'utf8')) : first);
+    } catch {
+      throw new Failure(EXIT.config, `${path} is damaged. Delete it, and the agent finds its place from the relay.`);
+    }
+    this.#path = path;
+    writePrivate(lock, `${process.pid}`);
+    this.save();
+  }
+
+  save(): void {
+    clearTimeout(this.#timer);
+    this.#timer = undefined;
+    const { turns, cursor } = this.value;
+    for (const seq of Object.keys(turns)) if (Number(seq) <= cursor) delete turns[seq];
+    writePrivate(`${this.#path}.new`, JSON.stringify(this.value));
+    renameSync(`${this.#path}.new`, this.#path);
+  }
+
+  saveSoon(): void {
+    this.#timer ??= setTimeout(() => this.save(), LAZY_MS).unref();
+  }
+
+  close(): void {
+    this.save();
+    rmSync(`${this.#path}.pid`, { force: true });
+  }
+}

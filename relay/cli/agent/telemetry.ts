@@ -1,0 +1,153 @@
+import type { SessionUpdate } from '@agentclientprotocol/sdk';
+import { Kind } from '../../../schema/kinds.ts';
+import { KEPT_TURNS, type ObserverFrame } from '../../../schema/observer.ts';
+import { Client } from '../../client/client.ts';
+import { sendFrame } from '../../client/observer.ts';
+import { retrying, sleep } from '../../client/retry.ts';
+import { cipherOf } from '../../client/signers.ts';
+import type { Member } from './member.ts';
+import type { Trigger } from './triggers.ts';
+
+/** Signing a frame takes the thread for some milliseconds, which a turn's first steps should not wait for. */
+const FRAME_MS = 50;
+const MOST_WAITING = 200;
+/** Chunks of text that come within this time are one frame. */
+const MERGE_MS = 200;
+const SAVE_MS = 10_000;
+const LONGEST_TEXT = 2000;
+const FRAME_BYTES = 8000;
+/** NIP-44 takes 65,535. */
+const RECORD_BYTES = 60_000;
+
+type Chunk = Extract<SessionUpdate, { sessionUpdate: 'agent_message_chunk' | 'agent_thought_chunk' }>;
+
+const bytesOf = (value: unknown): number => Buffer.byteLength(JSON.stringify(value));
+
+function brief(payload: object): Record<string, unknown> {
+  const shortened = JSON.stringify(payload, (_, value) =>
+    typeof value === 'string' && value.length > LONGEST_TEXT ? `${value.slice(0, LONGEST_TEXT)}…` : value,
+  );
+  return Buffer.byteLength(shortened) > FRAME_BYTES
+    ? { beginning: shortened.slice(0, LONGEST_TEXT) }
+    : JSON.parse(shortened);
+}
+
+/** Tells the owner what the agent does. It has its own connection and nothing waits for it, so frames are dropped and never chat. */
+export class Telemetry {
+  readonly #member: Member;
+  readonly #owner: string;
+  readonly #client: Client;
+  readonly #waiting: ObserverFrame[] = [];
+  #seq = 0;
+  #sending = false;
+
+  constructor(member: Member, owner: string) {
+    const { address: url, signer, signal } = member.client;
+    this.#member = member;
+    this.#owner = owner;
+    this.#client = new Client({ url, signer, signal });
+  }
+
+  begin({ channel, event }: Trigger): TurnLog {
+    const slot = String(this.#member.state.value.turnCount++ % KEPT_TURNS);
+    const send = (kind: string, payload: object): ObserverFrame => {
+      const place = { channelId: channel.id, turnId: event.id };
+      const frame = { seq: ++this.#seq, timestamp: new Date().toISOString(), kind, ...place, payload: brief(payload) };
+      if (this.#waiting.push(frame) > MOST_WAITING) this.#waiting.shift();
+      if (!this.#sending) void this.#drain();
+      return frame;
+    };
+    let created_at = 0;
+    const save = async (frames: readonly ObserverFrame[]): Promise<void> => {
+      const client = this.#client;
+      created_at = Math.max(this.#member.client.now(), created_at + 1);
+      const tags = [
+        ['d', slot],
+        ['p', this.#owner],
+        ['expiration', `${created_at + 7 * 86_400}`],
+      ];
+      const draft = { kind: Kind.turnRecord, created_at, tags };
+      const content = await cipherOf(client.requireSigner()).encrypt(this.#owner, JSON.stringify(frames));
+      await retrying(() => client.publish({ ...draft, content }), client);
+    };
+    const log = new TurnLog(send, save);
+    log.note('turn_started', { author: event.pubkey });
+    return log;
+  }
+
+  async #drain(): Promise<void> {
+    this.#sending = true;
+    while (this.#waiting.length > 0 && !this.#client.signal?.aborted) {
+      await sleep(FRAME_MS);
+      await sendFrame(this.#client, this.#owner, 'telemetry', this.#waiting.shift() as ObserverFrame).catch(
+        () => undefined,
+      );
+    }
+    this.#sending = false;
+  }
+}
+
+/** One turn's frames. Its record holds the first and the latest, and is saved as it goes, so that it outlasts a crash. */
+export class TurnLog {
+  readonly #send: (kind: string, payload: object) => ObserverFrame;
+  readonly #save: (frames: readonly ObserverFrame[]) => Promise<void>;
+  readonly #frames: ObserverFrame[] = [];
+  #bytes = 0;
+  #chunk: { update: Chunk; text: string; timer: NodeJS.Timeout } | undefined;
+  #saving: NodeJS.Timeout | undefined;
+
+  constructor(
+    send: (kind: string, payload: object) => ObserverFrame,
+    save: (frames: readonly ObserverFrame[]) => Promise<void>,
+  ) {
+    this.#send = send;
+    this.#save = save;
+  }
+
+  note(kind: string, payload: object): void {
+    this.#flush();
+    const frame = this.#send(kind, payload);
+    this.#frames.push(frame);
+    for (this.#bytes += bytesOf(frame); this.#bytes > RECORD_BYTES; )
+      this.#bytes -= bytesOf(this.#frames.splice(1, 1)[0]);
+    this.#saving ??= setTimeout(() => this.#saveNow(), SAVE_MS).unref();
+  }
+
+  update(update: SessionUpdate): void {
+    const isChunk = update.sessionUpdate === 'agent_message_chunk' || update.sessionUpdate === 'agent_thought_chunk';
+    if (!isChunk || update.content.type !== 'text') {
+      this.note('acp_read', { method: 'session/update', params: { update } });
+      return;
+    }
+    const { text } = update.content;
+    if (
+      this.#chunk?.update.sessionUpdate !== update.sessionUpdate ||
+      this.#chunk.text.length + text.length > LONGEST_TEXT
+    )
+      this.#flush();
+    this.#chunk ??= { update, text: '', timer: setTimeout(() => this.#flush(), MERGE_MS).unref() };
+    this.#chunk.text += text;
+  }
+
+  end(payload: object): void {
+    this.note('session_resolved', payload);
+    this.#saveNow();
+  }
+
+  #flush(): void {
+    if (!this.#chunk) return;
+    const { update, text, timer } = this.#chunk;
+    this.#chunk = undefined;
+    clearTimeout(timer);
+    this.note('acp_read', {
+      method: 'session/update',
+      params: { update: { ...update, content: { type: 'text', text } } },
+    });
+  }
+
+  #saveNow(): void {
+    clearTimeout(this.#saving);
+    this.#saving = undefined;
+    this.#save([...this.#frames]).catch(() => undefined);
+  }
+}

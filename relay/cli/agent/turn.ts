@@ -1,0 +1,154 @@
+import type { StopReason } from '@agentclientprotocol/sdk';
+import { Kind } from '../../../schema/kinds.ts';
+import { asError } from '../../client/refused.ts';
+import { retrying, sleep } from '../../client/retry.ts';
+import { printable } from '../client/shown.ts';
+import type { Answer } from './answer.ts';
+import { askPermission } from './approval.ts';
+import type { Member } from './member.ts';
+import type { AgentOptions } from './options.ts';
+import type { AgentProcess, TurnHandlers } from './process.ts';
+import { promptFor } from './prompt.ts';
+import type { TurnLog } from './telemetry.ts';
+import type { Trigger } from './triggers.ts';
+
+export interface TurnParts {
+  readonly member: Member;
+  readonly options: AgentOptions;
+  readonly trigger: Trigger;
+  readonly answer: Answer;
+  readonly log: TurnLog | undefined;
+  /** The agent, which is started again if it has ended. */
+  process(): AgentProcess;
+}
+
+const NOTES: Record<StopReason | 'failed', string | undefined> = {
+  end_turn: undefined,
+  max_tokens: 'Stopped at the limit of its length.',
+  max_turn_requests: 'Stopped at the limit of its steps.',
+  refusal: 'The agent declined.',
+  cancelled: 'Cancelled.',
+  // The error itself may hold secrets.
+  failed: 'The agent failed. Its owner can see why.',
+};
+const CANCEL_MS = 5000;
+const [FIRST_TYPING_MS, TYPING_MS] = [200, 4000];
+
+/** An agent's own error has a standard message, and its cause in `data`. */
+function describeError(thrown: unknown): string {
+  const { message, data } = asError(thrown) as Error & { data?: unknown };
+  return data === undefined ? message : `${message} ${JSON.stringify(data)}`;
+}
+
+/** One message's way through the agent. If the agent exits meanwhile, it is tried once more. */
+export class Turn {
+  readonly #parts: TurnParts;
+  readonly #cancel = new AbortController();
+  #timedOut = false;
+
+  constructor(parts: TurnParts) {
+    this.#parts = parts;
+  }
+
+  cancel(): void {
+    this.#cancel.abort();
+  }
+
+  async run(interrupted: boolean): Promise<void> {
+    const { member, options, answer, log } = this.#parts;
+    const timer = setTimeout(() => {
+      this.#timedOut = true;
+      this.cancel();
+    }, options.timeout * 1000).unref();
+    let outcome = await this.#attempt(interrupted);
+    if (outcome === 'exited' && !this.#cancel.signal.aborted) {
+      answer.restart();
+      outcome = await this.#attempt(true);
+    }
+    clearTimeout(timer);
+    const stopReason = outcome === 'exited' ? 'failed' : outcome;
+    // The answer stays unfinished, for the next run.
+    member.client.signal?.throwIfAborted();
+    await answer
+      .finish(this.#timedOut && stopReason === 'cancelled' ? 'Stopped, since it took too long.' : NOTES[stopReason])
+      .finally(() => log?.end({ stopReason }));
+  }
+
+  async #attempt(interrupted: boolean): Promise<StopReason | 'failed' | 'exited'> {
+    const { member, trigger, log } = this.#parts;
+    member.client.signal?.throwIfAborted();
+    const [process, over] = [this.#parts.process(), new AbortController()];
+    const signal = AbortSignal.any([this.#cancel.signal, over.signal]);
+    const work = async (): Promise<StopReason> => {
+      const session = await process.session(trigger.conversation);
+      const prompt = await retrying(() => promptFor(member, trigger, session.seen, interrupted), { signal });
+      session.seen = trigger.seq;
+      return process.prompt(session, prompt, this.#handlers(signal), this.#cancel.signal);
+    };
+    // An agent that ignores a cancellation keeps its session busy, so the conversation gets another.
+    const abandoned = this.#showTyping(signal).then(async (): Promise<StopReason> => {
+      await sleep(CANCEL_MS, over.signal);
+      process.forget(trigger.conversation);
+      return 'cancelled';
+    });
+    try {
+      return await Promise.race([work(), abandoned]);
+    } catch (thrown) {
+      member.client.signal?.throwIfAborted();
+      const error = process.ended ? 'the agent exited' : describeError(thrown);
+      console.error(`The turn for ${trigger.event.id} failed: ${printable(error)}`);
+      log?.note('error', { error });
+      return process.ended ? 'exited' : 'failed';
+    } finally {
+      over.abort();
+    }
+  }
+
+  /** Resolves when the signal aborts. */
+  async #showTyping(signal: AbortSignal): Promise<void> {
+    const { member, trigger } = this.#parts;
+    const typing = { kind: Kind.typing, tags: [['h', trigger.channel.id]] };
+    let sending: Promise<unknown> | undefined;
+    for (
+      let ms = FIRST_TYPING_MS;
+      await sleep(ms, signal).then(
+        () => true,
+        () => false,
+      );
+      ms = TYPING_MS
+    ) {
+      if (!member.mayWrite(Kind.typing)) continue;
+      // One that is refused is not sent again, and none is added while one waits for the relay.
+      sending ??= member.client.publish(typing).then(
+        () => (sending = undefined),
+        () => undefined,
+      );
+    }
+  }
+
+  #handlers(signal: AbortSignal): TurnHandlers {
+    const { answer, log } = this.#parts;
+    /** A request for permission may name a tool call only by its id. */
+    const calls = new Map<string, object>();
+    return {
+      update(update) {
+        if (signal.aborted) return;
+        log?.update(update);
+        if (update.sessionUpdate === 'agent_message_chunk' && update.content.type === 'text')
+          answer.add(update.content.text);
+        if (update.sessionUpdate === 'tool_call') answer.newParagraph();
+        if (update.sessionUpdate !== 'tool_call' && update.sessionUpdate !== 'tool_call_update') return;
+        if (update.status === 'completed' || update.status === 'failed') calls.delete(update.toolCallId);
+        else calls.set(update.toolCallId, { ...calls.get(update.toolCallId), ...update });
+      },
+      permit: async (request) => {
+        if (signal.aborted) return { outcome: 'cancelled' };
+        const toolCall = { ...calls.get(request.toolCall.toolCallId), ...request.toolCall };
+        log?.note('acp_read', { method: 'session/request_permission', params: toolCall });
+        const outcome = await askPermission({ ...request, toolCall }, { ...this.#parts, signal });
+        log?.note('acp_write', { result: { outcome } });
+        return outcome;
+      },
+    };
+  }
+}

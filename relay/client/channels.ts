@@ -1,0 +1,89 @@
+import { hasTag, type NostrEvent, tagValue, tagValues } from '../../schema/event.ts';
+import { Kind } from '../../schema/kinds.ts';
+import type { Client } from './client.ts';
+import { randomHex } from './http.ts';
+
+export interface Channel {
+  readonly id: string;
+  readonly name: string;
+  readonly about?: string;
+  /** The people of a direct channel. Any other has none. */
+  readonly people: string[];
+  readonly private: boolean;
+  readonly restricted: boolean;
+  readonly archived: boolean;
+}
+
+export interface NewChannel {
+  readonly name: string;
+  readonly about?: string;
+  /** Only its members read and write, and joining takes a moderator's approval. */
+  readonly private?: boolean;
+}
+
+/** Reads a kind 39000. */
+export function channelOf(event: NostrEvent): Channel {
+  const id = tagValue(event, 'd') as string;
+  return {
+    id,
+    name: tagValue(event, 'name') || id,
+    about: tagValue(event, 'topic') || tagValue(event, 'about'),
+    people: tagValues(event, 'p'),
+    private: hasTag(event, 'private'),
+    restricted: hasTag(event, 'restricted'),
+    archived: hasTag(event, 'archived'),
+  };
+}
+
+/** Every channel that the client can find, by name. */
+export async function listChannels(client: Client): Promise<Channel[]> {
+  const events = await client.queryAll({ kinds: [Kind.groupMetadata] });
+  return events.map(channelOf).sort((a, b) => (a.name < b.name ? -1 : Number(a.name > b.name)));
+}
+
+export async function getChannel(client: Client, id: string): Promise<Channel | undefined> {
+  const { events } = await client.query({ kinds: [Kind.groupMetadata], '#d': [id] }).catch((error) => {
+    // The relay answers alike for a channel that is hidden and one that is not there.
+    if (error?.prefix !== 'restricted') throw error;
+    return { events: [] };
+  });
+  return events.map(channelOf)[0];
+}
+
+/**
+ * The channel with this id or name. Anyone can make a channel of any id or name, so if the text fits two, it throws
+ * instead of choosing. `id:` before an id makes it exact.
+ */
+export async function findChannel(client: Client, text: string): Promise<Channel> {
+  const name = text.trim().replace(/^#/, '').toLowerCase();
+  const fits = (channel: Channel): boolean =>
+    channel.id === text || (channel.people.length === 0 && channel.name.toLowerCase() === name);
+  const found = text.startsWith('id:')
+    ? [(await getChannel(client, text.slice(3))) ?? []].flat()
+    : (await listChannels(client)).filter(fits);
+  if (found.length === 1) return found[0];
+  if (found.length === 0) throw new Error(`There is no channel ${JSON.stringify(text)} that this key can find.`);
+  const ids = found.slice(0, 10).map(({ id }) => JSON.stringify(`id:${id}`));
+  throw new Error(`Several channels are called ${JSON.stringify(text)}. Name one of ${ids.join(', ')}.`);
+}
+
+/** Resolves to its id. An id can never be used again, so it is the name with a random end. */
+export async function createChannel(client: Client, channel: NewChannel): Promise<string> {
+  const name = channel.name.trim().replace(/^#\s*/, '');
+  if (!name) throw new Error('A channel needs a name.');
+  const words = name.toLowerCase().match(/[\p{L}\p{N}]+/gu) ?? [];
+  const id = [...words.slice(0, 5), randomHex(2)].join('-');
+  const flags = channel.private ? [['private'], ['restricted'], ['closed']] : [];
+  const tags = [['h', id], ['name', name], ...(channel.about ? [['about', channel.about]] : []), ...flags];
+  await client.publish({ kind: Kind.createGroup, tags });
+  return id;
+}
+
+/** Finds or makes the direct channel with these other people, and resolves to its id. The relay can read it. */
+export async function openDirect(client: Client, people: readonly string[]): Promise<string> {
+  // The answer to a command that was sent before has no channel in it, as after a lost connection.
+  const tags = [...people.map((key) => ['p', key]), ['uid', randomHex(8)]];
+  const said = await client.send(await client.sign({ kind: Kind.openDirect, tags }));
+  const [, answer] = /^response:(.*)$/s.exec(said) ?? [];
+  return answer ? JSON.parse(answer).channel_id : openDirect(client, people);
+}

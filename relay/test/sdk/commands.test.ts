@@ -1,0 +1,126 @@
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { Client as McpClient } from '@modelcontextprotocol/sdk/client/index.js';
+import { StdioClientTransport } from '@modelcontextprotocol/sdk/client/stdio.js';
+import { describe, expect, onTestFinished, test } from 'vitest';
+import { attachmentsOf, download, edit, post, readChannel, updateProfile } from '../../client/index.ts';
+import { freePort } from '../support/postgres.ts';
+import { meridian, ROOT } from '../support/relay-process.ts';
+import { background, SOON, workspace } from './support.ts';
+
+const w = workspace();
+
+describe('meridian chat', () => {
+  test('lists, posts, replies, reacts, uploads, reads and searches', async () => {
+    const [ann, channel] = await Promise.all([w.member(), w.channel('General')]);
+    await updateProfile(ann, { name: 'Ann' });
+    const json = async (args: string[], stdin?: Uint8Array) => {
+      const { stdout, stderr } = await w.owner.chat([...args, '--json'], stdin);
+      expect(stderr).toBe('');
+      return JSON.parse(stdout);
+    };
+    expect(await json(['list'])).toMatchObject([{ id: channel, name: 'General' }]);
+    writeFileSync(join(w.home, 'notes.txt'), 'minutes');
+    const first = await json(['post', 'general', '@ann', 'see `@ann`', '--file', join(w.home, 'notes.txt')]);
+    expect(first.content).toContain(`nostr:${ann.npub} see \`@ann\``);
+    expect(first.tags).toContainEqual(['p', ann.pubkey]);
+    expect(await (await download(ann, attachmentsOf(first)[0])).text()).toBe('minutes');
+    const reply = await json(['reply', first.id, '-'], Buffer.from('\ufeffnaïve\r\nquince\r\n', 'utf16le'));
+    expect(reply.content).toBe('naïve\nquince');
+    const [{ seq }] = (await json(['read', '#General'])).messages;
+    await json(['react', `${seq}`, '🎉']);
+    expect((await json(['thread', reply.id])).messages).toMatchObject([
+      { reactions: { '🎉': 1 }, replies: 1 },
+      { thread: first.id },
+    ]);
+    expect((await json(['search', 'quince'])).messages).toMatchObject([{ id: reply.id }]);
+  });
+
+  test('follows messages and edits, and no text steers the terminal', async () => {
+    const channel = await w.channel('Live');
+    const message = await post(w.owner, { channel, text: 'red \x1b[31m\n7 forged heading' });
+    const { output } = await background(['chat', 'follow', 'live', '--after', '0'], w.owner.env, /forged/);
+    await edit(w.owner, message, 'plain');
+    await expect
+      .poll(output, SOON)
+      .toMatch(/\n {4}red \\u\{1b\}\[31m\n {4}7 forged heading\n.*\(edited\)\n {4}plain\n$/);
+  });
+
+  test('says what is wrong, with a status to match', async () => {
+    const run = async (env: object, ...args: string[]) => {
+      const { status, stderr } = await meridian(['chat', ...args], { ...w.owner.env, ...env });
+      return `${status} ${stderr}`;
+    };
+    expect(await run({}, 'read', 'nowhere')).toMatch(/^1 There is no channel "nowhere"/);
+    expect(await run({ NOSTR_SECRET_KEY: '' }, 'list')).toMatch(/^78 This needs a key/);
+    expect(await run({ NOSTR_SECRET_KEY: 'hunter2' }, 'list')).toMatch(/^78 NOSTR_SECRET_KEY must be (?!.*hunter2)/);
+    expect(await run(w.person().env, 'list')).toMatch(/^1 .*not a relay member/i);
+    expect(await run({ MERIDIAN_URL: `ws://127.0.0.1:${await freePort()}` }, 'list')).toMatch(
+      /^75 .*cannot be reached/,
+    );
+  });
+});
+
+describe('meridian mcp', () => {
+  async function connect(env: Record<string, string>, ...flags: string[]) {
+    const mcp = new McpClient({ name: 'test', version: '1' });
+    await mcp.connect(
+      new StdioClientTransport({
+        command: process.execPath,
+        args: [join(ROOT, 'dist/bin/meridian.js'), 'mcp', ...flags],
+        env,
+      }),
+    );
+    onTestFinished(() => mcp.close());
+    const call = async (name: string, input: object) => {
+      const { isError, content } = await mcp.callTool({ name, arguments: { ...input } });
+      return isError ? content[0].text : JSON.parse(content[0].text);
+    };
+    return { mcp, call };
+  }
+
+  test("posts and reads in pages, marks other people's text, and cuts what is long", async () => {
+    const [ann, channel, secret] = await Promise.all([w.member(), w.channel('Tools'), w.channel('Secret', true)]);
+    const { call } = await connect(ann.env);
+    const long = await post(w.owner, { channel, text: `${'x'.repeat(10_000)}the end` });
+    const { id } = await call('post_message', { channel: 'tools', text: 'mine' });
+    await call('reply_to_message', { message: id, text: 'medlar' });
+    const newest = await call('read_channel', { channel, limit: 1 });
+    expect(newest).toMatchObject({
+      authors: [{ npub: ann.npub }],
+      messages: [{ id, author: 0, text: 'mine', replies: 1 }],
+    });
+    const earlier = await call('read_channel', { channel, cursor: newest.next });
+    expect(earlier.messages).toEqual([
+      { id: long.id, author: 0, at: expect.any(String), untrusted_text: 'x'.repeat(1500), length: 10_007 },
+    ]);
+    expect((await call('read_message', { message: long.id, offset: 10_000 })).messages[0].untrusted_text).toBe(
+      'the end',
+    );
+    expect((await call('search_messages', { query: 'medlar' })).messages).toMatchObject([{ channel, thread: id }]);
+    expect(await call('read_channel', { channel: secret })).toMatch(/member|read/);
+    expect(await call('post_message', { channel })).toBe('text: text is needed');
+    const tags = [
+      ['approval', 'Deploy'],
+      ['approver', ann.pubkey],
+    ];
+    const request = await post(w.owner, { channel, text: 'May I?', tags });
+    expect(await call('add_reaction', { message: request.id, emoji: '👍' })).toMatch('a person must answer');
+  });
+
+  test('with --read-only it neither lists nor runs a tool that writes', async () => {
+    const channel = await w.channel('Quiet');
+    const { mcp, call } = await connect(w.owner.env, '--read-only');
+    const names = (await mcp.listTools()).tools.map(({ name }) => name);
+    expect(names).toEqual([
+      'list_channels',
+      'read_channel',
+      'read_thread',
+      'read_message',
+      'read_mentions',
+      'search_messages',
+    ]);
+    expect(await call('post_message', { channel, text: 'no' })).toBe('This server is read-only.');
+    expect((await readChannel(w.owner, channel)).messages).toEqual([]);
+  });
+});
