@@ -29,18 +29,21 @@ export function readStored(text: string): NostrEvent | undefined {
   return event instanceof Refusal || serializeEvent(event) !== text ? undefined : event;
 }
 
-/** Entries, newest first, each with its administrative acts. */
+/** Entries, newest first, each with its administrative acts. They end with the one that brings those to `enough`. */
 export async function listEntries(
   reader: AuditReader,
   end: number,
   limit: number,
   withActs: boolean,
+  enough = Number.POSITIVE_INFINITY,
 ): Promise<ListedEntry[]> {
   const listed: ListedEntry[] = [];
   for (const entry of await reader.chain.before(end, limit, withActs)) {
     const [before] = entry.acts > 0 ? await reader.chain.before(entry.entry, 1) : [];
     const log = entry.acts > 0 ? await logOf(reader, before?.through ?? 0, entry) : [];
     listed.push({ ...entry, log: log.filter(isAdministrative) });
+    enough -= entry.acts;
+    if (enough <= 0) break;
   }
   return listed;
 }

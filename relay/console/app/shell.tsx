@@ -77,7 +77,8 @@ function Community({ entry }: { entry: PageEntry | undefined }): JSX.Element {
         Skip to the content
       </button>
       <Menu key={me.value} />
-      <main ref={main} tabIndex={-1}>
+      {/* biome-ignore lint/a11y/noNoninteractiveTabindex: it scrolls, and a page may have nothing else to focus */}
+      <main ref={main} tabIndex={0}>
         <Banners />
         <Await for={standing}>{() => <Content key={`${page} ${me.value}`} entry={entry} />}</Await>
         {standing.error && information.value && me.value && (

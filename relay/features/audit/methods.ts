@@ -104,7 +104,7 @@ async function workflowNames({ view, tables, id }: CommunityAccess, actor: strin
 }
 
 const number = z.int().min(1);
-const listing = optional({ before: number, limit: number.max(100), acts: z.boolean() });
+const listing = optional({ before: number, limit: number.max(100), acts: z.boolean(), enough: number });
 const verification = optional({ heads: z.array(z.unknown()).max(1000), from: number });
 const provable = z.union([eventId, number], 'an event id or a number of the log is needed');
 
@@ -114,7 +114,7 @@ export const AUDIT_METHODS = {
     const { before = Number.MAX_SAFE_INTEGER, limit = 20, acts = false } = options;
     const reader = chainReaderOf(access);
     const signed = await reader.chain.lastHead();
-    const entries = await listEntries(reader, before, limit, acts);
+    const entries = await listEntries(reader, before, limit, acts, options.enough);
     // The entries may be of a channel that was made since this call began.
     await access.confirm();
     const disclosure = disclosureTo(access, actor);

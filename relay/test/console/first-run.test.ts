@@ -43,7 +43,7 @@ test('from the first start to a first message, by keyboard alone, with a link th
   await sees(post(page, 'It works'), 'Ada');
   await page.reload();
   await sees(post(page, 'It works'), 'Ada');
-  await page.getByRole('link', { name: 'Settings' }).waitFor();
+  await page.getByRole('link', { name: 'Settings', exact: true }).waitFor();
 
   const late = await browser.open(link, { as: newKey() });
   await press(late, 'Become the owner');

@@ -180,6 +180,7 @@ test('the audit log says who did what to whom, where, until when and why', async
         'Olga set the name to “Harbour” and set the limit maxTags to 50.',
       ]),
     );
+  expect((await owner.call('listaudit', { acts: true, enough: 1 })).entries).toHaveLength(1);
   const { stdout } = await world.deployment.meridian(['audit', 'log', '--host', community.host]);
   expect(stdout).toMatch(`${owner.pubkey} denied the request of ${bob.pubkey} to join #pay.`);
 });
@@ -200,11 +201,13 @@ test("a channel's own page: hidden at first, people by name, requests, settings,
   await visit(page, `channel/${id}`);
   await sees(page, "Only the channel's members can read it");
   await ask(page, 'Add someone', { Person: { pick: 'Bob' } });
-  await fillIn(card(page, 'Settings'), { Name: 'plans', 'Who can read it': 'listed' });
+  await fillIn(card(page, 'Settings'), { Name: 'plans', 'Who can read it': 'listed', 'Slow mode': '30' });
   await press(page, 'Save');
   await press(page, 'Open it up');
   await page.getByRole('heading', { name: '#plans' }).waitFor();
-  expect((await ann.state(id)).tags).toEqual(expect.arrayContaining([['about', 'Who goes'], ['private'], ['closed']]));
+  expect((await ann.state(id)).tags).toEqual(
+    expect.arrayContaining([['about', 'Who goes'], ['slow_mode', '30'], ['private'], ['closed']]),
+  );
 
   const asker = await world.open(community, `channel/${id}`, cat.key);
   await press(asker, 'Ask to join');

@@ -76,6 +76,11 @@ test('a workflow: one save after a lost answer, a new hook secret, approvals, th
   expect((await ann.rpc('applyworkflow', APPROVE, { id, version: version - 1 })).error).toMatch(
     /has been changed since/,
   );
+  await visit(page, 'workflows?new=1');
+  await page.getByLabel('Channel', { exact: true }).waitFor();
+  await page.getByLabel('YAML').fill(APPROVE.replace('Release', 'Theirs'));
+  await press(page, 'Save');
+  await sees(page, 'has a workflow called “Theirs” already');
   expect(await ann.call('listworkflows')).toMatchObject([{ name: 'Theirs' }]);
 });
 
@@ -155,6 +160,8 @@ test('two people hear each other in a huddle, until one mutes or is removed', as
   // Another peer is shown as speaking by the level of what was decoded and played.
   await Promise.all([sees(row(second, 'Olga'), 'speaking'), sees(row(first, 'Ann'), 'speaking')]);
   await visit(first, 'people');
+  await first.setViewportSize({ width: 390, height: 600 });
+  await first.getByRole('button', { name: 'Menu' }).click({ trial: true });
   await press(first.getByRole('complementary', { name: 'Your huddle' }), 'Mute');
   await sees(row(second, 'Olga'), 'quiet');
   await owner.call('revokegrant', ann.pubkey, { channel: 'den' });

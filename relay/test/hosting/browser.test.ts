@@ -1,7 +1,7 @@
 import type { Page } from 'playwright-core';
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { npubOf } from '../../../schema/keys.ts';
-import { ask, row } from '../console/forms.ts';
+import { ask, row, visit } from '../console/forms.ts';
 import { createKey, launchBrowser, press, type TestBrowser } from '../support/browser.ts';
 import { newKey } from '../support/keys.ts';
 import { freePort } from '../support/postgres.ts';
@@ -62,6 +62,9 @@ test('registration ends with 101 on the new host and 404 on an unknown one', asy
   await fill(page, 'Your name', 'ann');
   await press(page, 'Take the name');
   expect(await page.getByLabel('Your address').inputValue()).toBe(`ann@${host}`);
+  await press(page, 'Free');
+  await press(page, 'Free it');
+  await shown(page, 'Nobody has taken a name yet');
 }, 120_000);
 
 test('an owner adds a domain, closes, reopens and hands over', async () => {
@@ -133,6 +136,11 @@ test('an owner sets up staff sign-in, and a colleague comes in by it', async () 
   await shown(colleague, 'Your role here is member');
   await press(phone, 'Replace my old key');
   await shown(colleague, 'You are no longer a member');
+
+  await s.rpc(host, owner, 'setstaffissuer', { ...client, allow: ['@example.com'], ttlSeconds: 1 });
+  await visit(phone, 'staff');
+  await press(phone, `Sign in at ${new URL(client.issuer).host}`);
+  await shown(phone, 'Your sign-in has lapsed');
 }, 120_000);
 
 test('the operator sees health and usage, and suspends a community, whose address then says so', async () => {

@@ -10,15 +10,13 @@ import { Button } from '../ui/forms.tsx';
 import { useMethod } from '../ui/listing.tsx';
 import { Badge } from '../ui/states.tsx';
 
-type Joinable = Channel & { readonly closed?: boolean };
-
 /** A command is carried out once, so the nonce keeps two like ones in one second apart. */
 export async function command(kind: number, id: string, tags: Tag[] = [], content = ''): Promise<void> {
   await publish({ kind, content, tags: [['h', id], ...tags, ['nonce', randomHex(4)]] });
 }
 
 /** Whether the user is in a channel, or can be without anyone's approval. */
-export const isWithinReach = (channel: Joinable): boolean =>
+export const isWithinReach = (channel: Channel): boolean =>
   !!myRoleIn(channel.id) || (!channel.private && !channel.closed);
 
 export async function ensureJoined(id: string): Promise<void> {
@@ -45,7 +43,7 @@ function AskToJoin({ id }: { id: string }): JSX.Element {
 }
 
 /** The way in, for someone who is not in the channel. */
-export function Join({ channel }: { channel: Joinable }): JSX.Element | null {
+export function Join({ channel }: { channel: Channel }): JSX.Element | null {
   if (!me.value || myRoleIn(channel.id) || channel.archived) return null;
   if (!isWithinReach(channel)) return <AskToJoin id={channel.id} />;
   return (

@@ -15,7 +15,7 @@ import { Requests } from './requests.tsx';
 import { Settings } from './settings.tsx';
 
 interface Props {
-  channel: Channel & { readonly hidden?: boolean };
+  channel: Channel;
 }
 
 function Readers({ channel }: Props): JSX.Element {

@@ -3,14 +3,13 @@ import { FLAGS, type Flags } from '../../../../schema/channel.ts';
 import { hasTag, type NostrEvent, tagValue } from '../../../../schema/event.ts';
 import { Kind } from '../../../../schema/kinds.ts';
 import { type Channel, myRoleIn, titleOf, useChannels } from '../client/channels.ts';
-import { newestOf, useEvents } from '../client/load.ts';
+import { newestOf } from '../client/load.ts';
 import { query } from '../client/socket.ts';
 import { confirm } from '../ui/confirm.tsx';
 import { formatDuration } from '../ui/data.tsx';
 import { EditForm } from '../ui/edit-form.tsx';
 import { Field, type Values } from '../ui/forms.tsx';
 import { Card } from '../ui/page.tsx';
-import { Await } from '../ui/states.tsx';
 import { LONGEST_NAME, OpennessField, readName } from './create.tsx';
 import { command } from './join.tsx';
 import { meaningOf, type Openness, opennessOf, tagsOf } from './readers.ts';
@@ -38,56 +37,50 @@ function widens(from: string, to: string): boolean {
 export function Settings({ channel }: { channel: Channel }): JSX.Element {
   const { id } = channel;
   const filter = { kinds: [Kind.groupMetadata], '#d': [id] };
-  const metadata = useEvents([filter]);
+  const stored = valuesOf([channel.event]);
   const others = useChannels().value?.filter((other) => other.id !== id);
-  const save = async ({ openness, ...texts }: Values, stored: Values, reason: string): Promise<void> => {
+  const save = async ({ openness, ...texts }: Values, now: Values, reason: string): Promise<void> => {
     if ('name' in texts) texts.name = readName(texts.name, others);
-    if (openness && widens(stored.openness, openness)) {
+    if (openness && widens(now.openness, openness)) {
       const history = openness === 'listed' ? '' : ' That includes everything that was ever said in it.';
       await confirm(`Open up ${titleOf(channel)}?`, meaningOf(openness as Openness) + history, 'Open it up');
     }
     // An edit that has a topic changes only what it names.
-    const tags = [
-      ...Object.entries({ topic: stored.topic, ...texts }),
-      ...(openness ? tagsOf(openness as Openness) : []),
-    ];
+    const tags = [...Object.entries({ topic: now.topic, ...texts }), ...(openness ? tagsOf(openness as Openness) : [])];
     await command(Kind.editGroup, id, tags, reason);
   };
-  const form = (stored: Values): JSX.Element => (
-    <EditForm
-      submit="Save"
-      stored={stored}
-      fetch={async () => valuesOf((await query(filter)).events)}
-      save={(changed, now, { reason = '' }) => save(changed, now, reason)}
-    >
-      <Field label="Name" name="name" initial={stored.name} maxLength={LONGEST_NAME} required />
-      <Field label="What is it for?" name="about" rows={2} initial={stored.about} />
-      <Field label="Topic" name="topic" initial={stored.topic} hint="What it is about just now." />
-      <OpennessField key={stored.openness} initial={stored.openness as Openness} />
-      <Field
-        label="Slow mode"
-        name="slow_mode"
-        initial={stored.slow_mode}
-        options={[
-          ...new Map([
-            ...SLOW_MODES,
-            ...(stored.slow_mode ? [[stored.slow_mode, every(Number(stored.slow_mode))] as const] : []),
-          ]),
-        ]}
-        hint="It spares moderators."
-      />
-      {channel.private && !myRoleIn(id) && (
-        <Field
-          label="Reason"
-          name="reason"
-          hint="Opening a channel that you are not in takes one. Its members are shown it."
-        />
-      )}
-    </EditForm>
-  );
   return (
     <Card title="Settings">
-      <Await for={metadata}>{(events) => form(valuesOf(events))}</Await>
+      <EditForm
+        submit="Save"
+        stored={stored}
+        fetch={async () => valuesOf((await query(filter)).events)}
+        save={(changed, now, { reason = '' }) => save(changed, now, reason)}
+      >
+        <Field label="Name" name="name" initial={stored.name} maxLength={LONGEST_NAME} required />
+        <Field label="What is it for?" name="about" rows={2} initial={stored.about} />
+        <Field label="Topic" name="topic" initial={stored.topic} hint="What it is about just now." />
+        <OpennessField key={stored.openness} initial={stored.openness as Openness} />
+        <Field
+          label="Slow mode"
+          name="slow_mode"
+          initial={stored.slow_mode}
+          options={[
+            ...new Map([
+              ...SLOW_MODES,
+              ...(stored.slow_mode ? [[stored.slow_mode, every(Number(stored.slow_mode))] as const] : []),
+            ]),
+          ]}
+          hint="It spares moderators."
+        />
+        {channel.private && !myRoleIn(id) && (
+          <Field
+            label="Reason"
+            name="reason"
+            hint="Opening a channel that you are not in takes one. Its members are shown it."
+          />
+        )}
+      </EditForm>
     </Card>
   );
 }

@@ -131,6 +131,7 @@ export function Room({ channel, root }: { channel: Channel; root: string | undef
       </Page>
       {root && (
         <section class="thread" aria-label="Thread">
+          <h1 class="unseen">A thread in {titleOf(channel)}</h1>
           <header class="heading">
             <div>
               <h2>Thread</h2>

@@ -14,6 +14,7 @@ import { Await, Notice } from '../../../console/app/ui/states.tsx';
 import type { Sentence } from '../sentence.ts';
 
 const ENTRIES = 50;
+const ENOUGH_ACTS = 200;
 
 function Verdict({ status, from, through, signed, leaves, fault, uncovered }: Result<'verifyaudit'>): JSX.Element {
   if (fault) return <Notice tone="bad">{`The chain is broken at entry ${fault.entry}: ${fault.cause}.`}</Notice>;
@@ -47,7 +48,7 @@ export function Audit(): JSX.Element {
   const report = useLoad(() => manage('verifyaudit', { from }), [from]);
   const channels = useChannels().value;
   // The check waits for the chain to catch up, so the list is read again once that is done.
-  const log = useMethod('listaudit', { acts: true, limit: ENTRIES, before });
+  const log = useMethod('listaudit', { acts: true, limit: ENTRIES, enough: ENOUGH_ACTS, before });
   useEffect(() => report.value && log.reload(), [report.value]);
   const entries = log.value?.entries;
   const acts = entries?.flatMap(({ entry, log }) =>
@@ -57,7 +58,8 @@ export function Audit(): JSX.Element {
         sentence && 'at' in act ? { seq: act.seq, at: act.at, sentence, entry } : [],
       ),
   );
-  const earlier = entries?.length === ENTRIES && String(entries[ENTRIES - 1].entry);
+  const full = entries?.length === ENTRIES || (entries ?? []).reduce((sum, each) => sum + each.acts, 0) >= ENOUGH_ACTS;
+  const earlier = full && String(entries?.at(-1)?.entry);
   return (
     <Page
       title="Audit log"

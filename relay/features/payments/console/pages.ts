@@ -1,7 +1,7 @@
 import { information, myRole } from '../../../console/app/client/community.ts';
 import type { Pages } from '../../../console/app/client/page-entry.ts';
+import { lazy } from '../../../console/app/ui/lazy.tsx';
 import { Pay, priceIn } from './pay.tsx';
-import { Payments } from './payments.tsx';
 
 export const pages: Pages = {
   pay: {
@@ -9,5 +9,5 @@ export const pages: Pages = {
     label: 'Membership',
     offered: () => priceIn(information.value) !== undefined && myRole.value !== 'owner',
   },
-  payments: { view: Payments, needs: 'own', label: 'Payments' },
+  payments: { view: lazy(async () => (await import('./payments.tsx')).Payments), needs: 'own', label: 'Payments' },
 };

@@ -1,6 +1,6 @@
 import type { Pages } from '../../../console/app/client/page-entry.ts';
-import { LastHour } from './last-hour.tsx';
+import { lazy } from '../../../console/app/ui/lazy.tsx';
 
 export const pages: Pages = {
-  top: { view: LastHour, needs: 'manage', label: 'Last hour' },
+  top: { view: lazy(async () => (await import('./last-hour.tsx')).LastHour), needs: 'manage', label: 'Last hour' },
 };

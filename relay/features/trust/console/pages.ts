@@ -1,7 +1,12 @@
 import { mode } from '../../../console/app/client/community.ts';
 import type { Pages } from '../../../console/app/client/page-entry.ts';
-import { Trust } from './trust.tsx';
+import { lazy } from '../../../console/app/ui/lazy.tsx';
 
 export const pages: Pages = {
-  trust: { view: Trust, needs: 'own', label: 'Web of trust', offered: () => mode.value === 'curated' },
+  trust: {
+    view: lazy(async () => (await import('./trust.tsx')).Trust),
+    needs: 'own',
+    label: 'Web of trust',
+    offered: () => mode.value === 'curated',
+  },
 };

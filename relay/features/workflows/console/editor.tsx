@@ -44,6 +44,14 @@ function Code({ text, onInput }: { text: string; onInput(text: string): void }):
   );
 }
 
+/** Two of one name in a channel could not be told apart in its history or its approvals. */
+async function checkName(text: string, id: string, channel: string | undefined, before?: string): Promise<void> {
+  const name = /^name:\s*(["']?)(.*?)\1\s*$/m.exec(text)?.[2];
+  const others = name === before ? [] : await manage('listworkflows', { channel });
+  if (others.some((other) => other.id !== id && other.name === name))
+    throw new Error(`The channel has a workflow called “${name}” already.`);
+}
+
 interface Props extends Parent {
   id: string;
   source: string;
@@ -73,7 +81,9 @@ export function Editor({ id, source, version, saved, children }: Props): JSX.Ele
         `It is at version ${now.version} now, which your text would replace.`,
         'Replace it with mine',
       );
-    const applied = await manage('applyworkflow', text, { id, channel: await enter(), version: now?.version });
+    const channel = await enter();
+    await checkName(text, id, channel ?? now?.channel, now?.name);
+    const applied = await manage('applyworkflow', text, { id, channel, version: now?.version });
     setDraft((latest) => ({ text: latest?.text ?? text, version: applied.version }));
     saved(applied);
   };
