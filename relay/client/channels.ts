@@ -7,10 +7,13 @@ export interface Channel {
   readonly id: string;
   readonly name: string;
   readonly about?: string;
+  readonly direct: boolean;
   /** The people of a direct channel. Any other has none. */
   readonly people: string[];
   readonly private: boolean;
   readonly restricted: boolean;
+  readonly hidden: boolean;
+  readonly closed: boolean;
   readonly archived: boolean;
 }
 
@@ -28,9 +31,12 @@ export function channelOf(event: NostrEvent): Channel {
     id,
     name: tagValue(event, 'name') || id,
     about: tagValue(event, 'topic') || tagValue(event, 'about'),
+    direct: tagValue(event, 't') === 'dm',
     people: tagValues(event, 'p'),
     private: hasTag(event, 'private'),
     restricted: hasTag(event, 'restricted'),
+    hidden: hasTag(event, 'hidden'),
+    closed: hasTag(event, 'closed'),
     archived: hasTag(event, 'archived'),
   };
 }
@@ -57,7 +63,7 @@ export async function getChannel(client: Client, id: string): Promise<Channel | 
 export async function findChannel(client: Client, text: string): Promise<Channel> {
   const name = text.trim().replace(/^#/, '').toLowerCase();
   const fits = (channel: Channel): boolean =>
-    channel.id === text || (channel.people.length === 0 && channel.name.toLowerCase() === name);
+    channel.id === text || (!channel.direct && channel.name.toLowerCase() === name);
   const found = text.startsWith('id:')
     ? [(await getChannel(client, text.slice(3))) ?? []].flat()
     : (await listChannels(client)).filter(fits);

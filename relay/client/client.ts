@@ -251,16 +251,21 @@ export class Client extends HttpClient {
   /** The relay holds what follows an AUTH until it has the outcome, so nothing waits for that here. */
   async #begin(challenge: string): Promise<void> {
     const socket = this.#socket;
+    const checksClock = this.#failures > 0;
     const tags = [
       ['relay', this.address],
       ['challenge', challenge],
     ];
     const settle: Settle = (outcome) => {
-      if (this.#socket === socket && typeof outcome !== 'string') this.#onProblem(outcome);
+      if (this.#socket !== socket || typeof outcome === 'string') return;
+      // What was sent behind a misdated AUTH is refused too, so it goes again on a new connection.
+      if (checksClock || !(outcome instanceof Refused && outcome.prefix === 'invalid')) return this.#onProblem(outcome);
+      this.#failures++;
+      this.reconnect();
     };
     this.#onProblem();
     // The device's clock may have been put right while it was away, and AUTH must be dated rightly.
-    if (this.signer && this.#failures > 0) await this.info(true).catch(() => undefined);
+    if (this.signer && checksClock) await this.info(true).catch(() => undefined);
     const auth = this.signer && (await this.sign({ kind: Kind.clientAuth, tags }).catch((e) => settle(asError(e))));
     if (this.#socket !== socket || socket?.readyState !== WebSocket.OPEN) return;
     [this.#ready, this.#failures] = [true, 0];

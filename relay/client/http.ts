@@ -20,6 +20,8 @@ export interface HttpOptions {
   readonly url: string;
   /** Without one, the client reads what anyone may. */
   readonly signer?: Signer;
+  /** Saves a request, by asking the relay's time only once it has refused the device's in a sign-in or a token. */
+  readonly trustClock?: boolean;
   /** Ends every call. */
   readonly signal?: AbortSignal;
 }
@@ -40,12 +42,13 @@ export class HttpClient {
   #skew: number | undefined;
   #information: Promise<Information> | undefined;
 
-  constructor({ url, signer, signal }: HttpOptions) {
+  constructor({ url, signer, signal, trustClock }: HttpOptions) {
     if (!/^(ws|http)s?:\/\/[^/\s]/i.test(url))
       throw new Error(`A community's address starts with wss://, ws://, https:// or http://, unlike "${url}".`);
     this.origin = new URL(url.replace(/^ws/i, 'http')).origin;
     this.signer = signer;
     this.signal = signal;
+    if (trustClock) this.#skew = 0;
   }
 
   /** The relay's time in Unix seconds, as far as it is known. */

@@ -11,6 +11,7 @@ import { Refused } from '../../client/refused.ts';
 import { configPath, givenKey, keptKey, userKey } from '../client/account.ts';
 import { withClient } from '../client/connect.ts';
 import { claimInvite, readLink } from '../client/join.ts';
+import { toolsFor } from '../mcp/tools.ts';
 import type { AgentOptions } from './options.ts';
 import { StateFile } from './state.ts';
 
@@ -73,7 +74,8 @@ export async function enrol(client: Client, options: AgentOptions): Promise<Memb
   const mayWrite = (kind: number): boolean => grant?.kinds?.includes(kind) ?? true;
   if (!mayWrite(Kind.message)) throw new Failure(EXIT.config, "This agent's grant must let it write kind 9.");
   const name = options.name ?? (givenKey() ? undefined : 'agent');
-  if (name && mayWrite(Kind.profile)) await updateProfile(client, { name, display_name: name, bot: true });
+  const tools = options.tools === 'none' ? [] : [...toolsFor(options.tools === 'read').keys()];
+  if (name && mayWrite(Kind.profile)) await updateProfile(client, { name, display_name: name, bot: true, tools });
   else if (options.name) console.error('Its grant does not list kind 0, so it cannot publish its name.');
   // Any other key may be a person's, whose earlier mentions are not the agent's to answer.
   const cursor = grant?.role === 'agent' ? grant.row : await newestPosition(client);

@@ -4,6 +4,7 @@ import { EXIT, Failure } from '../../../schema/failure.ts';
 import { ownerInCode } from '../../../schema/invite-code.ts';
 import { npubOf, readSecretKey } from '../../../schema/keys.ts';
 import { KEPT_TURNS, type ObserverFrame } from '../../../schema/observer.ts';
+import { createChannel, listChannels } from '../../client/channels.ts';
 import type { Client } from '../../client/client.ts';
 import { cancelTurns, replayTurns, watchAgent } from '../../client/observer.ts';
 import { findPerson, updateProfile } from '../../client/people.ts';
@@ -26,6 +27,7 @@ async function join(link: string, { name }: { name?: string }, command: Command)
     else if (code) await claimInvite(client, code);
     else await client.query({ limit: 1 });
     rememberUrl(client.address);
+    if (forOwner && (await listChannels(client)).length === 0) await createChannel(client, { name: 'general' });
     if (name) await updateProfile(client, { name, display_name: name });
     const npub = npubOf(await client.requireSigner().getPublicKey());
     print(command, { url: client.address, npub }, () => `Joined ${client.address} as ${npub}.`);

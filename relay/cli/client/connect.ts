@@ -39,7 +39,7 @@ export async function withClient<Result>(
         else if (problem && !told) console.error(`${url}: ${printable(problem.message)} Trying again.`);
         told = problem !== undefined;
       };
-      client = new Client({ url, signer, onProblem });
+      client = new Client({ url, signer, onProblem, trustClock: !lasting });
       work(client).then(resolve, reject);
     });
   } catch (error) {

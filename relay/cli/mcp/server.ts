@@ -13,7 +13,7 @@ import type { Client } from '../../client/client.ts';
 import { asError } from '../../client/refused.ts';
 import { sleep } from '../../client/retry.ts';
 import { VERSION } from '../../runtime/version.ts';
-import { TOOLS, type Tool, UNTRUSTED } from './tools.ts';
+import { type Tool, toolsFor, UNTRUSTED } from './tools.ts';
 
 const TIMEOUT_MS = 20_000;
 
@@ -31,7 +31,7 @@ async function inTime(client: Client, tool: Tool, input: unknown): Promise<unkno
 
 /** Serves until its client closes standard input. It checks arguments itself, for the project's plain errors. */
 export async function serveMcp(client: Client, readOnly: boolean): Promise<void> {
-  const tools = new Map(Object.entries(TOOLS).filter(([, { writes }]) => !(writes && readOnly)));
+  const tools = toolsFor(readOnly);
   const instructions = `The channels of the community at ${client.address}. ${UNTRUSTED}`;
   const server = new Server({ name: 'meridian', version: VERSION }, { capabilities: { tools: {} }, instructions });
   server.setRequestHandler(ListToolsRequestSchema, () => ({
@@ -45,7 +45,7 @@ export async function serveMcp(client: Client, readOnly: boolean): Promise<void>
   server.setRequestHandler(CallToolRequestSchema, async ({ params }) => {
     const tool = tools.get(params.name);
     if (!tool)
-      return answer(Object.hasOwn(TOOLS, params.name) ? 'This server is read-only.' : 'There is no such tool.', true);
+      return answer(toolsFor(false).has(params.name) ? 'This server is read-only.' : 'There is no such tool.', true);
     const input = validate(tool.input, params.arguments ?? {});
     if (input instanceof Refusal) return answer(input.cause, true);
     return inTime(client, tool, input).then(

@@ -74,7 +74,7 @@ async function compact(client: Client, { messages, next }: MessagePage, withChan
 const posted = ({ id }: NostrEvent): object => ({ id });
 const tags = [BY_MCP];
 
-export const TOOLS: Record<string, Tool> = {
+const TOOLS: Record<string, Tool> = {
   list_channels: tool('List the channels.', { cursor }, async (client, { cursor: from = 0 }) => {
     const all = await listChannels(client);
     const channels = all.slice(from, from + CHANNELS_A_PAGE).map((each) => ({
@@ -165,3 +165,6 @@ export const TOOLS: Record<string, Tool> = {
     'changes',
   ),
 };
+
+export const toolsFor = (readOnly: boolean): Map<string, Tool> =>
+  new Map(Object.entries(TOOLS).filter(([, { writes }]) => !(writes && readOnly)));

@@ -8,7 +8,7 @@ import { chooseConsumers } from '../../runtime/consumers/catalogue.ts';
 import { type Settings, VARIABLE_NAMES } from '../../runtime/settings.ts';
 
 /** What single commands read, and what Kubernetes sets for a service whose name begins with "meridian". */
-const READ_ELSEWHERE = /^MERIDIAN_(BACKUP_PASSPHRASE$|ARCHIVE_|(\w+_)?(SERVICE_(HOST|PORT)|PORT_\d+_(TCP|UDP)))/;
+const READ_ELSEWHERE = /^MERIDIAN_(BACKUP_PASSPHRASE$|URL$|ARCHIVE_|(\w+_)?(SERVICE_(HOST|PORT)|PORT_\d+_(TCP|UDP)))/;
 
 const FEWEST_FILES = 4096;
 const ENOUGH_FILES = 65_536;

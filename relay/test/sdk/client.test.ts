@@ -78,15 +78,20 @@ test('following ends with the refusal when access does', async () => {
   await expect(following.next()).rejects.toMatchObject({ prefix: 'restricted' });
 });
 
-test('a device whose clock is a day off signs in, posts and manages', async () => {
-  const channel = await w.channel('Clock');
-  const now = Date.now() / 1000;
-  vi.useFakeTimers({ toFake: ['Date'], now: Date.now() + 86_400_000, shouldAdvanceTime: true });
-  onTestFinished(() => void vi.useRealTimers());
-  const late = w.person(w.owner.key);
-  expect(await late.manage('listmembers', channel)).toHaveLength(1);
-  expect((await sdk.post(late, { channel, text: 'on time' })).created_at - now).toBeLessThan(60);
-});
+test.each([false, true])(
+  'a device whose clock is a day off signs in, posts and manages (trustClock: %s)',
+  async (trustClock) => {
+    const channel = await w.channel(`Clock ${trustClock}`);
+    const now = Date.now() / 1000;
+    vi.useFakeTimers({ toFake: ['Date'], now: Date.now() + 86_400_000, shouldAdvanceTime: true });
+    onTestFinished(() => void vi.useRealTimers());
+    const [late, calling] = [0, 1].map(() => new sdk.Client({ url: w.url, signer: w.owner.signer, trustClock }));
+    onTestFinished(() => late.close());
+    expect(await calling.manage('listmembers', channel)).toHaveLength(1);
+    expect(await sdk.getChannel(late, channel)).toBeDefined();
+    expect((await sdk.post(late, { channel, text: 'on time' })).created_at - now).toBeLessThan(60);
+  },
+);
 
 test('NIP-17 messages pass to and from nostr-tools, the consumer leaves a wrap alone, and a forged author is dropped', async () => {
   const [ann, bob] = await Promise.all([w.member(), w.member()]);

@@ -46,6 +46,29 @@ describe('meridian chat', () => {
       .toMatch(/\n {4}red \\u\{1b\}\[31m\n {4}7 forged heading\n.*\(edited\)\n {4}plain\n$/);
   });
 
+  test('signs with a remote signer, which it connects to once', async () => {
+    const [ann, channel] = await Promise.all([w.member(), w.channel('Remote')]);
+    const asked: string[] = [];
+    ann.subscribe([{ kinds: [24133], '#p': [ann.pubkey] }], {
+      async event({ pubkey, content }) {
+        const { id, method, params } = JSON.parse(await ann.signer.nip44.decrypt(pubkey, content));
+        asked.push(method);
+        const result = method === 'sign_event' ? JSON.stringify(ann.key.sign(JSON.parse(params[0]))) : 'ack';
+        const answer = await ann.signer.nip44.encrypt(pubkey, JSON.stringify({ id, result }));
+        await ann.publish({ kind: 24133, tags: [['p', pubkey]], content: answer });
+      },
+    });
+    await readChannel(ann, channel);
+    const env = { ...ann.env, NOSTR_SECRET_KEY: `bunker://${ann.pubkey}?relay=${w.url}&secret=once` };
+    for (const text of ['one', 'two'])
+      expect(await meridian(['chat', 'post', channel, text], env)).toMatchObject({ status: 0 });
+    expect((await readChannel(ann, channel)).messages.map(({ event }) => event.pubkey)).toEqual([
+      ann.pubkey,
+      ann.pubkey,
+    ]);
+    expect(asked.filter((method) => method === 'connect')).toHaveLength(1);
+  });
+
   test('says what is wrong, with a status to match', async () => {
     const run = async (env: object, ...args: string[]) => {
       const { status, stderr } = await meridian(['chat', ...args], { ...w.owner.env, ...env });

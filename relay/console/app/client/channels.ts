@@ -1,24 +1,14 @@
 import { computed, signal } from '@preact/signals';
-import { hasTag, type NostrEvent, tagValue, tagValues } from '../../../../schema/event.ts';
+import { type NostrEvent, tagValue } from '../../../../schema/event.ts';
 import { Kind } from '../../../../schema/kinds.ts';
+import { type Channel as ChannelFacts, channelOf } from '../../../client/channels.ts';
 import { myGrants } from './community.ts';
 import type { Loaded } from './load.ts';
 import { nameOf } from './profiles.ts';
 import { me } from './session.ts';
 import { reconnect, subscribe } from './socket.ts';
 
-export interface Channel {
-  readonly id: string;
-  readonly name: string;
-  readonly about?: string;
-  readonly direct: boolean;
-  /** The people of a direct channel. */
-  readonly people: string[];
-  readonly private: boolean;
-  readonly restricted: boolean;
-  readonly hidden: boolean;
-  readonly closed: boolean;
-  readonly archived: boolean;
+export interface Channel extends ChannelFacts {
   /** The relay's statement of it. */
   readonly event: NostrEvent;
 }
@@ -33,23 +23,6 @@ const myRoles = computed(() => new Map(myGrants.value.map(({ channel, role }) =>
 
 export const channelNamed = (id: string): Channel | undefined => byId.value.get(id);
 export const myRoleIn = (id: string): string | undefined => myRoles.value.get(id);
-
-function channelOf(event: NostrEvent): Channel {
-  const id = tagValue(event, 'd') as string;
-  return {
-    id,
-    name: tagValue(event, 'name') || id,
-    about: tagValue(event, 'topic') || tagValue(event, 'about'),
-    direct: tagValue(event, 't') === 'dm',
-    people: tagValues(event, 'p'),
-    private: hasTag(event, 'private'),
-    restricted: hasTag(event, 'restricted'),
-    hidden: hasTag(event, 'hidden'),
-    closed: hasTag(event, 'closed'),
-    archived: hasTag(event, 'archived'),
-    event,
-  };
-}
 
 /** Keeps `channels` current. The list stays up while it is read again, as it must be when the reader's grants change. */
 export function followChannels(): () => void {
@@ -68,7 +41,7 @@ export function followChannels(): () => void {
       more = undefined;
     },
     event(event) {
-      const channel = event.kind === Kind.groupMetadata && channelOf(event);
+      const channel = event.kind === Kind.groupMetadata && { ...channelOf(event), event };
       if (!channel) found.delete(tagValue(event, 'h') ?? '');
       else if (event.created_at >= (found.get(channel.id)?.event.created_at ?? 0)) found.set(channel.id, channel);
       if (more !== undefined) show();

@@ -1,7 +1,7 @@
 import { useEffect, useState } from 'preact/hooks';
 import type { NostrEvent } from '../../../../schema/event.ts';
 import { addressOf } from '../../../../schema/kinds.ts';
-import { UNREACHABLE } from './http.ts';
+import { asError, UNREACHABLE } from '../../../client/refused.ts';
 import { type Filter, subscribe } from './socket.ts';
 
 /** With neither a value nor an error, it is loading. */
@@ -11,8 +11,7 @@ export interface Loaded<Value> {
   reload(): void;
 }
 
-/** Signers throw texts as well as errors. */
-export const asError = (thrown: unknown): Error => (thrown instanceof Error ? thrown : new Error(String(thrown)));
+export { asError };
 
 /** Loads when `inputs` change, and with `everyMs`, again and again while the page is in view. A reload keeps the old value up. */
 export function useLoad<Value>(load: () => Promise<Value>, inputs: unknown[] = [], everyMs?: number): Loaded<Value> {

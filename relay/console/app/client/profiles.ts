@@ -1,7 +1,8 @@
 import { computed, type Signal, signal, untracked } from '@preact/signals';
-import { isRecord, type NostrEvent, nowSeconds } from '../../../../schema/event.ts';
+import { type NostrEvent, nowSeconds } from '../../../../schema/event.ts';
 import { npubOf } from '../../../../schema/keys.ts';
 import { Kind } from '../../../../schema/kinds.ts';
+import { fieldsOf } from '../../../client/people.ts';
 import { information } from './community.ts';
 import { fold } from './people.ts';
 import { browserKey, me } from './session.ts';
@@ -20,15 +21,6 @@ const learnt = signal(0);
 let learning = false;
 let wanted: string[] = [];
 let stopWatching: (() => void) | undefined;
-
-function fieldsOf({ content }: NostrEvent): Profile['fields'] {
-  try {
-    const fields: unknown = JSON.parse(content);
-    return isRecord(fields) ? fields : {};
-  } catch {
-    return {};
-  }
-}
 
 function countLearnt(): void {
   learning = false;

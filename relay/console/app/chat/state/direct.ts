@@ -1,6 +1,7 @@
 import { computed, signal } from '@preact/signals';
 import { tagValues } from '../../../../../schema/event.ts';
 import { Kind } from '../../../../../schema/kinds.ts';
+import { openDirect as findDirect } from '../../../../client/channels.ts';
 import { randomHex } from '../../../../client/http.ts';
 import { channels } from '../../client/channels.ts';
 import { refresh } from '../../client/community.ts';
@@ -25,14 +26,9 @@ const command = async (kind: number, tags: string[][]): Promise<string> =>
 
 /** Goes to the direct channel with these people, which the relay finds or makes. */
 export async function openDirect(keys: readonly string[]): Promise<void> {
-  const answer = await command(
-    Kind.openDirect,
-    keys.map((key) => ['p', key]),
-  );
-  // If the first answer was lost, the second says only that it was done.
-  if (!answer.startsWith('response:')) return openDirect(keys);
+  const id = await findDirect(client, keys);
   await refresh();
-  go(href(['channels', JSON.parse(answer.slice('response:'.length)).channel_id]));
+  go(href(['channels', id]));
 }
 
 export const closeDirect = (id: string): Promise<string> => command(Kind.hideDirect, [['h', id]]);
