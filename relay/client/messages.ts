@@ -34,9 +34,9 @@ async function fold(client: Client, numbered: readonly Numbered[]): Promise<Mess
   const ids = numbered.map(({ event }) => event.id);
   for (const { event, seq } of numbered) conversation.add(event, seq);
   // An event of another channel may name one of these, and is no reply to it.
-  const channels = [...new Set(numbered.map(({ event }) => channelIdOf(event)))];
+  const channels = [...new Set(numbered.flatMap(({ event }) => tagValue(event, 'h') ?? []))];
   const aimed = { kinds: [...kinds, Kind.edit, Kind.reaction], '#e': ids, '#h': channels, limit: 2000 };
-  for (let after: number | undefined = 0; after !== undefined && ids.length > 0; ) {
+  for (let after: number | undefined = 0; after !== undefined && channels.length > 0; ) {
     const page = await client.queryOrdered({ ...aimed, after });
     for (const { event, seq } of page.numbered) conversation.add(event, seq);
     after = page.more ? page.numbered.at(-1)?.seq : undefined;

@@ -11,10 +11,10 @@ const LONGEST_TEXT = 4000;
 /** The conversation's messages between two numbers, a line of JSON each, so that none can pass for another's. */
 async function history(
   { client, pubkey }: Member,
-  { channel, root, event, seq }: Trigger,
+  { channel, root, event, seq, previous }: Trigger,
   seen: number,
 ): Promise<string[]> {
-  if (root === event.id) return [];
+  if (root === event.id || previous === seen) return [];
   const page = { limit: HISTORY, cursor: seq };
   const { messages } = await (root
     ? readThread(client, channel.id, root, page)

@@ -21,6 +21,8 @@ export interface Trigger {
   /** Its turns take place one after another, in one session. */
   readonly conversation: string;
   readonly author: Author;
+  /** The number of the message before it in the conversation, apart from the agent's own, if this run saw that. */
+  readonly previous: number | undefined;
 }
 
 interface Author {
@@ -42,6 +44,8 @@ export class Triggers {
   readonly #options: AgentOptions;
   readonly #channels: LRUCache<string, Channel>;
   readonly #authors: LRUCache<string, Author>;
+  /** By conversation, the number of its latest message. */
+  readonly #latest = new LRUCache<string, number>({ max: REMEMBERED.max });
 
   constructor(member: Member, options: AgentOptions) {
     const { client, information } = member;
@@ -63,6 +67,9 @@ export class Triggers {
     const { client, pubkey, state } = this.#member;
     const id = tagValue(event, 'h');
     if (id === undefined || event.pubkey === pubkey || event.created_at < state.value.since) return undefined;
+    const place = `${threadOf(event)?.root ?? ''}:${id}`;
+    const previous = this.#latest.get(place);
+    this.#latest.set(place, seq);
     if (isWriting(event) || hasTag(event, 'approval') || hasTag(event, 'outcome')) return undefined;
     // Of edits, only the one that completes another agent's answer counts.
     if (event.kind === Kind.edit && !hasTag(event, TURN_TAG)) return undefined;
@@ -76,7 +83,9 @@ export class Triggers {
     if (!message) return undefined;
     const root = threadOf(message)?.root ?? (channel.people.length > 0 ? undefined : message.id);
     const author = { ...known, isProgram: known.isProgram || isByProgram(event) };
-    return { event: message, seq, text: event.content, channel, root, conversation: `${root ?? ''}:${id}`, author };
+    const conversation = `${root ?? ''}:${id}`;
+    this.#latest.set(conversation, seq);
+    return { event: message, seq, text: event.content, channel, root, conversation, author, previous };
   }
 
   #mayAsk(key: string, role: string | undefined): boolean {

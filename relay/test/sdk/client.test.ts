@@ -32,6 +32,8 @@ test('it posts, pages, edits, reacts, replies, searches and deletes', async () =
   expect(texts(await sdk.readMentions(ann))).toEqual(['a reply']);
   expect(texts(await sdk.search(ann, 'quince'))).toEqual(['quince']);
   expect(texts(await sdk.search(ann, 'medlar'))).toEqual([]);
+  await ann.publish({ kind: 1, content: 'a medlar in no channel' });
+  expect(texts(await sdk.search(ann, 'medlar'))).toEqual(['a medlar in no channel']);
   await sdk.remove(w.owner, posted[0]);
   expect(texts(await sdk.readChannel(ann, channel))).toEqual(['same', 'quince']);
 });
