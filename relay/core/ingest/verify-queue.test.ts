@@ -1,11 +1,11 @@
 import { setImmediate as tick } from 'node:timers/promises';
 import { pino } from 'pino';
-import { expect, test } from 'vitest';
+import { expect, onTestFinished, test, vi } from 'vitest';
 import { Verdict } from '../../../subsystems/verify/index.ts';
 import { lightLane, SHORT_BATCH, SUSPECTS, VerifyQueue } from './verify-queue.ts';
 
 /** A pool of one thread whose batches end when told to. Texts that begin with `short` may be checked outside it. */
-function start() {
+function start(saturated = false) {
   const [running, batches, here] = [[], [], []];
   const valid = (texts) => new Uint8Array(texts.length).fill(Verdict.valid);
   const verifier = {
@@ -17,7 +17,7 @@ function start() {
       return new Promise((resolve) => running.push(() => resolve(valid(texts))));
     },
   };
-  const queue = new VerifyQueue(verifier as never, pino({ enabled: false }));
+  const queue = new VerifyQueue(verifier as never, pino({ enabled: false }), { saturated: () => saturated });
   const add = (lane, json, count) => {
     for (let n = 0; n < count; n++) queue.add(lane, { json, checked() {} });
   };
@@ -64,4 +64,19 @@ test('suspects are checked apart, a few at a time, and neither starve a flood no
   await finish(6);
   const kinds = new Set(batches.map((batch) => JSON.stringify(batch)));
   expect([...kinds].sort()).toEqual(['{"short flood":1024}', '{"short forged":8}']);
+});
+
+test('while the thread has no idle time, a trickle is gathered and checked in the pool', async () => {
+  vi.useFakeTimers({ toFake: ['setTimeout', 'performance'] });
+  onTestFinished(() => void vi.useRealTimers());
+  const { add, finish, batches, here } = start(true);
+  vi.advanceTimersByTime(1000);
+  add(1, 'short first', 1);
+  await finish(1);
+  for (let n = 0; n < 5; n++) {
+    add(1, 'short later', 1);
+    await tick();
+    vi.advanceTimersByTime(2);
+  }
+  expect([here, batches]).toEqual([[], [{ 'short first': 1 }, { 'short later': 5 }]]);
 });

@@ -4,6 +4,7 @@ import { Refusal } from '../../../schema/reasons.ts';
 import { MOST_AT_ONCE, Verdict, type Verifier } from '../../../subsystems/verify/index.ts';
 import { attached } from '../../runtime/attached.ts';
 import { HALF_LIFE_MS, Usage } from '../../runtime/budget/account.ts';
+import { LoopLoad } from '../../runtime/budget/loop-load.ts';
 import { logError } from '../../runtime/log.ts';
 import { stages } from '../../runtime/metrics/tally.ts';
 
@@ -42,6 +43,8 @@ const SUSPECT_BATCH = 8;
 const HEAVIER = 8;
 /** While the pool is busy, light lanes may have this much of the socket thread of late, which is about a tenth. */
 const OWN_MS = 0.15 * HALF_LIFE_MS;
+/** While the socket thread has no idle time, a trickle of events is gathered for this long, to share a batch and a commit. */
+const GATHER_MS = 10;
 /** A lane that has had less than this of late is forgotten. */
 const FORGOTTEN = 0.01;
 
@@ -67,14 +70,17 @@ export class VerifyQueue {
   readonly #active = new Set<Lane>();
   /** The milliseconds that checks have taken on this thread. */
   readonly #own = new Usage();
+  readonly #load: Pick<LoopLoad, 'saturated'>;
   #heaviest: Lane | undefined;
   #yieldsUntil = 0;
   #running = 0;
   #inPool = 0;
   #scheduled = false;
+  #servedAt = 0;
   #sweepAt = 0;
 
-  constructor(verifier: Verifier, log: Logger) {
+  constructor(verifier: Verifier, log: Logger, load: Pick<LoopLoad, 'saturated'>) {
+    this.#load = load;
     this.#verifier = verifier;
     this.#log = log;
   }
@@ -104,11 +110,20 @@ export class VerifyQueue {
     this.#scheduled = true;
     setImmediate(() => {
       const now = performance.now();
-      this.#scheduled = false;
-      this.#checkHere(now);
-      this.#start();
-      if (now > this.#sweepAt) this.#sweep(now);
+      const wait = this.#servedAt + GATHER_MS - now;
+      if (wait >= 1 && this.#load.saturated(now) && this.#running === 0 && this.depth <= MOST_AT_ONCE)
+        setTimeout(() => this.#serve(), wait);
+      else this.#serve();
     });
+  }
+
+  #serve(): void {
+    const now = performance.now();
+    this.#scheduled = false;
+    this.#servedAt = now;
+    if (this.#running > 0 || !this.#load.saturated(now)) this.#checkHere(now);
+    this.#start();
+    if (now > this.#sweepAt) this.#sweep(now);
   }
 
   /** Nobody waits for typing, so it is never worth a batch of its own. */
@@ -200,5 +215,5 @@ export class VerifyQueue {
 }
 
 export const verifyQueueOf = attached(
-  ({ verifier, log }: { verifier: Verifier; log: Logger }) => new VerifyQueue(verifier, log),
+  ({ verifier, log }: { verifier: Verifier; log: Logger }) => new VerifyQueue(verifier, log, new LoopLoad()),
 );

@@ -1,11 +1,12 @@
 import { hash } from 'node:crypto';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
+import { bodyAt } from '../../../schema/body-list.ts';
 import { type NostrEvent, serializeEvent } from '../../../schema/event.ts';
 import { type Filter, makeFilter, matches } from '../../../schema/filter.ts';
 import { IndexEntry, sortKeysOf } from '../../../schema/index-entry.ts';
 import { toBody } from '../../../schema/messages.ts';
-import { MemoryIndex } from './memory-index.ts';
+import { MemoryBodies, MemoryIndex } from './memory-index.ts';
 
 const SEED = 20_270_104;
 const hexOf = (text: string) => hash('sha256', text);
@@ -159,4 +160,21 @@ test('removals give the memory back, and later events use the same tables', () =
   // Whole pages, so no block is left.
   expect(sizes.map((idle) => idle % 2 ** 18)).toEqual([0, 0, 0]);
   expect(sizes[2]).toBe(sizes[0]);
+});
+
+test('an event that takes the row of a much-read one is sent with its own body', () => {
+  const index = new MemoryIndex();
+  index.floor = -1;
+  for (const round of [0, 1]) {
+    const events = Array.from({ length: 500 }, (_, n) => stored(500 * round + n));
+    for (const { entry, body, implied } of events) index.add(entry, body, implied);
+    const rows = events.map(({ entry }) => index.events.withSeq(entry.seq));
+    for (let read = 0; read < 6; read++) {
+      const bodies = new MemoryBodies(index, rows);
+      expect(events.filter(({ body }, i) => !body.equals(bodyAt(bodies, i)))).toEqual([]);
+    }
+    expect(index.hot.bytes).toBeGreaterThan(0);
+    for (const { entry } of events) index.remove(entry.seq);
+    expect(index.hot.bytes).toBe(0);
+  }
 });

@@ -4,6 +4,7 @@ import type { Filter } from '../../../schema/filter.ts';
 import type { IndexEntry } from '../../../schema/index-entry.ts';
 import { Arena } from './arena.ts';
 import { EventTable } from './event-table.ts';
+import { HotBodies } from './hot-bodies.ts';
 import { Keys, KeyType, typeOfTag } from './keys.ts';
 import { hasAddress, MemoryCursor, type Tables } from './memory-cursor.ts';
 import { Postings } from './postings.ts';
@@ -20,6 +21,7 @@ export class MemoryIndex implements Tables {
   readonly keys = new Keys(this.#arena);
   readonly events = new EventTable(this.#arena, this.keys);
   readonly postings = new Postings(this.#arena, this.events);
+  readonly hot = new HotBodies(this.events);
   /** Its owner gives it every event above this sort key, and lowers it before giving it older ones. */
   floor = Number.MAX_SAFE_INTEGER;
   size = 0;
@@ -28,7 +30,7 @@ export class MemoryIndex implements Tables {
   /** All that it has taken from the system. */
   get bytes(): number {
     const tables = this.#arena.bytes + this.keys.bytes + this.events.tableBytes + this.postings.heapBytes;
-    return FIXED_BYTES + tables + this.events.slabs.bytes;
+    return FIXED_BYTES + tables + this.hot.bytes + this.events.slabs.bytes;
   }
 
   /** The same without the holes in its slabs, so that it falls with each event that goes. */
@@ -109,6 +111,7 @@ export class MemoryIndex implements Tables {
     this.#forEachKey(event, this.#unpost);
     this.#unlist(events.author(event), event);
     events.delete(event);
+    this.hot.forget(event);
     this.size--;
   }
 
@@ -142,18 +145,27 @@ export class MemoryIndex implements Tables {
 
 /** The bodies of some of an index's events, until it next changes. */
 export class MemoryBodies implements BodyList {
-  readonly sizes: number[];
+  readonly sizes: number[] = [];
   readonly #table: EventTable;
   readonly #events: readonly number[];
+  readonly #hot: (Uint8Array | undefined)[] = [];
 
-  constructor({ events: table }: MemoryIndex, events: readonly number[]) {
-    this.sizes = events.map((event) => table.size(event));
-    table.prefetch(events);
+  constructor({ events: table, hot }: MemoryIndex, events: readonly number[]) {
+    const packed: number[] = [];
+    for (const event of events) {
+      const body = hot.get(event);
+      this.#hot.push(body);
+      this.sizes.push(table.size(event));
+      if (!body) packed.push(event);
+    }
+    table.prefetch(packed);
     this.#table = table;
     this.#events = events;
   }
 
   write(i: number, out: Viewed, at: number): void {
-    this.#table.writeBody(this.#events[i], out, at);
+    const body = this.#hot[i];
+    if (body) out.bytes.set(body, at);
+    else this.#table.writeBody(this.#events[i], out, at);
   }
 }
