@@ -77,7 +77,9 @@ const program = new Command('npm run perf --')
   .option('--pid <pids>', 'its processes (default: those that listen on its port)', parsePids)
   .addOption(new Option('--data-dir <folder>', "keep Meridian's data here for the next run").conflicts('url'))
   .addOption(new Option('--single', 'start a single pod, and not a pod of a cluster').conflicts('url'))
-  .addOption(new Option('--two-pods', "send the busy workloads' writes to a second pod").conflicts(['url', 'single']))
+  .addOption(
+    new Option('--two-pods', "send the busy workloads' writes to a second pod").conflicts(['url', 'single', 'dataDir']),
+  )
   .option('--only <names>', `some of ${NAMES.join(',')}`, namesIn(WORKLOADS))
   .option('--events <count>', 'the size of the data set', numberIn(AUTHORS, MAX_EVENTS, 'whole number'), GOAL_EVENTS)
   .option('--ballast <count>', 'older events to store first', numberIn(0, 1e9, 'whole number'), 0)

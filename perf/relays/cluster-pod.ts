@@ -1,7 +1,10 @@
 import { createCommunity } from '../../relay/core/tenants/create.ts';
 import { openDatabase, openStore } from '../../relay/runtime/database.ts';
 import { readSettings } from '../../relay/runtime/settings.ts';
+import { newKey } from '../../relay/test/support/keys.ts';
+import { startPostgres } from '../../relay/test/support/postgres.ts';
 import { startRedis } from '../../relay/test/support/redis.ts';
+import { runningServer } from '../../subsystems/postgres/index.ts';
 import { freePort, type OwnRelay, startMeridian } from './meridian.ts';
 import type { Relay } from './relay.ts';
 
@@ -42,19 +45,24 @@ export interface Deployment {
 /** Starts Meridian as it is deployed: with its metrics, every consumer and, unless `single`, a `redis-server`. */
 export async function startPod({ dataDir, single, twoPods }: Deployment): Promise<Relay> {
   const redis = single ? undefined : await startRedis();
+  // Two relays cannot share an embedded database.
+  const postgres = twoPods ? await startPostgres() : undefined;
   const pods: OwnRelay[] = [];
   const metricsPorts: number[] = [];
   const stop = async (): Promise<void> => {
     for (const pod of pods.toReversed()) await pod.stop();
-    await redis?.kill();
+    await Promise.all([redis?.kill(), postgres?.destroy()]);
   };
   try {
+    const database = (await postgres?.createDatabase())?.env;
     while (pods.length < (twoPods ? 2 : 1)) {
       const port = await freePort();
       const settings = { REDIS_URL: redis?.url, MERIDIAN_METRICS_PORT: String(port), MERIDIAN_DRAIN_SECONDS: '0' };
-      pods.push(await startMeridian(pods[0]?.dataDir ?? dataDir, settings));
+      pods.push(await startMeridian(dataDir, { ...database, ...settings }));
       metricsPorts.push(port);
     }
+    if (postgres)
+      await pods[0].command('community', 'create', '127.0.0.1', '--mode', 'open', '--owner', newKey().pubkey);
   } catch (error) {
     await stop();
     throw error;
@@ -65,9 +73,9 @@ export async function startPod({ dataDir, single, twoPods }: Deployment): Promis
     ...pod,
     otherPod: other?.urls,
     transport: `${pod.transport}, ${role}`,
-    pids: pods.flatMap(({ pids }) => pids),
+    pids: [...pods.flatMap(({ pids }) => pids), ...(postgres ? [runningServer(postgres.cluster)?.pid as number] : [])],
     busPids: redis && pod.pids.length > 0 ? [redis.pid()] : [],
-    communities: (count) => openCommunities(pod, count),
+    communities: postgres ? undefined : (count) => openCommunities(pod, count),
     isBehind: async () => (await Promise.all(metricsPorts.map(consumersBehind))).includes(true),
     stop,
   };
