@@ -37,3 +37,15 @@ export interface FeedPage {
   /** The cursor that was asked for is lost, by a restore or a failover. `cursor` is the last that both histories have. */
   readonly parted?: true;
 }
+
+/** An item of a feed that replicas share. Its `cursor` acknowledges it. */
+export type SharedItem = FeedItem & {
+  /** How many times it has been handed out, with this one. */
+  readonly deliveries: number;
+};
+
+export interface SharedFeedPage {
+  readonly items: SharedItem[];
+  /** If false, there was nothing more to hand out just then. */
+  readonly more: boolean;
+}

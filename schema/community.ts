@@ -18,6 +18,8 @@ export interface CommunitySettings {
   eoseHints?: boolean;
   /** NIP-13: the leading zero bits that an event's id needs. */
   minPow?: number;
+  /** Members cannot add agents of their own. */
+  adminOnlyAgents?: boolean;
   /** If there are any, only these kinds are accepted. */
   allowedKinds?: number[];
   disallowedKinds?: number[];

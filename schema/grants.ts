@@ -71,6 +71,17 @@ export function gives(grant: Pick<NewGrant, 'scope' | 'role'> | undefined, capab
   return grant !== undefined && definitionOf(grant.scope, grant.role)?.capabilities.includes(capability) === true;
 }
 
+/** The only channels that an agent or an app may use, by number or by id. It also reads those that it writes. */
+export interface ChannelAccess<Name = number> {
+  readonly read: readonly Name[];
+  readonly write: readonly Name[];
+}
+
+export function levelIn<Name>(access: ChannelAccess<Name>, channel: Name): 'read' | 'write' | undefined {
+  if (access.write.includes(channel)) return 'write';
+  return access.read.includes(channel) ? 'read' : undefined;
+}
+
 /** Times are in milliseconds, by Postgres's clock. */
 export interface NewGrant {
   readonly subject: string;
@@ -87,6 +98,10 @@ export interface NewGrant {
   /** The kinds that an agent or an app may write. */
   readonly kinds?: readonly number[] | null;
   readonly interest?: AppInterest | null;
+  /** It confines an agent or an app. One without it uses the community as a member does. */
+  readonly access?: ChannelAccess | null;
+  /** A member gave this to their own agent, which can never do more than they can. */
+  readonly withinOwner?: boolean;
 }
 
 /** One row of the append-only store that holds all access. */

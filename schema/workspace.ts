@@ -1,7 +1,7 @@
 import type { Channel } from './channel.ts';
 import type { Community, CommunitySettings, Head, Mode } from './community.ts';
 import type { EventTemplate } from './event.ts';
-import type { CommunityRole, Grant, NewGrant } from './grants.ts';
+import type { ChannelAccess, CommunityRole, Grant, NewGrant } from './grants.ts';
 import type { ExtraStatements } from './jobs.ts';
 
 export interface Invite {
@@ -15,6 +15,9 @@ export interface Invite {
   readonly readOnly?: boolean;
   /** For an agent. */
   readonly kinds?: readonly number[];
+  readonly access?: ChannelAccess;
+  /** Its creator is no admin, and adds an agent of their own. */
+  readonly withinOwner?: true;
   /** The agent's owner, if that is not the creator. */
   readonly owner?: string;
   /** The creator's reason, for the private channels that they are not in. */

@@ -1,14 +1,15 @@
 // The package's `meridian-relay/consumer`: the part of the SDK that an installed app needs, over HTTP alone.
 import { getPublicKey } from 'nostr-tools/pure';
-import type { FeedItem, FeedPage } from '../../schema/apps.ts';
+import type { FeedItem, FeedPage, SharedItem } from '../../schema/apps.ts';
 import type { EventTemplate, NostrEvent } from '../../schema/event.ts';
 import { readSecretKey } from '../../schema/keys.ts';
 import { type FeedOptions, feed, feedPage, postPatiently } from './feed.ts';
 import { HttpClient } from './http.ts';
 import { Refused } from './refused.ts';
+import { type SharedFeedOptions, sharedFeed } from './shared-feed.ts';
 import { keySigner } from './signers.ts';
 
-export type { FeedEvent, FeedItem, FeedPage, FeedRemoval } from '../../schema/apps.ts';
+export type { FeedEvent, FeedItem, FeedPage, FeedRemoval, SharedItem } from '../../schema/apps.ts';
 export type { EventTemplate, NostrEvent } from '../../schema/event.ts';
 
 export interface AppOptions {
@@ -65,6 +66,15 @@ export class App {
   async *feed(after?: number): AsyncGenerator<FeedItem, void> {
     try {
       yield* feed(this.#client, after, this.#options);
+    } catch (error) {
+      rethrow(error);
+    }
+  }
+
+  /** This replica's share of the feed. An item is acknowledged when the loop comes back for the next. */
+  async *sharedFeed(options: Omit<SharedFeedOptions, 'onRetry'> = {}): AsyncGenerator<SharedItem, void> {
+    try {
+      yield* sharedFeed(this.#client, { ...this.#options, ...options });
     } catch (error) {
       rethrow(error);
     }

@@ -7,7 +7,7 @@ export interface FeedOptions extends Pick<RetryOptions, 'onRetry'> {
   readonly onParted?: (cursor: number) => unknown;
 }
 
-const WAIT_SECONDS = 25;
+export const WAIT_SECONDS = 25;
 const TIMEOUT_MS = 45_000;
 
 /** Posts as the client's key, again and again while the relay is away or busy. */

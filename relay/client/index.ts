@@ -1,6 +1,6 @@
 // The package's `meridian-relay/client`. It runs in browsers and in other people's programs, so of the relay it imports
 // only schema/ and types.
-export type { FeedEvent, FeedItem, FeedPage, FeedRemoval } from '../../schema/apps.ts';
+export type { FeedEvent, FeedItem, FeedPage, FeedRemoval, SharedItem } from '../../schema/apps.ts';
 export type { EventTemplate, NostrEvent, Tag } from '../../schema/event.ts';
 export { Kind } from '../../schema/kinds.ts';
 export type { ObserverFrame } from '../../schema/observer.ts';
@@ -48,4 +48,5 @@ export { cancelTurns, replayTurns, type Watcher, watchAgent } from './observer.t
 export { findPerson, getPeople, type Person, updateProfile } from './people.ts';
 export { Refused, UNREACHABLE } from './refused.ts';
 export { retrying } from './retry.ts';
+export { type SharedFeedOptions, sharedFeed } from './shared-feed.ts';
 export { keySigner, type Signer } from './signers.ts';

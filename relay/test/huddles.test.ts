@@ -37,6 +37,18 @@ describe.each(TRANSPORTS)('huddles on %s', (transport) => {
     await expect.poll(told, EVENTUALLY).toEqual([48_101, 48_102, 48_103]);
   });
 
+  test('a confined app joins the huddle of a channel that it may write, for as long as it may', async () => {
+    const { owner, stranger: app, join } = await start();
+    const confine = (access: object) => owner.call('installapp', app.pubkey, { access });
+    await confine({ read: ['parent'] });
+    expect((await join(app)).first.type).toBe('error');
+    await confine({ write: ['parent'] });
+    const speaker = await join(app);
+    expect(speaker.first.type).toBe('joined');
+    await confine({ read: ['parent'] });
+    await speaker.closed;
+  });
+
   test('from the first join to the archived channel, with audio forwarded as it came and never stored', async () => {
     const { ann, bob, community, join } = await start();
     const a = await join(ann);

@@ -185,6 +185,30 @@ test('a reaction that names no channel wakes a lease that is older than its chan
   expect(await woken()).toBe(1);
 });
 
+test('a confined app is woken only by the channels that its grant names', async () => {
+  const { c, lease, send, woken } = await scene();
+  const app = newKey();
+  for (const id of ['mine', 'other']) await send(c.owner.sign({ kind: 9007, tags: [['h', id]] }));
+  await manage(c, 'installapp', [app.pubkey, { access: { read: ['mine'] }, kinds: [30_350] }]);
+  const client = await c.connect(app);
+  const registered = await client.publish(lease({ by: app, ...only({ kinds: [9], '#p': [app.pubkey] }) }));
+  expect(registered).toMatchObject({ ok: true });
+  const mention = (id: string) =>
+    send(
+      c.owner.sign({
+        kind: 9,
+        tags: [
+          ['h', id],
+          ['p', app.pubkey],
+        ],
+      }),
+    );
+  await mention('other');
+  expect(await woken()).toBe(0);
+  await mention('mine');
+  expect(await woken()).toBe(1);
+});
+
 test('retries end, and the endpoint is in neither the table nor the log', async () => {
   const { c, state, sql, lease, send, mention, rows, woken } = await scene();
   state.status = 500;

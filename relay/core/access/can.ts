@@ -1,6 +1,14 @@
 import type { Channel } from '../../../schema/channel.ts';
 import type { Mode } from '../../../schema/community.ts';
-import { type Capability, COMMUNITY, type Grant, gives } from '../../../schema/grants.ts';
+import {
+  type Capability,
+  type ChannelAccess,
+  COMMUNITY,
+  type Grant,
+  gives,
+  levelIn,
+  rankOfRole,
+} from '../../../schema/grants.ts';
 import { Kind } from '../../../schema/kinds.ts';
 import { Refusal } from '../../../schema/reasons.ts';
 import { ARCHIVED, BANNED, NOT_A_MEMBER, NOT_ACTIVE, NOT_AUTHENTICATED, NOT_IN_CHANNEL } from './refusals.ts';
@@ -30,6 +38,9 @@ const MOST_NESTED_HUDDLES = 10;
 const INSUFFICIENT = new Refusal('restricted', 'insufficient scope');
 const NO_UPLOADS = new Refusal('restricted', 'uploading needs a grant in this community');
 const NO_PUSH = new Refusal('restricted', 'push needs a grant in this community');
+const CONFINED = new Refusal('restricted', 'this key may use only the channels that its grant names');
+const READ_ONLY = new Refusal('restricted', 'this key may only read that channel');
+const BEYOND_OWNER = new Refusal('restricted', 'this agent may do no more than its owner');
 const DELETED = new Refusal('restricted', 'the channel was deleted');
 
 const allow = (reason: string, grant?: Grant): AccessDecision => ({ refusal: undefined, reason, grant });
@@ -44,6 +55,7 @@ const LACKS: Record<EffectiveGrant['state'], string> = {
   'not yet': 'its grant has not started',
   expired: 'its grant has expired',
   removed: 'it was removed',
+  suspended: 'its role there goes beyond what it may hold as an agent or an app',
 };
 
 function lacking(refusal: Refusal, key: string | undefined, holding: EffectiveGrant | undefined): AccessDecision {
@@ -96,17 +108,59 @@ export function isDirect(view: AccessView, channel: Channel): boolean {
   return true;
 }
 
+/** Whether it is an agent or an app whose grant names its channels. */
+export const isConfined = (view: AccessView, key: string): boolean => !!view.standing(key).role?.access;
+
+/** A place in a huddle that was joined from its parent counts as the parent does. */
+function levelOf(view: AccessView, key: string, access: ChannelAccess, channel: Channel): ReturnType<typeof levelIn> {
+  const level = levelIn(access, channel.number);
+  if (level || view.holdingIn(key, channel.number)?.grant.granter !== view.community.self) return level;
+  const parent = parentOfHuddle(view, channel);
+  return parent && levelOf(view, key, access, parent);
+}
+
+/** What an agent's or an app's own grant rules out in a channel, whatever its role there. Direct channels are its own affair. */
+export function beyondGrant(
+  view: AccessView,
+  key: string,
+  action: Action,
+  channel: Channel,
+): AccessDecision | undefined {
+  const { role } = view.standing(key);
+  if (!(role?.access || role?.withinOwner) || isDirect(view, channel)) return undefined;
+  const level = role.access ? levelOf(view, key, role.access, channel) : 'write';
+  if (!level) return deny(CONFINED, 'its grant does not name the channel', role);
+  if (level === 'read' && action !== 'read' && action !== 'find')
+    return deny(READ_ONLY, 'its grant names the channel for reading only', role);
+  const theirs = role.withinOwner && can(view, role.sponsor as string, action, channel).refusal;
+  return theirs && theirs !== ARCHIVED ? deny(BEYOND_OWNER, 'its owner may not', role) : undefined;
+}
+
+/** Membership gives more than reading and writing, so a member's own agent has it only where, and as high as, they do. */
+function isSuspended(view: AccessView, key: string, grant: Grant, channel: Channel): boolean {
+  const { role } = view.standing(key);
+  if (beyondGrant(view, key, 'read', channel)) return true;
+  if (!role?.withinOwner) return grant.withinOwner;
+  if (isDirect(view, channel)) return false;
+  const theirs = roleIn(view, role.sponsor as string, channel.number);
+  if (!theirs) return gives(grant, 'write');
+  return gives(grant, 'moderate') && rankOfRole(grant.scope, grant.role) > rankOfRole(theirs.scope, theirs.role);
+}
+
 /** What a key holds in a channel. A grant that came through a huddle's parent lasts while it can read the parent. */
 export function grantInChannel(view: AccessView, key: string, channel: Channel): EffectiveGrant | undefined {
   const holding = view.holdingIn(key, channel.number);
-  if (channel.huddleOf === undefined || holding?.state !== 'held' || holding.grant.granter !== view.community.self)
-    return holding;
+  if (holding?.state !== 'held') return holding;
+  if (isSuspended(view, key, holding.grant, channel)) return { ...holding, state: 'suspended' };
+  if (channel.huddleOf === undefined || holding.grant.granter !== view.community.self) return holding;
   const parent = parentOfHuddle(view, channel);
   return parent && !inChannel(view, key, 'read', parent).refusal ? holding : { ...holding, state: 'expired' };
 }
 
 function inChannel(view: AccessView, key: string | undefined, action: Action, channel: Channel): AccessDecision {
   if (channel.deleted) return deny(DELETED, 'the channel was deleted');
+  const beyond = key !== undefined && beyondGrant(view, key, action, channel);
+  if (beyond) return beyond;
   const standing = view.standing(key);
   const holding = key === undefined || standing.fallen ? undefined : grantInChannel(view, key, channel);
   const role = held(holding);
@@ -125,10 +179,21 @@ function inChannel(view: AccessView, key: string | undefined, action: Action, ch
   return action === 'write' && channel.archived ? deny(ARCHIVED, 'the channel is archived') : decision;
 }
 
+/** A channel that a member's own agent made would be one that its owner is not in. */
+function atLarge(view: AccessView, key: string | undefined, action: Action): AccessDecision {
+  const decision = inCommunity(view, key, action);
+  const { role } = view.standing(key);
+  if (decision.refusal) return decision;
+  if (role?.access) return deny(CONFINED, 'its grant confines it to some channels', role);
+  return role?.withinOwner && action === 'create-channel'
+    ? deny(BEYOND_OWNER, 'its owner makes its channels', role)
+    : decision;
+}
+
 /** Whether a key, or with none an anonymous client, may do something in a channel or in the community at large. */
 export function can(view: AccessView, key: string | undefined, action: Action, channel?: Channel): AccessDecision {
   const barred = barrier(view, key, action);
-  if (!barred) return channel ? inChannel(view, key, action, channel) : inCommunity(view, key, action);
+  if (!barred) return channel ? inChannel(view, key, action, channel) : atLarge(view, key, action);
   if (!key || !channel || barred.refusal !== NOT_A_MEMBER || barred.grant?.scope === COMMUNITY) return barred;
   // A guest who has lost their last channel is a stranger again, and it is that channel's row that says why.
   const own = view.holdingIn(key, channel.number);
@@ -138,6 +203,8 @@ export function can(view: AccessView, key: string | undefined, action: Action, c
 /** Whether a voucher has a say: it may let a key post where an open community would, short of channels that are not public. */
 export function isVouchable(view: AccessView, key: string, channel?: Channel): boolean {
   if (view.community.mode !== 'curated' || barrier(view, key, 'write')) return false;
+  const { role } = view.standing(key);
+  if (role?.access || role?.withinOwner) return false;
   if (!channel) return true;
   const closed = channel.private || channel.hidden || channel.restricted || channel.archived || channel.deleted;
   return !closed && !roleIn(view, key, channel.number);
@@ -155,6 +222,7 @@ export function canUpload(view: AccessView, key: string): AccessDecision {
   const barred = barrier(view, key, 'write');
   if (barred) return barred;
   const { role, holding, class: participant } = view.standing(key);
+  if (role?.access?.write.length === 0) return deny(CONFINED, 'its grant names no channel to write in', role);
   const scopes = participant === 'guest' ? channelsOf(view, key).map(({ number }) => roleIn(view, key, number)) : [];
   const grant = [role, ...scopes].find((each) => gives(each, 'write'));
   return grant ? allow('its role allows it', grant) : lacking(NO_UPLOADS, key, holding);
@@ -193,6 +261,11 @@ export function membersOf(view: AccessView, scope: number): Grant[] {
 export function shareChannel(view: AccessView, guest: string, other: string): boolean {
   const both = (scope: number): boolean => [guest, other].every((key) => roleIn(view, key, scope));
   return view.scopesOf(guest).some((scope) => !view.channelAt(scope)?.deleted && both(scope));
+}
+
+/** Whose profile and presence a key sees if it cannot read the community at large. Anyone may write to a confined program. */
+export function knowsOf(view: AccessView, key: string, other: string): boolean {
+  return isConfined(view, key) || shareChannel(view, key, other);
 }
 
 /** An agent writes only the kinds that its grant lists. It can always delete. */

@@ -7,7 +7,10 @@ import type { RoleChange } from './roles.ts';
 import { held } from './rows.ts';
 import type { AccessView } from './view.ts';
 
-export type GrantTerms = Pick<NewGrant, 'since' | 'until' | 'sponsor' | 'kinds' | 'interest' | 'admits'>;
+export type GrantTerms = Pick<
+  NewGrant,
+  'since' | 'until' | 'sponsor' | 'kinds' | 'interest' | 'admits' | 'access' | 'withinOwner'
+>;
 
 /** A row's terms as its granter can give them, with what its channel is to be told. */
 export interface Delegated extends GrantTerms {

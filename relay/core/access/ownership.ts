@@ -10,7 +10,7 @@ function actsAsOwner(view: AccessView, key: string, scope: number): boolean {
 
 /** The rows as they would be recorded. */
 function asRecorded(view: AccessView, granter: string, rows: readonly NewGrant[]): Grant[] {
-  const blank = { admits: false, sponsor: null, kinds: null, interest: null };
+  const blank = { admits: false, sponsor: null, kinds: null, interest: null, access: null, withinOwner: false };
   return rows.map((row, i) => ({
     ...blank,
     ...row,

@@ -14,7 +14,7 @@ import { goesInChannels, isHandshake, Kind, partiesOf, privacyOf } from '../../.
 import type { Upload } from '../../../schema/media.ts';
 import { Refusal } from '../../../schema/reasons.ts';
 import { visibilityOfKind } from './accepted-event.ts';
-import { type Action, barrier, can, shareChannel } from './can.ts';
+import { type Action, barrier, can, knowsOf } from './can.ts';
 import { isChannelDeletion, wasReader } from './former-readers.ts';
 import { awaitsHandshakes, isAwaited } from './handshakes.ts';
 import { isAmong, moderatesSince, namedIn } from './oversight.ts';
@@ -145,7 +145,7 @@ export class Reader implements ReadPolicy {
       return visibilityOf(audience) === Visibility.staff && !gone && this.keys.includes(event.pubkey);
     }
     if (this.#everyone || this.keys.includes(event.pubkey)) return true;
-    return PEOPLE_KINDS.has(event.kind) && this.keys.some((key) => shareChannel(this.#view, key, event.pubkey));
+    return PEOPLE_KINDS.has(event.kind) && this.keys.some((key) => knowsOf(this.#view, key, event.pubkey));
   }
 
   /** The same for a live event that has matched these filters. */
@@ -179,7 +179,7 @@ export class Reader implements ReadPolicy {
     if (hasLink && settings.lastingLinks && state === 'active') return true;
     if (!posted) return hasLink ? !this.#barred : open && this.#everyone;
     if (audiences.some((audience) => !this.#refusalOf(audience))) return true;
-    return portrait && this.keys.some((key) => shareChannel(this.#view, key, owner));
+    return portrait && this.keys.some((key) => knowsOf(this.#view, key, owner));
   }
 
   /** A report is not for the accused, nor a code for those whom it would let in, nor an edit that names a hidden relative. */

@@ -4,6 +4,7 @@ import {
   COMMUNITY,
   COMMUNITY_ROLES,
   definitionOf,
+  type Grant,
   type NewGrant,
   OPERATOR,
   type Restriction,
@@ -13,7 +14,7 @@ import {
 import { invalid, Refusal } from '../../../schema/reasons.ts';
 import { canSign } from '../../../schema/signatures/point.ts';
 import type { Change } from '../../../schema/workspace.ts';
-import { type Action, can, roleIn } from './can.ts';
+import { type Action, beyondGrant, can, roleIn } from './can.ts';
 import type { Plan } from './community-access.ts';
 import {
   beyondTerm,
@@ -115,13 +116,35 @@ export function checkAgentOwner(view: AccessView, owner: string): Refusal | unde
   return view.standing(owner).class === 'member' ? undefined : invalid("an agent's owner must be a member");
 }
 
-/** A key consents by claiming an agent's invite. After that its terms may change, and its owner may not. */
-function hasConsented({ view, subject }: RoleChange, owner: string): boolean {
-  const last = view
+/** The last role in the community, or removal from it, that was recorded for the subject. */
+function lastRole({ view, subject }: RoleChange): Grant | undefined {
+  return view
     .rowsOf(subject)
     .findLast(({ scope, role }) => scope === COMMUNITY && (role === 'removed' || definitionOf(scope, role)));
+}
+
+/** A key consents by claiming an agent's invite. After that its terms may change, and its owner may not. */
+function hasConsented(request: RoleChange, owner: string): boolean {
+  const last = lastRole(request);
   return last?.role === 'agent' && last.sponsor === owner;
 }
+
+/** An omission never widens a program's access, so a new grant keeps the bounds of the last. */
+function boundsOf(request: RoleChange, role: string, given: GrantTerms): GrantTerms {
+  if (request.channel || (role !== 'agent' && role !== 'app')) return {};
+  const last = lastRole(request);
+  const { access = last?.access } = given;
+  return { access, withinOwner: role === 'agent' && last?.withinOwner };
+}
+
+/** A role in a channel that a program's own grant rules out would give it nothing. */
+export function checkWithinGrant({ view, subject, channel }: Omit<RoleChange, 'actor'>): Refusal | undefined {
+  const beyond = channel && beyondGrant(view, subject, 'read', channel);
+  return beyond && new Refusal('restricted', `that agent or app cannot be in this channel, since ${beyond.reason}`);
+}
+
+export const ownsAgent = ({ view, actor, subject }: RoleChange): boolean =>
+  view.standing(subject).role?.sponsor === actor;
 
 function checkAgent(request: RoleChange, role: string, { sponsor, kinds, interest }: GrantTerms): Refusal | undefined {
   const { view, actor, subject, channel } = request;
@@ -154,7 +177,7 @@ export function grantRole(request: RoleChange, role: string, given: GrantTerms =
   const standing = view.standing(subject);
   const outsider = channel !== undefined && view.community.mode === 'members' && !standing.role;
   // Anyone can make a channel, so only those who admit people to the community can bring an outsider in through one.
-  const terms = { ...given, admits: outsider && !need(view, actor, 'manage') };
+  const terms = { ...given, ...boundsOf(request, role, given), admits: outsider && !need(view, actor, 'manage') };
   const refusal =
     need(view, actor, capabilityToGive(scopeOf(request), role), channel) ??
     checkChannel(request) ??
@@ -164,6 +187,7 @@ export function grantRole(request: RoleChange, role: string, given: GrantTerms =
       ? new Refusal('restricted', 'insufficient scope: that role is above yours')
       : undefined) ??
     checkMayAdmit(request) ??
+    checkWithinGrant(request) ??
     checkDates(terms) ??
     checkUpcoming(request, terms) ??
     checkWithinTerm(request, role, terms) ??
@@ -175,10 +199,14 @@ export function grantRole(request: RoleChange, role: string, given: GrantTerms =
   return bounded instanceof Refusal ? bounded : row(request, role as Role, bounded);
 }
 
-/** The row that takes a key out of a channel, or out of the community and all its channels. Anyone may leave. */
+/**
+ * The row that takes a key out of a channel, or out of the community and all its channels. Anyone may leave,
+ * and remove an agent of theirs from the community.
+ */
 export function revoke(request: RoleChange): NewGrant | Refusal {
   const { view, actor, subject, channel } = request;
-  const authority = actor === subject ? undefined : need(view, actor, channel ? 'moderate' : 'manage', channel);
+  const own = actor === subject || (!channel && ownsAgent(request));
+  const authority = own ? undefined : need(view, actor, channel ? 'moderate' : 'manage', channel);
   const fixed = actor === OPERATOR ? undefined : checkChannel(request);
   return authority ?? fixed ?? checkOutranks(request) ?? row(request, 'removed');
 }

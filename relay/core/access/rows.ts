@@ -3,7 +3,7 @@ import { type Grant, rankOfRole } from '../../../schema/grants.ts';
 /** What a key's rows in one scope come to at some time: the row that decides, and whether it gives anything. */
 export interface EffectiveGrant {
   readonly grant: Grant;
-  readonly state: 'held' | 'not yet' | 'expired' | 'removed';
+  readonly state: 'held' | 'not yet' | 'expired' | 'removed' | 'suspended';
 }
 
 /** What the rows of one scope cannot tell by themselves. */

@@ -20,7 +20,7 @@ export interface CommunityStatus {
   readonly holding: EffectiveGrant | undefined;
   readonly ban: Grant | undefined;
   readonly timeout: Grant | undefined;
-  /** An agent past its end, or without its owner. Its channel rows give nothing, in any mode. */
+  /** An agent or a confined app past its end, or an agent without its owner. Its channel rows give nothing, in any mode. */
   readonly fallen?: boolean;
 }
 
@@ -279,7 +279,7 @@ export class AccessView {
     const guest = admitting.find(held);
     if (guest) return { class: 'guest', role, holding: guest, ban, timeout };
     const [last] = startedRows(validRows(rows?.get(COMMUNITY) ?? [], undefined, this.#around.self), this.time);
-    const fallen = last?.role === 'agent';
+    const fallen = last?.role === 'agent' || !!last?.access;
     return { class: 'visitor', role, holding: holding ?? admitting.at(-1), ban, timeout, fallen };
   }
 

@@ -10,9 +10,10 @@ import {
   isRelayOnly,
   isReplaceable,
   Kind,
+  privacyOf,
 } from '../../../schema/kinds.ts';
 import { invalid, Refusal } from '../../../schema/reasons.ts';
-import { barrier, can, checkAgentKind, checkPost } from '../access/can.ts';
+import { barrier, can, checkAgentKind, checkPost, isConfined } from '../access/can.ts';
 import { BANNED, NOT_ACTIVE, NOT_AUTHENTICATED } from '../access/refusals.ts';
 import type { AccessView } from '../access/view.ts';
 import { ALL_SOURCES, type Arrival, type Candidate, CLIENTS, type Rule, Stage, TRANSFERS, WRITERS } from './rule.ts';
@@ -171,7 +172,9 @@ const protectedByAuthor: Rule = {
 /** The sender vouches for an event that a throwaway key has signed, by one key that passes every check. */
 function writerOf({ view, keys, actor, event: { kind } }: Candidate): string {
   if (!hasThrowawayKey(kind) || keys.length === 0) return actor;
-  const writers = keys.filter((key) => !checkPost(view, key));
+  const writers = keys.filter(
+    (key) => !checkPost(view, key) || (isConfined(view, key) && !barrier(view, key, 'write')),
+  );
   return writers.find((key) => !checkAgentKind(view, key, kind)) ?? writers[0] ?? keys[0];
 }
 
@@ -220,6 +223,7 @@ export const mayWrite: Rule = {
     if (!refusal || channel || barrier(view, writer, 'write')) return refusal;
     const forGuests = isReplaceable(event.kind) || GUEST_KINDS.has(event.kind) || traits?.forGuests;
     if (forGuests && view.standing(actor).class === 'guest') return undefined;
+    if (isConfined(view, writer)) return forGuests || privacyOf(event.kind) ? undefined : refusal;
     if (mode !== 'curated') return refusal;
     if (!checkPost(view, writerOf(candidate))) return undefined;
     return tagValues(event, 'p').some((key) => !can(view, key, 'write').refusal)

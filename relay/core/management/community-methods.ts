@@ -27,6 +27,7 @@ const plainSettings = z.object({
   privacyPolicy: link,
   minPow: z.int().min(0).max(256),
   eoseHints: z.boolean(),
+  adminOnlyAgents: z.boolean(),
 });
 
 interface ShownSettings extends Pick<CommunitySettings, keyof typeof plainSettings.shape> {

@@ -1,5 +1,13 @@
 import { type Channel, FLAGS } from '../../../schema/channel.ts';
-import { COMMUNITY, type Grant, type NewGrant, OPERATOR, rankOfRole } from '../../../schema/grants.ts';
+import {
+  type ChannelAccess,
+  COMMUNITY,
+  type Grant,
+  levelIn,
+  type NewGrant,
+  OPERATOR,
+  rankOfRole,
+} from '../../../schema/grants.ts';
 import { type Change, VIEW_MARKS } from '../../../schema/workspace.ts';
 import { recordAct } from '../../../subsystems/store/index.ts';
 import type { CommunityAccess } from '../access/community-access.ts';
@@ -9,14 +17,25 @@ const JUSTIFICATION = 'the database lost this in a failover or a restore';
 const STRICTEST_FIRST = ['members', 'curated', 'open'];
 const NEVER = Number.POSITIVE_INFINITY;
 
+/** What both allow, if that is less than `present`. */
+function narrowedAccess(present: ChannelAccess | null, former: ChannelAccess | null): ChannelAccess | undefined {
+  if (!former || !present) return former ?? undefined;
+  const write = present.write.filter((scope) => former.write.includes(scope));
+  const read = [...present.read, ...present.write].filter((scope) => levelIn(former, scope) && !write.includes(scope));
+  return write.length < present.write.length || read.length < present.read.length ? { read, write } : undefined;
+}
+
 /** The row that cuts `present` down to `former`, if that gave less. */
 function narrowed(present: Grant, former: Grant | undefined): NewGrant | undefined {
   const { subject, scope } = present;
   if (!former) return { subject, scope, role: 'removed', justification: JUSTIFICATION };
   const lower = rankOfRole(scope, former.role) < rankOfRole(scope, present.role);
   const sooner = (former.until ?? NEVER) < (present.until ?? NEVER);
-  if (!lower && !sooner) return undefined;
-  return { ...(lower ? former : present), until: (sooner ? former : present).until, justification: JUSTIFICATION };
+  const access = narrowedAccess(present.access, former.access);
+  const kinds = present.kinds?.filter((kind) => former.kinds?.includes(kind) ?? true);
+  if (!lower && !sooner && !access && kinds?.length === present.kinds?.length) return undefined;
+  const terms = lower ? former : { ...present, kinds, access: access ?? present.access };
+  return { ...terms, until: (sooner ? former : present).until, justification: JUSTIFICATION };
 }
 
 /** A key that has been decided on since the loss is left as it is, and so is the community's only owner. */

@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { COMMUNITY } from '../../../schema/grants.ts';
-import { roleIn, shareChannel } from '../../core/access/can.ts';
+import { barrier, isConfined, roleIn, shareChannel } from '../../core/access/can.ts';
 import { need } from '../../core/access/roles.ts';
 import { method } from '../../core/management/method.ts';
 import { key } from '../../core/management/params.ts';
@@ -8,7 +8,8 @@ import { key } from '../../core/management/params.ts';
 export const AGENT_METHODS = {
   /** Tells people from programs and visitors. It shows what the member list does, and a guest only those whom they meet. */
   getroles: method(z.tuple([z.array(key).max(1000)]), ({ access: { view }, actor }, keys) => {
-    const refusal = need(view, actor, 'read');
+    // A confined program has to know who writes to it.
+    const refusal = isConfined(view, actor) ? barrier(view, actor, 'read')?.refusal : need(view, actor, 'read');
     if (refusal && view.standing(actor).class !== 'guest') return refusal;
     return keys.flatMap((pubkey) => {
       const meets = (): boolean => pubkey === actor || shareChannel(view, actor, pubkey);

@@ -3,11 +3,14 @@ import { dateArgument, keyOperand, kindsArgument, repeated } from '../../core/co
 import { onHost, run } from '../../core/command-line/methods.ts';
 import { table } from '../../core/command-line/output.ts';
 import type { ResultOf } from '../../core/management/method.ts';
+import { AGENT_METHODS } from './agent-methods.ts';
+import { describeAccess } from './describe.ts';
 import { APP_METHODS } from './methods.ts';
 
 interface InstallOptions {
   reads?: number[] | 'all';
   channel?: string[];
+  readOnly?: string[];
   allChannels?: true;
   writes?: number[] | 'none';
   since?: number;
@@ -19,7 +22,7 @@ function appTable(apps: ResultOf<typeof APP_METHODS.listapps>): string {
   const rows = apps.map((app) => [
     app.subject,
     app.interest?.kinds ?? 'all',
-    app.interest?.channels ?? 'all',
+    describeAccess(app),
     app.kinds?.length ? app.kinds : 'nothing',
     app.since,
     app.until,
@@ -33,21 +36,73 @@ function unless(word: string, parse: (text: string) => unknown): (text: string) 
   return (text) => (text === word ? word : parse(text));
 }
 
+function withChannels(command: Command): Command {
+  return command
+    .option(
+      '--channel <id>',
+      'confine it to channels, of which it reads and writes this one; may be repeated',
+      repeated,
+    )
+    .option('--read-only <id>', 'the same, for one that it only reads', repeated)
+    .addOption(new Option('--all-channels', 'let it use every public channel').conflicts(['channel', 'readOnly']));
+}
+
+function accessOf({
+  channel,
+  readOnly,
+  allChannels,
+}: InstallOptions): { read?: string[]; write?: string[] } | null | undefined {
+  return allChannels ? null : (channel ?? readOnly) && { read: readOnly, write: channel };
+}
+
+function agentTable(agents: ResultOf<typeof AGENT_METHODS.listagents>): string {
+  const rows = agents.map((agent) => [
+    agent.subject,
+    agent.owner ?? '(app)',
+    agent.state,
+    describeAccess(agent),
+    agent.kinds?.length ? agent.kinds : 'nothing',
+    agent.until,
+  ]);
+  return table([['KEY', 'OWNER', 'STATE', 'CHANNELS', 'WRITES', 'UNTIL'], ...rows]);
+}
+
+function addAgentsCommands(program: Command): void {
+  const agents = program.command('agents').description("see, confine and stop a community's agents and apps");
+  const onKey = (name: string, description: string): Command =>
+    onHost(agents, name, description).addArgument(keyOperand());
+  onHost(agents, 'list', 'list them, with their owners and channels').action((_options: unknown, command: Command) =>
+    run(command, AGENT_METHODS.listagents, [], agentTable),
+  );
+  withChannels(onKey('set', 'change the channels or the kinds that one may use'))
+    .option('--writes <kinds>', 'the kinds that it may write, or "none"', unless('none', kindsArgument))
+    .action((key: string, given: InstallOptions, command: Command) => {
+      const terms = { access: accessOf(given), kinds: given.writes === 'none' ? [] : given.writes };
+      return run(command, AGENT_METHODS.setagent, [key, terms], (grant) => `Its channels: ${describeAccess(grant)}.`);
+    });
+  onKey('stop', 'stop its reading and writing, and keep its grants').action(
+    (key: string, _options: unknown, command: Command) =>
+      run(command, AGENT_METHODS.stopagent, [key], () => `Stopped ${key}.`),
+  );
+  onKey('resume', 'let it go on').action((key: string, _options: unknown, command: Command) =>
+    run(command, AGENT_METHODS.resumeagent, [key], () => `Resumed ${key}.`),
+  );
+}
+
 export function addAppCommands(program: Command): void {
+  addAgentsCommands(program);
   const app = program.command('app').description('manage the programs that follow a community');
   const onKey = (name: string, description: string): Command =>
     onHost(app, name, description)
       .addArgument(keyOperand())
       .option('--justification <text>', 'why; it is kept with the grant');
 
-  onKey('install', 'make a key an app, or change the terms that are named')
+  withChannels(onKey('install', 'make a key an app, or change the terms that are named'))
     .option(
       '--reads <kinds>',
       'the kinds in its feed, such as 9,7, or "all" (at first: all)',
       unless('all', kindsArgument),
     )
-    .option('--channel <id>', 'keep its feed to this channel; may be repeated', repeated)
-    .addOption(new Option('--all-channels', 'do not keep its feed to some channels').conflicts('channel'))
     .option(
       '--writes <kinds>',
       'the kinds that it may write, or "none" (at first: none)',
@@ -56,9 +111,11 @@ export function addAppCommands(program: Command): void {
     .option('--since <date>', 'when it starts', dateArgument)
     .option('--until <date>', 'when it ends, or "never"', unless('never', dateArgument))
     .action((key: string, given: InstallOptions, command: Command) => {
-      const { reads, channel, allChannels, writes, since, until, justification } = given;
+      const { reads, channel = [], readOnly = [], writes, since, until, justification } = given;
+      const access = accessOf(given);
       const options = {
-        interest: { kinds: reads === 'all' ? null : reads, channels: allChannels ? null : channel },
+        interest: { kinds: reads === 'all' ? null : reads, channels: access && [...channel, ...readOnly] },
+        access,
         kinds: writes === 'none' ? [] : writes,
         since,
         until: until === 'never' ? null : until,

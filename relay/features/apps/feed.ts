@@ -22,7 +22,7 @@ const PAGE_LENGTH = 1000;
 const PAGE_ENTRIES = 8000;
 /** A request passes over this many pages with nothing for the app before it answers with the cursor alone. */
 const MOST_PAGES = 20;
-const POLL_MS = 100;
+export const POLL_MS = 100;
 
 const NOT_AN_APP = new Refusal('restricted', 'this key is not an installed app');
 const BAD_REQUEST = invalid('the body must be {after, wait}: a cursor, and up to 25 seconds');
@@ -32,7 +32,7 @@ const AHEAD = invalid("the cursor is beyond the end of this community's log");
 
 const requestSchema = z.strictObject({ after: z.int().min(0).nullish(), wait: z.number().min(0).max(25).default(0) });
 
-function appGrant({ key, reader, tenant }: Caller): Grant | Refusal {
+export function appGrant({ key, reader, tenant }: Caller): Grant | Refusal {
   if (key === undefined) return NOT_AUTHENTICATED;
   const { role } = tenant.view.standing(key);
   return reader.check([]) ?? (role?.role === 'app' ? role : NOT_AN_APP);
@@ -90,15 +90,42 @@ function itemOf(
   return shown ? { type: 'event', cursor, event, imported: logged.imported } : [];
 }
 
+/** The app's items in one page of the log, judged by its access once that page has been read. */
+export async function readItems(
+  caller: Caller,
+  after: number,
+  until?: number,
+): Promise<{ items: FeedItem[]; through: number } | Refusal> {
+  const { tenant } = caller;
+  const grant = appGrant(caller);
+  if (grant instanceof Refusal) return grant;
+  const interest = { kinds: grant.interest?.kinds, bodies: true, removals: true };
+  const cost = Math.min(1, ((until ?? Number.POSITIVE_INFINITY) - after) / PAGE_LENGTH) * PAGE_ENTRIES;
+  const { entries, through } = await readInTurn(caller, Math.ceil(cost), () =>
+    tenant.store.records.page(interest, after, PAGE_LENGTH, until),
+  );
+  // After the page, so that the view knows of any removal that came before one of its events.
+  await tenant.confirm();
+  const former = await formerChannels(tenant, entries);
+  const history = entries.some(({ type }) => type === 'removal') ? await historyOf(tenant, grant.subject) : tenant.view;
+  if (appGrant(caller) !== grant) return readItems(caller, after, until);
+  const items: FeedItem[] = [];
+  for (let at = 0; at < entries.length; at += CHECKED_AT_ONCE) {
+    const some = entries.slice(at, at + CHECKED_AT_ONCE);
+    items.push(...(await inTurn(caller, () => some.flatMap((each) => itemOf(caller, grant, each, former, history)))));
+  }
+  return { items, through };
+}
+
 /** Reads on from the cursor until it has items. At the end of the log it waits for more, as long as `mayWait` says. */
-async function readFeed(
+export async function readFeed(
   caller: Caller,
   after: number | undefined,
   mayWait: () => boolean,
 ): Promise<FeedPage | Refusal> {
   const { tenant } = caller;
   await tenant.confirm();
-  let grant = appGrant(caller);
+  const grant = appGrant(caller);
   if (grant instanceof Refusal) return grant;
   let cursor =
     after ??
@@ -112,30 +139,24 @@ async function readFeed(
   for (let pages = 0; ; ) {
     const behind = cursor < tenant.confirmed;
     if (behind ? pages++ === MOST_PAGES : !mayWait()) return { items: [], cursor, more: behind };
-    const interest = { kinds: grant.interest?.kinds, bodies: true, removals: true };
-    const page = behind
-      ? await readInTurn(caller, PAGE_ENTRIES, () => tenant.store.records.page(interest, cursor, PAGE_LENGTH))
-      : await sleep(POLL_MS, undefined);
-    // After the page, so that the view knows of any removal that came before one of its events.
-    await tenant.confirm();
-    const former = await formerChannels(tenant, page?.entries ?? []);
-    const removes = page?.entries.some(({ type }) => type === 'removal');
-    const history = removes ? await historyOf(tenant, grant.subject) : tenant.view;
-    const current = appGrant(caller);
-    if (current instanceof Refusal) return current;
-    const unchanged = current === grant;
-    grant = current;
-    if (!page || !unchanged) continue;
-    cursor = page.through;
-    const items: FeedItem[] = [];
-    for (let at = 0; at < page.entries.length; at += CHECKED_AT_ONCE) {
-      const some = page.entries.slice(at, at + CHECKED_AT_ONCE);
-      items.push(
-        ...(await inTurn(caller, () => some.flatMap((each) => itemOf(caller, current, each, former, history)))),
-      );
+    if (!behind) {
+      await sleep(POLL_MS);
+      await tenant.confirm();
+      const lost = appGrant(caller);
+      if (lost instanceof Refusal) return lost;
+      continue;
     }
-    if (items.length > 0) return { items, cursor, more: cursor < tenant.confirmed };
+    const page = await readItems(caller, cursor);
+    if (page instanceof Refusal) return page;
+    cursor = page.through;
+    if (page.items.length > 0) return { items: page.items, cursor, more: cursor < tenant.confirmed };
   }
+}
+
+/** Whether a request that gives so many seconds may still wait. */
+export function waiting(caller: Caller, seconds: number, isClosing: () => unknown): () => boolean {
+  const until = performance.now() + seconds * 1000;
+  return () => performance.now() < until && !caller.cancelled && !isClosing();
 }
 
 /** An app's events and removals in the order of the log, from a cursor that the app keeps. */
@@ -143,8 +164,6 @@ export async function postFeed(caller: Caller, input: unknown, isClosing: () => 
   const { data } = requestSchema.safeParse(input ?? {});
   if (!data) return BAD_REQUEST;
   if (caller.key === undefined) return NOT_AUTHENTICATED;
-  const until = performance.now() + data.wait * 1000;
-  const mayWait = (): boolean => performance.now() < until && !caller.cancelled && !isClosing();
-  const page = await readFeed(caller, data.after ?? undefined, mayWait);
+  const page = await readFeed(caller, data.after ?? undefined, waiting(caller, data.wait, isClosing));
   return page instanceof Refusal ? page : longJsonResponse(caller.holder, page);
 }

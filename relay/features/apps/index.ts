@@ -1,19 +1,32 @@
+import { appTables } from '../../../subsystems/apps/index.ts';
 import type { Feature } from '../../core/feature.ts';
 import { withCaller } from '../../core/http/app.ts';
+import { AGENT_METHODS } from './agent-methods.ts';
 import { addAppCommands } from './cli.ts';
 import { postFeed } from './feed.ts';
 import { APP_METHODS } from './methods.ts';
+import { postSharedFeed } from './shared-feed.ts';
+
+const methods = { ...APP_METHODS, ...AGENT_METHODS };
 
 declare module '../../core/management/methods.ts' {
-  interface Methods extends Readonly<typeof APP_METHODS> {}
+  interface Methods extends Readonly<typeof methods> {}
 }
 
 export const apps: Feature = {
   name: 'apps',
-  methods: APP_METHODS,
+  tables: appTables,
+  methods,
   routes(app, { lifecycle }) {
-    const feed = withCaller((caller, input) => postFeed(caller, input, () => lifecycle.closedBecause), true);
-    app.post('/feed', feed);
+    const isClosing = (): unknown => lifecycle.closedBecause;
+    app.post(
+      '/feed',
+      withCaller((caller, input) => postFeed(caller, input, isClosing), true),
+    );
+    app.post(
+      '/feed/shared',
+      withCaller((caller, input) => postSharedFeed(caller, input, isClosing), true),
+    );
   },
   cli: addAppCommands,
 };

@@ -8,6 +8,7 @@ const LONGEST_QUOTE = 200;
 const NAMES: Record<string, string> = {
   about: 'the description',
   adminKey: "the administrator's key",
+  adminOnlyAgents: 'only admins add agents',
   eoseHints: 'hints at the end of stored events',
   kinds: 'the kinds that it takes',
   minPow: 'the proof of work',

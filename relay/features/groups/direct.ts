@@ -46,7 +46,13 @@ async function setHidden({ tenant, actor }: Opener, id: string, hidden: boolean)
 /** A guest knows only the people in their channels, and is put in touch with no others. */
 function checkReachable(view: AccessView, actor: string, others: readonly string[]): Refusal | undefined {
   const guest = view.standing(actor).class === 'guest' && view.community.mode === 'members';
-  const refusal = guest ? undefined : need(view, actor, 'create-channel');
+  // A direct channel is beyond the bounds of an agent's grant. Its kinds say whether it may open one.
+  const isAgent = view.standing(actor).role?.role === 'agent';
+  const refusal = guest
+    ? undefined
+    : isAgent
+      ? barrier(view, actor, 'write')?.refusal
+      : need(view, actor, 'create-channel');
   const reachable = (key: string): boolean => !barrier(view, key, 'read') && (!guest || shareChannel(view, actor, key));
   return refusal ?? (others.every(reachable) ? undefined : UNREACHABLE);
 }

@@ -3,7 +3,7 @@ import { tagValue } from '../../../schema/event.ts';
 import { expiryOf } from '../../../schema/kinds.ts';
 import { invalid, Refusal } from '../../../schema/reasons.ts';
 import type { Invite, Mark } from '../../../schema/workspace.ts';
-import { barrier, roleIn } from '../../core/access/can.ts';
+import { barrier, beyondGrant, roleIn } from '../../core/access/can.ts';
 import type { PlannedGrant } from '../../core/access/notices.ts';
 import { ARCHIVED, NOT_IN_CHANNEL } from '../../core/access/refusals.ts';
 import { checkDates, need, planOf, revoke, row } from '../../core/access/roles.ts';
@@ -98,6 +98,8 @@ export const joinGroup: ChannelCommand = (context, channel) => {
   const { view, event, actor } = context;
   // Its id is recorded, so that it cannot be played again after a removal.
   if (roleIn(view, actor, channel.number)) return { quiet: true, result: ALREADY_IN };
+  const beyond = beyondGrant(view, actor, 'read', channel)?.refusal;
+  if (beyond) return beyond;
   const code = tagValue(event, 'code');
   if (code) return joinWithCode(context, channel, code);
   const barred = barrier(view, actor, 'write')?.refusal ?? (need(view, actor, 'find', channel) && NEEDS_CODE);

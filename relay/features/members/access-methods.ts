@@ -29,7 +29,9 @@ const asOf = optional({ asOf: time });
 const kinds = z.array(kind).max(1000);
 const grantTerms = optional({ channel, since: time, until: time, justification: text, owner: key, kinds });
 
-type Decide = (request: RoleChange) => NewGrant | Refusal | Promise<NewGrant | Refusal>;
+/** The row that is asked for, or that row and then those that go with it. */
+type Decided = NewGrant | NewGrant[] | Refusal;
+type Decide = (request: RoleChange) => Decided | Promise<Decided>;
 
 interface RowOptions {
   channel?: string;
@@ -52,7 +54,7 @@ async function putRows(
       const row = await decide({ view, actor, subject, channel, justification: options.justification });
       if (row instanceof Refusal)
         return subjects.length > 1 ? new Refusal(row.prefix, `for ${subject}: ${row.cause}`) : row;
-      rows.push(row);
+      rows.push(...[row].flat());
     }
     return planOf(rows, channel?.number ?? COMMUNITY);
   });

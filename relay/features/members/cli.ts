@@ -26,6 +26,8 @@ type AsOf = OptionsOf<typeof ACCESS_METHODS.who, 2>;
 type GrantOptions = OptionsOf<typeof ACCESS_METHODS.addgrant, 2> & { role: string };
 type InviteOptions = OptionsOf<typeof INVITE_METHODS.createinvite, 0> & {
   channel?: string[];
+  readOnly?: string[];
+  allChannels?: true;
   expires?: number;
   maxUses?: number;
 };
@@ -147,14 +149,21 @@ function addInviteCommands(program: Command): void {
   const invite = program.command('invite').description('manage invite codes');
   onHost(invite, 'create', 'make a code, and a link that uses it')
     .addOption(new Option('--class <class>', 'what its users become').choices(INVITE_CLASSES))
-    .option('--channel <id>', 'a channel that they join; can be repeated', repeated)
+    .option(
+      '--channel <id>',
+      'a channel that they join, and for an agent, one of its only ones; can be repeated',
+      repeated,
+    )
+    .option('--read-only <id>', 'a channel that an agent may only read; can be repeated', repeated)
+    .addOption(new Option('--all-channels', 'let an agent use every public channel too').conflicts('readOnly'))
     .option('--expires <duration>', 'how long the code works (default: 72h)', durationArgument)
     .option('--max-uses <count>', 'how many keys can use it', wholeNumber(1, 2 ** 30))
     .option('--until <date>', 'when their access ends', dateArgument)
     .option('--owner <key>', "an agent's owner", keyArgument)
     .option('--kinds <list>', 'the kinds that an agent may write, such as 9,7', kindsArgument)
-    .action(({ host, channel, expires, maxUses, ...rest }: InviteOptions, command: Command) => {
-      const terms = { ...rest, channels: channel, ttl_secs: expires, max_uses: maxUses };
+    .action(({ host, channel, readOnly, allChannels, expires, maxUses, ...rest }: InviteOptions, command: Command) => {
+      const access = allChannels ? null : readOnly && { read: readOnly, write: channel };
+      const terms = { ...rest, access, channels: channel, ttl_secs: expires, max_uses: maxUses };
       return run(
         command,
         inviteAt(host, terms),

@@ -1,5 +1,5 @@
 import type { Channel } from '../../../schema/channel.ts';
-import { COMMUNITY, type Grant } from '../../../schema/grants.ts';
+import { type ChannelAccess, COMMUNITY, type Grant } from '../../../schema/grants.ts';
 import { type Action, can, isVouchable, roleIn } from '../../core/access/can.ts';
 import { oversees } from '../../core/access/oversight.ts';
 import type { AccessView } from '../../core/access/view.ts';
@@ -15,6 +15,13 @@ function isInForce(view: AccessView, grant: Grant): boolean {
   return [ban, timeout, removed ? undefined : roleIn(view, grant.subject, grant.scope)].some(
     (each) => each?.seq === grant.seq,
   );
+}
+
+/** By their ids, and without those that are gone. */
+export function showAccess(view: AccessView, { read, write }: ChannelAccess): ChannelAccess<string> {
+  const ids = (scopes: readonly number[]): string[] =>
+    scopes.flatMap((scope) => view.channelAt(scope) ?? []).flatMap(({ id, deleted }) => (deleted ? [] : id));
+  return { read: ids(read), write: ids(write) };
 }
 
 /** A grant as people and programs are shown it. `row` is its number in the log. */
@@ -33,6 +40,9 @@ export function showGrant(view: AccessView, grant: Grant) {
     owner: (role === 'agent' && sponsor) || undefined,
     kinds: kinds ?? undefined,
     interest: grant.interest ?? undefined,
+    /** Null for an agent or an app that may use every public channel. */
+    access: role === 'agent' || role === 'app' ? grant.access && showAccess(view, grant.access) : undefined,
+    withinOwner: grant.withinOwner || undefined,
     inForce: isInForce(view, grant),
   };
 }
@@ -50,7 +60,11 @@ export function disclosureTo(view: AccessView, actor: string): Disclose {
     const { subject, scope } = grant;
     if (!overseen.has(scope)) overseen.set(scope, oversees(view, actor, scope));
     if (subject === actor || overseen.get(scope)) return grant;
-    return scope === COMMUNITY ? { ...grant, justification: '', interest: null } : undefined;
+    if (scope !== COMMUNITY) return undefined;
+    const findable = (scopes: readonly number[]): number[] =>
+      scopes.filter((each) => !can(view, actor, 'find', view.channelAt(each)).refusal);
+    const access = grant.access && { read: findable(grant.access.read), write: findable(grant.access.write) };
+    return { ...grant, justification: '', interest: null, access };
   };
 }
 

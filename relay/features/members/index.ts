@@ -25,7 +25,7 @@ declare module '../../core/management/methods.ts' {
 
 export { putRow } from './access-methods.ts';
 export { BLOCKED_BY_SUBJECT, isBlockedByAny, readBlocks } from './blocks.ts';
-export { listGrants } from './explain.ts';
+export { disclosureTo, listGrants, showGrant } from './explain.ts';
 export {
   checkInviter,
   checkUsable,
@@ -37,6 +37,7 @@ export {
   overruledScopes,
 } from './invites.ts';
 export { KEY_METHODS } from './key-methods.ts';
+export { accessNamed, channelAccess, withChannelRows } from './programs.ts';
 export { isAccused, isReportedFrom, moveReportsOut, openReports, settleReports } from './reports.ts';
 
 export const members: Feature = {

@@ -7,16 +7,18 @@ import type { AccessView } from '../../core/access/view.ts';
 import { claimOwner } from '../../core/management/first-owner.ts';
 import { listLive } from '../../core/management/live-marks.ts';
 import { method, reading } from '../../core/management/method.ts';
-import { checkInviter, checkUsable, createInvite, inviteId, inviteTerms } from './invites.ts';
+import { showAccess } from './explain.ts';
+import { checkCreator, checkInviter, checkUsable, createInvite, inviteId, inviteTerms } from './invites.ts';
 
 /** Its times are in Unix seconds. */
 function showInvite(view: AccessView, id: string, invite: Invite) {
-  const { role, channels, creator, expires, until, maxUses, uses } = invite;
+  const { role, channels, access, creator, expires, until, maxUses, uses } = invite;
   const seconds = (ms: number | null): number | null => ms && Math.floor(ms / 1000);
   return {
     id,
     class: role,
     channels: channels.map((scope) => view.channelAt(scope)?.id),
+    access: access && showAccess(view, access),
     creator,
     expires_at: seconds(expires),
     until: seconds(until),
@@ -25,7 +27,7 @@ function showInvite(view: AccessView, id: string, invite: Invite) {
     read_only: invite.readOnly === true,
     /** It does not work while its creator could not make it. */
     in_force: !(role
-      ? need(view, creator, 'manage')
+      ? checkCreator(view, invite)
       : checkInviter(view, creator, view.channelAt(channels[0]) as Channel)),
   };
 }
@@ -48,8 +50,9 @@ export const INVITE_METHODS = {
   revokeinvite: method(z.tuple([z.string().max(200)]), ({ access: { view, store }, actor, act }, named) =>
     act(async () => {
       const id = /^\d+-[0-9a-f]{32}$/.test(named) ? named : inviteId(named);
-      const refusal = need(view, actor, 'manage');
-      if (refusal || !(await store.workspace.mark('invite', id))) return refusal ?? invalid('there is no such invite');
+      const invite = await store.workspace.mark('invite', id);
+      const refusal = invite?.withinOwner && invite.creator === actor ? undefined : need(view, actor, 'manage');
+      if (refusal || !invite) return refusal ?? invalid('there is no such invite');
       return { marks: [{ type: 'invite', key: id, detail: null }], result: true };
     }),
   ),

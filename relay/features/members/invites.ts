@@ -2,7 +2,7 @@ import { hash, randomBytes } from 'node:crypto';
 import { z } from 'zod';
 import type { Channel } from '../../../schema/channel.ts';
 import { nowSeconds, serializeEvent } from '../../../schema/event.ts';
-import { COMMUNITY, type Grant, OPERATOR, type Role, rankOfRole } from '../../../schema/grants.ts';
+import { COMMUNITY, type Grant, levelIn, OPERATOR, type Role, rankOfRole } from '../../../schema/grants.ts';
 import { agentCode } from '../../../schema/invite-code.ts';
 import { Kind } from '../../../schema/kinds.ts';
 import { invalid, Refusal } from '../../../schema/reasons.ts';
@@ -14,10 +14,19 @@ import { trackOf } from '../../core/access/grant-index.ts';
 import type { PlannedGrant } from '../../core/access/notices.ts';
 import { isOthersDirect } from '../../core/access/oversight.ts';
 import { NOT_AUTHENTICATED } from '../../core/access/refusals.ts';
-import { checkAgentOwner, checkDates, need, planOf, type RoleChange, row } from '../../core/access/roles.ts';
+import {
+  checkAgentOwner,
+  checkDates,
+  checkWithinGrant,
+  need,
+  planOf,
+  type RoleChange,
+  row,
+} from '../../core/access/roles.ts';
 import type { AccessView } from '../../core/access/view.ts';
 import { key, kind, NO_CHANNEL, optional, text, time } from '../../core/management/params.ts';
 import type { SigningAccess } from '../../core/tenants/tenant.ts';
+import { accessNamed, channelAccess, checkAddsOwnAgent, ownAgentRows } from './programs.ts';
 
 export const INVITE_CLASSES = ['member', 'guest', 'agent'] as const;
 
@@ -32,6 +41,8 @@ export const inviteTerms = optional({
   until: time,
   read_only: z.boolean(),
   kinds: z.array(kind).max(1000),
+  /** Without it, an agent is confined to `channels`, if there are any. Null leaves it every public channel. */
+  access: channelAccess.nullable(),
   owner: key,
   justification: text,
 });
@@ -57,9 +68,20 @@ export function inviteId(code: string, scope = COMMUNITY): string {
 
 export function createInvite(view: AccessView, actor: string, terms: InviteTerms): Plan<Issued> | Refusal {
   const { class: role = 'member', channels: ids = [], ttl_secs = DEFAULT_TTL_SECONDS, max_uses, until, kinds } = terms;
-  const channels = ids.flatMap((id) => view.channel(id) ?? []);
-  const refusal = need(view, actor, 'manage') ?? (channels.length < ids.length ? NO_CHANNEL : checkDates({ until }));
+  const notAdmin = need(view, actor, 'manage');
+  const withinOwner = notAdmin && role === 'agent' && (terms.owner ?? actor) === actor ? true : undefined;
+  const refusal = (withinOwner ? checkAddsOwnAgent(view, actor) : notAdmin) ?? checkDates({ until });
   if (refusal) return refusal;
+  if (role !== 'agent' && terms.access) return invalid('only an agent is confined to channels');
+  const { access: named = role === 'agent' && ids.length > 0 ? { write: ids } : null } = terms;
+  // Also of an agent that is not confined, a member may name only what they can use.
+  const joined = role === 'agent' ? accessNamed(view, actor, named ?? { write: ids }) : undefined;
+  if (joined instanceof Refusal) return joined;
+  const listed = ids.flatMap((id) => view.channel(id) ?? []);
+  if (joined && (listed.length < ids.length || listed.some(({ number }) => !levelIn(joined, number))))
+    return invalid('an agent can join only the channels that its access names');
+  if (listed.length < ids.length) return NO_CHANNEL;
+  const channels = joined ? [...joined.write, ...joined.read].flatMap((scope) => view.channelAt(scope) ?? []) : listed;
   if (channels.some((channel) => channel.type === 'dm' || channel.deleted || isOthersDirect(view, actor, channel)))
     return invalid('nobody can be invited to that channel');
   if ((role === 'agent') !== (kinds !== undefined)) return invalid('an invite for an agent, and no other, lists kinds');
@@ -78,12 +100,14 @@ export function createInvite(view: AccessView, actor: string, terms: InviteTerms
     role,
     readOnly: terms.read_only,
     kinds,
+    access: named ? joined : undefined,
+    withinOwner,
     owner: terms.owner,
     justification: terms.justification,
     channels: channels.map(({ number }) => number),
     expires: Date.now() + ttl_secs * 1000,
     until: until ?? null,
-    maxUses: max_uses ?? null,
+    maxUses: max_uses === undefined && withinOwner ? 1 : (max_uses ?? null),
     uses: 0,
   };
   const id = inviteId(code);
@@ -155,22 +179,42 @@ function rowsFor(
   overruled: ReadonlySet<number>,
 ): (PlannedGrant | Refusal)[] {
   const { view, subject } = claim;
-  const { role, until, kinds, creator, owner = creator } = invite;
-  const inChannels = role === 'agent' ? 'bot' : invite.readOnly ? 'guest' : 'member';
+  const { role, until, kinds, access, creator, owner = creator } = invite;
+  const inChannel = (scope: number): Role => {
+    if (invite.readOnly || access?.read.includes(scope)) return 'guest';
+    return role === 'agent' ? 'bot' : 'member';
+  };
   // A new invite also prolongs the same role, as when a guest is asked to stay another week.
   const prolongs = (held: Grant | undefined, given: string | null): boolean =>
     held?.role === given && held.until !== null && held.until < (until ?? Number.POSITIVE_INFINITY);
-  const gains = (held: Grant | undefined): boolean => !held || prolongs(held, inChannels);
+  const gains = (scope: number, held = roleIn(view, subject, scope)): boolean =>
+    !held || prolongs(held, inChannel(scope));
   const rows = invite.channels
-    .filter((scope) => gains(roleIn(view, subject, scope)) && !overruled.has(scope))
+    .filter((scope) => gains(scope) && !overruled.has(scope))
     .flatMap((scope) => view.channelAt(scope) ?? [])
     .filter((channel) => !channel.deleted && !isOthersDirect(view, creator, channel))
-    .map((channel) => invitedRow({ ...claim, channel }, id, invite, inChannels));
+    .filter((channel) => !checkWithinGrant({ ...claim, channel }))
+    .map((channel) => invitedRow({ ...claim, channel }, id, invite, inChannel(channel.number)));
   const current = view.standing(subject).role;
   const rises = rankOfRole(COMMUNITY, current?.role) < rankOfRole(COMMUNITY, role ?? undefined);
   if (!role || current?.role === 'agent' || current?.role === 'app' || !(rises || prolongs(current, role))) return rows;
   if (overruled.has(COMMUNITY)) return rises ? [] : rows;
-  return [invitedRow(claim, id, invite, role, role === 'agent' ? { kinds, sponsor: owner } : {}), ...rows];
+  return [invitedRow(claim, id, invite, role, role === 'agent' ? { kinds, access, sponsor: owner } : {}), ...rows];
+}
+
+export const checkCreator = (view: AccessView, { creator, withinOwner }: Invite): Refusal | undefined =>
+  withinOwner ? checkAddsOwnAgent(view, creator) : need(view, creator, 'manage');
+
+async function claimedRows(
+  access: CommunityAccess,
+  claim: Omit<RoleChange, 'actor'>,
+  id: string,
+  invite: Invite,
+): Promise<(PlannedGrant | Refusal)[]> {
+  const overruled = await overruledScopes(access, claim.subject, invite);
+  if (!invite.withinOwner) return rowsFor(claim, id, invite, overruled);
+  const request = { ...claim, actor: invite.creator, justification: `invite ${id} by ${invite.creator}` };
+  return overruled.has(COMMUNITY) ? [] : ownAgentRows(access, request, invite);
 }
 
 /** NIP-43. An invite is only as good as its creator's right to make it now. */
@@ -185,9 +229,9 @@ export async function claimInvite(
   if (standing.ban) return need(view, key, 'read') as Refusal;
   const id = inviteId(code);
   const invite = await store.workspace.mark('invite', id);
-  const unusable = !invite || need(view, invite.creator, 'manage') ? INVALID_INVITE : checkUsable(invite);
+  const unusable = !invite || checkCreator(view, invite) ? INVALID_INVITE : checkUsable(invite);
   const claim = { view, subject: key, justification: reason };
-  const rows = invite ? rowsFor(claim, id, invite, await overruledScopes(access, key, invite)) : [];
+  const rows = invite ? await claimedRows(access, claim, id, invite) : [];
   if (invite && rows.length > 0) return unusable ?? planOf(rows, 'joined', { marks: [countUse(id, invite)] });
   if (standing.class === 'member' || (standing.role && invite)) return { idle: true, result: 'already_member' };
   return unusable ?? new Refusal('restricted', 'your access ended after that invite was made; ask for a new one');

@@ -45,6 +45,7 @@ const settingsSchema = z
     termsOfService: z.string(),
     privacyPolicy: z.string(),
     eoseHints: z.boolean(),
+    adminOnlyAgents: z.boolean(),
     minPow: count,
     allowedKinds: z.array(count),
     disallowedKinds: z.array(count),

@@ -33,9 +33,9 @@ export type Planted = Awaited<ReturnType<typeof plant>>;
 const STAFF = ['moderator', 'admin', 'owner'];
 
 /** One of each class of outsider. Those who are `removed` and `banned` have yet to be. */
-async function gather({ community, person, owner, cat, stranger }: Awaited<ReturnType<typeof forge>>) {
-  const [guest, agent, app, removed, banned, moderator, admin] = await Promise.all(
-    Array.from({ length: 7 }, () => person()),
+async function gather({ community, person, owner, ann, cat, stranger }: Awaited<ReturnType<typeof forge>>) {
+  const [guest, agent, app, confined, removed, banned, moderator, admin] = await Promise.all(
+    Array.from({ length: 8 }, () => person()),
   );
   await owner.post(
     9030,
@@ -48,7 +48,22 @@ async function gather({ community, person, owner, cat, stranger }: Awaited<Retur
   const { code } = await owner.call('createinvite', { class: 'agent', kinds: [9] });
   await agent.post(28_934, [['claim', code]]);
   await cat.create('lobby', [], guest, agent);
-  const people = { visitor: stranger, guest, member: cat, agent, app, removed, banned, moderator, admin, owner };
+  // The insider's own agent, so that only its grant keeps it out.
+  const own = await ann.call('createinvite', { class: 'agent', kinds: [9], channels: ['lobby'] });
+  await confined.post(28_934, [['claim', own.code]]);
+  const people = {
+    visitor: stranger,
+    guest,
+    confined,
+    member: cat,
+    agent,
+    app,
+    removed,
+    banned,
+    moderator,
+    admin,
+    owner,
+  };
   const outsiders: Asker[] = Object.entries(people).map(([name, { key, client }]) => ({ name, key, client }));
   outsiders.unshift({ name: 'anonymous', key: undefined, client: await community.connect() });
   return { ...people, outsiders };
@@ -92,6 +107,12 @@ export async function plant(deployment: Deployment, mode: Mode) {
   const message = await post('a message', 9, [h]);
   const e = ['e', message.id];
   await post('a message in a listed channel', 9, [['h', 'listed']]);
+  if (mode === 'members') {
+    const unconfined = [...STAFF, 'member', 'agent', 'app'];
+    await ann.create('square', [['name', canary("a public channel's name", unconfined)]]);
+    await post('a message in a public channel', 9, [['h', 'square']], unconfined);
+    await post('a note to the community', 1, [], unconfined);
+  }
   await post('an edit', 40_003, [h, e]);
   await post('a mention', 9, [
     h,

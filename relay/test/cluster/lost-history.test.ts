@@ -154,7 +154,7 @@ test.each(Object.keys(WAYS_BACK))('after %s, a pod that looks late is not fooled
 });
 
 test('what the lost commits took away stays away, and the audit chain says where the histories part', async () => {
-  const { c, member } = await community();
+  const { c, member, app } = await community();
   const [banned, admin, colleague] = [newKey(), newKey(), newKey()];
   await post(c, a, 9007, [['h', 'plans']]);
   for (const key of [banned, colleague]) await post(c, a, 9030, [['p', key.pubkey]]);
@@ -172,6 +172,7 @@ test('what the lost commits took away stays away, and the audit chain says where
     ['p', admin.pubkey],
     ['role', 'member'],
   ]);
+  await rpc(c, a, 'setagent', app.pubkey, { access: {} });
   await post(c, a, 9002, [['h', 'plans'], ['private']]);
   const head = await eventually(async () => {
     const { head, entries } = await rpc(c, a, 'listaudit', { acts: true });
@@ -185,7 +186,7 @@ test('what the lost commits took away stays away, and the audit chain says where
   const acts = await eventually(async () => {
     const { entries } = await rpc(c, a, 'listaudit', { acts: true });
     const acts = entries.flatMap(({ log }) => log);
-    expect(acts.find(({ action }) => action === 'history_lost').detail.reinstated).toBe(4);
+    expect(acts.find(({ action }) => action === 'history_lost').detail.reinstated).toBe(5);
     return acts;
   });
   for (const pod of [a, b]) {
@@ -193,6 +194,7 @@ test('what the lost commits took away stays away, and the audit chain says where
     expect(await refusalOf(c, pod, banned)).toMatch(/^blocked/);
     expect(await refusalOf(c, pod, colleague, { '#h': ['plans'] })).toMatch(/^restricted/);
     expect(await refusalOf(c, pod, admin)).toBe('');
+    expect((await rpc(c, pod, 'can', app.pubkey, 'read')).allowed).toBe(false);
     const asAdmin = await c.call(pod, '/', { as: admin, body: { method: 'listaudit', params: [] } });
     expect(asAdmin.json.error).toMatch(/^restricted/);
   }

@@ -102,13 +102,14 @@ test('a guest, an app, a ban and a repository are added by their forms, and the 
   };
   const app = newKey().pubkey;
   await submit('Add a guest', { Person: ` ${npubOf(stranger.pubkey)} `, Until: '2099-01-01T09:00' });
-  await submit('Install an app', { 'public key': app, follows: '9, 7', writes: '9' });
   await submit('Ban or time out', { Person: bob.pubkey, Reason: 'Noise' });
   await sees(card(page, 'Guests'), '#audit, as member');
-  expect(await owner.call('listapps')).toMatchObject([{ subject: app, kinds: [9], interest: { kinds: [9, 7] } }]);
   expect(await owner.call('listbannedpubkeys')).toEqual([{ pubkey: bob.pubkey, reason: 'Noise' }]);
   await press(page, 'Lift');
   await sees(page, 'Nobody is banned');
+  await follow(page, 'Agents');
+  await submit('Install an app', { 'public key': app, follows: '9, 7', writes: '9' });
+  expect(await owner.call('listapps')).toMatchObject([{ subject: app, kinds: [9], interest: { kinds: [9, 7] } }]);
   await follow(page, 'Repositories');
   await submit('New repository', { Name: 'tool' });
   await sees(page, 'Nothing has been pushed yet');

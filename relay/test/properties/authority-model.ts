@@ -75,7 +75,8 @@ export class Authority {
   }
 
   remove(actor: string, key: string, place: string): boolean {
-    const entitled = actor === key || this.power(actor, place) >= (place === AT_LARGE ? ADMIN : MODERATOR);
+    const owns = place === AT_LARGE && this.model.role(key) && this.model.current(key, place)?.owner === actor;
+    const entitled = actor === key || owns || this.power(actor, place) >= (place === AT_LARGE ? ADMIN : MODERATOR);
     return (
       entitled && this.#outranks(actor, key, place) && this.#keepingAnOwner(place, () => this.model.remove(key, place))
     );

@@ -117,6 +117,9 @@ export const ACTIONS = {
       pick([undefined, undefined, ...authority.dates]),
       place && role !== 'agent' ? [place] : [],
     ];
+    // agents.test.ts has the model for an agent that a member adds.
+    if (role === 'agent' && model.isMember(actor.pubkey) && authority.power(actor.pubkey, AT_LARGE) < height('admin'))
+      return;
     const kinds = role === 'agent' ? KINDS : undefined;
     const terms = { class: role, channels: places, until: seconds(until), kinds, justification: reason };
     const answer = await society.rpc(actor, 'createinvite', terms);

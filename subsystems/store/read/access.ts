@@ -18,9 +18,12 @@ function inMs(sql: Sql | Transaction, column: string): postgres.Fragment {
   return sql`(extract(epoch from ${sql(column)}) * 1000)::bigint as ${sql(column)}`;
 }
 
+/** The column `interest` also holds the other terms of a program, so the audit log's digest of a row covers them. */
 export function grantColumns(sql: Sql | Transaction): postgres.Fragment {
   return sql`seq, epoch, subject, scope, role, granter, justification, ${inMs(sql, 'recorded')}, ${inMs(sql, 'since')},
-    ${inMs(sql, 'until')}, admits, sponsor, kinds, interest`;
+    ${inMs(sql, 'until')}, admits, sponsor, kinds,
+    case when role = 'app' then interest - 'access' end as interest, interest -> 'access' as access,
+    interest -> 'withinOwner' is not null as "withinOwner"`;
 }
 
 /** The mode and the state that the log shows at some time. Before it was created, a community was as good as deleted. */

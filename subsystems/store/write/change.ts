@@ -60,7 +60,15 @@ export function changeStatements(sql: Sql, { community, indexKeys, epoch }: Targ
       state: JSON.stringify(channel),
       about: before && aboutChannel(before.channelAt(channel.number), channel),
     })),
-    grants: act.grants?.map((grant) => ({ ...grant, since: isoDate(grant.since), until: isoDate(grant.until) })),
+    grants: act.grants?.map(({ access, withinOwner, interest, ...grant }) => ({
+      ...grant,
+      since: isoDate(grant.since),
+      until: isoDate(grant.until),
+      interest:
+        access || withinOwner
+          ? { ...interest, access: access ?? undefined, withinOwner: withinOwner || undefined }
+          : interest,
+    })),
     marks: act.marks?.map(({ type, key, detail, about }) => ({
       type,
       key,

@@ -7,7 +7,7 @@ import { nameOf } from '../../../console/app/client/profiles.ts';
 import { me } from '../../../console/app/client/session.ts';
 import { confirm } from '../../../console/app/ui/confirm.tsx';
 import { Person, Time } from '../../../console/app/ui/data.tsx';
-import { ChannelField, dateOf, kindsOf, RoleFields, Terms } from '../../../console/app/ui/fields.tsx';
+import { ChannelField, dateOf, RoleFields, Terms } from '../../../console/app/ui/fields.tsx';
 import { Ask, Button, Field, type Values } from '../../../console/app/ui/forms.tsx';
 import { End, Listing, type Managed, Reason, useMethod } from '../../../console/app/ui/listing.tsx';
 import { Page } from '../../../console/app/ui/page.tsx';
@@ -148,39 +148,6 @@ function Guests({ grants }: Part): JSX.Element {
   );
 }
 
-function Apps({ grants }: Part): JSX.Element {
-  const install = ({ key, reads, writes, until, justification }: Values): Promise<unknown> => {
-    const interest = reads ? { kinds: kindsOf(reads) } : {};
-    return grants.change('installapp', key, { interest, kinds: kindsOf(writes), until: dateOf(until), justification });
-  };
-  const adding = may('manage') && (
-    <Ask button="Install an app" title="Install an app" submit="Install" onSubmit={install}>
-      <PersonField label="The app's public key" />
-      <Field label="Kinds that it follows" name="reads" placeholder="9, 7" hint="Empty for all that it may read." />
-      <Field label="Kinds that it writes" name="writes" placeholder="9" hint="Empty for none." />
-      <Terms />
-    </Ask>
-  );
-  return (
-    <Listing
-      title="Apps and agents"
-      actions={adding}
-      of={grants}
-      only={({ role }) => role === 'app' || role === 'agent'}
-      none="No apps or agents"
-      keyOf={keyOf}
-      columns={{
-        Program: who,
-        Follows: ({ interest, owner }) =>
-          owner ? `Agent of ${nameOf(owner)}` : (interest?.kinds?.join(', ') ?? 'Every kind'),
-        Writes: ({ kinds }) => kinds?.join(', ') || 'Nothing',
-        Until: until,
-        Actions: (row) => <Remove grants={grants} of={row} />,
-      }}
-    />
-  );
-}
-
 function Bans({ grants }: Part): JSX.Element {
   const ban = (values: Values): Promise<void> => penalize(values.key, values).then(grants.reload);
   const adding = (
@@ -223,7 +190,6 @@ export function People(): JSX.Element {
     <Page title="People" lead="Everyone who has a place here, now or from a later date." actions={invite}>
       <Members grants={grants} />
       <Guests grants={grants} />
-      <Apps grants={grants} />
       <Bans grants={grants} />
     </Page>
   );

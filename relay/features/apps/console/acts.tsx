@@ -1,0 +1,61 @@
+import type { JSX } from 'preact';
+import { type NostrEvent, tagValue } from '../../../../schema/event.ts';
+import { isEphemeral, Kind, MESSAGE_KINDS } from '../../../../schema/kinds.ts';
+import { type Channel, nameIn } from '../../../console/app/client/channels.ts';
+import { useEvents } from '../../../console/app/client/load.ts';
+import { profileOf } from '../../../console/app/client/profiles.ts';
+import { Table, Time } from '../../../console/app/ui/data.tsx';
+import { Reason } from '../../../console/app/ui/listing.tsx';
+import { Await, Empty } from '../../../console/app/ui/states.tsx';
+
+const MOST_ACTS = 20;
+const MOST_TOOLS = 50;
+
+const DEEDS: Record<number, string> = {
+  [Kind.profile]: 'Changed its profile',
+  [Kind.deletion]: 'Deleted',
+  [Kind.reaction]: 'Reacted',
+  [Kind.edit]: 'Edited',
+};
+
+const deedOf = ({ kind }: NostrEvent): string =>
+  DEEDS[kind] ?? (MESSAGE_KINDS.has(kind) ? 'Posted' : `Wrote kind ${kind}`);
+const isText = ({ kind }: NostrEvent): boolean =>
+  MESSAGE_KINDS.has(kind) || kind === Kind.edit || kind === Kind.reaction;
+
+/** What a program says of itself in its profile. The relay enforces its channels and kinds, and cannot check this. */
+export function toolsOf(key: string): string {
+  const { tools } = profileOf(key)?.fields ?? {};
+  const names = Array.isArray(tools) ? tools.filter((name) => typeof name === 'string') : [];
+  return names.slice(0, MOST_TOOLS).join(', ');
+}
+
+/** Its newest events, as far as the reader may read them. */
+export function Acts({ of, channels }: { of: string; channels: Channel[] | undefined }): JSX.Element {
+  const acts = useEvents([{ authors: [of], limit: MOST_ACTS }]);
+  const newest = (events: NostrEvent[]): NostrEvent[] =>
+    events
+      .filter(({ kind }) => !isEphemeral(kind))
+      .sort((a, b) => b.created_at - a.created_at)
+      .slice(0, MOST_ACTS);
+  return (
+    <Await for={acts}>
+      {(events) => (
+        <Table
+          rows={newest(events)}
+          keyOf={({ id }) => id}
+          empty={<Empty title="Nothing that you may read" />}
+          columns={{
+            When: ({ created_at }) => <Time at={created_at} brief />,
+            Did: deedOf,
+            In: (event) => {
+              const id = tagValue(event, 'h');
+              return id === undefined ? 'The community' : nameIn(channels, id);
+            },
+            Text: (event) => isText(event) && <Reason text={event.content} />,
+          }}
+        />
+      )}
+    </Await>
+  );
+}
