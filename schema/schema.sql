@@ -723,6 +723,21 @@ begin
   where community = c and id = any (runs);
 end $$;
 
+CREATE FUNCTION public.erase_shared_feeds(c integer, removals public.pending_removals[], grace integer) RETURNS boolean
+    LANGUAGE plpgsql
+    SET plan_cache_mode TO 'force_generic_plan'
+    SET enable_seqscan TO 'off'
+    AS $$
+declare
+  keys text[] := array(select target from unnest(removals) where type = 'author');
+begin
+  if cardinality(keys) > 0 then
+    delete from shared_feeds where community = c and app = any (keys);
+    delete from shared_feed_items where community = c and app = any (keys);
+  end if;
+  return false;
+end $$;
+
 CREATE FUNCTION public.find_segments(cs integer[], ends integer[], wanted bigint[], tops bigint[], bottoms bigint[]) RETURNS SETOF json
     LANGUAGE plpgsql STABLE
     SET plan_cache_mode TO 'force_generic_plan'
@@ -2556,7 +2571,8 @@ CREATE TABLE public.workflows (
     hook text,
     tick bigint,
     deleted bigint,
-    timeouts integer DEFAULT 0 NOT NULL
+    timeouts integer DEFAULT 0 NOT NULL,
+    restored_version integer
 );
 
 CREATE VIEW public.live_workflows AS
@@ -2816,6 +2832,22 @@ CREATE TABLE public.shards (
     options jsonb NOT NULL,
     CONSTRAINT shards_number_check CHECK (((number >= 1) AND (number <= 127)))
 );
+
+CREATE TABLE public.shared_feed_items (
+    seq bigint NOT NULL,
+    due timestamp with time zone NOT NULL,
+    community integer NOT NULL,
+    deliveries integer NOT NULL,
+    app text NOT NULL COLLATE pg_catalog."C"
+)
+WITH (fillfactor='70');
+
+CREATE TABLE public.shared_feeds (
+    cursor bigint NOT NULL,
+    community integer NOT NULL,
+    app text NOT NULL COLLATE pg_catalog."C"
+)
+WITH (fillfactor='70');
 
 CREATE TABLE public.spent_tokens (
     community integer NOT NULL,
@@ -3159,6 +3191,12 @@ ALTER TABLE ONLY public.shards
 ALTER TABLE ONLY public.shards
     ADD CONSTRAINT shards_pkey PRIMARY KEY (number);
 
+ALTER TABLE ONLY public.shared_feed_items
+    ADD CONSTRAINT shared_feed_items_pkey PRIMARY KEY (community, app, seq);
+
+ALTER TABLE ONLY public.shared_feeds
+    ADD CONSTRAINT shared_feeds_pkey PRIMARY KEY (community, app);
+
 ALTER TABLE ONLY public.spent_tokens
     ADD CONSTRAINT spent_tokens_pkey PRIMARY KEY (community, sig);
 
@@ -3393,6 +3431,10 @@ CREATE TRIGGER journalled AFTER INSERT OR DELETE OR UPDATE ON public.segment_key
 
 CREATE TRIGGER journalled AFTER INSERT OR DELETE OR UPDATE ON public.segments FOR EACH ROW WHEN (public.watches_moves()) EXECUTE FUNCTION public.journal_change('community');
 
+CREATE TRIGGER journalled AFTER INSERT OR DELETE OR UPDATE ON public.shared_feed_items FOR EACH ROW WHEN (public.watches_moves()) EXECUTE FUNCTION public.journal_change('community');
+
+CREATE TRIGGER journalled AFTER INSERT OR DELETE OR UPDATE ON public.shared_feeds FOR EACH ROW WHEN (public.watches_moves()) EXECUTE FUNCTION public.journal_change('community');
+
 CREATE TRIGGER journalled AFTER INSERT OR DELETE OR UPDATE ON public.spent_tokens FOR EACH ROW WHEN (public.watches_moves()) EXECUTE FUNCTION public.journal_change('community');
 
 CREATE TRIGGER journalled AFTER INSERT OR DELETE OR UPDATE ON public.sync_cursors FOR EACH ROW WHEN (public.watches_moves()) EXECUTE FUNCTION public.journal_change('community');
@@ -3535,6 +3577,12 @@ ALTER TABLE ONLY public.segment_keys
 
 ALTER TABLE ONLY public.segments
     ADD CONSTRAINT segments_community_fkey FOREIGN KEY (community) REFERENCES public.communities(id) ON DELETE CASCADE;
+
+ALTER TABLE ONLY public.shared_feed_items
+    ADD CONSTRAINT shared_feed_items_community_fkey FOREIGN KEY (community) REFERENCES public.communities(id) ON DELETE CASCADE;
+
+ALTER TABLE ONLY public.shared_feeds
+    ADD CONSTRAINT shared_feeds_community_fkey FOREIGN KEY (community) REFERENCES public.communities(id) ON DELETE CASCADE;
 
 ALTER TABLE ONLY public.sync_cursors
     ADD CONSTRAINT sync_cursors_community_fkey FOREIGN KEY (community) REFERENCES public.communities(id) ON DELETE CASCADE;
@@ -3724,6 +3772,10 @@ GRANT SELECT,INSERT,DELETE,UPDATE ON TABLE public.segments TO meridian;
 GRANT SELECT ON TABLE public.shard_identity TO meridian;
 
 GRANT SELECT,INSERT,UPDATE ON TABLE public.shards TO meridian;
+
+GRANT SELECT,INSERT,DELETE,UPDATE ON TABLE public.shared_feed_items TO meridian;
+
+GRANT SELECT,INSERT,DELETE,UPDATE ON TABLE public.shared_feeds TO meridian;
 
 GRANT SELECT,INSERT,DELETE ON TABLE public.spent_tokens TO meridian;
 

@@ -220,7 +220,7 @@ test('a dry run fails where the real run does, with the same cause', async () =>
 
 test("a sample's own fields are text, whatever they were", async () => {
   const r = await room(d);
-  const source = yamlOf({ ...ON_MESSAGE, filter: "trigger_text == 'x'" }, [say('{{trigger.score}} {{trigger.more}}')]);
+  const source = yamlOf({ on: 'webhook' }, [say('{{trigger.score}} {{trigger.more}}', { if: 'trigger.score > 1' })]);
   const sample = { text: 'x', score: 1.5, more: { a: 1 } };
   const { result } = await r.rpc(r.admin, 'dryrunworkflow', { source, channel: 'ops', sample });
   expect(result.steps[0].effect.text).toBe('1.5 {"a":1}');

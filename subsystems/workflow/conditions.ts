@@ -1,14 +1,16 @@
 import { createContext, Script } from 'node:vm';
-import { CelScalar, celEnv, celFunc, isCelError, parse, plan } from '@bufbuild/cel';
+import { type CelInput, CelScalar, celEnv, celFunc, isCelError, parse, plan } from '@bufbuild/cel';
 import { LRUCache } from 'lru-cache';
-import type { Fields, Value } from './definition.ts';
+import { type Expr, type Reference, takeReference, valueFor } from './condition-names.ts';
+import type { Fields, Step, Value } from './definition.ts';
+import { nameFault } from './names.ts';
 import { LIMIT_MS, NOT_REACHED, TIMED_OUT, TOTAL_MS, type Verdict } from './verdicts.ts';
 
-type Bindings = Record<string, string | bigint | boolean>;
-type Expr = NonNullable<ReturnType<typeof parse>['expr']>;
+type Bindings = Record<string, CelInput>;
 
 interface Compiled {
   readonly names: string[];
+  readonly references: Reference[];
   readonly calls: string[];
   readonly needle: string;
   readonly run: (bindings: Bindings) => unknown;
@@ -32,11 +34,17 @@ const ENV = celEnv({
 /** These fail for some values, so a failure on blank ones proves nothing. */
 const PARTIAL = ['int', 'uint', 'double', 'bool', 'timestamp', 'duration', '_/_', '_%_', '_[_]'];
 
-function survey(expr: Expr | undefined, bound: readonly string[], found: Pick<Compiled, 'names' | 'calls'>): void {
+function survey(
+  expr: Expr | undefined,
+  bound: readonly string[],
+  found: Pick<Compiled, 'names' | 'references' | 'calls'>,
+): void {
   const each = (exprs: (Expr | undefined)[], names = bound): void => {
     for (const inner of exprs) survey(inner, names, found);
   };
   if (!expr) return;
+  const reference = takeReference(expr, bound);
+  if (reference) return void found.references.push(reference);
   const { case: kind, value } = expr.exprKind;
   if (kind === 'identExpr' && !bound.includes(value.name)) found.names.push(value.name);
   else if (kind === 'selectExpr') each([value.operand]);
@@ -76,7 +84,7 @@ const compiled = new LRUCache<string, Compiled>({
   sizeCalculation: (_, source) => source.length + 32,
   memoMethod(source) {
     const parsed = parse(source);
-    const found = { names: [], calls: [] };
+    const found = { names: [], references: [], calls: [] };
     survey(parsed.expr, [], found);
     if (found.calls.filter((name) => name === '_+_').length > MOST_SUMS)
       throw new Error(`it may have ${MOST_SUMS} of +, map and filter together`);
@@ -123,6 +131,10 @@ function within(ms: number, work: () => void): boolean {
 /** A verdict for each of some checked conditions, none of which gets more than 100 ms at a time. */
 export function judge(sources: readonly string[], fields: Fields): Verdict[] {
   const bindings = bind(fields);
+  // Before the watchdog is armed, since reading a large body is not the condition's doing.
+  for (const source of sources)
+    for (const reference of compiled.memo(source).references)
+      if (!(reference.variable in bindings)) bindings[reference.variable] = valueFor(reference, fields);
   const verdicts: Verdict[] = [];
   const deadline = performance.now() + TOTAL_MS;
   const slice = (): void => {
@@ -142,7 +154,12 @@ export function judge(sources: readonly string[], fields: Fields): Verdict[] {
 }
 
 /** What is wrong with a condition, given a blank for each name. With `open`, any trigger field may be named. */
-export function conditionFault(source: string, blanks: Fields, open: boolean): string | undefined {
+export function conditionFault(
+  source: string,
+  blanks: Fields,
+  open: boolean,
+  earlier: readonly Step[] = [],
+): string | undefined {
   let found: Compiled;
   try {
     found = compiled.memo(source);
@@ -151,8 +168,17 @@ export function conditionFault(source: string, blanks: Fields, open: boolean): s
   }
   const name = found.names.find((each) => !Object.hasOwn(blanks, each) && !(open && each.startsWith('trigger_')));
   if (name) return `${name} is unknown here. There are: ${Object.keys(blanks).slice(0, 20).join(', ')}`;
+  for (const reference of found.references) {
+    const fault = nameFault(reference, { earlier, open });
+    if (fault) return `${reference.written} can have no value: ${fault}`;
+  }
   const call = found.calls.find((each) => /^[a-z]/i.test(each) && !ENV.funcs.find(each));
   if (call) return `there is no function ${call}`;
+  // JSON may hold a value of any type.
+  if (
+    found.references.some(({ step, field }) => (step ? field === 'body' : !Object.hasOwn(blanks, `trigger_${field}`)))
+  )
+    return undefined;
   const [verdict] = judge([source], blanks);
   return typeof verdict === 'string' && !PARTIAL.some((each) => found.calls.includes(each)) ? verdict : undefined;
 }

@@ -106,13 +106,19 @@ export const definitionSchema = z.strictObject(
 );
 
 /** As it is stored: with defaults filled in, and lengths of time in seconds. */
-export type Definition = z.output<typeof definitionSchema>;
+export type Definition = z.output<typeof definitionSchema> & {
+  /** Its templates were checked, and reach into JSON. In one that was stored before they did, such a name is mere text. */
+  readonly checked?: boolean;
+};
 export type Trigger = Definition['trigger'];
 export type Step = Definition['steps'][number];
 export type StepOf<Action> = Extract<Step, { action: Action }>;
 
 export type Value = string | number | boolean;
 export type Fields = Record<string, Value>;
+
+/** A caller's fields are kept as text. Under this name is a JSON list of those that were not, for conditions. */
+export const JSON_FIELDS = '.json';
 
 /** The fields that every trigger has, with their values where it has nothing to say. */
 export const BLANK_TRIGGER = {
@@ -141,6 +147,8 @@ export interface Variables {
   readonly trigger: Fields;
   /** By step id. */
   readonly outputs: ReadonlyMap<string, Fields>;
+  /** As the definition has it. */
+  readonly checked?: boolean;
 }
 
 /** A scope under the flat names that conditions use. `earlier` are the steps before the one that asks. */

@@ -4,10 +4,12 @@ export {
   type Definition,
   type Fields,
   flatten,
+  JSON_FIELDS,
   type Problem,
   StepFailure,
 } from './definition.ts';
 export { type Effect, type EffectOf, effectOf } from './effects.ts';
+export { textOf, treeOf } from './json.ts';
 export { type Decision, newState, Run } from './run.ts';
 export { forgetOld, isTooManyWaiting, type LoadedRun, MOST_WAITING, type NewRun, Runs } from './runs.ts';
 export { evaluateConditions, holds, readDefinition } from './sandbox.ts';

@@ -24,7 +24,7 @@ import {
   type Step,
 } from './definition.ts';
 import { scheduleFault } from './schedule.ts';
-import { secretsIn } from './templates.ts';
+import { secretsIn, templateFault } from './templates.ts';
 import { bodyFault, urlFault } from './webhook.ts';
 
 type Path = readonly PropertyKey[];
@@ -38,7 +38,7 @@ function* stepFaults(step: Step, earlier: Step[], on: string, channel?: string):
   const unprompted = on === 'schedule' || on === 'webhook';
   const needsMessage = unprompted && `a ${on} trigger has no message to answer`;
   yield ['id', earlier.some(({ id }) => id === step.id) && 'an earlier step has this id'];
-  yield ['if', step.if && conditionFault(step.if, flatten(BLANK, earlier), unprompted)];
+  yield ['if', step.if && conditionFault(step.if, flatten(BLANK, earlier), unprompted, earlier)];
   if (step.action === 'call_webhook') {
     yield ['url', urlFault(step)];
     yield ['body', bodyFault(step)];
@@ -57,6 +57,16 @@ function* stepFaults(step: Step, earlier: Step[], on: string, channel?: string):
   if (step.action === 'send_message') {
     yield ['reply_in_thread', step.reply_in_thread && needsMessage];
     yield ['channel', channel && (step.channel ?? channel) !== channel && "it must be the workflow's own channel"];
+  }
+}
+
+const TEMPLATED = new Set(['text', 'to', 'topic', 'emoji', 'url', 'headers', 'body', 'message']);
+
+function* templateFaults({ trigger: { on }, steps }: Definition): Generator<Fault> {
+  for (const [i, step] of steps.entries()) {
+    const known = { earlier: steps.slice(0, i), open: on === 'schedule' || on === 'webhook' };
+    for (const [field, value] of Object.entries(step).filter(([name]) => TEMPLATED.has(name)))
+      yield [['steps', i, field], templateFault(typeof value === 'string' ? value : JSON.stringify(value), known)];
   }
 }
 
@@ -114,8 +124,11 @@ function offsetOf(document: Document, path: Path): number {
 const nameOf = (path: Path): string =>
   path.map((part, i) => (typeof part === 'number' ? `[${part}]` : `${i ? '.' : ''}${String(part)}`)).join('');
 
-/** A definition, or what is wrong with it. `channel` is the id of the one that it is for, if that is known. */
-export function readDefinition(text: string, channel?: string): Reading {
+/**
+ * A definition, or what is wrong with it. `channel` is the id of the one that it is for, if that is known. One that was
+ * stored before templates were `checked` is read as it was then.
+ */
+export function readDefinition(text: string, channel?: string, checked = true): Reading {
   // YAML allows a lone CR as a line break, and its library does not.
   const source = text.replace(/\r\n?/g, '\n');
   const lines = new LineCounter();
@@ -143,10 +156,12 @@ export function readDefinition(text: string, channel?: string): Reading {
   if (problems.length > 0) return { problems };
 
   const parsed = definitionSchema.safeParse(document.toJS(), PLAIN_WORDS);
-  const faults = parsed.success ? faultsOf(parsed.data, channel) : parsed.error.issues.flatMap(faultsOfIssue);
+  const faults = parsed.success
+    ? [...faultsOf(parsed.data, channel), ...(checked ? templateFaults(parsed.data) : [])]
+    : parsed.error.issues.flatMap(faultsOfIssue);
   for (const [path, cause] of faults) {
     if (cause) report(offsetOf(document, path), path.length > 0 ? `${nameOf(path)}: ${cause}` : cause);
   }
-  if (parsed.success && problems.length === 0) return { definition: parsed.data };
+  if (parsed.success && problems.length === 0) return { definition: { ...parsed.data, checked } };
   return { problems: problems.sort((a, b) => a.line - b.line) };
 }

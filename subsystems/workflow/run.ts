@@ -118,6 +118,15 @@ export class Run {
     return Object.values(this.step).some((value) => quotesInput(String(value))) ? this.sourceTags : [];
   }
 
+  /** Whether a later step may read the current one's answer as JSON, which must then be kept whole. */
+  get answerIsReachedInto(): boolean {
+    const { checked, steps } = this.definition;
+    const later = steps.slice(this.state.steps.length + 1);
+    const name = `steps.${this.step.id}.output.body`;
+    const inTemplate = (step: Step): boolean => ['.', '['].some((mark) => JSON.stringify(step).includes(name + mark));
+    return checked === true && later.some((step) => step.if?.includes(name) || inTemplate(step));
+  }
+
   start(): void {
     this.status = 'running';
     this.#detail(Kind.runTriggered, { trigger: this.definition.trigger.on });

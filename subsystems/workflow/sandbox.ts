@@ -18,8 +18,8 @@ function run<Result>(name: keyof typeof import('./worker.ts'), task: object): Pr
   return pool.run(task, { name });
 }
 
-export async function readDefinition(source: string, channel?: string): Promise<Reading> {
-  if (source.length <= LONGEST_SOURCE) return run('read', { source, channel });
+export async function readDefinition(source: string, channel?: string, checked = true): Promise<Reading> {
+  if (source.length <= LONGEST_SOURCE) return run('read', { source, channel, checked });
   return { problems: [{ line: 1, cause: `a definition may be ${LONGEST_SOURCE} characters long` }] };
 }
 

@@ -10,7 +10,8 @@ const OF_WORKFLOW = {
 /** The original may be running still, or may have finished these runs since, and no webhook should be called twice. */
 async function pauseWorkflows(sql: Queries, community: number): Promise<Record<string, number>> {
   const paused = await sql`
-    update workflows set enabled = false, tick = null where community = ${community} and enabled and deleted is null`;
+    update workflows set enabled = false, tick = null, restored_version = version
+    where community = ${community} and enabled and deleted is null`;
   const cancelled = await sql`
     update workflow_runs set status = 'cancelled', ended = epoch_ms(now()), until = null, approval = null, decision = null,
       state = left(state, -1) || ',"error":"the community was restored from a backup"}'
@@ -23,7 +24,7 @@ export const workflowTables: TableSet = {
   copied: [
     table(
       'workflows',
-      'number id name owner scope channel version enabled trigger since event event_seq hook tick deleted',
+      'number id name owner scope channel version enabled trigger since event event_seq hook tick deleted restored_version',
       { number: 'number', fresh: ['timeouts'] },
     ),
     table('workflow_versions', 'workflow version source definition replaced', OF_WORKFLOW),

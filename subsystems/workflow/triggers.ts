@@ -1,7 +1,8 @@
 import type { NostrEvent } from '../../schema/event.ts';
 import { Kind, targetOf } from '../../schema/kinds.ts';
 import { threadOf } from '../../schema/threads.ts';
-import { BLANK_TRIGGER, type Fields, type Trigger } from './definition.ts';
+import { BLANK_TRIGGER, type Fields, JSON_FIELDS, type Trigger } from './definition.ts';
+import { textOf, tryTreeOf } from './json.ts';
 
 const MESSAGES = [9, 11, Kind.comment, 40_002, 45_001, 45_003];
 
@@ -28,10 +29,24 @@ export function fieldsOfEvent(event: NostrEvent, channel: string): TriggerFields
   };
 }
 
-/** A caller's values become text, and replace none of the fields that the relay vouches for. */
+/** A caller's values become text. They replace none of the fields that the relay vouches for, but go by `input_NAME`. */
 export function fieldsOfInput(input: Record<string, unknown>, known: Partial<typeof BLANK_TRIGGER>): TriggerFields {
-  const given = Object.entries(input).map(([name, v]) => [name, typeof v === 'string' ? v : JSON.stringify(v)]);
-  return { ...Object.fromEntries(given), ...BLANK_TRIGGER, ...known };
+  const { [JSON_FIELDS]: listed, ...fields } = input;
+  const wereJson = new Set([...(tryTreeOf(String(listed))?.members?.values() ?? [])].map(textOf));
+  const given = Object.entries(fields)
+    .filter(([name]) => !(Object.hasOwn(BLANK_TRIGGER, name) && Object.hasOwn(fields, `input_${name}`)))
+    .map(([name, value]) => ({
+      name: Object.hasOwn(BLANK_TRIGGER, name) ? `input_${name}` : name,
+      text: typeof value === 'string' ? value : JSON.stringify(value),
+      isJson: typeof value !== 'string' || wereJson.has(name),
+    }));
+  const typed = given.flatMap(({ name, isJson }) => (isJson ? name : []));
+  return {
+    ...Object.fromEntries(given.map(({ name, text }) => [name, text])),
+    ...(typed.length > 0 && { [JSON_FIELDS]: JSON.stringify(typed) }),
+    ...BLANK_TRIGGER,
+    ...known,
+  };
 }
 
 /** Keyboards differ on whether a variation selector follows an emoji. */

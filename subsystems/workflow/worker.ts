@@ -14,9 +14,9 @@ export type Findings = [index: number, verdict: Verdict][];
 /** After this long a task gives the thread to the next, which may be another community's. */
 const TURN_MS = 30;
 
-export function read({ source, channel }: { source: string; channel?: string }): Reading {
+export function read({ source, channel, checked }: { source: string; channel?: string; checked?: boolean }): Reading {
   try {
-    return readDefinition(source, channel);
+    return readDefinition(source, channel, checked);
   } catch (error) {
     if (error instanceof RangeError) return { problems: [{ line: 1, cause: 'it is nested too deep' }] };
     throw error;

@@ -13,7 +13,7 @@ export interface Workflow {
   readonly trigger: Trigger;
   /** The kind 30620 that defines it, unless it was applied by a method. */
   readonly event: string | null;
-  /** The SHA-256 of its hook's secret. */
+  /** What checks its hook's secret. */
   readonly hook: string | null;
   readonly tick: number | null;
   /** Postgres's clock when it was read. */
@@ -38,6 +38,8 @@ export interface WorkflowQuery {
   readonly id?: string;
   readonly scope?: number;
   readonly name?: string;
+  /** Only those that a restore paused, and that have not been applied or resumed since. */
+  readonly restored?: boolean;
 }
 
 /** One community's workflows, their versions and their sealed secrets. Nothing here decides who may use them. */
@@ -50,12 +52,13 @@ export class WorkflowStore<Sql extends Querier = Queries> {
     this.#community = community;
   }
 
-  search({ id, scope, name }: WorkflowQuery): Promise<Workflow[]> {
+  search({ id, scope, name, restored = false }: WorkflowQuery): Promise<Workflow[]> {
     return this.#sql<Workflow[]>`
       select number, id, name, owner, scope, version, enabled, trigger::json, event, hook, tick, epoch_ms(now()) as now
       from live_workflows where community = ${this.#community}
         and id = coalesce(${id ?? null}, id) and scope = coalesce(${scope ?? null}, scope)
         and name = coalesce(${name ?? null}, name)
+        and (not ${restored} or (select restored_version = w.version from workflows w where w.number = live_workflows.number))
       order by number`;
   }
 
@@ -127,6 +130,14 @@ export class WorkflowStore<Sql extends Querier = Queries> {
     return this.#sql`
       update workflows set enabled = false, tick = null, timeouts = 0
       where number = ${number} and version = coalesce(${version ?? null}, version)`;
+  }
+
+  /** What was posted while it was paused sets nothing off. */
+  resume(this: WorkflowStore, { number, version, tick }: Workflow): Statement {
+    return this.#sql`
+      update workflows set enabled = true, tick = ${tick}, restored_version = null,
+        since = (select seq from heads where community = ${this.#community})
+      where number = ${number} and version = ${version} and restored_version = version`;
   }
 
   setTimeouts(this: WorkflowStore, { number, version }: Listener, timeouts: number): Statement {

@@ -138,6 +138,7 @@ const ACTS: Record<string, Words> = {
   workflow_deleted: onWorkflow('deleted'),
   workflow_secret_changed: onWorkflow('changed a secret of'),
   workflow_hook_rotated: onWorkflow('replaced the hook secret of'),
+  workflow_resumed: onWorkflow('resumed'),
   deletion_began: () => say`began to erase the events that match a filter`,
   deletion_finished: () => say`finished erasing the events that match a filter`,
   deletion_cancelled: () => say`stopped erasing the events that match a filter`,

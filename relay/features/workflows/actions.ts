@@ -29,6 +29,8 @@ export const RUN_HEADER = 'meridian-run';
 const LONGEST_ANSWER = 1024 * 1024;
 /** How much of an answer later steps see. */
 const KEPT_ANSWER = 65_536;
+/** JSON that was cut short has nothing inside it, so an answer that they reach into is kept whole, up to this. */
+const LONGEST_JSON = 262_144;
 
 /** A run's job, with what it takes to carry that out. */
 export interface RunJob {
@@ -109,7 +111,10 @@ async function callWebhook(
     const answer = await outgoing.request({ ...call, headers, maxBytes: LONGEST_ANSWER, signal: job.signal });
     const { status } = answer;
     if (status < 300 || call.accept.includes(status)) {
-      return { status, body: redact(await readText(answer.body), secrets).slice(0, KEPT_ANSWER) };
+      const body = redact(await readText(answer.body), secrets);
+      if (!run.answerIsReachedInto) return { status, body: body.slice(0, KEPT_ANSWER) };
+      if (body.length <= LONGEST_JSON) return { status, body };
+      throw new StepFailure(`a later step reads the answer as JSON, and it is over ${LONGEST_JSON} characters`);
     }
     answer.discard();
     const cause = `the webhook answered ${status}`;

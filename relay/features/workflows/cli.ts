@@ -92,6 +92,15 @@ function workflowTable(workflows: ResultOf<typeof WORKFLOW_METHODS.listworkflows
   return table([['ID', 'NAME', 'CHANNEL', 'TRIGGER', 'VERSION', 'ENABLED', 'NEXT TICK', 'OWNER'], ...rows]);
 }
 
+function resumeTable(all: ResultOf<typeof WORKFLOW_METHODS.resumeworkflows>): string {
+  const rows = all.map(({ id, name, refusal }) => [
+    id,
+    name,
+    refusal ? `still paused, for its owner: ${refusal}` : 'resumed',
+  ]);
+  return rows.length > 0 ? table([['ID', 'NAME', 'STATE'], ...rows]) : 'No workflow is paused by a restore.';
+}
+
 function runTable(runs: ResultOf<typeof WORKFLOW_METHODS.listworkflowruns>): string {
   const rows = runs.map((r) => [r.id, r.created, r.version, r.status, r.waits_until, r.error]);
   return table([['RUN', 'STARTED', 'VERSION', 'STATUS', 'WAITS UNTIL', 'CAUSE'], ...rows]);
@@ -174,6 +183,13 @@ export function addWorkflowCommands(program: Command): void {
       run(command, WORKFLOW_METHODS.setworkflowenabled, [id, state === 'on'], () => `Workflow ${id} is ${state}.`),
     );
   }
+
+  onHost(workflow, 'resume', 'switch on every workflow that a restore has paused; exit 1 if some stay paused').action(
+    (_options: unknown, command: Command) =>
+      run(command, WORKFLOW_METHODS.resumeworkflows, [], resumeTable, {
+        ofResult: (all) => (all.some(({ refusal }) => refusal) ? EXIT.failed : EXIT.done),
+      }),
+  );
 
   onHost(workflow, 'list', 'list the workflows')
     .option('--channel <id>', 'of this channel only')

@@ -4,18 +4,25 @@ import { Refusal } from '../../../schema/reasons.ts';
 import { need } from '../../core/access/roles.ts';
 import { answerOf } from '../../core/admission/admission.ts';
 import { type ChannelCommand, type Command, type CommandDefinition, inChannel } from '../../core/commands/command.ts';
+import { perCommunity } from '../../core/feature.ts';
 import { identityOf, NO_WORKFLOW } from './access.ts';
 import { planDecision } from './approvals.ts';
 import { planVersion, WORKFLOW_ID, workflowStoreOf } from './define.ts';
 import { readInput } from './input.ts';
 import { planManualRun } from './start.ts';
 
+const secretOf = perCommunity((_tenant, { settings }) => settings.secret as Buffer);
+
 const response = (value: object): string => `response:${JSON.stringify(value)}`;
 
 /** It takes effect only if it is stored, which an older version or a deleted one is not. */
 const defineWorkflow: ChannelCommand = async ({ tenant, event, actor }, channel) => {
   const id = tagValue(event, 'd') ?? '';
-  const plan = await planVersion(tenant, { actor, id, owner: actor, channel, source: event.content, event: event.id });
+  const plan = await planVersion(
+    tenant,
+    { actor, id, owner: actor, channel, source: event.content, event: event.id },
+    secretOf(tenant),
+  );
   if (plan instanceof Refusal) return plan;
   return {
     ...plan,

@@ -1,4 +1,4 @@
-import { hash, randomBytes } from 'node:crypto';
+import { hash } from 'node:crypto';
 import type { Channel } from '../../../schema/channel.ts';
 import { invalid, Refusal } from '../../../schema/reasons.ts';
 import type { Querier } from '../../../schema/sql.ts';
@@ -13,6 +13,7 @@ import {
 } from '../../../subsystems/workflow/index.ts';
 import type { CommunityAccess, Plan } from '../../core/access/community-access.ts';
 import { checkAudience, checkAuthor, checkOwner } from './access.ts';
+import { newHook } from './hook-secret.ts';
 
 const MOST_WORKFLOWS = 2000;
 
@@ -34,6 +35,8 @@ interface Proposal {
   readonly source: string;
   /** The id of the kind 30620 that carries it. */
   readonly event?: string;
+  /** False for the text of a workflow that was stored before templates were checked, which goes on as it was. */
+  readonly checked?: boolean;
 }
 
 export const workflowStoreOf = (access: CommunityAccess): WorkflowStore<Querier> =>
@@ -43,10 +46,8 @@ export const runsOf = ({ tables, id }: CommunityAccess) => new Runs(tables, id);
 
 export const digestOf = (secret: string): string => hash('sha256', secret);
 
-export const newHookSecret = (): string => randomBytes(32).toString('base64url');
-
-export async function readOrRefuse(source: string, channel: Channel): Promise<Definition | Refusal> {
-  const reading = await readDefinition(source, channel.id);
+export async function readOrRefuse(source: string, channel: Channel, checked = true): Promise<Definition | Refusal> {
+  const reading = await readDefinition(source, channel.id, checked);
   if (!reading.problems) return reading.definition;
   return invalid(reading.problems.map(({ line, cause }) => `line ${line}: ${cause}`).join('; '));
 }
@@ -71,8 +72,12 @@ function tickOf({ enabled, trigger }: Definition, before: Workflow | undefined):
   return kept ?? nextTick(trigger, Date.now()) ?? null;
 }
 
-/** A new workflow, or a new version of one. Runs that have begun keep the version that they began with. */
-export async function planVersion(access: CommunityAccess, proposal: Proposal): Promise<Plan<Applied> | Refusal> {
+/** A new workflow, or a new version of one. Runs that have begun keep the version that they began with. `key` is the deployment's secret. */
+export async function planVersion(
+  access: CommunityAccess,
+  proposal: Proposal,
+  key: Buffer,
+): Promise<Plan<Applied> | Refusal> {
   const { actor, id, owner, channel, source, event = null } = proposal;
   if (!WORKFLOW_ID.test(id)) return BAD_ID;
   const identity = { view: access.view, owner, channel };
@@ -81,13 +86,13 @@ export async function planVersion(access: CommunityAccess, proposal: Proposal): 
     checkAuthor(actor, proposal) ??
     checkOwner(identity) ??
     (await checkQuotaAndChannel(access, proposal, before)) ??
-    (await readOrRefuse(source, channel));
+    (await readOrRefuse(source, channel, proposal.checked));
   if (definition instanceof Refusal) return definition;
   const refusal = definition.steps.map(({ action }) => checkAudience(identity, { action })).find(Boolean);
   if (refusal) return refusal;
 
   const version = (before?.version ?? 0) + 1;
-  const secret = definition.trigger.on === 'webhook' && !before?.hook ? newHookSecret() : undefined;
+  const made = definition.trigger.on === 'webhook' && !before?.hook ? newHook(key, access.view.community) : undefined;
   const tick = tickOf(definition, before);
   const revision = { id, owner, scope: channel.number, channel: channel.id, version, event, tick, source, definition };
   return {
@@ -96,9 +101,9 @@ export async function planVersion(access: CommunityAccess, proposal: Proposal): 
     erase: !event && before?.event ? [before.event] : [],
     along: (sql) => [
       ...(tick === null ? [] : [enqueue(sql, [{ community: access.id, type: 'schedule', key: id }])]),
-      new WorkflowStore(sql, access.id).put(actor, { ...revision, hook: secret ? digestOf(secret) : null }),
+      new WorkflowStore(sql, access.id).put(actor, { ...revision, hook: made?.hook ?? null }),
     ],
-    result: { workflow_id: id, version, webhook_secret: secret },
+    result: { workflow_id: id, version, webhook_secret: made?.secret },
   };
 }
 
@@ -113,7 +118,10 @@ export async function planPaused(access: CommunityAccess, proposal: Proposal): P
       ? { idle: true, result: undefined }
       : new Refusal('duplicate', `the workflow ${id} here differs, and stays`);
   }
-  const definition = (await checkQuotaAndChannel(access, proposal, before)) ?? (await readOrRefuse(source, channel));
+  // An export may hold a workflow from before templates were checked.
+  const { problems } = await readDefinition(source, channel.id);
+  const definition =
+    (await checkQuotaAndChannel(access, proposal, before)) ?? (await readOrRefuse(source, channel, !problems));
   if (definition instanceof Refusal) return definition;
   const place = { id, owner, scope: channel.number, channel: channel.id };
   const revision = { ...place, version: 1, event: null, hook: null, tick: null, source };

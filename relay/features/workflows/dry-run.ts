@@ -14,6 +14,7 @@ import {
   fitsEmoji,
   flatten,
   holds,
+  JSON_FIELDS,
   type Secrets,
   StepFailure,
   TRIGGER_KINDS,
@@ -59,7 +60,8 @@ async function triggerOf(
       ...(prompted && { author: owner, message_id: '0'.repeat(64) }),
     };
     const builtIn = Object.entries(sample).filter(([name]) => prompted && Object.hasOwn(BLANK_TRIGGER, name));
-    return { fields: fieldsOfInput(sample, { ...usual, ...Object.fromEntries(builtIn) }) };
+    const own = Object.entries(sample).filter(([name]) => !(prompted && Object.hasOwn(BLANK_TRIGGER, name)));
+    return { fields: fieldsOfInput(Object.fromEntries(own), { ...usual, ...Object.fromEntries(builtIn) }) };
   }
   const [found] = await lookUpIds(access, [event]);
   // Staff events of the channel are of other kinds, and are not for all of its readers.
@@ -95,10 +97,11 @@ export async function dryRun(
   const { definition } = rehearsal;
   const found = await triggerOf(call.access, identity, rehearsal);
   if (found instanceof Refusal) return found;
-  const scope = { trigger: found.fields, outputs: new Map<string, Fields>() };
+  const scope = { trigger: found.fields, outputs: new Map<string, Fields>(), checked: definition.checked };
   const answers = new Map(Object.entries(rehearsal.outputs ?? {}));
   const secrets: Secrets = new Map(rehearsal.secrets.map((name) => [name, `[secret ${name}]`]));
-  const shown: Pick<DryRunStep, 'trigger' | 'steps'> = { trigger: found.fields, steps: [] };
+  const { [JSON_FIELDS]: _, ...trigger } = found.fields;
+  const shown: Pick<DryRunStep, 'trigger' | 'steps'> = { trigger, steps: [] };
   let current: string | undefined;
   try {
     const unfit = found.unfit ?? (await whyNot(definition, found.fields));

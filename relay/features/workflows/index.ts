@@ -28,7 +28,7 @@ export const workflows: Feature = {
   routes: (app, { pod }) =>
     app.post('/hooks/:id', (c) => {
       const caller = new Caller(c);
-      return caller.respond(postHook(caller, c.req.param('id'), pod.jobs));
+      return caller.respond(postHook(caller, c.req.param('id'), pod));
     }),
   cli: addWorkflowCommands,
 };

@@ -8,6 +8,7 @@ import { readInput } from './input.ts';
 test('numbers keep their digits', () => {
   const body = '\ufeff{"id": 1234567890123456789, "version": 1.10,\r\n "more": {"ids": [9007199254740993, "\\u00e9"]}}';
   expect(readInput(Buffer.from(body))).toEqual({
+    '.json': '["id","version","more"]',
     id: '1234567890123456789',
     version: '1.10',
     more: '{"ids":[9007199254740993,"é"]}',
@@ -24,7 +25,7 @@ fuzz(
     const plain = unmarked.length === 0 ? {} : plainJson(unmarked);
     expect(read instanceof Refusal).toBe(!isRecord(plain));
     if (read instanceof Refusal) return 'refused';
-    expect(Object.keys(read)).toEqual(Object.keys(plain));
+    expect(Object.keys(read)).toEqual([...Object.keys(plain), '.json']);
     for (const [name, value] of Object.entries(plain)) {
       expect(typeof value === 'string' ? read[name] : JSON.parse(read[name])).toEqual(value);
     }

@@ -2,33 +2,45 @@ import { isUtf8 } from 'node:buffer';
 import { isRecord } from '../../../schema/event.ts';
 import { readJson } from '../../../schema/json.ts';
 import { invalid, Refusal } from '../../../schema/reasons.ts';
+import { JSON_FIELDS, textOf, treeOf } from '../../../subsystems/workflow/index.ts';
 
-const TOKEN = /"[^"\\]*(?:\\.[^"\\]*)*"|[\w.+-]+|\S/g;
+const NOT_UTF8 = invalid('the input must be UTF-8');
 
-/** Each member of a valid JSON object as text. `JSON.parse` would round a long id, and make version 1.10 into 1.1. */
-function membersOf(json: string): [string, string][] {
-  const members: [string, string][] = [];
-  let [tokens, depth]: [string[], number] = [[], 0];
-  for (const token of json.match(TOKEN)?.slice(1) ?? []) {
-    if (depth === 0 && (token === ',' || token === '}')) {
-      const value = tokens.slice(2).join('');
-      if (value) members.push([JSON.parse(tokens[0]), value[0] === '"' ? JSON.parse(value) : value]);
-      tokens = [];
-      continue;
-    }
-    if (token === '{' || token === '[') depth++;
-    else if (token === '}' || token === ']') depth--;
-    tokens.push(token[0] === '"' ? JSON.stringify(JSON.parse(token)) : token);
-  }
-  return members;
-}
-
-/** The fields in a hook's body or a kind 46020's content. */
+/** The fields in a hook's body or a kind 46020's content, each as text. */
 export function readInput(bytes: Buffer): Record<string, string> | Refusal {
-  if (!isUtf8(bytes)) return invalid('the input must be UTF-8');
+  if (!isUtf8(bytes)) return NOT_UTF8;
   // Unlike a buffer, the decoder drops a byte order mark.
   const json = new TextDecoder().decode(bytes) || '{}';
   const input = readJson(Buffer.from(json));
   if (input instanceof Refusal) return input;
-  return isRecord(input) ? Object.fromEntries(membersOf(json)) : invalid('the input must be a JSON object');
+  if (!isRecord(input)) return invalid('the input must be a JSON object');
+  const members = [...(treeOf(json).members ?? [])];
+  const typed = members.flatMap(([name, { written }]) => (written[0] === '"' ? [] : name));
+  const texts = Object.fromEntries(members.map(([name, node]) => [name, textOf(node)]));
+  return { ...texts, [JSON_FIELDS]: JSON.stringify(typed) };
+}
+
+/** A name that comes twice is a list. GitHub and Slack send their JSON as a form's only field, `payload`. */
+function readForm(text: string): Record<string, string> | Refusal {
+  // The parser would replace what it cannot decode.
+  const decoded = text.replace(/(%[\da-f]{2})+/gi, (run) =>
+    isUtf8(Buffer.from(run.replaceAll('%', ''), 'hex')) ? '' : '\0',
+  );
+  if (decoded.includes('\0')) return NOT_UTF8;
+  const fields = new Map<string, string[]>();
+  for (const [name, value] of new URLSearchParams(text)) {
+    if (!fields.has(name)) fields.set(name, []);
+    fields.get(name)?.push(value);
+  }
+  const [payload] = fields.get('payload') ?? [];
+  if (fields.size === 1 && /^\s*\{/.test(payload ?? '')) return readInput(Buffer.from(payload));
+  const given = [...fields].map(([name, values]) => [name, values.length > 1 ? values : values[0]]);
+  return readInput(Buffer.from(JSON.stringify(Object.fromEntries(given))));
+}
+
+/** `curl -d` calls anything a form, so a body counts as one only if it also begins like one. */
+export function readHookBody(bytes: Buffer, type: string | null): Record<string, string> | Refusal {
+  const text =
+    /^application\/x-www-form-urlencoded\b/i.test(type ?? '') && isUtf8(bytes) ? new TextDecoder().decode(bytes) : '';
+  return /^[^\s={["][^\s=]*=/.test(text) ? readForm(text.replace(/\r?\n$/, '')) : readInput(bytes);
 }

@@ -13,17 +13,10 @@ import { eventId, key, NO_CHANNEL, optional } from '../../core/management/params
 import { checkAuthor, checkGrant, checkOwner, identityOf, NO_WORKFLOW, type WorkflowIdentity } from './access.ts';
 import { sealSecret } from './actions.ts';
 import { APPROVAL_METHODS } from './approvals.ts';
-import {
-  type Applied,
-  digestOf,
-  newHookSecret,
-  planVersion,
-  readOrRefuse,
-  runsOf,
-  WORKFLOW_ID,
-  workflowStoreOf,
-} from './define.ts';
+import { type Applied, planVersion, readOrRefuse, runsOf, WORKFLOW_ID, workflowStoreOf } from './define.ts';
 import { type DryRun, dryRun } from './dry-run.ts';
+import { newHook } from './hook-secret.ts';
+import { planResume } from './resume.ts';
 import { planManualRun } from './start.ts';
 
 const MOST_SECRETS = 32;
@@ -41,7 +34,11 @@ const sample = z
   .extend({ message_id: z.string(), channel_id: z.string() })
   .partial()
   .refine(isExact, ROUNDED);
-const outputs = z.record(z.string(), z.record(z.string(), z.union([z.string(), z.int(), z.boolean()])));
+/** A webhook's answer may be given as the JSON that it holds. */
+const asJson = z
+  .union([z.array(z.unknown()), z.record(z.string(), z.unknown())])
+  .transform((value) => JSON.stringify(value));
+const outputs = z.record(z.string(), z.record(z.string(), z.union([z.string(), z.int(), z.boolean(), asJson])));
 
 const isoDate = (ms: number | null): string | null => (ms === null ? null : new Date(ms).toISOString());
 
@@ -136,9 +133,18 @@ export const WORKFLOW_METHODS = {
         const { source, definition } = await workflowStoreOf(access).version(workflow);
         const { withEnabled } = await import('./enabled.ts');
         const text = definition.enabled && enabled ? source : withEnabled(source, enabled);
-        return planVersion(access, { ...identityOf(access.view, workflow), actor, id, source: text });
+        return planVersion(
+          access,
+          { ...identityOf(access.view, workflow), actor, id, source: text, checked: definition.checked === true },
+          call.secret,
+        );
       }),
     ),
+  ),
+
+  resumeworkflows: method(
+    z.tuple([]),
+    ({ access, actor, act }) => checkGrant(access.view, actor) ?? act(() => planResume(access, actor)),
   ),
 
   checkworkflow: method(
@@ -156,7 +162,9 @@ export const WORKFLOW_METHODS = {
         const { before } = identity;
         if (given.version !== undefined && given.version !== before?.version) return whenStale(call, before, source);
         const id = given.id ?? (await idByName(call, source, identity.owner, identity.channel));
-        return id instanceof Refusal ? id : planVersion(call.access, { ...identity, actor: call.actor, id, source });
+        return id instanceof Refusal
+          ? id
+          : planVersion(call.access, { ...identity, actor: call.actor, id, source }, call.secret);
       }),
   ),
 
@@ -173,9 +181,11 @@ export const WORKFLOW_METHODS = {
           : (checkOwner({ ...identity, owner: actor }) ?? checkAuthor(actor, { owner: given.owner ?? actor }));
       if (refusal) return refusal;
       const workflows = workflowStoreOf(access);
-      const source = given.source ?? (before && (await workflows.version(before)).source);
-      if (source === undefined) return invalid('it needs a definition, or the id of a workflow');
-      const definition = await readOrRefuse(source, channel);
+      const definition =
+        given.source === undefined
+          ? before && (await workflows.version(before)).definition
+          : await readOrRefuse(given.source, channel);
+      if (!definition) return invalid('it needs a definition, or the id of a workflow');
       if (definition instanceof Refusal) return definition;
       // A workflow that is not there yet can have no secrets, so they are taken as set.
       const secrets = before
@@ -255,8 +265,8 @@ export const WORKFLOW_METHODS = {
     call.act(() =>
       withWorkflow(call, id, (workflow) => {
         if (workflow.trigger.on !== 'webhook') return invalid('the workflow has no webhook trigger');
-        const secret = newHookSecret();
-        const rotate = (workflows: WorkflowStore): Statement => workflows.setHook(workflow.number, digestOf(secret));
+        const { secret, hook } = newHook(call.secret, call.access.view.community);
+        const rotate = (workflows: WorkflowStore): Statement => workflows.setHook(workflow.number, hook);
         return (
           checkAuthor(call.actor, workflow) ??
           logged(call, workflow, 'workflow_hook_rotated', { webhook_secret: secret }, rotate)

@@ -150,6 +150,7 @@ export class Runner {
     const scope = {
       trigger: event ? fieldsOfEvent(event, this.#identity.channel.id) : input,
       outputs: new Map(outputs),
+      checked: run.definition.checked,
     };
     // Even a skipped step tells something of its trigger.
     const barred = checkOwner(this.#identity);

@@ -25,7 +25,7 @@ function report(command: Command, summary: Summary, lead: string, ...more: strin
 async function restore(file: string, { host }: { host?: string }, command: Command): Promise<void> {
   const restored = await (await commands()).restore(file, host);
   const { pausedWorkflows = 0, cancelledRuns = 0 } = restored;
-  const paused = `Workflows paused until they are applied again: ${pausedWorkflows}. Unfinished runs cancelled: ${cancelledRuns}.`;
+  const paused = `Workflows paused until \`meridian workflow resume\`: ${pausedWorkflows}. Unfinished runs cancelled: ${cancelledRuns}.`;
   report(command, restored, 'Restored', ...(pausedWorkflows + cancelledRuns > 0 ? [paused] : []));
 }
 
