@@ -108,7 +108,7 @@ export async function plant(deployment: Deployment, mode: Mode) {
   const e = ['e', message.id];
   await post('a message in a listed channel', 9, [['h', 'listed']]);
   if (mode === 'members') {
-    const unconfined = [...STAFF, 'member', 'agent', 'app'];
+    const unconfined = [...STAFF, 'member', 'agent', 'app', 'removed'];
     await ann.create('square', [['name', canary("a public channel's name", unconfined)]]);
     await post('a message in a public channel', 9, [['h', 'square']], unconfined);
     await post('a note to the community', 1, [], unconfined);
