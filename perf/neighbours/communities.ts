@@ -1,5 +1,6 @@
 import { randomBytes } from 'node:crypto';
 import { nowSeconds } from '../../schema/event.ts';
+import { HIGHEST_LIMIT } from '../../schema/limits.ts';
 import { seededRandom } from '../load/random.ts';
 import { writeNote } from '../load/traffic.ts';
 import { newcomer, publish, times, Venue } from '../load/venue.ts';
@@ -8,9 +9,13 @@ import type { Prepared, Stage } from './load.ts';
 
 export const TOPICS = 50;
 const LIBRARY_NOTES = 100_000;
+/** Otherwise the spam rules would refuse most loads that write, before they did any harm. */
+export const ANY_STRANGERS = `strangersPerHour=${HIGHEST_LIMIT}`;
 
-export function openCommunity(stage: Stage): Promise<Venue> {
-  return Venue.create(stage, `c${randomBytes(4).toString('hex')}`, 'open');
+export async function openCommunity(stage: Stage): Promise<Venue> {
+  const venue = await Venue.create(stage, `c${randomBytes(4).toString('hex')}`, 'open');
+  await stage.relay.command('community', 'set', venue.host, '--limit', ANY_STRANGERS);
+  return venue;
 }
 
 export async function emptyCommunity(stage: Stage): Promise<Prepared> {

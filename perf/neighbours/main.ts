@@ -10,7 +10,7 @@ import { type Options, type Outcome, playLoad } from './trial.ts';
 
 const GOAL = { p99Ms: 50, readySeconds: 5 };
 
-const { only, ...options } = new Command('npm run perf:neighbours --')
+const { only, data, prepare, ...options } = new Command('npm run perf:neighbours --')
   .description(
     "Plays abusive loads against a pod, and measures its memory and a quiet community's delays. It needs Linux.",
   )
@@ -18,9 +18,11 @@ const { only, ...options } = new Command('npm run perf:neighbours --')
   .option('--memory <mb>', "the pod's MERIDIAN_MEMORY_MB", numberIn(256, 65_536, 'whole number'), 512)
   .option('--addresses <count>', 'how many addresses a load comes from', numberIn(1, 250, 'whole number'), 1)
   .option('--seconds <count>', 'how long a load lasts, at least', numberIn(1, 600, 'whole number'), 12)
+  .option('--data <folder>', 'keep the data here, and use what has been set up there and not yet played')
+  .option('--prepare', 'set the loads up in that folder, and play none')
   .addHelpText('after', `\nLoads:\n${LOADS.map(({ name, about }) => `  ${name.padEnd(21)}${about}`).join('\n')}`)
   .parse()
-  .opts<Options & { only?: Load[] }>();
+  .opts<Options & { only?: Load[]; data?: string; prepare?: true }>();
 
 /** Prints a load's figures, and says whether they meet the goal. */
 function report({ name }: Load, { delays, failures, peakMb, readySeconds, told }: Outcome): boolean {
@@ -43,11 +45,13 @@ function report({ name }: Load, { delays, failures, peakMb, readySeconds, told }
 
 for (const onS3 of [false, true]) {
   const loads = (only ?? LOADS).filter(({ stallsBucket = false }) => stallsBucket === onS3);
-  if (loads.length === 0) continue;
-  const deployment = new Deployment();
+  // The bucket is in memory, so what is set up on it cannot be kept.
+  if (loads.length === 0 || (onS3 && prepare)) continue;
+  const deployment = new Deployment(onS3 ? undefined : data);
   stopOnSignal(() => deployment.destroy());
   try {
-    await deployment.create(onS3);
+    await deployment.create(onS3, loads);
+    if (prepare) continue;
     const machine = `${availableParallelism()} ${process.arch} cores shared with Postgres and the clients`;
     console.log(
       `[${options.memory} MB, ${deployment.relay.transport}, from ${options.addresses} addresses, ${machine}]`,

@@ -1,7 +1,7 @@
 // Plays one load in a process of its own, so that its work does not delay the quiet clients' clocks.
 import { once } from 'node:events';
 import { existsSync, writeFileSync } from 'node:fs';
-import { constants, setPriority } from 'node:os';
+import { constants } from 'node:os';
 import type { Prepared } from './load.ts';
 import { LOADS } from './loads.ts';
 import { Noise, type Target } from './noise.ts';
@@ -14,9 +14,7 @@ export interface Order {
   readonly data: Prepared;
 }
 
-// Real clients have machines of their own, and take no processor from the pod.
-setPriority(constants.priority.PRIORITY_LOW);
-// Linux may share the processors between sessions first.
+// It runs at the lowest priority, but Linux may share the processors between sessions first.
 if (existsSync(AUTOGROUP)) writeFileSync(AUTOGROUP, String(constants.priority.PRIORITY_LOW));
 process.send?.('ready');
 const [{ name, target, data }] = (await once(process, 'message')) as [Order];

@@ -13,11 +13,12 @@ export interface Experience {
 
 const PER_SECOND = { write: 20, query: 20, search: 20, connect: 5, bystander: 5 };
 
-/** Ordinary use of the quiet community for some seconds, by the clock. */
+/** Ordinary use of the quiet community for some seconds, by the clock, at `speed` times the usual rates. */
 export async function useQuietly(
   port: number,
   hosts: { quiet: string; noisy: string },
   seconds: number,
+  speed = 1,
 ): Promise<Experience> {
   const random = seededRandom('quiet');
   const connect = (host: string): Promise<Client> => Client.connect(port, { host });
@@ -45,9 +46,10 @@ export async function useQuietly(
   const began = performance.now();
   const pace = async (name: keyof typeof steps): Promise<unknown> => {
     const underWay: Promise<unknown>[] = [];
-    for (let count = 0; count < seconds * PER_SECOND[name]; count++) {
+    const rate = speed * PER_SECOND[name];
+    for (let count = 0; count < seconds * rate; count++) {
       // A step is timed from when it was due, so a stall hides nothing.
-      const due = began + ((count + random(1000) / 1000) * 1000) / PER_SECOND[name];
+      const due = began + ((count + random(1000) / 1000) * 1000) / rate;
       if (due > performance.now()) await sleep(due - performance.now());
       const failed = ({ message }: Error): unknown => experience.failures.push(`${name}: ${message.slice(0, 100)}`);
       underWay.push(

@@ -10,7 +10,7 @@ import { watchMemory } from './memory.ts';
 import type { Order } from './player.ts';
 import { type Experience, useQuietly } from './quiet.ts';
 
-const WARM_UP_SECONDS = 5;
+const WARM_UP = { seconds: 2, speed: 4 };
 const PATIENCE_SECONDS = 20;
 
 export interface Options {
@@ -36,22 +36,31 @@ async function secondsUntilReady(port: number): Promise<number> {
   return secondsSince(began);
 }
 
-/** Sets a load up, and plays it against a fresh pod beside the quiet community. */
+/** Plays a load against a fresh pod beside the quiet community. */
 export async function playLoad(deployment: Deployment, load: Load, options: Options): Promise<Outcome> {
-  const data = await load.prepare(deployment);
-  await catchUp(deployment.relay);
+  const data = deployment.take(load);
   await deployment.restart({
     MERIDIAN_RATE_LIMITS: 'on',
     MERIDIAN_MEMORY_MB: String(options.memory),
     ...load.settings,
   });
+  // The load before may have left work for the consumers.
+  await catchUp(deployment.relay);
   const port = Number(deployment.relay.urls[0].port);
   const hosts = { quiet: deployment.quietHost, noisy: data.host };
   const seconds = Math.max(options.seconds, load.seconds ?? 0);
   const peakMb = watchMemory(deployment.relay.pids[0]);
-  const player = fork(new URL('./player.js', import.meta.url), { serialization: 'advanced', detached: true });
+  const player = fork(new URL('./player.js', import.meta.url), {
+    serialization: 'advanced',
+    detached: true,
+    // Real clients have machines of their own. Linux counts a core that runs only such a process as idle.
+    execPath: 'chrt',
+    execArgv: ['--idle', '0', process.execPath],
+  });
   try {
-    await Promise.all([once(player, 'message'), useQuietly(port, hosts, WARM_UP_SECONDS)]);
+    await Promise.all([once(player, 'message'), useQuietly(port, hosts, WARM_UP.seconds, WARM_UP.speed)]);
+    // Or the pod would still take the quiet community for a busy one.
+    await useQuietly(port, hosts, 1);
     if (load.stallsBucket) deployment.bucket?.hold();
     const order: Order = { name: load.name, data, target: { port, host: data.host, ...options, seconds } };
     player.send(order);
@@ -65,6 +74,5 @@ export async function playLoad(deployment: Deployment, load: Load, options: Opti
     peakMb();
     player.kill();
     deployment.bucket?.reset();
-    await deployment.restart();
   }
 }
