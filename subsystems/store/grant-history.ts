@@ -54,14 +54,16 @@ export class GrantHistory {
 
   /** The keys that have ever had a row, in one of the scopes or of the role if those are given, by their first. */
   async subjects({ scopes, role }: { scopes?: readonly number[]; role?: string }): Promise<string[]> {
-    const rows = await this.#router.reads.run(
-      (sql) => sql<{ subject: string }[]>`
-        select subject from grants where community = ${this.#id}
-          and ${scopes ? sql`scope = any (${plainArray(scopes)}::integer[])` : sql`true`}
-          and ${role ? sql`role = ${role}` : sql`true`}
-        group by subject order by min(seq)`,
+    // As one text, since the driver would parse a row for each key without a pause.
+    const [{ keys }] = await this.#router.reads.run(
+      (sql) => sql<{ keys: string | null }[]>`
+        select string_agg(subject, ' ' order by first) as keys from (
+          select subject, min(seq) as first from grants where community = ${this.#id}
+            and ${scopes ? sql`scope = any (${plainArray(scopes)}::integer[])` : sql`true`}
+            and ${role ? sql`role = ${role}` : sql`true`}
+          group by subject) g`,
     );
-    return rows.map(({ subject }) => subject);
+    return keys?.split(' ') ?? [];
   }
 
   /** Notes which rows up to a number are worth loading, unless the database has lost commits since `timeline`. */

@@ -1,7 +1,9 @@
+import type { Holder } from '../../runtime/budget/holder.ts';
 import type { CommunityAccess } from './community-access.ts';
 import type { AccessView } from './view.ts';
 
-const PAGE_KEYS = 1000;
+const PAGE_KEYS = 250;
+const PAGE_MS = 1;
 
 /** Some keys, and a view that has every row that they have had. */
 export interface HistoryPage {
@@ -9,17 +11,25 @@ export interface HistoryPage {
   readonly view: AccessView;
 }
 
+/** A read of many grants, in the holder's turn at Postgres. */
+export function readListing<T>(holder: Holder | undefined, read: () => Promise<T>): T | Promise<T> {
+  return holder ? holder.budget.pools.listings.during<T>(holder, () => holder.run(read)) : read();
+}
+
 /** Reads these keys' whole histories a page at a time, as they are now or were recorded by some other time. */
 export async function* historyPages(
   access: CommunityAccess,
   keys: readonly string[],
-  asOf?: Date,
+  asOf: Date | undefined,
+  holder: Holder | undefined,
 ): AsyncGenerator<HistoryPage> {
-  const base = asOf ? await access.viewAt(asOf) : access.view;
+  const base = asOf ? await readListing(holder, () => access.viewAt(asOf)) : access.view;
   const { seq, time } = base;
   for (let at = 0; at === 0 || at < keys.length; at += PAGE_KEYS) {
     const page = keys.slice(at, at + PAGE_KEYS);
-    yield { keys: page, view: base.withRows(await access.grants.rowsOf(page, { seq, time: asOf }), time) };
+    const rows = await readListing(holder, () => access.grants.rowsOf(page, { seq, time: asOf }));
+    await holder?.queue(PAGE_MS);
+    yield { keys: page, view: base.withRows(rows, time) };
   }
 }
 

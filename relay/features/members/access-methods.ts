@@ -3,7 +3,7 @@ import type { Channel } from '../../../schema/channel.ts';
 import { COMMUNITY, type Grant, type NewGrant } from '../../../schema/grants.ts';
 import { Refusal } from '../../../schema/reasons.ts';
 import { type Action, barrier, roleIn } from '../../core/access/can.ts';
-import { everGranted, type HistoryPage, historyPages } from '../../core/access/history.ts';
+import { everGranted, type HistoryPage, historyPages, readListing } from '../../core/access/history.ts';
 import { isOthersDirect } from '../../core/access/oversight.ts';
 import { NOT_A_MEMBER } from '../../core/access/refusals.ts';
 import { grantRole, need, planOf, type RoleChange, revoke } from '../../core/access/roles.ts';
@@ -125,7 +125,8 @@ async function* pagesFor(
   }
   const scopes = channel && need(view, actor, 'moderate') ? [COMMUNITY, channel.number] : undefined;
   const asOf = about.asOf === undefined ? undefined : new Date(about.asOf);
-  yield* historyPages(access, charged(named ?? (await grants.subjects({ scopes }))), asOf);
+  const keys = named ?? (await readListing(holder, () => grants.subjects({ scopes })));
+  yield* historyPages(access, charged(keys), asOf, holder);
 }
 
 /**
@@ -161,6 +162,9 @@ async function consult<Part>(
   return join(parts);
 }
 
+/** Many times as fast as `flat`, which matters since it is one step. */
+const joined = <Item>(parts: Item[][]): Item[] => ([] as Item[]).concat(...parts);
+
 const aboutOneKey = <Answer extends Explanation>(
   answer: (question: AccessQuestion, key: string, action: Action) => Answer,
 ) =>
@@ -187,7 +191,7 @@ export const ACCESS_METHODS = {
       { ...options, isOfPresent: () => !options.all },
       ({ view, keys, channel: named, disclose }) =>
         listGrants(view, { keys, all: options.all, channel: named }, disclose),
-      (parts) => parts.flat().sort((a, b) => a.row - b.row),
+      (parts) => joined(parts).sort((a, b) => a.row - b.row),
     ),
   ),
   can: aboutOneKey(explain),
@@ -201,7 +205,7 @@ export const ACCESS_METHODS = {
         isOfPresent: (named) => (verb === 'read' ? named?.private : named?.restricted) === true,
       },
       (question) => whoCan(question, verb),
-      (parts) => ({ anyone: parts[0].anyone, keys: parts.flatMap(({ keys }) => keys) }),
+      (parts) => ({ anyone: parts[0].anyone, keys: joined(parts.map(({ keys }) => keys)) }),
     ),
   ),
 };

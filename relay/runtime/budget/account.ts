@@ -1,7 +1,17 @@
 import type { Holder } from './holder.ts';
 
 /** What is handed out in turns. Memory is held instead. */
-export const RESOURCES = ['thread', 'parsing', 'reads', 'writes', 'searches', 'git', 'uploads', 'images'] as const;
+export const RESOURCES = [
+  'thread',
+  'parsing',
+  'reads',
+  'writes',
+  'searches',
+  'listings',
+  'git',
+  'uploads',
+  'images',
+] as const;
 export type Resource = (typeof RESOURCES)[number];
 
 /** A monotonic time in milliseconds. */

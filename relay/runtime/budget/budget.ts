@@ -40,9 +40,10 @@ export class Budget {
     this.pools = {
       parsing: pool('parsing', { size: 1, spare: 1 }),
       // In index entries, since reads share statements.
-      reads: pool('reads', { size: 24_000, spare: 8000 }),
+      reads: pool('reads', { size: 24_000, spare: 8000, busies: true }),
       writes: pool('writes', { size: 2, spare: 1 }),
-      searches: pool('searches', { size: 2, spare: 1 }),
+      searches: pool('searches', { size: 2, spare: 1, busies: true }),
+      listings: pool('listings', { size: 1, spare: 1 }),
       git: pool('git', { size: git - 2 * spareGit, spare: spareGit, patienceMs: PATIENCE_MS }),
       uploads: pool('uploads', { size: 128, spare: 32, patienceMs: PATIENCE_MS }),
       images: pool('images', { size: 1, spare: 1 }),
