@@ -5,7 +5,13 @@ import { type Filter, makeFilter, matches } from '../../../schema/filter.ts';
 import { Kind } from '../../../schema/kinds.ts';
 import { Refusal } from '../../../schema/reasons.ts';
 import { SEARCHABLE_KINDS } from '../../../schema/search-words.ts';
-import { type Candidate, type Candidates, SearchIndex, type SearchScope } from '../../../subsystems/search/index.ts';
+import {
+  type Candidate,
+  type Candidates,
+  SearchIndex,
+  type SearchScope,
+  type Snapshot,
+} from '../../../subsystems/search/index.ts';
 import { type IndexEntry, type StoredEvent, sortKeysOf } from '../../../subsystems/store/index.ts';
 import { asFiltered } from '../../core/access/accepted-event.ts';
 import type { CommunityAccess } from '../../core/access/community-access.ts';
@@ -135,25 +141,42 @@ export class IndexSearcher implements Searcher {
   }
 
   async #candidates(filter: SearchFilter): Promise<Candidates> {
-    const { id, view, store } = this.#access;
-    const { search } = filter;
-    const snapshot = await this.#inIndex(() => this.#index.snapshot(id));
-    const [unindexed] = await Promise.all([
-      filter.ids
-        ? this.#entriesFor(...withEdits(filter))
-        : readInTurn(this.#requester, TAIL_COST, () => store.readLogEnd(snapshot.through, LONGEST_TAIL)),
-      // The view must be as new as the snapshot, so that it knows every channel that the index has.
-      snapshot.through > this.#access.confirmed && this.#access.confirm(),
+    const snapshot = await this.#inIndex(() => this.#index.snapshot(this.#access.id));
+    // Side by side, since on a busy pod each trip to Postgres meets a delay of its own.
+    const [candidates, scored] = await Promise.all([
+      this.#indexed(filter, snapshot),
+      this.#unindexed(filter, snapshot),
     ]);
-    if (!filter.ids && unindexed.length === LONGEST_TAIL) throw BEHIND;
-    const scored: Candidate[] = [];
-    for await (const events of this.#judge(withEdits(filter), unindexed))
-      scored.push(...(await inTurn(this.#requester, () => this.#index.score(search, events))));
+    candidates.include(scored);
+    return candidates;
+  }
+
+  /** The index's candidates, after the first turn at reading them. */
+  async #indexed(filter: SearchFilter, snapshot: Snapshot): Promise<Candidates> {
+    const { view } = this.#access;
+    // The view must be as new as the snapshot, so that it knows every channel that the index has.
+    if (snapshot.through > this.#access.confirmed) await this.#access.confirm();
     const scope = searchScopeOf(view, this.#requester.reader);
     const edits = view.channels.length > 0 ? editsFor(filter) : undefined;
     const candidates = this.#index.candidates(snapshot, filter, scope, sortKeysOf(filter), edits);
-    candidates.include(scored);
+    if (!candidates.holds(WINDOW)) await this.#advance(candidates, WINDOW);
     return candidates;
+  }
+
+  /** The matches among the events that the index has not reached. */
+  async #unindexed(filter: SearchFilter, { through }: Snapshot): Promise<Candidate[]> {
+    const entries = filter.ids
+      ? await this.#entriesFor(...withEdits(filter))
+      : await readInTurn(this.#requester, TAIL_COST, () => this.#access.store.readLogEnd(through, LONGEST_TAIL));
+    if (!filter.ids && entries.length === LONGEST_TAIL) throw BEHIND;
+    const scored: Candidate[] = [];
+    for await (const events of this.#judge(withEdits(filter), entries))
+      scored.push(...(await inTurn(this.#requester, () => this.#index.score(filter.search, events))));
+    return scored;
+  }
+
+  async #advance(candidates: Candidates, want: number): Promise<void> {
+    if (!(await this.#inIndex(() => candidates.advance(want)))) throw BEHIND;
   }
 
   /** Each entry once. */
@@ -168,9 +191,7 @@ export class IndexSearcher implements Searcher {
   async #next(candidates: Candidates, want: number): Promise<Candidate[]> {
     // What a short window does not need is kept for the next, which spares reading its segment again.
     const ahead = Math.max(want, WINDOW);
-    while (!candidates.holds(want)) {
-      if (!(await this.#inIndex(() => candidates.advance(ahead)))) throw BEHIND;
-    }
+    while (!candidates.holds(want)) await this.#advance(candidates, ahead);
     return candidates.take(want);
   }
 
