@@ -1,11 +1,15 @@
 import { hash, randomBytes } from 'node:crypto';
 import { splitSalt } from './community.ts';
+import type { Tag } from './event.ts';
+import { isIndexedTag } from './filter.ts';
 import { quote } from './json.ts';
 
 /** Authors and topics come again and again, and a look-up is far cheaper than a hash. */
 const RECENT_KEYS = 4096;
 /** A mask spares the first four bytes of a key, which in the key of an id are the id's own. */
 const MASK_BYTES = 12;
+/** Hashing this many takes about a millisecond. */
+export const TAGS_PER_PART = 500;
 const masked = Buffer.alloc(16);
 
 /**
@@ -27,6 +31,7 @@ export class IndexKeys {
   readonly #salt: string;
   readonly #mask: Buffer;
   readonly #recent = new Map<string, string>();
+  readonly #prepared = new WeakMap<readonly Tag[], string[]>();
 
   constructor(salt: string) {
     const [secret, mask] = splitSalt(salt);
@@ -56,6 +61,25 @@ export class IndexKeys {
   tag(name: string, value: string): string {
     const text = `#${name}${quote(value)}`;
     return value.length < 64 ? this.#remembered(text) : this.#digest(text);
+  }
+
+  /** The keys of those tags that are indexed. The list is the caller's to change. */
+  tags(tags: readonly Tag[]): string[] {
+    const prepared = tags.length > TAGS_PER_PART && this.#prepared.get(tags);
+    if (prepared && this.#prepared.delete(tags)) return prepared;
+    const keys: string[] = [];
+    for (const tag of tags) if (tag.length > 1 && isIndexedTag(tag[0])) keys.push(this.tag(tag[0], tag[1]));
+    return keys;
+  }
+
+  /** Does the work of the next call of `tags` with this long list, a part in each step. */
+  *prepareTags(tags: readonly Tag[]): Generator<void, void> {
+    const keys: string[] = [];
+    for (let at = 0; at < tags.length; at += TAGS_PER_PART) {
+      keys.push(...this.tags(tags.slice(at, at + TAGS_PER_PART)));
+      yield;
+    }
+    this.#prepared.set(tags, keys);
   }
 
   address(address: string): string {

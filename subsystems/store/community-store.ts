@@ -77,6 +77,11 @@ export class CommunityStore {
     return { ...done, plain: true };
   }
 
+  /** Steps that take the hashing of an event's many tags out of its commit. */
+  prepare({ event }: AcceptedEvent): Generator<void, void> {
+    return this.#indexKeys.prepareTags(event.tags);
+  }
+
   /** `commit`, with other statements after it in the same transaction. */
   commitAlong(epoch: number | null, drafts: readonly AcceptedEvent[], along: ExtraStatements): Promise<Commit> {
     return this.#commit({ epoch }, drafts, (sql) => ({ after: along(sql) }));

@@ -1,4 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { TAGS_PER_PART } from '../../../schema/index-keys.ts';
+import { isEphemeral } from '../../../schema/kinds.ts';
 import type { Refusal } from '../../../schema/reasons.ts';
 import { attached } from '../../runtime/attached.ts';
 import { SATURATED } from '../../runtime/consumers/throttle.ts';
@@ -21,7 +23,10 @@ const SHORT_BATCH_BYTES = 256 * 1024;
 const TAG_BYTES = 200;
 /** Hashing the keys of a batch takes the thread about this long for each such byte. */
 const BYTE_MS = 5e-6;
+const PART_MS = 1;
 const LONGEST_REST_MS = 20;
+
+const hasManyTags = ({ event }: Submission): boolean => event.tags.length > TAGS_PER_PART && !isEphemeral(event.kind);
 
 interface Lane {
   readonly waiting: Submission[];
@@ -119,6 +124,12 @@ export class CommitQueue {
     return this.#events >= SATURATED && others > 0 && others < SATURATED;
   }
 
+  /** Ten thousand tags would be one step of over 10 ms. */
+  async #prepare({ sender, accepted }: Submission): Promise<void> {
+    const parts = this.#tenant.store.prepare(accepted);
+    while (!(await sender.client.holder.run(() => parts.next(), PART_MS)).done);
+  }
+
   async #run(lane: Lane): Promise<void> {
     const { waiting, resumed } = lane;
     for (let alone = false; waiting.length + resumed.length > 0; ) {
@@ -144,6 +155,7 @@ export class CommitQueue {
       const began = performance.now();
       const commands = batch.filter(({ isCommand }) => isCommand);
       const plain = commands.length === 0 ? batch : batch.filter(({ isCommand }) => !isCommand);
+      for (const each of plain) if (hasManyTags(each)) await this.#prepare(each);
       const { holder } = batch.at(-1)?.sender.client ?? this.#tenant;
       await holder.run(() => this.#writer.write(plain), bytes * BYTE_MS);
       // A command's sender sends nothing until it is answered, so the lane need not wait for it.

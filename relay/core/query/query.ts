@@ -59,6 +59,7 @@ interface Page {
 
 /** So that one request neither fills the store's queues nor hashes all its keys in one turn of the thread. */
 const FILTERS_AT_ONCE = 8;
+const MERGED_AT_ONCE = 8192;
 
 /** The memory of an index key that is being read, and of an entry in a count's map. */
 const KEY_BYTES = 200;
@@ -180,14 +181,11 @@ export class Query {
     }
     if (this.#limit.left < 0) return TOO_BROAD;
     const distinct = new Map<number, IndexEntry>();
-    for (const page of pages) {
-      await inTurn(this.#requester, () => {
-        for (const entry of page.entries) distinct.set(entry.seq, entry);
-      });
-    }
-    const entries = await inTurn(this.#requester, () =>
-      this.#breakTies([...distinct.values()].sort((a, b) => b.sortKey - a.sortKey)),
-    );
+    const isNew = (entry: IndexEntry): unknown => !distinct.has(entry.seq) && distinct.set(entry.seq, entry);
+    const runs: IndexEntry[][] = [];
+    for (const page of pages) runs.push(await inTurn(this.#requester, () => page.entries.filter(isNew)));
+    while (runs.length > 1) runs.push(await inTurn(this.#requester, () => mergeSome(runs)));
+    const entries = await inTurn(this.#requester, () => this.#breakTies(runs[0] ?? []));
     const leftOut = pages.flatMap(({ next }) => next?.seq ?? []);
     return { entries, hint: hintOf(filters, leftOut, distinct) };
   }
@@ -241,6 +239,14 @@ export class Query {
       for (const event of page) ids.set(event.entry, event.id);
     return entries.sort((a, b) => b.sortKey - a.sortKey || ((ids.get(a) ?? '') < (ids.get(b) ?? '') ? -1 : 1));
   }
+}
+
+/** Takes the first few of some ordered runs, and gives them as one. Sorting 100,000 entries at once would take 20 ms. */
+function mergeSome(runs: IndexEntry[][]): IndexEntry[] {
+  let merged = runs.shift() ?? [];
+  do merged = merged.concat(runs.shift() ?? []);
+  while (runs.length > 0 && merged.length + runs[0].length <= MERGED_AT_ONCE);
+  return merged.sort((a, b) => b.sortKey - a.sortKey);
 }
 
 function tiesWithNext(entry: IndexEntry, i: number, entries: readonly IndexEntry[]): boolean {

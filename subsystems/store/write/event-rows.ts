@@ -5,7 +5,6 @@ import type { AcceptedEvent } from '../../../schema/accepted-event.ts';
 import { isContents } from '../../../schema/audience.ts';
 import { COPY_OF, namesOf, originalsOf } from '../../../schema/copies.ts';
 import { keeperOf } from '../../../schema/deletion.ts';
-import { isIndexedTag } from '../../../schema/filter.ts';
 import { IndexEntry, sortKeyOf, viewOf } from '../../../schema/index-entry.ts';
 import type { IndexKeys } from '../../../schema/index-keys.ts';
 import { addressOf, expiryOf, partiesOf } from '../../../schema/kinds.ts';
@@ -51,8 +50,7 @@ function termsOf(
   addressed: boolean,
   keeper?: string,
 ): string[] {
-  const terms: string[] = [];
-  for (const tag of event.tags) if (tag.length > 1 && isIndexedTag(tag[0])) terms.push(indexKeys.tag(tag[0], tag[1]));
+  const terms = indexKeys.tags(event.tags);
   for (const [name, value] of implied) terms.push(indexKeys.tag(name, value));
   for (const original of originalsOf(event))
     for (const name of namesOf(original)) terms.push(indexKeys.tag(COPY_OF, name));
