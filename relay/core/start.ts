@@ -15,6 +15,7 @@ import { hostBinder } from './connection/binding.ts';
 import { acceptSocket } from './connection/upgrade.ts';
 import type { Feature, Task } from './feature.ts';
 import { createApp, serveCall } from './http/app.ts';
+import { setUpInTurn } from './http/arrivals.ts';
 import { commitQueueOf } from './ingest/commit-queue.ts';
 import { Lifecycle } from './lifecycle.ts';
 import { exposePod } from './metrics.ts';
@@ -87,6 +88,7 @@ export async function startPod(
 
   const app = createApp(features, { pod, tenants, binder, lifecycle });
   const handlers: Handlers = {
+    inTurn: (call, setUp) => setUpInTurn(tenants, call, setUp),
     fetch: (request, call) => lifecycle.during(serveCall(features, app, request, call)),
     upgrade: (head) => acceptSocket(features, head, binder, lifecycle.closedBecause).then(countUpgrade),
     failed: pod.errors.report,

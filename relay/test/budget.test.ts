@@ -120,6 +120,15 @@ describe.runIf(process.platform === 'linux')('a pod of 512 MB', () => {
     await expectNeighboursServed(community);
   });
 
+  test('refuses a body that there is no room for before any of it is sent', async () => {
+    const community = await d.community();
+    const calls = times(150, () => post(community.host, '/query', { headers: { 'content-length': 1_000_000 } }));
+    for (const call of calls) call.flushHeaders();
+    const [answer] = await Promise.any(calls.map((call) => once(call, 'response')));
+    expect(answer).toMatchObject({ statusCode: 429, headers: { 'retry-after': '5' } });
+    await expectNeighboursServed(community);
+  });
+
   test('lets filters that no new event can match be, and ends those that make every event costly', async () => {
     const { community, client, key } = await openCommunity(d);
     await client.subscribe('s', { kinds: [20_100] });

@@ -6,10 +6,14 @@ const CHUNK_BYTES = 256;
 
 /**
  * The whole body, or nothing as soon as it proves longer than `most` bytes. It is charged to the call for as long as
- * that lasts, and throws the cause if the call is evicted meanwhile.
+ * that lasts, and throws the cause if there is no room for it or the call is evicted meanwhile.
  */
 export async function readBody(request: Request, most: number, holder: CallHolder): Promise<Buffer | undefined> {
-  if (Number(request.headers.get('content-length')) > most) return undefined;
+  const declared = Number(request.headers.get('content-length')) || 0;
+  if (declared > most) return undefined;
+  // In advance, since hundreds that were begun and then evicted would fill the pod with their garbage.
+  const refusal = holder.reserve(declared);
+  if (refusal) throw refusal;
   const chunks: Uint8Array[] = [];
   // A client that has stalled may never send the chunk that would end the loop.
   holder.signal.addEventListener('abort', () => holder.closed && chunks.splice(0));
@@ -19,7 +23,7 @@ export async function readBody(request: Request, most: number, holder: CallHolde
     if (size > most) return undefined;
     if (holder.closed) break;
     chunks.push(chunk);
-    holder.hold(chunk.length + CHUNK_BYTES);
+    holder.hold((size > declared ? chunk.length : 0) + CHUNK_BYTES);
     await holder.received(chunk.length, size);
   }
   if (holder.closed) throw holder.signal.reason;

@@ -58,6 +58,11 @@ export class Tenants {
     return tenant;
   }
 
+  /** The community that had this host when it was last bound. It is for charging, and decides nothing. */
+  lastBound(host: string): Tenant | undefined {
+    return this.#byHost.get(host);
+  }
+
   /** Confirms the views that are in use, fills their feeds' gaps, and forgets communities that nobody has asked for. */
   poll(): void {
     const now = performance.now();

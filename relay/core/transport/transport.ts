@@ -91,6 +91,8 @@ export interface HttpCall extends RequestHead {
 }
 
 export interface Handlers {
+  /** Lets a call wait before its `Request` is made, on a transport that can leave its body unread meanwhile. */
+  inTurn?(call: HttpCall, setUp: () => void): void;
   /** Answers plain HTTP. Both bodies stream with backpressure, and `request.signal` aborts if the client leaves. */
   fetch(request: Request, call: HttpCall): Promise<Response>;
   /**

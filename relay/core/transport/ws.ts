@@ -13,6 +13,8 @@ import { LibrarySocket, WsSocket } from './ws-socket.ts';
 
 /** Long enough for the largest upload on a slow line. */
 const REQUEST_TIMEOUT_MS = 3_600_000;
+/** A connection that finds this queue full tries again only after a second. Node's default is 511. */
+const BACKLOG = 4096;
 const UPLOAD_WINDOW_CHUNKS = 4;
 const LONG_BODY_BYTES = 256 * 1024;
 
@@ -39,6 +41,11 @@ function headOf(incoming: IncomingMessage): RequestHead {
     header: (name) => (Object.hasOwn(headers, name) ? headers[name]?.join(', ') : undefined),
   };
 }
+
+const callOf = (incoming: IncomingMessage): HttpCall => ({
+  ...headOf(incoming),
+  cut: () => void incoming.socket.destroy(),
+});
 
 /** Hono's own writer ends a body that fails early as if it were whole, and never releases one whose client has left. */
 async function respond(
@@ -86,7 +93,7 @@ async function listen(options: ListenOptions, handlers: Handlers): Promise<Liste
       const { incoming, outgoing } = bindings as HttpBindings;
       // Made on first use, and only aborted by what happens after that.
       const { signal } = request;
-      const call: HttpCall = { ...headOf(incoming), cut: () => void outgoing.destroy() };
+      const call = callOf(incoming);
       const response = await answer(call, handlers, () => handlers.fetch(request, call));
       if (response.status === 429) leaveUnread(incoming);
       await respond(response, outgoing, signal, handlers, call).finally(() => call.watcher?.ended());
@@ -96,7 +103,12 @@ async function listen(options: ListenOptions, handlers: Handlers): Promise<Liste
   );
   const server = createServer(
     { IncomingMessage: Incoming, maxHeaderSize: MAX_HEADER_BYTES, requestTimeout: REQUEST_TIMEOUT_MS },
-    serve,
+    (incoming, outgoing) => {
+      // Hono would never hear that a client has left before it began.
+      const setUp = (): void => void (incoming.socket.destroyed || serve(incoming, outgoing));
+      if (handlers.inTurn) handlers.inTurn(callOf(incoming), setUp);
+      else setUp();
+    },
   );
   const sockets = new WebSocketServer({
     noServer: true,
@@ -129,7 +141,7 @@ async function listen(options: ListenOptions, handlers: Handlers): Promise<Liste
   });
 
   try {
-    await once(server.listen(options.port, options.bind), 'listening');
+    await once(server.listen(options.port, options.bind, BACKLOG), 'listening');
   } catch (error) {
     throw cannotListen(options, error);
   }

@@ -1,5 +1,6 @@
 import { afterEach, beforeEach, describe, expect, test, vi } from 'vitest';
 import { networkOf } from '../../core/access/client-name.ts';
+import { setUpInTurn } from '../../core/http/arrivals.ts';
 import { Budget } from './budget.ts';
 import { Holder } from './holder.ts';
 import { HOLDS_MOST } from './memory.ts';
@@ -174,6 +175,38 @@ describe('the socket thread', () => {
     expect(Math.max(...after.slice(-20))).toBeLessThanOrEqual(1);
   });
 
+  test('a modest community takes turns with a new flood, though that has used less so far', async () => {
+    const { budget, open, order, work } = working();
+    const [modest, flood] = [open('b/y'), open('a/x')];
+    budget.thread.charge(modest, 60);
+    for (let i = 0; i < 50; i++) work(flood, 'flood', 3, 3);
+    work(modest, 'modest', 0.1, 3);
+    await vi.runAllTimersAsync();
+    expect([0, 1]).toContain(order.indexOf('modest'));
+  });
+
+  test('calls that arrive together are set up a few at a time, and those that wait can be cut', async () => {
+    const { budget, open, clock } = start(2 ** 20);
+    const view = {};
+    const holders = { 'a.test': open('a/x'), 'b.test': open('b/y') };
+    const tenants = {
+      pod: { budget, settings: {} },
+      lastBound: (host) => holders[host] && { view, holder: holders[host] },
+    };
+    const [served, cut] = [[], vi.fn()];
+    const arrive = (host) => {
+      const call = { remoteAddress: '192.0.2.1', header: (name) => ({ host })[name], cut };
+      setUpInTurn(tenants, call, () => served.push(host) && clock.now++);
+    };
+    for (let i = 0; i < 100; i++) arrive('a.test');
+    for (const host of ['b.test', 'unknown.test']) arrive(host);
+    expect(served).toEqual(['a.test', 'a.test', 'unknown.test']);
+    await vi.runAllTimersAsync();
+    expect([3, 4]).toContain(served.indexOf('b.test'));
+    expect(cut).toHaveBeenCalled();
+    expect([served.length + cut.mock.calls.length, budget.memory.used]).toEqual([102, 0]);
+  });
+
   test('what follows a wait for its turn is charged to the holder', async () => {
     const { open, clock } = working();
     const holder = open('a/x');
@@ -223,6 +256,16 @@ describe('a pool', () => {
     const { ask, held } = pooled('searches');
     for (const name of ['a/x/1', 'a/x/2', 'a/x/3', 'a/y', 'a/z', 'b/x']) ask(name);
     expect(await held()).toEqual(['a/x/1', 'a/x/2', 'a/y', 'b/x']);
+  });
+
+  test("leaves a heavy user less of Postgres's processors while a light one is active", async () => {
+    const { budget, open, ask, held, pass } = pooled('searches');
+    budget.thread.charge(open('a/x'), 200);
+    budget.thread.charge(open('b/y'), 1);
+    for (const name of ['a/x/1', 'a/x/2']) ask(name);
+    expect(await held()).toEqual(['a/x/1']);
+    pass(300);
+    expect(await held()).toEqual(['a/x/1', 'a/x/2']);
   });
 
   test('gives a free place to whoever has used least lately', async () => {

@@ -27,10 +27,13 @@ class Branch<T> {
 export class FairQueue<T extends Waiter> {
   size = 0;
   readonly #resource: Resource;
+  readonly #modestMs: number;
   readonly #root = new Branch<T>();
 
-  constructor(resource: Resource) {
+  /** Communities that have used less than `modestMs` take turns. Otherwise a new flood would go first until it drew level. */
+  constructor(resource: Resource, modestMs = 0) {
     this.#resource = resource;
+    this.#modestMs = modestMs;
   }
 
   add(waiter: T, now: number): void {
@@ -90,9 +93,11 @@ export class FairQueue<T extends Waiter> {
   }
 
   /** Every usage decays at one rate, so in logarithms the order holds as time passes, and nobody waits for ever. */
-  #place({ order }: Branch<T>, branch: Branch<T>, expected: number, now: number): void {
+  #place(parent: Branch<T>, branch: Branch<T>, expected: number, now: number): void {
+    const { order } = parent;
     const usage = branch.usage as Usage;
-    branch.key = Math.log2(usage.recent(now) + expected + 0.01) + now / HALF_LIFE_MS;
+    const least = parent === this.#root ? this.#modestMs : 0;
+    branch.key = Math.log2(Math.max(least, usage.recent(now) + expected + 0.01)) + now / HALF_LIFE_MS;
     branch.keyedAt = usage.total;
     let low = 0;
     for (let high = order.length; low < high; ) {

@@ -10,6 +10,8 @@ export interface PoolOptions {
   readonly spare: number;
   /** If given, the turns last as long as clients like, so one is taken back for a newcomer that has waited this long. */
   readonly patienceMs?: number;
+  /** Whether its turns keep Postgres's processors busy. A heavy user then gets only `spare` while a light one is active. */
+  readonly busies?: boolean;
 }
 
 interface Turn extends Waiter {
@@ -114,12 +116,18 @@ export class Pool {
   }
 
   #fits(holder: Holder, weight: number, isNext = this.#queue.size === 0): boolean {
-    const { size, spare } = this.options;
+    const { size, spare, busies } = this.options;
+    if (busies && this.used + weight > spare && this.#mustGiveWay(holder, weight)) return false;
     const used = this.used + weight;
     if (used <= size && isNext) return true;
     const [community, client] = holder.usages(this.#resource);
     const little = Math.floor(spare / 4);
     return (client.held <= little && used <= size + spare) || (community.held <= little && used <= size + 2 * spare);
+  }
+
+  #mustGiveWay(holder: Holder, weight: number): boolean {
+    const { held } = holder.community.usage(this.#resource);
+    return held + weight > this.options.spare && holder.budget.thread.givesWay(holder, this.#now());
   }
 
   #start(holder: Holder, weight: number): () => void {

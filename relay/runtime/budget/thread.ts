@@ -19,8 +19,10 @@ const IDLE_MS = 1;
 const LIGHT_USE_MS = 200;
 /** They also wait this long after each such step, in which Postgres answers it and the next one can run. */
 const LIGHT_STEP_MS = 4;
-/** Only a user with this much recent time rests, which is a twentieth of the thread. */
+/** Only a user with this much recent time gives way, which is a twentieth of the thread. */
 const BUSY_MS = 36;
+/** A community with less than this, which is a seventh of the thread, never rests, and takes turns with others like it. */
+const MODEST_MS = 100;
 /** A rest is at most this many times as long as the work before it. */
 const MOST_REST = 5;
 const LONGEST_REST_MS = 25;
@@ -43,12 +45,12 @@ export class Thread {
   ended = 0;
   readonly #now: Clock;
   readonly #idle: Clock;
-  readonly #queue = new FairQueue<Step>('thread');
+  readonly #queue = new FairQueue<Step>('thread', MODEST_MS);
   /** In this turn of the loop. */
   #spent = 0;
   #running: Holder | undefined;
   #since = 0;
-  /** The last to be served from the queue that was not light. Others are light or not beside it. */
+  /** The last in the busiest community to be served that was not light. Others are light or not beside it. */
   #heavy: Holder | undefined;
   #lightAt = Number.NEGATIVE_INFINITY;
   /** What heavy users have been charged since their last slice was noted. */
@@ -110,7 +112,7 @@ export class Thread {
     holder.client.thread.add(holder.shared ? ms / SHARED_WORK_CLIENTS : ms, now);
     holder.thread.add(ms, now);
     if (!this.isLight(holder, now)) {
-      if (holder.community.thread.recent(now) > BUSY_MS) this.#heavy = holder;
+      if (holder.community.thread.recent(now) > BUSY_MS) this.#noteHeavy(holder, now);
       this.#heavyMs += ms;
     } else if (this.#heavy && this.#restsFor(this.#heavy, holder, now)) this.#lightAt = now;
     this.#spent += ms;
@@ -123,11 +125,22 @@ export class Thread {
     this.#schedule();
   }
 
+  #noteHeavy(holder: Holder, now: number): void {
+    if (holder.community.thread.recent(now) >= (this.#heavy?.community.thread.recent(now) ?? 0)) this.#heavy = holder;
+  }
+
   /** Nobody rests for their own other sockets, and a community's clients and its fan-out not for each other. */
   #restsFor(heavy: Holder, other: Holder, now: number): boolean {
     if (heavy.community !== other.community) return heavy.community.thread.recent(now) > BUSY_MS;
     if (heavy.client === other.client || heavy.shared || other.shared) return false;
     return heavy.client.thread.recent(now) > BUSY_MS;
+  }
+
+  /** Whether it is among those that keep the thread busy, while a light user is active. */
+  givesWay(holder: Holder, now: number): boolean {
+    return (
+      now - this.#lightAt <= LIGHT_USE_MS && holder.community === this.#heavy?.community && !this.isLight(holder, now)
+    );
   }
 
   /** Whether it has used far less lately than whoever keeps the thread busy. */
@@ -159,10 +172,10 @@ export class Thread {
       const step = this.#queue.peek(now);
       if (!step) break;
       const light = this.isLight(step.holder, now);
-      rest = light ? 0 : this.#restLeft(now);
+      rest = light || step.holder.community.thread.recent(now) < MODEST_MS ? 0 : this.#restLeft(now);
       if (rest >= 1) break;
       this.#queue.take();
-      if (!light) this.#heavy = step.holder;
+      if (!light) this.#noteHeavy(step.holder, now);
       this.enter(step.holder);
       step.work();
       await promisesSettled();
