@@ -57,45 +57,6 @@ export const CHANNEL_LOADS: Load[] = [
       }),
   }),
   load({
-    name: 'large-deletion',
-    about: 'a kind 5 names 600 events of 10,000 tags, with rate limits off',
-    settings: { MERIDIAN_RATE_LIMITS: 'off' },
-    async prepare(stage) {
-      const venue = await openCommunity(stage);
-      const [client, ids] = [await venue.connect(), [] as string[]];
-      while (ids.length < 600) {
-        const events = times(2, () => owner.sign({ tags: manyTags() }));
-        await publish(client, events);
-        ids.push(...events.map(({ id }) => id));
-      }
-      return { host: venue.host, ids };
-    },
-    play: (noise, { ids }) =>
-      noise.sockets(1, async (socket) => {
-        await socket.insist(['EVENT', owner.sign({ kind: Kind.deletion, tags: ids.map((id) => ['e', id]) })]);
-        await noise.hold();
-      }),
-  }),
-  load({
-    name: 'silent-bucket',
-    about: "20 strangers react to archived notes while the archive's bucket does not answer",
-    stallsBucket: true,
-    async prepare(stage) {
-      const venue = await withHall(stage, 0);
-      const notes = times(1000, (age) => owner.sign({ created_at: nowSeconds() - 10 * 86_400 - age }));
-      await publish(await venue.connect(), notes);
-      await venue.caughtUp();
-      for (const args of [['set', '--hot', '1d'], ['run']])
-        await stage.relay.command('archive', ...args, '--host', venue.host);
-      return { host: venue.host, ids: notes.map(({ id }) => id) };
-    },
-    play: (noise, { ids }) =>
-      noise.sockets(20, async (socket, index) => {
-        await socket.send(['EVENT', newcomer().sign({ kind: Kind.reaction, tags: [['e', ids[index]]], content: '+' })]);
-        await sleep(100);
-      }),
-  }),
-  load({
     name: 'listings',
     about: 'an owner calls `who` and `listgrants` from 8 clients, in a community of 50,000 keys',
     prepare: async (stage) => ({ host: (await withHall(stage, 50_000)).host }),
@@ -138,5 +99,45 @@ export const CHANNEL_LOADS: Load[] = [
       const body = JSON.stringify({ note: randomBytes(4000).toString('hex') });
       return noise.clients(30, (index) => noise.call(index, path, { body }));
     },
+  }),
+  // The erasure outlasts its trial, so this is the last on its data.
+  load({
+    name: 'large-deletion',
+    about: 'a kind 5 names 600 events of 10,000 tags, with rate limits off',
+    settings: { MERIDIAN_RATE_LIMITS: 'off' },
+    async prepare(stage) {
+      const venue = await openCommunity(stage);
+      const [client, ids] = [await venue.connect(), [] as string[]];
+      while (ids.length < 600) {
+        const events = times(2, () => owner.sign({ tags: manyTags() }));
+        await publish(client, events);
+        ids.push(...events.map(({ id }) => id));
+      }
+      return { host: venue.host, ids };
+    },
+    play: (noise, { ids }) =>
+      noise.sockets(1, async (socket) => {
+        await socket.insist(['EVENT', owner.sign({ kind: Kind.deletion, tags: ids.map((id) => ['e', id]) })]);
+        await noise.hold();
+      }),
+  }),
+  load({
+    name: 'silent-bucket',
+    about: "20 strangers react to archived notes while the archive's bucket does not answer",
+    stallsBucket: true,
+    async prepare(stage) {
+      const venue = await withHall(stage, 0);
+      const notes = times(1000, (age) => owner.sign({ created_at: nowSeconds() - 10 * 86_400 - age }));
+      await publish(await venue.connect(), notes);
+      await venue.caughtUp();
+      for (const args of [['set', '--hot', '1d'], ['run']])
+        await stage.relay.command('archive', ...args, '--host', venue.host);
+      return { host: venue.host, ids: notes.map(({ id }) => id) };
+    },
+    play: (noise, { ids }) =>
+      noise.sockets(20, async (socket, index) => {
+        await socket.send(['EVENT', newcomer().sign({ kind: Kind.reaction, tags: [['e', ids[index]]], content: '+' })]);
+        await sleep(100);
+      }),
   }),
 ];
