@@ -178,12 +178,27 @@ describe('the socket thread', () => {
   test('a modest community takes turns with a new flood, though that has used less so far', async () => {
     const { budget, open, order, work } = working();
     const [modest, flood] = [open('b/y'), open('a/x')];
-    budget.thread.charge(modest, 60);
-    for (let i = 0; i < 50; i++) work(flood, 'flood', 3, 3);
+    budget.thread.charge(modest, 30);
+    for (let i = 0; i < 20; i++) work(flood, 'flood', 3, 3);
     work(modest, 'modest', 0.1, 3);
     await vi.runAllTimersAsync();
     expect([0, 1]).toContain(order.indexOf('modest'));
   });
+
+  test.each(['a/x/new', 'a/new'])(
+    '%s in a flood of small users does not pass while a neighbour is active',
+    async (name) => {
+      const { budget, open } = working();
+      const passes = async (flood) => {
+        for (const [i, ms] of flood.entries()) budget.thread.charge(open(name.replace('new', `${i}`)), ms);
+        budget.thread.charge(open('b/y'), 0.1);
+        await vi.advanceTimersByTimeAsync(0);
+        return budget.thread.mayRun(open(name), 0.1);
+      };
+      expect(await passes(new Array(100).fill(2))).toBe(false);
+      expect(await passes([200])).toBe(true);
+    },
+  );
 
   test('calls that arrive together are set up a few at a time, and those that wait can be cut', async () => {
     const { budget, open, clock } = start(2 ** 20);
@@ -260,7 +275,7 @@ describe('a pool', () => {
 
   test("leaves a heavy user less of Postgres's processors while a light one is active", async () => {
     const { budget, open, ask, held, pass } = pooled('searches');
-    budget.thread.charge(open('a/x'), 200);
+    for (let i = 0; i < 100; i++) budget.thread.charge(open('a/x'), 2);
     budget.thread.charge(open('b/y'), 1);
     for (const name of ['a/x/1', 'a/x/2']) ask(name);
     expect(await held()).toEqual(['a/x/1']);

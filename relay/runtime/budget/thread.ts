@@ -83,7 +83,7 @@ export class Thread {
   mayRun(holder: Holder, expected: number): boolean {
     const spent = this.#spent + expected;
     if (spent < SLICE_MS && this.#queue.size === 0 && !this.#resting) return true;
-    return spent < LIGHT_SLICE_MS && expected < SLICE_MS && this.isLight(holder);
+    return spent < LIGHT_SLICE_MS && expected < SLICE_MS && this.#passes(holder, this.#now());
   }
 
   /** Runs a step now, and charges its time. A step within it is charged to its own holder alone. */
@@ -125,6 +125,14 @@ export class Thread {
     this.#schedule();
   }
 
+  /** Each new call or address of a flood looks light. So beside a neighbour, one passes only another that is busy by itself. */
+  #passes(holder: Holder, now: number): boolean {
+    const heavy = this.#heavy;
+    if (!heavy || !this.isLight(holder, now)) return false;
+    if (holder.community !== heavy.community || now - this.#lightAt > LIGHT_USE_MS) return true;
+    return (holder.client === heavy.client ? heavy : heavy.client).thread.recent(now) > BUSY_MS;
+  }
+
   #noteHeavy(holder: Holder, now: number): void {
     if (holder.community.thread.recent(now) >= (this.#heavy?.community.thread.recent(now) ?? 0)) this.#heavy = holder;
   }
@@ -139,7 +147,7 @@ export class Thread {
   /** Whether it is among those that keep the thread busy, while a light user is active. */
   givesWay(holder: Holder, now: number): boolean {
     return (
-      now - this.#lightAt <= LIGHT_USE_MS && holder.community === this.#heavy?.community && !this.isLight(holder, now)
+      now - this.#lightAt <= LIGHT_USE_MS && holder.community === this.#heavy?.community && !this.#passes(holder, now)
     );
   }
 
@@ -171,12 +179,12 @@ export class Thread {
       const now = this.#now();
       const step = this.#queue.peek(now);
       if (!step) break;
-      const light = this.isLight(step.holder, now);
-      rest = light || step.holder.community.thread.recent(now) < MODEST_MS ? 0 : this.#restLeft(now);
+      const { holder } = step;
+      rest = this.#passes(holder, now) || holder.community.thread.recent(now) < MODEST_MS ? 0 : this.#restLeft(now);
       if (rest >= 1) break;
       this.#queue.take();
-      if (!light) this.#noteHeavy(step.holder, now);
-      this.enter(step.holder);
+      if (!this.isLight(holder, now)) this.#noteHeavy(holder, now);
+      this.enter(holder);
       step.work();
       await promisesSettled();
       this.enter(undefined);
