@@ -51,6 +51,6 @@ const libraries = Object.keys(metafile.inputs).flatMap((path) => /.*node_modules
 writeFileSync(join(OUTPUT, 'LICENSES.txt'), [...new Set(libraries)].sort().map(noticeOf).join('\n\n---\n\n'));
 
 // Each feature's declarations add its methods to those that the SDK's `manage` takes.
-const features = readdirSync('relay/features').map((name) => `import '../features/${name}/index.js';\n`);
+const features = readdirSync('dist/relay/features').map((name) => `import '../features/${name}/index.js';\n`);
 const declarations = 'dist/relay/client/index.d.ts';
 if (!readFileSync(declarations, 'utf8').includes(features.join(''))) appendFileSync(declarations, features.join(''));

@@ -27,7 +27,7 @@ export function addAgentCommand(program: Command): void {
     .argument('<command...>', 'the agent, which speaks ACP on its standard input and output')
     .option('--name <name>', 'what it is called; without NOSTR_SECRET_KEY, each name has its own key', name)
     .option('--invite <code>', "an agent's invite, or its link")
-    .option('--channel <channel>', 'a channel that it is invited to, when you first run it; can be repeated', repeated)
+    .option('--channel <channel>', 'keep it to this channel, when you first run it; can be repeated', repeated)
     .addOption(new Option('--from <who>', 'whose messages it answers').choices(ASKERS).default('members'))
     .option('--approver <key>', 'who may allow its tools, besides its owner; can be repeated', each(keyArgument))
     .addOption(new Option('--tools <access>', "give it `meridian mcp`'s tools").choices(TOOLS).default('none'))

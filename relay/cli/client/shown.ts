@@ -32,7 +32,7 @@ export const printable = (text: string): string =>
 /** A signer chooses its own dates, and the far future is not one that can be printed. */
 const timeOf = (seconds: number): string => `${new Date(Math.min(seconds, 1e11) * 1000).toISOString().slice(0, 19)}Z`;
 
-export function shownAs({ event, seq, root, text, edit, replies, reactions }: Message, name?: string): ShownMessage {
+function shownAs({ event, seq, root, text, edit, replies, reactions }: Message, name?: string): ShownMessage {
   const approval = approvalOf(event, edit);
   const counts = [...reactions].map(([emoji, keys]) => [emoji, keys.size]);
   return {

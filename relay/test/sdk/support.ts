@@ -11,7 +11,7 @@ import { type Env, launch, meridian, ROOT } from '../support/relay-process.ts';
 
 export const SOON = { timeout: 40_000 };
 
-export const hexOf = (key: Key) => Buffer.from(key.secret).toString('hex');
+const hexOf = (key: Key) => Buffer.from(key.secret).toString('hex');
 
 /** People in a `members` community at a loopback address, since `fetch` will not set a Host. */
 export function peopleAt(url: string, ownerKey: Key) {

@@ -1,11 +1,9 @@
-import { sha256 } from '@noble/hashes/sha2.js';
 import { signal } from '@preact/signals';
-import { hex } from '@scure/base';
 import { Client } from '../../../client/client.ts';
 import { UNREACHABLE } from '../../../client/refused.ts';
 
 export { type Params, type Result, randomHex } from '../../../client/http.ts';
-export { Refused, UNREACHABLE } from '../../../client/refused.ts';
+export { Refused } from '../../../client/refused.ts';
 
 /** Why the connection is not as it should be. */
 export const connectionProblem = signal<string>();
@@ -24,5 +22,3 @@ export const client = new Client({
 export const request = client.request.bind(client);
 export const signed = client.signed.bind(client);
 export const manage = client.manage.bind(client);
-
-export const digestOf = (bytes: Uint8Array): string => hex.encode(sha256(bytes));

@@ -1,5 +1,5 @@
 import { nowSeconds } from '../../../../schema/event.ts';
-import { TOKEN_LIFE_SECONDS, blossomToken as tokenFor } from '../../../client/media.ts';
+import { blossomToken, TOKEN_LIFE_SECONDS } from '../../../client/media.ts';
 import { client } from './http.ts';
 import { me } from './session.ts';
 
@@ -20,6 +20,5 @@ function reused(make: () => Promise<string>): () => Promise<Record<string, strin
   };
 }
 
-export const blossomToken = tokenFor.bind(null, client);
 export const gitHeaders = reused(() => client.httpToken('/git', 'GET'));
-export const downloadHeaders = reused(() => blossomToken('get'));
+export const downloadHeaders = reused(() => blossomToken(client, 'get'));
