@@ -20,14 +20,17 @@ export interface Hosting {
 /** There is none unless the settings turn hosting on. */
 export const hostingOf = attached((tenants: Tenants): Hosting | undefined => {
   const { pod } = tenants;
-  const { hosting: settings, secret } = pod.settings;
+  const { hosting: settings } = pod.settings;
   return (
     settings && {
       pod,
       tenants,
       settings,
       registry: new Registry(pod.store.tables, pod.store.directory),
-      secret: secret as Buffer,
+      // It can be rotated while the pod runs, and a new community's key is sealed with it.
+      get secret(): Buffer {
+        return pod.settings.secret as Buffer;
+      },
     }
   );
 });

@@ -5,14 +5,15 @@ import { seal, signingKeyOf, unseal } from '../../runtime/seal.ts';
 
 /** A community's push keys, the sealing of its devices, and the way out to their endpoints. */
 export const pushOf = perCommunity(({ id, view }, { settings, outgoing }) => {
-  const secret = settings.secret as Buffer;
+  // It can be rotated while the pod runs.
+  const secret = (): Buffer => settings.secret as Buffer;
   return {
-    keys: derivePushKeys(signingKeyOf(secret, view.community)),
+    keys: derivePushKeys(signingKeyOf(secret(), view.community)),
     outgoing,
     outgoingAllow: settings.outgoingAllow,
     sealDevice: (event: string, device: Device): Buffer =>
-      seal(secret, Buffer.from(JSON.stringify(device)), PURPOSES.pushDevice(id, event)),
+      seal(secret(), Buffer.from(JSON.stringify(device)), PURPOSES.pushDevice(id, event)),
     unsealDevice: (event: string, sealed: Buffer): Device =>
-      JSON.parse(unseal(secret, sealed, PURPOSES.pushDevice(id, event)).toString()),
+      JSON.parse(unseal(secret(), sealed, PURPOSES.pushDevice(id, event)).toString()),
   };
 });

@@ -4,6 +4,7 @@ import { nextTick, WorkflowStore } from '../../../subsystems/workflow/index.ts';
 import type { CommunityAccess } from '../../core/access/community-access.ts';
 import type { Tenants } from '../../core/tenants/tenants.ts';
 import type { Handler, JobQueue } from '../../runtime/jobs/queue.ts';
+import type { RunJob } from './actions.ts';
 import { workflowStoreOf } from './define.ts';
 import { throwIfTemporary } from './post.ts';
 import { Runner } from './runner.ts';
@@ -32,14 +33,14 @@ async function tick(access: CommunityAccess, job: Job, queue: JobQueue): Promise
 /** Any pod takes any community's runs and ticks, whether or not a client of it is connected there. */
 export function workflowJobs(tenants: Tenants): Record<string, Handler> {
   const { jobs, outgoing, settings } = tenants.pod;
-  const services = { outgoing, secret: settings.secret as Buffer };
+  // The secret can be rotated while the pod runs, so each run reads it anew.
+  const open = (tenant: RunJob['tenant'], job: Job): Promise<Runner | undefined> =>
+    Runner.open({ outgoing, secret: settings.secret as Buffer, tenant, job });
   return {
     run: {
       ...RETRIES,
-      run: tenants.forJob(async (tenant, job) => (await Runner.open({ ...services, tenant, job }))?.work()),
-      giveUp: tenants.forJob(async (tenant, job, error) =>
-        (await Runner.open({ ...services, tenant, job }))?.giveUp(error),
-      ),
+      run: tenants.forJob(async (tenant, job) => (await open(tenant, job))?.work()),
+      giveUp: tenants.forJob(async (tenant, job, error) => (await open(tenant, job))?.giveUp(error)),
     },
     schedule: {
       ...RETRIES,
