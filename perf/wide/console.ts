@@ -1,5 +1,5 @@
 import { execFileSync } from 'node:child_process';
-import { chromium } from 'playwright-core';
+import { chromium, type Page } from 'playwright-core';
 import { owner } from '../load/venue.ts';
 import type { Feature } from './feature.ts';
 import { invites, LOBBY, office, rooms, SIZE, threads, type World } from './world.ts';
@@ -14,6 +14,19 @@ const IDENTITY = { type: 'browser', pubkey: owner.pubkey, secret: Buffer.from(ow
 /** A table shows a hundred rows, and says how many are left. */
 const rest = (count: number): string => `text=Show more (${(count - 100).toLocaleString('en-GB')} left)`;
 
+/** A page with an empty cache, in which the owner is signed in. */
+export async function openBrowser(use: (page: Page) => Promise<unknown>): Promise<void> {
+  const executablePath = process.env.CHROMIUM ?? execFileSync('which', ['chromium'], { encoding: 'utf8' }).trim();
+  const browser = await chromium.launch({ executablePath, args: FLAGS });
+  try {
+    const page = await browser.newPage({ locale: 'en-GB' });
+    await page.addInitScript(`localStorage['meridian:identity'] = ${JSON.stringify(JSON.stringify(IDENTITY))}`);
+    await use(page);
+  } finally {
+    await browser.close();
+  }
+}
+
 /** The owner loads a page with an empty cache, until `shown` is there. */
 function visiting(
   place: string,
@@ -22,18 +35,12 @@ function visiting(
 ): Feature['run'] {
   return async ({ world, n, time }) => {
     const [{ host, port }] = [await office(world), await rooms(world), await needs(world)];
-    const executablePath = process.env.CHROMIUM ?? execFileSync('which', ['chromium'], { encoding: 'utf8' }).trim();
-    const browser = await chromium.launch({ executablePath, args: FLAGS });
-    try {
-      const page = await browser.newPage({ locale: 'en-GB' });
-      await page.addInitScript(`localStorage['meridian:identity'] = ${JSON.stringify(JSON.stringify(IDENTITY))}`);
-      await time(async () => {
+    await openBrowser((page) =>
+      time(async () => {
         await page.goto(`http://${host}:${port}/#/${place}`, { waitUntil: 'commit' });
         await page.waitForSelector(shown(n));
-      });
-    } finally {
-      await browser.close();
-    }
+      }),
+    );
   };
 }
 

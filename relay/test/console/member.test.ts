@@ -43,6 +43,8 @@ test('an owner enters a private channel with a reason, and an invite for an agen
   await dialog.getByLabel('Person').fill(owner.pubkey);
   await dialog.getByLabel('Reason').fill('A complaint');
   await dialog.locator('[type=submit]').click();
+  await dialog.waitFor({ state: 'detached' });
+  await page.goBack();
   await sees(page, /let themselves into this private channel\. Reason: A complaint/);
 
   const { code } = await owner.call('createinvite', { class: 'agent', kinds: [9] });

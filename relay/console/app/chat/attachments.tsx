@@ -28,7 +28,11 @@ async function linksOf({ url, thumb }: Attachment): Promise<Links> {
 }
 
 async function save(attachment: Attachment, name: string): Promise<void> {
-  Object.assign(document.createElement('a'), { href: (await linksOf(attachment)).url, download: name }).click();
+  Object.assign(document.createElement('a'), {
+    href: (await linksOf(attachment)).url,
+    download: name,
+    target: '_blank',
+  }).click();
 }
 
 /** Known before the picture has come, so that nothing moves when it does. */
