@@ -1,4 +1,4 @@
-import { nowSeconds } from '../../../schema/event.ts';
+import { isRecord, nowSeconds } from '../../../schema/event.ts';
 import { EXIT, Failure } from '../../../schema/failure.ts';
 import { Kind } from '../../../schema/kinds.ts';
 import type { Hint } from '../../../schema/messages.ts';
@@ -9,6 +9,7 @@ import type { SyncLink } from './link.ts';
 import { type Peer, PeerRefusal } from './peer.ts';
 
 const PAGE = 500;
+const MOST_HELD_BYTES = 4 * 1024 * 1024;
 /** For a second that fills a page. */
 const LARGE_PAGE = 5000;
 /** No relay is taken to cut its pages shorter than this, unless it is seen to. */
@@ -33,13 +34,34 @@ export interface Download {
   readonly incoming: IncomingEvents;
 }
 
+/** A page comes newest first, and a channel is read in the order in which its events were stored. */
+async function requestOldestFirst(
+  peer: Peer,
+  filter: Parameters<Peer['request']>[0],
+  take: (value: unknown, bytes: number) => void,
+): ReturnType<Peer['request']> {
+  const held: { value: unknown; bytes: number }[] = [];
+  let heldBytes = 0;
+  const dateOf = (value: unknown): number => (isRecord(value) && Number(value.created_at)) || 0;
+  const release = (): void => {
+    heldBytes = 0;
+    for (const { value, bytes } of held.splice(0).sort((a, b) => dateOf(a.value) - dateOf(b.value))) take(value, bytes);
+  };
+  const hold = (value: unknown, bytes: number): void => {
+    held.push({ value, bytes });
+    heldBytes += bytes;
+    if (heldBytes > MOST_HELD_BYTES) release();
+  };
+  return peer.request(filter, hold).finally(release);
+}
+
 /** Downloads events by id. A relay may cut a page short, so the rest are asked for until none comes. */
 export async function pullIds({ link, peer, incoming }: Download, lists: readonly Buffer[]): Promise<void> {
   for (const wanted of inBatches(lists, PAGE)) {
     // Gated events were not listed, and may be here all the same.
     for (const { id } of await lookUpIds(link.access, [...wanted])) wanted.delete(id);
     const ask = (kinds?: number[]): ReturnType<Peer['request']> =>
-      peer.request({ ids: [...wanted], kinds, limit: wanted.size }, (value, bytes) => {
+      requestOldestFirst(peer, { ids: [...wanted], kinds, limit: wanted.size }, (value, bytes) => {
         wanted.delete(incoming.add(value, bytes)?.id ?? '');
       });
     for (let before = Infinity; wanted.size > 0 && wanted.size < before; ) {

@@ -1,6 +1,7 @@
 import type { Page } from 'playwright-core';
 import { expect, test, vi } from 'vitest';
 import { nowSeconds } from '../../../schema/event.ts';
+import { outcomeTags, requestTags } from '../../client/approvals.ts';
 import { publishAll } from '../support/acceptance.ts';
 import { press } from '../support/browser.ts';
 import { SEALED, team } from '../workspace/team.ts';
@@ -263,4 +264,30 @@ test("a workflow's approval is a card, a moderator pins, and the keyboard reache
   await sees(post(page, 'Shipped'), 'Pinned');
   await press(page, 'Pinned messages');
   await sees(page.getByRole('dialog'), 'Shipped');
+});
+
+test("two tabs share a draft and send it once, slow mode only delays, and an agent's request takes an answer", async () => {
+  const { community, owner, ann, stranger: agent } = await office();
+  await owner.call('setslowmode', 'general', 1);
+  const page = await world.open(community, 'channels/general', ann.key);
+  const other = await page.context().newPage();
+  await other.goto(page.url());
+  await page.locator('textarea').fill('Shared');
+  await expect.poll(() => other.locator('textarea').inputValue(), SOON).toBe('Shared');
+  await other.locator('textarea').press('Enter');
+  for (const text of ['Second', 'Third']) await say(other, text);
+  await expect.poll(() => texts(page), SOON).toEqual(['Shared', 'Second', 'Third']);
+
+  const { code } = await owner.call('createinvite', { class: 'agent', kinds: [9, 40_003] });
+  await agent.http('/api/invites/claim', { code });
+  const terms = { title: 'rm -r build', approvers: [ann.pubkey], expires: nowSeconds() + 600 };
+  const request = await agent.post(9, [h, ...requestTags(terms)], 'May I?');
+  await sees(post(page, terms.title), /^agent$/);
+  await press(page, 'Deny');
+  await expect
+    .poll(() => owner.client.query({ kinds: [7] }), SOON)
+    .toMatchObject([{ pubkey: ann.pubkey, content: '-' }]);
+  await agent.post(40_003, [h, ['e', request.id], ...outcomeTags({ outcome: 'denied', by: ann.pubkey })], 'No');
+  await sees(other, 'Denied by Ann');
+  expect(await owner.messages('general')).toHaveLength(4);
 });

@@ -55,6 +55,16 @@ describe('with negentropy', () => {
     expect(imported).toBe(701);
   });
 
+  test('history is stored oldest first, so that the order of acceptance reads rightly', async () => {
+    const [here, there] = await pair();
+    const start = nowSeconds() - DAY;
+    const events = notes(1200, (i) => start + i);
+    await fill(there, events);
+    await sync(here, (await far(deployment, there)).url);
+    const copied = await (await here.connect()).query({ kinds: [1], order: 'accepted', after: 0, limit: 2000 });
+    expect(idsOf(copied)).toEqual(idsOf(events));
+  });
+
   test('it divides a set that is too big, and waits out short pages and rate limits', async () => {
     const [here, there] = await pair();
     const start = nowSeconds() - 400 * DAY;

@@ -1,9 +1,7 @@
 import type { JSX } from 'preact';
 import { useEffect, useLayoutEffect, useRef, useState } from 'preact/hooks';
 import { myRole } from '../client/community.ts';
-import { useLoad } from '../client/load.ts';
-import { findPeople } from '../client/people.ts';
-import { profileOf } from '../client/profiles.ts';
+import type { Named } from '../client/people.ts';
 import { Person } from '../ui/data.tsx';
 import { Notice } from '../ui/states.tsx';
 import { Files } from './attachments.tsx';
@@ -11,6 +9,7 @@ import { useChoices } from './choices.tsx';
 import { Icon, Tool } from './icons.tsx';
 import { changeDraft, type Draft, draftAt, labelFor, type Place } from './state/drafts.ts';
 import { storageFull } from './state/kept.ts';
+import { usePeople } from './state/people.ts';
 import { startUpload } from './state/uploads.ts';
 import { sayTyping } from './typing.tsx';
 
@@ -58,20 +57,18 @@ export function Composer({ place, label, onSend, onEscape, onUp }: Props): JSX.E
     style.minHeight = '';
   }, [draft.text]);
 
-  const mention = (key: string): void => {
+  const mention = ({ key, name: given }: Named): void => {
     const input = field.current as HTMLTextAreaElement;
     const { mentions } = draftAt(place);
-    const name = labelFor(key, mentions);
+    const name = labelFor(key, mentions, given);
     input.setRangeText(`${name} `, input.selectionStart - `@${asking}`.length, input.selectionStart, 'end');
     changeDraft(place, { text: input.value, mentions: { ...mentions, [name]: key } });
     setAsking(undefined);
   };
-  const people = useLoad(async () => (asking === undefined ? [] : findPeople(asking, place.channel)), [asking]).value;
+  const people = usePeople(asking, place.channel).filter(({ name }) => name.trim());
   const choices = useChoices(
     'People',
-    (people ?? [])
-      .filter(({ key }) => profileOf(key))
-      .map(({ key }) => ({ key, label: <Person of={key} />, pick: () => mention(key) })),
+    people.map((person) => ({ key: person.key, label: <Person of={person.key} />, pick: () => mention(person) })),
     asking,
   );
 

@@ -1,8 +1,7 @@
 import type { JSX } from 'preact';
 import { useEffect, useLayoutEffect, useRef, useState } from 'preact/hooks';
 import { channels, labelOf, myRoleIn, othersIn } from '../client/channels.ts';
-import { useLoad } from '../client/load.ts';
-import { findPeople, fold } from '../client/people.ts';
+import { fold } from '../client/people.ts';
 import { nameOf, shortKey } from '../client/profiles.ts';
 import { go, href } from '../client/router.ts';
 import { me } from '../client/session.ts';
@@ -12,6 +11,7 @@ import { type Choice, useChoices } from './choices.tsx';
 import { Icon, type IconName } from './icons.tsx';
 import { ChannelLabel, Count, Face, stepChannel } from './navigation.tsx';
 import { openDirect } from './state/direct.ts';
+import { usePeople } from './state/people.ts';
 import { lastActiveOf, unread } from './state/unread.ts';
 
 /** The labels of the pages that the reader may open, by name. */
@@ -35,7 +35,7 @@ function Finder({ pages, close }: { pages: Pages; close(): void }): JSX.Element 
   const action = useAction();
   useLayoutEffect(() => dialog.current?.showModal(), []);
   const wanted = fold(text.replace(/^[#@]/, ''));
-  const people = useLoad(async () => (wanted && me.value ? findPeople(text) : []), [wanted]).value ?? [];
+  const people = usePeople(wanted && me.value ? wanted : undefined);
   const visit = (to: string) => (): void => {
     dialog.current?.close();
     go(to);

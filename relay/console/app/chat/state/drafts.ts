@@ -37,8 +37,8 @@ export function changeDraft(place: Place, change: Partial<Draft>): void {
 export const dropDraft = (place: Place): void => drafts.set(nameOfPlace(place), undefined);
 
 /** How a key is written in a draft. Two people of one name are told apart by their keys. */
-export function labelFor(key: string, mentions: Draft['mentions']): string {
-  const label = `@${nameOf(key)}`;
+export function labelFor(key: string, mentions: Draft['mentions'], name = nameOf(key)): string {
+  const label = `@${name.replace(/\s+/g, ' ').trim().slice(0, 80)}`;
   return (mentions[label] ?? key) === key ? label : `${label} (${shortKey(key)})`;
 }
 

@@ -1,4 +1,4 @@
-import { useEffect } from 'preact/hooks';
+import { useEffect, useRef } from 'preact/hooks';
 import { channels, followChannels, othersIn } from '../../client/channels.ts';
 import { mode, myGrants, myRole } from '../../client/community.ts';
 import { followRoles } from '../../client/profiles.ts';
@@ -19,11 +19,18 @@ export function useChatState(known: boolean, inside: boolean): void {
   const reader = known && inside && (me.value ?? 'anyone');
   const key = reader && me.value;
   const access = `${mode.value} ${myGrants.value.map(({ row }) => row)}`;
-  const readable = channels.value.value?.map(({ id, private: secret }) => `${secret} ${id}`).sort();
+  const readable = channels.value.value
+    ?.map(({ id, private: secret }) => `${secret} ${id}`)
+    .sort()
+    .join('\n');
+  // The feed does not wait for the list of channels, and is asked for again only when that changes.
+  const listed = useRef({ readable, changes: 0 }).current;
+  if (readable !== undefined && listed.readable !== undefined && readable !== listed.readable) listed.changes++;
+  listed.readable = readable;
   const partners = [...new Set(directs.value.flatMap(othersIn))].sort();
   useWhile(reader, followChannels, access);
   useWhile(reader, followRoles, myRole.value);
-  useWhile(readable && key, followFeed, access, JSON.stringify(readable));
+  useWhile(key, followFeed, access, listed.changes);
   useWhile(key, followPutAway);
   useWhile(myRole.value && key, announcePresence);
   useWhile(partners.length > 0 && key, () => followPresence(partners), partners.join());
