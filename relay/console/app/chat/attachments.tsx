@@ -27,12 +27,12 @@ async function linksOf({ url, thumb }: Attachment): Promise<Links> {
   return { url: `/${hash}${search}`, thumb: thumb && `/${hash}.thumb.webp${search}` };
 }
 
+/** A download that is sent on to the operator's object store would take the page's place, so that one gets a tab. */
 async function save(attachment: Attachment, name: string): Promise<void> {
-  Object.assign(document.createElement('a'), {
-    href: (await linksOf(attachment)).url,
-    download: name,
-    target: '_blank',
-  }).click();
+  const { url } = await linksOf(attachment);
+  const { type } = await fetch(url, { redirect: 'manual', headers: { range: 'bytes=0-0' }, cache: 'no-store' });
+  const how = type === 'opaqueredirect' ? { target: '_blank', rel: 'noreferrer' } : { download: name };
+  Object.assign(document.createElement('a'), { href: url, ...how }).click();
 }
 
 /** Known before the picture has come, so that nothing moves when it does. */
