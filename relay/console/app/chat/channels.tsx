@@ -55,7 +55,7 @@ function Directory({ channels, cut }: { channels: Channel[]; cut?: boolean }): J
               {channel.private && <Badge>Private</Badge>}
               {channel.archived && <Badge>Archived</Badge>}
             </div>
-            <small>{channel.about}</small>
+            <small class="purpose">{channel.about}</small>
           </li>
         ))}
         {listed.length === 0 && <li class="muted">No channel matches.</li>}

@@ -57,7 +57,7 @@ function Beginning({ channel, root, view }: { channel: Channel; root?: string; v
           ? `The beginning of ${channel.direct ? 'your conversation with ' : ''}${titleOf(channel)}`
           : 'No messages yet'}
       </strong>
-      <p class="muted">{channel.about ?? (view.messages.length === 0 && 'Say the first thing.')}</p>
+      <p class="purpose">{channel.about ?? (view.messages.length === 0 && 'Say the first thing.')}</p>
     </div>
   );
 }
