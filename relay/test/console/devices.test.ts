@@ -54,13 +54,17 @@ test('on two pods: an installed console is notified, and outlives its pod with w
   const [worker] = phone.context().serviceWorkers();
   await phone.goto('about:blank');
   await tools.send('ServiceWorker.enable');
-  await tools.send('ServiceWorker.deliverPushMessage', {
-    origin: `http://localhost:${port}`,
-    registrationId: '0',
-    data: '{"v":1}',
-  });
+  const deliver = () =>
+    tools.send('ServiceWorker.deliverPushMessage', {
+      origin: `http://localhost:${port}`,
+      registrationId: '0',
+      data: '{"v":1}',
+    });
   const shown = () => worker.evaluate('registration.getNotifications().then((all) => all.map(({ body }) => body))');
-  await expect.poll(shown, SOON).toEqual([expect.stringContaining('a new mention')]);
+  // The worker may still count the page that has just left as open, so the push is repeated.
+  await expect
+    .poll(() => shown().finally(deliver), { ...SOON, interval: 700 })
+    .toEqual([expect.stringContaining('a new mention')]);
 
   await phone.goto(`http://localhost:${port}/#/channels/general`);
   await say(desk, 'Question');

@@ -31,7 +31,8 @@ async function linksOf({ url, thumb }: Attachment): Promise<Links> {
 async function save(attachment: Attachment, name: string): Promise<void> {
   const { url } = await linksOf(attachment);
   const { type } = await fetch(url, { redirect: 'manual', headers: { range: 'bytes=0-0' }, cache: 'no-store' });
-  const how = type === 'opaqueredirect' ? { target: '_blank', rel: 'noreferrer' } : { download: name };
+  const how: Partial<HTMLAnchorElement> =
+    type === 'opaqueredirect' ? { target: '_blank', rel: 'noreferrer' } : { download: name };
   Object.assign(document.createElement('a'), { href: url, ...how }).click();
 }
 
