@@ -11,7 +11,7 @@ import type { Checker, Watch, Write } from './checker.ts';
 export type Door = Pick<TestPod, 'port'>;
 
 export const CHANNEL = 'staff';
-export const KINDS = { note: 1, message: 9, state: 30_078 };
+const KINDS = { note: 1, message: 9, state: 30_078 };
 /** The first holds the community's two broad topics, and the second only the channel's own. */
 export const INTERESTS = {
   everything: { kinds: Object.values(KINDS), limit: 20 },

@@ -1,6 +1,6 @@
 import { BlockList, isIP } from 'node:net';
 
-export const familyOf = (address: string): 'ipv4' | 'ipv6' => (isIP(address) === 6 ? 'ipv6' : 'ipv4');
+const familyOf = (address: string): 'ipv4' | 'ipv6' => (isIP(address) === 6 ? 'ipv6' : 'ipv4');
 
 /** From addresses and CIDR ranges. */
 export function addressList(ranges: readonly string[]): BlockList {

@@ -1,2 +1,2 @@
 export { type Invoice, PaymentStore, type Price, paymentTables, walletPurpose } from './tables.ts';
-export { type Dial, readWalletUri, Wallet, type WalletAddress, WalletError } from './wallet.ts';
+export { readWalletUri, Wallet, type WalletAddress, WalletError } from './wallet.ts';

@@ -38,7 +38,7 @@ export {
 } from './invites.ts';
 export { KEY_METHODS } from './key-methods.ts';
 export { accessNamed, channelAccess, withChannelRows } from './programs.ts';
-export { isAccused, isReportedFrom, moveReportsOut, openReports, settleReports } from './reports.ts';
+export { isAccused, isReportedFrom, moveReportsOut, settleReports } from './reports.ts';
 
 export const members: Feature = {
   name: 'members',

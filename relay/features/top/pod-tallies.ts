@@ -31,6 +31,7 @@ function isOpenToAdmins(view: AccessView, audience: number): boolean {
 /**
  * A pod's tallies, which outlast a community's time in its memory. They leave the process only while someone is asking,
  * and then sealed, since the shared state may be written to a disk.
+ * @public since the declarations of other files name it.
  */
 export class PodTallies {
   readonly #pod: Pod;

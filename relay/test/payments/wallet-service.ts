@@ -9,8 +9,6 @@ import { WebSocketServer } from 'ws';
 import { nowSeconds, tagValue } from '../../../schema/event.ts';
 import { newKey } from '../support/keys.ts';
 
-export type WalletService = Awaited<ReturnType<typeof startWallet>>;
-
 /** A NIP-47 wallet service behind a relay of its own, on loopback. A `legacy` one has NIP-04, and no `state`. */
 export async function startWallet({ legacy = false } = {}) {
   const [service, client] = [newKey(), newKey()];

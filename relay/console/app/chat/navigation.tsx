@@ -34,7 +34,7 @@ const drafted = computed(() =>
 );
 
 /** What is for the reader in person. */
-export const pressing = computed(() =>
+const pressing = computed(() =>
   directs.value.reduce((sum, { id }) => sum + (unread.value.get(id)?.count ?? 0), newInInbox.value.length),
 );
 
