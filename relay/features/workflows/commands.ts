@@ -11,7 +11,8 @@ import { planVersion, WORKFLOW_ID, workflowStoreOf } from './define.ts';
 import { readInput } from './input.ts';
 import { planManualRun } from './start.ts';
 
-const secretOf = perCommunity((_tenant, { settings }) => settings.secret as Buffer);
+/** The secret can be rotated while the pod runs, so it is read on each use. */
+const settingsOf = perCommunity((_tenant, { settings }) => settings);
 
 const response = (value: object): string => `response:${JSON.stringify(value)}`;
 
@@ -21,7 +22,7 @@ const defineWorkflow: ChannelCommand = async ({ tenant, event, actor }, channel)
   const plan = await planVersion(
     tenant,
     { actor, id, owner: actor, channel, source: event.content, event: event.id },
-    secretOf(tenant),
+    settingsOf(tenant).secret as Buffer,
   );
   if (plan instanceof Refusal) return plan;
   return {
