@@ -1,6 +1,7 @@
 import type { SessionUpdate } from '@agentclientprotocol/sdk';
 import { Kind } from '../../../schema/kinds.ts';
 import { KEPT_TURNS, type ObserverFrame } from '../../../schema/observer.ts';
+import { getChannel } from '../../client/channels.ts';
 import { Client } from '../../client/client.ts';
 import { sendFrame } from '../../client/observer.ts';
 import { retrying, sleep } from '../../client/retry.ts';
@@ -48,21 +49,26 @@ export class Telemetry {
     this.#client = new Client({ url, signer, signal });
   }
 
+  /** Nothing is sent or saved of a turn in a channel that the owner cannot read. Each save asks that again. */
   begin({ channel, event }: Trigger): TurnLog {
-    const slot = String(this.#member.state.value.turnCount++ % KEPT_TURNS);
+    let shown = sleep(FRAME_MS).then(() => this.#ownerReads(channel.id));
+    let slot: number | undefined;
     const send = (kind: string, payload: object): ObserverFrame => {
       const place = { channelId: channel.id, turnId: event.id };
       const frame = { seq: ++this.#seq, timestamp: new Date().toISOString(), kind, ...place, payload: brief(payload) };
-      if (this.#waiting.push(frame) > MOST_WAITING) this.#waiting.shift();
-      if (!this.#sending) void this.#drain();
+      void shown.then((isShown) => isShown && this.#enqueue(frame));
       return frame;
     };
     let created_at = 0;
     const save = async (frames: readonly ObserverFrame[]): Promise<void> => {
       const client = this.#client;
+      shown = shown.then((was) => was && this.#ownerReads(channel.id));
+      if (!(await shown)) return;
+      slot ??= this.#member.state.value.turnCount++ % KEPT_TURNS;
+      this.#member.state.saveSoon();
       created_at = Math.max(this.#member.client.now(), created_at + 1);
       const tags = [
-        ['d', slot],
+        ['d', `${slot}`],
         ['p', this.#owner],
         ['expiration', `${created_at + 7 * 86_400}`],
       ];
@@ -73,6 +79,22 @@ export class Telemetry {
     const log = new TurnLog(send, save);
     log.note('turn_started', { author: event.pubkey });
     return log;
+  }
+
+  /** The owner is a member, and so reads every channel that is not private. If the relay will not say, it is a no. */
+  #ownerReads(id: string): Promise<boolean> {
+    const client = this.#client;
+    const ask = async (): Promise<boolean> => {
+      const channel = await getChannel(client, id);
+      if (!channel?.private) return channel !== undefined;
+      return (await client.manage('listmembers', id)).some(({ pubkey }) => pubkey === this.#owner);
+    };
+    return retrying(ask, client).catch(() => false);
+  }
+
+  #enqueue(frame: ObserverFrame): void {
+    if (this.#waiting.push(frame) > MOST_WAITING) this.#waiting.shift();
+    if (!this.#sending) void this.#drain();
   }
 
   async #drain(): Promise<void> {

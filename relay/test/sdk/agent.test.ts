@@ -126,3 +126,26 @@ test('an agent that exits is tried again, its errors stay private, and its owner
     (await ann.query({ authors: [agent.self.pubkey], kinds: [9, 34200] })).events.map(({ kind }) => kind),
   ).not.toContain(34200);
 });
+
+test('its owner is shown nothing of a turn in a channel that they cannot read', async () => {
+  const [ann, agent] = await Promise.all([w.member(), w.agent()]);
+  const { pubkey } = agent.self;
+  const frames: sdk.ObserverFrame[] = [];
+  await sdk.watchAgent(w.owner, pubkey, { frame: (frame) => frames.push(frame) });
+  const theirs = await sdk.createChannel(ann, { name: 'Theirs', private: true });
+  await ann.manage('addgrant', pubkey, 'bot', { channel: theirs });
+  const own = await sdk.openDirect(w.owner, [pubkey]);
+  for (const [by, channel, text] of [
+    [ann, await sdk.openDirect(ann, [pubkey]), 'secret'],
+    [ann, theirs, 'secret'],
+    [w.owner, own, 'mine'],
+  ] as const) {
+    await agent.ask(by, channel, text);
+    const answers = async () => (await by.query({ kinds: [9], authors: [pubkey], '#h': [channel] })).events;
+    await expect.poll(answers, SOON).toHaveLength(1);
+  }
+  await expect.poll(() => JSON.stringify(frames), SOON).toMatch(/re mine.*session_resolved/);
+  const replayed = async () => (await sdk.replayTurns(w.owner, pubkey)).flat();
+  await expect.poll(async () => JSON.stringify(await replayed()), SOON).toMatch('re mine');
+  expect(new Set([...frames, ...(await replayed())].map(({ channelId }) => channelId))).toEqual(new Set([own]));
+});
