@@ -87,7 +87,7 @@ function directChannelOf(event: NostrEvent, view: AccessView): Channel | undefin
 }
 
 /** For each person in the batch's direct channels, whom they have blocked. */
-const blocks: Lookup<Map<string, Set<string>>> = {
+const blocks: Lookup<Awaited<ReturnType<typeof readBlocks>>> = {
   isNeeded: (event, view) => directChannelOf(event, view) !== undefined,
   read(access, events) {
     const channels = new Set(events.flatMap((event) => directChannelOf(event, access.view) ?? []));

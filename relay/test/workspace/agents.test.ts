@@ -172,3 +172,14 @@ test("a channel's moderator who asks about an agent is not told of its hidden ch
   await enrol(ann, agent, { channels: ['hidden'] });
   expect((await bob.call('why', agent.pubkey, 'read', 'open')).grant.access).toEqual({ read: [], write: [] });
 });
+
+test('a member who is blocked does not get through by an agent of their own', async () => {
+  const { ann, bob, cat, stranger: agent } = await team(d);
+  await enrol(bob, agent);
+  const direct = JSON.parse((await agent.try(41_010, [['p', ann.pubkey]])).message.slice(9)).channel_id;
+  await agent.postIn(direct, 9);
+  await ann.post(10_000, [['p', bob.pubkey]]);
+  expect(await agent.tryIn(direct, 9)).toEqual(refused('blocked', 'blocked you'));
+  expect(await agent.try(41_010, [['p', ann.pubkey]])).toEqual(refused('blocked', 'blocked you'));
+  await agent.post(41_010, [['p', cat.pubkey]]);
+});
