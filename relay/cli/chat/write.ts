@@ -3,18 +3,19 @@ import { stat } from 'node:fs/promises';
 import { basename } from 'node:path';
 import { buffer } from 'node:stream/consumers';
 import type { Command } from 'commander';
-import { type NostrEvent, tagValue } from '../../../schema/event.ts';
+import { type NostrEvent, tagValue, tagValues } from '../../../schema/event.ts';
 import { EXIT, Failure } from '../../../schema/failure.ts';
 import { Kind } from '../../../schema/kinds.ts';
 import { isWriting, TURN_TAG } from '../../client/answers.ts';
 import { answerOf, approvalOf } from '../../client/approvals.ts';
-import { createChannel, findChannel, type NewChannel, openDirect } from '../../client/channels.ts';
+import { createChannel, findChannel, getChannel, type NewChannel, openDirect } from '../../client/channels.ts';
 import type { Client } from '../../client/client.ts';
 import { mentionOf, type NewMessage } from '../../client/compose.ts';
 import { follow } from '../../client/follow.ts';
 import { type Attachment, upload } from '../../client/media.ts';
 import { channelIdOf, edit, getMessage, post, react, remove } from '../../client/messages.ts';
 import { findPerson, membersCalled } from '../../client/people.ts';
+import { retrying } from '../../client/retry.ts';
 import { print } from '../../core/command-line/output.ts';
 import { repeated } from '../../core/command-line/parsers.ts';
 import { withClient } from '../client/connect.ts';
@@ -83,9 +84,13 @@ async function uploadFile(client: Client, path: string, { keepMetadata }: PostOp
   return upload(client, file, { keepMetadata: () => keepMetadata ?? refuse() });
 }
 
-/** Prints what an agent asks to be allowed, and then its answer. */
+/** Prints what an agent asks to be allowed, and then its answer. Anyone can tag a message as one, so only those asked count. */
 async function awaitAnswer(client: Client, question: NostrEvent, command: Command): Promise<void> {
-  const filter = { '#h': [channelIdOf(question)], [`#${TURN_TAG}`]: [question.id] };
+  const id = channelIdOf(question);
+  const people = (await retrying(() => getChannel(client, id), client))?.people ?? [];
+  const authors = [...tagValues(question, 'p'), ...people].filter((key) => key !== question.pubkey);
+  if (authors.length === 0) throw new Error('The message was posted, but it mentions nobody who could answer it.');
+  const filter = { authors, '#h': [id], [`#${TURN_TAG}`]: [question.id] };
   for await (const { event } of follow(client, filter, { after: 0 })) {
     if (isWriting(event) || tagValue(event, 'outcome')) continue;
     const message = await getMessage(client, event.kind === Kind.edit ? (tagValue(event, 'e') ?? '') : event.id);

@@ -1,8 +1,12 @@
 import type { Command } from 'commander';
 
+/** `JSON.stringify` leaves these controls as they are, and some terminals obey them. */
+const jsonOf = (value: unknown): string =>
+  String(JSON.stringify(value)).replace(/[\x7f-\x9f]/g, (control) => `\\u00${control.charCodeAt(0).toString(16)}`);
+
 /** Prints a result: as JSON with `--json`, and otherwise as the text that `describe` makes of it. */
 export function print<T>(command: Command, result: T, describe: (result: T) => string): void {
-  console.log(command.optsWithGlobals().json ? JSON.stringify(result) : describe(result));
+  console.log(command.optsWithGlobals().json ? jsonOf(result) : describe(result));
 }
 
 /** Rows in aligned columns. Control characters in users' text are shown as escapes, so they cannot steer a terminal. */

@@ -46,6 +46,29 @@ describe('meridian chat', () => {
       .toMatch(/\n {4}red \\u\{1b\}\[31m\n {4}7 forged heading\n.*\(edited\)\n {4}plain\n$/);
   });
 
+  test('no text steers the terminal through --json either', async () => {
+    const [channel, text] = [await w.channel('Json'), 'red \x9b31m'];
+    await post(w.owner, { channel, text });
+    const { stdout } = await w.owner.chat(['read', channel, '--json']);
+    expect(stdout).toContain('red \\u009b31m');
+    expect(JSON.parse(stdout).messages[0].text).toBe(text);
+  });
+
+  test('--wait takes an answer only from those who were asked', async () => {
+    const [ann, bob, channel] = await Promise.all([w.member(), w.member(), w.channel('Waiting')]);
+    const waiting = w.owner.chat(['post', channel, `nostr:${ann.npub} well?`, '--wait', '--json']);
+    const messages = async () => (await readChannel(ann, channel)).messages;
+    await expect.poll(messages, SOON).toHaveLength(1);
+    const tags = [['j', (await messages())[0].event.id]];
+    await post(bob, { channel, text: 'forged', tags });
+    await post(ann, { channel, text: 'real', tags });
+    expect(JSON.parse((await waiting).stdout).text).toBe('real');
+    expect(await w.owner.chat(['post', channel, 'anyone?', '--wait'])).toMatchObject({
+      status: 1,
+      stderr: expect.stringContaining('mentions nobody'),
+    });
+  });
+
   test('signs with a remote signer, which it connects to once', async () => {
     const [ann, channel] = await Promise.all([w.member(), w.channel('Remote')]);
     const asked: string[] = [];
