@@ -1,3 +1,4 @@
+import { LRUCache } from 'lru-cache';
 import { daysBefore, lapses } from '../../../schema/archive.ts';
 import type { Community } from '../../../schema/community.ts';
 import { nowSeconds } from '../../../schema/event.ts';
@@ -11,6 +12,17 @@ import { everyCandidate } from '../../core/query/every-match.ts';
 export const MOST_LAPSED = 4096;
 /** Calls that one turn spends on counting a community's bytes. */
 const MOST_COUNTS = 20;
+const RECOUNT_MS = 3_600_000;
+
+/** The bytes of a community's events that size never erases, up to a number of its log. Removals since are not taken off. */
+interface SparedCount {
+  bytes: number;
+  through: number;
+  /** When it first reached the end of the log. */
+  wholeAt?: number;
+}
+
+const sparedCounts = new LRUCache<string, SparedCount>({ max: 10_000 });
 
 /** The first part of a pass, which erases by kind, by the age of what is archived, and by total size. */
 export class Pruner {
@@ -51,24 +63,51 @@ export class Pruner {
     return this.#archive.lapseArchived(before, Object.keys(keepKinds).map(Number));
   }
 
-  /** The bytes by which its events are over the limit, or none while they are still being counted. */
-  async #excess(megabytes: number): Promise<number | undefined> {
+  /**
+   * The bytes by which its events are over the limit, or none while they are still being counted. Those that are never
+   * erased count for half of it at most, or else whoever can publish articles could push out every other event.
+   */
+  async #excess(limit: number, spared: readonly number[]): Promise<number | undefined> {
     const { id } = this.#community;
     for (let call = 0; call < MOST_COUNTS; call++) {
       const { eventBytes, counting } = await usageOf({ id, tables: this.#store.router(id).tables });
-      if (!counting) return eventBytes - megabytes * 2 ** 20;
+      if (counting) continue;
+      if (eventBytes <= limit) return 0;
+      const uncounted = await this.#sparedBeyond(limit / 2, spared);
+      return uncounted === undefined ? undefined : eventBytes - uncounted - limit;
+    }
+    return undefined;
+  }
+
+  /** A count that is too high erases too little, and only beyond `share`, so only such a one is ever begun again. */
+  async #sparedBeyond(share: number, spared: readonly number[]): Promise<number | undefined> {
+    const name = `${this.#community.id} ${this.#community.self} ${spared}`;
+    const earlier = sparedCounts.get(name);
+    const stale = earlier?.wholeAt !== undefined && earlier.bytes > share && earlier.wholeAt + RECOUNT_MS < Date.now();
+    const count: SparedCount = earlier && !stale ? earlier : { bytes: 0, through: 0 };
+    sparedCounts.set(name, count);
+    const events = this.#store.of(this.#community);
+    for (let call = 0; call < MOST_COUNTS; call++) {
+      const entries = await events.readLog(count.through, Number.MAX_SAFE_INTEGER, MOST_LAPSED);
+      for (const { seq, kind, size } of entries) {
+        if (!lapses(kind) || spared.includes(kind)) count.bytes += size - 1;
+        count.through = seq;
+      }
+      if (entries.length === MOST_LAPSED) continue;
+      count.wholeAt ??= Date.now();
+      return Math.max(0, count.bytes - share);
     }
     return undefined;
   }
 
   async #bySize(pass: Pass): Promise<boolean> {
     const { keepMb, keepKinds = {} } = this.#community.settings;
-    let excess = keepMb === undefined ? 0 : await this.#excess(keepMb);
-    if (excess === undefined) return true;
-    if (excess <= 0) return false;
     const spared = Object.keys(keepKinds)
       .map(Number)
       .filter((kind) => keepKinds[kind] === 'forever');
+    let excess = keepMb === undefined ? 0 : await this.#excess(keepMb * 2 ** 20, spared);
+    if (excess === undefined) return true;
+    if (excess <= 0) return false;
     const lists = [
       await this.#archive.oldest(pass.pruned, Number.MAX_SAFE_INTEGER, MOST_LAPSED),
       await this.#archive.oldestArchived(spared, MOST_LAPSED),

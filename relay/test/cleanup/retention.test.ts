@@ -71,6 +71,22 @@ test('the oldest go until the rest fit a size, hot or archived, past state and k
   expect(await scan({ kinds: [7, 30_023] })).toHaveLength(spared.length);
 });
 
+test('events that are never erased take half of a size at most, however many come', async () => {
+  const c = await d.community();
+  const { json, scan } = commandsOf(d, c);
+  const large = (days: number, kind: number) =>
+    unsigned(key.pubkey, 1, { kind, created_at: ago(days), tags: [['d', `${days}`]], content: 'x'.repeat(60_000) })[0];
+  const many = (count: number, kind: number) => Array.from({ length: count }, (_, n) => large(n + 1, kind));
+  const notes = many(12, 1);
+  for (const events of [[...notes, ...many(20, 30_023)], many(20, 7)]) {
+    await storeUnsigned(d, c, 0, events);
+    await json('archive', 'set', '--keep-size', '1MB', '--keep-kind', '7=forever');
+    await settled(d, c);
+    expect(await scan({ kinds: [1] })).toEqual(idsOf(notes.slice(0, 8)));
+  }
+  expect(await scan({ kinds: [7, 30_023] })).toHaveLength(40);
+});
+
 test('only an owner sets them, and a mistake changes nothing', async () => {
   const { community, owner, ann } = await team(d);
   await owner.call('addgrant', ann.pubkey, 'admin');
