@@ -1,6 +1,6 @@
 import type { Feature } from '../../core/feature.ts';
 import { SpamRule } from './rule.ts';
-import { SLOW_MODE_METHODS } from './slow-mode.ts';
+import { namesSlowChannel, SLOW_MODE_METHODS } from './slow-mode.ts';
 
 declare module '../../core/management/methods.ts' {
   interface Methods extends Readonly<typeof SLOW_MODE_METHODS> {}
@@ -8,6 +8,7 @@ declare module '../../core/management/methods.ts' {
 
 export const spam: Feature = {
   name: 'spam',
+  rules: [namesSlowChannel],
   verifiedRule: (access, { settings, ttlStore }, holder) =>
     settings.rateLimits && ttlStore && holder ? new SpamRule(access, ttlStore, holder) : undefined,
   methods: SLOW_MODE_METHODS,

@@ -1,10 +1,12 @@
 import { z } from 'zod';
 import { type Channel, LONGEST_SLOW_MODE } from '../../../schema/channel.ts';
-import type { NostrEvent } from '../../../schema/event.ts';
+import { type NostrEvent, tagValue } from '../../../schema/event.ts';
 import { MESSAGE_KINDS } from '../../../schema/kinds.ts';
+import { invalid } from '../../../schema/reasons.ts';
 import { can } from '../../core/access/can.ts';
 import { need } from '../../core/access/roles.ts';
 import type { AccessView } from '../../core/access/view.ts';
+import { CLIENTS, type Rule } from '../../core/admission/rule.ts';
 import { method } from '../../core/management/method.ts';
 import { NO_CHANNEL } from '../../core/management/params.ts';
 import type { Bucket } from './buckets.ts';
@@ -16,6 +18,17 @@ export function slowModeBucket(view: AccessView, { kind, pubkey }: NostrEvent, c
   const cause = `this channel takes one message in ${slowMode} s from each person`;
   return { name: `slow:${number}:${slowMode}:${pubkey}`, size: 1, periodMs: slowMode * 1000, cause };
 }
+
+const UNNAMED = invalid('this channel has a slow mode, so a message needs its h tag');
+
+/** A reply follows its target into a private channel only just before its commit, which is too late to be counted. */
+export const namesSlowChannel: Rule = {
+  sources: CLIENTS,
+  only: 'posts',
+  kinds: [...MESSAGE_KINDS],
+  check: ({ view, event, channel }) =>
+    channel && tagValue(event, 'h') === undefined && slowModeBucket(view, event, channel) ? UNNAMED : undefined,
+};
 
 const SECONDS = `a whole number of seconds from 0 to ${LONGEST_SLOW_MODE} is needed`;
 const seconds = z.int(SECONDS).min(0, SECONDS).max(LONGEST_SLOW_MODE, SECONDS);

@@ -287,6 +287,23 @@ test('slow mode holds each person to one message on both pods, and spares modera
   await expect.poll(metadata).not.toContainEqual(['slow_mode', '600']);
 });
 
+test('a reply cannot get around slow mode by leaving out the h tag of a private channel', async () => {
+  const { community, rpc, owner } = await setUp();
+  const ann = newKey();
+  const h = ['h', 'staff'];
+  const [owners, anns] = [await community.connect(pair.a, owner), await community.connect(pair.a, ann)];
+  const first = owner.sign({ kind: 9, tags: [h] });
+  await publishAll(owners, owner.sign({ kind: 9007, tags: [h, ['private']] }));
+  await publishAll(owners, owner.sign({ kind: 9000, tags: [h, ['p', ann.pubkey]] }), first);
+  const reply = (key: Key, kind: number, ...tags: string[][]) =>
+    key.sign({ kind, tags: [['e', first.id, '', 'reply'], ...tags] });
+  await publishAll(anns, reply(ann, 9));
+  await rpc('setslowmode', ['staff', 600]);
+  for (const kind of [1, 9, 1111]) expect(await anns.publish(reply(ann, kind))).toEqual(refused('invalid', 'h tag'));
+  await publishAll(anns, reply(ann, 9, h), reply(ann, 7));
+  await publishAll(owners, reply(owner, 9));
+});
+
 test('a ban takes a range, and an IPv6 address means its /64', async () => {
   const { client, from, post, rpc } = await setUp();
   const elsewhere = await from('2001:db8:1:2:aaaa::1', pair.b);
