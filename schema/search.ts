@@ -57,6 +57,11 @@ export function readSearch(text: unknown, mode: unknown, page: unknown): Search 
   return { wanted, excluded, page };
 }
 
+/** The first term that `readSearch` ignores as an extension. */
+export function ignoredExtension(text: string): string | undefined {
+  return [...text.matchAll(TERM)].find(({ 4: bare }) => bare && EXTENSION.test(bare))?.[0];
+}
+
 /** A live event meets every subscriber's search in a row, and is taken apart once. */
 let last: { event: SearchableEvent; line: string } | undefined;
 

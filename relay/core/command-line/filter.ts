@@ -4,6 +4,7 @@ import { type Filter, readFilters } from '../../../schema/filter.ts';
 import { readJson } from '../../../schema/json.ts';
 import { DEFAULT_LIMITS } from '../../../schema/limits.ts';
 import { invalid, Refusal } from '../../../schema/reasons.ts';
+import { ignoredExtension } from '../../../schema/search.ts';
 
 const ALL = Number.POSITIVE_INFINITY;
 const NO_LIMITS = { ...DEFAULT_LIMITS, maxFilterValues: ALL, defaultLimit: ALL, maxLimit: ALL };
@@ -22,7 +23,10 @@ export function readOperatorFilter(json: string, takesLimit = false): Filter | R
   if (filters instanceof Refusal) return filters;
   const [filter] = filters;
   if ('page' in input) return invalid('this command takes no page');
-  return 'search' in input && !filter.search?.wanted.length ? invalid('search needs a word to look for') : filter;
+  const ignored = typeof input.search === 'string' && ignoredExtension(input.search);
+  if (ignored) return invalid(`search would ignore ${ignored.slice(0, 40)}; put it in quotes, or leave it out`);
+  const searches = 'search' in input || 'search_mode' in input;
+  return searches && !filter.search?.wanted.length ? invalid('search needs a word to look for') : filter;
 }
 
 export interface GivenFilter {

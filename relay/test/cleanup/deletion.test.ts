@@ -84,6 +84,7 @@ test('a filter that could take more than was meant erases nothing, and a search 
   const client = await c.connect();
   for (const note of notes) await client.publish(note);
   const bad = ['{"authors":null}', '{"author":["x"]}', '{"limit":1}', '[]', '{"search":" "}', '{"authors":[""]}', '{'];
+  bad.push('{"search":"coins domain:spam.example"}', '{"search_mode":"prefix"}');
   const answers = await Promise.all([
     ...bad.map((text) => attempt('delete', '--yes', '--filter', text)),
     attempt('delete', ...filter({})),
