@@ -14,11 +14,9 @@ export function createLog(level: LevelWithSilent, stream?: DestinationStream): L
   );
 }
 
-/** Node would print them as plain text among the JSON. An operator can do nothing about an experimental call. */
+/** Node would print them as plain text among the JSON. */
 export function logWarnings(log: Logger): void {
-  process.removeAllListeners('warning').on('warning', ({ name, message }: Error) => {
-    if (name !== 'ExperimentalWarning') log.warn(message);
-  });
+  process.removeAllListeners('warning').on('warning', ({ message }: Error) => log.warn(message));
 }
 
 /** For what is said whatever the log level, such as the port. A terminal gets it as plain text. */

@@ -1,5 +1,5 @@
 import { getHeapStatistics, setFlagsFromString } from 'node:v8';
-import { measureMemory, runInNewContext } from 'node:vm';
+import { runInNewContext } from 'node:vm';
 import type { Settings } from '../settings.ts';
 import { WORKER_BYTES } from '../threads.ts';
 import type { Memory } from './memory.ts';
@@ -9,8 +9,6 @@ const MB = 2 ** 20;
 const BASE_BYTES = 170 * MB;
 /** Past this share of its limit the process collects its garbage, and gives clients less if that is not enough. */
 const HIGH = 0.85;
-/** Past this share it does so in one pause, for which every client waits. */
-const URGENT = 0.95;
 const COLLECT_MS = 1000;
 const WORTH_COLLECTING_BYTES = 24 * MB;
 const LEAST_BYTES = 16 * MB;
@@ -33,7 +31,6 @@ export class ProcessMemory {
   readonly #native: number;
   readonly #collect: () => void;
   #collectedAt = 0;
-  #pausedAt = 0;
   #live = 0;
   #growth = 0;
 
@@ -51,13 +48,11 @@ export class ProcessMemory {
   check(): boolean {
     const { used_heap_size: heap, heap_size_limit: heapLimit, external_memory: buffers } = getHeapStatistics();
     this.#letGrow(heap);
-    const share = Math.max(process.memoryUsage.rss() / this.#limit, heap / heapLimit);
+    const high = process.memoryUsage.rss() > HIGH * this.#limit || heap > HIGH * heapLimit;
     const reduced = this.#full || this.#memory.capacity < this.#capacity;
     const grown = heap + buffers > this.#live + WORTH_COLLECTING_BYTES;
     this.#live = Math.min(this.#live, heap + buffers);
-    if (share > URGENT && grown && performance.now() - this.#pausedAt > COLLECT_MS) this.#collectAtOnce();
-    else if (((share > HIGH && grown) || reduced) && performance.now() - this.#collectedAt > COLLECT_MS)
-      void this.#collectInSteps();
+    if (((high && grown) || reduced) && performance.now() - this.#collectedAt > COLLECT_MS) this.#measure();
     return this.#full;
   }
 
@@ -68,22 +63,8 @@ export class ProcessMemory {
     this.#growth = percent;
   }
 
-  async #collectInSteps(): Promise<void> {
-    this.#collectedAt = performance.now();
-    // The one call of Node's that starts V8's incremental marking. It resolves when that collection has ended.
-    await measureMemory({ execution: 'eager' });
-    this.#measure();
-    // What became garbage meanwhile has survived, and must not make the pod unready.
-    if (this.#full) this.#collectAtOnce();
-  }
-
-  #collectAtOnce(): void {
-    this.#collect();
-    this.#pausedAt = performance.now();
-    this.#measure();
-  }
-
   #measure(): void {
+    this.#collect();
     this.#collectedAt = performance.now();
     const { used_heap_size: heap, heap_size_limit: heapLimit, external_memory: buffers } = getHeapStatistics();
     const memory = this.#memory;
