@@ -1,10 +1,11 @@
 import type { LoggedAct } from '../../schema/consumer.ts';
 import { COMMUNITY } from '../../schema/grants.ts';
 import { can } from '../core/access/can.ts';
-import { oversees } from '../core/access/oversight.ts';
+import { isAmong, namedIn, oversees } from '../core/access/oversight.ts';
 import type { AccessView } from '../core/access/view.ts';
 import type { SocketSlots } from '../core/connection/slots.ts';
 import { perCommunity } from '../core/feature.ts';
+import { lookUpIds } from '../core/query/look-up.ts';
 import type { Client } from '../core/query/subscription.ts';
 import type { Tenant } from '../core/tenants/tenant.ts';
 
@@ -23,13 +24,30 @@ function standingOf(view: AccessView, key: string | undefined): string {
   return [view.community.mode, ...[role, ban, timeout, ...held].map((grant) => grant?.seq)].join();
 }
 
-function concerns(view: AccessView, key: string, { detail }: Pick<LoggedAct, 'detail'>): boolean {
-  const { actor, subject, type, scope = COMMUNITY } = detail ?? {};
+type Act = Pick<LoggedAct, 'action' | 'detail'>;
+
+const filesReport = ({ action, detail }: Act): boolean => action === 'marked' && detail?.type === 'report';
+
+function concerns(view: AccessView, key: string, act: Act): boolean {
+  const { actor, subject, type, scope = COMMUNITY } = act.detail ?? {};
   if (key === actor || key === subject) return true;
+  // A moderator whom it accuses must not learn when it was filed, and only its mark says who that is.
+  if (filesReport(act)) return false;
   const channel = view.channelAt(Number(scope));
   // Marks are requests, invites and reports, of which a channel's readers learn nothing.
   return oversees(view, key, Number(scope)) || (!!channel && !type && !can(view, key, 'read', channel).refusal);
 }
+
+/** For each open report that was filed after this number, the keys that it accuses. */
+async function accusedSince(tenant: Tenant, seq: number): Promise<string[][]> {
+  const marks = await tenant.store.workspace.marks('report', '', MOST_ACTS, seq);
+  const unnamed = new Map(marks.map(({ detail }) => [detail.event, detail.unnamed]));
+  const reports = await lookUpIds(tenant, [...unnamed.keys()]);
+  return reports.map((report) => [...namedIn(report), ...(unnamed.get(report.id) ?? [])]);
+}
+
+const judgesAny = (view: AccessView, key: string, reports: readonly string[][]): boolean =>
+  reports.length > 0 && oversees(view, key, COMMUNITY) && reports.some((accused) => !isAmong(view, key, accused));
 
 /** Tells a community's watchers what to ask for again. It follows the log, so it hears of every pod and the command line. */
 class Watchers {
@@ -76,6 +94,7 @@ class Watchers {
     const found = await store.workspace.actsBetween(this.#seq, confirmed, MOST_ACTS);
     // Of more than these, anything may be among the rest.
     const acts = found.length < MOST_ACTS ? found : undefined;
+    const reports = acts?.some(filesReport) ? await accusedSince(this.#tenant, this.#seq) : [];
     this.#seq = confirmed;
     if (this.#concerned.size === 0 && acts?.length === 0) return;
     const settings = !acts || acts.some(({ action }) => action === 'community_changed');
@@ -83,7 +102,8 @@ class Watchers {
       await holder.turn(1);
       const [key] = client.reader.authenticated;
       const now = this.#concerned.delete(client) ? standingOf(view, key) : before;
-      const lists = key !== undefined && (!acts || acts.some((act) => concerns(view, key, act)));
+      const lists =
+        key !== undefined && (!acts || acts.some((act) => concerns(view, key, act)) || judgesAny(view, key, reports));
       const topics = [now !== before && 'standing', settings && 'settings', lists && 'lists'].filter(Boolean);
       if (topics.length === 0 || !this.#standings.has(client)) continue;
       this.#standings.set(client, now);

@@ -287,3 +287,24 @@ test('a watcher is told of nothing that it could not list', async () => {
   await owner.call('changerelayname', 'Harbour');
   expect(await Promise.all(watchers.slice(1).map(next))).toEqual(Array(2).fill(['CHANGED', 'settings']));
 });
+
+test('a watcher who moderates hears of a new report, unless it accuses them', async () => {
+  const { community, owner, ann, bob } = await team(world.deployment);
+  await owner.call('assignrole', ann.pubkey, 'moderator');
+  const note = await ann.post(1, [], 'Rude');
+  const [judge, accused] = await Promise.all([owner, ann].map(({ key }) => community.connect(key)));
+  for (const client of [accused, judge]) {
+    client.send('WATCH');
+    await client.settle();
+  }
+  const next = (client: typeof judge) => client.take(([verb]) => verb === 'CHANGED');
+  for (const accusing of [
+    ['p', ann.pubkey],
+    ['e', note.id],
+  ]) {
+    await bob.post(1984, [accusing]);
+    expect(await next(judge)).toEqual(['CHANGED', 'lists']);
+  }
+  await owner.call('changerelayname', 'Harbour');
+  expect(await next(accused)).toEqual(['CHANGED', 'settings', 'lists']);
+});
