@@ -98,6 +98,35 @@ test('what is typed stays in its room, and arrives once whatever the network los
   expect(await ann.messages('general')).toEqual([]);
 });
 
+test('two tabs whose clocks differ post a message once', async () => {
+  const { community, ann } = await office();
+  const page = await world.open(community, 'channels/general', ann.key);
+  const other = await page.context().newPage();
+  await other.addInitScript('{ const now = Date.now; Date.now = () => now() + 2000; }');
+  await other.goto(page.url());
+  for (const tab of [other, page]) await sees(tab, 'No messages yet');
+  const said = ['One', 'Two', 'Three'];
+  for (const text of said) {
+    await say(page, text);
+    await post(other, text).first().waitFor();
+  }
+  for (const tab of [other, page]) await tab.locator('.unsent').first().waitFor({ state: 'detached' });
+  expect((await ann.messages('general')).map(({ content }) => content).sort()).toEqual(said.sort());
+});
+
+test('the up arrow leaves an open edit as it is', async () => {
+  const { community, ann } = await office();
+  await ann.post(9, [h], 'First words');
+  const page = await world.open(community, 'channels/general', ann.key);
+  await post(page, 'First words').waitFor();
+  const [field, editor] = [page.getByLabel('Message #general'), page.getByLabel('Edit the message')];
+  await field.press('ArrowUp');
+  await editor.fill('Better words');
+  await field.press('ArrowUp');
+  await field.fill('Next');
+  expect(await editor.inputValue()).toBe('Better words');
+});
+
 test('a message that waited too long to be taken is dated anew, unless it had arrived', async () => {
   const { community, owner, ann } = await office();
   const page = await world.open(community, 'channels/general', ann.key);

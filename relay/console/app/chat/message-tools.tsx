@@ -11,7 +11,7 @@ import { Ask, Button, Field, type Values } from '../ui/forms.tsx';
 import { Tool } from './icons.tsx';
 import { speakerOf, textOf } from './message.tsx';
 import { setPinned } from './pins.tsx';
-import { changeDraft, editableOf } from './state/drafts.ts';
+import { changeDraft, drafts, editableOf, nameOfPlace } from './state/drafts.ts';
 
 export interface Rights {
   readonly channel: string;
@@ -32,8 +32,10 @@ const EMOJIS = '👍 ❤️ 😂 🎉 👀 ✅ 🙏 🙌 🔥 🚀 💯 👏 �
 
 export const mayEdit = ({ event }: Message): boolean => event.pubkey === me.value && event.kind !== Kind.huddleStarted;
 
+/** An edit that is already open keeps what has been typed. */
 export function startEditing(channel: string, message: Message): void {
-  changeDraft({ channel, edits: message.event.id }, editableOf(textOf(message)));
+  const place = { channel, edits: message.event.id };
+  if (!drafts.peek(nameOfPlace(place))) changeDraft(place, editableOf(textOf(message)));
 }
 
 function More({

@@ -61,7 +61,9 @@ export function nextDate(): number {
 /** Moves a draft into the outbox. */
 export function post(draft: Draft, { notify = [], links = [] }: Partial<Pick<Outgoing, 'notify' | 'links'>>): void {
   const id = randomHex(8);
-  entries.set(id, { ...draft, id, at: Math.max(Date.now(), (unsent.peek().at(-1)?.at ?? 0) + 1), notify, links });
+  const at = Math.max(Date.now(), (unsent.peek().at(-1)?.at ?? 0) + 1);
+  // Every open tab starts on it at once, and two that each chose a date would post it twice.
+  entries.set(id, { ...draft, id, at, notify, links, createdAt: nextDate() });
   dropDraft(draft.place);
 }
 
