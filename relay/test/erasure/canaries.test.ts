@@ -202,14 +202,22 @@ test('no method, route or filter gives an insider back what she had written befo
   const planted = await plant(d, 'members');
   const { insider } = planted;
   const requests = await findRequests(planted, d.relay.port);
+  const { client } = insider;
+  const isNotice = ([verb, , event]: (typeof client.frames)[0]) => verb === 'EVENT' && event.kind === 20_005;
   const found = async () => {
+    // A removal notice gives a channel's readers the ids of what has just gone, which they could read until then.
+    client.frames.splice(0, Number.POSITIVE_INFINITY, ...client.frames.filter((frame) => !isNotice(frame)));
     const { findings } = await sweep(d, planted, insider, requests);
     return [...new Set(findings.map(({ canary }) => canary))].sort();
   };
   expect(await found()).toEqual(expect.arrayContaining(['a message', 'an edit', 'a file', "a run's input"]));
-  expect(await insider.client.publish(insider.key.sign({ kind: 62, tags: VANISH }))).toMatchObject({ ok: true });
+  // Notices are made only while someone asks for them, as a sweep does for a moment.
+  await client.subscribe('notices', { kinds: [20_005] });
+  expect(await client.publish(insider.key.sign({ kind: 62, tags: VANISH }))).toMatchObject({ ok: true });
+  const notice = await client.take((frame) => frame[1] === 'live' && isNotice(frame));
+  expect(notice[2]).toMatchObject({ content: '', tags: expect.arrayContaining([['e', expect.any(String)]]) });
   // What her live subscription was sent before.
-  insider.client.frames.length = 0;
+  client.frames.length = 0;
   const ofChannels = ['a hidden channel', 'a direct channel', 'its name', 'its topic'];
   const ofRepository = ['a repository', 'a branch', 'a commit', "a repository's file"];
   const ofOthers = ['a justification', 'a reaction', 'the id of a reaction', 'the id of a message'];
