@@ -218,7 +218,7 @@ test('no method, route or filter gives an insider back what she had written befo
   expect(notice[2]).toMatchObject({ content: '', tags: expect.arrayContaining([['e', expect.any(String)]]) });
   // What her live subscription was sent before.
   client.frames.length = 0;
-  const ofChannels = ['a hidden channel', 'a direct channel', 'its name', 'its topic'];
+  const ofChannels = ['a hidden channel', 'a direct channel', 'its name', 'its topic', "a public channel's name"];
   const ofRepository = ['a repository', 'a branch', 'a commit', "a repository's file"];
   const ofOthers = ['a justification', 'a reaction', 'the id of a reaction', 'the id of a message'];
   // Her typing is stored nowhere, and lapses by itself.
