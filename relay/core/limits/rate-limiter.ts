@@ -131,13 +131,16 @@ export class RateLimiter {
     const { view } = this.#tenant;
     const order = (key: string): number => BEST_FIRST.indexOf(view.standing(key).class);
     const key: string | undefined = keys.toSorted((a, b) => order(a) - order(b))[0];
-    const participant = view.standing(key).class;
+    const standing = view.standing(key);
+    // Or a member could multiply their rate by adding agents, and use up the share of the admins' apps.
+    const owner = standing.role?.withinOwner && standing.role.sponsor;
+    const participant = owner ? 'member' : standing.class;
     const account = (scope: Scope, name: string): Account => ({
       scope,
       share: SHARES[participant][scope],
       counter: this.#windows.counter(`${this.#tenant.name}:rate:${participant}:${name}`),
     });
-    const own = key === undefined ? [] : [account('key', key)];
+    const own = key === undefined ? [] : [account('key', owner ? `agents:${owner}` : key)];
     this.#accounts = [...own, account('address', networkOf(this.#address)), account('community', '')];
     this.#window = window;
     this.#keys = keys;
