@@ -122,7 +122,10 @@ test('announcements alone, in any order, bring the feed to the watermark', () =>
     for (const gap of order) commit([{ type: 'note', by: 0, back: 1, gap }]);
     for (const n of order) feed.publish(commits[n].events, commits[n].span);
     expect(feed.head).toBe(commits[5].span.head);
-    expect(delivered).toEqual(order.map((n) => commits[n].events[0]));
+    expect(delivered.map(({ resume: _, ...live }) => live)).toEqual(order.map((n) => commits[n].events[0]));
+    // A reader who resumes from where an event says to misses none that came after it.
+    for (const [i, { seq, resume = seq }] of delivered.entries())
+      expect(delivered.slice(i + 1).filter((later) => later.seq <= resume)).toEqual([]);
   });
   fc.assert(property, { seed: SEED });
 });

@@ -46,6 +46,9 @@ export class ScrollKeeper {
     const box = this.#visibleBox;
     if (!box) return;
     const { scrollTop } = box;
+    // The reader may have just scrolled up, and its event comes only with the next frame.
+    if (scrollTop < this.#lastTop && box.scrollHeight - box.clientHeight - scrollTop > AT_BOTTOM)
+      this.#holdsBottom = false;
     const rows = [...box.querySelectorAll<HTMLElement>(ROWS)];
     const first = rows.findIndex((row) => row.offsetTop >= scrollTop);
     this.#anchors = rows
