@@ -20,6 +20,9 @@ const DOCUMENT_WEIGHT = 10;
 const ENVELOPE_BYTES = 340;
 const WORD_BYTES = 5;
 const USUAL_FACETS = 3;
+/** Letters past this many weigh too, or a part of long words, such as hex, would take 25 times the memory to merge. */
+const LONG_WORD = 8;
+const LETTERS_PER_WEIGHT = 3;
 
 /** Events as they cross to a thread: as two arrays, since a list of objects would be copied field by field. */
 export interface Fresh {
@@ -112,12 +115,15 @@ export function fromLog({ entries, bodies }: Fresh): PartSource {
     start = end + 1;
     const { words, titled } = textOf(event);
     const facets = facetsOf(event, audience);
-    for (let position = 0; position < words.length; position++)
+    let letters = 0;
+    for (let position = 0; position < words.length; position++) {
       if (words[position] !== GAP) uses.add(words[position], document, position);
+      letters += Math.max(0, words[position].length - LONG_WORD);
+    }
     for (const facet of facets) uses.add(facet, document, 0);
     titles.push(titled);
     documents.push({ seq, sortKey, length: Math.min(words.length, LONGEST) });
-    weight += DOCUMENT_WEIGHT + words.length + facets.length;
+    weight += DOCUMENT_WEIGHT + words.length + Math.floor(letters / LETTERS_PER_WEIGHT) + facets.length;
   }
   const { starts, pairs } = uses.grouped();
   const terms = Array.from(uses.numbers.keys(), spelt);

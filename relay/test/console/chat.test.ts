@@ -268,7 +268,8 @@ test('a long channel scrolls both ways in bounded memory, keeps its place, and o
       SOON,
     )
     .toBe(true);
-  await press(page, 'Go to the newest');
+  // The last message may have been left before it counted as read.
+  await page.getByRole('button', { name: /^(Go to the newest|New messages)$/ }).click();
   await post(page, 'The last').waitFor();
 });
 
