@@ -49,11 +49,13 @@ async function* bounded(input: AsyncIterable<Buffer>): AsyncGenerator<Buffer> {
 async function textOf(words: string[]): Promise<string> {
   if (words.join() !== '-') return words.join(' ');
   const bytes = await buffer(bounded(process.stdin));
-  const encoding = { fffe: 'utf-16le', feff: 'utf-16be' }[bytes.toString('hex', 0, 2)] ?? 'utf-8';
   try {
-    return new TextDecoder(encoding, { fatal: true }).decode(bytes).replace(/\r\n?/g, '\n').trimEnd();
+    return new TextDecoder('utf-8', { fatal: true }).decode(bytes).replace(/\r\n?/g, '\n').trimEnd();
   } catch {
-    throw new Failure(EXIT.usage, 'Standard input is not text in UTF-8. Send a file with --file.');
+    throw new Failure(
+      EXIT.usage,
+      'Standard input is not text in UTF-8. Convert it with iconv, or send it with --file.',
+    );
   }
 }
 

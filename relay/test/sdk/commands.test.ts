@@ -25,8 +25,10 @@ describe('meridian chat', () => {
     expect(first.content).toContain(`nostr:${ann.npub} see \`@ann\``);
     expect(first.tags).toContainEqual(['p', ann.pubkey]);
     expect(await (await download(ann, attachmentsOf(first)[0])).text()).toBe('minutes');
-    const reply = await json(['reply', first.id, '-'], Buffer.from('\ufeffnaïve\r\nquince\r\n', 'utf16le'));
+    const reply = await json(['reply', first.id, '-'], Buffer.from('\ufeffnaïve\r\nquince\r\n'));
     expect(reply.content).toBe('naïve\nquince');
+    const wide = await w.owner.chat(['reply', first.id, '-'], Buffer.from('\ufeffquince', 'utf16le'));
+    expect(wide.stderr).toContain('not text in UTF-8');
     const [{ seq }] = (await json(['read', '#General'])).messages;
     await json(['react', `${seq}`, '🎉']);
     expect((await json(['thread', reply.id])).messages).toMatchObject([
