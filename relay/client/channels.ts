@@ -56,17 +56,20 @@ export async function getChannel(client: Client, id: string): Promise<Channel | 
   return events.map(channelOf)[0];
 }
 
+const bareName = (text: string): string => text.trim().replace(/^#\s*/, '');
+
+/** Whether the text is the channel's name, as people type it: in any case, with or without `#`. */
+export const isCalled = (channel: Channel, text: string): boolean =>
+  !channel.direct && channel.name.toLowerCase() === bareName(text).toLowerCase();
+
 /**
  * The channel with this id or name. Anyone can make a channel of any id or name, so if the text fits two, it throws
  * instead of choosing. `id:` before an id makes it exact.
  */
 export async function findChannel(client: Client, text: string): Promise<Channel> {
-  const name = text.trim().replace(/^#/, '').toLowerCase();
-  const fits = (channel: Channel): boolean =>
-    channel.id === text || (!channel.direct && channel.name.toLowerCase() === name);
   const found = text.startsWith('id:')
     ? [(await getChannel(client, text.slice(3))) ?? []].flat()
-    : (await listChannels(client)).filter(fits);
+    : (await listChannels(client)).filter((channel) => channel.id === text || isCalled(channel, text));
   if (found.length === 1) return found[0];
   if (found.length === 0) throw new Error(`There is no channel ${JSON.stringify(text)} that this key can find.`);
   const ids = found.slice(0, 10).map(({ id }) => JSON.stringify(`id:${id}`));
@@ -75,7 +78,7 @@ export async function findChannel(client: Client, text: string): Promise<Channel
 
 /** Resolves to its id. An id can never be used again, so it is the name with a random end. */
 export async function createChannel(client: Client, channel: NewChannel): Promise<string> {
-  const name = channel.name.trim().replace(/^#\s*/, '');
+  const name = bareName(channel.name);
   if (!name) throw new Error('A channel needs a name.');
   const words = name.toLowerCase().match(/[\p{L}\p{N}]+/gu) ?? [];
   const id = [...words.slice(0, 5), randomHex(2)].join('-');

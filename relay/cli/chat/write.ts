@@ -8,7 +8,15 @@ import { EXIT, Failure } from '../../../schema/failure.ts';
 import { Kind } from '../../../schema/kinds.ts';
 import { isWriting, TURN_TAG } from '../../client/answers.ts';
 import { answerOf, approvalOf } from '../../client/approvals.ts';
-import { createChannel, findChannel, getChannel, type NewChannel, openDirect } from '../../client/channels.ts';
+import {
+  createChannel,
+  findChannel,
+  getChannel,
+  isCalled,
+  listChannels,
+  type NewChannel,
+  openDirect,
+} from '../../client/channels.ts';
 import type { Client } from '../../client/client.ts';
 import { mentionOf, type NewMessage } from '../../client/compose.ts';
 import { follow } from '../../client/follow.ts';
@@ -175,8 +183,11 @@ export function addWriteCommands(chat: Command): void {
     .option('--about <text>', 'what it is for')
     .option('--private', 'only its members read and write')
     .action((name: string, options: Omit<NewChannel, 'name'>, command: Command) =>
-      withClient(async (client) =>
-        print(command, { id: await createChannel(client, { name, ...options }) }, ({ id }) => id),
-      ),
+      withClient(async (client) => {
+        // With two of one name, every command that names either would be refused.
+        const taken = (await listChannels(client)).find((channel) => isCalled(channel, name));
+        if (taken) throw new Error(`The channel ${JSON.stringify(taken.id)} has that name already.`);
+        print(command, { id: await createChannel(client, { name, ...options }) }, ({ id }) => id);
+      }),
     );
 }

@@ -71,6 +71,12 @@ describe('meridian chat', () => {
     });
   });
 
+  test('creates a channel, and no second one of that name', async () => {
+    const id = (await w.owner.chat(['create', 'Plans'])).stdout.trim();
+    expect(await w.owner.chat(['create', '#plans'])).toMatchObject({ status: 1, stderr: expect.stringContaining(id) });
+    expect(await w.owner.chat(['post', 'plans', 'one'])).toMatchObject({ status: 0 });
+  });
+
   test('signs with a remote signer, which it connects to once', async () => {
     const [ann, channel] = await Promise.all([w.member(), w.channel('Remote')]);
     const asked: string[] = [];
