@@ -26,7 +26,7 @@ export const Visibility = {
 
 export type Visibility = (typeof Visibility)[keyof typeof Visibility];
 
-export const audienceIn = (scope: number, circle: Visibility): number => scope * 4 + circle;
+export const audienceIn = (scope: number, visibility: Visibility): number => scope * 4 + visibility;
 export const COMMUNITY_STAFF = audienceIn(COMMUNITY, Visibility.staff);
 export const scopeOf = (audience: number): number => Math.max(0, audience >> 2);
 export const visibilityOf = (audience: number): Visibility => (audience & 3) as Visibility;

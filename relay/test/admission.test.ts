@@ -51,12 +51,12 @@ test("a feature's rule sees the source and the address, only for its kinds, and 
     seen.push([source, address]);
     return event.content === 'spam' ? new Refusal('blocked', 'spam') : undefined;
   };
-  const by = new Admission([...FEATURES, { name: 'polls', rules: [{ sources: ['http'], kinds: [1068], check }] }]);
+  const by = new Admission([...FEATURES, { name: 'example', rules: [{ sources: ['http'], kinds: [7777], check }] }]);
   const options = { by, address: '192.0.2.1' };
-  expect(refusing(author.sign({ kind: 1068, content: 'spam' }), options)).toEqual(['http']);
+  expect(refusing(author.sign({ kind: 7777, content: 'spam' }), options)).toEqual(['http']);
   expect(refusing(author.sign({ content: 'spam' }), options)).toEqual([]);
   expect(seen).toEqual([['http', '192.0.2.1']]);
-  expect(refusing(author.sign({ kind: 1068, tags: [['h', 'nowhere']] }), options)).toEqual(ALL_SOURCES);
+  expect(refusing(author.sign({ kind: 7777, tags: [['h', 'nowhere']] }), options)).toEqual(ALL_SOURCES);
 });
 
 test("a full community refuses a workflow's change of topic, as it would its owner's", () => {

@@ -67,12 +67,12 @@ export class CommunityStore {
   /** All or nothing, and durable. Rejects with an error for which `isStaleEpoch` holds if `epoch` has ended. */
   async commit(
     epoch: number | null,
-    drafts: readonly AcceptedEvent[],
+    events: readonly AcceptedEvent[],
     { imported, turn }: Importing = {},
   ): Promise<Commit> {
     const { lease } = this;
     const target = { ...this.#target, epoch, imported };
-    const done = await this.#router.write(({ commits }) => commits.commit(target, drafts, lease.name, turn));
+    const done = await this.#router.write(({ commits }) => commits.commit(target, events, lease.name, turn));
     lease.ownHead = Math.max(lease.ownHead, done.head);
     return { ...done, plain: true };
   }
@@ -83,35 +83,35 @@ export class CommunityStore {
   }
 
   /** `commit`, with other statements after it in the same transaction. */
-  commitAlong(epoch: number | null, drafts: readonly AcceptedEvent[], along: ExtraStatements): Promise<Commit> {
-    return this.#commit({ epoch }, drafts, (sql) => ({ after: along(sql) }));
+  commitAlong(epoch: number | null, events: readonly AcceptedEvent[], along: ExtraStatements): Promise<Commit> {
+    return this.#commit({ epoch }, events, (sql) => ({ after: along(sql) }));
   }
 
   /** Commits an administrative act and its events together, under the same condition as `commit`. */
-  change(epoch: number, act: Act, drafts: readonly AcceptedEvent[]): Promise<Commit> {
-    return this.#commit({ epoch }, drafts, (sql, target) => ({
+  change(epoch: number, act: Act, events: readonly AcceptedEvent[]): Promise<Commit> {
+    return this.#commit({ epoch }, events, (sql, target) => ({
       before: erasingStatements(sql, target, act),
       after: changeStatements(sql, target, act),
     }));
   }
 
   /** Commits a scope's relay-signed state as of `epoch`. It is stale if another pod has published that scope since. */
-  publish(epoch: number, publishing: Publishing, drafts: readonly AcceptedEvent[]): Promise<Commit> {
-    return this.#commit({ epoch: null }, drafts, (sql, target) => ({
+  publish(epoch: number, publishing: Publishing, events: readonly AcceptedEvent[]): Promise<Commit> {
+    return this.#commit({ epoch: null }, events, (sql, target) => ({
       before: publishingStatements(sql, { ...target, epoch }, publishing),
     }));
   }
 
   #commit(
     decided: Pick<Target, 'epoch'>,
-    drafts: readonly AcceptedEvent[],
+    events: readonly AcceptedEvent[],
     along: (sql: Sql, target: Target) => Along,
   ): Promise<Commit> {
     const target = { ...this.#target, ...decided };
-    return this.#router.writes.run((sql) => commit(sql, target, drafts, along(sql, target)));
+    return this.#router.writes.run((sql) => commit(sql, target, events, along(sql, target)));
   }
 
-  /** The body of a draft that was committed as `seq`. */
+  /** The body of an event that was committed as `seq`. */
   remember({ event, json }: AcceptedEvent, seq: number): Uint8Array {
     return this.#router.bodies.remember(this.#id, seq, sortKeyOf(event.created_at, event.id), json);
   }

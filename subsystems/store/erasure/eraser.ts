@@ -39,13 +39,13 @@ export class Eraser {
   }
 
   /** Resolves once no reader can find what these committed requests, or a moderator, asked to erase, nor a copy of it. */
-  async follow(drafts: readonly Pick<AcceptedEvent, 'event' | 'deletion'>[], moderated = false): Promise<void> {
+  async follow(events: readonly Pick<AcceptedEvent, 'event' | 'deletion'>[], moderated = false): Promise<void> {
     const authors = new Set(
-      drafts.flatMap(({ event, deletion }) => (deletion ? this.#indexKeys.author(event.pubkey) : [])),
+      events.flatMap(({ event, deletion }) => (deletion ? this.#indexKeys.author(event.pubkey) : [])),
     );
     const requesters = moderated ? [...authors, MODERATORS] : [...authors];
     if (requesters.length === 0) return;
-    if (drafts.some(({ deletion }) => deletion?.everything)) await this.#removeInPieces();
+    if (events.some(({ deletion }) => deletion?.everything)) await this.#removeInPieces();
     await this.#drain(requesters);
   }
 

@@ -4,7 +4,7 @@ const CHUNK_BYTES = 4 * 1024 * 1024;
 /** Slots are sized for events about this long. Shorter ones just turn over sooner. */
 const TYPICAL_BYTES = 384;
 
-type Place = Pick<IndexEntry, 'seq' | 'sortKey' | 'size'>;
+type BodyKey = Pick<IndexEntry, 'seq' | 'sortKey' | 'size'>;
 
 /**
  * Event bodies by `ingest_seq`, off the heap, oldest out first. A body never changes, no number is given out twice,
@@ -25,14 +25,14 @@ export class BodyCache {
     this.#slots = new Float64Array(this.#slotCount * 4);
   }
 
-  get(community: number, place: Place): Uint8Array | undefined {
-    return this.#bodyAt(this.#positionOf(community, place), place.size);
+  get(community: number, key: BodyKey): Uint8Array | undefined {
+    return this.#bodyAt(this.#positionOf(community, key), key.size);
   }
 
   /** Their slots are read first, in a loop so short that the processor waits for many of them at once. */
-  getAll(community: number, places: readonly Place[]): (Uint8Array | undefined)[] {
-    const positions = places.map((place) => this.#positionOf(community, place));
-    return positions.map((position, i) => this.#bodyAt(position, places[i].size));
+  getAll(community: number, keys: readonly BodyKey[]): (Uint8Array | undefined)[] {
+    const positions = keys.map((key) => this.#positionOf(community, key));
+    return positions.map((position, i) => this.#bodyAt(position, keys[i].size));
   }
 
   /** Space for a body, which the caller fills at once. */
@@ -52,7 +52,7 @@ export class BodyCache {
     return Buffer.from(this.#chunks[index] as ArrayBuffer, offset, size);
   }
 
-  #positionOf(community: number, { seq, sortKey }: Place): number {
+  #positionOf(community: number, { seq, sortKey }: BodyKey): number {
     const slots = this.#slots;
     const slot = (seq % this.#slotCount) * 4;
     return slots[slot] === seq && slots[slot + 1] === community && slots[slot + 2] === sortKey ? slots[slot + 3] : -1;

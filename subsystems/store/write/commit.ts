@@ -19,8 +19,8 @@ export interface Along {
 
 const REFUSALS = ['duplicate', 'deleted', 'replaced'] as const;
 
-function putTombstones(sql: Sql, { community, indexKeys, epoch }: Target, drafts: readonly AcceptedEvent[]): Statement {
-  const stones = drafts.flatMap(({ event, deletion }) => {
+function putTombstones(sql: Sql, { community, indexKeys, epoch }: Target, events: readonly AcceptedEvent[]): Statement {
+  const stones = events.flatMap(({ event, deletion }) => {
     if (!deletion) return [];
     const author = indexKeys.author(event.pubkey);
     const until = highestSortKey(event.created_at);
@@ -39,16 +39,16 @@ function putTombstones(sql: Sql, { community, indexKeys, epoch }: Target, drafts
       ${plainArray(stones.map((stone) => stone.target))}, ${plainArray(stones.map((stone) => stone.until))})`;
 }
 
-/** The steps that store the drafts with the outcomes that they would have one by one. */
-export function plan(sql: Sql, target: Target, drafts: readonly AcceptedEvent[]): Step[] {
+/** The steps that store the events with the outcomes that they would have one by one. */
+export function plan(sql: Sql, target: Target, events: readonly AcceptedEvent[]): Step[] {
   const steps: Step[] = [];
-  for (const run of splitIntoRuns(drafts)) {
-    const kept = run.filter((draft) => !draft.unkept);
+  for (const run of splitIntoRuns(events)) {
+    const kept = run.filter((accepted) => !accepted.unkept);
     if (kept.length > 0) steps.push(...barCopies(sql, target, kept), new EventRows(target, kept));
-    if (run.some((draft) => draft.deletion))
+    if (run.some((accepted) => accepted.deletion))
       steps.push(putTombstones(sql, target, run), ...noteDeletions(sql, target, run));
   }
-  for (const { onCommit } of target.tableSets) if (onCommit) steps.push(...onCommit(sql, target, drafts));
+  for (const { onCommit } of target.tableSets) if (onCommit) steps.push(...onCommit(sql, target, events));
   return steps;
 }
 
@@ -62,11 +62,11 @@ export async function send(sql: Sql, steps: readonly Step[], turn?: Promise<unkn
   );
 }
 
-export function commitOf(drafts: readonly AcceptedEvent[], rows: readonly Written[]): Commit {
+export function commitOf(events: readonly AcceptedEvent[], rows: readonly Written[]): Commit {
   const codes = ([] as number[]).concat(...rows.map((row) => row.outcomes ?? []));
   let next = 0;
-  const outcomes = drafts.map((draft): Outcome => {
-    if (draft.unkept) return 'unkept';
+  const outcomes = events.map((accepted): Outcome => {
+    if (accepted.unkept) return 'unkept';
     const code = codes[next++];
     return code > 0 ? code : REFUSALS[Math.abs(code)];
   });
@@ -75,12 +75,12 @@ export function commitOf(drafts: readonly AcceptedEvent[], rows: readonly Writte
   return { previous: rows[0].previous as number, head, outcomes, erased };
 }
 
-/** Stores the drafts, durably once this resolves. Postgres arbitrates replacement and deletion under the community's lock. */
+/** Stores the events, durably once this resolves. Postgres arbitrates replacement and deletion under the community's lock. */
 export async function commit(
   sql: Sql,
   target: Target,
-  drafts: readonly AcceptedEvent[],
+  events: readonly AcceptedEvent[],
   { before = [], after = [] }: Along,
 ): Promise<Commit> {
-  return commitOf(drafts, await send(sql, [...before, ...plan(sql, target, drafts), ...after]));
+  return commitOf(events, await send(sql, [...before, ...plan(sql, target, events), ...after]));
 }

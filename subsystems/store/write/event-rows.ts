@@ -31,7 +31,7 @@ export interface Put {
 }
 
 interface Row {
-  readonly draft: AcceptedEvent;
+  readonly accepted: AcceptedEvent;
   readonly id: string;
   readonly time: string;
   readonly kind: string;
@@ -67,19 +67,19 @@ function isInChannel({ event, audience, implied }: AcceptedEvent): boolean {
   );
 }
 
-function rowOf(draft: AcceptedEvent, indexKeys: IndexKeys): Row {
-  const { event } = draft;
+function rowOf(accepted: AcceptedEvent, indexKeys: IndexKeys): Row {
+  const { event } = accepted;
   const address = addressOf(event);
   const recipient = keeperOf(event);
   const keeper = recipient && indexKeys.author(recipient);
-  const inChannel = isInChannel(draft);
+  const inChannel = isInChannel(accepted);
   return {
-    draft,
+    accepted,
     id: indexKeys.id(event.id),
     time: indexKeys.time(inChannel),
     kind: indexKeys.kind(event.kind, inChannel),
     author: indexKeys.author(event.pubkey),
-    terms: plainArray(termsOf(draft, indexKeys, address !== undefined, keeper)),
+    terms: plainArray(termsOf(accepted, indexKeys, address !== undefined, keeper)),
     address: address && indexKeys.address(address),
     keeper,
     expiry: expiryOf(event),
@@ -91,14 +91,14 @@ export class EventRows {
   readonly target: Target;
   readonly rows: readonly Row[];
 
-  constructor(target: Target, drafts: readonly AcceptedEvent[]) {
+  constructor(target: Target, events: readonly AcceptedEvent[]) {
     this.target = target;
-    this.rows = drafts.map((draft) => rowOf(draft, target.indexKeys));
+    this.rows = events.map((accepted) => rowOf(accepted, target.indexKeys));
   }
 
   /** About the length of their parameters. */
   get bytes(): number {
-    return this.rows.reduce((sum, { draft, terms }) => sum + draft.json.length + terms.length, 0);
+    return this.rows.reduce((sum, { accepted, terms }) => sum + accepted.json.length + terms.length, 0);
   }
 }
 
@@ -111,7 +111,7 @@ function entriesOf(rows: readonly Row[]): Buffer {
   const entries = Buffer.allocUnsafe(rows.length * IndexEntry.WRITTEN_BYTES);
   const view = viewOf(entries);
   for (let i = 0; i < rows.length; i++) {
-    const { event, json, audience } = rows[i].draft;
+    const { event, json, audience } = rows[i].accepted;
     IndexEntry.write(view, i * IndexEntry.WRITTEN_BYTES, event, audience, Buffer.byteLength(json) + 1, rows[i].expiry);
   }
   return entries;
@@ -131,8 +131,8 @@ export function putEvents(sql: Sql, parts: readonly EventRows[], shared: boolean
     select * from put_events_of(${plainArray(parts.map(({ target }) => target.community))},
       ${sparseArray(parts.map(({ target }) => target.epoch ?? undefined))}, ${shared}, ${`{${owners.slice(0, -1)}}`},
       ${plainArray([...keys.keys()])}, ${times}, ${kinds}, ${authors}, ${column((row) => row.id)},
-      ${column(({ draft }) => draft.event.kind)}, ${column(({ draft: { event } }) => sortKeyOf(event.created_at, event.id))},
-      ${entriesOf(rows)}, ${rows.map((row) => row.terms).join(' ')}, ${rows.map(({ draft }) => draft.json).join('\n')},
+      ${column(({ accepted }) => accepted.event.kind)}, ${column(({ accepted: { event } }) => sortKeyOf(event.created_at, event.id))},
+      ${entriesOf(rows)}, ${rows.map((row) => row.terms).join(' ')}, ${rows.map(({ accepted }) => accepted.json).join('\n')},
       ${sparseArray(rows.map((row) => row.address))}, ${sparseArray(rows.map((row) => row.keeper))},
       ${sparseArray(rows.map((row) => row.expiry))}, ${parts[0].target.imported ?? false})`;
 }

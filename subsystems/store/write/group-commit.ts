@@ -43,12 +43,12 @@ export class GroupCommit {
   /** As `commit`. `lease` names the community's read lease, if this process has one. */
   async commit(
     target: Target,
-    drafts: readonly AcceptedEvent[],
+    events: readonly AcceptedEvent[],
     lease?: string,
     turn?: Promise<unknown>,
   ): Promise<Commit> {
     const { community, epoch, imported } = target;
-    const steps = plan(this.#sql, target, drafts);
+    const steps = plan(this.#sql, target, events);
     const own = this.#running.get(community) ?? 0;
     const [rows] = steps;
     const mayShare = this.#running.size > 0 && own === 0 && epoch !== null && !imported && !turn && steps.length === 1;
@@ -56,9 +56,9 @@ export class GroupCommit {
     try {
       if (mayShare && rows instanceof EventRows && rows.bytes <= MEMBER_BYTES) {
         const written = await this.#groups.add({ rows, lease });
-        if (written) return commitOf(drafts, [written]);
+        if (written) return commitOf(events, [written]);
       }
-      return commitOf(drafts, await send(this.#sql, [...holding(this.#sql, [lease]), ...steps], turn));
+      return commitOf(events, await send(this.#sql, [...holding(this.#sql, [lease]), ...steps], turn));
     } finally {
       const left = (this.#running.get(community) ?? 1) - 1;
       if (left > 0) this.#running.set(community, left);

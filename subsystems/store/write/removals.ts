@@ -30,9 +30,9 @@ export const MODERATORS = '0'.repeat(32);
 export function barCopies(
   sql: Sql,
   { community, indexKeys, epoch }: Target,
-  drafts: readonly AcceptedEvent[],
+  events: readonly AcceptedEvent[],
 ): Statement[] {
-  const pairs = drafts.flatMap(({ event }) => originalsOf(event).map((original) => ({ event, ...original })));
+  const pairs = events.flatMap(({ event }) => originalsOf(event).map((original) => ({ event, ...original })));
   if (pairs.length === 0) return [];
   const column = (pick: (pair: (typeof pairs)[number]) => string | number | undefined): string =>
     plainArray(pairs.map((pair) => pick(pair) ?? 'NULL'));
@@ -69,9 +69,9 @@ function note(sql: Sql, community: number, requests: readonly Request[]): Statem
 export function noteDeletions(
   sql: Sql,
   { community, indexKeys }: Target,
-  drafts: readonly AcceptedEvent[],
+  events: readonly AcceptedEvent[],
 ): Statement[] {
-  const requests = drafts.flatMap(({ event: { pubkey: author, created_at: until }, deletion }): Request[] => {
+  const requests = events.flatMap(({ event: { pubkey: author, created_at: until }, deletion }): Request[] => {
     if (!deletion) return [];
     const requester = indexKeys.author(author);
     const deleted = { author, requester, action: 'deleted' };
