@@ -43,7 +43,7 @@ describe.runIf(process.platform === 'linux')('a pod of 512 MB', () => {
     expect((await noisy.call('/readyz')).status).toBe(200);
     for (const community of [noisy, await d.community()]) {
       const client = await community.connect();
-      const note = community.owner.sign({ content: 'still here' });
+      const note = community.owner.sign();
       await publishAll(client, note);
       expect(await client.query({ ids: [note.id] })).toEqual([note]);
       expect((await community.call('/count', { body: [{ ids: [note.id] }] })).json).toEqual({ count: 1 });
