@@ -19,6 +19,7 @@ import { LiveFeed } from '../fanout/feed.ts';
 import type { LiveEvent, Span } from '../fanout/live-event.ts';
 import type { Socket } from '../transport/transport.ts';
 import type { Pod } from './pod.ts';
+import { createSigner, type Sign } from './signer.ts';
 
 const UNSURE_MS = 1000;
 
@@ -75,7 +76,7 @@ export class Tenant extends CommunityAccess {
   usedAt = performance.now();
   readonly #pod: Pod;
   readonly #hooks: readonly TenantSlots[];
-  #key: Uint8Array | undefined;
+  #sign: Sign | undefined;
 
   constructor(pod: Pod, first: AccessDelta) {
     super(pod.store, first, pod.settings.ceilings);
@@ -168,8 +169,9 @@ export class Tenant extends CommunityAccess {
 
   /** Signs as the community. */
   async sign(template: EventTemplate): Promise<NostrEvent> {
-    this.#key ??= signingKeyOf(this.#pod.settings.secret as Buffer, this.view.community);
-    return this.#pod.verifier.sign(template, this.#key);
+    const { verifier, settings } = this.#pod;
+    this.#sign ??= createSigner(verifier, signingKeyOf(settings.secret as Buffer, this.view.community));
+    return this.#sign(template);
   }
 
   /** Signs an event to store, in a channel or with none, in the community at large. */
