@@ -119,11 +119,9 @@ export const AUDIT_METHODS = {
     await access.confirm();
     const disclosure = disclosureTo(access, actor);
     const shown = entries.map((entry) => ({ ...entry, log: entry.log.flatMap((act) => disclosure.show(act) ?? []) }));
-    const describe = await describerOf(
-      access,
-      shown.flatMap(({ log }) => log),
-      await workflowNames(access, actor),
-    );
+    const logged = shown.flatMap(({ log }) => log);
+    const namesWorkflow = logged.some((each) => each.type === 'act' && each.detail?.workflow);
+    const describe = await describerOf(access, logged, namesWorkflow ? await workflowNames(access, actor) : new Map());
     return {
       head: (signed && readStored(signed.event)) ?? null,
       entries: shown.map((entry) => ({ ...entry, log: entry.log.map((act) => ({ ...act, sentence: describe(act) })) })),

@@ -14,9 +14,9 @@ export const myStanding = method(z.tuple([]), async ({ access, actor }) => {
   // A pod forgets the rows that have ended.
   const { holding } = (participant === 'visitor' ? await historyOf(access, actor) : view).standing(actor);
   const last = !ban && holding?.grant.subject === actor && holding.grant.scope === COMMUNITY ? holding : undefined;
-  const next = ban ? undefined : listGrants(view, { keys: [actor] }).find(({ inForce }) => !inForce);
+  const grants = ban ? [] : listGrants(view, { keys: [actor] });
   return {
-    grants: ban ? [] : listGrants(view, { keys: [actor] }).filter(({ inForce }) => inForce),
+    grants: grants.filter(({ inForce }) => inForce),
     ban: endOf(ban),
     timeout: endOf(timeout),
     removed: last?.state === 'removed',
@@ -25,6 +25,6 @@ export const myStanding = method(z.tuple([]), async ({ access, actor }) => {
       last?.state === 'expired'
         ? { ...endOf(last.grant), signIn: last.grant.granter === view.community.self }
         : undefined,
-    startsAt: next?.since,
+    startsAt: grants.find(({ inForce }) => !inForce)?.since,
   };
 });
