@@ -77,3 +77,6 @@ export interface Head {
   /** Who has a read lease, if this pod has asked for one and no writer is waiting. */
   readonly leasedTo?: string | null;
 }
+
+/** Its name in what pods share. The key tells it from a community of the same number in another deployment. */
+export const uniqueNameOf = ({ id, self }: Pick<Community, 'id' | 'self'>): string => `${id}-${self.slice(0, 16)}`;

@@ -33,7 +33,7 @@ export function isKind(value: unknown): value is number {
   return Number.isInteger(value) && (value as number) >= 0 && (value as number) <= 65_535;
 }
 
-function isTimestamp(value: unknown): value is number {
+export function isWholeNumber(value: unknown): value is number {
   return Number.isSafeInteger(value) && (value as number) >= 0;
 }
 
@@ -48,7 +48,7 @@ export function readEvent(value: unknown): NostrEvent | Refusal {
   if (!isHex(id, 64)) return new Refusal('invalid', 'id must be 64 lowercase hex digits');
   if (!isHex(pubkey, 64)) return new Refusal('invalid', 'pubkey must be 64 lowercase hex digits');
   if (!isHex(sig, 128)) return new Refusal('invalid', 'sig must be 128 lowercase hex digits');
-  if (!isTimestamp(created_at)) return new Refusal('invalid', 'created_at must be a whole number of seconds');
+  if (!isWholeNumber(created_at)) return new Refusal('invalid', 'created_at must be a whole number of seconds');
   if (!isKind(kind)) return new Refusal('invalid', 'kind must be a whole number from 0 to 65535');
   if (typeof content !== 'string') return new Refusal('invalid', 'content must be a string');
   if (!Array.isArray(tags) || !tags.every(isTag)) {

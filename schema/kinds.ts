@@ -165,6 +165,11 @@ export function isHandshake(kind: unknown): boolean {
   return kind === Kind.remoteSigning || kind === Kind.devicePairing;
 }
 
+/** An agent's progress. It is dropped where any other event would wait, or make others wait. */
+export function isExpendable(kind: unknown): boolean {
+  return kind === Kind.observerFrame;
+}
+
 /** What a reaction, an edit or a vote is aimed at: its last `e` tag. */
 export function targetOf(event: Pick<NostrEvent, 'tags'>): string | undefined {
   return event.tags.findLast((tag) => tag[0] === 'e')?.[1];

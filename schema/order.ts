@@ -1,5 +1,5 @@
 // The order of acceptance, which a REQ may ask for instead of NIP-01's.
-import { isRecord } from './event.ts';
+import { isRecord, isWholeNumber } from './event.ts';
 import { type Filter, type Matchable, matches, readFilters, tagCondition } from './filter.ts';
 import type { Limits } from './limits.ts';
 import { invalid, Refusal } from './reasons.ts';
@@ -24,8 +24,6 @@ export interface Position {
 
 const KEYS = ['order', 'after', 'before', 'top_level'];
 
-const isNumber = (value: unknown): value is number => Number.isSafeInteger(value) && (value as number) >= 0;
-
 export const asksForOrder = (input: unknown): boolean => isRecord(input) && (input.order ?? null) !== null;
 
 export const areOrdered = (filters: readonly Filter[]): filters is readonly OrderedFilter[] =>
@@ -36,7 +34,8 @@ function withOrder(filter: Filter, input: Record<string, unknown>): OrderedFilte
   const before = input.before ?? Number.MAX_SAFE_INTEGER;
   const topLevel = input.top_level ?? false;
   if (input.order !== 'accepted') return invalid('if one filter has an order, each must have "order": "accepted"');
-  if (!isNumber(after) || !isNumber(before)) return invalid('after and before must be whole numbers, from 0 up');
+  if (!isWholeNumber(after) || !isWholeNumber(before))
+    return invalid('after and before must be whole numbers, from 0 up');
   if (typeof topLevel !== 'boolean') return invalid('top_level must be true or false');
   if (topLevel && !tagCondition(filter, 'h')) return invalid('top_level needs #h');
   if (filter.search) return invalid('search does not combine with order');

@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { isRecord, type NostrEvent, readEvent } from '../../../schema/event.ts';
-import { Kind } from '../../../schema/kinds.ts';
+import { isExpendable } from '../../../schema/kinds.ts';
 import { asMessage, authFrame, type Message, readMessage, salvageMessage } from '../../../schema/messages.ts';
 import { invalid, Refusal } from '../../../schema/reasons.ts';
 import { parsedBytes, parseMs } from '../../runtime/budget/costs.ts';
@@ -164,8 +164,7 @@ export class Connection implements SocketHandlers, OpenSocket, Client, Answered,
   }
 
   #admit(message: Message, bytes: number): void {
-    // An agent's progress is dropped where anything else would wait, and make others wait.
-    const expendable = message[0] === 'EVENT' && isRecord(message[1]) && message[1].kind === Kind.observerFrame;
+    const expendable = message[0] === 'EVENT' && isRecord(message[1]) && isExpendable(message[1].kind);
     const busy = expendable && this.holder.budget.thread.waiting > 0;
     const limited = busy ? BUSY : this.#limiter?.spendOn(this.reader.authenticated, message);
     if (this.#limiter && message[0] === 'EVENT' && !expendable) {

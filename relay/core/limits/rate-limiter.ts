@@ -1,5 +1,5 @@
 import { isRecord } from '../../../schema/event.ts';
-import { isHandshake, Kind } from '../../../schema/kinds.ts';
+import { isExpendable, isHandshake } from '../../../schema/kinds.ts';
 import { type Limits, WINDOW_MS } from '../../../schema/limits.ts';
 import type { Message } from '../../../schema/messages.ts';
 import { Refusal } from '../../../schema/reasons.ts';
@@ -41,7 +41,7 @@ const HANDSHAKE_COST = 20;
 const HANDSHAKE_BYTES_PER_UNIT = 1024;
 
 /** An agent's progress is refused once this much of a limit is used, which leaves the rest for its messages. */
-const OBSERVER_PART = 0.5;
+const EXPENDABLE_PART = 0.5;
 
 const BEST_FIRST: ParticipantClass[] = ['agent', 'member', 'guest', 'visitor'];
 
@@ -110,7 +110,7 @@ export class RateLimiter {
       const bytes = typeof content === 'string' ? content.length : 0;
       return this.spend(keys, 'events', HANDSHAKE_COST + Math.floor(bytes / HANDSHAKE_BYTES_PER_UNIT));
     }
-    const part = kind === Kind.observerFrame ? OBSERVER_PART : 1;
+    const part = isExpendable(kind) ? EXPENDABLE_PART : 1;
     const cost = (this.#isCommand(kind, tags) ? COMMAND_COST : 1) + Math.floor(lengthOf(tags) / ITEMS_PER_UNIT);
     return this.spend(keys, 'events', cost, part);
   }

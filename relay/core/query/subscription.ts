@@ -1,5 +1,5 @@
 import type { Filter } from '../../../schema/filter.ts';
-import { Kind, privacyOf } from '../../../schema/kinds.ts';
+import { isExpendable, Kind, privacyOf } from '../../../schema/kinds.ts';
 import { eoseFrame, eventHead, type Hint, noticeFrame, withPosition } from '../../../schema/messages.ts';
 import { areOrdered, matchesOrdered, type OrderedFilter } from '../../../schema/order.ts';
 import { Refusal } from '../../../schema/reasons.ts';
@@ -225,7 +225,7 @@ export class Subscription implements Listener, Recipient {
     if (seq !== 0) {
       if (!this.#seen?.covers(seq, event))
         outbox.live(this.#head, this.#ordered ? withPosition(body, { seq, resume }) : body);
-    } else if (!(event.kind === Kind.observerFrame ? outbox.behind : outbox.lagging)) {
+    } else if (!(isExpendable(event.kind) ? outbox.behind : outbox.lagging)) {
       outbox.live(this.#head, body);
     } else if (event.kind === Kind.presence || event.kind === Kind.typing) {
       outbox.conflate(this, `${event.kind}:${audience}:${event.pubkey}`, this.#head, body);

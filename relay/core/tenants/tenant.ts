@@ -1,4 +1,5 @@
 import type { Channel } from '../../../schema/channel.ts';
+import { uniqueNameOf } from '../../../schema/community.ts';
 import { type EventTemplate, type NostrEvent, nowSeconds, serializeEvent } from '../../../schema/event.ts';
 import { isEphemeral } from '../../../schema/kinds.ts';
 import { toBody } from '../../../schema/messages.ts';
@@ -62,7 +63,7 @@ export type SigningAccess = CommunityAccess & Pick<Tenant, 'act' | 'sign' | 'sig
 export class Tenant extends CommunityAccess {
   /** What ingest and queries share across communities. A feature takes its services where it is wired. */
   readonly pod: Pick<Pod, 'features' | 'errors' | 'verifier' | 'log' | 'throttle'>;
-  /** Its name on the bus. The key tells it from a community of the same number in another deployment. */
+  /** Its name on the bus. */
   readonly name: string;
   /** For the work that it does for all its clients. Their holders are opened beside it. */
   readonly holder: Holder;
@@ -83,7 +84,7 @@ export class Tenant extends CommunityAccess {
     this.pod = pod;
     this.#pod = pod;
     this.#hooks = pod.features.filter(({ afterAct, onEphemeral }: TenantSlots) => afterAct || onEphemeral);
-    this.name = `${this.id}-${first.community.self.slice(0, 16)}`;
+    this.name = uniqueNameOf(first.community);
     this.holder = pod.budget.open(first.community.hosts[0] ?? `community ${this.id}`);
     this.link = pod.bus && new BusLink(this, pod.bus);
     this.feed = new LiveFeed(this.store, first.seq, this.holder, {

@@ -1,4 +1,4 @@
-const GOOGLE = 'https://accounts.google.com';
+export const GOOGLE = 'https://accounts.google.com';
 
 /** Some issuers write their booleans as strings. */
 const isTrue = (claim: unknown): boolean => String(claim) === 'true';

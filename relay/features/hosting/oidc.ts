@@ -9,7 +9,7 @@ import type { OidcClient } from '../../../schema/hosting/settings.ts';
 import { type Outgoing, OutgoingError } from '../../../schema/outgoing.ts';
 import { invalid, Refusal } from '../../../schema/reasons.ts';
 import { seal, tryUnseal } from '../../runtime/seal.ts';
-import { verifiedEmail } from './claims.ts';
+import { GOOGLE, verifiedEmail } from './claims.ts';
 
 /** An issuer at which people sign in, and the way back from it. */
 export interface SignInEndpoint {
@@ -103,8 +103,7 @@ export function checkIssuer(endpoint: Pick<SignInEndpoint, 'client' | 'through'>
 /** Makes the issuer ask who is there, whoever is signed in at it. Google has only the first, and does not list it. */
 function promptToChoose(configuration: Configuration): string {
   const { issuer, prompt_values_supported: prompts } = configuration.serverMetadata();
-  const selects =
-    issuer === 'https://accounts.google.com' || (Array.isArray(prompts) && prompts.includes('select_account'));
+  const selects = issuer === GOOGLE || (Array.isArray(prompts) && prompts.includes('select_account'));
   return selects ? 'select_account' : 'login';
 }
 

@@ -1,5 +1,6 @@
 import type { LRUCache } from 'lru-cache';
 import { scopeOf } from '../../../schema/audience.ts';
+import { uniqueNameOf } from '../../../schema/community.ts';
 import type { Refusal } from '../../../schema/reasons.ts';
 import type { TtlStore } from '../../../subsystems/state/index.ts';
 import type { CommunityAccess } from '../../core/access/community-access.ts';
@@ -23,7 +24,7 @@ export class SpamRule implements VerifiedRule {
 
   constructor(access: CommunityAccess, store: TtlStore, holder: Holder) {
     this.#access = access;
-    const prefix = `${access.id}-${access.view.community.self.slice(0, 16)}:spam:`;
+    const prefix = `${uniqueNameOf(access.view.community)}:spam:`;
     this.#buckets = new Buckets(store, prefix, holder);
     this.#strangers = new Strangers(access, new KnownKeys(access, store, prefix, holder), holder);
     this.#charged = recent(holder);
