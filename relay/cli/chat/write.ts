@@ -19,6 +19,7 @@ import {
 } from '../../client/channels.ts';
 import type { Client } from '../../client/client.ts';
 import { mentionOf, type NewMessage } from '../../client/compose.ts';
+import type { Message } from '../../client/conversation.ts';
 import { follow } from '../../client/follow.ts';
 import { type Attachment, upload } from '../../client/media.ts';
 import { channelIdOf, edit, getMessage, post, react, remove } from '../../client/messages.ts';
@@ -133,24 +134,24 @@ function posting(command: Command, place: Place): void {
 /** A command that publishes one event about a message. */
 function about(
   command: Command,
-  act: (client: Client, message: NostrEvent, words: string[]) => Promise<NostrEvent>,
+  act: (client: Client, message: Message, words: string[]) => Promise<NostrEvent>,
 ): void {
   command.action(() =>
     withClient(async (client) => {
       const [which, ...words] = command.args;
-      print(command, await act(client, (await getMessage(client, which)).event, words), ({ id }) => id);
+      print(command, await act(client, await getMessage(client, which), words), ({ id }) => id);
     }),
   );
 }
 
-const deciding = (granted: boolean) => async (client: Client, message: NostrEvent) => {
-  const approval = approvalOf(message, (await getMessage(client, message.id)).edit);
+const deciding = (granted: boolean) => async (client: Client, message: Message) => {
+  const approval = approvalOf(message.event, message.edit);
   if (!approval) throw new Error('That message asks for no approval.');
   if (approval.outcome) throw new Error(`That approval is already ${approval.outcome}.`);
   const key = await client.requireSigner().getPublicKey();
   if (approval.approvers.length > 0 && !approval.approvers.includes(key))
     throw new Error('That approval is not yours to answer.');
-  return client.publish(answerOf(message, granted));
+  return client.publish(answerOf(message.event, granted));
 };
 
 export function addWriteCommands(chat: Command): void {
@@ -165,13 +166,13 @@ export function addWriteCommands(chat: Command): void {
   posting(add('dm <person>', 'post in your direct channel with a member, by name or key'), async (client, who) => ({
     channel: await openDirect(client, [await findPerson(client, who)]),
   }));
-  about(add('react <message> [emoji]', 'react to a message (default: +)'), (client, message, [emoji]) =>
-    react(client, message, emoji),
+  about(add('react <message> [emoji]', 'react to a message (default: +)'), (client, { event }, [emoji]) =>
+    react(client, event, emoji),
   );
-  about(add('edit <message> <text...>', "replace a message's text"), async (client, message, words) =>
-    edit(client, message, await withMentions(client, await textOf(words))),
+  about(add('edit <message> <text...>', "replace a message's text"), async (client, { event }, words) =>
+    edit(client, event, await withMentions(client, await textOf(words))),
   );
-  about(add('delete <message>', 'delete a message'), (client, message) => remove(client, message));
+  about(add('delete <message>', 'delete a message'), (client, { event }) => remove(client, event));
   about(add('approve <message>', 'grant what an agent or a workflow asks for'), deciding(true));
   about(add('deny <message>', 'refuse what an agent or a workflow asks for'), deciding(false));
   add('upload <file>', 'store a file, and print its address')
