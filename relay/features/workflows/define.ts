@@ -118,10 +118,11 @@ export async function planPaused(access: CommunityAccess, proposal: Proposal): P
       ? { idle: true, result: undefined }
       : new Refusal('duplicate', `the workflow ${id} here differs, and stays`);
   }
+  const refusal = await checkQuotaAndChannel(access, proposal, before);
+  if (refusal) return refusal;
+  const reading = await readDefinition(source, channel.id);
   // An export may hold a workflow from before templates were checked.
-  const { problems } = await readDefinition(source, channel.id);
-  const definition =
-    (await checkQuotaAndChannel(access, proposal, before)) ?? (await readOrRefuse(source, channel, !problems));
+  const definition = reading.problems ? await readOrRefuse(source, channel, false) : reading.definition;
   if (definition instanceof Refusal) return definition;
   const place = { id, owner, scope: channel.number, channel: channel.id };
   const revision = { ...place, version: 1, event: null, hook: null, tick: null, source };
