@@ -109,14 +109,9 @@ export class Turn {
     const { member, trigger } = this.#parts;
     const typing = { kind: Kind.typing, tags: [['h', trigger.channel.id]] };
     let sending: Promise<unknown> | undefined;
-    for (
-      let ms = FIRST_TYPING_MS;
-      await sleep(ms, signal).then(
-        () => true,
-        () => false,
-      );
-      ms = TYPING_MS
-    ) {
+    for (let ms = FIRST_TYPING_MS; ; ms = TYPING_MS) {
+      await sleep(ms, signal).catch(() => undefined);
+      if (signal.aborted) return;
       if (!member.mayWrite(Kind.typing)) continue;
       // One that is refused is not sent again, and none is added while one waits for the relay.
       sending ??= member.client.publish(typing).then(
