@@ -1,6 +1,7 @@
 import { type NostrEvent, tagValues } from '../../schema/event.ts';
 import { Kind, TIMELINE_KINDS, targetOf } from '../../schema/kinds.ts';
 import { threadOf } from '../../schema/threads.ts';
+import type { Numbered } from './client.ts';
 
 /** A message with what later events did to it. It is replaced when it changes, and never altered. */
 export interface Message {
@@ -16,11 +17,6 @@ export interface Message {
   readonly reactions: ReadonlyMap<string, ReadonlyMap<string, NostrEvent>>;
   /** Oldest first, as they were posted. */
   readonly replies: readonly NostrEvent[];
-}
-
-interface Numbered {
-  readonly event: NostrEvent;
-  readonly seq: number;
 }
 
 /** The events that change how a message is shown. */
