@@ -8,6 +8,7 @@ import { type NostrEvent, nowSeconds, serializeEvent } from '../../schema/event.
 import type { AcceptedEvent } from '../../subsystems/store/index.ts';
 import { consumed } from '../archive/fill.ts';
 import { numberIn } from '../harness/options.ts';
+import { stopOnSignal } from '../harness/stop.ts';
 import { createSigner, throwawayKey } from '../load/signer.ts';
 import { quantile } from '../load/statistics.ts';
 import { type OwnRelay, startMeridian } from '../relays/meridian.ts';
@@ -103,7 +104,7 @@ async function erase(relay: OwnRelay): Promise<void> {
 }
 
 const relay = await startMeridian(dataDir);
-for (const signal of ['SIGINT', 'SIGTERM']) process.once(signal, () => relay.stop().then(() => process.exit(1)));
+stopOnSignal(() => relay.stop());
 try {
   if (only !== 'delete') await load(relay);
   if (only !== 'load') await erase(relay);

@@ -7,7 +7,8 @@ import { connectWarm, REPEATS } from './reads.ts';
 import { lazy, secondOf } from './world.ts';
 
 const PEOPLE = 500;
-const [PROFILE, RELAY_LIST, REPOST, REACTION] = [0, 10_002, 6, 7];
+/** A profile and a relay list. */
+const LIST_KINDS = [Kind.profile, 10_002];
 
 /** Each of its people has a profile, a relay list, two notes, four reactions and two gift wraps. */
 const town = lazy(async ({ stage, name, scale }) => {
@@ -17,12 +18,12 @@ const town = lazy(async ({ stage, name, scale }) => {
   let serial = 0;
   const created = () => secondOf(serial++, 10 * people.length);
   const anyone = () => people[random(people.length)];
-  const lists = people.flatMap((key) => [PROFILE, RELAY_LIST].map((kind) => key.sign({ kind, created_at: created() })));
+  const lists = people.flatMap((key) => LIST_KINDS.map((kind) => key.sign({ kind, created_at: created() })));
   const notes = times(2 * people.length, () => anyone().sign({ created_at: created() }));
   const reactions = times(4 * people.length, () => {
     const { id, pubkey } = notes[random(notes.length)];
     const tags = Object.entries({ e: id, p: pubkey });
-    return anyone().sign({ kind: REACTION, created_at: created(), tags, content: '+' });
+    return anyone().sign({ kind: Kind.reaction, created_at: created(), tags, content: '+' });
   });
   const wraps = times(2 * people.length, (i) => {
     const tags = pTags([i % 50 === 0 ? owner : anyone()]);
@@ -46,13 +47,13 @@ function opening(name: string, about: string, n: number, question: Question): Fe
 
 export const OPENING: Feature[] = [
   opening('open-profiles', 'the profiles and relay lists of n authors', 50, ({ people, lists }, n) => ({
-    filter: { kinds: [PROFILE, RELAY_LIST], authors: people.slice(0, n).map(({ pubkey }) => pubkey), limit: 2 * n },
+    filter: { kinds: LIST_KINDS, authors: people.slice(0, n).map(({ pubkey }) => pubkey), limit: 2 * n },
     expected: lists.slice(0, 2 * n).reverse(),
   })),
   opening('open-reactions', 'the reactions to n notes, and their reposts', 10, ({ notes, reactions }, n) => {
     const ids = notes.slice(-n).map(({ id }) => id);
     return {
-      filter: { kinds: [REPOST, REACTION], '#e': ids, limit: 500 },
+      filter: { kinds: [Kind.repost, Kind.reaction], '#e': ids, limit: 500 },
       expected: newest(reactions, 500, ({ tags }) => ids.includes(tags[0][1])),
     };
   }),

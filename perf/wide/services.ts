@@ -18,8 +18,6 @@ import { newcomer, owner, pTags, publish, times, Venue } from '../load/venue.ts'
 import type { Feature } from './feature.ts';
 import { scratch } from './world.ts';
 
-const PUSH_LEASE = 30_350;
-
 export const SERVICES: Feature[] = [
   {
     name: 'app-feed',
@@ -50,7 +48,7 @@ export const SERVICES: Feature[] = [
       const content = JSON.stringify({ name: 'echo', trigger: { on: 'message_posted' }, steps });
       await publish(client, [
         owner.sign({ kind: Kind.createGroup, tags: [h] }),
-        owner.sign({ kind: 30_620, tags: [h, ['d', randomUUID()]], content }),
+        owner.sign({ kind: Kind.workflow, tags: [h, ['d', randomUUID()]], content }),
       ]);
       await client.subscribe('replies', { kinds: [Kind.message], '#h': [h[1]], limit: 0 });
       const messages = times(n, () => owner.sign({ kind: Kind.message, tags: [h] }));
@@ -81,7 +79,7 @@ export const SERVICES: Feature[] = [
           subscriptions: [{ filter: { kinds: [1], '#p': [member.pubkey] }, class: 'default' }],
         };
         const content = encrypt(JSON.stringify(lease), getConversationKey(member.secret, push.pubkey));
-        await venue.call('/events', { as: member, body: member.sign({ kind: PUSH_LEASE, tags, content }) });
+        await venue.call('/events', { as: member, body: member.sign({ kind: Kind.pushLease, tags, content }) });
       }
       const client = await venue.connect();
       await time(async () => {
@@ -100,7 +98,7 @@ export const SERVICES: Feature[] = [
       const x = hash('sha256', body);
       const may = (t: string) => {
         const tags = Object.entries({ t, x, expiration: String(nowSeconds() + 600) });
-        return { authorization: `Nostr ${btoa(JSON.stringify(owner.sign({ kind: 24_242, tags })))}` };
+        return { authorization: `Nostr ${btoa(JSON.stringify(owner.sign({ kind: Kind.blossomAuth, tags })))}` };
       };
       const fetched = await time(async () => {
         await venue.call('/upload', { method: 'PUT', body, headers: may('upload') });
