@@ -120,6 +120,12 @@ test('one command resumes what a restore paused, and nothing that was off before
   await post('late');
   await there('/hooks/hooked', signed(hooked.response.webhook_secret, '{}'));
   const [{ id }] = await d.store.directory.find([host]);
+  // The log hides an act in someone else's direct channel by its scope.
+  const scopes = await d.database.admin`
+    select a.detail -> 'scope' = to_jsonb(w.scope) as named from acts a
+    join workflows w on (w.community, w.id) = (a.community, a.detail ->> 'workflow')
+    where a.community = ${id} and a.action = 'workflow_resumed'`;
+  expect(scopes.map(({ named }) => named)).toEqual([true, true, true]);
   await d.database.admin`update workflows set tick = tick - 3600000 where community = ${id}`;
   await eventually(async () => {
     await d.database.admin`update jobs set due = now() where community = ${id} and not held`;

@@ -32,7 +32,7 @@ export async function planResume(access: CommunityAccess, actor: string): Promis
       return [
         ...(ticks.length > 0 ? [enqueue(sql, ticks)] : []),
         ...resumed.map((workflow) => workflows.resume(workflow)),
-        ...resumed.map(({ id }) => workflows.record('workflow_resumed', { actor, workflow: id })),
+        ...resumed.map(({ id, scope }) => workflows.record('workflow_resumed', { actor, workflow: id, scope })),
       ];
     },
     result: paused.map(({ id, name, refusal }) => ({ id, name, refusal })),
