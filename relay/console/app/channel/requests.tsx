@@ -1,5 +1,5 @@
 import type { JSX } from 'preact';
-import { nameIn, useChannels } from '../client/channels.ts';
+import { nameIn } from '../client/channels.ts';
 import type { Result } from '../client/http.ts';
 import { me } from '../client/session.ts';
 import { Person } from '../ui/data.tsx';
@@ -9,7 +9,6 @@ import { Listing, useMethod } from '../ui/listing.tsx';
 /** The requests to join one channel, or all. */
 export function Requests({ of }: { of?: string }): JSX.Element {
   const requests = useMethod('listjoinrequests', of);
-  const channels = useChannels().value;
   return (
     <Listing<Result<'listjoinrequests'>[number]>
       title="Join requests"
@@ -18,7 +17,7 @@ export function Requests({ of }: { of?: string }): JSX.Element {
       keyOf={({ event }) => event}
       columns={{
         Person: ({ pubkey }) => <Person of={pubkey} />,
-        ...(!of && { Channel: ({ channel }) => nameIn(channels, channel) }),
+        ...(!of && { Channel: ({ channel }) => nameIn(channel) }),
         Actions: ({ channel, pubkey }) => (
           <>
             {pubkey === me.value ? (

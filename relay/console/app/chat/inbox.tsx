@@ -19,7 +19,7 @@ import { Unsent } from './unsent.tsx';
 function PlaceLink({ place: { channel, root, edits }, at = edits }: { place: Place; at?: string }): JSX.Element {
   return (
     <a href={href(['channels', channel, ...(root ? [root] : [])], { at })}>
-      {root ? 'Open the thread in' : 'Open in'} {nameIn(channels.value.value, channel)}
+      {root ? 'Open the thread in' : 'Open in'} {nameIn(channel)}
     </a>
   );
 }

@@ -68,8 +68,8 @@ export function labelOf(channel: Channel): string {
 export const titleOf = (channel: Channel): string => (channel.direct ? '' : '#') + labelOf(channel);
 
 /** A channel that the reader cannot find is known only by its id. */
-export function nameIn(list: readonly Channel[] | undefined, id: string): string {
-  const channel = list?.find((each) => each.id === id);
+export function nameIn(id: string): string {
+  const channel = channelNamed(id);
   return channel ? titleOf(channel) : `#${id}`;
 }
 

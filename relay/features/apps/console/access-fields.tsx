@@ -26,7 +26,7 @@ export function AccessFields({ channels = [], initial = { read: [], write: [] } 
   const [reach, setReach] = useState(initial ? 'named' : 'all');
   const [chosen, setChosen] = useState(initial ? [...initial.write, ...initial.read] : []);
   const others = channels.filter(({ id, people }) => people.length === 0 && !chosen.includes(id));
-  const options = [['', 'Choose…'], ...others.map(({ id }) => [id, nameIn(channels, id)] as const)] as const;
+  const options = [['', 'Choose…'], ...others.map(({ id }) => [id, nameIn(id)] as const)] as const;
   return (
     <>
       <Field label="It may use" name="reach" options={REACH} initial={reach} onChoose={setReach} />
@@ -35,7 +35,7 @@ export function AccessFields({ channels = [], initial = { read: [], write: [] } 
           {chosen.map((id) => (
             <Field
               key={id}
-              label={nameIn(channels, id)}
+              label={nameIn(id)}
               name={PREFIX + id}
               options={LEVELS}
               initial={initial ? levelIn(initial, id) : undefined}

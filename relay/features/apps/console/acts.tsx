@@ -1,7 +1,7 @@
 import type { JSX } from 'preact';
 import { type NostrEvent, tagValue } from '../../../../schema/event.ts';
 import { isEphemeral, Kind, MESSAGE_KINDS } from '../../../../schema/kinds.ts';
-import { type Channel, nameIn } from '../../../console/app/client/channels.ts';
+import { nameIn } from '../../../console/app/client/channels.ts';
 import { useEvents } from '../../../console/app/client/load.ts';
 import { profileOf } from '../../../console/app/client/profiles.ts';
 import { Table, Time } from '../../../console/app/ui/data.tsx';
@@ -31,7 +31,7 @@ export function toolsOf(key: string): string {
 }
 
 /** Its newest events, as far as the reader may read them. */
-export function Acts({ of, channels }: { of: string; channels: Channel[] | undefined }): JSX.Element {
+export function Acts({ of }: { of: string }): JSX.Element {
   const acts = useEvents([{ authors: [of], limit: MOST_ACTS }]);
   const newest = (events: NostrEvent[]): NostrEvent[] =>
     events
@@ -50,7 +50,7 @@ export function Acts({ of, channels }: { of: string; channels: Channel[] | undef
             Did: deedOf,
             In: (event) => {
               const id = tagValue(event, 'h');
-              return id === undefined ? 'The community' : nameIn(channels, id);
+              return id === undefined ? 'The community' : nameIn(id);
             },
             Text: (event) => isText(event) && <Reason text={event.content} />,
           }}

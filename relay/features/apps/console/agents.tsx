@@ -31,13 +31,12 @@ function KindsField({ initial }: { initial?: string }): JSX.Element {
   return <Field label="Kinds that it writes" name="writes" initial={initial} hint={hint} />;
 }
 
-function Access({ of, channels }: { of: Agent } & Pick<Part, 'channels'>): JSX.Element {
-  const named = (id: string): string => nameIn(channels, id);
-  const also = of.access ? [] : of.privateChannels.map(named);
+function Access({ of }: { of: Agent }): JSX.Element {
+  const also = of.access ? [] : of.privateChannels.map(nameIn);
   return (
     <div>
       <div>
-        {[describeAccess(of, named), ...also].join(', ')} {!of.access && <Badge tone="warn">not confined</Badge>}
+        {[describeAccess(of, nameIn), ...also].join(', ')} {!of.access && <Badge tone="warn">not confined</Badge>}
       </div>
       <div class="muted">Writes kinds: {of.kinds?.join(', ') || 'none'}</div>
       <div class="muted">Tools: {toolsOf(of.subject) || 'none named'}</div>
@@ -147,7 +146,7 @@ export function Agents(): JSX.Element {
           Program: ({ subject }) => <Person of={subject} />,
           Owner: ({ owner }) => (owner ? <Person of={owner} /> : 'An app'),
           State: ({ state }) => <Badge tone={state === 'active' ? 'good' : 'warn'}>{state}</Badge>,
-          Access: (agent) => <Access of={agent} channels={channels} />,
+          Access: (agent) => <Access of={agent} />,
           Actions: (agent) => (
             <>
               <Button pressed={agent === shown} onClick={() => choose(agent.subject)}>
@@ -160,7 +159,7 @@ export function Agents(): JSX.Element {
       />
       {shown && (
         <Card title="Recent acts" lead={`By ${nameOf(shown.subject)}, in the channels that you may read.`}>
-          <Acts key={shown.subject} of={shown.subject} channels={channels} />
+          <Acts key={shown.subject} of={shown.subject} />
         </Card>
       )}
     </Page>

@@ -1,7 +1,7 @@
 import type { ComponentChildren, JSX } from 'preact';
 import { useEffect } from 'preact/hooks';
 import { npubOf } from '../../../../schema/keys.ts';
-import { type Channel, nameIn, useChannels } from '../../../console/app/client/channels.ts';
+import { nameIn } from '../../../console/app/client/channels.ts';
 import { manage, type Result } from '../../../console/app/client/http.ts';
 import { useLoad } from '../../../console/app/client/load.ts';
 import { nameOf } from '../../../console/app/client/profiles.ts';
@@ -31,13 +31,13 @@ function Verdict({ status, from, through, signed, leaves, fault, uncovered }: Re
   );
 }
 
-function Words({ of: sentence, channels }: { of: Sentence; channels: Channel[] | undefined }): ComponentChildren {
+function Words({ of: sentence }: { of: Sentence }): ComponentChildren {
   return sentence.map((part, i) => {
     if (typeof part === 'string') return part;
     if ('time' in part) return <Time key={i} at={part.time / 1000} />;
     return (
       <strong key={i} title={'key' in part ? npubOf(part.key) : part.channel}>
-        <bdi>{'key' in part ? nameOf(part.key) : nameIn(channels, part.channel)}</bdi>
+        <bdi>{'key' in part ? nameOf(part.key) : nameIn(part.channel)}</bdi>
       </strong>
     );
   });
@@ -46,7 +46,6 @@ function Words({ of: sentence, channels }: { of: Sentence; channels: Channel[] |
 export function Audit(): JSX.Element {
   const [before, from] = ['before', 'from'].map((name) => Number(route.value.query.get(name)) || undefined);
   const report = useLoad(() => manage('verifyaudit', { from }), [from]);
-  const channels = useChannels().value;
   // The check waits for the chain to catch up, so the list is read again once that is done.
   const log = useMethod('listaudit', { acts: true, limit: ENTRIES, enough: ENOUGH_ACTS, before });
   useEffect(() => report.value && log.reload(), [report.value]);
@@ -75,7 +74,7 @@ export function Audit(): JSX.Element {
         none="No acts are in the chain yet"
         keyOf={({ seq }) => seq}
         columns={{
-          What: ({ sentence }) => <Words of={sentence} channels={channels} />,
+          What: ({ sentence }) => <Words of={sentence} />,
           When: ({ at }) => <Time at={at / 1000} />,
           Entry: ({ entry }) => formatNumber(entry),
         }}

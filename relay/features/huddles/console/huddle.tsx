@@ -1,7 +1,7 @@
 import { type JSX, render } from 'preact';
 import { tagValue } from '../../../../schema/event.ts';
 import { Kind } from '../../../../schema/kinds.ts';
-import { nameIn, useChannels } from '../../../console/app/client/channels.ts';
+import { nameIn } from '../../../console/app/client/channels.ts';
 import { useEvents } from '../../../console/app/client/load.ts';
 import { href, route } from '../../../console/app/client/router.ts';
 import { publish } from '../../../console/app/client/socket.ts';
@@ -96,7 +96,6 @@ function Outside({ channel }: { channel: string }): JSX.Element {
 
 export function Huddle(): JSX.Element {
   const [channel = ''] = route.value.args;
-  const channels = useChannels().value;
   const back = (
     <a class="button" href={href(['channels', channel])}>
       Back to the conversation
@@ -104,7 +103,7 @@ export function Huddle(): JSX.Element {
   );
   return (
     <Page
-      title={`Huddle in ${nameIn(channels, channel)}`}
+      title={`Huddle in ${nameIn(channel)}`}
       lead="For whoever can read and post there. The relay stores no sound."
       actions={back}
       layout="narrow"

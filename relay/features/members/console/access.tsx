@@ -1,6 +1,6 @@
 import type { JSX } from 'preact';
 import { useMemo, useState } from 'preact/hooks';
-import { type Channel, nameIn, optionsOf, useChannels } from '../../../console/app/client/channels.ts';
+import { nameIn, optionsOf, useChannels } from '../../../console/app/client/channels.ts';
 import { nameOf } from '../../../console/app/client/profiles.ts';
 import { go, href, route } from '../../../console/app/client/router.ts';
 import { Person, Table, Time } from '../../../console/app/ui/data.tsx';
@@ -20,11 +20,6 @@ interface Question {
   asOf?: string;
 }
 
-interface Asked {
-  question: Question;
-  channels: Channel[] | undefined;
-}
-
 const ACTIONS = [
   ['read', 'read'],
   ['write', 'write'],
@@ -33,21 +28,20 @@ const ACTIONS = [
 const actionOf = ({ action }: Values): Question['action'] => (action === 'write' ? action : 'read');
 const linkTo = (question: Question): string => href(['access'], { ...question });
 
-function matter({ question: { action, channel, asOf }, channels }: Asked): string {
+function matter({ action, channel, asOf }: Question): string {
   const date = asOf && new Date(asOf).toLocaleString(undefined, { dateStyle: 'medium', timeStyle: 'medium' });
-  const where = channel ? nameIn(channels, channel) : 'the community';
+  const where = channel ? nameIn(channel) : 'the community';
   return `${action === 'write' ? 'write in' : 'read'} ${where} ${date ? `on ${date}` : 'now'}`;
 }
 
 const modal = ({ asOf }: Question): string => (asOf && Date.parse(asOf) < Date.now() ? 'could' : 'can');
 
-function Who(asked: Asked): JSX.Element {
-  const { question } = asked;
+function Who({ question }: { question: Question }): JSX.Element {
   const { action, channel, asOf } = question;
   const answer = useMethod('who', action, channel, { asOf });
   return (
     <Card
-      title={`Who ${modal(question)} ${matter(asked)}`}
+      title={`Who ${modal(question)} ${matter(question)}`}
       actions={channel && <a href={href(['channel', channel])}>Manage its members</a>}
     >
       <Await for={answer}>
@@ -77,8 +71,7 @@ function Who(asked: Asked): JSX.Element {
   );
 }
 
-function Why({ of: key, ...asked }: Asked & { of: string }): JSX.Element {
-  const { question, channels } = asked;
+function Why({ of: key, question }: { of: string; question: Question }): JSX.Element {
   const { action, channel, asOf } = question;
   const answer = useMethod('why', key, action, channel, { asOf });
   return (
@@ -87,7 +80,7 @@ function Why({ of: key, ...asked }: Asked & { of: string }): JSX.Element {
         {({ key, allowed, reason, grant, rows }) => (
           <>
             <Notice tone={allowed ? 'good' : 'warn'}>
-              {`${nameOf(key as string)} ${modal(question)}${allowed ? '' : ' not'} ${matter(asked)}: ${reason}.`.replace(
+              {`${nameOf(key as string)} ${modal(question)}${allowed ? '' : ' not'} ${matter(question)}: ${reason}.`.replace(
                 ' can not ',
                 ' cannot ',
               )}
@@ -102,7 +95,7 @@ function Why({ of: key, ...asked }: Asked & { of: string }): JSX.Element {
                     {role} {row === grant?.row && <Badge tone="good">decides</Badge>}
                   </>
                 ),
-                In: (row) => (row.channel ? nameIn(channels, row.channel) : 'The community'),
+                In: (row) => (row.channel ? nameIn(row.channel) : 'The community'),
                 By: ({ granter }) => <Person of={granter} />,
                 Reason: ({ justification }) => <Reason text={justification} />,
                 Since: ({ since }) => <Time at={since} />,
@@ -142,17 +135,12 @@ export function Access(): JSX.Element {
         <Field label="Date, if not now" name="asOf" type="datetime-local" step={1} initial={fieldDate(asOf)} />
         <PersonField label="Person, if not everyone" initial={key} optional />
       </Form>
-      {key ? (
-        <Why key={round} of={key} question={question} channels={channels} />
-      ) : (
-        <Who key={round} question={question} channels={channels} />
-      )}
+      {key ? <Why key={round} of={key} question={question} /> : <Who key={round} question={question} />}
       <Card title="Grants over time" lead="The line marks the date that you asked about.">
         <Await for={{ ...grants, value: bearing }}>
           {(rows) => (
             <TimeLine
               grants={rows}
-              channels={channels}
               marked={Date.parse(asOf ?? '') || undefined}
               whyOf={(subject) => linkTo({ ...question, key: subject })}
             />

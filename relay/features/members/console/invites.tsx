@@ -75,10 +75,7 @@ export function Invites(): JSX.Element {
         columns={{
           By: ({ creator }) => <Person of={creator} />,
           For: (invite) =>
-            [
-              invite.read_only ? 'guest who only reads' : invite.class,
-              ...invite.channels.map((id) => nameIn(channels, id ?? '')),
-            ]
+            [invite.read_only ? 'guest who only reads' : invite.class, ...invite.channels.map((id) => nameIn(id ?? ''))]
               .filter(Boolean)
               .join(', '),
           State: ({ in_force }) =>

@@ -139,7 +139,7 @@ function Guests({ grants }: Part): JSX.Element {
       keyOf={keyOf}
       columns={{
         Person: who,
-        In: ({ channel, role }) => (channel ? `${nameIn(channels, channel)}, as ${role}` : 'The community'),
+        In: ({ channel, role }) => (channel ? `${nameIn(channel)}, as ${role}` : 'The community'),
         From: ({ since }) => <Time at={since} />,
         Until: until,
         Actions: (row) => <Remove grants={grants} of={row} />,

@@ -1,7 +1,7 @@
 import type { JSX } from 'preact';
 import { Kind } from '../../../../schema/kinds.ts';
 import { Requests } from '../../../console/app/channel/requests.tsx';
-import { nameIn, useChannels } from '../../../console/app/client/channels.ts';
+import { nameIn } from '../../../console/app/client/channels.ts';
 import { manage, type Result } from '../../../console/app/client/http.ts';
 import { nameOf } from '../../../console/app/client/profiles.ts';
 import { href } from '../../../console/app/client/router.ts';
@@ -32,7 +32,6 @@ async function listCases(): Promise<{ cases: Case[]; waiting: number }> {
 }
 
 function Reported({ of: { id, pubkey, blobs, message } }: { of: Case }): JSX.Element {
-  const channels = useChannels().value;
   if (blobs) return <code>File {id.slice(0, 16)}…</code>;
   if (id === pubkey) return <Person of={id} />;
   if (!message) {
@@ -60,7 +59,7 @@ function Reported({ of: { id, pubkey, blobs, message } }: { of: Case }): JSX.Ele
           ))}
         </details>
       )}
-      {channel && <a href={href(['channels', channel], { at: id })}>In {nameIn(channels, channel)}</a>}
+      {channel && <a href={href(['channels', channel], { at: id })}>In {nameIn(channel)}</a>}
     </>
   );
 }

@@ -1,6 +1,6 @@
 import { Fragment, type JSX } from 'preact';
 import { useMemo } from 'preact/hooks';
-import { type Channel, nameIn } from '../../../console/app/client/channels.ts';
+import { nameIn } from '../../../console/app/client/channels.ts';
 import { nameOf } from '../../../console/app/client/profiles.ts';
 import { Time, usePaged } from '../../../console/app/ui/data.tsx';
 import { Empty } from '../../../console/app/ui/states.tsx';
@@ -9,7 +9,6 @@ import { lanesOf, type Span } from './spans.ts';
 
 interface Props {
   grants: ShownGrant[];
-  channels: Channel[] | undefined;
   /** The date that was asked about, in milliseconds. */
   marked: number | undefined;
   whyOf(key: string): string;
@@ -20,7 +19,7 @@ function describe({ grant, from, to }: Span): string {
   return `${grant.role} from ${new Date(from).toLocaleString()}${end}`;
 }
 
-export function TimeLine({ grants, channels, marked, whyOf }: Props): JSX.Element {
+export function TimeLine({ grants, marked, whyOf }: Props): JSX.Element {
   const [lanes, more] = usePaged(useMemo(() => lanesOf(grants), [grants]));
   if (lanes.length === 0) return <Empty title="No grants yet" />;
   const now = Date.now();
@@ -38,7 +37,7 @@ export function TimeLine({ grants, channels, marked, whyOf }: Props): JSX.Elemen
       {lanes.map(({ subject, channel, spans }) => (
         <Fragment key={`${subject} ${channel}`}>
           <span>
-            <a href={whyOf(subject)}>{nameOf(subject)}</a> <small>{channel && nameIn(channels, channel)}</small>
+            <a href={whyOf(subject)}>{nameOf(subject)}</a> <small>{channel && nameIn(channel)}</small>
           </span>
           <div class="lane">
             {spans.map((span) => (

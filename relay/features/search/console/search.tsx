@@ -3,7 +3,7 @@ import { useState } from 'preact/hooks';
 import { type NostrEvent, tagValue } from '../../../../schema/event.ts';
 import { Kind, MESSAGE_KINDS } from '../../../../schema/kinds.ts';
 import { Post } from '../../../console/app/chat/message.tsx';
-import { nameIn, useChannels } from '../../../console/app/client/channels.ts';
+import { nameIn } from '../../../console/app/client/channels.ts';
 import { useLag } from '../../../console/app/client/lag.ts';
 import { useLoad } from '../../../console/app/client/load.ts';
 import { go, href, route } from '../../../console/app/client/router.ts';
@@ -24,7 +24,6 @@ function Freshness(): JSX.Element {
 
 function Results({ search, round }: { search: string; round: number }): JSX.Element {
   const found = useLoad(() => query({ search, kinds: [...MESSAGE_KINDS, Kind.edit], limit: MOST }), [search, round]);
-  const channels = useChannels().value;
   const list = ({ events }: { events: NostrEvent[] }): JSX.Element => (
     <Card title={events.length === MOST ? `The best ${MOST} results` : counted(events.length, 'result')}>
       {events.length === 0 && <Empty title="Nothing matches">Search looks for whole words.</Empty>}
@@ -32,7 +31,7 @@ function Results({ search, round }: { search: string; round: number }): JSX.Elem
         const channel = tagValue(event, 'h');
         return (
           <Post key={event.id} event={event}>
-            {channel && <a href={href(['channels', channel], { at: event.id })}>Open in {nameIn(channels, channel)}</a>}
+            {channel && <a href={href(['channels', channel], { at: event.id })}>Open in {nameIn(channel)}</a>}
           </Post>
         );
       })}

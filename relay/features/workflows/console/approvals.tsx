@@ -1,7 +1,7 @@
 import type { JSX } from 'preact';
 import { useEffect } from 'preact/hooks';
 import { Kind } from '../../../../schema/kinds.ts';
-import { nameIn, useChannels } from '../../../console/app/client/channels.ts';
+import { nameIn } from '../../../console/app/client/channels.ts';
 import { manage, type Result } from '../../../console/app/client/http.ts';
 import { useEvents, useLoad } from '../../../console/app/client/load.ts';
 import { nameOf } from '../../../console/app/client/profiles.ts';
@@ -14,7 +14,6 @@ import { Page } from '../../../console/app/ui/page.tsx';
 const NOTICES = [Kind.approvalRequested, Kind.approvalGranted, Kind.approvalDenied, Kind.runFailed, Kind.runCancelled];
 
 export function Approvals(): JSX.Element {
-  const channels = useChannels().value;
   const approvals = useLoad(() => manage('listapprovals'));
   const notices = useEvents([{ kinds: NOTICES, limit: 0 }]).value;
   useEffect(() => notices && approvals.reload(), [notices]);
@@ -50,7 +49,7 @@ export function Approvals(): JSX.Element {
         columns={{
           Question: ({ message }) => <span class="wrapped">{message}</span>,
           Workflow: ({ workflow, workflow_id }) => <a href={href(['workflows', workflow_id])}>{workflow}</a>,
-          Channel: ({ channel }) => nameIn(channels, channel),
+          Channel: ({ channel }) => nameIn(channel),
           Expires: ({ expires_at }) => <Time at={expires_at} />,
           Actions: actions,
         }}

@@ -88,7 +88,6 @@ function Hook({ id, mine }: { id: string; mine: boolean }): JSX.Element {
 
 export function Workflow({ id }: { id: string }): JSX.Element {
   const workflow = useMethod('getworkflow', id);
-  const channels = useChannels().value;
   const { name = 'Workflow', channel, version, owner = '', enabled, secrets = [] } = workflow.value ?? {};
   const mine = owner === me.value;
   const remove = async (): Promise<void> => {
@@ -127,7 +126,7 @@ export function Workflow({ id }: { id: string }): JSX.Element {
   );
   const lead = channel && (
     <>
-      <Status of={enabled ? 'on' : 'off'} /> In {nameIn(channels, channel)}, version {version}.{' '}
+      <Status of={enabled ? 'on' : 'off'} /> In {nameIn(channel)}, version {version}.{' '}
       {!mine && `Only its owner, ${nameOf(owner)}, can change it.`}
     </>
   );

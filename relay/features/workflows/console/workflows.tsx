@@ -1,5 +1,5 @@
 import type { JSX } from 'preact';
-import { nameIn, useChannels } from '../../../console/app/client/channels.ts';
+import { nameIn } from '../../../console/app/client/channels.ts';
 import { href, route } from '../../../console/app/client/router.ts';
 import { Person } from '../../../console/app/ui/data.tsx';
 import { Listing, useMethod } from '../../../console/app/ui/listing.tsx';
@@ -9,7 +9,6 @@ import { NewWorkflow, Workflow } from './workflow.tsx';
 
 function List(): JSX.Element {
   const workflows = useMethod('listworkflows');
-  const channels = useChannels().value;
   const create = (
     <a class="button primary" href={href(['workflows'], { new: '1' })}>
       New workflow
@@ -28,7 +27,7 @@ function List(): JSX.Element {
         keyOf={({ id }) => id}
         columns={{
           Name: ({ id, name }) => <a href={href(['workflows', id])}>{name}</a>,
-          Channel: ({ channel }) => nameIn(channels, channel),
+          Channel: ({ channel }) => nameIn(channel),
           Trigger: ({ trigger }) => trigger.on.replace('_', ' '),
           Owner: ({ owner }) => <Person of={owner} />,
           State: ({ enabled }) => <Status of={enabled ? 'on' : 'off'} />,
