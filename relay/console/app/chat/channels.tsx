@@ -1,5 +1,6 @@
 import type { JSX } from 'preact';
 import { useEffect, useState } from 'preact/hooks';
+import { isHex } from '../../../../schema/event.ts';
 import { FirstChannel, mayCreate, NewChannel } from '../channel/create.tsx';
 import { type Channel, channelNamed, MOST_CHANNELS, myRoleIn, titleOf, useChannels } from '../client/channels.ts';
 import { fold } from '../client/people.ts';
@@ -80,7 +81,7 @@ function Chat({ channels, cut }: { channels: Channel[]; cut?: boolean }): JSX.El
   const { args, query } = route.value;
   const open = channelNamed(args[0]);
   useEffect(() => open && visits.set('channel', open.id), [open?.id]);
-  if (open) return <Room key={open.id} channel={open} root={/^[0-9a-f]{64}$/.test(args[1]) ? args[1] : undefined} />;
+  if (open) return <Room key={open.id} channel={open} root={isHex(args[1], 64) ? args[1] : undefined} />;
   if (!args[0]) return query.has('all') ? <Directory channels={channels} cut={cut} /> : <Usual channels={channels} />;
   return (
     <div class="loading">

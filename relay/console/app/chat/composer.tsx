@@ -27,7 +27,7 @@ const ASKING = /(?:^|[\s(])@([^\s@]{0,40})$/u;
 const FENCE = /^\s*```/gm;
 
 /** On a phone the keyboard would cover the messages, and its Enter is the only way to a new line. */
-const hasKeyboard = (): boolean => matchMedia('(pointer: fine)').matches;
+export const hasKeyboard = (): boolean => matchMedia('(pointer: fine)').matches;
 
 /** Uploads need a role. */
 export const mayAttach = (place: Place): boolean => !!myRole.value && !place.edits;

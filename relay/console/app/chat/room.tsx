@@ -8,9 +8,10 @@ import { may, mode, myRole, standing } from '../client/community.ts';
 import { asError } from '../client/load.ts';
 import { go, href, redirect, route } from '../client/router.ts';
 import { me } from '../client/session.ts';
-import { Time } from '../ui/data.tsx';
 import { Page } from '../ui/page.tsx';
 import { Loading, Notice } from '../ui/states.tsx';
+import { until } from '../visitor/standing.tsx';
+import { hasKeyboard } from './composer.tsx';
 import { Tool } from './icons.tsx';
 import { MenuButton } from './navigation.tsx';
 import { Pane } from './pane.tsx';
@@ -35,19 +36,7 @@ function obstacleIn(channel: Channel): ComponentChildren {
   const timeout = standing.value?.timeout;
   if (!me.value) return <a href="#/signin">Sign in to post</a>;
   if (channel.archived) return 'This channel is archived.';
-  if (timeout)
-    return (
-      <span>
-        You are timed out
-        {timeout.until && (
-          <>
-            {' '}
-            until <Time at={timeout.until} />
-          </>
-        )}
-        .
-      </span>
-    );
+  if (timeout) return <span>You are timed out{until(timeout.until)}.</span>;
   if (role === 'guest' || (!role && mode.value === 'curated' && !may('write'))) return 'You can only read here.';
   return role || !(channel.restricted || channel.private) ? undefined : <Join channel={channel} />;
 }
@@ -101,8 +90,7 @@ export function Room({ channel, root }: { channel: Channel; root: string | undef
   const closeThread = (): void => go(href(['channels', id]));
   const wasOpen = useRef(root);
   useEffect(() => {
-    if (wasOpen.current && !root && matchMedia('(pointer: fine)').matches)
-      document.querySelector<HTMLElement>('.composer textarea')?.focus();
+    if (wasOpen.current && !root && hasKeyboard()) document.querySelector<HTMLElement>('.composer textarea')?.focus();
     wasOpen.current = root;
   }, [root]);
   const actions = (

@@ -3,7 +3,7 @@ import { information, myRole, standing } from '../client/community.ts';
 import { Time } from '../ui/data.tsx';
 import { Card, Page } from '../ui/page.tsx';
 
-const until = (end: string | null | undefined): JSX.Element | '' =>
+export const until = (end: string | null | undefined): JSX.Element | '' =>
   end ? (
     <>
       {' '}

@@ -2,7 +2,7 @@ import { computed, signal } from '@preact/signals';
 import { tagValues } from '../../../../../schema/event.ts';
 import { Kind } from '../../../../../schema/kinds.ts';
 import { openDirect as findDirect } from '../../../../client/channels.ts';
-import { randomHex } from '../../../../client/http.ts';
+import { command } from '../../channel/join.tsx';
 import { channels } from '../../client/channels.ts';
 import { refresh } from '../../client/community.ts';
 import { client } from '../../client/http.ts';
@@ -20,10 +20,6 @@ export function followPutAway(key: string): () => void {
   });
 }
 
-/** A command is carried out once, so the same one twice in a second needs a nonce. */
-const command = async (kind: number, tags: string[][]): Promise<string> =>
-  client.send(await client.sign({ kind, tags: [...tags, ['nonce', randomHex(4)]] }));
-
 /** Goes to the direct channel with these people, which the relay finds or makes. */
 export async function openDirect(keys: readonly string[]): Promise<void> {
   const id = await findDirect(client, keys);
@@ -31,4 +27,4 @@ export async function openDirect(keys: readonly string[]): Promise<void> {
   go(href(['channels', id]));
 }
 
-export const closeDirect = (id: string): Promise<string> => command(Kind.hideDirect, [['h', id]]);
+export const closeDirect = (id: string): Promise<void> => command(Kind.hideDirect, id);

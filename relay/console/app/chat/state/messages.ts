@@ -1,4 +1,5 @@
 import { useEffect, useState } from 'preact/hooks';
+import { isHex } from '../../../../../schema/event.ts';
 import { Kind, targetOf } from '../../../../../schema/kinds.ts';
 import { isTopLevel, threadOf } from '../../../../../schema/threads.ts';
 import { Conversation, type Message } from '../../../../client/conversation.ts';
@@ -47,7 +48,7 @@ export interface Located {
 
 /** Finds a message of a channel by its id, or by that of one of its edits. It is null if there is none. */
 export async function locate(channel: string, id: string): Promise<Located | null> {
-  const [found] = /^[0-9a-f]{64}$/.test(id) ? (await queryOrdered({ ids: [id], '#h': [channel] })).events : [];
+  const [found] = isHex(id, 64) ? (await queryOrdered({ ids: [id], '#h': [channel] })).events : [];
   if (!found) return null;
   const [event, seq] = found;
   if (event.kind === Kind.edit) return locate(channel, targetOf(event) ?? '');
