@@ -46,14 +46,13 @@ type Shown = Result<'getsettings'>;
 type Change = Params<'changesettings'>[0];
 
 const TEXTS = ['name', 'description', 'contact', 'banner', 'termsOfService', 'privacyPolicy'] as const;
-const NUMBERS = ['minPow'] as const;
 const OPENNESS = ['members', 'curated', 'open'];
 
 function valuesOf(shown: Shown): Values {
   return Object.fromEntries([
     ['mode', shown.mode],
     ...TEXTS.map((name) => [name, shown[name] ?? '']),
-    ...NUMBERS.map((name) => [name, String(shown[name] ?? 0)]),
+    ['minPow', String(shown.minPow ?? 0)],
     ...NAMES.map((name) => [name, String(shown.limits[name])]),
   ]);
 }
@@ -62,7 +61,7 @@ function valuesOf(shown: Shown): Values {
 function changeOf(values: Values, names: string[]): Change {
   const typed = (name: string): [string, unknown] => [
     name,
-    name in LABELS || NUMBERS.some((each) => each === name) ? Number(values[name]) : values[name],
+    name in LABELS || name === 'minPow' ? Number(values[name]) : values[name],
   ];
   const limits = Object.fromEntries(names.filter((name) => name in LABELS).map(typed));
   return { ...Object.fromEntries(names.filter((name) => !(name in LABELS)).map(typed)), limits };
