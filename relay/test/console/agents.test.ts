@@ -1,4 +1,5 @@
 import { expect, test } from 'vitest';
+import { press } from '../support/browser.ts';
 import { team } from '../workspace/team.ts';
 import { card, SOON, sees, stage } from './support.ts';
 
@@ -8,10 +9,9 @@ test('a member adds an agent, sees its access, tools and acts, changes it and st
   const { community, owner, ann, stranger: agent, person } = await team(on.deployment);
   for (const id of ['help', 'news']) await ann.create(id);
   const page = await on.open(community, 'agents', ann.key);
-  const click = (name: string) => page.getByRole('button', { name, exact: true }).click();
-  await click('Add an agent');
+  await press(page, 'Add an agent');
   await page.getByLabel('Add a channel').selectOption('help');
-  await click('Create its invite');
+  await press(page, 'Create its invite');
   const code = (await page.getByLabel('Invite link').inputValue()).split('/').at(-1) as string;
   await agent.post(28_934, [['claim', code]]);
   await agent.post(0, [], JSON.stringify({ name: 'Helper', tools: ['read_channel'] }));
@@ -19,15 +19,15 @@ test('a member adds an agent, sees its access, tools and acts, changes it and st
   for (const text of ['Helper', '#help', 'read_channel']) await sees(card(page, 'Your agents'), text);
   await sees(card(page, 'Recent acts'), 'How can I help?');
 
-  await click('Change');
+  await press(page, 'Change');
   await page.getByLabel('Add a channel').selectOption('news');
   await page.getByLabel('#news', { exact: true }).selectOption('read');
-  await click('Save');
+  await press(page, 'Save');
   await sees(page, '#help, #news (read only)');
-  await click('Stop');
+  await press(page, 'Stop');
   await sees(page, 'stopped');
   expect((await agent.http('/query', [{ kinds: [9] }])).status).toBe(403);
-  await click('Resume');
+  await press(page, 'Resume');
   await expect.poll(async () => (await agent.http('/query', [{ kinds: [9] }])).status, SOON).toBe(200);
 
   const staff = await on.open(community, 'agents', owner.key);

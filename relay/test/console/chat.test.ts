@@ -5,6 +5,7 @@ import { outcomeTags, requestTags } from '../../client/approvals.ts';
 import { publishAll } from '../support/acceptance.ts';
 import { press } from '../support/browser.ts';
 import { SEALED, team } from '../workspace/team.ts';
+import { name } from './forms.ts';
 import { card, follow, post, SOON, say, sees, stage } from './support.ts';
 
 vi.setConfig({ testTimeout: 120_000 });
@@ -18,7 +19,7 @@ const topOf = async (page: Page, text: string) => Math.round((await post(page, t
 async function office() {
   const people = await team(world.deployment);
   await people.owner.create('general');
-  for (const name of ['Ann', 'Bob']) await people[name.toLowerCase()].post(0, [], JSON.stringify({ name }));
+  await name({ Ann: people.ann, Bob: people.bob });
   return people;
 }
 

@@ -1,6 +1,7 @@
 import { expect, test, vi } from 'vitest';
 import { press } from '../support/browser.ts';
 import { team } from '../workspace/team.ts';
+import { name, row } from './forms.ts';
 import { card, SOON, sees, stage } from './support.ts';
 
 vi.setConfig({ testTimeout: 120_000 });
@@ -8,28 +9,23 @@ const world = stage();
 
 test('an admin bans the top writers, purges them, and blocks a range', async () => {
   const { community, owner, ann, bob } = await team(world.deployment, 'open');
-  for (const [person, name] of [
-    [ann, 'Ann'],
-    [bob, 'Bob'],
-  ]) {
-    await person.post(0, [], JSON.stringify({ name }));
-    await person.post(1);
-  }
+  await name({ Ann: ann, Bob: bob });
+  for (const person of [ann, bob]) await person.post(1);
   const notesOf = ({ pubkey }) => owner.client.query({ authors: [pubkey], kinds: [1] });
   const page = await world.open(community, 'top', owner.key);
-  const row = (name: string) => card(page, 'Writers').getByRole('row').filter({ hasText: name });
+  const writer = (called: string) => row(card(page, 'Writers'), called);
   const dialog = page.getByRole('dialog');
 
-  await press(row('Ann'), 'Ban');
+  await press(writer('Ann'), 'Ban');
   await dialog.getByLabel(/Also erase/).check();
   await press(dialog, 'Ban now');
   await expect.poll(() => notesOf(ann), SOON).toEqual([]);
 
-  await press(row('Bob'), 'Ban');
+  await press(writer('Bob'), 'Ban');
   await press(dialog, 'Ban now');
-  await sees(row('Bob'), 'banned');
+  await sees(writer('Bob'), 'banned');
   expect(await notesOf(bob)).toHaveLength(1);
-  await press(row('Bob'), 'Purge');
+  await press(writer('Bob'), 'Purge');
   await press(dialog, 'Purge now');
   await expect.poll(() => notesOf(bob), SOON).toEqual([]);
 
