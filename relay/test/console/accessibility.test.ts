@@ -2,28 +2,18 @@ import { statSync } from 'node:fs';
 import { basename, join } from 'node:path';
 import axe from 'axe-core';
 import type { Page } from 'playwright-core';
-import { afterAll, beforeAll, expect, test } from 'vitest';
+import { expect, test } from 'vitest';
 import { forge } from '../git/forge.ts';
-import { HOME, type Service, startService } from '../hosting/service.ts';
-import { launchBrowser, press, type TestBrowser } from '../support/browser.ts';
-import { freePort } from '../support/postgres.ts';
+import { HOME } from '../hosting/service.ts';
+import { press } from '../support/browser.ts';
 import { ROOT } from '../support/relay-process.ts';
 import { yamlOf } from '../support/workflows.ts';
 import { CLOSED_TO_OTHERS, team } from '../workspace/team.ts';
 import { fillIn, name, visit } from './forms.ts';
+import { hostingStage } from './hosting-stage.ts';
 import { repository, SOON, sees } from './support.ts';
 
-let s: Service;
-let browser: TestBrowser;
-let port: number;
-beforeAll(async () => {
-  port = await freePort();
-  [s, browser] = await Promise.all([
-    startService({ MERIDIAN_PORT: String(port) }, `http://${HOME}:${port}`),
-    launchBrowser(),
-  ]);
-});
-afterAll(() => Promise.all([browser.close(), s.stop()]));
+const { service: s, browser, originOf } = hostingStage();
 
 const VIEWS = [
   { colorScheme: 'light', width: 1280, height: 800 },
@@ -101,7 +91,7 @@ test('every page of a community passes axe and fits, in light and dark', async (
   await owner.call('runworkflow', workflow);
   await repository(people, 'tool', { First: { 'main.c': 'one\ntwo\n' }, Second: { 'main.c': 'one\nthree\n' } });
 
-  const page = await browser.open(`http://${community.host}:${port}/`, { as: owner.key });
+  const page = await browser.open(`${originOf(community.host)}/`, { as: owner.key });
   await sees(page, 'You are in');
   await page.getByRole('link', { name: 'Hosting' }).waitFor();
   const links = await page
@@ -139,12 +129,12 @@ test('every page of a community passes axe and fits, in light and dark', async (
 
 test('so do the pages of visitors, of the hosting host and of a closed community', async () => {
   const { host, owner, path } = await s.register();
-  const visitor = await browser.open(`http://${host}:${port}/`);
+  const visitor = await browser.open(`${originOf(host)}/`);
   const faults = await sweep(visitor, ['', 'signin', 'welcome'], 'visitor ');
-  const operator = await browser.open(`http://${HOME}:${port}/operator`, { as: s.operator });
+  const operator = await browser.open(`${originOf(HOME)}/operator`, { as: s.operator });
   faults.push(...(await sweep(operator, ['operator', 'register', `register/${host}`])));
   await s.api('DELETE', path, owner);
-  const closed = await browser.open(`http://${host}:${port}/`, { as: owner });
+  const closed = await browser.open(`${originOf(host)}/`, { as: owner });
   await sees(closed, 'This community is closed');
   expect([...faults, ...(await faultsOf(closed, 'closed'))]).toEqual([]);
 }, 300_000);
@@ -153,7 +143,7 @@ test('all that it takes to show a conversation is under 150 KB with gzip', async
   const { community, owner } = await team(s.deployment);
   await owner.create('general');
   await owner.post(9, [['h', 'general']], 'In **bold**');
-  const page = await browser.open(`http://${community.host}:${port}/#/channels/general`, { as: owner.key });
+  const page = await browser.open(`${originOf(community.host)}/#/channels/general`, { as: owner.key });
   await page.getByRole('article').getByText('bold').waitFor();
   const urls = await page.evaluate<string[]>('performance.getEntriesByType("resource").map(({ name }) => name)');
   const files = new Set(['index.html', ...urls.filter((url) => url.includes('/console/')).map((url) => basename(url))]);

@@ -1,23 +1,13 @@
 import type { Page } from 'playwright-core';
-import { afterAll, beforeAll, expect, test } from 'vitest';
+import { expect, test } from 'vitest';
 import { npubOf } from '../../../schema/keys.ts';
 import { ask, row, visit } from '../console/forms.ts';
-import { createKey, launchBrowser, press, type TestBrowser } from '../support/browser.ts';
+import { hostingStage } from '../console/hosting-stage.ts';
+import { createKey, press } from '../support/browser.ts';
 import { newKey } from '../support/keys.ts';
-import { freePort } from '../support/postgres.ts';
-import { HOME, type Service, startService } from './service.ts';
+import { HOME } from './service.ts';
 
-let s: Service;
-let browser: TestBrowser;
-let port: number;
-beforeAll(async () => {
-  port = await freePort();
-  [s, browser] = await Promise.all([
-    startService({ MERIDIAN_PORT: String(port) }, `http://${HOME}:${port}`),
-    launchBrowser(),
-  ]);
-});
-afterAll(() => Promise.all([browser.close(), s.stop()]));
+const { service: s, browser, originOf } = hostingStage();
 
 const explain = (page: Page) => async (cause: Error) => {
   throw new Error(`${page.url()} shows: ${await page.innerText('body')}`, { cause });
@@ -33,7 +23,7 @@ async function logIn(page: Page, email: string) {
 
 test('registration ends with 101 on the new host and 404 on an unknown one', async () => {
   const host = `garden.${HOME}`;
-  const page = await browser.open(`http://${HOME}:${port}/`);
+  const page = await browser.open(`${originOf(HOME)}/`);
   await press(page, 'Sign in to register');
   await press(page, 'Cancel');
   await shown(page, 'The issuer answered access_denied');
@@ -69,7 +59,7 @@ test('registration ends with 101 on the new host and 404 on an unknown one', asy
 
 test('an owner adds a domain, closes, reopens and hands over', async () => {
   const [{ host, owner, path }, heir] = [await s.register(), newKey()];
-  const page = await browser.open(`http://${host}:${port}/`, { as: owner });
+  const page = await browser.open(`${originOf(host)}/`, { as: owner });
   await follow(page, 'Hosting');
   await press(page, 'Add a domain');
   await fill(page, 'Domain', 'no such thing');
@@ -89,14 +79,14 @@ test('an owner adds a domain, closes, reopens and hands over', async () => {
   await shown(page, 'This community is closed');
   expect(await s.upgrade(host)).toBe(404);
   // Its own address says so, and there the key that is kept for that address reopens it.
-  expect((await page.goto(`http://${host}:${port}/`))?.status()).toBe(404);
+  expect((await page.goto(`${originOf(host)}/`))?.status()).toBe(404);
   await shown(page, `${host} is closed`);
   await shown(page, 'Back up your key');
   expect((await s.at(host, '/api/community/resume', { method: 'POST', as: heir })).status).toBe(403);
   await press(page, 'Reopen');
   await shown(page, 'Your role here is owner');
 
-  const home = await browser.open(`http://${HOME}:${port}/console/#/register/${host}`, { as: owner });
+  const home = await browser.open(`${originOf(HOME)}/console/#/register/${host}`, { as: owner });
   await press(home, 'Hand over');
   await fill(home, "The new owner's public key", npubOf(heir.pubkey));
   await press(home, 'Hand it over');
@@ -106,7 +96,7 @@ test('an owner adds a domain, closes, reopens and hands over', async () => {
 
 test('an owner sets up staff sign-in, and a colleague comes in by it', async () => {
   const { host, owner } = await s.register();
-  const origin = `http://${host}:${port}`;
+  const origin = originOf(host);
   const client = await s.issuer.register(origin);
   const page = await browser.open(origin, { as: owner });
   await follow(page, 'Single sign-on');
@@ -146,9 +136,9 @@ test('an owner sets up staff sign-in, and a colleague comes in by it', async () 
 test('the operator sees health and usage, and suspends a community, whose address then says so', async () => {
   const { host, owner } = await s.register();
   expect((await s.api('GET', '/health', owner)).status).toBe(403);
-  const member = await browser.open(`http://${host}:${port}/`, { as: owner });
+  const member = await browser.open(`${originOf(host)}/`, { as: owner });
   await shown(member, 'Your role here is owner');
-  const page = await browser.open(`http://${HOME}:${port}/operator`, { as: s.operator });
+  const page = await browser.open(`${originOf(HOME)}/operator`, { as: s.operator });
   await shown(page, 'Healthy');
   await page.getByRole('region', { name: 'Consumers' }).getByText('search').waitFor();
   await ask(row(page, host).filter({ hasText: 'Running' }), 'Storage', { 'MB at most': '2048' });
