@@ -13,6 +13,7 @@ import { git } from './features/git/index.ts';
 import { groups } from './features/groups/index.ts';
 import { hosting } from './features/hosting/index.ts';
 import { huddles } from './features/huddles/index.ts';
+import { links } from './features/links/index.ts';
 import { media } from './features/media/index.ts';
 import { members } from './features/members/index.ts';
 import { payments } from './features/payments/index.ts';
@@ -20,6 +21,7 @@ import { presence } from './features/presence/index.ts';
 import { push } from './features/push/index.ts';
 import { search } from './features/search/index.ts';
 import { spam } from './features/spam/index.ts';
+import { streams } from './features/streams/index.ts';
 import { sync } from './features/sync/index.ts';
 import { top } from './features/top/index.ts';
 import { trust } from './features/trust/index.ts';
@@ -40,9 +42,11 @@ export const FEATURES: readonly Feature[] = [
   push,
   media,
   git,
+  streams,
   huddles,
   archive,
   sync,
+  links,
   hosting,
   apps,
   agents,

@@ -6,7 +6,7 @@ import { build } from 'esbuild';
 
 const OUTPUT = 'dist/bin';
 /** Loaded from node_modules: they have files beside their code, or are big and not always needed. */
-const APART = ['@aws-sdk/*', 'file-type', 'openid-client', 'piscina', 'sharp', 'undici', 'web-push', 'ws'];
+const APART = ['@aws-sdk/*', 'file-type', 'mqtt', 'openid-client', 'piscina', 'sharp', 'undici', 'web-push', 'ws'];
 
 /** @type {import('esbuild').Plugin} Half of zod is translations, which nothing selects. */
 const englishOnly = {

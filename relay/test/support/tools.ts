@@ -41,6 +41,11 @@ export const TOOLS = {
     apt: ['radosgw', 'ceph-mon', 'ceph-osd'],
   },
   PgBouncer: { tests: 'connection pooling', programs: ['pgbouncer'], apt: ['pgbouncer'] },
+  Mosquitto: {
+    tests: 'the MQTT feeder',
+    programs: ['mosquitto', 'mosquitto_pub'],
+    apt: ['mosquitto', 'mosquitto-clients'],
+  },
   Chromium: { tests: 'the console', found: () => Boolean(findChromium()), apt: ['chromium'] },
   git: { tests: 'repositories', programs: ['git'], apt: ['git'] },
   OpenSSL: { tests: 'TLS', programs: ['openssl'], apt: ['openssl'] },
