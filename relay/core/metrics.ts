@@ -26,7 +26,7 @@ export function exposePod(pod: Pod, tenants: Tenants, lifecycle: Lifecycle): voi
   expose({
     name: 'meridian_subscriptions',
     help: 'Open subscriptions.',
-    read: () => overTenants(({ feed }) => feed.index.size),
+    read: () => overTenants(({ delivery }) => delivery.index.size),
   });
   expose({
     name: 'meridian_communities_loaded',

@@ -9,7 +9,7 @@ interface Ending {
 }
 
 /**
- * Stored events that were delivered ahead of the feed's watermark. It rules out sending one again, and sending what
+ * Stored events that were delivered ahead of the delivery's watermark. It rules out sending one again, and sending what
  * one of them has already replaced or deleted. What the watermark has passed needs no record.
  */
 export class DeliveredSet {

@@ -34,13 +34,13 @@ export class ArchiveWaits {
     if (this.#held.get(sender)?.push(submission)) return true;
     if (needed.length === 0) return false;
     this.#held.set(sender, [submission]);
-    // So that its later events come by the same lane, and none skips the queue.
+    // So that its later events come by the same pipeline, and none skips the queue.
     sender.committing++;
     void this.#fetch(submission, needed).then(() => this.#ready(sender));
     return true;
   }
 
-  /** A sender's events in their order. Call it between two batches of their lane. */
+  /** A sender's events in their order. Call it between two batches of their pipeline. */
   release(sender: Sender): Submission[] {
     const held = this.#held.get(sender) ?? [];
     this.#held.delete(sender);

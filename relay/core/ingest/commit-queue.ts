@@ -11,8 +11,8 @@ import { BatchWriter } from './batch-writer.ts';
 import type { Sender, Submission } from './submission.ts';
 import { SHORT_BATCH, verifyQueueOf } from './verify-queue.ts';
 
-/** Postgres takes a community's commits one at a time. Other lanes have the next one ready when it does. */
-const LANES = 3;
+/** Postgres takes a community's commits one at a time. Other pipelines have the next one ready when it does. */
+const PIPELINES = 3;
 const LIGHT_LOAD = 64;
 /** Larger batches make the socket thread, the pool and Postgres wait for each other. */
 const BATCH_EVENTS = 768;
@@ -28,7 +28,7 @@ const LONGEST_REST_MS = 20;
 
 const hasManyTags = ({ event }: Submission): boolean => event.tags.length > TAGS_PER_PART && !isEphemeral(event.kind);
 
-interface Lane {
+interface Pipeline {
   readonly waiting: Submission[];
   /** Senders whose events have waited for the archive, and go first in the next batch. */
   readonly resumed: Sender[];
@@ -40,15 +40,15 @@ interface Lane {
 }
 
 /**
- * One community's queue for the commit. A sender's events stay in one lane, which is idle or running. A running lane
+ * One community's queue for the commit. A sender's events stay in one pipeline, which is idle or running. A running pipeline
  * commits a batch of what arrived during its last commit, starts that batch's commands, and goes idle when none wait.
  */
 export class CommitQueue {
   readonly #writer: BatchWriter;
   readonly #tenant: Tenant;
-  readonly #lanes = Array.from(
-    { length: LANES },
-    (): Lane => ({ waiting: [], resumed: [], load: 0, ahead: 0, running: false }),
+  readonly #pipelines = Array.from(
+    { length: PIPELINES },
+    (): Pipeline => ({ waiting: [], resumed: [], load: 0, ahead: 0, running: false }),
   );
   #closed = false;
   #events = 0;
@@ -56,9 +56,9 @@ export class CommitQueue {
   constructor(tenant: Tenant) {
     this.#tenant = tenant;
     this.#writer = new BatchWriter(tenant, (sender) => {
-      const lane = this.#lanes[sender.commitLane];
-      lane.resumed.push(sender);
-      this.#start(lane);
+      const pipeline = this.#pipelines[sender.commitPipeline];
+      pipeline.resumed.push(sender);
+      this.#start(pipeline);
     });
   }
 
@@ -67,7 +67,7 @@ export class CommitQueue {
   }
 
   get depth(): number {
-    return this.#lanes.reduce((sum, { load }) => sum + load, 0);
+    return this.#pipelines.reduce((sum, { load }) => sum + load, 0);
   }
 
   /** Makes room for an event, until it leaves with its answer. */
@@ -92,29 +92,30 @@ export class CommitQueue {
   /** Takes a verified event. An ephemeral one skips the queue, unless that would pass its sender's earlier events. */
   add(submission: Submission): void {
     const { sender } = submission;
-    if (sender.committing === 0 && !this.#tenant.feed.fanout.behind && this.#writer.passAtOnce(submission)) return;
-    if (sender.committing++ === 0) sender.commitLane = this.#laneForNewcomer();
-    const lane = this.#lanes[sender.commitLane];
-    lane.load++;
-    const { waiting } = lane;
-    if (sender.committing === 1 && waiting.length > 0 && sender.isLight) waiting.splice(lane.ahead++, 0, submission);
+    if (sender.committing === 0 && !this.#tenant.delivery.fanout.behind && this.#writer.passAtOnce(submission)) return;
+    if (sender.committing++ === 0) sender.commitPipeline = this.#pipelineForNewcomer();
+    const pipeline = this.#pipelines[sender.commitPipeline];
+    pipeline.load++;
+    const { waiting } = pipeline;
+    if (sender.committing === 1 && waiting.length > 0 && sender.isLight)
+      waiting.splice(pipeline.ahead++, 0, submission);
     else waiting.push(submission);
-    this.#start(lane);
+    this.#start(pipeline);
   }
 
-  #start(lane: Lane): void {
-    if (lane.running) return;
-    lane.running = true;
-    queueMicrotask(() => void this.#run(lane));
+  #start(pipeline: Pipeline): void {
+    if (pipeline.running) return;
+    pipeline.running = true;
+    queueMicrotask(() => void this.#run(pipeline));
   }
 
   /**
-   * Under light load one lane is faster, since commits that wait for each other may as well be one. A community that
+   * Under light load one pipeline is faster, since commits that wait for each other may as well be one. A community that
    * has active neighbours keeps to one too, so that a flood holds one connection and brings one batch to each turn.
    */
-  #laneForNewcomer(): number {
+  #pipelineForNewcomer(): number {
     if (verifyQueueOf(this.#tenant.pod).yielding) return 0;
-    const loads = this.#lanes.map(({ load }) => Math.max(load, LIGHT_LOAD - 1));
+    const loads = this.#pipelines.map(({ load }) => Math.max(load, LIGHT_LOAD - 1));
     return loads.indexOf(Math.min(...loads));
   }
 
@@ -130,42 +131,42 @@ export class CommitQueue {
     while (!(await sender.client.holder.run(() => parts.next(), PART_MS)).done);
   }
 
-  async #run(lane: Lane): Promise<void> {
-    const { waiting, resumed } = lane;
+  async #run(pipeline: Pipeline): Promise<void> {
+    const { waiting, resumed } = pipeline;
     for (let alone = false; waiting.length + resumed.length > 0; ) {
       for (const sender of resumed.splice(0)) {
         const held = this.#writer.archiveWaits.release(sender);
         waiting.unshift(...held);
         sender.committing += held.length;
-        lane.load += held.length;
+        pipeline.load += held.length;
       }
-      const room = this.#tenant.feed.fanout.room();
+      const room = this.#tenant.delivery.fanout.room();
       if (room) await room;
       const { yielding } = verifyQueueOf(this.#tenant.pod);
       const [most, mostBytes] = yielding ? [SHORT_BATCH, SHORT_BATCH_BYTES] : [BATCH_EVENTS, BATCH_BYTES];
       // Light senders have every other commit to themselves, so that theirs do not wait for a long one.
-      alone = !alone && lane.ahead > 0;
-      const end = Math.min(alone ? lane.ahead : waiting.length, most);
+      alone = !alone && pipeline.ahead > 0;
+      const end = Math.min(alone ? pipeline.ahead : waiting.length, most);
       let [count, bytes] = [0, 0];
       for (; count < end && bytes < mostBytes; count++) {
         bytes += waiting[count].json.length + waiting[count].event.tags.length * TAG_BYTES;
       }
       const batch = waiting.splice(0, count);
-      lane.ahead = Math.max(0, lane.ahead - count);
+      pipeline.ahead = Math.max(0, pipeline.ahead - count);
       const began = performance.now();
       const commands = batch.filter(({ isCommand }) => isCommand);
       const plain = commands.length === 0 ? batch : batch.filter(({ isCommand }) => !isCommand);
       for (const each of plain) if (hasManyTags(each)) await this.#prepare(each);
       const { holder } = batch.at(-1)?.sender.client ?? this.#tenant;
       await holder.run(() => this.#writer.write(plain), bytes * BYTE_MS);
-      // A command's sender sends nothing until it is answered, so the lane need not wait for it.
+      // A command's sender sends nothing until it is answered, so the pipeline need not wait for it.
       for (const command of commands.filter((each) => !this.#writer.archiveWaits.hold(each)))
         void runCommand(this.#tenant, command.arrival).then((answer) => command.answer(answer));
       for (const { sender } of batch) sender.committing--;
-      lane.load -= batch.length;
+      pipeline.load -= batch.length;
       if (this.#crowdsOthers) await sleep(Math.min(performance.now() - began, LONGEST_REST_MS));
     }
-    lane.running = false;
+    pipeline.running = false;
   }
 }
 

@@ -41,11 +41,11 @@ test('events go on in the order sent, whatever the order of their verdicts', () 
 test('good signatures widen the window, and one bad one narrows it for good and sets the sender apart', () => {
   const { sender, passed, fill } = start();
   const rounds = [undefined, undefined, BAD_SIGNATURE, undefined, undefined].map((verdictOfFirst) => {
-    const lane = sender.verifyLane;
+    const flow = sender.verifyFlow;
     const sent = fill();
     for (const [i, submission] of sent.entries()) submission.checked(i === 0 ? verdictOfFirst : undefined);
     for (const submission of passed.splice(0)) submission.answer('');
-    return [lane, sent.length];
+    return [flow, sent.length];
   });
   expect(rounds).toEqual([
     [COMMUNITY, 16],

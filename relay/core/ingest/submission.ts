@@ -24,7 +24,7 @@ import { SilentRefusal } from '../admission/verified-rule.ts';
 import type { Tenant } from '../tenants/tenant.ts';
 import { type CommitQueue, commitQueueOf } from './commit-queue.ts';
 import { Screening } from './screening.ts';
-import { BAD_SIGNATURE, type Check, lightLane, SUSPECTS, type VerifyQueue, verifyQueueOf } from './verify-queue.ts';
+import { BAD_SIGNATURE, type Check, lightFlow, SUSPECTS, type VerifyQueue, verifyQueueOf } from './verify-queue.ts';
 
 /** The window opens as signatures prove good, so a new connection can spoil little of a batch. */
 const FIRST_WINDOW = 16;
@@ -57,9 +57,9 @@ export class Sender {
   #bytes = 0;
   #first: Submission | undefined;
   #last: Submission | undefined;
-  /** Kept by the commit queue: how many of its events wait there, all in one lane so that they keep their order. */
+  /** Kept by the commit queue: how many of its events wait there, all in one pipeline so that they keep their order. */
   committing = 0;
-  commitLane = 0;
+  commitPipeline = 0;
 
   constructor(tenant: Tenant, client: Answered, source: Source, address?: string) {
     this.commitQueue = commitQueueOf(tenant);
@@ -82,10 +82,10 @@ export class Sender {
     const submission = new Submission(this, arrival, accepted, this.#view.epoch, isCommand);
     const refusal = this.commitQueue.reserve(submission);
     if (refusal) return refusal;
-    const lane = this.idle && this.isLight ? lightLane(this.verifyLane) : this.verifyLane;
+    const flow = this.idle && this.isLight ? lightFlow(this.verifyFlow) : this.verifyFlow;
     this.append(submission);
-    // Typing has a lane of its own, so that a flood of it does not hold up the community's messages.
-    this.#verifyQueue.add(isEphemeral(event.kind) ? -lane : lane, this.#screening?.add(submission) ?? submission);
+    // Typing has a flow of its own, so that a flood of it does not hold up the community's messages.
+    this.#verifyQueue.add(isEphemeral(event.kind) ? -flow : flow, this.#screening?.add(submission) ?? submission);
     return undefined;
   }
 
@@ -106,7 +106,7 @@ export class Sender {
     return holder.budget.thread.isLight(holder);
   }
 
-  get verifyLane(): number {
+  get verifyFlow(): number {
     return this.#suspect ? SUSPECTS : this.#community;
   }
 
@@ -140,7 +140,7 @@ export class Sender {
 
   /** Checks an event that proves a key. A bad signature makes this sender a suspect, as one in a published event does. */
   async verify(event: NostrEvent): Promise<Refusal | undefined> {
-    const refusal = await this.#verifyQueue.verify(this.verifyLane, event);
+    const refusal = await this.#verifyQueue.verify(this.verifyFlow, event);
     this.#learn(refusal);
     return refusal;
   }

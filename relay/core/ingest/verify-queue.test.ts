@@ -2,7 +2,7 @@ import { setImmediate as tick } from 'node:timers/promises';
 import { pino } from 'pino';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { Verdict } from '../../../subsystems/verify/index.ts';
-import { lightLane, SHORT_BATCH, SUSPECTS, VerifyQueue } from './verify-queue.ts';
+import { lightFlow, SHORT_BATCH, SUSPECTS, VerifyQueue } from './verify-queue.ts';
 
 /** A pool of one thread whose batches end when told to. Texts that begin with `short` may be checked outside it. */
 function start(saturated = false) {
@@ -18,8 +18,8 @@ function start(saturated = false) {
     },
   };
   const queue = new VerifyQueue(verifier as never, pino({ enabled: false }), { saturated: () => saturated });
-  const add = (lane, json, count) => {
-    for (let n = 0; n < count; n++) queue.add(lane, { json, checked() {} });
+  const add = (flow, json, count) => {
+    for (let n = 0; n < count; n++) queue.add(flow, { json, checked() {} });
   };
   const finish = async (count) => {
     for (let n = 0; n < count; n++) await tick().then(() => running.shift()());
@@ -28,7 +28,7 @@ function start(saturated = false) {
   return { add, finish, batches, here };
 }
 
-test('a light lane is next after the batch that is running, and the flood then takes short turns', async () => {
+test('a light flow is next after the batch that is running, and the flood then takes short turns', async () => {
   const { add, finish, batches, here } = start();
   add(1, 'short flood', 5000);
   await finish(1);
@@ -52,7 +52,7 @@ test("a flood's own ephemeral events and light senders leave its batches full", 
   add(1, 'short flood', 5000);
   await finish(1);
   add(-1, 'short typing', 50);
-  add(lightLane(1), 'short chat', 1);
+  add(lightFlow(1), 'short chat', 1);
   await finish(2);
   expect(batches.slice(2)).toEqual([{ 'short typing': 50, 'short flood': 974 }, { 'short flood': 1024 }]);
 });

@@ -22,16 +22,16 @@ export interface Check {
   checked(refusal: Refusal | undefined): void;
 }
 
-/** The lane of the connections that have sent a bad signature. Other lanes are community ids, negated for ephemeral events. */
+/** The flow of the connections that have sent a bad signature. Other flows are community ids, negated for ephemeral events. */
 export const SUSPECTS = 0;
 
-/** A community's light senders have a lane beside its own. */
-export const lightLane = (lane: number): number => (lane === SUSPECTS ? lane : lane + 0.5);
+/** A community's light senders have a flow beside its own. */
+export const lightFlow = (flow: number): number => (flow === SUSPECTS ? flow : flow + 0.5);
 
 const BATCH = 1024;
 /** Beside a light neighbour, a batch is how long that waits at each step, so it is kept to a few milliseconds. */
 export const SHORT_BATCH = 128;
-/** A lane that has had this much of late is a flood. */
+/** A flow that has had this much of late is a flood. */
 const FLOOD = BATCH;
 const NEIGHBOUR_MS = 1000;
 /** Hashing this much takes about as long as a signature. */
@@ -39,16 +39,16 @@ const CHECK_BYTES = 4096;
 /** A failed batch is checked one by one, so a suspect's check counts as this many, and its batches are small. */
 const SUSPECT_WEIGHT = 32;
 const SUSPECT_BATCH = 8;
-/** A lane is light beside one that has had this many times as much of late. */
+/** A flow is light beside one that has had this many times as much of late. */
 const HEAVIER = 8;
-/** While the pool is busy, light lanes may have this much of the socket thread of late, which is about a tenth. */
+/** While the pool is busy, light flows may have this much of the socket thread of late, which is about a tenth. */
 const OWN_MS = 0.15 * HALF_LIFE_MS;
 /** While the socket thread has no idle time, a trickle of events is gathered for this long, to share a batch and a commit. */
 const GATHER_MS = 10;
-/** A lane that has had less than this of late is forgotten. */
+/** A flow that has had less than this of late is forgotten. */
 const FORGOTTEN = 0.01;
 
-interface Lane {
+interface Flow {
   readonly id: number;
   readonly waiting: Check[];
   /** In checks. */
@@ -58,20 +58,20 @@ interface Lane {
 const weightOf = ({ json }: Check): number => 1 + Math.floor(json.length / CHECK_BYTES);
 
 /**
- * Forms the pool's batches from what arrived while the last ones ran. A batch takes from as many lanes as fill it, first
- * from those that have had least of late. Light lanes that have little get a short one to themselves, and a few
+ * Forms the pool's batches from what arrived while the last ones ran. A batch takes from as many flows as fill it, first
+ * from those that have had least of late. Light flows that have little get a short one to themselves, and a few
  * events of theirs are checked here at once. Senders bound how much they have waiting.
  */
 export class VerifyQueue {
   readonly #verifier: Verifier;
   readonly #log: Logger;
-  readonly #lanes = new Map<number, Lane>();
-  /** The lanes that have checks waiting. */
-  readonly #active = new Set<Lane>();
+  readonly #flows = new Map<number, Flow>();
+  /** The flows that have checks waiting. */
+  readonly #active = new Set<Flow>();
   /** The milliseconds that checks have taken on this thread. */
   readonly #own = new Usage();
   readonly #load: Pick<LoopLoad, 'saturated'>;
-  #heaviest: Lane | undefined;
+  #heaviest: Flow | undefined;
   #yieldsUntil = 0;
   #running = 0;
   #inPool = 0;
@@ -95,17 +95,17 @@ export class VerifyQueue {
   }
 
   /** Checks the id and signature of an event that is not published. */
-  verify(lane: number, event: NostrEvent): Promise<Refusal | undefined> {
-    return new Promise((checked) => this.add(lane, { json: serializeEvent(event), checked }));
+  verify(flow: number, event: NostrEvent): Promise<Refusal | undefined> {
+    return new Promise((checked) => this.add(flow, { json: serializeEvent(event), checked }));
   }
 
   add(id: number, check: Check): void {
-    let lane = this.#lanes.get(id);
-    if (!lane) {
-      lane = { id, waiting: [], usage: new Usage() };
-      this.#lanes.set(id, lane);
+    let flow = this.#flows.get(id);
+    if (!flow) {
+      flow = { id, waiting: [], usage: new Usage() };
+      this.#flows.set(id, flow);
     }
-    if (lane.waiting.push(check) === 1) this.#active.add(lane);
+    if (flow.waiting.push(check) === 1) this.#active.add(flow);
     if (this.#scheduled) return;
     this.#scheduled = true;
     setImmediate(() => {
@@ -127,25 +127,25 @@ export class VerifyQueue {
   }
 
   /** Nobody waits for typing, so it is never worth a batch of its own. */
-  #isLight({ id, usage }: Lane, now: number): boolean {
+  #isLight({ id, usage }: Flow, now: number): boolean {
     return id > 0 && usage.recent(now) * HEAVIER < (this.#heaviest?.usage.recent(now) ?? 0);
   }
 
-  /** Spares a few events two thread switches or, if they are a light lane's, the wait for a long batch. */
+  /** Spares a few events two thread switches or, if they are a light flow's, the wait for a long batch. */
   #checkHere(now: number): void {
     const idle = this.#running === 0 && this.depth <= MOST_AT_ONCE;
     if (!idle && this.#own.recent(now) > OWN_MS) return;
-    const lanes: Lane[] = [];
+    const flows: Flow[] = [];
     const checks: Check[] = [];
-    for (const lane of this.#active) {
-      const may = idle ? lane.id !== SUSPECTS : this.#isLight(lane, now);
-      if (!may || checks.length + lane.waiting.length > MOST_AT_ONCE) continue;
-      if (!lane.waiting.every(({ json }) => this.#verifier.isQuick(json))) continue;
-      lanes.push(lane);
-      checks.push(...lane.waiting);
+    for (const flow of this.#active) {
+      const may = idle ? flow.id !== SUSPECTS : this.#isLight(flow, now);
+      if (!may || checks.length + flow.waiting.length > MOST_AT_ONCE) continue;
+      if (!flow.waiting.every(({ json }) => this.#verifier.isQuick(json))) continue;
+      flows.push(flow);
+      checks.push(...flow.waiting);
     }
     if (checks.length === 0) return;
-    for (const lane of lanes) this.#take(lane, Number.POSITIVE_INFINITY, [], now);
+    for (const flow of flows) this.#take(flow, Number.POSITIVE_INFINITY, [], now);
     const verdicts = this.#verifier.verifyNow(checks.map((check) => check.json));
     stages.verify.record(checks.length, now);
     if (!idle) this.#own.add(performance.now() - now, now);
@@ -167,32 +167,32 @@ export class VerifyQueue {
     const light = this.#isLight(first, now);
     const most = this.yielding ? SHORT_BATCH : BATCH;
     let weight = this.#take(first, most, batch, now);
-    for (const lane of rest) {
-      if (weight >= most || (light && weight < SHORT_BATCH && !this.#isLight(lane, now))) break;
-      if (lane.id !== SUSPECTS) weight += this.#take(lane, most - weight, batch, now);
+    for (const flow of rest) {
+      if (weight >= most || (light && weight < SHORT_BATCH && !this.#isLight(flow, now))) break;
+      if (flow.id !== SUSPECTS) weight += this.#take(flow, most - weight, batch, now);
     }
     return batch;
   }
 
-  /** Moves a lane's first checks to the batch until they weigh `room`, and returns what they weigh. */
-  #take(lane: Lane, room: number, batch: Check[], now: number): number {
-    const { waiting, usage } = lane;
+  /** Moves a flow's first checks to the batch until they weigh `room`, and returns what they weigh. */
+  #take(flow: Flow, room: number, batch: Check[], now: number): number {
+    const { waiting, usage } = flow;
     let [count, weight] = [0, 0];
     for (; count < waiting.length && weight < room; count++) weight += weightOf(waiting[count]);
     for (const check of waiting.splice(0, count)) batch.push(check);
-    if (waiting.length === 0) this.#active.delete(lane);
-    const beside = Math.trunc(lane.id) !== Math.trunc(this.#heaviest?.id ?? 0);
-    if (beside && this.#isLight(lane, now) && (this.#heaviest?.usage.recent(now) ?? 0) > FLOOD)
+    if (waiting.length === 0) this.#active.delete(flow);
+    const beside = Math.trunc(flow.id) !== Math.trunc(this.#heaviest?.id ?? 0);
+    if (beside && this.#isLight(flow, now) && (this.#heaviest?.usage.recent(now) ?? 0) > FLOOD)
       this.#yieldsUntil = now + NEIGHBOUR_MS;
-    usage.add(lane.id === SUSPECTS ? weight * SUSPECT_WEIGHT : weight, now);
-    if (usage.recent(now) > (this.#heaviest?.usage.recent(now) ?? 0)) this.#heaviest = lane;
+    usage.add(flow.id === SUSPECTS ? weight * SUSPECT_WEIGHT : weight, now);
+    if (usage.recent(now) > (this.#heaviest?.usage.recent(now) ?? 0)) this.#heaviest = flow;
     return weight;
   }
 
   #sweep(now: number): void {
     this.#sweepAt = now + 10 * HALF_LIFE_MS;
-    for (const { id, waiting, usage } of this.#lanes.values()) {
-      if (waiting.length === 0 && usage.recent(now) < FORGOTTEN) this.#lanes.delete(id);
+    for (const { id, waiting, usage } of this.#flows.values()) {
+      if (waiting.length === 0 && usage.recent(now) < FORGOTTEN) this.#flows.delete(id);
     }
   }
 

@@ -16,7 +16,7 @@ import { catchUp, type Voucher } from '../access/voucher.ts';
 import { CachedIndex } from '../cache/cached-index.ts';
 import { indexCacheOf } from '../cache/index-cache.ts';
 import { BusLink } from '../cluster/link.ts';
-import { LiveFeed } from '../fanout/feed.ts';
+import { Delivery } from '../fanout/delivery.ts';
 import type { LiveEvent, Span } from '../fanout/live-event.ts';
 import type { Socket } from '../transport/transport.ts';
 import type { Pod } from './pod.ts';
@@ -59,7 +59,7 @@ export interface OpenSocket {
 /** For work that signs as the community or acts for a client, and needs none of its connections. */
 export type SigningAccess = CommunityAccess & Pick<Tenant, 'act' | 'sign' | 'signToStore'>;
 
-/** One community on this pod: its access, with its connections, its live feed and its signing key. */
+/** One community on this pod: its access, with its connections, its delivery and its signing key. */
 export class Tenant extends CommunityAccess {
   /** What ingest and queries share across communities. A feature takes its services where it is wired. */
   readonly pod: Pick<Pod, 'features' | 'errors' | 'verifier' | 'log' | 'throttle'>;
@@ -68,7 +68,7 @@ export class Tenant extends CommunityAccess {
   /** For the work that it does for all its clients. Their holders are opened beside it. */
   readonly holder: Holder;
   readonly link: BusLink | undefined;
-  readonly feed: LiveFeed;
+  readonly delivery: Delivery;
   readonly index: CachedIndex;
   readonly activity = new Activity();
   readonly connections = new Set<OpenSocket>();
@@ -87,7 +87,7 @@ export class Tenant extends CommunityAccess {
     this.name = uniqueNameOf(first.community);
     this.holder = pod.budget.open(first.community.hosts[0] ?? `community ${this.id}`);
     this.link = pod.bus && new BusLink(this, pod.bus);
-    this.feed = new LiveFeed(this.store, first.seq, this.holder, {
+    this.delivery = new Delivery(this.store, first.seq, this.holder, {
       asFiltered: (event, audience) => asFiltered(event, audience, this.view),
       wants: (audience) => this.link?.wants(audience) ?? true,
       hosts: () => this.view.community.hosts,
@@ -95,6 +95,11 @@ export class Tenant extends CommunityAccess {
     this.index = new CachedIndex(this, indexCacheOf(pod));
     this.anonymous = new Reader(this.view, []);
     this.view.vouchers = pod.features.flatMap(({ voucher }: TenantSlots) => voucher?.(this) ?? []);
+  }
+
+  /** The former name of `delivery`. */
+  get feed(): Delivery {
+    return this.delivery;
   }
 
   /** Whether some of its events are for some readers only, by a grant that another pod could take away. */
@@ -207,7 +212,7 @@ export class Tenant extends CommunityAccess {
   announce(events: readonly LiveEvent[], span: Span | undefined): void {
     if (this.lost) return;
     this.link?.send(events, span);
-    this.feed.publish(events, span);
+    this.delivery.publish(events, span);
   }
 
   /** Takes another pod's commit from the bus. */
@@ -222,7 +227,7 @@ export class Tenant extends CommunityAccess {
   }
 
   protected override deliveredBelow(limit: number): number {
-    return Math.max(this.feed.highestBelow(limit), this.index.seq < limit ? this.index.seq : 0);
+    return Math.max(this.delivery.highestBelow(limit), this.index.seq < limit ? this.index.seq : 0);
   }
 
   protected override accessChanged(affected: ReadonlySet<string> | 'everyone'): void {

@@ -63,7 +63,7 @@ export class Tenants {
     return this.#byHost.get(host);
   }
 
-  /** Confirms the views that are in use, fills their feeds' gaps, and forgets communities that nobody has asked for. */
+  /** Confirms the views that are in use, fills the gaps in their delivery, and forgets communities that nobody has asked for. */
   poll(): void {
     const now = performance.now();
     for (const tenant of this.#byId.values()) {
@@ -100,7 +100,7 @@ export class Tenants {
 
   /** The repair stops at the watermark from before this poll: commits since then are most likely being announced. */
   #check(tenant: Tenant, now: number): void {
-    void this.pod.errors.guard(tenant.feed.repair(tenant.confirmed));
+    void this.pod.errors.guard(tenant.delivery.repair(tenant.confirmed));
     const since = this.#unconfirmedSince.get(tenant);
     if (since !== undefined && now - Math.max(since, tenant.confirmedAt) > CUT_OFF_MS) {
       for (const connection of tenant.connections) connection.accessUnknown();

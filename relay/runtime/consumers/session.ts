@@ -16,8 +16,8 @@ const POLL_MS = 200;
 const FULL_POLL_MS = 20_000;
 /** What "lately" means. A commit that takes longer than this may have to wait for a full poll. */
 const FLOOR_MS = 3000;
-/** Communities that are worked on at once. Those that are failing share one of the lanes. */
-const LANES = 3;
+/** Communities that are worked on at once. Those that are failing share one of the places. */
+const MOST_AT_ONCE = 3;
 const FIRST_RETRY_MS = 250;
 const LONGEST_RETRY_MS = 30_000;
 
@@ -34,7 +34,7 @@ type Backlog = { -readonly [Key in keyof Due]: Due[Key] } & { ahead?: LogPage };
 /**
  * The work of one consumer under one lease. A community with a backlog is in one of these states:
  *
- * - Queued: it waits for a lane.
+ * - Queued: it waits for its turn.
  * - Running: one batch of it is applied. Then it is queued again, rests, or has caught up and is forgotten.
  * - Resting: after a failure, for a pause that doubles; while an import runs; or for the consumer's `lingerMs`.
  */
@@ -98,20 +98,20 @@ export class ConsumerSession {
       this.#floors = [this.#floors[1], watermark];
       this.#floorAt = now + FLOOR_MS;
     }
-    this.#fillLanes();
+    this.#startQueued();
   }
 
-  #fillLanes(): void {
+  #startQueued(): void {
     for (const [id, backlog] of this.#queued) {
-      if (this.#running.size === LANES || this.#ended.signal.aborted) return;
+      if (this.#running.size === MOST_AT_ONCE || this.#ended.signal.aborted) return;
       const failing = backlog.failures > 0;
-      if (failing && [...this.#running.values()].some((lane) => lane.failing)) continue;
+      if (failing && [...this.#running.values()].some((run) => run.failing)) continue;
       this.#queued.delete(id);
       const done = this.#attempt(backlog).then((more) => {
         this.#running.delete(id);
         if (more) this.#queued.set(id, backlog);
         else this.#lowestDone = Math.min(this.#lowestDone, backlog.cursor);
-        this.#fillLanes();
+        this.#startQueued();
       });
       this.#running.set(id, { failing, done });
     }
@@ -158,7 +158,7 @@ export class ConsumerSession {
     backlog.ahead = undefined;
     const imported = batch.entries.some((entry) => entry.type === 'event' && entry.imported);
     const importing = imported && (await cursors.isImporting(community.id, SATURATED));
-    // Only while no community waits for a lane, which bounds the pages held. A failed read is made again.
+    // Only while no community waits for its turn, which bounds the pages held. A failed read is made again.
     const readsAhead = batch.through < backlog.head && backlog.failures === 0 && this.#queued.size === 0 && !importing;
     const ahead = readsAhead ? read(batch.through).catch(() => undefined) : undefined;
     await cursors.advance(this.lease, batch, (sql) => consumer.apply(batch, sql, this.#offload));

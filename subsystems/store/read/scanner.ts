@@ -86,8 +86,8 @@ export class Scanner {
   readonly #sql: Sql;
   readonly #bodies: Bodies;
   readonly #blooms: ArchiveBloomCache;
-  readonly #light = this.#lane(2);
-  readonly #heavy = this.#lane(1);
+  readonly #light = this.#batcher(2);
+  readonly #heavy = this.#batcher(1);
 
   constructor(sql: Sql, bodies: Bodies, archived: Archived) {
     this.archived = archived;
@@ -105,7 +105,7 @@ export class Scanner {
     return (weigh(scan) > HEAVY_WEIGHT ? this.#heavy : this.#light).add(scan);
   }
 
-  #lane(concurrency: number): Batcher<Scan, Scanned> {
+  #batcher(concurrency: number): Batcher<Scan, Scanned> {
     return new Batcher((scans) => this.#run(scans), { concurrency, maxWeight: BATCH_WEIGHT, weigh });
   }
 

@@ -5,7 +5,7 @@ import { makeFilter } from '../../../schema/filter.ts';
 import { Budget } from '../../runtime/budget/budget.ts';
 import { removes, replaces } from '../../test/properties/model.ts';
 import { SEED } from '../../test/properties/pool.ts';
-import { LiveFeed, MOST_AHEAD } from './feed.ts';
+import { Delivery, MOST_AHEAD } from './delivery.ts';
 
 // Its clock stands still, so that every event is delivered at once.
 const newHolder = () => new Budget({ memoryBytes: 2 ** 30, gitProcesses: 1 }, () => 0).open('');
@@ -22,7 +22,7 @@ const TEMPLATES = {
   vanish: () => ({ kind: 62, tags: [['relay', 'ALL_RELAYS']] }),
 };
 
-/** A community's log and a feed on it. The log's reads end when the test says so, which Postgres cannot offer. */
+/** A community's log and a delivery on it. The log's reads end when the test says so, which Postgres cannot offer. */
 function world() {
   const log = [];
   const commits = [];
@@ -44,8 +44,8 @@ function world() {
       }
     },
   };
-  const feed = new LiveFeed(store, 0, newHolder());
-  feed.index.add({ filters: [makeFilter({ limit: 0 })], receive: (live) => delivered.push(live) });
+  const delivery = new Delivery(store, 0, newHolder());
+  delivery.index.add({ filters: [makeFilter({ limit: 0 })], receive: (live) => delivered.push(live) });
 
   function commit(drafts) {
     const previous = watermark;
@@ -67,10 +67,10 @@ function world() {
 
   async function catchUp() {
     while (reads.length > 0) await resume();
-    const repair = feed.repair(watermark);
+    const repair = delivery.repair(watermark);
     while (reads.length > 0) await resume();
     await repair;
-    expect(feed.head).toBe(watermark);
+    expect(delivery.head).toBe(watermark);
     const seqs = delivered.map(({ seq }) => seq);
     expect(seqs.length, 'repeated').toBe(new Set(seqs).size);
     expect(
@@ -83,7 +83,7 @@ function world() {
     expect(late, 'after its successor').toEqual([]);
   }
 
-  return { feed, commits, delivered, commit, resume, catchUp };
+  return { delivery, commits, delivered, commit, resume, catchUp };
 }
 
 test.each([
@@ -103,25 +103,25 @@ test.each([
     fc.constant({ resume: true }),
   );
   const property = fc.asyncProperty(fc.array(step, { maxLength: 40, size: 'max' }), async (steps) => {
-    const { feed, commits, commit, resume, catchUp } = world();
+    const { delivery, commits, commit, resume, catchUp } = world();
     for (const each of steps) {
       const recent = commits.at(-1 - (each.announce ?? each.repair ?? 0));
       if (each.commit) commit(each.commit);
       else if (each.resume) await resume();
-      else if (recent && 'announce' in each) feed.publish(recent.events, recent.span);
-      else if (recent) void feed.repair(recent.span.head);
+      else if (recent && 'announce' in each) delivery.publish(recent.events, recent.span);
+      else if (recent) void delivery.repair(recent.span.head);
     }
     await catchUp();
   });
   await fc.assert(property, { seed: SEED, numRuns: 500 });
 });
 
-test('announcements alone, in any order, bring the feed to the watermark', () => {
+test('announcements alone, in any order, bring the delivery to the watermark', () => {
   const property = fc.property(fc.shuffledSubarray([0, 1, 2, 3, 4, 5], { minLength: 6 }), (order) => {
-    const { feed, commits, commit, delivered } = world();
+    const { delivery, commits, commit, delivered } = world();
     for (const gap of order) commit([{ type: 'note', by: 0, back: 1, gap }]);
-    for (const n of order) feed.publish(commits[n].events, commits[n].span);
-    expect(feed.head).toBe(commits[5].span.head);
+    for (const n of order) delivery.publish(commits[n].events, commits[n].span);
+    expect(delivery.head).toBe(commits[5].span.head);
     expect(delivered.map(({ resume: _, ...live }) => live)).toEqual(order.map((n) => commits[n].events[0]));
     // A reader who resumes from where an event says to misses none that came after it.
     for (const [i, { seq, resume = seq }] of delivered.entries())
@@ -137,30 +137,30 @@ test('a repair reads a gap of several pages to its end', async () => {
   expect(delivered).toHaveLength(1001);
 });
 
-/** A feed that hears only the even numbers, as on a pod that holds one channel of several. */
-function partialFeed() {
-  const feed = new LiveFeed({ readLog: async () => [], async *open() {} }, 0, newHolder());
+/** A delivery that hears only the even numbers, as on a pod that holds one channel of several. */
+function partialDelivery() {
+  const delivery = new Delivery({ readLog: async () => [], async *open() {} }, 0, newHolder());
   const delivered = [];
-  feed.index.add({ filters: [makeFilter({ limit: 0 })], receive: ({ seq }) => delivered.push(seq) });
+  delivery.index.add({ filters: [makeFilter({ limit: 0 })], receive: ({ seq }) => delivered.push(seq) });
   const event = { id: idOf(1), pubkey: KEYS[0], created_at: 1, kind: 1, tags: [] };
-  const hear = (seq) => feed.publish([{ seq, event, audience: 0 }], { previous: seq - 1, head: seq });
-  return { feed, delivered, hear };
+  const hear = (seq) => delivery.publish([{ seq, event, audience: 0 }], { previous: seq - 1, head: seq });
+  return { delivery, delivered, hear };
 }
 
 test('what the watermark has passed is forgotten, though something is always ahead of it', async () => {
-  const { feed, hear } = partialFeed();
+  const { delivery, hear } = partialDelivery();
   for (let seq = 4; seq < 1000; seq += 2) {
     hear(seq);
-    await feed.repair(seq - 2);
+    await delivery.repair(seq - 2);
   }
-  expect(feed.ahead).toBe(2);
+  expect(delivery.ahead).toBe(2);
 });
 
 test('while no repair can run, what is noted has a bound, and the rest is left to the log', async () => {
-  const { feed, delivered, hear } = partialFeed();
+  const { delivery, delivered, hear } = partialDelivery();
   for (let seq = 2; seq <= 2 * MOST_AHEAD; seq += 2) hear(seq);
-  expect(feed.ahead).toBe(MOST_AHEAD);
+  expect(delivery.ahead).toBe(MOST_AHEAD);
   const last = delivered.at(-1);
-  await feed.repair(last + 1);
-  expect(feed.head).toBe(last + 1);
+  await delivery.repair(last + 1);
+  expect(delivery.head).toBe(last + 1);
 });
