@@ -25,7 +25,7 @@ const LARGEST_BLOCK = 4096;
 const SPARE_ENTRIES = 8;
 
 /** A pod's community has an index in memory, and a command's has none. */
-type Community = CommunityAccess & { readonly index?: CachedIndex };
+export type Community = CommunityAccess & { readonly index?: CachedIndex };
 
 type Take = (entries: IndexEntry[]) => Promise<boolean> | undefined;
 

@@ -17,6 +17,7 @@ import { asFiltered } from '../../core/access/accepted-event.ts';
 import type { CommunityAccess } from '../../core/access/community-access.ts';
 import type { ReadPolicy } from '../../core/access/reader.ts';
 import type { AccessView } from '../../core/access/view.ts';
+import type { Community } from '../../core/query/filter-scan.ts';
 import { confirmFor, hintsOf, isRuledOut } from '../../core/query/index-entries.ts';
 import type { Ranked, Searcher, SearchFilter } from '../../core/query/query.ts';
 import { inTurn, openInTurn, type Requester, readInTurn } from '../../core/query/requester.ts';
@@ -68,16 +69,18 @@ const indexOf = attached(({ router }: CommunityAccess) => new SearchIndex(router
  * judged as the event that the store holds now, by the same `matches` and `sees` as a live one.
  */
 export class IndexSearcher implements Searcher {
-  readonly #access: CommunityAccess;
+  readonly #access: Community;
   readonly #index: SearchIndex;
   readonly #requester: Requester;
   readonly #limit: WorkLimit;
+  readonly #askedAt: number;
 
-  constructor(access: CommunityAccess, requester: Requester, limit: WorkLimit) {
+  constructor(access: Community, requester: Requester, limit: WorkLimit) {
     this.#access = access;
     this.#index = indexOf(access);
     this.#requester = requester;
     this.#limit = limit;
+    this.#askedAt = requester.askedAt ?? performance.now();
   }
 
   select(filter: SearchFilter): Promise<Ranked | Refusal> {
@@ -141,8 +144,12 @@ export class IndexSearcher implements Searcher {
   }
 
   async #candidates(filter: SearchFilter): Promise<Candidates> {
-    const snapshot = await this.#inIndex(() => this.#index.snapshot(this.#access.id));
-    // Side by side, since on a busy pod each trip to Postgres meets a delay of its own.
+    const access = this.#access;
+    // Each pair runs side by side, since on a busy pod each trip to Postgres meets a delay of its own.
+    const [snapshot] = await Promise.all([
+      this.#inIndex(() => this.#index.snapshot(access.id)),
+      access.index?.check() ?? access.confirm(),
+    ]);
     const [candidates, scored] = await Promise.all([
       this.#indexed(filter, snapshot),
       this.#unindexed(filter, snapshot),
@@ -199,7 +206,7 @@ export class IndexSearcher implements Searcher {
   async *#confirm(filter: Filter, candidates: readonly Candidate[]): AsyncGenerator<IndexEntry[]> {
     const { store } = this.#access;
     const entries = await readInTurn(this.#requester, candidates.length * CANDIDATE_COST, () =>
-      store.indexEntriesOf(candidates.map(({ seq }) => seq)),
+      this.#entriesOf(candidates.map(({ seq }) => seq)),
     );
     this.#limit.read(candidates.length - entries.length);
     let left = candidates.length;
@@ -212,6 +219,14 @@ export class IndexSearcher implements Searcher {
       yield confirmed;
     }
     rejected.inc(left);
+  }
+
+  /** The entries of those that are still stored. The index in memory spares a trip to Postgres if it has them all. */
+  #entriesOf(seqs: readonly number[]): IndexEntry[] | Promise<IndexEntry[]> {
+    const { index, store } = this.#access;
+    const table = index?.current(this.#askedAt)?.events;
+    const held = table ? seqs.map((seq) => table.withSeq(seq)) : [0];
+    return table && !held.includes(0) ? held.map((event) => table.entry(event)) : store.indexEntriesOf(seqs);
   }
 
   /** An event that meets the whole filter is a result. Any other is an edit, whose message is one if that meets the rest. */
