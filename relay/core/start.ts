@@ -15,7 +15,7 @@ import { hostBinder } from './connection/binding.ts';
 import { acceptSocket } from './connection/upgrade.ts';
 import type { Feature, Task } from './feature.ts';
 import { createApp, serveCall } from './http/app.ts';
-import { setUpInTurn } from './http/arrivals.ts';
+import { awaitUpgradeTurn, setUpInTurn } from './http/arrivals.ts';
 import { commitQueueOf } from './ingest/commit-queue.ts';
 import { Lifecycle } from './lifecycle.ts';
 import { exposePod } from './metrics.ts';
@@ -90,7 +90,10 @@ export async function startPod(
   const handlers: Handlers = {
     inTurn: (call, setUp) => setUpInTurn(tenants, call, setUp),
     fetch: (request, call) => lifecycle.during(serveCall(features, app, request, call)),
-    upgrade: (head) => acceptSocket(features, head, binder, lifecycle.closedBecause).then(countUpgrade),
+    upgrade: async (head) => {
+      await awaitUpgradeTurn(tenants, head);
+      return countUpgrade(await acceptSocket(features, head, binder, lifecycle.closedBecause));
+    },
     failed: pod.errors.report,
   };
 
