@@ -5,8 +5,8 @@ import { readJson } from './json.ts';
 import { readJsonInParts, writeJsonInParts } from './json-parts.ts';
 import { Refusal } from './reasons.ts';
 
-function read(bytes: Buffer, partBytes?: number) {
-  const parts = readJsonInParts(bytes, partBytes);
+function read(bytes: Buffer, partBytes?: number, containers = Infinity) {
+  const parts = readJsonInParts(bytes, containers, partBytes);
   for (let steps = 1; ; steps++) {
     const { done, value } = parts.next();
     if (done) return { value, steps };
@@ -38,6 +38,13 @@ test('a long message takes many steps, and the key __proto__ stays a key', () =>
   expect(JSON.stringify(value)).toBe(text);
   expect(steps).toBeGreaterThan(15);
   expect(read(Buffer.from('['.repeat(50_000) + ']'.repeat(50_000))).value.cause).toMatch(/too deep/);
+});
+
+test('too many arrays and objects are refused in the first step, and brackets in strings do not count', () => {
+  const message = (count) => Buffer.from(JSON.stringify(['[{', ...Array(count).fill([{}])]));
+  expect(read(message(50), undefined, 100).value).toHaveLength(51);
+  const { value, steps } = read(message(200_000), undefined, 100);
+  expect([value.cause, steps]).toEqual(['the JSON may hold 100 arrays and objects', 1]);
 });
 
 test('JSON that is written in parts is what it is when written whole', () => {

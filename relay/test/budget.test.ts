@@ -89,6 +89,10 @@ describe.runIf(process.platform === 'linux')('a pod of 512 MB', () => {
     }
     expect(answers.at(-1)).toEqual(SHORT);
     expect(answers.length).toBeGreaterThan(5);
+    // Until its time is up, a long message is not even parsed, and a short one is served.
+    const [again] = await crowd(community, 1);
+    expect((await again.subscribe('long', { kinds: 'x'.repeat(100_000) })).closed).toEqual(SHORT);
+    expect((await again.subscribe('short', { kinds: [1] })).closed).toBeUndefined();
     await expectNeighboursServed(community);
 
     const shown = await scrape();

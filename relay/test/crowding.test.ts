@@ -56,6 +56,27 @@ describe('long lists', () => {
     expect(await thrice(async () => (await community.call('/count', { body })).status)).toContain(429);
   });
 
+  test('a message of more arrays than its tags could be is refused, by socket and by HTTP', async () => {
+    const { community, client } = await openCommunity(deployment);
+    const filters = new Array(40_000).fill({});
+    const tooMany = reason('invalid', '30000 arrays and objects');
+    expect((await client.subscribe('s', ...filters)).closed).toEqual(tooMany);
+    expect((await community.call('/query', { body: filters })).json.error).toEqual(tooMany);
+  });
+
+  test('a note passes large events that wait for their commits', async () => {
+    const { community, client, key } = await openCommunity(deployment);
+    const other = await community.connect();
+    const tags = values(3000).map((value) => ['t', value]);
+    const answered = [];
+    const large = values(10).map((content) =>
+      client.publish(key.sign({ content, tags })).then(() => answered.push('large')),
+    );
+    await large[0];
+    await Promise.all([...large, other.publish(key.sign()).then(() => answered.push('note'))]);
+    expect(answered.at(-1)).toBe('large');
+  });
+
   test('a key with many tags vanishes at once, and its postings follow', async () => {
     const { client, key } = await openCommunity(deployment);
     const tags = values(10_000).map((value) => ['t', value]);

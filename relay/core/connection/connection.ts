@@ -153,7 +153,7 @@ export class Connection implements SocketHandlers, OpenSocket, Client, Answered,
     const { holder } = this;
     const act = (value: unknown): unknown => holder.closed || this.#act(asMessage(value), data);
     holder.hold(data.length);
-    const failure = await this.tenant.guard(parseInTurns(holder, data, act));
+    const failure = await this.tenant.guard(parseInTurns(holder, data, this.tenant.view.limits, act));
     holder.hold(-data.length);
     if (failure instanceof Refusal) this.#act(failure, data);
   }

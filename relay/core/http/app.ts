@@ -47,7 +47,8 @@ export function withCaller(handler: JsonHandler, optionalBody = false): (c: Rout
     const act = (input: unknown): Promise<Response> | Response =>
       input instanceof Refusal ? refusalResponse(input) : caller.respond(handler(caller, input));
     // In a list, so that the turn at parsing does not last as long as the answer takes.
-    if (body.length > LONG_JSON_BYTES) return (await parseInTurns(holder, body, (input) => [act(input)]))[0];
+    if (body.length > LONG_JSON_BYTES)
+      return (await parseInTurns(holder, body, tenant.view.limits, (input) => [act(input)]))[0];
     return holder.run(
       () => act(body.length === 0 && optionalBody ? undefined : readJson(body, 0)),
       parseMs(body.length),

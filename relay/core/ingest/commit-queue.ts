@@ -25,6 +25,10 @@ const TAG_BYTES = 200;
 const BYTE_MS = 5e-6;
 const PART_MS = 1;
 const LONGEST_REST_MS = 20;
+/** An event passes one that weighs this many times as much. */
+const HEAVIER = 64;
+
+const weightOf = ({ json, event }: Submission): number => json.length + event.tags.length * TAG_BYTES;
 
 const hasManyTags = ({ event }: Submission): boolean => event.tags.length > TAGS_PER_PART && !isEphemeral(event.kind);
 
@@ -97,7 +101,9 @@ export class CommitQueue {
     const pipeline = this.#pipelines[sender.commitPipeline];
     pipeline.load++;
     const { waiting } = pipeline;
-    if (sender.committing === 1 && waiting.length > 0 && sender.isLight)
+    const next = sender.committing === 1 ? waiting[pipeline.ahead] : undefined;
+    // Large events keep Postgres busy and the thread idle, so their senders look light too.
+    if (next && (sender.isLight || HEAVIER * weightOf(submission) < weightOf(next)))
       waiting.splice(pipeline.ahead++, 0, submission);
     else waiting.push(submission);
     this.#start(pipeline);
@@ -148,9 +154,7 @@ export class CommitQueue {
       alone = !alone && pipeline.ahead > 0;
       const end = Math.min(alone ? pipeline.ahead : waiting.length, most);
       let [count, bytes] = [0, 0];
-      for (; count < end && bytes < mostBytes; count++) {
-        bytes += waiting[count].json.length + waiting[count].event.tags.length * TAG_BYTES;
-      }
+      for (; count < end && bytes < mostBytes; count++) bytes += weightOf(waiting[count]);
       const batch = waiting.splice(0, count);
       pipeline.ahead = Math.max(0, pipeline.ahead - count);
       const began = performance.now();

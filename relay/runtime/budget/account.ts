@@ -50,6 +50,8 @@ export class Account<Child = unknown> {
   bytes = 0;
   /** When its last child left. */
   emptiedAt = 0;
+  /** When it was last refused or closed for lack of memory. */
+  deniedAt = Number.NEGATIVE_INFINITY;
   readonly thread = new Usage();
   readonly #usage: Partial<Record<Resource, Usage>> = { thread: this.thread };
 

@@ -1,7 +1,7 @@
 import type { Refusal } from '../../../schema/reasons.ts';
 import { type ClientAccount, type CommunityAccount, type Resource, Usage } from './account.ts';
 import type { Budget } from './budget.ts';
-import { HOLDS_MOST } from './memory.ts';
+import { HOLDS_MOST, RETRY_MS } from './memory.ts';
 
 /** What the budget can close. */
 export interface Evictable {
@@ -48,6 +48,11 @@ export class Holder {
     return this.client.name === SHARED;
   }
 
+  /** Whether its client was told to wait for memory, and the time is not up. */
+  get toldToWait(): boolean {
+    return this.budget.now() - this.client.deniedAt < RETRY_MS;
+  }
+
   usage(resource: Resource): Usage {
     if (resource === 'thread') return this.thread;
     this.#others ??= {};
@@ -80,6 +85,7 @@ export class Holder {
     const { memory } = this.budget;
     if (!memory.denies(this, bytes)) return void this.hold(bytes);
     memory.counts.refused++;
+    this.client.deniedAt = this.budget.now();
     return HOLDS_MOST;
   }
 
@@ -102,7 +108,7 @@ export class Holder {
     const { memory, thread } = this.budget;
     if (total < SHORT_MESSAGE_BYTES) return undefined;
     thread.charge(this, bytes * READ_MS);
-    return memory.denies(this, 0) ? memory.slowDown(bytes) : this.turn(total * READ_MS);
+    return this.toldToWait || memory.denies(this, 0) ? memory.slowDown(bytes) : this.turn(total * READ_MS);
   }
 
   /** A promise for its turn, or nothing if the thread has time for it now. For work that no step can time. */

@@ -10,9 +10,10 @@ const SURVEY_MS = 50;
 /** What is read from the largest holders soon becomes garbage, and must not come faster than it is collected. */
 const SLOW_BYTES_PER_MS = 16 * 1024;
 
+export const RETRY_MS = 5000;
 export const HOLDS_MOST = new Refusal(
   'rate-limited',
-  'the relay is short of memory, and this client holds the most; retry in 5 s',
+  `the relay is short of memory, and this client holds the most; retry in ${RETRY_MS / 1000} s`,
 );
 
 const bytesOf = ({ bytes }: { bytes: number }): number => bytes;
@@ -105,6 +106,7 @@ export class Memory {
         // A community's own work drains by itself, and its neighbours must not be closed in its place.
         if (!holder || holder.shared) break;
         this.counts.closed++;
+        holder.client.deniedAt = this.#now();
         holder.evict(HOLDS_MOST);
       }
       this.#survey = undefined;
