@@ -14,7 +14,7 @@ import { markFolder } from '../runtime/archive/folder.ts';
 import { chooseConsumers, consumerNames } from '../runtime/consumers/catalogue.ts';
 import { refuseDrift } from '../runtime/drift.ts';
 import { every } from '../runtime/every.ts';
-import { createLog, logWarnings, tell } from '../runtime/log.ts';
+import { logWarnings } from '../runtime/log.ts';
 import type { Started } from './supervisor.ts';
 
 interface Options {
@@ -71,6 +71,7 @@ async function runOnly(
   names: string[],
 ): Promise<void> {
   const { startConsumers } = await import('../runtime/consumers/run.ts');
+  const { tell } = await import('../runtime/logger.ts');
   const stop = startConsumers(withSecret(settings, database), store, log, chooseConsumers(FEATURES, settings, names));
   tell('info', `Meridian is running only: ${names.join(', ')}`);
   await stopped;
@@ -86,6 +87,7 @@ async function localOwnerCode(session: Session): Promise<string | undefined> {
 
 async function serve(session: Session, { pods, only }: Options): Promise<void> {
   const { settings, database, store } = session;
+  const { createLog, tell } = await import('../runtime/logger.ts');
   const log = createLog(settings.logLevel);
   logWarnings(log);
   const stopped = stopSignal(log, settings.drainSeconds);

@@ -5,7 +5,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { EXIT, Failure } from '../../schema/failure.ts';
 import { MOST_EMBEDDED_PODS } from '../../subsystems/postgres/index.ts';
 import { cannotListen } from '../core/transport/http.ts';
-import { tell } from '../runtime/log.ts';
+import { tell } from '../runtime/logger.ts';
 import type { Settings } from '../runtime/settings.ts';
 import { Hub } from '../runtime/siblings/hub.ts';
 

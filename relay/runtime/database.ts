@@ -6,7 +6,7 @@ import type { TableSet } from '../../schema/tables.ts';
 import { jobTables } from '../../subsystems/jobs/index.ts';
 import { checkDatabase, type Embedded, Monitor, openEmbedded } from '../../subsystems/postgres/index.ts';
 import { Store, storeTables } from '../../subsystems/store/index.ts';
-import { tell } from './log.ts';
+
 import { tryUnseal } from './seal.ts';
 import type { Settings } from './settings.ts';
 
@@ -36,8 +36,9 @@ export async function openDatabase(settings: Settings, { create, asItIs }: Openi
     const connection = asItIs ? { url, options: {} } : await checkDatabase({ url, options: {} });
     return { connection, secret, embedded: false, close: async (): Promise<void> => {} };
   }
+  const logger = create ? await import('./logger.ts') : undefined;
   const onError = (error: unknown): void =>
-    create ? tell('error', (error as Error).message) : console.error((error as Error).message);
+    logger ? logger.tell('error', (error as Error).message) : console.error((error as Error).message);
   // Listen first: the server may be running before openEmbedded returns.
   const close = closeOnSignal(() => opening);
   const opening: Promise<Embedded> = openEmbedded({ dataDir, secret, serving: create, asItIs, onError });

@@ -6,7 +6,7 @@ import { npubOf, readSecretKey } from '../../../schema/keys.ts';
 import { KEPT_TURNS, type ObserverFrame } from '../../../schema/observer.ts';
 import { createChannel, listChannels } from '../../client/channels.ts';
 import type { Client } from '../../client/client.ts';
-import { cancelTurns, replayTurns, watchAgent } from '../../client/observer.ts';
+
 import { findPerson, updateProfile } from '../../client/people.ts';
 import { print } from '../../core/command-line/output.ts';
 import { wholeNumber } from '../../core/command-line/parsers.ts';
@@ -16,6 +16,9 @@ import { claimInvite, readLink } from '../client/join.ts';
 import { addReadCommands } from './read.ts';
 import { describeFrame } from './text.ts';
 import { addWriteCommands } from './write.ts';
+
+/** It brings a second copy of the curves, which every other command can do without. */
+const observer = (): Promise<typeof import('../../client/observer.ts')> => import('../../client/observer.ts');
 
 async function join(link: string, { name }: { name?: string }, command: Command): Promise<void> {
   const { url, code, forOwner } = readLink(link);
@@ -46,6 +49,7 @@ function whoami({ secret }: { secret?: true }, command: Command): Promise<void> 
 }
 
 async function watch(who: string, options: { last: number; follow: boolean }, command: Command): Promise<void> {
+  const { replayTurns, watchAgent } = await observer();
   const agent = await withClient((client) => findPerson(client, who));
   const frame = (each: ObserverFrame): void => print(command, each, describeFrame);
   const work = async (client: Client): Promise<void> => {
@@ -90,5 +94,7 @@ export function addChatCommands(program: Command): void {
   chat
     .command('cancel <agent>')
     .description('end the turns that your agent is in')
-    .action((who: string) => withClient(async (client) => cancelTurns(client, await findPerson(client, who))));
+    .action((who: string) =>
+      withClient(async (client) => (await observer()).cancelTurns(client, await findPerson(client, who))),
+    );
 }

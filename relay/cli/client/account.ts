@@ -1,12 +1,12 @@
 // Which community the client commands use, and as which key: from the environment, or else from the user's files.
-import { createHash } from 'node:crypto';
+import { createHash, randomBytes } from 'node:crypto';
 import { existsSync, linkSync, mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { dirname, join } from 'node:path';
-import { generateSecretKey } from 'nostr-tools/pure';
+
 import { EXIT, Failure } from '../../../schema/failure.ts';
 import { readSecretKey } from '../../../schema/keys.ts';
-import { keySigner, type Signer } from '../../client/signers.ts';
+import type { Signer } from '../../client/signers.ts';
 import { readRelayUrl } from '../../core/command-line/parsers.ts';
 
 const LOCAL_URL = 'ws://localhost:7447';
@@ -25,7 +25,7 @@ export function writePrivate(path: string, text: string): void {
 export function keptKey(path: string): string {
   if (!existsSync(path)) {
     const draft = `${path}.${process.pid}`;
-    writePrivate(draft, `${Buffer.from(generateSecretKey()).toString('hex')}\n`);
+    writePrivate(draft, `${randomBytes(32).toString('hex')}\n`);
     try {
       linkSync(draft, path);
     } catch (error) {
@@ -53,7 +53,7 @@ export const rememberUrl = (url: string): void => writePrivate(configPath('url')
 /** No message quotes the key. */
 export async function signerFor(key: string): Promise<Signer & { close?(): void }> {
   if (!key.startsWith('bunker://')) {
-    if (readSecretKey(key)) return keySigner(key);
+    if (readSecretKey(key)) return (await import('../../client/signers.ts')).keySigner(key);
     const source = key === givenKey() ? 'NOSTR_SECRET_KEY' : `The key under ${configPath()}`;
     throw new Failure(EXIT.config, `${source} must be an nsec, 64 hex digits or a bunker:// address.`);
   }

@@ -1,5 +1,5 @@
 import { EXIT, Failure } from '../../../schema/failure.ts';
-import { Client } from '../../client/client.ts';
+import type { Client } from '../../client/client.ts';
 import { asError, Refused, UNREACHABLE } from '../../client/refused.ts';
 import { communityUrl, signerFor, userKey } from './account.ts';
 import { printable } from './shown.ts';
@@ -28,6 +28,7 @@ export async function withClient<Result>(
   options: Options = {},
 ): Promise<Result> {
   const { url = communityUrl(), key = userKey(), lasting } = options;
+  const { Client } = await import('../../client/client.ts');
   let signer: Awaited<ReturnType<typeof signerFor>> | undefined;
   let client: Client | undefined;
   let told = false;

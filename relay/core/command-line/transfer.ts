@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
 import { createVerifier } from '../../../subsystems/verify/index.ts';
-import { createLog } from '../../runtime/log.ts';
+
 import { admissionOf } from '../admission/admission.ts';
 import { verifiedRulesFor } from '../admission/verified-rule.ts';
 import type { TransferContext, TransferSlots } from '../transfer/context.ts';
@@ -22,6 +22,7 @@ export function withTransfer(
     const community = await findCommunity(session, command.opts<{ host: string }>().host);
     const admission = admissionOf(features);
     const records = features.flatMap((feature: TransferSlots) => feature.records ?? []);
+    const { createLog } = await import('../../runtime/logger.ts');
     const own = { settings, log: createLog(settings.logLevel, process.stderr) };
     const verifiedRules: TransferContext['verifiedRules'] = (access) => verifiedRulesFor(features, access, own);
     const verifier = createVerifier({ engine: settings.verify, threads: settings.threads.verify });

@@ -8,9 +8,9 @@ import type { Holder } from '../../runtime/budget/holder.ts';
 import type { Reader } from '../access/reader.ts';
 import { countHistory, type Recipient, sendHistory } from '../query/history.ts';
 import { CORS_HEADERS, jsonResponse } from '../transport/responses.ts';
-import type { JsonHandler } from './app.ts';
 import { bodyOf } from './body.ts';
 import type { Caller } from './caller.ts';
+import type { JsonHandler } from './calls.ts';
 import type { HttpSlots, QueryItem } from './slots.ts';
 import { readQueryItems } from './views.ts';
 

@@ -2,8 +2,8 @@ import { LRUCache } from 'lru-cache';
 import { consumerNames } from '../../runtime/consumers/catalogue.ts';
 import type { CommunityAccess } from '../access/community-access.ts';
 import type { Pod } from '../tenants/pod.ts';
-import type { JsonHandler } from './app.ts';
 import { uncachedJson } from './body.ts';
+import type { JsonHandler } from './calls.ts';
 
 /** It shows when the community is written to, so it is for those who may read there. */
 export function getLag(pod: Pick<Pod, 'features' | 'settings'>): JsonHandler {

@@ -6,8 +6,8 @@ import { callMethod, type Method, type MethodCall, Page } from '../management/me
 import { findMethod } from '../management/methods.ts';
 import type { Pod } from '../tenants/pod.ts';
 import { jsonResponse, longJsonResponse } from '../transport/responses.ts';
-import type { JsonHandler } from './app.ts';
 import type { Caller } from './caller.ts';
+import type { JsonHandler } from './calls.ts';
 
 /** The key behind a token that covers the body, so that the token cannot be spent on another request. */
 export function signer({ key, signedBody }: Caller): string | Refusal {

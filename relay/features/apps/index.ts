@@ -1,6 +1,6 @@
 import { appTables } from '../../../subsystems/apps/index.ts';
 import type { Feature } from '../../core/feature.ts';
-import { withCaller } from '../../core/http/app.ts';
+import { withCaller } from '../../core/http/calls.ts';
 import { AGENT_METHODS } from './agent-methods.ts';
 import { addAppCommands } from './cli.ts';
 import { postFeed } from './feed.ts';

@@ -3,7 +3,7 @@ import { scopeOf } from '../../../schema/audience.ts';
 import { COMMUNITY } from '../../../schema/grants.ts';
 import { Refusal } from '../../../schema/reasons.ts';
 import { need } from '../../core/access/roles.ts';
-import { type JsonHandler, withCaller } from '../../core/http/app.ts';
+import { type JsonHandler, withCaller } from '../../core/http/calls.ts';
 import { callAsSigner } from '../../core/http/management.ts';
 import type { App } from '../../core/http/slots.ts';
 import { type MethodCall, reading } from '../../core/management/method.ts';

@@ -1,7 +1,7 @@
 import { isRecord } from '../../../schema/event.ts';
 import { invalid, Refusal } from '../../../schema/reasons.ts';
-import { type JsonHandler, withCaller } from '../../core/http/app.ts';
 import type { Caller } from '../../core/http/caller.ts';
+import { type JsonHandler, withCaller } from '../../core/http/calls.ts';
 import { callAsSigner, signer } from '../../core/http/management.ts';
 import type { App } from '../../core/http/slots.ts';
 import type { Pod } from '../../core/tenants/pod.ts';

@@ -1,8 +1,8 @@
 import { isHex } from '../../../schema/event.ts';
 import { Refusal } from '../../../schema/reasons.ts';
 import type { Price } from '../../../subsystems/payments/index.ts';
-import { withCaller } from '../../core/http/app.ts';
 import type { Caller } from '../../core/http/caller.ts';
+import { withCaller } from '../../core/http/calls.ts';
 import { signer } from '../../core/http/management.ts';
 import type { App } from '../../core/http/slots.ts';
 import { jsonResponse } from '../../core/transport/responses.ts';

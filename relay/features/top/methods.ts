@@ -1,7 +1,7 @@
 import { Refusal } from '../../../schema/reasons.ts';
 import { perCommunity } from '../../core/feature.ts';
 import { reading } from '../../core/management/method.ts';
-import { Tenant } from '../../core/tenants/tenant.ts';
+import type { Tenant } from '../../core/tenants/tenant.ts';
 import { talliesOf } from './pod-tallies.ts';
 
 const NO_POD = new Refusal('unsupported', 'only a running relay has these counts, so ask it with meridian top');
@@ -26,5 +26,5 @@ export async function readTop(tenant: Tenant) {
 export type Top = Awaited<ReturnType<typeof readTop>>;
 
 export const TOP_METHODS = {
-  gettop: reading('manage', ({ access }) => (access instanceof Tenant ? readTop(access) : NO_POD)),
+  gettop: reading('manage', ({ access, holder }) => (holder ? readTop(access as Tenant) : NO_POD)),
 };

@@ -9,8 +9,8 @@ import { print } from '../../core/command-line/output.ts';
 import { describeCounts, withTransfer } from '../../core/command-line/transfer.ts';
 import { noImports } from '../../core/transfer/committer.ts';
 import { signingKeyOf } from '../../runtime/seal.ts';
-import { type ExportCounts, exportEvents } from './export.ts';
-import { importEvents } from './import.ts';
+import type { ExportCounts } from './export.ts';
+
 import type { ImportOptions } from './importer.ts';
 import { CHUNK_BYTES } from './input.ts';
 import { type Producer, writeToFile, writeToStdout } from './output.ts';
@@ -29,6 +29,7 @@ function gatedArgument(text: string, earlier: string[] = []): string[] {
 }
 
 async function runImport(file: string, options: ImportOptions, command: Command): Promise<void> {
+  const { importEvents } = await import('./import.ts');
   const counts = noImports();
   try {
     await withTransfer(command, counts, async (context) => {
@@ -49,6 +50,7 @@ async function runImport(file: string, options: ImportOptions, command: Command)
 }
 
 async function runExport(file: string, { filter }: { filter?: GivenFilter }, command: Command): Promise<void> {
+  const { exportEvents } = await import('./export.ts');
   const counts: ExportCounts = { exported: 0, bad: 0 };
   const produce: Producer = (write) =>
     withTransfer(command, counts, (context, { database }) =>

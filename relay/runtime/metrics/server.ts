@@ -5,7 +5,7 @@ import type { AddressInfo } from 'node:net';
 import { AggregatorRegistry } from 'prom-client';
 import { EXIT, Failure } from '../../../schema/failure.ts';
 import type { Store } from '../../../subsystems/store/index.ts';
-import { tell } from '../log.ts';
+import { tell } from '../logger.ts';
 import type { Settings } from '../settings.ts';
 import { measureDatabase } from './database.ts';
 import { registry } from './registry.ts';
