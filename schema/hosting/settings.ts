@@ -33,32 +33,52 @@ const count = z.string().regex(/^\d+$/).transform(Number);
 const dnsServer = z.string().refine((server) => isIP(server.replace(/^\[(.+)\]:\d+$|^([\d.]+):\d+$/, '$1$2')) > 0);
 
 export const HOSTING_VARIABLES = {
+  /** The hosting host, which serves the registration page and the API. It may also be a community's. @default off */
   MERIDIAN_HOSTING_URL: z
     .url({ protocol: /^https?$/ })
     .refine((url) => URL.parse(url)?.pathname === '/' && hostOfUrl(url))
     .optional()
     .describe('a URL without a path, such as https://example.com'),
+  /** The domain under which names are claimed. @default the hosting host */
   MERIDIAN_HOSTING_DOMAIN: z.string().transform(hostOfAddress).pipe(z.string()).optional().describe('a domain name'),
+  /** The keys that may do everything in the hosting API. */
   MERIDIAN_HOSTING_OPERATORS: list
     .pipe(z.array(z.string().transform(readPubkey).pipe(z.string())))
     .optional()
     .describe('public keys, in hex or as npubs, with commas between them'),
+  /**
+   * Who may register, by an address that the issuer has [verified](hosting.md#addresses). A domain does not cover its
+   * subdomains. An issuer requires this setting.
+   */
   MERIDIAN_HOSTING_ALLOW: list
     .pipe(allowList)
     .optional()
     .describe('email addresses and domains such as @example.com, with commas between them, or * for anyone'),
+  /** How many communities one account, which is the issuer's `sub`, may have. */
   MERIDIAN_HOSTING_QUOTA: count.pipe(z.int().max(1000)).default(3).describe('a whole number from 0 to 1000'),
+  /** Names that nobody may claim, besides built-in ones such as `www`, with commas between them. */
   MERIDIAN_HOSTING_RESERVED: list.default([]),
+  /** A new community's [storage ceiling](hosting.md#usage-and-ceilings). */
   MERIDIAN_HOSTING_STORED_MB: count
     .pipe(z.int().min(1).max(1e9))
     .default(1024)
     .describe('a whole number from 1 to 1000000000'),
+  /** The name servers that are asked for proofs of domains. @default the system's */
   MERIDIAN_HOSTING_DNS: list
     .pipe(z.array(dnsServer).min(1))
     .optional()
     .describe('IP addresses, each perhaps with a port, with commas between them'),
+  /**
+   * The OpenID Connect issuer at which people sign in to register. It may be `http://` on loopback. Without one, only
+   * operators create communities.
+   */
   MERIDIAN_OIDC_ISSUER: issuerUrl.optional().describe("the issuer's https:// URL"),
+  /** The relay's client id at the issuer. An issuer requires this setting. */
   MERIDIAN_OIDC_CLIENT_ID: z.string().trim().optional(),
+  /**
+   * The client's secret, which a public client does not have. It is sent by `client_secret_post` if the issuer lists
+   * that, and otherwise by Basic.
+   */
   MERIDIAN_OIDC_CLIENT_SECRET: z.string().trim().optional(),
 };
 

@@ -81,13 +81,20 @@ const without = (kinds: number[] | undefined, unwanted: number): number[] =>
   kinds?.filter((each) => each !== unwanted) ?? [];
 
 export const COMMUNITY_METHODS = {
+  /** Counts connections, events and refusals over the last three minutes. It works only over HTTP. */
   getstats: reading('manage', ({ stats }) => stats?.() ?? NO_RELAY),
+  /** Shows the community's hosts, mode, settings, limits and ceilings. */
   getsettings: reading('manage', ({ access: { view } }): ShownSettings => {
     const { community, limits, ceilings } = view;
     const { hosts, mode } = community;
     const shown = Object.entries(community.settings).filter(([name]) => name in plainSettings.shape);
     return { hosts, mode, ...Object.fromEntries(shown), limits, ceilings };
   }),
+  /**
+   * Changes the settings that it names, and refuses if any value in `expected` is no longer the stored one.
+   * @params changes expected
+   * @who Admins, and owners to change `mode`
+   */
   changesettings: method(
     z.tuple([settingsChange, settingsChange.optional()]),
     (call, { mode, limits = {}, ...rest }, expected = {}) =>
@@ -107,9 +114,13 @@ export const COMMUNITY_METHODS = {
         };
       }),
   ),
+  /** Sets the community's name, or clears it with an empty text. @params name */
   changerelayname: setting(text, (name) => ({ name: name || undefined })),
+  /** Sets the community's description, or clears it with an empty text. @params description */
   changerelaydescription: setting(z.string().max(10_000), (description) => ({ description: description || undefined })),
+  /** Sets the URL of the community's icon, or clears it with an empty text. @params url */
   changerelayicon: setting(text, (icon) => ({ icon: icon || undefined })),
+  /** Takes back a `disallowkind`, or else adds the kind to a list outside of which all are refused. @params kind */
   allowkind: setting(kind, (allowed, { allowedKinds, disallowedKinds }) =>
     // Taking back a refusal must not turn into a list that refuses everything else.
     disallowedKinds?.includes(allowed) && !allowedKinds?.length
@@ -119,15 +130,19 @@ export const COMMUNITY_METHODS = {
           disallowedKinds: without(disallowedKinds, allowed),
         },
   ),
+  /** Refuses events of a kind. @params kind */
   disallowkind: setting(kind, (refused, { allowedKinds, disallowedKinds }) => ({
     allowedKinds: without(allowedKinds, refused),
     disallowedKinds: [...without(disallowedKinds, refused), refused],
   })),
+  /** Lists the kinds that the community is limited to, or none if it is not limited. */
   listallowedkinds: reading('moderate', ({ access: { view } }) => view.community.settings.allowedKinds ?? []),
 
+  /** Blocks an IP address or a CIDR range. @params address reason */
   blockip: changing('manage', z.tuple([address, text.optional()]), (call, ip, why) =>
     listEntry(call.access.view, 'blocked-address', ip, why),
   ),
+  /** Lifts the block of an address or a range. @params address reason */
   unblockip: changing('manage', z.tuple([address, text.optional()]), ({ access: { view } }, ip) => {
     // A stored IPv6 address stands for its /64 too.
     const bare = ip.endsWith('/64')
@@ -136,6 +151,7 @@ export const COMMUNITY_METHODS = {
     const keys = [ip, ...bare.filter((key) => rangeName(key) === ip)];
     return { marks: keys.map((key) => ({ type: 'blocked-address', key, detail: null })) };
   }),
+  /** Lists the blocked addresses and ranges. */
   listblockedips: reading('manage', ({ access: { view } }) =>
     [...view.marks['blocked-address']].map(([ip, why]) => ({ ip, reason: why })),
   ),

@@ -49,6 +49,8 @@ type Schema = z.ZodType<unknown[], unknown[]>;
 export interface Method<Params extends Schema = Schema, Outcome = unknown> {
   (call: MethodCall, params: unknown[]): Promise<Outcome | Refusal>;
   readonly params: Params;
+  /** What `methodFor` or `changing` requires of every caller. The reference shows it. */
+  readonly needs?: Action;
 }
 
 /** What a caller sends to a method. */
@@ -103,12 +105,18 @@ export function change(
   });
 }
 
+const needing = <M extends Method>(needs: Action, defined: M): M => Object.assign(defined, { needs });
+
 /** A method for callers who may do `needs` in the community. */
 export const methodFor = <Params extends Schema, Outcome>(
   needs: Action,
   params: Params,
   run: (call: MethodCall, ...params: z.output<Params>) => Outcome,
-) => method(params, (call, ...given) => need(call.access.view, call.actor, needs) ?? run(call, ...given));
+) =>
+  needing(
+    needs,
+    method(params, (call, ...given) => need(call.access.view, call.actor, needs) ?? run(call, ...given)),
+  );
 
 /** The same, without parameters. */
 export const reading = <Outcome>(needs: Action, read: (call: MethodCall) => Outcome) =>
@@ -119,4 +127,8 @@ export const changing = <Params extends Schema>(
   needs: Action,
   params: Params,
   plan: (call: MethodCall, ...params: z.output<Params>) => Planned,
-) => method(params, (call, ...given) => change(call, needs, () => plan(call, ...given)));
+) =>
+  needing(
+    needs,
+    method(params, (call, ...given) => change(call, needs, () => plan(call, ...given))),
+  );

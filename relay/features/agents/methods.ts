@@ -6,7 +6,11 @@ import { method } from '../../core/management/method.ts';
 import { key } from '../../core/management/params.ts';
 
 export const AGENT_METHODS = {
-  /** Tells people from programs and visitors. It shows what the member list does, and a guest only those whom they meet. */
+  /**
+   * Gives the roles of some keys, so that a client can tell people from programs and visitors.
+   * @params keys
+   * @who Whoever may read the community. A guest learns only of those whom they meet.
+   */
   getroles: method(z.tuple([z.array(key).max(1000)]), ({ access: { view }, actor }, keys) => {
     // A confined program has to know who writes to it.
     const refusal = isConfined(view, actor) ? barrier(view, actor, 'read')?.refusal : need(view, actor, 'read');

@@ -119,11 +119,29 @@ function listAgents(view: AccessView, actor: string) {
 }
 
 export const AGENT_METHODS = {
-  /** Staff see every agent and app, and anyone else their own agents. */
+  /**
+   * Lists agents and apps with their terms and state.
+   * @who Moderators see them all, and other readers see their own agents.
+   */
   listagents: reading('read', ({ access, actor }) => listAgents(access.view, actor)),
+  /**
+   * Changes the channels and kinds that an agent or an app may use.
+   * @params key terms
+   * @who Admins, and the member who added the agent until an admin sets its terms
+   */
   setagent: method(z.tuple([key, terms]), (call, subject, given) =>
     putRow(call, subject, given, (request) => setTerms(call.access, request, given)),
   ),
+  /**
+   * Stops an agent or an app by banning its key, which keeps its grants.
+   * @params key reason
+   * @who Moderators, and the agent's owner
+   */
   stopagent: switching('banned', 'stopped'),
+  /**
+   * Lets a stopped agent or app work again.
+   * @params key reason
+   * @who Moderators, and the agent's owner unless staff stopped it
+   */
   resumeagent: switching('unbanned', 'resumed'),
 };

@@ -80,10 +80,21 @@ const uninstall = (request: RoleChange): NewGrant | Refusal =>
   need(request.view, request.actor, 'manage') ?? (isApp(request) ? revoke(request) : NOT_AN_APP);
 
 export const APP_METHODS = {
+  /**
+   * Installs a key as an [app](apps.md), or changes the terms that it names.
+   * @params key terms
+   * @who Admins
+   */
   installapp: method(z.tuple([key, installation]), (call, subject, options) =>
     putRow(call, subject, options, (request) => install(call.access, request, options)),
   ),
+  /** Lists the grants of the installed apps. */
   listapps: reading('manage', ({ access }) => listGrants(access.view, {}).filter(({ role }) => role === 'app')),
+  /**
+   * Removes an app.
+   * @params key options
+   * @who Admins
+   */
   removeapp: method(z.tuple([key, optional({ justification: text })]), (call, subject, options) =>
     putRow(call, subject, options, uninstall),
   ),

@@ -52,6 +52,12 @@ async function setRetention(
 
 /** Buckets and keys are the operator's, since the relay connects to wherever a bucket is said to be. */
 export const ARCHIVE_METHODS = {
+  /** Shows how long events stay in Postgres, and how long they are [kept](archive.md) at all. */
   getretention: reading('manage', ({ access }) => retentionOf(access.view.community.settings)),
+  /**
+   * Changes how long events stay in Postgres and how long they are kept.
+   * @params changes
+   * @who Owners whose role has no end
+   */
   setretention: method(z.tuple([retentionChange.partial()]), setRetention),
 };

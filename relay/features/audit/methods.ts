@@ -110,6 +110,7 @@ const provable = z.union([eventId, number], 'an event id or a number of the log 
 
 /** The chain covers every channel, so these are for those who manage the whole community. */
 export const AUDIT_METHODS = {
+  /** Lists entries of the [audit chain](audit.md), newest first, with its last signed head. @params options */
   listaudit: methodFor('manage', z.tuple([listing]), async ({ access, actor }, options) => {
     const { before = Number.MAX_SAFE_INTEGER, limit = 20, acts = false } = options;
     const reader = chainReaderOf(access);
@@ -127,6 +128,7 @@ export const AUDIT_METHODS = {
       entries: shown.map((entry) => ({ ...entry, log: entry.log.map((act) => ({ ...act, sentence: describe(act) })) })),
     };
   }),
+  /** Checks the audit chain against the log, and against any heads that the caller has kept. @params options */
   verifyaudit: methodFor('manage', z.tuple([verification]), async ({ access, actor }, { heads = [], from = 1 }) => {
     if (verifying) return BUSY;
     verifying = true;
@@ -135,6 +137,7 @@ export const AUDIT_METHODS = {
       verifying = false;
     });
   }),
+  /** Proves that an event, or a number of the log, is covered by a signed head. @params event */
   proveaudit: methodFor('manage', z.tuple([provable]), async ({ access, actor }, what) => {
     const seq = typeof what === 'number' ? what : await access.store.records.seqOf(what);
     const there = seq !== undefined && seq <= access.confirmed;

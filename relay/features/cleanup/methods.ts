@@ -33,7 +33,13 @@ async function visibleTo({ access, actor }: MethodCall): Promise<Deletion[]> {
 }
 
 export const CLEANUP_METHODS = {
+  /**
+   * Bans a key, and deletes all its events in the background.
+   * @params key reason
+   * @who Moderators
+   */
   purgepubkey: method(z.tuple([key, text.optional()]), (call, subject, why) => purge(call, subject, why, true)),
+  /** Lists the bulk deletions that are under way. */
   listdeletions: reading('manage', async (call) =>
     (await visibleTo(call)).map(({ id, actor, filter, began, erased }) => ({
       id,
@@ -43,6 +49,7 @@ export const CLEANUP_METHODS = {
       erased,
     })),
   ),
+  /** Stops a bulk deletion, and says how many events it had erased. @params id */
   canceldeletion: methodFor('manage', z.tuple([z.string().max(100)]), async (call, id) => {
     const known = (await visibleTo(call)).some((deletion) => deletion.id === id);
     const erased = known ? await deletionsOf(call.access).end(id, call.actor) : undefined;

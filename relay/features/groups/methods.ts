@@ -57,7 +57,11 @@ function decideJoin(approve: boolean) {
 }
 
 export const GROUP_METHODS = {
-  /** For whoever may read the signed list, which in a large scope is partial. */
+  /**
+   * Lists all the members of a channel, or of the community, even where the signed list is partial.
+   * @params channel
+   * @who Whoever may read the signed list
+   */
   listmembers: method(z.tuple([z.string().optional()]), async ({ access, actor, after = '' }, id) => {
     const { view } = access;
     const channel = channelNamed(access, id);
@@ -70,6 +74,11 @@ export const GROUP_METHODS = {
     const items = found.slice(0, MOST_LISTED_MEMBERS).map(({ subject, role }) => ({ pubkey: subject, role }));
     return new Page(items, found.length > items.length ? items.at(-1)?.pubkey : undefined);
   }),
+  /**
+   * Lists the requests to join that are waiting, for one channel or for all.
+   * @params channel
+   * @who The moderators of the channel or of the community
+   */
   listjoinrequests: method(z.tuple([z.string().optional()]), (call, id) => {
     const { access, actor } = call;
     const { view } = access;
@@ -85,16 +94,33 @@ export const GROUP_METHODS = {
       }),
     );
   }),
-  /** Whether the caller's own request waits. */
+  /**
+   * Says whether the caller's own request to join a channel is waiting.
+   * @params channel
+   * @who Whoever can find the channel
+   */
   myjoinrequest: method(z.tuple([z.string()]), async ({ access: { view, store }, actor }, id) => {
     const channel = view.channel(id);
     if (!channel || need(view, actor, 'find', channel)) return NO_CHANNEL;
     return (await store.workspace.mark('join-request', joinRequestKey(channel, actor))) !== undefined;
   }),
+  /**
+   * Admits a key that has asked to join a channel.
+   * @params channel key reason
+   * @who The channel's moderators
+   */
   approvejoinrequest: decideJoin(true),
+  /**
+   * Declines a request to join a channel.
+   * @params channel key reason
+   * @who The channel's moderators
+   */
   denyjoinrequest: decideJoin(false),
+  /** Erases an event and [its copies](erasure.md), and refuses it from then on. @params id reason */
   banevent: decideEvent(true),
+  /** Lifts an event's ban, and settles the reports about it. @params id reason */
   allowevent: decideEvent(false),
+  /** Lists the ids of the banned events. */
   listbannedevents: reading('moderate', ({ access: { view } }) =>
     [...view.marks['banned-event']].map(([id, why]) => ({ id, reason: why })),
   ),

@@ -70,16 +70,28 @@ export async function releaseName(
 }
 
 export const NAME_METHODS = {
+  /**
+   * Gives a NIP-05 name to the caller, or to another key.
+   * @params name key
+   * @who Members, and admins for another key
+   */
   setname: method(z.tuple([nameSchema, key.optional()]), ({ access, actor, act }, name, subject = actor) =>
     act(() => assignName(access, actor, name, subject)),
   ),
+  /**
+   * Frees a NIP-05 name.
+   * @params name
+   * @who Its holder, and admins
+   */
   removename: method(z.tuple([nameSchema]), ({ access, actor, act }, name) =>
     act(() => releaseName(access, actor, name)),
   ),
+  /** Gives the caller's NIP-05 name, or null. @who Any key */
   myname: method(
     z.tuple([]),
     async ({ access, actor }) => (await access.store.workspace.mark('name-of', actor))?.name ?? null,
   ),
+  /** Lists the NIP-05 names and their keys. */
   listnames: reading('moderate', (call) =>
     listLive(call, 'name', '', (marks) =>
       marks.map(({ key: name, detail: { pubkey } }) => ({

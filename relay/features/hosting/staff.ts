@@ -149,8 +149,15 @@ async function showIssuer({ access }: MethodCall) {
 }
 
 export const STAFF_METHODS = {
+  /**
+   * Names the OpenID Connect issuer for [staff sign-in](hosting.md#staff-sign-in). It works only over HTTP.
+   * @params issuer
+   * @who Owners
+   */
   setstaffissuer: method(z.tuple([issuerSchema]), setIssuer),
+  /** Shows the issuer for staff sign-in, without the client's secret. */
   getstaffissuer: reading('manage', showIssuer),
+  /** Turns staff sign-in off. */
   removestaffissuer: changing('own', z.tuple([]), () => ({
     marks: [{ type: 'staff-issuer', key: '', detail: null }],
   })),

@@ -93,28 +93,53 @@ async function usageOf(call: MethodCall, owner: string | undefined): Promise<{ u
 
 export const MEDIA_METHODS = {
   // The ban alone hides the blob and bars it, so a failure before the copies are dropped only delays that.
+  /**
+   * Deletes every copy of a blob in the community, and refuses its hash from then on.
+   * @params sha256 reason
+   * @who Moderators
+   */
   banblob: method(z.tuple([sha256, text.optional()]), async (call, hash, reason = '') => {
     const result = await decideBlob(call, hash, reason);
     if (result === true) await uploadsOf(call.access).drop(hash);
     return result;
   }),
+  /**
+   * Lifts a blob's ban, and settles the reports about it.
+   * @params sha256 reason
+   * @who Moderators. Only the operator lifts the operator's ban.
+   */
   allowblob: method(z.tuple([sha256, text.optional()]), (call, hash) => decideBlob(call, hash, null)),
+  /** Lists the banned blobs. */
   listbannedblobs: reading('moderate', (call) =>
     listLive(call, 'banned-blob', '', (marks) => marks.map(({ key, detail }) => ({ sha256: key, ...detail }))),
   ),
+  /** Lists up to 1,000 of a key's uploads, newest first, after the hash in `cursor`. @params key cursor */
   listblobs: methodFor('moderate', z.tuple([key, sha256.optional()]), listBlobs),
+  /**
+   * Gives the bytes used and the quota of a key, or of the community.
+   * @params key
+   * @who Moderators, and a key about itself
+   */
   blobusage: method(
     z.tuple([key.optional()]),
     (call, owner) =>
       need(call.access.view, call.actor, owner === call.actor ? 'read' : 'moderate') ?? usageOf(call, owner),
   ),
+  /** Sets one key's quota for uploads, or without a size returns it to the default. @params key megabytes */
   setkeyquota: changing('manage', z.tuple([key, amount.min(0).optional()]), (_, owner, mb) => ({
     marks: [
       { type: 'quota', key: owner, detail: mb === undefined ? null : { bytes: mb * MB }, about: { subject: owner } },
     ],
   })),
+  /** Sets the quota of every key that has none of its own. @params megabytes */
   setdefaultkeyquota: changing('manage', z.tuple([megabytes]), (call, mb) => setLimit(call, 'maxKeyStorageMb', mb)),
+  /**
+   * Sets the community's quota for uploads.
+   * @params megabytes
+   * @who Admins to lower it, and the operator to raise it
+   */
   setcommunityquota: changing('manage', z.tuple([megabytes]), (call, mb) => setLimit(call, 'maxStorageMb', mb)),
+  /** Says whether an upload's URL with its `?k=` works [without a token](media.md). @params lasting */
   setlastinglinks: changing('own', z.tuple([z.boolean()]), (call, lasting) => ({
     settings: { ...call.access.view.community.settings, lastingLinks: lasting || undefined },
   })),

@@ -176,15 +176,30 @@ const aboutOneKey = <Answer extends Explanation>(
   });
 
 export const ACCESS_METHODS = {
+  /**
+   * Gives a key a role in the community or in a channel.
+   * @params key role terms
+   * @who Admins, and a channel's moderators for that channel
+   */
   addgrant: method(z.tuple([key, z.string(), grantTerms]), (call, subject, role, options) =>
     putRow(call, subject, options, granting(call, role, options)),
   ),
+  /**
+   * Removes a key from the community or from a channel.
+   * @params key options
+   * @who Admins, a channel's moderators, the key itself, and an agent's owner
+   */
   revokegrant: method(z.tuple([key, optional({ channel, justification: text })]), (call, subject, options) =>
     putRow(call, subject, options, async (request) => {
       const stranger = request.actor === subject && !(await everGranted(call.access, [subject])).has(subject);
       return stranger ? NOT_A_MEMBER : revoke(request);
     }),
   ),
+  /**
+   * Lists grants, with `all` including those that have ended.
+   * @params options
+   * @who The moderators of the scope, and a key about itself
+   */
   listgrants: method(z.tuple([optional({ key, channel, all: z.boolean(), asOf: time })]), (call, options) =>
     consult(
       call,
@@ -194,8 +209,23 @@ export const ACCESS_METHODS = {
       (parts) => joined(parts).sort((a, b) => a.row - b.row),
     ),
   ),
+  /**
+   * Says whether a key may read or write, now or at another time.
+   * @params key action channel options
+   * @who The moderators of the scope, and a key about itself
+   */
   can: aboutOneKey(explain),
+  /**
+   * Answers as `can` does, and adds the history behind the answer.
+   * @params key action channel options
+   * @who The moderators of the scope, and a key about itself
+   */
   why: aboutOneKey(explainFully),
+  /**
+   * Lists the keys that may read or write, now or at another time.
+   * @params action channel options
+   * @who The moderators of the scope
+   */
   who: method(z.tuple([action, channel, asOf]), (call, verb, id, options) =>
     consult(
       call,

@@ -15,7 +15,9 @@ const methods = {
   ...KEY_METHODS,
   ...ACCESS_METHODS,
   ...INVITE_METHODS,
+  /** Shows the events that some reports are about. @params reports */
   listreported: listReported,
+  /** Gives the caller's own grants, ban and timeout, so that a client can say why it is kept out. @who Any key */
   mystanding: myStanding,
 };
 

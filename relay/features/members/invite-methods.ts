@@ -33,12 +33,23 @@ function showInvite(view: AccessView, id: string, invite: Invite) {
 }
 
 export const INVITE_METHODS = {
+  /**
+   * Makes the caller the first owner, with the code from the relay's one-time link.
+   * @params code
+   * @who Any key
+   */
   claimowner: claimOwner,
+  /**
+   * Makes an [invite](access.md#invites), and shows its code this once.
+   * @params terms
+   * @who Admins, and members for an agent of their own
+   */
   createinvite: method(z.tuple([inviteTerms]), async ({ access, actor, act }, terms) => {
     const { view } = access;
     const issued = await act(() => createInvite(view, actor, terms));
     return issued instanceof Refusal ? issued : { code: issued.code, ...showInvite(view, issued.id, issued.invite) };
   }),
+  /** Lists the invites that have neither expired nor been used up. */
   listinvites: reading('manage', (call) =>
     listLive(call, 'invite', '', (marks) =>
       marks
@@ -46,7 +57,11 @@ export const INVITE_METHODS = {
         .map(({ key: id, detail }) => showInvite(call.access.view, id, detail)),
     ),
   ),
-  /** By its id or its code. */
+  /**
+   * Withdraws an invite, which is named by its id or its code.
+   * @params invite
+   * @who Admins, and a member who made it for their own agent
+   */
   revokeinvite: method(z.tuple([z.string().max(200)]), ({ access: { view, store }, actor, act }, named) =>
     act(async () => {
       const id = /^\d+-[0-9a-f]{32}$/.test(named) ? named : inviteId(named);

@@ -38,17 +38,57 @@ const allow: Decide = (request) => {
 
 /** NIP-86's methods about keys, and timeouts. */
 export const KEY_METHODS = {
+  /**
+   * Bans a key from reading and writing.
+   * @params key reason
+   * @who Moderators
+   */
   banpubkey: onKey((request) => restrict(request, 'banned')),
+  /**
+   * Lifts a key's ban, so that its grants apply again.
+   * @params key reason
+   * @who Moderators
+   */
   unbanpubkey: onKey((request) => restrict(request, 'unbanned')),
+  /**
+   * Stops a key from writing until a given time.
+   * @params key until reason
+   * @who Moderators
+   */
   timeoutpubkey: method(z.tuple([key, time, text.optional()]), (call, subject, until, why) =>
     aboutKey(call, subject, why, (request) => restrict(request, 'timed-out', until)),
   ),
+  /**
+   * Ends a key's timeout.
+   * @params key reason
+   * @who Moderators
+   */
   untimeoutpubkey: onKey((request) => restrict(request, 'timeout-ended')),
+  /**
+   * Makes a key a member, and lifts its ban if it has one.
+   * @params key reason
+   * @who Admins. Moderators can only lift a ban.
+   */
   allowpubkey: onKey(allow),
+  /**
+   * Removes a key from the community.
+   * @params key reason
+   * @who Admins
+   */
   unallowpubkey: onKey(revoke),
+  /**
+   * Gives a key one of the fixed [roles](access.md#roles).
+   * @params key role
+   * @who Admins
+   */
   assignrole: method(z.tuple([key, z.string()]), (call, subject, role) =>
     aboutKey(call, subject, undefined, (request) => grantRole(request, role)),
   ),
+  /**
+   * Takes a role away, which leaves staff as members and removes anyone else.
+   * @params key role
+   * @who Admins
+   */
   unassignrole: method(z.tuple([key, z.string()]), (call, subject, role) =>
     aboutKey(call, subject, undefined, (request) => {
       const standing = request.view.standing(subject);
@@ -58,15 +98,18 @@ export const KEY_METHODS = {
         : revoke(request);
     }),
   ),
+  /** Lists the banned keys. */
   listbannedpubkeys: reading('moderate', ({ access: { view } }) =>
     [...view.subjectsOf(COMMUNITY)].flatMap((pubkey) => {
       const { ban } = view.standing(pubkey);
       return ban ? { pubkey, reason: ban.justification } : [];
     }),
   ),
+  /** Lists the community's members. */
   listallowedpubkeys: reading('moderate', ({ access: { view } }) =>
     membersOf(view, COMMUNITY).map(({ subject, justification }) => ({ pubkey: subject, reason: justification })),
   ),
 
+  /** Lists the open [reports](moderation.md#reports). */
   listeventsneedingmoderation: reading('moderate', openReports),
 };

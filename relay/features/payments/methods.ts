@@ -38,7 +38,9 @@ async function connect(call: MethodCall, uri: string): Promise<true | Refusal> {
 }
 
 export const PAYMENT_METHODS = {
+  /** Tries a Nostr Wallet Connect string with an invoice of 1 sat, and stores it. @params uri */
   connectwallet: methodFor('own', z.tuple([z.string().max(4000)]), connect),
+  /** Stops selling membership, and forgets the wallet. */
   disconnectwallet: changing('own', z.tuple([]), (call) => ({
     settings: { ...call.access.view.community.settings, price: undefined },
     along: (sql) => [
@@ -46,12 +48,13 @@ export const PAYMENT_METHODS = {
       recordAct(sql, call.access.id, 'wallet_disconnected', { actor: call.actor }),
     ],
   })),
-  /** Without a price, nothing is on sale. */
+  /** Sets the price and the term of membership. Without a price, nothing is on sale. @params price */
   setprice: changing('own', z.tuple([z.strictObject({ sats, seconds }).optional()]), async (call, price) =>
     price && !(await storeOf(call).wallet())
       ? invalid('connect a wallet first')
       : { settings: { ...call.access.view.community.settings, price } },
   ),
+  /** Shows the wallet's key and relays, the price, and the number of open invoices. */
   getpayments: reading('own', async (call) => {
     const { access, secret } = call;
     const sealed = await storeOf(call).wallet();

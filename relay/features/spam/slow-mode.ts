@@ -34,6 +34,11 @@ const SECONDS = `a whole number of seconds from 0 to ${LONGEST_SLOW_MODE} is nee
 const seconds = z.int(SECONDS).min(0, SECONDS).max(LONGEST_SLOW_MODE, SECONDS);
 
 export const SLOW_MODE_METHODS = {
+  /**
+   * Sets the least time between a key's messages in a channel, or turns that off with 0.
+   * @params channel seconds
+   * @who The channel's admins
+   */
   setslowmode: method(z.tuple([z.string(), seconds]), ({ access: { view }, actor, act }, id, interval) =>
     act<true>(() => {
       const channel = view.channel(id);

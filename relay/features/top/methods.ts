@@ -26,5 +26,6 @@ export async function readTop(tenant: Tenant) {
 export type Top = Awaited<ReturnType<typeof readTop>>;
 
 export const TOP_METHODS = {
+  /** Lists the keys, kinds and addresses that wrote the most in the last hour. It works only over HTTP. */
   gettop: reading('manage', ({ access, holder }) => (holder ? readTop(access as Tenant) : NO_POD)),
 };

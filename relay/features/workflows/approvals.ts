@@ -79,7 +79,16 @@ async function listOpen({ access, actor, after = '' }: MethodCall) {
 }
 
 export const APPROVAL_METHODS = {
+  /**
+   * Lists the open approvals, and says of each whether the caller may decide it.
+   * @who Any key, for the channels that it can read
+   */
   listapprovals: method(z.tuple([]), listOpen),
+  /**
+   * Grants or denies an approval that a run is waiting for.
+   * @params approval approved note
+   * @who The approvers that the step names
+   */
   decideapproval: method(
     z.tuple([z.string(), z.boolean(), z.string().max(LONGEST_NOTE).default('')]),
     ({ access, actor, act }, approval, approved, note) =>

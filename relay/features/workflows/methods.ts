@@ -125,7 +125,11 @@ async function whenStale(
 export const WORKFLOW_METHODS = {
   ...APPROVAL_METHODS,
 
-  /** It is a new version, so that the text always says what is so. */
+  /**
+   * Turns a workflow on or off. That makes a new version, so that its text always says what is so.
+   * @params id enabled
+   * @who The workflow's owner
+   */
   setworkflowenabled: method(z.tuple([id, z.boolean()]), (call, id, enabled) =>
     call.act(() =>
       withWorkflow(call, id, async (workflow) => {
@@ -142,17 +146,28 @@ export const WORKFLOW_METHODS = {
     ),
   ),
 
+  /** Switches on the workflows that a restore has paused. @who Members and agents, for their own workflows */
   resumeworkflows: method(
     z.tuple([]),
     ({ access, actor, act }) => checkGrant(access.view, actor) ?? act(() => planResume(access, actor)),
   ),
 
+  /**
+   * Lists the problems in a [workflow's](workflows.md) YAML, and stores nothing.
+   * @params yaml
+   * @who Members and agents
+   */
   checkworkflow: method(
     z.tuple([z.string()]),
     async ({ access, actor }, source) =>
       checkGrant(access.view, actor) ?? { problems: (await readDefinition(source)).problems ?? [] },
   ),
 
+  /**
+   * Creates a workflow, or stores a new version of one.
+   * @params yaml target
+   * @who Members and agents who may write in its channel
+   */
   applyworkflow: method(
     z.tuple([z.string(), target.extend({ version: z.int().min(1).optional() })]),
     (call, source, given) =>
@@ -168,6 +183,11 @@ export const WORKFLOW_METHODS = {
       }),
   ),
 
+  /**
+   * Shows what a workflow would do with an event or a sample, and does none of it.
+   * @params trial
+   * @who Members and agents who may write in its channel
+   */
   dryrunworkflow: method(
     z.tuple([target.extend({ source: z.string(), event: eventId, sample, outputs }).partial()]),
     async (call, given) => {
@@ -195,6 +215,11 @@ export const WORKFLOW_METHODS = {
     },
   ),
 
+  /**
+   * Lists the workflows of one channel, or of all that the caller can read.
+   * @params options
+   * @who Whoever may read the channel
+   */
   listworkflows: method(z.tuple([optional({ channel: z.string() })]), async (call, given) => {
     const { view } = call.access;
     const channel = given.channel === undefined ? undefined : view.channel(given.channel);
@@ -205,6 +230,11 @@ export const WORKFLOW_METHODS = {
     return all.filter((workflow) => mayRead(call, workflow)).map((workflow) => show(view, workflow));
   }),
 
+  /**
+   * Shows a workflow with its YAML and the names of its secrets.
+   * @params id
+   * @who Whoever may read its channel
+   */
   getworkflow: method(z.tuple([id]), (call, id) =>
     withWorkflow(call, id, async (workflow) => {
       const workflows = workflowStoreOf(call.access);
@@ -216,6 +246,11 @@ export const WORKFLOW_METHODS = {
     }),
   ),
 
+  /**
+   * Lists a workflow's newest runs with their steps.
+   * @params id options
+   * @who Whoever may read its channel
+   */
   listworkflowruns: method(
     z.tuple([id, z.strictObject({ limit: z.int().min(1).max(500).default(20) }).prefault({})]),
     (call, id, { limit }) =>
@@ -230,11 +265,20 @@ export const WORKFLOW_METHODS = {
       }),
   ),
 
+  /**
+   * Starts a run by hand.
+   * @params id input
+   * @who The workflow's owner, and the channel's admins
+   */
   runworkflow: method(z.tuple([id, input.optional()]), (call, id, input) =>
     call.act(() => withWorkflow(call, id, (workflow) => planManualRun(call.access, workflow, call.actor, input))),
   ),
 
-  /** Without a value, it removes the secret. */
+  /**
+   * Sets one of a workflow's secrets, or without a value removes it.
+   * @params id name value
+   * @who The workflow's owner
+   */
   setworkflowsecret: method(
     z.tuple([
       id,
@@ -261,6 +305,11 @@ export const WORKFLOW_METHODS = {
       ),
   ),
 
+  /**
+   * Replaces the secret of a workflow's webhook, and shows the new one.
+   * @params id
+   * @who The workflow's owner
+   */
   rotateworkflowhook: method(z.tuple([id]), (call, id) =>
     call.act(() =>
       withWorkflow(call, id, (workflow) => {
@@ -275,7 +324,11 @@ export const WORKFLOW_METHODS = {
     ),
   ),
 
-  /** For its owner, and for the channel's moderators, who need not be able to read the channel. */
+  /**
+   * Deletes a workflow.
+   * @params id
+   * @who Its owner, and the channel's moderators, who need not be able to read the channel
+   */
   deleteworkflow: method(z.tuple([id]), (call, id) =>
     call.act(async () => {
       const { view } = call.access;
