@@ -57,7 +57,7 @@ type Settle = (outcome: string | Error) => void;
 
 const LARGEST_PAGE = 2000;
 /** A connection that has said nothing for this long is asked something, and given up if it stays silent as long again. */
-const SILENCE_MS = 20_000;
+export const SILENCE_MS = 20_000;
 const CLOSED = 'closed: the client was closed';
 
 /**
@@ -72,6 +72,7 @@ export class Client extends HttpClient {
   readonly #unanswered = new Map<string, { event: NostrEvent; settle: Settle }>();
   readonly #extensions = new Set<Extension>();
   readonly #closing: AbortController;
+  #session = new AbortController();
   #socket: WebSocket | undefined;
   #ready = false;
   #failures = 0;
@@ -89,10 +90,18 @@ export class Client extends HttpClient {
     signal?.addEventListener('abort', () => this.close(), { signal: closing.signal });
   }
 
+  /** Aborts when the client closes or changes its signer, for other sockets that were opened with its key. */
+  get session(): AbortSignal {
+    return this.#session.signal;
+  }
+
   /** A connection cannot give up a key, so another signer takes another connection. Subscriptions stay. */
   setSigner(signer: Signer | undefined): void {
     this.signer = signer;
-    this.#abandon(new Error('You signed out.'));
+    const [session, signedOut] = [this.#session, new Error('You signed out.')];
+    if (!this.signal?.aborted) this.#session = new AbortController();
+    session.abort(signedOut);
+    this.#abandon(signedOut);
     if (this.#socket) this.reconnect();
   }
 
@@ -168,6 +177,16 @@ export class Client extends HttpClient {
     return () => this.#extensions.delete(extension);
   }
 
+  /** NIP-42. The device's clock may have been put right while it was away, so a retry asks for the relay's again. */
+  async signAuth(challenge: string, checksClock: boolean): Promise<NostrEvent> {
+    if (checksClock) await this.info(true).catch(() => undefined);
+    const tags = [
+      ['relay', this.address],
+      ['challenge', challenge],
+    ];
+    return this.sign({ kind: Kind.clientAuth, tags });
+  }
+
   /** Opens a new connection now. */
   reconnect(): void {
     this.#disconnect();
@@ -185,6 +204,7 @@ export class Client extends HttpClient {
   close(): void {
     const closed = new Refused(CLOSED);
     this.#closing.abort(closed);
+    this.#session.abort(closed);
     this.#disconnect();
     this.#abandon(closed);
     for (const { listener, retry } of [...this.#subscriptions.values()]) {
@@ -252,10 +272,6 @@ export class Client extends HttpClient {
   async #begin(challenge: string): Promise<void> {
     const socket = this.#socket;
     const checksClock = this.#failures > 0;
-    const tags = [
-      ['relay', this.address],
-      ['challenge', challenge],
-    ];
     const settle: Settle = (outcome) => {
       if (this.#socket !== socket || typeof outcome === 'string') return;
       // What was sent behind a misdated AUTH is refused too, so it goes again on a new connection.
@@ -264,9 +280,7 @@ export class Client extends HttpClient {
       this.reconnect();
     };
     this.#onProblem();
-    // The device's clock may have been put right while it was away, and AUTH must be dated rightly.
-    if (this.signer && checksClock) await this.info(true).catch(() => undefined);
-    const auth = this.signer && (await this.sign({ kind: Kind.clientAuth, tags }).catch((e) => settle(asError(e))));
+    const auth = this.signer && (await this.signAuth(challenge, checksClock).catch((e) => settle(asError(e))));
     if (this.#socket !== socket || socket?.readyState !== WebSocket.OPEN) return;
     [this.#ready, this.#failures] = [true, 0];
     if (auth) this.write('AUTH', auth);

@@ -4,6 +4,7 @@ export type { FeedEvent, FeedItem, FeedPage, FeedRemoval, SharedItem } from '../
 export type { EventTemplate, NostrEvent, Tag } from '../../schema/event.ts';
 export { Kind } from '../../schema/kinds.ts';
 export type { ObserverFrame } from '../../schema/observer.ts';
+export type { Contract as StreamContract } from '../../schema/streams.ts';
 export { type Approval, answerOf, approvalOf, type Decision, outcomeOf } from './approvals.ts';
 export { type Bunker, bunkerSigner, type RemoteSigner, readBunker } from './bunker.ts';
 export {
@@ -50,3 +51,13 @@ export { Refused, UNREACHABLE } from './refused.ts';
 export { retrying } from './retry.ts';
 export { type SharedFeedOptions, sharedFeed } from './shared-feed.ts';
 export { keySigner, type Signer } from './signers.ts';
+export {
+  type ReadStreamOptions,
+  readStream,
+  type StreamAddress,
+  type StreamFrame,
+  type StreamOptions,
+  type StreamReader,
+  type StreamWriter,
+  writeStream,
+} from './streams.ts';

@@ -108,16 +108,16 @@ export class Bus {
     this.#wire.unsubscribe(name);
   }
 
-  /** Never waits. The payload is not even made if no other pod holds the topic. */
-  publish(topic: Topic, payload: () => readonly Uint8Array[]): void {
-    if (!this.up) return;
+  /** The payload is not even made if no other pod holds the topic. If it is, the promise says when it has left or is lost. */
+  publish(topic: Topic, payload: () => readonly Uint8Array[]): Promise<void> | undefined {
+    if (!this.up) return undefined;
     const name = fullName(topic);
     const watch = this.#watch(topic.group);
-    if (watch.unheard.has(name)) return;
+    if (watch.unheard.has(name)) return undefined;
     const { listening, calls } = watch;
     const hold = this.#holds.get(name);
     const counted = hold?.subscribed;
-    void this.#send(name, payload()).then((reached) => {
+    return this.#send(name, payload()).then((reached) => {
       const own = counted && hold.subscribed ? 1 : 0;
       if (listening && calls === watch.calls && reached === own) watch.unheard.add(name);
     });

@@ -1,10 +1,9 @@
-import { audienceIn, Visibility } from '../../../schema/audience.ts';
 import { coalesced } from '../../../schema/batcher.ts';
 import type { Seat } from '../../../schema/huddle.ts';
-import type { Bus, Topic } from '../../../subsystems/bus/index.ts';
 import { type LocalPeer, Room, Seats } from '../../../subsystems/huddle/index.ts';
 import { perCommunity } from '../../core/feature.ts';
 import type { Tenant } from '../../core/tenants/tenant.ts';
+import { Route } from '../streams/index.ts';
 import { checkSeat } from './admission.ts';
 import { announceJoin, freeSeat } from './announcements.ts';
 
@@ -14,8 +13,8 @@ export interface SeatedPeer extends LocalPeer {
 }
 
 const RENEW_MS = 1000;
-/** On the bus: the sender's epoch and seat as two doubles, then the frame. With no frame, the roster has changed. */
-const PREFIX_BYTES = 16;
+/** On the bus: the sender's seat as a double, then the frame. With no frame, the roster has changed. */
+const SEAT_BYTES = 8;
 
 /** A community's audio rooms with a peer on this pod, by channel number. */
 const huddlesOf = perCommunity((_, { bus }) => ({ bus, open: new Map<number, Huddle>() }));
@@ -24,8 +23,7 @@ const huddlesOf = perCommunity((_, { bus }) => ({ bus, open: new Map<number, Hud
 export class Huddle {
   readonly #tenant: Tenant;
   readonly #key: { community: number; scope: number };
-  readonly #bus: Bus | undefined;
-  readonly #topic: Topic;
+  readonly #route: Route;
   readonly #room = new Room();
   readonly #peers = new Map<number, SeatedPeer>();
   readonly #reread = coalesced(() => this.#readRoster());
@@ -36,8 +34,9 @@ export class Huddle {
   private constructor(tenant: Tenant, scope: number) {
     this.#tenant = tenant;
     this.#key = { community: tenant.id, scope };
-    this.#bus = huddlesOf(tenant).bus;
-    this.#topic = { group: tenant.name, name: `huddle:${scope}` };
+    this.#route = new Route(tenant, huddlesOf(tenant).bus, scope, `huddle:${scope}`, (payload) =>
+      this.#receive(payload),
+    );
   }
 
   /** Each call is matched by one of `leave`. */
@@ -50,7 +49,7 @@ export class Huddle {
 
   /** A seat, or the roster that had none to give. */
   async takeSeat(pubkey: string, version: number): Promise<Seat | Seat[]> {
-    await this.#bus?.hold(this.#topic, (payload) => this.#receive(payload));
+    await this.#route.hold();
     const seats = new Seats(this.#tenant.router.writes);
     return (await seats.take(this.#key, pubkey, version)) ?? seats.roster(this.#key, []);
   }
@@ -77,40 +76,31 @@ export class Huddle {
     if (--this.#users > 0) return;
     clearInterval(this.#timer);
     huddlesOf(this.#tenant).open.delete(this.#key.scope);
-    this.#bus?.release(this.#topic);
+    this.#route.release();
   }
 
   speak(seat: Seat, frame: Buffer): void {
-    if (this.#unsure || !this.#room.seat(seat.id)) return;
+    if (this.#route.unsure || !this.#room.seat(seat.id)) return;
     this.#room.speak(seat, frame);
     this.#send(seat.id, frame);
   }
 
-  get #unsure(): boolean {
-    return this.#tenant.isUnsureOf(audienceIn(this.#key.scope, Visibility.contents));
-  }
-
   #send(seat: number, frame: Uint8Array): void {
-    this.#bus?.publish(this.#topic, () => {
-      const prefix = Buffer.allocUnsafe(PREFIX_BYTES);
-      prefix.writeDoubleBE(this.#tenant.view.epoch, 0);
-      prefix.writeDoubleBE(seat, 8);
+    void this.#route.publish(() => {
+      const prefix = Buffer.allocUnsafe(SEAT_BYTES);
+      prefix.writeDoubleBE(seat);
       return [prefix, frame];
     });
   }
 
   #receive(payload: Buffer): void {
-    const { view } = this.#tenant;
-    if (payload.length <= PREFIX_BYTES) {
+    if (payload.length <= SEAT_BYTES) {
       void this.#refresh();
-    } else if (payload.readDoubleBE(0) > view.epoch) {
-      // Someone here may have been removed. Audio is not worth keeping until that is known.
-      void this.#tenant.tryConfirm();
-    } else {
-      const seat = this.#room.seat(payload.readDoubleBE(8));
-      if (seat && !this.#unsure && !checkSeat(view, seat.pubkey, this.#key.scope))
-        this.#room.speak(seat, payload.subarray(PREFIX_BYTES));
+      return;
     }
+    const seat = this.#room.seat(payload.readDoubleBE());
+    if (seat && !this.#route.unsure && !checkSeat(this.#tenant.view, seat.pubkey, this.#key.scope))
+      this.#room.speak(seat, payload.subarray(SEAT_BYTES));
   }
 
   #rosterChanged(): Promise<unknown> {

@@ -1,0 +1,24 @@
+import type { Channel } from '../../../schema/channel.ts';
+import { Refusal } from '../../../schema/reasons.ts';
+import { barrier, can } from '../../core/access/can.ts';
+import type { AccessView } from '../../core/access/view.ts';
+
+export type Use = 'read' | 'write';
+
+const NO_CHANNEL = new Refusal('restricted', 'no channel with this id is open to this key');
+/** Frames have no kind. But an empty list of kinds is how an agent or an app is made read-only. */
+const NO_KINDS = new Refusal('restricted', 'the grant of this key lists no kind, so it may write nothing');
+
+/** A stream is read and written by whoever may read and write its channel. A hidden channel looks like none. */
+export function checkStream(
+  view: AccessView,
+  key: string,
+  use: Use,
+  channel: Channel | undefined,
+): Refusal | undefined {
+  const refusal = channel ? can(view, key, use, channel).refusal : NO_CHANNEL;
+  if (!refusal) return use === 'write' && view.standing(key).role?.kinds?.length === 0 ? NO_KINDS : undefined;
+  return (
+    barrier(view, key, use)?.refusal ?? (channel && !can(view, key, 'find', channel).refusal ? refusal : NO_CHANNEL)
+  );
+}

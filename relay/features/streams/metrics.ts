@@ -1,0 +1,10 @@
+import { expose } from '../../runtime/metrics/registry.ts';
+
+export const frameCounts = { taken: 0, delivered: 0, dropped: 0 };
+
+expose({
+  name: 'meridian_stream_frames_total',
+  help: 'Frames of streams: taken from writers, and for each reader, delivered or dropped.',
+  labelNames: ['outcome'],
+  read: () => frameCounts,
+});

@@ -1,0 +1,3 @@
+import { EVENTUALLY } from '../support/acceptance.ts';
+
+export const SOON = { ...EVENTUALLY, interval: 10 };
