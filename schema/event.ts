@@ -25,6 +25,9 @@ export function isHex(value: unknown, length: number): value is string {
   return true;
 }
 
+/** The fields of a body that should be a `Shape`, before their types have been checked. */
+export type Unchecked<Shape> = { readonly [Field in keyof Shape]?: unknown };
+
 export function isRecord(value: unknown): value is Record<string, unknown> {
   return typeof value === 'object' && value !== null && !Array.isArray(value);
 }

@@ -24,10 +24,22 @@ export const webConsole: Feature = {
   },
   routes(app, { pod }) {
     app.get('/', async ({ req }, next) => (wantsPage(req.raw) ? pageResponse(req.raw, pod.settings) : next()));
+    /**
+     * Gives the web app manifest, with which a browser installs the console.
+     * @route GET /console/manifest.json
+     * @who Anyone
+     * @answer application/manifest+json
+     */
     app.get('/console/manifest.json', (c) => {
       const { settings, hosts } = c.var.tenant.view.community;
       return manifestResponse(settings.name ?? hosts[0]);
     });
+    /**
+     * Gives one of the console's scripts, styles or icons.
+     * @route GET /console/{name}
+     * @who Anyone
+     * @answer bytes
+     */
     app.get('/console/:name', (c) => assetResponse(c.req.raw, c.req.param('name')) ?? c.notFound());
   },
 };

@@ -8,7 +8,7 @@ import type { JsonHandler } from './calls.ts';
 /** It shows when the community is written to, so it is for those who may read there. */
 export function getLag(pod: Pick<Pod, 'features' | 'settings'>): JsonHandler {
   // Any reader may ask, so a community's callers share one query. Numbers would show other communities' traffic.
-  const lags = new LRUCache<CommunityAccess, object>({
+  const lags = new LRUCache<CommunityAccess, Record<string, { state: string; lag_seconds: number }>>({
     max: 1000,
     ttl: 100,
     ignoreFetchAbort: true,

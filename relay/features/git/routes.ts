@@ -156,12 +156,69 @@ export function addGitRoutes(app: App, errors: ErrorReporter): void {
     }
   };
   for (const root of ['/git/:owner/:repo', '/:owner{npub1[a-z0-9]+}/:repo']) {
+    /**
+     * Gives a page that says how to clone a [repository](git.md). Outside `/git`, the owner must be an npub.
+     * @route GET /git/{owner}/{repo} /{owner}/{repo}
+     * @who Whoever may clone it
+     * @auth git optional
+     * @answer text/html
+     */
     app.get(root, route(page));
+    /**
+     * Gives a folder's entries, or a file's size and text. The text is null if it is binary or over 1 MiB.
+     * @route GET /git/{owner}/{repo}/files /{owner}/{repo}/files
+     * @who Whoever may clone it
+     * @auth git optional
+     * @query at A ref's full name or a commit's id. The default is HEAD.
+     * @query path The file or the folder. The default is the root.
+     * @answer relay/features/git/browse.ts#Files
+     */
     app.get(`${root}/files`, route(files));
+    /**
+     * Lists 50 commits, newest first, and says whether there are more.
+     * @route GET /git/{owner}/{repo}/commits /{owner}/{repo}/commits
+     * @who Whoever may clone it
+     * @auth git optional
+     * @query at A ref's full name or a commit's id. The default is HEAD.
+     * @query skip How many commits to leave out.
+     * @answer relay/features/git/browse.ts#History
+     */
     app.get(`${root}/commits`, route(commits));
+    /**
+     * Gives a commit's message and its patch against its first parent. The patch is cut at 1 MiB if `more` is true.
+     * @route GET /git/{owner}/{repo}/changes /{owner}/{repo}/changes
+     * @who Whoever may clone it
+     * @auth git optional
+     * @query at A ref's full name or a commit's id. The default is HEAD.
+     * @answer relay/features/git/browse.ts#Changes
+     */
     app.get(`${root}/changes`, route(changes));
+    /**
+     * Advertises the refs, which begins a fetch or a push in git's smart HTTP protocol.
+     * @route GET /git/{owner}/{repo}/info/refs /{owner}/{repo}/info/refs
+     * @who Whoever may clone it
+     * @auth git optional
+     * @query service `git-upload-pack` or `git-receive-pack`.
+     * @answer application/x-git-upload-pack-advertisement application/x-git-receive-pack-advertisement
+     */
     app.get(`${root}/info/refs`, route(advertise));
+    /**
+     * Sends the objects of a clone or a fetch.
+     * @route POST /git/{owner}/{repo}/git-upload-pack /{owner}/{repo}/git-upload-pack
+     * @who Whoever may clone it
+     * @auth git optional
+     * @body application/x-git-upload-pack-request
+     * @answer application/x-git-upload-pack-result
+     */
     app.post(`${root}/git-upload-pack`, route(uploadPack));
+    /**
+     * Takes a push.
+     * @route POST /git/{owner}/{repo}/git-receive-pack /{owner}/{repo}/git-receive-pack
+     * @who Whoever may push those refs
+     * @auth git optional
+     * @body application/x-git-receive-pack-request
+     * @answer application/x-git-receive-pack-result
+     */
     app.post(`${root}/git-receive-pack`, route(receivePack));
   }
 }

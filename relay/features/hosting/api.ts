@@ -110,31 +110,165 @@ export function addHostingApi(app: App, hosting: Hosting, services: RouteService
       },
     );
 
+  /**
+   * Gives the domain and the quota of [hosting](hosting.md), and says whether registration is open.
+   * @route GET /api/hosting
+   * @who Anyone
+   * @answer offerOf
+   */
   on('GET', '', () => offerOf(hosting));
+  /**
+   * Begins a sign-in. Send the browser to `url`, and keep `ticket`, which lasts 15 minutes.
+   * @route POST /api/hosting/sign-in
+   * @who Anyone
+   * @body relay/features/hosting/oidc.ts#SignInOptions
+   * @answer beginSignIn
+   */
   on('POST', '/sign-in', (_, input) => beginSignIn(registrationEndpoint(hosting), input));
+  /**
+   * Shows the pod's readiness and budget, the pods, the shards, and each consumer's lag.
+   * @route GET /api/hosting/health
+   * @who Hosting operators
+   * @auth nip98
+   * @answer showHealth
+   */
   on('GET', '/health', (caller) => (actorOf(caller) === OPERATOR ? showHealth(services) : NOT_OPERATOR));
+  /**
+   * Finishes a sign-in, and gives a session that is good for an hour. `query` is what the browser came back with.
+   * @route POST /api/hosting/sessions
+   * @who Anyone
+   * @body returnSchema
+   * @answer openSession
+   */
   on('POST', '/sessions', (_, input) => openSession(hosting, read(returnSchema, input)));
+  /**
+   * Lists the hosts that count against an account's quota.
+   * @route POST /api/hosting/account
+   * @who Whoever has the session
+   * @body sessionSchema
+   * @answer showAccount
+   */
   on('POST', '/account', (_, input) => showAccount(hosting, input));
+  /**
+   * Creates a community. An operator names its owner instead of a session, and meets no allow-list, quota or reserved
+   * name.
+   * @route POST /api/hosting/communities
+   * @who Any key with a session, and hosting operators
+   * @auth nip98
+   * @body registrationSchema createSchema
+   * @answer communities.show
+   * @status 201
+   */
   on('POST', '/communities', (caller) => addCommunity(hosting, caller), 201);
+  /**
+   * Lists up to 100 of the communities that the signer owns, or of all of them for an operator.
+   * @route GET /api/hosting/communities
+   * @who Any key
+   * @auth nip98
+   * @query after The `next` of the previous page.
+   * @answer communities.list
+   */
   on('GET', '/communities', (caller, _, req) =>
     communities.list(hosting, actorOf(caller), read(after, req.query('after'))),
   );
+  /**
+   * Shows a community's hosts, state, owners, usage, ceilings and DNS proof.
+   * @route GET /api/hosting/communities/{host} /api/community
+   * @who Its owners, and hosting operators
+   * @auth nip98
+   * @answer communities.show
+   */
   onCommunity('GET', '');
+  /**
+   * Closes a community.
+   * @route DELETE /api/hosting/communities/{host} /api/community
+   * @who Its owners, and hosting operators
+   * @auth nip98
+   * @answer communities.show
+   * @query now With `true`, it is erased at once.
+   */
   onCommunity('DELETE', '', (owned, _, req) => communities.closeCommunity(owned, read(flag, req.query('now'))));
+  /**
+   * Reopens a community. From an operator, it also ends a suspension.
+   * @route POST /api/hosting/communities/{host}/resume /api/community/resume
+   * @who Its owners, and hosting operators
+   * @auth nip98
+   * @answer communities.show
+   */
   onCommunity('POST', '/resume', (owned) => communities.change(owned, resume));
   const onlyOperator = (path: string, work: Work<communities.OwnedCommunity>) =>
     onCommunity('POST', path, (owned, ...rest) => (owned.actor === OPERATOR ? work(owned, ...rest) : NOT_OPERATOR));
+  /**
+   * [Suspends](communities.md) a community.
+   * @route POST /api/hosting/communities/{host}/suspend /api/community/suspend
+   * @who Hosting operators
+   * @auth nip98
+   * @answer communities.show
+   */
   onlyOperator('/suspend', (owned) => communities.change(owned, suspend));
+  /**
+   * Sets the [ceilings](hosting.md#usage-and-ceilings) that it names. `null` lifts one.
+   * @route POST /api/hosting/communities/{host}/ceilings /api/community/ceilings
+   * @who Hosting operators
+   * @auth nip98
+   * @answer communities.show
+   * @body ceilingsSchema
+   */
   onlyOperator('/ceilings', (owned, input) => communities.setCeilings(owned, read(ceilingsSchema, input)));
+  /**
+   * Hands a community over. The former owner keeps the role in `keep`, which is `admin` by default.
+   * @route POST /api/hosting/communities/{host}/owner /api/community/owner
+   * @who Its owners, and hosting operators
+   * @auth nip98
+   * @answer communities.show
+   * @body communities.handOverSchema
+   */
   onCommunity('POST', '/owner', (owned, input) => communities.handOver(owned, read(communities.handOverSchema, input)));
+  /**
+   * Counts a community against the account of a session.
+   * @route POST /api/hosting/communities/{host}/account /api/community/account
+   * @who Its owners, and hosting operators
+   * @auth nip98
+   * @answer communities.show
+   * @body sessionSchema
+   */
   onCommunity('POST', '/account', (owned, input) => communities.adopt(owned, read(sessionSchema, input).session));
+  /**
+   * Adds a domain to a community. An operator needs no proof.
+   * @route PUT /api/hosting/communities/{host}/domains/{domain} /api/community/domains/{domain}
+   * @who Its owners, and hosting operators
+   * @auth nip98
+   * @answer communities.show
+   */
   onCommunity('PUT', '/domains/:domain', (owned, _, req) => addDomain(owned, read(host, req.param('domain'))));
+  /**
+   * Removes a domain from a community.
+   * @route DELETE /api/hosting/communities/{host}/domains/{domain} /api/community/domains/{domain}
+   * @who Its owners, and hosting operators
+   * @auth nip98
+   * @answer communities.show
+   */
   onCommunity('DELETE', '/domains/:domain', (owned, _, req) => removeDomain(owned, read(host, req.param('domain'))));
+  /**
+   * Gives a NIP-05 name to a key.
+   * @route PUT /api/hosting/communities/{host}/names/{name} /api/community/names/{name}
+   * @who Its owners, and hosting operators
+   * @auth nip98
+   * @answer communities.show
+   * @body holderSchema
+   */
   onCommunity('PUT', '/names/:name', ({ access, actor }, input, req) =>
     access.act(actor, () =>
       assignName(access, actor, read(nameSchema, req.param('name')), read(holderSchema, input).pubkey),
     ),
   );
+  /**
+   * Frees a NIP-05 name.
+   * @route DELETE /api/hosting/communities/{host}/names/{name} /api/community/names/{name}
+   * @who Its owners, and hosting operators
+   * @auth nip98
+   * @answer communities.show
+   */
   onCommunity('DELETE', '/names/:name', ({ access, actor }, _, req) =>
     access.act(actor, () => releaseName(access, actor, read(nameSchema, req.param('name')))),
   );

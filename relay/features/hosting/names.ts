@@ -104,10 +104,15 @@ export const NAME_METHODS = {
   ),
 };
 
+interface FoundNames {
+  readonly names: Record<string, string>;
+  readonly relays?: Record<string, string[]>;
+}
+
 /** NIP-05. It answers for one name at a time, and never lists the members. */
 export async function getName(caller: Caller, asked: string | undefined): Promise<Response | Refusal> {
   const { tenant, origin } = caller;
-  const answer = (found: object): Response => jsonResponse(found, 200, { 'cache-control': 'no-cache' });
+  const answer = (found: FoundNames): Response => jsonResponse(found, 200, { 'cache-control': 'no-cache' });
   const name = nameSchema.safeParse(asked).data;
   const refusal = caller.spend('requests');
   if (refusal || !name) return refusal ?? answer({ names: {} });

@@ -3,7 +3,7 @@ import { buffer } from 'node:stream/consumers';
 import { LRUCache } from 'lru-cache';
 import type { ClientAuth, Configuration, CustomFetch } from 'openid-client';
 import { z } from 'zod';
-import { isRecord } from '../../../schema/event.ts';
+import { isRecord, type Unchecked } from '../../../schema/event.ts';
 import type { VerifiedIdentity } from '../../../schema/hosting/allow.ts';
 import type { OidcClient } from '../../../schema/hosting/settings.ts';
 import { type Outgoing, OutgoingError } from '../../../schema/outgoing.ts';
@@ -32,6 +32,11 @@ interface Pending {
 export const CALLBACK_PATH = '/oidc/callback';
 
 /** The ticket from the start, and the query that the issuer sent the browser back with. */
+interface SignInOptions {
+  /** Has the issuer ask which account to use. */
+  readonly choose?: boolean;
+}
+
 export const returnSchema = z.object({ ticket: z.string(), query: z.string().max(16_384) });
 
 const TIMEOUT_SECONDS = 10;
@@ -115,6 +120,7 @@ export async function beginSignIn(
   endpoint: SignInEndpoint,
   input: unknown,
 ): Promise<{ url: string; ticket: string } | Refusal> {
+  const { choose }: Unchecked<SignInOptions> = isRecord(input) ? input : {};
   const oidc = await library();
   const pending: Pending = {
     expectedState: oidc.randomState(),
@@ -124,7 +130,7 @@ export async function beginSignIn(
   try {
     const configuration = await discover(endpoint);
     const url = oidc.buildAuthorizationUrl(configuration, {
-      ...(isRecord(input) && input.choose === true && { prompt: promptToChoose(configuration) }),
+      ...(choose === true && { prompt: promptToChoose(configuration) }),
       redirect_uri: endpoint.origin + CALLBACK_PATH,
       scope: 'openid email',
       state: pending.expectedState,

@@ -24,7 +24,12 @@ export function addHostingRoutes(app: App, services: RouteServices): void {
   if (!hosting) return;
   const { pod, settings } = hosting;
 
-  // The proxy asks at the pod's own address, so this answers for any Host. A request to the host would tell as much.
+  /**
+   * Tells a proxy whether a host deserves a certificate. The proxy asks at the pod's own address, so it takes any Host.
+   * @route GET /tls/ask
+   * @who Anyone, since a request to that host would tell as much
+   * @query domain The host that the certificate would be for.
+   */
   app.get('/tls/ask', async ({ req }) => {
     const host = hostOfHeader(req.query('domain') ?? '');
     const approved = host !== undefined && (await pod.errors.guard(deservesCertificate(hosting, host)));
@@ -46,8 +51,20 @@ export function addHostingRoutes(app: App, services: RouteServices): void {
     return chargeCall(c, holder, networkOf(origin.address), next);
   };
   const pages: Record<string, (c: RouteContext) => Response | undefined | Promise<Response | undefined>> = {
+    /**
+     * Gives the console's page at the hosting host.
+     * @route GET /console
+     * @who Anyone
+     * @answer text/html
+     */
     '/console': ({ req }) => pageResponse(req.raw, pod.settings),
     '/console/:name': ({ req }) => assetResponse(req.raw, req.param('name') as string),
+    /**
+     * Redirects to the registration page, or to the operator's, at the hosting host.
+     * @route GET /register /operator
+     * @who Anyone
+     * @status 302
+     */
     '/register': (c) => c.redirect(REGISTER),
     '/operator': (c) => c.redirect('/console/#/operator'),
     [CALLBACK_PATH]: ({ req }) => callbackResponse(req.url, '/console/'),
@@ -75,10 +92,23 @@ export function addHostingRoutes(app: App, services: RouteServices): void {
 
 /** What every community has, with or without the hosting API: NIP-05 names and staff sign-in. */
 export function addCommunityRoutes(app: App, { pod }: RouteServices): void {
+  /**
+   * Resolves one [NIP-05 name](hosting.md#nip-05-names).
+   * @route GET /.well-known/nostr.json
+   * @who Anyone
+   * @query name The name to resolve.
+   * @answer relay/features/hosting/names.ts#FoundNames
+   */
   app.get('/.well-known/nostr.json', (c) => {
     const caller = new Caller(c);
     return caller.respond(getName(caller, c.req.query('name')));
   });
+  /**
+   * Takes the browser back from an OpenID Connect issuer to the console.
+   * @route GET /oidc/callback
+   * @who Anyone
+   * @status 303
+   */
   app.get(CALLBACK_PATH, (c) => callbackResponse(c.req.url));
   addStaffRoutes(app, pod);
 }

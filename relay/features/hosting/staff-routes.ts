@@ -62,7 +62,28 @@ export function addStaffRoutes(app: App, { settings, outgoing }: Pick<Pod, 'sett
       );
     });
   };
+  /**
+   * Says whether the community has [staff sign-in](hosting.md#staff-sign-in).
+   * @route GET /api/staff
+   * @who Anyone
+   * @answer StaffOffer
+   */
   app.get('/api/staff', withCaller(offer, true));
+  /**
+   * Begins a staff sign-in. Send the browser to `url`, and keep `ticket`.
+   * @route POST /api/staff/sign-in
+   * @who Anyone
+   * @body relay/features/hosting/oidc.ts#SignInOptions
+   * @answer beginSignIn
+   */
   app.post('/api/staff/sign-in', withCaller(signIn, true));
+  /**
+   * Finishes a staff sign-in, and makes the signer a member. `query` is what the browser came back with.
+   * @route POST /api/staff/admission
+   * @who Any key
+   * @auth nip98
+   * @body admissionSchema
+   * @answer relay/features/hosting/staff.ts#Admission
+   */
   app.post('/api/staff/admission', withCaller(admitSigner));
 }

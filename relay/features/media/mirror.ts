@@ -1,10 +1,14 @@
-import { isRecord } from '../../../schema/event.ts';
+import { isRecord, type Unchecked } from '../../../schema/event.ts';
 import { readJson } from '../../../schema/json.ts';
 import { OutgoingError, type OutgoingFault, type OutgoingResponse } from '../../../schema/outgoing.ts';
 import { Refusal } from '../../../schema/reasons.ts';
 import { readBody } from '../../core/http/body.ts';
 import { BlossomRefusal, type BlossomRequest } from './request.ts';
 import { receive, uploader } from './upload.ts';
+
+interface Source {
+  readonly url: string;
+}
 
 const LONGEST_BODY = 8192;
 const FETCH_MS = 300_000;
@@ -45,7 +49,7 @@ export async function mirror(caller: BlossomRequest): Promise<Response | Refusal
   if (owner instanceof Refusal) return owner;
   const body = await readBody(caller.request, LONGEST_BODY, caller.holder);
   const input = body && readJson(body);
-  const { url } = isRecord(input) ? input : {};
+  const { url }: Unchecked<Source> = isRecord(input) ? input : {};
   if (typeof url !== 'string')
     return new BlossomRefusal(400, `the body must be {url}, in ${LONGEST_BODY} bytes at most`);
   return caller.inTurn('uploads', async () => {

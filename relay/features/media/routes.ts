@@ -47,13 +47,78 @@ export function addMediaRoutes(app: App, { pod }: RouteServices): void {
     });
   const notGet = new BlossomRefusal(405, 'upload with PUT, or ask first with HEAD');
   for (const [path, verb] of Object.entries(UPLOAD_PATHS)) {
+    /**
+     * Stores the body as a blob, with a token for `upload`. The status is 201 if the blob is new to this key. At
+     * `/media`, which also takes a token for `media`, an image [loses its metadata](media.md#metadata).
+     * @route PUT /upload /media/upload /media
+     * @who A key with a grant
+     * @auth blossom
+     * @body bytes
+     * @answer relay/features/media/keep.ts#keep
+     * @status 200 201
+     */
     on('PUT', [path], (caller) => upload(caller, verb));
+    /**
+     * Says whether an upload of `X-Content-Length` bytes would be accepted, and stores nothing.
+     * @route HEAD /upload /media/upload /media
+     * @who A key with a grant
+     * @auth blossom
+     */
     on('GET', [path], async (caller) => (caller.request.method === 'HEAD' ? wouldAccept(caller, verb) : notGet));
   }
+  /**
+   * Stores what is at a public URL, within three redirects, with a token for `upload`.
+   * @route PUT /mirror
+   * @who A key with a grant
+   * @auth blossom
+   * @body relay/features/media/mirror.ts#Source
+   * @answer relay/features/media/keep.ts#keep
+   * @status 200 201
+   */
   on('PUT', ['/mirror'], mirror);
+  /**
+   * Takes a kind 1984 with `x` tags for the moderators. Its signature stands in for a token.
+   * @route PUT /report
+   * @who Whoever may report
+   * @body schema/event.ts#NostrEvent
+   * @answer report
+   */
   on('PUT', ['/report'], report);
+  /**
+   * Lists the uploads of the key in the path, with a token for `list`.
+   * @route GET /list/{name}
+   * @who That key
+   * @auth blossom
+   * @query relay/features/media/own-blobs.ts#pageSchema
+   * @answer list
+   */
   on('GET', ['/list/:name'], list);
+  /**
+   * Trades a token for `get` for links to a blob that need no token for ten minutes.
+   * @route GET /media/link/{name}
+   * @who Whoever may fetch the blob
+   * @auth blossom
+   * @answer shortLink
+   */
   on('GET', ['/media/link/:name'], named(shortLink));
+  /**
+   * Gives a blob, with ranges and an ETag. Its name is its SHA-256 with any extension, and `HASH.thumb.webp` is an
+   * image's thumbnail. A token is for `get`.
+   * @route GET /{name} /media/{name}
+   * @who [Whoever may fetch it](media.md)
+   * @auth blossom optional
+   * @query k The secret in the URL that an upload was given.
+   * @query pass The pass of a short link.
+   * @answer bytes
+   * @status 200 206
+   */
   on('GET', BLOB_PATHS, named(download));
+  /**
+   * Removes the key's own copy of a blob, with a token for `delete`.
+   * @route DELETE /{name} /media/{name}
+   * @who The key that uploaded it, even after it has left
+   * @auth blossom
+   * @status 204
+   */
   on('DELETE', BLOB_PATHS, named(remove));
 }

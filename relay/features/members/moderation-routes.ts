@@ -14,8 +14,14 @@ import { openReports } from './reports.ts';
 
 const dateOf = (ms: number | null | undefined): string | null => (ms ? new Date(ms).toISOString() : null);
 
-/** The first page of the queue. A decided report is not kept in it, so all of them are open. */
-async function reports(call: MethodCall): Promise<object[]> {
+/**
+ * Gives the first page of the reports. A decided report is not kept, so all of them are open.
+ * @route GET /moderation/reports
+ * @who Moderators
+ * @auth nip98
+ * @answer reports
+ */
+async function reports(call: MethodCall) {
   const { access, actor } = call;
   const page = await openReports(call);
   const found = await lookUpIds(
@@ -41,7 +47,14 @@ async function reports(call: MethodCall): Promise<object[]> {
   });
 }
 
-function restricted({ access: { view } }: MethodCall): object[] {
+/**
+ * Lists the keys that are banned or timed out.
+ * @route GET /moderation/restricted
+ * @who Moderators
+ * @auth nip98
+ * @answer restricted
+ */
+function restricted({ access: { view } }: MethodCall) {
   return [...view.subjectsOf(COMMUNITY)].flatMap((pubkey) => {
     const { ban, timeout } = view.standing(pubkey);
     const decision = ban ?? timeout;

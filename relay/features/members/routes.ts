@@ -1,4 +1,4 @@
-import { isRecord } from '../../../schema/event.ts';
+import { isRecord, type Unchecked } from '../../../schema/event.ts';
 import { invalid, Refusal } from '../../../schema/reasons.ts';
 import type { Caller } from '../../core/http/caller.ts';
 import { type JsonHandler, withCaller } from '../../core/http/calls.ts';
@@ -17,6 +17,10 @@ const postInvite =
     return jsonResponse({ ...invite, url: `${caller.origin.base}/?invite=${invite.code}` });
   };
 
+interface Claim {
+  readonly code: string;
+}
+
 const CLAIM_ERRORS = new Map([
   [EXPIRED_INVITE, 'invite_expired'],
   [EXHAUSTED_INVITE, 'invite_exhausted'],
@@ -26,7 +30,7 @@ async function postClaim(caller: Caller, input: unknown): Promise<Response | Ref
   const { tenant, origin } = caller;
   const key = signer(caller);
   if (key instanceof Refusal) return key;
-  const { code } = isRecord(input) ? input : {};
+  const { code }: Unchecked<Claim> = isRecord(input) ? input : {};
   if (typeof code !== 'string') return invalid('the body must be {code}');
   const status = await tenant.act(key, () => claimInvite(tenant, key, code));
   if (status instanceof Refusal)
@@ -36,6 +40,22 @@ async function postClaim(caller: Caller, input: unknown): Promise<Response | Ref
 }
 
 export function addInviteRoutes(app: App, pod: Pod): void {
+  /**
+   * Makes an [invite](access.md#invites), as `createinvite` does, and adds a link that uses it.
+   * @route POST /api/invites
+   * @who Admins, and members for an agent of their own
+   * @auth nip98
+   * @body relay/features/members/invites.ts#inviteTerms
+   * @answer postInvite
+   */
   app.post('/api/invites', withCaller(postInvite(pod), true));
+  /**
+   * Joins the community with an invite code. A 403 says `invite_invalid`, `invite_expired` or `invite_exhausted`.
+   * @route POST /api/invites/claim
+   * @who Any key
+   * @auth nip98
+   * @body Claim
+   * @answer postClaim
+   */
   app.post('/api/invites/claim', withCaller(postClaim));
 }

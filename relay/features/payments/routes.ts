@@ -29,8 +29,19 @@ async function postInvoice(caller: Caller): Promise<Response | Refusal> {
 }
 
 export function addPaymentRoutes(app: App): void {
+  /**
+   * Makes a Lightning invoice with which the signer [buys membership](who-may-write.md).
+   * @route POST /api/invoices
+   * @who Any key
+   * @auth nip98
+   * @answer ShownInvoice
+   */
   app.post('/api/invoices', withCaller(postInvoice, true));
-  // Only the buyer knows the id. A page asks every few seconds, and a signer must not be asked each time.
+  /**
+   * Says whether an invoice is still open. It takes no token, since a page asks every few seconds.
+   * @route GET /api/invoices/{id}
+   * @who The buyer, who alone knows the id
+   */
   app.get('/api/invoices/:id', (c) => {
     const id = c.req.param('id');
     return withCaller(async ({ tenant }) => {

@@ -17,6 +17,13 @@ export const top: Feature = {
   tasks: ({ pod }) => [{ everyMs: TICK_MS, run: () => talliesOf(pod).tick() }],
   methods: TOP_METHODS,
   unboundRoutes(app, { pod, tenants }) {
+    /**
+     * Tells `meridian top` who wrote the most in a community in the last hour.
+     * @route GET /usage/top
+     * @who The operator
+     * @auth operator
+     * @query community The community's number.
+     */
     app.get(TOP_PATH, async ({ req }, next) => {
       const asked = isFromOperator(pod.settings.secret as Buffer, req.header('authorization'));
       const tenant = asked && (await tenants.load(Number(req.query('community'))));

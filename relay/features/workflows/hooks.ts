@@ -20,7 +20,13 @@ function secretOf({ headers, url }: Request): string {
   return headers.get('x-webhook-secret') ?? bearer ?? new URL(url).searchParams.get('secret') ?? '';
 }
 
-/** `POST /hooks/{id}`. A 202 means that the run is on disk. */
+/**
+ * Starts a run of a [workflow](workflows.md) that has a webhook trigger. A 202 means that the run is on disk.
+ * @route POST /hooks/{id}
+ * @who Whoever has the hook's secret
+ * @auth hook
+ * @body bytes
+ */
 export async function postHook(caller: Caller, id: string, { jobs, settings }: Pod): Promise<Response | Refusal> {
   const { tenant, holder, request } = caller;
   if (request.headers.has(RUN_HEADER)) return new Refusal('blocked', 'a workflow cannot set off a workflow');

@@ -7,7 +7,7 @@ import { mergeProgress, type Store } from '../../../subsystems/store/index.ts';
 const PATIENCE_MS = 3000;
 
 /** What describes the database and not this process, so it is never added up over pods. */
-const measured = new Registry();
+export const measured = new Registry();
 
 function gauge(name: string, help: string, labelNames: string[] = []): Gauge {
   return new Gauge({ name, help, labelNames, registers: [measured] });
