@@ -71,7 +71,7 @@ async function compact(open: OpenRepository, base: Manifest): Promise<void> {
 }
 
 /** Erases a repository that has been without its announcement or its channel for the grace period. */
-async function retire(tenant: Tenant, id: RepositoryId, job: Job, graceSeconds: number): Promise<void> {
+async function retire(tenant: Tenant, id: RepositoryId, job: Job, graceSeconds: number, epoch: number): Promise<void> {
   const catalogue = catalogueOf(tenant);
   const pointer = await catalogue.find(id);
   if (!pointer) return;
@@ -83,7 +83,7 @@ async function retire(tenant: Tenant, id: RepositoryId, job: Job, graceSeconds: 
   const accepted = await tenant.signToStore({ kind: Kind.deletion, created_at, tags, content: '' });
   // Not kept, since it would tell everyone the name of a private repository.
   const events = [{ ...accepted, unkept: true }];
-  tenant.committed(events, await tenant.store.commit(view.epoch, events));
+  tenant.committed(events, await tenant.store.commit(epoch, events));
   const { packs } = await manifestOf(tenant, pointer);
   await catalogue.erase(id, pointer, [pointer.manifest, ...objectsOf(packs)]);
 }
@@ -91,7 +91,12 @@ async function retire(tenant: Tenant, id: RepositoryId, job: Job, graceSeconds: 
 async function maintain(tenant: Tenant, job: Job, graceSeconds: number): Promise<void> {
   const [owner, name] = job.key.split('/');
   const id = { community: tenant.id, owner, name };
-  if (!(await findRepository(tenant, owner, name))?.pointer) return retire(tenant, id, job, graceSeconds);
+  const abandoned = await tenant.inEpoch(async (epoch) => {
+    if ((await findRepository(tenant, owner, name))?.pointer) return false;
+    await retire(tenant, id, job, graceSeconds, epoch);
+    return true;
+  });
+  if (abandoned) return;
   await catalogueOf(tenant).noteAbandoned(id, false);
   const current = async (): Promise<Manifest> => manifestOf(tenant, await catalogueOf(tenant).find(id));
   if (upkeepIn(await current()) === 0) {

@@ -3,13 +3,7 @@ import type { Channel } from '../../../schema/channel.ts';
 import { hasTag, nowSeconds } from '../../../schema/event.ts';
 import { rolesListed } from '../../../schema/grants.ts';
 import { Kind } from '../../../schema/kinds.ts';
-import {
-  type AcceptedEvent,
-  isStaleEpoch,
-  type Publication,
-  type Shard,
-  type StoredEvent,
-} from '../../../subsystems/store/index.ts';
+import type { AcceptedEvent, Publication, Shard, StoredEvent } from '../../../subsystems/store/index.ts';
 import { lookUpEntries } from '../../core/query/look-up.ts';
 import type { SigningAccess } from '../../core/tenants/tenant.ts';
 import type { Tenants } from '../../core/tenants/tenants.ts';
@@ -56,8 +50,7 @@ class GroupStatePublisher {
   /** Publishes all that is due. */
   async catchUp(): Promise<void> {
     await this.#access.confirm();
-    for (const publication of await this.#access.store.workspace.duePublications())
-      await this.#inTurn(publication, false);
+    for (const publication of await this.#access.store.workspace.duePublications()) await this.#inTurn(publication);
   }
 
   /** Publishes the short lists that changed after an epoch, so that whoever changed them can read them at once. */
@@ -65,19 +58,26 @@ class GroupStatePublisher {
     const due = await this.#access.store.workspace.duePublications();
     const first = due.filter(({ wanted }) => wanted > after).slice(0, MOST_AWAITED);
     const short = first.filter(({ scope }) => !isLong(memberListsOf(this.#access.view, scope)));
-    await Promise.all(short.map((publication) => this.#inTurn(publication, true)));
+    await Promise.all(short.map((publication) => this.#inTurn(publication)));
   }
 
-  /** One round at a time for each scope. With `insist`, it tries again if another pod came first, until the change is out. */
-  async #inTurn(first: Publication, insist: boolean): Promise<void> {
+  /** One round at a time for each scope, unless the round before has shown the change. Resolves to the epoch that is shown. */
+  #inTurn(first: Publication): Promise<number> {
     const { scope, wanted } = first;
-    for (let due: Publication | undefined = first; due && due.done < wanted; ) {
-      const running = this.#publishing.get(scope) ?? this.#publish(due).finally(() => this.#publishing.delete(scope));
-      this.#publishing.set(scope, running);
-      const shown = await running.catch((error: unknown) => (isStaleEpoch(error) ? 0 : Promise.reject(error)));
-      if (!insist || shown >= wanted) return;
-      due = (await this.#access.store.workspace.duePublications()).find((each) => each.scope === scope);
-    }
+    const before = this.#publishing.get(scope);
+    let known = !before;
+    const round = async (): Promise<number> => {
+      // After another round, of this pod or of one that came first, the row is no longer as it was read.
+      const rows = known ? [first] : await this.#access.store.workspace.duePublications();
+      known = false;
+      const due = rows.find((each) => each.scope === scope && each.done < wanted);
+      return due ? this.#publish(due) : 0;
+    };
+    const running: Promise<number> = Promise.resolve(before?.catch(() => 0))
+      .then((shown = 0) => (shown >= wanted ? shown : this.#access.inEpoch(round)))
+      .finally(() => this.#publishing.get(scope) === running && this.#publishing.delete(scope));
+    this.#publishing.set(scope, running);
+    return running;
   }
 
   /** Returns the epoch that the scope's state now shows. */
