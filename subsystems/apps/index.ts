@@ -9,9 +9,9 @@ export const appTables: TableSet = {
 interface Backlog {
   /** Null until a replica has first asked. */
   readonly cursor: number | null;
-  /** How many items are not acknowledged, and whether any of them can be handed out. */
+  /** How many items are not acknowledged, and how soon one can be handed out. */
   readonly open: number;
-  readonly due: boolean;
+  readonly dueMs: number;
 }
 
 export interface Delivery {
@@ -37,7 +37,7 @@ export class SharedFeed {
   async backlog(): Promise<Backlog> {
     const [backlog] = await this.#sql<Backlog[]>`
       select (select cursor from shared_feeds where community = ${this.#community} and app = ${this.#app}),
-        count(*) as open, coalesce(min(due) <= now(), false) as due
+        count(*) as open, coalesce(extract(epoch from min(due) - now())::float8 * 1000, 'infinity') as "dueMs"
       from shared_feed_items where community = ${this.#community} and app = ${this.#app}`;
     return backlog;
   }

@@ -14,6 +14,9 @@ const MOST_OPEN = 10_000;
 /** An answer takes no more items once their events come to this. */
 const MOST_BYTES = 2 * 1024 * 1024;
 
+/** How late a waiting replica may learn that another has put an item back, or has made room. */
+const RECOUNT_MS = 1000;
+
 const requestSchema = z.strictObject({
   ack: z.array(z.int().min(0)).max(1000).default([]),
   limit: z.int().min(0).max(100).default(1),
@@ -59,8 +62,8 @@ async function readShared(
   const shared = new SharedFeed(tenant.tables, tenant.id, grant.subject);
   await shared.acknowledge(ack);
   while (limit > 0 && !caller.cancelled) {
-    const { cursor, open, due } = await shared.backlog();
-    const taken = due ? await shared.take(limit, timeout) : [];
+    const { cursor, open, dueMs } = await shared.backlog();
+    const taken = dueMs <= 0 ? await shared.take(limit, timeout) : [];
     if (taken.length > 0) {
       const items = await deliver(caller, shared, taken);
       if (items instanceof Refusal) return items;
@@ -73,7 +76,13 @@ async function readShared(
     if (page && page.cursor !== cursor) await shared.advance(cursor, page.cursor, seqs);
     if (seqs.length > 0) continue;
     if (!mayWait()) return { items: [], more: page?.more ?? false };
-    if (!page?.more) await sleep(POLL_MS);
+    if (page?.more) continue;
+    // Counting reads every open item, so it waits until one is due, or the log has moved and there is room for more.
+    const recountAt = performance.now() + Math.min(dueMs, RECOUNT_MS);
+    do {
+      await sleep(POLL_MS);
+      await tenant.confirm();
+    } while (!(page && tenant.confirmed > page.cursor) && performance.now() < recountAt && mayWait());
   }
   return { items: [], more: true };
 }
