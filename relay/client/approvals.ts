@@ -18,7 +18,7 @@ export interface Approval extends Partial<Decision> {
   readonly title: string;
   /** The keys that may answer. With none, any member who may write in the channel can. */
   readonly approvers: readonly string[];
-  /** In Unix seconds. */
+  /** In Unix seconds, or NaN if the request names no time. */
   readonly expires: number;
 }
 
@@ -49,7 +49,8 @@ export function approvalOf(event: NostrEvent, edit?: NostrEvent): Approval | und
   }
   const [title, approvers] = [tagValue(event, 'approval'), tagValues(event, 'approver')];
   if (event.kind !== Kind.message || !title || approvers.length === 0) return undefined;
-  return { ...(edit && outcomeOf(edit)), id: event.id, title, approvers, expires: Number(tagValue(event, 'expires')) };
+  const expires = Number(tagValue(event, 'expires')) || Number.NaN;
+  return { ...(edit && outcomeOf(edit)), id: event.id, title, approvers, expires };
 }
 
 /** The event that grants or denies what `request` asks for. Whoever asked checks who sent it. */

@@ -158,3 +158,11 @@ test('on a dark phone every page fits, shows its loading, and recovers from an e
   await press(page, 'Try again');
   await card(page, 'Limits').waitFor();
 });
+
+test('a new workflow says that it needs a channel when every one is archived', async () => {
+  const { community, owner } = await team(world.deployment);
+  await owner.create('general', [['archived', 'true']]);
+  const page = await world.open(community, 'workflows', owner.key);
+  await follow(page, 'New workflow');
+  await sees(page, 'A workflow needs a channel that you can join');
+});

@@ -159,3 +159,12 @@ test("the package's declarations type every management method", SOON, async () =
   const checked = promisify(execFile)(join(ROOT, 'node_modules/.bin/tsc'), flags, { cwd: project });
   expect(await checked.catch((error) => error)).toMatchObject({ stdout: '' });
 });
+
+test.each(['0', '', 'soon'])('a request for approval whose `expires` is %j names no time', (expires) => {
+  const tags = [
+    ['approval', 'Ship?'],
+    ['approver', w.owner.pubkey],
+    ['expires', expires],
+  ];
+  expect(sdk.approvalOf({ kind: 9, id: '', tags }).expires).toBeNaN();
+});

@@ -58,6 +58,9 @@ export function followChannels(): () => void {
 
 export const useChannels = (): Loaded<Channel[]> & { more?: boolean } => ({ ...channels.value, reload: reconnect });
 
+/** Whether a form may offer it as a place for something new. */
+export const isPostable = ({ people, archived }: Channel): boolean => people.length === 0 && !archived;
+
 export const othersIn = ({ people }: Channel): string[] => people.filter((key) => key !== me.value);
 
 /** A channel's name without its sign, or the other people of a direct one. */

@@ -1,6 +1,6 @@
 import type { JSX } from 'preact';
 import { useState } from 'preact/hooks';
-import { type Channel, optionsOf } from '../client/channels.ts';
+import { type Channel, isPostable, optionsOf } from '../client/channels.ts';
 import { manage } from '../client/http.ts';
 import { useLoad } from '../client/load.ts';
 import { Field } from './forms.tsx';
@@ -8,7 +8,7 @@ import { Await } from './states.tsx';
 
 /** With `none`, the choice can be left open. */
 export function ChannelField({ channels, none }: { channels: Channel[] | undefined; none?: string }): JSX.Element {
-  const options = optionsOf(channels?.filter(({ people, archived }) => people.length === 0 && !archived));
+  const options = optionsOf(channels?.filter(isPostable));
   return <Field label="Channel" name="channel" options={none ? [['', none], ...options] : options} required={!none} />;
 }
 

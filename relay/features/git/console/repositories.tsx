@@ -3,7 +3,7 @@ import { useState } from 'preact/hooks';
 import { type NostrEvent, tagValue } from '../../../../schema/event.ts';
 import { Kind } from '../../../../schema/kinds.ts';
 import { ensureJoined, isWithinReach } from '../../../console/app/channel/join.tsx';
-import { type Channel, optionsOf, titleOf, useChannels } from '../../../console/app/client/channels.ts';
+import { type Channel, isPostable, optionsOf, titleOf, useChannels } from '../../../console/app/client/channels.ts';
 import { may, mode } from '../../../console/app/client/community.ts';
 import { newestOf, useEvents } from '../../../console/app/client/load.ts';
 import { go, href, route } from '../../../console/app/client/router.ts';
@@ -40,9 +40,7 @@ async function announce({ name, description, channel }: Values): Promise<void> {
 
 function PlaceField({ channels = [] }: { channels?: Channel[] }): JSX.Element {
   const [chosen, choose] = useState('');
-  const offered = channels.filter(
-    (channel) => channel.people.length === 0 && !channel.archived && isWithinReach(channel),
-  );
+  const offered = channels.filter((channel) => isPostable(channel) && isWithinReach(channel));
   const channel = offered.find(({ id }) => id === chosen);
   const pushers = channel ? `The members of ${titleOf(channel)} can push.` : 'You can push.';
   return (

@@ -2,7 +2,7 @@ import { signal } from '@preact/signals';
 import type { JSX } from 'preact';
 import { useState } from 'preact/hooks';
 import { isWithinReach } from '../../../console/app/channel/join.tsx';
-import { type Channel, nameIn, useChannels } from '../../../console/app/client/channels.ts';
+import { type Channel, isPostable, nameIn, useChannels } from '../../../console/app/client/channels.ts';
 import { manage, randomHex } from '../../../console/app/client/http.ts';
 import { nameOf } from '../../../console/app/client/profiles.ts';
 import { go, href } from '../../../console/app/client/router.ts';
@@ -47,7 +47,7 @@ export function NewWorkflow(): JSX.Element {
     go(href(['workflows', id]));
   };
   const editor = (all: Channel[]): JSX.Element => {
-    const mine = all.filter((channel) => channel.people.length === 0 && isWithinReach(channel));
+    const mine = all.filter((channel) => isPostable(channel) && isWithinReach(channel));
     if (mine.length === 0) return <Empty title="A workflow needs a channel that you can join" />;
     return (
       <Editor id={id} source={EXAMPLE} saved={saved}>
