@@ -1,7 +1,9 @@
 // How a subsystem declares its tables. A test fails when the database has a table or a column that none declares.
+
 import type { AcceptedEvent } from './accepted-event.ts';
 import type { Segment } from './archive.ts';
 import type { BlobOwner, Bucket } from './blobs.ts';
+import type { NostrEvent } from './event.ts';
 import type { IndexKeys } from './index-keys.ts';
 import type { Queries, Sql, Statement } from './sql.ts';
 
@@ -24,6 +26,8 @@ export interface Table {
   readonly fresh?: readonly string[];
   /** For a table without a `community` column: selects the rows of the community with this id. */
   readonly belongs?: (community: number) => string;
+  /** The summary of a backup says how many rows it has. */
+  readonly counted?: true;
   /** A move takes it, and a backup does not. */
   readonly moveOnly?: true;
   /** Only these rows are copied. */
@@ -80,6 +84,12 @@ export interface TableSet {
   objects?(sql: Queries, community: number, bucket: () => Bucket): AsyncIterable<NamedObject>;
   /** Runs on a restored copy before it is served. Its counts go into the command's result. */
   restored?(sql: Queries, community: number): Promise<Record<string, number>>;
+  /** What the operator has to be told of those counts, if anything. */
+  describeRestored?(counts: Record<string, number>): string | undefined;
+  /** The key for which its feature had the community sign this message or reaction. That key may delete it. */
+  madeFor?(event: Pick<NostrEvent, 'tags'>): string | undefined;
+  /** The kinds of its copies that were stored before `COPY_OF` was indexed, and name their original only in their content. */
+  readonly unindexedCopies?: readonly number[];
   /** Statements for the transaction that stores these events. This is on the write path, so most batches must need none. */
   onCommit?(
     sql: Sql,

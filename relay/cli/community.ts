@@ -14,6 +14,7 @@ import { link } from '../core/management/community-methods.ts';
 import { addHost, close, erase, removeHost, resume, suspend } from '../core/tenants/changes.ts';
 import { createCommunity } from '../core/tenants/create.ts';
 import { addMoveOptions } from '../ops/shards/cli.ts';
+import { FEATURES } from '../relay.ts';
 
 interface SetOptions extends Omit<CommunitySettings, 'limits'> {
   mode?: Mode;
@@ -137,7 +138,7 @@ export function addCommunityCommands(program: Command): void {
   onHost('show', 'show its settings and limits').action((host: string, _options: unknown, command: Command) =>
     withSession(async (session) => show(session, command, await findCommunity(session, host))),
   );
-  onHost('set', 'change its settings; an empty text clears one')
+  const setting = onHost('set', 'change its settings; an empty text clears one')
     .addOption(modeOption())
     .option('--name <text>', 'the name in NIP-11')
     .option('--description <text>', 'the description in NIP-11')
@@ -155,6 +156,7 @@ export function addCommunityCommands(program: Command): void {
       if (options.mode && options.mode !== 'members') await beforeOpening(host);
       await change(command, host, (community, session) => set(options, community, session));
     });
+  for (const option of FEATURES.flatMap(({ settingOptions = [] }) => settingOptions)) setting.addOption(option);
   onHost('alias', 'give it another host')
     .argument('<alias>', 'the other host', hostArgument)
     .option('--remove', 'take that host away')

@@ -17,7 +17,7 @@ async function* packObjects(sql: Queries, community: number, bucket: () => Bucke
 }
 
 export const gitTables: TableSet = {
-  copied: [table('repositories', 'owner name manifest scope label stated_at abandoned bytes')],
+  copied: [table('repositories', 'owner name manifest scope label stated_at abandoned bytes', { counted: true })],
   leftOut: { git_litter: 'names objects that are not copied' },
   objectNames: 'select community, manifest as name from repositories',
   objects: packObjects,

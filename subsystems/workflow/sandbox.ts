@@ -1,12 +1,13 @@
 import { createRequire } from 'node:module';
-import { Piscina } from 'piscina';
+import type { Piscina } from 'piscina';
 import { type Fields, LONGEST_SOURCE, type Reading, StepFailure } from './definition.ts';
 import type { ConditionBatch, Findings } from './worker.ts';
 
 let pool: Piscina | undefined;
 
 /** Users' YAML and conditions run in a thread of their own, so no socket waits for them. It starts on first use. */
-function run<Result>(name: keyof typeof import('./worker.ts'), task: object): Promise<Result> {
+async function run<Result>(name: keyof typeof import('./worker.ts'), task: object): Promise<Result> {
+  const { Piscina } = await import('piscina');
   pool ??= new Piscina({
     filename: createRequire(import.meta.url).resolve('#workflow/worker.js'),
     minThreads: 1,

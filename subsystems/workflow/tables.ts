@@ -1,3 +1,5 @@
+import { tagValue } from '../../schema/event.ts';
+import { isWorkflowOutput, Kind } from '../../schema/kinds.ts';
 import { PURPOSES } from '../../schema/sealed.ts';
 import type { Queries } from '../../schema/sql.ts';
 import { type TableSet, table } from '../../schema/tables.ts';
@@ -38,4 +40,10 @@ export const workflowTables: TableSet = {
   ],
   eraser: 'erase_from_workflows',
   restored: pauseWorkflows,
+  describeRestored: ({ pausedWorkflows, cancelledRuns }) =>
+    pausedWorkflows + cancelledRuns > 0
+      ? `Workflows paused until \`meridian workflow resume\`: ${pausedWorkflows}. Unfinished runs cancelled: ${cancelledRuns}.`
+      : undefined,
+  madeFor: (event) => (isWorkflowOutput(event) ? tagValue(event, 'p') : undefined),
+  unindexedCopies: [Kind.approvalRequested],
 };

@@ -21,6 +21,8 @@ export type Check = () => Verdict | Verdict[] | Promise<Verdict | Verdict[]>;
 export interface DoctorSlots {
   /** Its own checks for `meridian doctor`, each made with `run`. */
   doctor?(settings: Settings): Promise<Finding[]>;
+  /** What these settings need for it and this machine lacks, for the check of the settings. */
+  unmet?(settings: Settings): Verdict | undefined;
 }
 
 const MOST_NAMED = 5;

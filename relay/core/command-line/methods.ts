@@ -1,4 +1,4 @@
-import type { Command } from 'commander';
+import type { Command, Option } from 'commander';
 import { EXIT, Failure } from '../../../schema/failure.ts';
 import { OPERATOR } from '../../../schema/grants.ts';
 import { Refusal } from '../../../schema/reasons.ts';
@@ -10,6 +10,8 @@ import { openAccess, type Session, withSession } from './session.ts';
 export interface CommandLineSlots {
   /** Adds its subcommands to `meridian`. */
   cli?(program: Command): void;
+  /** Options for `community set`, which stores each as the setting of the same name. */
+  readonly settingOptions?: readonly Option[];
 }
 
 /** The options of a command whose names are those of a method's parameter. */

@@ -1,15 +1,15 @@
 import { Kind } from '../../../schema/kinds.ts';
 import type { Feature } from '../../core/feature.ts';
-import { AGENT_METHODS } from './methods.ts';
+import { ROLE_METHODS } from './methods.ts';
 import { OBSERVER_RULES } from './observer.ts';
 
 declare module '../../core/management/methods.ts' {
-  interface Methods extends Readonly<typeof AGENT_METHODS> {}
+  interface Methods extends Readonly<typeof ROLE_METHODS> {}
 }
 
 export const agents: Feature = {
   name: 'agents',
   kinds: { [Kind.observerFrame]: { forOwner: true }, [Kind.turnRecord]: { forOwner: true, local: true } },
   rules: OBSERVER_RULES,
-  methods: AGENT_METHODS,
+  methods: ROLE_METHODS,
 };

@@ -5,7 +5,7 @@ import { need } from '../../core/access/roles.ts';
 import { method } from '../../core/management/method.ts';
 import { key } from '../../core/management/params.ts';
 
-export const AGENT_METHODS = {
+export const ROLE_METHODS = {
   /**
    * Gives the roles of some keys, so that a client can tell people from programs and visitors.
    * @params keys

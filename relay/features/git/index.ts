@@ -1,4 +1,6 @@
+import { spawnSync } from 'node:child_process';
 import { gitTables } from '../../../subsystems/git/index.ts';
+import { warn } from '../../core/command-line/finding.ts';
 import type { Feature } from '../../core/feature.ts';
 import { showRefusalToGit } from './refusals.ts';
 import { gitStoreOf } from './repository.ts';
@@ -17,4 +19,8 @@ export const git: Feature = {
   routes: (app, { pod }) => addGitRoutes(app, pod.errors),
   information: (_, { blobs }) => blobs && { supported_nips: [34] },
   rewriteError: showRefusalToGit,
+  unmet: ({ blobs }) =>
+    blobs && spawnSync('git', ['--version']).status !== 0
+      ? warn('There is no git on PATH, so repositories cannot be served.', 'Install git.')
+      : undefined,
 };

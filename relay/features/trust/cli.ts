@@ -1,20 +1,16 @@
-import type { Command } from 'commander';
+import { type Command, Option } from 'commander';
 import { wholeNumber } from '../../core/command-line/arguments.ts';
 import { onHost, run } from '../../core/command-line/methods.ts';
 import { table } from '../../core/command-line/output.ts';
 import { TRUST_METHODS } from './methods.ts';
 import { DEEPEST } from './web.ts';
 
-const subcommand = (parent: Command, name: string): Command =>
-  parent.commands.find((command) => command.name() === name) as Command;
+export const depthOption = new Option(
+  '--trust-depth <follows>',
+  'while it is curated, keys within this many follows of a member may write; 0 turns that off',
+).argParser(wholeNumber(0, DEEPEST));
 
 export function addTrustCommands(program: Command): void {
-  // That command stores each of its options as the setting of the same name.
-  subcommand(subcommand(program, 'community'), 'set').option(
-    '--trust-depth <follows>',
-    'while it is curated, keys within this many follows of a member may write; 0 turns that off',
-    wholeNumber(0, DEEPEST),
-  );
   onHost(program, 'trust', 'count the keys that the web of trust admits').action((_: unknown, command: Command) =>
     run(command, TRUST_METHODS.gettrust, [], ({ depth, mode, admitted }) => {
       if (depth === 0) return 'The web of trust is off. Turn it on with: meridian community set HOST --trust-depth 2';

@@ -1,6 +1,6 @@
 import { trustConsumer, trustTables } from '../../../subsystems/trust/index.ts';
 import type { Feature } from '../../core/feature.ts';
-import { addTrustCommands } from './cli.ts';
+import { addTrustCommands, depthOption } from './cli.ts';
 import { TRUST_METHODS } from './methods.ts';
 import { webOf } from './web.ts';
 
@@ -17,6 +17,7 @@ export const trust: Feature = {
   voucher: webOf,
   methods: TRUST_METHODS,
   cli: addTrustCommands,
+  settingOptions: [depthOption],
   tasks(tenants) {
     // A large graph's load must not hold up another community's refresh.
     const busy = new Set<unknown>();

@@ -6,6 +6,7 @@ import { Progress } from '../../core/command-line/progress.ts';
 import { withSession } from '../../core/command-line/session.ts';
 import type { Summary } from './commands.ts';
 import type { Rotation } from './rotate.ts';
+import { COUNTED, TABLE_SETS } from './tables.ts';
 
 // Their libraries would slow the start of every other command.
 const commands = (): Promise<typeof import('./commands.ts')> => import('./commands.ts');
@@ -13,8 +14,9 @@ const commands = (): Promise<typeof import('./commands.ts')> => import('./comman
 const LOST_SHOWN = 20;
 
 function report(command: Command, summary: Summary, lead: string, ...more: string[]): void {
-  const { hosts, takenAt, events, repositories, objects, lost } = summary;
-  const line = `${lead} ${hosts[0]} as of ${takenAt}. Events: ${events}, repositories: ${repositories}, objects: ${objects}.`;
+  const { hosts, takenAt, events, lost } = summary;
+  const others = [...COUNTED, 'objects'].map((name) => `${name}: ${summary[name]}`);
+  const line = `${lead} ${hosts[0]} as of ${takenAt}. Events: ${events}, ${others.join(', ')}.`;
   print(command, summary, () => [line, ...more].join('\n'));
   if (lost.length === 0) return;
   console.error(`The backup lacks ${lost.length} objects that were not in the store when it was made:`);
@@ -23,10 +25,9 @@ function report(command: Command, summary: Summary, lead: string, ...more: strin
 }
 
 async function restore(file: string, { host }: { host?: string }, command: Command): Promise<void> {
-  const restored = await (await commands()).restore(file, host);
-  const { pausedWorkflows = 0, cancelledRuns = 0 } = restored;
-  const paused = `Workflows paused until \`meridian workflow resume\`: ${pausedWorkflows}. Unfinished runs cancelled: ${cancelledRuns}.`;
-  report(command, restored, 'Restored', ...(pausedWorkflows + cancelledRuns > 0 ? [paused] : []));
+  const [summary, counts] = await (await commands()).restore(file, host);
+  const notes = TABLE_SETS.flatMap((set) => set.describeRestored?.(counts) ?? []);
+  report(command, { ...summary, ...counts }, 'Restored', ...notes);
 }
 
 function describeRotation({ resealed, unreadable, generated }: Rotation): string {

@@ -13,12 +13,14 @@ import type { End } from './format.ts';
 import type { BackupContext, BackupProgress } from './job.ts';
 import { readPassphrase } from './passphrase.ts';
 import { restoreBackup } from './restore.ts';
+import { COUNTED } from './tables.ts';
 import { type BackupContents, verifyBackup } from './verify.ts';
 
 export interface Summary extends Pick<End, 'hosts' | 'takenAt' | 'objects' | 'lost'> {
   readonly seq: number;
   readonly events: number;
-  readonly repositories: number;
+  /** And how many rows each `counted` table has, by its name. */
+  readonly [table: string]: unknown;
 }
 
 function summaryOf({ hosts, takenAt, standing, rows, objects, lost }: End): Summary {
@@ -27,7 +29,7 @@ function summaryOf({ hosts, takenAt, standing, rows, objects, lost }: End): Summ
     takenAt,
     seq: standing.seq,
     events: (rows.events ?? 0) + (rows.archived ?? 0),
-    repositories: rows.repositories ?? 0,
+    ...Object.fromEntries(COUNTED.map((name) => [name, rows[name] ?? 0])),
     objects,
     lost,
   };
@@ -111,10 +113,7 @@ async function requireFree({ store }: Session, hosts: readonly string[]): Promis
 }
 
 /** The file is checked to its end before anything is written, since reading it is far quicker than undoing it. */
-export function restore(
-  file: string,
-  host: string | undefined,
-): Promise<Summary & { pausedWorkflows?: number; cancelledRuns?: number }> {
+export function restore(file: string, host: string | undefined): Promise<[Summary, Record<string, number>]> {
   return withSession(async (session) => {
     if (host) await requireFree(session, [host]);
     return withContainer(file, async (container) => {
@@ -125,7 +124,7 @@ export function restore(
       const counts = await withJob(session, allotment.shard, 'restored', (job) =>
         restoreBackup(job, container, contents, hosts, allotment),
       );
-      return { ...summaryOf({ ...contents, hosts }), ...counts };
+      return [summaryOf({ ...contents, hosts }), counts];
     });
   });
 }

@@ -9,6 +9,7 @@ import { tableSetsOf } from '../../runtime/database.ts';
 
 export const TABLE_SETS = tableSetsOf(FEATURES);
 export const TABLES = copiedIn(TABLE_SETS);
+export const COUNTED = TABLES.filter(({ counted }) => counted).map(({ name }) => name);
 
 /** Objects up to this size are held in memory, several at a time, to hide the store's latency. */
 export const SMALL_BYTES = 1024 * 1024;

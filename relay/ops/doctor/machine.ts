@@ -1,6 +1,5 @@
 // The checks that need no database.
 
-import { spawnSync } from 'node:child_process';
 import { fail, pass, problemsOr, some, type Verdict, warn } from '../../core/command-line/finding.ts';
 import { loadTransport } from '../../core/transport/index.ts';
 import { FEATURES } from '../../relay.ts';
@@ -25,9 +24,7 @@ export async function checkSettings(settings: Settings, env: NodeJS.ProcessEnv):
     !settings.rateLimits && warn('Rate limits are off.', 'Unset MERIDIAN_RATE_LIMITS, which is for benchmarks.'),
     settings.adminDatabaseUrls.length > 0 &&
       warn('MERIDIAN_ADMIN_DATABASE_URL is set.', 'Give it to `meridian db` alone. The relay must not have it.'),
-    settings.blobs &&
-      spawnSync('git', ['--version']).status !== 0 &&
-      warn('There is no git on PATH, so repositories cannot be served.', 'Install git.'),
+    ...FEATURES.map((feature) => feature.unmet?.(settings)),
   );
 }
 

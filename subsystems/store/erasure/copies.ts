@@ -1,9 +1,9 @@
 import { isContents } from '../../../schema/audience.ts';
 import { COPY_OF, mayBeCopy, namesOf, type Original, originalsOf } from '../../../schema/copies.ts';
-import { tagValue } from '../../../schema/event.ts';
 import { type Filter, makeFilter } from '../../../schema/filter.ts';
 import type { IndexEntry } from '../../../schema/index-entry.ts';
-import { isWorkflowOutput, Kind, targetOf } from '../../../schema/kinds.ts';
+import { Kind, targetOf } from '../../../schema/kinds.ts';
+import type { TableSet } from '../../../schema/tables.ts';
 import type { Cursor } from '../read/cursor.ts';
 import type { StoredEvent } from '../read/stored-event.ts';
 import type { PendingRemoval } from '../write/removals.ts';
@@ -36,15 +36,15 @@ async function* read(
   while (!cursor.done) yield* events.open((await cursor.next(ENTRIES_AT_ONCE)).entries.filter(wanted));
 }
 
-/** A request for approval that was stored before `COPY_OF` was indexed names its trigger only in its content. */
-async function* earlierApprovalRequests(
+async function* unindexedCopies(
   events: Events,
   removals: readonly PendingRemoval[],
+  sets: readonly TableSet[],
 ): AsyncGenerator<StoredEvent[]> {
   const accepted = removals.flatMap(({ type, until }) => (type === 'event' && until > 0 ? until : []));
-  if (accepted.length === 0) return;
-  const conditions = { kinds: new Set([Kind.approvalRequested]), since: Math.min(...accepted) - CLOCK_SECONDS };
-  yield* read(events, conditions, () => true);
+  const kinds = new Set(sets.flatMap((set) => set.unindexedCopies ?? []));
+  if (accepted.length === 0 || kinds.size === 0) return;
+  yield* read(events, { kinds, since: Math.min(...accepted) - CLOCK_SECONDS }, () => true);
 }
 
 function reaches({ type, target, author, until, action }: PendingRemoval, original: Original, kind: number): boolean {
@@ -55,8 +55,12 @@ function reaches({ type, target, author, until, action }: PendingRemoval, origin
   return original[type === 'address' ? 'address' : 'author'] === target && (original.since ?? 0) <= until;
 }
 
-/** Besides her own events, an author may delete her workflows' posts, and the edits that others made of her messages. */
-async function* madeForRequesters(events: Events, requests: readonly PendingRemoval[]): AsyncGenerator<FoundCopy[]> {
+/** Besides her own events, an author may delete what a feature posted for her, and the edits that others made of her messages. */
+async function* madeForRequesters(
+  events: Events,
+  requests: readonly PendingRemoval[],
+  sets: readonly TableSet[],
+): AsyncGenerator<FoundCopy[]> {
   const askedBy = ({ id }: StoredEvent, author: string | undefined): FoundCopy | never[] => {
     const removal = requests.find((request) => request.target === id && request.author === author);
     return removal ? { id, removal } : [];
@@ -65,7 +69,7 @@ async function* madeForRequesters(events: Events, requests: readonly PendingRemo
   const wanted = ({ kind, audience }: IndexEntry): boolean =>
     isContents(audience) && (kind === Kind.edit || kind === Kind.message || kind === Kind.reaction);
   for await (const page of read(events, { ids }, wanted)) {
-    yield page.filter(isWorkflowOutput).flatMap((post) => askedBy(post, tagValue(post, 'p')));
+    for (const { madeFor } of sets) if (madeFor) yield page.flatMap((post) => askedBy(post, madeFor(post)));
     const edits = page.filter(({ kind }) => kind === Kind.edit);
     for await (const messages of read(
       events,
@@ -77,7 +81,11 @@ async function* madeForRequesters(events: Events, requests: readonly PendingRemo
 }
 
 /** The stored events that restate what these removals took away, a page at a time. */
-export async function* copiesOf(events: Events, removals: readonly PendingRemoval[]): AsyncGenerator<FoundCopy[]> {
+export async function* copiesOf(
+  events: Events,
+  removals: readonly PendingRemoval[],
+  sets: readonly TableSet[],
+): AsyncGenerator<FoundCopy[]> {
   const byTarget = new Map<string, PendingRemoval[]>();
   const tags = new Map<string, Set<string>>();
   for (const removal of removals) {
@@ -90,7 +98,7 @@ export async function* copiesOf(events: Events, removals: readonly PendingRemova
     // Under `e` are a message's replies and reactions, which need not be opened.
     read(events, { tags: [{ name, values }] }, ({ kind }) => mayBeCopy(kind, name === COPY_OF || name === 'p')),
   );
-  for (const search of [...searches, earlierApprovalRequests(events, removals)]) {
+  for (const search of [...searches, unindexedCopies(events, removals, sets)]) {
     for await (const page of search) {
       yield page.flatMap((event) => {
         const [removal] = originalsOf(event).flatMap((original) =>
@@ -102,8 +110,6 @@ export async function* copiesOf(events: Events, removals: readonly PendingRemova
       });
     }
   }
-  yield* madeForRequesters(
-    events,
-    removals.filter(({ type, author }) => type === 'id' && author),
-  );
+  const requests = removals.filter(({ type, author }) => type === 'id' && author);
+  yield* madeForRequesters(events, requests, sets);
 }

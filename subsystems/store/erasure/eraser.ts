@@ -28,10 +28,10 @@ export class Eraser {
   readonly #id: number;
   readonly #indexKeys: IndexKeys;
   readonly #events: Events;
-  readonly #erasers: string;
+  readonly #sets: readonly TableSet[];
 
   constructor(sql: RoutedSql, community: number, indexKeys: IndexKeys, events: Events, tableSets: readonly TableSet[]) {
-    this.#erasers = plainArray(tableSets.flatMap(({ eraser }) => eraser ?? []));
+    this.#sets = tableSets;
     this.#sql = sql;
     this.#id = community;
     this.#indexKeys = indexKeys;
@@ -95,11 +95,12 @@ export class Eraser {
     for (const removal of removals) if (removal.type === 'acts') await this.#redact(removal);
     const rest = removals.filter(({ type }) => type !== 'acts');
     if (rest.length === 0) return;
-    for await (const found of copiesOf(this.#events, rest)) if (found.length > 0) await this.#erase(found);
+    for await (const found of copiesOf(this.#events, rest, this.#sets)) if (found.length > 0) await this.#erase(found);
+    const erasers = plainArray(this.#sets.flatMap(({ eraser }) => eraser ?? []));
     for (let more = true; more; ) {
       [{ more }] = await this.#sql`
         select finish_removals(${this.#id}, ${plainArray(rest.map(({ key }) => key))},
-          ${plainArray(rest.map(({ until }) => until))}, ${VANISH_GRACE_SECONDS}, ${this.#erasers}) as more`;
+          ${plainArray(rest.map(({ until }) => until))}, ${VANISH_GRACE_SECONDS}, ${erasers}) as more`;
     }
   }
 
