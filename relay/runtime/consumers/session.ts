@@ -4,13 +4,12 @@ import { type ConsumerLease, type Due, isFenced, isFencedOff, type Shard } from 
 import { every } from '../every.ts';
 import { registry } from '../metrics/registry.ts';
 import type { ConsumerHost } from './catalogue.ts';
-import { restFor, SATURATED } from './throttle.ts';
+import { restFor, SATURATED, TICK_MS } from './throttle.ts';
 
 /** A consumer has a lease of its own on each shard, and `store` is that shard. */
 export type ConsumerContext = { readonly store: Shard } & Pick<ConsumerHost, 'errors' | 'throttle' | 'jobs'>;
 
-/** It looks for work this soon after its own pod commits, and otherwise at the longer interval. */
-const TICK_MS = 25;
+/** How often it looks for work while its own pod commits nothing. */
 const POLL_MS = 200;
 /** How often it looks at every community, and not only at those that were written to lately. */
 const FULL_POLL_MS = 20_000;
@@ -63,7 +62,12 @@ export class ConsumerSession {
     this.#context = context;
     this.#consumer = consumer;
     backfilled.inc({ consumer: consumer.name }, 0);
-    this.#polling = every(TICK_MS, this.#ended.signal, () => this.#findDue(), context.errors.report);
+    const look = async (): Promise<true> => {
+      await this.#findDue();
+      await context.throttle.tick();
+      return true;
+    };
+    this.#polling = every(TICK_MS, this.#ended.signal, look, context.errors.report);
   }
 
   async end(): Promise<void> {

@@ -12,6 +12,9 @@ const LONGEST_DEBT_MS = 5000;
 const STAGGER_MS = 60;
 const SHRINK = 8;
 
+/** Consumers look for work this soon after their own pod commits. */
+export const TICK_MS = 25;
+
 /** The rest that work beside an import earns. Each consumer keeps its own account, so it gets a part of the allowance. */
 export function restFor(workedMs: number): number {
   return Math.min(4 * REST_FACTOR * workedMs, LONGEST_DEBT_MS);
@@ -25,6 +28,15 @@ export class ConsumerThrottle {
   commits = 0;
   #saturatedAt = Number.NEGATIVE_INFINITY;
   #restUntil = 0;
+  #tick: Promise<void> | undefined;
+
+  /** All consumers wait on one timer, so that an idle pod wakes once for them all. */
+  tick(): Promise<void> {
+    this.#tick ??= sleep(TICK_MS).then(() => {
+      this.#tick = undefined;
+    });
+    return this.#tick;
+  }
 
   /** Runs one batch, which is told how many times smaller to be. It may first sit out what earlier batches have earned. */
   async turn<T>(signal: AbortSignal, work: (shrink: number) => Promise<T>): Promise<T> {
