@@ -10,7 +10,7 @@ import { post, SOON, say, sees } from './support.ts';
 let cluster: Cluster;
 let browser: TestBrowser;
 beforeAll(async () => {
-  [cluster, browser] = await Promise.all([startCluster(), launchBrowser()]);
+  [cluster, browser] = await Promise.all([startCluster(), launchBrowser({ whole: true })]);
 });
 afterAll(() => Promise.all([browser.close(), cluster.stop()]));
 

@@ -1,7 +1,7 @@
 import { type BrowserContextOptions, chromium, type Page } from 'playwright-core';
 import { expect, onTestFinished } from 'vitest';
 import type { Key } from './keys.ts';
-import { findChromium, need } from './tools.ts';
+import { findChromium, findProgram, need } from './tools.ts';
 
 /** They keep it off the network, and send every name under `.test` to loopback. */
 const FLAGS = [
@@ -22,10 +22,14 @@ export const OWNER_LINK = /It works once: (http\S+?[0-9a-f]{32})/;
 
 export type TestBrowser = Awaited<ReturnType<typeof launchBrowser>>;
 
-/** One Chromium for a file's tests. */
-export async function launchBrowser() {
+/**
+ * One Chromium for a file's tests. Its headless shell has the same engine and takes half the processor time, but only
+ * the `whole` browser shows notifications and installs apps.
+ */
+export async function launchBrowser({ whole = false } = {}) {
   need('Chromium');
-  const browser = await chromium.launch({ executablePath: findChromium(), args: FLAGS });
+  const shell = whole || process.env.CHROMIUM ? undefined : findProgram('chromium-headless-shell');
+  const browser = await chromium.launch({ executablePath: shell ?? findChromium(), args: FLAGS });
   return {
     /**
      * A page with storage of its own, until the test ends. `as` is signed in with a key in the browser. The test fails

@@ -46,7 +46,11 @@ export const TOOLS = {
     programs: ['mosquitto', 'mosquitto_pub'],
     apt: ['mosquitto', 'mosquitto-clients'],
   },
-  Chromium: { tests: 'the console', found: () => Boolean(findChromium()), apt: ['chromium'] },
+  Chromium: {
+    tests: 'the console',
+    found: () => Boolean(findChromium()),
+    apt: ['chromium', 'chromium-headless-shell'],
+  },
   git: { tests: 'repositories', programs: ['git'], apt: ['git'] },
   OpenSSL: { tests: 'TLS', programs: ['openssl'], apt: ['openssl'] },
   ps: { tests: 'killed processes', programs: ['ps'], apt: ['procps'] },
