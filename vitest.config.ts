@@ -1,6 +1,7 @@
 import { availableParallelism } from 'node:os';
 import { defineConfig } from 'vitest/config';
 import { BaseSequencer, type TestSpecification } from 'vitest/node';
+import { reusedForks } from './relay/test/support/pool.ts';
 
 /** A fresh clone has no record of times, so vitest starts the biggest files first. These are small, and take long. */
 const LONG = /(faults|package|moving|workflow-cluster|properties\/access)\.test\.ts$/;
@@ -16,6 +17,8 @@ export default defineConfig({
   test: {
     include: ['{relay,schema,subsystems,perf,scripts}/**/*.test.ts'],
     globalSetup: 'relay/test/support/global-setup.ts',
+    isolate: false,
+    pool: reusedForks,
     runner: 'relay/test/support/runner.ts',
     // Tests spend much of their time waiting, so there is one more than there are cores.
     maxWorkers: Math.min(availableParallelism() + 1, 8),
