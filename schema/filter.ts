@@ -119,8 +119,33 @@ function withRequired(tags: readonly TagCondition[], required: readonly Required
   return [...required.map(([name, value]) => ({ name, values: new Set([value]) })), ...choices];
 }
 
-const KEYS = new Set(['ids', 'authors', 'kinds', 'since', 'until', 'limit', 'before_id']);
-const SEARCH_KEYS = new Set(['search', 'search_mode', 'page']);
+/** A filter as a client sends it. */
+interface SentFilter {
+  ids?: string[];
+  authors?: string[];
+  kinds?: number[];
+  since?: number;
+  until?: number;
+  limit?: number;
+  /** Of the events dated `until`, only those with a greater id. */
+  before_id?: string;
+  search?: string;
+  search_mode?: string;
+  page?: number;
+  [anyOf: `#${string}`]: string[];
+  [allOf: `&${string}`]: string[];
+}
+
+const KEYS = new Set<string>([
+  'ids',
+  'authors',
+  'kinds',
+  'since',
+  'until',
+  'limit',
+  'before_id',
+] satisfies (keyof SentFilter)[]);
+const SEARCH_KEYS = new Set<string>(['search', 'search_mode', 'page'] satisfies (keyof SentFilter)[]);
 
 function readFilter(input: unknown, limits: Limits, searching: boolean): Filter | Refusal {
   if (!isRecord(input)) return new Refusal('invalid', 'a filter must be a JSON object');

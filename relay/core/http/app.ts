@@ -126,7 +126,7 @@ export function createApp(features: readonly HttpSlots[], services: RouteService
    * @route POST /query
    * @who Whoever may read the community
    * @auth optional
-   * @body relay/client/client.ts#Filter[]
+   * @body schema/filter.ts#SentFilter[]
    * @answer schema/event.ts#NostrEvent[]
    */
   app.post('/query', withCaller(postQuery(features)));
@@ -135,7 +135,7 @@ export function createApp(features: readonly HttpSlots[], services: RouteService
    * @route POST /count
    * @who Whoever may read the community
    * @auth optional
-   * @body relay/client/client.ts#Filter[]
+   * @body schema/filter.ts#SentFilter[]
    * @answer postCount
    */
   app.post('/count', withCaller(postCount));

@@ -26,7 +26,7 @@ export function relayInformation(pod: Pod, tenant: Tenant, origin: Origin) {
   const { name, description, icon, banner, contact, termsOfService, privacyPolicy, minPow = 0 } = community.settings;
   const features: readonly HttpSlots[] = pod.features;
   const added: Information[] = features.map((feature) => feature.information?.(tenant, pod, origin) ?? {});
-  return {
+  const document = {
     name: name ?? community.hosts[0],
     description,
     icon,
@@ -59,4 +59,5 @@ export function relayInformation(pod: Pod, tenant: Tenant, origin: Origin) {
       ...Object.fromEntries(added.flatMap(({ limitation = {} }) => Object.entries(limitation))),
     },
   };
+  return document as typeof document & Information;
 }

@@ -159,7 +159,13 @@ export function waiting(caller: Caller, seconds: number, isClosing: () => unknow
   return () => performance.now() < until && !caller.cancelled && !isClosing();
 }
 
-/** An app's events and removals in the order of the log, from a cursor that the app keeps. */
+/**
+ * Gives an [app](apps.md) its events and removals in the order of the log, from a cursor that the app keeps.
+ * @route POST /feed
+ * @who An installed app
+ * @auth nip98
+ * @body requestSchema
+ */
 export async function postFeed(caller: Caller, input: unknown, isClosing: () => unknown): Promise<Response | Refusal> {
   const { data } = requestSchema.safeParse(input ?? {});
   if (!data) return BAD_REQUEST;

@@ -87,7 +87,14 @@ async function readShared(
   return { items: [], more: true };
 }
 
-/** Acknowledges some items, and hands this replica the next that no other has. */
+/**
+ * Acknowledges some items of an app's [shared feed](apps.md#replicas), and hands this replica the next that no other
+ * has.
+ * @route POST /feed/shared
+ * @who An installed app
+ * @auth nip98
+ * @body requestSchema
+ */
 export async function postSharedFeed(
   caller: Caller,
   input: unknown,

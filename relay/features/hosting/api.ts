@@ -156,7 +156,7 @@ export function addHostingApi(app: App, hosting: Hosting, services: RouteService
    * @who Any key with a session, and hosting operators
    * @auth nip98
    * @body registrationSchema createSchema
-   * @answer communities.show
+   * @answer communities.ShownCommunity
    * @status 201
    */
   on('POST', '/communities', (caller) => addCommunity(hosting, caller), 201);
@@ -176,7 +176,7 @@ export function addHostingApi(app: App, hosting: Hosting, services: RouteService
    * @route GET /api/hosting/communities/{host} /api/community
    * @who Its owners, and hosting operators
    * @auth nip98
-   * @answer communities.show
+   * @answer communities.ShownCommunity
    */
   onCommunity('GET', '');
   /**
@@ -184,7 +184,7 @@ export function addHostingApi(app: App, hosting: Hosting, services: RouteService
    * @route DELETE /api/hosting/communities/{host} /api/community
    * @who Its owners, and hosting operators
    * @auth nip98
-   * @answer communities.show
+   * @answer communities.ShownCommunity
    * @query now With `true`, it is erased at once.
    */
   onCommunity('DELETE', '', (owned, _, req) => communities.closeCommunity(owned, read(flag, req.query('now'))));
@@ -193,7 +193,7 @@ export function addHostingApi(app: App, hosting: Hosting, services: RouteService
    * @route POST /api/hosting/communities/{host}/resume /api/community/resume
    * @who Its owners, and hosting operators
    * @auth nip98
-   * @answer communities.show
+   * @answer communities.ShownCommunity
    */
   onCommunity('POST', '/resume', (owned) => communities.change(owned, resume));
   const onlyOperator = (path: string, work: Work<communities.OwnedCommunity>) =>
@@ -203,7 +203,7 @@ export function addHostingApi(app: App, hosting: Hosting, services: RouteService
    * @route POST /api/hosting/communities/{host}/suspend /api/community/suspend
    * @who Hosting operators
    * @auth nip98
-   * @answer communities.show
+   * @answer communities.ShownCommunity
    */
   onlyOperator('/suspend', (owned) => communities.change(owned, suspend));
   /**
@@ -211,7 +211,7 @@ export function addHostingApi(app: App, hosting: Hosting, services: RouteService
    * @route POST /api/hosting/communities/{host}/ceilings /api/community/ceilings
    * @who Hosting operators
    * @auth nip98
-   * @answer communities.show
+   * @answer communities.ShownCommunity
    * @body ceilingsSchema
    */
   onlyOperator('/ceilings', (owned, input) => communities.setCeilings(owned, read(ceilingsSchema, input)));
@@ -220,7 +220,7 @@ export function addHostingApi(app: App, hosting: Hosting, services: RouteService
    * @route POST /api/hosting/communities/{host}/owner /api/community/owner
    * @who Its owners, and hosting operators
    * @auth nip98
-   * @answer communities.show
+   * @answer communities.ShownCommunity
    * @body communities.handOverSchema
    */
   onCommunity('POST', '/owner', (owned, input) => communities.handOver(owned, read(communities.handOverSchema, input)));
@@ -229,7 +229,7 @@ export function addHostingApi(app: App, hosting: Hosting, services: RouteService
    * @route POST /api/hosting/communities/{host}/account /api/community/account
    * @who Its owners, and hosting operators
    * @auth nip98
-   * @answer communities.show
+   * @answer communities.ShownCommunity
    * @body sessionSchema
    */
   onCommunity('POST', '/account', (owned, input) => communities.adopt(owned, read(sessionSchema, input).session));
@@ -238,7 +238,7 @@ export function addHostingApi(app: App, hosting: Hosting, services: RouteService
    * @route PUT /api/hosting/communities/{host}/domains/{domain} /api/community/domains/{domain}
    * @who Its owners, and hosting operators
    * @auth nip98
-   * @answer communities.show
+   * @answer communities.ShownCommunity
    */
   onCommunity('PUT', '/domains/:domain', (owned, _, req) => addDomain(owned, read(host, req.param('domain'))));
   /**
@@ -246,7 +246,7 @@ export function addHostingApi(app: App, hosting: Hosting, services: RouteService
    * @route DELETE /api/hosting/communities/{host}/domains/{domain} /api/community/domains/{domain}
    * @who Its owners, and hosting operators
    * @auth nip98
-   * @answer communities.show
+   * @answer communities.ShownCommunity
    */
   onCommunity('DELETE', '/domains/:domain', (owned, _, req) => removeDomain(owned, read(host, req.param('domain'))));
   /**
@@ -254,7 +254,7 @@ export function addHostingApi(app: App, hosting: Hosting, services: RouteService
    * @route PUT /api/hosting/communities/{host}/names/{name} /api/community/names/{name}
    * @who Its owners, and hosting operators
    * @auth nip98
-   * @answer communities.show
+   * @answer communities.ShownCommunity
    * @body holderSchema
    */
   onCommunity('PUT', '/names/:name', ({ access, actor }, input, req) =>
@@ -267,7 +267,7 @@ export function addHostingApi(app: App, hosting: Hosting, services: RouteService
    * @route DELETE /api/hosting/communities/{host}/names/{name} /api/community/names/{name}
    * @who Its owners, and hosting operators
    * @auth nip98
-   * @answer communities.show
+   * @answer communities.ShownCommunity
    */
   onCommunity('DELETE', '/names/:name', ({ access, actor }, _, req) =>
     access.act(actor, () => releaseName(access, actor, read(nameSchema, req.param('name')))),

@@ -40,7 +40,7 @@ export function urlsOf(
 }
 
 /** BUD-02's descriptor, with BUD-08's tags. Only the upload's owner may be given it, since it holds the link. */
-export function descriptorOf(caller: BlossomRequest, upload: Upload, original = upload.sha256): object {
+export function descriptorOf(caller: BlossomRequest, upload: Upload, original = upload.sha256) {
   const { sha256, size, type, uploaded, secret } = upload;
   const plain = upload.open && !caller.tenant.view.community.settings.lastingLinks;
   const { url, thumb } = urlsOf(caller, upload, plain ? {} : { k: secret });

@@ -139,7 +139,7 @@ export const MEDIA_METHODS = {
    * @who Admins to lower it, and the operator to raise it
    */
   setcommunityquota: changing('manage', z.tuple([megabytes]), (call, mb) => setLimit(call, 'maxStorageMb', mb)),
-  /** Says whether an upload's URL with its `?k=` works [without a token](media.md). @params lasting */
+  /** Sets whether an upload's URL with its `?k=` works [without a token](media.md). @params lasting */
   setlastinglinks: changing('own', z.tuple([z.boolean()]), (call, lasting) => ({
     settings: { ...call.access.view.community.settings, lastingLinks: lasting || undefined },
   })),

@@ -119,7 +119,7 @@ function addQuestions(program: Command): void {
         ofResult: ({ allowed }) => (allowed ? EXIT.done : EXIT.failed),
       }),
   );
-  ask('why', 'the same, with every row of the key that bears on it', true).action(
+  ask('why', 'say whether a key may read or write, with every row that bears on it', true).action(
     (key: string, action: Action, channel: string | undefined, { asOf }: AsOf, command: Command) =>
       run(command, ACCESS_METHODS.why, [key, action, channel, { asOf }], (why) =>
         [describeRuling(why), ...(why.rows.length > 0 ? ['', 'All its rows:', grantTable(why.rows)] : [])].join('\n'),

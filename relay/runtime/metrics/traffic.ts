@@ -20,7 +20,7 @@ function stageHistogram(): Metric {
         { metricName: `${name}_count`, labels: { stage }, value: count },
       ];
     });
-  return { ...about, get: async () => ({ ...about, values: values() }) } as unknown as Metric;
+  return { ...about, labelNames: ['stage'], get: async () => ({ ...about, values: values() }) } as unknown as Metric;
 }
 
 /** Registers what this process has counted, and Node's own metrics. */
