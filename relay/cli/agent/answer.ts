@@ -96,7 +96,8 @@ export class Answer {
 
   async #stream(): Promise<void> {
     try {
-      for (let shown = ''; ; ) {
+      // A turn that the process is stopped in is never finished.
+      for (let shown = ''; !this.#member.client.signal?.aborted; ) {
         await sleep(PAUSE_MS + this.#text.length / CHARACTERS_PER_MS, this.#ending.signal);
         const text = this.#text.trim();
         if (!text || text === shown) continue;

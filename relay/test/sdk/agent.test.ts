@@ -80,6 +80,13 @@ test('only an approver answers a request for permission, and silence is a no', a
   expect(outcomes).toEqual(['cancelled', 'expired']);
 });
 
+test('SIGTERM ends an agent that has begun an answer', async () => {
+  const [channel, agent] = await Promise.all([w.channel('Stopped'), w.agent()]);
+  const { id } = await agent.ask(w.owner, channel, 'ask');
+  await expect.poll(() => agent.said(channel, id), SOON).toHaveLength(2);
+  expect(await agent.process.end('SIGTERM')).toEqual([0, null]);
+});
+
 test('two agents that keep mentioning each other stop, until a person speaks', async () => {
   const [a, b, channel] = [w.person(), w.person(), await w.channel('Loop')];
   const flags = ['--program-turns', '2'];
