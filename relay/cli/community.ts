@@ -45,8 +45,12 @@ async function show(session: Session, command: Command, { id }: Community): Prom
     ...community.settings,
     limits,
   };
+  // After a change, two dozen default limits would push what changed off the screen.
+  const listed = Object.entries(limits).filter(
+    ([name]) => command.name() === 'show' || name in (community.settings.limits ?? {}),
+  );
   print(command, details, ({ limits: _, ceilings, ...rest }) =>
-    fieldTable({ ...rest, ...limits, storedMb: ceilings?.storedMb }),
+    fieldTable({ ...rest, ...Object.fromEntries(listed), storedMb: ceilings?.storedMb }),
   );
 }
 

@@ -3,6 +3,7 @@ import { EXIT, Failure } from '../../../schema/failure.ts';
 import { OPERATOR } from '../../../schema/grants.ts';
 import { Refusal } from '../../../schema/reasons.ts';
 import { callMethod, type Method, type MethodCall, Page, type ParamsOf, type ResultOf } from '../management/method.ts';
+import { NO_CHANNEL } from '../management/params.ts';
 import { hostOption } from './arguments.ts';
 import { print } from './output.ts';
 import { openAccess, type Session, withSession } from './session.ts';
@@ -62,7 +63,9 @@ export function run<M extends Method>(
     const call = { access, actor: OPERATOR, secret: database.secret, settings, features, act };
     const result = await callToEnd(call, method, params);
     if (result instanceof Refusal) {
-      const message = `${result.cause[0].toUpperCase()}${result.cause.slice(1)}.`;
+      // `meridian chat` takes a channel's name, so people try it here too.
+      const remedy = result === NO_CHANNEL ? ' Give its id, which `meridian channel list` shows.' : '';
+      const message = `${result.cause[0].toUpperCase()}${result.cause.slice(1)}.${remedy}`;
       throw new Failure(ofRefusal?.get(result) ?? EXIT.usage, message);
     }
     print(command, result, describe);
