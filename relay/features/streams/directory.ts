@@ -4,6 +4,7 @@ import { perCommunity } from '../../core/feature.ts';
 import type { Pod } from '../../core/tenants/pod.ts';
 import type { Tenant } from '../../core/tenants/tenant.ts';
 import { attached } from '../../runtime/attached.ts';
+import { held } from './metrics.ts';
 import { Stream } from './stream.ts';
 
 const TEND_MS = 1000;
@@ -49,6 +50,7 @@ class Directory {
     const stream = new Stream(this.#tenant, busOf(this.#pod), scope, name, number);
     this.#streams.set(id, stream);
     this.#numbers.add(number);
+    held.streams++;
     this.#timer ??= setInterval(() => this.#tend(), TEND_MS);
     sharedOf(this.#pod).inUse.add(this);
     return stream;
@@ -60,6 +62,7 @@ class Directory {
       stream.close();
       this.#streams.delete(id);
       this.#numbers.delete(stream.number);
+      held.streams--;
     }
     if (this.#streams.size > 0) return;
     clearInterval(this.#timer);

@@ -1,5 +1,6 @@
 import { expect } from 'vitest';
 import type { NostrEvent, Tag } from '../../../schema/event.ts';
+import { connectStreams } from '../streams/support.ts';
 import { Client } from '../support/client.ts';
 import type { Deployment } from '../support/deployment.ts';
 import { call } from '../support/http.ts';
@@ -35,6 +36,10 @@ export class Society {
   memory: Memory = { invites: [], commands: [] };
   host = '';
   #clients = new Map<string | undefined, Client>();
+  /** Each person's socket for streams, which stays open through the story. */
+  #streams = new Map<string, Awaited<ReturnType<typeof connectStreams>>>();
+  /** The ids of what they have open there, by person, room and use. */
+  #open = new Map<string, number>();
 
   constructor(deployment: Deployment, mode: Mode) {
     const start = Math.ceil(Date.now() / 1000) * 1000;
@@ -72,10 +77,13 @@ export class Society {
     for (const key of [undefined, ...this.people]) {
       const client = await Client.connect(this.deployment.relay.port, { host });
       this.#clients.set(key?.pubkey, client);
+      if (key) this.#streams.set(key.pubkey, await connectStreams(this.deployment.relay.port, host, key));
     }
   }
 
   async close(): Promise<void> {
+    for (const { socket } of this.#streams.values()) socket.terminate();
+    this.#open.clear();
     await Promise.all([...this.#clients.values()].map((client) => client.close()));
   }
 
@@ -132,6 +140,23 @@ export class Society {
       expect(held.sort(), `the roles on day ${day}`).toEqual(given.sort());
     };
     await Promise.all([undefined, ...authority.dates].map(check));
+  }
+
+  /** Everyone opens each stream that they lack. What they then have open, new or old, is what the reference allows. */
+  async checkStreams(): Promise<void> {
+    const checks = [...this.#streams].map(async ([key, client]) => {
+      await client.ping();
+      const uses = ROOMS.flatMap((place) => (['read', 'write'] as const).map((use) => ({ place, use })));
+      const check = async ({ place, use }: (typeof uses)[number]) => {
+        const name = `${this.name(key)} may ${use} the stream in ${place}`;
+        const isOpen = () => this.#open.has(name) && !client.isClosed(this.#open.get(name));
+        const kept = isOpen();
+        if (!kept) this.#open.set(name, (await client[use](place)).id);
+        expect(isOpen(), `whether ${name}${kept ? ' still' : ''}`).toBe(this.model.can(key, use, place));
+      };
+      await Promise.all(uses.map(check));
+    });
+    await Promise.all(checks);
   }
 
   /** A channel's messages reach this key, and an anonymous client, only if the reference says so. */

@@ -55,7 +55,7 @@ async function take(society: Society, pick: Pick): Promise<void> {
     .replace(/\d{13}/g, (time) => `day ${society.authority.dates.indexOf(Number(time)) + 1}`);
   society.story.push(`${society.name(cast.actor.pubkey)} ${name} ${told}: ${error ?? message ?? ''}`);
   expect(ok ?? error === undefined, 'whether the relay allows it').toBe(allowed);
-  await Promise.all([society.checkRoles(), society.checkReaders(pick(society.people))]);
+  await Promise.all([society.checkRoles(), society.checkReaders(pick(society.people)), society.checkStreams()]);
 }
 
 /** With `operated`, the operator imports into the community, backs it up, and later restores that backup. */
@@ -89,16 +89,24 @@ test.concurrent.for(Array.from({ length: STORIES }, (_, n) => FIRST_SEED + n))(
   (seed) => play(deployment, seed, (seed - FIRST_SEED) % 10 < 2),
 );
 
-test('the model catches a build in which a grant dated ahead outlives a later decision', { timeout: 240_000 }, () =>
-  withPatchedBuild(
-    { file: 'relay/core/access/rows.js', from: 'since <= earliest.decided', to: 'true' },
-    async (main) => {
-      await deployment.relay.stop();
-      const relay = await startRelay(deployment.env, { main });
-      const stories = async () => {
-        for (let n = 0; n < 10; n++) await play({ ...deployment, relay }, SEED + n, false);
-      };
-      await expect(stories().finally(() => relay.stop())).rejects.toThrow(/the roles on day [1-3]/);
-    },
-  ),
+test.each([
+  {
+    fault: 'a grant dated ahead outlives a later decision',
+    patch: { file: 'relay/core/access/rows.js', from: 'since <= earliest.decided', to: 'true' },
+    found: /the roles on day [1-3]/,
+  },
+  {
+    fault: 'a stream outlives its grant',
+    patch: { file: 'relay/features/streams/peer.js', from: 'handle.stream && checkStream', to: 'false && checkStream' },
+    found: /the stream in \w+ still/,
+  },
+])('the model catches a build in which $fault', { timeout: 240_000 }, ({ patch, found }) =>
+  withPatchedBuild(patch, async (main) => {
+    await deployment.relay.stop();
+    const relay = await startRelay(deployment.env, { main });
+    const stories = async () => {
+      for (let n = 0; n < 10; n++) await play({ ...deployment, relay }, SEED + n, false);
+    };
+    await expect(stories().finally(() => relay.stop())).rejects.toThrow(found);
+  }),
 );
