@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { readJson } from '../../../schema/json.ts';
-import { invalid, type Refusal } from '../../../schema/reasons.ts';
+import { invalid, Refusal } from '../../../schema/reasons.ts';
 import { CONTRACTS, DELIVERY_HEADER_BYTES, type StreamRequest, writeBatchHeader } from '../../../schema/streams.ts';
 
 const LONGEST_TEXT = 8192;
@@ -16,7 +16,9 @@ const request = z.discriminatedUnion('type', [
 
 export function readRequest(bytes: Buffer): StreamRequest | { type: 'auth'; event: unknown } | Refusal {
   if (bytes.length > LONGEST_TEXT) return invalid(`a text message has at most ${LONGEST_TEXT} bytes`);
-  const { data, error } = request.safeParse(readJson(bytes));
+  const json = readJson(bytes);
+  if (json instanceof Refusal) return json;
+  const { data, error } = request.safeParse(json);
   const field = error?.issues[0].path[0];
   return data ?? invalid(field ? `the message's ${String(field)} is wrong` : 'a text message is a JSON object');
 }

@@ -66,6 +66,7 @@ test('nor in the mode members, and the sweep catches a build that admits everyon
     to: 'undefined',
   };
   await withPatchedBuild(patch, async (main) => {
+    await deployment.relay.stop();
     const relay = await startRelay(deployment.env, { main });
     const leaks = await sweepStreams(planted, relay.port).finally(() => relay.stop());
     expect(leaks).toContainEqual({ asker: 'owner', canary: 'a conflated frame in the direct channel' });

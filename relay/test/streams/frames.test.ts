@@ -134,7 +134,8 @@ describe.each(TRANSPORTS)('streams on %s', (transport) => {
     for (const change of [forge, replayed])
       expect((await connectStreams(port, community.host, ann.key, change)).first.message).toEqual(reason('invalid'));
     for (const [message, cause] of [
-      ['[', 'JSON object'],
+      ['[', 'JSON'],
+      ['[]', 'JSON object'],
       [read, 'in use'],
       [read.replace('1', '-1'), 'id is wrong'],
       [JSON.stringify({ type: 'auth', event: {} }), 'authenticates once'],
