@@ -23,6 +23,7 @@ export default defineConfig({
     // Tests spend much of their time waiting, so there is one more than there are cores.
     maxWorkers: Math.min(availableParallelism() + 1, 8),
     sequence: { sequencer: LongFirst },
+    experimental: { fsModuleCache: true },
     testTimeout: 60_000,
     hookTimeout: 60_000,
     expect: { poll: { timeout: 15_000 } },

@@ -3,6 +3,7 @@ import { chmodSync, mkdtempSync, realpathSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import type { TestProject } from 'vitest/node';
+import { buildCachedCommand } from './cached-command.ts';
 import { startPostgres } from './postgres.ts';
 import { offerS3 } from './radosgw.ts';
 import { ROOT } from './relay-process.ts';
@@ -35,6 +36,7 @@ export default async function setup({ globalConfig }: TestProject): Promise<() =
   process.env.PATH = TOOLS_PATH;
   reportMissingTools();
   confineRun();
+  process.env.MERIDIAN_TEST_COMMAND = await buildCachedCommand();
   const length = has('PostgreSQL') ? globalConfig.maxWorkers : 0;
   const servers = await Promise.all(Array.from({ length }, () => startPostgres(SETTINGS)));
   process.env.MERIDIAN_TEST_POSTGRES = JSON.stringify(servers.map(({ port, cluster }) => ({ port, cluster })));

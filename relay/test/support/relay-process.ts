@@ -32,7 +32,9 @@ export interface LaunchOptions extends Pick<SpawnOptions, 'uid' | 'gid' | 'detac
 
 /** The checkout, also when perf/ runs this file from dist/. */
 export const ROOT = dirname(createRequire(import.meta.url).resolve('meridian-relay/package.json'));
-const MAIN = join(ROOT, 'dist/bin/meridian.js');
+export const BUILT_COMMAND = join(ROOT, 'dist/bin/meridian.js');
+/** Tests run the copy of cached-command.ts, and benchmarks the build itself. */
+const MAIN = process.env.MERIDIAN_TEST_COMMAND ?? BUILT_COMMAND;
 const LISTENING = /Meridian is listening on (ws:\/\/\S+:(\d+)) \(transport: ([^)]+)\)/;
 
 /** Spawns the built command, without the developer's own settings, so that no test can reach their data. */
