@@ -6,7 +6,7 @@ import { serializeEvent } from '../../schema/event.ts';
 import { caughtUp, eventually, manage, startOnly } from './support/consumers.ts';
 import { type Deployment, deploy } from './support/deployment.ts';
 import { metrics } from './support/metrics.ts';
-import { acceptSchema, createDatabase } from './support/postgres.ts';
+import { acceptSchema, copyDatabase } from './support/postgres.ts';
 import { meridian } from './support/relay-process.ts';
 import { indexed, publishAll } from './support/search.ts';
 
@@ -62,7 +62,7 @@ test('a candidate that the index still has and the relay does not show is counte
 test('an unknown consumer is refused by name', async () => {
   const [flag, setting] = await Promise.all([
     d.meridian(['serve', '--only', 'audti']),
-    meridian(['serve'], { ...(await createDatabase()).env, MERIDIAN_CONSUMERS: 'audti' }),
+    meridian(['serve'], { ...(await copyDatabase()).env, MERIDIAN_CONSUMERS: 'audti' }),
   ]);
   expect(flag).toMatchObject({ status: 2, stderr: expect.stringContaining('no consumer named "audti"') });
   expect(setting).toMatchObject({ status: 78, stderr: expect.stringContaining('no consumer named "audti"') });

@@ -7,16 +7,16 @@ import { openStore } from '../runtime/database.ts';
 import { readSettings } from '../runtime/settings.ts';
 import { Client } from './support/client.ts';
 import { newKey } from './support/keys.ts';
-import { createDatabase } from './support/postgres.ts';
+import { copyDatabase } from './support/postgres.ts';
 
 const HOST = 'features.test';
 
-let env: Awaited<ReturnType<typeof createDatabase>>['env'];
+let env: Awaited<ReturnType<typeof copyDatabase>>['env'];
 
 const connectStore = () => openStore({ connection: { url: env.DATABASE_URL, options: {} }, secret: Buffer.alloc(32) });
 
 beforeAll(async () => {
-  ({ env } = await createDatabase());
+  ({ env } = await copyDatabase());
   const store = connectStore();
   const community = { hosts: [HOST], mode: 'open' as const, owner: newKey().pubkey };
   await createCommunity(store.directory, Buffer.from(env.MERIDIAN_SECRET, 'hex'), community);

@@ -7,18 +7,18 @@ import { openStore } from '../../runtime/database.ts';
 import { readSettings } from '../../runtime/settings.ts';
 import { Client } from '../../test/support/client.ts';
 import { newKey } from '../../test/support/keys.ts';
-import { createDatabase } from '../../test/support/postgres.ts';
+import { copyDatabase } from '../../test/support/postgres.ts';
 import { meridian } from '../../test/support/relay-process.ts';
 import type { Relay } from '../start.ts';
 import { createCommunity } from './create.ts';
 import { FORGET_MS } from './tenants.ts';
 
-let env: Awaited<ReturnType<typeof createDatabase>>['env'];
+let env: Awaited<ReturnType<typeof copyDatabase>>['env'];
 let store: Store;
 let relay: Relay;
 
 beforeAll(async () => {
-  ({ env } = await createDatabase());
+  ({ env } = await copyDatabase());
   store = openStore({ connection: { url: env.DATABASE_URL, options: {} }, secret: Buffer.alloc(32) }, 0);
   relay = await startRelay(readSettings({ ...env, MERIDIAN_PORT: '0' }), store, pino({ level: 'silent' }));
 });

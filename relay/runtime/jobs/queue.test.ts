@@ -4,7 +4,7 @@ import { enqueue, isLostLease, JobStore, renewLeases, takeJobs } from '../../../
 import type { Store } from '../../../subsystems/store/index.ts';
 import { createCommunity } from '../../core/tenants/create.ts';
 import { newKey } from '../../test/support/keys.ts';
-import { createDatabase, type TestDatabase } from '../../test/support/postgres.ts';
+import { copyDatabase, type TestDatabase } from '../../test/support/postgres.ts';
 import { openStore } from '../database.ts';
 import { HeldJob } from './held-job.ts';
 import { backoff, type Handler, JobQueue } from './queue.ts';
@@ -15,7 +15,7 @@ let a: number;
 let b: number;
 
 beforeAll(async () => {
-  const database = await createDatabase();
+  const database = await copyDatabase();
   admin = database.admin;
   store = openStore({ connection: { url: database.env.DATABASE_URL, options: {} }, secret: Buffer.alloc(32) }, 0);
   const create = (host: string) =>

@@ -11,7 +11,7 @@ import { type Cluster, startCluster } from '../support/cluster.ts';
 import { TRANSPORTS } from '../support/deployment.ts';
 import { call } from '../support/http.ts';
 import { idsOf, newKey } from '../support/keys.ts';
-import { childrenOf, createDatabase, createDataDir } from '../support/postgres.ts';
+import { childrenOf, copyDatabase, createDataDir } from '../support/postgres.ts';
 import { startProxy } from '../support/proxy.ts';
 import { meridian, startRelay } from '../support/relay-process.ts';
 import { EPHEMERAL, readyz, send } from './helpers.ts';
@@ -138,7 +138,7 @@ describe('--pods', () => {
   });
 
   test('without Redis they share what is stored and who is present, and admit no other pod', async () => {
-    const { env } = await createDatabase();
+    const { env } = await copyDatabase();
     await meridian(['community', 'create', 'localhost', '--mode', 'open', '--owner', newKey().pubkey], env);
     const relay = await startRelay({ ...env, MERIDIAN_TRANSPORT: 'ws' }, { flags: ['--pods', '2'] });
     onTestFinished(async () => void (await relay.stop()));
@@ -163,7 +163,7 @@ describe('--pods', () => {
 });
 
 test('beside a pod without REDIS_URL no other starts, but its restart after kill -9 does', async () => {
-  const { env } = await createDatabase();
+  const { env } = await copyDatabase();
   const first = await startRelay(env);
   onTestFinished(async () => void (await first.kill()));
   for (const REDIS_URL of [undefined, cluster.redis.url]) {

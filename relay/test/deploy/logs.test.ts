@@ -6,7 +6,7 @@ import { eventually } from '../support/consumers.ts';
 import { deploy } from '../support/deployment.ts';
 import { nip98 } from '../support/http.ts';
 import { newKey } from '../support/keys.ts';
-import { createDatabase, freePort } from '../support/postgres.ts';
+import { copyDatabase, freePort } from '../support/postgres.ts';
 
 const PRIVATE = 'for-nobody-else';
 
@@ -65,7 +65,7 @@ test('every line is JSON, and none holds content or a credential, while each ser
 });
 
 test('what a parser quotes is left out', async () => {
-  const { admin } = await createDatabase();
+  const { admin } = await copyDatabase();
   const lines = [];
   const log = pino({}, { write: (line) => lines.push(line) });
   const unparsed = [admin`select ${PRIVATE}::text::int`, Promise.resolve(PRIVATE).then(JSON.parse)];

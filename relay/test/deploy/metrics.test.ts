@@ -3,7 +3,7 @@ import { Client } from '../support/client.ts';
 import { eventually } from '../support/consumers.ts';
 import { type Deployment, deploy } from '../support/deployment.ts';
 import { metrics } from '../support/metrics.ts';
-import { createDatabase } from '../support/postgres.ts';
+import { copyDatabase } from '../support/postgres.ts';
 import { startRedis } from '../support/redis.ts';
 import { startRelay } from '../support/relay-process.ts';
 import { publishAll } from '../support/search.ts';
@@ -79,7 +79,7 @@ test('a reader that stops shows in the outboxes, and in the lane that closes it'
 });
 
 test('with --pods, one port shows the sum over the pods, and the database once', async () => {
-  const [{ env }, redis] = await Promise.all([createDatabase(), startRedis()]);
+  const [{ env }, redis] = await Promise.all([copyDatabase(), startRedis()]);
   const settings = { REDIS_URL: redis.url, MERIDIAN_METRICS_PORT: '0', MERIDIAN_MEMORY_MB: '2000' };
   const relay = await startRelay({ ...env, ...settings }, { flags: ['--pods', '2'] });
   onTestFinished(async () => void (await relay.stop().then(redis.kill)));

@@ -2,7 +2,7 @@ import { expect, onTestFinished, test, vi } from 'vitest';
 import { type NostrEvent, nowSeconds, type Tag } from '../../../schema/event.ts';
 import { ACCEPTED, EVENTUALLY, expectStored, publishAll, useDeployment } from '../support/acceptance.ts';
 import { newKey } from '../support/keys.ts';
-import { createDatabase } from '../support/postgres.ts';
+import { copyDatabase } from '../support/postgres.ts';
 import { joinShard, move } from '../support/shards.ts';
 import { team } from '../workspace/team.ts';
 
@@ -96,7 +96,7 @@ test('copies go even if the pod dies right after the commit that removed their o
 
 test('a key that vanishes while its community moves is erased on the new shard', async () => {
   const { community, owner, ann, bob } = await team(d);
-  const second = await createDatabase();
+  const second = await copyDatabase();
   await joinShard(d, 'second', second);
   await ann.create('g');
   await ann.post(

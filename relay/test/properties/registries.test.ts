@@ -8,7 +8,7 @@ import { openStore } from '../../runtime/database.ts';
 import { readSettings } from '../../runtime/settings.ts';
 import { Client } from '../support/client.ts';
 import { TRANSPORTS } from '../support/deployment.ts';
-import { createDatabase } from '../support/postgres.ts';
+import { copyDatabase } from '../support/postgres.ts';
 import { KEYS, requestOver, SEED, signPool } from './pool.ts';
 
 vi.mock('../../core/transport/uws-library.ts', async (original) =>
@@ -30,7 +30,7 @@ const action = fc.oneof(
 const script = fc.array(fc.tuple(fc.nat(CLIENTS - 1), action), { minLength: 20, maxLength: 60, size: 'max' });
 
 test.each(TRANSPORTS)('every registry is empty after its connections close (%s)', async (transport) => {
-  const { env } = await createDatabase();
+  const { env } = await copyDatabase();
   const store = openStore({ connection: { url: env.DATABASE_URL, options: {} }, secret: Buffer.alloc(32) }, 0);
   for (const host of HOSTS) {
     const community = { hosts: [host], mode: 'open' as const, owner: KEYS[0].pubkey };

@@ -5,7 +5,7 @@ import { type Cluster, type ClusterCommunity, startCluster, type TestPod } from 
 import { eventually } from '../support/consumers.ts';
 import { call } from '../support/http.ts';
 import { idsOf } from '../support/keys.ts';
-import { createDatabase, newDatabaseEnv, sharedServer, type TestDatabase } from '../support/postgres.ts';
+import { copyDatabase, newDatabaseEnv, sharedServer, type TestDatabase } from '../support/postgres.ts';
 import { startProxy, type TestProxy } from '../support/proxy.ts';
 import { meridian } from '../support/relay-process.ts';
 import { joinShard, move } from '../support/shards.ts';
@@ -19,7 +19,7 @@ let url: string;
 const on = { main: [] as ClusterCommunity[], second: [] as ClusterCommunity[] };
 
 beforeAll(async () => {
-  [cluster, second, way] = await Promise.all([startCluster(), createDatabase(), startProxy(() => sharedServer().port)]);
+  [cluster, second, way] = await Promise.all([startCluster(), copyDatabase(), startProxy(() => sharedServer().port)]);
   pod = await cluster.addPod();
   url = Object.assign(new URL(second.env.DATABASE_URL), { port: way.port }).href;
 });
@@ -52,7 +52,7 @@ test('a shard is added beside a running pod, and new communities go to the empti
 });
 
 test('only an unused database becomes a shard, and no pod takes one for the main one', async () => {
-  const used = await createDatabase();
+  const used = await copyDatabase();
   await used.admin`insert into communities (mode, salt, self, sealed_key) values ('open', '', '', '')`;
   await expect(join('third', used.env.DATABASE_URL)).rejects.toThrow('must be unused');
   await expect(join('second', used.env.DATABASE_URL)).rejects.toThrow('Another database is the shard second');

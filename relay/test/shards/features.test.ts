@@ -6,14 +6,14 @@ import { ACCEPTED } from '../support/acceptance.ts';
 import { archive, archiveBefore, DAY, segmentFiles, storeUnseen } from '../support/archive.ts';
 import { caughtUp, eventually } from '../support/consumers.ts';
 import { idsOf } from '../support/keys.ts';
-import { createDatabase, type TestDatabase } from '../support/postgres.ts';
+import { copyDatabase, type TestDatabase } from '../support/postgres.ts';
 import { endGrace, joinShard, move } from '../support/shards.ts';
 import { far, fill, notes } from '../sync/far.ts';
 
 const s = useService();
 let second: TestDatabase;
 beforeAll(async () => {
-  second = await createDatabase();
+  second = await copyDatabase();
   await joinShard(s.deployment, 'second', second);
   // The next community then goes to the added shard.
   await s.deployment.community();

@@ -9,14 +9,14 @@ import { blossom, sha256 } from '../media/blossom.ts';
 import { caughtUp, eventually, manage } from '../support/consumers.ts';
 import { type Deployment, deploy } from '../support/deployment.ts';
 import { idsOf, newKey } from '../support/keys.ts';
-import { createDatabase, type TestDatabase } from '../support/postgres.ts';
+import { copyDatabase, type TestDatabase } from '../support/postgres.ts';
 import { endGrace, joinShard, move } from '../support/shards.ts';
 import { LEFT_OUT } from '../support/tables.ts';
 
 let d: Deployment;
 let second: TestDatabase;
 beforeAll(async () => {
-  [d, second] = await Promise.all([deploy(SETTINGS), createDatabase()]);
+  [d, second] = await Promise.all([deploy(SETTINGS), copyDatabase()]);
   await joinShard(d, 'second', second);
 });
 afterAll(() => d.stop());

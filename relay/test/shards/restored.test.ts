@@ -2,7 +2,7 @@ import { afterAll, beforeAll, expect, test } from 'vitest';
 import { type Cluster, type ClusterCommunity, startCluster } from '../support/cluster.ts';
 import { eventually } from '../support/consumers.ts';
 import { idsOf, newKey } from '../support/keys.ts';
-import { createDatabase, type TestDatabase } from '../support/postgres.ts';
+import { copyDatabase, type TestDatabase } from '../support/postgres.ts';
 import { startPrimary, startReplica, type TestPrimary } from '../support/replica.ts';
 import { joinShard, move } from '../support/shards.ts';
 
@@ -13,7 +13,7 @@ let cluster: Cluster;
 let second: TestDatabase;
 let onMain: ClusterCommunity;
 beforeAll(async () => {
-  [primary, second] = await Promise.all([startPrimary(QUICK), createDatabase()]);
+  [primary, second] = await Promise.all([startPrimary(QUICK), copyDatabase()]);
   cluster = await startCluster(primary.database);
   onMain = await cluster.community();
 });

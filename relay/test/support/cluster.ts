@@ -5,7 +5,7 @@ import { openStore } from '../../runtime/database.ts';
 import { Client } from './client.ts';
 import { type CallOptions, call } from './http.ts';
 import { type Key, newKey } from './keys.ts';
-import { createDatabase, type TestDatabase } from './postgres.ts';
+import { copyDatabase, type TestDatabase } from './postgres.ts';
 import { startProxy, type TestProxy } from './proxy.ts';
 import { startRedis } from './redis.ts';
 import { type Env, type LaunchOptions, type RelayProcess, startRelay } from './relay-process.ts';
@@ -31,7 +31,7 @@ export interface PodOptions extends LaunchOptions {
 
 /** A database and a `redis-server`, for pods to join. */
 export async function startCluster(given?: TestDatabase) {
-  const [database, redis] = await Promise.all([given ?? createDatabase(), startRedis()]);
+  const [database, redis] = await Promise.all([given ?? copyDatabase(), startRedis()]);
   const env = { ...database.env, REDIS_URL: redis.url, MERIDIAN_RATE_LIMITS: 'off', MERIDIAN_DRAIN_SECONDS: '0' };
   const store = openStore({
     connection: { url: env.DATABASE_URL, options: {} },

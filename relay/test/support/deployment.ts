@@ -8,7 +8,7 @@ import { openStore } from '../../runtime/database.ts';
 import { Client, type ConnectOptions } from './client.ts';
 import { type CallOptions, call } from './http.ts';
 import { type Key, newKey } from './keys.ts';
-import { createDatabase, type TestDatabase } from './postgres.ts';
+import { copyDatabase, type TestDatabase } from './postgres.ts';
 import { type Env, type LaunchOptions, meridian, startRelay } from './relay-process.ts';
 import { has } from './tools.ts';
 
@@ -20,7 +20,7 @@ export type TestCommunity = Awaited<ReturnType<Deployment['community']>>;
 
 /** A relay process on a database of its own. Tests share one, and each makes its own communities. */
 export async function deploy(settings: Env = {}, given?: TestDatabase, options?: LaunchOptions) {
-  const database = given ?? (await createDatabase());
+  const database = given ?? (await copyDatabase());
   const dataDir = mkdtempSync(join(tmpdir(), 'meridian-data-'));
   const env = { ...database.env, MERIDIAN_DATA_DIR: dataDir, MERIDIAN_RATE_LIMITS: 'off', ...settings };
   let relay = await startRelay(env, options);

@@ -54,6 +54,9 @@ const WORKER = Number(process.env.VITEST_POOL_ID ?? 0);
 const PORTS_EACH = 1000;
 let portsTried = randomInt(PORTS_EACH);
 
+/** The database that `copyDatabase` copies, and its runtime role. */
+const ORIGINAL = 'original';
+
 const CACHE = join(ROOT, 'node_modules/.cache/meridian');
 
 /** The server that global-setup.ts started for this worker. No other file uses it meanwhile. */
@@ -79,8 +82,38 @@ export function newDatabaseEnv({ port }: ServerAddress = sharedServer()): TestDa
 /** A fresh, migrated database. */
 export async function createDatabase(server = sharedServer()): Promise<TestDatabase> {
   const env = newDatabaseEnv(server);
-  const name = new URL(env.DATABASE_URL).pathname.slice(1);
   await init({ url: adminUrl(server), options: {} }, { url: env.DATABASE_URL, options: {} });
+  return openDatabase(server, env);
+}
+
+let original: Promise<unknown> | undefined;
+
+/** Like `createDatabase`, at a fraction of the cost. The copies share their roles, so a test must not alter those. */
+export async function copyDatabase(): Promise<TestDatabase> {
+  const server = sharedServer();
+  const login = `postgres://${ORIGINAL}:${ORIGINAL}-password@127.0.0.1:${server.port}`;
+  original ??= asSuperuser(server, `select from pg_database where datname = '${ORIGINAL}' and not datallowconn`).then(
+    async ([done]) => {
+      if (done) return;
+      await init({ url: adminUrl(server), options: {} }, { url: `${login}/${ORIGINAL}`, options: {} });
+      await asSuperuser(server, `alter database ${ORIGINAL} allow_connections false`);
+    },
+  );
+  await original;
+  const name = `test_${randomBytes(6).toString('hex')}`;
+  await withSession({ options: superuser(server, 'postgres') }, '', async (sql) => {
+    await sql.unsafe(`create database ${name} owner ${ORIGINAL}_owner template ${ORIGINAL} strategy file_copy`);
+    await sql.unsafe(`
+      revoke all on database ${name} from public;
+      grant connect on database ${name} to ${ORIGINAL}, admin`);
+  });
+  const database = await openDatabase(server, { ...newDatabaseEnv(server), DATABASE_URL: `${login}/${name}` });
+  await database.admin`update shard_identity set deployment = default`;
+  return database;
+}
+
+async function openDatabase(server: ServerAddress, env: TestDatabase['env']): Promise<TestDatabase> {
+  const name = new URL(env.DATABASE_URL).pathname.slice(1);
   const admin = postgres({ ...superuser(server, name), idle_timeout: 1, onnotice: () => {} });
   // As after a first restart: its numbers and epochs no longer fit in 32 bits.
   await admin`select begin_timeline(0)`;

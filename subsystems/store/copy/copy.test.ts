@@ -3,7 +3,7 @@ import { TABLES } from '../../../relay/ops/backup/tables.ts';
 import { FEATURES } from '../../../relay/relay.ts';
 import { openStore } from '../../../relay/runtime/database.ts';
 import { newKey } from '../../../relay/test/support/keys.ts';
-import { createDatabase, type TestDatabase } from '../../../relay/test/support/postgres.ts';
+import { copyDatabase, type TestDatabase } from '../../../relay/test/support/postgres.ts';
 import { LEFT_OUT } from '../../../relay/test/support/tables.ts';
 import { serializeEvent } from '../../../schema/event.ts';
 import { remask } from '../../../schema/index-keys.ts';
@@ -20,7 +20,7 @@ let sql: Sql;
 let store: Store;
 
 beforeAll(async () => {
-  database = await createDatabase();
+  database = await copyDatabase();
   sql = openPool({ url: database.env.DATABASE_URL, options: {} }, 3);
   store = openStore({ connection: { url: database.env.DATABASE_URL, options: {} }, secret: Buffer.alloc(32) }, 0);
 });
