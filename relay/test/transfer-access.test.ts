@@ -116,6 +116,7 @@ describe('who may read', () => {
     writeFileSync(file, `${jsonl([events.note])}${'\n'.repeat(3000)}${fixture('export.jsonl')}`);
     const copy = await deployment.community();
     expect(await run(copy, ['import', file])).toMatchObject({ status: 1 });
+    expect(await run(copy, ['import'], readFileSync(file, 'utf8'))).toMatchObject({ status: 1 });
     expect(await (await copy.connect()).query({ ids: idsOf(Object.values(events)) })).toEqual([]);
     expect(await run(copy, ['import', file, '--gated', 'community'])).toMatchObject({ status: 0 });
     expect(await dump(copy)).toEqual(expect.arrayContaining([events.note, { ...events.inDirect, readers: 'direct' }]));

@@ -10,17 +10,21 @@ export interface Waiting {
   readonly found: Signed;
 }
 
-/** Verified events that wait on disk for the end of an import. Its file has no name, so nothing is left behind. */
+/** A temporary file with no name, so that nothing is left behind. */
+export async function openUnnamed(): Promise<FileHandle> {
+  const path = join(tmpdir(), `meridian-import-${randomUUID()}`);
+  const file = await open(path, 'ax+', 0o600);
+  await unlink(path);
+  return file;
+}
+
+/** Verified events that wait on disk for the end of an import. */
 export class Spool {
   #file: FileHandle | undefined;
 
   async add(entries: readonly Waiting[]): Promise<void> {
     if (entries.length === 0) return;
-    if (!this.#file) {
-      const path = join(tmpdir(), `meridian-import-${randomUUID()}`);
-      this.#file = await open(path, 'ax+', 0o600);
-      await unlink(path);
-    }
+    this.#file ??= await openUnnamed();
     const lines = entries.map(
       ({ number, found: { event: _, json, ...notes } }) => `${JSON.stringify([number, notes])}\t${json}\n`,
     );

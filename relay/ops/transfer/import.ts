@@ -1,4 +1,5 @@
-import type { Readable } from 'node:stream';
+import { writeFile } from 'node:fs/promises';
+import { Readable } from 'node:stream';
 import { setImmediate as nextTurn, setTimeout as sleep } from 'node:timers/promises';
 import { CommunityAccess } from '../../core/access/community-access.ts';
 import { refusalOfVerdict } from '../../core/ingest/verify-queue.ts';
@@ -6,8 +7,9 @@ import type { ImportCounts, Signed } from '../../core/transfer/committer.ts';
 import { checkAhead, readAccess, type TransferContext } from '../../core/transfer/context.ts';
 import { type Line, readLines } from '../../core/transfer/lines.ts';
 import { isMembership, MEMBERSHIP_KINDS } from '../../core/transfer/source.ts';
+import { openUnnamed } from '../../core/transfer/spool.ts';
 import { type Entry, Importer, type ImportOptions } from './importer.ts';
-import { openDump } from './input.ts';
+import { CHUNK_BYTES, openDump } from './input.ts';
 import { parseLine } from './parse.ts';
 import { DELETED_KIND } from './records.ts';
 
@@ -56,6 +58,22 @@ async function findMembership(
   return undefined;
 }
 
+/** A pipe can be read only once. */
+async function withCopy(source: Readable, work: (open: () => Readable) => Promise<void>): Promise<void> {
+  const file = await openUnnamed();
+  // Destroying a stream of the file would close it.
+  const chunks = (): AsyncIterable<Buffer> =>
+    file
+      .createReadStream({ start: 0, highWaterMark: CHUNK_BYTES, autoClose: false })
+      .iterator({ destroyOnReturn: false });
+  try {
+    await writeFile(file, source);
+    await work(() => Readable.from(chunks(), { objectMode: false }));
+  } finally {
+    await file.close();
+  }
+}
+
 /** Imports a dump, adding to `counts` as each batch is committed. `again` opens it anew, if it is a file. */
 export async function importEvents(
   context: TransferContext,
@@ -65,9 +83,12 @@ export async function importEvents(
 ): Promise<void> {
   const access = new CommunityAccess(context.store, await readAccess(context, 0), context.ceilings);
   const maxBytes = LINE_SLACK * context.ceilings.maxMessageBytes;
+  const searches = access.view.community.mode !== 'members' && !options.gated?.includes('community');
+  if (searches && !again)
+    return withCopy(source, (again) => importEvents(context, again(), counts, { ...options, again }));
   const batches = readLines(await openDump(source), maxBytes);
   const importer = new Importer(context, access, counts, options);
-  const ahead = access.view.community.mode === 'members' ? undefined : again?.();
+  const ahead = searches ? again?.() : undefined;
   const membership = ahead && (await findMembership(context, ahead, maxBytes).finally(() => ahead.destroy()));
   if (membership) importer.note(membership);
   let last = Promise.resolve();
