@@ -190,7 +190,7 @@ describe('import', () => {
     const { host, connect } = await deployment.community();
     const client = await connect();
     await client.subscribe('live', {});
-    const child = launch(['import', '--host', host], deployment.env);
+    const child = launch(['import', '--host', host, '--gated', 'community'], deployment.env);
     child.stdin.write(jsonl([notes[0]]));
     expect(await client.next('live')).toEqual(notes[0]);
     await deployment.meridian(['community', 'set', host, '--limit', 'maxContentLength=10']);
@@ -240,6 +240,8 @@ describe('export', () => {
     expect(parse(gunzipSync(readFileSync(file)).toString())).toEqual(notes.slice(1));
     expect(statSync(file).mode & 0o777).toBe(0o600);
     expect(readdirSync(out)).toEqual(['events.jsonl.gz']);
+    expect((await deployment.meridian(['export', '--host', host, file])).stderr).toContain(`${file} is kept`);
+    expect(readdirSync(out).sort()).toEqual(['events.jsonl.gz', 'events.jsonl.gz.incomplete']);
   });
 
   test('has the successor of an event that is replaced while it runs', async () => {

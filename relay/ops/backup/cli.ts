@@ -61,9 +61,10 @@ export function addBackupCommands(program: Command): void {
     .command('verify')
     .description('check every byte of one; needs no database')
     .argument('<file>', 'the backup')
-    .action(async (file: string, _options: unknown, command: Command) =>
-      report(command, await (await commands()).verify(file), 'A whole backup of'),
-    );
+    .action(async (file: string, _options: unknown, command: Command) => {
+      const summary = await (await commands()).verify(file);
+      report(command, summary, summary.lost.length > 0 ? 'An incomplete backup of' : 'A whole backup of');
+    });
   program
     .command('restore')
     .description('make a community from a backup')

@@ -6,7 +6,7 @@ import { openPool } from '../../../subsystems/postgres/index.ts';
 import { BadRows, type Shard } from '../../../subsystems/store/index.ts';
 import { Progress } from '../../core/command-line/progress.ts';
 import { findCommunity, type Session, withSession } from '../../core/command-line/session.ts';
-import { writeToFile } from '../transfer/output.ts';
+import { keptEarlier, writeToFile } from '../transfer/output.ts';
 import { Backup } from './backup.ts';
 import { Container, DamagedBackup, packEntries } from './container.ts';
 import type { End } from './format.ts';
@@ -82,7 +82,7 @@ const check = (container: Container): Promise<BackupContents> =>
 export async function backUp(file: string, host: string): Promise<Summary> {
   const passphrase = await readPassphrase({ isNew: true });
   let end: End | undefined;
-  await writeToFile(
+  const written = await writeToFile(
     file,
     (write) =>
       withSession(async (session) => {
@@ -95,8 +95,10 @@ export async function backUp(file: string, host: string): Promise<Summary> {
           ),
         );
       }),
+    () => Boolean(end?.lost.length),
     'backup',
   );
+  if (written !== file) console.error(keptEarlier(file, written));
   return summaryOf(end as End);
 }
 

@@ -13,7 +13,7 @@ import type { ExportCounts } from './export.ts';
 
 import type { ImportOptions } from './importer.ts';
 import { CHUNK_BYTES } from './input.ts';
-import { type Producer, writeToFile, writeToStdout } from './output.ts';
+import { keptEarlier, type Producer, writeToFile, writeToStdout } from './output.ts';
 
 async function openSource(file: string): Promise<Readable> {
   if (file === '-') return process.stdin;
@@ -60,7 +60,8 @@ async function runExport(file: string, { filter }: { filter?: GivenFilter }, com
     await writeToStdout(produce);
     console.error(command.optsWithGlobals().json ? JSON.stringify(counts) : describeCounts(counts));
   } else {
-    await writeToFile(file, produce);
+    const written = await writeToFile(file, produce, () => counts.bad > 0);
+    if (written !== file) console.error(keptEarlier(file, written));
     print(command, counts, describeCounts);
   }
   if (counts.bad > 0) process.exitCode = EXIT.failed;

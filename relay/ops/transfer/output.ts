@@ -8,6 +8,9 @@ import { EXIT, Failure, STOP_SIGNALS } from '../../../schema/failure.ts';
 /** Makes the export, and hands its lines to `write`. */
 export type Producer<Chunk = string> = (write: (lines: AsyncIterable<Chunk>) => Promise<void>) => Promise<void>;
 
+export const keptEarlier = (path: string, written: string): string =>
+  `${path} is kept, since it may hold what is missing now. The new file is ${written}.`;
+
 function cannotWrite(target: string, cause: unknown, what = 'export'): Failure {
   return new Failure(EXIT.failed, `The ${what} could not be written to ${target} (${(cause as Error).message}).`, {
     cause,
@@ -41,12 +44,16 @@ export async function writeToStdout(produce: Producer): Promise<void> {
   if (held) await write(held);
 }
 
-/** Writes under a temporary name beside `path`, which it replaces only when the export is whole and on the disk. */
+/**
+ * Writes under a temporary name beside `path`, which it replaces only when the export is whole and on the disk. What
+ * `lacks` something replaces no earlier file, which may have the only copy of it. Returns the name that it wrote.
+ */
 export async function writeToFile(
   path: string,
   produce: Producer<string | Uint8Array>,
+  lacks: () => boolean,
   what: 'export' | 'backup' = 'export',
-): Promise<void> {
+): Promise<string> {
   const existing = await stat(path).catch(() => undefined);
   if (existing && !existing.isFile()) {
     const otherwise = what === 'export' ? ', or none to write to standard output' : '';
@@ -54,6 +61,7 @@ export async function writeToFile(
   }
   const target = existing ? await realpath(path) : path;
   const temporary = `${target}.${randomBytes(4).toString('hex')}.partial`;
+  const aside = (): string | undefined => (existing && lacks() ? `${target}.incomplete` : undefined);
   const stop = new AbortController();
   const { signal } = stop;
   const abort = (): void => stop.abort();
@@ -68,8 +76,9 @@ export async function writeToFile(
           ? pipeline(lines, createGzip(), file, { signal })
           : pipeline(lines, file, { signal });
       await written.finally(() => closed);
-      await rename(temporary, target);
+      await rename(temporary, aside() ?? target);
     });
+    return aside() ?? path;
   } catch (error) {
     await rm(temporary, { force: true }).catch(() => {});
     if (signal.aborted) throw new Failure(EXIT.failed, `The ${what} was stopped, and ${path} was not written.`);

@@ -252,8 +252,10 @@ test('a backup that fails leaves the earlier file, and one that lacks a lost obj
     1,
     { objects: 0, lost: [expect.stringMatching(/^media\//)] },
   ]);
+  expect([readFileSync(file, 'utf8'), lacking.stderr]).toEqual(['earlier', expect.stringContaining('.incomplete')]);
+  expect((await source.meridian(['backup', 'verify', `${file}.incomplete`])).stdout).toMatch(/^An incomplete backup/);
   await run(source.env, 'community', 'delete', community.host, '--now');
-  const restored = await source.meridian(['restore', file]);
+  const restored = await source.meridian(['restore', `${file}.incomplete`]);
   expect(restored).toMatchObject({
     status: 1,
     stdout: expect.stringContaining('Restored'),
