@@ -10,6 +10,7 @@ import { Compressor, offersDeflate, TERMS } from './deflate.ts';
 import { answer, cannotListen, dropsBody, MAX_HEADER_BYTES, pump, unmapped } from './http.ts';
 import type { Handlers, HttpCall, Listener, ListenOptions, RequestHead, Transport } from './transport.ts';
 import { LibrarySocket, WsSocket } from './ws-socket.ts';
+import { unmaskByWords } from './ws-unmask.ts';
 
 /** Long enough for the largest upload on a slow line. */
 const REQUEST_TIMEOUT_MS = 3_600_000;
@@ -32,6 +33,7 @@ class Incoming extends IncomingMessage {
 }
 // Node 20's `Readable.toWeb` takes this number of bytes for a number of chunks, and would queue a gigabyte.
 Object.defineProperty(Incoming.prototype, 'readableHighWaterMark', { value: UPLOAD_WINDOW_CHUNKS });
+unmaskByWords();
 
 function headOf(incoming: IncomingMessage): RequestHead {
   const headers = incoming.headersDistinct;
