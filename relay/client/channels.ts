@@ -22,6 +22,8 @@ export interface NewChannel {
   readonly about?: string;
   /** Only its members read and write, and joining takes a moderator's approval. */
   readonly private?: boolean;
+  /** NIP-29's flags, such as `restricted` or `hidden`, in place of those that `private` stands for. */
+  readonly flags?: readonly string[];
 }
 
 /** Reads a kind 39000. */
@@ -80,10 +82,11 @@ export async function findChannel(client: Client, text: string): Promise<Channel
 export async function createChannel(client: Client, channel: NewChannel): Promise<string> {
   const name = bareName(channel.name);
   if (!name) throw new Error('A channel needs a name.');
+  const { flags = channel.private ? ['private', 'restricted', 'closed'] : [], about } = channel;
   const words = name.toLowerCase().match(/[\p{L}\p{N}]+/gu) ?? [];
-  const id = [...words.slice(0, 5), randomHex(2)].join('-');
-  const flags = channel.private ? [['private'], ['restricted'], ['closed']] : [];
-  const tags = [['h', id], ['name', name], ...(channel.about ? [['about', channel.about]] : []), ...flags];
+  // Staff see ids, so a hidden channel's has none of its name.
+  const id = (flags.includes('hidden') ? ['private', randomHex(4)] : [...words.slice(0, 5), randomHex(2)]).join('-');
+  const tags = [['h', id], ['name', name], ...(about ? [['about', about]] : []), ...flags.map((flag) => [flag])];
   await client.publish({ kind: Kind.createGroup, tags });
   return id;
 }

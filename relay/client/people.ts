@@ -24,7 +24,7 @@ export function fieldsOf(profile: NostrEvent | undefined): Record<string, unknow
   }
 }
 
-function personOf(profile: NostrEvent): Person {
+export function personOf(profile: NostrEvent): Person {
   const { display_name, name, bot } = fieldsOf(profile);
   const given = [display_name, name].find((each): each is string => typeof each === 'string' && !!each.trim());
   return { pubkey: profile.pubkey, name: given?.trim().slice(0, LONGEST_NAME), bot: bot === true };
@@ -67,15 +67,11 @@ export async function findPerson(client: Client, text: string): Promise<string> 
   );
 }
 
-/** Changes some fields of the key's profile, and keeps the others. */
-export async function updateProfile(client: Client, changes: Record<string, unknown>): Promise<void> {
+/** Changes some fields of the key's profile, and keeps the others. It resolves to the profile that then stands. */
+export async function updateProfile(client: Client, changes: Record<string, unknown>): Promise<NostrEvent> {
   const authors = [await client.requireSigner().getPublicKey()];
   const [before] = (await client.query({ kinds: [Kind.profile], authors })).events;
   const content = JSON.stringify({ ...fieldsOf(before), ...changes });
-  if (content === before?.content) return;
-  await client.publish({
-    kind: Kind.profile,
-    content,
-    created_at: Math.max(client.now(), (before?.created_at ?? 0) + 1),
-  });
+  const created_at = Math.max(client.now(), (before?.created_at ?? 0) + 1);
+  return content === before?.content ? before : client.publish({ kind: Kind.profile, content, created_at });
 }

@@ -44,3 +44,10 @@ export async function retrying<Result>(
     }
   }
 }
+
+/** What the work comes to, unless that takes longer than `ms`. It then throws `message`, and the work goes on. */
+export function within<Result>(ms: number, work: Promise<Result>, message: string): Promise<Result> {
+  const done = new AbortController();
+  const late = sleep(ms, done.signal).then(() => Promise.reject(new Error(message)));
+  return Promise.race([work, late]).finally(() => done.abort());
+}

@@ -3,7 +3,7 @@ import { EXIT, Failure, STOP_SIGNALS } from '../../../schema/failure.ts';
 import { npubOf } from '../../../schema/keys.ts';
 import type { Client } from '../../client/client.ts';
 import { asError } from '../../client/refused.ts';
-import { retrying, sleep } from '../../client/retry.ts';
+import { retrying, within } from '../../client/retry.ts';
 import { communityUrl } from '../client/account.ts';
 import { withClient } from '../client/connect.ts';
 import { readLink } from '../client/join.ts';
@@ -19,18 +19,6 @@ function toolServers({ tools }: AgentOptions, url: string, key: string): McpServ
   const args = [process.argv[1], 'mcp', ...(tools === 'read' ? ['--read-only'] : [])];
   const env = Object.entries({ MERIDIAN_URL: url, NOSTR_SECRET_KEY: key }).map(([name, value]) => ({ name, value }));
   return tools === 'none' ? [] : [{ name: 'meridian', command: process.execPath, args, env }];
-}
-
-async function started(agent: AgentProcess, program: string): Promise<void> {
-  const done = new AbortController();
-  const late = sleep(START_MS, done.signal).then(() => Promise.reject(new Error('it does not answer')));
-  try {
-    await Promise.race([agent.ready, late]);
-  } catch (error) {
-    throw new Failure(EXIT.config, `${program} did not start as an ACP agent: ${asError(error).message}`);
-  } finally {
-    done.abort();
-  }
 }
 
 export async function runAgent(command: string[], options: AgentOptions): Promise<void> {
@@ -56,7 +44,9 @@ export async function runAgent(command: string[], options: AgentOptions): Promis
     }
   };
   try {
-    await started(agent, command[0]);
+    await within(START_MS, agent.ready, 'it does not answer').catch((error) => {
+      throw new Failure(EXIT.config, `${command[0]} did not start as an ACP agent: ${asError(error).message}`);
+    });
     await withClient(work, { url, key, lasting: true });
   } finally {
     agent.stop();

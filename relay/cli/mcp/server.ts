@@ -11,7 +11,7 @@ import { Refusal } from '../../../schema/reasons.ts';
 import { validate } from '../../../schema/validate.ts';
 import type { Client } from '../../client/client.ts';
 import { asError } from '../../client/refused.ts';
-import { sleep } from '../../client/retry.ts';
+import { within } from '../../client/retry.ts';
 import { VERSION } from '../../runtime/version.ts';
 import { type Tool, toolsFor, UNTRUSTED } from './tools.ts';
 
@@ -20,13 +20,9 @@ const TIMEOUT_MS = 20_000;
 const answer = (text: string, isError?: true): CallToolResult => ({ content: [{ type: 'text', text }], isError });
 
 /** The client waits for a relay that is away, and a model should not. */
-async function inTime(client: Client, tool: Tool, input: unknown): Promise<unknown> {
-  const done = new AbortController();
-  const late = sleep(TIMEOUT_MS, done.signal).then(() => {
-    const pending = tool.writes ? ' This may still take effect when it is back, so read before you try again.' : '';
-    throw new Error(`The relay does not answer.${pending}`);
-  });
-  return Promise.race([tool.run(client, input), late]).finally(() => done.abort());
+function inTime(client: Client, tool: Tool, input: unknown): Promise<unknown> {
+  const pending = tool.writes ? ' This may still take effect when it is back, so read before you try again.' : '';
+  return within(TIMEOUT_MS, tool.run(client, input), `The relay does not answer.${pending}`);
 }
 
 /** Serves until its client closes standard input. It checks arguments itself, for the project's plain errors. */

@@ -1,16 +1,15 @@
 import type { JSX } from 'preact';
 import { useState } from 'preact/hooks';
-import { Kind } from '../../../../schema/kinds.ts';
+import { createChannel } from '../../../client/channels.ts';
 import { type Channel, useChannels } from '../client/channels.ts';
 import { may, mode, myRole, refresh } from '../client/community.ts';
-import { randomHex } from '../client/http.ts';
+import { client } from '../client/http.ts';
 import { fold } from '../client/people.ts';
 import { go, href } from '../client/router.ts';
 import { me } from '../client/session.ts';
-import { publish } from '../client/socket.ts';
 import { Ask, Field, Form, isBlank, type Values } from '../ui/forms.tsx';
 import { Card } from '../ui/page.tsx';
-import { meaningOf, OPENNESS, type Openness, tagsOf } from './readers.ts';
+import { FLAGS_OF, meaningOf, OPENNESS, type Openness } from './readers.ts';
 
 export const LONGEST_NAME = 80;
 
@@ -32,18 +31,12 @@ export function OpennessField({ initial = 'public' }: { initial?: Openness }): J
   );
 }
 
-/** An id can never be used again, so it has a random end. Staff see ids, so a hidden channel's has none of its name. */
-async function create({ name: typed, about, openness }: Values, others: Channel[] | undefined): Promise<void> {
-  const name = readName(typed, others);
-  const words = name.toLowerCase().match(/[\p{L}\p{N}]+/gu) ?? [];
-  const id = (openness === 'hidden' ? ['private', randomHex(4)] : [...words.slice(0, 5), randomHex(2)]).join('-');
-  const tags = [
-    ['h', id],
-    ['name', name],
-    ...(about ? [['about', about]] : []),
-    ...tagsOf(openness as Openness).slice(1),
-  ];
-  await publish({ kind: Kind.createGroup, tags });
+async function create({ name, about, openness }: Values, others: Channel[] | undefined): Promise<void> {
+  const id = await createChannel(client, {
+    name: readName(name, others),
+    about,
+    flags: FLAGS_OF[openness as Openness],
+  });
   await refresh();
   go(href(['channels', id]));
 }

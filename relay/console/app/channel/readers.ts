@@ -13,7 +13,7 @@ export function readersOf(channel?: { private: boolean; people?: readonly string
 }
 
 /** The sets of flags that people choose between. */
-const FLAGS_OF = {
+export const FLAGS_OF = {
   public: [],
   announce: ['restricted', 'closed'],
   listed: ['private', 'restricted', 'closed'],

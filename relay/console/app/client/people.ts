@@ -1,7 +1,8 @@
 import { readPubkey } from '../../../../schema/keys.ts';
 import { Kind } from '../../../../schema/kinds.ts';
+import { getPeople, type Person, personOf } from '../../../client/people.ts';
 import { revision } from './community.ts';
-import { manage } from './http.ts';
+import { client, manage } from './http.ts';
 import { me } from './session.ts';
 import { query } from './socket.ts';
 
@@ -10,7 +11,6 @@ export interface Named {
   readonly name: string;
 }
 
-const AT_ONCE = 500;
 /** The relay's search finds the rest. */
 const MOST_MEMBERS = 2000;
 const MOST_FOUND = 8;
@@ -21,23 +21,11 @@ const directories = new Map<string, Promise<Named[]>>();
 /** Without case or accents. */
 export const fold = (text: string): string => text.normalize('NFKD').replace(/\p{M}/gu, '').toLowerCase().trim();
 
-function named({ pubkey, content }: { pubkey: string; content: string }): Named[] {
-  try {
-    const { display_name, name } = JSON.parse(content);
-    return [{ key: pubkey, name: String(display_name || name || '') }];
-  } catch {
-    return [];
-  }
-}
+const named = ({ pubkey: key, name = '' }: Person): Named => ({ key, name });
 
 async function readDirectory(channel: string | undefined): Promise<Named[]> {
   const keys = (await manage('listmembers', channel)).slice(0, MOST_MEMBERS).map(({ pubkey }) => pubkey);
-  const people: Named[] = [];
-  while (keys.length > 0) {
-    const { events } = await query({ kinds: [Kind.profile], authors: keys.splice(0, AT_ONCE), limit: AT_ONCE });
-    people.push(...events.flatMap(named));
-  }
-  return people;
+  return [...(await getPeople(client, keys)).values()].map(named);
 }
 
 /** Someone who may not list the members finds people by the search alone. */
@@ -60,7 +48,7 @@ export async function findPeople(text: string, channel?: string): Promise<Named[
     directoryOf(channel),
     wanted &&
       query(search).then(
-        ({ events }) => events.flatMap(named),
+        ({ events }) => events.map(personOf).map(named),
         () => [],
       ),
   ]);

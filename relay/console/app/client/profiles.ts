@@ -1,15 +1,17 @@
 import { computed, type Signal, signal, untracked } from '@preact/signals';
-import { type NostrEvent, nowSeconds } from '../../../../schema/event.ts';
+import type { NostrEvent } from '../../../../schema/event.ts';
 import { npubOf } from '../../../../schema/keys.ts';
 import { Kind } from '../../../../schema/kinds.ts';
-import { fieldsOf } from '../../../client/people.ts';
+import { fieldsOf, personOf, updateProfile } from '../../../client/people.ts';
 import { information } from './community.ts';
+import { client } from './http.ts';
 import { fold } from './people.ts';
 import { browserKey, me } from './session.ts';
-import { publish, query, subscribe } from './socket.ts';
+import { query, subscribe } from './socket.ts';
 
 export interface Profile {
   readonly createdAt: number;
+  readonly name?: string;
   readonly fields: Record<string, unknown>;
 }
 
@@ -30,7 +32,7 @@ function countLearnt(): void {
 function learn(event: NostrEvent): void {
   const profile = profiles.get(event.pubkey);
   if (profile && event.created_at >= (profile.peek()?.createdAt ?? 0))
-    profile.value = { createdAt: event.created_at, fields: fieldsOf(event) };
+    profile.value = { createdAt: event.created_at, name: personOf(event).name, fields: fieldsOf(event) };
   if (!learning) setTimeout(countLearnt);
   learning = true;
 }
@@ -68,9 +70,7 @@ export function shortKey(key: string): string {
 }
 
 export function givenName(key: string): string | undefined {
-  if (key === information.value?.self) return information.value.name;
-  const { display_name, name } = profileOf(key)?.fields ?? {};
-  return [display_name, name].find((each): each is string => typeof each === 'string' && !!each.trim())?.slice(0, 80);
+  return key === information.value?.self ? information.value.name : profileOf(key)?.name;
 }
 
 /** The community's roles by key, from its signed list, which in a large one has only the staff. */
@@ -104,13 +104,8 @@ export function needsKey(key: string): boolean {
 
 export const nameOf = (key: string): string => givenName(key) ?? shortKey(key);
 
-/** Keeps the profile's other fields, so it reads them first: they may not have been loaded yet. */
 export async function rename(name: string): Promise<void> {
-  const [before] = (await query({ kinds: [Kind.profile], authors: [me.peek() as string] })).events;
-  const content = JSON.stringify({ ...(before && fieldsOf(before)), name, display_name: name });
-  learn(
-    await publish({ kind: Kind.profile, content, created_at: Math.max(nowSeconds(), (before?.created_at ?? 0) + 1) }),
-  );
+  learn(await updateProfile(client, { name, display_name: name }));
 }
 
 /** A key that was made here publishes its name once the community lets it. */

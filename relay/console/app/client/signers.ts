@@ -64,16 +64,13 @@ export async function fromBunker(address: string): Promise<Identity> {
   return { type: 'remote', pubkey: await signer.getPublicKey(), secret, bunker };
 }
 
-export function newBrowserKey(name: string): BrowserKey {
-  const secret = generateSecretKey();
-  return { type: 'browser', pubkey: getPublicKey(secret), secret: hex.encode(secret), name };
-}
-
 const asBrowserKey = (secret: Uint8Array): BrowserKey => ({
   type: 'browser',
   pubkey: getPublicKey(secret),
   secret: hex.encode(secret),
 });
+
+export const newBrowserKey = (name: string): BrowserKey => ({ ...asBrowserKey(generateSecretKey()), name });
 
 /** Takes an `nsec`, a key in hex, or NIP-49's `ncryptsec` with its passphrase. */
 export async function fromBackup(backup: string, passphrase = ''): Promise<BrowserKey> {

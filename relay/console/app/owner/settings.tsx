@@ -10,7 +10,7 @@ import { Field, type Values } from '../ui/forms.tsx';
 import { useMethod } from '../ui/listing.tsx';
 import { Card, Page } from '../ui/page.tsx';
 import { Await } from '../ui/states.tsx';
-import { MODE_WORDS } from '../visitor/home.tsx';
+import { MODE_OPTIONS, MODE_WORDS } from '../visitor/home.tsx';
 
 const LABELS: Record<keyof Limits, string> = {
   maxMessageBytes: 'Bytes in a message',
@@ -40,7 +40,6 @@ const LABELS: Record<keyof Limits, string> = {
   strangersPerHour: 'New keys from one address in an hour',
 };
 const NAMES = Object.keys(LABELS) as (keyof Limits)[];
-const MODES = Object.entries(MODE_WORDS).map(([mode, { label }]) => [mode, label] as const);
 
 type Shown = Result<'getsettings'>;
 type Change = Params<'changesettings'>[0];
@@ -131,7 +130,7 @@ function Forms({ shown, reload }: { shown: Shown; reload(): void }): JSX.Element
               <Field
                 label="Mode"
                 {...field('mode')}
-                options={MODES}
+                options={MODE_OPTIONS}
                 hint="Open and Curated let anyone read all history outside private channels."
               />
             )}

@@ -9,36 +9,37 @@ interface Headed extends Parent {
   actions?: ComponentChildren;
 }
 
+function Heading({ Tag, title, lead, actions }: Headed & { Tag: 'h1' | 'h2' }): JSX.Element {
+  return (
+    <header class="heading">
+      <div>
+        <Tag>{title}</Tag>
+        {lead && <p>{lead}</p>}
+      </div>
+      {actions && <div class="row">{actions}</div>}
+    </header>
+  );
+}
+
 /** `narrow` is for a single form, and `fill` for a page that does its own scrolling. */
-export function Page({ title, lead, actions, layout, children }: Headed & { layout?: 'narrow' | 'fill' }): JSX.Element {
+export function Page({ layout, children, ...heading }: Headed & { layout?: 'narrow' | 'fill' }): JSX.Element {
+  const { title } = heading;
   const community = information.value?.name;
   useEffect(() => {
     document.title = community && community !== title ? `${title} · ${community}` : title;
   }, [title, community]);
   return (
     <div class={`page ${layout ?? ''}`}>
-      <header class="heading">
-        <div>
-          <h1>{title}</h1>
-          {lead && <p>{lead}</p>}
-        </div>
-        {actions && <div class="row">{actions}</div>}
-      </header>
+      <Heading Tag="h1" {...heading} />
       {children}
     </div>
   );
 }
 
-export function Card({ title, lead, actions, children }: Headed): JSX.Element {
+export function Card({ children, ...heading }: Headed): JSX.Element {
   return (
-    <section class="card" aria-label={title}>
-      <header class="heading">
-        <div>
-          <h2>{title}</h2>
-          {lead && <p>{lead}</p>}
-        </div>
-        {actions && <div class="row">{actions}</div>}
-      </header>
+    <section class="card" aria-label={heading.title}>
+      <Heading Tag="h2" {...heading} />
       {children}
     </section>
   );

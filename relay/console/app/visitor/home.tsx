@@ -19,6 +19,8 @@ export const MODE_WORDS: Record<Mode, { label: string; meaning: string }> = {
   members: { label: 'Members only', meaning: 'Only members can read and post here. To join, you need an invite.' },
 };
 
+export const MODE_OPTIONS = Object.entries(MODE_WORDS).map(([mode, { label }]) => [mode, label] as const);
+
 function openInvite({ invite }: Record<string, string>): void {
   go(href(['invite', /invite[=/]([\w-]+)/.exec(invite)?.[1] ?? invite]));
 }

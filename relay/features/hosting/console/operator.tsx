@@ -8,7 +8,7 @@ import { Ask, Button, Field, type Values } from '../../../console/app/ui/forms.t
 import { Listing } from '../../../console/app/ui/listing.tsx';
 import { Card, Page } from '../../../console/app/ui/page.tsx';
 import { Await, Badge, Empty, Status } from '../../../console/app/ui/states.tsx';
-import { MODE_WORDS } from '../../../console/app/visitor/home.tsx';
+import { MODE_OPTIONS } from '../../../console/app/visitor/home.tsx';
 import { Approval, SignIn } from '../../../console/app/visitor/sign-in.tsx';
 import { SignOut } from '../../../console/app/visitor/sign-out.tsx';
 import type { ShownCommunity } from '../communities.ts';
@@ -79,12 +79,7 @@ function Communities(): JSX.Element {
     >
       <Field label="Name" name="name" hint="The first part of its address." required />
       <Field label="The owner's public key" name="owner" placeholder="npub1…" required />
-      <Field
-        label="Who it is for"
-        name="mode"
-        initial="members"
-        options={Object.entries(MODE_WORDS).map(([mode, { label }]) => [mode, label])}
-      />
+      <Field label="Who it is for" name="mode" initial="members" options={MODE_OPTIONS} />
     </Ask>
   );
   const actions = ({ host, state, ceilings }: ShownCommunity): JSX.Element => {

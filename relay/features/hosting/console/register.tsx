@@ -11,7 +11,7 @@ import { Button, Field, Form, type Values } from '../../../console/app/ui/forms.
 import { Listing } from '../../../console/app/ui/listing.tsx';
 import { Card, Page } from '../../../console/app/ui/page.tsx';
 import { Await, Notice } from '../../../console/app/ui/states.tsx';
-import { MODE_WORDS } from '../../../console/app/visitor/home.tsx';
+import { MODE_OPTIONS } from '../../../console/app/visitor/home.tsx';
 import { Approval, SignIn } from '../../../console/app/visitor/sign-in.tsx';
 import { SignOut } from '../../../console/app/visitor/sign-out.tsx';
 import type { Offer, ShownAccount } from '../api.ts';
@@ -40,12 +40,7 @@ function Claim({ offer, session, leave }: { offer: Offer; session: string; leave
             <Form submit="Create the community" onSubmit={claim}>
               <Field label="Name" name="name" hint={`Its address will be NAME.${offer.domain}.`} required />
               <Field label="Title" name="title" hint="What visitors see. You can change it later." />
-              <Field
-                label="Who it is for"
-                name="mode"
-                initial="members"
-                options={Object.entries(MODE_WORDS).map(([mode, { label }]) => [mode, label])}
-              />
+              <Field label="Who it is for" name="mode" initial="members" options={MODE_OPTIONS} />
             </Form>
           ) : (
             <p>Next, choose the key that will own your community.</p>
