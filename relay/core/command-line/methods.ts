@@ -73,3 +73,13 @@ export function run<M extends Method>(
   };
   return withSession(run, { features });
 }
+
+/** The action of a command that runs a method without parameters. */
+export const running =
+  <M extends Method>(
+    method: [] extends ParamsOf<M> ? M : never,
+    describe: (result: ResultOf<M>) => string,
+    statuses?: Statuses<ResultOf<M>>,
+  ) =>
+  (_options: unknown, command: Command): Promise<void> =>
+    run<M>(command, method, [] as ParamsOf<M>, describe, statuses);

@@ -1,6 +1,6 @@
 import { type Command, Option } from 'commander';
 import { dateArgument, keyOperand, kindsArgument, repeated } from '../../core/command-line/arguments.ts';
-import { onHost, run } from '../../core/command-line/methods.ts';
+import { onHost, run, running } from '../../core/command-line/methods.ts';
 import { table } from '../../core/command-line/output.ts';
 import type { ResultOf } from '../../core/management/method.ts';
 import { AGENT_METHODS } from './agent-methods.ts';
@@ -71,8 +71,8 @@ function addAgentsCommands(program: Command): void {
   const agents = program.command('agents').description("see, confine and stop a community's agents and apps");
   const onKey = (name: string, description: string): Command =>
     onHost(agents, name, description).addArgument(keyOperand());
-  onHost(agents, 'list', 'list them, with their owners and channels').action((_options: unknown, command: Command) =>
-    run(command, AGENT_METHODS.listagents, [], agentTable),
+  onHost(agents, 'list', 'list them, with their owners and channels').action(
+    running(AGENT_METHODS.listagents, agentTable),
   );
   withChannels(onKey('set', 'change the channels or the kinds that one may use'))
     .option('--writes <kinds>', 'the kinds that it may write, or "none"', unless('none', kindsArgument))
@@ -124,7 +124,7 @@ export function addAppCommands(program: Command): void {
       return run(command, APP_METHODS.installapp, [key, options], (grant) => appTable([grant]));
     });
   onHost(app, 'list', 'list the apps that are installed or have yet to start').action(
-    (_options: unknown, command: Command) => run(command, APP_METHODS.listapps, [], appTable),
+    running(APP_METHODS.listapps, appTable),
   );
   onKey('remove', 'end its access to the community and all its channels').action(
     (key: string, { justification }: { justification?: string }, command: Command) =>

@@ -14,7 +14,7 @@ import type { CommunityAccess } from '../../core/access/community-access.ts';
 import { each, parser } from '../../core/command-line/arguments.ts';
 import { confirm, needTerminal } from '../../core/command-line/confirm.ts';
 import { filterOption, type GivenFilter } from '../../core/command-line/filter.ts';
-import { featuresOf, onHost, run } from '../../core/command-line/methods.ts';
+import { featuresOf, onHost, run, running } from '../../core/command-line/methods.ts';
 import { print, table } from '../../core/command-line/output.ts';
 import { Progress } from '../../core/command-line/progress.ts';
 import { openAccess, withSession } from '../../core/command-line/session.ts';
@@ -182,8 +182,8 @@ export function addCleanupCommands(program: Command): void {
     .action(deleteMatches);
 
   const deletion = program.command('deletion').description('see and cancel the deletions that are under way');
-  onHost(deletion, 'list', 'list them, with their progress').action((_: unknown, command: Command) =>
-    run(command, CLEANUP_METHODS.listdeletions, [], (all) =>
+  onHost(deletion, 'list', 'list them, with their progress').action(
+    running(CLEANUP_METHODS.listdeletions, (all) =>
       table([
         ['ID', 'BY', 'BEGAN', 'ERASED', 'FILTER'],
         ...all.map((d) => [d.id, d.actor, new Date(d.began * 1000).toISOString(), d.erased, JSON.stringify(d.filter)]),

@@ -10,7 +10,7 @@ import { grantRole, planOf } from '../../core/access/roles.ts';
 import { nextChannel } from '../../core/admission/placement.ts';
 import { keyArgument } from '../../core/command-line/arguments.ts';
 import { confirm, needTerminal } from '../../core/command-line/confirm.ts';
-import { onHost, run } from '../../core/command-line/methods.ts';
+import { onHost, run, running } from '../../core/command-line/methods.ts';
 import { table } from '../../core/command-line/output.ts';
 import { type MethodCall, method } from '../../core/management/method.ts';
 import { NO_CHANNEL } from '../../core/management/params.ts';
@@ -137,9 +137,7 @@ export function addChannelCommands(program: Command): void {
     .option('--archived', 'keep it readable, and take no more posts')
     .option('--no-archived', 'take posts again')
     .action(set);
-  onHost(group, 'list', 'list the channels, apart from direct ones').action((_: unknown, command: Command) =>
-    run(command, list, [], channelTable),
-  );
+  onHost(group, 'list', 'list the channels, apart from direct ones').action(running(list, channelTable));
   onHost(group, 'delete', 'delete a channel and erase its events, for good')
     .argument('<id>')
     .option('--yes', 'do not ask first')

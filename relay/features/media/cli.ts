@@ -1,7 +1,7 @@
 import { Argument, type Command } from 'commander';
 import { MB } from '../../../schema/media.ts';
 import { keyArgument, parser, wholeNumber } from '../../core/command-line/arguments.ts';
-import { onHost, run } from '../../core/command-line/methods.ts';
+import { onHost, run, running } from '../../core/command-line/methods.ts';
 import { table } from '../../core/command-line/output.ts';
 import type { ResultOf } from '../../core/management/method.ts';
 import { MEDIA_METHODS } from './methods.ts';
@@ -31,8 +31,8 @@ export function addMediaCommands(program: Command): void {
   onHost(media, 'allow', 'let a blob that was taken down be uploaded again')
     .addArgument(blobOperand())
     .action((hash: string, _: unknown, command: Command) => run(command, MEDIA_METHODS.allowblob, [hash], done));
-  onHost(media, 'takedowns', 'list the blobs that were taken down').action((_: unknown, command: Command) =>
-    run(command, MEDIA_METHODS.listbannedblobs, [], (bans) =>
+  onHost(media, 'takedowns', 'list the blobs that were taken down').action(
+    running(MEDIA_METHODS.listbannedblobs, (bans) =>
       table([['SHA-256', 'BY', 'WHY'], ...bans.map(({ sha256, by, reason }) => [sha256, by, reason])]),
     ),
   );

@@ -13,7 +13,7 @@ import {
   repeated,
   wholeNumber,
 } from '../../core/command-line/arguments.ts';
-import { type OptionsOf, onHost, run } from '../../core/command-line/methods.ts';
+import { type OptionsOf, onHost, run, running } from '../../core/command-line/methods.ts';
 import { table } from '../../core/command-line/output.ts';
 import { method, type ParamsOf, type ResultOf } from '../../core/management/method.ts';
 import { ACCESS_METHODS, addGrants } from './access-methods.ts';
@@ -171,9 +171,7 @@ function addInviteCommands(program: Command): void {
         (made) => `Link: ${made.link}\nCode: ${made.code}\n${inviteTable([made])}`,
       );
     });
-  onHost(invite, 'list', 'list the codes that still work').action((_options: unknown, command: Command) =>
-    run(command, INVITE_METHODS.listinvites, [], inviteTable),
-  );
+  onHost(invite, 'list', 'list the codes that still work').action(running(INVITE_METHODS.listinvites, inviteTable));
   onHost(invite, 'revoke', 'withdraw a code')
     .argument('<invite>', 'its id or the code')
     .action((named: string, _options: unknown, command: Command) =>

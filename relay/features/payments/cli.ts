@@ -2,7 +2,7 @@ import { text } from 'node:stream/consumers';
 import type { Command } from 'commander';
 import { read } from 'read';
 import { durationArgument, wholeNumber } from '../../core/command-line/arguments.ts';
-import { onHost, run } from '../../core/command-line/methods.ts';
+import { onHost, run, running } from '../../core/command-line/methods.ts';
 import { fieldTable } from '../../core/command-line/output.ts';
 import { PAYMENT_METHODS } from './methods.ts';
 import { termInWords } from './term.ts';
@@ -26,14 +26,14 @@ export function addPaymentCommands(program: Command): void {
       const said = `A membership of ${termInWords(term)} costs ${sats} sats, on the console's page /#/pay.`;
       return run(command, PAYMENT_METHODS.setprice, [{ sats, seconds: term }], () => said);
     });
-  onHost(group, 'stop', 'sell no more memberships').action((_: unknown, command: Command) =>
-    run(command, PAYMENT_METHODS.setprice, [], () => 'Nothing is on sale.'),
+  onHost(group, 'stop', 'sell no more memberships').action(
+    running(PAYMENT_METHODS.setprice, () => 'Nothing is on sale.'),
   );
-  onHost(group, 'disconnect', 'sell no more, and forget the wallet').action((_: unknown, command: Command) =>
-    run(command, PAYMENT_METHODS.disconnectwallet, [], () => 'The wallet is disconnected.'),
+  onHost(group, 'disconnect', 'sell no more, and forget the wallet').action(
+    running(PAYMENT_METHODS.disconnectwallet, () => 'The wallet is disconnected.'),
   );
-  onHost(group, 'show', 'show the wallet, the price and the open invoices').action((_: unknown, command: Command) =>
-    run(command, PAYMENT_METHODS.getpayments, [], ({ wallet, price, openInvoices }) =>
+  onHost(group, 'show', 'show the wallet, the price and the open invoices').action(
+    running(PAYMENT_METHODS.getpayments, ({ wallet, price, openInvoices }) =>
       fieldTable({
         wallet: wallet?.pubkey ?? 'none',
         relays: wallet?.relays?.join(' '),

@@ -1,6 +1,6 @@
 import { type Command, Option } from 'commander';
 import { wholeNumber } from '../../core/command-line/arguments.ts';
-import { onHost, run } from '../../core/command-line/methods.ts';
+import { onHost, running } from '../../core/command-line/methods.ts';
 import { table } from '../../core/command-line/output.ts';
 import { TRUST_METHODS } from './methods.ts';
 import { DEEPEST } from './web.ts';
@@ -11,8 +11,8 @@ export const depthOption = new Option(
 ).argParser(wholeNumber(0, DEEPEST));
 
 export function addTrustCommands(program: Command): void {
-  onHost(program, 'trust', 'count the keys that the web of trust admits').action((_: unknown, command: Command) =>
-    run(command, TRUST_METHODS.gettrust, [], ({ depth, mode, admitted }) => {
+  onHost(program, 'trust', 'count the keys that the web of trust admits').action(
+    running(TRUST_METHODS.gettrust, ({ depth, mode, admitted }) => {
       if (depth === 0) return 'The web of trust is off. Turn it on with: meridian community set HOST --trust-depth 2';
       if (mode !== 'curated') return `The depth is ${depth}, but it counts only while the community is curated.`;
       const counts = table([['FOLLOWS', 'KEYS'], ...admitted.map((count, i) => [i + 1, count])]);

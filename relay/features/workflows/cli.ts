@@ -6,7 +6,7 @@ import { readJson } from '../../../schema/json.ts';
 import { Refusal } from '../../../schema/reasons.ts';
 import { type Problem, readDefinition } from '../../../subsystems/workflow/index.ts';
 import { keyArgument } from '../../core/command-line/arguments.ts';
-import { type OptionsOf, onHost, run } from '../../core/command-line/methods.ts';
+import { type OptionsOf, onHost, run, running } from '../../core/command-line/methods.ts';
 import { print, table } from '../../core/command-line/output.ts';
 import type { ResultOf } from '../../core/management/method.ts';
 import type { Applied } from './define.ts';
@@ -152,8 +152,8 @@ function approvalTable(approvals: ResultOf<typeof WORKFLOW_METHODS.listapprovals
 }
 
 function addApprovalCommands(workflow: Command): void {
-  onHost(workflow, 'approvals', 'list the approvals that wait').action((_options: unknown, command: Command) =>
-    run(command, WORKFLOW_METHODS.listapprovals, [], approvalTable),
+  onHost(workflow, 'approvals', 'list the approvals that wait').action(
+    running(WORKFLOW_METHODS.listapprovals, approvalTable),
   );
   const verbs = { approve: 'grant an approval, so that its run goes on', deny: 'deny an approval, and cancel its run' };
   for (const [verb, description] of Object.entries(verbs)) {
@@ -185,10 +185,9 @@ export function addWorkflowCommands(program: Command): void {
   }
 
   onHost(workflow, 'resume', 'switch on every workflow that a restore has paused; exit 1 if some stay paused').action(
-    (_options: unknown, command: Command) =>
-      run(command, WORKFLOW_METHODS.resumeworkflows, [], resumeTable, {
-        ofResult: (all) => (all.some(({ refusal }) => refusal) ? EXIT.failed : EXIT.done),
-      }),
+    running(WORKFLOW_METHODS.resumeworkflows, resumeTable, {
+      ofResult: (all) => (all.some(({ refusal }) => refusal) ? EXIT.failed : EXIT.done),
+    }),
   );
 
   onHost(workflow, 'list', 'list the workflows')
