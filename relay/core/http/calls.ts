@@ -7,7 +7,7 @@ import { parsedBytes, parseMs } from '../../runtime/budget/costs.ts';
 import type { Holder } from '../../runtime/budget/holder.ts';
 import { LONG_JSON_BYTES, parseInTurns } from '../../runtime/budget/json.ts';
 import { clientName } from '../access/client-name.ts';
-import type { HostBinder } from '../connection/binding.ts';
+import type { Binding, HostBinder } from '../connection/binding.ts';
 import { errorResponse, refusalResponse } from '../transport/responses.ts';
 import { readBody } from './body.ts';
 import { Caller } from './caller.ts';
@@ -44,14 +44,16 @@ export function withCaller(handler: JsonHandler, optionalBody = false): (c: Rout
   };
 }
 
-/** Charges the rest of a call to a client in the account of `beside`, unless an earlier route has charged it. */
-export async function chargeCall(
+/** Gives the routes a call's binding, and charges the rest of the call to a client in the account of `beside`, unless an earlier route has. */
+export async function enterCall(
   c: RouteContext,
+  binding: Partial<Binding>,
   beside: Holder,
   client: string,
   next: Next,
 ): Promise<Response | undefined> {
   const { head, refuse } = c.env;
+  for (const name of ['tenant', 'origin', 'limiter'] as const) if (binding[name]) c.set(name, binding[name]);
   if (head.watcher) return void (await next());
   const holder = new CallHolder(beside, client, c.req.raw.signal, refuse);
   head.watcher = holder;
@@ -64,10 +66,7 @@ export function bindCommunity(binder: HostBinder): MiddlewareHandler<Environment
   return async (c, next) => {
     const binding = await binder(c.env.head);
     if (binding instanceof Response) return binding;
-    const { tenant, origin, limiter } = binding;
-    c.set('tenant', tenant);
-    c.set('origin', origin);
-    c.set('limiter', limiter);
-    return chargeCall(c, tenant.holder, clientName(tenant.view, origin.address), next);
+    const { tenant, origin } = binding;
+    return enterCall(c, binding, tenant.holder, clientName(tenant.view, origin.address), next);
   };
 }

@@ -4,7 +4,7 @@ import { Refusal } from '../../../schema/reasons.ts';
 import { assetResponse, pageResponse } from '../../console/assets.ts';
 import { networkOf } from '../../core/access/client-name.ts';
 import { Caller } from '../../core/http/caller.ts';
-import { bindCommunity, chargeCall } from '../../core/http/calls.ts';
+import { bindCommunity, enterCall } from '../../core/http/calls.ts';
 import type { App, Environment, RouteContext, RouteServices } from '../../core/http/slots.ts';
 import { type Origin, readOrigin } from '../../core/tenants/origin.ts';
 import { CORS_HEADERS, errorResponse, jsonResponse, refusalResponse } from '../../core/transport/responses.ts';
@@ -46,9 +46,8 @@ export function addHostingRoutes(app: App, services: RouteServices): void {
   const atHome: MiddlewareHandler<Environment> = async (c, next) => {
     const origin = homeOf(c);
     if (!origin) return c.notFound();
-    c.set('origin', origin);
     if (c.req.method === 'OPTIONS') return c.body(null, 204, CORS_HEADERS);
-    return chargeCall(c, holder, networkOf(origin.address), next);
+    return enterCall(c, { origin }, holder, networkOf(origin.address), next);
   };
   const pages: Record<string, (c: RouteContext) => Response | undefined | Promise<Response | undefined>> = {
     /**
@@ -83,9 +82,7 @@ export function addHostingRoutes(app: App, services: RouteServices): void {
     const origin = readOrigin(c.env.head, pod.settings.trustedProxies);
     const tenant = origin && (await pod.errors.guard(tenants.bind(origin.host)));
     if (!origin || tenant instanceof Refusal || !tenant?.view.community.settings.closedBy) return bind(c, next);
-    c.set('tenant', tenant);
-    c.set('origin', origin);
-    return chargeCall(c, holder, networkOf(origin.address), next);
+    return enterCall(c, { tenant, origin }, holder, networkOf(origin.address), next);
   });
   addHostingApi(app, hosting, services);
 }
