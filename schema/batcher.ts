@@ -1,9 +1,10 @@
 export interface BatcherOptions<Job> {
-  /** Batches that may run at once. */
-  readonly concurrency: number;
+  /** Batches that may run at once. By default one. */
+  readonly concurrency?: number;
   /** A batch takes jobs until their weights reach this, and always at least one. */
   readonly maxWeight: number;
-  readonly weigh: (job: Job) => number;
+  /** By default each job weighs 1. */
+  readonly weigh?: (job: Job) => number;
 }
 
 interface Waiting<Job, Result> {
@@ -18,14 +19,14 @@ interface Waiting<Job, Result> {
  */
 export class Batcher<Job, Result> {
   readonly #run: (jobs: Job[]) => Promise<Result[]>;
-  readonly #options: BatcherOptions<Job>;
+  readonly #options: Required<BatcherOptions<Job>>;
   readonly #waiting: Waiting<Job, Result>[] = [];
   #running = 0;
   #scheduled = false;
 
   constructor(run: (jobs: Job[]) => Promise<Result[]>, options: BatcherOptions<Job>) {
     this.#run = run;
-    this.#options = options;
+    this.#options = { concurrency: 1, weigh: () => 1, ...options };
   }
 
   add(job: Job): Promise<Result> {
@@ -64,6 +65,6 @@ export class Batcher<Job, Result> {
 
 /** Runs `work` once at a time. Each call resolves after a run that began after it, which it may share with others. */
 export function coalesced(work: () => Promise<void>): () => Promise<void> {
-  const runs = new Batcher<void, void>(() => work().then(() => []), { concurrency: 1, maxWeight: 1, weigh: () => 0 });
+  const runs = new Batcher<void, void>(() => work().then(() => []), { maxWeight: 1, weigh: () => 0 });
   return () => runs.add();
 }

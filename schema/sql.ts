@@ -69,3 +69,14 @@ export function isUnreachable(error: unknown): boolean {
 export function connectionError(message: string, code = 'CONNECTION_GIVEN_UP'): Error {
   return Object.assign(new Error(message), { code });
 }
+
+/** The base of a class whose statements all concern one community. */
+export abstract class CommunitySql<Connection extends Querier = RoutedSql> {
+  protected readonly sql: Connection;
+  protected readonly community: number;
+
+  constructor(sql: Connection, community: number) {
+    this.sql = sql;
+    this.community = community;
+  }
+}

@@ -3,7 +3,7 @@ import { type Command, Option } from 'commander';
 import type { Logger } from 'pino';
 import { EXIT, Failure } from '../../schema/failure.ts';
 import { hostOfAddress, LOCAL_HOSTS } from '../../schema/hosts.ts';
-import { POD_BEAT_MS } from '../../subsystems/store/index.ts';
+import { POD_BEAT_MS, PodRegistration } from '../../subsystems/store/index.ts';
 import { wholeNumber } from '../core/command-line/arguments.ts';
 import { openAccess, type Session, withSession } from '../core/command-line/session.ts';
 import { type Stopped, stopSignal } from '../core/command-line/stop.ts';
@@ -29,7 +29,7 @@ const NOT_ALONE =
 async function asPod({ settings, database, store }: Session, work: () => Promise<void>): Promise<void> {
   // The embedded database already admits only one `serve`.
   if (database.embedded) return work();
-  const roster = store.registration(settings.redisUrl !== undefined);
+  const roster = new PodRegistration(store.control, settings.redisUrl !== undefined);
   if (!(await roster.join())) throw new Failure(EXIT.config, NOT_ALONE);
   const done = new AbortController();
   const ignore = (): void => undefined;

@@ -2,6 +2,7 @@ import { setMaxListeners } from 'node:events';
 import type { Logger } from 'pino';
 import type { BlobOwner } from '../../schema/blobs.ts';
 import type { Shard, Store } from '../../subsystems/store/index.ts';
+import { deleteDetached, sweepPurged } from '../../subsystems/store/index.ts';
 import { TEND_MS } from '../runtime/budget/budget.ts';
 import { ProcessMemory } from '../runtime/budget/process.ts';
 import { chooseConsumers } from '../runtime/consumers/catalogue.ts';
@@ -54,8 +55,8 @@ function upkeepTasks(features: readonly Feature[], tenants: Tenants): Task[] {
     { everyMs: SAMPLE_MS, run: () => pod.clusterActivity.sample(tenants) },
     { everyMs: SWEEP_MS, onShard: (shard) => store.directory.sweep(shard) },
     { everyMs: SWEEP_MS, onShard: (shard) => store.directory.sweepRemovals(shard) },
-    { everyMs: SWEEP_MS, onShard: (shard) => store.directory.sweepDetached(shard) },
-    { everyMs: SWEEP_MS, onShard: (shard) => shard.sweepPurged((community) => purge(shard, community)) },
+    { everyMs: SWEEP_MS, onShard: (shard) => deleteDetached(shard.control) },
+    { everyMs: SWEEP_MS, onShard: (shard) => sweepPurged(shard.control, (community) => purge(shard, community)) },
     { everyMs: 2 * SWEEP_MS, onShard: (shard) => store.shards.tend(shard) },
     { everyMs: 10 * SWEEP_MS, run: () => store.shards.others.length > 0 && store.directory.routes.sweep() },
     { everyMs: TIDY_MS, run: () => blobs?.tidy() },

@@ -1,6 +1,6 @@
 // Deletions by filter. Each is a row of the job queue, whose payload holds how far it has come.
 
-import { plainArray, type Queries, type RoutedSql, type Statement } from '../../schema/sql.ts';
+import { CommunitySql, plainArray, type Queries, type Statement } from '../../schema/sql.ts';
 
 export const DELETION_JOB = 'deletion';
 
@@ -41,19 +41,11 @@ export function beginDeletion(sql: Queries, community: number, request: Deletion
 }
 
 /** One community's deletions. Two processes may work on one at once, and then count each event once. */
-export class DeletionQueue {
-  readonly #sql: RoutedSql;
-  readonly #id: number;
-
-  constructor(sql: RoutedSql, community: number) {
-    this.#sql = sql;
-    this.#id = community;
-  }
-
+export class DeletionQueue extends CommunitySql {
   /** Those that have not ended, oldest first. */
   async list(): Promise<Deletion[]> {
-    const rows = await this.#sql<{ payload: string }[]>`
-      select payload from jobs where community = ${this.#id} and type = ${DELETION_JOB} order by id`;
+    const rows = await this.sql<{ payload: string }[]>`
+      select payload from jobs where community = ${this.community} and type = ${DELETION_JOB} order by id`;
     return rows.map(({ payload }) => JSON.parse(payload));
   }
 
@@ -66,15 +58,15 @@ export class DeletionQueue {
     seqs: readonly number[],
     top: number,
   ): Promise<{ gone: number[]; erased: number } | undefined> {
-    const [, [piece]] = await this.#sql.run((sql) =>
+    const [, [piece]] = await this.sql.run((sql) =>
       sql.batch([
-        sql`select claim(${this.#id}, null)`,
+        sql`select claim(${this.community}, null)`,
         sql<{ gone: number[]; erased: number }[]>`
         with piece as materialized (
-          select id as job, coalesce(erase_events(${this.#id}, piece_of(array(
-            select (select id from stored where community = ${this.#id} and seq = q.seq limit 1)
+          select id as job, coalesce(erase_events(${this.community}, piece_of(array(
+            select (select id from stored where community = ${this.community} and seq = q.seq limit 1)
             from unnest(${plainArray(seqs)}::bigint[]) q(seq))), 'moderated'), '{}') as gone
-          from jobs where community = ${this.#id} and type = ${DELETION_JOB} and key = ${id})
+          from jobs where community = ${this.community} and type = ${DELETION_JOB} and key = ${id})
         update jobs set due = case when held then due else now() + ${HEAD_START}::interval end,
           payload = (payload::jsonb || jsonb_build_object(
             'top', ${top}::bigint, 'erased', (payload::jsonb -> 'erased')::bigint + cardinality(gone)))::text
@@ -86,14 +78,14 @@ export class DeletionQueue {
 
   /** Ends a deletion and records its count, which it gives unless the deletion had ended before. */
   async end(id: string, cancelledBy?: string): Promise<number | undefined> {
-    const [, [ended]] = await this.#sql.run((sql) =>
+    const [, [ended]] = await this.sql.run((sql) =>
       sql.batch([
-        sql`select claim(${this.#id}, null)`,
+        sql`select claim(${this.community}, null)`,
         sql<{ erased: number }[]>`
         with ended as (
-          delete from jobs where community = ${this.#id} and type = ${DELETION_JOB} and key = ${id} returning payload::jsonb)
+          delete from jobs where community = ${this.community} and type = ${DELETION_JOB} and key = ${id} returning payload::jsonb)
         select (payload -> 'erased')::bigint as erased,
-          record_act(${this.#id}, ${cancelledBy ? 'deletion_cancelled' : 'deletion_finished'}, jsonb_build_object(
+          record_act(${this.community}, ${cancelledBy ? 'deletion_cancelled' : 'deletion_finished'}, jsonb_build_object(
             'actor', coalesce(${cancelledBy ?? null}::text, payload ->> 'actor'), 'deletion', ${id}::text,
             'erased', payload -> 'erased'))
         from ended`,

@@ -1,5 +1,6 @@
 import type { ExtraStatements } from '../../schema/jobs.ts';
-import type { Queries, RoutedSql, Statement } from '../../schema/sql.ts';
+import type { Queries, Statement } from '../../schema/sql.ts';
+import { CommunitySql } from '../../schema/sql.ts';
 import { type Table, type TableSet, table } from '../../schema/tables.ts';
 
 export interface Price {
@@ -39,25 +40,17 @@ export const paymentTables: TableSet = {
 };
 
 /** One community's wallet and open invoices. */
-export class PaymentStore {
-  readonly #sql: RoutedSql;
-  readonly #id: number;
-
-  constructor(sql: RoutedSql, community: number) {
-    this.#sql = sql;
-    this.#id = community;
-  }
-
+export class PaymentStore extends CommunitySql {
   async wallet(): Promise<Buffer | undefined> {
-    const [row] = await this.#sql<{ sealed: Buffer }[]>`select sealed from wallets where community = ${this.#id}`;
+    const [row] = await this.sql<{ sealed: Buffer }[]>`select sealed from wallets where community = ${this.community}`;
     return row?.sealed;
   }
 
   /** For an act's own statements. */
   putWallet(sql: Queries, sealed: Buffer | undefined): Statement {
-    if (!sealed) return sql`delete from wallets where community = ${this.#id}`;
+    if (!sealed) return sql`delete from wallets where community = ${this.community}`;
     return sql`
-      insert into wallets values (${this.#id}, ${sealed}) on conflict (community) do update set sealed = excluded.sealed`;
+      insert into wallets values (${this.community}, ${sealed}) on conflict (community) do update set sealed = excluded.sealed`;
   }
 
   /**
@@ -69,8 +62,8 @@ export class PaymentStore {
     most: { all: number; network: number },
     along: ExtraStatements,
   ): Promise<Invoice | undefined> {
-    const community = this.#id;
-    const [, [made], [earlier]] = await this.#sql.run((sql) => {
+    const community = this.community;
+    const [, [made], [earlier]] = await this.sql.run((sql) => {
       const usable = () => sql`
         from invoices where community = ${community} and pubkey = ${pubkey}
           and expires > now() + case when bolt11 is null then interval '0' else interval '1 minute' end`;
@@ -97,12 +90,12 @@ export class PaymentStore {
     made: { bolt11: string; hash: string; expires: Date },
     along: ExtraStatements,
   ): Promise<Invoice | undefined> {
-    const [[invoice]] = await this.#sql.run((sql) =>
+    const [[invoice]] = await this.sql.run((sql) =>
       sql.batch([
         sql<Invoice[]>`
           update invoices set bolt11 = ${made.bolt11}, payment_hash = ${made.hash}, expires = ${made.expires},
             check_at = now()
-          where community = ${this.#id} and id = ${id} returning *`,
+          where community = ${this.community} and id = ${id} returning *`,
         ...along(sql),
       ]),
     );
@@ -110,39 +103,39 @@ export class PaymentStore {
   }
 
   async has(id: string): Promise<boolean> {
-    return (await this.#sql`select from invoices where community = ${this.#id} and id = ${id}`).length > 0;
+    return (await this.sql`select from invoices where community = ${this.community} and id = ${id}`).length > 0;
   }
 
   async count(): Promise<number> {
-    const [{ count }] = await this.#sql<{ count: number }[]>`
-      select count(*) from invoices where community = ${this.#id}`;
+    const [{ count }] = await this.sql<{ count: number }[]>`
+      select count(*) from invoices where community = ${this.community}`;
     return count;
   }
 
   /** Until the next invoice is due for a check. None if there are no invoices. */
   async waitMs(): Promise<number | null> {
-    const [{ ms }] = await this.#sql<{ ms: number | null }[]>`
-      select extract(epoch from min(check_at) - now())::float8 * 1000 as ms from invoices where community = ${this.#id}`;
+    const [{ ms }] = await this.sql<{ ms: number | null }[]>`
+      select extract(epoch from min(check_at) - now())::float8 * 1000 as ms from invoices where community = ${this.community}`;
     return ms;
   }
 
   /** Those that are due. Each is due again after a twentieth of its age, so a wallet that is away is asked ever less. */
   async takeDue(most: number): Promise<Invoice[]> {
-    await this.#sql`delete from invoices where community = ${this.#id} and bolt11 is null and expires <= now()`;
-    return this.#sql<Invoice[]>`
+    await this.sql`delete from invoices where community = ${this.community} and bolt11 is null and expires <= now()`;
+    return this.sql<Invoice[]>`
       update invoices set check_at = now() + least(greatest((now() - created) / 20, interval '2 s'), interval '1 h')
-      where community = ${this.#id} and id = any (array(
-        select id from invoices where community = ${this.#id} and bolt11 is not null and check_at <= now()
+      where community = ${this.community} and id = any (array(
+        select id from invoices where community = ${this.community} and bolt11 is not null and check_at <= now()
         order by check_at limit ${most}))
       returning *`;
   }
 
   /** For an act's own statements. */
   removal(sql: Queries, id: string): Statement {
-    return sql`delete from invoices where community = ${this.#id} and id = ${id}`;
+    return sql`delete from invoices where community = ${this.community} and id = ${id}`;
   }
 
   async remove(id: string): Promise<void> {
-    await this.#sql.run((sql) => this.removal(sql, id));
+    await this.sql.run((sql) => this.removal(sql, id));
   }
 }

@@ -1,3 +1,4 @@
+export { type BlockingTransaction, readClockMs, readDurability, readHolders, readNumbers } from './admin/health.ts';
 export { init } from './admin/init.ts';
 export { checkMigrations, inspect } from './admin/inspect.ts';
 export { currentManifest } from './admin/manifest.ts';

@@ -7,7 +7,7 @@ import type { Transaction } from '../../schema/sql.ts';
 import type { AccessDelta } from '../../schema/workspace.ts';
 import { CommunityStore } from './community-store.ts';
 import { withPendingRemovals } from './erasure/eraser.ts';
-import { deleteDetached, purgePiece, sweep } from './erasure/sweep.ts';
+import { purgePiece, sweep } from './erasure/sweep.ts';
 import { readAccess, selectCommunities } from './read/access.ts';
 import { putHosts, Routes } from './shards/routes.ts';
 import type { Shard } from './shards/shard.ts';
@@ -35,11 +35,7 @@ export type CommunityChange = Partial<Pick<Community, 'hosts' | 'mode' | 'settin
 export class Directory {
   readonly routes: Routes;
   readonly #shards: Shards;
-  readonly #lookups = new Batcher((hosts: string[]) => this.routes.find(hosts), {
-    concurrency: 1,
-    maxWeight: 256,
-    weigh: () => 1,
-  });
+  readonly #lookups = new Batcher((hosts: string[]) => this.routes.find(hosts), { maxWeight: 256 });
 
   constructor(shards: Shards) {
     this.#shards = shards;
@@ -188,11 +184,6 @@ export class Directory {
       this.#shards.shared.tableSets,
     ).eraser.sweep();
     return true;
-  }
-
-  /** Likewise for the rows of events that were too large to delete when they were removed. */
-  sweepDetached({ control }: Shard): Promise<boolean> {
-    return deleteDetached(control);
   }
 
   /** Applies what `decide` makes of the community's current state, under its lock. */

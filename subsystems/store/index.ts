@@ -2,7 +2,6 @@ import type { Community } from '../../schema/community.ts';
 import type { Connection } from '../../schema/database.ts';
 import { CommunityStore } from './community-store.ts';
 import { Directory } from './directory.ts';
-import { PodRegistration } from './pod-registration.ts';
 import { BodyCache } from './read/body-cache.ts';
 import type { ShardRouter } from './shards/router.ts';
 import { Shard, type Shared } from './shards/shard.ts';
@@ -17,22 +16,15 @@ export { IncomingCommunity, isRestoring, readCommunityRow } from './copy/incomin
 export { inSnapshot, readRows } from './copy/reader.ts';
 export { lockRotation, reseal, resealShards } from './copy/reseal.ts';
 export { BadRows, countRows } from './copy/rows.ts';
-export { storeTables } from './copy/tables.ts';
+export { sampleObjects, storeTables } from './copy/tables.ts';
 export { RowWriter } from './copy/writer.ts';
 export type { CommunityChange, Directory, NewCommunityId } from './directory.ts';
+export { deleteDetached, sweepPurged } from './erasure/sweep.ts';
 export { GrantHistory } from './grant-history.ts';
-export {
-  type BlockingTransaction,
-  countPods,
-  readClockMs,
-  readDurability,
-  readHolders,
-  readNumbers,
-  sampleObjects,
-} from './health.ts';
+
 export { MemoryBodies, MemoryIndex } from './memory/memory-index.ts';
 export { abandonMove, moveCommunity, PHASES, type Phase } from './moves/mover.ts';
-export { POD_BEAT_MS } from './pod-registration.ts';
+export { countPods, POD_BEAT_MS, PodRegistration } from './pod-registration.ts';
 export { selectCommunities } from './read/access.ts';
 export { pageOf } from './read/bodies.ts';
 export type { Block } from './read/cursor.ts';
@@ -81,10 +73,6 @@ export class Store extends Shard {
   async deployment(): Promise<string> {
     const [{ deployment }] = await this.control<{ deployment: string }[]>`select deployment from shard_identity`;
     return deployment;
-  }
-
-  registration(clustered: boolean): PodRegistration {
-    return new PodRegistration(this.control, clustered);
   }
 
   override async close(): Promise<void> {

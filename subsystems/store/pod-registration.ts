@@ -4,7 +4,7 @@ import type { Sql } from '../../schema/sql.ts';
 
 export const POD_BEAT_MS = 500;
 /** A pod that has been silent this long was killed. */
-export const SILENCE_MS = 2000;
+const SILENCE_MS = 2000;
 
 /** One pod's row among those that use a database. It takes no session lock, which a pooler would not keep. */
 export class PodRegistration {
@@ -48,4 +48,12 @@ export class PodRegistration {
   async leave(): Promise<void> {
     await this.#sql`delete from pods where id = ${this.#id}`;
   }
+}
+
+/** The pods that are running, by whether they have a bus. The embedded database's pod keeps no row. */
+export async function countPods(sql: Sql): Promise<{ clustered: number; alone: number }> {
+  const [pods] = await sql<{ clustered: number; alone: number }[]>`
+    select count(*) filter (where clustered) as clustered, count(*) filter (where not clustered) as alone
+    from pods where seen > now() - ${SILENCE_MS} * interval '1 millisecond'`;
+  return pods;
 }

@@ -1,9 +1,10 @@
 // Follow lists, mute lists and reports, reduced to the keys that they name.
+
 import { Audience } from '../../schema/audience.ts';
 import type { Consumer } from '../../schema/consumer.ts';
 import { isHex, tagValues } from '../../schema/event.ts';
 import { Kind } from '../../schema/kinds.ts';
-import { plainArray, type Querier } from '../../schema/sql.ts';
+import { CommunitySql, plainArray, type Querier } from '../../schema/sql.ts';
 import type { TableSet } from '../../schema/tables.ts';
 
 export const FOLLOW_LIST = 3;
@@ -63,40 +64,32 @@ export const trustConsumer: Consumer = {
 };
 
 /** One community's lists. */
-export class ListStore {
-  readonly #sql: Querier;
-  readonly #id: number;
-
-  constructor(sql: Querier, community: number) {
-    this.#sql = sql;
-    this.#id = community;
-  }
-
+export class ListStore extends CommunitySql<Querier> {
   /** What the consumer has done since its cursor was at `after`, in one snapshot. Without that, only where it is now. */
   async changes(after: number | null): Promise<Changes> {
-    const [changes] = await this.#sql<Changes[]>`
+    const [changes] = await this.sql<Changes[]>`
       select through,
         (select coalesce(json_agg(l), '[]') from (
           select seq, author, length(keys) as bytes from trust_lists
-          where community = ${this.#id} and seq > ${after}::bigint) l) as added,
+          where community = ${this.community} and seq > ${after}::bigint) l) as added,
         (select coalesce(json_agg(event_seq), '[]') from acts
-          where community = ${this.#id} and seq > ${after}::bigint and seq <= through
+          where community = ${this.community} and seq > ${after}::bigint and seq <= through
             and event_kind = any (${plainArray(KINDS)}::integer[])) as removed
-      from (select coalesce(max(seq), 0) as through from cursors where community = ${this.#id} and consumer = ${NAME}) k`;
+      from (select coalesce(max(seq), 0) as through from cursors where community = ${this.community} and consumer = ${NAME}) k`;
     return changes;
   }
 
   /** `offset 0` keeps each author a look-up in the index. */
   headsOf(authors: readonly string[]): Promise<ListHead[]> {
-    return this.#sql<ListHead[]>`
+    return this.sql<ListHead[]>`
       select l.* from unnest(${plainArray(authors)}::text[]) key, lateral (
         select seq, author, length(keys) as bytes from trust_lists
-        where author = key and community + 0 = ${this.#id} offset 0) l`;
+        where author = key and community + 0 = ${this.community} offset 0) l`;
   }
 
   read(heads: readonly ListHead[]): Promise<StoredList[]> {
-    return this.#sql<StoredList[]>`
+    return this.sql<StoredList[]>`
       select l.* from unnest(${plainArray(heads.map(({ seq }) => seq))}::bigint[]) wanted, lateral (
-        select seq, author, kind, keys from trust_lists where community = ${this.#id} and seq = wanted offset 0) l`;
+        select seq, author, kind, keys from trust_lists where community = ${this.community} and seq = wanted offset 0) l`;
   }
 }

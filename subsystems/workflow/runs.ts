@@ -1,5 +1,5 @@
 import type { NostrEvent } from '../../schema/event.ts';
-import { plainArray, type Querier, type Queries, type Statement } from '../../schema/sql.ts';
+import { CommunitySql, plainArray, type Querier, type Queries, type Statement } from '../../schema/sql.ts';
 import type { Definition } from './definition.ts';
 import type { Decision, Run, RunState, Status } from './run.ts';
 
@@ -57,81 +57,73 @@ type ListedRun = StoredRun & { readonly tries: number | null; readonly due: numb
 export const isTooManyWaiting = (error: unknown): boolean => (error as NodeJS.ErrnoException).code === 'MR006';
 
 /** One community's runs. Only one over a pool or a transaction can build statements. */
-export class Runs<Sql extends Querier = Queries> {
-  readonly #sql: Sql;
-  readonly #community: number;
-
-  constructor(sql: Sql, community: number) {
-    this.#sql = sql;
-    this.#community = community;
-  }
-
+export class Runs<Sql extends Querier = Queries> extends CommunitySql<Sql> {
   /** One whose id is taken is left out. */
   create(this: Runs, runs: readonly NewRun[]): Statement {
     const rows = JSON.stringify(runs.map((run) => ({ ...run, state: JSON.stringify(run.state) })));
-    return this.#sql`
+    return this.sql`
       insert into workflow_runs (community, id, workflow, version, seq, state)
-      select ${this.#community}, n.* from json_to_recordset(${rows}::text::json)
+      select ${this.community}, n.* from json_to_recordset(${rows}::text::json)
         n(id uuid, workflow bigint, version integer, seq bigint, state text)
       on conflict do nothing`;
   }
 
   async room(): Promise<number> {
-    const [{ count }] = await this.#sql`
-      select count(*) from workflow_runs where community = ${this.#community} and status in ('pending', 'running')`;
+    const [{ count }] = await this.sql`
+      select count(*) from workflow_runs where community = ${this.community} and status in ('pending', 'running')`;
     return MOST_ACTIVE - count;
   }
 
   /** It waits for a decision that is being committed, so none is accepted and then timed out. */
   async load(id: string): Promise<LoadedRun | undefined> {
-    const [run] = await this.#sql<LoadedRun[]>`select * from load_run(${this.#community}, ${id})`;
+    const [run] = await this.sql<LoadedRun[]>`select * from load_run(${this.community}, ${id})`;
     return run;
   }
 
   /** The events of these numbers that are still there. */
   events(seqs: readonly number[]): Promise<{ seq: number; event: NostrEvent }[]> {
-    return this.#sql`
+    return this.sql`
       select n as seq, e.body::json as event from unnest(${plainArray(seqs)}::bigint[]) n,
-        lateral (select body from events where community = ${this.#community} and seq = n limit 1) e`;
+        lateral (select body from events where community = ${this.community} and seq = n limit 1) e`;
   }
 
   save(this: Runs, { id, status, state, ended }: Run): Statement {
-    return this.#sql`
-      select save_run(${this.#community}, ${id}, ${status}, ${JSON.stringify(state)}, ${ended})`;
+    return this.sql`
+      select save_run(${this.community}, ${id}, ${status}, ${JSON.stringify(state)}, ${ended})`;
   }
 
   /** Starts the clock of a wait. It goes before `save`, and `isTooManyWaiting` holds for its error. */
   beginWait(this: Runs, run: Run, seconds: number): Statement {
     const approval = run.status === 'waiting_approval' ? run.approval : null;
-    return this.#sql`select begin_wait(${this.#community}, ${run.id}, ${seconds}, ${approval}, ${MOST_WAITING})`;
+    return this.sql`select begin_wait(${this.community}, ${run.id}, ${seconds}, ${approval}, ${MOST_WAITING})`;
   }
 
   /** The run that still waits for this approval. */
   async awaiting(approval: string): Promise<{ id: string; scope: number; state: RunState } | undefined> {
-    const [run] = await this.#sql<{ id: string; scope: number; state: RunState }[]>`
+    const [run] = await this.sql<{ id: string; scope: number; state: RunState }[]>`
       select r.id, w.scope, r.state::json from workflow_runs r join live_workflows w on w.number = r.workflow
-      where r.community = ${this.#community} and r.approval = ${approval} and r.decision is null
+      where r.community = ${this.community} and r.approval = ${approval} and r.decision is null
         and r.until > epoch_ms(now())`;
     return run;
   }
 
   /** The runs in these channels that still wait for an approval, in the order of those. */
   openApprovals(scopes: readonly number[], after: string, limit: number): Promise<OpenApproval[]> {
-    return this.#sql<OpenApproval[]>`
+    return this.sql<OpenApproval[]>`
       select r.approval, r.id, w.id as workflow, w.name, w.scope, r.state::json, r.until
       from workflow_runs r join live_workflows w on w.number = r.workflow
-      where r.community = ${this.#community} and r.approval > ${after} and r.decision is null
+      where r.community = ${this.community} and r.approval > ${after} and r.decision is null
         and r.until > epoch_ms(now()) and w.scope = any (${plainArray(scopes)}::integer[])
       order by r.approval limit ${limit}`;
   }
 
   /** Fails its change as stale if the approval is no longer open. */
   decide(this: Runs, approval: string, decision: Decision): Statement {
-    return this.#sql`select decide_run(${this.#community}, ${approval}, ${JSON.stringify(decision)})`;
+    return this.sql`select decide_run(${this.community}, ${approval}, ${JSON.stringify(decision)})`;
   }
 
   newest(workflow: number, limit: number): Promise<ListedRun[]> {
-    return this.#sql<ListedRun[]>`
+    return this.sql<ListedRun[]>`
       select r.id, version, status, state::json, created, ended, until, approval, j.attempt as tries, epoch_ms(j.due) as due
       from workflow_runs r left join jobs j on j.community = r.community and j.type = 'run' and j.key = r.id::text
         and status in ('pending', 'running') and j.attempt > 0 and not j.held

@@ -1,4 +1,4 @@
-import { plainArray, type Querier, type Queries, type Statement } from '../../schema/sql.ts';
+import { CommunitySql, plainArray, type Querier, type Queries, type Statement } from '../../schema/sql.ts';
 import type { Definition, Trigger } from './definition.ts';
 
 export interface Workflow {
@@ -43,19 +43,11 @@ export interface WorkflowQuery {
 }
 
 /** One community's workflows, their versions and their sealed secrets. Nothing here decides who may use them. */
-export class WorkflowStore<Sql extends Querier = Queries> {
-  readonly #sql: Sql;
-  readonly #community: number;
-
-  constructor(sql: Sql, community: number) {
-    this.#sql = sql;
-    this.#community = community;
-  }
-
+export class WorkflowStore<Sql extends Querier = Queries> extends CommunitySql<Sql> {
   search({ id, scope, name, restored = false }: WorkflowQuery): Promise<Workflow[]> {
-    return this.#sql<Workflow[]>`
+    return this.sql<Workflow[]>`
       select number, id, name, owner, scope, version, enabled, trigger::json, event, hook, tick, epoch_ms(now()) as now
-      from live_workflows where community = ${this.#community}
+      from live_workflows where community = ${this.community}
         and id = coalesce(${id ?? null}, id) and scope = coalesce(${scope ?? null}, scope)
         and name = coalesce(${name ?? null}, name)
         and (not ${restored} or (select restored_version = w.version from workflows w where w.number = live_workflows.number))
@@ -67,19 +59,19 @@ export class WorkflowStore<Sql extends Querier = Queries> {
   }
 
   async count(): Promise<number> {
-    const [{ count }] = await this.#sql`
-      select count(*) from workflows where community = ${this.#community} and deleted is null`;
+    const [{ count }] = await this.sql`
+      select count(*) from workflows where community = ${this.community} and deleted is null`;
     return count;
   }
 
   listeners(scopes: readonly number[]): Promise<Listener[]> {
-    return this.#sql<Listener[]>`
+    return this.sql<Listener[]>`
       select number, scope, version, trigger::json, since, channel::json, timeouts from workflows
-      where community = ${this.#community} and scope = any (${plainArray(scopes)}::integer[]) and enabled and deleted is null`;
+      where community = ${this.community} and scope = any (${plainArray(scopes)}::integer[]) and enabled and deleted is null`;
   }
 
   async version({ number, version }: Workflow): Promise<{ source: string; definition: Definition }> {
-    const [row] = await this.#sql<{ source: string; definition: Definition }[]>`
+    const [row] = await this.sql<{ source: string; definition: Definition }[]>`
       select source::json, definition::json from workflow_versions where workflow = ${number} and version = ${version}`;
     return row;
   }
@@ -87,78 +79,78 @@ export class WorkflowStore<Sql extends Querier = Queries> {
   /** It goes last in a change of the community, which it fails as stale if the workflow has had another version. */
   put(this: WorkflowStore, actor: string, { source, definition, channel, ...given }: Revision): Statement {
     const { name, enabled, trigger } = definition;
-    const row = { community: this.#community, ...given, name, enabled, channel: JSON.stringify(channel) };
-    return this.#sql`
+    const row = { community: this.community, ...given, name, enabled, channel: JSON.stringify(channel) };
+    return this.sql`
       select put_workflow(${actor}, ${JSON.stringify({ ...row, trigger: JSON.stringify(trigger) })}::text::json,
         ${JSON.stringify(source)}, ${JSON.stringify(definition)}) as head`;
   }
 
   /** Deletes a workflow, and wakes its waiting runs so that they are cancelled. */
   retire(this: WorkflowStore, number: number): Statement {
-    return this.#sql`select retire_workflow(${number})`;
+    return this.sql`select retire_workflow(${number})`;
   }
 
   /** Likewise for those whose defining events, of these numbers, were removed. */
   retireDefinedBy(this: WorkflowStore, seqs: readonly number[]): Statement {
-    return this.#sql`
+    return this.sql`
       select retire_workflow(number) from workflows
-      where community = ${this.#community} and deleted is null and event_seq = any (${plainArray(seqs)}::bigint[])`;
+      where community = ${this.community} and deleted is null and event_seq = any (${plainArray(seqs)}::bigint[])`;
   }
 
   /** Likewise for those of deleted channels. */
   retireIn(this: WorkflowStore, scope: number): Statement {
-    return this.#sql`
+    return this.sql`
       select retire_workflow(number) from workflows
-      where community = ${this.#community} and deleted is null and scope = ${scope}`;
+      where community = ${this.community} and deleted is null and scope = ${scope}`;
   }
 
   /** Likewise for those that have no event to remove, when their owner's request of number `seq` names them. */
   retireAddresses(this: WorkflowStore, ids: readonly string[], owner: string, seq: number): Statement {
-    return this.#sql`
+    return this.sql`
       select retire_workflow(number) from workflows
-      where community = ${this.#community} and deleted is null and id = any (${plainArray(ids)}::text[]) and owner = ${owner}
+      where community = ${this.community} and deleted is null and id = any (${plainArray(ids)}::text[]) and owner = ${owner}
         and event is null and since < ${seq}`;
   }
 
   /** Logs an act in a change of the community. */
   record(this: WorkflowStore, action: string, detail: Record<string, string | number>): Statement {
-    return this.#sql`select record_act(${this.#community}, ${action}, ${JSON.stringify(detail)}::text::jsonb) as head`;
+    return this.sql`select record_act(${this.community}, ${action}, ${JSON.stringify(detail)}::text::jsonb) as head`;
   }
 
   /** With a `version`, only if it has not been applied again since. */
   pause(this: WorkflowStore, number: number, version?: number): Statement {
-    return this.#sql`
+    return this.sql`
       update workflows set enabled = false, tick = null, timeouts = 0
       where number = ${number} and version = coalesce(${version ?? null}, version)`;
   }
 
   /** What was posted while it was paused sets nothing off. */
   resume(this: WorkflowStore, { number, version, tick }: Workflow): Statement {
-    return this.#sql`
+    return this.sql`
       update workflows set enabled = true, tick = ${tick}, restored_version = null,
-        since = (select seq from heads where community = ${this.#community})
+        since = (select seq from heads where community = ${this.community})
       where number = ${number} and version = ${version} and restored_version = version`;
   }
 
   setTimeouts(this: WorkflowStore, { number, version }: Listener, timeouts: number): Statement {
-    return this.#sql`update workflows set timeouts = ${timeouts} where number = ${number} and version = ${version}`;
+    return this.sql`update workflows set timeouts = ${timeouts} where number = ${number} and version = ${version}`;
   }
 
   setTick(this: WorkflowStore, { number, version }: Workflow, tick: number | undefined): Statement {
-    return this.#sql`update workflows set tick = ${tick ?? null} where number = ${number} and version = ${version}`;
+    return this.sql`update workflows set tick = ${tick ?? null} where number = ${number} and version = ${version}`;
   }
 
   setHook(this: WorkflowStore, number: number, hook: string): Statement {
-    return this.#sql`update workflows set hook = ${hook} where number = ${number}`;
+    return this.sql`update workflows set hook = ${hook} where number = ${number}`;
   }
 
   secrets(number: number): Promise<{ name: string; sealed: Buffer }[]> {
-    return this.#sql`select name, sealed from workflow_secrets where workflow = ${number} order by name`;
+    return this.sql`select name, sealed from workflow_secrets where workflow = ${number} order by name`;
   }
 
   setSecret(this: WorkflowStore, number: number, name: string, sealed: Buffer | undefined): Statement {
-    if (!sealed) return this.#sql`delete from workflow_secrets where workflow = ${number} and name = ${name}`;
-    return this.#sql`
+    if (!sealed) return this.sql`delete from workflow_secrets where workflow = ${number} and name = ${name}`;
+    return this.sql`
       insert into workflow_secrets values (${number}, ${name}, ${sealed})
       on conflict (workflow, name) do update set sealed = excluded.sealed`;
   }

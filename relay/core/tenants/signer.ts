@@ -11,6 +11,6 @@ export const SIGNATURES_AT_ONCE = 4;
 export function createSigner(verifier: Verifier, key: Uint8Array): Sign {
   const signAll = (batch: EventTemplate[]): Promise<NostrEvent[]> =>
     Promise.all(batch.map((template) => verifier.sign(template, key)));
-  const batches = new Batcher(signAll, { concurrency: 1, maxWeight: SIGNATURES_AT_ONCE, weigh: () => 1 });
+  const batches = new Batcher(signAll, { maxWeight: SIGNATURES_AT_ONCE });
   return (template) => batches.add(template);
 }

@@ -8,6 +8,7 @@ import { type NostrEvent, nowSeconds } from '../../../schema/event.ts';
 import { COMMUNITY, type Grant } from '../../../schema/grants.ts';
 import { Kind } from '../../../schema/kinds.ts';
 import { invalid, Refusal } from '../../../schema/reasons.ts';
+import { FeedHistory } from '../../../subsystems/apps/index.ts';
 import type { CommunityAccess } from '../../core/access/community-access.ts';
 import { historyOf } from '../../core/access/history.ts';
 import { Reader } from '../../core/access/reader.ts';
@@ -55,14 +56,14 @@ function couldHaveSeen(
 
 /** The last versions of the deleted channels that a page has removals from, by number. */
 async function formerChannels(
-  { view, store }: CommunityAccess,
+  { view, router, id }: CommunityAccess,
   entries: readonly LogEntry[],
 ): Promise<Map<number, Channel>> {
   const former = new Map<number, Channel>();
   for (const logged of entries) {
     const scope = logged.type === 'removal' ? scopeOf(logged.audience) : COMMUNITY;
     if (view.channelAt(scope)?.deleted && !former.has(scope))
-      former.set(scope, await store.records.beforeDeletion(scope));
+      former.set(scope, await new FeedHistory(router.reads, id).beforeDeletion(scope));
   }
   return former;
 }
@@ -133,7 +134,7 @@ export async function readFeed(
     0;
   // After a move, the shard's timeline may be older than the one in which the cursor was lost.
   const passed = cursor < Math.max(tenant.timeline, tenant.confirmed);
-  const parting = passed ? await tenant.store.records.divergenceBefore(cursor) : undefined;
+  const parting = passed ? await new FeedHistory(tenant.router.reads, tenant.id).divergenceBefore(cursor) : undefined;
   if (parting !== undefined) return { items: [], cursor: parting, more: parting < tenant.confirmed, parted: true };
   if (cursor > tenant.confirmed) return AHEAD;
   for (let pages = 0; ; ) {

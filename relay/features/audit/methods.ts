@@ -87,12 +87,12 @@ async function verifyChain(
   }
   if (scope.from > 1 && (await reader.chain.from(scope.from, 1)).length === 0) return NO_SUCH_ENTRY;
   const watermark = access.confirmed;
-  let cursor = await records.cursorOf(AUDIT);
+  let cursor = await reader.chain.cursorOf(AUDIT);
   for (const end = performance.now() + CATCH_UP_MS; cursor < watermark && performance.now() < end; ) {
     await sleep(100);
-    cursor = await records.cursorOf(AUDIT);
+    cursor = await reader.chain.cursorOf(AUDIT);
   }
-  const [unlogged, stray] = await Promise.all([records.firstUnlogged(), records.stray()]);
+  const [unlogged, stray] = await Promise.all([reader.chain.firstUnlogged(), reader.chain.stray()]);
   return verify(reader, { watermark, cursor, unlogged, stray, kept, check, texts: records.texts.bind(records) }, scope);
 }
 

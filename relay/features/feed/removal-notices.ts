@@ -1,5 +1,6 @@
 import { isContents, scopeOf } from '../../../schema/audience.ts';
 import { nowSeconds, serializeEvent } from '../../../schema/event.ts';
+import { groupBy } from '../../../schema/group-by.ts';
 import { Kind } from '../../../schema/kinds.ts';
 import { toBody } from '../../../schema/messages.ts';
 import { FeedStore } from '../../../subsystems/feed/index.ts';
@@ -22,34 +23,31 @@ class RemovalNotices {
   }
 
   get #head(): number {
-    return Math.max(this.#tenant.confirmed, this.#tenant.feed.head);
+    return Math.max(this.#tenant.confirmed, this.#tenant.delivery.head);
   }
 
   async send(): Promise<void> {
     const tenant = this.#tenant;
     const head = this.#head;
-    if (head > this.#through && tenant.feed.index.isAskedFor(Kind.removalNotice)) {
+    if (head > this.#through && tenant.delivery.index.isAskedFor(Kind.removalNotice)) {
       const removals = await new FeedStore(tenant.router.reads, tenant.id).removals(this.#through, head, AT_ONCE);
-      const tags = new Map<number, string[][]>();
-      for (const { id, audience } of removals.filter((each) => isContents(each.audience))) {
-        if (!tags.has(audience)) tags.set(audience, []);
-        tags.get(audience)?.push(['e', id]);
-      }
-      if (tags.size > 0) await tenant.confirm();
-      for (const [audience, removed] of tags) await this.#publish(audience, removed);
+      const contents = removals.filter(({ audience }) => isContents(audience));
+      const byAudience = groupBy(contents, ({ audience }) => audience);
+      if (byAudience.size > 0) await tenant.confirm();
+      for (const [audience, removed] of byAudience) await this.#publish(audience, removed);
       this.#through = removals[AT_ONCE - 1]?.seq ?? head;
     } else {
       this.#through = head;
     }
   }
 
-  async #publish(audience: number, removed: string[][]): Promise<void> {
+  async #publish(audience: number, removed: readonly { id: string }[]): Promise<void> {
     const tenant = this.#tenant;
     const channel = tenant.view.channelAt(scopeOf(audience));
     if (!channel || channel.deleted) return;
-    const tags = [['h', channel.id], ...removed];
+    const tags = [['h', channel.id], ...removed.map(({ id }) => ['e', id])];
     const event = await tenant.sign({ kind: Kind.removalNotice, tags, content: '', created_at: nowSeconds() });
-    tenant.feed.publish([{ event, seq: 0, audience, body: toBody(serializeEvent(event)) }], undefined);
+    tenant.delivery.publish([{ event, seq: 0, audience, body: toBody(serializeEvent(event)) }], undefined);
   }
 }
 

@@ -3,6 +3,7 @@ import { scopeOf } from '../../../schema/audience.ts';
 import { type Batch, type Consumer, inPieces, type LoggedEvent } from '../../../schema/consumer.ts';
 import { deletionOf } from '../../../schema/deletion.ts';
 import type { NostrEvent } from '../../../schema/event.ts';
+import { groupBy } from '../../../schema/group-by.ts';
 import { isWorkflowOutput, Kind } from '../../../schema/kinds.ts';
 import type { Queries } from '../../../schema/sql.ts';
 import {
@@ -69,25 +70,16 @@ async function* runsFor(
   }
 }
 
-function grouped<Item>(items: readonly Item[], keyOf: (item: Item) => string): Map<string, Item[]> {
-  const groups = new Map<string, Item[]>();
-  for (const item of items) {
-    const key = keyOf(item);
-    if (!groups.get(key)?.push(item)) groups.set(key, [item]);
-  }
-  return groups;
-}
-
 /** Bodies are read only in channels where a workflow listens for their kind. */
 async function trigger({ community }: Batch, entries: readonly LoggedEvent[], sql: Queries): Promise<void> {
   const workflows = new WorkflowStore(sql, community.id);
   const runs = new Runs(sql, community.id);
   const listening = await workflows.listeners([...new Set(entries.map(({ audience }) => scopeOf(audience)))]);
-  const listeners = grouped(listening, ({ scope, trigger }) => `${scope} ${trigger.on}`);
+  const listeners = groupBy(listening, ({ scope, trigger }) => `${scope} ${trigger.on}`);
   const started: NewRun[] = [];
   const deadline = performance.now() + BATCH_MS;
   let room: number | undefined;
-  for (const [key, posted] of grouped(entries, (each) => `${scopeOf(each.audience)} ${TRIGGER_KINDS.get(each.kind)}`)) {
+  for (const [key, posted] of groupBy(entries, (each) => `${scopeOf(each.audience)} ${TRIGGER_KINDS.get(each.kind)}`)) {
     const here = listeners.get(key);
     if (!here) continue;
     const timeouts = new FilterTimeouts(here);

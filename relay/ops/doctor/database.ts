@@ -3,15 +3,18 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { isDiskFull, type Sql } from '../../../schema/sql.ts';
 import { failingArchives } from '../../../subsystems/archive/index.ts';
-import { checkMigrations, type DatabaseFault, inspect, tryDisk } from '../../../subsystems/postgres/index.ts';
 import {
   type BlockingTransaction,
-  Cursors,
+  checkMigrations,
+  type DatabaseFault,
+  inspect,
   readClockMs,
   readDurability,
   readHolders,
   readNumbers,
-} from '../../../subsystems/store/index.ts';
+  tryDisk,
+} from '../../../subsystems/postgres/index.ts';
+import { Cursors } from '../../../subsystems/store/index.ts';
 import { fail, pass, problemsOr, some, type Verdict, warn } from '../../core/command-line/finding.ts';
 
 const SKEW_WARN_MS = 2000;

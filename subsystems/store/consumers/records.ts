@@ -1,6 +1,5 @@
 import type { Fragment } from 'postgres';
 import { DamagedSegment } from '../../../schema/archive.ts';
-import type { Channel } from '../../../schema/channel.ts';
 import type { Interest, LogPage, Removal } from '../../../schema/consumer.ts';
 import { type EntryColumns, IndexEntry } from '../../../schema/index-entry.ts';
 import type { IndexKeys } from '../../../schema/index-keys.ts';
@@ -72,53 +71,6 @@ export class LogReader {
           ${last('acts', 'event_seq')}) as seq`;
     });
     return seq;
-  }
-
-  /** If this number was lost in a failover or a restore, the last number before it that survived. */
-  async divergenceBefore(number: number): Promise<number | undefined> {
-    const [last] = await this.sql<{ seq: number }[]>`
-      select seq from (
-        select seq from heads where community = ${this.#id}
-        union all select (detail ->> 'after')::bigint from (
-          select action, detail from acts where community = ${this.#id} and seq > ${number} order by seq limit 1) next
-        where action = 'timeline_began') ends
-      where seq < ${number}`;
-    return last?.seq;
-  }
-
-  /** Every grant and every version of a channel is written with its act. This is the first that has none. */
-  async firstUnlogged(): Promise<number | undefined> {
-    const [{ seq }] = await this.sql<{ seq: number | null }[]>`
-      select min(seq) as seq from (
-        select seq, 'granted' as action from grants where community = ${this.#id}
-        union all select seq, 'channel_changed' from channels where community = ${this.#id}) written
-      where (select a.action from acts a where a.community = ${this.#id} and a.seq = written.seq)
-        is distinct from written.action`;
-    return seq ?? undefined;
-  }
-
-  /** The number of a row that lies before the log's start or past its watermark, where no reader of the log meets it. */
-  async stray(): Promise<number | undefined> {
-    const [found] = await this.sql<{ seq: number }[]>`
-      select ends.seq from (
-        select unnest(array[min(seq), max(seq)]) as seq from events where community = ${this.#id}
-        union all select unnest(array[min(seq), max(seq)]) from archived where community = ${this.#id}
-        union all select unnest(array[min(seq), max(seq)]) from acts where community = ${this.#id}) ends
-      where ends.seq not between 1 and (select seq from heads where community = ${this.#id}) limit 1`;
-    return found?.seq;
-  }
-
-  /** A deleted channel keeps none of its settings. This is its last version that had them. */
-  async beforeDeletion(number: number): Promise<Channel> {
-    const versions = await this.sql<{ state: string }[]>`
-      select state from channels where community = ${this.#id} and number = ${number} order by seq desc limit 2`;
-    return JSON.parse(versions[versions.length - 1].state);
-  }
-
-  async cursorOf(consumer: string): Promise<number> {
-    const [cursor] = await this.sql<{ seq: number }[]>`
-      select seq from cursors where community = ${this.#id} and consumer = ${consumer}`;
-    return cursor?.seq ?? 0;
   }
 
   /** Whether a key was among the parties to a private event that has been removed. */

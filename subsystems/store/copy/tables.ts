@@ -1,5 +1,6 @@
+import type { BlobOwner } from '../../../schema/blobs.ts';
 import { cardField, ENTRY_FIELDS, IndexEntry } from '../../../schema/index-entry.ts';
-import { plainArray } from '../../../schema/sql.ts';
+import { plainArray, type Sql } from '../../../schema/sql.ts';
 import { type Table, type TableSet, table } from '../../../schema/tables.ts';
 
 const COPIED: readonly Table[] = [
@@ -51,4 +52,15 @@ export function storeTables(features: readonly TableSet[]): TableSet {
 /** The condition that selects one community's rows. */
 export function rowsOf({ belongs, where }: Table, community: number): string {
   return `${belongs?.(community) ?? `community = ${community}`} and ${where ?? true}`;
+}
+
+/** A few of the objects that the rows of served communities name. */
+export async function sampleObjects(sql: Sql, sets: readonly TableSet[]): Promise<(BlobOwner & { name: string })[]> {
+  const samples = sets
+    .flatMap(({ objectNames }) => objectNames ?? [])
+    .map(
+      (query) => sql<(BlobOwner & { name: string })[]>`
+    select id, self, name from (${sql.unsafe(query)}) named join communities on id = community where state = 'active' limit 4`,
+    );
+  return (await Promise.all(samples)).flat();
 }

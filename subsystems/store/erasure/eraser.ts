@@ -2,7 +2,7 @@ import type { AcceptedEvent } from '../../../schema/accepted-event.ts';
 import { digestOfAct, type LoggedAct } from '../../../schema/consumer.ts';
 import { VANISH_GRACE_SECONDS } from '../../../schema/copies.ts';
 import type { IndexKeys } from '../../../schema/index-keys.ts';
-import { plainArray, type RoutedSql, type Sql } from '../../../schema/sql.ts';
+import { CommunitySql, plainArray, type RoutedSql, type Sql } from '../../../schema/sql.ts';
 import type { TableSet } from '../../../schema/tables.ts';
 import { MODERATORS, type PendingRemoval } from '../write/removals.ts';
 import { copiesOf, type Events, type FoundCopy } from './copies.ts';
@@ -23,17 +23,14 @@ export async function withPendingRemovals(sql: Sql): Promise<{ id: number; salt:
  * Carries one community's removals through to every copy, in short transactions. What is left to do is always in
  * Postgres, and each step may be taken twice, so any process can go on where another died.
  */
-export class Eraser {
-  readonly #sql: RoutedSql;
-  readonly #id: number;
+export class Eraser extends CommunitySql {
   readonly #indexKeys: IndexKeys;
   readonly #events: Events;
   readonly #sets: readonly TableSet[];
 
   constructor(sql: RoutedSql, community: number, indexKeys: IndexKeys, events: Events, tableSets: readonly TableSet[]) {
+    super(sql, community);
     this.#sets = tableSets;
-    this.#sql = sql;
-    this.#id = community;
     this.#indexKeys = indexKeys;
     this.#events = events;
   }
@@ -61,16 +58,16 @@ export class Eraser {
     try {
       await this.#step(removals);
     } catch (error) {
-      await this.#sql`
+      await this.sql`
         update pending_removals set due = now() + (5 + random() * 25) * interval '1 second'
-        where community = ${this.#id} and key = any (${plainArray(removals.map(({ key }) => key))}::text[])`;
+        where community = ${this.community} and key = any (${plainArray(removals.map(({ key }) => key))}::text[])`;
       throw error;
     }
   }
 
   /** Removes all the events of keys that have vanished, and of deleted channels. */
   async #removeInPieces(): Promise<void> {
-    for (let more = true; more; ) [{ more }] = await this.#sql`select erase_piece(${this.#id}, ${PIECE}) as more`;
+    for (let more = true; more; ) [{ more }] = await this.sql`select erase_piece(${this.community}, ${PIECE}) as more`;
   }
 
   async #drain(requesters?: readonly string[]): Promise<void> {
@@ -80,10 +77,10 @@ export class Eraser {
 
   /** Acts are not redacted while their community moves to another shard. */
   async #take(requesters: readonly string[] | undefined, onlyDue = false): Promise<PendingRemoval[]> {
-    const rows = await this.#sql.run(
+    const rows = await this.sql.run(
       (sql) => sql<PendingRemoval[]>`
       select key, type, target, author, seq, until, action, requester from pending_removals
-      where community = ${this.#id} and (type <> 'acts' or not exists (select from moves where community = ${this.#id}))
+      where community = ${this.community} and (type <> 'acts' or not exists (select from moves where community = ${this.community}))
         ${requesters ? sql`and requester = any (${plainArray(requesters)}::uuid[])` : sql``}
         ${onlyDue ? sql`and due <= now()` : sql``}
       limit ${PIECE}`,
@@ -98,8 +95,8 @@ export class Eraser {
     for await (const found of copiesOf(this.#events, rest, this.#sets)) if (found.length > 0) await this.#erase(found);
     const erasers = plainArray(this.#sets.flatMap(({ eraser }) => eraser ?? []));
     for (let more = true; more; ) {
-      [{ more }] = await this.#sql`
-        select finish_removals(${this.#id}, ${plainArray(rest.map(({ key }) => key))},
+      [{ more }] = await this.sql`
+        select finish_removals(${this.community}, ${plainArray(rest.map(({ key }) => key))},
           ${plainArray(rest.map(({ until }) => until))}, ${VANISH_GRACE_SECONDS}, ${erasers}) as more`;
     }
   }
@@ -111,11 +108,11 @@ export class Eraser {
       action,
       requester,
     }));
-    await this.#sql.run((sql) =>
+    await this.sql.run((sql) =>
       sql.batch([
-        sql`select claim(${this.#id}, null)`,
+        sql`select claim(${this.community}, null)`,
         sql`
-        select erase_events(${this.#id}, array_agg(id), action, requester)
+        select erase_events(${this.community}, array_agg(id), action, requester)
         from json_to_recordset(${JSON.stringify(rows)}::text::json) n(id uuid, action text, requester uuid)
         group by action, requester`,
       ]),
@@ -124,16 +121,16 @@ export class Eraser {
 
   /** Takes the text out of the next acts of a key or a channel. */
   async #redact({ key, target, seq, until, action }: PendingRemoval): Promise<void> {
-    const sql = this.#sql;
+    const sql = this.sql;
     const [{ through, entries }] = await sql<{ through: number | null; entries: LoggedAct[] }[]>`
-      select * from acts_with_text(${this.#id}, ${target}, to_timestamp(${until + VANISH_GRACE_SECONDS}), ${seq})`;
+      select * from acts_with_text(${this.community}, ${target}, to_timestamp(${until + VANISH_GRACE_SECONDS}), ${seq})`;
     if (entries.length > 0) {
       await sql`
-        select redact(${this.#id}, ${plainArray(entries.map((act) => act.seq))}, ${plainArray(entries.map(digestOfAct))},
+        select redact(${this.community}, ${plainArray(entries.map((act) => act.seq))}, ${plainArray(entries.map(digestOfAct))},
           ${action})`;
     }
     await (through === null
-      ? sql`delete from pending_removals where community = ${this.#id} and key = ${key}`
-      : sql`update pending_removals set seq = ${through}, due = now() where community = ${this.#id} and key = ${key}`);
+      ? sql`delete from pending_removals where community = ${this.community} and key = ${key}`
+      : sql`update pending_removals set seq = ${through}, due = now() where community = ${this.community} and key = ${key}`);
   }
 }

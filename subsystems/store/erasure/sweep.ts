@@ -26,6 +26,7 @@ async function eraseRequested(sql: Sql): Promise<boolean> {
   return job !== undefined;
 }
 
+/** Deletes a piece of the rows of events that were too large to delete when they were removed, and says whether there was one. */
 export async function deleteDetached(sql: Sql): Promise<boolean> {
   const [{ more }] = await sql<{ more: boolean }[]>`select delete_detached(null) as more`;
   return more;

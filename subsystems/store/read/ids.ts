@@ -16,11 +16,7 @@ const WIDEST_GAP = 4;
 /** Reads whole ids without their bodies. All who do so take turns on one connection, and leave the others free. */
 export class IdReader {
   readonly #sql: Sql;
-  readonly #turns = new Batcher((jobs: Job[]) => Promise.all(jobs.map((job) => this.#read(job))), {
-    concurrency: 1,
-    maxWeight: 1,
-    weigh: () => 1,
-  });
+  readonly #turns = new Batcher((jobs: Job[]) => Promise.all(jobs.map((job) => this.#read(job))), { maxWeight: 1 });
 
   constructor(sql: Sql) {
     this.#sql = sql;

@@ -1,7 +1,8 @@
 // What an index in memory is filled from: a community's older events, and the changes in its log.
+
 import { entriesIn } from '../../../schema/index-entry.ts';
 import type { IndexKeys } from '../../../schema/index-keys.ts';
-import { plainArray, type Querier } from '../../../schema/sql.ts';
+import { CommunitySql, plainArray, type Querier } from '../../../schema/sql.ts';
 import { StoredEvent } from './stored-event.ts';
 
 /** About two milliseconds of work for whoever takes it in. */
@@ -48,22 +49,19 @@ function eventsIn({ entries, bodies }: Events): StoredEvent[] {
 }
 
 /** Both give nothing for a community that has been erased. */
-export class Pages {
-  readonly #sql: Querier;
-  readonly #community: number;
+export class Pages extends CommunitySql<Querier> {
   readonly #indexKeys: IndexKeys;
 
   constructor(sql: Querier, community: number, indexKeys: IndexKeys) {
-    this.#sql = sql;
-    this.#community = community;
+    super(sql, community);
     this.#indexKeys = indexKeys;
   }
 
   /** The newest events at and below a sort key. */
   async older(top: number): Promise<OlderPage | undefined> {
     const keys = plainArray([false, true].map((inChannel) => this.#indexKeys.time(inChannel)));
-    const [row] = await this.#sql<(Events & { head: number | null; lowest: number; horizon: number })[]>`
-      select * from read_older_events(${this.#community}, ${keys}, ${top}, ${PAGE_BYTES})`;
+    const [row] = await this.sql<(Events & { head: number | null; lowest: number; horizon: number })[]>`
+      select * from read_older_events(${this.community}, ${keys}, ${top}, ${PAGE_BYTES})`;
     if (row.head === null) return undefined;
     return { head: row.head, events: eventsIn(row), floor: row.lowest, last: row.lowest <= row.horizon };
   }
@@ -71,8 +69,8 @@ export class Pages {
   /** The next stretch of the log, with the events above a sort key. */
   async log(previous: number, floor: number): Promise<LogPage | undefined> {
     type Row = Events & { head: number | null; epoch: number; through: number; removed: number[]; archived: number };
-    const [row] = await this.#sql<Row[]>`
-      select * from read_changes(${this.#community}, ${previous}, ${floor}, ${PAGE_BYTES})`;
+    const [row] = await this.sql<Row[]>`
+      select * from read_changes(${this.community}, ${previous}, ${floor}, ${PAGE_BYTES})`;
     const { head: end, epoch, through: head, removed, archived } = row;
     if (end === null) return undefined;
     return { previous, head, added: eventsIn(row), removed, floor: Math.max(floor, archived), end, epoch };

@@ -1,12 +1,10 @@
 import type { SegmentReader } from '../../../schema/archive.ts';
 import { Batcher } from '../../../schema/batcher.ts';
-import type { BlobOwner } from '../../../schema/blobs.ts';
 import type { Head } from '../../../schema/community.ts';
 import { type Connection, type DatabaseMonitor, OUTAGES, POOL_SIZES, type Unseal } from '../../../schema/database.ts';
 import { connectionError, isFencedOff, isStaleEpoch, plainArray, type Sql } from '../../../schema/sql.ts';
 import type { TableSet } from '../../../schema/tables.ts';
 import { Cursors } from '../consumers/cursors.ts';
-import { sweepPurged } from '../erasure/sweep.ts';
 import { Archives } from '../read/archived.ts';
 import { Bodies } from '../read/bodies.ts';
 import type { BodyCache } from '../read/body-cache.ts';
@@ -54,11 +52,7 @@ export class Shard implements ShardName {
   readonly tables: Sql;
   /** The communities whose heads are read with their leases. Each takes a lock, so they are few. */
   readonly leased = new Set<number>();
-  readonly #heads = new Batcher((ids: number[]) => this.#readHeads(ids), {
-    concurrency: 2,
-    maxWeight: 20_000,
-    weigh: () => 1,
-  });
+  readonly #heads = new Batcher((ids: number[]) => this.#readHeads(ids), { concurrency: 2, maxWeight: 20_000 });
 
   constructor({ number, name }: ShardName, connection: Connection, { connect, bodies, segments }: Shared) {
     this.number = number;
@@ -105,10 +99,6 @@ export class Shard implements ShardName {
         union select community from heads where ends <= now())
       limit 100`;
     return rows.map(({ id }) => id);
-  }
-
-  sweepPurged(purge: (community: BlobOwner) => Promise<void>): Promise<boolean> {
-    return sweepPurged(this.control, purge);
   }
 
   async close(): Promise<void> {

@@ -1,13 +1,13 @@
 import { expect, test } from 'vitest';
-import { lanesOf } from './spans.ts';
+import { tracksOf } from './spans.ts';
 
 function spans(...rows: [role: string, since: number, until?: number, channel?: string][]) {
   const date = (time?: number) => (time ? new Date(time).toISOString() : null);
   const grants = rows.map(([role, since, until, channel = null], row) => ({
     ...{ row, role, channel, subject: 'key', since: date(since), until: date(until) },
   }));
-  return lanesOf(grants as never).flatMap((lane) =>
-    lane.spans.map(({ grant, from, to }) => `${grant.role} ${from}-${to}`),
+  return tracksOf(grants as never).flatMap((track) =>
+    track.spans.map(({ grant, from, to }) => `${grant.role} ${from}-${to}`),
   );
 }
 

@@ -1,4 +1,5 @@
 import { COMMUNITY, rankOfRole } from '../../../../schema/grants.ts';
+import { groupBy } from '../../../../schema/group-by.ts';
 import type { ShownGrant } from '../explain.ts';
 
 /** When a row held, in milliseconds. */
@@ -9,7 +10,7 @@ export interface Span {
 }
 
 /** One key in one scope. A later span lies over an earlier one. */
-export interface Lane {
+export interface Track {
   readonly subject: string;
   readonly channel: string | null;
   readonly spans: Span[];
@@ -29,10 +30,8 @@ function ends(other: ShownGrant, grant: ShownGrant): boolean {
 }
 
 /** A picture of the rows. What a key could do on a date is for the relay to say. */
-export function lanesOf(grants: readonly ShownGrant[]): Lane[] {
-  const bySubject = new Map<string, ShownGrant[]>();
-  for (const grant of grants) bySubject.set(grant.subject, [...(bySubject.get(grant.subject) ?? []), grant]);
-  return [...bySubject].flatMap(([subject, rows]) => {
+export function tracksOf(grants: readonly ShownGrant[]): Track[] {
+  return [...groupBy(grants, ({ subject }) => subject)].flatMap(([subject, rows]) => {
     const spans = rows
       .filter((grant) => rankOf(grant) > 0 || grant.role in ENDED_BY)
       .map((grant): Span => {
@@ -45,11 +44,6 @@ export function lanesOf(grants: readonly ShownGrant[]): Lane[] {
       })
       .filter(({ from, to }) => from < to)
       .sort((a, b) => a.from - b.from);
-    const scopes = new Set(spans.map(({ grant }) => grant.channel));
-    return [...scopes].map((channel) => ({
-      subject,
-      channel,
-      spans: spans.filter(({ grant }) => grant.channel === channel),
-    }));
+    return [...groupBy(spans, ({ grant }) => grant.channel)].map(([channel, spans]) => ({ subject, channel, spans }));
   });
 }

@@ -5,7 +5,7 @@ import { nameOf } from '../../../console/app/client/profiles.ts';
 import { Time, usePaged } from '../../../console/app/ui/data.tsx';
 import { Empty } from '../../../console/app/ui/states.tsx';
 import type { ShownGrant } from '../explain.ts';
-import { lanesOf, type Span } from './spans.ts';
+import { type Span, tracksOf } from './spans.ts';
 
 interface Props {
   grants: ShownGrant[];
@@ -20,10 +20,10 @@ function describe({ grant, from, to }: Span): string {
 }
 
 export function TimeLine({ grants, marked, whyOf }: Props): JSX.Element {
-  const [lanes, more] = usePaged(useMemo(() => lanesOf(grants), [grants]));
-  if (lanes.length === 0) return <Empty title="No grants yet" />;
+  const [tracks, more] = usePaged(useMemo(() => tracksOf(grants), [grants]));
+  if (tracks.length === 0) return <Empty title="No grants yet" />;
   const now = Date.now();
-  const moments = lanes.flatMap(({ spans }) => spans.flatMap(({ from, to }) => [from, to])).filter(Number.isFinite);
+  const moments = tracks.flatMap(({ spans }) => spans.flatMap(({ from, to }) => [from, to])).filter(Number.isFinite);
   const first = Math.min(...moments, marked ?? now);
   const last = first + (Math.max(...moments, marked ?? now, now) - first) * 1.15;
   const at = (time: number): number => (100 * (Math.min(time, last) - first)) / (last - first);
@@ -34,7 +34,7 @@ export function TimeLine({ grants, marked, whyOf }: Props): JSX.Element {
         <Time at={first / 1000} />
         <Time at={last / 1000} />
       </footer>
-      {lanes.map(({ subject, channel, spans }) => (
+      {tracks.map(({ subject, channel, spans }) => (
         <Fragment key={`${subject} ${channel}`}>
           <span>
             <a href={whyOf(subject)}>{nameOf(subject)}</a> <small>{channel && nameIn(channel)}</small>

@@ -1,9 +1,5 @@
 // What `meridian doctor` asks a database. None writes, or takes a lock that a writer waits for.
-
-import type { BlobOwner } from '../../schema/blobs.ts';
-import type { Sql } from '../../schema/sql.ts';
-import type { TableSet } from '../../schema/tables.ts';
-import { SILENCE_MS } from './pod-registration.ts';
+import type { Sql } from '../../../schema/sql.ts';
 
 /** As they apply to the session's role. */
 export type Durability = Record<'fsync' | 'full_page_writes' | 'synchronous_commit' | 'transaction_read_only', string>;
@@ -52,23 +48,4 @@ export async function readNumbers(sql: Sql): Promise<{ watermark: number; given:
   const [numbers] = await sql<{ watermark: number; given: number }[]>`
     select coalesce(max(seq), 0) as watermark, coalesce(pg_sequence_last_value('ingest_seq'), 0) as given from heads`;
   return numbers;
-}
-
-/** The pods that are running, by whether they have a bus. The embedded database's pod keeps no row. */
-export async function countPods(sql: Sql): Promise<{ clustered: number; alone: number }> {
-  const [pods] = await sql<{ clustered: number; alone: number }[]>`
-    select count(*) filter (where clustered) as clustered, count(*) filter (where not clustered) as alone
-    from pods where seen > now() - ${SILENCE_MS} * interval '1 millisecond'`;
-  return pods;
-}
-
-/** A few of the objects that the rows of served communities name. */
-export async function sampleObjects(sql: Sql, sets: readonly TableSet[]): Promise<(BlobOwner & { name: string })[]> {
-  const samples = sets
-    .flatMap(({ objectNames }) => objectNames ?? [])
-    .map(
-      (query) => sql<(BlobOwner & { name: string })[]>`
-    select id, self, name from (${sql.unsafe(query)}) named join communities on id = community where state = 'active' limit 4`,
-    );
-  return (await Promise.all(samples)).flat();
 }
