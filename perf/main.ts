@@ -1,12 +1,12 @@
 import { writeFileSync } from 'node:fs';
-import { Command, InvalidArgumentError, Option } from 'commander';
+import { InvalidArgumentError, Option } from 'commander';
 import { chartOf } from './harness/chart.ts';
-import { namesIn, numberIn } from './harness/options.ts';
-import { GOAL_EVENTS, type Result } from './harness/result.ts';
+import { benchmark, eventsOption, namesIn, numberIn } from './harness/options.ts';
+import type { Result } from './harness/result.ts';
 import { stopOnSignal } from './harness/stop.ts';
 import { type Outcome, runSuite, WORKLOADS } from './harness/suite.ts';
 import { closingText, resultText } from './harness/text.ts';
-import { AUTHORS, cachedDataset, MAX_EVENTS } from './load/dataset.ts';
+import { cachedDataset } from './load/dataset.ts';
 import { OPEN_NOTES } from './load/traffic.ts';
 import { type Deployment, startPod } from './relays/cluster-pod.ts';
 import { type Relay, runningRelay } from './relays/relay.ts';
@@ -39,9 +39,7 @@ function parseUrl(text: string): URL {
   throw new InvalidArgumentError('Give an address that starts with ws://.');
 }
 
-function log(line: string): void {
-  console.error(line);
-}
+const log = console.error;
 
 async function run(options: Options, relays: Relay[]): Promise<void> {
   const { rounds, seconds, json } = options;
@@ -66,11 +64,11 @@ async function run(options: Options, relays: Relay[]): Promise<void> {
 }
 
 const relays: Relay[] = [];
-const program = new Command('npm run perf --')
-  .description(
-    'Measures Meridian, alone or against another relay in alternating rounds. It publishes a great many events, ' +
-      'so use only relays that you can throw away. A relay that already holds the data set is not loaded again.',
-  )
+const program = benchmark(
+  'perf',
+  'Measures Meridian, alone or against another relay in alternating rounds. It publishes a great many events, ' +
+    'so use only relays that you can throw away. A relay that already holds the data set is not loaded again.',
+)
   .option('--against <ws-url>', 'a running relay to compare with', parseUrl)
   .option('--against-pid <pids>', 'its processes (default: those that listen on its port)', parsePids)
   .option('--url <ws-url>', 'measure this running relay instead of starting Meridian', parseUrl)
@@ -81,16 +79,15 @@ const program = new Command('npm run perf --')
     new Option('--two-pods', "send the busy workloads' writes to a second pod").conflicts(['url', 'single', 'dataDir']),
   )
   .option('--only <names>', `some of ${NAMES.join(',')}`, namesIn(WORKLOADS))
-  .option('--events <count>', 'the size of the data set', numberIn(AUTHORS, MAX_EVENTS, 'whole number'), GOAL_EVENTS)
+  .addOption(eventsOption())
   .option('--ballast <count>', 'older events to store first', numberIn(0, 1e9, 'whole number'), 0)
   .option('--rounds <count>', 'rounds for each relay', numberIn(1, 100, 'whole number'), 5)
   .option('--seconds <seconds>', 'the length of a round', numberIn(0.1, 10, 'number'), 1.5)
   .option('--chart <file>', 'draw the ratios as SVG')
   .option('--json', 'print the results as JSON, and the text on standard error')
-  .exitOverride((error) => process.exit(error.exitCode === 0 ? 0 : 2))
   .enablePositionalOptions()
   .action((options: Options) => run(options, relays));
-for (const command of [workspaceCommand(relays)]) program.addCommand(command.copyInheritedSettings(program));
+program.addCommand(workspaceCommand.copyInheritedSettings(program));
 
 const stopRelays = (): Promise<unknown> => Promise.all(relays.map((relay) => relay.stop()));
 stopOnSignal(stopRelays);

@@ -1,6 +1,6 @@
 import { execFile, spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { readFileSync, rmSync } from 'node:fs';
+import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { promisify } from 'node:util';
@@ -16,8 +16,9 @@ const MENTIONS = 40;
 /** The agent reports each turn to its owner after it has answered. */
 const REST_MS = 60;
 
-const [relay, home] = [await startMeridian(undefined, { MERIDIAN_RATE_LIMITS: 'off' }), temporaryFolder()];
-const [url, owner, bot] = [`ws://localhost:${relay.urls[0].port}`, newKey(), newKey()];
+await using relay = await startMeridian();
+const home = temporaryFolder();
+const [url, owner, bot] = [`ws://localhost:${relay.port}`, newKey(), newKey()];
 const client = new Client({ url, signer: keySigner(owner.secret) });
 const envOf = ({ secret }: Key): NodeJS.ProcessEnv => ({
   ...process.env,
@@ -68,17 +69,12 @@ async function timeMentions(channel: string): Promise<void> {
   }
 }
 
-try {
-  await relay.command('grant', 'add', owner.pubkey, '--host', 'localhost', '--role', 'owner');
-  const channel = await createChannel(client, { name: 'general' });
-  const messages = Array.from({ length: MESSAGES }, (_, i) => owner.sign(messageDraft({ channel, text: `note ${i}` })));
-  await Promise.all(messages.map((event) => client.send(event)));
-  await sleep(1000);
-  for (const args of ['--help', 'list', 'read general', 'post general hello', 'search note'])
-    await timeCommand(...args.split(' '));
-  await timeMentions(channel);
-} finally {
-  client.close();
-  await relay.stop();
-  rmSync(home, { recursive: true });
-}
+await relay.command('grant', 'add', owner.pubkey, '--host', 'localhost', '--role', 'owner');
+const channel = await createChannel(client, { name: 'general' });
+const messages = Array.from({ length: MESSAGES }, (_, i) => owner.sign(messageDraft({ channel, text: `note ${i}` })));
+await Promise.all(messages.map((event) => client.send(event)));
+await sleep(1000);
+for (const args of ['--help', 'list', 'read general', 'post general hello', 'search note'])
+  await timeCommand(...args.split(' '));
+await timeMentions(channel);
+client.close();

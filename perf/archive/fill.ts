@@ -12,7 +12,7 @@ import { CHUNK, type History, HOT_DAYS } from './history.ts';
 const BACKLOG = 20_000;
 const LOOK_MS = 100;
 
-function draftOf(event: NostrEvent): AcceptedEvent {
+export function draftOf(event: NostrEvent): AcceptedEvent {
   return { event, json: serializeEvent(event), audience: 0, implied: [], deletion: undefined, unkept: false };
 }
 
@@ -21,9 +21,9 @@ export async function archive(relay: OwnRelay, ...args: string[]): Promise<Archi
 }
 
 /** Stores what is missing of the history while the relay archives it, for about so many seconds. Says whether that was all. */
-export function fill(relay: OwnRelay, dataDir: string, history: History, seconds: number): Promise<boolean> {
+export function fill(relay: OwnRelay, history: History, seconds: number): Promise<boolean> {
   const started = performance.now();
-  return withStore(dataDir, async (store) => {
+  return withStore(relay.dataDir, async (store) => {
     const [community] = await store.directory.list();
     const own = store.of(community);
     const archived = new ArchiveStore(store.router(community.id).writes, community);

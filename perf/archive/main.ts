@@ -1,12 +1,10 @@
 import { randomUUID } from 'node:crypto';
-import { mkdirSync, rmSync } from 'node:fs';
+import { mkdirSync } from 'node:fs';
 import { join } from 'node:path';
-import { Command } from 'commander';
 import { nowSeconds } from '../../schema/event.ts';
 import { measure, type Plan } from '../harness/measure.ts';
-import { numberIn } from '../harness/options.ts';
+import { benchmark, numberIn } from '../harness/options.ts';
 import { disturbances, figureOf, ratioOf } from '../harness/result.ts';
-import { stopOnSignal } from '../harness/stop.ts';
 import { profileOf } from '../harness/suite.ts';
 import { figureRow, row } from '../harness/text.ts';
 import { Connections } from '../load/connections.ts';
@@ -15,20 +13,24 @@ import { OPEN_NOTES } from '../load/traffic.ts';
 import { type OwnRelay, startMeridian, temporaryFolder } from '../relays/meridian.ts';
 import { catchUp } from '../relays/rest.ts';
 import { withStore } from '../relays/store.ts';
-import { spread } from '../search/ask.ts';
 import { WORDY_NOTES } from '../search/vocabulary.ts';
 import { byId, feed, replies, timeline } from '../workloads/queries.ts';
 import type { Workload } from '../workloads/workload.ts';
 import { holding, ingest, load } from '../workloads/writes.ts';
-import { COLD_PAGES, coldPages } from './cold.ts';
+import { COLD_PAGES, timeEach } from './cold.ts';
 import { archive, consumed, fill } from './fill.ts';
 import { CHUNK, History } from './history.ts';
-import { COLD_SEARCHES, coldSearches } from './searches.ts';
+import { COLD_SEARCHES } from './searches.ts';
 
 const INGESTED_PER_SECOND = 20_000;
 
-const options = new Command('npm run perf:archive --')
-  .description('Compares a community that has archived nine tenths of its events with one that has only the hot tenth.')
+type Options = Record<'events' | 'rounds' | 'seconds' | 'pages', number> &
+  Partial<{ dataDir: string; loadFor: number; wordy: boolean; archiveOnly: boolean }> & { consumers: string };
+
+const options = benchmark(
+  'perf:archive',
+  'Compares a community that has archived nine tenths of its events with one that has only the hot tenth.',
+)
   .option('--data-dir <folder>', "keep Meridian's data here for the next run")
   .option('--events <count>', 'hot and archived together', numberIn(200 * CHUNK, 30_000_000, 'whole number'), 5_000_000)
   .option(
@@ -43,20 +45,12 @@ const options = new Command('npm run perf:archive --')
   .option('--seconds <seconds>', 'the length of a round', numberIn(0.1, 600, 'number'), 1)
   .option('--pages <count>', 'cold pages and searches of each sort', numberIn(10, 100_000, 'whole number'), 200)
   .parse()
-  .opts<
-    Record<'events' | 'rounds' | 'seconds' | 'pages', number> & {
-      dataDir?: string;
-      loadFor?: number;
-      wordy?: boolean;
-      archiveOnly?: boolean;
-      consumers: string;
-    }
-  >();
+  .opts<Options>();
 
 /** The files as they are, with their dead rows and free room. The write-ahead log does not grow with history. */
-async function reportDisk(relay: OwnRelay, dataDir: string): Promise<void> {
+async function reportDisk(relay: OwnRelay): Promise<void> {
   const rows = await withStore(
-    dataDir,
+    relay.dataDir,
     ({ reads }) => reads<{ part: string; bytes: number; events: number }[]>`
     select case when relname ~ '^(archive|segment)' then 'rows of the archive' when relname ~ '^search' then 'search index'
       when relname in ('events', 'postings') then 'hot events' else 'other tables' end as part,
@@ -70,20 +64,12 @@ async function reportDisk(relay: OwnRelay, dataDir: string): Promise<void> {
 }
 
 async function reportCold(relay: OwnRelay, history: History): Promise<void> {
-  const connections = new Connections(relay.urls);
-  try {
-    const [reader] = await connections.open(1);
-    console.log('\ncold pages, for one reader');
-    for (const name of Object.keys(COLD_PAGES)) {
-      console.log(`  ${name}: ${spread(await coldPages(reader, history, name, options.pages))}`);
-    }
-    console.log('\nsearches for 50 archived notes');
-    for (const name of Object.keys(COLD_SEARCHES)) {
-      console.log(`  ${name}: ${spread(await coldSearches(reader, history, name, options.pages))}`);
-    }
-  } finally {
-    connections.close();
-  }
+  using connections = new Connections(relay.urls);
+  const [reader] = await connections.open(1);
+  console.log('\ncold pages, for one reader');
+  await timeEach(reader, history, COLD_PAGES, options.pages);
+  console.log('\nsearches for 50 archived notes');
+  await timeEach(reader, history, COLD_SEARCHES, options.pages);
 }
 
 async function compare(workload: Workload, plan: Plan): Promise<void> {
@@ -102,7 +88,6 @@ const hot = cachedDataset(traffic, Math.round(options.events / 10 / CHUNK) * CHU
 const history = new History(traffic, hot, 9 * hot.count);
 const relays: OwnRelay[] = [];
 const stop = (): Promise<unknown> => Promise.all(relays.splice(0).map((relay) => relay.stop()));
-stopOnSignal(stop);
 
 async function start(name: string): Promise<OwnRelay> {
   const relay = { ...(await startMeridian(join(folder, name), { MERIDIAN_CONSUMERS: options.consumers })), name };
@@ -111,16 +96,14 @@ async function start(name: string): Promise<OwnRelay> {
 }
 
 async function run(): Promise<void> {
-  const [archived, archivedDir] = [await start('archived'), join(folder, 'archived')];
-  if (!(await fill(archived, archivedDir, history, options.loadFor ?? Number.POSITIVE_INFINITY))) {
+  const archived = await start('archived');
+  if (!(await fill(archived, history, options.loadFor ?? Number.POSITIVE_INFINITY))) {
     process.exitCode = 75;
     return;
   }
   if (!options.archiveOnly) await start('hot-only');
-  for (const relay of relays) {
-    if ((await holding(relay, traffic, hot)) !== 'all') await load(relay, traffic, hot);
-  }
-  for (const { name } of relays) await consumed(join(folder, name), options.consumers.split(','));
+  for (const relay of relays) if ((await holding(relay, traffic, hot)) !== 'all') await load(relay, traffic, hot);
+  for (const { dataDir } of relays) await consumed(dataDir, options.consumers.split(','));
   for (const relay of relays) while ((await catchUp(relay)) > 1);
   if (options.loadFor) return;
 
@@ -128,7 +111,7 @@ async function run(): Promise<void> {
   const profile = profileOf(plan, history.count + hot.count);
   console.log(`${history.count} archived and ${hot.count} hot ${profile.class}; no authentication`);
   console.log(`consumers: ${options.consumers}; ${profile.hardware}`);
-  await reportDisk(archived, archivedDir);
+  await reportDisk(archived);
   await reportCold(archived, history);
   if (options.archiveOnly) return;
   // Code that has met more shapes of request is compiled to be slower, so both sides begin again from none.
@@ -140,12 +123,4 @@ async function run(): Promise<void> {
   await compare(ingest, { ...plan, dataset: generateDataset(traffic, randomUUID(), count, nowSeconds() - count) });
 }
 
-try {
-  await run();
-} catch (error) {
-  console.error((error as Error).message);
-  process.exitCode = 1;
-} finally {
-  await stop();
-  if (!options.dataDir) rmSync(folder, { recursive: true, force: true });
-}
+await run().finally(stop);

@@ -1,15 +1,11 @@
 import { randomBytes } from 'node:crypto';
-import { rmSync, statSync } from 'node:fs';
-import { availableParallelism, cpus } from 'node:os';
+import { statSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { Command } from 'commander';
 import { Client } from '../../relay/test/support/client.ts';
 import { newKey } from '../../relay/test/support/keys.ts';
-import { numberIn } from '../harness/options.ts';
-import { GOAL_EVENTS } from '../harness/result.ts';
-import { stopOnSignal } from '../harness/stop.ts';
-import { AUTHORS, cachedDataset, MAX_EVENTS } from '../load/dataset.ts';
+import { benchmark, eventsOption, MACHINE } from '../harness/options.ts';
+import { cachedDataset } from '../load/dataset.ts';
 import { quantile } from '../load/statistics.ts';
 import { OPEN_NOTES } from '../load/traffic.ts';
 import { type OwnRelay, startMeridian, temporaryFolder } from '../relays/meridian.ts';
@@ -23,15 +19,14 @@ const SAMPLE_MS = 50;
 
 /** Times a command, while it samples its memory and a neighbouring community's time from EVENT to OK. */
 async function measure(relay: OwnRelay, name: string, events: number, args: string[]): Promise<string> {
-  const [client, key] = [await Client.connect(Number(relay.urls[0].port), { host: NEIGHBOUR }), newKey()];
+  const [client, key] = [await Client.connect(relay.port, { host: NEIGHBOUR }), newKey()];
   const [mb, waits]: number[][] = [[], []];
   const started = performance.now();
   const running = relay.command(...args, '--json');
   const { child } = running;
   running.catch(() => {});
   while (child.exitCode === null && child.signalCode === null) {
-    // A process that has just ended has no figure.
-    mb.push(residentKb([child.pid as number], 'VmRSS') / 1024 || 0);
+    mb.push(residentKb([child.pid as number], 'VmRSS') / 1024);
     const event = key.sign();
     const sent = performance.now();
     if (!(await client.publish(event)).ok) throw new Error("a neighbour's event was refused");
@@ -51,43 +46,35 @@ async function measure(relay: OwnRelay, name: string, events: number, args: stri
   ].join('; ');
 }
 
-const options = new Command('npm run perf:backup --')
-  .description('Measures the time and the memory of export, backup, verify and restore.')
+const options = benchmark('perf:backup', 'Measures the time and the memory of export, backup, verify and restore.')
   .option('--data-dir <folder>', "keep Meridian's data here for the next run")
-  .option('--events <count>', 'the size of the data set', numberIn(AUTHORS, MAX_EVENTS, 'whole number'), GOAL_EVENTS)
+  .addOption(eventsOption())
   .option('--load-only', 'fill --data-dir, and measure nothing')
   .parse()
   .opts<{ dataDir?: string; events: number; loadOnly?: true }>();
 
 const files = temporaryFolder();
-const relay = await startMeridian(options.dataDir, { MERIDIAN_BACKUP_PASSPHRASE: randomBytes(16).toString('hex') });
-stopOnSignal(() => relay.stop());
-try {
-  const { events } = options;
-  const dataset = cachedDataset(OPEN_NOTES, events, console.error);
-  if ((await holding(relay, OPEN_NOTES, dataset)) !== 'all') await load(relay, OPEN_NOTES, dataset);
-  if (!(await relay.command('community', 'list')).stdout.includes(NEIGHBOUR)) {
-    await relay.command('community', 'create', NEIGHBOUR, '--owner', newKey().pubkey, '--mode', 'open');
-  }
-  while ((await catchUp(relay)) > 1);
-  console.log(`${events} ${OPEN_NOTES.profile.class}; embedded Postgres; the relay is running`);
-  console.log(`${availableParallelism()} × ${cpus()[0]?.model} (${process.arch}), Node ${process.version}\n`);
-  const [dump, backup] = [join(files, 'export.jsonl'), join(files, 'backup')];
-  const commands = {
-    export: ['export', '--host', 'localhost', dump],
-    backup: ['backup', '--host', 'localhost', backup],
-    verify: ['backup', 'verify', backup],
-    restore: ['restore', backup, '--host', `copy-${Date.now()}.test`],
-  };
-  if (!options.loadOnly) {
-    for (const [name, args] of Object.entries(commands)) console.log(await measure(relay, name, events, args));
-    const size = (file: string): number => Math.round(statSync(file).size / 1e6);
-    console.log(`the export is ${size(dump)} MB, and the backup ${size(backup)} MB`);
-  }
-} catch (error) {
-  console.error((error as Error).message);
-  process.exitCode = 1;
-} finally {
-  await relay.stop();
-  rmSync(files, { recursive: true, force: true });
+await using relay = await startMeridian(options.dataDir, {
+  MERIDIAN_BACKUP_PASSPHRASE: randomBytes(16).toString('hex'),
+});
+const { events } = options;
+const dataset = cachedDataset(OPEN_NOTES, events, console.error);
+if ((await holding(relay, OPEN_NOTES, dataset)) !== 'all') await load(relay, OPEN_NOTES, dataset);
+if (!(await relay.command('community', 'list')).stdout.includes(NEIGHBOUR)) {
+  await relay.command('community', 'create', NEIGHBOUR, '--owner', newKey().pubkey, '--mode', 'open');
+}
+while ((await catchUp(relay)) > 1);
+console.log(`${events} ${OPEN_NOTES.profile.class}; embedded Postgres; the relay is running`);
+console.log(`${MACHINE}\n`);
+const [dump, backup] = [join(files, 'export.jsonl'), join(files, 'backup')];
+const commands = {
+  export: ['export', '--host', 'localhost', dump],
+  backup: ['backup', '--host', 'localhost', backup],
+  verify: ['backup', 'verify', backup],
+  restore: ['restore', backup, '--host', `copy-${Date.now()}.test`],
+};
+if (!options.loadOnly) {
+  for (const [name, args] of Object.entries(commands)) console.log(await measure(relay, name, events, args));
+  const size = (file: string): number => Math.round(statSync(file).size / 1e6);
+  console.log(`the export is ${size(dump)} MB, and the backup ${size(backup)} MB`);
 }

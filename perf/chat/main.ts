@@ -1,11 +1,10 @@
 import { ok } from 'node:assert/strict';
-import { existsSync, rmSync } from 'node:fs';
+import { existsSync } from 'node:fs';
 import { join } from 'node:path';
-import { Command } from 'commander';
 import type { Page } from 'playwright-core';
 import { Client } from '../../relay/test/support/client.ts';
 import { Kind } from '../../schema/kinds.ts';
-import { stopOnSignal } from '../harness/stop.ts';
+import { benchmark } from '../harness/options.ts';
 import { BACKDATING } from '../load/community.ts';
 import { quantile } from '../load/statistics.ts';
 import { newcomer, owner, pTags, publish, times, Venue } from '../load/venue.ts';
@@ -104,20 +103,16 @@ async function measure(port: number, page: Page): Promise<void> {
   }
 }
 
-const { data } = new Command('npm run perf:chat --')
-  .description(`Times the console in a channel of ${MESSAGES} messages, among ${CHANNELS} channels.`)
+const { data } = benchmark(
+  'perf:chat',
+  `Times the console in a channel of ${MESSAGES} messages, among ${CHANNELS} channels.`,
+)
   .option('--data <folder>', 'keeps the community there. A run that finds none only makes it')
   .parse()
   .opts<{ data?: string }>();
 
 const folder = data ?? temporaryFolder();
 const filled = existsSync(join(folder, 'data'));
-const relay = await startMeridian(join(folder, 'data'), { MERIDIAN_CEILINGS: BACKDATING });
-stopOnSignal(() => relay.stop());
-try {
-  if (!filled) await fill(relay);
-  if (filled || !data) await openBrowser((page) => measure(Number(relay.urls[0].port), page));
-} finally {
-  await relay.stop();
-  if (!data) rmSync(folder, { recursive: true, force: true });
-}
+await using relay = await startMeridian(join(folder, 'data'), { MERIDIAN_CEILINGS: BACKDATING });
+if (!filled) await fill(relay);
+if (filled || !data) await openBrowser((page) => measure(relay.port, page));

@@ -1,16 +1,13 @@
-// A large deletion by filter, and what it does to the waits of another writer in the same community.
 import { randomBytes } from 'node:crypto';
-import { once } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { Command } from 'commander';
-import WebSocket from 'ws';
-import { type NostrEvent, nowSeconds, serializeEvent } from '../../schema/event.ts';
+import { Client } from '../../relay/test/support/client.ts';
+import { nowSeconds } from '../../schema/event.ts';
 import type { AcceptedEvent } from '../../subsystems/store/index.ts';
-import { consumed } from '../archive/fill.ts';
-import { numberIn } from '../harness/options.ts';
-import { stopOnSignal } from '../harness/stop.ts';
-import { createSigner, throwawayKey } from '../load/signer.ts';
+import { consumed, draftOf } from '../archive/fill.ts';
+import { benchmark, numberIn } from '../harness/options.ts';
+import { throwawayKey } from '../load/signer.ts';
 import { quantile } from '../load/statistics.ts';
+import { newcomer, publish } from '../load/venue.ts';
 import { type OwnRelay, startMeridian } from '../relays/meridian.ts';
 import { withStore } from '../relays/store.ts';
 import { secondsSince } from '../workloads/workload.ts';
@@ -21,7 +18,10 @@ const CHUNK = 2000;
 const PAUSE_MS = 20;
 const QUIET_MS = 2000;
 
-const { events, dataDir, only } = new Command()
+const { events, dataDir, only } = benchmark(
+  'perf:cleanup',
+  'Measures a large deletion by filter, and what it does to the waits of another writer.',
+)
   .option('--events <count>', 'how many to erase', numberIn(CHUNK, 1e8, 'whole number'), 1_000_000)
   .option('--data-dir <path>', 'keep the data here, so that a load can go on where it stopped')
   .option('--only <step>', 'load or delete')
@@ -31,7 +31,7 @@ const { events, dataDir, only } = new Command()
 /** A note with a mention and a hashtag. Nothing checks its signature. */
 function spam(n: number): AcceptedEvent {
   const random = randomBytes(128).toString('hex');
-  const event: NostrEvent = {
+  return draftOf({
     id: random.slice(0, 64),
     pubkey: SPAMMER,
     created_at: nowSeconds() - 86_400 + (n >> 5),
@@ -42,8 +42,7 @@ function spam(n: number): AcceptedEvent {
     ],
     content: `Claim your free coins today, number ${n}`,
     sig: random.slice(128),
-  };
-  return { event, json: serializeEvent(event), audience: 0, implied: [], deletion: undefined, unkept: false };
+  });
 }
 
 const count = async (relay: OwnRelay): Promise<number> =>
@@ -62,23 +61,19 @@ async function load(relay: OwnRelay): Promise<void> {
   await consumed(relay.dataDir, ['search', 'audit', 'workflows', 'push']);
 }
 
-const sign = createSigner(`writer ${Date.now()}`);
-const writer = throwawayKey('writer');
+const writer = newcomer();
 
 /** Publishes one note at a time until the work ends, and describes the waits for their answers. */
-async function waitsDuring(socket: WebSocket, work: Promise<unknown>): Promise<string> {
+async function waitsDuring(client: Client, work: Promise<unknown>): Promise<string> {
   let working = true;
   const ended = work.finally(() => {
     working = false;
   });
   const waits: number[] = [];
   while (working) {
-    const note = sign(writer, { kind: 1, created_at: nowSeconds(), tags: [], content: `${performance.now()}` });
+    const note = writer.sign();
     const sent = performance.now();
-    socket.send(JSON.stringify(['EVENT', note]));
-    let answer: unknown[] = [];
-    while (answer[0] !== 'OK') answer = JSON.parse(String((await once(socket, 'message'))[0]));
-    if (answer[2] !== true) throw new Error(`A note was refused: ${answer[3]}`);
+    await publish(client, [note]);
     waits.push(performance.now() - sent);
     await sleep(PAUSE_MS);
   }
@@ -88,26 +83,20 @@ async function waitsDuring(socket: WebSocket, work: Promise<unknown>): Promise<s
 }
 
 async function erase(relay: OwnRelay): Promise<void> {
-  const socket = new WebSocket(relay.urls[0]);
-  await once(socket, 'open');
-  console.log(`Before: ${await waitsDuring(socket, sleep(QUIET_MS))}`);
+  const client = await Client.connect(relay.port);
+  console.log(`Before: ${await waitsDuring(client, sleep(QUIET_MS))}`);
   const began = performance.now();
   const deleting = relay.command('delete', '--yes', '--json', ...FILTER);
   deleting.child.stderr?.pipe(process.stderr);
-  const waits = await waitsDuring(socket, deleting);
+  const waits = await waitsDuring(client, deleting);
   const [{ erased }, seconds] = [JSON.parse((await deleting).stdout), secondsSince(began)];
   console.log(
     `Erased ${erased} in ${seconds.toFixed(1)} s, ${Math.round(erased / seconds)} a second\nMeanwhile: ${waits}`,
   );
-  socket.close();
+  await client.close();
   if ((await count(relay)) > 0) throw new Error('Some are left');
 }
 
-const relay = await startMeridian(dataDir);
-stopOnSignal(() => relay.stop());
-try {
-  if (only !== 'delete') await load(relay);
-  if (only !== 'load') await erase(relay);
-} finally {
-  await relay.stop();
-}
+await using relay = await startMeridian(dataDir);
+if (only !== 'delete') await load(relay);
+if (only !== 'load') await erase(relay);

@@ -1,7 +1,6 @@
 import { availableParallelism } from 'node:os';
-import { Argument, Command } from 'commander';
-import type { Cluster } from '../../relay/test/support/cluster.ts';
-import { stopOnSignal } from '../harness/stop.ts';
+import { Argument } from 'commander';
+import { benchmark } from '../harness/options.ts';
 import { Connections } from '../load/connections.ts';
 import { judge, quantile } from '../load/statistics.ts';
 import { OPEN_NOTES } from '../load/traffic.ts';
@@ -9,17 +8,15 @@ import { idle } from '../workloads/idle.ts';
 import type { Context } from '../workloads/workload.ts';
 import { COMMUNITIES, INTAKE_GOAL, measureIntake } from './intake.ts';
 import { measureRepair } from './repair.ts';
-import { withCluster } from './rig.ts';
+import { type OnCluster, withCluster } from './rig.ts';
 import { HOST, measureSteady, type Routing } from './steady.ts';
 
 const P99_GOAL_MS = 15;
 const REPAIR_GOAL_MS = 2000;
 
-type Part = (cluster: Cluster, postgresPid: number) => Promise<void>;
-
 const verdict = (met: boolean): string => (met ? 'met' : 'missed');
 
-const intake: Part = async (cluster) => {
+const intake: OnCluster = async (cluster) => {
   const { all, one, oneHearingEverything } = await measureIntake(cluster);
   const goal = INTAKE_GOAL * COMMUNITIES;
   const line = (bytes: number): string =>
@@ -29,7 +26,7 @@ const intake: Part = async (cluster) => {
   console.log(`  the same, subscribed to everything: ${line(oneHearingEverything)}`);
 };
 
-function steady(count: number): Part {
+function steady(count: number): OnCluster {
   return async (cluster, postgresPid) => {
     const pods = await cluster.addPods(count, { direct: true });
     await cluster.community('open', HOST);
@@ -50,7 +47,7 @@ function steady(count: number): Part {
   };
 }
 
-const repair: Part = async (cluster) => {
+const repair: OnCluster = async (cluster) => {
   const delays = await measureRepair(cluster);
   const [median, longest] = [0.5, 1].map((share) => Math.round(quantile(delays, share)));
   console.log(
@@ -59,7 +56,7 @@ const repair: Part = async (cluster) => {
   );
 };
 
-const memory: Part = async (cluster) => {
+const memory: OnCluster = async (cluster) => {
   const { process: pod } = await cluster.addPod({ direct: true });
   await cluster.community('open', HOST);
   const urls = [new URL(`ws://${HOST}:${pod.port}`)];
@@ -69,7 +66,7 @@ const memory: Part = async (cluster) => {
   console.log(`A pod rests at ${Math.round(restingMb)} MB, and an idle connection adds ${value.toFixed(1)} KB`);
 };
 
-const PARTS: Record<string, Part> = {
+const PARTS: Record<string, OnCluster> = {
   intake,
   '1-pod': steady(1),
   '2-pods': steady(2),
@@ -78,12 +75,8 @@ const PARTS: Record<string, Part> = {
   memory,
 };
 
-const { args } = new Command('npm run perf:cluster --')
-  .description('Measures throwaway clusters on this machine.')
+const { args } = benchmark('perf:cluster', 'Measures throwaway clusters on this machine.')
   .addArgument(new Argument('[parts...]', 'by default all').choices(Object.keys(PARTS)))
-  .exitOverride((error) => process.exit(error.exitCode === 0 ? 0 : 2))
   .parse();
 
-// The servers are ended by `exit` listeners, which a signal would skip.
-stopOnSignal();
 for (const name of args.length > 0 ? args : Object.keys(PARTS)) await withCluster(PARTS[name]);

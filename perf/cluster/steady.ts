@@ -46,42 +46,37 @@ export async function measureSteady(
   routing: Routing,
 ): Promise<Steady> {
   const podOf = route(routing, pods.length);
-  const connections = new Connections(podOf.map((pod) => new URL(`ws://${HOST}:${pods[pod].port}`)));
-  try {
-    const audience = await gather({ connections, traffic: OPEN_NOTES }, ROOMS);
-    const spread = new Set(podOf).size > 1;
-    let [crossed, delivered] = [0, 0];
-    const round = paced(audience, connections, (serial, listener) => {
-      const crosses = podOf[listener] !== podOf[LISTENERS + (serial % WRITERS)];
-      delivered++;
-      if (crosses) crossed++;
-      return crosses || !spread;
-    });
-    const play = async (seconds: number): Promise<number> =>
-      (await round({ index: 0, of: 1, seconds, seed: '' })).value;
-    await flooded(audience, connections, ROOMS)({ index: 0, of: 1, seconds: FLOOD_SECONDS, seed: '' });
-    await play(WARM_UP_SECONDS);
+  using connections = new Connections(podOf.map((pod) => new URL(`ws://${HOST}:${pods[pod].port}`)));
+  const audience = await gather({ connections, traffic: OPEN_NOTES }, ROOMS);
+  const spread = new Set(podOf).size > 1;
+  let [crossed, delivered] = [0, 0];
+  const round = paced(audience, connections, (serial, listener) => {
+    const crosses = podOf[listener] !== podOf[LISTENERS + (serial % WRITERS)];
+    delivered++;
+    if (crosses) crossed++;
+    return crosses || !spread;
+  });
+  const play = async (seconds: number): Promise<number> => (await round({ index: 0, of: 1, seconds, seed: '' })).value;
+  await flooded(audience, connections, ROOMS)({ index: 0, of: 1, seconds: FLOOD_SECONDS, seed: '' });
+  await play(WARM_UP_SECONDS);
 
-    const parts = [pods.map((pod) => pod.process.pid), [postgresPid], [cluster.redis.pid()]];
-    const [cpuBefore, bytesBefore] = [parts.map(treeCpuSeconds), await busOutput(cluster)];
-    const [started, ownBefore, machineBefore] = [performance.now(), process.cpuUsage(), machineCpuSeconds()];
-    const p99s: number[] = [];
-    while (p99s.length < ROUNDS) p99s.push(await play(ROUND_SECONDS));
-    const [seconds, { user, system }] = [secondsSince(started), process.cpuUsage(ownBefore)];
-    const cores = {
-      generator: (user + system) / 1e6 / seconds,
-      machine: (machineCpuSeconds() - machineBefore) / seconds,
-    };
-    const events = ROUNDS * ROUND_SECONDS * STEADY_PER_SECOND;
-    const [inPods, postgres, redis] = parts.map((pids, i) => ((treeCpuSeconds(pids) - cpuBefore[i]) * 1e6) / events);
-    return {
-      p99Ms: spreadOf(quantile(p99s, 0.5), p99s),
-      cores,
-      crossingShare: crossed / delivered,
-      cpuMicrosPerEvent: { pods: inPods, postgres, redis },
-      busBytesPerEvent: ((await busOutput(cluster)) - bytesBefore) / events,
-    };
-  } finally {
-    connections.close();
-  }
+  const parts = [pods.map((pod) => pod.process.pid), [postgresPid], [cluster.redis.pid()]];
+  const [cpuBefore, bytesBefore] = [parts.map(treeCpuSeconds), await busOutput(cluster)];
+  const [started, ownBefore, machineBefore] = [performance.now(), process.cpuUsage(), machineCpuSeconds()];
+  const p99s: number[] = [];
+  while (p99s.length < ROUNDS) p99s.push(await play(ROUND_SECONDS));
+  const [seconds, { user, system }] = [secondsSince(started), process.cpuUsage(ownBefore)];
+  const cores = {
+    generator: (user + system) / 1e6 / seconds,
+    machine: (machineCpuSeconds() - machineBefore) / seconds,
+  };
+  const events = ROUNDS * ROUND_SECONDS * STEADY_PER_SECOND;
+  const [inPods, postgres, redis] = parts.map((pids, i) => ((treeCpuSeconds(pids) - cpuBefore[i]) * 1e6) / events);
+  return {
+    p99Ms: spreadOf(quantile(p99s, 0.5), p99s),
+    cores,
+    crossingShare: crossed / delivered,
+    cpuMicrosPerEvent: { pods: inPods, postgres, redis },
+    busBytesPerEvent: ((await busOutput(cluster)) - bytesBefore) / events,
+  };
 }

@@ -1,10 +1,9 @@
-import { availableParallelism, cpus } from 'node:os';
-import { Command, InvalidArgumentError, Option } from 'commander';
+import { Option } from 'commander';
 import { FEATURES } from '../../relay/relay.ts';
 import { consumerNames } from '../../relay/runtime/consumers/catalogue.ts';
 import { readSettings } from '../../relay/runtime/settings.ts';
-import { GOAL_EVENTS } from '../harness/result.ts';
-import { AUTHORS, cachedDataset, MAX_EVENTS } from '../load/dataset.ts';
+import { benchmark, eventsOption, MACHINE } from '../harness/options.ts';
+import { cachedDataset } from '../load/dataset.ts';
 import { OPEN_NOTES } from '../load/traffic.ts';
 import { IDLE_COMMUNITIES, idleLoad, ingestRate, STEADY_RATE, steadyDelays } from './parts.ts';
 import { secondsToCatchUp, withOnly, withRig } from './rig.ts';
@@ -54,19 +53,16 @@ async function idle(): Promise<void> {
 
 const PARTS = { ingest, steady, idle };
 
-function eventsArgument(text: string): number {
-  if (/^\d+$/.test(text) && Number(text) >= AUTHORS && Number(text) <= MAX_EVENTS) return Number(text);
-  throw new InvalidArgumentError(`Give a whole number from ${AUTHORS} to ${MAX_EVENTS}.`);
-}
-
-const { events, only } = new Command('npm run perf:consumers --')
-  .description('Measures how fast consumers catch up, and what they cost a pod, on new embedded databases.')
-  .option('--events <count>', 'the size of the data set', eventsArgument, GOAL_EVENTS)
+const { events, only } = benchmark(
+  'perf:consumers',
+  'Measures how fast consumers catch up, and what they cost a pod, on new embedded databases.',
+)
+  .addOption(eventsOption())
   .addOption(new Option('--only <parts...>', 'some of the parts').choices(Object.keys(PARTS)))
   .parse()
   .opts<{ events: number; only?: string[] }>();
 
 for (const [name, part] of Object.entries(PARTS)) if (only?.includes(name) ?? true) await part(events);
 console.log(`\n${OPEN_NOTES.profile.class}, stored, no authentication, one pod with its Postgres and the generator`);
-console.log(`${availableParallelism()} × ${cpus()[0]?.model} (${process.arch}), Node ${process.version}`);
+console.log(MACHINE);
 console.log(['npm run perf:consumers --', ...process.argv.slice(2)].join(' '));

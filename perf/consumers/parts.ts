@@ -23,20 +23,16 @@ export async function ingestRate({ relay }: Rig, dataset: Dataset): Promise<numb
 }
 
 async function sendSteadily({ relay }: Rig, dataset: Dataset): Promise<void> {
-  const connections = new Connections(relay.urls);
-  try {
-    const clients = await OPEN_NOTES.connect(connections, AUTHORS);
-    let accepted = 0;
-    for (const client of clients) client.onAccepted = () => accepted++;
-    const started = performance.now();
-    for (let sent = 0; sent < dataset.count; await sleep(2)) {
-      const due = Math.min(dataset.count, secondsSince(started) * STEADY_RATE);
-      for (; sent < due; sent++) clients[sent % AUTHORS].send(framesOf(dataset, sent, sent));
-    }
-    await connections.until('OK', () => accepted === dataset.count);
-  } finally {
-    connections.close();
+  using connections = new Connections(relay.urls);
+  const clients = await OPEN_NOTES.connect(connections, AUTHORS);
+  let accepted = 0;
+  for (const client of clients) client.onAccepted = () => accepted++;
+  const started = performance.now();
+  for (let sent = 0; sent < dataset.count; await sleep(2)) {
+    const due = Math.min(dataset.count, secondsSince(started) * STEADY_RATE);
+    for (; sent < due; sent++) clients[sent % AUTHORS].send(framesOf(dataset, sent, sent));
   }
+  await connections.until('OK', () => accepted === dataset.count);
 }
 
 /** For each consumer, the milliseconds from seeing a watermark to seeing its cursor there, sampled every 20 ms. */

@@ -1,44 +1,25 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { chmodSync, mkdtempSync, rmSync } from 'node:fs';
-import { tmpdir } from 'node:os';
-import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { openDatabase, openStore } from '../../relay/runtime/database.ts';
-import { readSettings } from '../../relay/runtime/settings.ts';
 import type { Store } from '../../subsystems/store/index.ts';
-import { COMMAND, startMeridian } from '../relays/meridian.ts';
-import type { Relay } from '../relays/relay.ts';
+import { COMMAND, type OwnRelay, startMeridian } from '../relays/meridian.ts';
+import { withStore } from '../relays/store.ts';
 
 const LOOK_MS = 20;
 
 /** A relay on a new embedded database, and a way into that database. */
 export interface Rig {
-  readonly relay: Relay;
+  readonly relay: OwnRelay;
   readonly store: Store;
-  readonly dataDir: string;
 }
 
 export async function withRig<T>(consumers: readonly string[], work: (rig: Rig) => Promise<T>): Promise<T> {
-  const dataDir = mkdtempSync(join(tmpdir(), 'meridian-perf-'));
-  chmodSync(dataDir, 0o711);
-  process.env.MERIDIAN_CONSUMERS = consumers.join() || 'none';
-  const relay = await startMeridian(dataDir);
-  const settings = readSettings({ MERIDIAN_DATA_DIR: dataDir, MERIDIAN_SECRET: process.env.MERIDIAN_SECRET });
-  const database = await openDatabase(settings, { create: false });
-  const store = openStore(database);
-  try {
-    return await work({ relay, store, dataDir });
-  } finally {
-    await store.close();
-    await database.close();
-    await relay.stop();
-    rmSync(dataDir, { recursive: true, force: true });
-  }
+  await using relay = await startMeridian(undefined, { MERIDIAN_CONSUMERS: consumers.join() || 'none' });
+  return await withStore(relay.dataDir, (store) => work({ relay, store }));
 }
 
 /** Runs one consumer in a process of its own. `work` begins once that process has loaded. */
-export async function withOnly<T>({ dataDir }: Rig, name: string, work: () => Promise<T>): Promise<T> {
+export async function withOnly<T>({ relay: { dataDir } }: Rig, name: string, work: () => Promise<T>): Promise<T> {
   const child = spawn(process.execPath, [COMMAND, 'serve', '--only', name], {
     stdio: ['ignore', 'pipe', 'inherit'],
     env: { ...process.env, DATABASE_URL: undefined, MERIDIAN_DATA_DIR: dataDir },

@@ -4,7 +4,7 @@ import type { ClusterCommunity, TestPod } from '../../relay/test/support/cluster
 import type { Key } from '../../relay/test/support/keys.ts';
 import { type NostrEvent, nowSeconds } from '../../schema/event.ts';
 import type { Random } from '../load/random.ts';
-import { createSigner, throwawayKey } from '../load/signer.ts';
+import { newcomer } from '../load/venue.ts';
 import type { Checker, Watch, Write } from './checker.ts';
 
 /** A pod, or a balancer in front of some. */
@@ -25,17 +25,6 @@ const WRITE_PAUSE_MS = 20;
 const LATEST = 4;
 const READ_PAUSE_MS = 10;
 const RETRY_MS = 50;
-
-function quickKey(seed: string): Key {
-  const key = throwawayKey(seed);
-  const sign = createSigner(seed);
-  let serial = 0;
-  return {
-    pubkey: key.pubkey,
-    secret: Buffer.from(key.secret.toString(16).padStart(64, '0'), 'hex'),
-    sign: (template) => sign(key, { kind: 1, created_at: nowSeconds(), tags: [], content: `${serial++}`, ...template }),
-  };
-}
 
 export async function until(what: string, done: () => boolean | Promise<boolean>, ms = 60_000): Promise<void> {
   for (const end = performance.now() + ms; !(await done()); await sleep(RETRY_MS)) {
@@ -64,7 +53,7 @@ export class Crowd {
   constructor(community: ClusterCommunity, checker: Checker, random: Random) {
     this.community = community;
     this.checker = checker;
-    this.member = quickKey(community.self);
+    this.member = newcomer();
     this.#random = random;
   }
 

@@ -43,6 +43,6 @@ export async function serveBackend(root: string, env: NodeJS.ProcessEnv): Promis
       response.destroy(),
     );
   });
-  await once(server.listen(0, '127.0.0.1'), 'listening');
+  await once(server.listen(0, '127.0.0.1').unref(), 'listening');
   return server;
 }

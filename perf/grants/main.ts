@@ -1,6 +1,5 @@
 // What a community's past costs a pod: the rows that a load reads, its time and its memory, after many joins and leaves.
 import { randomBytes } from 'node:crypto';
-import { rmSync } from 'node:fs';
 import { CommunityAccess } from '../../relay/core/access/community-access.ts';
 import { AccessView } from '../../relay/core/access/view.ts';
 import { type Session, withSession } from '../../relay/core/command-line/session.ts';
@@ -64,10 +63,7 @@ async function run({ store: { directory }, store, database, settings: { ceilings
   await measure('for comparison, keeping every row', () => load(first.seq));
 }
 
-const folder = temporaryFolder();
-process.env.MERIDIAN_DATA_DIR = folder;
+process.env.MERIDIAN_DATA_DIR = temporaryFolder();
 // A shell set up for a real deployment must not get these rows.
 for (const name of ['DATABASE_URL', 'REDIS_URL']) delete process.env[name];
-await withSession(run, { create: true, serving: false }).finally(() =>
-  rmSync(folder, { recursive: true, force: true }),
-);
+await withSession(run, { create: true, serving: false });

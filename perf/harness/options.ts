@@ -1,4 +1,22 @@
-import { InvalidArgumentError } from 'commander';
+import { availableParallelism, cpus } from 'node:os';
+import { Command, InvalidArgumentError, Option } from 'commander';
+import { AUTHORS, MAX_EVENTS } from '../load/dataset.ts';
+import { GOAL_EVENTS } from './result.ts';
+import { stopOnSignal } from './stop.ts';
+
+export const MACHINE = `${availableParallelism()} × ${cpus()[0]?.model} (${process.arch}), Node ${process.version}`;
+
+/** The command line of the package's script with this name. */
+export function benchmark(script: string, description: string): Command {
+  stopOnSignal();
+  const exit = ({ exitCode }: { exitCode: number }): never => process.exit(exitCode === 0 ? 0 : 2);
+  return new Command(`npm run ${script} --`).description(description).exitOverride(exit);
+}
+
+export const eventsOption = (count = GOAL_EVENTS): Option =>
+  new Option('--events <count>', 'the size of the data set')
+    .argParser(numberIn(AUTHORS, MAX_EVENTS, 'whole number'))
+    .default(count);
 
 export function numberIn(least: number, most: number, kind: 'whole number' | 'number'): (text: string) => number {
   return (text) => {

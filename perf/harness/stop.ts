@@ -1,4 +1,11 @@
-/** A signal ends the run, once `stop` has ended what it started. It ends by `exit`, so those listeners run too. */
-export function stopOnSignal(stop: () => Promise<unknown> = () => Promise.resolve()): void {
-  for (const signal of ['SIGINT', 'SIGTERM']) process.once(signal, () => stop().finally(() => process.exit(1)));
+const stops: (() => unknown)[] = [];
+
+async function stopAll(): Promise<void> {
+  for (const stop of stops.toReversed()) await Promise.allSettled([stop()]);
+  process.exit(1);
+}
+
+/** A signal ends the run after every `stop`, newest first. It ends by `exit`, whose listeners end the tests' servers. */
+export function stopOnSignal(stop: () => unknown = () => {}): void {
+  if (stops.push(stop) === 1) for (const signal of ['SIGINT', 'SIGTERM']) process.once(signal, stopAll);
 }

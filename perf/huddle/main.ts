@@ -31,33 +31,29 @@ async function round(speakers: readonly Speaker[]): Promise<number[]> {
   return delays;
 }
 
-const relay = await startMeridian();
-try {
-  const port = Number(relay.urls[0].port);
-  const client = await Client.connect(port);
-  const keys = Array.from({ length: PEERS }, () => newKey());
-  await client.publish(keys[0].sign({ kind: 9007, tags: [['h', 'room'], ['private'], ['restricted']] }));
-  await client.publish(
-    keys[0].sign({ kind: 9000, tags: [['h', 'room'], ...keys.slice(1).map(({ pubkey }) => ['p', pubkey])] }),
-  );
-  const speakers = await Promise.all(keys.map((key) => joinHuddle(port, 'localhost', 'room', key)));
-  await round(speakers);
-  const rounds: number[][] = [];
-  while (rounds.length < ROUNDS) rounds.push(await round(speakers));
-  const all = rounds.flat();
-  const p99 = spreadOf(
-    quantile(all, 0.99),
-    rounds.map((delays) => quantile(delays, 0.99)),
-  );
-  const [value, low, high, median] = [p99.value, p99.low, p99.high, quantile(all, 0.5)].map((ms) => ms.toFixed(1));
-  console.log(
-    `huddle [${PEERS} authenticated peers in a private channel, ${1000 / FRAME_MS} frames a second each, one pod]`,
-  );
-  console.log(
-    `  p99 ${value} ms (${low} to ${high}), p50 ${median} ms; under ${P99_GOAL_MS} ms: ${judge(p99, P99_GOAL_MS, 'lower')}`,
-  );
-  console.log(`  ${all.length} of ${ROUNDS * FRAMES_A_ROUND * PEERS * (PEERS - 1)} frames delivered`);
-  for (const { socket } of [client, ...speakers]) socket.terminate();
-} finally {
-  await relay.stop();
-}
+await using relay = await startMeridian();
+const { port } = relay;
+const client = await Client.connect(port);
+const keys = Array.from({ length: PEERS }, () => newKey());
+await client.publish(keys[0].sign({ kind: 9007, tags: [['h', 'room'], ['private'], ['restricted']] }));
+await client.publish(
+  keys[0].sign({ kind: 9000, tags: [['h', 'room'], ...keys.slice(1).map(({ pubkey }) => ['p', pubkey])] }),
+);
+const speakers = await Promise.all(keys.map((key) => joinHuddle(port, 'localhost', 'room', key)));
+await round(speakers);
+const rounds: number[][] = [];
+while (rounds.length < ROUNDS) rounds.push(await round(speakers));
+const all = rounds.flat();
+const p99 = spreadOf(
+  quantile(all, 0.99),
+  rounds.map((delays) => quantile(delays, 0.99)),
+);
+const [value, low, high, median] = [p99.value, p99.low, p99.high, quantile(all, 0.5)].map((ms) => ms.toFixed(1));
+console.log(
+  `huddle [${PEERS} authenticated peers in a private channel, ${1000 / FRAME_MS} frames a second each, one pod]`,
+);
+console.log(
+  `  p99 ${value} ms (${low} to ${high}), p50 ${median} ms; under ${P99_GOAL_MS} ms: ${judge(p99, P99_GOAL_MS, 'lower')}`,
+);
+console.log(`  ${all.length} of ${ROUNDS * FRAMES_A_ROUND * PEERS * (PEERS - 1)} frames delivered`);
+for (const { socket } of [client, ...speakers]) socket.terminate();

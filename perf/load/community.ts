@@ -1,5 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { nowSeconds, type Tag } from '../../schema/event.ts';
+import { groupBy } from '../../schema/group-by.ts';
 import { Kind } from '../../schema/kinds.ts';
 import type { OwnRelay } from '../relays/meridian.ts';
 import type { Relay } from '../relays/relay.ts';
@@ -105,7 +106,7 @@ export class Workspace implements Traffic {
   private async enrolNow(seats: Required<Seat>[]): Promise<void> {
     const newcomers: string[] = [];
     const creations: Buffer[] = [];
-    const joiners = new Map<string, string[]>();
+    const joiners: [topic: string, pubkey: string][] = [];
     for (const {
       key: { pubkey },
       topics,
@@ -116,23 +117,21 @@ export class Workspace implements Traffic {
         const inside = this.channels.get(topic) ?? new Set([OWNER.pubkey]);
         if (!this.channels.has(topic))
           creations.push(commandFrame(Kind.createGroup, [['h', topic], ['private'], ['restricted']]));
-        if (!inside.has(pubkey))
-          joiners
-            .set(topic, joiners.get(topic) ?? [])
-            .get(topic)
-            ?.push(pubkey);
+        if (!inside.has(pubkey)) joiners.push([topic, pubkey]);
         this.channels.set(topic, inside.add(pubkey));
       }
     }
-    const puts = [...joiners].flatMap(([topic, keys]) => inPieces(Kind.putUser, [['h', topic]], keys));
-    const connections = new Connections(this.relay.urls);
-    try {
-      const owners = await this.signIn(connections, new Array(COMMANDS_AT_ONCE).fill(OWNER));
-      for (const frames of [inPieces(Kind.addMember, [], newcomers), creations, puts])
-        await sendAll(connections, owners, frames);
-    } finally {
-      connections.close();
-    }
+    const puts = [...groupBy(joiners, ([topic]) => topic)].flatMap(([topic, pairs]) =>
+      inPieces(
+        Kind.putUser,
+        [['h', topic]],
+        pairs.map(([, pubkey]) => pubkey),
+      ),
+    );
+    using connections = new Connections(this.relay.urls);
+    const owners = await this.signIn(connections, new Array(COMMANDS_AT_ONCE).fill(OWNER));
+    for (const frames of [inPieces(Kind.addMember, [], newcomers), creations, puts])
+      await sendAll(connections, owners, frames);
   }
 
   private async signIn(connections: Connections, keys: Key[]): Promise<Client[]> {

@@ -67,6 +67,10 @@ export class Connections {
     for (const client of this.clients.splice(0)) client.close();
   }
 
+  [Symbol.dispose](): void {
+    this.close();
+  }
+
   private add(urls: URL[]): Client {
     const index = this.clients.length;
     const client = new Client(urls[index % urls.length], index);

@@ -1,4 +1,5 @@
 // For harnesses that read and check their answers: the tests' plain client, with keys that sign quickly.
+
 import { deepStrictEqual, equal } from 'node:assert/strict';
 import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
@@ -6,6 +7,7 @@ import { Client } from '../../relay/test/support/client.ts';
 import { type CallOptions, call } from '../../relay/test/support/http.ts';
 import type { Key } from '../../relay/test/support/keys.ts';
 import { type NostrEvent, nowSeconds, type Tag } from '../../schema/event.ts';
+import { Kind } from '../../schema/kinds.ts';
 import type { OwnRelay } from '../relays/meridian.ts';
 import { createCommunity, OWNER } from './community.ts';
 import { createSigner, type Key as Throwaway, throwawayKeys } from './signer.ts';
@@ -29,6 +31,12 @@ export const newcomer = (): Key => signing(keys.next().value);
 export const times = <Item>(count: number, make: (index: number) => Item): Item[] =>
   Array.from({ length: count }, (_, index) => make(index));
 export const pTags = (people: readonly Key[]): Tag[] => people.map(({ pubkey }) => ['p', pubkey]);
+
+/** The header that lets a key upload or get a blob. */
+export function blossomToken(verb: 'upload' | 'get', sha256: string, key = owner): { authorization: string } {
+  const tags = Object.entries({ t: verb, x: sha256, expiration: String(nowSeconds() + 600) });
+  return { authorization: `Nostr ${btoa(JSON.stringify(key.sign({ kind: Kind.blossomAuth, tags })))}` };
+}
 
 /** Sends events without waiting for each, and throws unless all are accepted as new. */
 export async function publish(client: Client, events: readonly NostrEvent[]): Promise<void> {
@@ -55,7 +63,7 @@ export class Venue {
   }
 
   get port(): number {
-    return Number(this.#on.relay.urls[0].port);
+    return this.#on.relay.port;
   }
 
   async connect(as?: Key): Promise<Client> {

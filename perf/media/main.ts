@@ -1,19 +1,15 @@
-import { execFile } from 'node:child_process';
 import { createHash, randomBytes } from 'node:crypto';
 import { once } from 'node:events';
-import { chmodSync, mkdtempSync, rmSync } from 'node:fs';
 import { type IncomingMessage, request } from 'node:http';
-import { availableParallelism, tmpdir } from 'node:os';
-import { join } from 'node:path';
+import { availableParallelism } from 'node:os';
 import { text } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { promisify } from 'node:util';
-import { Command } from 'commander';
 import WebSocket from 'ws';
-import { nowSeconds } from '../../schema/event.ts';
-import { createSigner, throwawayKey } from '../load/signer.ts';
+import { benchmark } from '../harness/options.ts';
+import { createCommunity } from '../load/community.ts';
 import { quantile } from '../load/statistics.ts';
-import { COMMAND, startMeridian } from '../relays/meridian.ts';
+import { blossomToken, owner } from '../load/venue.ts';
+import { startMeridian } from '../relays/meridian.ts';
 import { residentKb } from '../relays/processes.ts';
 import type { Relay } from '../relays/relay.ts';
 
@@ -21,10 +17,7 @@ const UPLOADS = 20;
 const BYTES = 50 * 2 ** 20;
 const CHAT_PER_SECOND = 200;
 const GOAL = { addedMb: 150, p99Ms: 50 };
-const HOST = 'media.test';
-
-const key = throwawayKey('media');
-const sign = createSigner(randomBytes(8).toString('hex'));
+const HOST = 'media.localhost';
 
 /** The uploads differ only in their last bytes, so the generator holds and hashes one body. */
 function prepareUploads(port: string): (() => Promise<void>)[] {
@@ -33,11 +26,9 @@ function prepareUploads(port: string): (() => Promise<void>)[] {
   return Array.from({ length: UPLOADS }, () => {
     const tail = randomBytes(16);
     const sha256 = begun.copy().update(tail).digest('hex');
-    const tags = Object.entries({ t: 'upload', x: sha256, expiration: String(nowSeconds() + 600) });
-    const token = sign(key, { kind: 24_242, created_at: nowSeconds(), tags, content: 'Upload' });
-    const authorization = `Nostr ${Buffer.from(JSON.stringify(token)).toString('base64url')}`;
+    const token = blossomToken('upload', sha256);
     return async () => {
-      const headers = { host: HOST, authorization, 'content-length': BYTES };
+      const headers = { host: HOST, ...token, 'content-length': BYTES };
       const sent = request({ host: '127.0.0.1', port, method: 'PUT', path: '/upload', headers, agent: false });
       sent.write(body);
       const [response] = (await once(sent.end(tail), 'response')) as [IncomingMessage];
@@ -61,9 +52,7 @@ async function chatDuring(url: URL, work: () => Promise<unknown>): Promise<numbe
   const pacer = setInterval(() => {
     // A note is timed from when it was due, so a stalled generator hides nothing.
     for (let due = started + (sent * 1000) / CHAT_PER_SECOND; due <= performance.now(); due += 1000 / CHAT_PER_SECOND) {
-      writer.send(
-        JSON.stringify(['EVENT', sign(key, { kind: 1, created_at: nowSeconds(), tags: [], content: `${due}` })]),
-      );
+      writer.send(JSON.stringify(['EVENT', owner.sign({ content: `${due}` })]));
       sent++;
     }
   }, 1);
@@ -102,23 +91,15 @@ chat p99      ${p99.toFixed(1)} ms (${verdict(p99, GOAL.p99Ms)}); median ${quant
   return addedMb < GOAL.addedMb && p99 < GOAL.p99Ms;
 }
 
-const { s3 } = new Command('npm run perf:media --')
-  .description("Measures a pod's memory and chat delay during large uploads. It needs Linux and 2 GB of disk.")
+const { s3 } = benchmark(
+  'perf:media',
+  "Measures a pod's memory and chat delay during large uploads. It needs Linux and 2 GB of disk.",
+)
   .option('--s3', 'use the bucket in MERIDIAN_S3_BUCKET, and leave 1 GB in it')
   .parse()
   .opts<{ s3?: true }>();
 if (!s3) for (const name of ['BUCKET', 'ENDPOINT', 'PUBLIC_ENDPOINT']) delete process.env[`MERIDIAN_S3_${name}`];
 
-const folder = mkdtempSync(join(tmpdir(), 'meridian-perf-'));
-// Under root, Postgres runs as another user, who must be able to pass through.
-chmodSync(folder, 0o711);
-const relay = await startMeridian(folder);
-try {
-  const env = { ...process.env, DATABASE_URL: undefined, MERIDIAN_DATA_DIR: folder };
-  const create = ['community', 'create', HOST, '--owner', key.pubkey, '--mode', 'open'];
-  await promisify(execFile)(process.execPath, [COMMAND, ...create], { env });
-  if (!(await measure(relay))) process.exitCode = 1;
-} finally {
-  await relay.stop();
-  rmSync(folder, { recursive: true, force: true });
-}
+await using relay = await startMeridian();
+await createCommunity(relay, 'media', 'open');
+if (!(await measure(relay))) process.exitCode = 1;

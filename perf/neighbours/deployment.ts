@@ -20,14 +20,12 @@ export class Deployment implements Stage {
   /** The link to S3, if that is the object store. */
   bucket: TestProxy | undefined;
   #settings: NodeJS.ProcessEnv = { MERIDIAN_S3_BUCKET: undefined };
-  readonly #kept: boolean;
   /** Held open, so that Postgres outlasts each pod, with its cache. */
   #postgres: Embedded | undefined;
   #stopS3: (() => Promise<void>) | undefined;
 
   /** A folder that is named stays, with whatever has been set up in it. */
   constructor(folder?: string) {
-    this.#kept = folder !== undefined;
     this.folder = folder ? resolve(folder) : temporaryFolder();
     mkdirSync(this.folder, { recursive: true });
   }
@@ -63,7 +61,6 @@ export class Deployment implements Stage {
     await this.#postgres?.close();
     this.bucket?.close();
     await this.#stopS3?.();
-    if (!this.#kept) rmSync(this.folder, { recursive: true, force: true });
   }
 
   #fileOf(name: string): string {

@@ -1,11 +1,9 @@
-import { execFile } from 'node:child_process';
 import { randomBytes } from 'node:crypto';
-import { readFileSync } from 'node:fs';
+import { mkdtempSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { pipeline } from 'node:stream/promises';
-import { promisify } from 'node:util';
 import { call, nip98 } from '../../relay/test/support/http.ts';
 import { Kind } from '../../schema/kinds.ts';
+import { gitIn } from '../load/git.ts';
 import { owner, publish, times } from '../load/venue.ts';
 import { openCommunity } from './communities.ts';
 import { type Load, load, type Stage } from './load.ts';
@@ -22,12 +20,8 @@ async function preparePush(
   stage: Stage,
   versions: Buffer[],
 ): Promise<{ host: string; port: number; tip: string; push: Buffer }> {
-  const cwd = join(stage.folder, randomBytes(4).toString('hex'));
-  const git = async (args: string[], input: (string | Buffer)[] = []): Promise<string> => {
-    const running = promisify(execFile)('git', ['--git-dir', cwd, ...args], { env: { PATH: process.env.PATH } });
-    const [{ stdout }] = await Promise.all([running, pipeline(input, running.child.stdin as NodeJS.WritableStream)]);
-    return stdout.trim();
-  };
+  const cwd = mkdtempSync(join(stage.folder, 'git-'));
+  const git = gitIn(cwd);
   await git(['init', '-q', '--bare']);
   const commit =
     'commit refs/heads/main\ncommitter Test <test@example.com> 1700000000 +0000\ndata 0\nM 644 inline file\n';

@@ -2,21 +2,13 @@ import { hash, randomBytes } from 'node:crypto';
 import { once } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import sharp from 'sharp';
-import { nowSeconds } from '../../schema/event.ts';
 import { throwawayKey } from '../load/signer.ts';
-import { owner, signing, times } from '../load/venue.ts';
+import { blossomToken, signing, times } from '../load/venue.ts';
 import { emptyCommunity, library, libraryHost } from './communities.ts';
 import { type Load, load } from './load.ts';
 import type { Noise } from './noise.ts';
 
 const APP = signing(throwawayKey('app'));
-
-function blossomToken(verb: string, sha256: string): Record<string, string> {
-  const tags = Object.entries({ t: verb, x: sha256, expiration: String(nowSeconds() + 600) });
-  return {
-    authorization: `Nostr ${Buffer.from(JSON.stringify(owner.sign({ kind: 24_242, tags }))).toString('base64url')}`,
-  };
-}
 
 async function upload(noise: Noise, index: number, body: Buffer): Promise<string> {
   const sha256 = hash('sha256', body);

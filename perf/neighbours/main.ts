@@ -1,6 +1,5 @@
 import { availableParallelism } from 'node:os';
-import { Command } from 'commander';
-import { namesIn, numberIn } from '../harness/options.ts';
+import { benchmark, namesIn, numberIn } from '../harness/options.ts';
 import { stopOnSignal } from '../harness/stop.ts';
 import { quantile } from '../load/statistics.ts';
 import { Deployment } from './deployment.ts';
@@ -10,10 +9,10 @@ import { type Options, type Outcome, playLoad } from './trial.ts';
 
 const GOAL = { p99Ms: 50, readySeconds: 5 };
 
-const { only, data, prepare, ...options } = new Command('npm run perf:neighbours --')
-  .description(
-    "Plays abusive loads against a pod, and measures its memory and a quiet community's delays. It needs Linux.",
-  )
+const { only, data, prepare, ...options } = benchmark(
+  'perf:neighbours',
+  "Plays abusive loads against a pod, and measures its memory and a quiet community's delays. It needs Linux.",
+)
   .option('--only <loads>', 'these loads, with commas between them', namesIn(LOADS))
   .option('--memory <mb>', "the pod's MERIDIAN_MEMORY_MB", numberIn(256, 65_536, 'whole number'), 512)
   .option('--addresses <count>', 'how many addresses a load comes from', numberIn(1, 250, 'whole number'), 1)

@@ -1,21 +1,17 @@
-import { readdirSync, readFileSync } from 'node:fs';
-import { unlessGone } from '../relays/processes.ts';
+import { readdirSync } from 'node:fs';
+import { kbIn, readProc, unlessGone } from '../relays/processes.ts';
 
 const SAMPLE_MS = 50;
-
-const read = (path: string): string => unlessGone(() => readFileSync(`/proc/${path}`, 'latin1')) ?? '';
-const kbIn = (status: string, field: string): number =>
-  Number(new RegExp(`^${field}:\\s*(\\d+)`, 'm').exec(status)?.[1] ?? 0);
 
 /**
  * The resident memory of a process and its git descendants. A child that has not yet become git is left out, since it
  * shows all the pod's pages as its own.
  */
 function treeKb(pid: string, child = false): number {
-  const status = read(`${pid}/status`);
+  const status = readProc(`${pid}/status`);
   if (child && !/^Name:\s+git/.test(status)) return 0;
   const threads = unlessGone(() => readdirSync(`/proc/${pid}/task`)) ?? [];
-  const children = threads.flatMap((thread) => read(`${pid}/task/${thread}/children`).match(/\d+/g) ?? []);
+  const children = threads.flatMap((thread) => readProc(`${pid}/task/${thread}/children`).match(/\d+/g) ?? []);
   return children.reduce((total, each) => total + treeKb(each, true), kbIn(status, 'VmRSS'));
 }
 
@@ -27,6 +23,6 @@ export function watchMemory(pid: number): () => number {
   }, SAMPLE_MS);
   return () => {
     clearInterval(timer);
-    return Math.max(peakKb, kbIn(read(`${pid}/status`), 'VmHWM')) / 1024;
+    return Math.max(peakKb, kbIn(readProc(`${pid}/status`), 'VmHWM')) / 1024;
   };
 }

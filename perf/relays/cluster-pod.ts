@@ -1,29 +1,22 @@
 import { createCommunity } from '../../relay/core/tenants/create.ts';
-import { openDatabase, openStore } from '../../relay/runtime/database.ts';
-import { readSettings } from '../../relay/runtime/settings.ts';
 import { newKey } from '../../relay/test/support/keys.ts';
 import { startPostgres } from '../../relay/test/support/postgres.ts';
 import { startRedis } from '../../relay/test/support/redis.ts';
 import { runningServer } from '../../subsystems/postgres/index.ts';
 import { freePort, type OwnRelay, startMeridian } from './meridian.ts';
 import type { Relay } from './relay.ts';
+import { withStore } from './store.ts';
 
 /** Makes those that are missing. The command line would take a third of a second for each. */
 async function openCommunities({ dataDir, urls }: OwnRelay, count: number): Promise<URL[]> {
   const hosts = Array.from({ length: count }, (_, index) => `spread-${index}.localhost`);
-  const settings = readSettings({ MERIDIAN_DATA_DIR: dataDir, MERIDIAN_SECRET: process.env.MERIDIAN_SECRET });
-  const database = await openDatabase(settings, { create: false });
-  const store = openStore(database);
-  try {
+  await withStore(dataDir, async (store, database) => {
     await store.shards.refresh();
     const existing = (await store.directory.find(hosts)).flatMap((community) => community.hosts);
     for (const host of hosts.filter((each) => !existing.includes(each))) {
       await createCommunity(store.directory, database.secret, { hosts: [host], mode: 'open', owner: undefined });
     }
-  } finally {
-    await store.close();
-    await database.close();
-  }
+  });
   return hosts.map((host) => new URL(`ws://${host}:${urls[0].port}`));
 }
 

@@ -7,6 +7,7 @@ import { join, resolve } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
 import { promisify } from 'node:util';
+import { stopOnSignal } from '../harness/stop.ts';
 import { HAS_PROC } from './processes.ts';
 import type { Relay } from './relay.ts';
 
@@ -14,7 +15,8 @@ export const COMMAND = fileURLToPath(new URL('../../bin/meridian.js', import.met
 const START_MS = 60_000;
 const KEPT_OUTPUT = 8192;
 
-export interface OwnRelay extends Relay {
+export interface OwnRelay extends Relay, AsyncDisposable {
+  port: number;
   dataDir: string;
   /** What it printed while it started. */
   greeting: string;
@@ -30,10 +32,15 @@ export async function freePort(): Promise<number> {
   return port;
 }
 
+const folders: string[] = [];
+const remove = (folder: string): void => rmSync(folder, { recursive: true, force: true });
+
+/** It is removed when the process ends. */
 export function temporaryFolder(): string {
   const folder = mkdtempSync(join(tmpdir(), 'meridian-perf-'));
   // Under root, Postgres runs as another user, who must be able to pass through.
   chmodSync(folder, 0o711);
+  if (folders.push(folder) === 1) process.on('exit', () => folders.forEach(remove));
   return folder;
 }
 
@@ -43,7 +50,7 @@ export async function isReady(port: number): Promise<boolean> {
   return response?.status === 200;
 }
 
-/** Starts this checkout's relay on its embedded Postgres. Without `dataDir`, its data goes when it stops. */
+/** Starts this checkout's relay on its embedded Postgres. Without `dataDir`, its data goes when it stops. A signal stops it too. */
 export async function startMeridian(dataDir?: string, settings: NodeJS.ProcessEnv = {}): Promise<OwnRelay> {
   const folder = dataDir ? resolve(dataDir) : temporaryFolder();
   const port = await freePort();
@@ -69,13 +76,16 @@ export async function startMeridian(dataDir?: string, settings: NodeJS.ProcessEn
     });
   }
   const hasEnded = (): boolean => child.exitCode !== null || child.signalCode !== null;
-  const stop = async (): Promise<void> => {
+  const end = async (): Promise<void> => {
     const early = hasEnded();
     child.kill('SIGINT');
     const [status, signal] = await exited;
     if (early || status !== 0) console.error(`Meridian ended with ${signal ?? status}. Its last output:\n${output}`);
-    if (!dataDir) rmSync(folder, { recursive: true, force: true });
+    if (!dataDir) remove(folder);
   };
+  let ending: Promise<void> | undefined;
+  const stop = (): Promise<void> => (ending ??= end());
+  stopOnSignal(stop);
 
   const deadline = Date.now() + START_MS;
   while (!hasEnded() && Date.now() < deadline) {
@@ -85,12 +95,14 @@ export async function startMeridian(dataDir?: string, settings: NodeJS.ProcessEn
       return {
         name: 'meridian',
         urls: [new URL(`ws://127.0.0.1:${port}`)],
+        port,
         transport,
         pids,
         fresh: true,
         dataDir: folder,
         greeting: output,
         stop,
+        [Symbol.asyncDispose]: stop,
         command,
       };
     }

@@ -15,6 +15,12 @@ export function unlessGone<T>(read: () => T): T | undefined {
   }
 }
 
+export const readProc = (path: string): string => unlessGone(() => readFileSync(`/proc/${path}`, 'latin1')) ?? '';
+
+/** A field in kB of `status` or `smaps_rollup`, or 0 if the process has ended. */
+export const kbIn = (text: string, field: string): number =>
+  Number(new RegExp(`^${field}:\\s*(\\d+)`, 'm').exec(text)?.[1] ?? 0);
+
 function allPids(): number[] {
   return HAS_PROC ? readdirSync('/proc').map(Number).filter(Number.isInteger) : [];
 }
@@ -54,10 +60,8 @@ export function treeCpuSeconds(roots: number[]): number {
 
 /** The memory of these processes' descendants. A page that several of them share counts once. */
 export function descendantsKb(roots: number[], field: 'Pss_Anon' | 'Pss_Shmem'): number {
-  const pattern = new RegExp(`^${field}:\\s*(\\d+)`, 'm');
-  const kbOf = (pid: number): string | number =>
-    pattern.exec(unlessGone(() => readFileSync(`/proc/${pid}/smaps_rollup`, 'latin1')) ?? '')?.[1] ?? 0;
-  return sum(treeOf(roots).map(({ pid }) => (roots.includes(pid) ? 0 : kbOf(pid))));
+  const descendants = treeOf(roots).filter(({ pid }) => !roots.includes(pid));
+  return sum(descendants.map(({ pid }) => kbIn(readProc(`${pid}/smaps_rollup`), field)));
 }
 
 function machineTicks(): { used: number; stolen: number } {
@@ -79,14 +83,13 @@ export function stolenSeconds(): number {
 
 /** `RssAnon` leaves out mapped files, such as the program's own code or an LMDB database. */
 export function residentKb(pids: number[], field: 'VmRSS' | 'RssAnon'): number {
-  const pattern = new RegExp(`^${field}:\\s*(\\d+)`, 'm');
-  return sum(pids.map((pid) => Number(pattern.exec(readFileSync(`/proc/${pid}/status`, 'latin1'))?.[1])));
+  return sum(pids.map((pid) => kbIn(readProc(`${pid}/status`), field)));
 }
 
 /** The local processes that listen on a TCP port. */
 export function listenersOn(port: number): number[] {
   const sockets = ['tcp', 'tcp6']
-    .flatMap((table) => unlessGone(() => readFileSync(`/proc/net/${table}`, 'latin1').split('\n')) ?? [])
+    .flatMap((table) => readProc(`net/${table}`).split('\n'))
     .map((line) => line.trim().split(/\s+/))
     .filter((row) => row[3] === TCP_LISTEN && Number.parseInt(row[1].split(':')[1], 16) === port)
     .map((row) => `socket:[${row[9]}]`);

@@ -1,8 +1,6 @@
-import { availableParallelism, cpus } from 'node:os';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { Command, Option } from 'commander';
-import { GOAL_EVENTS } from '../harness/result.ts';
-import { stopOnSignal } from '../harness/stop.ts';
+import { Option } from 'commander';
+import { benchmark, eventsOption, MACHINE } from '../harness/options.ts';
 import type { Client } from '../load/client.ts';
 import { Connections } from '../load/connections.ts';
 import { cachedDataset, type Dataset, eventOf } from '../load/dataset.ts';
@@ -11,6 +9,7 @@ import { seededRandom } from '../load/random.ts';
 import { startMeridian } from '../relays/meridian.ts';
 import type { Relay } from '../relays/relay.ts';
 import { catchUp } from '../relays/rest.ts';
+import { count } from '../sync/relays.ts';
 import { secondsSince } from '../workloads/workload.ts';
 import { holding, load } from '../workloads/writes.ts';
 import { ask, spread } from './ask.ts';
@@ -26,10 +25,8 @@ const PATIENCE_SECONDS = 900;
 /** Waits for a COUNT of the last note's text. A search would find it in the log, however far the index is behind. */
 async function untilSearchable(relay: Relay, dataset: Dataset): Promise<void> {
   const { content } = eventOf(dataset, dataset.count - 1);
-  const body = JSON.stringify([{ search: `"${content}"` }]);
   for (const started = performance.now(); secondsSince(started) < PATIENCE_SECONDS; await sleep(250)) {
-    const answer = await fetch(`http://${relay.urls[0].host}/count`, { method: 'POST', body });
-    if (((await answer.json()) as { count?: number }).count) return;
+    if (await count(relay, { search: `"${content}"` })) return;
   }
   throw new Error(`the data set was not searchable after ${PATIENCE_SECONDS} s`);
 }
@@ -78,43 +75,33 @@ async function delays(connections: Connections, reader: Client, seconds: number)
   return ms;
 }
 
-const options = new Command('npm run perf:search --')
-  .description('Measures search: latencies, and how soon events can be found.')
+const options = benchmark('perf:search', 'Measures search: latencies, and how soon events can be found.')
   .option('--data-dir <folder>', "keep Meridian's data here for the next run")
-  .addOption(new Option('--events <count>', 'the size of the data set').argParser(Number).default(GOAL_EVENTS))
+  .addOption(eventsOption())
   .addOption(new Option('--seconds <seconds>', 'the length of each measurement').argParser(Number).default(4))
   .parse()
   .opts<{ dataDir?: string; events: number; seconds: number }>();
 
 const dataset = cachedDataset(WORDY_NOTES, options.events, console.error);
 const categories = categoriesOf(dataset);
-const relay = await startMeridian(options.dataDir);
-stopOnSignal(() => relay.stop());
-const connections = new Connections(relay.urls);
-try {
-  console.log(`${dataset.count} ${WORDY_NOTES.profile.class}; no authentication; limit ${LIMIT}; one reader`);
-  console.log(`${availableParallelism()} × ${cpus()[0]?.model} (${process.arch}), Node ${process.version}\n`);
-  const started = performance.now();
-  const loading = (await holding(relay, WORDY_NOTES, dataset)) !== 'all';
-  if (loading) {
-    await load(relay, WORDY_NOTES, dataset);
-    console.log(`stored after ${secondsSince(started).toFixed(1)} s`);
-  }
-  await untilSearchable(relay, dataset);
-  console.log(`searchable ${secondsSince(started).toFixed(1)} s after ${loading ? 'the first event' : 'the start'}`);
-  await catchUp(relay);
-
-  const [reader] = await connections.open(1);
-  for (const category of categories) {
-    const ms = await latencies(reader, category, options.seconds);
-    console.log(`${category.name} (words in ${category.notes.join(' to ')} notes): ${spread(ms)}`);
-  }
-  const ms = await delays(connections, reader, options.seconds);
-  console.log(`from sent to found, at ${STEADY_RATE} events a second: ${spread(ms)}`);
-} catch (error) {
-  console.error((error as Error).message);
-  process.exitCode = 1;
-} finally {
-  connections.close();
-  await relay.stop();
+await using relay = await startMeridian(options.dataDir);
+using connections = new Connections(relay.urls);
+console.log(`${dataset.count} ${WORDY_NOTES.profile.class}; no authentication; limit ${LIMIT}; one reader`);
+console.log(`${MACHINE}\n`);
+const started = performance.now();
+const loading = (await holding(relay, WORDY_NOTES, dataset)) !== 'all';
+if (loading) {
+  await load(relay, WORDY_NOTES, dataset);
+  console.log(`stored after ${secondsSince(started).toFixed(1)} s`);
 }
+await untilSearchable(relay, dataset);
+console.log(`searchable ${secondsSince(started).toFixed(1)} s after ${loading ? 'the first event' : 'the start'}`);
+await catchUp(relay);
+
+const [reader] = await connections.open(1);
+for (const category of categories) {
+  const ms = await latencies(reader, category, options.seconds);
+  console.log(`${category.name} (words in ${category.notes.join(' to ')} notes): ${spread(ms)}`);
+}
+const ms = await delays(connections, reader, options.seconds);
+console.log(`from sent to found, at ${STEADY_RATE} events a second: ${spread(ms)}`);

@@ -1,7 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Cluster, ClusterCommunity } from '../../relay/test/support/cluster.ts';
-import type { TestPostgres } from '../../relay/test/support/postgres.ts';
-import { runningServer } from '../../subsystems/postgres/index.ts';
 import { until } from '../faults/crowd.ts';
 import { treeCpuSeconds } from '../relays/processes.ts';
 
@@ -63,7 +61,7 @@ export async function populate(cluster: Cluster, count: number): Promise<Cluster
 
 /** Times a pod's start up to its first answer, and then the CPU that it and Postgres use while nothing happens. */
 export async function measureIdle(
-  postgres: TestPostgres,
+  postgresPid: number,
   cluster: Cluster,
   communities: readonly ClusterCommunity[],
   seconds: number,
@@ -78,8 +76,7 @@ export async function measureIdle(
   const startSeconds = (performance.now() - began) / 1000;
   await Promise.all(communities.map(listen));
   await sleep(WARM_UP_MS);
-  const server = runningServer(postgres.cluster)?.pid as number;
-  const used = (): number[] => [[pod.process.pid], [server]].map(treeCpuSeconds);
+  const used = (): number[] => [[pod.process.pid], [postgresPid]].map(treeCpuSeconds);
   const before = used();
   await sleep(seconds * 1000);
   const [own, database] = used().map((after, i) => ((100 * (after - before[i])) / seconds).toFixed(1));

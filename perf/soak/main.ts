@@ -2,10 +2,8 @@ import { writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { Command } from 'commander';
 import { metrics } from '../../relay/test/support/metrics.ts';
-import { numberIn } from '../harness/options.ts';
-import { stopOnSignal } from '../harness/stop.ts';
+import { benchmark, numberIn } from '../harness/options.ts';
 import { owner, Venue } from '../load/venue.ts';
 import { startMeridian } from '../relays/meridian.ts';
 import { treeCpuSeconds } from '../relays/processes.ts';
@@ -24,8 +22,10 @@ interface Tally {
   failures: string[];
 }
 
-const { minutes, json } = new Command('npm run perf:soak --')
-  .description('Plays a paced, mixed load, and says whether memory is flat. It needs Linux.')
+const { minutes, json } = benchmark(
+  'perf:soak',
+  'Plays a paced, mixed load, and says whether memory is flat. It needs Linux.',
+)
   .option('--minutes <count>', 'how long to play', numberIn(1, 1440, 'number'), 30)
   .option('--json <file>', 'where the samples go', join(tmpdir(), `meridian-soak-${Date.now()}.json`))
   .parse()
@@ -44,48 +44,43 @@ async function play(venue: Venue, { perSecond, act }: Activity, tally: Tally, en
   }
 }
 
-const relay = await startMeridian(undefined, SETTINGS);
-stopOnSignal(() => relay.stop());
-try {
-  const venue = await Venue.create({ relay }, 'soak', 'open');
-  await furnish(venue);
-  const [started, cpuBefore] = [performance.now(), treeCpuSeconds([process.pid])];
-  const tallies: Tally[] = [];
-  const playing = Object.entries(MIX).map(([name, activity]) => {
-    const tally = { name, planned: Math.round(activity.perSecond * minutes * 60), done: 0, failures: [] };
-    tallies.push(tally);
-    return play(venue, activity, tally, started + minutes * 60_000);
-  });
+await using relay = await startMeridian(undefined, SETTINGS);
+const venue = await Venue.create({ relay }, 'soak', 'open');
+await furnish(venue);
+const [started, cpuBefore] = [performance.now(), treeCpuSeconds([process.pid])];
+const tallies: Tally[] = [];
+const playing = Object.entries(MIX).map(([name, activity]) => {
+  const tally = { name, planned: Math.round(activity.perSecond * minutes * 60), done: 0, failures: [] };
+  tallies.push(tally);
+  return play(venue, activity, tally, started + minutes * 60_000);
+});
 
-  const samples: (Memory & { seconds: number })[] = [];
-  const save = (more?: object): void =>
-    writeFileSync(json, JSON.stringify({ minutes, rule: RULE, samples, tallies, ...more }, null, 2));
-  const count = Math.min(MOST_SAMPLES, Math.floor(minutes * 6));
-  while (samples.length < count) {
-    await sleep(Math.max(0, started + ((samples.length + 1) * minutes * 60_000) / count - performance.now()));
-    samples.push({ seconds: Math.round(secondsSince(started)), ...(await sampleMemory(relay)) });
-    console.log(JSON.stringify(samples.at(-1)));
-    save();
-  }
-  await Promise.all(playing);
-
-  const cores = (treeCpuSeconds([process.pid]) - cpuBefore) / secondsSince(started);
-  const counters = await metrics(relay.greeting);
-  const findings = judgeMemory(samples);
-  const faults = [
-    ...findings.map(({ name, flat }) => !flat && `${name} is not flat`),
-    ...tallies.map(({ name, failures }) => failures.length > 0 && `${name} failed: ${failures[0]}`),
-    ...tallies.map(({ name, done, planned }) => done < LEAST_SHARE_DONE * planned && `${name} fell behind`),
-    counters.meridian_errors_total !== 0 && `the relay counted ${counters.meridian_errors_total} errors`,
-    !counters['meridian_scans_total{by="cache"}'] && 'no scan was answered from the cache',
-    !counters['meridian_slow_reader_total{lane="history"}'] && 'no reader was slow',
-  ].filter(Boolean);
-  save({ cores, findings, faults, counters });
-  console.table(tallies.map(({ failures, ...tally }) => ({ ...tally, failed: failures.length })));
-  console.table(findings);
-  console.log(`${RULE}\nThe relay, Postgres and the load took ${cores.toFixed(2)} cores. The samples are in ${json}.`);
-  console.log(faults.length === 0 ? 'Memory is flat.' : `FAILED: ${faults.join('; ')}.`);
-  process.exitCode = faults.length === 0 ? 0 : 1;
-} finally {
-  await relay.stop();
+const samples: (Memory & { seconds: number })[] = [];
+const save = (more?: object): void =>
+  writeFileSync(json, JSON.stringify({ minutes, rule: RULE, samples, tallies, ...more }, null, 2));
+const count = Math.min(MOST_SAMPLES, Math.floor(minutes * 6));
+while (samples.length < count) {
+  await sleep(Math.max(0, started + ((samples.length + 1) * minutes * 60_000) / count - performance.now()));
+  samples.push({ seconds: Math.round(secondsSince(started)), ...(await sampleMemory(relay)) });
+  console.log(JSON.stringify(samples.at(-1)));
+  save();
 }
+await Promise.all(playing);
+
+const cores = (treeCpuSeconds([process.pid]) - cpuBefore) / secondsSince(started);
+const counters = await metrics(relay.greeting);
+const findings = judgeMemory(samples);
+const faults = [
+  ...findings.map(({ name, flat }) => !flat && `${name} is not flat`),
+  ...tallies.map(({ name, failures }) => failures.length > 0 && `${name} failed: ${failures[0]}`),
+  ...tallies.map(({ name, done, planned }) => done < LEAST_SHARE_DONE * planned && `${name} fell behind`),
+  counters.meridian_errors_total !== 0 && `the relay counted ${counters.meridian_errors_total} errors`,
+  !counters['meridian_scans_total{by="cache"}'] && 'no scan was answered from the cache',
+  !counters['meridian_slow_reader_total{lane="history"}'] && 'no reader was slow',
+].filter(Boolean);
+save({ cores, findings, faults, counters });
+console.table(tallies.map(({ failures, ...tally }) => ({ ...tally, failed: failures.length })));
+console.table(findings);
+console.log(`${RULE}\nThe relay, Postgres and the load took ${cores.toFixed(2)} cores. The samples are in ${json}.`);
+console.log(faults.length === 0 ? 'Memory is flat.' : `FAILED: ${faults.join('; ')}.`);
+process.exitCode = faults.length === 0 ? 0 : 1;

@@ -6,7 +6,7 @@ import { type NostrEvent, nowSeconds, tagValue } from '../../schema/event.ts';
 import { Kind } from '../../schema/kinds.ts';
 import { seededRandom } from '../load/random.ts';
 import { OPEN_NOTES, writeNote } from '../load/traffic.ts';
-import { newcomer, owner, pTags, publish, times, type Venue } from '../load/venue.ts';
+import { blossomToken, newcomer, owner, pTags, publish, times, type Venue } from '../load/venue.ts';
 
 const APP_DATA = 30_078;
 const TOPICS = 20;
@@ -158,9 +158,8 @@ export const MIX: Record<string, Activity> = {
     async act(_, venue) {
       const body = randomBytes(10_000).toString('hex');
       const x = hash('sha256', body);
-      const tags = Object.entries({ t: 'upload', x, expiration: String(nowSeconds() + 60) });
-      const authorization = `Nostr ${btoa(JSON.stringify(pick(members).sign({ kind: Kind.blossomAuth, tags })))}`;
-      const kept = await venue.call<{ sha256: string }>('/upload', { method: 'PUT', headers: { authorization }, body });
+      const headers = blossomToken('upload', x, pick(members));
+      const kept = await venue.call<{ sha256: string }>('/upload', { method: 'PUT', headers, body });
       equal(kept.sha256, x);
     },
   },

@@ -4,10 +4,11 @@ import type { Dataset } from '../load/dataset.ts';
 import { createSigner, throwawayKey } from '../load/signer.ts';
 import { OPEN_NOTES } from '../load/traffic.ts';
 import type { OwnRelay } from '../relays/meridian.ts';
+import { startMeridian } from '../relays/meridian.ts';
 import { catchUp } from '../relays/rest.ts';
 import { secondsSince } from '../workloads/workload.ts';
 import { holding, load } from '../workloads/writes.ts';
-import { count, post, withRelay } from './relays.ts';
+import { count, post } from './relays.ts';
 
 const DIFFERENCE = 100;
 const GOAL_SECONDS = 10;
@@ -35,15 +36,13 @@ async function round(relays: OwnRelay[], dataset: Dataset): Promise<number> {
 }
 
 /** Two relays, each with its own Postgres. Says whether every round met the goal. */
-export function agree(dataset: Dataset, rounds: number, dataDir?: string): Promise<boolean> {
-  return withRelay(dataDir && join(dataDir, 'near'), (near) =>
-    withRelay(dataDir && join(dataDir, 'far'), async (far) => {
-      for (const relay of [near, far])
-        if ((await holding(relay, OPEN_NOTES, dataset)) !== 'all') await load(relay, OPEN_NOTES, dataset);
-      let slowest = 0;
-      for (let i = 0; i < rounds; i++) slowest = Math.max(slowest, await round([near, far], dataset));
-      console.log(`slowest: ${slowest.toFixed(2)} s (goal: ${GOAL_SECONDS} s)\n`);
-      return slowest <= GOAL_SECONDS;
-    }),
-  );
+export async function agree(dataset: Dataset, rounds: number, dataDir?: string): Promise<boolean> {
+  await using near = await startMeridian(dataDir && join(dataDir, 'near'));
+  await using far = await startMeridian(dataDir && join(dataDir, 'far'));
+  for (const relay of [near, far])
+    if ((await holding(relay, OPEN_NOTES, dataset)) !== 'all') await load(relay, OPEN_NOTES, dataset);
+  let slowest = 0;
+  for (let i = 0; i < rounds; i++) slowest = Math.max(slowest, await round([near, far], dataset));
+  console.log(`slowest: ${slowest.toFixed(2)} s (goal: ${GOAL_SECONDS} s)\n`);
+  return slowest <= GOAL_SECONDS;
 }

@@ -1,9 +1,8 @@
 import { hash, randomUUID } from 'node:crypto';
 import { existsSync } from 'node:fs';
-import { availableParallelism, cpus } from 'node:os';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { Command } from 'commander';
 import { type NostrEvent, nowSeconds } from '../../schema/event.ts';
+import { benchmark, MACHINE } from '../harness/options.ts';
 import { Connections } from '../load/connections.ts';
 import { AUTHORS, authorKey, cachedDataset } from '../load/dataset.ts';
 import { createSigner, type Key, throwawayKey } from '../load/signer.ts';
@@ -20,8 +19,7 @@ const FOLLOWS = 1000;
 const PAIRS = 6;
 const EVENTS_PER_ROUND = 30_000;
 
-const { data, prepare } = new Command('npm run perf:trust --')
-  .description('Measures a web of trust of a million follows, each of another key.')
+const { data, prepare } = benchmark('perf:trust', 'Measures a web of trust of a million follows, each of another key.')
   .option('--data <folder>', 'where `--prepare` leaves the lists for one later run')
   .option('--prepare', 'only publish the lists')
   .parse()
@@ -100,21 +98,15 @@ async function measureIngest(relay: OwnRelay): Promise<void> {
 }
 
 const prepared = data !== undefined && existsSync(data);
-const relay = await startMeridian(data);
-try {
-  if (!prepared) await publishLists(relay);
-  if (!prepare) {
-    await setTrust(relay, false);
-    await sleep(2000);
-    const before = residentKb(relay.pids, 'VmRSS');
-    console.log(`the first event waits ${Math.round(await setTrust(relay, true))} ms for the graph`);
-    console.log(
-      `the pod's resident memory grows by ${Math.round((residentKb(relay.pids, 'VmRSS') - before) / 1000)} MB`,
-    );
-    await measureIngest(relay);
-    await measureChanges(relay);
-    console.log(`${availableParallelism()} × ${cpus()[0]?.model} (${process.arch}), Node ${process.version}`);
-  }
-} finally {
-  await relay.stop();
+await using relay = await startMeridian(data);
+if (!prepared) await publishLists(relay);
+if (!prepare) {
+  await setTrust(relay, false);
+  await sleep(2000);
+  const before = residentKb(relay.pids, 'VmRSS');
+  console.log(`the first event waits ${Math.round(await setTrust(relay, true))} ms for the graph`);
+  console.log(`the pod's resident memory grows by ${Math.round((residentKb(relay.pids, 'VmRSS') - before) / 1000)} MB`);
+  await measureIngest(relay);
+  await measureChanges(relay);
+  console.log(MACHINE);
 }

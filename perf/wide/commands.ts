@@ -6,8 +6,8 @@ import { call } from '../../relay/test/support/http.ts';
 import { startPostgres } from '../../relay/test/support/postgres.ts';
 import { until } from '../faults/crowd.ts';
 import { owner, publish, times, Venue } from '../load/venue.ts';
+import { startMeridian } from '../relays/meridian.ts';
 import { catchUp } from '../relays/rest.ts';
-import { withRelay } from '../sync/relays.ts';
 import type { Feature, Trial } from './feature.ts';
 import { HOSTING_HOST, LOBBY, office, SIZE, secondOf, square, staff } from './world.ts';
 
@@ -57,11 +57,10 @@ export const COMMANDS: Feature[] = [
     async run(trial) {
       const { stage, name } = trial.world;
       const [{ notes }, venue] = [await square(trial.world), await Venue.create(stage, `sync-${name}`, 'open')];
-      await withRelay(undefined, async (other) => {
-        await publish(await Client.connect(Number(other.urls[0].port)), notes);
-        await catchUp(other);
-        await timeCommand(trial, 'sync', '--host', venue.host, other.urls[0].href);
-      });
+      await using other = await startMeridian();
+      await publish(await Client.connect(other.port), notes);
+      await catchUp(other);
+      await timeCommand(trial, 'sync', '--host', venue.host, other.urls[0].href);
       await expectNotes(venue, trial.n);
     },
   },
@@ -122,7 +121,7 @@ export const COMMANDS: Feature[] = [
       const { stage, name } = trial.world;
       for (let left = trial.n; left > 0; left--) {
         const options = { host: HOSTING_HOST, as: owner, body: { name: `team-${name}-${left}`, owner: owner.pubkey } };
-        await call(Number(stage.relay.urls[0].port), '/api/hosting/communities', options);
+        await call(stage.relay.port, '/api/hosting/communities', options);
       }
       equal(linesWith(await timeCommand(trial, 'community', 'list'), `team-${name}-`), trial.n);
     },

@@ -1,6 +1,4 @@
-import { Command } from 'commander';
-import { namesIn } from '../harness/options.ts';
-import { stopOnSignal } from '../harness/stop.ts';
+import { benchmark, namesIn } from '../harness/options.ts';
 import { number } from '../harness/text.ts';
 import { quantile } from '../load/statistics.ts';
 import { residentKb, treeCpuSeconds } from '../relays/processes.ts';
@@ -66,14 +64,15 @@ function row({ name, about, n, fixed }: Feature, small: Figure, large: Figure): 
   return line(name, [...figures, ...memory], `${outgrows ? 'OUTGROWS ITS JOB: ' : ''}${about}`);
 }
 
-const { only = FEATURES } = new Command('npm run perf:wide --')
-  .description('Times features through the interfaces that users call, at a size n and at 10n, and checks the answers.')
+const { only = FEATURES } = benchmark(
+  'perf:wide',
+  'Times features through the interfaces that users call, at a size n and at 10n, and checks the answers.',
+)
   .option('--only <names>', 'these features, with commas between them', namesIn(FEATURES))
   .parse()
   .opts<{ only?: Feature[] }>();
 
 const stage = new Stage();
-stopOnSignal(() => stage.stop());
 try {
   await stage.start();
   // Most writes are timed once. Without a warm-up the small size would pay for compiling, and hide the growth.

@@ -1,20 +1,20 @@
 // The features that clients reach beside the Nostr socket, and those that follow the log.
+
 import { equal } from 'node:assert/strict';
-import { execFile } from 'node:child_process';
 import { createECDH, hash, randomBytes, randomUUID } from 'node:crypto';
 import { once } from 'node:events';
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { join } from 'node:path';
-import { promisify } from 'node:util';
 import { encrypt, getConversationKey } from 'nostr-tools/nip44';
 import { joinHuddle } from '../../relay/test/support/huddle.ts';
 import type { FeedPage } from '../../schema/apps.ts';
 import { nowSeconds } from '../../schema/event.ts';
 import { Kind } from '../../schema/kinds.ts';
 import { until } from '../faults/crowd.ts';
-import { newcomer, owner, pTags, publish, times, Venue } from '../load/venue.ts';
+import { announce, gitIn } from '../load/git.ts';
+import { blossomToken, newcomer, owner, pTags, publish, times, Venue } from '../load/venue.ts';
 import type { Feature } from './feature.ts';
 import { scratch } from './world.ts';
 
@@ -96,13 +96,9 @@ export const SERVICES: Feature[] = [
     async run({ world, n, time }) {
       const [venue, body] = [await scratch(world), randomBytes(500 * n).toString('hex')];
       const x = hash('sha256', body);
-      const may = (t: string) => {
-        const tags = Object.entries({ t, x, expiration: String(nowSeconds() + 600) });
-        return { authorization: `Nostr ${btoa(JSON.stringify(owner.sign({ kind: Kind.blossomAuth, tags })))}` };
-      };
       const fetched = await time(async () => {
-        await venue.call('/upload', { method: 'PUT', body, headers: may('upload') });
-        return venue.text(`/${x}`, { headers: may('get') });
+        await venue.call('/upload', { method: 'PUT', body, headers: blossomToken('upload', x) });
+        return venue.text(`/${x}`, { headers: blossomToken('get', x) });
       });
       equal(hash('sha256', fetched), x);
     },
@@ -113,18 +109,9 @@ export const SERVICES: Feature[] = [
     n: 100,
     async run({ world, n, time }) {
       const [venue, cwd] = [await scratch(world), join(world.stage.folder, `git-${world.name}`)];
-      const url = `http://${venue.host}:${venue.port}/git/${owner.pubkey}/wide`;
-      const token = btoa(JSON.stringify(owner.sign({ kind: Kind.httpAuth, tags: [['u', url]] })));
-      const options = [
-        `http.curloptResolve=${venue.host}:${venue.port}:127.0.0.1`,
-        `http.extraHeader=Authorization: Nostr ${token}`,
-        'user.name=Test',
-        'user.email=test@example.com',
-      ].flatMap((option) => ['-c', option]);
-      const env = { PATH: process.env.PATH, HOME: cwd, GIT_CONFIG_NOSYSTEM: '1' };
-      const git = async (...args: string[]): Promise<string> =>
-        (await promisify(execFile)('git', [...options, ...args], { cwd, env })).stdout;
-      await publish(await venue.connect(), [owner.sign({ kind: Kind.repository, tags: [['d', 'wide']] })]);
+      const { url, resolve, token } = await announce(venue, 'wide');
+      const options = [...resolve, ...token, '-c', 'user.name=Test', '-c', 'user.email=test@example.com'];
+      const git = (...args: string[]): Promise<string> => gitIn(cwd)([...options, ...args]);
       mkdirSync(cwd);
       for (let file = 0; file < n; file++) writeFileSync(join(cwd, `${file}`), randomBytes(10_000));
       await git('init', '-b', 'main');

@@ -1,6 +1,5 @@
 // The data that features share. Each part is made when it is first needed, once for each size.
 import { randomUUID } from 'node:crypto';
-import { rmSync } from 'node:fs';
 import { join } from 'node:path';
 import type { TestPostgres } from '../../relay/test/support/postgres.ts';
 import { type NostrEvent, nowSeconds } from '../../schema/event.ts';
@@ -42,7 +41,6 @@ export class Stage {
   async stop(): Promise<void> {
     await this.relay?.stop();
     await this.shard?.destroy();
-    rmSync(this.folder, { recursive: true, force: true });
   }
 }
 

@@ -1,9 +1,9 @@
-import { rmSync } from 'node:fs';
 import { availableParallelism } from 'node:os';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { Command, Option } from 'commander';
+import { Option } from 'commander';
+import { benchmark } from '../harness/options.ts';
 import { quantile } from '../load/statistics.ts';
-import { startMeridian, temporaryFolder } from '../relays/meridian.ts';
+import { startMeridian } from '../relays/meridian.ts';
 import { Stage } from './stage.ts';
 
 const REPLIES = 50;
@@ -62,25 +62,19 @@ async function ingest(stage: Stage): Promise<string> {
 const MEASURES = { reply, runs, ingest };
 const NAMES = Object.keys(MEASURES) as (keyof typeof MEASURES)[];
 
-const { only } = new Command('npm run perf:workflows --')
-  .description('Measures workflows on a fresh relay with its embedded Postgres.')
+const { only } = benchmark('perf:workflows', 'Measures workflows on a fresh relay with its embedded Postgres.')
   .addOption(new Option('--only <names...>').choices(NAMES).default(NAMES))
   .parse()
   .opts<{ only: typeof NAMES }>();
 
-const folder = temporaryFolder();
-const relay = await startMeridian(folder);
+await using relay = await startMeridian();
 const stage = new Stage(relay);
-try {
-  await stage.open(folder);
-  await stage.channel('bot', ["trigger_text.startsWith('!ping')"]);
-  await stage.trigger('bot', 100);
-  console.log(
-    `One pod, ${relay.transport}, stored kind 9, no authentication, ${availableParallelism()} cores (${process.arch})`,
-  );
-  for (const name of only) console.log(`${name}: ${await MEASURES[name](stage)}`);
-} finally {
-  stage.connections.close();
-  await relay.stop();
-  rmSync(folder, { recursive: true, force: true });
-}
+await stage.open(relay);
+await stage.channel('bot', ["trigger_text.startsWith('!ping')"]);
+await stage.trigger('bot', 100);
+console.log(
+  `One pod, ${relay.transport}, stored kind 9, no authentication, ${availableParallelism()} cores (${process.arch})`,
+);
+for (const name of only) console.log(`${name}: ${await MEASURES[name](stage)}`);
+
+stage.connections.close();

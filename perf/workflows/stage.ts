@@ -1,11 +1,10 @@
-import { execFileSync } from 'node:child_process';
 import { randomUUID } from 'node:crypto';
 import { nowSeconds, type Tag } from '../../schema/event.ts';
 import type { Client } from '../load/client.ts';
 import { Connections } from '../load/connections.ts';
 import { encodeMessage } from '../load/frames.ts';
 import { createSigner, throwawayKey } from '../load/signer.ts';
-import { COMMAND } from '../relays/meridian.ts';
+import type { OwnRelay } from '../relays/meridian.ts';
 import type { Relay } from '../relays/relay.ts';
 
 const IN_FLIGHT = 16;
@@ -25,13 +24,8 @@ export class Stage {
     this.connections = new Connections(relay.urls);
   }
 
-  async open(dataDir: string): Promise<void> {
-    const env = { ...process.env, DATABASE_URL: undefined, MERIDIAN_DATA_DIR: dataDir };
-    execFileSync(
-      process.execPath,
-      [COMMAND, 'grant', 'add', this.#key.pubkey, '--role', 'member', '--host', 'localhost'],
-      { env },
-    );
+  async open(relay: OwnRelay): Promise<void> {
+    await relay.command('grant', 'add', this.#key.pubkey, '--role', 'member', '--host', 'localhost');
     const [listener, ...clients] = await this.connections.open(65);
     this.#clients = clients;
     listener.onEvent = (bytes, start, end) => {

@@ -63,29 +63,21 @@ export const spread: Workload = {
 
 /** Publishes the whole data set unmeasured, whatever part of it the relay has. */
 export async function load(relay: Relay, traffic: Traffic, dataset: Dataset): Promise<void> {
-  const connections = new Connections(relay.urls);
-  try {
-    const play = await prepareIngest({ relay, connections, traffic, dataset }, true);
-    await play({ index: 0, of: 1, seconds: 0, seed: dataset.seed });
-  } finally {
-    connections.close();
-  }
+  using connections = new Connections(relay.urls);
+  const play = await prepareIngest({ relay, connections, traffic, dataset }, true);
+  await play({ index: 0, of: 1, seconds: 0, seed: dataset.seed });
 }
 
 /** How much of the data set a relay holds, judged by every author's first and last event. */
 export async function holding(relay: Relay, traffic: Traffic, dataset: Dataset): Promise<'none' | 'some' | 'all'> {
   const ends = Array.from({ length: AUTHORS }, (_, index) => [index, dataset.count - 1 - index]).flat();
   const ids = [...new Set(ends)].map((index) => idOf(dataset, index));
-  const connections = new Connections(relay.urls);
-  try {
-    const clients = await traffic.connect(connections, 1);
-    let found = 0;
-    clients[0].onEvent = () => found++;
-    await connections.subscribe(clients, () => ({ ids, limit: ids.length }));
-    return found === 0 ? 'none' : found < ids.length ? 'some' : 'all';
-  } finally {
-    connections.close();
-  }
+  using connections = new Connections(relay.urls);
+  const clients = await traffic.connect(connections, 1);
+  let found = 0;
+  clients[0].onEvent = () => found++;
+  await connections.subscribe(clients, () => ({ ids, limit: ids.length }));
+  return found === 0 ? 'none' : found < ids.length ? 'some' : 'all';
 }
 
 export const lone: Workload = {

@@ -1,9 +1,7 @@
 import { Command } from 'commander';
-import { namesIn, numberIn } from '../harness/options.ts';
+import { eventsOption, namesIn, numberIn } from '../harness/options.ts';
 import { BACKDATING, createCommunity, Workspace } from '../load/community.ts';
-import { AUTHORS, MAX_EVENTS } from '../load/dataset.ts';
 import { startMeridian } from '../relays/meridian.ts';
-import type { Relay } from '../relays/relay.ts';
 import { floods } from './floods.ts';
 import { addMember, join, reach } from './large-channel.ts';
 import { PAGES } from './pages.ts';
@@ -20,9 +18,8 @@ interface Options {
 
 const TRIALS = [...PARITY, floods, reach, addMember, join, ...PAGES];
 
-async function run({ only = TRIALS, json, ...sizes }: Options, relays: Relay[]): Promise<void> {
-  const relay = await startMeridian(undefined, { MERIDIAN_CEILINGS: BACKDATING });
-  relays.push(relay);
+async function run({ only = TRIALS, json, ...sizes }: Options): Promise<void> {
+  await using relay = await startMeridian(undefined, { MERIDIAN_CEILINGS: BACKDATING });
   const [members, library, open] = await Promise.all([
     createCommunity(relay, 'members', 'members'),
     createCommunity(relay, 'library', 'members'),
@@ -46,19 +43,11 @@ async function run({ only = TRIALS, json, ...sizes }: Options, relays: Relay[]):
   if (findings.length < outcomes.length) process.exitCode = 1;
 }
 
-/** `relays` takes what is started, for the caller to stop. */
-export function workspaceCommand(relays: Relay[]): Command {
-  return new Command('workspace')
-    .description('Measures private channels on a relay of its own: against open traffic, at size, and during floods.')
-    .option('--only <names>', `some of ${TRIALS.map(({ name }) => name)}`, namesIn(TRIALS))
-    .option(
-      '--events <count>',
-      "the size of each community's data set",
-      numberIn(AUTHORS, MAX_EVENTS, 'whole number'),
-      100_000,
-    )
-    .option('--rounds <count>', 'rounds for each side', numberIn(1, 10, 'whole number'), 4)
-    .option('--seconds <seconds>', 'the length of a round', numberIn(0.1, 10, 'number'), 1)
-    .option('--json', 'print the results as JSON, and the text on standard error')
-    .action((options: Options) => run(options, relays));
-}
+export const workspaceCommand = new Command('workspace')
+  .description('Measures private channels on a relay of its own: against open traffic, at size, and during floods.')
+  .option('--only <names>', `some of ${TRIALS.map(({ name }) => name)}`, namesIn(TRIALS))
+  .addOption(eventsOption(100_000))
+  .option('--rounds <count>', 'rounds for each side', numberIn(1, 10, 'whole number'), 4)
+  .option('--seconds <seconds>', 'the length of a round', numberIn(0.1, 10, 'number'), 1)
+  .option('--json', 'print the results as JSON, and the text on standard error')
+  .action(run);

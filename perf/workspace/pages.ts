@@ -39,18 +39,14 @@ async function writeHistory(workspace: Workspace): Promise<NostrEvent[]> {
     return sign(OWNER, writeNote(workspace, random, { topic: among[random(among.length)], createdAt: start + index }));
   });
   await workspace.enrol(Object.values(READERS));
-  const connections = new Connections(workspace.relay.urls);
-  try {
-    const writers = await workspace.connect(connections, 1, () => READERS.many);
-    for (let at = 0; at < MESSAGES; at += WAVE) {
-      await sendAll(
-        connections,
-        writers,
-        events.slice(at, at + WAVE).map((event) => encodeMessage('EVENT', event)),
-      );
-    }
-  } finally {
-    connections.close();
+  using connections = new Connections(workspace.relay.urls);
+  const writers = await workspace.connect(connections, 1, () => READERS.many);
+  for (let at = 0; at < MESSAGES; at += WAVE) {
+    await sendAll(
+      connections,
+      writers,
+      events.slice(at, at + WAVE).map((event) => encodeMessage('EVENT', event)),
+    );
   }
   return events.reverse();
 }
