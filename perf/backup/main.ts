@@ -1,13 +1,13 @@
 import { randomBytes } from 'node:crypto';
 import { statSync } from 'node:fs';
 import { join } from 'node:path';
-import { setTimeout as sleep } from 'node:timers/promises';
 import { Client } from '../../relay/test/support/client.ts';
 import { newKey } from '../../relay/test/support/keys.ts';
 import { benchmark, eventsOption, MACHINE } from '../harness/options.ts';
 import { cachedDataset } from '../load/dataset.ts';
 import { quantile } from '../load/statistics.ts';
 import { OPEN_NOTES } from '../load/traffic.ts';
+import { waitsDuring } from '../load/venue.ts';
 import { type OwnRelay, startMeridian, temporaryFolder } from '../relays/meridian.ts';
 import { residentKb } from '../relays/processes.ts';
 import { catchUp } from '../relays/rest.ts';
@@ -20,21 +20,16 @@ const SAMPLE_MS = 50;
 /** Times a command, while it samples its memory and a neighbouring community's time from EVENT to OK. */
 async function measure(relay: OwnRelay, name: string, events: number, args: string[]): Promise<string> {
   const [client, key] = [await Client.connect(relay.port, { host: NEIGHBOUR }), newKey()];
-  const [mb, waits]: number[][] = [[], []];
+  const mb: number[] = [];
   const started = performance.now();
   const running = relay.command(...args, '--json');
-  const { child } = running;
-  running.catch(() => {});
-  while (child.exitCode === null && child.signalCode === null) {
-    mb.push(residentKb([child.pid as number], 'VmRSS') / 1024);
-    const event = key.sign();
-    const sent = performance.now();
-    if (!(await client.publish(event)).ok) throw new Error("a neighbour's event was refused");
-    waits.push(performance.now() - sent);
-    await sleep(SAMPLE_MS);
-  }
+  const timed = Promise.allSettled([running]).then(() => secondsSince(started));
+  const waits = await waitsDuring(client, running, SAMPLE_MS, () => {
+    mb.push(residentKb([running.child.pid as number], 'VmRSS') / 1024);
+    return key.sign();
+  });
   const { stdout } = await running;
-  const seconds = secondsSince(started);
+  const seconds = await timed;
   await client.close();
   const { events: held, exported } = JSON.parse(stdout);
   if (!((held ?? exported) >= events)) throw new Error(`${name} left events out: ${stdout}`);

@@ -7,7 +7,7 @@ import { consumed, draftOf } from '../archive/fill.ts';
 import { benchmark, numberIn } from '../harness/options.ts';
 import { throwawayKey } from '../load/signer.ts';
 import { quantile } from '../load/statistics.ts';
-import { newcomer, publish } from '../load/venue.ts';
+import { newcomer, waitsDuring } from '../load/venue.ts';
 import { type OwnRelay, startMeridian } from '../relays/meridian.ts';
 import { withStore } from '../relays/store.ts';
 import { secondsSince } from '../workloads/workload.ts';
@@ -63,32 +63,19 @@ async function load(relay: OwnRelay): Promise<void> {
 
 const writer = newcomer();
 
-/** Publishes one note at a time until the work ends, and describes the waits for their answers. */
-async function waitsDuring(client: Client, work: Promise<unknown>): Promise<string> {
-  let working = true;
-  const ended = work.finally(() => {
-    working = false;
-  });
-  const waits: number[] = [];
-  while (working) {
-    const note = writer.sign();
-    const sent = performance.now();
-    await publish(client, [note]);
-    waits.push(performance.now() - sent);
-    await sleep(PAUSE_MS);
-  }
-  await ended;
+async function describeWaits(client: Client, work: Promise<unknown>): Promise<string> {
+  const waits = await waitsDuring(client, work, PAUSE_MS, () => writer.sign());
   const [median, p99, longest] = [0.5, 0.99, 1].map((share) => quantile(waits, share).toFixed(1));
   return `${waits.length} notes: median ${median} ms, p99 ${p99} ms, longest ${longest} ms`;
 }
 
 async function erase(relay: OwnRelay): Promise<void> {
   const client = await Client.connect(relay.port);
-  console.log(`Before: ${await waitsDuring(client, sleep(QUIET_MS))}`);
+  console.log(`Before: ${await describeWaits(client, sleep(QUIET_MS))}`);
   const began = performance.now();
   const deleting = relay.command('delete', '--yes', '--json', ...FILTER);
   deleting.child.stderr?.pipe(process.stderr);
-  const waits = await waitsDuring(client, deleting);
+  const waits = await describeWaits(client, deleting);
   const [{ erased }, seconds] = [JSON.parse((await deleting).stdout), secondsSince(began)];
   console.log(
     `Erased ${erased} in ${seconds.toFixed(1)} s, ${Math.round(erased / seconds)} a second\nMeanwhile: ${waits}`,

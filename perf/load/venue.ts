@@ -96,3 +96,22 @@ export class Venue {
     return answer.result;
   }
 }
+
+/** Publishes one event at a time until the work ends, and resolves to the milliseconds from each EVENT to its OK. */
+export async function waitsDuring(
+  client: Client,
+  work: Promise<unknown>,
+  pauseMs: number,
+  next: (serial: number) => NostrEvent,
+): Promise<number[]> {
+  let working = true;
+  const waits: number[] = [];
+  void Promise.allSettled([work]).then(() => (working = false));
+  for (; working; await sleep(pauseMs)) {
+    const [event, sent] = [next(waits.length), performance.now()];
+    await publish(client, [event]);
+    waits.push(performance.now() - sent);
+  }
+  await work;
+  return waits;
+}

@@ -1,4 +1,3 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import type { Cluster } from '../../relay/test/support/cluster.ts';
 import { newKey } from '../../relay/test/support/keys.ts';
 import type { TestPostgres } from '../../relay/test/support/postgres.ts';
@@ -7,6 +6,7 @@ import { joinShard } from '../../relay/test/support/shards.ts';
 import { cachedDataset, eventOf } from '../load/dataset.ts';
 import { quantile } from '../load/statistics.ts';
 import { OPEN_NOTES } from '../load/traffic.ts';
+import { times, waitsDuring } from '../load/venue.ts';
 import { settled } from './idle.ts';
 
 const WRITERS = 8;
@@ -27,24 +27,16 @@ export async function measurePause(postgres: TestPostgres, cluster: Cluster, eve
   await run(['import', '--host', community.host], lines.join('\n'));
   await settled(cluster);
 
-  const waits: number[] = [];
-  let moving = true;
-  const write = async (): Promise<void> => {
-    const [client, key] = [await community.connect(pod), newKey()];
-    for (let i = 0; moving; i++) {
-      const event = key.sign(i % 4 === 0 ? { kind: 30_078, tags: [['d', String(i)]] } : { content: `note ${i}` });
-      const sent = performance.now();
-      const { ok, message } = await client.publish(event);
-      if (!ok) throw new Error(`An event was refused during the move: ${message}`);
-      waits.push(performance.now() - sent);
-      await sleep(BEAT_MS);
-    }
-  };
   const began = performance.now();
-  const mover = run(['community', 'move', community.host, '--to', 'second']).finally(() => {
-    moving = false;
-  });
-  const [result] = await Promise.all([mover, ...Array.from({ length: WRITERS }, write)]);
+  const mover = run(['community', 'move', community.host, '--to', 'second']);
+  const write = async (): Promise<number[]> => {
+    const key = newKey();
+    const next = (i: number) =>
+      key.sign(i % 4 === 0 ? { kind: 30_078, tags: [['d', String(i)]] } : { content: `note ${i}` });
+    return waitsDuring(await community.connect(pod), mover, BEAT_MS, next);
+  };
+  const [result, ...each] = await Promise.all([mover, ...times(WRITERS, write)]);
+  const waits = each.flat();
   const seconds = (performance.now() - began) / 1000;
   return (
     `${events} events moved in ${seconds.toFixed(1)} s beside ${Math.round(waits.length / seconds)} writes a second; ` +

@@ -5,7 +5,6 @@ import { Connections } from '../load/connections.ts';
 import { encodeMessage } from '../load/frames.ts';
 import { createSigner, throwawayKey } from '../load/signer.ts';
 import type { OwnRelay } from '../relays/meridian.ts';
-import type { Relay } from '../relays/relay.ts';
 
 const IN_FLIGHT = 16;
 
@@ -20,7 +19,7 @@ export class Stage {
   #clients: Client[] = [];
   #serial = 0;
 
-  constructor(relay: Relay) {
+  constructor(relay: OwnRelay) {
     this.connections = new Connections(relay.urls);
   }
 
