@@ -4,7 +4,7 @@ import { type Channel, myRoleIn, titleOf, useChannels } from '../client/channels
 import { may, refresh } from '../client/community.ts';
 import { go, href, route } from '../client/router.ts';
 import { me } from '../client/session.ts';
-import { Ask, Button, Field, type Values } from '../ui/forms.tsx';
+import { Button, Danger } from '../ui/forms.tsx';
 import { useMethod } from '../ui/listing.tsx';
 import { Card, Page } from '../ui/page.tsx';
 import { Await, Badge, Empty, Loading } from '../ui/states.tsx';
@@ -48,16 +48,16 @@ function Leave({ channel }: Props): JSX.Element {
     await refresh();
   };
   return (
-    <Ask button="Leave" title={`Leave ${titleOf(channel)}?`} submit="Leave it" tone="danger" onSubmit={leave}>
-      <p>{channel.private ? 'You can no longer read it, until someone adds you again.' : 'You can still read it.'}</p>
-    </Ask>
+    <Danger verb="Leave" what={titleOf(channel)} run={leave}>
+      {channel.private ? 'You can no longer read it, until someone adds you again.' : 'You can still read it.'}
+    </Danger>
   );
 }
 
 function Ending({ channel }: { channel: Known }): JSX.Element {
   const { id, name, archived } = channel;
-  const remove = async ({ typed }: Values): Promise<void> => {
-    if (typed.replace(/^#/, '') !== name.trim()) throw new Error(`Type ${name} to go on.`);
+  const typing = { noun: 'name', text: name.trim(), clean: (typed: string) => typed.replace(/^#/, '') };
+  const remove = async (): Promise<void> => {
     await command(Kind.deleteGroup, id);
     go('#/channels');
     await refresh();
@@ -69,10 +69,9 @@ function Ending({ channel }: { channel: Known }): JSX.Element {
           {archived ? 'Bring it back' : 'Archive'}
         </Button>
         {mayIn(channel, 'own') && (
-          <Ask button="Delete" title={`Delete #${name}?`} submit="Delete it" tone="danger" onSubmit={remove}>
-            <p>Its messages, files, workflows and repositories are erased for good.</p>
-            <Field label="Type its name to confirm" name="typed" required />
-          </Ask>
+          <Danger verb="Delete" what={`#${name}`} typing={typing} run={remove}>
+            Its messages, files, workflows and repositories are erased for good.
+          </Danger>
         )}
       </div>
     </Card>

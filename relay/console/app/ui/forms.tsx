@@ -223,3 +223,25 @@ export function Ask(props: FormProps & { button: string; title: string; prominen
     </>
   );
 }
+
+interface DangerProps extends Parent {
+  verb: string;
+  what: string;
+  run(): unknown;
+  /** Its user must first type `text`, which is its `noun`. `clean` takes away what may differ. */
+  typing?: { noun: string; text: string; clean?(typed: string): string };
+}
+
+/** Asks before something that is hard to take back. */
+export function Danger({ verb, what, run, typing, children }: DangerProps): JSX.Element {
+  const submit = ({ typed }: Values): unknown => {
+    if (typing && (typing.clean?.(typed) ?? typed) !== typing.text) throw new Error(`Type ${typing.text} to go on.`);
+    return run();
+  };
+  return (
+    <Ask button={verb} title={`${verb} ${what}?`} submit={`${verb} it`} tone="danger" onSubmit={submit}>
+      <p>{children}</p>
+      {typing && <Field label={`Type its ${typing.noun} to confirm`} name="typed" required />}
+    </Ask>
+  );
+}

@@ -7,7 +7,7 @@ import { client } from '../../../console/app/client/http.ts';
 import { go } from '../../../console/app/client/router.ts';
 import { publish, query } from '../../../console/app/client/socket.ts';
 import { EditForm } from '../../../console/app/ui/edit-form.tsx';
-import { Ask, Field, type Values } from '../../../console/app/ui/forms.tsx';
+import { Danger, Field, type Values } from '../../../console/app/ui/forms.tsx';
 import { Card } from '../../../console/app/ui/page.tsx';
 import { announcementAddress, channelNamed } from '../announcement.ts';
 
@@ -39,8 +39,7 @@ export function Owning({ announcement }: { announcement: NostrEvent }): JSX.Elem
     const tags = [...before.tags.filter(([tag]) => tag !== 'description'), ['description', description]];
     await publish({ kind: Kind.repository, tags, content: before.content, created_at: after(before) });
   };
-  const remove = async ({ typed }: Values): Promise<void> => {
-    if (typed !== name) throw new Error(`Type ${name} to go on.`);
+  const remove = async (): Promise<void> => {
     const before = await latest();
     const tags = [
       ['a', announcementAddress({ owner, name })],
@@ -51,10 +50,9 @@ export function Owning({ announcement }: { announcement: NostrEvent }): JSX.Elem
     go('#/repositories');
   };
   const deleting = (
-    <Ask button="Delete" title={`Delete ${name}?`} submit="Delete it" tone="danger" onSubmit={remove}>
-      <p>Its branches and history are erased from the relay for good. Clones are not touched.</p>
-      <Field label="Type its name to confirm" name="typed" required />
-    </Ask>
+    <Danger verb="Delete" what={name} typing={{ noun: 'name', text: name }} run={remove}>
+      Its branches and history are erased from the relay for good. Clones are not touched.
+    </Danger>
   );
   const stored = valuesOf(announcement);
   return (

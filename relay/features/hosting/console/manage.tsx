@@ -6,7 +6,7 @@ import { type Loaded, useLoad } from '../../../console/app/client/load.ts';
 import { go } from '../../../console/app/client/router.ts';
 import { me } from '../../../console/app/client/session.ts';
 import { Copy, counted, formatBytes, Table, Time } from '../../../console/app/ui/data.tsx';
-import { Ask, Button, Field, type Values } from '../../../console/app/ui/forms.tsx';
+import { Ask, Button, Danger, Field, type Values } from '../../../console/app/ui/forms.tsx';
 import { Card, Page } from '../../../console/app/ui/page.tsx';
 import { PersonField } from '../../../console/app/ui/people.tsx';
 import { Await, Badge, Notice } from '../../../console/app/ui/states.tsx';
@@ -99,15 +99,9 @@ function Domains({ community: { hosts, domains, lapsing, proof, host }, hosted }
           Host: String,
           Actions: (each) =>
             domains.includes(each) && (
-              <Ask
-                button="Remove"
-                title={`Remove ${each}?`}
-                submit="Remove it"
-                tone="danger"
-                onSubmit={() => hosted.change('DELETE', path(each))}
-              >
-                <p>Clients and NIP-05 names that use it stop working.</p>
-              </Ask>
+              <Danger verb="Remove" what={each} run={() => hosted.change('DELETE', path(each))}>
+                Clients and NIP-05 names that use it stop working.
+              </Danger>
             ),
         }}
       />
@@ -115,19 +109,7 @@ function Domains({ community: { hosts, domains, lapsing, proof, host }, hosted }
   );
 }
 
-function Confirm(props: { host: string; verb: string; why: string; run(): Promise<unknown> }): JSX.Element {
-  const { host, verb, why, run } = props;
-  const submit = ({ typed }: Values): Promise<unknown> => {
-    if (typed.toLowerCase() !== host) throw new Error(`Type ${host} to go on.`);
-    return run();
-  };
-  return (
-    <Ask button={verb} title={`${verb} ${host}?`} submit={`${verb} it`} tone="danger" onSubmit={submit}>
-      <p>{why}</p>
-      <Field label="Type its address to confirm" name="typed" required />
-    </Ask>
-  );
-}
+const addressTyped = (text: string) => ({ noun: 'address', text, clean: (typed: string) => typed.toLowerCase() });
 
 function Ownership({ community: { host }, hosted, left, inside }: Props): JSX.Element {
   // A mistyped key would leave nobody to give it back, so it must be a member's, or have an npub's checksum.
@@ -161,12 +143,14 @@ function Ownership({ community: { host }, hosted, left, inside }: Props): JSX.El
             ]}
           />
         </Ask>
-        <Confirm
-          host={host}
+        <Danger
           verb="Close"
-          why="Everyone is disconnected. You can reopen it during a grace period, after which all of it is erased."
+          what={host}
+          typing={addressTyped(host)}
           run={() => hosted.change('DELETE', '').then(() => inside && go('#/closed'))}
-        />
+        >
+          Everyone is disconnected. You can reopen it during a grace period, after which all of it is erased.
+        </Danger>
       </div>
     </Card>
   );
@@ -186,12 +170,14 @@ export function Closed({ community: { host, eraseAt }, hosted, left }: Props): J
         <Button tone="primary" onClick={() => hosted.change('POST', '/resume')}>
           Reopen
         </Button>
-        <Confirm
-          host={host}
+        <Danger
           verb="Erase"
-          why="Every event, upload and repository goes for good, and anyone can then claim the name."
+          what={host}
+          typing={addressTyped(host)}
           run={() => hosted.change('DELETE', '?now=true').then(left)}
-        />
+        >
+          Every event, upload and repository goes for good, and anyone can then claim the name.
+        </Danger>
       </div>
     </Card>
   );

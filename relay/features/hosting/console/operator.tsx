@@ -4,7 +4,7 @@ import { useLoad } from '../../../console/app/client/load.ts';
 import { href } from '../../../console/app/client/router.ts';
 import { identity, me } from '../../../console/app/client/session.ts';
 import { counted, formatBytes, formatDuration, formatNumber, Table } from '../../../console/app/ui/data.tsx';
-import { Ask, Button, Field, type Values } from '../../../console/app/ui/forms.tsx';
+import { Ask, Button, Danger, Field, type Values } from '../../../console/app/ui/forms.tsx';
 import { Listing } from '../../../console/app/ui/listing.tsx';
 import { Card, Page } from '../../../console/app/ui/page.tsx';
 import { Await, Badge, Empty, Status } from '../../../console/app/ui/states.tsx';
@@ -98,15 +98,9 @@ function Communities(): JSX.Element {
           />
         </Ask>
         {state === 'active' ? (
-          <Ask
-            button="Suspend"
-            title={`Suspend ${host}?`}
-            submit="Suspend it"
-            tone="danger"
-            onSubmit={() => post(`${path}/suspend`)}
-          >
-            <p>Everyone is disconnected. Nothing is erased, and only you can resume it.</p>
-          </Ask>
+          <Danger verb="Suspend" what={host} run={() => post(`${path}/suspend`)}>
+            Everyone is disconnected. Nothing is erased, and only you can resume it.
+          </Danger>
         ) : (
           <Button onClick={() => post(`${path}/resume`)}>Resume</Button>
         )}

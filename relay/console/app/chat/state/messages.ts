@@ -48,9 +48,9 @@ export interface Located {
 
 /** Finds a message of a channel by its id, or by that of one of its edits. It is null if there is none. */
 export async function locate(channel: string, id: string): Promise<Located | null> {
-  const [found] = isHex(id, 64) ? (await queryOrdered({ ids: [id], '#h': [channel] })).events : [];
+  const [found] = isHex(id, 64) ? (await queryOrdered({ ids: [id], '#h': [channel] })).numbered : [];
   if (!found) return null;
-  const [event, seq] = found;
+  const { event, seq } = found;
   if (event.kind === Kind.edit) return locate(channel, targetOf(event) ?? '');
   return { id, seq, root: isTopLevel(event) ? undefined : threadOf(event)?.root };
 }

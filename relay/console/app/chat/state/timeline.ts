@@ -1,10 +1,10 @@
 import { signal } from '@preact/signals';
-import type { NostrEvent } from '../../../../../schema/event.ts';
 import { Kind, TIMELINE_KINDS } from '../../../../../schema/kinds.ts';
 import { isTopLevel } from '../../../../../schema/threads.ts';
-import type { Filter } from '../../../../client/client.ts';
+import type { Filter, Numbered } from '../../../../client/client.ts';
 import { AUX_KINDS, Conversation, type Message } from '../../../../client/conversation.ts';
 import { asError } from '../../../../client/refused.ts';
+import { retrying } from '../../../../client/retry.ts';
 import { client } from '../../client/http.ts';
 
 const PAGE = 50;
@@ -14,8 +14,6 @@ const MOST_ROWS = 200;
 const MOST_AUX = 2000;
 const END = Number.POSITIVE_INFINITY;
 const kinds = [...TIMELINE_KINDS];
-
-type Numbered = readonly [event: NostrEvent, seq: number];
 
 interface Page {
   /** With their edits, reactions and replies. */
@@ -33,28 +31,8 @@ export interface View {
   readonly error?: Error;
 }
 
-/** The stored matches, in the order of acceptance. */
-export function queryOrdered(...filters: Filter[]): Promise<{ events: Numbered[]; more: boolean }> {
-  return new Promise((resolve, reject) => {
-    let events: Numbered[] = [];
-    const stop = client.subscribe(
-      filters.map((filter) => ({ ...filter, order: 'accepted' })),
-      {
-        began: () => (events = []),
-        event: (event, position) => position && events.push([event, position.seq]),
-        ended(more) {
-          stop();
-          resolve({ events, more });
-        },
-        closed(refusal) {
-          if (refusal.retryMs !== undefined) return;
-          stop();
-          reject(refusal);
-        },
-      },
-    );
-  });
-}
+/** The stored matches, in the order of acceptance. It waits out a refusal that will pass. */
+export const queryOrdered: typeof client.queryOrdered = (...filters) => retrying(() => client.queryOrdered(...filters));
 
 /**
  * A window on a channel's top-level messages, or on one thread. It has every row numbered from `#from` to `#to`, and
@@ -88,7 +66,7 @@ export class Timeline {
     const all = [...kinds, ...AUX_KINDS, Kind.removalNotice];
     return client.subscribe([{ '#h': [this.#channel], kinds: all, order: 'accepted', limit: 0 }], {
       event: (event, position) => {
-        this.#meanwhile?.push([event, position?.seq ?? 0]);
+        this.#meanwhile?.push({ event, seq: position?.seq ?? 0 });
         this.#conversation.add(event, position?.seq ?? 0);
         this.#showing ??= window.setTimeout(() => this.#show());
       },
@@ -121,7 +99,7 @@ export class Timeline {
     if (this.#loads > 0 || !this.view.peek()[end] || this.view.peek().error) return;
     void this.#load(async () => {
       const { events, edge } = await this.#page(end === 'older' ? { before: this.#from } : { after: this.#to });
-      for (const [event, seq] of events) this.#conversation.add(event, seq);
+      for (const { event, seq } of events) this.#conversation.add(event, seq);
       if (end === 'older') this.#from = edge ?? 0;
       else this.#to = edge ?? END;
       this.#trim(end === 'older' ? 'newer' : 'older');
@@ -142,7 +120,7 @@ export class Timeline {
       this.#meanwhile = live;
       const [[pages, from, to], first] = await Promise.all([read(), this.#first()]);
       [this.#conversation, this.#from, this.#to] = [new Conversation(), from, to];
-      for (const [event, seq] of [...first, ...pages.flatMap(({ events }) => events), ...live])
+      for (const { event, seq } of [...first, ...pages.flatMap(({ events }) => events), ...live])
         this.#conversation.add(event, seq);
     });
   }
@@ -161,11 +139,11 @@ export class Timeline {
 
   async #first(): Promise<Numbered[]> {
     if (!this.#root) return [];
-    const [{ events }, aux] = await Promise.all([
+    const [{ numbered }, aux] = await Promise.all([
       queryOrdered({ ids: [this.#root], '#h': [this.#channel] }),
       this.#aux([this.#root]),
     ]);
-    return [...events, ...aux];
+    return [...numbered, ...aux];
   }
 
   async #page(range: Pick<Filter, 'after' | 'before'>, limit = PAGE): Promise<Page> {
@@ -174,9 +152,9 @@ export class Timeline {
     const pages = await Promise.all(
       parts.map((part) => queryOrdered({ ...part, ...range, '#h': [this.#channel], kinds, limit })),
     );
-    const edges = pages.flatMap(({ events, more }) => (more ? events[events.length - 1][1] : []));
-    const rows = pages.flatMap(({ events }) => events);
-    const aux = await this.#aux(rows.map(([{ id }]) => id));
+    const edges = pages.flatMap(({ numbered, more }) => (more ? numbered[numbered.length - 1].seq : []));
+    const rows = pages.flatMap(({ numbered }) => numbered);
+    const aux = await this.#aux(rows.map(({ event }) => event.id));
     const nearest = range.after === undefined ? Math.max : Math.min;
     return { events: [...rows, ...aux], edge: edges.length > 0 ? nearest(...edges) : undefined };
   }
@@ -185,10 +163,10 @@ export class Timeline {
   async #aux(ids: string[]): Promise<Numbered[]> {
     if (ids.length === 0) return [];
     const sorts = [[Kind.edit], [Kind.reaction], ...(this.#root ? [] : [kinds])];
-    const { events, more } = await queryOrdered(
+    const { numbered, more } = await queryOrdered(
       ...sorts.map((sort) => ({ kinds: sort, '#e': ids, '#h': [this.#channel], limit: MOST_AUX })),
     );
-    if (!more || ids.length === 1) return events;
+    if (!more || ids.length === 1) return numbered;
     const half = Math.ceil(ids.length / 2);
     return [...(await this.#aux(ids.slice(0, half))), ...(await this.#aux(ids.slice(half)))];
   }
