@@ -3,7 +3,7 @@ import type { Progress } from '../../schema/consumer.ts';
 import { EXIT, Failure } from '../../schema/failure.ts';
 import { type Cursors, mergeProgress } from '../../subsystems/store/index.ts';
 import { hostArgument } from '../core/command-line/arguments.ts';
-import { print, table } from '../core/command-line/output.ts';
+import { print, tableOf } from '../core/command-line/output.ts';
 import { findCommunity, type Session, withSession } from '../core/command-line/session.ts';
 import { FEATURES } from '../relay.ts';
 import { chooseConsumers, consumerNames } from '../runtime/consumers/catalogue.ts';
@@ -24,20 +24,17 @@ async function inScope<T>(
   return [await store.router(id).write(({ cursors }) => work(cursors, id))];
 }
 
-function describe(consumers: readonly Progress[]): string {
-  const rows = consumers.map((c) => [
-    c.consumer,
-    c.state,
-    `${c.lagSeconds} s`,
-    c.cursor,
-    c.watermark,
-    c.behind,
-    c.failing,
-    c.holder,
-    c.error,
-  ]);
-  return table([['NAME', 'STATE', 'LAG', 'CURSOR', 'WATERMARK', 'BEHIND', 'FAILING', 'RUNNER', 'ERROR'], ...rows]);
-}
+const describe = tableOf<Progress>({
+  NAME: (c) => c.consumer,
+  STATE: (c) => c.state,
+  LAG: (c) => `${c.lagSeconds} s`,
+  CURSOR: (c) => c.cursor,
+  WATERMARK: (c) => c.watermark,
+  BEHIND: (c) => c.behind,
+  FAILING: (c) => c.failing,
+  RUNNER: (c) => c.holder,
+  ERROR: (c) => c.error,
+});
 
 export function addConsumerCommands(program: Command): void {
   const consumer = program.command('consumer').description('see and rebuild what follows the log');

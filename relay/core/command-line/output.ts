@@ -25,6 +25,12 @@ export function table(rows: readonly (readonly unknown[])[]): string {
     .join('\n');
 }
 
+/** Makes a table of items: a row of headings, and under each, what its function gives for every item. */
+export const tableOf =
+  <Item>(columns: Record<string, (item: Item) => unknown>) =>
+  (items: readonly Item[]): string =>
+    table([Object.keys(columns), ...items.map((item) => Object.values(columns).map((cell) => cell(item)))]);
+
 /** A line for each field that has a value. */
 export const fieldTable = (fields: object): string =>
   table(Object.entries(fields).filter(([, value]) => String(value ?? '') !== ''));

@@ -1,7 +1,7 @@
 import { type Command, Option } from 'commander';
 import { dateArgument, keyOperand, kindsArgument, repeated } from '../../core/command-line/arguments.ts';
 import { onHost, run, running } from '../../core/command-line/methods.ts';
-import { table } from '../../core/command-line/output.ts';
+import { tableOf } from '../../core/command-line/output.ts';
 import type { ResultOf } from '../../core/management/method.ts';
 import { AGENT_METHODS } from './agent-methods.ts';
 import { describeAccess } from './describe.ts';
@@ -18,18 +18,15 @@ interface InstallOptions {
   justification?: string;
 }
 
-function appTable(apps: ResultOf<typeof APP_METHODS.listapps>): string {
-  const rows = apps.map((app) => [
-    app.subject,
-    app.interest?.kinds ?? 'all',
-    describeAccess(app),
-    app.kinds?.length ? app.kinds : 'nothing',
-    app.since,
-    app.until,
-    app.justification,
-  ]);
-  return table([['KEY', 'READS', 'CHANNELS', 'WRITES', 'SINCE', 'UNTIL', 'JUSTIFICATION'], ...rows]);
-}
+const appTable = tableOf<ResultOf<typeof APP_METHODS.listapps>[number]>({
+  KEY: (app) => app.subject,
+  READS: (app) => app.interest?.kinds ?? 'all',
+  CHANNELS: (app) => describeAccess(app),
+  WRITES: (app) => (app.kinds?.length ? app.kinds : 'nothing'),
+  SINCE: (app) => app.since,
+  UNTIL: (app) => app.until,
+  JUSTIFICATION: (app) => app.justification,
+});
 
 /** Parses an argument, unless it is this word. */
 function unless(word: string, parse: (text: string) => unknown): (text: string) => unknown {
@@ -55,17 +52,14 @@ function accessOf({
   return allChannels ? null : (channel ?? readOnly) && { read: readOnly, write: channel };
 }
 
-function agentTable(agents: ResultOf<typeof AGENT_METHODS.listagents>): string {
-  const rows = agents.map((agent) => [
-    agent.subject,
-    agent.owner ?? '(app)',
-    agent.state,
-    describeAccess(agent),
-    agent.kinds?.length ? agent.kinds : 'nothing',
-    agent.until,
-  ]);
-  return table([['KEY', 'OWNER', 'STATE', 'CHANNELS', 'WRITES', 'UNTIL'], ...rows]);
-}
+const agentTable = tableOf<ResultOf<typeof AGENT_METHODS.listagents>[number]>({
+  KEY: (agent) => agent.subject,
+  OWNER: (agent) => agent.owner ?? '(app)',
+  STATE: (agent) => agent.state,
+  CHANNELS: (agent) => describeAccess(agent),
+  WRITES: (agent) => (agent.kinds?.length ? agent.kinds : 'nothing'),
+  UNTIL: (agent) => agent.until,
+});
 
 function addAgentsCommands(program: Command): void {
   const agents = program.command('agents').description("see, confine and stop a community's agents and apps");

@@ -11,7 +11,7 @@ import { nextChannel } from '../../core/admission/placement.ts';
 import { keyArgument } from '../../core/command-line/arguments.ts';
 import { confirm, needTerminal } from '../../core/command-line/confirm.ts';
 import { onHost, run, running } from '../../core/command-line/methods.ts';
-import { table } from '../../core/command-line/output.ts';
+import { tableOf } from '../../core/command-line/output.ts';
 import { type MethodCall, method } from '../../core/management/method.ts';
 import { NO_CHANNEL } from '../../core/management/params.ts';
 import { edit, planDeletion } from './lifecycle.ts';
@@ -36,15 +36,11 @@ function shown(channel: Channel) {
   return { id, name, about, flags: FLAGS.filter((flag) => channel[flag]), archived };
 }
 
-const channelTable = (channels: readonly ReturnType<typeof shown>[]): string =>
-  table([
-    ['ID', 'NAME', 'FLAGS'],
-    ...channels.map(({ id, name, flags, archived }) => [
-      id,
-      name,
-      [...flags, ...(archived ? ['archived'] : [])].join(' '),
-    ]),
-  ]);
+const channelTable = tableOf<ReturnType<typeof shown>>({
+  ID: ({ id }) => id,
+  NAME: ({ name }) => name,
+  FLAGS: ({ flags, archived }) => [...flags, ...(archived ? ['archived'] : [])].join(' '),
+});
 
 /** The edit that a kind 9002 with these options would make, so that it meets the same checks. */
 function planEdit({ access: { view }, actor }: MethodCall, before: Channel, options: Options) {

@@ -14,7 +14,7 @@ import {
   wholeNumber,
 } from '../../core/command-line/arguments.ts';
 import { type OptionsOf, onHost, run, running } from '../../core/command-line/methods.ts';
-import { table } from '../../core/command-line/output.ts';
+import { table, tableOf } from '../../core/command-line/output.ts';
 import { method, type ParamsOf, type ResultOf } from '../../core/management/method.ts';
 import { ACCESS_METHODS, addGrants } from './access-methods.ts';
 import type { Explanation, ShownGrant } from './explain.ts';
@@ -32,37 +32,32 @@ type InviteOptions = OptionsOf<typeof INVITE_METHODS.createinvite, 0> & {
   maxUses?: number;
 };
 
-function grantTable(grants: readonly ShownGrant[]): string {
-  const rows = grants.map((g) => [
-    g.row,
-    g.subject,
-    g.channel ?? '(community)',
-    g.role,
-    g.since,
-    g.until,
-    g.inForce ? 'yes' : 'no',
-    g.granter,
-    g.justification,
-  ]);
-  return table([['ROW', 'KEY', 'SCOPE', 'ROLE', 'SINCE', 'UNTIL', 'IN FORCE', 'GRANTER', 'JUSTIFICATION'], ...rows]);
-}
+const grantTable = tableOf<ShownGrant>({
+  ROW: (g) => g.row,
+  KEY: (g) => g.subject,
+  SCOPE: (g) => g.channel ?? '(community)',
+  ROLE: (g) => g.role,
+  SINCE: (g) => g.since,
+  UNTIL: (g) => g.until,
+  'IN FORCE': (g) => (g.inForce ? 'yes' : 'no'),
+  GRANTER: (g) => g.granter,
+  JUSTIFICATION: (g) => g.justification,
+});
 
 function describeRuling({ allowed, reason, grant }: Explanation): string {
   return [`${allowed ? 'Yes' : 'No'}: ${reason}.`, ...(grant ? [grantTable([grant])] : [])].join('\n');
 }
 
-function inviteTable(invites: ResultOf<typeof INVITE_METHODS.listinvites>): string {
-  const date = (seconds: number | null): string => (seconds ? new Date(seconds * 1000).toISOString() : '');
-  const rows = invites.map((i) => [
-    i.id,
-    i.class,
-    i.channels.join(' '),
-    date(i.expires_at),
-    i.uses_remaining,
-    date(i.until),
-  ]);
-  return table([['ID', 'CLASS', 'CHANNELS', 'EXPIRES', 'USES LEFT', 'ACCESS UNTIL'], ...rows]);
-}
+const date = (seconds: number | null): string => (seconds ? new Date(seconds * 1000).toISOString() : '');
+
+const inviteTable = tableOf<ResultOf<typeof INVITE_METHODS.listinvites>[number]>({
+  ID: (i) => i.id,
+  CLASS: (i) => i.class,
+  CHANNELS: (i) => i.channels.join(' '),
+  EXPIRES: (i) => date(i.expires_at),
+  'USES LEFT': (i) => i.uses_remaining,
+  'ACCESS UNTIL': (i) => date(i.until),
+});
 
 const asOfOption = (): Option =>
   new Option('--as-of <date>', 'as things stood, or will stand, then').argParser(dateArgument);

@@ -7,7 +7,7 @@ import { Refusal } from '../../../schema/reasons.ts';
 import { type Problem, readDefinition } from '../../../subsystems/workflow/index.ts';
 import { keyArgument } from '../../core/command-line/arguments.ts';
 import { type OptionsOf, onHost, run, running } from '../../core/command-line/methods.ts';
-import { print, table } from '../../core/command-line/output.ts';
+import { print, table, tableOf } from '../../core/command-line/output.ts';
 import type { ResultOf } from '../../core/management/method.ts';
 import type { Applied } from './define.ts';
 import type { DryRunStep } from './dry-run.ts';
@@ -78,19 +78,16 @@ function describeDryRun({ status, error, steps }: DryRunStep): string {
   return [...lines, table([[`${verdict}${error ? `: ${error}` : ''}.`]])].join('\n');
 }
 
-function workflowTable(workflows: ResultOf<typeof WORKFLOW_METHODS.listworkflows>): string {
-  const rows = workflows.map((w) => [
-    w.id,
-    w.name,
-    w.channel,
-    w.trigger.on,
-    w.version,
-    w.enabled ? 'yes' : 'no',
-    w.next_tick,
-    w.owner,
-  ]);
-  return table([['ID', 'NAME', 'CHANNEL', 'TRIGGER', 'VERSION', 'ENABLED', 'NEXT TICK', 'OWNER'], ...rows]);
-}
+const workflowTable = tableOf<ResultOf<typeof WORKFLOW_METHODS.listworkflows>[number]>({
+  ID: (w) => w.id,
+  NAME: (w) => w.name,
+  CHANNEL: (w) => w.channel,
+  TRIGGER: (w) => w.trigger.on,
+  VERSION: (w) => w.version,
+  ENABLED: (w) => (w.enabled ? 'yes' : 'no'),
+  'NEXT TICK': (w) => w.next_tick,
+  OWNER: (w) => w.owner,
+});
 
 function resumeTable(all: ResultOf<typeof WORKFLOW_METHODS.resumeworkflows>): string {
   const rows = all.map(({ id, name, refusal }) => [

@@ -1,10 +1,11 @@
 import { createReadStream } from 'node:fs';
 import { open, stat } from 'node:fs/promises';
 import type { Readable } from 'node:stream';
-import { type Command, InvalidArgumentError } from 'commander';
+import type { Command } from 'commander';
 import { EXIT, Failure } from '../../../schema/failure.ts';
-import { hostOption } from '../../core/command-line/arguments.ts';
+import { each, matching } from '../../core/command-line/arguments.ts';
 import { filterOption, type GivenFilter } from '../../core/command-line/filter.ts';
+import { onHost } from '../../core/command-line/methods.ts';
 import { print } from '../../core/command-line/output.ts';
 import { describeCounts, withTransfer } from '../../core/command-line/transfer.ts';
 import { noImports } from '../../core/transfer/committer.ts';
@@ -23,10 +24,7 @@ async function openSource(file: string): Promise<Readable> {
   return handle.createReadStream({ highWaterMark: CHUNK_BYTES });
 }
 
-function gatedArgument(text: string, earlier: string[] = []): string[] {
-  if (/^(community|channel:.+)$/s.test(text)) return [...earlier, text];
-  throw new InvalidArgumentError('Give community or channel:ID.');
-}
+const gatedArgument = each(matching(/^(community|channel:.+)$/s, 'Give community or channel:ID.'));
 
 async function runImport(file: string, options: ImportOptions, command: Command): Promise<void> {
   const { importEvents } = await import('./import.ts');
@@ -69,7 +67,7 @@ async function runExport(file: string, { filter }: { filter?: GivenFilter }, com
 
 export function addTransferCommands(program: Command): void {
   const add = (name: string, description: string, file: string): Command =>
-    program.command(name).description(description).addOption(hostOption()).argument('[file]', file, '-');
+    onHost(program, name, description).argument('[file]', file, '-');
   add('import', 'add events from JSON Lines', 'a dump, plain or gzipped; - is standard input')
     .option(
       '--gated <name>',
