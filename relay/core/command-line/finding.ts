@@ -1,5 +1,7 @@
 // What `meridian doctor` reports.
+
 import { Failure } from '../../../schema/failure.ts';
+import type { Sql } from '../../../schema/sql.ts';
 import type { Settings } from '../../runtime/settings.ts';
 
 export interface Verdict {
@@ -21,6 +23,8 @@ export type Check = () => Verdict | Verdict[] | Promise<Verdict | Verdict[]>;
 export interface DoctorSlots {
   /** Its own checks for `meridian doctor`, each made with `run`. */
   doctor?(settings: Settings): Promise<Finding[]>;
+  /** What keeps failing in its background work on one database, for the check of the consumers. */
+  failing?(sql: Sql): Promise<Verdict[]>;
   /** What these settings need for it and this machine lacks, for the check of the settings. */
   unmet?(settings: Settings): Verdict | undefined;
 }

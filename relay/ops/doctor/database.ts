@@ -2,7 +2,6 @@
 
 import { setTimeout as sleep } from 'node:timers/promises';
 import { isDiskFull, type Sql } from '../../../schema/sql.ts';
-import { failingArchives } from '../../../subsystems/archive/index.ts';
 import {
   type BlockingTransaction,
   checkMigrations,
@@ -16,6 +15,7 @@ import {
 } from '../../../subsystems/postgres/index.ts';
 import { Cursors } from '../../../subsystems/store/index.ts';
 import { fail, pass, problemsOr, some, type Verdict, warn } from '../../core/command-line/finding.ts';
+import { FEATURES } from '../../relay.ts';
 
 const SKEW_WARN_MS = 2000;
 /** Half of the time for which an HTTP token is good. */
@@ -106,15 +106,13 @@ export async function checkConsumers(sql: Sql, names: readonly string[]): Promis
   const failing = progress.filter(({ failing }) => failing > 0);
   const stopped = progress.filter(({ state }) => state === 'stopped');
   const slow = progress.filter(({ state, lagSeconds }) => state === 'catching-up' && lagSeconds > LAG_SECONDS);
-  const archives = await failingArchives(sql);
+  const ofFeatures = await Promise.all(FEATURES.map((feature) => feature.failing?.(sql) ?? []));
   const list = (consumers: typeof progress): string =>
     consumers.map(({ consumer, lagSeconds }) => `${consumer} (${Math.round(lagSeconds)} s behind)`).join(', ');
   return problemsOr(
     `Running: ${list(progress)}.`,
     failing.length > 0 && fail(`A batch keeps failing in ${list(failing)}.`, '`meridian consumer list` has the error.'),
-    ...archives.map(({ host, count }) =>
-      fail(`Archives that keep failing: ${count}.`, `\`meridian archive show --host ${host}\` has the first error.`),
-    ),
+    ...ofFeatures.flat(),
     stopped.length > 0 &&
       (stopped.some(({ lagSeconds }) => lagSeconds > LAG_SECONDS) ? fail : warn)(
         `Nothing runs ${list(stopped)}.`,
