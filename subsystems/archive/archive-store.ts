@@ -4,7 +4,7 @@ import { keeperOf } from '../../schema/deletion.ts';
 import { entriesIn, type IndexEntry } from '../../schema/index-entry.ts';
 import { IndexKeys } from '../../schema/index-keys.ts';
 import { isGiftWrap } from '../../schema/kinds.ts';
-import { plainArray, type Querier, type RoutedSql, type Sql } from '../../schema/sql.ts';
+import { CommunitySql, plainArray, type Querier, type RoutedSql, type Sql } from '../../schema/sql.ts';
 
 /** A pass first erases by kind and by size, and then walks over a community's old hot events. */
 export interface Pass {
@@ -76,74 +76,71 @@ export function takeBuckets(sql: Sql, community: number): Promise<{ generation: 
 }
 
 /** What Postgres holds of one community's archive. Every change is safe beside another process that makes one too. */
-export class ArchiveStore {
-  readonly #sql: RoutedSql;
-  readonly #id: number;
+export class ArchiveStore extends CommunitySql {
   readonly #indexKeys: IndexKeys;
 
   constructor(sql: RoutedSql, { id, salt }: Pick<Community, 'id' | 'salt'>) {
-    this.#sql = sql;
-    this.#id = id;
+    super(sql, id);
     this.#indexKeys = new IndexKeys(salt);
   }
 
   /** Oldest first. The last is the one in use. */
   generations(): Promise<Generation[]> {
-    return this.#sql<Generation[]>`select * from generations where community = ${this.#id} order by generation`;
+    return this.sql<Generation[]>`select * from generations where community = ${this.community} order by generation`;
   }
 
   /** Says whether it was the first to take that number. */
   async addGeneration({ generation, sealedKey, sealedBucket }: Generation): Promise<boolean> {
-    const [, added] = await this.#sql.run((sql) =>
+    const [, added] = await this.sql.run((sql) =>
       sql.batch([
-        sql`select claim(${this.#id}, null)`,
+        sql`select claim(${this.community}, null)`,
         sql`
         with keyed as (
-          insert into archive_keys select ${this.#id}, ${generation}, ${sealedKey}
-          where ${generation} > all (select generation from archive_keys where community = ${this.#id}) returning *
+          insert into archive_keys select ${this.community}, ${generation}, ${sealedKey}
+          where ${generation} > all (select generation from archive_keys where community = ${this.community}) returning *
         ), placed as (
           insert into archive_buckets select community, generation, ${sealedBucket} from keyed where ${!!sealedBucket})
         select record_act(community, 'archive_key_added', jsonb_build_object('generation', generation)) from keyed`,
-        sql`insert into archives (community) values (${this.#id}) on conflict (community) do update set due = now()`,
+        sql`insert into archives (community) values (${this.community}) on conflict (community) do update set due = now()`,
       ]),
     );
     return added.length > 0;
   }
 
   async setBucket(generation: number, sealed: Uint8Array): Promise<void> {
-    await this.#sql`
-      update archive_buckets set sealed = ${sealed} where community = ${this.#id} and generation = ${generation}`;
+    await this.sql`
+      update archive_buckets set sealed = ${sealed} where community = ${this.community} and generation = ${generation}`;
   }
 
   /** Destroys the older keys that no object is sealed with. */
   async dropUnusedKeys(): Promise<void> {
-    await this.#sql.run((sql) =>
+    await this.sql.run((sql) =>
       sql.batch([
-        sql`select claim(${this.#id}, null)`,
+        sql`select claim(${this.community}, null)`,
         sql`
-        delete from archive_keys where community = ${this.#id}
-          and generation < (select max(generation) from archive_keys where community = ${this.#id})
+        delete from archive_keys where community = ${this.community}
+          and generation < (select max(generation) from archive_keys where community = ${this.community})
           and generation not in (
-            select generation from segments where community = ${this.#id}
-            union select generation from archive_litter where community = ${this.#id})`,
+            select generation from segments where community = ${this.community}
+            union select generation from archive_litter where community = ${this.community})`,
         sql`
-        delete from archive_buckets where community = ${this.#id}
-          and generation not in (select generation from archive_keys where community = ${this.#id})`,
+        delete from archive_buckets where community = ${this.community}
+          and generation not in (select generation from archive_keys where community = ${this.community})`,
       ]),
     );
   }
 
   /** Starts a pass now, which leaves nothing for a later one. */
   async restart(): Promise<void> {
-    await this.#sql`
-      insert into archives (community) values (${this.#id})
+    await this.sql`
+      insert into archives (community) values (${this.community})
       on conflict (community) do update set due = now(), reached = -1, flushed = '-infinity'`;
   }
 
   /** Takes a turn at the work, unless another process has it, or the community is changing shards. */
   async hold(): Promise<Pass | undefined> {
-    const [pass] = await this.#sql<Pass[]>`
-      update archives set held_until = now() + ${HOLD}::interval where community = ${this.#id} and held_until <= now()
+    const [pass] = await this.sql<Pass[]>`
+      update archives set held_until = now() + ${HOLD}::interval where community = ${this.community} and held_until <= now()
         and community not in (select community from moves where phase = 'leaving')
       returning reached, -2 - reached as pruned, due <= now() as due, flushed < now() - ${BETWEEN_FLUSHES}::interval as "mayFlush"`;
     return pass;
@@ -151,18 +148,18 @@ export class ArchiveStore {
 
   /** Ends the turn. After a failure the next one comes some seconds later. */
   async release(more: boolean, error: string | null): Promise<void> {
-    await this.#sql`
+    await this.sql`
       update archives set unfinished = ${more || error !== null}, error = ${error?.replaceAll('\0', '') ?? null},
         held_until = now() + ${error === null ? 0 : 5} * interval '1 second'
-      where community = ${this.#id}`;
+      where community = ${this.community}`;
   }
 
   /** Moves the pass on to a sort key, or with none ends it. A `restart` since the turn began is not undone. */
   async advance(from: Pass, reached: number | undefined, flushed: boolean): Promise<void> {
-    await this.#sql`
+    await this.sql`
       update archives set reached = ${reached ?? -1}, flushed = case when ${flushed} then now() else flushed end,
         due = case when ${reached === undefined} then now() + ${BETWEEN_PASSES}::interval else due end
-      where community = ${this.#id} and reached = ${from.reached} and due <= held_until - ${HOLD}::interval`;
+      where community = ${this.community} and reached = ${from.reached} and due <= held_until - ${HOLD}::interval`;
   }
 
   advancePruning(from: Pass, pruned: number): Promise<void> {
@@ -172,16 +169,16 @@ export class ArchiveStore {
   /** The oldest archived events of other kinds than these, lowest first: up to `most`, and any that tie with the last. */
   async oldestArchived(spared: readonly number[], most: number): Promise<IndexEntry[]> {
     const kinds = plainArray(spared);
-    const [{ entries }] = await this.#sql<{ entries: Buffer }[]>`
+    const [{ entries }] = await this.sql<{ entries: Buffer }[]>`
       with first as (
-        select top from (select number, top from segments where community = ${this.#id} order by bottom) s
-        where (select true from archived where segment = s.number and community = ${this.#id}
+        select top from (select number, top from segments where community = ${this.community} order by bottom) s
+        where (select true from archived where segment = s.number and community = ${this.community}
           and card_field(card, 1, 2) <> all (${kinds}::bigint[]) limit 1)
         limit 1)
       select coalesce(string_agg(int8send(rank) || int8send(seq) || card, '' order by rank), '') as entries from (
         select a.* from first, segments s, lateral (
           select rank, seq, card from archived where segment = s.number and community = s.community offset 0) a
-        where s.community = ${this.#id} and s.bottom <= first.top and rank <= first.top
+        where s.community = ${this.community} and s.bottom <= first.top and rank <= first.top
           and card_field(card, 1, 2) <> all (${kinds}::bigint[])
         order by rank fetch first (${most}) rows with ties) oldest`;
     return entriesIn(entries);
@@ -190,7 +187,7 @@ export class ArchiveStore {
   /** Hot events above sort key `after` and below `before`, lowest first: `most`, and any that tie with the last. */
   async oldest(after: number, before: number, most: number): Promise<IndexEntry[]> {
     const keys = plainArray([this.#indexKeys.time(false), this.#indexKeys.time(true)]);
-    const [{ entries }] = await this.#sql<{ entries: Buffer }[]>`
+    const [{ entries }] = await this.sql<{ entries: Buffer }[]>`
       select oldest_events(${keys}, ${after}, ${before}, ${most}) as entries`;
     return entriesIn(entries);
   }
@@ -198,8 +195,8 @@ export class ArchiveStore {
   /** The first of these events that fit one segment. It passes over those that are gone, or that must stay hot for now. */
   async read(candidates: readonly IndexEntry[]): Promise<{ entries: Moving[]; cut: boolean }> {
     if (candidates.length === 0) return { entries: [], cut: false };
-    const rows = await this.#sql<{ seq: number; sortKey: number; kind: number; keys: string; text: Buffer }[]>`
-      select seq, rank as "sortKey", kind, keys, text from read_moving(${this.#id}, ${plainArray(candidates.map(({ seq }) => seq))})`;
+    const rows = await this.sql<{ seq: number; sortKey: number; kind: number; keys: string; text: Buffer }[]>`
+      select seq, rank as "sortKey", kind, keys, text from read_moving(${this.community}, ${plainArray(candidates.map(({ seq }) => seq))})`;
     const entries: Moving[] = [];
     let total = 0;
     for (const { seq, sortKey, kind, keys, text } of rows) {
@@ -222,15 +219,15 @@ export class ArchiveStore {
 
   /** Lists an object that is about to be written, and returns its segment's number: a new one, unless given. */
   async reserve({ generation }: Generation, object: string, number?: number): Promise<number> {
-    const [, [reserved]] = await this.#sql.run((sql) =>
+    const [, [reserved]] = await this.sql.run((sql) =>
       sql.batch([
-        sql`select claim(${this.#id}, null)`,
+        sql`select claim(${this.community}, null)`,
         sql<{ number: number }[]>`
         with listed as (
           insert into archive_litter select community, ${object}, generation, now() + ${LITTER_AFTER}::interval
-          from archive_keys where community = ${this.#id} and generation = ${generation} returning object)
+          from archive_keys where community = ${this.community} and generation = ${generation} returning object)
         update archives set last_segment = last_segment + ${number === undefined ? 1 : 0} from listed
-        where community = ${this.#id} returning last_segment as number`,
+        where community = ${this.community} returning last_segment as number`,
       ]),
     );
     if (!reserved) throw new Error(`Generation ${generation} has ended`);
@@ -258,35 +255,35 @@ export class ArchiveStore {
     for (let start = 0, end = 0; start < entries.length; start = end) {
       for (let keys = 0; end < entries.length && keys < KEYS_AT_ONCE; end++) keys += entries[end].keys.length;
       const piece = entries.slice(start, end);
-      await this.#sql`
-        select move_events(${this.#id}, ${number}, ${object}, ${plainArray(piece.map(({ seq }) => seq))},
+      await this.sql`
+        select move_events(${this.community}, ${number}, ${object}, ${plainArray(piece.map(({ seq }) => seq))},
           ${plainArray(piece.map(({ keeper }) => keeper ?? 'NULL'))}, ${end === entries.length})`;
     }
   }
 
   /** A segment to rewrite: first those that hold something erased, but after a failure any, since one may be damaged. */
   async outdated(current: number): Promise<Segment | undefined> {
-    const found = await this.#sql<{ number: number }[]>`
-      select number from segments where community = ${this.#id} and (stale or generation < ${current})
-      order by stale and (select error is null from archives where community = ${this.#id}) desc, random() limit 1`;
+    const found = await this.sql<{ number: number }[]>`
+      select number from segments where community = ${this.community} and (stale or generation < ${current})
+      order by stale and (select error is null from archives where community = ${this.community}) desc, random() limit 1`;
     return found.length > 0 ? this.segment(found[0].number) : undefined;
   }
 
   async segment(number: number): Promise<Segment | undefined> {
-    return (await readSegments(this.#sql, this.#id, [number]))[0];
+    return (await readSegments(this.sql, this.community, [number]))[0];
   }
 
   /** The numbers of the events that are archived in a segment. */
   async keptIn({ number }: Segment): Promise<Set<number>> {
-    const rows = await this.#sql`select seq from archived where segment = ${number} and community = ${this.#id}`;
+    const rows = await this.sql`select seq from archived where segment = ${number} and community = ${this.community}`;
     return new Set(rows.map(({ seq }) => seq));
   }
 
   /** Erases the events of these numbers, hot or archived, and bars none from coming again. */
   async lapse(seqs: readonly number[]): Promise<void> {
     for (let left = seqs; left.length > 0; ) {
-      const [{ erased }] = await this.#sql<{ erased: number[] | null }[]>`
-        select lapse_events(${this.#id}, ${plainArray(left.slice(0, ERASED_AT_ONCE))}) as erased`;
+      const [{ erased }] = await this.sql<{ erased: number[] | null }[]>`
+        select lapse_events(${this.community}, ${plainArray(left.slice(0, ERASED_AT_ONCE))}) as erased`;
       const done = new Set(erased ?? left.slice(0, ERASED_AT_ONCE));
       left = left.filter((seq) => !done.has(seq));
     }
@@ -295,11 +292,11 @@ export class ArchiveStore {
   /** Erases one segment's events below a sort key, but for those of some kinds, and says whether there were any. */
   async lapseArchived(before: number, spared: readonly number[]): Promise<boolean> {
     const kinds = plainArray(spared);
-    const rows = await this.#sql<{ seq: number }[]>`
-      select seq from archived where community = ${this.#id} and rank < ${before}
+    const rows = await this.sql<{ seq: number }[]>`
+      select seq from archived where community = ${this.community} and rank < ${before}
         and card_field(card, 1, 2) <> all (${kinds}::bigint[]) and segment = (
         select number from (
-          select number, community from segments where community = ${this.#id} and bottom < ${before} order by bottom) s
+          select number, community from segments where community = ${this.community} and bottom < ${before} order by bottom) s
         where (select true from archived where segment = s.number and community = s.community and rank < ${before}
           and card_field(card, 1, 2) <> all (${kinds}::bigint[]) limit 1)
         limit 1)`;
@@ -309,24 +306,24 @@ export class ArchiveStore {
 
   /** Objects that are due to be deleted. */
   litter(): Promise<{ object: string; generation: number }[]> {
-    return this.#sql`
-      select object, generation from archive_litter where community = ${this.#id} and due <= now() limit 100`;
+    return this.sql`
+      select object, generation from archive_litter where community = ${this.community} and due <= now() limit 100`;
   }
 
   async forget(object: string): Promise<void> {
-    await this.#sql`delete from archive_litter where community = ${this.#id} and object = ${object}`;
+    await this.sql`delete from archive_litter where community = ${this.community} and object = ${object}`;
   }
 
   async status(): Promise<ArchiveStatus> {
-    const [status] = await this.#sql<ArchiveStatus[]>`
+    const [status] = await this.sql<ArchiveStatus[]>`
       select coalesce(sum(case when stale then (
           select count(*) from archived where segment = s.number and community = s.community) else events end), 0)::bigint
           as events,
         count(*) as segments, coalesce(sum(size), 0) as bytes,
         count(*) filter (where stale or generation < (
-          select max(generation) from archive_keys where community = ${this.#id})) as "toRewrite",
-        (select error from archives where community = ${this.#id})
-      from segments s where community = ${this.#id}`;
+          select max(generation) from archive_keys where community = ${this.community})) as "toRewrite",
+        (select error from archives where community = ${this.community})
+      from segments s where community = ${this.community}`;
     return status;
   }
 
@@ -336,8 +333,8 @@ export class ArchiveStore {
     keys: number[],
     entries: readonly SegmentEntry[],
   ): Promise<void> {
-    await this.#sql`
-      select put_segment(${this.#id}, ${former?.object ?? null}, ${JSON.stringify(row)}::text::json,
+    await this.sql`
+      select put_segment(${this.community}, ${former?.object ?? null}, ${JSON.stringify(row)}::text::json,
         ${plainArray(keys)}, ${plainArray(entries.map(({ seq }) => seq))})`;
   }
 }

@@ -6,7 +6,7 @@ import type { Bus, Topic } from '../../../subsystems/bus/index.ts';
 import { busBatches } from '../../runtime/metrics/tally.ts';
 import { asFiltered } from '../access/accepted-event.ts';
 import type { CommunityAccess } from '../access/community-access.ts';
-import type { LiveFeed } from '../fanout/feed.ts';
+import type { Delivery } from '../fanout/delivery.ts';
 import type { LiveEvent, Span } from '../fanout/live-event.ts';
 import { type Envelope, openEnvelope, sealEnvelope } from './envelope.ts';
 
@@ -31,7 +31,7 @@ let batches = 0;
 /** What a link uses of its community. `Tenant` explains each. */
 interface LinkedCommunity extends Pick<CommunityAccess, 'view' | 'timeline' | 'lost'> {
   readonly name: string;
-  readonly feed: LiveFeed;
+  readonly delivery: Delivery;
   isUnsureOf(audience: number): boolean;
   tryConfirm(): Promise<boolean>;
   heard(span: Span, events: readonly LiveEvent[], removed: Iterable<number>): void;
@@ -200,12 +200,12 @@ export class BusLink {
   #deliver({ events, span }: Envelope): void {
     const tenant = this.#tenant;
     // As if the bus had lost it: stored events then come through the log, at the pace of the fan-out.
-    if (tenant.feed.fanout.overloaded) return;
+    if (tenant.delivery.fanout.overloaded) return;
     // An event of an earlier timeline may have been lost. If it was not, the log brings it.
     const fresh = events.filter(({ seq, audience }) =>
       seq === 0 ? !tenant.isUnsureOf(audience) : seq >= tenant.timeline,
     );
-    tenant.feed.publish(
+    tenant.delivery.publish(
       fresh.map((live) => ({ ...live, event: asFiltered(live.event, live.audience, tenant.view) })),
       span && span.previous >= tenant.timeline ? span : undefined,
     );

@@ -66,7 +66,7 @@ export class Connection implements SocketHandlers, OpenSocket, Client, Answered,
   constructor({ tenant, origin, limiter }: Binding, socket: Socket, features: readonly SocketSlots[], hints: boolean) {
     this.tenant = tenant;
     this.holder = new SocketHolder(tenant.holder, clientName(tenant.view, origin.address), socket, this);
-    this.outbox = new Outbox(socket, this.holder, tenant.feed.fanout);
+    this.outbox = new Outbox(socket, this.holder, tenant.delivery.fanout);
     this.reader = tenant.anonymous;
     this.#socket = socket;
     this.#origin = origin;

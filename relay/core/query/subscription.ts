@@ -72,10 +72,10 @@ export class Subscription implements Listener, Recipient {
     this.#client = client;
     this.#ordered = areOrdered(filters) ? filters : undefined;
     this.#head = Buffer.from(eventHead(id));
-    const { feed, confirmed, link } = client.tenant;
-    feed.skipTo(confirmed);
-    this.#from = Math.max(feed.head, confirmed);
-    feed.index.add(this);
+    const { delivery, confirmed, link } = client.tenant;
+    delivery.skipTo(confirmed);
+    this.#from = Math.max(delivery.head, confirmed);
+    delivery.index.add(this);
     this.#topics = link?.topicsOf(filters);
     this.#listening = this.#topics && link?.hold(this.#topics);
   }
@@ -205,7 +205,7 @@ export class Subscription implements Listener, Recipient {
   receive(live: LiveEvent): void {
     if ((live.seq !== 0 && live.seq <= this.#from) || !this.#sees(live)) return;
     if (!this.#held) {
-      if (this.#seen && this.#client.tenant.feed.hasDelivered(this.#seen.highest)) this.#seen = undefined;
+      if (this.#seen && this.#client.tenant.delivery.hasDelivered(this.#seen.highest)) this.#seen = undefined;
       this.#send(live);
       return;
     }
@@ -216,7 +216,7 @@ export class Subscription implements Listener, Recipient {
     this.#closed = true;
     this.#releaseHeld();
     this.#client.outbox.forget(this);
-    this.#client.tenant.feed.index.remove(this);
+    this.#client.tenant.delivery.index.remove(this);
     if (this.#topics) this.#client.tenant.link?.release(this.#topics);
   }
 

@@ -97,11 +97,6 @@ export class Tenant extends CommunityAccess {
     this.view.vouchers = pod.features.flatMap(({ voucher }: TenantSlots) => voucher?.(this) ?? []);
   }
 
-  /** The former name of `delivery`. */
-  get feed(): Delivery {
-    return this.delivery;
-  }
-
   /** Whether some of its events are for some readers only, by a grant that another pod could take away. */
   get gated(): boolean {
     return this.view.community.mode === 'members' || this.view.channels.length > 0;

@@ -1,4 +1,5 @@
 // History in the order of acceptance. The candidates come from one of three places, and each is judged as in any query.
+
 import { scopeOf } from '../../../schema/audience.ts';
 import { tagCondition } from '../../../schema/filter.ts';
 import type { IndexEntry } from '../../../schema/index-entry.ts';
@@ -7,13 +8,13 @@ import type { OrderedFilter } from '../../../schema/order.ts';
 import { Refusal } from '../../../schema/reasons.ts';
 import { isTopLevel } from '../../../schema/threads.ts';
 import { classesOf, FeedStore, type Range } from '../../../subsystems/feed/index.ts';
+import type { CommunityAccess } from '../../core/access/community-access.ts';
 import { FilterScan } from '../../core/query/filter-scan.ts';
 import { confirmFor } from '../../core/query/index-entries.ts';
 import { Judge } from '../../core/query/judge.ts';
 import type { Selection } from '../../core/query/query.ts';
 import { inTurn, openInTurn, type Requester, readInTurn } from '../../core/query/requester.ts';
 import { tooBroad, WorkLimit } from '../../core/query/work-limit.ts';
-import type { Tenant } from '../../core/tenants/tenant.ts';
 import { INDEX_ENTRY_BYTES } from '../../runtime/budget/costs.ts';
 
 const LARGEST_BLOCK = 4096;
@@ -30,19 +31,19 @@ const byNumber = (oldestFirst: boolean) => (a: IndexEntry, b: IndexEntry) =>
 /** One filter's first matches, and one more if there is one. */
 class OrderedScan {
   readonly found: IndexEntry[] = [];
-  readonly #tenant: Tenant;
+  readonly #access: CommunityAccess;
   readonly #requester: Requester;
   readonly #filter: OrderedFilter;
   readonly #limit: WorkLimit;
   readonly #store: FeedStore;
   #scopes: Set<number> | undefined;
 
-  constructor(tenant: Tenant, requester: Requester, filter: OrderedFilter, limit: WorkLimit) {
-    this.#tenant = tenant;
+  constructor(access: CommunityAccess, requester: Requester, filter: OrderedFilter, limit: WorkLimit) {
+    this.#access = access;
     this.#requester = requester;
     this.#filter = filter;
     this.#limit = limit;
-    this.#store = new FeedStore(tenant.router.reads, tenant.id);
+    this.#store = new FeedStore(access.router.reads, access.id);
   }
 
   async run(): Promise<Refusal | undefined> {
@@ -64,14 +65,14 @@ class OrderedScan {
   async #readChannels(ids: ReadonlySet<string>): Promise<Refusal | undefined> {
     const { order, kinds } = this.#filter;
     const cursor = await readInTurn(this.#requester, 1, () => this.#store.cursor());
-    const scopes = [...ids].flatMap((id) => this.#tenant.view.channel(id)?.number ?? []);
+    const scopes = [...ids].flatMap((id) => this.#access.view.channel(id)?.number ?? []);
     this.#scopes = new Set(scopes);
     const classes = classesOf(kinds, order.topLevel);
     const readListed = (): Promise<boolean> =>
       this.#read({ ...order, before: Math.min(order.before, cursor + 1) }, async (range, size) => {
         this.#limit.left -= scopes.length * classes.length * ENTRY_COST;
         const seqs = await this.#store.numbers(scopes, classes, range, size);
-        return { entries: await this.#tenant.store.indexEntriesOf(seqs), last: seqs[size - 1] };
+        return { entries: await this.#access.store.indexEntriesOf(seqs), last: seqs[size - 1] };
       });
     if (order.oldestFirst) await readListed();
     if (!(await this.#readLog({ ...order, after: Math.max(order.after, cursor) }, MOST_UNLISTED))) return CATCHING_UP;
@@ -110,8 +111,8 @@ class OrderedScan {
   async #judge(entries: IndexEntry[]): Promise<void> {
     const requester = this.#requester;
     const { since, until, order, limit } = this.#filter;
-    await confirmFor(this.#tenant, entries);
-    const judge = new Judge(this.#filter, this.#filter, this.#tenant.view);
+    await confirmFor(this.#access, entries);
+    const judge = new Judge(this.#filter, this.#filter, this.#access.view);
     const possible = await inTurn(requester, () =>
       entries.filter(
         (entry) =>
@@ -121,7 +122,7 @@ class OrderedScan {
           judge.entry(entry, requester.reader) !== false,
       ),
     );
-    for await (const page of openInTurn(this.#tenant, requester, possible)) {
+    for await (const page of openInTurn(this.#access, requester, possible)) {
       await inTurn(requester, () => {
         for (const event of page) {
           if (this.found.length > limit) return;
@@ -137,10 +138,10 @@ class OrderedScan {
   /** The usual indexes find all of a narrow filter's matches, of which it keeps the first. */
   async #sortMatches(): Promise<void> {
     const { order, limit } = this.#filter;
-    const scan = new FilterScan(this.#tenant, this.#requester, this.#filter, this.#limit);
+    const scan = new FilterScan(this.#access, this.#requester, this.#filter, this.#limit);
     // The scan goes by time, so it could meet an event that was accepted meanwhile and miss an earlier one.
-    await this.#tenant.confirm();
-    const before = Math.min(order.before, this.#tenant.confirmed + 1);
+    await this.#access.confirm();
+    const before = Math.min(order.before, this.#access.confirmed + 1);
     await scan.run(Number.POSITIVE_INFINITY, (entries): undefined => {
       for (const entry of entries) if (entry.seq > order.after && entry.seq < before) this.found.push(entry);
       this.found.sort(byNumber(order.oldestFirst)).splice(limit + 1);
@@ -150,7 +151,7 @@ class OrderedScan {
 
 /** Each filter's first matches, up to its limit. They are oldest first if any filter asks for that. */
 export async function selectOrdered(
-  tenant: Tenant,
+  access: CommunityAccess,
   requester: Requester,
   filters: readonly OrderedFilter[],
 ): Promise<Selection | Refusal> {
@@ -159,12 +160,12 @@ export async function selectOrdered(
   const full = requester.holder?.reserve(bytes);
   if (full) return full;
   try {
-    if (Date.now() >= tenant.view.ends) await tenant.confirm();
+    if (Date.now() >= access.view.ends) await access.confirm();
     const limit = new WorkLimit(requester);
     const distinct = new Map<number, IndexEntry>();
     const leftOut: IndexEntry[] = [];
     for (const filter of wanted) {
-      const scan = new OrderedScan(tenant, requester, filter, limit);
+      const scan = new OrderedScan(access, requester, filter, limit);
       const refusal = (await scan.run()) ?? (limit.left < 0 ? tooBroad('filter') : undefined);
       if (refusal) return refusal;
       leftOut.push(...scan.found.splice(filter.limit));

@@ -12,7 +12,7 @@ import { type Invoice, PaymentStore, type Wallet, WalletError } from '../../../s
 import { networkOf } from '../../core/access/client-name.ts';
 import { perCommunity } from '../../core/feature.ts';
 import type { Pod } from '../../core/tenants/pod.ts';
-import type { Tenant } from '../../core/tenants/tenant.ts';
+import type { SigningAccess } from '../../core/tenants/tenant.ts';
 import { derivedKeyOf } from '../../runtime/seal.ts';
 import { checkMayBuy, paidRows } from './membership.ts';
 import { openWallet, unsealWallet, withWallet } from './wallets.ts';
@@ -38,12 +38,12 @@ const NO_WALLET = new Refusal('error', "the community's wallet cannot make an in
 /** One community's sales on this pod. */
 class Invoices {
   readonly store: PaymentStore;
-  readonly #tenant: Tenant;
+  readonly #tenant: SigningAccess;
   readonly #pod: Pod;
   readonly #watching: ExtraStatements;
   #warnedAt = Number.NEGATIVE_INFINITY;
 
-  constructor(tenant: Tenant, pod: Pod) {
+  constructor(tenant: SigningAccess, pod: Pod) {
     this.store = new PaymentStore(tenant.tables, tenant.id);
     this.#tenant = tenant;
     this.#pod = pod;
