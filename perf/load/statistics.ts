@@ -6,8 +6,8 @@ export interface Spread {
   high: number;
 }
 
-export function sum(values: (string | number)[]): number {
-  return values.reduce<number>((total, value) => total + Number(value), 0);
+export function sum(values: number[]): number {
+  return values.reduce((total, value) => total + value, 0);
 }
 
 /** Interpolates between the two nearest ranks. */

@@ -7,7 +7,6 @@ import { join, resolve } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
 import { promisify } from 'node:util';
-import { stopOnSignal } from '../harness/stop.ts';
 import { HAS_PROC } from './processes.ts';
 import type { Relay } from './relay.ts';
 
@@ -50,7 +49,10 @@ export async function isReady(port: number): Promise<boolean> {
   return response?.status === 200;
 }
 
-/** Starts this checkout's relay on its embedded Postgres. Without `dataDir`, its data goes when it stops. A signal stops it too. */
+/** How to stop each relay that has been started. */
+export const stops: (() => unknown)[] = [];
+
+/** Starts this checkout's relay on its embedded Postgres. Without `dataDir`, its data goes when it stops.   */
 export async function startMeridian(dataDir?: string, settings: NodeJS.ProcessEnv = {}): Promise<OwnRelay> {
   const folder = dataDir ? resolve(dataDir) : temporaryFolder();
   const port = await freePort();
@@ -85,7 +87,7 @@ export async function startMeridian(dataDir?: string, settings: NodeJS.ProcessEn
   };
   let ending: Promise<void> | undefined;
   const stop = (): Promise<void> => (ending ??= end());
-  stopOnSignal(stop);
+  stops.push(stop);
 
   const deadline = Date.now() + START_MS;
   while (!hasEnded() && Date.now() < deadline) {

@@ -1,7 +1,5 @@
 // What Linux's /proc says about processes. Elsewhere there are no processes to read, and figures go without.
-
 import { existsSync, readdirSync, readFileSync, readlinkSync } from 'node:fs';
-import { sum } from '../load/statistics.ts';
 
 export const HAS_PROC = existsSync('/proc/self/stat');
 /** USER_HZ, which Linux fixes on every platform that Node runs on. */
@@ -25,6 +23,10 @@ export const kbIn = (text: string, field: string): number =>
 
 function allPids(): number[] {
   return HAS_PROC ? readdirSync('/proc').map(Number).filter(Number.isInteger) : [];
+}
+
+function sum(values: (string | number)[]): number {
+  return values.reduce<number>((total, value) => total + Number(value), 0);
 }
 
 /** proc_pid_stat(5), from the field after the name: state, ppid, and at 11 utime, stime, cutime and cstime. */
