@@ -6,6 +6,7 @@ import { createBatchEngine, loadKernel } from './batch.ts';
 import { judge } from './judge.ts';
 import type { SignTask, WorkerSettings } from './worker.ts';
 
+export { createBatchSigner } from './batch-signer.ts';
 export { Verdict } from './judge.ts';
 export { generateSecretKey, publicKeyOf } from './keys.ts';
 

@@ -1,4 +1,4 @@
-// Arithmetic modulo p = 2^256 - 2^32 - 977. Nothing here is secret, so nothing is constant-time.
+// Arithmetic modulo p = 2^256 - 2^32 - 977. Signing uses it on secrets, so nothing in this file may branch.
 //
 // An element is nine signed 32-bit limbs, worth the sum of limb[i] * 2^(29i). Two terms bound them:
 //   reduced  limbs 0-7 lie in [-2^15, 2^29 + 2^15] and limb 8 in [-2^15, 2^24 + 2^15].

@@ -7,7 +7,7 @@ export const WIDE: usize = 52;
 /** Bytes in a half: a magnitude under 2^128, a word of zeros for `bitsAt` to run into, and a sign. */
 export const HALF: usize = 24;
 
-const ORDER = memory.data<u32>([
+export const ORDER = memory.data<u32>([
   0xd0364141, 0xbfd25e8c, 0xaf48a03b, 0xbaaedce6, 0xfffffffe, 0xffffffff, 0xffffffff, 0xffffffff,
 ]);
 
@@ -97,7 +97,7 @@ export function isNegative(half: usize): bool {
   return load<u32>(half, 20) !== 0;
 }
 
-/** Up to 25 bits of a half's magnitude, from a position up to 128. */
+/** Up to 25 bits of a half's magnitude, from a position up to 128, or of any number with a word of zeros behind it. */
 export function bitsAt(half: usize, position: i32, count: i32): i32 {
   return (load<u32>(half + (position >> 3)) >> (position & 7)) & ((1 << count) - 1);
 }
