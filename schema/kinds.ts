@@ -151,6 +151,8 @@ export const Kind = {
   huddleLeft: 48_102,
   /** Announces that a huddle has ended. */
   huddleEnded: 48_103,
+  /** Gives a channel's members the key of a [sealed stream](sealed-streams.md#the-format). */
+  streamKey: 48_200,
   /** Records that a workflow's run was triggered. */
   runTriggered: 46_001,
   /** Records that a step of a run started. */

@@ -49,6 +49,8 @@ export { cancelTurns, replayTurns, type Watcher, watchAgent } from './observer.t
 export { findPerson, getPeople, type Person, updateProfile } from './people.ts';
 export { Refused, UNREACHABLE } from './refused.ts';
 export { retrying } from './retry.ts';
+export { readSealedStream, type SealedReaderOptions } from './sealed-streams-reader.ts';
+export { type SealedWriter, type SealedWriterOptions, writeSealedStream } from './sealed-streams-writer.ts';
 export { type SharedFeedOptions, sharedFeed } from './shared-feed.ts';
 export { keySigner, type Signer } from './signers.ts';
 export {
