@@ -2,6 +2,7 @@ import type { Command } from 'commander';
 import { addAgentCommand } from './agent/cli.ts';
 import { addChatCommands } from './chat/cli.ts';
 import { withClient } from './client/connect.ts';
+import { addFeederCommands } from './feeder/cli.ts';
 
 /** The commands that reach a community as any client does, with a key and none of the operator's authority. */
 export function addClientCommands(program: Command): void {
@@ -15,4 +16,5 @@ export function addClientCommands(program: Command): void {
       await withClient((client) => serveMcp(client, readOnly === true), { lasting: true });
     });
   addAgentCommand(program);
+  addFeederCommands(program);
 }

@@ -1,0 +1,109 @@
+import { appendFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { expect, onTestFinished, test } from 'vitest';
+import { tagValue } from '../../../schema/event.ts';
+import { SOON } from '../sdk/support.ts';
+import { startProxy } from '../support/proxy.ts';
+import { plant } from './support.ts';
+
+const here = plant();
+
+async function proxied(version = '5') {
+  const site = await here.site();
+  const link = await startProxy(() => here.broker.port);
+  const relay = await startProxy(() => here.team.deployment.relay.port);
+  onTestFinished(() => void [link, relay].map((proxy) => proxy.close()));
+  site.write([{}], { version, broker: `mqtt://127.0.0.1:${link.port}` });
+  const start = () => site.start({ MERIDIAN_URL: `ws://127.0.0.1:${relay.port}` });
+  /** The broker never gets the next acknowledgement, nor anything after it on that connection. */
+  const loseAcknowledgements = () => link.cutShort('\x40\x02', 1_000_000);
+  return { site, link, relay, start, loseAcknowledgements };
+}
+
+test.each(['5', '3.1.1'])('what was stored but not acknowledged is not stored again, in MQTT %s', async (version) => {
+  const { site, link, start, loseAcknowledgements } = await proxied(version);
+  const first = await start();
+  void loseAcknowledgements();
+  for (let i = 0; i < 3; i++) await site.publish('a', 'same');
+  await site.holds(Array(3).fill('same'));
+  link.reset();
+  await expect.poll(first.output, SOON).toMatch(/Feeding.*Feeding/s);
+
+  await site.publish('a', 'between');
+  await expect.poll(site.contents, SOON).toContain('between');
+  void loseAcknowledgements();
+  for (let i = 0; i < 2; i++) await site.publish('a', 'same');
+  await expect.poll(site.contents, SOON).toHaveLength(6);
+  await first.end('SIGKILL');
+  appendFileSync(join(here.team.home, site.root, 'journal.jsonl'), '{"filters":["cut sh');
+  await site.publish('a', 'same');
+  const second = await start();
+  await site.publish('a', 'end');
+  await expect.poll(site.contents, SOON).toContain('end');
+  await second.end('SIGTERM');
+  expect(await site.contents()).toEqual(['same', 'same', 'same', 'between', 'same', 'same', 'same', 'end']);
+  expect(second.output()).not.toMatch('So far: 2 stored');
+});
+
+test('after an outage longer than a channel allows, only what is missing is dated anew', async () => {
+  const { site, relay, start, loseAcknowledgements } = await proxied();
+  const limit = (seconds: number) =>
+    here.team.deployment.meridian(['community', 'set', '127.0.0.1', '--limit', `maxChannelPastSeconds=${seconds}`]);
+  const first = await start();
+  const lost = loseAcknowledgements();
+  await site.publish('a', 'stored');
+  await lost;
+  relay.hold();
+  await site.publish('a', 'missing');
+  const stamps = () => site.state('journal.jsonl').flatMap(({ stamps }) => stamps);
+  await expect.poll(stamps, SOON).toHaveLength(2);
+  await first.end('SIGKILL');
+  relay.reset();
+  const [[before], [, [, stamp]]] = [await site.stored(), stamps()];
+  expect(await limit(2)).toMatchObject({ status: 0 });
+  onTestFinished(async () => void (await limit(900)));
+  await expect.poll(() => Date.now() / 1000, SOON).toBeGreaterThan(stamp.created_at + 3);
+
+  const second = await start();
+  await expect.poll(site.contents, SOON).toContain('missing');
+  await second.end('SIGTERM');
+  const [stored, missing, ...others] = await site.stored();
+  expect([stored, others]).toEqual([before, []]);
+  expect(missing.created_at).toBeGreaterThan(stamp.created_at);
+  expect(tagValue(missing, 'received')).toBe(String(stamp.received));
+});
+
+test('killing the feeder and the pod, and cutting the link, under load loses nothing and stores nothing twice', {
+  timeout: 120_000,
+}, async () => {
+  const { site, link, start } = await proxied();
+  const { deployment, owner } = here.team;
+  let feeder = await start();
+  const sent: string[] = [];
+  async function restartFeeder() {
+    await feeder.end('SIGKILL');
+    feeder = await start();
+  }
+  async function restartPod() {
+    const { port } = deployment.relay;
+    await deployment.relay.kill();
+    Object.assign(deployment.env, { MERIDIAN_PORT: String(port) });
+    await deployment.restart();
+  }
+  for (const [round, fault] of [restartFeeder, link.reset, restartPod, restartFeeder].entries()) {
+    // Each reading comes three times, as from a sensor whose value stands still.
+    const texts = Array.from({ length: 1500 }, (_, i) => `${round} ${Math.floor(i / 3)}`);
+    const underWay = new Promise<void>((resolve) => {
+      const stop = owner.subscribe([{ '#h': [site.channel], kinds: [9], limit: 0 }], {
+        event: ({ content }) => content.startsWith(`${round} `) && resolve(stop()),
+      });
+    });
+    await owner.query({ limit: 0 });
+    sent.push(...texts);
+    await Promise.all([...texts.map((text) => site.publish('a', text)), underWay.then(fault)]);
+  }
+  await site.publish('a', 'end');
+  await expect.poll(site.contents, { ...SOON, interval: 500 }).toContain('end');
+  await feeder.end('SIGTERM');
+  expect((await site.contents()).sort()).toEqual([...sent, 'end'].sort());
+});
