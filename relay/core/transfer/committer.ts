@@ -125,7 +125,10 @@ export class Committer {
 
   async #attempt(entries: readonly (Signed | Refusal)[], turn?: Promise<unknown>): Promise<ImportOutcome[]> {
     const { view, store } = this.#access;
-    refuseDeleted(view);
+    if (view.community.state === 'deleted') {
+      const remedy = `meridian community resume ${view.community.hosts[0]}`;
+      throw new Failure(EXIT.failed, `The community is deleted. Bring it back with: ${remedy}`);
+    }
     const screened = entries.map((entry) => (entry instanceof Refusal ? entry : this.#screen(entry)));
     const signed = screened.filter(isSigned);
     await this.makeChannels(signed, turn);
