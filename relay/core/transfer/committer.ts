@@ -8,6 +8,7 @@ import { Refusal } from '../../../schema/reasons.ts';
 import { takesTargetsChannel, targetsOf } from '../../../schema/targets.ts';
 import { type AcceptedEvent, isDataError, type Outcome } from '../../../subsystems/store/index.ts';
 import type { CommunityAccess } from '../access/community-access.ts';
+import type { AccessView } from '../access/view.ts';
 import { type Admission, SKIPPED } from '../admission/admission.ts';
 import { channelOf, NO_SUCH_CHANNEL, nextChannel } from '../admission/placement.ts';
 import type { References } from '../admission/references.ts';
@@ -74,6 +75,11 @@ function outcomeOf(outcome: Outcome | Refusal): ImportOutcome {
 }
 
 /** Tells the operator of the channels that a committer made. */
+export function refuseDeleted({ community: { state, hosts } }: AccessView): void {
+  if (state !== 'deleted') return;
+  throw new Failure(EXIT.failed, `The community is deleted. Bring it back with: meridian community resume ${hosts[0]}`);
+}
+
 export function reportCreated({ community, report }: TransferContext, created: readonly string[]): void {
   if (created.length === 0) return;
   const names = created.slice(0, 10).map((id) => JSON.stringify(id));
@@ -125,10 +131,7 @@ export class Committer {
 
   async #attempt(entries: readonly (Signed | Refusal)[], turn?: Promise<unknown>): Promise<ImportOutcome[]> {
     const { view, store } = this.#access;
-    if (view.community.state === 'deleted') {
-      const remedy = `meridian community resume ${view.community.hosts[0]}`;
-      throw new Failure(EXIT.failed, `The community is deleted. Bring it back with: ${remedy}`);
-    }
+    refuseDeleted(view);
     const screened = entries.map((entry) => (entry instanceof Refusal ? entry : this.#screen(entry)));
     const signed = screened.filter(isSigned);
     await this.makeChannels(signed, turn);

@@ -3,7 +3,7 @@ import { Readable } from 'node:stream';
 import { setImmediate as nextTurn, setTimeout as sleep } from 'node:timers/promises';
 import { CommunityAccess } from '../../core/access/community-access.ts';
 import { refusalOfVerdict } from '../../core/ingest/verify-queue.ts';
-import type { ImportCounts, Signed } from '../../core/transfer/committer.ts';
+import { type ImportCounts, refuseDeleted, type Signed } from '../../core/transfer/committer.ts';
 import { checkAhead, readAccess, type TransferContext } from '../../core/transfer/context.ts';
 import { type Line, readLines } from '../../core/transfer/lines.ts';
 import { isMembership, MEMBERSHIP_KINDS } from '../../core/transfer/source.ts';
@@ -83,6 +83,7 @@ export async function importEvents(
 ): Promise<void> {
   const access = new CommunityAccess(context.store, await readAccess(context, 0), context.ceilings);
   const maxBytes = LINE_SLACK * context.ceilings.maxMessageBytes;
+  refuseDeleted(access.view);
   const searches = access.view.community.mode !== 'members' && !options.gated?.includes('community');
   if (searches && !again)
     return withCopy(source, (again) => importEvents(context, again(), counts, { ...options, again }));
