@@ -47,7 +47,8 @@ export async function followGuide(name: string, { postgres, notRun = {} }: Optio
     while (ran.status !== status || !values[background ? 'matchSoFar' : 'match'](output, asShown(ran.output()))) {
       if (Date.now() >= deadline)
         expect.fail(`$ ${command}\n${asShown(ran.output())}[${ran.status}]\n\nThe page has:\n${output}[${status}]`);
-      await sleep(100);
+      // A repeat starts a process, where a background command's output is only read again.
+      await sleep(again ? 400 : 100);
       if (again) ran = await type(typed);
     }
   }
