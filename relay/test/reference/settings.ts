@@ -14,6 +14,7 @@ function variableTable(names: string[]): string {
     // The refusal of a bad ceiling lists every limit, and the page has a table of those.
     const accepted = schema.description
       ?.replace(/ for \w+(, \w+){5,}$/, '')
+      .replace(/^(\w+, )*\w+ or \w+$/, (choices) => choices.replace(/\b(?!or\b)\w+/g, code))
       .replace(/\S*:\/\/[^\s,]*|\B[@*][\w.]*\w|\*/g, code);
     const meaning = required(text, `the setting ${name} needs a comment`);
     return [code(name), fallback, accepted ? `${meaning} It takes ${accepted}.` : meaning];
