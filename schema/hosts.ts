@@ -1,6 +1,11 @@
 /** The names of the community that a first start creates. They mean nothing beyond this machine. */
 export const LOCAL_HOSTS: readonly string[] = ['localhost', '127.0.0.1', '[::1]'];
 
+/** Where others reach a community. Any host but this machine's is taken to be behind TLS. */
+export function originOfHost(host: string, localPort: number): string {
+  return LOCAL_HOSTS.includes(host) || host.endsWith('.localhost') ? `http://${host}:${localPort}` : `https://${host}`;
+}
+
 /** The host of a URL as communities are matched: without its port, case or trailing dot. */
 export function hostOfUrl(url: string): string | undefined {
   const host = URL.parse(url)?.hostname.toLowerCase().replace(/\.$/, '');

@@ -460,6 +460,25 @@ begin
   return new;
 end $$;
 
+CREATE FUNCTION public.end_restored_shares() RETURNS trigger
+    LANGUAGE plpgsql
+    AS $$
+declare
+  removals jsonb;
+begin
+  with ended as (
+    update links set state = 'ended' where community = new.id and state = 'restored' returning peer_key, channel, error)
+  select jsonb_agg(jsonb_build_object('subject', peer_key, 'scope', channel, 'role', 'removed', 'justification', error))
+  into removals from ended where peer_key is not null;
+  if removals is not null then
+    -- The backup's epoch may have run out since.
+    perform raise_epoch(new.id, claim(new.id, null));
+    perform put_change(new.id, (select epoch from heads where community = new.id), 'operator', null,
+      jsonb_build_object('grants', removals), false);
+  end if;
+  return null;
+end $$;
+
 CREATE FUNCTION public.enter_shard(c integer, move uuid, standing jsonb, detail jsonb) RETURNS void
     LANGUAGE plpgsql
     AS $$
@@ -721,6 +740,19 @@ begin
           'detail', json_build_object('order', noted, 'status', 'cancelled', 'error', cause, 'steps', '[]'::json)))))
       from (select substring(state from '"noted":(\d+)')::integer as noted) n)
   where community = c and id = any (runs);
+end $$;
+
+CREATE FUNCTION public.erase_shared_authors(c integer, removals public.pending_removals[], grace integer) RETURNS boolean
+    LANGUAGE plpgsql
+    AS $$
+declare
+  keys text[] := array(select target from unnest(removals) where type = 'author');
+  scopes integer[] := array(select target::integer from unnest(removals) where type = 'channel');
+begin
+  if cardinality(keys) + cardinality(scopes) > 0 then
+    delete from shared_authors where community = c and (pubkey = any (keys) or channel = any (scopes));
+  end if;
+  return false;
 end $$;
 
 CREATE FUNCTION public.erase_shared_feeds(c integer, removals public.pending_removals[], grace integer) RETURNS boolean
@@ -2517,6 +2549,31 @@ CREATE TABLE public.leases (
 )
 WITH (fillfactor='20');
 
+CREATE TABLE public.links (
+    community integer NOT NULL,
+    id text NOT NULL COLLATE pg_catalog."C",
+    url text NOT NULL,
+    direction text NOT NULL,
+    filter text NOT NULL,
+    gated text NOT NULL,
+    author text NOT NULL,
+    state text NOT NULL,
+    created timestamp with time zone DEFAULT now() NOT NULL,
+    checked bigint NOT NULL,
+    channel integer,
+    side text,
+    onward boolean DEFAULT false NOT NULL,
+    peer_key text,
+    until timestamp with time zone,
+    synced timestamp with time zone,
+    lag_ms integer DEFAULT 0 NOT NULL,
+    received bigint DEFAULT 0 NOT NULL,
+    sent bigint DEFAULT 0 NOT NULL,
+    failures integer DEFAULT 0 NOT NULL,
+    error text,
+    error_at timestamp with time zone
+);
+
 CREATE TABLE public.live_grants (
     community integer NOT NULL,
     through bigint NOT NULL,
@@ -2833,6 +2890,14 @@ CREATE TABLE public.shards (
     CONSTRAINT shards_number_check CHECK (((number >= 1) AND (number <= 127)))
 );
 
+CREATE TABLE public.shared_authors (
+    community integer NOT NULL,
+    channel integer NOT NULL,
+    pubkey text NOT NULL COLLATE pg_catalog."C",
+    peer text NOT NULL,
+    name text
+);
+
 CREATE TABLE public.shared_feed_items (
     seq bigint NOT NULL,
     due timestamp with time zone NOT NULL,
@@ -3101,6 +3166,9 @@ ALTER TABLE ONLY public.jobs
 ALTER TABLE ONLY public.leases
     ADD CONSTRAINT leases_pkey PRIMARY KEY (consumer);
 
+ALTER TABLE ONLY public.links
+    ADD CONSTRAINT links_pkey PRIMARY KEY (community, id);
+
 ALTER TABLE ONLY public.live_grants
     ADD CONSTRAINT live_grants_pkey PRIMARY KEY (community);
 
@@ -3190,6 +3258,9 @@ ALTER TABLE ONLY public.shards
 
 ALTER TABLE ONLY public.shards
     ADD CONSTRAINT shards_pkey PRIMARY KEY (number);
+
+ALTER TABLE ONLY public.shared_authors
+    ADD CONSTRAINT shared_authors_pkey PRIMARY KEY (community, channel, pubkey);
 
 ALTER TABLE ONLY public.shared_feed_items
     ADD CONSTRAINT shared_feed_items_pkey PRIMARY KEY (community, app, seq);
@@ -3367,6 +3438,8 @@ CREATE INDEX workflows_by_scope ON public.workflows USING btree (community, scop
 
 CREATE INDEX workflows_deleted ON public.workflows USING btree (deleted) WHERE (deleted IS NOT NULL);
 
+CREATE TRIGGER end_restored_shares AFTER UPDATE OF state ON public.communities FOR EACH ROW WHEN (((old.state = 'deleted'::text) AND (new.state = 'active'::text))) EXECUTE FUNCTION public.end_restored_shares();
+
 CREATE TRIGGER journalled AFTER INSERT OR DELETE OR UPDATE ON public.archive_buckets FOR EACH ROW WHEN (public.watches_moves()) EXECUTE FUNCTION public.journal_change('community');
 
 CREATE TRIGGER journalled AFTER INSERT OR DELETE OR UPDATE ON public.archive_keys FOR EACH ROW WHEN (public.watches_moves()) EXECUTE FUNCTION public.journal_change('community');
@@ -3401,6 +3474,8 @@ CREATE TRIGGER journalled AFTER INSERT OR DELETE OR UPDATE ON public.invoices FO
 
 CREATE TRIGGER journalled AFTER INSERT OR DELETE OR UPDATE ON public.jobs FOR EACH ROW WHEN (public.watches_moves()) EXECUTE FUNCTION public.journal_change('community');
 
+CREATE TRIGGER journalled AFTER INSERT OR DELETE OR UPDATE ON public.links FOR EACH ROW WHEN (public.watches_moves()) EXECUTE FUNCTION public.journal_change('community');
+
 CREATE TRIGGER journalled AFTER INSERT OR DELETE OR UPDATE ON public.live_grants FOR EACH ROW WHEN (public.watches_moves()) EXECUTE FUNCTION public.journal_change('community');
 
 CREATE TRIGGER journalled AFTER INSERT OR DELETE OR UPDATE ON public.marks FOR EACH ROW WHEN (public.watches_moves()) EXECUTE FUNCTION public.journal_change('community');
@@ -3430,6 +3505,8 @@ CREATE TRIGGER journalled AFTER INSERT OR DELETE OR UPDATE ON public.seats FOR E
 CREATE TRIGGER journalled AFTER INSERT OR DELETE OR UPDATE ON public.segment_keys FOR EACH ROW WHEN (public.watches_moves()) EXECUTE FUNCTION public.journal_change('community');
 
 CREATE TRIGGER journalled AFTER INSERT OR DELETE OR UPDATE ON public.segments FOR EACH ROW WHEN (public.watches_moves()) EXECUTE FUNCTION public.journal_change('community');
+
+CREATE TRIGGER journalled AFTER INSERT OR DELETE OR UPDATE ON public.shared_authors FOR EACH ROW WHEN (public.watches_moves()) EXECUTE FUNCTION public.journal_change('community');
 
 CREATE TRIGGER journalled AFTER INSERT OR DELETE OR UPDATE ON public.shared_feed_items FOR EACH ROW WHEN (public.watches_moves()) EXECUTE FUNCTION public.journal_change('community');
 
@@ -3533,6 +3610,9 @@ ALTER TABLE ONLY public.invoices
 ALTER TABLE ONLY public.jobs
     ADD CONSTRAINT jobs_community_fkey FOREIGN KEY (community) REFERENCES public.communities(id) ON DELETE CASCADE;
 
+ALTER TABLE ONLY public.links
+    ADD CONSTRAINT links_community_fkey FOREIGN KEY (community) REFERENCES public.communities(id) ON DELETE CASCADE;
+
 ALTER TABLE ONLY public.live_grants
     ADD CONSTRAINT live_grants_community_fkey FOREIGN KEY (community) REFERENCES public.communities(id) ON DELETE CASCADE;
 
@@ -3577,6 +3657,9 @@ ALTER TABLE ONLY public.segment_keys
 
 ALTER TABLE ONLY public.segments
     ADD CONSTRAINT segments_community_fkey FOREIGN KEY (community) REFERENCES public.communities(id) ON DELETE CASCADE;
+
+ALTER TABLE ONLY public.shared_authors
+    ADD CONSTRAINT shared_authors_community_fkey FOREIGN KEY (community) REFERENCES public.communities(id) ON DELETE CASCADE;
 
 ALTER TABLE ONLY public.shared_feed_items
     ADD CONSTRAINT shared_feed_items_community_fkey FOREIGN KEY (community) REFERENCES public.communities(id) ON DELETE CASCADE;
@@ -3717,6 +3800,8 @@ GRANT SELECT ON TABLE public.journalled_tables TO meridian;
 
 GRANT SELECT,INSERT,UPDATE ON TABLE public.leases TO meridian;
 
+GRANT SELECT,INSERT,DELETE,UPDATE ON TABLE public.links TO meridian;
+
 GRANT SELECT,INSERT,DELETE,UPDATE ON TABLE public.live_grants TO meridian;
 
 GRANT SELECT,INSERT,DELETE,UPDATE ON TABLE public.push_leases TO meridian;
@@ -3772,6 +3857,8 @@ GRANT SELECT,INSERT,DELETE,UPDATE ON TABLE public.segments TO meridian;
 GRANT SELECT ON TABLE public.shard_identity TO meridian;
 
 GRANT SELECT,INSERT,UPDATE ON TABLE public.shards TO meridian;
+
+GRANT SELECT,INSERT,DELETE,UPDATE ON TABLE public.shared_authors TO meridian;
 
 GRANT SELECT,INSERT,DELETE,UPDATE ON TABLE public.shared_feed_items TO meridian;
 

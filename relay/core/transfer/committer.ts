@@ -53,13 +53,22 @@ export interface Transfer {
   readonly gated: readonly string[];
   /** Whether it wants an event, once the channel is known. An `unkept` one is skipped, but a deletion takes effect. */
   select(event: NostrEvent, channel: Channel | undefined): 'wanted' | 'unkept' | 'skipped' | 'deleted';
+  readonly intake?: Intake;
+}
+
+/** What a transfer into one shared channel adds. */
+export interface Intake {
+  /** Has the last word on a batch, just before its commit. The decisions are in the order of the events. */
+  review(events: readonly Signed[], decisions: readonly Decision[]): Promise<Decision[]>;
+  /** Whether an event counts as posted now: it is unread, notifies and sets off workflows, as an imported one does not. */
+  isNews(event: NostrEvent): boolean;
 }
 
 const isSigned = (entry: Signed | ImportOutcome): entry is Signed => typeof entry === 'object' && 'json' in entry;
 
-type Decision = AcceptedEvent | ImportOutcome;
+export type Decision = AcceptedEvent | ImportOutcome;
 
-function isAccepted(decision: Decision): decision is AcceptedEvent {
+export function isAccepted(decision: Decision): decision is AcceptedEvent {
   return typeof decision === 'object' && !(decision instanceof Refusal);
 }
 
@@ -143,13 +152,36 @@ export class Committer {
     const { epoch } = view;
     let decisions = screened.map((entry) => (isSigned(entry) ? this.#decide(entry, references) : entry));
     if (this.#rules.length > 0) decisions = await this.#askRules(decisions, signed);
+    if (this.#transfer.intake) decisions = await this.#review(screened, decisions);
     const accepted = decisions.filter(isAccepted);
     let outcomes: Outcome[] = [];
-    if (accepted.length > 0) ({ outcomes } = await store.commit(epoch, accepted, { imported: true, turn }));
-    else await turn;
+    for (const { imported, events } of this.#runsOf(accepted)) {
+      const commit = await store.commit(epoch, events, { imported, turn });
+      this.#access.committed(events, commit);
+      outcomes = outcomes.concat(commit.outcomes);
+    }
+    await turn;
     await store.eraser.follow(accepted);
     let next = 0;
     return decisions.map((decision) => (isAccepted(decision) ? outcomeOf(outcomes[next++]) : decision));
+  }
+
+  /** A commit is marked as imported, or not, as a whole. */
+  #runsOf(accepted: readonly AcceptedEvent[]): { imported: boolean; events: AcceptedEvent[] }[] {
+    const runs: { imported: boolean; events: AcceptedEvent[] }[] = [];
+    for (const each of accepted) {
+      const imported = !this.#transfer.intake?.isNews(each.event);
+      if (runs.at(-1)?.imported !== imported) runs.push({ imported, events: [] });
+      runs[runs.length - 1].events.push(each);
+    }
+    return runs;
+  }
+
+  async #review(screened: readonly (Signed | ImportOutcome)[], decisions: readonly Decision[]): Promise<Decision[]> {
+    const open = decisions.filter((_, i) => isSigned(screened[i]));
+    const reviewed = (await this.#transfer.intake?.review(screened.filter(isSigned), open)) ?? open;
+    let next = 0;
+    return decisions.map((decision, i) => (isSigned(screened[i]) ? reviewed[next++] : decision));
   }
 
   /** An export's records are not events that anyone published, so the rules do not see them. */

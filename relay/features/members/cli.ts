@@ -1,7 +1,7 @@
 import { Argument, type Command, Option } from 'commander';
 import { z } from 'zod';
 import { EXIT } from '../../../schema/failure.ts';
-import { LOCAL_HOSTS } from '../../../schema/hosts.ts';
+import { originOfHost } from '../../../schema/hosts.ts';
 import { Refusal } from '../../../schema/reasons.ts';
 import {
   dateArgument,
@@ -130,14 +130,12 @@ function addQuestions(program: Command): void {
   );
 }
 
-/** An invite with its link into the console. Any host but this machine's is taken to be behind TLS. */
+/** An invite with its link into the console. */
 const inviteAt = (host: string, terms: ParamsOf<typeof INVITE_METHODS.createinvite>[0]) =>
   method(z.tuple([]), async (call) => {
     const made = await INVITE_METHODS.createinvite(call, [terms]);
     if (made instanceof Refusal) return made;
-    const isLocal = LOCAL_HOSTS.includes(host) || host.endsWith('.localhost');
-    const origin = isLocal ? `http://${host}:${call.settings.port}` : `https://${host}`;
-    return { ...made, link: `${origin}/#/invite/${made.code}` };
+    return { ...made, link: `${originOfHost(host, call.settings.port)}/#/invite/${made.code}` };
   });
 
 function addInviteCommands(program: Command): void {

@@ -2,22 +2,17 @@ import { type Command, InvalidArgumentError, Option } from 'commander';
 import type { Community } from '../../../schema/community.ts';
 import { isRecord } from '../../../schema/event.ts';
 import { EXIT, Failure } from '../../../schema/failure.ts';
-import { tagCondition } from '../../../schema/filter.ts';
 import { readJson } from '../../../schema/json.ts';
 import { npubOf } from '../../../schema/keys.ts';
-import { privacyOf } from '../../../schema/kinds.ts';
 import { Refusal } from '../../../schema/reasons.ts';
 import { publicKeyOf } from '../../../subsystems/verify/index.ts';
-import { can } from '../../core/access/can.ts';
 import { parser, readRelayUrl } from '../../core/command-line/arguments.ts';
 import { onHost } from '../../core/command-line/methods.ts';
 import { print } from '../../core/command-line/output.ts';
 import { findCommunity, openAccess, withSession } from '../../core/command-line/session.ts';
 import { describeCounts, withTransfer } from '../../core/command-line/transfer.ts';
-import { noImports } from '../../core/transfer/committer.ts';
 import { derivedKeyOf } from '../../runtime/seal.ts';
-import type { SyncCounts, SyncLink } from './link.ts';
-import { GATED_NAME } from './policy.ts';
+import { checkNamed, GATED_NAME } from './policy.ts';
 import type { Method } from './run.ts';
 import { readSyncFilter } from './sessions.ts';
 
@@ -31,7 +26,10 @@ interface Options {
   showKey?: boolean;
 }
 
-const urlArgument = parser(
+/** The WebSocket client is loaded only where a sync runs. */
+export const loadSync = async () => ({ ...(await import('./link.ts')), ...(await import('./run.ts')) });
+
+export const urlArgument = parser(
   "Give a relay's URL, such as wss://relay.example.com, without a password.",
   (text) => readRelayUrl(text)?.href,
 );
@@ -50,29 +48,11 @@ function gatedArgument(text: string, earlier: string[] = []): string[] {
   throw new InvalidArgumentError('Give community, private, channels or channel:ID.');
 }
 
-/** A sync that is aimed at something gated would otherwise move nothing, and seem to have worked. */
-function checkNamed({ options: { filter, gated, pull, push }, access: { view }, policy }: SyncLink): void {
-  const need = (what: string, name: string): never => {
-    throw new Failure(EXIT.usage, `${what} To sync it all the same, add: --gated ${name}`);
-  };
-  for (const id of tagCondition(filter, 'h') ?? []) {
-    const channel = view.channel(id);
-    const closed = channel ? push && can(view, undefined, 'read', channel).refusal : pull;
-    if (closed && !policy.names(id)) need(`The channel ${JSON.stringify(id)} is not a public one here.`, 'channel:ID');
-  }
-  if (!push) return;
-  const unknown = gated.find((name) => name.startsWith('channel:') && !view.channel(name.slice('channel:'.length)));
-  if (unknown && !pull) throw new Failure(EXIT.usage, `--gated ${unknown} names no channel here.`);
-  const kind = [...(filter.kinds ?? [])].find(privacyOf);
-  if (kind !== undefined && !gated.includes('private')) need(`Kind ${kind} is private.`, 'private');
-  if (view.community.mode === 'members' && gated.length === 0) need('This community is for its members.', 'community');
-}
-
 /**
  * The key that a community shows other relays. It follows from the community's own, and so moves with it, but is not
  * that key: another relay chooses the challenge, and must not get a signature that speaks for the community.
  */
-function syncKeyOf(secret: Buffer, community: Community): Uint8Array {
+export function syncKeyOf(secret: Buffer, community: Community): Uint8Array {
   return derivedKeyOf(secret, community, 'meridian sync');
 }
 
@@ -87,8 +67,8 @@ async function runSync(url: string | undefined, options: Options, command: Comma
   const { host, direction, filter: conditions = {}, gated = [], full = false } = options;
   if (options.showKey) return showKey(host, command);
   if (!url) throw new Failure(EXIT.usage, "Give the other relay's URL, such as wss://relay.example.com.");
-  const [{ SyncLink }, { follow, syncOnce }] = await Promise.all([import('./link.ts'), import('./run.ts')]);
-  const counts: SyncCounts = { ...noImports(), withheld: 0, missing: 0, gaps: 0, sent: 0, refused: 0 };
+  const { SyncLink, noSync, follow, syncOnce } = await loadSync();
+  const counts = noSync();
   const summary = (): string =>
     describeCounts(Object.fromEntries(Object.entries(counts).filter(([, count]) => count > 0)));
   let method: Method | undefined;
@@ -99,7 +79,8 @@ async function runSync(url: string | undefined, options: Options, command: Comma
     const secretKey = syncKeyOf(session.database.secret, context.community);
     const [pull, push] = [direction !== 'push', direction !== 'pull'];
     const link = new SyncLink(context, access, { url, pull, push, conditions, filter, gated, secretKey, full }, counts);
-    checkNamed(link);
+    const unnamed = checkNamed(access.view, link.policy, link.options);
+    if (unnamed) throw new Failure(EXIT.usage, unnamed);
     if (!options.follow) {
       method = await syncOnce(link);
       return;
@@ -119,9 +100,9 @@ async function runSync(url: string | undefined, options: Options, command: Comma
   if (!options.follow && counts.bad + counts.missing + counts.gaps + counts.refused > 0) process.exitCode = EXIT.failed;
 }
 
-export function addSyncCommand(program: Command): void {
-  onHost(program, 'sync', "bring a community's events into step with another relay's")
-    .argument('[url]', 'the other relay', urlArgument)
+/** Adds the options that say what crosses. */
+export function withSyncOptions(command: Command): Command {
+  return command
     .addOption(
       new Option('--direction <direction>', 'which way events go').choices(['pull', 'push', 'both']).default('pull'),
     )
@@ -130,7 +111,12 @@ export function addSyncCommand(program: Command): void {
       '--gated <name>',
       'let this cross too: community, private, channels or channel:ID; may be repeated',
       gatedArgument,
-    )
+    );
+}
+
+export function addSyncCommand(program: Command): void {
+  withSyncOptions(onHost(program, 'sync', "bring a community's events into step with another relay's"))
+    .argument('[url]', 'the other relay', urlArgument)
     .option('--follow', 'stay connected, and pass on new events as they come')
     .option('--full', 'with a relay that has no negentropy, go through everything again')
     .option('--show-key', 'print the key that this community authenticates with, and sync nothing')

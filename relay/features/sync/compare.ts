@@ -4,8 +4,8 @@ import type { Filter } from '../../../schema/filter.ts';
 import { Kind } from '../../../schema/kinds.ts';
 import { Refusal } from '../../../schema/reasons.ts';
 import { type Listing, Query } from '../../core/query/query.ts';
-import type { SyncLink } from './link.ts';
-import { Items, MOST_ITEMS } from './negentropy/items.ts';
+import type { SyncLink, SyncOptions } from './link.ts';
+import { ITEM_BYTES, Items, MOST_ITEMS } from './negentropy/items.ts';
 import { opening, reconcile } from './negentropy/reconcile.ts';
 import { fromHex, ID_BYTES, Malformed } from './negentropy/wire.ts';
 import { type Peer, PeerRefusal } from './peer.ts';
@@ -14,6 +14,8 @@ import { type Peer, PeerRefusal } from './peer.ts';
 const MESSAGE_BYTES = 60_000;
 /** Many times what the largest set takes, with every other event missing. */
 const MOST_ROUNDS = 100_000;
+/** A larger set is compared in several spans, so that a link holds some tens of megabytes at most. */
+const MOST_ITEMS_ON_POD = 200_000;
 const HOUR = 3600;
 
 const TOO_MANY = new Refusal('blocked', 'too many events');
@@ -53,24 +55,31 @@ function without(ids: readonly string[], others: readonly string[]): Buffer {
   return Buffer.from(ids.filter((id) => !known.has(id)).join(''), 'hex');
 }
 
+const mostItems = ({ keeper }: SyncOptions): number => (keeper ? MOST_ITEMS_ON_POD : MOST_ITEMS);
+
 /** Only what may leave is listed, since the other relay learns ids and times from the messages. */
 async function listOwn(
   { access, policy, options }: SyncLink,
   span: Span,
   stop: AbortSignal,
+  hold: (bytes: number) => void,
 ): Promise<Items | undefined> {
   // Private kinds alone would be looked for among a reader's own. A kind that is never stored makes it look at all.
   const kinds = options.filter.kinds && new Set([...options.filter.kinds, Kind.clientAuth]);
   const filter: Filter = { ...options.filter, ...span, kinds };
   const listings: Listing[] = [];
   let count = 0;
-  const refusal = await new Query(access, { reader: policy, cancelled: false }).list(filter, {
-    admit: async ({ length }) => {
-      count += length;
-      return count > MOST_ITEMS || stop.aborted ? TOO_MANY : undefined;
+  const refusal = await new Query(access, { reader: policy, cancelled: false, holder: options.keeper?.holder }).list(
+    filter,
+    {
+      admit: async ({ length }) => {
+        count += length;
+        hold(2 * length * ITEM_BYTES);
+        return count > mostItems(options) || stop.aborted ? TOO_MANY : undefined;
+      },
+      take: (listing) => listings.push(listing),
     },
-    take: (listing) => listings.push(listing),
-  });
+  );
   return refusal ? undefined : Items.of(listings);
 }
 
@@ -89,14 +98,21 @@ async function compareSpan(link: SyncLink, peer: Peer, span: Span): Promise<Diff
     (answer) => answer instanceof PeerRefusal && stop.abort(),
     () => stop.abort(),
   );
+  const holder = link.options.keeper?.holder;
+  let held = 0;
+  const hold = (bytes: number): void => {
+    held += bytes;
+    holder?.hold(bytes);
+  };
   try {
-    const items = await listOwn(link, span, stop.signal);
+    const items = await listOwn(link, span, stop.signal, hold);
     const difference: Difference = { ours: [], theirs: [] };
     let bytes = 0;
     let answer = await opened;
     for (let round = 0; round < MOST_ROUNDS; round++) {
       if (answer instanceof PeerRefusal) return answer;
-      if (!items || bytes > MOST_ITEMS * ID_BYTES) return undefined;
+      if (!items || bytes > mostItems(link.options) * ID_BYTES) return undefined;
+      await holder?.queue(1);
       const message = reconcile(items, fromHex(answer.reply), MESSAGE_BYTES, (ours, theirs) => {
         if (ours.equals(theirs)) return;
         const [here, there] = [hexIds(ours), hexIds(theirs)];
@@ -116,6 +132,7 @@ async function compareSpan(link: SyncLink, peer: Peer, span: Span): Promise<Diff
     if (!(error instanceof Malformed)) throw error;
     throw new Failure(EXIT.failed, `${peer.url} does not follow NIP-77 (${error.message}).`);
   } finally {
+    hold(-held);
     peer.send('NEG-CLOSE', id);
   }
 }
@@ -143,7 +160,11 @@ export async function* compare(
   }
   const last = since >= Math.min(until, 2 ** 32);
   if (result && (last || !TOO_BIG.test(result.reason))) throw link.failure(result);
-  if (last) throw new Failure(EXIT.failed, `More than ${MOST_ITEMS} events are dated ${since}. Narrow the filter.`);
+  if (last)
+    throw new Failure(
+      EXIT.failed,
+      `More than ${mostItems(link.options)} events are dated ${since}. Narrow the filter.`,
+    );
   const middle = middleOf(span);
   yield* compare(link, peer, { since, until: middle });
   yield* compare(link, peer, { since: middle + 1, until });

@@ -16,10 +16,13 @@ import type { SyncLink } from './link.ts';
 import type { Peer } from './peer.ts';
 import { VisibilityProbe } from './visibility-probe.ts';
 
+/** About what deciding an event takes of the thread. */
+const EVENT_MS = 0.02;
 const BATCH_BYTES = 512 * 1024;
 /** The connection is not read while this much waits to be committed. */
 const MOST_BYTES = 4 * BATCH_BYTES;
-const REMEMBERED_IDS = 100_000;
+/** On a pod, an event that comes before its target is skipped once this much waits, and left to the next catch-up. */
+const MOST_SPOOLED_BYTES = 64 * 1024 * 1024;
 
 /**
  * Verifies and commits what one connection brings. A failure to do so ends the connection. During a download, an event
@@ -29,7 +32,7 @@ export class IncomingEvents {
   readonly #link: SyncLink;
   readonly #peer: Peer;
   readonly #committer: Committer;
-  readonly #probe: VisibilityProbe;
+  readonly #probe: VisibilityProbe | undefined;
   /** One batch is verified while another is committed. */
   readonly #batches = new Batcher<Signed, void>((batch) => this.#take(batch), {
     concurrency: 2,
@@ -37,23 +40,27 @@ export class IncomingEvents {
     weigh: ({ json }) => json.length,
   });
   /** The channels of events that have not gone in. A reaction to one names no channel, and would come in as public. */
-  readonly #keptOut = new LRUCache<string, string>({ max: REMEMBERED_IDS });
+  readonly #keptOut: LRUCache<string, string>;
   #spool = new Spool();
   #committing: Promise<void> = Promise.resolve();
   #last: Promise<void> | undefined;
   #bytes = 0;
+  #spooled = 0;
 
   constructor(link: SyncLink, peer: Peer) {
     this.#link = link;
     this.#peer = peer;
+    this.#keptOut = new LRUCache({ max: link.received.max });
+    const intake = link.options.keeper?.intake;
     this.#committer = new Committer(link.access, link.context, {
       type: 'sync',
       url: link.options.url,
       source: link.source,
       gated: link.options.gated,
       select: this.#select,
+      intake,
     });
-    this.#probe = new VisibilityProbe(link, peer);
+    this.#probe = intake ? undefined : new VisibilityProbe(link, peer);
     this.#committer.complete = true;
   }
 
@@ -85,6 +92,7 @@ export class IncomingEvents {
       await this.settled();
       await this.#spool.close();
       this.#spool = new Spool();
+      this.#spooled = 0;
     }
   }
 
@@ -129,9 +137,10 @@ export class IncomingEvents {
     checked.catch(() => {});
     await this.#inTurn(async () => {
       const [verdicts] = await checked;
-      await this.#probe.readState(batch);
+      await this.#probe?.readState(batch);
+      await link.options.keeper?.holder.queue(batch.length * EVENT_MS);
       const wanted = batch.filter(({ event }, i) => this.#screen(event, refusalOfVerdict(verdicts[i])));
-      await this.#commit(await this.#probe.mark(wanted));
+      await this.#commit((await this.#probe?.mark(wanted)) ?? wanted);
     });
     return [];
   }
@@ -157,10 +166,16 @@ export class IncomingEvents {
     for (const [i, outcome] of (await this.#committer.commit(batch)).entries()) {
       if (outcome === 'stored' || outcome === 'duplicate') this.#keptOut.delete(batch[i].event.id);
       if (outcome instanceof Refusal) this.#refuse(`event ${batch[i].event.id}`, outcome);
-      else if (outcome === 'early') early.push({ number: 0, found: batch[i] });
-      else this.#link.counts[outcome]++;
+      else if (outcome !== 'early') this.#link.counts[outcome]++;
+      else if (this.#maySpool(batch[i])) early.push({ number: 0, found: batch[i] });
+      else this.#link.counts.skipped++;
     }
     await this.#spool.add(early);
+  }
+
+  #maySpool({ json }: Signed): boolean {
+    this.#spooled += json.length;
+    return !this.#link.options.keeper || this.#spooled <= MOST_SPOOLED_BYTES;
   }
 
   /** After a failure every later turn fails too, so no cursor passes a batch that was lost. */
@@ -176,6 +191,8 @@ export class IncomingEvents {
 
   #count(bytes: number): void {
     this.#bytes += bytes;
+    // A parsed event takes more than its text.
+    this.#link.options.keeper?.holder.hold(3 * bytes);
     this.#peer.hold(this.#bytes > MOST_BYTES);
   }
 }

@@ -4,6 +4,12 @@ import { addSyncCommand } from './cli.ts';
 import { mayBePulled } from './policy.ts';
 import { SyncSessions } from './sessions.ts';
 
+export { loadSync, syncKeyOf, urlArgument, withSyncOptions } from './cli.ts';
+export type { Keeper, SyncCounts } from './link.ts';
+export type { Peer } from './peer.ts';
+export { checkNamed, GATED_NAME, SyncPolicy } from './policy.ts';
+export { readSyncFilter } from './sessions.ts';
+
 export const sync: Feature = {
   name: 'sync',
   tables: syncTables,

@@ -1,4 +1,5 @@
 import { once, setMaxListeners } from 'node:events';
+import { type BlockList, isIP } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
 import WebSocket from 'ws';
 import { type EventTemplate, type NostrEvent, nowSeconds } from '../../../schema/event.ts';
@@ -6,6 +7,9 @@ import { EXIT, Failure } from '../../../schema/failure.ts';
 import { Kind } from '../../../schema/kinds.ts';
 import { type Hint, type Message, readMessage } from '../../../schema/messages.ts';
 import { Refusal } from '../../../schema/reasons.ts';
+import { mayDial } from '../../runtime/addresses.ts';
+import type { Holder } from '../../runtime/budget/holder.ts';
+import { forbidden, guardedLookup } from '../../runtime/outgoing/client.ts';
 import { VERSION } from '../../runtime/version.ts';
 
 const PATIENCE_MS = 60_000;
@@ -13,7 +17,10 @@ const CONNECT_MS = 15_000;
 /** How long a relay gets to show that it knows a verb, and how long after a notice, which may be its way to say no. */
 const PROBE_MS = 10_000;
 const NOTICE_MS = 1000;
+const MOST_CHALLENGES = 1000;
 const MESSAGE_BYTES = 16 * 1024 * 1024;
+/** A pod has its neighbours to think of, and a link that is down should say so soon. */
+const ON_POD = { messageBytes: 4 * 1024 * 1024, pingMs: 10_000 };
 /** How often a request is sent again, by the prefix of its refusal. */
 const RETRIES = new Map([
   ['rate-limited', 30],
@@ -45,6 +52,13 @@ interface Waiter {
 export type Signer = (template: EventTemplate) => Promise<NostrEvent>;
 export type Receiver = (event: unknown, bytes: number) => void;
 
+/** What a connection that a pod makes is held to. */
+export interface PodTerms {
+  readonly holder: Holder;
+  /** The addresses that it may dial besides the public ones. */
+  readonly allowed: BlockList;
+}
+
 /** A connection to another relay. Calls wait out rate limits, and reject once the connection has failed. */
 export class Peer {
   readonly url: string;
@@ -56,13 +70,18 @@ export class Peer {
   /** By subscription id or event id. */
   readonly #waiters = new Map<unknown, Waiter>();
   readonly #heartbeat: NodeJS.Timeout;
+  readonly #holder: Holder | undefined;
+  /** It is not read while events wait for their commit, or its community for the thread. */
+  readonly #waits = { commits: false, thread: false };
   #authenticated: Promise<unknown> | undefined;
   #onNotice: (() => void) | undefined;
   #heard = true;
   #serial = 0;
+  #challenges = 0;
 
-  private constructor(url: string, sign: Signer | undefined) {
+  private constructor(url: string, sign: Signer | undefined, terms: PodTerms | undefined) {
     this.url = url;
+    this.#holder = terms?.holder;
     this.ended = this.#ending.signal;
     // Each event of a batch may be waiting out a rate limit.
     setMaxListeners(0, this.ended);
@@ -70,22 +89,30 @@ export class Peer {
     const headers = { 'user-agent': `meridian-relay/${VERSION}` };
     // Another Meridian sends NIP-67's hints only to a connection that asks.
     const address = `${url}${url.includes('?') ? '&' : '?'}hints=1`;
-    this.#socket = new WebSocket(address, { handshakeTimeout: CONNECT_MS, maxPayload: MESSAGE_BYTES, headers })
-      .on('message', (data) => this.#read(data as Buffer))
+    const guard = terms && { lookup: guardedLookup(terms.allowed), autoSelectFamily: true };
+    const maxPayload = terms ? ON_POD.messageBytes : MESSAGE_BYTES;
+    this.#socket = new WebSocket(address, { handshakeTimeout: CONNECT_MS, maxPayload, headers, ...guard })
+      .on('message', (data) => this.#receive(data as Buffer))
       .on('pong', () => (this.#heard = true))
       .on('error', (error) => this.#lose(`failed (${error.message || (error as NodeJS.ErrnoException).code})`))
       .on('close', (code, reason) => this.#lose(`was closed (${new PeerRefusal(`${reason}` || `${code}`).reason})`));
-    this.#heartbeat = setInterval(() => {
-      if (!this.#heard && !this.#socket.isPaused) return this.#lose('has gone silent');
-      this.#heard = false;
-      this.#socket.ping();
-    }, PATIENCE_MS / 2);
+    this.#heartbeat = setInterval(
+      () => {
+        if (!this.#heard && !this.#socket.isPaused) return this.#lose('has gone silent');
+        this.#heard = false;
+        this.#socket.ping();
+      },
+      terms ? ON_POD.pingMs : PATIENCE_MS / 2,
+    );
   }
 
   /** Without `sign`, it stays a stranger. */
-  static async connect(url: string, sign: Signer | undefined, stop: AbortSignal): Promise<Peer> {
+  static async connect(url: string, sign: Signer | undefined, stop: AbortSignal, terms?: PodTerms): Promise<Peer> {
     stop.throwIfAborted();
-    const peer = new Peer(url, sign);
+    // Node looks up no literal address.
+    const host = new URL(url).hostname.replace(/^\[|\]$/g, '');
+    if (terms && isIP(host) && !mayDial(host, terms.allowed)) throw forbidden();
+    const peer = new Peer(url, sign, terms);
     stop.addEventListener('abort', () => peer.close(stop.reason), { signal: peer.ended });
     await once(peer.#socket, 'open', { signal: peer.ended }).catch(() => peer.ended.throwIfAborted());
     return peer;
@@ -155,8 +182,13 @@ export class Peer {
 
   /** Stops reading, or goes on, so that what arrives cannot outrun its commits. */
   hold(held: boolean): void {
-    if (held) this.#socket.pause();
-    else if (this.#socket.isPaused) this.#socket.resume();
+    this.#wait('commits', held);
+  }
+
+  /** Resolves once all that the other relay had sent before this call has arrived. */
+  async ping(): Promise<void> {
+    this.#socket.ping();
+    await once(this.#socket, 'pong', { signal: this.ended }).catch(() => this.ended.throwIfAborted());
   }
 
   close(cause?: unknown): void {
@@ -168,6 +200,22 @@ export class Peer {
 
   #lose(how: string): void {
     this.close(new Failure(EXIT.tryLater, `The connection to ${this.url} ${how}.`));
+  }
+
+  #wait(what: 'commits' | 'thread', waiting: boolean): void {
+    this.#waits[what] = waiting;
+    if (this.#waits.commits || this.#waits.thread) this.#socket.pause();
+    else if (this.#socket.isPaused) this.#socket.resume();
+  }
+
+  #receive(data: Buffer): void {
+    const holder = this.#holder;
+    if (!holder) return void this.#read(data);
+    holder.budget.thread.step(holder, () => this.#read(data));
+    const turn = !this.#waits.thread && holder.turn(0);
+    if (!turn) return;
+    this.#wait('thread', true);
+    void turn.then(() => this.#wait('thread', false));
   }
 
   #read(data: Buffer): void {
@@ -183,7 +231,8 @@ export class Peer {
   /** At once, since a relay may give a stranger less without saying so. A refusal shows in the requests that follow. */
   #authenticate(challenge: string): void {
     const sign = this.#sign;
-    if (!sign) return;
+    // Each costs a signature.
+    if (!sign || ++this.#challenges > MOST_CHALLENGES) return;
     const tags = [
       ['relay', this.url],
       ['challenge', challenge],

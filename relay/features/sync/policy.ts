@@ -1,14 +1,15 @@
 import { Audience, isContents, scopeOf } from '../../../schema/audience.ts';
 import type { Channel } from '../../../schema/channel.ts';
 import type { NostrEvent } from '../../../schema/event.ts';
-import type { Matchable } from '../../../schema/filter.ts';
-import { isGroupCommand, isRelayOnly } from '../../../schema/kinds.ts';
+import { type Matchable, tagCondition } from '../../../schema/filter.ts';
+import { isGroupCommand, isRelayOnly, privacyOf } from '../../../schema/kinds.ts';
 import { Refusal } from '../../../schema/reasons.ts';
 import { can } from '../../core/access/can.ts';
 import { type EntryMeta, Reader, type ReadPolicy } from '../../core/access/reader.ts';
 import type { AccessView } from '../../core/access/view.ts';
 import type { Admission } from '../../core/admission/admission.ts';
 import type { KindTraits, Rule } from '../../core/admission/rule.ts';
+import type { SyncOptions } from './link.ts';
 
 /** What `--gated` takes. */
 export const GATED_NAME = /^(community|private|channels|channel:.+)$/s;
@@ -71,4 +72,26 @@ export class SyncPolicy implements ReadPolicy {
   letsIn({ pubkey }: NostrEvent, channel: Channel): boolean {
     return this.names(channel.id) || !can(this.#view, pubkey, 'write', channel).refusal;
   }
+}
+
+/** A sync that is aimed at something gated would otherwise move nothing, and seem to have worked. Says what is wrong. */
+export function checkNamed(
+  view: AccessView,
+  policy: SyncPolicy,
+  { filter, gated, pull, push }: Pick<SyncOptions, 'filter' | 'gated' | 'pull' | 'push'>,
+): string | undefined {
+  const need = (what: string, name: string): string => `${what} To sync it all the same, add: --gated ${name}`;
+  for (const id of tagCondition(filter, 'h') ?? []) {
+    const channel = view.channel(id);
+    const closed = channel ? push && can(view, undefined, 'read', channel).refusal : pull;
+    if (closed && !policy.names(id))
+      return need(`The channel ${JSON.stringify(id)} is not a public one here.`, 'channel:ID');
+  }
+  if (!push) return undefined;
+  const unknown = gated.find((name) => name.startsWith('channel:') && !view.channel(name.slice('channel:'.length)));
+  if (unknown && !pull) return `--gated ${unknown} names no channel here.`;
+  const kind = [...(filter.kinds ?? [])].find(privacyOf);
+  if (kind !== undefined && !gated.includes('private')) return need(`Kind ${kind} is private.`, 'private');
+  const closed = view.community.mode === 'members' && gated.length === 0;
+  return closed ? need('This community is for its members.', 'community') : undefined;
 }

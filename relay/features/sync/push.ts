@@ -15,6 +15,7 @@ const FINAL = new Set(['invalid', 'blocked', 'pow', 'mute', 'unsupported']);
 /** Offers the events that may leave as of now, and returns those that are still owed. */
 async function offer(link: SyncLink, peer: Peer, events: readonly StoredEvent[]): Promise<StoredEvent[]> {
   const { policy, counts } = link;
+  await link.options.keeper?.holder.queue(0);
   await link.confirm();
   // NIP-70: only its author may hand a protected event to a relay.
   const leaving = events.filter((event) => policy.sees(event, event.entry.audience) && !hasTag(event, '-'));
@@ -29,7 +30,11 @@ async function offer(link: SyncLink, peer: Peer, events: readonly StoredEvent[])
 
 export async function pushIds(link: SyncLink, peer: Peer, lists: readonly Buffer[]): Promise<void> {
   for (const ids of inBatches(lists, BATCH)) {
-    const events = await lookUp(link.access, { ids, limit: ids.size }, { reader: link.policy, cancelled: false });
+    const events = await lookUp(
+      link.access,
+      { ids, limit: ids.size },
+      { reader: link.policy, cancelled: false, holder: link.options.keeper?.holder },
+    );
     await offer(link, peer, events.reverse());
   }
 }

@@ -25,13 +25,18 @@ interface Run extends Download {
 }
 
 /** Connects, and pulls and pushes until the two relays are in step. With `caughtUp` it then goes on until it fails. */
-async function connect(link: SyncLink, stop: AbortSignal, full: boolean, caughtUp?: CaughtUp): Promise<Method> {
+export async function connect(link: SyncLink, stop: AbortSignal, full: boolean, caughtUp?: CaughtUp): Promise<Method> {
   await link.confirm();
   let peer = await link.connect(stop);
   const method = (await peer.probe(opening())) ? 'negentropy' : 'paging';
   if (peer.ended.aborted) peer = await link.connect(stop);
   const run: Run = { link, peer, method, incoming: new IncomingEvents(link, peer) };
-  const { pull, push, conditions } = link.options;
+  const { pull, push, conditions, keeper } = link.options;
+  const pushLog = async (): Promise<void> => (push ? run.pushLog?.() : undefined);
+  const flush = async (): Promise<void> => {
+    await Promise.all([pushLog(), peer.ping()]);
+    await run.incoming.settled();
+  };
   try {
     // It subscribes first, so that nothing falls between the two. Some relays take a limit of 0 for none.
     const live = caughtUp && pull && (await peer.request({ ...conditions, limit: 1 }, run.incoming.add, true));
@@ -40,9 +45,10 @@ async function connect(link: SyncLink, stop: AbortSignal, full: boolean, caughtU
     if (!caughtUp) return method;
     caughtUp(method);
     for (;;) {
-      for (const until = performance.now() + ROUND_MS; performance.now() < until; await sleep(POLL_MS)) {
+      for (const until = performance.now() + ROUND_MS; performance.now() < until; ) {
         peer.ended.throwIfAborted();
-        if (push) await run.pushLog?.();
+        await pushLog();
+        await (keeper ? keeper.idle(peer, flush) : sleep(POLL_MS));
       }
       await catchUp(run, false);
     }

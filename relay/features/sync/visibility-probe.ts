@@ -136,7 +136,7 @@ export class VisibilityProbe {
   async #shownToStrangers(ids: string[]): Promise<Set<unknown>> {
     const shown = new Set<unknown>();
     while (ids.length > 0) {
-      this.#stranger ??= await Peer.connect(this.#peer.url, undefined, this.#peer.ended);
+      this.#stranger ??= await Peer.connect(this.#peer.url, undefined, this.#peer.ended, this.#link.options.keeper);
       const wanted = new Set<unknown>(ids.splice(0, IDS_AT_ONCE));
       // A relay may cut a page short.
       for (let before = Infinity; wanted.size > 0 && wanted.size < before; ) {

@@ -39,6 +39,7 @@ export function backoff(firstMs: number, attempt: number): number {
 export class JobQueue {
   readonly #store: Store;
   readonly #failed: (error: unknown) => void;
+  readonly #mostRunning: number;
   readonly #handlers = new Map<string, Handler>();
   readonly #running = new Map<HeldJob, Promise<void>>();
   /** Whether the last look may have left due jobs for want of room. */
@@ -47,7 +48,8 @@ export class JobQueue {
   #wakes = 0;
   readonly #waiting = new Map<Shard, () => void>();
 
-  constructor(store: Store, failed: (error: unknown) => void) {
+  constructor(store: Store, failed: (error: unknown) => void, mostRunning = MOST_RUNNING) {
+    this.#mostRunning = mostRunning;
     this.#store = store;
     this.#failed = failed;
   }
@@ -86,7 +88,7 @@ export class JobQueue {
     const wakes = this.#wakes;
     const types = [...this.#handlers.keys()];
     const running = [...this.#running.keys()].map((job) => job.community);
-    const most = MOST_RUNNING - running.length;
+    const most = this.#mostRunning - running.length;
     const rows =
       most > 0 && types.length > 0 ? await takeJobs(shard.tables, { types, most, share: SHARE, running }) : [];
     for (const row of rows) {

@@ -22,13 +22,19 @@ const LOG_NUMBERS = 200;
 /** Stands for the key of whoever asks. */
 const OWN_KEY = newKey().pubkey;
 
-/** Only a key's type accepts an npub, and only a time's a fraction. The one URL is the relay's own. */
+/** Only a key's type accepts an npub, and only a time's a fraction. The URLs are the relay's own and a mock's. */
 function poolFor({ known }: Planted, port: number): Pool {
+  const { share = [], peer = `ws://127.0.0.1:${port}/` } = known as { share?: string; peer?: string };
+  const [hidden, direct] = known.channels;
   return [
     [...known.channels, 'member', SOURCE],
     [OWN_KEY, ...known.keys].map(npubOf),
     known.ids,
-    [known.workflow, 'member', '0'.repeat(32), '192.0.2.1', `https://127.0.0.1:${port}`, '@example.com'],
+    [known.workflow, 'member', '0'.repeat(32), '192.0.2.1', `https://127.0.0.1:${port}`, '@example.com'].concat(
+      share,
+      peer,
+    ),
+    [hidden, direct, 'new'].flatMap((id) => [`channel:${id}`, `${peer}#share=${'1'.repeat(32)}&channel=${id}`]),
     [known.afterTerm + 0.5, nowSeconds() - 0.5],
     [100, 1, ...Array.from({ length: LOG_NUMBERS }, (_, i) => known.lastSeq - i)],
     [true, false],
@@ -79,7 +85,7 @@ export async function askMethods(deployment: Deployment, planted: Planted, asker
     access,
     actor: asker.key.pubkey,
     features: FEATURES,
-    settings: { blobs: undefined },
+    settings: { ...readSettings(deployment.env), blobs: undefined },
     secret: Buffer.from(deployment.env.MERIDIAN_SECRET, 'hex'),
   };
   const requests = requestsFor(planted, port);

@@ -1,5 +1,7 @@
 import { afterAll, expect, test } from 'vitest';
 import { startDns } from '../hosting/dns.ts';
+import { plantLinks } from '../links/canaries.ts';
+import { ALLOW } from '../links/support.ts';
 import { useDeployment } from '../support/acceptance.ts';
 import { withPatchedBuild } from '../support/patched.ts';
 import { startRelay } from '../support/relay-process.ts';
@@ -10,6 +12,7 @@ import { sweep } from './sweep.ts';
 const dns = await startDns();
 afterAll(dns.stop);
 const deployment = useDeployment('auto', {
+  ...ALLOW,
   MERIDIAN_AUDIT_SECONDS: '0',
   MERIDIAN_HOSTING_URL: `http://${HOSTING_HOST}`,
   MERIDIAN_HOSTING_DNS: dns.address,
@@ -33,6 +36,7 @@ test.each(['open', 'members'] as const)(
   'in the mode %s, the insider finds every canary and no outsider finds any',
   async (mode) => {
     const planted = await plant(deployment, mode);
+    await plantLinks(deployment, planted);
     const requests = await findRequests(planted, deployment.relay.port);
     expect(requests.filter(({ route, invalid }) => invalid && !NOT_REACHED.includes(route))).toEqual([]);
 

@@ -5,12 +5,13 @@ import { authorOf, Kind } from '../../../../schema/kinds.ts';
 import { approvalOf } from '../../../client/approvals.ts';
 import { attachmentsOf } from '../../../client/media.ts';
 import { information } from '../client/community.ts';
-import { isProgram, nameOf, needsKey, shortKey } from '../client/profiles.ts';
+import { givenName, isProgram, nameOf, needsKey, shortKey } from '../client/profiles.ts';
 import { Avatar, Time } from '../ui/data.tsx';
 import { Badge, type Parent } from '../ui/states.tsx';
 import { ApprovalCard } from './approval.tsx';
 import { Attached } from './attachments.tsx';
 import { Markdown } from './markdown.tsx';
+import { type PeerAuthor, peerAuthorOf } from './state/shared.ts';
 
 const DIFF = 40_008;
 
@@ -37,16 +38,19 @@ export function Byline({
   of,
   badge,
   time,
+  from,
   children,
-}: Parent & { of: string; badge?: string; time?: ComponentChildren }): JSX.Element {
+}: Parent & { of: string; badge?: string; time?: ComponentChildren; from?: PeerAuthor }): JSX.Element {
+  const nameThere = givenName(of) ? undefined : from?.name;
   return (
     <>
       <Avatar of={of} />
       <div class="said">
         <div class="byline">
-          <bdi title={npubOf(of)}>{nameOf(of)}</bdi>
-          {of !== information.value?.self && needsKey(of) && <small>{shortKey(of)}</small>}
+          <bdi title={npubOf(of)}>{nameThere || nameOf(of)}</bdi>
+          {of !== information.value?.self && (nameThere || needsKey(of)) && <small>{shortKey(of)}</small>}
           {badge && <Badge>{badge}</Badge>}
+          {from && <Badge>from {from.peer}</Badge>}
           <small>{time}</small>
         </div>
         {children}
@@ -73,7 +77,7 @@ export function Said({
   children,
 }: Parent & Version & { time: ComponentChildren; instead?: ComponentChildren }): JSX.Element {
   return (
-    <Byline of={speakerOf(event)} badge={badgeOf(event)} time={time}>
+    <Byline of={speakerOf(event)} badge={badgeOf(event)} time={time} from={peerAuthorOf(event)}>
       {instead || <Words event={event} edit={edit} />}
       {edit && !instead && !approvalOf(event, edit) && <small class="edited">(edited)</small>}
       {attachmentsOf(event).map((attachment) => (

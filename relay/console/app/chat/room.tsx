@@ -19,6 +19,7 @@ import { Pins, usePins } from './pins.tsx';
 import { closeDirect } from './state/direct.ts';
 import { type Located, locate } from './state/messages.ts';
 import { online } from './state/presence.ts';
+import { usePeers } from './state/shared.ts';
 import { feed } from './state/unread.ts';
 
 /** Any number but the community's stands for a channel. */
@@ -83,6 +84,8 @@ export function Room({ channel, root }: { channel: Channel; root: string | undef
   const targets = useTargets(id, root, access);
   const pins = usePins(id, access);
   const obstacle = obstacleIn(channel);
+  const peers = usePeers(channel);
+  const lead = peers.length > 0 ? `Shared with ${peers.join(', ')} · ${leadOf(channel)}` : leadOf(channel);
   const moderates =
     (may('moderate') && !channel.direct) || !!definitionOf(A_CHANNEL, role)?.capabilities.includes('moderate');
   const rights = useMemo(() => ({ channel: id, writes: !obstacle, moderates }), [!obstacle, moderates]);
@@ -113,7 +116,7 @@ export function Room({ channel, root }: { channel: Channel; root: string | undef
   const ready = targets && (!me.value || feed.value !== undefined);
   return (
     <div class={`room ${root ? 'threaded' : ''}`}>
-      <Page title={titleOf(channel)} lead={leadOf(channel)} actions={actions} layout="fill">
+      <Page title={titleOf(channel)} lead={lead} actions={actions} layout="fill">
         {targets?.problem && <Notice tone="warn">{targets.problem}</Notice>}
         {ready ? <Pane {...shared} target={targets.inChannel} /> : <Loading />}
       </Page>

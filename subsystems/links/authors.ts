@@ -1,0 +1,51 @@
+import type { RoutedSql } from '../../schema/sql.ts';
+
+type SharedAuthor = {
+  readonly pubkey: string;
+  /** The host of the community that their first event came through. */
+  readonly peer: string;
+  readonly name: string | null;
+};
+
+/** The people of other communities who have written in one shared channel. */
+export class SharedAuthors {
+  readonly #sql: RoutedSql;
+  readonly #community: number;
+  readonly #channel: number;
+
+  constructor(sql: RoutedSql, community: number, channel: number) {
+    this.#sql = sql;
+    this.#community = community;
+    this.#channel = channel;
+  }
+
+  list(): Promise<SharedAuthor[]> {
+    return this.#sql<SharedAuthor[]>`
+      select pubkey, peer, name from shared_authors
+      where community = ${this.#community} and channel = ${this.#channel} order by pubkey`;
+  }
+
+  /** Those of the keys that came through this peer. */
+  async from(peer: string, keys: readonly string[]): Promise<string[]> {
+    const rows = await this.#sql<{ pubkey: string }[]>`
+      select pubkey from shared_authors
+      where community = ${this.#community} and channel = ${this.#channel} and peer = ${peer}
+        and pubkey in (select json_array_elements_text(${JSON.stringify(keys)}::text::json))`;
+    return rows.map(({ pubkey }) => pubkey);
+  }
+
+  async add(keys: readonly string[], peer: string): Promise<void> {
+    await this.#sql`
+      insert into shared_authors (community, channel, pubkey, peer)
+      select ${this.#community}, ${this.#channel}, json_array_elements_text(${JSON.stringify(keys)}::text::json), ${peer}
+      on conflict do nothing`;
+  }
+
+  /** By key. A null takes a name away. */
+  async rename(names: Readonly<Record<string, string | null>>, peer: string): Promise<void> {
+    await this.#sql`
+      update shared_authors set name = value from json_each_text(${JSON.stringify(names)}::text::json)
+      where community = ${this.#community} and channel = ${this.#channel} and pubkey = key and peer = ${peer}
+        and name is distinct from value`;
+  }
+}
