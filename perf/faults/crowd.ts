@@ -40,6 +40,7 @@ export class Crowd {
   readonly member: Key;
   readonly acknowledged = new Map<Door, number>();
   readonly #random: Random;
+  readonly #slowdown: number;
   readonly #loops: Promise<void>[] = [];
   readonly #clients = new Set<Client>();
   /** Each listener's subscription of the moment. */
@@ -50,11 +51,12 @@ export class Crowd {
   #paused = false;
   #stopped = false;
 
-  constructor(community: ClusterCommunity, checker: Checker, random: Random) {
+  constructor(community: ClusterCommunity, checker: Checker, random: Random, slowdown = 1) {
     this.community = community;
     this.checker = checker;
     this.member = newcomer();
     this.#random = random;
+    this.#slowdown = slowdown;
   }
 
   /** Makes the private channel, and lets the member in. */
@@ -96,7 +98,7 @@ export class Crowd {
     this.#keepConnected(door, async (client) => {
       for (;;) {
         if (!this.#paused) await this.write(client, door, this.#nextEvent());
-        await sleep(WRITE_PAUSE_MS);
+        await sleep(WRITE_PAUSE_MS * this.#slowdown);
         if (client.socket.readyState !== client.socket.OPEN) return;
       }
     });
@@ -104,7 +106,10 @@ export class Crowd {
 
   addReader(door: Door, name: string): void {
     this.#keepConnected(door, async (client) => {
-      for (; client.socket.readyState === client.socket.OPEN; await sleep(READ_PAUSE_MS)) await this.read(client, name);
+      while (client.socket.readyState === client.socket.OPEN) {
+        await this.read(client, name);
+        await sleep(READ_PAUSE_MS * (this.#paused ? 1 : this.#slowdown));
+      }
     });
   }
 

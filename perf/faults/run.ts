@@ -15,6 +15,8 @@ export interface Plan {
   seconds: number;
   longestFaultMs: number;
   faults?: readonly string[];
+  /** Writers and readers pause so many times longer, which leaves the machine to other tests. */
+  slowdown?: number;
   /** Makes the faults to choose from, if not the usual ones. */
   catalogue?: (postgres: TestPostgres, cluster: Cluster) => Promise<Record<string, Fault>>;
   /** How long after a fault a listener may still be owed an event. */
@@ -57,7 +59,7 @@ export async function runFaults(plan: Plan): Promise<Report> {
     const { faults = Object.keys(catalogue) } = plan;
     const pods = await cluster.addPods(PODS, { main: plan.main, env: MOVABLE_CLOCK });
     logs = () => pods.map((pod, index) => `Pod ${index}:\n${pod.process.output().slice(-2000)}`).join('\n');
-    const crowd = new Crowd(await cluster.community('members'), checker, seededRandom(`${seed} writes`));
+    const crowd = new Crowd(await cluster.community('members'), checker, seededRandom(`${seed} writes`), plan.slowdown);
     cleanUps.unshift(() => crowd.stop());
     await crowd.prepare(pods[0]);
     for (const [index, pod] of pods.entries()) {

@@ -3,7 +3,7 @@ import { FAULTS } from '../../../perf/faults/faults.ts';
 import { runFaults } from '../../../perf/faults/run.ts';
 import { withPatchedBuild } from '../support/patched.ts';
 
-const SHORT = { seed: 'short', seconds: 0, longestFaultMs: 800 };
+const SHORT = { seed: 'short', seconds: 0, longestFaultMs: 800, slowdown: 5 };
 const SLOW = { timeout: 240_000 };
 const rulesOf = ({ violations }) => [...new Set(violations.map(({ rule }) => rule))];
 
