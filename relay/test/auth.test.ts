@@ -25,7 +25,7 @@ function mine(key, target: string, enough: (zeros: number) => boolean) {
 }
 
 describe.each(TRANSPORTS)('authentication on %s', (transport) => {
-  const deployment = useDeployment(transport);
+  const deployment = useDeployment(transport, { MERIDIAN_CONSUMERS: 'none' });
 
   test("a relay tag with a trailing slash, a path, another case or an alias: accepted; another community's host is refused", async () => {
     const [community, other] = [await deployment.community(), await deployment.community()];

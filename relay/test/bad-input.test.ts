@@ -15,7 +15,7 @@ import { TRANSPORTS } from './support/deployment.ts';
 import { idsOf } from './support/keys.ts';
 
 describe.each(TRANSPORTS)('bad input on %s', (transport) => {
-  const deployment = useDeployment(transport);
+  const deployment = useDeployment(transport, { MERIDIAN_CONSUMERS: 'none' });
 
   test('a message with nothing to answer to gets a NOTICE with its cause, and the connection lives', async () => {
     const { client, key } = await openCommunity(deployment);
@@ -150,7 +150,7 @@ describe.each(TRANSPORTS)('bad input on %s', (transport) => {
   });
 
   describe('pings', () => {
-    const quick = useDeployment(transport, { MERIDIAN_PING_SECONDS: '0.2' });
+    const quick = useDeployment(transport, { MERIDIAN_CONSUMERS: 'none', MERIDIAN_PING_SECONDS: '0.2' });
 
     test('three missed pings close a connection, and an answer starts the count again', async () => {
       const community = await quick.community();

@@ -7,7 +7,7 @@ import { TRANSPORTS } from './support/deployment.ts';
 const values = (count) => Array.from({ length: count }, (_, i) => i.toString(36));
 
 describe.each(TRANSPORTS)('what one client may hold, on %s', (transport) => {
-  const deployment = useDeployment(transport, { MERIDIAN_RATE_LIMITS: undefined });
+  const deployment = useDeployment(transport, { MERIDIAN_CONSUMERS: 'none', MERIDIAN_RATE_LIMITS: undefined });
 
   /** A `POST /query` on a socket of its own, whose body is the caller's to send. */
   async function beginQuery(client, length) {
@@ -31,7 +31,7 @@ describe.each(TRANSPORTS)('what one client may hold, on %s', (transport) => {
 });
 
 describe('long lists', () => {
-  const deployment = useDeployment('auto', { MERIDIAN_RATE_LIMITS: undefined });
+  const deployment = useDeployment('auto', { MERIDIAN_CONSUMERS: 'none', MERIDIAN_RATE_LIMITS: undefined });
 
   test("a connection's filters hold 250,000 values, and CLOSE frees them", async () => {
     const { client } = await openCommunity(deployment);

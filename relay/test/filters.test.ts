@@ -13,7 +13,7 @@ import { idsOf, newKey } from './support/keys.ts';
 const [X, Y] = ['a'.repeat(64), 'b'.repeat(64)];
 
 describe.each(TRANSPORTS)('filters on %s', (transport) => {
-  const deployment = useDeployment(transport);
+  const deployment = useDeployment(transport, { MERIDIAN_CONSUMERS: 'none' });
 
   /** The filters must pick the hits and none of the misses: live, and then by every way of reading history. */
   async function expectMatches(filters, hits, misses) {

@@ -15,7 +15,7 @@ import { nip98 } from './support/http.ts';
 import { idsOf, newKey } from './support/keys.ts';
 
 describe.each(TRANSPORTS)('HTTP on %s', (transport) => {
-  const deployment = useDeployment(transport);
+  const deployment = useDeployment(transport, { MERIDIAN_CONSUMERS: 'none' });
   const failure = (status, prefix) => ({
     status,
     json: { error: reason(prefix) },

@@ -25,7 +25,7 @@ const LOWERED = {
 };
 
 describe.each(TRANSPORTS)('a limit shown in NIP-11 is exactly the limit enforced, on %s', (transport) => {
-  const deployment = useDeployment(transport);
+  const deployment = useDeployment(transport, { MERIDIAN_CONSUMERS: 'none' });
 
   async function limited(limits) {
     const opened = await openCommunity(deployment, { limits });

@@ -4,7 +4,7 @@ import { TRANSPORTS } from './support/deployment.ts';
 import { idsOf, newKey } from './support/keys.ts';
 
 describe.each(TRANSPORTS)('subscriptions on %s', (transport) => {
-  const deployment = useDeployment(transport);
+  const deployment = useDeployment(transport, { MERIDIAN_CONSUMERS: 'none' });
   const author = newKey();
 
   test('no event is lost or repeated between history and live, while several clients write', async () => {

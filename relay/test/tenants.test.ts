@@ -21,7 +21,7 @@ const linesWith = (relay, text) =>
     .filter((line) => line.includes(text));
 
 describe.each(TRANSPORTS)('tenants on %s', (transport) => {
-  const deployment = useDeployment(transport, { MERIDIAN_TRUSTED_PROXIES: '127.0.0.1' });
+  const deployment = useDeployment(transport, { MERIDIAN_CONSUMERS: 'none', MERIDIAN_TRUSTED_PROXIES: '127.0.0.1' });
 
   test('a host is matched without its port, case or trailing dot, and an alias is the same community', async () => {
     const { community, client, key } = await openCommunity(deployment);
@@ -136,7 +136,7 @@ describe.each(TRANSPORTS)('tenants on %s', (transport) => {
   });
 
   describe('behind a proxy that is not listed', () => {
-    const direct = useDeployment(transport, { MERIDIAN_TRUSTED_PROXIES: '192.0.2.0/24' });
+    const direct = useDeployment(transport, { MERIDIAN_CONSUMERS: 'none', MERIDIAN_TRUSTED_PROXIES: '192.0.2.0/24' });
 
     test('its headers are ignored, and it is logged one time with the setting that fixes it', async () => {
       const community = await direct.community();

@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
 import { delivered, expectStored, openCommunity, publishAll, reason, useDeployment } from '../support/acceptance.ts';
 
-const deployment = useDeployment('auto');
+const deployment = useDeployment('auto', { MERIDIAN_CONSUMERS: 'none' });
 
 const TOPICS = [['meme'], ['meme', 'cat'], ['cat', 'meme', 'black'], ['meme', 'cat', 'white'], ['cat', 'black']];
 

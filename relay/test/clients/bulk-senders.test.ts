@@ -5,7 +5,7 @@ import { TRANSPORTS } from '../support/deployment.ts';
 import { notes } from '../sync/far.ts';
 
 describe.concurrent.each(TRANSPORTS)('%s', (transport) => {
-  const deployment = useDeployment(transport, { MERIDIAN_RATE_LIMITS: undefined });
+  const deployment = useDeployment(transport, { MERIDIAN_CONSUMERS: 'none', MERIDIAN_RATE_LIMITS: undefined });
 
   // An address has three times the limit, and 400 notes take about 150 kB.
   test.each([{ rateEvents: 70 }, { rateBytes: 30_000 }])(

@@ -2,7 +2,7 @@ import { expect, test } from 'vitest';
 import { EVENTUALLY, useDeployment } from '../support/acceptance.ts';
 import type { Client } from '../support/client.ts';
 
-const deployment = useDeployment('auto');
+const deployment = useDeployment('auto', { MERIDIAN_CONSUMERS: 'none' });
 
 function eose(client: Client) {
   client.send('REQ', 's', { kinds: [1] });

@@ -4,7 +4,7 @@ import { ACCEPTED, delivered, forge, reason, refused, useDeployment } from '../s
 import { type Key, newKey } from '../support/keys.ts';
 import { SEALED, team } from '../workspace/team.ts';
 
-const deployment = useDeployment('auto', { MERIDIAN_RATE_LIMITS: undefined });
+const deployment = useDeployment('auto', { MERIDIAN_CONSUMERS: 'none', MERIDIAN_RATE_LIMITS: undefined });
 
 const addressed = (kind: number, to: Key, more = {}) => newKey().sign({ kind, tags: [['p', to.pubkey]], ...more });
 

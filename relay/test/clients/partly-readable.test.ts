@@ -5,7 +5,7 @@ import type { Client } from '../support/client.ts';
 import { idsOf, newKey } from '../support/keys.ts';
 import { CLOSED_TO_OTHERS, SEALED, team } from '../workspace/team.ts';
 
-const deployment = useDeployment('auto');
+const deployment = useDeployment('auto', { MERIDIAN_CONSUMERS: 'none' });
 
 const notice = async (client: Client) => (await client.take(([verb]) => verb === 'NOTICE'))[1];
 

@@ -5,7 +5,7 @@ import { nip98 } from '../support/http.ts';
 import { newKey } from '../support/keys.ts';
 import { type Person, team } from '../workspace/team.ts';
 
-const deployment = useDeployment('auto');
+const deployment = useDeployment('auto', { MERIDIAN_CONSUMERS: 'none' });
 
 describe('a request to join with an empty claim', () => {
   const join = (person: Person) => person.try(28_934, [['-'], ['claim', '']]);

@@ -8,7 +8,7 @@ import { forge, SOON } from './forge.ts';
 
 let deployment: Deployment;
 beforeAll(async () => {
-  deployment = await deploy({ MERIDIAN_RATE_LIMITS: 'on' });
+  deployment = await deploy({ MERIDIAN_CONSUMERS: 'none', MERIDIAN_RATE_LIMITS: 'on' });
 });
 afterAll(() => deployment.stop());
 

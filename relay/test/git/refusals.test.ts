@@ -11,7 +11,7 @@ import { forge, ZERO } from './forge.ts';
 const MIB = 1024 * 1024;
 
 describe.each(TRANSPORTS)('on %s, git prints why a push was refused', (transport) => {
-  const deployment = useDeployment(transport, { MERIDIAN_CEILINGS: `maxPushBytes=${MIB}` });
+  const deployment = useDeployment(transport, { MERIDIAN_CONSUMERS: 'none', MERIDIAN_CEILINGS: `maxPushBytes=${MIB}` });
 
   async function repository(bytes?: number) {
     const f = await forge(deployment);

@@ -20,7 +20,8 @@ const SETTINGS = {
   MERIDIAN_GIT_PROCESSES: '1',
 };
 beforeAll(async () => {
-  for (const name of TRANSPORTS) deployments[name] = await deploy({ ...SETTINGS, MERIDIAN_TRANSPORT: name });
+  for (const name of TRANSPORTS)
+    deployments[name] = await deploy({ ...SETTINGS, MERIDIAN_CONSUMERS: 'none', MERIDIAN_TRANSPORT: name });
 });
 afterAll(() => Promise.all(Object.values(deployments).map((deployment) => deployment.stop())));
 

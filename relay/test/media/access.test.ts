@@ -6,7 +6,7 @@ import { startEndpoint } from '../support/endpoint.ts';
 import { CLOSED_TO_OTHERS, team } from '../workspace/team.ts';
 import { blossom, filesOf, sha256, someBytes, token } from './blossom.ts';
 
-const deployment = useDeployment('auto');
+const deployment = useDeployment('auto', { MERIDIAN_CONSUMERS: 'none' });
 
 /** With a private channel of Ann and Bob, and one that every member can read. */
 async function setUp(mode = 'members') {

@@ -3,7 +3,7 @@ import { beforeAll, expect, test } from 'vitest';
 import { useDeployment } from '../support/acceptance.ts';
 import { blossom, sha256, someBytes } from './blossom.ts';
 
-const deployment = useDeployment('auto');
+const deployment = useDeployment('auto', { MERIDIAN_CONSUMERS: 'none' });
 let community: Awaited<ReturnType<typeof deployment.community>>;
 let api: ReturnType<typeof blossom>;
 beforeAll(async () => {

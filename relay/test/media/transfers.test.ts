@@ -9,7 +9,7 @@ const { deleteBlob, downloadBlob, iterateBlobs, uploadBlob } = Actions;
 const MB = 2 ** 20;
 
 describe.each(TRANSPORTS)('media on %s', (transport) => {
-  const deployment = useDeployment(transport, { MERIDIAN_OUTGOING_ALLOW: '127.0.0.1' });
+  const deployment = useDeployment(transport, { MERIDIAN_CONSUMERS: 'none', MERIDIAN_OUTGOING_ALLOW: '127.0.0.1' });
 
   async function setUp(limits = {}) {
     const community = await deployment.community();

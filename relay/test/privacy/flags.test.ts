@@ -5,7 +5,7 @@ import { EVENTUALLY, useDeployment } from '../support/acceptance.ts';
 import { ROOT } from '../support/relay-process.ts';
 import { SEALED, team, valuesOf } from '../workspace/team.ts';
 
-const deployment = useDeployment('auto');
+const deployment = useDeployment('auto', { MERIDIAN_CONSUMERS: 'none' });
 
 const flagsOf = ({ tags }) => FLAGS.filter((flag) => tags.some(([name]) => name === flag)).join(' ');
 const tagsOf = (names: string) => names.split(' ').flatMap((name) => (name ? [name.split('=')] : []));

@@ -3,7 +3,7 @@ import { refused, useDeployment } from '../support/acceptance.ts';
 import { idsOf } from '../support/keys.ts';
 import { SEALED, team } from '../workspace/team.ts';
 
-const deployment = useDeployment('auto');
+const deployment = useDeployment('auto', { MERIDIAN_CONSUMERS: 'none' });
 
 async function setUp() {
   const people = await team(deployment, 'open');

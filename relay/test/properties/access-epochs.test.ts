@@ -10,7 +10,7 @@ import { startRelay } from '../support/relay-process.ts';
 
 let deployment: Deployment;
 beforeAll(async () => {
-  deployment = await deploy();
+  deployment = await deploy({ MERIDIAN_CONSUMERS: 'none' });
 });
 afterAll(() => deployment.stop());
 
@@ -130,7 +130,7 @@ test('history pages and live events that wait for a slow reader are dropped by a
 });
 
 test('a grant that ends while no pod runs has ended when one starts', async () => {
-  const own = await deploy();
+  const own = await deploy({ MERIDIAN_CONSUMERS: 'none' });
   const { community, owner, admin, member, operate } = await workspace(own);
   await publishAll(admin, say(owner));
   await own.relay.stop();

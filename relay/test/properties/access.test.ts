@@ -12,7 +12,7 @@ const FIRST_WINDOW_MS = 1000;
 
 let deployment: Deployment;
 beforeAll(async () => {
-  deployment = await deploy();
+  deployment = await deploy({ MERIDIAN_CONSUMERS: 'none' });
 });
 afterAll(() => deployment.stop());
 

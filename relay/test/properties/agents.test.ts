@@ -10,7 +10,7 @@ const FIRST_SEED = Number(process.env.FUZZ_SEED ?? SEED);
 const STORIES = 4 * Number(process.env.FUZZ_TIMES ?? 1);
 const STEPS = 40;
 
-const deployment = useDeployment('auto');
+const deployment = useDeployment('auto', { MERIDIAN_CONSUMERS: 'none' });
 
 async function play(seed: number, story: string[]): Promise<void> {
   const dice = fc.sample(fc.nat(), { seed, numRuns: STEPS * 10, unbiased: true });

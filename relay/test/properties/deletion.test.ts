@@ -10,7 +10,7 @@ import { shuffled, signStory, story } from './stories.ts';
 
 let deployment: Deployment;
 beforeAll(async () => {
-  deployment = await deploy();
+  deployment = await deploy({ MERIDIAN_CONSUMERS: 'none' });
 });
 afterAll(() => deployment.stop());
 

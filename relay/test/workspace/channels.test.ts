@@ -4,7 +4,7 @@ import { ACCEPTED, delivered, EVENTUALLY, expectStored, refused, useDeployment }
 import { newKey } from '../support/keys.ts';
 import { anyId, SEALED, team, valuesOf } from './team.ts';
 
-const deployment = useDeployment('auto');
+const deployment = useDeployment('auto', { MERIDIAN_CONSUMERS: 'none' });
 
 describe('workspace channels', () => {
   test('type, visibility and role tags are read, and an edit changes only what it names', async () => {

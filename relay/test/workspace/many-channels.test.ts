@@ -4,7 +4,7 @@ import { newestFirst, publishAll, useDeployment } from '../support/acceptance.ts
 import { idsOf } from '../support/keys.ts';
 import { SEALED, team } from './team.ts';
 
-const deployment = useDeployment('auto');
+const deployment = useDeployment('auto', { MERIDIAN_CONSUMERS: 'none' });
 
 /** Old events that Bob may read, under many newer ones in a channel that only Ann may. */
 async function buried() {

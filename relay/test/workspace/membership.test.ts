@@ -4,7 +4,7 @@ import { ACCEPTED, delivered, EVENTUALLY, reason, refused, useDeployment } from 
 import { nip98 } from '../support/http.ts';
 import { anyId, SEALED, team, valuesOf } from './team.ts';
 
-const deployment = useDeployment('auto');
+const deployment = useDeployment('auto', { MERIDIAN_CONSUMERS: 'none' });
 
 const claim = (person, code) => person.try(28_934, [['-'], ['claim', code]]);
 

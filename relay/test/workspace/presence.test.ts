@@ -5,7 +5,7 @@ import { freePort } from '../support/postgres.ts';
 import { SEALED, team, valuesOf } from './team.ts';
 
 const metricsPort = await freePort();
-const deployment = useDeployment('auto', { MERIDIAN_METRICS_PORT: String(metricsPort) });
+const deployment = useDeployment('auto', { MERIDIAN_CONSUMERS: 'none', MERIDIAN_METRICS_PORT: String(metricsPort) });
 
 describe('presence and typing', () => {
   test('a status goes out live, can be asked for, is cleared by offline, and is never stored', async () => {

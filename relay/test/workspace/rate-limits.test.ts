@@ -5,7 +5,7 @@ import { publishAll, reason, refused, useDeployment } from '../support/acceptanc
 import { newKey } from '../support/keys.ts';
 import { team } from './team.ts';
 
-const deployment = useDeployment('auto', { MERIDIAN_RATE_LIMITS: undefined });
+const deployment = useDeployment('auto', { MERIDIAN_CONSUMERS: 'none', MERIDIAN_RATE_LIMITS: undefined });
 
 const RETRY = 'retry in \\d+ s$';
 const windowNow = () => Math.floor(Date.now() / WINDOW_MS);
