@@ -4,7 +4,7 @@ import { BaseSequencer, type TestSpecification } from 'vitest/node';
 import { reusedForks } from './relay/test/support/pool.ts';
 
 /** A fresh clone has no record of times, so vitest starts the biggest files first. These are small, and take long. */
-const LONG = /(faults|package|moving|workflow-cluster|properties\/access)\.test\.ts$/;
+const LONG = /(faults|package|moving|reading|guides|helm|workflow-cluster|properties\/a\w+)\.test\.ts$/;
 
 class LongFirst extends BaseSequencer {
   override async sort(files: TestSpecification[]): Promise<TestSpecification[]> {
@@ -20,12 +20,13 @@ export default defineConfig({
     isolate: false,
     pool: reusedForks,
     runner: 'relay/test/support/runner.ts',
-    // Tests spend much of their time waiting, so there is one more than there are cores.
-    maxWorkers: Math.min(availableParallelism() + 1, 8),
+    // Tests spend much of their time waiting, so there are two for each core.
+    maxWorkers: Math.min(2 * availableParallelism(), 8),
     sequence: { sequencer: LongFirst },
     experimental: { fsModuleCache: true },
-    testTimeout: 60_000,
-    hookTimeout: 60_000,
+    // These end a test that hangs. On a busy machine, a sound one takes many times its usual time.
+    testTimeout: 180_000,
+    hookTimeout: 180_000,
     expect: { poll: { timeout: 15_000 } },
   },
 });

@@ -10,7 +10,6 @@ import { storeUnsigned } from '../support/unsigned.ts';
 import { CLOSED_TO_OTHERS, team } from '../workspace/team.ts';
 import { commandsOf, idsIn, PATIENT, unsigned } from './support.ts';
 
-vi.setConfig({ testTimeout: 90_000 });
 const d = useDeployment('auto');
 
 const filter = (conditions: object) => ['--filter', JSON.stringify(conditions)];

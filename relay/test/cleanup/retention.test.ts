@@ -1,4 +1,4 @@
-import { expect, test, vi } from 'vitest';
+import { expect, test } from 'vitest';
 import { nowSeconds, serializeEvent } from '../../../schema/event.ts';
 import { useDeployment } from '../support/acceptance.ts';
 import { archiveBefore, archivedTexts, countArchived, DAY, settled } from '../support/archive.ts';
@@ -7,7 +7,6 @@ import { storeUnsigned } from '../support/unsigned.ts';
 import { team } from '../workspace/team.ts';
 import { commandsOf, unsigned } from './support.ts';
 
-vi.setConfig({ testTimeout: 90_000 });
 const d = useDeployment('auto');
 const key = newKey();
 const ago = (days: number) => nowSeconds() - days * DAY;

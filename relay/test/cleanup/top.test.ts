@@ -6,7 +6,6 @@ import { newKey } from '../support/keys.ts';
 import { meridian } from '../support/relay-process.ts';
 import { PATIENT } from './support.ts';
 
-vi.setConfig({ testTimeout: 90_000 });
 let cluster: Cluster;
 let pods: TestPod[];
 

@@ -1,4 +1,4 @@
-import { expect, test, vi } from 'vitest';
+import { expect, test } from 'vitest';
 import { npubOf } from '../../../schema/keys.ts';
 import { Refusal } from '../../../schema/reasons.ts';
 import { validate } from '../../../schema/validate.ts';
@@ -8,7 +8,6 @@ import { useDeployment } from '../support/acceptance.ts';
 import { team } from '../workspace/team.ts';
 import { commandsOf, PATIENT } from './support.ts';
 
-vi.setConfig({ testTimeout: 90_000 });
 const d = useDeployment('auto');
 
 test('ban and unban take keys and addresses together, and a mistake bans nobody', async () => {

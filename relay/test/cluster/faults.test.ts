@@ -21,7 +21,7 @@ test('no fault loses, repeats or leaks an event', SLOW, async () => {
 test('without the repair, the checker finds gaps', SLOW, async () => {
   const patch = {
     file: 'relay/core/tenants/tenants.js',
-    from: 'tenant.feed.repair(tenant.confirmed)',
+    from: 'tenant.delivery.repair(tenant.confirmed)',
     to: 'Promise.resolve()',
   };
   const plan = { ...SHORT, faults: ['kill-pod-unpublished'] as const, patienceMs: 2000 };

@@ -1,5 +1,5 @@
 import type { Page } from 'playwright-core';
-import { expect, test, vi } from 'vitest';
+import { expect, test } from 'vitest';
 import { nowSeconds } from '../../../schema/event.ts';
 import { outcomeTags, requestTags } from '../../client/approvals.ts';
 import { publishAll } from '../support/acceptance.ts';
@@ -8,7 +8,6 @@ import { SEALED, team } from '../workspace/team.ts';
 import { name } from './forms.ts';
 import { card, follow, post, SOON, say, sees, stage } from './support.ts';
 
-vi.setConfig({ testTimeout: 120_000 });
 const world = stage();
 const h = ['h', 'general'];
 

@@ -5,6 +5,7 @@ import { launchBrowser, press, type TestBrowser } from '../support/browser.ts';
 import { type Cluster, startCluster } from '../support/cluster.ts';
 import { startEndpoint } from '../support/endpoint.ts';
 import { newKey } from '../support/keys.ts';
+import { freePort } from '../support/postgres.ts';
 import { post, SOON, say, sees } from './support.ts';
 
 let cluster: Cluster;
@@ -16,13 +17,18 @@ afterAll(() => Promise.all([browser.close(), cluster.stop()]));
 
 // Only `localhost` is a secure context without TLS, and so has a service worker.
 test('on two pods: an installed console is notified, and outlives its pod with what it had not sent', async () => {
-  const [a, b] = await cluster.addPods(2, { env: { MERIDIAN_OUTGOING_ALLOW: '127.0.0.1' } });
+  const env = { MERIDIAN_OUTGOING_ALLOW: '127.0.0.1' };
+  // The system could give a port of its own choice to someone else while the pod is down.
+  const port = await freePort();
+  const [a, b] = await Promise.all([
+    cluster.addPod({ env }),
+    cluster.addPod({ env: { ...env, MERIDIAN_PORT: `${port}` } }),
+  ]);
   const community = await cluster.community('members', 'localhost');
   const [{ owner }, ann] = [community, newKey()];
   const client = await community.connect(a, owner);
   await send(client, owner, 9030, ['p', ann.pubkey]);
   await send(client, owner, 9007, ['h', 'general']);
-  const { port } = b;
   const desk = await browser.open(`http://localhost:${a.port}/#/channels`, { as: owner });
   const phone = await browser.open(`http://localhost:${port}/#/inbox`, { as: ann, permissions: ['notifications'] });
 
@@ -51,7 +57,7 @@ test('on two pods: an installed console is notified, and outlives its pod with w
     }),
   );
   await expect.poll(() => endpoint.received.map(({ url }) => url), SOON).toEqual(['/phone']);
-  const [worker] = phone.context().serviceWorkers();
+  const worker = phone.context().serviceWorkers()[0] ?? (await phone.context().waitForEvent('serviceworker'));
   await phone.goto('about:blank');
   await tools.send('ServiceWorker.enable');
   const deliver = () =>
@@ -80,4 +86,4 @@ test('on two pods: an installed console is notified, and outlives its pod with w
     await expect
       .poll(() => page.locator('article .text').allInnerTexts(), SOON)
       .toEqual(['Hello', 'Question', 'Meanwhile', 'Answer']);
-}, 120_000);
+});

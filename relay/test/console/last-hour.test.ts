@@ -1,10 +1,9 @@
-import { expect, test, vi } from 'vitest';
+import { expect, test } from 'vitest';
 import { press } from '../support/browser.ts';
 import { team } from '../workspace/team.ts';
 import { name, row } from './forms.ts';
 import { card, SOON, sees, stage } from './support.ts';
 
-vi.setConfig({ testTimeout: 120_000 });
 const world = stage();
 
 test('an admin bans the top writers, purges them, and blocks a range', async () => {

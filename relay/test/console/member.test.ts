@@ -2,7 +2,7 @@ import { nsecEncode } from 'nostr-tools/nip19';
 import { decrypt, encrypt, getConversationKey } from 'nostr-tools/nip44';
 import type { Locator } from 'playwright-core';
 import sharp from 'sharp';
-import { expect, test, vi } from 'vitest';
+import { expect, test } from 'vitest';
 import { forge } from '../git/forge.ts';
 import { blossom } from '../media/blossom.ts';
 import { createKey, press } from '../support/browser.ts';
@@ -10,7 +10,6 @@ import { newKey } from '../support/keys.ts';
 import { anyId, CLOSED_TO_OTHERS, team } from '../workspace/team.ts';
 import { card, follow, post, repository, SOON, say, sees, stage } from './support.ts';
 
-vi.setConfig({ testTimeout: 180_000 });
 const world = stage();
 
 const picture = () =>

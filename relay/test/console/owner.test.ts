@@ -1,11 +1,10 @@
-import { expect, test, vi } from 'vitest';
+import { expect, test } from 'vitest';
 import { npubOf } from '../../../schema/keys.ts';
 import { createKey, press } from '../support/browser.ts';
 import { newKey } from '../support/keys.ts';
 import { CLOSED_TO_OTHERS, team } from '../workspace/team.ts';
 import { card, follow, post, SOON, say, sees, stage } from './support.ts';
 
-vi.setConfig({ testTimeout: 180_000 });
 const world = stage();
 
 test('who could read a channel on a past date, and why', async () => {

@@ -1,11 +1,10 @@
 import { encrypt } from 'nostr-tools/nip49';
-import { expect, test, vi } from 'vitest';
+import { expect, test } from 'vitest';
 import { press } from '../support/browser.ts';
 import { CLOSED_TO_OTHERS, SEALED, team } from '../workspace/team.ts';
 import { ask, dialogOf, fillIn, name, row, visit } from './forms.ts';
 import { card, follow, SOON, sees, stage } from './support.ts';
 
-vi.setConfig({ testTimeout: 120_000 });
 const world = stage();
 
 test('an open tab follows its role, a ban and its end', async () => {

@@ -1,6 +1,6 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { expect, test, vi } from 'vitest';
+import { expect, test } from 'vitest';
 import { forge } from '../git/forge.ts';
 import { press } from '../support/browser.ts';
 import { freePort } from '../support/postgres.ts';
@@ -9,7 +9,6 @@ import { CLOSED_TO_OTHERS, team } from '../workspace/team.ts';
 import { ask, dialogOf, fillIn, name, row, visit } from './forms.ts';
 import { card, follow, SOON, sees, stage } from './support.ts';
 
-vi.setConfig({ testTimeout: 120_000 });
 const world = stage(LOOPBACK);
 
 const APPROVE = `# Ships a release

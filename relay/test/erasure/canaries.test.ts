@@ -1,4 +1,4 @@
-import { expect, onTestFinished, test, vi } from 'vitest';
+import { expect, onTestFinished, test } from 'vitest';
 import { nowSeconds } from '../../../schema/event.ts';
 import { plant } from '../canaries/plant.ts';
 import { findRequests } from '../canaries/routes.ts';
@@ -13,8 +13,6 @@ import { eventually, ON_MESSAGE, say, yamlOf } from '../support/workflows.ts';
 import { far, fill } from '../sync/far.ts';
 import { newWord, type Planted, type Scene, scene } from './planting.ts';
 import { inBackup, inExport, inObjects, inTables, type Places, placesWith } from './traces.ts';
-
-vi.setConfig({ testTimeout: 180_000 });
 
 const d = useDeployment('auto', { MERIDIAN_AUDIT_SECONDS: '0', MERIDIAN_CEILINGS: 'maxChannelPastSeconds=100000000' });
 

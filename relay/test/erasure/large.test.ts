@@ -1,12 +1,10 @@
-import { expect, onTestFinished, test, vi } from 'vitest';
+import { expect, onTestFinished, test } from 'vitest';
 import { type NostrEvent, nowSeconds, type Tag } from '../../../schema/event.ts';
 import { ACCEPTED, EVENTUALLY, expectStored, publishAll, useDeployment } from '../support/acceptance.ts';
 import { newKey } from '../support/keys.ts';
 import { copyDatabase } from '../support/postgres.ts';
 import { joinShard, move } from '../support/shards.ts';
 import { team } from '../workspace/team.ts';
-
-vi.setConfig({ testTimeout: 120_000 });
 
 const d = useDeployment('auto');
 
