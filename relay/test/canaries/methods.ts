@@ -115,6 +115,8 @@ export async function askMethods(deployment: Deployment, planted: Planted, asker
     if (fullest.weight > 0) exchanges.push(await overHttp(name, fullest.params));
     return [];
   }
-  const changes = (await Promise.all([...METHODS].map(ask))).flat();
+  // All at once, the calls would wait for a connection for longer than a query may take.
+  const changes: (() => Promise<Exchange>)[] = [];
+  for (const method of METHODS) changes.push(...(await ask(method)));
   return { exchanges, changes };
 }
