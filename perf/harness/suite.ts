@@ -40,15 +40,19 @@ const EXTRA_EVENTS_PER_SECOND = 25_000;
 
 export type Outcome = Result | { workload: string; error: string };
 
+export function hardware(): string {
+  const memory = `${Math.round(totalmem() / 2 ** 30)} GiB`;
+  return `${availableParallelism()} × ${cpus()[0]?.model} (${process.arch}), ${memory}, Node ${process.version}`;
+}
+
 export function profileOf(
   { relays, traffic }: Pick<Plan, 'relays'> & { traffic: Pick<Plan['traffic'], 'profile'> },
   eventsStored: number,
 ): Profile {
-  const memory = `${Math.round(totalmem() / 2 ** 30)} GiB`;
   return {
     ...traffic.profile,
     eventsStored,
-    hardware: `${availableParallelism()} × ${cpus()[0]?.model} (${process.arch}), ${memory}, Node ${process.version}`,
+    hardware: hardware(),
     transport: `WebSocket, no TLS, no compression; ${relays.map((relay) => `${relay.name}: ${relay.transport}`).join('; ')}`,
     command: ['npm run perf --', ...process.argv.slice(2)].join(' '),
   };

@@ -1,6 +1,6 @@
 // RFC 6455 framing, by hand: a WebSocket library would cost the generator more than the relay that it measures.
 
-export const OPCODE = { continuation: 0, text: 1, close: 8, ping: 9, pong: 10 } as const;
+export const OPCODE = { continuation: 0, text: 1, binary: 2, close: 8, ping: 9, pong: 10 } as const;
 
 const FINAL = 0x80;
 const MASKED = 0x80;

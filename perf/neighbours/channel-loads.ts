@@ -1,10 +1,14 @@
 import { randomBytes, randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
+import type { Key } from '../../relay/test/support/keys.ts';
 import { nowSeconds } from '../../schema/event.ts';
 import { Kind } from '../../schema/kinds.ts';
+import type { Contract } from '../../schema/streams.ts';
+import { batchOf } from '../load/batches.ts';
 import { newcomer, owner, publish, times, type Venue } from '../load/venue.ts';
 import { emptyCommunity, openCommunity } from './communities.ts';
 import { type Load, load, type Stage } from './load.ts';
+import type { Noise, NoisySocket } from './noise.ts';
 import { manyTags } from './socket-loads.ts';
 
 const HALL = ['h', 'hall'];
@@ -20,6 +24,27 @@ async function withHall(stage: Stage, members: number): Promise<Venue> {
     await publish(client, [owner.sign({ kind: Kind.putUser, tags: [HALL, ...keys], content: '' })]);
   }
   return venue;
+}
+
+/** The writers are the owner, since a key with a grant has no rate limit on frames. Every other reader stops reading. */
+function floodStream(noise: Noise, contract: Contract, batch: Buffer): Promise<unknown> {
+  const open = async (index: number, key: Key, request: object): Promise<NoisySocket> => {
+    const peer = await noise.connect(index, undefined, '/streams');
+    await peer.ask({ type: 'auth', event: peer.proof(key) });
+    await peer.insist({ id: 1, channel: HALL[1], name: 'flood', ...request });
+    return peer;
+  };
+  return Promise.all([
+    noise.clients(4, async (index) => {
+      const writer = await open(index, owner, { type: 'write', contract });
+      while (noise.playing) await writer.send(batch);
+    }),
+    noise.clients(100, async (index) => {
+      const reader = await open(index, newcomer(), { type: 'read' });
+      if (index % 2) reader.socket.pause();
+      await noise.hold();
+    }),
+  ]);
 }
 
 const WORKFLOW = `name: Busy
@@ -84,6 +109,18 @@ export const CHANNEL_LOADS: Load[] = [
         const frame = Buffer.alloc(4096);
         while (noise.playing) await Promise.all([peer.send(frame), sleep(3)]);
       }),
+  }),
+  load({
+    name: 'streams',
+    about: '4 sockets flood a stream with frames of 256 bytes, and half of its 100 readers stop reading',
+    prepare: async (stage) => ({ host: (await withHall(stage, 0)).host }),
+    play: (noise) => floodStream(noise, 'volatile', batchOf(1, Array(1000).fill(Buffer.alloc(256)))),
+  }),
+  load({
+    name: 'stream-values',
+    about: 'the same with a conflated stream, in batches of 4,096 keys',
+    prepare: async (stage) => ({ host: (await withHall(stage, 0)).host }),
+    play: (noise) => floodStream(noise, 'conflated', batchOf(1, Array(4096).fill(Buffer.alloc(32)), String)),
   }),
   load({
     name: 'hooks',

@@ -170,7 +170,7 @@ export class NoisySocket {
     if (data.toString('latin1', 0, 8) === '["EVENT"') return;
     const answer = JSON.parse(data.toString());
     const verb = answer[0] ?? answer.type;
-    const refused = ['CLOSED', 'NOTICE', 'NEG-ERR', 'error'].includes(verb) || answer[2] === false;
+    const refused = ['CLOSED', 'NOTICE', 'NEG-ERR', 'error', 'closed'].includes(verb) || answer[2] === false;
     this.#noise.note(refused ? (answer.message ?? answer.at(-1)) : verb);
     this.#waiter?.resolve(!refused);
     this.#waiter = undefined;
