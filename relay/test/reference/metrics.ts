@@ -26,7 +26,7 @@ export function metricsPage(): string {
 names a community, a key or a kind. [Monitoring](monitoring.md) explains the alerts that are built on these metrics.`,
     '## For each process',
     `With \`--pods\`, one port shows these for all the pods together. Node's usual \`process_\` and \`nodejs_\` metrics come with
-them.`,
+them. Where a meaning says "the deployment's", every pod reports the same value, so take the maximum.`,
     tableOf(registry),
     '## For the whole database',
     'Every process reports the same values, so take the maximum over the processes and not the sum.',
