@@ -2225,7 +2225,10 @@ end $$;
 CREATE FUNCTION public.without_texts(detail jsonb) RETURNS jsonb
     LANGUAGE sql IMMUTABLE
     AS $$
-  select (detail - 'workflow') #- '{settings,name}' #- '{settings,description}' #- '{settings,icon}' #- '{settings,contact}'
+  select case when jsonb_typeof(detail -> 'settings') = 'object'
+    then jsonb_set(detail, '{settings}', (detail -> 'settings')
+      - '{name,description,icon,contact,banner,termsOfService,privacyPolicy}'::text[])
+    else detail end - 'workflow'
 $$;
 
 CREATE FUNCTION public.without_texts(state text) RETURNS text

@@ -148,6 +148,10 @@ test('an author who vanishes leaves none of her words, and her workflows stop', 
   await ann.call('banblob', 'b'.repeat(64), word('takedown', 'marks.detail', 'listbannedblobs'));
   await ann.call('changerelaydescription', word('description', 'acts.detail'));
   await owner.call('changerelaydescription', 'Ours');
+  for (const setting of ['banner', 'termsOfService', 'privacyPolicy']) {
+    await ann.call('changesettings', { [setting]: `https://example.com/${word(setting, 'acts.detail')}` });
+    await owner.call('changesettings', { [setting]: '' });
+  }
   await s.media.upload(ann.key, Buffer.from(word('upload', 'object')));
   const essay = await ann.post(30_023, [['d', 'essay']], word('first draft', 'events.body'), nowSeconds() - 9);
   await s.repost(essay);
