@@ -19,6 +19,8 @@ export interface BrokerListener {
   /** After each round of `Work.confirmed`. */
   confirmed(): void;
   problem(text: string): void;
+  /** The broker has said no, and trying again will not change that. */
+  refused(text: string): void;
   failed(error: Error): void;
 }
 
@@ -91,7 +93,7 @@ export class Broker {
       .on('error', (error) => {
         const { code } = error as { code?: number };
         const [, remedy] = REMEDIES.find(([codes]) => codes.includes(code ?? 0)) ?? [];
-        if (remedy) listener.failed(new Failure(EXIT.config, `${url}: ${error.message}. ${remedy}`));
+        if (remedy) listener.refused(`${error.message}. ${remedy}`);
         else listener.problem(`${error.message || code}.`);
       });
   }

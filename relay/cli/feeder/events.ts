@@ -17,6 +17,8 @@ export interface Message {
 const SIGNED_BYTES = 320;
 /** A copy that was sent just in time may still be on its way into the database, through another pod. */
 const SETTLE_MS = 1000;
+/** In one request, so that it also fits a community whose messages must be short. */
+const MOST_IDS = 100;
 
 function templateOf({ topic, payload }: Message, { uid, received, created_at, to }: Required<Stamp>): EventTemplate {
   const isText = isUtf8(payload);
@@ -45,8 +47,12 @@ export class EventWriter {
     this.#isStored = batched(
       async (ids) => {
         // The clock may be what was wrong, so it is set again.
-        const [events] = await retrying(() => Promise.all([client.queryAll({ ids }), client.info(true)]), retry);
-        const found = new Set(events.map(({ id }) => id));
+        const { limitation } = await retrying(() => client.info(true), retry);
+        const [found, unasked] = [new Set<string>(), [...ids]];
+        while (unasked.length > 0) {
+          const filter = { ids: unasked.splice(0, Math.min(MOST_IDS, limitation.max_filter_values)) };
+          for (const { id } of await retrying(() => client.queryAll(filter), retry)) found.add(id);
+        }
         return ids.map((id) => found.has(id));
       },
       () => sleep(SETTLE_MS, client.signal),

@@ -1,9 +1,11 @@
 // Decides what becomes of each message.
 import { hash } from 'node:crypto';
 import type { IPublishPacket } from 'mqtt';
+import { EXIT, Failure } from '../../../schema/failure.ts';
 import type { Client } from '../../client/client.ts';
 import { randomHex } from '../../client/http.ts';
 import { Refused } from '../../client/refused.ts';
+import { printable } from '../client/shown.ts';
 import type { Work } from './broker.ts';
 import type { Route } from './config.ts';
 import type { EventWriter, Message } from './events.ts';
@@ -25,6 +27,9 @@ export interface Parts {
   warn(text: string): void;
 }
 
+/** The relay's words for a kind that a channel or the community does not take. */
+const KIND_REFUSED = /^blocked: (this channel does not take kind \d+|kind \d+ is not accepted here)$/;
+
 export class Feeder {
   readonly counts = { stored: 0, streamed: 0, repeats: 0, retained: 0, unmatched: 0, refused: 0 };
   readonly redeliveries: Redeliveries;
@@ -42,6 +47,7 @@ export class Feeder {
 
   take({ topic, payload, retain, dup, messageId: id }: IPublishPacket): Work | undefined {
     const message = { topic, payload: payload as Buffer };
+    if (id) this.redeliveries.delivered();
     const levels = topic.split('/');
     const route = this.#parts.routes.find((each) => covers(each.levels, levels));
     if (!route) return this.#skip('unmatched');
@@ -95,6 +101,8 @@ export class Feeder {
       this.counts[count]++;
     } catch (error) {
       if (!(error instanceof Refused && (error.prefix === 'invalid' || error.prefix === 'blocked'))) throw error;
+      if (KIND_REFUSED.test(error.said))
+        throw new Failure(EXIT.failed, printable(`${channel}: ${error.message} Allow that kind, and start again.`));
       await checkAccess(channel);
       const { topic, payload } = message;
       const at = new Date().toISOString();

@@ -1,15 +1,14 @@
 import { expect, test } from 'vitest';
+import { Feeder } from './feeder.ts';
 import { Redeliveries } from './redeliveries.ts';
 
 function session() {
   const stamps = new Map();
-  const redeliveries = new Redeliveries({
-    stamps,
-    set: (id, stamp) => (stamp ? stamps.set(id, stamp) : stamps.delete(id)),
-  });
+  const journal = { stamps, set: (id, stamp) => (stamp ? stamps.set(id, stamp) : stamps.delete(id)) };
+  const redeliveries = new Redeliveries(journal);
   let serial = 0;
   const deliver = (id: number, digest = 'same') => redeliveries.stampOf(id, digest, () => ({ digest, uid: serial++ }));
-  return { redeliveries, deliver, stamps };
+  return { redeliveries, deliver, journal };
 }
 
 test('a broker that reuses one id at once gets a new event for each equal reading', () => {
@@ -53,4 +52,21 @@ test('ids that come round meet no old stamp, though nothing was confirmed', () =
   redeliveries.connected(true);
   expect(deliver(65_535)).toBe(stamps.at(-1));
   expect(deliver(1)).not.toBe(stamps[0]);
+});
+
+test('an equal reading is stored when other topics have brought its id round', () => {
+  const uids = new Set();
+  const feeder = new Feeder({
+    journal: session().journal,
+    client: { now: () => 0 },
+    routes: [{ levels: ['door'], as: 'events' }],
+    events: { store: async (_, { uid }) => void uids.add(uid) },
+  });
+  const take = (topic: string, messageId: number) => feeder.take({ topic, payload: Buffer.from('open'), messageId });
+  take('door', 1);
+  // Its acknowledgement arrived, but the link broke before that was confirmed.
+  feeder.redeliveries.connected(true);
+  for (let id = 2; id <= 65_535; id++) take('other', id);
+  take('door', 1);
+  expect(uids.size).toBe(2);
 });

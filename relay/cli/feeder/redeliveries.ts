@@ -18,6 +18,7 @@ export class Redeliveries {
   readonly #journal: Stamps;
   #expected = new Set<number>();
   #fresh = 0;
+  #delivered = 0;
 
   constructor(journal: Stamps) {
     this.#journal = journal;
@@ -26,8 +27,13 @@ export class Redeliveries {
   /** `resumed` says that the broker has kept the session. */
   connected(resumed: boolean): void {
     this.#expected = new Set(this.#journal.stamps.keys());
-    this.#fresh = 0;
+    [this.#fresh, this.#delivered] = [0, 0];
     if (!resumed) this.endResending();
+  }
+
+  /** Counts each message that has an id. Frames and skipped messages get no stamp, but they too bring the ids round. */
+  delivered(): void {
+    if (++this.#delivered === MOST_STAMPS) this.endResending();
   }
 
   /** Whether it is a copy of a message of this connection, as MQTT 3.1.1 lets a broker send when it tires of waiting. */

@@ -1,8 +1,9 @@
-import { hash } from 'node:crypto';
+import { hash, X509Certificate } from 'node:crypto';
 import { setMaxListeners } from 'node:events';
 import { readFileSync } from 'node:fs';
 import { dirname, resolve } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { createSecureContext } from 'node:tls';
 import { LRUCache } from 'lru-cache';
 import type { IClientOptions } from 'mqtt';
 import { EXIT, Failure, STOP_SIGNALS } from '../../../schema/failure.ts';
@@ -44,13 +45,35 @@ function read(path: string): Buffer {
   }
 }
 
+/** Node skips an authority that it cannot read, and finds a bad certificate only as it connects. */
+function checkTls({ ca, cert, key }: Record<'ca' | 'cert' | 'key', Buffer | undefined>): void {
+  const attempt = (problem: string, use: () => unknown): void => {
+    try {
+      use();
+    } catch {
+      throw new Failure(EXIT.config, problem);
+    }
+  };
+  if (ca) attempt('ca_file must hold a certificate in PEM.', () => new X509Certificate(ca.toString()));
+  if (cert && key)
+    attempt('cert_file and key_file must hold a certificate and its own key, in PEM and with no passphrase.', () =>
+      createSecureContext({ cert, key }),
+    );
+}
+
+/** A WebSocket address may have a token in its query. */
+const shownBroker = ({ broker }: Config): string => broker.replace(/\?.*/s, '');
+
 function brokerOptions(config: Config, folder: string): IClientOptions {
   const files = [config.password_file, config.ca_file, config.cert_file, config.key_file];
   const [secret, ca, cert, key] = files.map((path) => (path ? read(resolve(folder, path)) : undefined));
   const password = secret ? new TextDecoder().decode(secret).replace(/\r?\n$/, '') : process.env.MQTT_PASSWORD;
   const username = config.username ?? (process.env.MQTT_USERNAME || undefined);
   if (password && !username) throw new Failure(EXIT.config, 'A password needs username in the file, or MQTT_USERNAME.');
-  return { protocolVersion: config.version === '5' ? 5 : 4, username, password: password || undefined, ca, cert, key };
+  checkTls({ ca, cert, key });
+  const protocolVersion = config.version === '5' ? 5 : 4;
+  // As bytes, since mqtt-packet's debugging output shows each string that it writes.
+  return { protocolVersion, username, password: password ? Buffer.from(password) : undefined, ca, cert, key };
 }
 
 function describe({ topic, channel, as, kind, stream, sealed, qos, drop_repeats, drop_unchanged }: Route): string {
@@ -105,6 +128,7 @@ async function feed(client: Client, config: Config, folder: string, options: ICl
   const parts = await Promise.race([prepare(client, config, folder, fail), stopped]);
   if (!parts) return;
   const { pubkey, clientId, journal, feeder } = parts;
+  const address = shownBroker(config);
   const subscriptions = withoutOverlap(config.routes);
   const filters = subscriptions.map(({ levels }) => levels.join('/'));
   let hadSession = journal.filters.length > 0;
@@ -116,7 +140,7 @@ async function feed(client: Client, config: Config, folder: string, options: ICl
     if (!(await broker.subscribe(subscriptions, stale))) return;
     [journal.filters, hadSession] = [filters, true];
     warned.clear();
-    console.log(printable(`Feeding ${config.broker} into ${client.address} as ${npubOf(pubkey)} (client ${clientId})`));
+    console.log(printable(`Feeding ${address} into ${client.address} as ${npubOf(pubkey)} (client ${clientId})`));
   }
 
   const broker = new Broker(
@@ -132,7 +156,8 @@ async function feed(client: Client, config: Config, folder: string, options: ICl
       message: (packet) => feeder.take(packet),
       caughtUp: () => feeder.redeliveries.endResending(),
       confirmed: () => void journal.save().catch(fail),
-      problem: (text) => warn(`${config.broker}: ${text} Trying again.`),
+      problem: (text) => warn(`${address}: ${text} Trying again.`),
+      refused: (text) => fail(new Failure(EXIT.config, printable(`${address}: ${text}`))),
       failed: fail,
     },
   );
@@ -160,6 +185,7 @@ export async function runFeeder(path: string, { check, json }: { check?: true; j
   const options = brokerOptions(config, dirname(path));
   if (!check) return withClient((client) => feed(client, config, dirname(path), options), { lasting: true });
   const filters = withoutOverlap(config.routes).map(({ levels }) => levels.join('/'));
-  const lines = [...config.routes.map(describe), `It subscribes to ${filters.join(', ')} at ${config.broker}`];
-  console.log(json ? JSON.stringify({ ...config, filters }) : printable(lines.join('\n')));
+  const broker = shownBroker(config);
+  const lines = [...config.routes.map(describe), `It subscribes to ${filters.join(', ')} at ${broker}`];
+  console.log(json ? JSON.stringify({ ...config, broker, filters }) : printable(lines.join('\n')));
 }

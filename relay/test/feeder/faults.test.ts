@@ -47,28 +47,30 @@ test.each(['5', '3.1.1'])('what was stored but not acknowledged is not stored ag
 
 test('after an outage longer than a channel allows, only what is missing is dated anew', async () => {
   const { site, relay, start, loseAcknowledgements } = await proxied();
-  const limit = (seconds: number) =>
-    here.team.deployment.meridian(['community', 'set', '127.0.0.1', '--limit', `maxChannelPastSeconds=${seconds}`]);
+  const limit = (...limits: string[]) =>
+    here.team.deployment.meridian(['community', 'set', '127.0.0.1', ...limits.flatMap((each) => ['--limit', each])]);
   const first = await start();
   const lost = loseAcknowledgements();
   await site.publish('a', 'stored');
   await lost;
   relay.hold();
-  await site.publish('a', 'missing');
+  // More than the feeder may ask about in one filter.
+  const texts = Array.from({ length: 8 }, (_, i) => `missing ${i}`);
+  for (const text of texts) await site.publish('a', text);
   const stamps = () => site.state('journal.jsonl').flatMap(({ stamps }) => stamps);
-  await expect.poll(stamps, SOON).toHaveLength(2);
+  await expect.poll(stamps, SOON).toHaveLength(9);
   await first.end('SIGKILL');
   relay.reset();
   const [[before], [, [, stamp]]] = [await site.stored(), stamps()];
-  expect(await limit(2)).toMatchObject({ status: 0 });
-  onTestFinished(async () => void (await limit(900)));
-  await expect.poll(() => Date.now() / 1000, SOON).toBeGreaterThan(stamp.created_at + 3);
+  expect(await limit('maxChannelPastSeconds=2', 'maxFilterValues=5')).toMatchObject({ status: 0 });
+  onTestFinished(async () => void (await limit('maxChannelPastSeconds=900', 'maxFilterValues=5000')));
+  await expect.poll(() => Date.now() / 1000, SOON).toBeGreaterThan(stamps().at(-1)[1].created_at + 3);
 
   const second = await start();
-  await expect.poll(site.contents, SOON).toContain('missing');
+  await site.holds(['stored', ...texts]);
   await second.end('SIGTERM');
   const [stored, missing, ...others] = await site.stored();
-  expect([stored, others]).toEqual([before, []]);
+  expect([stored, others.length]).toEqual([before, 7]);
   expect(missing.created_at).toBeGreaterThan(stamp.created_at);
   expect(tagValue(missing, 'received')).toBe(String(stamp.received));
 });

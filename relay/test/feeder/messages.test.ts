@@ -67,6 +67,47 @@ test('a route drops repeats only when asked, and a change back is not unchanged'
   await site.holds(['a', 'b', 'a', 'open', 'shut', 'open', 'end']);
 });
 
+test.each(['channel', 'community'])('a kind that the %s does not take stops it, and nothing is lost', async (where) => {
+  const [site, { owner }] = [await here.site(), here.team];
+  const takes = (kind: string) =>
+    owner.publish({
+      kind: 9002,
+      tags: [
+        ['h', site.channel],
+        ['supported_kinds', kind],
+      ],
+    });
+  site.write([{ kind: 4321 }]);
+  await (where === 'channel' ? takes('9') : owner.manage('disallowkind', 4321));
+  const feeder = await site.start();
+  await site.publish('a', 'waits');
+  await expect.poll(feeder.output, SOON).toMatch(/kind 4321.*Allow that kind/i);
+  expect(await feeder.closed).toEqual([1, null]);
+  await (where === 'channel' ? takes('4321') : owner.manage('allowkind', 4321));
+  await site.start();
+  await site.holds(['waits']);
+});
+
+test('the check names a TLS file that cannot be used, and shows no token from the address', async () => {
+  const [site, { home }] = [await here.site(), here.team];
+  const { ca, cert, key } = issueCertificate(home, 'IP:127.0.0.1');
+  const check = (files: object, ...flags: string[]) => {
+    site.write([{}], { broker: `wss://127.0.0.1:${here.broker.port}/mqtt?token=hunter2`, ...files });
+    return meridian(['feeder', 'mqtt', site.path, '--check', ...flags], {});
+  };
+  for (const [files, cause] of [
+    [{ ca_file: key }, 'ca_file must hold'],
+    [{ cert_file: ca, key_file: key }, 'cert_file and key_file must hold'],
+  ])
+    expect(await check(files)).toMatchObject({ status: 78, stderr: expect.stringContaining(cause) });
+  const { stdout } = await check({ ca_file: ca, cert_file: cert, key_file: key }, '--json');
+  const feeder = await site.start({}, /Trying again/);
+  for (const output of [stdout, feeder.output()]) {
+    expect(output).toMatch('/mqtt');
+    expect(output).not.toMatch('hunter2');
+  }
+});
+
 test('it signs in over TLS with a password and a certificate, and never shows the password', async () => {
   const [site, { home }] = [await here.site(), here.team];
   const { ca, cert, key } = issueCertificate(home, 'IP:127.0.0.1');
@@ -86,7 +127,7 @@ test('it signs in over TLS with a password and a certificate, and never shows th
 
   writeFileSync(join(home, 'secret'), `\ufeff${password}\r\n`);
   site.write([{}], { ...account, ca_file: 'ca.pem', password_file: 'secret' });
-  const feeder = await site.start({ DEBUG: 'mqttjs*' });
+  const feeder = await site.start({ DEBUG: 'mqtt*' });
   expect(untrusting.output() + wrong.stdout + wrong.stderr + feeder.output()).not.toMatch('horse');
   const twin = await meridian(['feeder', 'mqtt', site.path], site.self.env);
   expect(twin).toMatchObject({ status: 1, stderr: expect.stringContaining('already runs') });
