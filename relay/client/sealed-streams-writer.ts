@@ -41,6 +41,7 @@ interface Frame {
 const MEMBERS_MS = 30_000;
 /** Of volatile frames that wait to be sealed, each with its `FRAME_COST`. */
 const MOST_WAITING_BYTES = 16 * 1024 * 1024;
+const TOO_MANY = 'error: frames were dropped, since too many waited to be sealed';
 const encoder = new TextEncoder();
 
 /** Like `writeStream`, but only the channel's members can open the frames. It resolves once they have the key. */
@@ -78,10 +79,11 @@ export async function writeSealedStream(
   async function rekey(): Promise<OwnGeneration> {
     changed = false;
     const listed = await retrying(() => client.manage('listmembers', channel), retry);
-    const next = await issuer.generationFor(new Set(listed.map(({ pubkey }) => pubkey).filter((key) => trusts(key))));
+    // Giving out the keys may wait through an outage, and the list grows old meanwhile.
     listedAt = Date.now();
+    const next = await issuer.generationFor(new Set(listed.map(({ pubkey }) => pubkey).filter((key) => trusts(key))));
     if (next !== generation)
-      for (const [key, frame] of values) if (listedAt - frame.at < VALUE_MS) waiting.set(key, frame);
+      for (const [key, frame] of values) if (Date.now() - frame.at < VALUE_MS) waiting.set(key, frame);
     return next;
   }
 
@@ -153,12 +155,16 @@ export async function writeSealedStream(
       if (contract === 'conflated') {
         values.delete(key ?? '');
         for (const slots of [values, waiting]) slots.set(key ?? '', frame);
-        if (values.size > MOST_VALUES) values.delete(values.keys().next().value as string);
+        if (values.size > MOST_VALUES) {
+          const [oldest] = values.keys();
+          values.delete(oldest);
+          if (waiting.delete(oldest)) lost ??= new Refused(TOO_MANY);
+        }
       } else if (waitingBytes < MOST_WAITING_BYTES) {
         waitingBytes += FRAME_COST + payload.length;
         waiting.set(serial++, frame);
       } else {
-        lost ??= new Refused('error: frames were dropped, since too many waited to be sealed');
+        lost ??= new Refused(TOO_MANY);
       }
       void work();
     },

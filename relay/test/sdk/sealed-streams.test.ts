@@ -3,7 +3,7 @@ import { createDecipheriv } from 'node:crypto';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { build } from 'esbuild';
-import { expect, onTestFinished, test } from 'vitest';
+import { expect, onTestFinished, test, vi } from 'vitest';
 import { tagValue, tagValues } from '../../../schema/event.ts';
 import { readSealedStream, readStream, type StreamFrame, writeSealedStream, writeStream } from '../../client/index.ts';
 import { generationOf, importKey, readHeader, seal } from '../../client/sealed-streams-format.ts';
@@ -110,7 +110,7 @@ test('no key and nonce come twice, across senders, twins with one identity and r
   expect(new Set(wire.map(({ payload }) => payload.subarray(22, -16).join())).size).toBe(4);
 });
 
-test.each(['removed', 'banned'])(
+test.each(['removed', 'removed from the community', 'banned'])(
   'someone who is %s cannot open new frames with the old key and the wire',
   async (how) => {
     const { channel, address, ann, eve, send, read, secretsOf, keyEvents, opener } = await room('volatile');
@@ -121,7 +121,7 @@ test.each(['removed', 'banned'])(
 
     await (how === 'banned'
       ? team.owner.manage('banpubkey', eve.pubkey)
-      : team.owner.manage('revokegrant', eve.pubkey, { channel }));
+      : team.owner.manage('revokegrant', eve.pubkey, how === 'removed' ? { channel } : {}));
     await expect.poll(keyEvents, SOON).toHaveLength(2);
     const after = await send('after');
     expect(await secretsOf()).toEqual([secret]);
@@ -140,6 +140,35 @@ test.each(['removed', 'banned'])(
     expect([await outcomeOf(after), await outcomeOf({ ...after, payload: forged })]).toEqual(['after', 'replayed']);
   },
 );
+
+test('a list of members that grew old while its keys were given out is asked for again', async () => {
+  const { channel, ann, eve, secretsOf } = await room('volatile');
+  // This writer misses every notice, as while its connection is down.
+  vi.spyOn(ann, 'subscribe').mockReturnValueOnce(() => undefined);
+  const [publish, now] = [ann.publish.bind(ann), Date.now];
+  onTestFinished(() => void vi.restoreAllMocks());
+  vi.spyOn(ann, 'publish').mockImplementationOnce(async (draft) => {
+    const event = await publish(draft);
+    await team.owner.manage('revokegrant', eve.pubkey, { channel });
+    vi.spyOn(Date, 'now').mockImplementation(() => now() + 31_000);
+    return event;
+  });
+  const late = { channel, name: 'late' };
+  const writer = await writeSealedStream(ann, { ...late, contract: 'conflated' });
+  writer.send(Buffer.from('after'));
+  await writer.flush();
+  const frame = await new Promise<StreamFrame>((resolve) => readStream(team.owner, late, resolve));
+  const secrets = await secretsOf();
+  expect(secrets).toHaveLength(2);
+  for (const secret of secrets) expect(() => openByHand(secret, late, frame)).toThrow('unable to authenticate');
+});
+
+test('no more conflated values wait to be sealed than the relay would keep', async () => {
+  const { writer } = await room('conflated');
+  for (let i = 0; i <= 10_000; i++) writer.send(new Uint8Array(), `${i}`);
+  await expect(writer.flush()).rejects.toThrow('too many waited');
+  writer.close();
+});
 
 test('a frame that is changed, moved, replayed or put in another name does not open', async () => {
   const { channel, address, eve, send, secretsOf, keyEvents, opener } = await room('volatile');
