@@ -13,6 +13,8 @@ export interface Message {
   readonly payload: Buffer;
 }
 
+type Destination = NonNullable<Stamp['to']>;
+
 /** The id, the key, the signature and the message's brackets. */
 const SIGNED_BYTES = 320;
 /** A copy that was sent just in time may still be on its way into the database, through another pod. */
@@ -59,8 +61,11 @@ export class EventWriter {
     );
   }
 
-  /** Resolves when the relay has the event. `save` makes the stamp last, and nothing is sent before it has. */
-  async store(message: Message, stamp: Required<Stamp>, save: () => Promise<void>): Promise<void> {
+  /**
+   * Resolves when the relay has the event. `to` is where its route leads now, which an edit of the file may have changed
+   * since it was stamped. `save` makes the stamp last, and nothing is sent before it has.
+   */
+  async store(message: Message, stamp: Required<Stamp>, to: Destination, save: () => Promise<void>): Promise<void> {
     const { limitation } = await retrying(() => this.#client.info(), this.#retry);
     const tooLong = (): Refused => new Refused(`invalid: an event may be ${limitation.max_message_length} bytes long`);
     // The relay would end the connection over it, and say nothing of the event.
@@ -70,13 +75,14 @@ export class EventWriter {
       if (Buffer.byteLength(JSON.stringify(template)) + SIGNED_BYTES > limitation.max_message_length) throw tooLong();
       const [event] = await Promise.all([this.#sign(template), save()]);
       try {
-        return void (await retrying(() => this.#client.send(event), this.#retry));
+        if (stamp.to.channel === to.channel && stamp.to.kind === to.kind)
+          return void (await retrying(() => this.#client.send(event), this.#retry));
       } catch (error) {
+        // The relay looks at the date first, so it also refuses an old event that it has.
         if (!(error instanceof Refused && error.said.startsWith('invalid: created_at'))) throw error;
       }
-      // The relay looks at the date first, so it also refuses an old event that it has.
       if (await this.#isStored(event.id)) return;
-      stamp.created_at = this.#client.now();
+      [stamp.created_at, stamp.to] = [this.#client.now(), to];
     }
   }
 }

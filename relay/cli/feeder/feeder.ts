@@ -72,7 +72,7 @@ export class Feeder {
       to: isRepeat ? undefined : { channel: route.channel, kind: route.kind },
     });
     const stamp = id ? this.redeliveries.stampOf(id, digest, make) : make();
-    const done = this.#attempts.get(stamp) ?? this.#store(message, stamp, id);
+    const done = this.#attempts.get(stamp) ?? this.#store(route, message, stamp, id);
     this.#attempts.set(stamp, done);
     return { done, confirmed: id ? (): void => this.redeliveries.confirmed(id, stamp) : undefined };
   }
@@ -82,7 +82,7 @@ export class Feeder {
     return {};
   }
 
-  async #store(message: Message, stamp: Stamp, id: number | undefined): Promise<void> {
+  async #store({ channel, kind }: Route, message: Message, stamp: Stamp, id: number | undefined): Promise<void> {
     const { journal, events } = this.#parts;
     if (!stamp.to) return void this.counts.repeats++;
     const save = async (): Promise<void> => {
@@ -90,7 +90,8 @@ export class Feeder {
       journal.set(id, stamp);
       await journal.save();
     };
-    await this.#settle(events.store(message, stamp as Required<Stamp>, save), 'stored', stamp.to.channel, message);
+    const sent = events.store(message, stamp as Required<Stamp>, { channel, kind }, save);
+    await this.#settle(sent, 'stored', channel, message);
   }
 
   /** A refusal of this one message sets it aside. Any other stops the feeder, and the broker keeps the message. */
@@ -102,7 +103,7 @@ export class Feeder {
     } catch (error) {
       if (!(error instanceof Refused && (error.prefix === 'invalid' || error.prefix === 'blocked'))) throw error;
       if (KIND_REFUSED.test(error.said))
-        throw new Failure(EXIT.failed, printable(`${channel}: ${error.message} Allow that kind, and start again.`));
+        throw new Failure(EXIT.failed, printable(`${channel}: ${error.message} Allow that kind, or change the route.`));
       await checkAccess(channel);
       const { topic, payload } = message;
       const at = new Date().toISOString();

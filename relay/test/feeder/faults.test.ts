@@ -13,15 +13,16 @@ async function proxied(version = '5') {
   const link = await startProxy(() => here.broker.port);
   const relay = await startProxy(() => here.team.deployment.relay.port);
   onTestFinished(() => void [link, relay].map((proxy) => proxy.close()));
-  site.write([{}], { version, broker: `mqtt://127.0.0.1:${link.port}` });
+  const write = (route = {}) => site.write([route], { version, broker: `mqtt://127.0.0.1:${link.port}` });
+  write();
   const start = () => site.start({ MERIDIAN_URL: `ws://127.0.0.1:${relay.port}` });
   /** The broker never gets the next acknowledgement, nor anything after it on that connection. */
   const loseAcknowledgements = () => link.cutShort('\x40\x02', 1_000_000);
-  return { site, link, relay, start, loseAcknowledgements };
+  return { site, link, relay, write, start, loseAcknowledgements };
 }
 
 test.each(['5', '3.1.1'])('what was stored but not acknowledged is not stored again, in MQTT %s', async (version) => {
-  const { site, link, start, loseAcknowledgements } = await proxied(version);
+  const { site, link, write, start, loseAcknowledgements } = await proxied(version);
   const first = await start();
   void loseAcknowledgements();
   for (let i = 0; i < 3; i++) await site.publish('a', 'same');
@@ -37,6 +38,8 @@ test.each(['5', '3.1.1'])('what was stored but not acknowledged is not stored ag
   await first.end('SIGKILL');
   appendFileSync(join(here.team.home, site.root, 'journal.jsonl'), '{"filters":["cut sh');
   await site.publish('a', 'same');
+  // Nor does an edit of the route make other events of them.
+  if (version === '5') write({ kind: 1 });
   const second = await start();
   await site.publish('a', 'end');
   await expect.poll(site.contents, SOON).toContain('end');
@@ -47,8 +50,6 @@ test.each(['5', '3.1.1'])('what was stored but not acknowledged is not stored ag
 
 test('after an outage longer than a channel allows, only what is missing is dated anew', async () => {
   const { site, relay, start, loseAcknowledgements } = await proxied();
-  const limit = (...limits: string[]) =>
-    here.team.deployment.meridian(['community', 'set', '127.0.0.1', ...limits.flatMap((each) => ['--limit', each])]);
   const first = await start();
   const lost = loseAcknowledgements();
   await site.publish('a', 'stored');
@@ -62,8 +63,9 @@ test('after an outage longer than a channel allows, only what is missing is date
   await first.end('SIGKILL');
   relay.reset();
   const [[before], [, [, stamp]]] = [await site.stored(), stamps()];
-  expect(await limit('maxChannelPastSeconds=2', 'maxFilterValues=5')).toMatchObject({ status: 0 });
-  onTestFinished(async () => void (await limit('maxChannelPastSeconds=900', 'maxFilterValues=5000')));
+  const limit = async (limits: object) => void (await here.team.owner.manage('changesettings', { limits }));
+  await limit({ maxChannelPastSeconds: 2, maxFilterValues: 5 });
+  onTestFinished(() => limit({ maxChannelPastSeconds: 900, maxFilterValues: 5000 }));
   await expect.poll(() => Date.now() / 1000, SOON).toBeGreaterThan(stamps().at(-1)[1].created_at + 3);
 
   const second = await start();
@@ -75,9 +77,7 @@ test('after an outage longer than a channel allows, only what is missing is date
   expect(tagValue(missing, 'received')).toBe(String(stamp.received));
 });
 
-test('killing the feeder and the pod, and cutting the link, under load loses nothing and stores nothing twice', {
-  timeout: 120_000,
-}, async () => {
+test('killing the feeder and the pod, and cutting the link, under load loses nothing and stores nothing twice', async () => {
   const { site, link, start } = await proxied();
   const { deployment, owner } = here.team;
   let feeder = await start();
@@ -93,8 +93,10 @@ test('killing the feeder and the pod, and cutting the link, under load loses not
     await deployment.restart();
   }
   for (const [round, fault] of [restartFeeder, link.reset, restartPod, restartFeeder].entries()) {
+    // The first round has more messages than may be in flight.
+    const length = round === 0 ? 1200 : 450;
     // Each reading comes three times, as from a sensor whose value stands still.
-    const texts = Array.from({ length: 1500 }, (_, i) => `${round} ${Math.floor(i / 3)}`);
+    const texts = Array.from({ length }, (_, i) => `${round} ${Math.floor(i / 3)}`);
     const underWay = new Promise<void>((resolve) => {
       const stop = owner.subscribe([{ '#h': [site.channel], kinds: [9], limit: 0 }], {
         event: ({ content }) => content.startsWith(`${round} `) && resolve(stop()),
@@ -104,8 +106,8 @@ test('killing the feeder and the pod, and cutting the link, under load loses not
     sent.push(...texts);
     await Promise.all([...texts.map((text) => site.publish('a', text)), underWay.then(fault)]);
   }
-  await site.publish('a', 'end');
-  await expect.poll(site.contents, { ...SOON, interval: 500 }).toContain('end');
+  await site.publish('end', 'end');
+  await expect.poll(() => owner.queryAll({ '#t': [`${site.root}/end`] }), SOON).toHaveLength(1);
   await feeder.end('SIGTERM');
   expect((await site.contents()).sort()).toEqual([...sent, 'end'].sort());
 });

@@ -67,23 +67,25 @@ test('a route drops repeats only when asked, and a change back is not unchanged'
   await site.holds(['a', 'b', 'a', 'open', 'shut', 'open', 'end']);
 });
 
-test.each(['channel', 'community'])('a kind that the %s does not take stops it, and nothing is lost', async (where) => {
-  const [site, { owner }] = [await here.site(), here.team];
-  const takes = (kind: string) =>
-    owner.publish({
-      kind: 9002,
-      tags: [
-        ['h', site.channel],
-        ['supported_kinds', kind],
-      ],
-    });
-  site.write([{ kind: 4321 }]);
-  await (where === 'channel' ? takes('9') : owner.manage('disallowkind', 4321));
-  const feeder = await site.start();
+test('a kind that is not taken stops it, and what waits follows the routes as they are at the next start', async () => {
+  const [site, { owner, channel }] = [await here.site(), here.team];
+  const narrow = await channel(`${site.root}-narrow`);
+  const tags = [
+    ['h', narrow],
+    ['supported_kinds', '9'],
+  ];
+  await Promise.all([owner.publish({ kind: 9002, tags }), owner.manage('disallowkind', 4321)]);
+  site.write([{ channel: narrow, kind: 1234 }]);
+  const first = await site.start();
   await site.publish('a', 'waits');
-  await expect.poll(feeder.output, SOON).toMatch(/kind 4321.*Allow that kind/i);
-  expect(await feeder.closed).toEqual([1, null]);
-  await (where === 'channel' ? takes('4321') : owner.manage('allowkind', 4321));
+  expect(await first.closed).toEqual([1, null]);
+  expect(first.output()).toMatch('does not take kind 1234. Allow that kind');
+
+  site.write([{ kind: 4321 }]);
+  const second = await site.start({}, /Kind 4321 is not accepted here. Allow that kind/);
+  expect(await second.closed).toEqual([1, null]);
+
+  site.write();
   await site.start();
   await site.holds(['waits']);
 });
