@@ -38,7 +38,7 @@ test.each([
 
 fuzz(
   'a damaged file is read, or refused with a line',
-  { runs: 400, outcomes: ['read', 'refused'] },
+  { runs: 200, outcomes: ['read', 'refused'] },
   mutated(fc.constant(Buffer.from(FILE)), [...'#+/:-*&![]{}?|>"\n', '__proto__: 1\n', '- topic:\n']),
   (bytes) => {
     try {

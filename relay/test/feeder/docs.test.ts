@@ -32,7 +32,8 @@ test('the example of docs/mqtt.md stores an alarm and streams a temperature', as
   await background(start.replace('plant.yaml', join(team.home, 'plant.yaml')).split(' ').slice(1), env, /Feeding/);
   const [alarm, temperature, read] = publishing.split('\n');
   await Promise.all([run(alarm), run(temperature)]);
-  await expect.poll(() => run(read), SOON).toMatch('Pressure is high');
+  await expect.poll(() => team.owner.queryAll({ '#h': [channel], kinds: [9] }), SOON).toHaveLength(1);
+  expect(await run(read)).toMatch('Pressure is high');
 
   const { got, take } = collector();
   await readStream(team.owner, { channel, name: 'temperatures' }, take);
@@ -66,7 +67,7 @@ test('streams take bytes as they are, and only a conflated one takes a retained 
 test('a rate limit is waited out', async () => {
   const site = await here.site();
   site.write();
-  await here.team.deployment.meridian(['community', 'set', '127.0.0.1', '--limit', 'rateEvents=8']);
+  await here.team.owner.manage('changesettings', { limits: { rateEvents: 8 } });
   const feeder = await site.start();
   const texts = Array.from({ length: 14 }, (_, i) => `${i}`);
   await Promise.all(texts.map((text) => site.publish('a', text)));
