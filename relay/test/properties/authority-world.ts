@@ -159,6 +159,25 @@ export class Society {
     await Promise.all(checks);
   }
 
+  /** A feeder asks whether its key may write, and a sealed stream's writer gives its keys to those who are listed. */
+  async checkFeeder(key: Key): Promise<void> {
+    const { model, people } = this;
+    const check = async (place: string) => {
+      const [can, listed] = await Promise.all([
+        this.rpc(key, 'can', key.pubkey, 'write', place),
+        this.rpc(key, 'listmembers', place),
+      ]);
+      const name = this.name(key.pubkey);
+      expect(!!can.result?.allowed, `whether ${name} may feed ${place}`).toBe(model.can(key.pubkey, 'write', place));
+      const members = people.map(({ pubkey }) => pubkey).filter((each) => model.roleIn(each, place));
+      expect(
+        listed.result?.map(({ pubkey }) => pubkey),
+        `whom ${name} would give the keys of ${place}`,
+      ).toEqual(model.can(key.pubkey, 'read', place) ? members.sort() : undefined);
+    };
+    await Promise.all(ROOMS.map(check));
+  }
+
   /** A channel's messages reach this key, and an anonymous client, only if the reference says so. */
   async checkReaders(key: Key): Promise<void> {
     for (const reader of [key, undefined]) {

@@ -55,7 +55,13 @@ async function take(society: Society, pick: Pick): Promise<void> {
     .replace(/\d{13}/g, (time) => `day ${society.authority.dates.indexOf(Number(time)) + 1}`);
   society.story.push(`${society.name(cast.actor.pubkey)} ${name} ${told}: ${error ?? message ?? ''}`);
   expect(ok ?? error === undefined, 'whether the relay allows it').toBe(allowed);
-  await Promise.all([society.checkRoles(), society.checkReaders(pick(society.people)), society.checkStreams()]);
+  const asker = pick(society.people);
+  await Promise.all([
+    society.checkRoles(),
+    society.checkReaders(asker),
+    society.checkStreams(),
+    society.checkFeeder(asker),
+  ]);
 }
 
 /** With `operated`, the operator imports into the community, backs it up, and later restores that backup. */
