@@ -122,6 +122,11 @@ export async function plant(deployment: Deployment, mode: Mode) {
   await post('a reaction', 7, [e], [], bob);
   await post('a repost', 16, [e]);
   await post('a label', 1985, [e]);
+  await post("a sealed stream's key", 48_200, [
+    h,
+    ['G', canary('its generation')],
+    ...outsiders.flatMap(({ key }) => (key ? [['W', key.pubkey, 'wrap']] : [])),
+  ]);
   await post('an encrypted message', 4, [['p', bob.pubkey]]);
   const received = [
     ['e', (await bob.post(4, [['p', ann.pubkey]])).id],
