@@ -9,6 +9,7 @@ import {
 import { type Client, SILENCE_MS } from './client.ts';
 import { asError, Refused, UNREACHABLE } from './refused.ts';
 import { backoffMs } from './retry.ts';
+import { readNotice } from './stream-notices.ts';
 
 type Opening<Request = StreamRequest> = Request extends { channel: string } ? Omit<Request, 'id'> : never;
 
@@ -137,7 +138,7 @@ export class StreamSocket {
     socket.binaryType = 'arraybuffer';
     socket.onmessage = ({ data }): void => {
       this.#heard = true;
-      if (typeof data === 'string') this.#receive(JSON.parse(data));
+      if (typeof data === 'string') this.#receive(readNotice(data));
       else this.#deliver(new Uint8Array(data as ArrayBuffer));
     };
     socket.onerror = (): void => undefined;
@@ -195,7 +196,8 @@ export class StreamSocket {
     if (header) this.#readers.get(header.stream)?.batch?.(batch, header.count);
   }
 
-  #receive(notice: StreamNotice): void {
+  #receive(notice: StreamNotice | undefined): void {
+    if (!notice) return;
     if (notice.type === 'challenge') void this.#authenticate(notice.challenge);
     else if (notice.type === 'error') this.#refused(new Refused(notice.message));
     else if (notice.type === 'ready') {

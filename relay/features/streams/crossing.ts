@@ -1,8 +1,9 @@
 import { randomInt } from 'node:crypto';
-import { type Contract, DELIVERY_HEADER_BYTES, holdsFrames, readBatchHeader } from '../../../schema/streams.ts';
+import type { Contract } from '../../../schema/streams.ts';
 import type { Bus } from '../../../subsystems/bus/index.ts';
 import type { Tenant } from '../../core/tenants/tenant.ts';
 import { attached } from '../../runtime/attached.ts';
+import { isPage, readMessage, Type, writeHeader, writeStamps } from './crossing-message.ts';
 import { Route } from './route.ts';
 import type { Values } from './values.ts';
 
@@ -14,25 +15,13 @@ export interface Arrivals {
   lost(frames: number): void;
 }
 
-/** `first` is the first page of all the sender's values, and `counts` has only the header. A pod skips any other. */
-const Type = { counts: 0, volatile: 1, values: 2, first: 3 } as const;
-/** Five doubles: the type, the sender's id, when it began, and the volatile frames and the pages that it sent before. */
-const HEADER_BYTES = 40;
-const STAMP_BYTES = 8;
 /** Beyond this much of a community's frames that the bus has not taken, volatile ones are dropped and values wait. */
 const MOST_UNSENT_BYTES = 4 * 1024 * 1024;
+/** Senders who take turns have a page for each value, and making thousands at once would hold the thread. */
+const MOST_UNSENT_PAGES = 64;
 const FORGET_MS = 5 * 60_000;
 
 const unsentOf = attached((_: Tenant) => ({ bytes: 0 }));
-
-function doubles(numbers: readonly number[]): Buffer {
-  const bytes = Buffer.allocUnsafe(numbers.length * 8);
-  for (const [i, number] of numbers.entries()) bytes.writeDoubleBE(number, i * 8);
-  return bytes;
-}
-
-const readDoubles = (bytes: Buffer, at: number, count: number): number[] =>
-  Array.from({ length: count }, (_, i) => bytes.readDoubleBE(at + i * 8));
 
 /**
  * One stream between pods. A pod with readers holds its topic. A pod that has taken values holds a second one, on which
@@ -41,6 +30,7 @@ const readDoubles = (bytes: Buffer, at: number, count: number): number[] =>
  */
 export class Crossing {
   readonly #stream: Arrivals;
+  readonly #holder: Tenant['holder'];
   readonly #frames: Route;
   readonly #asks: Route;
   readonly #started: Promise<void>;
@@ -52,6 +42,7 @@ export class Crossing {
   #listeningSince: number | undefined;
   #sentFrames = 0;
   #sentPages = 0;
+  #unsentPages = 0;
   #sentVersion = 0;
   #answers = false;
   #asked = false;
@@ -60,6 +51,7 @@ export class Crossing {
 
   constructor(tenant: Tenant, bus: Bus, scope: number, name: string, stream: Arrivals) {
     this.#stream = stream;
+    this.#holder = tenant.holder;
     this.#started = bus.started;
     this.#unsent = unsentOf(tenant);
     this.#frames = new Route(tenant, bus, scope, `stream:${scope}:${name}`, (message) => this.#receive(message));
@@ -120,7 +112,7 @@ export class Crossing {
   /** Sends the values that other pods lack, for as long as the bus has room. */
   sendValues(): void {
     const { values } = this.#stream;
-    while (this.#answers && this.#unsent.bytes < MOST_UNSENT_BYTES) {
+    while (this.#answers && this.#unsent.bytes < MOST_UNSENT_BYTES && this.#unsentPages < MOST_UNSENT_PAGES) {
       const first = this.#asked && this.#sentVersion >= this.#resendingTo;
       if (first) [this.#asked, this.#sentVersion, this.#resendingTo] = [false, 0, values.version];
       else if (this.#sentVersion === values.version) return;
@@ -130,7 +122,7 @@ export class Crossing {
       this.#publish(first ? Type.first : Type.values, () => {
         const page = values.pageAfter(from, true);
         if (page) this.#sentVersion = page.version;
-        return page ? [page.batch, doubles(page.stamps)] : [];
+        return page ? [page.batch, writeStamps(page.stamps)] : [];
       });
       this.#sentPages++;
     }
@@ -139,39 +131,41 @@ export class Crossing {
   #publish(type: number, body: () => readonly Uint8Array[]): void {
     let bytes = 0;
     const taken = this.#frames.publish(() => {
-      const parts = [doubles([type, this.#id, this.#began, this.#sentFrames, this.#sentPages]), ...body()];
+      const parts = [
+        writeHeader({ type, id: this.#id, began: this.#began, frames: this.#sentFrames, pages: this.#sentPages }),
+        ...body(),
+      ];
       for (const { length } of parts) bytes += length;
       return parts;
     });
     if (!taken) return;
     this.#unsent.bytes += bytes;
+    if (isPage(type)) this.#unsentPages++;
     void taken.then(() => {
       this.#unsent.bytes -= bytes;
-      if (type === Type.values || type === Type.first) this.sendValues();
+      if (!isPage(type)) return;
+      void this.#holder.run(() => {
+        this.#unsentPages--;
+        this.sendValues();
+      });
     });
   }
 
-  #receive(message: Buffer): void {
-    if (this.#listeningSince === undefined || message.length < HEADER_BYTES) return;
-    const [type, id, began, frames, pages] = readDoubles(message, 0, HEADER_BYTES / 8);
-    const body = message.subarray(HEADER_BYTES);
-    const paged = type === Type.values || type === Type.first;
-    const count = readBatchHeader(body, DELIVERY_HEADER_BYTES)?.count ?? 0;
+  #receive(bytes: Buffer): void {
+    const message = readMessage(bytes);
+    if (this.#listeningSince === undefined || !message) return;
+    const { type, id, began, frames, pages, batch, count, stamps } = message;
     const now = Date.now();
     // What a pod sent before anyone here listened is no loss.
     const young = began > Math.max(this.#listeningSince, now - FORGET_MS);
     const before = this.#heard.get(id) ?? { frames: young ? 0 : frames, pages: 0, whole: true };
     this.#heard.set(id, {
       frames: frames + (type === Type.volatile ? count : 0),
-      pages: pages + (paged ? 1 : 0),
+      pages: pages + (isPage(type) ? 1 : 0),
       whole: type === Type.first || (before.whole && pages === before.pages),
       at: now,
     });
     if (frames > before.frames) this.#stream.lost(frames - before.frames);
-    if (count > 0 && type === Type.volatile) this.#stream.arrived(body, count);
-    if (count === 0 || !paged) return;
-    const batch = body.subarray(0, -count * STAMP_BYTES);
-    if (holdsFrames(batch, DELIVERY_HEADER_BYTES, count))
-      this.#stream.arrived(batch, count, readDoubles(body, batch.length, count));
+    if (count > 0) this.#stream.arrived(batch, count, stamps);
   }
 }

@@ -33,6 +33,7 @@ class Directory {
   readonly #streams = new Map<string, Stream>();
   readonly #numbers = new Set<number>();
   #timer: NodeJS.Timeout | undefined;
+  #tending = false;
 
   constructor(tenant: Tenant, pod: Pod) {
     this.#tenant = tenant;
@@ -56,14 +57,15 @@ class Directory {
     return stream;
   }
 
-  closeWhere(ends: (stream: Stream) => boolean): void {
-    for (const [id, stream] of this.#streams) {
-      if (!ends(stream)) continue;
-      stream.close();
-      this.#streams.delete(id);
-      this.#numbers.delete(stream.number);
-      held.streams--;
-    }
+  closeAll(): void {
+    for (const [id, stream] of this.#streams) this.#close(id, stream);
+  }
+
+  #close(id: string, stream: Stream): void {
+    stream.close();
+    this.#streams.delete(id);
+    this.#numbers.delete(stream.number);
+    held.streams--;
     if (this.#streams.size > 0) return;
     clearInterval(this.#timer);
     this.#timer = undefined;
@@ -74,12 +76,25 @@ class Directory {
     const tenant = this.#tenant;
     // Values outlive their sockets, and a community without one would be neither polled nor kept.
     tenant.usedAt = performance.now();
-    if (tenant.connections.size === 0 && !tenant.lost) void tenant.tryConfirm();
-    const now = Date.now();
-    tenant.holder.budget.thread.step(tenant.holder, () => {
-      for (const stream of this.#streams.values()) stream.tend(now);
-      this.closeWhere(({ unused }) => unused || tenant.lost !== undefined);
+    if (tenant.lost) this.closeAll();
+    else if (tenant.connections.size === 0) void tenant.tryConfirm();
+    if (this.#tending) return;
+    this.#tending = true;
+    void tenant.guard(this.#tendEach()).then(() => {
+      this.#tending = false;
     });
+  }
+
+  /** In the community's turns, since values alone can keep a hundred thousand streams open. */
+  async #tendEach(): Promise<void> {
+    for (const [id, stream] of this.#streams) {
+      const turn = this.#tenant.holder.run((): undefined => {
+        if (this.#streams.get(id) !== stream) return;
+        stream.tend(Date.now());
+        if (stream.unused) this.#close(id, stream);
+      });
+      if (turn) await turn;
+    }
   }
 }
 
@@ -87,6 +102,6 @@ export const directoryOf = perCommunity((tenant, pod) => new Directory(tenant, p
 
 export function closeStreams(pod: Pod): Promise<void> | undefined {
   const { bus, inUse } = sharedOf(pod);
-  for (const directory of inUse) directory.closeWhere(() => true);
+  for (const directory of inUse) directory.closeAll();
   return bus?.close();
 }

@@ -59,6 +59,8 @@ export class StreamPeer extends FrameSocket {
   #opening = 0;
   /** Whether it has no grant. Its frames then count against the rate limit of bytes, as its events do. */
   #visitor = true;
+  /** Values may take as many bytes as volatile frames did, however much is unread. Or a flood would keep them out for good. */
+  #valuesOwed = 0;
 
   constructor(binding: Binding, socket: Socket) {
     super(binding, socket, LIMITS);
@@ -89,13 +91,14 @@ export class StreamPeer extends FrameSocket {
   protected override catchUp(): void {
     let bytes = 0;
     for (const handle of this.#behind) {
-      if (bytes >= VALUES_UNREAD_BYTES || !this.hasRoom(VALUES_UNREAD_BYTES)) return;
+      if (bytes >= VALUES_UNREAD_BYTES || (this.#valuesOwed <= 0 && !this.hasRoom(VALUES_UNREAD_BYTES))) return;
       this.#behind.delete(handle);
       this.#tellLoss(handle);
       const page = handle.stream?.pageAfter(handle.version);
       if (!page) continue;
       handle.version = page.version;
       bytes += page.batch.length + MESSAGE_COST_BYTES;
+      if (this.#valuesOwed > 0) this.#valuesOwed -= page.batch.length;
       frameCounts.delivered += page.stamps.length;
       this.sendFrames([page.batch], page.batch.length);
       this.#behind.add(handle);
@@ -244,6 +247,7 @@ export class StreamPeer extends FrameSocket {
     if (this.hasRoom(MOST_UNREAD_BYTES)) {
       this.#tellLoss(handle);
       frameCounts.delivered += frames;
+      this.#valuesOwed = Math.min(this.#valuesOwed + bytes, VALUES_UNREAD_BYTES);
       this.sendFrames(batches, bytes);
     } else this.#lose(handle, frames);
   }

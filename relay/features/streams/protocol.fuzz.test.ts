@@ -3,7 +3,7 @@ import { expect } from 'vitest';
 import { Refusal } from '../../../schema/reasons.ts';
 import { BATCH_HEADER_BYTES, eachFrame, holdsFrames, readBatchHeader } from '../../../schema/streams.ts';
 import { fuzz, mutated, mutatedJson, plainJson, spoilt, text } from '../../test/properties/fuzz.ts';
-import { batchOf } from '../../test/streams/support.ts';
+import { batchOf } from '../../test/support/streams.ts';
 import { readRequest } from './protocol.ts';
 
 const id = fc.oneof(fc.nat(3), fc.integer({ min: 2 ** 31 - 1, max: 2 ** 32 - 1 }));

@@ -2,10 +2,19 @@ import { audienceIn, Visibility } from '../../../schema/audience.ts';
 import type { Bus, Topic } from '../../../subsystems/bus/index.ts';
 import type { Tenant } from '../../core/tenants/tenant.ts';
 import { attached } from '../../runtime/attached.ts';
+import { Holder } from '../../runtime/budget/holder.ts';
 
 /** Every message on the bus begins with its sender's epoch, as a double. */
 const EPOCH_BYTES = 8;
-const MOST_WAITING_BYTES = 4 * 1024 * 1024;
+const MOST_WAITING_BYTES = 16 * 1024 * 1024;
+/** What a message holds besides its bytes. */
+const MESSAGE_BYTES = 256;
+
+/** What has come on a topic and is not passed on yet. Its holder is charged for that, and for the time of passing it on. */
+interface Inbox {
+  readonly holder: Holder;
+  waiting: Buffer[] | undefined;
+}
 
 /** By topic. A community that is loaded again takes its topics over from the one that it replaces. */
 const routesOn = attached((_: Bus) => new Map<string, Route>());
@@ -14,8 +23,9 @@ const routesOn = attached((_: Bus) => new Map<string, Route>());
  * One topic of frames in a channel, between this pod and those that hold it. A pod reaches a message's epoch before it
  * takes the message, so whoever the sender's pod knew to be removed is gone here too.
  *
- * - In step: a message of this pod's epoch, or an earlier one, is passed on at once.
- * - Catching up (`#waiting` is set): messages wait, in order, while the view is confirmed. Those that do not fit are lost.
+ * - In step: a message of this pod's epoch, or an earlier one, is passed on at once if the thread has time for it.
+ * - Catching up (`waiting` is set): messages wait, in order, for the view to be confirmed and for their turn. Nothing here
+ *   can slow a writer on another pod, so those that do not fit are lost.
  */
 export class Route {
   readonly #tenant: Tenant;
@@ -24,8 +34,7 @@ export class Route {
   readonly #topic: Topic;
   readonly #id: string;
   readonly #receive: (payload: Buffer) => void;
-  #waiting: Buffer[] | undefined;
-  #waitingBytes = 0;
+  #inbox: Inbox | undefined;
 
   constructor(tenant: Tenant, bus: Bus | undefined, scope: number, name: string, receive: (payload: Buffer) => void) {
     this.#tenant = tenant;
@@ -55,6 +64,7 @@ export class Route {
   }
 
   release(): void {
+    this.#dropInbox();
     if (!this.#bus || routesOn(this.#bus).get(this.#id) !== this) return;
     routesOn(this.#bus).delete(this.#id);
     this.#bus.release(this.#topic);
@@ -70,37 +80,60 @@ export class Route {
     });
   }
 
+  /** A community's streams are one client of the budget, and its huddles another, so neither holds up the other or chat. */
+  #openInbox(): Inbox {
+    const { budget, community } = this.#tenant.holder;
+    const client = `${this.#topic.name.split(':')[0]} frames from other pods, in community ${this.#tenant.id}`;
+    return { holder: new Holder(budget, community, client, { evicted: () => this.#dropInbox() }), waiting: undefined };
+  }
+
+  #dropInbox(): void {
+    this.#inbox?.holder.close();
+    this.#inbox = undefined;
+  }
+
   #arrived(message: Buffer): void {
     if (message.length < EPOCH_BYTES) return;
-    if (!this.#waiting && message.readDoubleBE() <= this.#tenant.view.epoch) {
-      this.#pass(message);
-    } else if (this.#waitingBytes < MOST_WAITING_BYTES) {
-      this.#waitingBytes += message.length;
-      this.#tenant.holder.hold(message.length);
-      if (this.#waiting) this.#waiting.push(message);
-      else void this.#catchUp([message]);
+    this.#inbox ??= this.#openInbox();
+    const { holder, waiting } = this.#inbox;
+    const { thread } = holder.budget;
+    if (!waiting && !this.#isAhead(message) && thread.mayRun(holder, 0)) thread.step(holder, () => this.#pass(message));
+    else if (holder.bytes < MOST_WAITING_BYTES && !holder.reserve(message.length + MESSAGE_BYTES)) {
+      if (waiting) waiting.push(message);
+      else void this.#tenant.guard(this.#catchUp(this.#inbox, [message]));
     }
   }
 
-  async #catchUp(first: Buffer[]): Promise<void> {
-    const tenant = this.#tenant;
-    for (let waiting = first; waiting.length > 0; waiting = this.#waiting) {
-      this.#waiting = [];
-      if (waiting.some((message) => message.readDoubleBE() > tenant.view.epoch)) await tenant.tryConfirm();
-      for (const message of waiting) {
-        this.#waitingBytes -= message.length;
-        tenant.holder.hold(-message.length);
-        this.#pass(message);
+  async #catchUp(inbox: Inbox, first: Buffer[]): Promise<void> {
+    const { holder } = inbox;
+    try {
+      for (let waiting = first; waiting.length > 0; waiting = inbox.waiting) {
+        inbox.waiting = [];
+        if (waiting.some((message) => this.#isAhead(message))) await this.#tenant.tryConfirm();
+        // Taken from the end, so that each is garbage once it has been passed on.
+        for (waiting.reverse(); waiting.length > 0 && !holder.closed; ) {
+          const message = waiting.pop() as Buffer;
+          await holder.run(() => holder.closed || this.#pass(message));
+          holder.hold(-message.length - MESSAGE_BYTES);
+        }
+        if (holder.closed) return;
       }
+    } catch (error) {
+      if (this.#inbox === inbox) this.#dropInbox();
+      throw error;
     }
-    this.#waiting = undefined;
+    inbox.waiting = undefined;
+  }
+
+  #isAhead(message: Buffer): boolean {
+    return message.readDoubleBE() > this.#tenant.view.epoch;
   }
 
   #pass(message: Buffer): void {
-    const { view, timeline, holder, lost } = this.#tenant;
+    const { view, timeline, lost } = this.#tenant;
     const epoch = message.readDoubleBE();
     // An epoch of an earlier timeline may have been lost, and its channels' numbers given to others.
-    if (lost || epoch > view.epoch || epoch < Math.min(timeline, view.epoch)) return;
-    holder.budget.thread.step(holder, () => this.#receive(message.subarray(EPOCH_BYTES)));
+    if (!lost && epoch <= view.epoch && epoch >= Math.min(timeline, view.epoch))
+      this.#receive(message.subarray(EPOCH_BYTES));
   }
 }

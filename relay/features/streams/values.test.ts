@@ -2,7 +2,7 @@ import fc from 'fast-check';
 import { afterEach, expect, test, vi } from 'vitest';
 import { VALUE_MS } from '../../../schema/streams.ts';
 import { Budget } from '../../runtime/budget/budget.ts';
-import { batchOf, framesOf } from '../../test/streams/support.ts';
+import { batchOf, framesOf } from '../../test/support/streams.ts';
 import { Values } from './values.ts';
 
 const SENDERS = ['a', 'b', 'c'].map((digit) => digit.repeat(64));
@@ -72,4 +72,16 @@ test('a pod that runs out of memory takes the values of the sender who holds mos
   await Promise.resolve();
   expect(evicted.mock.calls).toMatchObject([[large, { prefix: 'rate-limited' }]]);
   expect(read(values)).toEqual({ [`${small} k`]: 'kept' });
+});
+
+test("between pods the later value wins, unless a wrong clock dated it far ahead of this pod's", () => {
+  const { values } = open();
+  const [sender] = SENDERS;
+  const now = Date.now();
+  const after = (payload: string, stamp: number) => {
+    values.put(sender, sender, frames('k', payload), [stamp]);
+    return read(values)[`${sender} k`];
+  };
+  expect([after('later', now + 5000), after('earlier', now)]).toEqual(['later', 'later']);
+  expect([after('misdated', now + VALUE_MS), after('next', now + 6000)]).toEqual(['misdated', 'next']);
 });

@@ -39,9 +39,12 @@ export interface Page {
 const PAGE_BYTES = 64 * 1024;
 /** The objects around a value, and those of the one before it, which stays in the log until that is compacted. */
 const VALUE_OVERHEAD_BYTES = 300;
-const SENDER_BYTES = 1024;
+/** A sender, with a stream and its topics that may be there for its values alone. */
+const SENDER_BYTES = 6 * 1024;
 /** A step that a double can still add to the time of day. */
 const STAMP_STEP = 0.001;
+/** A stamp that is further ahead than this comes from a wrong clock, and must not hide the values that follow it. */
+const MOST_AHEAD_MS = 60_000;
 
 const TOO_MANY = new Refusal(
   'blocked',
@@ -92,7 +95,7 @@ export class Values {
       const key = frames.toString('latin1', keyAt, payloadAt);
       const old = sender.values.get(key);
       const stamp = stamps?.[index++] ?? Math.max(now, (old?.stamp ?? 0) + STAMP_STEP);
-      if (old && stamp <= old.stamp) return;
+      if (old && (stamp === old.stamp || (stamp < old.stamp && old.stamp - now <= MOST_AHEAD_MS))) return;
       const frame = frames.toString('latin1', keyAt - FRAME_HEADER_BYTES, end);
       refusal = this.#keep({ sender, key, frame, stamp, own: !stamps, version: this.version + 1 }, old);
     });

@@ -1,9 +1,10 @@
 import { randomBytes } from 'node:crypto';
 import { expect, test } from 'vitest';
-import { connectStreams, SOON } from '../streams/support.ts';
+import { SOON } from '../streams/support.ts';
 import { useDeployment } from '../support/acceptance.ts';
 import { withPatchedBuild } from '../support/patched.ts';
 import { startRelay } from '../support/relay-process.ts';
+import { connectStreams } from '../support/streams.ts';
 import { type Asker, type Planted, plant } from './plant.ts';
 
 const deployment = useDeployment('auto', { MERIDIAN_AUDIT_SECONDS: '0' });

@@ -1,10 +1,10 @@
 import { expect } from 'vitest';
 import type { NostrEvent, Tag } from '../../../schema/event.ts';
-import { connectStreams } from '../streams/support.ts';
 import { Client } from '../support/client.ts';
 import type { Deployment } from '../support/deployment.ts';
 import { call } from '../support/http.ts';
 import { type Key, newKey } from '../support/keys.ts';
+import { connectStreams } from '../support/streams.ts';
 import { AT_LARGE, height, type Invite, type Mode, Model } from './access-model.ts';
 import { Authority } from './authority-model.ts';
 

@@ -1,10 +1,11 @@
 import { expect, test } from 'vitest';
 import { nowSeconds } from '../../../schema/event.ts';
 import { suspend } from '../../core/tenants/changes.ts';
+import { ALLOW, makeChannel, peerKeyOf, share, site } from '../links/support.ts';
 import { reason, useDeployment } from '../support/acceptance.ts';
-import { withRoom } from './support.ts';
+import { streamsForTest, withRoom } from './support.ts';
 
-const deployment = useDeployment('ws');
+const deployment = useDeployment('ws', ALLOW);
 const NO_CHANNEL = reason('restricted', 'no channel with this id');
 
 type Room = Awaited<ReturnType<typeof withRoom>>;
@@ -41,6 +42,16 @@ test('who may open a stream', async () => {
 
   const outsider = await connect(cat);
   for (const id of ['room', direct, 'none']) expect((await outsider.read(id)).message).toEqual(NO_CHANNEL);
+});
+
+test("the other side of a shared channel has none of the channel's streams", async () => {
+  const [here, there] = await Promise.all([site(deployment), site(deployment)]);
+  await makeChannel(here, 'joint');
+  const { id } = await share(here, there, 'joint');
+  const key = await peerKeyOf(deployment, there.community, id);
+  const peer = await streamsForTest(deployment.relay.port, here.community.host, key);
+  expect((await peer.read('joint')).message).toEqual(reason('restricted', 'not shared'));
+  expect((await peer.write('joint')).message).toEqual(reason('restricted'));
 });
 
 interface Change {

@@ -31,6 +31,20 @@ test('sockets that end in any state, and values that end with their channel, lea
   await expect.poll(() => gauge('meridian_streams'), SOON).toBe(0);
 });
 
+test('a stream that only a value keeps open is charged for itself too', async () => {
+  const { ann, connect } = await withRoom(deployment);
+  const a = await connect(ann);
+  const before = await used();
+  for (let name = 0; name < 20; name++) {
+    const writer = await a.write('room', `${name}`, 'conflated');
+    await writer.send(['', '']);
+    writer.close();
+  }
+  await a.ping();
+  expect(((await used()) - before) / 20).toBeGreaterThan(5000);
+  await ann.postIn('room', 9008);
+});
+
 test("a sender whose values fill the pod is refused more, and its neighbours' are still taken", async () => {
   const [{ ann, bob, connect }, other] = await Promise.all([withRoom(deployment), withRoom(deployment)]);
   const a = await connect(ann);

@@ -3,7 +3,7 @@ import { reason } from '../support/acceptance.ts';
 import { type Cluster, startCluster, type TestPod } from '../support/cluster.ts';
 import { newKey } from '../support/keys.ts';
 import { SEALED } from '../workspace/team.ts';
-import { connectStreams, SOON } from './support.ts';
+import { SOON, streamsForTest } from './support.ts';
 
 let cluster: Cluster;
 let one: TestPod;
@@ -25,11 +25,7 @@ async function room() {
     expect((await client.publish(ann.sign({ kind, tags: [['h', 'room'], ...tags] }))).ok).toBe(true);
   await command(9007, ...SEALED);
   await command(9000, ['p', bob.pubkey], ['p', cat.pubkey]);
-  async function connect(pod: TestPod, key) {
-    const opened = await connectStreams(pod.process.port, community.host, key);
-    onTestFinished(() => opened.socket.terminate());
-    return opened;
-  }
+  const connect = (pod: TestPod, key) => streamsForTest(pod.process.port, community.host, key);
   return { ann, bob, cat, command, connect };
 }
 

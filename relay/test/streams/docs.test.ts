@@ -5,7 +5,7 @@ import { promisify } from 'node:util';
 import { expect, test } from 'vitest';
 import { workspace } from '../sdk/support.ts';
 import { ROOT } from '../support/relay-process.ts';
-import { batchOf } from './support.ts';
+import { batchOf } from '../support/streams.ts';
 
 const site = workspace();
 const page = readFileSync(join(ROOT, 'docs/streams.md'), 'utf8');

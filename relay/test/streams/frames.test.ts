@@ -2,7 +2,8 @@ import { describe, expect, test } from 'vitest';
 import { forge, reason, useDeployment } from '../support/acceptance.ts';
 import { TRANSPORTS } from '../support/deployment.ts';
 import { metrics } from '../support/metrics.ts';
-import { batchOf, connectStreams, SOON, withRoom } from './support.ts';
+import { batchOf, connectStreams } from '../support/streams.ts';
+import { SOON, withRoom } from './support.ts';
 
 describe.each(TRANSPORTS)('streams on %s', (transport) => {
   const deployment = useDeployment(transport, { MERIDIAN_METRICS_PORT: '0' });
@@ -51,12 +52,30 @@ describe.each(TRANSPORTS)('streams on %s', (transport) => {
     const frames = Array(50).fill(['', Buffer.alloc(5000)]);
     for (let sent = 50; sent <= 5000; sent += 50) {
       await writer.send(...frames);
-      while (quick.count() < sent) await quickSocket.ping();
+      while (quick.count() + quick.lost() < sent) expect((await quickSocket.ping()).type).toBe('pong');
     }
     slowSocket.socket.resume();
     await expect.poll(() => slow.count() + slow.lost(), SOON).toBe(5000);
     expect(slow.lost()).toBeGreaterThan(0);
     expect([quick.lost(), (await counted('dropped')) - before]).toEqual([0, slow.lost()]);
+  });
+
+  test('volatile frames that fill a slow socket do not keep its values out', async () => {
+    const { ann, bob, connect } = await withRoom(deployment);
+    const [a, b] = await Promise.all([connect(ann), connect(bob)]);
+    const [flood, state] = [await a.write('room', 'flood'), await a.write('room', 'state', 'conflated')];
+    const [flooded, reader] = [await b.read('room', 'flood'), await b.read('room', 'state')];
+    b.socket.pause();
+    for (let n = 0; n < 200; n++) {
+      await state.send(['k', `${n}`]);
+      await flood.send([`${n}`, Buffer.alloc(100_000)]);
+    }
+    b.socket.resume();
+    await expect.poll(() => [flooded.count() + flooded.lost(), reader.newest()], SOON).toEqual([200, { k: '199' }]);
+    // Up to the first loss, the socket took the two in step.
+    const taken = flooded.frames().findLastIndex(({ key }, n) => key === `${n}`);
+    expect(taken).toBeLessThan(190);
+    expect(reader.payloads().filter((n) => Math.abs(Number(n) - taken) <= 2)).not.toEqual([]);
   });
 
   test('a slow reader and a new one get the newest value of each sender and key', async () => {
@@ -69,7 +88,7 @@ describe.each(TRANSPORTS)('streams on %s', (transport) => {
     slowSocket.socket.pause();
     for (let sent = 2; sent <= 101; sent++) {
       await writer.send(['busy', Buffer.alloc(250_000)]);
-      while (quick.count() < sent) await quickSocket.ping();
+      while (quick.count() + quick.lost() < sent) expect((await quickSocket.ping()).type).toBe('pong');
     }
     await writer.send(['rare', 'new'], ['busy', 'last']);
     slowSocket.socket.resume();
