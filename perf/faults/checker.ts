@@ -1,7 +1,8 @@
 import type { NostrEvent } from '../../schema/event.ts';
 import { addressOf } from '../../schema/kinds.ts';
 
-export type Rule = 'lost' | 'stale' | 'gap' | 'repeat' | 'leak' | 'replaceable' | 'phantom' | 'late';
+export type Rule =
+  'lost' | 'stale' | 'gap' | 'repeat' | 'leak' | 'replaceable' | 'phantom' | 'late' | 'order' | 'diverged';
 
 export interface Violation {
   readonly rule: Rule;
@@ -45,7 +46,7 @@ function replaces(a: NostrEvent, b: NostrEvent): boolean {
 export class Checker {
   readonly violations: Violation[] = [];
   readonly writes = new Map<string, Write>();
-  readonly counts = { deliveries: 0, subscriptions: 0, answers: 0, removals: 0, forfeited: 0 };
+  readonly counts = { deliveries: 0, subscriptions: 0, answers: 0, removals: 0, forfeited: 0, frames: 0, crossed: 0 };
   /** Expendable events that some pod has not returned. */
   readonly #absent = new Set<string>();
   #watches: Watch[] = [];
@@ -75,7 +76,7 @@ export class Checker {
 
   /** A time that the docs promise was not kept. */
   late(detail: string): void {
-    this.#report('late', detail);
+    this.report('late', detail);
   }
 
   watch(name: string, matches: Watch['matches'], removal = { at: Number.POSITIVE_INFINITY }): Watch {
@@ -89,19 +90,19 @@ export class Checker {
   delivered(watch: Watch, event: NostrEvent): void {
     const what = `${watch.name} got ${event.id}`;
     this.counts.deliveries++;
-    if (watch.received.has(event.id)) this.#report('repeat', `${what} twice`);
+    if (watch.received.has(event.id)) this.report('repeat', `${what} twice`);
     watch.received.add(event.id);
-    if ((this.writes.get(event.id)?.sentAt ?? 0) > watch.removal.at) this.#report('leak', `${what} after its removal`);
+    if ((this.writes.get(event.id)?.sentAt ?? 0) > watch.removal.at) this.report('leak', `${what} after its removal`);
     const address = addressOf(event);
     if (address === undefined) return;
     const before = watch.versions.get(address);
     const succeeded = before && replaces(before, event) && !this.writes.get(before.id)?.expendable;
-    if (succeeded) this.#report('replaceable', `${what} after its successor`);
+    if (succeeded) this.report('replaceable', `${what} after its successor`);
     else watch.versions.set(address, event);
   }
 
   wroteAfterRemoval(pod: string, event: NostrEvent): void {
-    this.#report('leak', `${pod} accepted ${event.id} from a removed key`);
+    this.report('leak', `${pod} accepted ${event.id} from a removed key`);
   }
 
   /** What one pod returned when it was asked for these events, none of them replaceable. */
@@ -111,11 +112,11 @@ export class Checker {
       const { id } = write.event;
       if (ids.has(id)) {
         write.stored = true;
-        if (this.#absent.has(id)) this.#report('phantom', `${pod} has ${id}, which another pod has lost`);
+        if (this.#absent.has(id)) this.report('phantom', `${pod} has ${id}, which another pod has lost`);
       } else if (write.expendable && !write.stored) {
         if (write.acknowledged && !this.#absent.has(id)) this.counts.forfeited++;
         this.#absent.add(id);
-      } else if (write.acknowledged) this.#report('lost', `${pod} does not have ${id}`);
+      } else if (write.acknowledged) this.report('lost', `${pod} does not have ${id}`);
     }
   }
 
@@ -123,23 +124,23 @@ export class Checker {
   answered(pod: string, asked: readonly Write[], found: readonly NostrEvent[]): void {
     this.counts.answers++;
     for (const { event, expendable } of asked) {
-      if (!expendable && !found.some(({ id }) => id === event.id)) this.#report('stale', `${pod} left out ${event.id}`);
+      if (!expendable && !found.some(({ id }) => id === event.id)) this.report('stale', `${pod} left out ${event.id}`);
     }
   }
 
   /** Each pod's replaceable events, read while nothing is being written. */
   compared(states: readonly (readonly NostrEvent[])[]): void {
     const texts = states.map((state) => String(state.map(({ id }) => id).sort()));
-    if (new Set(texts).size > 1) this.#report('replaceable', `the pods differ: ${texts.join(' | ')}`);
+    if (new Set(texts).size > 1) this.report('replaceable', `the pods differ: ${texts.join(' | ')}`);
     const current = new Map(states[0].map((event) => [addressOf(event), event]));
-    if (current.size < states[0].length) this.#report('replaceable', 'an address has two versions');
+    if (current.size < states[0].length) this.report('replaceable', 'an address has two versions');
     for (const write of this.writes.values()) {
       const address = addressOf(write.event);
       if (address === undefined) continue;
       const winner = current.get(address);
       write.stored = winner?.id === write.event.id;
       if (write.acknowledged && !write.expendable && (!winner || replaces(write.event, winner)))
-        this.#report('replaceable', `${write.event.id} was acknowledged, and lost to an older version`);
+        this.report('replaceable', `${write.event.id} was acknowledged, and lost to an older version`);
     }
   }
 
@@ -159,10 +160,10 @@ export class Checker {
 
   /** Call it once the pods have had their time to deliver. */
   closeGaps(): void {
-    for (const { rule, detail } of this.owed()) this.#report(rule, detail);
+    for (const { rule, detail } of this.owed()) this.report(rule, detail);
   }
 
-  #report(rule: Rule, detail: string): void {
+  report(rule: Rule, detail: string): void {
     const alike = this.violations.filter((violation) => violation.rule === rule);
     if (alike.length < MOST_VIOLATIONS) this.violations.push({ rule, detail });
   }

@@ -11,11 +11,12 @@ import type { Checker, Watch, Write } from './checker.ts';
 export type Door = Pick<TestPod, 'port'>;
 
 export const CHANNEL = 'staff';
-const KINDS = { note: 1, message: 9, state: 30_078 };
-/** The first holds the community's two broad topics, and the second only the channel's own. */
+export const KINDS = { note: 1, message: 9, state: 30_078 };
+/** The first holds the community's two broad topics, the second only the channel's own, and the third what a link carries. */
 export const INTERESTS = {
   everything: { kinds: Object.values(KINDS), limit: 20 },
   channel: { kinds: [KINDS.message], '#h': [CHANNEL], limit: 20 },
+  notes: { kinds: [KINDS.note], limit: 20 },
 };
 export type Interest = keyof typeof INTERESTS;
 
@@ -47,11 +48,12 @@ export class Crowd {
   readonly #watches: (Watch | undefined)[] = [];
   /** The last events to be acknowledged that nothing replaces. */
   #latest: Write[] = [];
-  #writing = 0;
-  #paused = false;
+  readonly #writers: { busy: number; paused: boolean };
   #stopped = false;
 
-  constructor(community: ClusterCommunity, checker: Checker, random: Random, slowdown = 1) {
+  /** Its writers rest whenever those of `beside` do. */
+  constructor(community: ClusterCommunity, checker: Checker, random: Random, slowdown = 1, beside?: Crowd) {
+    this.#writers = beside ? beside.#writers : { busy: 0, paused: false };
     this.community = community;
     this.checker = checker;
     this.member = newcomer();
@@ -94,10 +96,10 @@ export class Crowd {
     return client as Client;
   }
 
-  addWriter(door: Door): void {
+  addWriter(door: Door, next = (): NostrEvent => this.#nextEvent()): void {
     this.#keepConnected(door, async (client) => {
       for (;;) {
-        if (!this.#paused) await this.write(client, door, this.#nextEvent());
+        if (!this.#writers.paused) await this.write(client, door, next());
         await sleep(WRITE_PAUSE_MS * this.#slowdown);
         if (client.socket.readyState !== client.socket.OPEN) return;
       }
@@ -108,7 +110,7 @@ export class Crowd {
     this.#keepConnected(door, async (client) => {
       while (client.socket.readyState === client.socket.OPEN) {
         await this.read(client, name);
-        await sleep(READ_PAUSE_MS * (this.#paused ? 1 : this.#slowdown));
+        await sleep(READ_PAUSE_MS * (this.#writers.paused ? 1 : this.#slowdown));
       }
     });
   }
@@ -159,7 +161,7 @@ export class Crowd {
 
   async write(client: Client, door: Door, event: NostrEvent): Promise<void> {
     const write = this.checker.sent(event);
-    this.#writing++;
+    this.#writers.busy++;
     try {
       write.acknowledged = (await client.publish(event)).ok;
       if (!write.acknowledged) return;
@@ -167,7 +169,7 @@ export class Crowd {
       if (event.kind !== KINDS.state) this.#latest = [write, ...this.#latest].slice(0, LATEST);
     } finally {
       write.answeredAt = this.checker.now();
-      this.#writing--;
+      this.#writers.busy--;
     }
   }
 
@@ -189,10 +191,10 @@ export class Crowd {
 
   /** Does the work while the writers rest, once all have been answered. */
   async quietly(work: () => Promise<void>): Promise<void> {
-    this.#paused = true;
-    await until('the writers to be answered', () => this.#writing === 0);
+    this.#writers.paused = true;
+    await until('the writers to be answered', () => this.#writers.busy === 0);
     await work();
-    this.#paused = false;
+    this.#writers.paused = false;
   }
 
   /** Stops the writers, asks every door for what was sent since tick `since`, and waits for what listeners are owed. */
@@ -207,14 +209,19 @@ export class Crowd {
     );
     const states: NostrEvent[][] = [];
     for (const [index, door] of doors.entries()) {
-      for (let at = 0; at < writes.length; at += 500) {
-        const some = writes.slice(at, at + 500);
-        checker.queried(`pod ${index}`, some, await this.#query(door, { ids: some.map(({ event }) => event.id) }));
-      }
+      checker.queried(`pod ${index}`, writes, await this.find(door, writes));
       states.push(await this.#query(door, { kinds: [KINDS.state] }));
     }
     checker.compared(states);
     await until('deliveries', () => checker.owed().length === 0, patienceMs).catch(() => checker.closeGaps());
+  }
+
+  /** Those of these events that the community has. */
+  async find(door: Door, writes: readonly Write[]): Promise<NostrEvent[]> {
+    const found: NostrEvent[] = [];
+    for (let at = 0; at < writes.length; at += 500)
+      found.push(...(await this.#query(door, { ids: writes.slice(at, at + 500).map(({ event }) => event.id) })));
+    return found;
   }
 
   async stop(): Promise<void> {

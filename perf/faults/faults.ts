@@ -32,7 +32,9 @@ const MID_MESSAGE = `
 
 /** The writers rest until the pods answer under a read lease, and go on once `then` has broken something. */
 function underLease({ crowd, cluster }: Stage, then: () => unknown): Promise<void> {
-  const leases = () => cluster.store.reads`select from heads where leased_to = '*'`.catch(() => []);
+  const { id } = crowd.community;
+  const leases = () =>
+    cluster.store.reads`select from heads where community = ${id} and leased_to = '*'`.catch(() => []);
   return crowd.quietly(async () => {
     await until('the pods to take leases', async () => (await leases()).length > 0);
     await then();
@@ -163,5 +165,17 @@ export const FAULTS = {
     for (const way of ways) way.hold();
     await lasting(stage);
     for (const way of ways) way.release();
+  },
+} satisfies Record<string, Fault>;
+
+/** For a run with a link, since nothing outside tells which pod keeps it. */
+export const LINK_FAULTS = {
+  async 'kill-pods-in-turn'({ pods, ms, remove }) {
+    for (const pod of pods) {
+      await pod.process.kill();
+      await sleep(ms / pods.length);
+      await pod.start();
+    }
+    await remove();
   },
 } satisfies Record<string, Fault>;

@@ -1,11 +1,12 @@
 import type { Client } from '../../relay/test/support/client.ts';
-import { newKey } from '../../relay/test/support/keys.ts';
+import { type Key, newKey } from '../../relay/test/support/keys.ts';
 import { CHANNEL, type Crowd, type Door, until } from './crowd.ts';
 
 /** A member who listens on every pod, and is about to be removed. */
 export interface Removal {
+  readonly key: Key;
   /** Removes them through this door. At once, others write, and they try to read and write on every pod. */
-  carryOut(door: Door): Promise<void>;
+  carryOut(door: Door, acknowledged?: () => void): Promise<void>;
   /** Waits for the answers to those attempts, which a pod that is cut off gives late, and disconnects. */
   finish(): Promise<void>;
 }
@@ -34,7 +35,8 @@ export async function prepareRemoval(
     if (answer?.ok) checker.wroteAfterRemoval(`pod ${index}`, event);
   };
   return {
-    async carryOut(door) {
+    key,
+    async carryOut(door, acknowledged) {
       const colleague = await crowd.connect(door, crowd.member);
       // A pod that has found commits lost has closed their connections.
       for (const clients of [askers, writers]) {
@@ -47,6 +49,7 @@ export async function prepareRemoval(
       await crowd.command(door, kind, [...scope, ['p', key.pubkey]], () => {
         removal.at = checker.now();
         checker.counts.removals++;
+        acknowledged?.();
         attempts.push(...writers.map(tryToWrite));
       });
       await crowd.write(colleague, door, crowd.message()).catch(() => undefined);

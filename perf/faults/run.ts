@@ -5,8 +5,10 @@ import { startPrimary } from '../../relay/test/support/replica.ts';
 import { pickDistinct, seededRandom } from '../load/random.ts';
 import { Checker, type Violation } from './checker.ts';
 import { Crowd } from './crowd.ts';
-import { FAULTS, type Fault } from './faults.ts';
+import { FAULTS, type Fault, LINK_FAULTS } from './faults.ts';
+import { LINK_SETTINGS, LinkedCommunity } from './link.ts';
 import { prepareRemoval } from './removal.ts';
+import { StreamCrowd } from './streams.ts';
 
 export interface Plan {
   /** Sets the order of the faults, their pods and their lengths. The machine's timing is not repeatable. */
@@ -17,6 +19,8 @@ export interface Plan {
   faults?: readonly string[];
   /** Writers and readers pause so many times longer, which leaves the machine to other tests. */
   slowdown?: number;
+  /** Adds streams on each pod, a link to a second community, and `LINK_FAULTS`. */
+  streamsAndLink?: boolean;
   /** Makes the faults to choose from, if not the usual ones. */
   catalogue?: (postgres: TestPostgres, cluster: Cluster) => Promise<Record<string, Fault>>;
   /** How long after a fault a listener may still be owed an event. */
@@ -37,6 +41,9 @@ export interface Report {
   removals: number;
   /** Acknowledged events that a lagging replica did not have. */
   forfeited: number;
+  /** Frames that readers of streams got, and events that were found at both ends of the link. */
+  frames: number;
+  crossed: number;
   violations: Violation[];
 }
 
@@ -44,7 +51,7 @@ const PODS = 3;
 
 /** Three pods with writers, readers and listeners on each. Every fault is followed by an audit, and the first bad one ends it. */
 export async function runFaults(plan: Plan): Promise<Report> {
-  const { seed, patienceMs = 15_000 } = plan;
+  const { seed, streamsAndLink, patienceMs = 15_000 } = plan;
   const random = seededRandom(seed);
   const checker = new Checker();
   const played: string[] = [];
@@ -55,9 +62,10 @@ export async function runFaults(plan: Plan): Promise<Report> {
     cleanUps.unshift(primary.destroy);
     const cluster = await startCluster(primary.database);
     cleanUps.unshift(cluster.stop);
-    const catalogue: Record<string, Fault> = (await plan.catalogue?.(primary.server, cluster)) ?? FAULTS;
+    const usual = (await plan.catalogue?.(primary.server, cluster)) ?? FAULTS;
+    const catalogue: Record<string, Fault> = { ...usual, ...(streamsAndLink && LINK_FAULTS) };
     const { faults = Object.keys(catalogue) } = plan;
-    const pods = await cluster.addPods(PODS, { main: plan.main, env: MOVABLE_CLOCK });
+    const pods = await cluster.addPods(PODS, { main: plan.main, env: { ...MOVABLE_CLOCK, ...LINK_SETTINGS } });
     logs = () => pods.map((pod, index) => `Pod ${index}:\n${pod.process.output().slice(-2000)}`).join('\n');
     const crowd = new Crowd(await cluster.community('members'), checker, seededRandom(`${seed} writes`), plan.slowdown);
     cleanUps.unshift(() => crowd.stop());
@@ -70,6 +78,16 @@ export async function runFaults(plan: Plan): Promise<Report> {
       if (index < PODS - 1) crowd.addListener(pod, `a listener on pod ${index}`, 'everything');
       crowd.addListener(pod, `a listener on pod ${index}`, 'channel');
     }
+    const streams = streamsAndLink ? new StreamCrowd(crowd, pods, plan.slowdown) : undefined;
+    cleanUps.unshift(async () => streams?.stop());
+    const linked = streamsAndLink ? await LinkedCommunity.create(cluster, crowd, pods, plan.slowdown) : undefined;
+    cleanUps.unshift(async () => linked?.stop());
+    await linked?.connect();
+    const audit = (since: number): Promise<void> =>
+      crowd.quietly(async () => {
+        await Promise.all([streams?.audit(patienceMs), linked?.audit(since)]);
+        await crowd.audit(pods, since, patienceMs);
+      });
 
     const end = performance.now() + plan.seconds * 1000;
     let deck: number[] = [];
@@ -82,6 +100,7 @@ export async function runFaults(plan: Plan): Promise<Report> {
       plan.log?.(`${name}: pod ${target}, ${ms} ms`);
       await crowd.listening();
       const removal = await prepareRemoval(crowd, pods, random(2) === 0 ? 'community' : 'channel');
+      await streams?.admit(removal.key);
       await catalogue[name]({
         primary,
         cluster,
@@ -89,15 +108,15 @@ export async function runFaults(plan: Plan): Promise<Report> {
         pod: pods[target],
         pods,
         ms,
-        remove: () => removal.carryOut(pods[other]),
+        remove: () => removal.carryOut(pods[other], () => streams?.frames.removed(removal.key.pubkey, other)),
       });
       await crowd.progress(pods, 10);
-      await crowd.audit(pods, since, patienceMs);
-      await removal.finish();
+      await audit(since);
+      await Promise.all([removal.finish(), streams?.dismiss(removal.key)]);
       played.push(name);
     }
     // A later crash must not have taken what an earlier audit found.
-    if (checker.violations.length === 0) await crowd.audit(pods, 0, patienceMs);
+    if (checker.violations.length === 0) await audit(0);
   } catch (error) {
     throw new Error(`${(error as Error).message}\n${logs()}`, { cause: error });
   } finally {

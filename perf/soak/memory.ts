@@ -11,6 +11,7 @@ export const SETTINGS = {
   MERIDIAN_RATE_LIMITS: 'on',
   MERIDIAN_CACHE_MB: String(CACHE_MB),
   MERIDIAN_METRICS_PORT: '0',
+  MERIDIAN_OUTGOING_ALLOW: '127.0.0.1',
   NODE_OPTIONS: `--expose-gc --import=${new URL('probe.js', import.meta.url)}`,
 };
 

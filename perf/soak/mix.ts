@@ -1,9 +1,11 @@
 import { deepStrictEqual, equal, ok } from 'node:assert/strict';
 import { hash, randomBytes, randomUUID } from 'node:crypto';
-import type { Client } from '../../relay/test/support/client.ts';
+import { Client } from '../../relay/test/support/client.ts';
 import type { Key } from '../../relay/test/support/keys.ts';
+import { connectStreams, type Frame, type StreamClient } from '../../relay/test/support/streams.ts';
 import { type NostrEvent, nowSeconds, tagValue } from '../../schema/event.ts';
 import { Kind } from '../../schema/kinds.ts';
+import { until } from '../faults/crowd.ts';
 import { seededRandom } from '../load/random.ts';
 import { OPEN_NOTES, writeNote } from '../load/traffic.ts';
 import { blossomToken, newcomer, owner, pTags, publish, times, type Venue } from '../load/venue.ts';
@@ -11,6 +13,15 @@ import { blossomToken, newcomer, owner, pTags, publish, times, type Venue } from
 const APP_DATA = 30_078;
 const TOPICS = 20;
 const CHANNELS = times(5, (index) => `room-${index}`);
+const [PRIVATE, BOTS] = ['telemetry', 'bots'];
+const LINKED = { kinds: [1], '#t': ['linked'] };
+const WORKFLOW = {
+  name: 'Echo',
+  trigger: { on: 'message_posted', filter: "trigger_text.startsWith('!')" },
+  steps: [{ id: 'echo', action: 'send_message', text: 'heard {{trigger.text}}' }],
+};
+/** A value lasts an hour, unless its sender is removed. So each is removed after this many rounds. */
+const ROUNDS_A_SENDER = 10;
 /** Longer than three unanswered pings take. */
 const SILENCE_MS = 130_000;
 
@@ -20,6 +31,8 @@ const topic = (): string => `topic-${random(TOPICS)}`;
 const members = times(100, newcomer);
 const follows = pTags(times(300, newcomer));
 const listeners: Client[] = [];
+/** Sockets that last the whole run: the owner's for streams, and one to the community at the link's other end. */
+let standing: { streams: StreamClient; linked: Client };
 
 function note(author: Key, about = topic()): NostrEvent {
   return author.sign(writeNote(OPEN_NOTES, random, { topic: about, createdAt: nowSeconds() }));
@@ -30,6 +43,15 @@ const inTurn = (round: number): Key => members[round % members.length];
 
 async function expectFound(client: Client, filter: object, events: NostrEvent[]): Promise<void> {
   deepStrictEqual(await client.query(filter), events);
+}
+
+/** Waits until a reader has had these frames, and no others. */
+async function expectFrames(reader: Awaited<ReturnType<StreamClient['read']>>, by: Key, sent: Frame[]): Promise<void> {
+  await until('frames', () => reader.count() >= sent.length, 15_000);
+  deepStrictEqual(
+    reader.frames(),
+    sent.map(([key, payload]) => ({ sender: by.pubkey, key, payload })),
+  );
 }
 
 export interface Activity {
@@ -173,6 +195,71 @@ export const MIX: Record<string, Activity> = {
       equal(events.length, 5);
     },
   },
+  'a hundred volatile frames in a new stream': {
+    perSecond: 1,
+    async act(_, venue, round) {
+      const [member, channel, name] = [pick(members), pick(CHANNELS), randomUUID()];
+      const visitor = await connectStreams(venue.port, venue.host, member);
+      const readers = [await standing.streams.read(channel, name), await visitor.read(channel, name)];
+      const frames = times(100, (): Frame => [randomUUID(), randomBytes(128).toString('hex')]);
+      await (await visitor.write(channel, name)).send(...frames);
+      for (const reader of readers) await expectFrames(reader, member, frames);
+      readers[0].close();
+      standing.streams.said.length = standing.streams.heard.length = 0;
+      if (round % 2) visitor.socket.close();
+      else visitor.socket.terminate();
+    },
+  },
+  'fifty values in a new stream, which end with their sender': {
+    perSecond: 0.5,
+    async act(client, venue, round) {
+      const [sender, name] = [inTurn(Math.floor(round / ROUNDS_A_SENDER)), randomUUID()];
+      const tags = [['h', PRIVATE], ...pTags([sender])];
+      if (round % ROUNDS_A_SENDER === 0) await publish(client, [owner.sign({ kind: Kind.putUser, tags })]);
+      const [writing, reading] = await Promise.all(
+        [sender, owner].map((key) => connectStreams(venue.port, venue.host, key)),
+      );
+      const writer = await writing.write(PRIVATE, name, 'conflated');
+      const newest = times(50, (): Frame => [randomUUID(), randomBytes(128).toString('hex')]);
+      await writer.send(...newest.map(([key]): Frame => [key, 'old']));
+      await writer.send(...newest);
+      writing.socket.close();
+      const reader = await reading.read(PRIVATE, name);
+      await expectFrames(reader, sender, newest);
+      if ((round + 1) % ROUNDS_A_SENDER === 0) {
+        reader.close();
+        await publish(client, [owner.sign({ kind: Kind.removeUser, tags })]);
+        reading.heard.length = 0;
+        const late = await reading.read(PRIVATE, name);
+        await (await reading.write(PRIVATE, name)).send(['', 'alone']);
+        await expectFrames(late, owner, [['', 'alone']]);
+      }
+      reading.socket.terminate();
+    },
+  },
+  'a note each way over a link': {
+    perSecond: 1,
+    async act(client, _, round) {
+      const ends = [client, standing.linked];
+      if (round === 0) for (const end of ends) await end.subscribe('linked', { ...LINKED, limit: 0 });
+      for (const [index, from] of ends.entries()) {
+        // The spam rules let few new keys in from one address.
+        const event = members[index].sign({ tags: [['t', 'linked']] });
+        await publish(from, [event]);
+        for (const end of ends) deepStrictEqual(await end.next('linked'), event);
+      }
+    },
+  },
+  'a workflow answers a message': {
+    perSecond: 0.2,
+    async act(client, _, round) {
+      if (round === 0) await client.subscribe('bots', { kinds: [Kind.message], '#h': [BOTS], limit: 0 });
+      const asked = pick(members).sign({ kind: Kind.message, tags: [['h', BOTS]], content: `!${randomUUID()}` });
+      await publish(client, [asked]);
+      for (const content of [asked.content, `heard ${asked.content}`])
+        equal((await client.next('bots')).content, content);
+    },
+  },
   'a reader that stops reading, then resets or falls silent': {
     perSecond: 0.05,
     async act(_, venue, round) {
@@ -185,12 +272,20 @@ export const MIX: Record<string, Activity> = {
   },
 };
 
-/** Makes the members, channels, first notes and listeners that the mix counts on. */
+/** Makes the members, channels, first notes, workflow, link and listeners that the mix counts on. */
 export async function furnish(venue: Venue): Promise<void> {
-  await publish(await venue.connect(owner), [
+  const client = await venue.connect(owner);
+  await publish(client, [
     owner.sign({ kind: Kind.addMember, tags: pTags(members) }),
-    ...CHANNELS.map((id) => owner.sign({ kind: Kind.createGroup, tags: [['h', id]] })),
+    ...[...CHANNELS, BOTS].map((id) => owner.sign({ kind: Kind.createGroup, tags: [['h', id]] })),
+    owner.sign({ kind: Kind.createGroup, tags: [['h', PRIVATE], ['private'], ['restricted']] }),
     ...members.map((member, index) => note(member, `topic-${index % TOPICS}`)),
   ]);
+  const tags = Object.entries({ h: BOTS, d: randomUUID() });
+  await publish(client, [owner.sign({ kind: Kind.workflow, tags, content: JSON.stringify(WORKFLOW) })]);
+  // That address is the community which the relay made on its first start.
+  await venue.manage('addlink', `ws://127.0.0.1:${venue.port}`, { direction: 'both', filter: LINKED });
+  await until('the link', async () => (await venue.manage<{ state: string }[]>('listlinks'))[0].state === 'live');
+  standing = { streams: await connectStreams(venue.port, venue.host, owner), linked: await Client.connect(venue.port) };
   listeners.push(...(await Promise.all(members.slice(0, 50).map((member) => venue.connect(member)))));
 }
