@@ -46,7 +46,7 @@ async function play(venue: Venue, { perSecond, act }: Activity, tally: Tally, en
 
 await using relay = await startMeridian(undefined, SETTINGS);
 const venue = await Venue.create({ relay }, 'soak', 'open');
-await furnish(venue);
+await furnish(venue, relay);
 const [started, cpuBefore] = [performance.now(), treeCpuSeconds([process.pid])];
 const tallies: Tally[] = [];
 const playing = Object.entries(MIX).map(([name, activity]) => {

@@ -9,6 +9,7 @@ import { until } from '../faults/crowd.ts';
 import { seededRandom } from '../load/random.ts';
 import { OPEN_NOTES, writeNote } from '../load/traffic.ts';
 import { blossomToken, newcomer, owner, pTags, publish, times, type Venue } from '../load/venue.ts';
+import type { OwnRelay } from '../relays/meridian.ts';
 
 const APP_DATA = 30_078;
 const TOPICS = 20;
@@ -29,6 +30,8 @@ const random = seededRandom('soak');
 const pick = <Item>(items: readonly Item[]): Item => items[random(items.length)];
 const topic = (): string => `topic-${random(TOPICS)}`;
 const members = times(100, newcomer);
+/** They are members at both ends of the link, where the spam rules would soon stop a stranger. */
+const linkedAuthors = members.slice(0, 2);
 const follows = pTags(times(300, newcomer));
 const listeners: Client[] = [];
 /** Sockets that last the whole run: the owner's for streams, and one to the community at the link's other end. */
@@ -243,8 +246,7 @@ export const MIX: Record<string, Activity> = {
       const ends = [client, standing.linked];
       if (round === 0) for (const end of ends) await end.subscribe('linked', { ...LINKED, limit: 0 });
       for (const [index, from] of ends.entries()) {
-        // The spam rules let few new keys in from one address.
-        const event = members[index].sign({ tags: [['t', 'linked']] });
+        const event = linkedAuthors[index].sign({ tags: [['t', 'linked']] });
         await publish(from, [event]);
         for (const end of ends) deepStrictEqual(await end.next('linked'), event);
       }
@@ -273,7 +275,7 @@ export const MIX: Record<string, Activity> = {
 };
 
 /** Makes the members, channels, first notes, workflow, link and listeners that the mix counts on. */
-export async function furnish(venue: Venue): Promise<void> {
+export async function furnish(venue: Venue, relay: OwnRelay): Promise<void> {
   const client = await venue.connect(owner);
   await publish(client, [
     owner.sign({ kind: Kind.addMember, tags: pTags(members) }),
@@ -283,7 +285,16 @@ export async function furnish(venue: Venue): Promise<void> {
   ]);
   const tags = Object.entries({ h: BOTS, d: randomUUID() });
   await publish(client, [owner.sign({ kind: Kind.workflow, tags, content: JSON.stringify(WORKFLOW) })]);
-  // That address is the community which the relay made on its first start.
+  // The link goes to the community that the relay made on its first start.
+  await relay.command(
+    'grant',
+    'add',
+    ...linkedAuthors.map(({ pubkey }) => pubkey),
+    '--host',
+    'localhost',
+    '--role',
+    'member',
+  );
   await venue.manage('addlink', `ws://127.0.0.1:${venue.port}`, { direction: 'both', filter: LINKED });
   await until('the link', async () => (await venue.manage<{ state: string }[]>('listlinks'))[0].state === 'live');
   standing = { streams: await connectStreams(venue.port, venue.host, owner), linked: await Client.connect(venue.port) };
