@@ -125,7 +125,8 @@ const { values } = parseArgs({
 process.chdir(fileURLToPath(new URL('..', import.meta.url)));
 undoGlobalLink();
 installPackages();
-build('dist/.sources', SOURCES, ['tsc --incremental', ...BUNDLERS.map((script) => `node ${script}`)]);
+// Checking types would double its time, and is `npm run typecheck`'s job.
+build('dist/.sources', SOURCES, ['tsc --incremental --noCheck', ...BUNDLERS.map((script) => `node ${script}`)]);
 build('dist/.kernel', [KERNEL], [`asc --config ${KERNEL}/asconfig.json`]);
 const required = Boolean(values.postgres || (values.database && !process.env.DATABASE_URL));
 if (required || values.tests) await installPostgres(required);

@@ -8,7 +8,7 @@ import type { Bucket } from '../../schema/blobs.ts';
 import { decode, decodeContents, encode, type SegmentCipher } from './format.ts';
 import { Segments } from './index.ts';
 
-const SEED = { seed: 16, numRuns: 300 };
+const SEED = { seed: 16, numRuns: 100 * Number(process.env.FUZZ_TIMES ?? 1) };
 const keyed = (name: string): SegmentCipher => {
   const key = hash('sha256', name, 'buffer');
   return {

@@ -13,7 +13,7 @@ import { blossom, filesOf, someBytes } from '../media/blossom.ts';
 import { caughtUp, eventually } from '../support/consumers.ts';
 import { type Deployment, deploy, type TestCommunity } from '../support/deployment.ts';
 import { call } from '../support/http.ts';
-import { launch, meridian } from '../support/relay-process.ts';
+import { BUILT_COMMAND, launch, meridian } from '../support/relay-process.ts';
 import { newFile, PASSPHRASE, run, SETTINGS, visit } from './support.ts';
 
 type Entries = Map<string, Buffer>;
@@ -32,7 +32,9 @@ beforeAll(async () => {
   const owner = await visit(source.relay.port, community.host, community.owner);
   for (let i = 0; i < 5; i++) await owner.post(1, [['t', 'kept']]);
   await blossom(source.relay.port, community).upload(community.owner, someBytes(200_000));
-  await run(source.env, 'backup', '--host', community.host, original);
+  // The build as it is shipped, since the tests' command makes a cheaper key.
+  const made = await meridian(['backup', '--host', community.host, original], source.env, '', { main: BUILT_COMMAND });
+  expect(made.status, made.stderr).toBe(0);
   const container = await Container.open(original, async () => PASSPHRASE);
   entries = new Map();
   for await (const { name, body } of container.entries()) entries.set(name, await buffer(body));

@@ -4,7 +4,7 @@ import { cpSync, mkdirSync, mkdtempSync, readFileSync, rmSync, symlinkSync, writ
 import { tmpdir } from 'node:os';
 import { basename, dirname, join } from 'node:path';
 import { afterAll, expect, vi } from 'vitest';
-import { type Env, ROOT } from '../support/relay-process.ts';
+import { type Env, MAIN, ROOT } from '../support/relay-process.ts';
 import { needProgram } from '../support/tools.ts';
 
 /** For a test that starts many processes in turn. */
@@ -39,8 +39,8 @@ function layOutImage(root: string) {
  */
 export function useProcesses({ fromImage = false } = {}) {
   const home = mkdtempSync(join(tmpdir(), 'meridian-deploy-'));
-  const app = fromImage ? layOutImage(home) : ROOT;
-  const command = `#!/bin/sh\nexec '${process.execPath}' '${join(app, 'dist/bin/meridian.js')}' "$@"\n`;
+  const main = fromImage ? join(layOutImage(home), 'dist/bin/meridian.js') : MAIN;
+  const command = `#!/bin/sh\nexec '${process.execPath}' '${main}' "$@"\n`;
   writeFileSync(join(home, 'meridian'), command, { mode: 0o755 });
   const PATH = [home, dirname(process.execPath), process.env.PATH].join(':');
   const base = { PATH, HOME: home, AWS_EC2_METADATA_DISABLED: 'true' };

@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect } from 'vitest';
 import { freePort } from '../support/postgres.ts';
-import { ROOT } from '../support/relay-process.ts';
+import { MAIN } from '../support/relay-process.ts';
 import { Values } from './output.ts';
 import { stepsOf } from './page.ts';
 import { openTerminal } from './terminal.ts';
@@ -31,7 +31,7 @@ export async function followGuide(name: string, { postgres, notRun = {} }: Optio
   const [here, asShown] = [swapping(ports), swapping(ports.map((pair) => pair.toReversed()))];
   const { home, type } = openTerminal({ MERIDIAN_PORT: here('7447'), MERIDIAN_URL: here('ws://localhost:7447') });
   mkdirSync(join(home, 'bin'));
-  symlinkSync(join(ROOT, 'dist/bin/meridian.js'), join(home, 'bin/meridian'));
+  symlinkSync(MAIN, join(home, 'bin/meridian'));
 
   const values = new Values();
   for (const { command, output, notRun: reason } of steps) {

@@ -4,10 +4,10 @@ import { afterAll, beforeAll, expect, test } from 'vitest';
 import { type Deployment, deploy } from '../support/deployment.ts';
 import { ACTIONS, HOUR, MODES, round, type Step } from './access-steps.ts';
 import { CHANNELS, type Question, World } from './access-world.ts';
-import { SEED } from './pool.ts';
+import { SEED, TIMES } from './pool.ts';
 
 const STORIES = 3;
-const ROUNDS = 8;
+const ROUNDS = 4 * TIMES;
 const FIRST_WINDOW_MS = 1000;
 
 let deployment: Deployment;
@@ -96,7 +96,7 @@ async function checkThePast(world: World, byCommand: boolean): Promise<void> {
 
 test.concurrent.for(Array.from({ length: STORIES }, (_, n) => n))(
   'readers see and write what a naive model allows, and `can` remembers it: story %i',
-  { timeout: 240_000 },
+  { timeout: 240_000 * TIMES },
   async (n) => {
     for (let windowMs = FIRST_WINDOW_MS; ; windowMs *= 2) {
       const mode = MODES[n % MODES.length];

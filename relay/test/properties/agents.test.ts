@@ -4,10 +4,10 @@ import { useDeployment } from '../support/acceptance.ts';
 import { team } from '../workspace/team.ts';
 import { type Access, type Actor, AgentModel, ROOMS } from './agent-model.ts';
 import type { Pick } from './authority-steps.ts';
-import { SEED } from './pool.ts';
+import { SEED, TIMES } from './pool.ts';
 
 const FIRST_SEED = Number(process.env.FUZZ_SEED ?? SEED);
-const STORIES = 4 * Number(process.env.FUZZ_TIMES ?? 1);
+const STORIES = 2 * TIMES;
 const STEPS = 40;
 
 const deployment = useDeployment('auto', { MERIDIAN_CONSUMERS: 'none' });

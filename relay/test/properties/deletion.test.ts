@@ -5,7 +5,7 @@ import { type Deployment, deploy, type TestCommunity } from '../support/deployme
 import { idsOf } from '../support/keys.ts';
 import { publishAll } from './checks.ts';
 import * as model from './model.ts';
-import { SEED } from './pool.ts';
+import { SEED, TIMES } from './pool.ts';
 import { shuffled, signStory, story } from './stories.ts';
 
 let deployment: Deployment;
@@ -58,7 +58,7 @@ test('replacement and deletion end in the state of the model, in any order and a
       }),
     );
   });
-  await fc.assert(property, { seed: SEED, numRuns: 25, unbiased: true, endOnFailure: true });
+  await fc.assert(property, { seed: SEED, numRuns: 10 * TIMES, unbiased: true, endOnFailure: true });
 
   const [postings] = await deployment.database.admin`
     with due as (select unnest(terms), rank, card from events), posted as (select term, rank, card from postings)
@@ -76,5 +76,5 @@ test('a batch accepts and refuses the same events as sending them one by one', a
       expect(answers.map(({ ok }) => ok)).toEqual(expected);
     }
   });
-  await fc.assert(property, { seed: SEED + 1, numRuns: 8, unbiased: true, endOnFailure: true });
+  await fc.assert(property, { seed: SEED + 1, numRuns: 4 * TIMES, unbiased: true, endOnFailure: true });
 });

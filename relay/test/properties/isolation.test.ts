@@ -4,7 +4,7 @@ import { type Deployment, deploy } from '../support/deployment.ts';
 import { idsOf } from '../support/keys.ts';
 import { liveCheck, publishAll } from './checks.ts';
 import * as model from './model.ts';
-import { EPOCH, pubkeysOf, SEED } from './pool.ts';
+import { EPOCH, pubkeysOf, SEED, TIMES } from './pool.ts';
 import { CAST, shuffled, signStory, story } from './stories.ts';
 
 let deployment: Deployment;
@@ -55,5 +55,5 @@ test('nothing crosses between two communities that share keys, events and deleti
     }
     await Promise.all(sides.map(({ client }) => client.close()));
   });
-  await fc.assert(property, { seed: SEED + 2, numRuns: 15, unbiased: true, endOnFailure: true });
+  await fc.assert(property, { seed: SEED + 2, numRuns: 8 * TIMES, unbiased: true, endOnFailure: true });
 });

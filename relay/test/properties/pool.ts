@@ -6,6 +6,8 @@ import { type Key, newKey } from '../support/keys.ts';
 import type { WireFilter } from './model.ts';
 
 export const SEED = 20_270_103;
+/** Multiplies the number of cases. */
+export const TIMES = Number(process.env.FUZZ_TIMES ?? 1);
 export const EPOCH = 1_700_000_000;
 
 export const KEYS = Array.from({ length: 40 }, (_, i) => newKey(hash('sha256', `key ${i}`, 'buffer')));

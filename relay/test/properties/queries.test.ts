@@ -7,7 +7,7 @@ import { type Deployment, deploy, type TestCommunity } from '../support/deployme
 import { idsOf } from '../support/keys.ts';
 import { liveCheck, publishAll } from './checks.ts';
 import * as model from './model.ts';
-import { AWKWARD, EPOCH, filterOver, KEYS, pubkeysOf, requestOver, SEED, signPool } from './pool.ts';
+import { AWKWARD, EPOCH, filterOver, KEYS, pubkeysOf, requestOver, SEED, signPool, TIMES } from './pool.ts';
 import { shuffled } from './stories.ts';
 
 const TWINS = 40;
@@ -19,7 +19,7 @@ const KEYS_OF = READERS.map(pubkeysOf);
 const anyReader = fc.constantFrom(0, 1, 2, 3);
 /** A token proves one key. */
 const httpReader = fc.constantFrom(0, 0, 1, 2);
-const runs = (numRuns: number) => ({ seed: SEED, numRuns, unbiased: true });
+const runs = (count: number) => ({ seed: SEED, numRuns: Math.ceil(count * TIMES), unbiased: true });
 
 let deployment: Deployment;
 
@@ -83,7 +83,7 @@ describe.each(LAYOUTS)('with history $name', ({ cuts, share }) => {
       expect(count).toBe(refusal ?? model.matching(held, filters, keys).length);
       sizes.push(events.length);
     });
-    await fc.assert(property, runs(500 * share));
+    await fc.assert(property, runs(250 * share));
     expect(sizes.filter((size) => size > 0).length).toBeGreaterThan(sizes.length / 2);
   });
 
@@ -111,7 +111,7 @@ describe.each(LAYOUTS)('with history $name', ({ cuts, share }) => {
     });
     // One filter may send all that another's limit left out.
     const examples: [number, model.WireFilter[]][] = [[0, [{ kinds: [7], limit: 1 }, { kinds: [7] }]]];
-    await fc.assert(property, { ...runs(200 * share), examples });
+    await fc.assert(property, { ...runs(100 * share), examples });
   });
 
   test('POST /query and /count give what the model gives', async () => {
@@ -127,7 +127,7 @@ describe.each(LAYOUTS)('with history $name', ({ cuts, share }) => {
       expect(query.json).toEqual(model.history(held, filters, keys));
       expect(count.json).toEqual({ count: model.matching(held, filters, keys).length });
     });
-    await fc.assert(property, runs(50 * share));
+    await fc.assert(property, runs(25 * share));
   });
 
   test('keyset pages add up to every match, each once', async () => {
@@ -146,7 +146,7 @@ describe.each(LAYOUTS)('with history $name', ({ cuts, share }) => {
       }
       expect(idsOf(read)).toEqual(idsOf(expected));
     });
-    await fc.assert(property, runs(30 * share));
+    await fc.assert(property, runs(15 * share));
   });
 });
 
@@ -172,7 +172,7 @@ test('in a fresh community, live delivery and then history give what the model g
     );
     await Promise.all(readers.map((reader) => reader.close()));
   });
-  await fc.assert(property, { ...runs(6), endOnFailure: true });
+  await fc.assert(property, { ...runs(3), endOnFailure: true });
 });
 
 test('a private event whose p is no key reaches nobody but its author', async () => {

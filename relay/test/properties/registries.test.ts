@@ -52,7 +52,7 @@ test.each(TRANSPORTS)('every registry is empty after its connections close (%s)'
     const tenants = [...relay.tenants];
     return {
       connections: tenants.reduce((sum, tenant) => sum + tenant.connections.size, 0),
-      entries: tenants.reduce((sum, tenant) => sum + tenant.feed.index.entries, 0),
+      entries: tenants.reduce((sum, tenant) => sum + tenant.delivery.index.entries, 0),
       intakes: tenants.filter((tenant) => !commitQueueOf(tenant).idle).length,
       heartbeats: relay.pod.heartbeat.size,
     };

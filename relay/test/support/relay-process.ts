@@ -34,7 +34,7 @@ export interface LaunchOptions extends Pick<SpawnOptions, 'uid' | 'gid' | 'detac
 export const ROOT = dirname(createRequire(import.meta.url).resolve('meridian-relay/package.json'));
 export const BUILT_COMMAND = join(ROOT, 'dist/bin/meridian.js');
 /** Tests run the copy of cached-command.ts, and benchmarks the build itself. */
-const MAIN = process.env.MERIDIAN_TEST_COMMAND ?? BUILT_COMMAND;
+export const MAIN = process.env.MERIDIAN_TEST_COMMAND ?? BUILT_COMMAND;
 const LISTENING = /Meridian is listening on (ws:\/\/\S+:(\d+)) \(transport: ([^)]+)\)/;
 
 /** Spawns the built command, without the developer's own settings, so that no test can reach their data. */
