@@ -41,6 +41,8 @@ create table shared_authors (
   channel integer not null,
   pubkey text collate "C" not null,
   peer text not null,
+  -- What they had here up to this number of the log did not come through that peer.
+  since bigint not null,
   name text,
   primary key (community, channel, pubkey)
 );

@@ -2898,6 +2898,7 @@ CREATE TABLE public.shared_authors (
     channel integer NOT NULL,
     pubkey text NOT NULL COLLATE pg_catalog."C",
     peer text NOT NULL,
+    since bigint NOT NULL,
     name text
 );
 

@@ -25,19 +25,20 @@ export class SharedAuthors {
       where community = ${this.#community} and channel = ${this.#channel} order by pubkey`;
   }
 
-  /** Those of the keys that came through this peer. */
-  async from(peer: string, keys: readonly string[]): Promise<string[]> {
-    const rows = await this.#sql<{ pubkey: string }[]>`
-      select pubkey from shared_authors
+  /** Those of the keys that came through this peer, each with the number that the log had reached by then. */
+  async from(peer: string, keys: readonly string[]): Promise<Map<string, number>> {
+    const rows = await this.#sql<{ pubkey: string; since: number }[]>`
+      select pubkey, since from shared_authors
       where community = ${this.#community} and channel = ${this.#channel} and peer = ${peer}
         and pubkey in (select json_array_elements_text(${JSON.stringify(keys)}::text::json))`;
-    return rows.map(({ pubkey }) => pubkey);
+    return new Map(rows.map(({ pubkey, since }) => [pubkey, since]));
   }
 
-  async add(keys: readonly string[], peer: string): Promise<void> {
+  async add(keys: readonly string[], peer: string, since: number): Promise<void> {
     await this.#sql`
-      insert into shared_authors (community, channel, pubkey, peer)
-      select ${this.#community}, ${this.#channel}, json_array_elements_text(${JSON.stringify(keys)}::text::json), ${peer}
+      insert into shared_authors (community, channel, pubkey, peer, since)
+      select ${this.#community}, ${this.#channel}, json_array_elements_text(${JSON.stringify(keys)}::text::json), ${peer},
+        ${since}
       on conflict do nothing`;
   }
 

@@ -67,20 +67,29 @@ export class LinkStore {
   }
 
   /** Oldest first. */
-  async list(id?: string): Promise<Link[]> {
+  list(): Promise<Link[]> {
+    return this.#select((sql) => sql`true`);
+  }
+
+  /** The same without the plain links, whose filters may be long. */
+  shares(): Promise<Share[]> {
+    return this.#select((sql) => sql`channel is not null`) as Promise<Share[]>;
+  }
+
+  async get(id: string): Promise<Link | undefined> {
+    return (await this.#select((sql) => sql`id = ${id}`))[0];
+  }
+
+  async #select(condition: (sql: Queries) => Statement): Promise<Link[]> {
     const rows = await this.#sql.run(
       (sql) => sql<Row[]>`
         select id, url, direction, filter, gated, author, state, checked, channel, side, onward, peer_key as "peerKey",
           received, sent, failures, error, ${lagOf(sql)} as lag, extract(epoch from created)::float8 * 1000 as created,
           extract(epoch from until)::float8 * 1000 as until, extract(epoch from error_at)::float8 * 1000 as "errorAt"
-        from links where community = ${this.#community} ${id === undefined ? sql`` : sql`and id = ${id}`}
+        from links where community = ${this.#community} and ${condition(sql)}
         order by links.created, id`,
     );
     return rows.map((row) => ({ ...row, filter: JSON.parse(row.filter), gated: JSON.parse(row.gated) }));
-  }
-
-  async get(id: string): Promise<Link | undefined> {
-    return (await this.list(id))[0];
   }
 
   add(sql: Queries, link: NewLink): Statement {
@@ -133,11 +142,20 @@ export class LinkStore {
   }
 }
 
-/** Of one shard's active communities: how many links are in each state, and the greatest lag among them. */
-export function summarizeLinks(sql: Queries): Promise<{ state: LinkState; count: number; lag: number }[]> {
-  return sql<{ state: LinkState; count: number; lag: number }[]>`
+interface Summary {
+  readonly state: LinkState;
+  readonly count: number;
+  /** The greatest lag among them, and the time of their latest error, in seconds. */
+  readonly lag: number;
+  readonly errorAt: number;
+}
+
+/** The links of one shard's active communities, by state. */
+export function summarizeLinks(sql: Queries): Promise<Summary[]> {
+  return sql<Summary[]>`
     select state, count(*)::integer as count,
-      max(coalesce(${lagOf(sql)}, extract(epoch from now() - created)::float8)) as lag
+      max(coalesce(${lagOf(sql)}, extract(epoch from now() - created)::float8)) as lag,
+      coalesce(extract(epoch from max(error_at) filter (where error is not null)), 0)::float8 as "errorAt"
     from links where community in (select id from communities where state = 'active' except select community from absent)
     group by state`;
 }
@@ -159,7 +177,7 @@ export const linkTables: TableSet = {
       'links',
       'id url direction filter gated author state created checked channel side onward peer_key until synced lag_ms received sent failures error error_at',
     ),
-    table('shared_authors', 'channel pubkey peer name'),
+    table('shared_authors', 'channel pubkey peer since name'),
   ],
   eraser: 'erase_shared_authors',
   restored: stopLinks,

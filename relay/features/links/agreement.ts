@@ -1,36 +1,20 @@
 // How the two sides of a share learn each other's keys, and of its end. Each asks only the URL that its own owner named.
 import { hash, randomUUID } from 'node:crypto';
-import { text } from 'node:stream/consumers';
-import { z } from 'zod';
+import { buffer } from 'node:stream/consumers';
 import { nowSeconds } from '../../../schema/event.ts';
 import { EXIT, Failure } from '../../../schema/failure.ts';
 import { OPERATOR } from '../../../schema/grants.ts';
-import { readJson } from '../../../schema/json.ts';
 import { Kind } from '../../../schema/kinds.ts';
 import { Refusal } from '../../../schema/reasons.ts';
 import { LinkStore, type Share } from '../../../subsystems/links/index.ts';
 import type { Plan } from '../../core/access/community-access.ts';
-import { key } from '../../core/management/params.ts';
 import type { Pod } from '../../core/tenants/pod.ts';
 import type { Tenant } from '../../core/tenants/tenant.ts';
 import { OutgoingClient } from '../../runtime/outgoing/client.ts';
+import { type Greeting, readGreeting } from './greeting.ts';
 import { ending, peerGrant, shareKeyOf } from './share.ts';
 import { allowedFor, hostOf, isOwnHost } from './terms.ts';
 
-const greeting = z.object({
-  result: z.union([
-    z.object({ state: z.literal('ended') }),
-    z.object({
-      state: z.enum(['waiting', 'agreed']),
-      side: z.enum(['offered', 'accepted']),
-      peer: z.string(),
-      key,
-      onward: z.boolean(),
-    }),
-  ]),
-});
-
-type Greeting = z.output<typeof greeting>['result'];
 type Step = Omit<Plan<undefined>, 'result'>;
 
 /** Calls the peer's `greetshare`. There is nothing if the peer does not know the share. */
@@ -58,10 +42,12 @@ async function greet(tenant: Tenant, pod: Pod, share: Share, signal: AbortSignal
       maxBytes: 4096,
       signal,
     });
-    const json = readJson(Buffer.from(await text(answer.body)));
+    const said = await buffer(answer.body);
     if (answer.status !== 200)
       throw new Failure(EXIT.tryLater, `${hostOf(share)} answered with status ${answer.status}.`);
-    return greeting.safeParse(json).data?.result;
+    const greeting = readGreeting(said, share.id);
+    if (greeting === 'unproved') throw new Failure(EXIT.failed, `${hostOf(share)} named a key that it does not hold.`);
+    return greeting;
   } finally {
     await client.close();
   }
@@ -101,7 +87,7 @@ export async function agree(
   const grant = async (present: Share): Promise<Step> => {
     if (present.peerKey !== null) return { idle: true };
     const onward = present.side === 'offered' ? present.onward : theirs.onward;
-    const granted = peerGrant(tenant.view, await store.list(), { ...present, onward }, theirs.key);
+    const granted = peerGrant(tenant.view, await store.shares(), { ...present, onward }, theirs.key);
     if (granted instanceof Refusal) return ending(tenant, OPERATOR, present, granted.cause);
     return { grants: [granted], along: (sql) => [store.agree(sql, share.id, theirs.key, onward)] };
   };

@@ -36,6 +36,9 @@ const STOPPED = new Error('The link has stopped');
 /** It is to be taken up again at once: by another pod, or on a fresh view. */
 const HANDED_BACK = new Error('The link was handed back');
 
+/** Its state may lag behind: the pod that agreed may have handed it back at once. */
+const isOffer = ({ side, peerKey }: Link): boolean => side === 'offered' && peerKey === null;
+
 /**
  * One connection of a stored link, under the lease of its job. When the pod dies, the lease lapses and another takes it.
  *
@@ -90,7 +93,7 @@ export class LinkKeeper implements Keeper, OpenSocket {
     // So that the pod confirms its view and delivers to it, as for any client.
     this.#tenant.connections.add(this);
     this.holder.hold(LINK_BYTES);
-    const reporting = setInterval(() => this.#reportCatchUp(), REPORT_MS);
+    const reporting = setInterval(() => this.#watch().catch((error) => this.#ending.abort(error)), REPORT_MS);
     const failure = await this.#connect().catch((error: unknown) => error);
     clearInterval(reporting);
     this.#ending.abort(failure);
@@ -104,10 +107,9 @@ export class LinkKeeper implements Keeper, OpenSocket {
     const { view } = this.#tenant;
     const { epoch } = view;
     if (epoch === this.#epoch) return;
-    const links = await this.#store.list();
+    const link = await this.#store.get(this.#link.id);
     // A view that is older than the row may lack a grant that the row relies on.
     await this.#tenant.confirm();
-    const link = links.find(({ id }) => id === this.#link.id);
     if (!link || link.state === 'paused' || link.state === 'ended') throw STOPPED;
     if (link.author !== this.#link.author || link.created !== this.#link.created) throw HANDED_BACK;
     this.#link = link;
@@ -116,7 +118,7 @@ export class LinkKeeper implements Keeper, OpenSocket {
     const terms = isShare(link) ? undefined : checkLink(view, admissionOf(this.#pod.features), link);
     if (terms instanceof Refusal) await this.#stop(terms.cause);
     if (view.community.settings.full && link.direction !== 'push') throw new Failure(EXIT.tryLater, FULL.cause);
-    if (!isShare(link)) this.policy.kept = new Set(keptHere(links).map(({ channel }) => channel));
+    if (!isShare(link)) this.policy.kept = new Set(keptHere(await this.#store.shares()).map(({ channel }) => channel));
     this.#epoch = epoch;
   }
 
@@ -199,7 +201,7 @@ export class LinkKeeper implements Keeper, OpenSocket {
       const theirs = await agree(this.#tenant, this.#pod, this.#link as Share, signal);
       await this.check();
       if (theirs === 'agreed') break;
-      if (theirs === 'unknown' && first.state === 'offered') return false;
+      if (theirs === 'unknown' && isOffer(first)) return false;
       if (theirs === 'unknown') throw new Failure(EXIT.failed, `${hostOf(first)} does not know this share.`);
       if (times === AGREEMENT.times)
         throw new Failure(EXIT.tryLater, `${hostOf(first)} has not reached this community yet.`);
@@ -256,7 +258,8 @@ export class LinkKeeper implements Keeper, OpenSocket {
   #report(more: { lagMs?: number; error?: string } = {}): ExtraStatements {
     const total = { received: this.#counts?.stored ?? 0, sent: this.#counts?.sent ?? 0 };
     const [received, sent] = [total.received - this.#reported.received, total.sent - this.#reported.sent];
-    const error = (more.error ?? this.#complaint)?.replace(/[\p{Cc}\p{Cs}]/gu, ' ').slice(0, 500);
+    const said = more.error ?? this.#complaint;
+    const error = said && this.#fitToShow(said);
     const progress = { state: this.#state, checked: this.#checked, received, sent, lagMs: more.lagMs, error };
     crossed.received += received;
     crossed.sent += sent;
@@ -264,8 +267,17 @@ export class LinkKeeper implements Keeper, OpenSocket {
     return (sql) => [this.#store.report(sql, this.#link.id, progress)];
   }
 
-  #reportCatchUp(): void {
-    if (this.#state === 'catching-up') this.#job.advance(this.#report()).catch((error) => this.#ending.abort(error));
+  /** Every owner reads it, and the URL's path may hold a token. */
+  #fitToShow(error: string): string {
+    const { url } = this.#link;
+    const bare = error.replaceAll(url.slice(new URL(url).origin.length), '/');
+    return bare.replace(/[\p{Cc}\p{Cs}]/gu, ' ').slice(0, 500);
+  }
+
+  /** The other relay can keep the connection's own work waiting for ever. */
+  async #watch(): Promise<void> {
+    await this.check();
+    if (this.#state === 'catching-up') await this.#job.advance(this.#report());
   }
 
   async #release(cause: unknown): Promise<void> {
@@ -273,7 +285,7 @@ export class LinkKeeper implements Keeper, OpenSocket {
     if (isLostLease(cause)) throw cause;
     if (cause === HANDED_BACK) return this.#job.sleep(0, this.#report());
     const expected = cause instanceof Failure || cause instanceof OutgoingError;
-    if (this.#link.state === 'offered') {
+    if (isOffer(this.#link)) {
       this.#state = 'offered';
       return this.#job.sleep(OFFER_CHECK_MS, this.#report({ error: expected ? cause.message : undefined }));
     }
@@ -281,6 +293,10 @@ export class LinkKeeper implements Keeper, OpenSocket {
     const failures = this.#state === 'live' ? 0 : this.#link.failures;
     const pause = backoff(FIRST_PAUSE_MS, 1 + Math.min(failures, MOST_DOUBLINGS));
     this.#state = 'retrying';
-    await this.#job.sleep(pause, this.#report({ error: expected ? cause.message : 'The relay failed. See its log.' }));
+    const error = expected ? cause.message : 'The relay failed. See its log.';
+    const { id, view } = this.#tenant;
+    const line = `The link ${this.#link.id} of ${view.community.hosts[0]}: ${this.#fitToShow(error)}`;
+    if (failures === 0) this.#pod.log.warn({ code: 'link-failed', community: id }, line);
+    await this.#job.sleep(pause, this.#report({ error }));
   }
 }

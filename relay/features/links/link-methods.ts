@@ -63,19 +63,20 @@ function isClosedTo(view: AccessView, actor: string, name: string): boolean {
   return !channel || need(view, actor, 'read', channel) !== undefined;
 }
 
-/** A URL may hold a token, and a filter may name what only the link's author may read. */
+/** A path may hold a token. A link's author is no exception, since any owner becomes that by resuming it. */
+export const urlShown = (actor: string, url: string): string => (actor === OPERATOR ? url : new URL(url).origin);
+
+/** A filter may name what an owner may not read. */
 function shown({ access: { view }, actor }: MethodCall, link: Link) {
   const { id, url, direction, filter, gated, sent } = link;
-  const full = { id, url, direction, filter, gated, sent, ...statusOf(actor, link) };
-  if (actor === OPERATOR || actor === link.author) return full;
+  const full = { id, url: urlShown(actor, url), direction, filter, gated, sent, ...statusOf(actor, link) };
+  if (actor === OPERATOR) return full;
   const named = [...channelsNamed(link), ...[filter['#h'] ?? []].flat().map(String)];
   const discreet = gated.includes('private') || named.some((name) => isOthersDirect(view, actor, view.channel(name)));
-  const { origin } = new URL(url);
-  const error = full.error && (discreet ? 'ask whoever added it' : full.error.replaceAll(url, origin));
+  const error = full.error && (discreet ? 'ask whoever added it' : full.error);
   const closed = gated.includes('channels') || named.some((name) => isClosedTo(view, actor, name));
   return {
     ...full,
-    url: origin,
     error,
     filter: discreet || closed ? {} : filter,
     gated: discreet ? ['private'] : gated,

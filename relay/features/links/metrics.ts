@@ -27,6 +27,12 @@ export function exposeLinks(): Task {
     read: () => Math.max(0, ...rows().map(({ state, lag }) => (RUNNING.has(state) ? lag : 0))),
   });
   expose({
+    name: 'meridian_link_last_error_timestamp_seconds',
+    help: "When any of the deployment's links or shared channels last had an error, or 0. Ended shares do not count.",
+    aggregator: 'max',
+    read: () => Math.max(0, ...rows().map(({ state, errorAt }) => (state === 'ended' ? 0 : errorAt))),
+  });
+  expose({
     name: 'meridian_link_events_total',
     help: "Events that this pod's links and shared channels have received or sent.",
     labelNames: ['direction'],

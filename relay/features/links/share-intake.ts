@@ -21,6 +21,7 @@ import { lookUpIds } from '../../core/query/look-up.ts';
 import type { Tenant } from '../../core/tenants/tenant.ts';
 import { type Decision, type Intake, isAccepted, type Signed } from '../../core/transfer/committer.ts';
 import type { Peer } from '../sync/index.ts';
+import { whyOver } from './share.ts';
 import { hostOf } from './terms.ts';
 
 const MOST_AUTHORS = 10_000;
@@ -29,8 +30,8 @@ const LONGEST_NAME = 80;
 const CLOCK_SLACK_SECONDS = 60;
 /** After this long, an author's next event notes them again: they may have a new name, or have been erased here. */
 const NOTED_MS = 60_000;
-/** A 9005 meets no admission rule on this way in, so a larger one takes effect and is not kept. */
-const LARGEST_REMOVAL = 64 * 1024;
+/** A larger 9005 takes effect and is not kept, since no write policy sees one. A larger profile gives no name. */
+const LARGEST_EVENT = 64 * 1024;
 
 const isRequestToDelete = ({ kind }: NostrEvent): boolean => kind === Kind.deletion || kind === Kind.deleteEvent;
 const idsIn = (event: NostrEvent): string[] => tagValues(event, 'e').filter((id) => isHex(id, 64));
@@ -44,7 +45,7 @@ export class ShareIntake implements Intake {
   /** The channel's authors from other communities, and when each was last noted. */
   readonly #known = new Map<string, number>();
   /** The authors whose names are to be asked for. */
-  readonly #unnamed: string[] = [];
+  readonly #unnamed = new Set<string>();
   readonly #onAuthor: () => void;
 
   private constructor(tenant: Tenant, share: Share, onAuthor: () => void) {
@@ -59,7 +60,7 @@ export class ShareIntake implements Intake {
     const intake = new ShareIntake(tenant, share, onAuthor);
     for (const { pubkey, peer } of await intake.#authors.list()) {
       intake.#known.set(pubkey, performance.now());
-      if (peer === hostOf(share)) intake.#unnamed.push(pubkey);
+      if (peer === hostOf(share)) intake.#unnamed.add(pubkey);
     }
     return intake;
   }
@@ -73,6 +74,8 @@ export class ShareIntake implements Intake {
 
   /** Keeps all that a batch does inside the channel, and notes its authors before anyone is shown it. */
   readonly review = async (events: readonly Signed[], decisions: readonly Decision[]): Promise<Decision[]> => {
+    // A batch may have waited since its keeper last looked. Its commit holds only in the epoch that is judged here.
+    if (whyOver(this.#tenant.view, this.#share)) return decisions.map(() => 'skipped');
     const targets = events.flatMap(({ event }) => (isRequestToDelete(event) ? idsIn(event) : []));
     const located = await this.#tenant.store.locate([...new Set(targets)]);
     const elsewhere = new Set(
@@ -94,13 +97,15 @@ export class ShareIntake implements Intake {
 
   /** A profile is for a whole community, so only its name is kept, beside the channel. */
   async learnNames(peer: Peer): Promise<void> {
-    while (this.#unnamed.length > 0) {
-      const authors = this.#unnamed.splice(0, NAMES_AT_ONCE);
+    const unnamed = [...this.#unnamed];
+    this.#unnamed.clear();
+    while (unnamed.length > 0) {
+      const authors = unnamed.splice(0, NAMES_AT_ONCE);
       const found = new Map<string, NostrEvent>();
-      const answer = await peer.request({ kinds: [Kind.profile], authors, limit: authors.length }, (value) => {
+      const answer = await peer.request({ kinds: [Kind.profile], authors, limit: authors.length }, (value, bytes) => {
         const event = readEvent(value);
         if (event instanceof Refusal || event.kind !== Kind.profile || !authors.includes(event.pubkey)) return;
-        if (event.content.length <= this.#tenant.view.limits.maxContentLength) found.set(event.pubkey, event);
+        if (bytes <= LARGEST_EVENT) found.set(event.pubkey, event);
       });
       if ('reason' in answer) return;
       const profiles = [...found.values()];
@@ -155,7 +160,7 @@ export class ShareIntake implements Intake {
   }
 
   /**
-   * The peer's moderators remove what its own people wrote, and nothing else. Their 9005 is kept only if it reached all
+   * The peer's moderators remove what its own people wrote since it first sent their words, and nothing else. Their 9005 is kept only if it reached all
    * that it names. It then goes on to any further community.
    */
   async #moderate(decisions: Decision[]): Promise<Decision[]> {
@@ -167,14 +172,17 @@ export class ShareIntake implements Intake {
     const arriving = decisions.filter(isAccepted).flatMap(({ event }) => (named.has(event.id) ? event : []));
     const authors = new Map([...stored, ...arriving].map(({ id, pubkey }) => [id, pubkey]));
     const foreign = [...authors.values()].filter((key) => !this.#isLocal(key));
-    const theirs = new Set(await this.#authors.from(hostOf(this.#share), foreign));
-    const reached = new Set([...authors].flatMap(([id, key]) => (theirs.has(key) ? id : [])));
+    const theirs = await this.#authors.from(hostOf(this.#share), foreign);
+    const numbers = new Map(stored.map(({ id, entry }) => [id, entry.seq]));
+    const isTheirs = (id: string, key: string): boolean =>
+      (numbers.get(id) ?? Infinity) > (theirs.get(key) ?? Infinity);
+    const reached = new Set([...authors].flatMap(([id, key]) => (isTheirs(id, key) ? id : [])));
     await this.#tenant.store.deletions.bar([...reached]);
-    const latest = nowSeconds() + this.#tenant.view.limits.maxFutureSeconds;
     const isKept = ({ event, json }: AcceptedEvent): boolean => {
+      const { ban, timeout } = this.#tenant.view.standing(event.pubkey);
       const ids = idsIn(event);
       const whole = ids.length > 0 && ids.every((id) => reached.has(id) || authors.get(id) === event.pubkey);
-      return whole && json.length <= LARGEST_REMOVAL && event.created_at <= latest;
+      return whole && json.length <= LARGEST_EVENT && !ban && !timeout;
     };
     return decisions.map((each) => (isRemoval(each) && !isKept(each) ? { ...each, unkept: true } : each));
   }
@@ -200,9 +208,11 @@ export class ShareIntake implements Intake {
     );
     const noted = keys.filter((key) => !surplus.has(key));
     if (noted.length > 0) {
-      await this.#authors.add(noted, hostOf(this.#share));
-      for (const key of noted) this.#known.set(key, now);
-      this.#unnamed.push(...noted);
+      await this.#authors.add(noted, hostOf(this.#share), this.#tenant.confirmed);
+      for (const key of noted) {
+        this.#known.set(key, now);
+        this.#unnamed.add(key);
+      }
       this.#onAuthor();
     }
     const crowd = new Refusal('blocked', `a shared channel may have ${MOST_AUTHORS} authors from other communities`);

@@ -7,32 +7,18 @@ import { invalid, Refusal } from '../../../schema/reasons.ts';
 import type { Change } from '../../../schema/workspace.ts';
 import { type Link, LinkStore, type NewLink, SharedAuthors } from '../../../subsystems/links/index.ts';
 import { recordAct } from '../../../subsystems/store/index.ts';
-import { publicKeyOf } from '../../../subsystems/verify/index.ts';
 import { isOthersDirect } from '../../core/access/oversight.ts';
 import { checkDates, need, row } from '../../core/access/roles.ts';
 import { nextChannel } from '../../core/admission/placement.ts';
 import { changing, type MethodCall, method, reading } from '../../core/management/method.ts';
 import { NO_CHANNEL, optional, time } from '../../core/management/params.ts';
-import { relayUrl, statusOf, wake } from './link-methods.ts';
+import { proveKey } from './greeting.ts';
+import { relayUrl, statusOf, urlShown, wake } from './link-methods.ts';
+import { channelId, offerText, shareId, writeOffer } from './offer.ts';
 import { checkOnward, checkSharer, ending, shareKeyOf, whyOver } from './share.ts';
 import { checkAddress, checkRoom, hostOf, isOwnHost, isShare } from './terms.ts';
 
 const NO_SHARE = invalid('there is no such share');
-const OFFER_NEEDED = 'an offer, such as wss://relay.example.com/#share=ID&channel=NAME, is needed';
-
-const shareId = z.string().regex(/^[0-9a-f]{32}$/, "a share's id is needed");
-const channelId = z.string().max(1024);
-/** It holds no secret that opens the channel: the offer is for one host, which its maker calls back. */
-const offerText = z
-  .string(OFFER_NEEDED)
-  .max(10_000)
-  .transform((text) => {
-    const [url, fragment] = text.trim().split('#');
-    const fields = new URLSearchParams(fragment);
-    const offer = z.object({ url: relayUrl, id: shareId, channel: channelId });
-    return offer.safeParse({ url, id: fields.get('share'), channel: fields.get('channel') }).data;
-  })
-  .pipe(z.custom<{ url: string; id: string; channel: string }>((offer) => offer !== undefined, OFFER_NEEDED));
 
 type Side = Pick<NewLink, 'id' | 'url' | 'side' | 'onward' | 'until'>;
 
@@ -80,7 +66,7 @@ const offershare = method(
       const side = { id, url: peer, side: 'offered', onward, until } as const;
       const change =
         checkSharer(view, actor, channel) ?? record(call, await new LinkStore(access).list(), channel, side);
-      const offer = `${here}#${new URLSearchParams({ share: id, channel: name })}`;
+      const offer = writeOffer({ url: here, id, channel: name });
       return change instanceof Refusal ? change : { ...change, result: { id, offer } };
     }),
 );
@@ -123,16 +109,18 @@ const greetshare = method(z.tuple([shareId, channelId]), async ({ access, secret
   if (share.state === 'ended' || whyOver(view, share)) return { state: 'ended' } as const;
   // The peer is there, so this is the time to call it.
   if (share.state === 'offered') await access.tables.run((sql) => wake(sql, access.id, id));
-  const key = publicKeyOf(shareKeyOf(secret, view.community, id));
+  const { key, proof } = proveKey(shareKeyOf(secret, view.community, id), id, share.side);
   const state = share.peerKey === null ? 'waiting' : 'agreed';
-  return { state, side: share.side, peer: hostOf(share), key, onward: share.onward } as const;
+  return { state, side: share.side, peer: hostOf(share), key, proof, onward: share.onward } as const;
 });
 
 const getsharedchannel = method(z.tuple([channelId]), async ({ access, actor }, name) => {
   const { view } = access;
   const channel = view.channel(name);
   if (!channel || need(view, actor, 'read', channel)) return NO_CHANNEL;
-  const shares = (await new LinkStore(access).list()).filter((link) => link.channel === channel.number && link.peerKey);
+  const shares = (await new LinkStore(access).shares()).filter(
+    (each) => each.channel === channel.number && each.peerKey,
+  );
   const authors = shares.length > 0 ? await new SharedAuthors(access.tables, access.id, channel.number).list() : [];
   return {
     peers: shares.map((share) => ({ host: hostOf(share), pubkey: share.peerKey, ended: share.state === 'ended' })),
@@ -154,7 +142,7 @@ export const SHARE_METHODS = {
    */
   acceptshare,
   /**
-   * Tells the other side of a share how it stands here, and which key this side reads with. The answer opens nothing.
+   * Tells the other side of a share how it stands here, and proves which key this side reads with. The answer opens nothing.
    * @params id channel
    * @who Whoever knows the share's id
    */
@@ -167,12 +155,12 @@ export const SHARE_METHODS = {
   getsharedchannel,
   /** Lists the offers and shared channels, with the state, lag and last error of each. */
   listshares: reading('own', async ({ access, actor }) =>
-    (await new LinkStore(access).list()).filter(isShare).map((share) => {
+    (await new LinkStore(access).shares()).map((share) => {
       const { id, url, side, onward, peerKey, channel } = share;
       return {
         id,
         channel: access.view.channelAt(channel)?.id,
-        url,
+        url: urlShown(actor, url),
         side,
         onward,
         pubkey: peerKey,

@@ -54,9 +54,15 @@ export function checkRoom(links: readonly Link[], more: number): Refusal | undef
     : undefined;
 }
 
-/** The shares by which a channel came here on the condition that it goes no further. Their end does not lift that. */
-export const keptHere = (links: readonly Link[]): Share[] =>
-  links.filter(isShare).filter(({ side, onward, peerKey }) => side === 'accepted' && !onward && peerKey !== null);
+/**
+ * The shares by which a channel came here on the condition that it goes no further. Their end does not lift that. Only a
+ * later offer from the same host does. The links are oldest first.
+ */
+export function keptHere(links: readonly Link[]): Share[] {
+  const accepted = links.filter(isShare).filter(({ side, peerKey }) => side === 'accepted' && peerKey !== null);
+  const latest = new Map(accepted.map((share) => [`${share.channel} ${hostOf(share)}`, share]));
+  return [...latest.values()].filter(({ onward }) => !onward);
+}
 
 export const notOnward = (origin: Link): Refusal =>
   new Refusal('restricted', `that channel is shared by ${hostOf(origin)}, which has not allowed passing it on`);

@@ -23,6 +23,8 @@ const BATCH_BYTES = 512 * 1024;
 const MOST_BYTES = 4 * BATCH_BYTES;
 /** On a pod, an event that comes before its target is skipped once this much waits, and left to the next catch-up. */
 const MOST_SPOOLED_BYTES = 64 * 1024 * 1024;
+/** On average. An address and a channel's id are as long as the other relay likes. */
+const KEPT_OUT_CHARACTERS = 256;
 
 /**
  * Verifies and commits what one connection brings. A failure to do so ends the connection. During a download, an event
@@ -50,7 +52,9 @@ export class IncomingEvents {
   constructor(link: SyncLink, peer: Peer) {
     this.#link = link;
     this.#peer = peer;
-    this.#keptOut = new LRUCache({ max: link.received.max });
+    const { max } = link.received;
+    const sizeCalculation = (channel: string, target: string): number => channel.length + target.length;
+    this.#keptOut = new LRUCache({ max, maxSize: max * KEPT_OUT_CHARACTERS, sizeCalculation });
     const intake = link.options.keeper?.intake;
     this.#committer = new Committer(link.access, link.context, {
       type: 'sync',
@@ -85,7 +89,10 @@ export class IncomingEvents {
       this.#peer.ended.throwIfAborted();
       await this.#inTurn(async () => {
         this.#committer.complete = true;
-        for await (const early of this.#spool.batches()) await this.#commit(early.map(({ found }) => found));
+        for await (const early of this.#spool.batches()) {
+          await this.#link.confirm();
+          await this.#commit(early.map(({ found }) => found));
+        }
       });
       return result;
     } finally {

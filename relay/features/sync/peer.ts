@@ -18,6 +18,7 @@ const CONNECT_MS = 15_000;
 const PROBE_MS = 10_000;
 const NOTICE_MS = 1000;
 const MOST_CHALLENGES = 1000;
+const LONGEST_CHALLENGE = 1024;
 const MESSAGE_BYTES = 16 * 1024 * 1024;
 /** A pod has its neighbours to think of, and a link that is down should say so soon. */
 const ON_POD = { messageBytes: 4 * 1024 * 1024, pingMs: 10_000 };
@@ -76,6 +77,7 @@ export class Peer {
   #authenticated: Promise<unknown> | undefined;
   #onNotice: (() => void) | undefined;
   #heard = true;
+  #ponging = false;
   #serial = 0;
   #challenges = 0;
 
@@ -91,9 +93,16 @@ export class Peer {
     const address = `${url}${url.includes('?') ? '&' : '?'}hints=1`;
     const guard = terms && { lookup: guardedLookup(terms.allowed), autoSelectFamily: true };
     const maxPayload = terms ? ON_POD.messageBytes : MESSAGE_BYTES;
-    this.#socket = new WebSocket(address, { handshakeTimeout: CONNECT_MS, maxPayload, headers, ...guard })
-      .on('message', (data) => this.#receive(data as Buffer))
-      .on('pong', () => (this.#heard = true))
+    this.#socket = new WebSocket(address, {
+      handshakeTimeout: CONNECT_MS,
+      maxPayload,
+      headers,
+      autoPong: false,
+      ...guard,
+    })
+      .on('message', (data) => this.#inTurn(() => this.#read(data as Buffer)))
+      .on('ping', (data) => this.#inTurn(() => this.#pong(data)))
+      .on('pong', () => this.#inTurn(() => (this.#heard = true)))
       .on('error', (error) => this.#lose(`failed (${error.message || (error as NodeJS.ErrnoException).code})`))
       .on('close', (code, reason) => this.#lose(`was closed (${new PeerRefusal(`${reason}` || `${code}`).reason})`));
     this.#heartbeat = setInterval(
@@ -208,14 +217,21 @@ export class Peer {
     else if (this.#socket.isPaused) this.#socket.resume();
   }
 
-  #receive(data: Buffer): void {
+  #inTurn(receive: () => unknown): void {
     const holder = this.#holder;
-    if (!holder) return void this.#read(data);
-    holder.budget.thread.step(holder, () => this.#read(data));
+    if (!holder) return void receive();
+    holder.budget.thread.step(holder, receive);
     const turn = !this.#waits.thread && holder.turn(0);
     if (!turn) return;
     this.#wait('thread', true);
     void turn.then(() => this.#wait('thread', false));
+  }
+
+  /** One at a time, or they would pile up for a relay that pings and does not read. */
+  #pong(data: Buffer): void {
+    if (this.#ponging) return;
+    this.#ponging = true;
+    this.#socket.pong(data, undefined, () => (this.#ponging = false));
   }
 
   #read(data: Buffer): void {
@@ -231,8 +247,8 @@ export class Peer {
   /** At once, since a relay may give a stranger less without saying so. A refusal shows in the requests that follow. */
   #authenticate(challenge: string): void {
     const sign = this.#sign;
-    // Each costs a signature.
-    if (!sign || ++this.#challenges > MOST_CHALLENGES) return;
+    // Each costs a signature, and is kept until its turn.
+    if (!sign || challenge.length > LONGEST_CHALLENGE || ++this.#challenges > MOST_CHALLENGES) return;
     const tags = [
       ['relay', this.url],
       ['challenge', challenge],
@@ -288,7 +304,8 @@ export class Peer {
           const result = judge(message, bytes);
           if (result === undefined) return void timer.refresh();
           end();
-          resolve(result);
+          // Or a relay that answers without reading would have frames pile up here.
+          void written.then(() => resolve(result));
         },
         fail(error) {
           end();
@@ -296,7 +313,7 @@ export class Peer {
         },
       };
       this.#waiters.set(subject, waiter);
-      this.#socket.send(frame);
+      const written = new Promise((done) => this.#socket.send(frame, done));
     });
   }
 }

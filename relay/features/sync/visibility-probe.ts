@@ -1,5 +1,6 @@
 import { LRUCache } from 'lru-cache';
-import { hasTag, isRecord, type NostrEvent, readEvent, serializeEvent } from '../../../schema/event.ts';
+import { hasTag, isRecord, type NostrEvent, readEvent, serializeEvent, tagValue } from '../../../schema/event.ts';
+import { EXIT, Failure } from '../../../schema/failure.ts';
 import { Kind, partiesOf } from '../../../schema/kinds.ts';
 import { Refusal } from '../../../schema/reasons.ts';
 import { takesTargetsChannel } from '../../../schema/targets.ts';
@@ -14,6 +15,9 @@ const REMEMBERED_CHANNELS = 10_000;
 const SAMPLES = 3;
 const IDS_AT_ONCE = 200;
 const CHANNELS_A_PAGE = 2000;
+/** What a pod keeps, for one connection, of the ids that it asked about and of the state that it was sent. */
+const MOST_ASKED_CHARACTERS = 1024 * 1024;
+const MOST_STATE_MB = 32;
 const FORBIDDEN = ['auth-required', 'restricted', 'blocked'];
 
 /**
@@ -23,7 +27,15 @@ const FORBIDDEN = ['auth-required', 'restricted', 'blocked'];
 export class VisibilityProbe {
   readonly #link: SyncLink;
   readonly #peer: Peer;
-  readonly #asked = new LRUCache<string, true>({ max: REMEMBERED_CHANNELS, ttl: STATE_MS });
+  readonly #asked = new LRUCache<string, true>({
+    max: REMEMBERED_CHANNELS,
+    ttl: STATE_MS,
+    maxSize: MOST_ASKED_CHARACTERS,
+    sizeCalculation: (_, id) => id.length + 1,
+  });
+  /** By address, the size of the largest state event so far. */
+  readonly #sizes = new Map<string, number>();
+  #stateBytes = 0;
   /** Private channels in which this key was not allowed to look. */
   readonly #forbidden = new LRUCache<string, true>({ max: REMEMBERED_CHANNELS, ttl: STATE_MS });
   #listed: Promise<void> | undefined;
@@ -78,7 +90,20 @@ export class VisibilityProbe {
   }
 
   #note(event: NostrEvent): void {
-    this.#link.source.note({ event, json: serializeEvent(event) });
+    const json = serializeEvent(event);
+    this.#link.source.note({ event, json });
+    const holder = this.#link.options.keeper?.holder;
+    const address = `${event.kind}:${event.pubkey}:${tagValue(event, 'd') ?? tagValue(event, 'h')}`;
+    const growth = json.length - (this.#sizes.get(address) ?? 0);
+    if (!holder || growth <= 0) return;
+    this.#sizes.set(address, json.length);
+    this.#stateBytes += growth;
+    // A parsed event takes more than its text.
+    holder.hold(3 * growth);
+    if (this.#stateBytes > MOST_STATE_MB * 1024 * 1024)
+      this.#peer.close(
+        new Failure(EXIT.tryLater, `${this.#peer.url} sent over ${MOST_STATE_MB} MB of channels' state.`),
+      );
   }
 
   /** Says whether this key was allowed to ask. */
@@ -126,7 +151,8 @@ export class VisibilityProbe {
       before = found.size;
       const wanted = ids.filter((id) => !found.has(id));
       const filter = { ids: wanted, '#h': channels, limit: wanted.length };
-      if (wanted.length === 0 || (await this.#askAsMember(filter, ({ id }) => found.add(id)))) continue;
+      if (wanted.length === 0 || (await this.#askAsMember(filter, ({ id }) => wanted.includes(id) && found.add(id))))
+        continue;
       if (channels.length === 1) return void this.#forbidden.set(channels[0], true);
       await this.#findIn(channels.slice(0, channels.length >> 1), ids, found);
       return this.#findIn(channels.slice(channels.length >> 1), ids, found);

@@ -3,6 +3,8 @@ import { join } from 'node:path';
 import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
 import { App } from '../../client/consumer.ts';
 import { newFile, run, SETTINGS } from '../backup/support.ts';
+import { linked } from '../links/failover.ts';
+import { ALLOW } from '../links/support.ts';
 import type { Client } from '../support/client.ts';
 import { type Cluster, type ClusterCommunity, startCluster, type TestPod } from '../support/cluster.ts';
 import { eventually } from '../support/consumers.ts';
@@ -19,7 +21,7 @@ let [a, b]: TestPod[] = [];
 beforeAll(async () => {
   primary = await startPrimary(QUICK);
   cluster = await startCluster(primary.database);
-  [a, b] = await cluster.addPods(2, { env: { MERIDIAN_AUDIT_SECONDS: '1' } });
+  [a, b] = await cluster.addPods(2, { env: { ...ALLOW, MERIDIAN_AUDIT_SECONDS: '1' } });
 });
 afterAll(async () => {
   await cluster.stop();
@@ -163,7 +165,9 @@ test('what the lost commits took away stays away, and the audit chain says where
     ['role', 'admin'],
   ]);
   await listen(c, a, c.owner);
+  const ties = await linked(cluster, a);
   const goBack = await WAYS_BACK['a failover to a replica that lags']();
+  await ties.end();
   const { head: before } = await rpc(c, a, 'listaudit');
 
   await post(c, a, 9031, [['p', member.pubkey]]);
@@ -201,6 +205,7 @@ test('what the lost commits took away stays away, and the audit chain says where
   const { after } = acts.find(({ action }) => action === 'timeline_began').detail;
   const { status, fault } = await rpc(c, a, 'verifyaudit', { heads: [head] });
   expect([status, fault.partedAfter]).toEqual(['invalid', after]);
+  await ties.check();
 });
 
 test('a restart, and a failover that loses nothing, close no subscription and part no cursor', async () => {

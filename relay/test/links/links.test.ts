@@ -9,7 +9,7 @@ import { idsOf, newKey } from '../support/keys.ts';
 import { metrics } from '../support/metrics.ts';
 import { fill, notes } from '../sync/far.ts';
 import { SEALED } from '../workspace/team.ts';
-import { ALLOW, type Site, site } from './support.ts';
+import { ALLOW, mockPeer, type Site, site } from './support.ts';
 
 const deployment = useDeployment('auto', { ...ALLOW, MERIDIAN_METRICS_PORT: '0' });
 
@@ -54,6 +54,11 @@ test('a partition shows as an error and heals; a paused or removed link sends no
   there.cut();
   await reaches(here, 'retrying', { error: expect.stringContaining(there.url) });
   const [ours, theirs] = [await here.ann.post(1), await there.ann.post(1, [], 'old', nowSeconds() - 86_400)];
+  await eventually(async () => {
+    const scraped = await metrics(deployment.relay.output());
+    expect(scraped.meridian_link_last_error_timestamp_seconds).toBeGreaterThanOrEqual(ours.created_at - 60);
+  });
+  expect(deployment.relay.output()).toContain(`The link ${id} of ${here.community.host}: The connection to`);
   there.heal();
   await Promise.all([has(there, ours.id), has(here, theirs.id), reaches(here, 'live')]);
 
@@ -112,13 +117,57 @@ test('an owner reaches no private address, and sends only what they may read', a
   expect(await there.ann.client.count({ ids: [later.id] })).toBe(0);
 });
 
-test("an owner sees the operator's link without the token in its URL, and cannot resume it", async () => {
+test("the token in a URL is for the operator alone, and only they resume the operator's link", async () => {
   const [here, there] = await pair();
   there.cut();
-  const { id } = await link(here, 'add', `${there.url}?token=hunter2`);
-  await reaches(here, 'retrying', { url: new URL(there.url).origin, error: expect.not.stringContaining('hunter2') });
+  // An error is cut short, which must not leave a part of the URL in it.
+  const url = `${there.url}?token=hunter2${'0'.repeat(600)}`;
+  const { id } = await link(here, 'add', url);
+  await reaches(here, 'retrying');
   await here.owner.call('pauselink', id);
   expect((await here.owner.rpc('resumelink', id)).error).toEqual(reason('restricted', 'only the operator'));
+  await here.owner.call('removelink', id);
+
+  await here.owner.call('addgrant', here.ann.pubkey, 'owner');
+  await here.owner.create('joint');
+  await here.owner.call('offershare', 'joint', url);
+  const theirs = await here.owner.call('addlink', url);
+  await here.ann.call('resumelink', theirs.id);
+  await reaches(here, 'retrying', { url: new URL(url).origin, error: expect.stringContaining(there.url) });
+  const shown = await Promise.all(['listlinks', 'listshares', 'listaudit'].map((method) => here.ann.call(method)));
+  const scraped = await metrics(deployment.relay.output());
+  expect(JSON.stringify([shown, scraped, deployment.relay.output()])).not.toContain('hunter2');
+  expect(await link(here, 'list')).toMatchObject([{ url }]);
+  await here.owner.call('removelink', theirs.id);
+});
+
+test('a link is let go when it is removed, however long the other relay keeps it waiting', async () => {
+  const [here, peer] = await Promise.all([site(deployment, 'open'), mockPeer('')]);
+  const asked = new Promise((resolve) => (peer.hooks.request = () => new Promise(() => resolve(true))));
+  const { id } = await here.owner.call('addlink', peer.url);
+  await asked;
+  await here.owner.call('removelink', id);
+  await eventually(() => expect(peer.sockets.clients.size).toBe(0));
+});
+
+test("a relay that describes channels without end does not fill the pod's memory", async () => {
+  const [here, peer] = await Promise.all([site(deployment, 'open'), mockPeer('')]);
+  peer.sockets.on('connection', (socket) => socket.send('["AUTH","challenge"]'));
+  const state = newKey().sign({ kind: 39_000 });
+  peer.stored.push(newKey().sign({ kind: 9, tags: [['h', 'any']] }));
+  peer.sockets.on('connection', (socket) =>
+    socket.on('message', (data) => {
+      const [verb, event] = JSON.parse(`${data}`);
+      if (verb === 'AUTH') socket.send(JSON.stringify(['OK', event.id, true, '']));
+    }),
+  );
+  peer.hooks.request = ({ kinds }, send) => {
+    for (let n = 0; kinds?.[0] === state.kind && n < 11; n++)
+      send({ ...state, tags: [['d', `${n}`]], content: 'x'.repeat(3 * 2 ** 20) });
+  };
+  const { id } = await here.owner.call('addlink', peer.url);
+  await eventually(async () => expect((await here.owner.call('listlinks'))[0].error).toContain('over 32 MB'));
+  await here.owner.call('removelink', id);
 });
 
 test("a router's file is imported once, and one with a plugin not at all", async () => {

@@ -163,7 +163,7 @@ test('an offer works only for its host, only while it stands, and takes no chann
 });
 
 test('a channel goes on to a third community only if its origin allows that', async () => {
-  const { a, b } = await partners();
+  const { a, b, id } = await partners();
   const c = await site(abroad);
   const barred = reason('restricted', `${a.address}, which has not allowed`);
   expect((await b.owner.rpc('offershare', 'joint', c.url)).error).toEqual(barred);
@@ -171,6 +171,12 @@ test('a channel goes on to a third community only if its origin allows that', as
   await makeChannel(c, 'joint');
   const { offer } = await c.owner.call('offershare', 'joint', b.url, { url: c.url, onward: true });
   expect((await b.owner.rpc('acceptshare', offer, { merge: true })).error).toEqual(barred);
+
+  await a.owner.call('endshare', id);
+  await reaches(b, id, 'ended');
+  expect((await b.owner.rpc('offershare', 'joint', c.url)).error).toEqual(barred);
+  await share(a, b, 'joint', { merge: true, onward: true });
+  await b.owner.call('offershare', 'joint', c.url);
 });
 
 test('a ring of three shows each message once, and goes on when one side of it ends', async () => {
@@ -192,8 +198,8 @@ test('a ring of three shows each message once, and goes on when one side of it e
   }
 });
 
-async function withMock(key?: (a: Site) => ReturnType<typeof newKey>) {
-  const a = await site(deployment);
+async function withMock(key?: (a: Site) => ReturnType<typeof newKey>, mode?: 'open') {
+  const a = await site(deployment, mode);
   await makeChannel(a, 'joint');
   const peer = await mockPeer(a.community.host, key?.(a));
   const { id } = await a.owner.call('offershare', 'joint', peer.url);
@@ -251,6 +257,61 @@ test("a peer that names a member's key gets no grant", async () => {
   const { a, id } = await withMock(({ bob }) => bob.key);
   await reaches(a, id, 'ended');
   expect(await a.ann.roles('joint')).toMatchObject({ [a.bob.pubkey]: 'member' });
+});
+
+test("a peer that names a visitor's key gets no grant, which would silence them", async () => {
+  const { a, id } = await withMock(({ stranger }) => ({ ...newKey(), pubkey: stranger.pubkey }), 'open');
+  const error = expect.stringContaining('a key that it does not hold');
+  await eventually(async () => expect(await shareAt(a, id)).toMatchObject({ state: 'offered', pubkey: null, error }));
+  await a.stranger.post(1);
+});
+
+test("a peer removes nothing that someone wrote before they were its own, and stores no banned key's removal", async () => {
+  const { a, peer, id } = await withMock();
+  const before = await a.bob.postIn('joint', 9);
+  await a.owner.post(9031, [['p', a.bob.pubkey]]);
+  const [moderator, banned] = [newKey(), newKey()];
+  await a.owner.call('banpubkey', banned.pubkey);
+  await reaches(a, id, 'live');
+  const since = [a.bob.sign(9, [h]), a.bob.sign(9, [h])];
+  peer.send(...since);
+  await shows(a.ann, 'joint', before, ...since);
+  const removal = (by: typeof banned, { id }: { id: string }) => by.sign({ kind: 9005, tags: [h, ['e', id]] });
+  const [kept, last] = [removal(moderator, since[0]), moderator.sign({ kind: 9, tags: [h] })];
+  peer.send(removal(moderator, before), kept, removal(banned, since[1]), last);
+  await shows(a.ann, 'joint', before, last);
+  expect(await a.ann.client.query({ kinds: [9005] })).toEqual([kept]);
+});
+
+test('what a peer held back until the share had ended is not stored', async () => {
+  const a = await site(deployment);
+  await makeChannel(a, 'joint');
+  const [peer, eve] = [await mockPeer(a.community.host), newKey()];
+  let finish: (value?: unknown) => void;
+  const message = eve.sign({ kind: 9, tags: [h] });
+  // It comes before its target, so it waits for the end of the download.
+  const edit = eve.sign({ kind: 40_003, tags: [h, ['e', message.id]] });
+  peer.hooks.request = ({ limit }, send) => {
+    if (limit === 1) return;
+    for (const event of [edit, message]) send(event);
+    return new Promise((resolve) => (finish = resolve));
+  };
+  const { id } = await a.owner.call('offershare', 'joint', peer.url);
+  await shows(a.ann, 'joint', message);
+  await a.owner.call('endshare', id);
+  finish();
+  await eventually(async () =>
+    expect(await deployment.database.admin`select from jobs where key = ${id}`).toHaveLength(0),
+  );
+  expect(await a.ann.client.query({ kinds: [edit.kind] })).toEqual([]);
+});
+
+test("an offer's channel may have any id", async () => {
+  const [a, b] = await Promise.all([site(deployment), site(deployment)]);
+  const name = "a&b #1 é\0'";
+  await makeChannel(a, name);
+  await share(a, b, name);
+  await shows(b.ann, name, await a.ann.postIn(name, 9));
 });
 
 test('a restored backup has no running link, and gives a former peer nothing', async () => {

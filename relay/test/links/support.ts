@@ -1,12 +1,13 @@
 import { once } from 'node:events';
 import { createServer } from 'node:http';
 import { type AddressInfo, connect, createServer as createTcpServer, type Socket } from 'node:net';
-import { text } from 'node:stream/consumers';
+import { json } from 'node:stream/consumers';
 import { matchFilter } from 'nostr-tools/filter';
 import { expect, onTestFinished } from 'vitest';
 import { WebSocketServer } from 'ws';
 import type { Mode } from '../../../schema/community.ts';
 import type { NostrEvent } from '../../../schema/event.ts';
+import { proveKey } from '../../features/links/greeting.ts';
 import { shareKeyOf } from '../../features/links/share.ts';
 import { eventually } from '../support/consumers.ts';
 import type { Deployment, TestCommunity } from '../support/deployment.ts';
@@ -91,20 +92,23 @@ export async function peerKeyOf({ store, env }: Deployment, { id }: TestCommunit
 
 /**
  * Stands for the other side of a link or a share, until the test ends. It agrees to anything, serves what is in `stored`,
- * and sends what the test tells it to. What it is pushed, it keeps in `taken` and answers with `verdict`.
+ * and sends what the test tells it to. What it is pushed, it keeps in `taken` and answers with `verdict`. It gives
+ * `hooks.request` each request before it ends the answer.
  */
 export async function mockPeer(forHost: string, key = newKey(), verdict = [true, '']) {
   const host = nextAddress();
   const server = createServer(async (request, response) => {
-    await text(request);
-    const result = { state: 'agreed', side: 'accepted', peer: forHost, key: key.pubkey, onward: true };
+    const { params } = (await json(request)) as { params: string[] };
+    const { proof } = proveKey(key.secret, params[0], 'accepted');
+    const result = { state: 'agreed', side: 'accepted', peer: forHost, key: key.pubkey, proof, onward: true };
     response.setHeader('content-type', 'application/json').end(JSON.stringify({ result }));
   });
   const sockets = new WebSocketServer({ server });
   const [stored, taken]: NostrEvent[][] = [[], []];
   let live: ((event: unknown) => void) | undefined;
+  const hooks: { request?(filter, send: (event: unknown) => void): unknown } = {};
   sockets.on('connection', (socket) =>
-    socket.on('message', (data) => {
+    socket.on('message', async (data) => {
       const [verb, subject, filter] = JSON.parse(`${data}`);
       const send = (...frame: unknown[]) => socket.send(JSON.stringify(frame));
       if (verb === 'NEG-OPEN') send('NEG-ERR', subject, 'blocked: no');
@@ -112,6 +116,7 @@ export async function mockPeer(forHost: string, key = newKey(), verdict = [true,
       if (verb === 'EVENT') send('OK', subject.id, ...verdict);
       if (verb !== 'REQ') return;
       for (const event of stored) if (matchFilter(filter, event)) send('EVENT', subject, event);
+      await hooks.request?.(filter, (event) => send('EVENT', subject, event));
       send('EOSE', subject, ['finish']);
       if (filter.limit === 1 && filter['#h']) live = (event) => send('EVENT', subject, event);
     }),
@@ -126,6 +131,8 @@ export async function mockPeer(forHost: string, key = newKey(), verdict = [true,
     host,
     stored,
     taken,
+    hooks,
+    sockets,
     url: `ws://${host}:${(server.address() as AddressInfo).port}/`,
     send(...events: unknown[]) {
       for (const event of events) live(event);

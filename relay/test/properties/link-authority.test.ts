@@ -15,7 +15,9 @@ import { SEED } from './pool.ts';
 
 const FIRST_SEED = Number(process.env.FUZZ_SEED ?? SEED);
 const STORIES = 2 * Number(process.env.FUZZ_TIMES ?? 1);
-const STEPS = 36;
+/** The founder begins each story so, in one room. Chance alone may never take a link's right away. */
+const OPENING = 'link share enter link share commandFromPeer leave end'.split(' ');
+const STEPS = OPENING.length + 20;
 
 const deployment = useDeployment('auto', ALLOW);
 
@@ -154,7 +156,6 @@ const NAMES =
 /** Returns the names of the steps that were allowed, and with a `!` of those that were refused. */
 async function play(on: Deployment, seed: number): Promise<Set<string>> {
   const dice = fc.sample(fc.nat(), { seed, numRuns: STEPS * 30, unbiased: true });
-  const pick: Pick = (items) => items[dice.pop() % items.length];
   const society = new LinkedSociety(on, seed % 2 ? 'members' : 'open');
   const met = new Set<string>();
   try {
@@ -162,9 +163,10 @@ async function play(on: Deployment, seed: number): Promise<Set<string>> {
     for (let step = 0; step < STEPS; step++) {
       society.model.now = Date.now();
       const { people } = society;
+      const pick: Pick = (items) => items.at(step < OPENING.length ? -1 : dice.pop() % items.length);
       const owners = people.filter(({ pubkey }) => society.owns(pubkey));
-      const actor = pick([pick(owners), pick(owners), pick(people)]);
-      const [name, place] = [pick(NAMES), pick([AT_LARGE, ...ROOMS])];
+      const actor = step < OPENING.length ? people[0] : pick([pick(owners), pick(owners), pick(people)]);
+      const [name, place] = [OPENING[step] ?? pick(NAMES), pick([AT_LARGE, ...ROOMS])];
       const cast = { actor, subject: pick(people).pubkey, place, reason: pick(['', 'an audit']), pick };
       const outcome = await (TIES[name] ?? ACTIONS[name])(society, cast);
       if (!outcome) continue;
@@ -199,10 +201,7 @@ test("the model catches a build in which a link outlives its author's right", { 
     async (main) => {
       await deployment.relay.stop();
       const relay = await startRelay(deployment.env, { main });
-      const stories = async () => {
-        for (let n = 0; n < 10; n++) await play({ ...deployment, relay }, SEED + n);
-      };
-      await expect(stories().finally(() => relay.stop())).rejects.toThrow(/has sent|paused/);
+      await expect(play({ ...deployment, relay }, SEED).finally(() => relay.stop())).rejects.toThrow(/has sent|paused/);
     },
   ),
 );
