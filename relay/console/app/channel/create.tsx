@@ -54,12 +54,7 @@ function Fields({ name }: { name?: string }): JSX.Element {
 export function NewChannel(): JSX.Element {
   const channels = useChannels().value;
   return (
-    <Ask
-      button="New channel"
-      title="New channel"
-      submit="Create the channel"
-      onSubmit={(values) => create(values, channels)}
-    >
+    <Ask button="New channel" submit="Create the channel" onSubmit={(values) => create(values, channels)}>
       <Fields />
     </Ask>
   );

@@ -7,7 +7,7 @@ import { nameOf } from '../client/profiles.ts';
 import { me } from '../client/session.ts';
 import { Person } from '../ui/data.tsx';
 import { dateOf, RoleFields, Terms } from '../ui/fields.tsx';
-import { Ask, Field, type Values } from '../ui/forms.tsx';
+import { Ask, Danger, Field, type Values } from '../ui/forms.tsx';
 import { End, Listing, useCurrent } from '../ui/listing.tsx';
 import { PersonField } from '../ui/people.tsx';
 import { Badge } from '../ui/states.tsx';
@@ -76,12 +76,11 @@ export function Members({ channel }: { channel: Known }): JSX.Element {
         >
           <RoleFields of={{ subject: pubkey, channel: id, role, until }} options={rolesIn(channel, role)} />
         </Ask>
-        <Ask
-          button="Remove"
-          title={`Remove ${nameOf(pubkey)} from #${channel.name}?`}
+        <Danger
+          verb="Remove"
+          what={`${nameOf(pubkey)} from #${channel.name}`}
           submit="Remove now"
-          tone="danger"
-          onSubmit={(values) => remove(pubkey, values)}
+          run={(values) => remove(pubkey, values)}
         >
           <p>
             {channel.private
@@ -89,7 +88,7 @@ export function Members({ channel }: { channel: Known }): JSX.Element {
               : 'It is public, so they can still read it.'}
           </p>
           <Field label="Reason" name="justification" />
-        </Ask>
+        </Danger>
       </>
     );
   const adding = moderates && (

@@ -6,7 +6,7 @@ import { useLoad } from '../client/load.ts';
 import { me } from '../client/session.ts';
 import { downloadHeaders } from '../client/tokens.ts';
 import { ExternalLink, formatBytes } from '../ui/data.tsx';
-import { Modal, useAction } from '../ui/forms.tsx';
+import { Close, Modal, useAction } from '../ui/forms.tsx';
 import { Problem } from '../ui/states.tsx';
 import { Icon } from './icons.tsx';
 import { dropUpload, retryUpload, uploads } from './state/uploads.ts';
@@ -73,9 +73,7 @@ export function Attached({ attachment }: { attachment: Attachment }): JSX.Elemen
         <Modal title={name} close={() => setLarge(undefined)}>
           <img class="enlarged" src={large} alt={name} />
           <div class="row">
-            <button type="button" onClick={({ currentTarget }) => currentTarget.closest('dialog')?.close()}>
-              Close
-            </button>
+            <Close />
             <button type="button" onClick={download}>
               Download
             </button>

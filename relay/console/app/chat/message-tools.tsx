@@ -7,7 +7,7 @@ import { client } from '../client/http.ts';
 import { href } from '../client/router.ts';
 import { me } from '../client/session.ts';
 import { Copy } from '../ui/data.tsx';
-import { Ask, Button, Field, type Values } from '../ui/forms.tsx';
+import { Ask, Button, Danger, Field, type Values } from '../ui/forms.tsx';
 import { Tool } from './icons.tsx';
 import { speakerOf, textOf } from './message.tsx';
 import { setPinned } from './pins.tsx';
@@ -46,6 +46,7 @@ function More({
 }: Props & { close(): void }): JSX.Element {
   const author = speakerOf(event);
   const own = author === me.value;
+  const remove = (): Promise<unknown> => client.publish(deletionDraft(channel, event, me.value as string));
   const report = async ({ reason }: Values): Promise<void> => {
     const tags = [['h', channel], ['e', event.id, 'other'], ['p', author], ['share']];
     await client.publish({ kind: Kind.report, content: reason, tags });
@@ -69,15 +70,7 @@ function More({
           />
         </Ask>
       )}
-      {(own || moderates) && (
-        <Ask
-          button="Delete"
-          title="Delete this message?"
-          submit="Delete it"
-          tone="danger"
-          onSubmit={() => client.publish(deletionDraft(channel, event, me.value as string))}
-        />
-      )}
+      {(own || moderates) && <Danger verb="Delete" what="this message" run={remove} />}
     </>
   );
 }

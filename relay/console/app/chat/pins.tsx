@@ -2,20 +2,18 @@ import type { JSX } from 'preact';
 import { useMemo, useState } from 'preact/hooks';
 import { tagValues } from '../../../../schema/event.ts';
 import { Kind } from '../../../../schema/kinds.ts';
+import type { Filter } from '../../../client/client.ts';
 import { command } from '../channel/join.tsx';
 import { newestOf, useEvents } from '../client/load.ts';
 import { href } from '../client/router.ts';
 import { query } from '../client/socket.ts';
-import { Modal } from '../ui/forms.tsx';
+import { Close, Modal } from '../ui/forms.tsx';
 import { Empty, Loading } from '../ui/states.tsx';
 import { Tool } from './icons.tsx';
 import { Post } from './message.tsx';
 import { useMessages } from './state/messages.ts';
 
-const filterOf = (channel: string): { kinds: number[]; '#d': string[] } => ({
-  kinds: [Kind.groupPins],
-  '#d': [channel],
-});
+const filterOf = (channel: string): Filter => ({ kinds: [Kind.groupPins], '#d': [channel] });
 
 /** The ids of a channel's pinned messages. They are asked for again when `access` changes. */
 export function usePins(channel: string, access: unknown): readonly string[] {
@@ -55,13 +53,7 @@ export function Pins({ channel, ids }: { channel: string; ids: readonly string[]
       <Tool icon="pin" label="Pinned messages" onClick={() => setOpen(true)} />
       {open && (
         <Modal title="Pinned messages" close={() => setOpen(false)}>
-          <button
-            type="button"
-            class="corner"
-            onClick={({ currentTarget }) => currentTarget.closest('dialog')?.close()}
-          >
-            Close
-          </button>
+          <Close class="corner" />
           <Pinned channel={channel} ids={ids} close={() => setOpen(false)} />
         </Modal>
       )}

@@ -1,14 +1,11 @@
 import { batch, computed, signal } from '@preact/signals';
 import type { Mode } from '../../../../schema/community.ts';
 import { type Capability, COMMUNITY, definitionOf } from '../../../../schema/grants.ts';
-import type { relayInformation } from '../../../core/http/info.ts';
+import type { Information } from '../../../client/http.ts';
 import type { Topic } from '../../changes.ts';
 import { client, connectionProblem, manage, Refused, type Result, request } from './http.ts';
 import { go } from './router.ts';
 import { me } from './session.ts';
-
-/** NIP-11. */
-export type Information = ReturnType<typeof relayInformation>;
 
 export const information = signal<Information>();
 /** Where the signed-in key stands. It only chooses what is shown: the relay decides every request. */

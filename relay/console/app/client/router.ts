@@ -1,11 +1,7 @@
 import { signal } from '@preact/signals';
 
 /** Where the user is in the console. It is kept in the fragment, so the relay serves one page and never logs a code. */
-export interface Route {
-  readonly page: string;
-  readonly args: readonly string[];
-  readonly query: URLSearchParams;
-}
+export type Route = Readonly<ReturnType<typeof readRoute>>;
 
 type Query = Record<string, string | undefined>;
 
@@ -16,7 +12,7 @@ export function href(parts: readonly string[], query: Query = {}): string {
   return `#/${parts.map(encodeURIComponent).join('/')}${search && `?${search}`}`;
 }
 
-function readRoute(): Route {
+function readRoute() {
   const [path, ...search] = location.hash.slice(2).split('?');
   const query = new URLSearchParams(search.join('?'));
   try {

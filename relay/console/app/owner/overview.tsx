@@ -7,7 +7,7 @@ import { identity } from '../client/session.ts';
 import { counted, formatDuration, formatNumber, Table } from '../ui/data.tsx';
 import { Listing } from '../ui/listing.tsx';
 import { Card, Page } from '../ui/page.tsx';
-import { Await, Empty, Status } from '../ui/states.tsx';
+import { Await, Status } from '../ui/states.tsx';
 import { Chart } from './chart.tsx';
 
 function Charts({ stats }: { stats: Stats }): JSX.Element {
@@ -38,7 +38,6 @@ export function Overview(): JSX.Element {
           lead="How far behind the log each one is."
           of={{ ...lag, value: lag.value && Object.entries(lag.value) }}
           none="No consumers"
-          keyOf={([name]) => name}
           columns={{
             Name: ([name]) => name,
             State: ([, { state }]) => <Status of={state} />,
@@ -49,8 +48,7 @@ export function Overview(): JSX.Element {
           <Card title="Refusals" lead="On WebSockets, in the time that the charts show.">
             <Table
               rows={Object.entries(stats.value.causes).sort(([, a], [, b]) => b - a)}
-              keyOf={([cause]) => cause}
-              empty={<Empty title="Nothing was refused" />}
+              none="Nothing was refused"
               columns={{ Cause: ([cause]) => <code>{cause}</code>, Count: ([, count]) => formatNumber(count) }}
             />
           </Card>

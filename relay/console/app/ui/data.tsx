@@ -4,6 +4,7 @@ import { encode } from 'uqr';
 import { isHex } from '../../../../schema/event.ts';
 import { npubOf } from '../../../../schema/keys.ts';
 import { givenName, nameOf, shortKey } from '../client/profiles.ts';
+import { Empty } from './states.tsx';
 
 const PAGE = 100;
 
@@ -22,13 +23,16 @@ export interface TableProps<Row> {
   rows: readonly Row[];
   /** Each heading with its cell. The heading `Actions` is only read aloud. */
   columns: Record<string, (row: Row) => ComponentChildren>;
-  keyOf(row: Row): string | number;
-  empty?: JSX.Element;
+  /** For rows that have no `id`, and hold something that must stay with its row, such as a dialog. */
+  keyOf?(row: Row): string | number;
+  /** What it says when there are no rows, and under that, `hint`. */
+  none?: string;
+  hint?: string;
 }
 
-export function Table<Row>({ rows, columns, keyOf, empty }: TableProps<Row>): JSX.Element {
+export function Table<Row>({ rows, columns, keyOf, none, hint }: TableProps<Row>): JSX.Element {
   const [shown, more] = usePaged(rows);
-  if (rows.length === 0 && empty) return empty;
+  if (rows.length === 0 && none) return <Empty title={none}>{hint}</Empty>;
   return (
     <>
       <table>
@@ -40,8 +44,8 @@ export function Table<Row>({ rows, columns, keyOf, empty }: TableProps<Row>): JS
           </tr>
         </thead>
         <tbody>
-          {shown.map((row) => (
-            <tr key={keyOf(row)}>
+          {shown.map((row, at) => (
+            <tr key={keyOf?.(row) ?? (row as { id?: string }).id ?? at}>
               {Object.entries(columns).map(([name, cell]) => (
                 <td key={name} data-label={name}>
                   <div>{cell(row)}</div>

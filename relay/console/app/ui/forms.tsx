@@ -183,6 +183,22 @@ export function Button(
   );
 }
 
+/** Closes the dialog that it stands in. That is the browser's way, which gives the focus back to where it was. */
+export function Close({
+  label = 'Close',
+  ...rest
+}: {
+  label?: string;
+  class?: string;
+  autofocus?: boolean;
+}): JSX.Element {
+  return (
+    <button type="button" {...rest} onClick={({ currentTarget }) => currentTarget.closest('dialog')?.close()}>
+      {label}
+    </button>
+  );
+}
+
 export function Modal({ title, close, children }: Parent & { title: string; close(): void }): JSX.Element {
   const dialog = useRef<HTMLDialogElement>(null);
   useEffect(() => dialog.current?.showModal(), []);
@@ -195,29 +211,21 @@ export function Modal({ title, close, children }: Parent & { title: string; clos
 }
 
 /** A button that opens a form in a dialog, which closes once the form has worked. */
-export function Ask(props: FormProps & { button: string; title: string; prominent?: boolean }): JSX.Element {
-  const { button, title, prominent, onSubmit, ...form } = props;
+export function Ask(props: FormProps & { button: string; title?: string; prominent?: boolean }): JSX.Element {
+  const { button, title = button, prominent, onSubmit, ...form } = props;
   const [open, setOpen] = useState(false);
-  const opener = useRef<HTMLButtonElement>(null);
-  // Closing it the browser's way gives the focus back to the button.
-  const close = (): void => (opener.current?.nextElementSibling as HTMLDialogElement | null)?.close();
   const submitted = async (values: Values, element: HTMLFormElement): Promise<void> => {
     await onSubmit(values, element);
-    close();
+    element.closest('dialog')?.close();
   };
-  const cancel = (
-    <button type="button" onClick={close}>
-      Cancel
-    </button>
-  );
   return (
     <>
-      <button type="button" ref={opener} class={prominent ? 'primary' : ''} onClick={() => setOpen(true)}>
+      <button type="button" class={prominent ? 'primary' : ''} onClick={() => setOpen(true)}>
         {button}
       </button>
       {open && (
         <Modal title={title} close={() => setOpen(false)}>
-          <Form {...form} beside={cancel} onSubmit={submitted} />
+          <Form {...form} beside={<Close label="Cancel" />} onSubmit={submitted} />
         </Modal>
       )}
     </>
@@ -227,20 +235,22 @@ export function Ask(props: FormProps & { button: string; title: string; prominen
 interface DangerProps extends Parent {
   verb: string;
   what: string;
-  run(): unknown;
+  /** By default, the verb and "it". */
+  submit?: string;
+  run(values: Values): unknown;
   /** Its user must first type `text`, which is its `noun`. `clean` takes away what may differ. */
   typing?: { noun: string; text: string; clean?(typed: string): string };
 }
 
-/** Asks before something that is hard to take back. */
-export function Danger({ verb, what, run, typing, children }: DangerProps): JSX.Element {
-  const submit = ({ typed }: Values): unknown => {
+/** Asks before something that is hard to take back. It holds a sentence, or fields. */
+export function Danger({ verb, what, submit = `${verb} it`, run, typing, children }: DangerProps): JSX.Element {
+  const confirmed = ({ typed, ...values }: Values): unknown => {
     if (typing && (typing.clean?.(typed) ?? typed) !== typing.text) throw new Error(`Type ${typing.text} to go on.`);
-    return run();
+    return run(values);
   };
   return (
-    <Ask button={verb} title={`${verb} ${what}?`} submit={`${verb} it`} tone="danger" onSubmit={submit}>
-      <p>{children}</p>
+    <Ask button={verb} title={`${verb} ${what}?`} submit={submit} tone="danger" onSubmit={confirmed}>
+      {typeof children === 'string' ? <p>{children}</p> : children}
       {typing && <Field label={`Type its ${typing.noun} to confirm`} name="typed" required />}
     </Ask>
   );

@@ -6,7 +6,7 @@ import { manage, type Params, type Result } from '../client/http.ts';
 import { type Loaded, useLoad } from '../client/load.ts';
 import { Table, type TableProps, Time } from './data.tsx';
 import { Card } from './page.tsx';
-import { Await, Empty } from './states.tsx';
+import { Await } from './states.tsx';
 
 export interface Managed<Name extends keyof Methods> extends Loaded<Result<Name>> {
   /** Calls a method that changes what was loaded, and loads that again. */
@@ -35,26 +35,19 @@ export function useMethod<Name extends keyof Methods>(name: Name, ...params: Par
   return { ...loaded, change };
 }
 
-interface Props<Row> extends Pick<TableProps<Row>, 'columns' | 'keyOf'> {
+interface Props<Row> extends Omit<TableProps<Row>, 'rows'> {
   title: string;
   lead?: string;
   actions?: ComponentChildren;
   of: Loaded<readonly Row[]>;
   only?: (row: Row) => boolean;
-  /** What it says when there are no rows, and under that, `hint`. */
-  none: string;
-  hint?: string;
 }
 
 /** A card with a table of what a method listed. */
-export function Listing<Row>({ title, lead, actions, of, only, none, hint, ...table }: Props<Row>): JSX.Element {
+export function Listing<Row>({ title, lead, actions, of, only, ...table }: Props<Row>): JSX.Element {
   return (
     <Card title={title} lead={lead} actions={actions}>
-      <Await for={of}>
-        {(rows) => (
-          <Table {...table} rows={only ? rows.filter(only) : rows} empty={<Empty title={none}>{hint}</Empty>} />
-        )}
-      </Await>
+      <Await for={of}>{(rows) => <Table {...table} rows={only ? rows.filter(only) : rows} />}</Await>
     </Card>
   );
 }

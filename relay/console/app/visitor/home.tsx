@@ -1,6 +1,7 @@
 import type { JSX } from 'preact';
 import type { Mode } from '../../../../schema/community.ts';
-import { type Information, information, mode, myRole, standing } from '../client/community.ts';
+import type { Information } from '../../../client/http.ts';
+import { information, mode, myRole, standing } from '../client/community.ts';
 import { go, href } from '../client/router.ts';
 import { me } from '../client/session.ts';
 import { ADDRESS } from '../client/socket.ts';
@@ -8,7 +9,7 @@ import { Copy, Qr } from '../ui/data.tsx';
 import { Field, Form } from '../ui/forms.tsx';
 import { Card, Page } from '../ui/page.tsx';
 import { Badge } from '../ui/states.tsx';
-import { obstacle } from './standing.tsx';
+import { Contact, obstacle } from './standing.tsx';
 
 export const MODE_WORDS: Record<Mode, { label: string; meaning: string }> = {
   open: {
@@ -35,7 +36,6 @@ function Joining(): JSX.Element {
       </Card>
     );
   }
-  const { contact } = information.value as Information;
   return (
     <Card title="How to join" lead={MODE_WORDS[mode.value].meaning}>
       {me.value && mode.value === 'members' && <p>The key that you are signed in with is not a member.</p>}
@@ -47,11 +47,7 @@ function Joining(): JSX.Element {
       <Form submit="Open the invite" tone="plain" onSubmit={openInvite}>
         <Field label="Invite link or code" name="invite" required />
       </Form>
-      {contact && (
-        <p class="muted">
-          For an invite, ask <code>{contact.replace(/^(nostr|mailto):/, '')}</code>
-        </p>
-      )}
+      <Contact lead="For an invite, ask" />
     </Card>
   );
 }

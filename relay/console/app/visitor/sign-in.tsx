@@ -85,7 +85,6 @@ export function SignIn(): JSX.Element {
           </Ask>
           <Ask
             button="Restore a backup"
-            title="Restore a backup"
             submit="Restore"
             onSubmit={async ({ nsec, passphrase }) => signIn(await fromBackup(nsec, passphrase))}
           >

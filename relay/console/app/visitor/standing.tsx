@@ -13,12 +13,12 @@ export const until = (end: string | null | undefined): JSX.Element | '' =>
     ''
   );
 
-function Contact(): JSX.Element | null {
+export function Contact({ lead = 'You can write to' }: { lead?: string }): JSX.Element | null {
   const { contact } = information.value ?? {};
   if (!contact) return null;
   return (
     <p class="muted">
-      You can write to <code>{contact.replace(/^(nostr|mailto):/, '')}</code>
+      {lead} <code>{contact.replace(/^(nostr|mailto):/, '')}</code>
     </p>
   );
 }

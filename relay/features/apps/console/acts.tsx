@@ -3,10 +3,9 @@ import { type NostrEvent, tagValue } from '../../../../schema/event.ts';
 import { isEphemeral, Kind, MESSAGE_KINDS } from '../../../../schema/kinds.ts';
 import { nameIn } from '../../../console/app/client/channels.ts';
 import { useEvents } from '../../../console/app/client/load.ts';
-import { profileOf } from '../../../console/app/client/profiles.ts';
-import { Table, Time } from '../../../console/app/ui/data.tsx';
-import { Reason } from '../../../console/app/ui/listing.tsx';
-import { Await, Empty } from '../../../console/app/ui/states.tsx';
+import { nameOf, profileOf } from '../../../console/app/client/profiles.ts';
+import { Time } from '../../../console/app/ui/data.tsx';
+import { Listing, Reason } from '../../../console/app/ui/listing.tsx';
 
 const MOST_ACTS = 20;
 const MOST_TOOLS = 50;
@@ -39,23 +38,20 @@ export function Acts({ of }: { of: string }): JSX.Element {
       .sort((a, b) => b.created_at - a.created_at)
       .slice(0, MOST_ACTS);
   return (
-    <Await for={acts}>
-      {(events) => (
-        <Table
-          rows={newest(events)}
-          keyOf={({ id }) => id}
-          empty={<Empty title="Nothing that you may read" />}
-          columns={{
-            When: ({ created_at }) => <Time at={created_at} brief />,
-            Did: deedOf,
-            In: (event) => {
-              const id = tagValue(event, 'h');
-              return id === undefined ? 'The community' : nameIn(id);
-            },
-            Text: (event) => isText(event) && <Reason text={event.content} />,
-          }}
-        />
-      )}
-    </Await>
+    <Listing
+      title="Recent acts"
+      lead={`By ${nameOf(of)}, in the channels that you may read.`}
+      of={{ ...acts, value: acts.value && newest(acts.value) }}
+      none="Nothing that you may read"
+      columns={{
+        When: ({ created_at }) => <Time at={created_at} brief />,
+        Did: deedOf,
+        In: (event) => {
+          const id = tagValue(event, 'h');
+          return id === undefined ? 'The community' : nameIn(id);
+        },
+        Text: (event) => isText(event) && <Reason text={event.content} />,
+      }}
+    />
   );
 }

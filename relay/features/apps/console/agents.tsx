@@ -7,7 +7,7 @@ import { nameOf } from '../../../console/app/client/profiles.ts';
 import { me } from '../../../console/app/client/session.ts';
 import { Copy, Person, Time } from '../../../console/app/ui/data.tsx';
 import { dateOf, kindsOf, Terms } from '../../../console/app/ui/fields.tsx';
-import { Ask, Button, Field, type Values } from '../../../console/app/ui/forms.tsx';
+import { Ask, Button, Danger, Field, type Values } from '../../../console/app/ui/forms.tsx';
 import { Listing, type Managed, useMethod } from '../../../console/app/ui/listing.tsx';
 import { Card, Page } from '../../../console/app/ui/page.tsx';
 import { PersonField } from '../../../console/app/ui/people.tsx';
@@ -72,9 +72,9 @@ function Actions({ agents, channels, of }: Part & { of: Agent }): JSX.Element {
         </Ask>
       )}
       {(may('manage') || owner === me.value) && (
-        <Ask button="Remove" title={`Remove ${name}?`} submit="Remove now" tone="danger" onSubmit={remove}>
-          <p>It loses its grant and its channels at once. To keep them for later, stop it instead.</p>
-        </Ask>
+        <Danger verb="Remove" what={name} submit="Remove now" run={remove}>
+          It loses its grant and its channels at once. To keep them for later, stop it instead.
+        </Danger>
       )}
     </>
   );
@@ -88,7 +88,7 @@ function InstallApp({ agents, channels }: Part): JSX.Element {
     return agents.change('installapp', key, terms);
   };
   return (
-    <Ask button="Install an app" title="Install an app" submit="Install" onSubmit={install}>
+    <Ask button="Install an app" submit="Install" onSubmit={install}>
       <PersonField label="The app's public key" />
       <AccessFields channels={channels} />
       <Field label="Kinds that it follows" name="reads" placeholder="9, 7" hint="Empty for all that it may read." />
@@ -157,11 +157,7 @@ export function Agents(): JSX.Element {
           ),
         }}
       />
-      {shown && (
-        <Card title="Recent acts" lead={`By ${nameOf(shown.subject)}, in the channels that you may read.`}>
-          <Acts key={shown.subject} of={shown.subject} />
-        </Card>
-      )}
+      {shown && <Acts key={shown.subject} of={shown.subject} />}
     </Page>
   );
 }

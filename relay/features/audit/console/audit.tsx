@@ -72,7 +72,6 @@ export function Audit(): JSX.Element {
         actions={earlier && <a href={href(['audit'], { before: earlier })}>Earlier acts</a>}
         of={{ ...log, value: acts }}
         none="No acts are in the chain yet"
-        keyOf={({ seq }) => seq}
         columns={{
           What: ({ sentence }) => <Words of={sentence} />,
           When: ({ at }) => <Time at={at / 1000} />,

@@ -59,7 +59,7 @@ function List(): JSX.Element {
   const announcements = useEvents([{ kinds: [Kind.repository], limit: MOST }]);
   const channels = useChannels().value;
   const create = may('write') && (
-    <Ask button="New repository" title="New repository" submit="Create" onSubmit={announce} prominent>
+    <Ask button="New repository" submit="Create" onSubmit={announce} prominent>
       <Field label="Name" name="name" required />
       <Field label="Description" name="description" />
       <PlaceField channels={channels} />
@@ -73,7 +73,6 @@ function List(): JSX.Element {
         of={{ ...announcements, value: announcements.value && newestOf(announcements.value).reverse() }}
         none="No repositories yet"
         hint="A member creates one here, and pushes to it with git."
-        keyOf={({ id }) => id}
         columns={{
           Name: (event) => <a href={href(['repositories', event.pubkey, nameOf(event)])}>{nameOf(event)}</a>,
           About: (event) => tagValue(event, 'description'),

@@ -38,8 +38,7 @@ function Contents({ found, path, link }: Shown<Files> & { path: string }): JSX.E
     <>
       <Table
         rows={found.entries.toSorted((a, b) => Number(b.type === 'tree') - Number(a.type === 'tree'))}
-        keyOf={({ name }) => name}
-        empty={<Empty title="This commit has no files" />}
+        none="This commit has no files"
         columns={{
           Name: ({ name, type }) =>
             type === 'commit' ? (
@@ -60,7 +59,6 @@ function Commits({ found, skip, link }: Shown<History> & { skip: number }): JSX.
     <>
       <Table
         rows={found.commits}
-        keyOf={({ id }) => id}
         columns={{
           Subject: ({ subject }) => subject,
           Author: ({ author }) => author,

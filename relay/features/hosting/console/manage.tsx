@@ -64,12 +64,7 @@ function Usage({ community }: Props): JSX.Element {
 function Domains({ community: { hosts, domains, lapsing, proof, host }, hosted }: Props): JSX.Element {
   const path = (domain: string): string => `/domains/${encodeURIComponent(domain)}`;
   const add = (
-    <Ask
-      button="Add a domain"
-      title="Add a domain"
-      submit="Check and add"
-      onSubmit={({ domain }) => hosted.change('PUT', path(domain))}
-    >
+    <Ask button="Add a domain" submit="Check and add" onSubmit={({ domain }) => hosted.change('PUT', path(domain))}>
       <Field label="Domain" name="domain" placeholder="relay.example.com" required />
       <p>
         First point it at <code>{host}</code> with a CNAME record, and make a TXT record at <code>{proof.label}</code>{' '}

@@ -2,12 +2,12 @@ import type { JSX } from 'preact';
 import { may } from '../../../console/app/client/community.ts';
 import { manage, type Params } from '../../../console/app/client/http.ts';
 import { confirm } from '../../../console/app/ui/confirm.tsx';
-import { Copy, Person, Table } from '../../../console/app/ui/data.tsx';
+import { Copy, Person } from '../../../console/app/ui/data.tsx';
 import { Ask, Button, Field, Form } from '../../../console/app/ui/forms.tsx';
-import { useCurrent } from '../../../console/app/ui/listing.tsx';
+import { Listing, useCurrent } from '../../../console/app/ui/listing.tsx';
 import { Card, Page } from '../../../console/app/ui/page.tsx';
 import { PersonField } from '../../../console/app/ui/people.tsx';
-import { Await, Badge, Empty } from '../../../console/app/ui/states.tsx';
+import { Await, Badge } from '../../../console/app/ui/states.tsx';
 
 export function Names(): JSX.Element {
   const names = useCurrent(() => Promise.all([manage('myname'), may('moderate') ? manage('listnames') : undefined]));
@@ -51,22 +51,22 @@ export function Names(): JSX.Element {
               </Form>
             </Card>
             {all && (
-              <Card title="All names" actions={may('manage') && give}>
-                <Table
-                  rows={all}
-                  keyOf={({ name }) => name}
-                  empty={<Empty title="Nobody has taken a name yet." />}
-                  columns={{
-                    Name: ({ name, inForce }) => (
-                      <>
-                        {name} {!inForce && <Badge>No longer a member</Badge>}
-                      </>
-                    ),
-                    Key: ({ pubkey }) => <Person of={pubkey} />,
-                    Actions: ({ name }) => may('manage') && <Button onClick={() => free(name)}>Free</Button>,
-                  }}
-                />
-              </Card>
+              <Listing
+                title="All names"
+                actions={may('manage') && give}
+                of={{ value: all, reload: names.reload }}
+                keyOf={({ name }) => name}
+                none="Nobody has taken a name yet."
+                columns={{
+                  Name: ({ name, inForce }) => (
+                    <>
+                      {name} {!inForce && <Badge>No longer a member</Badge>}
+                    </>
+                  ),
+                  Key: ({ pubkey }) => <Person of={pubkey} />,
+                  Actions: ({ name }) => may('manage') && <Button onClick={() => free(name)}>Free</Button>,
+                }}
+              />
             )}
           </>
         )}

@@ -7,7 +7,7 @@ import { counted, formatBytes, formatDuration, formatNumber, Table } from '../..
 import { Ask, Button, Danger, Field, type Values } from '../../../console/app/ui/forms.tsx';
 import { Listing } from '../../../console/app/ui/listing.tsx';
 import { Card, Page } from '../../../console/app/ui/page.tsx';
-import { Await, Badge, Empty, Status } from '../../../console/app/ui/states.tsx';
+import { Await, Badge, Status } from '../../../console/app/ui/states.tsx';
 import { MODE_OPTIONS } from '../../../console/app/visitor/home.tsx';
 import { Approval, SignIn } from '../../../console/app/visitor/sign-in.tsx';
 import { SignOut } from '../../../console/app/visitor/sign-out.tsx';
@@ -37,8 +37,7 @@ function Deployment({ health }: { health: Health }): JSX.Element {
         </p>
         <Table
           rows={budget.communities}
-          keyOf={({ name }) => name}
-          empty={<Empty title="This pod is idle" />}
+          none="This pod is idle"
           columns={{
             Busiest: ({ name }) => name,
             Memory: ({ bytes }) => formatBytes(bytes),
@@ -49,7 +48,6 @@ function Deployment({ health }: { health: Health }): JSX.Element {
       <Card title="Consumers" lead="How far behind the log each is, in the community where that is furthest.">
         <Table
           rows={consumers}
-          keyOf={({ consumer }) => consumer}
           columns={{
             Name: ({ consumer }) => consumer,
             State: ({ state, error }) => (
@@ -70,13 +68,7 @@ function Communities(): JSX.Element {
   const post = (path: string, input?: object): Promise<void> =>
     signed('POST', COMMUNITIES + path, input).then(communities.reload);
   const create = (
-    <Ask
-      button="New community"
-      title="New community"
-      submit="Create it"
-      prominent
-      onSubmit={(values) => post('', values)}
-    >
+    <Ask button="New community" submit="Create it" prominent onSubmit={(values) => post('', values)}>
       <Field label="Name" name="name" hint="The first part of its address." required />
       <Field label="The owner's public key" name="owner" placeholder="npub1…" required />
       <Field label="Who it is for" name="mode" initial="members" options={MODE_OPTIONS} />
@@ -119,7 +111,6 @@ function Communities(): JSX.Element {
       actions={create}
       of={{ ...communities, value: largestFirst }}
       none="There are none yet"
-      keyOf={({ id }) => id}
       columns={{
         Address: ({ host }) => <a href={href(['register', host])}>{host}</a>,
         State: (community) => <State of={community} />,

@@ -64,7 +64,6 @@ function Owned({ owner }: { owner: string }): JSX.Element {
       actions={<SignOut label="Use another key" />}
       of={useLoad(listOwned, [owner])}
       none="This key owns none yet."
-      keyOf={({ id }) => id}
       columns={{
         Address: ({ host }) => <a href={href(['register', host])}>{host}</a>,
         State: (community) => <State of={community} />,

@@ -3,7 +3,7 @@ import { manage, type Result } from '../../../console/app/client/http.ts';
 import { useLoad } from '../../../console/app/client/load.ts';
 import { Copy } from '../../../console/app/ui/data.tsx';
 import { EditForm } from '../../../console/app/ui/edit-form.tsx';
-import { Ask, Button, Field, type Values } from '../../../console/app/ui/forms.tsx';
+import { Button, Danger, Field, type Values } from '../../../console/app/ui/forms.tsx';
 import { useMethod } from '../../../console/app/ui/listing.tsx';
 import { Card, Page } from '../../../console/app/ui/page.tsx';
 import { Await, Badge, Empty, Notice } from '../../../console/app/ui/states.tsx';
@@ -44,16 +44,11 @@ export function StaffSettings(): JSX.Element {
     });
     await fetchOffer();
   };
+  const remove = (): Promise<unknown> => kept.change('removestaffissuer').then(fetchOffer);
   const turnOff = (
-    <Ask
-      button="Turn off"
-      title="Turn off staff sign-in?"
-      submit="Turn it off"
-      tone="danger"
-      onSubmit={() => kept.change('removestaffissuer').then(fetchOffer)}
-    >
-      <p>Those who have signed in stay members until their time is up.</p>
-    </Ask>
+    <Danger verb="Turn off" what="staff sign-in" submit="Turn it off" run={remove}>
+      Those who have signed in stay members until their time is up.
+    </Danger>
   );
   const form = (now: Result<'getstaffissuer'>): JSX.Element => (
     <Card

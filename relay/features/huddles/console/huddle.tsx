@@ -8,7 +8,7 @@ import { publish } from '../../../console/app/client/socket.ts';
 import { Person, Table } from '../../../console/app/ui/data.tsx';
 import { Button, Form } from '../../../console/app/ui/forms.tsx';
 import { Card, Page } from '../../../console/app/ui/page.tsx';
-import { Badge, Empty, Notice, Problem } from '../../../console/app/ui/states.tsx';
+import { Badge, Notice, Problem } from '../../../console/app/ui/states.tsx';
 import { type Call, call, failure, join } from './call.ts';
 
 const RECENT_NOTICES = 200;
@@ -56,7 +56,7 @@ function Inside({ of }: { of: Call }): JSX.Element {
       <Table
         rows={peers.value}
         keyOf={({ peer_index }) => peer_index}
-        empty={<Empty title="Connecting…" />}
+        none="Connecting…"
         columns={{
           Person: ({ pubkey }) => <Person of={pubkey} />,
           Sound: ({ peer_index }) =>
@@ -87,7 +87,7 @@ function Outside({ channel }: { channel: string }): JSX.Element {
       <Table
         rows={[...seats].flatMap(([key, count]) => (count > 0 ? key : []))}
         keyOf={String}
-        empty={<Empty title="Nobody yet" />}
+        none="Nobody yet"
         columns={{ Person: (key) => <Person of={key} /> }}
       />
     </Card>

@@ -9,7 +9,7 @@ import { Field, Form, type Values } from '../../../console/app/ui/forms.tsx';
 import { End, Reason, useMethod } from '../../../console/app/ui/listing.tsx';
 import { Card, Page } from '../../../console/app/ui/page.tsx';
 import { PersonField } from '../../../console/app/ui/people.tsx';
-import { Await, Badge, Empty, Notice } from '../../../console/app/ui/states.tsx';
+import { Await, Badge, Notice } from '../../../console/app/ui/states.tsx';
 import { TimeLine } from './time-line.tsx';
 
 /** It is kept in the address, so an answer can be passed on as a link. */
@@ -51,7 +51,7 @@ function Who({ question }: { question: Question }): JSX.Element {
             <Table
               rows={keys}
               keyOf={({ key }) => key as string}
-              empty={<Empty title="No key with a grant" />}
+              none="No key with a grant"
               columns={{
                 Person: ({ key }) => <Person of={key as string} />,
                 Because: ({ reason }) => reason,
@@ -88,7 +88,7 @@ function Why({ of: key, question }: { of: string; question: Question }): JSX.Ele
             <Table
               rows={rows}
               keyOf={({ row }) => row}
-              empty={<Empty title="The key had no grant there by then" />}
+              none="The key had no grant there by then"
               columns={{
                 Row: ({ role, row }) => (
                   <>

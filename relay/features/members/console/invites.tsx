@@ -71,7 +71,6 @@ export function Invites(): JSX.Element {
         title="Open invites"
         of={invites}
         none="No open invites"
-        keyOf={({ id }) => id}
         columns={{
           By: ({ creator }) => <Person of={creator} />,
           For: (invite) =>

@@ -8,7 +8,7 @@ import { me } from '../../../console/app/client/session.ts';
 import { confirm } from '../../../console/app/ui/confirm.tsx';
 import { Person, Time } from '../../../console/app/ui/data.tsx';
 import { ChannelField, dateOf, RoleFields, Terms } from '../../../console/app/ui/fields.tsx';
-import { Ask, Button, Field, type Values } from '../../../console/app/ui/forms.tsx';
+import { Ask, Button, Danger, Field, type Values } from '../../../console/app/ui/forms.tsx';
 import { End, Listing, type Managed, Reason, useMethod } from '../../../console/app/ui/listing.tsx';
 import { Page } from '../../../console/app/ui/page.tsx';
 import { PersonField } from '../../../console/app/ui/people.tsx';
@@ -49,10 +49,10 @@ function Remove({ grants, of: { subject, channel } }: Part & { of: ShownGrant })
   };
   if (!may('manage')) return null;
   return (
-    <Ask button="Remove" title={`Remove ${nameOf(subject)}?`} submit="Remove now" tone="danger" onSubmit={remove}>
+    <Danger verb="Remove" what={nameOf(subject)} submit="Remove now" run={remove}>
       <p>They lose {channel ? 'this channel' : 'their role and their channels'} at once, on open connections too.</p>
       <Field label="Reason" name="justification" />
-    </Ask>
+    </Danger>
   );
 }
 
@@ -68,7 +68,7 @@ function Members({ grants }: Part): JSX.Element {
     if (key === me.peek()) await refresh();
   };
   const adding = may('manage') && (
-    <Ask button="Add a member" title="Add a member" submit="Add" onSubmit={(values) => add({ grants }, values)}>
+    <Ask button="Add a member" submit="Add" onSubmit={(values) => add({ grants }, values)}>
       <PersonField hint="Someone who has never been here needs an invite, or gives you their key." />
       <Field label="Role" name="role" options={rolesOnOffer()} />
       <Terms />
@@ -114,7 +114,7 @@ function Guests({ grants }: Part): JSX.Element {
   );
   const insiders = new Set(placed?.map(({ subject }) => subject));
   const adding = may('manage') && (
-    <Ask button="Add a guest" title="Add a guest" submit="Add" onSubmit={(values) => add({ grants }, values)}>
+    <Ask button="Add a guest" submit="Add" onSubmit={(values) => add({ grants }, values)}>
       <PersonField />
       <ChannelField channels={channels} />
       <Field
@@ -151,7 +151,7 @@ function Guests({ grants }: Part): JSX.Element {
 function Bans({ grants }: Part): JSX.Element {
   const ban = (values: Values): Promise<void> => penalize(values.key, values).then(grants.reload);
   const adding = (
-    <Ask button="Ban or time out" title="Ban or time out" submit="Do it" tone="danger" onSubmit={ban}>
+    <Ask button="Ban or time out" submit="Do it" tone="danger" onSubmit={ban}>
       <PersonField />
       <PenaltyFields label="What happens" />
     </Ask>

@@ -10,11 +10,7 @@ export interface Span {
 }
 
 /** One key in one scope. A later span lies over an earlier one. */
-export interface Track {
-  readonly subject: string;
-  readonly channel: string | null;
-  readonly spans: Span[];
-}
+export type Track = ReturnType<typeof tracksOf>[number];
 
 const ENDED_BY: Record<string, string> = { banned: 'unbanned', 'timed-out': 'timeout-ended' };
 
@@ -30,7 +26,7 @@ function ends(other: ShownGrant, grant: ShownGrant): boolean {
 }
 
 /** A picture of the rows. What a key could do on a date is for the relay to say. */
-export function tracksOf(grants: readonly ShownGrant[]): Track[] {
+export function tracksOf(grants: readonly ShownGrant[]) {
   return [...groupBy(grants, ({ subject }) => subject)].flatMap(([subject, rows]) => {
     const spans = rows
       .filter((grant) => rankOf(grant) > 0 || grant.role in ENDED_BY)

@@ -1,7 +1,7 @@
 import type { JSX } from 'preact';
 import { refresh } from '../../../console/app/client/community.ts';
 import { Copy, counted } from '../../../console/app/ui/data.tsx';
-import { Ask, Button, Field, Form, type Values } from '../../../console/app/ui/forms.tsx';
+import { Ask, Button, Danger, Field, Form, type Values } from '../../../console/app/ui/forms.tsx';
 import { useMethod } from '../../../console/app/ui/listing.tsx';
 import { Card, Page } from '../../../console/app/ui/page.tsx';
 import { Await } from '../../../console/app/ui/states.tsx';
@@ -10,6 +10,7 @@ const DAY = 86_400;
 
 export function Payments(): JSX.Element {
   const state = useMethod('getpayments');
+  const disconnect = (): Promise<true> => state.change('disconnectwallet').then(refresh);
   const sell = ({ sats, days }: Values): Promise<true> =>
     state.change('setprice', { sats: Number(sats), seconds: Math.round(Number(days) * DAY) }).then(refresh);
   return (
@@ -38,13 +39,7 @@ export function Payments(): JSX.Element {
                   />
                 </Ask>
                 {wallet && (
-                  <Ask
-                    button="Disconnect"
-                    title="Disconnect the wallet?"
-                    submit="Stop selling and disconnect"
-                    tone="danger"
-                    onSubmit={() => state.change('disconnectwallet').then(refresh)}
-                  />
+                  <Danger verb="Disconnect" what="the wallet" submit="Stop selling and disconnect" run={disconnect} />
                 )}
               </div>
             </Card>

@@ -1,7 +1,7 @@
 import type { JSX } from 'preact';
 import { nameOf } from '../../../console/app/client/profiles.ts';
 import { formatNumber, Person, Time } from '../../../console/app/ui/data.tsx';
-import { Ask, Button, Check, Field, type Values } from '../../../console/app/ui/forms.tsx';
+import { Ask, Button, Check, Danger, Field, type Values } from '../../../console/app/ui/forms.tsx';
 import { Listing, useMethod } from '../../../console/app/ui/listing.tsx';
 import { Page } from '../../../console/app/ui/page.tsx';
 import { Status } from '../../../console/app/ui/states.tsx';
@@ -64,7 +64,7 @@ export function LastHour(): JSX.Element {
           Address: ({ address }) => address,
           Events: count,
           Actions: ({ address }) => (
-            <Ask button="Block" title={`Block ${address}?`} submit="Block now" tone="danger" onSubmit={block}>
+            <Danger verb="Block" what={address} submit="Block now" run={block}>
               <Field
                 label="Address or range"
                 name="address"
@@ -73,7 +73,7 @@ export function LastHour(): JSX.Element {
                 required
               />
               <Field label="Reason" name="reason" />
-            </Ask>
+            </Danger>
           ),
         }}
       />
@@ -81,14 +81,12 @@ export function LastHour(): JSX.Element {
         title="Kinds"
         of={{ ...top, value: top.value?.kinds }}
         none="No kind was written"
-        keyOf={({ kind }) => kind}
         columns={{ Kind: ({ kind }) => kind, Events: count }}
       />
       <Listing
         title="Purges under way"
         of={purges}
         none="No purge is under way"
-        keyOf={({ id }) => id}
         columns={{
           Person: ({ filter }) => filter.authors?.map((key) => <Person key={key} of={key} />),
           Began: ({ began }) => <Time at={began} />,

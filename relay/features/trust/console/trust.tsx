@@ -3,7 +3,7 @@ import { formatNumber, Table } from '../../../console/app/ui/data.tsx';
 import { Field, Form } from '../../../console/app/ui/forms.tsx';
 import { useMethod } from '../../../console/app/ui/listing.tsx';
 import { Card, Page } from '../../../console/app/ui/page.tsx';
-import { Await, Empty, Notice } from '../../../console/app/ui/states.tsx';
+import { Await, Notice } from '../../../console/app/ui/states.tsx';
 
 export function Trust(): JSX.Element {
   const trust = useMethod('gettrust');
@@ -28,8 +28,7 @@ export function Trust(): JSX.Element {
             <Card title="Who is admitted">
               <Table
                 rows={admitted.map((keys, i) => ({ follows: i + 1, keys }))}
-                keyOf={({ follows }) => follows}
-                empty={<Empty title="Nobody" />}
+                none="Nobody"
                 columns={{ 'Follows away': ({ follows }) => follows, Keys: ({ keys }) => formatNumber(keys) }}
               />
             </Card>

@@ -30,7 +30,6 @@ export function Runs({ id }: { id: string }): JSX.Element {
       actions={actions}
       of={runs}
       none="It has not run yet"
-      keyOf={(each) => each.id}
       columns={{
         Started: ({ created }) => created && <Time at={created} />,
         Version: ({ version }) => version,

@@ -9,7 +9,7 @@ import { go, href } from '../../../console/app/client/router.ts';
 import { me } from '../../../console/app/client/session.ts';
 import { Copy } from '../../../console/app/ui/data.tsx';
 import { ChannelField } from '../../../console/app/ui/fields.tsx';
-import { Ask, Button, Field } from '../../../console/app/ui/forms.tsx';
+import { Ask, Button, Danger, Field } from '../../../console/app/ui/forms.tsx';
 import { useMethod } from '../../../console/app/ui/listing.tsx';
 import { Card, Page } from '../../../console/app/ui/page.tsx';
 import { Await, Empty, Notice, Status } from '../../../console/app/ui/states.tsx';
@@ -119,9 +119,9 @@ export function Workflow({ id }: { id: string }): JSX.Element {
     <>
       {BACK}
       {owners}
-      <Ask button="Delete" title={`Delete ${name}?`} submit="Delete it" tone="danger" onSubmit={remove}>
-        <p>Its unfinished runs are cancelled.</p>
-      </Ask>
+      <Danger verb="Delete" what={name} run={remove}>
+        Its unfinished runs are cancelled.
+      </Danger>
     </>
   );
   const lead = channel && (

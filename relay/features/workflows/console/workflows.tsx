@@ -24,7 +24,6 @@ function List(): JSX.Element {
         title="In the channels that you can read"
         of={workflows}
         none="No workflows yet"
-        keyOf={({ id }) => id}
         columns={{
           Name: ({ id, name }) => <a href={href(['workflows', id])}>{name}</a>,
           Channel: ({ channel }) => nameIn(channel),
