@@ -17,6 +17,8 @@ const decimal = z
   .string()
   .regex(/^\d*\.?\d+$/)
   .transform(Number);
+const seconds = (usual: number) =>
+  decimal.pipe(z.number().positive().max(3600)).default(usual).describe('a number above 0, up to 3600');
 const commaList = z.string().transform((text) => text.split(',').map((item) => item.trim()));
 const ranges = commaList
   .pipe(z.array(z.union([address, z.cidrv4(), z.cidrv6()])))
@@ -83,10 +85,7 @@ export const variables = z.object({
   /** The command that starts a [write-policy plugin](public-relay.md#run-a-plugin). */
   MERIDIAN_WRITE_POLICY: z.string().optional(),
   /** How long the plugin may take to answer. */
-  MERIDIAN_WRITE_POLICY_SECONDS: decimal
-    .pipe(z.number().positive().max(3600))
-    .default(10)
-    .describe('a number above 0, up to 3600'),
+  MERIDIAN_WRITE_POLICY_SECONDS: seconds(10),
   /** Whether the relay accepts [`permessage-deflate`](protocol.md#compression). */
   MERIDIAN_COMPRESSION: z.enum(['on', 'off']).default('on').describe('on or off'),
   /** How signatures are checked. `noble` uses only the audited `@noble/curves`, which is slower. */
@@ -105,10 +104,7 @@ export const variables = z.object({
     .default('info')
     .describe('trace, debug, info, warn, error, fatal or silent'),
   /** The time between pings on each WebSocket. */
-  MERIDIAN_PING_SECONDS: decimal
-    .pipe(z.number().positive().max(3600))
-    .default(30)
-    .describe('a number above 0, up to 3600'),
+  MERIDIAN_PING_SECONDS: seconds(30),
   /** The period over which SIGTERM closes connections. @default `10` with a bus, and otherwise `0` */
   MERIDIAN_DRAIN_SECONDS: decimal.pipe(z.number().max(3600)).optional().describe('a number from 0 to 3600'),
   /**

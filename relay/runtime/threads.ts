@@ -8,10 +8,7 @@ const MEMORY_SHARE = 1 / 4;
 const CORES_PER_CONSUMER_THREAD = 4;
 
 /** The most threads in each of a pod's pools. */
-export interface Threads {
-  readonly verify: number;
-  readonly consumers: number;
-}
+export type Threads = Readonly<ReturnType<typeof threadsFor>>;
 
 /** The machine's cores, or the container's quota. Node counts the quota itself only from 22.12 on. */
 export function usableCores(cgroup = '/sys/fs/cgroup'): number {
@@ -28,7 +25,7 @@ export function usableCores(cgroup = '/sys/fs/cgroup'): number {
 }
 
 /** One core is left to the sockets. */
-export function threadsFor(cores: number, memoryBytes: number): Threads {
+export function threadsFor(cores: number, memoryBytes: number) {
   const affordable = Math.floor((memoryBytes * MEMORY_SHARE) / WORKER_BYTES);
   const consumers = Math.max(1, Math.floor(Math.min(cores, affordable) / CORES_PER_CONSUMER_THREAD));
   return { verify: Math.max(1, Math.min(cores - 1, affordable - consumers)), consumers };

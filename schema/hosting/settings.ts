@@ -12,21 +12,7 @@ export interface OidcClient {
   readonly secret?: string;
 }
 
-export interface HostingSettings {
-  /** Where the registration page and the API are: a scheme, a host and perhaps a port. */
-  readonly origin: string;
-  readonly host: string;
-  /** Names are claimed under it. */
-  readonly domain: string;
-  readonly operators: readonly string[];
-  /** Without it, only operators create communities. */
-  readonly client?: OidcClient;
-  readonly allow: readonly string[];
-  readonly quota: number;
-  readonly reserved: readonly string[];
-  readonly storedMb: number;
-  readonly dnsServers?: readonly string[];
-}
+export type HostingSettings = Readonly<NonNullable<ReturnType<typeof hostingSettings>>>;
 
 const list = z.string().transform((text) => text.split(/[\s,]+/).filter(Boolean));
 const count = z.string().regex(/^\d+$/).transform(Number);
@@ -93,7 +79,7 @@ const NEEDS: Partial<Record<keyof Given, (keyof Given)[]>> = {
   MERIDIAN_OIDC_ISSUER: ['MERIDIAN_HOSTING_URL', 'MERIDIAN_OIDC_CLIENT_ID', 'MERIDIAN_HOSTING_ALLOW'],
 };
 
-export function hostingSettings(given: Given): HostingSettings | undefined {
+export function hostingSettings(given: Given) {
   for (const [name, others] of Object.entries(NEEDS)) {
     const missing = given[name as keyof Given] && others.find((other) => !given[other]);
     if (missing) throw new Failure(EXIT.config, `${missing} must be set with ${name}.`);
@@ -108,10 +94,13 @@ export function hostingSettings(given: Given): HostingSettings | undefined {
       'MERIDIAN_HOSTING_DOMAIN must be a domain name, since an address has none under it.',
     );
   return {
+    /** Where the registration page and the API are: a scheme, a host and perhaps a port. */
     origin: new URL(url).origin,
     host,
+    /** Names are claimed under it. */
     domain,
     operators: given.MERIDIAN_HOSTING_OPERATORS ?? [],
+    /** Without it, only operators create communities. */
     client: issuer && clientId ? { issuer, clientId, secret: given.MERIDIAN_OIDC_CLIENT_SECRET } : undefined,
     allow: given.MERIDIAN_HOSTING_ALLOW ?? [],
     quota: given.MERIDIAN_HOSTING_QUOTA,

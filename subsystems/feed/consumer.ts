@@ -13,18 +13,12 @@ const MOST_MENTIONS = 50;
 
 type Community = Batch['community'];
 
-interface Message {
-  readonly logged: LoggedEvent;
-  readonly topLevel: boolean;
-  readonly root: string | undefined;
-  readonly author: string;
-  readonly named: string[];
-}
+type Message = Awaited<ReturnType<typeof readMessages>>[number];
 
 const column = <Row>(rows: readonly Row[], of: (row: Row) => number): string => plainArray(rows.map(of));
 
 /** An archived message is not read. It counts as top-level, which is only ever a candidate. */
-async function readMessages(sql: Queries, { id, self }: Community, events: LoggedEvent[]): Promise<Message[]> {
+async function readMessages(sql: Queries, { id, self }: Community, events: LoggedEvent[]) {
   const bySeq = new Map(events.map((logged) => [logged.seq, logged]));
   const rows = await sql<{ seq: number; body: string }[]>`
     select seq, body from events where community = ${id} and seq = any (${plainArray([...bySeq.keys()])}::text::bigint[])`;

@@ -1,7 +1,6 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { setPriority } from 'node:os';
-import type { Readable } from 'node:stream';
 import { text } from 'node:stream/consumers';
 import type { Payer } from '../../schema/budget.ts';
 import { largestObject, residentBytes, treeOf } from './memory.ts';
@@ -41,14 +40,7 @@ export interface GitExit {
   readonly errors: string;
 }
 
-export interface Running {
-  readonly output: Readable;
-  /** Rejects if git could not start, was stopped, or its input threw. */
-  readonly ended: Promise<GitExit>;
-  /** Says that its output is being taken. */
-  progress(): void;
-  stop(): void;
-}
+export type Running = Readonly<ReturnType<typeof startGit>>;
 
 function killTree(root: number): void {
   for (const pid of treeOf(root)) {
@@ -60,7 +52,7 @@ function killTree(root: number): void {
   }
 }
 
-export function startGit(folder: string, payer: Payer, invocation: Invocation): Running {
+export function startGit(folder: string, payer: Payer, invocation: Invocation) {
   const { signal } = payer;
   signal.throwIfAborted();
   const { args, input = [], protocol2, patient } = invocation;
@@ -124,7 +116,9 @@ export function startGit(folder: string, payer: Payer, invocation: Invocation): 
     });
   return {
     output: child.stdout,
+    /** Rejects if git could not start, was stopped, or its input threw. */
     ended,
+    /** Says that its output is being taken. */
     progress: () => idle.refresh(),
     stop: () => stop(new Error('git was stopped')),
   };

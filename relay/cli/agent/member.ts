@@ -5,7 +5,7 @@ import { Kind } from '../../../schema/kinds.ts';
 import { findChannel } from '../../client/channels.ts';
 import type { Client } from '../../client/client.ts';
 import { newestPosition } from '../../client/follow.ts';
-import type { Information, Result } from '../../client/http.ts';
+import type { Result } from '../../client/http.ts';
 import { updateProfile } from '../../client/people.ts';
 import { Refused } from '../../client/refused.ts';
 import { configPath, givenKey, keptKey, userKey } from '../client/account.ts';
@@ -15,14 +15,7 @@ import { toolsFor } from '../mcp/tools.ts';
 import type { AgentOptions } from './options.ts';
 import { StateFile } from './state.ts';
 
-export interface Member {
-  readonly client: Client;
-  readonly pubkey: string;
-  readonly owner: string | undefined;
-  readonly information: Information;
-  readonly state: StateFile;
-  mayWrite(kind: number): boolean;
-}
+export type Member = Readonly<Awaited<ReturnType<typeof enrol>>>;
 
 const KINDS = [Kind.profile, Kind.message, Kind.edit, Kind.typing];
 const TOOL_KINDS = [Kind.reaction, Kind.openDirect];
@@ -54,7 +47,7 @@ function inviteAsUser(url: string, { channel = [], tools }: AgentOptions): Promi
   return withClient(work, { url });
 }
 
-export async function enrol(client: Client, options: AgentOptions): Promise<Member> {
+export async function enrol(client: Client, options: AgentOptions) {
   const [pubkey, information] = await Promise.all([client.requireSigner().getPublicKey(), client.info()]);
   const path = configPath('agents', `${pubkey.slice(0, 16)}-${information.self.slice(0, 16)}.json`);
   let grant = await grantOf(client, pubkey);

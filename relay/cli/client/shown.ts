@@ -1,27 +1,13 @@
 // Messages as the command line, MCP and an agent's prompt show them.
 import { npubOf } from '../../../schema/keys.ts';
 import { Kind } from '../../../schema/kinds.ts';
-import { type Approval, approvalOf } from '../../client/approvals.ts';
+import { approvalOf } from '../../client/approvals.ts';
 import type { Client } from '../../client/client.ts';
 import type { Message } from '../../client/conversation.ts';
 import { channelIdOf } from '../../client/messages.ts';
 import { getPeople } from '../../client/people.ts';
 
-export interface ShownMessage {
-  readonly id: string;
-  readonly seq: number;
-  readonly channel: string;
-  /** The id of the message that it replies under. */
-  readonly thread?: string;
-  readonly author: string;
-  readonly name?: string;
-  readonly at: string;
-  readonly text: string;
-  readonly edited?: true;
-  readonly replies?: number;
-  readonly reactions?: Record<string, number>;
-  readonly approval?: Approval;
-}
+export type ShownMessage = Readonly<ReturnType<typeof shownAs>>;
 
 /** Other people's text cannot steer a terminal, or turn the line around. */
 export const printable = (text: string): string =>
@@ -32,13 +18,14 @@ export const printable = (text: string): string =>
 /** A signer chooses its own dates, and the far future is not one that can be printed. */
 const timeOf = (seconds: number): string => `${new Date(Math.min(seconds, 1e11) * 1000).toISOString().slice(0, 19)}Z`;
 
-function shownAs({ event, seq, root, text, edit, replies, reactions }: Message, name?: string): ShownMessage {
+function shownAs({ event, seq, root, text, edit, replies, reactions }: Message, name?: string) {
   const approval = approvalOf(event, edit);
-  const counts = [...reactions].map(([emoji, keys]) => [emoji, keys.size]);
+  const counts = [...reactions].map(([emoji, keys]) => [emoji, keys.size] as const);
   return {
     id: event.id,
     seq,
     channel: channelIdOf(event),
+    /** The id of the message that it replies under. */
     thread: root,
     author: npubOf(event.pubkey),
     name,

@@ -4,30 +4,16 @@ import { Refusal } from '../../../schema/reasons.ts';
 import { ArchiveStore } from '../../../subsystems/archive/index.ts';
 import { isPermanentOwner } from '../../core/access/roles.ts';
 import { type MethodCall, method, reading } from '../../core/management/method.ts';
-import { amount, kind } from '../../core/management/params.ts';
 import { ArchiveKeyring } from '../../runtime/archive/keyring.ts';
 import {
-  MOST_KINDS,
   needsFirstKey,
   type RetentionChange,
   restarting,
+  retentionChange,
   retentionOf,
   startGeneration,
   withRetention,
 } from './retention.ts';
-
-const days = z.union(
-  [z.number().positive().max(1_000_000), z.literal('forever')],
-  'days above 0, or "forever", are needed',
-);
-
-const kindDays = z.union([days, z.literal('default')], 'days above 0, "forever" or "default" are needed');
-const retentionChange = z.strictObject({
-  hotDays: days,
-  keepDays: days,
-  keepKinds: z.array(z.strictObject({ kind, days: kindDays })).max(MOST_KINDS),
-  keepMb: z.union([amount.min(1), z.literal('unlimited')], 'a whole number of megabytes, or "unlimited", is needed'),
-});
 
 const NOT_PERMANENT = new Refusal('restricted', 'only an owner whose role has no end can change what is kept');
 

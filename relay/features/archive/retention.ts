@@ -1,22 +1,30 @@
 import { randomBytes } from 'node:crypto';
+import { z } from 'zod';
 import { lapses } from '../../../schema/archive.ts';
 import type { BlobOwner } from '../../../schema/blobs.ts';
 import type { CommunitySettings } from '../../../schema/community.ts';
 import { invalid, type Refusal } from '../../../schema/reasons.ts';
 import type { ArchiveStore } from '../../../subsystems/archive/index.ts';
+import { amount, kind } from '../../core/management/params.ts';
 import type { ArchiveKeyring, OwnBucket } from '../../runtime/archive/keyring.ts';
 
 export type Days = number | 'forever';
 
-export const MOST_KINDS = 100;
+const MOST_KINDS = 100;
 
-export interface RetentionChange {
-  readonly hotDays?: Days;
-  readonly keepDays?: Days;
+const days = z.union(
+  [z.number().positive().max(1_000_000), z.literal('forever')],
+  'days above 0, or "forever", are needed',
+);
+const kindDays = z.union([days, z.literal('default')], 'days above 0, "forever" or "default" are needed');
+export const retentionChange = z.strictObject({
+  hotDays: days,
+  keepDays: days,
   /** With `default`, a kind goes by `keepDays` again. */
-  readonly keepKinds?: readonly { readonly kind: number; readonly days: Days | 'default' }[];
-  readonly keepMb?: number | 'unlimited';
-}
+  keepKinds: z.array(z.strictObject({ kind, days: kindDays })).max(MOST_KINDS),
+  keepMb: z.union([amount.min(1), z.literal('unlimited')], 'a whole number of megabytes, or "unlimited", is needed'),
+});
+export type RetentionChange = Partial<z.output<typeof retentionChange>>;
 
 export function retentionOf({ hotDays, keepDays, keepKinds, keepMb }: CommunitySettings) {
   return {

@@ -1,24 +1,16 @@
 import { z } from 'zod';
-import type { HostingSettings } from '../../../schema/hosting/settings.ts';
 import { type Ceilings, LIMIT_NAMES } from '../../../schema/limits.ts';
 import { invalid } from '../../../schema/reasons.ts';
 import { Registry } from '../../../subsystems/hosting/index.ts';
 import { amount } from '../../core/management/params.ts';
-import type { Pod } from '../../core/tenants/pod.ts';
 import type { Tenants } from '../../core/tenants/tenants.ts';
 import { attached } from '../../runtime/attached.ts';
 
 /** What the hosting API works with. Its operations throw a `Refusal`, or the `Failure` that the command line would give. */
-export interface Hosting {
-  readonly pod: Pod;
-  readonly tenants: Tenants;
-  readonly settings: HostingSettings;
-  readonly registry: Registry;
-  readonly secret: Buffer;
-}
+export type Hosting = Readonly<NonNullable<ReturnType<typeof hostingOf>>>;
 
 /** There is none unless the settings turn hosting on. */
-export const hostingOf = attached((tenants: Tenants): Hosting | undefined => {
+export const hostingOf = attached((tenants: Tenants) => {
   const { pod } = tenants;
   const { hosting: settings } = pod.settings;
   return (

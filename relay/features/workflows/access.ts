@@ -8,15 +8,11 @@ import { need } from '../../core/access/roles.ts';
 import type { AccessView } from '../../core/access/view.ts';
 
 /** Whose access a workflow acts with, and where. */
-export interface WorkflowIdentity {
-  readonly view: AccessView;
-  readonly owner: string;
-  readonly channel: Channel;
-}
+export type WorkflowIdentity = Readonly<ReturnType<typeof identityOf>>;
 
 export const NO_WORKFLOW = new Refusal('restricted', 'there is no such workflow');
 
-export function identityOf(view: AccessView, { owner, scope }: Pick<Workflow, 'owner' | 'scope'>): WorkflowIdentity {
+export function identityOf(view: AccessView, { owner, scope }: Pick<Workflow, 'owner' | 'scope'>) {
   return { view, owner, channel: view.channelAt(scope) as Channel };
 }
 

@@ -20,10 +20,7 @@ export interface ProbedSite {
   readonly address?: string;
 }
 
-export interface Fetched {
-  readonly status: number;
-  readonly text: string;
-}
+export type Fetched = Awaited<ReturnType<typeof getPage>>;
 
 export const isSecure = ({ url }: ProbedSite): boolean => url.protocol === 'wss:';
 
@@ -55,7 +52,7 @@ export async function shakeHands(target: ProbedSite): Promise<{ protocol: string
 }
 
 /** Whatever the Host header, the request goes to the target, and follows no redirect. */
-export async function getPage(target: ProbedSite, headers: Record<string, string>): Promise<Fetched> {
+export async function getPage(target: ProbedSite, headers: Record<string, string>) {
   const { url } = target;
   const options = { ...endpointOf(target), path: url.pathname, headers: { host: url.host, ...headers }, agent: false };
   const request = (isSecure(target) ? https : http).get({ ...options, ...patience() }).on('error', () => {});

@@ -4,13 +4,8 @@ import type { Offload } from '../../../schema/consumer.ts';
 
 const IDLE_MS = 15_000;
 
-export interface ConsumerPool {
-  readonly offload: Offload;
-  close(): Promise<void>;
-}
-
 /** The threads in which consumers compute. They start with the first batch and end when idle, so a quiet pod has none. */
-export function createConsumerPool(threads: number): ConsumerPool {
+export function createConsumerPool(threads: number): { offload: Offload; close(): Promise<void> } {
   const { resolve } = createRequire(import.meta.url);
   const pool = new Piscina({
     minThreads: 0,

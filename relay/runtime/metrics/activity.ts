@@ -64,7 +64,7 @@ export class Activity {
 /** The sum of some pods' samples, over the whole steps before `now`. */
 export function statsOf(pods: readonly (readonly Sample[])[], now: number): Stats {
   const [connections, events, refusals] = [0, 0, 0].map(() => new Array<number>(STEPS).fill(0));
-  const causes = {};
+  const causes: Sample['refusals'] = {};
   const first = stepAt(now) - STEPS;
   for (const samples of pods) {
     const open = new Array<number>(STEPS).fill(0);

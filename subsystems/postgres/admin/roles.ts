@@ -3,16 +3,11 @@ import { EXIT, Failure } from '../../../schema/failure.ts';
 import { openSession } from '../client/connection.ts';
 
 /** What the relay's own connection names. The relay logs in as `runtime`; `owner` owns everything and cannot log in. */
-export interface RoleNames {
-  database: string;
-  runtime: string;
-  owner: string;
-  password: string;
-}
+export type RoleNames = ReturnType<typeof targetOf>;
 
 const MAX_NAME_BYTES = 63;
 
-export function targetOf(connection: Connection): RoleNames {
+export function targetOf(connection: Connection) {
   // The client is lazy: this reads the URL as the relay will, and connects to nothing.
   const { database, user, pass } = openSession(connection).options;
   const target = {

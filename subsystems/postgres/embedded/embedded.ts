@@ -19,15 +19,7 @@ export interface EmbeddedOptions {
   onError(error: unknown): void;
 }
 
-export interface Embedded {
-  /** As the restricted runtime role. */
-  connection: Connection;
-  admin: Connection;
-  /** Read at each use, since it can be rotated while the relay runs. */
-  readonly secret: Buffer;
-  /** Stops the server, unless another process is using it. */
-  close(): Promise<void>;
-}
+export type Embedded = Readonly<Awaited<ReturnType<typeof openEmbedded>>>;
 
 export const DATABASE = 'meridian';
 
@@ -35,7 +27,7 @@ export const DATABASE = 'meridian';
 const MAX_SOCKET_BYTES = 103;
 
 /** Runs the system's PostgreSQL on the data folder, or joins the one that runs there, and brings the schema up to date. */
-export async function openEmbedded(options: EmbeddedOptions): Promise<Embedded> {
+export async function openEmbedded(options: EmbeddedOptions) {
   const folder = options.serving ? new DataFolder(options.dataDir) : requireFolder(options.dataDir);
   if (!folder.hasCluster()) await folder.create(!options.secret);
   const secret = folder.secret(options.secret);
@@ -52,11 +44,14 @@ export async function openEmbedded(options: EmbeddedOptions): Promise<Embedded> 
     throw error;
   }
   return {
+    /** As the restricted runtime role. */
     connection,
     admin,
+    /** Read at each use, since it can be rotated while the relay runs. */
     get secret(): Buffer {
       return folder.hasSecret() ? folder.secret() : secret;
     },
+    /** Stops the server, unless another process is using it. */
     close: () => lease.release(),
   };
 }

@@ -30,18 +30,7 @@ export interface Put {
   erased_from: number[] | null;
 }
 
-interface Row {
-  readonly accepted: AcceptedEvent;
-  readonly id: string;
-  readonly time: string;
-  readonly kind: string;
-  readonly author: string;
-  /** An array literal. */
-  readonly terms: string;
-  readonly address: string | undefined;
-  readonly keeper: string | undefined;
-  readonly expiry: number | undefined;
-}
+type Row = Readonly<ReturnType<typeof rowOf>>;
 
 /** The terms that an event is posted under, apart from its id, time, kind and author. */
 function termsOf(
@@ -67,7 +56,7 @@ function isInChannel({ event, audience, implied }: AcceptedEvent): boolean {
   );
 }
 
-function rowOf(accepted: AcceptedEvent, indexKeys: IndexKeys): Row {
+function rowOf(accepted: AcceptedEvent, indexKeys: IndexKeys) {
   const { event } = accepted;
   const address = addressOf(event);
   const recipient = keeperOf(event);
@@ -79,6 +68,7 @@ function rowOf(accepted: AcceptedEvent, indexKeys: IndexKeys): Row {
     time: indexKeys.time(inChannel),
     kind: indexKeys.kind(event.kind, inChannel),
     author: indexKeys.author(event.pubkey),
+    /** An array literal. */
     terms: plainArray(termsOf(accepted, indexKeys, address !== undefined, keeper)),
     address: address && indexKeys.address(address),
     keeper,
