@@ -106,3 +106,17 @@ export function offsetsOf<Field extends string>(widths: Record<Field, number>): 
   }
   return offsets;
 }
+
+/** The same chunks, or the error that `tooLong` makes as soon as they come to more than `most` bytes. */
+export async function* bounded(
+  chunks: AsyncIterable<Uint8Array>,
+  most: number,
+  tooLong: () => Error,
+): AsyncGenerator<Uint8Array> {
+  let bytes = 0;
+  for await (const chunk of chunks) {
+    bytes += chunk.length;
+    if (bytes > most) throw tooLong();
+    yield chunk;
+  }
+}

@@ -79,4 +79,13 @@ export abstract class CommunitySql<Connection extends Querier = RoutedSql> {
     this.sql = sql;
     this.community = community;
   }
+
+  /** Runs a statement in a transaction that holds the community's lock. */
+  protected async claiming<Rows extends postgres.Row[]>(
+    this: CommunitySql,
+    build: (sql: Sql) => postgres.PendingQuery<Rows>,
+  ): Promise<Rows> {
+    const [, rows] = await this.sql.run((sql) => sql.batch([sql`select claim(${this.community}, null)`, build(sql)]));
+    return rows;
+  }
 }

@@ -1,5 +1,5 @@
-import { Command, CommanderError } from 'commander';
-import { EXIT, Failure } from '../../schema/failure.ts';
+import { Command } from 'commander';
+import { reportFailure } from '../core/command-line/output.ts';
 import { addClientCommands } from './client-commands.ts';
 
 const program = new Command('meridian')
@@ -8,8 +8,4 @@ const program = new Command('meridian')
   .exitOverride();
 addClientCommands(program);
 
-await program.parseAsync().catch((error) => {
-  if (error instanceof Failure) console.error(error.message);
-  else if (!(error instanceof CommanderError)) throw error;
-  process.exitCode = error instanceof Failure ? error.status : error.exitCode === 0 ? EXIT.done : EXIT.usage;
-});
+await program.parseAsync().catch(reportFailure);

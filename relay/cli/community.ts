@@ -7,7 +7,7 @@ import { openBlobs } from '../../subsystems/blobs/index.ts';
 import type { CommunityChange } from '../../subsystems/store/index.ts';
 import { removeLapsed } from '../core/access/roles.ts';
 import { AccessView } from '../core/access/view.ts';
-import { hostArgument, keyArgument, parser, wholeNumber } from '../core/command-line/arguments.ts';
+import { hostArgument, keyArgument, parser, subcommand, wholeNumber } from '../core/command-line/arguments.ts';
 import { fieldTable, print, table } from '../core/command-line/output.ts';
 import { findCommunity, openAccess, type Session, withSession } from '../core/command-line/session.ts';
 import { link } from '../core/management/community-methods.ts';
@@ -118,10 +118,10 @@ function eraseNow(command: Command, host: string): Promise<void> {
 }
 
 export function addCommunityCommands(program: Command): void {
-  const group = program.command('community').description('manage the communities of this deployment');
+  const group = subcommand(program, 'community', 'manage the communities of this deployment');
   const modeOption = (): Option => new Option('--mode <mode>', 'who may read and write').choices(MODES);
   const onHost = (name: string, description: string): Command =>
-    group.command(name).description(description).argument('<host>', 'a host of the community', hostArgument);
+    subcommand(group, name, description).argument('<host>', 'a host of the community', hostArgument);
 
   onHost('create', 'create a community')
     .requiredOption('--owner <pubkey>', "the owner's key, in hex or as an npub", keyArgument)
@@ -129,16 +129,13 @@ export function addCommunityCommands(program: Command): void {
     .action((host: string, { owner, mode }: { owner: string; mode: Mode }, command: Command) =>
       create(command, host, owner, mode),
     );
-  group
-    .command('list')
-    .description('list the communities')
-    .action((_options: unknown, command: Command) =>
-      withSession(async ({ store }) => {
-        const all = await store.directory.list();
-        const rows = all.map(({ hosts, mode, state }) => [hosts[0], mode, state, hosts.slice(1).join(' ')]);
-        print(command, all.map(summary), () => table([['HOST', 'MODE', 'STATE', 'ALIASES'], ...rows]));
-      }),
-    );
+  subcommand(group, 'list', 'list the communities').action((_options: unknown, command: Command) =>
+    withSession(async ({ store }) => {
+      const all = await store.directory.list();
+      const rows = all.map(({ hosts, mode, state }) => [hosts[0], mode, state, hosts.slice(1).join(' ')]);
+      print(command, all.map(summary), () => table([['HOST', 'MODE', 'STATE', 'ALIASES'], ...rows]));
+    }),
+  );
   onHost('show', 'show its settings and limits').action((host: string, _options: unknown, command: Command) =>
     withSession(async (session) => show(session, command, await findCommunity(session, host))),
   );

@@ -2,7 +2,7 @@ import type { Command } from 'commander';
 import type { Progress } from '../../schema/consumer.ts';
 import { EXIT, Failure } from '../../schema/failure.ts';
 import { type Cursors, mergeProgress } from '../../subsystems/store/index.ts';
-import { hostArgument } from '../core/command-line/arguments.ts';
+import { hostArgument, subcommand } from '../core/command-line/arguments.ts';
 import { print, tableOf } from '../core/command-line/output.ts';
 import { findCommunity, type Session, withSession } from '../core/command-line/session.ts';
 import { FEATURES } from '../relay.ts';
@@ -37,9 +37,9 @@ const describe = tableOf<Progress>({
 });
 
 export function addConsumerCommands(program: Command): void {
-  const consumer = program.command('consumer').description('see and rebuild what follows the log');
+  const consumer = subcommand(program, 'consumer', 'see and rebuild what follows the log');
   const command = (name: string, description: string): Command =>
-    consumer.command(name).description(description).option('--host <host>', 'in this community only', hostArgument);
+    subcommand(consumer, name, description).option('--host <host>', 'in this community only', hostArgument);
 
   command('list', 'show where each consumer stands').action((options: Options, self: Command) =>
     withSession(async (session) => {

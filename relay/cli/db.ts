@@ -9,24 +9,25 @@ import {
   updateShards,
   upgradeEmbedded,
 } from '../../subsystems/postgres/index.ts';
-import { wholeNumber } from '../core/command-line/arguments.ts';
+import { subcommand, wholeNumber } from '../core/command-line/arguments.ts';
 import { print } from '../core/command-line/output.ts';
-import { Progress } from '../core/command-line/progress.ts';
+import { withProgress } from '../core/command-line/progress.ts';
 import { openDatabase, shardUnsealer } from '../runtime/database.ts';
 import { readSettings } from '../runtime/settings.ts';
 
 const majorArgument = wholeNumber(15, 18, 'Give a major version from 15 to 18.');
 
 export function addDbCommands(program: Command): void {
-  const db = program.command('db').description('prepare, migrate and upgrade the database');
-  db.command('init')
-    .description('create what DATABASE_URL names, as MERIDIAN_ADMIN_DATABASE_URL, or put its rights back')
-    .action((_options, command: Command) => run(command, init));
-  db.command('migrate')
-    .description('bring the schema of every shard up to this release')
-    .action((_options, command: Command) => run(command, migrate));
-  db.command('upgrade')
-    .description('carry the embedded database over to a newer major version of PostgreSQL')
+  const db = subcommand(program, 'db', 'prepare, migrate and upgrade the database');
+  subcommand(
+    db,
+    'init',
+    'create what DATABASE_URL names, as MERIDIAN_ADMIN_DATABASE_URL, or put its rights back',
+  ).action((_options, command: Command) => run(command, init));
+  subcommand(db, 'migrate', 'bring the schema of every shard up to this release').action((_options, command: Command) =>
+    run(command, migrate),
+  );
+  subcommand(db, 'upgrade', 'carry the embedded database over to a newer major version of PostgreSQL')
     .option('--to <major>', 'this version, and not the newest installed', majorArgument)
     .option('--force', 'copy it even if the version is the same')
     .action(upgrade);
@@ -44,10 +45,11 @@ async function run(command: Command, work: typeof migrate): Promise<void> {
   try {
     const admins = database.admin ? [database.admin] : urls.map((url) => ({ url, options: {} }));
     const [admin] = admins;
-    if (!admin) {
-      const message = 'Set MERIDIAN_ADMIN_DATABASE_URL to log in as a role with CREATEDB and CREATEROLE.';
-      throw new Failure(EXIT.config, message);
-    }
+    if (!admin)
+      throw new Failure(
+        EXIT.config,
+        'Set MERIDIAN_ADMIN_DATABASE_URL to log in as a role with CREATEDB and CREATEROLE.',
+      );
     const applied = await work(admin, database.connection);
     refuse(await repair(admin, database.connection));
     const updates = await updateShards(admins, database.connection, shardUnsealer(database));
@@ -76,9 +78,9 @@ async function upgrade(options: { to?: number; force?: boolean }, command: Comma
   const copied = (more: number): void => {
     bytes += more;
   };
-  const progress = new Progress(() => Math.round(bytes / 2 ** 20), 'MB copied');
   const upgrading = upgradeEmbedded({ ...options, dataDir, signal: stopping.signal, copied });
-  print(command, await upgrading.finally(() => progress.stop()), ({ from, to, kept, rows }) =>
+  const upgraded = await withProgress(() => Math.round(bytes / 2 ** 20), 'MB copied', upgrading);
+  print(command, upgraded, ({ from, to, kept, rows }) =>
     kept
       ? `Carried ${rows?.toLocaleString('en')} rows from PostgreSQL ${from} to ${to}. Once the relay works, remove ${kept}`
       : `The database is on PostgreSQL ${from} already. To upgrade, install a newer one beside it and run this again.`,

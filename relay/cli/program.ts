@@ -2,6 +2,7 @@ import { Command, CommanderError } from 'commander';
 import { ArchiveError, DamagedSegment } from '../../schema/archive.ts';
 import { EXIT, Failure } from '../../schema/failure.ts';
 import { isUnreachable } from '../../subsystems/store/index.ts';
+import { reportFailure } from '../core/command-line/output.ts';
 import { addBackupCommands } from '../ops/backup/cli.ts';
 import { addDoctorCommand } from '../ops/doctor/cli.ts';
 import { addShardCommands } from '../ops/shards/cli.ts';
@@ -38,21 +39,12 @@ for (const add of [
 ])
   add(program);
 
-function report(error: unknown): void {
-  if (error instanceof CommanderError) {
-    process.exitCode = error.exitCode === 0 ? EXIT.done : EXIT.usage;
-  } else if (error instanceof Failure) {
-    console.error(error.message);
-    process.exitCode = error.status;
-  } else if (error instanceof ArchiveError) {
-    console.error(error.message);
-    process.exitCode = error instanceof DamagedSegment ? EXIT.failed : EXIT.tryLater;
-  } else if (isUnreachable(error)) {
-    console.error(`Postgres stopped answering (${(error as Error).message}). Try again.`);
-    process.exitCode = EXIT.tryLater;
-  } else {
-    throw error;
-  }
+function asFailure(error: unknown): never {
+  if (error instanceof ArchiveError)
+    throw new Failure(error instanceof DamagedSegment ? EXIT.failed : EXIT.tryLater, error.message);
+  if (!(error instanceof CommanderError || error instanceof Failure) && isUnreachable(error))
+    throw new Failure(EXIT.tryLater, `Postgres stopped answering (${(error as Error).message}). Try again.`);
+  throw error;
 }
 
-await program.parseAsync().catch(report);
+await program.parseAsync().catch(asFailure).catch(reportFailure);

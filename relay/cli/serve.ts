@@ -4,7 +4,7 @@ import type { Logger } from 'pino';
 import { EXIT, Failure } from '../../schema/failure.ts';
 import { hostOfAddress, LOCAL_HOSTS } from '../../schema/hosts.ts';
 import { POD_BEAT_MS, PodRegistration } from '../../subsystems/store/index.ts';
-import { wholeNumber } from '../core/command-line/arguments.ts';
+import { subcommand, wholeNumber } from '../core/command-line/arguments.ts';
 import { openAccess, type Session, withSession } from '../core/command-line/session.ts';
 import { type Stopped, stopSignal } from '../core/command-line/stop.ts';
 import { ownerCode } from '../core/management/first-owner.ts';
@@ -118,9 +118,7 @@ async function serve(session: Session, { pods, only }: Options): Promise<void> {
 }
 
 export function addServeCommand(program: Command): void {
-  program
-    .command('serve')
-    .description('run the relay')
+  subcommand(program, 'serve', 'run the relay')
     .option('--pods <count>', 'run this many processes on one port', wholeNumber(1, 999), 1)
     .addOption(
       new Option('--only <names>', 'run these consumers, with commas between them, and take no clients').conflicts(

@@ -219,16 +219,13 @@ export class ArchiveStore extends CommunitySql {
 
   /** Lists an object that is about to be written, and returns its segment's number: a new one, unless given. */
   async reserve({ generation }: Generation, object: string, number?: number): Promise<number> {
-    const [, [reserved]] = await this.sql.run((sql) =>
-      sql.batch([
-        sql`select claim(${this.community}, null)`,
-        sql<{ number: number }[]>`
-        with listed as (
-          insert into archive_litter select community, ${object}, generation, now() + ${LITTER_AFTER}::interval
-          from archive_keys where community = ${this.community} and generation = ${generation} returning object)
-        update archives set last_segment = last_segment + ${number === undefined ? 1 : 0} from listed
-        where community = ${this.community} returning last_segment as number`,
-      ]),
+    const [reserved] = await this.claiming(
+      (sql) => sql<{ number: number }[]>`
+      with listed as (
+        insert into archive_litter select community, ${object}, generation, now() + ${LITTER_AFTER}::interval
+        from archive_keys where community = ${this.community} and generation = ${generation} returning object)
+      update archives set last_segment = last_segment + ${number === undefined ? 1 : 0} from listed
+      where community = ${this.community} returning last_segment as number`,
     );
     if (!reserved) throw new Error(`Generation ${generation} has ended`);
     return number ?? reserved.number;

@@ -16,25 +16,21 @@ function unlessMissing(error: NodeJS.ErrnoException): undefined {
 }
 
 async function syncFolder(path: string): Promise<void> {
-  const handle = await open(path);
-  await handle.sync().finally(() => handle.close());
+  await using folder = await open(path);
+  await folder.sync();
 }
 
 async function writeDurably(path: string, chunks: Iterable<Uint8Array> | AsyncIterable<Uint8Array>): Promise<void> {
-  const file = await open(path, 'wx', 0o600);
-  try {
-    let unflushed = 0;
-    for await (const chunk of chunks) {
-      await file.appendFile(chunk);
-      unflushed += chunk.length;
-      if (unflushed < FLUSH_BYTES) continue;
-      await file.datasync();
-      unflushed = 0;
-    }
-    await file.sync();
-  } finally {
-    await file.close();
+  await using file = await open(path, 'wx', 0o600);
+  let unflushed = 0;
+  for await (const chunk of chunks) {
+    await file.appendFile(chunk);
+    unflushed += chunk.length;
+    if (unflushed < FLUSH_BYTES) continue;
+    await file.datasync();
+    unflushed = 0;
   }
+  await file.sync();
 }
 
 /** A file for each object. It is written as a draft, flushed, and then renamed. */

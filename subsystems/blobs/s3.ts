@@ -14,6 +14,7 @@ import {
 } from '@aws-sdk/client-s3';
 import { getSignedUrl } from '@aws-sdk/s3-request-presigner';
 import type { BlobEntry, ByteRange, UrlOptions } from '../../schema/blobs.ts';
+import { bounded } from '../../schema/bytes.ts';
 import type { Backend } from './backend.ts';
 
 export interface S3Settings {
@@ -37,15 +38,7 @@ const CHUNK_BYTES = 256 * 1024;
 /** Far more than a page of the longest names. */
 const MOST_ANSWER_BYTES = 8 * 1024 * 1024;
 
-/** The SDK holds every answer but an object in memory, and an archive's bucket may be a stranger's. */
-async function* bounded(body: AsyncIterable<Uint8Array>): AsyncGenerator<Uint8Array> {
-  let seen = 0;
-  for await (const chunk of body) {
-    seen += chunk.length;
-    if (seen > MOST_ANSWER_BYTES) throw new Error('Its answer is too long.');
-    yield chunk;
-  }
-}
+const tooLong = (): Error => new Error('Its answer is too long.');
 
 /** Unlike the file's own stream, it leaves the file open when it is given up. */
 async function* chunksOf(file: FileHandle, size: number): AsyncGenerator<Uint8Array> {
@@ -74,8 +67,9 @@ function connect({ region, credentials, endpoint: own }: S3Settings, endpoint: s
       async (args) => {
         const result = await next(args);
         const response = result.response as { statusCode: number; body: Readable };
+        // The SDK holds every answer but an object in memory, and an archive's bucket may be a stranger's.
         if (commandName !== 'GetObjectCommand' || response.statusCode >= 300)
-          response.body = Readable.from([await buffer(bounded(response.body))]);
+          response.body = Readable.from([await buffer(bounded(response.body, MOST_ANSWER_BYTES, tooLong))]);
         return result;
       },
     { step: 'deserialize', priority: 'low' },
@@ -102,14 +96,10 @@ export class S3 implements Backend {
     }
     // A stream can be read once, so it waits in a file that has no name, from which each attempt reads.
     const path = join(tmpdir(), `meridian-put-${randomUUID()}`);
-    const file = await open(path, 'wx+', 0o600);
-    try {
-      await unlink(path);
-      await writeFile(file, body);
-      await this.#putFile(new PutObjectCommand(input), file, size);
-    } finally {
-      await file.close();
-    }
+    await using file = await open(path, 'wx+', 0o600);
+    await unlink(path);
+    await writeFile(file, body);
+    await this.#putFile(new PutObjectCommand(input), file, size);
   }
 
   /** The SDK never retries a request whose body is a stream, so each attempt gets its body after that is decided. */

@@ -58,38 +58,32 @@ export class DeletionQueue extends CommunitySql {
     seqs: readonly number[],
     top: number,
   ): Promise<{ gone: number[]; erased: number } | undefined> {
-    const [, [piece]] = await this.sql.run((sql) =>
-      sql.batch([
-        sql`select claim(${this.community}, null)`,
-        sql<{ gone: number[]; erased: number }[]>`
-        with piece as materialized (
-          select id as job, coalesce(erase_events(${this.community}, piece_of(array(
-            select (select id from stored where community = ${this.community} and seq = q.seq limit 1)
-            from unnest(${plainArray(seqs)}::bigint[]) q(seq))), 'moderated'), '{}') as gone
-          from jobs where community = ${this.community} and type = ${DELETION_JOB} and key = ${id})
-        update jobs set due = case when held then due else now() + ${HEAD_START}::interval end,
-          payload = (payload::jsonb || jsonb_build_object(
-            'top', ${top}::bigint, 'erased', (payload::jsonb -> 'erased')::bigint + cardinality(gone)))::text
-        from piece where id = job returning to_json(gone) as gone, (payload::jsonb -> 'erased')::bigint as erased`,
-      ]),
+    const [piece] = await this.claiming(
+      (sql) => sql<{ gone: number[]; erased: number }[]>`
+      with piece as materialized (
+        select id as job, coalesce(erase_events(${this.community}, piece_of(array(
+          select (select id from stored where community = ${this.community} and seq = q.seq limit 1)
+          from unnest(${plainArray(seqs)}::bigint[]) q(seq))), 'moderated'), '{}') as gone
+        from jobs where community = ${this.community} and type = ${DELETION_JOB} and key = ${id})
+      update jobs set due = case when held then due else now() + ${HEAD_START}::interval end,
+        payload = (payload::jsonb || jsonb_build_object(
+          'top', ${top}::bigint, 'erased', (payload::jsonb -> 'erased')::bigint + cardinality(gone)))::text
+      from piece where id = job returning to_json(gone) as gone, (payload::jsonb -> 'erased')::bigint as erased`,
     );
     return piece;
   }
 
   /** Ends a deletion and records its count, which it gives unless the deletion had ended before. */
   async end(id: string, cancelledBy?: string): Promise<number | undefined> {
-    const [, [ended]] = await this.sql.run((sql) =>
-      sql.batch([
-        sql`select claim(${this.community}, null)`,
-        sql<{ erased: number }[]>`
-        with ended as (
-          delete from jobs where community = ${this.community} and type = ${DELETION_JOB} and key = ${id} returning payload::jsonb)
-        select (payload -> 'erased')::bigint as erased,
-          record_act(${this.community}, ${cancelledBy ? 'deletion_cancelled' : 'deletion_finished'}, jsonb_build_object(
-            'actor', coalesce(${cancelledBy ?? null}::text, payload ->> 'actor'), 'deletion', ${id}::text,
-            'erased', payload -> 'erased'))
-        from ended`,
-      ]),
+    const [ended] = await this.claiming(
+      (sql) => sql<{ erased: number }[]>`
+      with ended as (
+        delete from jobs where community = ${this.community} and type = ${DELETION_JOB} and key = ${id} returning payload::jsonb)
+      select (payload -> 'erased')::bigint as erased,
+        record_act(${this.community}, ${cancelledBy ? 'deletion_cancelled' : 'deletion_finished'}, jsonb_build_object(
+          'actor', coalesce(${cancelledBy ?? null}::text, payload ->> 'actor'), 'deletion', ${id}::text,
+          'erased', payload -> 'erased'))
+      from ended`,
     );
     return ended?.erased;
   }

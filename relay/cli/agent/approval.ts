@@ -10,19 +10,10 @@ import { mentionOf } from '../../client/compose.ts';
 import { follow } from '../../client/follow.ts';
 import { retrying } from '../../client/retry.ts';
 import { printable } from '../client/shown.ts';
-import type { Answer } from './answer.ts';
-import type { Member } from './member.ts';
-import type { AgentOptions } from './options.ts';
-import type { Trigger } from './triggers.ts';
+import type { TurnParts } from './turn.ts';
 
-interface Asker {
-  readonly member: Member;
-  readonly options: AgentOptions;
-  readonly trigger: Trigger;
-  readonly answer: Answer;
-  /** Aborts when the turn is cancelled or over. */
-  readonly signal: AbortSignal;
-}
+/** The turn's parts, with a signal that aborts when it is cancelled or over. */
+type Asker = TurnParts & { readonly signal: AbortSignal };
 
 const LONGEST_TITLE = 300;
 const LONGEST_INPUT = 8000;
@@ -52,19 +43,15 @@ function describe(title: string, input: unknown): string {
 /** The first reaction of an approver that says yes or no. */
 async function decisionOn(request: NostrEvent, approvers: string[], asker: Asker): Promise<Omit<Decision, 'id'>> {
   const expiry = new AbortController();
-  const timer = setTimeout(() => expiry.abort(), asker.options.approvalTimeout * 1000).unref();
+  using _timer = setTimeout(() => expiry.abort(), asker.options.approvalTimeout * 1000).unref();
   const signal = AbortSignal.any([asker.signal, expiry.signal]);
-  try {
-    const filter = { kinds: [Kind.reaction], authors: approvers, '#e': [request.id] };
-    for await (const { event } of follow(asker.member.client, filter, { after: 0, signal })) {
-      if (targetOf(event) !== request.id) continue;
-      if (/^(\+$|👍|✅)/u.test(event.content)) return { outcome: 'granted', by: event.pubkey };
-      if (/^(-$|👎|❌)/u.test(event.content)) return { outcome: 'denied', by: event.pubkey };
-    }
-    return { outcome: expiry.signal.aborted ? 'expired' : 'cancelled' };
-  } finally {
-    clearTimeout(timer);
+  const filter = { kinds: [Kind.reaction], authors: approvers, '#e': [request.id] };
+  for await (const { event } of follow(asker.member.client, filter, { after: 0, signal })) {
+    if (targetOf(event) !== request.id) continue;
+    if (/^(\+$|👍|✅)/u.test(event.content)) return { outcome: 'granted', by: event.pubkey };
+    if (/^(-$|👎|❌)/u.test(event.content)) return { outcome: 'denied', by: event.pubkey };
   }
+  return { outcome: expiry.signal.aborted ? 'expired' : 'cancelled' };
 }
 
 /** Asks in the turn's thread. Anything but an approver's yes is a no. */

@@ -6,6 +6,7 @@ import {
   matching,
   parser,
   repeated,
+  subcommand,
   wholeNumber,
 } from '../../core/command-line/parsers.ts';
 import { type AgentOptions, ASKERS, TOOLS } from './options.ts';
@@ -20,9 +21,7 @@ const name = matching(/^[\p{L}\p{N}_][\p{L}\p{N}_-]{0,39}$/u, 'Give up to 40 let
 export function addAgentCommand(program: Command): void {
   const timeout = (flags: string, description: string, minutes: number): Option =>
     new Option(flags, description).argParser(upToAWeek).default(minutes * 60, `${minutes}m`);
-  program
-    .command('agent')
-    .description('run an ACP agent as a member, which answers when it is mentioned')
+  subcommand(program, 'agent', 'run an ACP agent as a member, which answers when it is mentioned')
     .usage('[options] -- <command...>')
     .argument('<command...>', 'the agent, which speaks ACP on its standard input and output')
     .option('--name <name>', 'what it is called; without NOSTR_SECRET_KEY, each name has its own key', name)

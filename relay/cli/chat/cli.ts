@@ -9,7 +9,7 @@ import type { Client } from '../../client/client.ts';
 
 import { findPerson, updateProfile } from '../../client/people.ts';
 import { print } from '../../core/command-line/output.ts';
-import { wholeNumber } from '../../core/command-line/parsers.ts';
+import { subcommand, wholeNumber } from '../../core/command-line/parsers.ts';
 import { configPath, keptKey, rememberUrl, userKey } from '../client/account.ts';
 import { withClient } from '../client/connect.ts';
 import { claimInvite, readLink } from '../client/join.ts';
@@ -66,35 +66,28 @@ async function watch(who: string, options: { last: number; follow: boolean }, co
 }
 
 export function addChatCommands(program: Command): void {
-  const chat = program
-    .command('chat')
-    .description('read and write in a community, as the key in NOSTR_SECRET_KEY at MERIDIAN_URL')
+  const chat = subcommand(
+    program,
+    'chat',
+    'read and write in a community, as the key in NOSTR_SECRET_KEY at MERIDIAN_URL',
+  )
     // As when `head` has read enough.
     .hook('preAction', () => void process.stdout.on('error', () => process.exit()));
-  chat
-    .command('join <link>')
-    .description(
-      "take an invite or the first owner's link, and use that community from now on; makes a key if you have none",
-    )
+  subcommand(
+    chat,
+    'join <link>',
+    "take an invite or the first owner's link, and use that community from now on; makes a key if you have none",
+  )
     .option('--name <name>', 'what to call you')
     .action(join);
-  chat
-    .command('whoami')
-    .description('print your public key')
-    .option('--secret', 'print the secret key instead')
-    .action(whoami);
+  subcommand(chat, 'whoami', 'print your public key').option('--secret', 'print the secret key instead').action(whoami);
   addReadCommands(chat);
   addWriteCommands(chat);
-  chat
-    .command('watch <agent>')
-    .description("print your agent's last turns, and then its progress as it comes")
+  subcommand(chat, 'watch <agent>', "print your agent's last turns, and then its progress as it comes")
     .option('--last <count>', 'how many turns to replay', wholeNumber(0, KEPT_TURNS), 1)
     .option('--no-follow', 'stop after those')
     .action(watch);
-  chat
-    .command('cancel <agent>')
-    .description('end the turns that your agent is in')
-    .action((who: string) =>
-      withClient(async (client) => (await observer()).cancelTurns(client, await findPerson(client, who))),
-    );
+  subcommand(chat, 'cancel <agent>', 'end the turns that your agent is in').action((who: string) =>
+    withClient(async (client) => (await observer()).cancelTurns(client, await findPerson(client, who))),
+  );
 }

@@ -20,7 +20,7 @@ import {
 import { getPeople } from '../../client/people.ts';
 import { retrying } from '../../client/retry.ts';
 import { print, table } from '../../core/command-line/output.ts';
-import { wholeNumber } from '../../core/command-line/parsers.ts';
+import { subcommand, wholeNumber } from '../../core/command-line/parsers.ts';
 import { withClient } from '../client/connect.ts';
 import { type ShownMessage, show } from '../client/shown.ts';
 import { describeMessage } from './text.ts';
@@ -88,29 +88,25 @@ async function printChannels(client: Client, command: Command): Promise<void> {
 }
 
 export function addReadCommands(chat: Command): void {
-  chat
-    .command('list')
-    .description('list the channels')
-    .action((_: unknown, command: Command) => withClient((client) => printChannels(client, command)));
-  paged(
-    chat.command('read <channel>').description("print a channel's latest messages"),
-    async (client, [name], options) => readChannel(client, (await findChannel(client, name)).id, options),
+  subcommand(chat, 'list', 'list the channels').action((_: unknown, command: Command) =>
+    withClient((client) => printChannels(client, command)),
   );
-  paged(chat.command('thread <message>').description("print a message's thread"), async (client, [which], options) => {
+  paged(subcommand(chat, 'read <channel>', "print a channel's latest messages"), async (client, [name], options) =>
+    readChannel(client, (await findChannel(client, name)).id, options),
+  );
+  paged(subcommand(chat, 'thread <message>', "print a message's thread"), async (client, [which], options) => {
     const { event } = await getMessage(client, which);
     return readThread(client, channelIdOf(event), threadOf(event)?.root ?? event.id, options);
   });
-  paged(chat.command('mentions').description('print the messages that name you'), (client, _, options) =>
+  paged(subcommand(chat, 'mentions', 'print the messages that name you'), (client, _, options) =>
     readMentions(client, options),
   );
   paged(
-    chat.command('search <words...>').description('find messages').option('--channel <channel>', 'in this one only'),
+    subcommand(chat, 'search <words...>', 'find messages').option('--channel <channel>', 'in this one only'),
     async (client, words, { channel, ...options }) =>
       search(client, words.join(' '), { ...options, channel: channel && (await findChannel(client, channel)).id }),
   );
-  chat
-    .command('follow <channel>')
-    .description('print messages and edits as they come; with --json, one on each line')
+  subcommand(chat, 'follow <channel>', 'print messages and edits as they come; with --json, one on each line')
     .option('--after <number>', 'begin after this cursor, where 0 is the beginning (default: now)', position)
     .action(followChannel);
 }

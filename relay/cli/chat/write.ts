@@ -3,6 +3,7 @@ import { stat } from 'node:fs/promises';
 import { basename } from 'node:path';
 import { buffer } from 'node:stream/consumers';
 import type { Command } from 'commander';
+import { bounded } from '../../../schema/bytes.ts';
 import { type NostrEvent, tagValue, tagValues } from '../../../schema/event.ts';
 import { EXIT, Failure } from '../../../schema/failure.ts';
 import { Kind } from '../../../schema/kinds.ts';
@@ -26,7 +27,7 @@ import { channelIdOf, edit, getMessage, post, react, remove } from '../../client
 import { findPerson, membersCalled } from '../../client/people.ts';
 import { retrying } from '../../client/retry.ts';
 import { print } from '../../core/command-line/output.ts';
-import { repeated } from '../../core/command-line/parsers.ts';
+import { repeated, subcommand } from '../../core/command-line/parsers.ts';
 import { withClient } from '../client/connect.ts';
 import { show } from '../client/shown.ts';
 import { describeMessage } from './text.ts';
@@ -45,19 +46,12 @@ const MOST_NAMES = 20;
 /** Far more than any community takes in one message. */
 const LONGEST_INPUT = 4 * 2 ** 20;
 
-async function* bounded(input: AsyncIterable<Buffer>): AsyncGenerator<Buffer> {
-  let bytes = 0;
-  for await (const chunk of input) {
-    bytes += chunk.length;
-    if (bytes > LONGEST_INPUT) throw new Failure(EXIT.usage, 'That is too long for a message. Send it with --file.');
-    yield chunk;
-  }
-}
+const tooLong = (): Error => new Failure(EXIT.usage, 'That is too long for a message. Send it with --file.');
 
 /** `-` stands for standard input. */
 async function textOf(words: string[]): Promise<string> {
   if (words.join() !== '-') return words.join(' ');
-  const bytes = await buffer(bounded(process.stdin));
+  const bytes = await buffer(bounded(process.stdin, LONGEST_INPUT, tooLong));
   try {
     return new TextDecoder('utf-8', { fatal: true }).decode(bytes).replace(/\r\n?/g, '\n').trimEnd();
   } catch {
@@ -155,32 +149,34 @@ const deciding = (granted: boolean) => async (client: Client, message: Message) 
 };
 
 export function addWriteCommands(chat: Command): void {
-  const add = (usage: string, description: string): Command => chat.command(usage).description(description);
-  posting(add('post <channel>', 'post a message'), async (client, name) => ({
+  posting(subcommand(chat, 'post <channel>', 'post a message'), async (client, name) => ({
     channel: (await findChannel(client, name)).id,
   }));
-  posting(add('reply <message>', "reply in a message's thread"), async (client, which) => {
+  posting(subcommand(chat, 'reply <message>', "reply in a message's thread"), async (client, which) => {
     const { event } = await getMessage(client, which);
     return { channel: channelIdOf(event), replyTo: event };
   });
-  posting(add('dm <person>', 'post in your direct channel with a member, by name or key'), async (client, who) => ({
-    channel: await openDirect(client, [await findPerson(client, who)]),
-  }));
-  about(add('react <message> [emoji]', 'react to a message (default: +)'), (client, { event }, [emoji]) =>
+  posting(
+    subcommand(chat, 'dm <person>', 'post in your direct channel with a member, by name or key'),
+    async (client, who) => ({
+      channel: await openDirect(client, [await findPerson(client, who)]),
+    }),
+  );
+  about(subcommand(chat, 'react <message> [emoji]', 'react to a message (default: +)'), (client, { event }, [emoji]) =>
     react(client, event, emoji),
   );
-  about(add('edit <message> <text...>', "replace a message's text"), async (client, { event }, words) =>
+  about(subcommand(chat, 'edit <message> <text...>', "replace a message's text"), async (client, { event }, words) =>
     edit(client, event, await withMentions(client, await textOf(words))),
   );
-  about(add('delete <message>', 'delete a message'), (client, { event }) => remove(client, event));
-  about(add('approve <message>', 'grant what an agent or a workflow asks for'), deciding(true));
-  about(add('deny <message>', 'refuse what an agent or a workflow asks for'), deciding(false));
-  add('upload <file>', 'store a file, and print its address')
+  about(subcommand(chat, 'delete <message>', 'delete a message'), (client, { event }) => remove(client, event));
+  about(subcommand(chat, 'approve <message>', 'grant what an agent or a workflow asks for'), deciding(true));
+  about(subcommand(chat, 'deny <message>', 'refuse what an agent or a workflow asks for'), deciding(false));
+  subcommand(chat, 'upload <file>', 'store a file, and print its address')
     .option('--keep-metadata', 'send a photo or a video even if its metadata cannot be removed')
     .action((path: string, options: PostOptions, command: Command) =>
       withClient(async (client) => print(command, await uploadFile(client, path, options), ({ url }) => url)),
     );
-  add('create <name>', 'create a channel, and print its id')
+  subcommand(chat, 'create <name>', 'create a channel, and print its id')
     .option('--about <text>', 'what it is for')
     .option('--private', 'only its members read and write')
     .action((name: string, options: Omit<NewChannel, 'name'>, command: Command) =>

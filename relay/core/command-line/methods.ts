@@ -4,7 +4,7 @@ import { OPERATOR } from '../../../schema/grants.ts';
 import { Refusal } from '../../../schema/reasons.ts';
 import { callMethod, type Method, type MethodCall, Page, type ParamsOf, type ResultOf } from '../management/method.ts';
 import { NO_CHANNEL } from '../management/params.ts';
-import { hostOption } from './arguments.ts';
+import { hostOption, subcommand } from './arguments.ts';
 import { print } from './output.ts';
 import { openAccess, type Session, withSession } from './session.ts';
 
@@ -28,7 +28,7 @@ interface Statuses<Result> {
 export const featuresOf = (command: Command): MethodCall['features'] => command.optsWithGlobals().features;
 
 export function onHost(parent: Command, name: string, description: string): Command {
-  return parent.command(name).description(description).addOption(hostOption());
+  return subcommand(parent, name, description).addOption(hostOption());
 }
 
 /** A method's result, or if that comes in pages, the items of them all. */

@@ -1,4 +1,5 @@
-import type { Command } from 'commander';
+import { type Command, CommanderError } from 'commander';
+import { EXIT, Failure } from '../../../schema/failure.ts';
 
 /** `JSON.stringify` leaves these controls as they are, and some terminals obey them. */
 const jsonOf = (value: unknown): string =>
@@ -34,3 +35,10 @@ export const tableOf =
 /** A line for each field that has a value. */
 export const fieldTable = (fields: object): string =>
   table(Object.entries(fields).filter(([, value]) => String(value ?? '') !== ''));
+
+/** Gives the process its exit status. Commander has printed its own errors, and any but a `Failure` is a bug. */
+export function reportFailure(error: unknown): void {
+  if (error instanceof Failure) console.error(error.message);
+  else if (!(error instanceof CommanderError)) throw error;
+  process.exitCode = error instanceof Failure ? error.status : error.exitCode === 0 ? EXIT.done : EXIT.usage;
+}

@@ -1,6 +1,9 @@
-// The parsers that need none of the relay's schemas, so that the client commands can load them quickly.
-import { InvalidArgumentError } from 'commander';
+// What defines a command without any of the relay's schemas, so that the client commands can load them quickly.
+import { type Command, InvalidArgumentError } from 'commander';
 import { readPubkey } from '../../../schema/keys.ts';
+
+export const subcommand = (parent: Command, usage: string, description: string): Command =>
+  parent.command(usage).description(description);
 
 /** A parser for commander. If `read` makes nothing of the text, the user is shown `hint`. */
 export function parser<Value>(

@@ -35,3 +35,9 @@ export class Progress {
     this.#drawn = false;
   }
 }
+
+/** Shows progress for as long as the work takes. */
+export function withProgress<Result>(count: () => number, unit: string, work: Promise<Result>): Promise<Result> {
+  const progress = new Progress(count, unit);
+  return work.finally(() => progress.stop());
+}

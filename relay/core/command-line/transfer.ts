@@ -26,18 +26,12 @@ export function withTransfer(
     const own = { settings, log: createLog(settings.logLevel, process.stderr) };
     const verifiedRules: TransferContext['verifiedRules'] = (access) => verifiedRulesFor(features, access, own);
     const verifier = createVerifier({ engine: settings.verify, threads: settings.threads.verify });
+    const context = { store, community, admission, records, verifiedRules, verifier, ceilings: settings.ceilings };
     const progress = new Progress(() => Object.values(counts).reduce((sum, count) => sum + count), 'events');
-    try {
-      const report = (text: string): void => progress.note(text);
-      await work(
-        { store, community, admission, records, verifiedRules, verifier, ceilings: settings.ceilings, report },
-        session,
-        progress,
-      );
-    } finally {
+    await work({ ...context, report: (text) => progress.note(text) }, session, progress).finally(() => {
       progress.stop();
-      await verifier.close();
-    }
+      return verifier.close();
+    });
   };
   return withSession(run, { features });
 }

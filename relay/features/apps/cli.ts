@@ -1,5 +1,5 @@
 import { type Command, Option } from 'commander';
-import { dateArgument, keyOperand, kindsArgument, repeated } from '../../core/command-line/arguments.ts';
+import { dateArgument, keyOperand, kindsArgument, repeated, subcommand } from '../../core/command-line/arguments.ts';
 import { onHost, run, running } from '../../core/command-line/methods.ts';
 import { tableOf } from '../../core/command-line/output.ts';
 import type { ResultOf } from '../../core/management/method.ts';
@@ -62,7 +62,7 @@ const agentTable = tableOf<ResultOf<typeof AGENT_METHODS.listagents>[number]>({
 });
 
 function addAgentsCommands(program: Command): void {
-  const agents = program.command('agents').description("see, confine and stop a community's agents and apps");
+  const agents = subcommand(program, 'agents', "see, confine and stop a community's agents and apps");
   const onKey = (name: string, description: string): Command =>
     onHost(agents, name, description).addArgument(keyOperand());
   onHost(agents, 'list', 'list them, with their owners and channels').action(
@@ -85,7 +85,7 @@ function addAgentsCommands(program: Command): void {
 
 export function addAppCommands(program: Command): void {
   addAgentsCommands(program);
-  const app = program.command('app').description('manage the programs that follow a community');
+  const app = subcommand(program, 'app', 'manage the programs that follow a community');
   const onKey = (name: string, description: string): Command =>
     onHost(app, name, description)
       .addArgument(keyOperand())

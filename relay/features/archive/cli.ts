@@ -5,10 +5,17 @@ import type { Community } from '../../../schema/community.ts';
 import { isKind } from '../../../schema/event.ts';
 import { EXIT, Failure } from '../../../schema/failure.ts';
 import { Refusal } from '../../../schema/reasons.ts';
-import { hostArgument, kindsArgument, matching, parser, wholeNumber } from '../../core/command-line/arguments.ts';
+import {
+  hostArgument,
+  kindsArgument,
+  matching,
+  parser,
+  subcommand,
+  wholeNumber,
+} from '../../core/command-line/arguments.ts';
 import { onHost } from '../../core/command-line/methods.ts';
 import { fieldTable, print, table } from '../../core/command-line/output.ts';
-import { Progress } from '../../core/command-line/progress.ts';
+import { withProgress } from '../../core/command-line/progress.ts';
 import { findCommunity, type Session, withSession } from '../../core/command-line/session.ts';
 import { type OwnBucket, standaloneKeyring } from '../../runtime/archive/keyring.ts';
 import {
@@ -117,17 +124,15 @@ async function run({ store, settings, database }: Session, community: Community)
   const { keepDays, keepKinds, keepMb } = community.settings;
   if ((await archive.generations()).length === 0 && !(keepDays ?? keepKinds ?? keepMb)) return;
   let steps = 0;
-  const progress = new Progress(() => steps, 'steps');
-  try {
+  const work = async (): Promise<void> => {
     await archive.restart();
     for (let turn = 'more'; turn !== 'done'; ) {
       turn = await takeTurn(store, keyring, community.id);
       if (turn === 'taken') await sleep(WAIT_MS);
       else steps++;
     }
-  } finally {
-    progress.stop();
-  }
+  };
+  await withProgress(() => steps, 'steps', work());
 }
 
 /** Gives up the events of a segment that is lost for good, so that queries go on and the events can be sent again. */
@@ -191,9 +196,7 @@ async function rotate(session: Session, command: Command, host: string | undefin
 }
 
 export function addArchiveCommands(program: Command): void {
-  const group = program
-    .command('archive')
-    .description('move old history out of Postgres, and limit how long it is kept');
+  const group = subcommand(program, 'archive', 'move old history out of Postgres, and limit how long it is kept');
   const add = <Options>(
     name: string,
     description: string,
@@ -231,11 +234,11 @@ export function addArchiveCommands(program: Command): void {
     segmentArgument,
   );
 
-  program
-    .command('key')
-    .description('manage the keys that seal archives')
-    .command('rotate')
-    .description('start a generation; the older key is destroyed once its segments are sealed again')
+  subcommand(
+    subcommand(program, 'key', 'manage the keys that seal archives'),
+    'rotate',
+    'start a generation; the older key is destroyed once its segments are sealed again',
+  )
     .option('--host <host>', 'in this community only', hostArgument)
     .action(({ host }: { host?: string }, command: Command) =>
       withSession((session) => rotate(session, command, host)),

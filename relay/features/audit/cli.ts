@@ -4,7 +4,7 @@ import type { LogEntry } from '../../../schema/consumer.ts';
 import { isRecord } from '../../../schema/event.ts';
 import { EXIT, Failure } from '../../../schema/failure.ts';
 import { checkProof, type Proven, type Report } from '../../../subsystems/audit/index.ts';
-import { keyArgument } from '../../core/command-line/arguments.ts';
+import { keyArgument, subcommand } from '../../core/command-line/arguments.ts';
 import { type OptionsOf, onHost, run } from '../../core/command-line/methods.ts';
 import { print, table } from '../../core/command-line/output.ts';
 import type { ResultOf } from '../../core/management/method.ts';
@@ -59,7 +59,7 @@ function describeProven({ type, seq, id, entry, signedAt }: Proven): string {
 }
 
 export function addAuditCommands(program: Command): void {
-  const audit = program.command('audit').description("read and check a community's audit chain");
+  const audit = subcommand(program, 'audit', "read and check a community's audit chain");
   onHost(audit, 'log', 'list entries with their administrative acts, newest first')
     .option('--limit <count>', 'how many, up to 100 (default: 20)', Number)
     .option('--before <entry>', 'only earlier entries', Number)
@@ -86,9 +86,7 @@ export function addAuditCommands(program: Command): void {
       ]);
       return run(command, AUDIT_METHODS.proveaudit, [what], JSON.stringify, { ofRefusal });
     });
-  audit
-    .command('check')
-    .description('check a proof, with no relay and no database; exit 1 if it does not hold')
+  subcommand(audit, 'check', 'check a proof, with no relay and no database; exit 1 if it does not hold')
     .argument('<file>', 'what `audit prove` printed', jsonFile)
     .requiredOption('--key <key>', "the community's public key, `self` in its NIP-11 document", keyArgument)
     .action(async (proof: unknown, { key }: { key: string }, command: Command) => {

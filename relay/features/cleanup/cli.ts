@@ -11,7 +11,7 @@ import { Refusal } from '../../../schema/reasons.ts';
 import { beginDeletion } from '../../../subsystems/cleanup/index.ts';
 import type { StoredEvent } from '../../../subsystems/store/index.ts';
 import type { CommunityAccess } from '../../core/access/community-access.ts';
-import { each, parser } from '../../core/command-line/arguments.ts';
+import { each, parser, subcommand } from '../../core/command-line/arguments.ts';
 import { confirm, needTerminal } from '../../core/command-line/confirm.ts';
 import { filterOption, type GivenFilter } from '../../core/command-line/filter.ts';
 import { featuresOf, onHost, run, running } from '../../core/command-line/methods.ts';
@@ -181,7 +181,7 @@ export function addCleanupCommands(program: Command): void {
     .option('--yes', 'do not ask first')
     .action(deleteMatches);
 
-  const deletion = program.command('deletion').description('see and cancel the deletions that are under way');
+  const deletion = subcommand(program, 'deletion', 'see and cancel the deletions that are under way');
   onHost(deletion, 'list', 'list them, with their progress').action(
     running(CLEANUP_METHODS.listdeletions, (all) =>
       table([

@@ -8,7 +8,7 @@ import { Refusal } from '../../../schema/reasons.ts';
 import { isDirect } from '../../core/access/can.ts';
 import { grantRole, planOf } from '../../core/access/roles.ts';
 import { nextChannel } from '../../core/admission/placement.ts';
-import { keyArgument } from '../../core/command-line/arguments.ts';
+import { keyArgument, subcommand } from '../../core/command-line/arguments.ts';
 import { confirm, needTerminal } from '../../core/command-line/confirm.ts';
 import { onHost, run, running } from '../../core/command-line/methods.ts';
 import { tableOf } from '../../core/command-line/output.ts';
@@ -115,7 +115,7 @@ const list = method(z.tuple([]), ({ access: { view } }) =>
 );
 
 export function addChannelCommands(program: Command): void {
-  const group = program.command('channel').description('manage channels; grant add and revoke manage their members');
+  const group = subcommand(program, 'channel', 'manage channels; grant add and revoke manage their members');
   const editing = (name: string, description: string): Command => {
     const command = onHost(group, name, description)
       .argument('<id>')

@@ -1,6 +1,6 @@
 import { Argument, type Command } from 'commander';
 import { MB } from '../../../schema/media.ts';
-import { keyArgument, parser, wholeNumber } from '../../core/command-line/arguments.ts';
+import { keyArgument, parser, subcommand, wholeNumber } from '../../core/command-line/arguments.ts';
 import { onHost, run, running } from '../../core/command-line/methods.ts';
 import { table } from '../../core/command-line/output.ts';
 import type { ResultOf } from '../../core/management/method.ts';
@@ -21,7 +21,7 @@ function blobTable(blobs: ResultOf<typeof MEDIA_METHODS.listblobs>): string {
 }
 
 export function addMediaCommands(program: Command): void {
-  const media = program.command('media').description("manage a community's uploads");
+  const media = subcommand(program, 'media', "manage a community's uploads");
   onHost(media, 'takedown', 'delete every copy of a blob, and refuse it from now on')
     .addArgument(blobOperand())
     .option('--why <text>', 'the reason, for the record')

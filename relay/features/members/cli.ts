@@ -11,6 +11,7 @@ import {
   keyOperand,
   kindsArgument,
   repeated,
+  subcommand,
   wholeNumber,
 } from '../../core/command-line/arguments.ts';
 import { type OptionsOf, onHost, run, running } from '../../core/command-line/methods.ts';
@@ -63,7 +64,7 @@ const asOfOption = (): Option =>
   new Option('--as-of <date>', 'as things stood, or will stand, then').argParser(dateArgument);
 
 function addGrantCommands(program: Command): void {
-  const grant = program.command('grant').description('manage who has access');
+  const grant = subcommand(program, 'grant', 'manage who has access');
   const onKey = (name: string, description: string): Command =>
     onHost(grant, name, description)
       .option('--channel <id>', 'in this channel only')
@@ -139,7 +140,7 @@ const inviteAt = (host: string, terms: ParamsOf<typeof INVITE_METHODS.createinvi
   });
 
 function addInviteCommands(program: Command): void {
-  const invite = program.command('invite').description('manage invite codes');
+  const invite = subcommand(program, 'invite', 'manage invite codes');
   onHost(invite, 'create', 'make a code, and a link that uses it')
     .addOption(new Option('--class <class>', 'what its users become').choices(INVITE_CLASSES))
     .option(

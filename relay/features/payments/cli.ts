@@ -1,7 +1,7 @@
 import { text } from 'node:stream/consumers';
 import type { Command } from 'commander';
 import { read } from 'read';
-import { durationArgument, wholeNumber } from '../../core/command-line/arguments.ts';
+import { durationArgument, subcommand, wholeNumber } from '../../core/command-line/arguments.ts';
 import { onHost, run, running } from '../../core/command-line/methods.ts';
 import { fieldTable } from '../../core/command-line/output.ts';
 import { PAYMENT_METHODS } from './methods.ts';
@@ -14,7 +14,7 @@ function readUri(): Promise<string> {
 }
 
 export function addPaymentCommands(program: Command): void {
-  const group = program.command('payments').description('sell memberships for Lightning payments');
+  const group = subcommand(program, 'payments', 'sell memberships for Lightning payments');
   onHost(group, 'connect', 'connect a wallet by its NIP-47 string, which is asked for or read from stdin').action(
     async (_: unknown, command: Command) =>
       run(command, PAYMENT_METHODS.connectwallet, [await readUri()], () => 'The wallet is connected.'),

@@ -1,11 +1,13 @@
 import { createReadStream } from 'node:fs';
+import { buffer } from 'node:stream/consumers';
 import { type Command, InvalidArgumentError, Option } from 'commander';
+import { bounded } from '../../../schema/bytes.ts';
 import { isRecord } from '../../../schema/event.ts';
 import { EXIT, Failure } from '../../../schema/failure.ts';
 import { readJson } from '../../../schema/json.ts';
 import { Refusal } from '../../../schema/reasons.ts';
 import { type Problem, readDefinition } from '../../../subsystems/workflow/index.ts';
-import { keyArgument } from '../../core/command-line/arguments.ts';
+import { keyArgument, subcommand } from '../../core/command-line/arguments.ts';
 import { type OptionsOf, onHost, run, running } from '../../core/command-line/methods.ts';
 import { print, table, tableOf } from '../../core/command-line/output.ts';
 import type { ResultOf } from '../../core/management/method.ts';
@@ -21,15 +23,10 @@ const MOST_BYTES = 2 ** 20;
 
 /** From a file, or with `-`, from standard input. */
 async function readText(file: string): Promise<string> {
-  const chunks: Buffer[] = [];
   try {
-    let bytes = 0;
-    for await (const chunk of file === '-' ? process.stdin : createReadStream(file)) {
-      bytes += chunk.length;
-      if (bytes > MOST_BYTES) throw new Error('it is over 1 MiB');
-      chunks.push(chunk);
-    }
-    return new TextDecoder('utf-8', { fatal: true }).decode(Buffer.concat(chunks));
+    const source = file === '-' ? process.stdin : createReadStream(file);
+    const bytes = await buffer(bounded(source, MOST_BYTES, () => new Error('it is over 1 MiB')));
+    return new TextDecoder('utf-8', { fatal: true }).decode(bytes);
   } catch (error) {
     const cause = error instanceof TypeError ? 'save it as UTF-8' : (error as Error).message;
     throw new Failure(EXIT.usage, `Cannot read ${file}: ${cause}.`);
@@ -110,9 +107,7 @@ function addDefiningCommands(workflow: Command): void {
       .option('--owner <key>', 'whose access it acts with', keyArgument)
       .option('--id <id>', "the workflow's id; an existing one brings its channel and owner");
 
-  workflow
-    .command('check')
-    .description('check a definition; needs no database')
+  subcommand(workflow, 'check', 'check a definition; needs no database')
     .argument('<file>', 'YAML, or - for standard input')
     .action(async (file: string, _options: unknown, command: Command) => {
       const reading = await readDefinition(await readText(file));
@@ -169,7 +164,7 @@ function addApprovalCommands(workflow: Command): void {
 }
 
 export function addWorkflowCommands(program: Command): void {
-  const workflow = program.command('workflow').description('manage workflows');
+  const workflow = subcommand(program, 'workflow', 'manage workflows');
   const onOne = (name: string, description: string): Command =>
     onHost(workflow, name, description).argument('<id>', "the workflow's id");
   addDefiningCommands(workflow);

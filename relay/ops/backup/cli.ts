@@ -1,8 +1,8 @@
 import type { Command } from 'commander';
 import { EXIT } from '../../../schema/failure.ts';
-import { hostArgument, hostOption } from '../../core/command-line/arguments.ts';
+import { hostArgument, hostOption, subcommand } from '../../core/command-line/arguments.ts';
 import { print, table } from '../../core/command-line/output.ts';
-import { Progress } from '../../core/command-line/progress.ts';
+import { withProgress } from '../../core/command-line/progress.ts';
 import { withSession } from '../../core/command-line/session.ts';
 import type { Summary } from './commands.ts';
 import type { Rotation } from './rotate.ts';
@@ -41,14 +41,14 @@ function describeRotation({ resealed, unreadable, generated }: Rotation): string
 async function rotate(_options: unknown, command: Command): Promise<void> {
   const { rotateSecret } = await import('./rotate.ts');
   const rotation: Rotation = { resealed: 0, unreadable: [], generated: false };
-  const progress = new Progress(() => rotation.resealed, 'values');
-  await withSession((session) => rotateSecret(session, rotation)).finally(() => progress.stop());
+  const rotating = withSession((session) => rotateSecret(session, rotation));
+  await withProgress(() => rotation.resealed, 'values', rotating);
   print(command, rotation, describeRotation);
   if (rotation.unreadable.length > 0) process.exitCode = EXIT.failed;
 }
 
 export function addBackupCommands(program: Command): void {
-  const backup = program.command('backup').description('write an encrypted backup of a community, or check one');
+  const backup = subcommand(program, 'backup', 'write an encrypted backup of a community, or check one');
   backup
     .command('create', { isDefault: true })
     .description('write one; the word "create" can be left out')
@@ -57,24 +57,19 @@ export function addBackupCommands(program: Command): void {
     .action(async (file: string, { host }: { host: string }, command: Command) =>
       report(command, await (await commands()).backUp(file, host), 'Backed up'),
     );
-  backup
-    .command('verify')
-    .description('check every byte of one; needs no database')
+  subcommand(backup, 'verify', 'check every byte of one; needs no database')
     .argument('<file>', 'the backup')
     .action(async (file: string, _options: unknown, command: Command) => {
       const summary = await (await commands()).verify(file);
       report(command, summary, summary.lost.length > 0 ? 'An incomplete backup of' : 'A whole backup of');
     });
-  program
-    .command('restore')
-    .description('make a community from a backup')
+  subcommand(program, 'restore', 'make a community from a backup')
     .option('--host <host>', 'its host, in place of those that it had', hostArgument)
     .argument('<file>', 'the backup')
     .action(restore);
-  program
-    .command('secret')
-    .description("manage the deployment's secret")
-    .command('rotate')
-    .description('seal every key and stored secret under a new one')
-    .action(rotate);
+  subcommand(
+    subcommand(program, 'secret', "manage the deployment's secret"),
+    'rotate',
+    'seal every key and stored secret under a new one',
+  ).action(rotate);
 }

@@ -4,7 +4,7 @@ import { isDataError } from '../../../schema/sql.ts';
 import { openBlobs } from '../../../subsystems/blobs/index.ts';
 import { openPool } from '../../../subsystems/postgres/index.ts';
 import { BadRows, type Shard } from '../../../subsystems/store/index.ts';
-import { Progress } from '../../core/command-line/progress.ts';
+import { withProgress } from '../../core/command-line/progress.ts';
 import { findCommunity, type Session, withSession } from '../../core/command-line/session.ts';
 import { keptEarlier, writeToFile } from '../transfer/output.ts';
 import { Backup } from './backup.ts';
@@ -35,13 +35,9 @@ function summaryOf({ hosts, takenAt, standing, rows, objects, lost }: End): Summ
   };
 }
 
-async function withProgress<Result>(
-  verb: string,
-  work: (progress: BackupProgress) => Promise<Result>,
-): Promise<Result> {
+async function withTally<Result>(verb: string, work: (progress: BackupProgress) => Promise<Result>): Promise<Result> {
   const tally = { rows: 0, objects: 0 };
-  const progress = new Progress(() => tally.rows + tally.objects, `rows and objects ${verb}`);
-  return work(tally).finally(() => progress.stop());
+  return withProgress(() => tally.rows + tally.objects, `rows and objects ${verb}`, work(tally));
 }
 
 async function withJob<Result>(
@@ -53,9 +49,7 @@ async function withJob<Result>(
   const blobs = settings.blobs && (await openBlobs(settings.blobs));
   const sql = openPool(shard.connection, 2);
   try {
-    return await withProgress(verb, (progress) =>
-      work({ sql, blobs, segments, progress, secret: () => database.secret }),
-    );
+    return await withTally(verb, (progress) => work({ sql, blobs, segments, progress, secret: () => database.secret }));
   } catch (error) {
     throw error instanceof BlobStoreError ? new Failure(EXIT.tryLater, `${error.message}.`, { cause: error }) : error;
   } finally {
@@ -65,19 +59,17 @@ async function withJob<Result>(
 }
 
 async function withContainer<Result>(file: string, work: (container: Container) => Promise<Result>): Promise<Result> {
-  const container = await Container.open(file, () => readPassphrase({ isNew: false }));
+  await using container = await Container.open(file, () => readPassphrase({ isNew: false }));
   try {
     return await work(container);
   } catch (error) {
     if (!(error instanceof DamagedBackup || error instanceof BadRows || isDataError(error))) throw error;
     throw new Failure(EXIT.failed, `${file} is damaged: ${(error as Error).message}.`, { cause: error });
-  } finally {
-    await container.close();
   }
 }
 
 const check = (container: Container): Promise<BackupContents> =>
-  withProgress('checked', (progress) => verifyBackup(container, progress));
+  withTally('checked', (progress) => verifyBackup(container, progress));
 
 export async function backUp(file: string, host: string): Promise<Summary> {
   const passphrase = await readPassphrase({ isNew: true });

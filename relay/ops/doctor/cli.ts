@@ -3,7 +3,7 @@ import { isIP } from 'node:net';
 import type { Command } from 'commander';
 import { EXIT, Failure } from '../../../schema/failure.ts';
 import { readSecretKey } from '../../../schema/keys.ts';
-import { parser, readRelayUrl } from '../../core/command-line/arguments.ts';
+import { parser, readRelayUrl, subcommand } from '../../core/command-line/arguments.ts';
 import { type Finding, hasFailed } from '../../core/command-line/finding.ts';
 import { print, table } from '../../core/command-line/output.ts';
 
@@ -69,9 +69,7 @@ async function doctor(options: Options, command: Command): Promise<void> {
 }
 
 export function addDoctorCommand(program: Command): void {
-  program
-    .command('doctor')
-    .description('check this deployment, or with --url a relay from outside; changes nothing')
+  subcommand(program, 'doctor', 'check this deployment, or with --url a relay from outside; changes nothing')
     .option('--url <url>', 'try this relay as a client would', readUrl)
     .option('--address <ip>', "connect here, and not where the URL's host leads", addressArgument)
     .option('--key-file <file>', "a member's secret key, for a community that is not open")

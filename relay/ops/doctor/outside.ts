@@ -77,13 +77,12 @@ class Party {
   readonly #target: ProbedSite;
   readonly #key: Uint8Array;
   readonly #given: boolean;
-  readonly #visitors: HttpProbe[];
+  readonly #visitors: HttpProbe[] = [];
 
   constructor(target: ProbedSite, key: Uint8Array | undefined) {
     this.#target = target;
     this.#key = key ?? generateSecretKey();
     this.#given = key !== undefined;
-    this.#visitors = [];
   }
 
   async authenticate(): Promise<Verdict> {
@@ -117,7 +116,7 @@ class Party {
     return count === LISTENERS ? pass(detail) : fail(detail, 'Run `meridian doctor` on a pod, and look at "bus".');
   }
 
-  close(): void {
+  [Symbol.dispose](): void {
     for (const visitor of this.#visitors) visitor.close();
   }
 
@@ -137,7 +136,7 @@ class Party {
 
 /** Tries a relay as its clients do. It needs no settings, and stores nothing there. */
 export async function* examineUrl(target: ProbedSite, key: Uint8Array | undefined): AsyncGenerator<Finding> {
-  const party = new Party(target, key);
+  using party = new Party(target, key);
   const reach = 'Check the name, the port, and that the relay and its proxy are running.';
   const steps: [name: string, check: Check, remedy: string][] = [
     [
@@ -154,18 +153,14 @@ export async function* examineUrl(target: ProbedSite, key: Uint8Array | undefine
     ],
     ['delivery', () => party.deliver(), 'Run `meridian doctor` on a pod.'],
   ];
-  try {
-    for (const [i, [name, check, remedy]] of steps.entries()) {
-      const findings = await run(name, check, remedy);
-      yield* findings;
-      // WebSockets work even if the relay does not know its scheme.
-      if (hasFailed(findings) && name !== 'proxy')
-        return yield* notChecked(
-          steps.slice(i + 1).map(([later]) => later),
-          name,
-        );
-    }
-  } finally {
-    party.close();
+  for (const [i, [name, check, remedy]] of steps.entries()) {
+    const findings = await run(name, check, remedy);
+    yield* findings;
+    // WebSockets work even if the relay does not know its scheme.
+    if (hasFailed(findings) && name !== 'proxy')
+      return yield* notChecked(
+        steps.slice(i + 1).map(([later]) => later),
+        name,
+      );
   }
 }

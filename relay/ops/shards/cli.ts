@@ -13,8 +13,8 @@ import {
   type Store,
   usageOf,
 } from '../../../subsystems/store/index.ts';
-import { matching } from '../../core/command-line/arguments.ts';
-import { print, table } from '../../core/command-line/output.ts';
+import { matching, subcommand } from '../../core/command-line/arguments.ts';
+import { print, tableOf } from '../../core/command-line/output.ts';
 import { Progress } from '../../core/command-line/progress.ts';
 import { findCommunity, withSession } from '../../core/command-line/session.ts';
 import { seal } from '../../runtime/seal.ts';
@@ -47,15 +47,7 @@ async function add(name: string, given: string, _options: unknown, command: Comm
   });
 }
 
-interface Listed {
-  readonly name: string;
-  readonly state: 'up' | 'away';
-  readonly communities?: number;
-  readonly events?: number;
-  readonly leaving: { host: string; to: string }[];
-}
-
-async function describe({ shards }: Store, shard: Shard): Promise<Listed> {
+async function describe({ shards }: Store, shard: Shard) {
   const usage = await usageOf(shard);
   if (!usage) return { name: shard.name, state: 'away', leaving: [] };
   const moves = await leavingHosts(shard);
@@ -63,17 +55,18 @@ async function describe({ shards }: Store, shard: Shard): Promise<Listed> {
   return { name: shard.name, state: 'up', communities: usage.communities, events: usage.events, leaving };
 }
 
+const shardTable = tableOf<Awaited<ReturnType<typeof describe>>>({
+  NAME: (shard) => shard.name,
+  STATE: (shard) => shard.state,
+  COMMUNITIES: (shard) => shard.communities,
+  EVENTS: (shard) => shard.events,
+  LEAVING: (shard) => shard.leaving.map(({ host, to }) => `${host} to ${to}`).join(', '),
+});
+
 function list(_options: unknown, command: Command): Promise<void> {
   return withSession(async ({ store }) => {
     const all = await Promise.all(store.shards.all.map((shard) => describe(store, shard)));
-    const rows = all.map(({ name, state, communities, events, leaving }) => [
-      name,
-      state,
-      communities,
-      events,
-      leaving.map(({ host, to }) => `${host} to ${to}`).join(', '),
-    ]);
-    print(command, all, () => table([['NAME', 'STATE', 'COMMUNITIES', 'EVENTS', 'LEAVING'], ...rows]));
+    print(command, all, shardTable);
   });
 }
 
@@ -109,12 +102,10 @@ export function addMoveOptions(command: Command): void {
 }
 
 export function addShardCommands(program: Command): void {
-  const group = program.command('shard').description('spread communities over several Postgres databases');
-  group
-    .command('add')
-    .description('add a database that `meridian db init` has prepared, or change the URL of a shard')
+  const group = subcommand(program, 'shard', 'spread communities over several Postgres databases');
+  subcommand(group, 'add', 'add a database that `meridian db init` has prepared, or change the URL of a shard')
     .argument('<name>', 'what to call it', nameArgument)
     .argument('<url>', 'as the runtime role; - reads it from standard input')
     .action(add);
-  group.command('list').description('list the shards, and the moves that are under way').action(list);
+  subcommand(group, 'list', 'list the shards, and the moves that are under way').action(list);
 }

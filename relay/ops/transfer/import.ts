@@ -60,18 +60,14 @@ async function findMembership(
 
 /** A pipe can be read only once. */
 async function withCopy(source: Readable, work: (open: () => Readable) => Promise<void>): Promise<void> {
-  const file = await openUnnamed();
+  await using file = await openUnnamed();
   // Destroying a stream of the file would close it.
   const chunks = (): AsyncIterable<Buffer> =>
     file
       .createReadStream({ start: 0, highWaterMark: CHUNK_BYTES, autoClose: false })
       .iterator({ destroyOnReturn: false });
-  try {
-    await writeFile(file, source);
-    await work(() => Readable.from(chunks(), { objectMode: false }));
-  } finally {
-    await file.close();
-  }
+  await writeFile(file, source);
+  await work(() => Readable.from(chunks(), { objectMode: false }));
 }
 
 /** Imports a dump, adding to `counts` as each batch is committed. `again` opens it anew, if it is a file. */

@@ -3,6 +3,7 @@ import { lookup } from 'node:dns/promises';
 import { type BlockList, isIP, type LookupFunction } from 'node:net';
 import { Readable } from 'node:stream';
 import type { Agent } from 'undici';
+import { bounded } from '../../../schema/bytes.ts';
 import { type Outgoing, OutgoingError, type OutgoingRequest, type OutgoingResponse } from '../../../schema/outgoing.ts';
 import { mayDial } from '../addresses.ts';
 
@@ -52,14 +53,9 @@ export function explain(error: unknown): OutgoingError {
 
 const tooLarge = (most: number): OutgoingError => new OutgoingError('too-large', `the answer is over ${most} bytes`);
 
-async function* bounded(body: AsyncIterable<Uint8Array>, most: number): AsyncGenerator<Uint8Array> {
-  let bytes = 0;
+async function* readAnswer(body: AsyncIterable<Uint8Array>, most: number): AsyncGenerator<Uint8Array> {
   try {
-    for await (const chunk of body) {
-      bytes += chunk.length;
-      if (bytes > most) throw tooLarge(most);
-      yield chunk;
-    }
+    yield* bounded(body, most, () => tooLarge(most));
   } catch (error) {
     throw explain(error);
   }
@@ -116,7 +112,7 @@ export class OutgoingClient implements Outgoing {
         discard();
         throw tooLarge(maxBytes);
       }
-      return { status, headers, body: bounded(answer, maxBytes), discard };
+      return { status, headers, body: readAnswer(answer, maxBytes), discard };
     } catch (error) {
       release();
       throw explain(error);

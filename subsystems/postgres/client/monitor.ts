@@ -110,7 +110,7 @@ export class Monitor implements DatabaseMonitor {
     let waitingFor: Outage = 'db-silent';
     // Counted in ticks, since a pod that was itself paused has not waited.
     let seconds = 0;
-    const timer = setInterval(() => {
+    using _timer = setInterval(() => {
       if (++seconds !== PATIENCE_SECONDS) return;
       this.#refusal = OUTAGES[waitingFor];
       this.#sockets.closeAll(this.#refusal);
@@ -134,8 +134,6 @@ export class Monitor implements DatabaseMonitor {
       // A server that has stopped for want of space is out of reach for that same reason.
       const known = outage === 'db-unreachable' && (this.outage === 'db-full' || seconds >= PATIENCE_SECONDS - 1);
       if (!known || !this.outage) this.#report(outage, error);
-    } finally {
-      clearInterval(timer);
     }
   }
 

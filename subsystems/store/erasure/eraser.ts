@@ -108,14 +108,11 @@ export class Eraser extends CommunitySql {
       action,
       requester,
     }));
-    await this.sql.run((sql) =>
-      sql.batch([
-        sql`select claim(${this.community}, null)`,
-        sql`
-        select erase_events(${this.community}, array_agg(id), action, requester)
-        from json_to_recordset(${JSON.stringify(rows)}::text::json) n(id uuid, action text, requester uuid)
-        group by action, requester`,
-      ]),
+    await this.claiming(
+      (sql) => sql`
+      select erase_events(${this.community}, array_agg(id), action, requester)
+      from json_to_recordset(${JSON.stringify(rows)}::text::json) n(id uuid, action text, requester uuid)
+      group by action, requester`,
     );
   }
 
