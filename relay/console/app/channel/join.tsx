@@ -3,12 +3,11 @@ import type { Tag } from '../../../../schema/event.ts';
 import { Kind } from '../../../../schema/kinds.ts';
 import { type Channel, myRoleIn } from '../client/channels.ts';
 import { refresh } from '../client/community.ts';
-import { Refused, randomHex } from '../client/http.ts';
+import { publish, Refused, randomHex } from '../client/http.ts';
 import { me } from '../client/session.ts';
-import { publish } from '../client/socket.ts';
 import { Button } from '../ui/forms.tsx';
 import { useMethod } from '../ui/listing.tsx';
-import { Badge } from '../ui/states.tsx';
+import { Badge } from '../ui/page.tsx';
 
 /** A command is carried out once, so the nonce keeps two like ones in one second apart. */
 export async function command(kind: number, id: string, tags: Tag[] = [], content = ''): Promise<void> {

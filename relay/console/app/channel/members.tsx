@@ -9,8 +9,8 @@ import { Person } from '../ui/data.tsx';
 import { dateOf, RoleFields, Terms } from '../ui/fields.tsx';
 import { Ask, Danger, Field, type Values } from '../ui/forms.tsx';
 import { End, Listing, useCurrent } from '../ui/listing.tsx';
+import { Badge } from '../ui/page.tsx';
 import { PersonField } from '../ui/people.tsx';
-import { Badge } from '../ui/states.tsx';
 
 /** As much of a channel as staff know of one that is hidden from them. */
 export type Known = Pick<Channel, 'id' | 'name' | 'people' | 'private' | 'archived'>;

@@ -8,7 +8,7 @@ import { nameOf } from '../client/profiles.ts';
 import { me } from '../client/session.ts';
 import { Time } from '../ui/data.tsx';
 import { Button } from '../ui/forms.tsx';
-import { Badge } from '../ui/states.tsx';
+import { Badge } from '../ui/page.tsx';
 import { Markdown } from './markdown.tsx';
 import { nextDate } from './state/outbox.ts';
 

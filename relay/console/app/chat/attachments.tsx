@@ -7,7 +7,7 @@ import { me } from '../client/session.ts';
 import { downloadHeaders } from '../client/tokens.ts';
 import { ExternalLink, formatBytes } from '../ui/data.tsx';
 import { Close, Modal, useAction } from '../ui/forms.tsx';
-import { Problem } from '../ui/states.tsx';
+import { Problem } from '../ui/page.tsx';
 import { Icon } from './icons.tsx';
 import { dropUpload, retryUpload, uploads } from './state/uploads.ts';
 

@@ -3,7 +3,7 @@ import { useEffect, useLayoutEffect, useRef, useState } from 'preact/hooks';
 import { myRole } from '../client/community.ts';
 import type { Named } from '../client/people.ts';
 import { Person } from '../ui/data.tsx';
-import { Notice } from '../ui/states.tsx';
+import { Notice } from '../ui/page.tsx';
 import { Files } from './attachments.tsx';
 import { useChoices } from './choices.tsx';
 import { Icon, Tool } from './icons.tsx';

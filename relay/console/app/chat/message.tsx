@@ -7,7 +7,7 @@ import { attachmentsOf } from '../../../client/media.ts';
 import { information } from '../client/community.ts';
 import { givenName, isProgram, nameOf, needsKey, shortKey } from '../client/profiles.ts';
 import { Avatar, Time } from '../ui/data.tsx';
-import { Badge, type Parent } from '../ui/states.tsx';
+import { Badge, type Parent } from '../ui/page.tsx';
 import { ApprovalCard } from './approval.tsx';
 import { Attached } from './attachments.tsx';
 import { Markdown } from './markdown.tsx';

@@ -2,7 +2,7 @@ import type { ComponentChildren, JSX } from 'preact';
 import { useEffect, useLayoutEffect, useMemo, useRef, useState } from 'preact/hooks';
 import { type Channel, othersIn, titleOf } from '../client/channels.ts';
 import { me } from '../client/session.ts';
-import { Empty, Loading, Problem } from '../ui/states.tsx';
+import { Empty, Loading, Problem } from '../ui/page.tsx';
 import { attach, Composer, mayAttach } from './composer.tsx';
 import { Icon } from './icons.tsx';
 import { speakerOf } from './message.tsx';

@@ -11,7 +11,7 @@ import { href } from '../client/router.ts';
 import { me } from '../client/session.ts';
 import { Avatar, counted, Time } from '../ui/data.tsx';
 import { useAction } from '../ui/forms.tsx';
-import { Problem } from '../ui/states.tsx';
+import { Problem } from '../ui/page.tsx';
 import { Composer } from './composer.tsx';
 import { Icon } from './icons.tsx';
 import { Markdown } from './markdown.tsx';

@@ -6,7 +6,7 @@ import { nameOf, shortKey } from '../client/profiles.ts';
 import { go, href } from '../client/router.ts';
 import { me } from '../client/session.ts';
 import { useAction } from '../ui/forms.tsx';
-import { Problem } from '../ui/states.tsx';
+import { Problem } from '../ui/page.tsx';
 import { type Choice, useChoices } from './choices.tsx';
 import { Icon, type IconName } from './icons.tsx';
 import { ChannelLabel, Count, Face, stepChannel } from './navigation.tsx';

@@ -1,10 +1,9 @@
 import type { JSX } from 'preact';
 import { useEffect, useState } from 'preact/hooks';
 import { Kind } from '../../../../schema/kinds.ts';
-import { Refused } from '../client/http.ts';
+import { connectionProblem, publish, Refused, subscribe } from '../client/http.ts';
 import { nameOf } from '../client/profiles.ts';
 import { me } from '../client/session.ts';
-import { connectionProblem, publish, subscribe } from '../client/socket.ts';
 
 const LASTS_MS = 5000;
 const REPEAT_MS = 3000;

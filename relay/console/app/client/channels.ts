@@ -3,10 +3,10 @@ import { type NostrEvent, tagValue } from '../../../../schema/event.ts';
 import { Kind } from '../../../../schema/kinds.ts';
 import { type Channel as ChannelFacts, channelOf } from '../../../client/channels.ts';
 import { myGrants } from './community.ts';
+import { reconnect, subscribe } from './http.ts';
 import type { Loaded } from './load.ts';
 import { nameOf } from './profiles.ts';
 import { me } from './session.ts';
-import { reconnect, subscribe } from './socket.ts';
 
 export interface Channel extends ChannelFacts {
   /** The relay's statement of it. */

@@ -2,6 +2,7 @@ import { signal } from '@preact/signals';
 import { Client } from '../../../client/client.ts';
 import { UNREACHABLE } from '../../../client/refused.ts';
 
+export type { Filter } from '../../../client/client.ts';
 export { type Params, type Result, randomHex } from '../../../client/http.ts';
 export { Refused } from '../../../client/refused.ts';
 
@@ -22,3 +23,9 @@ export const client = new Client({
 export const request = client.request.bind(client);
 export const signed = client.signed.bind(client);
 export const manage = client.manage.bind(client);
+
+export const ADDRESS = client.address;
+export const reconnect = client.reconnect.bind(client);
+export const subscribe = client.subscribe.bind(client);
+export const query = client.query.bind(client);
+export const publish = client.publish.bind(client);

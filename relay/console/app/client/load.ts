@@ -2,7 +2,7 @@ import { useEffect, useState } from 'preact/hooks';
 import type { NostrEvent } from '../../../../schema/event.ts';
 import { addressOf } from '../../../../schema/kinds.ts';
 import { asError, UNREACHABLE } from '../../../client/refused.ts';
-import { type Filter, subscribe } from './socket.ts';
+import { type Filter, subscribe } from './http.ts';
 
 /** With neither a value nor an error, it is loading. */
 export interface Loaded<Value> {

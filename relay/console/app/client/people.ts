@@ -2,9 +2,8 @@ import { readPubkey } from '../../../../schema/keys.ts';
 import { Kind } from '../../../../schema/kinds.ts';
 import { getPeople, type Person, personOf } from '../../../client/people.ts';
 import { revision } from './community.ts';
-import { client, manage } from './http.ts';
+import { client, manage, query } from './http.ts';
 import { me } from './session.ts';
-import { query } from './socket.ts';
 
 export interface Named {
   readonly key: string;

@@ -4,10 +4,9 @@ import { npubOf } from '../../../../schema/keys.ts';
 import { Kind } from '../../../../schema/kinds.ts';
 import { fieldsOf, personOf, updateProfile } from '../../../client/people.ts';
 import { information } from './community.ts';
-import { client } from './http.ts';
+import { client, query, subscribe } from './http.ts';
 import { fold } from './people.ts';
 import { browserKey, me } from './session.ts';
-import { query, subscribe } from './socket.ts';
 
 export interface Profile {
   readonly createdAt: number;

@@ -8,8 +8,7 @@ import { formatNumber } from '../ui/data.tsx';
 import { EditForm } from '../ui/edit-form.tsx';
 import { Field, type Values } from '../ui/forms.tsx';
 import { useMethod } from '../ui/listing.tsx';
-import { Card, Page } from '../ui/page.tsx';
-import { Await } from '../ui/states.tsx';
+import { Await, Card, Page } from '../ui/page.tsx';
 import { MODE_OPTIONS, MODE_WORDS } from '../visitor/home.tsx';
 
 const LABELS: Record<keyof Limits, string> = {

@@ -4,7 +4,7 @@ import { encode } from 'uqr';
 import { isHex } from '../../../../schema/event.ts';
 import { npubOf } from '../../../../schema/keys.ts';
 import { givenName, nameOf, shortKey } from '../client/profiles.ts';
-import { Empty } from './states.tsx';
+import { Empty } from './page.tsx';
 
 const PAGE = 100;
 

@@ -2,7 +2,7 @@ import type { JSX } from 'preact';
 import { useRef } from 'preact/hooks';
 import { confirm } from './confirm.tsx';
 import { Form, type Values } from './forms.tsx';
-import type { Parent } from './states.tsx';
+import type { Parent } from './page.tsx';
 
 interface Props extends Parent {
   submit: string;

@@ -4,7 +4,7 @@ import { type Channel, isPostable, optionsOf } from '../client/channels.ts';
 import { manage } from '../client/http.ts';
 import { useLoad } from '../client/load.ts';
 import { Field } from './forms.tsx';
-import { Await } from './states.tsx';
+import { Await } from './page.tsx';
 
 /** With `none`, the choice can be left open. */
 export function ChannelField({ channels, none }: { channels: Channel[] | undefined; none?: string }): JSX.Element {

@@ -1,7 +1,7 @@
 import type { ComponentChildren, JSX } from 'preact';
 import { useEffect, useId, useRef, useState } from 'preact/hooks';
 import { asError } from '../client/load.ts';
-import { type Parent, Problem } from './states.tsx';
+import { type Parent, Problem } from './page.tsx';
 
 /** A form's fields by name, without the spaces around them. An unticked box is absent. */
 export type Values = Record<string, string>;

@@ -1,6 +1,6 @@
 import type { ComponentType, JSX } from 'preact';
 import { useLoad } from '../client/load.ts';
-import { Loading, Problem } from './states.tsx';
+import { Loading, Problem } from './page.tsx';
 
 /** A browser remembers that an import failed, and an upgrade renames the files, so only a reload helps. */
 const NOT_LOADED = new Error('This page could not be loaded. The relay may be away, or may have been upgraded.');

@@ -5,8 +5,7 @@ import { revision } from '../client/community.ts';
 import { manage, type Params, type Result } from '../client/http.ts';
 import { type Loaded, useLoad } from '../client/load.ts';
 import { Table, type TableProps, Time } from './data.tsx';
-import { Card } from './page.tsx';
-import { Await } from './states.tsx';
+import { Await, Card } from './page.tsx';
 
 export interface Managed<Name extends keyof Methods> extends Loaded<Result<Name>> {
   /** Calls a method that changes what was loaded, and loads that again. */

@@ -2,13 +2,12 @@ import type { JSX } from 'preact';
 import type { Mode } from '../../../../schema/community.ts';
 import type { Information } from '../../../client/http.ts';
 import { information, mode, myRole, standing } from '../client/community.ts';
+import { ADDRESS } from '../client/http.ts';
 import { go, href } from '../client/router.ts';
 import { me } from '../client/session.ts';
-import { ADDRESS } from '../client/socket.ts';
 import { Copy, Qr } from '../ui/data.tsx';
 import { Field, Form } from '../ui/forms.tsx';
-import { Card, Page } from '../ui/page.tsx';
-import { Badge } from '../ui/states.tsx';
+import { Badge, Card, Page } from '../ui/page.tsx';
 import { Contact, obstacle } from './standing.tsx';
 
 export const MODE_WORDS: Record<Mode, { label: string; meaning: string }> = {

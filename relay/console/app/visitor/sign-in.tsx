@@ -15,8 +15,7 @@ import {
 } from '../client/signers.ts';
 import { Copy, ExternalLink, Person } from '../ui/data.tsx';
 import { Ask, Button, Field, Form, type Values } from '../ui/forms.tsx';
-import { Card } from '../ui/page.tsx';
-import { Notice } from '../ui/states.tsx';
+import { Card, Notice } from '../ui/page.tsx';
 import { SignOut } from './sign-out.tsx';
 
 function Kept({ of: key }: { of: LockedKey | BrowserKey }): JSX.Element {

@@ -1,20 +1,21 @@
 import type { JSX } from 'preact';
 import { useState } from 'preact/hooks';
+import { type NostrEvent, tagValue } from '../../../../schema/event.ts';
+import { isEphemeral, Kind, MESSAGE_KINDS } from '../../../../schema/kinds.ts';
 import { type Channel, nameIn, useChannels } from '../../../console/app/client/channels.ts';
 import { may } from '../../../console/app/client/community.ts';
 import { manage, type Result } from '../../../console/app/client/http.ts';
-import { nameOf } from '../../../console/app/client/profiles.ts';
+import { useEvents } from '../../../console/app/client/load.ts';
+import { nameOf, profileOf } from '../../../console/app/client/profiles.ts';
 import { me } from '../../../console/app/client/session.ts';
 import { Copy, Person, Time } from '../../../console/app/ui/data.tsx';
 import { dateOf, kindsOf, Terms } from '../../../console/app/ui/fields.tsx';
 import { Ask, Button, Danger, Field, type Values } from '../../../console/app/ui/forms.tsx';
-import { Listing, type Managed, useMethod } from '../../../console/app/ui/listing.tsx';
-import { Card, Page } from '../../../console/app/ui/page.tsx';
+import { Listing, type Managed, Reason, useMethod } from '../../../console/app/ui/listing.tsx';
+import { Badge, Card, Page } from '../../../console/app/ui/page.tsx';
 import { PersonField } from '../../../console/app/ui/people.tsx';
-import { Badge } from '../../../console/app/ui/states.tsx';
 import { describeAccess } from '../describe.ts';
 import { AccessFields, accessOf } from './access-fields.tsx';
-import { Acts, toolsOf } from './acts.tsx';
 
 type Agent = Result<'listagents'>[number];
 
@@ -159,5 +160,54 @@ export function Agents(): JSX.Element {
       />
       {shown && <Acts key={shown.subject} of={shown.subject} />}
     </Page>
+  );
+}
+
+const MOST_ACTS = 20;
+const MOST_TOOLS = 50;
+
+const DEEDS: Record<number, string> = {
+  [Kind.profile]: 'Changed its profile',
+  [Kind.deletion]: 'Deleted',
+  [Kind.reaction]: 'Reacted',
+  [Kind.edit]: 'Edited',
+};
+
+const deedOf = ({ kind }: NostrEvent): string =>
+  DEEDS[kind] ?? (MESSAGE_KINDS.has(kind) ? 'Posted' : `Wrote kind ${kind}`);
+const isText = ({ kind }: NostrEvent): boolean =>
+  MESSAGE_KINDS.has(kind) || kind === Kind.edit || kind === Kind.reaction;
+
+/** What a program says of itself in its profile. The relay enforces its channels and kinds, and cannot check this. */
+function toolsOf(key: string): string {
+  const { tools } = profileOf(key)?.fields ?? {};
+  const names = Array.isArray(tools) ? tools.filter((name) => typeof name === 'string') : [];
+  return names.slice(0, MOST_TOOLS).join(', ');
+}
+
+/** Its newest events, as far as the reader may read them. */
+function Acts({ of }: { of: string }): JSX.Element {
+  const acts = useEvents([{ authors: [of], limit: MOST_ACTS }]);
+  const newest = (events: NostrEvent[]): NostrEvent[] =>
+    events
+      .filter(({ kind }) => !isEphemeral(kind))
+      .sort((a, b) => b.created_at - a.created_at)
+      .slice(0, MOST_ACTS);
+  return (
+    <Listing
+      title="Recent acts"
+      lead={`By ${nameOf(of)}, in the channels that you may read.`}
+      of={{ ...acts, value: acts.value && newest(acts.value) }}
+      none="Nothing that you may read"
+      columns={{
+        When: ({ created_at }) => <Time at={created_at} brief />,
+        Did: deedOf,
+        In: (event) => {
+          const id = tagValue(event, 'h');
+          return id === undefined ? 'The community' : nameIn(id);
+        },
+        Text: (event) => isText(event) && <Reason text={event.content} />,
+      }}
+    />
   );
 }

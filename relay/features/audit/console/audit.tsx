@@ -9,8 +9,7 @@ import { href, route } from '../../../console/app/client/router.ts';
 import { counted, formatNumber, Time } from '../../../console/app/ui/data.tsx';
 import { Button } from '../../../console/app/ui/forms.tsx';
 import { Listing, useMethod } from '../../../console/app/ui/listing.tsx';
-import { Card, Page } from '../../../console/app/ui/page.tsx';
-import { Await, Notice } from '../../../console/app/ui/states.tsx';
+import { Await, Card, Notice, Page } from '../../../console/app/ui/page.tsx';
 import type { Sentence } from '../sentence.ts';
 
 const ENTRIES = 50;

@@ -1,6 +1,6 @@
 import type { JSX } from 'preact';
 import { Time, usePaged } from '../../../console/app/ui/data.tsx';
-import { Empty } from '../../../console/app/ui/states.tsx';
+import { Empty } from '../../../console/app/ui/page.tsx';
 import type { Changes } from '../browse.ts';
 
 /** Lines. A longer change is folded. */

@@ -1,23 +1,22 @@
 import type { JSX } from 'preact';
-import { useEffect } from 'preact/hooks';
+import { useEffect, useState } from 'preact/hooks';
 import { tagValue } from '../../../../schema/event.ts';
 import { npubOf } from '../../../../schema/keys.ts';
 import { Kind } from '../../../../schema/kinds.ts';
 import { useChannels } from '../../../console/app/client/channels.ts';
 import { myRole } from '../../../console/app/client/community.ts';
-import { request } from '../../../console/app/client/http.ts';
+import { client, request } from '../../../console/app/client/http.ts';
 import { newestOf, useEvents, useLoad } from '../../../console/app/client/load.ts';
 import { go, href, route } from '../../../console/app/client/router.ts';
 import { me } from '../../../console/app/client/session.ts';
 import { gitHeaders } from '../../../console/app/client/tokens.ts';
 import { Copy, formatBytes, Table, Time } from '../../../console/app/ui/data.tsx';
-import { Card, Page } from '../../../console/app/ui/page.tsx';
-import { Await, Empty } from '../../../console/app/ui/states.tsx';
+import { Button } from '../../../console/app/ui/forms.tsx';
+import { Await, Card, Empty, Page } from '../../../console/app/ui/page.tsx';
 import { announcementAddress } from '../announcement.ts';
 import type { Changes, Files, History } from '../browse.ts';
 import { Commit } from './changes.tsx';
 import { Owning, readersOfRepository } from './owning.tsx';
-import { Pushing } from './pushing.tsx';
 
 /** The address of another view of this repository, at the same commit unless it says otherwise. */
 type Link = (query: { at?: string; path?: string; skip?: string; changes?: string }) => string;
@@ -154,5 +153,38 @@ export function Repository({ owner, name }: { owner: string; name: string }): JS
       {top && myRole.value && <Pushing address={address} path={new URL(address).pathname} />}
       {top && announcement && owner === me.value && <Owning announcement={announcement} />}
     </Page>
+  );
+}
+
+const HELPER = '~/.git-credential-meridian.mjs';
+
+function Pushing({ address, path }: { address: string; path: string }): JSX.Element {
+  const [token, setToken] = useState<string>();
+  const steps = [
+    `curl -fo ${HELPER} ${location.origin}/console/git-credential-meridian.js`,
+    `git config --global --replace-all credential.${location.origin}.helper ''`,
+    `git config --global --add credential.${location.origin}.helper '!node ${HELPER} --key-file ~/.nostr-key'`,
+    `git push ${address} HEAD`,
+  ];
+  return (
+    <Card title="How to push" lead="Git signs in with your Nostr key. Cloning a private repository works the same way.">
+      <div class="row">
+        <Button onClick={async () => setToken(await client.httpToken(path, 'GET'))}>Make a push command</Button>
+        <small>It needs nothing but git, and works for ten minutes, for this repository alone.</small>
+      </div>
+      {token && (
+        <Copy label="Push command" text={`git -c "http.extraHeader=Authorization: ${token}" push ${address} HEAD`} />
+      )}
+      <details>
+        <summary>Set it up for good</summary>
+        <div class="stack">
+          <p>
+            This needs Node.js 20. Save your secret key, from <a href="#/account">your account</a>, in{' '}
+            <code>~/.nostr-key</code>, and run:
+          </p>
+          <pre class="wrapped">{steps.join('\n')}</pre>
+        </div>
+      </details>
+    </Card>
   );
 }

@@ -7,9 +7,8 @@ import { go } from '../../../console/app/client/router.ts';
 import { me } from '../../../console/app/client/session.ts';
 import { Copy, counted, formatBytes, Table, Time } from '../../../console/app/ui/data.tsx';
 import { Ask, Button, Danger, Field, type Values } from '../../../console/app/ui/forms.tsx';
-import { Card, Page } from '../../../console/app/ui/page.tsx';
+import { Await, Badge, Card, Notice, Page } from '../../../console/app/ui/page.tsx';
 import { PersonField } from '../../../console/app/ui/people.tsx';
-import { Await, Badge, Notice } from '../../../console/app/ui/states.tsx';
 import type { ShownCommunity } from '../communities.ts';
 
 export interface HostedCommunity extends Loaded<ShownCommunity> {

@@ -5,9 +5,8 @@ import { confirm } from '../../../console/app/ui/confirm.tsx';
 import { Copy, Person } from '../../../console/app/ui/data.tsx';
 import { Ask, Button, Field, Form } from '../../../console/app/ui/forms.tsx';
 import { Listing, useCurrent } from '../../../console/app/ui/listing.tsx';
-import { Card, Page } from '../../../console/app/ui/page.tsx';
+import { Await, Badge, Card, Page } from '../../../console/app/ui/page.tsx';
 import { PersonField } from '../../../console/app/ui/people.tsx';
-import { Await, Badge } from '../../../console/app/ui/states.tsx';
 
 export function Names(): JSX.Element {
   const names = useCurrent(() => Promise.all([manage('myname'), may('moderate') ? manage('listnames') : undefined]));

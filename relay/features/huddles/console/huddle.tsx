@@ -2,13 +2,12 @@ import { type JSX, render } from 'preact';
 import { tagValue } from '../../../../schema/event.ts';
 import { Kind } from '../../../../schema/kinds.ts';
 import { nameIn } from '../../../console/app/client/channels.ts';
+import { publish } from '../../../console/app/client/http.ts';
 import { useEvents } from '../../../console/app/client/load.ts';
 import { href, route } from '../../../console/app/client/router.ts';
-import { publish } from '../../../console/app/client/socket.ts';
 import { Person, Table } from '../../../console/app/ui/data.tsx';
 import { Button, Form } from '../../../console/app/ui/forms.tsx';
-import { Card, Page } from '../../../console/app/ui/page.tsx';
-import { Badge, Notice, Problem } from '../../../console/app/ui/states.tsx';
+import { Badge, Card, Notice, Page, Problem } from '../../../console/app/ui/page.tsx';
 import { type Call, call, failure, join } from './call.ts';
 
 const RECENT_NOTICES = 200;

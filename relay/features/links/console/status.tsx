@@ -3,7 +3,7 @@ import { manage, type Result } from '../../../console/app/client/http.ts';
 import { useLoad } from '../../../console/app/client/load.ts';
 import { formatDuration, Time } from '../../../console/app/ui/data.tsx';
 import { type Managed, Reason } from '../../../console/app/ui/listing.tsx';
-import { Badge } from '../../../console/app/ui/states.tsx';
+import { Badge } from '../../../console/app/ui/page.tsx';
 
 type Status = Pick<Result<'listlinks'>[number], 'state' | 'lag' | 'error' | 'error_at'>;
 

@@ -5,8 +5,7 @@ import { Copy, Person, Qr } from '../../../console/app/ui/data.tsx';
 import { ChannelField, dateOf } from '../../../console/app/ui/fields.tsx';
 import { Button, Field, Form, type Values } from '../../../console/app/ui/forms.tsx';
 import { End, Listing, useMethod } from '../../../console/app/ui/listing.tsx';
-import { Card, Page } from '../../../console/app/ui/page.tsx';
-import { Badge, Empty } from '../../../console/app/ui/states.tsx';
+import { Badge, Card, Empty, Page } from '../../../console/app/ui/page.tsx';
 
 const CLASSES = [
   ['member', 'a member'],

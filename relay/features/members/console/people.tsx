@@ -10,9 +10,8 @@ import { Person, Time } from '../../../console/app/ui/data.tsx';
 import { ChannelField, dateOf, RoleFields, Terms } from '../../../console/app/ui/fields.tsx';
 import { Ask, Button, Danger, Field, type Values } from '../../../console/app/ui/forms.tsx';
 import { End, Listing, type Managed, Reason, useMethod } from '../../../console/app/ui/listing.tsx';
-import { Page } from '../../../console/app/ui/page.tsx';
+import { Badge, Page, Status } from '../../../console/app/ui/page.tsx';
 import { PersonField } from '../../../console/app/ui/people.tsx';
-import { Badge, Status } from '../../../console/app/ui/states.tsx';
 import type { ShownGrant } from '../explain.ts';
 import { PenaltyFields, penalize } from './ban.tsx';
 

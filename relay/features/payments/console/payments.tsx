@@ -3,8 +3,7 @@ import { refresh } from '../../../console/app/client/community.ts';
 import { Copy, counted } from '../../../console/app/ui/data.tsx';
 import { Ask, Button, Danger, Field, Form, type Values } from '../../../console/app/ui/forms.tsx';
 import { useMethod } from '../../../console/app/ui/listing.tsx';
-import { Card, Page } from '../../../console/app/ui/page.tsx';
-import { Await } from '../../../console/app/ui/states.tsx';
+import { Await, Card, Page } from '../../../console/app/ui/page.tsx';
 
 const DAY = 86_400;
 

@@ -4,14 +4,13 @@ import { type NostrEvent, tagValue } from '../../../../schema/event.ts';
 import { Kind, MESSAGE_KINDS } from '../../../../schema/kinds.ts';
 import { Post } from '../../../console/app/chat/message.tsx';
 import { nameIn } from '../../../console/app/client/channels.ts';
+import { query } from '../../../console/app/client/http.ts';
 import { useLag } from '../../../console/app/client/lag.ts';
 import { useLoad } from '../../../console/app/client/load.ts';
 import { go, href, route } from '../../../console/app/client/router.ts';
-import { query } from '../../../console/app/client/socket.ts';
 import { counted, formatDuration } from '../../../console/app/ui/data.tsx';
 import { Field, Form } from '../../../console/app/ui/forms.tsx';
-import { Card, Page } from '../../../console/app/ui/page.tsx';
-import { Await, Empty } from '../../../console/app/ui/states.tsx';
+import { Await, Card, Empty, Page } from '../../../console/app/ui/page.tsx';
 
 const MOST = 100;
 

@@ -3,8 +3,7 @@ import { nameOf } from '../../../console/app/client/profiles.ts';
 import { formatNumber, Person, Time } from '../../../console/app/ui/data.tsx';
 import { Ask, Button, Check, Danger, Field, type Values } from '../../../console/app/ui/forms.tsx';
 import { Listing, useMethod } from '../../../console/app/ui/listing.tsx';
-import { Page } from '../../../console/app/ui/page.tsx';
-import { Status } from '../../../console/app/ui/states.tsx';
+import { Page, Status } from '../../../console/app/ui/page.tsx';
 
 const count = ({ events }: { events: number }): string => formatNumber(events);
 

@@ -2,8 +2,7 @@ import type { JSX } from 'preact';
 import { formatNumber, Table } from '../../../console/app/ui/data.tsx';
 import { Field, Form } from '../../../console/app/ui/forms.tsx';
 import { useMethod } from '../../../console/app/ui/listing.tsx';
-import { Card, Page } from '../../../console/app/ui/page.tsx';
-import { Await, Notice } from '../../../console/app/ui/states.tsx';
+import { Await, Card, Notice, Page } from '../../../console/app/ui/page.tsx';
 
 export function Trust(): JSX.Element {
   const trust = useMethod('gettrust');

@@ -1,5 +1,5 @@
 import type { JSX } from 'preact';
-import { Status } from '../../../console/app/ui/states.tsx';
+import { Status } from '../../../console/app/ui/page.tsx';
 
 export interface Step {
   readonly id: string;

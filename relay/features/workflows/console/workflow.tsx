@@ -4,18 +4,18 @@ import { useState } from 'preact/hooks';
 import { isWithinReach } from '../../../console/app/channel/join.tsx';
 import { type Channel, isPostable, nameIn, useChannels } from '../../../console/app/client/channels.ts';
 import { manage, randomHex } from '../../../console/app/client/http.ts';
+import { useLoad } from '../../../console/app/client/load.ts';
 import { nameOf } from '../../../console/app/client/profiles.ts';
 import { go, href } from '../../../console/app/client/router.ts';
-import { me } from '../../../console/app/client/session.ts';
-import { Copy } from '../../../console/app/ui/data.tsx';
+import { identity, me } from '../../../console/app/client/session.ts';
+import { Copy, counted, Time } from '../../../console/app/ui/data.tsx';
 import { ChannelField } from '../../../console/app/ui/fields.tsx';
-import { Ask, Button, Danger, Field } from '../../../console/app/ui/forms.tsx';
-import { useMethod } from '../../../console/app/ui/listing.tsx';
-import { Card, Page } from '../../../console/app/ui/page.tsx';
-import { Await, Empty, Notice, Status } from '../../../console/app/ui/states.tsx';
+import { Ask, Button, Danger, Field, type Values } from '../../../console/app/ui/forms.tsx';
+import { Listing, useMethod } from '../../../console/app/ui/listing.tsx';
+import { Await, Card, Empty, Notice, Page, Status } from '../../../console/app/ui/page.tsx';
 import type { Applied } from '../define.ts';
-import { Editor } from './editor.tsx';
-import { Runs } from './runs.tsx';
+import { Editor, sampleOf } from './editor.tsx';
+import { Steps } from './steps.tsx';
 
 const EXAMPLE = `name: Answer a greeting
 trigger:
@@ -142,5 +142,46 @@ export function Workflow({ id }: { id: string }): JSX.Element {
         )}
       </Await>
     </Page>
+  );
+}
+
+function Runs({ id }: { id: string }): JSX.Element {
+  const every = identity.value?.type === 'browser' ? 3000 : undefined;
+  const runs = useLoad(() => manage('listworkflowruns', id, { limit: 100 }), [id], every);
+  const run = async ({ sample }: Values): Promise<void> => {
+    await manage('runworkflow', id, sample ? sampleOf(sample) : undefined);
+    runs.reload();
+  };
+  const actions = (
+    <>
+      {!every && <Button onClick={runs.reload}>Refresh</Button>}
+      <Ask button="Run now" title="Run it now?" submit="Run" onSubmit={run}>
+        <Field label="Input" name="sample" hint="JSON, if it needs any. This run is real." />
+      </Ask>
+    </>
+  );
+  return (
+    <Listing
+      title="Runs"
+      actions={actions}
+      of={runs}
+      none="It has not run yet"
+      columns={{
+        Started: ({ created }) => created && <Time at={created} />,
+        Version: ({ version }) => version,
+        State: ({ status, error, retry }) => (
+          <>
+            <Status of={retry ? 'retrying' : status} /> {error}
+            {retry?.at && (
+              <>
+                A step has failed {counted(retry.tries, 'time')}. The next try is at <Time at={retry.at} brief />.
+              </>
+            )}
+            {status === 'waiting_approval' && <a href="#/approvals">Answer it</a>}
+          </>
+        ),
+        Steps: ({ steps }) => <Steps steps={steps} />,
+      }}
+    />
   );
 }

@@ -3,8 +3,7 @@ import { nameIn } from '../../../console/app/client/channels.ts';
 import { href, route } from '../../../console/app/client/router.ts';
 import { Person } from '../../../console/app/ui/data.tsx';
 import { Listing, useMethod } from '../../../console/app/ui/listing.tsx';
-import { Page } from '../../../console/app/ui/page.tsx';
-import { Status } from '../../../console/app/ui/states.tsx';
+import { Page, Status } from '../../../console/app/ui/page.tsx';
 import { NewWorkflow, Workflow } from './workflow.tsx';
 
 function List(): JSX.Element {
