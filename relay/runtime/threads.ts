@@ -7,9 +7,6 @@ export const WORKER_BYTES = 40 * 2 ** 20;
 const MEMORY_SHARE = 1 / 4;
 const CORES_PER_CONSUMER_THREAD = 4;
 
-/** The most threads in each of a pod's pools. */
-export type Threads = Readonly<ReturnType<typeof threadsFor>>;
-
 /** The machine's cores, or the container's quota. Node counts the quota itself only from 22.12 on. */
 export function usableCores(cgroup = '/sys/fs/cgroup'): number {
   const read = (file: string): string => {
@@ -24,7 +21,7 @@ export function usableCores(cgroup = '/sys/fs/cgroup'): number {
   return Math.min(availableParallelism(), quota > 0 ? Math.ceil(quota / period) : Number.POSITIVE_INFINITY);
 }
 
-/** One core is left to the sockets. */
+/** The most threads in each of a pod's pools. One core is left to the sockets. */
 export function threadsFor(cores: number, memoryBytes: number) {
   const affordable = Math.floor((memoryBytes * MEMORY_SHARE) / WORKER_BYTES);
   const consumers = Math.max(1, Math.floor(Math.min(cores, affordable) / CORES_PER_CONSUMER_THREAD));

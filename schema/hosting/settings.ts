@@ -12,8 +12,6 @@ export interface OidcClient {
   readonly secret?: string;
 }
 
-export type HostingSettings = Readonly<NonNullable<ReturnType<typeof hostingSettings>>>;
-
 const list = z.string().transform((text) => text.split(/[\s,]+/).filter(Boolean));
 const count = z.string().regex(/^\d+$/).transform(Number);
 const dnsServer = z.string().refine((server) => isIP(server.replace(/^\[(.+)\]:\d+$|^([\d.]+):\d+$/, '$1$2')) > 0);

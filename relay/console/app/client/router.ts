@@ -1,8 +1,5 @@
 import { signal } from '@preact/signals';
 
-/** Where the user is in the console. It is kept in the fragment, so the relay serves one page and never logs a code. */
-export type Route = Readonly<ReturnType<typeof readRoute>>;
-
 type Query = Record<string, string | undefined>;
 
 export function href(parts: readonly string[], query: Query = {}): string {
@@ -12,6 +9,7 @@ export function href(parts: readonly string[], query: Query = {}): string {
   return `#/${parts.map(encodeURIComponent).join('/')}${search && `?${search}`}`;
 }
 
+/** Where the user is in the console. It is kept in the fragment, so the relay serves one page and never logs a code. */
 function readRoute() {
   const [path, ...search] = location.hash.slice(2).split('?');
   const query = new URLSearchParams(search.join('?'));

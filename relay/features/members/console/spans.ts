@@ -9,9 +9,6 @@ export interface Span {
   readonly to: number;
 }
 
-/** One key in one scope. A later span lies over an earlier one. */
-export type Track = ReturnType<typeof tracksOf>[number];
-
 const ENDED_BY: Record<string, string> = { banned: 'unbanned', 'timed-out': 'timeout-ended' };
 
 const rankOf = ({ channel, role }: ShownGrant): number => rankOfRole(channel === null ? COMMUNITY : 1, role);
@@ -25,7 +22,10 @@ function ends(other: ShownGrant, grant: ShownGrant): boolean {
   return other.channel === grant.channel && startsLater && rankOf(other) > 0 && rankOf(other) <= rankOf(grant);
 }
 
-/** A picture of the rows. What a key could do on a date is for the relay to say. */
+/**
+ * A track for each key in each scope. A later span lies over an earlier one.
+ * A picture of the rows. What a key could do on a date is for the relay to say.
+ */
 export function tracksOf(grants: readonly ShownGrant[]) {
   return [...groupBy(grants, ({ subject }) => subject)].flatMap(([subject, rows]) => {
     const spans = rows
