@@ -4,7 +4,7 @@ import { SOCKET_BYTES } from '../../runtime/budget/socket.ts';
 import { clientName } from '../access/client-name.ts';
 import type { Tenant } from '../tenants/tenant.ts';
 import { errorResponse, jsonResponse, refusalResponse } from '../transport/responses.ts';
-import type { Accept, RequestHead } from '../transport/transport.ts';
+import type { Accept, RequestHead, Socket } from '../transport/transport.ts';
 import type { Binding, HostBinder } from './binding.ts';
 import { Connection } from './connection.ts';
 import type { SocketSlots } from './slots.ts';
@@ -27,7 +27,8 @@ function routeSocket(features: readonly SocketSlots[], target: string, binding: 
   }
   for (const { socket: route } of features) {
     const match = route?.path.exec(target);
-    if (route && match) return (socket) => route.accept(socket, binding, match);
+    if (route && match)
+      return Object.assign((socket: Socket) => route.accept(socket, binding, match), { uncompressed: true });
   }
   return undefined;
 }

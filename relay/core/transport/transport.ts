@@ -67,7 +67,11 @@ export interface SocketHandlers {
   closed(): void;
 }
 
-export type Accept = (socket: Socket) => SocketHandlers;
+export interface Accept {
+  (socket: Socket): SocketHandlers;
+  /** Declines `permessage-deflate`, for a socket whose messages are opaque bytes. */
+  readonly uncompressed?: boolean;
+}
 
 export interface RequestHead {
   /** The path with its query. */

@@ -33,7 +33,7 @@ async function upgrade(
   const { head } = exchange;
   const verdict = await answer(head, handlers, () => handlers.upgrade(head));
   if (typeof verdict !== 'function') return exchange.respond(verdict, handlers);
-  const deflates = compressor !== undefined && offersDeflate(head);
+  const deflates = compressor !== undefined && !verdict.uncompressed && offersDeflate(head);
   const socket = new UwsSocket(deflates ? compressor : undefined);
   await exchange.corked((res) => {
     res.upgrade(

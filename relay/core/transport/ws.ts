@@ -121,9 +121,9 @@ async function listen(options: ListenOptions, handlers: Handlers): Promise<Liste
   });
 
   const compressor = options.compression ? new Compressor() : undefined;
-  const compressorFor = (head: RequestHead): Compressor | undefined => (offersDeflate(head) ? compressor : undefined);
+  const deflating = new WeakSet<IncomingMessage>();
   sockets.on('headers', (headers, incoming) => {
-    if (compressorFor(headOf(incoming))) headers.push(`Sec-WebSocket-Extensions: ${TERMS}`);
+    if (deflating.has(incoming)) headers.push(`Sec-WebSocket-Extensions: ${TERMS}`);
   });
 
   // The HTTP server lets go of a connection once it asks for an upgrade.
@@ -136,9 +136,11 @@ async function listen(options: ListenOptions, handlers: Handlers): Promise<Liste
     const head = headOf(incoming);
     const verdict = await answer(head, handlers, () => handlers.upgrade(head));
     if (typeof verdict !== 'function') return refuse(verdict, incoming, handlers);
+    const deflates = compressor !== undefined && !verdict.uncompressed && offersDeflate(head);
+    if (deflates) deflating.add(incoming);
     sockets.handleUpgrade(incoming, raw, early, (library) => {
       raw.off('error', destroy);
-      new WsSocket(library, raw, options.maxMessageBytes, compressorFor(head)).start(verdict, handlers);
+      new WsSocket(library, raw, options.maxMessageBytes, deflates ? compressor : undefined).start(verdict, handlers);
     });
   });
 

@@ -14,6 +14,8 @@ describe.each(TRANSPORTS)('streams on %s', (transport) => {
     const [{ ann, bob, connect }, other] = await Promise.all([withRoom(deployment), withRoom(deployment)]);
     await ann.create('side', [], bob);
     const [a, b, elsewhere] = await Promise.all([connect(ann), connect(bob), other.connect(other.bob)]);
+    // The client offers compression, under which uWebSockets.js would limit a writer's rate.
+    expect(a.socket.extensions).toBe('');
     const readers = [await b.read('room'), await a.read('room')];
     const others = [await b.read('room', 'S'), await b.read('side'), await elsewhere.read('room')];
     const writer = await a.write('room');
