@@ -71,7 +71,7 @@ async function verify(tar: Buffer, spoil = (bytes: Buffer) => bytes) {
   const file = join(folder, 'backup');
   writeFileSync(file, Buffer.concat([sealed.subarray(0, start), spoil(sealed.subarray(start))]));
   const container = await Container.open(file, async () => 'x');
-  return verifyBackup(container, { rows: 0, objects: 0 }).finally(() => container.close());
+  return verifyBackup(container, { rows: 0, objects: 0 }).finally(() => container[Symbol.asyncDispose]());
 }
 
 function outcomeOf(verifying: Promise<unknown>): Promise<string> {

@@ -38,7 +38,7 @@ beforeAll(async () => {
   const container = await Container.open(original, async () => PASSPHRASE);
   entries = new Map();
   for await (const { name, body } of container.entries()) entries.set(name, await buffer(body));
-  await container.close();
+  await container[Symbol.asyncDispose]();
 }, 120_000);
 afterAll(() => Promise.all([source.stop(), target.stop()]));
 
@@ -76,7 +76,7 @@ const inRows = (table: string, change: (rows: Row[]) => unknown) => (all: Entrie
 
 async function verify(file: string) {
   const container = await Container.open(file, async () => PASSPHRASE);
-  return verifyBackup(container, { rows: 0, objects: 0 }).finally(() => container.close());
+  return verifyBackup(container, { rows: 0, objects: 0 }).finally(() => container[Symbol.asyncDispose]());
 }
 
 async function expectNothingLeft() {

@@ -102,6 +102,6 @@ export async function inBackup(d: Deployment, community: TestCommunity): Promise
     if (part.type === 'rows') places.push(['backup', part.piece]);
     if (part.type === 'object') places.push(['backup', await buffer(part.object.body as AsyncIterable<Uint8Array>)]);
   }
-  await container.close();
+  await container[Symbol.asyncDispose]();
   return places;
 }

@@ -27,7 +27,11 @@ function confineRun(): void {
 function reportMissingTools(): void {
   const missing = describeTools(missingTools());
   if (!missing) return;
-  if (process.env.CI === 'true') throw new Error(`CI leaves no test out, and these tools are missing:\n${missing}`);
+  if (process.env.CI === 'true') {
+    // Vitest cannot print an error that is thrown here once this module is in its cache.
+    console.error(`CI leaves no test out, and these tools are missing:\n${missing}`);
+    process.exit(1);
+  }
   process.on('exit', () => console.log(`The tests that need these tools were left out:\n${missing}`));
 }
 
