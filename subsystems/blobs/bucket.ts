@@ -50,17 +50,11 @@ export class FolderBucket implements Bucket {
     }
     let fault: unknown;
     async function* watched(): AsyncGenerator<Uint8Array> {
-      const chunks = exactly(body, size);
-      const note = (error: unknown): never => {
+      try {
+        yield* exactly(body, size);
+      } catch (error) {
         fault = error;
         throw error;
-      };
-      try {
-        for (let next = await chunks.next().catch(note); !next.done; next = await chunks.next().catch(note)) {
-          yield next.value;
-        }
-      } finally {
-        await chunks.return(undefined);
       }
     }
     await this.#backend.put(key, watched(), size).catch((error: unknown) => {

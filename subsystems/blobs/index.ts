@@ -1,4 +1,5 @@
 import type { BlobOwner, Blobs } from '../../schema/blobs.ts';
+import { uniqueNameOf } from '../../schema/community.ts';
 import type { Backend } from './backend.ts';
 import { FolderBucket, storeFailed } from './bucket.ts';
 import { Files } from './files.ts';
@@ -8,9 +9,7 @@ import type { S3Settings } from './s3.ts';
 export type BlobSettings = S3Settings | { readonly folder: string };
 
 /** With part of its key, so that a new database on an old bucket neither reads nor purges the old one's objects. */
-function folderOf({ id, self }: BlobOwner): string {
-  return `${id}-${self.slice(0, 16)}/`;
-}
+const folderOf = (community: BlobOwner): string => `${uniqueNameOf(community)}/`;
 
 /** Touches neither the disk nor the network. The S3 SDK is loaded only if it is needed. */
 export async function openBlobs(settings: BlobSettings): Promise<Blobs> {

@@ -1,7 +1,4 @@
-import { randomUUID } from 'node:crypto';
-import { type FileHandle, open, unlink, writeFile } from 'node:fs/promises';
-import { tmpdir } from 'node:os';
-import { join } from 'node:path';
+import { type FileHandle, writeFile } from 'node:fs/promises';
 import { Readable } from 'node:stream';
 import { buffer } from 'node:stream/consumers';
 import {
@@ -15,6 +12,7 @@ import {
 import { getSignedUrl } from '@aws-sdk/s3-request-presigner';
 import type { BlobEntry, ByteRange, UrlOptions } from '../../schema/blobs.ts';
 import { bounded } from '../../schema/bytes.ts';
+import { chunksOf, openUnnamed } from '../../schema/files.ts';
 import type { Backend } from './backend.ts';
 
 export interface S3Settings {
@@ -34,19 +32,11 @@ process.env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED ??= 'true';
 /** A slow download holds a socket for as long as it lasts. */
 const MAX_SOCKETS = 2048;
 const DELETED_AT_ONCE = 16;
-const CHUNK_BYTES = 256 * 1024;
+
 /** Far more than a page of the longest names. */
 const MOST_ANSWER_BYTES = 8 * 1024 * 1024;
 
 const tooLong = (): Error => new Error('Its answer is too long.');
-
-/** Unlike the file's own stream, it leaves the file open when it is given up. */
-async function* chunksOf(file: FileHandle, size: number): AsyncGenerator<Uint8Array> {
-  for (let position = 0; position < size; position += CHUNK_BYTES) {
-    const { buffer, bytesRead } = await file.read({ buffer: Buffer.allocUnsafe(CHUNK_BYTES), position });
-    yield buffer.subarray(0, bytesRead);
-  }
-}
 
 function connect({ region, credentials, endpoint: own }: S3Settings, endpoint: string | undefined): S3Client {
   const agent = { maxSockets: MAX_SOCKETS };
@@ -95,21 +85,19 @@ export class S3 implements Backend {
       return;
     }
     // A stream can be read once, so it waits in a file that has no name, from which each attempt reads.
-    const path = join(tmpdir(), `meridian-put-${randomUUID()}`);
-    await using file = await open(path, 'wx+', 0o600);
-    await unlink(path);
+    await using file = await openUnnamed('put');
     await writeFile(file, body);
-    await this.#putFile(new PutObjectCommand(input), file, size);
+    await this.#putFile(new PutObjectCommand(input), file);
   }
 
   /** The SDK never retries a request whose body is a stream, so each attempt gets its body after that is decided. */
-  async #putFile(command: PutObjectCommand, file: FileHandle, size: number): Promise<void> {
+  async #putFile(command: PutObjectCommand, file: FileHandle): Promise<void> {
     // The SDK does not watch its body for errors.
     const broken = new AbortController();
     const addBody =
       <Args extends { request: unknown }, Output>(next: (args: Args) => Promise<Output>) =>
       async (args: Args): Promise<Output> => {
-        const body = Readable.from(chunksOf(file, size), { objectMode: false }).on('error', () => broken.abort());
+        const body = Readable.from(chunksOf(file), { objectMode: false }).on('error', () => broken.abort());
         const request = Object.assign(Object.create(args.request as object), args.request, { body });
         return next({ ...args, request }).finally(() => body.destroy());
       };

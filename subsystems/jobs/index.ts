@@ -1,12 +1,13 @@
 // The job queue. Every time is by Postgres's clock, and no lock outlives a transaction, so a pooler may sit in between.
 
-import type { ExtraStatements, NewJob } from '../../schema/jobs.ts';
+import type { NostrEvent } from '../../schema/event.ts';
+import type { ExtraStatements, Job, NewJob } from '../../schema/jobs.ts';
 import {
   hasSqlState,
   plainArray,
   type Querier,
   type Queries,
-  type RoutedSql,
+  type Route,
   type Sql,
   type Statement,
 } from '../../schema/sql.ts';
@@ -79,44 +80,69 @@ export async function longestWait(sql: Querier): Promise<number> {
   return oldest?.seconds ?? 0;
 }
 
-/** What the holder of a lease does to its job. Each method rejects, having done nothing, once the lease has gone. */
-export class JobStore {
-  readonly #sql: RoutedSql;
+/** One lease on a job, from its taking until it is let go or lost. */
+export class HeldJob implements Job {
+  readonly row: JobRow;
+  readonly community: number;
+  readonly key: string;
+  readonly payload: unknown;
+  readonly ending = new AbortController();
+  readonly signal: AbortSignal = this.ending.signal;
+  attempt: number;
+  released = false;
+  readonly #route: Route;
+  #outbox: string | null;
 
-  constructor(sql: RoutedSql) {
-    this.#sql = sql;
+  constructor(route: Route, row: JobRow) {
+    this.#route = route;
+    this.row = row;
+    this.community = row.community;
+    this.key = row.key;
+    this.payload = JSON.parse(row.payload);
+    this.attempt = row.attempt;
+    this.#outbox = row.outbox;
   }
 
-  keep(lease: JobLease, outbox: string): Promise<void> {
-    return this.#fenced(lease, (sql) => sql`update jobs set outbox = ${outbox} where id = ${lease.id}`);
+  async outbox(sign: () => Promise<NostrEvent[]>): Promise<NostrEvent[]> {
+    if (this.#outbox === null) {
+      const signed = JSON.stringify(await sign());
+      await this.#fenced((sql) => sql`update jobs set outbox = ${signed} where id = ${this.row.id}`);
+      this.#outbox = signed;
+    }
+    return JSON.parse(this.#outbox);
   }
 
-  advance(lease: JobLease, along?: ExtraStatements): Promise<void> {
-    return this.#fenced(lease, (sql) => sql`update jobs set attempt = 1, outbox = null where id = ${lease.id}`, along);
+  async advance(along?: ExtraStatements): Promise<void> {
+    await this.#fenced((sql) => sql`update jobs set attempt = 1, outbox = null where id = ${this.row.id}`, along);
+    this.attempt = 1;
+    this.#outbox = null;
   }
 
-  sleep(lease: JobLease, ms: number, along?: ExtraStatements): Promise<void> {
+  async sleep(ms: number, along?: ExtraStatements): Promise<void> {
     const statement = (sql: Sql): Statement => sql`
       update jobs set held = false, due = least(again, now() + ${ms}::float8 * interval '1 ms'), again = null,
         attempt = 0, outbox = null
-      where id = ${lease.id}`;
-    return this.#fenced(lease, statement, along);
+      where id = ${this.row.id}`;
+    await this.#fenced(statement, along);
+    this.released = true;
   }
 
   /** Lets go of a job whose work is unfinished, as having had `attempt` tries. Its outbox stays. */
-  retry(lease: JobLease, ms: number, attempt: number): Promise<void> {
+  retry(ms: number, attempt: number): Promise<void> {
     const statement = (sql: Sql): Statement => sql`
       update jobs set held = false, due = now() + ${ms}::float8 * interval '1 ms', again = null, attempt = ${attempt}
-      where id = ${lease.id}`;
-    return this.#fenced(lease, statement);
+      where id = ${this.row.id}`;
+    return this.#fenced(statement);
   }
 
-  finish(lease: JobLease, along?: ExtraStatements): Promise<void> {
-    return this.#fenced(lease, (sql) => sql`select finish_job(${lease.id})`, along);
+  async finish(along?: ExtraStatements): Promise<void> {
+    await this.#fenced((sql) => sql`select finish_job(${this.row.id})`, along);
+    this.released = true;
   }
 
-  async #fenced({ id, fence }: JobLease, statement: (sql: Sql) => Statement, along?: ExtraStatements): Promise<void> {
-    await this.#sql.run((sql) =>
+  async #fenced(statement: (sql: Sql) => Statement, along?: ExtraStatements): Promise<void> {
+    const { id, fence } = this.row;
+    await this.#route((sql) =>
       sql.batch([sql`select hold_job(${id}, ${fence})`, statement(sql), ...(along?.(sql) ?? [])]),
     );
   }

@@ -1,14 +1,12 @@
-import { createHash, randomUUID } from 'node:crypto';
-import { type FileHandle, open, unlink } from 'node:fs/promises';
-import { tmpdir } from 'node:os';
-import { join } from 'node:path';
+import { createHash } from 'node:crypto';
+import type { FileHandle } from 'node:fs/promises';
 import type { Payer } from '../../schema/budget.ts';
+import { chunksOf, openUnnamed } from '../../schema/files.ts';
 
 /** Why a body was not taken whole. */
 export type SpoolFault = 'too-large' | 'stalled' | 'cut-off';
 
 const STALL_MS = 30_000;
-const CHUNK_BYTES = 256 * 1024;
 
 /** Reading, hashing and writing a byte. Only the hashing can be timed. */
 const BYTE_MS = 4e-6;
@@ -48,10 +46,7 @@ export class Spool {
   }
 
   static async open(payer: Payer): Promise<Spool> {
-    const path = join(tmpdir(), `meridian-upload-${randomUUID()}`);
-    const file = await open(path, 'wx+', 0o600);
-    await unlink(path);
-    return new Spool(file, payer);
+    return new Spool(await openUnnamed('upload'), payer);
   }
 
   /** Reads no further than `most` bytes, and leaves the body to its owner. It rejects only if the disk fails. */
@@ -79,9 +74,8 @@ export class Spool {
     return buffer.subarray(0, bytesRead);
   }
 
-  async *[Symbol.asyncIterator](): AsyncGenerator<Uint8Array> {
-    for (let at = 0; at < this.size; at += CHUNK_BYTES)
-      yield await this.read(at, Math.min(CHUNK_BYTES, this.size - at));
+  [Symbol.asyncIterator](): AsyncGenerator<Uint8Array> {
+    return chunksOf(this.#file);
   }
 
   close(): Promise<void> {

@@ -27,7 +27,7 @@ import {
   type Publishing,
   publishingStatements,
 } from './write/change.ts';
-import { type Along, commit } from './write/commit.ts';
+import { type Along, commitOf, plan, send } from './write/commit.ts';
 import type { Target } from './write/event-rows.ts';
 
 interface Importing {
@@ -108,7 +108,10 @@ export class CommunityStore {
     along: (sql: Sql, target: Target) => Along,
   ): Promise<Commit> {
     const target = { ...this.#target, ...decided };
-    return this.#router.writes.run((sql) => commit(sql, target, events, along(sql, target)));
+    return this.#router.writes.run(async (sql) => {
+      const { before = [], after = [] } = along(sql, target);
+      return commitOf(events, await send(sql, [...before, ...plan(sql, target, events), ...after]));
+    });
   }
 
   /** The body of an event that was committed as `seq`. */
@@ -169,7 +172,7 @@ export class CommunityStore {
 
   /** The ids behind a block of entries. */
   idsOf(entries: readonly IndexEntry[]): Promise<Ids> {
-    return this.#router.ids.load(this.#id, entries);
+    return this.#router.read(({ readIds }) => readIds(this.#id, entries));
   }
 
   /** The events behind any number of entries, a page at a time, without those that are gone. */

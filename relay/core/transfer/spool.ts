@@ -1,7 +1,5 @@
-import { randomUUID } from 'node:crypto';
-import { type FileHandle, open, unlink } from 'node:fs/promises';
-import { tmpdir } from 'node:os';
-import { join } from 'node:path';
+import type { FileHandle } from 'node:fs/promises';
+import { openUnnamed } from '../../../schema/files.ts';
 import type { Signed } from './committer.ts';
 import { readLines } from './lines.ts';
 
@@ -10,21 +8,13 @@ export interface Waiting {
   readonly found: Signed;
 }
 
-/** A temporary file with no name, so that nothing is left behind. */
-export async function openUnnamed(): Promise<FileHandle> {
-  const path = join(tmpdir(), `meridian-import-${randomUUID()}`);
-  const file = await open(path, 'ax+', 0o600);
-  await unlink(path);
-  return file;
-}
-
 /** Verified events that wait on disk for the end of an import. */
 export class Spool {
   #file: FileHandle | undefined;
 
   async add(entries: readonly Waiting[]): Promise<void> {
     if (entries.length === 0) return;
-    this.#file ??= await openUnnamed();
+    this.#file ??= await openUnnamed('import');
     const lines = entries.map(
       ({ number, found: { event: _, json, ...notes } }) => `${JSON.stringify([number, notes])}\t${json}\n`,
     );

@@ -1,10 +1,12 @@
 // The outside of a backup: a tar archive in an age file, so that `age -d FILE | tar t` lists it.
+
 import { type FileHandle, open } from 'node:fs/promises';
 import { Readable } from 'node:stream';
 import { pipeline } from 'node:stream/promises';
 import { Decrypter, Encrypter } from 'age-encryption';
 import { extract, pack } from 'tar-stream';
 import { EXIT, Failure } from '../../../schema/failure.ts';
+import { chunksOf } from '../../../schema/files.ts';
 
 export interface Entry {
   readonly name: string;
@@ -22,7 +24,6 @@ const MAGIC = 'age-encryption.org/v1\n';
 const HEADER_BYTES = 1024;
 /** The base 2 logarithm of scrypt's work: 256 MB. A header could ask for 1 GB, before anything in it is checked. */
 const WORK_FACTOR = 18;
-const READ_BYTES = 256 * 1024;
 
 export function entryOf(name: string, bytes: Uint8Array): Entry {
   return { name, size: bytes.length, body: [bytes] };
@@ -104,7 +105,7 @@ export class Container {
   async *entries(): AsyncGenerator<Entry> {
     const tar = extract();
     const feeding = this.#decrypter
-      .decrypt(webStreamOf(this.#chunks()))
+      .decrypt(webStreamOf(chunksOf(this.#file)))
       .then((plain) => pipeline(Readable.from(plain), tar as unknown as NodeJS.WritableStream))
       .catch((error: Error) => {
         tar.destroy(error);
@@ -127,15 +128,6 @@ export class Container {
 
   [Symbol.asyncDispose](): Promise<void> {
     return this.#file.close();
-  }
-
-  async *#chunks(): AsyncGenerator<Uint8Array> {
-    for (let position = 0; ; ) {
-      const { buffer, bytesRead } = await this.#file.read(Buffer.allocUnsafe(READ_BYTES), 0, READ_BYTES, position);
-      if (bytesRead === 0) return;
-      position += bytesRead;
-      yield buffer.subarray(0, bytesRead);
-    }
   }
 }
 

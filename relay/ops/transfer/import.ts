@@ -1,13 +1,14 @@
 import { writeFile } from 'node:fs/promises';
 import { Readable } from 'node:stream';
 import { setImmediate as nextTurn, setTimeout as sleep } from 'node:timers/promises';
+import { chunksOf, openUnnamed } from '../../../schema/files.ts';
 import { CommunityAccess } from '../../core/access/community-access.ts';
 import { refusalOfVerdict } from '../../core/ingest/verify-queue.ts';
 import { type ImportCounts, refuseDeleted, type Signed } from '../../core/transfer/committer.ts';
 import { checkAhead, readAccess, type TransferContext } from '../../core/transfer/context.ts';
 import { type Line, readLines } from '../../core/transfer/lines.ts';
 import { isMembership, MEMBERSHIP_KINDS } from '../../core/transfer/source.ts';
-import { openUnnamed } from '../../core/transfer/spool.ts';
+
 import { type Entry, Importer, type ImportOptions } from './importer.ts';
 import { CHUNK_BYTES, openDump } from './input.ts';
 import { parseLine } from './parse.ts';
@@ -60,14 +61,9 @@ async function findMembership(
 
 /** A pipe can be read only once. */
 async function withCopy(source: Readable, work: (open: () => Readable) => Promise<void>): Promise<void> {
-  await using file = await openUnnamed();
-  // Destroying a stream of the file would close it.
-  const chunks = (): AsyncIterable<Buffer> =>
-    file
-      .createReadStream({ start: 0, highWaterMark: CHUNK_BYTES, autoClose: false })
-      .iterator({ destroyOnReturn: false });
+  await using file = await openUnnamed('import');
   await writeFile(file, source);
-  await work(() => Readable.from(chunks(), { objectMode: false }));
+  await work(() => Readable.from(chunksOf(file, CHUNK_BYTES), { objectMode: false }));
 }
 
 /** Imports a dump, adding to `counts` as each batch is committed. `again` opens it anew, if it is a file. */

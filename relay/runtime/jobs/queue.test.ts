@@ -1,12 +1,11 @@
 import { beforeAll, beforeEach, expect, onTestFinished, test, vi } from 'vitest';
 import { TryAgain } from '../../../schema/jobs.ts';
-import { enqueue, isLostLease, JobStore, renewLeases, takeJobs } from '../../../subsystems/jobs/index.ts';
+import { enqueue, HeldJob, isLostLease, renewLeases, takeJobs } from '../../../subsystems/jobs/index.ts';
 import type { Store } from '../../../subsystems/store/index.ts';
 import { createCommunity } from '../../core/tenants/create.ts';
 import { newKey } from '../../test/support/keys.ts';
 import { copyDatabase, type TestDatabase } from '../../test/support/postgres.ts';
 import { openStore } from '../database.ts';
-import { HeldJob } from './held-job.ts';
 import { backoff, type Handler, JobQueue } from './queue.ts';
 
 let admin: TestDatabase['admin'];
@@ -29,7 +28,7 @@ const job = (key: string, more = {}) => ({ community: a, type: 'test', key, ...m
 const add = (key: string, more = {}) => enqueue(store.tables, [job(key, more)]);
 const take = async (most = 10, running: number[] = []) =>
   (await takeJobs(store.tables, { types: ['test'], most, share: 8, running })).map(
-    (row) => new HeldJob(new JobStore(store.router(row.community).tables), row),
+    (row) => new HeldJob(store.router(row.community).tables.run, row),
   );
 const pass = (time: string) => admin`update jobs set due = due - ${time}::text::interval`;
 const drained = () => vi.waitFor(async () => expect(await admin`select from jobs`).toHaveLength(0), 30_000);

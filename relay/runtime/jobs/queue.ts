@@ -1,9 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { type Job, TryAgain } from '../../../schema/jobs.ts';
-import { isLostLease, JobStore, LEASE_MS, renewLeases, takeJobs } from '../../../subsystems/jobs/index.ts';
+import { HeldJob, isLostLease, LEASE_MS, renewLeases, takeJobs } from '../../../subsystems/jobs/index.ts';
 import { isFencedOff, type Shard, type Store } from '../../../subsystems/store/index.ts';
 import { every } from '../every.ts';
-import { HeldJob } from './held-job.ts';
 
 export interface Handler<Payload = unknown> {
   /** Tries in a row without progress, after which the job is given up. */
@@ -92,7 +91,7 @@ export class JobQueue {
     const rows =
       most > 0 && types.length > 0 ? await takeJobs(shard.tables, { types, most, share: SHARE, running }) : [];
     for (const row of rows) {
-      const job = new HeldJob(this.#jobsOf(row.community), row);
+      const job = new HeldJob((work) => this.#store.router(row.community).tables.run(work), row);
       running.push(job.community);
       this.#running.set(job, this.#runToEnd(job));
     }
@@ -112,7 +111,6 @@ export class JobQueue {
   }
 
   async #work(job: HeldJob, handler: Handler): Promise<void> {
-    const store = this.#jobsOf(job.community);
     let failure: unknown;
     if (job.attempt <= handler.attempts) {
       try {
@@ -120,22 +118,18 @@ export class JobQueue {
         return job.released ? undefined : await job.finish();
       } catch (error) {
         if (isLostLease(error)) return;
-        if (job.signal.aborted) return store.retry(job.row, 0, job.attempt - 1);
+        if (job.signal.aborted) return job.retry(0, job.attempt - 1);
         this.#report(error);
         failure = error;
       }
     }
     if (job.attempt < handler.attempts) {
       const asked = failure instanceof TryAgain ? Math.min(failure.afterMs, LONGEST_BACKOFF_MS) : 0;
-      return store.retry(job.row, Math.max(asked, backoff(handler.backoffMs, job.attempt)), job.attempt);
+      return job.retry(Math.max(asked, backoff(handler.backoffMs, job.attempt)), job.attempt);
     }
     // If this fails too, the lease runs out and it is tried again, but not for ever.
     if (job.attempt <= handler.attempts + GIVE_UP_ATTEMPTS) await handler.giveUp?.(job, failure);
     if (!job.released) await job.finish();
-  }
-
-  #jobsOf(community: number): JobStore {
-    return new JobStore(this.#store.router(community).tables);
   }
 
   #report(error: unknown): void {

@@ -26,21 +26,14 @@ export interface UpgradeOptions {
   copied(bytes: number): void;
 }
 
-export interface Upgraded {
-  from: number;
-  to: number;
-  /** The former cluster, if there was anything to do. */
-  kept?: string;
-  rows?: number;
-}
-
 const UNCHANGED = 'The database is as it was.';
 
 /**
  * Copies the embedded database into a cluster of a newer major version, checks the copy, and swaps the two. It dumps
  * and restores: pg_upgrade needs its user to walk to both folders, which fails under /root, and equal initdb options.
+ * `kept` is the former cluster, if there was anything to do.
  */
-export async function upgradeEmbedded(options: UpgradeOptions): Promise<Upgraded> {
+export async function upgradeEmbedded(options: UpgradeOptions) {
   const folder = requireFolder(options.dataDir);
   const from = versionOf(folder.cluster);
   const binaries = requireBinaries(options.to, 'to upgrade to');

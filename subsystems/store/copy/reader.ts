@@ -64,10 +64,9 @@ export async function* readRows(
   table: Table,
   community: BlobOwner,
   open: Cipher,
-  range?: LogRange,
 ): AsyncGenerator<Buffer> {
   const { sealed, columns } = table;
-  for await (const piece of readStored(sql, table, community.id, range)) {
+  for await (const piece of readStored(sql, table, community.id)) {
     if (!sealed) {
       yield piece;
       continue;

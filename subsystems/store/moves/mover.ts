@@ -9,7 +9,7 @@ import { TRUST_MS } from '../shards/router.ts';
 import type { Shard } from '../shards/shard.ts';
 import type { Shards } from '../shards/shards.ts';
 import { journalledTables } from './journal.ts';
-import { Replica, superseded } from './replica.ts';
+import { replicaOf, superseded } from './replica.ts';
 
 /** Each is reported as it begins. Writes wait only during `pause` and `switch`. */
 export const PHASES = ['begin', 'copy', 'compare', 'catch-up', 'pause', 'switch', 'hand-over', 'verify'] as const;
@@ -105,12 +105,12 @@ class Mover {
     // This commit also puts on disk whatever those writers did not wait for.
     await this.#touch(move);
     const tables = await journalledTables(source, declared);
-    const replica = new Replica({ source, target, community, move, declared, tables, copied });
+    const replicate = replicaOf({ source, target, community, move, declared, tables, copied });
     phase('copy');
-    await this.#forget(move, await replica.round());
+    await this.#forget(move, await replicate());
     phase('compare');
-    await this.#forget(move, await replica.round({ verify: true }));
-    const pausedAt = await this.#switchOver(move, replica);
+    await this.#forget(move, await replicate({ verify: true }));
+    const pausedAt = await this.#switchOver(move, replicate);
     phase('hand-over');
     await shardOf(this.#shards, community.id);
     const pausedMs = Math.round(performance.now() - pausedAt);
@@ -203,12 +203,12 @@ class Mover {
   }
 
   /** Returns when the pause began that ended in the switch. */
-  async #switchOver(move: Move, replica: Replica): Promise<number> {
+  async #switchOver(move: Move, replicate: () => Promise<string>): Promise<number> {
     for (let attempt = 0; attempt < MOST_PAUSES; attempt++) {
       this.#progress.phase('catch-up');
-      if ((await this.#catchUp(move, replica)) < LAST_ROUND_MS) {
+      if ((await this.#catchUp(move, replicate)) < LAST_ROUND_MS) {
         const began = performance.now();
-        if (await this.#pause(move, replica)) return began;
+        if (await this.#pause(move, replicate)) return began;
       }
       await sleep(REST_MS);
     }
@@ -219,10 +219,10 @@ class Mover {
   }
 
   /** Goes round until that is quick or gets no quicker, and returns how long it last took. */
-  async #catchUp(move: Move, replica: Replica): Promise<number> {
+  async #catchUp(move: Move, replicate: () => Promise<string>): Promise<number> {
     for (let before = Number.POSITIVE_INFINITY; ; ) {
       const began = performance.now();
-      await this.#forget(move, await replica.round());
+      await this.#forget(move, await replicate());
       const took = performance.now() - began;
       if (took < QUICK_ROUND_MS || took > 0.9 * before) return took;
       before = took;
@@ -230,7 +230,7 @@ class Mover {
   }
 
   /** The pause is one transaction, so it ends by itself if the mover dies or stalls. Says whether it switched. */
-  async #pause(move: Move, replica: Replica): Promise<boolean> {
+  async #pause(move: Move, replicate: () => Promise<string>): Promise<boolean> {
     const { id } = this.#community;
     let round: Promise<unknown> = Promise.resolve();
     try {
@@ -245,7 +245,7 @@ class Mover {
             and (select coalesce(erase_at > now(), true) from communities where id = ${id}) for update`;
         if (!head) throw new Failure(EXIT.failed, 'The community is being erased.');
         this.#progress.phase('pause');
-        round = replica.round().then(() => this.#target`select raise_ingest_seq(${head.seq})`);
+        round = replicate().then(() => this.#target`select raise_ingest_seq(${head.seq})`);
         await round;
         this.#progress.phase('switch');
         await sql`select leave_shard(${id}, ${head.pause}::text::xid8)`;

@@ -11,7 +11,7 @@ import { type Journalled, replay } from './journal.ts';
 export const superseded = (): Failure =>
   new Failure(EXIT.failed, 'The move was abandoned, another command has taken it over, or a shard has restarted.');
 
-export interface ReplicaContext {
+interface ReplicaContext {
   readonly source: Sql;
   readonly target: Sql;
   readonly community: BlobOwner;
@@ -25,61 +25,27 @@ export interface ReplicaContext {
  * A community's copy on its new shard. Each round brings it to one snapshot of the old shard: first the journalled
  * tables in one transaction, and then the log in pieces. A round that is cut short is made good by the next.
  */
-export class Replica {
-  readonly #context: ReplicaContext;
-  readonly #logs: readonly Table[];
-  readonly #writer: RowWriter;
+export function replicaOf({ source, target, community, move, declared, tables, copied }: ReplicaContext) {
+  const logs = declared.filter(({ name, log }) => log && !tables.some((table) => table.name === name));
+  // Both shards have the same secret.
+  const writer = new RowWriter({ community, seal: (sealed) => sealed });
 
-  constructor(ends: ReplicaContext) {
-    this.#context = ends;
-    this.#logs = ends.declared.filter(({ name, log }) => log && !ends.tables.some((table) => table.name === name));
-    // Both shards have the same secret.
-    this.#writer = new RowWriter({ community: ends.community, seal: (sealed) => sealed });
+  async function copyWhole(snapshot: Transaction, sql: Transaction, table: Table): Promise<void> {
+    for await (const piece of readStored(snapshot, table, community.id)) copied(await writer.write(sql, table, piece));
   }
 
-  /** Returns the snapshot that the copy now shows. With `verify`, it fails unless every table is the same in both. */
-  round({ verify } = { verify: false }): Promise<string> {
-    const { source, community, tables, copied } = this.#context;
-    const { id } = community;
-    return inSnapshot(source, async (snapshot) => {
-      const [{ moment }] = await snapshot<{ moment: string }[]>`select pg_current_snapshot()::text as moment`;
-      const reached = await this.#step(async (sql, applied) => {
-        if (applied) copied(await replay(snapshot, sql, tables, id, applied));
-        else for (const table of tables) await this.#copyWhole(snapshot, sql, table);
-        await sql`update moves set applied = ${moment}::text::pg_snapshot where community = ${id}`;
-        return this.#endsOfLogs(sql);
-      });
-      const ends = await this.#endsOfLogs(snapshot);
-      for (const [i, table] of this.#logs.entries()) {
-        if (ends[i] <= reached[i]) continue;
-        for await (const piece of readStored(snapshot, table, id, { after: reached[i], through: ends[i] })) {
-          copied(await this.#step((sql) => this.#writer.write(sql, table, piece)));
-        }
-      }
-      if (verify) await this.#compare(snapshot);
-      return moment;
-    });
-  }
-
-  async #copyWhole(snapshot: Transaction, sql: Transaction, table: Table): Promise<void> {
-    const { community, copied } = this.#context;
-    for await (const piece of readStored(snapshot, table, community.id))
-      copied(await this.#writer.write(sql, table, piece));
-  }
-
-  async #endsOfLogs(sql: Transaction): Promise<number[]> {
-    const ends = this.#logs.map(
+  async function endsOfLogs(sql: Transaction): Promise<number[]> {
+    const ends = logs.map(
       ({ name, log }) => `coalesce((select ${log} from ${name} where community = $1 order by 1 desc limit 1), 0)`,
     );
-    const [row] = await sql.unsafe(`select ${ends.join()}`, [this.#context.community.id]).values();
+    const [row] = await sql.unsafe(`select ${ends.join()}`, [community.id]).values();
     return row;
   }
 
-  async #compare(snapshot: Transaction): Promise<void> {
-    const { target, community, tables } = this.#context;
+  async function compare(snapshot: Transaction): Promise<void> {
     await inSnapshot(target, async (copy) => {
       await Promise.all([snapshot, copy].map((sql) => sql`set local timezone = 'UTC'`));
-      for (const table of [...tables, ...this.#logs]) {
+      for (const table of [...tables, ...logs]) {
         const digest = `
           select count(*) || ' ' || coalesce(sum(hashtextextended(t::text, 0)), 0) as digest
           from ${table.name} t where ${rowsOf(table, community.id)}`;
@@ -94,9 +60,8 @@ export class Replica {
   }
 
   /** One transaction on the new shard, if the move is still this mover's. */
-  #step<T>(work: (sql: Transaction, applied: string | null) => Promise<T>): Promise<T> {
-    const { community, token, turn } = this.#context.move;
-    return this.#context.target.begin(async (sql) => {
+  function step<T>(work: (sql: Transaction, applied: string | null) => Promise<T>): Promise<T> {
+    return target.begin(async (sql) => {
       const [, [mine]] = await Promise.all([
         // The tables' statistics know nothing of this community yet.
         sql`
@@ -105,11 +70,34 @@ export class Replica {
             set_config('enable_mergejoin', 'off', true)`,
         sql<{ applied: string | null }[]>`
           select applied::text from moves
-          where community = ${community} and token = ${token} and turn = ${turn} and phase = 'arriving'
+          where community = ${move.community} and token = ${move.token} and turn = ${move.turn} and phase = 'arriving'
             and timeline = current_timeline() for update`,
       ]);
       if (!mine) throw superseded();
       return work(sql, mine.applied);
     }) as Promise<T>;
   }
+
+  // A round returns the snapshot that the copy now shows. With `verify`, it fails unless every table is the same in both.
+  return ({ verify } = { verify: false }): Promise<string> => {
+    const { id } = community;
+    return inSnapshot(source, async (snapshot) => {
+      const [{ moment }] = await snapshot<{ moment: string }[]>`select pg_current_snapshot()::text as moment`;
+      const reached = await step(async (sql, applied) => {
+        if (applied) copied(await replay(snapshot, sql, tables, id, applied));
+        else for (const table of tables) await copyWhole(snapshot, sql, table);
+        await sql`update moves set applied = ${moment}::text::pg_snapshot where community = ${id}`;
+        return endsOfLogs(sql);
+      });
+      const ends = await endsOfLogs(snapshot);
+      for (const [i, table] of logs.entries()) {
+        if (ends[i] <= reached[i]) continue;
+        for await (const piece of readStored(snapshot, table, id, { after: reached[i], through: ends[i] })) {
+          copied(await step((sql) => writer.write(sql, table, piece)));
+        }
+      }
+      if (verify) await compare(snapshot);
+      return moment;
+    });
+  };
 }

@@ -19,13 +19,6 @@ interface Search extends KeyRange {
 
 type Listed = readonly [number: number, top: number];
 
-export interface Reached {
-  readonly entries: IndexEntry[];
-  /** With the entries that the caller had, these are all of this sort key and above. */
-  readonly floor: number;
-  readonly work: number;
-}
-
 export type Archived = Pick<Archives, 'reach' | 'texts'>;
 
 const MOST_AT_ONCE = 16;
@@ -55,8 +48,11 @@ export class Archives {
     this.#reader = reader;
   }
 
-  /** What the archive adds to the `want` highest of a range, given its `hot` entries in order. */
-  async reach(search: Search, hot: readonly IndexEntry[], want: number): Promise<Reached> {
+  /**
+   * What the archive adds to the `want` highest of a range, given its `hot` entries in order. Together they are all the
+   * entries of sort key `floor` and above.
+   */
+  async reach(search: Search, hot: readonly IndexEntry[], want: number) {
     const { community } = search;
     const listed = await this.#searches.add(search);
     let floor = search.bottom;

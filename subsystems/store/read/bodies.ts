@@ -14,10 +14,6 @@ interface Job {
 
 const CLOSING_BRACKET = 0x5d;
 
-function bytesOf(entries: readonly IndexEntry[]): number {
-  return entries.reduce((sum, entry) => sum + entry.size, 0);
-}
-
 /** Reads event bodies through the cache. Concurrent misses share a statement. */
 export class Bodies {
   readonly #sql: Sql;
@@ -26,7 +22,7 @@ export class Bodies {
   readonly #misses = new Batcher((jobs: Job[]) => this.#read(jobs), {
     concurrency: 2,
     maxWeight: 512 * 1024,
-    weigh: (job) => bytesOf(job.entries),
+    weigh: ({ entries }) => entries.reduce((sum, entry) => sum + entry.size, 0),
   });
 
   constructor(sql: Sql, archived: Archived, cache: BodyCache) {

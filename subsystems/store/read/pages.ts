@@ -25,16 +25,6 @@ export interface LogPage extends LogSpan {
   readonly epoch: number;
 }
 
-export interface OlderPage {
-  /** The watermark when it was read. */
-  readonly head: number;
-  readonly events: readonly StoredEvent[];
-  /** They are all the events above this sort key. */
-  readonly floor: number;
-  /** Whether anything older is in the archive, or nowhere. */
-  readonly last: boolean;
-}
-
 interface Events {
   entries: Buffer;
   bodies: Buffer;
@@ -58,12 +48,20 @@ export class Pages extends CommunitySql<Querier> {
   }
 
   /** The newest events at and below a sort key. */
-  async older(top: number): Promise<OlderPage | undefined> {
+  async older(top: number) {
     const keys = plainArray([false, true].map((inChannel) => this.#indexKeys.time(inChannel)));
     const [row] = await this.sql<(Events & { head: number | null; lowest: number; horizon: number })[]>`
       select * from read_older_events(${this.community}, ${keys}, ${top}, ${PAGE_BYTES})`;
     if (row.head === null) return undefined;
-    return { head: row.head, events: eventsIn(row), floor: row.lowest, last: row.lowest <= row.horizon };
+    return {
+      /** The watermark when it was read. */
+      head: row.head,
+      events: eventsIn(row),
+      /** They are all the events above this sort key. */
+      floor: row.lowest,
+      /** Whether anything older is in the archive, or nowhere. */
+      last: row.lowest <= row.horizon,
+    };
   }
 
   /** The next stretch of the log, with the events above a sort key. */

@@ -9,13 +9,6 @@ export interface Publication {
   readonly done: number;
 }
 
-/** The keys whose role in a scope may have changed since it was last published. */
-export interface Unannounced {
-  readonly keys: string[];
-  /** The time at which the published state read the grants. */
-  readonly shownAt: number;
-}
-
 export type Listed<Type extends MarkType> = Mark<Type> & { readonly detail: Marks[Type]; readonly seq: number };
 
 /** Reads one community's registries. They are written by `CommunityStore.change`. */
@@ -71,7 +64,8 @@ export class WorkspaceStore extends CommunitySql<Querier> {
         limit 1) removal`;
   }
 
-  async unannounced(scope: number): Promise<Unannounced> {
+  /** The keys whose role in a scope may have changed since it was last published, and when that read the grants. */
+  async unannounced(scope: number) {
     const [{ keys, shown_at: shownAt }] = await this.sql<{ keys: string[]; shown_at: number }[]>`
       select to_json(array(select jsonb_object_keys(moved))) as keys, (extract(epoch from shown_at) * 1000)::bigint as shown_at
       from publications where community = ${this.community} and scope = ${scope}`;

@@ -2,7 +2,6 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { Head } from '../../../schema/community.ts';
 import { isFencedOff, isStaleEpoch, type RoutedSql, routedSql, type Sql } from '../../../schema/sql.ts';
 import type { Bodies, Loaded } from '../read/bodies.ts';
-import type { IdReader } from '../read/ids.ts';
 import type { Scans } from '../read/scanner.ts';
 import type { CommunityHead, Shard } from './shard.ts';
 
@@ -47,7 +46,7 @@ export class ShardRouter {
   readonly searches = this.#reading((shard) => shard.searches);
   readonly writes = this.#writing((shard) => shard.writes);
   readonly tables = this.#writing((shard) => shard.tables);
-  readonly ids: Pick<IdReader, 'load'> = { load: (...args) => this.read((shard) => shard.ids.load(...args)) };
+
   readonly scanner: Scans = {
     scan: (scan) => this.read(({ scanner }) => scanner.scan(scan)),
     archived: {

@@ -8,7 +8,7 @@ import { Cursors } from '../consumers/cursors.ts';
 import { Archives } from '../read/archived.ts';
 import { Bodies } from '../read/bodies.ts';
 import type { BodyCache } from '../read/body-cache.ts';
-import { IdReader } from '../read/ids.ts';
+import { idReader } from '../read/ids.ts';
 import { Scanner } from '../read/scanner.ts';
 import { GroupCommit } from '../write/group-commit.ts';
 
@@ -46,7 +46,7 @@ export class Shard implements ShardName {
   readonly searches: Sql;
   readonly bodies: Bodies;
   readonly scanner: Scanner;
-  readonly ids: IdReader;
+  readonly readIds: ReturnType<typeof idReader>;
   readonly cursors: Cursors;
   /** For the job queue and the features' tables. */
   readonly tables: Sql;
@@ -63,7 +63,7 @@ export class Shard implements ShardName {
     this.writes = this.monitor.openPool(POOL_SIZES.writes);
     this.commits = new GroupCommit(this.writes);
     this.searches = this.monitor.openPool(POOL_SIZES.searches);
-    this.ids = new IdReader(this.reads);
+    this.readIds = idReader(this.reads);
     const archived = new Archives(this.reads, segments);
     this.bodies = new Bodies(this.reads, archived, bodies);
     this.scanner = new Scanner(this.reads, this.bodies, archived);
@@ -101,8 +101,8 @@ export class Shard implements ShardName {
     return rows.map(({ id }) => id);
   }
 
-  async close(): Promise<void> {
-    await this.monitor.close();
+  close(): Promise<void> {
+    return this.monitor.close();
   }
 
   async #readHeads(ids: number[]): Promise<(CommunityHead | Promise<CommunityHead | undefined> | undefined)[]> {

@@ -1,25 +1,17 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Shard } from './shard.ts';
 
-export interface ShardUsage {
-  readonly communities: number;
-  /** Postgres's estimate. */
-  readonly events: number;
-  /** A new community goes to the shard with the least. */
-  readonly load: number;
-}
-
 /** A community counts as this many events, so that new ones are spread before they have grown. */
 const COMMUNITY_WEIGHT = 1000;
 const PATIENCE_MS = 3000;
 
-/** How full a shard is, if it answers. */
-export async function usageOf({ control }: Shard): Promise<ShardUsage | undefined> {
-  const reading = control<Omit<ShardUsage, 'load'>[]>`
+/** How full a shard is, if it answers. `events` is Postgres's estimate, and a new community goes to the least `load`. */
+export async function usageOf({ control }: Shard) {
+  const reading = control<{ communities: number; events: number }[]>`
     select (select count(*) from heads) as communities, greatest(reltuples::bigint, pg_stat_get_live_tuples(oid)) as events
     from pg_class where oid = 'events'::regclass`;
   const [row] = await Promise.race([reading.catch(() => []), sleep(PATIENCE_MS, [], { ref: false })]);
-  return row && { ...row, load: row.events + COMMUNITY_WEIGHT * row.communities };
+  return row ? { ...row, load: row.events + COMMUNITY_WEIGHT * row.communities } : undefined;
 }
 
 /** Among those that answer. */

@@ -74,13 +74,3 @@ export function commitOf(events: readonly AcceptedEvent[], rows: readonly Writte
   const head = rows.reduce((highest, row) => Math.max(highest, row.head ?? 0), 0);
   return { previous: rows[0].previous as number, head, outcomes, erased };
 }
-
-/** Stores the events, durably once this resolves. Postgres arbitrates replacement and deletion under the community's lock. */
-export async function commit(
-  sql: Sql,
-  target: Target,
-  events: readonly AcceptedEvent[],
-  { before = [], after = [] }: Along,
-): Promise<Commit> {
-  return commitOf(events, await send(sql, [...before, ...plan(sql, target, events), ...after]));
-}

@@ -40,7 +40,10 @@ export class GroupCommit {
     this.#sql = sql;
   }
 
-  /** As `commit`. `lease` names the community's read lease, if this process has one. */
+  /**
+   * Stores the events, durably once this resolves. Postgres arbitrates replacement and deletion under the community's lock.
+   * `lease` names the community's read lease, if this process has one.
+   */
   async commit(
     target: Target,
     events: readonly AcceptedEvent[],

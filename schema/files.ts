@@ -1,0 +1,24 @@
+import { randomUUID } from 'node:crypto';
+import { type FileHandle, open, unlink } from 'node:fs/promises';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+
+/** A temporary file with no name, so that nothing is left of it however the process ends. */
+export async function openUnnamed(purpose: string): Promise<FileHandle> {
+  const path = join(tmpdir(), `meridian-${purpose}-${randomUUID()}`);
+  const file = await open(path, 'ax+', 0o600);
+  await unlink(path);
+  return file;
+}
+
+/** A file from its start. Unlike the file's own stream, it leaves the file open when it is given up. */
+export async function* chunksOf(file: FileHandle, chunkBytes = 256 * 1024): AsyncGenerator<Buffer> {
+  const { size } = await file.stat();
+  for (let position = 0; position < size; position += chunkBytes) {
+    const { buffer, bytesRead } = await file.read({
+      buffer: Buffer.allocUnsafe(Math.min(chunkBytes, size - position)),
+      position,
+    });
+    yield buffer.subarray(0, bytesRead);
+  }
+}
