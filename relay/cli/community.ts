@@ -6,10 +6,9 @@ import { LIMIT_NAMES, type Limits, limitsSchema } from '../../schema/limits.ts';
 import { openBlobs } from '../../subsystems/blobs/index.ts';
 import type { CommunityChange } from '../../subsystems/store/index.ts';
 import { removeLapsed } from '../core/access/roles.ts';
-import { AccessView } from '../core/access/view.ts';
 import { hostArgument, keyArgument, parser, subcommand, wholeNumber } from '../core/command-line/arguments.ts';
 import { fieldTable, print, table } from '../core/command-line/output.ts';
-import { findCommunity, openAccess, type Session, withSession } from '../core/command-line/session.ts';
+import { accessOf, findCommunity, openAccess, type Session, withSession } from '../core/command-line/session.ts';
 import { link } from '../core/management/community-methods.ts';
 import { addHost, close, erase, removeHost, resume, suspend } from '../core/tenants/changes.ts';
 import { createCommunity } from '../core/tenants/create.ts';
@@ -35,9 +34,7 @@ function summary({ hosts: [host, ...aliases], mode, state, self, createdAt, eras
 }
 
 async function show(session: Session, command: Command, { id }: Community): Promise<void> {
-  const access = await session.store.directory.access(id, 0);
-  if (!access) throw new Failure(EXIT.failed, 'The community has been erased.');
-  const { community, owner, limits } = new AccessView(access, session.settings.ceilings);
+  const { community, owner, limits } = (await accessOf(session, id)).view;
   const details = {
     ...summary(community),
     shard: session.store.router(id).shard.name,

@@ -25,14 +25,7 @@ import { POLL_MS, Tenants } from './tenants/tenants.ts';
 import { loadTransport } from './transport/index.ts';
 import type { Handlers } from './transport/transport.ts';
 
-export interface Relay {
-  readonly port: number;
-  readonly transport: string;
-  readonly pod: Pod;
-  readonly tenants: Tenants;
-  /** Turns unready, answers what it has taken, closes its connections over `drainMs`, and ends its background work. */
-  stop(drainMs?: number): Promise<void>;
-}
+export type Relay = Awaited<ReturnType<typeof startPod>>;
 
 const SWEEP_MS = 1000;
 const TIDY_MS = 600_000;
@@ -76,7 +69,7 @@ export async function startPod(
   store: Store,
   log: Logger,
   sharedPort: boolean,
-): Promise<Relay> {
+) {
   const { bind, port } = settings;
   const consumers = chooseConsumers(features, settings, settings.consumers);
   const transport = await loadTransport(settings.transport);
@@ -132,6 +125,7 @@ export async function startPod(
   const stoppingJobs = new AbortController();
   const working = pod.jobs.run(stoppingJobs.signal);
 
+  /** Turns unready, answers what it has taken, closes its connections over `drainMs`, and ends its background work. */
   const stop = async (drainMs = 0): Promise<void> => {
     // A balancer learns from /readyz that the pod is going. Where pods share a port, the others take over at once.
     if (sharedPort) listener.stopAccepting();

@@ -1,11 +1,6 @@
 import sharp, { type Metadata } from 'sharp';
 import { STRIPPERS } from './metadata.ts';
 
-export interface Picture {
-  readonly dim: string;
-  readonly thumbnail?: Buffer;
-}
-
 const THUMBNAIL_PIXELS = 320;
 const DECODE_SECONDS = 10;
 const AVIF = { quality: 80, effort: 0 };
@@ -45,7 +40,10 @@ const headerOf = (bytes: Buffer): Promise<Metadata | undefined> =>
     .catch(() => undefined);
 
 /** An image's size as it is shown, and a thumbnail unless it is damaged or has more than `maxPixels`. */
-export async function readPicture(bytes: Buffer, maxPixels: number): Promise<Picture | undefined> {
+export async function readPicture(
+  bytes: Buffer,
+  maxPixels: number,
+): Promise<{ dim: string; thumbnail?: Buffer } | undefined> {
   const header = await headerOf(bytes);
   if (!header) return undefined;
   const thumbnail = await sharp(bytes, { limitInputPixels: maxPixels, autoOrient: true })

@@ -9,12 +9,6 @@ type SigningKernel = Kernel &
   Record<'BASE_CAPACITY' | 'SLOTS', { value: number }> &
   Record<'makePoints' | 'makeSignatures', (count: number) => void> & { keepKey(): void };
 
-interface MessageSigner {
-  readonly pubkey: string;
-  /** Messages and signatures are in hex. */
-  sign(messages: readonly string[], aux: Uint8Array): string[];
-}
-
 /** Where a slot has its point's x and its challenge, after its scalar, and its length. */
 const [X, CHALLENGE, SLOT] = [32, 64, 96];
 
@@ -27,7 +21,7 @@ function taggedHash(tag: string): (...parts: Uint8Array[]) => Buffer {
 const [auxHash, nonceHash, challengeHash] = ['aux', 'nonce', 'challenge'].map(taggedHash);
 
 /** BIP-340's default signing, short of its last check. The kernel keeps the key, so it serves one signer. */
-export function createMessageSigner(kernel: Kernel, secretKey: Uint8Array): MessageSigner {
+export function createMessageSigner(kernel: Kernel, secretKey: Uint8Array) {
   const { BASE_CAPACITY, SLOTS, makePoints, makeSignatures, keepKey, memory } = kernel as SigningKernel;
   const slots = Buffer.from(memory.buffer, SLOTS.value, BASE_CAPACITY.value * SLOT);
   slots.set(secretKey);
@@ -51,7 +45,8 @@ export function createMessageSigner(kernel: Kernel, secretKey: Uint8Array): Mess
 
   return {
     pubkey: Buffer.from(pubkey).toString('hex'),
-    sign(messages, aux) {
+    /** Messages and signatures are in hex. */
+    sign(messages: readonly string[], aux: Uint8Array): string[] {
       const masked = auxHash(aux).map((byte, i) => byte ^ secret[i]);
       const [waiting, signatures] = [messages.map((message) => Buffer.from(message, 'hex')), [] as string[]];
       while (waiting.length > 0) signatures.push(...signChunk(waiting.splice(0, BASE_CAPACITY.value), masked));

@@ -11,18 +11,7 @@ export { Verdict } from './judge.ts';
 export { generateSecretKey, publicKeyOf } from './keys.ts';
 
 /** Work that was in a crashed thread is rejected, and a new thread takes its place. The caller bounds what it queues. */
-export interface Verifier {
-  readonly threads: number;
-  /** One `Verdict` for each text, in order. A text is what `serializeEvent` gives for an event of checked shape. */
-  verify(texts: readonly string[]): Promise<Uint8Array>;
-  /** Whether checking this text on the calling thread costs no more than handing it over. */
-  isQuick(text: string): boolean;
-  /** `verify` on the calling thread, for up to `MOST_AT_ONCE` quick texts. */
-  verifyNow(texts: readonly string[]): Uint8Array;
-  sign(template: EventTemplate, secretKey: Uint8Array): Promise<NostrEvent>;
-  /** Finishes the work that was already asked for, then ends the threads. */
-  close(): Promise<void>;
-}
+export type Verifier = ReturnType<typeof createVerifier>;
 
 type Run = <Result>(name: 'verify' | 'sign', task: string | SignTask) => Promise<Result>;
 
@@ -48,7 +37,7 @@ async function verifyInTasks(run: Run, texts: readonly string[]): Promise<Uint8A
   return verdicts;
 }
 
-export function createVerifier(options: WorkerSettings & { threads: number }): Verifier {
+export function createVerifier(options: WorkerSettings & { threads: number }) {
   const { threads } = options;
   const pool = new Piscina({
     filename: createRequire(import.meta.url).resolve('#verify/worker.js'),
@@ -71,13 +60,17 @@ export function createVerifier(options: WorkerSettings & { threads: number }): V
     closing ? Promise.reject(new Error('the verifier is closed')) : pool.run(task, { name });
   return {
     threads,
-    verify: (texts) => verifyInTasks(run, texts),
-    isQuick: (text) => options.engine === 'batch' && text.length <= LONGEST_AT_ONCE,
-    verifyNow: (texts) => {
+    /** One `Verdict` for each text, in order. A text is what `serializeEvent` gives for an event of checked shape. */
+    verify: (texts: readonly string[]) => verifyInTasks(run, texts),
+    /** Whether checking this text on the calling thread costs no more than handing it over. */
+    isQuick: (text: string) => options.engine === 'batch' && text.length <= LONGEST_AT_ONCE,
+    /** `verify` on the calling thread, for up to `MOST_AT_ONCE` quick texts. */
+    verifyNow: (texts: readonly string[]) => {
       own ??= createBatchEngine(loadKernel());
       return judge(own, texts);
     },
-    sign: (template, secretKey) => run('sign', { template, secretKey }),
+    sign: (template: EventTemplate, secretKey: Uint8Array) => run<NostrEvent>('sign', { template, secretKey }),
+    /** Finishes the work that was already asked for, then ends the threads. */
     close: () => {
       closing ??= pool.close();
       return closing;

@@ -8,7 +8,7 @@ import { Answer } from './answer.ts';
 import type { Member } from './member.ts';
 import type { AgentOptions } from './options.ts';
 import type { AgentProcess } from './process.ts';
-import { Telemetry } from './telemetry.ts';
+import { openTelemetry } from './telemetry.ts';
 import { FOLLOWED_KINDS, type Trigger, Triggers } from './triggers.ts';
 import { Turn } from './turn.ts';
 
@@ -39,7 +39,7 @@ export class Harness {
   readonly #member: Member;
   readonly #options: AgentOptions;
   readonly #process: () => AgentProcess;
-  readonly #telemetry: Telemetry | undefined;
+  readonly #beginLog: ReturnType<typeof openTelemetry> | undefined;
   /** In the order that they came. */
   readonly #pending = new Set<Pending>();
   #cursor: number;
@@ -52,7 +52,7 @@ export class Harness {
     this.#member = member;
     this.#options = options;
     this.#process = process;
-    this.#telemetry = member.owner === undefined ? undefined : new Telemetry(member, member.owner);
+    this.#beginLog = member.owner === undefined ? undefined : openTelemetry(member, member.owner);
     this.#cursor = member.state.value.cursor;
   }
 
@@ -112,7 +112,7 @@ export class Harness {
       if (progress !== 'complete' && pending.declined) {
         await answer.finish('Programs have started too many turns in a row. A person can mention me to go on.');
       } else if (progress !== 'complete') {
-        const log = this.#telemetry?.begin(trigger);
+        const log = this.#beginLog?.(trigger);
         pending.turn = new Turn({ member, options, trigger, answer, log, process: this.#process });
         await pending.turn.run(progress === 'interrupted');
       }

@@ -34,79 +34,67 @@ function brief(payload: object): Record<string, unknown> {
 }
 
 /** Tells the owner what the agent does. It has its own connection and nothing waits for it, so frames are dropped and never chat. */
-export class Telemetry {
-  readonly #member: Member;
-  readonly #owner: string;
-  readonly #client: Client;
-  readonly #waiting: ObserverFrame[] = [];
-  #seq = 0;
-  #sending = false;
+export function openTelemetry(member: Member, owner: string) {
+  const { address: url, signer, signal } = member.client;
+  const client = new Client({ url, signer, signal });
+  const waiting: ObserverFrame[] = [];
+  let seq = 0;
+  let sending = false;
 
-  constructor(member: Member, owner: string) {
-    const { address: url, signer, signal } = member.client;
-    this.#member = member;
-    this.#owner = owner;
-    this.#client = new Client({ url, signer, signal });
+  /** The owner is a member, and so reads every channel that is not private. If the relay will not say, it is a no. */
+  function ownerReads(id: string): Promise<boolean> {
+    const ask = async (): Promise<boolean> => {
+      const channel = await getChannel(client, id);
+      if (!channel?.private) return channel !== undefined;
+      return (await client.manage('listmembers', id)).some(({ pubkey }) => pubkey === owner);
+    };
+    return retrying(ask, client).catch(() => false);
+  }
+
+  function enqueue(frame: ObserverFrame): void {
+    if (waiting.push(frame) > MOST_WAITING) waiting.shift();
+    if (!sending) void drain();
+  }
+
+  async function drain(): Promise<void> {
+    sending = true;
+    while (waiting.length > 0 && !client.signal?.aborted) {
+      await sleep(FRAME_MS);
+      await sendFrame(client, owner, 'telemetry', waiting.shift() as ObserverFrame).catch(() => undefined);
+    }
+    sending = false;
   }
 
   /** Nothing is sent or saved of a turn in a channel that the owner cannot read. Each save asks that again. */
-  begin({ channel, event }: Trigger): TurnLog {
-    let shown = sleep(FRAME_MS).then(() => this.#ownerReads(channel.id));
+  return ({ channel, event }: Trigger): TurnLog => {
+    let shown = sleep(FRAME_MS).then(() => ownerReads(channel.id));
     let slot: number | undefined;
     const send = (kind: string, payload: object): ObserverFrame => {
       const place = { channelId: channel.id, turnId: event.id };
-      const frame = { seq: ++this.#seq, timestamp: new Date().toISOString(), kind, ...place, payload: brief(payload) };
-      void shown.then((isShown) => isShown && this.#enqueue(frame));
+      const frame = { seq: ++seq, timestamp: new Date().toISOString(), kind, ...place, payload: brief(payload) };
+      void shown.then((isShown) => isShown && enqueue(frame));
       return frame;
     };
     let created_at = 0;
     const save = async (frames: readonly ObserverFrame[]): Promise<void> => {
-      const client = this.#client;
-      shown = shown.then((was) => was && this.#ownerReads(channel.id));
+      shown = shown.then((was) => was && ownerReads(channel.id));
       if (!(await shown)) return;
-      slot ??= this.#member.state.value.turnCount++ % KEPT_TURNS;
-      this.#member.state.saveSoon();
-      created_at = Math.max(this.#member.client.now(), created_at + 1);
+      slot ??= member.state.value.turnCount++ % KEPT_TURNS;
+      member.state.saveSoon();
+      created_at = Math.max(member.client.now(), created_at + 1);
       const tags = [
         ['d', `${slot}`],
-        ['p', this.#owner],
+        ['p', owner],
         ['expiration', `${created_at + 7 * 86_400}`],
       ];
       const draft = { kind: Kind.turnRecord, created_at, tags };
-      const content = await cipherOf(client.requireSigner()).encrypt(this.#owner, JSON.stringify(frames));
+      const content = await cipherOf(client.requireSigner()).encrypt(owner, JSON.stringify(frames));
       await retrying(() => client.publish({ ...draft, content }), client);
     };
     const log = new TurnLog(send, save);
     log.note('turn_started', { author: event.pubkey });
     return log;
-  }
-
-  /** The owner is a member, and so reads every channel that is not private. If the relay will not say, it is a no. */
-  #ownerReads(id: string): Promise<boolean> {
-    const client = this.#client;
-    const ask = async (): Promise<boolean> => {
-      const channel = await getChannel(client, id);
-      if (!channel?.private) return channel !== undefined;
-      return (await client.manage('listmembers', id)).some(({ pubkey }) => pubkey === this.#owner);
-    };
-    return retrying(ask, client).catch(() => false);
-  }
-
-  #enqueue(frame: ObserverFrame): void {
-    if (this.#waiting.push(frame) > MOST_WAITING) this.#waiting.shift();
-    if (!this.#sending) void this.#drain();
-  }
-
-  async #drain(): Promise<void> {
-    this.#sending = true;
-    while (this.#waiting.length > 0 && !this.#client.signal?.aborted) {
-      await sleep(FRAME_MS);
-      await sendFrame(this.#client, this.#owner, 'telemetry', this.#waiting.shift() as ObserverFrame).catch(
-        () => undefined,
-      );
-    }
-    this.#sending = false;
-  }
+  };
 }
 
 /** One turn's frames. Its record holds the first and the latest, and is saved as it goes, so that it outlasts a crash. */

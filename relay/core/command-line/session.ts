@@ -45,9 +45,11 @@ export async function findCommunity({ store }: Session, host: string): Promise<C
   throw new Failure(EXIT.failed, `No community has the host ${host}. See them with: meridian community list`);
 }
 
-export async function openAccess(session: Session, host: string): Promise<CommunityAccess> {
-  const { store, settings } = session;
-  const access = await store.directory.access((await findCommunity(session, host)).id, 0);
+export const openAccess = async (session: Session, host: string): Promise<CommunityAccess> =>
+  accessOf(session, (await findCommunity(session, host)).id);
+
+export async function accessOf({ store, settings }: Session, id: number): Promise<CommunityAccess> {
+  const access = await store.directory.access(id, 0);
   if (!access) throw new Failure(EXIT.failed, 'The community has been erased.');
   return new CommunityAccess(store, access, settings.ceilings);
 }

@@ -11,7 +11,7 @@ import type { Community } from '../../../schema/community.ts';
 import { nowSeconds } from '../../../schema/event.ts';
 import { ArchiveStore, type Pass, type Segments } from '../../../subsystems/archive/index.ts';
 import { type IndexEntry, lowestSortKey, type Store } from '../../../subsystems/store/index.ts';
-import { MOST_LAPSED, Pruner } from './pruner.ts';
+import { MOST_LAPSED, prune } from './pruner.ts';
 
 export type ArchiveStep = 'more' | 'done' | 'taken';
 
@@ -20,14 +20,6 @@ const SEGMENT_BYTES = 4 * 1024 * 1024;
 /** One turn passes over at most this many events that stay hot. */
 const MOST_PASSED_OVER = 500_000;
 
-interface OldEvents {
-  /** Lowest sort key first. */
-  readonly moving: IndexEntry[];
-  readonly lapsed: IndexEntry[];
-  /** Where to go on from, unless that was all. */
-  readonly reached: number | undefined;
-}
-
 /**
  * Brings one community's archive in line with its settings, a short turn at a time. An object is listed, written and
  * read back; then Postgres records it; and only then do its events leave the hot tables. A crash at any point leaves
@@ -35,13 +27,13 @@ interface OldEvents {
  */
 export class Archiver {
   readonly #store: ArchiveStore;
-  readonly #pruner: Pruner;
+  readonly #database: Store;
   readonly #segments: Segments;
   readonly #community: Community;
 
   constructor(database: Store, segments: Segments, community: Community) {
     this.#store = new ArchiveStore(database.router(community.id).writes, community);
-    this.#pruner = new Pruner(database, this.#store, community);
+    this.#database = database;
     this.#segments = segments;
     this.#community = community;
   }
@@ -91,7 +83,7 @@ export class Archiver {
     const store = this.#store;
     const { hotDays, keepDays } = this.#community.settings;
     const [hot, keep] = [current && hotDays, keepDays].map((days) => lowestSortKey(daysBefore(days, nowSeconds())));
-    if (pass.reached < 0 && (await this.#pruner.step(pass))) return true;
+    if (pass.reached < 0 && (await prune(this.#database, store, this.#community, pass))) return true;
     const { moving, lapsed, reached } = await this.#selectOldEvents(pass.reached, hot, keep);
     await store.lapse(lapsed.map(({ seq }) => seq));
     // What does not fill a segment waits for company, so that a quiet community does not make one for each event.
@@ -105,8 +97,11 @@ export class Archiver {
     return next !== undefined || lapsed.length > 0;
   }
 
-  /** The next hot events that are below sort key `keep` and to be erased, or below `hot` and to be moved. */
-  async #selectOldEvents(from: number, hot: number, keep: number): Promise<OldEvents> {
+  /**
+   * The next hot events that are below sort key `keep` and to be erased, or below `hot` and to be moved, lowest sort key
+   * first. `reached` is where to go on from, unless that was all.
+   */
+  async #selectOldEvents(from: number, hot: number, keep: number) {
     const { keepKinds } = this.#community.settings;
     const moving: IndexEntry[] = [];
     const lapsed: IndexEntry[] = [];

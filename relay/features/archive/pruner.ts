@@ -24,32 +24,17 @@ interface SparedCount {
 
 const sparedCounts = new LRUCache<string, SparedCount>({ max: 10_000 });
 
-/** The first part of a pass, which erases by kind, by the age of what is archived, and by total size. */
-export class Pruner {
-  readonly #store: Store;
-  readonly #archive: ArchiveStore;
-  readonly #community: Community;
-
-  constructor(store: Store, archive: ArchiveStore, community: Community) {
-    this.#store = store;
-    this.#archive = archive;
-    this.#community = community;
-  }
-
-  /** Erases a piece, and says whether there may be more. Size comes last, since the others may make room enough. */
-  async step(pass: Pass): Promise<boolean> {
-    return (await this.#byKind()) || (await this.#archivedByAge()) || this.#bySize(pass);
-  }
-
-  async #byKind(): Promise<boolean> {
-    const events = this.#store.of(this.#community);
+/** Erases a piece by kind, by the age of what is archived or by total size, and says whether there may be more. */
+export async function prune(store: Store, archive: ArchiveStore, community: Community, pass: Pass): Promise<boolean> {
+  async function byKind(): Promise<boolean> {
+    const events = store.of(community);
     let lapsed = 0;
-    for (const [kind, days] of Object.entries(this.#community.settings.keepKinds ?? {})) {
+    for (const [kind, days] of Object.entries(community.settings.keepKinds ?? {})) {
       const until = days === 'forever' ? -1 : daysBefore(days, nowSeconds()) - 1;
       if (until < 0) continue;
       const filter = makeFilter({ kinds: new Set([Number(kind)]), until, limit: 0 });
       for await (const { entries } of everyCandidate(events, filter)) {
-        await this.#archive.lapse(entries.map(({ seq }) => seq));
+        await archive.lapse(entries.map(({ seq }) => seq));
         lapsed += entries.length;
         if (lapsed >= MOST_LAPSED) return true;
       }
@@ -57,36 +42,36 @@ export class Pruner {
     return false;
   }
 
-  #archivedByAge(): Promise<boolean> {
-    const { keepDays, keepKinds = {} } = this.#community.settings;
+  function archivedByAge(): Promise<boolean> {
+    const { keepDays, keepKinds = {} } = community.settings;
     const before = lowestSortKey(daysBefore(keepDays, nowSeconds()));
-    return this.#archive.lapseArchived(before, Object.keys(keepKinds).map(Number));
+    return archive.lapseArchived(before, Object.keys(keepKinds).map(Number));
   }
 
   /**
    * The bytes by which its events are over the limit, or none while they are still being counted. Those that are never
    * erased count for half of it at most, or else whoever can publish articles could push out every other event.
    */
-  async #excess(limit: number, spared: readonly number[]): Promise<number | undefined> {
-    const { id } = this.#community;
+  async function excessOver(limit: number, spared: readonly number[]): Promise<number | undefined> {
+    const { id } = community;
     for (let call = 0; call < MOST_COUNTS; call++) {
-      const { eventBytes, counting } = await usageOf({ id, tables: this.#store.router(id).tables });
+      const { eventBytes, counting } = await usageOf({ id, tables: store.router(id).tables });
       if (counting) continue;
       if (eventBytes <= limit) return 0;
-      const uncounted = await this.#sparedBeyond(limit / 2, spared);
+      const uncounted = await sparedBeyond(limit / 2, spared);
       return uncounted === undefined ? undefined : eventBytes - uncounted - limit;
     }
     return undefined;
   }
 
   /** A count that is too high erases too little, and only beyond `share`, so only such a one is ever begun again. */
-  async #sparedBeyond(share: number, spared: readonly number[]): Promise<number | undefined> {
-    const name = `${this.#community.id} ${this.#community.self} ${spared}`;
+  async function sparedBeyond(share: number, spared: readonly number[]): Promise<number | undefined> {
+    const name = `${community.id} ${community.self} ${spared}`;
     const earlier = sparedCounts.get(name);
     const stale = earlier?.wholeAt !== undefined && earlier.bytes > share && earlier.wholeAt + RECOUNT_MS < Date.now();
     const count: SparedCount = earlier && !stale ? earlier : { bytes: 0, through: 0 };
     sparedCounts.set(name, count);
-    const events = this.#store.of(this.#community);
+    const events = store.of(community);
     for (let call = 0; call < MOST_COUNTS; call++) {
       const entries = await events.readLog(count.through, Number.MAX_SAFE_INTEGER, MOST_LAPSED);
       for (const { seq, kind, size } of entries) {
@@ -100,17 +85,17 @@ export class Pruner {
     return undefined;
   }
 
-  async #bySize(pass: Pass): Promise<boolean> {
-    const { keepMb, keepKinds = {} } = this.#community.settings;
+  async function bySize(): Promise<boolean> {
+    const { keepMb, keepKinds = {} } = community.settings;
     const spared = Object.keys(keepKinds)
       .map(Number)
       .filter((kind) => keepKinds[kind] === 'forever');
-    let excess = keepMb === undefined ? 0 : await this.#excess(keepMb * 2 ** 20, spared);
+    let excess = keepMb === undefined ? 0 : await excessOver(keepMb * 2 ** 20, spared);
     if (excess === undefined) return true;
     if (excess <= 0) return false;
     const lists = [
-      await this.#archive.oldest(pass.pruned, Number.MAX_SAFE_INTEGER, MOST_LAPSED),
-      await this.#archive.oldestArchived(spared, MOST_LAPSED),
+      await archive.oldest(pass.pruned, Number.MAX_SAFE_INTEGER, MOST_LAPSED),
+      await archive.oldestArchived(spared, MOST_LAPSED),
     ].filter((list) => list.length > 0);
     if (lists.length === 0) return false;
     // Beyond the end of either list, that one may have older events than the other's next.
@@ -123,8 +108,11 @@ export class Pruner {
       // An entry's size includes the bracket that ends its message.
       excess -= size - 1;
     }
-    await this.#archive.lapse(lapsed);
-    if (excess > 0) await this.#archive.advancePruning(pass, Math.max(through, pass.pruned));
+    await archive.lapse(lapsed);
+    if (excess > 0) await archive.advancePruning(pass, Math.max(through, pass.pruned));
     return excess > 0;
   }
+
+  // Size comes last, since the others may make room enough.
+  return (await byKind()) || (await archivedByAge()) || bySize();
 }

@@ -3,7 +3,7 @@ import { feedConsumer, feedTables } from '../../../subsystems/feed/index.ts';
 import type { Feature } from '../../core/feature.ts';
 import { selectOrdered } from './ordered.ts';
 import { markWriterOf, wellFormedMarks } from './read-marks.ts';
-import { removalNoticesOf } from './removal-notices.ts';
+import { noticeSenderOf } from './removal-notices.ts';
 import { signFeed } from './unread.ts';
 
 export const feed: Feature = {
@@ -14,7 +14,7 @@ export const feed: Feature = {
   rules: [wellFormedMarks],
   ordered(tenant, requester, filters) {
     // Its notices begin no later than the first history that they could outdate.
-    removalNoticesOf(tenant);
+    noticeSenderOf(tenant);
     return selectOrdered(tenant, requester, filters);
   },
   onRequest: { kind: Kind.feed, make: signFeed },
@@ -26,8 +26,7 @@ export const feed: Feature = {
     {
       everyMs: 500,
       async onShard(shard) {
-        for (const tenant of tenants.on(shard))
-          if (tenant.view.channels.length > 0) await removalNoticesOf(tenant).send();
+        for (const tenant of tenants.on(shard)) if (tenant.view.channels.length > 0) await noticeSenderOf(tenant)();
       },
     },
   ],

@@ -13,42 +13,34 @@ const AT_ONCE = 1000;
  * Tells a pod's own subscribers what was removed from their channels. A ban, an expiry or the operator removes an event
  * without another that says so. Each pod reads the log for itself, and only while someone asks for the notices' kind.
  */
-class RemovalNotices {
-  readonly #tenant: Tenant;
-  #through: number;
+function noticeSender(tenant: Tenant) {
+  let through = headNow();
 
-  constructor(tenant: Tenant) {
-    this.#tenant = tenant;
-    this.#through = this.#head;
+  function headNow(): number {
+    return Math.max(tenant.confirmed, tenant.delivery.head);
   }
 
-  get #head(): number {
-    return Math.max(this.#tenant.confirmed, this.#tenant.delivery.head);
-  }
-
-  async send(): Promise<void> {
-    const tenant = this.#tenant;
-    const head = this.#head;
-    if (head > this.#through && tenant.delivery.index.isAskedFor(Kind.removalNotice)) {
-      const removals = await new FeedStore(tenant.router.reads, tenant.id).removals(this.#through, head, AT_ONCE);
-      const contents = removals.filter(({ audience }) => isContents(audience));
-      const byAudience = groupBy(contents, ({ audience }) => audience);
-      if (byAudience.size > 0) await tenant.confirm();
-      for (const [audience, removed] of byAudience) await this.#publish(audience, removed);
-      this.#through = removals[AT_ONCE - 1]?.seq ?? head;
-    } else {
-      this.#through = head;
-    }
-  }
-
-  async #publish(audience: number, removed: readonly { id: string }[]): Promise<void> {
-    const tenant = this.#tenant;
+  async function publish(audience: number, removed: readonly { id: string }[]): Promise<void> {
     const channel = tenant.view.channelAt(scopeOf(audience));
     if (!channel || channel.deleted) return;
     const tags = [['h', channel.id], ...removed.map(({ id }) => ['e', id])];
     const event = await tenant.sign({ kind: Kind.removalNotice, tags, content: '', created_at: nowSeconds() });
     tenant.delivery.publish([{ event, seq: 0, audience, body: toBody(serializeEvent(event)) }], undefined);
   }
+
+  return async (): Promise<void> => {
+    const head = headNow();
+    if (head > through && tenant.delivery.index.isAskedFor(Kind.removalNotice)) {
+      const removals = await new FeedStore(tenant.router.reads, tenant.id).removals(through, head, AT_ONCE);
+      const contents = removals.filter(({ audience }) => isContents(audience));
+      const byAudience = groupBy(contents, ({ audience }) => audience);
+      if (byAudience.size > 0) await tenant.confirm();
+      for (const [audience, removed] of byAudience) await publish(audience, removed);
+      through = removals[AT_ONCE - 1]?.seq ?? head;
+    } else {
+      through = head;
+    }
+  };
 }
 
-export const removalNoticesOf = perCommunity((tenant) => new RemovalNotices(tenant));
+export const noticeSenderOf = perCommunity(noticeSender);

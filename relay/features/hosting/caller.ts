@@ -17,14 +17,7 @@ const MOST_BODY_BYTES = 64 * 1024;
 const MOST_CALLS = 100;
 
 /** The client of one call to the hosting API. */
-export interface HostingCaller {
-  /** The key that signed the call, if one did. */
-  readonly key: string | undefined;
-  /** Only at the hosting host, since the owner of any other could have an operator sign for it unawares. */
-  readonly operator: boolean;
-  /** The body's JSON. */
-  readonly input: unknown;
-}
+export type HostingCaller = Awaited<ReturnType<typeof readCaller>>;
 
 /** NIP-98. The token must cover the body, and works once. */
 async function authenticate(hosting: Hosting, header: string, url: URL, method: string, body: Buffer): Promise<string> {
@@ -40,7 +33,7 @@ async function authenticate(hosting: Hosting, header: string, url: URL, method: 
   throw new Refusal('auth-required', 'this token was already used');
 }
 
-export async function readCaller(hosting: Hosting, call: RouteContext): Promise<HostingCaller> {
+export async function readCaller(hosting: Hosting, call: RouteContext) {
   const { origin, tenant } = call.var;
   const request = call.req.raw;
   const { pod, settings } = hosting;
@@ -55,6 +48,7 @@ export async function readCaller(hosting: Hosting, call: RouteContext): Promise<
   const header = request.headers.get('authorization');
   const url = new URL((tenant ? origin.base : settings.origin) + call.env.head.target);
   const key = header === null ? undefined : await authenticate(hosting, header, url, request.method, body);
+  // Only at the hosting host, since the owner of any other could have an operator sign for it unawares.
   const operator = !tenant && settings.operators.includes(key ?? '');
   if (operator) counter.requests--;
   const input = body.length === 0 ? {} : readJson(body);

@@ -10,7 +10,6 @@ import type { Channel } from '../../../schema/channel.ts';
 import { hasTag, isHex, type NostrEvent, serializeEvent, tagValue, tagValues } from '../../../schema/event.ts';
 import { COMMUNITY } from '../../../schema/grants.ts';
 import { authorOf, Kind } from '../../../schema/kinds.ts';
-import type { Upload } from '../../../schema/media.ts';
 import { invalid, Refusal } from '../../../schema/reasons.ts';
 import type { Mark } from '../../../schema/workspace.ts';
 import { UploadStore } from '../../../subsystems/media/index.ts';
@@ -31,11 +30,6 @@ export type Report = ReturnType<typeof showReport>;
 
 type Filed = Pick<NostrEvent, 'id' | 'pubkey' | 'tags'>;
 
-interface Targets {
-  readonly events: StoredEvent[];
-  readonly uploads: Upload[];
-}
-
 /** Each costs a query. */
 const MOST_BLOBS_READ = 20;
 
@@ -48,7 +42,7 @@ export function queueKey(report: Filed): string | undefined {
   return target && `${target[1]}-${report.id}`;
 }
 
-async function targetsIn(access: CommunityAccess, report: Filed): Promise<Targets> {
+async function targetsIn(access: CommunityAccess, report: Filed) {
   const hashes = tagValues(report, 'x').filter((hash) => isHex(hash, 64));
   const copies = await Promise.all(
     hashes.slice(0, MOST_BLOBS_READ).map((hash) => new UploadStore(access.router, access.id).copies(hash)),
@@ -57,7 +51,11 @@ async function targetsIn(access: CommunityAccess, report: Filed): Promise<Target
 }
 
 /** Those who wrote or uploaded what a report is about, and whom its tags leave out. */
-async function unnamedIn(access: CommunityAccess, report: Filed, targets?: Targets): Promise<string[]> {
+async function unnamedIn(
+  access: CommunityAccess,
+  report: Filed,
+  targets?: Awaited<ReturnType<typeof targetsIn>>,
+): Promise<string[]> {
   const { events, uploads } = targets ?? (await targetsIn(access, report));
   const owners = uploads.map(({ owner }) => owner);
   const keys = new Set([...events.map((event) => authorOf(event, access.view.community.self)), ...owners]);

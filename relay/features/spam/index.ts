@@ -1,5 +1,5 @@
 import type { Feature } from '../../core/feature.ts';
-import { SpamRule } from './rule.ts';
+import { spamRule } from './rule.ts';
 import { namesSlowChannel, SLOW_MODE_METHODS } from './slow-mode.ts';
 
 declare module '../../core/management/methods.ts' {
@@ -10,6 +10,6 @@ export const spam: Feature = {
   name: 'spam',
   rules: [namesSlowChannel],
   verifiedRule: (access, { settings, ttlStore }, holder) =>
-    settings.rateLimits && ttlStore && holder ? new SpamRule(access, ttlStore, holder) : undefined,
+    settings.rateLimits && ttlStore && holder ? spamRule(access, ttlStore, holder) : undefined,
   methods: SLOW_MODE_METHODS,
 };

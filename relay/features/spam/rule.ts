@@ -14,48 +14,43 @@ import { slowModeBucket } from './slow-mode.ts';
 import { Strangers } from './strangers.ts';
 
 /** Lets an event in if each bucket that it falls under has a token left. Most events fall under none. */
-export class SpamRule implements VerifiedRule {
-  readonly sources = CLIENTS;
-  readonly #access: CommunityAccess;
-  readonly #buckets: Buckets;
-  readonly #strangers: Strangers;
+export function spamRule(access: CommunityAccess, store: TtlStore, holder: Holder): VerifiedRule {
+  const prefix = `${uniqueNameOf(access.view.community)}:spam:`;
+
+  const allowances = new Buckets(store, prefix, holder);
+  const strangers = new Strangers(access, new KnownKeys(access, store, prefix, holder), holder);
   /** Anyone can send an event again, so neither these nor the stored ones are charged a second time. */
-  readonly #charged: LRUCache<string, true>;
-
-  constructor(access: CommunityAccess, store: TtlStore, holder: Holder) {
-    this.#access = access;
-    const prefix = `${uniqueNameOf(access.view.community)}:spam:`;
-    this.#buckets = new Buckets(store, prefix, holder);
-    this.#strangers = new Strangers(access, new KnownKeys(access, store, prefix, holder), holder);
-    this.#charged = recent(holder);
-  }
-
-  async check(batch: readonly Verified[]): Promise<(Refusal | undefined)[]> {
-    await this.#strangers.lookUp(batch);
-    const buckets = batch.map((each) => this.#bucketsOf(each));
-    const ids = batch.filter((_, i) => buckets[i].length > 0).map(({ arrival }) => arrival.event.id);
-    if (ids.length === 0) return [];
-    const [stored] = await Promise.all([this.#access.store.locate(ids), this.#buckets.refresh(buckets.flat())]);
-    for (const { id } of stored) this.#charged.set(id, true);
-    return batch.map((each, i) => (buckets[i].length > 0 ? this.#charge(each) : undefined));
-  }
+  const charged: LRUCache<string, true> = recent(holder);
 
   /** Its buckets are found anew, since an event before it may have made its key known. */
-  #charge(verified: Verified): Refusal | undefined {
+  function charge(verified: Verified): Refusal | undefined {
     const { arrival } = verified;
-    if (this.#charged.has(arrival.event.id)) return undefined;
-    const refusal = this.#buckets.spend(this.#bucketsOf(verified));
+    if (charged.has(arrival.event.id)) return undefined;
+    const refusal = allowances.spend(bucketsOf(verified));
     if (refusal) return refusal;
-    this.#charged.set(arrival.event.id, true);
-    this.#strangers.admitted(arrival);
+    charged.set(arrival.event.id, true);
+    strangers.admitted(arrival);
     return undefined;
   }
 
-  #bucketsOf(verified: Verified): Bucket[] {
-    const { view } = this.#access;
+  function bucketsOf(verified: Verified): Bucket[] {
+    const { view } = access;
     const { event, audience } = verified.accepted;
     const channel = view.channelAt(scopeOf(audience));
     const slow = channel && slowModeBucket(view, event, channel);
-    return [...(slow ? [slow] : []), ...this.#strangers.bucketsOf(verified, channel)];
+    return [...(slow ? [slow] : []), ...strangers.bucketsOf(verified, channel)];
   }
+
+  return {
+    sources: CLIENTS,
+    async check(batch) {
+      await strangers.lookUp(batch);
+      const buckets = batch.map((each) => bucketsOf(each));
+      const ids = batch.filter((_, i) => buckets[i].length > 0).map(({ arrival }) => arrival.event.id);
+      if (ids.length === 0) return [];
+      const [stored] = await Promise.all([access.store.locate(ids), allowances.refresh(buckets.flat())]);
+      for (const { id } of stored) charged.set(id, true);
+      return batch.map((each, i) => (buckets[i].length > 0 ? charge(each) : undefined));
+    },
+  };
 }

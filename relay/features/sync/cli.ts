@@ -6,7 +6,7 @@ import { readJson } from '../../../schema/json.ts';
 import { npubOf } from '../../../schema/keys.ts';
 import { Refusal } from '../../../schema/reasons.ts';
 import { publicKeyOf } from '../../../subsystems/verify/index.ts';
-import { parser, readRelayUrl } from '../../core/command-line/arguments.ts';
+import { each, matching, parser, readRelayUrl } from '../../core/command-line/arguments.ts';
 import { onHost } from '../../core/command-line/methods.ts';
 import { print } from '../../core/command-line/output.ts';
 import { findCommunity, openAccess, withSession } from '../../core/command-line/session.ts';
@@ -43,10 +43,7 @@ function filterArgument(text: string): Record<string, unknown> {
   return Object.fromEntries(Object.entries(value).filter(([, condition]) => condition !== null));
 }
 
-function gatedArgument(text: string, earlier: string[] = []): string[] {
-  if (GATED_NAME.test(text)) return [...earlier, text];
-  throw new InvalidArgumentError('Give community, private, channels or channel:ID.');
-}
+const gatedArgument = each(matching(GATED_NAME, 'Give community, private, channels or channel:ID.'));
 
 /**
  * The key that a community shows other relays. It follows from the community's own, and so moves with it, but is not

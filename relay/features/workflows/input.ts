@@ -1,5 +1,6 @@
 import { isUtf8 } from 'node:buffer';
 import { isRecord } from '../../../schema/event.ts';
+import { groupBy } from '../../../schema/group-by.ts';
 import { readJson } from '../../../schema/json.ts';
 import { invalid, Refusal } from '../../../schema/reasons.ts';
 import { JSON_FIELDS, textOf, treeOf } from '../../../subsystems/workflow/index.ts';
@@ -27,14 +28,10 @@ function readForm(text: string): Record<string, string> | Refusal {
     isUtf8(Buffer.from(run.replaceAll('%', ''), 'hex')) ? '' : '\0',
   );
   if (decoded.includes('\0')) return NOT_UTF8;
-  const fields = new Map<string, string[]>();
-  for (const [name, value] of new URLSearchParams(text)) {
-    if (!fields.has(name)) fields.set(name, []);
-    fields.get(name)?.push(value);
-  }
-  const [payload] = fields.get('payload') ?? [];
-  if (fields.size === 1 && /^\s*\{/.test(payload ?? '')) return readInput(Buffer.from(payload));
-  const given = [...fields].map(([name, values]) => [name, values.length > 1 ? values : values[0]]);
+  const fields = groupBy(new URLSearchParams(text), ([name]) => name);
+  const payload = fields.get('payload')?.[0][1] ?? '';
+  if (fields.size === 1 && /^\s*\{/.test(payload)) return readInput(Buffer.from(payload));
+  const given = [...fields].map(([name, all]) => [name, all.length > 1 ? all.map(([, value]) => value) : all[0][1]]);
   return readInput(Buffer.from(JSON.stringify(Object.fromEntries(given))));
 }
 

@@ -31,37 +31,14 @@ const OBJECTS_REMEDY =
   'Check MERIDIAN_S3_BUCKET, MERIDIAN_S3_ENDPOINT and AWS_*, or without a bucket, the data folder.';
 
 /** Goes through the databases and then the services, and holds the connections in between. */
-class Round {
-  readonly #settings: Settings;
-  readonly #pools: Sql[] = [];
+async function* examineParts(settings: Settings): AsyncGenerator<Finding> {
+  const pools: Sql[] = [];
   /** The databases whose tables can be read, shard 0 first. */
-  readonly #readable: Sql[] = [];
-  #database: Database | undefined;
+  const readable: Sql[] = [];
+  let database: Database | undefined;
 
-  constructor(settings: Settings) {
-    this.#settings = settings;
-  }
-
-  async *run(): AsyncGenerator<Finding> {
-    const settings = this.#settings;
-    try {
-      yield* this.#examine(async () => {
-        this.#database = await openDatabase(settings, { create: false, asItIs: true });
-        return this.#database.connection;
-      });
-      if (this.#readable.length > 0) yield* this.#examineShards();
-      yield* await run('bus', () => checkBus(settings, this.#readable[0]), BUS_REMEDY);
-      yield* await run('objects', () => checkObjects(settings, this.#readable), OBJECTS_REMEDY);
-      const database = this.#database;
-      if (database) yield* await run('usage', () => checkUsage(settings, database.secret), SETTINGS_REMEDY);
-    } finally {
-      await Promise.all(this.#pools.map((sql) => sql.end({ timeout: 1 })));
-      await this.#database?.close();
-    }
-  }
-
-  async *#examineShards(): AsyncGenerator<Finding> {
-    const store = openStore(this.#database as Database);
+  async function* examineShards(): AsyncGenerator<Finding> {
+    const store = openStore(database as Database);
     try {
       await store.shards.refresh();
     } catch (error) {
@@ -70,16 +47,16 @@ class Round {
       await store.close();
     }
     for (const { name, connection } of store.shards.others) {
-      for await (const finding of this.#examine(async () => connection)) yield { ...finding, shard: name };
+      for await (const finding of examine(async () => connection)) yield { ...finding, shard: name };
     }
   }
 
-  async *#examine(find: () => Promise<Connection>): AsyncGenerator<Finding> {
+  async function* examine(find: () => Promise<Connection>): AsyncGenerator<Finding> {
     let sql: Sql;
     try {
       const connection = await find();
       sql = openPool(await withSession(connection, '', (first) => allowForPooler(connection, first)), 1);
-      this.#pools.push(sql);
+      pools.push(sql);
     } catch (error) {
       yield { check: 'database', ...verdictOf(error, DATABASE_REMEDY) };
       return yield* notChecked(OF_DATABASE, 'database');
@@ -92,13 +69,27 @@ class Round {
     const migrations = await check('migrations', checkMigrated);
     yield* migrations;
     if (hasFailed(migrations)) return yield* notChecked(OF_TABLES, 'migrations');
-    const [database, home] = [this.#database as Database, this.#readable.push(sql) === 1];
+    const [opened, home] = [database as Database, readable.push(sql) === 1];
     yield* await check('roles', checkRoles);
     yield* await check('secret', () =>
-      checkKeys(sql, database.secret, home ? checkSecret(database, this.#settings.dataDir) : []),
+      checkKeys(sql, opened.secret, home ? checkSecret(opened, settings.dataDir) : []),
     );
     yield* await check('watermark', checkWatermark);
-    yield* await check('consumers', () => checkConsumers(sql, consumerNames(FEATURES, this.#settings)));
+    yield* await check('consumers', () => checkConsumers(sql, consumerNames(FEATURES, settings)));
+  }
+  try {
+    yield* examine(async () => {
+      database = await openDatabase(settings, { create: false, asItIs: true });
+      return database.connection;
+    });
+    if (readable.length > 0) yield* examineShards();
+    yield* await run('bus', () => checkBus(settings, readable[0]), BUS_REMEDY);
+    yield* await run('objects', () => checkObjects(settings, readable), OBJECTS_REMEDY);
+    const opened = database;
+    if (opened) yield* await run('usage', () => checkUsage(settings, opened.secret), SETTINGS_REMEDY);
+  } finally {
+    await Promise.all(pools.map((sql) => sql.end({ timeout: 1 })));
+    await database?.close();
   }
 }
 
@@ -115,5 +106,5 @@ export async function* examineDeployment(env: NodeJS.ProcessEnv): AsyncGenerator
   }
   yield* await run('settings', () => checkSettings(settings, env), SETTINGS_REMEDY);
   for (const { doctor } of FEATURES) if (doctor) yield* await doctor(settings);
-  yield* new Round(settings).run();
+  yield* examineParts(settings);
 }

@@ -32,10 +32,7 @@ export interface ConsumerSlots {
   readonly workers?: readonly Worker[];
 }
 
-export interface Chosen {
-  readonly consumers: readonly Consumer[];
-  readonly workers: readonly Worker[];
-}
+export type Chosen = ReturnType<typeof chooseConsumers>;
 
 export function consumerNames(features: readonly ConsumerSlots[], settings: Settings): string[] {
   return chooseConsumers(features, settings, undefined).consumers.map(({ name }) => name);
@@ -52,7 +49,7 @@ export function chooseConsumers(
   features: readonly ConsumerSlots[],
   settings: Settings,
   names: readonly string[] | undefined,
-): Chosen {
+) {
   const consumers = features.flatMap((feature) => feature.consumers?.(settings) ?? []);
   const workers = features.flatMap((feature) => feature.workers ?? []);
   const known = [...consumers, ...workers].map(({ name }) => name);
