@@ -1,4 +1,5 @@
 import { randomUUID } from 'node:crypto';
+import { readFileSync } from 'node:fs';
 import { type FileHandle, open, unlink } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
@@ -20,5 +21,14 @@ export async function* chunksOf(file: FileHandle, chunkBytes = 256 * 1024): Asyn
       position,
     });
     yield buffer.subarray(0, bytesRead);
+  }
+}
+
+/** For what the system tells of itself in files, which other systems lack and an ended process has lost. */
+export function readOrEmpty(path: string): string {
+  try {
+    return readFileSync(path, 'latin1');
+  } catch {
+    return '';
   }
 }

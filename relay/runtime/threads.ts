@@ -1,5 +1,5 @@
-import { readFileSync } from 'node:fs';
 import { availableParallelism } from 'node:os';
+import { readOrEmpty } from '../../schema/files.ts';
 
 /** What a worker thread takes when it is busy. */
 export const WORKER_BYTES = 40 * 2 ** 20;
@@ -9,13 +9,7 @@ const CORES_PER_CONSUMER_THREAD = 4;
 
 /** The machine's cores, or the container's quota. Node counts the quota itself only from 22.12 on. */
 export function usableCores(cgroup = '/sys/fs/cgroup'): number {
-  const read = (file: string): string => {
-    try {
-      return readFileSync(`${cgroup}/${file}`, 'latin1');
-    } catch {
-      return '';
-    }
-  };
+  const read = (file: string): string => readOrEmpty(`${cgroup}/${file}`);
   const limit = read('cpu.max') || `${read('cpu/cpu.cfs_quota_us')} ${read('cpu/cpu.cfs_period_us')}`;
   const [quota, period] = limit.split(/\s+/).map(Number);
   return Math.min(availableParallelism(), quota > 0 ? Math.ceil(quota / period) : Number.POSITIVE_INFINITY);

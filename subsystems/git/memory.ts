@@ -1,25 +1,16 @@
-import { readFileSync } from 'node:fs';
+import { readOrEmpty } from '../../schema/files.ts';
 
 const MB = 2 ** 20;
 
-function read(path: string): string {
-  try {
-    return readFileSync(path, 'latin1');
-  } catch {
-    // The process has ended, or this is not Linux.
-    return '';
-  }
-}
-
 /** A process, and its descendants where the system tells of them. */
 export function treeOf(pid: number): number[] {
-  const children = read(`/proc/${pid}/task/${pid}/children`).match(/\d+/g) ?? [];
+  const children = readOrEmpty(`/proc/${pid}/task/${pid}/children`).match(/\d+/g) ?? [];
   return [pid, ...children.map(Number).flatMap(treeOf)];
 }
 
 /** The resident memory of a process and its descendants, or 0 where the system does not tell. */
 export function residentBytes(pid: number): number {
-  const kbOf = (each: number): number => Number(/^VmRSS:\s*(\d+)/m.exec(read(`/proc/${each}/status`))?.[1] ?? 0);
+  const kbOf = (each: number): number => Number(/^VmRSS:\s*(\d+)/m.exec(readOrEmpty(`/proc/${each}/status`))?.[1] ?? 0);
   return treeOf(pid).reduce((sum, each) => sum + 1024 * kbOf(each), 0);
 }
 

@@ -35,11 +35,6 @@ export interface Invocation {
   readonly patient?: boolean;
 }
 
-export interface GitExit {
-  readonly ok: boolean;
-  readonly errors: string;
-}
-
 export type Running = Readonly<ReturnType<typeof startGit>>;
 
 function killTree(root: number): void {
@@ -124,11 +119,7 @@ export function startGit(folder: string, payer: Payer, invocation: Invocation) {
   };
 }
 
-export async function runGit(
-  folder: string,
-  payer: Payer,
-  invocation: Invocation,
-): Promise<GitExit & { output: string }> {
+export async function runGit(folder: string, payer: Payer, invocation: Invocation) {
   const running = await payer.run(() => startGit(folder, payer, invocation), SPAWN_MS);
   const [output, ending] = await Promise.all([text(running.output).catch(() => ''), running.ended]);
   return { ...ending, output };

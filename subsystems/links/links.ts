@@ -1,4 +1,5 @@
 import type { Queries, RoutedSql, Statement } from '../../schema/sql.ts';
+import { CommunitySql } from '../../schema/sql.ts';
 import { type TableSet, table } from '../../schema/tables.ts';
 
 export type Direction = 'pull' | 'push' | 'both';
@@ -57,13 +58,9 @@ const lagOf = (sql: Queries) => sql`
     else round(extract(epoch from now() - synced)) end)::float8`;
 
 /** One community's links. The methods that take `sql` build a statement for an act or for a job's step. */
-export class LinkStore {
-  readonly #sql: RoutedSql;
-  readonly #community: number;
-
+export class LinkStore extends CommunitySql {
   constructor({ tables, id }: { tables: RoutedSql; id: number }) {
-    this.#sql = tables;
-    this.#community = id;
+    super(tables, id);
   }
 
   /** Oldest first. */
@@ -81,12 +78,12 @@ export class LinkStore {
   }
 
   async #select(condition: (sql: Queries) => Statement): Promise<Link[]> {
-    const rows = await this.#sql.run(
+    const rows = await this.sql.run(
       (sql) => sql<Row[]>`
         select id, url, direction, filter, gated, author, state, checked, channel, side, onward, peer_key as "peerKey",
           received, sent, failures, error, ${lagOf(sql)} as lag, extract(epoch from created)::float8 * 1000 as created,
           extract(epoch from until)::float8 * 1000 as until, extract(epoch from error_at)::float8 * 1000 as "errorAt"
-        from links where community = ${this.#community} and ${condition(sql)}
+        from links where community = ${this.community} and ${condition(sql)}
         order by links.created, id`,
     );
     return rows.map((row) => ({ ...row, filter: JSON.parse(row.filter), gated: JSON.parse(row.gated) }));
@@ -96,30 +93,30 @@ export class LinkStore {
     const { id, url, direction, author, state, checked, channel = null, side = null, onward = false, until } = link;
     return sql`
       insert into links (community, id, url, direction, filter, gated, author, state, checked, channel, side, onward, until)
-      values (${this.#community}, ${id}, ${url}, ${direction}, ${JSON.stringify(link.filter)}, ${JSON.stringify(link.gated)},
+      values (${this.community}, ${id}, ${url}, ${direction}, ${JSON.stringify(link.filter)}, ${JSON.stringify(link.gated)},
         ${author}, ${state}, ${checked}, ${channel}, ${side}, ${onward}, ${until ? new Date(until) : null})`;
   }
 
   remove(sql: Queries, id: string): Statement {
-    return sql`delete from links where community = ${this.#community} and id = ${id}`;
+    return sql`delete from links where community = ${this.community} and id = ${id}`;
   }
 
   stop(sql: Queries, id: string, state: 'paused' | 'ended', cause: string | null): Statement {
     return sql`
       update links set state = ${state}, error = ${cause}, error_at = now()
-      where community = ${this.#community} and id = ${id}`;
+      where community = ${this.community} and id = ${id}`;
   }
 
   resume(sql: Queries, id: string, author: string, checked: number): Statement {
     return sql`
       update links set state = 'starting', author = ${author}, checked = ${checked}, failures = 0, error = null
-      where community = ${this.#community} and id = ${id}`;
+      where community = ${this.community} and id = ${id}`;
   }
 
   agree(sql: Queries, id: string, peerKey: string, onward: boolean): Statement {
     return sql`
       update links set state = 'starting', peer_key = ${peerKey}, onward = ${onward}
-      where community = ${this.#community} and id = ${id}`;
+      where community = ${this.community} and id = ${id}`;
   }
 
   /** It never undoes a pause or an end. */
@@ -131,13 +128,13 @@ export class LinkStore {
         synced = coalesce(now() - ${lag}::integer * interval '1 ms', synced),
         failures = case ${state}::text when 'live' then 0 when 'retrying' then failures + 1 else failures end,
         error = coalesce(${error ?? null}::text, error), error_at = case when ${error !== undefined} then now() else error_at end
-      where community = ${this.#community} and id = ${id} and state not in ('paused', 'ended')`;
+      where community = ${this.community} and id = ${id} and state not in ('paused', 'ended')`;
   }
 
   /** Whether a pod has recorded, above this number of the log, that the database lost commits. */
   async lostHistoryAfter(seq: number): Promise<boolean> {
-    const found = await this.#sql`
-      select from acts where community = ${this.#community} and seq > ${seq} and action = 'history_lost' limit 1`;
+    const found = await this.sql`
+      select from acts where community = ${this.community} and seq > ${seq} and action = 'history_lost' limit 1`;
     return found.length > 0;
   }
 }

@@ -1,4 +1,4 @@
-import type { RoutedSql } from '../../schema/sql.ts';
+import { CommunitySql } from '../../schema/sql.ts';
 import { type TableSet, table } from '../../schema/tables.ts';
 
 export interface SyncCursor {
@@ -11,25 +11,17 @@ export interface SyncCursor {
 }
 
 /** How far each of a community's links to other relays has come. */
-export class SyncCursors {
-  readonly #sql: RoutedSql;
-  readonly #community: number;
-
-  constructor(sql: RoutedSql, community: number) {
-    this.#sql = sql;
-    this.#community = community;
-  }
-
+export class SyncCursors extends CommunitySql {
   async read(link: string): Promise<SyncCursor> {
-    const [cursor] = await this.#sql<SyncCursor[]>`
-      select pulled, pushed, walked from sync_cursors where community = ${this.#community} and link = ${link}`;
+    const [cursor] = await this.sql<SyncCursor[]>`
+      select pulled, pushed, walked from sync_cursors where community = ${this.community} and link = ${link}`;
     return cursor ?? { pulled: 0, pushed: 0, walked: 0 };
   }
 
   async move(link: string, side: keyof SyncCursor, to: number): Promise<void> {
-    await this.#sql.run(
+    await this.sql.run(
       (sql) => sql`
-      insert into sync_cursors (community, link, ${sql(side)}) values (${this.#community}, ${link}, ${to})
+      insert into sync_cursors (community, link, ${sql(side)}) values (${this.community}, ${link}, ${to})
       on conflict (community, link) do update set ${sql(side)} = excluded.${sql(side)}`,
     );
   }
