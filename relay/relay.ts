@@ -31,7 +31,7 @@ import type { Settings } from './runtime/settings.ts';
 
 /** Rules, routes and commands are tried in this order. Delete a line to build a relay without that feature. */
 // biome-ignore format: a line for each feature
-export const FEATURES: readonly Feature[] = [
+const LISTED = [
   members,
   groups,
   presence,
@@ -57,7 +57,15 @@ export const FEATURES: readonly Feature[] = [
   spam,
   writePolicy,
   webConsole,
-];
+] as const;
+
+export const FEATURES: readonly Feature[] = LISTED;
+
+type MethodsOf<List> = List extends readonly [Feature<infer First>, ...infer Rest] ? First & MethodsOf<Rest> : unknown;
+
+declare module './core/management/methods.ts' {
+  interface Methods extends Readonly<MethodsOf<typeof LISTED>> {}
+}
 
 /** Starts a pod with every feature. The caller owns the store. */
 export async function startRelay(settings: Settings, store: Store, log: Logger, sharedPort = false): Promise<Relay> {

@@ -50,7 +50,6 @@ const { metafile } = await build({
 const libraries = Object.keys(metafile.inputs).flatMap((path) => /.*node_modules\/(?:@[^/]+\/)?[^/]+/.exec(path) ?? []);
 writeFileSync(join(OUTPUT, 'LICENSES.txt'), [...new Set(libraries)].sort().map(noticeOf).join('\n\n---\n\n'));
 
-// Each feature's declarations add its methods to those that the SDK's `manage` takes.
-const features = readdirSync('dist/relay/features').map((name) => `import '../features/${name}/index.js';\n`);
-const declarations = 'dist/relay/client/index.d.ts';
-if (!readFileSync(declarations, 'utf8').includes(features.join(''))) appendFileSync(declarations, features.join(''));
+// The declarations of relay.ts add the features' methods to those that the SDK's `manage` takes.
+const [declarations, methods] = ['dist/relay/client/index.d.ts', "import '../relay.js';\n"];
+if (!readFileSync(declarations, 'utf8').includes(methods)) appendFileSync(declarations, methods);

@@ -30,7 +30,7 @@ export type Task = { readonly everyMs: number } & (
  * All that one folder under `features/` adds to the relay. `relay.ts` lists them, and the core knows no other way to one.
  * Each folder of the core declares the slots that it runs. A feature keeps its state with `attached` or `perCommunity`.
  */
-export interface Feature
+export interface Feature<Methods = unknown>
   extends CommandSlots,
     IngestSlots,
     VerifiedRuleSlots,
@@ -43,6 +43,8 @@ export interface Feature
     TenantSlots,
     QuerySlots,
     SocketSlots {
+  /** Name their type, as in `Feature<typeof METHODS>`, and the SDK and the console know them. */
+  readonly methods?: Methods & HttpSlots['methods'];
   /** The handlers of its durable jobs, by type. */
   jobs?(tenants: Tenants): Record<string, Handler> | undefined;
   tasks?(tenants: Tenants): Task[];

@@ -10,7 +10,7 @@ export interface ManagementSlots {
   readonly methods?: Readonly<Record<string, Method>>;
 }
 
-/** The type of every method, by name, for clients such as the console. Each feature's `index.ts` merges its own in. */
+/** The type of every method, by name, for clients such as the console. `relay.ts` merges the features' in. */
 export interface Methods extends Readonly<typeof COMMUNITY_METHODS> {}
 
 export function methodsOf(features: readonly ManagementSlots[]): ReadonlyMap<string, Method> {

@@ -3,11 +3,7 @@ import type { Feature } from '../../core/feature.ts';
 import { ROLE_METHODS } from './methods.ts';
 import { OBSERVER_RULES } from './observer.ts';
 
-declare module '../../core/management/methods.ts' {
-  interface Methods extends Readonly<typeof ROLE_METHODS> {}
-}
-
-export const agents: Feature = {
+export const agents: Feature<typeof ROLE_METHODS> = {
   name: 'agents',
   kinds: { [Kind.observerFrame]: { forOwner: true }, [Kind.turnRecord]: { forOwner: true, local: true } },
   rules: OBSERVER_RULES,

@@ -9,11 +9,7 @@ import { postSharedFeed } from './shared-feed.ts';
 
 const methods = { ...APP_METHODS, ...AGENT_METHODS };
 
-declare module '../../core/management/methods.ts' {
-  interface Methods extends Readonly<typeof methods> {}
-}
-
-export const apps: Feature = {
+export const apps: Feature<typeof methods> = {
   name: 'apps',
   tables: appTables,
   methods,

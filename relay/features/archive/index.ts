@@ -6,11 +6,7 @@ import { addArchiveCommands } from './cli.ts';
 import { ARCHIVE_METHODS } from './methods.ts';
 import { runArchives } from './upkeep.ts';
 
-declare module '../../core/management/methods.ts' {
-  interface Methods extends Readonly<typeof ARCHIVE_METHODS> {}
-}
-
-export const archive: Feature = {
+export const archive: Feature<typeof ARCHIVE_METHODS> = {
   name: 'archive',
   tables: archiveTables,
   // It goes by age and not by the log, so a community without an archive costs it nothing.

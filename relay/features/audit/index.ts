@@ -3,11 +3,7 @@ import type { Feature } from '../../core/feature.ts';
 import { addAuditCommands } from './cli.ts';
 import { AUDIT_METHODS } from './methods.ts';
 
-declare module '../../core/management/methods.ts' {
-  interface Methods extends Readonly<typeof AUDIT_METHODS> {}
-}
-
-export const audit: Feature = {
+export const audit: Feature<typeof AUDIT_METHODS> = {
   name: 'audit',
   tables: auditTables,
   consumers: ({ auditSeconds }) => [auditConsumer(auditSeconds)],

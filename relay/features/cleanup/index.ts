@@ -4,11 +4,7 @@ import { addCleanupCommands } from './cli.ts';
 import { deletionHandler } from './deletion.ts';
 import { CLEANUP_METHODS } from './methods.ts';
 
-declare module '../../core/management/methods.ts' {
-  interface Methods extends Readonly<typeof CLEANUP_METHODS> {}
-}
-
-export const cleanup: Feature = {
+export const cleanup: Feature<typeof CLEANUP_METHODS> = {
   name: 'cleanup',
   methods: CLEANUP_METHODS,
   jobs: (tenants) => ({ [DELETION_JOB]: deletionHandler(tenants) }),

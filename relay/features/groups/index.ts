@@ -9,15 +9,11 @@ import { RULES } from './rules.ts';
 import { groupStateOf, publishDue } from './state-publisher.ts';
 import { GROUP_VIEWS } from './views.ts';
 
-declare module '../../core/management/methods.ts' {
-  interface Methods extends Readonly<typeof GROUP_METHODS> {}
-}
-
 export { checkDirect, directId, openWith } from './direct.ts';
 export { checkErasable, UNREPORTED } from './erasable.ts';
 export { applyMetadata } from './metadata.ts';
 
-export const groups: Feature = {
+export const groups: Feature<typeof GROUP_METHODS> = {
   name: 'groups',
   rules: RULES,
   commands: COMMANDS,

@@ -10,14 +10,10 @@ import { MEASURE_MS, RULES, watchStorage } from './storage.ts';
 
 const methods = { ...NAME_METHODS, ...STAFF_METHODS };
 
-declare module '../../core/management/methods.ts' {
-  interface Methods extends Readonly<typeof methods> {}
-}
-
 export { allowanceOf } from './allowance.ts';
 export { FULL, hasRoomFor } from './storage.ts';
 
-export const hosting: Feature = {
+export const hosting: Feature<typeof methods> = {
   name: 'hosting',
   tables: hostingTables,
   rules: RULES,

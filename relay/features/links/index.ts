@@ -12,10 +12,6 @@ import { KEEP } from './terms.ts';
 
 const methods = { ...LINK_METHODS, ...SHARE_METHODS };
 
-declare module '../../core/management/methods.ts' {
-  interface Methods extends Readonly<typeof methods> {}
-}
-
 /** So many that the pod's budget is the limit, which makes the largest holder pay. */
 const MOST_ON_POD = 4096;
 
@@ -35,7 +31,7 @@ function keepLinks(tenants: Tenants, stopping: AbortSignal): Promise<void> {
   return queue.run(stopping);
 }
 
-export const links: Feature = {
+export const links: Feature<typeof methods> = {
   name: 'links',
   tables: linkTables,
   rules: [peersOnlyRead],

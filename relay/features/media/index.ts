@@ -5,11 +5,7 @@ import { collectMedia } from './keep.ts';
 import { MEDIA_METHODS } from './methods.ts';
 import { addMediaRoutes } from './routes.ts';
 
-declare module '../../core/management/methods.ts' {
-  interface Methods extends Readonly<typeof MEDIA_METHODS> {}
-}
-
-export const media: Feature = {
+export const media: Feature<typeof MEDIA_METHODS> = {
   name: 'media',
   tables: mediaTables,
   tasks: ({ pod: { blobs } }) => (blobs ? [{ everyMs: 1000, onShard: (shard) => collectMedia(shard, blobs) }] : []),

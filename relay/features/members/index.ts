@@ -21,10 +21,6 @@ const methods = {
   mystanding: myStanding,
 };
 
-declare module '../../core/management/methods.ts' {
-  interface Methods extends Readonly<typeof methods> {}
-}
-
 export { putRow } from './access-methods.ts';
 export { BLOCKED_BY_SUBJECT, isBlockedByAny, readBlocks } from './blocks.ts';
 export { disclosureTo, listGrants, showGrant } from './explain.ts';
@@ -42,7 +38,7 @@ export { KEY_METHODS } from './key-methods.ts';
 export { accessNamed, channelAccess, withChannelRows } from './programs.ts';
 export { isAccused, isReportedFrom, moveReportsOut, settleReports } from './reports.ts';
 
-export const members: Feature = {
+export const members: Feature<typeof methods> = {
   name: 'members',
   kinds: { [Kind.report]: { forGuests: true } },
   rules: [requestIsFresh],

@@ -5,13 +5,9 @@ import { invoicesOf, WATCH } from './invoices.ts';
 import { PAYMENT_METHODS } from './methods.ts';
 import { addPaymentRoutes } from './routes.ts';
 
-declare module '../../core/management/methods.ts' {
-  interface Methods extends Readonly<typeof PAYMENT_METHODS> {}
-}
-
 export { isPaid } from './membership.ts';
 
-export const payments: Feature = {
+export const payments: Feature<typeof PAYMENT_METHODS> = {
   name: 'payments',
   tables: paymentTables,
   methods: PAYMENT_METHODS,

@@ -2,11 +2,7 @@ import type { Feature } from '../../core/feature.ts';
 import { spamRule } from './rule.ts';
 import { namesSlowChannel, SLOW_MODE_METHODS } from './slow-mode.ts';
 
-declare module '../../core/management/methods.ts' {
-  interface Methods extends Readonly<typeof SLOW_MODE_METHODS> {}
-}
-
-export const spam: Feature = {
+export const spam: Feature<typeof SLOW_MODE_METHODS> = {
   name: 'spam',
   rules: [namesSlowChannel],
   verifiedRule: (access, { settings, ttlStore }, holder) =>

@@ -4,11 +4,7 @@ import { addTopCommand, TOP_PATH } from './cli.ts';
 import { readTop, TOP_METHODS, talliesFor } from './methods.ts';
 import { TICK_MS, talliesOf } from './pod-tallies.ts';
 
-declare module '../../core/management/methods.ts' {
-  interface Methods extends Readonly<typeof TOP_METHODS> {}
-}
-
-export const top: Feature = {
+export const top: Feature<typeof TOP_METHODS> = {
   name: 'top',
   onStored(tenant) {
     const tallies = talliesFor(tenant);

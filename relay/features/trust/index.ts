@@ -4,13 +4,9 @@ import { addTrustCommands, depthOption } from './cli.ts';
 import { TRUST_METHODS } from './methods.ts';
 import { webOf } from './web.ts';
 
-declare module '../../core/management/methods.ts' {
-  interface Methods extends Readonly<typeof TRUST_METHODS> {}
-}
-
 const REFRESH_MS = 500;
 
-export const trust: Feature = {
+export const trust: Feature<typeof TRUST_METHODS> = {
   name: 'trust',
   tables: trustTables,
   consumers: () => [trustConsumer],

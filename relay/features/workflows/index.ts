@@ -11,11 +11,7 @@ import { WORKFLOW_METHODS } from './methods.ts';
 import { inLiveChannel } from './post.ts';
 import { workflowRecords } from './records.ts';
 
-declare module '../../core/management/methods.ts' {
-  interface Methods extends Readonly<typeof WORKFLOW_METHODS> {}
-}
-
-export const workflows: Feature = {
+export const workflows: Feature<typeof WORKFLOW_METHODS> = {
   name: 'workflows',
   tables: workflowTables,
   kinds: { [Kind.workflow]: { local: true } },
