@@ -2,7 +2,6 @@ import { hash } from 'node:crypto';
 import type { Sql, TransactionSql } from 'postgres';
 import type { Community } from './community.ts';
 import { type EventTemplate, isRecord, type NostrEvent } from './event.ts';
-import type { IndexEntry } from './index-entry.ts';
 import type { ExtraStatements } from './jobs.ts';
 
 /** Which parts of the log a consumer takes. Its cursor passes over the rest. */
@@ -18,9 +17,17 @@ export interface Interest {
 }
 
 /** A stored event. All but `event` comes from its index entry. */
-export interface LoggedEvent extends Omit<IndexEntry, 'copyTo'> {
+export interface LoggedEvent {
   readonly type: 'event';
+  readonly seq: number;
   readonly id: string;
+  readonly kind: number;
+  readonly sortKey: number;
+  readonly createdAt: number;
+  readonly audience: number;
+  readonly authorHint: number;
+  readonly size: number;
+  readonly expiry: number;
   /** Its index entry as stored, for a queryable to keep and to return as a candidate. */
   readonly entry: Uint8Array;
   /** In milliseconds, by Postgres's clock. */

@@ -1,5 +1,4 @@
 // The outside of a backup: a tar archive in an age file, so that `age -d FILE | tar t` lists it.
-
 import { type FileHandle, open } from 'node:fs/promises';
 import { Readable } from 'node:stream';
 import { pipeline } from 'node:stream/promises';
