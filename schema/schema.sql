@@ -2442,8 +2442,8 @@ CREATE VIEW public.generations AS
     ( SELECT communities.self
            FROM public.communities
           WHERE (communities.id = k.community)) AS self,
-    k.generation,
-    k.sealed AS "sealedKey",
+    generation,
+    sealed AS "sealedKey",
     ( SELECT archive_buckets.sealed
            FROM public.archive_buckets
           WHERE ((archive_buckets.community = k.community) AND (archive_buckets.generation = k.generation))) AS "sealedBucket"
@@ -2535,14 +2535,14 @@ ALTER TABLE public.jobs ALTER COLUMN id ADD GENERATED ALWAYS AS IDENTITY (
 );
 
 CREATE VIEW public.journalled_tables AS
- SELECT ((pg_trigger.tgrelid)::regclass)::text AS name,
-    pg_trigger.tgrelid AS relation,
+ SELECT ((tgrelid)::regclass)::text AS name,
+    tgrelid AS relation,
     (EXISTS ( SELECT
            FROM pg_attribute
           WHERE ((pg_attribute.attrelid = pg_trigger.tgrelid) AND (pg_attribute.attname = 'community'::name)))) AS owned
    FROM pg_trigger
-  WHERE (pg_trigger.tgname = 'journalled'::name)
-  ORDER BY pg_trigger.tgrelid;
+  WHERE (tgname = 'journalled'::name)
+  ORDER BY tgrelid;
 
 CREATE TABLE public.leases (
     consumer text NOT NULL,

@@ -17,9 +17,9 @@ test('schema/schema.sql is what the migrations make (`npm run schema` rewrites i
     .replaceAll(url.username, 'meridian')
     // These lines differ from one version of pg_dump to the next.
     .replace(/^(--.*|SET .*|SELECT pg_catalog\.set_config.*|\\(un)?restrict .*)\n/gm, '')
-    // Only Postgres 15 qualifies the columns of a view over one table.
-    .replace(/^CREATE VIEW [^;]*?(?=\( SELECT|;)/gm, (view) =>
-      /JOIN/.test(view) ? view : view.replace(/\b[a-z]\./g, ''),
+    // Only Postgres 15 qualifies the columns of a view over one table. All do so in a subquery, which is indented further.
+    .replace(/^CREATE VIEW [^;]*;/gm, (view) =>
+      /JOIN|UNION/.test(view) ? view : view.replace(/(?<=^ {1,4}(?! )(?:(?!\( SELECT).)*)\b(?!public\.)\w+\./gm, ''),
     )
     .replace(/\n{3,}/g, '\n\n')
     .trim();
