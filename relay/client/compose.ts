@@ -37,31 +37,21 @@ export function messageDraft({ channel, text, replyTo, notify = [], tags = [] }:
   return { kind: Kind.message, content: text, tags: [['h', channel], ...thread, ...notifying(keys), ...tags] };
 }
 
+const aimedAt = (channel: string, id: string): Tag[] => [
+  ['h', channel],
+  ['e', id],
+];
+
 /** `text` replaces the whole of the message. */
 export function editDraft(channel: string, id: string, text: string, tags: readonly Tag[] = []): Composed {
-  return { kind: Kind.edit, content: text, tags: [['h', channel], ['e', id], ...tags] };
+  return { kind: Kind.edit, content: text, tags: [...aimedAt(channel, id), ...tags] };
 }
 
 export function reactionDraft(channel: string, { id, pubkey }: NostrEvent, emoji: string): Composed {
-  return {
-    kind: Kind.reaction,
-    content: emoji,
-    tags: [
-      ['h', channel],
-      ['e', id],
-      ['p', pubkey],
-    ],
-  };
+  return { kind: Kind.reaction, content: emoji, tags: [...aimedAt(channel, id), ['p', pubkey]] };
 }
 
 /** An author asks with NIP-09, and anyone else as a moderator. */
 export function deletionDraft(channel: string, { id, pubkey }: NostrEvent, by: string): Composed {
-  return {
-    kind: pubkey === by ? Kind.deletion : Kind.deleteEvent,
-    content: '',
-    tags: [
-      ['h', channel],
-      ['e', id],
-    ],
-  };
+  return { kind: pubkey === by ? Kind.deletion : Kind.deleteEvent, content: '', tags: aimedAt(channel, id) };
 }

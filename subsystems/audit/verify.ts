@@ -101,15 +101,11 @@ async function storedHeads({ chain, self }: AuditReader, { check }: Evidence, fi
 }
 
 /** Whoever rewrites a chain can also add the act that explains it, so the chain stays invalid. */
-async function headFault(
-  { chain }: AuditReader,
-  fault: Fault,
-  { signedAt }: SignedHead,
-): Promise<Pick<Report, 'fault'>> {
-  const partedAfter = signedAt === undefined ? undefined : await chain.divergenceSince(signedAt);
-  if (partedAfter === undefined) return { fault };
+async function explained({ chain }: AuditReader, fault: Fault, head: SignedHead | undefined): Promise<Fault> {
+  const partedAfter = head?.signedAt === undefined ? undefined : await chain.divergenceSince(head.signedAt);
+  if (partedAfter === undefined) return fault;
   const cause = `${fault.cause}; a failover or a restore may have lost what came after number ${partedAfter}`;
-  return { fault: { ...fault, cause, partedAfter } };
+  return { ...fault, cause, partedAfter };
 }
 
 /** Walks the chain, and works out each entry again from the log. It holds one entry's log at a time. */
@@ -150,7 +146,7 @@ export async function verify(
       const other = own.find(({ hash }) => hash !== entry.hash);
       if (other) {
         const fault = { entry: signed + 1, cause: `the signed head of entry ${entry.entry} does not match the chain` };
-        return report('invalid', await headFault(reader, fault, other));
+        return report('invalid', { fault: await explained(reader, fault, other) });
       }
       if (own.length > 0) signed = entry.entry;
       leaves += entry.size;
@@ -160,7 +156,7 @@ export async function verify(
   if (lastSigned > before.entry) {
     const fault = { entry: before.entry + 1, cause: `it is missing, and a head was signed for entry ${lastSigned}` };
     const head = kept.find(({ entry }) => entry === lastSigned);
-    return report('invalid', head ? await headFault(reader, fault, head) : { fault });
+    return report('invalid', { fault: await explained(reader, fault, head) });
   }
   if (cursor > before.through) return invalid(`it is missing, and the chain had reached number ${cursor}`);
   if (unlogged !== undefined) return invalid(`the grant or channel numbered ${unlogged} has no act`);

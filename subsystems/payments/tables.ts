@@ -19,11 +19,7 @@ export interface Invoice extends Price {
   readonly expires: Date;
 }
 
-interface Order extends Price {
-  readonly id: string;
-  readonly pubkey: string;
-  readonly network: string;
-}
+type Order = Pick<Invoice, 'id' | 'pubkey' | keyof Price> & { readonly network: string };
 
 /** A row that has no invoice after this long was left by a pod that died. Nobody was shown it. */
 const MAKING = '30 seconds';

@@ -42,10 +42,6 @@ export function tryTreeOf(text: string): JsonNode | undefined {
   return treeOf(text);
 }
 
-export function nodeAt(node: JsonNode | undefined, path: readonly string[]): JsonNode | undefined {
-  return path.reduce((outer, name) => outer?.members?.get(name), node);
-}
-
 /** A string as its text, and any other value as compact JSON. */
 export function textOf({ written }: JsonNode): string {
   if (written[0] === '"') return JSON.parse(written);

@@ -1,6 +1,6 @@
 // The dotted names of templates and conditions: which can exist, and the JSON that they reach into.
 import { BLANK_OUTPUTS, BLANK_TRIGGER, type Fields, type Step } from './definition.ts';
-import { type JsonNode, nodeAt, tryTreeOf } from './json.ts';
+import { type JsonNode, tryTreeOf } from './json.ts';
 
 /** `trigger.FIELD` or `steps.ID.output.FIELD`, and then a path inside that field. */
 export interface Name {
@@ -47,5 +47,5 @@ export function reachInto(fields: Fields, field: string, inside: readonly string
   const read = trees.get(fields) ?? new Map<string, JsonNode | undefined>();
   trees.set(fields, read);
   if (!read.has(field)) read.set(field, tryTreeOf(String(fields[field])));
-  return nodeAt(read.get(field), inside);
+  return inside.reduce((outer, name) => outer?.members?.get(name), read.get(field));
 }

@@ -112,11 +112,6 @@ export class WorkflowStore<Sql extends Querier = Queries> extends CommunitySql<S
         and event is null and since < ${seq}`;
   }
 
-  /** Logs an act in a change of the community. */
-  record(this: WorkflowStore, action: string, detail: Record<string, string | number>): Statement {
-    return this.sql`select record_act(${this.community}, ${action}, ${JSON.stringify(detail)}::text::jsonb) as head`;
-  }
-
   /** With a `version`, only if it has not been applied again since. */
   pause(this: WorkflowStore, number: number, version?: number): Statement {
     return this.sql`

@@ -91,73 +91,65 @@ export function openTelemetry(member: Member, owner: string) {
       const content = await cipherOf(client.requireSigner()).encrypt(owner, JSON.stringify(frames));
       await retrying(() => client.publish({ ...draft, content }), client);
     };
-    const log = new TurnLog(send, save);
+    const log = turnLog(send, save);
     log.note('turn_started', { author: event.pubkey });
     return log;
   };
 }
 
 /** One turn's frames. Its record holds the first and the latest, and is saved as it goes, so that it outlasts a crash. */
-export class TurnLog {
-  readonly #send: (kind: string, payload: object) => ObserverFrame;
-  readonly #save: (frames: readonly ObserverFrame[]) => Promise<void>;
-  readonly #frames: ObserverFrame[] = [];
-  #bytes = 0;
-  #chunk: { update: Chunk; text: string; timer: NodeJS.Timeout } | undefined;
-  #saving: NodeJS.Timeout | undefined;
+function turnLog(
+  send: (kind: string, payload: object) => ObserverFrame,
+  save: (frames: ObserverFrame[]) => Promise<void>,
+) {
+  const frames: ObserverFrame[] = [];
+  let bytes = 0;
+  let chunk: { update: Chunk; text: string; timer: NodeJS.Timeout } | undefined;
+  let saving: NodeJS.Timeout | undefined;
 
-  constructor(
-    send: (kind: string, payload: object) => ObserverFrame,
-    save: (frames: readonly ObserverFrame[]) => Promise<void>,
-  ) {
-    this.#send = send;
-    this.#save = save;
+  function note(kind: string, payload: object): void {
+    flush();
+    const frame = send(kind, payload);
+    frames.push(frame);
+    for (bytes += bytesOf(frame); bytes > RECORD_BYTES; ) bytes -= bytesOf(frames.splice(1, 1)[0]);
+    saving ??= setTimeout(saveNow, SAVE_MS).unref();
   }
 
-  note(kind: string, payload: object): void {
-    this.#flush();
-    const frame = this.#send(kind, payload);
-    this.#frames.push(frame);
-    for (this.#bytes += bytesOf(frame); this.#bytes > RECORD_BYTES; )
-      this.#bytes -= bytesOf(this.#frames.splice(1, 1)[0]);
-    this.#saving ??= setTimeout(() => this.#saveNow(), SAVE_MS).unref();
-  }
-
-  update(update: SessionUpdate): void {
+  function update(update: SessionUpdate): void {
     const isChunk = update.sessionUpdate === 'agent_message_chunk' || update.sessionUpdate === 'agent_thought_chunk';
     if (!isChunk || update.content.type !== 'text') {
-      this.note('acp_read', { method: 'session/update', params: { update } });
+      note('acp_read', { method: 'session/update', params: { update } });
       return;
     }
     const { text } = update.content;
-    if (
-      this.#chunk?.update.sessionUpdate !== update.sessionUpdate ||
-      this.#chunk.text.length + text.length > LONGEST_TEXT
-    )
-      this.#flush();
-    this.#chunk ??= { update, text: '', timer: setTimeout(() => this.#flush(), MERGE_MS).unref() };
-    this.#chunk.text += text;
+    if (chunk?.update.sessionUpdate !== update.sessionUpdate || chunk.text.length + text.length > LONGEST_TEXT) flush();
+    chunk ??= { update, text: '', timer: setTimeout(flush, MERGE_MS).unref() };
+    chunk.text += text;
   }
 
-  end(payload: object): void {
-    this.note('session_resolved', payload);
-    this.#saveNow();
+  function end(payload: object): void {
+    note('session_resolved', payload);
+    saveNow();
   }
 
-  #flush(): void {
-    if (!this.#chunk) return;
-    const { update, text, timer } = this.#chunk;
-    this.#chunk = undefined;
+  function flush(): void {
+    if (!chunk) return;
+    const { update, text, timer } = chunk;
+    chunk = undefined;
     clearTimeout(timer);
-    this.note('acp_read', {
+    note('acp_read', {
       method: 'session/update',
       params: { update: { ...update, content: { type: 'text', text } } },
     });
   }
 
-  #saveNow(): void {
-    clearTimeout(this.#saving);
-    this.#saving = undefined;
-    this.#save([...this.#frames]).catch(() => undefined);
+  function saveNow(): void {
+    clearTimeout(saving);
+    saving = undefined;
+    save([...frames]).catch(() => undefined);
   }
+
+  return { note, update, end };
 }
+
+export type TurnLog = ReturnType<typeof turnLog>;

@@ -1,4 +1,3 @@
-import { hash } from 'node:crypto';
 import type { Channel } from '../../../schema/channel.ts';
 import { invalid, Refusal } from '../../../schema/reasons.ts';
 import type { Querier } from '../../../schema/sql.ts';
@@ -43,8 +42,6 @@ export const workflowStoreOf = (access: CommunityAccess): WorkflowStore<Querier>
   new WorkflowStore(access.tables, access.id);
 
 export const runsOf = ({ tables, id }: CommunityAccess) => new Runs(tables, id);
-
-export const digestOf = (secret: string): string => hash('sha256', secret);
 
 export async function readOrRefuse(source: string, channel: Channel, checked = true): Promise<Definition | Refusal> {
   const reading = await readDefinition(source, channel.id, checked);

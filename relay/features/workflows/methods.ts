@@ -4,8 +4,9 @@ import type { Channel } from '../../../schema/channel.ts';
 import { OPERATOR } from '../../../schema/grants.ts';
 import { invalid, Refusal } from '../../../schema/reasons.ts';
 import type { Statement } from '../../../schema/sql.ts';
+import { recordAct } from '../../../subsystems/store/index.ts';
 import { readDefinition, secretsIn, type Workflow, WorkflowStore } from '../../../subsystems/workflow/index.ts';
-import type { Plan } from '../../core/access/community-access.ts';
+import type { Plan, Planner } from '../../core/access/community-access.ts';
 import { need } from '../../core/access/roles.ts';
 import type { AccessView } from '../../core/access/view.ts';
 import { type MethodCall, method } from '../../core/management/method.ts';
@@ -69,6 +70,10 @@ async function withWorkflow<Result>(
   return workflow && mayRead(call, workflow) ? await work(workflow) : NO_WORKFLOW;
 }
 
+/** Plans an act on one workflow, which is read anew for each try. */
+const actOn = <Result>(call: MethodCall, id: string, plan: (workflow: Workflow) => ReturnType<Planner<Result>>) =>
+  call.act<Result>(() => withWorkflow(call, id, plan));
+
 /** An act that changes one workflow, and leaves a record of who did so. */
 function logged<Result>(
   { access, actor }: MethodCall,
@@ -77,12 +82,10 @@ function logged<Result>(
   result: Result,
   change: (workflows: WorkflowStore) => Statement,
 ): Plan<Result> {
+  const detail = { actor, workflow: workflow.id, scope: workflow.scope };
   return {
     quiet: true,
-    along(sql) {
-      const workflows = new WorkflowStore(sql, access.id);
-      return [change(workflows), workflows.record(action, { actor, workflow: workflow.id, scope: workflow.scope })];
-    },
+    along: (sql) => [change(new WorkflowStore(sql, access.id)), recordAct(sql, access.id, action, detail)],
     result,
   };
 }
@@ -131,19 +134,17 @@ export const WORKFLOW_METHODS = {
    * @who The workflow's owner
    */
   setworkflowenabled: method(z.tuple([id, z.boolean()]), (call, id, enabled) =>
-    call.act(() =>
-      withWorkflow(call, id, async (workflow) => {
-        const { access, actor } = call;
-        const { source, definition } = await workflowStoreOf(access).version(workflow);
-        const { withEnabled } = await import('./enabled.ts');
-        const text = definition.enabled && enabled ? source : withEnabled(source, enabled);
-        return planVersion(
-          access,
-          { ...identityOf(access.view, workflow), actor, id, source: text, checked: definition.checked === true },
-          call.secret,
-        );
-      }),
-    ),
+    actOn(call, id, async (workflow) => {
+      const { access, actor } = call;
+      const { source, definition } = await workflowStoreOf(access).version(workflow);
+      const { withEnabled } = await import('./enabled.ts');
+      const text = definition.enabled && enabled ? source : withEnabled(source, enabled);
+      return planVersion(
+        access,
+        { ...identityOf(access.view, workflow), actor, id, source: text, checked: definition.checked === true },
+        call.secret,
+      );
+    }),
   ),
 
   /** Switches on the workflows that a restore has paused. @who Members and agents, for their own workflows */
@@ -271,7 +272,7 @@ export const WORKFLOW_METHODS = {
    * @who The workflow's owner, and the channel's admins
    */
   runworkflow: method(z.tuple([id, input.optional()]), (call, id, input) =>
-    call.act(() => withWorkflow(call, id, (workflow) => planManualRun(call.access, workflow, call.actor, input))),
+    actOn(call, id, (workflow) => planManualRun(call.access, workflow, call.actor, input)),
   ),
 
   /**
@@ -289,20 +290,18 @@ export const WORKFLOW_METHODS = {
         .optional(),
     ]),
     (call, id, name, value) =>
-      call.act(() =>
-        withWorkflow(call, id, async (workflow) => {
-          const { number } = workflow;
-          const refusal = checkAuthor(call.actor, workflow);
-          if (refusal) return refusal;
-          const others = (await workflowStoreOf(call.access).secrets(number)).filter((each) => each.name !== name);
-          if (value && others.length >= MOST_SECRETS)
-            return new Refusal('blocked', `a workflow may have ${MOST_SECRETS} secrets`);
-          const sealed = value === undefined ? undefined : sealSecret(call.secret, number, name, value);
-          return logged(call, workflow, 'workflow_secret_changed', true, (workflows) =>
-            workflows.setSecret(number, name, sealed),
-          );
-        }),
-      ),
+      actOn(call, id, async (workflow) => {
+        const { number } = workflow;
+        const refusal = checkAuthor(call.actor, workflow);
+        if (refusal) return refusal;
+        const others = (await workflowStoreOf(call.access).secrets(number)).filter((each) => each.name !== name);
+        if (value && others.length >= MOST_SECRETS)
+          return new Refusal('blocked', `a workflow may have ${MOST_SECRETS} secrets`);
+        const sealed = value === undefined ? undefined : sealSecret(call.secret, number, name, value);
+        return logged(call, workflow, 'workflow_secret_changed', true, (workflows) =>
+          workflows.setSecret(number, name, sealed),
+        );
+      }),
   ),
 
   /**
@@ -311,17 +310,15 @@ export const WORKFLOW_METHODS = {
    * @who The workflow's owner
    */
   rotateworkflowhook: method(z.tuple([id]), (call, id) =>
-    call.act(() =>
-      withWorkflow(call, id, (workflow) => {
-        if (workflow.trigger.on !== 'webhook') return invalid('the workflow has no webhook trigger');
-        const { secret, hook } = newHook(call.secret, call.access.view.community);
-        const rotate = (workflows: WorkflowStore): Statement => workflows.setHook(workflow.number, hook);
-        return (
-          checkAuthor(call.actor, workflow) ??
-          logged(call, workflow, 'workflow_hook_rotated', { webhook_secret: secret }, rotate)
-        );
-      }),
-    ),
+    actOn(call, id, (workflow) => {
+      if (workflow.trigger.on !== 'webhook') return invalid('the workflow has no webhook trigger');
+      const { secret, hook } = newHook(call.secret, call.access.view.community);
+      const rotate = (workflows: WorkflowStore): Statement => workflows.setHook(workflow.number, hook);
+      return (
+        checkAuthor(call.actor, workflow) ??
+        logged(call, workflow, 'workflow_hook_rotated', { webhook_secret: secret }, rotate)
+      );
+    }),
   ),
 
   /**

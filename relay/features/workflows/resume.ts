@@ -1,5 +1,6 @@
 import { OPERATOR } from '../../../schema/grants.ts';
 import { enqueue } from '../../../subsystems/jobs/index.ts';
+import { recordAct } from '../../../subsystems/store/index.ts';
 import { nextTick, WorkflowStore } from '../../../subsystems/workflow/index.ts';
 import type { CommunityAccess, Plan } from '../../core/access/community-access.ts';
 import { need } from '../../core/access/roles.ts';
@@ -32,7 +33,9 @@ export async function planResume(access: CommunityAccess, actor: string): Promis
       return [
         ...(ticks.length > 0 ? [enqueue(sql, ticks)] : []),
         ...resumed.map((workflow) => workflows.resume(workflow)),
-        ...resumed.map(({ id, scope }) => workflows.record('workflow_resumed', { actor, workflow: id, scope })),
+        ...resumed.map(({ id, scope }) =>
+          recordAct(sql, community, 'workflow_resumed', { actor, workflow: id, scope }),
+        ),
       ];
     },
     result: paused.map(({ id, name, refusal }) => ({ id, name, refusal })),

@@ -1,4 +1,4 @@
-import { randomUUID } from 'node:crypto';
+import { hash, randomUUID } from 'node:crypto';
 import { nowSeconds } from '../../../schema/event.ts';
 import type { ExtraStatements } from '../../../schema/jobs.ts';
 import { invalid, Refusal } from '../../../schema/reasons.ts';
@@ -7,7 +7,7 @@ import { enqueue } from '../../../subsystems/jobs/index.ts';
 import { fieldsOfInput, type NewRun, newState, Runs, type Workflow } from '../../../subsystems/workflow/index.ts';
 import type { CommunityAccess, Plan } from '../../core/access/community-access.ts';
 import { checkStarter, identityOf } from './access.ts';
-import { digestOf, runsOf } from './define.ts';
+import { runsOf } from './define.ts';
 
 export const LONGEST_INPUT = 262_144;
 
@@ -35,7 +35,7 @@ export async function planRun(
   if ((await runsOf(access).room()) <= 0) {
     return new Refusal('rate-limited', 'too many runs are under way; retry in 5 s');
   }
-  const digest = key && digestOf(`${access.view.community.salt} ${workflow.number} ${key}`);
+  const digest = key && hash('sha256', `${access.view.community.salt} ${workflow.number} ${key}`);
   const id = digest ? digest.replace(/^(.{8})(.{4})(.{4})(.{4})(.{12}).*/, '$1-$2-$3-$4-$5') : randomUUID();
   const fields = fieldsOfInput(input, { author, timestamp, channel_id: identityOf(access.view, workflow).channel.id });
   const run = {
