@@ -98,6 +98,17 @@ test('what is typed stays in its room, and arrives once whatever the network los
   expect(await ann.messages('general')).toEqual([]);
 });
 
+test('the same words after a reload are a message of their own', async () => {
+  const { community, ann } = await office();
+  const page = await world.open(community, 'channels/general', ann.key);
+  await page.clock.setFixedTime(Date.now());
+  for (const count of [1, 2, 3]) {
+    await page.reload();
+    await say(page, 'Yes');
+    await expect.poll(async () => (await ann.messages('general')).length, SOON).toBe(count);
+  }
+});
+
 test('two tabs whose clocks differ post a message once', async () => {
   const { community, ann } = await office();
   const page = await world.open(community, 'channels/general', ann.key);

@@ -6,7 +6,7 @@ import { useLoad } from '../client/load.ts';
 import { me } from '../client/session.ts';
 import { downloadHeaders } from '../client/tokens.ts';
 import { ExternalLink, formatBytes } from '../ui/data.tsx';
-import { Close, Modal, useAction } from '../ui/forms.tsx';
+import { Close, Modal, Quiet, useAction } from '../ui/forms.tsx';
 import { Problem } from '../ui/page.tsx';
 import { Icon } from './icons.tsx';
 import { dropUpload, retryUpload, uploads } from './state/uploads.ts';
@@ -104,11 +104,7 @@ export function Files({ ids, onRemove }: { ids: readonly string[]; onRemove?(id:
             {error ?? (attachment ? formatBytes(size) : 'Uploading…')}
           </small>
         </span>
-        {error && onRemove && (
-          <button type="button" class="quiet" onClick={() => retryUpload(id)}>
-            Try again
-          </button>
-        )}
+        {error && onRemove && <Quiet onClick={() => retryUpload(id)}>Try again</Quiet>}
         {onRemove && (
           <button type="button" class="tool" aria-label={`Remove ${name}`} onClick={remove}>
             <Icon of="close" />

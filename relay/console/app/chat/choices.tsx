@@ -1,4 +1,4 @@
-import type { ComponentChildren, JSX } from 'preact';
+import type { ComponentChildren } from 'preact';
 import { useEffect, useId, useState } from 'preact/hooks';
 
 export interface Choice {
@@ -7,20 +7,13 @@ export interface Choice {
   pick(): unknown;
 }
 
-interface Choices {
-  /** For the field that keeps the focus. */
-  readonly aria: { 'aria-autocomplete': 'list'; 'aria-controls'?: string; 'aria-activedescendant'?: string };
-  readonly list: JSX.Element | null;
-  /** Says whether it took the key. */
-  pressed(event: KeyboardEvent): boolean;
-}
-
 /** A list under a field, from which the arrows and Enter or a click pick. It starts at the top whenever `query` changes. */
-export function useChoices(name: string, choices: readonly Choice[], query: unknown): Choices {
+export function useChoices(name: string, choices: readonly Choice[], query: unknown) {
   const id = useId();
   const [moved, setMoved] = useState({ query, at: 0 });
   const at = moved.query === query ? Math.min(moved.at, choices.length - 1) : 0;
   useEffect(() => document.getElementById(`${id}-${at}`)?.scrollIntoView({ block: 'nearest' }), [at]);
+  /** Says whether it took the key. */
   const pressed = (event: KeyboardEvent): boolean => {
     const step = { ArrowDown: 1, ArrowUp: -1, Enter: 0 }[event.key];
     if (step === undefined || choices.length === 0 || event.isComposing) return false;
@@ -29,8 +22,8 @@ export function useChoices(name: string, choices: readonly Choice[], query: unkn
     else setMoved({ query, at: (at + step + choices.length) % choices.length });
     return true;
   };
-  if (choices.length === 0) return { aria: { 'aria-autocomplete': 'list' }, list: null, pressed };
-  const list = (
+  const open = choices.length > 0;
+  const list = open && (
     <div id={id} class="choices" role="listbox" aria-label={name} onMouseDown={(event) => event.preventDefault()}>
       {choices.map(({ key, label, pick }, i) => (
         <button
@@ -47,9 +40,10 @@ export function useChoices(name: string, choices: readonly Choice[], query: unkn
       ))}
     </div>
   );
-  return {
-    aria: { 'aria-autocomplete': 'list', 'aria-controls': id, 'aria-activedescendant': `${id}-${at}` },
-    list,
-    pressed,
-  };
+  /** For the field that keeps the focus. */
+  const aria = {
+    'aria-autocomplete': 'list',
+    ...(open && { 'aria-controls': id, 'aria-activedescendant': `${id}-${at}` }),
+  } as const;
+  return { aria, list, pressed };
 }

@@ -2,7 +2,7 @@ import type { JSX } from 'preact';
 import { useState } from 'preact/hooks';
 import { channels, nameIn } from '../client/channels.ts';
 import { href } from '../client/router.ts';
-import { Button } from '../ui/forms.tsx';
+import { Button, Quiet } from '../ui/forms.tsx';
 import { Badge, Card, Empty, Loading, Notice, Page } from '../ui/page.tsx';
 import { Files } from './attachments.tsx';
 import { Post } from './message.tsx';
@@ -94,9 +94,7 @@ function Written(): JSX.Element | null {
             <div class="row">
               <Badge>Draft</Badge>
               <PlaceLink place={place} />
-              <button type="button" class="quiet" onClick={discard(place, files)}>
-                Discard
-              </button>
+              <Quiet onClick={discard(place, files)}>Discard</Quiet>
             </div>
           </div>
         ))}

@@ -6,6 +6,7 @@ import { npubOf, readPubkey } from '../../../../schema/keys.ts';
 import { MENTION } from '../../../client/compose.ts';
 import { nameOf } from '../client/profiles.ts';
 import { me } from '../client/session.ts';
+import { Quiet } from '../ui/forms.tsx';
 
 /** More than this is shown on request. */
 const MOST_LINES = 40;
@@ -83,11 +84,7 @@ export function Markdown({ text }: { text: string }): JSX.Element {
   return (
     <div class="text" dir="auto">
       {nodes}
-      {shown.length < text.length && (
-        <button type="button" class="quiet" onClick={() => setWhole(true)}>
-          Show the whole message
-        </button>
-      )}
+      {shown.length < text.length && <Quiet onClick={() => setWhole(true)}>Show the whole message</Quiet>}
     </div>
   );
 }

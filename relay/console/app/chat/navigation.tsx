@@ -1,4 +1,5 @@
 // The chat's part of the menu.
+
 import { computed, signal } from '@preact/signals';
 import type { JSX } from 'preact';
 import { useEffect, useState } from 'preact/hooks';
@@ -9,7 +10,7 @@ import { myRole } from '../client/community.ts';
 import { go, href, route } from '../client/router.ts';
 import { me } from '../client/session.ts';
 import { Avatar } from '../ui/data.tsx';
-import { Ask } from '../ui/forms.tsx';
+import { Ask, Quiet } from '../ui/forms.tsx';
 import type { Parent } from '../ui/page.tsx';
 import { PersonField } from '../ui/people.tsx';
 import { Icon, Tool } from './icons.tsx';
@@ -164,11 +165,7 @@ function NewDirect(): JSX.Element {
       {Array.from({ length: count }, (_, i) => (
         <PersonField key={i} name={`key${i}`} label={i === 0 ? 'Person' : `Person ${i + 1}`} optional={i > 0} />
       ))}
-      {count < MOST_OTHERS && (
-        <button type="button" class="quiet" onClick={() => setCount(count + 1)}>
-          Add another person
-        </button>
-      )}
+      {count < MOST_OTHERS && <Quiet onClick={() => setCount(count + 1)}>Add another person</Quiet>}
     </Ask>
   );
 }

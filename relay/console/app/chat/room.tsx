@@ -1,11 +1,11 @@
 import type { ComponentChildren, JSX } from 'preact';
 import { useEffect, useMemo, useRef, useState } from 'preact/hooks';
 import { definitionOf } from '../../../../schema/grants.ts';
+import { asError } from '../../../client/refused.ts';
 import { Join } from '../channel/join.tsx';
 import { readersOf } from '../channel/readers.ts';
 import { type Channel, myRoleIn, othersIn, titleOf } from '../client/channels.ts';
 import { may, mode, myRole, standing } from '../client/community.ts';
-import { asError } from '../client/load.ts';
 import { go, href, redirect, route } from '../client/router.ts';
 import { me } from '../client/session.ts';
 import { Loading, Notice, Page } from '../ui/page.tsx';

@@ -1,6 +1,7 @@
 import type { JSX } from 'preact';
 import { connectionProblem } from '../client/http.ts';
 import { me } from '../client/session.ts';
+import { Quiet } from '../ui/forms.tsx';
 import { Files } from './attachments.tsx';
 import { Markdown } from './markdown.tsx';
 import { Byline } from './message.tsx';
@@ -12,11 +13,7 @@ export function Progress({ entry }: { entry: Outgoing }): JSX.Element | null {
   if (!unsent.value.includes(entry)) return null;
   const failure = failureOf(entry);
   const waiting = connectionProblem.value ? 'It goes when the connection is back.' : entry.delay?.cause;
-  const action = (label: string, act: (entry: Outgoing) => void): JSX.Element => (
-    <button type="button" class="quiet" onClick={() => act(entry)}>
-      {label}
-    </button>
-  );
+
   return (
     <div class="row progress">
       {failure ? (
@@ -26,11 +23,11 @@ export function Progress({ entry }: { entry: Outgoing }): JSX.Element | null {
       ) : (
         <small>Sending… {waiting}</small>
       )}
-      {failure && action('Try again', retry)}
+      {failure && <Quiet onClick={() => retry(entry)}>Try again</Quiet>}
       {(failure || waiting || entry.files.length > 0) && mayTakeBack(entry) && (
         <>
-          {action('Edit', takeBack)}
-          {action('Discard', discard)}
+          <Quiet onClick={() => takeBack(entry)}>Edit</Quiet>
+          <Quiet onClick={() => discard(entry)}>Discard</Quiet>
         </>
       )}
     </div>

@@ -5,6 +5,7 @@ import { type Channel as ChannelFacts, channelOf } from '../../../client/channel
 import { myGrants } from './community.ts';
 import { reconnect, subscribe } from './http.ts';
 import type { Loaded } from './load.ts';
+import { collecting } from './load.ts';
 import { nameOf } from './profiles.ts';
 import { me } from './session.ts';
 
@@ -27,8 +28,12 @@ export const myRoleIn = (id: string): string | undefined => myRoles.value.get(id
 /** Keeps `channels` current. The list stays up while it is read again, as it must be when the reader's grants change. */
 export function followChannels(): () => void {
   const found = new Map<string, Channel>();
-  let more: boolean | undefined;
-  const show = (): void => {
+  const add = (event: NostrEvent): void => {
+    const channel = event.kind === Kind.groupMetadata && { ...channelOf(event), event };
+    if (!channel) found.delete(tagValue(event, 'h') ?? '');
+    else if (event.created_at >= (found.get(channel.id)?.event.created_at ?? 0)) found.set(channel.id, channel);
+  };
+  const show = (more: boolean): void => {
     channels.value = { value: [...found.values()].sort((a, b) => a.name.localeCompare(b.name)), more };
   };
   const filters = [
@@ -36,20 +41,7 @@ export function followChannels(): () => void {
     { kinds: [Kind.deleteGroup], limit: 0 },
   ];
   return subscribe(filters, {
-    began() {
-      found.clear();
-      more = undefined;
-    },
-    event(event) {
-      const channel = event.kind === Kind.groupMetadata && { ...channelOf(event), event };
-      if (!channel) found.delete(tagValue(event, 'h') ?? '');
-      else if (event.created_at >= (found.get(channel.id)?.event.created_at ?? 0)) found.set(channel.id, channel);
-      if (more !== undefined) show();
-    },
-    ended(left) {
-      more = left;
-      show();
-    },
+    ...collecting(found, add, show),
     closed(error) {
       if (error.retryMs === undefined || !channels.peek().value) channels.value = { error };
     },

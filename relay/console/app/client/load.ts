@@ -1,6 +1,7 @@
 import { useEffect, useState } from 'preact/hooks';
 import type { NostrEvent } from '../../../../schema/event.ts';
 import { addressOf } from '../../../../schema/kinds.ts';
+import type { Listener } from '../../../client/client.ts';
 import { asError, UNREACHABLE } from '../../../client/refused.ts';
 import { type Filter, subscribe } from './http.ts';
 
@@ -10,8 +11,6 @@ export interface Loaded<Value> {
   readonly error?: Error;
   reload(): void;
 }
-
-export { asError };
 
 /** Loads when `inputs` change, and with `everyMs`, again and again while the page is in view. A reload keeps the old value up. */
 export function useLoad<Value>(load: () => Promise<Value>, inputs: unknown[] = [], everyMs?: number): Loaded<Value> {
@@ -45,6 +44,25 @@ export function useLoad<Value>(load: () => Promise<Value>, inputs: unknown[] = [
   return { ...(state.key === key && state), reload: () => setRound((before) => before + 1) };
 }
 
+/** A listener that fills `found` afresh on each connection. It calls `show` once history has ended, and after each later event. */
+export function collecting(found: { clear(): void }, add: Listener['event'], show: (more: boolean) => void): Listener {
+  let more: boolean | undefined;
+  return {
+    began() {
+      found.clear();
+      more = undefined;
+    },
+    event(event, position) {
+      add(event, position);
+      if (more !== undefined) show(more);
+    },
+    ended(left) {
+      more = left;
+      show(more);
+    },
+  };
+}
+
 export interface Stream extends Loaded<NostrEvent[]> {
   /** Whether a limit left out stored events. */
   readonly more?: boolean;
@@ -56,23 +74,9 @@ export function useEvents(filters: Filter[], inputs: unknown[] = []): Stream {
   const [round, setRound] = useState(0);
   useEffect(() => {
     const events = new Map<string, NostrEvent>();
-    let more: boolean | undefined;
-    const show = (): void => setState({ value: [...events.values()], more });
-    return subscribe(filters, {
-      began() {
-        events.clear();
-        more = undefined;
-      },
-      event(event) {
-        events.set(event.id, event);
-        if (more !== undefined) show();
-      },
-      ended(left) {
-        more = left;
-        show();
-      },
-      closed: (error) => setState({ error }),
-    });
+    const add = (event: NostrEvent): unknown => events.set(event.id, event);
+    const show = (more: boolean): void => setState({ value: [...events.values()], more });
+    return subscribe(filters, { ...collecting(events, add, show), closed: (error) => setState({ error }) });
   }, [JSON.stringify([filters, inputs]), round]);
   return { ...state, reload: () => setRound((before) => before + 1) };
 }

@@ -17,7 +17,6 @@ export const identity = kept<Identity>('meridian:identity');
 /** The browser's own key while it is in use, with the name that it has yet to publish. */
 export const browserKey = kept<BrowserKey>('meridian:key');
 export const me = computed(() => identity.value?.pubkey);
-export { approvalUrl };
 
 /** The keys that are not in use. One that an earlier version left here is unlocked, and may be an owner's only copy. */
 export const keptKeys = kept<(LockedKey | BrowserKey)[]>('meridian:keys');

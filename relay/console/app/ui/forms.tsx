@@ -1,6 +1,6 @@
 import type { ComponentChildren, JSX } from 'preact';
 import { useEffect, useId, useRef, useState } from 'preact/hooks';
-import { asError } from '../client/load.ts';
+import { asError } from '../../../client/refused.ts';
 import { type Parent, Problem } from './page.tsx';
 
 /** A form's fields by name, without the spaces around them. An unticked box is absent. */
@@ -181,6 +181,11 @@ export function Button(
       )}
     </>
   );
+}
+
+/** A button that looks like a link, for what cannot fail. */
+export function Quiet(props: Parent & { onClick(): unknown }): JSX.Element {
+  return <button type="button" class="quiet" {...props} />;
 }
 
 /** Closes the dialog that it stands in. That is the browser's way, which gives the focus back to where it was. */

@@ -3,8 +3,9 @@ import { useEffect } from 'preact/hooks';
 import { mayEnter } from '../client/community.ts';
 import { shortKey } from '../client/profiles.ts';
 import { redirect } from '../client/router.ts';
-import { approvalUrl, keep, keptKeys, me, signIn } from '../client/session.ts';
+import { keep, keptKeys, me, signIn } from '../client/session.ts';
 import {
+  approvalUrl,
   type BrowserKey,
   backupOf,
   fromBackup,

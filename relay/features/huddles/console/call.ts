@@ -1,7 +1,7 @@
 import { signal } from '@preact/signals';
 import { Kind } from '../../../../schema/kinds.ts';
+import { asError } from '../../../client/refused.ts';
 import { client, Refused } from '../../../console/app/client/http.ts';
-import { asError } from '../../../console/app/client/load.ts';
 import { me } from '../../../console/app/client/session.ts';
 import { Audio } from './audio.ts';
 

@@ -4,6 +4,7 @@ import { Kind, targetOf } from '../../../../../schema/kinds.ts';
 import { isTopLevel, threadOf } from '../../../../../schema/threads.ts';
 import { Conversation, type Message } from '../../../../client/conversation.ts';
 import { client } from '../../client/http.ts';
+import { collecting } from '../../client/load.ts';
 import { queryOrdered } from './timeline.ts';
 
 const MOST_EDITS = 2000;
@@ -14,7 +15,7 @@ export function useMessages(ids: readonly string[]): ReadonlyMap<string, Message
   useEffect(() => {
     if (ids.length === 0) return setFound(new Map());
     let conversation = new Conversation();
-    let whole = false;
+    const clear = (): unknown => (conversation = new Conversation());
     const show = (): void => setFound(new Map(conversation.messages().map((each) => [each.event.id, each])));
     const changes = [Kind.edit, Kind.deletion, Kind.deleteEvent, Kind.removalNotice];
     const order = 'accepted';
@@ -23,17 +24,7 @@ export function useMessages(ids: readonly string[]): ReadonlyMap<string, Message
         { ids: [...ids], limit: ids.length, order },
         { kinds: changes, '#e': [...ids], limit: MOST_EDITS, order },
       ],
-      {
-        began: () => ([conversation, whole] = [new Conversation(), false]),
-        event(event, position) {
-          conversation.add(event, position?.seq ?? 0);
-          if (whole) show();
-        },
-        ended() {
-          whole = true;
-          show();
-        },
-      },
+      collecting({ clear }, (event, position) => conversation.add(event, position?.seq ?? 0), show),
     );
   }, [ids.join()]);
   return found;

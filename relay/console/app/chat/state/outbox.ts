@@ -32,13 +32,15 @@ export interface Outgoing extends Draft {
 /** An accepted message keeps its row for this long, by when its subscription has brought it. */
 const LINGER_MS = 2000;
 const LEAST_DELAY_MS = 1000;
+/** A last date that is further ahead came from a wrong clock. */
+const MOST_AHEAD_SECONDS = 300;
 
 const entries = new KeptMap<Outgoing>('outbox');
 const lingering = signal<readonly Outgoing[]>([]);
 /** By channel, the id of the entry that is under way. */
 const underWay = signal<ReadonlyMap<string, string>>(new Map());
 const wakeUps = signal(0);
-let lastDate = 0;
+const dates = new KeptMap<number>('date');
 
 export const unsent = computed(() => [...entries.all.values()].sort((a, b) => a.at - b.at));
 export const outgoing = computed(() => [...lingering.value, ...unsent.value]);
@@ -52,10 +54,12 @@ export const mayTakeBack = (entry: Outgoing): boolean =>
   underWay.value.get(entry.place.channel) !== entry.id &&
   !(entry.event && !entry.error && !entry.delay);
 
-/** Later than the last, so that the same words twice in a second are two events. */
+/** Later than the last of any tab or visit, so that the same words twice in a second are two events. */
 export function nextDate(): number {
-  lastDate = Math.max(client.now(), lastDate + 1);
-  return lastDate;
+  const [now, last] = [client.now(), dates.peek('last') ?? 0];
+  const date = last >= now && last - now < MOST_AHEAD_SECONDS ? last + 1 : now;
+  dates.set('last', date);
+  return date;
 }
 
 /** Moves a draft into the outbox. */
