@@ -1,7 +1,8 @@
 import { createHash } from 'node:crypto';
 import { once } from 'node:events';
-import { writeFileSync } from 'node:fs';
+import { readdirSync, writeFileSync } from 'node:fs';
 import { request } from 'node:http';
+import { getPriority } from 'node:os';
 import { join } from 'node:path';
 import { deflateSync } from 'node:zlib';
 import { afterEach, beforeEach, describe, expect, onTestFinished, test } from 'vitest';
@@ -181,6 +182,31 @@ describe.runIf(process.platform === 'linux')('a pod of 512 MB', () => {
     });
     expect(await Promise.all(searches)).toEqual(Array(102).fill(1));
     expect(Math.max(order.indexOf('quiet'), order.indexOf('bystander'))).toBeLessThan(50);
+  });
+
+  test("commits a member's notes in their order, ahead of the large events that wait", async () => {
+    const { community, client, key } = await openCommunity(d);
+    const clients = await crowd(community, 4);
+    const tags = times(5000, (i) => ['t', `${i}`]);
+    const queued = async () => (await scrape())['meridian_queue_depth{queue="commit"}'];
+    const [order, sent] = [[], []];
+    const publish = (by, name, template) =>
+      sent.push(by.publish(key.sign(template)).then(({ ok }) => order.push(ok && name)));
+    await d.database.admin.begin(async (sql) => {
+      await sql`lock table events in share mode`;
+      for (const each of clients) publish(each, 'large', { tags });
+      await expect.poll(queued, EVENTUALLY).toBe(4);
+      for (const name of ['one', 'two', 'three']) publish(client, name, {});
+      await expect.poll(queued, EVENTUALLY).toBe(7);
+    });
+    await Promise.all(sent);
+    expect(order).toEqual(['large', 'one', 'two', 'three', 'large', 'large', 'large']);
+  });
+
+  test("puts V8's and libuv's threads behind the socket thread", () => {
+    const { pid } = d.relay;
+    const threads = readdirSync(`/proc/${pid}/task`).map(Number);
+    expect(threads.filter((id) => getPriority(id) >= getPriority(pid) + 10).length).toBeGreaterThanOrEqual(8);
   });
 
   test('refuses pushes whose deltas would take more memory than it has, and takes a large file whole', async () => {

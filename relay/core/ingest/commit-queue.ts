@@ -27,6 +27,8 @@ const PART_MS = 1;
 const LONGEST_REST_MS = 20;
 /** An event passes one that weighs this many times as much. */
 const HEAVIER = 64;
+/** A sender with more events under way passes nobody. */
+const MOST_PASSING = 8;
 
 const weightOf = ({ json, event }: Submission): number => json.length + event.tags.length * TAG_BYTES;
 
@@ -41,6 +43,16 @@ interface Pipeline {
   /** How many at the front of `waiting` are light senders', which were put ahead of the others. */
   ahead: number;
   running: boolean;
+}
+
+/** Whether an event goes ahead of the heavy senders' that wait. It never passes one of its own sender. */
+function passes(submission: Submission, { waiting, ahead }: Pipeline): boolean {
+  const { sender } = submission;
+  if (ahead === waiting.length || sender.committing > MOST_PASSING) return false;
+  const weight = weightOf(submission);
+  // Large events keep Postgres busy and the thread idle, so their senders look light too.
+  if (!(sender.isLight && weight < SHORT_BATCH_BYTES) && HEAVIER * weight >= weightOf(waiting[ahead])) return false;
+  return sender.committing === 1 || waiting.findLastIndex((each) => each.sender === sender) < ahead;
 }
 
 /**
@@ -101,10 +113,7 @@ export class CommitQueue {
     const pipeline = this.#pipelines[sender.commitPipeline];
     pipeline.load++;
     const { waiting } = pipeline;
-    const next = sender.committing === 1 ? waiting[pipeline.ahead] : undefined;
-    // Large events keep Postgres busy and the thread idle, so their senders look light too.
-    if (next && (sender.isLight || HEAVIER * weightOf(submission) < weightOf(next)))
-      waiting.splice(pipeline.ahead++, 0, submission);
+    if (passes(submission, pipeline)) waiting.splice(pipeline.ahead++, 0, submission);
     else waiting.push(submission);
     this.#start(pipeline);
   }
