@@ -12,6 +12,7 @@ import { every } from '../runtime/every.ts';
 import { SAMPLE_MS } from '../runtime/metrics/cluster-activity.ts';
 import { countUpgrade } from '../runtime/metrics/http.ts';
 import type { Settings } from '../runtime/settings.ts';
+import { favourSocketThread } from '../runtime/threads.ts';
 import { hostBinder } from './connection/binding.ts';
 import { acceptSocket } from './connection/upgrade.ts';
 import type { Feature, Task } from './feature.ts';
@@ -73,6 +74,7 @@ export async function startPod(
   const { bind, port } = settings;
   const consumers = chooseConsumers(features, settings, settings.consumers);
   const transport = await loadTransport(settings.transport);
+  favourSocketThread();
   const pod = await openPod(features, settings, store, log, sharedPort);
   const processMemory = new ProcessMemory(pod.budget.memory, settings);
   const tenants = new Tenants(pod, (tenant) => !commitQueueOf(tenant).idle);

@@ -54,12 +54,18 @@ export class Runner {
 
   async work(): Promise<void> {
     const run = this.#run;
+    const { holder } = this.#context.tenant;
+    const inTurn = (work: () => Promise<void>) => holder.budget.pools.runs.during(holder, work);
     if (run.status === 'pending') await this.#start();
-    else if (run.waits) await this.#resume();
-    while (run.status === 'running') await this.#step();
-    await this.#publishHistory();
-    if (run.ended) await this.#job.finish(this.#save);
-    else await this.#job.sleep(this.#wakeAt - performance.now(), this.#save);
+    else if (run.waits) await inTurn(() => this.#resume());
+    // A webhook would hold its turn for as long as the other server likes.
+    while (run.status === 'running')
+      await (run.step.action === 'call_webhook' ? this.#step() : inTurn(() => this.#step()));
+    await inTurn(async () => {
+      await this.#publishHistory();
+      if (run.ended) await this.#job.finish(this.#save);
+      else await this.#job.sleep(this.#wakeAt - performance.now(), this.#save);
+    });
   }
 
   /** Fails the step that has used up its tries. A run whose history could not be published tries again later. */

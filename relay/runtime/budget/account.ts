@@ -8,6 +8,7 @@ export const RESOURCES = [
   'writes',
   'searches',
   'listings',
+  'runs',
   'git',
   'uploads',
   'images',

@@ -283,6 +283,16 @@ describe('a pool', () => {
     expect(await held()).toEqual(['a/x/1', 'a/x/2']);
   });
 
+  test("counts a heavy community's workflow runs as its own, whoever set them off", async () => {
+    const { budget, open, ask, held, pass } = pooled('runs');
+    for (let i = 0; i < 100; i++) budget.thread.charge(open('a/x'), 2);
+    budget.thread.charge(open('b/y'), 1);
+    for (const name of ['a//1', 'a//2']) ask(name);
+    expect(await held()).toEqual(['a//1']);
+    pass(300);
+    expect(await held()).toEqual(['a//1', 'a//2']);
+  });
+
   test('gives a free place to whoever has used least lately', async () => {
     const { ask, held, pass, end, pool } = pooled('searches');
     for (const name of ['a/x/1', 'a/x/2', 'a/y/1']) ask(name);

@@ -146,9 +146,8 @@ export class Thread {
 
   /** Whether it is among those that keep the thread busy, while a light user is active. */
   givesWay(holder: Holder, now: number): boolean {
-    return (
-      now - this.#lightAt <= LIGHT_USE_MS && holder.community === this.#heavy?.community && !this.#passes(holder, now)
-    );
+    if (now - this.#lightAt > LIGHT_USE_MS || holder.community !== this.#heavy?.community) return false;
+    return holder.shared || !this.#passes(holder, now);
   }
 
   /** Whether it has used far less lately than whoever keeps the thread busy. */
