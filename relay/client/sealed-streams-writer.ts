@@ -81,7 +81,13 @@ export async function writeSealedStream(
     const listed = await retrying(() => client.manage('listmembers', channel), retry);
     // Giving out the keys may wait through an outage, and the list grows old meanwhile.
     listedAt = Date.now();
-    const next = await issuer.generationFor(new Set(listed.map(({ pubkey }) => pubkey).filter((key) => trusts(key))));
+    const members = new Set(listed.map(({ pubkey }) => pubkey));
+    // The other side of a shared channel is listed as a guest, but its key is a relay's.
+    if (listed.some(({ role }) => role === 'guest')) {
+      const { peers } = await retrying(() => client.manage('getsharedchannel', channel), retry);
+      for (const { pubkey } of peers) if (pubkey) members.delete(pubkey);
+    }
+    const next = await issuer.generationFor(new Set([...members].filter((key) => trusts(key))));
     if (next !== generation)
       for (const [key, frame] of values) if (Date.now() - frame.at < VALUE_MS) waiting.set(key, frame);
     return next;

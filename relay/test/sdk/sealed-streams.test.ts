@@ -9,12 +9,13 @@ import { readSealedStream, readStream, type StreamFrame, writeSealedStream, writ
 import { generationOf, importKey, readHeader, seal } from '../../client/sealed-streams-format.ts';
 import { FrameOpener } from '../../client/sealed-streams-reader.ts';
 import { blocksOf } from '../feeder/support.ts';
+import { ALLOW, mockPeer } from '../links/support.ts';
 import { launchBrowser } from '../support/browser.ts';
 import { newKey } from '../support/keys.ts';
 import { ROOT } from '../support/relay-process.ts';
 import { SOON, workspace } from './support.ts';
 
-const team = workspace();
+const team = workspace(ALLOW);
 const shown = ({ key, payload }: StreamFrame) => [key, Buffer.from(payload).toString()].filter(Boolean).join('=');
 
 /** A private channel with a writer and two other members, and a copy of all that the relay carries. */
@@ -247,6 +248,19 @@ test('a large channel takes several key events, and only trusted members get a k
   expect(wraps.map(({ length }) => length).sort()).toEqual([199, 9]);
   expect(wraps.flat()).not.toContain(eve.pubkey);
   await expect.poll(() => got, SOON).toEqual(['for the trusted']);
+});
+
+test('a guest gets the key, and the relay that the channel is shared with does not', async () => {
+  const { channel, ann, bob, eve, writer, keyEvents } = await room('volatile');
+  const [peer, guest] = [await mockPeer('127.0.0.1'), await team.member()];
+  await team.owner.manage('offershare', channel, peer.url);
+  await team.owner.manage('addgrant', guest.pubkey, 'guest', { channel });
+  await expect
+    .poll(() => ann.manage('listmembers', channel), SOON)
+    .toContainEqual({ pubkey: peer.key.pubkey, role: 'guest' });
+  await writer.refresh();
+  const holders = (await keyEvents()).flatMap((event) => tagValues(event, 'W'));
+  expect(holders.sort()).toEqual([team.owner, ann, bob, eve, guest].map(({ pubkey }) => pubkey).sort());
 });
 
 test('a writer that is removed ends, and a plain frame in a sealed stream is not passed on', async () => {
