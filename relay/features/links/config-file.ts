@@ -129,6 +129,9 @@ class Parser {
 
   #atom(): Value {
     const number = this.#match(NUMBER);
+    // Commas between values are optional, so 30,023 would be read as 30 and 23.
+    if (number && /^[+-]?0\d/.test(number))
+      this.#fail(`${number} begins with a zero; write a number without separators`);
     if (number) return (number.startsWith('-') ? -1 : 1) * Number(number.replace(/^[+-]/, ''));
     const word = this.#match(NAME) ?? this.#expected('a value');
     return LITERALS.has(word) ? (LITERALS.get(word) as Value) : this.#fail(`${JSON.stringify(word)} needs quotes`);

@@ -92,7 +92,6 @@ function checkTerms(call: MethodCall, link: NewLink | Link, links: readonly Link
   return origin && notOnward(origin);
 }
 
-/** An import dates each link's `since` by the clock, so that is no difference between two links. */
 const termsOf = ({ url, direction, filter, gated }: NewLink, anySince: boolean): string =>
   JSON.stringify([
     url,
@@ -102,6 +101,8 @@ const termsOf = ({ url, direction, filter, gated }: NewLink, anySince: boolean):
       .sort(),
     gated.toSorted(),
   ]);
+
+const sinceOf = ({ filter }: NewLink): number => Number(filter.since ?? 0);
 
 /** Adds them all or none. One that is there already is left as it is. */
 function add(call: MethodCall, list: readonly z.output<typeof wanted>[], anySince: boolean) {
@@ -128,7 +129,11 @@ function add(call: MethodCall, list: readonly z.output<typeof wanted>[], anySinc
       const objection = checkTerms(call, link, links);
       if (objection) return anySince ? new Refusal(objection.prefix, `the link ${id}: ${objection.cause}`) : objection;
       const others = [...links.filter((each) => !isShare(each)), ...added];
-      const same = others.find((other) => termsOf(other, anySince) === termsOf(link, anySince));
+      const alike = others.filter((other) => termsOf(other, anySince) === termsOf(link, anySince));
+      // An import dates each link's `since` by the clock, so one that began earlier stands for it.
+      const same = alike.find((other) => sinceOf(other) <= sinceOf(link));
+      if (!same && alike.some((other) => other.id === id))
+        return new Refusal('duplicate', `the link ${id} is there, but leaves earlier events alone; remove it first`);
       if (!same && [...links, ...added].some((other) => other.id === id))
         return new Refusal('duplicate', `another link is named ${id}`);
       if (!same) added.push(link);
@@ -169,7 +174,7 @@ export const LINK_METHODS = {
     return result instanceof Refusal ? result : result[0];
   }),
   /**
-   * Adds several links, or none of them. Two that differ only in their filter's `since` count as the same.
+   * Adds several links, or none of them. One is not added if another differs from it only by an earlier `since`.
    * @params links
    * @who Owners
    */

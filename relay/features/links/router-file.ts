@@ -1,4 +1,7 @@
 import { EXIT, Failure } from '../../../schema/failure.ts';
+import { readFilters } from '../../../schema/filter.ts';
+import { DEFAULT_LIMITS, HIGHEST_LIMIT } from '../../../schema/limits.ts';
+import { Refusal } from '../../../schema/reasons.ts';
 import type { Direction } from '../../../subsystems/links/index.ts';
 import { readRelayUrl } from '../../core/command-line/parsers.ts';
 import { readConfig, type Section, toJson, type Value } from './config-file.ts';
@@ -26,6 +29,8 @@ const PLUGINS = new Map([
   ['pluginDown', 'a link runs no plugin of its own; MERIDIAN_WRITE_POLICY sees what every link pulls'],
   ['pluginUp', 'a link runs no plugin on what it sends; narrow its filter instead'],
 ]);
+/** A URL's parser would take what follows the first address for its host or its path. */
+const SEVERAL = /\s|[,;]wss?:\/\//i;
 
 function readStream(stream: string, fields: Section, refuse: (field: string, cause: string) => void): RouterLink[] {
   for (const field of fields.keys())
@@ -33,15 +38,21 @@ function readStream(stream: string, fields: Section, refuse: (field: string, cau
   const direction = DIRECTIONS.get(fields.get('dir'));
   const [urls, filter = new Map()] = [fields.get('urls'), fields.get('filter')];
   if (!direction) refuse('dir', 'it must be "up", "down" or "both"');
+  const conditions = toJson(filter) as RouterLink['filter'];
+  // So that a dry run finds it too. How many values it may have is for the community to say.
+  const read = readFilters([conditions], { ...DEFAULT_LIMITS, maxFilterValues: HIGHEST_LIMIT });
   if (!(filter instanceof Map)) refuse('filter', 'it must be one filter, such as { "kinds": [0, 3] }');
   else if (filter.has('limit')) refuse('filter.limit', 'a link takes every match');
+  else if (read instanceof Refusal) refuse('filter', read.cause);
   if (!Array.isArray(urls) || urls.length === 0) refuse('urls', 'it must be a list of one URL or more');
   const name = stream.replace(/[^\w.-]+/g, '-').slice(0, 56) || 'stream';
   return (Array.isArray(urls) ? urls : []).flatMap((given, i) => {
     const url = typeof given === 'string' && /^\s*wss?:\/\//i.test(given) && readRelayUrl(given)?.href;
     if (!url) refuse('urls', `number ${i + 1} must be a ws:// or wss:// URL without a password`);
+    else if (SEVERAL.test(String(given).trim()))
+      refuse('urls', `number ${i + 1} must be one URL, with no space; quote each by itself`);
     if (!url || !direction) return [];
-    return { name, url, direction, filter: toJson(filter) as RouterLink['filter'] };
+    return { name, url, direction, filter: conditions };
   });
 }
 
@@ -66,7 +77,7 @@ export function readRouterFile(bytes: Uint8Array): { links: RouterLink[]; notes:
   if (/[\0\ufffd]/.test(text)) throw new Failure(EXIT.usage, 'The file is not UTF-8 text. Save it as UTF-8.');
   const config = readConfig(text);
   const faults: string[] = [];
-  const refuse = (path: string, cause: string): unknown => faults.push(`${path.replace(/\p{Cc}/gu, '?')}: ${cause}`);
+  const refuse = (path: string, cause: string): unknown => faults.push(`${path}: ${cause}`.replace(/\p{Cc}/gu, '?'));
   const notes: string[] = [];
   for (const field of config.keys()) {
     if (TUNING.has(field)) notes.push(`${field} does not apply: ${TUNING.get(field)}.`);

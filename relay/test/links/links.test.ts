@@ -183,6 +183,22 @@ test("a router's file is imported once, and one with a plugin not at all", async
   expect(await link(here, 'import', file)).toEqual([{ id: 'friends', added: false }]);
   await has(here, (await there.ann.post(1)).id);
   expect(await here.ann.client.count({ ids: [old.id] })).toBe(0);
+
+  const again = await deployment.meridian(['link', 'import', file, '--history', '--host', here.community.host]);
+  expect(again).toMatchObject({ status: 2, stderr: expect.stringContaining('remove it first') });
+  await link(here, 'remove', 'friends');
+  expect(await link(here, 'import', file, '--history')).toEqual([{ id: 'friends', added: true }]);
+  await has(here, old.id);
+});
+
+test('an import keeps a link that reaches further back than one like it', async () => {
+  const [here, there] = await pair();
+  const links = [200, 100, 300].map((since) => ({ name: `from-${since}`, url: there.url, filter: { since } }));
+  expect(await here.owner.call('importlinks', links)).toEqual([
+    { id: 'from-200', added: true },
+    { id: 'from-100', added: true },
+    { id: 'from-200', added: false },
+  ]);
 });
 
 test('another pod takes a link over when its pod is killed, and a link pushes what any pod stores', async () => {
