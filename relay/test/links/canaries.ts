@@ -7,6 +7,20 @@ import { newKey } from '../support/keys.ts';
 import { anyId, Person } from '../workspace/team.ts';
 import { mockPeer } from './support.ts';
 
+/** An owner outside the private channels pushes all that they may. The other relay learns no more than a member knows. */
+async function sweepPush(owner: Person, host: string, canaries: Planted['canaries']) {
+  const far = await mockPeer(host);
+  const { id } = await owner.call('addlink', far.url, { direction: 'push', gated: ['community', 'channel:lobby'] });
+  const last = await owner.post(1, [], anyId());
+  await eventually(async () => {
+    expect(await owner.call('listlinks')).toContainEqual(expect.objectContaining({ id, state: 'live' }));
+    expect(far.taken).toContainEqual(last);
+  });
+  await owner.call('removelink', id);
+  const sent = JSON.stringify(far.taken);
+  expect(canaries.filter(({ word, knownTo }) => sent.includes(word) && !knownTo.includes('member'))).toEqual([]);
+}
+
 /**
  * Adds to the sweep's community: a share of the hidden channel, the operator's links that name private things, and one
  * more outsider, who is the peer of a share of the lobby.
@@ -60,6 +74,8 @@ export async function plantLinks(deployment: Deployment, { community, canaries, 
     expect(await owner.call('listlinks')).toMatchObject(Array(2).fill({ state: 'live', error: expect.any(String) }));
     expect((await ann.call('getsharedchannel', hidden)).authors).toMatchObject([{ name: expect.any(String) }]);
   });
+  expect(JSON.stringify(refuser.taken)).toContain(canaries.find(({ name }) => name === 'a direct message').word);
+  await sweepPush(owner, host, canaries);
   const client = await community.connect(peer);
   await client.subscribe('live', { limit: 0 });
   outsiders.unshift({ name: 'peer', key: peer, client });
