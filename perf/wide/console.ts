@@ -54,8 +54,8 @@ export const CONSOLE: Feature[] = [
   },
   {
     name: 'console-chat',
-    about: "a channel's newest 50 messages, beside n channels",
-    n: SIZE.channels,
+    about: "a channel's newest 50 messages, under n replies",
+    n: SIZE.messages,
     run: visiting(`channels/${LOBBY}`, () => 'article >> nth=49', threads),
   },
   {

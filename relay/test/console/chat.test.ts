@@ -284,6 +284,20 @@ test('a long channel scrolls both ways in bounded memory, keeps its place, and o
   await post(page, 'The last').waitFor();
 });
 
+test('replies are counted when one answer cannot hold them, and a busy thread crowds out no other', async () => {
+  const { community, owner } = await office();
+  await owner.call('changesettings', { limits: { maxLimit: 20 } });
+  const counts = { Quiet: 3, Lively: 19, Busy: 30 };
+  for (const [text, length] of Object.entries(counts)) {
+    const root = await owner.post(9, [h], text);
+    const replies = Array.from({ length }, (_, i) => owner.sign(9, [h, ['e', root.id, '', 'root']], `Reply ${i}`));
+    await publishAll(owner.client, ...replies);
+  }
+  const page = await world.open(community, 'channels/general', owner.key);
+  const shown = () => page.locator('article .replies a').allInnerTexts();
+  await expect.poll(shown, SOON).toEqual(['3 replies', '19 replies', '30 replies']);
+});
+
 test("a workflow's approval is a card, a moderator pins, and the keyboard reaches a message's tools", async () => {
   const { community, owner } = await office();
   const steps =

@@ -159,16 +159,22 @@ export class Timeline {
     return { events: [...rows, ...aux], edge: edges.length > 0 ? nearest(...edges) : undefined };
   }
 
-  /** Each sort has a limit of its own, so that reactions crowd out no edit. Too many are asked for in halves. */
+  /** Each sort has a limit of its own, so that reactions crowd out no edit. */
   async #aux(ids: string[]): Promise<Numbered[]> {
     if (ids.length === 0) return [];
     const sorts = [[Kind.edit], [Kind.reaction], ...(this.#root ? [] : [kinds])];
-    const { numbered, more } = await queryOrdered(
-      ...sorts.map((sort) => ({ kinds: sort, '#e': ids, '#h': [this.#channel], limit: MOST_AUX })),
-    );
+    return (await Promise.all(sorts.map((sort) => this.#aimedAt(ids, sort)))).flat();
+  }
+
+  /** What is older than one answer holds is asked for by halves of the messages, so that one of them crowds out no other. */
+  async #aimedAt(ids: string[], sort: number[], before?: number): Promise<Numbered[]> {
+    const filter = { kinds: sort, '#e': ids, '#h': [this.#channel], before, limit: MOST_AUX };
+    const { numbered, more } = await queryOrdered(filter);
     if (!more || ids.length === 1) return numbered;
-    const half = Math.ceil(ids.length / 2);
-    return [...(await this.#aux(ids.slice(0, half))), ...(await this.#aux(ids.slice(half)))];
+    const [half, oldest] = [Math.ceil(ids.length / 2), numbered[numbered.length - 1].seq];
+    for (const part of [ids.slice(0, half), ids.slice(half)])
+      numbered.push(...(await this.#aimedAt(part, sort, oldest)));
+    return numbered;
   }
 
   #rows(): Message[] {
