@@ -71,6 +71,15 @@ export const CHANNEL_LOADS: Load[] = [
       ]),
   }),
   load({
+    name: 'cold-start',
+    about: '50 clients connect at once to a community of 250,000 that the pod has not loaded',
+    prepare: async (stage) => ({
+      host: (await withHall(stage, 250_000)).host,
+      bystanderHost: (await emptyCommunity(stage)).host,
+    }),
+    play: (noise) => noise.clients(50, (index) => noise.connect(index).then(() => noise.hold())),
+  }),
+  load({
     name: 'churn',
     about: '20 strangers create channels, and others join and leave them',
     prepare: emptyCommunity,

@@ -11,6 +11,8 @@ export interface Stage {
 export interface Prepared {
   /** The noisy community. */
   readonly host: string;
+  /** Where the bystander writes instead, if the pod must not have loaded the noisy community. */
+  readonly bystanderHost?: string;
 }
 
 /** One way to be a bad neighbour, within the limits. */

@@ -47,7 +47,7 @@ export async function playLoad(deployment: Deployment, load: Load, options: Opti
   // The load before may have left work for the consumers.
   await catchUp(deployment.relay);
   const port = deployment.relay.port;
-  const hosts = { quiet: deployment.quietHost, noisy: data.host };
+  const hosts = { quiet: deployment.quietHost, noisy: data.bystanderHost ?? data.host };
   const seconds = Math.max(options.seconds, load.seconds ?? 0);
   const peakMb = watchMemory(deployment.relay.pids[0]);
   const player = fork(new URL('./player.js', import.meta.url), {

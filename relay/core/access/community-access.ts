@@ -69,13 +69,13 @@ export class CommunityAccess {
   readonly #refresh = coalesced(() => this.#readDelta());
   #changing: Promise<unknown> = Promise.resolve();
 
-  constructor(database: Store, first: AccessDelta, ceilings: Limits) {
+  constructor(database: Store, first: AccessDelta, ceilings: Limits, view = new AccessView(first, ceilings)) {
     this.id = first.community.id;
     this.store = database.of(first.community);
     this.router = database.router(this.id);
     this.tables = this.router.tables;
     this.grants = new GrantHistory(this.router, this.id);
-    this.view = new AccessView(first, ceilings);
+    this.view = view;
     this.confirmed = first.seq;
     this.timeline = first.timeline;
     this.#database = database;

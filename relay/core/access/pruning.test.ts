@@ -74,10 +74,10 @@ function answers(view: AccessView) {
   });
 }
 
-test('a view that forgets, and one loaded from what it saved, answer as a full one does under any history', () => {
+test('a view that forgets, and one loaded from what it saved, answer as a full one does under any history', async () => {
   let [recorded, held] = [0, 0];
   const history = fc.array(step, { minLength: 40, maxLength: 40 });
-  const alike = fc.property(history, fc.nat(39), (steps, savedAt) => {
+  const alike = fc.asyncProperty(history, fc.nat(39), async (steps, savedAt) => {
     const first = deltaOf('members', 0, 0, [], CHANNELS);
     const [pruned, full] = [true, false].map((forgets) => new AccessView(first, {} as Limits, forgets));
     let [seq, toLoad]: [number, Grant[]] = [0, []];
@@ -111,13 +111,16 @@ test('a view that forgets, and one loaded from what it saved, answer as a full o
       );
       for (const view of [pruned, full]) view.apply(delta);
       toLoad = n === savedAt ? [...pruned.rows()].sort((a, b) => a.seq - b.seq) : [...toLoad, ...grants];
-      const loaded = new AccessView(deltaOf(mode, time, seq, toLoad, [...full.channels]), {} as Limits);
+      const saved = deltaOf(mode, time, seq, toLoad, [...full.channels]);
+      const loaded = await AccessView.load(saved, {} as Limits, 1 + (n % 7));
+      expect(loaded.ends, `at ${time}`).toBe(new AccessView(saved, {} as Limits).ends);
+      expect(loaded.unsaved).toBe(toLoad.length - loaded.size);
       const owed = answers(full);
       expect([answers(pruned), answers(loaded)], `at ${time}`).toEqual([owed, owed]);
     }
     [recorded, held] = [recorded + full.size, held + pruned.size];
   });
-  fc.assert(alike, {
+  await fc.assert(alike, {
     seed: Number(process.env.FUZZ_SEED ?? 1),
     numRuns: 60 * Number(process.env.FUZZ_TIMES ?? 1),
     unbiased: true,

@@ -1,3 +1,4 @@
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import type { Channel } from '../../../schema/channel.ts';
 import type { Community } from '../../../schema/community.ts';
 import { COMMUNITY, type Grant, gives, type Role } from '../../../schema/grants.ts';
@@ -26,6 +27,9 @@ export interface CommunityStatus {
 
 const CLASSES: Record<string, ParticipantClass> = { guest: 'guest', agent: 'agent', app: 'agent' };
 
+/** About a millisecond of a load. */
+const ROWS_AT_ONCE = 250;
+
 const VISITOR: CommunityStatus = {
   class: 'visitor',
   role: undefined,
@@ -42,7 +46,7 @@ const VISITOR: CommunityStatus = {
 export class AccessView {
   readonly #deployment: Limits;
   readonly #index = new GrantIndex();
-  readonly #forgets: boolean;
+  #forgets: boolean;
   readonly #around: GrantContext;
   /** Rows that have yet to start or to end. */
   readonly #timed = new Set<Grant>();
@@ -76,6 +80,23 @@ export class AccessView {
     this.#around = { self: first.community.self, hasLapsed: (grant) => this.#hasLapsed(grant) };
     this.apply(first);
     this.unsaved += (first.unsaved ?? 0) - first.grants.length;
+  }
+
+  /** The same view as the constructor's, built a part in each turn of the event loop. A large one takes a second. */
+  static async load(first: AccessDelta, ceilings: Limits, rowsAtOnce = ROWS_AT_ONCE): Promise<AccessView> {
+    const view = new AccessView({ ...first, grants: [] }, ceilings, false);
+    const inParts = async (take: (part: Grant[]) => void): Promise<void> => {
+      for (let at = 0; at < first.grants.length; at += rowsAtOnce) {
+        if (at > 0) await nextTurn();
+        take(first.grants.slice(at, at + rowsAtOnce));
+      }
+    };
+    // Whether a row decides anything is known only once all are there.
+    await inParts((part) => view.apply(view.#deltaOf(part, first.began)));
+    await inParts((part) => view.#prune(part));
+    view.#forgets = true;
+    view.unsaved -= first.grants.length;
+    return view;
   }
 
   /** Returns the keys whose access may have changed, or `everyone`. */

@@ -12,6 +12,7 @@ import { signingKeyOf } from '../../runtime/seal.ts';
 import { asAccepted, asFiltered } from '../access/accepted-event.ts';
 import { CommunityAccess, type Plan, type Planner } from '../access/community-access.ts';
 import { Reader } from '../access/reader.ts';
+import type { AccessView } from '../access/view.ts';
 import { catchUp, type Voucher } from '../access/voucher.ts';
 import { CachedIndex } from '../cache/cached-index.ts';
 import { indexCacheOf } from '../cache/index-cache.ts';
@@ -79,8 +80,8 @@ export class Tenant extends CommunityAccess {
   readonly #hooks: readonly TenantSlots[];
   #sign: Sign | undefined;
 
-  constructor(pod: Pod, first: AccessDelta) {
-    super(pod.store, first, pod.settings.ceilings);
+  constructor(pod: Pod, first: AccessDelta, view: AccessView) {
+    super(pod.store, first, pod.settings.ceilings, view);
     this.pod = pod;
     this.#pod = pod;
     this.#hooks = pod.features.filter(({ afterAct, onEphemeral }: TenantSlots) => afterAct || onEphemeral);

@@ -11,6 +11,7 @@ import { copyDatabase } from '../../test/support/postgres.ts';
 import { meridian } from '../../test/support/relay-process.ts';
 import type { Relay } from '../start.ts';
 import { createCommunity } from './create.ts';
+import type { Tenant } from './tenant.ts';
 import { FORGET_MS } from './tenants.ts';
 
 let env: Awaited<ReturnType<typeof copyDatabase>>['env'];
@@ -70,4 +71,15 @@ test('a community that is due to be unloaded stays while a job loads it', async 
   const loading = relay.tenants.load(tenant?.id as number);
   relay.tenants.poll();
   expect([...relay.tenants].includes((await loading) as never)).toBe(true);
+});
+
+test('clients that come at once to a community that is not loaded share one read of its grants', async () => {
+  const { id } = (await loaded('crowd.test')) as Tenant;
+  vi.advanceTimersByTime(FORGET_MS + 1);
+  relay.tenants.poll();
+  const reads = vi.spyOn(store.directory, 'access');
+  const tenants = await Promise.all(Array.from({ length: 20 }, () => relay.tenants.load(id)));
+  expect(new Set(tenants).size).toBe(1);
+  expect(reads.mock.calls.filter(([of]) => of === id)).toEqual([[id, 0]]);
+  reads.mockRestore();
 });

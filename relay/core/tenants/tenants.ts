@@ -3,6 +3,7 @@ import type { Job } from '../../../schema/jobs.ts';
 import type { Shard } from '../../../subsystems/store/index.ts';
 import { tally } from '../../runtime/metrics/tally.ts';
 import { CommunityAccess, type HistoryLost } from '../access/community-access.ts';
+import { AccessView } from '../access/view.ts';
 import type { Pod } from './pod.ts';
 import { reinstate } from './reinstate.ts';
 import { Tenant } from './tenant.ts';
@@ -30,6 +31,7 @@ export class Tenants {
   /** Those with a poll under way, and since when each one's polls have gone unanswered. */
   readonly #checking = new Set<Tenant>();
   readonly #unconfirmedSince = new WeakMap<Tenant, number>();
+  readonly #reading = new Map<number, Promise<Tenant | undefined>>();
   readonly #replacing = new Map<Tenant, Promise<void>>();
 
   constructor(pod: Pod, isCommitting: (tenant: Tenant) => boolean) {
@@ -152,15 +154,27 @@ export class Tenants {
     return tenant?.view.community.hosts.includes(host) ? tenant : undefined;
   }
 
+  /** After a restart all of a community's clients ask at once, and share one read of its grants. */
+  #readOnce(id: number): Promise<Tenant | undefined> {
+    const reading = this.#reading.get(id) ?? this.#read(id).finally(() => this.#reading.delete(id));
+    this.#reading.set(id, reading);
+    return reading;
+  }
+
+  async #read(id: number): Promise<Tenant | undefined> {
+    const first = await this.pod.store.directory.access(id, 0);
+    if (!first) return undefined;
+    const view = await AccessView.load(first, this.pod.settings.ceilings);
+    const tenant = this.#byId.get(id) ?? new Tenant(this.pod, first, view);
+    this.#byId.set(id, tenant);
+    return tenant;
+  }
+
   /** The community with this number, in whatever state, with a view that is true as of this call. */
   async load(id: number): Promise<Tenant | undefined> {
-    let tenant = this.#byId.get(id);
-    if (!tenant) {
-      const first = await this.pod.store.directory.access(id, 0);
-      if (!first) return undefined;
-      tenant = this.#byId.get(id) ?? new Tenant(this.pod, first);
-      this.#byId.set(id, tenant);
-    }
+    // A read that began before this call may have come too early to find it.
+    const tenant = this.#byId.get(id) ?? (await this.#reading.get(id)) ?? (await this.#readOnce(id));
+    if (!tenant) return undefined;
     tenant.usedAt = performance.now();
     // A new view too: reading the head ends an epoch whose time ran out while no pod was looking.
     await tenant.confirm().catch((error: unknown) => (tenant.lost ? undefined : Promise.reject(error)));
