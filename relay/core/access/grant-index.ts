@@ -14,6 +14,13 @@ export const trackOf = ({ role, scope }: Grant): number => TRACKS[role] ?? scope
 
 const NOBODY: ReadonlySet<string> = new Set();
 
+/** Each row comes with its own copy of every text, though most are those of the row before it. */
+function shareTexts(row: Record<'subject' | 'granter' | 'role' | 'justification', string>, before: Grant): void {
+  if (row.granter === row.subject) row.granter = row.subject;
+  for (const field of ['granter', 'role', 'justification'] as const)
+    if (row[field] === before[field]) row[field] = before[field];
+}
+
 /** Sets of keys by some name. An empty one takes no room. */
 class KeySets<Name> {
   readonly #sets = new Map<Name, Set<string>>();
@@ -34,22 +41,30 @@ class KeySets<Name> {
 
 /** Grants by key and track, oldest first, and the ways to find their keys. It knows nothing of what they mean. */
 export class GrantIndex {
-  readonly #rows = new Map<string, Map<number, Grant[]>>();
+  /** Most keys of a large community have one row, and a `Map` around it would double its memory. */
+  readonly #rows = new Map<string, Grant | Map<number, Grant[]>>();
   readonly #subjects = new KeySets<number>();
   readonly #holders = new KeySets<string>();
   readonly #dependents = new KeySets<string>();
+  #last: Grant | undefined;
   size = 0;
 
   keys(): Iterable<string> {
     return this.#rows.keys();
   }
 
+  has(key: string): boolean {
+    return this.#rows.has(key);
+  }
+
+  /** As they are now. Ask again after a change. */
   tracksOf(key: string): ReadonlyMap<number, readonly Grant[]> | undefined {
-    return this.#rows.get(key);
+    return this.#tracksOf(key);
   }
 
   rows(key: string, track: number): readonly Grant[] | undefined {
-    return this.#rows.get(key)?.get(track);
+    const held = this.#rows.get(key);
+    return held instanceof Map ? held.get(track) : held && trackOf(held) === track ? [held] : undefined;
   }
 
   subjectsOf(scope: number): ReadonlySet<string> {
@@ -67,10 +82,13 @@ export class GrantIndex {
 
   add(grant: Grant): void {
     const { subject, scope, role, sponsor } = grant;
-    const tracks = this.#rows.get(subject) ?? new Map<number, Grant[]>();
-    const rows = tracks.get(trackOf(grant));
+    const tracks = this.#tracksOf(subject);
+    const rows = tracks?.get(trackOf(grant));
     if (rows) rows.push(grant);
-    else this.#rows.set(subject, tracks.set(trackOf(grant), [grant]));
+    else tracks?.set(trackOf(grant), [grant]);
+    this.#rows.set(subject, tracks ?? grant);
+    shareTexts(grant, this.#last ?? grant);
+    this.#last = grant;
     this.#subjects.add(scope, subject);
     this.#holders.add(`${scope} ${role}`, subject);
     if (sponsor) this.#dependents.add(sponsor, subject);
@@ -79,7 +97,7 @@ export class GrantIndex {
 
   /** Leaves only `kept` of a track's rows, and returns the others. */
   keep(key: string, track: number, kept: readonly Grant[]): Grant[] {
-    const tracks = this.#rows.get(key);
+    const tracks = this.#tracksOf(key);
     const rows = tracks?.get(track);
     if (!tracks || !rows || rows.length === kept.length) return [];
     if (kept.length > 0) tracks.set(track, [...kept]);
@@ -96,5 +114,10 @@ export class GrantIndex {
     }
     this.size -= dropped.length;
     return dropped;
+  }
+
+  #tracksOf(key: string): Map<number, Grant[]> | undefined {
+    const held = this.#rows.get(key);
+    return held instanceof Map ? held : held && new Map([[trackOf(held), [held]]]);
   }
 }

@@ -46,7 +46,7 @@ export function prune({ index, time, self, isDeleted }: Pruning, key: string, to
   const felling = removal && index.dependentsOf(key).size > 0 ? [removal] : [];
   const own = decidingRows(validRows(tracks.get(COMMUNITY) ?? [], undefined, self), time);
   dropped.push(index.keep(key, COMMUNITY, [...felling, ...own]));
-  for (const rows of tracks.values())
+  for (const rows of index.tracksOf(key)?.values() ?? [])
     if (rows.some((row) => !isOver(row, time) || isProgram(row))) return dropped.flat();
   return dropped.concat([...tracks.keys()].map((track) => index.keep(key, track, []))).flat();
 }

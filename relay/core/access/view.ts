@@ -186,7 +186,7 @@ export class AccessView {
 
   /** Whether the key has a row here. */
   knows(key: string): boolean {
-    return this.#index.tracksOf(key) !== undefined;
+    return this.#index.has(key);
   }
 
   /** How many rows it holds. */

@@ -47,7 +47,7 @@ describe('memory', () => {
     const read = vi.fn();
     void large.received(65_536, 65_536).then(read);
     expect(small.received(65_536, 65_536)).toBeUndefined();
-    await vi.advanceTimersByTimeAsync(3);
+    await vi.advanceTimersByTimeAsync(31);
     expect(read).not.toHaveBeenCalled();
     await vi.advanceTimersByTimeAsync(1);
     expect(read).toHaveBeenCalled();

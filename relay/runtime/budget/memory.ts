@@ -7,8 +7,8 @@ const PRESSURE = 0.75;
 const IDLE_SHARE = 0.5;
 const LARGE_SHARE = 1 / 16;
 const SURVEY_MS = 50;
-/** What is read from the largest holders soon becomes garbage, and must not come faster than it is collected. */
-const SLOW_BYTES_PER_MS = 16 * 1024;
+/** What is read from the largest holders soon becomes garbage, and V8 collects the whole heap for each 20 MB or so of it. */
+const SLOW_BYTES_PER_MS = 2 * 1024;
 
 export const RETRY_MS = 5000;
 export const HOLDS_MOST = new Refusal(
