@@ -7,7 +7,8 @@ const FULL = 0.97;
 const LOADED = 0.96;
 /** About what an index takes with its first page of events. */
 const FIRST_BYTES = 768 * 1024;
-const EVICTED_AT_ONCE = 32;
+/** About thirty notes, or one long list, whose tags take as long to remove as thousands of notes. */
+const EVICTED_BYTES = 16 * 1024;
 
 /** An index's owner. */
 interface Owner {
@@ -63,7 +64,8 @@ export class IndexCache {
       this.#held.get(index)?.owner.drop();
       return;
     }
-    for (let i = 0; i < EVICTED_AT_ONCE; i++) index.evict();
+    const enough = index.usedBytes - EVICTED_BYTES;
+    while (index.size > 0 && index.usedBytes > enough) index.evict();
     this.#count(index);
   }
 
