@@ -103,6 +103,9 @@ export interface AccessDelta extends Head {
   readonly marks: readonly Mark<(typeof VIEW_MARKS)[number]>[];
 }
 
+/** Reading so many grants takes about a millisecond, and so does adding them to a view. */
+export const GRANTS_AT_ONCE = 250;
+
 /** What the community, under its own key, tells a channel of an act. */
 export interface Notice {
   readonly channel: Channel;

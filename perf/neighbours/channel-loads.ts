@@ -77,7 +77,7 @@ export const CHANNEL_LOADS: Load[] = [
       host: (await withHall(stage, 250_000)).host,
       bystanderHost: (await emptyCommunity(stage)).host,
     }),
-    play: (noise) => noise.clients(50, (index) => noise.connect(index).then(() => noise.hold())),
+    play: (noise) => noise.sockets(50, (socket) => socket.insist(['REQ', 's', { limit: 1 }]).then(() => noise.hold())),
   }),
   load({
     name: 'churn',

@@ -80,7 +80,7 @@ export class Candidates {
   /** Read and not yet taken, in order. */
   #read: Candidate[] = [];
   /** The weight of the parts that the next turn may read. */
-  #room = FULL_WEIGHT / 2;
+  #room = FULL_WEIGHT;
 
   constructor(relist: Relist, ranges: DocumentRange[]) {
     this.#relist = relist;

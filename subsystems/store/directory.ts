@@ -96,8 +96,8 @@ export class Directory {
   }
 
   /** The community as it is now, with what was recorded after number `after`. */
-  access(id: number, after: number): Promise<AccessDelta | undefined> {
-    return this.#shards.router(id).read(({ control }) => readAccess(control, id, after, null));
+  access(id: number, after: number, pause?: () => Promise<void>): Promise<AccessDelta | undefined> {
+    return this.#shards.router(id).read(({ control }) => readAccess(control, id, after, null, pause));
   }
 
   /** The community as it was, or as its dated grants will make it, at some time. */

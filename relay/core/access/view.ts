@@ -1,9 +1,8 @@
-import { setImmediate as nextTurn } from 'node:timers/promises';
 import type { Channel } from '../../../schema/channel.ts';
 import type { Community } from '../../../schema/community.ts';
 import { COMMUNITY, type Grant, gives, type Role } from '../../../schema/grants.ts';
 import { effectiveLimits, type Limits } from '../../../schema/limits.ts';
-import type { AccessDelta } from '../../../schema/workspace.ts';
+import { type AccessDelta, GRANTS_AT_ONCE } from '../../../schema/workspace.ts';
 import { RangeSet } from '../../runtime/address-ranges.ts';
 import { BANS, GrantIndex, TIMEOUTS, trackOf } from './grant-index.ts';
 import { prune } from './pruning.ts';
@@ -26,9 +25,6 @@ export interface CommunityStatus {
 }
 
 const CLASSES: Record<string, ParticipantClass> = { guest: 'guest', agent: 'agent', app: 'agent' };
-
-/** About a millisecond of a load. */
-const ROWS_AT_ONCE = 250;
 
 const VISITOR: CommunityStatus = {
   class: 'visitor',
@@ -82,12 +78,17 @@ export class AccessView {
     this.unsaved += (first.unsaved ?? 0) - first.grants.length;
   }
 
-  /** The same view as the constructor's, built a part in each turn of the event loop. A large one takes a second. */
-  static async load(first: AccessDelta, ceilings: Limits, rowsAtOnce = ROWS_AT_ONCE): Promise<AccessView> {
+  /** The same view as the constructor's, with a `pause` between its parts, since a large one takes a second. */
+  static async load(
+    first: AccessDelta,
+    ceilings: Limits,
+    pause: () => Promise<void>,
+    rowsAtOnce = GRANTS_AT_ONCE,
+  ): Promise<AccessView> {
     const view = new AccessView({ ...first, grants: [] }, ceilings, false);
     const inParts = async (take: (part: Grant[]) => void): Promise<void> => {
       for (let at = 0; at < first.grants.length; at += rowsAtOnce) {
-        if (at > 0) await nextTurn();
+        if (at > 0) await pause();
         take(first.grants.slice(at, at + rowsAtOnce));
       }
     };

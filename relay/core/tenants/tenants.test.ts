@@ -1,5 +1,8 @@
+import { randomBytes } from 'node:crypto';
 import { pino } from 'pino';
 import { afterAll, afterEach, beforeAll, beforeEach, expect, test, vi } from 'vitest';
+import { COMMUNITY, OPERATOR } from '../../../schema/grants.ts';
+import { GRANTS_AT_ONCE } from '../../../schema/workspace.ts';
 import type { Store } from '../../../subsystems/store/index.ts';
 import { groupStateOf } from '../../features/groups/state-publisher.ts';
 import { startRelay } from '../../relay.ts';
@@ -80,6 +83,24 @@ test('clients that come at once to a community that is not loaded share one read
   const reads = vi.spyOn(store.directory, 'access');
   const tenants = await Promise.all(Array.from({ length: 20 }, () => relay.tenants.load(id)));
   expect(new Set(tenants).size).toBe(1);
-  expect(reads.mock.calls.filter(([of]) => of === id)).toEqual([[id, 0]]);
+  expect(reads.mock.calls.filter(([of]) => of === id)).toHaveLength(1);
   reads.mockRestore();
+});
+
+test('a community with more grants than one part holds is loaded whole', async () => {
+  const tenant = (await loaded('large.test')) as Tenant;
+  const keys = Array.from({ length: 2 * GRANTS_AT_ONCE + 1 }, () => randomBytes(32).toString('hex'));
+  const grants = keys.map((subject) => ({
+    subject,
+    scope: COMMUNITY,
+    role: 'member' as const,
+    justification: 'hired',
+  }));
+  await tenant.change(OPERATOR, () => ({ grants, result: undefined }));
+  await groupStateOf(tenant).catchUp();
+  vi.advanceTimersByTime(FORGET_MS + 1);
+  relay.tenants.poll();
+  const { view } = (await relay.tenants.load(tenant.id)) as Tenant;
+  expect(view).not.toBe(tenant.view);
+  expect(keys.filter((key) => view.standing(key).class === 'member')).toEqual(keys);
 });

@@ -11,6 +11,7 @@ import { Tenant } from './tenant.ts';
 /** How often a pod looks for what other processes did. Twice this is how late such an event can be. */
 export const POLL_MS = 250;
 const PATIENCE_MS = 1000;
+const LOAD_PART_MS = 1;
 /** A view that cannot be confirmed for this long is no ground for a gated subscription. */
 const CUT_OFF_MS = 5000 - 2 * POLL_MS;
 export const FORGET_MS = 10 * 60_000;
@@ -162,12 +163,20 @@ export class Tenants {
   }
 
   async #read(id: number): Promise<Tenant | undefined> {
-    const first = await this.pod.store.directory.access(id, 0);
-    if (!first) return undefined;
-    const view = await AccessView.load(first, this.pod.settings.ceilings);
-    const tenant = this.#byId.get(id) ?? new Tenant(this.pod, first, view);
-    this.#byId.set(id, tenant);
-    return tenant;
+    const { budget, store, settings } = this.pod;
+    const holder = budget.open(`community ${id}`);
+    const pause = (): Promise<void> => holder.queue(LOAD_PART_MS);
+    try {
+      // A read keeps its connection through a pause, and several could take all those that check access.
+      const first = await store.directory.access(id, 0, async () => (this.#reading.size > 1 ? undefined : pause()));
+      if (!first) return undefined;
+      const view = await AccessView.load(first, settings.ceilings, pause);
+      const tenant = this.#byId.get(id) ?? new Tenant(this.pod, first, view);
+      this.#byId.set(id, tenant);
+      return tenant;
+    } finally {
+      holder.close();
+    }
   }
 
   /** The community with this number, in whatever state, with a view that is true as of this call. */

@@ -41,7 +41,7 @@ export class Budget {
       parsing: pool('parsing', { size: 1, spare: 1 }),
       // In index entries, since reads share statements.
       reads: pool('reads', { size: 24_000, spare: 8000, busies: true }),
-      writes: pool('writes', { size: 2, spare: 1 }),
+      writes: pool('writes', { size: 2, spare: 1, busies: true }),
       searches: pool('searches', { size: 2, spare: 1, busies: true }),
       listings: pool('listings', { size: 1, spare: 1 }),
       runs: pool('runs', { size: 256, spare: 1, busies: true }),

@@ -2,7 +2,7 @@ import type postgres from 'postgres';
 import type { Community, Head, Mode } from '../../../schema/community.ts';
 import type { Grant } from '../../../schema/grants.ts';
 import { plainArray, type Sql, type Transaction } from '../../../schema/sql.ts';
-import { type AccessDelta, VIEW_MARKS } from '../../../schema/workspace.ts';
+import { type AccessDelta, GRANTS_AT_ONCE, VIEW_MARKS } from '../../../schema/workspace.ts';
 
 export function selectCommunities(
   sql: Sql | Transaction,
@@ -57,12 +57,23 @@ function selectLiveGrants(tx: Transaction, id: number): postgres.PendingQuery<Gr
     where live order by seq`;
 }
 
+/** A large community's rows would keep the thread busy for a second, so `pause` is awaited after each full part. */
+async function inParts(query: postgres.PendingQuery<Grant[]>, pause?: () => Promise<void>): Promise<Grant[]> {
+  const grants: Grant[] = [];
+  for await (const part of query.cursor(GRANTS_AT_ONCE)) {
+    grants.push(...part);
+    if (part.length === GRANTS_AT_ONCE) await pause?.();
+  }
+  return grants;
+}
+
 /** What was recorded after number `after`, in one snapshot. With a `time`, what was recorded by then, but no grants. */
 export async function readAccess(
   sql: Sql,
   id: number,
   after: number,
   time: Date | null,
+  pause?: () => Promise<void>,
 ): Promise<AccessDelta | undefined> {
   const range = sql`community = ${id} and seq > ${after}`;
   const lostText = sql`community = ${id} and seq = any (array(
@@ -79,7 +90,7 @@ export async function readAccess(
       >`select seq, epoch, current_timeline() as timeline, ${inMs(sql, 'began')}, ${unsaved} from heads where community = ${id}`,
       selectCommunities(tx, tx`id = ${id}`),
       loading
-        ? selectLiveGrants(tx, id)
+        ? inParts(selectLiveGrants(tx, id), pause)
         : tx<Grant[]>`select ${grantColumns(sql)} from grants where ${range} and ${time === null} order by seq`,
       tx<
         { state: string }[]
