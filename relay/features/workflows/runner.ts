@@ -31,7 +31,7 @@ export class Runner {
   readonly #context: ActionContext;
   /** By this pod's clock. */
   #wakeAt: number;
-  /** Whether the view and the workflow were read since the last effect. */
+  /** Whether the view and the workflow were read since the last effect, and the last wait for a turn. */
   #fresh = true;
 
   private constructor(given: RunJob, stored: LoadedRun) {
@@ -55,7 +55,12 @@ export class Runner {
   async work(): Promise<void> {
     const run = this.#run;
     const { holder } = this.#context.tenant;
-    const inTurn = (work: () => Promise<void>) => holder.budget.pools.runs.during(holder, work);
+    const inTurn = async (work: () => Promise<void>): Promise<void> => {
+      const turn = holder.budget.pools.runs.take(holder);
+      if (turn instanceof Promise) this.#fresh = false;
+      const release = await turn;
+      await work().finally(release);
+    };
     if (run.status === 'pending') await this.#start();
     else if (run.waits) await inTurn(() => this.#resume());
     // A webhook would hold its turn for as long as the other server likes.

@@ -58,13 +58,24 @@ function selectLiveGrants(tx: Transaction, id: number): postgres.PendingQuery<Gr
 }
 
 /** A large community's rows would keep the thread busy for a second, so `pause` is awaited after each full part. */
-async function inParts(query: postgres.PendingQuery<Grant[]>, pause?: () => Promise<void>): Promise<Grant[]> {
+async function inParts(
+  query: postgres.PendingQuery<Grant[]>,
+  { query_timeout }: Sql['options'],
+  pause?: () => Promise<void>,
+): Promise<Grant[]> {
   const grants: Grant[] = [];
-  for await (const part of query.cursor(GRANTS_AT_ONCE)) {
-    grants.push(...part);
-    if (part.length === GRANTS_AT_ONCE) await pause?.();
+  // The driver gives a cursor no deadline, so each part has the one of a statement.
+  const deadline = query_timeout ? setTimeout(() => query.cancel().catch(() => {}), query_timeout * 1000) : undefined;
+  try {
+    for await (const part of query.cursor(GRANTS_AT_ONCE)) {
+      deadline?.refresh();
+      grants.push(...part);
+      if (part.length === GRANTS_AT_ONCE) await pause?.();
+    }
+    return grants;
+  } finally {
+    clearTimeout(deadline);
   }
-  return grants;
 }
 
 /** What was recorded after number `after`, in one snapshot. With a `time`, what was recorded by then, but no grants. */
@@ -90,7 +101,7 @@ export async function readAccess(
       >`select seq, epoch, current_timeline() as timeline, ${inMs(sql, 'began')}, ${unsaved} from heads where community = ${id}`,
       selectCommunities(tx, tx`id = ${id}`),
       loading
-        ? inParts(selectLiveGrants(tx, id), pause)
+        ? inParts(selectLiveGrants(tx, id), sql.options, pause)
         : tx<Grant[]>`select ${grantColumns(sql)} from grants where ${range} and ${time === null} order by seq`,
       tx<
         { state: string }[]
