@@ -1,9 +1,12 @@
 import { randomBytes } from 'node:crypto';
 import { pino } from 'pino';
-import { afterAll, afterEach, beforeAll, beforeEach, expect, test, vi } from 'vitest';
+import { afterAll, afterEach, beforeAll, beforeEach, expect, onTestFinished, test, vi } from 'vitest';
 import { COMMUNITY, OPERATOR } from '../../../schema/grants.ts';
 import { GRANTS_AT_ONCE } from '../../../schema/workspace.ts';
+import { openPool } from '../../../subsystems/postgres/client/connection.ts';
+import { Sockets } from '../../../subsystems/postgres/client/sockets.ts';
 import type { Store } from '../../../subsystems/store/index.ts';
+import { readAccess } from '../../../subsystems/store/read/access.ts';
 import { groupStateOf } from '../../features/groups/state-publisher.ts';
 import { startRelay } from '../../relay.ts';
 import { openStore } from '../../runtime/database.ts';
@@ -11,6 +14,7 @@ import { readSettings } from '../../runtime/settings.ts';
 import { Client } from '../../test/support/client.ts';
 import { newKey } from '../../test/support/keys.ts';
 import { copyDatabase } from '../../test/support/postgres.ts';
+import { startProxy } from '../../test/support/proxy.ts';
 import { meridian } from '../../test/support/relay-process.ts';
 import type { Relay } from '../start.ts';
 import { createCommunity } from './create.ts';
@@ -87,8 +91,8 @@ test('clients that come at once to a community that is not loaded share one read
   reads.mockRestore();
 });
 
-test('a community with more grants than one part holds is loaded whole', async () => {
-  const tenant = (await loaded('large.test')) as Tenant;
+async function large(host: string) {
+  const tenant = (await loaded(host)) as Tenant;
   const keys = Array.from({ length: 2 * GRANTS_AT_ONCE + 1 }, () => randomBytes(32).toString('hex'));
   const grants = keys.map((subject) => ({
     subject,
@@ -98,6 +102,27 @@ test('a community with more grants than one part holds is loaded whole', async (
   }));
   await tenant.change(OPERATOR, () => ({ grants, result: undefined }));
   await groupStateOf(tenant).catchUp();
+  return { tenant, keys };
+}
+
+test('a load fails if its connection goes silent between two parts', async () => {
+  const { tenant } = await large('silent.test');
+  const url = new URL(env.DATABASE_URL);
+  const proxy = await startProxy(() => Number(new URL(env.DATABASE_URL).port));
+  onTestFinished(proxy.close);
+  url.port = String(proxy.port);
+  // As in a pod, whose monitor watches the server and not each socket.
+  const sockets = new Sockets();
+  const sql = openPool({ url: url.href, options: {} }, 1, 2, (...address) => sockets.dial(...address));
+  onTestFinished(() => sql.end({ timeout: 0 }));
+  let parts = 0;
+  const pause = async () => void (++parts === 2 && proxy.hold());
+  await expect(readAccess(sql, tenant.id, 0, null, pause)).rejects.toMatchObject({ code: 'CONNECTION_CLOSED' });
+  expect(parts).toBe(2);
+});
+
+test('a community with more grants than one part holds is loaded whole', async () => {
+  const { tenant, keys } = await large('large.test');
   vi.advanceTimersByTime(FORGET_MS + 1);
   relay.tenants.poll();
   const { view } = (await relay.tenants.load(tenant.id)) as Tenant;
