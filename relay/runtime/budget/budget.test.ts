@@ -175,6 +175,17 @@ describe('the socket thread', () => {
     expect(Math.max(...after.slice(-20))).toBeLessThanOrEqual(1);
   });
 
+  test.each([
+    [1, true],
+    [50, false],
+  ])('a community that uses %d ms beside one of 200 is given way to: %s', (ms, expected) => {
+    const { budget, open, clock } = working();
+    const heavy = open('a/x');
+    budget.thread.charge(heavy, 200);
+    budget.thread.charge(open('b/y'), ms);
+    expect(budget.thread.givesWay(heavy, clock.now)).toBe(expected);
+  });
+
   test('a modest community takes turns with a new flood, though that has used less so far', async () => {
     const { budget, open, order, work } = working();
     const [modest, flood] = [open('b/y'), open('a/x')];

@@ -137,9 +137,13 @@ export class Thread {
     if (holder.community.thread.recent(now) >= (this.#heavy?.community.thread.recent(now) ?? 0)) this.#heavy = holder;
   }
 
-  /** Nobody rests for their own other sockets, and a community's clients and its fan-out not for each other. */
+  /**
+   * Nobody rests for their own other sockets, and a community's clients and its fan-out not for each other. Nor does one
+   * community rest for another that is busy too: that one's flood would take the time, and keep it resting.
+   */
   #restsFor(heavy: Holder, other: Holder, now: number): boolean {
-    if (heavy.community !== other.community) return heavy.community.thread.recent(now) > BUSY_MS;
+    if (heavy.community !== other.community)
+      return heavy.community.thread.recent(now) > BUSY_MS && other.community.thread.recent(now) < BUSY_MS;
     if (heavy.client === other.client || heavy.shared || other.shared) return false;
     return heavy.client.thread.recent(now) > BUSY_MS;
   }
