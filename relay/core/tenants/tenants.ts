@@ -171,7 +171,7 @@ export class Tenants {
       const first = await store.directory.access(id, 0, async () => (this.#reading.size > 1 ? undefined : pause()));
       if (!first) return undefined;
       const view = await AccessView.load(first, settings.ceilings, pause);
-      const tenant = this.#byId.get(id) ?? new Tenant(this.pod, first, view);
+      const tenant = new Tenant(this.pod, first, view);
       this.#byId.set(id, tenant);
       return tenant;
     } finally {
