@@ -30,8 +30,7 @@ describe.runIf(process.platform === 'linux')('a pod of 512 MB', () => {
   afterEach(async () => {
     await Promise.all(opened.splice(0).map((client) => client.close()));
     expect(peakMb()).toBeLessThan(512);
-    // That a client has left is seen only after what it sent, and 150 MB of that may be read at 2 MB/s.
-    await expect.poll(gauge('used', 'memory'), { ...EVENTUALLY, timeout: 90_000 }).toBeLessThan(2 ** 20);
+    await expect.poll(gauge('used', 'memory'), EVENTUALLY).toBeLessThan(2 ** 20);
   });
 
   async function crowd(community, count) {

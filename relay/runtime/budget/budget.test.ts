@@ -53,6 +53,13 @@ describe('memory', () => {
     expect(read).toHaveBeenCalled();
   });
 
+  test('those that would wait over half a second to be read slowly are closed, and no neighbour is', async () => {
+    const { open, names } = start();
+    const flood = Array.from({ length: 20 }, (_, i) => open(`a/x/${i}`, 40));
+    for (const holder of [...flood, open('a/y', 10), open('b/y', 10)]) void holder.received(65_536, 65_536);
+    expect(await names()).toEqual(['a/x/16', 'a/x/17', 'a/x/18', 'a/x/19']);
+  });
+
   test('when it is short the largest holder gets no more, and each kind of neighbour does', () => {
     const { open } = start();
     const large = open('a/x/1', 760);

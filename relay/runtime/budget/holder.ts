@@ -108,7 +108,7 @@ export class Holder {
     const { memory, thread } = this.budget;
     if (total < SHORT_MESSAGE_BYTES) return undefined;
     thread.charge(this, bytes * READ_MS);
-    return this.toldToWait || memory.denies(this, 0) ? memory.slowDown(bytes) : this.turn(total * READ_MS);
+    return this.toldToWait || memory.denies(this, 0) ? memory.slowDown(this, bytes) : this.turn(total * READ_MS);
   }
 
   /** A promise for its turn, or nothing if the thread has time for it now. For work that no step can time. */

@@ -9,6 +9,8 @@ const LARGE_SHARE = 1 / 16;
 const SURVEY_MS = 50;
 /** What is read from the largest holders soon becomes garbage, and V8 collects the whole heap for each 20 MB or so of it. */
 const SLOW_BYTES_PER_MS = 2 * 1024;
+/** That a client has left is seen only after all that it sent, so a long queue of slow readers would outlast its flood. */
+const LONGEST_SLOW_WAIT_MS = 500;
 
 export const RETRY_MS = 5000;
 export const HOLDS_MOST = new Refusal(
@@ -88,9 +90,10 @@ export class Memory {
     return holder.client !== client || 2 * (holder.bytes + bytes) >= holderBytes;
   }
 
-  /** The wait that these bytes cost one of the largest holders. They share one rate. */
-  slowDown(bytes: number): Promise<void> {
+  /** The wait that these bytes cost one of the largest holders. They share one rate, and one too many is closed. */
+  slowDown(holder: Holder, bytes: number): Promise<void> {
     const now = this.#now();
+    if (this.#slowUntil - now > LONGEST_SLOW_WAIT_MS) return Promise.resolve().then(() => this.#close(holder));
     this.#slowUntil = Math.max(now, this.#slowUntil) + bytes / SLOW_BYTES_PER_MS;
     return new Promise((resolve) => setTimeout(resolve, this.#slowUntil - now));
   }
@@ -105,13 +108,18 @@ export class Memory {
         const holder = largest(client?.children ?? [], bytesOf);
         // A community's own work drains by itself, and its neighbours must not be closed in its place.
         if (!holder || holder.shared) break;
-        this.counts.closed++;
-        holder.client.deniedAt = this.#now();
-        holder.evict(HOLDS_MOST);
+        this.#close(holder);
       }
       this.#survey = undefined;
       this.#relieving = false;
     });
+  }
+
+  #close(holder: Holder): void {
+    if (holder.closed) return;
+    this.counts.closed++;
+    holder.client.deniedAt = this.#now();
+    holder.evict(HOLDS_MOST);
   }
 
   #largest(): Largest {
