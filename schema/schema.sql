@@ -31,16 +31,19 @@ CREATE FUNCTION public.act_fingerprint(a public.acts) RETURNS text
 $$;
 
 CREATE FUNCTION public.act_row(a public.acts) RETURNS json
-    LANGUAGE sql STABLE
+    LANGUAGE plpgsql STABLE
+    SET plan_cache_mode TO 'force_generic_plan'
+    SET enable_seqscan TO 'off'
     AS $$
-  select coalesce(
+begin
+  return coalesce(
     (select json_build_array(g.epoch, g.subject, g.scope, g.role, g.granter, g.justification,
        extract(epoch from g.recorded), extract(epoch from g.since), extract(epoch from g.until), g.admits,
        g.sponsor, g.kinds, g.interest)
      from grants g where g.community = a.community and g.seq = a.seq),
     (select json_build_array(v.number, v.actor, v.justification, extract(epoch from v.recorded), v.state)
-     from channels v where v.community = a.community and v.seq = a.seq))
-$$;
+     from channels v where v.community = a.community and v.seq = a.seq));
+end $$;
 
 CREATE FUNCTION public.acts_with_text(c integer, target text, before timestamp with time zone, after bigint, OUT through bigint, OUT entries json) RETURNS record
     LANGUAGE plpgsql STABLE
@@ -405,7 +408,7 @@ ALTER TABLE ONLY public.events ALTER COLUMN body SET STATISTICS 0;
 CREATE FUNCTION public.deletion_cost(e public.events) RETURNS integer
     LANGUAGE sql STABLE
     AS $$
-  select pg_column_size(e.terms) / 16 + pg_column_size(e.body) / 1000
+  select greatest(0, pg_column_size(e.terms) / 16 + pg_column_size(e.body) / 1000 - 5)
 $$;
 
 CREATE FUNCTION public.detach_events(c integer, ids uuid[]) RETURNS void
@@ -809,12 +812,15 @@ CREATE FUNCTION public.finish_removals(c integer, keys text[], untils bigint[], 
     SET enable_mergejoin TO 'off'
     AS $_$
 declare
-  removals pending_removals[] := array(
-    select (select r from pending_removals r where community = c and key = q.key and until = q.until)
-    from unnest(keys, untils) q(key, until));
+  removals pending_removals[];
+  places tid[];
   eraser text;
   more boolean;
 begin
+  select coalesce(array_agg(removal), '{}'), array_agg(place) into removals, places
+  from unnest(keys, untils) q(key, until), lateral (
+    select r as removal, ctid as place from pending_removals r
+    where community = c and key = q.key and until = q.until limit 1) pending;
   foreach eraser in array erasers loop
     execute format('select %I($1, $2, $3)', eraser) into more using c, removals, grace;
     if more then
@@ -834,9 +840,7 @@ begin
     -- After a crash these are merely looked at again.
     set local synchronous_commit = off;
   end if;
-  delete from pending_removals where ctid = any (array(
-    select (select ctid from pending_removals where community = c and key = r.key and until = r.until and seq = r.seq)
-    from unnest(removals) r order by r.key));
+  delete from pending_removals where ctid = any (places);
   return false;
 end $_$;
 

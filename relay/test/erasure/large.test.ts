@@ -4,7 +4,8 @@ import { ACCEPTED, EVENTUALLY, expectStored, publishAll, useDeployment } from '.
 import { newKey } from '../support/keys.ts';
 import { copyDatabase } from '../support/postgres.ts';
 import { joinShard, move } from '../support/shards.ts';
-import { team } from '../workspace/team.ts';
+import { storeUnsigned } from '../support/unsigned.ts';
+import { anyId, team } from '../workspace/team.ts';
 
 const d = useDeployment('auto');
 
@@ -79,6 +80,23 @@ test('each large erasure takes effect at once, holds up no writer, and is finish
   const [{ postings, terms }] = await d.database.admin`
     select (select count(*)::int from postings) as postings, (select sum(cardinality(terms))::int from events) as terms`;
   expect(postings).toBe(terms);
+});
+
+test('events with few tags are deleted in their commit however many go, since detaching them would take longer', async () => {
+  const community = await d.community();
+  const note = newKey().sign({ tags: MANY.slice(0, 3) });
+  await storeUnsigned(
+    d,
+    community,
+    0,
+    Array.from({ length: 1500 }, () => ({ ...note, id: anyId() })),
+  );
+  const [[{ erased }], detached] = await d.database.admin.begin((sql) => [
+    sql`select cardinality(erase_events(${community.id}, array_agg(id), 'purged')) as erased
+      from events where community = ${community.id} and kind = 1`,
+    sql`select from events where community = ${-community.id}`,
+  ]);
+  expect([erased, detached.length]).toEqual([1500, 0]);
 });
 
 test('copies go even if the pod dies right after the commit that removed their original', async () => {

@@ -75,14 +75,17 @@ export class Eraser extends CommunitySql {
       await this.#step(removals);
   }
 
-  /** Acts are not redacted while their community moves to another shard. */
+  /**
+   * Acts are not redacted while their community moves to another shard. A sweep begins at the other end, so that it
+   * shares a request's work and does not repeat it.
+   */
   async #take(requesters: readonly string[] | undefined, onlyDue = false): Promise<PendingRemoval[]> {
     const rows = await this.sql.run(
       (sql) => sql<PendingRemoval[]>`
       select key, type, target, author, seq, until, action, requester from pending_removals
       where community = ${this.community} and (type <> 'acts' or not exists (select from moves where community = ${this.community}))
         ${requesters ? sql`and requester = any (${plainArray(requesters)}::uuid[])` : sql``}
-        ${onlyDue ? sql`and due <= now()` : sql``}
+        ${onlyDue ? sql`and due <= now() order by key desc` : sql``}
       limit ${PIECE}`,
     );
     return rows.map((row) => ({ ...row, target: JSON.parse(`"${row.target}"`) }));
