@@ -94,8 +94,8 @@ export interface AccessDelta extends Head {
   /** When the epoch began. No grant starts or ends within an epoch. */
   readonly began: number;
   readonly grants: readonly Grant[];
-  /** For a load, which leaves out rows that decide nothing: how many were recorded since the live ones were saved. */
-  readonly unsaved?: number;
+  /** For a load, how many rows `grants` were picked from. */
+  readonly candidates?: number;
   /** The earlier grants that have lost their justifications. */
   readonly redacted?: readonly Pick<Grant, 'seq' | 'subject'>[];
   /** The newest version of each that changed. */

@@ -33,7 +33,7 @@ export interface Plan<Result> extends Change {
 export type Planner<Result> = () => Plan<Result> | Refusal | Promise<Plan<Result> | Refusal>;
 
 const MOST_ATTEMPTS = 30;
-const FEWEST_UNSAVED = 200;
+const FEWEST_FORGOTTEN = 200;
 
 /** The database has lost commits that a view had seen. Nothing can be decided by that view again. */
 export class HistoryLost extends Failure {
@@ -69,13 +69,14 @@ export class CommunityAccess {
   readonly #refresh = coalesced(() => this.#readDelta());
   #changing: Promise<unknown> = Promise.resolve();
 
-  constructor(database: Store, first: AccessDelta, ceilings: Limits, view = new AccessView(first, ceilings)) {
+  /** The last is the view that was loaded from `first`, or the ceilings with which to make one. */
+  constructor(database: Store, first: AccessDelta, from: AccessView | Limits) {
     this.id = first.community.id;
     this.store = database.of(first.community);
     this.router = database.router(this.id);
     this.tables = this.router.tables;
     this.grants = new GrantHistory(this.router, this.id);
-    this.view = view;
+    this.view = from instanceof AccessView ? from : new AccessView(first, from);
     this.confirmed = first.seq;
     this.timeline = first.timeline;
     this.#database = database;
@@ -147,14 +148,14 @@ export class CommunityAccess {
   /** Spares the next load the rows that the view has forgotten. A long list is saved seldom, so each row costs alike. */
   async saveLiveGrants(): Promise<void> {
     const { view } = this;
-    const { unsaved } = view;
-    if (this.lost || unsaved < Math.max(FEWEST_UNSAVED, view.size / 4)) return;
+    const { forgotten } = view;
+    if (this.lost || forgotten < Math.max(FEWEST_FORGOTTEN, view.size / 4)) return;
     await this.grants.saveLive(
       Array.from(view.rows(), ({ seq }) => seq),
       view.seq,
       this.timeline,
     );
-    view.unsaved -= unsaved;
+    view.forgotten -= forgotten;
   }
 
   /** The settings and channels at some time, past or future, with no grants. */

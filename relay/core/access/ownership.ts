@@ -23,7 +23,7 @@ function asRecorded(view: AccessView, granter: string, rows: readonly NewGrant[]
   }));
 }
 
-function checkScope(view: AccessView, scope: number, rows: readonly Grant[]): Refusal | undefined {
+function checkScope(view: AccessView, actor: string, scope: number, rows: readonly NewGrant[]): Refusal | undefined {
   const holders = view.holdersOf(scope, 'owner');
   if (!rows.some(({ subject }) => holders.has(subject))) return undefined;
   const present = [...holders].filter((key) => scope === COMMUNITY || !barrier(view, key, 'read'));
@@ -33,7 +33,7 @@ function checkScope(view: AccessView, scope: number, rows: readonly Grant[]): Re
       if (!keys.some((key) => actsAsOwner(then, key, scope))) return then.time;
     return Number.POSITIVE_INFINITY;
   };
-  const from = ownerlessFrom(rows);
+  const from = ownerlessFrom(asRecorded(view, actor, rows));
   if (from >= ownerlessFrom([])) return undefined;
   const when = from === view.time ? '' : `, as there would be none from ${new Date(from).toISOString()}`;
   return invalid(`the last owner cannot go${when}; appoint another first`);
@@ -45,10 +45,9 @@ function checkScope(view: AccessView, scope: number, rows: readonly Grant[]): Re
  */
 export function checkKeepsOwners(view: AccessView, actor: string, rows: readonly NewGrant[]): Refusal | undefined {
   if (actor === OPERATOR) return undefined;
-  const planned = asRecorded(view, actor, rows);
   for (const scope of new Set(rows.map((row) => row.scope))) {
-    const own = planned.filter((row) => row.scope === scope);
-    const refusal = checkScope(view, scope, own);
+    const own = rows.filter((row) => row.scope === scope);
+    const refusal = checkScope(view, actor, scope, own);
     if (refusal) return refusal;
   }
   return undefined;

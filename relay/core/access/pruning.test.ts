@@ -111,10 +111,10 @@ test('a view that forgets, and one loaded from what it saved, answer as a full o
       );
       for (const view of [pruned, full]) view.apply(delta);
       toLoad = n === savedAt ? [...pruned.rows()].sort((a, b) => a.seq - b.seq) : [...toLoad, ...grants];
-      const saved = deltaOf(mode, time, seq, toLoad, [...full.channels]);
+      const saved = { ...deltaOf(mode, time, seq, toLoad, [...full.channels]), candidates: toLoad.length };
       const loaded = await AccessView.load(saved, {} as Limits, async () => {}, 1 + (n % 7));
       expect(loaded.ends, `at ${time}`).toBe(new AccessView(saved, {} as Limits).ends);
-      expect(loaded.unsaved).toBe(toLoad.length - loaded.size);
+      expect(loaded.forgotten).toBe(toLoad.length - loaded.size);
       const owed = answers(full);
       expect([answers(pruned), answers(loaded)], `at ${time}`).toEqual([owed, owed]);
     }

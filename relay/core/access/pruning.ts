@@ -1,7 +1,7 @@
 // Which rows a pod can forget. Whatever is recorded later, a view without them allows and refuses what a full one does.
 import { COMMUNITY, type Grant, rankOfRole } from '../../../schema/grants.ts';
-import type { GrantIndex } from './grant-index.ts';
-import { startedRows, validRows } from './rows.ts';
+import { type GrantIndex, trackOf } from './grant-index.ts';
+import { ENDINGS, startedRows, validRows } from './rows.ts';
 
 export interface Pruning {
   readonly index: GrantIndex;
@@ -32,7 +32,7 @@ function decidingRows(valid: Grant[], time: number): Grant[] {
 }
 
 /** Forgets what decides nothing in these tracks of a key, and the key itself once all is over. Returns those rows. */
-export function prune({ index, time, self, isDeleted }: Pruning, key: string, touched: Iterable<number>): Grant[] {
+function pruneKey({ index, time, self, isDeleted }: Pruning, key: string, touched: Iterable<number>): Grant[] {
   const tracks = index.tracksOf(key);
   if (!tracks) return [];
   const removal = tracks.get(COMMUNITY)?.findLast(({ role }) => role === 'removed');
@@ -49,4 +49,17 @@ export function prune({ index, time, self, isDeleted }: Pruning, key: string, to
   for (const rows of index.tracksOf(key)?.values() ?? [])
     if (rows.some((row) => !isOver(row, time) || isProgram(row))) return dropped.flat();
   return dropped.concat([...tracks.keys()].map((track) => index.keep(key, track, []))).flat();
+}
+
+/** Forgets what has ceased to decide anything now that these rows have come, started or ended. Returns those rows. */
+export function prune(pruning: Pruning, touched: readonly Grant[]): Grant[] {
+  const tracks = new Map<string, Set<number>>();
+  for (const row of touched) {
+    const [{ subject, scope, role, until }, track] = [row, trackOf(row)];
+    // Most rows give a role for good and are alone in their track, so they neither go nor take another's place.
+    const stays = until === null && !ENDINGS.has(role) && !pruning.isDeleted(scope);
+    if (stays && pruning.index.rows(subject, track)?.length === 1) continue;
+    tracks.set(subject, (tracks.get(subject) ?? new Set()).add(track));
+  }
+  return [...tracks].flatMap(([key, own]) => pruneKey(pruning, key, own));
 }

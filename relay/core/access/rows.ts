@@ -14,7 +14,7 @@ export interface GrantContext {
   hasLapsed(grant: Grant): boolean;
 }
 
-const ENDINGS = new Set(['removed', 'unbanned', 'timeout-ended']);
+export const ENDINGS = new Set(['removed', 'unbanned', 'timeout-ended']);
 
 /** The latest of a scope's own removals and `voided`, a removal from the whole community. */
 function endingOf(rows: readonly Grant[], voided: Grant | undefined): Grant | undefined {

@@ -4,7 +4,7 @@ import { COMMUNITY, type Grant, gives, type Role } from '../../../schema/grants.
 import { effectiveLimits, type Limits } from '../../../schema/limits.ts';
 import { type AccessDelta, GRANTS_AT_ONCE } from '../../../schema/workspace.ts';
 import { RangeSet } from '../../runtime/address-ranges.ts';
-import { BANS, GrantIndex, TIMEOUTS, trackOf } from './grant-index.ts';
+import { BANS, GrantIndex, TIMEOUTS } from './grant-index.ts';
 import { prune } from './pruning.ts';
 import { type EffectiveGrant, type GrantContext, held, holdingOf, startedRows, validRows } from './rows.ts';
 import type { Voucher } from './voucher.ts';
@@ -64,8 +64,10 @@ export class AccessView {
   time = 0;
   /** When the next grant starts or ends, and this view with it. */
   ends = Number.POSITIVE_INFINITY;
-  /** How many rows it has gained or forgotten since those that it holds were last saved for the next load. */
-  unsaved = 0;
+  /** How many rows the next load would read in vain, until those that the view holds are saved for it. */
+  forgotten = 0;
+  /** Rises by one for each key whose access a delta may have changed. */
+  changes = 0;
 
   constructor(first: AccessDelta, ceilings: Limits, forgets = true) {
     this.#forgets = forgets;
@@ -75,7 +77,7 @@ export class AccessView {
     this.limits = ceilings;
     this.#around = { self: first.community.self, hasLapsed: (grant) => this.#hasLapsed(grant) };
     this.apply(first);
-    this.unsaved += (first.unsaved ?? 0) - first.grants.length;
+    this.forgotten += (first.candidates ?? 0) - first.grants.length;
   }
 
   /** The same view as the constructor's, with a `pause` between its parts, since a large one takes a second. */
@@ -96,7 +98,7 @@ export class AccessView {
     await inParts((part) => view.apply(view.#deltaOf(part, first.began)));
     await inParts((part) => view.#prune(part));
     view.#forgets = true;
-    view.unsaved -= first.grants.length;
+    view.forgotten -= first.grants.length;
     return view;
   }
 
@@ -111,7 +113,6 @@ export class AccessView {
       this.#index.add(grant);
       this.#timed.add(grant);
     }
-    this.unsaved += delta.grants.length;
     for (const { subject, seq } of delta.redacted ?? [])
       for (const row of this.rowsOf(subject)) if (row.seq === seq) Object.assign(row, { justification: '' });
     const due = delta.began >= this.ends;
@@ -154,6 +155,7 @@ export class AccessView {
     for (const key of [...affected]) for (const agent of this.#index.dependentsOf(key)) affected.add(agent);
     if (this.#forgets) this.#prune(touched);
     for (const key of affected) this.#standings.delete(key);
+    this.changes += everyone ? this.size + affected.size : affected.size;
     return everyone ? 'everyone' : affected;
   }
 
@@ -222,9 +224,20 @@ export class AccessView {
   /** How these keys stand in the community and in one scope: now, and then whenever a row starts or ends. */
   *forecast(keys: readonly string[], scope: number, planned: readonly Grant[] = []): Generator<AccessView> {
     const tracks = [...new Set([COMMUNITY, BANS, TIMEOUTS, scope])];
-    const rowsOf = (key: string): Grant[] => tracks.flatMap((track) => this.#index.rows(key, track) ?? []);
-    const sponsors = [...keys.flatMap(rowsOf), ...planned].flatMap(({ sponsor }) => sponsor ?? []);
-    const view = this.withRows([...[...new Set([...keys, ...sponsors])].flatMap(rowsOf), ...planned]);
+    const rows: Grant[] = [];
+    const people = new Set(keys);
+    for (const { sponsor } of planned) if (sponsor) people.add(sponsor);
+    for (const key of people) {
+      for (const track of tracks) {
+        for (const row of this.#index.rows(key, track) ?? []) {
+          rows.push(row);
+          if (row.sponsor) people.add(row.sponsor);
+        }
+      }
+    }
+    // Each grant asks this several times, and mostly about keys whose rows have no dates.
+    if (planned.length === 0 && !rows.some((row) => this.#timed.has(row))) return yield this;
+    const view = this.withRows([...rows, ...planned]);
     yield view;
     while (view.ends < Number.POSITIVE_INFINITY) {
       view.apply(this.#deltaOf([], view.ends));
@@ -316,15 +329,11 @@ export class AccessView {
   }
 
   #prune(touched: readonly Grant[]): void {
-    const tracks = new Map<string, Set<number>>();
-    for (const row of touched) tracks.set(row.subject, (tracks.get(row.subject) ?? new Set()).add(trackOf(row)));
     const isDeleted = (scope: number): boolean => this.channelAt(scope)?.deleted === true;
     const pruning = { index: this.#index, time: this.time, self: this.#around.self, isDeleted };
-    for (const [key, own] of tracks) {
-      for (const row of prune(pruning, key, own)) {
-        this.#timed.delete(row);
-        this.unsaved++;
-      }
+    for (const row of prune(pruning, touched)) {
+      this.#timed.delete(row);
+      this.forgotten++;
     }
   }
 }

@@ -81,7 +81,7 @@ export class Tenant extends CommunityAccess {
   #sign: Sign | undefined;
 
   constructor(pod: Pod, first: AccessDelta, view: AccessView) {
-    super(pod.store, first, pod.settings.ceilings, view);
+    super(pod.store, first, view);
     this.pod = pod;
     this.#pod = pod;
     this.#hooks = pod.features.filter(({ afterAct, onEphemeral }: TenantSlots) => afterAct || onEphemeral);

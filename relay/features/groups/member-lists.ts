@@ -2,6 +2,7 @@ import { setImmediate as nextTick } from 'node:timers/promises';
 import { CHANNEL_ROLES, type ChannelRole, COMMUNITY, type Grant, gives } from '../../../schema/grants.ts';
 import { roleIn } from '../../core/access/can.ts';
 import type { AccessView } from '../../core/access/view.ts';
+import { attached } from '../../runtime/attached.ts';
 
 /** The most keys in a signed list, so that signing and storing one takes a bounded time. */
 export const MOST_LISTED_MEMBERS = 2000;
@@ -43,20 +44,26 @@ function* staff(view: AccessView, scope: number): Generator<Grant> {
   }
 }
 
-function firstOf(all: Iterable<Grant>): MemberList {
+function firstOf(all: Iterable<Grant>, most = MOST_LISTED_MEMBERS): MemberList {
   const grants: Grant[] = [];
   for (const grant of all) {
-    if (grants.length === MOST_LISTED_MEMBERS) return { grants, partial: true };
+    if (grants.length === most) return { grants, partial: true };
     grants.push(grant);
   }
   return { grants, partial: false };
 }
 
-/** It stops at the bound, so it costs no more in a larger scope. */
+/** For each scope, the number of the view's `changes` below which it is sure to have too many members to list. */
+const tooLargeUntil = attached((_: AccessView) => new Map<number, number>());
+
+/** A large scope is counted only up to twice the bound, and not again until the surplus could have left. */
 export function memberListsOf(view: AccessView, scope: number): MemberLists {
-  const everyone = firstOf(members(view, scope));
-  if (!everyone.partial) {
-    return { members: everyone, staff: firstOf(everyone.grants.filter((grant) => gives(grant, 'moderate'))) };
+  if (view.changes >= (tooLargeUntil(view).get(scope) ?? 0)) {
+    const everyone = firstOf(members(view, scope), 2 * MOST_LISTED_MEMBERS);
+    const surplus = everyone.grants.length - MOST_LISTED_MEMBERS;
+    if (surplus <= 0)
+      return { members: everyone, staff: firstOf(everyone.grants.filter((grant) => gives(grant, 'moderate'))) };
+    tooLargeUntil(view).set(scope, view.changes + surplus);
   }
   const highest = firstOf(staff(view, scope));
   return { members: { grants: highest.grants, partial: true }, staff: highest };

@@ -19,6 +19,9 @@ test('a load reads only the rows that decide, and every answer about the others 
   const loaded = async () => (await deployment.store.directory.access(community.id, 0))?.grants.length;
   const live = await loaded();
   await give('member', 1);
+  // Saved rows are looked up one by one, which pays only once there are others to pass over.
+  await access.saveLiveGrants();
+  expect(await deployment.database.admin`select from live_grants where community = ${community.id}`).toHaveLength(0);
   const during = new Date().toISOString();
   await give('removed', 1);
   expect([access.view.size, await loaded()]).toEqual([live, live]);
@@ -40,6 +43,27 @@ test('a load reads only the rows that decide, and every answer about the others 
   expect((await owner.call('why', crowd[0], 'read', 'g')).rows).toMatchObject(
     ['member', 'removed', 'member', 'removed'].map((role) => ({ role })),
   );
+});
+
+test('a load knows how many rows it has read in vain, whether or not the live ones were saved', async () => {
+  const community = await deployment.community();
+  const load = async () => (await operatorOf(deployment, community)).access;
+  const access = await load();
+  const grants = (role: 'member' | 'removed', keys: string[]) =>
+    keys.map((subject) => ({ subject, scope: 0, role, justification: '' }));
+  const joinAndLeave = async (count: number) => {
+    const keys = Array.from({ length: count }, anyId);
+    await access.change(OPERATOR, () => ({
+      grants: [...grants('member', keys), ...grants('removed', keys)],
+      result: 0,
+    }));
+  };
+  await joinAndLeave(30);
+  expect((await load()).view.forgotten).toBe(60);
+  await joinAndLeave(100);
+  await access.saveLiveGrants();
+  await joinAndLeave(5);
+  expect((await load()).view.forgotten).toBe(10);
 });
 
 test('a removal that the pod has forgotten still beats an older invite and a replayed command', async () => {

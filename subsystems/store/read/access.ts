@@ -42,19 +42,17 @@ async function settingsAt(sql: Sql, id: number, time: Date): Promise<Pick<Commun
  */
 function selectLiveGrants(tx: Transaction, id: number): postgres.PendingQuery<Grant[]> {
   const saved = tx`live_grants where community = ${id}`;
+  const since = tx`grants where community = ${id} and seq > coalesce((select through from ${saved}), 0)`;
+  // A full join is never a nested loop, whatever Postgres's statistics say.
   return tx`
-    with candidates as (
+    select ${grantColumns(tx)} from (
       select g.* from unnest((select seqs from ${saved})) live(number), lateral (
-        select seq, subject, scope, role from grants where community = ${id} and seq = live.number offset 0) g
-      union all select seq, subject, scope, role from grants
-      where community = ${id} and seq > coalesce((select through from ${saved}), 0)
-    ), judged as (
-      select seq as number, scope = 0
-        or seq > coalesce(max(seq) filter (where role = 'removed') over (partition by scope, subject collate "C"), 0) as live
-      from candidates)
-    select g.* from judged, lateral (
-      select ${grantColumns(tx)} from grants where community = ${id} and seq = judged.number offset 0) g
-    where live order by seq`;
+        select * from grants where community = ${id} and seq = live.number offset 0) g
+      union all select * from ${since}) candidates
+    full join (
+      select scope, subject, max(seq) as removal from ${since} and role = 'removed' and scope <> 0 group by scope, subject
+    ) removals using (scope, subject)
+    where coalesce(seq, 0) > coalesce(removal, 0) order by seq`;
 }
 
 /** A large community's rows would keep the thread busy for a second, so `pause` is awaited after each full part. */
@@ -91,14 +89,15 @@ export async function readAccess(
     select seq from redactions where community = ${id} and act > ${after} and ${after > 0}))`;
   const by = sql`recorded <= coalesce(${time}::timestamptz, 'infinity')`;
   const loading = after === 0 && !time;
-  const unsaved = sql`(select count(*) from grants where ${loading} and community = ${id}
-    and seq > coalesce((select through from live_grants where community = ${id}), 0)) as unsaved`;
+  const candidates = sql`, (
+    select coalesce(cardinality(seqs), 0) + (select count(*) from grants where community = ${id} and seq > coalesce(through, 0))
+    from (select) one left join live_grants on community = ${id}) as candidates`;
   const [[head], [community], grants, channels, marks, redacted] = await sql.begin(
     'isolation level repeatable read read only',
     (tx) => [
-      tx<
-        (Head & { began: number; unsaved: number })[]
-      >`select seq, epoch, current_timeline() as timeline, ${inMs(sql, 'began')}, ${unsaved} from heads where community = ${id}`,
+      tx<(Head & Pick<AccessDelta, 'began' | 'candidates'>)[]>`
+        select seq, epoch, current_timeline() as timeline, ${inMs(sql, 'began')} ${loading ? candidates : sql``}
+        from heads where community = ${id}`,
       selectCommunities(tx, tx`id = ${id}`),
       loading
         ? inParts(selectLiveGrants(tx, id), sql.options, pause)
