@@ -55,3 +55,47 @@ begin
   delete from pending_removals where ctid = any (places);
   return false;
 end $$;
+
+-- Acts and removals are read in one pass. A plain condition on `event_id` would let a plan that was made while there
+-- were few removals read all of `acts_by_prefix` for each page.
+create or replace function read_log(
+  c integer, after bigint, most integer, up_to bigint, kinds integer[],
+  with_removals boolean, with_acts boolean, with_erased boolean,
+  out through bigint, out events bytea, out others json
+) language plpgsql stable
+set plan_cache_mode = force_generic_plan set enable_seqscan = off set enable_bitmapscan = off
+set enable_hashjoin = off set enable_mergejoin = off
+as $$
+begin
+  select least(h.seq, up_to, (
+    select seq from (
+      (select e.seq from events e where e.community = c and e.seq > after and e.seq <= up_to
+       order by 1 limit most)
+      union all (select e.seq from archived e where e.community = c and e.seq > after and e.seq <= up_to
+       order by 1 limit most)
+      union all (select a.seq from acts a where a.community = c and a.seq > after and a.seq <= up_to
+       order by 1 limit most)
+      union all (select a.event_seq from acts a where a.community = c and a.event_seq > after and a.event_seq <= up_to
+       order by 1 limit most)
+    ) places order by seq offset most - 1 limit 1))
+  into through from heads h where h.community = c;
+
+  select string_agg(entry, '') into events from (
+    select int8send(e.rank) || e.card || timestamptz_send(e.accepted_at) || boolsend(e.imported)
+      || textsend(e.hex) as entry
+    from stored e where e.community = c and e.seq > after and e.seq <= through and (kinds is null or e.kind = any (kinds))
+    order by e.seq) wanted;
+
+  select json_agg(entry) into others from (
+    select json_build_object('type', 'erased', 'seq', a.event_seq, 'id', encode(a.event_id, 'hex')) as entry
+    from acts a where with_erased and a.community = c and a.event_seq > after and a.event_seq <= through
+      and (kinds is null or a.event_kind = any (kinds))
+    union all
+    select case when a.event_id is null then act_entry(a) else json_build_object(
+      'type', 'removal', 'seq', a.seq, 'at', floor(extract(epoch from a.at) * 1000),
+      'action', a.action, 'id', encode(a.event_id, 'hex'), 'eventSeq', a.event_seq, 'kind', a.event_kind,
+      'audience', a.event_audience, 'terms', string_to_array(replace(array_to_string(a.event_terms, ' '), '-', ''), ' ')) end
+    from acts a where (with_acts or with_removals) and a.community = c and a.seq > after and a.seq <= through
+      and case when a.event_id is null then with_acts else with_removals and (kinds is null or a.event_kind = any (kinds)) end
+  ) wanted;
+end $$;

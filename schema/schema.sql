@@ -1811,14 +1811,12 @@ begin
     from acts a where with_erased and a.community = c and a.event_seq > after and a.event_seq <= through
       and (kinds is null or a.event_kind = any (kinds))
     union all
-    select json_build_object('type', 'removal', 'seq', a.seq, 'at', floor(extract(epoch from a.at) * 1000),
+    select case when a.event_id is null then act_entry(a) else json_build_object(
+      'type', 'removal', 'seq', a.seq, 'at', floor(extract(epoch from a.at) * 1000),
       'action', a.action, 'id', encode(a.event_id, 'hex'), 'eventSeq', a.event_seq, 'kind', a.event_kind,
-      'audience', a.event_audience, 'terms', string_to_array(replace(array_to_string(a.event_terms, ' '), '-', ''), ' '))
-    from acts a where with_removals and a.community = c and a.seq > after and a.seq <= through
-      and a.event_id is not null and (kinds is null or a.event_kind = any (kinds))
-    union all
-    select act_entry(a)
-    from acts a where with_acts and a.community = c and a.seq > after and a.seq <= through and a.event_id is null
+      'audience', a.event_audience, 'terms', string_to_array(replace(array_to_string(a.event_terms, ' '), '-', ''), ' ')) end
+    from acts a where (with_acts or with_removals) and a.community = c and a.seq > after and a.seq <= through
+      and case when a.event_id is null then with_acts else with_removals and (kinds is null or a.event_kind = any (kinds)) end
   ) wanted;
 end $$;
 

@@ -99,6 +99,29 @@ test('events with few tags are deleted in their commit however many go, since de
   expect([erased, detached.length]).toEqual([1500, 0]);
 });
 
+test('a page of the log reads only its own removals, though it was planned when there were few', async () => {
+  const { id } = await d.community();
+  const sql = await d.database.admin.reserve();
+  onTestFinished(() => sql`rollback`.then(() => sql.release()));
+  const log = (count: number, eventId: Buffer | null) => sql`
+    insert into acts (community, seq, action, event_id)
+    select ${id}, nextval('ingest_seq'), 'deleted', ${eventId} from generate_series(1, ${count})`;
+  const rowsForPage = async () => {
+    const read = () =>
+      sql`select sum(pg_stat_get_xact_tuples_returned(oid))::integer as rows from pg_class where relname like 'acts%'`;
+    const [before] = await read();
+    await sql`select read_log(${id}, 0, 100, 9e15::bigint, null, true, false, false)`;
+    return (await read())[0].rows - before.rows;
+  };
+  await sql`begin`;
+  await log(20_000, null);
+  await sql`analyze acts`;
+  const few = await rowsForPage();
+  await log(1000, Buffer.from(anyId(), 'hex'));
+  expect(few).toBeGreaterThan(0);
+  expect(await rowsForPage()).toBe(few);
+});
+
 test('copies go even if the pod dies right after the commit that removed their original', async () => {
   const community = await d.community();
   const [key, client] = [newKey(), await community.connect()];
