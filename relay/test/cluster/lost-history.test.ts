@@ -216,7 +216,9 @@ test('a restart, and a failover that loses nothing, close no subscription and pa
     const event = await post(c, a);
     expect(await listener.next('live')).toEqual(event);
     const page = await feed(c, b, app, cursor);
-    expect(page).toEqual({ items: [expect.objectContaining({ event })], cursor: expect.any(Number), more: false });
+    // The relay may publish its member list meanwhile, and the log then has more.
+    const more = expect.any(Boolean);
+    expect(page).toEqual({ items: [expect.objectContaining({ event })], cursor: expect.any(Number), more });
     cursor = page.cursor;
   };
   await primary.server.stop();
