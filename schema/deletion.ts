@@ -17,11 +17,13 @@ function ownAddress(value: string, pubkey: string): string[] {
   return read?.pubkey === pubkey ? [read.address] : [];
 }
 
+export const idsIn = (event: Pick<Matchable, 'tags'>): string[] => tagValues(event, 'e').filter((id) => isHex(id, 64));
+
 /** What a NIP-09 or NIP-62 request asks the community with these hosts to remove. */
 export function deletionOf(event: Matchable, hosts: readonly string[]): Deletion | undefined {
   if (event.kind === Kind.deletion) {
     return {
-      ids: tagValues(event, 'e').filter((id) => isHex(id, 64)),
+      ids: idsIn(event),
       addresses: tagValues(event, 'a').flatMap((value) => ownAddress(value, event.pubkey)),
       everything: false,
     };

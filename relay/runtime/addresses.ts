@@ -34,3 +34,10 @@ export function mayDial(address: string, listed: BlockList): boolean {
   if (listed.check(address, family)) return true;
   return (family === 'ipv4' || GLOBAL_UNICAST.check(address, family)) && !SPECIAL.check(address, family);
 }
+
+/** An IPv6 address has brackets in a URL. */
+export const bareHost = (url: string | URL): string => new URL(url).hostname.replace(/^\[|\]$/g, '');
+
+/** Node looks up no literal address, so the guard on look-ups never sees one. */
+export const isForbiddenAddress = (host: string, listed: BlockList): boolean =>
+  isIP(host) !== 0 && !mayDial(host, listed);

@@ -5,6 +5,8 @@ import { FolderBucket, storeFailed } from './bucket.ts';
 import { Files } from './files.ts';
 import type { S3Settings } from './s3.ts';
 
+export type { S3Settings };
+
 /** An S3 bucket, or a folder of this machine. */
 export type BlobSettings = S3Settings | { readonly folder: string };
 

@@ -1,15 +1,12 @@
-import { MOST_UNREAD } from '../../schema/feed.ts';
+import { type ChannelUnread, MOST_UNREAD } from '../../schema/feed.ts';
 import { type EntryColumns, IndexEntry } from '../../schema/index-entry.ts';
 import { keyHint } from '../../schema/keys.ts';
+import type { Order } from '../../schema/order.ts';
 import { CommunitySql, plainArray } from '../../schema/sql.ts';
 import { Class, FEED, prefixOf } from './tables.ts';
 
 /** The numbers between two others, and the end from which they are read. */
-export interface Range {
-  readonly after: number;
-  readonly before: number;
-  readonly oldestFirst: boolean;
-}
+export type Range = Omit<Order, 'topLevel'>;
 
 export interface StoredMark {
   readonly pubkey: string;
@@ -18,12 +15,7 @@ export interface StoredMark {
   readonly seq: number;
 }
 
-export interface Unread {
-  readonly scope: number;
-  readonly last: number;
-  readonly read: number;
-  readonly unread: number;
-}
+export type Unread = Omit<ChannelUnread, 'id'> & { readonly scope: number };
 
 /** An inbox is made from so many of a person's newest items. */
 const INBOX_DEPTH = 1000;

@@ -40,11 +40,7 @@ export type NewLink = Pick<Link, 'id' | 'url' | 'direction' | 'filter' | 'gated'
   Partial<Pick<Link, 'channel' | 'side' | 'onward' | 'until'>>;
 
 /** What the pod that keeps a link up has seen since its last report. */
-interface Progress {
-  readonly state: LinkState;
-  readonly checked: number;
-  readonly received: number;
-  readonly sent: number;
+interface Progress extends Pick<Link, 'state' | 'checked' | 'received' | 'sent'> {
   /** It was in step this long ago. */
   readonly lagMs?: number;
   readonly error?: string;

@@ -1,6 +1,6 @@
 import { hash } from 'node:crypto';
 import { quotesTag } from '../../schema/copies.ts';
-import { isHex, nowSeconds, type Tag } from '../../schema/event.ts';
+import { type EventTemplate, isHex, nowSeconds, type Tag } from '../../schema/event.ts';
 import { Kind } from '../../schema/kinds.ts';
 import type { Definition, Fields, Step } from './definition.ts';
 import type { EffectOf } from './effects.ts';
@@ -16,10 +16,7 @@ export interface StepRecord {
 }
 
 /** A history event that has yet to be published. */
-export interface RunNotice {
-  readonly kind: number;
-  readonly created_at: number;
-  readonly tags: Tag[];
+export interface RunNotice extends Omit<EventTemplate, 'content'> {
   readonly detail: Record<string, unknown>;
 }
 

@@ -1,7 +1,7 @@
 import { existsSync, readFileSync, renameSync, rmSync } from 'node:fs';
 import { z } from 'zod';
 import { EXIT, Failure } from '../../../schema/failure.ts';
-import { writePrivate } from '../client/account.ts';
+import { lockHolder, writePrivate } from '../client/account.ts';
 
 const schema = z.object({
   /** Every message up to this number has been dealt with. */
@@ -19,15 +19,6 @@ export type State = z.output<typeof schema>;
 
 const LAZY_MS = 1000;
 
-function isRunning(pid: number): boolean {
-  try {
-    // In a container, a restarted process has the number that it had before.
-    return pid > 0 && pid !== process.pid && process.kill(pid, 0);
-  } catch {
-    return false;
-  }
-}
-
 /** What an agent remembers across runs. It only saves work: the relay has the answers, and is asked before one is repeated. */
 export class StateFile {
   readonly value: State;
@@ -36,8 +27,8 @@ export class StateFile {
 
   constructor(path: string, first: z.input<typeof schema>) {
     const lock = `${path}.pid`;
-    const other = existsSync(lock) ? Number(readFileSync(lock, 'utf8')) : 0;
-    if (isRunning(other))
+    const other = lockHolder(lock);
+    if (other)
       throw new Failure(EXIT.failed, `This agent already runs as process ${other}. If it does not, delete ${lock}.`);
     try {
       this.value = schema.parse(existsSync(path) ? JSON.parse(readFileSync(path, 'utf8')) : first);

@@ -72,3 +72,14 @@ export async function signerFor(key: string): Promise<Signer & { close?(): void 
   writePrivate(`${path}.connected`, '');
   return signer;
 }
+
+/** The process that a pid file names, if that is another one and still runs. */
+export function lockHolder(path: string): number | undefined {
+  const pid = Number(read(path));
+  try {
+    // In a container, a restarted process has the number that it had before.
+    return pid > 0 && pid !== process.pid && process.kill(pid, 0) ? pid : undefined;
+  } catch {
+    return undefined;
+  }
+}

@@ -3,7 +3,7 @@ import { appendFile, type FileHandle, open, rename, writeFile } from 'node:fs/pr
 import { join } from 'node:path';
 import { z } from 'zod';
 import { EXIT, Failure } from '../../../schema/failure.ts';
-import { writePrivate } from '../client/account.ts';
+import { lockHolder, writePrivate } from '../client/account.ts';
 
 const stamp = z.object({
   /** Of the topic and the payload. */
@@ -29,15 +29,9 @@ const line = z.object({
 const REWRITE_BYTES = 16 * 1024 * 1024;
 
 function lock(path: string): void {
-  const holder = existsSync(path) ? Number(readFileSync(path, 'utf8')) : 0;
-  let running = holder > 0 && holder !== process.pid;
-  try {
-    running &&= process.kill(holder, 0);
-  } catch {
-    running = false;
-  }
+  const holder = lockHolder(path);
   const remedy = `Give a second one its own client_id and state_dir. If none runs, delete ${path}.`;
-  if (running) throw new Failure(EXIT.failed, `This feeder already runs as process ${holder}. ${remedy}`);
+  if (holder) throw new Failure(EXIT.failed, `This feeder already runs as process ${holder}. ${remedy}`);
   writePrivate(path, `${process.pid}`);
 }
 

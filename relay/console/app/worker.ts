@@ -1,32 +1,6 @@
 // The service worker. It shows what a push announces, and stands in for the page while the relay cannot be reached.
 
-interface Lasting extends Event {
-  waitUntil(work: Promise<unknown>): void;
-}
-
-interface Tab {
-  readonly focused: boolean;
-  focus(): Promise<Tab>;
-  navigate(url: string): Promise<unknown>;
-}
-
-/** What it uses of a worker's scope, whose own types cannot be loaded beside the page's. */
-interface Scope {
-  readonly registration: ServiceWorkerRegistration;
-  readonly clients: { matchAll(): Promise<Tab[]>; openWindow(url: string): Promise<unknown>; claim(): Promise<void> };
-  skipWaiting(): Promise<void>;
-  addEventListener(type: 'install' | 'activate' | 'push', listener: (event: Lasting) => void): void;
-  addEventListener(
-    type: 'notificationclick',
-    listener: (event: Lasting & { notification: Notification }) => void,
-  ): void;
-  addEventListener(
-    type: 'fetch',
-    listener: (event: { request: Request; respondWith(response: Promise<Response>): void }) => void,
-  ): void;
-}
-
-const scope = self as unknown as Scope;
+declare const self: ServiceWorkerGlobalScope;
 const INBOX = '/#/inbox';
 const AWAY = `<!doctype html><html lang="en"><meta charset="utf-8"><meta name="color-scheme" content="light dark">
 <meta name="viewport" content="width=device-width"><title>No connection</title>
@@ -36,24 +10,24 @@ const AWAY = `<!doctype html><html lang="en"><meta charset="utf-8"><meta name="c
 
 /** A push carries nothing of its message, and the worker has no key with which to read it. */
 async function announce(): Promise<void> {
-  if ((await scope.clients.matchAll()).some(({ focused }) => focused)) return;
+  if ((await self.clients.matchAll()).some(({ focused }) => focused)) return;
   const options = { body: 'You have a new mention, reply or direct message.', tag: 'inbox', renotify: true };
-  await scope.registration.showNotification(location.hostname, options);
+  await self.registration.showNotification(location.hostname, options);
 }
 
 async function openInbox(): Promise<unknown> {
-  const [tab] = await scope.clients.matchAll();
-  return tab ? (await tab.focus()).navigate(INBOX) : scope.clients.openWindow(INBOX);
+  const [tab] = await self.clients.matchAll();
+  return tab ? (await tab.focus()).navigate(INBOX) : self.clients.openWindow(INBOX);
 }
 
-scope.addEventListener('install', () => void scope.skipWaiting());
-scope.addEventListener('activate', (event) => event.waitUntil(scope.clients.claim()));
-scope.addEventListener('push', (event) => event.waitUntil(announce()));
-scope.addEventListener('notificationclick', (event) => {
+self.addEventListener('install', () => void self.skipWaiting());
+self.addEventListener('activate', (event) => event.waitUntil(self.clients.claim()));
+self.addEventListener('push', (event) => event.waitUntil(announce()));
+self.addEventListener('notificationclick', (event) => {
   event.notification.close();
   event.waitUntil(openInbox());
 });
-scope.addEventListener('fetch', (event) => {
+self.addEventListener('fetch', (event) => {
   const { request } = event;
   if (request.mode !== 'navigate' || new URL(request.url).pathname !== '/') return;
   const away = (): Response => new Response(AWAY, { status: 503, headers: { 'content-type': 'text/html' } });

@@ -2,18 +2,13 @@ import { EXIT, Failure } from '../../../schema/failure.ts';
 import { readFilters } from '../../../schema/filter.ts';
 import { DEFAULT_LIMITS, HIGHEST_LIMIT } from '../../../schema/limits.ts';
 import { Refusal } from '../../../schema/reasons.ts';
-import type { Direction } from '../../../subsystems/links/index.ts';
+import type { Direction, Link } from '../../../subsystems/links/index.ts';
 import { readRelayUrl } from '../../core/command-line/parsers.ts';
 import { readConfig, type Section, toJson, type Value } from './config-file.ts';
 
 export const ROUTER_FILE_BYTES = 1024 * 1024;
 
-interface RouterLink {
-  readonly name: string;
-  readonly url: string;
-  readonly direction: Direction;
-  readonly filter: Record<string, unknown>;
-}
+type RouterLink = Pick<Link, 'url' | 'direction' | 'filter'> & { readonly name: string };
 
 const DIRECTIONS = new Map<Value | undefined, Direction>([
   ['down', 'pull'],

@@ -1,14 +1,7 @@
 import { audienceIn, scopeOf, Visibility } from '../../../schema/audience.ts';
 import type { Channel } from '../../../schema/channel.ts';
-import {
-  isHex,
-  type NostrEvent,
-  nowSeconds,
-  readEvent,
-  serializeEvent,
-  tagValue,
-  tagValues,
-} from '../../../schema/event.ts';
+import { idsIn } from '../../../schema/deletion.ts';
+import { type NostrEvent, nowSeconds, readEvent, serializeEvent, tagValue } from '../../../schema/event.ts';
 import { isAddressable, isWorkflowOutput, Kind } from '../../../schema/kinds.ts';
 import { Refusal } from '../../../schema/reasons.ts';
 import { type Share, SharedAuthors } from '../../../subsystems/links/index.ts';
@@ -34,7 +27,6 @@ const NOTED_MS = 60_000;
 const LARGEST_EVENT = 64 * 1024;
 
 const isRequestToDelete = ({ kind }: NostrEvent): boolean => kind === Kind.deletion || kind === Kind.deleteEvent;
-const idsIn = (event: NostrEvent): string[] => tagValues(event, 'e').filter((id) => isHex(id, 64));
 
 /** What a shared channel takes from its peer, beyond the rules of any sync, and who it then shows as the peer's. */
 export class ShareIntake implements Intake {

@@ -1,5 +1,3 @@
-// What a link may carry, and by whose right. The methods check it when a link is made, and its keeper at each epoch.
-import { isIP } from 'node:net';
 import { scopeOf } from '../../../schema/audience.ts';
 import type { Channel } from '../../../schema/channel.ts';
 import type { NostrEvent } from '../../../schema/event.ts';
@@ -13,7 +11,7 @@ import type { EntryMeta } from '../../core/access/reader.ts';
 import { need } from '../../core/access/roles.ts';
 import type { AccessView } from '../../core/access/view.ts';
 import type { Admission } from '../../core/admission/admission.ts';
-import { addressList, mayDial } from '../../runtime/addresses.ts';
+import { addressList, bareHost, isForbiddenAddress } from '../../runtime/addresses.ts';
 import { forbidden } from '../../runtime/outgoing/client.ts';
 import type { Settings } from '../../runtime/settings.ts';
 import { checkNamed, readSyncFilter, SyncPolicy } from '../sync/index.ts';
@@ -42,10 +40,8 @@ export const allowedFor = ({ author }: Pick<Link, 'author'>, { outgoingAllow }: 
 
 /** Only to answer at once. A name is judged each time that it is dialled. */
 export function checkAddress(link: Pick<Link, 'url' | 'author'>, settings: Settings): Refusal | undefined {
-  const host = new URL(link.url).hostname.replace(/^\[|\]$/g, '');
-  return isIP(host) && !mayDial(host, allowedFor(link, settings))
-    ? new Refusal('restricted', forbidden().message)
-    : undefined;
+  const refused = isForbiddenAddress(bareHost(link.url), allowedFor(link, settings));
+  return refused ? new Refusal('restricted', forbidden().message) : undefined;
 }
 
 export function checkRoom(links: readonly Link[], more: number): Refusal | undefined {

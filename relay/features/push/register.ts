@@ -1,4 +1,4 @@
-import { type BlockList, isIP } from 'node:net';
+import type { BlockList } from 'node:net';
 import { serializeEvent } from '../../../schema/event.ts';
 import { hostOfAddress } from '../../../schema/hosts.ts';
 import { Kind } from '../../../schema/kinds.ts';
@@ -16,15 +16,15 @@ import { Reader } from '../../core/access/reader.ts';
 import { type Answer, answerOf } from '../../core/admission/admission.ts';
 import { kindAllowed } from '../../core/admission/rules.ts';
 import type { CommandContext, CommandDefinition } from '../../core/commands/command.ts';
-import { isListed, mayDial } from '../../runtime/addresses.ts';
+import { bareHost, isForbiddenAddress, isListed } from '../../runtime/addresses.ts';
 import { pushOf } from './keys.ts';
 
 /** Refuses now what could never be sent. A name's addresses are judged when it is dialled. */
 function checkEndpoint(endpoint: string, listed: BlockList): Refusal | undefined {
-  const { protocol, hostname, username, password } = new URL(endpoint);
-  const address = hostname.replace(/^\[|\]$/g, '');
+  const { protocol, username, password } = new URL(endpoint);
+  const address = bareHost(endpoint);
   if (username || password) return invalid('the endpoint may not hold a user name or password');
-  if (isIP(address) && !mayDial(address, listed)) return invalid("the endpoint's address is not public");
+  if (isForbiddenAddress(address, listed)) return invalid("the endpoint's address is not public");
   return protocol === 'https:' || isListed(listed, address) ? undefined : invalid('the endpoint must be https');
 }
 

@@ -28,10 +28,7 @@ export interface Difference {
   readonly theirs: Buffer[];
 }
 
-interface Span {
-  readonly since: number;
-  readonly until: number;
-}
+type Span = Pick<Filter, 'since' | 'until'>;
 
 /** Distinct ids in hex, up to `size` at a time. */
 export function* inBatches(lists: readonly Buffer[], size: number): Generator<Set<string>> {

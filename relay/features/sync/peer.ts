@@ -1,5 +1,5 @@
 import { once, setMaxListeners } from 'node:events';
-import { type BlockList, isIP } from 'node:net';
+import type { BlockList } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
 import WebSocket from 'ws';
 import { type EventTemplate, type NostrEvent, nowSeconds } from '../../../schema/event.ts';
@@ -7,7 +7,7 @@ import { EXIT, Failure } from '../../../schema/failure.ts';
 import { Kind } from '../../../schema/kinds.ts';
 import { type Hint, type Message, readMessage } from '../../../schema/messages.ts';
 import { Refusal } from '../../../schema/reasons.ts';
-import { mayDial } from '../../runtime/addresses.ts';
+import { bareHost, isForbiddenAddress } from '../../runtime/addresses.ts';
 import type { Holder } from '../../runtime/budget/holder.ts';
 import { forbidden, guardedLookup } from '../../runtime/outgoing/client.ts';
 import { VERSION } from '../../runtime/version.ts';
@@ -118,9 +118,7 @@ export class Peer {
   /** Without `sign`, it stays a stranger. */
   static async connect(url: string, sign: Signer | undefined, stop: AbortSignal, terms?: PodTerms): Promise<Peer> {
     stop.throwIfAborted();
-    // Node looks up no literal address.
-    const host = new URL(url).hostname.replace(/^\[|\]$/g, '');
-    if (terms && isIP(host) && !mayDial(host, terms.allowed)) throw forbidden();
+    if (terms && isForbiddenAddress(bareHost(url), terms.allowed)) throw forbidden();
     const peer = new Peer(url, sign, terms);
     stop.addEventListener('abort', () => peer.close(stop.reason), { signal: peer.ended });
     await once(peer.#socket, 'open', { signal: peer.ended }).catch(() => peer.ended.throwIfAborted());

@@ -9,6 +9,7 @@ import WebSocket from 'ws';
 import type { NostrEvent } from '../../../schema/event.ts';
 import { readMessage } from '../../../schema/messages.ts';
 import { Refusal } from '../../../schema/reasons.ts';
+import { bareHost } from '../../runtime/addresses.ts';
 
 const PATIENCE_MS = 10_000;
 const MOST_BYTES = 2 ** 20;
@@ -26,7 +27,7 @@ export const isSecure = ({ url }: ProbedSite): boolean => url.protocol === 'wss:
 
 function endpointOf(target: ProbedSite): { host: string; port: number; servername: string } {
   const { url, address } = target;
-  const name = url.hostname.replace(/^\[|\]$/g, '');
+  const name = bareHost(url);
   return {
     host: address ?? name,
     port: Number(url.port || (isSecure(target) ? 443 : 80)),

@@ -1,6 +1,7 @@
 import { scopeOf } from '../../../schema/audience.ts';
 import type { Channel } from '../../../schema/channel.ts';
-import { isHex, type NostrEvent, tagValue, tagValues } from '../../../schema/event.ts';
+import { idsIn } from '../../../schema/deletion.ts';
+import { type NostrEvent, tagValue } from '../../../schema/event.ts';
 import { authorOf, Kind } from '../../../schema/kinds.ts';
 import { can } from '../../core/access/can.ts';
 import type { CommunityAccess } from '../../core/access/community-access.ts';
@@ -12,8 +13,6 @@ type Request = Pick<NostrEvent, 'id' | 'pubkey' | 'tags'>;
 type Target = Pick<NostrEvent, 'id' | 'pubkey' | 'kind' | 'tags'>;
 
 const MOST_REQUESTS = 10_000;
-
-const idsIn = (event: Request): string[] => tagValues(event, 'e').filter((id) => isHex(id, 64));
 
 /**
  * Carries out the deletions in a dump that are not their targets' authors' own kind 5: moderators' 9005s, and an

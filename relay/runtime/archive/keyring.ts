@@ -4,19 +4,14 @@ import type { Generation } from '../../../schema/archive.ts';
 import { BLOBS_OFF, type BlobOwner, type Blobs } from '../../../schema/blobs.ts';
 import { PURPOSES } from '../../../schema/sealed.ts';
 import { Segments, takeBuckets, type UnsealedGeneration } from '../../../subsystems/archive/index.ts';
-import { type BlobSettings, openBlobs } from '../../../subsystems/blobs/index.ts';
+import { type BlobSettings, openBlobs, type S3Settings } from '../../../subsystems/blobs/index.ts';
 import type { Shard, Store } from '../../../subsystems/store/index.ts';
 import { seal, unseal } from '../seal.ts';
 import type { Settings } from '../settings.ts';
 import { requireMarkedFolder } from './folder.ts';
 
 /** An S3 bucket of a community's own. The deployment's credentials never go to it. */
-export interface OwnBucket {
-  readonly bucket: string;
-  readonly region: string;
-  readonly endpoint?: string;
-  readonly credentials: { accessKeyId: string; secretAccessKey: string };
-}
+export type OwnBucket = S3Settings & Required<Pick<S3Settings, 'credentials'>>;
 
 type What = 'archiveKey' | 'archiveBucket';
 type Named = Pick<Generation, 'self' | 'generation'>;

@@ -1,11 +1,11 @@
 import type { LookupAddress } from 'node:dns';
 import { lookup } from 'node:dns/promises';
-import { type BlockList, isIP, type LookupFunction } from 'node:net';
+import type { BlockList, LookupFunction } from 'node:net';
 import { Readable } from 'node:stream';
 import type { Agent } from 'undici';
 import { bounded } from '../../../schema/bytes.ts';
 import { type Outgoing, OutgoingError, type OutgoingRequest, type OutgoingResponse } from '../../../schema/outgoing.ts';
-import { mayDial } from '../addresses.ts';
+import { isForbiddenAddress, mayDial } from '../addresses.ts';
 
 export type Resolver = (host: string) => Promise<LookupAddress[]>;
 
@@ -33,8 +33,7 @@ async function createAgent(listed: BlockList, resolve: Resolver): Promise<Agent>
   const connect = buildConnector({ lookup: guardedLookup(listed, resolve), autoSelectFamily: true });
   return new Agent({
     connect(options, done) {
-      // Node looks up no literal address.
-      if (isIP(options.hostname) && !mayDial(options.hostname, listed)) queueMicrotask(() => done(forbidden(), null));
+      if (isForbiddenAddress(options.hostname, listed)) queueMicrotask(() => done(forbidden(), null));
       else connect(options, done);
     },
     keepAliveMaxTimeout: 10_000,

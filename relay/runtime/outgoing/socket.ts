@@ -1,8 +1,8 @@
 import { once } from 'node:events';
-import { type BlockList, isIP } from 'node:net';
+import type { BlockList } from 'node:net';
 import type { ClientOptions, WebSocket } from 'ws';
 import { OutgoingError } from '../../../schema/outgoing.ts';
-import { mayDial } from '../addresses.ts';
+import { bareHost, isForbiddenAddress } from '../addresses.ts';
 import { explain, forbidden, guardedLookup } from './client.ts';
 
 /**
@@ -17,9 +17,7 @@ export async function openSocket(
   const url = URL.parse(address);
   if (!url || !/^wss?:$/.test(url.protocol) || url.username || url.password || url.hash)
     throw new OutgoingError('invalid', 'the URL must be ws or wss, without a user name or password');
-  // Node looks up no literal address.
-  const host = url.hostname.replace(/^\[|\]$/g, '');
-  if (isIP(host) && !mayDial(host, listed)) throw forbidden();
+  if (isForbiddenAddress(bareHost(url), listed)) throw forbidden();
   const { WebSocket } = await import('ws');
   const options = { lookup: guardedLookup(listed), autoSelectFamily: true, maxPayload: maxBytes };
   const socket = new WebSocket(url, options as ClientOptions).on('error', () => undefined);

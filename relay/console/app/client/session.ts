@@ -18,6 +18,9 @@ export const identity = kept<Identity>('meridian:identity');
 export const browserKey = kept<BrowserKey>('meridian:key');
 export const me = computed(() => identity.value?.pubkey);
 
+/** Each signed call takes a signature, which any signer but the browser's may show to its user. */
+export const signsSilently = (): boolean => identity.value?.type === 'browser';
+
 /** The keys that are not in use. One that an earlier version left here is unlocked, and may be an owner's only copy. */
 export const keptKeys = kept<(LockedKey | BrowserKey)[]>('meridian:keys');
 

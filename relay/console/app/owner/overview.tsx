@@ -3,7 +3,7 @@ import type { Stats } from '../../../runtime/metrics/activity.ts';
 import { manage } from '../client/http.ts';
 import { useLag } from '../client/lag.ts';
 import { useLoad } from '../client/load.ts';
-import { identity } from '../client/session.ts';
+import { signsSilently } from '../client/session.ts';
 import { counted, formatDuration, formatNumber, Table } from '../ui/data.tsx';
 import { Listing } from '../ui/listing.tsx';
 import { Await, Card, Page, Status } from '../ui/page.tsx';
@@ -58,8 +58,7 @@ function Charts({ stats }: { stats: Stats }): JSX.Element {
 }
 
 export function Overview(): JSX.Element {
-  // Each call takes a signature, which any other signer may show to its user.
-  const stats = useLoad(() => manage('getstats'), [], identity.value?.type === 'browser' ? 2000 : 10_000);
+  const stats = useLoad(() => manage('getstats'), [], signsSilently() ? 2000 : 10_000);
   const lag = useLag();
   return (
     <Page

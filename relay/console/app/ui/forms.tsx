@@ -240,6 +240,8 @@ export function Ask(props: FormProps & { button: string; title?: string; promine
 interface DangerProps extends Parent {
   verb: string;
   what: string;
+  /** By default, the verb. */
+  button?: string;
   /** By default, the verb and "it". */
   submit?: string;
   run(values: Values): unknown;
@@ -248,13 +250,14 @@ interface DangerProps extends Parent {
 }
 
 /** Asks before something that is hard to take back. It holds a sentence, or fields. */
-export function Danger({ verb, what, submit = `${verb} it`, run, typing, children }: DangerProps): JSX.Element {
+export function Danger(props: DangerProps): JSX.Element {
+  const { verb, what, button = verb, submit = `${verb} it`, run, typing, children } = props;
   const confirmed = ({ typed, ...values }: Values): unknown => {
     if (typing && (typing.clean?.(typed) ?? typed) !== typing.text) throw new Error(`Type ${typing.text} to go on.`);
     return run(values);
   };
   return (
-    <Ask button={verb} title={`${verb} ${what}?`} submit={submit} tone="danger" onSubmit={confirmed}>
+    <Ask button={button} title={`${verb} ${what}?`} submit={submit} tone="danger" onSubmit={confirmed}>
       {typeof children === 'string' ? <p>{children}</p> : children}
       {typing && <Field label={`Type its ${typing.noun} to confirm`} name="typed" required />}
     </Ask>

@@ -15,7 +15,7 @@ import {
   newBrowserKey,
 } from '../client/signers.ts';
 import { Copy, ExternalLink, Person } from '../ui/data.tsx';
-import { Ask, Button, Field, Form, type Values } from '../ui/forms.tsx';
+import { Ask, Button, Danger, Field, Form, type Values } from '../ui/forms.tsx';
 import { Card, Notice } from '../ui/page.tsx';
 import { SignOut } from './sign-out.tsx';
 
@@ -25,16 +25,10 @@ function Kept({ of: key }: { of: LockedKey | BrowserKey }): JSX.Element {
   const enter = async ({ passphrase }: Values): Promise<void> =>
     signIn('secret' in key ? key : { ...(await fromBackup(key.ncryptsec, passphrase)), name });
   const forget = (
-    <Ask
-      button="Forget it"
-      title="Forget this key?"
-      submit="Forget the key"
-      tone="danger"
-      onSubmit={() => keep(pubkey)}
-    >
+    <Danger verb="Forget" what="this key" button="Forget it" submit="Forget the key" run={() => keep(pubkey)}>
       <p>Unless you have a backup, the key and every role that it holds are lost for good.</p>
       <Copy label="Its backup" text={'secret' in key ? backupOf(key) : key.ncryptsec} />
-    </Ask>
+    </Danger>
   );
   return (
     <Card

@@ -2,7 +2,7 @@ import type { JSX } from 'preact';
 import { signed } from '../../../console/app/client/http.ts';
 import { useLoad } from '../../../console/app/client/load.ts';
 import { href } from '../../../console/app/client/router.ts';
-import { identity, me } from '../../../console/app/client/session.ts';
+import { me, signsSilently } from '../../../console/app/client/session.ts';
 import { counted, formatBytes, formatDuration, formatNumber, Table } from '../../../console/app/ui/data.tsx';
 import { Ask, Button, Danger, Field, type Values } from '../../../console/app/ui/forms.tsx';
 import { Listing } from '../../../console/app/ui/listing.tsx';
@@ -124,12 +124,7 @@ function Communities(): JSX.Element {
 }
 
 function Dashboard(): JSX.Element {
-  // Each call takes a signature, which any other signer may show to its user.
-  const health = useLoad(
-    () => signed<Health>('GET', '/api/hosting/health'),
-    [],
-    identity.value?.type === 'browser' ? 5000 : 60_000,
-  );
+  const health = useLoad(() => signed<Health>('GET', '/api/hosting/health'), [], signsSilently() ? 5000 : 60_000);
   return (
     <Await for={health}>
       {(value) => (

@@ -1,5 +1,4 @@
 import { signal } from '@preact/signals';
-import { Kind } from '../../../../schema/kinds.ts';
 import { asError } from '../../../client/refused.ts';
 import { client, Refused } from '../../../console/app/client/http.ts';
 import { me } from '../../../console/app/client/session.ts';
@@ -90,11 +89,7 @@ export class Call {
 
   async #read(socket: WebSocket, message: Message): Promise<void> {
     if (message.type === 'challenge') {
-      const tags = [
-        ['relay', client.address],
-        ['challenge', message.challenge],
-      ];
-      const event = await client.sign({ kind: Kind.clientAuth, tags });
+      const event = await client.signAuth(message.challenge, false);
       socket.send(JSON.stringify({ type: 'auth', event, protocol_version: this.#version }));
     } else if (message.type === 'joined') {
       this.#retries = 0;

@@ -3,7 +3,7 @@ import { useChannels } from '../../../console/app/client/channels.ts';
 import { manage } from '../../../console/app/client/http.ts';
 import { formatNumber } from '../../../console/app/ui/data.tsx';
 import { ChannelField } from '../../../console/app/ui/fields.tsx';
-import { Ask, Button, Check, Field, type Values } from '../../../console/app/ui/forms.tsx';
+import { Ask, Button, Check, Danger, Field, type Values } from '../../../console/app/ui/forms.tsx';
 import { Listing } from '../../../console/app/ui/listing.tsx';
 import { Page } from '../../../console/app/ui/page.tsx';
 import { asUrl, Shares } from './shares.tsx';
@@ -33,7 +33,7 @@ export function Links(): JSX.Element {
       gated: [...(community ? ['community'] : []), ...(channel ? [`channel:${channel}`] : [])],
     });
   const actions = (
-    <Ask button="Add a link" title="Add a link" submit="Add" onSubmit={add}>
+    <Ask button="Add a link" submit="Add" onSubmit={add}>
       <Field label="The other relay" name="url" placeholder="wss://relay.example.com" required />
       <Field label="Direction" name="direction" options={DIRECTIONS} />
       <Field
@@ -54,7 +54,6 @@ export function Links(): JSX.Element {
         actions={actions}
         of={links}
         none="There are no links."
-        keyOf={({ id }) => id}
         columns={{
           Relay: ({ url }) => url,
           Carries: ({ direction, filter, gated }) => [direction, JSON.stringify(filter), ...gated].join(' '),
@@ -65,12 +64,11 @@ export function Links(): JSX.Element {
               <Button onClick={() => links.change(state === 'paused' ? 'resumelink' : 'pauselink', id)}>
                 {state === 'paused' ? 'Resume' : 'Pause'}
               </Button>
-              <Ask
-                button="Remove"
-                title="Remove this link?"
+              <Danger
+                verb="Remove"
+                what="this link"
                 submit="Remove the link"
-                tone="danger"
-                onSubmit={() => links.change('removelink', id)}
+                run={() => links.change('removelink', id)}
               />
             </div>
           ),

@@ -4,7 +4,7 @@ import { nameIn, useChannels } from '../../../console/app/client/channels.ts';
 import { manage } from '../../../console/app/client/http.ts';
 import { Copy } from '../../../console/app/ui/data.tsx';
 import { ChannelField } from '../../../console/app/ui/fields.tsx';
-import { Ask, Check, Field, type Values } from '../../../console/app/ui/forms.tsx';
+import { Ask, Check, Danger, Field, type Values } from '../../../console/app/ui/forms.tsx';
 import { Listing } from '../../../console/app/ui/listing.tsx';
 import { Card } from '../../../console/app/ui/page.tsx';
 import { STATUS_COLUMNS, useStatuses } from './status.tsx';
@@ -21,7 +21,7 @@ export function Shares(): JSX.Element {
     );
   const actions = (
     <div class="row">
-      <Ask button="Offer a channel" title="Offer a channel" submit="Make the offer" onSubmit={makeOffer}>
+      <Ask button="Offer a channel" submit="Make the offer" onSubmit={makeOffer}>
         <ChannelField channels={channels.value} />
         <Field
           label="The other community"
@@ -34,7 +34,6 @@ export function Shares(): JSX.Element {
       </Ask>
       <Ask
         button="Accept an offer"
-        title="Accept an offer"
         submit="Accept"
         onSubmit={({ text, merge }) => shares.change('acceptshare', text, { merge: !!merge })}
       >
@@ -63,7 +62,6 @@ export function Shares(): JSX.Element {
         actions={actions}
         of={shares}
         none="No channel is shared."
-        keyOf={({ id }) => id}
         columns={{
           Channel: ({ channel }) => nameIn(channel ?? ''),
           With: ({ url }) => new URL(url).host,
@@ -71,15 +69,9 @@ export function Shares(): JSX.Element {
           ...STATUS_COLUMNS,
           '': ({ id, state }) =>
             state !== 'ended' && (
-              <Ask
-                button="End"
-                title="End this share?"
-                submit="End it for good"
-                tone="danger"
-                onSubmit={() => shares.change('endshare', id)}
-              >
-                <p>Each side keeps the messages that it has.</p>
-              </Ask>
+              <Danger verb="End" what="this share" submit="End it for good" run={() => shares.change('endshare', id)}>
+                Each side keeps the messages that it has.
+              </Danger>
             ),
         }}
       />

@@ -1,7 +1,7 @@
 import type { JSX } from 'preact';
 import { nameOf } from '../../../console/app/client/profiles.ts';
 import { formatNumber, Person, Time } from '../../../console/app/ui/data.tsx';
-import { Ask, Button, Check, Danger, Field, type Values } from '../../../console/app/ui/forms.tsx';
+import { Button, Check, Danger, Field, type Values } from '../../../console/app/ui/forms.tsx';
 import { Listing, useMethod } from '../../../console/app/ui/listing.tsx';
 import { Page, Status } from '../../../console/app/ui/page.tsx';
 
@@ -37,12 +37,11 @@ export function LastHour(): JSX.Element {
           From: ({ address }) => address,
           State: ({ banned }) => banned && <Status of="banned" />,
           Actions: ({ pubkey, banned }) => (
-            <Ask
-              button={banned ? 'Purge' : 'Ban'}
-              title={`${banned ? 'Purge' : 'Ban'} ${nameOf(pubkey)}?`}
+            <Danger
+              verb={banned ? 'Purge' : 'Ban'}
+              what={nameOf(pubkey)}
               submit={banned ? 'Purge now' : 'Ban now'}
-              tone="danger"
-              onSubmit={(values) => ban(pubkey, banned ? { ...values, purge: 'on' } : values)}
+              run={(values) => ban(pubkey, banned ? { ...values, purge: 'on' } : values)}
             >
               <Field label="Reason" name="reason" />
               {banned ? (
@@ -50,7 +49,7 @@ export function LastHour(): JSX.Element {
               ) : (
                 <Check label="Also erase their events for good, apart from direct messages" name="purge" />
               )}
-            </Ask>
+            </Danger>
           ),
         }}
       />

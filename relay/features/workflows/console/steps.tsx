@@ -1,13 +1,8 @@
 import type { JSX } from 'preact';
 import { Status } from '../../../console/app/ui/page.tsx';
+import type { DryRunStep } from '../dry-run.ts';
 
-export interface Step {
-  readonly id: string;
-  readonly status: string;
-  readonly error?: string;
-  /** What a dry run would have done. */
-  readonly effect?: object;
-}
+type Step = Omit<DryRunStep['steps'][number], 'status'> & { status: string };
 
 const MADE_UP_ID = '0'.repeat(64);
 

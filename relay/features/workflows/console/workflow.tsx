@@ -7,7 +7,7 @@ import { manage, randomHex } from '../../../console/app/client/http.ts';
 import { useLoad } from '../../../console/app/client/load.ts';
 import { nameOf } from '../../../console/app/client/profiles.ts';
 import { go, href } from '../../../console/app/client/router.ts';
-import { identity, me } from '../../../console/app/client/session.ts';
+import { me, signsSilently } from '../../../console/app/client/session.ts';
 import { Copy, counted, Time } from '../../../console/app/ui/data.tsx';
 import { ChannelField } from '../../../console/app/ui/fields.tsx';
 import { Ask, Button, Danger, Field, type Values } from '../../../console/app/ui/forms.tsx';
@@ -67,15 +67,9 @@ function Hook({ id, mine }: { id: string; mine: boolean }): JSX.Element {
   const secret = lastHook.value?.workflow_id === id && lastHook.value.webhook_secret;
   const rotate = async (): Promise<void> => noteHook({ workflow_id: id, ...(await manage('rotateworkflowhook', id)) });
   const replace = mine && (
-    <Ask
-      button="Replace the secret"
-      title="Replace the hook's secret?"
-      submit="Replace it"
-      tone="danger"
-      onSubmit={rotate}
-    >
-      <p>Whatever calls the hook with the old one is refused from then on.</p>
-    </Ask>
+    <Danger verb="Replace" what="the hook's secret" button="Replace the secret" run={rotate}>
+      Whatever calls the hook with the old one is refused from then on.
+    </Danger>
   );
   return (
     <Card title="Web hook" lead="POST JSON to it, with the secret in the header X-Webhook-Secret." actions={replace}>
@@ -146,7 +140,7 @@ export function Workflow({ id }: { id: string }): JSX.Element {
 }
 
 function Runs({ id }: { id: string }): JSX.Element {
-  const every = identity.value?.type === 'browser' ? 3000 : undefined;
+  const every = signsSilently() ? 3000 : undefined;
   const runs = useLoad(() => manage('listworkflowruns', id, { limit: 100 }), [id], every);
   const run = async ({ sample }: Values): Promise<void> => {
     await manage('runworkflow', id, sample ? sampleOf(sample) : undefined);

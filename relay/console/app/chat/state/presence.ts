@@ -2,6 +2,7 @@ import { signal } from '@preact/signals';
 import type { NostrEvent } from '../../../../../schema/event.ts';
 import { tagValue } from '../../../../../schema/event.ts';
 import { Kind } from '../../../../../schema/kinds.ts';
+import type { Draft } from '../../../../client/http.ts';
 import { Refused } from '../../../../client/refused.ts';
 import { client, connectionProblem } from '../../client/http.ts';
 
@@ -16,14 +17,32 @@ for (const type of ['focus', 'blur', 'visibilitychange']) addEventListener(type,
 look();
 
 export const online = signal<ReadonlySet<string>>(new Set());
-const timers = new Map<string, number>();
 
-function note(key: string, status: string, ageMs = 0): void {
-  clearTimeout(timers.get(key));
-  if (status === 'online') timers.set(key, window.setTimeout(note, LASTS_MS - ageMs, key, 'offline'));
-  else timers.delete(key);
-  online.value = new Set(timers.keys());
+/** Keeps keys for a time each, and shows those that it has after every change. A time of 0 takes a key out. */
+export function timedKeys(show: (keys: string[]) => void): (key: string, ms: number) => void {
+  const timers = new Map<string, number>();
+  return function keep(key, ms): void {
+    clearTimeout(timers.get(key));
+    if (ms > 0) timers.set(key, window.setTimeout(keep, ms, key, 0));
+    else timers.delete(key);
+    show([...timers.keys()]);
+  };
 }
+
+/** Publishes a status, at most once in `repeatMs`. A signer that refuses is not asked again. The relay's refusal may pass. */
+export function announcer(repeatMs: number): (draft: Draft) => void {
+  let quietUntil = 0;
+  const resume = (): number => (quietUntil = Date.now() + repeatMs);
+  return (draft) => {
+    if (connectionProblem.peek() || Date.now() < quietUntil) return;
+    quietUntil = Number.POSITIVE_INFINITY;
+    client.publish(draft).then(resume, (error) => error instanceof Refused && resume());
+  };
+}
+
+const keepOnline = timedKeys((keys) => (online.value = new Set(keys)));
+const note = (key: string, status: string, ageMs = 0): void =>
+  keepOnline(key, status === 'online' ? LASTS_MS - ageMs : 0);
 
 /** Keeps `online` current for these keys. */
 export function followPresence(keys: readonly string[]): () => void {
@@ -38,17 +57,10 @@ export function followPresence(keys: readonly string[]): () => void {
   });
 }
 
-/** Says that the signed-in key is here, for as long as the page is in view. A signer that refuses is not asked again. */
+/** Says that the signed-in key is here, for as long as the page is in view. */
 export function announcePresence(): () => void {
-  let quietUntil = 0;
-  const announce = (): void => {
-    if (document.hidden || connectionProblem.peek() || Date.now() < quietUntil) return;
-    quietUntil = Number.POSITIVE_INFINITY;
-    const resume = (): number => (quietUntil = Date.now() + REPEAT_MS);
-    client
-      .publish({ kind: Kind.presence, content: 'online' })
-      .then(resume, (error) => error instanceof Refused && resume());
-  };
+  const publish = announcer(REPEAT_MS);
+  const announce = (): unknown => document.hidden || publish({ kind: Kind.presence, content: 'online' });
   const timer = setInterval(announce, REPEAT_MS / 12);
   const stop = attending.subscribe(announce);
   return () => {
