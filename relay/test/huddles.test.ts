@@ -30,7 +30,7 @@ describe.each(TRANSPORTS)('huddles on %s', (transport) => {
   test('a pod that dies just after it gave a seat loses none of the events', async () => {
     const { ann, bob, community } = await start();
     const { store, database } = deployment;
-    await new Seats(store.router(community.id).writes).take({ community: community.id, scope: 1 }, bob.pubkey, 1);
+    await new Seats(store.router(community.id).writes, community.id).take(1, bob.pubkey, 1);
     await database.admin`update seats set seen = now() - interval '1 minute' where community = ${community.id}`;
     const told = async () =>
       (await ann.client.query({ kinds: [48_101, 48_102, 48_103], '#p': [bob.pubkey] })).map(({ kind }) => kind).sort();

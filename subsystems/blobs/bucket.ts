@@ -30,23 +30,14 @@ async function* exactly(body: BlobBody, size: number): AsyncGenerator<Uint8Array
 }
 
 /** The objects under one community's folder. */
-export class FolderBucket implements Bucket {
-  readonly #backend: Backend;
-  readonly #folder: string;
-
-  constructor(backend: Backend, folder: string) {
-    this.#backend = backend;
-    this.#folder = folder;
-  }
-
-  async put(name: string, body: BlobBody, size: number): Promise<void> {
-    const key = this.#key(name);
+export function folderBucket(backend: Backend, folder: string): Bucket {
+  async function put(name: string, body: BlobBody, size: number): Promise<void> {
+    const key = keyOf(name);
     // Bytes in memory can be sent again if the first attempt fails.
-    if (body instanceof Uint8Array && body.length === size)
-      return this.#backend.put(key, body, size).catch(storeFailed);
+    if (body instanceof Uint8Array && body.length === size) return backend.put(key, body, size).catch(storeFailed);
     if (size === 0) {
       await exactly(body, 0).next();
-      return this.put(name, new Uint8Array(), 0);
+      return put(name, new Uint8Array(), 0);
     }
     let fault: unknown;
     async function* watched(): AsyncGenerator<Uint8Array> {
@@ -57,36 +48,39 @@ export class FolderBucket implements Bucket {
         throw error;
       }
     }
-    await this.#backend.put(key, watched(), size).catch((error: unknown) => {
+    await backend.put(key, watched(), size).catch((error: unknown) => {
       throw fault ?? new BlobStoreError(error);
     });
   }
 
-  async get(name: string, range?: ByteRange): Promise<Readable | undefined> {
-    return this.#backend.get(this.#key(name), range).catch(storeFailed);
-  }
-
-  async delete(name: string): Promise<void> {
-    return this.#backend.delete(this.#key(name)).catch(storeFailed);
-  }
-
-  async *list(prefix: string): AsyncGenerator<BlobEntry> {
-    this.#key(`${prefix}x`);
-    try {
-      for await (const entry of this.#backend.list(this.#folder + prefix)) {
-        yield { ...entry, name: entry.name.slice(this.#folder.length) };
-      }
-    } catch (error) {
-      storeFailed(error);
-    }
-  }
-
-  async signedUrl(name: string, options: UrlOptions): Promise<string | undefined> {
-    return this.#backend.signedUrl?.(this.#key(name), options).catch(storeFailed);
-  }
-
-  #key(name: string): string {
+  function keyOf(name: string): string {
     if (!NAME.test(name)) throw new RangeError(`${JSON.stringify(name)} is not a valid object name.`);
-    return this.#folder + name;
+    return folder + name;
   }
+
+  return {
+    put,
+    async get(name: string, range?: ByteRange): Promise<Readable | undefined> {
+      return backend.get(keyOf(name), range).catch(storeFailed);
+    },
+
+    async delete(name: string): Promise<void> {
+      return backend.delete(keyOf(name)).catch(storeFailed);
+    },
+
+    async *list(prefix: string): AsyncGenerator<BlobEntry> {
+      keyOf(`${prefix}x`);
+      try {
+        for await (const entry of backend.list(folder + prefix)) {
+          yield { ...entry, name: entry.name.slice(folder.length) };
+        }
+      } catch (error) {
+        storeFailed(error);
+      }
+    },
+
+    async signedUrl(name: string, options: UrlOptions): Promise<string | undefined> {
+      return backend.signedUrl?.(keyOf(name), options).catch(storeFailed);
+    },
+  };
 }

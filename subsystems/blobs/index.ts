@@ -1,7 +1,7 @@
 import type { BlobOwner, Blobs } from '../../schema/blobs.ts';
 import { uniqueNameOf } from '../../schema/community.ts';
 import type { Backend } from './backend.ts';
-import { FolderBucket, storeFailed } from './bucket.ts';
+import { folderBucket, storeFailed } from './bucket.ts';
 import { Files } from './files.ts';
 import type { S3Settings } from './s3.ts';
 
@@ -18,7 +18,7 @@ export async function openBlobs(settings: BlobSettings): Promise<Blobs> {
   const backend: Backend =
     'folder' in settings ? new Files(settings.folder) : new (await import('./s3.ts')).S3(settings);
   return {
-    of: (community) => new FolderBucket(backend, folderOf(community)),
+    of: (community) => folderBucket(backend, folderOf(community)),
     purge: (community) => backend.deleteFolder(folderOf(community)).catch(storeFailed),
     tidy: async () => backend.tidy?.().catch(storeFailed),
     close: () => backend.close?.(),

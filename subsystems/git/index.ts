@@ -5,8 +5,8 @@ import type { Payer } from '../../schema/budget.ts';
 import type { Querier } from '../../schema/sql.ts';
 import { Cache } from './cache.ts';
 import { type Manifest, readManifest } from './manifest.ts';
-import { RepositoryStore } from './repository-store.ts';
-import { GitSession, readObject } from './session.ts';
+import { RepositoryStore, sweepLitter } from './repository-store.ts';
+import { type GitSession, gitSession, readObject } from './session.ts';
 
 export type { BareRepository } from './bare-repository.ts';
 export * from './browse.ts';
@@ -43,7 +43,7 @@ export class GitStore {
   }
 
   catalogue(community: number): RepositoryStore {
-    return new RepositoryStore(this.#tables(community));
+    return new RepositoryStore(this.#tables(community), community);
   }
 
   async manifest(community: BlobOwner, name: string): Promise<Manifest> {
@@ -61,7 +61,7 @@ export class GitStore {
   session(community: BlobOwner, payer: Payer, release: () => void): GitSession {
     const bucket = this.#blobs.of(community);
     const catalogue = this.catalogue(community.id);
-    return new GitSession({ community: community.id, bucket, cache: this.#cache, catalogue, payer, release });
+    return gitSession({ community: community.id, bucket, cache: this.#cache, catalogue, payer, release });
   }
 
   /** Runs this process's swaps of one repository one by one, so that they race only with other pods'. */
@@ -73,7 +73,7 @@ export class GitStore {
 
   /** Sweeps the litter that one database lists. */
   sweep(sql: Querier): Promise<boolean> {
-    return new RepositoryStore(sql).sweep((community, name) => this.#blobs.of(community).delete(name));
+    return sweepLitter(sql, (community, name) => this.#blobs.of(community).delete(name));
   }
 
   close(): Promise<void> {

@@ -90,7 +90,7 @@ export function startGit(folder: string, payer: Payer, invocation: Invocation) {
 
   // Git may end without reading all of its input, and its status then says why.
   child.stdin.on('error', () => undefined);
-  const feed = async (): Promise<void> => {
+  const writeInput = async (): Promise<void> => {
     for await (const chunk of input) {
       idle.refresh();
       if (await new Promise((resolve) => child.stdin.write(chunk, resolve))) return;
@@ -98,7 +98,7 @@ export function startGit(folder: string, payer: Payer, invocation: Invocation) {
     child.stdin.end();
     if (patient) clearTimeout(idle);
   };
-  feed().catch(stop);
+  writeInput().catch(stop);
 
   const ended = once(child, 'close')
     .then(([status]) => (fault === undefined ? { ok: status === 0, errors: errors.trim() } : Promise.reject(fault)))

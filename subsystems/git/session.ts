@@ -23,6 +23,8 @@ export async function* readObject(bucket: Bucket, name: string): AsyncGenerator<
   }
 }
 
+export type GitSession = ReturnType<typeof gitSession>;
+
 export interface SessionParts {
   readonly community: number;
   readonly bucket: Bucket;
@@ -33,81 +35,75 @@ export interface SessionParts {
 }
 
 /** One turn at running git, one command at a time, with the folders that it makes and the objects that it writes. */
-export class GitSession {
-  readonly #parts: SessionParts;
-  readonly #folders: string[] = [];
-  readonly #written: string[] = [];
+export function gitSession({ community, bucket, cache, catalogue, payer, release }: SessionParts) {
+  const folders: string[] = [];
+  const written: string[] = [];
 
-  constructor(parts: SessionParts) {
-    this.#parts = parts;
+  function expect(names: readonly string[]): Promise<void> {
+    written.push(...names);
+    return catalogue.expect(names);
   }
 
-  /** Aborts when its client leaves, or its turn is taken back. */
-  get signal(): AbortSignal {
-    return this.#parts.payer.signal;
-  }
-
-  /** Its packs are hard links into the cache, which may therefore drop them while they are in use. */
-  async open(manifest: Manifest): Promise<BareRepository> {
-    const folder = await this.#parts.cache.scratch();
-    this.#folders.push(folder);
-    const workspace = new BareRepository(folder, this.#parts.payer);
-    await workspace.lay(manifest);
-    for (const pack of manifest.packs) {
-      this.#parts.payer.signal.throwIfAborted();
-      await this.#lend(
-        pack,
-        (extension, path) => this.#download(pack, extension, path),
-        (extension, path) => link(path, workspace.pathOf(pack.id, extension)),
-      );
-    }
-    return workspace;
-  }
-
-  /** Puts a bare repository's new pack in the object store, and in the cache. */
-  async storePack(workspace: BareRepository, pack: Pack): Promise<void> {
-    await this.#expect(objectsOf([pack]));
-    for (const [extension, size] of Object.entries(pack.files)) {
-      const file = createReadStream(workspace.pathOf(pack.id, extension));
-      await this.#parts.bucket.put(objectName(pack.id, extension), file, size).finally(() => file.destroy());
-    }
-    await this.#lend(pack, (extension, path) => link(workspace.pathOf(pack.id, extension), path));
-  }
-
-  /** Returns its name. */
-  async storeManifest(manifest: Manifest): Promise<string> {
-    const name = objectName(randomUUID(), 'json');
-    const bytes = Buffer.from(JSON.stringify(manifest));
-    await this.#expect([name]);
-    await this.#parts.bucket.put(name, bytes, bytes.length);
-    return name;
-  }
-
-  /** What it wrote and no swap took is left for the next sweep. */
-  async close(): Promise<void> {
-    const { catalogue, community, release } = this.#parts;
-    await Promise.all(this.#folders.map(remove)).finally(release);
-    if (this.#written.length > 0) await catalogue.giveUp(community, this.#written);
-  }
-
-  #expect(names: readonly string[]): Promise<void> {
-    this.#written.push(...names);
-    return this.#parts.catalogue.expect(this.#parts.community, names);
-  }
-
-  #lend(pack: Pack, fill: FileStep, use?: FileStep): Promise<void> {
+  function lend(pack: Pack, fill: FileStep, use?: FileStep): Promise<void> {
     const eachFile = (step: FileStep | undefined) => async (folder: string) => {
       for (const extension of Object.keys(pack.files)) await step?.(extension, join(folder, extension));
     };
-    const key = `${this.#parts.community}:${pack.id}`;
-    return this.#parts.cache.lend(key, Math.max(bytesOf([pack]), LEAST_BYTES), eachFile(fill), eachFile(use));
+    const key = `${community}:${pack.id}`;
+    return cache.lend(key, Math.max(bytesOf([pack]), LEAST_BYTES), eachFile(fill), eachFile(use));
   }
 
-  async #download({ id, files }: Pack, extension: string, path: string): Promise<void> {
+  async function download({ id, files }: Pack, extension: string, path: string): Promise<void> {
     const name = objectName(id, extension);
-    await writeFile(path, readObject(this.#parts.bucket, name));
+    await writeFile(path, readObject(bucket, name));
     if ((await stat(path)).size !== files[extension]) throw new BlobStoreError(new Error(`${name} has the wrong size`));
   }
+
+  return {
+    /** Aborts when its client leaves, or its turn is taken back. */
+    signal: payer.signal,
+
+    /** Its packs are hard links into the cache, which may therefore drop them while they are in use. */
+    async open(manifest: Manifest): Promise<BareRepository> {
+      const folder = await cache.scratch();
+      folders.push(folder);
+      const workspace = new BareRepository(folder, payer);
+      await workspace.lay(manifest);
+      for (const pack of manifest.packs) {
+        payer.signal.throwIfAborted();
+        await lend(
+          pack,
+          (extension, path) => download(pack, extension, path),
+          (extension, path) => link(path, workspace.pathOf(pack.id, extension)),
+        );
+      }
+      return workspace;
+    },
+
+    /** Puts a bare repository's new pack in the object store, and in the cache. */
+    async storePack(workspace: BareRepository, pack: Pack): Promise<void> {
+      await expect(objectsOf([pack]));
+      for (const [extension, size] of Object.entries(pack.files)) {
+        const file = createReadStream(workspace.pathOf(pack.id, extension));
+        await bucket.put(objectName(pack.id, extension), file, size).finally(() => file.destroy());
+      }
+      await lend(pack, (extension, path) => link(workspace.pathOf(pack.id, extension), path));
+    },
+
+    /** Returns its name. */
+    async storeManifest(manifest: Manifest): Promise<string> {
+      const name = objectName(randomUUID(), 'json');
+      const bytes = Buffer.from(JSON.stringify(manifest));
+      await expect([name]);
+      await bucket.put(name, bytes, bytes.length);
+      return name;
+    },
+
+    /** What it wrote and no swap took is left for the next sweep. */
+    async close(): Promise<void> {
+      await Promise.all(folders.map(remove)).finally(release);
+      if (written.length > 0) await catalogue.giveUp(written);
+    },
+  };
 }
 
 type FileStep = (extension: string, path: string) => Promise<void>;

@@ -7,7 +7,7 @@ import { retrying, within } from '../../client/retry.ts';
 import { communityUrl } from '../client/account.ts';
 import { withClient } from '../client/connect.ts';
 import { readLink } from '../client/join.ts';
-import { Harness } from './harness.ts';
+import { runHarness } from './harness.ts';
 import { agentKey, enrol } from './member.ts';
 import type { AgentOptions } from './options.ts';
 import { AgentProcess } from './process.ts';
@@ -38,7 +38,7 @@ export async function runAgent(command: string[], options: AgentOptions): Promis
       const member = await retrying(() => enrol(client, options), { signal: client.signal, onRetry });
       const ready = (): void =>
         console.log(`${options.name ?? 'The agent'} is listening at ${url} as ${npubOf(member.pubkey)}`);
-      await new Harness(member, options, running).run(ready).finally(() => member.state.close());
+      await runHarness(member, options, running, ready).finally(() => member.state.close());
     } catch (error) {
       if (!client.signal?.aborted) throw error;
     }

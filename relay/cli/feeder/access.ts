@@ -1,9 +1,9 @@
+import { Batcher } from '../../../schema/batcher.ts';
 import { EXIT, Failure } from '../../../schema/failure.ts';
 import { npubOf } from '../../../schema/keys.ts';
 import type { Client } from '../../client/client.ts';
 import { type RetryOptions, retrying } from '../../client/retry.ts';
 import { printable } from '../client/shown.ts';
-import { batched } from './batched.ts';
 
 /**
  * Gives a check that rejects if the key may not write in a channel. The relay is always asked after the call, since an
@@ -18,12 +18,6 @@ export function accessChecker(client: Client, pubkey: string, retry: RetryOption
     }
     return [];
   }
-  let last: Promise<undefined[]> = Promise.resolve([]);
-  return batched(
-    (channels: string[]) => {
-      last = checkAll(channels);
-      return last;
-    },
-    () => last,
-  );
+  const checks = new Batcher(checkAll, { maxWeight: Number.POSITIVE_INFINITY });
+  return (channel) => checks.add(channel);
 }

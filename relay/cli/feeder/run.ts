@@ -117,7 +117,7 @@ async function prepare(client: Client, config: Config, folder: string, fail: (er
   };
 }
 
-async function feed(client: Client, config: Config, folder: string, options: IClientOptions): Promise<void> {
+async function forwardMessages(client: Client, config: Config, folder: string, options: IClientOptions): Promise<void> {
   // Each message that waits out a rate limit listens to it.
   setMaxListeners(0, client.signal as AbortSignal);
   let fail: (error: Error) => void = () => undefined;
@@ -183,7 +183,7 @@ async function feed(client: Client, config: Config, folder: string, options: ICl
 export async function runFeeder(path: string, { check, json }: { check?: true; json?: true }): Promise<void> {
   const config = readConfig(read(path), path);
   const options = brokerOptions(config, dirname(path));
-  if (!check) return withClient((client) => feed(client, config, dirname(path), options), { lasting: true });
+  if (!check) return withClient((client) => forwardMessages(client, config, dirname(path), options), { lasting: true });
   const filters = withoutOverlap(config.routes).map(({ levels }) => levels.join('/'));
   const broker = shownBroker(config);
   const lines = [...config.routes.map(describe), `It subscribes to ${filters.join(', ')} at ${broker}`];

@@ -25,72 +25,34 @@ const MOST_PASSED_OVER = 500_000;
  * read back; then Postgres records it; and only then do its events leave the hot tables. A crash at any point leaves
  * every event readable, and at worst a listed object to delete or a stale segment to rewrite.
  */
-export class Archiver {
-  readonly #store: ArchiveStore;
-  readonly #database: Store;
-  readonly #segments: Segments;
-  readonly #community: Community;
-
-  constructor(database: Store, segments: Segments, community: Community) {
-    this.#store = new ArchiveStore(database.router(community.id).writes, community);
-    this.#database = database;
-    this.#segments = segments;
-    this.#community = community;
-  }
-
-  /** Does a piece of each step. One that fails does not keep the others from theirs. */
-  async turn(): Promise<ArchiveStep> {
-    const store = this.#store;
-    const pass = await store.hold();
-    if (!pass) return 'taken';
-    const generations = await store.generations();
-    const current = generations.at(-1);
-    const steps = [
-      () => current && this.#rewrite(current),
-      () => pass.due && this.#moveOldEvents(pass, current),
-      () => this.#deleteUnused(generations),
-    ];
-    const failures: Error[] = [];
-    let more = false;
-    for (const step of steps) {
-      try {
-        if (await step()) more = true;
-      } catch (error) {
-        failures.push(error as Error);
-      }
-    }
-    await store.release(more, failures[0]?.message.slice(0, 300) ?? null);
-    if (failures.length > 0) throw failures[0];
-    return more ? 'more' : 'done';
-  }
+export async function archiveTurn(database: Store, segments: Segments, community: Community): Promise<ArchiveStep> {
+  const store = new ArchiveStore(database.router(community.id).writes, community);
 
   /** Writes a segment again, under the current key and without what was erased. */
-  async #rewrite(current: Generation): Promise<boolean> {
-    const store = this.#store;
+  async function rewrite(current: Generation): Promise<boolean> {
     const former = await store.outdated(current.generation);
     if (!former) return false;
     const kept = await store.keptIn(former);
     if (kept.size === 0) {
       await store.drop(former);
     } else {
-      const entries = (await this.#segments.entries(former)).filter(({ seq }) => kept.has(seq));
-      await this.#write(current, entries, former);
+      const entries = (await segments.entries(former)).filter(({ seq }) => kept.has(seq));
+      await write(current, entries, former);
     }
     return true;
   }
 
-  async #moveOldEvents(pass: Pass, current: Generation | undefined): Promise<boolean> {
-    const store = this.#store;
-    const { hotDays, keepDays } = this.#community.settings;
+  async function moveOldEvents(pass: Pass, current: Generation | undefined): Promise<boolean> {
+    const { hotDays, keepDays } = community.settings;
     const [hot, keep] = [current && hotDays, keepDays].map((days) => lowestSortKey(daysBefore(days, nowSeconds())));
-    if (pass.reached < 0 && (await prune(this.#database, store, this.#community, pass))) return true;
-    const { moving, lapsed, reached } = await this.#selectOldEvents(pass.reached, hot, keep);
+    if (pass.reached < 0 && (await prune(database, store, community, pass))) return true;
+    const { moving, lapsed, reached } = await selectOldEvents(pass.reached, hot, keep);
     await store.lapse(lapsed.map(({ seq }) => seq));
     // What does not fill a segment waits for company, so that a quiet community does not make one for each event.
     const flushing = reached === undefined && pass.mayFlush;
     const { entries, cut } = await store.read(reached !== undefined || flushing ? moving : []);
     if (current && entries.length > 0) {
-      await store.move(await this.#write(current, entries.toReversed()), entries);
+      await store.move(await write(current, entries.toReversed()), entries);
     }
     const next = cut ? entries[entries.length - 1].sortKey - 1 : reached;
     await store.advance(pass, next, next === undefined && entries.length > 0);
@@ -101,12 +63,12 @@ export class Archiver {
    * The next hot events that are below sort key `keep` and to be erased, or below `hot` and to be moved, lowest sort key
    * first. `reached` is where to go on from, unless that was all.
    */
-  async #selectOldEvents(from: number, hot: number, keep: number) {
-    const { keepKinds } = this.#community.settings;
+  async function selectOldEvents(from: number, hot: number, keep: number) {
+    const { keepKinds } = community.settings;
     const moving: IndexEntry[] = [];
     const lapsed: IndexEntry[] = [];
     for (let reached = from, bytes = 0, seen = 0; ; ) {
-      const entries = await this.#store.oldest(reached, Math.max(hot, keep), SEGMENT_EVENTS);
+      const entries = await store.oldest(reached, Math.max(hot, keep), SEGMENT_EVENTS);
       if (entries.length === 0) return { moving, lapsed, reached: undefined };
       for (const entry of entries) {
         const full = moving.length === SEGMENT_EVENTS || bytes >= SEGMENT_BYTES || lapsed.length === MOST_LAPSED;
@@ -123,24 +85,46 @@ export class Archiver {
     }
   }
 
-  async #write(generation: Generation, entries: readonly SegmentEntry[], former?: Segment): Promise<Segment> {
+  async function write(generation: Generation, entries: readonly SegmentEntry[], former?: Segment): Promise<Segment> {
     const object = randomBytes(16).toString('hex');
-    const number = await this.#store.reserve(generation, object, former?.number);
-    const segment = await this.#segments.write({ ...generation, number, object }, entries);
-    await this.#store.put(segment, entries, former);
+    const number = await store.reserve(generation, object, former?.number);
+    const segment = await segments.write({ ...generation, number, object }, entries);
+    await store.put(segment, entries, former);
     return segment;
   }
 
   /** Deletes the objects that no segment owns, and then the older keys that no object needs. */
-  async #deleteUnused(generations: readonly Generation[]): Promise<boolean> {
-    const store = this.#store;
+  async function deleteUnused(generations: readonly Generation[]): Promise<boolean> {
     const litter = await store.litter();
     for (const { object, generation } of litter) {
       const under = generations.find((each) => each.generation === generation);
-      if (under) await this.#segments.delete(under, object);
+      if (under) await segments.delete(under, object);
       await store.forget(object);
     }
     if (generations.length > 1) await store.dropUnusedKeys();
     return litter.length > 0;
   }
+
+  // It does a piece of each step. One that fails does not keep the others from theirs.
+  const pass = await store.hold();
+  if (!pass) return 'taken';
+  const generations = await store.generations();
+  const current = generations.at(-1);
+  const steps = [
+    () => current && rewrite(current),
+    () => pass.due && moveOldEvents(pass, current),
+    () => deleteUnused(generations),
+  ];
+  const failures: Error[] = [];
+  let more = false;
+  for (const step of steps) {
+    try {
+      if (await step()) more = true;
+    } catch (error) {
+      failures.push(error as Error);
+    }
+  }
+  await store.release(more, failures[0]?.message.slice(0, 300) ?? null);
+  if (failures.length > 0) throw failures[0];
+  return more ? 'more' : 'done';
 }

@@ -4,7 +4,7 @@ import type { Shard, Store } from '../../../subsystems/store/index.ts';
 import { type ArchiveKeyring, keyringOf, standaloneKeyring } from '../../runtime/archive/keyring.ts';
 import type { ConsumerHost } from '../../runtime/consumers/catalogue.ts';
 import { every } from '../../runtime/every.ts';
-import { Archiver, type ArchiveStep } from './archiver.ts';
+import { type ArchiveStep, archiveTurn } from './archiver.ts';
 
 const LOOK_MS = 1000;
 
@@ -15,7 +15,7 @@ export function archiveOf(store: Store, community: Community): ArchiveStore {
 /** One turn at a community's archive, under its settings as they are now. */
 export async function takeTurn(store: Store, { segments }: ArchiveKeyring, id: number): Promise<ArchiveStep> {
   const community = await store.directory.get(id);
-  return community ? new Archiver(store, segments, community).turn() : 'done';
+  return community ? archiveTurn(store, segments, community) : 'done';
 }
 
 /** Works on whichever archives are due until the signal, and gives way to clients as other consumers do. */

@@ -32,129 +32,111 @@ const WITH_THE_REST = invalid('another ref of this atomic push was refused');
  * One push. Each of its updates is pending until it is refused or stored, and both are final. The pending ones are
  * checked before the pack is read, again once git has checked the pack, and again for each attempt to store the new
  * manifest. The others go on without a refused one, unless the push is atomic.
+ * It resolves to the refusals by ref, and every other update is then durable.
  */
-export class Push {
-  readonly refusals = new Map<string, Refusal>();
-  readonly #caller: GitRequest;
-  readonly #body: PushBody;
-  readonly #rewrites = new Set<RefUpdate>();
+export async function runPush(caller: GitRequest, body: PushBody): Promise<Map<string, Refusal>> {
+  const refusals = new Map<string, Refusal>();
+  const rewrites = new Set<RefUpdate>();
 
-  constructor(caller: GitRequest, body: PushBody) {
-    this.#caller = caller;
-    this.#body = body;
+  function pending(): RefUpdate[] {
+    return body.updates.filter(({ ref }) => !refusals.has(ref));
   }
 
-  /** When this resolves, every update without a refusal is durable. */
-  async run(): Promise<void> {
-    const caller = this.#caller;
-    try {
-      const context = await this.#check();
-      if (this.#changes.length === 0) return;
-      await caller.withSession((session) => this.#apply(session, context));
-    } catch (error) {
-      this.#refuse(this.#pending, caller.explain(error));
-    }
+  function changing(): RefUpdate[] {
+    return pending().filter(({ from, to }) => from !== to);
   }
 
-  get #pending(): RefUpdate[] {
-    return this.#body.updates.filter(({ ref }) => !this.refusals.has(ref));
+  function tips(): string[] {
+    return changing()
+      .map(({ to }) => to)
+      .filter((id) => id !== NO_OBJECT);
   }
 
-  get #changes(): RefUpdate[] {
-    return this.#pending.filter(({ from, to }) => from !== to);
+  function onlyProposes(): boolean {
+    return changing().every(({ ref }) => isProposal(ref));
   }
 
-  get #tips(): string[] {
-    return this.#changes.map(({ to }) => to).filter((id) => id !== NO_OBJECT);
-  }
-
-  get #onlyProposes(): boolean {
-    return this.#changes.every(({ ref }) => isProposal(ref));
-  }
-
-  #refuse(updates: readonly RefUpdate[], refusal: Refusal): void {
-    for (const { ref } of updates) this.refusals.set(ref, refusal);
-    if (this.#body.atomic && this.refusals.size > 0)
-      for (const { ref } of this.#pending) this.refusals.set(ref, WITH_THE_REST);
+  function refuse(updates: readonly RefUpdate[], refusal: Refusal): void {
+    for (const { ref } of updates) refusals.set(ref, refusal);
+    if (body.atomic && refusals.size > 0) for (const { ref } of pending()) refusals.set(ref, WITH_THE_REST);
   }
 
   /** Checks the pending updates against the current access and manifest. */
-  async #check(): Promise<PushContext & { epoch: number; seq: number }> {
-    const { tenant, key, target } = this.#caller;
+  async function check(): Promise<PushContext & { epoch: number; seq: number }> {
+    const { tenant, key, target } = caller;
     await tenant.confirm();
     // Taken first: if access changes during what follows, the swap fails and this runs again.
     const { view, confirmed: seq } = tenant;
     const { epoch } = view;
     const repository = await findFor(tenant, key, target);
     if (repository instanceof Refusal) throw repository;
-    const refs = this.#pending.map(({ ref }) => ref);
+    const refs = pending().map(({ ref }) => ref);
     const [manifest, state, proposed] = await Promise.all([
       manifestOf(tenant, repository.pointer),
       signedState(tenant, repository),
       proposedTips(tenant, repository, refs),
     ]);
     const context = { view, key, repository, manifest, state, proposed, epoch, seq };
-    for (const [ref, refusal] of checkUpdates(context, this.#pending, this.#rewrites)) this.refusals.set(ref, refusal);
-    this.#refuse([], WITH_THE_REST);
+    for (const [ref, refusal] of checkUpdates(context, pending(), rewrites)) refusals.set(ref, refusal);
+    refuse([], WITH_THE_REST);
     return context;
   }
 
-  async #apply(session: GitSession, first: PushContext): Promise<void> {
-    const { tenant } = this.#caller;
+  async function apply(session: GitSession, first: PushContext): Promise<void> {
+    const { tenant } = caller;
     let checked = first.manifest;
     const bare = await session.open(checked);
-    const pack = this.#tips.length > 0 ? await this.#receive(bare) : undefined;
+    const pack = tips().length > 0 ? await receive(bare) : undefined;
     // Before the pack is stored, so that a refused one never is.
-    const second = await this.#check();
-    if (this.#changes.length === 0) return;
-    this.#next(second, pack);
+    const second = await check();
+    if (changing().length === 0) return;
+    next(second, pack);
     if (pack) await session.storePack(bare, pack);
     await advance({ tenant, session, id: first.repository }, async (): Promise<Step | undefined> => {
-      const context = await this.#check();
-      if (this.#changes.length === 0) return undefined;
+      const context = await check();
+      if (changing().length === 0) return undefined;
       const { repository, manifest: before, epoch, key, state } = context;
-      const after = this.#next(context, pack);
+      const after = next(context, pack);
       // A compaction may have dropped objects that no ref reached then, and that this push counts on.
       if (packsNotIn(checked.packs, before.packs).length > 0) {
         const again = await session.open({ ...before, packs: after.packs });
-        if (!(await again.isConnected(this.#tips))) throw INCOMPLETE;
+        if (!(await again.isConnected(tips()))) throw INCOMPLETE;
         checked = before;
       }
       return { repository, before, after, epoch, pusher: key ?? state?.pubkey };
     });
   }
 
-  async #receive(bare: BareRepository): Promise<Pack | undefined> {
-    const { maxPushBytes } = this.#caller.tenant.view.limits;
-    const most = this.#onlyProposes ? Math.min(maxPushBytes, MOST_PROPOSAL_BYTES) : maxPushBytes;
-    const pack = await bare.receive(this.#body.rest(most), !this.#onlyProposes);
-    if (!(await bare.isConnected(this.#tips))) throw INCOMPLETE;
-    this.#refuse(await bare.misdirected(this.#changes), invalid('a branch must name a commit'));
-    for (const update of this.#changes) {
+  async function receive(bare: BareRepository): Promise<Pack | undefined> {
+    const { maxPushBytes } = caller.tenant.view.limits;
+    const most = onlyProposes() ? Math.min(maxPushBytes, MOST_PROPOSAL_BYTES) : maxPushBytes;
+    const pack = await bare.receive(body.rest(most), !onlyProposes());
+    if (!(await bare.isConnected(tips()))) throw INCOMPLETE;
+    refuse(await bare.misdirected(changing()), invalid('a branch must name a commit'));
+    for (const update of changing()) {
       const moves = update.from !== NO_OBJECT && update.to !== NO_OBJECT;
       // A tag that moves at all has been rewritten.
-      if (moves && (update.ref.startsWith('refs/tags/') || !(await bare.isFastForward(update))))
-        this.#rewrites.add(update);
+      if (moves && (update.ref.startsWith('refs/tags/') || !(await bare.isFastForward(update)))) rewrites.add(update);
     }
     return pack;
   }
 
   /** The manifest after this push. It throws a refusal if that is past a limit. */
-  #next(
+  function next(
     { manifest, state, proposed, key, view, seq }: PushContext & { seq: number },
     pack: Pack | undefined,
   ): Manifest {
     const now = Date.now();
-    const changes = this.#changes;
+    const changes = changing();
     const refs = applyUpdates(manifest.refs, changes);
-    const packs = pack && this.#tips.length > 0 ? [...manifest.packs, pack] : manifest.packs;
+    const packs = pack && tips().length > 0 ? [...manifest.packs, pack] : manifest.packs;
     const provisional = { ...manifest.provisional };
     for (const { ref, to } of changes.filter((update) => isProposal(update.ref))) {
       if (to === NO_OBJECT || proposed.has(ref)) delete provisional[ref];
       else provisional[ref] = now + PROPOSAL_WAIT_MS;
     }
 
-    const share = this.#onlyProposes ? 0.5 : 1;
+    const share = onlyProposes() ? 0.5 : 1;
     const [mostBytes, mostRefs] = [view.limits.maxRepositoryMb * 2 ** 20 * share, MOST_REFS * share];
     if (packs !== manifest.packs && bytesOf(packs) > mostBytes)
       throw new Refusal('blocked', `this push would take the repository past ${mostBytes} bytes`);
@@ -164,16 +146,23 @@ export class Push {
       throw new Refusal('rate-limited', 'too many refs are waiting for their pull requests; publish the event first');
     if (packs.length > MOST_PACKS) throw new Refusal('error', 'the repository is being compacted; try again');
 
-    const dropsCommits = (update: RefUpdate): boolean => update.to === NO_OBJECT || this.#rewrites.has(update);
-    const leavesUnreachable =
-      key === undefined || this.#onlyProposes || this.refusals.size > 0 || changes.some(dropsCommits);
+    const dropsCommits = (update: RefUpdate): boolean => update.to === NO_OBJECT || rewrites.has(update);
+    const leavesUnreachable = key === undefined || onlyProposes() || refusals.size > 0 || changes.some(dropsCommits);
     return {
       head: chooseHead(refs, headIn(state), manifest.head),
       refs,
       packs,
       provisional,
       pruneAt: manifest.pruneAt ?? (leavesUnreachable ? now + PRUNE_MS : undefined),
-      signedPush: key === undefined || this.#onlyProposes ? manifest.signedPush : { at: now, seq },
+      signedPush: key === undefined || onlyProposes() ? manifest.signedPush : { at: now, seq },
     };
   }
+
+  try {
+    const context = await check();
+    if (changing().length > 0) await caller.withSession((session) => apply(session, context));
+  } catch (error) {
+    refuse(pending(), caller.explain(error));
+  }
+  return refusals;
 }

@@ -100,13 +100,13 @@ async function findUnannounced(tenant: Tenant, id: RepositoryId, pointer: Pointe
   const channel = tenant.view.channelAt(pointer.scope);
   if (!channel || channel.deleted) return undefined;
   const [last] = (await tenant.store.newestIds([announcementAddress(id)])).values();
-  if (last && (await catalogueOf(tenant).wasDeleted(tenant.id, last))) return undefined;
+  if (last && (await catalogueOf(tenant).wasDeleted(last))) return undefined;
   const { protections = [] } = await manifestOf(tenant, pointer);
   return { ...id, announcement: undefined, pointer, channel, maintainers: new Set(), protections };
 }
 
 export async function findRepository(tenant: Tenant, owner: string, name: string): Promise<Repository | undefined> {
-  const id = { community: tenant.id, owner, name };
+  const id = { owner, name };
   const [[announcement], pointer] = await Promise.all([
     lookUpNamed(tenant, Kind.repository, [owner], name),
     catalogueOf(tenant).find(id),
@@ -127,7 +127,7 @@ export async function findRepository(tenant: Tenant, owner: string, name: string
 export async function findFor(
   tenant: Tenant,
   key: string | undefined,
-  { owner, name }: Omit<RepositoryId, 'community'>,
+  { owner, name }: RepositoryId,
 ): Promise<Repository | Refusal> {
   const repository = await findRepository(tenant, owner, name);
   const reader = key === undefined ? tenant.anonymous : new Reader(tenant.view, [key]);

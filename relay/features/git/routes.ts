@@ -12,7 +12,7 @@ import type { App, RouteContext } from '../../core/http/slots.ts';
 import { CORS_HEADERS, refusalResponse } from '../../core/transport/responses.ts';
 import type { ErrorReporter } from '../../runtime/metrics/error-reporter.ts';
 import { changes, commits, files } from './browse.ts';
-import { Push } from './push.ts';
+import { runPush } from './push.ts';
 import { manifestOf, NO_REPOSITORY, type Repository, shownManifest } from './repository.ts';
 import { GitRequest } from './request.ts';
 
@@ -124,9 +124,8 @@ async function receivePack(caller: GitRequest): Promise<Response> {
     updating = false;
     if (body.updates.length === 0) return answer('receive-pack-result', '');
     caller.spendOnPush();
-    const push = new Push(caller, body);
-    await push.run();
-    return answer('receive-pack-result', report(body.updates, push.refusals));
+
+    return answer('receive-pack-result', report(body.updates, await runPush(caller, body)));
   } finally {
     updating = false;
     await discard(source);

@@ -37,7 +37,7 @@ async function readChannelRepositories(
   events: readonly NostrEvent[],
 ): Promise<ChannelRepositories> {
   const owners = new Set(events.filter((event) => changedBy(event).length > 0).map(({ pubkey }) => pubkey));
-  const rows = owners.size > 0 ? await new RepositoryStore(access.router.reads).inChannels(access.id, [...owners]) : [];
+  const rows = owners.size > 0 ? await new RepositoryStore(access.router.reads, access.id).inChannels([...owners]) : [];
   const found = new Map<string, { owner: string; channel: Channel }>();
   const ids = rows.length > 0 ? await access.store.newestIds(rows.map(announcementAddress)) : undefined;
   for (const row of rows) {

@@ -62,7 +62,7 @@ export function upkeepIn(manifest: Manifest): number {
 
 /** The community signs every repository's state, so a second one of the same name needs another `d` tag. */
 async function firstPointer(tenant: Tenant, repository: Repository): Promise<Pick<Pointer, 'label' | 'statedAt'>> {
-  const { count, taken } = await catalogueOf(tenant).census(tenant.id, repository.name);
+  const { count, taken } = await catalogueOf(tenant).census(repository.name);
   const { maxRepositories } = tenant.view.limits;
   if (count >= maxRepositories) throw new Refusal('blocked', `a community may have ${maxRepositories} repositories`);
   return { label: taken ? keyOf(repository) : repository.name, statedAt: 0 };

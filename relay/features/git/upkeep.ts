@@ -90,7 +90,7 @@ async function retire(tenant: Tenant, id: RepositoryId, job: Job, graceSeconds: 
 
 async function maintain(tenant: Tenant, job: Job, graceSeconds: number): Promise<void> {
   const [owner, name] = job.key.split('/');
-  const id = { community: tenant.id, owner, name };
+  const id = { owner, name };
   const abandoned = await tenant.inEpoch(async (epoch) => {
     if ((await findRepository(tenant, owner, name))?.pointer) return false;
     await retire(tenant, id, job, graceSeconds, epoch);

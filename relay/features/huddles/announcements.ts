@@ -37,7 +37,7 @@ async function planAnnouncement(
 }
 
 export function announceJoin(access: SigningAccess, scope: number, seat: SeatHolder): Promise<unknown> {
-  const seats = new Seats(access.router.writes);
+  const seats = new Seats(access.router.writes, access.id);
   return access.act(access.view.community.self, async () => {
     if (!(await seats.isUnannounced(seat.id))) return { idle: true, result: undefined };
     return { ...(await planAnnouncement(access, scope, seat, [Kind.huddleJoined])), along: seats.announce(seat.id) };
@@ -49,10 +49,9 @@ export function announceJoin(access: SigningAccess, scope: number, seat: SeatHol
  * It also tells of the arrival, if a crash came before that was stored.
  */
 export function freeSeat(access: SigningAccess, scope: number, seat: SeatHolder): Promise<unknown> {
-  const seats = new Seats(access.router.writes);
-  const room = { community: access.id, scope };
+  const seats = new Seats(access.router.writes, access.id);
   return access.act(access.view.community.self, async () => {
-    const roster = await seats.roster(room, []);
+    const roster = await seats.roster(scope, []);
     if (!roster.some(({ id }) => id === seat.id)) return { idle: true, result: undefined };
     const last = roster.length === 1;
     const arrival = (await seats.isUnannounced(seat.id)) ? [Kind.huddleJoined] : [];
@@ -61,7 +60,7 @@ export function freeSeat(access: SigningAccess, scope: number, seat: SeatHolder)
       Kind.huddleLeft,
       ...(last ? [Kind.huddleEnded] : []),
     ]);
-    return { ...plan, along: seats.free(room, seat.id, last) };
+    return { ...plan, along: seats.free(scope, seat.id, last) };
   });
 }
 

@@ -22,7 +22,7 @@ const huddlesOf = perCommunity((_, { bus }) => ({ bus, open: new Map<number, Hud
 /** An audio room as one pod holds it. Postgres has the roster; the bus carries audio, and notice that the roster has changed. */
 export class Huddle {
   readonly #tenant: Tenant;
-  readonly #key: { community: number; scope: number };
+  readonly #scope: number;
   readonly #route: Route;
   readonly #room = new Room();
   readonly #peers = new Map<number, SeatedPeer>();
@@ -33,7 +33,7 @@ export class Huddle {
 
   private constructor(tenant: Tenant, scope: number) {
     this.#tenant = tenant;
-    this.#key = { community: tenant.id, scope };
+    this.#scope = scope;
     this.#route = new Route(tenant, huddlesOf(tenant).bus, scope, `huddle:${scope}`, (payload) =>
       this.#receive(payload),
     );
@@ -50,15 +50,15 @@ export class Huddle {
   /** A seat, or the roster that had none to give. */
   async takeSeat(pubkey: string, version: number): Promise<Seat | Seat[]> {
     await this.#route.hold();
-    const seats = new Seats(this.#tenant.router.writes);
-    return (await seats.take(this.#key, pubkey, version)) ?? seats.roster(this.#key, []);
+    const seats = new Seats(this.#tenant.router.writes, this.#tenant.id);
+    return (await seats.take(this.#scope, pubkey, version)) ?? seats.roster(this.#scope, []);
   }
 
   async sit(seat: Seat, listener: SeatedPeer): Promise<void> {
     this.#peers.set(seat.id, listener);
     this.#room.attach(seat, listener);
     await this.#rosterChanged();
-    await announceJoin(this.#tenant, this.#key.scope, seat);
+    await announceJoin(this.#tenant, this.#scope, seat);
   }
 
   /** Stops the audio to a seat at once. */
@@ -70,12 +70,12 @@ export class Huddle {
   async leave(seat: Seat | undefined): Promise<void> {
     if (seat) {
       this.silence(seat);
-      await freeSeat(this.#tenant, this.#key.scope, seat);
+      await freeSeat(this.#tenant, this.#scope, seat);
       await this.#rosterChanged();
     }
     if (--this.#users > 0) return;
     clearInterval(this.#timer);
-    huddlesOf(this.#tenant).open.delete(this.#key.scope);
+    huddlesOf(this.#tenant).open.delete(this.#scope);
     this.#route.release();
   }
 
@@ -99,7 +99,7 @@ export class Huddle {
       return;
     }
     const seat = this.#room.seat(payload.readDoubleBE());
-    if (seat && !this.#route.unsure && !checkSeat(this.#tenant.view, seat.pubkey, this.#key.scope))
+    if (seat && !this.#route.unsure && !checkSeat(this.#tenant.view, seat.pubkey, this.#scope))
       this.#room.speak(seat, payload.subarray(SEAT_BYTES));
   }
 
@@ -114,7 +114,7 @@ export class Huddle {
 
   async #readRoster(): Promise<void> {
     const held = this.#room.local;
-    this.#room.update(await new Seats(this.#tenant.router.writes).roster(this.#key, held));
+    this.#room.update(await new Seats(this.#tenant.router.writes, this.#tenant.id).roster(this.#scope, held));
     for (const seat of held) if (!this.#room.seat(seat)) this.#peers.get(seat)?.seatLost();
   }
 }

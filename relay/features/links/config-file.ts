@@ -19,127 +19,117 @@ const UNSUPPORTED = new Map([
   ...[...'“”‘’'].map((quote): [string, string] => [quote, 'that is a typographic quote; use " instead']),
 ]);
 
-class Parser {
-  readonly #text: string;
-  #at = 0;
+/** Throws a `Failure` that names the line. */
+export function readConfig(text: string): Section {
+  let at = 0;
 
-  constructor(text: string) {
-    this.#text = text;
-  }
-
-  file(): Section {
-    const root: Section = new Map();
-    this.#members(root, this.#take('{') ? '}' : '', 0);
-    return this.#next() === '' ? root : this.#expected('the end of the file');
-  }
-
-  #fail(cause: string): never {
-    const line = this.#text.slice(0, this.#at).split(/\r\n?|\n/).length;
+  function fail(cause: string): never {
+    const line = text.slice(0, at).split(/\r\n?|\n/).length;
     throw new Failure(EXIT.usage, `Line ${line}: ${cause.replace(/\p{Cc}/gu, '?')}.`);
   }
 
-  #expected(what: string): never {
-    const next = this.#next();
-    if (this.#text.startsWith('/*', this.#at)) this.#fail('a comment is not closed');
+  function expected(what: string): never {
+    const next = peek();
+    if (text.startsWith('/*', at)) fail('a comment is not closed');
     const found = next === '' ? 'the file ends' : `it has ${JSON.stringify(next)}`;
-    return this.#fail(UNSUPPORTED.get(next) ?? `${what} is needed, and ${found}`);
+    return fail(UNSUPPORTED.get(next) ?? `${what} is needed, and ${found}`);
   }
 
-  #match(pattern: RegExp): string | undefined {
-    pattern.lastIndex = this.#at;
-    const found = pattern.exec(this.#text)?.[0];
-    this.#at += found?.length ?? 0;
+  function match(pattern: RegExp): string | undefined {
+    pattern.lastIndex = at;
+    const found = pattern.exec(text)?.[0];
+    at += found?.length ?? 0;
     return found;
   }
 
   /** The next character that counts, or at the end an empty text. */
-  #next(): string {
-    while (this.#match(GAP));
-    return this.#text.charAt(this.#at);
+  function peek(): string {
+    while (match(GAP));
+    return text.charAt(at);
   }
 
-  #take(token: string): boolean {
-    const found = token === '' ? this.#next() === '' : this.#next() !== '' && this.#text.startsWith(token, this.#at);
-    if (found) this.#at += token.length;
+  function take(token: string): boolean {
+    const found = token === '' ? peek() === '' : peek() !== '' && text.startsWith(token, at);
+    if (found) at += token.length;
     return found;
   }
 
-  #string(): string | undefined {
-    if (!/["']/.test(this.#next())) return undefined;
-    if (/^("""|''')/.test(this.#text.slice(this.#at, this.#at + 3))) this.#fail('multiline strings are not supported');
-    const quoted = this.#match(STRING) ?? this.#fail('a string is not closed');
+  function readString(): string | undefined {
+    if (!/["']/.test(peek())) return undefined;
+    if (/^("""|''')/.test(text.slice(at, at + 3))) fail('multiline strings are not supported');
+    const quoted = match(STRING) ?? fail('a string is not closed');
     return quoted.slice(1, -1).replace(ESCAPE, (_, long: string, short: string, other: string) => {
       const code = Number.parseInt(long ?? short, 16);
       if (code <= 0x10ffff) return String.fromCodePoint(code);
-      return ESCAPES.get(other) ?? (/^["'\\/]$/.test(other) ? other : this.#fail('a string has an unknown escape'));
+      return ESCAPES.get(other) ?? (/^["'\\/]$/.test(other) ? other : fail('a string has an unknown escape'));
     });
   }
 
-  #name(): string {
-    return this.#string() ?? this.#match(NAME) ?? this.#expected('a name');
+  function readName(): string {
+    return readString() ?? match(NAME) ?? expected('a name');
   }
 
-  #members(into: Section, end: string, depth: number): void {
-    for (; !this.#take(end); this.#take(',')) this.#member(into, depth);
+  function members(into: Section, end: string, depth: number): void {
+    for (; !take(end); take(',')) member(into, depth);
   }
 
   /** `=` overwrites. `+=`, and a name that is followed by a bracket, add to what is there. */
-  #member(into: Section, depth: number): void {
-    if (depth > MOST_DEPTH) this.#fail('it is nested too deep');
-    const name = this.#name();
-    if (this.#take('.')) {
+  function member(into: Section, depth: number): void {
+    if (depth > MOST_DEPTH) fail('it is nested too deep');
+    const name = readName();
+    if (take('.')) {
       const inner = into.get(name) ?? new Map();
-      if (!(inner instanceof Map)) this.#fail(`${JSON.stringify(name)} is not a section`);
+      if (!(inner instanceof Map)) fail(`${JSON.stringify(name)} is not a section`);
       into.set(name, inner);
-      this.#member(inner, depth + 1);
-    } else if (this.#take('=') || this.#take(':')) {
-      if (this.#take('delete')) into.delete(name);
-      else into.set(name, this.#sum(undefined, depth));
-    } else if (this.#take('+=') || /[[{]/.test(this.#next())) {
-      into.set(name, this.#sum(into.get(name), depth));
-    } else this.#expected(`a = after ${JSON.stringify(name)}`);
+      member(inner, depth + 1);
+    } else if (take('=') || take(':')) {
+      if (take('delete')) into.delete(name);
+      else into.set(name, sum(undefined, depth));
+    } else if (take('+=') || /[[{]/.test(peek())) {
+      into.set(name, sum(into.get(name), depth));
+    } else expected(`a = after ${JSON.stringify(name)}`);
   }
 
-  #sum(before: Value | undefined, depth: number): Value {
-    let value = this.#add(before, depth + 1);
-    while (this.#take('+')) value = this.#add(value, depth + 1);
+  function sum(before: Value | undefined, depth: number): Value {
+    let value = add(before, depth + 1);
+    while (take('+')) value = add(value, depth + 1);
     return value;
   }
 
   /** Reads a value, and adds it to the one before. */
-  #add(before: Value | undefined, depth: number): Value {
-    if (depth > MOST_DEPTH) this.#fail('it is nested too deep');
-    const mismatch = (): never => this.#fail('values of different types cannot be added');
-    if (this.#take('{')) {
+  function add(before: Value | undefined, depth: number): Value {
+    if (depth > MOST_DEPTH) fail('it is nested too deep');
+    const mismatch = (): never => fail('values of different types cannot be added');
+    if (take('{')) {
       const section = before ?? new Map();
-      this.#members(section instanceof Map ? section : mismatch(), '}', depth);
+      members(section instanceof Map ? section : mismatch(), '}', depth);
       return section;
     }
-    if (this.#take('[')) {
+    if (take('[')) {
       const items = before ?? [];
       if (!Array.isArray(items)) return mismatch();
-      for (; !this.#take(']'); this.#take(',')) items.push(this.#sum(undefined, depth));
+      for (; !take(']'); take(',')) items.push(sum(undefined, depth));
       return items;
     }
-    const value = this.#string() ?? this.#atom();
+    const value = readString() ?? atom();
     if (before === undefined) return value;
     if (typeof before === 'string' && typeof value === 'string') return before + value;
     return typeof before === 'number' && typeof value === 'number' ? before + value : mismatch();
   }
 
-  #atom(): Value {
-    const number = this.#match(NUMBER);
+  function atom(): Value {
+    const number = match(NUMBER);
     // Commas between values are optional, so 30,023 would be read as 30 and 23.
-    if (number && /^[+-]?0\d/.test(number))
-      this.#fail(`${number} begins with a zero; write a number without separators`);
+    if (number && /^[+-]?0\d/.test(number)) fail(`${number} begins with a zero; write a number without separators`);
     if (number) return (number.startsWith('-') ? -1 : 1) * Number(number.replace(/^[+-]/, ''));
-    const word = this.#match(NAME) ?? this.#expected('a value');
-    return LITERALS.has(word) ? (LITERALS.get(word) as Value) : this.#fail(`${JSON.stringify(word)} needs quotes`);
+    const word = match(NAME) ?? expected('a value');
+    return LITERALS.has(word) ? (LITERALS.get(word) as Value) : fail(`${JSON.stringify(word)} needs quotes`);
   }
-}
 
-/** Throws a `Failure` that names the line. */
-export const readConfig = (text: string): Section => new Parser(text).file();
+  const root: Section = new Map();
+  members(root, take('{') ? '}' : '', 0);
+  return peek() === '' ? root : expected('the end of the file');
+}
 
 export function toJson(value: Value): unknown {
   if (Array.isArray(value)) return value.map(toJson);

@@ -64,7 +64,7 @@ async function runSync(url: string | undefined, options: Options, command: Comma
   const { host, direction, filter: conditions = {}, gated = [], full = false } = options;
   if (options.showKey) return showKey(host, command);
   if (!url) throw new Failure(EXIT.usage, "Give the other relay's URL, such as wss://relay.example.com.");
-  const { SyncLink, noSync, follow, syncOnce } = await loadSync();
+  const { SyncLink, noSync, connect, follow } = await loadSync();
   const counts = noSync();
   const summary = (): string =>
     describeCounts(Object.fromEntries(Object.entries(counts).filter(([, count]) => count > 0)));
@@ -78,11 +78,11 @@ async function runSync(url: string | undefined, options: Options, command: Comma
     const link = new SyncLink(context, access, { url, pull, push, conditions, filter, gated, secretKey, full }, counts);
     const unnamed = checkNamed(access.view, link.policy, link.options);
     if (unnamed) throw new Failure(EXIT.usage, unnamed);
+    const stop = new AbortController();
     if (!options.follow) {
-      method = await syncOnce(link);
+      method = await connect(link, stop.signal, full);
       return;
     }
-    const stop = new AbortController();
     for (const signal of ['SIGINT', 'SIGTERM']) process.once(signal, () => stop.abort());
     await follow(link, stop.signal, (used) => {
       method = used;

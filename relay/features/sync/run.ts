@@ -80,10 +80,6 @@ async function catchUp(run: Run, full: boolean): Promise<void> {
   }
 }
 
-/** Brings the two relays into step once, and says how. */
-export const syncOnce = (link: SyncLink): Promise<Method> =>
-  connect(link, new AbortController().signal, link.options.full);
-
 /** Keeps them in step until `stop`, through whatever may pass. `caughtUp` is called once for each connection. */
 export async function follow(link: SyncLink, stop: AbortSignal, caughtUp: CaughtUp): Promise<void> {
   let { full } = link.options;

@@ -5,9 +5,9 @@ import type { CommunityAccess } from '../../core/access/community-access.ts';
 import type { Tenants } from '../../core/tenants/tenants.ts';
 import type { Handler, JobQueue } from '../../runtime/jobs/queue.ts';
 import type { RunJob } from './actions.ts';
-import { workflowStoreOf } from './define.ts';
+import { runsOf, workflowStoreOf } from './define.ts';
 import { throwIfTemporary } from './post.ts';
-import { Runner } from './runner.ts';
+import { runnerOf } from './runner.ts';
 import { planRun } from './start.ts';
 
 /** About two minutes of trying. */
@@ -34,8 +34,10 @@ async function tick(access: CommunityAccess, job: Job, queue: JobQueue): Promise
 export function workflowJobs(tenants: Tenants): Record<string, Handler> {
   const { jobs, outgoing, settings } = tenants.pod;
   // The secret can be rotated while the pod runs, so each run reads it anew.
-  const open = (tenant: RunJob['tenant'], job: Job): Promise<Runner | undefined> =>
-    Runner.open({ outgoing, secret: settings.secret as Buffer, tenant, job });
+  const open = async (tenant: RunJob['tenant'], job: Job) => {
+    const stored = await runsOf(tenant).load(job.key);
+    return stored && runnerOf({ outgoing, secret: settings.secret as Buffer, tenant, job }, stored);
+  };
   return {
     run: {
       ...RETRIES,

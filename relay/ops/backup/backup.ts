@@ -20,83 +20,61 @@ const MOST_SNAPSHOTS = 20;
  * first, with no snapshot open. Then a snapshot is taken, and the few that are new in it are added. If one of those is
  * gone already, a later snapshot either no longer names it, or shows that the store has lost it.
  */
-export class Backup {
-  readonly #job: BackupContext;
-  readonly #community: Community;
-  readonly #add: AddEntry;
-  readonly #copied = new Set<string>();
-  readonly #missed = new Set<string>();
-  readonly #bucket = (): Bucket => this.#job.blobs?.of(this.#community) ?? noBucket();
-  readonly #open = (sealed: Uint8Array, purpose: string): Buffer => unseal(this.#job.secret(), sealed, purpose);
+export async function writeBackup(job: BackupContext, community: Community, add: AddEntry): Promise<End> {
+  const copied = new Set<string>();
+  const missed = new Set<string>();
 
-  constructor(job: BackupContext, community: Community, add: AddEntry) {
-    this.#job = job;
-    this.#community = community;
-    this.#add = add;
-  }
+  const bucket = (): Bucket => job.blobs?.of(community) ?? noBucket();
+  const open = (sealed: Uint8Array, purpose: string): Buffer => unseal(job.secret(), sealed, purpose);
 
-  async run(): Promise<End> {
-    const { self, salt, sealedKey } = this.#community;
-    await this.#add(startEntry({ self, salt, key: this.#open(sealedKey, self).toString('hex') }));
-    await this.#addObjects(this.#job.sql);
-    for (let attempt = 0; attempt < MOST_SNAPSHOTS; attempt++) {
-      const end = await inSnapshot(this.#job.sql, (snapshot) => this.#addMoment(snapshot));
-      if (!end) continue;
-      await this.#add(endEntry(end));
-      return end;
-    }
-    throw new Failure(EXIT.tryLater, 'Objects are being deleted faster than they can be copied. Try again.');
-  }
-
-  async #addMoment(snapshot: Queries): Promise<End | undefined> {
-    const { id, hosts } = this.#community;
+  async function addMoment(snapshot: Queries): Promise<End | undefined> {
+    const { id, hosts } = community;
     const standing = await readCommunityRow(snapshot, id);
     const takenAt = new Date().toISOString();
-    const missedBefore = this.#missed.size;
-    const lost = await this.#addObjects(snapshot);
-    if (this.#missed.size > missedBefore) return undefined;
-    const rows = await this.#addRows(snapshot);
+    const missedBefore = missed.size;
+    const lost = await addObjects(snapshot);
+    if (missed.size > missedBefore) return undefined;
+    const rows = await addRows(snapshot);
     return {
       takenAt,
       hosts: [...hosts],
       standing: { ...standing, settings: { ...standing.settings } },
       rows,
-      objects: this.#copied.size,
+      objects: copied.size,
       lost,
     };
   }
 
   /** Returns the names of those that are not there. */
-  async #addObjects(sql: Queries): Promise<string[]> {
+  async function addObjects(sql: Queries): Promise<string[]> {
     const absent: string[] = [];
-    const fetched = Readable.from(namedObjects(sql, this.#community.id, this.#bucket))
-      .filter(({ name }: NamedObject) => !this.#copied.has(name))
-      .map(async (named: NamedObject) => ({ named, small: named.size <= SMALL_BYTES && (await this.#fetch(named)) }), {
+    const fetched: AsyncIterable<{ named: NamedObject; small: Entry | undefined | false }> = Readable.from(
+      namedObjects(sql, community.id, bucket),
+    )
+      .filter(({ name }: NamedObject) => !copied.has(name))
+      .map(async (named: NamedObject) => ({ named, small: named.size <= SMALL_BYTES && (await fetchObject(named)) }), {
         concurrency: AT_ONCE,
       });
-    for await (const { named, small } of fetched as AsyncIterable<{
-      named: NamedObject;
-      small: Entry | undefined | false;
-    }>) {
-      if (this.#copied.has(named.name)) continue;
-      const entry = small === false ? await this.#fetch(named) : small;
-      if (entry) await this.#add(objectEntry(entry));
+    for await (const { named, small } of fetched) {
+      if (copied.has(named.name)) continue;
+      const entry = small === false ? await fetchObject(named) : small;
+      if (entry) await add(objectEntry(entry));
       else absent.push(named.name);
-      (entry ? this.#copied : this.#missed).add(named.name);
-      this.#job.progress.objects = this.#copied.size;
+      (entry ? copied : missed).add(named.name);
+      job.progress.objects = copied.size;
     }
     return absent;
   }
 
-  async #fetch({ name, size, segment }: NamedObject): Promise<Entry | undefined> {
-    if (segment) return this.#job.segments.sealed(segment).then((bytes) => entryOf(name, bytes), asLost);
-    const body = await this.#bucket().get(name);
+  async function fetchObject({ name, size, segment }: NamedObject): Promise<Entry | undefined> {
+    if (segment) return job.segments.sealed(segment).then((bytes) => entryOf(name, bytes), asLost);
+    const body = await bucket().get(name);
     if (!body) return undefined;
     const entry = { name, size, body: whole(body, { name, size }) };
     return size <= SMALL_BYTES ? entryOf(name, await buffer(entry.body)) : entry;
   }
 
-  async #addRows(snapshot: Queries): Promise<End['rows']> {
+  async function addRows(snapshot: Queries): Promise<End['rows']> {
     const rows: End['rows'] = {};
     for (const table of TABLES.filter(({ moveOnly }) => !moveOnly)) {
       rows[table.name] = 0;
@@ -104,14 +82,25 @@ export class Backup {
       const compress = (piece: Buffer): Promise<Entry> => {
         const count = countRows(piece, table.columns);
         rows[table.name] += count;
-        this.#job.progress.rows += count;
+        job.progress.rows += count;
         return rowsEntry(table, ++pieces, piece);
       };
-      const source = Readable.from(readRows(snapshot, table, this.#community, this.#open), { highWaterMark: 1 });
-      for await (const entry of source.map(compress, { concurrency: 2 })) await this.#add(entry);
+      const source = Readable.from(readRows(snapshot, table, community, open), { highWaterMark: 1 });
+      for await (const entry of source.map(compress, { concurrency: 2 })) await add(entry);
     }
     return rows;
   }
+
+  const { self, salt, sealedKey } = community;
+  await add(startEntry({ self, salt, key: open(sealedKey, self).toString('hex') }));
+  await addObjects(job.sql);
+  for (let attempt = 0; attempt < MOST_SNAPSHOTS; attempt++) {
+    const end = await inSnapshot(job.sql, (snapshot) => addMoment(snapshot));
+    if (!end) continue;
+    await add(endEntry(end));
+    return end;
+  }
+  throw new Failure(EXIT.tryLater, 'Objects are being deleted faster than they can be copied. Try again.');
 }
 
 /** One segment that its bucket has dropped or altered must not leave a community without backups. */

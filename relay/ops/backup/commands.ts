@@ -7,7 +7,7 @@ import { BadRows, type Shard } from '../../../subsystems/store/index.ts';
 import { withProgress } from '../../core/command-line/progress.ts';
 import { findCommunity, type Session, withSession } from '../../core/command-line/session.ts';
 import { keptEarlier, writeToFile } from '../transfer/output.ts';
-import { Backup } from './backup.ts';
+import { writeBackup } from './backup.ts';
 import { Container, DamagedBackup, packEntries } from './container.ts';
 import type { End } from './format.ts';
 import type { BackupContext, BackupProgress } from './job.ts';
@@ -82,7 +82,7 @@ export async function backUp(file: string, host: string): Promise<Summary> {
         await withJob(session, session.store.router(community.id).shard, 'written', (job) =>
           write(
             packEntries(passphrase, async (add) => {
-              end = await new Backup(job, community, add).run();
+              end = await writeBackup(job, community, add);
             }),
           ),
         );

@@ -103,14 +103,14 @@ export class Container {
   /** Only authentic bytes come out, and it ends only if the file does as it was written. Read each body to its end. */
   async *entries(): AsyncGenerator<Entry> {
     const tar = extract();
-    const feeding = this.#decrypter
+    const decrypting = this.#decrypter
       .decrypt(webStreamOf(chunksOf(this.#file)))
       .then((plain) => pipeline(Readable.from(plain), tar as unknown as NodeJS.WritableStream))
       .catch((error: Error) => {
         tar.destroy(error);
         throw error;
       });
-    feeding.catch(() => {});
+    decrypting.catch(() => {});
     try {
       for await (const entry of guarded(tar)) {
         const { name, size, type } = entry.header;
@@ -119,7 +119,7 @@ export class Container {
           throw new DamagedBackup('it has an entry that is not a file');
         yield { name, size, body: guarded(entry as AsyncIterable<Uint8Array>) };
       }
-      await feeding.catch(damaged);
+      await decrypting.catch(damaged);
     } finally {
       tar.destroy();
     }

@@ -73,70 +73,65 @@ async function checkProxy(target: ProbedSite): Promise<Verdict> {
 }
 
 /** Connections that are authenticated with one key: the operator's, or one made for this run. */
-class Party {
-  readonly #target: ProbedSite;
-  readonly #key: Uint8Array;
-  readonly #given: boolean;
-  readonly #visitors: HttpProbe[] = [];
-
-  constructor(target: ProbedSite, key: Uint8Array | undefined) {
-    this.#target = target;
-    this.#key = key ?? generateSecretKey();
-    this.#given = key !== undefined;
-  }
-
-  async authenticate(): Promise<Verdict> {
-    while (this.#visitors.length <= LISTENERS) {
-      const visitor = new HttpProbe(this.#target);
-      this.#visitors.push(visitor);
-      const [challenge] = (await visitor.next('AUTH')).rest;
-      const answer = (text: unknown): Promise<string | undefined> =>
-        visitor.submit('AUTH', this.#sign(Kind.clientAuth, ['relay', this.#target.url.href], ['challenge', `${text}`]));
-      if (this.#visitors.length === 1 && !(await answer(randomUUID()))) {
-        return fail('An answer to another challenge was accepted.', 'See that the URL leads to the relay itself.');
-      }
-      const refusal = await answer(challenge);
-      if (refusal) return fail(`It was refused (${refusal}).`, `Check both machines' clocks. ${PASS_HOST}`);
-    }
-    return pass('A signed challenge is accepted, and another challenge is refused.');
-  }
-
-  async deliver(): Promise<Verdict> {
-    const [sender, ...listeners] = this.#visitors;
-    const event = this.#sign(PROBE_KIND, ['t', randomUUID()]);
-    const filter = { kinds: [PROBE_KIND], authors: [event.pubkey], '#t': [event.tags[0][1]] };
-    const refusals = await Promise.all(listeners.map((listener) => listener.subscribe(filter)));
-    const refusal = refusals.find(Boolean) ?? (await sender.submit('EVENT', event));
-    if (refusal) return this.#judge(refusal);
-    const heard = await Promise.allSettled(listeners.map((listener) => listener.next('EVENT')));
-    const count = heard.filter(
-      (got) => got.status === 'fulfilled' && (got.value.rest[1] as NostrEvent)?.id === event.id,
-    ).length;
-    const detail = `An ephemeral event from one connection reached ${count} of ${LISTENERS} others.`;
-    return count === LISTENERS ? pass(detail) : fail(detail, 'Run `meridian doctor` on a pod, and look at "bus".');
-  }
-
-  [Symbol.dispose](): void {
-    for (const visitor of this.#visitors) visitor.close();
-  }
+function partyAt(target: ProbedSite, key: Uint8Array | undefined) {
+  const visitors: HttpProbe[] = [];
+  const secretKey = key ?? generateSecretKey();
+  const given = key !== undefined;
 
   /** A community's own rules may keep the probe out, which is no fault. */
-  #judge(refusal: string): Verdict {
+  function judge(refusal: string): Verdict {
     const detail = `The event could not be tried (${refusal}).`;
     if (/^(pow|blocked: kind)/.test(refusal))
       return warn(detail, 'Try a community that takes every kind, without proof of work.');
     if (!refusal.startsWith('restricted')) return fail(detail, 'Run `meridian doctor` on a pod.');
-    return (this.#given ? fail : warn)(detail, "Give a member's secret key with --key-file.");
+    return (given ? fail : warn)(detail, "Give a member's secret key with --key-file.");
   }
 
-  #sign(kind: number, ...tags: string[][]): NostrEvent {
-    return signEvent({ kind, tags, content: '', created_at: nowSeconds() }, this.#key);
+  function sign(kind: number, ...tags: string[][]): NostrEvent {
+    return signEvent({ kind, tags, content: '', created_at: nowSeconds() }, secretKey);
   }
+
+  return {
+    async authenticate(): Promise<Verdict> {
+      while (visitors.length <= LISTENERS) {
+        const visitor = new HttpProbe(target);
+        visitors.push(visitor);
+        const [challenge] = (await visitor.next('AUTH')).rest;
+        const answer = (text: unknown): Promise<string | undefined> =>
+          visitor.submit('AUTH', sign(Kind.clientAuth, ['relay', target.url.href], ['challenge', `${text}`]));
+        if (visitors.length === 1 && !(await answer(randomUUID()))) {
+          return fail('An answer to another challenge was accepted.', 'See that the URL leads to the relay itself.');
+        }
+        const refusal = await answer(challenge);
+        if (refusal) return fail(`It was refused (${refusal}).`, `Check both machines' clocks. ${PASS_HOST}`);
+      }
+      return pass('A signed challenge is accepted, and another challenge is refused.');
+    },
+
+    async deliver(): Promise<Verdict> {
+      const [sender, ...listeners] = visitors;
+      const event = sign(PROBE_KIND, ['t', randomUUID()]);
+      const filter = { kinds: [PROBE_KIND], authors: [event.pubkey], '#t': [event.tags[0][1]] };
+      const refusals = await Promise.all(listeners.map((listener) => listener.subscribe(filter)));
+      const refusal = refusals.find(Boolean) ?? (await sender.submit('EVENT', event));
+      if (refusal) return judge(refusal);
+      const heard = await Promise.allSettled(listeners.map((listener) => listener.next('EVENT')));
+      const count = heard.filter(
+        (got) => got.status === 'fulfilled' && (got.value.rest[1] as NostrEvent)?.id === event.id,
+      ).length;
+      const detail = `An ephemeral event from one connection reached ${count} of ${LISTENERS} others.`;
+      return count === LISTENERS ? pass(detail) : fail(detail, 'Run `meridian doctor` on a pod, and look at "bus".');
+    },
+
+    [Symbol.dispose](): void {
+      for (const visitor of visitors) visitor.close();
+    },
+  };
 }
 
 /** Tries a relay as its clients do. It needs no settings, and stores nothing there. */
 export async function* examineUrl(target: ProbedSite, key: Uint8Array | undefined): AsyncGenerator<Finding> {
-  using party = new Party(target, key);
+  using party = partyAt(target, key);
   const reach = 'Check the name, the port, and that the relay and its proxy are running.';
   const steps: [name: string, check: Check, remedy: string][] = [
     [

@@ -9,7 +9,7 @@ import { checkAhead, readAccess, type TransferContext } from '../../core/transfe
 import { type Line, readLines } from '../../core/transfer/lines.ts';
 import { isMembership, MEMBERSHIP_KINDS } from '../../core/transfer/source.ts';
 
-import { type Entry, Importer, type ImportOptions } from './importer.ts';
+import { type Entry, type ImportOptions, importerFor } from './importer.ts';
 import { CHUNK_BYTES, openDump } from './input.ts';
 import { parseLine } from './parse.ts';
 import { DELETED_KIND } from './records.ts';
@@ -80,7 +80,7 @@ export async function importEvents(
   if (searches && !again)
     return withCopy(source, (again) => importEvents(context, again(), counts, { ...options, again }));
   const batches = readLines(await openDump(source), maxBytes);
-  const importer = new Importer(context, access, counts, options);
+  const importer = importerFor(context, access, counts, options);
   const ahead = searches ? again?.() : undefined;
   const membership = ahead && (await findMembership(context, ahead, maxBytes).finally(() => ahead.destroy()));
   if (membership) importer.note(membership);

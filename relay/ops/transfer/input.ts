@@ -71,7 +71,7 @@ async function afterPadding(first: Buffer | undefined, chunks: Chunks): Promise<
 }
 
 /** Writes chunks until zlib stops taking them, and returns what it left of the last. */
-async function feed(gunzip: Gunzip, first: Buffer, chunks: Chunks): Promise<Buffer | undefined> {
+async function inflateMember(gunzip: Gunzip, first: Buffer, chunks: Chunks): Promise<Buffer | undefined> {
   let written = 0;
   for (let chunk: Buffer | undefined = first; chunk; chunk = (await chunks.next()).value) {
     await new Promise((resolve) => gunzip.write(chunk, resolve));
@@ -86,7 +86,7 @@ async function feed(gunzip: Gunzip, first: Buffer, chunks: Chunks): Promise<Buff
 async function* gunzipAll(chunks: Chunks): Chunks {
   for (let first: Buffer | undefined = (await chunks.next()).value; first; ) {
     const gunzip = createGunzip(BUFFERED);
-    const rest = feed(gunzip, first, chunks).catch((error: Error) => void gunzip.destroy(error));
+    const rest = inflateMember(gunzip, first, chunks).catch((error: Error) => void gunzip.destroy(error));
     yield* drain(gunzip);
     first = await afterPadding(await rest, chunks);
   }

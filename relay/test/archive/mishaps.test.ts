@@ -2,7 +2,7 @@ import { renameSync, rmSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
 import { nowSeconds } from '../../../schema/event.ts';
-import { Archiver } from '../../features/archive/archiver.ts';
+import { archiveTurn } from '../../features/archive/archiver.ts';
 import { checkObjects } from '../../ops/doctor/services.ts';
 import { readSettings } from '../../runtime/settings.ts';
 import { ACCEPTED, expectStored, publishAll, useDeployment } from '../support/acceptance.ts';
@@ -23,7 +23,7 @@ async function turns(c, count: number, settings = {}) {
   const community = { ...(await d.store.directory.get(c.id)), settings };
   await state.restart();
   for (let turn = 0; turn < count; turn++) {
-    await new Archiver(d.store, keyringOf(d).segments, community).turn().catch(() => {});
+    await archiveTurn(d.store, keyringOf(d).segments, community).catch(() => {});
     await d.database.admin`update archives set held_until = now() where community = ${c.id}`;
   }
   return state.status();

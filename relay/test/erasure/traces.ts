@@ -10,7 +10,7 @@ import { readSegments } from '../../../subsystems/archive/archive-store.ts';
 import { openBlobs } from '../../../subsystems/blobs/index.ts';
 import { openPool } from '../../../subsystems/postgres/client/connection.ts';
 import { PageReader } from '../../../subsystems/search/pages.ts';
-import { Backup } from '../../ops/backup/backup.ts';
+import { writeBackup } from '../../ops/backup/backup.ts';
 import { Container, packEntries } from '../../ops/backup/container.ts';
 import { readParts } from '../../ops/backup/format.ts';
 import { readSettings } from '../../runtime/settings.ts';
@@ -83,7 +83,7 @@ async function backUp(d: Deployment, { id }: TestCommunity, file: string) {
   try {
     await writeFile(
       file,
-      packEntries(PASSPHRASE, async (add) => void (await new Backup(job, community, add).run())),
+      packEntries(PASSPHRASE, async (add) => void (await writeBackup(job, community, add))),
     );
   } finally {
     cheap.mockRestore();

@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { type NostrEvent, nowSeconds } from '../../../schema/event.ts';
-import { Archiver } from '../../features/archive/archiver.ts';
+import { archiveTurn } from '../../features/archive/archiver.ts';
 import { archiveOf, countArchived, DAY, keyringOf } from '../support/archive.ts';
 import { caughtUp, startOnly } from '../support/consumers.ts';
 import { type Deployment, deploy } from '../support/deployment.ts';
@@ -157,7 +157,7 @@ test.each(['members', 'open'] as const)(
       const community = { ...(await d.store.directory.get(id)), settings: { hotDays: (AGE * (age - 0.5)) / DAY } };
       const before = await countArchived(d, c);
       await archive.restart();
-      while ((await new Archiver(d.store, keyringOf(d).segments, community).turn()) !== 'done');
+      while ((await archiveTurn(d.store, keyringOf(d).segments, community)) !== 'done');
       expect(await countArchived(d, c)).toBeGreaterThan(before);
     };
     const writing = await connect(writers);

@@ -1,7 +1,7 @@
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { reseal } from '../../../subsystems/store/copy/reseal.ts';
 import { abandonMove } from '../../../subsystems/store/moves/mover.ts';
-import { Backup } from '../../ops/backup/backup.ts';
+import { writeBackup } from '../../ops/backup/backup.ts';
 import { TABLES } from '../../ops/backup/tables.ts';
 import { newFile, run, SETTINGS, sealThings, visit } from '../backup/support.ts';
 import { forge } from '../git/forge.ts';
@@ -182,7 +182,7 @@ test('a backup or a rotation that a move overtakes does not take the community f
   await move(d.store, id, name);
   const secret = () => Buffer.from(d.env.MERIDIAN_SECRET, 'hex');
   const job = { sql: old.control, blobs: undefined, segments: undefined, progress: { rows: 0, objects: 0 }, secret };
-  await expect(new Backup(job, community, async () => {}).run()).rejects.toMatchObject({ status: 75 });
+  await expect(writeBackup(job, community, async () => {})).rejects.toMatchObject({ status: 75 });
   // On this error a place runs the work again on the new shard.
   await expect(reseal(old.writes, community, (sealed) => Buffer.from(sealed), TABLES)).rejects.toMatchObject({
     code: 'MR001',
