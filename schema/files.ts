@@ -3,6 +3,7 @@ import { readFileSync } from 'node:fs';
 import { type FileHandle, open, unlink } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { unlessThrown } from './errors.ts';
 
 /** A temporary file with no name, so that nothing is left of it however the process ends. */
 export async function openUnnamed(purpose: string): Promise<FileHandle> {
@@ -26,9 +27,5 @@ export async function* chunksOf(file: FileHandle, chunkBytes = 256 * 1024): Asyn
 
 /** For what the system tells of itself in files, which other systems lack and an ended process has lost. */
 export function readOrEmpty(path: string): string {
-  try {
-    return readFileSync(path, 'latin1');
-  } catch {
-    return '';
-  }
+  return unlessThrown(() => readFileSync(path, 'latin1')) ?? '';
 }

@@ -1,6 +1,7 @@
 // The package's `meridian-relay/consumer`: the part of the SDK that an installed app needs, over HTTP alone.
 import { getPublicKey } from 'nostr-tools/pure';
 import type { FeedItem, FeedPage, SharedItem } from '../../schema/apps.ts';
+import { rethrowing } from '../../schema/errors.ts';
 import type { EventTemplate, NostrEvent } from '../../schema/event.ts';
 import { readSecretKey } from '../../schema/keys.ts';
 import { type FeedOptions, feed, feedPage, postPatiently } from './feed.ts';
@@ -63,21 +64,13 @@ export class App {
   }
 
   /** Every item after a cursor, in order and without end. With no cursor it begins where the app was installed. */
-  async *feed(after?: number): AsyncGenerator<FeedItem, void> {
-    try {
-      yield* feed(this.#client, after, this.#options);
-    } catch (error) {
-      rethrow(error);
-    }
+  feed(after?: number): AsyncGenerator<FeedItem, void> {
+    return rethrowing(feed(this.#client, after, this.#options), rethrow);
   }
 
   /** This replica's share of the feed. An item is acknowledged when the loop comes back for the next. */
-  async *sharedFeed(options: Omit<SharedFeedOptions, 'onRetry'> = {}): AsyncGenerator<SharedItem, void> {
-    try {
-      yield* sharedFeed(this.#client, { ...this.#options, ...options });
-    } catch (error) {
-      rethrow(error);
-    }
+  sharedFeed(options: Omit<SharedFeedOptions, 'onRetry'> = {}): AsyncGenerator<SharedItem, void> {
+    return rethrowing(sharedFeed(this.#client, { ...this.#options, ...options }), rethrow);
   }
 
   /** One page of the feed. At the end of the log it waits for an item for up to `wait` seconds. */

@@ -1,3 +1,4 @@
+import { unlessThrown } from '../../schema/errors.ts';
 import { isRecord, type NostrEvent } from '../../schema/event.ts';
 import { readPubkey } from '../../schema/keys.ts';
 import { Kind } from '../../schema/kinds.ts';
@@ -16,12 +17,8 @@ const AT_ONCE = 500;
 
 /** A profile's fields, or none if it is malformed. */
 export function fieldsOf(profile: NostrEvent | undefined): Record<string, unknown> {
-  try {
-    const fields: unknown = JSON.parse(profile?.content ?? '{}');
-    return isRecord(fields) ? fields : {};
-  } catch {
-    return {};
-  }
+  const fields: unknown = unlessThrown(() => JSON.parse(profile?.content ?? '{}'));
+  return isRecord(fields) ? fields : {};
 }
 
 export function personOf(profile: NostrEvent): Person {

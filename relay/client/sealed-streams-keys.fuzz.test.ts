@@ -3,7 +3,7 @@ import { expect } from 'vitest';
 import { fuzz, spoilt } from '../test/properties/fuzz.ts';
 import { Client } from './client.ts';
 import { seal, unseal } from './sealed-streams-format.ts';
-import { KeyIssuer, unwrapGeneration } from './sealed-streams-keys.ts';
+import { keyIssuer, unwrapGeneration } from './sealed-streams-keys.ts';
 import { keySigner } from './signers.ts';
 
 const [writer, other, member] = ['1', '2', '3'].map((digit) => keySigner(digit.repeat(64)));
@@ -19,7 +19,7 @@ const recorder = {
     draft = given;
   },
 };
-const issued = await new KeyIssuer(recorder, 'c', {}).generationFor(new Set([await member.getPublicKey()]));
+const issued = await keyIssuer(recorder, 'c', {}).generationFor(new Set([await member.getPublicKey()]));
 const binding = { channel: 'c', name: 'n', sender: await writer.getPublicKey() };
 const payload = Uint8Array.of(1, 2, 3);
 const frame = await seal(issued.key, { contract: 'volatile', generation: issued.id, counter: 0 }, binding, payload);

@@ -2,6 +2,7 @@
 // keeps one across a restart. So writers need not agree on anything, and a counter is a safe nonce.
 import { encrypt, getConversationKey } from 'nostr-tools/nip44';
 import { generateSecretKey, getPublicKey, verifyEvent } from 'nostr-tools/pure';
+import { unlessThrown } from '../../schema/errors.ts';
 import { type NostrEvent, tagValue } from '../../schema/event.ts';
 import { Kind } from '../../schema/kinds.ts';
 import type { Client } from './client.ts';
@@ -35,77 +36,67 @@ const [MOST_FRAMES, MOST_BYTES, LIFE_SECONDS] = [2 ** 30, 2 ** 36, 12 * 3600];
 const KEPT_SECONDS = 2 * 86_400;
 
 /** Makes one writer's generations, and gives them to the members. */
-export class KeyIssuer {
-  readonly #client: Client;
-  readonly #channel: string;
-  readonly #retry: RetryOptions;
+export function keyIssuer(client: Client, channel: string, retry: RetryOptions) {
   /** With a throwaway key, a remote signer is asked once for each event instead of once for each member. */
-  readonly #wrapperSecret = generateSecretKey();
-  #conversations = new Map<string, Uint8Array | undefined>();
-  #current: OwnGeneration | undefined;
+  const wrapperSecret = generateSecretKey();
+  let conversations = new Map<string, Uint8Array | undefined>();
+  let current: OwnGeneration | undefined;
 
-  constructor(client: Client, channel: string, retry: RetryOptions) {
-    this.#client = client;
-    this.#channel = channel;
-    this.#retry = retry;
+  function isWorn({ frames, bytes, began }: OwnGeneration): boolean {
+    return frames >= MOST_FRAMES || bytes >= MOST_BYTES || client.now() - began >= LIFE_SECONDS;
   }
 
-  isWorn({ frames, bytes, began }: OwnGeneration): boolean {
-    return frames >= MOST_FRAMES || bytes >= MOST_BYTES || this.#client.now() - began >= LIFE_SECONDS;
-  }
-
-  /** A generation that these members hold, and nobody else. One call must end before the next begins. */
-  async generationFor(members: ReadonlySet<string>): Promise<OwnGeneration> {
-    const last = this.#current;
-    const usable = last && !this.isWorn(last) && [...last.holders].every((holder) => members.has(holder));
-    const generation = usable ? last : await this.#make((last?.serial ?? 0) + 1);
-    this.#current = generation;
-    this.#conversations = new Map([...this.#conversations].filter(([member]) => members.has(member)));
-    const lacking = [...members].filter((member) => !generation.holders.has(member));
-    const { limitation } = await retrying(() => this.#client.info(), this.#retry);
-    const fitting = Math.floor((limitation.max_message_length - OTHER_BYTES) / WRAP_BYTES);
-    const most = Math.max(1, Math.min(MOST_WRAPS, limitation.max_event_tags - OTHER_TAGS, fitting));
-    while (lacking.length > 0) await this.#give(generation, lacking.splice(0, most));
-    return generation;
-  }
-
-  async #make(serial: number): Promise<OwnGeneration> {
+  async function make(serial: number): Promise<OwnGeneration> {
     const secret = randomHex(32);
-    const id = generationOf(this.#channel, await this.#client.requireSigner().getPublicKey(), secret);
-    const [key, wrapper] = [await importKey(secret, 'encrypt'), getPublicKey(this.#wrapperSecret)];
-    return { id, key, wrapper, serial, secret, began: this.#client.now(), holders: new Set(), frames: 0, bytes: 0 };
+    const id = generationOf(channel, await client.requireSigner().getPublicKey(), secret);
+    const [key, wrapper] = [await importKey(secret, 'encrypt'), getPublicKey(wrapperSecret)];
+    return { id, key, wrapper, serial, secret, began: client.now(), holders: new Set(), frames: 0, bytes: 0 };
   }
 
-  async #give({ id, secret, wrapper, serial, holders }: OwnGeneration, members: string[]): Promise<void> {
+  async function give({ id, secret, wrapper, serial, holders }: OwnGeneration, members: string[]): Promise<void> {
     const wraps = members.flatMap((member) => {
       holders.add(member);
-      const conversation = this.#conversationWith(member);
+      const conversation = conversationWith(member);
       return conversation ? [['W', member, encrypt(secret, conversation)]] : [];
     });
-    const expiration = String(this.#client.now() + KEPT_SECONDS);
+    const expiration = String(client.now() + KEPT_SECONDS);
     const tags = [
-      ['h', this.#channel],
+      ['h', channel],
       ['G', id],
       ['wrapper', wrapper, `${serial}`],
       ['expiration', expiration],
     ];
-    const publish = (): Promise<unknown> => this.#client.publish({ kind: Kind.streamKey, tags: [...tags, ...wraps] });
+    const publish = (): Promise<unknown> => client.publish({ kind: Kind.streamKey, tags: [...tags, ...wraps] });
     // An event that has waited through a long outage is too old for a channel.
     const redate = (error: { said?: string }): unknown =>
       error.said?.startsWith('invalid: created_at') ? publish() : Promise.reject(error);
-    await retrying(() => publish().catch(redate), this.#retry);
+    await retrying(() => publish().catch(redate), retry);
   }
 
-  #conversationWith(member: string): Uint8Array | undefined {
-    try {
-      if (!this.#conversations.has(member))
-        this.#conversations.set(member, getConversationKey(this.#wrapperSecret, member));
-    } catch {
-      // A grant may name 64 digits that are nobody's key.
-      this.#conversations.set(member, undefined);
-    }
-    return this.#conversations.get(member);
+  function conversationWith(member: string): Uint8Array | undefined {
+    // A grant may name 64 digits that are nobody's key.
+    const key = conversations.get(member) ?? unlessThrown(() => getConversationKey(wrapperSecret, member));
+    conversations.set(member, key);
+    return key;
   }
+
+  return {
+    isWorn,
+    /** A generation that these members hold, and nobody else. One call must end before the next begins. */
+    async generationFor(members: ReadonlySet<string>): Promise<OwnGeneration> {
+      const last = current;
+      const usable = last && !isWorn(last) && [...last.holders].every((holder) => members.has(holder));
+      const generation = usable ? last : await make((last?.serial ?? 0) + 1);
+      current = generation;
+      conversations = new Map([...conversations].filter(([member]) => members.has(member)));
+      const lacking = [...members].filter((member) => !generation.holders.has(member));
+      const { limitation } = await retrying(() => client.info(), retry);
+      const fitting = Math.floor((limitation.max_message_length - OTHER_BYTES) / WRAP_BYTES);
+      const most = Math.max(1, Math.min(MOST_WRAPS, limitation.max_event_tags - OTHER_TAGS, fitting));
+      while (lacking.length > 0) await give(generation, lacking.splice(0, most));
+      return generation;
+    },
+  };
 }
 
 /** The generation that a key event gives this client, if its author did sign it and make it for this channel. */

@@ -57,132 +57,123 @@ function keep<Value>(map: Map<string, Value>, name: string, value: Value, most: 
 }
 
 /** Opens one stream's frames, wherever they come from. */
-export class FrameOpener {
-  readonly #client: Client;
-  readonly #address: StreamAddress;
-  readonly #onFrame: (frame: StreamFrame) => void;
-  readonly #options: SealedReaderOptions;
-  readonly #senders = new Map<string, Sender>();
-  #turn: Promise<unknown> = Promise.resolve();
-  #asking = false;
-  #closed = false;
+export function frameOpener(
+  client: Client,
+  address: StreamAddress,
+  onFrame: (frame: StreamFrame) => void,
+  options: SealedReaderOptions,
+) {
+  const senders = new Map<string, Sender>();
+  let turn: Promise<unknown> = Promise.resolve();
+  let asking = false;
+  let closed = false;
+  cipherOf(client.requireSigner());
 
-  constructor(
-    client: Client,
-    address: StreamAddress,
-    onFrame: (frame: StreamFrame) => void,
-    options: SealedReaderOptions,
-  ) {
-    cipherOf(client.requireSigner());
-    this.#client = client;
-    this.#address = address;
-    this.#onFrame = onFrame;
-    this.#options = options;
-  }
-
-  take(frame: StreamFrame): void {
-    const header = readHeader(frame.payload);
-    const sender = this.#senders.get(frame.sender) ?? {
-      generations: new Map(),
-      waits: new Map(),
-      runs: new Map(),
-      bytes: 0,
-    };
-    this.#senders.set(frame.sender, sender);
-    if (!header) {
-      this.#options.onUnopened?.(frame, 'invalid');
-    } else if (sender.bytes >= MOST_BYTES) {
-      this.#options.onLost?.(1);
-    } else {
-      sender.bytes += FRAME_COST + frame.payload.length;
-      const generation = sender.generations.get(header.generation);
-      if (generation) this.#open(sender, generation, { frame, header });
-      else this.#wait(sender, { frame: { ...frame, payload: new Uint8Array(frame.payload) }, header });
-    }
-  }
-
-  close(): void {
-    this.#closed = true;
-  }
-
-  #release(sender: Sender, { frame }: Sealed): void {
+  function release(sender: Sender, { frame }: Sealed): void {
     sender.bytes -= FRAME_COST + frame.payload.length;
   }
 
-  #wait(sender: Sender, sealed: Sealed): void {
+  function beginWait(sender: Sender, sealed: Sealed): void {
     const { generation, contract, counter } = sealed.header;
     const wait = sender.waits.get(generation) ?? { since: Date.now(), frames: new Map(), tried: new Set() };
     const slot = contract === 'conflated' ? (sealed.frame.key ?? '') : counter;
     const replaced = wait.frames.get(slot);
-    if (replaced) this.#release(sender, replaced);
+    if (replaced) release(sender, replaced);
     wait.frames.set(slot, sealed);
     sender.waits.set(generation, wait);
-    if (sender.waits.size > MOST_WAITS) this.#endWait(sender, sender.waits.keys().next().value as string);
-    if (!this.#asking) void this.#askForKeys();
+    if (sender.waits.size > MOST_WAITS) endWait(sender, sender.waits.keys().next().value as string);
+    if (!asking) void askForKeys();
   }
 
-  #endWait(sender: Sender, id: string, generation?: Generation): void {
+  function endWait(sender: Sender, id: string, generation?: Generation): void {
     const frames = sender.waits.get(id)?.frames.values() ?? [];
     sender.waits.delete(id);
     if (generation) keep(sender.generations, id, generation, MOST_GENERATIONS);
     for (const sealed of frames) {
       if (generation) {
-        this.#open(sender, generation, sealed);
+        open(sender, generation, sealed);
       } else {
-        this.#release(sender, sealed);
-        if (!this.#closed) this.#options.onUnopened?.(sealed.frame, 'no key');
+        release(sender, sealed);
+        if (!closed) options.onUnopened?.(sealed.frame, 'no key');
       }
     }
   }
 
   /** One request asks for all that is missing, so no sender can spend the reader's rate limit. */
-  async #askForKeys(): Promise<void> {
-    this.#asking = true;
-    const [client, { channel }] = [this.#client, this.#address];
+  async function askForKeys(): Promise<void> {
+    asking = true;
+    const { channel } = address;
     try {
       const self = await client.requireSigner().getPublicKey();
-      while (!this.#closed) {
-        const senders = [...this.#senders].filter(([, { waits }]) => waits.size > 0);
-        if (senders.length === 0) break;
+      while (!closed) {
+        const waiting = [...senders].filter(([, { waits }]) => waits.size > 0);
+        if (waiting.length === 0) break;
         const wanted = {
-          authors: senders.map(([key]) => key),
-          '#G': senders.flatMap(([, { waits }]) => [...waits.keys()]),
+          authors: waiting.map(([key]) => key),
+          '#G': waiting.flatMap(([, { waits }]) => [...waits.keys()]),
         };
         // A refusal leaves the frames waiting. If the reader has lost its grant, the stream ends too.
         const filter = { kinds: [Kind.streamKey], '#h': [channel], '#W': [self], ...wanted };
         const events = await client.queryAll(filter).catch(() => []);
-        for (const [author, sender] of senders) {
+        for (const [author, sender] of waiting) {
           for (const [id, { since, tried }] of [...sender.waits]) {
             const event = events.find(
               (each) => each.pubkey === author && tagValue(each, 'G') === id && !tried.has(each.id),
             );
             if (event) tried.add(event.id);
             const generation = event && (await unwrapGeneration(client, channel, event));
-            if (generation || Date.now() - since > WAIT_MS) this.#endWait(sender, id, generation);
+            if (generation || Date.now() - since > WAIT_MS) endWait(sender, id, generation);
           }
         }
         await sleep(ASK_MS);
       }
     } catch (error) {
-      this.#options.onProblem?.(error as Error);
+      options.onProblem?.(error as Error);
     }
-    this.#asking = false;
+    asking = false;
   }
 
-  #open(sender: Sender, generation: Generation, sealed: Sealed): void {
+  function open(sender: Sender, generation: Generation, sealed: Sealed): void {
     const { frame } = sealed;
-    const opened = unseal(generation.key, { ...this.#address, sender: frame.sender, key: frame.key }, frame.payload);
-    this.#turn = this.#turn.then(() => opened);
+    const opened = unseal(generation.key, { ...address, sender: frame.sender, key: frame.key }, frame.payload);
+    turn = turn.then(() => opened);
     // Apart from the chain, so that a listener that throws does not end it.
-    void this.#turn.then(async () => {
+    void turn.then(async () => {
       const payload = await opened;
-      this.#release(sender, sealed);
-      if (this.#closed) return;
+      release(sender, sealed);
+      if (closed) return;
       const verdict = payload ? judge(sender, generation, sealed) : 'invalid';
-      if (verdict === 'new') this.#onFrame({ ...frame, payload: payload as Uint8Array });
-      else if (verdict !== 'known') this.#options.onUnopened?.(frame, verdict);
+      if (verdict === 'new') onFrame({ ...frame, payload: payload as Uint8Array });
+      else if (verdict !== 'known') options.onUnopened?.(frame, verdict);
     });
   }
+
+  return {
+    take(frame: StreamFrame): void {
+      const header = readHeader(frame.payload);
+      const sender = senders.get(frame.sender) ?? {
+        generations: new Map(),
+        waits: new Map(),
+        runs: new Map(),
+        bytes: 0,
+      };
+      senders.set(frame.sender, sender);
+      if (!header) {
+        options.onUnopened?.(frame, 'invalid');
+      } else if (sender.bytes >= MOST_BYTES) {
+        options.onLost?.(1);
+      } else {
+        sender.bytes += FRAME_COST + frame.payload.length;
+        const generation = sender.generations.get(header.generation);
+        if (generation) open(sender, generation, { frame, header });
+        else beginWait(sender, { frame: { ...frame, payload: new Uint8Array(frame.payload) }, header });
+      }
+    },
+
+    close(): void {
+      closed = true;
+    },
+  };
 }
 
 /** Once a writer's later generation has been seen, its earlier ones are over, since someone who has left holds them. */
@@ -211,7 +202,7 @@ export async function readSealedStream(
   onFrame: (frame: StreamFrame) => void,
   options: SealedReaderOptions = {},
 ): Promise<StreamReader> {
-  const opener = new FrameOpener(client, address, onFrame, options);
+  const opener = frameOpener(client, address, onFrame, options);
   const onEnd = (cause: Error): void => {
     opener.close();
     options.onEnd?.(cause);

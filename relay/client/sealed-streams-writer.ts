@@ -16,7 +16,7 @@ import type { Client } from './client.ts';
 import { asError, Refused } from './refused.ts';
 import { retrying } from './retry.ts';
 import { FRAME_COST, SEAL_BYTES, seal } from './sealed-streams-format.ts';
-import { KeyIssuer, type OwnGeneration } from './sealed-streams-keys.ts';
+import { keyIssuer, type OwnGeneration } from './sealed-streams-keys.ts';
 import { type StreamAddress, type StreamOptions, type StreamWriter, writeStream } from './streams.ts';
 
 export interface SealedWriterOptions extends StreamOptions {
@@ -54,7 +54,7 @@ export async function writeSealedStream(
   const sender = await client.requireSigner().getPublicKey();
   const ending = new AbortController();
   const retry = { signal: ending.signal, onRetry: onProblem };
-  const issuer = new KeyIssuer(client, channel, retry);
+  const issuer = keyIssuer(client, channel, retry);
   /** By key if the stream is conflated, and otherwise by number. */
   const waiting = new Map<string | number, Frame>();
   /** The conflated values, to seal again in a new generation. */

@@ -3,6 +3,7 @@ import { once } from 'node:events';
 import { setPriority } from 'node:os';
 import { text } from 'node:stream/consumers';
 import type { Payer } from '../../schema/budget.ts';
+import { unlessThrown } from '../../schema/errors.ts';
 import { largestObject, residentBytes, treeOf } from './memory.ts';
 
 /** A process that neither takes nor gives a byte for this long is ended, and so is one of this age. */
@@ -38,13 +39,8 @@ export interface Invocation {
 export type Running = Readonly<ReturnType<typeof startGit>>;
 
 function killTree(root: number): void {
-  for (const pid of treeOf(root)) {
-    try {
-      process.kill(pid, 'SIGKILL');
-    } catch {
-      // It has just ended.
-    }
-  }
+  // One may have just ended.
+  for (const pid of treeOf(root)) unlessThrown(() => process.kill(pid, 'SIGKILL'));
 }
 
 export function startGit(folder: string, payer: Payer, invocation: Invocation) {

@@ -1,6 +1,7 @@
 // A NIP-47 client that makes invoices and looks them up. It never pays.
 import type { WebSocket } from 'ws';
 import { z } from 'zod';
+import { unlessThrown } from '../../schema/errors.ts';
 import { isHex, type NostrEvent, nowSeconds, readEvent, tagValue } from '../../schema/event.ts';
 import { readJson } from '../../schema/json.ts';
 import { OutgoingError } from '../../schema/outgoing.ts';
@@ -173,12 +174,8 @@ export class Wallet {
     const content = cipher.encrypt(JSON.stringify({ method, params }));
     const request = this.#libraries.pure.finalizeEvent({ kind: REQUEST, created_at, tags, content }, this.#secret);
     const answer = (await this.#ask(request.id, ['EVENT', request])) as NostrEvent;
-    let read: z.output<typeof response>;
-    try {
-      read = response.parse(JSON.parse(cipher.decrypt(answer.content)));
-    } catch {
-      throw new WalletError(`the wallet's answer to ${method} cannot be read`);
-    }
+    const read = unlessThrown(() => response.parse(JSON.parse(cipher.decrypt(answer.content))));
+    if (!read) throw new WalletError(`the wallet's answer to ${method} cannot be read`);
     if (!read.error?.code && read.result) return read.result;
     const { code, message } = read.error ?? {};
     throw new WalletError(`the wallet refused ${method} (${message || code || 'no reason'})`, code ?? 'OTHER');

@@ -1,5 +1,6 @@
 import { ECDH } from 'node:crypto';
 import { z } from 'zod';
+import { unlessThrown } from '../../schema/errors.ts';
 import { type NostrEvent, nowSeconds, tagValue } from '../../schema/event.ts';
 import { type Filter, type Matchable, matches, readFilters, tagCondition } from '../../schema/filter.ts';
 import { readJson } from '../../schema/json.ts';
@@ -23,11 +24,8 @@ export const CLASSES = ['silent', 'default', 'time_sensitive', 'urgent'] as cons
 export const TRANSPORTS = ['webpush', 'unifiedpush'] as const;
 
 function isPoint(key: string): boolean {
-  try {
-    return ECDH.convertKey(key, 'prime256v1', 'base64url').length === Buffer.from(key, 'base64url').length;
-  } catch {
-    return false;
-  }
+  const point = unlessThrown(() => ECDH.convertKey(key, 'prime256v1', 'base64url'));
+  return point?.length === Buffer.from(key, 'base64url').length;
 }
 
 const common = z.object({ v: z.literal(1), origin: z.string(), generation: z.int().min(0), active: z.boolean() });
@@ -85,11 +83,9 @@ function checkNarrow(filter: Filter, holder: string): Refusal | undefined {
 
 async function decrypt({ content, pubkey }: NostrEvent, keys: PushKeys): Promise<unknown> {
   const nip44 = await import('nostr-tools/nip44');
-  try {
-    return readJson(Buffer.from(nip44.decrypt(content, nip44.getConversationKey(keys.secret, pubkey))));
-  } catch {
-    return invalid("the content must be NIP-44, to the key in NIP-11's push.pubkey");
-  }
+  const text = unlessThrown(() => nip44.decrypt(content, nip44.getConversationKey(keys.secret, pubkey)));
+  if (text === undefined) return invalid("the content must be NIP-44, to the key in NIP-11's push.pubkey");
+  return readJson(Buffer.from(text));
 }
 
 /** Reads a kind 30350, or says what is wrong with it. */

@@ -1,4 +1,5 @@
 // JSON as it was written. `JSON.parse` would round a long id, and make version 1.10 into 1.1.
+import { unlessThrown } from '../../schema/errors.ts';
 
 const STRING = String.raw`"[^"\\]*(?:\\.[^"\\]*)*"`;
 const TOKEN = new RegExp(String.raw`${STRING}|[\w.+-]+|[[\]{}]`, 'g');
@@ -34,12 +35,7 @@ export function treeOf(json: string): JsonNode {
 
 /** Nothing if the text is not JSON. */
 export function tryTreeOf(text: string): JsonNode | undefined {
-  try {
-    JSON.parse(text);
-  } catch {
-    return undefined;
-  }
-  return treeOf(text);
+  return unlessThrown(() => JSON.parse(text)) === undefined ? undefined : treeOf(text);
 }
 
 /** A string as its text, and any other value as compact JSON. */

@@ -1,4 +1,5 @@
 import { Cron } from 'croner';
+import { unlessThrown } from '../../schema/errors.ts';
 import type { Trigger } from './definition.ts';
 
 type Schedule = Extract<Trigger, { on: 'schedule' }>;
@@ -14,11 +15,8 @@ export function scheduleFault(schedule: Schedule): [field: string, cause: string
   const { cron, interval, timezone } = schedule;
   if ((cron === undefined) === (interval === undefined)) return ['on', 'it needs exactly one of cron and interval'];
   if (cron === undefined) return timezone ? ['timezone', 'it goes with cron, not with interval'] : undefined;
-  try {
-    new Intl.DateTimeFormat('en', { timeZone: timezone });
-  } catch {
+  if (!unlessThrown(() => new Intl.DateTimeFormat('en', { timeZone: timezone })))
     return ['timezone', 'it must be a zone such as Europe/Berlin'];
-  }
   try {
     return nextTick(schedule, Date.now()) ? undefined : ['cron', 'that time never comes'];
   } catch (error) {

@@ -1,3 +1,4 @@
+import { unlessThrown } from '../../schema/errors.ts';
 import type { OutgoingRequest } from '../../schema/outgoing.ts';
 import { StepFailure, type StepOf, type Variables } from './definition.ts';
 import { render, type Secrets } from './templates.ts';
@@ -44,12 +45,9 @@ export function bodyFault(step: Webhook): string | undefined {
   if (step.method === 'GET') return 'a GET has no body';
   if (type.includes('{{')) return 'its content type must be written out';
   if (typeof step.body !== 'string') return /json/i.test(type) ? undefined : 'with that content type it must be text';
-  try {
-    if (/json/i.test(type)) JSON.parse(step.body);
-    return undefined;
-  } catch {
-    return 'it must be valid JSON, with each template inside quotes';
-  }
+  const { body } = step;
+  const malformed = /json/i.test(type) && unlessThrown(() => JSON.parse(body)) === undefined;
+  return malformed ? 'it must be valid JSON, with each template inside quotes' : undefined;
 }
 
 function renderUrl(template: string, scope: Variables & { secrets: Secrets }): string {

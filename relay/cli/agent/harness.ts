@@ -10,7 +10,7 @@ import type { AgentOptions } from './options.ts';
 import type { AgentProcess } from './process.ts';
 import { openTelemetry } from './telemetry.ts';
 import { FOLLOWED_KINDS, type Trigger, triggerFinder } from './triggers.ts';
-import { Turn } from './turn.ts';
+import { runTurn } from './turn.ts';
 
 interface Pending {
   readonly trigger: Trigger;
@@ -19,7 +19,7 @@ interface Pending {
   /** It is the first that a program may not have, and gets a notice instead. */
   readonly declined: boolean;
   running?: true;
-  turn?: Turn;
+  cancel?: AbortController;
 }
 
 /** Beyond this, messages wait on the relay. */
@@ -92,8 +92,11 @@ export async function runHarness(
         await answer.finish('Programs have started too many turns in a row. A person can mention me to go on.');
       } else if (progress !== 'complete') {
         const log = beginLog?.(trigger);
-        pending.turn = new Turn({ member, options, trigger, answer, log, process });
-        await pending.turn.run(progress === 'interrupted');
+        pending.cancel = new AbortController();
+        await runTurn(
+          { member, options, trigger, answer, log, process, cancel: pending.cancel },
+          progress === 'interrupted',
+        );
       }
     } catch (error) {
       if (client.signal?.aborted) return;
@@ -113,8 +116,8 @@ export async function runHarness(
         if (tagValue(event, 'frame') !== 'control' || event.created_at < client.now() - CONTROL_SECONDS) return;
         const order = await decrypted(client, event);
         if (!isRecord(order) || order.type !== 'cancel_turn') return;
-        for (const { trigger, turn } of unanswered)
-          if ((order.channelId ?? trigger.channel.id) === trigger.channel.id) turn?.cancel();
+        for (const { trigger, cancel } of unanswered)
+          if ((order.channelId ?? trigger.channel.id) === trigger.channel.id) cancel?.abort();
       },
     });
   }

@@ -1,5 +1,6 @@
 import { existsSync, readFileSync, renameSync, rmSync } from 'node:fs';
 import { z } from 'zod';
+import { unlessThrown } from '../../../schema/errors.ts';
 import { EXIT, Failure } from '../../../schema/failure.ts';
 import { lockHolder, writePrivate } from '../client/account.ts';
 
@@ -30,11 +31,10 @@ export class StateFile {
     const other = lockHolder(lock);
     if (other)
       throw new Failure(EXIT.failed, `This agent already runs as process ${other}. If it does not, delete ${lock}.`);
-    try {
-      this.value = schema.parse(existsSync(path) ? JSON.parse(readFileSync(path, 'utf8')) : first);
-    } catch {
+    const value = unlessThrown(() => schema.parse(existsSync(path) ? JSON.parse(readFileSync(path, 'utf8')) : first));
+    if (!value)
       throw new Failure(EXIT.config, `${path} is damaged. Delete it, and the agent finds its place from the relay.`);
-    }
+    this.value = value;
     this.#path = path;
     writePrivate(lock, `${process.pid}`);
     this.save();

@@ -60,6 +60,8 @@ export interface TurnParts {
   readonly trigger: Trigger;
   readonly answer: Answer;
   readonly log: TurnLog | undefined;
+  /** Aborted by its owner's order, or when its time is up. */
+  readonly cancel: AbortController;
   /** The agent, which is started again if it has ended. */
   process(): AgentProcess;
 }
@@ -83,52 +85,22 @@ function describeError(thrown: unknown): string {
 }
 
 /** One message's way through the agent. If the agent exits meanwhile, it is tried once more. */
-export class Turn {
-  readonly #parts: TurnParts;
-  readonly #cancel = new AbortController();
-  #timedOut = false;
+export async function runTurn(parts: TurnParts, interrupted: boolean): Promise<void> {
+  const { member, options, trigger, answer, log, cancel } = parts;
+  let timedOut = false;
 
-  constructor(parts: TurnParts) {
-    this.#parts = parts;
-  }
-
-  cancel(): void {
-    this.#cancel.abort();
-  }
-
-  async run(interrupted: boolean): Promise<void> {
-    const { member, options, answer, log } = this.#parts;
-    const timer = setTimeout(() => {
-      this.#timedOut = true;
-      this.cancel();
-    }, options.timeout * 1000).unref();
-    let outcome = await this.#attempt(interrupted);
-    if (outcome === 'exited' && !this.#cancel.signal.aborted) {
-      answer.restart();
-      outcome = await this.#attempt(true);
-    }
-    clearTimeout(timer);
-    const stopReason = outcome === 'exited' ? 'failed' : outcome;
-    // The answer stays unfinished, for the next run.
+  async function attempt(interrupted: boolean): Promise<StopReason | 'failed' | 'exited'> {
     member.client.signal?.throwIfAborted();
-    await answer
-      .finish(this.#timedOut && stopReason === 'cancelled' ? 'Stopped, since it took too long.' : NOTES[stopReason])
-      .finally(() => log?.end({ stopReason }));
-  }
-
-  async #attempt(interrupted: boolean): Promise<StopReason | 'failed' | 'exited'> {
-    const { member, trigger, log } = this.#parts;
-    member.client.signal?.throwIfAborted();
-    const [process, over] = [this.#parts.process(), new AbortController()];
-    const signal = AbortSignal.any([this.#cancel.signal, over.signal]);
+    const [process, over] = [parts.process(), new AbortController()];
+    const signal = AbortSignal.any([cancel.signal, over.signal]);
     const work = async (): Promise<StopReason> => {
       const session = await process.session(trigger.conversation);
       const prompt = await retrying(() => promptFor(member, trigger, session.seen, interrupted), { signal });
       session.seen = trigger.seq;
-      return process.prompt(session, prompt, this.#handlers(signal), this.#cancel.signal);
+      return process.prompt(session, prompt, handlers(signal), cancel.signal);
     };
     // An agent that ignores a cancellation keeps its session busy, so the conversation gets another.
-    const abandoned = this.#showTyping(signal).then(async (): Promise<StopReason> => {
+    const abandoned = showTyping(signal).then(async (): Promise<StopReason> => {
       await sleep(CANCEL_MS, over.signal);
       process.forget(trigger.conversation);
       return 'cancelled';
@@ -147,8 +119,7 @@ export class Turn {
   }
 
   /** Resolves when the signal aborts. */
-  async #showTyping(signal: AbortSignal): Promise<void> {
-    const { member, trigger } = this.#parts;
+  async function showTyping(signal: AbortSignal): Promise<void> {
     const typing = { kind: Kind.typing, tags: [['h', trigger.channel.id]] };
     let sending: Promise<unknown> | undefined;
     for (let ms = FIRST_TYPING_MS; ; ms = TYPING_MS) {
@@ -163,8 +134,7 @@ export class Turn {
     }
   }
 
-  #handlers(signal: AbortSignal): TurnHandlers {
-    const { answer, log } = this.#parts;
+  function handlers(signal: AbortSignal): TurnHandlers {
     /** A request for permission may name a tool call only by its id. */
     const calls = new Map<string, object>();
     return {
@@ -182,10 +152,27 @@ export class Turn {
         if (signal.aborted) return { outcome: 'cancelled' };
         const toolCall = { ...calls.get(request.toolCall.toolCallId), ...request.toolCall };
         log?.note('acp_read', { method: 'session/request_permission', params: toolCall });
-        const outcome = await askPermission({ ...request, toolCall }, { ...this.#parts, signal });
+        const outcome = await askPermission({ ...request, toolCall }, { ...parts, signal });
         log?.note('acp_write', { result: { outcome } });
         return outcome;
       },
     };
   }
+
+  const timer = setTimeout(() => {
+    timedOut = true;
+    cancel.abort();
+  }, options.timeout * 1000).unref();
+  let outcome = await attempt(interrupted);
+  if (outcome === 'exited' && !cancel.signal.aborted) {
+    answer.restart();
+    outcome = await attempt(true);
+  }
+  clearTimeout(timer);
+  const stopReason = outcome === 'exited' ? 'failed' : outcome;
+  // The answer stays unfinished, for the next run.
+  member.client.signal?.throwIfAborted();
+  await answer
+    .finish(timedOut && stopReason === 'cancelled' ? 'Stopped, since it took too long.' : NOTES[stopReason])
+    .finally(() => log?.end({ stopReason }));
 }

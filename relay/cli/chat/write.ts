@@ -4,6 +4,7 @@ import { basename } from 'node:path';
 import { buffer } from 'node:stream/consumers';
 import type { Command } from 'commander';
 import { bounded } from '../../../schema/bytes.ts';
+import { unlessThrown } from '../../../schema/errors.ts';
 import { type NostrEvent, tagValue, tagValues } from '../../../schema/event.ts';
 import { EXIT, Failure } from '../../../schema/failure.ts';
 import { Kind } from '../../../schema/kinds.ts';
@@ -52,14 +53,9 @@ const tooLong = (): Error => new Failure(EXIT.usage, 'That is too long for a mes
 async function textOf(words: string[]): Promise<string> {
   if (words.join() !== '-') return words.join(' ');
   const bytes = await buffer(bounded(process.stdin, LONGEST_INPUT, tooLong));
-  try {
-    return new TextDecoder('utf-8', { fatal: true }).decode(bytes).replace(/\r\n?/g, '\n').trimEnd();
-  } catch {
-    throw new Failure(
-      EXIT.usage,
-      'Standard input is not text in UTF-8. Convert it with iconv, or send it with --file.',
-    );
-  }
+  const text = unlessThrown(() => new TextDecoder('utf-8', { fatal: true }).decode(bytes));
+  if (text !== undefined) return text.replace(/\r\n?/g, '\n').trimEnd();
+  throw new Failure(EXIT.usage, 'Standard input is not text in UTF-8. Convert it with iconv, or send it with --file.');
 }
 
 /** Turns each `@name` of a member into a mention. Any other stays text. */

@@ -3,7 +3,7 @@ import { createHash, randomBytes } from 'node:crypto';
 import { existsSync, linkSync, mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { dirname, join } from 'node:path';
-
+import { unlessThrown } from '../../../schema/errors.ts';
 import { EXIT, Failure } from '../../../schema/failure.ts';
 import { readSecretKey } from '../../../schema/keys.ts';
 import type { Signer } from '../../client/signers.ts';
@@ -76,10 +76,7 @@ export async function signerFor(key: string): Promise<Signer & { close?(): void 
 /** The process that a pid file names, if that is another one and still runs. */
 export function lockHolder(path: string): number | undefined {
   const pid = Number(read(path));
-  try {
-    // In a container, a restarted process has the number that it had before.
-    return pid > 0 && pid !== process.pid && process.kill(pid, 0) ? pid : undefined;
-  } catch {
-    return undefined;
-  }
+  // In a container, a restarted process has the number that it had before.
+
+  return pid > 0 && pid !== process.pid && unlessThrown(() => process.kill(pid, 0)) ? pid : undefined;
 }

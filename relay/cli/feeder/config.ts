@@ -1,6 +1,7 @@
 // The feeder's YAML file. No message quotes a value, since a password may have been put in the wrong place.
 import { isNode, isScalar, LineCounter, parseDocument, visit } from 'yaml';
 import { z } from 'zod';
+import { unlessThrown } from '../../../schema/errors.ts';
 import { EXIT, Failure } from '../../../schema/failure.ts';
 import {
   goesInChannels,
@@ -40,12 +41,9 @@ function brokerFault(address: string): string | undefined {
 }
 
 const seconds = z.string().transform((duration, context) => {
-  try {
-    return durationArgument(duration);
-  } catch {
-    context.addIssue({ code: 'custom', message: 'a time such as 30s or 5m is needed' });
-    return z.NEVER;
-  }
+  const read = unlessThrown(() => durationArgument(duration));
+  if (read === undefined) context.addIssue({ code: 'custom', message: 'a time such as 30s or 5m is needed' });
+  return read ?? z.NEVER;
 });
 
 const isKept = (kind: number): boolean =>

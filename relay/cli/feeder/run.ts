@@ -6,6 +6,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { createSecureContext } from 'node:tls';
 import { LRUCache } from 'lru-cache';
 import type { IClientOptions } from 'mqtt';
+import { unlessThrown } from '../../../schema/errors.ts';
 import { EXIT, Failure, STOP_SIGNALS } from '../../../schema/failure.ts';
 import { npubOf, readSecretKey } from '../../../schema/keys.ts';
 import { findChannel } from '../../client/channels.ts';
@@ -47,17 +48,12 @@ function read(path: string): Buffer {
 
 /** Node skips an authority that it cannot read, and finds a bad certificate only as it connects. */
 function checkTls({ ca, cert, key }: Record<'ca' | 'cert' | 'key', Buffer | undefined>): void {
-  const attempt = (problem: string, use: () => unknown): void => {
-    try {
-      use();
-    } catch {
-      throw new Failure(EXIT.config, problem);
-    }
-  };
-  if (ca) attempt('ca_file must hold a certificate in PEM.', () => new X509Certificate(ca.toString()));
-  if (cert && key)
-    attempt('cert_file and key_file must hold a certificate and its own key, in PEM and with no passphrase.', () =>
-      createSecureContext({ cert, key }),
+  if (ca && !unlessThrown(() => new X509Certificate(ca.toString())))
+    throw new Failure(EXIT.config, 'ca_file must hold a certificate in PEM.');
+  if (cert && key && !unlessThrown(() => createSecureContext({ cert, key })))
+    throw new Failure(
+      EXIT.config,
+      'cert_file and key_file must hold a certificate and its own key, in PEM and with no passphrase.',
     );
 }
 

@@ -10,13 +10,13 @@ const AWAY = `<!doctype html><html lang="en"><meta charset="utf-8"><meta name="c
 
 /** A push carries nothing of its message, and the worker has no key with which to read it. */
 async function announce(): Promise<void> {
-  if ((await self.clients.matchAll()).some(({ focused }) => focused)) return;
+  if ((await self.clients.matchAll({ type: 'window' })).some(({ focused }) => focused)) return;
   const options = { body: 'You have a new mention, reply or direct message.', tag: 'inbox', renotify: true };
   await self.registration.showNotification(location.hostname, options);
 }
 
 async function openInbox(): Promise<unknown> {
-  const [tab] = await self.clients.matchAll();
+  const [tab] = await self.clients.matchAll({ type: 'window' });
   return tab ? (await tab.focus()).navigate(INBOX) : self.clients.openWindow(INBOX);
 }
 

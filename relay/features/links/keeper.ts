@@ -18,7 +18,7 @@ import { type Keeper, loadSync, type Peer, readSyncFilter, type SyncCounts, sync
 import { agree, endShare } from './agreement.ts';
 import { crossed } from './metrics.ts';
 import { shareKeyOf, whyOver } from './share.ts';
-import { ShareIntake } from './share-intake.ts';
+import { openShareIntake, type ShareIntake } from './share-intake.ts';
 import { allowedFor, checkLink, hostOf, isShare, keptHere, LinkPolicy } from './terms.ts';
 
 const REPORT_MS = 4000;
@@ -207,7 +207,7 @@ export class LinkKeeper implements Keeper, OpenSocket {
         throw new Failure(EXIT.tryLater, `${hostOf(first)} has not reached this community yet.`);
       await sleep(AGREEMENT.ms, undefined, { signal });
     }
-    this.intake = await ShareIntake.open(this.#tenant, this.#link as Share, this.#stir);
+    this.intake = await openShareIntake(this.#tenant, this.#link as Share, this.#stir);
     this.policy.takes = this.intake.takes;
     return true;
   }

@@ -5,7 +5,7 @@
 //   gone      it was paid, and went in the act that recorded its grant; or the wallet said that it can be paid no more.
 import { createHmac, randomBytes } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { Job } from '../../../schema/jobs.ts';
+import type { ExtraStatements, Job } from '../../../schema/jobs.ts';
 import { Refusal } from '../../../schema/reasons.ts';
 import { enqueue } from '../../../subsystems/jobs/index.ts';
 import { type Invoice, PaymentStore, type Wallet, WalletError } from '../../../subsystems/payments/index.ts';

@@ -1,6 +1,7 @@
 import { type ChildProcessByStdio, spawn } from 'node:child_process';
 import type { Socket } from 'node:net';
 import type { Readable, Writable } from 'node:stream';
+import { unlessThrown } from '../../../schema/errors.ts';
 
 /** strfry's plugins inherit its environment, and some take their settings from it. The relay's secrets are left out. */
 const WITHHELD = /^(MERIDIAN_|DATABASE_|REDIS_|PG|AWS_)|SECRET|PASSWORD/;
@@ -56,10 +57,7 @@ export class PluginProcess {
 
   #signal(signal: NodeJS.Signals): void {
     const { pid } = this.#child;
-    try {
-      if (pid) process.kill(-pid, signal);
-    } catch {
-      // The whole group has ended.
-    }
+    // The whole group may have ended.
+    if (pid) unlessThrown(() => process.kill(-pid, signal));
   }
 }

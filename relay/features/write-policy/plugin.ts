@@ -1,4 +1,5 @@
 import { statSync } from 'node:fs';
+import { unlessThrown } from '../../../schema/errors.ts';
 import { Refusal } from '../../../schema/reasons.ts';
 import type { Arrival } from '../../core/admission/rule.ts';
 import { PluginProcess } from './plugin-process.ts';
@@ -51,12 +52,8 @@ export function nameOf({ command }: PluginOptions): string {
 }
 
 function modifiedAt(command: string): bigint | undefined {
-  try {
-    return command.includes(' ') ? undefined : statSync(command, { bigint: true }).mtimeNs;
-  } catch {
-    // The shell may find it on the PATH, and otherwise says what is wrong.
-    return undefined;
-  }
+  // If there is no such file, the shell may find it on the PATH, and otherwise says what is wrong.
+  return command.includes(' ') ? undefined : unlessThrown(() => statSync(command, { bigint: true }).mtimeNs);
 }
 
 /**

@@ -4,6 +4,7 @@ import { Readable } from 'node:stream';
 import { pipeline } from 'node:stream/promises';
 import { Decrypter, Encrypter } from 'age-encryption';
 import { extract, pack } from 'tar-stream';
+import { rethrowing } from '../../../schema/errors.ts';
 import { EXIT, Failure } from '../../../schema/failure.ts';
 import { chunksOf } from '../../../schema/files.ts';
 
@@ -112,12 +113,12 @@ export class Container {
       });
     decrypting.catch(() => {});
     try {
-      for await (const entry of guarded(tar)) {
+      for await (const entry of rethrowing(tar, damaged)) {
         const { name, size, type } = entry.header;
         // The body of a folder, or of a size that is no number, never ends.
         if (type !== 'file' || !Number.isSafeInteger(size))
           throw new DamagedBackup('it has an entry that is not a file');
-        yield { name, size, body: guarded(entry as AsyncIterable<Uint8Array>) };
+        yield { name, size, body: rethrowing(entry as AsyncIterable<Uint8Array>, damaged) };
       }
       await decrypting.catch(damaged);
     } finally {
@@ -132,12 +133,4 @@ export class Container {
 
 function damaged(cause: NodeJS.ErrnoException): never {
   throw new DamagedBackup(cause.syscall ? cause.message : 'it was cut short or altered', { cause });
-}
-
-async function* guarded<Item>(items: AsyncIterable<Item>): AsyncGenerator<Item> {
-  try {
-    yield* items;
-  } catch (error) {
-    damaged(error as Error);
-  }
 }

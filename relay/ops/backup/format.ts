@@ -5,6 +5,7 @@ import { promisify } from 'node:util';
 import { gunzip, gzip } from 'node:zlib';
 import { z } from 'zod';
 import { MODES } from '../../../schema/community.ts';
+import { unlessThrown } from '../../../schema/errors.ts';
 import { EXIT, Failure } from '../../../schema/failure.ts';
 import { hostOfAddress } from '../../../schema/hosts.ts';
 import { limitsSchema } from '../../../schema/limits.ts';
@@ -109,11 +110,9 @@ function bytesOf({ size, body }: Entry): Promise<Buffer> {
 
 async function jsonOf(entry: Entry): Promise<unknown> {
   const text = (await bytesOf(entry)).toString();
-  try {
-    return JSON.parse(text);
-  } catch {
-    throw new DamagedBackup(`${entry.name} is not JSON`);
-  }
+  const value: unknown = unlessThrown(() => JSON.parse(text));
+  if (value === undefined) throw new DamagedBackup(`${entry.name} is not JSON`);
+  return value;
 }
 
 function parse<Value>(schema: z.ZodType<Value>, json: unknown, name: string): Value {

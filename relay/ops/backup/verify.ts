@@ -1,3 +1,4 @@
+import { unlessThrown } from '../../../schema/errors.ts';
 import { publicKeyOf } from '../../../subsystems/verify/index.ts';
 import { type Container, DamagedBackup } from './container.ts';
 import { type End, readParts, type Start } from './format.ts';
@@ -6,11 +7,7 @@ import type { BackupProgress } from './job.ts';
 export type BackupContents = Start & End;
 
 function isKeyOf({ key, self }: Start): boolean {
-  try {
-    return publicKeyOf(Buffer.from(key, 'hex')) === self;
-  } catch {
-    return false;
-  }
+  return unlessThrown(() => publicKeyOf(Buffer.from(key, 'hex'))) === self;
 }
 
 /** Reads every byte, and needs no deployment. Rejects with `DamagedBackup` or `BadRows`. */

@@ -7,7 +7,7 @@ import { expect, onTestFinished, test, vi } from 'vitest';
 import { tagValue, tagValues } from '../../../schema/event.ts';
 import { readSealedStream, readStream, type StreamFrame, writeSealedStream, writeStream } from '../../client/index.ts';
 import { generationOf, importKey, readHeader, seal } from '../../client/sealed-streams-format.ts';
-import { FrameOpener } from '../../client/sealed-streams-reader.ts';
+import { frameOpener } from '../../client/sealed-streams-reader.ts';
 import { blocksOf } from '../feeder/support.ts';
 import { ALLOW, mockPeer } from '../links/support.ts';
 import { launchBrowser } from '../support/browser.ts';
@@ -50,7 +50,7 @@ async function room(contract: 'volatile' | 'conflated', options = {}) {
     opener(at = address) {
       const outcomes: string[] = [];
       const onUnopened = (_, cause) => outcomes.push(cause);
-      const opener = new FrameOpener(bob, at, (frame) => outcomes.push(shown(frame)), { onUnopened });
+      const opener = frameOpener(bob, at, (frame) => outcomes.push(shown(frame)), { onUnopened });
       onTestFinished(() => opener.close());
       const outcomeOf = async (frame: StreamFrame) => {
         opener.take(frame);

@@ -1,4 +1,5 @@
 import { signal } from '@preact/signals';
+import { unlessThrown } from '../../../../schema/errors.ts';
 
 type Query = Record<string, string | undefined>;
 
@@ -13,12 +14,8 @@ export function href(parts: readonly string[], query: Query = {}): string {
 function readRoute() {
   const [path, ...search] = location.hash.slice(2).split('?');
   const query = new URLSearchParams(search.join('?'));
-  try {
-    const [page, ...args] = path.split('/').map(decodeURIComponent);
-    return { page, args, query };
-  } catch {
-    return { page: path, args: [], query };
-  }
+  const [page, ...args] = unlessThrown(() => path.split('/').map(decodeURIComponent)) ?? [path];
+  return { page, args, query };
 }
 
 // The relay's invite links have their code in the query.
