@@ -22,8 +22,6 @@ export interface Job<Payload = unknown> {
   readonly community: number;
   readonly key: string;
   readonly payload: Payload;
-  /** 1 on the first try since it last made progress. A pod's death uses up a try. */
-  readonly attempt: number;
   /** Aborts when the lease is lost or the pod stops. */
   readonly signal: AbortSignal;
   /** The events of the work in hand. They are kept before they are returned, so every try sends the same bytes. */

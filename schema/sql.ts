@@ -80,6 +80,13 @@ export abstract class CommunitySql<Connection extends Querier = RoutedSql> {
     this.community = community;
   }
 
+  /** How far a consumer has come in the community's log. */
+  async cursorOf(consumer: string): Promise<number> {
+    const [cursor] = await this.sql<{ seq: number }[]>`
+      select seq from cursors where community = ${this.community} and consumer = ${consumer}`;
+    return cursor?.seq ?? 0;
+  }
+
   /** Runs a statement in a transaction that holds the community's lock. */
   protected async claiming<Rows extends postgres.Row[]>(
     this: CommunitySql,

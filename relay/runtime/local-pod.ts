@@ -13,10 +13,6 @@ const LOOPBACK: Record<string, string> = { '0.0.0.0': '127.0.0.1', '::': '::1' }
 
 export const BESIDE_A_POD = "Run this beside a pod, with that pod's MERIDIAN_BIND, MERIDIAN_PORT and MERIDIAN_SECRET.";
 
-function usageToken(secret: Buffer): string {
-  return seal(secret, Buffer.from(String(Date.now())), PURPOSE).toString('base64url');
-}
-
 export function isFromOperator(secret: Buffer, authorization = ''): boolean {
   const token = /^Bearer (\S+)$/.exec(authorization)?.[1];
   const time = token === undefined ? undefined : tryUnseal(secret, Buffer.from(token, 'base64url'), PURPOSE);
@@ -24,7 +20,8 @@ export function isFromOperator(secret: Buffer, authorization = ''): boolean {
 }
 
 export async function askLocalPod<Answer>({ bind, port }: Settings, secret: Buffer, path: string): Promise<Answer> {
-  const headers = { authorization: `Bearer ${usageToken(secret)}` };
+  const token = seal(secret, Buffer.from(String(Date.now())), PURPOSE).toString('base64url');
+  const headers = { authorization: `Bearer ${token}` };
   const signal = AbortSignal.timeout(PATIENCE_MS);
   const request = get({ host: LOOPBACK[bind] ?? bind, port, path, headers, agent: false, signal });
   const [response] = (await once(request, 'response')) as [IncomingMessage];

@@ -88,12 +88,6 @@ export class Chain extends CommunitySql<Querier> {
     return found?.seq;
   }
 
-  async cursorOf(consumer: string): Promise<number> {
-    const [cursor] = await this.sql<{ seq: number }[]>`
-      select seq from cursors where community = ${this.community} and consumer = ${consumer}`;
-    return cursor?.seq ?? 0;
-  }
-
   #select(rest: (sql: Queries) => Fragment): Promise<ChainEntry[]> {
     return this.#run(
       (sql) => sql<ChainEntry[]>`

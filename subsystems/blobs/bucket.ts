@@ -7,6 +7,7 @@ import {
   type ByteRange,
   type UrlOptions,
 } from '../../schema/blobs.ts';
+import { rethrowing } from '../../schema/errors.ts';
 import type { Backend } from './backend.ts';
 
 const NAME = /^(?=.{1,900}$)[\w-][\w.-]{0,199}(\/[\w-][\w.-]{0,199})*$/;
@@ -70,12 +71,8 @@ export function folderBucket(backend: Backend, folder: string): Bucket {
 
     async *list(prefix: string): AsyncGenerator<BlobEntry> {
       keyOf(`${prefix}x`);
-      try {
-        for await (const entry of backend.list(folder + prefix)) {
-          yield { ...entry, name: entry.name.slice(folder.length) };
-        }
-      } catch (error) {
-        storeFailed(error);
+      for await (const entry of rethrowing(backend.list(folder + prefix), storeFailed)) {
+        yield { ...entry, name: entry.name.slice(folder.length) };
       }
     },
 

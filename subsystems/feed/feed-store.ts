@@ -23,10 +23,8 @@ const INBOX_DEPTH = 1000;
 /** What the feed consumer keeps of one community, and people's marks. Nothing here decides who may see it. */
 export class FeedStore extends CommunitySql {
   /** The number up to which the tables are complete. */
-  async cursor(): Promise<number> {
-    const [cursor] = await this.sql<{ seq: number }[]>`
-      select seq from cursors where community = ${this.community} and consumer = ${FEED}`;
-    return cursor?.seq ?? 0;
+  cursor(): Promise<number> {
+    return this.cursorOf(FEED);
   }
 
   /** The first entries of a range of the whole log. */

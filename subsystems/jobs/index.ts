@@ -88,6 +88,7 @@ export class HeldJob implements Job {
   readonly payload: unknown;
   readonly ending = new AbortController();
   readonly signal: AbortSignal = this.ending.signal;
+  /** 1 on the first try since it last made progress. A pod's death uses up a try. */
   attempt: number;
   released = false;
   readonly #route: Route;

@@ -4,7 +4,7 @@ import { follow, newestPosition } from '../../client/follow.ts';
 import { decrypted } from '../../client/observer.ts';
 import { Refused } from '../../client/refused.ts';
 import { retrying } from '../../client/retry.ts';
-import { Answer } from './answer.ts';
+import { beginAnswer } from './answer.ts';
 import type { Member } from './member.ts';
 import type { AgentOptions } from './options.ts';
 import type { AgentProcess } from './process.ts';
@@ -85,7 +85,7 @@ export async function runHarness(
 
   async function take(pending: Pending): Promise<void> {
     const { trigger } = pending;
-    const answer = new Answer(member, trigger, options.stream);
+    const answer = beginAnswer(member, trigger, options.stream);
     try {
       const progress = trigger.seq <= startedAt ? await answer.recover() : 'new';
       if (progress !== 'complete' && pending.declined) {

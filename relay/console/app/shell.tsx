@@ -11,6 +11,7 @@ import { me } from './client/session.ts';
 import { admits, Menu } from './menu.tsx';
 import { PAGES } from './pages.ts';
 import { Button } from './ui/forms.tsx';
+import { Lazy } from './ui/lazy.tsx';
 import { Await, Empty, Notice, Page, Problem } from './ui/page.tsx';
 import { Approval, SignIn } from './visitor/sign-in.tsx';
 import { SignOut } from './visitor/sign-out.tsx';
@@ -30,7 +31,7 @@ function Content({ entry }: { entry: PageEntry | undefined }): JSX.Element {
   const [error, reset] = useErrorBoundary();
   if (error) return <Problem error={error} retry={reset} />;
   if (!entry) return <Unavailable title="Not found" why="There is no such page." />;
-  if (admits(entry)) return <entry.view />;
+  if (admits(entry)) return 'view' in entry ? <entry.view /> : <Lazy load={entry.load} />;
   if (me.value)
     return mayEnter.value ? <Unavailable title="No access" why="Your role does not include this page." /> : <NoEntry />;
   return (

@@ -17,7 +17,7 @@ import { EXPIRED } from '../admission/rules.ts';
 import { checkVerified, SilentRefusal, type VerifiedRule } from '../admission/verified-rule.ts';
 import type { TransferContext } from './context.ts';
 import { channelNamed, isWider, type Readers, type SourceEvidence } from './source.ts';
-import { VisibilityGuard } from './visibility-guard.ts';
+import { visibilityGuard } from './visibility-guard.ts';
 
 export interface Signed {
   readonly event: NostrEvent;
@@ -109,7 +109,7 @@ export class Committer {
   /** What they said of each event, since a commit may be tried again. */
   readonly #verdicts = new WeakMap<NostrEvent, ImportOutcome | undefined>();
   readonly #transfer: Transfer;
-  readonly guard: VisibilityGuard;
+  readonly guard: ReturnType<typeof visibilityGuard>;
   /** Channels that events named and that were not here. Each was made with no members, and closed in every way. */
   readonly created: string[] = [];
   /** Once no more targets can come, no event is early. */
@@ -120,7 +120,7 @@ export class Committer {
     this.#admission = context.admission;
     this.#rules = context.verifiedRules(access);
     this.#transfer = transfer;
-    this.guard = new VisibilityGuard(access.view, transfer.source, transfer.gated);
+    this.guard = visibilityGuard(access.view, transfer.source, transfer.gated);
   }
 
   /** The outcome of each entry. Until `turn`, which is the commit before it, it does only what cannot depend on that. */

@@ -19,56 +19,50 @@ const COMMUNITY = new Widening(
   'community',
 );
 
-/** Keeps what was gated at its source from a wider audience here, unless the operator has named the channel or the community. */
-export class VisibilityGuard {
-  readonly #view: AccessView;
-  readonly #source: SourceEvidence;
-  readonly #named: ReadonlySet<string>;
+/** Keeps what was gated at its source from a wider audience here, unless `--gated` has named the channel or the community. */
+export function visibilityGuard(view: AccessView, source: SourceEvidence, gated: readonly string[]) {
   /** By channel, whether it has members that it did not have at the source. It holds for one epoch. */
-  readonly #strangers = new Map<string, boolean>();
-  #epoch = 0;
+  const strangers = new Map<string, boolean>();
+  let epoch = 0;
+  const named: ReadonlySet<string> = new Set(gated);
 
-  /** `gated` is what `--gated` named. */
-  constructor(view: AccessView, source: SourceEvidence, gated: readonly string[]) {
-    this.#view = view;
-    this.#source = source;
-    this.#named = new Set(gated);
+  function names(id: string): boolean {
+    return named.has(`channel:${id}`);
   }
 
-  names(id: string): boolean {
-    return this.#named.has(`channel:${id}`);
-  }
-
-  check(signed: Signed, channel: Channel | undefined): Widening | undefined {
-    const there = this.#source.readers(signed, channel?.id);
-    if (there === 'anyone' || (channel && this.names(channel.id))) return undefined;
-    const here = readersIn(this.#view, channel);
-    if (there === 'community' || !channel)
-      return here === 'anyone' && !this.#named.has('community') ? COMMUNITY : undefined;
-    const fault = this.#faultOf(channel, here, there);
-    if (!fault) return undefined;
-    const was = there === 'direct' ? 'direct' : 'private';
-    const cause = `the channel ${JSON.stringify(channel.id)} was ${was} at the source, and the one here ${fault}`;
-    return new Widening(cause, `channel:${channel.id}`);
-  }
-
-  #faultOf(channel: Channel, here: Readers, there: Readers): string | undefined {
+  function faultOf(channel: Channel, here: Readers, there: Readers): string | undefined {
     if (isWider(here, there)) return 'is not';
     // Whoever has let people into a copy of that same channel has chosen its readers.
-    const authority = this.#source.authority(channel.id);
-    if (authority && [channel.source, this.#view.community.self].includes(authority)) return undefined;
-    return this.#hasStrangers(channel) ? 'has other members' : undefined;
+    const authority = source.authority(channel.id);
+    if (authority && [channel.source, view.community.self].includes(authority)) return undefined;
+    return hasStrangers(channel) ? 'has other members' : undefined;
   }
 
-  #hasStrangers({ id, number }: Channel): boolean {
-    if (this.#epoch !== this.#view.epoch) this.#strangers.clear();
-    this.#epoch = this.#view.epoch;
-    let found = this.#strangers.get(id);
+  function hasStrangers({ id, number }: Channel): boolean {
+    if (epoch !== view.epoch) strangers.clear();
+    epoch = view.epoch;
+    let found = strangers.get(id);
     if (found === undefined) {
-      const listed = this.#source.members(id);
-      found = membersOf(this.#view, number).some(({ subject }) => !listed.has(subject));
-      this.#strangers.set(id, found);
+      const listed = source.members(id);
+      found = membersOf(view, number).some(({ subject }) => !listed.has(subject));
+      strangers.set(id, found);
     }
     return found;
   }
+
+  return {
+    names,
+    check(signed: Signed, channel: Channel | undefined): Widening | undefined {
+      const there = source.readers(signed, channel?.id);
+      if (there === 'anyone' || (channel && names(channel.id))) return undefined;
+      const here = readersIn(view, channel);
+      if (there === 'community' || !channel)
+        return here === 'anyone' && !named.has('community') ? COMMUNITY : undefined;
+      const fault = faultOf(channel, here, there);
+      if (!fault) return undefined;
+      const was = there === 'direct' ? 'direct' : 'private';
+      const cause = `the channel ${JSON.stringify(channel.id)} was ${was} at the source, and the one here ${fault}`;
+      return new Widening(cause, `channel:${channel.id}`);
+    },
+  };
 }

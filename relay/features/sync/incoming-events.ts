@@ -14,7 +14,7 @@ import { isWider } from '../../core/transfer/source.ts';
 import { Spool, type Waiting } from '../../core/transfer/spool.ts';
 import type { SyncLink } from './link.ts';
 import type { Peer } from './peer.ts';
-import { VisibilityProbe } from './visibility-probe.ts';
+import { visibilityProbe } from './visibility-probe.ts';
 
 /** About what deciding an event takes of the thread. */
 const EVENT_MS = 0.02;
@@ -34,7 +34,7 @@ export class IncomingEvents {
   readonly #link: SyncLink;
   readonly #peer: Peer;
   readonly #committer: Committer;
-  readonly #probe: VisibilityProbe | undefined;
+  readonly #probe: ReturnType<typeof visibilityProbe> | undefined;
   /** One batch is verified while another is committed. */
   readonly #batches = new Batcher<Signed, void>((batch) => this.#take(batch), {
     concurrency: 2,
@@ -64,7 +64,7 @@ export class IncomingEvents {
       select: this.#select,
       intake,
     });
-    this.#probe = intake ? undefined : new VisibilityProbe(link, peer);
+    this.#probe = intake ? undefined : visibilityProbe(link, peer);
     this.#committer.complete = true;
   }
 

@@ -24,155 +24,148 @@ const FORBIDDEN = ['auth-required', 'restricted', 'blocked'];
  * Finds out who may read, at the other relay, what it shows to this community's key. It asks on connections of its
  * own, since the sync's is not read while events wait to be committed.
  */
-export class VisibilityProbe {
-  readonly #link: SyncLink;
-  readonly #peer: Peer;
-  readonly #asked = new LRUCache<string, true>({
+export function visibilityProbe(link: SyncLink, peer: Peer) {
+  const askedAbout = new LRUCache<string, true>({
     max: REMEMBERED_CHANNELS,
     ttl: STATE_MS,
     maxSize: MOST_ASKED_CHARACTERS,
     sizeCalculation: (_, id) => id.length + 1,
   });
   /** By address, the size of the largest state event so far. */
-  readonly #sizes = new Map<string, number>();
-  #stateBytes = 0;
+  const sizes = new Map<string, number>();
+  let stateBytes = 0;
   /** Private channels in which this key was not allowed to look. */
-  readonly #forbidden = new LRUCache<string, true>({ max: REMEMBERED_CHANNELS, ttl: STATE_MS });
-  #listed: Promise<void> | undefined;
-  #member: Peer | undefined;
-  #stranger: Peer | undefined;
+  const forbidden = new LRUCache<string, true>({ max: REMEMBERED_CHANNELS, ttl: STATE_MS });
+  let listed: Promise<void> | undefined;
+  let member: Peer | undefined;
+  let stranger: Peer | undefined;
 
-  constructor(link: SyncLink, peer: Peer) {
-    this.#link = link;
-    this.#peer = peer;
-  }
-
-  /** The same events, of which those that a stranger cannot get there, or that are in a private channel, say so. */
-  async mark(batch: readonly Signed[]): Promise<readonly Signed[]> {
-    // What it shows without AUTH, anyone may read.
-    if (!this.#peer.authenticated) return batch;
-    const { access } = this.#link;
-    const open = readersIn(access.view, undefined) === 'anyone';
-    const asked = batch.filter(({ event }) => open && !partiesOf(event));
-    // One that takes its target's channel, and a report, may have other readers than its neighbours.
-    const groupOf = (signed: Signed): string => {
-      const { event } = signed;
-      const apart = takesTargetsChannel(event) || event.kind === Kind.report;
-      return apart ? event.id : JSON.stringify([channelNamed(signed)]);
-    };
-    const groups = new Map<string, string[]>();
-    for (const signed of asked) {
-      const ids = groups.get(groupOf(signed)) ?? [];
-      if (ids.length < SAMPLES) groups.set(groupOf(signed), [...ids, signed.event.id]);
-    }
-    const shown = await this.#shownToStrangers([...groups.values()].flat());
-    const isGated = (signed: Signed): boolean => groups.get(groupOf(signed))?.every((id) => !shown.has(id)) === true;
-    const inPrivate = await this.#inPrivateChannels(batch);
-    return batch.map((signed) => {
-      if (inPrivate.has(signed.event.id)) return { ...signed, readers: 'channel' };
-      return isGated(signed) ? { ...signed, readers: 'community' } : signed;
-    });
-  }
-
-  /** Tells the link's source what the other relay says of these events' channels. */
-  async readState(batch: readonly Signed[]): Promise<void> {
-    if (!this.#peer.authenticated) return;
-    for (const id of batch.flatMap((signed) => channelNamed(signed) ?? [])) {
-      if (this.#asked.has(id)) continue;
-      // One kind at a time, since a key may be allowed to see a channel and not its members.
-      for (const kind of [Kind.groupMetadata, Kind.groupMembers]) {
-        await this.#askAsMember({ kinds: [kind], '#d': [id], limit: SAMPLES }, (event) => {
-          if (event.kind === kind) this.#note(event);
-        });
-      }
-      this.#asked.set(id, true);
-    }
-  }
-
-  #note(event: NostrEvent): void {
+  function note(event: NostrEvent): void {
     const json = serializeEvent(event);
-    this.#link.source.note({ event, json });
-    const holder = this.#link.options.keeper?.holder;
+    link.source.note({ event, json });
+    const holder = link.options.keeper?.holder;
     const address = `${event.kind}:${event.pubkey}:${tagValue(event, 'd') ?? tagValue(event, 'h')}`;
-    const growth = json.length - (this.#sizes.get(address) ?? 0);
+    const growth = json.length - (sizes.get(address) ?? 0);
     if (!holder || growth <= 0) return;
-    this.#sizes.set(address, json.length);
-    this.#stateBytes += growth;
+    sizes.set(address, json.length);
+    stateBytes += growth;
     // A parsed event takes more than its text.
     holder.hold(3 * growth);
-    if (this.#stateBytes > MOST_STATE_MB * 1024 * 1024)
-      this.#peer.close(
-        new Failure(EXIT.tryLater, `${this.#peer.url} sent over ${MOST_STATE_MB} MB of channels' state.`),
-      );
+    if (stateBytes > MOST_STATE_MB * 1024 * 1024)
+      peer.close(new Failure(EXIT.tryLater, `${peer.url} sent over ${MOST_STATE_MB} MB of channels' state.`));
   }
 
   /** Says whether this key was allowed to ask. */
-  async #askAsMember(filter: object, receive: (event: NostrEvent) => void): Promise<boolean> {
-    this.#member ??= await this.#link.connect(this.#peer.ended);
-    const answer = await this.#member.request(filter, (value) => {
+  async function askAsMember(filter: object, receive: (event: NostrEvent) => void): Promise<boolean> {
+    member ??= await link.connect(peer.ended);
+    const answer = await member.request(filter, (value) => {
       const event = readEvent(value);
       if (!(event instanceof Refusal)) receive(event);
     });
-    if (answer instanceof PeerRefusal && !FORBIDDEN.includes(answer.prefix)) throw this.#link.failure(answer);
+    if (answer instanceof PeerRefusal && !FORBIDDEN.includes(answer.prefix)) throw link.failure(answer);
     return !(answer instanceof PeerRefusal);
   }
 
   /** Once is enough: a later channel is met through its own events. */
-  async #listPrivateChannels(): Promise<void> {
+  async function listPrivateChannels(): Promise<void> {
     for (let until = Number.POSITIVE_INFINITY, oldest = until; ; until = oldest) {
       const page = { kinds: [Kind.groupMetadata], limit: CHANNELS_A_PAGE, ...(until < Infinity && { until }) };
-      await this.#askAsMember(page, (event) => {
+      await askAsMember(page, (event) => {
         oldest = Math.min(oldest, event.created_at);
-        if (event.kind === Kind.groupMetadata && hasTag(event, 'private')) this.#note(event);
+        if (event.kind === Kind.groupMetadata && hasTag(event, 'private')) note(event);
       });
       if (oldest === until) return;
     }
   }
 
   /** An event with no `h` may outlive the target that put it in a channel. The other relay still finds it under that `h`. */
-  async #inPrivateChannels(batch: readonly Signed[]): Promise<Set<string>> {
+  async function inPrivateChannels(batch: readonly Signed[]): Promise<Set<string>> {
     const found = new Set<string>();
     const ids = batch.flatMap(({ event }) => (takesTargetsChannel(event) ? event.id : []));
     if (ids.length === 0) return found;
-    this.#listed ??= this.#listPrivateChannels();
-    await this.#listed;
-    const channels = this.#link.source.privateChannels();
+    listed ??= listPrivateChannels();
+    await listed;
+    const channels = link.source.privateChannels();
     while (ids.length > 0) {
       const some = ids.splice(0, IDS_AT_ONCE);
-      const allowed = channels.filter((id) => !this.#forbidden.has(id));
-      while (allowed.length > 0) await this.#findIn(allowed.splice(0, IDS_AT_ONCE), some, found);
+      const allowed = channels.filter((id) => !forbidden.has(id));
+      while (allowed.length > 0) await findIn(allowed.splice(0, IDS_AT_ONCE), some, found);
     }
     return found;
   }
 
-  async #findIn(channels: string[], ids: string[], found: Set<string>): Promise<void> {
+  async function findIn(channels: string[], ids: string[], found: Set<string>): Promise<void> {
     // A relay may cut a page short.
     for (let before = -1; found.size > before; ) {
       before = found.size;
       const wanted = ids.filter((id) => !found.has(id));
       const filter = { ids: wanted, '#h': channels, limit: wanted.length };
-      if (wanted.length === 0 || (await this.#askAsMember(filter, ({ id }) => wanted.includes(id) && found.add(id))))
+      if (wanted.length === 0 || (await askAsMember(filter, ({ id }) => wanted.includes(id) && found.add(id))))
         continue;
-      if (channels.length === 1) return void this.#forbidden.set(channels[0], true);
-      await this.#findIn(channels.slice(0, channels.length >> 1), ids, found);
-      return this.#findIn(channels.slice(channels.length >> 1), ids, found);
+      if (channels.length === 1) return void forbidden.set(channels[0], true);
+      await findIn(channels.slice(0, channels.length >> 1), ids, found);
+      return findIn(channels.slice(channels.length >> 1), ids, found);
     }
   }
 
-  async #shownToStrangers(ids: string[]): Promise<Set<unknown>> {
+  async function shownToStrangers(ids: string[]): Promise<Set<unknown>> {
     const shown = new Set<unknown>();
     while (ids.length > 0) {
-      this.#stranger ??= await Peer.connect(this.#peer.url, undefined, this.#peer.ended, this.#link.options.keeper);
+      stranger ??= await Peer.connect(peer.url, undefined, peer.ended, link.options.keeper);
       const wanted = new Set<unknown>(ids.splice(0, IDS_AT_ONCE));
       // A relay may cut a page short.
       for (let before = Infinity; wanted.size > 0 && wanted.size < before; ) {
         before = wanted.size;
-        const answer = await this.#stranger.request({ ids: [...wanted], limit: wanted.size }, (value) => {
+        const answer = await stranger.request({ ids: [...wanted], limit: wanted.size }, (value) => {
           if (isRecord(value) && wanted.delete(value.id)) shown.add(value.id);
         });
-        if (answer instanceof PeerRefusal && !FORBIDDEN.includes(answer.prefix)) throw this.#link.failure(answer);
+        if (answer instanceof PeerRefusal && !FORBIDDEN.includes(answer.prefix)) throw link.failure(answer);
       }
     }
     return shown;
   }
+
+  return {
+    /** The same events, of which those that a stranger cannot get there, or that are in a private channel, say so. */
+    async mark(batch: readonly Signed[]): Promise<readonly Signed[]> {
+      // What it shows without AUTH, anyone may read.
+      if (!peer.authenticated) return batch;
+      const { access } = link;
+      const open = readersIn(access.view, undefined) === 'anyone';
+      const asked = batch.filter(({ event }) => open && !partiesOf(event));
+      // One that takes its target's channel, and a report, may have other readers than its neighbours.
+      const groupOf = (signed: Signed): string => {
+        const { event } = signed;
+        const apart = takesTargetsChannel(event) || event.kind === Kind.report;
+        return apart ? event.id : JSON.stringify([channelNamed(signed)]);
+      };
+      const groups = new Map<string, string[]>();
+      for (const signed of asked) {
+        const ids = groups.get(groupOf(signed)) ?? [];
+        if (ids.length < SAMPLES) groups.set(groupOf(signed), [...ids, signed.event.id]);
+      }
+      const shown = await shownToStrangers([...groups.values()].flat());
+      const isGated = (signed: Signed): boolean => groups.get(groupOf(signed))?.every((id) => !shown.has(id)) === true;
+      const inPrivate = await inPrivateChannels(batch);
+      return batch.map((signed) => {
+        if (inPrivate.has(signed.event.id)) return { ...signed, readers: 'channel' };
+        return isGated(signed) ? { ...signed, readers: 'community' } : signed;
+      });
+    },
+
+    /** Tells the link's source what the other relay says of these events' channels. */
+    async readState(batch: readonly Signed[]): Promise<void> {
+      if (!peer.authenticated) return;
+      for (const id of batch.flatMap((signed) => channelNamed(signed) ?? [])) {
+        if (askedAbout.has(id)) continue;
+        // One kind at a time, since a key may be allowed to see a channel and not its members.
+        for (const kind of [Kind.groupMetadata, Kind.groupMembers]) {
+          await askAsMember({ kinds: [kind], '#d': [id], limit: SAMPLES }, (event) => {
+            if (event.kind === kind) note(event);
+          });
+        }
+        askedAbout.set(id, true);
+      }
+    },
+  };
 }

@@ -1,6 +1,5 @@
-import { type ChildProcessByStdio, spawn } from 'node:child_process';
+import { spawn } from 'node:child_process';
 import type { Socket } from 'node:net';
-import type { Readable, Writable } from 'node:stream';
 import { unlessThrown } from '../../../schema/errors.ts';
 
 /** strfry's plugins inherit its environment, and some take their settings from it. The relay's secrets are left out. */
@@ -15,49 +14,36 @@ interface Listener {
 }
 
 /** One run of the plugin's command. Its listener hears nothing after `stop`. */
-export class PluginProcess {
-  readonly #child: ChildProcessByStdio<Writable, Readable, null>;
-  #listener: Listener | undefined;
+export function startPlugin(command: string, given: Listener): { write(text: string): void; stop(): void } {
+  let listener: Listener | undefined = given;
+  const env = Object.fromEntries(Object.entries(process.env).filter(([name]) => !WITHHELD.test(name)));
+  // In a group of its own, so that a signal reaches what the shell has started, and Ctrl-C lets the relay drain first.
+  const child = spawn('/bin/sh', ['-c', command], { env, detached: true, stdio: ['pipe', 'pipe', 'inherit'] });
+  child.on('error', ({ message }) => listener?.failed(`could not be started (${message})`));
+  child.on('close', (status, signal) => listener?.failed(`ended with ${signal ?? `status ${status}`}`));
+  // If it stops reading, it either ends or runs out of time.
+  child.stdin.on('error', () => {});
+  let rest = '';
+  child.stdout.setEncoding('utf8').on('data', (chunk: string) => {
+    const lines = (rest + chunk).split('\n');
+    const long = lines.some(({ length }) => length > LONGEST_LINE);
+    rest = long ? '' : (lines.pop() as string);
+    if (long) listener?.failed(`wrote a line of more than ${LONGEST_LINE} characters`);
+    else listener?.lines(lines);
+  });
+  // An idle plugin does not keep a command from ending.
+  for (const handle of [child, child.stdin as Socket, child.stdout as Socket]) handle.unref();
 
-  constructor(command: string, listener: Listener) {
-    this.#listener = listener;
-    const env = Object.fromEntries(Object.entries(process.env).filter(([name]) => !WITHHELD.test(name)));
-    // In a group of its own, so that a signal reaches what the shell has started, and Ctrl-C lets the relay drain first.
-    const child = spawn('/bin/sh', ['-c', command], { env, detached: true, stdio: ['pipe', 'pipe', 'inherit'] });
-    this.#child = child;
-    child.on('error', ({ message }) => this.#listener?.failed(`could not be started (${message})`));
-    child.on('close', (status, signal) => this.#listener?.failed(`ended with ${signal ?? `status ${status}`}`));
-    // If it stops reading, it either ends or runs out of time.
-    child.stdin.on('error', () => {});
-    let rest = '';
-    child.stdout.setEncoding('utf8').on('data', (chunk: string) => {
-      const lines = (rest + chunk).split('\n');
-      const long = lines.some(({ length }) => length > LONGEST_LINE);
-      rest = long ? '' : (lines.pop() as string);
-      if (long) this.#listener?.failed(`wrote a line of more than ${LONGEST_LINE} characters`);
-      else this.#listener?.lines(lines);
-    });
-    // An idle plugin does not keep a command from ending.
-    for (const handle of [child, child.stdin as Socket, child.stdout as Socket]) handle.unref();
-    process.once('exit', this.stop);
+  // The whole group may have ended.
+  const kill = (signal: NodeJS.Signals): unknown => unlessThrown(() => child.pid && process.kill(-child.pid, signal));
+  function stop(): void {
+    listener = undefined;
+    process.off('exit', stop);
+    child.stdin.destroy();
+    child.stdout.destroy();
+    kill('SIGTERM');
+    setTimeout(kill, KILL_MS, 'SIGKILL').unref();
   }
-
-  write(text: string): void {
-    this.#child.stdin.write(text);
-  }
-
-  readonly stop = (): void => {
-    this.#listener = undefined;
-    process.off('exit', this.stop);
-    this.#child.stdin.destroy();
-    this.#child.stdout.destroy();
-    this.#signal('SIGTERM');
-    setTimeout(() => this.#signal('SIGKILL'), KILL_MS).unref();
-  };
-
-  #signal(signal: NodeJS.Signals): void {
-    const { pid } = this.#child;
-    // The whole group may have ended.
-    if (pid) unlessThrown(() => process.kill(-pid, signal));
-  }
+  process.once('exit', stop);
+  return { write: (text) => child.stdin.write(text), stop };
 }

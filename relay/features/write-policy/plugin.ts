@@ -2,7 +2,7 @@ import { statSync } from 'node:fs';
 import { unlessThrown } from '../../../schema/errors.ts';
 import { Refusal } from '../../../schema/reasons.ts';
 import type { Arrival } from '../../core/admission/rule.ts';
-import { PluginProcess } from './plugin-process.ts';
+import { startPlugin } from './plugin-process.ts';
 import { readReply, requestLine } from './protocol.ts';
 
 const PLUGIN_FAILED = new Refusal('error', 'the write policy failed; try again');
@@ -26,7 +26,7 @@ interface Request {
 }
 
 interface Run {
-  readonly process: PluginProcess;
+  readonly process: ReturnType<typeof startPlugin>;
   readonly modifiedAt: bigint | undefined;
   answered?: true;
   /** Lines since its last answer. There is no count until it has written one that is not JSON. */
@@ -132,9 +132,9 @@ export class Plugin {
     this.#timeout = oldest && { request: oldest, timer: setTimeout(expire, timeoutMs) };
   }
 
-  #start(): PluginProcess {
+  #start(): ReturnType<typeof startPlugin> {
     this.#report('info', 'is starting');
-    return new PluginProcess(this.#options.command, {
+    return startPlugin(this.#options.command, {
       lines: (lines) => this.#read(lines),
       failed: (cause) => this.#fail(cause),
     });

@@ -4,6 +4,7 @@ import type { BlockList, LookupFunction } from 'node:net';
 import { Readable } from 'node:stream';
 import type { Agent } from 'undici';
 import { bounded } from '../../../schema/bytes.ts';
+import { rethrowing } from '../../../schema/errors.ts';
 import { type Outgoing, OutgoingError, type OutgoingRequest, type OutgoingResponse } from '../../../schema/outgoing.ts';
 import { isForbiddenAddress, mayDial } from '../addresses.ts';
 
@@ -52,12 +53,8 @@ export function explain(error: unknown): OutgoingError {
 
 const tooLarge = (most: number): OutgoingError => new OutgoingError('too-large', `the answer is over ${most} bytes`);
 
-async function* readAnswer(body: AsyncIterable<Uint8Array>, most: number): AsyncGenerator<Uint8Array> {
-  try {
-    yield* bounded(body, most, () => tooLarge(most));
-  } catch (error) {
-    throw explain(error);
-  }
+function rethrow(error: unknown): never {
+  throw explain(error);
 }
 
 export class OutgoingClient implements Outgoing {
@@ -111,7 +108,8 @@ export class OutgoingClient implements Outgoing {
         discard();
         throw tooLarge(maxBytes);
       }
-      return { status, headers, body: readAnswer(answer, maxBytes), discard };
+      const chunks = bounded(answer, maxBytes, () => tooLarge(maxBytes));
+      return { status, headers, body: rethrowing(chunks, rethrow), discard };
     } catch (error) {
       release();
       throw explain(error);

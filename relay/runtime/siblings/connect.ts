@@ -2,7 +2,7 @@ import type { Logger } from 'pino';
 import { Bus, type OpenWire, RedisConnections } from '../../../subsystems/bus/index.ts';
 import { RedisStateServer, SharedState, type StateConnection } from '../../../subsystems/state/index.ts';
 import type { Settings } from '../settings.ts';
-import { SupervisorClient } from './client.ts';
+import { connectSupervisor } from './client.ts';
 
 /** What a pod shares with the others. A single pod has neither. */
 export interface Siblings {
@@ -20,6 +20,6 @@ export function connectSiblings({ redisUrl }: Settings, supervised: boolean, log
   });
   if (redisUrl) return over((...args) => new RedisConnections(redisUrl, ...args), new RedisStateServer(redisUrl));
   if (!supervised) return {};
-  const supervisor = new SupervisorClient();
-  return over((...args) => supervisor.openWire(...args), supervisor.state);
+  const { openWire, state } = connectSupervisor();
+  return over(openWire, state);
 }

@@ -1,6 +1,5 @@
 import { information, myRole } from '../../../console/app/client/community.ts';
 import type { Pages } from '../../../console/app/client/page-entry.ts';
-import { lazy } from '../../../console/app/ui/lazy.tsx';
 import { Pay, priceIn } from './pay.tsx';
 
 export const pages: Pages = {
@@ -9,5 +8,5 @@ export const pages: Pages = {
     label: 'Membership',
     offered: () => priceIn(information.value) !== undefined && myRole.value !== 'owner',
   },
-  payments: { view: lazy(async () => (await import('./payments.tsx')).Payments), needs: 'own', label: 'Payments' },
+  payments: { load: async () => (await import('./payments.tsx')).Payments, needs: 'own', label: 'Payments' },
 };
