@@ -2,12 +2,13 @@ import { randomBytes } from 'node:crypto';
 import { expect } from 'vitest';
 import { type NostrEvent, nowSeconds } from '../../../schema/event.ts';
 import type { Deployment } from '../support/deployment.ts';
+import { inProcess } from '../support/in-process.ts';
 
 export const PATIENT = { timeout: 30_000, interval: 50 };
 
 /** The commands for one community. */
 export function commandsOf(d: Deployment, { host }: { host: string }) {
-  const attempt = (...args: string[]) => d.meridian([...args, '--host', host]);
+  const attempt = (...args: string[]) => inProcess([...args, '--host', host], d.env);
   async function text(...args: string[]) {
     const { status, stdout, stderr } = await attempt(...args);
     expect(status, stderr).toBe(0);

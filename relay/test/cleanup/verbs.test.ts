@@ -8,7 +8,7 @@ import { useDeployment } from '../support/acceptance.ts';
 import { team } from '../workspace/team.ts';
 import { commandsOf, PATIENT } from './support.ts';
 
-const d = useDeployment('auto');
+const d = useDeployment('auto', { MERIDIAN_CONSUMERS: 'none' });
 
 test('ban and unban take keys and addresses together, and a mistake bans nobody', async () => {
   const { community, owner, ann, bob } = await team(d, 'open');

@@ -1,9 +1,10 @@
 import { once } from 'node:events';
 import { finalizeEvent } from 'nostr-tools/pure';
-import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from 'vitest';
+import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
 import { nowSeconds } from '../../../schema/event.ts';
 import { unseal } from '../../runtime/seal.ts';
 import { type Deployment, deploy } from '../support/deployment.ts';
+import { inProcess } from '../support/in-process.ts';
 import { idsOf, newKey } from '../support/keys.ts';
 import { launch } from '../support/relay-process.ts';
 import { CLOSED_TO_OTHERS, team } from '../workspace/team.ts';
@@ -12,17 +13,14 @@ import { far, fill, notes, plain } from './far.ts';
 const DAY = 86_400;
 const SOON = { timeout: 30_000 };
 
-// A test starts the command up to five times.
-vi.setConfig({ testTimeout: 180_000 });
-
 let deployment: Deployment;
 beforeAll(async () => {
-  deployment = await deploy();
+  deployment = await deploy({ MERIDIAN_CONSUMERS: 'none' });
 });
 afterAll(() => deployment.stop());
 
 async function sync({ host }, ...args) {
-  const { status, stdout, stderr } = await deployment.meridian(['sync', '--json', '--host', host, ...args]);
+  const { status, stdout, stderr } = await inProcess(['sync', '--json', '--host', host, ...args], deployment.env);
   return { status, stderr, ...(stdout && JSON.parse(stdout)) };
 }
 
@@ -34,7 +32,8 @@ const offered = (stand) => stand.sent.filter(([verb]) => verb === 'EVENT').map((
 describe('with negentropy', () => {
   test('only the difference crosses, both ways, and arrives as imported', async () => {
     const [here, there] = await pair();
-    const [shared, ours, theirs] = [notes(600), notes(250), notes(700)];
+    // Ours are more than one batch of a push.
+    const [shared, ours, theirs] = [notes(100), notes(210), notes(40)];
     const deletion = newKey();
     const regretted = deletion.sign();
     await fill(here, [...shared, ...ours, regretted]);
@@ -44,21 +43,22 @@ describe('with negentropy', () => {
     expect(await sync(here, ...both)).toMatchObject({
       status: 0,
       method: 'negentropy',
-      stored: 701,
+      stored: 41,
       duplicate: 0,
-      sent: 250,
+      sent: 210,
     });
     expect(await held(here)).toEqual(idsOf([...shared, ...ours, ...theirs]).sort());
     expect(await held(there)).toEqual(await held(here));
     const [{ imported }] = await deployment.store.reads`
       select count(*) as imported from events where community = ${here.id} and imported`;
-    expect(imported).toBe(701);
+    expect(imported).toBe(41);
   });
 
   test('history is stored oldest first, so that the order of acceptance reads rightly', async () => {
     const [here, there] = await pair();
     const start = nowSeconds() - DAY;
-    const events = notes(1200, (i) => start + i);
+    // More than one page.
+    const events = notes(560, (i) => start + i);
     await fill(there, events);
     await sync(here, (await far(deployment, there)).url);
     const copied = await (await here.connect()).query({ kinds: [1], order: 'accepted', after: 0, limit: 2000 });
@@ -116,11 +116,11 @@ describe('with paging', () => {
   test('pages that end within a second lose nothing, and the next run starts at the cursor', async () => {
     const [here, there] = await pair();
     const start = nowSeconds() - 30 * DAY;
-    const [ours, theirs] = [notes(230), notes(400, (i) => start + Math.floor(i / 37))];
+    const [ours, theirs] = [notes(210), notes(140, (i) => start + Math.floor(i / 37))];
     await Promise.all([fill(here, ours), fill(there, theirs)]);
     const stand = await far(deployment, there, plain(50));
     const both = [stand.url, '--direction', 'both'];
-    expect(await sync(here, ...both)).toMatchObject({ status: 0, method: 'paging', stored: 400, sent: 230 });
+    expect(await sync(here, ...both)).toMatchObject({ status: 0, method: 'paging', stored: 140, sent: 210 });
     expect(await held(here)).toEqual(await held(there));
 
     const [wrapped, ancient, oldOfOurs] = [2 * DAY, 20 * DAY, 20 * DAY].map(

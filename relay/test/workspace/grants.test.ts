@@ -1,13 +1,14 @@
 import { npubEncode } from 'nostr-tools/nip19';
 import { describe, expect, test } from 'vitest';
 import { delivered, EVENTUALLY, expectStored, reason, refused, useDeployment } from '../support/acceptance.ts';
+import { inProcess } from '../support/in-process.ts';
 import { newKey } from '../support/keys.ts';
 import { SEALED, team } from './team.ts';
 
-const deployment = useDeployment('auto');
+const deployment = useDeployment('auto', { MERIDIAN_CONSUMERS: 'none' });
 
 async function command({ host }, args: string[], stdin?: string) {
-  const { status, stdout, stderr } = await deployment.meridian([...args, '--host', host, '--json'], stdin);
+  const { status, stdout, stderr } = await inProcess([...args, '--host', host, '--json'], deployment.env, stdin);
   return { status, stderr, json: stdout && JSON.parse(stdout) };
 }
 
@@ -95,7 +96,7 @@ describe('dated grants', () => {
       run('can', guest.pubkey, 'read', 'g', '--as-of', during),
       run('can', guest.pubkey, 'write', 'g', '--as-of', before),
       run('why', guest.pubkey, 'read', 'g'),
-      deployment.meridian(['who', 'read', 'g', '--as-of', during, '--host', community.host]),
+      inProcess(['who', 'read', 'g', '--as-of', during, '--host', community.host], deployment.env),
     ]);
     expect(then).toMatchObject({ status: 0, json: { allowed: true, class: 'guest', grant: { row: row.row } } });
     expect(earlier).toMatchObject({ status: 1, json: { allowed: false, grant: null } });
