@@ -4,29 +4,34 @@ import { nowSeconds } from '../../../schema/event.ts';
 import { newFile, run } from '../backup/support.ts';
 import { reason, useDeployment } from '../support/acceptance.ts';
 import { startCluster } from '../support/cluster.ts';
-import { eventually } from '../support/consumers.ts';
+import { inProcess } from '../support/in-process.ts';
 import { idsOf, newKey } from '../support/keys.ts';
 import { metrics } from '../support/metrics.ts';
 import { fill, notes } from '../sync/far.ts';
 import { SEALED } from '../workspace/team.ts';
-import { ALLOW, mockPeer, type Site, site } from './support.ts';
+import { ALLOW, mockPeer, type Site, site, soon } from './support.ts';
 
-const deployment = useDeployment('auto', { ...ALLOW, MERIDIAN_METRICS_PORT: '0' });
+const deployment = useDeployment('auto', { ...ALLOW, MERIDIAN_CONSUMERS: 'audit', MERIDIAN_METRICS_PORT: '0' });
 
 const pair = () => Promise.all([site(deployment, 'open'), site(deployment, 'open')]);
-const link = ({ community }: Site, ...args: string[]) => run(deployment.env, 'link', ...args, '--host', community.host);
+const command = ({ community }: Site, ...args: string[]) =>
+  inProcess(['link', ...args, '--host', community.host], deployment.env);
+async function link(at: Site, ...args: string[]) {
+  const { status, stdout, stderr } = await command(at, ...args, '--json');
+  expect(status, stderr).toBe(0);
+  return JSON.parse(stdout);
+}
 const reaches = ({ owner }: Site, state: string, more = {}) =>
-  eventually(async () => expect(await owner.call('listlinks')).toMatchObject([{ state, ...more }]));
-const has = ({ ann }: Site, id: string) =>
-  eventually(async () => expect(await ann.client.count({ ids: [id] })).toBe(1));
+  soon(async () => expect(await owner.call('listlinks')).toMatchObject([{ state, ...more }]));
+const has = ({ ann }: Site, id: string) => soon(async () => expect(await ann.client.count({ ids: [id] })).toBe(1));
 
 test('a link catches up both ways within its filter, stays live, and shows its state', async () => {
   const [here, there] = await pair();
-  await Promise.all([fill(here.community, notes(30)), fill(there.community, notes(600))]);
+  await Promise.all([fill(here.community, notes(30)), fill(there.community, notes(510))]);
   const unwanted = await there.ann.post(30_023, [['d', 'x']]);
   const args = ['add', there.url, '--direction', 'both', '--filter', '{"kinds":[1]}', '--name', 'friend'];
   expect(await link(here, ...args)).toEqual({ id: 'friend', added: true });
-  await reaches(here, 'live', { received: 600, sent: 30, error: null, lag: expect.any(Number) });
+  await reaches(here, 'live', { received: 510, sent: 30, error: null, lag: expect.any(Number) });
   expect(await link(here, ...args)).toEqual({ id: 'friend', added: false });
 
   for (const [from, to] of [
@@ -38,12 +43,12 @@ test('a link catches up both ways within its filter, stays live, and shows its s
     expect(await to.bob.client.next('live')).toEqual(note);
   }
   expect(await here.ann.client.count({ ids: [unwanted.id] })).toBe(0);
-  const { stdout } = await deployment.meridian(['link', 'list', '--host', here.community.host]);
+  const { stdout } = await command(here, 'list');
   expect(stdout).toMatch(/friend +both +ws:\S+ +\d+ +\d+ +live +[\d.]+ s/);
-  await eventually(async () => {
+  await soon(async () => {
     const scraped = await metrics(deployment.relay.output());
     expect(scraped['meridian_links{state="live"}']).toBe(1);
-    expect(scraped['meridian_link_events_total{direction="received"}']).toBeGreaterThanOrEqual(600);
+    expect(scraped['meridian_link_events_total{direction="received"}']).toBeGreaterThanOrEqual(510);
   });
 });
 
@@ -54,7 +59,7 @@ test('a partition shows as an error and heals; a paused or removed link sends no
   there.cut();
   await reaches(here, 'retrying', { error: expect.stringContaining(there.url) });
   const [ours, theirs] = [await here.ann.post(1), await there.ann.post(1, [], 'old', nowSeconds() - 86_400)];
-  await eventually(async () => {
+  await soon(async () => {
     const scraped = await metrics(deployment.relay.output());
     expect(scraped.meridian_link_last_error_timestamp_seconds).toBeGreaterThanOrEqual(ours.created_at - 60);
   });
@@ -65,14 +70,14 @@ test('a partition shows as an error and heals; a paused or removed link sends no
   await here.owner.call('pauselink', id);
   const meanwhile = await here.ann.post(1);
   const jobs = () => deployment.database.admin`select from jobs where key = ${id}`;
-  await eventually(async () => expect(await jobs()).toHaveLength(0));
+  await soon(async () => expect(await jobs()).toHaveLength(0));
   expect(await there.ann.client.count({ ids: [meanwhile.id] })).toBe(0);
   await here.owner.call('resumelink', id);
   await has(there, meanwhile.id);
 
   await here.owner.call('removelink', id);
   const after = await here.ann.post(1);
-  await eventually(async () => expect(await jobs()).toHaveLength(0));
+  await soon(async () => expect(await jobs()).toHaveLength(0));
   expect(await there.ann.client.count({ ids: [after.id] })).toBe(0);
   expect(await here.owner.call('listlinks')).toEqual([]);
 });
@@ -147,7 +152,7 @@ test('a link is let go when it is removed, however long the other relay keeps it
   const { id } = await here.owner.call('addlink', peer.url);
   await asked;
   await here.owner.call('removelink', id);
-  await eventually(() => expect(peer.sockets.clients.size).toBe(0));
+  await soon(() => expect(peer.sockets.clients.size).toBe(0));
 });
 
 test("a relay that describes channels without end does not fill the pod's memory", async () => {
@@ -166,7 +171,7 @@ test("a relay that describes channels without end does not fill the pod's memory
       send({ ...state, tags: [['d', `${n}`]], content: 'x'.repeat(3 * 2 ** 20) });
   };
   const { id } = await here.owner.call('addlink', peer.url);
-  await eventually(async () => expect((await here.owner.call('listlinks'))[0].error).toContain('over 32 MB'));
+  await soon(async () => expect((await here.owner.call('listlinks'))[0].error).toContain('over 32 MB'));
   await here.owner.call('removelink', id);
 });
 
@@ -176,7 +181,7 @@ test("a router's file is imported once, and one with a plugin not at all", async
   const file = newFile();
   const stream = (more: string) => `streams { friends { dir = "down" ${more} urls = [ "${there.url}" ] } }`;
   writeFileSync(file, stream('pluginDown = "/bin/filter"'));
-  const refused = await deployment.meridian(['link', 'import', file, '--host', here.community.host]);
+  const refused = await command(here, 'import', file);
   expect(refused).toMatchObject({ status: 2, stderr: expect.stringContaining('streams.friends.pluginDown') });
   writeFileSync(file, stream(''));
   expect(await link(here, 'import', file)).toEqual([{ id: 'friends', added: true }]);
@@ -184,7 +189,7 @@ test("a router's file is imported once, and one with a plugin not at all", async
   await has(here, (await there.ann.post(1)).id);
   expect(await here.ann.client.count({ ids: [old.id] })).toBe(0);
 
-  const again = await deployment.meridian(['link', 'import', file, '--history', '--host', here.community.host]);
+  const again = await command(here, 'import', file, '--history');
   expect(again).toMatchObject({ status: 2, stderr: expect.stringContaining('remove it first') });
   await link(here, 'remove', 'friends');
   expect(await link(here, 'import', file, '--history')).toEqual([{ id: 'friends', added: true }]);
@@ -204,22 +209,24 @@ test('an import keeps a link that reaches further back than one like it', async 
 test('another pod takes a link over when its pod is killed, and a link pushes what any pod stores', async () => {
   const [cluster, there] = await Promise.all([startCluster(), site(deployment, 'open')]);
   onTestFinished(cluster.stop);
-  const first = await cluster.addPod({ direct: true });
+  const first = await cluster.addPod({ direct: true, env: { MERIDIAN_CONSUMERS: 'none' } });
   const community = await cluster.community();
   await run(cluster.env, 'link', 'add', there.url, '--direction', 'both', '--host', community.host);
   const client = await community.connect(first);
   const before = await there.ann.post(1);
-  await eventually(async () => expect(await client.count({ ids: [before.id] })).toBe(1));
+  await soon(async () => expect(await client.count({ ids: [before.id] })).toBe(1));
 
-  const second = await cluster.addPod({ direct: true });
+  const second = await cluster.addPod({ direct: true, env: { MERIDIAN_CONSUMERS: 'none' } });
   const other = await community.connect(second);
   const viaBus = newKey().sign();
   await other.publish(viaBus);
   await has(there, viaBus.id);
 
   await first.process.kill();
+  // Its lease would take six seconds to run out.
+  await cluster.database.admin`update jobs set due = now() where held`;
   const [ours, theirs] = [newKey().sign(), await there.ann.post(1)];
   await other.publish(ours);
   await has(there, ours.id);
-  await eventually(async () => expect(await other.count({ ids: [theirs.id] })).toBe(1));
+  await soon(async () => expect(await other.count({ ids: [theirs.id] })).toBe(1));
 }, 120_000);

@@ -2,22 +2,39 @@ import { afterAll, beforeAll, expect, test } from 'vitest';
 import { nowSeconds } from '../../../schema/event.ts';
 import { newFile, PASSPHRASE, run, visit } from '../backup/support.ts';
 import { forge, reason, refused, useDeployment } from '../support/acceptance.ts';
-import { eventually } from '../support/consumers.ts';
 import { type Deployment, deploy } from '../support/deployment.ts';
 import { idsOf, newKey } from '../support/keys.ts';
 import { createDatabase } from '../support/postgres.ts';
 import { joinShard, move } from '../support/shards.ts';
 import { SEALED } from '../workspace/team.ts';
-import { ALLOW, makeChannel, mockPeer, peerKeyOf, reaches, type Site, share, shareAt, shows, site } from './support.ts';
+import {
+  ALLOW,
+  makeChannel,
+  mockPeer,
+  peerKeyOf,
+  reaches,
+  type Site,
+  share,
+  shareAt,
+  shows,
+  site,
+  soon,
+} from './support.ts';
 
-const deployment = useDeployment('auto', { ...ALLOW, MERIDIAN_BACKUP_PASSPHRASE: PASSPHRASE });
+const deployment = useDeployment('auto', {
+  ...ALLOW,
+  MERIDIAN_CONSUMERS: 'audit',
+  MERIDIAN_BACKUP_PASSPHRASE: PASSPHRASE,
+});
 let abroad: Deployment;
 beforeAll(async () => {
-  abroad = await deploy(ALLOW);
+  abroad = await deploy({ ...ALLOW, MERIDIAN_CONSUMERS: 'none' });
 });
 afterAll(() => abroad.stop());
 
 const h = ['h', 'joint'];
+
+// The first tests run together, since they mostly wait. Those with a mock peer cannot, as it ends with the test.
 
 /** Two members communities, on two deployments, that share a private channel. */
 async function partners() {
@@ -27,7 +44,7 @@ async function partners() {
   return { a, b, history, ...(await share(a, b, 'joint')) };
 }
 
-test('messages, edits, reactions and deletions cross, and each side sees who is from the other', async () => {
+test.concurrent('messages, edits, reactions and deletions cross, and each side sees who is from the other', async () => {
   const { a, b, history } = await partners();
   await shows(b.bob, 'joint', history);
   await b.ann.post(0, [], JSON.stringify({ name: 'Ann of B' }));
@@ -47,7 +64,7 @@ test('messages, edits, reactions and deletions cross, and each side sees who is 
   await a.ann.postIn('joint', 9005, ['e', history.id]);
   await shows(b.bob, 'joint');
 
-  await eventually(async () =>
+  await soon(async () =>
     expect(await a.bob.call('getsharedchannel', 'joint')).toEqual({
       peers: [{ host: b.address, pubkey: expect.any(String), ended: false }],
       authors: [{ pubkey: b.ann.pubkey, peer: b.address, name: 'Ann of B' }],
@@ -58,7 +75,7 @@ test('messages, edits, reactions and deletions cross, and each side sees who is 
   await expect(b.cat.messages('joint')).rejects.toThrow('restricted');
 });
 
-test("a partition heals with nothing missing, and undoes no moderator's removal and no ban", async () => {
+test.concurrent("a partition heals with nothing missing, and undoes no moderator's removal and no ban", async () => {
   const { a, b, history } = await partners();
   const [rude, kept] = [await b.ann.postIn('joint', 9), await b.ann.postIn('joint', 9)];
   await shows(a.ann, 'joint', history, rude, kept);
@@ -75,7 +92,7 @@ test("a partition heals with nothing missing, and undoes no moderator's removal 
   await shows(b.ann, 'joint', history, rude, late, banned, ours);
 });
 
-test("a moderator's removal crosses for their own people's messages, also to a third community", async () => {
+test.concurrent("a moderator's removal crosses for their own people's messages, also to a third community", async () => {
   const [a, b, c] = await Promise.all([site(deployment), site(abroad), site(deployment)]);
   await makeChannel(a, 'joint');
   await share(a, b, 'joint', { onward: true });
@@ -91,23 +108,23 @@ test("a moderator's removal crosses for their own people's messages, also to a t
   expect(await b.bob.client.query({ kinds: [9005], '#e': [theirs.id] })).toEqual([]);
 });
 
-test('the name of an author from the other side goes when the author or the channel is erased', async () => {
+test.concurrent('the name of an author from the other side goes when the author or the channel is erased', async () => {
   const { a, b } = await partners();
   await Promise.all([b.ann, b.bob].map((each) => each.postIn('joint', 9)));
   const noted = async () =>
     (await deployment.database.admin`select pubkey from shared_authors where community = ${a.community.id}`).map(
       ({ pubkey }) => pubkey,
     );
-  await eventually(async () => expect(await noted()).toHaveLength(2));
+  await soon(async () => expect(await noted()).toHaveLength(2));
   const vanish = b.ann.sign(62, [['relay', 'ALL_RELAYS']]);
   await deployment.meridian(['import', '--host', a.community.host, '-'], JSON.stringify(vanish));
-  await eventually(async () => expect(await noted()).toEqual([b.bob.pubkey]));
+  await soon(async () => expect(await noted()).toEqual([b.bob.pubkey]));
   await a.owner.postIn('joint', 9008);
-  await eventually(async () => expect(await noted()).toEqual([]));
-  await eventually(async () => expect(await b.owner.call('listshares')).toMatchObject([{ state: 'ended' }]));
+  await soon(async () => expect(await noted()).toEqual([]));
+  await soon(async () => expect(await b.owner.call('listshares')).toMatchObject([{ state: 'ended' }]));
 });
 
-test('the peer holds a listed grant that reads one channel, and writes nothing', async () => {
+test.concurrent('the peer holds a listed grant that reads one channel, and writes nothing', async () => {
   const { a, b, id, history } = await partners();
   await a.ann.create('square');
   await Promise.all([a.ann.postIn('square', 9), a.ann.post(1)]);
@@ -124,7 +141,7 @@ test('the peer holds a listed grant that reads one channel, and writes nothing',
     expect(await peer.try(kind, tags as never)).toEqual(refused('restricted'));
 });
 
-test.each(['the origin', 'the other side', "a removal of the peer's grant"])(
+test.concurrent.each(['the origin', 'the other side', "a removal of the peer's grant"])(
   '%s ends a share for good',
   async (how) => {
     const { a, b, id, offer, history } = await partners();
@@ -145,7 +162,7 @@ test.each(['the origin', 'the other side', "a removal of the peer's grant"])(
   },
 );
 
-test('an offer works only for its host, only while it stands, and takes no channel that is there unasked', async () => {
+test.concurrent('an offer works only for its host, only while it stands, and takes no channel that is there unasked', async () => {
   const [a, b, c] = await Promise.all([site(deployment), site(deployment), site(deployment)]);
   await Promise.all([makeChannel(a, 'joint'), makeChannel(b, 'joint'), a.ann.create('others', SEALED)]);
   expect((await a.ann.rpc('offershare', 'joint', b.url)).error).toEqual(reason('restricted'));
@@ -162,7 +179,7 @@ test('an offer works only for its host, only while it stands, and takes no chann
   expect(await shareAt(b, id)).toMatchObject({ pubkey: null });
 });
 
-test('a channel goes on to a third community only if its origin allows that', async () => {
+test.concurrent('a channel goes on to a third community only if its origin allows that', async () => {
   const { a, b, id } = await partners();
   const c = await site(abroad);
   const barred = reason('restricted', `${a.address}, which has not allowed`);
@@ -179,7 +196,7 @@ test('a channel goes on to a third community only if its origin allows that', as
   await b.owner.call('offershare', 'joint', c.url);
 });
 
-test('a ring of three shows each message once, and goes on when one side of it ends', async () => {
+test.concurrent('a ring of three shows each message once, and goes on when one side of it ends', async () => {
   const ring: Site[] = await Promise.all([site(deployment), site(abroad), site(deployment)]);
   const [a, b, c] = ring;
   await makeChannel(a, 'joint');
@@ -262,7 +279,7 @@ test("a peer that names a member's key gets no grant", async () => {
 test("a peer that names a visitor's key gets no grant, which would silence them", async () => {
   const { a, id } = await withMock(({ stranger }) => ({ ...newKey(), pubkey: stranger.pubkey }), 'open');
   const error = expect.stringContaining('a key that it does not hold');
-  await eventually(async () => expect(await shareAt(a, id)).toMatchObject({ state: 'offered', pubkey: null, error }));
+  await soon(async () => expect(await shareAt(a, id)).toMatchObject({ state: 'offered', pubkey: null, error }));
   await a.stranger.post(1);
 });
 
@@ -300,9 +317,7 @@ test('what a peer held back until the share had ended is not stored', async () =
   await shows(a.ann, 'joint', message);
   await a.owner.call('endshare', id);
   finish();
-  await eventually(async () =>
-    expect(await deployment.database.admin`select from jobs where key = ${id}`).toHaveLength(0),
-  );
+  await soon(async () => expect(await deployment.database.admin`select from jobs where key = ${id}`).toHaveLength(0));
   expect(await a.ann.client.query({ kinds: [edit.kind] })).toEqual([]);
 });
 
@@ -339,6 +354,6 @@ test('a share and a link go on when their community moves to another shard', asy
   await move(deployment.store, a.community.id, 'second');
   const [ours, theirs, note] = [await a.ann.postIn('joint', 9), await b.bob.postIn('joint', 9), await a.ann.post(1)];
   for (const { bob } of [a, b]) await shows(bob, 'joint', history, author, ours, theirs);
-  await eventually(() => expect(peer.taken).toContainEqual(note));
+  await soon(() => expect(peer.taken).toContainEqual(note));
   expect((await a.ann.call('getsharedchannel', 'joint')).authors).toHaveLength(2);
 });

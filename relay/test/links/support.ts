@@ -3,19 +3,21 @@ import { createServer } from 'node:http';
 import { type AddressInfo, connect, createServer as createTcpServer, type Socket } from 'node:net';
 import { json } from 'node:stream/consumers';
 import { matchFilter } from 'nostr-tools/filter';
-import { expect, onTestFinished } from 'vitest';
+import { expect, onTestFinished, vi } from 'vitest';
 import { WebSocketServer } from 'ws';
 import type { Mode } from '../../../schema/community.ts';
 import type { NostrEvent } from '../../../schema/event.ts';
 import { proveKey } from '../../features/links/greeting.ts';
 import { shareKeyOf } from '../../features/links/share.ts';
-import { eventually } from '../support/consumers.ts';
 import type { Deployment, TestCommunity } from '../support/deployment.ts';
 import { idsOf, newKey } from '../support/keys.ts';
 import { type Person, SEALED, team } from '../workspace/team.ts';
 
 /** Owners' links may reach the loopback addresses that `addressOf` gives out, and no others. */
 export const ALLOW = { MERIDIAN_OUTGOING_ALLOW: '127.0.7.0/24' };
+
+/** Like `eventually`, but it asks less often: a link takes a while, and each question is a signed call. */
+export const soon = <T>(check: () => T | Promise<T>) => vi.waitFor(check, { timeout: 25_000, interval: 150 });
 
 let addresses = 0;
 const nextAddress = () => `127.0.7.${(addresses++ % 250) + 1}`;
@@ -68,7 +70,7 @@ export const shareAt = async ({ owner }: Pick<Site, 'owner'>, id: string) =>
   (await owner.call('listshares')).find((share) => share.id === id);
 
 export const reaches = (at: Pick<Site, 'owner'>, id: string, state: string) =>
-  eventually(async () => expect(await shareAt(at, id)).toMatchObject({ state }));
+  soon(async () => expect(await shareAt(at, id)).toMatchObject({ state }));
 
 /** Shares a channel, lets the other side's Ann and Bob into it, and waits until both sides are live. */
 export async function share(from: Site, to: Site, channel: string, { merge = false, onward = false } = {}) {
@@ -83,7 +85,7 @@ export const makeChannel = ({ owner, ann, bob }: Site, id: string) => owner.crea
 
 /** Waits until these are all the messages that someone reads in a channel. */
 export const shows = (reader: Person, channel: string, ...events: NostrEvent[]) =>
-  eventually(async () => expect(idsOf(await reader.messages(channel)).sort()).toEqual(idsOf(events).sort()));
+  soon(async () => expect(idsOf(await reader.messages(channel)).sort()).toEqual(idsOf(events).sort()));
 
 /** The key with which a community reads its peer. */
 export async function peerKeyOf({ store, env }: Deployment, { id }: TestCommunity, shareId: string) {

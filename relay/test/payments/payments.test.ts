@@ -8,6 +8,7 @@ import { meridian } from '../support/relay-process.ts';
 import { startWallet } from './wallet-service.ts';
 
 const ALLOW = { MERIDIAN_OUTGOING_ALLOW: '127.0.0.1' };
+const POD = { ...ALLOW, MERIDIAN_CONSUMERS: 'trust' };
 const PRICE = { sats: 2100, seconds: 30 * 86_400 };
 const TERM_MS = PRICE.seconds * 1000;
 
@@ -15,7 +16,7 @@ let cluster: Cluster;
 let pod: TestPod;
 beforeAll(async () => {
   cluster = await startCluster();
-  pod = await cluster.addPod({ env: ALLOW, direct: true });
+  pod = await cluster.addPod({ env: POD, direct: true });
 });
 afterAll(() => cluster.stop());
 
@@ -30,7 +31,7 @@ async function shop(mode: 'members' | 'curated' = 'members', { selling = true, l
   }
   const order = (as?: Key) => community.call(pod, '/api/invoices', { method: 'POST', as });
   const isOpen = async (id: string) => (await community.call(pod, `/api/invoices/${id}`)).json.open;
-  const ended = ({ id }) => eventually(async () => expect(await isOpen(id)).toBe(false));
+  const ended = ({ id }) => expect.poll(() => isOpen(id), { timeout: 25_000, interval: 150 }).toBe(false);
   const rowsOf = async ({ pubkey }: Key) => (await rpc('listgrants', [{ key: pubkey, all: true }])).result;
   async function buy(key: Key) {
     const { json: invoice } = await order(key);
@@ -180,9 +181,11 @@ test('a forged answer buys nothing, and an invoice still counts after its wallet
 test('a payment is granted once when its pod is killed, and once when a stalled pod hears of it late', async () => {
   const { wallet, order, ended, rowsOf, buy } = await shop();
   const [ann, bob] = [newKey(), newKey()];
+  const endLeases = () => cluster.database.admin`update jobs set due = now() where held`;
   const { json: anns } = await order(ann);
   await pod.process.kill();
   wallet.pay(anns.bolt11);
+  await endLeases();
   await pod.start();
   await ended(anns);
   expect(await rowsOf(ann)).toHaveLength(1);
@@ -196,7 +199,8 @@ test('a payment is granted once when its pod is killed, and once when a stalled 
   process.kill(stalled.process.pid, 'SIGSTOP');
   wallet.pay(bobs.bolt11);
   release();
-  pod = await cluster.addPod({ env: ALLOW, direct: true });
+  await endLeases();
+  pod = await cluster.addPod({ env: POD, direct: true });
   await ended(bobs);
   process.kill(stalled.process.pid, 'SIGCONT');
   await buy(ann);

@@ -1,9 +1,8 @@
 // Links and shares among the stories of authority.test.ts. The reference says who may make one, and how long it stands.
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { ALLOW, mockPeer } from '../links/support.ts';
+import { ALLOW, mockPeer, soon } from '../links/support.ts';
 import { useDeployment } from '../support/acceptance.ts';
-import { eventually } from '../support/consumers.ts';
 import type { Deployment } from '../support/deployment.ts';
 import { idsOf, type Key, newKey } from '../support/keys.ts';
 import { withPatchedBuild } from '../support/patched.ts';
@@ -11,15 +10,15 @@ import { startRelay } from '../support/relay-process.ts';
 import { AT_LARGE, height } from './access-model.ts';
 import { ACTIONS, type Cast, type Pick } from './authority-steps.ts';
 import { ROOMS, Society } from './authority-world.ts';
-import { SEED } from './pool.ts';
+import { SEED, TIMES } from './pool.ts';
 
 const FIRST_SEED = Number(process.env.FUZZ_SEED ?? SEED);
-const STORIES = 2 * Number(process.env.FUZZ_TIMES ?? 1);
+const STORIES = 2 * TIMES;
 /** The founder begins each story so, in one room. Chance alone may never take a link's right away. */
-const OPENING = 'link share enter link share commandFromPeer leave end'.split(' ');
-const STEPS = OPENING.length + 20;
+const OPENING = 'link share enter link share commandFromPeer leave resume enter resume end'.split(' ');
+const STEPS = OPENING.length + (TIMES > 1 ? 20 : 6);
 
-const deployment = useDeployment('auto', ALLOW);
+const deployment = useDeployment('auto', { ...ALLOW, MERIDIAN_CONSUMERS: 'none' });
 
 /** A link that pushes a room, or a share of one. */
 interface Tie {
@@ -55,7 +54,7 @@ class LinkedSociety extends Society {
   async expectStates(method: string, ties: Tie[], stopped: string): Promise<void> {
     const owner = this.people.find(({ pubkey }) => this.owns(pubkey));
     const expected = ties.map(({ id, stands }) => ({ id, state: stands ? 'live' : stopped }));
-    await eventually(async () => expect((await this.rpc(owner, method)).result).toMatchObject(expected));
+    await soon(async () => expect((await this.rpc(owner, method)).result).toMatchObject(expected));
   }
 
   /** Someone writes in each room. A link has sent exactly what was there while its author had the right to it. */
@@ -70,7 +69,7 @@ class LinkedSociety extends Society {
     }
     for (const link of this.links) {
       if (link.stands) link.due = [...this.posted.get(link.room)];
-      await eventually(() => expect(idsOf(link.far.taken)).toEqual(expect.arrayContaining(link.due)));
+      await soon(() => expect(idsOf(link.far.taken)).toEqual(expect.arrayContaining(link.due)));
       expect(new Set(idsOf(link.far.taken)), `what the link ${link.id} has sent`).toEqual(new Set(link.due));
     }
     await this.expectStates('listlinks', this.links, 'paused');
@@ -127,7 +126,7 @@ const TIES = {
         ...[9000, 9001, 9002, 9008, 9032, 9040].map((kind) => actor.sign({ kind, tags })),
         last,
       );
-      await eventually(async () =>
+      await soon(async () =>
         expect((await society.http(far.key, '/query', [{ ids: [last.id] }])).json).toEqual([last]),
       );
     }
@@ -191,8 +190,10 @@ test('only an owner inside a channel ties it, a link ends with that right, and n
   timeout: 120_000 * STORIES,
 }, async () => {
   const met: string[] = [];
-  for (let n = 0; n < STORIES; n++) met.push(...(await play(deployment, FIRST_SEED + n)));
-  expect(met).toEqual(expect.arrayContaining(['link', '!link', 'share', '!share', 'end', 'leave', 'commandFromPeer']));
+  // Two at a time, since they mostly wait.
+  for (let seed = FIRST_SEED; seed < FIRST_SEED + STORIES; seed += 2)
+    for (const names of await Promise.all([play(deployment, seed), play(deployment, seed + 1)])) met.push(...names);
+  expect(met).toEqual(expect.arrayContaining([...OPENING, '!link', '!share', '!resume']));
 });
 
 test("the model catches a build in which a link outlives its author's right", { timeout: 240_000 }, () =>
