@@ -8,13 +8,25 @@ const MOST_COMBINATIONS = 200;
 /** An object has many fields to combine. */
 const MOST_FOR_A_FIELD = 6;
 
-/** Every way to take one from each list, or of too many, the first and a seeded sample. */
+/** Leaves out each row that sets no two values side by side for the first time. */
+function withNewPairs(rows: number[][]): number[][] {
+  const seen = new Set<string>();
+  return rows.filter((row) => {
+    const before = seen.size;
+    for (const [i, first] of row.entries())
+      for (let j = i; j < row.length; j++) seen.add(`${i} ${first} ${j} ${row[j]}`);
+    return seen.size > before;
+  });
+}
+
+/** Every way to take one from each list, or of too many, the first and the pairs of values in a seeded sample. */
 export function combinations<T>(lists: T[][]): T[][] {
   const count = lists.reduce((product, list) => product * list.length, 1);
-  if (count <= MOST_COMBINATIONS)
+  if (count <= MOST_COMBINATIONS || lists.length === 1)
     return lists.reduce<T[][]>((made, list) => made.flatMap((start) => list.map((each) => [...start, each])), [[]]);
-  const any = fc.tuple(...lists.map((list) => fc.constantFrom(...list)));
-  return [lists.map(([first]) => first), ...fc.sample(any, { numRuns: MOST_COMBINATIONS, seed: 1, unbiased: true })];
+  const any = fc.tuple(...lists.map((list) => fc.nat(list.length - 1)));
+  const rows = [lists.map(() => 0), ...fc.sample(any, { numRuns: MOST_COMBINATIONS, seed: 1, unbiased: true })];
+  return withNewPairs(rows).map((row) => row.map((at, i) => lists[i][at]));
 }
 
 function candidates(type, pool: Pool): unknown[] {

@@ -2,6 +2,7 @@ import { nowSeconds } from '../../../schema/event.ts';
 import { npubOf, readPubkey } from '../../../schema/keys.ts';
 import { Refusal } from '../../../schema/reasons.ts';
 import { CommunityAccess } from '../../core/access/community-access.ts';
+import { need } from '../../core/access/roles.ts';
 import type { Method } from '../../core/management/method.ts';
 import { methodsOf } from '../../core/management/methods.ts';
 import { FEATURES } from '../../relay.ts';
@@ -90,24 +91,29 @@ export async function askMethods(deployment: Deployment, planted: Planted, asker
   };
   const requests = requestsFor(planted, port);
   async function ask([name, method]: [string, Method]) {
+    // What a method `needs` is checked before its parameters are used, so one refusal stands for them all.
+    const lacks = method.needs && need(access.view, caller.actor, method.needs);
     const outcomes = await Promise.all(
-      requests.get(name).map(async (template) => {
-        const request = template.replaceAll(OWN_KEY, caller.actor);
-        const params = JSON.parse(request);
-        const planned = [];
-        const act = async (planner) => {
-          const plan = await planner();
-          if (plan instanceof Refusal) return plan;
-          planned.push(plan.result);
-          return NOT_COMMITTED;
-        };
-        const result = await method({ ...caller, act }, params);
-        const barred = result instanceof Refusal && ['restricted', 'blocked'].includes(result.prefix);
-        const answer = JSON.stringify([result instanceof Refusal ? result.message : result, planned]);
-        exchanges.push({ way: name, request, answer });
-        const weight = result instanceof Refusal ? Number(!barred) : answer.length;
-        return { params, writes: planned.length > 0, weight };
-      }),
+      requests
+        .get(name)
+        .slice(0, lacks ? 1 : undefined)
+        .map(async (template) => {
+          const request = template.replaceAll(OWN_KEY, caller.actor);
+          const params = JSON.parse(request);
+          const planned = [];
+          const act = async (planner) => {
+            const plan = await planner();
+            if (plan instanceof Refusal) return plan;
+            planned.push(plan.result);
+            return NOT_COMMITTED;
+          };
+          const result = await method({ ...caller, act }, params);
+          const barred = result instanceof Refusal && ['restricted', 'blocked'].includes(result.prefix);
+          const answer = JSON.stringify([result instanceof Refusal ? result.message : result, planned]);
+          exchanges.push({ way: name, request, answer });
+          const weight = result instanceof Refusal ? Number(!barred) : answer.length;
+          return { params, writes: planned.length > 0, weight };
+        }),
     );
     const writing = outcomes.find(({ writes }) => writes);
     const [fullest] = outcomes.sort((a, b) => b.weight - a.weight);

@@ -1,18 +1,17 @@
 import { expect } from 'vitest';
-import { run } from '../backup/support.ts';
 import type { Planted } from '../canaries/plant.ts';
-import { eventually } from '../support/consumers.ts';
 import type { Deployment } from '../support/deployment.ts';
+import { inProcess } from '../support/in-process.ts';
 import { newKey } from '../support/keys.ts';
 import { anyId, Person } from '../workspace/team.ts';
-import { mockPeer } from './support.ts';
+import { mockPeer, soon } from './support.ts';
 
 /** An owner outside the private channels pushes all that they may. The other relay learns no more than a member knows. */
 async function sweepPush(owner: Person, host: string, canaries: Planted['canaries']) {
   const far = await mockPeer(host);
   const { id } = await owner.call('addlink', far.url, { direction: 'push', gated: ['community', 'channel:lobby'] });
   const last = await owner.post(1, [], anyId());
-  await eventually(async () => {
+  await soon(async () => {
     expect(await owner.call('listlinks')).toContainEqual(expect.objectContaining({ id, state: 'live' }));
     expect(far.taken).toContainEqual(last);
   });
@@ -47,7 +46,11 @@ export async function plantLinks(deployment: Deployment, { community, canaries, 
     author.sign({ kind: 9, tags: [['h', hidden]], content: canary("a peer's message") }),
     author.sign({ kind: 0, content: JSON.stringify({ name: canary("the name of a peer's author") }) }),
   );
-  const operate = (...args: string[]) => run(deployment.env, ...args, '--host', host);
+  async function operate(...args: string[]) {
+    const { status, stdout, stderr } = await inProcess([...args, '--host', host, '--json'], deployment.env);
+    expect(status, stderr).toBe(0);
+    return JSON.parse(stdout);
+  }
   // The sweep's pool has these channels' ids, so it tries them as names of links.
   const push = (name: string, channel: string, filter: object) =>
     operate(
@@ -69,7 +72,7 @@ export async function plantLinks(deployment: Deployment, { community, canaries, 
     push('lobby', hidden, { ids: [known.ids[0]] }),
     push('listed', direct, { '#h': [direct] }),
   ]);
-  await eventually(async () => {
+  await soon(async () => {
     expect(await owner.call('listshares')).toMatchObject([{ state: 'live' }, { state: 'live' }]);
     expect(await owner.call('listlinks')).toMatchObject(Array(2).fill({ state: 'live', error: expect.any(String) }));
     expect((await ann.call('getsharedchannel', hidden)).authors).toMatchObject([{ name: expect.any(String) }]);
