@@ -9,9 +9,9 @@ import { issueCertificate } from './support/certificates.ts';
 import { type Deployment, deploy } from './support/deployment.ts';
 import { call } from './support/http.ts';
 import { idsOf } from './support/keys.ts';
-import { withPatchedBuild } from './support/patched.ts';
+import { withCopiedBuild, withPatchedBuild } from './support/patched.ts';
 import { startPgBouncer } from './support/pgbouncer.ts';
-import { adminUrl, createDatabase, freePort, newDatabaseEnv, startPostgres } from './support/postgres.ts';
+import { adminUrl, copyDatabase, createDatabase, freePort, newDatabaseEnv, startPostgres } from './support/postgres.ts';
 import { meridian, type RelayProcess, ROOT, startRelay } from './support/relay-process.ts';
 import { publishAll } from './support/search.ts';
 import { eventually, ON_MESSAGE, room, say, yamlOf } from './support/workflows.ts';
@@ -25,12 +25,14 @@ const readiness = async ({ port }: RelayProcess) => {
   return `${status} ${text.trim()}`;
 };
 const logOf = (relay: RelayProcess) => (relay.output().match(/^\{.*/gm) ?? []).map((line) => JSON.parse(line));
-/** A build that checks the database many times a second, and not once a minute. */
+/** A build that checks the database twice a second, and not once a minute. */
 const EAGER = {
   file: 'relay/runtime/drift.js',
   from: 'seen !== reported || firsts.get(shard) ? RECHECK_MS : CHECK_MS',
-  to: '50',
+  to: '500',
 };
+
+const QUIET = { MERIDIAN_CONSUMERS: 'none' };
 
 async function deployed(...args: Parameters<typeof deploy>) {
   const d = await deploy(...args);
@@ -61,7 +63,7 @@ describe('the relay does not start', () => {
   });
 
   test('on drift in another shard, which it names', async () => {
-    const [home, other] = [await createDatabase(), await createDatabase()];
+    const [home, other] = [await copyDatabase(), await copyDatabase()];
     const secret = Buffer.from(home.env.MERIDIAN_SECRET, 'hex');
     const sealed = seal(secret, Buffer.from(other.env.DATABASE_URL), PURPOSES.shardUrl('second'));
     await home.admin`insert into shards values (1, 'second', ${sealed}, '{}')`;
@@ -94,51 +96,42 @@ test('one command migrates and repairs every shard, each as the admin that was g
   expect(await db('init', adminUrl())).toMatchObject(unmigrated);
   const { stdout } = await db('migrate', adminUrl(), adminUrl(server));
   expect(JSON.parse(stdout)).toEqual({ applied: [], shards: { near: [], far: ['004_pods.sql'] } });
-  await (await startRelay(home.env)).stop();
+  await (await startRelay({ ...home.env, ...QUIET })).stop();
 
   await server.stop();
   expect(await db('migrate', adminUrl(), adminUrl(server))).toMatchObject(refusal(75, '^db-unreachable: Shard far: '));
 });
 
-test('a running relay turns unready on drift, and ready again once `db init` has undone it', async () => {
-  const { env, admin } = await createDatabase();
+test('an added index is only a warning, and drift makes a running relay unready until `db init` undoes it', async () => {
+  const database = await createDatabase();
+  const { env, admin } = database;
+  const init = () => meridian(['db', 'init'], { ...env, MERIDIAN_ADMIN_DATABASE_URL: adminUrl() });
+  await admin`create index reports on events (kind)`;
   await withPatchedBuild(EAGER, async (main) => {
-    const relay = await startRelay(env, { main });
-    onTestFinished(async () => void (await relay.stop()));
+    const d = await deployed(QUIET, database, { main });
+    const { relay } = d;
+    const logged = (pattern: RegExp) => logOf(relay).filter(({ code }) => pattern.test(code));
+    const warning = { code: 'schema-extra', level: 'warn', msg: expect.stringContaining('index reports') };
+    await expect.poll(() => logged(/^(rights|schema)/)).toMatchObject([warning]);
     expect(await readiness(relay)).toBe('200 ok');
+    await expectWorking(d);
+    expect((await d.meridian(['doctor'])).stdout).toMatch(/warn .*schema-extra: .*index reports/);
+
     await admin`grant update on audit_entries to public`;
     await eventually(async () => expect(await readiness(relay)).toBe('503 not ready: rights-excess'));
-    const repaired = await meridian(['db', 'init'], { ...env, MERIDIAN_ADMIN_DATABASE_URL: adminUrl() });
-    expect(repaired.status).toBe(0);
+    expect(await init()).toMatchObject({ status: 0 });
     await eventually(async () => expect(await readiness(relay)).toBe('200 ok'));
-    expect(logOf(relay).filter(({ code }) => /^(rights|schema)/.test(code))).toMatchObject([
+    expect(logged(/^(rights|schema-(?!extra))/)).toMatchObject([
       { code: 'rights-excess', msg: expect.stringMatching(/update on table audit_entries.*meridian db init/) },
     ]);
+    await relay.stop();
   });
-});
-
-test('an added index is only a warning, to a running relay, a starting one, `db init` and `doctor`', async () => {
-  const d = await deployed();
-  await d.relay.stop();
-  await d.database.admin`create index reports on events (kind)`;
-  await withPatchedBuild(EAGER, async (main) => {
-    const relay = await startRelay(d.env, { main });
-    onTestFinished(async () => void (await relay.stop()));
-    const warnings = () => logOf(relay).filter(({ code }) => code === 'schema-extra');
-    await expect.poll(warnings).toMatchObject([{ level: 'warn', msg: expect.stringContaining('index reports') }]);
-    expect(await readiness(relay)).toBe('200 ok');
-    await expectWorking(d, relay.port);
-  });
-  expect(await meridian(['db', 'init'], { ...d.env, MERIDIAN_ADMIN_DATABASE_URL: adminUrl() })).toMatchObject({
-    status: 0,
-  });
-  expect((await d.meridian(['doctor'])).stdout).toMatch(/warn .*schema-extra: .*index reports/);
 });
 
 test('the previous release works on, starts on, and still guards a newer schema', async () => {
-  const d = await deployed();
+  const d = await deployed(QUIET);
   const env = { ...d.env, MERIDIAN_ADMIN_DATABASE_URL: adminUrl() };
-  await withPatchedBuild(EAGER, async (main) => {
+  await withCopiedBuild(async (main) => {
     const root = join(main, '../../..');
     for (const name of ['migrations', 'schema']) {
       unlinkSync(join(root, name));
@@ -160,9 +153,8 @@ test('the previous release works on, starts on, and still guards a newer schema'
       const [admin, relay] = process.argv.slice(1).map((url) => ({ url, options: {} }));
       await init(admin, relay);
       console.log(JSON.stringify(await withSession(relay, '', (sql) => makeManifest(sql, new URL(relay.url).username))));`;
-    const manifest = execFileSync(process.execPath, ['--input-type=module', '-e', script, adminUrl(), scratch], {
-      cwd: root,
-    });
+    const flags = ['--preserve-symlinks', '--input-type=module', '-e', script];
+    const manifest = execFileSync(process.execPath, [...flags, adminUrl(), scratch], { cwd: root });
     writeFileSync(join(root, 'schema/manifest.json'), manifest);
 
     await expectWorking(d);
@@ -239,7 +231,7 @@ test('with verify-full and a private authority, it takes only that authority and
   const env = { ...plain, DATABASE_URL: secure(plain.DATABASE_URL) };
   const made = await meridian(['db', 'init'], { ...env, MERIDIAN_ADMIN_DATABASE_URL: secure(adminUrl(server)) });
   expect(made).toMatchObject({ status: 0 });
-  const d = await deploy({}, { env } as Deployment['database']);
+  const d = await deploy(QUIET, { env } as Deployment['database']);
   await expectWorking(d).finally(d.stop);
 
   // The server takes nothing but TLS, which a URL for another address gets unless it says otherwise.
@@ -256,7 +248,7 @@ test('with verify-full and a private authority, it takes only that authority and
 });
 
 test('an unhandled rejection is logged as JSON, without the rest of the error, and the relay stops in order', async () => {
-  const { env, admin } = await createDatabase();
+  const { env, admin } = await copyDatabase();
   const bug = `process.on('SIGUSR2', () => { Promise.reject(Object.assign(new Error('a bug'), { detail: 'private' })) })`;
   const relay = await startRelay({ ...env, NODE_OPTIONS: `--import=data:text/javascript,${encodeURIComponent(bug)}` });
   expect(await admin`select from pods`).toHaveLength(1);
