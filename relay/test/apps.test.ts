@@ -22,7 +22,7 @@ let d: Deployment;
 let local: TestCommunity;
 let project: string;
 beforeAll(async () => {
-  d = await deploy();
+  d = await deploy({ MERIDIAN_CONSUMERS: 'none' });
   local = await d.community('members');
   await d.store.directory.change(local.id, () => ({ hosts: [local.host, '127.0.0.1'] }));
   project = mkdtempSync(join(tmpdir(), 'meridian-app-'));

@@ -36,7 +36,7 @@ function signed(d: Deployment, c: TestCommunity) {
 describe('a running chain', () => {
   let d: Deployment;
   beforeAll(async () => {
-    d = await deploy({ MERIDIAN_AUDIT_SECONDS: '0' });
+    d = await deploy({ MERIDIAN_AUDIT_SECONDS: '0', MERIDIAN_CONSUMERS: 'audit' });
     return () => d.stop();
   });
 

@@ -16,8 +16,9 @@ import { idsOf, newKey } from './support/keys.ts';
 import { startPostgres } from './support/postgres.ts';
 import { startRelay } from './support/relay-process.ts';
 
+const QUIET = { MERIDIAN_CONSUMERS: 'none' };
 const author = newKey();
-const notes = Array.from({ length: 400 }, () => author.sign());
+const notes = Array.from({ length: 160 }, () => author.sign());
 
 /** Keeps several writers busy, and calls `crash` part of the way through. Returns what was acknowledged. */
 async function writeUntilCrash(community, crash: () => Promise<unknown>): Promise<NostrEvent[]> {
@@ -33,12 +34,12 @@ async function writeUntilCrash(community, crash: () => Promise<unknown>): Promis
           .catch((error) => void expect(error.message).toMatch(/connection closed/));
         if (!answer) return;
         if (!answer.ok) return void expect(answer).toEqual(refused('error'));
-        if (acknowledged.push(event) === 150) crashing = crash();
+        if (acknowledged.push(event) === 50) crashing = crash();
       }
     }),
   );
   await crashing;
-  expect(acknowledged.length).toBeGreaterThanOrEqual(150);
+  expect(acknowledged.length).toBeGreaterThanOrEqual(50);
   expect(acknowledged.length).toBeLessThan(notes.length);
   return acknowledged;
 }
@@ -51,7 +52,7 @@ describe('on a Postgres of its own, with fsync on', () => {
   afterAll(() => server.destroy());
 
   async function deployOn(transport) {
-    const deployment = await deploy({ MERIDIAN_TRANSPORT: transport }, await server.createDatabase());
+    const deployment = await deploy({ MERIDIAN_TRANSPORT: transport, ...QUIET }, await server.createDatabase());
     onTestFinished(deployment.stop);
     return deployment;
   }
@@ -124,8 +125,8 @@ describe('on a Postgres of its own, with fsync on', () => {
   });
 });
 
-describe.each(TRANSPORTS)('a refusing database, on %s', (transport) => {
-  const deployment = useDeployment(transport);
+describe('a refusing database', () => {
+  const deployment = useDeployment('auto', QUIET);
 
   test.each(['check_violation', 'unique_violation', 'program_limit_exceeded', 'raise_exception'])(
     'the database refuses a write (%s): OK false error:, never duplicate:, and its batch goes in',

@@ -8,12 +8,16 @@ import { joinHuddle } from './support/huddle.ts';
 import { newKey } from './support/keys.ts';
 import { SEALED, team, valuesOf } from './workspace/team.ts';
 
+const QUIET = { MERIDIAN_CONSUMERS: 'none' };
+
 const frame = (size = 80) => randomBytes(8 + size);
 const from = (speaker, bytes) => Buffer.concat([Buffer.of(speaker.first.peer_index), bytes]);
 const moves = (speaker) => speaker.said.map(({ type, pubkey }) => [type, pubkey]);
 
 describe.each(TRANSPORTS)('huddles on %s', (transport) => {
-  const deployment = useDeployment(transport);
+  const deployment = useDeployment(transport, QUIET);
+  /** For what does not depend on the transport. */
+  const once = transport === TRANSPORTS[0] ? test : () => {};
 
   /** Ann starts a huddle in a private channel that Bob is in and Cat is not. */
   async function start() {
@@ -27,7 +31,7 @@ describe.each(TRANSPORTS)('huddles on %s', (transport) => {
     return { ...people, join };
   }
 
-  test('a pod that dies just after it gave a seat loses none of the events', async () => {
+  once('a pod that dies just after it gave a seat loses none of the events', async () => {
     const { ann, bob, community } = await start();
     const { store, database } = deployment;
     await new Seats(store.router(community.id).writes, community.id).take(1, bob.pubkey, 1);
@@ -37,7 +41,7 @@ describe.each(TRANSPORTS)('huddles on %s', (transport) => {
     await expect.poll(told, EVENTUALLY).toEqual([48_101, 48_102, 48_103]);
   });
 
-  test('a confined app joins the huddle of a channel that it may write, for as long as it may', async () => {
+  once('a confined app joins the huddle of a channel that it may write, for as long as it may', async () => {
     const { owner, stranger: app, join } = await start();
     const confine = (access: object) => owner.call('installapp', app.pubkey, { access });
     await confine({ read: ['parent'] });
@@ -84,7 +88,7 @@ describe.each(TRANSPORTS)('huddles on %s', (transport) => {
     expect(await ann.client.count({ '#h': ['talk/1'], kinds: [9, 48_100, 48_101] })).toBe(0);
   });
 
-  test('a leave that cannot be told keeps its seat, and is told once it can be', async () => {
+  once('a leave that cannot be told keeps its seat, and is told once it can be', async () => {
     const { ann, community, join } = await start();
     const { admin } = deployment.database;
     const a = await join(ann);
@@ -112,7 +116,7 @@ describe.each(TRANSPORTS)('huddles on %s', (transport) => {
     expect(a.said).toMatchObject([{ type: 'error', message: expect.stringMatching(/^invalid:/) }]);
   });
 
-  test("a stranger's 48100 does not make their channel the parent of a private one", async () => {
+  once("a stranger's 48100 does not make their channel the parent of a private one", async () => {
     const { ann, cat, community } = await team(deployment);
     await ann.create('secret', SEALED);
     await cat.create('mine');
@@ -123,7 +127,7 @@ describe.each(TRANSPORTS)('huddles on %s', (transport) => {
     expect(first.message).toBe('restricted: not a channel member');
   });
 
-  test('one who may post in a private channel and not read it hears neither its room nor its huddles', async () => {
+  once('one who may post in a private channel and not read it hears neither its room nor its huddles', async () => {
     const { ann, cat, community } = await team(deployment);
     await ann.create('inbox', [['private']]);
     await ann.create('talk', SEALED);
@@ -150,7 +154,7 @@ describe.each(TRANSPORTS)('huddles on %s', (transport) => {
     a.socket.terminate();
   });
 
-  test("the huddle's text closes to a member who is removed from its parent", async () => {
+  once("the huddle's text closes to a member who is removed from its parent", async () => {
     const { ann, bob, join } = await start();
     const peers = [await join(ann), await join(bob)];
     await bob.client.subscribe('text', { kinds: [9], '#h': ['talk/1'] });
@@ -160,7 +164,7 @@ describe.each(TRANSPORTS)('huddles on %s', (transport) => {
     for (const { socket } of peers) socket.terminate();
   });
 
-  test("the community's owner cannot enter a private channel by calling it a huddle", async () => {
+  once("the community's owner cannot enter a private channel by calling it a huddle", async () => {
     const { owner, join } = await start();
     await owner.create('door');
     await owner.post(48_100, [['h', 'door']], JSON.stringify({ ephemeral_channel_id: 'talk/1' }));
@@ -205,7 +209,7 @@ describe('a huddle across pods', () => {
   afterAll(() => cluster.stop());
 
   test('audio, joins and leaves cross; a removal cuts; a dead pod leaves; the roster outlives the bus', async () => {
-    const [one, two] = await cluster.addPods(2);
+    const [one, two] = await cluster.addPods(2, { env: QUIET });
     const community = await cluster.community('members');
     const { owner, host } = community;
     const [bob, cat] = [newKey(), newKey()];

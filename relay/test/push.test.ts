@@ -9,7 +9,7 @@ import { newKey } from './support/keys.ts';
 
 let d: Deployment;
 beforeAll(async () => {
-  d = await deploy({ MERIDIAN_OUTGOING_ALLOW: '127.0.0.1' });
+  d = await deploy({ MERIDIAN_OUTGOING_ALLOW: '127.0.0.1', MERIDIAN_CONSUMERS: 'push' });
 });
 afterAll(() => d.stop());
 

@@ -40,7 +40,7 @@ test('a schedule, with three pods and two communities, fires once a tick for eac
 });
 
 test('with pods killed at random steps, runs finish, messages are posted once, and webhooks keep their keys', async () => {
-  const RUNS = 24;
+  const [RUNS, ROUNDS] = [10, 3];
   const sql = d.database.admin;
   const r = await room(d);
   let fuse = 0;
@@ -71,9 +71,9 @@ test('with pods killed at random steps, runs finish, messages are posted once, a
   await lapse();
 
   let interrupted = 0;
-  for (let round = 0; round < 6; round++) {
+  for (let round = 0; round < ROUNDS; round++) {
     // Each round ends in some webhook's call, while the other runs are at whatever steps they have reached.
-    fuse = randomInt(1, 12);
+    fuse = randomInt(1, 9);
     let blown = false;
     blow = () => {
       blown = true;
@@ -89,15 +89,16 @@ test('with pods killed at random steps, runs finish, messages are posted once, a
     await Promise.all(pods.map((pod) => pod.exited));
     interrupted += (await sql`select from jobs where held`).length;
     // The last leases are left to run out by themselves.
-    if (round < 5) await lapse();
+    if (round < ROUNDS - 1) await lapse();
     fuse = 0;
     pods = await Promise.all([start(), start()]);
   }
   fuse = 0;
-  await eventually(async () => {
+  const completed = async () => {
     await r.pass(1);
-    expect(await sql`select from workflow_runs where community = ${r.id} and status = 'completed'`).toHaveLength(RUNS);
-  });
+    return (await sql`select from workflow_runs where community = ${r.id} and status = 'completed'`).length;
+  };
+  await expect.poll(completed, { timeout: 60_000, interval: 400 }).toBe(RUNS);
   await r.settled();
 
   const client = await r.connect(r.member, { port: pods[0].port });

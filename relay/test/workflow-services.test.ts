@@ -7,7 +7,7 @@ import { startEndpoint } from './support/endpoint.ts';
 import { call } from './support/http.ts';
 import { eventually, LOOPBACK, ON_MESSAGE, room, say, yamlOf } from './support/workflows.ts';
 
-const d = useDeployment('auto', { ...SETTINGS, ...LOOPBACK });
+const d = useDeployment('auto', { ...SETTINGS, ...LOOPBACK, MERIDIAN_CONSUMERS: 'workflows' });
 const ON_HOOK = { on: 'webhook' };
 const FORM = { 'content-type': 'application/x-www-form-urlencoded' };
 

@@ -10,7 +10,7 @@ import { eventually, LOOPBACK, ON_MESSAGE, room, say, yamlOf } from './support/w
 
 let d: Deployment;
 beforeAll(async () => {
-  d = await deploy(LOOPBACK);
+  d = await deploy({ ...LOOPBACK, MERIDIAN_CONSUMERS: 'workflows' });
 });
 afterAll(() => d.stop());
 

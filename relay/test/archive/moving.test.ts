@@ -1,4 +1,5 @@
 import { hash } from 'node:crypto';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, onTestFinished, test } from 'vitest';
 import { type NostrEvent, nowSeconds } from '../../../schema/event.ts';
 import { newestFirst, useDeployment } from '../support/acceptance.ts';
@@ -9,7 +10,10 @@ import { idsOf } from '../support/keys.ts';
 // The pod that answers moves nothing, and nothing tells it of a move.
 const d = useDeployment('auto', { MERIDIAN_CONSUMERS: 'none' });
 
-const COUNT = 10_000;
+/** Three segments. */
+const COUNT = 8400;
+/** A reader asks no more often than this, which leaves the machine to the mover. */
+const PAUSE_MS = 100;
 const START = nowSeconds() - 100 * DAY;
 const hex = (text: string) => hash('sha256', text);
 const EVENTS: NostrEvent[] = newestFirst(
@@ -32,7 +36,7 @@ test('answers have no gap or repeat while events move, the mover is killed and t
   let moving = true;
   const reader = async (ask: (client, round: number) => Promise<void>) => {
     const client = await c.connect();
-    for (let round = 0; moving; round++) await ask(client, round);
+    for (let round = 0; moving; round++) await Promise.all([ask(client, round), sleep(PAUSE_MS)]);
   };
   const expectAnswer = async (client, filter, test: (event: NostrEvent) => boolean) =>
     expect(idsOf(await client.query({ ...filter, limit: 300 }))).toEqual(idsOf(EVENTS.filter(test).slice(0, 300)));

@@ -25,7 +25,8 @@ let entries: Entries;
 const original = newFile();
 
 beforeAll(async () => {
-  [source, target] = await Promise.all([deploy(SETTINGS), deploy(SETTINGS)]);
+  const settings = { ...SETTINGS, MERIDIAN_CONSUMERS: 'audit' };
+  [source, target] = await Promise.all([deploy(settings), deploy(settings)]);
   // As in a deployment that is older than the target.
   await source.database.admin`select raise_ingest_seq(5000000)`;
   community = await source.community();

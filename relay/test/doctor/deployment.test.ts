@@ -17,7 +17,7 @@ import {
   type TestPostgres,
 } from '../support/postgres.ts';
 import { startRedis, type TestRedis } from '../support/redis.ts';
-import { meridian, ROOT } from '../support/relay-process.ts';
+import { MAIN, meridian } from '../support/relay-process.ts';
 import { createBucket, S3_START_MS } from '../support/s3.ts';
 import { doctor } from './support.ts';
 
@@ -159,14 +159,7 @@ test('database, bus and objects: each fails when it refuses, or is not there', a
 });
 
 test('files: a low limit fails, in the form for people', async () => {
-  const command = [
-    '-c',
-    'ulimit -n 512; exec "$@"',
-    'sh',
-    process.execPath,
-    join(ROOT, 'dist/bin/meridian.js'),
-    'doctor',
-  ];
+  const command = ['-c', 'ulimit -n 512; exec "$@"', 'sh', process.execPath, MAIN, 'doctor'];
   const [status, stdout] = await new Promise<[unknown, string]>((resolve) => {
     execFile('/bin/sh', command, { env: { ...env, PATH: process.env.PATH } }, (error, text) =>
       resolve([error?.code, text]),

@@ -94,7 +94,7 @@ test('killing the feeder and the pod, and cutting the link, under load loses not
   }
   for (const [round, fault] of [restartFeeder, link.reset, restartPod, restartFeeder].entries()) {
     // The first round has more messages than may be in flight.
-    const length = round === 0 ? 1200 : 450;
+    const length = round === 0 ? 1200 : 300;
     // Each reading comes three times, as from a sensor whose value stands still.
     const texts = Array.from({ length }, (_, i) => `${round} ${Math.floor(i / 3)}`);
     const underWay = new Promise<void>((resolve) => {

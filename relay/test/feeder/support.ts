@@ -11,7 +11,7 @@ import { type Mosquitto, startMosquitto } from './mosquitto.ts';
 
 /** One relay, one broker and one device for a file's tests. */
 export function plant(settings: Env = {}, brokerSettings?: string[]) {
-  const team = workspace(settings);
+  const team = workspace({ MERIDIAN_CONSUMERS: 'none', ...settings });
   const made = { team, site } as { team: typeof team; site: typeof site; broker: Mosquitto; device: MqttClient };
   beforeAll(async () => {
     made.broker = await startMosquitto(team.home, brokerSettings);

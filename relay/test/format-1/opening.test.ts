@@ -12,7 +12,7 @@ import { blossom } from '../media/blossom.ts';
 import { eventually } from '../support/consumers.ts';
 import { call, nip98 } from '../support/http.ts';
 import { idsOf, newKey } from '../support/keys.ts';
-import { createDatabase, createDataDir } from '../support/postgres.ts';
+import { copyDatabase, createDataDir } from '../support/postgres.ts';
 import { type Env, type RelayProcess, startRelay } from '../support/relay-process.ts';
 import { need } from '../support/tools.ts';
 
@@ -36,7 +36,7 @@ async function loadDataFolder(): Promise<Env> {
 }
 
 async function restoreBackup(): Promise<Env> {
-  const env = { ...(await createDatabase()).env, MERIDIAN_DATA_DIR: mkdtempSync(join(tmpdir(), 'meridian-data-')) };
+  const env = { ...(await copyDatabase()).env, MERIDIAN_DATA_DIR: mkdtempSync(join(tmpdir(), 'meridian-data-')) };
   await run({ ...env, MERIDIAN_BACKUP_PASSPHRASE: written.passphrase }, 'restore', join(FIXTURES, 'backup.age'));
   return env;
 }

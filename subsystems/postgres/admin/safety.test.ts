@@ -1,8 +1,9 @@
 import { execFileSync } from 'node:child_process';
 import { join } from 'node:path';
+import type { Sql } from 'postgres';
 import { beforeAll, describe, expect, test } from 'vitest';
 import { adminUrl, createDatabase, type TestDatabase } from '../../../relay/test/support/postgres.ts';
-import { withSession } from '../client/connection.ts';
+import { openSession, withSession } from '../client/connection.ts';
 import { requireBinaries } from '../embedded/binaries.ts';
 import { init } from './init.ts';
 import { inspect } from './inspect.ts';
@@ -14,17 +15,21 @@ const at = (url: string | URL) => ({ url: String(url), options: {} });
 
 let database: TestDatabase;
 let role: string;
+/** The runtime role's. A new session would spend most of its time on logging in and reading the catalogue. */
+let session: Sql;
 beforeAll(async () => {
   database = await createDatabase();
   role = new URL(database.env.DATABASE_URL).username;
+  session = openSession(relay());
+  return () => session.end();
 });
 
 const relay = () => at(database.env.DATABASE_URL);
 const named = (statement: string) => statement.replaceAll('@', role);
-const asRelay = (statement: string) => withSession(relay(), '', (sql) => sql.unsafe(named(statement)));
+const asRelay = (statement: string) => session.unsafe(named(statement));
 const asSuperuser = (statement: string) => database.admin.unsafe(named(statement));
-const faults = async () => (await withSession(relay(), '', inspect)).map(({ message }) => message);
-const DENIED = { cause: { code: '42501' } };
+const faults = async () => (await inspect(session)).map(({ message }) => message);
+const DENIED = { code: '42501' };
 
 describe('the runtime role', () => {
   const history = ['audit_entries', 'audit_heads', 'grants', 'channels', 'commands', 'acts', 'redactions'];

@@ -2,11 +2,17 @@ import { execFileSync } from 'node:child_process';
 import { randomBytes } from 'node:crypto';
 import * as fs from 'node:fs';
 import { join } from 'node:path';
-import { expect, onTestFinished, test } from 'vitest';
+import { beforeAll, expect, onTestFinished, test, vi } from 'vitest';
 import { createDataDir, sharedServer } from '../../../relay/test/support/postgres.ts';
 import { withSession } from '../client/connection.ts';
 import { runningServer } from './cluster.ts';
 import { type Embedded, openEmbedded } from './embedded.ts';
+
+// A server prepares its buffers at each start, and has a quarter of the memory that this process may use.
+beforeAll(() => {
+  const memory = vi.spyOn(process, 'constrainedMemory').mockReturnValue(256 * 2 ** 20);
+  return () => memory.mockRestore();
+});
 
 async function dataFolder() {
   const dataDir = await createDataDir();
