@@ -224,8 +224,11 @@ test('no method, route or filter gives an insider back what she had written befo
   const ofRepository = ['a repository', 'a branch', 'a commit', "a repository's file"];
   const ofOthers = ['a justification', 'a reaction', 'the id of a reaction', 'the id of a message'];
   // Her typing is stored nowhere, and lapses by itself.
+  const typing = [{ '#h': planted.known.channels.slice(0, 1), kinds: [20_002], authors: [insider.key.pubkey] }];
+  const ask = async () => (await planted.community.call('/query', { as: insider.key, body: typing })).json;
+  await expect.poll(ask, SELDOM).toEqual([]);
   const left = [...ofChannels, ...ofRepository, ...ofOthers].sort();
-  await expect.poll(found, { timeout: 45_000 }).toEqual(left);
+  await expect.poll(found, SELDOM).toEqual(left);
 });
 
 test('the sweep finds what a build that forgets reposts leaves', async () => {

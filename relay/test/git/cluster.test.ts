@@ -52,6 +52,7 @@ beforeAll(async () => {
     MERIDIAN_S3_ENDPOINT: endpoint,
     REDIS_URL: redis.url,
     MERIDIAN_DRAIN_SECONDS: '0',
+    MERIDIAN_CONSUMERS: 'none',
   });
   second = await startPod({ MERIDIAN_GIT_CACHE_MB: '1' });
 }, S3_START_MS);

@@ -21,6 +21,14 @@ export const HELPER = fileURLToPath(new URL('../../../dist/relay/features/git/cr
 export const ZERO = '0'.repeat(40);
 export const SOON = { timeout: 45_000, interval: 200 };
 
+const CONFIG = {
+  'user.name': 'Test',
+  'user.email': 'test@example.com',
+  // Random bytes do not compress, and each commit would start a process to look for garbage.
+  'core.compression': '0',
+  'maintenance.auto': 'false',
+};
+
 interface GitOptions {
   /** Signs in with a ready token, which spares the helper's start. */
   as?: { key: Key };
@@ -47,7 +55,7 @@ export async function forge(deployment: Deployment, mode: Mode = 'members', port
       const settings = [
         ...ports.map((port) => ['http.curloptResolve', `${host}:${port}:127.0.0.1`]),
         ...(as ? [['http.extraHeader', `Authorization: ${token(as.key)}`]] : []),
-        ...Object.entries({ 'user.name': 'Test', 'user.email': 'test@example.com', ...config }),
+        ...Object.entries({ ...CONFIG, ...config }),
       ];
       const child = spawn('git', [...settings.flatMap(([name, value]) => ['-c', `${name}=${value}`]), ...args], {
         cwd: path,
@@ -93,13 +101,13 @@ export async function forge(deployment: Deployment, mode: Mode = 'members', port
     outside,
     async init() {
       const made = folder();
-      await made.git(['init', '-qb', 'main']);
+      await made.git(['init', '--template=', '-qb', 'main']);
       return made;
     },
     /** Clones and checks the clone. */
     async clone(url: string, as?: Person, ...flags: string[]) {
       const made = folder();
-      await made.git(['clone', '-q', ...flags, url, '.'], { as });
+      await made.git(['clone', '-q', '--template=', ...flags, url, '.'], { as });
       await made.git(['fsck', '--strict'], { as });
       return made;
     },

@@ -1,11 +1,11 @@
-import { writeFileSync } from 'node:fs';
+import { mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { MOST_REFS } from '../../../subsystems/git/index.ts';
 import { useDeployment } from '../support/acceptance.ts';
 import { TRANSPORTS } from '../support/deployment.ts';
 import { nip98 } from '../support/http.ts';
-import { ROOT } from '../support/relay-process.ts';
+import { MAIN } from '../support/relay-process.ts';
 import { forge, ZERO } from './forge.ts';
 
 const MIB = 1024 * 1024;
@@ -16,7 +16,6 @@ describe.each(TRANSPORTS)('on %s, git prints why a push was refused', (transport
   async function repository(bytes?: number) {
     const f = await forge(deployment);
     const [{ url, path }, work] = [await f.announce(f.ann, 'code'), await f.init()];
-    await work.git(['config', 'core.compression', '0']);
     const tip = await work.commit(bytes);
     return {
       ...f,
@@ -25,7 +24,8 @@ describe.each(TRANSPORTS)('on %s, git prints why a push was refused', (transport
       push: (refs = 'main') => work.refusal(['push', url, refs], { as: f.ann, env: deployment.env }),
       /** Runs a command between the list of refs and the push itself. */
       meanwhile(command: string) {
-        const hook = `#!/bin/sh\n'${process.execPath}' '${ROOT}/dist/bin/meridian.js' ${command} && sleep 1\n`;
+        const hook = `#!/bin/sh\n'${process.execPath}' '${MAIN}' ${command} && sleep 1\n`;
+        mkdirSync(join(work.path, '.git/hooks'));
         writeFileSync(join(work.path, '.git/hooks/pre-push'), hook, { mode: 0o755 });
       },
     };

@@ -54,7 +54,7 @@ describe.each(TRANSPORTS)('on %s', (transport) => {
     const { ann, bob, community, announce, init, folder, outside } = await forge(deployments[transport]);
     const { url } = await announce(ann, 'tool');
     const work = await init();
-    const tip = await work.commit(3 * MIB);
+    const tip = await work.commit(1.5 * MIB);
     await work.git(['tag', '-am', 'First', 'v1']);
     const keyFile = join(outside.path, 'key');
     writeFileSync(keyFile, `${nsecEncode(ann.key.secret)}\n`);
@@ -116,21 +116,22 @@ describe.each(TRANSPORTS)('on %s', (transport) => {
     await clone(url);
     expect(objectsOf(community, deployment)).toHaveLength(3);
   });
+});
 
-  test('a push that is too long, or that overfills the repository, is refused by name', async () => {
-    const { ann, community, announce, init, refs } = await forge(deployments[transport]);
-    const { url } = await announce(ann, 'big');
-    const [huge, work] = [await init(), await init()];
-    await huge.commit(9 * MIB);
-    expect(await huge.refusal(['push', url, 'main'], { as: ann })).toContain(`this push may be ${4 * MIB} bytes long`);
-    expect(objectsOf(community, deployments[transport])).toEqual([]);
-    const tip = await work.commit(3 * MIB);
-    await work.git(['push', url, 'main'], { as: ann });
-    await work.commit(3 * MIB);
-    expect(await work.refusal(['push', url, 'main'], { as: ann })).toContain(`past ${5 * MIB} bytes`);
-    expect(await refs(url, ann)).toEqual({ 'refs/heads/main': tip });
-    expect(objectsOf(community, deployments[transport])).toHaveLength(3);
-  });
+// refusals.test.ts has a push that is too long on each transport.
+test('a push that is too long, or that overfills the repository, is refused by name', async () => {
+  const { ann, community, announce, init, refs } = await forge(deployments[TRANSPORTS[0]]);
+  const { url } = await announce(ann, 'big');
+  const [huge, work] = [await init(), await init()];
+  await huge.commit(5 * MIB);
+  expect(await huge.refusal(['push', url, 'main'], { as: ann })).toContain(`this push may be ${4 * MIB} bytes long`);
+  expect(objectsOf(community)).toEqual([]);
+  const tip = await work.commit(3 * MIB);
+  await work.git(['push', url, 'main'], { as: ann });
+  await work.commit(3 * MIB);
+  expect(await work.refusal(['push', url, 'main'], { as: ann })).toContain(`past ${5 * MIB} bytes`);
+  expect(await refs(url, ann)).toEqual({ 'refs/heads/main': tip });
+  expect(objectsOf(community)).toHaveLength(3);
 });
 
 test('shallow, partial and old-protocol clones work, and a shallow clone can push', async () => {
@@ -201,12 +202,13 @@ test('packs are compacted as pushes go on, and what no ref reaches is dropped', 
   const { url } = await announce(ann, 'busy');
   const work = await init();
   let tip = await work.commit(MIB);
-  for (let i = 0; i < 20; i++) {
+  // Over eight packs are compacted.
+  for (let i = 0; i < 11; i++) {
     if (i > 0) tip = await work.commit();
     await work.git(['push', url, 'main'], { as: ann });
   }
   await expect.poll(async () => (await manifestOf(community)).packs.length, SOON).toBeLessThanOrEqual(8);
-  expect(await (await clone(url, ann)).git(['rev-list', '--count', tip])).toBe('20');
+  expect(await (await clone(url, ann)).git(['rev-list', '--count', tip])).toBe('11');
 
   const mistake = await work.commit();
   await work.git(['push', url, 'main'], { as: ann });

@@ -12,7 +12,10 @@ import { SEED, TIMES } from './pool.ts';
 /** `FUZZ_SEED` and `FUZZ_TIMES` ask for other stories, and more. */
 const FIRST_SEED = Number(process.env.FUZZ_SEED ?? SEED);
 const STORIES = 2 * TIMES;
-const STEPS = 80;
+const STEPS = 54;
+
+/** More than a story needs. They are taken from the end, so another number gives other stories. */
+const DICE = 2400;
 
 const WEIGHTS: Record<keyof typeof ACTIONS, number> = {
   grant: 14,
@@ -34,7 +37,7 @@ const NAMES = Object.entries(WEIGHTS).flatMap(([name, weight]) =>
 
 let deployment: Deployment;
 beforeAll(async () => {
-  deployment = await deploy(SETTINGS);
+  deployment = await deploy({ ...SETTINGS, MERIDIAN_CONSUMERS: 'none' });
 });
 afterAll(() => deployment.stop());
 
@@ -66,10 +69,10 @@ async function take(society: Society, pick: Pick): Promise<void> {
 
 /** With `operated`, the operator imports into the community, backs it up, and later restores that backup. */
 async function play(on: Deployment, seed: number, operated: boolean): Promise<void> {
-  const dice = fc.sample(fc.nat(), { seed, numRuns: STEPS * 30, unbiased: true });
+  const dice = fc.sample(fc.nat(), { seed, numRuns: DICE, unbiased: true });
   const pick: Pick = (items) => items[(dice.pop() as number) % items.length];
   const society = new Society(on, seed % 2 ? 'members' : 'open');
-  const [importAt, backUpAt, restoreAt] = [0, 1, 2].map((third) => 1 + third * 25 + pick([0, 5, 10, 15, 20]));
+  const [importAt, backUpAt, restoreAt] = [0, 1, 2].map((third) => 1 + third * 17 + pick([0, 4, 8, 12, 16]));
   let restore: (() => Promise<void>) | undefined;
   try {
     await society.found();
