@@ -8,7 +8,6 @@ import { meridian } from '../support/relay-process.ts';
 import { startWallet } from './wallet-service.ts';
 
 const ALLOW = { MERIDIAN_OUTGOING_ALLOW: '127.0.0.1' };
-const POD = { ...ALLOW, MERIDIAN_CONSUMERS: 'trust' };
 const PRICE = { sats: 2100, seconds: 30 * 86_400 };
 const TERM_MS = PRICE.seconds * 1000;
 
@@ -16,7 +15,7 @@ let cluster: Cluster;
 let pod: TestPod;
 beforeAll(async () => {
   cluster = await startCluster();
-  pod = await cluster.addPod({ env: POD, direct: true });
+  pod = await cluster.addPod({ env: ALLOW, direct: true });
 });
 afterAll(() => cluster.stop());
 
@@ -200,7 +199,7 @@ test('a payment is granted once when its pod is killed, and once when a stalled 
   wallet.pay(bobs.bolt11);
   release();
   await endLeases();
-  pod = await cluster.addPod({ env: POD, direct: true });
+  pod = await cluster.addPod({ env: ALLOW, direct: true });
   await ended(bobs);
   process.kill(stalled.process.pid, 'SIGCONT');
   await buy(ann);
