@@ -21,14 +21,16 @@ const VIEWS = [
 ] as const;
 
 /** What axe finds on a light desktop and a dark phone, and whatever is wider than the screen. */
-async function faultsOf(page: Page, place: string) {
+async function faultsOf(page: Page, place: string, exclude: string[] = []) {
   await page.getByRole('heading', { level: 1 }).first().waitFor();
   await expect.poll(() => page.locator('.loading').count(), SOON).toBe(0);
   if (!(await page.evaluate('"axe" in window'))) await page.evaluate(axe.source);
   const faults: string[] = [];
   for (const { colorScheme, ...size } of VIEWS) {
     await Promise.all([page.emulateMedia({ colorScheme }), page.setViewportSize(size)]);
-    const { violations } = await page.evaluate<axe.AxeResults>('axe.run({ resultTypes: ["violations"] })');
+    const { violations } = await page.evaluate<axe.AxeResults>(
+      `axe.run(${JSON.stringify({ exclude })}, { resultTypes: ["violations"] })`,
+    );
     const wide = await page.evaluate(
       `[...document.querySelectorAll('html, main')].some((e) => e.scrollWidth > ${size.width})`,
     );
@@ -46,10 +48,11 @@ async function faultsOf(page: Page, place: string) {
 
 async function sweep(page: Page, places: string[], prefix = '') {
   const faults: string[] = [];
-  for (const place of places) {
+  for (const [i, place] of places.entries()) {
     await visit(page, place);
     await page.evaluate('new Promise((drawn) => requestAnimationFrame(() => setTimeout(drawn)))');
-    faults.push(...(await faultsOf(page, prefix + place)));
+    // The menu is the same on each page, but for the link that is marked.
+    faults.push(...(await faultsOf(page, prefix + place, i > 0 ? ['.menu a:not([aria-current])'] : [])));
   }
   return faults;
 }

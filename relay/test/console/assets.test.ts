@@ -5,7 +5,7 @@ import { newKey } from '../support/keys.ts';
 let deployment: Deployment;
 let base: string;
 beforeAll(async () => {
-  deployment = await deploy();
+  deployment = await deploy({ MERIDIAN_CONSUMERS: 'none' });
   await deployment.meridian(['community', 'create', 'localhost', '--owner', newKey().pubkey]);
   base = `http://localhost:${deployment.relay.port}`;
 });

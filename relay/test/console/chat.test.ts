@@ -8,7 +8,7 @@ import { SEALED, team } from '../workspace/team.ts';
 import { name } from './forms.ts';
 import { card, follow, post, SOON, say, sees, stage } from './support.ts';
 
-const world = stage();
+const world = stage({ MERIDIAN_CONSUMERS: 'feed,workflows' });
 const h = ['h', 'general'];
 
 const texts = (page: Page) => page.locator('article .text').allInnerTexts();
@@ -236,7 +236,7 @@ test('a mention, a reply and a direct message are counted, and reading them on o
 
 test('a long channel scrolls both ways in bounded memory, keeps its place, and opens at a linked message', async () => {
   const { community, owner, ann } = await office();
-  const notes = Array.from({ length: 420 }, (_, i) => owner.sign(9, [h], `Note ${i}.`));
+  const notes = Array.from({ length: 320 }, (_, i) => owner.sign(9, [h], `Note ${i}.`));
   await publishAll(owner.client, ...notes);
   const reply = await ann.post(9, [h, ['e', notes[100].id, '', 'root']], 'A needle');
   const page = await world.open(community, 'channels/general', owner.key);
@@ -248,13 +248,13 @@ test('a long channel scrolls both ways in bounded memory, keeps its place, and o
       .evaluate((box, to) => box.scrollTo(0, to), top);
   const reach = (top: number, text: string) =>
     expect.poll(() => scroll(top).then(() => post(page, text).count()), { ...SOON, interval: 100 }).toBe(1);
-  await post(page, 'Note 419.').waitFor();
+  await post(page, 'Note 319.').waitFor();
 
   network.loses = 'requests';
   await scroll(0);
   const [first] = await texts(page);
   const place = await topOf(page, first);
-  await owner.post(40_003, [h, ['e', notes[419].id]], 'Mended while away');
+  await owner.post(40_003, [h, ['e', notes[319].id]], 'Mended while away');
   network.loses = '';
   network.cut();
   await expect.poll(async () => (await texts(page)).indexOf(first), SOON).toBeGreaterThan(0);

@@ -17,7 +17,7 @@ afterAll(() => Promise.all([browser.close(), cluster.stop()]));
 
 // Only `localhost` is a secure context without TLS, and so has a service worker.
 test('on two pods: an installed console is notified, and outlives its pod with what it had not sent', async () => {
-  const env = { MERIDIAN_OUTGOING_ALLOW: '127.0.0.1' };
+  const env = { MERIDIAN_OUTGOING_ALLOW: '127.0.0.1', MERIDIAN_CONSUMERS: 'feed,push' };
   // The system could give a port of its own choice to someone else while the pod is down.
   const port = await freePort();
   const [a, b] = await Promise.all([
@@ -81,7 +81,7 @@ test('on two pods: an installed console is notified, and outlives its pod with w
   await say(desk, 'Meanwhile');
   await phone.reload();
   await sees(phone, 'Your drafts and unsent messages are kept');
-  await cluster.addPod({ env: { MERIDIAN_PORT: `${port}` } });
+  await cluster.addPod({ env: { ...env, MERIDIAN_PORT: `${port}` } });
   for (const page of [desk, phone])
     await expect
       .poll(() => page.locator('article .text').allInnerTexts(), SOON)

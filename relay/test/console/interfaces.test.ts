@@ -9,7 +9,7 @@ import { repository, SOON } from './support.ts';
 
 let deployment: Deployment;
 beforeAll(async () => {
-  deployment = await deploy();
+  deployment = await deploy({ MERIDIAN_CONSUMERS: 'none' });
 });
 afterAll(() => deployment.stop());
 
@@ -17,7 +17,7 @@ const sum = (values: number[]) => values.reduce((a, b) => a + b);
 
 test("getstats adds up the pods, and leaves out another community's traffic", async () => {
   const redis = await startRedis();
-  const first = await deploy({ REDIS_URL: redis.url });
+  const first = await deploy({ REDIS_URL: redis.url, MERIDIAN_DRAIN_SECONDS: '0', MERIDIAN_CONSUMERS: 'none' });
   const second = await startRelay(first.env);
   onTestFinished(async () => {
     await second.stop();

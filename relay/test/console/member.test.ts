@@ -10,7 +10,7 @@ import { newKey } from '../support/keys.ts';
 import { anyId, CLOSED_TO_OTHERS, team } from '../workspace/team.ts';
 import { card, follow, post, repository, SOON, say, sees, stage } from './support.ts';
 
-const world = stage();
+const world = stage({ MERIDIAN_CONSUMERS: 'search' });
 
 const picture = () =>
   sharp({ create: { width: 40, height: 30, channels: 3, background: 'teal' } })

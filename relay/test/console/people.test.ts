@@ -5,7 +5,7 @@ import { CLOSED_TO_OTHERS, SEALED, team } from '../workspace/team.ts';
 import { ask, dialogOf, fillIn, name, row, visit } from './forms.ts';
 import { card, follow, SOON, sees, stage } from './support.ts';
 
-const world = stage();
+const world = stage({ MERIDIAN_CONSUMERS: 'audit' });
 
 test('an open tab follows its role, a ban and its end', async () => {
   const { community, owner, ann } = await team(world.deployment);

@@ -8,7 +8,8 @@ import { type Deployment, deploy, type TestCommunity } from '../support/deployme
 import type { Key } from '../support/keys.ts';
 import type { Env } from '../support/relay-process.ts';
 
-export const SOON = { timeout: 30_000 };
+/** Each look at a page costs several milliseconds. */
+export const SOON = { timeout: 30_000, interval: 150 };
 
 /** A relay and a browser for one file's tests. */
 export function stage(settings?: Env) {

@@ -9,7 +9,7 @@ import { CLOSED_TO_OTHERS, team } from '../workspace/team.ts';
 import { ask, dialogOf, fillIn, name, row, visit } from './forms.ts';
 import { card, follow, SOON, sees, stage } from './support.ts';
 
-const world = stage(LOOPBACK);
+const world = stage({ ...LOOPBACK, MERIDIAN_CONSUMERS: 'workflows' });
 
 const APPROVE = `# Ships a release
 name: Release

@@ -6,7 +6,7 @@ import { eventually } from '../support/consumers.ts';
 import { ALLOW, makeChannel, type Site, site } from './support.ts';
 
 vi.setConfig({ testTimeout: 120_000 });
-const world = stage(ALLOW);
+const world = stage({ ...ALLOW, MERIDIAN_CONSUMERS: 'none' });
 
 const open = ({ community, owner }: Site) => world.open(community, 'links', owner.key);
 

@@ -11,7 +11,7 @@ import { startWallet } from './wallet-service.ts';
 let d: Deployment;
 let browser: TestBrowser;
 beforeAll(async () => {
-  [d, browser] = await Promise.all([deploy({ ...SETTINGS, MERIDIAN_OUTGOING_ALLOW: '127.0.0.1' }), launchBrowser()]);
+  [d, browser] = await Promise.all([deploy({ ...SETTINGS, MERIDIAN_CONSUMERS: 'none' }), launchBrowser()]);
 });
 afterAll(() => Promise.all([browser.close(), d.stop()]));
 
