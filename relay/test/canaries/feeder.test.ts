@@ -6,7 +6,7 @@ import { post } from '../../client/index.ts';
 import { plant } from '../feeder/support.ts';
 import { meridian } from '../support/relay-process.ts';
 
-const here = plant();
+const here = plant({ MERIDIAN_CONSUMERS: 'none' });
 
 test('a feeder starts only for channels in which its key may write', async () => {
   const [site, other] = [await here.site(), await here.site()];

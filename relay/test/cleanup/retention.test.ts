@@ -7,7 +7,8 @@ import { storeUnsigned } from '../support/unsigned.ts';
 import { team } from '../workspace/team.ts';
 import { commandsOf, unsigned } from './support.ts';
 
-const d = useDeployment('auto');
+// Nothing is archived until workflows and push have seen it.
+const d = useDeployment('auto', { MERIDIAN_CONSUMERS: 'archive,workflows,push' });
 const key = newKey();
 const ago = (days: number) => nowSeconds() - days * DAY;
 

@@ -30,7 +30,7 @@ const LIBRARIES = {
   NDK: Ndk,
 };
 
-const deployment = useDeployment('auto', { MERIDIAN_RATE_LIMITS: 'on' });
+const deployment = useDeployment('auto', { MERIDIAN_RATE_LIMITS: 'on', MERIDIAN_CONSUMERS: 'search' });
 let dialled: string[];
 beforeAll(() => {
   dialled = confineConnections(deployment.relay.port);

@@ -10,7 +10,7 @@ import { importText } from '../support/transfer.ts';
 import { far } from '../sync/far.ts';
 import { team } from '../workspace/team.ts';
 
-const deployment = useDeployment('auto');
+const deployment = useDeployment('auto', { MERIDIAN_CONSUMERS: 'none' });
 
 describe('importing a JSON array', () => {
   const key = newKey();

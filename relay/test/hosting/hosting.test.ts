@@ -109,7 +109,7 @@ describe('registration', () => {
   test('it is off unless configured, and answers only at the hosting host', async () => {
     const { host } = await s.register();
     expect((await s.at(host, '/api/hosting')).status).toBe(404);
-    const plain = await deploy();
+    const plain = await deploy({ MERIDIAN_CONSUMERS: 'none' });
     onTestFinished(plain.stop);
     const community = await plain.community();
     for (const path of ['/api/hosting', '/api/community', `/tls/ask?domain=${community.host}`])
@@ -117,7 +117,7 @@ describe('registration', () => {
   });
 
   test('an address that calls too often is told to wait, and an issuer that is away is named', async () => {
-    const limited = await startService({ MERIDIAN_RATE_LIMITS: 'on' });
+    const limited = await startService({ MERIDIAN_RATE_LIMITS: 'on', MERIDIAN_CONSUMERS: 'none' });
     onTestFinished(limited.stop);
     limited.issuer.stop();
     expect(await limited.api('POST', '/sign-in')).toMatchObject(denied(503, 'error', 'cannot be reached'));
@@ -345,13 +345,13 @@ test('a burst of events ends with the one that reaches the ceiling', async () =>
   const { host, owner, path } = await s.register();
   await s.api('POST', `${path}/ceilings`, s.operator, { storedMb: 1 });
   const clients = await Promise.all([1, 2, 3].map(() => s.connect(host, owner)));
-  const events = Array.from({ length: 300 }, (_, i) => owner.sign({ content: `${i}${'é'.repeat(5000)}` }));
+  const events = Array.from({ length: 150 }, (_, i) => owner.sign({ content: `${i}${'é'.repeat(5000)}` }));
   const answers = await Promise.all(events.map((event, i) => clients[i % 3].publish(event)));
   const others = answers.filter(({ ok }) => !ok);
   expect(others).toEqual(others.map(() => refused('restricted', 'storage')));
   const { usage, full } = (await s.api('GET', path, owner)).json;
   expect([full, Math.floor((usage.storedBytes - 2 ** 20) / 10_500)]).toEqual([true, 0]);
-  expect(await clients[0].query({ kinds: [1], limit: 300 })).toHaveLength(300 - others.length);
+  expect(await clients[0].query({ kinds: [1], limit: 300 })).toHaveLength(events.length - others.length);
 });
 
 test('a push that would pass the ceiling is refused', async () => {

@@ -128,7 +128,7 @@ test("one community's sign-in is no use at another", async () => {
 });
 
 test('an issuer on a private address is refused unless the operator lists it', async () => {
-  const plain = await deploy();
+  const plain = await deploy({ MERIDIAN_CONSUMERS: 'none' });
   onTestFinished(plain.stop);
   const { call, owner } = await plain.community('members');
   const params = [{ issuer: s.issuer.url, clientId: 'a', allow: ['*'] }];

@@ -15,7 +15,12 @@ let deployment: Deployment;
 
 beforeAll(async () => {
   [bucket, redis] = await Promise.all([createBucket(), startRedis()]);
-  deployment = await deploy({ ...bucket.env, REDIS_URL: redis.url, MERIDIAN_DRAIN_SECONDS: '0' });
+  deployment = await deploy({
+    ...bucket.env,
+    REDIS_URL: redis.url,
+    MERIDIAN_DRAIN_SECONDS: '0',
+    MERIDIAN_CONSUMERS: 'none',
+  });
 }, S3_START_MS);
 afterAll(async () => {
   await deployment.stop();

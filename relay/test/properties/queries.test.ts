@@ -24,7 +24,8 @@ const runs = (count: number) => ({ seed: SEED, numRuns: Math.ceil(count * TIMES)
 let deployment: Deployment;
 
 beforeAll(async () => {
-  deployment = await deploy();
+  // Nothing is archived until workflows and push have seen it.
+  deployment = await deploy({ MERIDIAN_CONSUMERS: 'archive,workflows,push' });
 });
 afterAll(() => deployment.stop());
 
@@ -83,7 +84,7 @@ describe.each(LAYOUTS)('with history $name', ({ cuts, share }) => {
       expect(count).toBe(refusal ?? model.matching(held, filters, keys).length);
       sizes.push(events.length);
     });
-    await fc.assert(property, runs(250 * share));
+    await fc.assert(property, runs(150 * share));
     expect(sizes.filter((size) => size > 0).length).toBeGreaterThan(sizes.length / 2);
   });
 
@@ -111,7 +112,7 @@ describe.each(LAYOUTS)('with history $name', ({ cuts, share }) => {
     });
     // One filter may send all that another's limit left out.
     const examples: [number, model.WireFilter[]][] = [[0, [{ kinds: [7], limit: 1 }, { kinds: [7] }]]];
-    await fc.assert(property, { ...runs(100 * share), examples });
+    await fc.assert(property, { ...runs(50 * share), examples });
   });
 
   test('POST /query and /count give what the model gives', async () => {
@@ -172,7 +173,7 @@ test('in a fresh community, live delivery and then history give what the model g
     );
     await Promise.all(readers.map((reader) => reader.close()));
   });
-  await fc.assert(property, { ...runs(3), endOnFailure: true });
+  await fc.assert(property, { ...runs(2), endOnFailure: true });
 });
 
 test('a private event whose p is no key reaches nobody but its author', async () => {

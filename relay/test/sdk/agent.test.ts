@@ -3,7 +3,7 @@ import * as sdk from '../../client/index.ts';
 import { meridian } from '../support/relay-process.ts';
 import { SOON, workspace } from './support.ts';
 
-const w = workspace();
+const w = workspace({ MERIDIAN_CONSUMERS: 'feed' });
 
 test('a mention or a direct message starts a turn, each thread is a session, and the answer streams', async () => {
   const [ann, channel, agent] = await Promise.all([w.member(), w.channel('Turns'), w.agent(['--tools', 'read'])]);

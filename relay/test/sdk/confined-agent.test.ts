@@ -2,7 +2,7 @@ import { expect, test } from 'vitest';
 import * as sdk from '../../client/index.ts';
 import { SOON, workspace } from './support.ts';
 
-const w = workspace();
+const w = workspace({ MERIDIAN_CONSUMERS: 'feed' });
 
 test('a confined agent starts, and answers in its channel and directly, but nowhere else', async () => {
   const [ann, mine, other] = await Promise.all([w.member(), w.channel('Mine'), w.channel('Other')]);

@@ -15,7 +15,7 @@ import { newKey } from '../support/keys.ts';
 import { ROOT } from '../support/relay-process.ts';
 import { SOON, workspace } from './support.ts';
 
-const team = workspace(ALLOW);
+const team = workspace({ ...ALLOW, MERIDIAN_CONSUMERS: 'none' });
 const shown = ({ key, payload }: StreamFrame) => [key, Buffer.from(payload).toString()].filter(Boolean).join('=');
 
 /** A private channel with a writer and two other members, and a copy of all that the relay carries. */

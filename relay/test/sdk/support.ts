@@ -9,7 +9,8 @@ import { type Deployment, deploy } from '../support/deployment.ts';
 import { type Key, newKey } from '../support/keys.ts';
 import { type Env, launch, meridian, ROOT } from '../support/relay-process.ts';
 
-export const SOON = { timeout: 40_000 };
+/** Most questions are signed with noble, which takes several milliseconds. */
+export const SOON = { timeout: 40_000, interval: 150 };
 
 const hexOf = (key: Key) => Buffer.from(key.secret).toString('hex');
 
@@ -97,7 +98,7 @@ export async function background(args: string[], env: Env, ready = /^/) {
     return closed;
   };
   onTestFinished(async () => void (await end('SIGTERM')));
-  await expect.poll(() => output, SOON).toMatch(ready);
+  await expect.poll(() => output, { ...SOON, interval: 30 }).toMatch(ready);
   return { output: () => output, closed, end };
 }
 

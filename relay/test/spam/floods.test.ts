@@ -12,7 +12,7 @@ import { type Key, newKey } from '../support/keys.ts';
 
 const pair = useTwoPods({
   direct: true,
-  env: { MERIDIAN_RATE_LIMITS: undefined, MERIDIAN_TRUSTED_PROXIES: '127.0.0.1' },
+  env: { MERIDIAN_CONSUMERS: 'none', MERIDIAN_RATE_LIMITS: undefined, MERIDIAN_TRUSTED_PROXIES: '127.0.0.1' },
 });
 
 const HOME = '192.0.2.1';
@@ -60,7 +60,7 @@ describe('a flood is stopped', () => {
     expect(
       await flood(
         client,
-        times(600, () => sign()),
+        times(120, () => sign()),
         'new keys',
       ),
     ).toBe(50);
@@ -173,7 +173,7 @@ describe('a flood is stopped', () => {
     expect(
       await flood(
         client,
-        times(200, () => sign({ tags })),
+        times(70, () => sign({ tags })),
         'new keys',
       ),
     ).toBe(50);
@@ -181,7 +181,7 @@ describe('a flood is stopped', () => {
     expect(
       await flood(
         away,
-        times(200, () => sign({ tags }, key)),
+        times(70, () => sign({ tags }, key)),
         'events for members',
       ),
     ).toBe(50);

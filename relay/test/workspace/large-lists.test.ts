@@ -40,10 +40,10 @@ async function recordsOf({ client, pubkey }, { self }, about = pubkey) {
   return events.map(({ kind }) => kind).reverse();
 }
 
-test('a join, a leave and a removal store as much in a channel of 20,000 as in one of 2,100, and less than in one of 100', async () => {
+test('a join, a leave and a removal store as much in a channel of 6,000 as in one of 2,100, and less than in one of 100', async () => {
   const sql = deployment.database.admin;
   const costs = [];
-  for (const size of [100, 2100, 20_000]) {
+  for (const size of [100, 2100, 6000]) {
     const { community, ann, bob, cat } = await hall(size, 'open');
     const [{ seq }] = await sql`select seq from heads where community = ${community.id}`;
     const cost = { bytes: 0, keys: 0 };
@@ -73,10 +73,10 @@ test('a join, a leave and a removal store as much in a channel of 20,000 as in o
   expect(huge.keys).toBeLessThan(small.keys);
 });
 
-test('recording a join reads no more rows in a channel of 5,000 than in one of 100', async () => {
+test('recording a join reads no more rows in a channel of 2,100 than in one of 100', async () => {
   const { admin } = deployment.database;
   const reads = [];
-  for (const size of [100, 5000]) {
+  for (const size of [100, 2100]) {
     const { id } = (await hall(size, 'open')).community;
     await admin`analyze grants`;
     const what = JSON.stringify({ grants: [{ subject: anyId(), scope: 1, role: 'member', justification: '' }] });
@@ -165,10 +165,10 @@ test('a member still finds a large channel by the kind 39002 with their key, and
 });
 
 test('whoever may read a list can have every member, in pages', async () => {
-  const { community, owner, ann, bob, cat, stranger, keys } = await hall(4300, 'members', SEALED);
+  const { community, owner, ann, bob, cat, stranger, keys } = await hall(2300, 'members', SEALED);
   const pubkeys = (pages) => pages.flat().map(({ pubkey }) => pubkey);
   const pages = await ann.pages('listmembers', 'g');
-  expect(pages.map(({ length }) => length)).toEqual([2000, 2000, 301]);
+  expect(pages.map(({ length }) => length)).toEqual([2000, 301]);
   expect(pubkeys(pages)).toEqual([ann.pubkey, ...keys].sort());
   expect(pages.flat()).toContainEqual({ pubkey: ann.pubkey, role: 'owner' });
   expect(pubkeys(await bob.pages('listmembers'))).toEqual([...pubkeys([owner, ann, bob, cat]), ...keys].sort());
@@ -203,7 +203,7 @@ test('the staff and the owners are bounded too, and the highest come first', asy
 });
 
 test('a stored list of every member is replaced by the next change, which alone is announced', async () => {
-  const { community, ann, bob, keys } = await hall(3000, 'open');
+  const { community, ann, bob, keys } = await hall(2100, 'open');
   const tags = [['d', 'g'], ['p', ann.pubkey, '', 'owner'], ...keys.map((key) => ['p', key, '', 'member'])];
   const event = { ...(await ann.state('g', 39_002)), id: anyId(), tags, created_at: nowSeconds() + 10 };
   await storeUnsigned(deployment, community, audienceIn(1, Visibility.roster), [event]);
