@@ -60,7 +60,7 @@ test('a backup taken under load restores beside its original, and the two then g
 
   let loading = true;
   const repeat = async (step: (i: number) => Promise<unknown>) => {
-    for (let i = 0; loading; i++) await step(i);
+    for (let i = 0; loading; i++) await Promise.all([step(i), sleep(20)]);
   };
   const load = Promise.all([
     repeat(() => cat.post(1, [['t', 'load']])),

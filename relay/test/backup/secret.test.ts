@@ -9,7 +9,12 @@ test('a cluster serves at each step of a rotation, and then needs only the new s
   const cluster = await startCluster();
   onTestFinished(() => cluster.stop());
   const [old, fresh] = [cluster.env.MERIDIAN_SECRET, randomBytes(32).toString('hex')];
-  const under = (secret: string) => ({ ...cluster.env, ...SETTINGS, MERIDIAN_SECRET: secret });
+  const under = (secret: string) => ({
+    ...cluster.env,
+    ...SETTINGS,
+    MERIDIAN_CONSUMERS: 'workflows,push',
+    MERIDIAN_SECRET: secret,
+  });
   const { host, owner, self } = await cluster.community();
   const podWith = (secret: string) => cluster.addPod({ env: under(secret), direct: true });
 

@@ -21,7 +21,7 @@ let [a, b]: TestPod[] = [];
 beforeAll(async () => {
   primary = await startPrimary(QUICK);
   cluster = await startCluster(primary.database);
-  [a, b] = await cluster.addPods(2, { env: { ...ALLOW, MERIDIAN_AUDIT_SECONDS: '1' } });
+  [a, b] = await cluster.addPods(2, { env: { ...ALLOW, MERIDIAN_AUDIT_SECONDS: '1', MERIDIAN_CONSUMERS: 'audit' } });
 });
 afterAll(async () => {
   await cluster.stop();

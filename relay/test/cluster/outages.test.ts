@@ -5,7 +5,7 @@ import { call, nip98 } from '../support/http.ts';
 import { newKey } from '../support/keys.ts';
 import { EPHEMERAL, readyz, send, upTo, useTwoPods } from './helpers.ts';
 
-const pair = useTwoPods({ env: { MERIDIAN_RATE_LIMITS: 'on' } });
+const pair = useTwoPods({ env: { MERIDIAN_RATE_LIMITS: 'on', MERIDIAN_CONSUMERS: 'none' } });
 
 async function expectReadiness(pattern: RegExp, pods = [pair.a, pair.b]) {
   for (const pod of pods) await expect.poll(() => readyz(pod.port), EVENTUALLY).toMatch(pattern);

@@ -6,7 +6,7 @@ import { nip98 } from '../support/http.ts';
 import { idsOf, newKey } from '../support/keys.ts';
 import { EPHEMERAL, send, upTo, useTwoPods } from './helpers.ts';
 
-const pair = useTwoPods({ env: { MERIDIAN_RATE_LIMITS: 'on' } });
+const pair = useTwoPods({ env: { MERIDIAN_RATE_LIMITS: 'on', MERIDIAN_CONSUMERS: 'none' } });
 
 /** A community with two channels, and its owner on each pod. */
 async function workspace(mode: 'open' | 'members' = 'members') {

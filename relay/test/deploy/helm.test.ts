@@ -17,7 +17,7 @@ import { get, LONG_MS, useProcesses } from './processes.ts';
 
 const CHART = join(ROOT, 'helm');
 const HOST = 'team.relays.test';
-const processes = useProcesses({ fromImage: true });
+const processes = useProcesses();
 const owner = newKey();
 
 // Under emulation, one run of Helm takes seconds.
@@ -56,6 +56,8 @@ async function render(values: object) {
 
 let values: object;
 let chart: Awaited<ReturnType<typeof render>>;
+/** With existing Secrets, and behind a balancer that ends TLS. */
+let existing: typeof chart;
 
 beforeAll(async () => {
   const [redis, { env: s3 }] = await Promise.all([startRedis(), createBucket()]);
@@ -85,6 +87,11 @@ beforeAll(async () => {
     monitoring: { enabled: true, labels: { release: 'prometheus' } },
   };
   chart = await render(values);
+  existing = await render({
+    ...LEAST,
+    ingress: { domain: 'relays.test', tlsEndsEarlier: true },
+    backup: { enabled: true, existingSecret: 'my-backup' },
+  });
   return redis.kill;
 }, LONG_MS);
 
@@ -94,26 +101,25 @@ test('it passes the linter, and names this release', async () => {
 });
 
 test.each([
-  ['replicaCount', { replicaCount: 3 }],
-  ['owner', { communities: [{ host: HOST, owner: 'nsec1' }] }],
+  // The schema names all its faults at once, and a template only its first.
+  ['replicaCount and owner', { replicaCount: 3, communities: [{ host: HOST, owner: 'nsec1' }] }],
   ['MERIDIAN_ADMIN_DATABASE_URL', { settings: { MERIDIAN_ADMIN_DATABASE_URL: 'postgres://admin' } }],
   ['trustedProxies', { trustedProxies: [] }],
   ['networkPolicy.clientsFrom', { networkPolicy: {} }],
   ['ingress.tlsSecret', { ingress: { domain: 'relays.test' } }],
   ['credentials.databaseUrl', { credentials: {} }],
-])('a fault in %s is refused by name', async (name, change) => {
+])('a fault in %s is refused by name', async (names, change) => {
   const { status, stderr } = await processes.attempt(helm(['template'], { ...LEAST, ...change }));
-  expect([status, stderr]).toEqual([1, expect.stringContaining(name)]);
+  for (const name of names.split(' and ')) expect([status, stderr]).toEqual([1, expect.stringContaining(name)]);
 });
 
-test('only the controller reaches the relay, and a balancer before it may end TLS', async () => {
-  const { find } = await render({ ...LEAST, ingress: { domain: 'relays.test', tlsEndsEarlier: true } });
+test('only the controller reaches the relay, and a balancer before it may end TLS', () => {
+  const { find } = existing;
   expect(find('NetworkPolicy').spec.ingress[0]).toEqual({ ports: [{ port: 7447 }], from: CONTROLLER });
   expect(find('Ingress').spec.tls).toBeUndefined();
 });
 
-test('the admin credential reaches one container, from an existing Secret too', async () => {
-  const existing = await render({ ...LEAST, backup: { enabled: true, existingSecret: 'my-backup' } });
+test('the admin credential reaches one container, from an existing Secret too', () => {
   expect(existing.all.filter(({ kind }) => kind === 'Secret')).toEqual([]);
   const readers = ({ containers }, secret: string) =>
     containers.filter((container) => JSON.stringify(container).includes(`"${secret}"`)).map(({ name }) => name);

@@ -68,7 +68,7 @@ export function useProcesses({ fromImage = false } = {}) {
       /** Tries until the check passes, and fails with the program's output if it exits first. */
       until: <T>(check: () => Promise<T>) =>
         Promise.race([
-          vi.waitFor(check, { timeout: 90_000, interval: 100 }),
+          vi.waitFor(check, { timeout: 90_000, interval: 250 }),
           exited.then((end) => Promise.reject(new Error(`${program} ended: ${JSON.stringify(end)}`))),
         ]),
     };

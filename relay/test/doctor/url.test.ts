@@ -21,7 +21,8 @@ let open: ClusterCommunity;
 
 beforeAll(async () => {
   cluster = await startCluster();
-  pods = await cluster.addPods(2, { direct: true, env: { MERIDIAN_TRUSTED_PROXIES: '127.0.0.1' } });
+  const env = { MERIDIAN_TRUSTED_PROXIES: '127.0.0.1', MERIDIAN_CONSUMERS: 'none' };
+  pods = await cluster.addPods(2, { direct: true, env });
   open = await cluster.community();
 });
 afterAll(async () => {

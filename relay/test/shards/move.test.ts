@@ -1,4 +1,4 @@
-import { afterAll, beforeAll, expect, test } from 'vitest';
+import { afterAll, beforeAll, expect, test, vi } from 'vitest';
 import { reseal } from '../../../subsystems/store/copy/reseal.ts';
 import { abandonMove } from '../../../subsystems/store/moves/mover.ts';
 import { writeBackup } from '../../ops/backup/backup.ts';
@@ -6,7 +6,7 @@ import { TABLES } from '../../ops/backup/tables.ts';
 import { newFile, run, SETTINGS, sealThings, visit } from '../backup/support.ts';
 import { forge } from '../git/forge.ts';
 import { blossom, sha256 } from '../media/blossom.ts';
-import { caughtUp, eventually, manage } from '../support/consumers.ts';
+import { caughtUp, manage } from '../support/consumers.ts';
 import { type Deployment, deploy } from '../support/deployment.ts';
 import { idsOf, newKey } from '../support/keys.ts';
 import { copyDatabase, type TestDatabase } from '../support/postgres.ts';
@@ -32,9 +32,12 @@ async function traces({ admin }: TestDatabase, id: number) {
   const tables = await admin`
     select table_name as name from information_schema.columns join pg_tables on tablename = table_name
     where table_schema = 'public' and column_name = 'community' and table_name not in ('moves', 'routes', 'placements')`;
-  const counts = await Promise.all(tables.map(({ name }) => admin`select from ${admin(name)} where community = ${id}`));
-  return tables.filter((_, i) => counts[i].length > 0).map(({ name }) => name);
+  const each = tables.map(({ name }) => `(select '${name}' from ${name} where community = ${id} limit 1)`);
+  return (await admin.unsafe(each.join(' union all ')).values()).flat();
 }
+
+/** What is waited for here takes seconds, and looking for it is costly. */
+const eventually = (check: () => Promise<void>) => vi.waitFor(check, { timeout: 40_000, interval: 300 });
 
 const STOP = new Error('stopped');
 const stopAt = (id: number, to: string, point: string) =>

@@ -5,7 +5,7 @@ import { ALLOW, makeChannel, peerKeyOf, share, site } from '../links/support.ts'
 import { reason, useDeployment } from '../support/acceptance.ts';
 import { streamsForTest, withRoom } from './support.ts';
 
-const deployment = useDeployment('ws', ALLOW);
+const deployment = useDeployment('ws', { ...ALLOW, MERIDIAN_CONSUMERS: 'none' });
 const NO_CHANNEL = reason('restricted', 'no channel with this id');
 
 type Room = Awaited<ReturnType<typeof withRoom>>;

@@ -4,6 +4,7 @@ import { metrics } from '../support/metrics.ts';
 import { SOON, withRoom } from './support.ts';
 
 const deployment = useDeployment('ws', {
+  MERIDIAN_CONSUMERS: 'none',
   MERIDIAN_MEMORY_MB: '512',
   MERIDIAN_METRICS_PORT: '0',
   MERIDIAN_RATE_LIMITS: 'on',

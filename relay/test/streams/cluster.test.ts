@@ -10,7 +10,7 @@ let one: TestPod;
 let two: TestPod;
 beforeAll(async () => {
   cluster = await startCluster();
-  [one, two] = await cluster.addPods(2);
+  [one, two] = await cluster.addPods(2, { env: { MERIDIAN_CONSUMERS: 'none' } });
 });
 afterAll(() => cluster.stop());
 

@@ -6,7 +6,7 @@ import { batchOf, connectStreams } from '../support/streams.ts';
 import { SOON, withRoom } from './support.ts';
 
 describe.each(TRANSPORTS)('streams on %s', (transport) => {
-  const deployment = useDeployment(transport, { MERIDIAN_METRICS_PORT: '0' });
+  const deployment = useDeployment(transport, { MERIDIAN_METRICS_PORT: '0', MERIDIAN_CONSUMERS: 'none' });
   const counted = async (outcome: string) =>
     (await metrics(deployment.relay.output()))[`meridian_stream_frames_total{outcome="${outcome}"}`];
 

@@ -5,7 +5,7 @@ import { newKey } from '../support/keys.ts';
 import { startProxy } from '../support/proxy.ts';
 import { SOON } from './support.ts';
 
-const site = workspace();
+const site = workspace({ MERIDIAN_CONSUMERS: 'none' });
 const bytes = (text: string) => new TextEncoder().encode(text);
 
 async function listen(client, channel: string, name = 's') {
