@@ -7,6 +7,7 @@ import {
   mkdirSync,
   mkdtempSync,
   readdirSync,
+  readFileSync,
   rmSync,
   writeFileSync,
 } from 'node:fs';
@@ -19,13 +20,15 @@ import { Relay, useWebSocketImplementation } from 'nostr-tools/relay';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
 import WebSocket from 'ws';
 import { createKey, launchBrowser, OWNER_LINK, press } from './support/browser.ts';
-import { createDataDir } from './support/postgres.ts';
 import { type RelayProcess, startRelay } from './support/relay-process.ts';
 import { need } from './support/tools.ts';
 
 const CHECKOUT = fileURLToPath(new URL('../..', import.meta.url));
 const INSTALL = ['install', '--prefer-offline', '--no-audit', '--no-fund', '--engine-strict'];
-const INSTALL_MS = 300_000;
+const INSTALL_MS = 600_000;
+const FOR_TESTS = /\.test\.ts$|^relay\/test\/|^perf\//;
+/** The compilers, and the libraries that are bundled. */
+const FOR_THE_BUILD = /^(@types\/.*|assemblyscript|esbuild|typescript|preact|@preact\/.*|idb-keyval|markdown-it|uqr|@\w+protocol\/sdk)$/;
 const PATIENT = { timeout: 20_000 };
 const NOBODY = 65534;
 /** NIP-70: the relay takes an event with this tag only from its authenticated author. */
@@ -42,31 +45,53 @@ beforeAll(() => {
 });
 afterAll(() => rmSync(outside, { recursive: true, force: true }));
 
-describe('installed from npm pack, and started for the first time by an ordinary user', () => {
+/** Its working files, so that uncommitted changes are tested too, but no test and no package that only they need. */
+async function commitCheckout(repository: string) {
+  const files = await run(CHECKOUT, 'git', 'ls-files', '--cached', '--others', '--exclude-standard');
+  for (const file of files.split('\n').filter((name) => !FOR_TESTS.test(name) && existsSync(join(CHECKOUT, name)))) {
+    cpSync(join(CHECKOUT, file), join(repository, file));
+  }
+  const manifest = JSON.parse(readFileSync(join(repository, 'package.json'), 'utf8'));
+  const devDependencies = Object.fromEntries(
+    Object.entries(manifest.devDependencies).filter(([name]) => FOR_THE_BUILD.test(name)),
+  );
+  writeFileSync(join(repository, 'package.json'), JSON.stringify({ ...manifest, devDependencies }));
+  await run(repository, 'npm', ...INSTALL, '--package-lock-only', '--ignore-scripts');
+  await run(repository, 'git', 'init');
+  await run(repository, 'git', 'add', '.');
+  await run(repository, 'git', '-c', 'user.name=Test', '-c', 'user.email=test@example.com', 'commit', '-m', 'Test');
+}
+
+// For a git URL, npm builds the package, packs it as `npm pack` does, and installs that.
+describe('installed globally from a git URL, and started for the first time by an ordinary user', () => {
   let relay: RelayProcess;
+  let prefix: string;
   beforeAll(async () => {
+    need('git');
     need('PostgreSQL');
-    const [project, home] = [join(outside, 'project'), join(outside, 'home')];
-    for (const folder of [project, home]) mkdirSync(folder);
-    const tarball = await run(CHECKOUT, 'npm', 'pack', '--silent', '--ignore-scripts', '--pack-destination', outside);
-    await run(project, 'npm', ...INSTALL, '--prefix', project, join(outside, tarball));
+    const [repository, home] = [join(outside, 'repository'), join(outside, 'home')];
+    prefix = join(outside, 'global');
+    mkdirSync(home);
+    await commitCheckout(repository);
+    await run(outside, 'npm', ...INSTALL, '--global', '--prefix', prefix, `git+file://${repository}`);
 
     const user = process.getuid?.() === 0 ? { uid: NOBODY, gid: NOBODY } : undefined;
     if (user) chownSync(home, user.uid, user.gid);
     const env = { HOME: home, XDG_DATA_HOME: undefined, MERIDIAN_DATA_DIR: undefined };
-    relay = await startRelay(env, { main: join(project, 'node_modules/.bin/meridian'), cwd: home, ...user });
+    relay = await startRelay(env, { main: join(prefix, 'bin/meridian'), cwd: home, ...user });
     return () => relay.stop();
   }, INSTALL_MS);
 
   test('it serves with ws, and has no copy of uWebSockets.js', () => {
     expect(relay.transport).toBe('ws');
-    expect(readdirSync(join(outside, 'project/node_modules')).filter((name) => /^uw/i.test(name))).toEqual([]);
+    const installed = readdirSync(join(prefix, 'lib/node_modules/meridian-relay/node_modules'));
+    expect(installed).toContain('ws');
+    expect(installed.filter((name) => /^uw/i.test(name))).toEqual([]);
   });
 
   test("git finds the credential helper by name, and gets a token for the repository's address", () => {
-    need('git');
     const key = generateSecretKey();
-    const PATH = `${join(outside, 'project/node_modules/.bin')}:${process.env.PATH}`;
+    const PATH = `${join(prefix, 'bin')}:${process.env.PATH}`;
     writeFileSync(join(outside, 'key'), Buffer.from(key).toString('hex'));
     const url = 'https://relay.test/git/owner/tool';
     const config = ['-c', 'credential.helper=meridian --key-file ~/key', '-c', 'credential.useHttpPath=true'];
@@ -107,28 +132,4 @@ describe('installed from npm pack, and started for the first time by an ordinary
     await client.publish(note('live'));
     await expect.poll(() => seen, PATIENT).toEqual(['stored', 'EOSE', 'live']);
   });
-});
-
-test('installed globally from a git URL, it builds itself and serves', { timeout: INSTALL_MS }, async () => {
-  need('git');
-  need('PostgreSQL');
-  // A repository of the working files, so that uncommitted changes are tested too.
-  const [repository, prefix] = [join(outside, 'repository'), join(outside, 'global')];
-  const files = await run(CHECKOUT, 'git', 'ls-files', '--cached', '--others', '--exclude-standard');
-  for (const file of files.split('\n').filter((name) => existsSync(join(CHECKOUT, name)))) {
-    cpSync(join(CHECKOUT, file), join(repository, file));
-  }
-  await run(repository, 'git', 'init');
-  await run(repository, 'git', 'add', '.');
-  await run(repository, 'git', '-c', 'user.name=Test', '-c', 'user.email=test@example.com', 'commit', '-m', 'Test');
-  await run(outside, 'npm', ...INSTALL, '--global', '--prefix', prefix, `git+file://${repository}`);
-
-  const dataDir = await createDataDir();
-  onTestFinished(() => rmSync(dataDir, { recursive: true }));
-  const relay = await startRelay({ MERIDIAN_DATA_DIR: dataDir }, { main: join(prefix, 'bin/meridian'), cwd: outside });
-  onTestFinished(async () => void (await relay.stop()));
-  const client = await Relay.connect(relay.url);
-  onTestFinished(() => client.close());
-  const event = finalizeEvent({ kind: 1, created_at: 1_700_000_000, tags: [], content: '' }, generateSecretKey());
-  expect(await client.publish(event)).toBe('');
 });
