@@ -40,6 +40,8 @@ export class Crowd {
   /** Every writer signs with it, so that they contend for the same addresses. */
   readonly member: Key;
   readonly acknowledged = new Map<Door, number>();
+  /** The readers keep their full pace, however slowed the crowd is. */
+  eager = false;
   readonly #random: Random;
   readonly #slowdown: number;
   readonly #loops: Promise<void>[] = [];
@@ -110,7 +112,7 @@ export class Crowd {
     this.#keepConnected(door, async (client) => {
       while (client.socket.readyState === client.socket.OPEN) {
         await this.read(client, name);
-        await sleep(READ_PAUSE_MS * (this.#writers.paused ? 1 : this.#slowdown));
+        await sleep(READ_PAUSE_MS * (this.eager ? 1 : this.#slowdown));
       }
     });
   }

@@ -36,8 +36,10 @@ function underLease({ crowd, cluster }: Stage, then: () => unknown): Promise<voi
   const leases = () =>
     cluster.store.reads`select from heads where community = ${id} and leased_to = '*'`.catch(() => []);
   return crowd.quietly(async () => {
+    crowd.eager = true;
     await until('the pods to take leases', async () => (await leases()).length > 0);
     await then();
+    crowd.eager = false;
   });
 }
 

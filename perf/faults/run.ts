@@ -1,6 +1,7 @@
 import { MOVABLE_CLOCK } from '../../relay/test/support/clock.ts';
 import { type Cluster, startCluster } from '../../relay/test/support/cluster.ts';
 import type { TestPostgres } from '../../relay/test/support/postgres.ts';
+import type { Env } from '../../relay/test/support/relay-process.ts';
 import { startPrimary } from '../../relay/test/support/replica.ts';
 import { pickDistinct, seededRandom } from '../load/random.ts';
 import { Checker, type Violation } from './checker.ts';
@@ -19,6 +20,10 @@ export interface Plan {
   faults?: readonly string[];
   /** Writers and readers pause so many times longer, which leaves the machine to other tests. */
   slowdown?: number;
+  /** How many more events each pod must acknowledge between a fault and its audit. */
+  writesAfter?: number;
+  /** More settings for the pods. */
+  env?: Env;
   /** Adds streams on each pod, a link to a second community, and `LINK_FAULTS`. */
   streamsAndLink?: boolean;
   /** Makes the faults to choose from, if not the usual ones. */
@@ -51,7 +56,7 @@ const PODS = 3;
 
 /** Three pods with writers, readers and listeners on each. Every fault is followed by an audit, and the first bad one ends it. */
 export async function runFaults(plan: Plan): Promise<Report> {
-  const { seed, streamsAndLink, patienceMs = 15_000 } = plan;
+  const { seed, streamsAndLink, patienceMs = 15_000, writesAfter = 10 } = plan;
   const random = seededRandom(seed);
   const checker = new Checker();
   const played: string[] = [];
@@ -65,7 +70,8 @@ export async function runFaults(plan: Plan): Promise<Report> {
     const usual = (await plan.catalogue?.(primary.server, cluster)) ?? FAULTS;
     const catalogue: Record<string, Fault> = { ...usual, ...(streamsAndLink && LINK_FAULTS) };
     const { faults = Object.keys(catalogue) } = plan;
-    const pods = await cluster.addPods(PODS, { main: plan.main, env: { ...MOVABLE_CLOCK, ...LINK_SETTINGS } });
+    const env = { ...MOVABLE_CLOCK, ...LINK_SETTINGS, ...plan.env };
+    const pods = await cluster.addPods(PODS, { main: plan.main, env });
     logs = () => pods.map((pod, index) => `Pod ${index}:\n${pod.process.output().slice(-2000)}`).join('\n');
     const crowd = new Crowd(await cluster.community('members'), checker, seededRandom(`${seed} writes`), plan.slowdown);
     cleanUps.unshift(() => crowd.stop());
@@ -110,7 +116,7 @@ export async function runFaults(plan: Plan): Promise<Report> {
         ms,
         remove: () => removal.carryOut(pods[other], () => streams?.frames.removed(removal.key.pubkey, other)),
       });
-      await crowd.progress(pods, 10);
+      await crowd.progress(pods, writesAfter);
       await audit(since);
       await Promise.all([removal.finish(), streams?.dismiss(removal.key)]);
       played.push(name);

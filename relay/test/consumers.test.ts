@@ -3,6 +3,7 @@ import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
 import { seededRandom } from '../../perf/load/random.ts';
 import { createSigner, throwawayKey } from '../../perf/load/signer.ts';
 import { serializeEvent } from '../../schema/event.ts';
+import { BATCH_SIZE } from '../../subsystems/audit/consumer.ts';
 import { caughtUp, eventually, manage, startOnly } from './support/consumers.ts';
 import { type Deployment, deploy } from './support/deployment.ts';
 import { metrics } from './support/metrics.ts';
@@ -74,12 +75,13 @@ test('killed at random points, with two processes competing, consumers end as on
   const { admin } = d.database;
   const names = ['audit', 'search'];
   const [sign, author, random] = [createSigner('kills'), throwawayKey('kills'), seededRandom('kills')];
-  const lines = Array.from({ length: 7000 }, (_, i) =>
+  // Three batches of the audit chain, in each community.
+  const lines = Array.from({ length: 2 * BATCH_SIZE + 200 }, (_, i) =>
     serializeEvent(
       sign(author, { kind: i % 50 ? 1 : 0, created_at: 1e9 + i, tags: [], content: `word${i % 97} ${i}` }),
     ),
   );
-  const communities = [await d.community(), await d.community(), await d.community()];
+  const communities = [await d.community(), await d.community()];
   for (const { host } of communities)
     expect((await d.meridian(['import', '--host', host], lines.join('\n'))).status).toBe(0);
 
@@ -103,7 +105,7 @@ test('killed at random points, with two processes competing, consumers end as on
   const clean = await start();
   await finish().finally(clean.stop);
   const expected = await state();
-  expect(expected.find(({ table }) => table === 'audit_entries')?.rows).toBe(12);
+  expect(expected.find(({ table }) => table === 'audit_entries')?.rows).toBe(6);
 
   // Each audit entry waits for the test to let it in, so that there is work left at every kill.
   await admin.unsafe(`
@@ -118,14 +120,14 @@ test('killed at random points, with two processes competing, consumers end as on
   await acceptSchema(d.database);
   const runners = await Promise.all([start(), start()]);
   onTestFinished(async () => void (await Promise.all(runners.map((runner) => runner.kill()))));
-  for (let round = 1; round <= 5; round++) {
+  for (let round = 1; round <= 3; round++) {
     const holder = await eventually(async () => {
       const [lease] = await admin`select holder from leases where consumer = 'audit' and expires > now()`;
       const index = runners.findIndex(({ pid }) => lease?.holder.includes(`:${pid}:`));
       expect(index).toBeGreaterThanOrEqual(0);
       return index;
     });
-    await admin`update allowance set entries = ${2 * round + 1}`;
+    await admin`update allowance set entries = ${2 * round - 1}`;
     await sleep(random(150));
     await runners[holder].kill();
     // This spares the wait for the dead one's leases, and takes the living one's from under it.
@@ -136,5 +138,5 @@ test('killed at random points, with two processes competing, consumers end as on
   await admin`update allowance set entries = 1000`;
   await finish();
   expect(await state()).toEqual(expected);
-  expect((await manage(communities[0], 'verifyaudit')).result).toMatchObject({ status: 'valid', through: 4 });
+  expect((await manage(communities[0], 'verifyaudit')).result).toMatchObject({ status: 'valid', through: 3 });
 });

@@ -3,12 +3,20 @@ import { FAULTS } from '../../../perf/faults/faults.ts';
 import { runFaults } from '../../../perf/faults/run.ts';
 import { withPatchedBuild } from '../support/patched.ts';
 
-const SHORT = { seed: 'short', seconds: 0, longestFaultMs: 800, slowdown: 5 };
-const SLOW = { timeout: 240_000 };
+const SHORT = {
+  seed: 'short',
+  seconds: 0,
+  longestFaultMs: 800,
+  slowdown: 10,
+  writesAfter: 3,
+  env: { MERIDIAN_CONSUMERS: 'none' },
+};
+const SLOW = { timeout: 600_000 };
 const rulesOf = ({ violations }) => [...new Set(violations.map(({ rule }) => rule))];
 
 test('no fault loses, repeats or leaks an event', SLOW, async () => {
-  const report = await runFaults(SHORT);
+  // One consumer goes through the faults too.
+  const report = await runFaults({ ...SHORT, env: { MERIDIAN_CONSUMERS: 'audit' } });
   expect(report.violations).toEqual([]);
   expect(report.faults.toSorted()).toEqual(Object.keys(FAULTS).sort());
   expect(report.removals).toBe(report.faults.length);

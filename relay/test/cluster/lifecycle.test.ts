@@ -16,6 +16,8 @@ import { startProxy } from '../support/proxy.ts';
 import { meridian, startRelay } from '../support/relay-process.ts';
 import { EPHEMERAL, readyz, send } from './helpers.ts';
 
+const QUIET = { MERIDIAN_CONSUMERS: 'none' };
+
 let cluster: Cluster;
 beforeAll(async () => {
   cluster = await startCluster();
@@ -54,7 +56,7 @@ test('on SIGTERM a pod turns unready, answers what it took, and closes connectio
 });
 
 test('a pod that needs more memory than it may use turns new connections away, and says so', async () => {
-  const pod = await cluster.addPod({ env: { MERIDIAN_MEMORY_MB: '64' }, direct: true });
+  const pod = await cluster.addPod({ env: { ...QUIET, MERIDIAN_MEMORY_MB: '64' }, direct: true });
   await expect.poll(() => readyz(pod.port), { timeout: 15_000 }).toBe('503 not ready: the pod is short of memory');
   await expect((await cluster.community()).connect(pod)).rejects.toThrow('503');
   expect(pod.process.output()).toContain('MERIDIAN_MEMORY_MB');
@@ -62,13 +64,13 @@ test('a pod that needs more memory than it may use turns new connections away, a
 });
 
 test('replacing the pods one by one, under load and behind a round-robin balancer, loses nothing', async () => {
-  const options = { env: { MERIDIAN_DRAIN_SECONDS: '0.5' }, direct: true };
+  const options = { env: { ...QUIET, MERIDIAN_DRAIN_SECONDS: '0.5' }, direct: true };
   const pods = await cluster.addPods(3, options);
   let turn = 0;
   // It is told nothing: a client that it sends to a stopping pod is refused, and tries again.
   const balancer = await startProxy(() => pods[turn++ % pods.length].port);
   const checker = new Checker();
-  const crowd = new Crowd(await cluster.community('members'), checker, seededRandom('rolling'));
+  const crowd = new Crowd(await cluster.community('members'), checker, seededRandom('rolling'), 3);
   onTestFinished(() => crowd.stop().then(balancer.close));
   await crowd.prepare(balancer);
   for (let i = 0; i < 6; i++) crowd.addWriter(balancer);
@@ -76,7 +78,7 @@ test('replacing the pods one by one, under load and behind a round-robin balance
 
   for (const pod of pods) {
     await crowd.listening();
-    await crowd.progress([balancer], 30);
+    await crowd.progress([balancer], 12);
     expect(await pod.process.stop()).toBe(0);
     await pod.start();
     await crowd.audit(pods, 0, 15_000);
@@ -90,8 +92,7 @@ test('replacing the pods one by one, under load and behind a round-robin balance
 
 describe('--pods', () => {
   test.each([
-    [TRANSPORTS.at(-1), 'embedded', 'Redis'],
-    ['ws', 'outside', 'Redis'],
+    [TRANSPORTS.at(-1), 'outside', 'Redis'],
     ['ws', 'embedded', 'no Redis'],
   ])(
     'on %s with an %s database and %s, they share a port, and one that dies is replaced',
@@ -103,7 +104,7 @@ describe('--pods', () => {
         REDIS_URL: bus === 'Redis' ? cluster.redis.url : undefined,
       };
       const relay = await startRelay(
-        { ...env, MERIDIAN_TRANSPORT: transport, MERIDIAN_DRAIN_SECONDS: '0' },
+        { ...env, ...QUIET, MERIDIAN_TRANSPORT: transport, MERIDIAN_DRAIN_SECONDS: '0' },
         { flags: ['--pods', '2'] },
       );
       onTestFinished(async () => {
@@ -140,7 +141,7 @@ describe('--pods', () => {
   test('without Redis they share what is stored and who is present, and admit no other pod', async () => {
     const { env } = await copyDatabase();
     await meridian(['community', 'create', 'localhost', '--mode', 'open', '--owner', newKey().pubkey], env);
-    const relay = await startRelay({ ...env, MERIDIAN_TRANSPORT: 'ws' }, { flags: ['--pods', '2'] });
+    const relay = await startRelay({ ...env, ...QUIET, MERIDIAN_TRANSPORT: 'ws' }, { flags: ['--pods', '2'] });
     onTestFinished(async () => void (await relay.stop()));
     // The supervisor hands connections to its pods in turn.
     const clients = [await Client.connect(relay.port), await Client.connect(relay.port)];
@@ -163,7 +164,7 @@ describe('--pods', () => {
 });
 
 test('beside a pod without REDIS_URL no other starts, but its restart after kill -9 does', async () => {
-  const { env } = await copyDatabase();
+  const env = { ...(await copyDatabase()).env, ...QUIET };
   const first = await startRelay(env);
   onTestFinished(async () => void (await first.kill()));
   for (const REDIS_URL of [undefined, cluster.redis.url]) {

@@ -5,7 +5,7 @@ import { runFaults } from '../../../perf/faults/run.ts';
 
 test('streams and a link come through the death of every pod', { timeout: 240_000 }, async () => {
   const plan = { seed: 'short', seconds: 0, longestFaultMs: 800, slowdown: 5, faults: ['kill-pods-in-turn'] };
-  const report = await runFaults({ ...plan, streamsAndLink: true });
+  const report = await runFaults({ ...plan, streamsAndLink: true, env: { MERIDIAN_CONSUMERS: 'none' } });
   expect(report.violations).toEqual([]);
   expect(report.frames).toBeGreaterThan(100);
   expect(report.crossed).toBeGreaterThan(20);

@@ -7,6 +7,7 @@ import { startPrimary, startReplica, type TestPrimary } from '../support/replica
 import { joinShard, move } from '../support/shards.ts';
 
 const QUICK = { fsync: 'off' };
+const QUIET = { env: { MERIDIAN_CONSUMERS: 'none' } };
 
 let primary: TestPrimary;
 let cluster: Cluster;
@@ -29,7 +30,7 @@ test('a main shard that has gone back to before a move serves no old copy, and f
     await cluster.community(),
   ];
   await joinShard(cluster, 'second', second);
-  const pod = await cluster.addPod();
+  const pod = await cluster.addPod(QUIET);
   const member = newKey();
   const owner = await moved.connect(pod, moved.owner);
   const command = (kind: number) => owner.publish(moved.owner.sign({ kind, tags: [['p', member.pubkey]] }));
@@ -71,7 +72,7 @@ test('a move begins again if its old shard may have lost what the copy has', asy
 });
 
 test('an app is told that its cursor was lost, even after a move to a shard with an older timeline', async () => {
-  const [community, app, pod] = [onMain, newKey(), await cluster.addPod()];
+  const [community, app, pod] = [onMain, newKey(), await cluster.addPod(QUIET)];
   const { id, owner } = community;
   const { shards } = cluster.store;
   const restartMain = () => shards.home.control`select begin_timeline(current_timeline())`;
