@@ -28,7 +28,8 @@ const INSTALL = ['install', '--prefer-offline', '--no-audit', '--no-fund', '--en
 const INSTALL_MS = 600_000;
 const FOR_TESTS = /\.test\.ts$|^relay\/test\/|^perf\//;
 /** The compilers, and the libraries that are bundled. */
-const FOR_THE_BUILD = /^(@types\/.*|assemblyscript|esbuild|typescript|preact|@preact\/.*|idb-keyval|markdown-it|uqr|@\w+protocol\/sdk)$/;
+const FOR_THE_BUILD =
+  /^(@types\/.*|assemblyscript|esbuild|typescript|preact|@preact\/.*|idb-keyval|markdown-it|uqr|@\w+protocol\/sdk)$/;
 const PATIENT = { timeout: 20_000 };
 const NOBODY = 65534;
 /** NIP-70: the relay takes an event with this tag only from its authenticated author. */
