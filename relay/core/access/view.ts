@@ -235,8 +235,10 @@ export class AccessView {
         }
       }
     }
-    // Each grant asks this several times, and mostly about keys whose rows have no dates.
-    if (planned.length === 0 && !rows.some((row) => this.#timed.has(row))) return yield this;
+    // Each grant asks this several times, and mostly about keys whose rows have no dates. A huddle's rows also
+    // rest on those of its parent, whose dates are not seen here.
+    const inHuddle = this.channelAt(scope)?.huddleOf !== undefined;
+    if (planned.length === 0 && !inHuddle && !rows.some((row) => this.#timed.has(row))) return yield this;
     const view = this.withRows([...rows, ...planned]);
     yield view;
     while (view.ends < Number.POSITIVE_INFINITY) {
