@@ -77,6 +77,5 @@ export async function signerFor(key: string): Promise<Signer & { close?(): void 
 export function lockHolder(path: string): number | undefined {
   const pid = Number(read(path));
   // In a container, a restarted process has the number that it had before.
-
   return pid > 0 && pid !== process.pid && unlessThrown(() => process.kill(pid, 0)) ? pid : undefined;
 }

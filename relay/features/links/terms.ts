@@ -1,3 +1,4 @@
+// What a link may carry, and by whose right. The methods check it when a link is made, and its keeper at each epoch.
 import { scopeOf } from '../../../schema/audience.ts';
 import type { Channel } from '../../../schema/channel.ts';
 import type { NostrEvent } from '../../../schema/event.ts';
