@@ -60,7 +60,7 @@ export async function playLoad(deployment: Deployment, load: Load, options: Opti
   try {
     await Promise.all([once(player, 'message'), useQuietly(port, hosts, WARM_UP.seconds, WARM_UP.speed)]);
     // Or the pod would still take the quiet community for a busy one.
-    await useQuietly(port, hosts, 1);
+    await useQuietly(port, hosts, 2);
     if (load.stallsBucket) deployment.bucket?.hold();
     const order: Order = { name: load.name, data, target: { port, host: data.host, ...options, seconds } };
     player.send(order);

@@ -23,6 +23,8 @@ export const HALF_LIFE_MS = 500;
 /** How much of one resource an account has used lately, and how much of it the account has now. */
 export class Usage {
   held = 0;
+  /** Turns that wait for it. */
+  waiting = 0;
   /** In milliseconds, since the account was opened. */
   total = 0;
   #recent = 0;
@@ -54,6 +56,8 @@ export class Account<Child = unknown> {
   /** When it was last refused or closed for lack of memory. */
   deniedAt = Number.NEGATIVE_INFINITY;
   readonly thread = new Usage();
+  /** For a community: its time on the thread, and an estimate of what it asks of Postgres. Most floods show there first. */
+  readonly load = new Usage();
   readonly #usage: Partial<Record<Resource, Usage>> = { thread: this.thread };
 
   constructor(name: string) {

@@ -184,11 +184,12 @@ describe('the socket thread', () => {
 
   test.each([
     [1, true],
-    [50, false],
-  ])('a community that uses %d ms beside one of 200 is given way to: %s', (ms, expected) => {
+    [70, true],
+    [110, false],
+  ])('a community that uses %d ms beside one of 300 is given way to: %s', (ms, expected) => {
     const { budget, open, clock } = working();
     const heavy = open('a/x');
-    budget.thread.charge(heavy, 200);
+    budget.thread.charge(heavy, 300);
     budget.thread.charge(open('b/y'), ms);
     expect(budget.thread.givesWay(heavy, clock.now)).toBe(expected);
   });
@@ -299,6 +300,30 @@ describe('a pool', () => {
     expect(await held()).toEqual(['a/x/1']);
     pass(300);
     expect(await held()).toEqual(['a/x/1', 'a/x/2']);
+  });
+
+  test.each([
+    [5, false],
+    [30, true],
+  ])('a community that asks for %d turns at once gives way before it has used the thread: %s', (turns, expected) => {
+    const { budget, open, ask, clock } = pooled('writes');
+    const [flood, neighbour] = [open('a/x'), open('b/y')];
+    budget.thread.charge(neighbour, 50);
+    for (let i = 0; i < turns; i++) ask(`a/x/${i}`);
+    for (const holder of [flood, neighbour]) budget.thread.charge(holder, 0.1);
+    expect(budget.thread.givesWay(flood, clock.now)).toBe(expected);
+  });
+
+  test('no backlog makes a neighbour that keeps the thread busy seem light, and one that has ended counts no more', () => {
+    const { budget, open, ask, pass } = pooled('writes');
+    const holders = Array.from({ length: 50 }, (_, i) => ask(`a/x/${i}`));
+    const busy = open('b/y');
+    budget.thread.charge(holders[0], 0.1);
+    budget.thread.charge(busy, 200);
+    expect(budget.thread.isLight(busy)).toBe(false);
+    for (const holder of holders) holder.close();
+    pass(100);
+    expect(holders[0].community.usage('writes').waiting).toBe(0);
   });
 
   test("counts a heavy community's workflow runs as its own, whoever set them off", async () => {

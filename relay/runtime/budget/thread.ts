@@ -19,7 +19,7 @@ const IDLE_MS = 1;
 const LIGHT_USE_MS = 200;
 /** They also wait this long after each such step, in which Postgres answers it and the next one can run. */
 const LIGHT_STEP_MS = 4;
-/** Only a user with this much recent time gives way, which is a twentieth of the thread. */
+/** Only a user with this much recent load gives way, which is a twentieth of the thread. */
 const BUSY_MS = 36;
 /** A community with less than this, which is a seventh of the thread, never rests, and takes turns with others like it. */
 const MODEST_MS = 100;
@@ -109,10 +109,11 @@ export class Thread {
   /** Also for an estimate of work that could not be timed. */
   charge(holder: Holder, ms: number, now = this.#now()): void {
     holder.community.thread.add(ms, now);
+    holder.community.load.add(ms, now);
     holder.client.thread.add(holder.shared ? ms / SHARED_WORK_CLIENTS : ms, now);
     holder.thread.add(ms, now);
     if (!this.isLight(holder, now)) {
-      if (holder.community.thread.recent(now) > BUSY_MS) this.#noteHeavy(holder, now);
+      if (holder.community.load.recent(now) > BUSY_MS) this.#noteHeavy(holder, now);
       this.#heavyMs += ms;
     } else if (this.#heavy && this.#restsFor(this.#heavy, holder, now)) this.#lightAt = now;
     this.#spent += ms;
@@ -134,16 +135,16 @@ export class Thread {
   }
 
   #noteHeavy(holder: Holder, now: number): void {
-    if (holder.community.thread.recent(now) >= (this.#heavy?.community.thread.recent(now) ?? 0)) this.#heavy = holder;
+    if (holder.community.load.recent(now) >= (this.#heavy?.community.load.recent(now) ?? 0)) this.#heavy = holder;
   }
 
   /**
    * Nobody rests for their own other sockets, and a community's clients and its fan-out not for each other. Nor does one
-   * community rest for another that is busy too: that one's flood would take the time, and keep it resting.
+   * community rest for another that is not modest: that one's flood would take the time, and keep it resting.
    */
   #restsFor(heavy: Holder, other: Holder, now: number): boolean {
     if (heavy.community !== other.community)
-      return heavy.community.thread.recent(now) > BUSY_MS && other.community.thread.recent(now) < BUSY_MS;
+      return heavy.community.load.recent(now) > BUSY_MS && other.community.load.recent(now) < MODEST_MS;
     if (heavy.client === other.client || heavy.shared || other.shared) return false;
     return heavy.client.thread.recent(now) > BUSY_MS;
   }
@@ -158,12 +159,12 @@ export class Thread {
   isLight(holder: Holder, now = this.#now()): boolean {
     const heavy = this.#heavy;
     if (!heavy) return false;
-    if (heavy.community.thread.recent(now) < IDLE_MS) {
+    if (heavy.community.load.recent(now) < IDLE_MS) {
       this.#heavy = undefined;
       return false;
     }
     if (holder.community !== heavy.community)
-      return holder.community.thread.recent(now) * HEAVIER_COMMUNITY < heavy.community.thread.recent(now);
+      return holder.community.load.recent(now) * HEAVIER_COMMUNITY < heavy.community.load.recent(now);
     if (holder.client !== heavy.client)
       return holder.client.thread.recent(now) * HEAVIER_CLIENT < heavy.client.thread.recent(now);
     return holder.thread.recent(now) * HEAVIER_CLIENT < heavy.thread.recent(now);
@@ -183,7 +184,7 @@ export class Thread {
       const step = this.#queue.peek(now);
       if (!step) break;
       const { holder } = step;
-      rest = this.#passes(holder, now) || holder.community.thread.recent(now) < MODEST_MS ? 0 : this.#restLeft(now);
+      rest = this.#passes(holder, now) || holder.community.load.recent(now) < MODEST_MS ? 0 : this.#restLeft(now);
       if (rest >= 1) break;
       this.#queue.take();
       if (!this.isLight(holder, now)) this.#noteHeavy(holder, now);
