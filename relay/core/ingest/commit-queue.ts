@@ -23,17 +23,8 @@ const SHORT_BATCH_BYTES = 256 * 1024;
 const TAG_BYTES = 200;
 /** Hashing the keys of a batch takes the thread about this long for each such byte. */
 const BYTE_MS = 5e-6;
-/** And storing them takes Postgres about this long. */
-const STORED_BYTE_MS = 4e-5;
 const PART_MS = 1;
 const LONGEST_REST_MS = 20;
-/**
- * An event that fills a batch can write tens of megabytes to the log that every commit waits for. So while its community
- * gives way, the next such event waits this many times as long as the last took, and looks this often whether it may go.
- */
-const LARGE_REST = 4;
-const LONGEST_LARGE_REST_MS = 2000;
-const LOOK_MS = 5;
 /** An event passes one that weighs this many times as much. */
 const HEAVIER = 64;
 /** A sender with more events under way passes nobody. */
@@ -77,7 +68,6 @@ export class CommitQueue {
   );
   #closed = false;
   #events = 0;
-  #largeRestsUntil = 0;
 
   constructor(tenant: Tenant) {
     this.#tenant = tenant;
@@ -150,13 +140,6 @@ export class CommitQueue {
     return this.#events >= SATURATED && others > 0 && others < SATURATED;
   }
 
-  /** Whether this is an event that fills a batch, and it is too soon after the last. */
-  #mustRest(next: Submission | undefined): boolean {
-    if (!next || weightOf(next) < BATCH_BYTES || this.#closed) return false;
-    const [{ holder }, now] = [this.#tenant, performance.now()];
-    return now < this.#largeRestsUntil && holder.budget.thread.givesWay(holder, now);
-  }
-
   /** Ten thousand tags would be one step of over 10 ms. */
   async #prepare({ sender, accepted }: Submission): Promise<void> {
     const parts = this.#tenant.store.prepare(accepted);
@@ -174,23 +157,16 @@ export class CommitQueue {
       }
       const room = this.#tenant.delivery.fanout.room();
       if (room) await room;
-      if (this.#mustRest(waiting[0])) {
-        await sleep(LOOK_MS);
-        continue;
-      }
       const { yielding } = verifyQueueOf(this.#tenant.pod);
       const [most, mostBytes] = yielding ? [SHORT_BATCH, SHORT_BATCH_BYTES] : [BATCH_EVENTS, BATCH_BYTES];
       // Light senders have every other commit to themselves, so that theirs do not wait for a long one.
       alone = !alone && pipeline.ahead > 0;
       const end = Math.min(alone ? pipeline.ahead : waiting.length, most);
       let [count, bytes] = [0, 0];
-      while (count < end && bytes < mostBytes && !this.#mustRest(waiting[count])) bytes += weightOf(waiting[count++]);
+      for (; count < end && bytes < mostBytes; count++) bytes += weightOf(waiting[count]);
       const batch = waiting.splice(0, count);
       pipeline.ahead = Math.max(0, pipeline.ahead - count);
       const began = performance.now();
-      this.#tenant.holder.community.load.add(bytes * STORED_BYTE_MS, began);
-      const large = bytes >= BATCH_BYTES && batch.some((each) => weightOf(each) >= BATCH_BYTES);
-      if (large) this.#largeRestsUntil = began + LONGEST_LARGE_REST_MS;
       const commands = batch.filter(({ isCommand }) => isCommand);
       const plain = commands.length === 0 ? batch : batch.filter(({ isCommand }) => !isCommand);
       for (const each of plain) if (hasManyTags(each)) await this.#prepare(each);
@@ -201,9 +177,7 @@ export class CommitQueue {
         void runCommand(this.#tenant, command.arrival).then((answer) => command.answer(answer));
       for (const { sender } of batch) sender.committing--;
       pipeline.load -= batch.length;
-      const took = performance.now() - began;
-      if (large) this.#largeRestsUntil = began + took + Math.min(LARGE_REST * took, LONGEST_LARGE_REST_MS);
-      if (this.#crowdsOthers) await sleep(Math.min(took, LONGEST_REST_MS));
+      if (this.#crowdsOthers) await sleep(Math.min(performance.now() - began, LONGEST_REST_MS));
     }
     pipeline.running = false;
   }

@@ -32,10 +32,6 @@ interface Taken {
 /** A turn is taken back only from one that has used this many times as much as the newcomer. */
 const HEAVIER = 4;
 const LONGEST_WAIT_MS = 60_000;
-/** A turn at Postgres adds this to its community's load for each of its own that waits ahead. So a flood shows at once. */
-const BACKLOG_MS = 1;
-/** With more, a neighbour that takes a quarter of the thread would seem light beside it. */
-const MOST_BACKLOG_LOAD = 300;
 
 /** Something that is waited for, such as database connections. Whoever has used least lately goes first. */
 export class Pool {
@@ -112,20 +108,9 @@ export class Pool {
   }
 
   #wait(holder: Holder, weight: number): Promise<() => void> {
-    const usage = holder.community.usage(this.#resource);
-    return new Promise((resolve, reject) => {
-      const refuse = (refusal: Refusal): void => {
-        usage.waiting--;
-        reject(refusal);
-      };
-      const start = (): void => {
-        usage.waiting--;
-        resolve(this.#start(holder, weight));
-      };
+    return new Promise((resolve, refuse) => {
+      const start = (): void => resolve(this.#start(holder, weight));
       const since = this.#now();
-      const { load } = holder.community;
-      if (this.options.busies && load.recent(since) < MOST_BACKLOG_LOAD) load.add(usage.waiting * BACKLOG_MS, since);
-      usage.waiting++;
       this.#queue.add({ holder, weight, expected: weight, since, start, refuse }, since);
     });
   }

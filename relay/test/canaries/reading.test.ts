@@ -40,9 +40,7 @@ test.each(['open', 'members'] as const)(
     const requests = await findRequests(planted, deployment.relay.port);
     expect(requests.filter(({ route, invalid }) => invalid && !NOT_REACHED.includes(route))).toEqual([]);
 
-    // The mode members hides more only from those who may not read the community. The rest are swept in the mode open.
-    const readers = planted.canaries.find(({ name }) => name === 'a note to the community')?.knownTo ?? [];
-    const askers = [planted.insider, ...planted.outsiders.filter(({ name }) => !readers.includes(name))];
+    const askers = [planted.insider, ...planted.outsiders];
     const sweeps = [];
     // All at once, the last would wait too long for its answers on a busy machine.
     while (askers.length > 0)

@@ -92,7 +92,8 @@ test('replacing the pods one by one, under load and behind a round-robin balance
 
 describe('--pods', () => {
   test.each([
-    [TRANSPORTS.at(-1), 'outside', 'Redis'],
+    [TRANSPORTS.at(-1), 'embedded', 'Redis'],
+    ['ws', 'outside', 'Redis'],
     ['ws', 'embedded', 'no Redis'],
   ])(
     'on %s with an %s database and %s, they share a port, and one that dies is replaced',
