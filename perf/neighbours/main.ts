@@ -16,7 +16,7 @@ const { only, data, prepare, ...options } = benchmark(
   .option('--only <loads>', 'these loads, with commas between them', namesIn(LOADS))
   .option('--memory <mb>', "the pod's MERIDIAN_MEMORY_MB", numberIn(256, 65_536, 'whole number'), 512)
   .option('--addresses <count>', 'how many addresses a load comes from', numberIn(1, 250, 'whole number'), 1)
-  .option('--seconds <count>', 'how long a load lasts, at least', numberIn(1, 600, 'whole number'), 12)
+  .option('--seconds <count>', 'how long a load lasts, at least', numberIn(1, 600, 'whole number'), 30)
   .option('--data <folder>', 'keep the data here, and use what has been set up there and not yet played')
   .option('--prepare', 'set the loads up in that folder, and play none')
   .addHelpText('after', `\nLoads:\n${LOADS.map(({ name, about }) => `  ${name.padEnd(21)}${about}`).join('\n')}`)
@@ -31,10 +31,11 @@ function report({ name }: Load, { delays, failures, peakMb, readySeconds, told }
     Math.max(p99('write'), p99('query'), p99('search')) < GOAL.p99Ms &&
     readySeconds < GOAL.readySeconds &&
     failures.length === 0;
+  const slowest = Math.max(...delays.write, ...delays.query, ...delays.search);
   const steps = (Object.keys(delays) as (keyof typeof delays)[]).map((step) => `${step} ${p99(step).toFixed(0)}`);
   const verdict = met ? 'met' : 'MISSED';
   console.log(
-    `${name}: ${verdict}; peak ${peakMb.toFixed(0)} MB; p99 in ms: ${steps.join(', ')}; ready in ${readySeconds.toFixed(1)} s`,
+    `${name}: ${verdict}; peak ${peakMb.toFixed(0)} MB; p99 in ms: ${steps.join(', ')}; slowest ${slowest.toFixed(0)}; ready in ${readySeconds.toFixed(1)} s`,
   );
   if (failures.length > 0) console.log(`  ${failures.length} of the neighbours' steps failed, first ${failures[0]}`);
   for (const [text, count] of [...told].sort((a, b) => b[1] - a[1]).slice(0, 4))

@@ -23,7 +23,11 @@ const SHORT_BATCH_BYTES = 256 * 1024;
 const TAG_BYTES = 200;
 /** Hashing the keys of a batch takes the thread about this long for each such byte. */
 const BYTE_MS = 5e-6;
+/** And storing them takes Postgres about this long. */
+const STORED_BYTE_MS = 4e-5;
 const PART_MS = 1;
+/** A turn in `indexing` lasts this many times as long as its event is likely to take. */
+const INDEXING_FACTOR = 10;
 const LONGEST_REST_MS = 20;
 /** An event passes one that weighs this many times as much. */
 const HEAVIER = 64;
@@ -53,6 +57,17 @@ function passes(submission: Submission, { waiting, ahead }: Pipeline): boolean {
   // Large events keep Postgres busy and the thread idle, so their senders look light too.
   if (!(sender.isLight && weight < SHORT_BATCH_BYTES) && HEAVIER * weight >= weightOf(waiting[ahead])) return false;
   return sender.committing === 1 || waiting.findLastIndex((each) => each.sender === sender) < ahead;
+}
+
+/**
+ * An event with many tags can add tens of megabytes to the write-ahead log, which every commit then waits for. So a client
+ * that gives way sends them at a pace. This gives a promise if the event must wait, which rejects with a refusal.
+ */
+export function paceIndexing(submission: Submission): Promise<unknown> | undefined {
+  const { holder } = submission.sender.client;
+  if (!hasManyTags(submission) || !holder.budget.thread.givesWay(holder, holder.budget.now())) return undefined;
+  const ms = INDEXING_FACTOR * STORED_BYTE_MS * weightOf(submission);
+  return Promise.resolve(holder.budget.pools.indexing.take(holder)).then((release) => setTimeout(release, ms).unref());
 }
 
 /**
@@ -167,6 +182,7 @@ export class CommitQueue {
       const batch = waiting.splice(0, count);
       pipeline.ahead = Math.max(0, pipeline.ahead - count);
       const began = performance.now();
+      this.#tenant.holder.community.load.add(bytes * STORED_BYTE_MS, began);
       const commands = batch.filter(({ isCommand }) => isCommand);
       const plain = commands.length === 0 ? batch : batch.filter(({ isCommand }) => !isCommand);
       for (const each of plain) if (hasManyTags(each)) await this.#prepare(each);

@@ -1,53 +1,64 @@
-import { setTimeout as sleep } from 'node:timers/promises';
-import { afterEach, expect, test, vi } from 'vitest';
+import { afterEach, beforeEach, expect, test, vi } from 'vitest';
 import { Budget } from '../../runtime/budget/budget.ts';
-import { BatchWriter } from './batch-writer.ts';
-import { CommitQueue } from './commit-queue.ts';
+import { Holder } from '../../runtime/budget/holder.ts';
+import { Submission } from './submission.ts';
 
-afterEach(() => void vi.restoreAllMocks());
+beforeEach(() => void vi.useFakeTimers({ toFake: ['setTimeout', 'setImmediate'] }));
+afterEach(() => void vi.useRealTimers());
 
-/** A queue whose commits each take 100 ms of a clock that nothing else moves. */
-function start(givesWay: boolean) {
-  const clock = { now: 0 };
-  vi.spyOn(performance, 'now').mockImplementation(() => clock.now);
+/** One community that has been busy, and the names of the events that reach its commit queue. */
+function start(withNeighbour: boolean) {
   const budget = new Budget({ memoryBytes: 2 ** 30, gitProcesses: 1 }, () => 0);
-  vi.spyOn(budget.thread, 'givesWay').mockReturnValue(givesWay);
-  const written = [];
-  vi.spyOn(BatchWriter.prototype, 'write').mockImplementation(async (batch) => {
-    written.push(...batch.map(({ name }) => name));
-    clock.now += 100;
-  });
-  const holder = budget.open('a.test');
-  const pod = { features: [], throttle: { waiting: 0 } };
-  const queue = new CommitQueue({ holder, pod, delivery: { fanout: { room: () => undefined } } });
-  const add = (name: string, bytes: number) =>
-    queue.add({
-      name,
-      json: 'x'.repeat(bytes),
-      event: { kind: 1, tags: [] },
-      sender: { committing: 0, client: { holder } },
-    });
-  return { clock, written, add, holder };
+  const { community } = budget.open('a.test');
+  budget.thread.charge(new Holder(budget, community, 'flood'), 200);
+  if (withNeighbour) budget.thread.charge(new Holder(budget, budget.open('b.test').community, 'quiet'), 1);
+  const [queued, answers] = [[], []];
+  const commitQueue = { add: ({ json }) => queued.push(json), leave() {} };
+  function socket(client: string) {
+    const holder = new Holder(budget, community, client);
+    budget.thread.charge(holder, 20);
+    const line = [];
+    const sender = {
+      client: { holder, answered: (_, answer) => answers.push(answer.message) },
+      commitQueue,
+      takeChecked: () => (line[0]?.verdict ? line.shift() : undefined),
+      leave() {},
+    };
+    const send = (json: string, tags: number) => {
+      line.push(new Submission(sender, {}, { json, event: { kind: 1, tags: new Array(tags).fill(['t', 'x']) } }, 0));
+      line.at(-1).checked(undefined);
+    };
+    return { holder, send };
+  }
+  const after = async (ms: number) => (await vi.advanceTimersByTimeAsync(ms)) && queued.splice(0).sort();
+  return { budget, socket, after, answers };
 }
 
-test('while its community gives way, a large event waits four times as long as the last took, and notes pass', async () => {
-  const { clock, written, add } = start(true);
-  for (const name of ['first', 'second']) add(name, 2 ** 20);
-  await expect.poll(() => written).toEqual(['first']);
-  for (const name of ['a note', 'another']) {
-    add(name, 500);
-    await expect.poll(() => written.at(-1)).toBe(name);
-  }
-  clock.now = 499;
-  await sleep(20);
-  expect(written).toEqual(['first', 'a note', 'another']);
-  clock.now = 500;
-  await expect.poll(() => written.at(-1)).toBe('second');
+test('beside a neighbour, events of many tags go at a pace, and hold up only their own socket', async () => {
+  const { socket, after } = start(true);
+  const [first, second, third, member] = ['flood', 'flood', 'flood', 'member'].map(socket);
+  first.send('large 1', 10_000);
+  second.send('large 2', 10_000);
+  second.send('note behind it', 1);
+  third.send('note', 1);
+  member.send('follow list', 1000);
+  expect(await after(0)).toEqual(['follow list', 'large 1', 'note']);
+  expect(await after(790)).toEqual([]);
+  expect(await after(20)).toEqual(['large 2', 'note behind it']);
 });
 
-test('with no neighbour to give way to, large events follow each other, and count towards its load', async () => {
-  const { clock, written, add, holder } = start(false);
-  for (const name of ['first', 'second']) add(name, 2 ** 20);
-  await expect.poll(() => written).toEqual(['first', 'second']);
-  expect(holder.community.load.recent(clock.now)).toBeGreaterThan(50);
+test('with no neighbour they do not wait', async () => {
+  const { socket, after } = start(false);
+  for (const name of ['1', '2', '3']) socket('flood').send(name, 10_000);
+  expect(await after(0)).toEqual(['1', '2', '3']);
+});
+
+test('one whose client has left while it waited is answered, so that nothing waits for it', async () => {
+  const { budget, socket, after, answers } = start(true);
+  const [first, second] = ['flood', 'flood'].map(socket);
+  for (const each of [first, second]) each.send('large', 10_000);
+  second.holder.close();
+  budget.tend();
+  expect(await after(0)).toEqual(['large']);
+  expect(answers).toEqual([expect.stringMatching(/^rate-limited: too many are waiting for indexing/)]);
 });

@@ -38,7 +38,7 @@ async function identify(caller: BlossomRequest, sha256: string): Promise<Refusal
 /** A copy that the caller may fetch. A key is told that a blob it may not fetch does not exist. */
 async function findCopy(caller: BlossomRequest, sha256: string): Promise<Upload | Refusal> {
   const secret = caller.query.get('k')?.replace(/[^\w-]/g, '');
-  const copies = await uploadsOf(caller.tenant).copies(sha256, caller.key, secret);
+  const copies = await caller.lookUp(() => uploadsOf(caller.tenant).copies(sha256, caller.key, secret));
   let copy: Upload | undefined;
   const refusal = await caller.decide(() => {
     const { reader } = caller;

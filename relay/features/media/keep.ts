@@ -37,12 +37,15 @@ export function quotasOf(limits: Limits): Quotas {
 
 /** Whether the key has this blob already, or why it could not add it. */
 export async function checkRoom(
-  { tenant }: BlossomRequest,
+  caller: BlossomRequest,
   owner: string,
   sha256: string | undefined,
   size: number,
 ): Promise<boolean | Refusal> {
-  const obstacle = await uploadsOf(tenant).obstacle(owner, sha256, size, quotasOf(tenant.view.limits));
+  const { tenant } = caller;
+  const obstacle = await caller.lookUp(() =>
+    uploadsOf(tenant).obstacle(owner, sha256, size, quotasOf(tenant.view.limits)),
+  );
   return readObstacle(obstacle ?? ((await hasRoomFor(tenant, size)) ? null : 'community'));
 }
 
@@ -67,7 +70,7 @@ async function write(caller: BlossomRequest, owner: string, spool: Spool, type?:
   );
   // No name is used twice, so collecting an old copy can never take a new one.
   const object = `media/${spool.sha256}.${randomBytes(8).toString('hex')}`;
-  await uploads.expect(object);
+  await caller.inTurn('writes', () => uploads.expect(object));
   let held: boolean | Refusal | undefined;
   try {
     await bucket.put(object, spool, spool.size);

@@ -5,6 +5,7 @@ import { Refusal } from '../../../schema/reasons.ts';
 import { type BlossomVerb, checkBlossomToken } from '../../core/access/credentials.ts';
 import { Caller } from '../../core/http/caller.ts';
 import type { RouteContext } from '../../core/http/slots.ts';
+import { readInTurn } from '../../core/query/requester.ts';
 
 /** A refusal for which Blossom has a status of its own. */
 export class BlossomRefusal extends Refusal {
@@ -19,6 +20,8 @@ export class BlossomRefusal extends Refusal {
 export const NO_SUCH_BLOB = new BlossomRefusal(404, 'there is no such blob');
 const NEEDS_TOKEN = new Refusal('auth-required', 'this needs a Blossom token, of kind 24242');
 
+/** A statement of its own costs Postgres about as much as this many index entries. */
+const LOOK_UP_COST = 2000;
 const UNSCOPED_SECONDS = 3600;
 const OLD_TOKEN = new Refusal('auth-required', 'a token with no server tag lasts an hour from its created_at');
 
@@ -51,6 +54,11 @@ export class BlossomRequest extends Caller {
     this.query = new URL(c.req.url).searchParams;
     this.bucket = services.blobs.of(this.tenant.view.community);
     this.services = services;
+  }
+
+  /** A read of the media tables, in the caller's turn. A page of images, or a flood, asks for hundreds at once. */
+  async lookUp<T>(read: () => Promise<T>): Promise<T> {
+    return readInTurn(this, LOOK_UP_COST, read);
   }
 
   /** Takes the request's token, if it has one. */

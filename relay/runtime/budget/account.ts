@@ -6,6 +6,7 @@ export const RESOURCES = [
   'parsing',
   'reads',
   'writes',
+  'indexing',
   'searches',
   'listings',
   'runs',
@@ -23,8 +24,6 @@ export const HALF_LIFE_MS = 500;
 /** How much of one resource an account has used lately, and how much of it the account has now. */
 export class Usage {
   held = 0;
-  /** Turns that wait for it. */
-  waiting = 0;
   /** In milliseconds, since the account was opened. */
   total = 0;
   #recent = 0;

@@ -29,7 +29,14 @@ function start(memoryBytes = 1000) {
     return holder;
   };
   const names = async () => (await vi.advanceTimersByTimeAsync(0)) && evicted.map(([name]) => name);
-  return { budget, clock, open, evicted, names };
+  /** Lets time pass until no step waits, since a heavy user rests. */
+  const drain = async () => {
+    for (await vi.advanceTimersByTimeAsync(0); budget.thread.waiting > 0; await vi.advanceTimersByTimeAsync(1)) {
+      clock.now++;
+      clock.idle++;
+    }
+  };
+  return { budget, clock, open, evicted, names, drain };
 }
 
 describe('memory', () => {
@@ -56,7 +63,10 @@ describe('memory', () => {
   test('those that would wait over half a second to be read slowly are closed, and no neighbour is', async () => {
     const { open, names } = start();
     const flood = Array.from({ length: 20 }, (_, i) => open(`a/x/${i}`, 40));
-    for (const holder of [...flood, open('a/y', 10), open('b/y', 10)]) void holder.received(65_536, 65_536);
+    // An office, one of whose sockets was refused lately.
+    const office = open('c/z', 10);
+    office.client.deniedAt = 0;
+    for (const holder of [...flood, open('a/y', 10), open('b/y', 10), office]) void holder.received(65_536, 65_536);
     expect(await names()).toEqual(['a/x/16', 'a/x/17', 'a/x/18', 'a/x/19']);
   });
 
@@ -195,12 +205,12 @@ describe('the socket thread', () => {
   });
 
   test('a modest community takes turns with a new flood, though that has used less so far', async () => {
-    const { budget, open, order, work } = working();
+    const { budget, open, order, work, drain } = working();
     const [modest, flood] = [open('b/y'), open('a/x')];
     budget.thread.charge(modest, 30);
     for (let i = 0; i < 20; i++) work(flood, 'flood', 3, 3);
     work(modest, 'modest', 0.1, 3);
-    await vi.runAllTimersAsync();
+    await drain();
     expect([0, 1]).toContain(order.indexOf('modest'));
   });
 
@@ -220,7 +230,7 @@ describe('the socket thread', () => {
   );
 
   test('calls that arrive together are set up a few at a time, and those that wait can be cut', async () => {
-    const { budget, open, clock } = start(2 ** 20);
+    const { budget, open, clock, drain } = start(2 ** 20);
     const view = {};
     const holders = { 'a.test': open('a/x'), 'b.test': open('b/y') };
     const tenants = {
@@ -235,7 +245,7 @@ describe('the socket thread', () => {
     for (let i = 0; i < 100; i++) arrive('a.test');
     for (const host of ['b.test', 'unknown.test']) arrive(host);
     expect(served).toEqual(['a.test', 'a.test', 'unknown.test']);
-    await vi.runAllTimersAsync();
+    await drain();
     expect([3, 4]).toContain(served.indexOf('b.test'));
     expect(cut).toHaveBeenCalled();
     expect([served.length + cut.mock.calls.length, budget.memory.used]).toEqual([102, 0]);
@@ -315,15 +325,18 @@ describe('a pool', () => {
   });
 
   test('no backlog makes a neighbour that keeps the thread busy seem light, and one that has ended counts no more', () => {
-    const { budget, open, ask, pass } = pooled('writes');
-    const holders = Array.from({ length: 50 }, (_, i) => ask(`a/x/${i}`));
+    const { budget, open, ask, pass, pool, clock } = pooled('writes');
+    const holders = Array.from({ length: 1000 }, (_, i) => ask(`a/x/${i}`));
+    pass(100);
+    holders.push(ask('a/x/last'));
     const busy = open('b/y');
     budget.thread.charge(holders[0], 0.1);
-    budget.thread.charge(busy, 200);
+    budget.thread.charge(busy, 160);
     expect(budget.thread.isLight(busy)).toBe(false);
     for (const holder of holders) holder.close();
-    pass(100);
-    expect(holders[0].community.usage('writes').waiting).toBe(0);
+    pass(5000);
+    const { load } = ask('a/x/again').community;
+    expect([pool.waiting, load.recent(clock.now)]).toEqual([1, expect.closeTo(0, 0)]);
   });
 
   test("counts a heavy community's workflow runs as its own, whoever set them off", async () => {

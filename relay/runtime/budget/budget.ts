@@ -42,6 +42,7 @@ export class Budget {
       // In index entries, since reads share statements.
       reads: pool('reads', { size: 24_000, spare: 8000, busies: true }),
       writes: pool('writes', { size: 2, spare: 1, busies: true }),
+      indexing: pool('indexing', { size: 1, spare: 1 }),
       searches: pool('searches', { size: 2, spare: 1, busies: true }),
       listings: pool('listings', { size: 1, spare: 1 }),
       runs: pool('runs', { size: 256, spare: 1, busies: true }),

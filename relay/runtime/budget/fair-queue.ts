@@ -14,6 +14,8 @@ class Branch<T> {
   /** The next to be served is last. */
   order: Branch<T>[] = [];
   readonly branches = new Map<Usage, Branch<T>>();
+  /** Its waiters, and those of its branches. */
+  size = 0;
   key = 0;
   /** Its usage's total when `key` was worked out. */
   keyedAt = 0;
@@ -25,7 +27,6 @@ class Branch<T> {
 
 /** Serves the community that has used least lately, within it such a client, and within that such a holder. */
 export class FairQueue<T extends Waiter> {
-  size = 0;
   readonly #resource: Resource;
   readonly #modestMs: number;
   readonly #root = new Branch<T>();
@@ -36,9 +37,17 @@ export class FairQueue<T extends Waiter> {
     this.#modestMs = modestMs;
   }
 
-  add(waiter: T, now: number): void {
+  get size(): number {
+    return this.#root.size;
+  }
+
+  /** Returns how many of its community's were waiting already. */
+  add(waiter: T, now: number): number {
+    const usages = waiter.holder.usages(this.#resource);
     let parent = this.#root;
-    for (const usage of waiter.holder.usages(this.#resource)) {
+    const ahead = parent.branches.get(usages[0])?.size ?? 0;
+    for (const usage of usages) {
+      parent.size++;
       let branch = parent.branches.get(usage);
       if (!branch) {
         branch = new Branch(usage);
@@ -48,7 +57,8 @@ export class FairQueue<T extends Waiter> {
       parent = branch;
     }
     parent.waiters.push(waiter);
-    this.size++;
+    parent.size++;
+    return ahead;
   }
 
   /** The next to be served. It stays until `take`. */
@@ -62,22 +72,22 @@ export class FairQueue<T extends Waiter> {
       const branch = parent.order.at(-1);
       if (!branch) parent.waiters.shift();
       else if (takeFrom(branch)) parent.branches.delete(parent.order.pop()?.usage as Usage);
-      return parent.order.length + parent.waiters.length === 0;
+      return --parent.size === 0;
     };
     takeFrom(this.#root);
-    this.size--;
   }
 
   /** Removes and returns those that pass the test. */
   remove(test: (waiter: T) => boolean): T[] {
     const removed: T[] = [];
     const prune = (branch: Branch<T>): boolean => {
+      const before = removed.length;
       branch.waiters = branch.waiters.filter((waiter) => !test(waiter) || !removed.push(waiter));
       branch.order = branch.order.filter((each) => prune(each) || !branch.branches.delete(each.usage as Usage));
-      return branch.order.length + branch.waiters.length > 0;
+      branch.size -= removed.length - before;
+      return branch.size > 0;
     };
     prune(this.#root);
-    this.size -= removed.length;
     return removed;
   }
 

@@ -90,10 +90,11 @@ export class Memory {
     return holder.client !== client || 2 * (holder.bytes + bytes) >= holderBytes;
   }
 
-  /** The wait that these bytes cost one of the largest holders. They share one rate, and one too many is closed. */
+  /** The wait that these bytes cost a client that was told to wait. All share one rate, and too long a queue closes the largest. */
   slowDown(holder: Holder, bytes: number): Promise<void> {
     const now = this.#now();
-    if (this.#slowUntil - now > LONGEST_SLOW_WAIT_MS) return Promise.resolve().then(() => this.#close(holder));
+    if (this.#slowUntil - now > LONGEST_SLOW_WAIT_MS && this.denies(holder, 0))
+      return Promise.resolve().then(() => this.#close(holder));
     this.#slowUntil = Math.max(now, this.#slowUntil) + bytes / SLOW_BYTES_PER_MS;
     return new Promise((resolve) => setTimeout(resolve, this.#slowUntil - now));
   }
@@ -108,6 +109,7 @@ export class Memory {
         const holder = largest(client?.children ?? [], bytesOf);
         // A community's own work drains by itself, and its neighbours must not be closed in its place.
         if (!holder || holder.shared) break;
+        holder.client.deniedAt = this.#now();
         this.#close(holder);
       }
       this.#survey = undefined;
@@ -118,7 +120,6 @@ export class Memory {
   #close(holder: Holder): void {
     if (holder.closed) return;
     this.counts.closed++;
-    holder.client.deniedAt = this.#now();
     holder.evict(HOLDS_MOST);
   }
 

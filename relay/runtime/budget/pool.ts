@@ -111,7 +111,8 @@ export class Pool {
     return new Promise((resolve, refuse) => {
       const start = (): void => resolve(this.#start(holder, weight));
       const since = this.#now();
-      this.#queue.add({ holder, weight, expected: weight, since, start, refuse }, since);
+      const ahead = this.#queue.add({ holder, weight, expected: weight, since, start, refuse }, since);
+      if (this.options.busies) holder.budget.thread.chargeBacklog(holder, ahead, since);
     });
   }
 

@@ -26,6 +26,10 @@ const MODEST_MS = 100;
 /** A rest is at most this many times as long as the work before it. */
 const MOST_REST = 5;
 const LONGEST_REST_MS = 25;
+/** What waits adds this to its community's load for each of that community's that wait already. So a flood shows at once. */
+const BACKLOG_MS = 1;
+/** With more, a neighbour that takes a quarter of the thread would seem light beside it. */
+const MOST_BACKLOG_LOAD = 300;
 /** A community's fan-out serves all its clients, so it gets the share of this many. */
 const SHARED_WORK_CLIENTS = 64;
 
@@ -120,9 +124,16 @@ export class Thread {
     this.#schedule();
   }
 
+  /** For a step or a turn at Postgres that has to wait, with `ahead` others of its community. */
+  chargeBacklog({ community: { load } }: Holder, ahead: number, now: number): void {
+    const ms = Math.min(ahead * BACKLOG_MS, MOST_BACKLOG_LOAD - load.recent(now));
+    if (ms > 0) load.add(ms, now);
+  }
+
   /** Runs a step when it is this holder's turn. It must not throw. */
   enqueue(holder: Holder, work: () => void, expected: number): void {
-    this.#queue.add({ holder, work, expected }, this.#now());
+    const now = this.#now();
+    this.chargeBacklog(holder, this.#queue.add({ holder, work, expected }, now), now);
     this.#schedule();
   }
 
