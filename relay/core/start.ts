@@ -49,7 +49,7 @@ function upkeepTasks(features: readonly Feature[], tenants: Tenants): Task[] {
     { everyMs: SAMPLE_MS, run: () => pod.clusterActivity.sample(tenants) },
     { everyMs: SWEEP_MS, onShard: (shard) => store.directory.sweep(shard) },
     { everyMs: SWEEP_MS, onShard: (shard) => store.directory.sweepRemovals(shard) },
-    { everyMs: SWEEP_MS, onShard: (shard) => deleteDetached(shard.control) },
+    { everyMs: SWEEP_MS, onShard: (shard) => pod.throttle.betweenCommits(() => deleteDetached(shard.control)) },
     { everyMs: SWEEP_MS, onShard: (shard) => sweepPurged(shard.control, (community) => purge(shard, community)) },
     { everyMs: 2 * SWEEP_MS, onShard: (shard) => store.shards.tend(shard) },
     { everyMs: 10 * SWEEP_MS, run: () => store.shards.others.length > 0 && store.directory.routes.sweep() },

@@ -8,6 +8,7 @@ import { STOPPING } from '../access/refusals.ts';
 import { runCommand } from '../commands/run.ts';
 import type { Tenant } from '../tenants/tenant.ts';
 import { BatchWriter } from './batch-writer.ts';
+import { pace } from './pacing.ts';
 import type { Sender, Submission } from './submission.ts';
 import { SHORT_BATCH, verifyQueueOf } from './verify-queue.ts';
 
@@ -26,8 +27,6 @@ const BYTE_MS = 5e-6;
 /** And storing them takes Postgres about this long. */
 const STORED_BYTE_MS = 4e-5;
 const PART_MS = 1;
-/** A turn in `indexing` lasts this many times as long as its event is likely to take. */
-const INDEXING_FACTOR = 10;
 const LONGEST_REST_MS = 20;
 /** An event passes one that weighs this many times as much. */
 const HEAVIER = 64;
@@ -57,17 +56,6 @@ function passes(submission: Submission, { waiting, ahead }: Pipeline): boolean {
   // Large events keep Postgres busy and the thread idle, so their senders look light too.
   if (!(sender.isLight && weight < SHORT_BATCH_BYTES) && HEAVIER * weight >= weightOf(waiting[ahead])) return false;
   return sender.committing === 1 || waiting.findLastIndex((each) => each.sender === sender) < ahead;
-}
-
-/**
- * An event with many tags can add tens of megabytes to the write-ahead log, which every commit then waits for. So a client
- * that gives way sends them at a pace. This gives a promise if the event must wait, which rejects with a refusal.
- */
-export function paceIndexing(submission: Submission): Promise<unknown> | undefined {
-  const { holder } = submission.sender.client;
-  if (!hasManyTags(submission) || !holder.budget.thread.givesWay(holder, holder.budget.now())) return undefined;
-  const ms = INDEXING_FACTOR * STORED_BYTE_MS * weightOf(submission);
-  return Promise.resolve(holder.budget.pools.indexing.take(holder)).then((release) => setTimeout(release, ms).unref());
 }
 
 /**
@@ -118,6 +106,15 @@ export class CommitQueue {
 
   close(): void {
     this.#closed = true;
+  }
+
+  /** A promise if a verified event must wait before it is added. Consumers need not give way to it meanwhile. */
+  paced(submission: Submission): Promise<void> | undefined {
+    if (!hasManyTags(submission)) return undefined;
+    const turn = pace(submission.sender.client.holder, weightOf(submission) * STORED_BYTE_MS, () => this.#closed);
+    const { throttle } = this.#tenant.pod;
+    if (turn) throttle.waiting--;
+    return turn?.finally(() => throttle.waiting++);
   }
 
   /** Takes a verified event. An ephemeral one skips the queue, unless that would pass its sender's earlier events. */

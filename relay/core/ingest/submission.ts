@@ -3,7 +3,7 @@
 //   arrived      `Sender.submit` runs the admission rules, before any signature is checked
 //   verifying    it waits in the verify queue, whose verdicts come in any order (verify-queue.ts)
 //   screening    if there are rules that wait or keep count, they are asked about it (screening.ts)
-//   paced        with many tags, it may wait for a turn at indexing (commit-queue.ts)
+//   paced        with many tags, it may wait for a turn at indexing (pacing.ts)
 //   verified     `Submission.checked` keeps it in its sender's line until those before it have their verdicts
 //   queued       it waits in its community's commit queue for a batch (commit-queue.ts)
 //   committing   it is admitted again if it refers to others or access has changed, and stored (batch-writer.ts)
@@ -23,7 +23,7 @@ import { type Admission, admissionOf } from '../admission/admission.ts';
 import { type Arrival, type Source, Stage } from '../admission/rule.ts';
 import { SilentRefusal } from '../admission/verified-rule.ts';
 import type { Tenant } from '../tenants/tenant.ts';
-import { type CommitQueue, commitQueueOf, paceIndexing } from './commit-queue.ts';
+import { type CommitQueue, commitQueueOf } from './commit-queue.ts';
 import { Screening } from './screening.ts';
 import { BAD_SIGNATURE, type Check, lightFlow, SUSPECTS, type VerifyQueue, verifyQueueOf } from './verify-queue.ts';
 
@@ -185,7 +185,7 @@ export class Submission implements Check {
   }
 
   checked(refusal: Refusal | undefined): void {
-    const turn = refusal ? undefined : paceIndexing(this);
+    const turn = refusal ? undefined : this.sender.commitQueue.paced(this);
     if (!turn) this.#judge(refusal);
     else
       void turn.then(

@@ -44,7 +44,7 @@ export class Budget {
       writes: pool('writes', { size: 2, spare: 1, busies: true }),
       indexing: pool('indexing', { size: 1, spare: 1 }),
       searches: pool('searches', { size: 2, spare: 1, busies: true }),
-      listings: pool('listings', { size: 1, spare: 1 }),
+      listings: pool('listings', { size: 1, spare: 1, busies: true }),
       runs: pool('runs', { size: 256, spare: 1, busies: true }),
       git: pool('git', { size: git - 2 * spareGit, spare: spareGit, patienceMs: PATIENCE_MS }),
       uploads: pool('uploads', { size: 128, spare: 32, patienceMs: PATIENCE_MS }),

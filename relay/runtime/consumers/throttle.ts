@@ -11,6 +11,8 @@ const LONGEST_DEBT_MS = 5000;
 /** Their batches then begin this far apart, and are this many times smaller, so that clients never wait behind much. */
 const STAGGER_MS = 60;
 const SHRINK = 8;
+const UPKEEP_REST_FACTOR = 3;
+const LONGEST_UPKEEP_REST_MS = 1000;
 
 /** Consumers look for work this soon after their own pod commits. */
 export const TICK_MS = 25;
@@ -51,6 +53,15 @@ export class ConsumerThrottle {
       const owed = Math.max(0, this.#restUntil - now) + REST_FACTOR * (now - began);
       this.#restUntil = this.#saturated() ? now + Math.min(owed, LONGEST_DEBT_MS) : 0;
     }
+  }
+
+  /** Runs a piece of upkeep that writes much to the write-ahead log, and then rests if clients' commits met it. */
+  async betweenCommits(piece: () => Promise<boolean>): Promise<boolean> {
+    const [began, commits] = [performance.now(), this.commits];
+    const more = await piece();
+    const rest = Math.min(UPKEEP_REST_FACTOR * (performance.now() - began), LONGEST_UPKEEP_REST_MS);
+    if (more && this.commits !== commits) await sleep(rest);
+    return more;
   }
 
   #saturated(): boolean {
