@@ -181,7 +181,8 @@ test('what the lost commits took away stays away, and the audit chain says where
   const head = await eventually(async () => {
     const { head, entries } = await rpc(c, a, 'listaudit', { acts: true });
     expect(head?.id).not.toBe(before?.id);
-    expect(entries[0].log.map(({ action }) => action)).toContain('channel_changed');
+    // The first is the channel's creation, which the replica has.
+    expect(entries.flatMap(({ log }) => log).filter(({ action }) => action === 'channel_changed')).toHaveLength(2);
     expect(Number(head.tags.find(([tag]) => tag === 'entry')[1])).toBeGreaterThanOrEqual(entries[0].entry);
     return head;
   });
